@@ -1,0 +1,74 @@
+package signal
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// A codec converts stored samples of size bytes each. Its decode fills all of dst.
+type codec struct {
+	size   int
+	decode func(dst []float32, src []byte)
+}
+
+var codecs = map[Encoding]codec{
+	U8:    tableCodec(func(b byte) int { return (int(b) - 128) << 8 }),
+	MuLaw: tableCodec(expandMuLaw),
+	ALaw:  tableCodec(expandALaw),
+	S16LE: {2, func(dst []float32, src []byte) {
+		for i := range dst {
+			dst[i] = float32(int16(binary.LittleEndian.Uint16(src[2*i:]))) / (1 << 15)
+		}
+	}},
+	S24LE: {3, func(dst []float32, src []byte) {
+		for i := range dst {
+			b := src[3*i : 3*i+3]
+			dst[i] = float32(int32(b[0])<<8|int32(b[1])<<16|int32(b[2])<<24) / (1 << 31)
+		}
+	}},
+	S32LE: {4, func(dst []float32, src []byte) {
+		for i := range dst {
+			dst[i] = float32(int32(binary.LittleEndian.Uint32(src[4*i:]))) / (1 << 31)
+		}
+	}},
+	F32LE: {4, func(dst []float32, src []byte) {
+		for i := range dst {
+			dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(src[4*i:]))
+		}
+	}},
+}
+
+// tableCodec decodes one-byte samples, which expand maps to 16-bit values.
+func tableCodec(expand func(byte) int) codec {
+	var table [256]float32
+	for b := range table {
+		table[b] = float32(expand(byte(b))) / (1 << 15)
+	}
+	return codec{1, func(dst []float32, src []byte) {
+		for i := range dst {
+			dst[i] = table[src[i]]
+		}
+	}}
+}
+
+func expandMuLaw(b byte) int {
+	const bias = 0x84
+	b = ^b
+	magnitude := (int(b&0x0F)<<3+bias)<<(b>>4&7) - bias
+	if b&0x80 != 0 {
+		return -magnitude
+	}
+	return magnitude
+}
+
+func expandALaw(b byte) int {
+	b ^= 0x55
+	magnitude := int(b&0x0F)<<4 + 8
+	if segment := b >> 4 & 7; segment > 0 {
+		magnitude = (magnitude + 0x100) << (segment - 1)
+	}
+	if b&0x80 == 0 {
+		return -magnitude
+	}
+	return magnitude
+}

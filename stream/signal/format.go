@@ -1,0 +1,114 @@
+// Package signal reads and writes signals: raw PCM, WAV, FLAC, CSV, JSON lines and NumPy arrays.
+//
+// Samples are float32, interleaved in frames of one sample per channel. Integer PCM is scaled so
+// that full scale is ±1; values from CSV and NumPy files are taken as they are.
+package signal
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
+
+// The limits on every format and streamed file.
+const (
+	MaxChannels = 4096
+	MaxRate     = 100_000_000
+)
+
+const maxFormatLength = 128
+
+// Encoding says how one sample is stored.
+type Encoding string
+
+// The encodings of raw PCM. MuLaw and ALaw are those of G.711.
+const (
+	U8    Encoding = "u8"
+	S16LE Encoding = "s16le"
+	S24LE Encoding = "s24le"
+	S32LE Encoding = "s32le"
+	F32LE Encoding = "f32le"
+	MuLaw Encoding = "mulaw"
+	ALaw  Encoding = "alaw"
+)
+
+// Size returns the bytes in one sample, or 0 for an unknown encoding.
+func (e Encoding) Size() int { return codecs[e].size }
+
+// Format describes raw PCM. A Rate or Channels of 0 is unstated.
+type Format struct {
+	Encoding Encoding
+	Rate     int
+	Channels int
+}
+
+// ParseFormat reads text such as "mulaw;rate=8000;channels=1". The rate and channels are optional.
+// Letter case, and spaces around each part, are ignored.
+func ParseFormat(text string) (Format, error) {
+	if len(text) > maxFormatLength {
+		return Format{}, fault.New(fault.BadFormat, "the format is %d bytes long, and the limit is %d", len(text), maxFormatLength)
+	}
+	encoding, parameters, _ := strings.Cut(strings.ToLower(text), ";")
+	format := Format{Encoding: Encoding(strings.TrimSpace(encoding))}
+	err := format.validate()
+	for parameter := range strings.SplitSeq(parameters, ";") {
+		if err == nil && strings.TrimSpace(parameter) != "" {
+			err = format.set(parameter)
+		}
+	}
+	if err != nil {
+		return Format{}, fault.Wrap(err, fault.BadFormat, "format %q", text)
+	}
+	return format, nil
+}
+
+// String returns the text that ParseFormat reads.
+func (f Format) String() string {
+	text := string(f.Encoding)
+	if f.Rate != 0 {
+		text += ";rate=" + strconv.Itoa(f.Rate)
+	}
+	if f.Channels != 0 {
+		text += ";channels=" + strconv.Itoa(f.Channels)
+	}
+	return text
+}
+
+func (f *Format) set(parameter string) error {
+	key, value, _ := strings.Cut(parameter, "=")
+	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+	field, limit := &f.Rate, MaxRate
+	switch key {
+	case "rate":
+	case "channels":
+		field, limit = &f.Channels, MaxChannels
+	default:
+		return fault.New(fault.BadFormat, "unknown parameter %q; use rate or channels", key)
+	}
+	if *field != 0 {
+		return fault.New(fault.BadFormat, "%s is given twice", key)
+	}
+	number, err := strconv.Atoi(value)
+	if err != nil || number < 1 || number > limit {
+		return fault.New(fault.BadFormat, "%s is %q; use a whole number from 1 to %d", key, value, limit)
+	}
+	*field = number
+	return nil
+}
+
+func (f Format) validate() error {
+	switch {
+	case f.Encoding.Size() == 0:
+		names := make([]string, 0, len(codecs))
+		for encoding := range codecs {
+			names = append(names, string(encoding))
+		}
+		return fault.New(fault.BadFormat, "unknown encoding %q; use one of %s", f.Encoding, fault.Alternatives(string(f.Encoding), names))
+	case f.Rate < 0 || f.Rate > MaxRate:
+		return fault.New(fault.BadFormat, "the rate is %d; use 1 to %d", f.Rate, MaxRate)
+	case f.Channels < 0 || f.Channels > MaxChannels:
+		return fault.New(fault.BadFormat, "there are %d channels; use 1 to %d", f.Channels, MaxChannels)
+	}
+	return nil
+}
