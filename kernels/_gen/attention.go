@@ -1,0 +1,77 @@
+package main
+
+import "fmt"
+
+func attention(*tier) []routine {
+	routines := []routine{{"Dots", "dots", dots}}
+	for vectors := 1; vectors <= 4; vectors++ {
+		routines = append(routines, routine{fmt.Sprint("Blend", vectors), slot("blend", vectors), func(k *kernel) {
+			k.either(k.integer(k.arg("tableJob_tail")), equal, 0,
+				func() { blend(k, vectors, 0) },
+				func() { blend(k, vectors, k.LoadMask(k.arg("tableJob_tail"))) })
+		}})
+	}
+	return routines
+}
+
+// eachGroup walks a tableJob's addresses, most at a time and then singly. It keeps values, which
+// points at one float for each address, in step.
+func (k *kernel) eachGroup(most int, values Int, body func(rows []Int)) {
+	table, left := k.integer(k.arg("tableJob_table")), k.integer(k.arg("tableJob_rows"))
+	for _, count := range []int{most, 1} {
+		k.when(left, notLess, count, func() {
+			k.repeat(left, notLess, count, func() {
+				rows := make([]Int, count)
+				for i := range rows {
+					rows[i] = k.integer(at(table).plus(8 * i))
+				}
+				body(rows)
+				k.Increase(table, 8*count)
+				k.Increase(values, 4*count)
+				k.Increase(left, -count)
+			})
+		})
+	}
+}
+
+func dots(k *kernel) {
+	tail := k.arg("tableJob_tail")
+	s := &sweep{k, k.integer(k.arg("tableJob_offset")), k.integer(tail), k.LoadMask(tail)}
+	dst, x := k.integer(k.arg("tableJob_dst")), k.integer(k.arg("tableJob_factors"))
+	k.eachGroup(4, dst, func(rows []Int) {
+		sums := k.zeros(len(rows))
+		s.eachVector(1, func(p place) {
+			factor := k.read(x, p)
+			for i, row := range rows {
+				k.fused(sums[i], factor, k.read(row, p))
+			}
+		})
+		k.StoreParts(k.totals(sums...), len(rows), at(dst))
+	})
+}
+
+// blend makes some vectors of the result, of which the last has the mask.
+func blend(k *kernel, vectors int, last Mask) {
+	weights, offset := k.integer(k.arg("tableJob_factors")), k.integer(k.arg("tableJob_offset"))
+	chains := 2
+	if vectors <= 2 {
+		chains = 4
+	}
+	sums, places := make([][]Vec, vectors), make([]place, vectors)
+	for v := range sums {
+		sums[v], places[v] = k.zeros(chains), place{index: offset, offset: v * k.width()}
+	}
+	places[vectors-1].mask = last
+	k.eachGroup(chains, weights, func(rows []Int) {
+		for i, row := range rows {
+			weight := k.Splat(at(weights).plus(4 * i))
+			for v, p := range places {
+				k.fused(sums[v][i], weight, k.read(row, p))
+			}
+		}
+	})
+	dst := k.integer(k.arg("tableJob_dst"))
+	for v, p := range places {
+		k.write(dst, p, k.combine(add, sums[v]))
+	}
+}

@@ -1,0 +1,78 @@
+package main
+
+var unaries = []struct {
+	name   string
+	unroll int
+	of     func(*kernel, Vec) Vec
+}{
+	{"Identity", unrolled, func(_ *kernel, x Vec) Vec { return x }},
+	{"Relu", unrolled, func(k *kernel, x Vec) Vec { return k.op(atLeast, x, k.zero()) }},
+	{"Abs", unrolled, (*kernel).abs},
+	{"Neg", unrolled, (*kernel).negate},
+	{"Sqrt", 1, (*kernel).Sqrt},
+	{"Exp", 1, (*kernel).exp},
+	{"Log", 1, (*kernel).log},
+	{"Sigmoid", 1, (*kernel).sigmoid},
+	{"Tanh", 1, (*kernel).tanh},
+	{"Erf", 1, (*kernel).erf},
+	{"Elu", 1, (*kernel).elu},
+	{"Gelu", 1, (*kernel).gelu},
+	{"Silu", 1, (*kernel).silu},
+}
+
+func plain(op operation) func(*kernel, Vec, Vec) Vec {
+	return func(k *kernel, a, b Vec) Vec { return k.op(op, a, b) }
+}
+
+var binaries = []struct {
+	name   string
+	unroll int
+	of     func(k *kernel, a, b Vec) Vec
+}{
+	{"Add", unrolled, plain(add)},
+	{"Sub", unrolled, plain(sub)},
+	{"Mul", unrolled, plain(mul)},
+	{"Div", 1, plain(div)},
+	{"Min", 1, plain(minimum)},
+	{"Max", 1, plain(maximum)},
+	{"PRelu", 1, func(k *kernel, a, b Vec) Vec { return k.ifLess(a, k.zero(), k.op(mul, a, b), a) }},
+	{"Hypot", 1, func(k *kernel, a, b Vec) Vec { return k.Sqrt(k.fused(k.op(mul, a, a), b, b)) }},
+}
+
+func elementwise(*tier) (routines []routine) {
+	for _, f := range unaries {
+		routines = append(routines, routine{f.name, slot("unary", f.name), func(k *kernel) {
+			s := k.newSweep()
+			s.eachRow([]string{"dst", "a"}, func(rows []Int) {
+				s.eachVector(f.unroll, func(p place) { k.write(rows[0], p, f.of(k, k.read(rows[1], p))) })
+			})
+		}})
+	}
+	for _, f := range binaries {
+		for splatted, splat := range []string{"SplatNone", "SplatA", "SplatB"} {
+			entry := slot("binary", f.name, splat)
+			routines = append(routines, routine{f.name + splat, entry, func(k *kernel) { binary(k, f.unroll, splatted, f.of) }})
+		}
+	}
+	return routines
+}
+
+// binary reads one value per row for operand splatted, which is 1 or 2, or 0 for neither.
+func binary(k *kernel, unroll, splatted int, of func(k *kernel, a, b Vec) Vec) {
+	s := k.newSweep()
+	s.eachRow([]string{"dst", "a", "b"}, func(rows []Int) {
+		var repeated Vec
+		if splatted != 0 {
+			repeated = k.Splat(at(rows[splatted]))
+		}
+		s.eachVector(unroll, func(p place) {
+			operand := func(i int) Vec {
+				if i == splatted {
+					return repeated
+				}
+				return k.read(rows[i], p)
+			}
+			k.write(rows[0], p, of(k, operand(1), operand(2)))
+		})
+	})
+}

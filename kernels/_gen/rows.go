@@ -1,0 +1,85 @@
+package main
+
+import "math"
+
+// unrolled is how many vectors a cheap loop handles at once.
+const unrolled = 4
+
+// sweep walks the rows of a rowJob.
+type sweep struct {
+	*kernel
+	whole, tailBits Int
+	tail            Mask
+}
+
+func (k *kernel) newSweep() *sweep {
+	return &sweep{k, k.integer(k.arg("rowJob_whole")), k.integer(k.arg("rowJob_tail")), k.LoadMask(k.arg("rowJob_tail"))}
+}
+
+// operands loads the address of the first row of each named operand.
+func (k *kernel) operands(names []string) []Int {
+	rows := make([]Int, len(names))
+	for i, name := range names {
+		rows[i] = k.integer(k.arg("rowJob_" + name))
+	}
+	return rows
+}
+
+func (k *kernel) stride(name string) Addr { return k.arg("rowJob_" + name + "+operand_stride") }
+
+func (s *sweep) eachRow(names []string, body func(rows []Int)) {
+	rows := s.operands(names)
+	s.times(s.arg("rowJob_rows"), func() {
+		body(rows)
+		for i, name := range names {
+			s.Increase(rows[i], s.stride(name))
+		}
+	})
+}
+
+// place is a vector's position in a row. Its mask is set only for the row's ragged end.
+type place struct {
+	index Int
+	// turn counts the vectors of an unrolled loop.
+	turn   int
+	offset int
+	mask   Mask
+}
+
+func (k *kernel) read(row Int, p place) Vec {
+	return k.load(indexed(row, p.index).plus(p.offset), p.mask)
+}
+func (k *kernel) write(row Int, p place, v Vec) {
+	k.store(indexed(row, p.index).plus(p.offset), v, p.mask)
+}
+
+// eachVector visits a row in ascending order.
+func (s *sweep) eachVector(unroll int, body func(place)) {
+	index := s.integer(0)
+	if unroll > 1 {
+		s.advance(index, s.integer(s.whole, -(unroll-1)*s.width()), unroll*s.width(), func() {
+			for turn := range unroll {
+				body(place{index: index, turn: turn, offset: turn * s.width()})
+			}
+		})
+	}
+	s.advance(index, s.whole, s.width(), func() { body(place{index: index}) })
+	s.when(s.tailBits, notEqual, 0, func() { body(place{index: index, mask: s.tail}) })
+}
+
+// fold combines value over a row, and leaves the result in every lane.
+func (s *sweep) fold(op operation, unroll int, value func(place) Vec) Vec {
+	neutral := map[operation]float64{add: 0, minimum: math.Inf(1), maximum: math.Inf(-1), atLeast: math.Inf(-1)}[op]
+	partial := make([]Vec, unroll)
+	for i := range partial {
+		partial[i] = s.constant(neutral)
+	}
+	s.eachVector(unroll, func(p place) {
+		v := value(p)
+		if p.mask != 0 {
+			v = s.SelectMasked(p.mask, v, s.constant(neutral))
+		}
+		s.Compute(op, partial[p.turn], partial[p.turn], v)
+	})
+	return s.across(op, s.combine(op, partial), 1)
+}

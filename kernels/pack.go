@@ -1,0 +1,263 @@
+package kernels
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// PackMatrix packs K×cols row-major weights, where K is the sum of segments. An input row is one
+// address for each segment, and address j points at segments[j] floats: the taps of a convolution,
+// say, or the pieces of a concatenation. Every segment has at least one float.
+//
+// Where a matrix is banded, the zeros outside its band are skipped, so a NaN or infinite input
+// does not reach the columns that skip it.
+func PackMatrix(weights []float32, segments []int, cols int, finish Finish) *Matrix {
+	p := packer{weights: weights, segments: segments, cols: cols, finish: finish}
+	for _, n := range segments {
+		p.depth += n
+	}
+	p.check()
+	return p.pack(p.planDense())
+}
+
+// PackDepthwise packs taps×cols weights. An input row is taps addresses of cols floats each, and
+// column c of the result is the sum over t of input[t][c]*weights[t][c].
+func PackDepthwise(weights []float32, taps, cols int, finish Finish) *Matrix {
+	p := packer{weights: weights, segments: slices.Repeat([]int{1}, taps), depth: taps, cols: cols, finish: finish}
+	p.check()
+	return p.pack(p.divide(layoutDepthwise, cols, widest()))
+}
+
+type packer struct {
+	weights     []float32
+	segments    []int
+	depth, cols int
+	finish      Finish
+}
+
+// block is the part of a matrix that one panel holds.
+type block struct {
+	layout      layout
+	vectors     int
+	first, cols int
+	top, bottom int
+}
+
+func (p *packer) check() {
+	if p.cols < 1 || len(p.segments) == 0 || slices.Min(p.segments) < 1 || len(p.weights) < p.depth*p.cols {
+		panic(fmt.Sprintf("kernels: %d weights do not make a matrix of segments %v and %d columns", len(p.weights), p.segments, p.cols))
+	}
+}
+
+func widest() int {
+	if active.routines == nil {
+		return 1
+	}
+	return widestPanel
+}
+
+// divide cuts the first cols columns into panels of nearly equal widths.
+func (p *packer) divide(l layout, cols, widest int) (blocks []block) {
+	for first := 0; first < cols; {
+		left := ceilDiv(cols-first, active.lanes)
+		vectors := ceilDiv(left, ceilDiv(left, widest))
+		b := block{l, vectors, first, min(vectors*active.lanes, cols-first), 0, p.depth}
+		blocks, first = append(blocks, b), first+b.cols
+	}
+	return blocks
+}
+
+func (p *packer) planDense() []block {
+	if p.cols <= widestPanel && p.depth >= active.lanes*len(p.segments) {
+		return []block{{layoutDot, p.cols, 0, p.cols, 0, p.depth}}
+	}
+	full := p.divide(layoutDense, p.cols, widest())
+	if last, worthwhile := p.pairedEnd(); worthwhile {
+		full = append(p.divide(layoutDense, last.first, widest()), last)
+	}
+	// Narrow panels hug a band more closely, but are less efficient.
+	best := full
+	for _, blocks := range [][]block{full, p.divide(layoutDense, p.cols, 1)} {
+		if banded := p.trim(blocks); 4*work(banded) <= 3*work(best) {
+			best = banded
+		}
+	}
+	return best
+}
+
+// pairedEnd returns a panel for the last columns, if they would leave half a vector empty.
+func (p *packer) pairedEnd() (last block, worthwhile bool) {
+	lanes := active.lanes
+	ragged, whole := p.cols%lanes, p.cols/lanes
+	if active.routines == nil || active.tiles[layoutPaired][1][1] == 0 || ragged == 0 || ragged > lanes/2 {
+		return block{}, false
+	}
+	steps := 2 // Adding up the pairs costs about this much.
+	for _, n := range p.segments {
+		steps += ceilDiv(n, 2)
+	}
+	if whole == 0 {
+		return block{layoutPaired, 1, 0, ragged, 0, p.depth}, steps < p.depth
+	}
+	fitsOnePanel := whole > 1 && whole < widestPanel
+	return block{layoutPaired, 3, p.cols - lanes - ragged, lanes + ragged, 0, p.depth}, 3*steps < 2*p.depth && !fitsOnePanel
+}
+
+// trim drops each block's leading and trailing rows of zeros, but always leaves it one row.
+func (p *packer) trim(blocks []block) []block {
+	blocks = slices.Clone(blocks)
+	for i := range blocks {
+		b := &blocks[i]
+		empty := func(k int) bool {
+			return !slices.ContainsFunc(p.weights[k*p.cols+b.first:][:b.cols], func(w float32) bool { return w != 0 })
+		}
+		for b.bottom-b.top > 1 && empty(b.top) {
+			b.top++
+		}
+		for b.bottom-b.top > 1 && empty(b.bottom-1) {
+			b.bottom--
+		}
+	}
+	return blocks
+}
+
+// work counts half vectors of weights.
+func work(blocks []block) (total int) {
+	for _, b := range blocks {
+		halves := 2 * b.vectors
+		if b.layout == layoutPaired {
+			halves = b.vectors
+		}
+		total += halves * (b.bottom - b.top)
+	}
+	return total
+}
+
+func (p *packer) pack(blocks []block) *Matrix {
+	// Every tile's height divides blockStep, or nearly so.
+	const blockStep, blockFloats = 24, 1 << 16
+	m := &Matrix{
+		addresses: len(p.segments), cols: p.cols, then: p.finish.Then,
+		blockRows: blockStep * min(max(blockFloats/blockStep/p.depth, 3), 12),
+	}
+	size := 0
+	for _, b := range blocks {
+		size += (2 + p.steps(b)) * b.vectors * active.lanes
+	}
+	// One allocation keeps the panels in the order in which they are read.
+	store := makeAligned(size)
+	for _, b := range blocks {
+		made := p.panel(b, func(vectors int) (taken []float32) {
+			taken, store = store[:vectors*active.lanes], store[vectors*active.lanes:]
+			return taken
+		})
+		m.panels, m.bytes = append(m.panels, made), m.bytes+4*len(made.weights)
+	}
+	return m
+}
+
+// inputsPerStep is how many rows of the matrix share one weight vector.
+func (l layout) inputsPerStep() int {
+	return [...]int{layoutDense: 1, layoutPaired: 2, layoutDot: active.lanes, layoutDepthwise: 1}[l]
+}
+
+// eachPart visits the part of each segment that lies within the block: count inputs, which start at
+// index start of the segment and at row k of the matrix.
+func (p *packer) eachPart(b block, visit func(slot, start, k, count int)) {
+	top := 0
+	for slot, n := range p.segments {
+		if low, high := max(top, b.top), min(top+n, b.bottom); low < high {
+			visit(slot, low-top, low, high-low)
+		}
+		top += n
+	}
+}
+
+func (p *packer) steps(b block) (steps int) {
+	p.eachPart(b, func(_, _, _, count int) { steps += ceilDiv(count, b.layout.inputsPerStep()) })
+	return steps
+}
+
+func (p *packer) panel(b block, take func(vectors int) []float32) panel {
+	f := p.finish
+	made := panel{layout: b.layout, cols: b.cols, offset: 4 * b.first, mask: b.mask(), tiles: b.tiles(), bias: take(b.vectors)}
+	if f.Bias != nil {
+		spacing := 1
+		if b.layout == layoutPaired {
+			spacing = 2
+		}
+		for c, bias := range f.Bias[b.first:][:b.cols] {
+			made.bias[c*spacing] = bias
+		}
+	}
+	if f.Slope != nil {
+		made.slope = take(b.vectors)
+		copy(made.slope, f.Slope[b.first:][:b.cols])
+	}
+	made.bounds = [2]float32{f.Min, f.Max}
+	for i, bound := range made.bounds {
+		if f.Clamp && !math.IsInf(float64(bound), 2*i-1) {
+			made.bounded[i] = 1
+		}
+	}
+
+	made.weights = take(p.steps(b) * b.vectors)
+	rest, group, stepFloats := made.weights, b.layout.inputsPerStep(), b.vectors*active.lanes
+	p.eachPart(b, func(slot, start, k, count int) {
+		made.segments = append(made.segments, b.segment(slot, start, count))
+		for i := range count {
+			step := rest[i/group*stepFloats+i%group:]
+			for c, w := range p.weights[(k+i)*p.cols+b.first:][:b.cols] {
+				step[c*group] = w
+			}
+		}
+		rest = rest[ceilDiv(count, group)*stepFloats:]
+	})
+	made.segments = append(made.segments, segment{slot: -1})
+	return made
+}
+
+func (b block) segment(slot, start, count int) segment {
+	unroll, ragged := active.denseUnroll, 0
+	switch b.layout {
+	case layoutPaired:
+		unroll = 2
+	case layoutDot:
+		unroll, ragged = 4*active.lanes, count%active.lanes
+	case layoutDepthwise:
+		start = b.first
+	}
+	return segment{
+		slot: addressBytes * slot, start: 4 * start,
+		bulk: 4 * (start + count - count%unroll), end: 4 * (start + count - ragged), tail: lowBits(ragged),
+	}
+}
+
+func (b block) mask() int {
+	ragged := b.cols % active.lanes
+	if b.layout == layoutPaired && ragged == active.lanes/2 || b.layout == layoutDot && (b.cols == 1 || b.cols == 4) {
+		return 0 // These have a plain store of their own size.
+	}
+	return lowBits(ragged)
+}
+
+// tiles picks the tile for each count of rows left. Two middling tiles beat a tall and a short one,
+// since a short tile waits on memory.
+func (b block) tiles() (chosen [tallestTile + 2]routine) {
+	if active.routines == nil {
+		return chosen
+	}
+	byHeight := active.tiles[b.layout][b.vectors]
+	tallest := 0
+	for left := 1; left < len(chosen); left++ {
+		if left <= tallestTile && byHeight[left] != 0 {
+			tallest = left
+		}
+		chosen[left] = byHeight[tallest]
+		if half := ceilDiv(left, 2); tallest < left && left <= tallestTile && half < tallest && byHeight[half] != 0 {
+			chosen[left] = byHeight[half]
+		}
+	}
+	return chosen
+}

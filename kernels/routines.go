@@ -1,0 +1,80 @@
+package kernels
+
+import "unsafe"
+
+// The assembly reads the types in this file, and panel and segment, through go_asm.h. Offsets and
+// lengths in them count bytes, and a mask has a bit for each lane.
+
+// routine is the address of assembly that takes a job. It is zero where a tier has none.
+type routine uintptr
+
+type routines struct {
+	tiles     [layouts][widestPanel + 1][tallestTile + 1]routine // productJob; by vectors, then height
+	unary     [Silu + 1]routine                                  // rowJob, down to narrowGRU
+	binary    [Hypot + 1][SplatB + 1]routine
+	reduce    [Max + 1]routine
+	softmax   routine
+	normalize routine
+	lstm, gru routine
+	narrowGRU [9]routine // by hidden size
+
+	dots  routine // tableJob
+	blend [widestPanel + 1]routine
+
+	runs, gather, transpose routine // shuffleJob
+	permute                 [mostWindows + 1]routine
+
+	fftSplit, fftJoin, fftMirror routine    // fftJob
+	fftStage                     [5]routine // by the grain's logarithm
+
+	peak routine // the number of rounds
+}
+
+type operand struct {
+	data   unsafe.Pointer
+	stride int
+}
+
+type productJob struct {
+	dst, src, residual operand
+	panel              *panel
+	// A tile advances row for as long as it fits before end.
+	row, end int
+}
+
+type rowJob struct {
+	dst, a, b, c operand
+	rows         int
+	// A row is whole bytes of full vectors, and then the lanes of the mask tail.
+	whole, tail    int
+	bytes          int
+	count, epsilon float32
+}
+
+func (j *rowJob) run(r routine, rows, cols int) {
+	ragged := cols & (active.lanes - 1)
+	j.rows, j.whole, j.tail = rows, 4*(cols-ragged), lowBits(ragged)
+	call(r, unsafe.Pointer(j))
+}
+
+type tableJob struct {
+	dst, factors *float32
+	table        **float32
+	rows         int
+	// offset is where the full vectors end for Dots, and where the columns start for Blend.
+	offset, tail int
+}
+
+type shuffleJob struct {
+	dst, src        operand
+	steps, patterns *int32
+	bytes, rows     int
+	// narrow masks the loads of a source that is shorter than a vector.
+	narrow int
+}
+
+type fftJob struct {
+	dstRe, dstIm, srcRe, srcIm, factors *float32
+	bytes, grain                        int
+	scale                               float32
+}

@@ -1,0 +1,89 @@
+package kernels
+
+import "math"
+
+// Func is a function of one value.
+type Func uint8
+
+// The functions of Unary. Each is within 1e-6 × max(1, |result|) of its float64 value.
+const (
+	Identity Func = iota
+	Relu
+	Abs
+	Neg
+	Sqrt
+	Exp
+	Log
+	Sigmoid
+	Tanh
+	Erf
+	Elu  // with alpha 1
+	Gelu // the erf form
+	Silu
+)
+
+// Unary applies f to each value. dst may be src.
+func Unary(f Func, dst, src Rows, rows, cols int) {
+	if dst.Stride == cols && src.Stride == cols {
+		rows, cols = min(rows, 1), rows*cols
+	}
+	switch {
+	case rows <= 0 || cols <= 0:
+	case rows*cols > longCall:
+		r, c, firstRows, firstCols := halve(rows, cols)
+		Unary(f, dst, src, firstRows, firstCols)
+		Unary(f, dst.from(r, c), src.from(r, c), rows-r, cols-c)
+	case active.routines == nil:
+		for r := range rows {
+			unaryGo(f, dst.row(r, cols), src.row(r, cols))
+		}
+	default:
+		var job rowJob
+		job.dst, job.a = dst.operand(rows, cols), src.operand(rows, cols)
+		job.run(active.unary[f], rows, cols)
+	}
+}
+
+// halve returns where the second half of a long call starts, and the size of the first.
+func halve(rows, cols int) (r, c, firstRows, firstCols int) {
+	if rows > 1 {
+		return rows / 2, 0, rows / 2, cols
+	}
+	c = cols / 2 &^ (cacheLine/4 - 1)
+	return 0, c, 1, c
+}
+
+func unaryGo(f Func, dst, src []float32) {
+	dst = dst[:len(src)]
+	switch f {
+	case Identity:
+		copy(dst, src)
+	case Relu:
+		for i, x := range src {
+			dst[i] = max(x, 0)
+		}
+	case Neg:
+		for i, x := range src {
+			dst[i] = -x
+		}
+	default:
+		of := inFloat64[f]
+		for i, x := range src {
+			dst[i] = float32(of(float64(x)))
+		}
+	}
+}
+
+var inFloat64 = [...]func(float64) float64{
+	Abs: math.Abs, Sqrt: math.Sqrt, Exp: math.Exp, Log: math.Log, Sigmoid: sigmoid, Tanh: math.Tanh, Erf: math.Erf,
+	Elu: func(x float64) float64 {
+		if x < 0 {
+			return math.Expm1(x)
+		}
+		return x
+	},
+	Gelu: func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 },
+	Silu: func(x float64) float64 { return x * sigmoid(x) },
+}
+
+func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
