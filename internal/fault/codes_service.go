@@ -1,0 +1,31 @@
+package fault
+
+// The codes of the service and its clients.
+var (
+	BadStreamID    = define("input.stream_id", "A stream's id is not 1 to 64 letters, digits, `_` or `-`.")
+	BadHeader      = define("input.header", "A `Pulse-` header is malformed or repeated.")
+	UnknownInput   = define("input.unknown", "A message names an input that the model lacks, or names none where it has several.")
+	InputEnded     = define("input.ended", "A message is for an input that has ended, while the stream's other inputs are open.")
+	FormatChanged  = define("input.format_changed", "A message's format differs from the one that its input began with.")
+	BadChannels    = define("input.channels", "The number of channels does not fit the model's input, or is past the service's limit.")
+	BadRate        = define("input.rate", "The sample rate cannot be converted to the model's, or is past the service's limit.")
+	NonFinite      = define("input.non_finite", "A sample is NaN or infinite, and the input's policy is to refuse it.")
+	MessageTooLong = define("input.message_size", "A message is past the service's limit on size.")
+
+	TooManyStreams = define("running.streams", "The service holds as many streams as its limit allows.")
+	QueueFull      = define("running.queue_full", "A stream's queue, or all queues together, are full; input was dropped.")
+	Lagging        = define("running.lag", "A stream fell too far behind real time; its waiting input was dropped.")
+
+	PrefixOverlap = define("config.prefix", "A subject prefix is malformed, or overlaps another.")
+	BadPortName   = define("config.port_name", "A port's name cannot be part of a subject.")
+	OpenListener  = define("config.open_listener", "The embedded server would listen beyond loopback without authentication.")
+	OtherStore    = define("config.store_mismatch", "The durable store was made for another model, kernel tier or settings.")
+
+	Unreachable  = define("transport.unreachable", "No NATS server answers at the URL.")
+	Unauthorized = define("transport.unauthorized", "The NATS server refuses the credentials, or denies them a subject.")
+	Untrusted    = define("transport.tls", "A TLS certificate is missing or not trusted, by either side.")
+	CannotListen = define("transport.listen", "An address cannot be listened on, or the embedded server cannot start.")
+	NoJetStream  = define("transport.jetstream", "JetStream is off or unavailable, or refuses a request.")
+	Disconnected = define("transport.failed", "The connection was closed, or a message cannot be sent.")
+	ResultsLost  = define("transport.results_lost", "A reader missed results, or its stream had a gap or a refusal.")
+)
