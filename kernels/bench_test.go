@@ -83,6 +83,16 @@ func BenchmarkRows(b *testing.B) {
 	dst, x, y := noise(1, 4096), noise(1, 4096), noise(1, 4096)
 	Unary(Abs, x, x, 1, 4096)
 	keys, by := addresses(noise(64, 32), 64), func(r Rows, stride int) Rows { return Rows{r.Data, stride} }
+	for _, hidden := range []int{4, 8, 16} {
+		measure(b, fmt.Sprint("GRUStep", hidden), 0, func() func() {
+			m, h := PackMatrix(noise(hidden, 3*hidden).Data, []int{hidden}, 3*hidden, Finish{}), noise(1, hidden)
+			state := addresses(h, 1)
+			return func() {
+				m.Apply(dst, state, Rows{}, 1)
+				GRUCell(h, x, dst, h, 1, hidden)
+			}
+		})
+	}
 	for _, c := range []struct {
 		name string
 		run  func()
@@ -102,8 +112,6 @@ func BenchmarkRows(b *testing.B) {
 		{"Dots64x32", func() { Dots(dst.Data, x.Data[:32], keys) }},
 		{"Blend64x32", func() { Blend(dst.Data[:32], x.Data, keys) }},
 		{"LSTM128", func() { LSTMCell(dst, dst.from(0, 128), y, x, 1, 128) }},
-		{"GRUChain4", func() { GRUCell(dst, x, dst, dst, 1, 4) }},
-		{"GRUChain8", func() { GRUCell(dst, x, dst, dst, 1, 8) }},
 		{"GRU33x8", func() { GRUCell(by(dst, 8), by(x, 24), by(y, 24), by(dst, 8), 33, 8) }},
 		{"GRU64x4", func() { GRUCell(by(dst, 4), by(x, 12), by(y, 12), by(dst, 4), 64, 4) }},
 	} {
@@ -117,6 +125,13 @@ func BenchmarkShuffle(b *testing.B) {
 			s, dst, src := NewShuffle(m.to, m.from), noise(1, 2048), noise(1, 2048)
 			return func() { s.Apply(dst, src, 1) }
 		})
+	}
+}
+
+func BenchmarkNewShuffle(b *testing.B) {
+	m := transposition(256, 257)
+	for b.Loop() {
+		NewShuffle(m.to, m.from)
 	}
 }
 

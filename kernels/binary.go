@@ -53,7 +53,7 @@ func Binary(op Op, dst, a, b Rows, splat Splat, rows, cols int) {
 	default:
 		var job rowJob
 		job.dst, job.a, job.b = dst.operand(rows, cols), a.operand(rows, 1+aStep*(cols-1)), b.operand(rows, 1+bStep*(cols-1))
-		job.run(active.binary[op][splat], rows, cols)
+		call(active.binary[op][splat], job.sized(rows, cols))
 	}
 }
 

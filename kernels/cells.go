@@ -1,16 +1,14 @@
 package kernels
 
-import "math"
-
 // tinyState is the size below which a cell's state becomes zero. Left alone, it would decay through
 // the denormals during silence, which many CPUs handle a hundred times more slowly.
 const tinyState = 1e-30
 
-func flush(x float64) float32 {
-	if math.Abs(x) < tinyState {
+func flush(x float32) float32 {
+	if abs(x) < tinyState {
 		return 0
 	}
-	return float32(x)
+	return x
 }
 
 // LSTMCell advances an LSTM by one step for each row. A row of gates is 4*hidden pre-activations in
@@ -29,16 +27,15 @@ func LSTMCell(h, c, gates, cPrev Rows, rows, hidden int) {
 		var job rowJob
 		job.dst, job.a = h.operand(rows, hidden), c.operand(rows, hidden)
 		job.b, job.c = gates.operand(rows, 4*hidden), cPrev.operand(rows, hidden)
-		job.bytes = 4 * hidden
-		job.run(active.lstm, rows, hidden)
+		call(active.lstm, job.sized(rows, hidden))
 	}
 }
 
 func lstmGo(h, c, gates, cPrev []float32) {
 	for i, previous := range cPrev {
-		gate := func(n int) float64 { return float64(gates[n*len(h)+i]) }
-		cell := flush(sigmoid(gate(2))*float64(previous) + sigmoid(gate(0))*math.Tanh(gate(3)))
-		c[i], h[i] = cell, flush(sigmoid(gate(1))*math.Tanh(float64(cell)))
+		gate := func(n int) float32 { return gates[n*len(h)+i] }
+		cell := flush(sigmoid(gate(2))*previous + sigmoid(gate(0))*tanh(gate(3)))
+		c[i], h[i] = cell, flush(sigmoid(gate(1))*tanh(cell))
 	}
 }
 
@@ -62,20 +59,19 @@ func GRUCell(h, fromInput, fromState, hPrev Rows, rows, hidden int) {
 		var job rowJob
 		job.dst, job.a = h.operand(rows, hidden), fromInput.operand(rows, 3*hidden)
 		job.b, job.c = fromState.operand(rows, 3*hidden), hPrev.operand(rows, hidden)
-		job.bytes = 4 * hidden
 		code := active.gru
 		if hidden < len(active.narrowGRU) && active.narrowGRU[hidden] != 0 {
 			code = active.narrowGRU[hidden]
 		}
-		job.run(code, rows, hidden)
+		call(code, job.sized(rows, hidden))
 	}
 }
 
 func gruGo(h, fromInput, fromState, hPrev []float32) {
 	for z, previous := range hPrev {
 		r, n := z+len(h), z+2*len(h)
-		update, reset := sigmoid(float64(fromInput[z]+fromState[z])), sigmoid(float64(fromInput[r]+fromState[r]))
-		candidate := math.Tanh(float64(fromInput[n]) + reset*float64(fromState[n]))
-		h[z] = flush((1-update)*candidate + update*float64(previous))
+		update, reset := sigmoid(fromInput[z]+fromState[z]), sigmoid(fromInput[r]+fromState[r])
+		candidate := tanh(fromInput[n] + reset*fromState[n])
+		h[z] = flush((1-update)*candidate + update*previous)
 	}
 }

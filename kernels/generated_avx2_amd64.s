@@ -8,10 +8,9 @@
 TEXT ·avx2Dense1x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
 	VXORPS  X1, X1, X1
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -21,110 +20,65 @@ rows1:
 
 loop2:
 	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Y2
-	VBROADCASTSS (DI)(R8*1), Y3
+	VBROADCASTSS (DI)(SI*1), Y3
 	VFMADD231PS  Y3, Y2, Y0
 	VMOVUPS      32(CX), Y2
-	VBROADCASTSS 4(DI)(R8*1), Y3
+	VBROADCASTSS 4(DI)(SI*1), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         $+64, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
 	JLT          loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Y2
-	VBROADCASTSS (DI)(R8*1), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	ADDQ         $+32, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Y1, Y0, Y0
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   (BX), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y1
-	VADDPS  Y1, Y0, Y0
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y0, Y2
-	VCMPPS    $0x11, Y1, Y0, Y1
-	VBLENDVPS Y1, Y2, Y0, Y0
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y1
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y1
 	VMAXPS       Y0, Y1, Y0
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y1
-	VMINPS       Y0, Y1, Y0
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -134,17 +88,64 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS      (CX), Y2
+	VBROADCASTSS (DI)(SI*1), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	ADDQ         $+32, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y1
+	VADDPS  Y1, Y0, Y0
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y0, Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y0, Y0
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (CX)
+	JMP          done17
+
 // func avx2Dense2x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense2x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS (BX), Y1
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -153,135 +154,77 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Y4
-	VBROADCASTSS (DI)(R9*1), Y5
+	VBROADCASTSS (R8)(SI*1), Y5
 	VFMADD231PS  Y5, Y4, Y0
-	VBROADCASTSS (R8)(R9*1), Y5
+	VBROADCASTSS (DI)(SI*1), Y5
 	VFMADD231PS  Y5, Y4, Y1
 	VMOVUPS      32(CX), Y4
-	VBROADCASTSS 4(DI)(R9*1), Y5
+	VBROADCASTSS 4(R8)(SI*1), Y5
 	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS 4(R8)(R9*1), Y5
+	VBROADCASTSS 4(DI)(SI*1), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         $+64, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
 	JLT          loop4
 
 skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Y4
-	VBROADCASTSS (DI)(R9*1), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VBROADCASTSS (R8)(R9*1), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	ADDQ         $+32, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Y2, Y0, Y0
+	VADDPS Y3, Y1, Y1
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (BX), Y2, Y3
-	VADDPS       Y3, Y0, Y0
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y2
-	VADDPS  Y2, Y0, Y0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y2
-	VADDPS  Y2, Y1, Y1
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X2, X2, X2
-	VMOVUPS   (CX), Y3
-	VMULPS    Y3, Y0, Y4
-	VCMPPS    $0x11, Y2, Y0, Y5
-	VBLENDVPS Y5, Y4, Y0, Y0
-	VMULPS    Y3, Y1, Y3
-	VCMPPS    $0x11, Y2, Y1, Y2
-	VBLENDVPS Y2, Y3, Y1, Y1
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y2
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y2
-	VMINPS       Y0, Y2, Y0
-	VMINPS       Y1, Y2, Y1
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   Y0, Y2, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y1, Y2, (BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+2, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -291,21 +234,82 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS      (CX), Y4
+	VBROADCASTSS (R8)(SI*1), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (DI)(SI*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	ADDQ         $+32, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   (CX), Y2, Y3
+	VADDPS       Y3, Y0, Y0
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y2
+	VADDPS  Y2, Y0, Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	VADDPS  Y2, Y1, Y1
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Y3
+	VMULPS    Y3, Y0, Y4
+	VCMPPS    $0x11, Y2, Y0, Y5
+	VBLENDVPS Y5, Y4, Y0, Y0
+	VMULPS    Y3, Y1, Y3
+	VCMPPS    $0x11, Y2, Y1, Y2
+	VBLENDVPS Y2, Y3, Y1, Y1
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   Y0, Y2, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y1, Y2, (CX)
+	JMP          done17
+
 // func avx2Dense4x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense4x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS (BX), Y1
-	VMOVUPS (BX), Y2
-	VMOVUPS (BX), Y3
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -314,116 +318,160 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Y8
-	VBROADCASTSS (DI)(R11*1), Y9
+	VBROADCASTSS (R8)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y0
-	VBROADCASTSS (R8)(R11*1), Y9
+	VBROADCASTSS (R9)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y1
-	VBROADCASTSS (R9)(R11*1), Y9
+	VBROADCASTSS (R10)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y2
-	VBROADCASTSS (R10)(R11*1), Y9
+	VBROADCASTSS (DI)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y3
 	VMOVUPS      32(CX), Y8
-	VBROADCASTSS 4(DI)(R11*1), Y9
+	VBROADCASTSS 4(R8)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y4
-	VBROADCASTSS 4(R8)(R11*1), Y9
+	VBROADCASTSS 4(R9)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y5
-	VBROADCASTSS 4(R9)(R11*1), Y9
+	VBROADCASTSS 4(R10)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y6
-	VBROADCASTSS 4(R10)(R11*1), Y9
+	VBROADCASTSS 4(DI)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y7
 	ADDQ         $+64, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
 	JLT          loop4
 
 skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Y4, Y0, Y0
+	VADDPS Y5, Y1, Y1
+	VADDPS Y6, Y2, Y2
+	VADDPS Y7, Y3, Y3
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
 	VMOVUPS      (CX), Y8
-	VBROADCASTSS (DI)(R11*1), Y9
+	VBROADCASTSS (R8)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y0
-	VBROADCASTSS (R8)(R11*1), Y9
+	VBROADCASTSS (R9)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y1
-	VBROADCASTSS (R9)(R11*1), Y9
+	VBROADCASTSS (R10)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y2
-	VBROADCASTSS (R10)(R11*1), Y9
+	VBROADCASTSS (DI)(SI*1), Y9
 	VFMADD231PS  Y9, Y8, Y3
 	ADDQ         $+32, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y4, Y0, Y0
-	VADDPS       Y5, Y1, Y1
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y7, Y3, Y3
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y4
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y4
 	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   (BX), Y4, Y5
+	VMASKMOVPS   (CX), Y4, Y5
 	VADDPS       Y5, Y0, Y0
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y4, Y5
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y5
 	VADDPS       Y5, Y1, Y1
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y4, Y5
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y5
 	VADDPS       Y5, Y2, Y2
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y4, Y4
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
-	JMP          done9
+	JMP          done10
 
-else8:
-	VMOVUPS (BX), Y4
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y0, Y0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y3, Y3
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Y5
 	VMULPS    Y5, Y0, Y6
@@ -438,87 +486,46 @@ skip7:
 	VMULPS    Y5, Y3, Y5
 	VCMPPS    $0x11, Y4, Y3, Y4
 	VBLENDVPS Y4, Y5, Y3, Y3
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y1, Y4, Y1
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y4
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	JMP          done15
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y4
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y4
 	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   Y0, Y4, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y1, Y4, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y2, Y4, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y3, Y4, (BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMASKMOVPS   Y0, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y1, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y2, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y3, Y4, (CX)
+	JMP          done17
 
 // func avx2Dense6x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense6x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS (BX), Y1
-	VMOVUPS (BX), Y2
-	VMOVUPS (BX), Y3
-	VMOVUPS (BX), Y4
-	VMOVUPS (BX), Y5
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -527,146 +534,196 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R12
-	MOVQ segment_start+0(BX), R13
-	CMPQ R13, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R13
+	CMPQ SI, R13
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Y12
-	VBROADCASTSS (DI)(R13*1), Y13
+	VBROADCASTSS (R8)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y0
-	VBROADCASTSS (R8)(R13*1), Y13
+	VBROADCASTSS (R9)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y1
-	VBROADCASTSS (R9)(R13*1), Y13
+	VBROADCASTSS (R10)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y2
-	VBROADCASTSS (R10)(R13*1), Y13
+	VBROADCASTSS (R11)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y3
-	VBROADCASTSS (R11)(R13*1), Y13
+	VBROADCASTSS (R12)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y4
-	VBROADCASTSS (R12)(R13*1), Y13
+	VBROADCASTSS (DI)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y5
 	VMOVUPS      32(CX), Y12
-	VBROADCASTSS 4(DI)(R13*1), Y13
+	VBROADCASTSS 4(R8)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y6
-	VBROADCASTSS 4(R8)(R13*1), Y13
+	VBROADCASTSS 4(R9)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y7
-	VBROADCASTSS 4(R9)(R13*1), Y13
+	VBROADCASTSS 4(R10)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y8
-	VBROADCASTSS 4(R10)(R13*1), Y13
+	VBROADCASTSS 4(R11)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y9
-	VBROADCASTSS 4(R11)(R13*1), Y13
+	VBROADCASTSS 4(R12)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y10
-	VBROADCASTSS 4(R12)(R13*1), Y13
+	VBROADCASTSS 4(DI)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y11
 	ADDQ         $+64, CX
-	ADDQ         $+8, R13
-	CMPQ         R13, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R13
 	JLT          loop4
 
 skip3:
-	CMPQ R13, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Y6, Y0, Y0
+	VADDPS Y7, Y1, Y1
+	VADDPS Y8, Y2, Y2
+	VADDPS Y9, Y3, Y3
+	VADDPS Y10, Y4, Y4
+	VADDPS Y11, Y5, Y5
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y5, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+6, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+5, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
 	VMOVUPS      (CX), Y12
-	VBROADCASTSS (DI)(R13*1), Y13
+	VBROADCASTSS (R8)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y0
-	VBROADCASTSS (R8)(R13*1), Y13
+	VBROADCASTSS (R9)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y1
-	VBROADCASTSS (R9)(R13*1), Y13
+	VBROADCASTSS (R10)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y2
-	VBROADCASTSS (R10)(R13*1), Y13
+	VBROADCASTSS (R11)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y3
-	VBROADCASTSS (R11)(R13*1), Y13
+	VBROADCASTSS (R12)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y4
-	VBROADCASTSS (R12)(R13*1), Y13
+	VBROADCASTSS (DI)(SI*1), Y13
 	VFMADD231PS  Y13, Y12, Y5
 	ADDQ         $+32, CX
-	ADDQ         $+4, R13
-	CMPQ         R13, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y7, Y1, Y1
-	VADDPS       Y8, Y2, Y2
-	VADDPS       Y9, Y3, Y3
-	VADDPS       Y10, Y4, Y4
-	VADDPS       Y11, Y5, Y5
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y6
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y6
 	VPSLLVD      constants<>+0(SB), Y6, Y6
-	VMASKMOVPS   (BX), Y6, Y7
+	VMASKMOVPS   (CX), Y6, Y7
 	VADDPS       Y7, Y0, Y0
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y6, Y7
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y6, Y7
 	VADDPS       Y7, Y1, Y1
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y6, Y7
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y6, Y7
 	VADDPS       Y7, Y2, Y2
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y6, Y7
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y6, Y7
 	VADDPS       Y7, Y3, Y3
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y6, Y7
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y6, Y7
 	VADDPS       Y7, Y4, Y4
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y6, Y6
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y6, Y6
 	VADDPS       Y6, Y5, Y5
-	JMP          done9
+	JMP          done10
 
-else8:
-	VMOVUPS (BX), Y6
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y6
 	VADDPS  Y6, Y0, Y0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y6
 	VADDPS  Y6, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y6
 	VADDPS  Y6, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y6
 	VADDPS  Y6, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y6
 	VADDPS  Y6, Y4, Y4
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y6
 	VADDPS  Y6, Y5, Y5
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X6, X6, X6
 	VMOVUPS   (CX), Y7
 	VMULPS    Y7, Y0, Y8
@@ -687,128 +744,56 @@ skip7:
 	VMULPS    Y7, Y5, Y7
 	VCMPPS    $0x11, Y6, Y5, Y6
 	VBLENDVPS Y6, Y7, Y5, Y5
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y6
-	VMAXPS       Y0, Y6, Y0
-	VMAXPS       Y1, Y6, Y1
-	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y3, Y6, Y3
-	VMAXPS       Y4, Y6, Y4
-	VMAXPS       Y5, Y6, Y5
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y6
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
+	JMP          done15
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y6
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y6
 	VPSLLVD      constants<>+0(SB), Y6, Y6
-	VMASKMOVPS   Y0, Y6, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y1, Y6, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y2, Y6, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y3, Y6, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y4, Y6, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y5, Y6, (BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y5, (BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+6, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+5, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMASKMOVPS   Y0, Y6, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y1, Y6, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y2, Y6, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y3, Y6, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y4, Y6, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y5, Y6, (CX)
+	JMP          done17
 
 // func avx2Depthwise1x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise1x1(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Y2
-	VMASKMOVPS  (DI)(R8*1), Y1, Y3
-	VFMADD231PS Y3, Y2, Y0
-	ADDQ        $+32, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
 	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y1
-	VMOVUPS     (DI)(R8*1), Y2
+	VMOVUPS     (DI)(SI*1), Y2
 	VFMADD231PS Y2, Y1, Y0
 	ADDQ        $+32, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -817,75 +802,38 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   (BX), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y1
-	VADDPS  Y1, Y0, Y0
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y0, Y2
-	VCMPPS    $0x11, Y1, Y0, Y1
-	VBLENDVPS Y1, Y2, Y0, Y0
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
+done11:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y1
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y1
 	VMAXPS       Y0, Y1, Y0
+	CMPQ         CX, $+1
+	JNE          aside13
 
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y1
-	VMINPS       Y0, Y1, Y0
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-
-done13:
+done16:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -895,81 +843,108 @@ done13:
 	VZEROUPPER
 	RET
 
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y2
+	VMASKMOVPS  (R8)(DI*1), Y1, Y3
+	VFMADD231PS Y3, Y2, Y0
+	ADDQ        $+32, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y1
+	VADDPS  Y1, Y0, Y0
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y0, Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y0, Y0
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
+	JMP          done14
+
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (CX)
+	JMP          done16
+
 // func avx2Depthwise4x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise4x1(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      (BX), Y1
-	VMOVUPS      (BX), Y2
-	VMOVUPS      (BX), Y3
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Y5
-	VMASKMOVPS  (DI)(R11*1), Y4, Y6
-	VFMADD231PS Y6, Y5, Y0
-	VMASKMOVPS  (R8)(R11*1), Y4, Y6
-	VFMADD231PS Y6, Y5, Y1
-	VMASKMOVPS  (R9)(R11*1), Y4, Y6
-	VFMADD231PS Y6, Y5, Y2
-	VMASKMOVPS  (R10)(R11*1), Y4, Y6
-	VFMADD231PS Y6, Y5, Y3
-	ADDQ        $+32, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	MOVQ        productJob_src+operand_stride+0(AX), DI
 	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y4
-	VMOVUPS     (DI)(R11*1), Y5
+	VMOVUPS     (R8)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (R8)(R11*1), Y5
+	VMOVUPS     (R9)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     (R9)(R11*1), Y5
+	VMOVUPS     (R10)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     (R10)(R11*1), Y5
+	VMOVUPS     (DI)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ        $+32, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -978,53 +953,133 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(DX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   (BX), Y4, Y5
-	VADDPS       Y5, Y0, Y0
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y4, Y5
-	VADDPS       Y5, Y1, Y1
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y4, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX), Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y4
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R11
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y5
+	VMASKMOVPS  (R9)(DI*1), Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VMASKMOVPS  (R10)(DI*1), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMASKMOVPS  (R11)(DI*1), Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VMASKMOVPS  (R8)(DI*1), Y4, Y6
+	VFMADD231PS Y6, Y5, Y3
+	ADDQ        $+32, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMASKMOVPS   (CX), Y4, Y5
+	VADDPS       Y5, Y0, Y0
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y5
+	VADDPS       Y5, Y1, Y1
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y5
+	VADDPS       Y5, Y2, Y2
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y0, Y0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y3, Y3
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+done9:
+	JMP done7
+
+aside10:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Y5
 	VMULPS    Y5, Y0, Y6
@@ -1039,221 +1094,119 @@ skip6:
 	VMULPS    Y5, Y3, Y5
 	VCMPPS    $0x11, Y4, Y3, Y4
 	VBLENDVPS Y4, Y5, Y3, Y3
+	JMP       done11
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y1, Y4, Y1
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y4
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	JMP          done14
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(DX), Y4
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y4
 	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   Y0, Y4, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y1, Y4, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y2, Y4, (BX)
-	ADDQ         CX, BX
-	VMASKMOVPS   Y3, Y4, (BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMASKMOVPS   Y0, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y1, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y2, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y3, Y4, (CX)
+	JMP          done16
 
 // func avx2Dot1x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dot1x1(SB), NOSPLIT, $0
 rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
+	MOVQ   panel_weights+0(BX), DX
 	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (DI)(R8*1), Y4
-	VMOVUPS     (CX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     32(DI)(R8*1), Y4
-	VMOVUPS     32(CX), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     64(DI)(R8*1), Y4
-	VMOVUPS     64(CX), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     96(DI)(R8*1), Y4
-	VMOVUPS     96(CX), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+128, CX
-	ADDQ        $+128, R8
-	CMPQ        R8, segment_bulk+0(BX)
+	VMOVUPS     (DX), Y2
+	VMOVUPS     (R8)(DI*1), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     32(R8)(DI*1), Y3
+	VFMADD231PS Y2, Y3, Y1
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	CMPQ        DI, R9
 	JLT         loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS     (DI)(R8*1), Y4
-	VMOVUPS     (CX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	ADDQ        $+32, CX
-	ADDQ        $+32, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment_tail+0(BX), R9
-	CMPQ         R9, $+0
-	JEQ          skip7
-	VBROADCASTSS segment_tail+0(BX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DI)(R8*1), Y4, Y4
-	VMOVUPS      (CX), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	ADDQ         $+32, CX
-
-skip7:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y2, Y0, Y0
-	VSHUFPS      $0x88, Y0, Y0, Y1
-	VSHUFPS      $0xdd, Y0, Y0, Y0
-	VADDPS       Y0, Y1, Y0
-	VSHUFPS      $0x88, Y0, Y0, Y1
-	VSHUFPS      $0xdd, Y0, Y0, Y0
-	VADDPS       Y0, Y1, Y0
-	VPERMPD      $0x4e, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else9
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   (BX), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	JMP          done10
-
-else9:
-	VBROADCASTSS (BX), Y1
-	VADDPS       Y1, Y0, Y0
+done8:
+	MOVQ    segment__size+segment_slot+0(BX), DI
+	ADDQ    $+40, BX
+	CMPQ    DI, $+0
+	JGE     loop2
+	VADDPS  Y1, Y0, Y0
+	VSHUFPS $0x88, Y0, Y0, Y1
+	VSHUFPS $0xdd, Y0, Y0, Y0
+	VADDPS  Y0, Y1, Y0
+	VSHUFPS $0x88, Y0, Y0, Y1
+	VSHUFPS $0xdd, Y0, Y0, Y0
+	VADDPS  Y0, Y1, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS (CX), Y1
+	VADDPS  Y1, Y0, Y0
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside9
 
 done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y0, Y2
-	VCMPPS    $0x11, Y1, Y0, Y1
-	VBLENDVPS Y1, Y2, Y0, Y0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
+done14:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Y1
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Y1
 	VMAXPS       Y0, Y1, Y0
+	CMPQ         CX, $+1
+	JNE          aside16
 
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Y1
-	VMINPS       Y0, Y1, Y0
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside18
+	VMOVSS X0, (CX)
 
-skip13:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else14
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)
-	JMP          done15
-
-else14:
-	VMOVSS X0, (BX)
-
-done15:
+done19:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -1263,15 +1216,324 @@ done15:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS     (DX), Y2
+	VMOVUPS     (R8)(DI*1), Y3
+	VFMADD231PS Y2, Y3, Y0
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	JMP         done6
+
+aside7:
+	VBROADCASTSS segment_tail+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VMOVUPS      (DX), Y3
+	VMASKMOVPS   (R8)(DI*1), Y2, Y2
+	VFMADD231PS  Y3, Y2, Y0
+	ADDQ         $+32, DX
+	JMP          done8
+
+aside11:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	JMP          done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside11
+	VMOVSS (CX), X1
+	VADDPS Y1, Y0, Y0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y0, Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y0, Y0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
+	JMP          done17
+
+aside18:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (CX)
+	JMP          done19
+
+// func avx2Dot4x1()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Dot4x1(SB), NOSPLIT, $0
+rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel_weights+0(BX), DX
+	MOVQ   panel_segments+0(BX), BX
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), R8
+	MOVQ (SI)(DI*1), R9
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R10
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R11
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R12
+	CMPQ DI, R12
+	JGE  skip3
+
+loop4:
+	VMOVUPS     (DX), Y8
+	VMOVUPS     (R9)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VMOVUPS     (R10)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VMOVUPS     (R11)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y4
+	VMOVUPS     (R8)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y6
+	VMOVUPS     32(DX), Y8
+	VMOVUPS     32(R9)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y1
+	VMOVUPS     32(R10)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y3
+	VMOVUPS     32(R11)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y5
+	VMOVUPS     32(R8)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	CMPQ        DI, R12
+	JLT         loop4
+
+skip3:
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment_tail+0(BX), R12
+	CMPQ R12, $+0
+	JNE  aside7
+
+done8:
+	MOVQ      segment__size+segment_slot+0(BX), DI
+	ADDQ      $+40, BX
+	CMPQ      DI, $+0
+	JGE       loop2
+	VADDPS    Y1, Y0, Y0
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y7, Y6, Y6
+	VSHUFPS   $0x88, Y2, Y0, Y1
+	VSHUFPS   $0xdd, Y2, Y0, Y0
+	VADDPS    Y0, Y1, Y0
+	VSHUFPS   $0x88, Y6, Y4, Y1
+	VSHUFPS   $0xdd, Y6, Y4, Y2
+	VADDPS    Y2, Y1, Y1
+	VSHUFPS   $0x88, Y1, Y0, Y2
+	VSHUFPS   $0xdd, Y1, Y0, Y0
+	VADDPS    Y0, Y2, Y0
+	VPERMPD   $0x4e, Y0, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (CX), Y1
+	VPERMILPS $0xb1, Y0, Y2
+	VPERMILPS $0x4e, Y0, Y3
+	VPERMILPS $0x4e, Y2, Y4
+	VADDPS    Y1, Y0, Y0
+	VADDPS    Y1, Y2, Y2
+	VADDPS    Y1, Y3, Y3
+	VADDPS    Y1, Y4, Y1
+	MOVQ      productJob_panel+0(AX), BX
+	MOVQ      productJob_residual+0(AX), CX
+	CMPQ      CX, $+0
+	JNE       aside9
+
+done10:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
+
+done14:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y1, Y4, Y1
+	CMPQ         CX, $+1
+	JNE          aside16
+
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside18
+	VMOVSS X0, (CX)
+	ADDQ   DX, CX
+	VMOVSS X2, (CX)
+	ADDQ   DX, CX
+	VMOVSS X3, (CX)
+	ADDQ   DX, CX
+	VMOVSS X1, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Y8
+	VMOVUPS     (R9)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y0
+	VMOVUPS     (R10)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y2
+	VMOVUPS     (R11)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y4
+	VMOVUPS     (R8)(DI*1), Y9
+	VFMADD231PS Y8, Y9, Y6
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	JMP         done6
+
+aside7:
+	VBROADCASTSS segment_tail+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (DX), Y9
+	VMASKMOVPS   (R9)(DI*1), Y8, Y10
+	VFMADD231PS  Y9, Y10, Y0
+	VMASKMOVPS   (R10)(DI*1), Y8, Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VMASKMOVPS   (R11)(DI*1), Y8, Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VMASKMOVPS   (R8)(DI*1), Y8, Y8
+	VFMADD231PS  Y9, Y8, Y6
+	ADDQ         $+32, DX
+	JMP          done8
+
+aside11:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMASKMOVPS   (CX), Y4, Y5
+	VADDPS       Y5, Y0, Y0
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y5
+	VADDPS       Y5, Y2, Y2
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y5
+	VADDPS       Y5, Y3, Y3
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	JMP          done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside11
+	VMOVSS (CX), X4
+	VADDPS Y4, Y0, Y0
+	ADDQ   DX, CX
+	VMOVSS (CX), X4
+	VADDPS Y4, Y2, Y2
+	ADDQ   DX, CX
+	VMOVSS (CX), X4
+	VADDPS Y4, Y3, Y3
+	ADDQ   DX, CX
+	VMOVSS (CX), X4
+	VADDPS Y4, Y1, Y1
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Y5
+	VMULPS    Y5, Y0, Y6
+	VCMPPS    $0x11, Y4, Y0, Y7
+	VBLENDVPS Y7, Y6, Y0, Y0
+	VMULPS    Y5, Y2, Y6
+	VCMPPS    $0x11, Y4, Y2, Y7
+	VBLENDVPS Y7, Y6, Y2, Y2
+	VMULPS    Y5, Y3, Y6
+	VCMPPS    $0x11, Y4, Y3, Y7
+	VBLENDVPS Y7, Y6, Y3, Y3
+	VMULPS    Y5, Y1, Y5
+	VCMPPS    $0x11, Y4, Y1, Y4
+	VBLENDVPS Y4, Y5, Y1, Y1
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y1, Y4, Y1
+	JMP          done17
+
+aside18:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMASKMOVPS   Y0, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y2, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y3, Y4, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y1, Y4, (CX)
+	JMP          done19
+
 // func avx2Dense1x2()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense1x2(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1281,79 +1543,115 @@ rows1:
 
 loop2:
 	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
 	JGE  skip3
 
 loop4:
-	VBROADCASTSS (DI)(R8*1), Y2
+	VBROADCASTSS (DI)(SI*1), Y2
 	VMOVUPS      (CX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VMOVUPS      32(CX), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	VBROADCASTSS 4(DI)(R8*1), Y2
+	VBROADCASTSS 4(DI)(SI*1), Y2
 	VMOVUPS      64(CX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VMOVUPS      96(CX), Y3
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         $+128, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
 	JLT          loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VBROADCASTSS (DI)(R8*1), Y2
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VBROADCASTSS (DI)(SI*1), Y2
 	VMOVUPS      (CX), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VMOVUPS      32(CX), Y3
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         $+64, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(CX), Y2
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y2
 	VPSLLVD      constants<>+0(SB), Y2, Y2
-	VMOVUPS      (BX), Y3
+	VMOVUPS      (CX), Y3
 	VADDPS       Y3, Y0, Y0
-	VMASKMOVPS   32(BX), Y2, Y2
+	VMASKMOVPS   32(CX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	JMP          done9
+	JMP          done10
 
-else8:
-	VMOVUPS (BX), Y2
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y2
 	VADDPS  Y2, Y0, Y0
-	VMOVUPS 32(BX), Y2
+	VMOVUPS 32(CX), Y2
 	VADDPS  Y2, Y1, Y1
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X2, X2, X2
 	VMOVUPS   (CX), Y3
 	VMULPS    Y3, Y0, Y3
@@ -1363,65 +1661,31 @@ skip7:
 	VMULPS    Y3, Y1, Y3
 	VCMPPS    $0x11, Y2, Y1, Y2
 	VBLENDVPS Y2, Y3, Y1, Y1
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMAXPS       Y1, Y2, Y1
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y2
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
+	JMP          done15
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(CX), Y2
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y2
 	VPSLLVD      constants<>+0(SB), Y2, Y2
-	VMOVUPS      Y0, (BX)
-	VMASKMOVPS   Y1, Y2, 32(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMOVUPS      Y0, (CX)
+	VMASKMOVPS   Y1, Y2, 32(CX)
+	JMP          done17
 
 // func avx2Dense2x2()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense2x2(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS (BX), Y2
-	VMOVUPS 32(BX), Y3
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1430,165 +1694,85 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Y4
 	VMOVUPS      32(CX), Y5
-	VBROADCASTSS (DI)(R9*1), Y6
+	VBROADCASTSS (R8)(SI*1), Y6
 	VFMADD231PS  Y6, Y4, Y0
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS (R8)(R9*1), Y6
-	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (DI)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y1
 	VFMADD231PS  Y6, Y5, Y3
 	VMOVUPS      64(CX), Y4
 	VMOVUPS      96(CX), Y5
-	VBROADCASTSS 4(DI)(R9*1), Y6
+	VBROADCASTSS 4(R8)(SI*1), Y6
 	VFMADD231PS  Y6, Y4, Y0
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS 4(R8)(R9*1), Y6
-	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS 4(DI)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y1
 	VFMADD231PS  Y6, Y5, Y3
 	ADDQ         $+128, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
 	JLT          loop4
 
 skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Y4
-	VMOVUPS      32(CX), Y5
-	VBROADCASTSS (DI)(R9*1), Y6
-	VFMADD231PS  Y6, Y4, Y0
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS (R8)(R9*1), Y6
-	VFMADD231PS  Y6, Y4, Y2
-	VFMADD231PS  Y6, Y5, Y3
-	ADDQ         $+64, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMOVUPS      (BX), Y5
-	VADDPS       Y5, Y0, Y0
-	VMASKMOVPS   32(BX), Y4, Y5
-	VADDPS       Y5, Y1, Y1
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y5
-	VADDPS       Y5, Y2, Y2
-	VMASKMOVPS   32(BX), Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y4
-	VADDPS  Y4, Y0, Y0
-	VMOVUPS 32(BX), Y4
-	VADDPS  Y4, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS 32(BX), Y4
-	VADDPS  Y4, Y3, Y3
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X4, X4, X4
-	VMOVUPS   (CX), Y5
-	VMULPS    Y5, Y0, Y6
-	VCMPPS    $0x11, Y4, Y0, Y7
-	VBLENDVPS Y7, Y6, Y0, Y0
-	VMULPS    Y5, Y2, Y5
-	VCMPPS    $0x11, Y4, Y2, Y6
-	VBLENDVPS Y6, Y5, Y2, Y2
-	VMOVUPS   32(CX), Y5
-	VMULPS    Y5, Y1, Y6
-	VCMPPS    $0x11, Y4, Y1, Y7
-	VBLENDVPS Y7, Y6, Y1, Y1
-	VMULPS    Y5, Y3, Y5
-	VCMPPS    $0x11, Y4, Y3, Y4
-	VBLENDVPS Y4, Y5, Y3, Y3
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y4
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y3, Y4, Y3
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y4
-	VMINPS       Y0, Y4, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y3, 32(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMOVUPS      Y0, (BX)
-	VMASKMOVPS   Y1, Y4, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y2, (BX)
-	VMASKMOVPS   Y3, Y4, 32(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+2, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -1598,21 +1782,104 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS      (CX), Y4
+	VMOVUPS      32(CX), Y5
+	VBROADCASTSS (R8)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (DI)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+64, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMOVUPS      (CX), Y5
+	VADDPS       Y5, Y0, Y0
+	VMASKMOVPS   32(CX), Y4, Y5
+	VADDPS       Y5, Y2, Y2
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y5
+	VADDPS       Y5, Y1, Y1
+	VMASKMOVPS   32(CX), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(CX), Y4
+	VADDPS  Y4, Y2, Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 32(CX), Y4
+	VADDPS  Y4, Y3, Y3
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Y5
+	VMULPS    Y5, Y0, Y6
+	VCMPPS    $0x11, Y4, Y0, Y7
+	VBLENDVPS Y7, Y6, Y0, Y0
+	VMULPS    Y5, Y1, Y5
+	VCMPPS    $0x11, Y4, Y1, Y6
+	VBLENDVPS Y6, Y5, Y1, Y1
+	VMOVUPS   32(CX), Y5
+	VMULPS    Y5, Y2, Y6
+	VCMPPS    $0x11, Y4, Y2, Y7
+	VBLENDVPS Y7, Y6, Y2, Y2
+	VMULPS    Y5, Y3, Y5
+	VCMPPS    $0x11, Y4, Y3, Y4
+	VBLENDVPS Y4, Y5, Y3, Y3
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y3, Y4, Y3
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMOVUPS      Y0, (CX)
+	VMASKMOVPS   Y2, Y4, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMASKMOVPS   Y3, Y4, 32(CX)
+	JMP          done17
+
 // func avx2Dense4x2()
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·avx2Dense4x2(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS (BX), Y2
-	VMOVUPS 32(BX), Y3
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS (BX), Y6
-	VMOVUPS 32(BX), Y7
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVUPS 32(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1621,239 +1888,113 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
 	JGE  skip3
 
 loop4:
+	PREFETCHT0   1024(CX)
 	VMOVUPS      (CX), Y8
 	VMOVUPS      32(CX), Y9
-	VBROADCASTSS (DI)(R11*1), Y10
+	VBROADCASTSS (R8)(SI*1), Y10
 	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
-	VBROADCASTSS (R8)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y3
-	VBROADCASTSS (R9)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y4
+	VBROADCASTSS (R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
-	VBROADCASTSS (R10)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y6
+	VBROADCASTSS (R10)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VBROADCASTSS (DI)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
+	PREFETCHT0   1088(CX)
 	VMOVUPS      64(CX), Y8
 	VMOVUPS      96(CX), Y9
-	VBROADCASTSS 4(DI)(R11*1), Y10
+	VBROADCASTSS 4(R8)(SI*1), Y10
 	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
-	VBROADCASTSS 4(R8)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y3
-	VBROADCASTSS 4(R9)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y4
+	VBROADCASTSS 4(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
-	VBROADCASTSS 4(R10)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y6
+	VBROADCASTSS 4(R10)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VBROADCASTSS 4(DI)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+128, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
 	JLT          loop4
 
 skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Y8
-	VMOVUPS      32(CX), Y9
-	VBROADCASTSS (DI)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
-	VBROADCASTSS (R8)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y3
-	VBROADCASTSS (R9)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y4
-	VFMADD231PS  Y10, Y9, Y5
-	VBROADCASTSS (R10)(R11*1), Y10
-	VFMADD231PS  Y10, Y8, Y6
-	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         $+64, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y0, Y0
-	VMASKMOVPS   32(BX), Y8, Y9
-	VADDPS       Y9, Y1, Y1
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y2, Y2
-	VMASKMOVPS   32(BX), Y8, Y9
-	VADDPS       Y9, Y3, Y3
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y4, Y4
-	VMASKMOVPS   32(BX), Y8, Y9
-	VADDPS       Y9, Y5, Y5
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y6, Y6
-	VMASKMOVPS   32(BX), Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y2, Y2
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y5, Y5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y6, Y6
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y7, Y7
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Y9
-	VMULPS    Y9, Y0, Y10
-	VCMPPS    $0x11, Y8, Y0, Y11
-	VBLENDVPS Y11, Y10, Y0, Y0
-	VMULPS    Y9, Y2, Y10
-	VCMPPS    $0x11, Y8, Y2, Y11
-	VBLENDVPS Y11, Y10, Y2, Y2
-	VMULPS    Y9, Y4, Y10
-	VCMPPS    $0x11, Y8, Y4, Y11
-	VBLENDVPS Y11, Y10, Y4, Y4
-	VMULPS    Y9, Y6, Y9
-	VCMPPS    $0x11, Y8, Y6, Y10
-	VBLENDVPS Y10, Y9, Y6, Y6
-	VMOVUPS   32(CX), Y9
-	VMULPS    Y9, Y1, Y10
-	VCMPPS    $0x11, Y8, Y1, Y11
-	VBLENDVPS Y11, Y10, Y1, Y1
-	VMULPS    Y9, Y3, Y10
-	VCMPPS    $0x11, Y8, Y3, Y11
-	VBLENDVPS Y11, Y10, Y3, Y3
-	VMULPS    Y9, Y5, Y10
-	VCMPPS    $0x11, Y8, Y5, Y11
-	VBLENDVPS Y11, Y10, Y5, Y5
-	VMULPS    Y9, Y7, Y9
-	VCMPPS    $0x11, Y8, Y7, Y8
-	VBLENDVPS Y8, Y9, Y7, Y7
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y8
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VMAXPS       Y1, Y8, Y1
-	VMAXPS       Y2, Y8, Y2
-	VMAXPS       Y3, Y8, Y3
 	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y3, Y8, Y3
 	VMAXPS       Y7, Y8, Y7
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y8
-	VMINPS       Y0, Y8, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y7, Y8, Y7
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y4, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y6, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y7, 32(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      Y0, (BX)
-	VMASKMOVPS   Y1, Y8, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y2, (BX)
-	VMASKMOVPS   Y3, Y8, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y4, (BX)
-	VMASKMOVPS   Y5, Y8, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y6, (BX)
-	VMASKMOVPS   Y7, Y8, 32(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+4, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -1863,25 +2004,157 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y8
+	VMOVUPS      32(CX), Y9
+	VBROADCASTSS (R8)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VBROADCASTSS (R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R10)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VBROADCASTSS (DI)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+64, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y0, Y0
+	VMASKMOVPS   32(CX), Y8, Y9
+	VADDPS       Y9, Y4, Y4
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y1, Y1
+	VMASKMOVPS   32(CX), Y8, Y9
+	VADDPS       Y9, Y5, Y5
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y2, Y2
+	VMASKMOVPS   32(CX), Y8, Y9
+	VADDPS       Y9, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y3, Y3
+	VMASKMOVPS   32(CX), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y4, Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y7, Y7
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Y9
+	VMULPS    Y9, Y0, Y10
+	VCMPPS    $0x11, Y8, Y0, Y11
+	VBLENDVPS Y11, Y10, Y0, Y0
+	VMULPS    Y9, Y1, Y10
+	VCMPPS    $0x11, Y8, Y1, Y11
+	VBLENDVPS Y11, Y10, Y1, Y1
+	VMULPS    Y9, Y2, Y10
+	VCMPPS    $0x11, Y8, Y2, Y11
+	VBLENDVPS Y11, Y10, Y2, Y2
+	VMULPS    Y9, Y3, Y9
+	VCMPPS    $0x11, Y8, Y3, Y10
+	VBLENDVPS Y10, Y9, Y3, Y3
+	VMOVUPS   32(CX), Y9
+	VMULPS    Y9, Y4, Y10
+	VCMPPS    $0x11, Y8, Y4, Y11
+	VBLENDVPS Y11, Y10, Y4, Y4
+	VMULPS    Y9, Y5, Y10
+	VCMPPS    $0x11, Y8, Y5, Y11
+	VBLENDVPS Y11, Y10, Y5, Y5
+	VMULPS    Y9, Y6, Y10
+	VCMPPS    $0x11, Y8, Y6, Y11
+	VBLENDVPS Y11, Y10, Y6, Y6
+	VMULPS    Y9, Y7, Y9
+	VCMPPS    $0x11, Y8, Y7, Y8
+	VBLENDVPS Y8, Y9, Y7, Y7
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y7, Y8, Y7
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      Y0, (CX)
+	VMASKMOVPS   Y4, Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMASKMOVPS   Y5, Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMASKMOVPS   Y6, Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMASKMOVPS   Y7, Y8, 32(CX)
+	JMP          done17
+
 // func avx2Dense6x2()
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·avx2Dense6x2(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS (BX), Y2
-	VMOVUPS 32(BX), Y3
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS (BX), Y6
-	VMOVUPS 32(BX), Y7
-	VMOVUPS (BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS (BX), Y10
-	VMOVUPS 32(BX), Y11
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVUPS 32(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
+	VMOVAPS Y6, Y9
+	VMOVAPS Y6, Y10
+	VMOVAPS Y6, Y11
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1890,316 +2163,139 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R12
-	MOVQ segment_start+0(BX), R13
-	CMPQ R13, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R13
+	CMPQ SI, R13
 	JGE  skip3
 
 loop4:
 	PREFETCHT0   1024(CX)
 	VMOVUPS      (CX), Y12
 	VMOVUPS      32(CX), Y13
-	VBROADCASTSS (DI)(R13*1), Y14
+	VBROADCASTSS (R8)(SI*1), Y14
 	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (R8)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (R9)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y6
+	VBROADCASTSS (R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y8
+	VBROADCASTSS (R10)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y8
+	VBROADCASTSS (R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y3
 	VFMADD231PS  Y14, Y13, Y9
-	VBROADCASTSS (R12)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y10
+	VBROADCASTSS (R12)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y10
+	VBROADCASTSS (DI)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y5
 	VFMADD231PS  Y14, Y13, Y11
 	PREFETCHT0   1088(CX)
 	VMOVUPS      64(CX), Y12
 	VMOVUPS      96(CX), Y13
-	VBROADCASTSS 4(DI)(R13*1), Y14
+	VBROADCASTSS 4(R8)(SI*1), Y14
 	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS 4(R8)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS 4(R9)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS 4(R10)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y6
+	VBROADCASTSS 4(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
 	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS 4(R11)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y8
+	VBROADCASTSS 4(R10)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y8
+	VBROADCASTSS 4(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y3
 	VFMADD231PS  Y14, Y13, Y9
-	VBROADCASTSS 4(R12)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y10
+	VBROADCASTSS 4(R12)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y10
+	VBROADCASTSS 4(DI)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y5
 	VFMADD231PS  Y14, Y13, Y11
 	ADDQ         $+128, CX
-	ADDQ         $+8, R13
-	CMPQ         R13, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R13
 	JLT          loop4
 
 skip3:
-	CMPQ R13, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Y12
-	VMOVUPS      32(CX), Y13
-	VBROADCASTSS (DI)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (R8)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (R9)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R10)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y6
-	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y8
-	VFMADD231PS  Y14, Y13, Y9
-	VBROADCASTSS (R12)(R13*1), Y14
-	VFMADD231PS  Y14, Y12, Y10
-	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         $+64, CX
-	ADDQ         $+4, R13
-	CMPQ         R13, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y12
-	VPSLLVD      constants<>+0(SB), Y12, Y12
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y0, Y0
-	VMASKMOVPS   32(BX), Y12, Y13
-	VADDPS       Y13, Y1, Y1
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y2, Y2
-	VMASKMOVPS   32(BX), Y12, Y13
-	VADDPS       Y13, Y3, Y3
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y4, Y4
-	VMASKMOVPS   32(BX), Y12, Y13
-	VADDPS       Y13, Y5, Y5
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y6, Y6
-	VMASKMOVPS   32(BX), Y12, Y13
-	VADDPS       Y13, Y7, Y7
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y8, Y8
-	VMASKMOVPS   32(BX), Y12, Y13
-	VADDPS       Y13, Y9, Y9
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y10, Y10
-	VMASKMOVPS   32(BX), Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y5, Y5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y7, Y7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y9, Y9
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y10, Y10
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y11, Y11
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Y13
-	VMULPS    Y13, Y0, Y14
-	VCMPPS    $0x11, Y12, Y0, Y15
-	VBLENDVPS Y15, Y14, Y0, Y0
-	VMULPS    Y13, Y2, Y14
-	VCMPPS    $0x11, Y12, Y2, Y15
-	VBLENDVPS Y15, Y14, Y2, Y2
-	VMULPS    Y13, Y4, Y14
-	VCMPPS    $0x11, Y12, Y4, Y15
-	VBLENDVPS Y15, Y14, Y4, Y4
-	VMULPS    Y13, Y6, Y14
-	VCMPPS    $0x11, Y12, Y6, Y15
-	VBLENDVPS Y15, Y14, Y6, Y6
-	VMULPS    Y13, Y8, Y14
-	VCMPPS    $0x11, Y12, Y8, Y15
-	VBLENDVPS Y15, Y14, Y8, Y8
-	VMULPS    Y13, Y10, Y13
-	VCMPPS    $0x11, Y12, Y10, Y14
-	VBLENDVPS Y14, Y13, Y10, Y10
-	VMOVUPS   32(CX), Y13
-	VMULPS    Y13, Y1, Y14
-	VCMPPS    $0x11, Y12, Y1, Y15
-	VBLENDVPS Y15, Y14, Y1, Y1
-	VMULPS    Y13, Y3, Y14
-	VCMPPS    $0x11, Y12, Y3, Y15
-	VBLENDVPS Y15, Y14, Y3, Y3
-	VMULPS    Y13, Y5, Y14
-	VCMPPS    $0x11, Y12, Y5, Y15
-	VBLENDVPS Y15, Y14, Y5, Y5
-	VMULPS    Y13, Y7, Y14
-	VCMPPS    $0x11, Y12, Y7, Y15
-	VBLENDVPS Y15, Y14, Y7, Y7
-	VMULPS    Y13, Y9, Y14
-	VCMPPS    $0x11, Y12, Y9, Y15
-	VBLENDVPS Y15, Y14, Y9, Y9
-	VMULPS    Y13, Y11, Y13
-	VCMPPS    $0x11, Y12, Y11, Y12
-	VBLENDVPS Y12, Y13, Y11, Y11
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y12
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y12
 	VMAXPS       Y0, Y12, Y0
-	VMAXPS       Y1, Y12, Y1
-	VMAXPS       Y2, Y12, Y2
-	VMAXPS       Y3, Y12, Y3
-	VMAXPS       Y4, Y12, Y4
-	VMAXPS       Y5, Y12, Y5
 	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y1, Y12, Y1
 	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y2, Y12, Y2
 	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y3, Y12, Y3
 	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y4, Y12, Y4
 	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y5, Y12, Y5
 	VMAXPS       Y11, Y12, Y11
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y12
-	VMINPS       Y0, Y12, Y0
-	VMINPS       Y1, Y12, Y1
-	VMINPS       Y2, Y12, Y2
-	VMINPS       Y3, Y12, Y3
-	VMINPS       Y4, Y12, Y4
-	VMINPS       Y5, Y12, Y5
-	VMINPS       Y6, Y12, Y6
-	VMINPS       Y7, Y12, Y7
-	VMINPS       Y8, Y12, Y8
-	VMINPS       Y9, Y12, Y9
-	VMINPS       Y10, Y12, Y10
-	VMINPS       Y11, Y12, Y11
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y6, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y8, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y9, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y10, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y11, 32(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y12
-	VPSLLVD      constants<>+0(SB), Y12, Y12
-	VMOVUPS      Y0, (BX)
-	VMASKMOVPS   Y1, Y12, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y2, (BX)
-	VMASKMOVPS   Y3, Y12, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y4, (BX)
-	VMASKMOVPS   Y5, Y12, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y6, (BX)
-	VMASKMOVPS   Y7, Y12, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y8, (BX)
-	VMASKMOVPS   Y9, Y12, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y10, (BX)
-	VMASKMOVPS   Y11, Y12, 32(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y8, (BX)
-	VMOVUPS Y9, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y10, (BX)
-	VMOVUPS Y11, 32(BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+6, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -2209,61 +2305,213 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y12
+	VMOVUPS      32(CX), Y13
+	VBROADCASTSS (R8)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y6
+	VBROADCASTSS (R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R10)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y8
+	VBROADCASTSS (R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R12)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y10
+	VBROADCASTSS (DI)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $+64, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y0, Y0
+	VMASKMOVPS   32(CX), Y12, Y13
+	VADDPS       Y13, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y1, Y1
+	VMASKMOVPS   32(CX), Y12, Y13
+	VADDPS       Y13, Y7, Y7
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y2, Y2
+	VMASKMOVPS   32(CX), Y12, Y13
+	VADDPS       Y13, Y8, Y8
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y3, Y3
+	VMASKMOVPS   32(CX), Y12, Y13
+	VADDPS       Y13, Y9, Y9
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y4, Y4
+	VMASKMOVPS   32(CX), Y12, Y13
+	VADDPS       Y13, Y10, Y10
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y5, Y5
+	VMASKMOVPS   32(CX), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y7, Y7
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y8, Y8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y10, Y10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y11, Y11
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Y13
+	VMULPS    Y13, Y0, Y14
+	VCMPPS    $0x11, Y12, Y0, Y15
+	VBLENDVPS Y15, Y14, Y0, Y0
+	VMULPS    Y13, Y1, Y14
+	VCMPPS    $0x11, Y12, Y1, Y15
+	VBLENDVPS Y15, Y14, Y1, Y1
+	VMULPS    Y13, Y2, Y14
+	VCMPPS    $0x11, Y12, Y2, Y15
+	VBLENDVPS Y15, Y14, Y2, Y2
+	VMULPS    Y13, Y3, Y14
+	VCMPPS    $0x11, Y12, Y3, Y15
+	VBLENDVPS Y15, Y14, Y3, Y3
+	VMULPS    Y13, Y4, Y14
+	VCMPPS    $0x11, Y12, Y4, Y15
+	VBLENDVPS Y15, Y14, Y4, Y4
+	VMULPS    Y13, Y5, Y13
+	VCMPPS    $0x11, Y12, Y5, Y14
+	VBLENDVPS Y14, Y13, Y5, Y5
+	VMOVUPS   32(CX), Y13
+	VMULPS    Y13, Y6, Y14
+	VCMPPS    $0x11, Y12, Y6, Y15
+	VBLENDVPS Y15, Y14, Y6, Y6
+	VMULPS    Y13, Y7, Y14
+	VCMPPS    $0x11, Y12, Y7, Y15
+	VBLENDVPS Y15, Y14, Y7, Y7
+	VMULPS    Y13, Y8, Y14
+	VCMPPS    $0x11, Y12, Y8, Y15
+	VBLENDVPS Y15, Y14, Y8, Y8
+	VMULPS    Y13, Y9, Y14
+	VCMPPS    $0x11, Y12, Y9, Y15
+	VBLENDVPS Y15, Y14, Y9, Y9
+	VMULPS    Y13, Y10, Y14
+	VCMPPS    $0x11, Y12, Y10, Y15
+	VBLENDVPS Y15, Y14, Y10, Y10
+	VMULPS    Y13, Y11, Y13
+	VCMPPS    $0x11, Y12, Y11, Y12
+	VBLENDVPS Y12, Y13, Y11, Y11
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y11, Y12, Y11
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	VMOVUPS      Y0, (CX)
+	VMASKMOVPS   Y6, Y12, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMASKMOVPS   Y7, Y12, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMASKMOVPS   Y8, Y12, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMASKMOVPS   Y9, Y12, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y4, (CX)
+	VMASKMOVPS   Y10, Y12, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y5, (CX)
+	VMASKMOVPS   Y11, Y12, 32(CX)
+	JMP          done17
+
 // func avx2Depthwise1x2()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise1x2(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      32(BX), Y1
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Y3
-	VMOVUPS     (DI)(R8*1), Y4
-	VFMADD231PS Y4, Y3, Y0
-	VMOVUPS     32(CX), Y3
-	VMASKMOVPS  32(DI)(R8*1), Y2, Y4
-	VFMADD231PS Y4, Y3, Y1
-	ADDQ        $+64, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
 	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y2
-	VMOVUPS     (DI)(R8*1), Y3
+	VMOVUPS     (DI)(SI*1), Y3
 	VFMADD231PS Y3, Y2, Y0
 	VMOVUPS     32(CX), Y2
-	VMOVUPS     32(DI)(R8*1), Y3
+	VMOVUPS     32(DI)(SI*1), Y3
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ        $+64, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -2272,39 +2520,102 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(CX), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	VMOVUPS      (BX), Y3
-	VADDPS       Y3, Y0, Y0
-	VMASKMOVPS   32(BX), Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y2
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y3
+	VMOVUPS     (R8)(DI*1), Y4
+	VFMADD231PS Y4, Y3, Y0
+	VMOVUPS     32(CX), Y3
+	VMASKMOVPS  32(R8)(DI*1), Y2, Y4
+	VFMADD231PS Y4, Y3, Y1
+	ADDQ        $+64, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VMOVUPS      (CX), Y3
+	VADDPS       Y3, Y0, Y0
+	VMASKMOVPS   32(CX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y2
 	VADDPS  Y2, Y0, Y0
-	VMOVUPS 32(BX), Y2
+	VMOVUPS 32(CX), Y2
 	VADDPS  Y2, Y1, Y1
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+done9:
+	JMP done7
+
+aside10:
 	VXORPS    X2, X2, X2
 	VMOVUPS   (CX), Y3
 	VMULPS    Y3, Y0, Y3
@@ -2314,151 +2625,72 @@ skip6:
 	VMULPS    Y3, Y1, Y3
 	VCMPPS    $0x11, Y2, Y1, Y2
 	VBLENDVPS Y2, Y3, Y1, Y1
+	JMP       done11
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMAXPS       Y1, Y2, Y1
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y2
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
+	JMP          done14
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(CX), Y2
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y2
 	VPSLLVD      constants<>+0(SB), Y2, Y2
-	VMOVUPS      Y0, (BX)
-	VMASKMOVPS   Y1, Y2, 32(BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMOVUPS      Y0, (CX)
+	VMASKMOVPS   Y1, Y2, 32(CX)
+	JMP          done16
 
 // func avx2Depthwise4x2()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise4x2(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      32(BX), Y1
-	VMOVUPS      (BX), Y2
-	VMOVUPS      32(BX), Y3
-	VMOVUPS      (BX), Y4
-	VMOVUPS      32(BX), Y5
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Y9
-	VMOVUPS     (DI)(R11*1), Y10
-	VFMADD231PS Y10, Y9, Y0
-	VMOVUPS     (R8)(R11*1), Y10
-	VFMADD231PS Y10, Y9, Y2
-	VMOVUPS     (R9)(R11*1), Y10
-	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     (R10)(R11*1), Y10
-	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     32(CX), Y9
-	VMASKMOVPS  32(DI)(R11*1), Y8, Y10
-	VFMADD231PS Y10, Y9, Y1
-	VMASKMOVPS  32(R8)(R11*1), Y8, Y10
-	VFMADD231PS Y10, Y9, Y3
-	VMASKMOVPS  32(R9)(R11*1), Y8, Y10
-	VFMADD231PS Y10, Y9, Y5
-	VMASKMOVPS  32(R10)(R11*1), Y8, Y10
-	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $+64, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVUPS 32(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	MOVQ        productJob_src+operand_stride+0(AX), DI
 	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y8
-	VMOVUPS     (DI)(R11*1), Y9
+	VMOVUPS     (R8)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R8)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     (R9)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     (R10)(R11*1), Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     32(CX), Y8
-	VMOVUPS     32(DI)(R11*1), Y9
+	VMOVUPS     (R9)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     32(R8)(R11*1), Y9
+	VMOVUPS     (R10)(SI*1), Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMOVUPS     (DI)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     32(R9)(R11*1), Y9
+	VMOVUPS     32(CX), Y8
+	VMOVUPS     32(R8)(SI*1), Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     32(R9)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     32(R10)(R11*1), Y9
+	VMOVUPS     32(R10)(SI*1), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     32(DI)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ        $+64, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -2467,165 +2699,55 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y0, Y0
-	VMASKMOVPS   32(BX), Y8, Y9
-	VADDPS       Y9, Y1, Y1
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y2, Y2
-	VMASKMOVPS   32(BX), Y8, Y9
-	VADDPS       Y9, Y3, Y3
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y4, Y4
-	VMASKMOVPS   32(BX), Y8, Y9
-	VADDPS       Y9, Y5, Y5
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y6, Y6
-	VMASKMOVPS   32(BX), Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y1, Y1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y2, Y2
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y5, Y5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y6, Y6
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y7, Y7
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Y9
-	VMULPS    Y9, Y0, Y10
-	VCMPPS    $0x11, Y8, Y0, Y11
-	VBLENDVPS Y11, Y10, Y0, Y0
-	VMULPS    Y9, Y2, Y10
-	VCMPPS    $0x11, Y8, Y2, Y11
-	VBLENDVPS Y11, Y10, Y2, Y2
-	VMULPS    Y9, Y4, Y10
-	VCMPPS    $0x11, Y8, Y4, Y11
-	VBLENDVPS Y11, Y10, Y4, Y4
-	VMULPS    Y9, Y6, Y9
-	VCMPPS    $0x11, Y8, Y6, Y10
-	VBLENDVPS Y10, Y9, Y6, Y6
-	VMOVUPS   32(CX), Y9
-	VMULPS    Y9, Y1, Y10
-	VCMPPS    $0x11, Y8, Y1, Y11
-	VBLENDVPS Y11, Y10, Y1, Y1
-	VMULPS    Y9, Y3, Y10
-	VCMPPS    $0x11, Y8, Y3, Y11
-	VBLENDVPS Y11, Y10, Y3, Y3
-	VMULPS    Y9, Y5, Y10
-	VCMPPS    $0x11, Y8, Y5, Y11
-	VBLENDVPS Y11, Y10, Y5, Y5
-	VMULPS    Y9, Y7, Y9
-	VCMPPS    $0x11, Y8, Y7, Y8
-	VBLENDVPS Y8, Y9, Y7, Y7
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
+done11:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y8
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VMAXPS       Y1, Y8, Y1
-	VMAXPS       Y2, Y8, Y2
-	VMAXPS       Y3, Y8, Y3
 	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y3, Y8, Y3
 	VMAXPS       Y7, Y8, Y7
+	CMPQ         CX, $+1
+	JNE          aside13
 
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y8
-	VMINPS       Y0, Y8, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y7, Y8, Y7
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y4, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y6, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y7, 32(CX)
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      Y0, (BX)
-	VMASKMOVPS   Y1, Y8, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y2, (BX)
-	VMASKMOVPS   Y3, Y8, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y4, (BX)
-	VMASKMOVPS   Y5, Y8, 32(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y6, (BX)
-	VMASKMOVPS   Y7, Y8, 32(BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-
-done13:
+done16:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+4, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -2635,170 +2757,263 @@ done13:
 	VZEROUPPER
 	RET
 
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R11
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y9
+	VMOVUPS     (R9)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y0
+	VMOVUPS     (R10)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y1
+	VMOVUPS     (R11)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y2
+	VMOVUPS     (R8)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y3
+	VMOVUPS     32(CX), Y9
+	VMASKMOVPS  32(R9)(DI*1), Y8, Y10
+	VFMADD231PS Y10, Y9, Y4
+	VMASKMOVPS  32(R10)(DI*1), Y8, Y10
+	VFMADD231PS Y10, Y9, Y5
+	VMASKMOVPS  32(R11)(DI*1), Y8, Y10
+	VFMADD231PS Y10, Y9, Y6
+	VMASKMOVPS  32(R8)(DI*1), Y8, Y10
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $+64, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y0, Y0
+	VMASKMOVPS   32(CX), Y8, Y9
+	VADDPS       Y9, Y4, Y4
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y1, Y1
+	VMASKMOVPS   32(CX), Y8, Y9
+	VADDPS       Y9, Y5, Y5
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y2, Y2
+	VMASKMOVPS   32(CX), Y8, Y9
+	VADDPS       Y9, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y3, Y3
+	VMASKMOVPS   32(CX), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y4, Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y7, Y7
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Y9
+	VMULPS    Y9, Y0, Y10
+	VCMPPS    $0x11, Y8, Y0, Y11
+	VBLENDVPS Y11, Y10, Y0, Y0
+	VMULPS    Y9, Y1, Y10
+	VCMPPS    $0x11, Y8, Y1, Y11
+	VBLENDVPS Y11, Y10, Y1, Y1
+	VMULPS    Y9, Y2, Y10
+	VCMPPS    $0x11, Y8, Y2, Y11
+	VBLENDVPS Y11, Y10, Y2, Y2
+	VMULPS    Y9, Y3, Y9
+	VCMPPS    $0x11, Y8, Y3, Y10
+	VBLENDVPS Y10, Y9, Y3, Y3
+	VMOVUPS   32(CX), Y9
+	VMULPS    Y9, Y4, Y10
+	VCMPPS    $0x11, Y8, Y4, Y11
+	VBLENDVPS Y11, Y10, Y4, Y4
+	VMULPS    Y9, Y5, Y10
+	VCMPPS    $0x11, Y8, Y5, Y11
+	VBLENDVPS Y11, Y10, Y5, Y5
+	VMULPS    Y9, Y6, Y10
+	VCMPPS    $0x11, Y8, Y6, Y11
+	VBLENDVPS Y11, Y10, Y6, Y6
+	VMULPS    Y9, Y7, Y9
+	VCMPPS    $0x11, Y8, Y7, Y8
+	VBLENDVPS Y8, Y9, Y7, Y7
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y7, Y8, Y7
+	JMP          done14
+
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      Y0, (CX)
+	VMASKMOVPS   Y4, Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMASKMOVPS   Y5, Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMASKMOVPS   Y6, Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMASKMOVPS   Y7, Y8, 32(CX)
+	JMP          done16
+
 // func avx2Dot1x2()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dot1x2(SB), NOSPLIT, $0
 rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
+	MOVQ   panel_weights+0(BX), DX
 	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (DI)(R8*1), Y4
-	VMOVUPS     (CX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     32(CX), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     32(DI)(R8*1), Y4
-	VMOVUPS     64(CX), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     96(CX), Y5
-	VFMADD231PS Y5, Y4, Y3
-	VMOVUPS     64(DI)(R8*1), Y4
-	VMOVUPS     128(CX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     160(CX), Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVUPS     96(DI)(R8*1), Y4
-	VMOVUPS     192(CX), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     224(CX), Y5
-	VFMADD231PS Y5, Y4, Y3
-	ADDQ        $+256, CX
-	ADDQ        $+128, R8
-	CMPQ        R8, segment_bulk+0(BX)
+	VMOVUPS     (DX), Y4
+	VMOVUPS     32(DX), Y5
+	VMOVUPS     (R8)(DI*1), Y6
+	VFMADD231PS Y4, Y6, Y0
+	VFMADD231PS Y5, Y6, Y2
+	VMOVUPS     64(DX), Y4
+	VMOVUPS     96(DX), Y5
+	VMOVUPS     32(R8)(DI*1), Y6
+	VFMADD231PS Y4, Y6, Y1
+	VFMADD231PS Y5, Y6, Y3
+	ADDQ        $+128, DX
+	ADDQ        $+64, DI
+	CMPQ        DI, R9
 	JLT         loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS     (DI)(R8*1), Y4
-	VMOVUPS     (CX), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     32(CX), Y5
-	VFMADD231PS Y5, Y4, Y2
-	ADDQ        $+64, CX
-	ADDQ        $+32, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment_tail+0(BX), R9
-	CMPQ         R9, $+0
-	JEQ          skip7
-	VBROADCASTSS segment_tail+0(BX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DI)(R8*1), Y4, Y4
-	VMOVUPS      (CX), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      32(CX), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	ADDQ         $+64, CX
-
-skip7:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y3, Y2, Y2
-	VSHUFPS      $0x88, Y2, Y0, Y1
-	VSHUFPS      $0xdd, Y2, Y0, Y0
-	VADDPS       Y0, Y1, Y0
-	VSHUFPS      $0x88, Y0, Y0, Y1
-	VSHUFPS      $0xdd, Y0, Y0, Y0
-	VADDPS       Y0, Y1, Y0
-	VPERMPD      $0x4e, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else9
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   (BX), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	JMP          done10
-
-else9:
-	VMOVUPS (BX), X1
+done8:
+	MOVQ    segment__size+segment_slot+0(BX), DI
+	ADDQ    $+40, BX
+	CMPQ    DI, $+0
+	JGE     loop2
 	VADDPS  Y1, Y0, Y0
+	VADDPS  Y3, Y2, Y2
+	VSHUFPS $0x88, Y2, Y0, Y1
+	VSHUFPS $0xdd, Y2, Y0, Y0
+	VADDPS  Y0, Y1, Y0
+	VSHUFPS $0x88, Y0, Y0, Y1
+	VSHUFPS $0xdd, Y0, Y0, Y0
+	VADDPS  Y0, Y1, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS (CX), Y1
+	VADDPS  Y1, Y0, Y0
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside9
 
 done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y0, Y2
-	VCMPPS    $0x11, Y1, Y0, Y1
-	VBLENDVPS Y1, Y2, Y0, Y0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
+done14:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Y1
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Y1
 	VMAXPS       Y0, Y1, Y0
+	CMPQ         CX, $+1
+	JNE          aside16
 
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Y1
-	VMINPS       Y0, Y1, Y0
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside18
+	VMOVSD X0, (CX)
 
-skip13:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else14
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)
-	JMP          done15
-
-else14:
-	VMOVUPS X0, (BX)
-
-done15:
+done19:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -2808,16 +3023,287 @@ done15:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS     (DX), Y4
+	VMOVUPS     32(DX), Y5
+	VMOVUPS     (R8)(DI*1), Y6
+	VFMADD231PS Y4, Y6, Y0
+	VFMADD231PS Y5, Y6, Y2
+	ADDQ        $+64, DX
+	ADDQ        $+32, DI
+	JMP         done6
+
+aside7:
+	VBROADCASTSS segment_tail+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VMASKMOVPS   (R8)(DI*1), Y4, Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y2
+	ADDQ         $+64, DX
+	JMP          done8
+
+aside11:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	JMP          done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside11
+	VMOVSD (CX), X1
+	VADDPS Y1, Y0, Y0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y0, Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y0, Y0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
+	JMP          done17
+
+aside18:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (CX)
+	JMP          done19
+
+// func avx2Dot2x2()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Dot2x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel_weights+0(BX), DX
+	MOVQ   panel_segments+0(BX), BX
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), R8
+	MOVQ (SI)(DI*1), R9
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R10
+	CMPQ DI, R10
+	JGE  skip3
+
+loop4:
+	VMOVUPS     (DX), Y8
+	VMOVUPS     32(DX), Y9
+	VMOVUPS     (R9)(DI*1), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y2
+	VMOVUPS     (R8)(DI*1), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y9, Y10, Y6
+	VMOVUPS     64(DX), Y8
+	VMOVUPS     96(DX), Y9
+	VMOVUPS     32(R9)(DI*1), Y10
+	VFMADD231PS Y8, Y10, Y1
+	VFMADD231PS Y9, Y10, Y3
+	VMOVUPS     32(R8)(DI*1), Y10
+	VFMADD231PS Y8, Y10, Y5
+	VFMADD231PS Y9, Y10, Y7
+	ADDQ        $+128, DX
+	ADDQ        $+64, DI
+	CMPQ        DI, R10
+	JLT         loop4
+
+skip3:
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment_tail+0(BX), R10
+	CMPQ R10, $+0
+	JNE  aside7
+
+done8:
+	MOVQ      segment__size+segment_slot+0(BX), DI
+	ADDQ      $+40, BX
+	CMPQ      DI, $+0
+	JGE       loop2
+	VADDPS    Y1, Y0, Y0
+	VADDPS    Y3, Y2, Y2
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y7, Y6, Y6
+	VSHUFPS   $0x88, Y2, Y0, Y1
+	VSHUFPS   $0xdd, Y2, Y0, Y0
+	VADDPS    Y0, Y1, Y0
+	VSHUFPS   $0x88, Y6, Y4, Y1
+	VSHUFPS   $0xdd, Y6, Y4, Y2
+	VADDPS    Y2, Y1, Y1
+	VSHUFPS   $0x88, Y1, Y0, Y2
+	VSHUFPS   $0xdd, Y1, Y0, Y0
+	VADDPS    Y0, Y2, Y0
+	VPERMPD   $0x4e, Y0, Y1
+	VADDPS    Y1, Y0, Y0
+	VMOVUPS   (CX), Y1
+	VPERMILPS $0x4e, Y0, Y2
+	VADDPS    Y1, Y0, Y0
+	VADDPS    Y1, Y2, Y1
+	MOVQ      productJob_panel+0(AX), BX
+	MOVQ      productJob_residual+0(AX), CX
+	CMPQ      CX, $+0
+	JNE       aside9
+
+done10:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
+
+done14:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	CMPQ         CX, $+1
+	JNE          aside16
+
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside18
+	VMOVSD X0, (CX)
+	ADDQ   DX, CX
+	VMOVSD X1, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Y8
+	VMOVUPS     32(DX), Y9
+	VMOVUPS     (R9)(DI*1), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y2
+	VMOVUPS     (R8)(DI*1), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y9, Y10, Y6
+	ADDQ        $+64, DX
+	ADDQ        $+32, DI
+	JMP         done6
+
+aside7:
+	VBROADCASTSS segment_tail+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (DX), Y9
+	VMOVUPS      32(DX), Y10
+	VMASKMOVPS   (R9)(DI*1), Y8, Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y2
+	VMASKMOVPS   (R8)(DI*1), Y8, Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y6
+	ADDQ         $+64, DX
+	JMP          done8
+
+aside11:
+	VBROADCASTSS panel_mask+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   (CX), Y2, Y3
+	VADDPS       Y3, Y0, Y0
+	ADDQ         DX, CX
+	VMASKMOVPS   (CX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	JMP          done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside11
+	VMOVSD (CX), X2
+	VADDPS Y2, Y0, Y0
+	ADDQ   DX, CX
+	VMOVSD (CX), X2
+	VADDPS Y2, Y1, Y1
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Y3
+	VMULPS    Y3, Y0, Y4
+	VCMPPS    $0x11, Y2, Y0, Y5
+	VBLENDVPS Y5, Y4, Y0, Y0
+	VMULPS    Y3, Y1, Y3
+	VCMPPS    $0x11, Y2, Y1, Y2
+	VBLENDVPS Y2, Y3, Y1, Y1
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+	JMP          done17
+
+aside18:
+	VBROADCASTSS panel_mask+0(BX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   Y0, Y2, (CX)
+	ADDQ         DX, CX
+	VMASKMOVPS   Y1, Y2, (CX)
+	JMP          done19
+
 // func avx2Dense1x3()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense1x3(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -2827,19 +3313,20 @@ rows1:
 
 loop2:
 	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
 	JGE  skip3
 
 loop4:
-	VBROADCASTSS (DI)(R8*1), Y3
+	VBROADCASTSS (DI)(SI*1), Y3
 	VMOVUPS      (CX), Y4
 	VFMADD231PS  Y3, Y4, Y0
 	VMOVUPS      32(CX), Y4
 	VFMADD231PS  Y3, Y4, Y1
 	VMOVUPS      64(CX), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	VBROADCASTSS 4(DI)(R8*1), Y3
+	VBROADCASTSS 4(DI)(SI*1), Y3
 	VMOVUPS      96(CX), Y4
 	VFMADD231PS  Y3, Y4, Y0
 	VMOVUPS      128(CX), Y4
@@ -2847,16 +3334,66 @@ loop4:
 	VMOVUPS      160(CX), Y4
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         $+192, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
 	JLT          loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VBROADCASTSS (DI)(R8*1), Y3
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y2, Y3, Y2
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VBROADCASTSS (DI)(SI*1), Y3
 	VMOVUPS      (CX), Y4
 	VFMADD231PS  Y3, Y4, Y0
 	VMOVUPS      32(CX), Y4
@@ -2864,52 +3401,39 @@ loop6:
 	VMOVUPS      64(CX), Y4
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         $+96, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(CX), Y3
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y3
 	VPSLLVD      constants<>+0(SB), Y3, Y3
-	VMOVUPS      (BX), Y4
+	VMOVUPS      (CX), Y4
 	VADDPS       Y4, Y0, Y0
-	VMOVUPS      32(BX), Y4
+	VMOVUPS      32(CX), Y4
 	VADDPS       Y4, Y1, Y1
-	VMASKMOVPS   64(BX), Y3, Y3
+	VMASKMOVPS   64(CX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
-	JMP          done9
+	JMP          done10
 
-else8:
-	VMOVUPS (BX), Y3
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y3
 	VADDPS  Y3, Y0, Y0
-	VMOVUPS 32(BX), Y3
+	VMOVUPS 32(CX), Y3
 	VADDPS  Y3, Y1, Y1
-	VMOVUPS 64(BX), Y3
+	VMOVUPS 64(CX), Y3
 	VADDPS  Y3, Y2, Y2
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X3, X3, X3
 	VMOVUPS   (CX), Y4
 	VMULPS    Y4, Y0, Y4
@@ -2923,71 +3447,35 @@ skip7:
 	VMULPS    Y4, Y2, Y4
 	VCMPPS    $0x11, Y3, Y2, Y3
 	VBLENDVPS Y3, Y4, Y2, Y2
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y3
-	VMAXPS       Y0, Y3, Y0
-	VMAXPS       Y1, Y3, Y1
-	VMAXPS       Y2, Y3, Y2
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y3
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
+	JMP          done15
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(CX), Y3
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y3
 	VPSLLVD      constants<>+0(SB), Y3, Y3
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMASKMOVPS   Y2, Y3, 64(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VMASKMOVPS   Y2, Y3, 64(CX)
+	JMP          done17
 
 // func avx2Dense2x3()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense2x3(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS (BX), Y3
-	VMOVUPS 32(BX), Y4
-	VMOVUPS 64(BX), Y5
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
+	VMOVUPS 64(CX), Y4
+	VMOVAPS Y4, Y5
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -2996,197 +3484,95 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
 	JGE  skip3
 
 loop4:
-	VBROADCASTSS (DI)(R9*1), Y6
-	VBROADCASTSS (R8)(R9*1), Y7
+	VBROADCASTSS (R8)(SI*1), Y6
+	VBROADCASTSS (DI)(SI*1), Y7
 	VMOVUPS      (CX), Y8
 	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y3
+	VFMADD231PS  Y7, Y8, Y1
 	VMOVUPS      32(CX), Y8
-	VFMADD231PS  Y6, Y8, Y1
-	VFMADD231PS  Y7, Y8, Y4
-	VMOVUPS      64(CX), Y8
 	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VMOVUPS      64(CX), Y8
+	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	VBROADCASTSS 4(DI)(R9*1), Y6
-	VBROADCASTSS 4(R8)(R9*1), Y7
+	VBROADCASTSS 4(R8)(SI*1), Y6
+	VBROADCASTSS 4(DI)(SI*1), Y7
 	VMOVUPS      96(CX), Y8
 	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y3
+	VFMADD231PS  Y7, Y8, Y1
 	VMOVUPS      128(CX), Y8
-	VFMADD231PS  Y6, Y8, Y1
-	VFMADD231PS  Y7, Y8, Y4
-	VMOVUPS      160(CX), Y8
 	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VMOVUPS      160(CX), Y8
+	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
 	ADDQ         $+192, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
 	JLT          loop4
 
 skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VBROADCASTSS (DI)(R9*1), Y6
-	VBROADCASTSS (R8)(R9*1), Y7
-	VMOVUPS      (CX), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y3
-	VMOVUPS      32(CX), Y8
-	VFMADD231PS  Y6, Y8, Y1
-	VFMADD231PS  Y7, Y8, Y4
-	VMOVUPS      64(CX), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         $+96, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y6
-	VPSLLVD      constants<>+0(SB), Y6, Y6
-	VMOVUPS      (BX), Y7
-	VADDPS       Y7, Y0, Y0
-	VMOVUPS      32(BX), Y7
-	VADDPS       Y7, Y1, Y1
-	VMASKMOVPS   64(BX), Y6, Y7
-	VADDPS       Y7, Y2, Y2
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y7
-	VADDPS       Y7, Y3, Y3
-	VMOVUPS      32(BX), Y7
-	VADDPS       Y7, Y4, Y4
-	VMASKMOVPS   64(BX), Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y6
-	VADDPS  Y6, Y0, Y0
-	VMOVUPS 32(BX), Y6
-	VADDPS  Y6, Y1, Y1
-	VMOVUPS 64(BX), Y6
-	VADDPS  Y6, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y6
-	VADDPS  Y6, Y3, Y3
-	VMOVUPS 32(BX), Y6
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS 64(BX), Y6
-	VADDPS  Y6, Y5, Y5
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X6, X6, X6
-	VMOVUPS   (CX), Y7
-	VMULPS    Y7, Y0, Y8
-	VCMPPS    $0x11, Y6, Y0, Y9
-	VBLENDVPS Y9, Y8, Y0, Y0
-	VMULPS    Y7, Y3, Y7
-	VCMPPS    $0x11, Y6, Y3, Y8
-	VBLENDVPS Y8, Y7, Y3, Y3
-	VMOVUPS   32(CX), Y7
-	VMULPS    Y7, Y1, Y8
-	VCMPPS    $0x11, Y6, Y1, Y9
-	VBLENDVPS Y9, Y8, Y1, Y1
-	VMULPS    Y7, Y4, Y7
-	VCMPPS    $0x11, Y6, Y4, Y8
-	VBLENDVPS Y8, Y7, Y4, Y4
-	VMOVUPS   64(CX), Y7
-	VMULPS    Y7, Y2, Y8
-	VCMPPS    $0x11, Y6, Y2, Y9
-	VBLENDVPS Y9, Y8, Y2, Y2
-	VMULPS    Y7, Y5, Y7
-	VCMPPS    $0x11, Y6, Y5, Y6
-	VBLENDVPS Y6, Y7, Y5, Y5
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y6
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y1, Y6, Y1
+	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y5, Y6, Y5
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y6
-	VMINPS       Y0, Y6, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y5, Y6, Y5
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y4, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y5, 64(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y6
-	VPSLLVD      constants<>+0(SB), Y6, Y6
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMASKMOVPS   Y2, Y6, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y3, (BX)
-	VMOVUPS      Y4, 32(BX)
-	VMASKMOVPS   Y5, Y6, 64(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-	VMOVUPS Y4, 32(BX)
-	VMOVUPS Y5, 64(BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+2, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -3196,22 +3582,127 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	VBROADCASTSS (R8)(SI*1), Y6
+	VBROADCASTSS (DI)(SI*1), Y7
+	VMOVUPS      (CX), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VMOVUPS      32(CX), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VMOVUPS      64(CX), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         $+96, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y6
+	VPSLLVD      constants<>+0(SB), Y6, Y6
+	VMOVUPS      (CX), Y7
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      32(CX), Y7
+	VADDPS       Y7, Y2, Y2
+	VMASKMOVPS   64(CX), Y6, Y7
+	VADDPS       Y7, Y4, Y4
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y7
+	VADDPS       Y7, Y1, Y1
+	VMOVUPS      32(CX), Y7
+	VADDPS       Y7, Y3, Y3
+	VMASKMOVPS   64(CX), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(CX), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 64(CX), Y6
+	VADDPS  Y6, Y4, Y4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS 32(CX), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS 64(CX), Y6
+	VADDPS  Y6, Y5, Y5
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X6, X6, X6
+	VMOVUPS   (CX), Y7
+	VMULPS    Y7, Y0, Y8
+	VCMPPS    $0x11, Y6, Y0, Y9
+	VBLENDVPS Y9, Y8, Y0, Y0
+	VMULPS    Y7, Y1, Y7
+	VCMPPS    $0x11, Y6, Y1, Y8
+	VBLENDVPS Y8, Y7, Y1, Y1
+	VMOVUPS   32(CX), Y7
+	VMULPS    Y7, Y2, Y8
+	VCMPPS    $0x11, Y6, Y2, Y9
+	VBLENDVPS Y9, Y8, Y2, Y2
+	VMULPS    Y7, Y3, Y7
+	VCMPPS    $0x11, Y6, Y3, Y8
+	VBLENDVPS Y8, Y7, Y3, Y3
+	VMOVUPS   64(CX), Y7
+	VMULPS    Y7, Y4, Y8
+	VCMPPS    $0x11, Y6, Y4, Y9
+	VBLENDVPS Y9, Y8, Y4, Y4
+	VMULPS    Y7, Y5, Y7
+	VCMPPS    $0x11, Y6, Y5, Y6
+	VBLENDVPS Y6, Y7, Y5, Y5
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y5, Y6, Y5
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y6
+	VPSLLVD      constants<>+0(SB), Y6, Y6
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y2, 32(CX)
+	VMASKMOVPS   Y4, Y6, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMASKMOVPS   Y5, Y6, 64(CX)
+	JMP          done17
+
 // func avx2Dense3x3()
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·avx2Dense3x3(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS (BX), Y3
-	VMOVUPS 32(BX), Y4
-	VMOVUPS 64(BX), Y5
-	VMOVUPS (BX), Y6
-	VMOVUPS 32(BX), Y7
-	VMOVUPS 64(BX), Y8
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVUPS 32(CX), Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVUPS 64(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -3220,248 +3711,115 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	MOVQ segment_start+0(BX), R10
-	CMPQ R10, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R10
+	CMPQ SI, R10
 	JGE  skip3
 
 loop4:
+	PREFETCHT0   1024(CX)
 	VMOVUPS      (CX), Y9
 	VMOVUPS      32(CX), Y10
+	PREFETCHT0   1088(CX)
 	VMOVUPS      64(CX), Y11
-	VBROADCASTSS (DI)(R10*1), Y12
+	VBROADCASTSS (R8)(SI*1), Y12
 	VFMADD231PS  Y12, Y9, Y0
-	VFMADD231PS  Y12, Y10, Y1
-	VFMADD231PS  Y12, Y11, Y2
-	VBROADCASTSS (R8)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y6
+	VBROADCASTSS (R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y1
 	VFMADD231PS  Y12, Y10, Y4
-	VFMADD231PS  Y12, Y11, Y5
-	VBROADCASTSS (R9)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y6
-	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS (DI)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y2
+	VFMADD231PS  Y12, Y10, Y5
 	VFMADD231PS  Y12, Y11, Y8
 	VMOVUPS      96(CX), Y9
+	PREFETCHT0   1152(CX)
 	VMOVUPS      128(CX), Y10
 	VMOVUPS      160(CX), Y11
-	VBROADCASTSS 4(DI)(R10*1), Y12
+	VBROADCASTSS 4(R8)(SI*1), Y12
 	VFMADD231PS  Y12, Y9, Y0
-	VFMADD231PS  Y12, Y10, Y1
-	VFMADD231PS  Y12, Y11, Y2
-	VBROADCASTSS 4(R8)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y3
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y6
+	VBROADCASTSS 4(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y1
 	VFMADD231PS  Y12, Y10, Y4
-	VFMADD231PS  Y12, Y11, Y5
-	VBROADCASTSS 4(R9)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y6
-	VFMADD231PS  Y12, Y10, Y7
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 4(DI)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y2
+	VFMADD231PS  Y12, Y10, Y5
 	VFMADD231PS  Y12, Y11, Y8
 	ADDQ         $+192, CX
-	ADDQ         $+8, R10
-	CMPQ         R10, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
 	JLT          loop4
 
 skip3:
-	CMPQ R10, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Y9
-	VMOVUPS      32(CX), Y10
-	VMOVUPS      64(CX), Y11
-	VBROADCASTSS (DI)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y0
-	VFMADD231PS  Y12, Y10, Y1
-	VFMADD231PS  Y12, Y11, Y2
-	VBROADCASTSS (R8)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y3
-	VFMADD231PS  Y12, Y10, Y4
-	VFMADD231PS  Y12, Y11, Y5
-	VBROADCASTSS (R9)(R10*1), Y12
-	VFMADD231PS  Y12, Y9, Y6
-	VFMADD231PS  Y12, Y10, Y7
-	VFMADD231PS  Y12, Y11, Y8
-	ADDQ         $+96, CX
-	ADDQ         $+4, R10
-	CMPQ         R10, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y9
-	VPSLLVD      constants<>+0(SB), Y9, Y9
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y0, Y0
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y1, Y1
-	VMASKMOVPS   64(BX), Y9, Y10
-	VADDPS       Y10, Y2, Y2
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y4, Y4
-	VMASKMOVPS   64(BX), Y9, Y10
-	VADDPS       Y10, Y5, Y5
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y6, Y6
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y7, Y7
-	VMASKMOVPS   64(BX), Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y9
-	VADDPS  Y9, Y0, Y0
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y9, Y1, Y1
-	VMOVUPS 64(BX), Y9
-	VADDPS  Y9, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y9
-	VADDPS  Y9, Y3, Y3
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y9, Y4, Y4
-	VMOVUPS 64(BX), Y9
-	VADDPS  Y9, Y5, Y5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y9
-	VADDPS  Y9, Y6, Y6
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y9, Y7, Y7
-	VMOVUPS 64(BX), Y9
-	VADDPS  Y9, Y8, Y8
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X9, X9, X9
-	VMOVUPS   (CX), Y10
-	VMULPS    Y10, Y0, Y11
-	VCMPPS    $0x11, Y9, Y0, Y12
-	VBLENDVPS Y12, Y11, Y0, Y0
-	VMULPS    Y10, Y3, Y11
-	VCMPPS    $0x11, Y9, Y3, Y12
-	VBLENDVPS Y12, Y11, Y3, Y3
-	VMULPS    Y10, Y6, Y10
-	VCMPPS    $0x11, Y9, Y6, Y11
-	VBLENDVPS Y11, Y10, Y6, Y6
-	VMOVUPS   32(CX), Y10
-	VMULPS    Y10, Y1, Y11
-	VCMPPS    $0x11, Y9, Y1, Y12
-	VBLENDVPS Y12, Y11, Y1, Y1
-	VMULPS    Y10, Y4, Y11
-	VCMPPS    $0x11, Y9, Y4, Y12
-	VBLENDVPS Y12, Y11, Y4, Y4
-	VMULPS    Y10, Y7, Y10
-	VCMPPS    $0x11, Y9, Y7, Y11
-	VBLENDVPS Y11, Y10, Y7, Y7
-	VMOVUPS   64(CX), Y10
-	VMULPS    Y10, Y2, Y11
-	VCMPPS    $0x11, Y9, Y2, Y12
-	VBLENDVPS Y12, Y11, Y2, Y2
-	VMULPS    Y10, Y5, Y11
-	VCMPPS    $0x11, Y9, Y5, Y12
-	VBLENDVPS Y12, Y11, Y5, Y5
-	VMULPS    Y10, Y8, Y10
-	VCMPPS    $0x11, Y9, Y8, Y9
-	VBLENDVPS Y9, Y10, Y8, Y8
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y9
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y9
 	VMAXPS       Y0, Y9, Y0
-	VMAXPS       Y1, Y9, Y1
-	VMAXPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y9, Y3
-	VMAXPS       Y4, Y9, Y4
-	VMAXPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y9, Y6
+	VMAXPS       Y1, Y9, Y1
+	VMAXPS       Y4, Y9, Y4
 	VMAXPS       Y7, Y9, Y7
+	VMAXPS       Y2, Y9, Y2
+	VMAXPS       Y5, Y9, Y5
 	VMAXPS       Y8, Y9, Y8
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y9
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y8, Y9, Y8
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y7, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y8, 64(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y9
-	VPSLLVD      constants<>+0(SB), Y9, Y9
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMASKMOVPS   Y2, Y9, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y3, (BX)
-	VMOVUPS      Y4, 32(BX)
-	VMASKMOVPS   Y5, Y9, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y6, (BX)
-	VMOVUPS      Y7, 32(BX)
-	VMASKMOVPS   Y8, Y9, 64(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-	VMOVUPS Y4, 32(BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	VMOVUPS Y8, 64(BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+3, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -3471,25 +3829,166 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y9
+	VMOVUPS      32(CX), Y10
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y11
+	VBROADCASTSS (R8)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y6
+	VBROADCASTSS (R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y1
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS (DI)(SI*1), Y12
+	VFMADD231PS  Y12, Y9, Y2
+	VFMADD231PS  Y12, Y10, Y5
+	VFMADD231PS  Y12, Y11, Y8
+	ADDQ         $+96, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	VMOVUPS      (CX), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      32(CX), Y10
+	VADDPS       Y10, Y3, Y3
+	VMASKMOVPS   64(CX), Y9, Y10
+	VADDPS       Y10, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y10
+	VADDPS       Y10, Y1, Y1
+	VMOVUPS      32(CX), Y10
+	VADDPS       Y10, Y4, Y4
+	VMASKMOVPS   64(CX), Y9, Y10
+	VADDPS       Y10, Y7, Y7
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      32(CX), Y10
+	VADDPS       Y10, Y5, Y5
+	VMASKMOVPS   64(CX), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y9
+	VADDPS  Y9, Y0, Y0
+	VMOVUPS 32(CX), Y9
+	VADDPS  Y9, Y3, Y3
+	VMOVUPS 64(CX), Y9
+	VADDPS  Y9, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y9
+	VADDPS  Y9, Y1, Y1
+	VMOVUPS 32(CX), Y9
+	VADDPS  Y9, Y4, Y4
+	VMOVUPS 64(CX), Y9
+	VADDPS  Y9, Y7, Y7
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y9
+	VADDPS  Y9, Y2, Y2
+	VMOVUPS 32(CX), Y9
+	VADDPS  Y9, Y5, Y5
+	VMOVUPS 64(CX), Y9
+	VADDPS  Y9, Y8, Y8
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X9, X9, X9
+	VMOVUPS   (CX), Y10
+	VMULPS    Y10, Y0, Y11
+	VCMPPS    $0x11, Y9, Y0, Y12
+	VBLENDVPS Y12, Y11, Y0, Y0
+	VMULPS    Y10, Y1, Y11
+	VCMPPS    $0x11, Y9, Y1, Y12
+	VBLENDVPS Y12, Y11, Y1, Y1
+	VMULPS    Y10, Y2, Y10
+	VCMPPS    $0x11, Y9, Y2, Y11
+	VBLENDVPS Y11, Y10, Y2, Y2
+	VMOVUPS   32(CX), Y10
+	VMULPS    Y10, Y3, Y11
+	VCMPPS    $0x11, Y9, Y3, Y12
+	VBLENDVPS Y12, Y11, Y3, Y3
+	VMULPS    Y10, Y4, Y11
+	VCMPPS    $0x11, Y9, Y4, Y12
+	VBLENDVPS Y12, Y11, Y4, Y4
+	VMULPS    Y10, Y5, Y10
+	VCMPPS    $0x11, Y9, Y5, Y11
+	VBLENDVPS Y11, Y10, Y5, Y5
+	VMOVUPS   64(CX), Y10
+	VMULPS    Y10, Y6, Y11
+	VCMPPS    $0x11, Y9, Y6, Y12
+	VBLENDVPS Y12, Y11, Y6, Y6
+	VMULPS    Y10, Y7, Y11
+	VCMPPS    $0x11, Y9, Y7, Y12
+	VBLENDVPS Y12, Y11, Y7, Y7
+	VMULPS    Y10, Y8, Y10
+	VCMPPS    $0x11, Y9, Y8, Y9
+	VBLENDVPS Y9, Y10, Y8, Y8
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y9
+	VMINPS       Y0, Y9, Y0
+	VMINPS       Y3, Y9, Y3
+	VMINPS       Y6, Y9, Y6
+	VMINPS       Y1, Y9, Y1
+	VMINPS       Y4, Y9, Y4
+	VMINPS       Y7, Y9, Y7
+	VMINPS       Y2, Y9, Y2
+	VMINPS       Y5, Y9, Y5
+	VMINPS       Y8, Y9, Y8
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMASKMOVPS   Y6, Y9, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y4, 32(CX)
+	VMASKMOVPS   Y7, Y9, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y5, 32(CX)
+	VMASKMOVPS   Y8, Y9, 64(CX)
+	JMP          done17
+
 // func avx2Dense4x3()
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·avx2Dense4x3(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS (BX), Y3
-	VMOVUPS 32(BX), Y4
-	VMOVUPS 64(BX), Y5
-	VMOVUPS (BX), Y6
-	VMOVUPS 32(BX), Y7
-	VMOVUPS 64(BX), Y8
-	VMOVUPS (BX), Y9
-	VMOVUPS 32(BX), Y10
-	VMOVUPS 64(BX), Y11
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVUPS 32(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	VMOVUPS 64(CX), Y8
+	VMOVAPS Y8, Y9
+	VMOVAPS Y8, Y10
+	VMOVAPS Y8, Y11
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -3498,15 +3997,17 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
 	JGE  skip3
 
 loop4:
@@ -3515,287 +4016,113 @@ loop4:
 	VMOVUPS      32(CX), Y13
 	PREFETCHT0   1088(CX)
 	VMOVUPS      64(CX), Y14
-	VBROADCASTSS (DI)(R11*1), Y15
+	VBROADCASTSS (R8)(SI*1), Y15
 	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y1
-	VFMADD231PS  Y15, Y14, Y2
-	VBROADCASTSS (R8)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y5
-	VBROADCASTSS (R9)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y6
-	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y8
-	VBROADCASTSS (R10)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y9
-	VFMADD231PS  Y15, Y13, Y10
+	VBROADCASTSS (R9)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VBROADCASTSS (R10)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VBROADCASTSS (DI)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
 	VMOVUPS      96(CX), Y12
 	PREFETCHT0   1152(CX)
 	VMOVUPS      128(CX), Y13
 	VMOVUPS      160(CX), Y14
-	VBROADCASTSS 4(DI)(R11*1), Y15
+	VBROADCASTSS 4(R8)(SI*1), Y15
 	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y1
-	VFMADD231PS  Y15, Y14, Y2
-	VBROADCASTSS 4(R8)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y5
-	VBROADCASTSS 4(R9)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y6
-	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y8
-	VBROADCASTSS 4(R10)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y9
-	VFMADD231PS  Y15, Y13, Y10
+	VBROADCASTSS 4(R9)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VBROADCASTSS 4(R10)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VBROADCASTSS 4(DI)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $+192, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
 	JLT          loop4
 
 skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Y12
-	VMOVUPS      32(CX), Y13
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Y14
-	VBROADCASTSS (DI)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y1
-	VFMADD231PS  Y15, Y14, Y2
-	VBROADCASTSS (R8)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y5
-	VBROADCASTSS (R9)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y6
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y8
-	VBROADCASTSS (R10)(R11*1), Y15
-	VFMADD231PS  Y15, Y12, Y9
-	VFMADD231PS  Y15, Y13, Y10
-	VFMADD231PS  Y15, Y14, Y11
-	ADDQ         $+96, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y12
-	VPSLLVD      constants<>+0(SB), Y12, Y12
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y0, Y0
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y1, Y1
-	VMASKMOVPS   64(BX), Y12, Y13
-	VADDPS       Y13, Y2, Y2
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y3, Y3
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y4, Y4
-	VMASKMOVPS   64(BX), Y12, Y13
-	VADDPS       Y13, Y5, Y5
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y6, Y6
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y7, Y7
-	VMASKMOVPS   64(BX), Y12, Y13
-	VADDPS       Y13, Y8, Y8
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y9, Y9
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y10, Y10
-	VMASKMOVPS   64(BX), Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	JMP          done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y3, Y3
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y5, Y5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y7, Y7
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y8, Y8
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y9, Y9
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y10, Y10
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y11, Y11
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Y13
-	VMULPS    Y13, Y0, Y14
-	VCMPPS    $0x11, Y12, Y0, Y15
-	VBLENDVPS Y15, Y14, Y0, Y0
-	VMULPS    Y13, Y3, Y14
-	VCMPPS    $0x11, Y12, Y3, Y15
-	VBLENDVPS Y15, Y14, Y3, Y3
-	VMULPS    Y13, Y6, Y14
-	VCMPPS    $0x11, Y12, Y6, Y15
-	VBLENDVPS Y15, Y14, Y6, Y6
-	VMULPS    Y13, Y9, Y13
-	VCMPPS    $0x11, Y12, Y9, Y14
-	VBLENDVPS Y14, Y13, Y9, Y9
-	VMOVUPS   32(CX), Y13
-	VMULPS    Y13, Y1, Y14
-	VCMPPS    $0x11, Y12, Y1, Y15
-	VBLENDVPS Y15, Y14, Y1, Y1
-	VMULPS    Y13, Y4, Y14
-	VCMPPS    $0x11, Y12, Y4, Y15
-	VBLENDVPS Y15, Y14, Y4, Y4
-	VMULPS    Y13, Y7, Y14
-	VCMPPS    $0x11, Y12, Y7, Y15
-	VBLENDVPS Y15, Y14, Y7, Y7
-	VMULPS    Y13, Y10, Y13
-	VCMPPS    $0x11, Y12, Y10, Y14
-	VBLENDVPS Y14, Y13, Y10, Y10
-	VMOVUPS   64(CX), Y13
-	VMULPS    Y13, Y2, Y14
-	VCMPPS    $0x11, Y12, Y2, Y15
-	VBLENDVPS Y15, Y14, Y2, Y2
-	VMULPS    Y13, Y5, Y14
-	VCMPPS    $0x11, Y12, Y5, Y15
-	VBLENDVPS Y15, Y14, Y5, Y5
-	VMULPS    Y13, Y8, Y14
-	VCMPPS    $0x11, Y12, Y8, Y15
-	VBLENDVPS Y15, Y14, Y8, Y8
-	VMULPS    Y13, Y11, Y13
-	VCMPPS    $0x11, Y12, Y11, Y12
-	VBLENDVPS Y12, Y13, Y11, Y11
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y12
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y12
 	VMAXPS       Y0, Y12, Y0
-	VMAXPS       Y1, Y12, Y1
-	VMAXPS       Y2, Y12, Y2
-	VMAXPS       Y3, Y12, Y3
 	VMAXPS       Y4, Y12, Y4
-	VMAXPS       Y5, Y12, Y5
-	VMAXPS       Y6, Y12, Y6
-	VMAXPS       Y7, Y12, Y7
 	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y5, Y12, Y5
 	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y6, Y12, Y6
 	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y7, Y12, Y7
 	VMAXPS       Y11, Y12, Y11
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y12
-	VMINPS       Y0, Y12, Y0
-	VMINPS       Y1, Y12, Y1
-	VMINPS       Y2, Y12, Y2
-	VMINPS       Y3, Y12, Y3
-	VMINPS       Y4, Y12, Y4
-	VMINPS       Y5, Y12, Y5
-	VMINPS       Y6, Y12, Y6
-	VMINPS       Y7, Y12, Y7
-	VMINPS       Y8, Y12, Y8
-	VMINPS       Y9, Y12, Y9
-	VMINPS       Y10, Y12, Y10
-	VMINPS       Y11, Y12, Y11
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y8, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y9, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y6, 32(CX)
+	VMOVUPS Y10, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y7, 32(CX)
+	VMOVUPS Y11, 64(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y12
-	VPSLLVD      constants<>+0(SB), Y12, Y12
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMASKMOVPS   Y2, Y12, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y3, (BX)
-	VMOVUPS      Y4, 32(BX)
-	VMASKMOVPS   Y5, Y12, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y6, (BX)
-	VMOVUPS      Y7, 32(BX)
-	VMASKMOVPS   Y8, Y12, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y9, (BX)
-	VMOVUPS      Y10, 32(BX)
-	VMASKMOVPS   Y11, Y12, 64(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-	VMOVUPS Y4, 32(BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	VMOVUPS Y8, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y9, (BX)
-	VMOVUPS Y10, 32(BX)
-	VMOVUPS Y11, 64(BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+4, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -3805,68 +4132,212 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y12
+	VMOVUPS      32(CX), Y13
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y14
+	VBROADCASTSS (R8)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VBROADCASTSS (R9)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VBROADCASTSS (R10)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VBROADCASTSS (DI)(SI*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $+96, CX
+	JMP          done6
+
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y0, Y0
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y4, Y4
+	VMASKMOVPS   64(CX), Y12, Y13
+	VADDPS       Y13, Y8, Y8
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y1, Y1
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y5, Y5
+	VMASKMOVPS   64(CX), Y12, Y13
+	VADDPS       Y13, Y9, Y9
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y2, Y2
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y6, Y6
+	VMASKMOVPS   64(CX), Y12, Y13
+	VADDPS       Y13, Y10, Y10
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y3, Y3
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y7, Y7
+	VMASKMOVPS   64(CX), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	JMP          done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y8, Y8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y10, Y10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y11, Y11
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Y13
+	VMULPS    Y13, Y0, Y14
+	VCMPPS    $0x11, Y12, Y0, Y15
+	VBLENDVPS Y15, Y14, Y0, Y0
+	VMULPS    Y13, Y1, Y14
+	VCMPPS    $0x11, Y12, Y1, Y15
+	VBLENDVPS Y15, Y14, Y1, Y1
+	VMULPS    Y13, Y2, Y14
+	VCMPPS    $0x11, Y12, Y2, Y15
+	VBLENDVPS Y15, Y14, Y2, Y2
+	VMULPS    Y13, Y3, Y13
+	VCMPPS    $0x11, Y12, Y3, Y14
+	VBLENDVPS Y14, Y13, Y3, Y3
+	VMOVUPS   32(CX), Y13
+	VMULPS    Y13, Y4, Y14
+	VCMPPS    $0x11, Y12, Y4, Y15
+	VBLENDVPS Y15, Y14, Y4, Y4
+	VMULPS    Y13, Y5, Y14
+	VCMPPS    $0x11, Y12, Y5, Y15
+	VBLENDVPS Y15, Y14, Y5, Y5
+	VMULPS    Y13, Y6, Y14
+	VCMPPS    $0x11, Y12, Y6, Y15
+	VBLENDVPS Y15, Y14, Y6, Y6
+	VMULPS    Y13, Y7, Y13
+	VCMPPS    $0x11, Y12, Y7, Y14
+	VBLENDVPS Y14, Y13, Y7, Y7
+	VMOVUPS   64(CX), Y13
+	VMULPS    Y13, Y8, Y14
+	VCMPPS    $0x11, Y12, Y8, Y15
+	VBLENDVPS Y15, Y14, Y8, Y8
+	VMULPS    Y13, Y9, Y14
+	VCMPPS    $0x11, Y12, Y9, Y15
+	VBLENDVPS Y15, Y14, Y9, Y9
+	VMULPS    Y13, Y10, Y14
+	VCMPPS    $0x11, Y12, Y10, Y15
+	VBLENDVPS Y15, Y14, Y10, Y10
+	VMULPS    Y13, Y11, Y13
+	VCMPPS    $0x11, Y12, Y11, Y12
+	VBLENDVPS Y12, Y13, Y11, Y11
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y11, Y12, Y11
+	JMP          done15
+
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y4, 32(CX)
+	VMASKMOVPS   Y8, Y12, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y5, 32(CX)
+	VMASKMOVPS   Y9, Y12, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y6, 32(CX)
+	VMASKMOVPS   Y10, Y12, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y7, 32(CX)
+	VMASKMOVPS   Y11, Y12, 64(CX)
+	JMP          done17
+
 // func avx2Depthwise1x3()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise1x3(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      32(BX), Y1
-	VMOVUPS      64(BX), Y2
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y3
-	VPSLLVD      constants<>+0(SB), Y3, Y3
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Y4
-	VMOVUPS     (DI)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     32(CX), Y4
-	VMOVUPS     32(DI)(R8*1), Y5
-	VFMADD231PS Y5, Y4, Y1
-	VMOVUPS     64(CX), Y4
-	VMASKMOVPS  64(DI)(R8*1), Y3, Y5
-	VFMADD231PS Y5, Y4, Y2
-	ADDQ        $+96, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
 	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y3
-	VMOVUPS     (DI)(R8*1), Y4
+	VMOVUPS     (DI)(SI*1), Y4
 	VFMADD231PS Y4, Y3, Y0
 	VMOVUPS     32(CX), Y3
-	VMOVUPS     32(DI)(R8*1), Y4
+	VMOVUPS     32(DI)(SI*1), Y4
 	VFMADD231PS Y4, Y3, Y1
 	VMOVUPS     64(CX), Y3
-	VMOVUPS     64(DI)(R8*1), Y4
+	VMOVUPS     64(DI)(SI*1), Y4
 	VFMADD231PS Y4, Y3, Y2
 	ADDQ        $+96, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -3875,43 +4346,111 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(CX), Y3
-	VPSLLVD      constants<>+0(SB), Y3, Y3
-	VMOVUPS      (BX), Y4
-	VADDPS       Y4, Y0, Y0
-	VMOVUPS      32(BX), Y4
-	VADDPS       Y4, Y1, Y1
-	VMASKMOVPS   64(BX), Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y3
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y2, Y3, Y2
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y3
+	VPSLLVD      constants<>+0(SB), Y3, Y3
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y4
+	VMOVUPS     (R8)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     32(CX), Y4
+	VMOVUPS     32(R8)(DI*1), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     64(CX), Y4
+	VMASKMOVPS  64(R8)(DI*1), Y3, Y5
+	VFMADD231PS Y5, Y4, Y2
+	ADDQ        $+96, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y3
+	VPSLLVD      constants<>+0(SB), Y3, Y3
+	VMOVUPS      (CX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      32(CX), Y4
+	VADDPS       Y4, Y1, Y1
+	VMASKMOVPS   64(CX), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y3
 	VADDPS  Y3, Y0, Y0
-	VMOVUPS 32(BX), Y3
+	VMOVUPS 32(CX), Y3
 	VADDPS  Y3, Y1, Y1
-	VMOVUPS 64(BX), Y3
+	VMOVUPS 64(CX), Y3
 	VADDPS  Y3, Y2, Y2
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+done9:
+	JMP done7
+
+aside10:
 	VXORPS    X3, X3, X3
 	VMOVUPS   (CX), Y4
 	VMULPS    Y4, Y0, Y4
@@ -3925,158 +4464,76 @@ skip6:
 	VMULPS    Y4, Y2, Y4
 	VCMPPS    $0x11, Y3, Y2, Y3
 	VBLENDVPS Y3, Y4, Y2, Y2
+	JMP       done11
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y3
-	VMAXPS       Y0, Y3, Y0
-	VMAXPS       Y1, Y3, Y1
-	VMAXPS       Y2, Y3, Y2
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y3
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
+	JMP          done14
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(CX), Y3
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y3
 	VPSLLVD      constants<>+0(SB), Y3, Y3
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMASKMOVPS   Y2, Y3, 64(BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VMASKMOVPS   Y2, Y3, 64(CX)
+	JMP          done16
 
 // func avx2Depthwise3x3()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise3x3(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      32(BX), Y1
-	VMOVUPS      64(BX), Y2
-	VMOVUPS      (BX), Y3
-	VMOVUPS      32(BX), Y4
-	VMOVUPS      64(BX), Y5
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VMOVUPS      64(BX), Y8
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y9
-	VPSLLVD      constants<>+0(SB), Y9, Y9
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	MOVQ        segment_start+0(BX), R10
-	VMOVUPS     (CX), Y10
-	VMOVUPS     (DI)(R10*1), Y11
-	VFMADD231PS Y11, Y10, Y0
-	VMOVUPS     (R8)(R10*1), Y11
-	VFMADD231PS Y11, Y10, Y3
-	VMOVUPS     (R9)(R10*1), Y11
-	VFMADD231PS Y11, Y10, Y6
-	VMOVUPS     32(CX), Y10
-	VMOVUPS     32(DI)(R10*1), Y11
-	VFMADD231PS Y11, Y10, Y1
-	VMOVUPS     32(R8)(R10*1), Y11
-	VFMADD231PS Y11, Y10, Y4
-	VMOVUPS     32(R9)(R10*1), Y11
-	VFMADD231PS Y11, Y10, Y7
-	VMOVUPS     64(CX), Y10
-	VMASKMOVPS  64(DI)(R10*1), Y9, Y11
-	VFMADD231PS Y11, Y10, Y2
-	VMASKMOVPS  64(R8)(R10*1), Y9, Y11
-	VFMADD231PS Y11, Y10, Y5
-	VMASKMOVPS  64(R9)(R10*1), Y9, Y11
-	VFMADD231PS Y11, Y10, Y8
-	ADDQ        $+96, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVUPS 32(CX), Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVUPS 64(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	MOVQ        productJob_src+operand_stride+0(AX), DI
 	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R9
-	MOVQ        segment_start+0(BX), R10
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y9
-	VMOVUPS     (DI)(R10*1), Y10
+	VMOVUPS     (R8)(SI*1), Y10
 	VFMADD231PS Y10, Y9, Y0
-	VMOVUPS     (R8)(R10*1), Y10
-	VFMADD231PS Y10, Y9, Y3
-	VMOVUPS     (R9)(R10*1), Y10
-	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     32(CX), Y9
-	VMOVUPS     32(DI)(R10*1), Y10
+	VMOVUPS     (R9)(SI*1), Y10
 	VFMADD231PS Y10, Y9, Y1
-	VMOVUPS     32(R8)(R10*1), Y10
-	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     32(R9)(R10*1), Y10
-	VFMADD231PS Y10, Y9, Y7
-	VMOVUPS     64(CX), Y9
-	VMOVUPS     64(DI)(R10*1), Y10
+	VMOVUPS     (DI)(SI*1), Y10
 	VFMADD231PS Y10, Y9, Y2
-	VMOVUPS     64(R8)(R10*1), Y10
+	VMOVUPS     32(CX), Y9
+	VMOVUPS     32(R8)(SI*1), Y10
+	VFMADD231PS Y10, Y9, Y3
+	VMOVUPS     32(R9)(SI*1), Y10
+	VFMADD231PS Y10, Y9, Y4
+	VMOVUPS     32(DI)(SI*1), Y10
 	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     64(R9)(R10*1), Y10
+	VMOVUPS     64(CX), Y9
+	VMOVUPS     64(R8)(SI*1), Y10
+	VFMADD231PS Y10, Y9, Y6
+	VMOVUPS     64(R9)(SI*1), Y10
+	VFMADD231PS Y10, Y9, Y7
+	VMOVUPS     64(DI)(SI*1), Y10
 	VFMADD231PS Y10, Y9, Y8
 	ADDQ        $+96, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -4085,173 +4542,56 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(DX), Y9
-	VPSLLVD      constants<>+0(SB), Y9, Y9
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y0, Y0
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y1, Y1
-	VMASKMOVPS   64(BX), Y9, Y10
-	VADDPS       Y10, Y2, Y2
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y4, Y4
-	VMASKMOVPS   64(BX), Y9, Y10
-	VADDPS       Y10, Y5, Y5
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y6, Y6
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y7, Y7
-	VMASKMOVPS   64(BX), Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y9
-	VADDPS  Y9, Y0, Y0
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y9, Y1, Y1
-	VMOVUPS 64(BX), Y9
-	VADDPS  Y9, Y2, Y2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y9
-	VADDPS  Y9, Y3, Y3
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y9, Y4, Y4
-	VMOVUPS 64(BX), Y9
-	VADDPS  Y9, Y5, Y5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y9
-	VADDPS  Y9, Y6, Y6
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y9, Y7, Y7
-	VMOVUPS 64(BX), Y9
-	VADDPS  Y9, Y8, Y8
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X9, X9, X9
-	VMOVUPS   (CX), Y10
-	VMULPS    Y10, Y0, Y11
-	VCMPPS    $0x11, Y9, Y0, Y12
-	VBLENDVPS Y12, Y11, Y0, Y0
-	VMULPS    Y10, Y3, Y11
-	VCMPPS    $0x11, Y9, Y3, Y12
-	VBLENDVPS Y12, Y11, Y3, Y3
-	VMULPS    Y10, Y6, Y10
-	VCMPPS    $0x11, Y9, Y6, Y11
-	VBLENDVPS Y11, Y10, Y6, Y6
-	VMOVUPS   32(CX), Y10
-	VMULPS    Y10, Y1, Y11
-	VCMPPS    $0x11, Y9, Y1, Y12
-	VBLENDVPS Y12, Y11, Y1, Y1
-	VMULPS    Y10, Y4, Y11
-	VCMPPS    $0x11, Y9, Y4, Y12
-	VBLENDVPS Y12, Y11, Y4, Y4
-	VMULPS    Y10, Y7, Y10
-	VCMPPS    $0x11, Y9, Y7, Y11
-	VBLENDVPS Y11, Y10, Y7, Y7
-	VMOVUPS   64(CX), Y10
-	VMULPS    Y10, Y2, Y11
-	VCMPPS    $0x11, Y9, Y2, Y12
-	VBLENDVPS Y12, Y11, Y2, Y2
-	VMULPS    Y10, Y5, Y11
-	VCMPPS    $0x11, Y9, Y5, Y12
-	VBLENDVPS Y12, Y11, Y5, Y5
-	VMULPS    Y10, Y8, Y10
-	VCMPPS    $0x11, Y9, Y8, Y9
-	VBLENDVPS Y9, Y10, Y8, Y8
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
+done11:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y9
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y9
 	VMAXPS       Y0, Y9, Y0
-	VMAXPS       Y1, Y9, Y1
-	VMAXPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y9, Y3
-	VMAXPS       Y4, Y9, Y4
-	VMAXPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y9, Y6
+	VMAXPS       Y1, Y9, Y1
+	VMAXPS       Y4, Y9, Y4
 	VMAXPS       Y7, Y9, Y7
+	VMAXPS       Y2, Y9, Y2
+	VMAXPS       Y5, Y9, Y5
 	VMAXPS       Y8, Y9, Y8
+	CMPQ         CX, $+1
+	JNE          aside13
 
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y9
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y8, Y9, Y8
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y7, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y8, 64(CX)
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(DX), Y9
-	VPSLLVD      constants<>+0(SB), Y9, Y9
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMASKMOVPS   Y2, Y9, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y3, (BX)
-	VMOVUPS      Y4, 32(BX)
-	VMASKMOVPS   Y5, Y9, 64(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y6, (BX)
-	VMOVUPS      Y7, 32(BX)
-	VMASKMOVPS   Y8, Y9, 64(BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-	VMOVUPS Y4, 32(BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	VMOVUPS Y7, 32(BX)
-	VMOVUPS Y8, 64(BX)
-
-done13:
+done16:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+3, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -4261,188 +4601,281 @@ done13:
 	VZEROUPPER
 	RET
 
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y10
+	VMOVUPS     (R9)(DI*1), Y11
+	VFMADD231PS Y11, Y10, Y0
+	VMOVUPS     (R10)(DI*1), Y11
+	VFMADD231PS Y11, Y10, Y1
+	VMOVUPS     (R8)(DI*1), Y11
+	VFMADD231PS Y11, Y10, Y2
+	VMOVUPS     32(CX), Y10
+	VMOVUPS     32(R9)(DI*1), Y11
+	VFMADD231PS Y11, Y10, Y3
+	VMOVUPS     32(R10)(DI*1), Y11
+	VFMADD231PS Y11, Y10, Y4
+	VMOVUPS     32(R8)(DI*1), Y11
+	VFMADD231PS Y11, Y10, Y5
+	VMOVUPS     64(CX), Y10
+	VMASKMOVPS  64(R9)(DI*1), Y9, Y11
+	VFMADD231PS Y11, Y10, Y6
+	VMASKMOVPS  64(R10)(DI*1), Y9, Y11
+	VFMADD231PS Y11, Y10, Y7
+	VMASKMOVPS  64(R8)(DI*1), Y9, Y11
+	VFMADD231PS Y11, Y10, Y8
+	ADDQ        $+96, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	VMOVUPS      (CX), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      32(CX), Y10
+	VADDPS       Y10, Y3, Y3
+	VMASKMOVPS   64(CX), Y9, Y10
+	VADDPS       Y10, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y10
+	VADDPS       Y10, Y1, Y1
+	VMOVUPS      32(CX), Y10
+	VADDPS       Y10, Y4, Y4
+	VMASKMOVPS   64(CX), Y9, Y10
+	VADDPS       Y10, Y7, Y7
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      32(CX), Y10
+	VADDPS       Y10, Y5, Y5
+	VMASKMOVPS   64(CX), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y9
+	VADDPS  Y9, Y0, Y0
+	VMOVUPS 32(CX), Y9
+	VADDPS  Y9, Y3, Y3
+	VMOVUPS 64(CX), Y9
+	VADDPS  Y9, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y9
+	VADDPS  Y9, Y1, Y1
+	VMOVUPS 32(CX), Y9
+	VADDPS  Y9, Y4, Y4
+	VMOVUPS 64(CX), Y9
+	VADDPS  Y9, Y7, Y7
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y9
+	VADDPS  Y9, Y2, Y2
+	VMOVUPS 32(CX), Y9
+	VADDPS  Y9, Y5, Y5
+	VMOVUPS 64(CX), Y9
+	VADDPS  Y9, Y8, Y8
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X9, X9, X9
+	VMOVUPS   (CX), Y10
+	VMULPS    Y10, Y0, Y11
+	VCMPPS    $0x11, Y9, Y0, Y12
+	VBLENDVPS Y12, Y11, Y0, Y0
+	VMULPS    Y10, Y1, Y11
+	VCMPPS    $0x11, Y9, Y1, Y12
+	VBLENDVPS Y12, Y11, Y1, Y1
+	VMULPS    Y10, Y2, Y10
+	VCMPPS    $0x11, Y9, Y2, Y11
+	VBLENDVPS Y11, Y10, Y2, Y2
+	VMOVUPS   32(CX), Y10
+	VMULPS    Y10, Y3, Y11
+	VCMPPS    $0x11, Y9, Y3, Y12
+	VBLENDVPS Y12, Y11, Y3, Y3
+	VMULPS    Y10, Y4, Y11
+	VCMPPS    $0x11, Y9, Y4, Y12
+	VBLENDVPS Y12, Y11, Y4, Y4
+	VMULPS    Y10, Y5, Y10
+	VCMPPS    $0x11, Y9, Y5, Y11
+	VBLENDVPS Y11, Y10, Y5, Y5
+	VMOVUPS   64(CX), Y10
+	VMULPS    Y10, Y6, Y11
+	VCMPPS    $0x11, Y9, Y6, Y12
+	VBLENDVPS Y12, Y11, Y6, Y6
+	VMULPS    Y10, Y7, Y11
+	VCMPPS    $0x11, Y9, Y7, Y12
+	VBLENDVPS Y12, Y11, Y7, Y7
+	VMULPS    Y10, Y8, Y10
+	VCMPPS    $0x11, Y9, Y8, Y9
+	VBLENDVPS Y9, Y10, Y8, Y8
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y9
+	VMINPS       Y0, Y9, Y0
+	VMINPS       Y3, Y9, Y3
+	VMINPS       Y6, Y9, Y6
+	VMINPS       Y1, Y9, Y1
+	VMINPS       Y4, Y9, Y4
+	VMINPS       Y7, Y9, Y7
+	VMINPS       Y2, Y9, Y2
+	VMINPS       Y5, Y9, Y5
+	VMINPS       Y8, Y9, Y8
+	JMP          done14
+
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMASKMOVPS   Y6, Y9, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y4, 32(CX)
+	VMASKMOVPS   Y7, Y9, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y5, 32(CX)
+	VMASKMOVPS   Y8, Y9, 64(CX)
+	JMP          done16
+
 // func avx2Dot1x3()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dot1x3(SB), NOSPLIT, $0
 rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
+	MOVQ   panel_weights+0(BX), DX
 	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (DI)(R8*1), Y6
-	VMOVUPS     (CX), Y7
-	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     32(CX), Y7
-	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     64(CX), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VMOVUPS     32(DI)(R8*1), Y6
-	VMOVUPS     96(CX), Y7
-	VFMADD231PS Y7, Y6, Y1
-	VMOVUPS     128(CX), Y7
-	VFMADD231PS Y7, Y6, Y3
-	VMOVUPS     160(CX), Y7
-	VFMADD231PS Y7, Y6, Y5
-	VMOVUPS     64(DI)(R8*1), Y6
-	VMOVUPS     192(CX), Y7
-	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     224(CX), Y7
-	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     256(CX), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VMOVUPS     96(DI)(R8*1), Y6
-	VMOVUPS     288(CX), Y7
-	VFMADD231PS Y7, Y6, Y1
-	VMOVUPS     320(CX), Y7
-	VFMADD231PS Y7, Y6, Y3
-	VMOVUPS     352(CX), Y7
-	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $+384, CX
-	ADDQ        $+128, R8
-	CMPQ        R8, segment_bulk+0(BX)
+	VMOVUPS     (DX), Y6
+	VMOVUPS     32(DX), Y7
+	VMOVUPS     64(DX), Y8
+	VMOVUPS     (R8)(DI*1), Y9
+	VFMADD231PS Y6, Y9, Y0
+	VFMADD231PS Y7, Y9, Y2
+	VFMADD231PS Y8, Y9, Y4
+	VMOVUPS     96(DX), Y6
+	VMOVUPS     128(DX), Y7
+	VMOVUPS     160(DX), Y8
+	VMOVUPS     32(R8)(DI*1), Y9
+	VFMADD231PS Y6, Y9, Y1
+	VFMADD231PS Y7, Y9, Y3
+	VFMADD231PS Y8, Y9, Y5
+	ADDQ        $+192, DX
+	ADDQ        $+64, DI
+	CMPQ        DI, R9
 	JLT         loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS     (DI)(R8*1), Y6
-	VMOVUPS     (CX), Y7
-	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     32(CX), Y7
-	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     64(CX), Y7
-	VFMADD231PS Y7, Y6, Y4
-	ADDQ        $+96, CX
-	ADDQ        $+32, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment_tail+0(BX), R9
-	CMPQ         R9, $+0
-	JEQ          skip7
-	VBROADCASTSS segment_tail+0(BX), Y6
-	VPSLLVD      constants<>+0(SB), Y6, Y6
-	VMASKMOVPS   (DI)(R8*1), Y6, Y6
-	VMOVUPS      (CX), Y7
-	VFMADD231PS  Y7, Y6, Y0
-	VMOVUPS      32(CX), Y7
-	VFMADD231PS  Y7, Y6, Y2
-	VMOVUPS      64(CX), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	ADDQ         $+96, CX
-
-skip7:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VSHUFPS      $0x88, Y2, Y0, Y1
-	VSHUFPS      $0xdd, Y2, Y0, Y0
-	VADDPS       Y0, Y1, Y0
-	VSHUFPS      $0x88, Y4, Y4, Y1
-	VSHUFPS      $0xdd, Y4, Y4, Y2
-	VADDPS       Y2, Y1, Y1
-	VSHUFPS      $0x88, Y1, Y0, Y2
-	VSHUFPS      $0xdd, Y1, Y0, Y0
-	VADDPS       Y0, Y2, Y0
-	VPERMPD      $0x4e, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else9
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   (BX), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	JMP          done10
-
-else9:
-	VMOVUPS (BX), X1
+done8:
+	MOVQ    segment__size+segment_slot+0(BX), DI
+	ADDQ    $+40, BX
+	CMPQ    DI, $+0
+	JGE     loop2
 	VADDPS  Y1, Y0, Y0
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y5, Y4, Y4
+	VSHUFPS $0x88, Y2, Y0, Y1
+	VSHUFPS $0xdd, Y2, Y0, Y0
+	VADDPS  Y0, Y1, Y0
+	VSHUFPS $0x88, Y4, Y4, Y1
+	VSHUFPS $0xdd, Y4, Y4, Y2
+	VADDPS  Y2, Y1, Y1
+	VSHUFPS $0x88, Y1, Y0, Y2
+	VSHUFPS $0xdd, Y1, Y0, Y0
+	VADDPS  Y0, Y2, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS (CX), Y1
+	VADDPS  Y1, Y0, Y0
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside9
 
 done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y0, Y2
-	VCMPPS    $0x11, Y1, Y0, Y1
-	VBLENDVPS Y1, Y2, Y0, Y0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
+done14:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Y1
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Y1
 	VMAXPS       Y0, Y1, Y0
+	CMPQ         CX, $+1
+	JNE          aside16
 
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Y1
-	VMINPS       Y0, Y1, Y0
+done17:
+skip15:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside18
+	VMOVUPS X0, (CX)
 
-skip13:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else14
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)
-	JMP          done15
-
-else14:
-	VMOVUPS X0, (BX)
-
-done15:
+done19:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -4452,17 +4885,82 @@ done15:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS     (DX), Y6
+	VMOVUPS     32(DX), Y7
+	VMOVUPS     64(DX), Y8
+	VMOVUPS     (R8)(DI*1), Y9
+	VFMADD231PS Y6, Y9, Y0
+	VFMADD231PS Y7, Y9, Y2
+	VFMADD231PS Y8, Y9, Y4
+	ADDQ        $+96, DX
+	ADDQ        $+32, DI
+	JMP         done6
+
+aside7:
+	VBROADCASTSS segment_tail+0(BX), Y6
+	VPSLLVD      constants<>+0(SB), Y6, Y6
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	VMOVUPS      64(DX), Y9
+	VMASKMOVPS   (R8)(DI*1), Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y9, Y6, Y4
+	ADDQ         $+96, DX
+	JMP          done8
+
+aside11:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	JMP          done12
+
+aside9:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside11
+	VMOVUPS (CX), X1
+	VADDPS  Y1, Y0, Y0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y0, Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y0, Y0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
+	JMP          done17
+
+aside18:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (CX)
+	JMP          done19
+
 // func avx2Dense1x4()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dense1x4(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -4472,12 +4970,13 @@ rows1:
 
 loop2:
 	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
 	JGE  skip3
 
 loop4:
-	VBROADCASTSS (DI)(R8*1), Y4
+	VBROADCASTSS (DI)(SI*1), Y4
 	VMOVUPS      (CX), Y5
 	VFMADD231PS  Y4, Y5, Y0
 	VMOVUPS      32(CX), Y5
@@ -4486,7 +4985,7 @@ loop4:
 	VFMADD231PS  Y4, Y5, Y2
 	VMOVUPS      96(CX), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	VBROADCASTSS 4(DI)(R8*1), Y4
+	VBROADCASTSS 4(DI)(SI*1), Y4
 	VMOVUPS      128(CX), Y5
 	VFMADD231PS  Y4, Y5, Y0
 	VMOVUPS      160(CX), Y5
@@ -4496,16 +4995,68 @@ loop4:
 	VMOVUPS      224(CX), Y5
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         $+256, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
 	JLT          loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VBROADCASTSS (DI)(R8*1), Y4
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VBROADCASTSS (DI)(SI*1), Y4
 	VMOVUPS      (CX), Y5
 	VFMADD231PS  Y4, Y5, Y0
 	VMOVUPS      32(CX), Y5
@@ -4515,56 +5066,43 @@ loop6:
 	VMOVUPS      96(CX), Y5
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         $+128, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(CX), Y4
+aside9:
+	VBROADCASTSS panel_mask+0(BX), Y4
 	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMOVUPS      (BX), Y5
+	VMOVUPS      (CX), Y5
 	VADDPS       Y5, Y0, Y0
-	VMOVUPS      32(BX), Y5
+	VMOVUPS      32(CX), Y5
 	VADDPS       Y5, Y1, Y1
-	VMOVUPS      64(BX), Y5
+	VMOVUPS      64(CX), Y5
 	VADDPS       Y5, Y2, Y2
-	VMASKMOVPS   96(BX), Y4, Y4
+	VMASKMOVPS   96(CX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
-	JMP          done9
+	JMP          done10
 
-else8:
-	VMOVUPS (BX), Y4
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y0, Y0
-	VMOVUPS 32(BX), Y4
+	VMOVUPS 32(CX), Y4
 	VADDPS  Y4, Y1, Y1
-	VMOVUPS 64(BX), Y4
+	VMOVUPS 64(CX), Y4
 	VADDPS  Y4, Y2, Y2
-	VMOVUPS 96(BX), Y4
+	VMOVUPS 96(CX), Y4
 	VADDPS  Y4, Y3, Y3
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Y5
 	VMULPS    Y5, Y0, Y5
@@ -4582,77 +5120,39 @@ skip7:
 	VMULPS    Y5, Y3, Y5
 	VCMPPS    $0x11, Y4, Y3, Y4
 	VBLENDVPS Y4, Y5, Y3, Y3
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y1, Y4, Y1
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y4
+aside14:
+	VBROADCASTSS panel_high+0(BX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	JMP          done15
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(CX), Y4
+aside16:
+	VBROADCASTSS panel_mask+0(BX), Y4
 	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMOVUPS      Y2, 64(BX)
-	VMASKMOVPS   Y3, Y4, 96(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VMOVUPS      Y2, 64(CX)
+	VMASKMOVPS   Y3, Y4, 96(CX)
+	JMP          done17
 
 // func avx2Dense2x4()
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·avx2Dense2x4(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
+	VMOVUPS 64(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVUPS 96(CX), Y6
+	VMOVAPS Y6, Y7
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -4661,229 +5161,117 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
-	JGE  skip3
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	MOVQ productJob_ahead+0(AX), R10
+	CMPQ R10, $+0
+	JNE  aside3
+	CMPQ SI, R9
+	JGE  skip7
 
-loop4:
-	VBROADCASTSS (DI)(R9*1), Y8
-	VBROADCASTSS (R8)(R9*1), Y9
+loop8:
+	VBROADCASTSS (R8)(SI*1), Y8
+	VBROADCASTSS (DI)(SI*1), Y9
+	PREFETCHT0   1024(CX)
 	VMOVUPS      (CX), Y10
 	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y1
 	VMOVUPS      32(CX), Y10
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y9, Y10, Y5
-	VMOVUPS      64(CX), Y10
 	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y3
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
 	VMOVUPS      96(CX), Y10
-	VFMADD231PS  Y8, Y10, Y3
+	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	VBROADCASTSS 4(DI)(R9*1), Y8
-	VBROADCASTSS 4(R8)(R9*1), Y9
+	VBROADCASTSS 4(R8)(SI*1), Y8
+	VBROADCASTSS 4(DI)(SI*1), Y9
+	PREFETCHT0   1152(CX)
 	VMOVUPS      128(CX), Y10
 	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y1
 	VMOVUPS      160(CX), Y10
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y9, Y10, Y5
-	VMOVUPS      192(CX), Y10
 	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y3
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
 	VMOVUPS      224(CX), Y10
-	VFMADD231PS  Y8, Y10, Y3
+	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         $+256, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
-	JLT          loop4
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop8
 
-skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R9*1), Y8
-	VBROADCASTSS (R8)(R9*1), Y9
-	VMOVUPS      (CX), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y4
-	VMOVUPS      32(CX), Y10
-	VFMADD231PS  Y8, Y10, Y1
-	VFMADD231PS  Y9, Y10, Y5
-	VMOVUPS      64(CX), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y6
-	VMOVUPS      96(CX), Y10
-	VFMADD231PS  Y8, Y10, Y3
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         $+128, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y0, Y0
-	VMOVUPS      32(BX), Y9
-	VADDPS       Y9, Y1, Y1
-	VMOVUPS      64(BX), Y9
-	VADDPS       Y9, Y2, Y2
-	VMASKMOVPS   96(BX), Y8, Y9
-	VADDPS       Y9, Y3, Y3
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y4, Y4
-	VMOVUPS      32(BX), Y9
-	VADDPS       Y9, Y5, Y5
-	VMOVUPS      64(BX), Y9
-	VADDPS       Y9, Y6, Y6
-	VMASKMOVPS   96(BX), Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	JMP          done9
-
-else8:
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y1, Y1
-	VMOVUPS 64(BX), Y8
-	VADDPS  Y8, Y2, Y2
-	VMOVUPS 96(BX), Y8
-	VADDPS  Y8, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y5, Y5
-	VMOVUPS 64(BX), Y8
-	VADDPS  Y8, Y6, Y6
-	VMOVUPS 96(BX), Y8
-	VADDPS  Y8, Y7, Y7
-
-done9:
 skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Y9
-	VMULPS    Y9, Y0, Y10
-	VCMPPS    $0x11, Y8, Y0, Y11
-	VBLENDVPS Y11, Y10, Y0, Y0
-	VMULPS    Y9, Y4, Y9
-	VCMPPS    $0x11, Y8, Y4, Y10
-	VBLENDVPS Y10, Y9, Y4, Y4
-	VMOVUPS   32(CX), Y9
-	VMULPS    Y9, Y1, Y10
-	VCMPPS    $0x11, Y8, Y1, Y11
-	VBLENDVPS Y11, Y10, Y1, Y1
-	VMULPS    Y9, Y5, Y9
-	VCMPPS    $0x11, Y8, Y5, Y10
-	VBLENDVPS Y10, Y9, Y5, Y5
-	VMOVUPS   64(CX), Y9
-	VMULPS    Y9, Y2, Y10
-	VCMPPS    $0x11, Y8, Y2, Y11
-	VBLENDVPS Y11, Y10, Y2, Y2
-	VMULPS    Y9, Y6, Y9
-	VCMPPS    $0x11, Y8, Y6, Y10
-	VBLENDVPS Y10, Y9, Y6, Y6
-	VMOVUPS   96(CX), Y9
-	VMULPS    Y9, Y3, Y10
-	VCMPPS    $0x11, Y8, Y3, Y11
-	VBLENDVPS Y11, Y10, Y3, Y3
-	VMULPS    Y9, Y7, Y9
-	VCMPPS    $0x11, Y8, Y7, Y8
-	VBLENDVPS Y8, Y9, Y7, Y7
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y8
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMAXPS       Y3, Y8, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y7, Y8, Y7
+	CMPQ         CX, $+1
+	JNE          aside18
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y8
-	VMINPS       Y0, Y8, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y7, Y8, Y7
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y4, 64(CX)
+	VMOVUPS Y6, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y7, 96(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMOVUPS      Y2, 64(BX)
-	VMASKMOVPS   Y3, Y8, 96(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y4, (BX)
-	VMOVUPS      Y5, 32(BX)
-	VMOVUPS      Y6, 64(BX)
-	VMASKMOVPS   Y7, Y8, 96(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
-
-done14:
+done21:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+2, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -4893,25 +5281,201 @@ done14:
 	VZEROUPPER
 	RET
 
+aside3:
+	CMPQ SI, R9
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R10*1)
+	PREFETCHT1   64(CX)(R10*1)
+	VBROADCASTSS (R8)(SI*1), Y8
+	VBROADCASTSS (DI)(SI*1), Y9
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VMOVUPS      32(CX), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VMOVUPS      96(CX), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	VBROADCASTSS 4(R8)(SI*1), Y8
+	VBROADCASTSS 4(DI)(SI*1), Y9
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VMOVUPS      160(CX), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VMOVUPS      224(CX), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $+256, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	VBROADCASTSS (R8)(SI*1), Y8
+	VBROADCASTSS (DI)(SI*1), Y9
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VMOVUPS      32(CX), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VMOVUPS      96(CX), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $+128, CX
+	JMP          done10
+
+aside13:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      32(CX), Y9
+	VADDPS       Y9, Y2, Y2
+	VMOVUPS      64(CX), Y9
+	VADDPS       Y9, Y4, Y4
+	VMASKMOVPS   96(CX), Y8, Y9
+	VADDPS       Y9, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y1, Y1
+	VMOVUPS      32(CX), Y9
+	VADDPS       Y9, Y3, Y3
+	VMOVUPS      64(CX), Y9
+	VADDPS       Y9, Y5, Y5
+	VMASKMOVPS   96(CX), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	JMP          done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 64(CX), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 96(CX), Y8
+	VADDPS  Y8, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 64(CX), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 96(CX), Y8
+	VADDPS  Y8, Y7, Y7
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Y9
+	VMULPS    Y9, Y0, Y10
+	VCMPPS    $0x11, Y8, Y0, Y11
+	VBLENDVPS Y11, Y10, Y0, Y0
+	VMULPS    Y9, Y1, Y9
+	VCMPPS    $0x11, Y8, Y1, Y10
+	VBLENDVPS Y10, Y9, Y1, Y1
+	VMOVUPS   32(CX), Y9
+	VMULPS    Y9, Y2, Y10
+	VCMPPS    $0x11, Y8, Y2, Y11
+	VBLENDVPS Y11, Y10, Y2, Y2
+	VMULPS    Y9, Y3, Y9
+	VCMPPS    $0x11, Y8, Y3, Y10
+	VBLENDVPS Y10, Y9, Y3, Y3
+	VMOVUPS   64(CX), Y9
+	VMULPS    Y9, Y4, Y10
+	VCMPPS    $0x11, Y8, Y4, Y11
+	VBLENDVPS Y11, Y10, Y4, Y4
+	VMULPS    Y9, Y5, Y9
+	VCMPPS    $0x11, Y8, Y5, Y10
+	VBLENDVPS Y10, Y9, Y5, Y5
+	VMOVUPS   96(CX), Y9
+	VMULPS    Y9, Y6, Y10
+	VCMPPS    $0x11, Y8, Y6, Y11
+	VBLENDVPS Y11, Y10, Y6, Y6
+	VMULPS    Y9, Y7, Y9
+	VCMPPS    $0x11, Y8, Y7, Y8
+	VBLENDVPS Y8, Y9, Y7, Y7
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y7, Y8, Y7
+	JMP          done19
+
+aside20:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y2, 32(CX)
+	VMOVUPS      Y4, 64(CX)
+	VMASKMOVPS   Y6, Y8, 96(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMOVUPS      Y5, 64(CX)
+	VMASKMOVPS   Y7, Y8, 96(CX)
+	JMP          done21
+
 // func avx2Dense3x4()
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·avx2Dense3x4(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS 32(BX), Y1
-	VMOVUPS 64(BX), Y2
-	VMOVUPS 96(BX), Y3
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-	VMOVUPS (BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 64(BX), Y10
-	VMOVUPS 96(BX), Y11
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVUPS 32(CX), Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVUPS 64(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
+	VMOVUPS 96(CX), Y9
+	VMOVAPS Y9, Y10
+	VMOVAPS Y9, Y11
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -4920,300 +5484,138 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	MOVQ segment_start+0(BX), R10
-	CMPQ R10, segment_bulk+0(BX)
-	JGE  skip3
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R10
+	MOVQ productJob_ahead+0(AX), R11
+	CMPQ R11, $+0
+	JNE  aside3
+	CMPQ SI, R10
+	JGE  skip7
 
-loop4:
-	VBROADCASTSS (DI)(R10*1), Y12
-	VBROADCASTSS (R8)(R10*1), Y13
-	VBROADCASTSS (R9)(R10*1), Y14
+loop8:
+	VBROADCASTSS (R8)(SI*1), Y12
+	VBROADCASTSS (R9)(SI*1), Y13
+	VBROADCASTSS (DI)(SI*1), Y14
 	PREFETCHT0   1024(CX)
 	VMOVUPS      (CX), Y15
 	VFMADD231PS  Y12, Y15, Y0
-	VFMADD231PS  Y13, Y15, Y4
-	VFMADD231PS  Y14, Y15, Y8
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
 	VMOVUPS      32(CX), Y15
-	VFMADD231PS  Y12, Y15, Y1
-	VFMADD231PS  Y13, Y15, Y5
-	VFMADD231PS  Y14, Y15, Y9
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
 	PREFETCHT0   1088(CX)
 	VMOVUPS      64(CX), Y15
-	VFMADD231PS  Y12, Y15, Y2
-	VFMADD231PS  Y13, Y15, Y6
-	VFMADD231PS  Y14, Y15, Y10
-	VMOVUPS      96(CX), Y15
-	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VMOVUPS      96(CX), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
 	VFMADD231PS  Y14, Y15, Y11
-	VBROADCASTSS 4(DI)(R10*1), Y12
-	VBROADCASTSS 4(R8)(R10*1), Y13
-	VBROADCASTSS 4(R9)(R10*1), Y14
+	VBROADCASTSS 4(R8)(SI*1), Y12
+	VBROADCASTSS 4(R9)(SI*1), Y13
+	VBROADCASTSS 4(DI)(SI*1), Y14
 	PREFETCHT0   1152(CX)
 	VMOVUPS      128(CX), Y15
 	VFMADD231PS  Y12, Y15, Y0
-	VFMADD231PS  Y13, Y15, Y4
-	VFMADD231PS  Y14, Y15, Y8
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
 	VMOVUPS      160(CX), Y15
-	VFMADD231PS  Y12, Y15, Y1
-	VFMADD231PS  Y13, Y15, Y5
-	VFMADD231PS  Y14, Y15, Y9
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
 	PREFETCHT0   1216(CX)
 	VMOVUPS      192(CX), Y15
-	VFMADD231PS  Y12, Y15, Y2
-	VFMADD231PS  Y13, Y15, Y6
-	VFMADD231PS  Y14, Y15, Y10
-	VMOVUPS      224(CX), Y15
-	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VMOVUPS      224(CX), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
 	VFMADD231PS  Y14, Y15, Y11
 	ADDQ         $+256, CX
-	ADDQ         $+8, R10
-	CMPQ         R10, segment_bulk+0(BX)
-	JLT          loop4
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
+	JLT          loop8
 
-skip3:
-	CMPQ R10, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R10*1), Y12
-	VBROADCASTSS (R8)(R10*1), Y13
-	VBROADCASTSS (R9)(R10*1), Y14
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Y15
-	VFMADD231PS  Y12, Y15, Y0
-	VFMADD231PS  Y13, Y15, Y4
-	VFMADD231PS  Y14, Y15, Y8
-	VMOVUPS      32(CX), Y15
-	VFMADD231PS  Y12, Y15, Y1
-	VFMADD231PS  Y13, Y15, Y5
-	VFMADD231PS  Y14, Y15, Y9
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Y15
-	VFMADD231PS  Y12, Y15, Y2
-	VFMADD231PS  Y13, Y15, Y6
-	VFMADD231PS  Y14, Y15, Y10
-	VMOVUPS      96(CX), Y15
-	VFMADD231PS  Y12, Y15, Y3
-	VFMADD231PS  Y13, Y15, Y7
-	VFMADD231PS  Y14, Y15, Y11
-	ADDQ         $+128, CX
-	ADDQ         $+4, R10
-	CMPQ         R10, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip7
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else8
-	VBROADCASTSS panel_mask+0(DX), Y12
-	VPSLLVD      constants<>+0(SB), Y12, Y12
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y0, Y0
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y1, Y1
-	VMOVUPS      64(BX), Y13
-	VADDPS       Y13, Y2, Y2
-	VMASKMOVPS   96(BX), Y12, Y13
-	VADDPS       Y13, Y3, Y3
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y4, Y4
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y5, Y5
-	VMOVUPS      64(BX), Y13
-	VADDPS       Y13, Y6, Y6
-	VMASKMOVPS   96(BX), Y12, Y13
-	VADDPS       Y13, Y7, Y7
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y13
-	VADDPS       Y13, Y8, Y8
-	VMOVUPS      32(BX), Y13
-	VADDPS       Y13, Y9, Y9
-	VMOVUPS      64(BX), Y13
-	VADDPS       Y13, Y10, Y10
-	VMASKMOVPS   96(BX), Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	JMP          done9
-
-else8:
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 96(BX), Y12
-	VADDPS  Y12, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 96(BX), Y12
-	VADDPS  Y12, Y7, Y7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 32(BX), Y12
-	VADDPS  Y12, Y9, Y9
-	VMOVUPS 64(BX), Y12
-	VADDPS  Y12, Y10, Y10
-	VMOVUPS 96(BX), Y12
-	VADDPS  Y12, Y11, Y11
-
-done9:
 skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Y13
-	VMULPS    Y13, Y0, Y14
-	VCMPPS    $0x11, Y12, Y0, Y15
-	VBLENDVPS Y15, Y14, Y0, Y0
-	VMULPS    Y13, Y4, Y14
-	VCMPPS    $0x11, Y12, Y4, Y15
-	VBLENDVPS Y15, Y14, Y4, Y4
-	VMULPS    Y13, Y8, Y13
-	VCMPPS    $0x11, Y12, Y8, Y14
-	VBLENDVPS Y14, Y13, Y8, Y8
-	VMOVUPS   32(CX), Y13
-	VMULPS    Y13, Y1, Y14
-	VCMPPS    $0x11, Y12, Y1, Y15
-	VBLENDVPS Y15, Y14, Y1, Y1
-	VMULPS    Y13, Y5, Y14
-	VCMPPS    $0x11, Y12, Y5, Y15
-	VBLENDVPS Y15, Y14, Y5, Y5
-	VMULPS    Y13, Y9, Y13
-	VCMPPS    $0x11, Y12, Y9, Y14
-	VBLENDVPS Y14, Y13, Y9, Y9
-	VMOVUPS   64(CX), Y13
-	VMULPS    Y13, Y2, Y14
-	VCMPPS    $0x11, Y12, Y2, Y15
-	VBLENDVPS Y15, Y14, Y2, Y2
-	VMULPS    Y13, Y6, Y14
-	VCMPPS    $0x11, Y12, Y6, Y15
-	VBLENDVPS Y15, Y14, Y6, Y6
-	VMULPS    Y13, Y10, Y13
-	VCMPPS    $0x11, Y12, Y10, Y14
-	VBLENDVPS Y14, Y13, Y10, Y10
-	VMOVUPS   96(CX), Y13
-	VMULPS    Y13, Y3, Y14
-	VCMPPS    $0x11, Y12, Y3, Y15
-	VBLENDVPS Y15, Y14, Y3, Y3
-	VMULPS    Y13, Y7, Y14
-	VCMPPS    $0x11, Y12, Y7, Y15
-	VBLENDVPS Y15, Y14, Y7, Y7
-	VMULPS    Y13, Y11, Y13
-	VCMPPS    $0x11, Y12, Y11, Y12
-	VBLENDVPS Y12, Y13, Y11, Y11
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Y12
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Y12
 	VMAXPS       Y0, Y12, Y0
-	VMAXPS       Y1, Y12, Y1
-	VMAXPS       Y2, Y12, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMAXPS       Y4, Y12, Y4
-	VMAXPS       Y5, Y12, Y5
 	VMAXPS       Y6, Y12, Y6
-	VMAXPS       Y7, Y12, Y7
-	VMAXPS       Y8, Y12, Y8
 	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y7, Y12, Y7
 	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y8, Y12, Y8
 	VMAXPS       Y11, Y12, Y11
+	CMPQ         CX, $+1
+	JNE          aside18
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Y12
-	VMINPS       Y0, Y12, Y0
-	VMINPS       Y1, Y12, Y1
-	VMINPS       Y2, Y12, Y2
-	VMINPS       Y3, Y12, Y3
-	VMINPS       Y4, Y12, Y4
-	VMINPS       Y5, Y12, Y5
-	VMINPS       Y6, Y12, Y6
-	VMINPS       Y7, Y12, Y7
-	VMINPS       Y8, Y12, Y8
-	VMINPS       Y9, Y12, Y9
-	VMINPS       Y10, Y12, Y10
-	VMINPS       Y11, Y12, Y11
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y9, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y7, 64(CX)
+	VMOVUPS Y10, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y8, 64(CX)
+	VMOVUPS Y11, 96(CX)
 
-skip12:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else13
-	VBROADCASTSS panel_mask+0(DX), Y12
-	VPSLLVD      constants<>+0(SB), Y12, Y12
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMOVUPS      Y2, 64(BX)
-	VMASKMOVPS   Y3, Y12, 96(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y4, (BX)
-	VMOVUPS      Y5, 32(BX)
-	VMOVUPS      Y6, 64(BX)
-	VMASKMOVPS   Y7, Y12, 96(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y8, (BX)
-	VMOVUPS      Y9, 32(BX)
-	VMOVUPS      Y10, 64(BX)
-	VMASKMOVPS   Y11, Y12, 96(BX)
-	JMP          done14
-
-else13:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y8, (BX)
-	VMOVUPS Y9, 32(BX)
-	VMOVUPS Y10, 64(BX)
-	VMOVUPS Y11, 96(BX)
-
-done14:
+done21:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+3, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -5223,75 +5625,271 @@ done14:
 	VZEROUPPER
 	RET
 
+aside3:
+	CMPQ SI, R10
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R11*1)
+	PREFETCHT1   64(CX)(R11*1)
+	VBROADCASTSS (R8)(SI*1), Y12
+	VBROADCASTSS (R9)(SI*1), Y13
+	VBROADCASTSS (DI)(SI*1), Y14
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VMOVUPS      32(CX), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VMOVUPS      96(CX), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	VBROADCASTSS 4(R8)(SI*1), Y12
+	VBROADCASTSS 4(R9)(SI*1), Y13
+	VBROADCASTSS 4(DI)(SI*1), Y14
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VMOVUPS      160(CX), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VMOVUPS      224(CX), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	ADDQ         $+256, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	VBROADCASTSS (R8)(SI*1), Y12
+	VBROADCASTSS (R9)(SI*1), Y13
+	VBROADCASTSS (DI)(SI*1), Y14
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VMOVUPS      32(CX), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VMOVUPS      96(CX), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	ADDQ         $+128, CX
+	JMP          done10
+
+aside13:
+	VBROADCASTSS panel_mask+0(BX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y0, Y0
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y3, Y3
+	VMOVUPS      64(CX), Y13
+	VADDPS       Y13, Y6, Y6
+	VMASKMOVPS   96(CX), Y12, Y13
+	VADDPS       Y13, Y9, Y9
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y1, Y1
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y4, Y4
+	VMOVUPS      64(CX), Y13
+	VADDPS       Y13, Y7, Y7
+	VMASKMOVPS   96(CX), Y12, Y13
+	VADDPS       Y13, Y10, Y10
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y13
+	VADDPS       Y13, Y2, Y2
+	VMOVUPS      32(CX), Y13
+	VADDPS       Y13, Y5, Y5
+	VMOVUPS      64(CX), Y13
+	VADDPS       Y13, Y8, Y8
+	VMASKMOVPS   96(CX), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	JMP          done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 96(CX), Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 96(CX), Y12
+	VADDPS  Y12, Y10, Y10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(CX), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 64(CX), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 96(CX), Y12
+	VADDPS  Y12, Y11, Y11
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Y13
+	VMULPS    Y13, Y0, Y14
+	VCMPPS    $0x11, Y12, Y0, Y15
+	VBLENDVPS Y15, Y14, Y0, Y0
+	VMULPS    Y13, Y1, Y14
+	VCMPPS    $0x11, Y12, Y1, Y15
+	VBLENDVPS Y15, Y14, Y1, Y1
+	VMULPS    Y13, Y2, Y13
+	VCMPPS    $0x11, Y12, Y2, Y14
+	VBLENDVPS Y14, Y13, Y2, Y2
+	VMOVUPS   32(CX), Y13
+	VMULPS    Y13, Y3, Y14
+	VCMPPS    $0x11, Y12, Y3, Y15
+	VBLENDVPS Y15, Y14, Y3, Y3
+	VMULPS    Y13, Y4, Y14
+	VCMPPS    $0x11, Y12, Y4, Y15
+	VBLENDVPS Y15, Y14, Y4, Y4
+	VMULPS    Y13, Y5, Y13
+	VCMPPS    $0x11, Y12, Y5, Y14
+	VBLENDVPS Y14, Y13, Y5, Y5
+	VMOVUPS   64(CX), Y13
+	VMULPS    Y13, Y6, Y14
+	VCMPPS    $0x11, Y12, Y6, Y15
+	VBLENDVPS Y15, Y14, Y6, Y6
+	VMULPS    Y13, Y7, Y14
+	VCMPPS    $0x11, Y12, Y7, Y15
+	VBLENDVPS Y15, Y14, Y7, Y7
+	VMULPS    Y13, Y8, Y13
+	VCMPPS    $0x11, Y12, Y8, Y14
+	VBLENDVPS Y14, Y13, Y8, Y8
+	VMOVUPS   96(CX), Y13
+	VMULPS    Y13, Y9, Y14
+	VCMPPS    $0x11, Y12, Y9, Y15
+	VBLENDVPS Y15, Y14, Y9, Y9
+	VMULPS    Y13, Y10, Y14
+	VCMPPS    $0x11, Y12, Y10, Y15
+	VBLENDVPS Y15, Y14, Y10, Y10
+	VMULPS    Y13, Y11, Y13
+	VCMPPS    $0x11, Y12, Y11, Y12
+	VBLENDVPS Y12, Y13, Y11, Y11
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y11, Y12, Y11
+	JMP          done19
+
+aside20:
+	VBROADCASTSS panel_mask+0(BX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMOVUPS      Y6, 64(CX)
+	VMASKMOVPS   Y9, Y12, 96(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y4, 32(CX)
+	VMOVUPS      Y7, 64(CX)
+	VMASKMOVPS   Y10, Y12, 96(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y5, 32(CX)
+	VMOVUPS      Y8, 64(CX)
+	VMASKMOVPS   Y11, Y12, 96(CX)
+	JMP          done21
+
 // func avx2Depthwise1x4()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise1x4(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      32(BX), Y1
-	VMOVUPS      64(BX), Y2
-	VMOVUPS      96(BX), Y3
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Y5
-	VMOVUPS     (DI)(R8*1), Y6
-	VFMADD231PS Y6, Y5, Y0
-	VMOVUPS     32(CX), Y5
-	VMOVUPS     32(DI)(R8*1), Y6
-	VFMADD231PS Y6, Y5, Y1
-	VMOVUPS     64(CX), Y5
-	VMOVUPS     64(DI)(R8*1), Y6
-	VFMADD231PS Y6, Y5, Y2
-	VMOVUPS     96(CX), Y5
-	VMASKMOVPS  96(DI)(R8*1), Y4, Y6
-	VFMADD231PS Y6, Y5, Y3
-	ADDQ        $+128, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
 	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y4
-	VMOVUPS     (DI)(R8*1), Y5
+	VMOVUPS     (DI)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y0
 	VMOVUPS     32(CX), Y4
-	VMOVUPS     32(DI)(R8*1), Y5
+	VMOVUPS     32(DI)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y1
 	VMOVUPS     64(CX), Y4
-	VMOVUPS     64(DI)(R8*1), Y5
+	VMOVUPS     64(DI)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y2
 	VMOVUPS     96(CX), Y4
-	VMOVUPS     96(DI)(R8*1), Y5
+	VMOVUPS     96(DI)(SI*1), Y5
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ        $+128, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -5300,47 +5898,120 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(CX), Y4
-	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMOVUPS      (BX), Y5
-	VADDPS       Y5, Y0, Y0
-	VMOVUPS      32(BX), Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVUPS      64(BX), Y5
-	VADDPS       Y5, Y2, Y2
-	VMASKMOVPS   96(BX), Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y4
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y5
+	VMOVUPS     (R8)(DI*1), Y6
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     32(CX), Y5
+	VMOVUPS     32(R8)(DI*1), Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS     64(CX), Y5
+	VMOVUPS     64(R8)(DI*1), Y6
+	VFMADD231PS Y6, Y5, Y2
+	VMOVUPS     96(CX), Y5
+	VMASKMOVPS  96(R8)(DI*1), Y4, Y6
+	VFMADD231PS Y6, Y5, Y3
+	ADDQ        $+128, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMOVUPS      (CX), Y5
+	VADDPS       Y5, Y0, Y0
+	VMOVUPS      32(CX), Y5
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      64(CX), Y5
+	VADDPS       Y5, Y2, Y2
+	VMASKMOVPS   96(CX), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y4
 	VADDPS  Y4, Y0, Y0
-	VMOVUPS 32(BX), Y4
+	VMOVUPS 32(CX), Y4
 	VADDPS  Y4, Y1, Y1
-	VMOVUPS 64(BX), Y4
+	VMOVUPS 64(CX), Y4
 	VADDPS  Y4, Y2, Y2
-	VMOVUPS 96(BX), Y4
+	VMOVUPS 96(CX), Y4
 	VADDPS  Y4, Y3, Y3
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+done9:
+	JMP done7
+
+aside10:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Y5
 	VMULPS    Y5, Y0, Y5
@@ -5358,155 +6029,74 @@ skip6:
 	VMULPS    Y5, Y3, Y5
 	VCMPPS    $0x11, Y4, Y3, Y4
 	VBLENDVPS Y4, Y5, Y3, Y3
+	JMP       done11
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y4
-	VMAXPS       Y0, Y4, Y0
-	VMAXPS       Y1, Y4, Y1
-	VMAXPS       Y2, Y4, Y2
-	VMAXPS       Y3, Y4, Y3
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y4
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
+	JMP          done14
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(CX), Y4
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y4
 	VPSLLVD      constants<>+0(SB), Y4, Y4
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMOVUPS      Y2, 64(BX)
-	VMASKMOVPS   Y3, Y4, 96(BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VMOVUPS      Y2, 64(CX)
+	VMASKMOVPS   Y3, Y4, 96(CX)
+	JMP          done16
 
 // func avx2Depthwise2x4()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Depthwise2x4(SB), NOSPLIT, $0
 rows1:
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y0
-	VMOVUPS      32(BX), Y1
-	VMOVUPS      64(BX), Y2
-	VMOVUPS      96(BX), Y3
-	VMOVUPS      (BX), Y4
-	VMOVUPS      32(BX), Y5
-	VMOVUPS      64(BX), Y6
-	VMOVUPS      96(BX), Y7
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_mask+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          else2
-	VBROADCASTSS panel_mask+0(BX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_weights+0(BX), CX
-	MOVQ         panel_segments+0(BX), BX
-	MOVQ         productJob_row+0(AX), DX
-	IMULQ        productJob_src+operand_stride+0(AX), DX
-	ADDQ         productJob_src+0(AX), DX
-	MOVQ         segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	MOVQ        segment_start+0(BX), R9
-	VMOVUPS     (CX), Y9
-	VMOVUPS     (DI)(R9*1), Y10
-	VFMADD231PS Y10, Y9, Y0
-	VMOVUPS     (R8)(R9*1), Y10
-	VFMADD231PS Y10, Y9, Y4
-	VMOVUPS     32(CX), Y9
-	VMOVUPS     32(DI)(R9*1), Y10
-	VFMADD231PS Y10, Y9, Y1
-	VMOVUPS     32(R8)(R9*1), Y10
-	VFMADD231PS Y10, Y9, Y5
-	VMOVUPS     64(CX), Y9
-	VMOVUPS     64(DI)(R9*1), Y10
-	VFMADD231PS Y10, Y9, Y2
-	VMOVUPS     64(R8)(R9*1), Y10
-	VFMADD231PS Y10, Y9, Y6
-	VMOVUPS     96(CX), Y9
-	VMASKMOVPS  96(DI)(R9*1), Y8, Y10
-	VFMADD231PS Y10, Y9, Y3
-	VMASKMOVPS  96(R8)(R9*1), Y8, Y10
-	VFMADD231PS Y10, Y9, Y7
-	ADDQ        $+128, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
+	VMOVUPS 64(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVUPS 96(CX), Y6
+	VMOVAPS Y6, Y7
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
 
 loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	MOVQ        productJob_src+operand_stride+0(AX), DI
 	MOVQ        (DX)(SI*1), R8
-	MOVQ        segment_start+0(BX), R9
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Y8
-	VMOVUPS     (DI)(R9*1), Y9
+	VMOVUPS     (R8)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R8)(R9*1), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     32(CX), Y8
-	VMOVUPS     32(DI)(R9*1), Y9
+	VMOVUPS     (DI)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     32(R8)(R9*1), Y9
-	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     64(CX), Y8
-	VMOVUPS     64(DI)(R9*1), Y9
+	VMOVUPS     32(CX), Y8
+	VMOVUPS     32(R8)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     64(R8)(R9*1), Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     96(CX), Y8
-	VMOVUPS     96(DI)(R9*1), Y9
+	VMOVUPS     32(DI)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     96(R8)(R9*1), Y9
+	VMOVUPS     64(CX), Y8
+	VMOVUPS     64(R8)(SI*1), Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     64(DI)(SI*1), Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     96(CX), Y8
+	VMOVUPS     96(R8)(SI*1), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     96(DI)(SI*1), Y9
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ        $+128, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -5515,159 +6105,53 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip6
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else7
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y0, Y0
-	VMOVUPS      32(BX), Y9
-	VADDPS       Y9, Y1, Y1
-	VMOVUPS      64(BX), Y9
-	VADDPS       Y9, Y2, Y2
-	VMASKMOVPS   96(BX), Y8, Y9
-	VADDPS       Y9, Y3, Y3
-	ADDQ         CX, BX
-	VMOVUPS      (BX), Y9
-	VADDPS       Y9, Y4, Y4
-	VMOVUPS      32(BX), Y9
-	VADDPS       Y9, Y5, Y5
-	VMOVUPS      64(BX), Y9
-	VADDPS       Y9, Y6, Y6
-	VMASKMOVPS   96(BX), Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	JMP          done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y1, Y1
-	VMOVUPS 64(BX), Y8
-	VADDPS  Y8, Y2, Y2
-	VMOVUPS 96(BX), Y8
-	VADDPS  Y8, Y3, Y3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(BX), Y8
-	VADDPS  Y8, Y5, Y5
-	VMOVUPS 64(BX), Y8
-	VADDPS  Y8, Y6, Y6
-	VMOVUPS 96(BX), Y8
-	VADDPS  Y8, Y7, Y7
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Y9
-	VMULPS    Y9, Y0, Y10
-	VCMPPS    $0x11, Y8, Y0, Y11
-	VBLENDVPS Y11, Y10, Y0, Y0
-	VMULPS    Y9, Y4, Y9
-	VCMPPS    $0x11, Y8, Y4, Y10
-	VBLENDVPS Y10, Y9, Y4, Y4
-	VMOVUPS   32(CX), Y9
-	VMULPS    Y9, Y1, Y10
-	VCMPPS    $0x11, Y8, Y1, Y11
-	VBLENDVPS Y11, Y10, Y1, Y1
-	VMULPS    Y9, Y5, Y9
-	VCMPPS    $0x11, Y8, Y5, Y10
-	VBLENDVPS Y10, Y9, Y5, Y5
-	VMOVUPS   64(CX), Y9
-	VMULPS    Y9, Y2, Y10
-	VCMPPS    $0x11, Y8, Y2, Y11
-	VBLENDVPS Y11, Y10, Y2, Y2
-	VMULPS    Y9, Y6, Y9
-	VCMPPS    $0x11, Y8, Y6, Y10
-	VBLENDVPS Y10, Y9, Y6, Y6
-	VMOVUPS   96(CX), Y9
-	VMULPS    Y9, Y3, Y10
-	VCMPPS    $0x11, Y8, Y3, Y11
-	VBLENDVPS Y11, Y10, Y3, Y3
-	VMULPS    Y9, Y7, Y9
-	VCMPPS    $0x11, Y8, Y7, Y8
-	VBLENDVPS Y8, Y9, Y7, Y7
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
+done11:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Y8
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMAXPS       Y3, Y8, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y7, Y8, Y7
+	CMPQ         CX, $+1
+	JNE          aside13
 
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Y8
-	VMINPS       Y0, Y8, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y7, Y8, Y7
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y4, 64(CX)
+	VMOVUPS Y6, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y7, 96(CX)
 
-skip11:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), DX
-	ADDQ         panel_offset+0(DX), BX
-	MOVQ         productJob_panel+0(AX), DX
-	MOVQ         panel_mask+0(DX), SI
-	CMPQ         SI, $+0
-	JEQ          else12
-	VBROADCASTSS panel_mask+0(DX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
-	VMOVUPS      Y2, 64(BX)
-	VMASKMOVPS   Y3, Y8, 96(BX)
-	ADDQ         CX, BX
-	VMOVUPS      Y4, (BX)
-	VMOVUPS      Y5, 32(BX)
-	VMOVUPS      Y6, 64(BX)
-	VMASKMOVPS   Y7, Y8, 96(BX)
-	JMP          done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, 32(BX)
-	VMOVUPS Y6, 64(BX)
-	VMOVUPS Y7, 96(BX)
-
-done13:
+done16:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+2, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -5677,10 +6161,165 @@ done13:
 	VZEROUPPER
 	RET
 
+aside2:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         panel_weights+0(BX), CX
+	MOVQ         panel_segments+0(BX), DX
+	MOVQ         productJob_row+0(AX), SI
+	IMULQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ         productJob_src+0(AX), SI
+	MOVQ         segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Y9
+	VMOVUPS     (R9)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y0
+	VMOVUPS     (R8)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y1
+	VMOVUPS     32(CX), Y9
+	VMOVUPS     32(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y2
+	VMOVUPS     32(R8)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y3
+	VMOVUPS     64(CX), Y9
+	VMOVUPS     64(R9)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y4
+	VMOVUPS     64(R8)(DI*1), Y10
+	VFMADD231PS Y10, Y9, Y5
+	VMOVUPS     96(CX), Y9
+	VMASKMOVPS  96(R9)(DI*1), Y8, Y10
+	VFMADD231PS Y10, Y9, Y6
+	VMASKMOVPS  96(R8)(DI*1), Y8, Y10
+	VFMADD231PS Y10, Y9, Y7
+	ADDQ        $+128, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      32(CX), Y9
+	VADDPS       Y9, Y2, Y2
+	VMOVUPS      64(CX), Y9
+	VADDPS       Y9, Y4, Y4
+	VMASKMOVPS   96(CX), Y8, Y9
+	VADDPS       Y9, Y6, Y6
+	ADDQ         DX, CX
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y1, Y1
+	VMOVUPS      32(CX), Y9
+	VADDPS       Y9, Y3, Y3
+	VMOVUPS      64(CX), Y9
+	VADDPS       Y9, Y5, Y5
+	VMASKMOVPS   96(CX), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	JMP          done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 64(CX), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 96(CX), Y8
+	VADDPS  Y8, Y6, Y6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS 32(CX), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS 64(CX), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 96(CX), Y8
+	VADDPS  Y8, Y7, Y7
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Y9
+	VMULPS    Y9, Y0, Y10
+	VCMPPS    $0x11, Y8, Y0, Y11
+	VBLENDVPS Y11, Y10, Y0, Y0
+	VMULPS    Y9, Y1, Y9
+	VCMPPS    $0x11, Y8, Y1, Y10
+	VBLENDVPS Y10, Y9, Y1, Y1
+	VMOVUPS   32(CX), Y9
+	VMULPS    Y9, Y2, Y10
+	VCMPPS    $0x11, Y8, Y2, Y11
+	VBLENDVPS Y11, Y10, Y2, Y2
+	VMULPS    Y9, Y3, Y9
+	VCMPPS    $0x11, Y8, Y3, Y10
+	VBLENDVPS Y10, Y9, Y3, Y3
+	VMOVUPS   64(CX), Y9
+	VMULPS    Y9, Y4, Y10
+	VCMPPS    $0x11, Y8, Y4, Y11
+	VBLENDVPS Y11, Y10, Y4, Y4
+	VMULPS    Y9, Y5, Y9
+	VCMPPS    $0x11, Y8, Y5, Y10
+	VBLENDVPS Y10, Y9, Y5, Y5
+	VMOVUPS   96(CX), Y9
+	VMULPS    Y9, Y6, Y10
+	VCMPPS    $0x11, Y8, Y6, Y11
+	VBLENDVPS Y11, Y10, Y6, Y6
+	VMULPS    Y9, Y7, Y9
+	VCMPPS    $0x11, Y8, Y7, Y8
+	VBLENDVPS Y8, Y9, Y7, Y7
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y7, Y8, Y7
+	JMP          done14
+
+aside15:
+	VBROADCASTSS panel_mask+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y2, 32(CX)
+	VMOVUPS      Y4, 64(CX)
+	VMASKMOVPS   Y6, Y8, 96(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y3, 32(CX)
+	VMOVUPS      Y5, 64(CX)
+	VMASKMOVPS   Y7, Y8, 96(CX)
+	JMP          done16
+
 // func avx2Dot1x4()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Dot1x4(SB), NOSPLIT, $0
 rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5689,191 +6328,107 @@ rows1:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
+	MOVQ   panel_weights+0(BX), DX
 	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (DI)(R8*1), Y8
-	VMOVUPS     (CX), Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     32(CX), Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     64(CX), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     96(CX), Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     32(DI)(R8*1), Y8
-	VMOVUPS     128(CX), Y9
-	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     160(CX), Y9
-	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     192(CX), Y9
-	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     224(CX), Y9
-	VFMADD231PS Y9, Y8, Y7
-	VMOVUPS     64(DI)(R8*1), Y8
-	VMOVUPS     256(CX), Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     288(CX), Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     320(CX), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     352(CX), Y9
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     96(DI)(R8*1), Y8
-	VMOVUPS     384(CX), Y9
-	VFMADD231PS Y9, Y8, Y1
-	VMOVUPS     416(CX), Y9
-	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     448(CX), Y9
-	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     480(CX), Y9
-	VFMADD231PS Y9, Y8, Y7
-	ADDQ        $+512, CX
-	ADDQ        $+128, R8
-	CMPQ        R8, segment_bulk+0(BX)
+	VMOVUPS     (DX), Y8
+	VMOVUPS     32(DX), Y9
+	VMOVUPS     64(DX), Y10
+	VMOVUPS     96(DX), Y11
+	VMOVUPS     (R8)(DI*1), Y12
+	VFMADD231PS Y8, Y12, Y0
+	VFMADD231PS Y9, Y12, Y2
+	VFMADD231PS Y10, Y12, Y4
+	VFMADD231PS Y11, Y12, Y6
+	VMOVUPS     128(DX), Y8
+	VMOVUPS     160(DX), Y9
+	VMOVUPS     192(DX), Y10
+	VMOVUPS     224(DX), Y11
+	VMOVUPS     32(R8)(DI*1), Y12
+	VFMADD231PS Y8, Y12, Y1
+	VFMADD231PS Y9, Y12, Y3
+	VFMADD231PS Y10, Y12, Y5
+	VFMADD231PS Y11, Y12, Y7
+	ADDQ        $+256, DX
+	ADDQ        $+64, DI
+	CMPQ        DI, R9
 	JLT         loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS     (DI)(R8*1), Y8
-	VMOVUPS     (CX), Y9
-	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     32(CX), Y9
-	VFMADD231PS Y9, Y8, Y2
-	VMOVUPS     64(CX), Y9
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     96(CX), Y9
-	VFMADD231PS Y9, Y8, Y6
-	ADDQ        $+128, CX
-	ADDQ        $+32, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ         segment_tail+0(BX), R9
-	CMPQ         R9, $+0
-	JEQ          skip7
-	VBROADCASTSS segment_tail+0(BX), Y8
-	VPSLLVD      constants<>+0(SB), Y8, Y8
-	VMASKMOVPS   (DI)(R8*1), Y8, Y8
-	VMOVUPS      (CX), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPS      32(CX), Y9
-	VFMADD231PS  Y9, Y8, Y2
-	VMOVUPS      64(CX), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VMOVUPS      96(CX), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	ADDQ         $+128, CX
-
-skip7:
-	MOVQ         segment__size+segment_slot+0(BX), SI
-	ADDQ         $+40, BX
-	CMPQ         SI, $+0
-	JGE          loop2
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y7, Y6, Y6
-	VSHUFPS      $0x88, Y2, Y0, Y1
-	VSHUFPS      $0xdd, Y2, Y0, Y0
-	VADDPS       Y0, Y1, Y0
-	VSHUFPS      $0x88, Y6, Y4, Y1
-	VSHUFPS      $0xdd, Y6, Y4, Y2
-	VADDPS       Y2, Y1, Y1
-	VSHUFPS      $0x88, Y1, Y0, Y2
-	VSHUFPS      $0xdd, Y1, Y0, Y0
-	VADDPS       Y0, Y2, Y0
-	VPERMPD      $0x4e, Y0, Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_panel+0(AX), BX
-	MOVQ         panel_bias+0(BX), BX
-	VMOVUPS      (BX), Y1
-	VADDPS       Y1, Y0, Y0
-	MOVQ         productJob_residual+0(AX), BX
-	CMPQ         BX, $+0
-	JEQ          skip8
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_residual+operand_stride+0(AX), BX
-	ADDQ         productJob_residual+0(AX), BX
-	MOVQ         productJob_residual+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else9
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   (BX), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	JMP          done10
-
-else9:
-	VMOVUPS (BX), X1
+done8:
+	MOVQ    segment__size+segment_slot+0(BX), DI
+	ADDQ    $+40, BX
+	CMPQ    DI, $+0
+	JGE     loop2
 	VADDPS  Y1, Y0, Y0
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y5, Y4, Y4
+	VADDPS  Y7, Y6, Y6
+	VSHUFPS $0x88, Y2, Y0, Y1
+	VSHUFPS $0xdd, Y2, Y0, Y0
+	VADDPS  Y0, Y1, Y0
+	VSHUFPS $0x88, Y6, Y4, Y1
+	VSHUFPS $0xdd, Y6, Y4, Y2
+	VADDPS  Y2, Y1, Y1
+	VSHUFPS $0x88, Y1, Y0, Y2
+	VSHUFPS $0xdd, Y1, Y0, Y0
+	VADDPS  Y0, Y2, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS (CX), Y1
+	VADDPS  Y1, Y0, Y0
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside9
 
 done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Y2
-	VMULPS    Y2, Y0, Y2
-	VCMPPS    $0x11, Y1, Y0, Y1
-	VBLENDVPS Y1, Y2, Y0, Y0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
+done14:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Y1
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Y1
 	VMAXPS       Y0, Y1, Y0
+	CMPQ         CX, $+1
+	JNE          aside16
 
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Y1
-	VMINPS       Y0, Y1, Y0
+done17:
+skip15:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside18
+	VMOVUPS X0, (CX)
 
-skip13:
-	MOVQ         productJob_row+0(AX), BX
-	IMULQ        productJob_dst+operand_stride+0(AX), BX
-	ADDQ         productJob_dst+0(AX), BX
-	MOVQ         productJob_dst+operand_stride+0(AX), CX
-	MOVQ         productJob_panel+0(AX), CX
-	ADDQ         panel_offset+0(CX), BX
-	MOVQ         productJob_panel+0(AX), CX
-	MOVQ         panel_mask+0(CX), DX
-	CMPQ         DX, $+0
-	JEQ          else14
-	VBROADCASTSS panel_mask+0(CX), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)
-	JMP          done15
-
-else14:
-	VMOVUPS X0, (BX)
-
-done15:
+done19:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -5883,9 +6438,82 @@ done15:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS     (DX), Y8
+	VMOVUPS     32(DX), Y9
+	VMOVUPS     64(DX), Y10
+	VMOVUPS     96(DX), Y11
+	VMOVUPS     (R8)(DI*1), Y12
+	VFMADD231PS Y8, Y12, Y0
+	VFMADD231PS Y9, Y12, Y2
+	VFMADD231PS Y10, Y12, Y4
+	VFMADD231PS Y11, Y12, Y6
+	ADDQ        $+128, DX
+	ADDQ        $+32, DI
+	JMP         done6
+
+aside7:
+	VBROADCASTSS segment_tail+0(BX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	VMOVUPS      (DX), Y9
+	VMOVUPS      32(DX), Y10
+	VMOVUPS      64(DX), Y11
+	VMOVUPS      96(DX), Y12
+	VMASKMOVPS   (R8)(DI*1), Y8, Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y11, Y8, Y4
+	VFMADD231PS  Y12, Y8, Y6
+	ADDQ         $+128, DX
+	JMP          done8
+
+aside11:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	JMP          done12
+
+aside9:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside11
+	VMOVUPS (CX), X1
+	VADDPS  Y1, Y0, Y0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Y2
+	VMULPS    Y2, Y0, Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y0, Y0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
+	JMP          done17
+
+aside18:
+	VBROADCASTSS panel_mask+0(BX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (CX)
+	JMP          done19
+
 // func avx2Identity()
 // Requires: AVX, AVX2
 TEXT ·avx2Identity(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -5894,14 +6522,14 @@ TEXT ·avx2Identity(SB), NOSPLIT, $0
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-96, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R8*1), Y1
 	VMOVUPS Y1, (DX)(R8*1)
 	VMOVUPS 32(SI)(R8*1), Y1
@@ -5912,37 +6540,78 @@ loop3:
 	VMOVUPS Y1, 96(DX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R8*1), Y1
 	VMOVUPS Y1, (DX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R8*1), Y0, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2Relu()
 // Requires: AVX, AVX2
 TEXT ·avx2Relu(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -5951,14 +6620,14 @@ TEXT ·avx2Relu(SB), NOSPLIT, $0
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-96, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R8*1), Y1
 	VXORPS  X2, X2, X2
 	VMAXPS  Y1, Y2, Y1
@@ -5977,179 +6646,300 @@ loop3:
 	VMOVUPS Y1, 96(DX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R8*1), Y1
 	VXORPS  X2, X2, X2
 	VMAXPS  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R8*1), Y0, Y1
 	VXORPS     X2, X2, X2
 	VMAXPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VXORPS     X2, X2, X2
+	VMAXPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Y0
+	VXORPS  X1, X1, X1
+	VMAXPS  Y0, Y1, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2Abs()
 // Requires: AVX, AVX2
 TEXT ·avx2Abs(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+32(SB), Y0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-96, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
-	VMOVUPS      32(SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, 32(DX)(R8*1)
-	VMOVUPS      64(SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, 64(DX)(R8*1)
-	VMOVUPS      96(SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, 96(DX)(R8*1)
-	ADDQ         $+128, R8
-	CMPQ         R8, R9
-	JLT          loop3
+loop9:
+	VMOVUPS (SI)(R8*1), Y2
+	VANDPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DX)(R8*1)
+	VMOVUPS 32(SI)(R8*1), Y2
+	VANDPS  Y0, Y2, Y2
+	VMOVUPS Y2, 32(DX)(R8*1)
+	VMOVUPS 64(SI)(R8*1), Y2
+	VANDPS  Y0, Y2, Y2
+	VMOVUPS Y2, 64(DX)(R8*1)
+	VMOVUPS 96(SI)(R8*1), Y2
+	VANDPS  Y0, Y2, Y2
+	VMOVUPS Y2, 96(DX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
-	ADDQ         $+32, R8
-	CMPQ         R8, BX
-	JLT          loop5
+loop11:
+	VMOVUPS (SI)(R8*1), Y2
+	VANDPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DX)(R8*1)
+	ADDQ    $+32, R8
+	CMPQ    R8, BX
+	JLT     loop11
 
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+skip10:
+	CMPQ       CX, $+0
+	JEQ        skip12
+	VMASKMOVPS (SI)(R8*1), Y1, Y2
+	VANDPS     Y0, Y2, Y2
+	VMASKMOVPS Y2, Y1, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y1, Y2
+	VANDPS     Y0, Y2, Y2
+	VMASKMOVPS Y2, Y1, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2Neg()
 // Requires: AVX, AVX2
 TEXT ·avx2Neg(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+36(SB), Y0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-96, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
-	VMOVUPS      32(SI)(R8*1), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, 32(DX)(R8*1)
-	VMOVUPS      64(SI)(R8*1), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, 64(DX)(R8*1)
-	VMOVUPS      96(SI)(R8*1), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, 96(DX)(R8*1)
-	ADDQ         $+128, R8
-	CMPQ         R8, R9
-	JLT          loop3
+loop9:
+	VMOVUPS (SI)(R8*1), Y2
+	VXORPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DX)(R8*1)
+	VMOVUPS 32(SI)(R8*1), Y2
+	VXORPS  Y0, Y2, Y2
+	VMOVUPS Y2, 32(DX)(R8*1)
+	VMOVUPS 64(SI)(R8*1), Y2
+	VXORPS  Y0, Y2, Y2
+	VMOVUPS Y2, 64(DX)(R8*1)
+	VMOVUPS 96(SI)(R8*1), Y2
+	VXORPS  Y0, Y2, Y2
+	VMOVUPS Y2, 96(DX)(R8*1)
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
-	ADDQ         $+32, R8
-	CMPQ         R8, BX
-	JLT          loop5
+loop11:
+	VMOVUPS (SI)(R8*1), Y2
+	VXORPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DX)(R8*1)
+	ADDQ    $+32, R8
+	CMPQ    R8, BX
+	JLT     loop11
 
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+skip10:
+	CMPQ       CX, $+0
+	JEQ        skip12
+	VMASKMOVPS (SI)(R8*1), Y1, Y2
+	VXORPS     Y0, Y2, Y2
+	VMASKMOVPS Y2, Y1, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y1, Y2
+	VXORPS     Y0, Y2, Y2
+	VMASKMOVPS Y2, Y1, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2Sqrt()
 // Requires: AVX, AVX2
 TEXT ·avx2Sqrt(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -6158,1048 +6948,1845 @@ TEXT ·avx2Sqrt(SB), NOSPLIT, $0
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R8*1), Y1
 	VSQRTPS Y1, Y1
 	VMOVUPS Y1, (DX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R8*1), Y0, Y1
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VSQRTPS    Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2Exp()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Exp(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+68(SB), Y7
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+40(SB), Y2
-	VMAXPS       Y1, Y2, Y2
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VXORPS       X4, X4, X4
-	VBROADCASTSS constants<>+84(SB), Y6
-	VBROADCASTSS constants<>+88(SB), Y7
-	VCMPPS       $0x11, Y4, Y1, Y1
-	VBLENDVPS    Y1, Y6, Y7, Y1
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VPSUBD       Y4, Y1, Y4
-	VPSUBD       Y4, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y2, Y4
-	VMULPS       Y3, Y4, Y2
-	VMULPS       Y1, Y2, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y9
+	VMAXPS       Y9, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+84(SB), Y14
+	VBROADCASTSS constants<>+88(SB), Y15
+	VCMPPS       $0x11, Y13, Y9, Y9
+	VBLENDVPS    Y9, Y14, Y15, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VPSUBD       Y13, Y9, Y13
+	VPSUBD       Y13, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VMULPS       Y11, Y12, Y10
+	VMULPS       Y9, Y10, Y9
+	VMOVUPS      Y9, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+40(SB), Y2
-	VMAXPS       Y1, Y2, Y2
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VXORPS       X4, X4, X4
-	VBROADCASTSS constants<>+84(SB), Y6
-	VBROADCASTSS constants<>+88(SB), Y7
-	VCMPPS       $0x11, Y4, Y1, Y1
-	VBLENDVPS    Y1, Y6, Y7, Y1
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VPSUBD       Y4, Y1, Y4
-	VPSUBD       Y4, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y2, Y4
-	VMULPS       Y3, Y4, Y2
-	VMULPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y8, Y9
+	VMAXPS       Y9, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+84(SB), Y14
+	VBROADCASTSS constants<>+88(SB), Y15
+	VCMPPS       $0x11, Y13, Y9, Y9
+	VBLENDVPS    Y9, Y14, Y15, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VPSUBD       Y13, Y9, Y13
+	VPSUBD       Y13, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VMULPS       Y11, Y12, Y10
+	VMULPS       Y9, Y10, Y9
+	VMASKMOVPS   Y9, Y8, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y8, Y9
+	VMAXPS       Y9, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+84(SB), Y14
+	VBROADCASTSS constants<>+88(SB), Y15
+	VCMPPS       $0x11, Y13, Y9, Y9
+	VBLENDVPS    Y9, Y14, Y15, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VPSUBD       Y13, Y9, Y13
+	VPSUBD       Y13, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VMULPS       Y11, Y12, Y10
+	VMULPS       Y9, Y10, Y9
+	VMASKMOVPS   Y9, Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y8
+	VMAXPS       Y8, Y0, Y9
+	VMINPS       Y9, Y1, Y9
+	VMOVAPS      Y2, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VSUBPS       Y2, Y10, Y11
+	VFMADD231PS  Y4, Y11, Y9
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y9, Y11
+	VFMADD213PS  Y7, Y9, Y11
+	VBROADCASTSS constants<>+72(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VXORPS       X12, X12, X12
+	VBROADCASTSS constants<>+84(SB), Y13
+	VBROADCASTSS constants<>+88(SB), Y14
+	VCMPPS       $0x11, Y12, Y8, Y8
+	VBLENDVPS    Y8, Y13, Y14, Y8
+	VPSLLD       $0x17, Y10, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VPSUBD       Y12, Y8, Y12
+	VPSUBD       Y12, Y10, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VMULPS       Y10, Y11, Y9
+	VMULPS       Y8, Y9, Y8
+	VMOVUPS      Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2Log()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Log(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+92(SB), Y0
+	VBROADCASTSS constants<>+96(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y2
+	VBROADCASTSS constants<>+100(SB), Y3
+	VBROADCASTSS constants<>+104(SB), Y4
+	VBROADCASTSS constants<>+108(SB), Y5
+	VBROADCASTSS constants<>+112(SB), Y6
+	VBROADCASTSS constants<>+116(SB), Y7
+	VBROADCASTSS constants<>+120(SB), Y8
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+92(SB), Y2
-	VBROADCASTSS constants<>+96(SB), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y3, Y4, Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y3
-	VPSUBD       Y3, Y2, Y3
-	VPSRAD       $0x17, Y3, Y3
-	VPSLLD       $0x17, Y3, Y4
-	VPSUBD       Y4, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+92(SB), Y4
-	VBROADCASTSS constants<>+104(SB), Y5
-	VXORPS       X6, X6, X6
-	VCMPPS       $0x11, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VSUBPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+108(SB), Y4
-	VBROADCASTSS constants<>+112(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+116(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+124(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+128(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+132(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFMADD231PS  Y4, Y3, Y2
-	VXORPS       X3, X3, X3
-	VXORPS       X4, X4, X4
-	VBROADCASTSS constants<>+144(SB), Y5
-	VBROADCASTSS constants<>+148(SB), Y6
-	VCMPPS       $0x11, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VCMPPS       $0x11, Y1, Y3, Y3
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y10
+	VCMPPS       $0x11, Y0, Y10, Y11
+	VBLENDVPS    Y11, Y1, Y2, Y11
+	VMULPS       Y11, Y10, Y11
+	VPSUBD       Y3, Y11, Y12
+	VPSRAD       $0x17, Y12, Y12
+	VPSLLD       $0x17, Y12, Y13
+	VPSUBD       Y13, Y11, Y11
+	VSUBPS       Y2, Y11, Y11
+	VCVTDQ2PS    Y12, Y12
+	VXORPS       X13, X13, X13
+	VCMPPS       $0x11, Y0, Y10, Y14
+	VBLENDVPS    Y14, Y4, Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VBROADCASTSS constants<>+124(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+128(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+132(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+136(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y2, Y11, Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+140(SB), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+144(SB), Y14
+	VBROADCASTSS constants<>+148(SB), Y15
+	VCMPPS       $0x11, Y13, Y10, Y13
+	VBLENDVPS    Y13, Y14, Y15, Y13
+	VCMPPS       $0x11, Y10, Y12, Y12
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	VBROADCASTSS constants<>+152(SB), Y12
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y10, Y10
+	VMOVUPS      Y10, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+92(SB), Y2
-	VBROADCASTSS constants<>+96(SB), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y3, Y4, Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y3
-	VPSUBD       Y3, Y2, Y3
-	VPSRAD       $0x17, Y3, Y3
-	VPSLLD       $0x17, Y3, Y4
-	VPSUBD       Y4, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS constants<>+92(SB), Y4
-	VBROADCASTSS constants<>+104(SB), Y5
-	VXORPS       X6, X6, X6
-	VCMPPS       $0x11, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VSUBPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+108(SB), Y4
-	VBROADCASTSS constants<>+112(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+116(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+120(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+124(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+128(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+132(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+136(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+140(SB), Y4
-	VFMADD231PS  Y4, Y3, Y2
-	VXORPS       X3, X3, X3
-	VXORPS       X4, X4, X4
-	VBROADCASTSS constants<>+144(SB), Y5
-	VBROADCASTSS constants<>+148(SB), Y6
-	VCMPPS       $0x11, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VCMPPS       $0x11, Y1, Y3, Y3
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y9, Y10
+	VCMPPS       $0x11, Y0, Y10, Y11
+	VBLENDVPS    Y11, Y1, Y2, Y11
+	VMULPS       Y11, Y10, Y11
+	VPSUBD       Y3, Y11, Y12
+	VPSRAD       $0x17, Y12, Y12
+	VPSLLD       $0x17, Y12, Y13
+	VPSUBD       Y13, Y11, Y11
+	VSUBPS       Y2, Y11, Y11
+	VCVTDQ2PS    Y12, Y12
+	VXORPS       X13, X13, X13
+	VCMPPS       $0x11, Y0, Y10, Y14
+	VBLENDVPS    Y14, Y4, Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VBROADCASTSS constants<>+124(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+128(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+132(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+136(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y2, Y11, Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+140(SB), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+144(SB), Y14
+	VBROADCASTSS constants<>+148(SB), Y15
+	VCMPPS       $0x11, Y13, Y10, Y13
+	VBLENDVPS    Y13, Y14, Y15, Y13
+	VCMPPS       $0x11, Y10, Y12, Y12
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	VBROADCASTSS constants<>+152(SB), Y12
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y9, Y10
+	VCMPPS       $0x11, Y0, Y10, Y11
+	VBLENDVPS    Y11, Y1, Y2, Y11
+	VMULPS       Y11, Y10, Y11
+	VPSUBD       Y3, Y11, Y12
+	VPSRAD       $0x17, Y12, Y12
+	VPSLLD       $0x17, Y12, Y13
+	VPSUBD       Y13, Y11, Y11
+	VSUBPS       Y2, Y11, Y11
+	VCVTDQ2PS    Y12, Y12
+	VXORPS       X13, X13, X13
+	VCMPPS       $0x11, Y0, Y10, Y14
+	VBLENDVPS    Y14, Y4, Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VBROADCASTSS constants<>+124(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+128(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+132(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+136(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y2, Y11, Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+140(SB), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+144(SB), Y14
+	VBROADCASTSS constants<>+148(SB), Y15
+	VCMPPS       $0x11, Y13, Y10, Y13
+	VBLENDVPS    Y13, Y14, Y15, Y13
+	VCMPPS       $0x11, Y10, Y12, Y12
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	VBROADCASTSS constants<>+152(SB), Y12
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y9
+	VCMPPS       $0x11, Y0, Y9, Y10
+	VBLENDVPS    Y10, Y1, Y2, Y10
+	VMULPS       Y10, Y9, Y10
+	VPSUBD       Y3, Y10, Y11
+	VPSRAD       $0x17, Y11, Y11
+	VPSLLD       $0x17, Y11, Y12
+	VPSUBD       Y12, Y10, Y10
+	VSUBPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y11, Y11
+	VXORPS       X12, X12, X12
+	VCMPPS       $0x11, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y4, Y12, Y12
+	VSUBPS       Y12, Y11, Y11
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VFMADD213PS  Y8, Y10, Y12
+	VBROADCASTSS constants<>+124(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+128(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+132(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+136(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VFMADD213PS  Y2, Y10, Y12
+	VMULPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+140(SB), Y12
+	VFMADD231PS  Y12, Y11, Y10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	VBROADCASTSS constants<>+144(SB), Y13
+	VBROADCASTSS constants<>+148(SB), Y14
+	VCMPPS       $0x11, Y12, Y9, Y12
+	VBLENDVPS    Y12, Y13, Y14, Y12
+	VCMPPS       $0x11, Y9, Y11, Y11
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBROADCASTSS constants<>+152(SB), Y11
+	VCMPPS       $0x11, Y11, Y9, Y11
+	VBLENDVPS    Y11, Y10, Y9, Y9
+	VMOVUPS      Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2Sigmoid()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Sigmoid(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VBROADCASTSS constants<>+72(SB), Y10
+	VBROADCASTSS constants<>+76(SB), Y11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
-	ADDQ         $+32, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Y13
+	VXORPS      Y1, Y13, Y13
+	VMAXPS      Y13, Y2, Y13
+	VMINPS      Y13, Y3, Y13
+	VMOVAPS     Y4, Y14
+	VFMADD231PS Y5, Y13, Y14
+	VSUBPS      Y4, Y14, Y15
+	VFMADD231PS Y6, Y15, Y13
+	VMOVAPS     Y7, Y15
+	VFMADD213PS Y8, Y13, Y15
+	VFMADD213PS Y9, Y13, Y15
+	VFMADD213PS Y10, Y13, Y15
+	VFMADD213PS Y11, Y13, Y15
+	VFMADD213PS Y0, Y13, Y15
+	VFMADD213PS Y0, Y13, Y15
+	VPSLLD      $0x17, Y14, Y13
+	VFMADD213PS Y0, Y13, Y15
+	VDIVPS      Y15, Y0, Y13
+	VMOVUPS     Y13, (DX)(R8*1)
+	ADDQ        $+32, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMASKMOVPS  (SI)(R8*1), Y12, Y13
+	VXORPS      Y1, Y13, Y13
+	VMAXPS      Y13, Y2, Y13
+	VMINPS      Y13, Y3, Y13
+	VMOVAPS     Y4, Y14
+	VFMADD231PS Y5, Y13, Y14
+	VSUBPS      Y4, Y14, Y15
+	VFMADD231PS Y6, Y15, Y13
+	VMOVAPS     Y7, Y15
+	VFMADD213PS Y8, Y13, Y15
+	VFMADD213PS Y9, Y13, Y15
+	VFMADD213PS Y10, Y13, Y15
+	VFMADD213PS Y11, Y13, Y15
+	VFMADD213PS Y0, Y13, Y15
+	VFMADD213PS Y0, Y13, Y15
+	VPSLLD      $0x17, Y14, Y13
+	VFMADD213PS Y0, Y13, Y15
+	VDIVPS      Y15, Y0, Y13
+	VMASKMOVPS  Y13, Y12, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y12
+	VPSLLVD      constants<>+0(SB), Y12, Y12
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS  (CX), Y12, Y13
+	VXORPS      Y1, Y13, Y13
+	VMAXPS      Y13, Y2, Y13
+	VMINPS      Y13, Y3, Y13
+	VMOVAPS     Y4, Y14
+	VFMADD231PS Y5, Y13, Y14
+	VSUBPS      Y4, Y14, Y15
+	VFMADD231PS Y6, Y15, Y13
+	VMOVAPS     Y7, Y15
+	VFMADD213PS Y8, Y13, Y15
+	VFMADD213PS Y9, Y13, Y15
+	VFMADD213PS Y10, Y13, Y15
+	VFMADD213PS Y11, Y13, Y15
+	VFMADD213PS Y0, Y13, Y15
+	VFMADD213PS Y0, Y13, Y15
+	VPSLLD      $0x17, Y14, Y13
+	VFMADD213PS Y0, Y13, Y15
+	VDIVPS      Y15, Y0, Y13
+	VMASKMOVPS  Y13, Y12, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Y12
+	VXORPS      Y1, Y12, Y12
+	VMAXPS      Y12, Y2, Y12
+	VMINPS      Y12, Y3, Y12
+	VMOVAPS     Y4, Y13
+	VFMADD231PS Y5, Y12, Y13
+	VSUBPS      Y4, Y13, Y14
+	VFMADD231PS Y6, Y14, Y12
+	VMOVAPS     Y7, Y14
+	VFMADD213PS Y8, Y12, Y14
+	VFMADD213PS Y9, Y12, Y14
+	VFMADD213PS Y10, Y12, Y14
+	VFMADD213PS Y11, Y12, Y14
+	VFMADD213PS Y0, Y12, Y14
+	VFMADD213PS Y0, Y12, Y14
+	VPSLLD      $0x17, Y13, Y12
+	VFMADD213PS Y0, Y12, Y14
+	VDIVPS      Y14, Y0, Y12
+	VMOVUPS     Y12, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx2Tanh()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Tanh(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+160(SB), Y0
+	VBROADCASTSS constants<>+164(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+68(SB), Y7
+	VBROADCASTSS constants<>+72(SB), Y8
+	VBROADCASTSS constants<>+76(SB), Y9
+	VBROADCASTSS constants<>+80(SB), Y10
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y11
+	VPSLLVD      constants<>+0(SB), Y11, Y11
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+164(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VFMADD231PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y4
-	VFMADD231PS  Y4, Y3, Y1
-	VBROADCASTSS constants<>+60(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMULPS       Y1, Y2, Y1
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+168(SB), Y1
-	VADDPS       Y1, Y3, Y1
-	VDIVPS       Y1, Y3, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y12
+	VADDPS       Y12, Y12, Y12
+	VMAXPS       Y12, Y0, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VFMADD213PS  Y10, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y10, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VBROADCASTSS constants<>+168(SB), Y12
+	VADDPS       Y12, Y15, Y12
+	VDIVPS       Y12, Y15, Y12
+	VMOVUPS      Y12, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+164(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VFMADD231PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y4
-	VFMADD231PS  Y4, Y3, Y1
-	VBROADCASTSS constants<>+60(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMULPS       Y1, Y2, Y1
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+168(SB), Y1
-	VADDPS       Y1, Y3, Y1
-	VDIVPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y11, Y12
+	VADDPS       Y12, Y12, Y12
+	VMAXPS       Y12, Y0, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VFMADD213PS  Y10, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y10, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VBROADCASTSS constants<>+168(SB), Y12
+	VADDPS       Y12, Y15, Y12
+	VDIVPS       Y12, Y15, Y12
+	VMASKMOVPS   Y12, Y11, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y11
+	VPSLLVD      constants<>+0(SB), Y11, Y11
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y11, Y12
+	VADDPS       Y12, Y12, Y12
+	VMAXPS       Y12, Y0, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VFMADD213PS  Y10, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y10, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VBROADCASTSS constants<>+168(SB), Y12
+	VADDPS       Y12, Y15, Y12
+	VDIVPS       Y12, Y15, Y12
+	VMASKMOVPS   Y12, Y11, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y11
+	VADDPS       Y11, Y11, Y11
+	VMAXPS       Y11, Y0, Y11
+	VMINPS       Y11, Y1, Y11
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y11
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VFMADD213PS  Y10, Y11, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VSUBPS       Y10, Y12, Y14
+	VMULPS       Y11, Y12, Y11
+	VFMADD231PS  Y13, Y11, Y14
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y14, Y11
+	VDIVPS       Y11, Y14, Y11
+	VMOVUPS      Y11, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2Erf()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Erf(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+80(SB), Y1
+	VBROADCASTSS constants<>+172(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+180(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y5
+	VBROADCASTSS constants<>+188(SB), Y6
+	VBROADCASTSS constants<>+192(SB), Y7
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VBROADCASTSS constants<>+172(SB), Y6
-	VFMADD231PS  Y6, Y2, Y5
-	VDIVPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+176(SB), Y5
-	VBROADCASTSS constants<>+180(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+184(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+188(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+192(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+196(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+200(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+204(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+208(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+36(SB), Y5
-	VXORPS       Y5, Y2, Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS constants<>+212(SB), Y6
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+48(SB), Y6
-	VBROADCASTSS constants<>+52(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+48(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS constants<>+56(SB), Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VBROADCASTSS constants<>+60(SB), Y7
-	VBROADCASTSS constants<>+64(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS constants<>+68(SB), Y7
-	VFMADD231PS  Y5, Y8, Y7
-	VBROADCASTSS constants<>+72(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS constants<>+76(SB), Y7
-	VFMADD231PS  Y5, Y8, Y7
-	VBROADCASTSS constants<>+80(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS constants<>+80(SB), Y7
-	VFMADD231PS  Y8, Y5, Y7
-	VPSLLD       $0x17, Y6, Y5
-	VMULPS       Y5, Y7, Y5
-	VMULPS       Y5, Y4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VXORPS       Y2, Y1, Y4
-	VXORPS       Y4, Y3, Y3
-	VMULPS       Y1, Y1, Y4
-	VBROADCASTSS constants<>+216(SB), Y5
-	VBROADCASTSS constants<>+220(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+224(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+228(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+232(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+236(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+240(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y4
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y9
+	VANDPS       Y0, Y9, Y10
+	VMOVAPS      Y1, Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VDIVPS       Y11, Y1, Y11
+	VMOVAPS      Y3, Y12
+	VFMADD213PS  Y4, Y11, Y12
+	VFMADD213PS  Y5, Y11, Y12
+	VFMADD213PS  Y6, Y11, Y12
+	VFMADD213PS  Y7, Y11, Y12
+	VBROADCASTSS constants<>+196(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+200(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+204(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+208(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y12
+	VMULPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+212(SB), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VBROADCASTSS constants<>+52(SB), Y14
+	VFMADD231PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VBROADCASTSS constants<>+56(SB), Y15
+	VFMADD231PS  Y15, Y14, Y12
+	VBROADCASTSS constants<>+60(SB), Y14
+	VBROADCASTSS constants<>+64(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y1, Y12, Y14
+	VFMADD213PS  Y1, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VMULPS       Y12, Y14, Y12
+	VMULPS       Y12, Y11, Y11
+	VSUBPS       Y11, Y1, Y11
+	VXORPS       Y10, Y9, Y12
+	VXORPS       Y12, Y11, Y11
+	VMULPS       Y9, Y9, Y12
+	VBROADCASTSS constants<>+216(SB), Y13
+	VBROADCASTSS constants<>+220(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+224(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+228(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+232(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+236(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+240(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VMULPS       Y13, Y9, Y9
+	VCMPPS       $0x11, Y1, Y10, Y10
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMOVUPS      Y9, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VBROADCASTSS constants<>+172(SB), Y6
-	VFMADD231PS  Y6, Y2, Y5
-	VDIVPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+176(SB), Y5
-	VBROADCASTSS constants<>+180(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+184(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+188(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+192(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+196(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+200(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+204(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+208(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS constants<>+36(SB), Y5
-	VXORPS       Y5, Y2, Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS constants<>+212(SB), Y6
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+48(SB), Y6
-	VBROADCASTSS constants<>+52(SB), Y7
-	VFMADD231PS  Y7, Y5, Y6
-	VBROADCASTSS constants<>+48(SB), Y7
-	VSUBPS       Y7, Y6, Y7
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS constants<>+56(SB), Y8
-	VFMADD231PS  Y8, Y7, Y5
-	VBROADCASTSS constants<>+60(SB), Y7
-	VBROADCASTSS constants<>+64(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS constants<>+68(SB), Y7
-	VFMADD231PS  Y5, Y8, Y7
-	VBROADCASTSS constants<>+72(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS constants<>+76(SB), Y7
-	VFMADD231PS  Y5, Y8, Y7
-	VBROADCASTSS constants<>+80(SB), Y8
-	VFMADD231PS  Y5, Y7, Y8
-	VBROADCASTSS constants<>+80(SB), Y7
-	VFMADD231PS  Y8, Y5, Y7
-	VPSLLD       $0x17, Y6, Y5
-	VMULPS       Y5, Y7, Y5
-	VMULPS       Y5, Y4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VXORPS       Y2, Y1, Y4
-	VXORPS       Y4, Y3, Y3
-	VMULPS       Y1, Y1, Y4
-	VBROADCASTSS constants<>+216(SB), Y5
-	VBROADCASTSS constants<>+220(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+224(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+228(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+232(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VBROADCASTSS constants<>+236(SB), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VBROADCASTSS constants<>+240(SB), Y5
-	VFMADD231PS  Y4, Y6, Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y4
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBLENDVPS    Y2, Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y8, Y9
+	VANDPS       Y0, Y9, Y10
+	VMOVAPS      Y1, Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VDIVPS       Y11, Y1, Y11
+	VMOVAPS      Y3, Y12
+	VFMADD213PS  Y4, Y11, Y12
+	VFMADD213PS  Y5, Y11, Y12
+	VFMADD213PS  Y6, Y11, Y12
+	VFMADD213PS  Y7, Y11, Y12
+	VBROADCASTSS constants<>+196(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+200(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+204(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+208(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y12
+	VMULPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+212(SB), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VBROADCASTSS constants<>+52(SB), Y14
+	VFMADD231PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VBROADCASTSS constants<>+56(SB), Y15
+	VFMADD231PS  Y15, Y14, Y12
+	VBROADCASTSS constants<>+60(SB), Y14
+	VBROADCASTSS constants<>+64(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y1, Y12, Y14
+	VFMADD213PS  Y1, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VMULPS       Y12, Y14, Y12
+	VMULPS       Y12, Y11, Y11
+	VSUBPS       Y11, Y1, Y11
+	VXORPS       Y10, Y9, Y12
+	VXORPS       Y12, Y11, Y11
+	VMULPS       Y9, Y9, Y12
+	VBROADCASTSS constants<>+216(SB), Y13
+	VBROADCASTSS constants<>+220(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+224(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+228(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+232(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+236(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+240(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VMULPS       Y13, Y9, Y9
+	VCMPPS       $0x11, Y1, Y10, Y10
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMASKMOVPS   Y9, Y8, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y8, Y9
+	VANDPS       Y0, Y9, Y10
+	VMOVAPS      Y1, Y11
+	VFMADD231PS  Y2, Y10, Y11
+	VDIVPS       Y11, Y1, Y11
+	VMOVAPS      Y3, Y12
+	VFMADD213PS  Y4, Y11, Y12
+	VFMADD213PS  Y5, Y11, Y12
+	VFMADD213PS  Y6, Y11, Y12
+	VFMADD213PS  Y7, Y11, Y12
+	VBROADCASTSS constants<>+196(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+200(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+204(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+208(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y12
+	VMULPS       Y12, Y10, Y12
+	VBROADCASTSS constants<>+212(SB), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VBROADCASTSS constants<>+52(SB), Y14
+	VFMADD231PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VBROADCASTSS constants<>+56(SB), Y15
+	VFMADD231PS  Y15, Y14, Y12
+	VBROADCASTSS constants<>+60(SB), Y14
+	VBROADCASTSS constants<>+64(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y1, Y12, Y14
+	VFMADD213PS  Y1, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VMULPS       Y12, Y14, Y12
+	VMULPS       Y12, Y11, Y11
+	VSUBPS       Y11, Y1, Y11
+	VXORPS       Y10, Y9, Y12
+	VXORPS       Y12, Y11, Y11
+	VMULPS       Y9, Y9, Y12
+	VBROADCASTSS constants<>+216(SB), Y13
+	VBROADCASTSS constants<>+220(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+224(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+228(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+232(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+236(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+240(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VMULPS       Y13, Y9, Y9
+	VCMPPS       $0x11, Y1, Y10, Y10
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMASKMOVPS   Y9, Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y8
+	VANDPS       Y0, Y8, Y9
+	VMOVAPS      Y1, Y10
+	VFMADD231PS  Y2, Y9, Y10
+	VDIVPS       Y10, Y1, Y10
+	VMOVAPS      Y3, Y11
+	VFMADD213PS  Y4, Y10, Y11
+	VFMADD213PS  Y5, Y10, Y11
+	VFMADD213PS  Y6, Y10, Y11
+	VFMADD213PS  Y7, Y10, Y11
+	VBROADCASTSS constants<>+196(SB), Y12
+	VFMADD213PS  Y12, Y10, Y11
+	VBROADCASTSS constants<>+200(SB), Y12
+	VFMADD213PS  Y12, Y10, Y11
+	VBROADCASTSS constants<>+204(SB), Y12
+	VFMADD213PS  Y12, Y10, Y11
+	VBROADCASTSS constants<>+208(SB), Y12
+	VFMADD213PS  Y12, Y10, Y11
+	VMULPS       Y11, Y10, Y10
+	VBROADCASTSS constants<>+36(SB), Y11
+	VXORPS       Y11, Y9, Y11
+	VMULPS       Y11, Y9, Y11
+	VBROADCASTSS constants<>+212(SB), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VBROADCASTSS constants<>+52(SB), Y13
+	VFMADD231PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VSUBPS       Y13, Y12, Y13
+	VBROADCASTSS constants<>+56(SB), Y14
+	VFMADD231PS  Y14, Y13, Y11
+	VBROADCASTSS constants<>+60(SB), Y13
+	VBROADCASTSS constants<>+64(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+68(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y1, Y11, Y13
+	VFMADD213PS  Y1, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VMULPS       Y11, Y13, Y11
+	VMULPS       Y11, Y10, Y10
+	VSUBPS       Y10, Y1, Y10
+	VXORPS       Y9, Y8, Y11
+	VXORPS       Y11, Y10, Y10
+	VMULPS       Y8, Y8, Y11
+	VBROADCASTSS constants<>+216(SB), Y12
+	VBROADCASTSS constants<>+220(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+224(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+228(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+232(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+236(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+240(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VMULPS       Y12, Y8, Y8
+	VCMPPS       $0x11, Y1, Y9, Y9
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMOVUPS      Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2Elu()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Elu(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+160(SB), Y0
+	VXORPS       X1, X1, X1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+68(SB), Y7
+	VBROADCASTSS constants<>+72(SB), Y8
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VXORPS       X2, X2, X2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y1, Y3, Y3
-	VXORPS       X4, X4, X4
-	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VPSLLD       $0x17, Y4, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMULPS       Y3, Y4, Y3
-	VFMADD231PS  Y6, Y3, Y5
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y5, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y10
+	VXORPS       X11, X11, X11
+	VMAXPS       Y10, Y0, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VBROADCASTSS constants<>+80(SB), Y15
+	VSUBPS       Y15, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VCMPPS       $0x11, Y11, Y10, Y11
+	VBLENDVPS    Y11, Y15, Y10, Y10
+	VMOVUPS      Y10, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VXORPS       X2, X2, X2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y1, Y3, Y3
-	VXORPS       X4, X4, X4
-	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y3, Y5, Y6
-	VPSLLD       $0x17, Y4, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMULPS       Y3, Y4, Y3
-	VFMADD231PS  Y6, Y3, Y5
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y5, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y9, Y10
+	VXORPS       X11, X11, X11
+	VMAXPS       Y10, Y0, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VBROADCASTSS constants<>+80(SB), Y15
+	VSUBPS       Y15, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VCMPPS       $0x11, Y11, Y10, Y11
+	VBLENDVPS    Y11, Y15, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y9, Y10
+	VXORPS       X11, X11, X11
+	VMAXPS       Y10, Y0, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VBROADCASTSS constants<>+80(SB), Y15
+	VSUBPS       Y15, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VCMPPS       $0x11, Y11, Y10, Y11
+	VBLENDVPS    Y11, Y15, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y9
+	VXORPS       X10, X10, X10
+	VMAXPS       Y9, Y0, Y11
+	VMINPS       Y11, Y1, Y11
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y11
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+80(SB), Y14
+	VSUBPS       Y14, Y12, Y14
+	VMULPS       Y11, Y12, Y11
+	VFMADD231PS  Y13, Y11, Y14
+	VCMPPS       $0x11, Y10, Y9, Y10
+	VBLENDVPS    Y10, Y14, Y9, Y9
+	VMOVUPS      Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2Gelu()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Gelu(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+100(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y2
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+180(SB), Y5
+	VBROADCASTSS constants<>+184(SB), Y6
+	VBROADCASTSS constants<>+188(SB), Y7
+	VBROADCASTSS constants<>+192(SB), Y8
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+172(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
-	VBROADCASTSS constants<>+180(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+184(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VBROADCASTSS constants<>+188(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+192(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VBROADCASTSS constants<>+196(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+200(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VBROADCASTSS constants<>+204(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+208(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y4
-	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+212(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VMULPS       Y2, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+76(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VXORPS       X3, X3, X3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y2, Y4, Y4
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y10
+	VANDPS       Y0, Y10, Y11
+	VMULPS       Y1, Y11, Y11
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VDIVPS       Y12, Y2, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD213PS  Y5, Y12, Y13
+	VFMADD213PS  Y6, Y12, Y13
+	VFMADD213PS  Y7, Y12, Y13
+	VFMADD213PS  Y8, Y12, Y13
+	VBROADCASTSS constants<>+196(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+200(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+204(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+208(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y11, Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+212(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+48(SB), Y13
+	VBROADCASTSS constants<>+52(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VBROADCASTSS constants<>+56(SB), Y15
+	VFMADD231PS  Y15, Y14, Y11
+	VBROADCASTSS constants<>+60(SB), Y14
+	VBROADCASTSS constants<>+64(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y14
+	VPSLLD       $0x17, Y13, Y11
+	VMULPS       Y11, Y14, Y11
+	VMULPS       Y11, Y12, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VXORPS       X12, X12, X12
+	VSUBPS       Y11, Y2, Y13
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      Y10, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+100(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+172(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
-	VBROADCASTSS constants<>+180(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+184(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VBROADCASTSS constants<>+188(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+192(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VBROADCASTSS constants<>+196(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+200(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VBROADCASTSS constants<>+204(SB), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VBROADCASTSS constants<>+208(SB), Y4
-	VFMADD231PS  Y3, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y4
-	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+212(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VMULPS       Y2, Y5, Y2
-	VMULPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+76(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VXORPS       X3, X3, X3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y2, Y4, Y4
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y2, Y4, Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y9, Y10
+	VANDPS       Y0, Y10, Y11
+	VMULPS       Y1, Y11, Y11
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VDIVPS       Y12, Y2, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD213PS  Y5, Y12, Y13
+	VFMADD213PS  Y6, Y12, Y13
+	VFMADD213PS  Y7, Y12, Y13
+	VFMADD213PS  Y8, Y12, Y13
+	VBROADCASTSS constants<>+196(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+200(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+204(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+208(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y11, Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+212(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+48(SB), Y13
+	VBROADCASTSS constants<>+52(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VBROADCASTSS constants<>+56(SB), Y15
+	VFMADD231PS  Y15, Y14, Y11
+	VBROADCASTSS constants<>+60(SB), Y14
+	VBROADCASTSS constants<>+64(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y14
+	VPSLLD       $0x17, Y13, Y11
+	VMULPS       Y11, Y14, Y11
+	VMULPS       Y11, Y12, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VXORPS       X12, X12, X12
+	VSUBPS       Y11, Y2, Y13
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	VMULPS       Y11, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y9, Y10
+	VANDPS       Y0, Y10, Y11
+	VMULPS       Y1, Y11, Y11
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VDIVPS       Y12, Y2, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD213PS  Y5, Y12, Y13
+	VFMADD213PS  Y6, Y12, Y13
+	VFMADD213PS  Y7, Y12, Y13
+	VFMADD213PS  Y8, Y12, Y13
+	VBROADCASTSS constants<>+196(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+200(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+204(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VBROADCASTSS constants<>+208(SB), Y14
+	VFMADD213PS  Y14, Y12, Y13
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y11, Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+212(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+48(SB), Y13
+	VBROADCASTSS constants<>+52(SB), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VBROADCASTSS constants<>+56(SB), Y15
+	VFMADD231PS  Y15, Y14, Y11
+	VBROADCASTSS constants<>+60(SB), Y14
+	VBROADCASTSS constants<>+64(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y14
+	VPSLLD       $0x17, Y13, Y11
+	VMULPS       Y11, Y14, Y11
+	VMULPS       Y11, Y12, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VXORPS       X12, X12, X12
+	VSUBPS       Y11, Y2, Y13
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y13, Y11
+	VMULPS       Y11, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y9
+	VANDPS       Y0, Y9, Y10
+	VMULPS       Y1, Y10, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VDIVPS       Y11, Y2, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD213PS  Y5, Y11, Y12
+	VFMADD213PS  Y6, Y11, Y12
+	VFMADD213PS  Y7, Y11, Y12
+	VFMADD213PS  Y8, Y11, Y12
+	VBROADCASTSS constants<>+196(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+200(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+204(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VBROADCASTSS constants<>+208(SB), Y13
+	VFMADD213PS  Y13, Y11, Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y12
+	VMULPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+212(SB), Y12
+	VMAXPS       Y10, Y12, Y10
+	VBROADCASTSS constants<>+48(SB), Y12
+	VBROADCASTSS constants<>+52(SB), Y13
+	VFMADD231PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VSUBPS       Y13, Y12, Y13
+	VBROADCASTSS constants<>+56(SB), Y14
+	VFMADD231PS  Y14, Y13, Y10
+	VBROADCASTSS constants<>+60(SB), Y13
+	VBROADCASTSS constants<>+64(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+68(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VFMADD213PS  Y2, Y10, Y13
+	VFMADD213PS  Y2, Y10, Y13
+	VPSLLD       $0x17, Y12, Y10
+	VMULPS       Y10, Y13, Y10
+	VMULPS       Y10, Y11, Y10
+	VBROADCASTSS constants<>+76(SB), Y11
+	VMULPS       Y11, Y10, Y10
+	VXORPS       X11, X11, X11
+	VSUBPS       Y10, Y2, Y12
+	VCMPPS       $0x11, Y11, Y9, Y11
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VMULPS       Y10, Y9, Y9
+	VMOVUPS      Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2Silu()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Silu(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+156(SB), Y1
+	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+	VBROADCASTSS constants<>+60(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y7
+	VBROADCASTSS constants<>+68(SB), Y8
+	VBROADCASTSS constants<>+72(SB), Y9
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y2, Y4
-	VPSLLD       $0x17, Y3, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y2, Y4, Y3
-	VDIVPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Y11
+	VXORPS       Y0, Y11, Y12
+	VMAXPS       Y12, Y1, Y12
+	VMINPS       Y12, Y2, Y12
+	VMOVAPS      Y3, Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VSUBPS       Y3, Y13, Y14
+	VFMADD231PS  Y5, Y14, Y12
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y12, Y14
+	VDIVPS       Y14, Y11, Y11
+	VMOVUPS      Y11, (DX)(R8*1)
 	ADDQ         $+32, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMASKMOVPS   (SI)(R8*1), Y0, Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y2, Y4
-	VPSLLD       $0x17, Y3, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y2, Y4, Y3
-	VDIVPS       Y3, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (DX)(R8*1)
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y10, Y11
+	VXORPS       Y0, Y11, Y12
+	VMAXPS       Y12, Y1, Y12
+	VMINPS       Y12, Y2, Y12
+	VMOVAPS      Y3, Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VSUBPS       Y3, Y13, Y14
+	VFMADD231PS  Y5, Y14, Y12
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y12, Y14
+	VDIVPS       Y14, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y10, Y11
+	VXORPS       Y0, Y11, Y12
+	VMAXPS       Y12, Y1, Y12
+	VMINPS       Y12, Y2, Y12
+	VMOVAPS      Y3, Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VSUBPS       Y3, Y13, Y14
+	VFMADD231PS  Y5, Y14, Y12
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y12, Y14
+	VDIVPS       Y14, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y10
+	VXORPS       Y0, Y10, Y11
+	VMAXPS       Y11, Y1, Y11
+	VMINPS       Y11, Y2, Y11
+	VMOVAPS      Y3, Y12
+	VFMADD231PS  Y4, Y11, Y12
+	VSUBPS       Y3, Y12, Y13
+	VFMADD231PS  Y5, Y13, Y11
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y11, Y13
+	VDIVPS       Y13, Y10, Y10
+	VMOVUPS      Y10, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2AddSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2AddSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7209,14 +8796,14 @@ TEXT ·avx2AddSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	MOVQ BX, R10
 	ADDQ $-96, R10
 	CMPQ R9, R10
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y1
@@ -7235,42 +8822,91 @@ loop3:
 	VMOVUPS Y1, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y1
 	VMOVUPS Y1, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2AddSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2AddSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7280,15 +8916,15 @@ TEXT ·avx2AddSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-96, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
@@ -7303,40 +8939,89 @@ loop3:
 	VMOVUPS Y2, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (DI)(R9*1), Y2
 	VADDPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VADDPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2AddSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2AddSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7346,15 +9031,15 @@ TEXT ·avx2AddSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-96, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y2
 	VADDPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
@@ -7369,40 +9054,89 @@ loop3:
 	VMOVUPS Y2, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Y2
 	VADDPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VADDPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VADDPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2SubSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2SubSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7412,14 +9146,14 @@ TEXT ·avx2SubSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	MOVQ BX, R10
 	ADDQ $-96, R10
 	CMPQ R9, R10
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VSUBPS  Y2, Y1, Y1
@@ -7438,42 +9172,91 @@ loop3:
 	VMOVUPS Y1, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VSUBPS  Y2, Y1, Y1
 	VMOVUPS Y1, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VSUBPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2SubSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2SubSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7483,15 +9266,15 @@ TEXT ·avx2SubSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-96, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Y2
 	VSUBPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
@@ -7506,40 +9289,89 @@ loop3:
 	VMOVUPS Y2, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (DI)(R9*1), Y2
 	VSUBPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2SubSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2SubSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7549,15 +9381,15 @@ TEXT ·avx2SubSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-96, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
@@ -7572,40 +9404,89 @@ loop3:
 	VMOVUPS Y2, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Y2
 	VSUBPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VSUBPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VSUBPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VSUBPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2MulSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2MulSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7615,14 +9496,14 @@ TEXT ·avx2MulSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	MOVQ BX, R10
 	ADDQ $-96, R10
 	CMPQ R9, R10
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VMULPS  Y2, Y1, Y1
@@ -7641,42 +9522,91 @@ loop3:
 	VMOVUPS Y1, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VMULPS  Y2, Y1, Y1
 	VMOVUPS Y1, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2MulSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2MulSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7686,15 +9616,15 @@ TEXT ·avx2MulSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-96, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Y2
 	VMULPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
@@ -7709,40 +9639,89 @@ loop3:
 	VMOVUPS Y2, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (DI)(R9*1), Y2
 	VMULPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2MulSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2MulSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7752,15 +9731,15 @@ TEXT ·avx2MulSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-96, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
@@ -7775,40 +9754,89 @@ loop3:
 	VMOVUPS Y2, 96(DX)(R9*1)
 	ADDQ    $+128, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Y2
 	VMULPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ       CX, $+0
-	JEQ        skip6
+	JEQ        skip12
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VMULPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VMULPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2DivSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2DivSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7818,41 +9846,90 @@ TEXT ·avx2DivSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y1
 	VMOVUPS (DI)(R9*1), Y2
 	VDIVPS  Y2, Y1, Y1
 	VMOVUPS Y1, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VDIVPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx2DivSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2DivSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7862,40 +9939,89 @@ TEXT ·avx2DivSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Y2
 	VDIVPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2DivSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2DivSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7905,40 +10031,89 @@ TEXT ·avx2DivSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Y2
 	VDIVPS  Y1, Y2, Y2
 	VMOVUPS Y2, (DX)(R9*1)
 	ADDQ    $+32, R9
 	CMPQ    R9, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VDIVPS     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VDIVPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2MinSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2MinSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7948,12 +10123,12 @@ TEXT ·avx2MinSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Y1
 	VMOVUPS   (DI)(R9*1), Y2
 	VMINPS    Y1, Y2, Y1
@@ -7962,11 +10137,11 @@ loop3:
 	VMOVUPS   Y1, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VMINPS     Y1, Y2, Y1
@@ -7974,19 +10149,72 @@ skip2:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VMINPS     Y1, Y2, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DX), Y1
+	VMINPS    Y0, Y1, Y0
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
 
 // func avx2MinSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2MinSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -7996,13 +10224,13 @@ TEXT ·avx2MinSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (DI)(R9*1), Y2
 	VMINPS    Y1, Y2, Y3
 	VCMPPS    $0x03, Y2, Y2, Y4
@@ -8010,30 +10238,83 @@ loop3:
 	VMOVUPS   Y2, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VMINPS     Y1, Y2, Y1
 	VCMPPS     $0x03, Y2, Y2, Y3
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VMINPS       Y1, Y2, Y1
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VMINPS       Y0, Y1, Y0
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2MinSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2MinSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8043,13 +10324,13 @@ TEXT ·avx2MinSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Y2
 	VMINPS    Y2, Y1, Y2
 	VCMPPS    $0x03, Y1, Y1, Y3
@@ -8057,30 +10338,83 @@ loop3:
 	VMOVUPS   Y2, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VMINPS     Y2, Y1, Y2
 	VCMPPS     $0x03, Y1, Y1, Y3
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VMINPS       Y1, Y0, Y1
+	VCMPPS       $0x03, Y0, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2MaxSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8090,12 +10424,12 @@ TEXT ·avx2MaxSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Y1
 	VMOVUPS   (DI)(R9*1), Y2
 	VMAXPS    Y1, Y2, Y1
@@ -8104,11 +10438,11 @@ loop3:
 	VMOVUPS   Y1, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VMAXPS     Y1, Y2, Y1
@@ -8116,19 +10450,72 @@ skip2:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VMAXPS     Y1, Y2, Y1
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DX), Y1
+	VMAXPS    Y0, Y1, Y0
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
 
 // func avx2MaxSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8138,13 +10525,13 @@ TEXT ·avx2MaxSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (DI)(R9*1), Y2
 	VMAXPS    Y1, Y2, Y3
 	VCMPPS    $0x03, Y2, Y2, Y4
@@ -8152,30 +10539,83 @@ loop3:
 	VMOVUPS   Y2, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VMAXPS     Y1, Y2, Y1
 	VCMPPS     $0x03, Y2, Y2, Y3
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VMAXPS       Y1, Y2, Y1
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VMAXPS       Y0, Y1, Y0
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2MaxSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8185,13 +10625,13 @@ TEXT ·avx2MaxSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Y2
 	VMAXPS    Y2, Y1, Y2
 	VCMPPS    $0x03, Y1, Y1, Y3
@@ -8199,30 +10639,83 @@ loop3:
 	VMOVUPS   Y2, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VMAXPS     Y2, Y1, Y2
 	VCMPPS     $0x03, Y1, Y1, Y3
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VMAXPS       Y2, Y1, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VMAXPS       Y1, Y0, Y1
+	VCMPPS       $0x03, Y0, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2PReluSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2PReluSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8232,12 +10725,12 @@ TEXT ·avx2PReluSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Y1
 	VMOVUPS   (DI)(R9*1), Y2
 	VXORPS    X3, X3, X3
@@ -8247,11 +10740,11 @@ loop3:
 	VMOVUPS   Y1, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y1
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VXORPS     X3, X3, X3
@@ -8260,19 +10753,74 @@ skip2:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VXORPS     X3, X3, X3
+	VMULPS     Y2, Y1, Y2
+	VCMPPS     $0x11, Y3, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS   (CX), Y0
+	VMOVUPS   (DX), Y1
+	VXORPS    X2, X2, X2
+	VMULPS    Y1, Y0, Y1
+	VCMPPS    $0x11, Y2, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
 
 // func avx2PReluSplatA()
 // Requires: AVX, AVX2
 TEXT ·avx2PReluSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8282,13 +10830,13 @@ TEXT ·avx2PReluSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (DI)(R9*1), Y2
 	VXORPS    X3, X3, X3
 	VMULPS    Y2, Y1, Y2
@@ -8297,11 +10845,11 @@ loop3:
 	VMOVUPS   Y2, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (DI)(R9*1), Y0, Y2
 	VXORPS     X3, X3, X3
 	VMULPS     Y2, Y1, Y2
@@ -8309,19 +10857,74 @@ skip2:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VXORPS       X3, X3, X3
+	VMULPS       Y2, Y1, Y2
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VXORPS       X2, X2, X2
+	VMULPS       Y1, Y0, Y1
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2PReluSplatB()
 // Requires: AVX, AVX2
 TEXT ·avx2PReluSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8331,13 +10934,13 @@ TEXT ·avx2PReluSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Y2
 	VXORPS    X3, X3, X3
 	VMULPS    Y1, Y2, Y4
@@ -8346,11 +10949,11 @@ loop3:
 	VMOVUPS   Y2, (DX)(R9*1)
 	ADDQ      $+32, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ       CX, $+0
-	JEQ        skip4
+	JEQ        skip10
 	VMASKMOVPS (SI)(R9*1), Y0, Y2
 	VXORPS     X3, X3, X3
 	VMULPS     Y1, Y2, Y1
@@ -8358,19 +10961,74 @@ skip2:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VXORPS       X3, X3, X3
+	VMULPS       Y1, Y2, Y1
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VXORPS       X2, X2, X2
+	VMULPS       Y0, Y1, Y0
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2HypotSplatNone()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2HypotSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8380,12 +11038,12 @@ TEXT ·avx2HypotSplatNone(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS     (SI)(R9*1), Y1
 	VMOVUPS     (DI)(R9*1), Y2
 	VMULPS      Y1, Y1, Y1
@@ -8394,11 +11052,11 @@ loop3:
 	VMOVUPS     Y1, (DX)(R9*1)
 	ADDQ        $+32, R9
 	CMPQ        R9, BX
-	JLT         loop3
+	JLT         loop9
 
-skip2:
+skip8:
 	CMPQ        CX, $+0
-	JEQ         skip4
+	JEQ         skip10
 	VMASKMOVPS  (SI)(R9*1), Y0, Y1
 	VMASKMOVPS  (DI)(R9*1), Y0, Y2
 	VMULPS      Y1, Y1, Y1
@@ -8406,19 +11064,72 @@ skip2:
 	VSQRTPS     Y1, Y1
 	VMASKMOVPS  Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS  (CX), Y0, Y1
+	VMASKMOVPS  (DX), Y0, Y2
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VSQRTPS     Y1, Y1
+	VMASKMOVPS  Y1, Y0, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS     (CX), Y0
+	VMOVUPS     (DX), Y1
+	VMULPS      Y0, Y0, Y0
+	VFMADD231PS Y1, Y1, Y0
+	VSQRTPS     Y0, Y0
+	VMOVUPS     Y0, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx2HypotSplatA()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2HypotSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8428,13 +11139,13 @@ TEXT ·avx2HypotSplatA(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS     (DI)(R9*1), Y2
 	VMULPS      Y1, Y1, Y3
 	VFMADD231PS Y2, Y2, Y3
@@ -8442,30 +11153,83 @@ loop3:
 	VMOVUPS     Y2, (DX)(R9*1)
 	ADDQ        $+32, R9
 	CMPQ        R9, BX
-	JLT         loop3
+	JLT         loop9
 
-skip2:
+skip8:
 	CMPQ        CX, $+0
-	JEQ         skip4
+	JEQ         skip10
 	VMASKMOVPS  (DI)(R9*1), Y0, Y2
 	VMULPS      Y1, Y1, Y1
 	VFMADD231PS Y2, Y2, Y1
 	VSQRTPS     Y1, Y1
 	VMASKMOVPS  Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VMULPS       Y1, Y1, Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VSQRTPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VMULPS       Y0, Y0, Y0
+	VFMADD231PS  Y1, Y1, Y0
+	VSQRTPS      Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2HypotSplatB()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2HypotSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
 	VBROADCASTSS rowJob_tail+0(AX), Y0
@@ -8475,13 +11239,13 @@ TEXT ·avx2HypotSplatB(SB), NOSPLIT, $0
 	MOVQ         rowJob_b+0(AX), DI
 	MOVQ         rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Y1
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS     (SI)(R9*1), Y2
 	VMULPS      Y2, Y2, Y2
 	VFMADD231PS Y1, Y1, Y2
@@ -8489,483 +11253,99 @@ loop3:
 	VMOVUPS     Y2, (DX)(R9*1)
 	ADDQ        $+32, R9
 	CMPQ        R9, BX
-	JLT         loop3
+	JLT         loop9
 
-skip2:
+skip8:
 	CMPQ        CX, $+0
-	JEQ         skip4
+	JEQ         skip10
 	VMASKMOVPS  (SI)(R9*1), Y0, Y2
 	VMULPS      Y2, Y2, Y2
 	VFMADD231PS Y1, Y1, Y2
 	VSQRTPS     Y2, Y1
 	VMASKMOVPS  Y1, Y0, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VMULPS       Y2, Y2, Y2
+	VFMADD231PS  Y1, Y1, Y2
+	VSQRTPS      Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VMULPS       Y1, Y1, Y1
+	VFMADD231PS  Y0, Y0, Y1
+	VSQRTPS      Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx2ReduceAdd()
 // Requires: AVX, AVX2
 TEXT ·avx2ReduceAdd(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
 	MOVQ         rowJob_dst+0(AX), DX
 	MOVQ         rowJob_a+0(AX), SI
 	MOVQ         rowJob_rows+0(AX), DI
 
 loop1:
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   $+0, R8
-	MOVQ   BX, R9
-	ADDQ   $-96, R9
-	CMPQ   R8, R9
-	JGE    skip2
-
-loop3:
-	VMOVUPS (SI)(R8*1), Y5
-	VADDPS  Y5, Y1, Y1
-	VMOVUPS 32(SI)(R8*1), Y5
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS 64(SI)(R8*1), Y5
-	VADDPS  Y5, Y3, Y3
-	VMOVUPS 96(SI)(R8*1), Y5
-	VADDPS  Y5, Y4, Y4
-	ADDQ    $+128, R8
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-96, R9
 	CMPQ    R8, R9
-	JLT     loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS (SI)(R8*1), Y5
-	VADDPS  Y5, Y1, Y1
-	ADDQ    $+32, R8
-	CMPQ    R8, BX
-	JLT     loop5
-
-skip4:
-	CMPQ       CX, $+0
-	JEQ        skip6
-	VMASKMOVPS (SI)(R8*1), Y0, Y5
-	VXORPS     X6, X6, X6
-	VBLENDVPS  Y0, Y5, Y6, Y5
-	VADDPS     Y5, Y1, Y1
-
-skip6:
-	VADDPS    Y2, Y1, Y1
-	VADDPS    Y4, Y3, Y3
-	VADDPS    Y3, Y1, Y1
-	VPERMILPS $0xb1, Y1, Y2
-	VADDPS    Y2, Y1, Y1
-	VPERMILPS $0x4e, Y1, Y2
-	VADDPS    Y2, Y1, Y1
-	VPERMPD   $0x4e, Y1, Y2
-	VADDPS    Y2, Y1, Y1
-	VMOVSS    X1, (DX)
-	ADDQ      rowJob_dst+operand_stride+0(AX), DX
-	ADDQ      rowJob_a+operand_stride+0(AX), SI
-	ADDQ      $-1, DI
-	CMPQ      DI, $+0
-	JNE       loop1
-	VZEROUPPER
-	RET
-
-// func avx2ReduceMin()
-// Requires: AVX, AVX2
-TEXT ·avx2ReduceMin(SB), NOSPLIT, $0
-	MOVQ         rowJob_whole+0(AX), BX
-	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         rowJob_dst+0(AX), DX
-	MOVQ         rowJob_a+0(AX), SI
-	MOVQ         rowJob_rows+0(AX), DI
-
-loop1:
-	VBROADCASTSS constants<>+152(SB), Y1
-	VBROADCASTSS constants<>+152(SB), Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VBROADCASTSS constants<>+152(SB), Y4
-	MOVQ         $+0, R8
-	MOVQ         BX, R9
-	ADDQ         $-96, R9
-	CMPQ         R8, R9
-	JGE          skip2
-
-loop3:
-	VMOVUPS   (SI)(R8*1), Y5
-	VMINPS    Y1, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y1
-	VMOVUPS   32(SI)(R8*1), Y5
-	VMINPS    Y2, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y2
-	VMOVUPS   64(SI)(R8*1), Y5
-	VMINPS    Y3, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y3
-	VMOVUPS   96(SI)(R8*1), Y5
-	VMINPS    Y4, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y4
-	ADDQ      $+128, R8
-	CMPQ      R8, R9
-	JLT       loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS   (SI)(R8*1), Y5
-	VMINPS    Y1, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y1
-	ADDQ      $+32, R8
-	CMPQ      R8, BX
-	JLT       loop5
-
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMASKMOVPS   (SI)(R8*1), Y0, Y5
-	VBROADCASTSS constants<>+152(SB), Y6
-	VBLENDVPS    Y0, Y5, Y6, Y5
-	VMINPS       Y1, Y5, Y6
-	VCMPPS       $0x03, Y5, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y6, Y1
-
-skip6:
-	VMINPS    Y1, Y2, Y5
-	VCMPPS    $0x03, Y2, Y2, Y6
-	VBLENDVPS Y6, Y2, Y5, Y1
-	VMINPS    Y3, Y4, Y2
-	VCMPPS    $0x03, Y4, Y4, Y5
-	VBLENDVPS Y5, Y4, Y2, Y3
-	VMINPS    Y1, Y3, Y2
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VBLENDVPS Y4, Y3, Y2, Y1
-	VPERMILPS $0xb1, Y1, Y2
-	VMINPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPERMILPS $0x4e, Y1, Y2
-	VMINPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPERMPD   $0x4e, Y1, Y2
-	VMINPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VMOVSS    X1, (DX)
-	ADDQ      rowJob_dst+operand_stride+0(AX), DX
-	ADDQ      rowJob_a+operand_stride+0(AX), SI
-	ADDQ      $-1, DI
-	CMPQ      DI, $+0
-	JNE       loop1
-	VZEROUPPER
-	RET
-
-// func avx2ReduceMax()
-// Requires: AVX, AVX2
-TEXT ·avx2ReduceMax(SB), NOSPLIT, $0
-	MOVQ         rowJob_whole+0(AX), BX
-	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         rowJob_dst+0(AX), DX
-	MOVQ         rowJob_a+0(AX), SI
-	MOVQ         rowJob_rows+0(AX), DI
-
-loop1:
-	VBROADCASTSS constants<>+148(SB), Y1
-	VBROADCASTSS constants<>+148(SB), Y2
-	VBROADCASTSS constants<>+148(SB), Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	MOVQ         $+0, R8
-	MOVQ         BX, R9
-	ADDQ         $-96, R9
-	CMPQ         R8, R9
-	JGE          skip2
-
-loop3:
-	VMOVUPS   (SI)(R8*1), Y5
-	VMAXPS    Y1, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y1
-	VMOVUPS   32(SI)(R8*1), Y5
-	VMAXPS    Y2, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y2
-	VMOVUPS   64(SI)(R8*1), Y5
-	VMAXPS    Y3, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y3
-	VMOVUPS   96(SI)(R8*1), Y5
-	VMAXPS    Y4, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y4
-	ADDQ      $+128, R8
-	CMPQ      R8, R9
-	JLT       loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS   (SI)(R8*1), Y5
-	VMAXPS    Y1, Y5, Y6
-	VCMPPS    $0x03, Y5, Y5, Y7
-	VBLENDVPS Y7, Y5, Y6, Y1
-	ADDQ      $+32, R8
-	CMPQ      R8, BX
-	JLT       loop5
-
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMASKMOVPS   (SI)(R8*1), Y0, Y5
-	VBROADCASTSS constants<>+148(SB), Y6
-	VBLENDVPS    Y0, Y5, Y6, Y5
-	VMAXPS       Y1, Y5, Y6
-	VCMPPS       $0x03, Y5, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y6, Y1
-
-skip6:
-	VMAXPS    Y1, Y2, Y5
-	VCMPPS    $0x03, Y2, Y2, Y6
-	VBLENDVPS Y6, Y2, Y5, Y1
-	VMAXPS    Y3, Y4, Y2
-	VCMPPS    $0x03, Y4, Y4, Y5
-	VBLENDVPS Y5, Y4, Y2, Y3
-	VMAXPS    Y1, Y3, Y2
-	VCMPPS    $0x03, Y3, Y3, Y4
-	VBLENDVPS Y4, Y3, Y2, Y1
-	VPERMILPS $0xb1, Y1, Y2
-	VMAXPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPERMILPS $0x4e, Y1, Y2
-	VMAXPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VPERMPD   $0x4e, Y1, Y2
-	VMAXPS    Y1, Y2, Y1
-	VCMPPS    $0x03, Y2, Y2, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
-	VMOVSS    X1, (DX)
-	ADDQ      rowJob_dst+operand_stride+0(AX), DX
-	ADDQ      rowJob_a+operand_stride+0(AX), SI
-	ADDQ      $-1, DI
-	CMPQ      DI, $+0
-	JNE       loop1
-	VZEROUPPER
-	RET
-
-// func avx2Softmax()
-// Requires: AVX, AVX2, FMA3
-TEXT ·avx2Softmax(SB), NOSPLIT, $0
-	MOVQ         rowJob_whole+0(AX), BX
-	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         rowJob_dst+0(AX), DX
-	MOVQ         rowJob_a+0(AX), SI
-	MOVQ         rowJob_rows+0(AX), DI
-
-loop1:
-	VBROADCASTSS constants<>+148(SB), Y1
-	VBROADCASTSS constants<>+148(SB), Y2
-	MOVQ         $+0, R8
-	MOVQ         BX, R9
-	ADDQ         $-32, R9
-	CMPQ         R8, R9
-	JGE          skip2
-
-loop3:
-	VMOVUPS (SI)(R8*1), Y3
-	VMAXPS  Y1, Y3, Y1
-	VMOVUPS 32(SI)(R8*1), Y3
-	VMAXPS  Y2, Y3, Y2
-	ADDQ    $+64, R8
-	CMPQ    R8, R9
-	JLT     loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS (SI)(R8*1), Y3
-	VMAXPS  Y1, Y3, Y1
-	ADDQ    $+32, R8
-	CMPQ    R8, BX
-	JLT     loop5
-
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMASKMOVPS   (SI)(R8*1), Y0, Y3
-	VBROADCASTSS constants<>+148(SB), Y4
-	VBLENDVPS    Y0, Y3, Y4, Y3
-	VMAXPS       Y1, Y3, Y1
-
-skip6:
-	VMAXPS    Y1, Y2, Y1
-	VPERMILPS $0xb1, Y1, Y2
-	VMAXPS    Y1, Y2, Y1
-	VPERMILPS $0x4e, Y1, Y2
-	VMAXPS    Y1, Y2, Y1
-	VPERMPD   $0x4e, Y1, Y2
-	VMAXPS    Y1, Y2, Y1
-	VXORPS    X2, X2, X2
-	VXORPS    X3, X3, X3
-	MOVQ      $+0, R8
-	CMPQ      R8, BX
-	JGE       skip7
-
-loop8:
-	VMOVUPS      (SI)(R8*1), Y4
-	VSUBPS       Y1, Y4, Y4
-	VBROADCASTSS constants<>+212(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VBROADCASTSS constants<>+52(SB), Y6
-	VFMADD231PS  Y6, Y4, Y5
-	VBROADCASTSS constants<>+48(SB), Y6
-	VSUBPS       Y6, Y5, Y6
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS constants<>+56(SB), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS constants<>+60(SB), Y6
-	VBROADCASTSS constants<>+64(SB), Y7
-	VFMADD231PS  Y4, Y6, Y7
-	VBROADCASTSS constants<>+68(SB), Y6
-	VFMADD231PS  Y4, Y7, Y6
-	VBROADCASTSS constants<>+72(SB), Y7
-	VFMADD231PS  Y4, Y6, Y7
-	VBROADCASTSS constants<>+76(SB), Y6
-	VFMADD231PS  Y4, Y7, Y6
-	VBROADCASTSS constants<>+80(SB), Y7
-	VFMADD231PS  Y4, Y6, Y7
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y7, Y4, Y6
-	VPSLLD       $0x17, Y5, Y4
-	VMULPS       Y4, Y6, Y4
-	VMOVUPS      Y4, (DX)(R8*1)
-	VADDPS       Y4, Y3, Y3
-	ADDQ         $+32, R8
-	CMPQ         R8, BX
-	JLT          loop8
-
-skip7:
-	CMPQ         CX, $+0
-	JEQ          skip9
-	VMASKMOVPS   (SI)(R8*1), Y0, Y4
-	VSUBPS       Y1, Y4, Y1
-	VBROADCASTSS constants<>+212(SB), Y4
-	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y1, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y1, Y5
-	VPSLLD       $0x17, Y4, Y1
-	VMULPS       Y1, Y5, Y1
-	VADDPS       Y1, Y2, Y2
-	VXORPS       X4, X4, X4
-	VBLENDVPS    Y0, Y1, Y4, Y1
-	VADDPS       Y1, Y3, Y3
-
-skip9:
-	VPERMILPS    $0xb1, Y3, Y1
-	VADDPS       Y1, Y3, Y1
-	VPERMILPS    $0x4e, Y1, Y3
-	VADDPS       Y3, Y1, Y1
-	VPERMPD      $0x4e, Y1, Y3
-	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VDIVPS       Y1, Y3, Y1
-	MOVQ         $+0, R8
-	CMPQ         R8, BX
-	JGE          skip10
-
-loop11:
-	VMOVUPS (DX)(R8*1), Y3
-	VMULPS  Y1, Y3, Y3
-	VMOVUPS Y3, (DX)(R8*1)
-	ADDQ    $+32, R8
-	CMPQ    R8, BX
-	JLT     loop11
-
-skip10:
-	CMPQ       CX, $+0
-	JEQ        skip12
-	VMULPS     Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (DX)(R8*1)
-
-skip12:
-	ADDQ rowJob_dst+operand_stride+0(AX), DX
-	ADDQ rowJob_a+operand_stride+0(AX), SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop1
-	VZEROUPPER
-	RET
-
-// func avx2Normalize()
-// Requires: AVX, AVX2
-TEXT ·avx2Normalize(SB), NOSPLIT, $0
-	MOVQ         rowJob_whole+0(AX), BX
-	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	VBROADCASTSS rowJob_count+0(AX), Y1
-	MOVQ         rowJob_dst+0(AX), DX
-	MOVQ         rowJob_a+0(AX), SI
-	MOVQ         rowJob_rows+0(AX), DI
-
-loop1:
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   $+0, R8
-	MOVQ   BX, R9
-	ADDQ   $-96, R9
-	CMPQ   R8, R9
-	JGE    skip2
+	JGE     skip2
 
 loop3:
 	VMOVUPS (SI)(R8*1), Y6
@@ -8994,9 +11374,8 @@ loop5:
 skip4:
 	CMPQ       CX, $+0
 	JEQ        skip6
-	VMASKMOVPS (SI)(R8*1), Y0, Y6
-	VXORPS     X7, X7, X7
-	VBLENDVPS  Y0, Y6, Y7, Y6
+	VMASKMOVPS (SI)(R8*1), Y1, Y6
+	VBLENDVPS  Y1, Y6, Y0, Y6
 	VADDPS     Y6, Y2, Y2
 
 skip6:
@@ -9009,11 +11388,441 @@ skip6:
 	VADDPS    Y3, Y2, Y2
 	VPERMPD   $0x4e, Y2, Y3
 	VADDPS    Y3, Y2, Y2
-	VDIVPS    Y1, Y2, Y2
-	VXORPS    X3, X3, X3
-	VXORPS    X4, X4, X4
-	VXORPS    X5, X5, X5
-	VXORPS    X6, X6, X6
+	VMOVSS    X2, (DX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), DX
+	ADDQ      rowJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx2ReduceMin()
+// Requires: AVX, AVX2
+TEXT ·avx2ReduceMin(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+152(SB), Y0
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-96, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS   (SI)(R8*1), Y6
+	VMINPS    Y2, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y2
+	VMOVUPS   32(SI)(R8*1), Y6
+	VMINPS    Y3, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y3
+	VMOVUPS   64(SI)(R8*1), Y6
+	VMINPS    Y4, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y4
+	VMOVUPS   96(SI)(R8*1), Y6
+	VMINPS    Y5, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y5
+	ADDQ      $+128, R8
+	CMPQ      R8, R9
+	JLT       loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS   (SI)(R8*1), Y6
+	VMINPS    Y2, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y2
+	ADDQ      $+32, R8
+	CMPQ      R8, BX
+	JLT       loop5
+
+skip4:
+	CMPQ       CX, $+0
+	JEQ        skip6
+	VMASKMOVPS (SI)(R8*1), Y1, Y6
+	VBLENDVPS  Y1, Y6, Y0, Y6
+	VMINPS     Y2, Y6, Y7
+	VCMPPS     $0x03, Y6, Y6, Y8
+	VBLENDVPS  Y8, Y6, Y7, Y2
+
+skip6:
+	VMINPS    Y2, Y3, Y6
+	VCMPPS    $0x03, Y3, Y3, Y7
+	VBLENDVPS Y7, Y3, Y6, Y2
+	VMINPS    Y4, Y5, Y3
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y4
+	VMINPS    Y2, Y4, Y3
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VBLENDVPS Y5, Y4, Y3, Y2
+	VPERMILPS $0xb1, Y2, Y3
+	VMINPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VPERMILPS $0x4e, Y2, Y3
+	VMINPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VPERMPD   $0x4e, Y2, Y3
+	VMINPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VMOVSS    X2, (DX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), DX
+	ADDQ      rowJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx2ReduceMax()
+// Requires: AVX, AVX2
+TEXT ·avx2ReduceMax(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+148(SB), Y0
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-96, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS   (SI)(R8*1), Y6
+	VMAXPS    Y2, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y2
+	VMOVUPS   32(SI)(R8*1), Y6
+	VMAXPS    Y3, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y3
+	VMOVUPS   64(SI)(R8*1), Y6
+	VMAXPS    Y4, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y4
+	VMOVUPS   96(SI)(R8*1), Y6
+	VMAXPS    Y5, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y5
+	ADDQ      $+128, R8
+	CMPQ      R8, R9
+	JLT       loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS   (SI)(R8*1), Y6
+	VMAXPS    Y2, Y6, Y7
+	VCMPPS    $0x03, Y6, Y6, Y8
+	VBLENDVPS Y8, Y6, Y7, Y2
+	ADDQ      $+32, R8
+	CMPQ      R8, BX
+	JLT       loop5
+
+skip4:
+	CMPQ       CX, $+0
+	JEQ        skip6
+	VMASKMOVPS (SI)(R8*1), Y1, Y6
+	VBLENDVPS  Y1, Y6, Y0, Y6
+	VMAXPS     Y2, Y6, Y7
+	VCMPPS     $0x03, Y6, Y6, Y8
+	VBLENDVPS  Y8, Y6, Y7, Y2
+
+skip6:
+	VMAXPS    Y2, Y3, Y6
+	VCMPPS    $0x03, Y3, Y3, Y7
+	VBLENDVPS Y7, Y3, Y6, Y2
+	VMAXPS    Y4, Y5, Y3
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VBLENDVPS Y6, Y5, Y3, Y4
+	VMAXPS    Y2, Y4, Y3
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VBLENDVPS Y5, Y4, Y3, Y2
+	VPERMILPS $0xb1, Y2, Y3
+	VMAXPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VPERMILPS $0x4e, Y2, Y3
+	VMAXPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VPERMPD   $0x4e, Y2, Y3
+	VMAXPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VMOVSS    X2, (DX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), DX
+	ADDQ      rowJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx2Softmax()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Softmax(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+148(SB), Y0
+	VXORPS       X1, X1, X1
+	VBROADCASTSS constants<>+212(SB), Y2
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+	VBROADCASTSS constants<>+60(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y7
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-32, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS (SI)(R8*1), Y11
+	VMAXPS  Y9, Y11, Y9
+	VMOVUPS 32(SI)(R8*1), Y11
+	VMAXPS  Y10, Y11, Y10
+	ADDQ    $+64, R8
+	CMPQ    R8, R9
+	JLT     loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS (SI)(R8*1), Y11
+	VMAXPS  Y9, Y11, Y9
+	ADDQ    $+32, R8
+	CMPQ    R8, BX
+	JLT     loop5
+
+skip4:
+	CMPQ       CX, $+0
+	JEQ        skip6
+	VMASKMOVPS (SI)(R8*1), Y8, Y11
+	VBLENDVPS  Y8, Y11, Y0, Y11
+	VMAXPS     Y9, Y11, Y9
+
+skip6:
+	VMAXPS    Y9, Y10, Y9
+	VPERMILPS $0xb1, Y9, Y10
+	VMAXPS    Y9, Y10, Y9
+	VPERMILPS $0x4e, Y9, Y10
+	VMAXPS    Y9, Y10, Y9
+	VPERMPD   $0x4e, Y9, Y10
+	VMAXPS    Y9, Y10, Y9
+	VXORPS    X10, X10, X10
+	VMOVAPS   Y1, Y11
+	MOVQ      $+0, R8
+	CMPQ      R8, BX
+	JGE       skip7
+
+loop8:
+	VMOVUPS      (SI)(R8*1), Y12
+	VSUBPS       Y9, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMOVAPS      Y3, Y13
+	VFMADD231PS  Y4, Y12, Y13
+	VSUBPS       Y3, Y13, Y14
+	VFMADD231PS  Y5, Y14, Y12
+	VMOVAPS      Y6, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VMULPS       Y12, Y14, Y12
+	VMOVUPS      Y12, (DX)(R8*1)
+	VADDPS       Y12, Y11, Y11
+	ADDQ         $+32, R8
+	CMPQ         R8, BX
+	JLT          loop8
+
+skip7:
+	CMPQ         CX, $+0
+	JEQ          skip9
+	VMASKMOVPS   (SI)(R8*1), Y8, Y12
+	VSUBPS       Y9, Y12, Y9
+	VMAXPS       Y9, Y2, Y9
+	VMOVAPS      Y3, Y12
+	VFMADD231PS  Y4, Y9, Y12
+	VSUBPS       Y3, Y12, Y13
+	VFMADD231PS  Y5, Y13, Y9
+	VMOVAPS      Y6, Y13
+	VFMADD213PS  Y7, Y9, Y13
+	VBROADCASTSS constants<>+68(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VPSLLD       $0x17, Y12, Y9
+	VMULPS       Y9, Y13, Y9
+	VADDPS       Y9, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y1, Y9
+	VADDPS       Y9, Y11, Y11
+
+skip9:
+	VPERMILPS    $0xb1, Y11, Y9
+	VADDPS       Y9, Y11, Y9
+	VPERMILPS    $0x4e, Y9, Y11
+	VADDPS       Y11, Y9, Y9
+	VPERMPD      $0x4e, Y9, Y11
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS constants<>+80(SB), Y11
+	VDIVPS       Y9, Y11, Y9
+	MOVQ         $+0, R8
+	CMPQ         R8, BX
+	JGE          skip10
+
+loop11:
+	VMOVUPS (DX)(R8*1), Y11
+	VMULPS  Y9, Y11, Y11
+	VMOVUPS Y11, (DX)(R8*1)
+	ADDQ    $+32, R8
+	CMPQ    R8, BX
+	JLT     loop11
+
+skip10:
+	CMPQ       CX, $+0
+	JEQ        skip12
+	VMULPS     Y9, Y10, Y9
+	VMASKMOVPS Y9, Y8, (DX)(R8*1)
+
+skip12:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx2Normalize()
+// Requires: AVX, AVX2
+TEXT ·avx2Normalize(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS constants<>+80(SB), Y1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	VBROADCASTSS rowJob_count+0(AX), Y3
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-96, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS (SI)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(SI)(R8*1), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS 64(SI)(R8*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 96(SI)(R8*1), Y8
+	VADDPS  Y8, Y7, Y7
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS (SI)(R8*1), Y8
+	VADDPS  Y8, Y4, Y4
+	ADDQ    $+32, R8
+	CMPQ    R8, BX
+	JLT     loop5
+
+skip4:
+	CMPQ       CX, $+0
+	JEQ        skip6
+	VMASKMOVPS (SI)(R8*1), Y2, Y8
+	VBLENDVPS  Y2, Y8, Y0, Y8
+	VADDPS     Y8, Y4, Y4
+
+skip6:
+	VADDPS    Y5, Y4, Y4
+	VADDPS    Y7, Y6, Y6
+	VADDPS    Y6, Y4, Y4
+	VPERMILPS $0xb1, Y4, Y5
+	VADDPS    Y5, Y4, Y4
+	VPERMILPS $0x4e, Y4, Y5
+	VADDPS    Y5, Y4, Y4
+	VPERMPD   $0x4e, Y4, Y5
+	VADDPS    Y5, Y4, Y4
+	VDIVPS    Y3, Y4, Y4
+	VMOVAPS   Y0, Y5
+	VMOVAPS   Y0, Y6
+	VMOVAPS   Y0, Y7
+	VMOVAPS   Y0, Y8
 	MOVQ      $+0, R8
 	MOVQ      BX, R9
 	ADDQ      $-96, R9
@@ -9021,22 +11830,22 @@ skip6:
 	JGE       skip7
 
 loop8:
-	VMOVUPS (SI)(R8*1), Y7
-	VSUBPS  Y2, Y7, Y7
-	VMULPS  Y7, Y7, Y7
-	VADDPS  Y7, Y3, Y3
-	VMOVUPS 32(SI)(R8*1), Y7
-	VSUBPS  Y2, Y7, Y7
-	VMULPS  Y7, Y7, Y7
-	VADDPS  Y7, Y4, Y4
-	VMOVUPS 64(SI)(R8*1), Y7
-	VSUBPS  Y2, Y7, Y7
-	VMULPS  Y7, Y7, Y7
-	VADDPS  Y7, Y5, Y5
-	VMOVUPS 96(SI)(R8*1), Y7
-	VSUBPS  Y2, Y7, Y7
-	VMULPS  Y7, Y7, Y7
-	VADDPS  Y7, Y6, Y6
+	VMOVUPS (SI)(R8*1), Y9
+	VSUBPS  Y4, Y9, Y9
+	VMULPS  Y9, Y9, Y9
+	VADDPS  Y9, Y5, Y5
+	VMOVUPS 32(SI)(R8*1), Y9
+	VSUBPS  Y4, Y9, Y9
+	VMULPS  Y9, Y9, Y9
+	VADDPS  Y9, Y6, Y6
+	VMOVUPS 64(SI)(R8*1), Y9
+	VSUBPS  Y4, Y9, Y9
+	VMULPS  Y9, Y9, Y9
+	VADDPS  Y9, Y7, Y7
+	VMOVUPS 96(SI)(R8*1), Y9
+	VSUBPS  Y4, Y9, Y9
+	VMULPS  Y9, Y9, Y9
+	VADDPS  Y9, Y8, Y8
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
 	JLT     loop8
@@ -9046,10 +11855,10 @@ skip7:
 	JGE  skip9
 
 loop10:
-	VMOVUPS (SI)(R8*1), Y7
-	VSUBPS  Y2, Y7, Y7
-	VMULPS  Y7, Y7, Y7
-	VADDPS  Y7, Y3, Y3
+	VMOVUPS (SI)(R8*1), Y9
+	VSUBPS  Y4, Y9, Y9
+	VMULPS  Y9, Y9, Y9
+	VADDPS  Y9, Y5, Y5
 	ADDQ    $+32, R8
 	CMPQ    R8, BX
 	JLT     loop10
@@ -9057,29 +11866,27 @@ loop10:
 skip9:
 	CMPQ       CX, $+0
 	JEQ        skip11
-	VMASKMOVPS (SI)(R8*1), Y0, Y7
-	VSUBPS     Y2, Y7, Y7
-	VMULPS     Y7, Y7, Y7
-	VXORPS     X8, X8, X8
-	VBLENDVPS  Y0, Y7, Y8, Y7
-	VADDPS     Y7, Y3, Y3
+	VMASKMOVPS (SI)(R8*1), Y2, Y9
+	VSUBPS     Y4, Y9, Y9
+	VMULPS     Y9, Y9, Y9
+	VBLENDVPS  Y2, Y9, Y0, Y9
+	VADDPS     Y9, Y5, Y5
 
 skip11:
-	VADDPS       Y4, Y3, Y3
 	VADDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VPERMILPS    $0xb1, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VPERMILPS    $0x4e, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VPERMPD      $0x4e, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VDIVPS       Y1, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS rowJob_epsilon+0(AX), Y5
-	VADDPS       Y5, Y3, Y3
-	VSQRTPS      Y3, Y3
-	VDIVPS       Y3, Y4, Y3
+	VADDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y5, Y5
+	VPERMILPS    $0xb1, Y5, Y6
+	VADDPS       Y6, Y5, Y5
+	VPERMILPS    $0x4e, Y5, Y6
+	VADDPS       Y6, Y5, Y5
+	VPERMPD      $0x4e, Y5, Y6
+	VADDPS       Y6, Y5, Y5
+	VDIVPS       Y3, Y5, Y5
+	VBROADCASTSS rowJob_epsilon+0(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VSQRTPS      Y5, Y5
+	VDIVPS       Y5, Y1, Y5
 	MOVQ         $+0, R8
 	MOVQ         BX, R9
 	ADDQ         $-32, R9
@@ -9087,14 +11894,14 @@ skip11:
 	JGE          skip12
 
 loop13:
-	VMOVUPS (SI)(R8*1), Y4
-	VSUBPS  Y2, Y4, Y4
-	VMULPS  Y3, Y4, Y4
-	VMOVUPS Y4, (DX)(R8*1)
-	VMOVUPS 32(SI)(R8*1), Y4
-	VSUBPS  Y2, Y4, Y4
-	VMULPS  Y3, Y4, Y4
-	VMOVUPS Y4, 32(DX)(R8*1)
+	VMOVUPS (SI)(R8*1), Y6
+	VSUBPS  Y4, Y6, Y6
+	VMULPS  Y5, Y6, Y6
+	VMOVUPS Y6, (DX)(R8*1)
+	VMOVUPS 32(SI)(R8*1), Y6
+	VSUBPS  Y4, Y6, Y6
+	VMULPS  Y5, Y6, Y6
+	VMOVUPS Y6, 32(DX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, R9
 	JLT     loop13
@@ -9104,10 +11911,10 @@ skip12:
 	JGE  skip14
 
 loop15:
-	VMOVUPS (SI)(R8*1), Y4
-	VSUBPS  Y2, Y4, Y4
-	VMULPS  Y3, Y4, Y4
-	VMOVUPS Y4, (DX)(R8*1)
+	VMOVUPS (SI)(R8*1), Y6
+	VSUBPS  Y4, Y6, Y6
+	VMULPS  Y5, Y6, Y6
+	VMOVUPS Y6, (DX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, BX
 	JLT     loop15
@@ -9115,10 +11922,10 @@ loop15:
 skip14:
 	CMPQ       CX, $+0
 	JEQ        skip16
-	VMASKMOVPS (SI)(R8*1), Y0, Y4
-	VSUBPS     Y2, Y4, Y2
-	VMULPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (DX)(R8*1)
+	VMASKMOVPS (SI)(R8*1), Y2, Y6
+	VSUBPS     Y4, Y6, Y4
+	VMULPS     Y5, Y4, Y4
+	VMASKMOVPS Y4, Y2, (DX)(R8*1)
 
 skip16:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
@@ -9132,10 +11939,20 @@ skip16:
 // func avx2LSTM()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2LSTM(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
 	MOVQ         rowJob_bytes+0(AX), DX
 	MOVQ         rowJob_dst+0(AX), SI
 	MOVQ         rowJob_a+0(AX), DI
@@ -9149,197 +11966,142 @@ loop1:
 	JGE  skip2
 
 loop3:
-	VMOVUPS      (R8)(R11*1), Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
+	VMOVUPS      (R8)(R11*1), Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y2
-	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+164(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y2, Y3, Y2
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+168(SB), Y2
-	VADDPS       Y2, Y4, Y2
-	VDIVPS       Y2, Y4, Y2
-	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (R12)(R11*1), Y12
+	VADDPS       Y12, Y12, Y12
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y12, Y13, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VBROADCASTSS constants<>+168(SB), Y12
+	VADDPS       Y12, Y15, Y12
+	VDIVPS       Y12, Y15, Y12
+	VMULPS       Y12, Y11, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+156(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+44(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VDIVPS       Y4, Y3, Y2
-	VMOVUPS      (R9)(R11*1), Y3
-	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+244(SB), Y3
-	VXORPS       X4, X4, X4
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y1, Y1
+	VMOVUPS      (R12)(R11*1), Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMOVUPS      (R9)(R11*1), Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VBROADCASTSS constants<>+32(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VBROADCASTSS constants<>+244(SB), Y13
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y13, Y12, Y12
+	VBLENDVPS    Y12, Y14, Y11, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+156(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+44(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VDIVPS       Y4, Y3, Y2
-	VMOVUPS      Y1, (DI)(R11*1)
-	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+164(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y1, Y3, Y1
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS constants<>+168(SB), Y1
-	VADDPS       Y1, Y4, Y1
-	VDIVPS       Y1, Y4, Y1
-	VMULPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+244(SB), Y3
-	VXORPS       X4, X4, X4
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y1, Y1
-	VMOVUPS      Y1, (SI)(R11*1)
+	VMOVUPS      (R12)(R11*1), Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMOVUPS      Y11, (DI)(R11*1)
+	VADDPS       Y11, Y11, Y11
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y11, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y11
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VFMADD213PS  Y9, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y0, Y11, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y11, Y13, Y11
+	VFMADD231PS  Y14, Y11, Y15
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y15, Y11
+	VDIVPS       Y11, Y15, Y11
+	VMULPS       Y11, Y12, Y11
+	VBROADCASTSS constants<>+32(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VBROADCASTSS constants<>+244(SB), Y13
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y13, Y12, Y12
+	VBLENDVPS    Y12, Y14, Y11, Y11
+	VMOVUPS      Y11, (SI)(R11*1)
 	ADDQ         $+32, R11
 	CMPQ         R11, BX
 	JLT          loop3
@@ -9347,197 +12109,142 @@ loop3:
 skip2:
 	CMPQ         CX, $+0
 	JEQ          skip4
-	VMASKMOVPS   (R8)(R11*1), Y0, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
+	VMASKMOVPS   (R8)(R11*1), Y10, Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y2
-	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+164(SB), Y3
-	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y2, Y3, Y2
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+168(SB), Y2
-	VADDPS       Y2, Y4, Y2
-	VDIVPS       Y2, Y4, Y2
-	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   (R12)(R11*1), Y10, Y12
+	VADDPS       Y12, Y12, Y12
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y12, Y13, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y12, Y13, Y12
+	VFMADD231PS  Y14, Y12, Y15
+	VBROADCASTSS constants<>+168(SB), Y12
+	VADDPS       Y12, Y15, Y12
+	VDIVPS       Y12, Y15, Y12
+	VMULPS       Y12, Y11, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+156(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+44(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VDIVPS       Y4, Y3, Y2
-	VMASKMOVPS   (R9)(R11*1), Y0, Y3
-	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+244(SB), Y3
-	VXORPS       X4, X4, X4
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y1, Y1
+	VMASKMOVPS   (R12)(R11*1), Y10, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMASKMOVPS   (R9)(R11*1), Y10, Y13
+	VFMADD231PS  Y13, Y12, Y11
+	VBROADCASTSS constants<>+32(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VBROADCASTSS constants<>+244(SB), Y13
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y13, Y12, Y12
+	VBLENDVPS    Y12, Y14, Y11, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+156(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+44(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VDIVPS       Y4, Y3, Y2
-	VMASKMOVPS   Y1, Y0, (DI)(R11*1)
-	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+164(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y1, Y3, Y1
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS constants<>+168(SB), Y1
-	VADDPS       Y1, Y4, Y1
-	VDIVPS       Y1, Y4, Y1
-	VMULPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+32(SB), Y2
-	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+244(SB), Y3
-	VXORPS       X4, X4, X4
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (SI)(R11*1)
+	VMASKMOVPS   (R12)(R11*1), Y10, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMASKMOVPS   Y11, Y10, (DI)(R11*1)
+	VADDPS       Y11, Y11, Y11
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y11, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y11
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VFMADD213PS  Y9, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y0, Y11, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y11, Y13, Y11
+	VFMADD231PS  Y14, Y11, Y15
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y15, Y11
+	VDIVPS       Y11, Y15, Y11
+	VMULPS       Y11, Y12, Y11
+	VBROADCASTSS constants<>+32(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VBROADCASTSS constants<>+244(SB), Y13
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y13, Y12, Y12
+	VBLENDVPS    Y12, Y14, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (SI)(R11*1)
 
 skip4:
 	ADDQ rowJob_dst+operand_stride+0(AX), SI
@@ -9553,10 +12260,20 @@ skip4:
 // func avx2GRU()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2GRU(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
 	MOVQ         rowJob_whole+0(AX), BX
 	MOVQ         rowJob_tail+0(AX), CX
-	VBROADCASTSS rowJob_tail+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
 	MOVQ         rowJob_bytes+0(AX), DX
 	MOVQ         rowJob_dst+0(AX), SI
 	MOVQ         rowJob_a+0(AX), DI
@@ -9572,131 +12289,96 @@ loop1:
 loop3:
 	MOVQ         DI, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y1
+	VMOVUPS      (R12)(R11*1), Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y2
-	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMOVUPS      (DI)(R11*1), Y2
-	VMOVUPS      (R8)(R11*1), Y3
-	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+156(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+44(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VDIVPS       Y4, Y3, Y2
+	VMOVUPS      (R12)(R11*1), Y12
+	VADDPS       Y12, Y11, Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
+	VMOVUPS      (DI)(R11*1), Y12
+	VMOVUPS      (R8)(R11*1), Y13
+	VADDPS       Y13, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
 	MOVQ         DI, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y3
+	VMOVUPS      (R12)(R11*1), Y13
 	MOVQ         R8, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VADDPS       Y3, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+164(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y1, Y3, Y1
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS constants<>+168(SB), Y1
-	VADDPS       Y1, Y4, Y1
-	VDIVPS       Y1, Y4, Y1
-	VMOVUPS      (R9)(R11*1), Y3
-	VMULPS       Y3, Y2, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y2, Y4, Y2
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS constants<>+32(SB), Y1
-	VANDPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+244(SB), Y2
-	VXORPS       X4, X4, X4
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMOVUPS      Y1, (SI)(R11*1)
+	VMOVUPS      (R12)(R11*1), Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VADDPS       Y13, Y13, Y11
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y11, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y11
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VFMADD213PS  Y9, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y0, Y11, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y11, Y13, Y11
+	VFMADD231PS  Y14, Y11, Y15
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y15, Y11
+	VDIVPS       Y11, Y15, Y11
+	VMOVUPS      (R9)(R11*1), Y13
+	VMULPS       Y13, Y12, Y13
+	VSUBPS       Y12, Y0, Y12
+	VFMADD231PS  Y11, Y12, Y13
+	VBROADCASTSS constants<>+32(SB), Y11
+	VANDPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+244(SB), Y12
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y12, Y11, Y11
+	VBLENDVPS    Y11, Y14, Y13, Y11
+	VMOVUPS      Y11, (SI)(R11*1)
 	ADDQ         $+32, R11
 	CMPQ         R11, BX
 	JLT          loop3
@@ -9706,131 +12388,96 @@ skip2:
 	JEQ          skip4
 	MOVQ         DI, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y1
+	VMASKMOVPS   (R12)(R11*1), Y10, Y11
 	MOVQ         R8, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y2
-	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMASKMOVPS   (DI)(R11*1), Y0, Y2
-	VMASKMOVPS   (R8)(R11*1), Y0, Y3
-	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+36(SB), Y4
-	VXORPS       Y4, Y2, Y2
-	VBROADCASTSS constants<>+156(SB), Y4
-	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+44(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+48(SB), Y4
-	VBROADCASTSS constants<>+52(SB), Y5
-	VFMADD231PS  Y5, Y2, Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VSUBPS       Y5, Y4, Y5
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+56(SB), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+60(SB), Y5
-	VBROADCASTSS constants<>+64(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+68(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+72(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+76(SB), Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS constants<>+80(SB), Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y6, Y2, Y5
-	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y2, Y5, Y4
-	VDIVPS       Y4, Y3, Y2
+	VMASKMOVPS   (R12)(R11*1), Y10, Y12
+	VADDPS       Y12, Y11, Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
+	VMASKMOVPS   (DI)(R11*1), Y10, Y12
+	VMASKMOVPS   (R8)(R11*1), Y10, Y13
+	VADDPS       Y13, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
 	MOVQ         DI, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y3
+	VMASKMOVPS   (R12)(R11*1), Y10, Y13
 	MOVQ         R8, R12
 	ADDQ         DX, R12
 	ADDQ         DX, R12
-	VMASKMOVPS   (R12)(R11*1), Y0, Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VADDPS       Y3, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+164(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VPSLLD       $0x17, Y3, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y1, Y3, Y1
-	VFMADD231PS  Y5, Y1, Y4
-	VBROADCASTSS constants<>+168(SB), Y1
-	VADDPS       Y1, Y4, Y1
-	VDIVPS       Y1, Y4, Y1
-	VMASKMOVPS   (R9)(R11*1), Y0, Y3
-	VMULPS       Y3, Y2, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VSUBPS       Y2, Y4, Y2
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS constants<>+32(SB), Y1
-	VANDPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+244(SB), Y2
-	VXORPS       X4, X4, X4
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (SI)(R11*1)
+	VMASKMOVPS   (R12)(R11*1), Y10, Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VADDPS       Y13, Y13, Y11
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y11, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y11
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VFMADD213PS  Y9, Y11, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y0, Y11, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y11, Y13, Y11
+	VFMADD231PS  Y14, Y11, Y15
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y15, Y11
+	VDIVPS       Y11, Y15, Y11
+	VMASKMOVPS   (R9)(R11*1), Y10, Y13
+	VMULPS       Y13, Y12, Y13
+	VSUBPS       Y12, Y0, Y12
+	VFMADD231PS  Y11, Y12, Y13
+	VBROADCASTSS constants<>+32(SB), Y11
+	VANDPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+244(SB), Y12
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y12, Y11, Y11
+	VBLENDVPS    Y11, Y14, Y13, Y11
+	VMASKMOVPS   Y11, Y10, (SI)(R11*1)
 
 skip4:
 	ADDQ rowJob_dst+operand_stride+0(AX), SI
@@ -9846,156 +12493,129 @@ skip4:
 // func avx2GRU4()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2GRU4(SB), NOSPLIT, $0
-	MOVQ rowJob_dst+0(AX), BX
-	MOVQ rowJob_a+0(AX), CX
-	MOVQ rowJob_b+0(AX), DX
-	MOVQ rowJob_c+0(AX), SI
-	MOVQ rowJob_rows+0(AX), DI
-	CMPQ DI, $+2
-	JLT  skip1
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VBROADCASTSS constants<>+72(SB), Y10
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_c+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+	CMPQ         DI, $+2
+	JLT          skip1
 
 loop2:
 	MOVQ         CX, R8
 	ADDQ         rowJob_a+operand_stride+0(AX), R8
-	VMOVUPS      16(CX), X0
-	VINSERTF128  $0x01, 16(R8), Y0, Y0
+	VMOVUPS      16(CX), X11
+	VINSERTF128  $0x01, 16(R8), Y11, Y11
 	MOVQ         DX, R8
 	ADDQ         rowJob_b+operand_stride+0(AX), R8
-	VMOVUPS      16(DX), X1
-	VINSERTF128  $0x01, 16(R8), Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y0, Y0
-	VBROADCASTSS constants<>+156(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+44(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y0, Y0
-	VBROADCASTSS constants<>+56(SB), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VBROADCASTSS constants<>+60(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y4, Y0, Y3
-	VPSLLD       $0x17, Y2, Y0
-	VBROADCASTSS constants<>+80(SB), Y2
-	VFMADD231PS  Y0, Y3, Y2
-	VDIVPS       Y2, Y1, Y0
+	VMOVUPS      16(DX), X12
+	VINSERTF128  $0x01, 16(R8), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VFMADD213PS  Y10, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
 	MOVQ         CX, R8
 	ADDQ         rowJob_a+operand_stride+0(AX), R8
-	VMOVUPS      (CX), X1
-	VINSERTF128  $0x01, (R8), Y1, Y1
+	VMOVUPS      (CX), X12
+	VINSERTF128  $0x01, (R8), Y12, Y12
 	MOVQ         DX, R8
 	ADDQ         rowJob_b+operand_stride+0(AX), R8
-	VMOVUPS      (DX), X2
-	VINSERTF128  $0x01, (R8), Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
+	VMOVUPS      (DX), X13
+	VINSERTF128  $0x01, (R8), Y13, Y13
+	VADDPS       Y13, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VFMADD213PS  Y10, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
 	MOVQ         CX, R8
 	ADDQ         rowJob_a+operand_stride+0(AX), R8
-	VMOVUPS      32(CX), X2
-	VINSERTF128  $0x01, 32(R8), Y2, Y2
+	VMOVUPS      32(CX), X13
+	VINSERTF128  $0x01, 32(R8), Y13, Y13
 	MOVQ         DX, R8
 	ADDQ         rowJob_b+operand_stride+0(AX), R8
-	VMOVUPS      32(DX), X3
-	VINSERTF128  $0x01, 32(R8), Y3, Y3
-	VFMADD231PS  Y3, Y0, Y2
-	VADDPS       Y2, Y2, Y0
-	VBROADCASTSS constants<>+160(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+164(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y0, Y0
-	VBROADCASTSS constants<>+56(SB), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VBROADCASTSS constants<>+60(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VPSLLD       $0x17, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMULPS       Y0, Y2, Y0
-	VFMADD231PS  Y4, Y0, Y3
-	VBROADCASTSS constants<>+168(SB), Y0
-	VADDPS       Y0, Y3, Y0
-	VDIVPS       Y0, Y3, Y0
+	VMOVUPS      32(DX), X14
+	VINSERTF128  $0x01, 32(R8), Y14, Y14
+	VFMADD231PS  Y14, Y11, Y13
+	VADDPS       Y13, Y13, Y11
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y11, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y11
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VFMADD213PS  Y9, Y11, Y14
+	VFMADD213PS  Y10, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y0, Y11, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y11, Y13, Y11
+	VFMADD231PS  Y14, Y11, Y15
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y15, Y11
+	VDIVPS       Y11, Y15, Y11
 	MOVQ         SI, R8
 	ADDQ         rowJob_c+operand_stride+0(AX), R8
-	VMOVUPS      (SI), X2
-	VINSERTF128  $0x01, (R8), Y2, Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VSUBPS       Y1, Y3, Y1
-	VFMADD231PS  Y0, Y1, Y2
-	VBROADCASTSS constants<>+32(SB), Y0
-	VANDPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+244(SB), Y1
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y3, Y2, Y0
+	VMOVUPS      (SI), X13
+	VINSERTF128  $0x01, (R8), Y13, Y13
+	VMULPS       Y13, Y12, Y13
+	VSUBPS       Y12, Y0, Y12
+	VFMADD231PS  Y11, Y12, Y13
+	VBROADCASTSS constants<>+32(SB), Y11
+	VANDPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+244(SB), Y12
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y12, Y11, Y11
+	VBLENDVPS    Y11, Y14, Y13, Y11
 	MOVQ         BX, R8
 	ADDQ         rowJob_dst+operand_stride+0(AX), R8
-	VMOVUPS      X0, (BX)
-	VEXTRACTF128 $0x01, Y0, (R8)
+	VMOVUPS      X11, (BX)
+	VEXTRACTF128 $0x01, Y11, (R8)
 	ADDQ         rowJob_dst+operand_stride+0(AX), BX
 	ADDQ         rowJob_dst+operand_stride+0(AX), BX
 	ADDQ         rowJob_a+operand_stride+0(AX), CX
@@ -10013,123 +12633,85 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      16(CX), X0
-	VMOVUPS      16(DX), X1
-	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VXORPS       Y2, Y0, Y0
-	VBROADCASTSS constants<>+156(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+44(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y0, Y0
-	VBROADCASTSS constants<>+56(SB), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VBROADCASTSS constants<>+60(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y4, Y0, Y3
-	VPSLLD       $0x17, Y2, Y0
-	VBROADCASTSS constants<>+80(SB), Y2
-	VFMADD231PS  Y0, Y3, Y2
-	VDIVPS       Y2, Y1, Y0
-	VMOVUPS      (CX), X1
-	VMOVUPS      (DX), X2
-	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VXORPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+156(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+44(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+48(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS constants<>+56(SB), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+64(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+68(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+72(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+76(SB), Y4
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS constants<>+80(SB), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y5, Y1, Y4
-	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+80(SB), Y3
-	VFMADD231PS  Y1, Y4, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMOVUPS      32(CX), X2
-	VMOVUPS      32(DX), X3
-	VFMADD231PS  Y3, Y0, Y2
-	VADDPS       Y2, Y2, Y0
-	VBROADCASTSS constants<>+160(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+164(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VFMADD231PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMOVAPS      Y0, Y0
-	VBROADCASTSS constants<>+56(SB), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VBROADCASTSS constants<>+60(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+68(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VBROADCASTSS constants<>+76(SB), Y3
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VFMADD231PS  Y0, Y3, Y4
-	VPSLLD       $0x17, Y2, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMULPS       Y0, Y2, Y0
-	VFMADD231PS  Y4, Y0, Y3
-	VBROADCASTSS constants<>+168(SB), Y0
-	VADDPS       Y0, Y3, Y0
-	VDIVPS       Y0, Y3, Y0
-	VMOVUPS      (SI), X2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VSUBPS       Y1, Y3, Y1
-	VFMADD231PS  Y0, Y1, Y2
-	VBROADCASTSS constants<>+32(SB), Y0
-	VANDPS       Y0, Y2, Y0
-	VBROADCASTSS constants<>+244(SB), Y1
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y3, Y2, Y0
-	VMOVUPS      X0, (BX)
+	VMOVUPS      16(CX), X11
+	VMOVUPS      16(DX), X12
+	VADDPS       Y12, Y11, Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VFMADD213PS  Y10, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
+	VMOVUPS      (CX), X12
+	VMOVUPS      (DX), X13
+	VADDPS       Y13, Y12, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VFMADD213PS  Y10, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMOVUPS      32(CX), X13
+	VMOVUPS      32(DX), X14
+	VFMADD231PS  Y14, Y11, Y13
+	VADDPS       Y13, Y13, Y11
+	VBROADCASTSS constants<>+160(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+164(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y11, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y11
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VFMADD213PS  Y9, Y11, Y14
+	VFMADD213PS  Y10, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VFMADD213PS  Y0, Y11, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       Y0, Y13, Y15
+	VMULPS       Y11, Y13, Y11
+	VFMADD231PS  Y14, Y11, Y15
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y15, Y11
+	VDIVPS       Y11, Y15, Y11
+	VMOVUPS      (SI), X13
+	VMULPS       Y13, Y12, Y13
+	VSUBPS       Y12, Y0, Y12
+	VFMADD231PS  Y11, Y12, Y13
+	VBROADCASTSS constants<>+32(SB), Y11
+	VANDPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+244(SB), Y12
+	VXORPS       X14, X14, X14
+	VCMPPS       $0x11, Y12, Y11, Y11
+	VBLENDVPS    Y11, Y14, Y13, Y11
+	VMOVUPS      X11, (BX)
 	ADDQ         rowJob_dst+operand_stride+0(AX), BX
 	ADDQ         rowJob_a+operand_stride+0(AX), CX
 	ADDQ         rowJob_b+operand_stride+0(AX), DX
@@ -10266,7 +12848,7 @@ skip6:
 TEXT ·avx2Blend1(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -10276,9 +12858,9 @@ TEXT ·avx2Blend1(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+4
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -10299,13 +12881,13 @@ loop4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y4
 	VMOVUPS      (DI)(CX*1), Y5
@@ -10314,17 +12896,20 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Y1, Y0, Y0
 	VADDPS  Y3, Y2, Y2
 	VADDPS  Y2, Y0, Y0
-	VMOVUPS Y0, (BX)(CX*1)
-	JMP     done2
+	VMOVUPS Y0, (AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	VBROADCASTSS tableJob_tail+0(AX), Y0
 	VPSLLVD      constants<>+0(SB), Y0, Y0
 	MOVQ         tableJob_factors+0(AX), BX
@@ -10336,9 +12921,9 @@ else1:
 	MOVQ         tableJob_table+0(AX), DX
 	MOVQ         tableJob_rows+0(AX), SI
 	CMPQ         SI, $+4
-	JLT          skip7
+	JLT          skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -10359,13 +12944,13 @@ loop8:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y5
 	VMASKMOVPS   (DI)(CX*1), Y0, Y6
@@ -10374,25 +12959,22 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ       tableJob_dst+0(AX), AX
+skip5:
+	MOVQ       tableJob_dst+0(AX), BX
 	VADDPS     Y2, Y1, Y1
 	VADDPS     Y4, Y3, Y3
 	VADDPS     Y3, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMASKMOVPS Y1, Y0, (BX)(CX*1)
+	JMP        done2
 
 // func avx2Blend2()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Blend2(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -10406,9 +12988,9 @@ TEXT ·avx2Blend2(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+4
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -10437,13 +13019,13 @@ loop4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y8
 	VMOVUPS      (DI)(CX*1), Y9
@@ -10454,21 +13036,24 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Y1, Y0, Y0
 	VADDPS  Y3, Y2, Y2
 	VADDPS  Y2, Y0, Y0
-	VMOVUPS Y0, (BX)(CX*1)
+	VMOVUPS Y0, (AX)(CX*1)
 	VADDPS  Y5, Y4, Y4
 	VADDPS  Y7, Y6, Y6
 	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y4, 32(BX)(CX*1)
-	JMP     done2
+	VMOVUPS Y4, 32(AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	VBROADCASTSS tableJob_tail+0(AX), Y0
 	VPSLLVD      constants<>+0(SB), Y0, Y0
 	MOVQ         tableJob_factors+0(AX), BX
@@ -10484,9 +13069,9 @@ else1:
 	MOVQ         tableJob_table+0(AX), DX
 	MOVQ         tableJob_rows+0(AX), SI
 	CMPQ         SI, $+4
-	JLT          skip7
+	JLT          skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -10515,13 +13100,13 @@ loop8:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y9
 	VMOVUPS      (DI)(CX*1), Y10
@@ -10532,29 +13117,26 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ       tableJob_dst+0(AX), AX
+skip5:
+	MOVQ       tableJob_dst+0(AX), BX
 	VADDPS     Y2, Y1, Y1
 	VADDPS     Y4, Y3, Y3
 	VADDPS     Y3, Y1, Y1
-	VMOVUPS    Y1, (AX)(CX*1)
+	VMOVUPS    Y1, (BX)(CX*1)
 	VADDPS     Y6, Y5, Y5
 	VADDPS     Y8, Y7, Y7
 	VADDPS     Y7, Y5, Y5
-	VMASKMOVPS Y5, Y0, 32(AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMASKMOVPS Y5, Y0, 32(BX)(CX*1)
+	JMP        done2
 
 // func avx2Blend3()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Blend3(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -10566,9 +13148,9 @@ TEXT ·avx2Blend3(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+2
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	VBROADCASTSS (BX), Y6
@@ -10589,13 +13171,13 @@ loop4:
 	ADDQ         $+8, BX
 	ADDQ         $-2, SI
 	CMPQ         SI, $+2
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y6
 	VMOVUPS      (DI)(CX*1), Y7
@@ -10608,19 +13190,22 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (BX)(CX*1)
+	VMOVUPS Y0, (AX)(CX*1)
 	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, 32(BX)(CX*1)
+	VMOVUPS Y2, 32(AX)(CX*1)
 	VADDPS  Y5, Y4, Y4
-	VMOVUPS Y4, 64(BX)(CX*1)
-	JMP     done2
+	VMOVUPS Y4, 64(AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	VBROADCASTSS tableJob_tail+0(AX), Y0
 	VPSLLVD      constants<>+0(SB), Y0, Y0
 	MOVQ         tableJob_factors+0(AX), BX
@@ -10634,9 +13219,9 @@ else1:
 	MOVQ         tableJob_table+0(AX), DX
 	MOVQ         tableJob_rows+0(AX), SI
 	CMPQ         SI, $+2
-	JLT          skip7
+	JLT          skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	VBROADCASTSS (BX), Y7
@@ -10657,13 +13242,13 @@ loop8:
 	ADDQ         $+8, BX
 	ADDQ         $-2, SI
 	CMPQ         SI, $+2
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y7
 	VMOVUPS      (DI)(CX*1), Y8
@@ -10676,27 +13261,24 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ       tableJob_dst+0(AX), AX
+skip5:
+	MOVQ       tableJob_dst+0(AX), BX
 	VADDPS     Y2, Y1, Y1
-	VMOVUPS    Y1, (AX)(CX*1)
+	VMOVUPS    Y1, (BX)(CX*1)
 	VADDPS     Y4, Y3, Y3
-	VMOVUPS    Y3, 32(AX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
 	VADDPS     Y6, Y5, Y5
-	VMASKMOVPS Y5, Y0, 64(AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMASKMOVPS Y5, Y0, 64(BX)(CX*1)
+	JMP        done2
 
 // func avx2Blend4()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2Blend4(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -10710,9 +13292,9 @@ TEXT ·avx2Blend4(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+2
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	VBROADCASTSS (BX), Y8
@@ -10737,13 +13319,13 @@ loop4:
 	ADDQ         $+8, BX
 	ADDQ         $-2, SI
 	CMPQ         SI, $+2
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y8
 	VMOVUPS      (DI)(CX*1), Y9
@@ -10758,21 +13340,24 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (BX)(CX*1)
+	VMOVUPS Y0, (AX)(CX*1)
 	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, 32(BX)(CX*1)
+	VMOVUPS Y2, 32(AX)(CX*1)
 	VADDPS  Y5, Y4, Y4
-	VMOVUPS Y4, 64(BX)(CX*1)
+	VMOVUPS Y4, 64(AX)(CX*1)
 	VADDPS  Y7, Y6, Y6
-	VMOVUPS Y6, 96(BX)(CX*1)
-	JMP     done2
+	VMOVUPS Y6, 96(AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	VBROADCASTSS tableJob_tail+0(AX), Y0
 	VPSLLVD      constants<>+0(SB), Y0, Y0
 	MOVQ         tableJob_factors+0(AX), BX
@@ -10788,9 +13373,9 @@ else1:
 	MOVQ         tableJob_table+0(AX), DX
 	MOVQ         tableJob_rows+0(AX), SI
 	CMPQ         SI, $+2
-	JLT          skip7
+	JLT          skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	VBROADCASTSS (BX), Y9
@@ -10815,13 +13400,13 @@ loop8:
 	ADDQ         $+8, BX
 	ADDQ         $-2, SI
 	CMPQ         SI, $+2
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Y9
 	VMOVUPS      (DI)(CX*1), Y10
@@ -10836,22 +13421,19 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ       tableJob_dst+0(AX), AX
+skip5:
+	MOVQ       tableJob_dst+0(AX), BX
 	VADDPS     Y2, Y1, Y1
-	VMOVUPS    Y1, (AX)(CX*1)
+	VMOVUPS    Y1, (BX)(CX*1)
 	VADDPS     Y4, Y3, Y3
-	VMOVUPS    Y3, 32(AX)(CX*1)
+	VMOVUPS    Y3, 32(BX)(CX*1)
 	VADDPS     Y6, Y5, Y5
-	VMOVUPS    Y5, 64(AX)(CX*1)
+	VMOVUPS    Y5, 64(BX)(CX*1)
 	VADDPS     Y8, Y7, Y7
-	VMASKMOVPS Y7, Y0, 96(AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMASKMOVPS Y7, Y0, 96(BX)(CX*1)
+	JMP        done2
 
 // func avx2ShuffleRuns()
 // Requires: AVX, AVX2
@@ -10922,16 +13504,9 @@ loop2:
 	VGATHERDPS   Y2, (CX)(Y0*1), Y1
 	MOVLQSX      (DI), R8
 	CMPQ         R8, $+255
-	JEQ          else3
-	VBROADCASTSS (DI), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
+	JNE          aside3
 	MOVLQSX      4(DI), R8
-	VMASKMOVPS   Y1, Y0, (BX)(R8*1)
-	JMP          done4
-
-else3:
-	MOVLQSX 4(DI), R8
-	VMOVUPS Y1, (BX)(R8*1)
+	VMOVUPS      Y1, (BX)(R8*1)
 
 done4:
 	ADDQ $+40, DI
@@ -10944,6 +13519,13 @@ done4:
 	JNE  loop1
 	VZEROUPPER
 	RET
+
+aside3:
+	VBROADCASTSS (DI), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVLQSX      4(DI), R8
+	VMASKMOVPS   Y1, Y0, (BX)(R8*1)
+	JMP          done4
 
 // func avx2ShuffleTranspose()
 // Requires: AVX, AVX2
@@ -10958,54 +13540,41 @@ loop1:
 	MOVQ shuffleJob_steps+0(AX), DI
 
 loop2:
-	MOVLQSX      20(DI), R8
-	MOVLQSX      36(DI), R9
-	VMOVUPS      (CX)(R8*1), X0
-	VINSERTF128  $0x01, (CX)(R9*1), Y0, Y0
-	MOVLQSX      24(DI), R8
-	MOVLQSX      40(DI), R9
-	VMOVUPS      (CX)(R8*1), X1
-	VINSERTF128  $0x01, (CX)(R9*1), Y1, Y1
-	MOVLQSX      28(DI), R8
-	MOVLQSX      44(DI), R9
-	VMOVUPS      (CX)(R8*1), X2
-	VINSERTF128  $0x01, (CX)(R9*1), Y2, Y2
-	MOVLQSX      32(DI), R8
-	MOVLQSX      48(DI), R9
-	VMOVUPS      (CX)(R8*1), X3
-	VINSERTF128  $0x01, (CX)(R9*1), Y3, Y3
-	VSHUFPS      $0x88, Y1, Y0, Y4
-	VSHUFPS      $0x88, Y3, Y2, Y5
-	VSHUFPS      $0xdd, Y1, Y0, Y0
-	VSHUFPS      $0xdd, Y3, Y2, Y1
-	VSHUFPS      $0x88, Y5, Y4, Y2
-	VSHUFPS      $0x88, Y1, Y0, Y3
-	VSHUFPS      $0xdd, Y5, Y4, Y4
-	VSHUFPS      $0xdd, Y1, Y0, Y0
-	MOVLQSX      (DI), R8
-	CMPQ         R8, $+255
-	JEQ          else3
-	VBROADCASTSS (DI), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVLQSX      4(DI), R8
-	VMASKMOVPS   Y2, Y1, (BX)(R8*1)
-	MOVLQSX      8(DI), R8
-	VMASKMOVPS   Y3, Y1, (BX)(R8*1)
-	MOVLQSX      12(DI), R8
-	VMASKMOVPS   Y4, Y1, (BX)(R8*1)
-	MOVLQSX      16(DI), R8
-	VMASKMOVPS   Y0, Y1, (BX)(R8*1)
-	JMP          done4
-
-else3:
-	MOVLQSX 4(DI), R8
-	VMOVUPS Y2, (BX)(R8*1)
-	MOVLQSX 8(DI), R8
-	VMOVUPS Y3, (BX)(R8*1)
-	MOVLQSX 12(DI), R8
-	VMOVUPS Y4, (BX)(R8*1)
-	MOVLQSX 16(DI), R8
-	VMOVUPS Y0, (BX)(R8*1)
+	MOVLQSX     20(DI), R8
+	MOVLQSX     36(DI), R9
+	VMOVUPS     (CX)(R8*1), X0
+	VINSERTF128 $0x01, (CX)(R9*1), Y0, Y0
+	MOVLQSX     24(DI), R8
+	MOVLQSX     40(DI), R9
+	VMOVUPS     (CX)(R8*1), X1
+	VINSERTF128 $0x01, (CX)(R9*1), Y1, Y1
+	MOVLQSX     28(DI), R8
+	MOVLQSX     44(DI), R9
+	VMOVUPS     (CX)(R8*1), X2
+	VINSERTF128 $0x01, (CX)(R9*1), Y2, Y2
+	MOVLQSX     32(DI), R8
+	MOVLQSX     48(DI), R9
+	VMOVUPS     (CX)(R8*1), X3
+	VINSERTF128 $0x01, (CX)(R9*1), Y3, Y3
+	VSHUFPS     $0x88, Y1, Y0, Y4
+	VSHUFPS     $0x88, Y3, Y2, Y5
+	VSHUFPS     $0xdd, Y1, Y0, Y0
+	VSHUFPS     $0xdd, Y3, Y2, Y1
+	VSHUFPS     $0x88, Y5, Y4, Y2
+	VSHUFPS     $0x88, Y1, Y0, Y3
+	VSHUFPS     $0xdd, Y5, Y4, Y4
+	VSHUFPS     $0xdd, Y1, Y0, Y0
+	MOVLQSX     (DI), R8
+	CMPQ        R8, $+255
+	JNE         aside3
+	MOVLQSX     4(DI), R8
+	VMOVUPS     Y2, (BX)(R8*1)
+	MOVLQSX     8(DI), R8
+	VMOVUPS     Y3, (BX)(R8*1)
+	MOVLQSX     12(DI), R8
+	VMOVUPS     Y4, (BX)(R8*1)
+	MOVLQSX     16(DI), R8
+	VMOVUPS     Y0, (BX)(R8*1)
 
 done4:
 	ADDQ $+52, DI
@@ -11019,82 +13588,46 @@ done4:
 	VZEROUPPER
 	RET
 
+aside3:
+	VBROADCASTSS (DI), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVLQSX      4(DI), R8
+	VMASKMOVPS   Y2, Y1, (BX)(R8*1)
+	MOVLQSX      8(DI), R8
+	VMASKMOVPS   Y3, Y1, (BX)(R8*1)
+	MOVLQSX      12(DI), R8
+	VMASKMOVPS   Y4, Y1, (BX)(R8*1)
+	MOVLQSX      16(DI), R8
+	VMASKMOVPS   Y0, Y1, (BX)(R8*1)
+	JMP          done4
+
 // func avx2ShufflePermute1()
 // Requires: AVX, AVX2
 TEXT ·avx2ShufflePermute1(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop4:
-	MOVLQSX      8(R8), R9
-	VMOVUPS      (DX)(R9*1), Y0
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y1
-	VPERMPS      Y0, Y1, Y0
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else5
-	VBROADCASTSS (R8), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
-	JMP          done6
-
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y0, (CX)(R9*1)
-
-done6:
-	ADDQ $+16, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-else1:
-	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         shuffleJob_dst+0(AX), CX
-	MOVQ         shuffleJob_src+0(AX), DX
-	MOVQ         shuffleJob_steps+0(AX), SI
-	ADDQ         shuffleJob_bytes+0(AX), SI
-	MOVQ         shuffleJob_rows+0(AX), DI
-
 loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
 loop8:
-	MOVLQSX      8(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y1
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else9
-	VBROADCASTSS (R8), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
-	JMP          done10
-
-else9:
+	MOVLQSX 8(R8), R9
+	VMOVUPS (DX)(R9*1), Y0
+	MOVLQSX 12(R8), R9
+	VMOVUPS (BX)(R9*1), Y1
+	VPERMPS Y0, Y1, Y0
+	MOVLQSX (R8), R9
+	CMPQ    R9, $+255
+	JNE     aside9
 	MOVLQSX 4(R8), R9
-	VMOVUPS Y1, (CX)(R9*1)
+	VMOVUPS Y0, (CX)(R9*1)
 
 done10:
 	ADDQ $+16, R8
@@ -11109,6 +13642,55 @@ done10:
 done2:
 	VZEROUPPER
 	RET
+
+aside5:
+	VBROADCASTSS (R8), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
+	JMP          done6
+
+aside1:
+	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         shuffleJob_dst+0(AX), CX
+	MOVQ         shuffleJob_src+0(AX), DX
+	MOVQ         shuffleJob_steps+0(AX), SI
+	ADDQ         shuffleJob_bytes+0(AX), SI
+	MOVQ         shuffleJob_rows+0(AX), DI
+
+loop3:
+	MOVQ shuffleJob_steps+0(AX), R8
+
+loop4:
+	MOVLQSX    8(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y1
+	MOVLQSX    12(R8), R9
+	VMOVUPS    (BX)(R9*1), Y2
+	VPERMPS    Y1, Y2, Y1
+	MOVLQSX    (R8), R9
+	CMPQ       R9, $+255
+	JNE        aside5
+	MOVLQSX    4(R8), R9
+	VMOVUPS    Y1, (CX)(R9*1)
+
+done6:
+	ADDQ $+16, R8
+	CMPQ R8, SI
+	JNE  loop4
+	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
+	ADDQ shuffleJob_src+operand_stride+0(AX), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop3
+	JMP  done2
+
+aside9:
+	VBROADCASTSS (R8), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
+	JMP          done10
 
 // func avx2ShufflePermute2()
 // Requires: AVX, AVX2
@@ -11116,88 +13698,33 @@ TEXT ·avx2ShufflePermute2(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop4:
-	MOVLQSX      8(R8), R9
-	VMOVUPS      (DX)(R9*1), Y0
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y1
-	VPERMPS      Y0, Y1, Y0
-	MOVLQSX      16(R8), R9
-	VMOVUPS      (DX)(R9*1), Y1
-	MOVLQSX      20(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else5
-	VBROADCASTSS (R8), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
-	JMP          done6
-
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y0, (CX)(R9*1)
-
-done6:
-	ADDQ $+24, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-else1:
-	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         shuffleJob_dst+0(AX), CX
-	MOVQ         shuffleJob_src+0(AX), DX
-	MOVQ         shuffleJob_steps+0(AX), SI
-	ADDQ         shuffleJob_bytes+0(AX), SI
-	MOVQ         shuffleJob_rows+0(AX), DI
-
 loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
 loop8:
-	MOVLQSX      8(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y1
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	MOVLQSX      16(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y2
-	MOVLQSX      20(R8), R9
-	VMOVUPS      (BX)(R9*1), Y3
-	VPERMPS      Y2, Y3, Y2
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else9
-	VBROADCASTSS (R8), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
-	JMP          done10
-
-else9:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y1, (CX)(R9*1)
+	MOVLQSX   8(R8), R9
+	VMOVUPS   (DX)(R9*1), Y0
+	MOVLQSX   12(R8), R9
+	VMOVUPS   (BX)(R9*1), Y1
+	VPERMPS   Y0, Y1, Y0
+	MOVLQSX   16(R8), R9
+	VMOVUPS   (DX)(R9*1), Y1
+	MOVLQSX   20(R8), R9
+	VMOVUPS   (BX)(R9*1), Y2
+	VPERMPS   Y1, Y2, Y1
+	VBLENDVPS Y2, Y1, Y0, Y0
+	MOVLQSX   (R8), R9
+	CMPQ      R9, $+255
+	JNE       aside9
+	MOVLQSX   4(R8), R9
+	VMOVUPS   Y0, (CX)(R9*1)
 
 done10:
 	ADDQ $+24, R8
@@ -11212,6 +13739,61 @@ done10:
 done2:
 	VZEROUPPER
 	RET
+
+aside5:
+	VBROADCASTSS (R8), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
+	JMP          done6
+
+aside1:
+	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         shuffleJob_dst+0(AX), CX
+	MOVQ         shuffleJob_src+0(AX), DX
+	MOVQ         shuffleJob_steps+0(AX), SI
+	ADDQ         shuffleJob_bytes+0(AX), SI
+	MOVQ         shuffleJob_rows+0(AX), DI
+
+loop3:
+	MOVQ shuffleJob_steps+0(AX), R8
+
+loop4:
+	MOVLQSX    8(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y1
+	MOVLQSX    12(R8), R9
+	VMOVUPS    (BX)(R9*1), Y2
+	VPERMPS    Y1, Y2, Y1
+	MOVLQSX    16(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y2
+	MOVLQSX    20(R8), R9
+	VMOVUPS    (BX)(R9*1), Y3
+	VPERMPS    Y2, Y3, Y2
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	MOVLQSX    (R8), R9
+	CMPQ       R9, $+255
+	JNE        aside5
+	MOVLQSX    4(R8), R9
+	VMOVUPS    Y1, (CX)(R9*1)
+
+done6:
+	ADDQ $+24, R8
+	CMPQ R8, SI
+	JNE  loop4
+	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
+	ADDQ shuffleJob_src+operand_stride+0(AX), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop3
+	JMP  done2
+
+aside9:
+	VBROADCASTSS (R8), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
+	JMP          done10
 
 // func avx2ShufflePermute3()
 // Requires: AVX, AVX2
@@ -11219,100 +13801,39 @@ TEXT ·avx2ShufflePermute3(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop4:
-	MOVLQSX      8(R8), R9
-	VMOVUPS      (DX)(R9*1), Y0
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y1
-	VPERMPS      Y0, Y1, Y0
-	MOVLQSX      16(R8), R9
-	VMOVUPS      (DX)(R9*1), Y1
-	MOVLQSX      20(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	MOVLQSX      24(R8), R9
-	VMOVUPS      (DX)(R9*1), Y1
-	MOVLQSX      28(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else5
-	VBROADCASTSS (R8), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
-	JMP          done6
-
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y0, (CX)(R9*1)
-
-done6:
-	ADDQ $+32, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-else1:
-	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         shuffleJob_dst+0(AX), CX
-	MOVQ         shuffleJob_src+0(AX), DX
-	MOVQ         shuffleJob_steps+0(AX), SI
-	ADDQ         shuffleJob_bytes+0(AX), SI
-	MOVQ         shuffleJob_rows+0(AX), DI
-
 loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
 loop8:
-	MOVLQSX      8(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y1
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	MOVLQSX      16(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y2
-	MOVLQSX      20(R8), R9
-	VMOVUPS      (BX)(R9*1), Y3
-	VPERMPS      Y2, Y3, Y2
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	MOVLQSX      24(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y2
-	MOVLQSX      28(R8), R9
-	VMOVUPS      (BX)(R9*1), Y3
-	VPERMPS      Y2, Y3, Y2
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else9
-	VBROADCASTSS (R8), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
-	JMP          done10
-
-else9:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y1, (CX)(R9*1)
+	MOVLQSX   8(R8), R9
+	VMOVUPS   (DX)(R9*1), Y0
+	MOVLQSX   12(R8), R9
+	VMOVUPS   (BX)(R9*1), Y1
+	VPERMPS   Y0, Y1, Y0
+	MOVLQSX   16(R8), R9
+	VMOVUPS   (DX)(R9*1), Y1
+	MOVLQSX   20(R8), R9
+	VMOVUPS   (BX)(R9*1), Y2
+	VPERMPS   Y1, Y2, Y1
+	VBLENDVPS Y2, Y1, Y0, Y0
+	MOVLQSX   24(R8), R9
+	VMOVUPS   (DX)(R9*1), Y1
+	MOVLQSX   28(R8), R9
+	VMOVUPS   (BX)(R9*1), Y2
+	VPERMPS   Y1, Y2, Y1
+	VBLENDVPS Y2, Y1, Y0, Y0
+	MOVLQSX   (R8), R9
+	CMPQ      R9, $+255
+	JNE       aside9
+	MOVLQSX   4(R8), R9
+	VMOVUPS   Y0, (CX)(R9*1)
 
 done10:
 	ADDQ $+32, R8
@@ -11327,6 +13848,67 @@ done10:
 done2:
 	VZEROUPPER
 	RET
+
+aside5:
+	VBROADCASTSS (R8), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
+	JMP          done6
+
+aside1:
+	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         shuffleJob_dst+0(AX), CX
+	MOVQ         shuffleJob_src+0(AX), DX
+	MOVQ         shuffleJob_steps+0(AX), SI
+	ADDQ         shuffleJob_bytes+0(AX), SI
+	MOVQ         shuffleJob_rows+0(AX), DI
+
+loop3:
+	MOVQ shuffleJob_steps+0(AX), R8
+
+loop4:
+	MOVLQSX    8(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y1
+	MOVLQSX    12(R8), R9
+	VMOVUPS    (BX)(R9*1), Y2
+	VPERMPS    Y1, Y2, Y1
+	MOVLQSX    16(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y2
+	MOVLQSX    20(R8), R9
+	VMOVUPS    (BX)(R9*1), Y3
+	VPERMPS    Y2, Y3, Y2
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	MOVLQSX    24(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y2
+	MOVLQSX    28(R8), R9
+	VMOVUPS    (BX)(R9*1), Y3
+	VPERMPS    Y2, Y3, Y2
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	MOVLQSX    (R8), R9
+	CMPQ       R9, $+255
+	JNE        aside5
+	MOVLQSX    4(R8), R9
+	VMOVUPS    Y1, (CX)(R9*1)
+
+done6:
+	ADDQ $+32, R8
+	CMPQ R8, SI
+	JNE  loop4
+	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
+	ADDQ shuffleJob_src+operand_stride+0(AX), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop3
+	JMP  done2
+
+aside9:
+	VBROADCASTSS (R8), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
+	JMP          done10
 
 // func avx2ShufflePermute4()
 // Requires: AVX, AVX2
@@ -11334,112 +13916,45 @@ TEXT ·avx2ShufflePermute4(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop4:
-	MOVLQSX      8(R8), R9
-	VMOVUPS      (DX)(R9*1), Y0
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y1
-	VPERMPS      Y0, Y1, Y0
-	MOVLQSX      16(R8), R9
-	VMOVUPS      (DX)(R9*1), Y1
-	MOVLQSX      20(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	MOVLQSX      24(R8), R9
-	VMOVUPS      (DX)(R9*1), Y1
-	MOVLQSX      28(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	MOVLQSX      32(R8), R9
-	VMOVUPS      (DX)(R9*1), Y1
-	MOVLQSX      36(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else5
-	VBROADCASTSS (R8), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
-	JMP          done6
-
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y0, (CX)(R9*1)
-
-done6:
-	ADDQ $+40, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-else1:
-	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         shuffleJob_dst+0(AX), CX
-	MOVQ         shuffleJob_src+0(AX), DX
-	MOVQ         shuffleJob_steps+0(AX), SI
-	ADDQ         shuffleJob_bytes+0(AX), SI
-	MOVQ         shuffleJob_rows+0(AX), DI
-
 loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
 loop8:
-	MOVLQSX      8(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y1
-	MOVLQSX      12(R8), R9
-	VMOVUPS      (BX)(R9*1), Y2
-	VPERMPS      Y1, Y2, Y1
-	MOVLQSX      16(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y2
-	MOVLQSX      20(R8), R9
-	VMOVUPS      (BX)(R9*1), Y3
-	VPERMPS      Y2, Y3, Y2
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	MOVLQSX      24(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y2
-	MOVLQSX      28(R8), R9
-	VMOVUPS      (BX)(R9*1), Y3
-	VPERMPS      Y2, Y3, Y2
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	MOVLQSX      32(R8), R9
-	VMASKMOVPS   (DX)(R9*1), Y0, Y2
-	MOVLQSX      36(R8), R9
-	VMOVUPS      (BX)(R9*1), Y3
-	VPERMPS      Y2, Y3, Y2
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	MOVLQSX      (R8), R9
-	CMPQ         R9, $+255
-	JEQ          else9
-	VBROADCASTSS (R8), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
-	JMP          done10
-
-else9:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Y1, (CX)(R9*1)
+	MOVLQSX   8(R8), R9
+	VMOVUPS   (DX)(R9*1), Y0
+	MOVLQSX   12(R8), R9
+	VMOVUPS   (BX)(R9*1), Y1
+	VPERMPS   Y0, Y1, Y0
+	MOVLQSX   16(R8), R9
+	VMOVUPS   (DX)(R9*1), Y1
+	MOVLQSX   20(R8), R9
+	VMOVUPS   (BX)(R9*1), Y2
+	VPERMPS   Y1, Y2, Y1
+	VBLENDVPS Y2, Y1, Y0, Y0
+	MOVLQSX   24(R8), R9
+	VMOVUPS   (DX)(R9*1), Y1
+	MOVLQSX   28(R8), R9
+	VMOVUPS   (BX)(R9*1), Y2
+	VPERMPS   Y1, Y2, Y1
+	VBLENDVPS Y2, Y1, Y0, Y0
+	MOVLQSX   32(R8), R9
+	VMOVUPS   (DX)(R9*1), Y1
+	MOVLQSX   36(R8), R9
+	VMOVUPS   (BX)(R9*1), Y2
+	VPERMPS   Y1, Y2, Y1
+	VBLENDVPS Y2, Y1, Y0, Y0
+	MOVLQSX   (R8), R9
+	CMPQ      R9, $+255
+	JNE       aside9
+	MOVLQSX   4(R8), R9
+	VMOVUPS   Y0, (CX)(R9*1)
 
 done10:
 	ADDQ $+40, R8
@@ -11454,6 +13969,73 @@ done10:
 done2:
 	VZEROUPPER
 	RET
+
+aside5:
+	VBROADCASTSS (R8), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
+	JMP          done6
+
+aside1:
+	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         shuffleJob_dst+0(AX), CX
+	MOVQ         shuffleJob_src+0(AX), DX
+	MOVQ         shuffleJob_steps+0(AX), SI
+	ADDQ         shuffleJob_bytes+0(AX), SI
+	MOVQ         shuffleJob_rows+0(AX), DI
+
+loop3:
+	MOVQ shuffleJob_steps+0(AX), R8
+
+loop4:
+	MOVLQSX    8(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y1
+	MOVLQSX    12(R8), R9
+	VMOVUPS    (BX)(R9*1), Y2
+	VPERMPS    Y1, Y2, Y1
+	MOVLQSX    16(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y2
+	MOVLQSX    20(R8), R9
+	VMOVUPS    (BX)(R9*1), Y3
+	VPERMPS    Y2, Y3, Y2
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	MOVLQSX    24(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y2
+	MOVLQSX    28(R8), R9
+	VMOVUPS    (BX)(R9*1), Y3
+	VPERMPS    Y2, Y3, Y2
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	MOVLQSX    32(R8), R9
+	VMASKMOVPS (DX)(R9*1), Y0, Y2
+	MOVLQSX    36(R8), R9
+	VMOVUPS    (BX)(R9*1), Y3
+	VPERMPS    Y2, Y3, Y2
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	MOVLQSX    (R8), R9
+	CMPQ       R9, $+255
+	JNE        aside5
+	MOVLQSX    4(R8), R9
+	VMOVUPS    Y1, (CX)(R9*1)
+
+done6:
+	ADDQ $+40, R8
+	CMPQ R8, SI
+	JNE  loop4
+	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
+	ADDQ shuffleJob_src+operand_stride+0(AX), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop3
+	JMP  done2
+
+aside9:
+	VBROADCASTSS (R8), Y1
+	VPSLLVD      constants<>+0(SB), Y1, Y1
+	MOVLQSX      4(R8), R9
+	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
+	JMP          done10
 
 // func avx2FFTSplit()
 // Requires: AVX, AVX2
@@ -11765,7 +14347,7 @@ loop2:
 // func avx2Peak()
 // Requires: AVX, FMA3
 TEXT ·avx2Peak(SB), NOSPLIT, $0
-	VXORPS       X0, X0, X0
+	VBROADCASTSS constants<>+288(SB), Y0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -11777,22 +14359,22 @@ TEXT ·avx2Peak(SB), NOSPLIT, $0
 	VXORPS       X9, X9, X9
 	VXORPS       X10, X10, X10
 	VXORPS       X11, X11, X11
-	VBROADCASTSS constants<>+288(SB), Y12
+	VXORPS       X12, X12, X12
 	MOVQ         (AX), AX
 
 loop1:
-	VFMADD231PS Y12, Y12, Y0
-	VFMADD231PS Y12, Y12, Y1
-	VFMADD231PS Y12, Y12, Y2
-	VFMADD231PS Y12, Y12, Y3
-	VFMADD231PS Y12, Y12, Y4
-	VFMADD231PS Y12, Y12, Y5
-	VFMADD231PS Y12, Y12, Y6
-	VFMADD231PS Y12, Y12, Y7
-	VFMADD231PS Y12, Y12, Y8
-	VFMADD231PS Y12, Y12, Y9
-	VFMADD231PS Y12, Y12, Y10
-	VFMADD231PS Y12, Y12, Y11
+	VFMADD231PS Y0, Y0, Y1
+	VFMADD231PS Y0, Y0, Y2
+	VFMADD231PS Y0, Y0, Y3
+	VFMADD231PS Y0, Y0, Y4
+	VFMADD231PS Y0, Y0, Y5
+	VFMADD231PS Y0, Y0, Y6
+	VFMADD231PS Y0, Y0, Y7
+	VFMADD231PS Y0, Y0, Y8
+	VFMADD231PS Y0, Y0, Y9
+	VFMADD231PS Y0, Y0, Y10
+	VFMADD231PS Y0, Y0, Y11
+	VFMADD231PS Y0, Y0, Y12
 	ADDQ        $-1, AX
 	CMPQ        AX, $+0
 	JNE         loop1
@@ -11878,89 +14460,91 @@ DATA ·avx2Addresses+24(SB)/8, $·avx2Dense6x1(SB)
 DATA ·avx2Addresses+32(SB)/8, $·avx2Depthwise1x1(SB)
 DATA ·avx2Addresses+40(SB)/8, $·avx2Depthwise4x1(SB)
 DATA ·avx2Addresses+48(SB)/8, $·avx2Dot1x1(SB)
-DATA ·avx2Addresses+56(SB)/8, $·avx2Dense1x2(SB)
-DATA ·avx2Addresses+64(SB)/8, $·avx2Dense2x2(SB)
-DATA ·avx2Addresses+72(SB)/8, $·avx2Dense4x2(SB)
-DATA ·avx2Addresses+80(SB)/8, $·avx2Dense6x2(SB)
-DATA ·avx2Addresses+88(SB)/8, $·avx2Depthwise1x2(SB)
-DATA ·avx2Addresses+96(SB)/8, $·avx2Depthwise4x2(SB)
-DATA ·avx2Addresses+104(SB)/8, $·avx2Dot1x2(SB)
-DATA ·avx2Addresses+112(SB)/8, $·avx2Dense1x3(SB)
-DATA ·avx2Addresses+120(SB)/8, $·avx2Dense2x3(SB)
-DATA ·avx2Addresses+128(SB)/8, $·avx2Dense3x3(SB)
-DATA ·avx2Addresses+136(SB)/8, $·avx2Dense4x3(SB)
-DATA ·avx2Addresses+144(SB)/8, $·avx2Depthwise1x3(SB)
-DATA ·avx2Addresses+152(SB)/8, $·avx2Depthwise3x3(SB)
-DATA ·avx2Addresses+160(SB)/8, $·avx2Dot1x3(SB)
-DATA ·avx2Addresses+168(SB)/8, $·avx2Dense1x4(SB)
-DATA ·avx2Addresses+176(SB)/8, $·avx2Dense2x4(SB)
-DATA ·avx2Addresses+184(SB)/8, $·avx2Dense3x4(SB)
-DATA ·avx2Addresses+192(SB)/8, $·avx2Depthwise1x4(SB)
-DATA ·avx2Addresses+200(SB)/8, $·avx2Depthwise2x4(SB)
-DATA ·avx2Addresses+208(SB)/8, $·avx2Dot1x4(SB)
-DATA ·avx2Addresses+216(SB)/8, $·avx2Identity(SB)
-DATA ·avx2Addresses+224(SB)/8, $·avx2Relu(SB)
-DATA ·avx2Addresses+232(SB)/8, $·avx2Abs(SB)
-DATA ·avx2Addresses+240(SB)/8, $·avx2Neg(SB)
-DATA ·avx2Addresses+248(SB)/8, $·avx2Sqrt(SB)
-DATA ·avx2Addresses+256(SB)/8, $·avx2Exp(SB)
-DATA ·avx2Addresses+264(SB)/8, $·avx2Log(SB)
-DATA ·avx2Addresses+272(SB)/8, $·avx2Sigmoid(SB)
-DATA ·avx2Addresses+280(SB)/8, $·avx2Tanh(SB)
-DATA ·avx2Addresses+288(SB)/8, $·avx2Erf(SB)
-DATA ·avx2Addresses+296(SB)/8, $·avx2Elu(SB)
-DATA ·avx2Addresses+304(SB)/8, $·avx2Gelu(SB)
-DATA ·avx2Addresses+312(SB)/8, $·avx2Silu(SB)
-DATA ·avx2Addresses+320(SB)/8, $·avx2AddSplatNone(SB)
-DATA ·avx2Addresses+328(SB)/8, $·avx2AddSplatA(SB)
-DATA ·avx2Addresses+336(SB)/8, $·avx2AddSplatB(SB)
-DATA ·avx2Addresses+344(SB)/8, $·avx2SubSplatNone(SB)
-DATA ·avx2Addresses+352(SB)/8, $·avx2SubSplatA(SB)
-DATA ·avx2Addresses+360(SB)/8, $·avx2SubSplatB(SB)
-DATA ·avx2Addresses+368(SB)/8, $·avx2MulSplatNone(SB)
-DATA ·avx2Addresses+376(SB)/8, $·avx2MulSplatA(SB)
-DATA ·avx2Addresses+384(SB)/8, $·avx2MulSplatB(SB)
-DATA ·avx2Addresses+392(SB)/8, $·avx2DivSplatNone(SB)
-DATA ·avx2Addresses+400(SB)/8, $·avx2DivSplatA(SB)
-DATA ·avx2Addresses+408(SB)/8, $·avx2DivSplatB(SB)
-DATA ·avx2Addresses+416(SB)/8, $·avx2MinSplatNone(SB)
-DATA ·avx2Addresses+424(SB)/8, $·avx2MinSplatA(SB)
-DATA ·avx2Addresses+432(SB)/8, $·avx2MinSplatB(SB)
-DATA ·avx2Addresses+440(SB)/8, $·avx2MaxSplatNone(SB)
-DATA ·avx2Addresses+448(SB)/8, $·avx2MaxSplatA(SB)
-DATA ·avx2Addresses+456(SB)/8, $·avx2MaxSplatB(SB)
-DATA ·avx2Addresses+464(SB)/8, $·avx2PReluSplatNone(SB)
-DATA ·avx2Addresses+472(SB)/8, $·avx2PReluSplatA(SB)
-DATA ·avx2Addresses+480(SB)/8, $·avx2PReluSplatB(SB)
-DATA ·avx2Addresses+488(SB)/8, $·avx2HypotSplatNone(SB)
-DATA ·avx2Addresses+496(SB)/8, $·avx2HypotSplatA(SB)
-DATA ·avx2Addresses+504(SB)/8, $·avx2HypotSplatB(SB)
-DATA ·avx2Addresses+512(SB)/8, $·avx2ReduceAdd(SB)
-DATA ·avx2Addresses+520(SB)/8, $·avx2ReduceMin(SB)
-DATA ·avx2Addresses+528(SB)/8, $·avx2ReduceMax(SB)
-DATA ·avx2Addresses+536(SB)/8, $·avx2Softmax(SB)
-DATA ·avx2Addresses+544(SB)/8, $·avx2Normalize(SB)
-DATA ·avx2Addresses+552(SB)/8, $·avx2LSTM(SB)
-DATA ·avx2Addresses+560(SB)/8, $·avx2GRU(SB)
-DATA ·avx2Addresses+568(SB)/8, $·avx2GRU4(SB)
-DATA ·avx2Addresses+576(SB)/8, $·avx2Dots(SB)
-DATA ·avx2Addresses+584(SB)/8, $·avx2Blend1(SB)
-DATA ·avx2Addresses+592(SB)/8, $·avx2Blend2(SB)
-DATA ·avx2Addresses+600(SB)/8, $·avx2Blend3(SB)
-DATA ·avx2Addresses+608(SB)/8, $·avx2Blend4(SB)
-DATA ·avx2Addresses+616(SB)/8, $·avx2ShuffleRuns(SB)
-DATA ·avx2Addresses+624(SB)/8, $·avx2ShuffleGather(SB)
-DATA ·avx2Addresses+632(SB)/8, $·avx2ShuffleTranspose(SB)
-DATA ·avx2Addresses+640(SB)/8, $·avx2ShufflePermute1(SB)
-DATA ·avx2Addresses+648(SB)/8, $·avx2ShufflePermute2(SB)
-DATA ·avx2Addresses+656(SB)/8, $·avx2ShufflePermute3(SB)
-DATA ·avx2Addresses+664(SB)/8, $·avx2ShufflePermute4(SB)
-DATA ·avx2Addresses+672(SB)/8, $·avx2FFTSplit(SB)
-DATA ·avx2Addresses+680(SB)/8, $·avx2FFTJoin(SB)
-DATA ·avx2Addresses+688(SB)/8, $·avx2FFTMirror(SB)
-DATA ·avx2Addresses+696(SB)/8, $·avx2FFTStage1(SB)
-DATA ·avx2Addresses+704(SB)/8, $·avx2FFTStage2(SB)
-DATA ·avx2Addresses+712(SB)/8, $·avx2FFTStage4(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2FFTStage8(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $736
+DATA ·avx2Addresses+56(SB)/8, $·avx2Dot4x1(SB)
+DATA ·avx2Addresses+64(SB)/8, $·avx2Dense1x2(SB)
+DATA ·avx2Addresses+72(SB)/8, $·avx2Dense2x2(SB)
+DATA ·avx2Addresses+80(SB)/8, $·avx2Dense4x2(SB)
+DATA ·avx2Addresses+88(SB)/8, $·avx2Dense6x2(SB)
+DATA ·avx2Addresses+96(SB)/8, $·avx2Depthwise1x2(SB)
+DATA ·avx2Addresses+104(SB)/8, $·avx2Depthwise4x2(SB)
+DATA ·avx2Addresses+112(SB)/8, $·avx2Dot1x2(SB)
+DATA ·avx2Addresses+120(SB)/8, $·avx2Dot2x2(SB)
+DATA ·avx2Addresses+128(SB)/8, $·avx2Dense1x3(SB)
+DATA ·avx2Addresses+136(SB)/8, $·avx2Dense2x3(SB)
+DATA ·avx2Addresses+144(SB)/8, $·avx2Dense3x3(SB)
+DATA ·avx2Addresses+152(SB)/8, $·avx2Dense4x3(SB)
+DATA ·avx2Addresses+160(SB)/8, $·avx2Depthwise1x3(SB)
+DATA ·avx2Addresses+168(SB)/8, $·avx2Depthwise3x3(SB)
+DATA ·avx2Addresses+176(SB)/8, $·avx2Dot1x3(SB)
+DATA ·avx2Addresses+184(SB)/8, $·avx2Dense1x4(SB)
+DATA ·avx2Addresses+192(SB)/8, $·avx2Dense2x4(SB)
+DATA ·avx2Addresses+200(SB)/8, $·avx2Dense3x4(SB)
+DATA ·avx2Addresses+208(SB)/8, $·avx2Depthwise1x4(SB)
+DATA ·avx2Addresses+216(SB)/8, $·avx2Depthwise2x4(SB)
+DATA ·avx2Addresses+224(SB)/8, $·avx2Dot1x4(SB)
+DATA ·avx2Addresses+232(SB)/8, $·avx2Identity(SB)
+DATA ·avx2Addresses+240(SB)/8, $·avx2Relu(SB)
+DATA ·avx2Addresses+248(SB)/8, $·avx2Abs(SB)
+DATA ·avx2Addresses+256(SB)/8, $·avx2Neg(SB)
+DATA ·avx2Addresses+264(SB)/8, $·avx2Sqrt(SB)
+DATA ·avx2Addresses+272(SB)/8, $·avx2Exp(SB)
+DATA ·avx2Addresses+280(SB)/8, $·avx2Log(SB)
+DATA ·avx2Addresses+288(SB)/8, $·avx2Sigmoid(SB)
+DATA ·avx2Addresses+296(SB)/8, $·avx2Tanh(SB)
+DATA ·avx2Addresses+304(SB)/8, $·avx2Erf(SB)
+DATA ·avx2Addresses+312(SB)/8, $·avx2Elu(SB)
+DATA ·avx2Addresses+320(SB)/8, $·avx2Gelu(SB)
+DATA ·avx2Addresses+328(SB)/8, $·avx2Silu(SB)
+DATA ·avx2Addresses+336(SB)/8, $·avx2AddSplatNone(SB)
+DATA ·avx2Addresses+344(SB)/8, $·avx2AddSplatA(SB)
+DATA ·avx2Addresses+352(SB)/8, $·avx2AddSplatB(SB)
+DATA ·avx2Addresses+360(SB)/8, $·avx2SubSplatNone(SB)
+DATA ·avx2Addresses+368(SB)/8, $·avx2SubSplatA(SB)
+DATA ·avx2Addresses+376(SB)/8, $·avx2SubSplatB(SB)
+DATA ·avx2Addresses+384(SB)/8, $·avx2MulSplatNone(SB)
+DATA ·avx2Addresses+392(SB)/8, $·avx2MulSplatA(SB)
+DATA ·avx2Addresses+400(SB)/8, $·avx2MulSplatB(SB)
+DATA ·avx2Addresses+408(SB)/8, $·avx2DivSplatNone(SB)
+DATA ·avx2Addresses+416(SB)/8, $·avx2DivSplatA(SB)
+DATA ·avx2Addresses+424(SB)/8, $·avx2DivSplatB(SB)
+DATA ·avx2Addresses+432(SB)/8, $·avx2MinSplatNone(SB)
+DATA ·avx2Addresses+440(SB)/8, $·avx2MinSplatA(SB)
+DATA ·avx2Addresses+448(SB)/8, $·avx2MinSplatB(SB)
+DATA ·avx2Addresses+456(SB)/8, $·avx2MaxSplatNone(SB)
+DATA ·avx2Addresses+464(SB)/8, $·avx2MaxSplatA(SB)
+DATA ·avx2Addresses+472(SB)/8, $·avx2MaxSplatB(SB)
+DATA ·avx2Addresses+480(SB)/8, $·avx2PReluSplatNone(SB)
+DATA ·avx2Addresses+488(SB)/8, $·avx2PReluSplatA(SB)
+DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatB(SB)
+DATA ·avx2Addresses+504(SB)/8, $·avx2HypotSplatNone(SB)
+DATA ·avx2Addresses+512(SB)/8, $·avx2HypotSplatA(SB)
+DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatB(SB)
+DATA ·avx2Addresses+528(SB)/8, $·avx2ReduceAdd(SB)
+DATA ·avx2Addresses+536(SB)/8, $·avx2ReduceMin(SB)
+DATA ·avx2Addresses+544(SB)/8, $·avx2ReduceMax(SB)
+DATA ·avx2Addresses+552(SB)/8, $·avx2Softmax(SB)
+DATA ·avx2Addresses+560(SB)/8, $·avx2Normalize(SB)
+DATA ·avx2Addresses+568(SB)/8, $·avx2LSTM(SB)
+DATA ·avx2Addresses+576(SB)/8, $·avx2GRU(SB)
+DATA ·avx2Addresses+584(SB)/8, $·avx2GRU4(SB)
+DATA ·avx2Addresses+592(SB)/8, $·avx2Dots(SB)
+DATA ·avx2Addresses+600(SB)/8, $·avx2Blend1(SB)
+DATA ·avx2Addresses+608(SB)/8, $·avx2Blend2(SB)
+DATA ·avx2Addresses+616(SB)/8, $·avx2Blend3(SB)
+DATA ·avx2Addresses+624(SB)/8, $·avx2Blend4(SB)
+DATA ·avx2Addresses+632(SB)/8, $·avx2ShuffleRuns(SB)
+DATA ·avx2Addresses+640(SB)/8, $·avx2ShuffleGather(SB)
+DATA ·avx2Addresses+648(SB)/8, $·avx2ShuffleTranspose(SB)
+DATA ·avx2Addresses+656(SB)/8, $·avx2ShufflePermute1(SB)
+DATA ·avx2Addresses+664(SB)/8, $·avx2ShufflePermute2(SB)
+DATA ·avx2Addresses+672(SB)/8, $·avx2ShufflePermute3(SB)
+DATA ·avx2Addresses+680(SB)/8, $·avx2ShufflePermute4(SB)
+DATA ·avx2Addresses+688(SB)/8, $·avx2FFTSplit(SB)
+DATA ·avx2Addresses+696(SB)/8, $·avx2FFTJoin(SB)
+DATA ·avx2Addresses+704(SB)/8, $·avx2FFTMirror(SB)
+DATA ·avx2Addresses+712(SB)/8, $·avx2FFTStage1(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2FFTStage2(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2FFTStage4(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2FFTStage8(SB)
+DATA ·avx2Addresses+744(SB)/8, $·avx2Peak(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $752

@@ -8,10 +8,9 @@
 TEXT ·avx512Dense1x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
 	VXORPS  X1, X1, X1
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -21,108 +20,65 @@ rows1:
 
 loop2:
 	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z2
-	VBROADCASTSS (DI)(R8*1), Z3
+	VBROADCASTSS (DI)(SI*1), Z3
 	VFMADD231PS  Z3, Z2, Z0
 	VMOVUPS      64(CX), Z2
-	VBROADCASTSS 4(DI)(R8*1), Z3
+	VBROADCASTSS 4(DI)(SI*1), Z3
 	VFMADD231PS  Z3, Z2, Z1
 	ADDQ         $+128, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
 	JLT          loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Z2
-	VBROADCASTSS (DI)(R8*1), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	ADDQ         $+64, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Z1, Z0, Z0
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VADDPS    Z1, Z0, Z0
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS.Z (BX), K1, Z1
-	VADDPS    Z1, Z0, Z0
-	JMP       done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Z1
-	VADDPS  Z1, Z0, Z0
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z0, Z2
-	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z0, K1, Z0
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z1
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z1
 	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z1
-	VMINPS       Z0, Z1, Z0
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
 	CMPQ    DX, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done14
+	JNE     aside16
+	VMOVUPS Z0, (CX)
 
-else13:
-	VMOVUPS Z0, (BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -132,17 +88,62 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS      (CX), Z2
+	VBROADCASTSS (DI)(SI*1), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	ADDQ         $+64, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z1
+	VADDPS  Z1, Z0, Z0
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done17
+
 // func avx512Dense2x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Dense2x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -151,133 +152,77 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z4
-	VBROADCASTSS (DI)(R9*1), Z5
+	VBROADCASTSS (R8)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z0
-	VBROADCASTSS (R8)(R9*1), Z5
+	VBROADCASTSS (DI)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z1
 	VMOVUPS      64(CX), Z4
-	VBROADCASTSS 4(DI)(R9*1), Z5
+	VBROADCASTSS 4(R8)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z2
-	VBROADCASTSS 4(R8)(R9*1), Z5
+	VBROADCASTSS 4(DI)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	ADDQ         $+128, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
 	JLT          loop4
 
 skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS      (CX), Z4
-	VBROADCASTSS (DI)(R9*1), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VBROADCASTSS (R8)(R9*1), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	ADDQ         $+64, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Z2, Z0, Z0
+	VADDPS Z3, Z1, Z1
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VADDPS    Z2, Z0, Z0
-	VADDPS    Z3, Z1, Z1
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z2
-	VADDPS    Z2, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-	JMP       done9
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-else8:
-	VMOVUPS (BX), Z2
-	VADDPS  Z2, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z2
-	VADDPS  Z2, Z1, Z1
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X2, X2, X2
-	VMOVUPS   (CX), Z3
-	VMULPS    Z3, Z0, Z4
-	VCMPPS    $0x11, Z2, Z0, K1
-	VBLENDMPS Z4, Z0, K1, Z0
-	VMULPS    Z3, Z1, Z3
-	VCMPPS    $0x11, Z2, Z1, K1
-	VBLENDMPS Z3, Z1, K1, Z1
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z2
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z2
-	VMINPS       Z0, Z2, Z0
-	VMINPS       Z1, Z2, Z1
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
 	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	JMP     done14
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
 
-else13:
-	VMOVUPS Z0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, (BX)
-
-done14:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+2, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -287,21 +232,80 @@ done14:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS      (CX), Z4
+	VBROADCASTSS (R8)(SI*1), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS (DI)(SI*1), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	ADDQ         $+64, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z1, Z1
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Z3
+	VMULPS    Z3, Z0, Z4
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMULPS    Z3, Z1, Z3
+	VCMPPS    $0x11, Z2, Z1, K1
+	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	JMP     done17
+
 // func avx512Dense4x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Dense4x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS (BX), Z3
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -310,115 +314,159 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z8
-	VBROADCASTSS (DI)(R11*1), Z9
+	VBROADCASTSS (R8)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z0
-	VBROADCASTSS (R8)(R11*1), Z9
+	VBROADCASTSS (R9)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z1
-	VBROADCASTSS (R9)(R11*1), Z9
+	VBROADCASTSS (R10)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z2
-	VBROADCASTSS (R10)(R11*1), Z9
+	VBROADCASTSS (DI)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z3
 	VMOVUPS      64(CX), Z8
-	VBROADCASTSS 4(DI)(R11*1), Z9
+	VBROADCASTSS 4(R8)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z4
-	VBROADCASTSS 4(R8)(R11*1), Z9
+	VBROADCASTSS 4(R9)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z5
-	VBROADCASTSS 4(R9)(R11*1), Z9
+	VBROADCASTSS 4(R10)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z6
-	VBROADCASTSS 4(R10)(R11*1), Z9
+	VBROADCASTSS 4(DI)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z7
 	ADDQ         $+128, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
 	JLT          loop4
 
 skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Z4, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z7, Z3, Z3
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
 	VMOVUPS      (CX), Z8
-	VBROADCASTSS (DI)(R11*1), Z9
+	VBROADCASTSS (R8)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z0
-	VBROADCASTSS (R8)(R11*1), Z9
+	VBROADCASTSS (R9)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z1
-	VBROADCASTSS (R9)(R11*1), Z9
+	VBROADCASTSS (R10)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z2
-	VBROADCASTSS (R10)(R11*1), Z9
+	VBROADCASTSS (DI)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z3
 	ADDQ         $+64, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	VADDPS    Z5, Z1, Z1
-	VADDPS    Z6, Z2, Z2
-	VADDPS    Z7, Z3, Z3
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
-	JMP       done9
+	JMP       done10
 
-else8:
-	VMOVUPS (BX), Z4
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z3, Z3
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Z5
 	VMULPS    Z5, Z0, Z6
@@ -433,81 +481,41 @@ skip7:
 	VMULPS    Z5, Z3, Z5
 	VCMPPS    $0x11, Z4, Z3, K1
 	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z4
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
+	JMP          done15
 
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, K1, (BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	JMP     done17
 
 // func avx512Dense8x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Dense8x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS (BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS (BX), Z7
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
@@ -516,7 +524,6 @@ rows1:
 	VXORPS  X13, X13, X13
 	VXORPS  X14, X14, X14
 	VXORPS  X15, X15, X15
-	MOVQ    productJob_panel+0(AX), BX
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -525,175 +532,231 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R12
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R13
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R14
-	MOVQ segment_start+0(BX), R15
-	CMPQ R15, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R15
+	CMPQ SI, R15
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z16
-	VBROADCASTSS (DI)(R15*1), Z17
+	VBROADCASTSS (R8)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z0
-	VBROADCASTSS (R8)(R15*1), Z17
+	VBROADCASTSS (R9)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z1
-	VBROADCASTSS (R9)(R15*1), Z17
+	VBROADCASTSS (R10)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z2
-	VBROADCASTSS (R10)(R15*1), Z17
+	VBROADCASTSS (R11)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z3
-	VBROADCASTSS (R11)(R15*1), Z17
+	VBROADCASTSS (R12)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z4
-	VBROADCASTSS (R12)(R15*1), Z17
+	VBROADCASTSS (R13)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z5
-	VBROADCASTSS (R13)(R15*1), Z17
+	VBROADCASTSS (R14)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z6
-	VBROADCASTSS (R14)(R15*1), Z17
+	VBROADCASTSS (DI)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z7
 	VMOVUPS      64(CX), Z16
-	VBROADCASTSS 4(DI)(R15*1), Z17
+	VBROADCASTSS 4(R8)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z8
-	VBROADCASTSS 4(R8)(R15*1), Z17
+	VBROADCASTSS 4(R9)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z9
-	VBROADCASTSS 4(R9)(R15*1), Z17
+	VBROADCASTSS 4(R10)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z10
-	VBROADCASTSS 4(R10)(R15*1), Z17
+	VBROADCASTSS 4(R11)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z11
-	VBROADCASTSS 4(R11)(R15*1), Z17
+	VBROADCASTSS 4(R12)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z12
-	VBROADCASTSS 4(R12)(R15*1), Z17
+	VBROADCASTSS 4(R13)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z13
-	VBROADCASTSS 4(R13)(R15*1), Z17
+	VBROADCASTSS 4(R14)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z14
-	VBROADCASTSS 4(R14)(R15*1), Z17
+	VBROADCASTSS 4(DI)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z15
 	ADDQ         $+128, CX
-	ADDQ         $+8, R15
-	CMPQ         R15, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R15
 	JLT          loop4
 
 skip3:
-	CMPQ R15, segment_end+0(BX)
-	JGE  skip5
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
+done6:
+	MOVQ   segment__size+segment_slot+0(BX), SI
+	ADDQ   $+40, BX
+	CMPQ   SI, $+0
+	JGE    loop2
+	VADDPS Z8, Z0, Z0
+	VADDPS Z9, Z1, Z1
+	VADDPS Z10, Z2, Z2
+	VADDPS Z11, Z3, Z3
+	VADDPS Z12, Z4, Z4
+	VADDPS Z13, Z5, Z5
+	VADDPS Z14, Z6, Z6
+	VADDPS Z15, Z7, Z7
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   productJob_residual+0(AX), CX
+	CMPQ   CX, $+0
+	JNE    aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+8, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+7, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
 	VMOVUPS      (CX), Z16
-	VBROADCASTSS (DI)(R15*1), Z17
+	VBROADCASTSS (R8)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z0
-	VBROADCASTSS (R8)(R15*1), Z17
+	VBROADCASTSS (R9)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z1
-	VBROADCASTSS (R9)(R15*1), Z17
+	VBROADCASTSS (R10)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z2
-	VBROADCASTSS (R10)(R15*1), Z17
+	VBROADCASTSS (R11)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z3
-	VBROADCASTSS (R11)(R15*1), Z17
+	VBROADCASTSS (R12)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z4
-	VBROADCASTSS (R12)(R15*1), Z17
+	VBROADCASTSS (R13)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z5
-	VBROADCASTSS (R13)(R15*1), Z17
+	VBROADCASTSS (R14)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z6
-	VBROADCASTSS (R14)(R15*1), Z17
+	VBROADCASTSS (DI)(SI*1), Z17
 	VFMADD231PS  Z17, Z16, Z7
 	ADDQ         $+64, CX
-	ADDQ         $+4, R15
-	CMPQ         R15, segment_end+0(BX)
-	JLT          loop6
+	JMP          done6
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z0, Z0
-	VADDPS    Z9, Z1, Z1
-	VADDPS    Z10, Z2, Z2
-	VADDPS    Z11, Z3, Z3
-	VADDPS    Z12, Z4, Z4
-	VADDPS    Z13, Z5, Z5
-	VADDPS    Z14, Z6, Z6
-	VADDPS    Z15, Z7, Z7
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z4, Z4
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z6, Z6
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
-	JMP       done9
+	JMP       done10
 
-else8:
-	VMOVUPS (BX), Z8
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z4, Z4
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z6, Z6
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
 	VADDPS  Z8, Z7, Z7
 
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X8, X8, X8
 	VMOVUPS   (CX), Z9
 	VMULPS    Z9, Z0, Z10
@@ -720,26 +783,10 @@ skip7:
 	VMULPS    Z9, Z7, Z9
 	VCMPPS    $0x11, Z8, Z7, K1
 	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done12
 
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMAXPS       Z1, Z8, Z1
-	VMAXPS       Z2, Z8, Z2
-	VMAXPS       Z3, Z8, Z3
-	VMAXPS       Z4, Z8, Z4
-	VMAXPS       Z5, Z8, Z5
-	VMAXPS       Z6, Z8, Z6
-	VMAXPS       Z7, Z8, Z7
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z8
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -748,71 +795,34 @@ skip11:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
+	JMP          done15
 
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z5, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z7, K1, (BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z5, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z7, (BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+8, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+7, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, K1, (CX)
+	JMP     done17
 
 // func avx512Paired1x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Paired1x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -822,105 +832,65 @@ rows1:
 
 loop2:
 	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z1
-	VBROADCASTSD (DI)(R8*1), Z2
+	VBROADCASTSD (DI)(SI*1), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	ADDQ         $+64, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
 	JLT          loop4
 
 skip3:
-	CMPQ           R8, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z1
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R8*1), K1, Z2
-	VFMADD231PS    Z2, Z1, Z0
-	ADDQ           $+64, CX
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z0, Z0, Z1
-	VMOVUPS   constants<>+128(SB), Z2
-	VPERMI2PS Z0, Z0, Z2
-	VADDPS    Z2, Z1, Z0
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS.Z (BX), K1, Z1
-	VADDPS    Z1, Z0, Z0
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Y1
-	VADDPS  Z1, Z0, Z0
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z0
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
 
 done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z0, Z2
-	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z0, K1, Z0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z1
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z1
 	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside14
 
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z1
-	VMINPS       Z0, Z1, Z0
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
 	CMPQ    DX, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done13
+	JNE     aside16
+	VMOVUPS Y0, (CX)
 
-else12:
-	VMOVUPS Y0, (BX)
-
-done13:
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -930,15 +900,61 @@ done13:
 	VZEROUPPER
 	RET
 
+aside5:
+	VMOVUPS        (CX), Z1
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z2
+	VFMADD231PS    Z2, Z1, Z0
+	ADDQ           $+64, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y1
+	VADDPS  Z1, Z0, Z0
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done17
+
 // func avx512Paired2x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Paired2x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -947,85 +963,126 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z2
-	VBROADCASTSD (DI)(R9*1), Z3
+	VBROADCASTSD (R8)(SI*1), Z3
 	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSD (R8)(R9*1), Z3
+	VBROADCASTSD (DI)(SI*1), Z3
 	VFMADD231PS  Z3, Z2, Z1
 	ADDQ         $+64, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
 	JLT          loop4
 
 skip3:
-	CMPQ           R9, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R9*1), K1, Z3
-	VFMADD231PS    Z3, Z2, Z0
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R9*1), K1, Z3
-	VFMADD231PS    Z3, Z2, Z1
-	ADDQ           $+64, CX
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z0, Z0, Z2
-	VMOVUPS   constants<>+128(SB), Z3
-	VPERMI2PS Z0, Z0, Z3
-	VADDPS    Z3, Z2, Z0
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z1, Z1, Z2
-	VMOVUPS   constants<>+128(SB), Z3
-	VPERMI2PS Z1, Z1, Z3
-	VADDPS    Z3, Z2, Z1
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z2
-	VADDPS    Z2, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Y2
-	VADDPS  Z2, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y2
-	VADDPS  Z2, Z1, Z1
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFF32X4 $0x4e, Z0, Z0, Z2
+	VSHUFPS    $0x88, Z2, Z0, Z3
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VADDPS     Z0, Z3, Z0
+	VSHUFF32X4 $0x4e, Z1, Z1, Z2
+	VSHUFPS    $0x88, Z2, Z1, Z3
+	VSHUFPS    $0xdd, Z2, Z1, Z1
+	VADDPS     Z1, Z3, Z1
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
 
 done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z2
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z3
+	VFMADD231PS    Z3, Z2, Z0
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z3
+	VFMADD231PS    Z3, Z2, Z1
+	ADDQ           $+64, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y2
+	VADDPS  Z2, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	VADDPS  Z2, Z1, Z1
+
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X2, X2, X2
 	VMOVUPS   (CX), Z3
 	VMULPS    Z3, Z0, Z4
@@ -1034,66 +1091,31 @@ skip6:
 	VMULPS    Z3, Z1, Z3
 	VCMPPS    $0x11, Z2, Z1, K1
 	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done12
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z2
-	VMAXPS       Z0, Z2, Z0
-	VMAXPS       Z1, Z2, Z1
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z2
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
+	JMP          done15
 
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+2, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+1, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	JMP     done17
 
 // func avx512Paired4x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Paired4x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS (BX), Z3
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1102,121 +1124,166 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z4
-	VBROADCASTSD (DI)(R11*1), Z5
+	VBROADCASTSD (R8)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z0
-	VBROADCASTSD (R8)(R11*1), Z5
+	VBROADCASTSD (R9)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSD (R9)(R11*1), Z5
+	VBROADCASTSD (R10)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z2
-	VBROADCASTSD (R10)(R11*1), Z5
+	VBROADCASTSD (DI)(SI*1), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	ADDQ         $+64, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
 	JLT          loop4
 
 skip3:
-	CMPQ           R11, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z4
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R11*1), K1, Z5
-	VFMADD231PS    Z5, Z4, Z0
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R11*1), K1, Z5
-	VFMADD231PS    Z5, Z4, Z1
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R9)(R11*1), K1, Z5
-	VFMADD231PS    Z5, Z4, Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R10)(R11*1), K1, Z5
-	VFMADD231PS    Z5, Z4, Z3
-	ADDQ           $+64, CX
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z0, Z0, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z0, Z0, Z5
-	VADDPS    Z5, Z4, Z0
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z1, Z1, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z1, Z1, Z5
-	VADDPS    Z5, Z4, Z1
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z2, Z2, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z2, Z2, Z5
-	VADDPS    Z5, Z4, Z2
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z3, Z3, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z3, Z3, Z5
-	VADDPS    Z5, Z4, Z3
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Y4
-	VADDPS  Z4, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
-	VADDPS  Z4, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
-	VADDPS  Z4, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y4
-	VADDPS  Z4, Z3, Z3
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFF32X4 $0x4e, Z0, Z0, Z4
+	VSHUFPS    $0x88, Z4, Z0, Z5
+	VSHUFPS    $0xdd, Z4, Z0, Z0
+	VADDPS     Z0, Z5, Z0
+	VSHUFF32X4 $0x4e, Z1, Z1, Z4
+	VSHUFPS    $0x88, Z4, Z1, Z5
+	VSHUFPS    $0xdd, Z4, Z1, Z1
+	VADDPS     Z1, Z5, Z1
+	VSHUFF32X4 $0x4e, Z2, Z2, Z4
+	VSHUFPS    $0x88, Z4, Z2, Z5
+	VSHUFPS    $0xdd, Z4, Z2, Z2
+	VADDPS     Z2, Z5, Z2
+	VSHUFF32X4 $0x4e, Z3, Z3, Z4
+	VSHUFPS    $0x88, Z4, Z3, Z5
+	VSHUFPS    $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z5, Z3
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
 
 done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z4
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z5
+	VFMADD231PS    Z5, Z4, Z0
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z5
+	VFMADD231PS    Z5, Z4, Z1
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z5
+	VFMADD231PS    Z5, Z4, Z2
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z5
+	VFMADD231PS    Z5, Z4, Z3
+	ADDQ           $+64, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y4
+	VADDPS  Z4, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
+	VADDPS  Z4, Z1, Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
+	VADDPS  Z4, Z2, Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y4
+	VADDPS  Z4, Z3, Z3
+
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Z5
 	VMULPS    Z5, Z0, Z6
@@ -1231,82 +1298,41 @@ skip6:
 	VMULPS    Z5, Z3, Z5
 	VCMPPS    $0x11, Z4, Z3, K1
 	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done12
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z4
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
+	JMP          done15
 
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, K1, (BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	JMP     done17
 
 // func avx512Paired8x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Paired8x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS (BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS (BX), Z7
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1315,193 +1341,246 @@ rows1:
 	MOVQ    segment_slot+0(BX), SI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	MOVQ productJob_src+operand_stride+0(AX), DI
 	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R12
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R13
-	ADDQ productJob_src+operand_stride+0(AX), SI
+	ADDQ DI, SI
 	MOVQ (DX)(SI*1), R14
-	MOVQ segment_start+0(BX), R15
-	CMPQ R15, segment_bulk+0(BX)
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R15
+	CMPQ SI, R15
 	JGE  skip3
 
 loop4:
 	VMOVUPS      (CX), Z8
-	VBROADCASTSD (DI)(R15*1), Z9
+	VBROADCASTSD (R8)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z0
-	VBROADCASTSD (R8)(R15*1), Z9
+	VBROADCASTSD (R9)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z1
-	VBROADCASTSD (R9)(R15*1), Z9
+	VBROADCASTSD (R10)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z2
-	VBROADCASTSD (R10)(R15*1), Z9
+	VBROADCASTSD (R11)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z3
-	VBROADCASTSD (R11)(R15*1), Z9
+	VBROADCASTSD (R12)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z4
-	VBROADCASTSD (R12)(R15*1), Z9
+	VBROADCASTSD (R13)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z5
-	VBROADCASTSD (R13)(R15*1), Z9
+	VBROADCASTSD (R14)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z6
-	VBROADCASTSD (R14)(R15*1), Z9
+	VBROADCASTSD (DI)(SI*1), Z9
 	VFMADD231PS  Z9, Z8, Z7
 	ADDQ         $+64, CX
-	ADDQ         $+8, R15
-	CMPQ         R15, segment_bulk+0(BX)
+	ADDQ         $+8, SI
+	CMPQ         SI, R15
 	JLT          loop4
 
 skip3:
-	CMPQ           R15, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z8
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z0
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z1
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R9)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R10)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z3
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R11)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z4
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R12)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R13)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z6
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R14)(R15*1), K1, Z9
-	VFMADD231PS    Z9, Z8, Z7
-	ADDQ           $+64, CX
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
 
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z0, Z0, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z0, Z0, Z9
-	VADDPS    Z9, Z8, Z0
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z1, Z1, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z1, Z1, Z9
-	VADDPS    Z9, Z8, Z1
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z2, Z2, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z2, Z2, Z9
-	VADDPS    Z9, Z8, Z2
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z3, Z3, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z3, Z3, Z9
-	VADDPS    Z9, Z8, Z3
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z4, Z4, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z4, Z4, Z9
-	VADDPS    Z9, Z8, Z4
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z5, Z5, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z5, Z5, Z9
-	VADDPS    Z9, Z8, Z5
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z6, Z6, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z6, Z6, Z9
-	VADDPS    Z9, Z8, Z6
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z7, Z7, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z7, Z7, Z9
-	VADDPS    Z9, Z8, Z7
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z4, Z4
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z6, Z6
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z8
-	VADDPS    Z8, Z7, Z7
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z4, Z4
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z6, Z6
-	ADDQ    CX, BX
-	VMOVUPS (BX), Y8
-	VADDPS  Z8, Z7, Z7
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFF32X4 $0x4e, Z0, Z0, Z8
+	VSHUFPS    $0x88, Z8, Z0, Z9
+	VSHUFPS    $0xdd, Z8, Z0, Z0
+	VADDPS     Z0, Z9, Z0
+	VSHUFF32X4 $0x4e, Z1, Z1, Z8
+	VSHUFPS    $0x88, Z8, Z1, Z9
+	VSHUFPS    $0xdd, Z8, Z1, Z1
+	VADDPS     Z1, Z9, Z1
+	VSHUFF32X4 $0x4e, Z2, Z2, Z8
+	VSHUFPS    $0x88, Z8, Z2, Z9
+	VSHUFPS    $0xdd, Z8, Z2, Z2
+	VADDPS     Z2, Z9, Z2
+	VSHUFF32X4 $0x4e, Z3, Z3, Z8
+	VSHUFPS    $0x88, Z8, Z3, Z9
+	VSHUFPS    $0xdd, Z8, Z3, Z3
+	VADDPS     Z3, Z9, Z3
+	VSHUFF32X4 $0x4e, Z4, Z4, Z8
+	VSHUFPS    $0x88, Z8, Z4, Z9
+	VSHUFPS    $0xdd, Z8, Z4, Z4
+	VADDPS     Z4, Z9, Z4
+	VSHUFF32X4 $0x4e, Z5, Z5, Z8
+	VSHUFPS    $0x88, Z8, Z5, Z9
+	VSHUFPS    $0xdd, Z8, Z5, Z5
+	VADDPS     Z5, Z9, Z5
+	VSHUFF32X4 $0x4e, Z6, Z6, Z8
+	VSHUFPS    $0x88, Z8, Z6, Z9
+	VSHUFPS    $0xdd, Z8, Z6, Z6
+	VADDPS     Z6, Z9, Z6
+	VSHUFF32X4 $0x4e, Z7, Z7, Z8
+	VSHUFPS    $0x88, Z8, Z7, Z9
+	VSHUFPS    $0xdd, Z8, Z7, Z7
+	VADDPS     Z7, Z9, Z7
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
 
 done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y5, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y6, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y7, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+8, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+7, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z8
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z0
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z1
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z2
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R11)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z3
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R12)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z4
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R13)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z5
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R14)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z6
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z9
+	VFMADD231PS    Z9, Z8, Z7
+	ADDQ           $+64, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z1, Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z2, Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z3, Z3
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z5, Z5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y8
+	VADDPS  Z8, Z7, Z7
+
+done10:
+	JMP done8
+
+aside11:
 	VXORPS    X8, X8, X8
 	VMOVUPS   (CX), Z9
 	VMULPS    Z9, Z0, Z10
@@ -1528,26 +1607,10 @@ skip6:
 	VMULPS    Z9, Z7, Z9
 	VCMPPS    $0x11, Z8, Z7, K1
 	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done12
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMAXPS       Z1, Z8, Z1
-	VMAXPS       Z2, Z8, Z2
-	VMAXPS       Z3, Z8, Z3
-	VMAXPS       Z4, Z8, Z4
-	VMAXPS       Z5, Z8, Z5
-	VMAXPS       Z6, Z8, Z6
-	VMAXPS       Z7, Z8, Z7
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z8
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -1556,76 +1619,37 @@ skip10:
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
+	JMP          done15
 
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z5, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z7, K1, (BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Y0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y3, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y4, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y5, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y6, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Y7, (BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+8, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+7, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, K1, (CX)
+	JMP     done17
 
 // func avx512Depthwise1x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Depthwise1x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
 	MOVQ    panel_mask+0(BX), CX
 	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
+	JNE     aside2
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1633,33 +1657,11 @@ rows1:
 	ADDQ    productJob_src+0(AX), DX
 	MOVQ    segment_slot+0(BX), SI
 
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z1
-	VMOVUPS.Z   (DI)(R8*1), K1, Z2
-	VFMADD231PS Z2, Z1, Z0
-	ADDQ        $+64, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
 loop5:
 	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Z1
-	VMOVUPS     (DI)(R8*1), Z2
+	VMOVUPS     (DI)(SI*1), Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ        $+64, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -1668,73 +1670,38 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS.Z (BX), K1, Z1
-	VADDPS    Z1, Z0, Z0
-	JMP       done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Z1
-	VADDPS  Z1, Z0, Z0
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z0, Z2
-	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z0, K1, Z0
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
+done11:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z1
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z1
 	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside13
 
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z1
-	VMINPS       Z0, Z1, Z0
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
 	CMPQ    DX, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done13
+	JNE     aside15
+	VMOVUPS Z0, (CX)
 
-else12:
-	VMOVUPS Z0, (BX)
-
-done13:
+done16:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -1744,22 +1711,80 @@ done13:
 	VZEROUPPER
 	RET
 
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z1
+	VMOVUPS.Z   (R8)(DI*1), K1, Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ        $+64, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z1
+	VADDPS  Z1, Z0, Z0
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done16
+
 // func avx512Depthwise4x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Depthwise4x1(SB), NOSPLIT, $0
 rows1:
 	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS (BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS (BX), Z3
-	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
 	MOVQ    panel_mask+0(BX), CX
 	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
+	JNE     aside2
 	MOVQ    panel_weights+0(BX), CX
 	MOVQ    panel_segments+0(BX), BX
 	MOVQ    productJob_row+0(AX), DX
@@ -1767,57 +1792,24 @@ rows1:
 	ADDQ    productJob_src+0(AX), DX
 	MOVQ    segment_slot+0(BX), SI
 
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z4
-	VMOVUPS.Z   (DI)(R11*1), K1, Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS.Z   (R8)(R11*1), K1, Z5
-	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS.Z   (R9)(R11*1), K1, Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS.Z   (R10)(R11*1), K1, Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+64, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
 loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	MOVQ        productJob_src+operand_stride+0(AX), DI
 	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
+	ADDQ        DI, SI
 	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
 	VMOVUPS     (CX), Z4
-	VMOVUPS     (DI)(R11*1), Z5
+	VMOVUPS     (R8)(SI*1), Z5
 	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     (R8)(R11*1), Z5
+	VMOVUPS     (R9)(SI*1), Z5
 	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     (R9)(R11*1), Z5
+	VMOVUPS     (R10)(SI*1), Z5
 	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     (R10)(R11*1), Z5
+	VMOVUPS     (DI)(SI*1), Z5
 	VFMADD231PS Z5, Z4, Z3
 	ADDQ        $+64, CX
 	MOVQ        segment__size+segment_slot+0(BX), SI
@@ -1826,52 +1818,131 @@ loop5:
 	JGE         loop5
 
 done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z0, Z0
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS.Z (BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-	JMP       done8
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
 
-else7:
-	VMOVUPS (BX), Z4
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R11
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z4
+	VMOVUPS.Z   (R9)(DI*1), K1, Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS.Z   (R10)(DI*1), K1, Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS.Z   (R11)(DI*1), K1, Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS.Z   (R8)(DI*1), K1, Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+64, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z0, Z0
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
 	VADDPS  Z4, Z3, Z3
 
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
+done9:
+	JMP done7
+
+aside10:
 	VXORPS    X4, X4, X4
 	VMOVUPS   (CX), Z5
 	VMULPS    Z5, Z0, Z6
@@ -1886,138 +1957,76 @@ skip6:
 	VMULPS    Z5, Z3, Z5
 	VCMPPS    $0x11, Z4, Z3, K1
 	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done11
 
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z4
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
+	JMP          done14
 
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, K1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, K1, (BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z1, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	JMP     done16
 
 // func avx512Dot1x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Dot1x1(SB), NOSPLIT, $0
 rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
+	MOVQ   panel_weights+0(BX), DX
 	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (DI)(R8*1), Z4
-	VMOVUPS     (CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(DI)(R8*1), Z4
-	VMOVUPS     64(CX), Z5
-	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     128(DI)(R8*1), Z4
-	VMOVUPS     128(CX), Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     192(DI)(R8*1), Z4
-	VMOVUPS     192(CX), Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+256, CX
-	ADDQ        $+256, R8
-	CMPQ        R8, segment_bulk+0(BX)
+	VMOVUPS     (DX), Z2
+	VMOVUPS     (R8)(DI*1), Z3
+	VFMADD231PS Z2, Z3, Z0
+	VMOVUPS     64(DX), Z2
+	VMOVUPS     64(R8)(DI*1), Z3
+	VFMADD231PS Z2, Z3, Z1
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	CMPQ        DI, R9
 	JLT         loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS     (DI)(R8*1), Z4
-	VMOVUPS     (CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	ADDQ        $+64, CX
-	ADDQ        $+64, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ        segment_tail+0(BX), R9
-	CMPQ        R9, $+0
-	JEQ         skip7
-	KMOVW       segment_tail+0(BX), K1
-	VMOVUPS.Z   (DI)(R8*1), K1, Z4
-	VMOVUPS     (CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	ADDQ        $+64, CX
-
-skip7:
-	MOVQ       segment__size+segment_slot+0(BX), SI
+done8:
+	MOVQ       segment__size+segment_slot+0(BX), DI
 	ADDQ       $+40, BX
-	CMPQ       SI, $+0
+	CMPQ       DI, $+0
 	JGE        loop2
 	VADDPS     Z1, Z0, Z0
-	VADDPS     Z3, Z2, Z2
-	VADDPS     Z2, Z0, Z0
 	VSHUFPS    $0x88, Z0, Z0, Z1
 	VSHUFPS    $0xdd, Z0, Z0, Z0
 	VADDPS     Z0, Z1, Z0
@@ -2028,77 +2037,40 @@ skip7:
 	VADDPS     Z1, Z0, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPS     Z1, Z0, Z0
+	VMOVUPS    (CX), Z1
+	VADDPS     Z1, Z0, Z0
 	MOVQ       productJob_panel+0(AX), BX
-	MOVQ       panel_bias+0(BX), BX
-	VMOVUPS    (BX), Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       productJob_residual+0(AX), BX
-	CMPQ       BX, $+0
-	JEQ        skip8
-	MOVQ       productJob_row+0(AX), BX
-	IMULQ      productJob_residual+operand_stride+0(AX), BX
-	ADDQ       productJob_residual+0(AX), BX
-	MOVQ       productJob_residual+operand_stride+0(AX), CX
-	MOVQ       productJob_panel+0(AX), CX
-	ADDQ       panel_offset+0(CX), BX
-	MOVQ       productJob_panel+0(AX), CX
-	MOVQ       panel_mask+0(CX), DX
-	CMPQ       DX, $+0
-	JEQ        else9
-	KMOVW      panel_mask+0(CX), K1
-	VMOVUPS.Z  (BX), K1, Z1
-	VADDPS     Z1, Z0, Z0
-	JMP        done10
-
-else9:
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z0
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside9
 
 done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z0, Z2
-	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z0, K1, Z0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
+done14:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Z1
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Z1
 	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside16
 
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Z1
-	VMINPS       Z0, Z1, Z0
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside18
+	VMOVSS X0, (CX)
 
-skip13:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else14
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done15
-
-else14:
-	VMOVSS X0, (BX)
-
-done15:
+done19:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -2108,8843 +2080,67 @@ done15:
 	VZEROUPPER
 	RET
 
-// func avx512Dense1x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense1x2(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSS (DI)(R8*1), Z2
-	VMOVUPS      (CX), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VMOVUPS      64(CX), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	VBROADCASTSS 4(DI)(R8*1), Z2
-	VMOVUPS      128(CX), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VMOVUPS      192(CX), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         $+256, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R8*1), Z2
-	VMOVUPS      (CX), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VMOVUPS      64(CX), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         $+128, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z2
-	VADDPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z2
-	VADDPS  Z2, Z0, Z0
-	VMOVUPS 64(BX), Z2
-	VADDPS  Z2, Z1, Z1
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X2, X2, X2
-	VMOVUPS   (CX), Z3
-	VMULPS    Z3, Z0, Z3
-	VCMPPS    $0x11, Z2, Z0, K1
-	VBLENDMPS Z3, Z0, K1, Z0
-	VMOVUPS   64(CX), Z3
-	VMULPS    Z3, Z1, Z3
-	VCMPPS    $0x11, Z2, Z1, K1
-	VBLENDMPS Z3, Z1, K1, Z1
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z2
-	VMAXPS       Z0, Z2, Z0
-	VMAXPS       Z1, Z2, Z1
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z2
-	VMINPS       Z0, Z2, Z0
-	VMINPS       Z1, Z2, Z1
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense2x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense2x2(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS 64(BX), Z3
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z4
-	VMOVUPS      64(CX), Z5
-	VBROADCASTSS (DI)(R9*1), Z6
-	VFMADD231PS  Z6, Z4, Z0
-	VFMADD231PS  Z6, Z5, Z1
-	VBROADCASTSS (R8)(R9*1), Z6
-	VFMADD231PS  Z6, Z4, Z2
-	VFMADD231PS  Z6, Z5, Z3
-	VMOVUPS      128(CX), Z4
-	VMOVUPS      192(CX), Z5
-	VBROADCASTSS 4(DI)(R9*1), Z6
-	VFMADD231PS  Z6, Z4, Z0
-	VFMADD231PS  Z6, Z5, Z1
-	VBROADCASTSS 4(R8)(R9*1), Z6
-	VFMADD231PS  Z6, Z4, Z2
-	VFMADD231PS  Z6, Z5, Z3
-	ADDQ         $+256, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z4
-	VMOVUPS      64(CX), Z5
-	VBROADCASTSS (DI)(R9*1), Z6
-	VFMADD231PS  Z6, Z4, Z0
-	VFMADD231PS  Z6, Z5, Z1
-	VBROADCASTSS (R8)(R9*1), Z6
-	VFMADD231PS  Z6, Z4, Z2
-	VFMADD231PS  Z6, Z5, Z3
-	ADDQ         $+128, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z4
-	VADDPS    Z4, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(BX), Z4
-	VADDPS  Z4, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 64(BX), Z4
-	VADDPS  Z4, Z3, Z3
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X4, X4, X4
-	VMOVUPS   (CX), Z5
-	VMULPS    Z5, Z0, Z6
-	VCMPPS    $0x11, Z4, Z0, K1
-	VBLENDMPS Z6, Z0, K1, Z0
-	VMULPS    Z5, Z2, Z5
-	VCMPPS    $0x11, Z4, Z2, K1
-	VBLENDMPS Z5, Z2, K1, Z2
-	VMOVUPS   64(CX), Z5
-	VMULPS    Z5, Z1, Z6
-	VCMPPS    $0x11, Z4, Z1, K1
-	VBLENDMPS Z6, Z1, K1, Z1
-	VMULPS    Z5, Z3, Z5
-	VCMPPS    $0x11, Z4, Z3, K1
-	VBLENDMPS Z5, Z3, K1, Z3
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z1, Z4, Z1
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+2, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+1, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense4x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense4x2(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS 64(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z8
-	VMOVUPS      64(CX), Z9
-	VBROADCASTSS (DI)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z0
-	VFMADD231PS  Z10, Z9, Z1
-	VBROADCASTSS (R8)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z2
-	VFMADD231PS  Z10, Z9, Z3
-	VBROADCASTSS (R9)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z4
-	VFMADD231PS  Z10, Z9, Z5
-	VBROADCASTSS (R10)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z6
-	VFMADD231PS  Z10, Z9, Z7
-	VMOVUPS      128(CX), Z8
-	VMOVUPS      192(CX), Z9
-	VBROADCASTSS 4(DI)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z0
-	VFMADD231PS  Z10, Z9, Z1
-	VBROADCASTSS 4(R8)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z2
-	VFMADD231PS  Z10, Z9, Z3
-	VBROADCASTSS 4(R9)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z4
-	VFMADD231PS  Z10, Z9, Z5
-	VBROADCASTSS 4(R10)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z6
-	VFMADD231PS  Z10, Z9, Z7
-	ADDQ         $+256, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z8
-	VMOVUPS      64(CX), Z9
-	VBROADCASTSS (DI)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z0
-	VFMADD231PS  Z10, Z9, Z1
-	VBROADCASTSS (R8)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z2
-	VFMADD231PS  Z10, Z9, Z3
-	VBROADCASTSS (R9)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z4
-	VFMADD231PS  Z10, Z9, Z5
-	VBROADCASTSS (R10)(R11*1), Z10
-	VFMADD231PS  Z10, Z8, Z6
-	VFMADD231PS  Z10, Z9, Z7
-	ADDQ         $+128, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z7, Z7
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z7, Z7
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Z9
-	VMULPS    Z9, Z0, Z10
-	VCMPPS    $0x11, Z8, Z0, K1
-	VBLENDMPS Z10, Z0, K1, Z0
-	VMULPS    Z9, Z2, Z10
-	VCMPPS    $0x11, Z8, Z2, K1
-	VBLENDMPS Z10, Z2, K1, Z2
-	VMULPS    Z9, Z4, Z10
-	VCMPPS    $0x11, Z8, Z4, K1
-	VBLENDMPS Z10, Z4, K1, Z4
-	VMULPS    Z9, Z6, Z9
-	VCMPPS    $0x11, Z8, Z6, K1
-	VBLENDMPS Z9, Z6, K1, Z6
-	VMOVUPS   64(CX), Z9
-	VMULPS    Z9, Z1, Z10
-	VCMPPS    $0x11, Z8, Z1, K1
-	VBLENDMPS Z10, Z1, K1, Z1
-	VMULPS    Z9, Z3, Z10
-	VCMPPS    $0x11, Z8, Z3, K1
-	VBLENDMPS Z10, Z3, K1, Z3
-	VMULPS    Z9, Z5, Z10
-	VCMPPS    $0x11, Z8, Z5, K1
-	VBLENDMPS Z10, Z5, K1, Z5
-	VMULPS    Z9, Z7, Z9
-	VCMPPS    $0x11, Z8, Z7, K1
-	VBLENDMPS Z9, Z7, K1, Z7
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMAXPS       Z1, Z8, Z1
-	VMAXPS       Z2, Z8, Z2
-	VMAXPS       Z3, Z8, Z3
-	VMAXPS       Z4, Z8, Z4
-	VMAXPS       Z5, Z8, Z5
-	VMAXPS       Z6, Z8, Z6
-	VMAXPS       Z7, Z8, Z7
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z8
-	VMINPS       Z0, Z8, Z0
-	VMINPS       Z1, Z8, Z1
-	VMINPS       Z2, Z8, Z2
-	VMINPS       Z3, Z8, Z3
-	VMINPS       Z4, Z8, Z4
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, K1, 64(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense8x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense8x2(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS 64(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS (BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS (BX), Z10
-	VMOVUPS 64(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS (BX), Z14
-	VMOVUPS 64(BX), Z15
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R12
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R13
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R14
-	MOVQ segment_start+0(BX), R15
-	CMPQ R15, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z16
-	VMOVUPS      64(CX), Z17
-	VBROADCASTSS (DI)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z0
-	VFMADD231PS  Z18, Z17, Z1
-	VBROADCASTSS (R8)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z2
-	VFMADD231PS  Z18, Z17, Z3
-	VBROADCASTSS (R9)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z4
-	VFMADD231PS  Z18, Z17, Z5
-	VBROADCASTSS (R10)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z6
-	VFMADD231PS  Z18, Z17, Z7
-	VBROADCASTSS (R11)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z8
-	VFMADD231PS  Z18, Z17, Z9
-	VBROADCASTSS (R12)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z10
-	VFMADD231PS  Z18, Z17, Z11
-	VBROADCASTSS (R13)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z12
-	VFMADD231PS  Z18, Z17, Z13
-	VBROADCASTSS (R14)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z14
-	VFMADD231PS  Z18, Z17, Z15
-	VMOVUPS      128(CX), Z16
-	VMOVUPS      192(CX), Z17
-	VBROADCASTSS 4(DI)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z0
-	VFMADD231PS  Z18, Z17, Z1
-	VBROADCASTSS 4(R8)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z2
-	VFMADD231PS  Z18, Z17, Z3
-	VBROADCASTSS 4(R9)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z4
-	VFMADD231PS  Z18, Z17, Z5
-	VBROADCASTSS 4(R10)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z6
-	VFMADD231PS  Z18, Z17, Z7
-	VBROADCASTSS 4(R11)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z8
-	VFMADD231PS  Z18, Z17, Z9
-	VBROADCASTSS 4(R12)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z10
-	VFMADD231PS  Z18, Z17, Z11
-	VBROADCASTSS 4(R13)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z12
-	VFMADD231PS  Z18, Z17, Z13
-	VBROADCASTSS 4(R14)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z14
-	VFMADD231PS  Z18, Z17, Z15
-	ADDQ         $+256, CX
-	ADDQ         $+8, R15
-	CMPQ         R15, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R15, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z16
-	VMOVUPS      64(CX), Z17
-	VBROADCASTSS (DI)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z0
-	VFMADD231PS  Z18, Z17, Z1
-	VBROADCASTSS (R8)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z2
-	VFMADD231PS  Z18, Z17, Z3
-	VBROADCASTSS (R9)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z4
-	VFMADD231PS  Z18, Z17, Z5
-	VBROADCASTSS (R10)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z6
-	VFMADD231PS  Z18, Z17, Z7
-	VBROADCASTSS (R11)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z8
-	VFMADD231PS  Z18, Z17, Z9
-	VBROADCASTSS (R12)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z10
-	VFMADD231PS  Z18, Z17, Z11
-	VBROADCASTSS (R13)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z12
-	VFMADD231PS  Z18, Z17, Z13
-	VBROADCASTSS (R14)(R15*1), Z18
-	VFMADD231PS  Z18, Z16, Z14
-	VFMADD231PS  Z18, Z17, Z15
-	ADDQ         $+128, CX
-	ADDQ         $+4, R15
-	CMPQ         R15, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z9, Z9
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z13, Z13
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z15, Z15
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z0, Z0
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z2, Z2
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z4, Z4
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z6, Z6
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z8, Z8
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z9, Z9
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z10, Z10
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z13, Z13
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z14, Z14
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z15, Z15
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X16, X16, X16
-	VMOVUPS   (CX), Z17
-	VMULPS    Z17, Z0, Z18
-	VCMPPS    $0x11, Z16, Z0, K1
-	VBLENDMPS Z18, Z0, K1, Z0
-	VMULPS    Z17, Z2, Z18
-	VCMPPS    $0x11, Z16, Z2, K1
-	VBLENDMPS Z18, Z2, K1, Z2
-	VMULPS    Z17, Z4, Z18
-	VCMPPS    $0x11, Z16, Z4, K1
-	VBLENDMPS Z18, Z4, K1, Z4
-	VMULPS    Z17, Z6, Z18
-	VCMPPS    $0x11, Z16, Z6, K1
-	VBLENDMPS Z18, Z6, K1, Z6
-	VMULPS    Z17, Z8, Z18
-	VCMPPS    $0x11, Z16, Z8, K1
-	VBLENDMPS Z18, Z8, K1, Z8
-	VMULPS    Z17, Z10, Z18
-	VCMPPS    $0x11, Z16, Z10, K1
-	VBLENDMPS Z18, Z10, K1, Z10
-	VMULPS    Z17, Z12, Z18
-	VCMPPS    $0x11, Z16, Z12, K1
-	VBLENDMPS Z18, Z12, K1, Z12
-	VMULPS    Z17, Z14, Z17
-	VCMPPS    $0x11, Z16, Z14, K1
-	VBLENDMPS Z17, Z14, K1, Z14
-	VMOVUPS   64(CX), Z17
-	VMULPS    Z17, Z1, Z18
-	VCMPPS    $0x11, Z16, Z1, K1
-	VBLENDMPS Z18, Z1, K1, Z1
-	VMULPS    Z17, Z3, Z18
-	VCMPPS    $0x11, Z16, Z3, K1
-	VBLENDMPS Z18, Z3, K1, Z3
-	VMULPS    Z17, Z5, Z18
-	VCMPPS    $0x11, Z16, Z5, K1
-	VBLENDMPS Z18, Z5, K1, Z5
-	VMULPS    Z17, Z7, Z18
-	VCMPPS    $0x11, Z16, Z7, K1
-	VBLENDMPS Z18, Z7, K1, Z7
-	VMULPS    Z17, Z9, Z18
-	VCMPPS    $0x11, Z16, Z9, K1
-	VBLENDMPS Z18, Z9, K1, Z9
-	VMULPS    Z17, Z11, Z18
-	VCMPPS    $0x11, Z16, Z11, K1
-	VBLENDMPS Z18, Z11, K1, Z11
-	VMULPS    Z17, Z13, Z18
-	VCMPPS    $0x11, Z16, Z13, K1
-	VBLENDMPS Z18, Z13, K1, Z13
-	VMULPS    Z17, Z15, Z17
-	VCMPPS    $0x11, Z16, Z15, K1
-	VBLENDMPS Z17, Z15, K1, Z15
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z16
-	VMAXPS       Z0, Z16, Z0
-	VMAXPS       Z1, Z16, Z1
-	VMAXPS       Z2, Z16, Z2
-	VMAXPS       Z3, Z16, Z3
-	VMAXPS       Z4, Z16, Z4
-	VMAXPS       Z5, Z16, Z5
-	VMAXPS       Z6, Z16, Z6
-	VMAXPS       Z7, Z16, Z7
-	VMAXPS       Z8, Z16, Z8
-	VMAXPS       Z9, Z16, Z9
-	VMAXPS       Z10, Z16, Z10
-	VMAXPS       Z11, Z16, Z11
-	VMAXPS       Z12, Z16, Z12
-	VMAXPS       Z13, Z16, Z13
-	VMAXPS       Z14, Z16, Z14
-	VMAXPS       Z15, Z16, Z15
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z16
-	VMINPS       Z0, Z16, Z0
-	VMINPS       Z1, Z16, Z1
-	VMINPS       Z2, Z16, Z2
-	VMINPS       Z3, Z16, Z3
-	VMINPS       Z4, Z16, Z4
-	VMINPS       Z5, Z16, Z5
-	VMINPS       Z6, Z16, Z6
-	VMINPS       Z7, Z16, Z7
-	VMINPS       Z8, Z16, Z8
-	VMINPS       Z9, Z16, Z9
-	VMINPS       Z10, Z16, Z10
-	VMINPS       Z11, Z16, Z11
-	VMINPS       Z12, Z16, Z12
-	VMINPS       Z13, Z16, Z13
-	VMINPS       Z14, Z16, Z14
-	VMINPS       Z15, Z16, Z15
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, K1, 64(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, 64(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+8, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+7, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Depthwise1x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Depthwise1x2(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_mask+0(BX), CX
-	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z2
-	VMOVUPS     (DI)(R8*1), Z3
-	VFMADD231PS Z3, Z2, Z0
-	VMOVUPS     64(CX), Z2
-	VMOVUPS.Z   64(DI)(R8*1), K1, Z3
-	VFMADD231PS Z3, Z2, Z1
-	ADDQ        $+128, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
-loop5:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z2
-	VMOVUPS     (DI)(R8*1), Z3
-	VFMADD231PS Z3, Z2, Z0
-	VMOVUPS     64(CX), Z2
-	VMOVUPS     64(DI)(R8*1), Z3
-	VFMADD231PS Z3, Z2, Z1
-	ADDQ        $+128, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop5
-
-done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z2
-	VADDPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z2
-	VADDPS  Z2, Z0, Z0
-	VMOVUPS 64(BX), Z2
-	VADDPS  Z2, Z1, Z1
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X2, X2, X2
-	VMOVUPS   (CX), Z3
-	VMULPS    Z3, Z0, Z3
-	VCMPPS    $0x11, Z2, Z0, K1
-	VBLENDMPS Z3, Z0, K1, Z0
-	VMOVUPS   64(CX), Z3
-	VMULPS    Z3, Z1, Z3
-	VCMPPS    $0x11, Z2, Z1, K1
-	VBLENDMPS Z3, Z1, K1, Z1
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z2
-	VMAXPS       Z0, Z2, Z0
-	VMAXPS       Z1, Z2, Z1
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z2
-	VMINPS       Z0, Z2, Z0
-	VMINPS       Z1, Z2, Z1
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Depthwise4x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Depthwise4x2(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS (BX), Z2
-	VMOVUPS 64(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_mask+0(BX), CX
-	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z8
-	VMOVUPS     (DI)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     (R8)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     (R9)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     (R10)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z6
-	VMOVUPS     64(CX), Z8
-	VMOVUPS.Z   64(DI)(R11*1), K1, Z9
-	VFMADD231PS Z9, Z8, Z1
-	VMOVUPS.Z   64(R8)(R11*1), K1, Z9
-	VFMADD231PS Z9, Z8, Z3
-	VMOVUPS.Z   64(R9)(R11*1), K1, Z9
-	VFMADD231PS Z9, Z8, Z5
-	VMOVUPS.Z   64(R10)(R11*1), K1, Z9
-	VFMADD231PS Z9, Z8, Z7
-	ADDQ        $+128, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
-loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z8
-	VMOVUPS     (DI)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     (R8)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     (R9)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     (R10)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z6
-	VMOVUPS     64(CX), Z8
-	VMOVUPS     64(DI)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z1
-	VMOVUPS     64(R8)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z3
-	VMOVUPS     64(R9)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z5
-	VMOVUPS     64(R10)(R11*1), Z9
-	VFMADD231PS Z9, Z8, Z7
-	ADDQ        $+128, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop5
-
-done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z7, Z7
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z7, Z7
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Z9
-	VMULPS    Z9, Z0, Z10
-	VCMPPS    $0x11, Z8, Z0, K1
-	VBLENDMPS Z10, Z0, K1, Z0
-	VMULPS    Z9, Z2, Z10
-	VCMPPS    $0x11, Z8, Z2, K1
-	VBLENDMPS Z10, Z2, K1, Z2
-	VMULPS    Z9, Z4, Z10
-	VCMPPS    $0x11, Z8, Z4, K1
-	VBLENDMPS Z10, Z4, K1, Z4
-	VMULPS    Z9, Z6, Z9
-	VCMPPS    $0x11, Z8, Z6, K1
-	VBLENDMPS Z9, Z6, K1, Z6
-	VMOVUPS   64(CX), Z9
-	VMULPS    Z9, Z1, Z10
-	VCMPPS    $0x11, Z8, Z1, K1
-	VBLENDMPS Z10, Z1, K1, Z1
-	VMULPS    Z9, Z3, Z10
-	VCMPPS    $0x11, Z8, Z3, K1
-	VBLENDMPS Z10, Z3, K1, Z3
-	VMULPS    Z9, Z5, Z10
-	VCMPPS    $0x11, Z8, Z5, K1
-	VBLENDMPS Z10, Z5, K1, Z5
-	VMULPS    Z9, Z7, Z9
-	VCMPPS    $0x11, Z8, Z7, K1
-	VBLENDMPS Z9, Z7, K1, Z7
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMAXPS       Z1, Z8, Z1
-	VMAXPS       Z2, Z8, Z2
-	VMAXPS       Z3, Z8, Z3
-	VMAXPS       Z4, Z8, Z4
-	VMAXPS       Z5, Z8, Z5
-	VMAXPS       Z6, Z8, Z6
-	VMAXPS       Z7, Z8, Z7
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z8
-	VMINPS       Z0, Z8, Z0
-	VMINPS       Z1, Z8, Z1
-	VMINPS       Z2, Z8, Z2
-	VMINPS       Z3, Z8, Z3
-	VMINPS       Z4, Z8, Z4
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dot1x2()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dot1x2(SB), NOSPLIT, $0
-rows1:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
-	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS     (DI)(R8*1), Z4
-	VMOVUPS     (CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(CX), Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     64(DI)(R8*1), Z4
-	VMOVUPS     128(CX), Z5
-	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     192(CX), Z5
-	VFMADD231PS Z5, Z4, Z3
-	VMOVUPS     128(DI)(R8*1), Z4
-	VMOVUPS     256(CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     320(CX), Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     192(DI)(R8*1), Z4
-	VMOVUPS     384(CX), Z5
-	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     448(CX), Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+512, CX
-	ADDQ        $+256, R8
-	CMPQ        R8, segment_bulk+0(BX)
-	JLT         loop4
-
-skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS     (DI)(R8*1), Z4
-	VMOVUPS     (CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(CX), Z5
-	VFMADD231PS Z5, Z4, Z2
-	ADDQ        $+128, CX
-	ADDQ        $+64, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
-
-skip5:
-	MOVQ        segment_tail+0(BX), R9
-	CMPQ        R9, $+0
-	JEQ         skip7
+aside5:
+	VMOVUPS     (DX), Z2
+	VMOVUPS     (R8)(DI*1), Z3
+	VFMADD231PS Z2, Z3, Z0
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	JMP         done6
+
+aside7:
 	KMOVW       segment_tail+0(BX), K1
-	VMOVUPS.Z   (DI)(R8*1), K1, Z4
-	VMOVUPS     (CX), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(CX), Z5
-	VFMADD231PS Z5, Z4, Z2
-	ADDQ        $+128, CX
+	VMOVUPS     (DX), Z2
+	VMOVUPS.Z   (R8)(DI*1), K1, Z3
+	VFMADD231PS Z2, Z3, Z0
+	ADDQ        $+64, DX
+	JMP         done8
 
-skip7:
-	MOVQ       segment__size+segment_slot+0(BX), SI
-	ADDQ       $+40, BX
-	CMPQ       SI, $+0
-	JGE        loop2
-	VADDPS     Z1, Z0, Z0
-	VADDPS     Z3, Z2, Z2
-	VSHUFPS    $0x88, Z2, Z0, Z1
-	VSHUFPS    $0xdd, Z2, Z0, Z0
-	VADDPS     Z0, Z1, Z0
-	VSHUFPS    $0x88, Z0, Z0, Z1
-	VSHUFPS    $0xdd, Z0, Z0, Z0
-	VADDPS     Z0, Z1, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       productJob_panel+0(AX), BX
-	MOVQ       panel_bias+0(BX), BX
-	VMOVUPS    (BX), Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       productJob_residual+0(AX), BX
-	CMPQ       BX, $+0
-	JEQ        skip8
-	MOVQ       productJob_row+0(AX), BX
-	IMULQ      productJob_residual+operand_stride+0(AX), BX
-	ADDQ       productJob_residual+0(AX), BX
-	MOVQ       productJob_residual+operand_stride+0(AX), CX
-	MOVQ       productJob_panel+0(AX), CX
-	ADDQ       panel_offset+0(CX), BX
-	MOVQ       productJob_panel+0(AX), CX
-	MOVQ       panel_mask+0(CX), DX
-	CMPQ       DX, $+0
-	JEQ        else9
-	KMOVW      panel_mask+0(CX), K1
-	VMOVUPS.Z  (BX), K1, Z1
-	VADDPS     Z1, Z0, Z0
-	JMP        done10
+aside11:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done12
 
-else9:
-	VMOVUPS (BX), X1
-	VADDPS  Z1, Z0, Z0
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside11
+	VMOVSS (CX), X1
+	VADDPS Z1, Z0, Z0
 
-done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
+done12:
+	JMP done10
+
+aside13:
 	VXORPS    X1, X1, X1
 	VMOVUPS   (CX), Z2
 	VMULPS    Z2, Z0, Z2
 	VCMPPS    $0x11, Z1, Z0, K1
 	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done14
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Z1
-	VMAXPS       Z0, Z1, Z0
-
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Z1
+aside16:
+	VBROADCASTSS panel_high+0(BX), Z1
 	VMINPS       Z0, Z1, Z0
+	JMP          done17
 
-skip13:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else14
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done15
-
-else14:
-	VMOVUPS X0, (BX)
-
-done15:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense1x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense1x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSS (DI)(R8*1), Z3
-	VMOVUPS      (CX), Z4
-	VFMADD231PS  Z3, Z4, Z0
-	VMOVUPS      64(CX), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VMOVUPS      128(CX), Z4
-	VFMADD231PS  Z3, Z4, Z2
-	VBROADCASTSS 4(DI)(R8*1), Z3
-	VMOVUPS      192(CX), Z4
-	VFMADD231PS  Z3, Z4, Z0
-	VMOVUPS      256(CX), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VMOVUPS      320(CX), Z4
-	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         $+384, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R8*1), Z3
-	VMOVUPS      (CX), Z4
-	VFMADD231PS  Z3, Z4, Z0
-	VMOVUPS      64(CX), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VMOVUPS      128(CX), Z4
-	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         $+192, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z3
-	VADDPS    Z3, Z0, Z0
-	VMOVUPS   64(BX), Z3
-	VADDPS    Z3, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z3
-	VADDPS    Z3, Z2, Z2
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z3
-	VADDPS  Z3, Z0, Z0
-	VMOVUPS 64(BX), Z3
-	VADDPS  Z3, Z1, Z1
-	VMOVUPS 128(BX), Z3
-	VADDPS  Z3, Z2, Z2
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X3, X3, X3
-	VMOVUPS   (CX), Z4
-	VMULPS    Z4, Z0, Z4
-	VCMPPS    $0x11, Z3, Z0, K1
-	VBLENDMPS Z4, Z0, K1, Z0
-	VMOVUPS   64(CX), Z4
-	VMULPS    Z4, Z1, Z4
-	VCMPPS    $0x11, Z3, Z1, K1
-	VBLENDMPS Z4, Z1, K1, Z1
-	VMOVUPS   128(CX), Z4
-	VMULPS    Z4, Z2, Z4
-	VCMPPS    $0x11, Z3, Z2, K1
-	VBLENDMPS Z4, Z2, K1, Z2
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z3
-	VMAXPS       Z0, Z3, Z0
-	VMAXPS       Z1, Z3, Z1
-	VMAXPS       Z2, Z3, Z2
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z3
-	VMINPS       Z0, Z3, Z0
-	VMINPS       Z1, Z3, Z1
-	VMINPS       Z2, Z3, Z2
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense2x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense2x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSS (DI)(R9*1), Z6
-	VBROADCASTSS (R8)(R9*1), Z7
-	VMOVUPS      (CX), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z3
-	VMOVUPS      64(CX), Z8
-	VFMADD231PS  Z6, Z8, Z1
-	VFMADD231PS  Z7, Z8, Z4
-	VMOVUPS      128(CX), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z5
-	VBROADCASTSS 4(DI)(R9*1), Z6
-	VBROADCASTSS 4(R8)(R9*1), Z7
-	VMOVUPS      192(CX), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z3
-	VMOVUPS      256(CX), Z8
-	VFMADD231PS  Z6, Z8, Z1
-	VFMADD231PS  Z7, Z8, Z4
-	VMOVUPS      320(CX), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         $+384, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R9*1), Z6
-	VBROADCASTSS (R8)(R9*1), Z7
-	VMOVUPS      (CX), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z3
-	VMOVUPS      64(CX), Z8
-	VFMADD231PS  Z6, Z8, Z1
-	VFMADD231PS  Z7, Z8, Z4
-	VMOVUPS      128(CX), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         $+192, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z6
-	VADDPS    Z6, Z0, Z0
-	VMOVUPS   64(BX), Z6
-	VADDPS    Z6, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z6
-	VADDPS    Z6, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z6
-	VADDPS    Z6, Z3, Z3
-	VMOVUPS   64(BX), Z6
-	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z6
-	VADDPS    Z6, Z5, Z5
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z6
-	VADDPS  Z6, Z0, Z0
-	VMOVUPS 64(BX), Z6
-	VADDPS  Z6, Z1, Z1
-	VMOVUPS 128(BX), Z6
-	VADDPS  Z6, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z6
-	VADDPS  Z6, Z3, Z3
-	VMOVUPS 64(BX), Z6
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS 128(BX), Z6
-	VADDPS  Z6, Z5, Z5
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X6, X6, X6
-	VMOVUPS   (CX), Z7
-	VMULPS    Z7, Z0, Z8
-	VCMPPS    $0x11, Z6, Z0, K1
-	VBLENDMPS Z8, Z0, K1, Z0
-	VMULPS    Z7, Z3, Z7
-	VCMPPS    $0x11, Z6, Z3, K1
-	VBLENDMPS Z7, Z3, K1, Z3
-	VMOVUPS   64(CX), Z7
-	VMULPS    Z7, Z1, Z8
-	VCMPPS    $0x11, Z6, Z1, K1
-	VBLENDMPS Z8, Z1, K1, Z1
-	VMULPS    Z7, Z4, Z7
-	VCMPPS    $0x11, Z6, Z4, K1
-	VBLENDMPS Z7, Z4, K1, Z4
-	VMOVUPS   128(CX), Z7
-	VMULPS    Z7, Z2, Z8
-	VCMPPS    $0x11, Z6, Z2, K1
-	VBLENDMPS Z8, Z2, K1, Z2
-	VMULPS    Z7, Z5, Z7
-	VCMPPS    $0x11, Z6, Z5, K1
-	VBLENDMPS Z7, Z5, K1, Z5
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z1, Z6, Z1
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z1, Z6, Z1
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, K1, 128(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+2, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+1, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense3x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense3x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	MOVQ segment_start+0(BX), R10
-	CMPQ R10, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z9
-	VMOVUPS      64(CX), Z10
-	VMOVUPS      128(CX), Z11
-	VBROADCASTSS (DI)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z0
-	VFMADD231PS  Z12, Z10, Z1
-	VFMADD231PS  Z12, Z11, Z2
-	VBROADCASTSS (R8)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z3
-	VFMADD231PS  Z12, Z10, Z4
-	VFMADD231PS  Z12, Z11, Z5
-	VBROADCASTSS (R9)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z6
-	VFMADD231PS  Z12, Z10, Z7
-	VFMADD231PS  Z12, Z11, Z8
-	VMOVUPS      192(CX), Z9
-	VMOVUPS      256(CX), Z10
-	VMOVUPS      320(CX), Z11
-	VBROADCASTSS 4(DI)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z0
-	VFMADD231PS  Z12, Z10, Z1
-	VFMADD231PS  Z12, Z11, Z2
-	VBROADCASTSS 4(R8)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z3
-	VFMADD231PS  Z12, Z10, Z4
-	VFMADD231PS  Z12, Z11, Z5
-	VBROADCASTSS 4(R9)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z6
-	VFMADD231PS  Z12, Z10, Z7
-	VFMADD231PS  Z12, Z11, Z8
-	ADDQ         $+384, CX
-	ADDQ         $+8, R10
-	CMPQ         R10, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R10, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z9
-	VMOVUPS      64(CX), Z10
-	VMOVUPS      128(CX), Z11
-	VBROADCASTSS (DI)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z0
-	VFMADD231PS  Z12, Z10, Z1
-	VFMADD231PS  Z12, Z11, Z2
-	VBROADCASTSS (R8)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z3
-	VFMADD231PS  Z12, Z10, Z4
-	VFMADD231PS  Z12, Z11, Z5
-	VBROADCASTSS (R9)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z6
-	VFMADD231PS  Z12, Z10, Z7
-	VFMADD231PS  Z12, Z11, Z8
-	ADDQ         $+192, CX
-	ADDQ         $+4, R10
-	CMPQ         R10, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z9
-	VADDPS    Z9, Z0, Z0
-	VMOVUPS   64(BX), Z9
-	VADDPS    Z9, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z9
-	VADDPS    Z9, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z9
-	VADDPS    Z9, Z3, Z3
-	VMOVUPS   64(BX), Z9
-	VADDPS    Z9, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z9
-	VADDPS    Z9, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z9
-	VADDPS    Z9, Z6, Z6
-	VMOVUPS   64(BX), Z9
-	VADDPS    Z9, Z7, Z7
-	VMOVUPS.Z 128(BX), K1, Z9
-	VADDPS    Z9, Z8, Z8
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z9
-	VADDPS  Z9, Z0, Z0
-	VMOVUPS 64(BX), Z9
-	VADDPS  Z9, Z1, Z1
-	VMOVUPS 128(BX), Z9
-	VADDPS  Z9, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z9
-	VADDPS  Z9, Z3, Z3
-	VMOVUPS 64(BX), Z9
-	VADDPS  Z9, Z4, Z4
-	VMOVUPS 128(BX), Z9
-	VADDPS  Z9, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z9
-	VADDPS  Z9, Z6, Z6
-	VMOVUPS 64(BX), Z9
-	VADDPS  Z9, Z7, Z7
-	VMOVUPS 128(BX), Z9
-	VADDPS  Z9, Z8, Z8
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X9, X9, X9
-	VMOVUPS   (CX), Z10
-	VMULPS    Z10, Z0, Z11
-	VCMPPS    $0x11, Z9, Z0, K1
-	VBLENDMPS Z11, Z0, K1, Z0
-	VMULPS    Z10, Z3, Z11
-	VCMPPS    $0x11, Z9, Z3, K1
-	VBLENDMPS Z11, Z3, K1, Z3
-	VMULPS    Z10, Z6, Z10
-	VCMPPS    $0x11, Z9, Z6, K1
-	VBLENDMPS Z10, Z6, K1, Z6
-	VMOVUPS   64(CX), Z10
-	VMULPS    Z10, Z1, Z11
-	VCMPPS    $0x11, Z9, Z1, K1
-	VBLENDMPS Z11, Z1, K1, Z1
-	VMULPS    Z10, Z4, Z11
-	VCMPPS    $0x11, Z9, Z4, K1
-	VBLENDMPS Z11, Z4, K1, Z4
-	VMULPS    Z10, Z7, Z10
-	VCMPPS    $0x11, Z9, Z7, K1
-	VBLENDMPS Z10, Z7, K1, Z7
-	VMOVUPS   128(CX), Z10
-	VMULPS    Z10, Z2, Z11
-	VCMPPS    $0x11, Z9, Z2, K1
-	VBLENDMPS Z11, Z2, K1, Z2
-	VMULPS    Z10, Z5, Z11
-	VCMPPS    $0x11, Z9, Z5, K1
-	VBLENDMPS Z11, Z5, K1, Z5
-	VMULPS    Z10, Z8, Z10
-	VCMPPS    $0x11, Z9, Z8, K1
-	VBLENDMPS Z10, Z8, K1, Z8
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z9
-	VMAXPS       Z0, Z9, Z0
-	VMAXPS       Z1, Z9, Z1
-	VMAXPS       Z2, Z9, Z2
-	VMAXPS       Z3, Z9, Z3
-	VMAXPS       Z4, Z9, Z4
-	VMAXPS       Z5, Z9, Z5
-	VMAXPS       Z6, Z9, Z6
-	VMAXPS       Z7, Z9, Z7
-	VMAXPS       Z8, Z9, Z8
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z9
-	VMINPS       Z0, Z9, Z0
-	VMINPS       Z1, Z9, Z1
-	VMINPS       Z2, Z9, Z2
-	VMINPS       Z3, Z9, Z3
-	VMINPS       Z4, Z9, Z4
-	VMINPS       Z5, Z9, Z5
-	VMINPS       Z6, Z9, Z6
-	VMINPS       Z7, Z9, Z7
-	VMINPS       Z8, Z9, Z8
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, K1, 128(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+3, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+2, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense4x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense4x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z12
-	VMOVUPS      64(CX), Z13
-	VMOVUPS      128(CX), Z14
-	VBROADCASTSS (DI)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z1
-	VFMADD231PS  Z15, Z14, Z2
-	VBROADCASTSS (R8)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z5
-	VBROADCASTSS (R9)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z6
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z8
-	VBROADCASTSS (R10)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z9
-	VFMADD231PS  Z15, Z13, Z10
-	VFMADD231PS  Z15, Z14, Z11
-	VMOVUPS      192(CX), Z12
-	VMOVUPS      256(CX), Z13
-	VMOVUPS      320(CX), Z14
-	VBROADCASTSS 4(DI)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z1
-	VFMADD231PS  Z15, Z14, Z2
-	VBROADCASTSS 4(R8)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z5
-	VBROADCASTSS 4(R9)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z6
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z8
-	VBROADCASTSS 4(R10)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z9
-	VFMADD231PS  Z15, Z13, Z10
-	VFMADD231PS  Z15, Z14, Z11
-	ADDQ         $+384, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z12
-	VMOVUPS      64(CX), Z13
-	VMOVUPS      128(CX), Z14
-	VBROADCASTSS (DI)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z1
-	VFMADD231PS  Z15, Z14, Z2
-	VBROADCASTSS (R8)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z5
-	VBROADCASTSS (R9)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z6
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z8
-	VBROADCASTSS (R10)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z9
-	VFMADD231PS  Z15, Z13, Z10
-	VFMADD231PS  Z15, Z14, Z11
-	ADDQ         $+192, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z0, Z0
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z3, Z3
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z7, Z7
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z8, Z8
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z9, Z9
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z0, Z0
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z1, Z1
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z3, Z3
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z4, Z4
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z6, Z6
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z7, Z7
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z8, Z8
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z9, Z9
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z10, Z10
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z11, Z11
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Z13
-	VMULPS    Z13, Z0, Z14
-	VCMPPS    $0x11, Z12, Z0, K1
-	VBLENDMPS Z14, Z0, K1, Z0
-	VMULPS    Z13, Z3, Z14
-	VCMPPS    $0x11, Z12, Z3, K1
-	VBLENDMPS Z14, Z3, K1, Z3
-	VMULPS    Z13, Z6, Z14
-	VCMPPS    $0x11, Z12, Z6, K1
-	VBLENDMPS Z14, Z6, K1, Z6
-	VMULPS    Z13, Z9, Z13
-	VCMPPS    $0x11, Z12, Z9, K1
-	VBLENDMPS Z13, Z9, K1, Z9
-	VMOVUPS   64(CX), Z13
-	VMULPS    Z13, Z1, Z14
-	VCMPPS    $0x11, Z12, Z1, K1
-	VBLENDMPS Z14, Z1, K1, Z1
-	VMULPS    Z13, Z4, Z14
-	VCMPPS    $0x11, Z12, Z4, K1
-	VBLENDMPS Z14, Z4, K1, Z4
-	VMULPS    Z13, Z7, Z14
-	VCMPPS    $0x11, Z12, Z7, K1
-	VBLENDMPS Z14, Z7, K1, Z7
-	VMULPS    Z13, Z10, Z13
-	VCMPPS    $0x11, Z12, Z10, K1
-	VBLENDMPS Z13, Z10, K1, Z10
-	VMOVUPS   128(CX), Z13
-	VMULPS    Z13, Z2, Z14
-	VCMPPS    $0x11, Z12, Z2, K1
-	VBLENDMPS Z14, Z2, K1, Z2
-	VMULPS    Z13, Z5, Z14
-	VCMPPS    $0x11, Z12, Z5, K1
-	VBLENDMPS Z14, Z5, K1, Z5
-	VMULPS    Z13, Z8, Z14
-	VCMPPS    $0x11, Z12, Z8, K1
-	VBLENDMPS Z14, Z8, K1, Z8
-	VMULPS    Z13, Z11, Z13
-	VCMPPS    $0x11, Z12, Z11, K1
-	VBLENDMPS Z13, Z11, K1, Z11
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z12
-	VMAXPS       Z0, Z12, Z0
-	VMAXPS       Z1, Z12, Z1
-	VMAXPS       Z2, Z12, Z2
-	VMAXPS       Z3, Z12, Z3
-	VMAXPS       Z4, Z12, Z4
-	VMAXPS       Z5, Z12, Z5
-	VMAXPS       Z6, Z12, Z6
-	VMAXPS       Z7, Z12, Z7
-	VMAXPS       Z8, Z12, Z8
-	VMAXPS       Z9, Z12, Z9
-	VMAXPS       Z10, Z12, Z10
-	VMAXPS       Z11, Z12, Z11
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z12
-	VMINPS       Z0, Z12, Z0
-	VMINPS       Z1, Z12, Z1
-	VMINPS       Z2, Z12, Z2
-	VMINPS       Z3, Z12, Z3
-	VMINPS       Z4, Z12, Z4
-	VMINPS       Z5, Z12, Z5
-	VMINPS       Z6, Z12, Z6
-	VMINPS       Z7, Z12, Z7
-	VMINPS       Z8, Z12, Z8
-	VMINPS       Z9, Z12, Z9
-	VMINPS       Z10, Z12, Z10
-	VMINPS       Z11, Z12, Z11
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, K1, 128(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense6x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense6x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS (BX), Z15
-	VMOVUPS 64(BX), Z16
-	VMOVUPS 128(BX), Z17
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R12
-	MOVQ segment_start+0(BX), R13
-	CMPQ R13, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z18
-	VMOVUPS      64(CX), Z19
-	VMOVUPS      128(CX), Z20
-	VBROADCASTSS (DI)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z0
-	VFMADD231PS  Z21, Z19, Z1
-	VFMADD231PS  Z21, Z20, Z2
-	VBROADCASTSS (R8)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z3
-	VFMADD231PS  Z21, Z19, Z4
-	VFMADD231PS  Z21, Z20, Z5
-	VBROADCASTSS (R9)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z6
-	VFMADD231PS  Z21, Z19, Z7
-	VFMADD231PS  Z21, Z20, Z8
-	VBROADCASTSS (R10)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z9
-	VFMADD231PS  Z21, Z19, Z10
-	VFMADD231PS  Z21, Z20, Z11
-	VBROADCASTSS (R11)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z12
-	VFMADD231PS  Z21, Z19, Z13
-	VFMADD231PS  Z21, Z20, Z14
-	VBROADCASTSS (R12)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z15
-	VFMADD231PS  Z21, Z19, Z16
-	VFMADD231PS  Z21, Z20, Z17
-	VMOVUPS      192(CX), Z18
-	VMOVUPS      256(CX), Z19
-	VMOVUPS      320(CX), Z20
-	VBROADCASTSS 4(DI)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z0
-	VFMADD231PS  Z21, Z19, Z1
-	VFMADD231PS  Z21, Z20, Z2
-	VBROADCASTSS 4(R8)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z3
-	VFMADD231PS  Z21, Z19, Z4
-	VFMADD231PS  Z21, Z20, Z5
-	VBROADCASTSS 4(R9)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z6
-	VFMADD231PS  Z21, Z19, Z7
-	VFMADD231PS  Z21, Z20, Z8
-	VBROADCASTSS 4(R10)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z9
-	VFMADD231PS  Z21, Z19, Z10
-	VFMADD231PS  Z21, Z20, Z11
-	VBROADCASTSS 4(R11)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z12
-	VFMADD231PS  Z21, Z19, Z13
-	VFMADD231PS  Z21, Z20, Z14
-	VBROADCASTSS 4(R12)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z15
-	VFMADD231PS  Z21, Z19, Z16
-	VFMADD231PS  Z21, Z20, Z17
-	ADDQ         $+384, CX
-	ADDQ         $+8, R13
-	CMPQ         R13, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R13, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z18
-	VMOVUPS      64(CX), Z19
-	VMOVUPS      128(CX), Z20
-	VBROADCASTSS (DI)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z0
-	VFMADD231PS  Z21, Z19, Z1
-	VFMADD231PS  Z21, Z20, Z2
-	VBROADCASTSS (R8)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z3
-	VFMADD231PS  Z21, Z19, Z4
-	VFMADD231PS  Z21, Z20, Z5
-	VBROADCASTSS (R9)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z6
-	VFMADD231PS  Z21, Z19, Z7
-	VFMADD231PS  Z21, Z20, Z8
-	VBROADCASTSS (R10)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z9
-	VFMADD231PS  Z21, Z19, Z10
-	VFMADD231PS  Z21, Z20, Z11
-	VBROADCASTSS (R11)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z12
-	VFMADD231PS  Z21, Z19, Z13
-	VFMADD231PS  Z21, Z20, Z14
-	VBROADCASTSS (R12)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z15
-	VFMADD231PS  Z21, Z19, Z16
-	VFMADD231PS  Z21, Z20, Z17
-	ADDQ         $+192, CX
-	ADDQ         $+4, R13
-	CMPQ         R13, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z0, Z0
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z3, Z3
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z6, Z6
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z7, Z7
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z8, Z8
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z9, Z9
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z10, Z10
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z12, Z12
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z13, Z13
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z14, Z14
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z15, Z15
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z16, Z16
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z17, Z17
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z18
-	VADDPS  Z18, Z0, Z0
-	VMOVUPS 64(BX), Z18
-	VADDPS  Z18, Z1, Z1
-	VMOVUPS 128(BX), Z18
-	VADDPS  Z18, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z18
-	VADDPS  Z18, Z3, Z3
-	VMOVUPS 64(BX), Z18
-	VADDPS  Z18, Z4, Z4
-	VMOVUPS 128(BX), Z18
-	VADDPS  Z18, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z18
-	VADDPS  Z18, Z6, Z6
-	VMOVUPS 64(BX), Z18
-	VADDPS  Z18, Z7, Z7
-	VMOVUPS 128(BX), Z18
-	VADDPS  Z18, Z8, Z8
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z18
-	VADDPS  Z18, Z9, Z9
-	VMOVUPS 64(BX), Z18
-	VADDPS  Z18, Z10, Z10
-	VMOVUPS 128(BX), Z18
-	VADDPS  Z18, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z18
-	VADDPS  Z18, Z12, Z12
-	VMOVUPS 64(BX), Z18
-	VADDPS  Z18, Z13, Z13
-	VMOVUPS 128(BX), Z18
-	VADDPS  Z18, Z14, Z14
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z18
-	VADDPS  Z18, Z15, Z15
-	VMOVUPS 64(BX), Z18
-	VADDPS  Z18, Z16, Z16
-	VMOVUPS 128(BX), Z18
-	VADDPS  Z18, Z17, Z17
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X18, X18, X18
-	VMOVUPS   (CX), Z19
-	VMULPS    Z19, Z0, Z20
-	VCMPPS    $0x11, Z18, Z0, K1
-	VBLENDMPS Z20, Z0, K1, Z0
-	VMULPS    Z19, Z3, Z20
-	VCMPPS    $0x11, Z18, Z3, K1
-	VBLENDMPS Z20, Z3, K1, Z3
-	VMULPS    Z19, Z6, Z20
-	VCMPPS    $0x11, Z18, Z6, K1
-	VBLENDMPS Z20, Z6, K1, Z6
-	VMULPS    Z19, Z9, Z20
-	VCMPPS    $0x11, Z18, Z9, K1
-	VBLENDMPS Z20, Z9, K1, Z9
-	VMULPS    Z19, Z12, Z20
-	VCMPPS    $0x11, Z18, Z12, K1
-	VBLENDMPS Z20, Z12, K1, Z12
-	VMULPS    Z19, Z15, Z19
-	VCMPPS    $0x11, Z18, Z15, K1
-	VBLENDMPS Z19, Z15, K1, Z15
-	VMOVUPS   64(CX), Z19
-	VMULPS    Z19, Z1, Z20
-	VCMPPS    $0x11, Z18, Z1, K1
-	VBLENDMPS Z20, Z1, K1, Z1
-	VMULPS    Z19, Z4, Z20
-	VCMPPS    $0x11, Z18, Z4, K1
-	VBLENDMPS Z20, Z4, K1, Z4
-	VMULPS    Z19, Z7, Z20
-	VCMPPS    $0x11, Z18, Z7, K1
-	VBLENDMPS Z20, Z7, K1, Z7
-	VMULPS    Z19, Z10, Z20
-	VCMPPS    $0x11, Z18, Z10, K1
-	VBLENDMPS Z20, Z10, K1, Z10
-	VMULPS    Z19, Z13, Z20
-	VCMPPS    $0x11, Z18, Z13, K1
-	VBLENDMPS Z20, Z13, K1, Z13
-	VMULPS    Z19, Z16, Z19
-	VCMPPS    $0x11, Z18, Z16, K1
-	VBLENDMPS Z19, Z16, K1, Z16
-	VMOVUPS   128(CX), Z19
-	VMULPS    Z19, Z2, Z20
-	VCMPPS    $0x11, Z18, Z2, K1
-	VBLENDMPS Z20, Z2, K1, Z2
-	VMULPS    Z19, Z5, Z20
-	VCMPPS    $0x11, Z18, Z5, K1
-	VBLENDMPS Z20, Z5, K1, Z5
-	VMULPS    Z19, Z8, Z20
-	VCMPPS    $0x11, Z18, Z8, K1
-	VBLENDMPS Z20, Z8, K1, Z8
-	VMULPS    Z19, Z11, Z20
-	VCMPPS    $0x11, Z18, Z11, K1
-	VBLENDMPS Z20, Z11, K1, Z11
-	VMULPS    Z19, Z14, Z20
-	VCMPPS    $0x11, Z18, Z14, K1
-	VBLENDMPS Z20, Z14, K1, Z14
-	VMULPS    Z19, Z17, Z19
-	VCMPPS    $0x11, Z18, Z17, K1
-	VBLENDMPS Z19, Z17, K1, Z17
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z18
-	VMAXPS       Z0, Z18, Z0
-	VMAXPS       Z1, Z18, Z1
-	VMAXPS       Z2, Z18, Z2
-	VMAXPS       Z3, Z18, Z3
-	VMAXPS       Z4, Z18, Z4
-	VMAXPS       Z5, Z18, Z5
-	VMAXPS       Z6, Z18, Z6
-	VMAXPS       Z7, Z18, Z7
-	VMAXPS       Z8, Z18, Z8
-	VMAXPS       Z9, Z18, Z9
-	VMAXPS       Z10, Z18, Z10
-	VMAXPS       Z11, Z18, Z11
-	VMAXPS       Z12, Z18, Z12
-	VMAXPS       Z13, Z18, Z13
-	VMAXPS       Z14, Z18, Z14
-	VMAXPS       Z15, Z18, Z15
-	VMAXPS       Z16, Z18, Z16
-	VMAXPS       Z17, Z18, Z17
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z18
-	VMINPS       Z0, Z18, Z0
-	VMINPS       Z1, Z18, Z1
-	VMINPS       Z2, Z18, Z2
-	VMINPS       Z3, Z18, Z3
-	VMINPS       Z4, Z18, Z4
-	VMINPS       Z5, Z18, Z5
-	VMINPS       Z6, Z18, Z6
-	VMINPS       Z7, Z18, Z7
-	VMINPS       Z8, Z18, Z8
-	VMINPS       Z9, Z18, Z9
-	VMINPS       Z10, Z18, Z10
-	VMINPS       Z11, Z18, Z11
-	VMINPS       Z12, Z18, Z12
-	VMINPS       Z13, Z18, Z13
-	VMINPS       Z14, Z18, Z14
-	VMINPS       Z15, Z18, Z15
-	VMINPS       Z16, Z18, Z16
-	VMINPS       Z17, Z18, Z17
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z15, (BX)
-	VMOVUPS Z16, 64(BX)
-	VMOVUPS Z17, K1, 128(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z15, (BX)
-	VMOVUPS Z16, 64(BX)
-	VMOVUPS Z17, 128(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+6, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+5, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense8x3()
-// Requires: AVX, AVX512F, MMX+
-TEXT ·avx512Dense8x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS (BX), Z15
-	VMOVUPS 64(BX), Z16
-	VMOVUPS 128(BX), Z17
-	VMOVUPS (BX), Z18
-	VMOVUPS 64(BX), Z19
-	VMOVUPS 128(BX), Z20
-	VMOVUPS (BX), Z21
-	VMOVUPS 64(BX), Z22
-	VMOVUPS 128(BX), Z23
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R12
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R13
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R14
-	MOVQ segment_start+0(BX), R15
-	CMPQ R15, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Z24
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Z25
-	PREFETCHT0   1152(CX)
-	VMOVUPS      128(CX), Z26
-	VBROADCASTSS (DI)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z0
-	VFMADD231PS  Z27, Z25, Z1
-	VFMADD231PS  Z27, Z26, Z2
-	VBROADCASTSS (R8)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z3
-	VFMADD231PS  Z27, Z25, Z4
-	VFMADD231PS  Z27, Z26, Z5
-	VBROADCASTSS (R9)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z27, Z25, Z7
-	VFMADD231PS  Z27, Z26, Z8
-	VBROADCASTSS (R10)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z9
-	VFMADD231PS  Z27, Z25, Z10
-	VFMADD231PS  Z27, Z26, Z11
-	VBROADCASTSS (R11)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z12
-	VFMADD231PS  Z27, Z25, Z13
-	VFMADD231PS  Z27, Z26, Z14
-	VBROADCASTSS (R12)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z15
-	VFMADD231PS  Z27, Z25, Z16
-	VFMADD231PS  Z27, Z26, Z17
-	VBROADCASTSS (R13)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z18
-	VFMADD231PS  Z27, Z25, Z19
-	VFMADD231PS  Z27, Z26, Z20
-	VBROADCASTSS (R14)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z21
-	VFMADD231PS  Z27, Z25, Z22
-	VFMADD231PS  Z27, Z26, Z23
-	PREFETCHT0   1216(CX)
-	VMOVUPS      192(CX), Z24
-	PREFETCHT0   1280(CX)
-	VMOVUPS      256(CX), Z25
-	PREFETCHT0   1344(CX)
-	VMOVUPS      320(CX), Z26
-	VBROADCASTSS 4(DI)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z0
-	VFMADD231PS  Z27, Z25, Z1
-	VFMADD231PS  Z27, Z26, Z2
-	VBROADCASTSS 4(R8)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z3
-	VFMADD231PS  Z27, Z25, Z4
-	VFMADD231PS  Z27, Z26, Z5
-	VBROADCASTSS 4(R9)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z27, Z25, Z7
-	VFMADD231PS  Z27, Z26, Z8
-	VBROADCASTSS 4(R10)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z9
-	VFMADD231PS  Z27, Z25, Z10
-	VFMADD231PS  Z27, Z26, Z11
-	VBROADCASTSS 4(R11)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z12
-	VFMADD231PS  Z27, Z25, Z13
-	VFMADD231PS  Z27, Z26, Z14
-	VBROADCASTSS 4(R12)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z15
-	VFMADD231PS  Z27, Z25, Z16
-	VFMADD231PS  Z27, Z26, Z17
-	VBROADCASTSS 4(R13)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z18
-	VFMADD231PS  Z27, Z25, Z19
-	VFMADD231PS  Z27, Z26, Z20
-	VBROADCASTSS 4(R14)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z21
-	VFMADD231PS  Z27, Z25, Z22
-	VFMADD231PS  Z27, Z26, Z23
-	ADDQ         $+384, CX
-	ADDQ         $+8, R15
-	CMPQ         R15, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R15, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Z24
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Z25
-	PREFETCHT0   1152(CX)
-	VMOVUPS      128(CX), Z26
-	VBROADCASTSS (DI)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z0
-	VFMADD231PS  Z27, Z25, Z1
-	VFMADD231PS  Z27, Z26, Z2
-	VBROADCASTSS (R8)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z3
-	VFMADD231PS  Z27, Z25, Z4
-	VFMADD231PS  Z27, Z26, Z5
-	VBROADCASTSS (R9)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z27, Z25, Z7
-	VFMADD231PS  Z27, Z26, Z8
-	VBROADCASTSS (R10)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z9
-	VFMADD231PS  Z27, Z25, Z10
-	VFMADD231PS  Z27, Z26, Z11
-	VBROADCASTSS (R11)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z12
-	VFMADD231PS  Z27, Z25, Z13
-	VFMADD231PS  Z27, Z26, Z14
-	VBROADCASTSS (R12)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z15
-	VFMADD231PS  Z27, Z25, Z16
-	VFMADD231PS  Z27, Z26, Z17
-	VBROADCASTSS (R13)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z18
-	VFMADD231PS  Z27, Z25, Z19
-	VFMADD231PS  Z27, Z26, Z20
-	VBROADCASTSS (R14)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z21
-	VFMADD231PS  Z27, Z25, Z22
-	VFMADD231PS  Z27, Z26, Z23
-	ADDQ         $+192, CX
-	ADDQ         $+4, R15
-	CMPQ         R15, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z0, Z0
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z3, Z3
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z6, Z6
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z7, Z7
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z8, Z8
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z9, Z9
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z10, Z10
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z12, Z12
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z13, Z13
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z14, Z14
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z15, Z15
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z16, Z16
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z17, Z17
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z18, Z18
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z19, Z19
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z20, Z20
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z21, Z21
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z22, Z22
-	VMOVUPS.Z 128(BX), K1, Z24
-	VADDPS    Z24, Z23, Z23
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z0, Z0
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z1, Z1
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z3, Z3
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z4, Z4
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z6, Z6
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z7, Z7
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z8, Z8
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z9, Z9
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z10, Z10
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z12, Z12
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z13, Z13
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z14, Z14
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z15, Z15
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z16, Z16
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z17, Z17
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z18, Z18
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z19, Z19
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z20, Z20
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z21, Z21
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z22, Z22
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z23, Z23
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X24, X24, X24
-	VMOVUPS   (CX), Z25
-	VMULPS    Z25, Z0, Z26
-	VCMPPS    $0x11, Z24, Z0, K1
-	VBLENDMPS Z26, Z0, K1, Z0
-	VMULPS    Z25, Z3, Z26
-	VCMPPS    $0x11, Z24, Z3, K1
-	VBLENDMPS Z26, Z3, K1, Z3
-	VMULPS    Z25, Z6, Z26
-	VCMPPS    $0x11, Z24, Z6, K1
-	VBLENDMPS Z26, Z6, K1, Z6
-	VMULPS    Z25, Z9, Z26
-	VCMPPS    $0x11, Z24, Z9, K1
-	VBLENDMPS Z26, Z9, K1, Z9
-	VMULPS    Z25, Z12, Z26
-	VCMPPS    $0x11, Z24, Z12, K1
-	VBLENDMPS Z26, Z12, K1, Z12
-	VMULPS    Z25, Z15, Z26
-	VCMPPS    $0x11, Z24, Z15, K1
-	VBLENDMPS Z26, Z15, K1, Z15
-	VMULPS    Z25, Z18, Z26
-	VCMPPS    $0x11, Z24, Z18, K1
-	VBLENDMPS Z26, Z18, K1, Z18
-	VMULPS    Z25, Z21, Z25
-	VCMPPS    $0x11, Z24, Z21, K1
-	VBLENDMPS Z25, Z21, K1, Z21
-	VMOVUPS   64(CX), Z25
-	VMULPS    Z25, Z1, Z26
-	VCMPPS    $0x11, Z24, Z1, K1
-	VBLENDMPS Z26, Z1, K1, Z1
-	VMULPS    Z25, Z4, Z26
-	VCMPPS    $0x11, Z24, Z4, K1
-	VBLENDMPS Z26, Z4, K1, Z4
-	VMULPS    Z25, Z7, Z26
-	VCMPPS    $0x11, Z24, Z7, K1
-	VBLENDMPS Z26, Z7, K1, Z7
-	VMULPS    Z25, Z10, Z26
-	VCMPPS    $0x11, Z24, Z10, K1
-	VBLENDMPS Z26, Z10, K1, Z10
-	VMULPS    Z25, Z13, Z26
-	VCMPPS    $0x11, Z24, Z13, K1
-	VBLENDMPS Z26, Z13, K1, Z13
-	VMULPS    Z25, Z16, Z26
-	VCMPPS    $0x11, Z24, Z16, K1
-	VBLENDMPS Z26, Z16, K1, Z16
-	VMULPS    Z25, Z19, Z26
-	VCMPPS    $0x11, Z24, Z19, K1
-	VBLENDMPS Z26, Z19, K1, Z19
-	VMULPS    Z25, Z22, Z25
-	VCMPPS    $0x11, Z24, Z22, K1
-	VBLENDMPS Z25, Z22, K1, Z22
-	VMOVUPS   128(CX), Z25
-	VMULPS    Z25, Z2, Z26
-	VCMPPS    $0x11, Z24, Z2, K1
-	VBLENDMPS Z26, Z2, K1, Z2
-	VMULPS    Z25, Z5, Z26
-	VCMPPS    $0x11, Z24, Z5, K1
-	VBLENDMPS Z26, Z5, K1, Z5
-	VMULPS    Z25, Z8, Z26
-	VCMPPS    $0x11, Z24, Z8, K1
-	VBLENDMPS Z26, Z8, K1, Z8
-	VMULPS    Z25, Z11, Z26
-	VCMPPS    $0x11, Z24, Z11, K1
-	VBLENDMPS Z26, Z11, K1, Z11
-	VMULPS    Z25, Z14, Z26
-	VCMPPS    $0x11, Z24, Z14, K1
-	VBLENDMPS Z26, Z14, K1, Z14
-	VMULPS    Z25, Z17, Z26
-	VCMPPS    $0x11, Z24, Z17, K1
-	VBLENDMPS Z26, Z17, K1, Z17
-	VMULPS    Z25, Z20, Z26
-	VCMPPS    $0x11, Z24, Z20, K1
-	VBLENDMPS Z26, Z20, K1, Z20
-	VMULPS    Z25, Z23, Z25
-	VCMPPS    $0x11, Z24, Z23, K1
-	VBLENDMPS Z25, Z23, K1, Z23
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-	VMAXPS       Z10, Z24, Z10
-	VMAXPS       Z11, Z24, Z11
-	VMAXPS       Z12, Z24, Z12
-	VMAXPS       Z13, Z24, Z13
-	VMAXPS       Z14, Z24, Z14
-	VMAXPS       Z15, Z24, Z15
-	VMAXPS       Z16, Z24, Z16
-	VMAXPS       Z17, Z24, Z17
-	VMAXPS       Z18, Z24, Z18
-	VMAXPS       Z19, Z24, Z19
-	VMAXPS       Z20, Z24, Z20
-	VMAXPS       Z21, Z24, Z21
-	VMAXPS       Z22, Z24, Z22
-	VMAXPS       Z23, Z24, Z23
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-	VMINPS       Z10, Z24, Z10
-	VMINPS       Z11, Z24, Z11
-	VMINPS       Z12, Z24, Z12
-	VMINPS       Z13, Z24, Z13
-	VMINPS       Z14, Z24, Z14
-	VMINPS       Z15, Z24, Z15
-	VMINPS       Z16, Z24, Z16
-	VMINPS       Z17, Z24, Z17
-	VMINPS       Z18, Z24, Z18
-	VMINPS       Z19, Z24, Z19
-	VMINPS       Z20, Z24, Z20
-	VMINPS       Z21, Z24, Z21
-	VMINPS       Z22, Z24, Z22
-	VMINPS       Z23, Z24, Z23
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z15, (BX)
-	VMOVUPS Z16, 64(BX)
-	VMOVUPS Z17, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z18, (BX)
-	VMOVUPS Z19, 64(BX)
-	VMOVUPS Z20, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z21, (BX)
-	VMOVUPS Z22, 64(BX)
-	VMOVUPS Z23, K1, 128(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z15, (BX)
-	VMOVUPS Z16, 64(BX)
-	VMOVUPS Z17, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z18, (BX)
-	VMOVUPS Z19, 64(BX)
-	VMOVUPS Z20, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z21, (BX)
-	VMOVUPS Z22, 64(BX)
-	VMOVUPS Z23, 128(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+8, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+7, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Paired1x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Paired1x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSD (DI)(R8*1), Z3
-	VMOVUPS      (CX), Z4
-	VFMADD231PS  Z3, Z4, Z0
-	VMOVUPS      64(CX), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VMOVUPS      128(CX), Z4
-	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         $+192, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ           R8, segment_end+0(BX)
-	JGE            skip5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R8*1), K1, Z3
-	VMOVUPS        (CX), Z4
-	VFMADD231PS    Z3, Z4, Z0
-	VMOVUPS        64(CX), Z4
-	VFMADD231PS    Z3, Z4, Z1
-	VMOVUPS        128(CX), Z4
-	VFMADD231PS    Z3, Z4, Z2
-	ADDQ           $+192, CX
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z3
-	VPERMI2PS Z1, Z0, Z3
-	VMOVUPS   constants<>+128(SB), Z4
-	VPERMI2PS Z1, Z0, Z4
-	VADDPS    Z4, Z3, Z0
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z2, Z2, Z1
-	VMOVUPS   constants<>+128(SB), Z3
-	VPERMI2PS Z2, Z2, Z3
-	VADDPS    Z3, Z1, Z1
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z2
-	VADDPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z2
-	VADDPS  Z2, Z0, Z0
-	VMOVUPS 64(BX), Y2
-	VADDPS  Z2, Z1, Z1
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X2, X2, X2
-	VMOVUPS   (CX), Z3
-	VMULPS    Z3, Z0, Z3
-	VCMPPS    $0x11, Z2, Z0, K1
-	VBLENDMPS Z3, Z0, K1, Z0
-	VMOVUPS   64(CX), Z3
-	VMULPS    Z3, Z1, Z3
-	VCMPPS    $0x11, Z2, Z1, K1
-	VBLENDMPS Z3, Z1, K1, Z1
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z2
-	VMAXPS       Z0, Z2, Z0
-	VMAXPS       Z1, Z2, Z1
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z2
-	VMINPS       Z0, Z2, Z0
-	VMINPS       Z1, Z2, Z1
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Y1, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Paired2x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Paired2x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSD (DI)(R9*1), Z6
-	VBROADCASTSD (R8)(R9*1), Z7
-	VMOVUPS      (CX), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z3
-	VMOVUPS      64(CX), Z8
-	VFMADD231PS  Z6, Z8, Z1
-	VFMADD231PS  Z7, Z8, Z4
-	VMOVUPS      128(CX), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         $+192, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ           R9, segment_end+0(BX)
-	JGE            skip5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R9*1), K1, Z6
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R9*1), K1, Z7
-	VMOVUPS        (CX), Z8
-	VFMADD231PS    Z6, Z8, Z0
-	VFMADD231PS    Z7, Z8, Z3
-	VMOVUPS        64(CX), Z8
-	VFMADD231PS    Z6, Z8, Z1
-	VFMADD231PS    Z7, Z8, Z4
-	VMOVUPS        128(CX), Z8
-	VFMADD231PS    Z6, Z8, Z2
-	VFMADD231PS    Z7, Z8, Z5
-	ADDQ           $+192, CX
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z6
-	VPERMI2PS Z1, Z0, Z6
-	VMOVUPS   constants<>+128(SB), Z7
-	VPERMI2PS Z1, Z0, Z7
-	VADDPS    Z7, Z6, Z0
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z2, Z2, Z1
-	VMOVUPS   constants<>+128(SB), Z6
-	VPERMI2PS Z2, Z2, Z6
-	VADDPS    Z6, Z1, Z1
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z4, Z3, Z2
-	VMOVUPS   constants<>+128(SB), Z6
-	VPERMI2PS Z4, Z3, Z6
-	VADDPS    Z6, Z2, Z2
-	VMOVUPS   constants<>+64(SB), Z3
-	VPERMI2PS Z5, Z5, Z3
-	VMOVUPS   constants<>+128(SB), Z4
-	VPERMI2PS Z5, Z5, Z4
-	VADDPS    Z4, Z3, Z3
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z4
-	VADDPS    Z4, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(BX), Y4
-	VADDPS  Z4, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 64(BX), Y4
-	VADDPS  Z4, Z3, Z3
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X4, X4, X4
-	VMOVUPS   (CX), Z5
-	VMULPS    Z5, Z0, Z6
-	VCMPPS    $0x11, Z4, Z0, K1
-	VBLENDMPS Z6, Z0, K1, Z0
-	VMULPS    Z5, Z2, Z5
-	VCMPPS    $0x11, Z4, Z2, K1
-	VBLENDMPS Z5, Z2, K1, Z2
-	VMOVUPS   64(CX), Z5
-	VMULPS    Z5, Z1, Z6
-	VCMPPS    $0x11, Z4, Z1, K1
-	VBLENDMPS Z6, Z1, K1, Z1
-	VMULPS    Z5, Z3, Z5
-	VCMPPS    $0x11, Z4, Z3, K1
-	VBLENDMPS Z5, Z3, K1, Z3
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z1, Z4, Z1
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Y1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Y3, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+2, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+1, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Paired3x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Paired3x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	MOVQ segment_start+0(BX), R10
-	CMPQ R10, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z9
-	VMOVUPS      64(CX), Z10
-	VMOVUPS      128(CX), Z11
-	VBROADCASTSD (DI)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z0
-	VFMADD231PS  Z12, Z10, Z1
-	VFMADD231PS  Z12, Z11, Z2
-	VBROADCASTSD (R8)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z3
-	VFMADD231PS  Z12, Z10, Z4
-	VFMADD231PS  Z12, Z11, Z5
-	VBROADCASTSD (R9)(R10*1), Z12
-	VFMADD231PS  Z12, Z9, Z6
-	VFMADD231PS  Z12, Z10, Z7
-	VFMADD231PS  Z12, Z11, Z8
-	ADDQ         $+192, CX
-	ADDQ         $+8, R10
-	CMPQ         R10, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ           R10, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z9
-	VMOVUPS        64(CX), Z10
-	VMOVUPS        128(CX), Z11
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R10*1), K1, Z12
-	VFMADD231PS    Z12, Z9, Z0
-	VFMADD231PS    Z12, Z10, Z1
-	VFMADD231PS    Z12, Z11, Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R10*1), K1, Z12
-	VFMADD231PS    Z12, Z9, Z3
-	VFMADD231PS    Z12, Z10, Z4
-	VFMADD231PS    Z12, Z11, Z5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R9)(R10*1), K1, Z12
-	VFMADD231PS    Z12, Z9, Z6
-	VFMADD231PS    Z12, Z10, Z7
-	VFMADD231PS    Z12, Z11, Z8
-	ADDQ           $+192, CX
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z9
-	VPERMI2PS Z1, Z0, Z9
-	VMOVUPS   constants<>+128(SB), Z10
-	VPERMI2PS Z1, Z0, Z10
-	VADDPS    Z10, Z9, Z0
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z2, Z2, Z1
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z2, Z2, Z9
-	VADDPS    Z9, Z1, Z1
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z4, Z3, Z2
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z4, Z3, Z9
-	VADDPS    Z9, Z2, Z2
-	VMOVUPS   constants<>+64(SB), Z3
-	VPERMI2PS Z5, Z5, Z3
-	VMOVUPS   constants<>+128(SB), Z4
-	VPERMI2PS Z5, Z5, Z4
-	VADDPS    Z4, Z3, Z3
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z7, Z6, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z7, Z6, Z5
-	VADDPS    Z5, Z4, Z4
-	VMOVUPS   constants<>+64(SB), Z5
-	VPERMI2PS Z8, Z8, Z5
-	VMOVUPS   constants<>+128(SB), Z6
-	VPERMI2PS Z8, Z8, Z6
-	VADDPS    Z6, Z5, Z5
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z6
-	VADDPS    Z6, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z6
-	VADDPS    Z6, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z6
-	VADDPS    Z6, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z6
-	VADDPS    Z6, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z6
-	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z6
-	VADDPS    Z6, Z5, Z5
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z6
-	VADDPS  Z6, Z0, Z0
-	VMOVUPS 64(BX), Y6
-	VADDPS  Z6, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z6
-	VADDPS  Z6, Z2, Z2
-	VMOVUPS 64(BX), Y6
-	VADDPS  Z6, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z6
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS 64(BX), Y6
-	VADDPS  Z6, Z5, Z5
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X6, X6, X6
-	VMOVUPS   (CX), Z7
-	VMULPS    Z7, Z0, Z8
-	VCMPPS    $0x11, Z6, Z0, K1
-	VBLENDMPS Z8, Z0, K1, Z0
-	VMULPS    Z7, Z2, Z8
-	VCMPPS    $0x11, Z6, Z2, K1
-	VBLENDMPS Z8, Z2, K1, Z2
-	VMULPS    Z7, Z4, Z7
-	VCMPPS    $0x11, Z6, Z4, K1
-	VBLENDMPS Z7, Z4, K1, Z4
-	VMOVUPS   64(CX), Z7
-	VMULPS    Z7, Z1, Z8
-	VCMPPS    $0x11, Z6, Z1, K1
-	VBLENDMPS Z8, Z1, K1, Z1
-	VMULPS    Z7, Z3, Z8
-	VCMPPS    $0x11, Z6, Z3, K1
-	VBLENDMPS Z8, Z3, K1, Z3
-	VMULPS    Z7, Z5, Z7
-	VCMPPS    $0x11, Z6, Z5, K1
-	VBLENDMPS Z7, Z5, K1, Z5
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z6
-	VMAXPS       Z0, Z6, Z0
-	VMAXPS       Z1, Z6, Z1
-	VMAXPS       Z2, Z6, Z2
-	VMAXPS       Z3, Z6, Z3
-	VMAXPS       Z4, Z6, Z4
-	VMAXPS       Z5, Z6, Z5
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z6
-	VMINPS       Z0, Z6, Z0
-	VMINPS       Z1, Z6, Z1
-	VMINPS       Z2, Z6, Z2
-	VMINPS       Z3, Z6, Z3
-	VMINPS       Z4, Z6, Z4
-	VMINPS       Z5, Z6, Z5
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Y1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Y3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Y5, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+3, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+2, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Paired4x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Paired4x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z12
-	VMOVUPS      64(CX), Z13
-	VMOVUPS      128(CX), Z14
-	VBROADCASTSD (DI)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z1
-	VFMADD231PS  Z15, Z14, Z2
-	VBROADCASTSD (R8)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z5
-	VBROADCASTSD (R9)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z6
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z8
-	VBROADCASTSD (R10)(R11*1), Z15
-	VFMADD231PS  Z15, Z12, Z9
-	VFMADD231PS  Z15, Z13, Z10
-	VFMADD231PS  Z15, Z14, Z11
-	ADDQ         $+192, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ           R11, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z12
-	VMOVUPS        64(CX), Z13
-	VMOVUPS        128(CX), Z14
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R11*1), K1, Z15
-	VFMADD231PS    Z15, Z12, Z0
-	VFMADD231PS    Z15, Z13, Z1
-	VFMADD231PS    Z15, Z14, Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R11*1), K1, Z15
-	VFMADD231PS    Z15, Z12, Z3
-	VFMADD231PS    Z15, Z13, Z4
-	VFMADD231PS    Z15, Z14, Z5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R9)(R11*1), K1, Z15
-	VFMADD231PS    Z15, Z12, Z6
-	VFMADD231PS    Z15, Z13, Z7
-	VFMADD231PS    Z15, Z14, Z8
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R10)(R11*1), K1, Z15
-	VFMADD231PS    Z15, Z12, Z9
-	VFMADD231PS    Z15, Z13, Z10
-	VFMADD231PS    Z15, Z14, Z11
-	ADDQ           $+192, CX
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z12
-	VPERMI2PS Z1, Z0, Z12
-	VMOVUPS   constants<>+128(SB), Z13
-	VPERMI2PS Z1, Z0, Z13
-	VADDPS    Z13, Z12, Z0
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z2, Z2, Z1
-	VMOVUPS   constants<>+128(SB), Z12
-	VPERMI2PS Z2, Z2, Z12
-	VADDPS    Z12, Z1, Z1
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z4, Z3, Z2
-	VMOVUPS   constants<>+128(SB), Z12
-	VPERMI2PS Z4, Z3, Z12
-	VADDPS    Z12, Z2, Z2
-	VMOVUPS   constants<>+64(SB), Z3
-	VPERMI2PS Z5, Z5, Z3
-	VMOVUPS   constants<>+128(SB), Z4
-	VPERMI2PS Z5, Z5, Z4
-	VADDPS    Z4, Z3, Z3
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z7, Z6, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z7, Z6, Z5
-	VADDPS    Z5, Z4, Z4
-	VMOVUPS   constants<>+64(SB), Z5
-	VPERMI2PS Z8, Z8, Z5
-	VMOVUPS   constants<>+128(SB), Z6
-	VPERMI2PS Z8, Z8, Z6
-	VADDPS    Z6, Z5, Z5
-	VMOVUPS   constants<>+64(SB), Z6
-	VPERMI2PS Z10, Z9, Z6
-	VMOVUPS   constants<>+128(SB), Z7
-	VPERMI2PS Z10, Z9, Z7
-	VADDPS    Z7, Z6, Z6
-	VMOVUPS   constants<>+64(SB), Z7
-	VPERMI2PS Z11, Z11, Z7
-	VMOVUPS   constants<>+128(SB), Z8
-	VPERMI2PS Z11, Z11, Z8
-	VADDPS    Z8, Z7, Z7
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z7, Z7
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(BX), Y8
-	VADDPS  Z8, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 64(BX), Y8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(BX), Y8
-	VADDPS  Z8, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 64(BX), Y8
-	VADDPS  Z8, Z7, Z7
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Z9
-	VMULPS    Z9, Z0, Z10
-	VCMPPS    $0x11, Z8, Z0, K1
-	VBLENDMPS Z10, Z0, K1, Z0
-	VMULPS    Z9, Z2, Z10
-	VCMPPS    $0x11, Z8, Z2, K1
-	VBLENDMPS Z10, Z2, K1, Z2
-	VMULPS    Z9, Z4, Z10
-	VCMPPS    $0x11, Z8, Z4, K1
-	VBLENDMPS Z10, Z4, K1, Z4
-	VMULPS    Z9, Z6, Z9
-	VCMPPS    $0x11, Z8, Z6, K1
-	VBLENDMPS Z9, Z6, K1, Z6
-	VMOVUPS   64(CX), Z9
-	VMULPS    Z9, Z1, Z10
-	VCMPPS    $0x11, Z8, Z1, K1
-	VBLENDMPS Z10, Z1, K1, Z1
-	VMULPS    Z9, Z3, Z10
-	VCMPPS    $0x11, Z8, Z3, K1
-	VBLENDMPS Z10, Z3, K1, Z3
-	VMULPS    Z9, Z5, Z10
-	VCMPPS    $0x11, Z8, Z5, K1
-	VBLENDMPS Z10, Z5, K1, Z5
-	VMULPS    Z9, Z7, Z9
-	VCMPPS    $0x11, Z8, Z7, K1
-	VBLENDMPS Z9, Z7, K1, Z7
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMAXPS       Z1, Z8, Z1
-	VMAXPS       Z2, Z8, Z2
-	VMAXPS       Z3, Z8, Z3
-	VMAXPS       Z4, Z8, Z4
-	VMAXPS       Z5, Z8, Z5
-	VMAXPS       Z6, Z8, Z6
-	VMAXPS       Z7, Z8, Z7
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z8
-	VMINPS       Z0, Z8, Z0
-	VMINPS       Z1, Z8, Z1
-	VMINPS       Z2, Z8, Z2
-	VMINPS       Z3, Z8, Z3
-	VMINPS       Z4, Z8, Z4
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Y1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Y3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Y7, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Paired6x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Paired6x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS (BX), Z15
-	VMOVUPS 64(BX), Z16
-	VMOVUPS 128(BX), Z17
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R12
-	MOVQ segment_start+0(BX), R13
-	CMPQ R13, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z18
-	VMOVUPS      64(CX), Z19
-	VMOVUPS      128(CX), Z20
-	VBROADCASTSD (DI)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z0
-	VFMADD231PS  Z21, Z19, Z1
-	VFMADD231PS  Z21, Z20, Z2
-	VBROADCASTSD (R8)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z3
-	VFMADD231PS  Z21, Z19, Z4
-	VFMADD231PS  Z21, Z20, Z5
-	VBROADCASTSD (R9)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z6
-	VFMADD231PS  Z21, Z19, Z7
-	VFMADD231PS  Z21, Z20, Z8
-	VBROADCASTSD (R10)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z9
-	VFMADD231PS  Z21, Z19, Z10
-	VFMADD231PS  Z21, Z20, Z11
-	VBROADCASTSD (R11)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z12
-	VFMADD231PS  Z21, Z19, Z13
-	VFMADD231PS  Z21, Z20, Z14
-	VBROADCASTSD (R12)(R13*1), Z21
-	VFMADD231PS  Z21, Z18, Z15
-	VFMADD231PS  Z21, Z19, Z16
-	VFMADD231PS  Z21, Z20, Z17
-	ADDQ         $+192, CX
-	ADDQ         $+8, R13
-	CMPQ         R13, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ           R13, segment_end+0(BX)
-	JGE            skip5
-	VMOVUPS        (CX), Z18
-	VMOVUPS        64(CX), Z19
-	VMOVUPS        128(CX), Z20
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R13*1), K1, Z21
-	VFMADD231PS    Z21, Z18, Z0
-	VFMADD231PS    Z21, Z19, Z1
-	VFMADD231PS    Z21, Z20, Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R13*1), K1, Z21
-	VFMADD231PS    Z21, Z18, Z3
-	VFMADD231PS    Z21, Z19, Z4
-	VFMADD231PS    Z21, Z20, Z5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R9)(R13*1), K1, Z21
-	VFMADD231PS    Z21, Z18, Z6
-	VFMADD231PS    Z21, Z19, Z7
-	VFMADD231PS    Z21, Z20, Z8
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R10)(R13*1), K1, Z21
-	VFMADD231PS    Z21, Z18, Z9
-	VFMADD231PS    Z21, Z19, Z10
-	VFMADD231PS    Z21, Z20, Z11
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R11)(R13*1), K1, Z21
-	VFMADD231PS    Z21, Z18, Z12
-	VFMADD231PS    Z21, Z19, Z13
-	VFMADD231PS    Z21, Z20, Z14
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R12)(R13*1), K1, Z21
-	VFMADD231PS    Z21, Z18, Z15
-	VFMADD231PS    Z21, Z19, Z16
-	VFMADD231PS    Z21, Z20, Z17
-	ADDQ           $+192, CX
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z18
-	VPERMI2PS Z1, Z0, Z18
-	VMOVUPS   constants<>+128(SB), Z19
-	VPERMI2PS Z1, Z0, Z19
-	VADDPS    Z19, Z18, Z0
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z2, Z2, Z1
-	VMOVUPS   constants<>+128(SB), Z18
-	VPERMI2PS Z2, Z2, Z18
-	VADDPS    Z18, Z1, Z1
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z4, Z3, Z2
-	VMOVUPS   constants<>+128(SB), Z18
-	VPERMI2PS Z4, Z3, Z18
-	VADDPS    Z18, Z2, Z2
-	VMOVUPS   constants<>+64(SB), Z3
-	VPERMI2PS Z5, Z5, Z3
-	VMOVUPS   constants<>+128(SB), Z4
-	VPERMI2PS Z5, Z5, Z4
-	VADDPS    Z4, Z3, Z3
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z7, Z6, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z7, Z6, Z5
-	VADDPS    Z5, Z4, Z4
-	VMOVUPS   constants<>+64(SB), Z5
-	VPERMI2PS Z8, Z8, Z5
-	VMOVUPS   constants<>+128(SB), Z6
-	VPERMI2PS Z8, Z8, Z6
-	VADDPS    Z6, Z5, Z5
-	VMOVUPS   constants<>+64(SB), Z6
-	VPERMI2PS Z10, Z9, Z6
-	VMOVUPS   constants<>+128(SB), Z7
-	VPERMI2PS Z10, Z9, Z7
-	VADDPS    Z7, Z6, Z6
-	VMOVUPS   constants<>+64(SB), Z7
-	VPERMI2PS Z11, Z11, Z7
-	VMOVUPS   constants<>+128(SB), Z8
-	VPERMI2PS Z11, Z11, Z8
-	VADDPS    Z8, Z7, Z7
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z13, Z12, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z13, Z12, Z9
-	VADDPS    Z9, Z8, Z8
-	VMOVUPS   constants<>+64(SB), Z9
-	VPERMI2PS Z14, Z14, Z9
-	VMOVUPS   constants<>+128(SB), Z10
-	VPERMI2PS Z14, Z14, Z10
-	VADDPS    Z10, Z9, Z9
-	VMOVUPS   constants<>+64(SB), Z10
-	VPERMI2PS Z16, Z15, Z10
-	VMOVUPS   constants<>+128(SB), Z11
-	VPERMI2PS Z16, Z15, Z11
-	VADDPS    Z11, Z10, Z10
-	VMOVUPS   constants<>+64(SB), Z11
-	VPERMI2PS Z17, Z17, Z11
-	VMOVUPS   constants<>+128(SB), Z12
-	VPERMI2PS Z17, Z17, Z12
-	VADDPS    Z12, Z11, Z11
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z9, Z9
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z0, Z0
-	VMOVUPS 64(BX), Y12
-	VADDPS  Z12, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z2, Z2
-	VMOVUPS 64(BX), Y12
-	VADDPS  Z12, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z4, Z4
-	VMOVUPS 64(BX), Y12
-	VADDPS  Z12, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z6, Z6
-	VMOVUPS 64(BX), Y12
-	VADDPS  Z12, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z8, Z8
-	VMOVUPS 64(BX), Y12
-	VADDPS  Z12, Z9, Z9
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z10, Z10
-	VMOVUPS 64(BX), Y12
-	VADDPS  Z12, Z11, Z11
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Z13
-	VMULPS    Z13, Z0, Z14
-	VCMPPS    $0x11, Z12, Z0, K1
-	VBLENDMPS Z14, Z0, K1, Z0
-	VMULPS    Z13, Z2, Z14
-	VCMPPS    $0x11, Z12, Z2, K1
-	VBLENDMPS Z14, Z2, K1, Z2
-	VMULPS    Z13, Z4, Z14
-	VCMPPS    $0x11, Z12, Z4, K1
-	VBLENDMPS Z14, Z4, K1, Z4
-	VMULPS    Z13, Z6, Z14
-	VCMPPS    $0x11, Z12, Z6, K1
-	VBLENDMPS Z14, Z6, K1, Z6
-	VMULPS    Z13, Z8, Z14
-	VCMPPS    $0x11, Z12, Z8, K1
-	VBLENDMPS Z14, Z8, K1, Z8
-	VMULPS    Z13, Z10, Z13
-	VCMPPS    $0x11, Z12, Z10, K1
-	VBLENDMPS Z13, Z10, K1, Z10
-	VMOVUPS   64(CX), Z13
-	VMULPS    Z13, Z1, Z14
-	VCMPPS    $0x11, Z12, Z1, K1
-	VBLENDMPS Z14, Z1, K1, Z1
-	VMULPS    Z13, Z3, Z14
-	VCMPPS    $0x11, Z12, Z3, K1
-	VBLENDMPS Z14, Z3, K1, Z3
-	VMULPS    Z13, Z5, Z14
-	VCMPPS    $0x11, Z12, Z5, K1
-	VBLENDMPS Z14, Z5, K1, Z5
-	VMULPS    Z13, Z7, Z14
-	VCMPPS    $0x11, Z12, Z7, K1
-	VBLENDMPS Z14, Z7, K1, Z7
-	VMULPS    Z13, Z9, Z14
-	VCMPPS    $0x11, Z12, Z9, K1
-	VBLENDMPS Z14, Z9, K1, Z9
-	VMULPS    Z13, Z11, Z13
-	VCMPPS    $0x11, Z12, Z11, K1
-	VBLENDMPS Z13, Z11, K1, Z11
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z12
-	VMAXPS       Z0, Z12, Z0
-	VMAXPS       Z1, Z12, Z1
-	VMAXPS       Z2, Z12, Z2
-	VMAXPS       Z3, Z12, Z3
-	VMAXPS       Z4, Z12, Z4
-	VMAXPS       Z5, Z12, Z5
-	VMAXPS       Z6, Z12, Z6
-	VMAXPS       Z7, Z12, Z7
-	VMAXPS       Z8, Z12, Z8
-	VMAXPS       Z9, Z12, Z9
-	VMAXPS       Z10, Z12, Z10
-	VMAXPS       Z11, Z12, Z11
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z12
-	VMINPS       Z0, Z12, Z0
-	VMINPS       Z1, Z12, Z1
-	VMINPS       Z2, Z12, Z2
-	VMINPS       Z3, Z12, Z3
-	VMINPS       Z4, Z12, Z4
-	VMINPS       Z5, Z12, Z5
-	VMINPS       Z6, Z12, Z6
-	VMINPS       Z7, Z12, Z7
-	VMINPS       Z8, Z12, Z8
-	VMINPS       Z9, Z12, Z9
-	VMINPS       Z10, Z12, Z10
-	VMINPS       Z11, Z12, Z11
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Y1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Y3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Y7, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Y9, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Y11, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+6, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+5, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Paired8x3()
-// Requires: AVX, AVX512F, MMX+
-TEXT ·avx512Paired8x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS (BX), Z15
-	VMOVUPS 64(BX), Z16
-	VMOVUPS 128(BX), Z17
-	VMOVUPS (BX), Z18
-	VMOVUPS 64(BX), Z19
-	VMOVUPS 128(BX), Z20
-	VMOVUPS (BX), Z21
-	VMOVUPS 64(BX), Z22
-	VMOVUPS 128(BX), Z23
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R12
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R13
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R14
-	MOVQ segment_start+0(BX), R15
-	CMPQ R15, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Z24
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Z25
-	PREFETCHT0   1152(CX)
-	VMOVUPS      128(CX), Z26
-	VBROADCASTSD (DI)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z0
-	VFMADD231PS  Z27, Z25, Z1
-	VFMADD231PS  Z27, Z26, Z2
-	VBROADCASTSD (R8)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z3
-	VFMADD231PS  Z27, Z25, Z4
-	VFMADD231PS  Z27, Z26, Z5
-	VBROADCASTSD (R9)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z27, Z25, Z7
-	VFMADD231PS  Z27, Z26, Z8
-	VBROADCASTSD (R10)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z9
-	VFMADD231PS  Z27, Z25, Z10
-	VFMADD231PS  Z27, Z26, Z11
-	VBROADCASTSD (R11)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z12
-	VFMADD231PS  Z27, Z25, Z13
-	VFMADD231PS  Z27, Z26, Z14
-	VBROADCASTSD (R12)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z15
-	VFMADD231PS  Z27, Z25, Z16
-	VFMADD231PS  Z27, Z26, Z17
-	VBROADCASTSD (R13)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z18
-	VFMADD231PS  Z27, Z25, Z19
-	VFMADD231PS  Z27, Z26, Z20
-	VBROADCASTSD (R14)(R15*1), Z27
-	VFMADD231PS  Z27, Z24, Z21
-	VFMADD231PS  Z27, Z25, Z22
-	VFMADD231PS  Z27, Z26, Z23
-	ADDQ         $+192, CX
-	ADDQ         $+8, R15
-	CMPQ         R15, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ           R15, segment_end+0(BX)
-	JGE            skip5
-	PREFETCHT0     1024(CX)
-	VMOVUPS        (CX), Z24
-	PREFETCHT0     1088(CX)
-	VMOVUPS        64(CX), Z25
-	PREFETCHT0     1152(CX)
-	VMOVUPS        128(CX), Z26
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (DI)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z0
-	VFMADD231PS    Z27, Z25, Z1
-	VFMADD231PS    Z27, Z26, Z2
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R8)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z3
-	VFMADD231PS    Z27, Z25, Z4
-	VFMADD231PS    Z27, Z26, Z5
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R9)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z6
-	VFMADD231PS    Z27, Z25, Z7
-	VFMADD231PS    Z27, Z26, Z8
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R10)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z9
-	VFMADD231PS    Z27, Z25, Z10
-	VFMADD231PS    Z27, Z26, Z11
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R11)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z12
-	VFMADD231PS    Z27, Z25, Z13
-	VFMADD231PS    Z27, Z26, Z14
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R12)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z15
-	VFMADD231PS    Z27, Z25, Z16
-	VFMADD231PS    Z27, Z26, Z17
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R13)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z18
-	VFMADD231PS    Z27, Z25, Z19
-	VFMADD231PS    Z27, Z26, Z20
-	KMOVW          constants<>+0(SB), K1
-	VBROADCASTSS.Z (R14)(R15*1), K1, Z27
-	VFMADD231PS    Z27, Z24, Z21
-	VFMADD231PS    Z27, Z25, Z22
-	VFMADD231PS    Z27, Z26, Z23
-	ADDQ           $+192, CX
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	VMOVUPS   constants<>+64(SB), Z24
-	VPERMI2PS Z1, Z0, Z24
-	VMOVUPS   constants<>+128(SB), Z25
-	VPERMI2PS Z1, Z0, Z25
-	VADDPS    Z25, Z24, Z0
-	VMOVUPS   constants<>+64(SB), Z1
-	VPERMI2PS Z2, Z2, Z1
-	VMOVUPS   constants<>+128(SB), Z24
-	VPERMI2PS Z2, Z2, Z24
-	VADDPS    Z24, Z1, Z1
-	VMOVUPS   constants<>+64(SB), Z2
-	VPERMI2PS Z4, Z3, Z2
-	VMOVUPS   constants<>+128(SB), Z24
-	VPERMI2PS Z4, Z3, Z24
-	VADDPS    Z24, Z2, Z2
-	VMOVUPS   constants<>+64(SB), Z3
-	VPERMI2PS Z5, Z5, Z3
-	VMOVUPS   constants<>+128(SB), Z4
-	VPERMI2PS Z5, Z5, Z4
-	VADDPS    Z4, Z3, Z3
-	VMOVUPS   constants<>+64(SB), Z4
-	VPERMI2PS Z7, Z6, Z4
-	VMOVUPS   constants<>+128(SB), Z5
-	VPERMI2PS Z7, Z6, Z5
-	VADDPS    Z5, Z4, Z4
-	VMOVUPS   constants<>+64(SB), Z5
-	VPERMI2PS Z8, Z8, Z5
-	VMOVUPS   constants<>+128(SB), Z6
-	VPERMI2PS Z8, Z8, Z6
-	VADDPS    Z6, Z5, Z5
-	VMOVUPS   constants<>+64(SB), Z6
-	VPERMI2PS Z10, Z9, Z6
-	VMOVUPS   constants<>+128(SB), Z7
-	VPERMI2PS Z10, Z9, Z7
-	VADDPS    Z7, Z6, Z6
-	VMOVUPS   constants<>+64(SB), Z7
-	VPERMI2PS Z11, Z11, Z7
-	VMOVUPS   constants<>+128(SB), Z8
-	VPERMI2PS Z11, Z11, Z8
-	VADDPS    Z8, Z7, Z7
-	VMOVUPS   constants<>+64(SB), Z8
-	VPERMI2PS Z13, Z12, Z8
-	VMOVUPS   constants<>+128(SB), Z9
-	VPERMI2PS Z13, Z12, Z9
-	VADDPS    Z9, Z8, Z8
-	VMOVUPS   constants<>+64(SB), Z9
-	VPERMI2PS Z14, Z14, Z9
-	VMOVUPS   constants<>+128(SB), Z10
-	VPERMI2PS Z14, Z14, Z10
-	VADDPS    Z10, Z9, Z9
-	VMOVUPS   constants<>+64(SB), Z10
-	VPERMI2PS Z16, Z15, Z10
-	VMOVUPS   constants<>+128(SB), Z11
-	VPERMI2PS Z16, Z15, Z11
-	VADDPS    Z11, Z10, Z10
-	VMOVUPS   constants<>+64(SB), Z11
-	VPERMI2PS Z17, Z17, Z11
-	VMOVUPS   constants<>+128(SB), Z12
-	VPERMI2PS Z17, Z17, Z12
-	VADDPS    Z12, Z11, Z11
-	VMOVUPS   constants<>+64(SB), Z12
-	VPERMI2PS Z19, Z18, Z12
-	VMOVUPS   constants<>+128(SB), Z13
-	VPERMI2PS Z19, Z18, Z13
-	VADDPS    Z13, Z12, Z12
-	VMOVUPS   constants<>+64(SB), Z13
-	VPERMI2PS Z20, Z20, Z13
-	VMOVUPS   constants<>+128(SB), Z14
-	VPERMI2PS Z20, Z20, Z14
-	VADDPS    Z14, Z13, Z13
-	VMOVUPS   constants<>+64(SB), Z14
-	VPERMI2PS Z22, Z21, Z14
-	VMOVUPS   constants<>+128(SB), Z15
-	VPERMI2PS Z22, Z21, Z15
-	VADDPS    Z15, Z14, Z14
-	VMOVUPS   constants<>+64(SB), Z15
-	VPERMI2PS Z23, Z23, Z15
-	VMOVUPS   constants<>+128(SB), Z16
-	VPERMI2PS Z23, Z23, Z16
-	VADDPS    Z16, Z15, Z15
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z1, Z1
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z9, Z9
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z13, Z13
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z16
-	VADDPS    Z16, Z15, Z15
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z0, Z0
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z1, Z1
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z2, Z2
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z4, Z4
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z6, Z6
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z8, Z8
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z9, Z9
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z10, Z10
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z13, Z13
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z14, Z14
-	VMOVUPS 64(BX), Y16
-	VADDPS  Z16, Z15, Z15
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X16, X16, X16
-	VMOVUPS   (CX), Z17
-	VMULPS    Z17, Z0, Z18
-	VCMPPS    $0x11, Z16, Z0, K1
-	VBLENDMPS Z18, Z0, K1, Z0
-	VMULPS    Z17, Z2, Z18
-	VCMPPS    $0x11, Z16, Z2, K1
-	VBLENDMPS Z18, Z2, K1, Z2
-	VMULPS    Z17, Z4, Z18
-	VCMPPS    $0x11, Z16, Z4, K1
-	VBLENDMPS Z18, Z4, K1, Z4
-	VMULPS    Z17, Z6, Z18
-	VCMPPS    $0x11, Z16, Z6, K1
-	VBLENDMPS Z18, Z6, K1, Z6
-	VMULPS    Z17, Z8, Z18
-	VCMPPS    $0x11, Z16, Z8, K1
-	VBLENDMPS Z18, Z8, K1, Z8
-	VMULPS    Z17, Z10, Z18
-	VCMPPS    $0x11, Z16, Z10, K1
-	VBLENDMPS Z18, Z10, K1, Z10
-	VMULPS    Z17, Z12, Z18
-	VCMPPS    $0x11, Z16, Z12, K1
-	VBLENDMPS Z18, Z12, K1, Z12
-	VMULPS    Z17, Z14, Z17
-	VCMPPS    $0x11, Z16, Z14, K1
-	VBLENDMPS Z17, Z14, K1, Z14
-	VMOVUPS   64(CX), Z17
-	VMULPS    Z17, Z1, Z18
-	VCMPPS    $0x11, Z16, Z1, K1
-	VBLENDMPS Z18, Z1, K1, Z1
-	VMULPS    Z17, Z3, Z18
-	VCMPPS    $0x11, Z16, Z3, K1
-	VBLENDMPS Z18, Z3, K1, Z3
-	VMULPS    Z17, Z5, Z18
-	VCMPPS    $0x11, Z16, Z5, K1
-	VBLENDMPS Z18, Z5, K1, Z5
-	VMULPS    Z17, Z7, Z18
-	VCMPPS    $0x11, Z16, Z7, K1
-	VBLENDMPS Z18, Z7, K1, Z7
-	VMULPS    Z17, Z9, Z18
-	VCMPPS    $0x11, Z16, Z9, K1
-	VBLENDMPS Z18, Z9, K1, Z9
-	VMULPS    Z17, Z11, Z18
-	VCMPPS    $0x11, Z16, Z11, K1
-	VBLENDMPS Z18, Z11, K1, Z11
-	VMULPS    Z17, Z13, Z18
-	VCMPPS    $0x11, Z16, Z13, K1
-	VBLENDMPS Z18, Z13, K1, Z13
-	VMULPS    Z17, Z15, Z17
-	VCMPPS    $0x11, Z16, Z15, K1
-	VBLENDMPS Z17, Z15, K1, Z15
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z16
-	VMAXPS       Z0, Z16, Z0
-	VMAXPS       Z1, Z16, Z1
-	VMAXPS       Z2, Z16, Z2
-	VMAXPS       Z3, Z16, Z3
-	VMAXPS       Z4, Z16, Z4
-	VMAXPS       Z5, Z16, Z5
-	VMAXPS       Z6, Z16, Z6
-	VMAXPS       Z7, Z16, Z7
-	VMAXPS       Z8, Z16, Z8
-	VMAXPS       Z9, Z16, Z9
-	VMAXPS       Z10, Z16, Z10
-	VMAXPS       Z11, Z16, Z11
-	VMAXPS       Z12, Z16, Z12
-	VMAXPS       Z13, Z16, Z13
-	VMAXPS       Z14, Z16, Z14
-	VMAXPS       Z15, Z16, Z15
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z16
-	VMINPS       Z0, Z16, Z0
-	VMINPS       Z1, Z16, Z1
-	VMINPS       Z2, Z16, Z2
-	VMINPS       Z3, Z16, Z3
-	VMINPS       Z4, Z16, Z4
-	VMINPS       Z5, Z16, Z5
-	VMINPS       Z6, Z16, Z6
-	VMINPS       Z7, Z16, Z7
-	VMINPS       Z8, Z16, Z8
-	VMINPS       Z9, Z16, Z9
-	VMINPS       Z10, Z16, Z10
-	VMINPS       Z11, Z16, Z11
-	VMINPS       Z12, Z16, Z12
-	VMINPS       Z13, Z16, Z13
-	VMINPS       Z14, Z16, Z14
-	VMINPS       Z15, Z16, Z15
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Z3, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Z11, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, K1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Z15, K1, 64(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Y1, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z2, (BX)
-	VMOVUPS Y3, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Y5, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Y7, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Y9, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z10, (BX)
-	VMOVUPS Y11, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Y13, 64(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z14, (BX)
-	VMOVUPS Y15, 64(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+8, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+7, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Depthwise1x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Depthwise1x3(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_mask+0(BX), CX
-	CMPQ    CX, $+0
-	JEQ     else2
+aside18:
 	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
+	VMOVUPS Z0, K1, (CX)
+	JMP     done19
 
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z3
-	VMOVUPS     (DI)(R8*1), Z4
-	VFMADD231PS Z4, Z3, Z0
-	VMOVUPS     64(CX), Z3
-	VMOVUPS     64(DI)(R8*1), Z4
-	VFMADD231PS Z4, Z3, Z1
-	VMOVUPS     128(CX), Z3
-	VMOVUPS.Z   128(DI)(R8*1), K1, Z4
-	VFMADD231PS Z4, Z3, Z2
-	ADDQ        $+192, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
-loop5:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z3
-	VMOVUPS     (DI)(R8*1), Z4
-	VFMADD231PS Z4, Z3, Z0
-	VMOVUPS     64(CX), Z3
-	VMOVUPS     64(DI)(R8*1), Z4
-	VFMADD231PS Z4, Z3, Z1
-	VMOVUPS     128(CX), Z3
-	VMOVUPS     128(DI)(R8*1), Z4
-	VFMADD231PS Z4, Z3, Z2
-	ADDQ        $+192, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop5
-
-done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z3
-	VADDPS    Z3, Z0, Z0
-	VMOVUPS   64(BX), Z3
-	VADDPS    Z3, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z3
-	VADDPS    Z3, Z2, Z2
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z3
-	VADDPS  Z3, Z0, Z0
-	VMOVUPS 64(BX), Z3
-	VADDPS  Z3, Z1, Z1
-	VMOVUPS 128(BX), Z3
-	VADDPS  Z3, Z2, Z2
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X3, X3, X3
-	VMOVUPS   (CX), Z4
-	VMULPS    Z4, Z0, Z4
-	VCMPPS    $0x11, Z3, Z0, K1
-	VBLENDMPS Z4, Z0, K1, Z0
-	VMOVUPS   64(CX), Z4
-	VMULPS    Z4, Z1, Z4
-	VCMPPS    $0x11, Z3, Z1, K1
-	VBLENDMPS Z4, Z1, K1, Z1
-	VMOVUPS   128(CX), Z4
-	VMULPS    Z4, Z2, Z4
-	VCMPPS    $0x11, Z3, Z2, K1
-	VBLENDMPS Z4, Z2, K1, Z2
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z3
-	VMAXPS       Z0, Z3, Z0
-	VMAXPS       Z1, Z3, Z1
-	VMAXPS       Z2, Z3, Z2
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z3
-	VMINPS       Z0, Z3, Z0
-	VMINPS       Z1, Z3, Z1
-	VMINPS       Z2, Z3, Z2
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Depthwise4x3()
+// func avx512Dot4x1()
 // Requires: AVX, AVX512F
-TEXT ·avx512Depthwise4x3(SB), NOSPLIT, $0
+TEXT ·avx512Dot4x1(SB), NOSPLIT, $0
 rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS (BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS 128(BX), Z5
-	VMOVUPS (BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS 128(BX), Z8
-	VMOVUPS (BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS 128(BX), Z11
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_mask+0(BX), CX
-	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z12
-	VMOVUPS     (DI)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z0
-	VMOVUPS     (R8)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z3
-	VMOVUPS     (R9)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z6
-	VMOVUPS     (R10)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z9
-	VMOVUPS     64(CX), Z12
-	VMOVUPS     64(DI)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z1
-	VMOVUPS     64(R8)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z4
-	VMOVUPS     64(R9)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z7
-	VMOVUPS     64(R10)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z10
-	VMOVUPS     128(CX), Z12
-	VMOVUPS.Z   128(DI)(R11*1), K1, Z13
-	VFMADD231PS Z13, Z12, Z2
-	VMOVUPS.Z   128(R8)(R11*1), K1, Z13
-	VFMADD231PS Z13, Z12, Z5
-	VMOVUPS.Z   128(R9)(R11*1), K1, Z13
-	VFMADD231PS Z13, Z12, Z8
-	VMOVUPS.Z   128(R10)(R11*1), K1, Z13
-	VFMADD231PS Z13, Z12, Z11
-	ADDQ        $+192, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
-loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z12
-	VMOVUPS     (DI)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z0
-	VMOVUPS     (R8)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z3
-	VMOVUPS     (R9)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z6
-	VMOVUPS     (R10)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z9
-	VMOVUPS     64(CX), Z12
-	VMOVUPS     64(DI)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z1
-	VMOVUPS     64(R8)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z4
-	VMOVUPS     64(R9)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z7
-	VMOVUPS     64(R10)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z10
-	VMOVUPS     128(CX), Z12
-	VMOVUPS     128(DI)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z2
-	VMOVUPS     128(R8)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z5
-	VMOVUPS     128(R9)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z8
-	VMOVUPS     128(R10)(R11*1), Z13
-	VFMADD231PS Z13, Z12, Z11
-	ADDQ        $+192, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop5
-
-done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z0, Z0
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z2, Z2
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z3, Z3
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z5, Z5
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z7, Z7
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z8, Z8
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z9, Z9
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 128(BX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z0, Z0
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z1, Z1
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z2, Z2
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z3, Z3
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z4, Z4
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z5, Z5
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z6, Z6
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z7, Z7
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z8, Z8
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z9, Z9
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z10, Z10
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z11, Z11
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Z13
-	VMULPS    Z13, Z0, Z14
-	VCMPPS    $0x11, Z12, Z0, K1
-	VBLENDMPS Z14, Z0, K1, Z0
-	VMULPS    Z13, Z3, Z14
-	VCMPPS    $0x11, Z12, Z3, K1
-	VBLENDMPS Z14, Z3, K1, Z3
-	VMULPS    Z13, Z6, Z14
-	VCMPPS    $0x11, Z12, Z6, K1
-	VBLENDMPS Z14, Z6, K1, Z6
-	VMULPS    Z13, Z9, Z13
-	VCMPPS    $0x11, Z12, Z9, K1
-	VBLENDMPS Z13, Z9, K1, Z9
-	VMOVUPS   64(CX), Z13
-	VMULPS    Z13, Z1, Z14
-	VCMPPS    $0x11, Z12, Z1, K1
-	VBLENDMPS Z14, Z1, K1, Z1
-	VMULPS    Z13, Z4, Z14
-	VCMPPS    $0x11, Z12, Z4, K1
-	VBLENDMPS Z14, Z4, K1, Z4
-	VMULPS    Z13, Z7, Z14
-	VCMPPS    $0x11, Z12, Z7, K1
-	VBLENDMPS Z14, Z7, K1, Z7
-	VMULPS    Z13, Z10, Z13
-	VCMPPS    $0x11, Z12, Z10, K1
-	VBLENDMPS Z13, Z10, K1, Z10
-	VMOVUPS   128(CX), Z13
-	VMULPS    Z13, Z2, Z14
-	VCMPPS    $0x11, Z12, Z2, K1
-	VBLENDMPS Z14, Z2, K1, Z2
-	VMULPS    Z13, Z5, Z14
-	VCMPPS    $0x11, Z12, Z5, K1
-	VBLENDMPS Z14, Z5, K1, Z5
-	VMULPS    Z13, Z8, Z14
-	VCMPPS    $0x11, Z12, Z8, K1
-	VBLENDMPS Z14, Z8, K1, Z8
-	VMULPS    Z13, Z11, Z13
-	VCMPPS    $0x11, Z12, Z11, K1
-	VBLENDMPS Z13, Z11, K1, Z11
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z12
-	VMAXPS       Z0, Z12, Z0
-	VMAXPS       Z1, Z12, Z1
-	VMAXPS       Z2, Z12, Z2
-	VMAXPS       Z3, Z12, Z3
-	VMAXPS       Z4, Z12, Z4
-	VMAXPS       Z5, Z12, Z5
-	VMAXPS       Z6, Z12, Z6
-	VMAXPS       Z7, Z12, Z7
-	VMAXPS       Z8, Z12, Z8
-	VMAXPS       Z9, Z12, Z9
-	VMAXPS       Z10, Z12, Z10
-	VMAXPS       Z11, Z12, Z11
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z12
-	VMINPS       Z0, Z12, Z0
-	VMINPS       Z1, Z12, Z1
-	VMINPS       Z2, Z12, Z2
-	VMINPS       Z3, Z12, Z3
-	VMINPS       Z4, Z12, Z4
-	VMINPS       Z5, Z12, Z5
-	VMINPS       Z6, Z12, Z6
-	VMINPS       Z7, Z12, Z7
-	VMINPS       Z8, Z12, Z8
-	VMINPS       Z9, Z12, Z9
-	VMINPS       Z10, Z12, Z10
-	VMINPS       Z11, Z12, Z11
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, K1, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, K1, 128(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z3, (BX)
-	VMOVUPS Z4, 64(BX)
-	VMOVUPS Z5, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z6, (BX)
-	VMOVUPS Z7, 64(BX)
-	VMOVUPS Z8, 128(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z9, (BX)
-	VMOVUPS Z10, 64(BX)
-	VMOVUPS Z11, 128(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dot1x3()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dot1x3(SB), NOSPLIT, $0
-rows1:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
 	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
-	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS     (DI)(R8*1), Z6
-	VMOVUPS     (CX), Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     64(CX), Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS     128(CX), Z7
-	VFMADD231PS Z7, Z6, Z4
-	VMOVUPS     64(DI)(R8*1), Z6
-	VMOVUPS     192(CX), Z7
-	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS     256(CX), Z7
-	VFMADD231PS Z7, Z6, Z3
-	VMOVUPS     320(CX), Z7
-	VFMADD231PS Z7, Z6, Z5
-	VMOVUPS     128(DI)(R8*1), Z6
-	VMOVUPS     384(CX), Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     448(CX), Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS     512(CX), Z7
-	VFMADD231PS Z7, Z6, Z4
-	VMOVUPS     192(DI)(R8*1), Z6
-	VMOVUPS     576(CX), Z7
-	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS     640(CX), Z7
-	VFMADD231PS Z7, Z6, Z3
-	VMOVUPS     704(CX), Z7
-	VFMADD231PS Z7, Z6, Z5
-	ADDQ        $+768, CX
-	ADDQ        $+256, R8
-	CMPQ        R8, segment_bulk+0(BX)
-	JLT         loop4
-
-skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS     (DI)(R8*1), Z6
-	VMOVUPS     (CX), Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     64(CX), Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS     128(CX), Z7
-	VFMADD231PS Z7, Z6, Z4
-	ADDQ        $+192, CX
-	ADDQ        $+64, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
-
-skip5:
-	MOVQ        segment_tail+0(BX), R9
-	CMPQ        R9, $+0
-	JEQ         skip7
-	KMOVW       segment_tail+0(BX), K1
-	VMOVUPS.Z   (DI)(R8*1), K1, Z6
-	VMOVUPS     (CX), Z7
-	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     64(CX), Z7
-	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS     128(CX), Z7
-	VFMADD231PS Z7, Z6, Z4
-	ADDQ        $+192, CX
-
-skip7:
-	MOVQ       segment__size+segment_slot+0(BX), SI
-	ADDQ       $+40, BX
-	CMPQ       SI, $+0
-	JGE        loop2
-	VADDPS     Z1, Z0, Z0
-	VADDPS     Z3, Z2, Z2
-	VADDPS     Z5, Z4, Z4
-	VSHUFPS    $0x88, Z2, Z0, Z1
-	VSHUFPS    $0xdd, Z2, Z0, Z0
-	VADDPS     Z0, Z1, Z0
-	VSHUFPS    $0x88, Z4, Z4, Z1
-	VSHUFPS    $0xdd, Z4, Z4, Z2
-	VADDPS     Z2, Z1, Z1
-	VSHUFPS    $0x88, Z1, Z0, Z2
-	VSHUFPS    $0xdd, Z1, Z0, Z0
-	VADDPS     Z0, Z2, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       productJob_panel+0(AX), BX
-	MOVQ       panel_bias+0(BX), BX
-	VMOVUPS    (BX), Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       productJob_residual+0(AX), BX
-	CMPQ       BX, $+0
-	JEQ        skip8
-	MOVQ       productJob_row+0(AX), BX
-	IMULQ      productJob_residual+operand_stride+0(AX), BX
-	ADDQ       productJob_residual+0(AX), BX
-	MOVQ       productJob_residual+operand_stride+0(AX), CX
-	MOVQ       productJob_panel+0(AX), CX
-	ADDQ       panel_offset+0(CX), BX
-	MOVQ       productJob_panel+0(AX), CX
-	MOVQ       panel_mask+0(CX), DX
-	CMPQ       DX, $+0
-	JEQ        else9
-	KMOVW      panel_mask+0(CX), K1
-	VMOVUPS.Z  (BX), K1, Z1
-	VADDPS     Z1, Z0, Z0
-	JMP        done10
-
-else9:
-	VMOVUPS (BX), X1
-	VADDPS  Z1, Z0, Z0
-
-done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z0, Z2
-	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z0, K1, Z0
-
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Z1
-	VMAXPS       Z0, Z1, Z0
-
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Z1
-	VMINPS       Z0, Z1, Z0
-
-skip13:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else14
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done15
-
-else14:
-	VMOVUPS X0, (BX)
-
-done15:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense1x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense1x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSS (DI)(R8*1), Z4
-	VMOVUPS      (CX), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VMOVUPS      64(CX), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      128(CX), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VMOVUPS      192(CX), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	VBROADCASTSS 4(DI)(R8*1), Z4
-	VMOVUPS      256(CX), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VMOVUPS      320(CX), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      384(CX), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VMOVUPS      448(CX), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         $+512, CX
-	ADDQ         $+8, R8
-	CMPQ         R8, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R8*1), Z4
-	VMOVUPS      (CX), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VMOVUPS      64(CX), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VMOVUPS      128(CX), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VMOVUPS      192(CX), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         $+256, CX
-	ADDQ         $+4, R8
-	CMPQ         R8, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS   64(BX), Z4
-	VADDPS    Z4, Z1, Z1
-	VMOVUPS   128(BX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(BX), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(BX), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(BX), Z4
-	VADDPS  Z4, Z3, Z3
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X4, X4, X4
-	VMOVUPS   (CX), Z5
-	VMULPS    Z5, Z0, Z5
-	VCMPPS    $0x11, Z4, Z0, K1
-	VBLENDMPS Z5, Z0, K1, Z0
-	VMOVUPS   64(CX), Z5
-	VMULPS    Z5, Z1, Z5
-	VCMPPS    $0x11, Z4, Z1, K1
-	VBLENDMPS Z5, Z1, K1, Z1
-	VMOVUPS   128(CX), Z5
-	VMULPS    Z5, Z2, Z5
-	VCMPPS    $0x11, Z4, Z2, K1
-	VBLENDMPS Z5, Z2, K1, Z2
-	VMOVUPS   192(CX), Z5
-	VMULPS    Z5, Z3, Z5
-	VCMPPS    $0x11, Z4, Z3, K1
-	VBLENDMPS Z5, Z3, K1, Z3
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z1, Z4, Z1
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense2x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense2x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	MOVQ segment_start+0(BX), R9
-	CMPQ R9, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSS (DI)(R9*1), Z8
-	VBROADCASTSS (R8)(R9*1), Z9
-	VMOVUPS      (CX), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z4
-	VMOVUPS      64(CX), Z10
-	VFMADD231PS  Z8, Z10, Z1
-	VFMADD231PS  Z9, Z10, Z5
-	VMOVUPS      128(CX), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z6
-	VMOVUPS      192(CX), Z10
-	VFMADD231PS  Z8, Z10, Z3
-	VFMADD231PS  Z9, Z10, Z7
-	VBROADCASTSS 4(DI)(R9*1), Z8
-	VBROADCASTSS 4(R8)(R9*1), Z9
-	VMOVUPS      256(CX), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z4
-	VMOVUPS      320(CX), Z10
-	VFMADD231PS  Z8, Z10, Z1
-	VFMADD231PS  Z9, Z10, Z5
-	VMOVUPS      384(CX), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z6
-	VMOVUPS      448(CX), Z10
-	VFMADD231PS  Z8, Z10, Z3
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         $+512, CX
-	ADDQ         $+8, R9
-	CMPQ         R9, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R9, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R9*1), Z8
-	VBROADCASTSS (R8)(R9*1), Z9
-	VMOVUPS      (CX), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z4
-	VMOVUPS      64(CX), Z10
-	VFMADD231PS  Z8, Z10, Z1
-	VFMADD231PS  Z9, Z10, Z5
-	VMOVUPS      128(CX), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z6
-	VMOVUPS      192(CX), Z10
-	VFMADD231PS  Z8, Z10, Z3
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         $+256, CX
-	ADDQ         $+4, R9
-	CMPQ         R9, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z0, Z0
-	VMOVUPS   64(BX), Z8
-	VADDPS    Z8, Z1, Z1
-	VMOVUPS   128(BX), Z8
-	VADDPS    Z8, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS   64(BX), Z8
-	VADDPS    Z8, Z5, Z5
-	VMOVUPS   128(BX), Z8
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z8
-	VADDPS    Z8, Z7, Z7
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z1, Z1
-	VMOVUPS 128(BX), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 192(BX), Z8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z5, Z5
-	VMOVUPS 128(BX), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 192(BX), Z8
-	VADDPS  Z8, Z7, Z7
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X8, X8, X8
-	VMOVUPS   (CX), Z9
-	VMULPS    Z9, Z0, Z10
-	VCMPPS    $0x11, Z8, Z0, K1
-	VBLENDMPS Z10, Z0, K1, Z0
-	VMULPS    Z9, Z4, Z9
-	VCMPPS    $0x11, Z8, Z4, K1
-	VBLENDMPS Z9, Z4, K1, Z4
-	VMOVUPS   64(CX), Z9
-	VMULPS    Z9, Z1, Z10
-	VCMPPS    $0x11, Z8, Z1, K1
-	VBLENDMPS Z10, Z1, K1, Z1
-	VMULPS    Z9, Z5, Z9
-	VCMPPS    $0x11, Z8, Z5, K1
-	VBLENDMPS Z9, Z5, K1, Z5
-	VMOVUPS   128(CX), Z9
-	VMULPS    Z9, Z2, Z10
-	VCMPPS    $0x11, Z8, Z2, K1
-	VBLENDMPS Z10, Z2, K1, Z2
-	VMULPS    Z9, Z6, Z9
-	VCMPPS    $0x11, Z8, Z6, K1
-	VBLENDMPS Z9, Z6, K1, Z6
-	VMOVUPS   192(CX), Z9
-	VMULPS    Z9, Z3, Z10
-	VCMPPS    $0x11, Z8, Z3, K1
-	VBLENDMPS Z10, Z3, K1, Z3
-	VMULPS    Z9, Z7, Z9
-	VCMPPS    $0x11, Z8, Z7, K1
-	VBLENDMPS Z9, Z7, K1, Z7
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMAXPS       Z1, Z8, Z1
-	VMAXPS       Z2, Z8, Z2
-	VMAXPS       Z3, Z8, Z3
-	VMAXPS       Z4, Z8, Z4
-	VMAXPS       Z5, Z8, Z5
-	VMAXPS       Z6, Z8, Z6
-	VMAXPS       Z7, Z8, Z7
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z8
-	VMINPS       Z0, Z8, Z0
-	VMINPS       Z1, Z8, Z1
-	VMINPS       Z2, Z8, Z2
-	VMINPS       Z3, Z8, Z3
-	VMINPS       Z4, Z8, Z4
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, K1, 192(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+2, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+1, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense3x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense3x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VMOVUPS (BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS 128(BX), Z10
-	VMOVUPS 192(BX), Z11
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	MOVQ segment_start+0(BX), R10
-	CMPQ R10, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VBROADCASTSS (DI)(R10*1), Z12
-	VBROADCASTSS (R8)(R10*1), Z13
-	VBROADCASTSS (R9)(R10*1), Z14
-	VMOVUPS      (CX), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z8
-	VMOVUPS      64(CX), Z15
-	VFMADD231PS  Z12, Z15, Z1
-	VFMADD231PS  Z13, Z15, Z5
-	VFMADD231PS  Z14, Z15, Z9
-	VMOVUPS      128(CX), Z15
-	VFMADD231PS  Z12, Z15, Z2
-	VFMADD231PS  Z13, Z15, Z6
-	VFMADD231PS  Z14, Z15, Z10
-	VMOVUPS      192(CX), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z11
-	VBROADCASTSS 4(DI)(R10*1), Z12
-	VBROADCASTSS 4(R8)(R10*1), Z13
-	VBROADCASTSS 4(R9)(R10*1), Z14
-	VMOVUPS      256(CX), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z8
-	VMOVUPS      320(CX), Z15
-	VFMADD231PS  Z12, Z15, Z1
-	VFMADD231PS  Z13, Z15, Z5
-	VFMADD231PS  Z14, Z15, Z9
-	VMOVUPS      384(CX), Z15
-	VFMADD231PS  Z12, Z15, Z2
-	VFMADD231PS  Z13, Z15, Z6
-	VFMADD231PS  Z14, Z15, Z10
-	VMOVUPS      448(CX), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         $+512, CX
-	ADDQ         $+8, R10
-	CMPQ         R10, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R10, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VBROADCASTSS (DI)(R10*1), Z12
-	VBROADCASTSS (R8)(R10*1), Z13
-	VBROADCASTSS (R9)(R10*1), Z14
-	VMOVUPS      (CX), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z8
-	VMOVUPS      64(CX), Z15
-	VFMADD231PS  Z12, Z15, Z1
-	VFMADD231PS  Z13, Z15, Z5
-	VFMADD231PS  Z14, Z15, Z9
-	VMOVUPS      128(CX), Z15
-	VFMADD231PS  Z12, Z15, Z2
-	VFMADD231PS  Z13, Z15, Z6
-	VFMADD231PS  Z14, Z15, Z10
-	VMOVUPS      192(CX), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         $+256, CX
-	ADDQ         $+4, R10
-	CMPQ         R10, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z0, Z0
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z1, Z1
-	VMOVUPS   128(BX), Z12
-	VADDPS    Z12, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z12
-	VADDPS    Z12, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z4, Z4
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z5, Z5
-	VMOVUPS   128(BX), Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z12
-	VADDPS    Z12, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z8, Z8
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z9, Z9
-	VMOVUPS   128(BX), Z12
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z0, Z0
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z1, Z1
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z2, Z2
-	VMOVUPS 192(BX), Z12
-	VADDPS  Z12, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z4, Z4
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z5, Z5
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z6, Z6
-	VMOVUPS 192(BX), Z12
-	VADDPS  Z12, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z8, Z8
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z9, Z9
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z10, Z10
-	VMOVUPS 192(BX), Z12
-	VADDPS  Z12, Z11, Z11
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X12, X12, X12
-	VMOVUPS   (CX), Z13
-	VMULPS    Z13, Z0, Z14
-	VCMPPS    $0x11, Z12, Z0, K1
-	VBLENDMPS Z14, Z0, K1, Z0
-	VMULPS    Z13, Z4, Z14
-	VCMPPS    $0x11, Z12, Z4, K1
-	VBLENDMPS Z14, Z4, K1, Z4
-	VMULPS    Z13, Z8, Z13
-	VCMPPS    $0x11, Z12, Z8, K1
-	VBLENDMPS Z13, Z8, K1, Z8
-	VMOVUPS   64(CX), Z13
-	VMULPS    Z13, Z1, Z14
-	VCMPPS    $0x11, Z12, Z1, K1
-	VBLENDMPS Z14, Z1, K1, Z1
-	VMULPS    Z13, Z5, Z14
-	VCMPPS    $0x11, Z12, Z5, K1
-	VBLENDMPS Z14, Z5, K1, Z5
-	VMULPS    Z13, Z9, Z13
-	VCMPPS    $0x11, Z12, Z9, K1
-	VBLENDMPS Z13, Z9, K1, Z9
-	VMOVUPS   128(CX), Z13
-	VMULPS    Z13, Z2, Z14
-	VCMPPS    $0x11, Z12, Z2, K1
-	VBLENDMPS Z14, Z2, K1, Z2
-	VMULPS    Z13, Z6, Z14
-	VCMPPS    $0x11, Z12, Z6, K1
-	VBLENDMPS Z14, Z6, K1, Z6
-	VMULPS    Z13, Z10, Z13
-	VCMPPS    $0x11, Z12, Z10, K1
-	VBLENDMPS Z13, Z10, K1, Z10
-	VMOVUPS   192(CX), Z13
-	VMULPS    Z13, Z3, Z14
-	VCMPPS    $0x11, Z12, Z3, K1
-	VBLENDMPS Z14, Z3, K1, Z3
-	VMULPS    Z13, Z7, Z14
-	VCMPPS    $0x11, Z12, Z7, K1
-	VBLENDMPS Z14, Z7, K1, Z7
-	VMULPS    Z13, Z11, Z13
-	VCMPPS    $0x11, Z12, Z11, K1
-	VBLENDMPS Z13, Z11, K1, Z11
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z12
-	VMAXPS       Z0, Z12, Z0
-	VMAXPS       Z1, Z12, Z1
-	VMAXPS       Z2, Z12, Z2
-	VMAXPS       Z3, Z12, Z3
-	VMAXPS       Z4, Z12, Z4
-	VMAXPS       Z5, Z12, Z5
-	VMAXPS       Z6, Z12, Z6
-	VMAXPS       Z7, Z12, Z7
-	VMAXPS       Z8, Z12, Z8
-	VMAXPS       Z9, Z12, Z9
-	VMAXPS       Z10, Z12, Z10
-	VMAXPS       Z11, Z12, Z11
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z12
-	VMINPS       Z0, Z12, Z0
-	VMINPS       Z1, Z12, Z1
-	VMINPS       Z2, Z12, Z2
-	VMINPS       Z3, Z12, Z3
-	VMINPS       Z4, Z12, Z4
-	VMINPS       Z5, Z12, Z5
-	VMINPS       Z6, Z12, Z6
-	VMINPS       Z7, Z12, Z7
-	VMINPS       Z8, Z12, Z8
-	VMINPS       Z9, Z12, Z9
-	VMINPS       Z10, Z12, Z10
-	VMINPS       Z11, Z12, Z11
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, K1, 192(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+3, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+2, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense4x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense4x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VMOVUPS (BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS 128(BX), Z10
-	VMOVUPS 192(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS 192(BX), Z15
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	MOVQ segment_start+0(BX), R11
-	CMPQ R11, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z16
-	VMOVUPS      64(CX), Z17
-	VMOVUPS      128(CX), Z18
-	VMOVUPS      192(CX), Z19
-	VBROADCASTSS (DI)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z0
-	VFMADD231PS  Z20, Z17, Z1
-	VFMADD231PS  Z20, Z18, Z2
-	VFMADD231PS  Z20, Z19, Z3
-	VBROADCASTSS (R8)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z4
-	VFMADD231PS  Z20, Z17, Z5
-	VFMADD231PS  Z20, Z18, Z6
-	VFMADD231PS  Z20, Z19, Z7
-	VBROADCASTSS (R9)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z8
-	VFMADD231PS  Z20, Z17, Z9
-	VFMADD231PS  Z20, Z18, Z10
-	VFMADD231PS  Z20, Z19, Z11
-	VBROADCASTSS (R10)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z12
-	VFMADD231PS  Z20, Z17, Z13
-	VFMADD231PS  Z20, Z18, Z14
-	VFMADD231PS  Z20, Z19, Z15
-	VMOVUPS      256(CX), Z16
-	VMOVUPS      320(CX), Z17
-	VMOVUPS      384(CX), Z18
-	VMOVUPS      448(CX), Z19
-	VBROADCASTSS 4(DI)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z0
-	VFMADD231PS  Z20, Z17, Z1
-	VFMADD231PS  Z20, Z18, Z2
-	VFMADD231PS  Z20, Z19, Z3
-	VBROADCASTSS 4(R8)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z4
-	VFMADD231PS  Z20, Z17, Z5
-	VFMADD231PS  Z20, Z18, Z6
-	VFMADD231PS  Z20, Z19, Z7
-	VBROADCASTSS 4(R9)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z8
-	VFMADD231PS  Z20, Z17, Z9
-	VFMADD231PS  Z20, Z18, Z10
-	VFMADD231PS  Z20, Z19, Z11
-	VBROADCASTSS 4(R10)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z12
-	VFMADD231PS  Z20, Z17, Z13
-	VFMADD231PS  Z20, Z18, Z14
-	VFMADD231PS  Z20, Z19, Z15
-	ADDQ         $+512, CX
-	ADDQ         $+8, R11
-	CMPQ         R11, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R11, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z16
-	VMOVUPS      64(CX), Z17
-	VMOVUPS      128(CX), Z18
-	VMOVUPS      192(CX), Z19
-	VBROADCASTSS (DI)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z0
-	VFMADD231PS  Z20, Z17, Z1
-	VFMADD231PS  Z20, Z18, Z2
-	VFMADD231PS  Z20, Z19, Z3
-	VBROADCASTSS (R8)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z4
-	VFMADD231PS  Z20, Z17, Z5
-	VFMADD231PS  Z20, Z18, Z6
-	VFMADD231PS  Z20, Z19, Z7
-	VBROADCASTSS (R9)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z8
-	VFMADD231PS  Z20, Z17, Z9
-	VFMADD231PS  Z20, Z18, Z10
-	VFMADD231PS  Z20, Z19, Z11
-	VBROADCASTSS (R10)(R11*1), Z20
-	VFMADD231PS  Z20, Z16, Z12
-	VFMADD231PS  Z20, Z17, Z13
-	VFMADD231PS  Z20, Z18, Z14
-	VFMADD231PS  Z20, Z19, Z15
-	ADDQ         $+256, CX
-	ADDQ         $+4, R11
-	CMPQ         R11, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z0, Z0
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z1, Z1
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z4, Z4
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z5, Z5
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z9, Z9
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z12, Z12
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z13, Z13
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z15, Z15
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z0, Z0
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z1, Z1
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z2, Z2
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z4, Z4
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z5, Z5
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z6, Z6
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z8, Z8
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z9, Z9
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z10, Z10
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z13, Z13
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z14, Z14
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z15, Z15
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X16, X16, X16
-	VMOVUPS   (CX), Z17
-	VMULPS    Z17, Z0, Z18
-	VCMPPS    $0x11, Z16, Z0, K1
-	VBLENDMPS Z18, Z0, K1, Z0
-	VMULPS    Z17, Z4, Z18
-	VCMPPS    $0x11, Z16, Z4, K1
-	VBLENDMPS Z18, Z4, K1, Z4
-	VMULPS    Z17, Z8, Z18
-	VCMPPS    $0x11, Z16, Z8, K1
-	VBLENDMPS Z18, Z8, K1, Z8
-	VMULPS    Z17, Z12, Z17
-	VCMPPS    $0x11, Z16, Z12, K1
-	VBLENDMPS Z17, Z12, K1, Z12
-	VMOVUPS   64(CX), Z17
-	VMULPS    Z17, Z1, Z18
-	VCMPPS    $0x11, Z16, Z1, K1
-	VBLENDMPS Z18, Z1, K1, Z1
-	VMULPS    Z17, Z5, Z18
-	VCMPPS    $0x11, Z16, Z5, K1
-	VBLENDMPS Z18, Z5, K1, Z5
-	VMULPS    Z17, Z9, Z18
-	VCMPPS    $0x11, Z16, Z9, K1
-	VBLENDMPS Z18, Z9, K1, Z9
-	VMULPS    Z17, Z13, Z17
-	VCMPPS    $0x11, Z16, Z13, K1
-	VBLENDMPS Z17, Z13, K1, Z13
-	VMOVUPS   128(CX), Z17
-	VMULPS    Z17, Z2, Z18
-	VCMPPS    $0x11, Z16, Z2, K1
-	VBLENDMPS Z18, Z2, K1, Z2
-	VMULPS    Z17, Z6, Z18
-	VCMPPS    $0x11, Z16, Z6, K1
-	VBLENDMPS Z18, Z6, K1, Z6
-	VMULPS    Z17, Z10, Z18
-	VCMPPS    $0x11, Z16, Z10, K1
-	VBLENDMPS Z18, Z10, K1, Z10
-	VMULPS    Z17, Z14, Z17
-	VCMPPS    $0x11, Z16, Z14, K1
-	VBLENDMPS Z17, Z14, K1, Z14
-	VMOVUPS   192(CX), Z17
-	VMULPS    Z17, Z3, Z18
-	VCMPPS    $0x11, Z16, Z3, K1
-	VBLENDMPS Z18, Z3, K1, Z3
-	VMULPS    Z17, Z7, Z18
-	VCMPPS    $0x11, Z16, Z7, K1
-	VBLENDMPS Z18, Z7, K1, Z7
-	VMULPS    Z17, Z11, Z18
-	VCMPPS    $0x11, Z16, Z11, K1
-	VBLENDMPS Z18, Z11, K1, Z11
-	VMULPS    Z17, Z15, Z17
-	VCMPPS    $0x11, Z16, Z15, K1
-	VBLENDMPS Z17, Z15, K1, Z15
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z16
-	VMAXPS       Z0, Z16, Z0
-	VMAXPS       Z1, Z16, Z1
-	VMAXPS       Z2, Z16, Z2
-	VMAXPS       Z3, Z16, Z3
-	VMAXPS       Z4, Z16, Z4
-	VMAXPS       Z5, Z16, Z5
-	VMAXPS       Z6, Z16, Z6
-	VMAXPS       Z7, Z16, Z7
-	VMAXPS       Z8, Z16, Z8
-	VMAXPS       Z9, Z16, Z9
-	VMAXPS       Z10, Z16, Z10
-	VMAXPS       Z11, Z16, Z11
-	VMAXPS       Z12, Z16, Z12
-	VMAXPS       Z13, Z16, Z13
-	VMAXPS       Z14, Z16, Z14
-	VMAXPS       Z15, Z16, Z15
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z16
-	VMINPS       Z0, Z16, Z0
-	VMINPS       Z1, Z16, Z1
-	VMINPS       Z2, Z16, Z2
-	VMINPS       Z3, Z16, Z3
-	VMINPS       Z4, Z16, Z4
-	VMINPS       Z5, Z16, Z5
-	VMINPS       Z6, Z16, Z6
-	VMINPS       Z7, Z16, Z7
-	VMINPS       Z8, Z16, Z8
-	VMINPS       Z9, Z16, Z9
-	VMINPS       Z10, Z16, Z10
-	VMINPS       Z11, Z16, Z11
-	VMINPS       Z12, Z16, Z12
-	VMINPS       Z13, Z16, Z13
-	VMINPS       Z14, Z16, Z14
-	VMINPS       Z15, Z16, Z15
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, K1, 192(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense5x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dense5x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VMOVUPS (BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS 128(BX), Z10
-	VMOVUPS 192(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS 192(BX), Z15
-	VMOVUPS (BX), Z16
-	VMOVUPS 64(BX), Z17
-	VMOVUPS 128(BX), Z18
-	VMOVUPS 192(BX), Z19
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	MOVQ segment_start+0(BX), R12
-	CMPQ R12, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	VMOVUPS      (CX), Z20
-	VMOVUPS      64(CX), Z21
-	VMOVUPS      128(CX), Z22
-	VMOVUPS      192(CX), Z23
-	VBROADCASTSS (DI)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z0
-	VFMADD231PS  Z24, Z21, Z1
-	VFMADD231PS  Z24, Z22, Z2
-	VFMADD231PS  Z24, Z23, Z3
-	VBROADCASTSS (R8)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z4
-	VFMADD231PS  Z24, Z21, Z5
-	VFMADD231PS  Z24, Z22, Z6
-	VFMADD231PS  Z24, Z23, Z7
-	VBROADCASTSS (R9)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z8
-	VFMADD231PS  Z24, Z21, Z9
-	VFMADD231PS  Z24, Z22, Z10
-	VFMADD231PS  Z24, Z23, Z11
-	VBROADCASTSS (R10)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z12
-	VFMADD231PS  Z24, Z21, Z13
-	VFMADD231PS  Z24, Z22, Z14
-	VFMADD231PS  Z24, Z23, Z15
-	VBROADCASTSS (R11)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z16
-	VFMADD231PS  Z24, Z21, Z17
-	VFMADD231PS  Z24, Z22, Z18
-	VFMADD231PS  Z24, Z23, Z19
-	VMOVUPS      256(CX), Z20
-	VMOVUPS      320(CX), Z21
-	VMOVUPS      384(CX), Z22
-	VMOVUPS      448(CX), Z23
-	VBROADCASTSS 4(DI)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z0
-	VFMADD231PS  Z24, Z21, Z1
-	VFMADD231PS  Z24, Z22, Z2
-	VFMADD231PS  Z24, Z23, Z3
-	VBROADCASTSS 4(R8)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z4
-	VFMADD231PS  Z24, Z21, Z5
-	VFMADD231PS  Z24, Z22, Z6
-	VFMADD231PS  Z24, Z23, Z7
-	VBROADCASTSS 4(R9)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z8
-	VFMADD231PS  Z24, Z21, Z9
-	VFMADD231PS  Z24, Z22, Z10
-	VFMADD231PS  Z24, Z23, Z11
-	VBROADCASTSS 4(R10)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z12
-	VFMADD231PS  Z24, Z21, Z13
-	VFMADD231PS  Z24, Z22, Z14
-	VFMADD231PS  Z24, Z23, Z15
-	VBROADCASTSS 4(R11)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z16
-	VFMADD231PS  Z24, Z21, Z17
-	VFMADD231PS  Z24, Z22, Z18
-	VFMADD231PS  Z24, Z23, Z19
-	ADDQ         $+512, CX
-	ADDQ         $+8, R12
-	CMPQ         R12, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R12, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	VMOVUPS      (CX), Z20
-	VMOVUPS      64(CX), Z21
-	VMOVUPS      128(CX), Z22
-	VMOVUPS      192(CX), Z23
-	VBROADCASTSS (DI)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z0
-	VFMADD231PS  Z24, Z21, Z1
-	VFMADD231PS  Z24, Z22, Z2
-	VFMADD231PS  Z24, Z23, Z3
-	VBROADCASTSS (R8)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z4
-	VFMADD231PS  Z24, Z21, Z5
-	VFMADD231PS  Z24, Z22, Z6
-	VFMADD231PS  Z24, Z23, Z7
-	VBROADCASTSS (R9)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z8
-	VFMADD231PS  Z24, Z21, Z9
-	VFMADD231PS  Z24, Z22, Z10
-	VFMADD231PS  Z24, Z23, Z11
-	VBROADCASTSS (R10)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z12
-	VFMADD231PS  Z24, Z21, Z13
-	VFMADD231PS  Z24, Z22, Z14
-	VFMADD231PS  Z24, Z23, Z15
-	VBROADCASTSS (R11)(R12*1), Z24
-	VFMADD231PS  Z24, Z20, Z16
-	VFMADD231PS  Z24, Z21, Z17
-	VFMADD231PS  Z24, Z22, Z18
-	VFMADD231PS  Z24, Z23, Z19
-	ADDQ         $+256, CX
-	ADDQ         $+4, R12
-	CMPQ         R12, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z20
-	VADDPS    Z20, Z0, Z0
-	VMOVUPS   64(BX), Z20
-	VADDPS    Z20, Z1, Z1
-	VMOVUPS   128(BX), Z20
-	VADDPS    Z20, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z20
-	VADDPS    Z20, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z20
-	VADDPS    Z20, Z4, Z4
-	VMOVUPS   64(BX), Z20
-	VADDPS    Z20, Z5, Z5
-	VMOVUPS   128(BX), Z20
-	VADDPS    Z20, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z20
-	VADDPS    Z20, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z20
-	VADDPS    Z20, Z8, Z8
-	VMOVUPS   64(BX), Z20
-	VADDPS    Z20, Z9, Z9
-	VMOVUPS   128(BX), Z20
-	VADDPS    Z20, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z20
-	VADDPS    Z20, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z20
-	VADDPS    Z20, Z12, Z12
-	VMOVUPS   64(BX), Z20
-	VADDPS    Z20, Z13, Z13
-	VMOVUPS   128(BX), Z20
-	VADDPS    Z20, Z14, Z14
-	VMOVUPS.Z 192(BX), K1, Z20
-	VADDPS    Z20, Z15, Z15
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z20
-	VADDPS    Z20, Z16, Z16
-	VMOVUPS   64(BX), Z20
-	VADDPS    Z20, Z17, Z17
-	VMOVUPS   128(BX), Z20
-	VADDPS    Z20, Z18, Z18
-	VMOVUPS.Z 192(BX), K1, Z20
-	VADDPS    Z20, Z19, Z19
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z20
-	VADDPS  Z20, Z0, Z0
-	VMOVUPS 64(BX), Z20
-	VADDPS  Z20, Z1, Z1
-	VMOVUPS 128(BX), Z20
-	VADDPS  Z20, Z2, Z2
-	VMOVUPS 192(BX), Z20
-	VADDPS  Z20, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z20
-	VADDPS  Z20, Z4, Z4
-	VMOVUPS 64(BX), Z20
-	VADDPS  Z20, Z5, Z5
-	VMOVUPS 128(BX), Z20
-	VADDPS  Z20, Z6, Z6
-	VMOVUPS 192(BX), Z20
-	VADDPS  Z20, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z20
-	VADDPS  Z20, Z8, Z8
-	VMOVUPS 64(BX), Z20
-	VADDPS  Z20, Z9, Z9
-	VMOVUPS 128(BX), Z20
-	VADDPS  Z20, Z10, Z10
-	VMOVUPS 192(BX), Z20
-	VADDPS  Z20, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z20
-	VADDPS  Z20, Z12, Z12
-	VMOVUPS 64(BX), Z20
-	VADDPS  Z20, Z13, Z13
-	VMOVUPS 128(BX), Z20
-	VADDPS  Z20, Z14, Z14
-	VMOVUPS 192(BX), Z20
-	VADDPS  Z20, Z15, Z15
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z20
-	VADDPS  Z20, Z16, Z16
-	VMOVUPS 64(BX), Z20
-	VADDPS  Z20, Z17, Z17
-	VMOVUPS 128(BX), Z20
-	VADDPS  Z20, Z18, Z18
-	VMOVUPS 192(BX), Z20
-	VADDPS  Z20, Z19, Z19
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X20, X20, X20
-	VMOVUPS   (CX), Z21
-	VMULPS    Z21, Z0, Z22
-	VCMPPS    $0x11, Z20, Z0, K1
-	VBLENDMPS Z22, Z0, K1, Z0
-	VMULPS    Z21, Z4, Z22
-	VCMPPS    $0x11, Z20, Z4, K1
-	VBLENDMPS Z22, Z4, K1, Z4
-	VMULPS    Z21, Z8, Z22
-	VCMPPS    $0x11, Z20, Z8, K1
-	VBLENDMPS Z22, Z8, K1, Z8
-	VMULPS    Z21, Z12, Z22
-	VCMPPS    $0x11, Z20, Z12, K1
-	VBLENDMPS Z22, Z12, K1, Z12
-	VMULPS    Z21, Z16, Z21
-	VCMPPS    $0x11, Z20, Z16, K1
-	VBLENDMPS Z21, Z16, K1, Z16
-	VMOVUPS   64(CX), Z21
-	VMULPS    Z21, Z1, Z22
-	VCMPPS    $0x11, Z20, Z1, K1
-	VBLENDMPS Z22, Z1, K1, Z1
-	VMULPS    Z21, Z5, Z22
-	VCMPPS    $0x11, Z20, Z5, K1
-	VBLENDMPS Z22, Z5, K1, Z5
-	VMULPS    Z21, Z9, Z22
-	VCMPPS    $0x11, Z20, Z9, K1
-	VBLENDMPS Z22, Z9, K1, Z9
-	VMULPS    Z21, Z13, Z22
-	VCMPPS    $0x11, Z20, Z13, K1
-	VBLENDMPS Z22, Z13, K1, Z13
-	VMULPS    Z21, Z17, Z21
-	VCMPPS    $0x11, Z20, Z17, K1
-	VBLENDMPS Z21, Z17, K1, Z17
-	VMOVUPS   128(CX), Z21
-	VMULPS    Z21, Z2, Z22
-	VCMPPS    $0x11, Z20, Z2, K1
-	VBLENDMPS Z22, Z2, K1, Z2
-	VMULPS    Z21, Z6, Z22
-	VCMPPS    $0x11, Z20, Z6, K1
-	VBLENDMPS Z22, Z6, K1, Z6
-	VMULPS    Z21, Z10, Z22
-	VCMPPS    $0x11, Z20, Z10, K1
-	VBLENDMPS Z22, Z10, K1, Z10
-	VMULPS    Z21, Z14, Z22
-	VCMPPS    $0x11, Z20, Z14, K1
-	VBLENDMPS Z22, Z14, K1, Z14
-	VMULPS    Z21, Z18, Z21
-	VCMPPS    $0x11, Z20, Z18, K1
-	VBLENDMPS Z21, Z18, K1, Z18
-	VMOVUPS   192(CX), Z21
-	VMULPS    Z21, Z3, Z22
-	VCMPPS    $0x11, Z20, Z3, K1
-	VBLENDMPS Z22, Z3, K1, Z3
-	VMULPS    Z21, Z7, Z22
-	VCMPPS    $0x11, Z20, Z7, K1
-	VBLENDMPS Z22, Z7, K1, Z7
-	VMULPS    Z21, Z11, Z22
-	VCMPPS    $0x11, Z20, Z11, K1
-	VBLENDMPS Z22, Z11, K1, Z11
-	VMULPS    Z21, Z15, Z22
-	VCMPPS    $0x11, Z20, Z15, K1
-	VBLENDMPS Z22, Z15, K1, Z15
-	VMULPS    Z21, Z19, Z21
-	VCMPPS    $0x11, Z20, Z19, K1
-	VBLENDMPS Z21, Z19, K1, Z19
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z20
-	VMAXPS       Z0, Z20, Z0
-	VMAXPS       Z1, Z20, Z1
-	VMAXPS       Z2, Z20, Z2
-	VMAXPS       Z3, Z20, Z3
-	VMAXPS       Z4, Z20, Z4
-	VMAXPS       Z5, Z20, Z5
-	VMAXPS       Z6, Z20, Z6
-	VMAXPS       Z7, Z20, Z7
-	VMAXPS       Z8, Z20, Z8
-	VMAXPS       Z9, Z20, Z9
-	VMAXPS       Z10, Z20, Z10
-	VMAXPS       Z11, Z20, Z11
-	VMAXPS       Z12, Z20, Z12
-	VMAXPS       Z13, Z20, Z13
-	VMAXPS       Z14, Z20, Z14
-	VMAXPS       Z15, Z20, Z15
-	VMAXPS       Z16, Z20, Z16
-	VMAXPS       Z17, Z20, Z17
-	VMAXPS       Z18, Z20, Z18
-	VMAXPS       Z19, Z20, Z19
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z20
-	VMINPS       Z0, Z20, Z0
-	VMINPS       Z1, Z20, Z1
-	VMINPS       Z2, Z20, Z2
-	VMINPS       Z3, Z20, Z3
-	VMINPS       Z4, Z20, Z4
-	VMINPS       Z5, Z20, Z5
-	VMINPS       Z6, Z20, Z6
-	VMINPS       Z7, Z20, Z7
-	VMINPS       Z8, Z20, Z8
-	VMINPS       Z9, Z20, Z9
-	VMINPS       Z10, Z20, Z10
-	VMINPS       Z11, Z20, Z11
-	VMINPS       Z12, Z20, Z12
-	VMINPS       Z13, Z20, Z13
-	VMINPS       Z14, Z20, Z14
-	VMINPS       Z15, Z20, Z15
-	VMINPS       Z16, Z20, Z16
-	VMINPS       Z17, Z20, Z17
-	VMINPS       Z18, Z20, Z18
-	VMINPS       Z19, Z20, Z19
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	VMOVUPS Z18, 128(BX)
-	VMOVUPS Z19, K1, 192(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	VMOVUPS Z18, 128(BX)
-	VMOVUPS Z19, 192(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+5, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+4, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dense6x4()
-// Requires: AVX, AVX512F, MMX+
-TEXT ·avx512Dense6x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VMOVUPS (BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS 128(BX), Z10
-	VMOVUPS 192(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS 192(BX), Z15
-	VMOVUPS (BX), Z16
-	VMOVUPS 64(BX), Z17
-	VMOVUPS 128(BX), Z18
-	VMOVUPS 192(BX), Z19
-	VMOVUPS (BX), Z20
-	VMOVUPS 64(BX), Z21
-	VMOVUPS 128(BX), Z22
-	VMOVUPS 192(BX), Z23
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop2:
-	MOVQ (DX)(SI*1), DI
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R8
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R9
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R10
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R11
-	ADDQ productJob_src+operand_stride+0(AX), SI
-	MOVQ (DX)(SI*1), R12
-	MOVQ segment_start+0(BX), R13
-	CMPQ R13, segment_bulk+0(BX)
-	JGE  skip3
-
-loop4:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Z24
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Z25
-	PREFETCHT0   1152(CX)
-	VMOVUPS      128(CX), Z26
-	PREFETCHT0   1216(CX)
-	VMOVUPS      192(CX), Z27
-	VBROADCASTSS (DI)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (R8)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (R9)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS (R10)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z12
-	VFMADD231PS  Z28, Z25, Z13
-	VFMADD231PS  Z28, Z26, Z14
-	VFMADD231PS  Z28, Z27, Z15
-	VBROADCASTSS (R11)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z16
-	VFMADD231PS  Z28, Z25, Z17
-	VFMADD231PS  Z28, Z26, Z18
-	VFMADD231PS  Z28, Z27, Z19
-	VBROADCASTSS (R12)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z20
-	VFMADD231PS  Z28, Z25, Z21
-	VFMADD231PS  Z28, Z26, Z22
-	VFMADD231PS  Z28, Z27, Z23
-	PREFETCHT0   1280(CX)
-	VMOVUPS      256(CX), Z24
-	PREFETCHT0   1344(CX)
-	VMOVUPS      320(CX), Z25
-	PREFETCHT0   1408(CX)
-	VMOVUPS      384(CX), Z26
-	PREFETCHT0   1472(CX)
-	VMOVUPS      448(CX), Z27
-	VBROADCASTSS 4(DI)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS 4(R8)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS 4(R9)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS 4(R10)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z12
-	VFMADD231PS  Z28, Z25, Z13
-	VFMADD231PS  Z28, Z26, Z14
-	VFMADD231PS  Z28, Z27, Z15
-	VBROADCASTSS 4(R11)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z16
-	VFMADD231PS  Z28, Z25, Z17
-	VFMADD231PS  Z28, Z26, Z18
-	VFMADD231PS  Z28, Z27, Z19
-	VBROADCASTSS 4(R12)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z20
-	VFMADD231PS  Z28, Z25, Z21
-	VFMADD231PS  Z28, Z26, Z22
-	VFMADD231PS  Z28, Z27, Z23
-	ADDQ         $+512, CX
-	ADDQ         $+8, R13
-	CMPQ         R13, segment_bulk+0(BX)
-	JLT          loop4
-
-skip3:
-	CMPQ R13, segment_end+0(BX)
-	JGE  skip5
-
-loop6:
-	PREFETCHT0   1024(CX)
-	VMOVUPS      (CX), Z24
-	PREFETCHT0   1088(CX)
-	VMOVUPS      64(CX), Z25
-	PREFETCHT0   1152(CX)
-	VMOVUPS      128(CX), Z26
-	PREFETCHT0   1216(CX)
-	VMOVUPS      192(CX), Z27
-	VBROADCASTSS (DI)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z0
-	VFMADD231PS  Z28, Z25, Z1
-	VFMADD231PS  Z28, Z26, Z2
-	VFMADD231PS  Z28, Z27, Z3
-	VBROADCASTSS (R8)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z4
-	VFMADD231PS  Z28, Z25, Z5
-	VFMADD231PS  Z28, Z26, Z6
-	VFMADD231PS  Z28, Z27, Z7
-	VBROADCASTSS (R9)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z8
-	VFMADD231PS  Z28, Z25, Z9
-	VFMADD231PS  Z28, Z26, Z10
-	VFMADD231PS  Z28, Z27, Z11
-	VBROADCASTSS (R10)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z12
-	VFMADD231PS  Z28, Z25, Z13
-	VFMADD231PS  Z28, Z26, Z14
-	VFMADD231PS  Z28, Z27, Z15
-	VBROADCASTSS (R11)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z16
-	VFMADD231PS  Z28, Z25, Z17
-	VFMADD231PS  Z28, Z26, Z18
-	VFMADD231PS  Z28, Z27, Z19
-	VBROADCASTSS (R12)(R13*1), Z28
-	VFMADD231PS  Z28, Z24, Z20
-	VFMADD231PS  Z28, Z25, Z21
-	VFMADD231PS  Z28, Z26, Z22
-	VFMADD231PS  Z28, Z27, Z23
-	ADDQ         $+256, CX
-	ADDQ         $+4, R13
-	CMPQ         R13, segment_end+0(BX)
-	JLT          loop6
-
-skip5:
-	MOVQ      segment__size+segment_slot+0(BX), SI
-	ADDQ      $+40, BX
-	CMPQ      SI, $+0
-	JGE       loop2
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip7
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else8
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z0, Z0
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z1, Z1
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z4, Z4
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z5, Z5
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z8, Z8
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z9, Z9
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z12, Z12
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z13, Z13
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z14, Z14
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z15, Z15
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z16, Z16
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z17, Z17
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z18, Z18
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z19, Z19
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z20, Z20
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z21, Z21
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z22, Z22
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z23, Z23
-	JMP       done9
-
-else8:
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z0, Z0
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z1, Z1
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z2, Z2
-	VMOVUPS 192(BX), Z24
-	VADDPS  Z24, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z4, Z4
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z5, Z5
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z6, Z6
-	VMOVUPS 192(BX), Z24
-	VADDPS  Z24, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z8, Z8
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z9, Z9
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z10, Z10
-	VMOVUPS 192(BX), Z24
-	VADDPS  Z24, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z12, Z12
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z13, Z13
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z14, Z14
-	VMOVUPS 192(BX), Z24
-	VADDPS  Z24, Z15, Z15
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z16, Z16
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z17, Z17
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z18, Z18
-	VMOVUPS 192(BX), Z24
-	VADDPS  Z24, Z19, Z19
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z24
-	VADDPS  Z24, Z20, Z20
-	VMOVUPS 64(BX), Z24
-	VADDPS  Z24, Z21, Z21
-	VMOVUPS 128(BX), Z24
-	VADDPS  Z24, Z22, Z22
-	VMOVUPS 192(BX), Z24
-	VADDPS  Z24, Z23, Z23
-
-done9:
-skip7:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip10
-	VXORPS    X24, X24, X24
-	VMOVUPS   (CX), Z25
-	VMULPS    Z25, Z0, Z26
-	VCMPPS    $0x11, Z24, Z0, K1
-	VBLENDMPS Z26, Z0, K1, Z0
-	VMULPS    Z25, Z4, Z26
-	VCMPPS    $0x11, Z24, Z4, K1
-	VBLENDMPS Z26, Z4, K1, Z4
-	VMULPS    Z25, Z8, Z26
-	VCMPPS    $0x11, Z24, Z8, K1
-	VBLENDMPS Z26, Z8, K1, Z8
-	VMULPS    Z25, Z12, Z26
-	VCMPPS    $0x11, Z24, Z12, K1
-	VBLENDMPS Z26, Z12, K1, Z12
-	VMULPS    Z25, Z16, Z26
-	VCMPPS    $0x11, Z24, Z16, K1
-	VBLENDMPS Z26, Z16, K1, Z16
-	VMULPS    Z25, Z20, Z25
-	VCMPPS    $0x11, Z24, Z20, K1
-	VBLENDMPS Z25, Z20, K1, Z20
-	VMOVUPS   64(CX), Z25
-	VMULPS    Z25, Z1, Z26
-	VCMPPS    $0x11, Z24, Z1, K1
-	VBLENDMPS Z26, Z1, K1, Z1
-	VMULPS    Z25, Z5, Z26
-	VCMPPS    $0x11, Z24, Z5, K1
-	VBLENDMPS Z26, Z5, K1, Z5
-	VMULPS    Z25, Z9, Z26
-	VCMPPS    $0x11, Z24, Z9, K1
-	VBLENDMPS Z26, Z9, K1, Z9
-	VMULPS    Z25, Z13, Z26
-	VCMPPS    $0x11, Z24, Z13, K1
-	VBLENDMPS Z26, Z13, K1, Z13
-	VMULPS    Z25, Z17, Z26
-	VCMPPS    $0x11, Z24, Z17, K1
-	VBLENDMPS Z26, Z17, K1, Z17
-	VMULPS    Z25, Z21, Z25
-	VCMPPS    $0x11, Z24, Z21, K1
-	VBLENDMPS Z25, Z21, K1, Z21
-	VMOVUPS   128(CX), Z25
-	VMULPS    Z25, Z2, Z26
-	VCMPPS    $0x11, Z24, Z2, K1
-	VBLENDMPS Z26, Z2, K1, Z2
-	VMULPS    Z25, Z6, Z26
-	VCMPPS    $0x11, Z24, Z6, K1
-	VBLENDMPS Z26, Z6, K1, Z6
-	VMULPS    Z25, Z10, Z26
-	VCMPPS    $0x11, Z24, Z10, K1
-	VBLENDMPS Z26, Z10, K1, Z10
-	VMULPS    Z25, Z14, Z26
-	VCMPPS    $0x11, Z24, Z14, K1
-	VBLENDMPS Z26, Z14, K1, Z14
-	VMULPS    Z25, Z18, Z26
-	VCMPPS    $0x11, Z24, Z18, K1
-	VBLENDMPS Z26, Z18, K1, Z18
-	VMULPS    Z25, Z22, Z25
-	VCMPPS    $0x11, Z24, Z22, K1
-	VBLENDMPS Z25, Z22, K1, Z22
-	VMOVUPS   192(CX), Z25
-	VMULPS    Z25, Z3, Z26
-	VCMPPS    $0x11, Z24, Z3, K1
-	VBLENDMPS Z26, Z3, K1, Z3
-	VMULPS    Z25, Z7, Z26
-	VCMPPS    $0x11, Z24, Z7, K1
-	VBLENDMPS Z26, Z7, K1, Z7
-	VMULPS    Z25, Z11, Z26
-	VCMPPS    $0x11, Z24, Z11, K1
-	VBLENDMPS Z26, Z11, K1, Z11
-	VMULPS    Z25, Z15, Z26
-	VCMPPS    $0x11, Z24, Z15, K1
-	VBLENDMPS Z26, Z15, K1, Z15
-	VMULPS    Z25, Z19, Z26
-	VCMPPS    $0x11, Z24, Z19, K1
-	VBLENDMPS Z26, Z19, K1, Z19
-	VMULPS    Z25, Z23, Z25
-	VCMPPS    $0x11, Z24, Z23, K1
-	VBLENDMPS Z25, Z23, K1, Z23
-
-skip10:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+0(BX), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-	VMAXPS       Z10, Z24, Z10
-	VMAXPS       Z11, Z24, Z11
-	VMAXPS       Z12, Z24, Z12
-	VMAXPS       Z13, Z24, Z13
-	VMAXPS       Z14, Z24, Z14
-	VMAXPS       Z15, Z24, Z15
-	VMAXPS       Z16, Z24, Z16
-	VMAXPS       Z17, Z24, Z17
-	VMAXPS       Z18, Z24, Z18
-	VMAXPS       Z19, Z24, Z19
-	VMAXPS       Z20, Z24, Z20
-	VMAXPS       Z21, Z24, Z21
-	VMAXPS       Z22, Z24, Z22
-	VMAXPS       Z23, Z24, Z23
-
-skip11:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+4(BX), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-	VMINPS       Z10, Z24, Z10
-	VMINPS       Z11, Z24, Z11
-	VMINPS       Z12, Z24, Z12
-	VMINPS       Z13, Z24, Z13
-	VMINPS       Z14, Z24, Z14
-	VMINPS       Z15, Z24, Z15
-	VMINPS       Z16, Z24, Z16
-	VMINPS       Z17, Z24, Z17
-	VMINPS       Z18, Z24, Z18
-	VMINPS       Z19, Z24, Z19
-	VMINPS       Z20, Z24, Z20
-	VMINPS       Z21, Z24, Z21
-	VMINPS       Z22, Z24, Z22
-	VMINPS       Z23, Z24, Z23
-
-skip12:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else13
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	VMOVUPS Z18, 128(BX)
-	VMOVUPS Z19, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	VMOVUPS Z22, 128(BX)
-	VMOVUPS Z23, K1, 192(BX)
-	JMP     done14
-
-else13:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z16, (BX)
-	VMOVUPS Z17, 64(BX)
-	VMOVUPS Z18, 128(BX)
-	VMOVUPS Z19, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z20, (BX)
-	VMOVUPS Z21, 64(BX)
-	VMOVUPS Z22, 128(BX)
-	VMOVUPS Z23, 192(BX)
-
-done14:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+6, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+5, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Depthwise1x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Depthwise1x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_mask+0(BX), CX
-	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z4
-	VMOVUPS     (DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(CX), Z4
-	VMOVUPS     64(DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     128(CX), Z4
-	VMOVUPS     128(DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     192(CX), Z4
-	VMOVUPS.Z   192(DI)(R8*1), K1, Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+256, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
-loop5:
-	MOVQ        (DX)(SI*1), DI
-	MOVQ        segment_start+0(BX), R8
-	VMOVUPS     (CX), Z4
-	VMOVUPS     (DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     64(CX), Z4
-	VMOVUPS     64(DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     128(CX), Z4
-	VMOVUPS     128(DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     192(CX), Z4
-	VMOVUPS     192(DI)(R8*1), Z5
-	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+256, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop5
-
-done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), CX
-	ADDQ      panel_offset+0(CX), BX
-	MOVQ      productJob_panel+0(AX), CX
-	MOVQ      panel_mask+0(CX), DX
-	CMPQ      DX, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(CX), K1
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS   64(BX), Z4
-	VADDPS    Z4, Z1, Z1
-	VMOVUPS   128(BX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(BX), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(BX), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(BX), Z4
-	VADDPS  Z4, Z3, Z3
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X4, X4, X4
-	VMOVUPS   (CX), Z5
-	VMULPS    Z5, Z0, Z5
-	VCMPPS    $0x11, Z4, Z0, K1
-	VBLENDMPS Z5, Z0, K1, Z0
-	VMOVUPS   64(CX), Z5
-	VMULPS    Z5, Z1, Z5
-	VCMPPS    $0x11, Z4, Z1, K1
-	VBLENDMPS Z5, Z1, K1, Z1
-	VMOVUPS   128(CX), Z5
-	VMULPS    Z5, Z2, Z5
-	VCMPPS    $0x11, Z4, Z2, K1
-	VBLENDMPS Z5, Z2, K1, Z2
-	VMOVUPS   192(CX), Z5
-	VMULPS    Z5, Z3, Z5
-	VCMPPS    $0x11, Z4, Z3, K1
-	VBLENDMPS Z5, Z3, K1, Z3
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z4
-	VMAXPS       Z0, Z4, Z0
-	VMAXPS       Z1, Z4, Z1
-	VMAXPS       Z2, Z4, Z2
-	VMAXPS       Z3, Z4, Z3
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z1, Z4, Z1
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+1, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+0, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Depthwise4x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Depthwise4x4(SB), NOSPLIT, $0
-rows1:
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_bias+0(BX), BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VMOVUPS (BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS 128(BX), Z10
-	VMOVUPS 192(BX), Z11
-	VMOVUPS (BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS 192(BX), Z15
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_mask+0(BX), CX
-	CMPQ    CX, $+0
-	JEQ     else2
-	KMOVW   panel_mask+0(BX), K1
-	MOVQ    productJob_panel+0(AX), BX
-	MOVQ    panel_weights+0(BX), CX
-	MOVQ    panel_segments+0(BX), BX
-	MOVQ    productJob_row+0(AX), DX
-	IMULQ   productJob_src+operand_stride+0(AX), DX
-	ADDQ    productJob_src+0(AX), DX
-	MOVQ    segment_slot+0(BX), SI
-
-loop4:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z16
-	VMOVUPS     (DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z0
-	VMOVUPS     (R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z4
-	VMOVUPS     (R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z8
-	VMOVUPS     (R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z12
-	VMOVUPS     64(CX), Z16
-	VMOVUPS     64(DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z1
-	VMOVUPS     64(R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z5
-	VMOVUPS     64(R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z9
-	VMOVUPS     64(R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z13
-	VMOVUPS     128(CX), Z16
-	VMOVUPS     128(DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z2
-	VMOVUPS     128(R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z6
-	VMOVUPS     128(R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z10
-	VMOVUPS     128(R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z14
-	VMOVUPS     192(CX), Z16
-	VMOVUPS.Z   192(DI)(R11*1), K1, Z17
-	VFMADD231PS Z17, Z16, Z3
-	VMOVUPS.Z   192(R8)(R11*1), K1, Z17
-	VFMADD231PS Z17, Z16, Z7
-	VMOVUPS.Z   192(R9)(R11*1), K1, Z17
-	VFMADD231PS Z17, Z16, Z11
-	VMOVUPS.Z   192(R10)(R11*1), K1, Z17
-	VFMADD231PS Z17, Z16, Z15
-	ADDQ        $+256, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop4
-	JMP         done3
-
-else2:
-	MOVQ  productJob_panel+0(AX), BX
-	MOVQ  panel_weights+0(BX), CX
-	MOVQ  panel_segments+0(BX), BX
-	MOVQ  productJob_row+0(AX), DX
-	IMULQ productJob_src+operand_stride+0(AX), DX
-	ADDQ  productJob_src+0(AX), DX
-	MOVQ  segment_slot+0(BX), SI
-
-loop5:
-	MOVQ        (DX)(SI*1), DI
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R8
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R9
-	ADDQ        productJob_src+operand_stride+0(AX), SI
-	MOVQ        (DX)(SI*1), R10
-	MOVQ        segment_start+0(BX), R11
-	VMOVUPS     (CX), Z16
-	VMOVUPS     (DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z0
-	VMOVUPS     (R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z4
-	VMOVUPS     (R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z8
-	VMOVUPS     (R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z12
-	VMOVUPS     64(CX), Z16
-	VMOVUPS     64(DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z1
-	VMOVUPS     64(R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z5
-	VMOVUPS     64(R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z9
-	VMOVUPS     64(R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z13
-	VMOVUPS     128(CX), Z16
-	VMOVUPS     128(DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z2
-	VMOVUPS     128(R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z6
-	VMOVUPS     128(R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z10
-	VMOVUPS     128(R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z14
-	VMOVUPS     192(CX), Z16
-	VMOVUPS     192(DI)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z3
-	VMOVUPS     192(R8)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z7
-	VMOVUPS     192(R9)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z11
-	VMOVUPS     192(R10)(R11*1), Z17
-	VFMADD231PS Z17, Z16, Z15
-	ADDQ        $+256, CX
-	MOVQ        segment__size+segment_slot+0(BX), SI
-	ADDQ        $+40, BX
-	CMPQ        SI, $+0
-	JGE         loop5
-
-done3:
-	MOVQ      productJob_residual+0(AX), BX
-	CMPQ      BX, $+0
-	JEQ       skip6
-	MOVQ      productJob_row+0(AX), BX
-	IMULQ     productJob_residual+operand_stride+0(AX), BX
-	ADDQ      productJob_residual+0(AX), BX
-	MOVQ      productJob_residual+operand_stride+0(AX), CX
-	MOVQ      productJob_panel+0(AX), DX
-	ADDQ      panel_offset+0(DX), BX
-	MOVQ      productJob_panel+0(AX), DX
-	MOVQ      panel_mask+0(DX), SI
-	CMPQ      SI, $+0
-	JEQ       else7
-	KMOVW     panel_mask+0(DX), K1
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z0, Z0
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z1, Z1
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z4, Z4
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z5, Z5
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z9, Z9
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      CX, BX
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z12, Z12
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z13, Z13
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z15, Z15
-	JMP       done8
-
-else7:
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z0, Z0
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z1, Z1
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z2, Z2
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z3, Z3
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z4, Z4
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z5, Z5
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z6, Z6
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z7, Z7
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z8, Z8
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z9, Z9
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z10, Z10
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z11, Z11
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z13, Z13
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z14, Z14
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z15, Z15
-
-done8:
-skip6:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip9
-	VXORPS    X16, X16, X16
-	VMOVUPS   (CX), Z17
-	VMULPS    Z17, Z0, Z18
-	VCMPPS    $0x11, Z16, Z0, K1
-	VBLENDMPS Z18, Z0, K1, Z0
-	VMULPS    Z17, Z4, Z18
-	VCMPPS    $0x11, Z16, Z4, K1
-	VBLENDMPS Z18, Z4, K1, Z4
-	VMULPS    Z17, Z8, Z18
-	VCMPPS    $0x11, Z16, Z8, K1
-	VBLENDMPS Z18, Z8, K1, Z8
-	VMULPS    Z17, Z12, Z17
-	VCMPPS    $0x11, Z16, Z12, K1
-	VBLENDMPS Z17, Z12, K1, Z12
-	VMOVUPS   64(CX), Z17
-	VMULPS    Z17, Z1, Z18
-	VCMPPS    $0x11, Z16, Z1, K1
-	VBLENDMPS Z18, Z1, K1, Z1
-	VMULPS    Z17, Z5, Z18
-	VCMPPS    $0x11, Z16, Z5, K1
-	VBLENDMPS Z18, Z5, K1, Z5
-	VMULPS    Z17, Z9, Z18
-	VCMPPS    $0x11, Z16, Z9, K1
-	VBLENDMPS Z18, Z9, K1, Z9
-	VMULPS    Z17, Z13, Z17
-	VCMPPS    $0x11, Z16, Z13, K1
-	VBLENDMPS Z17, Z13, K1, Z13
-	VMOVUPS   128(CX), Z17
-	VMULPS    Z17, Z2, Z18
-	VCMPPS    $0x11, Z16, Z2, K1
-	VBLENDMPS Z18, Z2, K1, Z2
-	VMULPS    Z17, Z6, Z18
-	VCMPPS    $0x11, Z16, Z6, K1
-	VBLENDMPS Z18, Z6, K1, Z6
-	VMULPS    Z17, Z10, Z18
-	VCMPPS    $0x11, Z16, Z10, K1
-	VBLENDMPS Z18, Z10, K1, Z10
-	VMULPS    Z17, Z14, Z17
-	VCMPPS    $0x11, Z16, Z14, K1
-	VBLENDMPS Z17, Z14, K1, Z14
-	VMOVUPS   192(CX), Z17
-	VMULPS    Z17, Z3, Z18
-	VCMPPS    $0x11, Z16, Z3, K1
-	VBLENDMPS Z18, Z3, K1, Z3
-	VMULPS    Z17, Z7, Z18
-	VCMPPS    $0x11, Z16, Z7, K1
-	VBLENDMPS Z18, Z7, K1, Z7
-	VMULPS    Z17, Z11, Z18
-	VCMPPS    $0x11, Z16, Z11, K1
-	VBLENDMPS Z18, Z11, K1, Z11
-	VMULPS    Z17, Z15, Z17
-	VCMPPS    $0x11, Z16, Z15, K1
-	VBLENDMPS Z17, Z15, K1, Z15
-
-skip9:
-	MOVLQSX      panel_bounded+0(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip10
-	VBROADCASTSS panel_bounds+0(BX), Z16
-	VMAXPS       Z0, Z16, Z0
-	VMAXPS       Z1, Z16, Z1
-	VMAXPS       Z2, Z16, Z2
-	VMAXPS       Z3, Z16, Z3
-	VMAXPS       Z4, Z16, Z4
-	VMAXPS       Z5, Z16, Z5
-	VMAXPS       Z6, Z16, Z6
-	VMAXPS       Z7, Z16, Z7
-	VMAXPS       Z8, Z16, Z8
-	VMAXPS       Z9, Z16, Z9
-	VMAXPS       Z10, Z16, Z10
-	VMAXPS       Z11, Z16, Z11
-	VMAXPS       Z12, Z16, Z12
-	VMAXPS       Z13, Z16, Z13
-	VMAXPS       Z14, Z16, Z14
-	VMAXPS       Z15, Z16, Z15
-
-skip10:
-	MOVLQSX      panel_bounded+4(BX), CX
-	CMPQ         CX, $+0
-	JEQ          skip11
-	VBROADCASTSS panel_bounds+4(BX), Z16
-	VMINPS       Z0, Z16, Z0
-	VMINPS       Z1, Z16, Z1
-	VMINPS       Z2, Z16, Z2
-	VMINPS       Z3, Z16, Z3
-	VMINPS       Z4, Z16, Z4
-	VMINPS       Z5, Z16, Z5
-	VMINPS       Z6, Z16, Z6
-	VMINPS       Z7, Z16, Z7
-	VMINPS       Z8, Z16, Z8
-	VMINPS       Z9, Z16, Z9
-	VMINPS       Z10, Z16, Z10
-	VMINPS       Z11, Z16, Z11
-	VMINPS       Z12, Z16, Z12
-	VMINPS       Z13, Z16, Z13
-	VMINPS       Z14, Z16, Z14
-	VMINPS       Z15, Z16, Z15
-
-skip11:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), DX
-	ADDQ    panel_offset+0(DX), BX
-	MOVQ    productJob_panel+0(AX), DX
-	MOVQ    panel_mask+0(DX), SI
-	CMPQ    SI, $+0
-	JEQ     else12
-	KMOVW   panel_mask+0(DX), K1
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, K1, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, K1, 192(BX)
-	JMP     done13
-
-else12:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z4, (BX)
-	VMOVUPS Z5, 64(BX)
-	VMOVUPS Z6, 128(BX)
-	VMOVUPS Z7, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z8, (BX)
-	VMOVUPS Z9, 64(BX)
-	VMOVUPS Z10, 128(BX)
-	VMOVUPS Z11, 192(BX)
-	ADDQ    CX, BX
-	VMOVUPS Z12, (BX)
-	VMOVUPS Z13, 64(BX)
-	VMOVUPS Z14, 128(BX)
-	VMOVUPS Z15, 192(BX)
-
-done13:
-	MOVQ productJob_row+0(AX), BX
-	ADDQ $+4, BX
-	MOVQ BX, productJob_row+0(AX)
-	ADDQ $+3, BX
-	CMPQ BX, productJob_end+0(AX)
-	JLT  rows1
-	VZEROUPPER
-	RET
-
-// func avx512Dot1x4()
-// Requires: AVX, AVX512F
-TEXT ·avx512Dot1x4(SB), NOSPLIT, $0
-rows1:
+	MOVQ   panel_bias+0(BX), CX
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10953,101 +2149,64 @@ rows1:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   productJob_panel+0(AX), BX
-	MOVQ   panel_weights+0(BX), CX
+	MOVQ   panel_weights+0(BX), DX
 	MOVQ   panel_segments+0(BX), BX
-	MOVQ   productJob_row+0(AX), DX
-	IMULQ  productJob_src+operand_stride+0(AX), DX
-	ADDQ   productJob_src+0(AX), DX
-	MOVQ   segment_slot+0(BX), SI
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
 
 loop2:
-	MOVQ (DX)(SI*1), DI
-	MOVQ segment_start+0(BX), R8
-	CMPQ R8, segment_bulk+0(BX)
+	MOVQ productJob_src+operand_stride+0(AX), R8
+	MOVQ (SI)(DI*1), R9
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R10
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R11
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R12
+	CMPQ DI, R12
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (DI)(R8*1), Z8
-	VMOVUPS     (CX), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     128(CX), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     192(CX), Z9
-	VFMADD231PS Z9, Z8, Z6
-	VMOVUPS     64(DI)(R8*1), Z8
-	VMOVUPS     256(CX), Z9
-	VFMADD231PS Z9, Z8, Z1
-	VMOVUPS     320(CX), Z9
-	VFMADD231PS Z9, Z8, Z3
-	VMOVUPS     384(CX), Z9
-	VFMADD231PS Z9, Z8, Z5
-	VMOVUPS     448(CX), Z9
-	VFMADD231PS Z9, Z8, Z7
-	VMOVUPS     128(DI)(R8*1), Z8
-	VMOVUPS     512(CX), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     576(CX), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     640(CX), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     704(CX), Z9
-	VFMADD231PS Z9, Z8, Z6
-	VMOVUPS     192(DI)(R8*1), Z8
-	VMOVUPS     768(CX), Z9
-	VFMADD231PS Z9, Z8, Z1
-	VMOVUPS     832(CX), Z9
-	VFMADD231PS Z9, Z8, Z3
-	VMOVUPS     896(CX), Z9
-	VFMADD231PS Z9, Z8, Z5
-	VMOVUPS     960(CX), Z9
-	VFMADD231PS Z9, Z8, Z7
-	ADDQ        $+1024, CX
-	ADDQ        $+256, R8
-	CMPQ        R8, segment_bulk+0(BX)
+	VMOVUPS     (DX), Z8
+	VMOVUPS     (R9)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z0
+	VMOVUPS     (R10)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z2
+	VMOVUPS     (R11)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS     (R8)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS     64(DX), Z8
+	VMOVUPS     64(R9)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z1
+	VMOVUPS     64(R10)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z3
+	VMOVUPS     64(R11)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z5
+	VMOVUPS     64(R8)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z7
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	CMPQ        DI, R12
 	JLT         loop4
 
 skip3:
-	CMPQ R8, segment_end+0(BX)
-	JGE  skip5
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
 
-loop6:
-	VMOVUPS     (DI)(R8*1), Z8
-	VMOVUPS     (CX), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     128(CX), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     192(CX), Z9
-	VFMADD231PS Z9, Z8, Z6
-	ADDQ        $+256, CX
-	ADDQ        $+64, R8
-	CMPQ        R8, segment_end+0(BX)
-	JLT         loop6
+done6:
+	MOVQ segment_tail+0(BX), R12
+	CMPQ R12, $+0
+	JNE  aside7
 
-skip5:
-	MOVQ        segment_tail+0(BX), R9
-	CMPQ        R9, $+0
-	JEQ         skip7
-	KMOVW       segment_tail+0(BX), K1
-	VMOVUPS.Z   (DI)(R8*1), K1, Z8
-	VMOVUPS     (CX), Z9
-	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z9, Z8, Z2
-	VMOVUPS     128(CX), Z9
-	VFMADD231PS Z9, Z8, Z4
-	VMOVUPS     192(CX), Z9
-	VFMADD231PS Z9, Z8, Z6
-	ADDQ        $+256, CX
-
-skip7:
-	MOVQ       segment__size+segment_slot+0(BX), SI
+done8:
+	MOVQ       segment__size+segment_slot+0(BX), DI
 	ADDQ       $+40, BX
-	CMPQ       SI, $+0
+	CMPQ       DI, $+0
 	JGE        loop2
 	VADDPS     Z1, Z0, Z0
 	VADDPS     Z3, Z2, Z2
@@ -11066,77 +2225,248 @@ skip7:
 	VADDPS     Z1, Z0, Z0
 	VSHUFF32X4 $0x4e, Z0, Z0, Z1
 	VADDPS     Z1, Z0, Z0
+	VMOVUPS    (CX), Z1
+	VPERMILPS  $0xb1, Z0, Z2
+	VPERMILPS  $0x4e, Z0, Z3
+	VPERMILPS  $0x4e, Z2, Z4
+	VADDPS     Z1, Z0, Z0
+	VADDPS     Z1, Z2, Z2
+	VADDPS     Z1, Z3, Z3
+	VADDPS     Z1, Z4, Z1
 	MOVQ       productJob_panel+0(AX), BX
-	MOVQ       panel_bias+0(BX), BX
-	VMOVUPS    (BX), Z1
-	VADDPS     Z1, Z0, Z0
-	MOVQ       productJob_residual+0(AX), BX
-	CMPQ       BX, $+0
-	JEQ        skip8
-	MOVQ       productJob_row+0(AX), BX
-	IMULQ      productJob_residual+operand_stride+0(AX), BX
-	ADDQ       productJob_residual+0(AX), BX
-	MOVQ       productJob_residual+operand_stride+0(AX), CX
-	MOVQ       productJob_panel+0(AX), CX
-	ADDQ       panel_offset+0(CX), BX
-	MOVQ       productJob_panel+0(AX), CX
-	MOVQ       panel_mask+0(CX), DX
-	CMPQ       DX, $+0
-	JEQ        else9
-	KMOVW      panel_mask+0(CX), K1
-	VMOVUPS.Z  (BX), K1, Z1
-	VADDPS     Z1, Z0, Z0
-	JMP        done10
-
-else9:
-	VMOVUPS (BX), X1
-	VADDPS  Z1, Z0, Z0
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside9
 
 done10:
-skip8:
-	MOVQ      productJob_panel+0(AX), BX
-	MOVQ      panel_slope+0(BX), CX
-	CMPQ      CX, $+0
-	JEQ       skip11
-	VXORPS    X1, X1, X1
-	VMOVUPS   (CX), Z2
-	VMULPS    Z2, Z0, Z2
-	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z0, K1, Z0
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
 
-skip11:
-	MOVLQSX      panel_bounded+0(BX), CX
+done14:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
-	JEQ          skip12
-	VBROADCASTSS panel_bounds+0(BX), Z1
-	VMAXPS       Z0, Z1, Z0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z1, Z4, Z1
+	CMPQ         CX, $+1
+	JNE          aside16
 
-skip12:
-	MOVLQSX      panel_bounded+4(BX), CX
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside18
+	VMOVSS X0, (CX)
+	ADDQ   DX, CX
+	VMOVSS X2, (CX)
+	ADDQ   DX, CX
+	VMOVSS X3, (CX)
+	ADDQ   DX, CX
+	VMOVSS X1, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Z8
+	VMOVUPS     (R9)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z0
+	VMOVUPS     (R10)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z2
+	VMOVUPS     (R11)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS     (R8)(DI*1), Z9
+	VFMADD231PS Z8, Z9, Z6
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	JMP         done6
+
+aside7:
+	KMOVW       segment_tail+0(BX), K1
+	VMOVUPS     (DX), Z8
+	VMOVUPS.Z   (R9)(DI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z0
+	VMOVUPS.Z   (R10)(DI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z2
+	VMOVUPS.Z   (R11)(DI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS.Z   (R8)(DI*1), K1, Z9
+	VFMADD231PS Z8, Z9, Z6
+	ADDQ        $+64, DX
+	JMP         done8
+
+aside11:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	JMP       done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside11
+	VMOVSS (CX), X4
+	VADDPS Z4, Z0, Z0
+	ADDQ   DX, CX
+	VMOVSS (CX), X4
+	VADDPS Z4, Z2, Z2
+	ADDQ   DX, CX
+	VMOVSS (CX), X4
+	VADDPS Z4, Z3, Z3
+	ADDQ   DX, CX
+	VMOVSS (CX), X4
+	VADDPS Z4, Z1, Z1
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z6
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z6, Z0, K1, Z0
+	VMULPS    Z5, Z2, Z6
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z6, Z2, K1, Z2
+	VMULPS    Z5, Z3, Z6
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z6, Z3, K1, Z3
+	VMULPS    Z5, Z1, Z5
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z5, Z1, K1, Z1
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z1, Z4, Z1
+	JMP          done17
+
+aside18:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	JMP     done19
+
+// func avx512Dense1x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense1x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
+	JGE  skip3
+
+loop4:
+	VBROADCASTSS (DI)(SI*1), Z2
+	VMOVUPS      (CX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      64(CX), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	VBROADCASTSS 4(DI)(SI*1), Z2
+	VMOVUPS      128(CX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      192(CX), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $+256, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
 	CMPQ         CX, $+0
 	JEQ          skip13
-	VBROADCASTSS panel_bounds+4(BX), Z1
-	VMINPS       Z0, Z1, Z0
-
-skip13:
-	MOVQ    productJob_row+0(AX), BX
-	IMULQ   productJob_dst+operand_stride+0(AX), BX
-	ADDQ    productJob_dst+0(AX), BX
-	MOVQ    productJob_dst+operand_stride+0(AX), CX
-	MOVQ    productJob_panel+0(AX), CX
-	ADDQ    panel_offset+0(CX), BX
-	MOVQ    productJob_panel+0(AX), CX
-	MOVQ    panel_mask+0(CX), DX
-	CMPQ    DX, $+0
-	JEQ     else14
-	KMOVW   panel_mask+0(CX), K1
-	VMOVUPS Z0, K1, (BX)
-	JMP     done15
-
-else14:
-	VMOVUPS X0, (BX)
+	VBROADCASTSS panel_low+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside14
 
 done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+
+done17:
 	MOVQ productJob_row+0(AX), BX
 	ADDQ $+1, BX
 	MOVQ BX, productJob_row+0(AX)
@@ -11146,9 +2476,10412 @@ done15:
 	VZEROUPPER
 	RET
 
+aside5:
+	VBROADCASTSS (DI)(SI*1), Z2
+	VMOVUPS      (CX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      64(CX), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $+128, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z2
+	VADDPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z0, Z0
+	VMOVUPS 64(CX), Z2
+	VADDPS  Z2, Z1, Z1
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Z3
+	VMULPS    Z3, Z0, Z3
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z3, Z0, K1, Z0
+	VMOVUPS   64(CX), Z3
+	VMULPS    Z3, Z1, Z3
+	VCMPPS    $0x11, Z2, Z1, K1
+	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	JMP     done17
+
+// func avx512Dense2x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense2x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      64(CX), Z5
+	VBROADCASTSS (R8)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS (DI)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z3
+	VMOVUPS      128(CX), Z4
+	VMOVUPS      192(CX), Z5
+	VBROADCASTSS 4(R8)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS 4(DI)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z3
+	ADDQ         $+256, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      64(CX), Z5
+	VBROADCASTSS (R8)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS (DI)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z3
+	ADDQ         $+128, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS  Z4, Z2, Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 64(CX), Z4
+	VADDPS  Z4, Z3, Z3
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z6
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z6, Z0, K1, Z0
+	VMULPS    Z5, Z1, Z5
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z5, Z1, K1, Z1
+	VMOVUPS   64(CX), Z5
+	VMULPS    Z5, Z2, Z6
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z6, Z2, K1, Z2
+	VMULPS    Z5, Z3, Z5
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z3, Z4, Z3
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	JMP     done17
+
+// func avx512Dense4x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense4x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VBROADCASTSS (R8)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSS (R9)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS (R10)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSS (DI)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	VMOVUPS      128(CX), Z8
+	VMOVUPS      192(CX), Z9
+	VBROADCASTSS 4(R8)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSS 4(R9)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 4(R10)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSS 4(DI)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         $+256, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VBROADCASTSS (R8)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSS (R9)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS (R10)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSS (DI)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         $+128, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z5, Z5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z7, Z7
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Z9
+	VMULPS    Z9, Z0, Z10
+	VCMPPS    $0x11, Z8, Z0, K1
+	VBLENDMPS Z10, Z0, K1, Z0
+	VMULPS    Z9, Z1, Z10
+	VCMPPS    $0x11, Z8, Z1, K1
+	VBLENDMPS Z10, Z1, K1, Z1
+	VMULPS    Z9, Z2, Z10
+	VCMPPS    $0x11, Z8, Z2, K1
+	VBLENDMPS Z10, Z2, K1, Z2
+	VMULPS    Z9, Z3, Z9
+	VCMPPS    $0x11, Z8, Z3, K1
+	VBLENDMPS Z9, Z3, K1, Z3
+	VMOVUPS   64(CX), Z9
+	VMULPS    Z9, Z4, Z10
+	VCMPPS    $0x11, Z8, Z4, K1
+	VBLENDMPS Z10, Z4, K1, Z4
+	VMULPS    Z9, Z5, Z10
+	VCMPPS    $0x11, Z8, Z5, K1
+	VBLENDMPS Z10, Z5, K1, Z5
+	VMULPS    Z9, Z6, Z10
+	VCMPPS    $0x11, Z8, Z6, K1
+	VBLENDMPS Z10, Z6, K1, Z6
+	VMULPS    Z9, Z7, Z9
+	VCMPPS    $0x11, Z8, Z7, K1
+	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z7, Z8, Z7
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	JMP     done17
+
+// func avx512Dense8x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense8x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVUPS 64(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVAPS Z8, Z12
+	VMOVAPS Z8, Z13
+	VMOVAPS Z8, Z14
+	VMOVAPS Z8, Z15
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R13
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R14
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R15
+	CMPQ SI, R15
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VBROADCASTSS (R8)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VBROADCASTSS (R9)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VBROADCASTSS (R10)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VBROADCASTSS (R11)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VBROADCASTSS (R12)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VBROADCASTSS (R13)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VBROADCASTSS (R14)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VBROADCASTSS (DI)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	VMOVUPS      128(CX), Z16
+	VMOVUPS      192(CX), Z17
+	VBROADCASTSS 4(R8)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VBROADCASTSS 4(R9)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VBROADCASTSS 4(R10)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VBROADCASTSS 4(R11)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VBROADCASTSS 4(R12)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VBROADCASTSS 4(R13)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VBROADCASTSS 4(R14)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VBROADCASTSS 4(DI)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         $+256, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R15
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z15, Z16, Z15
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z8, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z10, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z12, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z14, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z15, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+8, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+7, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VBROADCASTSS (R8)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VBROADCASTSS (R9)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VBROADCASTSS (R10)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VBROADCASTSS (R11)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VBROADCASTSS (R12)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VBROADCASTSS (R13)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VBROADCASTSS (R14)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VBROADCASTSS (DI)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         $+128, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z8, Z8
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z9, Z9
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z10, Z10
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z12, Z12
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z5, Z5
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z6, Z6
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z14, Z14
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z7, Z7
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z8, Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z9, Z9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z10, Z10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z3, Z3
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z11, Z11
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z12, Z12
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z13, Z13
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z14, Z14
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z7, Z7
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z15, Z15
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X16, X16, X16
+	VMOVUPS   (CX), Z17
+	VMULPS    Z17, Z0, Z18
+	VCMPPS    $0x11, Z16, Z0, K1
+	VBLENDMPS Z18, Z0, K1, Z0
+	VMULPS    Z17, Z1, Z18
+	VCMPPS    $0x11, Z16, Z1, K1
+	VBLENDMPS Z18, Z1, K1, Z1
+	VMULPS    Z17, Z2, Z18
+	VCMPPS    $0x11, Z16, Z2, K1
+	VBLENDMPS Z18, Z2, K1, Z2
+	VMULPS    Z17, Z3, Z18
+	VCMPPS    $0x11, Z16, Z3, K1
+	VBLENDMPS Z18, Z3, K1, Z3
+	VMULPS    Z17, Z4, Z18
+	VCMPPS    $0x11, Z16, Z4, K1
+	VBLENDMPS Z18, Z4, K1, Z4
+	VMULPS    Z17, Z5, Z18
+	VCMPPS    $0x11, Z16, Z5, K1
+	VBLENDMPS Z18, Z5, K1, Z5
+	VMULPS    Z17, Z6, Z18
+	VCMPPS    $0x11, Z16, Z6, K1
+	VBLENDMPS Z18, Z6, K1, Z6
+	VMULPS    Z17, Z7, Z17
+	VCMPPS    $0x11, Z16, Z7, K1
+	VBLENDMPS Z17, Z7, K1, Z7
+	VMOVUPS   64(CX), Z17
+	VMULPS    Z17, Z8, Z18
+	VCMPPS    $0x11, Z16, Z8, K1
+	VBLENDMPS Z18, Z8, K1, Z8
+	VMULPS    Z17, Z9, Z18
+	VCMPPS    $0x11, Z16, Z9, K1
+	VBLENDMPS Z18, Z9, K1, Z9
+	VMULPS    Z17, Z10, Z18
+	VCMPPS    $0x11, Z16, Z10, K1
+	VBLENDMPS Z18, Z10, K1, Z10
+	VMULPS    Z17, Z11, Z18
+	VCMPPS    $0x11, Z16, Z11, K1
+	VBLENDMPS Z18, Z11, K1, Z11
+	VMULPS    Z17, Z12, Z18
+	VCMPPS    $0x11, Z16, Z12, K1
+	VBLENDMPS Z18, Z12, K1, Z12
+	VMULPS    Z17, Z13, Z18
+	VCMPPS    $0x11, Z16, Z13, K1
+	VBLENDMPS Z18, Z13, K1, Z13
+	VMULPS    Z17, Z14, Z18
+	VCMPPS    $0x11, Z16, Z14, K1
+	VBLENDMPS Z18, Z14, K1, Z14
+	VMULPS    Z17, Z15, Z17
+	VCMPPS    $0x11, Z16, Z15, K1
+	VBLENDMPS Z17, Z15, K1, Z15
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z15, Z16, Z15
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z8, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z10, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z12, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z14, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	JMP     done17
+
+// func avx512Paired1x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired1x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
+	JGE  skip3
+
+loop4:
+	VBROADCASTSD (DI)(SI*1), Z2
+	VMOVUPS      (CX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      64(CX), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $+128, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ    segment__size+segment_slot+0(BX), SI
+	ADDQ    $+40, BX
+	CMPQ    SI, $+0
+	JGE     loop2
+	VSHUFPS $0x88, Z1, Z0, Z2
+	VSHUFPS $0xdd, Z1, Z0, Z0
+	VADDPS  Z0, Z2, Z0
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z1
+	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z2
+	VMOVUPS        (CX), Z3
+	VFMADD231PS    Z2, Z3, Z0
+	VMOVUPS        64(CX), Z3
+	VFMADD231PS    Z2, Z3, Z1
+	ADDQ           $+128, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z1
+	VADDPS  Z1, Z0, Z0
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done17
+
+// func avx512Paired2x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired2x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      64(CX), Z5
+	VBROADCASTSD (R8)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSD (DI)(SI*1), Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z3
+	ADDQ         $+128, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ    segment__size+segment_slot+0(BX), SI
+	ADDQ    $+40, BX
+	CMPQ    SI, $+0
+	JGE     loop2
+	VSHUFPS $0x88, Z2, Z0, Z4
+	VSHUFPS $0xdd, Z2, Z0, Z0
+	VADDPS  Z0, Z4, Z0
+	VSHUFPS $0x88, Z3, Z1, Z2
+	VSHUFPS $0xdd, Z3, Z1, Z1
+	VADDPS  Z1, Z2, Z1
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z4
+	VMOVUPS        64(CX), Z5
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z6
+	VFMADD231PS    Z6, Z4, Z0
+	VFMADD231PS    Z6, Z5, Z2
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z6
+	VFMADD231PS    Z6, Z4, Z1
+	VFMADD231PS    Z6, Z5, Z3
+	ADDQ           $+128, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z1, Z1
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Z3
+	VMULPS    Z3, Z0, Z4
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMULPS    Z3, Z1, Z3
+	VCMPPS    $0x11, Z2, Z1, K1
+	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	JMP     done17
+
+// func avx512Paired4x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired4x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VBROADCASTSD (R8)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSD (R9)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSD (R10)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSD (DI)(SI*1), Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         $+128, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ    segment__size+segment_slot+0(BX), SI
+	ADDQ    $+40, BX
+	CMPQ    SI, $+0
+	JGE     loop2
+	VSHUFPS $0x88, Z4, Z0, Z8
+	VSHUFPS $0xdd, Z4, Z0, Z0
+	VADDPS  Z0, Z8, Z0
+	VSHUFPS $0x88, Z5, Z1, Z4
+	VSHUFPS $0xdd, Z5, Z1, Z1
+	VADDPS  Z1, Z4, Z1
+	VSHUFPS $0x88, Z6, Z2, Z4
+	VSHUFPS $0xdd, Z6, Z2, Z2
+	VADDPS  Z2, Z4, Z2
+	VSHUFPS $0x88, Z7, Z3, Z4
+	VSHUFPS $0xdd, Z7, Z3, Z3
+	VADDPS  Z3, Z4, Z3
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z8
+	VMOVUPS        64(CX), Z9
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z10
+	VFMADD231PS    Z10, Z8, Z0
+	VFMADD231PS    Z10, Z9, Z4
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z10
+	VFMADD231PS    Z10, Z8, Z1
+	VFMADD231PS    Z10, Z9, Z5
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z10
+	VFMADD231PS    Z10, Z8, Z2
+	VFMADD231PS    Z10, Z9, Z6
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z10
+	VFMADD231PS    Z10, Z8, Z3
+	VFMADD231PS    Z10, Z9, Z7
+	ADDQ           $+128, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z1, Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z2, Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z3, Z3
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z6
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z6, Z0, K1, Z0
+	VMULPS    Z5, Z1, Z6
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z6, Z1, K1, Z1
+	VMULPS    Z5, Z2, Z6
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z6, Z2, K1, Z2
+	VMULPS    Z5, Z3, Z5
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	JMP     done17
+
+// func avx512Paired8x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired8x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVUPS 64(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVAPS Z8, Z12
+	VMOVAPS Z8, Z13
+	VMOVAPS Z8, Z14
+	VMOVAPS Z8, Z15
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R13
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R14
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R15
+	CMPQ SI, R15
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VBROADCASTSD (R8)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VBROADCASTSD (R9)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VBROADCASTSD (R10)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VBROADCASTSD (R11)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VBROADCASTSD (R12)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VBROADCASTSD (R13)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VBROADCASTSD (R14)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VBROADCASTSD (DI)(SI*1), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         $+128, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R15
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ    segment__size+segment_slot+0(BX), SI
+	ADDQ    $+40, BX
+	CMPQ    SI, $+0
+	JGE     loop2
+	VSHUFPS $0x88, Z8, Z0, Z16
+	VSHUFPS $0xdd, Z8, Z0, Z0
+	VADDPS  Z0, Z16, Z0
+	VSHUFPS $0x88, Z9, Z1, Z8
+	VSHUFPS $0xdd, Z9, Z1, Z1
+	VADDPS  Z1, Z8, Z1
+	VSHUFPS $0x88, Z10, Z2, Z8
+	VSHUFPS $0xdd, Z10, Z2, Z2
+	VADDPS  Z2, Z8, Z2
+	VSHUFPS $0x88, Z11, Z3, Z8
+	VSHUFPS $0xdd, Z11, Z3, Z3
+	VADDPS  Z3, Z8, Z3
+	VSHUFPS $0x88, Z12, Z4, Z8
+	VSHUFPS $0xdd, Z12, Z4, Z4
+	VADDPS  Z4, Z8, Z4
+	VSHUFPS $0x88, Z13, Z5, Z8
+	VSHUFPS $0xdd, Z13, Z5, Z5
+	VADDPS  Z5, Z8, Z5
+	VSHUFPS $0x88, Z14, Z6, Z8
+	VSHUFPS $0xdd, Z14, Z6, Z6
+	VADDPS  Z6, Z8, Z6
+	VSHUFPS $0x88, Z15, Z7, Z8
+	VSHUFPS $0xdd, Z15, Z7, Z7
+	VADDPS  Z7, Z8, Z7
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    productJob_residual+0(AX), CX
+	CMPQ    CX, $+0
+	JNE     aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+8, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+7, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z16
+	VMOVUPS        64(CX), Z17
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z0
+	VFMADD231PS    Z18, Z17, Z8
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z1
+	VFMADD231PS    Z18, Z17, Z9
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z2
+	VFMADD231PS    Z18, Z17, Z10
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R11)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z3
+	VFMADD231PS    Z18, Z17, Z11
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R12)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z4
+	VFMADD231PS    Z18, Z17, Z12
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R13)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z5
+	VFMADD231PS    Z18, Z17, Z13
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R14)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z6
+	VFMADD231PS    Z18, Z17, Z14
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z18
+	VFMADD231PS    Z18, Z16, Z7
+	VFMADD231PS    Z18, Z17, Z15
+	ADDQ           $+128, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z0, Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z1, Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z2, Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z3, Z3
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z5, Z5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z7, Z7
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Z9
+	VMULPS    Z9, Z0, Z10
+	VCMPPS    $0x11, Z8, Z0, K1
+	VBLENDMPS Z10, Z0, K1, Z0
+	VMULPS    Z9, Z1, Z10
+	VCMPPS    $0x11, Z8, Z1, K1
+	VBLENDMPS Z10, Z1, K1, Z1
+	VMULPS    Z9, Z2, Z10
+	VCMPPS    $0x11, Z8, Z2, K1
+	VBLENDMPS Z10, Z2, K1, Z2
+	VMULPS    Z9, Z3, Z10
+	VCMPPS    $0x11, Z8, Z3, K1
+	VBLENDMPS Z10, Z3, K1, Z3
+	VMULPS    Z9, Z4, Z10
+	VCMPPS    $0x11, Z8, Z4, K1
+	VBLENDMPS Z10, Z4, K1, Z4
+	VMULPS    Z9, Z5, Z10
+	VCMPPS    $0x11, Z8, Z5, K1
+	VBLENDMPS Z10, Z5, K1, Z5
+	VMULPS    Z9, Z6, Z10
+	VCMPPS    $0x11, Z8, Z6, K1
+	VBLENDMPS Z10, Z6, K1, Z6
+	VMULPS    Z9, Z7, Z9
+	VCMPPS    $0x11, Z8, Z7, K1
+	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, K1, (CX)
+	JMP     done17
+
+// func avx512Depthwise1x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Depthwise1x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop5:
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
+	VMOVUPS     (CX), Z2
+	VMOVUPS     (DI)(SI*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VMOVUPS     64(CX), Z2
+	VMOVUPS     64(DI)(SI*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	ADDQ        $+128, CX
+	MOVQ        segment__size+segment_slot+0(BX), SI
+	ADDQ        $+40, BX
+	CMPQ        SI, $+0
+	JGE         loop5
+
+done3:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
+
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z2
+	VMOVUPS     (R8)(DI*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	VMOVUPS     64(CX), Z2
+	VMOVUPS.Z   64(R8)(DI*1), K1, Z3
+	VFMADD231PS Z3, Z2, Z1
+	ADDQ        $+128, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z2
+	VADDPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z0, Z0
+	VMOVUPS 64(CX), Z2
+	VADDPS  Z2, Z1, Z1
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Z3
+	VMULPS    Z3, Z0, Z3
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z3, Z0, K1, Z0
+	VMOVUPS   64(CX), Z3
+	VMULPS    Z3, Z1, Z3
+	VCMPPS    $0x11, Z2, Z1, K1
+	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	JMP     done16
+
+// func avx512Depthwise4x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Depthwise4x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop5:
+	MOVQ        productJob_src+operand_stride+0(AX), DI
+	MOVQ        (DX)(SI*1), R8
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), R9
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), R10
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
+	VMOVUPS     (CX), Z8
+	VMOVUPS     (R8)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VMOVUPS     (R9)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VMOVUPS     (R10)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VMOVUPS     (DI)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VMOVUPS     64(CX), Z8
+	VMOVUPS     64(R8)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z4
+	VMOVUPS     64(R9)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z5
+	VMOVUPS     64(R10)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z6
+	VMOVUPS     64(DI)(SI*1), Z9
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ        $+128, CX
+	MOVQ        segment__size+segment_slot+0(BX), SI
+	ADDQ        $+40, BX
+	CMPQ        SI, $+0
+	JGE         loop5
+
+done3:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
+
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R11
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z8
+	VMOVUPS     (R9)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VMOVUPS     (R10)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VMOVUPS     (R11)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z2
+	VMOVUPS     (R8)(DI*1), Z9
+	VFMADD231PS Z9, Z8, Z3
+	VMOVUPS     64(CX), Z8
+	VMOVUPS.Z   64(R9)(DI*1), K1, Z9
+	VFMADD231PS Z9, Z8, Z4
+	VMOVUPS.Z   64(R10)(DI*1), K1, Z9
+	VFMADD231PS Z9, Z8, Z5
+	VMOVUPS.Z   64(R11)(DI*1), K1, Z9
+	VFMADD231PS Z9, Z8, Z6
+	VMOVUPS.Z   64(R8)(DI*1), K1, Z9
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ        $+128, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z5, Z5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z7, Z7
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Z9
+	VMULPS    Z9, Z0, Z10
+	VCMPPS    $0x11, Z8, Z0, K1
+	VBLENDMPS Z10, Z0, K1, Z0
+	VMULPS    Z9, Z1, Z10
+	VCMPPS    $0x11, Z8, Z1, K1
+	VBLENDMPS Z10, Z1, K1, Z1
+	VMULPS    Z9, Z2, Z10
+	VCMPPS    $0x11, Z8, Z2, K1
+	VBLENDMPS Z10, Z2, K1, Z2
+	VMULPS    Z9, Z3, Z9
+	VCMPPS    $0x11, Z8, Z3, K1
+	VBLENDMPS Z9, Z3, K1, Z3
+	VMOVUPS   64(CX), Z9
+	VMULPS    Z9, Z4, Z10
+	VCMPPS    $0x11, Z8, Z4, K1
+	VBLENDMPS Z10, Z4, K1, Z4
+	VMULPS    Z9, Z5, Z10
+	VCMPPS    $0x11, Z8, Z5, K1
+	VBLENDMPS Z10, Z5, K1, Z5
+	VMULPS    Z9, Z6, Z10
+	VCMPPS    $0x11, Z8, Z6, K1
+	VBLENDMPS Z10, Z6, K1, Z6
+	VMULPS    Z9, Z7, Z9
+	VCMPPS    $0x11, Z8, Z7, K1
+	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z7, Z8, Z7
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	JMP     done16
+
+// func avx512Dot1x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dot1x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   panel_weights+0(BX), DX
+	MOVQ   panel_segments+0(BX), BX
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
+
+loop2:
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
+	JGE  skip3
+
+loop4:
+	VMOVUPS     (DX), Z4
+	VMOVUPS     64(DX), Z5
+	VMOVUPS     (R8)(DI*1), Z6
+	VFMADD231PS Z4, Z6, Z0
+	VFMADD231PS Z5, Z6, Z2
+	VMOVUPS     128(DX), Z4
+	VMOVUPS     192(DX), Z5
+	VMOVUPS     64(R8)(DI*1), Z6
+	VFMADD231PS Z4, Z6, Z1
+	VFMADD231PS Z5, Z6, Z3
+	ADDQ        $+256, DX
+	ADDQ        $+128, DI
+	CMPQ        DI, R9
+	JLT         loop4
+
+skip3:
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
+
+done8:
+	MOVQ       segment__size+segment_slot+0(BX), DI
+	ADDQ       $+40, BX
+	CMPQ       DI, $+0
+	JGE        loop2
+	VADDPS     Z1, Z0, Z0
+	VADDPS     Z3, Z2, Z2
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VADDPS     Z0, Z1, Z0
+	VSHUFPS    $0x88, Z0, Z0, Z1
+	VSHUFPS    $0xdd, Z0, Z0, Z0
+	VADDPS     Z0, Z1, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    (CX), Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside9
+
+done10:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
+
+done14:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Z1
+	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside16
+
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside18
+	VMOVSD X0, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Z4
+	VMOVUPS     64(DX), Z5
+	VMOVUPS     (R8)(DI*1), Z6
+	VFMADD231PS Z4, Z6, Z0
+	VFMADD231PS Z5, Z6, Z2
+	ADDQ        $+128, DX
+	ADDQ        $+64, DI
+	JMP         done6
+
+aside7:
+	KMOVW       segment_tail+0(BX), K1
+	VMOVUPS     (DX), Z4
+	VMOVUPS     64(DX), Z5
+	VMOVUPS.Z   (R8)(DI*1), K1, Z6
+	VFMADD231PS Z4, Z6, Z0
+	VFMADD231PS Z5, Z6, Z2
+	ADDQ        $+128, DX
+	JMP         done8
+
+aside11:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), DX
+	CMPQ   DX, $+0
+	JNE    aside11
+	VMOVSD (CX), X1
+	VADDPS Z1, Z0, Z0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done17
+
+aside18:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done19
+
+// func avx512Dot2x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dot2x2(SB), NOSPLIT, $0
+rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel_weights+0(BX), DX
+	MOVQ   panel_segments+0(BX), BX
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), R8
+	MOVQ (SI)(DI*1), R9
+	ADDQ R8, DI
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R10
+	CMPQ DI, R10
+	JGE  skip3
+
+loop4:
+	VMOVUPS     (DX), Z8
+	VMOVUPS     64(DX), Z9
+	VMOVUPS     (R9)(DI*1), Z10
+	VFMADD231PS Z8, Z10, Z0
+	VFMADD231PS Z9, Z10, Z2
+	VMOVUPS     (R8)(DI*1), Z10
+	VFMADD231PS Z8, Z10, Z4
+	VFMADD231PS Z9, Z10, Z6
+	VMOVUPS     128(DX), Z8
+	VMOVUPS     192(DX), Z9
+	VMOVUPS     64(R9)(DI*1), Z10
+	VFMADD231PS Z8, Z10, Z1
+	VFMADD231PS Z9, Z10, Z3
+	VMOVUPS     64(R8)(DI*1), Z10
+	VFMADD231PS Z8, Z10, Z5
+	VFMADD231PS Z9, Z10, Z7
+	ADDQ        $+256, DX
+	ADDQ        $+128, DI
+	CMPQ        DI, R10
+	JLT         loop4
+
+skip3:
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment_tail+0(BX), R10
+	CMPQ R10, $+0
+	JNE  aside7
+
+done8:
+	MOVQ       segment__size+segment_slot+0(BX), DI
+	ADDQ       $+40, BX
+	CMPQ       DI, $+0
+	JGE        loop2
+	VADDPS     Z1, Z0, Z0
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z5, Z4, Z4
+	VADDPS     Z7, Z6, Z6
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VADDPS     Z0, Z1, Z0
+	VSHUFPS    $0x88, Z6, Z4, Z1
+	VSHUFPS    $0xdd, Z6, Z4, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    (CX), Z1
+	VPERMILPS  $0x4e, Z0, Z2
+	VADDPS     Z1, Z0, Z0
+	VADDPS     Z1, Z2, Z1
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside9
+
+done10:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
+
+done14:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside16
+
+done17:
+skip15:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_dst+operand_stride+0(AX), CX
+	ADDQ   productJob_dst+0(AX), CX
+	MOVQ   productJob_dst+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside18
+	VMOVSD X0, (CX)
+	ADDQ   DX, CX
+	VMOVSD X1, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Z8
+	VMOVUPS     64(DX), Z9
+	VMOVUPS     (R9)(DI*1), Z10
+	VFMADD231PS Z8, Z10, Z0
+	VFMADD231PS Z9, Z10, Z2
+	VMOVUPS     (R8)(DI*1), Z10
+	VFMADD231PS Z8, Z10, Z4
+	VFMADD231PS Z9, Z10, Z6
+	ADDQ        $+128, DX
+	ADDQ        $+64, DI
+	JMP         done6
+
+aside7:
+	KMOVW       segment_tail+0(BX), K1
+	VMOVUPS     (DX), Z8
+	VMOVUPS     64(DX), Z9
+	VMOVUPS.Z   (R9)(DI*1), K1, Z10
+	VFMADD231PS Z8, Z10, Z0
+	VFMADD231PS Z9, Z10, Z2
+	VMOVUPS.Z   (R8)(DI*1), K1, Z10
+	VFMADD231PS Z8, Z10, Z4
+	VFMADD231PS Z9, Z10, Z6
+	ADDQ        $+128, DX
+	JMP         done8
+
+aside11:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	ADDQ      DX, CX
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done12
+
+aside9:
+	MOVQ   productJob_row+0(AX), CX
+	IMULQ  productJob_residual+operand_stride+0(AX), CX
+	ADDQ   productJob_residual+0(AX), CX
+	MOVQ   productJob_residual+operand_stride+0(AX), DX
+	ADDQ   panel_offset+0(BX), CX
+	MOVQ   panel_mask+0(BX), SI
+	CMPQ   SI, $+0
+	JNE    aside11
+	VMOVSD (CX), X2
+	VADDPS Z2, Z0, Z0
+	ADDQ   DX, CX
+	VMOVSD (CX), X2
+	VADDPS Z2, Z1, Z1
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Z3
+	VMULPS    Z3, Z0, Z4
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMULPS    Z3, Z1, Z3
+	VCMPPS    $0x11, Z2, Z1, K1
+	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	JMP          done17
+
+aside18:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, K1, (CX)
+	JMP     done19
+
+// func avx512Dense1x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense1x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
+	JGE  skip3
+
+loop4:
+	VBROADCASTSS (DI)(SI*1), Z3
+	VMOVUPS      (CX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      64(CX), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      128(CX), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	VBROADCASTSS 4(DI)(SI*1), Z3
+	VMOVUPS      192(CX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      256(CX), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      320(CX), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	ADDQ         $+384, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z3
+	VMAXPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VBROADCASTSS (DI)(SI*1), Z3
+	VMOVUPS      (CX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      64(CX), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      128(CX), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	ADDQ         $+192, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z3
+	VADDPS    Z3, Z0, Z0
+	VMOVUPS   64(CX), Z3
+	VADDPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z3
+	VADDPS  Z3, Z0, Z0
+	VMOVUPS 64(CX), Z3
+	VADDPS  Z3, Z1, Z1
+	VMOVUPS 128(CX), Z3
+	VADDPS  Z3, Z2, Z2
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X3, X3, X3
+	VMOVUPS   (CX), Z4
+	VMULPS    Z4, Z0, Z4
+	VCMPPS    $0x11, Z3, Z0, K1
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMOVUPS   64(CX), Z4
+	VMULPS    Z4, Z1, Z4
+	VCMPPS    $0x11, Z3, Z1, K1
+	VBLENDMPS Z4, Z1, K1, Z1
+	VMOVUPS   128(CX), Z4
+	VMULPS    Z4, Z2, Z4
+	VCMPPS    $0x11, Z3, Z2, K1
+	VBLENDMPS Z4, Z2, K1, Z2
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	JMP     done17
+
+// func avx512Dense2x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense2x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	VMOVUPS 128(CX), Z4
+	VMOVAPS Z4, Z5
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
+	JGE  skip3
+
+loop4:
+	VBROADCASTSS (R8)(SI*1), Z6
+	VBROADCASTSS (DI)(SI*1), Z7
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VMOVUPS      64(CX), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VMOVUPS      128(CX), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	VBROADCASTSS 4(R8)(SI*1), Z6
+	VBROADCASTSS 4(DI)(SI*1), Z7
+	VMOVUPS      192(CX), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VMOVUPS      256(CX), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VMOVUPS      320(CX), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         $+384, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z5, Z6, Z5
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, 64(CX)
+	VMOVUPS Z4, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z5, 128(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VBROADCASTSS (R8)(SI*1), Z6
+	VBROADCASTSS (DI)(SI*1), Z7
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VMOVUPS      64(CX), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VMOVUPS      128(CX), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         $+192, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z6
+	VADDPS    Z6, Z0, Z0
+	VMOVUPS   64(CX), Z6
+	VADDPS    Z6, Z2, Z2
+	VMOVUPS.Z 128(CX), K1, Z6
+	VADDPS    Z6, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z6
+	VADDPS    Z6, Z1, Z1
+	VMOVUPS   64(CX), Z6
+	VADDPS    Z6, Z3, Z3
+	VMOVUPS.Z 128(CX), K1, Z6
+	VADDPS    Z6, Z5, Z5
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z6
+	VADDPS  Z6, Z0, Z0
+	VMOVUPS 64(CX), Z6
+	VADDPS  Z6, Z2, Z2
+	VMOVUPS 128(CX), Z6
+	VADDPS  Z6, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z6
+	VADDPS  Z6, Z1, Z1
+	VMOVUPS 64(CX), Z6
+	VADDPS  Z6, Z3, Z3
+	VMOVUPS 128(CX), Z6
+	VADDPS  Z6, Z5, Z5
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X6, X6, X6
+	VMOVUPS   (CX), Z7
+	VMULPS    Z7, Z0, Z8
+	VCMPPS    $0x11, Z6, Z0, K1
+	VBLENDMPS Z8, Z0, K1, Z0
+	VMULPS    Z7, Z1, Z7
+	VCMPPS    $0x11, Z6, Z1, K1
+	VBLENDMPS Z7, Z1, K1, Z1
+	VMOVUPS   64(CX), Z7
+	VMULPS    Z7, Z2, Z8
+	VCMPPS    $0x11, Z6, Z2, K1
+	VBLENDMPS Z8, Z2, K1, Z2
+	VMULPS    Z7, Z3, Z7
+	VCMPPS    $0x11, Z6, Z3, K1
+	VBLENDMPS Z7, Z3, K1, Z3
+	VMOVUPS   128(CX), Z7
+	VMULPS    Z7, Z4, Z8
+	VCMPPS    $0x11, Z6, Z4, K1
+	VBLENDMPS Z8, Z4, K1, Z4
+	VMULPS    Z7, Z5, Z7
+	VCMPPS    $0x11, Z6, Z5, K1
+	VBLENDMPS Z7, Z5, K1, Z5
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z5, Z6, Z5
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, 64(CX)
+	VMOVUPS Z4, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	JMP     done17
+
+// func avx512Dense3x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense3x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVUPS 64(CX), Z3
+	VMOVAPS Z3, Z4
+	VMOVAPS Z3, Z5
+	VMOVUPS 128(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R10
+	CMPQ SI, R10
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z9
+	VMOVUPS      64(CX), Z10
+	VMOVUPS      128(CX), Z11
+	VBROADCASTSS (R8)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z0
+	VFMADD231PS  Z12, Z10, Z3
+	VFMADD231PS  Z12, Z11, Z6
+	VBROADCASTSS (R9)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z4
+	VFMADD231PS  Z12, Z11, Z7
+	VBROADCASTSS (DI)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z2
+	VFMADD231PS  Z12, Z10, Z5
+	VFMADD231PS  Z12, Z11, Z8
+	VMOVUPS      192(CX), Z9
+	VMOVUPS      256(CX), Z10
+	VMOVUPS      320(CX), Z11
+	VBROADCASTSS 4(R8)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z0
+	VFMADD231PS  Z12, Z10, Z3
+	VFMADD231PS  Z12, Z11, Z6
+	VBROADCASTSS 4(R9)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z4
+	VFMADD231PS  Z12, Z11, Z7
+	VBROADCASTSS 4(DI)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z2
+	VFMADD231PS  Z12, Z10, Z5
+	VFMADD231PS  Z12, Z11, Z8
+	ADDQ         $+384, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z9
+	VMAXPS       Z0, Z9, Z0
+	VMAXPS       Z3, Z9, Z3
+	VMAXPS       Z6, Z9, Z6
+	VMAXPS       Z1, Z9, Z1
+	VMAXPS       Z4, Z9, Z4
+	VMAXPS       Z7, Z9, Z7
+	VMAXPS       Z2, Z9, Z2
+	VMAXPS       Z5, Z9, Z5
+	VMAXPS       Z8, Z9, Z8
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z8, 128(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+3, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+2, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS      (CX), Z9
+	VMOVUPS      64(CX), Z10
+	VMOVUPS      128(CX), Z11
+	VBROADCASTSS (R8)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z0
+	VFMADD231PS  Z12, Z10, Z3
+	VFMADD231PS  Z12, Z11, Z6
+	VBROADCASTSS (R9)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z4
+	VFMADD231PS  Z12, Z11, Z7
+	VBROADCASTSS (DI)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z2
+	VFMADD231PS  Z12, Z10, Z5
+	VFMADD231PS  Z12, Z11, Z8
+	ADDQ         $+192, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z9
+	VADDPS    Z9, Z0, Z0
+	VMOVUPS   64(CX), Z9
+	VADDPS    Z9, Z3, Z3
+	VMOVUPS.Z 128(CX), K1, Z9
+	VADDPS    Z9, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z9
+	VADDPS    Z9, Z1, Z1
+	VMOVUPS   64(CX), Z9
+	VADDPS    Z9, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z9
+	VADDPS    Z9, Z7, Z7
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z9
+	VADDPS    Z9, Z2, Z2
+	VMOVUPS   64(CX), Z9
+	VADDPS    Z9, Z5, Z5
+	VMOVUPS.Z 128(CX), K1, Z9
+	VADDPS    Z9, Z8, Z8
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z9
+	VADDPS  Z9, Z0, Z0
+	VMOVUPS 64(CX), Z9
+	VADDPS  Z9, Z3, Z3
+	VMOVUPS 128(CX), Z9
+	VADDPS  Z9, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z9
+	VADDPS  Z9, Z1, Z1
+	VMOVUPS 64(CX), Z9
+	VADDPS  Z9, Z4, Z4
+	VMOVUPS 128(CX), Z9
+	VADDPS  Z9, Z7, Z7
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z9
+	VADDPS  Z9, Z2, Z2
+	VMOVUPS 64(CX), Z9
+	VADDPS  Z9, Z5, Z5
+	VMOVUPS 128(CX), Z9
+	VADDPS  Z9, Z8, Z8
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X9, X9, X9
+	VMOVUPS   (CX), Z10
+	VMULPS    Z10, Z0, Z11
+	VCMPPS    $0x11, Z9, Z0, K1
+	VBLENDMPS Z11, Z0, K1, Z0
+	VMULPS    Z10, Z1, Z11
+	VCMPPS    $0x11, Z9, Z1, K1
+	VBLENDMPS Z11, Z1, K1, Z1
+	VMULPS    Z10, Z2, Z10
+	VCMPPS    $0x11, Z9, Z2, K1
+	VBLENDMPS Z10, Z2, K1, Z2
+	VMOVUPS   64(CX), Z10
+	VMULPS    Z10, Z3, Z11
+	VCMPPS    $0x11, Z9, Z3, K1
+	VBLENDMPS Z11, Z3, K1, Z3
+	VMULPS    Z10, Z4, Z11
+	VCMPPS    $0x11, Z9, Z4, K1
+	VBLENDMPS Z11, Z4, K1, Z4
+	VMULPS    Z10, Z5, Z10
+	VCMPPS    $0x11, Z9, Z5, K1
+	VBLENDMPS Z10, Z5, K1, Z5
+	VMOVUPS   128(CX), Z10
+	VMULPS    Z10, Z6, Z11
+	VCMPPS    $0x11, Z9, Z6, K1
+	VBLENDMPS Z11, Z6, K1, Z6
+	VMULPS    Z10, Z7, Z11
+	VCMPPS    $0x11, Z9, Z7, K1
+	VBLENDMPS Z11, Z7, K1, Z7
+	VMULPS    Z10, Z8, Z10
+	VCMPPS    $0x11, Z9, Z8, K1
+	VBLENDMPS Z10, Z8, K1, Z8
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z9
+	VMINPS       Z0, Z9, Z0
+	VMINPS       Z3, Z9, Z3
+	VMINPS       Z6, Z9, Z6
+	VMINPS       Z1, Z9, Z1
+	VMINPS       Z4, Z9, Z4
+	VMINPS       Z7, Z9, Z7
+	VMINPS       Z2, Z9, Z2
+	VMINPS       Z5, Z9, Z5
+	VMINPS       Z8, Z9, Z8
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z6, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z7, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	JMP     done17
+
+// func avx512Dense4x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense4x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      64(CX), Z13
+	VMOVUPS      128(CX), Z14
+	VBROADCASTSS (R8)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VBROADCASTSS (R9)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VBROADCASTSS (R10)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VBROADCASTSS (DI)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	VMOVUPS      192(CX), Z12
+	VMOVUPS      256(CX), Z13
+	VMOVUPS      320(CX), Z14
+	VBROADCASTSS 4(R8)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VBROADCASTSS 4(R9)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VBROADCASTSS 4(R10)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VBROADCASTSS 4(DI)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         $+384, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z11, Z12, Z11
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, 128(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      64(CX), Z13
+	VMOVUPS      128(CX), Z14
+	VBROADCASTSS (R8)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VBROADCASTSS (R9)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VBROADCASTSS (R10)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VBROADCASTSS (DI)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         $+192, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z0, Z0
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z8, Z8
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z1, Z1
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z5, Z5
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z9, Z9
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z2, Z2
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z6, Z6
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z10, Z10
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z3, Z3
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z0, Z0
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z4, Z4
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z8, Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z1, Z1
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z5, Z5
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z9, Z9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z2, Z2
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z6, Z6
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z10, Z10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z3, Z3
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z7, Z7
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z11, Z11
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Z13
+	VMULPS    Z13, Z0, Z14
+	VCMPPS    $0x11, Z12, Z0, K1
+	VBLENDMPS Z14, Z0, K1, Z0
+	VMULPS    Z13, Z1, Z14
+	VCMPPS    $0x11, Z12, Z1, K1
+	VBLENDMPS Z14, Z1, K1, Z1
+	VMULPS    Z13, Z2, Z14
+	VCMPPS    $0x11, Z12, Z2, K1
+	VBLENDMPS Z14, Z2, K1, Z2
+	VMULPS    Z13, Z3, Z13
+	VCMPPS    $0x11, Z12, Z3, K1
+	VBLENDMPS Z13, Z3, K1, Z3
+	VMOVUPS   64(CX), Z13
+	VMULPS    Z13, Z4, Z14
+	VCMPPS    $0x11, Z12, Z4, K1
+	VBLENDMPS Z14, Z4, K1, Z4
+	VMULPS    Z13, Z5, Z14
+	VCMPPS    $0x11, Z12, Z5, K1
+	VBLENDMPS Z14, Z5, K1, Z5
+	VMULPS    Z13, Z6, Z14
+	VCMPPS    $0x11, Z12, Z6, K1
+	VBLENDMPS Z14, Z6, K1, Z6
+	VMULPS    Z13, Z7, Z13
+	VCMPPS    $0x11, Z12, Z7, K1
+	VBLENDMPS Z13, Z7, K1, Z7
+	VMOVUPS   128(CX), Z13
+	VMULPS    Z13, Z8, Z14
+	VCMPPS    $0x11, Z12, Z8, K1
+	VBLENDMPS Z14, Z8, K1, Z8
+	VMULPS    Z13, Z9, Z14
+	VCMPPS    $0x11, Z12, Z9, K1
+	VBLENDMPS Z14, Z9, K1, Z9
+	VMULPS    Z13, Z10, Z14
+	VCMPPS    $0x11, Z12, Z10, K1
+	VBLENDMPS Z14, Z10, K1, Z10
+	VMULPS    Z13, Z11, Z13
+	VCMPPS    $0x11, Z12, Z11, K1
+	VBLENDMPS Z13, Z11, K1, Z11
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z11, Z12, Z11
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	JMP     done17
+
+// func avx512Dense6x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense6x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVUPS 64(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	VMOVAPS Z6, Z9
+	VMOVAPS Z6, Z10
+	VMOVAPS Z6, Z11
+	VMOVUPS 128(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	VMOVAPS Z12, Z16
+	VMOVAPS Z12, Z17
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R13
+	CMPQ SI, R13
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z18
+	VMOVUPS      64(CX), Z19
+	VMOVUPS      128(CX), Z20
+	VBROADCASTSS (R8)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z0
+	VFMADD231PS  Z21, Z19, Z6
+	VFMADD231PS  Z21, Z20, Z12
+	VBROADCASTSS (R9)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z1
+	VFMADD231PS  Z21, Z19, Z7
+	VFMADD231PS  Z21, Z20, Z13
+	VBROADCASTSS (R10)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z2
+	VFMADD231PS  Z21, Z19, Z8
+	VFMADD231PS  Z21, Z20, Z14
+	VBROADCASTSS (R11)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z3
+	VFMADD231PS  Z21, Z19, Z9
+	VFMADD231PS  Z21, Z20, Z15
+	VBROADCASTSS (R12)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z4
+	VFMADD231PS  Z21, Z19, Z10
+	VFMADD231PS  Z21, Z20, Z16
+	VBROADCASTSS (DI)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z5
+	VFMADD231PS  Z21, Z19, Z11
+	VFMADD231PS  Z21, Z20, Z17
+	VMOVUPS      192(CX), Z18
+	VMOVUPS      256(CX), Z19
+	VMOVUPS      320(CX), Z20
+	VBROADCASTSS 4(R8)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z0
+	VFMADD231PS  Z21, Z19, Z6
+	VFMADD231PS  Z21, Z20, Z12
+	VBROADCASTSS 4(R9)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z1
+	VFMADD231PS  Z21, Z19, Z7
+	VFMADD231PS  Z21, Z20, Z13
+	VBROADCASTSS 4(R10)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z2
+	VFMADD231PS  Z21, Z19, Z8
+	VFMADD231PS  Z21, Z20, Z14
+	VBROADCASTSS 4(R11)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z3
+	VFMADD231PS  Z21, Z19, Z9
+	VFMADD231PS  Z21, Z20, Z15
+	VBROADCASTSS 4(R12)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z4
+	VFMADD231PS  Z21, Z19, Z10
+	VFMADD231PS  Z21, Z20, Z16
+	VBROADCASTSS 4(DI)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z5
+	VFMADD231PS  Z21, Z19, Z11
+	VFMADD231PS  Z21, Z20, Z17
+	ADDQ         $+384, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R13
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z18
+	VMAXPS       Z0, Z18, Z0
+	VMAXPS       Z6, Z18, Z6
+	VMAXPS       Z12, Z18, Z12
+	VMAXPS       Z1, Z18, Z1
+	VMAXPS       Z7, Z18, Z7
+	VMAXPS       Z13, Z18, Z13
+	VMAXPS       Z2, Z18, Z2
+	VMAXPS       Z8, Z18, Z8
+	VMAXPS       Z14, Z18, Z14
+	VMAXPS       Z3, Z18, Z3
+	VMAXPS       Z9, Z18, Z9
+	VMAXPS       Z15, Z18, Z15
+	VMAXPS       Z4, Z18, Z4
+	VMAXPS       Z10, Z18, Z10
+	VMAXPS       Z16, Z18, Z16
+	VMAXPS       Z5, Z18, Z5
+	VMAXPS       Z11, Z18, Z11
+	VMAXPS       Z17, Z18, Z17
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z12, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z15, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z16, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z17, 128(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+6, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+5, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS      (CX), Z18
+	VMOVUPS      64(CX), Z19
+	VMOVUPS      128(CX), Z20
+	VBROADCASTSS (R8)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z0
+	VFMADD231PS  Z21, Z19, Z6
+	VFMADD231PS  Z21, Z20, Z12
+	VBROADCASTSS (R9)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z1
+	VFMADD231PS  Z21, Z19, Z7
+	VFMADD231PS  Z21, Z20, Z13
+	VBROADCASTSS (R10)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z2
+	VFMADD231PS  Z21, Z19, Z8
+	VFMADD231PS  Z21, Z20, Z14
+	VBROADCASTSS (R11)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z3
+	VFMADD231PS  Z21, Z19, Z9
+	VFMADD231PS  Z21, Z20, Z15
+	VBROADCASTSS (R12)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z4
+	VFMADD231PS  Z21, Z19, Z10
+	VFMADD231PS  Z21, Z20, Z16
+	VBROADCASTSS (DI)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z5
+	VFMADD231PS  Z21, Z19, Z11
+	VFMADD231PS  Z21, Z20, Z17
+	ADDQ         $+192, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z18
+	VADDPS    Z18, Z0, Z0
+	VMOVUPS   64(CX), Z18
+	VADDPS    Z18, Z6, Z6
+	VMOVUPS.Z 128(CX), K1, Z18
+	VADDPS    Z18, Z12, Z12
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z18
+	VADDPS    Z18, Z1, Z1
+	VMOVUPS   64(CX), Z18
+	VADDPS    Z18, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z18
+	VADDPS    Z18, Z13, Z13
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z18
+	VADDPS    Z18, Z2, Z2
+	VMOVUPS   64(CX), Z18
+	VADDPS    Z18, Z8, Z8
+	VMOVUPS.Z 128(CX), K1, Z18
+	VADDPS    Z18, Z14, Z14
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z18
+	VADDPS    Z18, Z3, Z3
+	VMOVUPS   64(CX), Z18
+	VADDPS    Z18, Z9, Z9
+	VMOVUPS.Z 128(CX), K1, Z18
+	VADDPS    Z18, Z15, Z15
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z18
+	VADDPS    Z18, Z4, Z4
+	VMOVUPS   64(CX), Z18
+	VADDPS    Z18, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z18
+	VADDPS    Z18, Z16, Z16
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z18
+	VADDPS    Z18, Z5, Z5
+	VMOVUPS   64(CX), Z18
+	VADDPS    Z18, Z11, Z11
+	VMOVUPS.Z 128(CX), K1, Z18
+	VADDPS    Z18, Z17, Z17
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z18
+	VADDPS  Z18, Z0, Z0
+	VMOVUPS 64(CX), Z18
+	VADDPS  Z18, Z6, Z6
+	VMOVUPS 128(CX), Z18
+	VADDPS  Z18, Z12, Z12
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z18
+	VADDPS  Z18, Z1, Z1
+	VMOVUPS 64(CX), Z18
+	VADDPS  Z18, Z7, Z7
+	VMOVUPS 128(CX), Z18
+	VADDPS  Z18, Z13, Z13
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z18
+	VADDPS  Z18, Z2, Z2
+	VMOVUPS 64(CX), Z18
+	VADDPS  Z18, Z8, Z8
+	VMOVUPS 128(CX), Z18
+	VADDPS  Z18, Z14, Z14
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z18
+	VADDPS  Z18, Z3, Z3
+	VMOVUPS 64(CX), Z18
+	VADDPS  Z18, Z9, Z9
+	VMOVUPS 128(CX), Z18
+	VADDPS  Z18, Z15, Z15
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z18
+	VADDPS  Z18, Z4, Z4
+	VMOVUPS 64(CX), Z18
+	VADDPS  Z18, Z10, Z10
+	VMOVUPS 128(CX), Z18
+	VADDPS  Z18, Z16, Z16
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z18
+	VADDPS  Z18, Z5, Z5
+	VMOVUPS 64(CX), Z18
+	VADDPS  Z18, Z11, Z11
+	VMOVUPS 128(CX), Z18
+	VADDPS  Z18, Z17, Z17
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X18, X18, X18
+	VMOVUPS   (CX), Z19
+	VMULPS    Z19, Z0, Z20
+	VCMPPS    $0x11, Z18, Z0, K1
+	VBLENDMPS Z20, Z0, K1, Z0
+	VMULPS    Z19, Z1, Z20
+	VCMPPS    $0x11, Z18, Z1, K1
+	VBLENDMPS Z20, Z1, K1, Z1
+	VMULPS    Z19, Z2, Z20
+	VCMPPS    $0x11, Z18, Z2, K1
+	VBLENDMPS Z20, Z2, K1, Z2
+	VMULPS    Z19, Z3, Z20
+	VCMPPS    $0x11, Z18, Z3, K1
+	VBLENDMPS Z20, Z3, K1, Z3
+	VMULPS    Z19, Z4, Z20
+	VCMPPS    $0x11, Z18, Z4, K1
+	VBLENDMPS Z20, Z4, K1, Z4
+	VMULPS    Z19, Z5, Z19
+	VCMPPS    $0x11, Z18, Z5, K1
+	VBLENDMPS Z19, Z5, K1, Z5
+	VMOVUPS   64(CX), Z19
+	VMULPS    Z19, Z6, Z20
+	VCMPPS    $0x11, Z18, Z6, K1
+	VBLENDMPS Z20, Z6, K1, Z6
+	VMULPS    Z19, Z7, Z20
+	VCMPPS    $0x11, Z18, Z7, K1
+	VBLENDMPS Z20, Z7, K1, Z7
+	VMULPS    Z19, Z8, Z20
+	VCMPPS    $0x11, Z18, Z8, K1
+	VBLENDMPS Z20, Z8, K1, Z8
+	VMULPS    Z19, Z9, Z20
+	VCMPPS    $0x11, Z18, Z9, K1
+	VBLENDMPS Z20, Z9, K1, Z9
+	VMULPS    Z19, Z10, Z20
+	VCMPPS    $0x11, Z18, Z10, K1
+	VBLENDMPS Z20, Z10, K1, Z10
+	VMULPS    Z19, Z11, Z19
+	VCMPPS    $0x11, Z18, Z11, K1
+	VBLENDMPS Z19, Z11, K1, Z11
+	VMOVUPS   128(CX), Z19
+	VMULPS    Z19, Z12, Z20
+	VCMPPS    $0x11, Z18, Z12, K1
+	VBLENDMPS Z20, Z12, K1, Z12
+	VMULPS    Z19, Z13, Z20
+	VCMPPS    $0x11, Z18, Z13, K1
+	VBLENDMPS Z20, Z13, K1, Z13
+	VMULPS    Z19, Z14, Z20
+	VCMPPS    $0x11, Z18, Z14, K1
+	VBLENDMPS Z20, Z14, K1, Z14
+	VMULPS    Z19, Z15, Z20
+	VCMPPS    $0x11, Z18, Z15, K1
+	VBLENDMPS Z20, Z15, K1, Z15
+	VMULPS    Z19, Z16, Z20
+	VCMPPS    $0x11, Z18, Z16, K1
+	VBLENDMPS Z20, Z16, K1, Z16
+	VMULPS    Z19, Z17, Z19
+	VCMPPS    $0x11, Z18, Z17, K1
+	VBLENDMPS Z19, Z17, K1, Z17
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z18
+	VMINPS       Z0, Z18, Z0
+	VMINPS       Z6, Z18, Z6
+	VMINPS       Z12, Z18, Z12
+	VMINPS       Z1, Z18, Z1
+	VMINPS       Z7, Z18, Z7
+	VMINPS       Z13, Z18, Z13
+	VMINPS       Z2, Z18, Z2
+	VMINPS       Z8, Z18, Z8
+	VMINPS       Z14, Z18, Z14
+	VMINPS       Z3, Z18, Z3
+	VMINPS       Z9, Z18, Z9
+	VMINPS       Z15, Z18, Z15
+	VMINPS       Z4, Z18, Z4
+	VMINPS       Z10, Z18, Z10
+	VMINPS       Z16, Z18, Z16
+	VMINPS       Z5, Z18, Z5
+	VMINPS       Z11, Z18, Z11
+	VMINPS       Z17, Z18, Z17
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z12, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z13, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z15, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z16, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z17, K1, 128(CX)
+	JMP     done17
+
+// func avx512Dense8x3()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Dense8x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVUPS 64(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVAPS Z8, Z12
+	VMOVAPS Z8, Z13
+	VMOVAPS Z8, Z14
+	VMOVAPS Z8, Z15
+	VMOVUPS 128(CX), Z16
+	VMOVAPS Z16, Z17
+	VMOVAPS Z16, Z18
+	VMOVAPS Z16, Z19
+	VMOVAPS Z16, Z20
+	VMOVAPS Z16, Z21
+	VMOVAPS Z16, Z22
+	VMOVAPS Z16, Z23
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R13
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R14
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R15
+	CMPQ SI, R15
+	JGE  skip3
+
+loop4:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Z26
+	VBROADCASTSS (R8)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VBROADCASTSS (R9)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VBROADCASTSS (R10)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VBROADCASTSS (R11)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VBROADCASTSS (R12)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VBROADCASTSS (R13)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VBROADCASTSS (R14)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VBROADCASTSS (DI)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Z24
+	PREFETCHT0   1280(CX)
+	VMOVUPS      256(CX), Z25
+	PREFETCHT0   1344(CX)
+	VMOVUPS      320(CX), Z26
+	VBROADCASTSS 4(R8)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VBROADCASTSS 4(R9)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VBROADCASTSS 4(R10)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VBROADCASTSS 4(R11)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VBROADCASTSS 4(R12)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VBROADCASTSS 4(R13)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VBROADCASTSS 4(R14)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VBROADCASTSS 4(DI)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	ADDQ         $+384, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R15
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z23, Z24, Z23
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z16, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z19, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z12, 64(CX)
+	VMOVUPS Z20, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z21, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z14, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z15, 64(CX)
+	VMOVUPS Z23, 128(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+8, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+7, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Z26
+	VBROADCASTSS (R8)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VBROADCASTSS (R9)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VBROADCASTSS (R10)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VBROADCASTSS (R11)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VBROADCASTSS (R12)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VBROADCASTSS (R13)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VBROADCASTSS (R14)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VBROADCASTSS (DI)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	ADDQ         $+192, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z8, Z8
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z16, Z16
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z1, Z1
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z9, Z9
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z17, Z17
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z18, Z18
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z3, Z3
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z11, Z11
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z20, Z20
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z5, Z5
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z13, Z13
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z21, Z21
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z14, Z14
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z22, Z22
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z7, Z7
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z15, Z15
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z16, Z16
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z17, Z17
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z18, Z18
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z11, Z11
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z19, Z19
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z20, Z20
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z21, Z21
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z14, Z14
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z22, Z22
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z7, Z7
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z15, Z15
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z23, Z23
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X24, X24, X24
+	VMOVUPS   (CX), Z25
+	VMULPS    Z25, Z0, Z26
+	VCMPPS    $0x11, Z24, Z0, K1
+	VBLENDMPS Z26, Z0, K1, Z0
+	VMULPS    Z25, Z1, Z26
+	VCMPPS    $0x11, Z24, Z1, K1
+	VBLENDMPS Z26, Z1, K1, Z1
+	VMULPS    Z25, Z2, Z26
+	VCMPPS    $0x11, Z24, Z2, K1
+	VBLENDMPS Z26, Z2, K1, Z2
+	VMULPS    Z25, Z3, Z26
+	VCMPPS    $0x11, Z24, Z3, K1
+	VBLENDMPS Z26, Z3, K1, Z3
+	VMULPS    Z25, Z4, Z26
+	VCMPPS    $0x11, Z24, Z4, K1
+	VBLENDMPS Z26, Z4, K1, Z4
+	VMULPS    Z25, Z5, Z26
+	VCMPPS    $0x11, Z24, Z5, K1
+	VBLENDMPS Z26, Z5, K1, Z5
+	VMULPS    Z25, Z6, Z26
+	VCMPPS    $0x11, Z24, Z6, K1
+	VBLENDMPS Z26, Z6, K1, Z6
+	VMULPS    Z25, Z7, Z25
+	VCMPPS    $0x11, Z24, Z7, K1
+	VBLENDMPS Z25, Z7, K1, Z7
+	VMOVUPS   64(CX), Z25
+	VMULPS    Z25, Z8, Z26
+	VCMPPS    $0x11, Z24, Z8, K1
+	VBLENDMPS Z26, Z8, K1, Z8
+	VMULPS    Z25, Z9, Z26
+	VCMPPS    $0x11, Z24, Z9, K1
+	VBLENDMPS Z26, Z9, K1, Z9
+	VMULPS    Z25, Z10, Z26
+	VCMPPS    $0x11, Z24, Z10, K1
+	VBLENDMPS Z26, Z10, K1, Z10
+	VMULPS    Z25, Z11, Z26
+	VCMPPS    $0x11, Z24, Z11, K1
+	VBLENDMPS Z26, Z11, K1, Z11
+	VMULPS    Z25, Z12, Z26
+	VCMPPS    $0x11, Z24, Z12, K1
+	VBLENDMPS Z26, Z12, K1, Z12
+	VMULPS    Z25, Z13, Z26
+	VCMPPS    $0x11, Z24, Z13, K1
+	VBLENDMPS Z26, Z13, K1, Z13
+	VMULPS    Z25, Z14, Z26
+	VCMPPS    $0x11, Z24, Z14, K1
+	VBLENDMPS Z26, Z14, K1, Z14
+	VMULPS    Z25, Z15, Z25
+	VCMPPS    $0x11, Z24, Z15, K1
+	VBLENDMPS Z25, Z15, K1, Z15
+	VMOVUPS   128(CX), Z25
+	VMULPS    Z25, Z16, Z26
+	VCMPPS    $0x11, Z24, Z16, K1
+	VBLENDMPS Z26, Z16, K1, Z16
+	VMULPS    Z25, Z17, Z26
+	VCMPPS    $0x11, Z24, Z17, K1
+	VBLENDMPS Z26, Z17, K1, Z17
+	VMULPS    Z25, Z18, Z26
+	VCMPPS    $0x11, Z24, Z18, K1
+	VBLENDMPS Z26, Z18, K1, Z18
+	VMULPS    Z25, Z19, Z26
+	VCMPPS    $0x11, Z24, Z19, K1
+	VBLENDMPS Z26, Z19, K1, Z19
+	VMULPS    Z25, Z20, Z26
+	VCMPPS    $0x11, Z24, Z20, K1
+	VBLENDMPS Z26, Z20, K1, Z20
+	VMULPS    Z25, Z21, Z26
+	VCMPPS    $0x11, Z24, Z21, K1
+	VBLENDMPS Z26, Z21, K1, Z21
+	VMULPS    Z25, Z22, Z26
+	VCMPPS    $0x11, Z24, Z22, K1
+	VBLENDMPS Z26, Z22, K1, Z22
+	VMULPS    Z25, Z23, Z25
+	VCMPPS    $0x11, Z24, Z23, K1
+	VBLENDMPS Z25, Z23, K1, Z23
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z23, Z24, Z23
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z16, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z17, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z18, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z19, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z12, 64(CX)
+	VMOVUPS Z20, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z21, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z14, 64(CX)
+	VMOVUPS Z22, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z15, 64(CX)
+	VMOVUPS Z23, K1, 128(CX)
+	JMP     done17
+
+// func avx512Paired1x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired1x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
+	JGE  skip3
+
+loop4:
+	VBROADCASTSD (DI)(SI*1), Z3
+	VMOVUPS      (CX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      64(CX), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      128(CX), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	ADDQ         $+192, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFPS    $0x88, Z1, Z0, Z3
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z0
+	VSHUFF32X4 $0x4e, Z2, Z2, Z1
+	VSHUFPS    $0x88, Z1, Z2, Z3
+	VSHUFPS    $0xdd, Z1, Z2, Z1
+	VADDPS     Z1, Z3, Z1
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Y1, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z3
+	VMOVUPS        (CX), Z4
+	VFMADD231PS    Z3, Z4, Z0
+	VMOVUPS        64(CX), Z4
+	VFMADD231PS    Z3, Z4, Z1
+	VMOVUPS        128(CX), Z4
+	VFMADD231PS    Z3, Z4, Z2
+	ADDQ           $+192, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z2
+	VADDPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z2
+	VADDPS  Z2, Z0, Z0
+	VMOVUPS 64(CX), Y2
+	VADDPS  Z2, Z1, Z1
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X2, X2, X2
+	VMOVUPS   (CX), Z3
+	VMULPS    Z3, Z0, Z3
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z3, Z0, K1, Z0
+	VMOVUPS   64(CX), Z3
+	VMULPS    Z3, Z1, Z3
+	VCMPPS    $0x11, Z2, Z1, K1
+	VBLENDMPS Z3, Z1, K1, Z1
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	JMP     done17
+
+// func avx512Paired2x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired2x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	VMOVUPS 128(CX), Z4
+	VMOVAPS Z4, Z5
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ SI, R9
+	JGE  skip3
+
+loop4:
+	VBROADCASTSD (R8)(SI*1), Z6
+	VBROADCASTSD (DI)(SI*1), Z7
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VMOVUPS      64(CX), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VMOVUPS      128(CX), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         $+192, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFPS    $0x88, Z2, Z0, Z6
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VADDPS     Z0, Z6, Z0
+	VSHUFF32X4 $0x4e, Z4, Z4, Z2
+	VSHUFPS    $0x88, Z2, Z4, Z6
+	VSHUFPS    $0xdd, Z2, Z4, Z2
+	VADDPS     Z2, Z6, Z2
+	VSHUFPS    $0x88, Z3, Z1, Z4
+	VSHUFPS    $0xdd, Z3, Z1, Z1
+	VADDPS     Z1, Z4, Z1
+	VSHUFF32X4 $0x4e, Z5, Z5, Z3
+	VSHUFPS    $0x88, Z3, Z5, Z4
+	VSHUFPS    $0xdd, Z3, Z5, Z3
+	VADDPS     Z3, Z4, Z3
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Y2, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Y3, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z6
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z7
+	VMOVUPS        (CX), Z8
+	VFMADD231PS    Z6, Z8, Z0
+	VFMADD231PS    Z7, Z8, Z1
+	VMOVUPS        64(CX), Z8
+	VFMADD231PS    Z6, Z8, Z2
+	VFMADD231PS    Z7, Z8, Z3
+	VMOVUPS        128(CX), Z8
+	VFMADD231PS    Z6, Z8, Z4
+	VFMADD231PS    Z7, Z8, Z5
+	ADDQ           $+192, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(CX), Y4
+	VADDPS  Z4, Z2, Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 64(CX), Y4
+	VADDPS  Z4, Z3, Z3
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z6
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z6, Z0, K1, Z0
+	VMULPS    Z5, Z1, Z5
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z5, Z1, K1, Z1
+	VMOVUPS   64(CX), Z5
+	VMULPS    Z5, Z2, Z6
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z6, Z2, K1, Z2
+	VMULPS    Z5, Z3, Z5
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z3, Z4, Z3
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	JMP     done17
+
+// func avx512Paired3x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired3x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVUPS 64(CX), Z3
+	VMOVAPS Z3, Z4
+	VMOVAPS Z3, Z5
+	VMOVUPS 128(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R10
+	CMPQ SI, R10
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z9
+	VMOVUPS      64(CX), Z10
+	VMOVUPS      128(CX), Z11
+	VBROADCASTSD (R8)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z0
+	VFMADD231PS  Z12, Z10, Z3
+	VFMADD231PS  Z12, Z11, Z6
+	VBROADCASTSD (R9)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z4
+	VFMADD231PS  Z12, Z11, Z7
+	VBROADCASTSD (DI)(SI*1), Z12
+	VFMADD231PS  Z12, Z9, Z2
+	VFMADD231PS  Z12, Z10, Z5
+	VFMADD231PS  Z12, Z11, Z8
+	ADDQ         $+192, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFPS    $0x88, Z3, Z0, Z9
+	VSHUFPS    $0xdd, Z3, Z0, Z0
+	VADDPS     Z0, Z9, Z0
+	VSHUFF32X4 $0x4e, Z6, Z6, Z3
+	VSHUFPS    $0x88, Z3, Z6, Z9
+	VSHUFPS    $0xdd, Z3, Z6, Z3
+	VADDPS     Z3, Z9, Z3
+	VSHUFPS    $0x88, Z4, Z1, Z6
+	VSHUFPS    $0xdd, Z4, Z1, Z1
+	VADDPS     Z1, Z6, Z1
+	VSHUFF32X4 $0x4e, Z7, Z7, Z4
+	VSHUFPS    $0x88, Z4, Z7, Z6
+	VSHUFPS    $0xdd, Z4, Z7, Z4
+	VADDPS     Z4, Z6, Z4
+	VSHUFPS    $0x88, Z5, Z2, Z6
+	VSHUFPS    $0xdd, Z5, Z2, Z2
+	VADDPS     Z2, Z6, Z2
+	VSHUFF32X4 $0x4e, Z8, Z8, Z5
+	VSHUFPS    $0x88, Z5, Z8, Z6
+	VSHUFPS    $0xdd, Z5, Z8, Z5
+	VADDPS     Z5, Z6, Z5
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z5, Z6, Z5
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Y3, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Y4, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Y5, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+3, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+2, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z9
+	VMOVUPS        64(CX), Z10
+	VMOVUPS        128(CX), Z11
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z12
+	VFMADD231PS    Z12, Z9, Z0
+	VFMADD231PS    Z12, Z10, Z3
+	VFMADD231PS    Z12, Z11, Z6
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z12
+	VFMADD231PS    Z12, Z9, Z1
+	VFMADD231PS    Z12, Z10, Z4
+	VFMADD231PS    Z12, Z11, Z7
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z12
+	VFMADD231PS    Z12, Z9, Z2
+	VFMADD231PS    Z12, Z10, Z5
+	VFMADD231PS    Z12, Z11, Z8
+	ADDQ           $+192, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z6
+	VADDPS    Z6, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z6
+	VADDPS    Z6, Z3, Z3
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z6
+	VADDPS    Z6, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z6
+	VADDPS    Z6, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z6
+	VADDPS    Z6, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z6
+	VADDPS    Z6, Z5, Z5
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z6
+	VADDPS  Z6, Z0, Z0
+	VMOVUPS 64(CX), Y6
+	VADDPS  Z6, Z3, Z3
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z6
+	VADDPS  Z6, Z1, Z1
+	VMOVUPS 64(CX), Y6
+	VADDPS  Z6, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z6
+	VADDPS  Z6, Z2, Z2
+	VMOVUPS 64(CX), Y6
+	VADDPS  Z6, Z5, Z5
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X6, X6, X6
+	VMOVUPS   (CX), Z7
+	VMULPS    Z7, Z0, Z8
+	VCMPPS    $0x11, Z6, Z0, K1
+	VBLENDMPS Z8, Z0, K1, Z0
+	VMULPS    Z7, Z1, Z8
+	VCMPPS    $0x11, Z6, Z1, K1
+	VBLENDMPS Z8, Z1, K1, Z1
+	VMULPS    Z7, Z2, Z7
+	VCMPPS    $0x11, Z6, Z2, K1
+	VBLENDMPS Z7, Z2, K1, Z2
+	VMOVUPS   64(CX), Z7
+	VMULPS    Z7, Z3, Z8
+	VCMPPS    $0x11, Z6, Z3, K1
+	VBLENDMPS Z8, Z3, K1, Z3
+	VMULPS    Z7, Z4, Z8
+	VCMPPS    $0x11, Z6, Z4, K1
+	VBLENDMPS Z8, Z4, K1, Z4
+	VMULPS    Z7, Z5, Z7
+	VCMPPS    $0x11, Z6, Z5, K1
+	VBLENDMPS Z7, Z5, K1, Z5
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z5, Z6, Z5
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	JMP     done17
+
+// func avx512Paired4x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired4x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	CMPQ SI, R11
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      64(CX), Z13
+	VMOVUPS      128(CX), Z14
+	VBROADCASTSD (R8)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VBROADCASTSD (R9)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VBROADCASTSD (R10)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VBROADCASTSD (DI)(SI*1), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         $+192, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFPS    $0x88, Z4, Z0, Z12
+	VSHUFPS    $0xdd, Z4, Z0, Z0
+	VADDPS     Z0, Z12, Z0
+	VSHUFF32X4 $0x4e, Z8, Z8, Z4
+	VSHUFPS    $0x88, Z4, Z8, Z12
+	VSHUFPS    $0xdd, Z4, Z8, Z4
+	VADDPS     Z4, Z12, Z4
+	VSHUFPS    $0x88, Z5, Z1, Z8
+	VSHUFPS    $0xdd, Z5, Z1, Z1
+	VADDPS     Z1, Z8, Z1
+	VSHUFF32X4 $0x4e, Z9, Z9, Z5
+	VSHUFPS    $0x88, Z5, Z9, Z8
+	VSHUFPS    $0xdd, Z5, Z9, Z5
+	VADDPS     Z5, Z8, Z5
+	VSHUFPS    $0x88, Z6, Z2, Z8
+	VSHUFPS    $0xdd, Z6, Z2, Z2
+	VADDPS     Z2, Z8, Z2
+	VSHUFF32X4 $0x4e, Z10, Z10, Z6
+	VSHUFPS    $0x88, Z6, Z10, Z8
+	VSHUFPS    $0xdd, Z6, Z10, Z6
+	VADDPS     Z6, Z8, Z6
+	VSHUFPS    $0x88, Z7, Z3, Z8
+	VSHUFPS    $0xdd, Z7, Z3, Z3
+	VADDPS     Z3, Z8, Z3
+	VSHUFF32X4 $0x4e, Z11, Z11, Z7
+	VSHUFPS    $0x88, Z7, Z11, Z8
+	VSHUFPS    $0xdd, Z7, Z11, Z7
+	VADDPS     Z7, Z8, Z7
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Y4, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Y5, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Y6, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Y7, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z12
+	VMOVUPS        64(CX), Z13
+	VMOVUPS        128(CX), Z14
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z15
+	VFMADD231PS    Z15, Z12, Z0
+	VFMADD231PS    Z15, Z13, Z4
+	VFMADD231PS    Z15, Z14, Z8
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z15
+	VFMADD231PS    Z15, Z12, Z1
+	VFMADD231PS    Z15, Z13, Z5
+	VFMADD231PS    Z15, Z14, Z9
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z15
+	VFMADD231PS    Z15, Z12, Z2
+	VFMADD231PS    Z15, Z13, Z6
+	VFMADD231PS    Z15, Z14, Z10
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z15
+	VFMADD231PS    Z15, Z12, Z3
+	VFMADD231PS    Z15, Z13, Z7
+	VFMADD231PS    Z15, Z14, Z11
+	ADDQ           $+192, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(CX), Y8
+	VADDPS  Z8, Z4, Z4
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 64(CX), Y8
+	VADDPS  Z8, Z5, Z5
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 64(CX), Y8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS 64(CX), Y8
+	VADDPS  Z8, Z7, Z7
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Z9
+	VMULPS    Z9, Z0, Z10
+	VCMPPS    $0x11, Z8, Z0, K1
+	VBLENDMPS Z10, Z0, K1, Z0
+	VMULPS    Z9, Z1, Z10
+	VCMPPS    $0x11, Z8, Z1, K1
+	VBLENDMPS Z10, Z1, K1, Z1
+	VMULPS    Z9, Z2, Z10
+	VCMPPS    $0x11, Z8, Z2, K1
+	VBLENDMPS Z10, Z2, K1, Z2
+	VMULPS    Z9, Z3, Z9
+	VCMPPS    $0x11, Z8, Z3, K1
+	VBLENDMPS Z9, Z3, K1, Z3
+	VMOVUPS   64(CX), Z9
+	VMULPS    Z9, Z4, Z10
+	VCMPPS    $0x11, Z8, Z4, K1
+	VBLENDMPS Z10, Z4, K1, Z4
+	VMULPS    Z9, Z5, Z10
+	VCMPPS    $0x11, Z8, Z5, K1
+	VBLENDMPS Z10, Z5, K1, Z5
+	VMULPS    Z9, Z6, Z10
+	VCMPPS    $0x11, Z8, Z6, K1
+	VBLENDMPS Z10, Z6, K1, Z6
+	VMULPS    Z9, Z7, Z9
+	VCMPPS    $0x11, Z8, Z7, K1
+	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z7, Z8, Z7
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	JMP     done17
+
+// func avx512Paired6x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Paired6x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVUPS 64(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	VMOVAPS Z6, Z9
+	VMOVAPS Z6, Z10
+	VMOVAPS Z6, Z11
+	VMOVUPS 128(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	VMOVAPS Z12, Z16
+	VMOVAPS Z12, Z17
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R13
+	CMPQ SI, R13
+	JGE  skip3
+
+loop4:
+	VMOVUPS      (CX), Z18
+	VMOVUPS      64(CX), Z19
+	VMOVUPS      128(CX), Z20
+	VBROADCASTSD (R8)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z0
+	VFMADD231PS  Z21, Z19, Z6
+	VFMADD231PS  Z21, Z20, Z12
+	VBROADCASTSD (R9)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z1
+	VFMADD231PS  Z21, Z19, Z7
+	VFMADD231PS  Z21, Z20, Z13
+	VBROADCASTSD (R10)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z2
+	VFMADD231PS  Z21, Z19, Z8
+	VFMADD231PS  Z21, Z20, Z14
+	VBROADCASTSD (R11)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z3
+	VFMADD231PS  Z21, Z19, Z9
+	VFMADD231PS  Z21, Z20, Z15
+	VBROADCASTSD (R12)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z4
+	VFMADD231PS  Z21, Z19, Z10
+	VFMADD231PS  Z21, Z20, Z16
+	VBROADCASTSD (DI)(SI*1), Z21
+	VFMADD231PS  Z21, Z18, Z5
+	VFMADD231PS  Z21, Z19, Z11
+	VFMADD231PS  Z21, Z20, Z17
+	ADDQ         $+192, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R13
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFPS    $0x88, Z6, Z0, Z18
+	VSHUFPS    $0xdd, Z6, Z0, Z0
+	VADDPS     Z0, Z18, Z0
+	VSHUFF32X4 $0x4e, Z12, Z12, Z6
+	VSHUFPS    $0x88, Z6, Z12, Z18
+	VSHUFPS    $0xdd, Z6, Z12, Z6
+	VADDPS     Z6, Z18, Z6
+	VSHUFPS    $0x88, Z7, Z1, Z12
+	VSHUFPS    $0xdd, Z7, Z1, Z1
+	VADDPS     Z1, Z12, Z1
+	VSHUFF32X4 $0x4e, Z13, Z13, Z7
+	VSHUFPS    $0x88, Z7, Z13, Z12
+	VSHUFPS    $0xdd, Z7, Z13, Z7
+	VADDPS     Z7, Z12, Z7
+	VSHUFPS    $0x88, Z8, Z2, Z12
+	VSHUFPS    $0xdd, Z8, Z2, Z2
+	VADDPS     Z2, Z12, Z2
+	VSHUFF32X4 $0x4e, Z14, Z14, Z8
+	VSHUFPS    $0x88, Z8, Z14, Z12
+	VSHUFPS    $0xdd, Z8, Z14, Z8
+	VADDPS     Z8, Z12, Z8
+	VSHUFPS    $0x88, Z9, Z3, Z12
+	VSHUFPS    $0xdd, Z9, Z3, Z3
+	VADDPS     Z3, Z12, Z3
+	VSHUFF32X4 $0x4e, Z15, Z15, Z9
+	VSHUFPS    $0x88, Z9, Z15, Z12
+	VSHUFPS    $0xdd, Z9, Z15, Z9
+	VADDPS     Z9, Z12, Z9
+	VSHUFPS    $0x88, Z10, Z4, Z12
+	VSHUFPS    $0xdd, Z10, Z4, Z4
+	VADDPS     Z4, Z12, Z4
+	VSHUFF32X4 $0x4e, Z16, Z16, Z10
+	VSHUFPS    $0x88, Z10, Z16, Z12
+	VSHUFPS    $0xdd, Z10, Z16, Z10
+	VADDPS     Z10, Z12, Z10
+	VSHUFPS    $0x88, Z11, Z5, Z12
+	VSHUFPS    $0xdd, Z11, Z5, Z5
+	VADDPS     Z5, Z12, Z5
+	VSHUFF32X4 $0x4e, Z17, Z17, Z11
+	VSHUFPS    $0x88, Z11, Z17, Z12
+	VSHUFPS    $0xdd, Z11, Z17, Z11
+	VADDPS     Z11, Z12, Z11
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z11, Z12, Z11
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Y6, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Y7, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Y8, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Y9, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Y10, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Y11, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+6, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+5, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS        (CX), Z18
+	VMOVUPS        64(CX), Z19
+	VMOVUPS        128(CX), Z20
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z21
+	VFMADD231PS    Z21, Z18, Z0
+	VFMADD231PS    Z21, Z19, Z6
+	VFMADD231PS    Z21, Z20, Z12
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z21
+	VFMADD231PS    Z21, Z18, Z1
+	VFMADD231PS    Z21, Z19, Z7
+	VFMADD231PS    Z21, Z20, Z13
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z21
+	VFMADD231PS    Z21, Z18, Z2
+	VFMADD231PS    Z21, Z19, Z8
+	VFMADD231PS    Z21, Z20, Z14
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R11)(SI*1), K1, Z21
+	VFMADD231PS    Z21, Z18, Z3
+	VFMADD231PS    Z21, Z19, Z9
+	VFMADD231PS    Z21, Z20, Z15
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R12)(SI*1), K1, Z21
+	VFMADD231PS    Z21, Z18, Z4
+	VFMADD231PS    Z21, Z19, Z10
+	VFMADD231PS    Z21, Z20, Z16
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z21
+	VFMADD231PS    Z21, Z18, Z5
+	VFMADD231PS    Z21, Z19, Z11
+	VFMADD231PS    Z21, Z20, Z17
+	ADDQ           $+192, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z12
+	VADDPS    Z12, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z12
+	VADDPS    Z12, Z7, Z7
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z12
+	VADDPS    Z12, Z8, Z8
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z12
+	VADDPS    Z12, Z9, Z9
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z12
+	VADDPS    Z12, Z10, Z10
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z5, Z5
+	VMOVUPS.Z 64(CX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z0, Z0
+	VMOVUPS 64(CX), Y12
+	VADDPS  Z12, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z1, Z1
+	VMOVUPS 64(CX), Y12
+	VADDPS  Z12, Z7, Z7
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z2, Z2
+	VMOVUPS 64(CX), Y12
+	VADDPS  Z12, Z8, Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z3, Z3
+	VMOVUPS 64(CX), Y12
+	VADDPS  Z12, Z9, Z9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z4, Z4
+	VMOVUPS 64(CX), Y12
+	VADDPS  Z12, Z10, Z10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z5, Z5
+	VMOVUPS 64(CX), Y12
+	VADDPS  Z12, Z11, Z11
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Z13
+	VMULPS    Z13, Z0, Z14
+	VCMPPS    $0x11, Z12, Z0, K1
+	VBLENDMPS Z14, Z0, K1, Z0
+	VMULPS    Z13, Z1, Z14
+	VCMPPS    $0x11, Z12, Z1, K1
+	VBLENDMPS Z14, Z1, K1, Z1
+	VMULPS    Z13, Z2, Z14
+	VCMPPS    $0x11, Z12, Z2, K1
+	VBLENDMPS Z14, Z2, K1, Z2
+	VMULPS    Z13, Z3, Z14
+	VCMPPS    $0x11, Z12, Z3, K1
+	VBLENDMPS Z14, Z3, K1, Z3
+	VMULPS    Z13, Z4, Z14
+	VCMPPS    $0x11, Z12, Z4, K1
+	VBLENDMPS Z14, Z4, K1, Z4
+	VMULPS    Z13, Z5, Z13
+	VCMPPS    $0x11, Z12, Z5, K1
+	VBLENDMPS Z13, Z5, K1, Z5
+	VMOVUPS   64(CX), Z13
+	VMULPS    Z13, Z6, Z14
+	VCMPPS    $0x11, Z12, Z6, K1
+	VBLENDMPS Z14, Z6, K1, Z6
+	VMULPS    Z13, Z7, Z14
+	VCMPPS    $0x11, Z12, Z7, K1
+	VBLENDMPS Z14, Z7, K1, Z7
+	VMULPS    Z13, Z8, Z14
+	VCMPPS    $0x11, Z12, Z8, K1
+	VBLENDMPS Z14, Z8, K1, Z8
+	VMULPS    Z13, Z9, Z14
+	VCMPPS    $0x11, Z12, Z9, K1
+	VBLENDMPS Z14, Z9, K1, Z9
+	VMULPS    Z13, Z10, Z14
+	VCMPPS    $0x11, Z12, Z10, K1
+	VBLENDMPS Z14, Z10, K1, Z10
+	VMULPS    Z13, Z11, Z13
+	VCMPPS    $0x11, Z12, Z11, K1
+	VBLENDMPS Z13, Z11, K1, Z11
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z11, Z12, Z11
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z6, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z8, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z10, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	JMP     done17
+
+// func avx512Paired8x3()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Paired8x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVUPS 64(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVAPS Z8, Z12
+	VMOVAPS Z8, Z13
+	VMOVAPS Z8, Z14
+	VMOVAPS Z8, Z15
+	VMOVUPS 128(CX), Z16
+	VMOVAPS Z16, Z17
+	VMOVAPS Z16, Z18
+	VMOVAPS Z16, Z19
+	VMOVAPS Z16, Z20
+	VMOVAPS Z16, Z21
+	VMOVAPS Z16, Z22
+	VMOVAPS Z16, Z23
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R13
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R14
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R15
+	CMPQ SI, R15
+	JGE  skip3
+
+loop4:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Z26
+	VBROADCASTSD (R8)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VBROADCASTSD (R9)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VBROADCASTSD (R10)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VBROADCASTSD (R11)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VBROADCASTSD (R12)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VBROADCASTSD (R13)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VBROADCASTSD (R14)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VBROADCASTSD (DI)(SI*1), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	ADDQ         $+192, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R15
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ       segment__size+segment_slot+0(BX), SI
+	ADDQ       $+40, BX
+	CMPQ       SI, $+0
+	JGE        loop2
+	VSHUFPS    $0x88, Z8, Z0, Z24
+	VSHUFPS    $0xdd, Z8, Z0, Z0
+	VADDPS     Z0, Z24, Z0
+	VSHUFF32X4 $0x4e, Z16, Z16, Z8
+	VSHUFPS    $0x88, Z8, Z16, Z24
+	VSHUFPS    $0xdd, Z8, Z16, Z8
+	VADDPS     Z8, Z24, Z8
+	VSHUFPS    $0x88, Z9, Z1, Z16
+	VSHUFPS    $0xdd, Z9, Z1, Z1
+	VADDPS     Z1, Z16, Z1
+	VSHUFF32X4 $0x4e, Z17, Z17, Z9
+	VSHUFPS    $0x88, Z9, Z17, Z16
+	VSHUFPS    $0xdd, Z9, Z17, Z9
+	VADDPS     Z9, Z16, Z9
+	VSHUFPS    $0x88, Z10, Z2, Z16
+	VSHUFPS    $0xdd, Z10, Z2, Z2
+	VADDPS     Z2, Z16, Z2
+	VSHUFF32X4 $0x4e, Z18, Z18, Z10
+	VSHUFPS    $0x88, Z10, Z18, Z16
+	VSHUFPS    $0xdd, Z10, Z18, Z10
+	VADDPS     Z10, Z16, Z10
+	VSHUFPS    $0x88, Z11, Z3, Z16
+	VSHUFPS    $0xdd, Z11, Z3, Z3
+	VADDPS     Z3, Z16, Z3
+	VSHUFF32X4 $0x4e, Z19, Z19, Z11
+	VSHUFPS    $0x88, Z11, Z19, Z16
+	VSHUFPS    $0xdd, Z11, Z19, Z11
+	VADDPS     Z11, Z16, Z11
+	VSHUFPS    $0x88, Z12, Z4, Z16
+	VSHUFPS    $0xdd, Z12, Z4, Z4
+	VADDPS     Z4, Z16, Z4
+	VSHUFF32X4 $0x4e, Z20, Z20, Z12
+	VSHUFPS    $0x88, Z12, Z20, Z16
+	VSHUFPS    $0xdd, Z12, Z20, Z12
+	VADDPS     Z12, Z16, Z12
+	VSHUFPS    $0x88, Z13, Z5, Z16
+	VSHUFPS    $0xdd, Z13, Z5, Z5
+	VADDPS     Z5, Z16, Z5
+	VSHUFF32X4 $0x4e, Z21, Z21, Z13
+	VSHUFPS    $0x88, Z13, Z21, Z16
+	VSHUFPS    $0xdd, Z13, Z21, Z13
+	VADDPS     Z13, Z16, Z13
+	VSHUFPS    $0x88, Z14, Z6, Z16
+	VSHUFPS    $0xdd, Z14, Z6, Z6
+	VADDPS     Z6, Z16, Z6
+	VSHUFF32X4 $0x4e, Z22, Z22, Z14
+	VSHUFPS    $0x88, Z14, Z22, Z16
+	VSHUFPS    $0xdd, Z14, Z22, Z14
+	VADDPS     Z14, Z16, Z14
+	VSHUFPS    $0x88, Z15, Z7, Z16
+	VSHUFPS    $0xdd, Z15, Z7, Z7
+	VADDPS     Z7, Z16, Z7
+	VSHUFF32X4 $0x4e, Z23, Z23, Z15
+	VSHUFPS    $0x88, Z15, Z23, Z16
+	VSHUFPS    $0xdd, Z15, Z23, Z15
+	VADDPS     Z15, Z16, Z15
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z15, Z16, Z15
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Y8, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Y9, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Y10, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Y11, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Y12, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Y13, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Y14, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Y15, 64(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+8, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+7, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	PREFETCHT0     1024(CX)
+	VMOVUPS        (CX), Z24
+	PREFETCHT0     1088(CX)
+	VMOVUPS        64(CX), Z25
+	PREFETCHT0     1152(CX)
+	VMOVUPS        128(CX), Z26
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R8)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z0
+	VFMADD231PS    Z27, Z25, Z8
+	VFMADD231PS    Z27, Z26, Z16
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R9)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z1
+	VFMADD231PS    Z27, Z25, Z9
+	VFMADD231PS    Z27, Z26, Z17
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R10)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z2
+	VFMADD231PS    Z27, Z25, Z10
+	VFMADD231PS    Z27, Z26, Z18
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R11)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z3
+	VFMADD231PS    Z27, Z25, Z11
+	VFMADD231PS    Z27, Z26, Z19
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R12)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z4
+	VFMADD231PS    Z27, Z25, Z12
+	VFMADD231PS    Z27, Z26, Z20
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R13)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z5
+	VFMADD231PS    Z27, Z25, Z13
+	VFMADD231PS    Z27, Z26, Z21
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (R14)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z6
+	VFMADD231PS    Z27, Z25, Z14
+	VFMADD231PS    Z27, Z26, Z22
+	KMOVW          constants<>+0(SB), K1
+	VBROADCASTSS.Z (DI)(SI*1), K1, Z27
+	VFMADD231PS    Z27, Z24, Z7
+	VFMADD231PS    Z27, Z25, Z15
+	VFMADD231PS    Z27, Z26, Z23
+	ADDQ           $+192, CX
+	JMP            done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z8, Z8
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z1, Z1
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z9, Z9
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z10, Z10
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z3, Z3
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z12, Z12
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z5, Z5
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z6, Z6
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z14, Z14
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z7, Z7
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z8, Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z9, Z9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z10, Z10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z3, Z3
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z11, Z11
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z12, Z12
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z13, Z13
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z14, Z14
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z7, Z7
+	VMOVUPS 64(CX), Y16
+	VADDPS  Z16, Z15, Z15
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X16, X16, X16
+	VMOVUPS   (CX), Z17
+	VMULPS    Z17, Z0, Z18
+	VCMPPS    $0x11, Z16, Z0, K1
+	VBLENDMPS Z18, Z0, K1, Z0
+	VMULPS    Z17, Z1, Z18
+	VCMPPS    $0x11, Z16, Z1, K1
+	VBLENDMPS Z18, Z1, K1, Z1
+	VMULPS    Z17, Z2, Z18
+	VCMPPS    $0x11, Z16, Z2, K1
+	VBLENDMPS Z18, Z2, K1, Z2
+	VMULPS    Z17, Z3, Z18
+	VCMPPS    $0x11, Z16, Z3, K1
+	VBLENDMPS Z18, Z3, K1, Z3
+	VMULPS    Z17, Z4, Z18
+	VCMPPS    $0x11, Z16, Z4, K1
+	VBLENDMPS Z18, Z4, K1, Z4
+	VMULPS    Z17, Z5, Z18
+	VCMPPS    $0x11, Z16, Z5, K1
+	VBLENDMPS Z18, Z5, K1, Z5
+	VMULPS    Z17, Z6, Z18
+	VCMPPS    $0x11, Z16, Z6, K1
+	VBLENDMPS Z18, Z6, K1, Z6
+	VMULPS    Z17, Z7, Z17
+	VCMPPS    $0x11, Z16, Z7, K1
+	VBLENDMPS Z17, Z7, K1, Z7
+	VMOVUPS   64(CX), Z17
+	VMULPS    Z17, Z8, Z18
+	VCMPPS    $0x11, Z16, Z8, K1
+	VBLENDMPS Z18, Z8, K1, Z8
+	VMULPS    Z17, Z9, Z18
+	VCMPPS    $0x11, Z16, Z9, K1
+	VBLENDMPS Z18, Z9, K1, Z9
+	VMULPS    Z17, Z10, Z18
+	VCMPPS    $0x11, Z16, Z10, K1
+	VBLENDMPS Z18, Z10, K1, Z10
+	VMULPS    Z17, Z11, Z18
+	VCMPPS    $0x11, Z16, Z11, K1
+	VBLENDMPS Z18, Z11, K1, Z11
+	VMULPS    Z17, Z12, Z18
+	VCMPPS    $0x11, Z16, Z12, K1
+	VBLENDMPS Z18, Z12, K1, Z12
+	VMULPS    Z17, Z13, Z18
+	VCMPPS    $0x11, Z16, Z13, K1
+	VBLENDMPS Z18, Z13, K1, Z13
+	VMULPS    Z17, Z14, Z18
+	VCMPPS    $0x11, Z16, Z14, K1
+	VBLENDMPS Z18, Z14, K1, Z14
+	VMULPS    Z17, Z15, Z17
+	VCMPPS    $0x11, Z16, Z15, K1
+	VBLENDMPS Z17, Z15, K1, Z15
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z15, Z16, Z15
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z8, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z10, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z12, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z14, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z7, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	JMP     done17
+
+// func avx512Depthwise1x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Depthwise1x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop5:
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
+	VMOVUPS     (CX), Z3
+	VMOVUPS     (DI)(SI*1), Z4
+	VFMADD231PS Z4, Z3, Z0
+	VMOVUPS     64(CX), Z3
+	VMOVUPS     64(DI)(SI*1), Z4
+	VFMADD231PS Z4, Z3, Z1
+	VMOVUPS     128(CX), Z3
+	VMOVUPS     128(DI)(SI*1), Z4
+	VFMADD231PS Z4, Z3, Z2
+	ADDQ        $+192, CX
+	MOVQ        segment__size+segment_slot+0(BX), SI
+	ADDQ        $+40, BX
+	CMPQ        SI, $+0
+	JGE         loop5
+
+done3:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
+
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z3
+	VMAXPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z3
+	VMOVUPS     (R8)(DI*1), Z4
+	VFMADD231PS Z4, Z3, Z0
+	VMOVUPS     64(CX), Z3
+	VMOVUPS     64(R8)(DI*1), Z4
+	VFMADD231PS Z4, Z3, Z1
+	VMOVUPS     128(CX), Z3
+	VMOVUPS.Z   128(R8)(DI*1), K1, Z4
+	VFMADD231PS Z4, Z3, Z2
+	ADDQ        $+192, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z3
+	VADDPS    Z3, Z0, Z0
+	VMOVUPS   64(CX), Z3
+	VADDPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z3
+	VADDPS  Z3, Z0, Z0
+	VMOVUPS 64(CX), Z3
+	VADDPS  Z3, Z1, Z1
+	VMOVUPS 128(CX), Z3
+	VADDPS  Z3, Z2, Z2
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X3, X3, X3
+	VMOVUPS   (CX), Z4
+	VMULPS    Z4, Z0, Z4
+	VCMPPS    $0x11, Z3, Z0, K1
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMOVUPS   64(CX), Z4
+	VMULPS    Z4, Z1, Z4
+	VCMPPS    $0x11, Z3, Z1, K1
+	VBLENDMPS Z4, Z1, K1, Z1
+	VMOVUPS   128(CX), Z4
+	VMULPS    Z4, Z2, Z4
+	VCMPPS    $0x11, Z3, Z2, K1
+	VBLENDMPS Z4, Z2, K1, Z2
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	JMP     done16
+
+// func avx512Depthwise4x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Depthwise4x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop5:
+	MOVQ        productJob_src+operand_stride+0(AX), DI
+	MOVQ        (DX)(SI*1), R8
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), R9
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), R10
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
+	VMOVUPS     (CX), Z12
+	VMOVUPS     (R8)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z0
+	VMOVUPS     (R9)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z1
+	VMOVUPS     (R10)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z2
+	VMOVUPS     (DI)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z3
+	VMOVUPS     64(CX), Z12
+	VMOVUPS     64(R8)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z4
+	VMOVUPS     64(R9)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z5
+	VMOVUPS     64(R10)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z6
+	VMOVUPS     64(DI)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z7
+	VMOVUPS     128(CX), Z12
+	VMOVUPS     128(R8)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z8
+	VMOVUPS     128(R9)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z9
+	VMOVUPS     128(R10)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z10
+	VMOVUPS     128(DI)(SI*1), Z13
+	VFMADD231PS Z13, Z12, Z11
+	ADDQ        $+192, CX
+	MOVQ        segment__size+segment_slot+0(BX), SI
+	ADDQ        $+40, BX
+	CMPQ        SI, $+0
+	JGE         loop5
+
+done3:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
+
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z11, Z12, Z11
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, 128(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R11
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z12
+	VMOVUPS     (R9)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z0
+	VMOVUPS     (R10)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z1
+	VMOVUPS     (R11)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z2
+	VMOVUPS     (R8)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z3
+	VMOVUPS     64(CX), Z12
+	VMOVUPS     64(R9)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z4
+	VMOVUPS     64(R10)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z5
+	VMOVUPS     64(R11)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z6
+	VMOVUPS     64(R8)(DI*1), Z13
+	VFMADD231PS Z13, Z12, Z7
+	VMOVUPS     128(CX), Z12
+	VMOVUPS.Z   128(R9)(DI*1), K1, Z13
+	VFMADD231PS Z13, Z12, Z8
+	VMOVUPS.Z   128(R10)(DI*1), K1, Z13
+	VFMADD231PS Z13, Z12, Z9
+	VMOVUPS.Z   128(R11)(DI*1), K1, Z13
+	VFMADD231PS Z13, Z12, Z10
+	VMOVUPS.Z   128(R8)(DI*1), K1, Z13
+	VFMADD231PS Z13, Z12, Z11
+	ADDQ        $+192, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z0, Z0
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z8, Z8
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z1, Z1
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z5, Z5
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z9, Z9
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z2, Z2
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z6, Z6
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z10, Z10
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z3, Z3
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z0, Z0
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z4, Z4
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z8, Z8
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z1, Z1
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z5, Z5
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z9, Z9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z2, Z2
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z6, Z6
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z10, Z10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z3, Z3
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z7, Z7
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z11, Z11
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Z13
+	VMULPS    Z13, Z0, Z14
+	VCMPPS    $0x11, Z12, Z0, K1
+	VBLENDMPS Z14, Z0, K1, Z0
+	VMULPS    Z13, Z1, Z14
+	VCMPPS    $0x11, Z12, Z1, K1
+	VBLENDMPS Z14, Z1, K1, Z1
+	VMULPS    Z13, Z2, Z14
+	VCMPPS    $0x11, Z12, Z2, K1
+	VBLENDMPS Z14, Z2, K1, Z2
+	VMULPS    Z13, Z3, Z13
+	VCMPPS    $0x11, Z12, Z3, K1
+	VBLENDMPS Z13, Z3, K1, Z3
+	VMOVUPS   64(CX), Z13
+	VMULPS    Z13, Z4, Z14
+	VCMPPS    $0x11, Z12, Z4, K1
+	VBLENDMPS Z14, Z4, K1, Z4
+	VMULPS    Z13, Z5, Z14
+	VCMPPS    $0x11, Z12, Z5, K1
+	VBLENDMPS Z14, Z5, K1, Z5
+	VMULPS    Z13, Z6, Z14
+	VCMPPS    $0x11, Z12, Z6, K1
+	VBLENDMPS Z14, Z6, K1, Z6
+	VMULPS    Z13, Z7, Z13
+	VCMPPS    $0x11, Z12, Z7, K1
+	VBLENDMPS Z13, Z7, K1, Z7
+	VMOVUPS   128(CX), Z13
+	VMULPS    Z13, Z8, Z14
+	VCMPPS    $0x11, Z12, Z8, K1
+	VBLENDMPS Z14, Z8, K1, Z8
+	VMULPS    Z13, Z9, Z14
+	VCMPPS    $0x11, Z12, Z9, K1
+	VBLENDMPS Z14, Z9, K1, Z9
+	VMULPS    Z13, Z10, Z14
+	VCMPPS    $0x11, Z12, Z10, K1
+	VBLENDMPS Z14, Z10, K1, Z10
+	VMULPS    Z13, Z11, Z13
+	VCMPPS    $0x11, Z12, Z11, K1
+	VBLENDMPS Z13, Z11, K1, Z11
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z11, Z12, Z11
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	JMP     done16
+
+// func avx512Dot1x3()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dot1x3(SB), NOSPLIT, $0
+rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   panel_weights+0(BX), DX
+	MOVQ   panel_segments+0(BX), BX
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
+
+loop2:
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
+	JGE  skip3
+
+loop4:
+	VMOVUPS     (DX), Z6
+	VMOVUPS     64(DX), Z7
+	VMOVUPS     128(DX), Z8
+	VMOVUPS     (R8)(DI*1), Z9
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS     192(DX), Z6
+	VMOVUPS     256(DX), Z7
+	VMOVUPS     320(DX), Z8
+	VMOVUPS     64(R8)(DI*1), Z9
+	VFMADD231PS Z6, Z9, Z1
+	VFMADD231PS Z7, Z9, Z3
+	VFMADD231PS Z8, Z9, Z5
+	ADDQ        $+384, DX
+	ADDQ        $+128, DI
+	CMPQ        DI, R9
+	JLT         loop4
+
+skip3:
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
+
+done8:
+	MOVQ       segment__size+segment_slot+0(BX), DI
+	ADDQ       $+40, BX
+	CMPQ       DI, $+0
+	JGE        loop2
+	VADDPS     Z1, Z0, Z0
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z5, Z4, Z4
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VADDPS     Z0, Z1, Z0
+	VSHUFPS    $0x88, Z4, Z4, Z1
+	VSHUFPS    $0xdd, Z4, Z4, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    (CX), Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside9
+
+done10:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
+
+done14:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Z1
+	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside16
+
+done17:
+skip15:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside18
+	VMOVUPS X0, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Z6
+	VMOVUPS     64(DX), Z7
+	VMOVUPS     128(DX), Z8
+	VMOVUPS     (R8)(DI*1), Z9
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z8, Z9, Z4
+	ADDQ        $+192, DX
+	ADDQ        $+64, DI
+	JMP         done6
+
+aside7:
+	KMOVW       segment_tail+0(BX), K1
+	VMOVUPS     (DX), Z6
+	VMOVUPS     64(DX), Z7
+	VMOVUPS     128(DX), Z8
+	VMOVUPS.Z   (R8)(DI*1), K1, Z9
+	VFMADD231PS Z6, Z9, Z0
+	VFMADD231PS Z7, Z9, Z2
+	VFMADD231PS Z8, Z9, Z4
+	ADDQ        $+192, DX
+	JMP         done8
+
+aside11:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done12
+
+aside9:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside11
+	VMOVUPS (CX), X1
+	VADDPS  Z1, Z0, Z0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done17
+
+aside18:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done19
+
+// func avx512Dense1x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dense1x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R8
+	CMPQ SI, R8
+	JGE  skip3
+
+loop4:
+	VBROADCASTSS (DI)(SI*1), Z4
+	VMOVUPS      (CX), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      64(CX), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      128(CX), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      192(CX), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	VBROADCASTSS 4(DI)(SI*1), Z4
+	VMOVUPS      256(CX), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      320(CX), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      384(CX), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      448(CX), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R8
+	JLT          loop4
+
+skip3:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside7
+
+done8:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip13
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside14
+
+done15:
+skip13:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside16
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+
+done17:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VBROADCASTSS (DI)(SI*1), Z4
+	VMOVUPS      (CX), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      64(CX), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      128(CX), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      192(CX), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         $+256, CX
+	JMP          done6
+
+aside9:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS   64(CX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS   128(CX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done10
+
+aside7:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside9
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(CX), Z4
+	VADDPS  Z4, Z3, Z3
+
+done10:
+	JMP done8
+
+aside11:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z5
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z5, Z0, K1, Z0
+	VMOVUPS   64(CX), Z5
+	VMULPS    Z5, Z1, Z5
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z5, Z1, K1, Z1
+	VMOVUPS   128(CX), Z5
+	VMULPS    Z5, Z2, Z5
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z5, Z2, K1, Z2
+	VMOVUPS   192(CX), Z5
+	VMULPS    Z5, Z3, Z5
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done12
+
+aside14:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	JMP          done15
+
+aside16:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	JMP     done17
+
+// func avx512Dense2x4()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Dense2x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	VMOVUPS 128(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVUPS 192(CX), Z6
+	VMOVAPS Z6, Z7
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R9
+	MOVQ productJob_ahead+0(AX), R10
+	CMPQ R10, $+0
+	JNE  aside3
+	CMPQ SI, R9
+	JGE  skip7
+
+loop8:
+	VBROADCASTSS (R8)(SI*1), Z8
+	VBROADCASTSS (DI)(SI*1), Z9
+	VMOVUPS      (CX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VMOVUPS      64(CX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VMOVUPS      128(CX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VMOVUPS      192(CX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	VBROADCASTSS 4(R8)(SI*1), Z8
+	VBROADCASTSS 4(DI)(SI*1), Z9
+	VMOVUPS      256(CX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VMOVUPS      320(CX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VMOVUPS      384(CX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VMOVUPS      448(CX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop8
+
+skip7:
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
+
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z7, Z8, Z7
+	CMPQ         CX, $+1
+	JNE          aside18
+
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, 64(CX)
+	VMOVUPS Z4, 128(CX)
+	VMOVUPS Z6, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	VMOVUPS Z7, 192(CX)
+
+done21:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+2, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+1, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside3:
+	CMPQ SI, R9
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R10*1)
+	PREFETCHT1   64(CX)(R10*1)
+	PREFETCHT1   128(CX)(R10*1)
+	PREFETCHT1   192(CX)(R10*1)
+	VBROADCASTSS (R8)(SI*1), Z8
+	VBROADCASTSS (DI)(SI*1), Z9
+	VMOVUPS      (CX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VMOVUPS      64(CX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VMOVUPS      128(CX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VMOVUPS      192(CX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	VBROADCASTSS 4(R8)(SI*1), Z8
+	VBROADCASTSS 4(DI)(SI*1), Z9
+	VMOVUPS      256(CX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VMOVUPS      320(CX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VMOVUPS      384(CX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VMOVUPS      448(CX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R9
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	VBROADCASTSS (R8)(SI*1), Z8
+	VBROADCASTSS (DI)(SI*1), Z9
+	VMOVUPS      (CX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VMOVUPS      64(CX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VMOVUPS      128(CX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VMOVUPS      192(CX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $+256, CX
+	JMP          done10
+
+aside13:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z0, Z0
+	VMOVUPS   64(CX), Z8
+	VADDPS    Z8, Z2, Z2
+	VMOVUPS   128(CX), Z8
+	VADDPS    Z8, Z4, Z4
+	VMOVUPS.Z 192(CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z8
+	VADDPS    Z8, Z1, Z1
+	VMOVUPS   64(CX), Z8
+	VADDPS    Z8, Z3, Z3
+	VMOVUPS   128(CX), Z8
+	VADDPS    Z8, Z5, Z5
+	VMOVUPS.Z 192(CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+	JMP       done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 128(CX), Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 192(CX), Z8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 64(CX), Z8
+	VADDPS  Z8, Z3, Z3
+	VMOVUPS 128(CX), Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 192(CX), Z8
+	VADDPS  Z8, Z7, Z7
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X8, X8, X8
+	VMOVUPS   (CX), Z9
+	VMULPS    Z9, Z0, Z10
+	VCMPPS    $0x11, Z8, Z0, K1
+	VBLENDMPS Z10, Z0, K1, Z0
+	VMULPS    Z9, Z1, Z9
+	VCMPPS    $0x11, Z8, Z1, K1
+	VBLENDMPS Z9, Z1, K1, Z1
+	VMOVUPS   64(CX), Z9
+	VMULPS    Z9, Z2, Z10
+	VCMPPS    $0x11, Z8, Z2, K1
+	VBLENDMPS Z10, Z2, K1, Z2
+	VMULPS    Z9, Z3, Z9
+	VCMPPS    $0x11, Z8, Z3, K1
+	VBLENDMPS Z9, Z3, K1, Z3
+	VMOVUPS   128(CX), Z9
+	VMULPS    Z9, Z4, Z10
+	VCMPPS    $0x11, Z8, Z4, K1
+	VBLENDMPS Z10, Z4, K1, Z4
+	VMULPS    Z9, Z5, Z9
+	VCMPPS    $0x11, Z8, Z5, K1
+	VBLENDMPS Z9, Z5, K1, Z5
+	VMOVUPS   192(CX), Z9
+	VMULPS    Z9, Z6, Z10
+	VCMPPS    $0x11, Z8, Z6, K1
+	VBLENDMPS Z10, Z6, K1, Z6
+	VMULPS    Z9, Z7, Z9
+	VCMPPS    $0x11, Z8, Z7, K1
+	VBLENDMPS Z9, Z7, K1, Z7
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z7, Z8, Z7
+	JMP          done19
+
+aside20:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z2, 64(CX)
+	VMOVUPS Z4, 128(CX)
+	VMOVUPS Z6, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	JMP     done21
+
+// func avx512Dense3x4()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Dense3x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVUPS 64(CX), Z3
+	VMOVAPS Z3, Z4
+	VMOVAPS Z3, Z5
+	VMOVUPS 128(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	VMOVUPS 192(CX), Z9
+	VMOVAPS Z9, Z10
+	VMOVAPS Z9, Z11
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R10
+	MOVQ productJob_ahead+0(AX), R11
+	CMPQ R11, $+0
+	JNE  aside3
+	CMPQ SI, R10
+	JGE  skip7
+
+loop8:
+	VBROADCASTSS (R8)(SI*1), Z12
+	VBROADCASTSS (R9)(SI*1), Z13
+	VBROADCASTSS (DI)(SI*1), Z14
+	VMOVUPS      (CX), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VMOVUPS      64(CX), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VMOVUPS      128(CX), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VMOVUPS      192(CX), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	VBROADCASTSS 4(R8)(SI*1), Z12
+	VBROADCASTSS 4(R9)(SI*1), Z13
+	VBROADCASTSS 4(DI)(SI*1), Z14
+	VMOVUPS      256(CX), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VMOVUPS      320(CX), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VMOVUPS      384(CX), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VMOVUPS      448(CX), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
+	JLT          loop8
+
+skip7:
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
+
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z11, Z12, Z11
+	CMPQ         CX, $+1
+	JNE          aside18
+
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z9, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	VMOVUPS Z10, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	VMOVUPS Z11, 192(CX)
+
+done21:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+3, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+2, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside3:
+	CMPQ SI, R10
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R11*1)
+	PREFETCHT1   64(CX)(R11*1)
+	PREFETCHT1   128(CX)(R11*1)
+	PREFETCHT1   192(CX)(R11*1)
+	VBROADCASTSS (R8)(SI*1), Z12
+	VBROADCASTSS (R9)(SI*1), Z13
+	VBROADCASTSS (DI)(SI*1), Z14
+	VMOVUPS      (CX), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VMOVUPS      64(CX), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VMOVUPS      128(CX), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VMOVUPS      192(CX), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	VBROADCASTSS 4(R8)(SI*1), Z12
+	VBROADCASTSS 4(R9)(SI*1), Z13
+	VBROADCASTSS 4(DI)(SI*1), Z14
+	VMOVUPS      256(CX), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VMOVUPS      320(CX), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VMOVUPS      384(CX), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VMOVUPS      448(CX), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R10
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	VBROADCASTSS (R8)(SI*1), Z12
+	VBROADCASTSS (R9)(SI*1), Z13
+	VBROADCASTSS (DI)(SI*1), Z14
+	VMOVUPS      (CX), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VMOVUPS      64(CX), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VMOVUPS      128(CX), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VMOVUPS      192(CX), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         $+256, CX
+	JMP          done10
+
+aside13:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z0, Z0
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z3, Z3
+	VMOVUPS   128(CX), Z12
+	VADDPS    Z12, Z6, Z6
+	VMOVUPS.Z 192(CX), K1, Z12
+	VADDPS    Z12, Z9, Z9
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z1, Z1
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z4, Z4
+	VMOVUPS   128(CX), Z12
+	VADDPS    Z12, Z7, Z7
+	VMOVUPS.Z 192(CX), K1, Z12
+	VADDPS    Z12, Z10, Z10
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z12
+	VADDPS    Z12, Z2, Z2
+	VMOVUPS   64(CX), Z12
+	VADDPS    Z12, Z5, Z5
+	VMOVUPS   128(CX), Z12
+	VADDPS    Z12, Z8, Z8
+	VMOVUPS.Z 192(CX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+	JMP       done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z0, Z0
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z3, Z3
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z6, Z6
+	VMOVUPS 192(CX), Z12
+	VADDPS  Z12, Z9, Z9
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z1, Z1
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z4, Z4
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z7, Z7
+	VMOVUPS 192(CX), Z12
+	VADDPS  Z12, Z10, Z10
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z12
+	VADDPS  Z12, Z2, Z2
+	VMOVUPS 64(CX), Z12
+	VADDPS  Z12, Z5, Z5
+	VMOVUPS 128(CX), Z12
+	VADDPS  Z12, Z8, Z8
+	VMOVUPS 192(CX), Z12
+	VADDPS  Z12, Z11, Z11
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X12, X12, X12
+	VMOVUPS   (CX), Z13
+	VMULPS    Z13, Z0, Z14
+	VCMPPS    $0x11, Z12, Z0, K1
+	VBLENDMPS Z14, Z0, K1, Z0
+	VMULPS    Z13, Z1, Z14
+	VCMPPS    $0x11, Z12, Z1, K1
+	VBLENDMPS Z14, Z1, K1, Z1
+	VMULPS    Z13, Z2, Z13
+	VCMPPS    $0x11, Z12, Z2, K1
+	VBLENDMPS Z13, Z2, K1, Z2
+	VMOVUPS   64(CX), Z13
+	VMULPS    Z13, Z3, Z14
+	VCMPPS    $0x11, Z12, Z3, K1
+	VBLENDMPS Z14, Z3, K1, Z3
+	VMULPS    Z13, Z4, Z14
+	VCMPPS    $0x11, Z12, Z4, K1
+	VBLENDMPS Z14, Z4, K1, Z4
+	VMULPS    Z13, Z5, Z13
+	VCMPPS    $0x11, Z12, Z5, K1
+	VBLENDMPS Z13, Z5, K1, Z5
+	VMOVUPS   128(CX), Z13
+	VMULPS    Z13, Z6, Z14
+	VCMPPS    $0x11, Z12, Z6, K1
+	VBLENDMPS Z14, Z6, K1, Z6
+	VMULPS    Z13, Z7, Z14
+	VCMPPS    $0x11, Z12, Z7, K1
+	VBLENDMPS Z14, Z7, K1, Z7
+	VMULPS    Z13, Z8, Z13
+	VCMPPS    $0x11, Z12, Z8, K1
+	VBLENDMPS Z13, Z8, K1, Z8
+	VMOVUPS   192(CX), Z13
+	VMULPS    Z13, Z9, Z14
+	VCMPPS    $0x11, Z12, Z9, K1
+	VBLENDMPS Z14, Z9, K1, Z9
+	VMULPS    Z13, Z10, Z14
+	VCMPPS    $0x11, Z12, Z10, K1
+	VBLENDMPS Z14, Z10, K1, Z10
+	VMULPS    Z13, Z11, Z13
+	VCMPPS    $0x11, Z12, Z11, K1
+	VBLENDMPS Z13, Z11, K1, Z11
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z11, Z12, Z11
+	JMP          done19
+
+aside20:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z3, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z9, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z7, 128(CX)
+	VMOVUPS Z10, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	JMP     done21
+
+// func avx512Dense4x4()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Dense4x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVUPS 192(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R11
+	MOVQ productJob_ahead+0(AX), R12
+	CMPQ R12, $+0
+	JNE  aside3
+	CMPQ SI, R11
+	JGE  skip7
+
+loop8:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VMOVUPS      128(CX), Z18
+	VMOVUPS      192(CX), Z19
+	VBROADCASTSS (R8)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VBROADCASTSS (R9)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VBROADCASTSS (R10)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VBROADCASTSS (DI)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	VMOVUPS      256(CX), Z16
+	VMOVUPS      320(CX), Z17
+	VMOVUPS      384(CX), Z18
+	VMOVUPS      448(CX), Z19
+	VBROADCASTSS 4(R8)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VBROADCASTSS 4(R9)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VBROADCASTSS 4(R10)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VBROADCASTSS 4(DI)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
+	JLT          loop8
+
+skip7:
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
+
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z15, Z16, Z15
+	CMPQ         CX, $+1
+	JNE          aside18
+
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	VMOVUPS Z12, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	VMOVUPS Z13, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z14, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z15, 192(CX)
+
+done21:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside3:
+	CMPQ SI, R11
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R12*1)
+	PREFETCHT1   64(CX)(R12*1)
+	PREFETCHT1   128(CX)(R12*1)
+	PREFETCHT1   192(CX)(R12*1)
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VMOVUPS      128(CX), Z18
+	VMOVUPS      192(CX), Z19
+	VBROADCASTSS (R8)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VBROADCASTSS (R9)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VBROADCASTSS (R10)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VBROADCASTSS (DI)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	VMOVUPS      256(CX), Z16
+	VMOVUPS      320(CX), Z17
+	VMOVUPS      384(CX), Z18
+	VMOVUPS      448(CX), Z19
+	VBROADCASTSS 4(R8)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VBROADCASTSS 4(R9)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VBROADCASTSS 4(R10)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VBROADCASTSS 4(DI)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R11
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VMOVUPS      128(CX), Z18
+	VMOVUPS      192(CX), Z19
+	VBROADCASTSS (R8)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VBROADCASTSS (R9)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VBROADCASTSS (R10)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VBROADCASTSS (DI)(SI*1), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         $+256, CX
+	JMP          done10
+
+aside13:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z0, Z0
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z4, Z4
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z8, Z8
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z12, Z12
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z1, Z1
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z5, Z5
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z9, Z9
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z2, Z2
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z6, Z6
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z14, Z14
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z3, Z3
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z7, Z7
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z11, Z11
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+	JMP       done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z12, Z12
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z13, Z13
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z14, Z14
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z3, Z3
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z7, Z7
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z11, Z11
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z15, Z15
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X16, X16, X16
+	VMOVUPS   (CX), Z17
+	VMULPS    Z17, Z0, Z18
+	VCMPPS    $0x11, Z16, Z0, K1
+	VBLENDMPS Z18, Z0, K1, Z0
+	VMULPS    Z17, Z1, Z18
+	VCMPPS    $0x11, Z16, Z1, K1
+	VBLENDMPS Z18, Z1, K1, Z1
+	VMULPS    Z17, Z2, Z18
+	VCMPPS    $0x11, Z16, Z2, K1
+	VBLENDMPS Z18, Z2, K1, Z2
+	VMULPS    Z17, Z3, Z17
+	VCMPPS    $0x11, Z16, Z3, K1
+	VBLENDMPS Z17, Z3, K1, Z3
+	VMOVUPS   64(CX), Z17
+	VMULPS    Z17, Z4, Z18
+	VCMPPS    $0x11, Z16, Z4, K1
+	VBLENDMPS Z18, Z4, K1, Z4
+	VMULPS    Z17, Z5, Z18
+	VCMPPS    $0x11, Z16, Z5, K1
+	VBLENDMPS Z18, Z5, K1, Z5
+	VMULPS    Z17, Z6, Z18
+	VCMPPS    $0x11, Z16, Z6, K1
+	VBLENDMPS Z18, Z6, K1, Z6
+	VMULPS    Z17, Z7, Z17
+	VCMPPS    $0x11, Z16, Z7, K1
+	VBLENDMPS Z17, Z7, K1, Z7
+	VMOVUPS   128(CX), Z17
+	VMULPS    Z17, Z8, Z18
+	VCMPPS    $0x11, Z16, Z8, K1
+	VBLENDMPS Z18, Z8, K1, Z8
+	VMULPS    Z17, Z9, Z18
+	VCMPPS    $0x11, Z16, Z9, K1
+	VBLENDMPS Z18, Z9, K1, Z9
+	VMULPS    Z17, Z10, Z18
+	VCMPPS    $0x11, Z16, Z10, K1
+	VBLENDMPS Z18, Z10, K1, Z10
+	VMULPS    Z17, Z11, Z17
+	VCMPPS    $0x11, Z16, Z11, K1
+	VBLENDMPS Z17, Z11, K1, Z11
+	VMOVUPS   192(CX), Z17
+	VMULPS    Z17, Z12, Z18
+	VCMPPS    $0x11, Z16, Z12, K1
+	VBLENDMPS Z18, Z12, K1, Z12
+	VMULPS    Z17, Z13, Z18
+	VCMPPS    $0x11, Z16, Z13, K1
+	VBLENDMPS Z18, Z13, K1, Z13
+	VMULPS    Z17, Z14, Z18
+	VCMPPS    $0x11, Z16, Z14, K1
+	VBLENDMPS Z18, Z14, K1, Z14
+	VMULPS    Z17, Z15, Z17
+	VCMPPS    $0x11, Z16, Z15, K1
+	VBLENDMPS Z17, Z15, K1, Z15
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z15, Z16, Z15
+	JMP          done19
+
+aside20:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	VMOVUPS Z12, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	VMOVUPS Z13, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z14, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	JMP     done21
+
+// func avx512Dense5x4()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Dense5x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVUPS 64(CX), Z5
+	VMOVAPS Z5, Z6
+	VMOVAPS Z5, Z7
+	VMOVAPS Z5, Z8
+	VMOVAPS Z5, Z9
+	VMOVUPS 128(CX), Z10
+	VMOVAPS Z10, Z11
+	VMOVAPS Z10, Z12
+	VMOVAPS Z10, Z13
+	VMOVAPS Z10, Z14
+	VMOVUPS 192(CX), Z15
+	VMOVAPS Z15, Z16
+	VMOVAPS Z15, Z17
+	VMOVAPS Z15, Z18
+	VMOVAPS Z15, Z19
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R12
+	MOVQ productJob_ahead+0(AX), R13
+	CMPQ R13, $+0
+	JNE  aside3
+	CMPQ SI, R12
+	JGE  skip7
+
+loop8:
+	VMOVUPS      (CX), Z20
+	VMOVUPS      64(CX), Z21
+	VMOVUPS      128(CX), Z22
+	VMOVUPS      192(CX), Z23
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z15
+	VBROADCASTSS (R9)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z16
+	VBROADCASTSS (R10)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z12
+	VFMADD231PS  Z24, Z23, Z17
+	VBROADCASTSS (R11)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z8
+	VFMADD231PS  Z24, Z22, Z13
+	VFMADD231PS  Z24, Z23, Z18
+	VBROADCASTSS (DI)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z4
+	VFMADD231PS  Z24, Z21, Z9
+	VFMADD231PS  Z24, Z22, Z14
+	VFMADD231PS  Z24, Z23, Z19
+	VMOVUPS      256(CX), Z20
+	VMOVUPS      320(CX), Z21
+	VMOVUPS      384(CX), Z22
+	VMOVUPS      448(CX), Z23
+	VBROADCASTSS 4(R8)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z15
+	VBROADCASTSS 4(R9)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z16
+	VBROADCASTSS 4(R10)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z12
+	VFMADD231PS  Z24, Z23, Z17
+	VBROADCASTSS 4(R11)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z8
+	VFMADD231PS  Z24, Z22, Z13
+	VFMADD231PS  Z24, Z23, Z18
+	VBROADCASTSS 4(DI)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z4
+	VFMADD231PS  Z24, Z21, Z9
+	VFMADD231PS  Z24, Z22, Z14
+	VFMADD231PS  Z24, Z23, Z19
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R12
+	JLT          loop8
+
+skip7:
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
+
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Z20
+	VMAXPS       Z0, Z20, Z0
+	VMAXPS       Z5, Z20, Z5
+	VMAXPS       Z10, Z20, Z10
+	VMAXPS       Z15, Z20, Z15
+	VMAXPS       Z1, Z20, Z1
+	VMAXPS       Z6, Z20, Z6
+	VMAXPS       Z11, Z20, Z11
+	VMAXPS       Z16, Z20, Z16
+	VMAXPS       Z2, Z20, Z2
+	VMAXPS       Z7, Z20, Z7
+	VMAXPS       Z12, Z20, Z12
+	VMAXPS       Z17, Z20, Z17
+	VMAXPS       Z3, Z20, Z3
+	VMAXPS       Z8, Z20, Z8
+	VMAXPS       Z13, Z20, Z13
+	VMAXPS       Z18, Z20, Z18
+	VMAXPS       Z4, Z20, Z4
+	VMAXPS       Z9, Z20, Z9
+	VMAXPS       Z14, Z20, Z14
+	VMAXPS       Z19, Z20, Z19
+	CMPQ         CX, $+1
+	JNE          aside18
+
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z16, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z12, 128(CX)
+	VMOVUPS Z17, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	VMOVUPS Z18, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z19, 192(CX)
+
+done21:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+5, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+4, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside3:
+	CMPQ SI, R12
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R13*1)
+	PREFETCHT1   64(CX)(R13*1)
+	PREFETCHT1   128(CX)(R13*1)
+	PREFETCHT1   192(CX)(R13*1)
+	VMOVUPS      (CX), Z20
+	VMOVUPS      64(CX), Z21
+	VMOVUPS      128(CX), Z22
+	VMOVUPS      192(CX), Z23
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z15
+	VBROADCASTSS (R9)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z16
+	VBROADCASTSS (R10)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z12
+	VFMADD231PS  Z24, Z23, Z17
+	VBROADCASTSS (R11)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z8
+	VFMADD231PS  Z24, Z22, Z13
+	VFMADD231PS  Z24, Z23, Z18
+	VBROADCASTSS (DI)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z4
+	VFMADD231PS  Z24, Z21, Z9
+	VFMADD231PS  Z24, Z22, Z14
+	VFMADD231PS  Z24, Z23, Z19
+	VMOVUPS      256(CX), Z20
+	VMOVUPS      320(CX), Z21
+	VMOVUPS      384(CX), Z22
+	VMOVUPS      448(CX), Z23
+	VBROADCASTSS 4(R8)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z15
+	VBROADCASTSS 4(R9)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z16
+	VBROADCASTSS 4(R10)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z12
+	VFMADD231PS  Z24, Z23, Z17
+	VBROADCASTSS 4(R11)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z8
+	VFMADD231PS  Z24, Z22, Z13
+	VFMADD231PS  Z24, Z23, Z18
+	VBROADCASTSS 4(DI)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z4
+	VFMADD231PS  Z24, Z21, Z9
+	VFMADD231PS  Z24, Z22, Z14
+	VFMADD231PS  Z24, Z23, Z19
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R12
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	VMOVUPS      (CX), Z20
+	VMOVUPS      64(CX), Z21
+	VMOVUPS      128(CX), Z22
+	VMOVUPS      192(CX), Z23
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z15
+	VBROADCASTSS (R9)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z16
+	VBROADCASTSS (R10)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z12
+	VFMADD231PS  Z24, Z23, Z17
+	VBROADCASTSS (R11)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z8
+	VFMADD231PS  Z24, Z22, Z13
+	VFMADD231PS  Z24, Z23, Z18
+	VBROADCASTSS (DI)(SI*1), Z24
+	VFMADD231PS  Z24, Z20, Z4
+	VFMADD231PS  Z24, Z21, Z9
+	VFMADD231PS  Z24, Z22, Z14
+	VFMADD231PS  Z24, Z23, Z19
+	ADDQ         $+256, CX
+	JMP          done10
+
+aside13:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z20
+	VADDPS    Z20, Z0, Z0
+	VMOVUPS   64(CX), Z20
+	VADDPS    Z20, Z5, Z5
+	VMOVUPS   128(CX), Z20
+	VADDPS    Z20, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z20
+	VADDPS    Z20, Z15, Z15
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z20
+	VADDPS    Z20, Z1, Z1
+	VMOVUPS   64(CX), Z20
+	VADDPS    Z20, Z6, Z6
+	VMOVUPS   128(CX), Z20
+	VADDPS    Z20, Z11, Z11
+	VMOVUPS.Z 192(CX), K1, Z20
+	VADDPS    Z20, Z16, Z16
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z20
+	VADDPS    Z20, Z2, Z2
+	VMOVUPS   64(CX), Z20
+	VADDPS    Z20, Z7, Z7
+	VMOVUPS   128(CX), Z20
+	VADDPS    Z20, Z12, Z12
+	VMOVUPS.Z 192(CX), K1, Z20
+	VADDPS    Z20, Z17, Z17
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z20
+	VADDPS    Z20, Z3, Z3
+	VMOVUPS   64(CX), Z20
+	VADDPS    Z20, Z8, Z8
+	VMOVUPS   128(CX), Z20
+	VADDPS    Z20, Z13, Z13
+	VMOVUPS.Z 192(CX), K1, Z20
+	VADDPS    Z20, Z18, Z18
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z20
+	VADDPS    Z20, Z4, Z4
+	VMOVUPS   64(CX), Z20
+	VADDPS    Z20, Z9, Z9
+	VMOVUPS   128(CX), Z20
+	VADDPS    Z20, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z20
+	VADDPS    Z20, Z19, Z19
+	JMP       done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Z20
+	VADDPS  Z20, Z0, Z0
+	VMOVUPS 64(CX), Z20
+	VADDPS  Z20, Z5, Z5
+	VMOVUPS 128(CX), Z20
+	VADDPS  Z20, Z10, Z10
+	VMOVUPS 192(CX), Z20
+	VADDPS  Z20, Z15, Z15
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z20
+	VADDPS  Z20, Z1, Z1
+	VMOVUPS 64(CX), Z20
+	VADDPS  Z20, Z6, Z6
+	VMOVUPS 128(CX), Z20
+	VADDPS  Z20, Z11, Z11
+	VMOVUPS 192(CX), Z20
+	VADDPS  Z20, Z16, Z16
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z20
+	VADDPS  Z20, Z2, Z2
+	VMOVUPS 64(CX), Z20
+	VADDPS  Z20, Z7, Z7
+	VMOVUPS 128(CX), Z20
+	VADDPS  Z20, Z12, Z12
+	VMOVUPS 192(CX), Z20
+	VADDPS  Z20, Z17, Z17
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z20
+	VADDPS  Z20, Z3, Z3
+	VMOVUPS 64(CX), Z20
+	VADDPS  Z20, Z8, Z8
+	VMOVUPS 128(CX), Z20
+	VADDPS  Z20, Z13, Z13
+	VMOVUPS 192(CX), Z20
+	VADDPS  Z20, Z18, Z18
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z20
+	VADDPS  Z20, Z4, Z4
+	VMOVUPS 64(CX), Z20
+	VADDPS  Z20, Z9, Z9
+	VMOVUPS 128(CX), Z20
+	VADDPS  Z20, Z14, Z14
+	VMOVUPS 192(CX), Z20
+	VADDPS  Z20, Z19, Z19
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X20, X20, X20
+	VMOVUPS   (CX), Z21
+	VMULPS    Z21, Z0, Z22
+	VCMPPS    $0x11, Z20, Z0, K1
+	VBLENDMPS Z22, Z0, K1, Z0
+	VMULPS    Z21, Z1, Z22
+	VCMPPS    $0x11, Z20, Z1, K1
+	VBLENDMPS Z22, Z1, K1, Z1
+	VMULPS    Z21, Z2, Z22
+	VCMPPS    $0x11, Z20, Z2, K1
+	VBLENDMPS Z22, Z2, K1, Z2
+	VMULPS    Z21, Z3, Z22
+	VCMPPS    $0x11, Z20, Z3, K1
+	VBLENDMPS Z22, Z3, K1, Z3
+	VMULPS    Z21, Z4, Z21
+	VCMPPS    $0x11, Z20, Z4, K1
+	VBLENDMPS Z21, Z4, K1, Z4
+	VMOVUPS   64(CX), Z21
+	VMULPS    Z21, Z5, Z22
+	VCMPPS    $0x11, Z20, Z5, K1
+	VBLENDMPS Z22, Z5, K1, Z5
+	VMULPS    Z21, Z6, Z22
+	VCMPPS    $0x11, Z20, Z6, K1
+	VBLENDMPS Z22, Z6, K1, Z6
+	VMULPS    Z21, Z7, Z22
+	VCMPPS    $0x11, Z20, Z7, K1
+	VBLENDMPS Z22, Z7, K1, Z7
+	VMULPS    Z21, Z8, Z22
+	VCMPPS    $0x11, Z20, Z8, K1
+	VBLENDMPS Z22, Z8, K1, Z8
+	VMULPS    Z21, Z9, Z21
+	VCMPPS    $0x11, Z20, Z9, K1
+	VBLENDMPS Z21, Z9, K1, Z9
+	VMOVUPS   128(CX), Z21
+	VMULPS    Z21, Z10, Z22
+	VCMPPS    $0x11, Z20, Z10, K1
+	VBLENDMPS Z22, Z10, K1, Z10
+	VMULPS    Z21, Z11, Z22
+	VCMPPS    $0x11, Z20, Z11, K1
+	VBLENDMPS Z22, Z11, K1, Z11
+	VMULPS    Z21, Z12, Z22
+	VCMPPS    $0x11, Z20, Z12, K1
+	VBLENDMPS Z22, Z12, K1, Z12
+	VMULPS    Z21, Z13, Z22
+	VCMPPS    $0x11, Z20, Z13, K1
+	VBLENDMPS Z22, Z13, K1, Z13
+	VMULPS    Z21, Z14, Z21
+	VCMPPS    $0x11, Z20, Z14, K1
+	VBLENDMPS Z21, Z14, K1, Z14
+	VMOVUPS   192(CX), Z21
+	VMULPS    Z21, Z15, Z22
+	VCMPPS    $0x11, Z20, Z15, K1
+	VBLENDMPS Z22, Z15, K1, Z15
+	VMULPS    Z21, Z16, Z22
+	VCMPPS    $0x11, Z20, Z16, K1
+	VBLENDMPS Z22, Z16, K1, Z16
+	VMULPS    Z21, Z17, Z22
+	VCMPPS    $0x11, Z20, Z17, K1
+	VBLENDMPS Z22, Z17, K1, Z17
+	VMULPS    Z21, Z18, Z22
+	VCMPPS    $0x11, Z20, Z18, K1
+	VBLENDMPS Z22, Z18, K1, Z18
+	VMULPS    Z21, Z19, Z21
+	VCMPPS    $0x11, Z20, Z19, K1
+	VBLENDMPS Z21, Z19, K1, Z19
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Z20
+	VMINPS       Z0, Z20, Z0
+	VMINPS       Z5, Z20, Z5
+	VMINPS       Z10, Z20, Z10
+	VMINPS       Z15, Z20, Z15
+	VMINPS       Z1, Z20, Z1
+	VMINPS       Z6, Z20, Z6
+	VMINPS       Z11, Z20, Z11
+	VMINPS       Z16, Z20, Z16
+	VMINPS       Z2, Z20, Z2
+	VMINPS       Z7, Z20, Z7
+	VMINPS       Z12, Z20, Z12
+	VMINPS       Z17, Z20, Z17
+	VMINPS       Z3, Z20, Z3
+	VMINPS       Z8, Z20, Z8
+	VMINPS       Z13, Z20, Z13
+	VMINPS       Z18, Z20, Z18
+	VMINPS       Z4, Z20, Z4
+	VMINPS       Z9, Z20, Z9
+	VMINPS       Z14, Z20, Z14
+	VMINPS       Z19, Z20, Z19
+	JMP          done19
+
+aside20:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z16, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z12, 128(CX)
+	VMOVUPS Z17, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	VMOVUPS Z18, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	JMP     done21
+
+// func avx512Dense6x4()
+// Requires: AVX, AVX512F, MMX+
+TEXT ·avx512Dense6x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVUPS 64(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	VMOVAPS Z6, Z9
+	VMOVAPS Z6, Z10
+	VMOVAPS Z6, Z11
+	VMOVUPS 128(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	VMOVAPS Z12, Z16
+	VMOVAPS Z12, Z17
+	VMOVUPS 192(CX), Z18
+	VMOVAPS Z18, Z19
+	VMOVAPS Z18, Z20
+	VMOVAPS Z18, Z21
+	VMOVAPS Z18, Z22
+	VMOVAPS Z18, Z23
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop2:
+	MOVQ productJob_src+operand_stride+0(AX), DI
+	MOVQ (DX)(SI*1), R8
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R9
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R10
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R11
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), R12
+	ADDQ DI, SI
+	MOVQ (DX)(SI*1), DI
+	MOVQ segment_start+0(BX), SI
+	MOVQ segment_bulk+0(BX), R13
+	MOVQ productJob_ahead+0(AX), R14
+	CMPQ R14, $+0
+	JNE  aside3
+	CMPQ SI, R13
+	JGE  skip7
+
+loop8:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Z27
+	VBROADCASTSS (R8)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z6
+	VFMADD231PS  Z28, Z26, Z12
+	VFMADD231PS  Z28, Z27, Z18
+	VBROADCASTSS (R9)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z1
+	VFMADD231PS  Z28, Z25, Z7
+	VFMADD231PS  Z28, Z26, Z13
+	VFMADD231PS  Z28, Z27, Z19
+	VBROADCASTSS (R10)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z2
+	VFMADD231PS  Z28, Z25, Z8
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z20
+	VBROADCASTSS (R11)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z3
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z15
+	VFMADD231PS  Z28, Z27, Z21
+	VBROADCASTSS (R12)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z10
+	VFMADD231PS  Z28, Z26, Z16
+	VFMADD231PS  Z28, Z27, Z22
+	VBROADCASTSS (DI)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z5
+	VFMADD231PS  Z28, Z25, Z11
+	VFMADD231PS  Z28, Z26, Z17
+	VFMADD231PS  Z28, Z27, Z23
+	PREFETCHT0   1280(CX)
+	VMOVUPS      256(CX), Z24
+	PREFETCHT0   1344(CX)
+	VMOVUPS      320(CX), Z25
+	PREFETCHT0   1408(CX)
+	VMOVUPS      384(CX), Z26
+	PREFETCHT0   1472(CX)
+	VMOVUPS      448(CX), Z27
+	VBROADCASTSS 4(R8)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z6
+	VFMADD231PS  Z28, Z26, Z12
+	VFMADD231PS  Z28, Z27, Z18
+	VBROADCASTSS 4(R9)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z1
+	VFMADD231PS  Z28, Z25, Z7
+	VFMADD231PS  Z28, Z26, Z13
+	VFMADD231PS  Z28, Z27, Z19
+	VBROADCASTSS 4(R10)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z2
+	VFMADD231PS  Z28, Z25, Z8
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z20
+	VBROADCASTSS 4(R11)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z3
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z15
+	VFMADD231PS  Z28, Z27, Z21
+	VBROADCASTSS 4(R12)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z10
+	VFMADD231PS  Z28, Z26, Z16
+	VFMADD231PS  Z28, Z27, Z22
+	VBROADCASTSS 4(DI)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z5
+	VFMADD231PS  Z28, Z25, Z11
+	VFMADD231PS  Z28, Z26, Z17
+	VFMADD231PS  Z28, Z27, Z23
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R13
+	JLT          loop8
+
+skip7:
+done4:
+	CMPQ SI, segment_end+0(BX)
+	JLT  aside9
+
+done10:
+	MOVQ segment__size+segment_slot+0(BX), SI
+	ADDQ $+40, BX
+	CMPQ SI, $+0
+	JGE  loop2
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ panel_aheadSum+0(BX), BX
+	SUBQ productJob_ahead+0(AX), BX
+	MOVQ BX, productJob_ahead+0(AX)
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside11
+
+done12:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside15
+
+done16:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip17
+	VBROADCASTSS panel_low+0(BX), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z23, Z24, Z23
+	CMPQ         CX, $+1
+	JNE          aside18
+
+done19:
+skip17:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside20
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z12, 128(CX)
+	VMOVUPS Z18, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	VMOVUPS Z19, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z20, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z15, 128(CX)
+	VMOVUPS Z21, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z16, 128(CX)
+	VMOVUPS Z22, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	VMOVUPS Z23, 192(CX)
+
+done21:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+6, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+5, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside3:
+	CMPQ SI, R13
+	JGE  skip5
+
+loop6:
+	PREFETCHT1   (CX)(R14*1)
+	PREFETCHT1   64(CX)(R14*1)
+	PREFETCHT1   128(CX)(R14*1)
+	PREFETCHT1   192(CX)(R14*1)
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Z27
+	VBROADCASTSS (R8)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z6
+	VFMADD231PS  Z28, Z26, Z12
+	VFMADD231PS  Z28, Z27, Z18
+	VBROADCASTSS (R9)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z1
+	VFMADD231PS  Z28, Z25, Z7
+	VFMADD231PS  Z28, Z26, Z13
+	VFMADD231PS  Z28, Z27, Z19
+	VBROADCASTSS (R10)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z2
+	VFMADD231PS  Z28, Z25, Z8
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z20
+	VBROADCASTSS (R11)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z3
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z15
+	VFMADD231PS  Z28, Z27, Z21
+	VBROADCASTSS (R12)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z10
+	VFMADD231PS  Z28, Z26, Z16
+	VFMADD231PS  Z28, Z27, Z22
+	VBROADCASTSS (DI)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z5
+	VFMADD231PS  Z28, Z25, Z11
+	VFMADD231PS  Z28, Z26, Z17
+	VFMADD231PS  Z28, Z27, Z23
+	PREFETCHT0   1280(CX)
+	VMOVUPS      256(CX), Z24
+	PREFETCHT0   1344(CX)
+	VMOVUPS      320(CX), Z25
+	PREFETCHT0   1408(CX)
+	VMOVUPS      384(CX), Z26
+	PREFETCHT0   1472(CX)
+	VMOVUPS      448(CX), Z27
+	VBROADCASTSS 4(R8)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z6
+	VFMADD231PS  Z28, Z26, Z12
+	VFMADD231PS  Z28, Z27, Z18
+	VBROADCASTSS 4(R9)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z1
+	VFMADD231PS  Z28, Z25, Z7
+	VFMADD231PS  Z28, Z26, Z13
+	VFMADD231PS  Z28, Z27, Z19
+	VBROADCASTSS 4(R10)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z2
+	VFMADD231PS  Z28, Z25, Z8
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z20
+	VBROADCASTSS 4(R11)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z3
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z15
+	VFMADD231PS  Z28, Z27, Z21
+	VBROADCASTSS 4(R12)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z10
+	VFMADD231PS  Z28, Z26, Z16
+	VFMADD231PS  Z28, Z27, Z22
+	VBROADCASTSS 4(DI)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z5
+	VFMADD231PS  Z28, Z25, Z11
+	VFMADD231PS  Z28, Z26, Z17
+	VFMADD231PS  Z28, Z27, Z23
+	ADDQ         $+512, CX
+	ADDQ         $+8, SI
+	CMPQ         SI, R13
+	JLT          loop6
+
+skip5:
+	JMP done4
+
+aside9:
+	PREFETCHT0   1024(CX)
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1088(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1152(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1216(CX)
+	VMOVUPS      192(CX), Z27
+	VBROADCASTSS (R8)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z0
+	VFMADD231PS  Z28, Z25, Z6
+	VFMADD231PS  Z28, Z26, Z12
+	VFMADD231PS  Z28, Z27, Z18
+	VBROADCASTSS (R9)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z1
+	VFMADD231PS  Z28, Z25, Z7
+	VFMADD231PS  Z28, Z26, Z13
+	VFMADD231PS  Z28, Z27, Z19
+	VBROADCASTSS (R10)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z2
+	VFMADD231PS  Z28, Z25, Z8
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z28, Z27, Z20
+	VBROADCASTSS (R11)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z3
+	VFMADD231PS  Z28, Z25, Z9
+	VFMADD231PS  Z28, Z26, Z15
+	VFMADD231PS  Z28, Z27, Z21
+	VBROADCASTSS (R12)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z4
+	VFMADD231PS  Z28, Z25, Z10
+	VFMADD231PS  Z28, Z26, Z16
+	VFMADD231PS  Z28, Z27, Z22
+	VBROADCASTSS (DI)(SI*1), Z28
+	VFMADD231PS  Z28, Z24, Z5
+	VFMADD231PS  Z28, Z25, Z11
+	VFMADD231PS  Z28, Z26, Z17
+	VFMADD231PS  Z28, Z27, Z23
+	ADDQ         $+256, CX
+	JMP          done10
+
+aside13:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS   128(CX), Z24
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS    Z24, Z18, Z18
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z1, Z1
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z7, Z7
+	VMOVUPS   128(CX), Z24
+	VADDPS    Z24, Z13, Z13
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z8, Z8
+	VMOVUPS   128(CX), Z24
+	VADDPS    Z24, Z14, Z14
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS    Z24, Z20, Z20
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z3, Z3
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z9, Z9
+	VMOVUPS   128(CX), Z24
+	VADDPS    Z24, Z15, Z15
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS    Z24, Z21, Z21
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS   128(CX), Z24
+	VADDPS    Z24, Z16, Z16
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS    Z24, Z22, Z22
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z24
+	VADDPS    Z24, Z5, Z5
+	VMOVUPS   64(CX), Z24
+	VADDPS    Z24, Z11, Z11
+	VMOVUPS   128(CX), Z24
+	VADDPS    Z24, Z17, Z17
+	VMOVUPS.Z 192(CX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+	JMP       done14
+
+aside11:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside13
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 192(CX), Z24
+	VADDPS  Z24, Z18, Z18
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z7, Z7
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 192(CX), Z24
+	VADDPS  Z24, Z19, Z19
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z14, Z14
+	VMOVUPS 192(CX), Z24
+	VADDPS  Z24, Z20, Z20
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z15, Z15
+	VMOVUPS 192(CX), Z24
+	VADDPS  Z24, Z21, Z21
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 192(CX), Z24
+	VADDPS  Z24, Z22, Z22
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 64(CX), Z24
+	VADDPS  Z24, Z11, Z11
+	VMOVUPS 128(CX), Z24
+	VADDPS  Z24, Z17, Z17
+	VMOVUPS 192(CX), Z24
+	VADDPS  Z24, Z23, Z23
+
+done14:
+	JMP done12
+
+aside15:
+	VXORPS    X24, X24, X24
+	VMOVUPS   (CX), Z25
+	VMULPS    Z25, Z0, Z26
+	VCMPPS    $0x11, Z24, Z0, K1
+	VBLENDMPS Z26, Z0, K1, Z0
+	VMULPS    Z25, Z1, Z26
+	VCMPPS    $0x11, Z24, Z1, K1
+	VBLENDMPS Z26, Z1, K1, Z1
+	VMULPS    Z25, Z2, Z26
+	VCMPPS    $0x11, Z24, Z2, K1
+	VBLENDMPS Z26, Z2, K1, Z2
+	VMULPS    Z25, Z3, Z26
+	VCMPPS    $0x11, Z24, Z3, K1
+	VBLENDMPS Z26, Z3, K1, Z3
+	VMULPS    Z25, Z4, Z26
+	VCMPPS    $0x11, Z24, Z4, K1
+	VBLENDMPS Z26, Z4, K1, Z4
+	VMULPS    Z25, Z5, Z25
+	VCMPPS    $0x11, Z24, Z5, K1
+	VBLENDMPS Z25, Z5, K1, Z5
+	VMOVUPS   64(CX), Z25
+	VMULPS    Z25, Z6, Z26
+	VCMPPS    $0x11, Z24, Z6, K1
+	VBLENDMPS Z26, Z6, K1, Z6
+	VMULPS    Z25, Z7, Z26
+	VCMPPS    $0x11, Z24, Z7, K1
+	VBLENDMPS Z26, Z7, K1, Z7
+	VMULPS    Z25, Z8, Z26
+	VCMPPS    $0x11, Z24, Z8, K1
+	VBLENDMPS Z26, Z8, K1, Z8
+	VMULPS    Z25, Z9, Z26
+	VCMPPS    $0x11, Z24, Z9, K1
+	VBLENDMPS Z26, Z9, K1, Z9
+	VMULPS    Z25, Z10, Z26
+	VCMPPS    $0x11, Z24, Z10, K1
+	VBLENDMPS Z26, Z10, K1, Z10
+	VMULPS    Z25, Z11, Z25
+	VCMPPS    $0x11, Z24, Z11, K1
+	VBLENDMPS Z25, Z11, K1, Z11
+	VMOVUPS   128(CX), Z25
+	VMULPS    Z25, Z12, Z26
+	VCMPPS    $0x11, Z24, Z12, K1
+	VBLENDMPS Z26, Z12, K1, Z12
+	VMULPS    Z25, Z13, Z26
+	VCMPPS    $0x11, Z24, Z13, K1
+	VBLENDMPS Z26, Z13, K1, Z13
+	VMULPS    Z25, Z14, Z26
+	VCMPPS    $0x11, Z24, Z14, K1
+	VBLENDMPS Z26, Z14, K1, Z14
+	VMULPS    Z25, Z15, Z26
+	VCMPPS    $0x11, Z24, Z15, K1
+	VBLENDMPS Z26, Z15, K1, Z15
+	VMULPS    Z25, Z16, Z26
+	VCMPPS    $0x11, Z24, Z16, K1
+	VBLENDMPS Z26, Z16, K1, Z16
+	VMULPS    Z25, Z17, Z25
+	VCMPPS    $0x11, Z24, Z17, K1
+	VBLENDMPS Z25, Z17, K1, Z17
+	VMOVUPS   192(CX), Z25
+	VMULPS    Z25, Z18, Z26
+	VCMPPS    $0x11, Z24, Z18, K1
+	VBLENDMPS Z26, Z18, K1, Z18
+	VMULPS    Z25, Z19, Z26
+	VCMPPS    $0x11, Z24, Z19, K1
+	VBLENDMPS Z26, Z19, K1, Z19
+	VMULPS    Z25, Z20, Z26
+	VCMPPS    $0x11, Z24, Z20, K1
+	VBLENDMPS Z26, Z20, K1, Z20
+	VMULPS    Z25, Z21, Z26
+	VCMPPS    $0x11, Z24, Z21, K1
+	VBLENDMPS Z26, Z21, K1, Z21
+	VMULPS    Z25, Z22, Z26
+	VCMPPS    $0x11, Z24, Z22, K1
+	VBLENDMPS Z26, Z22, K1, Z22
+	VMULPS    Z25, Z23, Z25
+	VCMPPS    $0x11, Z24, Z23, K1
+	VBLENDMPS Z25, Z23, K1, Z23
+	JMP       done16
+
+aside18:
+	VBROADCASTSS panel_high+0(BX), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z23, Z24, Z23
+	JMP          done19
+
+aside20:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z12, 128(CX)
+	VMOVUPS Z18, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z13, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z8, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z20, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z15, 128(CX)
+	VMOVUPS Z21, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z16, 128(CX)
+	VMOVUPS Z22, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z5, (CX)
+	VMOVUPS Z11, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	VMOVUPS Z23, K1, 192(CX)
+	JMP     done21
+
+// func avx512Depthwise1x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Depthwise1x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop5:
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
+	VMOVUPS     (CX), Z4
+	VMOVUPS     (DI)(SI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS     64(CX), Z4
+	VMOVUPS     64(DI)(SI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS     128(CX), Z4
+	VMOVUPS     128(DI)(SI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS     192(CX), Z4
+	VMOVUPS     192(DI)(SI*1), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+256, CX
+	MOVQ        segment__size+segment_slot+0(BX), SI
+	ADDQ        $+40, BX
+	CMPQ        SI, $+0
+	JGE         loop5
+
+done3:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
+
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z4
+	VMOVUPS     (R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS     64(CX), Z4
+	VMOVUPS     64(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS     128(CX), Z4
+	VMOVUPS     128(R8)(DI*1), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS     192(CX), Z4
+	VMOVUPS.Z   192(R8)(DI*1), K1, Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $+256, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS   64(CX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS   128(CX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(CX), Z4
+	VADDPS  Z4, Z3, Z3
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z5
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z5, Z0, K1, Z0
+	VMOVUPS   64(CX), Z5
+	VMULPS    Z5, Z1, Z5
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z5, Z1, K1, Z1
+	VMOVUPS   128(CX), Z5
+	VMULPS    Z5, Z2, Z5
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z5, Z2, K1, Z2
+	VMOVUPS   192(CX), Z5
+	VMULPS    Z5, Z3, Z5
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	JMP     done16
+
+// func avx512Depthwise4x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Depthwise4x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVUPS 192(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	MOVQ    panel_mask+0(BX), CX
+	CMPQ    CX, $+0
+	JNE     aside2
+	MOVQ    panel_weights+0(BX), CX
+	MOVQ    panel_segments+0(BX), BX
+	MOVQ    productJob_row+0(AX), DX
+	IMULQ   productJob_src+operand_stride+0(AX), DX
+	ADDQ    productJob_src+0(AX), DX
+	MOVQ    segment_slot+0(BX), SI
+
+loop5:
+	MOVQ        productJob_src+operand_stride+0(AX), DI
+	MOVQ        (DX)(SI*1), R8
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), R9
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), R10
+	ADDQ        DI, SI
+	MOVQ        (DX)(SI*1), DI
+	MOVQ        segment_start+0(BX), SI
+	VMOVUPS     (CX), Z16
+	VMOVUPS     (R8)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z0
+	VMOVUPS     (R9)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z1
+	VMOVUPS     (R10)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z2
+	VMOVUPS     (DI)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z3
+	VMOVUPS     64(CX), Z16
+	VMOVUPS     64(R8)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z4
+	VMOVUPS     64(R9)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z5
+	VMOVUPS     64(R10)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z6
+	VMOVUPS     64(DI)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z7
+	VMOVUPS     128(CX), Z16
+	VMOVUPS     128(R8)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z8
+	VMOVUPS     128(R9)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z9
+	VMOVUPS     128(R10)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z10
+	VMOVUPS     128(DI)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z11
+	VMOVUPS     192(CX), Z16
+	VMOVUPS     192(R8)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z12
+	VMOVUPS     192(R9)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z13
+	VMOVUPS     192(R10)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z14
+	VMOVUPS     192(DI)(SI*1), Z17
+	VFMADD231PS Z17, Z16, Z15
+	ADDQ        $+256, CX
+	MOVQ        segment__size+segment_slot+0(BX), SI
+	ADDQ        $+40, BX
+	CMPQ        SI, $+0
+	JGE         loop5
+
+done3:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside6
+
+done7:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside10
+
+done11:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip12
+	VBROADCASTSS panel_low+0(BX), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z15, Z16, Z15
+	CMPQ         CX, $+1
+	JNE          aside13
+
+done14:
+skip12:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside15
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	VMOVUPS Z12, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	VMOVUPS Z13, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z14, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z15, 192(CX)
+
+done16:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+4, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+3, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	KMOVW panel_mask+0(BX), K1
+	MOVQ  panel_weights+0(BX), CX
+	MOVQ  panel_segments+0(BX), DX
+	MOVQ  productJob_row+0(AX), SI
+	IMULQ productJob_src+operand_stride+0(AX), SI
+	ADDQ  productJob_src+0(AX), SI
+	MOVQ  segment_slot+0(DX), DI
+
+loop4:
+	MOVQ        productJob_src+operand_stride+0(AX), R8
+	MOVQ        (SI)(DI*1), R9
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R10
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R11
+	ADDQ        R8, DI
+	MOVQ        (SI)(DI*1), R8
+	MOVQ        segment_start+0(DX), DI
+	VMOVUPS     (CX), Z16
+	VMOVUPS     (R9)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z0
+	VMOVUPS     (R10)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z1
+	VMOVUPS     (R11)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z2
+	VMOVUPS     (R8)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z3
+	VMOVUPS     64(CX), Z16
+	VMOVUPS     64(R9)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z4
+	VMOVUPS     64(R10)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z5
+	VMOVUPS     64(R11)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z6
+	VMOVUPS     64(R8)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z7
+	VMOVUPS     128(CX), Z16
+	VMOVUPS     128(R9)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z8
+	VMOVUPS     128(R10)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z9
+	VMOVUPS     128(R11)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z10
+	VMOVUPS     128(R8)(DI*1), Z17
+	VFMADD231PS Z17, Z16, Z11
+	VMOVUPS     192(CX), Z16
+	VMOVUPS.Z   192(R9)(DI*1), K1, Z17
+	VFMADD231PS Z17, Z16, Z12
+	VMOVUPS.Z   192(R10)(DI*1), K1, Z17
+	VFMADD231PS Z17, Z16, Z13
+	VMOVUPS.Z   192(R11)(DI*1), K1, Z17
+	VFMADD231PS Z17, Z16, Z14
+	VMOVUPS.Z   192(R8)(DI*1), K1, Z17
+	VFMADD231PS Z17, Z16, Z15
+	ADDQ        $+256, CX
+	MOVQ        segment__size+segment_slot+0(DX), DI
+	ADDQ        $+40, DX
+	CMPQ        DI, $+0
+	JGE         loop4
+	JMP         done3
+
+aside8:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z0, Z0
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z4, Z4
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z8, Z8
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z12, Z12
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z1, Z1
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z5, Z5
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z9, Z9
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z2, Z2
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z6, Z6
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z10, Z10
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z14, Z14
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z16
+	VADDPS    Z16, Z3, Z3
+	VMOVUPS   64(CX), Z16
+	VADDPS    Z16, Z7, Z7
+	VMOVUPS   128(CX), Z16
+	VADDPS    Z16, Z11, Z11
+	VMOVUPS.Z 192(CX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+	JMP       done9
+
+aside6:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), SI
+	CMPQ    SI, $+0
+	JNE     aside8
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z12, Z12
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z13, Z13
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z14, Z14
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z16
+	VADDPS  Z16, Z3, Z3
+	VMOVUPS 64(CX), Z16
+	VADDPS  Z16, Z7, Z7
+	VMOVUPS 128(CX), Z16
+	VADDPS  Z16, Z11, Z11
+	VMOVUPS 192(CX), Z16
+	VADDPS  Z16, Z15, Z15
+
+done9:
+	JMP done7
+
+aside10:
+	VXORPS    X16, X16, X16
+	VMOVUPS   (CX), Z17
+	VMULPS    Z17, Z0, Z18
+	VCMPPS    $0x11, Z16, Z0, K1
+	VBLENDMPS Z18, Z0, K1, Z0
+	VMULPS    Z17, Z1, Z18
+	VCMPPS    $0x11, Z16, Z1, K1
+	VBLENDMPS Z18, Z1, K1, Z1
+	VMULPS    Z17, Z2, Z18
+	VCMPPS    $0x11, Z16, Z2, K1
+	VBLENDMPS Z18, Z2, K1, Z2
+	VMULPS    Z17, Z3, Z17
+	VCMPPS    $0x11, Z16, Z3, K1
+	VBLENDMPS Z17, Z3, K1, Z3
+	VMOVUPS   64(CX), Z17
+	VMULPS    Z17, Z4, Z18
+	VCMPPS    $0x11, Z16, Z4, K1
+	VBLENDMPS Z18, Z4, K1, Z4
+	VMULPS    Z17, Z5, Z18
+	VCMPPS    $0x11, Z16, Z5, K1
+	VBLENDMPS Z18, Z5, K1, Z5
+	VMULPS    Z17, Z6, Z18
+	VCMPPS    $0x11, Z16, Z6, K1
+	VBLENDMPS Z18, Z6, K1, Z6
+	VMULPS    Z17, Z7, Z17
+	VCMPPS    $0x11, Z16, Z7, K1
+	VBLENDMPS Z17, Z7, K1, Z7
+	VMOVUPS   128(CX), Z17
+	VMULPS    Z17, Z8, Z18
+	VCMPPS    $0x11, Z16, Z8, K1
+	VBLENDMPS Z18, Z8, K1, Z8
+	VMULPS    Z17, Z9, Z18
+	VCMPPS    $0x11, Z16, Z9, K1
+	VBLENDMPS Z18, Z9, K1, Z9
+	VMULPS    Z17, Z10, Z18
+	VCMPPS    $0x11, Z16, Z10, K1
+	VBLENDMPS Z18, Z10, K1, Z10
+	VMULPS    Z17, Z11, Z17
+	VCMPPS    $0x11, Z16, Z11, K1
+	VBLENDMPS Z17, Z11, K1, Z11
+	VMOVUPS   192(CX), Z17
+	VMULPS    Z17, Z12, Z18
+	VCMPPS    $0x11, Z16, Z12, K1
+	VBLENDMPS Z18, Z12, K1, Z12
+	VMULPS    Z17, Z13, Z18
+	VCMPPS    $0x11, Z16, Z13, K1
+	VBLENDMPS Z18, Z13, K1, Z13
+	VMULPS    Z17, Z14, Z18
+	VCMPPS    $0x11, Z16, Z14, K1
+	VBLENDMPS Z18, Z14, K1, Z14
+	VMULPS    Z17, Z15, Z17
+	VCMPPS    $0x11, Z16, Z15, K1
+	VBLENDMPS Z17, Z15, K1, Z15
+	JMP       done11
+
+aside13:
+	VBROADCASTSS panel_high+0(BX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z15, Z16, Z15
+	JMP          done14
+
+aside15:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	VMOVUPS Z12, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z1, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z9, 128(CX)
+	VMOVUPS Z13, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z6, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z14, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	JMP     done16
+
+// func avx512Dot1x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Dot1x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ   productJob_panel+0(AX), BX
+	MOVQ   panel_bias+0(BX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   panel_weights+0(BX), DX
+	MOVQ   panel_segments+0(BX), BX
+	MOVQ   productJob_row+0(AX), SI
+	IMULQ  productJob_src+operand_stride+0(AX), SI
+	ADDQ   productJob_src+0(AX), SI
+	MOVQ   segment_slot+0(BX), DI
+
+loop2:
+	MOVQ (SI)(DI*1), R8
+	MOVQ segment_start+0(BX), DI
+	MOVQ segment_bulk+0(BX), R9
+	CMPQ DI, R9
+	JGE  skip3
+
+loop4:
+	VMOVUPS     (DX), Z8
+	VMOVUPS     64(DX), Z9
+	VMOVUPS     128(DX), Z10
+	VMOVUPS     192(DX), Z11
+	VMOVUPS     (R8)(DI*1), Z12
+	VFMADD231PS Z8, Z12, Z0
+	VFMADD231PS Z9, Z12, Z2
+	VFMADD231PS Z10, Z12, Z4
+	VFMADD231PS Z11, Z12, Z6
+	VMOVUPS     256(DX), Z8
+	VMOVUPS     320(DX), Z9
+	VMOVUPS     384(DX), Z10
+	VMOVUPS     448(DX), Z11
+	VMOVUPS     64(R8)(DI*1), Z12
+	VFMADD231PS Z8, Z12, Z1
+	VFMADD231PS Z9, Z12, Z3
+	VFMADD231PS Z10, Z12, Z5
+	VFMADD231PS Z11, Z12, Z7
+	ADDQ        $+512, DX
+	ADDQ        $+128, DI
+	CMPQ        DI, R9
+	JLT         loop4
+
+skip3:
+	CMPQ DI, segment_end+0(BX)
+	JLT  aside5
+
+done6:
+	MOVQ segment_tail+0(BX), R9
+	CMPQ R9, $+0
+	JNE  aside7
+
+done8:
+	MOVQ       segment__size+segment_slot+0(BX), DI
+	ADDQ       $+40, BX
+	CMPQ       DI, $+0
+	JGE        loop2
+	VADDPS     Z1, Z0, Z0
+	VADDPS     Z3, Z2, Z2
+	VADDPS     Z5, Z4, Z4
+	VADDPS     Z7, Z6, Z6
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VADDPS     Z0, Z1, Z0
+	VSHUFPS    $0x88, Z6, Z4, Z1
+	VSHUFPS    $0xdd, Z6, Z4, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    (CX), Z1
+	VADDPS     Z1, Z0, Z0
+	MOVQ       productJob_panel+0(AX), BX
+	MOVQ       productJob_residual+0(AX), CX
+	CMPQ       CX, $+0
+	JNE        aside9
+
+done10:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside13
+
+done14:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip15
+	VBROADCASTSS panel_low+0(BX), Z1
+	VMAXPS       Z0, Z1, Z0
+	CMPQ         CX, $+1
+	JNE          aside16
+
+done17:
+skip15:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside18
+	VMOVUPS X0, (CX)
+
+done19:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside5:
+	VMOVUPS     (DX), Z8
+	VMOVUPS     64(DX), Z9
+	VMOVUPS     128(DX), Z10
+	VMOVUPS     192(DX), Z11
+	VMOVUPS     (R8)(DI*1), Z12
+	VFMADD231PS Z8, Z12, Z0
+	VFMADD231PS Z9, Z12, Z2
+	VFMADD231PS Z10, Z12, Z4
+	VFMADD231PS Z11, Z12, Z6
+	ADDQ        $+256, DX
+	ADDQ        $+64, DI
+	JMP         done6
+
+aside7:
+	KMOVW       segment_tail+0(BX), K1
+	VMOVUPS     (DX), Z8
+	VMOVUPS     64(DX), Z9
+	VMOVUPS     128(DX), Z10
+	VMOVUPS     192(DX), Z11
+	VMOVUPS.Z   (R8)(DI*1), K1, Z12
+	VFMADD231PS Z8, Z12, Z0
+	VFMADD231PS Z9, Z12, Z2
+	VFMADD231PS Z10, Z12, Z4
+	VFMADD231PS Z11, Z12, Z6
+	ADDQ        $+256, DX
+	JMP         done8
+
+aside11:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	JMP       done12
+
+aside9:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside11
+	VMOVUPS (CX), X1
+	VADDPS  Z1, Z0, Z0
+
+done12:
+	JMP done10
+
+aside13:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (CX), Z2
+	VMULPS    Z2, Z0, Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z0, K1, Z0
+	JMP       done14
+
+aside16:
+	VBROADCASTSS panel_high+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+	JMP          done17
+
+aside18:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, K1, (CX)
+	JMP     done19
+
 // func avx512Identity()
 // Requires: AVX, AVX512F
 TEXT ·avx512Identity(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -11156,14 +12889,14 @@ TEXT ·avx512Identity(SB), NOSPLIT, $0
 	MOVQ  rowJob_a+0(AX), SI
 	MOVQ  rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-192, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R8*1), Z0
 	VMOVUPS Z0, (DX)(R8*1)
 	VMOVUPS 64(SI)(R8*1), Z0
@@ -11174,37 +12907,77 @@ loop3:
 	VMOVUPS Z0, 192(DX)(R8*1)
 	ADDQ    $+256, R8
 	CMPQ    R8, R9
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R8*1), Z0
 	VMOVUPS Z0, (DX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R8*1), K1, Z0
 	VMOVUPS   Z0, K1, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512Relu()
 // Requires: AVX, AVX512F
 TEXT ·avx512Relu(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -11212,14 +12985,14 @@ TEXT ·avx512Relu(SB), NOSPLIT, $0
 	MOVQ  rowJob_a+0(AX), SI
 	MOVQ  rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-192, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R8*1), Z0
 	VXORPS  X1, X1, X1
 	VMAXPS  Z0, Z1, Z0
@@ -11238,177 +13011,295 @@ loop3:
 	VMOVUPS Z0, 192(DX)(R8*1)
 	ADDQ    $+256, R8
 	CMPQ    R8, R9
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R8*1), Z0
 	VXORPS  X1, X1, X1
 	VMAXPS  Z0, Z1, Z0
 	VMOVUPS Z0, (DX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R8*1), K1, Z0
 	VXORPS    X1, X1, X1
 	VMAXPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VXORPS    X1, X1, X1
+	VMAXPS    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Z0
+	VXORPS  X1, X1, X1
+	VMAXPS  Z0, Z1, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512Abs()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Abs(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+4(SB), Z0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-192, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	VMOVUPS      64(SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, 64(DX)(R8*1)
-	VMOVUPS      128(SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, 128(DX)(R8*1)
-	VMOVUPS      192(SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, 192(DX)(R8*1)
-	ADDQ         $+256, R8
-	CMPQ         R8, R9
-	JLT          loop3
+loop9:
+	VMOVUPS (SI)(R8*1), Z1
+	VANDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(R8*1)
+	VMOVUPS 64(SI)(R8*1), Z1
+	VANDPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(DX)(R8*1)
+	VMOVUPS 128(SI)(R8*1), Z1
+	VANDPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(DX)(R8*1)
+	VMOVUPS 192(SI)(R8*1), Z1
+	VANDPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(DX)(R8*1)
+	ADDQ    $+256, R8
+	CMPQ    R8, R9
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop5
+loop11:
+	VMOVUPS (SI)(R8*1), Z1
+	VANDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, BX
+	JLT     loop11
 
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip10:
+	CMPQ      CX, $+0
+	JEQ       skip12
+	VMOVUPS.Z (SI)(R8*1), K1, Z1
+	VANDPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z1
+	VANDPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Z1
+	VANDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512Neg()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Neg(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+8(SB), Z0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	MOVQ BX, R9
 	ADDQ $-192, R9
 	CMPQ R8, R9
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	VMOVUPS      64(SI)(R8*1), Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, 64(DX)(R8*1)
-	VMOVUPS      128(SI)(R8*1), Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, 128(DX)(R8*1)
-	VMOVUPS      192(SI)(R8*1), Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, 192(DX)(R8*1)
-	ADDQ         $+256, R8
-	CMPQ         R8, R9
-	JLT          loop3
+loop9:
+	VMOVUPS (SI)(R8*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(R8*1)
+	VMOVUPS 64(SI)(R8*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(DX)(R8*1)
+	VMOVUPS 128(SI)(R8*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(DX)(R8*1)
+	VMOVUPS 192(SI)(R8*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(DX)(R8*1)
+	ADDQ    $+256, R8
+	CMPQ    R8, R9
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R8, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop5
+loop11:
+	VMOVUPS (SI)(R8*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, BX
+	JLT     loop11
 
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip10:
+	CMPQ      CX, $+0
+	JEQ       skip12
+	VMOVUPS.Z (SI)(R8*1), K1, Z1
+	VXORPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (DX)(R8*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z1
+	VXORPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512Sqrt()
 // Requires: AVX, AVX512F
 TEXT ·avx512Sqrt(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -11416,1040 +13307,1666 @@ TEXT ·avx512Sqrt(SB), NOSPLIT, $0
 	MOVQ  rowJob_a+0(AX), SI
 	MOVQ  rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R8*1), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (DX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R8*1), K1, Z0
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VSQRTPS   Z0, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS (CX), Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    $-1, DX
+	CMPQ    DX, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512Exp()
 // Requires: AVX, AVX512F
 TEXT ·avx512Exp(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+12(SB), Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z4
+	VBROADCASTSS constants<>+32(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VBROADCASTSS constants<>+40(SB), Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+56(SB), Z11
+	VBROADCASTSS constants<>+60(SB), Z12
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+200(SB), Z1
-	VMAXPS       Z0, Z1, Z1
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VXORPS       X3, X3, X3
-	VBROADCASTSS constants<>+244(SB), Z5
-	VBROADCASTSS constants<>+248(SB), Z6
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z5, Z6, K2, Z0
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VPSUBD       Z3, Z0, Z3
-	VPSUBD       Z3, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z1, Z3
-	VMULPS       Z2, Z3, Z1
-	VMULPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z13
+	VMAXPS      Z13, Z0, Z14
+	VMINPS      Z14, Z1, Z14
+	VMOVAPS     Z2, Z15
+	VFMADD231PS Z3, Z14, Z15
+	VSUBPS      Z2, Z15, Z16
+	VFMADD231PS Z4, Z16, Z14
+	VMOVAPS     Z5, Z16
+	VFMADD213PS Z6, Z14, Z16
+	VFMADD213PS Z7, Z14, Z16
+	VFMADD213PS Z8, Z14, Z16
+	VFMADD213PS Z9, Z14, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VXORPS      X17, X17, X17
+	VCMPPS      $0x11, Z17, Z13, K2
+	VBLENDMPS   Z11, Z12, K2, Z13
+	VPSLLD      $0x17, Z15, Z15
+	VPSUBD      Z10, Z13, Z17
+	VPSUBD      Z17, Z15, Z15
+	VFMADD213PS Z10, Z14, Z16
+	VMULPS      Z15, Z16, Z14
+	VMULPS      Z13, Z14, Z13
+	VMOVUPS     Z13, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+200(SB), Z1
-	VMAXPS       Z0, Z1, Z1
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VXORPS       X3, X3, X3
-	VBROADCASTSS constants<>+244(SB), Z5
-	VBROADCASTSS constants<>+248(SB), Z6
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z5, Z6, K2, Z0
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VPSUBD       Z3, Z0, Z3
-	VPSUBD       Z3, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z1, Z3
-	VMULPS       Z2, Z3, Z1
-	VMULPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z13
+	VMAXPS      Z13, Z0, Z14
+	VMINPS      Z14, Z1, Z14
+	VMOVAPS     Z2, Z15
+	VFMADD231PS Z3, Z14, Z15
+	VSUBPS      Z2, Z15, Z16
+	VFMADD231PS Z4, Z16, Z14
+	VMOVAPS     Z5, Z16
+	VFMADD213PS Z6, Z14, Z16
+	VFMADD213PS Z7, Z14, Z16
+	VFMADD213PS Z8, Z14, Z16
+	VFMADD213PS Z9, Z14, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VXORPS      X17, X17, X17
+	VCMPPS      $0x11, Z17, Z13, K2
+	VBLENDMPS   Z11, Z12, K2, Z13
+	VPSLLD      $0x17, Z15, Z15
+	VPSUBD      Z10, Z13, Z17
+	VPSUBD      Z17, Z15, Z15
+	VFMADD213PS Z10, Z14, Z16
+	VMULPS      Z15, Z16, Z14
+	VMULPS      Z13, Z14, Z13
+	VMOVUPS     Z13, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z13
+	VMAXPS      Z13, Z0, Z14
+	VMINPS      Z14, Z1, Z14
+	VMOVAPS     Z2, Z15
+	VFMADD231PS Z3, Z14, Z15
+	VSUBPS      Z2, Z15, Z16
+	VFMADD231PS Z4, Z16, Z14
+	VMOVAPS     Z5, Z16
+	VFMADD213PS Z6, Z14, Z16
+	VFMADD213PS Z7, Z14, Z16
+	VFMADD213PS Z8, Z14, Z16
+	VFMADD213PS Z9, Z14, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VXORPS      X17, X17, X17
+	VCMPPS      $0x11, Z17, Z13, K2
+	VBLENDMPS   Z11, Z12, K2, Z13
+	VPSLLD      $0x17, Z15, Z15
+	VPSUBD      Z10, Z13, Z17
+	VPSUBD      Z17, Z15, Z15
+	VFMADD213PS Z10, Z14, Z16
+	VMULPS      Z15, Z16, Z14
+	VMULPS      Z13, Z14, Z13
+	VMOVUPS     Z13, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z13
+	VMAXPS      Z13, Z0, Z14
+	VMINPS      Z14, Z1, Z14
+	VMOVAPS     Z2, Z15
+	VFMADD231PS Z3, Z14, Z15
+	VSUBPS      Z2, Z15, Z16
+	VFMADD231PS Z4, Z16, Z14
+	VMOVAPS     Z5, Z16
+	VFMADD213PS Z6, Z14, Z16
+	VFMADD213PS Z7, Z14, Z16
+	VFMADD213PS Z8, Z14, Z16
+	VFMADD213PS Z9, Z14, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VXORPS      X17, X17, X17
+	VCMPPS      $0x11, Z17, Z13, K1
+	VBLENDMPS   Z11, Z12, K1, Z13
+	VPSLLD      $0x17, Z15, Z15
+	VPSUBD      Z10, Z13, Z17
+	VPSUBD      Z17, Z15, Z15
+	VFMADD213PS Z10, Z14, Z16
+	VMULPS      Z15, Z16, Z14
+	VMULPS      Z13, Z14, Z13
+	VMOVUPS     Z13, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512Log()
 // Requires: AVX, AVX512F
 TEXT ·avx512Log(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+68(SB), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
+	VBROADCASTSS constants<>+108(SB), Z12
+	VBROADCASTSS constants<>+112(SB), Z13
+	VBROADCASTSS constants<>+116(SB), Z14
+	VBROADCASTSS constants<>+120(SB), Z15
+	VBROADCASTSS constants<>+124(SB), Z16
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+252(SB), Z1
-	VBROADCASTSS constants<>+256(SB), Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z1
-	VMULPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+260(SB), Z2
-	VPSUBD       Z2, Z1, Z2
-	VPSRAD       $0x17, Z2, Z2
-	VPSLLD       $0x17, Z2, Z3
-	VPSUBD       Z3, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS constants<>+252(SB), Z3
-	VBROADCASTSS constants<>+264(SB), Z4
-	VXORPS       X5, X5, X5
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z4, Z5, K2, Z3
-	VSUBPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+268(SB), Z3
-	VBROADCASTSS constants<>+272(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+276(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+280(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+284(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+288(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+292(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+296(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VMULPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+300(SB), Z3
-	VFMADD231PS  Z3, Z2, Z1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	VBROADCASTSS constants<>+304(SB), Z4
-	VBROADCASTSS constants<>+308(SB), Z5
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z4, Z5, K2, Z3
-	VCMPPS       $0x11, Z0, Z2, K2
-	VBLENDMPS    Z1, Z3, K2, Z1
-	VBROADCASTSS constants<>+312(SB), Z2
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z1, Z0, K2, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z17
+	VCMPPS      $0x11, Z0, Z17, K2
+	VBLENDMPS   Z1, Z2, K2, Z18
+	VMULPS      Z18, Z17, Z18
+	VPSUBD      Z3, Z18, Z19
+	VPSRAD      $0x17, Z19, Z19
+	VPSLLD      $0x17, Z19, Z20
+	VPSUBD      Z20, Z18, Z18
+	VSUBPS      Z2, Z18, Z18
+	VCVTDQ2PS   Z19, Z19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z0, Z17, K2
+	VBLENDMPS   Z4, Z20, K2, Z20
+	VSUBPS      Z20, Z19, Z19
+	VMOVAPS     Z5, Z20
+	VFMADD213PS Z6, Z18, Z20
+	VFMADD213PS Z7, Z18, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z2, Z18, Z20
+	VMULPS      Z20, Z18, Z18
+	VFMADD231PS Z13, Z19, Z18
+	VXORPS      X19, X19, X19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z20, Z17, K2
+	VBLENDMPS   Z14, Z15, K2, Z20
+	VCMPPS      $0x11, Z17, Z19, K2
+	VBLENDMPS   Z18, Z20, K2, Z18
+	VCMPPS      $0x11, Z16, Z17, K2
+	VBLENDMPS   Z18, Z17, K2, Z17
+	VMOVUPS     Z17, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+252(SB), Z1
-	VBROADCASTSS constants<>+256(SB), Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z1
-	VMULPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+260(SB), Z2
-	VPSUBD       Z2, Z1, Z2
-	VPSRAD       $0x17, Z2, Z2
-	VPSLLD       $0x17, Z2, Z3
-	VPSUBD       Z3, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS constants<>+252(SB), Z3
-	VBROADCASTSS constants<>+264(SB), Z4
-	VXORPS       X5, X5, X5
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z4, Z5, K2, Z3
-	VSUBPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+268(SB), Z3
-	VBROADCASTSS constants<>+272(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+276(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+280(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+284(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+288(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+292(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+296(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VMULPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+300(SB), Z3
-	VFMADD231PS  Z3, Z2, Z1
-	VXORPS       X2, X2, X2
-	VXORPS       X3, X3, X3
-	VBROADCASTSS constants<>+304(SB), Z4
-	VBROADCASTSS constants<>+308(SB), Z5
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z4, Z5, K2, Z3
-	VCMPPS       $0x11, Z0, Z2, K2
-	VBLENDMPS    Z1, Z3, K2, Z1
-	VBROADCASTSS constants<>+312(SB), Z2
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z1, Z0, K2, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z17
+	VCMPPS      $0x11, Z0, Z17, K2
+	VBLENDMPS   Z1, Z2, K2, Z18
+	VMULPS      Z18, Z17, Z18
+	VPSUBD      Z3, Z18, Z19
+	VPSRAD      $0x17, Z19, Z19
+	VPSLLD      $0x17, Z19, Z20
+	VPSUBD      Z20, Z18, Z18
+	VSUBPS      Z2, Z18, Z18
+	VCVTDQ2PS   Z19, Z19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z0, Z17, K2
+	VBLENDMPS   Z4, Z20, K2, Z20
+	VSUBPS      Z20, Z19, Z19
+	VMOVAPS     Z5, Z20
+	VFMADD213PS Z6, Z18, Z20
+	VFMADD213PS Z7, Z18, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z2, Z18, Z20
+	VMULPS      Z20, Z18, Z18
+	VFMADD231PS Z13, Z19, Z18
+	VXORPS      X19, X19, X19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z20, Z17, K2
+	VBLENDMPS   Z14, Z15, K2, Z20
+	VCMPPS      $0x11, Z17, Z19, K2
+	VBLENDMPS   Z18, Z20, K2, Z18
+	VCMPPS      $0x11, Z16, Z17, K2
+	VBLENDMPS   Z18, Z17, K2, Z17
+	VMOVUPS     Z17, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z17
+	VCMPPS      $0x11, Z0, Z17, K2
+	VBLENDMPS   Z1, Z2, K2, Z18
+	VMULPS      Z18, Z17, Z18
+	VPSUBD      Z3, Z18, Z19
+	VPSRAD      $0x17, Z19, Z19
+	VPSLLD      $0x17, Z19, Z20
+	VPSUBD      Z20, Z18, Z18
+	VSUBPS      Z2, Z18, Z18
+	VCVTDQ2PS   Z19, Z19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z0, Z17, K2
+	VBLENDMPS   Z4, Z20, K2, Z20
+	VSUBPS      Z20, Z19, Z19
+	VMOVAPS     Z5, Z20
+	VFMADD213PS Z6, Z18, Z20
+	VFMADD213PS Z7, Z18, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z2, Z18, Z20
+	VMULPS      Z20, Z18, Z18
+	VFMADD231PS Z13, Z19, Z18
+	VXORPS      X19, X19, X19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z20, Z17, K2
+	VBLENDMPS   Z14, Z15, K2, Z20
+	VCMPPS      $0x11, Z17, Z19, K2
+	VBLENDMPS   Z18, Z20, K2, Z18
+	VCMPPS      $0x11, Z16, Z17, K2
+	VBLENDMPS   Z18, Z17, K2, Z17
+	VMOVUPS     Z17, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z17
+	VCMPPS      $0x11, Z0, Z17, K1
+	VBLENDMPS   Z1, Z2, K1, Z18
+	VMULPS      Z18, Z17, Z18
+	VPSUBD      Z3, Z18, Z19
+	VPSRAD      $0x17, Z19, Z19
+	VPSLLD      $0x17, Z19, Z20
+	VPSUBD      Z20, Z18, Z18
+	VSUBPS      Z2, Z18, Z18
+	VCVTDQ2PS   Z19, Z19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z0, Z17, K1
+	VBLENDMPS   Z4, Z20, K1, Z20
+	VSUBPS      Z20, Z19, Z19
+	VMOVAPS     Z5, Z20
+	VFMADD213PS Z6, Z18, Z20
+	VFMADD213PS Z7, Z18, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z2, Z18, Z20
+	VMULPS      Z20, Z18, Z18
+	VFMADD231PS Z13, Z19, Z18
+	VXORPS      X19, X19, X19
+	VXORPS      X20, X20, X20
+	VCMPPS      $0x11, Z20, Z17, K1
+	VBLENDMPS   Z14, Z15, K1, Z20
+	VCMPPS      $0x11, Z17, Z19, K1
+	VBLENDMPS   Z18, Z20, K1, Z18
+	VCMPPS      $0x11, Z16, Z17, K1
+	VBLENDMPS   Z18, Z17, K1, Z17
+	VMOVUPS     Z17, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512Sigmoid()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Sigmoid(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z12
+	VXORPS      Z1, Z12, Z12
+	VMAXPS      Z12, Z2, Z12
+	VMINPS      Z12, Z3, Z12
+	VMOVAPS     Z4, Z13
+	VFMADD231PS Z5, Z12, Z13
+	VSUBPS      Z4, Z13, Z14
+	VFMADD231PS Z6, Z14, Z12
+	VMOVAPS     Z7, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VFMADD213PS Z11, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VPSLLD      $0x17, Z13, Z12
+	VFMADD213PS Z0, Z12, Z14
+	VDIVPS      Z14, Z0, Z12
+	VMOVUPS     Z12, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z12
+	VXORPS      Z1, Z12, Z12
+	VMAXPS      Z12, Z2, Z12
+	VMINPS      Z12, Z3, Z12
+	VMOVAPS     Z4, Z13
+	VFMADD231PS Z5, Z12, Z13
+	VSUBPS      Z4, Z13, Z14
+	VFMADD231PS Z6, Z14, Z12
+	VMOVAPS     Z7, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VFMADD213PS Z11, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VPSLLD      $0x17, Z13, Z12
+	VFMADD213PS Z0, Z12, Z14
+	VDIVPS      Z14, Z0, Z12
+	VMOVUPS     Z12, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z12
+	VXORPS      Z1, Z12, Z12
+	VMAXPS      Z12, Z2, Z12
+	VMINPS      Z12, Z3, Z12
+	VMOVAPS     Z4, Z13
+	VFMADD231PS Z5, Z12, Z13
+	VSUBPS      Z4, Z13, Z14
+	VFMADD231PS Z6, Z14, Z12
+	VMOVAPS     Z7, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VFMADD213PS Z11, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VPSLLD      $0x17, Z13, Z12
+	VFMADD213PS Z0, Z12, Z14
+	VDIVPS      Z14, Z0, Z12
+	VMOVUPS     Z12, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z12
+	VXORPS      Z1, Z12, Z12
+	VMAXPS      Z12, Z2, Z12
+	VMINPS      Z12, Z3, Z12
+	VMOVAPS     Z4, Z13
+	VFMADD231PS Z5, Z12, Z13
+	VSUBPS      Z4, Z13, Z14
+	VFMADD231PS Z6, Z14, Z12
+	VMOVAPS     Z7, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VFMADD213PS Z11, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VFMADD213PS Z0, Z12, Z14
+	VPSLLD      $0x17, Z13, Z12
+	VFMADD213PS Z0, Z12, Z14
+	VDIVPS      Z14, Z0, Z12
+	VMOVUPS     Z12, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512Tanh()
 // Requires: AVX, AVX512F
 TEXT ·avx512Tanh(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+132(SB), Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z4
+	VBROADCASTSS constants<>+32(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VBROADCASTSS constants<>+40(SB), Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+140(SB), Z11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+324(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+208(SB), Z1
-	VBROADCASTSS constants<>+212(SB), Z2
-	VFMADD231PS  Z2, Z0, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VSUBPS       Z2, Z1, Z2
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+220(SB), Z2
-	VBROADCASTSS constants<>+224(SB), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VBROADCASTSS constants<>+228(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VBROADCASTSS constants<>+232(SB), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VBROADCASTSS constants<>+236(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VPSLLD       $0x17, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VSUBPS       Z2, Z1, Z2
-	VMULPS       Z0, Z1, Z0
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VDIVPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z12
+	VADDPS      Z12, Z12, Z12
+	VMAXPS      Z12, Z0, Z12
+	VMINPS      Z12, Z1, Z12
+	VMOVAPS     Z2, Z13
+	VFMADD231PS Z3, Z12, Z13
+	VSUBPS      Z2, Z13, Z14
+	VFMADD231PS Z4, Z14, Z12
+	VMOVAPS     Z5, Z14
+	VFMADD213PS Z6, Z12, Z14
+	VFMADD213PS Z7, Z12, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VPSLLD      $0x17, Z13, Z13
+	VSUBPS      Z10, Z13, Z15
+	VMULPS      Z12, Z13, Z12
+	VFMADD231PS Z14, Z12, Z15
+	VADDPS      Z11, Z15, Z12
+	VDIVPS      Z12, Z15, Z12
+	VMOVUPS     Z12, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+324(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+208(SB), Z1
-	VBROADCASTSS constants<>+212(SB), Z2
-	VFMADD231PS  Z2, Z0, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VSUBPS       Z2, Z1, Z2
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS constants<>+220(SB), Z2
-	VBROADCASTSS constants<>+224(SB), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VBROADCASTSS constants<>+228(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VBROADCASTSS constants<>+232(SB), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VBROADCASTSS constants<>+236(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VPSLLD       $0x17, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VSUBPS       Z2, Z1, Z2
-	VMULPS       Z0, Z1, Z0
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z2, Z0
-	VDIVPS       Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z12
+	VADDPS      Z12, Z12, Z12
+	VMAXPS      Z12, Z0, Z12
+	VMINPS      Z12, Z1, Z12
+	VMOVAPS     Z2, Z13
+	VFMADD231PS Z3, Z12, Z13
+	VSUBPS      Z2, Z13, Z14
+	VFMADD231PS Z4, Z14, Z12
+	VMOVAPS     Z5, Z14
+	VFMADD213PS Z6, Z12, Z14
+	VFMADD213PS Z7, Z12, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VPSLLD      $0x17, Z13, Z13
+	VSUBPS      Z10, Z13, Z15
+	VMULPS      Z12, Z13, Z12
+	VFMADD231PS Z14, Z12, Z15
+	VADDPS      Z11, Z15, Z12
+	VDIVPS      Z12, Z15, Z12
+	VMOVUPS     Z12, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z12
+	VADDPS      Z12, Z12, Z12
+	VMAXPS      Z12, Z0, Z12
+	VMINPS      Z12, Z1, Z12
+	VMOVAPS     Z2, Z13
+	VFMADD231PS Z3, Z12, Z13
+	VSUBPS      Z2, Z13, Z14
+	VFMADD231PS Z4, Z14, Z12
+	VMOVAPS     Z5, Z14
+	VFMADD213PS Z6, Z12, Z14
+	VFMADD213PS Z7, Z12, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VPSLLD      $0x17, Z13, Z13
+	VSUBPS      Z10, Z13, Z15
+	VMULPS      Z12, Z13, Z12
+	VFMADD231PS Z14, Z12, Z15
+	VADDPS      Z11, Z15, Z12
+	VDIVPS      Z12, Z15, Z12
+	VMOVUPS     Z12, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z12
+	VADDPS      Z12, Z12, Z12
+	VMAXPS      Z12, Z0, Z12
+	VMINPS      Z12, Z1, Z12
+	VMOVAPS     Z2, Z13
+	VFMADD231PS Z3, Z12, Z13
+	VSUBPS      Z2, Z13, Z14
+	VFMADD231PS Z4, Z14, Z12
+	VMOVAPS     Z5, Z14
+	VFMADD213PS Z6, Z12, Z14
+	VFMADD213PS Z7, Z12, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VPSLLD      $0x17, Z13, Z13
+	VSUBPS      Z10, Z13, Z15
+	VMULPS      Z12, Z13, Z12
+	VFMADD231PS Z14, Z12, Z15
+	VADDPS      Z11, Z15, Z12
+	VDIVPS      Z12, Z15, Z12
+	VMOVUPS     Z12, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512Erf()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Erf(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+52(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+148(SB), Z3
+	VBROADCASTSS constants<>+152(SB), Z4
+	VBROADCASTSS constants<>+156(SB), Z5
+	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+164(SB), Z7
+	VBROADCASTSS constants<>+168(SB), Z8
+	VBROADCASTSS constants<>+172(SB), Z9
+	VBROADCASTSS constants<>+176(SB), Z10
+	VBROADCASTSS constants<>+180(SB), Z11
+	VBROADCASTSS constants<>+8(SB), Z12
+	VBROADCASTSS constants<>+184(SB), Z13
+	VBROADCASTSS constants<>+20(SB), Z14
+	VBROADCASTSS constants<>+24(SB), Z15
+	VBROADCASTSS constants<>+28(SB), Z16
+	VBROADCASTSS constants<>+32(SB), Z17
+	VBROADCASTSS constants<>+36(SB), Z18
+	VBROADCASTSS constants<>+40(SB), Z19
+	VBROADCASTSS constants<>+44(SB), Z20
+	VBROADCASTSS constants<>+48(SB), Z21
+	VBROADCASTSS constants<>+188(SB), Z22
+	VBROADCASTSS constants<>+192(SB), Z23
+	VBROADCASTSS constants<>+196(SB), Z24
+	VBROADCASTSS constants<>+200(SB), Z25
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VBROADCASTSS constants<>+332(SB), Z5
-	VFMADD231PS  Z5, Z1, Z4
-	VDIVPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+336(SB), Z4
-	VBROADCASTSS constants<>+340(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+344(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+348(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+352(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+356(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+360(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+364(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+368(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+196(SB), Z4
-	VXORPS       Z4, Z1, Z4
-	VMULPS       Z4, Z1, Z4
-	VBROADCASTSS constants<>+372(SB), Z5
-	VMAXPS       Z4, Z5, Z4
-	VBROADCASTSS constants<>+208(SB), Z5
-	VBROADCASTSS constants<>+212(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
-	VBROADCASTSS constants<>+208(SB), Z6
-	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSS constants<>+216(SB), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+220(SB), Z6
-	VBROADCASTSS constants<>+224(SB), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VBROADCASTSS constants<>+228(SB), Z6
-	VFMADD231PS  Z4, Z7, Z6
-	VBROADCASTSS constants<>+232(SB), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VBROADCASTSS constants<>+236(SB), Z6
-	VFMADD231PS  Z4, Z7, Z6
-	VBROADCASTSS constants<>+240(SB), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VBROADCASTSS constants<>+240(SB), Z6
-	VFMADD231PS  Z7, Z4, Z6
-	VPSLLD       $0x17, Z5, Z4
-	VMULPS       Z4, Z6, Z4
-	VMULPS       Z4, Z3, Z3
-	VSUBPS       Z3, Z2, Z2
-	VXORPS       Z1, Z0, Z3
-	VXORPS       Z3, Z2, Z2
-	VMULPS       Z0, Z0, Z3
-	VBROADCASTSS constants<>+376(SB), Z4
-	VBROADCASTSS constants<>+380(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+384(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+388(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+392(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+396(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+400(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VMULPS       Z4, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z3
-	VCMPPS       $0x11, Z3, Z1, K2
-	VBLENDMPS    Z0, Z2, K2, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
+loop9:
+	VMOVUPS      (SI)(R8*1), Z26
+	VANDPS       Z0, Z26, Z27
+	VMOVAPS      Z1, Z28
+	VFMADD231PS  Z2, Z27, Z28
+	VDIVPS       Z28, Z1, Z28
+	VMOVAPS      Z3, Z29
+	VFMADD213PS  Z4, Z28, Z29
+	VFMADD213PS  Z5, Z28, Z29
+	VFMADD213PS  Z6, Z28, Z29
+	VFMADD213PS  Z7, Z28, Z29
+	VFMADD213PS  Z8, Z28, Z29
+	VFMADD213PS  Z9, Z28, Z29
+	VFMADD213PS  Z10, Z28, Z29
+	VFMADD213PS  Z11, Z28, Z29
+	VMULPS       Z29, Z28, Z28
+	VXORPS       Z12, Z27, Z29
+	VMULPS       Z29, Z27, Z29
+	VMAXPS       Z29, Z13, Z29
+	VMOVAPS      Z14, Z30
+	VFMADD231PS  Z15, Z29, Z30
+	VSUBPS       Z14, Z30, Z31
+	VFMADD231PS  Z16, Z31, Z29
+	VMOVAPS      Z17, Z31
+	VFMADD213PS  Z18, Z29, Z31
+	VFMADD213PS  Z19, Z29, Z31
+	VFMADD213PS  Z20, Z29, Z31
+	VFMADD213PS  Z21, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VPSLLD       $0x17, Z30, Z29
+	VMULPS       Z29, Z31, Z29
+	VMULPS       Z29, Z28, Z28
+	VSUBPS       Z28, Z1, Z28
+	VXORPS       Z27, Z26, Z29
+	VXORPS       Z29, Z28, Z28
+	VMULPS       Z26, Z26, Z29
+	VMOVAPS      Z22, Z30
+	VFMADD213PS  Z23, Z29, Z30
+	VFMADD213PS  Z24, Z29, Z30
+	VFMADD213PS  Z25, Z29, Z30
+	VBROADCASTSS constants<>+204(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+208(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+212(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VMULPS       Z30, Z26, Z26
+	VCMPPS       $0x11, Z1, Z27, K2
+	VBLENDMPS    Z26, Z28, K2, Z26
+	VMOVUPS      Z26, (DX)(R8*1)
 	ADDQ         $+64, R8
 	CMPQ         R8, BX
-	JLT          loop3
+	JLT          loop9
 
-skip2:
+skip8:
 	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VBROADCASTSS constants<>+332(SB), Z5
-	VFMADD231PS  Z5, Z1, Z4
-	VDIVPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+336(SB), Z4
-	VBROADCASTSS constants<>+340(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+344(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+348(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+352(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+356(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+360(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+364(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+368(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+196(SB), Z4
-	VXORPS       Z4, Z1, Z4
-	VMULPS       Z4, Z1, Z4
-	VBROADCASTSS constants<>+372(SB), Z5
-	VMAXPS       Z4, Z5, Z4
-	VBROADCASTSS constants<>+208(SB), Z5
-	VBROADCASTSS constants<>+212(SB), Z6
-	VFMADD231PS  Z6, Z4, Z5
-	VBROADCASTSS constants<>+208(SB), Z6
-	VSUBPS       Z6, Z5, Z6
-	VMOVAPS      Z4, Z4
-	VBROADCASTSS constants<>+216(SB), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS constants<>+220(SB), Z6
-	VBROADCASTSS constants<>+224(SB), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VBROADCASTSS constants<>+228(SB), Z6
-	VFMADD231PS  Z4, Z7, Z6
-	VBROADCASTSS constants<>+232(SB), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VBROADCASTSS constants<>+236(SB), Z6
-	VFMADD231PS  Z4, Z7, Z6
-	VBROADCASTSS constants<>+240(SB), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VBROADCASTSS constants<>+240(SB), Z6
-	VFMADD231PS  Z7, Z4, Z6
-	VPSLLD       $0x17, Z5, Z4
-	VMULPS       Z4, Z6, Z4
-	VMULPS       Z4, Z3, Z3
-	VSUBPS       Z3, Z2, Z2
-	VXORPS       Z1, Z0, Z3
-	VXORPS       Z3, Z2, Z2
-	VMULPS       Z0, Z0, Z3
-	VBROADCASTSS constants<>+376(SB), Z4
-	VBROADCASTSS constants<>+380(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+384(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+388(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+392(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS constants<>+396(SB), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS constants<>+400(SB), Z4
-	VFMADD231PS  Z3, Z5, Z4
-	VMULPS       Z4, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z3
-	VCMPPS       $0x11, Z3, Z1, K2
-	VBLENDMPS    Z0, Z2, K2, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+	JEQ          skip10
+	VMOVUPS.Z    (SI)(R8*1), K1, Z26
+	VANDPS       Z0, Z26, Z27
+	VMOVAPS      Z1, Z28
+	VFMADD231PS  Z2, Z27, Z28
+	VDIVPS       Z28, Z1, Z28
+	VMOVAPS      Z3, Z29
+	VFMADD213PS  Z4, Z28, Z29
+	VFMADD213PS  Z5, Z28, Z29
+	VFMADD213PS  Z6, Z28, Z29
+	VFMADD213PS  Z7, Z28, Z29
+	VFMADD213PS  Z8, Z28, Z29
+	VFMADD213PS  Z9, Z28, Z29
+	VFMADD213PS  Z10, Z28, Z29
+	VFMADD213PS  Z11, Z28, Z29
+	VMULPS       Z29, Z28, Z28
+	VXORPS       Z12, Z27, Z29
+	VMULPS       Z29, Z27, Z29
+	VMAXPS       Z29, Z13, Z29
+	VMOVAPS      Z14, Z30
+	VFMADD231PS  Z15, Z29, Z30
+	VSUBPS       Z14, Z30, Z31
+	VFMADD231PS  Z16, Z31, Z29
+	VMOVAPS      Z17, Z31
+	VFMADD213PS  Z18, Z29, Z31
+	VFMADD213PS  Z19, Z29, Z31
+	VFMADD213PS  Z20, Z29, Z31
+	VFMADD213PS  Z21, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VPSLLD       $0x17, Z30, Z29
+	VMULPS       Z29, Z31, Z29
+	VMULPS       Z29, Z28, Z28
+	VSUBPS       Z28, Z1, Z28
+	VXORPS       Z27, Z26, Z29
+	VXORPS       Z29, Z28, Z28
+	VMULPS       Z26, Z26, Z29
+	VMOVAPS      Z22, Z30
+	VFMADD213PS  Z23, Z29, Z30
+	VFMADD213PS  Z24, Z29, Z30
+	VFMADD213PS  Z25, Z29, Z30
+	VBROADCASTSS constants<>+204(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+208(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+212(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VMULPS       Z30, Z26, Z26
+	VCMPPS       $0x11, Z1, Z27, K2
+	VBLENDMPS    Z26, Z28, K2, Z26
+	VMOVUPS      Z26, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z    (CX), K1, Z26
+	VANDPS       Z0, Z26, Z27
+	VMOVAPS      Z1, Z28
+	VFMADD231PS  Z2, Z27, Z28
+	VDIVPS       Z28, Z1, Z28
+	VMOVAPS      Z3, Z29
+	VFMADD213PS  Z4, Z28, Z29
+	VFMADD213PS  Z5, Z28, Z29
+	VFMADD213PS  Z6, Z28, Z29
+	VFMADD213PS  Z7, Z28, Z29
+	VFMADD213PS  Z8, Z28, Z29
+	VFMADD213PS  Z9, Z28, Z29
+	VFMADD213PS  Z10, Z28, Z29
+	VFMADD213PS  Z11, Z28, Z29
+	VMULPS       Z29, Z28, Z28
+	VXORPS       Z12, Z27, Z29
+	VMULPS       Z29, Z27, Z29
+	VMAXPS       Z29, Z13, Z29
+	VMOVAPS      Z14, Z30
+	VFMADD231PS  Z15, Z29, Z30
+	VSUBPS       Z14, Z30, Z31
+	VFMADD231PS  Z16, Z31, Z29
+	VMOVAPS      Z17, Z31
+	VFMADD213PS  Z18, Z29, Z31
+	VFMADD213PS  Z19, Z29, Z31
+	VFMADD213PS  Z20, Z29, Z31
+	VFMADD213PS  Z21, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VPSLLD       $0x17, Z30, Z29
+	VMULPS       Z29, Z31, Z29
+	VMULPS       Z29, Z28, Z28
+	VSUBPS       Z28, Z1, Z28
+	VXORPS       Z27, Z26, Z29
+	VXORPS       Z29, Z28, Z28
+	VMULPS       Z26, Z26, Z29
+	VMOVAPS      Z22, Z30
+	VFMADD213PS  Z23, Z29, Z30
+	VFMADD213PS  Z24, Z29, Z30
+	VFMADD213PS  Z25, Z29, Z30
+	VBROADCASTSS constants<>+204(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+208(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+212(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VMULPS       Z30, Z26, Z26
+	VCMPPS       $0x11, Z1, Z27, K2
+	VBLENDMPS    Z26, Z28, K2, Z26
+	VMOVUPS      Z26, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Z26
+	VANDPS       Z0, Z26, Z27
+	VMOVAPS      Z1, Z28
+	VFMADD231PS  Z2, Z27, Z28
+	VDIVPS       Z28, Z1, Z28
+	VMOVAPS      Z3, Z29
+	VFMADD213PS  Z4, Z28, Z29
+	VFMADD213PS  Z5, Z28, Z29
+	VFMADD213PS  Z6, Z28, Z29
+	VFMADD213PS  Z7, Z28, Z29
+	VFMADD213PS  Z8, Z28, Z29
+	VFMADD213PS  Z9, Z28, Z29
+	VFMADD213PS  Z10, Z28, Z29
+	VFMADD213PS  Z11, Z28, Z29
+	VMULPS       Z29, Z28, Z28
+	VXORPS       Z12, Z27, Z29
+	VMULPS       Z29, Z27, Z29
+	VMAXPS       Z29, Z13, Z29
+	VMOVAPS      Z14, Z30
+	VFMADD231PS  Z15, Z29, Z30
+	VSUBPS       Z14, Z30, Z31
+	VFMADD231PS  Z16, Z31, Z29
+	VMOVAPS      Z17, Z31
+	VFMADD213PS  Z18, Z29, Z31
+	VFMADD213PS  Z19, Z29, Z31
+	VFMADD213PS  Z20, Z29, Z31
+	VFMADD213PS  Z21, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VFMADD213PS  Z1, Z29, Z31
+	VPSLLD       $0x17, Z30, Z29
+	VMULPS       Z29, Z31, Z29
+	VMULPS       Z29, Z28, Z28
+	VSUBPS       Z28, Z1, Z28
+	VXORPS       Z27, Z26, Z29
+	VXORPS       Z29, Z28, Z28
+	VMULPS       Z26, Z26, Z29
+	VMOVAPS      Z22, Z30
+	VFMADD213PS  Z23, Z29, Z30
+	VFMADD213PS  Z24, Z29, Z30
+	VFMADD213PS  Z25, Z29, Z30
+	VBROADCASTSS constants<>+204(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+208(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VBROADCASTSS constants<>+212(SB), Z31
+	VFMADD213PS  Z31, Z29, Z30
+	VMULPS       Z30, Z26, Z26
+	VCMPPS       $0x11, Z1, Z27, K1
+	VBLENDMPS    Z26, Z28, K1, Z26
+	VMOVUPS      Z26, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512Elu()
 // Requires: AVX, AVX512F
 TEXT ·avx512Elu(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+132(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z4
+	VBROADCASTSS constants<>+32(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VBROADCASTSS constants<>+40(SB), Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VBROADCASTSS constants<>+52(SB), Z10
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VXORPS       X1, X1, X1
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z2
-	VXORPS       X3, X3, X3
-	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z2, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VPSLLD       $0x17, Z3, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMULPS       Z2, Z3, Z2
-	VFMADD231PS  Z5, Z2, Z4
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z4, Z0, K2, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z11
+	VXORPS      X12, X12, X12
+	VMAXPS      Z11, Z0, Z13
+	VMINPS      Z13, Z1, Z13
+	VMOVAPS     Z2, Z14
+	VFMADD231PS Z3, Z13, Z14
+	VSUBPS      Z2, Z14, Z15
+	VFMADD231PS Z4, Z15, Z13
+	VMOVAPS     Z5, Z15
+	VFMADD213PS Z6, Z13, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VPSLLD      $0x17, Z14, Z14
+	VSUBPS      Z10, Z14, Z16
+	VMULPS      Z13, Z14, Z13
+	VFMADD231PS Z15, Z13, Z16
+	VCMPPS      $0x11, Z12, Z11, K2
+	VBLENDMPS   Z16, Z11, K2, Z11
+	VMOVUPS     Z11, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VXORPS       X1, X1, X1
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z2
-	VXORPS       X3, X3, X3
-	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z2, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VPSLLD       $0x17, Z3, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMULPS       Z2, Z3, Z2
-	VFMADD231PS  Z5, Z2, Z4
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z4, Z0, K2, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z11
+	VXORPS      X12, X12, X12
+	VMAXPS      Z11, Z0, Z13
+	VMINPS      Z13, Z1, Z13
+	VMOVAPS     Z2, Z14
+	VFMADD231PS Z3, Z13, Z14
+	VSUBPS      Z2, Z14, Z15
+	VFMADD231PS Z4, Z15, Z13
+	VMOVAPS     Z5, Z15
+	VFMADD213PS Z6, Z13, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VPSLLD      $0x17, Z14, Z14
+	VSUBPS      Z10, Z14, Z16
+	VMULPS      Z13, Z14, Z13
+	VFMADD231PS Z15, Z13, Z16
+	VCMPPS      $0x11, Z12, Z11, K2
+	VBLENDMPS   Z16, Z11, K2, Z11
+	VMOVUPS     Z11, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z11
+	VXORPS      X12, X12, X12
+	VMAXPS      Z11, Z0, Z13
+	VMINPS      Z13, Z1, Z13
+	VMOVAPS     Z2, Z14
+	VFMADD231PS Z3, Z13, Z14
+	VSUBPS      Z2, Z14, Z15
+	VFMADD231PS Z4, Z15, Z13
+	VMOVAPS     Z5, Z15
+	VFMADD213PS Z6, Z13, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VPSLLD      $0x17, Z14, Z14
+	VSUBPS      Z10, Z14, Z16
+	VMULPS      Z13, Z14, Z13
+	VFMADD231PS Z15, Z13, Z16
+	VCMPPS      $0x11, Z12, Z11, K2
+	VBLENDMPS   Z16, Z11, K2, Z11
+	VMOVUPS     Z11, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z11
+	VXORPS      X12, X12, X12
+	VMAXPS      Z11, Z0, Z13
+	VMINPS      Z13, Z1, Z13
+	VMOVAPS     Z2, Z14
+	VFMADD231PS Z3, Z13, Z14
+	VSUBPS      Z2, Z14, Z15
+	VFMADD231PS Z4, Z15, Z13
+	VMOVAPS     Z5, Z15
+	VFMADD213PS Z6, Z13, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VPSLLD      $0x17, Z14, Z14
+	VSUBPS      Z10, Z14, Z16
+	VMULPS      Z13, Z14, Z13
+	VFMADD231PS Z15, Z13, Z16
+	VCMPPS      $0x11, Z12, Z11, K1
+	VBLENDMPS   Z16, Z11, K1, Z11
+	VMOVUPS     Z11, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512Gelu()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Gelu(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+148(SB), Z4
+	VBROADCASTSS constants<>+152(SB), Z5
+	VBROADCASTSS constants<>+156(SB), Z6
+	VBROADCASTSS constants<>+160(SB), Z7
+	VBROADCASTSS constants<>+164(SB), Z8
+	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+172(SB), Z10
+	VBROADCASTSS constants<>+176(SB), Z11
+	VBROADCASTSS constants<>+180(SB), Z12
+	VBROADCASTSS constants<>+8(SB), Z13
+	VBROADCASTSS constants<>+184(SB), Z14
+	VBROADCASTSS constants<>+20(SB), Z15
+	VBROADCASTSS constants<>+24(SB), Z16
+	VBROADCASTSS constants<>+28(SB), Z17
+	VBROADCASTSS constants<>+32(SB), Z18
+	VBROADCASTSS constants<>+36(SB), Z19
+	VBROADCASTSS constants<>+40(SB), Z20
+	VBROADCASTSS constants<>+44(SB), Z21
+	VBROADCASTSS constants<>+48(SB), Z22
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+260(SB), Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VBROADCASTSS constants<>+332(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VDIVPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+336(SB), Z3
-	VBROADCASTSS constants<>+340(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+344(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VBROADCASTSS constants<>+348(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+352(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VBROADCASTSS constants<>+356(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+360(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VBROADCASTSS constants<>+364(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+368(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z3
-	VMULPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+372(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VMULPS       Z1, Z4, Z1
-	VMULPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+236(SB), Z2
-	VMULPS       Z2, Z1, Z1
-	VXORPS       X2, X2, X2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z1, Z3, Z3
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z1, Z3, K2, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z23
+	VANDPS      Z0, Z23, Z24
+	VMULPS      Z1, Z24, Z24
+	VMOVAPS     Z2, Z25
+	VFMADD231PS Z3, Z24, Z25
+	VDIVPS      Z25, Z2, Z25
+	VMOVAPS     Z4, Z26
+	VFMADD213PS Z5, Z25, Z26
+	VFMADD213PS Z6, Z25, Z26
+	VFMADD213PS Z7, Z25, Z26
+	VFMADD213PS Z8, Z25, Z26
+	VFMADD213PS Z9, Z25, Z26
+	VFMADD213PS Z10, Z25, Z26
+	VFMADD213PS Z11, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VMULPS      Z26, Z25, Z25
+	VXORPS      Z13, Z24, Z26
+	VMULPS      Z26, Z24, Z24
+	VMAXPS      Z24, Z14, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD231PS Z16, Z24, Z26
+	VSUBPS      Z15, Z26, Z27
+	VFMADD231PS Z17, Z27, Z24
+	VMOVAPS     Z18, Z27
+	VFMADD213PS Z19, Z24, Z27
+	VFMADD213PS Z20, Z24, Z27
+	VFMADD213PS Z21, Z24, Z27
+	VFMADD213PS Z22, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VPSLLD      $0x17, Z26, Z24
+	VMULPS      Z24, Z27, Z24
+	VMULPS      Z24, Z25, Z24
+	VMULPS      Z22, Z24, Z24
+	VXORPS      X25, X25, X25
+	VSUBPS      Z24, Z2, Z26
+	VCMPPS      $0x11, Z25, Z23, K2
+	VBLENDMPS   Z24, Z26, K2, Z24
+	VMULPS      Z24, Z23, Z23
+	VMOVUPS     Z23, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+260(SB), Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VBROADCASTSS constants<>+332(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VDIVPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+336(SB), Z3
-	VBROADCASTSS constants<>+340(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+344(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VBROADCASTSS constants<>+348(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+352(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VBROADCASTSS constants<>+356(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+360(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VBROADCASTSS constants<>+364(SB), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS constants<>+368(SB), Z3
-	VFMADD231PS  Z2, Z4, Z3
-	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z3
-	VMULPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+372(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VMULPS       Z1, Z4, Z1
-	VMULPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+236(SB), Z2
-	VMULPS       Z2, Z1, Z1
-	VXORPS       X2, X2, X2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z1, Z3, Z3
-	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z1, Z3, K2, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z23
+	VANDPS      Z0, Z23, Z24
+	VMULPS      Z1, Z24, Z24
+	VMOVAPS     Z2, Z25
+	VFMADD231PS Z3, Z24, Z25
+	VDIVPS      Z25, Z2, Z25
+	VMOVAPS     Z4, Z26
+	VFMADD213PS Z5, Z25, Z26
+	VFMADD213PS Z6, Z25, Z26
+	VFMADD213PS Z7, Z25, Z26
+	VFMADD213PS Z8, Z25, Z26
+	VFMADD213PS Z9, Z25, Z26
+	VFMADD213PS Z10, Z25, Z26
+	VFMADD213PS Z11, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VMULPS      Z26, Z25, Z25
+	VXORPS      Z13, Z24, Z26
+	VMULPS      Z26, Z24, Z24
+	VMAXPS      Z24, Z14, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD231PS Z16, Z24, Z26
+	VSUBPS      Z15, Z26, Z27
+	VFMADD231PS Z17, Z27, Z24
+	VMOVAPS     Z18, Z27
+	VFMADD213PS Z19, Z24, Z27
+	VFMADD213PS Z20, Z24, Z27
+	VFMADD213PS Z21, Z24, Z27
+	VFMADD213PS Z22, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VPSLLD      $0x17, Z26, Z24
+	VMULPS      Z24, Z27, Z24
+	VMULPS      Z24, Z25, Z24
+	VMULPS      Z22, Z24, Z24
+	VXORPS      X25, X25, X25
+	VSUBPS      Z24, Z2, Z26
+	VCMPPS      $0x11, Z25, Z23, K2
+	VBLENDMPS   Z24, Z26, K2, Z24
+	VMULPS      Z24, Z23, Z23
+	VMOVUPS     Z23, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z23
+	VANDPS      Z0, Z23, Z24
+	VMULPS      Z1, Z24, Z24
+	VMOVAPS     Z2, Z25
+	VFMADD231PS Z3, Z24, Z25
+	VDIVPS      Z25, Z2, Z25
+	VMOVAPS     Z4, Z26
+	VFMADD213PS Z5, Z25, Z26
+	VFMADD213PS Z6, Z25, Z26
+	VFMADD213PS Z7, Z25, Z26
+	VFMADD213PS Z8, Z25, Z26
+	VFMADD213PS Z9, Z25, Z26
+	VFMADD213PS Z10, Z25, Z26
+	VFMADD213PS Z11, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VMULPS      Z26, Z25, Z25
+	VXORPS      Z13, Z24, Z26
+	VMULPS      Z26, Z24, Z24
+	VMAXPS      Z24, Z14, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD231PS Z16, Z24, Z26
+	VSUBPS      Z15, Z26, Z27
+	VFMADD231PS Z17, Z27, Z24
+	VMOVAPS     Z18, Z27
+	VFMADD213PS Z19, Z24, Z27
+	VFMADD213PS Z20, Z24, Z27
+	VFMADD213PS Z21, Z24, Z27
+	VFMADD213PS Z22, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VPSLLD      $0x17, Z26, Z24
+	VMULPS      Z24, Z27, Z24
+	VMULPS      Z24, Z25, Z24
+	VMULPS      Z22, Z24, Z24
+	VXORPS      X25, X25, X25
+	VSUBPS      Z24, Z2, Z26
+	VCMPPS      $0x11, Z25, Z23, K2
+	VBLENDMPS   Z24, Z26, K2, Z24
+	VMULPS      Z24, Z23, Z23
+	VMOVUPS     Z23, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z23
+	VANDPS      Z0, Z23, Z24
+	VMULPS      Z1, Z24, Z24
+	VMOVAPS     Z2, Z25
+	VFMADD231PS Z3, Z24, Z25
+	VDIVPS      Z25, Z2, Z25
+	VMOVAPS     Z4, Z26
+	VFMADD213PS Z5, Z25, Z26
+	VFMADD213PS Z6, Z25, Z26
+	VFMADD213PS Z7, Z25, Z26
+	VFMADD213PS Z8, Z25, Z26
+	VFMADD213PS Z9, Z25, Z26
+	VFMADD213PS Z10, Z25, Z26
+	VFMADD213PS Z11, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VMULPS      Z26, Z25, Z25
+	VXORPS      Z13, Z24, Z26
+	VMULPS      Z26, Z24, Z24
+	VMAXPS      Z24, Z14, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD231PS Z16, Z24, Z26
+	VSUBPS      Z15, Z26, Z27
+	VFMADD231PS Z17, Z27, Z24
+	VMOVAPS     Z18, Z27
+	VFMADD213PS Z19, Z24, Z27
+	VFMADD213PS Z20, Z24, Z27
+	VFMADD213PS Z21, Z24, Z27
+	VFMADD213PS Z22, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VFMADD213PS Z2, Z24, Z27
+	VPSLLD      $0x17, Z26, Z24
+	VMULPS      Z24, Z27, Z24
+	VMULPS      Z24, Z25, Z24
+	VMULPS      Z22, Z24, Z24
+	VXORPS      X25, X25, X25
+	VSUBPS      Z24, Z2, Z26
+	VCMPPS      $0x11, Z25, Z23, K1
+	VBLENDMPS   Z24, Z26, K1, Z24
+	VMULPS      Z24, Z23, Z23
+	VMOVUPS     Z23, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512Silu()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Silu(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
+	VBROADCASTSS constants<>+8(SB), Z0
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VBROADCASTSS constants<>+20(SB), Z3
+	VBROADCASTSS constants<>+24(SB), Z4
+	VBROADCASTSS constants<>+28(SB), Z5
+	VBROADCASTSS constants<>+32(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
+	VBROADCASTSS constants<>+40(SB), Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
 
-loop1:
+loop7:
 	MOVQ $+0, R8
 	CMPQ R8, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
-	VMOVUPS      (SI)(R8*1), Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z1, Z3
-	VPSLLD       $0x17, Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z1, Z3, Z2
-	VDIVPS       Z2, Z0, Z0
-	VMOVUPS      Z0, (DX)(R8*1)
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop3
+loop9:
+	VMOVUPS     (SI)(R8*1), Z12
+	VXORPS      Z0, Z12, Z13
+	VMAXPS      Z13, Z1, Z13
+	VMINPS      Z13, Z2, Z13
+	VMOVAPS     Z3, Z14
+	VFMADD231PS Z4, Z13, Z14
+	VSUBPS      Z3, Z14, Z15
+	VFMADD231PS Z5, Z15, Z13
+	VMOVAPS     Z6, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z11, Z13, Z15
+	VDIVPS      Z15, Z12, Z12
+	VMOVUPS     Z12, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
 
-skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (SI)(R8*1), K1, Z0
-	VBROADCASTSS constants<>+196(SB), Z1
-	VXORPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z1, Z3
-	VPSLLD       $0x17, Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z1, Z3, Z2
-	VDIVPS       Z2, Z0, Z0
-	VMOVUPS      Z0, K1, (DX)(R8*1)
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z12
+	VXORPS      Z0, Z12, Z13
+	VMAXPS      Z13, Z1, Z13
+	VMINPS      Z13, Z2, Z13
+	VMOVAPS     Z3, Z14
+	VFMADD231PS Z4, Z13, Z14
+	VSUBPS      Z3, Z14, Z15
+	VFMADD231PS Z5, Z15, Z13
+	VMOVAPS     Z6, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z11, Z13, Z15
+	VDIVPS      Z15, Z12, Z12
+	VMOVUPS     Z12, K1, (DX)(R8*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z12
+	VXORPS      Z0, Z12, Z13
+	VMAXPS      Z13, Z1, Z13
+	VMINPS      Z13, Z2, Z13
+	VMOVAPS     Z3, Z14
+	VFMADD231PS Z4, Z13, Z14
+	VSUBPS      Z3, Z14, Z15
+	VFMADD231PS Z5, Z15, Z13
+	VMOVAPS     Z6, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z11, Z13, Z15
+	VDIVPS      Z15, Z12, Z12
+	VMOVUPS     Z12, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z12
+	VXORPS      Z0, Z12, Z13
+	VMAXPS      Z13, Z1, Z13
+	VMINPS      Z13, Z2, Z13
+	VMOVAPS     Z3, Z14
+	VFMADD231PS Z4, Z13, Z14
+	VSUBPS      Z3, Z14, Z15
+	VFMADD231PS Z5, Z15, Z13
+	VMOVAPS     Z6, Z15
+	VFMADD213PS Z7, Z13, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z11, Z13, Z15
+	VDIVPS      Z15, Z12, Z12
+	VMOVUPS     Z12, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512AddSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512AddSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12458,14 +14975,14 @@ TEXT ·avx512AddSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	MOVQ BX, R10
 	ADDQ $-192, R10
 	CMPQ R9, R10
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -12484,42 +15001,90 @@ loop3:
 	VMOVUPS Z0, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VADDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512AddSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512AddSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12528,15 +15093,15 @@ TEXT ·avx512AddSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-192, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Z1
 	VADDPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
@@ -12551,40 +15116,88 @@ loop3:
 	VMOVUPS Z1, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (DI)(R9*1), Z1
 	VADDPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512AddSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512AddSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12593,15 +15206,15 @@ TEXT ·avx512AddSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-192, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z1
 	VADDPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
@@ -12616,40 +15229,88 @@ loop3:
 	VMOVUPS Z1, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Z1
 	VADDPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VADDPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512SubSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512SubSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12658,14 +15319,14 @@ TEXT ·avx512SubSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	MOVQ BX, R10
 	ADDQ $-192, R10
 	CMPQ R9, R10
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -12684,42 +15345,90 @@ loop3:
 	VMOVUPS Z0, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VSUBPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VSUBPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512SubSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512SubSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12728,15 +15437,15 @@ TEXT ·avx512SubSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-192, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Z1
 	VSUBPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
@@ -12751,40 +15460,88 @@ loop3:
 	VMOVUPS Z1, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (DI)(R9*1), Z1
 	VSUBPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512SubSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512SubSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12793,15 +15550,15 @@ TEXT ·avx512SubSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-192, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z1
 	VSUBPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
@@ -12816,40 +15573,88 @@ loop3:
 	VMOVUPS Z1, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Z1
 	VSUBPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VSUBPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VSUBPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512MulSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512MulSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12858,14 +15663,14 @@ TEXT ·avx512MulSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	MOVQ BX, R10
 	ADDQ $-192, R10
 	CMPQ R9, R10
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -12884,42 +15689,90 @@ loop3:
 	VMOVUPS Z0, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VMULPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512MulSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512MulSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12928,15 +15781,15 @@ TEXT ·avx512MulSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-192, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Z1
 	VMULPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
@@ -12951,40 +15804,88 @@ loop3:
 	VMOVUPS Z1, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (DI)(R9*1), Z1
 	VMULPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512MulSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512MulSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -12993,15 +15894,15 @@ TEXT ·avx512MulSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	MOVQ         BX, R10
 	ADDQ         $-192, R10
 	CMPQ         R9, R10
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
@@ -13016,40 +15917,88 @@ loop3:
 	VMOVUPS Z1, 192(DX)(R9*1)
 	ADDQ    $+256, R9
 	CMPQ    R9, R10
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ R9, BX
-	JGE  skip4
+	JGE  skip10
 
-loop5:
+loop11:
 	VMOVUPS (SI)(R9*1), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop5
+	JLT     loop11
 
-skip4:
+skip10:
 	CMPQ      CX, $+0
-	JEQ       skip6
+	JEQ       skip12
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip6:
+skip12:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512DivSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512DivSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13058,41 +16007,89 @@ TEXT ·avx512DivSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z0
 	VMOVUPS (DI)(R9*1), Z1
 	VDIVPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VDIVPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
 
 // func avx512DivSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512DivSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13101,40 +16098,88 @@ TEXT ·avx512DivSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (DI)(R9*1), Z1
 	VDIVPS  Z1, Z0, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512DivSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512DivSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13143,40 +16188,88 @@ TEXT ·avx512DivSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS (SI)(R9*1), Z1
 	VDIVPS  Z0, Z1, Z1
 	VMOVUPS Z1, (DX)(R9*1)
 	ADDQ    $+64, R9
 	CMPQ    R9, BX
-	JLT     loop3
+	JLT     loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VDIVPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512MinSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512MinSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13185,12 +16278,12 @@ TEXT ·avx512MinSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Z0
 	VMOVUPS   (DI)(R9*1), Z1
 	VMINPS    Z0, Z1, Z0
@@ -13199,11 +16292,11 @@ loop3:
 	VMOVUPS   Z0, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VMINPS    Z0, Z1, Z0
@@ -13211,19 +16304,71 @@ skip2:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMINPS    Z0, Z1, Z0
+	VCMPPS    $0x03, Z1, Z1, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS   (CX), Z0
+	VMOVUPS   (DX), Z1
+	VMINPS    Z0, Z1, Z0
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS   Z0, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
 
 // func avx512MinSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512MinSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13232,13 +16377,13 @@ TEXT ·avx512MinSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (DI)(R9*1), Z1
 	VMINPS    Z0, Z1, Z2
 	VCMPPS    $0x03, Z1, Z1, K2
@@ -13246,30 +16391,82 @@ loop3:
 	VMOVUPS   Z1, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VMINPS    Z0, Z1, Z0
 	VCMPPS    $0x03, Z1, Z1, K2
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VMINPS       Z0, Z1, Z0
+	VCMPPS       $0x03, Z1, Z1, K2
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VMINPS       Z0, Z1, Z0
+	VCMPPS       $0x03, Z1, Z1, K1
+	VBLENDMPS    Z1, Z0, K1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512MinSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512MinSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13278,13 +16475,13 @@ TEXT ·avx512MinSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Z1
 	VMINPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
@@ -13292,30 +16489,82 @@ loop3:
 	VMOVUPS   Z1, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VMINPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VMINPS       Z1, Z0, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VMINPS       Z1, Z0, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VBLENDMPS    Z0, Z1, K1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512MaxSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512MaxSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13324,12 +16573,12 @@ TEXT ·avx512MaxSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Z0
 	VMOVUPS   (DI)(R9*1), Z1
 	VMAXPS    Z0, Z1, Z0
@@ -13338,11 +16587,11 @@ loop3:
 	VMOVUPS   Z0, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VMAXPS    Z0, Z1, Z0
@@ -13350,19 +16599,71 @@ skip2:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VMAXPS    Z0, Z1, Z0
+	VCMPPS    $0x03, Z1, Z1, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS   (CX), Z0
+	VMOVUPS   (DX), Z1
+	VMAXPS    Z0, Z1, Z0
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS   Z0, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
 
 // func avx512MaxSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512MaxSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13371,13 +16672,13 @@ TEXT ·avx512MaxSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (DI)(R9*1), Z1
 	VMAXPS    Z0, Z1, Z2
 	VCMPPS    $0x03, Z1, Z1, K2
@@ -13385,30 +16686,82 @@ loop3:
 	VMOVUPS   Z1, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VMAXPS    Z0, Z1, Z0
 	VCMPPS    $0x03, Z1, Z1, K2
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VCMPPS       $0x03, Z1, Z1, K2
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VMAXPS       Z0, Z1, Z0
+	VCMPPS       $0x03, Z1, Z1, K1
+	VBLENDMPS    Z1, Z0, K1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512MaxSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512MaxSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13417,13 +16770,13 @@ TEXT ·avx512MaxSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Z1
 	VMAXPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
@@ -13431,30 +16784,82 @@ loop3:
 	VMOVUPS   Z1, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VMAXPS    Z1, Z0, Z1
 	VCMPPS    $0x03, Z0, Z0, K2
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VMAXPS       Z1, Z0, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VMAXPS       Z1, Z0, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VBLENDMPS    Z0, Z1, K1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512PReluSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512PReluSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13463,12 +16868,12 @@ TEXT ·avx512PReluSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Z0
 	VMOVUPS   (DI)(R9*1), Z1
 	VXORPS    X2, X2, X2
@@ -13478,11 +16883,11 @@ loop3:
 	VMOVUPS   Z0, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z0
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VXORPS    X2, X2, X2
@@ -13491,19 +16896,73 @@ skip2:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VXORPS    X2, X2, X2
+	VMULPS    Z1, Z0, Z1
+	VCMPPS    $0x11, Z2, Z0, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS   (CX), Z0
+	VMOVUPS   (DX), Z1
+	VXORPS    X2, X2, X2
+	VMULPS    Z1, Z0, Z1
+	VCMPPS    $0x11, Z2, Z0, K1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS   Z0, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
 
 // func avx512PReluSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512PReluSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13512,13 +16971,13 @@ TEXT ·avx512PReluSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (DI)(R9*1), Z1
 	VXORPS    X2, X2, X2
 	VMULPS    Z1, Z0, Z1
@@ -13527,11 +16986,11 @@ loop3:
 	VMOVUPS   Z1, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (DI)(R9*1), K1, Z1
 	VXORPS    X2, X2, X2
 	VMULPS    Z1, Z0, Z1
@@ -13539,19 +16998,73 @@ skip2:
 	VBLENDMPS Z1, Z0, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VXORPS       X2, X2, X2
+	VMULPS       Z1, Z0, Z1
+	VCMPPS       $0x11, Z2, Z0, K2
+	VBLENDMPS    Z1, Z0, K2, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VXORPS       X2, X2, X2
+	VMULPS       Z1, Z0, Z1
+	VCMPPS       $0x11, Z2, Z0, K1
+	VBLENDMPS    Z1, Z0, K1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512PReluSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512PReluSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13560,13 +17073,13 @@ TEXT ·avx512PReluSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS   (SI)(R9*1), Z1
 	VXORPS    X2, X2, X2
 	VMULPS    Z0, Z1, Z3
@@ -13575,11 +17088,11 @@ loop3:
 	VMOVUPS   Z1, (DX)(R9*1)
 	ADDQ      $+64, R9
 	CMPQ      R9, BX
-	JLT       loop3
+	JLT       loop9
 
-skip2:
+skip8:
 	CMPQ      CX, $+0
-	JEQ       skip4
+	JEQ       skip10
 	VMOVUPS.Z (SI)(R9*1), K1, Z1
 	VXORPS    X2, X2, X2
 	VMULPS    Z0, Z1, Z0
@@ -13587,19 +17100,73 @@ skip2:
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVUPS   Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VXORPS       X2, X2, X2
+	VMULPS       Z0, Z1, Z0
+	VCMPPS       $0x11, Z2, Z1, K2
+	VBLENDMPS    Z0, Z1, K2, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VXORPS       X2, X2, X2
+	VMULPS       Z0, Z1, Z0
+	VCMPPS       $0x11, Z2, Z1, K1
+	VBLENDMPS    Z0, Z1, K1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512HypotSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512HypotSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13608,12 +17175,12 @@ TEXT ·avx512HypotSplatNone(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	MOVQ $+0, R9
 	CMPQ R9, BX
-	JGE  skip2
+	JGE  skip8
 
-loop3:
+loop9:
 	VMOVUPS     (SI)(R9*1), Z0
 	VMOVUPS     (DI)(R9*1), Z1
 	VMULPS      Z0, Z0, Z0
@@ -13622,11 +17189,11 @@ loop3:
 	VMOVUPS     Z0, (DX)(R9*1)
 	ADDQ        $+64, R9
 	CMPQ        R9, BX
-	JLT         loop3
+	JLT         loop9
 
-skip2:
+skip8:
 	CMPQ        CX, $+0
-	JEQ         skip4
+	JEQ         skip10
 	VMOVUPS.Z   (SI)(R9*1), K1, Z0
 	VMOVUPS.Z   (DI)(R9*1), K1, Z1
 	VMULPS      Z0, Z0, Z0
@@ -13634,19 +17201,71 @@ skip2:
 	VSQRTPS     Z0, Z0
 	VMOVUPS     Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z0
+	VMOVUPS.Z   (DX), K1, Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VSQRTPS     Z0, Z0
+	VMOVUPS     Z0, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS     (CX), Z0
+	VMOVUPS     (DX), Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VSQRTPS     Z0, Z0
+	VMOVUPS     Z0, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
 
 // func avx512HypotSplatA()
 // Requires: AVX, AVX512F
 TEXT ·avx512HypotSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13655,13 +17274,13 @@ TEXT ·avx512HypotSplatA(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (SI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS     (DI)(R9*1), Z1
 	VMULPS      Z0, Z0, Z2
 	VFMADD231PS Z1, Z1, Z2
@@ -13669,30 +17288,82 @@ loop3:
 	VMOVUPS     Z1, (DX)(R9*1)
 	ADDQ        $+64, R9
 	CMPQ        R9, BX
-	JLT         loop3
+	JLT         loop9
 
-skip2:
+skip8:
 	CMPQ        CX, $+0
-	JEQ         skip4
+	JEQ         skip10
 	VMOVUPS.Z   (DI)(R9*1), K1, Z1
 	VMULPS      Z0, Z0, Z0
 	VFMADD231PS Z1, Z1, Z0
 	VSQRTPS     Z0, Z0
 	VMOVUPS     Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VMULPS       Z0, Z0, Z0
+	VFMADD231PS  Z1, Z1, Z0
+	VSQRTPS      Z0, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VMULPS       Z0, Z0, Z0
+	VFMADD231PS  Z1, Z1, Z0
+	VSQRTPS      Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512HypotSplatB()
 // Requires: AVX, AVX512F
 TEXT ·avx512HypotSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
 	MOVQ  rowJob_whole+0(AX), BX
 	MOVQ  rowJob_tail+0(AX), CX
 	KMOVW rowJob_tail+0(AX), K1
@@ -13701,13 +17372,13 @@ TEXT ·avx512HypotSplatB(SB), NOSPLIT, $0
 	MOVQ  rowJob_b+0(AX), DI
 	MOVQ  rowJob_rows+0(AX), R8
 
-loop1:
+loop7:
 	VBROADCASTSS (DI), Z0
 	MOVQ         $+0, R9
 	CMPQ         R9, BX
-	JGE          skip2
+	JGE          skip8
 
-loop3:
+loop9:
 	VMOVUPS     (SI)(R9*1), Z1
 	VMULPS      Z1, Z1, Z1
 	VFMADD231PS Z0, Z0, Z1
@@ -13715,492 +17386,97 @@ loop3:
 	VMOVUPS     Z1, (DX)(R9*1)
 	ADDQ        $+64, R9
 	CMPQ        R9, BX
-	JLT         loop3
+	JLT         loop9
 
-skip2:
+skip8:
 	CMPQ        CX, $+0
-	JEQ         skip4
+	JEQ         skip10
 	VMOVUPS.Z   (SI)(R9*1), K1, Z1
 	VMULPS      Z1, Z1, Z1
 	VFMADD231PS Z0, Z0, Z1
 	VSQRTPS     Z1, Z0
 	VMOVUPS     Z0, K1, (DX)(R9*1)
 
-skip4:
+skip10:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
 	ADDQ rowJob_a+operand_stride+0(AX), SI
 	ADDQ rowJob_b+operand_stride+0(AX), DI
 	ADDQ $-1, R8
 	CMPQ R8, $+0
-	JNE  loop1
+	JNE  loop7
+
+done2:
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VMULPS       Z1, Z1, Z1
+	VFMADD231PS  Z0, Z0, Z1
+	VSQRTPS      Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VMULPS       Z1, Z1, Z1
+	VFMADD231PS  Z0, Z0, Z1
+	VSQRTPS      Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
 
 // func avx512ReduceAdd()
 // Requires: AVX, AVX512F
 TEXT ·avx512ReduceAdd(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
-
-loop1:
 	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   $+0, R8
-	MOVQ   BX, R9
-	ADDQ   $-192, R9
-	CMPQ   R8, R9
-	JGE    skip2
+	MOVQ   rowJob_whole+0(AX), BX
+	MOVQ   rowJob_tail+0(AX), CX
+	KMOVW  rowJob_tail+0(AX), K1
+	MOVQ   rowJob_dst+0(AX), DX
+	MOVQ   rowJob_a+0(AX), SI
+	MOVQ   rowJob_rows+0(AX), DI
 
-loop3:
-	VMOVUPS (SI)(R8*1), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(SI)(R8*1), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(SI)(R8*1), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(SI)(R8*1), Z4
-	VADDPS  Z4, Z3, Z3
-	ADDQ    $+256, R8
+loop1:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-192, R9
 	CMPQ    R8, R9
-	JLT     loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS (SI)(R8*1), Z4
-	VADDPS  Z4, Z0, Z0
-	ADDQ    $+64, R8
-	CMPQ    R8, BX
-	JLT     loop5
-
-skip4:
-	CMPQ      CX, $+0
-	JEQ       skip6
-	VMOVUPS.Z (SI)(R8*1), K1, Z4
-	VXORPS    X5, X5, X5
-	VBLENDMPS Z4, Z5, K1, Z4
-	VADDPS    Z4, Z0, Z0
-
-skip6:
-	VADDPS     Z1, Z0, Z0
-	VADDPS     Z3, Z2, Z2
-	VADDPS     Z2, Z0, Z0
-	VPERMILPS  $0xb1, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VADDPS     Z1, Z0, Z0
-	VMOVSS     X0, (DX)
-	ADDQ       rowJob_dst+operand_stride+0(AX), DX
-	ADDQ       rowJob_a+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop1
-	VZEROUPPER
-	RET
-
-// func avx512ReduceMin()
-// Requires: AVX, AVX512F
-TEXT ·avx512ReduceMin(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
-
-loop1:
-	VBROADCASTSS constants<>+312(SB), Z0
-	VBROADCASTSS constants<>+312(SB), Z1
-	VBROADCASTSS constants<>+312(SB), Z2
-	VBROADCASTSS constants<>+312(SB), Z3
-	MOVQ         $+0, R8
-	MOVQ         BX, R9
-	ADDQ         $-192, R9
-	CMPQ         R8, R9
-	JGE          skip2
-
-loop3:
-	VMOVUPS   (SI)(R8*1), Z4
-	VMINPS    Z0, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z0
-	VMOVUPS   64(SI)(R8*1), Z4
-	VMINPS    Z1, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z1
-	VMOVUPS   128(SI)(R8*1), Z4
-	VMINPS    Z2, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z2
-	VMOVUPS   192(SI)(R8*1), Z4
-	VMINPS    Z3, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z3
-	ADDQ      $+256, R8
-	CMPQ      R8, R9
-	JLT       loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS   (SI)(R8*1), Z4
-	VMINPS    Z0, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z0
-	ADDQ      $+64, R8
-	CMPQ      R8, BX
-	JLT       loop5
-
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMOVUPS.Z    (SI)(R8*1), K1, Z4
-	VBROADCASTSS constants<>+312(SB), Z5
-	VBLENDMPS    Z4, Z5, K1, Z4
-	VMINPS       Z0, Z4, Z5
-	VCMPPS       $0x03, Z4, Z4, K2
-	VBLENDMPS    Z4, Z5, K2, Z0
-
-skip6:
-	VMINPS     Z0, Z1, Z4
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z4, K2, Z0
-	VMINPS     Z2, Z3, Z1
-	VCMPPS     $0x03, Z3, Z3, K2
-	VBLENDMPS  Z3, Z1, K2, Z2
-	VMINPS     Z0, Z2, Z1
-	VCMPPS     $0x03, Z2, Z2, K2
-	VBLENDMPS  Z2, Z1, K2, Z0
-	VPERMILPS  $0xb1, Z0, Z1
-	VMINPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VMINPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VMINPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VMINPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VMOVSS     X0, (DX)
-	ADDQ       rowJob_dst+operand_stride+0(AX), DX
-	ADDQ       rowJob_a+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop1
-	VZEROUPPER
-	RET
-
-// func avx512ReduceMax()
-// Requires: AVX, AVX512F
-TEXT ·avx512ReduceMax(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
-
-loop1:
-	VBROADCASTSS constants<>+308(SB), Z0
-	VBROADCASTSS constants<>+308(SB), Z1
-	VBROADCASTSS constants<>+308(SB), Z2
-	VBROADCASTSS constants<>+308(SB), Z3
-	MOVQ         $+0, R8
-	MOVQ         BX, R9
-	ADDQ         $-192, R9
-	CMPQ         R8, R9
-	JGE          skip2
-
-loop3:
-	VMOVUPS   (SI)(R8*1), Z4
-	VMAXPS    Z0, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z0
-	VMOVUPS   64(SI)(R8*1), Z4
-	VMAXPS    Z1, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z1
-	VMOVUPS   128(SI)(R8*1), Z4
-	VMAXPS    Z2, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z2
-	VMOVUPS   192(SI)(R8*1), Z4
-	VMAXPS    Z3, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z3
-	ADDQ      $+256, R8
-	CMPQ      R8, R9
-	JLT       loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS   (SI)(R8*1), Z4
-	VMAXPS    Z0, Z4, Z5
-	VCMPPS    $0x03, Z4, Z4, K2
-	VBLENDMPS Z4, Z5, K2, Z0
-	ADDQ      $+64, R8
-	CMPQ      R8, BX
-	JLT       loop5
-
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMOVUPS.Z    (SI)(R8*1), K1, Z4
-	VBROADCASTSS constants<>+308(SB), Z5
-	VBLENDMPS    Z4, Z5, K1, Z4
-	VMAXPS       Z0, Z4, Z5
-	VCMPPS       $0x03, Z4, Z4, K2
-	VBLENDMPS    Z4, Z5, K2, Z0
-
-skip6:
-	VMAXPS     Z0, Z1, Z4
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z4, K2, Z0
-	VMAXPS     Z2, Z3, Z1
-	VCMPPS     $0x03, Z3, Z3, K2
-	VBLENDMPS  Z3, Z1, K2, Z2
-	VMAXPS     Z0, Z2, Z1
-	VCMPPS     $0x03, Z2, Z2, K2
-	VBLENDMPS  Z2, Z1, K2, Z0
-	VPERMILPS  $0xb1, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VCMPPS     $0x03, Z1, Z1, K2
-	VBLENDMPS  Z1, Z0, K2, Z0
-	VMOVSS     X0, (DX)
-	ADDQ       rowJob_dst+operand_stride+0(AX), DX
-	ADDQ       rowJob_a+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop1
-	VZEROUPPER
-	RET
-
-// func avx512Softmax()
-// Requires: AVX, AVX512F
-TEXT ·avx512Softmax(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_dst+0(AX), DX
-	MOVQ  rowJob_a+0(AX), SI
-	MOVQ  rowJob_rows+0(AX), DI
-
-loop1:
-	VBROADCASTSS constants<>+308(SB), Z0
-	VBROADCASTSS constants<>+308(SB), Z1
-	MOVQ         $+0, R8
-	MOVQ         BX, R9
-	ADDQ         $-64, R9
-	CMPQ         R8, R9
-	JGE          skip2
-
-loop3:
-	VMOVUPS (SI)(R8*1), Z2
-	VMAXPS  Z0, Z2, Z0
-	VMOVUPS 64(SI)(R8*1), Z2
-	VMAXPS  Z1, Z2, Z1
-	ADDQ    $+128, R8
-	CMPQ    R8, R9
-	JLT     loop3
-
-skip2:
-	CMPQ R8, BX
-	JGE  skip4
-
-loop5:
-	VMOVUPS (SI)(R8*1), Z2
-	VMAXPS  Z0, Z2, Z0
-	ADDQ    $+64, R8
-	CMPQ    R8, BX
-	JLT     loop5
-
-skip4:
-	CMPQ         CX, $+0
-	JEQ          skip6
-	VMOVUPS.Z    (SI)(R8*1), K1, Z2
-	VBROADCASTSS constants<>+308(SB), Z3
-	VBLENDMPS    Z2, Z3, K1, Z2
-	VMAXPS       Z0, Z2, Z0
-
-skip6:
-	VMAXPS     Z0, Z1, Z0
-	VPERMILPS  $0xb1, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VMAXPS     Z0, Z1, Z0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	MOVQ       $+0, R8
-	CMPQ       R8, BX
-	JGE        skip7
-
-loop8:
-	VMOVUPS      (SI)(R8*1), Z3
-	VSUBPS       Z0, Z3, Z3
-	VBROADCASTSS constants<>+372(SB), Z4
-	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VBROADCASTSS constants<>+212(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS constants<>+208(SB), Z5
-	VSUBPS       Z5, Z4, Z5
-	VMOVAPS      Z3, Z3
-	VBROADCASTSS constants<>+216(SB), Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS constants<>+220(SB), Z5
-	VBROADCASTSS constants<>+224(SB), Z6
-	VFMADD231PS  Z3, Z5, Z6
-	VBROADCASTSS constants<>+228(SB), Z5
-	VFMADD231PS  Z3, Z6, Z5
-	VBROADCASTSS constants<>+232(SB), Z6
-	VFMADD231PS  Z3, Z5, Z6
-	VBROADCASTSS constants<>+236(SB), Z5
-	VFMADD231PS  Z3, Z6, Z5
-	VBROADCASTSS constants<>+240(SB), Z6
-	VFMADD231PS  Z3, Z5, Z6
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z6, Z3, Z5
-	VPSLLD       $0x17, Z4, Z3
-	VMULPS       Z3, Z5, Z3
-	VMOVUPS      Z3, (DX)(R8*1)
-	VADDPS       Z3, Z2, Z2
-	ADDQ         $+64, R8
-	CMPQ         R8, BX
-	JLT          loop8
-
-skip7:
-	CMPQ         CX, $+0
-	JEQ          skip9
-	VMOVUPS.Z    (SI)(R8*1), K1, Z3
-	VSUBPS       Z0, Z3, Z0
-	VBROADCASTSS constants<>+372(SB), Z3
-	VMAXPS       Z0, Z3, Z0
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z0, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z0, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z0, Z4
-	VPSLLD       $0x17, Z3, Z0
-	VMULPS       Z0, Z4, Z0
-	VADDPS       Z0, Z1, Z1
-	VXORPS       X3, X3, X3
-	VBLENDMPS    Z0, Z3, K1, Z0
-	VADDPS       Z0, Z2, Z2
-
-skip9:
-	VPERMILPS    $0xb1, Z2, Z0
-	VADDPS       Z0, Z2, Z0
-	VPERMILPS    $0x4e, Z0, Z2
-	VADDPS       Z2, Z0, Z0
-	VSHUFF32X4   $0xb1, Z0, Z0, Z2
-	VADDPS       Z2, Z0, Z0
-	VSHUFF32X4   $0x4e, Z0, Z0, Z2
-	VADDPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VDIVPS       Z0, Z2, Z0
-	MOVQ         $+0, R8
-	CMPQ         R8, BX
-	JGE          skip10
-
-loop11:
-	VMOVUPS (DX)(R8*1), Z2
-	VMULPS  Z0, Z2, Z2
-	VMOVUPS Z2, (DX)(R8*1)
-	ADDQ    $+64, R8
-	CMPQ    R8, BX
-	JLT     loop11
-
-skip10:
-	CMPQ    CX, $+0
-	JEQ     skip12
-	VMULPS  Z0, Z1, Z0
-	VMOVUPS Z0, K1, (DX)(R8*1)
-
-skip12:
-	ADDQ rowJob_dst+operand_stride+0(AX), DX
-	ADDQ rowJob_a+operand_stride+0(AX), SI
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop1
-	VZEROUPPER
-	RET
-
-// func avx512Normalize()
-// Requires: AVX, AVX512F
-TEXT ·avx512Normalize(SB), NOSPLIT, $0
-	MOVQ         rowJob_whole+0(AX), BX
-	MOVQ         rowJob_tail+0(AX), CX
-	KMOVW        rowJob_tail+0(AX), K1
-	VBROADCASTSS rowJob_count+0(AX), Z0
-	MOVQ         rowJob_dst+0(AX), DX
-	MOVQ         rowJob_a+0(AX), SI
-	MOVQ         rowJob_rows+0(AX), DI
-
-loop1:
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   $+0, R8
-	MOVQ   BX, R9
-	ADDQ   $-192, R9
-	CMPQ   R8, R9
-	JGE    skip2
+	JGE     skip2
 
 loop3:
 	VMOVUPS (SI)(R8*1), Z5
@@ -14230,8 +17506,7 @@ skip4:
 	CMPQ      CX, $+0
 	JEQ       skip6
 	VMOVUPS.Z (SI)(R8*1), K1, Z5
-	VXORPS    X6, X6, X6
-	VBLENDMPS Z5, Z6, K1, Z5
+	VBLENDMPS Z5, Z0, K1, Z5
 	VADDPS    Z5, Z1, Z1
 
 skip6:
@@ -14246,11 +17521,444 @@ skip6:
 	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0x4e, Z1, Z1, Z2
 	VADDPS     Z2, Z1, Z1
-	VDIVPS     Z0, Z1, Z1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
+	VMOVSS     X1, (DX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), DX
+	ADDQ       rowJob_a+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop1
+	VZEROUPPER
+	RET
+
+// func avx512ReduceMin()
+// Requires: AVX, AVX512F
+TEXT ·avx512ReduceMin(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+124(SB), Z0
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-192, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS   (SI)(R8*1), Z5
+	VMINPS    Z1, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z1
+	VMOVUPS   64(SI)(R8*1), Z5
+	VMINPS    Z2, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z2
+	VMOVUPS   128(SI)(R8*1), Z5
+	VMINPS    Z3, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z3
+	VMOVUPS   192(SI)(R8*1), Z5
+	VMINPS    Z4, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z4
+	ADDQ      $+256, R8
+	CMPQ      R8, R9
+	JLT       loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS   (SI)(R8*1), Z5
+	VMINPS    Z1, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z1
+	ADDQ      $+64, R8
+	CMPQ      R8, BX
+	JLT       loop5
+
+skip4:
+	CMPQ      CX, $+0
+	JEQ       skip6
+	VMOVUPS.Z (SI)(R8*1), K1, Z5
+	VBLENDMPS Z5, Z0, K1, Z5
+	VMINPS    Z1, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z1
+
+skip6:
+	VMINPS     Z1, Z2, Z5
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z5, K2, Z1
+	VMINPS     Z3, Z4, Z2
+	VCMPPS     $0x03, Z4, Z4, K2
+	VBLENDMPS  Z4, Z2, K2, Z3
+	VMINPS     Z1, Z3, Z2
+	VCMPPS     $0x03, Z3, Z3, K2
+	VBLENDMPS  Z3, Z2, K2, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VMINPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VMINPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z2
+	VMINPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z2
+	VMINPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VMOVSS     X1, (DX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), DX
+	ADDQ       rowJob_a+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop1
+	VZEROUPPER
+	RET
+
+// func avx512ReduceMax()
+// Requires: AVX, AVX512F
+TEXT ·avx512ReduceMax(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+120(SB), Z0
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-192, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS   (SI)(R8*1), Z5
+	VMAXPS    Z1, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z1
+	VMOVUPS   64(SI)(R8*1), Z5
+	VMAXPS    Z2, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z2
+	VMOVUPS   128(SI)(R8*1), Z5
+	VMAXPS    Z3, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z3
+	VMOVUPS   192(SI)(R8*1), Z5
+	VMAXPS    Z4, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z4
+	ADDQ      $+256, R8
+	CMPQ      R8, R9
+	JLT       loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS   (SI)(R8*1), Z5
+	VMAXPS    Z1, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z1
+	ADDQ      $+64, R8
+	CMPQ      R8, BX
+	JLT       loop5
+
+skip4:
+	CMPQ      CX, $+0
+	JEQ       skip6
+	VMOVUPS.Z (SI)(R8*1), K1, Z5
+	VBLENDMPS Z5, Z0, K1, Z5
+	VMAXPS    Z1, Z5, Z6
+	VCMPPS    $0x03, Z5, Z5, K2
+	VBLENDMPS Z5, Z6, K2, Z1
+
+skip6:
+	VMAXPS     Z1, Z2, Z5
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z5, K2, Z1
+	VMAXPS     Z3, Z4, Z2
+	VCMPPS     $0x03, Z4, Z4, K2
+	VBLENDMPS  Z4, Z2, K2, Z3
+	VMAXPS     Z1, Z3, Z2
+	VCMPPS     $0x03, Z3, Z3, K2
+	VBLENDMPS  Z3, Z2, K2, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VMAXPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VMAXPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z2
+	VMAXPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z2
+	VMAXPS     Z1, Z2, Z1
+	VCMPPS     $0x03, Z2, Z2, K2
+	VBLENDMPS  Z2, Z1, K2, Z1
+	VMOVSS     X1, (DX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), DX
+	ADDQ       rowJob_a+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop1
+	VZEROUPPER
+	RET
+
+// func avx512Softmax()
+// Requires: AVX, AVX512F
+TEXT ·avx512Softmax(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+120(SB), Z0
+	VXORPS       X1, X1, X1
+	VBROADCASTSS constants<>+184(SB), Z2
+	VBROADCASTSS constants<>+20(SB), Z3
+	VBROADCASTSS constants<>+24(SB), Z4
+	VBROADCASTSS constants<>+28(SB), Z5
+	VBROADCASTSS constants<>+32(SB), Z6
+	VBROADCASTSS constants<>+36(SB), Z7
+	VBROADCASTSS constants<>+40(SB), Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS constants<>+48(SB), Z10
+	VBROADCASTSS constants<>+52(SB), Z11
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Z0, Z12
+	VMOVAPS Z0, Z13
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-64, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS (SI)(R8*1), Z14
+	VMAXPS  Z12, Z14, Z12
+	VMOVUPS 64(SI)(R8*1), Z14
+	VMAXPS  Z13, Z14, Z13
+	ADDQ    $+128, R8
+	CMPQ    R8, R9
+	JLT     loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS (SI)(R8*1), Z14
+	VMAXPS  Z12, Z14, Z12
+	ADDQ    $+64, R8
+	CMPQ    R8, BX
+	JLT     loop5
+
+skip4:
+	CMPQ      CX, $+0
+	JEQ       skip6
+	VMOVUPS.Z (SI)(R8*1), K1, Z14
+	VBLENDMPS Z14, Z0, K1, Z14
+	VMAXPS    Z12, Z14, Z12
+
+skip6:
+	VMAXPS     Z12, Z13, Z12
+	VPERMILPS  $0xb1, Z12, Z13
+	VMAXPS     Z12, Z13, Z12
+	VPERMILPS  $0x4e, Z12, Z13
+	VMAXPS     Z12, Z13, Z12
+	VSHUFF32X4 $0xb1, Z12, Z12, Z13
+	VMAXPS     Z12, Z13, Z12
+	VSHUFF32X4 $0x4e, Z12, Z12, Z13
+	VMAXPS     Z12, Z13, Z12
+	VXORPS     X13, X13, X13
+	VMOVAPS    Z1, Z14
+	MOVQ       $+0, R8
+	CMPQ       R8, BX
+	JGE        skip7
+
+loop8:
+	VMOVUPS     (SI)(R8*1), Z15
+	VSUBPS      Z12, Z15, Z15
+	VMAXPS      Z15, Z2, Z15
+	VMOVAPS     Z3, Z16
+	VFMADD231PS Z4, Z15, Z16
+	VSUBPS      Z3, Z16, Z17
+	VFMADD231PS Z5, Z17, Z15
+	VMOVAPS     Z6, Z17
+	VFMADD213PS Z7, Z15, Z17
+	VFMADD213PS Z8, Z15, Z17
+	VFMADD213PS Z9, Z15, Z17
+	VFMADD213PS Z10, Z15, Z17
+	VFMADD213PS Z11, Z15, Z17
+	VFMADD213PS Z11, Z15, Z17
+	VPSLLD      $0x17, Z16, Z15
+	VMULPS      Z15, Z17, Z15
+	VMOVUPS     Z15, (DX)(R8*1)
+	VADDPS      Z15, Z14, Z14
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop8
+
+skip7:
+	CMPQ        CX, $+0
+	JEQ         skip9
+	VMOVUPS.Z   (SI)(R8*1), K1, Z15
+	VSUBPS      Z12, Z15, Z12
+	VMAXPS      Z12, Z2, Z12
+	VMOVAPS     Z3, Z15
+	VFMADD231PS Z4, Z12, Z15
+	VSUBPS      Z3, Z15, Z16
+	VFMADD231PS Z5, Z16, Z12
+	VMOVAPS     Z6, Z16
+	VFMADD213PS Z7, Z12, Z16
+	VFMADD213PS Z8, Z12, Z16
+	VFMADD213PS Z9, Z12, Z16
+	VFMADD213PS Z10, Z12, Z16
+	VFMADD213PS Z11, Z12, Z16
+	VFMADD213PS Z11, Z12, Z16
+	VPSLLD      $0x17, Z15, Z12
+	VMULPS      Z12, Z16, Z12
+	VADDPS      Z12, Z13, Z13
+	VBLENDMPS   Z12, Z1, K1, Z12
+	VADDPS      Z12, Z14, Z14
+
+skip9:
+	VPERMILPS  $0xb1, Z14, Z12
+	VADDPS     Z12, Z14, Z12
+	VPERMILPS  $0x4e, Z12, Z14
+	VADDPS     Z14, Z12, Z12
+	VSHUFF32X4 $0xb1, Z12, Z12, Z14
+	VADDPS     Z14, Z12, Z12
+	VSHUFF32X4 $0x4e, Z12, Z12, Z14
+	VADDPS     Z14, Z12, Z12
+	VDIVPS     Z12, Z11, Z12
+	MOVQ       $+0, R8
+	CMPQ       R8, BX
+	JGE        skip10
+
+loop11:
+	VMOVUPS (DX)(R8*1), Z14
+	VMULPS  Z12, Z14, Z14
+	VMOVUPS Z14, (DX)(R8*1)
+	ADDQ    $+64, R8
+	CMPQ    R8, BX
+	JLT     loop11
+
+skip10:
+	CMPQ    CX, $+0
+	JEQ     skip12
+	VMULPS  Z12, Z13, Z12
+	VMOVUPS Z12, K1, (DX)(R8*1)
+
+skip12:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx512Normalize()
+// Requires: AVX, AVX512F
+TEXT ·avx512Normalize(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS constants<>+52(SB), Z1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	VBROADCASTSS rowJob_count+0(AX), Z2
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop1:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	MOVQ    $+0, R8
+	MOVQ    BX, R9
+	ADDQ    $-192, R9
+	CMPQ    R8, R9
+	JGE     skip2
+
+loop3:
+	VMOVUPS (SI)(R8*1), Z7
+	VADDPS  Z7, Z3, Z3
+	VMOVUPS 64(SI)(R8*1), Z7
+	VADDPS  Z7, Z4, Z4
+	VMOVUPS 128(SI)(R8*1), Z7
+	VADDPS  Z7, Z5, Z5
+	VMOVUPS 192(SI)(R8*1), Z7
+	VADDPS  Z7, Z6, Z6
+	ADDQ    $+256, R8
+	CMPQ    R8, R9
+	JLT     loop3
+
+skip2:
+	CMPQ R8, BX
+	JGE  skip4
+
+loop5:
+	VMOVUPS (SI)(R8*1), Z7
+	VADDPS  Z7, Z3, Z3
+	ADDQ    $+64, R8
+	CMPQ    R8, BX
+	JLT     loop5
+
+skip4:
+	CMPQ      CX, $+0
+	JEQ       skip6
+	VMOVUPS.Z (SI)(R8*1), K1, Z7
+	VBLENDMPS Z7, Z0, K1, Z7
+	VADDPS    Z7, Z3, Z3
+
+skip6:
+	VADDPS     Z4, Z3, Z3
+	VADDPS     Z6, Z5, Z5
+	VADDPS     Z5, Z3, Z3
+	VPERMILPS  $0xb1, Z3, Z4
+	VADDPS     Z4, Z3, Z3
+	VPERMILPS  $0x4e, Z3, Z4
+	VADDPS     Z4, Z3, Z3
+	VSHUFF32X4 $0xb1, Z3, Z3, Z4
+	VADDPS     Z4, Z3, Z3
+	VSHUFF32X4 $0x4e, Z3, Z3, Z4
+	VADDPS     Z4, Z3, Z3
+	VDIVPS     Z2, Z3, Z3
+	VMOVAPS    Z0, Z4
+	VMOVAPS    Z0, Z5
+	VMOVAPS    Z0, Z6
+	VMOVAPS    Z0, Z7
 	MOVQ       $+0, R8
 	MOVQ       BX, R9
 	ADDQ       $-192, R9
@@ -14258,22 +17966,22 @@ skip6:
 	JGE        skip7
 
 loop8:
-	VMOVUPS (SI)(R8*1), Z6
-	VSUBPS  Z1, Z6, Z6
-	VMULPS  Z6, Z6, Z6
-	VADDPS  Z6, Z2, Z2
-	VMOVUPS 64(SI)(R8*1), Z6
-	VSUBPS  Z1, Z6, Z6
-	VMULPS  Z6, Z6, Z6
-	VADDPS  Z6, Z3, Z3
-	VMOVUPS 128(SI)(R8*1), Z6
-	VSUBPS  Z1, Z6, Z6
-	VMULPS  Z6, Z6, Z6
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS 192(SI)(R8*1), Z6
-	VSUBPS  Z1, Z6, Z6
-	VMULPS  Z6, Z6, Z6
-	VADDPS  Z6, Z5, Z5
+	VMOVUPS (SI)(R8*1), Z8
+	VSUBPS  Z3, Z8, Z8
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 64(SI)(R8*1), Z8
+	VSUBPS  Z3, Z8, Z8
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 128(SI)(R8*1), Z8
+	VSUBPS  Z3, Z8, Z8
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 192(SI)(R8*1), Z8
+	VSUBPS  Z3, Z8, Z8
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z8, Z7, Z7
 	ADDQ    $+256, R8
 	CMPQ    R8, R9
 	JLT     loop8
@@ -14283,10 +17991,10 @@ skip7:
 	JGE  skip9
 
 loop10:
-	VMOVUPS (SI)(R8*1), Z6
-	VSUBPS  Z1, Z6, Z6
-	VMULPS  Z6, Z6, Z6
-	VADDPS  Z6, Z2, Z2
+	VMOVUPS (SI)(R8*1), Z8
+	VSUBPS  Z3, Z8, Z8
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z8, Z4, Z4
 	ADDQ    $+64, R8
 	CMPQ    R8, BX
 	JLT     loop10
@@ -14294,31 +18002,29 @@ loop10:
 skip9:
 	CMPQ      CX, $+0
 	JEQ       skip11
-	VMOVUPS.Z (SI)(R8*1), K1, Z6
-	VSUBPS    Z1, Z6, Z6
-	VMULPS    Z6, Z6, Z6
-	VXORPS    X7, X7, X7
-	VBLENDMPS Z6, Z7, K1, Z6
-	VADDPS    Z6, Z2, Z2
+	VMOVUPS.Z (SI)(R8*1), K1, Z8
+	VSUBPS    Z3, Z8, Z8
+	VMULPS    Z8, Z8, Z8
+	VBLENDMPS Z8, Z0, K1, Z8
+	VADDPS    Z8, Z4, Z4
 
 skip11:
-	VADDPS       Z3, Z2, Z2
 	VADDPS       Z5, Z4, Z4
-	VADDPS       Z4, Z2, Z2
-	VPERMILPS    $0xb1, Z2, Z3
-	VADDPS       Z3, Z2, Z2
-	VPERMILPS    $0x4e, Z2, Z3
-	VADDPS       Z3, Z2, Z2
-	VSHUFF32X4   $0xb1, Z2, Z2, Z3
-	VADDPS       Z3, Z2, Z2
-	VSHUFF32X4   $0x4e, Z2, Z2, Z3
-	VADDPS       Z3, Z2, Z2
-	VDIVPS       Z0, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VBROADCASTSS rowJob_epsilon+0(AX), Z4
-	VADDPS       Z4, Z2, Z2
-	VSQRTPS      Z2, Z2
-	VDIVPS       Z2, Z3, Z2
+	VADDPS       Z7, Z6, Z6
+	VADDPS       Z6, Z4, Z4
+	VPERMILPS    $0xb1, Z4, Z5
+	VADDPS       Z5, Z4, Z4
+	VPERMILPS    $0x4e, Z4, Z5
+	VADDPS       Z5, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z5
+	VADDPS       Z5, Z4, Z4
+	VSHUFF32X4   $0x4e, Z4, Z4, Z5
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z2, Z4, Z4
+	VBROADCASTSS rowJob_epsilon+0(AX), Z5
+	VADDPS       Z5, Z4, Z4
+	VSQRTPS      Z4, Z4
+	VDIVPS       Z4, Z1, Z4
 	MOVQ         $+0, R8
 	MOVQ         BX, R9
 	ADDQ         $-64, R9
@@ -14326,14 +18032,14 @@ skip11:
 	JGE          skip12
 
 loop13:
-	VMOVUPS (SI)(R8*1), Z3
-	VSUBPS  Z1, Z3, Z3
-	VMULPS  Z2, Z3, Z3
-	VMOVUPS Z3, (DX)(R8*1)
-	VMOVUPS 64(SI)(R8*1), Z3
-	VSUBPS  Z1, Z3, Z3
-	VMULPS  Z2, Z3, Z3
-	VMOVUPS Z3, 64(DX)(R8*1)
+	VMOVUPS (SI)(R8*1), Z5
+	VSUBPS  Z3, Z5, Z5
+	VMULPS  Z4, Z5, Z5
+	VMOVUPS Z5, (DX)(R8*1)
+	VMOVUPS 64(SI)(R8*1), Z5
+	VSUBPS  Z3, Z5, Z5
+	VMULPS  Z4, Z5, Z5
+	VMOVUPS Z5, 64(DX)(R8*1)
 	ADDQ    $+128, R8
 	CMPQ    R8, R9
 	JLT     loop13
@@ -14343,10 +18049,10 @@ skip12:
 	JGE  skip14
 
 loop15:
-	VMOVUPS (SI)(R8*1), Z3
-	VSUBPS  Z1, Z3, Z3
-	VMULPS  Z2, Z3, Z3
-	VMOVUPS Z3, (DX)(R8*1)
+	VMOVUPS (SI)(R8*1), Z5
+	VSUBPS  Z3, Z5, Z5
+	VMULPS  Z4, Z5, Z5
+	VMOVUPS Z5, (DX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, BX
 	JLT     loop15
@@ -14354,10 +18060,10 @@ loop15:
 skip14:
 	CMPQ      CX, $+0
 	JEQ       skip16
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VSUBPS    Z1, Z3, Z1
-	VMULPS    Z2, Z1, Z1
-	VMOVUPS   Z1, K1, (DX)(R8*1)
+	VMOVUPS.Z (SI)(R8*1), K1, Z5
+	VSUBPS    Z3, Z5, Z3
+	VMULPS    Z4, Z3, Z3
+	VMOVUPS   Z3, K1, (DX)(R8*1)
 
 skip16:
 	ADDQ rowJob_dst+operand_stride+0(AX), DX
@@ -14371,15 +18077,32 @@ skip16:
 // func avx512LSTM()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512LSTM(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_bytes+0(AX), DX
-	MOVQ  rowJob_dst+0(AX), SI
-	MOVQ  rowJob_a+0(AX), DI
-	MOVQ  rowJob_b+0(AX), R8
-	MOVQ  rowJob_c+0(AX), R9
-	MOVQ  rowJob_rows+0(AX), R10
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	VBROADCASTSS constants<>+132(SB), Z12
+	VBROADCASTSS constants<>+136(SB), Z13
+	VBROADCASTSS constants<>+140(SB), Z14
+	VBROADCASTSS constants<>+4(SB), Z15
+	VBROADCASTSS constants<>+216(SB), Z16
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_bytes+0(AX), DX
+	MOVQ         rowJob_dst+0(AX), SI
+	MOVQ         rowJob_a+0(AX), DI
+	MOVQ         rowJob_b+0(AX), R8
+	MOVQ         rowJob_c+0(AX), R9
+	MOVQ         rowJob_rows+0(AX), R10
 
 loop1:
 	MOVQ $+0, R11
@@ -14387,395 +18110,245 @@ loop1:
 	JGE  skip2
 
 loop3:
-	VMOVUPS      (R8)(R11*1), Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z1
-	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z1, Z2, Z1
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+328(SB), Z1
-	VADDPS       Z1, Z3, Z1
-	VDIVPS       Z1, Z3, Z1
-	VMULPS       Z1, Z0, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	VMOVUPS      (R9)(R11*1), Z2
-	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+404(SB), Z2
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z2, Z1, K2
-	VBLENDMPS    Z3, Z0, K2, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	VMOVUPS      Z0, (DI)(R11*1)
-	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z0, Z2, Z0
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z3, Z0
-	VDIVPS       Z0, Z3, Z0
-	VMULPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+404(SB), Z2
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z2, Z1, K2
-	VBLENDMPS    Z3, Z0, K2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         $+64, R11
-	CMPQ         R11, BX
-	JLT          loop3
+	VMOVUPS     (R8)(R11*1), Z17
+	VXORPS      Z1, Z17, Z17
+	VMAXPS      Z17, Z2, Z17
+	VMINPS      Z17, Z3, Z17
+	VMOVAPS     Z4, Z18
+	VFMADD231PS Z5, Z17, Z18
+	VSUBPS      Z4, Z18, Z19
+	VFMADD231PS Z6, Z19, Z17
+	VMOVAPS     Z7, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z11, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z0, Z17, Z19
+	VDIVPS      Z19, Z0, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z18
+	VADDPS      Z18, Z18, Z18
+	VMAXPS      Z18, Z12, Z18
+	VMINPS      Z18, Z13, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z18, Z19, Z18
+	VFMADD231PS Z20, Z18, Z21
+	VADDPS      Z14, Z21, Z18
+	VDIVPS      Z18, Z21, Z18
+	VMULPS      Z18, Z17, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	VMOVUPS     (R9)(R11*1), Z19
+	VFMADD231PS Z19, Z18, Z17
+	VANDPS      Z15, Z17, Z18
+	VXORPS      X19, X19, X19
+	VCMPPS      $0x11, Z16, Z18, K2
+	VBLENDMPS   Z19, Z17, K2, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	VMOVUPS     Z17, (DI)(R11*1)
+	VADDPS      Z17, Z17, Z17
+	VMAXPS      Z17, Z12, Z17
+	VMINPS      Z17, Z13, Z17
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z17, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z17
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z17, Z20
+	VFMADD213PS Z9, Z17, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z0, Z17, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z17, Z19, Z17
+	VFMADD231PS Z20, Z17, Z21
+	VADDPS      Z14, Z21, Z17
+	VDIVPS      Z17, Z21, Z17
+	VMULPS      Z17, Z18, Z17
+	VANDPS      Z15, Z17, Z18
+	VXORPS      X19, X19, X19
+	VCMPPS      $0x11, Z16, Z18, K2
+	VBLENDMPS   Z19, Z17, K2, Z17
+	VMOVUPS     Z17, (SI)(R11*1)
+	ADDQ        $+64, R11
+	CMPQ        R11, BX
+	JLT         loop3
 
 skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	VMOVUPS.Z    (R8)(R11*1), K1, Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z1
-	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z1, Z2, Z1
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+328(SB), Z1
-	VADDPS       Z1, Z3, Z1
-	VDIVPS       Z1, Z3, Z1
-	VMULPS       Z1, Z0, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	VMOVUPS.Z    (R9)(R11*1), K1, Z2
-	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+404(SB), Z2
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z2, Z1, K2
-	VBLENDMPS    Z3, Z0, K2, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	VMOVUPS      Z0, K1, (DI)(R11*1)
-	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z0, Z2, Z0
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z3, Z0
-	VDIVPS       Z0, Z3, Z0
-	VMULPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+192(SB), Z1
-	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+404(SB), Z2
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z2, Z1, K2
-	VBLENDMPS    Z3, Z0, K2, Z0
-	VMOVUPS      Z0, K1, (SI)(R11*1)
+	CMPQ        CX, $+0
+	JEQ         skip4
+	VMOVUPS.Z   (R8)(R11*1), K1, Z17
+	VXORPS      Z1, Z17, Z17
+	VMAXPS      Z17, Z2, Z17
+	VMINPS      Z17, Z3, Z17
+	VMOVAPS     Z4, Z18
+	VFMADD231PS Z5, Z17, Z18
+	VSUBPS      Z4, Z18, Z19
+	VFMADD231PS Z6, Z19, Z17
+	VMOVAPS     Z7, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z11, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z0, Z17, Z19
+	VDIVPS      Z19, Z0, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z18
+	VADDPS      Z18, Z18, Z18
+	VMAXPS      Z18, Z12, Z18
+	VMINPS      Z18, Z13, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z18, Z19, Z18
+	VFMADD231PS Z20, Z18, Z21
+	VADDPS      Z14, Z21, Z18
+	VDIVPS      Z18, Z21, Z18
+	VMULPS      Z18, Z17, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	VMOVUPS.Z   (R9)(R11*1), K1, Z19
+	VFMADD231PS Z19, Z18, Z17
+	VANDPS      Z15, Z17, Z18
+	VXORPS      X19, X19, X19
+	VCMPPS      $0x11, Z16, Z18, K2
+	VBLENDMPS   Z19, Z17, K2, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	VMOVUPS     Z17, K1, (DI)(R11*1)
+	VADDPS      Z17, Z17, Z17
+	VMAXPS      Z17, Z12, Z17
+	VMINPS      Z17, Z13, Z17
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z17, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z17
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z17, Z20
+	VFMADD213PS Z9, Z17, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z0, Z17, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z17, Z19, Z17
+	VFMADD231PS Z20, Z17, Z21
+	VADDPS      Z14, Z21, Z17
+	VDIVPS      Z17, Z21, Z17
+	VMULPS      Z17, Z18, Z17
+	VANDPS      Z15, Z17, Z18
+	VXORPS      X19, X19, X19
+	VCMPPS      $0x11, Z16, Z18, K2
+	VBLENDMPS   Z19, Z17, K2, Z17
+	VMOVUPS     Z17, K1, (SI)(R11*1)
 
 skip4:
 	ADDQ rowJob_dst+operand_stride+0(AX), SI
@@ -14791,15 +18364,32 @@ skip4:
 // func avx512GRU()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512GRU(SB), NOSPLIT, $0
-	MOVQ  rowJob_whole+0(AX), BX
-	MOVQ  rowJob_tail+0(AX), CX
-	KMOVW rowJob_tail+0(AX), K1
-	MOVQ  rowJob_bytes+0(AX), DX
-	MOVQ  rowJob_dst+0(AX), SI
-	MOVQ  rowJob_a+0(AX), DI
-	MOVQ  rowJob_b+0(AX), R8
-	MOVQ  rowJob_c+0(AX), R9
-	MOVQ  rowJob_rows+0(AX), R10
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	VBROADCASTSS constants<>+132(SB), Z12
+	VBROADCASTSS constants<>+136(SB), Z13
+	VBROADCASTSS constants<>+140(SB), Z14
+	VBROADCASTSS constants<>+4(SB), Z15
+	VBROADCASTSS constants<>+216(SB), Z16
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_bytes+0(AX), DX
+	MOVQ         rowJob_dst+0(AX), SI
+	MOVQ         rowJob_a+0(AX), DI
+	MOVQ         rowJob_b+0(AX), R8
+	MOVQ         rowJob_c+0(AX), R9
+	MOVQ         rowJob_rows+0(AX), R10
 
 loop1:
 	MOVQ $+0, R11
@@ -14807,267 +18397,175 @@ loop1:
 	JGE  skip2
 
 loop3:
-	MOVQ         DI, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z1
-	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	VMOVUPS      (DI)(R11*1), Z1
-	VMOVUPS      (R8)(R11*1), Z2
-	VADDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	MOVQ         DI, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z2
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS      (R12)(R11*1), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VADDPS       Z2, Z2, Z0
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z0, Z2, Z0
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z3, Z0
-	VDIVPS       Z0, Z3, Z0
-	VMOVUPS      (R9)(R11*1), Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z1, Z3, Z1
-	VFMADD231PS  Z0, Z1, Z2
-	VBROADCASTSS constants<>+192(SB), Z0
-	VANDPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+404(SB), Z1
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z3, Z2, K2, Z0
-	VMOVUPS      Z0, (SI)(R11*1)
-	ADDQ         $+64, R11
-	CMPQ         R11, BX
-	JLT          loop3
+	MOVQ        DI, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z18
+	VADDPS      Z18, Z17, Z17
+	VXORPS      Z1, Z17, Z17
+	VMAXPS      Z17, Z2, Z17
+	VMINPS      Z17, Z3, Z17
+	VMOVAPS     Z4, Z18
+	VFMADD231PS Z5, Z17, Z18
+	VSUBPS      Z4, Z18, Z19
+	VFMADD231PS Z6, Z19, Z17
+	VMOVAPS     Z7, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z11, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z0, Z17, Z19
+	VDIVPS      Z19, Z0, Z17
+	VMOVUPS     (DI)(R11*1), Z18
+	VMOVUPS     (R8)(R11*1), Z19
+	VADDPS      Z19, Z18, Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	MOVQ        DI, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z19
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS     (R12)(R11*1), Z20
+	VFMADD231PS Z20, Z17, Z19
+	VADDPS      Z19, Z19, Z17
+	VMAXPS      Z17, Z12, Z17
+	VMINPS      Z17, Z13, Z17
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z17, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z17
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z17, Z20
+	VFMADD213PS Z9, Z17, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z0, Z17, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z17, Z19, Z17
+	VFMADD231PS Z20, Z17, Z21
+	VADDPS      Z14, Z21, Z17
+	VDIVPS      Z17, Z21, Z17
+	VMOVUPS     (R9)(R11*1), Z19
+	VMULPS      Z19, Z18, Z19
+	VSUBPS      Z18, Z0, Z18
+	VFMADD231PS Z17, Z18, Z19
+	VANDPS      Z15, Z19, Z17
+	VXORPS      X18, X18, X18
+	VCMPPS      $0x11, Z16, Z17, K2
+	VBLENDMPS   Z18, Z19, K2, Z17
+	VMOVUPS     Z17, (SI)(R11*1)
+	ADDQ        $+64, R11
+	CMPQ        R11, BX
+	JLT         loop3
 
 skip2:
-	CMPQ         CX, $+0
-	JEQ          skip4
-	MOVQ         DI, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z0
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z1
-	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	VMOVUPS.Z    (DI)(R11*1), K1, Z1
-	VMOVUPS.Z    (R8)(R11*1), K1, Z2
-	VADDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	MOVQ         DI, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z2
-	MOVQ         R8, R12
-	ADDQ         DX, R12
-	ADDQ         DX, R12
-	VMOVUPS.Z    (R12)(R11*1), K1, Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VADDPS       Z2, Z2, Z0
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z0, Z2, Z0
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z3, Z0
-	VDIVPS       Z0, Z3, Z0
-	VMOVUPS.Z    (R9)(R11*1), K1, Z2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z1, Z3, Z1
-	VFMADD231PS  Z0, Z1, Z2
-	VBROADCASTSS constants<>+192(SB), Z0
-	VANDPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+404(SB), Z1
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z1, Z0, K2
-	VBLENDMPS    Z3, Z2, K2, Z0
-	VMOVUPS      Z0, K1, (SI)(R11*1)
+	CMPQ        CX, $+0
+	JEQ         skip4
+	MOVQ        DI, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z17
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z18
+	VADDPS      Z18, Z17, Z17
+	VXORPS      Z1, Z17, Z17
+	VMAXPS      Z17, Z2, Z17
+	VMINPS      Z17, Z3, Z17
+	VMOVAPS     Z4, Z18
+	VFMADD231PS Z5, Z17, Z18
+	VSUBPS      Z4, Z18, Z19
+	VFMADD231PS Z6, Z19, Z17
+	VMOVAPS     Z7, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z11, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z0, Z17, Z19
+	VDIVPS      Z19, Z0, Z17
+	VMOVUPS.Z   (DI)(R11*1), K1, Z18
+	VMOVUPS.Z   (R8)(R11*1), K1, Z19
+	VADDPS      Z19, Z18, Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	MOVQ        DI, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z19
+	MOVQ        R8, R12
+	ADDQ        DX, R12
+	ADDQ        DX, R12
+	VMOVUPS.Z   (R12)(R11*1), K1, Z20
+	VFMADD231PS Z20, Z17, Z19
+	VADDPS      Z19, Z19, Z17
+	VMAXPS      Z17, Z12, Z17
+	VMINPS      Z17, Z13, Z17
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z17, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z17
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z17, Z20
+	VFMADD213PS Z9, Z17, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z0, Z17, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z17, Z19, Z17
+	VFMADD231PS Z20, Z17, Z21
+	VADDPS      Z14, Z21, Z17
+	VDIVPS      Z17, Z21, Z17
+	VMOVUPS.Z   (R9)(R11*1), K1, Z19
+	VMULPS      Z19, Z18, Z19
+	VSUBPS      Z18, Z0, Z18
+	VFMADD231PS Z17, Z18, Z19
+	VANDPS      Z15, Z19, Z17
+	VXORPS      X18, X18, X18
+	VCMPPS      $0x11, Z16, Z17, K2
+	VBLENDMPS   Z18, Z19, K2, Z17
+	VMOVUPS     Z17, K1, (SI)(R11*1)
 
 skip4:
 	ADDQ rowJob_dst+operand_stride+0(AX), SI
@@ -15083,13 +18581,30 @@ skip4:
 // func avx512GRU4()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512GRU4(SB), NOSPLIT, $0
-	MOVQ rowJob_dst+0(AX), BX
-	MOVQ rowJob_a+0(AX), CX
-	MOVQ rowJob_b+0(AX), DX
-	MOVQ rowJob_c+0(AX), SI
-	MOVQ rowJob_rows+0(AX), DI
-	CMPQ DI, $+4
-	JLT  skip1
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	VBROADCASTSS constants<>+132(SB), Z12
+	VBROADCASTSS constants<>+136(SB), Z13
+	VBROADCASTSS constants<>+140(SB), Z14
+	VBROADCASTSS constants<>+4(SB), Z15
+	VBROADCASTSS constants<>+216(SB), Z16
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_c+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+	CMPQ         DI, $+4
+	JLT          skip1
 
 loop2:
 	MOVQ          CX, R8
@@ -15098,189 +18613,143 @@ loop2:
 	ADDQ          rowJob_a+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_a+operand_stride+0(AX), R10
-	VMOVUPS       16(CX), X0
-	VINSERTF32X4  $0x01, 16(R8), Z0, Z0
-	VINSERTF32X4  $0x02, 16(R9), Z0, Z0
-	VINSERTF32X4  $0x03, 16(R10), Z0, Z0
+	VMOVUPS       16(CX), X17
+	VINSERTF32X4  $0x01, 16(R8), Z17, Z17
+	VINSERTF32X4  $0x02, 16(R9), Z17, Z17
+	VINSERTF32X4  $0x03, 16(R10), Z17, Z17
 	MOVQ          DX, R8
 	ADDQ          rowJob_b+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_b+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_b+operand_stride+0(AX), R10
-	VMOVUPS       16(DX), X1
-	VINSERTF32X4  $0x01, 16(R8), Z1, Z1
-	VINSERTF32X4  $0x02, 16(R9), Z1, Z1
-	VINSERTF32X4  $0x03, 16(R10), Z1, Z1
-	VADDPS        Z1, Z0, Z0
-	VBROADCASTSS  constants<>+240(SB), Z1
-	VBROADCASTSS  constants<>+196(SB), Z2
-	VXORPS        Z2, Z0, Z0
-	VBROADCASTSS  constants<>+316(SB), Z2
-	VMAXPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+204(SB), Z2
-	VMINPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+208(SB), Z2
-	VBROADCASTSS  constants<>+212(SB), Z3
-	VFMADD231PS   Z3, Z0, Z2
-	VBROADCASTSS  constants<>+208(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VMOVAPS       Z0, Z0
-	VBROADCASTSS  constants<>+216(SB), Z4
-	VFMADD231PS   Z4, Z3, Z0
-	VBROADCASTSS  constants<>+220(SB), Z3
-	VBROADCASTSS  constants<>+224(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+228(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+232(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+236(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+240(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VFMADD231PS   Z4, Z0, Z3
-	VPSLLD        $0x17, Z2, Z0
-	VBROADCASTSS  constants<>+240(SB), Z2
-	VFMADD231PS   Z0, Z3, Z2
-	VDIVPS        Z2, Z1, Z0
+	VMOVUPS       16(DX), X18
+	VINSERTF32X4  $0x01, 16(R8), Z18, Z18
+	VINSERTF32X4  $0x02, 16(R9), Z18, Z18
+	VINSERTF32X4  $0x03, 16(R10), Z18, Z18
+	VADDPS        Z18, Z17, Z17
+	VXORPS        Z1, Z17, Z17
+	VMAXPS        Z17, Z2, Z17
+	VMINPS        Z17, Z3, Z17
+	VMOVAPS       Z4, Z18
+	VFMADD231PS   Z5, Z17, Z18
+	VSUBPS        Z4, Z18, Z19
+	VFMADD231PS   Z6, Z19, Z17
+	VMOVAPS       Z7, Z19
+	VFMADD213PS   Z8, Z17, Z19
+	VFMADD213PS   Z9, Z17, Z19
+	VFMADD213PS   Z10, Z17, Z19
+	VFMADD213PS   Z11, Z17, Z19
+	VFMADD213PS   Z0, Z17, Z19
+	VFMADD213PS   Z0, Z17, Z19
+	VPSLLD        $0x17, Z18, Z17
+	VFMADD213PS   Z0, Z17, Z19
+	VDIVPS        Z19, Z0, Z17
 	MOVQ          CX, R8
 	ADDQ          rowJob_a+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_a+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_a+operand_stride+0(AX), R10
-	VMOVUPS       (CX), X1
-	VINSERTF32X4  $0x01, (R8), Z1, Z1
-	VINSERTF32X4  $0x02, (R9), Z1, Z1
-	VINSERTF32X4  $0x03, (R10), Z1, Z1
+	VMOVUPS       (CX), X18
+	VINSERTF32X4  $0x01, (R8), Z18, Z18
+	VINSERTF32X4  $0x02, (R9), Z18, Z18
+	VINSERTF32X4  $0x03, (R10), Z18, Z18
 	MOVQ          DX, R8
 	ADDQ          rowJob_b+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_b+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_b+operand_stride+0(AX), R10
-	VMOVUPS       (DX), X2
-	VINSERTF32X4  $0x01, (R8), Z2, Z2
-	VINSERTF32X4  $0x02, (R9), Z2, Z2
-	VINSERTF32X4  $0x03, (R10), Z2, Z2
-	VADDPS        Z2, Z1, Z1
-	VBROADCASTSS  constants<>+240(SB), Z2
-	VBROADCASTSS  constants<>+196(SB), Z3
-	VXORPS        Z3, Z1, Z1
-	VBROADCASTSS  constants<>+316(SB), Z3
-	VMAXPS        Z1, Z3, Z1
-	VBROADCASTSS  constants<>+204(SB), Z3
-	VMINPS        Z1, Z3, Z1
-	VBROADCASTSS  constants<>+208(SB), Z3
-	VBROADCASTSS  constants<>+212(SB), Z4
-	VFMADD231PS   Z4, Z1, Z3
-	VBROADCASTSS  constants<>+208(SB), Z4
-	VSUBPS        Z4, Z3, Z4
-	VMOVAPS       Z1, Z1
-	VBROADCASTSS  constants<>+216(SB), Z5
-	VFMADD231PS   Z5, Z4, Z1
-	VBROADCASTSS  constants<>+220(SB), Z4
-	VBROADCASTSS  constants<>+224(SB), Z5
-	VFMADD231PS   Z1, Z4, Z5
-	VBROADCASTSS  constants<>+228(SB), Z4
-	VFMADD231PS   Z1, Z5, Z4
-	VBROADCASTSS  constants<>+232(SB), Z5
-	VFMADD231PS   Z1, Z4, Z5
-	VBROADCASTSS  constants<>+236(SB), Z4
-	VFMADD231PS   Z1, Z5, Z4
-	VBROADCASTSS  constants<>+240(SB), Z5
-	VFMADD231PS   Z1, Z4, Z5
-	VBROADCASTSS  constants<>+240(SB), Z4
-	VFMADD231PS   Z5, Z1, Z4
-	VPSLLD        $0x17, Z3, Z1
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VFMADD231PS   Z1, Z4, Z3
-	VDIVPS        Z3, Z2, Z1
+	VMOVUPS       (DX), X19
+	VINSERTF32X4  $0x01, (R8), Z19, Z19
+	VINSERTF32X4  $0x02, (R9), Z19, Z19
+	VINSERTF32X4  $0x03, (R10), Z19, Z19
+	VADDPS        Z19, Z18, Z18
+	VXORPS        Z1, Z18, Z18
+	VMAXPS        Z18, Z2, Z18
+	VMINPS        Z18, Z3, Z18
+	VMOVAPS       Z4, Z19
+	VFMADD231PS   Z5, Z18, Z19
+	VSUBPS        Z4, Z19, Z20
+	VFMADD231PS   Z6, Z20, Z18
+	VMOVAPS       Z7, Z20
+	VFMADD213PS   Z8, Z18, Z20
+	VFMADD213PS   Z9, Z18, Z20
+	VFMADD213PS   Z10, Z18, Z20
+	VFMADD213PS   Z11, Z18, Z20
+	VFMADD213PS   Z0, Z18, Z20
+	VFMADD213PS   Z0, Z18, Z20
+	VPSLLD        $0x17, Z19, Z18
+	VFMADD213PS   Z0, Z18, Z20
+	VDIVPS        Z20, Z0, Z18
 	MOVQ          CX, R8
 	ADDQ          rowJob_a+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_a+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_a+operand_stride+0(AX), R10
-	VMOVUPS       32(CX), X2
-	VINSERTF32X4  $0x01, 32(R8), Z2, Z2
-	VINSERTF32X4  $0x02, 32(R9), Z2, Z2
-	VINSERTF32X4  $0x03, 32(R10), Z2, Z2
+	VMOVUPS       32(CX), X19
+	VINSERTF32X4  $0x01, 32(R8), Z19, Z19
+	VINSERTF32X4  $0x02, 32(R9), Z19, Z19
+	VINSERTF32X4  $0x03, 32(R10), Z19, Z19
 	MOVQ          DX, R8
 	ADDQ          rowJob_b+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_b+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_b+operand_stride+0(AX), R10
-	VMOVUPS       32(DX), X3
-	VINSERTF32X4  $0x01, 32(R8), Z3, Z3
-	VINSERTF32X4  $0x02, 32(R9), Z3, Z3
-	VINSERTF32X4  $0x03, 32(R10), Z3, Z3
-	VFMADD231PS   Z3, Z0, Z2
-	VADDPS        Z2, Z2, Z0
-	VBROADCASTSS  constants<>+320(SB), Z2
-	VMAXPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+324(SB), Z2
-	VMINPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+208(SB), Z2
-	VBROADCASTSS  constants<>+212(SB), Z3
-	VFMADD231PS   Z3, Z0, Z2
-	VBROADCASTSS  constants<>+208(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VMOVAPS       Z0, Z0
-	VBROADCASTSS  constants<>+216(SB), Z4
-	VFMADD231PS   Z4, Z3, Z0
-	VBROADCASTSS  constants<>+220(SB), Z3
-	VBROADCASTSS  constants<>+224(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+228(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+232(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+236(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+240(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VPSLLD        $0x17, Z2, Z2
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VMULPS        Z0, Z2, Z0
-	VFMADD231PS   Z4, Z0, Z3
-	VBROADCASTSS  constants<>+328(SB), Z0
-	VADDPS        Z0, Z3, Z0
-	VDIVPS        Z0, Z3, Z0
+	VMOVUPS       32(DX), X20
+	VINSERTF32X4  $0x01, 32(R8), Z20, Z20
+	VINSERTF32X4  $0x02, 32(R9), Z20, Z20
+	VINSERTF32X4  $0x03, 32(R10), Z20, Z20
+	VFMADD231PS   Z20, Z17, Z19
+	VADDPS        Z19, Z19, Z17
+	VMAXPS        Z17, Z12, Z17
+	VMINPS        Z17, Z13, Z17
+	VMOVAPS       Z4, Z19
+	VFMADD231PS   Z5, Z17, Z19
+	VSUBPS        Z4, Z19, Z20
+	VFMADD231PS   Z6, Z20, Z17
+	VMOVAPS       Z7, Z20
+	VFMADD213PS   Z8, Z17, Z20
+	VFMADD213PS   Z9, Z17, Z20
+	VFMADD213PS   Z10, Z17, Z20
+	VFMADD213PS   Z11, Z17, Z20
+	VFMADD213PS   Z0, Z17, Z20
+	VPSLLD        $0x17, Z19, Z19
+	VSUBPS        Z0, Z19, Z21
+	VMULPS        Z17, Z19, Z17
+	VFMADD231PS   Z20, Z17, Z21
+	VADDPS        Z14, Z21, Z17
+	VDIVPS        Z17, Z21, Z17
 	MOVQ          SI, R8
 	ADDQ          rowJob_c+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_c+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_c+operand_stride+0(AX), R10
-	VMOVUPS       (SI), X2
-	VINSERTF32X4  $0x01, (R8), Z2, Z2
-	VINSERTF32X4  $0x02, (R9), Z2, Z2
-	VINSERTF32X4  $0x03, (R10), Z2, Z2
-	VMULPS        Z2, Z1, Z2
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VSUBPS        Z1, Z3, Z1
-	VFMADD231PS   Z0, Z1, Z2
-	VBROADCASTSS  constants<>+192(SB), Z0
-	VANDPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+404(SB), Z1
-	VXORPS        X3, X3, X3
-	VCMPPS        $0x11, Z1, Z0, K1
-	VBLENDMPS     Z3, Z2, K1, Z0
+	VMOVUPS       (SI), X19
+	VINSERTF32X4  $0x01, (R8), Z19, Z19
+	VINSERTF32X4  $0x02, (R9), Z19, Z19
+	VINSERTF32X4  $0x03, (R10), Z19, Z19
+	VMULPS        Z19, Z18, Z19
+	VSUBPS        Z18, Z0, Z18
+	VFMADD231PS   Z17, Z18, Z19
+	VANDPS        Z15, Z19, Z17
+	VXORPS        X18, X18, X18
+	VCMPPS        $0x11, Z16, Z17, K1
+	VBLENDMPS     Z18, Z19, K1, Z17
 	MOVQ          BX, R8
 	ADDQ          rowJob_dst+operand_stride+0(AX), R8
 	MOVQ          R8, R9
 	ADDQ          rowJob_dst+operand_stride+0(AX), R9
 	MOVQ          R9, R10
 	ADDQ          rowJob_dst+operand_stride+0(AX), R10
-	VMOVUPS       X0, (BX)
-	VEXTRACTF32X4 $0x01, Z0, (R8)
-	VEXTRACTF32X4 $0x02, Z0, (R9)
-	VEXTRACTF32X4 $0x03, Z0, (R10)
+	VMOVUPS       X17, (BX)
+	VEXTRACTF32X4 $0x01, Z17, (R8)
+	VEXTRACTF32X4 $0x02, Z17, (R9)
+	VEXTRACTF32X4 $0x03, Z17, (R10)
 	ADDQ          rowJob_dst+operand_stride+0(AX), BX
 	ADDQ          rowJob_dst+operand_stride+0(AX), BX
 	ADDQ          rowJob_dst+operand_stride+0(AX), BX
@@ -15306,130 +18775,84 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      16(CX), X0
-	VMOVUPS      16(DX), X1
-	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	VMOVUPS      (CX), X1
-	VMOVUPS      (DX), X2
-	VADDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	VMOVUPS      32(CX), X2
-	VMOVUPS      32(DX), X3
-	VFMADD231PS  Z3, Z0, Z2
-	VADDPS       Z2, Z2, Z0
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z0, Z2, Z0
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z3, Z0
-	VDIVPS       Z0, Z3, Z0
-	VMOVUPS      (SI), X2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z1, Z3, Z1
-	VFMADD231PS  Z0, Z1, Z2
-	VBROADCASTSS constants<>+192(SB), Z0
-	VANDPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+404(SB), Z1
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z1, Z0, K1
-	VBLENDMPS    Z3, Z2, K1, Z0
-	VMOVUPS      X0, (BX)
-	ADDQ         rowJob_dst+operand_stride+0(AX), BX
-	ADDQ         rowJob_a+operand_stride+0(AX), CX
-	ADDQ         rowJob_b+operand_stride+0(AX), DX
-	ADDQ         rowJob_c+operand_stride+0(AX), SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+1
-	JGE          loop4
+	VMOVUPS     16(CX), X17
+	VMOVUPS     16(DX), X18
+	VADDPS      Z18, Z17, Z17
+	VXORPS      Z1, Z17, Z17
+	VMAXPS      Z17, Z2, Z17
+	VMINPS      Z17, Z3, Z17
+	VMOVAPS     Z4, Z18
+	VFMADD231PS Z5, Z17, Z18
+	VSUBPS      Z4, Z18, Z19
+	VFMADD231PS Z6, Z19, Z17
+	VMOVAPS     Z7, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z11, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z0, Z17, Z19
+	VDIVPS      Z19, Z0, Z17
+	VMOVUPS     (CX), X18
+	VMOVUPS     (DX), X19
+	VADDPS      Z19, Z18, Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	VMOVUPS     32(CX), X19
+	VMOVUPS     32(DX), X20
+	VFMADD231PS Z20, Z17, Z19
+	VADDPS      Z19, Z19, Z17
+	VMAXPS      Z17, Z12, Z17
+	VMINPS      Z17, Z13, Z17
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z17, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z17
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z17, Z20
+	VFMADD213PS Z9, Z17, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z0, Z17, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z17, Z19, Z17
+	VFMADD231PS Z20, Z17, Z21
+	VADDPS      Z14, Z21, Z17
+	VDIVPS      Z17, Z21, Z17
+	VMOVUPS     (SI), X19
+	VMULPS      Z19, Z18, Z19
+	VSUBPS      Z18, Z0, Z18
+	VFMADD231PS Z17, Z18, Z19
+	VANDPS      Z15, Z19, Z17
+	VXORPS      X18, X18, X18
+	VCMPPS      $0x11, Z16, Z17, K1
+	VBLENDMPS   Z18, Z19, K1, Z17
+	VMOVUPS     X17, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        rowJob_c+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+1
+	JGE         loop4
 
 skip3:
 	VZEROUPPER
@@ -15438,156 +18861,127 @@ skip3:
 // func avx512GRU8()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512GRU8(SB), NOSPLIT, $0
-	MOVQ rowJob_dst+0(AX), BX
-	MOVQ rowJob_a+0(AX), CX
-	MOVQ rowJob_b+0(AX), DX
-	MOVQ rowJob_c+0(AX), SI
-	MOVQ rowJob_rows+0(AX), DI
-	CMPQ DI, $+2
-	JLT  skip1
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	VBROADCASTSS constants<>+132(SB), Z12
+	VBROADCASTSS constants<>+136(SB), Z13
+	VBROADCASTSS constants<>+140(SB), Z14
+	VBROADCASTSS constants<>+4(SB), Z15
+	VBROADCASTSS constants<>+216(SB), Z16
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_c+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+	CMPQ         DI, $+2
+	JLT          skip1
 
 loop2:
 	MOVQ          CX, R8
 	ADDQ          rowJob_a+operand_stride+0(AX), R8
-	VMOVUPS       32(CX), Y0
-	VINSERTF32X8  $0x01, 32(R8), Z0, Z0
+	VMOVUPS       32(CX), Y17
+	VINSERTF32X8  $0x01, 32(R8), Z17, Z17
 	MOVQ          DX, R8
 	ADDQ          rowJob_b+operand_stride+0(AX), R8
-	VMOVUPS       32(DX), Y1
-	VINSERTF32X8  $0x01, 32(R8), Z1, Z1
-	VADDPS        Z1, Z0, Z0
-	VBROADCASTSS  constants<>+240(SB), Z1
-	VBROADCASTSS  constants<>+196(SB), Z2
-	VXORPS        Z2, Z0, Z0
-	VBROADCASTSS  constants<>+316(SB), Z2
-	VMAXPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+204(SB), Z2
-	VMINPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+208(SB), Z2
-	VBROADCASTSS  constants<>+212(SB), Z3
-	VFMADD231PS   Z3, Z0, Z2
-	VBROADCASTSS  constants<>+208(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VMOVAPS       Z0, Z0
-	VBROADCASTSS  constants<>+216(SB), Z4
-	VFMADD231PS   Z4, Z3, Z0
-	VBROADCASTSS  constants<>+220(SB), Z3
-	VBROADCASTSS  constants<>+224(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+228(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+232(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+236(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+240(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VFMADD231PS   Z4, Z0, Z3
-	VPSLLD        $0x17, Z2, Z0
-	VBROADCASTSS  constants<>+240(SB), Z2
-	VFMADD231PS   Z0, Z3, Z2
-	VDIVPS        Z2, Z1, Z0
+	VMOVUPS       32(DX), Y18
+	VINSERTF32X8  $0x01, 32(R8), Z18, Z18
+	VADDPS        Z18, Z17, Z17
+	VXORPS        Z1, Z17, Z17
+	VMAXPS        Z17, Z2, Z17
+	VMINPS        Z17, Z3, Z17
+	VMOVAPS       Z4, Z18
+	VFMADD231PS   Z5, Z17, Z18
+	VSUBPS        Z4, Z18, Z19
+	VFMADD231PS   Z6, Z19, Z17
+	VMOVAPS       Z7, Z19
+	VFMADD213PS   Z8, Z17, Z19
+	VFMADD213PS   Z9, Z17, Z19
+	VFMADD213PS   Z10, Z17, Z19
+	VFMADD213PS   Z11, Z17, Z19
+	VFMADD213PS   Z0, Z17, Z19
+	VFMADD213PS   Z0, Z17, Z19
+	VPSLLD        $0x17, Z18, Z17
+	VFMADD213PS   Z0, Z17, Z19
+	VDIVPS        Z19, Z0, Z17
 	MOVQ          CX, R8
 	ADDQ          rowJob_a+operand_stride+0(AX), R8
-	VMOVUPS       (CX), Y1
-	VINSERTF32X8  $0x01, (R8), Z1, Z1
+	VMOVUPS       (CX), Y18
+	VINSERTF32X8  $0x01, (R8), Z18, Z18
 	MOVQ          DX, R8
 	ADDQ          rowJob_b+operand_stride+0(AX), R8
-	VMOVUPS       (DX), Y2
-	VINSERTF32X8  $0x01, (R8), Z2, Z2
-	VADDPS        Z2, Z1, Z1
-	VBROADCASTSS  constants<>+240(SB), Z2
-	VBROADCASTSS  constants<>+196(SB), Z3
-	VXORPS        Z3, Z1, Z1
-	VBROADCASTSS  constants<>+316(SB), Z3
-	VMAXPS        Z1, Z3, Z1
-	VBROADCASTSS  constants<>+204(SB), Z3
-	VMINPS        Z1, Z3, Z1
-	VBROADCASTSS  constants<>+208(SB), Z3
-	VBROADCASTSS  constants<>+212(SB), Z4
-	VFMADD231PS   Z4, Z1, Z3
-	VBROADCASTSS  constants<>+208(SB), Z4
-	VSUBPS        Z4, Z3, Z4
-	VMOVAPS       Z1, Z1
-	VBROADCASTSS  constants<>+216(SB), Z5
-	VFMADD231PS   Z5, Z4, Z1
-	VBROADCASTSS  constants<>+220(SB), Z4
-	VBROADCASTSS  constants<>+224(SB), Z5
-	VFMADD231PS   Z1, Z4, Z5
-	VBROADCASTSS  constants<>+228(SB), Z4
-	VFMADD231PS   Z1, Z5, Z4
-	VBROADCASTSS  constants<>+232(SB), Z5
-	VFMADD231PS   Z1, Z4, Z5
-	VBROADCASTSS  constants<>+236(SB), Z4
-	VFMADD231PS   Z1, Z5, Z4
-	VBROADCASTSS  constants<>+240(SB), Z5
-	VFMADD231PS   Z1, Z4, Z5
-	VBROADCASTSS  constants<>+240(SB), Z4
-	VFMADD231PS   Z5, Z1, Z4
-	VPSLLD        $0x17, Z3, Z1
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VFMADD231PS   Z1, Z4, Z3
-	VDIVPS        Z3, Z2, Z1
+	VMOVUPS       (DX), Y19
+	VINSERTF32X8  $0x01, (R8), Z19, Z19
+	VADDPS        Z19, Z18, Z18
+	VXORPS        Z1, Z18, Z18
+	VMAXPS        Z18, Z2, Z18
+	VMINPS        Z18, Z3, Z18
+	VMOVAPS       Z4, Z19
+	VFMADD231PS   Z5, Z18, Z19
+	VSUBPS        Z4, Z19, Z20
+	VFMADD231PS   Z6, Z20, Z18
+	VMOVAPS       Z7, Z20
+	VFMADD213PS   Z8, Z18, Z20
+	VFMADD213PS   Z9, Z18, Z20
+	VFMADD213PS   Z10, Z18, Z20
+	VFMADD213PS   Z11, Z18, Z20
+	VFMADD213PS   Z0, Z18, Z20
+	VFMADD213PS   Z0, Z18, Z20
+	VPSLLD        $0x17, Z19, Z18
+	VFMADD213PS   Z0, Z18, Z20
+	VDIVPS        Z20, Z0, Z18
 	MOVQ          CX, R8
 	ADDQ          rowJob_a+operand_stride+0(AX), R8
-	VMOVUPS       64(CX), Y2
-	VINSERTF32X8  $0x01, 64(R8), Z2, Z2
+	VMOVUPS       64(CX), Y19
+	VINSERTF32X8  $0x01, 64(R8), Z19, Z19
 	MOVQ          DX, R8
 	ADDQ          rowJob_b+operand_stride+0(AX), R8
-	VMOVUPS       64(DX), Y3
-	VINSERTF32X8  $0x01, 64(R8), Z3, Z3
-	VFMADD231PS   Z3, Z0, Z2
-	VADDPS        Z2, Z2, Z0
-	VBROADCASTSS  constants<>+320(SB), Z2
-	VMAXPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+324(SB), Z2
-	VMINPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+208(SB), Z2
-	VBROADCASTSS  constants<>+212(SB), Z3
-	VFMADD231PS   Z3, Z0, Z2
-	VBROADCASTSS  constants<>+208(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VMOVAPS       Z0, Z0
-	VBROADCASTSS  constants<>+216(SB), Z4
-	VFMADD231PS   Z4, Z3, Z0
-	VBROADCASTSS  constants<>+220(SB), Z3
-	VBROADCASTSS  constants<>+224(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+228(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+232(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VBROADCASTSS  constants<>+236(SB), Z3
-	VFMADD231PS   Z0, Z4, Z3
-	VBROADCASTSS  constants<>+240(SB), Z4
-	VFMADD231PS   Z0, Z3, Z4
-	VPSLLD        $0x17, Z2, Z2
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VMULPS        Z0, Z2, Z0
-	VFMADD231PS   Z4, Z0, Z3
-	VBROADCASTSS  constants<>+328(SB), Z0
-	VADDPS        Z0, Z3, Z0
-	VDIVPS        Z0, Z3, Z0
+	VMOVUPS       64(DX), Y20
+	VINSERTF32X8  $0x01, 64(R8), Z20, Z20
+	VFMADD231PS   Z20, Z17, Z19
+	VADDPS        Z19, Z19, Z17
+	VMAXPS        Z17, Z12, Z17
+	VMINPS        Z17, Z13, Z17
+	VMOVAPS       Z4, Z19
+	VFMADD231PS   Z5, Z17, Z19
+	VSUBPS        Z4, Z19, Z20
+	VFMADD231PS   Z6, Z20, Z17
+	VMOVAPS       Z7, Z20
+	VFMADD213PS   Z8, Z17, Z20
+	VFMADD213PS   Z9, Z17, Z20
+	VFMADD213PS   Z10, Z17, Z20
+	VFMADD213PS   Z11, Z17, Z20
+	VFMADD213PS   Z0, Z17, Z20
+	VPSLLD        $0x17, Z19, Z19
+	VSUBPS        Z0, Z19, Z21
+	VMULPS        Z17, Z19, Z17
+	VFMADD231PS   Z20, Z17, Z21
+	VADDPS        Z14, Z21, Z17
+	VDIVPS        Z17, Z21, Z17
 	MOVQ          SI, R8
 	ADDQ          rowJob_c+operand_stride+0(AX), R8
-	VMOVUPS       (SI), Y2
-	VINSERTF32X8  $0x01, (R8), Z2, Z2
-	VMULPS        Z2, Z1, Z2
-	VBROADCASTSS  constants<>+240(SB), Z3
-	VSUBPS        Z1, Z3, Z1
-	VFMADD231PS   Z0, Z1, Z2
-	VBROADCASTSS  constants<>+192(SB), Z0
-	VANDPS        Z0, Z2, Z0
-	VBROADCASTSS  constants<>+404(SB), Z1
-	VXORPS        X3, X3, X3
-	VCMPPS        $0x11, Z1, Z0, K1
-	VBLENDMPS     Z3, Z2, K1, Z0
+	VMOVUPS       (SI), Y19
+	VINSERTF32X8  $0x01, (R8), Z19, Z19
+	VMULPS        Z19, Z18, Z19
+	VSUBPS        Z18, Z0, Z18
+	VFMADD231PS   Z17, Z18, Z19
+	VANDPS        Z15, Z19, Z17
+	VXORPS        X18, X18, X18
+	VCMPPS        $0x11, Z16, Z17, K1
+	VBLENDMPS     Z18, Z19, K1, Z17
 	MOVQ          BX, R8
 	ADDQ          rowJob_dst+operand_stride+0(AX), R8
-	VMOVUPS       Y0, (BX)
-	VEXTRACTF32X8 $0x01, Z0, (R8)
+	VMOVUPS       Y17, (BX)
+	VEXTRACTF32X8 $0x01, Z17, (R8)
 	ADDQ          rowJob_dst+operand_stride+0(AX), BX
 	ADDQ          rowJob_dst+operand_stride+0(AX), BX
 	ADDQ          rowJob_a+operand_stride+0(AX), CX
@@ -15605,130 +18999,84 @@ skip1:
 	JLT  skip3
 
 loop4:
-	VMOVUPS      32(CX), Y0
-	VMOVUPS      32(DX), Y1
-	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+240(SB), Z1
-	VBROADCASTSS constants<>+196(SB), Z2
-	VXORPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+316(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+204(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z4, Z0, Z3
-	VPSLLD       $0x17, Z2, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS  Z0, Z3, Z2
-	VDIVPS       Z2, Z1, Z0
-	VMOVUPS      (CX), Y1
-	VMOVUPS      (DX), Y2
-	VADDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+240(SB), Z2
-	VBROADCASTSS constants<>+196(SB), Z3
-	VXORPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+316(SB), Z3
-	VMAXPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+204(SB), Z3
-	VMINPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+208(SB), Z3
-	VBROADCASTSS constants<>+212(SB), Z4
-	VFMADD231PS  Z4, Z1, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
-	VSUBPS       Z4, Z3, Z4
-	VMOVAPS      Z1, Z1
-	VBROADCASTSS constants<>+216(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS constants<>+220(SB), Z4
-	VBROADCASTSS constants<>+224(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+228(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+232(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+236(SB), Z4
-	VFMADD231PS  Z1, Z5, Z4
-	VBROADCASTSS constants<>+240(SB), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z5, Z1, Z4
-	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS  Z1, Z4, Z3
-	VDIVPS       Z3, Z2, Z1
-	VMOVUPS      64(CX), Y2
-	VMOVUPS      64(DX), Y3
-	VFMADD231PS  Z3, Z0, Z2
-	VADDPS       Z2, Z2, Z0
-	VBROADCASTSS constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+324(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+208(SB), Z2
-	VBROADCASTSS constants<>+212(SB), Z3
-	VFMADD231PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+208(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMOVAPS      Z0, Z0
-	VBROADCASTSS constants<>+216(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+220(SB), Z3
-	VBROADCASTSS constants<>+224(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+228(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+232(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VBROADCASTSS constants<>+236(SB), Z3
-	VFMADD231PS  Z0, Z4, Z3
-	VBROADCASTSS constants<>+240(SB), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VPSLLD       $0x17, Z2, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VMULPS       Z0, Z2, Z0
-	VFMADD231PS  Z4, Z0, Z3
-	VBROADCASTSS constants<>+328(SB), Z0
-	VADDPS       Z0, Z3, Z0
-	VDIVPS       Z0, Z3, Z0
-	VMOVUPS      (SI), Y2
-	VMULPS       Z2, Z1, Z2
-	VBROADCASTSS constants<>+240(SB), Z3
-	VSUBPS       Z1, Z3, Z1
-	VFMADD231PS  Z0, Z1, Z2
-	VBROADCASTSS constants<>+192(SB), Z0
-	VANDPS       Z0, Z2, Z0
-	VBROADCASTSS constants<>+404(SB), Z1
-	VXORPS       X3, X3, X3
-	VCMPPS       $0x11, Z1, Z0, K1
-	VBLENDMPS    Z3, Z2, K1, Z0
-	VMOVUPS      Y0, (BX)
-	ADDQ         rowJob_dst+operand_stride+0(AX), BX
-	ADDQ         rowJob_a+operand_stride+0(AX), CX
-	ADDQ         rowJob_b+operand_stride+0(AX), DX
-	ADDQ         rowJob_c+operand_stride+0(AX), SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+1
-	JGE          loop4
+	VMOVUPS     32(CX), Y17
+	VMOVUPS     32(DX), Y18
+	VADDPS      Z18, Z17, Z17
+	VXORPS      Z1, Z17, Z17
+	VMAXPS      Z17, Z2, Z17
+	VMINPS      Z17, Z3, Z17
+	VMOVAPS     Z4, Z18
+	VFMADD231PS Z5, Z17, Z18
+	VSUBPS      Z4, Z18, Z19
+	VFMADD231PS Z6, Z19, Z17
+	VMOVAPS     Z7, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z11, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VFMADD213PS Z0, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z0, Z17, Z19
+	VDIVPS      Z19, Z0, Z17
+	VMOVUPS     (CX), Y18
+	VMOVUPS     (DX), Y19
+	VADDPS      Z19, Z18, Z18
+	VXORPS      Z1, Z18, Z18
+	VMAXPS      Z18, Z2, Z18
+	VMINPS      Z18, Z3, Z18
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z18, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z18
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z18, Z20
+	VFMADD213PS Z9, Z18, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VFMADD213PS Z0, Z18, Z20
+	VPSLLD      $0x17, Z19, Z18
+	VFMADD213PS Z0, Z18, Z20
+	VDIVPS      Z20, Z0, Z18
+	VMOVUPS     64(CX), Y19
+	VMOVUPS     64(DX), Y20
+	VFMADD231PS Z20, Z17, Z19
+	VADDPS      Z19, Z19, Z17
+	VMAXPS      Z17, Z12, Z17
+	VMINPS      Z17, Z13, Z17
+	VMOVAPS     Z4, Z19
+	VFMADD231PS Z5, Z17, Z19
+	VSUBPS      Z4, Z19, Z20
+	VFMADD231PS Z6, Z20, Z17
+	VMOVAPS     Z7, Z20
+	VFMADD213PS Z8, Z17, Z20
+	VFMADD213PS Z9, Z17, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z0, Z17, Z20
+	VPSLLD      $0x17, Z19, Z19
+	VSUBPS      Z0, Z19, Z21
+	VMULPS      Z17, Z19, Z17
+	VFMADD231PS Z20, Z17, Z21
+	VADDPS      Z14, Z21, Z17
+	VDIVPS      Z17, Z21, Z17
+	VMOVUPS     (SI), Y19
+	VMULPS      Z19, Z18, Z19
+	VSUBPS      Z18, Z0, Z18
+	VFMADD231PS Z17, Z18, Z19
+	VANDPS      Z15, Z19, Z17
+	VXORPS      X18, X18, X18
+	VCMPPS      $0x11, Z16, Z17, K1
+	VBLENDMPS   Z18, Z19, K1, Z17
+	VMOVUPS     Y17, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        rowJob_c+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+1
+	JGE         loop4
 
 skip3:
 	VZEROUPPER
@@ -15861,7 +19209,7 @@ skip6:
 TEXT ·avx512Blend1(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -15871,9 +19219,9 @@ TEXT ·avx512Blend1(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+4
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -15894,13 +19242,13 @@ loop4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Z4
 	VMOVUPS      (DI)(CX*1), Z5
@@ -15909,17 +19257,20 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Z1, Z0, Z0
 	VADDPS  Z3, Z2, Z2
 	VADDPS  Z2, Z0, Z0
-	VMOVUPS Z0, (BX)(CX*1)
-	JMP     done2
+	VMOVUPS Z0, (AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	KMOVW  tableJob_tail+0(AX), K1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
@@ -15930,9 +19281,9 @@ else1:
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+4
-	JLT    skip7
+	JLT    skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -15953,13 +19304,13 @@ loop8:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Z4
 	VMOVUPS.Z    (DI)(CX*1), K1, Z5
@@ -15968,25 +19319,22 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ    tableJob_dst+0(AX), AX
+skip5:
+	MOVQ    tableJob_dst+0(AX), BX
 	VADDPS  Z1, Z0, Z0
 	VADDPS  Z3, Z2, Z2
 	VADDPS  Z2, Z0, Z0
-	VMOVUPS Z0, K1, (AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMOVUPS Z0, K1, (BX)(CX*1)
+	JMP     done2
 
 // func avx512Blend2()
 // Requires: AVX, AVX512F
 TEXT ·avx512Blend2(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -16000,9 +19348,9 @@ TEXT ·avx512Blend2(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+4
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -16031,13 +19379,13 @@ loop4:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Z8
 	VMOVUPS      (DI)(CX*1), Z9
@@ -16048,21 +19396,24 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Z1, Z0, Z0
 	VADDPS  Z3, Z2, Z2
 	VADDPS  Z2, Z0, Z0
-	VMOVUPS Z0, (BX)(CX*1)
+	VMOVUPS Z0, (AX)(CX*1)
 	VADDPS  Z5, Z4, Z4
 	VADDPS  Z7, Z6, Z6
 	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z4, 64(BX)(CX*1)
-	JMP     done2
+	VMOVUPS Z4, 64(AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	KMOVW  tableJob_tail+0(AX), K1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
@@ -16077,9 +19428,9 @@ else1:
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+4
-	JLT    skip7
+	JLT    skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	MOVQ         16(DX), R9
@@ -16108,13 +19459,13 @@ loop8:
 	ADDQ         $+16, BX
 	ADDQ         $-4, SI
 	CMPQ         SI, $+4
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Z8
 	VMOVUPS      (DI)(CX*1), Z9
@@ -16125,96 +19476,26 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ    tableJob_dst+0(AX), AX
+skip5:
+	MOVQ    tableJob_dst+0(AX), BX
 	VADDPS  Z1, Z0, Z0
 	VADDPS  Z3, Z2, Z2
 	VADDPS  Z2, Z0, Z0
-	VMOVUPS Z0, (AX)(CX*1)
+	VMOVUPS Z0, (BX)(CX*1)
 	VADDPS  Z5, Z4, Z4
 	VADDPS  Z7, Z6, Z6
 	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z4, K1, 64(AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMOVUPS Z4, K1, 64(BX)(CX*1)
+	JMP     done2
 
 // func avx512Blend3()
 // Requires: AVX, AVX512F
 TEXT ·avx512Blend3(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
-	MOVQ   tableJob_factors+0(AX), BX
-	MOVQ   tableJob_offset+0(AX), CX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   tableJob_table+0(AX), DX
-	MOVQ   tableJob_rows+0(AX), SI
-	CMPQ   SI, $+2
-	JLT    skip3
-
-loop4:
-	MOVQ         (DX), DI
-	MOVQ         8(DX), R8
-	VBROADCASTSS (BX), Z6
-	VMOVUPS      (DI)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z0
-	VMOVUPS      64(DI)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z2
-	VMOVUPS      128(DI)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS 4(BX), Z6
-	VMOVUPS      (R8)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z1
-	VMOVUPS      64(R8)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z3
-	VMOVUPS      128(R8)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z5
-	ADDQ         $+16, DX
-	ADDQ         $+8, BX
-	ADDQ         $-2, SI
-	CMPQ         SI, $+2
-	JGE          loop4
-
-skip3:
-	CMPQ SI, $+1
-	JLT  skip5
-
-loop6:
-	MOVQ         (DX), DI
-	VBROADCASTSS (BX), Z6
-	VMOVUPS      (DI)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z0
-	VMOVUPS      64(DI)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z2
-	VMOVUPS      128(DI)(CX*1), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	ADDQ         $+8, DX
-	ADDQ         $+4, BX
-	ADDQ         $-1, SI
-	CMPQ         SI, $+1
-	JGE          loop6
-
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
-	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (BX)(CX*1)
-	VADDPS  Z3, Z2, Z2
-	VMOVUPS Z2, 64(BX)(CX*1)
-	VADDPS  Z5, Z4, Z4
-	VMOVUPS Z4, 128(BX)(CX*1)
-	JMP     done2
-
-else1:
-	KMOVW  tableJob_tail+0(AX), K1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -16236,14 +19517,14 @@ loop8:
 	VFMADD231PS  Z7, Z6, Z0
 	VMOVUPS      64(DI)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z2
-	VMOVUPS.Z    128(DI)(CX*1), K1, Z7
+	VMOVUPS      128(DI)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z4
 	VBROADCASTSS 4(BX), Z6
 	VMOVUPS      (R8)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z1
 	VMOVUPS      64(R8)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z3
-	VMOVUPS.Z    128(R8)(CX*1), K1, Z7
+	VMOVUPS      128(R8)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z5
 	ADDQ         $+16, DX
 	ADDQ         $+8, BX
@@ -16262,7 +19543,7 @@ loop10:
 	VFMADD231PS  Z7, Z6, Z0
 	VMOVUPS      64(DI)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z2
-	VMOVUPS.Z    128(DI)(CX*1), K1, Z7
+	VMOVUPS      128(DI)(CX*1), Z7
 	VFMADD231PS  Z7, Z6, Z4
 	ADDQ         $+8, DX
 	ADDQ         $+4, BX
@@ -16277,18 +19558,85 @@ skip9:
 	VADDPS  Z3, Z2, Z2
 	VMOVUPS Z2, 64(AX)(CX*1)
 	VADDPS  Z5, Z4, Z4
-	VMOVUPS Z4, K1, 128(AX)(CX*1)
+	VMOVUPS Z4, 128(AX)(CX*1)
 
 done2:
 	VZEROUPPER
 	RET
+
+aside1:
+	KMOVW  tableJob_tail+0(AX), K1
+	MOVQ   tableJob_factors+0(AX), BX
+	MOVQ   tableJob_offset+0(AX), CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   tableJob_table+0(AX), DX
+	MOVQ   tableJob_rows+0(AX), SI
+	CMPQ   SI, $+2
+	JLT    skip3
+
+loop4:
+	MOVQ         (DX), DI
+	MOVQ         8(DX), R8
+	VBROADCASTSS (BX), Z6
+	VMOVUPS      (DI)(CX*1), Z7
+	VFMADD231PS  Z7, Z6, Z0
+	VMOVUPS      64(DI)(CX*1), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VMOVUPS.Z    128(DI)(CX*1), K1, Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS 4(BX), Z6
+	VMOVUPS      (R8)(CX*1), Z7
+	VFMADD231PS  Z7, Z6, Z1
+	VMOVUPS      64(R8)(CX*1), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	VMOVUPS.Z    128(R8)(CX*1), K1, Z7
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         $+16, DX
+	ADDQ         $+8, BX
+	ADDQ         $-2, SI
+	CMPQ         SI, $+2
+	JGE          loop4
+
+skip3:
+	CMPQ SI, $+1
+	JLT  skip5
+
+loop6:
+	MOVQ         (DX), DI
+	VBROADCASTSS (BX), Z6
+	VMOVUPS      (DI)(CX*1), Z7
+	VFMADD231PS  Z7, Z6, Z0
+	VMOVUPS      64(DI)(CX*1), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VMOVUPS.Z    128(DI)(CX*1), K1, Z7
+	VFMADD231PS  Z7, Z6, Z4
+	ADDQ         $+8, DX
+	ADDQ         $+4, BX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+1
+	JGE          loop6
+
+skip5:
+	MOVQ    tableJob_dst+0(AX), BX
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (BX)(CX*1)
+	VADDPS  Z3, Z2, Z2
+	VMOVUPS Z2, 64(BX)(CX*1)
+	VADDPS  Z5, Z4, Z4
+	VMOVUPS Z4, K1, 128(BX)(CX*1)
+	JMP     done2
 
 // func avx512Blend4()
 // Requires: AVX, AVX512F
 TEXT ·avx512Blend4(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
-	JNE    else1
+	JNE    aside1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
 	VXORPS X0, X0, X0
@@ -16302,9 +19650,9 @@ TEXT ·avx512Blend4(SB), NOSPLIT, $0
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+2
-	JLT    skip3
+	JLT    skip7
 
-loop4:
+loop8:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	VBROADCASTSS (BX), Z8
@@ -16329,13 +19677,13 @@ loop4:
 	ADDQ         $+8, BX
 	ADDQ         $-2, SI
 	CMPQ         SI, $+2
-	JGE          loop4
+	JGE          loop8
 
-skip3:
+skip7:
 	CMPQ SI, $+1
-	JLT  skip5
+	JLT  skip9
 
-loop6:
+loop10:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Z8
 	VMOVUPS      (DI)(CX*1), Z9
@@ -16350,21 +19698,24 @@ loop6:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop6
+	JGE          loop10
 
-skip5:
-	MOVQ    tableJob_dst+0(AX), BX
+skip9:
+	MOVQ    tableJob_dst+0(AX), AX
 	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (BX)(CX*1)
+	VMOVUPS Z0, (AX)(CX*1)
 	VADDPS  Z3, Z2, Z2
-	VMOVUPS Z2, 64(BX)(CX*1)
+	VMOVUPS Z2, 64(AX)(CX*1)
 	VADDPS  Z5, Z4, Z4
-	VMOVUPS Z4, 128(BX)(CX*1)
+	VMOVUPS Z4, 128(AX)(CX*1)
 	VADDPS  Z7, Z6, Z6
-	VMOVUPS Z6, 192(BX)(CX*1)
-	JMP     done2
+	VMOVUPS Z6, 192(AX)(CX*1)
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside1:
 	KMOVW  tableJob_tail+0(AX), K1
 	MOVQ   tableJob_factors+0(AX), BX
 	MOVQ   tableJob_offset+0(AX), CX
@@ -16379,9 +19730,9 @@ else1:
 	MOVQ   tableJob_table+0(AX), DX
 	MOVQ   tableJob_rows+0(AX), SI
 	CMPQ   SI, $+2
-	JLT    skip7
+	JLT    skip3
 
-loop8:
+loop4:
 	MOVQ         (DX), DI
 	MOVQ         8(DX), R8
 	VBROADCASTSS (BX), Z8
@@ -16406,13 +19757,13 @@ loop8:
 	ADDQ         $+8, BX
 	ADDQ         $-2, SI
 	CMPQ         SI, $+2
-	JGE          loop8
+	JGE          loop4
 
-skip7:
+skip3:
 	CMPQ SI, $+1
-	JLT  skip9
+	JLT  skip5
 
-loop10:
+loop6:
 	MOVQ         (DX), DI
 	VBROADCASTSS (BX), Z8
 	VMOVUPS      (DI)(CX*1), Z9
@@ -16427,22 +19778,19 @@ loop10:
 	ADDQ         $+4, BX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+1
-	JGE          loop10
+	JGE          loop6
 
-skip9:
-	MOVQ    tableJob_dst+0(AX), AX
+skip5:
+	MOVQ    tableJob_dst+0(AX), BX
 	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (AX)(CX*1)
+	VMOVUPS Z0, (BX)(CX*1)
 	VADDPS  Z3, Z2, Z2
-	VMOVUPS Z2, 64(AX)(CX*1)
+	VMOVUPS Z2, 64(BX)(CX*1)
 	VADDPS  Z5, Z4, Z4
-	VMOVUPS Z4, 128(AX)(CX*1)
+	VMOVUPS Z4, 128(BX)(CX*1)
 	VADDPS  Z7, Z6, Z6
-	VMOVUPS Z6, K1, 192(AX)(CX*1)
-
-done2:
-	VZEROUPPER
-	RET
+	VMOVUPS Z6, K1, 192(BX)(CX*1)
+	JMP     done2
 
 // func avx512ShuffleRuns()
 // Requires: AVX, AVX512F
@@ -16508,19 +19856,13 @@ loop1:
 loop2:
 	VMOVUPS    8(DI), Z0
 	VXORPS     X1, X1, X1
-	KMOVW      constants<>+408(SB), K1
+	KMOVW      constants<>+220(SB), K1
 	VGATHERDPS (CX)(Z0*1), K1, Z1
 	MOVLQSX    (DI), R8
 	CMPQ       R8, $+65535
-	JEQ        else3
-	KMOVW      (DI), K1
+	JNE        aside3
 	MOVLQSX    4(DI), R8
-	VMOVUPS    Z1, K1, (BX)(R8*1)
-	JMP        done4
-
-else3:
-	MOVLQSX 4(DI), R8
-	VMOVUPS Z1, (BX)(R8*1)
+	VMOVUPS    Z1, (BX)(R8*1)
 
 done4:
 	ADDQ $+72, DI
@@ -16533,6 +19875,12 @@ done4:
 	JNE  loop1
 	VZEROUPPER
 	RET
+
+aside3:
+	KMOVW   (DI), K1
+	MOVLQSX 4(DI), R8
+	VMOVUPS Z1, K1, (BX)(R8*1)
+	JMP     done4
 
 // func avx512ShuffleTranspose()
 // Requires: AVX, AVX512F
@@ -16589,27 +19937,15 @@ loop2:
 	VSHUFPS      $0xdd, Z1, Z0, Z0
 	MOVLQSX      (DI), R8
 	CMPQ         R8, $+65535
-	JEQ          else3
-	KMOVW        (DI), K1
+	JNE          aside3
 	MOVLQSX      4(DI), R8
-	VMOVUPS      Z2, K1, (BX)(R8*1)
+	VMOVUPS      Z2, (BX)(R8*1)
 	MOVLQSX      8(DI), R8
-	VMOVUPS      Z3, K1, (BX)(R8*1)
+	VMOVUPS      Z3, (BX)(R8*1)
 	MOVLQSX      12(DI), R8
-	VMOVUPS      Z4, K1, (BX)(R8*1)
+	VMOVUPS      Z4, (BX)(R8*1)
 	MOVLQSX      16(DI), R8
-	VMOVUPS      Z0, K1, (BX)(R8*1)
-	JMP          done4
-
-else3:
-	MOVLQSX 4(DI), R8
-	VMOVUPS Z2, (BX)(R8*1)
-	MOVLQSX 8(DI), R8
-	VMOVUPS Z3, (BX)(R8*1)
-	MOVLQSX 12(DI), R8
-	VMOVUPS Z4, (BX)(R8*1)
-	MOVLQSX 16(DI), R8
-	VMOVUPS Z0, (BX)(R8*1)
+	VMOVUPS      Z0, (BX)(R8*1)
 
 done4:
 	ADDQ $+84, DI
@@ -16623,23 +19959,35 @@ done4:
 	VZEROUPPER
 	RET
 
+aside3:
+	KMOVW   (DI), K1
+	MOVLQSX 4(DI), R8
+	VMOVUPS Z2, K1, (BX)(R8*1)
+	MOVLQSX 8(DI), R8
+	VMOVUPS Z3, K1, (BX)(R8*1)
+	MOVLQSX 12(DI), R8
+	VMOVUPS Z4, K1, (BX)(R8*1)
+	MOVLQSX 16(DI), R8
+	VMOVUPS Z0, K1, (BX)(R8*1)
+	JMP     done4
+
 // func avx512ShufflePermute1()
 // Requires: AVX, AVX512F
 TEXT ·avx512ShufflePermute1(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
+loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
-loop4:
+loop8:
 	MOVLQSX 8(R8), R9
 	VMOVUPS (DX)(R9*1), Z0
 	MOVLQSX 12(R8), R9
@@ -16647,53 +19995,7 @@ loop4:
 	VPERMPS Z0, Z1, Z0
 	MOVLQSX (R8), R9
 	CMPQ    R9, $+65535
-	JEQ     else5
-	KMOVW   (R8), K1
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, K1, (CX)(R9*1)
-	JMP     done6
-
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
-
-done6:
-	ADDQ $+16, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-else1:
-	KMOVW shuffleJob_narrow+0(AX), K1
-	MOVQ  shuffleJob_dst+0(AX), CX
-	MOVQ  shuffleJob_src+0(AX), DX
-	MOVQ  shuffleJob_steps+0(AX), SI
-	ADDQ  shuffleJob_bytes+0(AX), SI
-	MOVQ  shuffleJob_rows+0(AX), DI
-
-loop7:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop8:
-	MOVLQSX   8(R8), R9
-	VMOVUPS.Z (DX)(R9*1), K1, Z0
-	MOVLQSX   12(R8), R9
-	VMOVUPS   (BX)(R9*1), Z1
-	VPERMPS   Z0, Z1, Z0
-	MOVLQSX   (R8), R9
-	CMPQ      R9, $+65535
-	JEQ       else9
-	KMOVW     (R8), K2
-	MOVLQSX   4(R8), R9
-	VMOVUPS   Z0, K2, (CX)(R9*1)
-	JMP       done10
-
-else9:
+	JNE     aside9
 	MOVLQSX 4(R8), R9
 	VMOVUPS Z0, (CX)(R9*1)
 
@@ -16711,23 +20013,69 @@ done2:
 	VZEROUPPER
 	RET
 
+aside5:
+	KMOVW   (R8), K2
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K2, (CX)(R9*1)
+	JMP     done6
+
+aside1:
+	KMOVW shuffleJob_narrow+0(AX), K1
+	MOVQ  shuffleJob_dst+0(AX), CX
+	MOVQ  shuffleJob_src+0(AX), DX
+	MOVQ  shuffleJob_steps+0(AX), SI
+	ADDQ  shuffleJob_bytes+0(AX), SI
+	MOVQ  shuffleJob_rows+0(AX), DI
+
+loop3:
+	MOVQ shuffleJob_steps+0(AX), R8
+
+loop4:
+	MOVLQSX   8(R8), R9
+	VMOVUPS.Z (DX)(R9*1), K1, Z0
+	MOVLQSX   12(R8), R9
+	VMOVUPS   (BX)(R9*1), Z1
+	VPERMPS   Z0, Z1, Z0
+	MOVLQSX   (R8), R9
+	CMPQ      R9, $+65535
+	JNE       aside5
+	MOVLQSX   4(R8), R9
+	VMOVUPS   Z0, (CX)(R9*1)
+
+done6:
+	ADDQ $+16, R8
+	CMPQ R8, SI
+	JNE  loop4
+	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
+	ADDQ shuffleJob_src+operand_stride+0(AX), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop3
+	JMP  done2
+
+aside9:
+	KMOVW   (R8), K1
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K1, (CX)(R9*1)
+	JMP     done10
+
 // func avx512ShufflePermute2()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShufflePermute2(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
+loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
-loop4:
+loop8:
 	MOVLQSX  8(R8), R9
 	VMOVUPS  (DX)(R9*1), Z0
 	MOVLQSX  12(R8), R9
@@ -16741,61 +20089,9 @@ loop4:
 	VPERMPS  Z1, Z2, K1, Z0
 	MOVLQSX  (R8), R9
 	CMPQ     R9, $+65535
-	JEQ      else5
-	KMOVW    (R8), K1
+	JNE      aside9
 	MOVLQSX  4(R8), R9
-	VMOVUPS  Z0, K1, (CX)(R9*1)
-	JMP      done6
-
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
-
-done6:
-	ADDQ $+24, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-else1:
-	KMOVW shuffleJob_narrow+0(AX), K1
-	MOVQ  shuffleJob_dst+0(AX), CX
-	MOVQ  shuffleJob_src+0(AX), DX
-	MOVQ  shuffleJob_steps+0(AX), SI
-	ADDQ  shuffleJob_bytes+0(AX), SI
-	MOVQ  shuffleJob_rows+0(AX), DI
-
-loop7:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop8:
-	MOVLQSX   8(R8), R9
-	VMOVUPS.Z (DX)(R9*1), K1, Z0
-	MOVLQSX   12(R8), R9
-	VMOVUPS   (BX)(R9*1), Z1
-	VPERMPS   Z0, Z1, Z0
-	MOVLQSX   16(R8), R9
-	VMOVUPS.Z (DX)(R9*1), K1, Z1
-	MOVLQSX   20(R8), R9
-	VMOVUPS   (BX)(R9*1), Z2
-	VPMOVD2M  Z2, K2
-	VPERMPS   Z1, Z2, K2, Z0
-	MOVLQSX   (R8), R9
-	CMPQ      R9, $+65535
-	JEQ       else9
-	KMOVW     (R8), K2
-	MOVLQSX   4(R8), R9
-	VMOVUPS   Z0, K2, (CX)(R9*1)
-	JMP       done10
-
-else9:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
+	VMOVUPS  Z0, (CX)(R9*1)
 
 done10:
 	ADDQ $+24, R8
@@ -16811,23 +20107,75 @@ done2:
 	VZEROUPPER
 	RET
 
+aside5:
+	KMOVW   (R8), K2
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K2, (CX)(R9*1)
+	JMP     done6
+
+aside1:
+	KMOVW shuffleJob_narrow+0(AX), K1
+	MOVQ  shuffleJob_dst+0(AX), CX
+	MOVQ  shuffleJob_src+0(AX), DX
+	MOVQ  shuffleJob_steps+0(AX), SI
+	ADDQ  shuffleJob_bytes+0(AX), SI
+	MOVQ  shuffleJob_rows+0(AX), DI
+
+loop3:
+	MOVQ shuffleJob_steps+0(AX), R8
+
+loop4:
+	MOVLQSX   8(R8), R9
+	VMOVUPS.Z (DX)(R9*1), K1, Z0
+	MOVLQSX   12(R8), R9
+	VMOVUPS   (BX)(R9*1), Z1
+	VPERMPS   Z0, Z1, Z0
+	MOVLQSX   16(R8), R9
+	VMOVUPS.Z (DX)(R9*1), K1, Z1
+	MOVLQSX   20(R8), R9
+	VMOVUPS   (BX)(R9*1), Z2
+	VPMOVD2M  Z2, K2
+	VPERMPS   Z1, Z2, K2, Z0
+	MOVLQSX   (R8), R9
+	CMPQ      R9, $+65535
+	JNE       aside5
+	MOVLQSX   4(R8), R9
+	VMOVUPS   Z0, (CX)(R9*1)
+
+done6:
+	ADDQ $+24, R8
+	CMPQ R8, SI
+	JNE  loop4
+	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
+	ADDQ shuffleJob_src+operand_stride+0(AX), DX
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop3
+	JMP  done2
+
+aside9:
+	KMOVW   (R8), K1
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K1, (CX)(R9*1)
+	JMP     done10
+
 // func avx512ShufflePermute3()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShufflePermute3(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
+loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
-loop4:
+loop8:
 	MOVLQSX  8(R8), R9
 	VMOVUPS  (DX)(R9*1), Z0
 	MOVLQSX  12(R8), R9
@@ -16847,28 +20195,31 @@ loop4:
 	VPERMPS  Z1, Z2, K1, Z0
 	MOVLQSX  (R8), R9
 	CMPQ     R9, $+65535
-	JEQ      else5
-	KMOVW    (R8), K1
+	JNE      aside9
 	MOVLQSX  4(R8), R9
-	VMOVUPS  Z0, K1, (CX)(R9*1)
-	JMP      done6
+	VMOVUPS  Z0, (CX)(R9*1)
 
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
-
-done6:
+done10:
 	ADDQ $+32, R8
 	CMPQ R8, SI
-	JNE  loop4
+	JNE  loop8
 	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
 	ADDQ shuffleJob_src+operand_stride+0(AX), DX
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
+	JNE  loop7
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside5:
+	KMOVW   (R8), K2
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K2, (CX)(R9*1)
+	JMP     done6
+
+aside1:
 	KMOVW shuffleJob_narrow+0(AX), K1
 	MOVQ  shuffleJob_dst+0(AX), CX
 	MOVQ  shuffleJob_src+0(AX), DX
@@ -16876,10 +20227,10 @@ else1:
 	ADDQ  shuffleJob_bytes+0(AX), SI
 	MOVQ  shuffleJob_rows+0(AX), DI
 
-loop7:
+loop3:
 	MOVQ shuffleJob_steps+0(AX), R8
 
-loop8:
+loop4:
 	MOVLQSX   8(R8), R9
 	VMOVUPS.Z (DX)(R9*1), K1, Z0
 	MOVLQSX   12(R8), R9
@@ -16899,29 +20250,26 @@ loop8:
 	VPERMPS   Z1, Z2, K2, Z0
 	MOVLQSX   (R8), R9
 	CMPQ      R9, $+65535
-	JEQ       else9
-	KMOVW     (R8), K2
+	JNE       aside5
 	MOVLQSX   4(R8), R9
-	VMOVUPS   Z0, K2, (CX)(R9*1)
-	JMP       done10
+	VMOVUPS   Z0, (CX)(R9*1)
 
-else9:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
-
-done10:
+done6:
 	ADDQ $+32, R8
 	CMPQ R8, SI
-	JNE  loop8
+	JNE  loop4
 	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
 	ADDQ shuffleJob_src+operand_stride+0(AX), DX
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop7
+	JNE  loop3
+	JMP  done2
 
-done2:
-	VZEROUPPER
-	RET
+aside9:
+	KMOVW   (R8), K1
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K1, (CX)(R9*1)
+	JMP     done10
 
 // func avx512ShufflePermute4()
 // Requires: AVX, AVX512DQ, AVX512F
@@ -16929,17 +20277,17 @@ TEXT ·avx512ShufflePermute4(SB), NOSPLIT, $0
 	MOVQ shuffleJob_patterns+0(AX), BX
 	MOVQ shuffleJob_narrow+0(AX), CX
 	CMPQ CX, $+0
-	JNE  else1
+	JNE  aside1
 	MOVQ shuffleJob_dst+0(AX), CX
 	MOVQ shuffleJob_src+0(AX), DX
 	MOVQ shuffleJob_steps+0(AX), SI
 	ADDQ shuffleJob_bytes+0(AX), SI
 	MOVQ shuffleJob_rows+0(AX), DI
 
-loop3:
+loop7:
 	MOVQ shuffleJob_steps+0(AX), R8
 
-loop4:
+loop8:
 	MOVLQSX  8(R8), R9
 	VMOVUPS  (DX)(R9*1), Z0
 	MOVLQSX  12(R8), R9
@@ -16965,28 +20313,31 @@ loop4:
 	VPERMPS  Z1, Z2, K1, Z0
 	MOVLQSX  (R8), R9
 	CMPQ     R9, $+65535
-	JEQ      else5
-	KMOVW    (R8), K1
+	JNE      aside9
 	MOVLQSX  4(R8), R9
-	VMOVUPS  Z0, K1, (CX)(R9*1)
-	JMP      done6
+	VMOVUPS  Z0, (CX)(R9*1)
 
-else5:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
-
-done6:
+done10:
 	ADDQ $+40, R8
 	CMPQ R8, SI
-	JNE  loop4
+	JNE  loop8
 	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
 	ADDQ shuffleJob_src+operand_stride+0(AX), DX
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
+	JNE  loop7
 
-else1:
+done2:
+	VZEROUPPER
+	RET
+
+aside5:
+	KMOVW   (R8), K2
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K2, (CX)(R9*1)
+	JMP     done6
+
+aside1:
 	KMOVW shuffleJob_narrow+0(AX), K1
 	MOVQ  shuffleJob_dst+0(AX), CX
 	MOVQ  shuffleJob_src+0(AX), DX
@@ -16994,10 +20345,10 @@ else1:
 	ADDQ  shuffleJob_bytes+0(AX), SI
 	MOVQ  shuffleJob_rows+0(AX), DI
 
-loop7:
+loop3:
 	MOVQ shuffleJob_steps+0(AX), R8
 
-loop8:
+loop4:
 	MOVLQSX   8(R8), R9
 	VMOVUPS.Z (DX)(R9*1), K1, Z0
 	MOVLQSX   12(R8), R9
@@ -17023,29 +20374,26 @@ loop8:
 	VPERMPS   Z1, Z2, K2, Z0
 	MOVLQSX   (R8), R9
 	CMPQ      R9, $+65535
-	JEQ       else9
-	KMOVW     (R8), K2
+	JNE       aside5
 	MOVLQSX   4(R8), R9
-	VMOVUPS   Z0, K2, (CX)(R9*1)
-	JMP       done10
+	VMOVUPS   Z0, (CX)(R9*1)
 
-else9:
-	MOVLQSX 4(R8), R9
-	VMOVUPS Z0, (CX)(R9*1)
-
-done10:
+done6:
 	ADDQ $+40, R8
 	CMPQ R8, SI
-	JNE  loop8
+	JNE  loop4
 	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
 	ADDQ shuffleJob_src+operand_stride+0(AX), DX
 	ADDQ $-1, DI
 	CMPQ DI, $+0
-	JNE  loop7
+	JNE  loop3
+	JMP  done2
 
-done2:
-	VZEROUPPER
-	RET
+aside9:
+	KMOVW   (R8), K1
+	MOVLQSX 4(R8), R9
+	VMOVUPS Z0, K1, (CX)(R9*1)
+	JMP     done10
 
 // func avx512FFTSplit()
 // Requires: AVX, AVX512F
@@ -17064,9 +20412,9 @@ loop1:
 	VMOVUPS   64(DX), Z1
 	VMOVUPS   64(SI), Z2
 	VMULPS    Z2, Z1, Z1
-	VMOVUPS   constants<>+64(SB), Z2
+	VMOVUPS   constants<>+256(SB), Z2
 	VPERMI2PS Z1, Z0, Z2
-	VMOVUPS   constants<>+128(SB), Z3
+	VMOVUPS   constants<>+320(SB), Z3
 	VPERMI2PS Z1, Z0, Z3
 	VMOVUPS   Z2, (BX)(DI*1)
 	VMOVUPS   Z3, (CX)(DI*1)
@@ -17091,9 +20439,9 @@ TEXT ·avx512FFTJoin(SB), NOSPLIT, $0
 loop1:
 	VMOVUPS   (BX)(DI*1), Z0
 	VMOVUPS   (CX)(DI*1), Z1
-	VMOVUPS   constants<>+448(SB), Z2
+	VMOVUPS   constants<>+384(SB), Z2
 	VPERMI2PS Z1, Z0, Z2
-	VMOVUPS   constants<>+512(SB), Z3
+	VMOVUPS   constants<>+448(SB), Z3
 	VPERMI2PS Z1, Z0, Z3
 	VMOVUPS   (SI), Z0
 	VMULPS    Z0, Z2, Z0
@@ -17128,9 +20476,9 @@ loop1:
 	VMOVUPS      (SI)(R9*1), Z2
 	VMOVUPS      (DX)(R8*1), Z3
 	VMOVUPS      (SI)(R8*1), Z4
-	VMOVUPS      constants<>+576(SB), Z5
+	VMOVUPS      constants<>+512(SB), Z5
 	VPERMPS      Z3, Z5, Z3
-	VMOVUPS      constants<>+576(SB), Z5
+	VMOVUPS      constants<>+512(SB), Z5
 	VPERMPS      Z4, Z5, Z4
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
@@ -17185,16 +20533,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+448(SB), Z3
+	VMOVUPS      constants<>+384(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+512(SB), Z4
+	VMOVUPS      constants<>+448(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+448(SB), Z1
+	VMOVUPS      constants<>+384(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+512(SB), Z3
+	VMOVUPS      constants<>+448(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -17236,16 +20584,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+640(SB), Z3
+	VMOVUPS      constants<>+576(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+704(SB), Z4
+	VMOVUPS      constants<>+640(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+640(SB), Z1
+	VMOVUPS      constants<>+576(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+704(SB), Z3
+	VMOVUPS      constants<>+640(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -17287,16 +20635,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+768(SB), Z3
+	VMOVUPS      constants<>+704(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+832(SB), Z4
+	VMOVUPS      constants<>+768(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+768(SB), Z1
+	VMOVUPS      constants<>+704(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+832(SB), Z3
+	VMOVUPS      constants<>+768(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -17338,16 +20686,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+896(SB), Z3
+	VMOVUPS      constants<>+832(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+960(SB), Z4
+	VMOVUPS      constants<>+896(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+896(SB), Z1
+	VMOVUPS      constants<>+832(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+960(SB), Z3
+	VMOVUPS      constants<>+896(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -17412,7 +20760,7 @@ loop2:
 // func avx512Peak()
 // Requires: AVX, AVX512F
 TEXT ·avx512Peak(SB), NOSPLIT, $0
-	VXORPS       X0, X0, X0
+	VBROADCASTSS constants<>+960(SB), Z0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -17424,22 +20772,22 @@ TEXT ·avx512Peak(SB), NOSPLIT, $0
 	VXORPS       X9, X9, X9
 	VXORPS       X10, X10, X10
 	VXORPS       X11, X11, X11
-	VBROADCASTSS constants<>+1024(SB), Z12
+	VXORPS       X12, X12, X12
 	MOVQ         (AX), AX
 
 loop1:
-	VFMADD231PS Z12, Z12, Z0
-	VFMADD231PS Z12, Z12, Z1
-	VFMADD231PS Z12, Z12, Z2
-	VFMADD231PS Z12, Z12, Z3
-	VFMADD231PS Z12, Z12, Z4
-	VFMADD231PS Z12, Z12, Z5
-	VFMADD231PS Z12, Z12, Z6
-	VFMADD231PS Z12, Z12, Z7
-	VFMADD231PS Z12, Z12, Z8
-	VFMADD231PS Z12, Z12, Z9
-	VFMADD231PS Z12, Z12, Z10
-	VFMADD231PS Z12, Z12, Z11
+	VFMADD231PS Z0, Z0, Z1
+	VFMADD231PS Z0, Z0, Z2
+	VFMADD231PS Z0, Z0, Z3
+	VFMADD231PS Z0, Z0, Z4
+	VFMADD231PS Z0, Z0, Z5
+	VFMADD231PS Z0, Z0, Z6
+	VFMADD231PS Z0, Z0, Z7
+	VFMADD231PS Z0, Z0, Z8
+	VFMADD231PS Z0, Z0, Z9
+	VFMADD231PS Z0, Z0, Z10
+	VFMADD231PS Z0, Z0, Z11
+	VFMADD231PS Z0, Z0, Z12
 	ADDQ        $-1, AX
 	CMPQ        AX, $+0
 	JNE         loop1
@@ -17447,233 +20795,233 @@ loop1:
 	RET
 
 DATA constants<>+0(SB)/4, $0x00005555
-DATA constants<>+68(SB)/4, $0x00000002
-DATA constants<>+72(SB)/4, $0x00000004
-DATA constants<>+76(SB)/4, $0x00000006
-DATA constants<>+80(SB)/4, $0x00000008
-DATA constants<>+84(SB)/4, $0x0000000a
-DATA constants<>+88(SB)/4, $0x0000000c
-DATA constants<>+92(SB)/4, $0x0000000e
-DATA constants<>+96(SB)/4, $0x00000010
-DATA constants<>+100(SB)/4, $0x00000012
-DATA constants<>+104(SB)/4, $0x00000014
-DATA constants<>+108(SB)/4, $0x00000016
-DATA constants<>+112(SB)/4, $0x00000018
-DATA constants<>+116(SB)/4, $0x0000001a
-DATA constants<>+120(SB)/4, $0x0000001c
-DATA constants<>+124(SB)/4, $0x0000001e
-DATA constants<>+128(SB)/4, $0x00000001
-DATA constants<>+132(SB)/4, $0x00000003
-DATA constants<>+136(SB)/4, $0x00000005
-DATA constants<>+140(SB)/4, $0x00000007
-DATA constants<>+144(SB)/4, $0x00000009
-DATA constants<>+148(SB)/4, $0x0000000b
-DATA constants<>+152(SB)/4, $0x0000000d
-DATA constants<>+156(SB)/4, $0x0000000f
-DATA constants<>+160(SB)/4, $0x00000011
-DATA constants<>+164(SB)/4, $0x00000013
-DATA constants<>+168(SB)/4, $0x00000015
-DATA constants<>+172(SB)/4, $0x00000017
-DATA constants<>+176(SB)/4, $0x00000019
-DATA constants<>+180(SB)/4, $0x0000001b
-DATA constants<>+184(SB)/4, $0x0000001d
-DATA constants<>+188(SB)/4, $0x0000001f
-DATA constants<>+192(SB)/4, $0x7fffffff
-DATA constants<>+196(SB)/4, $0x80000000
-DATA constants<>+200(SB)/4, $0xc2d20000
-DATA constants<>+204(SB)/4, $0x42b20000
-DATA constants<>+208(SB)/4, $0x4b40007f
-DATA constants<>+212(SB)/4, $0x3fb8aa3b
-DATA constants<>+216(SB)/4, $0xbf317218
-DATA constants<>+220(SB)/4, $0x3ab6887e
-DATA constants<>+224(SB)/4, $0x3c0905b1
-DATA constants<>+228(SB)/4, $0x3d2aaa8d
-DATA constants<>+232(SB)/4, $0x3e2aaa6f
-DATA constants<>+236(SB)/4, $0x3f000000
-DATA constants<>+240(SB)/4, $0x3f800000
-DATA constants<>+244(SB)/4, $0x1f800000
-DATA constants<>+248(SB)/4, $0x5f800000
-DATA constants<>+252(SB)/4, $0x00800000
-DATA constants<>+256(SB)/4, $0x4b000000
-DATA constants<>+260(SB)/4, $0x3f3504f3
-DATA constants<>+264(SB)/4, $0x41b80000
-DATA constants<>+268(SB)/4, $0x3daec323
-DATA constants<>+272(SB)/4, $0xbe121e01
-DATA constants<>+276(SB)/4, $0x3e195e5c
-DATA constants<>+280(SB)/4, $0xbe29c237
-DATA constants<>+284(SB)/4, $0x3e4c5948
-DATA constants<>+288(SB)/4, $0xbe8001c6
-DATA constants<>+292(SB)/4, $0x3eaaabcb
-DATA constants<>+296(SB)/4, $0xbeffffff
-DATA constants<>+300(SB)/4, $0x3f317218
-DATA constants<>+304(SB)/4, $0x7fc00000
-DATA constants<>+308(SB)/4, $0xff800000
-DATA constants<>+312(SB)/4, $0x7f800000
-DATA constants<>+316(SB)/4, $0xc1f00000
-DATA constants<>+320(SB)/4, $0xc1a00000
-DATA constants<>+324(SB)/4, $0x41a00000
-DATA constants<>+328(SB)/4, $0x40000000
-DATA constants<>+332(SB)/4, $0x3ecccccd
-DATA constants<>+336(SB)/4, $0x3d1dbb19
-DATA constants<>+340(SB)/4, $0xbe028151
-DATA constants<>+344(SB)/4, $0x3d6f6a33
-DATA constants<>+348(SB)/4, $0x3ded4748
-DATA constants<>+352(SB)/4, $0x3d7bc372
-DATA constants<>+356(SB)/4, $0x3e4d8f74
-DATA constants<>+360(SB)/4, $0x3e4ceda3
-DATA constants<>+364(SB)/4, $0x3e681d09
-DATA constants<>+368(SB)/4, $0x3e670960
-DATA constants<>+372(SB)/4, $0xc2b00000
-DATA constants<>+376(SB)/4, $0x38a52b48
-DATA constants<>+380(SB)/4, $0xba522844
-DATA constants<>+384(SB)/4, $0x3baa0938
-DATA constants<>+388(SB)/4, $0xbcdbfd5d
-DATA constants<>+392(SB)/4, $0x3de71688
-DATA constants<>+396(SB)/4, $0xbec0939f
-DATA constants<>+400(SB)/4, $0x3f906eba
-DATA constants<>+404(SB)/4, $0x0da24260
-DATA constants<>+408(SB)/4, $0x0000ffff
-DATA constants<>+452(SB)/4, $0x00000010
-DATA constants<>+456(SB)/4, $0x00000001
-DATA constants<>+460(SB)/4, $0x00000011
-DATA constants<>+464(SB)/4, $0x00000002
-DATA constants<>+468(SB)/4, $0x00000012
-DATA constants<>+472(SB)/4, $0x00000003
-DATA constants<>+476(SB)/4, $0x00000013
-DATA constants<>+480(SB)/4, $0x00000004
-DATA constants<>+484(SB)/4, $0x00000014
-DATA constants<>+488(SB)/4, $0x00000005
-DATA constants<>+492(SB)/4, $0x00000015
-DATA constants<>+496(SB)/4, $0x00000006
-DATA constants<>+500(SB)/4, $0x00000016
-DATA constants<>+504(SB)/4, $0x00000007
-DATA constants<>+508(SB)/4, $0x00000017
-DATA constants<>+512(SB)/4, $0x00000008
-DATA constants<>+516(SB)/4, $0x00000018
-DATA constants<>+520(SB)/4, $0x00000009
-DATA constants<>+524(SB)/4, $0x00000019
-DATA constants<>+528(SB)/4, $0x0000000a
-DATA constants<>+532(SB)/4, $0x0000001a
-DATA constants<>+536(SB)/4, $0x0000000b
-DATA constants<>+540(SB)/4, $0x0000001b
-DATA constants<>+544(SB)/4, $0x0000000c
-DATA constants<>+548(SB)/4, $0x0000001c
-DATA constants<>+552(SB)/4, $0x0000000d
-DATA constants<>+556(SB)/4, $0x0000001d
-DATA constants<>+560(SB)/4, $0x0000000e
-DATA constants<>+564(SB)/4, $0x0000001e
-DATA constants<>+568(SB)/4, $0x0000000f
-DATA constants<>+572(SB)/4, $0x0000001f
-DATA constants<>+576(SB)/4, $0x0000000f
-DATA constants<>+580(SB)/4, $0x0000000e
-DATA constants<>+584(SB)/4, $0x0000000d
-DATA constants<>+588(SB)/4, $0x0000000c
-DATA constants<>+592(SB)/4, $0x0000000b
-DATA constants<>+596(SB)/4, $0x0000000a
-DATA constants<>+600(SB)/4, $0x00000009
-DATA constants<>+604(SB)/4, $0x00000008
-DATA constants<>+608(SB)/4, $0x00000007
-DATA constants<>+612(SB)/4, $0x00000006
-DATA constants<>+616(SB)/4, $0x00000005
-DATA constants<>+620(SB)/4, $0x00000004
-DATA constants<>+624(SB)/4, $0x00000003
-DATA constants<>+628(SB)/4, $0x00000002
-DATA constants<>+632(SB)/4, $0x00000001
-DATA constants<>+644(SB)/4, $0x00000001
-DATA constants<>+648(SB)/4, $0x00000010
-DATA constants<>+652(SB)/4, $0x00000011
-DATA constants<>+656(SB)/4, $0x00000002
-DATA constants<>+660(SB)/4, $0x00000003
-DATA constants<>+664(SB)/4, $0x00000012
-DATA constants<>+668(SB)/4, $0x00000013
-DATA constants<>+672(SB)/4, $0x00000004
-DATA constants<>+676(SB)/4, $0x00000005
-DATA constants<>+680(SB)/4, $0x00000014
-DATA constants<>+684(SB)/4, $0x00000015
-DATA constants<>+688(SB)/4, $0x00000006
-DATA constants<>+692(SB)/4, $0x00000007
-DATA constants<>+696(SB)/4, $0x00000016
-DATA constants<>+700(SB)/4, $0x00000017
-DATA constants<>+704(SB)/4, $0x00000008
-DATA constants<>+708(SB)/4, $0x00000009
-DATA constants<>+712(SB)/4, $0x00000018
-DATA constants<>+716(SB)/4, $0x00000019
-DATA constants<>+720(SB)/4, $0x0000000a
-DATA constants<>+724(SB)/4, $0x0000000b
-DATA constants<>+728(SB)/4, $0x0000001a
-DATA constants<>+732(SB)/4, $0x0000001b
-DATA constants<>+736(SB)/4, $0x0000000c
-DATA constants<>+740(SB)/4, $0x0000000d
-DATA constants<>+744(SB)/4, $0x0000001c
-DATA constants<>+748(SB)/4, $0x0000001d
-DATA constants<>+752(SB)/4, $0x0000000e
-DATA constants<>+756(SB)/4, $0x0000000f
-DATA constants<>+760(SB)/4, $0x0000001e
-DATA constants<>+764(SB)/4, $0x0000001f
-DATA constants<>+772(SB)/4, $0x00000001
-DATA constants<>+776(SB)/4, $0x00000002
-DATA constants<>+780(SB)/4, $0x00000003
-DATA constants<>+784(SB)/4, $0x00000010
-DATA constants<>+788(SB)/4, $0x00000011
-DATA constants<>+792(SB)/4, $0x00000012
-DATA constants<>+796(SB)/4, $0x00000013
-DATA constants<>+800(SB)/4, $0x00000004
-DATA constants<>+804(SB)/4, $0x00000005
-DATA constants<>+808(SB)/4, $0x00000006
-DATA constants<>+812(SB)/4, $0x00000007
-DATA constants<>+816(SB)/4, $0x00000014
-DATA constants<>+820(SB)/4, $0x00000015
-DATA constants<>+824(SB)/4, $0x00000016
-DATA constants<>+828(SB)/4, $0x00000017
-DATA constants<>+832(SB)/4, $0x00000008
-DATA constants<>+836(SB)/4, $0x00000009
-DATA constants<>+840(SB)/4, $0x0000000a
-DATA constants<>+844(SB)/4, $0x0000000b
-DATA constants<>+848(SB)/4, $0x00000018
-DATA constants<>+852(SB)/4, $0x00000019
-DATA constants<>+856(SB)/4, $0x0000001a
-DATA constants<>+860(SB)/4, $0x0000001b
-DATA constants<>+864(SB)/4, $0x0000000c
-DATA constants<>+868(SB)/4, $0x0000000d
-DATA constants<>+872(SB)/4, $0x0000000e
-DATA constants<>+876(SB)/4, $0x0000000f
-DATA constants<>+880(SB)/4, $0x0000001c
-DATA constants<>+884(SB)/4, $0x0000001d
-DATA constants<>+888(SB)/4, $0x0000001e
-DATA constants<>+892(SB)/4, $0x0000001f
-DATA constants<>+900(SB)/4, $0x00000001
-DATA constants<>+904(SB)/4, $0x00000002
-DATA constants<>+908(SB)/4, $0x00000003
-DATA constants<>+912(SB)/4, $0x00000004
-DATA constants<>+916(SB)/4, $0x00000005
-DATA constants<>+920(SB)/4, $0x00000006
-DATA constants<>+924(SB)/4, $0x00000007
-DATA constants<>+928(SB)/4, $0x00000010
-DATA constants<>+932(SB)/4, $0x00000011
-DATA constants<>+936(SB)/4, $0x00000012
-DATA constants<>+940(SB)/4, $0x00000013
-DATA constants<>+944(SB)/4, $0x00000014
-DATA constants<>+948(SB)/4, $0x00000015
-DATA constants<>+952(SB)/4, $0x00000016
-DATA constants<>+956(SB)/4, $0x00000017
-DATA constants<>+960(SB)/4, $0x00000008
-DATA constants<>+964(SB)/4, $0x00000009
-DATA constants<>+968(SB)/4, $0x0000000a
-DATA constants<>+972(SB)/4, $0x0000000b
-DATA constants<>+976(SB)/4, $0x0000000c
-DATA constants<>+980(SB)/4, $0x0000000d
-DATA constants<>+984(SB)/4, $0x0000000e
-DATA constants<>+988(SB)/4, $0x0000000f
-DATA constants<>+992(SB)/4, $0x00000018
-DATA constants<>+996(SB)/4, $0x00000019
-DATA constants<>+1000(SB)/4, $0x0000001a
-DATA constants<>+1004(SB)/4, $0x0000001b
-DATA constants<>+1008(SB)/4, $0x0000001c
-DATA constants<>+1012(SB)/4, $0x0000001d
-DATA constants<>+1016(SB)/4, $0x0000001e
-DATA constants<>+1020(SB)/4, $0x0000001f
-DATA constants<>+1024(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $1028
+DATA constants<>+4(SB)/4, $0x7fffffff
+DATA constants<>+8(SB)/4, $0x80000000
+DATA constants<>+12(SB)/4, $0xc2d20000
+DATA constants<>+16(SB)/4, $0x42b20000
+DATA constants<>+20(SB)/4, $0x4b40007f
+DATA constants<>+24(SB)/4, $0x3fb8aa3b
+DATA constants<>+28(SB)/4, $0xbf317218
+DATA constants<>+32(SB)/4, $0x3ab6887e
+DATA constants<>+36(SB)/4, $0x3c0905b1
+DATA constants<>+40(SB)/4, $0x3d2aaa8d
+DATA constants<>+44(SB)/4, $0x3e2aaa6f
+DATA constants<>+48(SB)/4, $0x3f000000
+DATA constants<>+52(SB)/4, $0x3f800000
+DATA constants<>+56(SB)/4, $0x1f800000
+DATA constants<>+60(SB)/4, $0x5f800000
+DATA constants<>+64(SB)/4, $0x00800000
+DATA constants<>+68(SB)/4, $0x4b000000
+DATA constants<>+72(SB)/4, $0x3f3504f3
+DATA constants<>+76(SB)/4, $0x41b80000
+DATA constants<>+80(SB)/4, $0x3daec323
+DATA constants<>+84(SB)/4, $0xbe121e01
+DATA constants<>+88(SB)/4, $0x3e195e5c
+DATA constants<>+92(SB)/4, $0xbe29c237
+DATA constants<>+96(SB)/4, $0x3e4c5948
+DATA constants<>+100(SB)/4, $0xbe8001c6
+DATA constants<>+104(SB)/4, $0x3eaaabcb
+DATA constants<>+108(SB)/4, $0xbeffffff
+DATA constants<>+112(SB)/4, $0x3f317218
+DATA constants<>+116(SB)/4, $0x7fc00000
+DATA constants<>+120(SB)/4, $0xff800000
+DATA constants<>+124(SB)/4, $0x7f800000
+DATA constants<>+128(SB)/4, $0xc1f00000
+DATA constants<>+132(SB)/4, $0xc1a00000
+DATA constants<>+136(SB)/4, $0x41a00000
+DATA constants<>+140(SB)/4, $0x40000000
+DATA constants<>+144(SB)/4, $0x3ecccccd
+DATA constants<>+148(SB)/4, $0x3d1dbb19
+DATA constants<>+152(SB)/4, $0xbe028151
+DATA constants<>+156(SB)/4, $0x3d6f6a33
+DATA constants<>+160(SB)/4, $0x3ded4748
+DATA constants<>+164(SB)/4, $0x3d7bc372
+DATA constants<>+168(SB)/4, $0x3e4d8f74
+DATA constants<>+172(SB)/4, $0x3e4ceda3
+DATA constants<>+176(SB)/4, $0x3e681d09
+DATA constants<>+180(SB)/4, $0x3e670960
+DATA constants<>+184(SB)/4, $0xc2b00000
+DATA constants<>+188(SB)/4, $0x38a52b48
+DATA constants<>+192(SB)/4, $0xba522844
+DATA constants<>+196(SB)/4, $0x3baa0938
+DATA constants<>+200(SB)/4, $0xbcdbfd5d
+DATA constants<>+204(SB)/4, $0x3de71688
+DATA constants<>+208(SB)/4, $0xbec0939f
+DATA constants<>+212(SB)/4, $0x3f906eba
+DATA constants<>+216(SB)/4, $0x0da24260
+DATA constants<>+220(SB)/4, $0x0000ffff
+DATA constants<>+260(SB)/4, $0x00000002
+DATA constants<>+264(SB)/4, $0x00000004
+DATA constants<>+268(SB)/4, $0x00000006
+DATA constants<>+272(SB)/4, $0x00000008
+DATA constants<>+276(SB)/4, $0x0000000a
+DATA constants<>+280(SB)/4, $0x0000000c
+DATA constants<>+284(SB)/4, $0x0000000e
+DATA constants<>+288(SB)/4, $0x00000010
+DATA constants<>+292(SB)/4, $0x00000012
+DATA constants<>+296(SB)/4, $0x00000014
+DATA constants<>+300(SB)/4, $0x00000016
+DATA constants<>+304(SB)/4, $0x00000018
+DATA constants<>+308(SB)/4, $0x0000001a
+DATA constants<>+312(SB)/4, $0x0000001c
+DATA constants<>+316(SB)/4, $0x0000001e
+DATA constants<>+320(SB)/4, $0x00000001
+DATA constants<>+324(SB)/4, $0x00000003
+DATA constants<>+328(SB)/4, $0x00000005
+DATA constants<>+332(SB)/4, $0x00000007
+DATA constants<>+336(SB)/4, $0x00000009
+DATA constants<>+340(SB)/4, $0x0000000b
+DATA constants<>+344(SB)/4, $0x0000000d
+DATA constants<>+348(SB)/4, $0x0000000f
+DATA constants<>+352(SB)/4, $0x00000011
+DATA constants<>+356(SB)/4, $0x00000013
+DATA constants<>+360(SB)/4, $0x00000015
+DATA constants<>+364(SB)/4, $0x00000017
+DATA constants<>+368(SB)/4, $0x00000019
+DATA constants<>+372(SB)/4, $0x0000001b
+DATA constants<>+376(SB)/4, $0x0000001d
+DATA constants<>+380(SB)/4, $0x0000001f
+DATA constants<>+388(SB)/4, $0x00000010
+DATA constants<>+392(SB)/4, $0x00000001
+DATA constants<>+396(SB)/4, $0x00000011
+DATA constants<>+400(SB)/4, $0x00000002
+DATA constants<>+404(SB)/4, $0x00000012
+DATA constants<>+408(SB)/4, $0x00000003
+DATA constants<>+412(SB)/4, $0x00000013
+DATA constants<>+416(SB)/4, $0x00000004
+DATA constants<>+420(SB)/4, $0x00000014
+DATA constants<>+424(SB)/4, $0x00000005
+DATA constants<>+428(SB)/4, $0x00000015
+DATA constants<>+432(SB)/4, $0x00000006
+DATA constants<>+436(SB)/4, $0x00000016
+DATA constants<>+440(SB)/4, $0x00000007
+DATA constants<>+444(SB)/4, $0x00000017
+DATA constants<>+448(SB)/4, $0x00000008
+DATA constants<>+452(SB)/4, $0x00000018
+DATA constants<>+456(SB)/4, $0x00000009
+DATA constants<>+460(SB)/4, $0x00000019
+DATA constants<>+464(SB)/4, $0x0000000a
+DATA constants<>+468(SB)/4, $0x0000001a
+DATA constants<>+472(SB)/4, $0x0000000b
+DATA constants<>+476(SB)/4, $0x0000001b
+DATA constants<>+480(SB)/4, $0x0000000c
+DATA constants<>+484(SB)/4, $0x0000001c
+DATA constants<>+488(SB)/4, $0x0000000d
+DATA constants<>+492(SB)/4, $0x0000001d
+DATA constants<>+496(SB)/4, $0x0000000e
+DATA constants<>+500(SB)/4, $0x0000001e
+DATA constants<>+504(SB)/4, $0x0000000f
+DATA constants<>+508(SB)/4, $0x0000001f
+DATA constants<>+512(SB)/4, $0x0000000f
+DATA constants<>+516(SB)/4, $0x0000000e
+DATA constants<>+520(SB)/4, $0x0000000d
+DATA constants<>+524(SB)/4, $0x0000000c
+DATA constants<>+528(SB)/4, $0x0000000b
+DATA constants<>+532(SB)/4, $0x0000000a
+DATA constants<>+536(SB)/4, $0x00000009
+DATA constants<>+540(SB)/4, $0x00000008
+DATA constants<>+544(SB)/4, $0x00000007
+DATA constants<>+548(SB)/4, $0x00000006
+DATA constants<>+552(SB)/4, $0x00000005
+DATA constants<>+556(SB)/4, $0x00000004
+DATA constants<>+560(SB)/4, $0x00000003
+DATA constants<>+564(SB)/4, $0x00000002
+DATA constants<>+568(SB)/4, $0x00000001
+DATA constants<>+580(SB)/4, $0x00000001
+DATA constants<>+584(SB)/4, $0x00000010
+DATA constants<>+588(SB)/4, $0x00000011
+DATA constants<>+592(SB)/4, $0x00000002
+DATA constants<>+596(SB)/4, $0x00000003
+DATA constants<>+600(SB)/4, $0x00000012
+DATA constants<>+604(SB)/4, $0x00000013
+DATA constants<>+608(SB)/4, $0x00000004
+DATA constants<>+612(SB)/4, $0x00000005
+DATA constants<>+616(SB)/4, $0x00000014
+DATA constants<>+620(SB)/4, $0x00000015
+DATA constants<>+624(SB)/4, $0x00000006
+DATA constants<>+628(SB)/4, $0x00000007
+DATA constants<>+632(SB)/4, $0x00000016
+DATA constants<>+636(SB)/4, $0x00000017
+DATA constants<>+640(SB)/4, $0x00000008
+DATA constants<>+644(SB)/4, $0x00000009
+DATA constants<>+648(SB)/4, $0x00000018
+DATA constants<>+652(SB)/4, $0x00000019
+DATA constants<>+656(SB)/4, $0x0000000a
+DATA constants<>+660(SB)/4, $0x0000000b
+DATA constants<>+664(SB)/4, $0x0000001a
+DATA constants<>+668(SB)/4, $0x0000001b
+DATA constants<>+672(SB)/4, $0x0000000c
+DATA constants<>+676(SB)/4, $0x0000000d
+DATA constants<>+680(SB)/4, $0x0000001c
+DATA constants<>+684(SB)/4, $0x0000001d
+DATA constants<>+688(SB)/4, $0x0000000e
+DATA constants<>+692(SB)/4, $0x0000000f
+DATA constants<>+696(SB)/4, $0x0000001e
+DATA constants<>+700(SB)/4, $0x0000001f
+DATA constants<>+708(SB)/4, $0x00000001
+DATA constants<>+712(SB)/4, $0x00000002
+DATA constants<>+716(SB)/4, $0x00000003
+DATA constants<>+720(SB)/4, $0x00000010
+DATA constants<>+724(SB)/4, $0x00000011
+DATA constants<>+728(SB)/4, $0x00000012
+DATA constants<>+732(SB)/4, $0x00000013
+DATA constants<>+736(SB)/4, $0x00000004
+DATA constants<>+740(SB)/4, $0x00000005
+DATA constants<>+744(SB)/4, $0x00000006
+DATA constants<>+748(SB)/4, $0x00000007
+DATA constants<>+752(SB)/4, $0x00000014
+DATA constants<>+756(SB)/4, $0x00000015
+DATA constants<>+760(SB)/4, $0x00000016
+DATA constants<>+764(SB)/4, $0x00000017
+DATA constants<>+768(SB)/4, $0x00000008
+DATA constants<>+772(SB)/4, $0x00000009
+DATA constants<>+776(SB)/4, $0x0000000a
+DATA constants<>+780(SB)/4, $0x0000000b
+DATA constants<>+784(SB)/4, $0x00000018
+DATA constants<>+788(SB)/4, $0x00000019
+DATA constants<>+792(SB)/4, $0x0000001a
+DATA constants<>+796(SB)/4, $0x0000001b
+DATA constants<>+800(SB)/4, $0x0000000c
+DATA constants<>+804(SB)/4, $0x0000000d
+DATA constants<>+808(SB)/4, $0x0000000e
+DATA constants<>+812(SB)/4, $0x0000000f
+DATA constants<>+816(SB)/4, $0x0000001c
+DATA constants<>+820(SB)/4, $0x0000001d
+DATA constants<>+824(SB)/4, $0x0000001e
+DATA constants<>+828(SB)/4, $0x0000001f
+DATA constants<>+836(SB)/4, $0x00000001
+DATA constants<>+840(SB)/4, $0x00000002
+DATA constants<>+844(SB)/4, $0x00000003
+DATA constants<>+848(SB)/4, $0x00000004
+DATA constants<>+852(SB)/4, $0x00000005
+DATA constants<>+856(SB)/4, $0x00000006
+DATA constants<>+860(SB)/4, $0x00000007
+DATA constants<>+864(SB)/4, $0x00000010
+DATA constants<>+868(SB)/4, $0x00000011
+DATA constants<>+872(SB)/4, $0x00000012
+DATA constants<>+876(SB)/4, $0x00000013
+DATA constants<>+880(SB)/4, $0x00000014
+DATA constants<>+884(SB)/4, $0x00000015
+DATA constants<>+888(SB)/4, $0x00000016
+DATA constants<>+892(SB)/4, $0x00000017
+DATA constants<>+896(SB)/4, $0x00000008
+DATA constants<>+900(SB)/4, $0x00000009
+DATA constants<>+904(SB)/4, $0x0000000a
+DATA constants<>+908(SB)/4, $0x0000000b
+DATA constants<>+912(SB)/4, $0x0000000c
+DATA constants<>+916(SB)/4, $0x0000000d
+DATA constants<>+920(SB)/4, $0x0000000e
+DATA constants<>+924(SB)/4, $0x0000000f
+DATA constants<>+928(SB)/4, $0x00000018
+DATA constants<>+932(SB)/4, $0x00000019
+DATA constants<>+936(SB)/4, $0x0000001a
+DATA constants<>+940(SB)/4, $0x0000001b
+DATA constants<>+944(SB)/4, $0x0000001c
+DATA constants<>+948(SB)/4, $0x0000001d
+DATA constants<>+952(SB)/4, $0x0000001e
+DATA constants<>+956(SB)/4, $0x0000001f
+DATA constants<>+960(SB)/4, $0x3a83126f
+GLOBL constants<>(SB), RODATA|NOPTR, $964
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)
@@ -17686,102 +21034,108 @@ DATA ·avx512Addresses+56(SB)/8, $·avx512Paired8x1(SB)
 DATA ·avx512Addresses+64(SB)/8, $·avx512Depthwise1x1(SB)
 DATA ·avx512Addresses+72(SB)/8, $·avx512Depthwise4x1(SB)
 DATA ·avx512Addresses+80(SB)/8, $·avx512Dot1x1(SB)
-DATA ·avx512Addresses+88(SB)/8, $·avx512Dense1x2(SB)
-DATA ·avx512Addresses+96(SB)/8, $·avx512Dense2x2(SB)
-DATA ·avx512Addresses+104(SB)/8, $·avx512Dense4x2(SB)
-DATA ·avx512Addresses+112(SB)/8, $·avx512Dense8x2(SB)
-DATA ·avx512Addresses+120(SB)/8, $·avx512Depthwise1x2(SB)
-DATA ·avx512Addresses+128(SB)/8, $·avx512Depthwise4x2(SB)
-DATA ·avx512Addresses+136(SB)/8, $·avx512Dot1x2(SB)
-DATA ·avx512Addresses+144(SB)/8, $·avx512Dense1x3(SB)
-DATA ·avx512Addresses+152(SB)/8, $·avx512Dense2x3(SB)
-DATA ·avx512Addresses+160(SB)/8, $·avx512Dense3x3(SB)
-DATA ·avx512Addresses+168(SB)/8, $·avx512Dense4x3(SB)
-DATA ·avx512Addresses+176(SB)/8, $·avx512Dense6x3(SB)
-DATA ·avx512Addresses+184(SB)/8, $·avx512Dense8x3(SB)
-DATA ·avx512Addresses+192(SB)/8, $·avx512Paired1x3(SB)
-DATA ·avx512Addresses+200(SB)/8, $·avx512Paired2x3(SB)
-DATA ·avx512Addresses+208(SB)/8, $·avx512Paired3x3(SB)
-DATA ·avx512Addresses+216(SB)/8, $·avx512Paired4x3(SB)
-DATA ·avx512Addresses+224(SB)/8, $·avx512Paired6x3(SB)
-DATA ·avx512Addresses+232(SB)/8, $·avx512Paired8x3(SB)
-DATA ·avx512Addresses+240(SB)/8, $·avx512Depthwise1x3(SB)
-DATA ·avx512Addresses+248(SB)/8, $·avx512Depthwise4x3(SB)
-DATA ·avx512Addresses+256(SB)/8, $·avx512Dot1x3(SB)
-DATA ·avx512Addresses+264(SB)/8, $·avx512Dense1x4(SB)
-DATA ·avx512Addresses+272(SB)/8, $·avx512Dense2x4(SB)
-DATA ·avx512Addresses+280(SB)/8, $·avx512Dense3x4(SB)
-DATA ·avx512Addresses+288(SB)/8, $·avx512Dense4x4(SB)
-DATA ·avx512Addresses+296(SB)/8, $·avx512Dense5x4(SB)
-DATA ·avx512Addresses+304(SB)/8, $·avx512Dense6x4(SB)
-DATA ·avx512Addresses+312(SB)/8, $·avx512Depthwise1x4(SB)
-DATA ·avx512Addresses+320(SB)/8, $·avx512Depthwise4x4(SB)
-DATA ·avx512Addresses+328(SB)/8, $·avx512Dot1x4(SB)
-DATA ·avx512Addresses+336(SB)/8, $·avx512Identity(SB)
-DATA ·avx512Addresses+344(SB)/8, $·avx512Relu(SB)
-DATA ·avx512Addresses+352(SB)/8, $·avx512Abs(SB)
-DATA ·avx512Addresses+360(SB)/8, $·avx512Neg(SB)
-DATA ·avx512Addresses+368(SB)/8, $·avx512Sqrt(SB)
-DATA ·avx512Addresses+376(SB)/8, $·avx512Exp(SB)
-DATA ·avx512Addresses+384(SB)/8, $·avx512Log(SB)
-DATA ·avx512Addresses+392(SB)/8, $·avx512Sigmoid(SB)
-DATA ·avx512Addresses+400(SB)/8, $·avx512Tanh(SB)
-DATA ·avx512Addresses+408(SB)/8, $·avx512Erf(SB)
-DATA ·avx512Addresses+416(SB)/8, $·avx512Elu(SB)
-DATA ·avx512Addresses+424(SB)/8, $·avx512Gelu(SB)
-DATA ·avx512Addresses+432(SB)/8, $·avx512Silu(SB)
-DATA ·avx512Addresses+440(SB)/8, $·avx512AddSplatNone(SB)
-DATA ·avx512Addresses+448(SB)/8, $·avx512AddSplatA(SB)
-DATA ·avx512Addresses+456(SB)/8, $·avx512AddSplatB(SB)
-DATA ·avx512Addresses+464(SB)/8, $·avx512SubSplatNone(SB)
-DATA ·avx512Addresses+472(SB)/8, $·avx512SubSplatA(SB)
-DATA ·avx512Addresses+480(SB)/8, $·avx512SubSplatB(SB)
-DATA ·avx512Addresses+488(SB)/8, $·avx512MulSplatNone(SB)
-DATA ·avx512Addresses+496(SB)/8, $·avx512MulSplatA(SB)
-DATA ·avx512Addresses+504(SB)/8, $·avx512MulSplatB(SB)
-DATA ·avx512Addresses+512(SB)/8, $·avx512DivSplatNone(SB)
-DATA ·avx512Addresses+520(SB)/8, $·avx512DivSplatA(SB)
-DATA ·avx512Addresses+528(SB)/8, $·avx512DivSplatB(SB)
-DATA ·avx512Addresses+536(SB)/8, $·avx512MinSplatNone(SB)
-DATA ·avx512Addresses+544(SB)/8, $·avx512MinSplatA(SB)
-DATA ·avx512Addresses+552(SB)/8, $·avx512MinSplatB(SB)
-DATA ·avx512Addresses+560(SB)/8, $·avx512MaxSplatNone(SB)
-DATA ·avx512Addresses+568(SB)/8, $·avx512MaxSplatA(SB)
-DATA ·avx512Addresses+576(SB)/8, $·avx512MaxSplatB(SB)
-DATA ·avx512Addresses+584(SB)/8, $·avx512PReluSplatNone(SB)
-DATA ·avx512Addresses+592(SB)/8, $·avx512PReluSplatA(SB)
-DATA ·avx512Addresses+600(SB)/8, $·avx512PReluSplatB(SB)
-DATA ·avx512Addresses+608(SB)/8, $·avx512HypotSplatNone(SB)
-DATA ·avx512Addresses+616(SB)/8, $·avx512HypotSplatA(SB)
-DATA ·avx512Addresses+624(SB)/8, $·avx512HypotSplatB(SB)
-DATA ·avx512Addresses+632(SB)/8, $·avx512ReduceAdd(SB)
-DATA ·avx512Addresses+640(SB)/8, $·avx512ReduceMin(SB)
-DATA ·avx512Addresses+648(SB)/8, $·avx512ReduceMax(SB)
-DATA ·avx512Addresses+656(SB)/8, $·avx512Softmax(SB)
-DATA ·avx512Addresses+664(SB)/8, $·avx512Normalize(SB)
-DATA ·avx512Addresses+672(SB)/8, $·avx512LSTM(SB)
-DATA ·avx512Addresses+680(SB)/8, $·avx512GRU(SB)
-DATA ·avx512Addresses+688(SB)/8, $·avx512GRU4(SB)
-DATA ·avx512Addresses+696(SB)/8, $·avx512GRU8(SB)
-DATA ·avx512Addresses+704(SB)/8, $·avx512Dots(SB)
-DATA ·avx512Addresses+712(SB)/8, $·avx512Blend1(SB)
-DATA ·avx512Addresses+720(SB)/8, $·avx512Blend2(SB)
-DATA ·avx512Addresses+728(SB)/8, $·avx512Blend3(SB)
-DATA ·avx512Addresses+736(SB)/8, $·avx512Blend4(SB)
-DATA ·avx512Addresses+744(SB)/8, $·avx512ShuffleRuns(SB)
-DATA ·avx512Addresses+752(SB)/8, $·avx512ShuffleGather(SB)
-DATA ·avx512Addresses+760(SB)/8, $·avx512ShuffleTranspose(SB)
-DATA ·avx512Addresses+768(SB)/8, $·avx512ShufflePermute1(SB)
-DATA ·avx512Addresses+776(SB)/8, $·avx512ShufflePermute2(SB)
-DATA ·avx512Addresses+784(SB)/8, $·avx512ShufflePermute3(SB)
-DATA ·avx512Addresses+792(SB)/8, $·avx512ShufflePermute4(SB)
-DATA ·avx512Addresses+800(SB)/8, $·avx512FFTSplit(SB)
-DATA ·avx512Addresses+808(SB)/8, $·avx512FFTJoin(SB)
-DATA ·avx512Addresses+816(SB)/8, $·avx512FFTMirror(SB)
-DATA ·avx512Addresses+824(SB)/8, $·avx512FFTStage1(SB)
-DATA ·avx512Addresses+832(SB)/8, $·avx512FFTStage2(SB)
-DATA ·avx512Addresses+840(SB)/8, $·avx512FFTStage4(SB)
-DATA ·avx512Addresses+848(SB)/8, $·avx512FFTStage8(SB)
-DATA ·avx512Addresses+856(SB)/8, $·avx512FFTStage16(SB)
-DATA ·avx512Addresses+864(SB)/8, $·avx512Peak(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $872
+DATA ·avx512Addresses+88(SB)/8, $·avx512Dot4x1(SB)
+DATA ·avx512Addresses+96(SB)/8, $·avx512Dense1x2(SB)
+DATA ·avx512Addresses+104(SB)/8, $·avx512Dense2x2(SB)
+DATA ·avx512Addresses+112(SB)/8, $·avx512Dense4x2(SB)
+DATA ·avx512Addresses+120(SB)/8, $·avx512Dense8x2(SB)
+DATA ·avx512Addresses+128(SB)/8, $·avx512Paired1x2(SB)
+DATA ·avx512Addresses+136(SB)/8, $·avx512Paired2x2(SB)
+DATA ·avx512Addresses+144(SB)/8, $·avx512Paired4x2(SB)
+DATA ·avx512Addresses+152(SB)/8, $·avx512Paired8x2(SB)
+DATA ·avx512Addresses+160(SB)/8, $·avx512Depthwise1x2(SB)
+DATA ·avx512Addresses+168(SB)/8, $·avx512Depthwise4x2(SB)
+DATA ·avx512Addresses+176(SB)/8, $·avx512Dot1x2(SB)
+DATA ·avx512Addresses+184(SB)/8, $·avx512Dot2x2(SB)
+DATA ·avx512Addresses+192(SB)/8, $·avx512Dense1x3(SB)
+DATA ·avx512Addresses+200(SB)/8, $·avx512Dense2x3(SB)
+DATA ·avx512Addresses+208(SB)/8, $·avx512Dense3x3(SB)
+DATA ·avx512Addresses+216(SB)/8, $·avx512Dense4x3(SB)
+DATA ·avx512Addresses+224(SB)/8, $·avx512Dense6x3(SB)
+DATA ·avx512Addresses+232(SB)/8, $·avx512Dense8x3(SB)
+DATA ·avx512Addresses+240(SB)/8, $·avx512Paired1x3(SB)
+DATA ·avx512Addresses+248(SB)/8, $·avx512Paired2x3(SB)
+DATA ·avx512Addresses+256(SB)/8, $·avx512Paired3x3(SB)
+DATA ·avx512Addresses+264(SB)/8, $·avx512Paired4x3(SB)
+DATA ·avx512Addresses+272(SB)/8, $·avx512Paired6x3(SB)
+DATA ·avx512Addresses+280(SB)/8, $·avx512Paired8x3(SB)
+DATA ·avx512Addresses+288(SB)/8, $·avx512Depthwise1x3(SB)
+DATA ·avx512Addresses+296(SB)/8, $·avx512Depthwise4x3(SB)
+DATA ·avx512Addresses+304(SB)/8, $·avx512Dot1x3(SB)
+DATA ·avx512Addresses+312(SB)/8, $·avx512Dense1x4(SB)
+DATA ·avx512Addresses+320(SB)/8, $·avx512Dense2x4(SB)
+DATA ·avx512Addresses+328(SB)/8, $·avx512Dense3x4(SB)
+DATA ·avx512Addresses+336(SB)/8, $·avx512Dense4x4(SB)
+DATA ·avx512Addresses+344(SB)/8, $·avx512Dense5x4(SB)
+DATA ·avx512Addresses+352(SB)/8, $·avx512Dense6x4(SB)
+DATA ·avx512Addresses+360(SB)/8, $·avx512Depthwise1x4(SB)
+DATA ·avx512Addresses+368(SB)/8, $·avx512Depthwise4x4(SB)
+DATA ·avx512Addresses+376(SB)/8, $·avx512Dot1x4(SB)
+DATA ·avx512Addresses+384(SB)/8, $·avx512Identity(SB)
+DATA ·avx512Addresses+392(SB)/8, $·avx512Relu(SB)
+DATA ·avx512Addresses+400(SB)/8, $·avx512Abs(SB)
+DATA ·avx512Addresses+408(SB)/8, $·avx512Neg(SB)
+DATA ·avx512Addresses+416(SB)/8, $·avx512Sqrt(SB)
+DATA ·avx512Addresses+424(SB)/8, $·avx512Exp(SB)
+DATA ·avx512Addresses+432(SB)/8, $·avx512Log(SB)
+DATA ·avx512Addresses+440(SB)/8, $·avx512Sigmoid(SB)
+DATA ·avx512Addresses+448(SB)/8, $·avx512Tanh(SB)
+DATA ·avx512Addresses+456(SB)/8, $·avx512Erf(SB)
+DATA ·avx512Addresses+464(SB)/8, $·avx512Elu(SB)
+DATA ·avx512Addresses+472(SB)/8, $·avx512Gelu(SB)
+DATA ·avx512Addresses+480(SB)/8, $·avx512Silu(SB)
+DATA ·avx512Addresses+488(SB)/8, $·avx512AddSplatNone(SB)
+DATA ·avx512Addresses+496(SB)/8, $·avx512AddSplatA(SB)
+DATA ·avx512Addresses+504(SB)/8, $·avx512AddSplatB(SB)
+DATA ·avx512Addresses+512(SB)/8, $·avx512SubSplatNone(SB)
+DATA ·avx512Addresses+520(SB)/8, $·avx512SubSplatA(SB)
+DATA ·avx512Addresses+528(SB)/8, $·avx512SubSplatB(SB)
+DATA ·avx512Addresses+536(SB)/8, $·avx512MulSplatNone(SB)
+DATA ·avx512Addresses+544(SB)/8, $·avx512MulSplatA(SB)
+DATA ·avx512Addresses+552(SB)/8, $·avx512MulSplatB(SB)
+DATA ·avx512Addresses+560(SB)/8, $·avx512DivSplatNone(SB)
+DATA ·avx512Addresses+568(SB)/8, $·avx512DivSplatA(SB)
+DATA ·avx512Addresses+576(SB)/8, $·avx512DivSplatB(SB)
+DATA ·avx512Addresses+584(SB)/8, $·avx512MinSplatNone(SB)
+DATA ·avx512Addresses+592(SB)/8, $·avx512MinSplatA(SB)
+DATA ·avx512Addresses+600(SB)/8, $·avx512MinSplatB(SB)
+DATA ·avx512Addresses+608(SB)/8, $·avx512MaxSplatNone(SB)
+DATA ·avx512Addresses+616(SB)/8, $·avx512MaxSplatA(SB)
+DATA ·avx512Addresses+624(SB)/8, $·avx512MaxSplatB(SB)
+DATA ·avx512Addresses+632(SB)/8, $·avx512PReluSplatNone(SB)
+DATA ·avx512Addresses+640(SB)/8, $·avx512PReluSplatA(SB)
+DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatB(SB)
+DATA ·avx512Addresses+656(SB)/8, $·avx512HypotSplatNone(SB)
+DATA ·avx512Addresses+664(SB)/8, $·avx512HypotSplatA(SB)
+DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatB(SB)
+DATA ·avx512Addresses+680(SB)/8, $·avx512ReduceAdd(SB)
+DATA ·avx512Addresses+688(SB)/8, $·avx512ReduceMin(SB)
+DATA ·avx512Addresses+696(SB)/8, $·avx512ReduceMax(SB)
+DATA ·avx512Addresses+704(SB)/8, $·avx512Softmax(SB)
+DATA ·avx512Addresses+712(SB)/8, $·avx512Normalize(SB)
+DATA ·avx512Addresses+720(SB)/8, $·avx512LSTM(SB)
+DATA ·avx512Addresses+728(SB)/8, $·avx512GRU(SB)
+DATA ·avx512Addresses+736(SB)/8, $·avx512GRU4(SB)
+DATA ·avx512Addresses+744(SB)/8, $·avx512GRU8(SB)
+DATA ·avx512Addresses+752(SB)/8, $·avx512Dots(SB)
+DATA ·avx512Addresses+760(SB)/8, $·avx512Blend1(SB)
+DATA ·avx512Addresses+768(SB)/8, $·avx512Blend2(SB)
+DATA ·avx512Addresses+776(SB)/8, $·avx512Blend3(SB)
+DATA ·avx512Addresses+784(SB)/8, $·avx512Blend4(SB)
+DATA ·avx512Addresses+792(SB)/8, $·avx512ShuffleRuns(SB)
+DATA ·avx512Addresses+800(SB)/8, $·avx512ShuffleGather(SB)
+DATA ·avx512Addresses+808(SB)/8, $·avx512ShuffleTranspose(SB)
+DATA ·avx512Addresses+816(SB)/8, $·avx512ShufflePermute1(SB)
+DATA ·avx512Addresses+824(SB)/8, $·avx512ShufflePermute2(SB)
+DATA ·avx512Addresses+832(SB)/8, $·avx512ShufflePermute3(SB)
+DATA ·avx512Addresses+840(SB)/8, $·avx512ShufflePermute4(SB)
+DATA ·avx512Addresses+848(SB)/8, $·avx512FFTSplit(SB)
+DATA ·avx512Addresses+856(SB)/8, $·avx512FFTJoin(SB)
+DATA ·avx512Addresses+864(SB)/8, $·avx512FFTMirror(SB)
+DATA ·avx512Addresses+872(SB)/8, $·avx512FFTStage1(SB)
+DATA ·avx512Addresses+880(SB)/8, $·avx512FFTStage2(SB)
+DATA ·avx512Addresses+888(SB)/8, $·avx512FFTStage4(SB)
+DATA ·avx512Addresses+896(SB)/8, $·avx512FFTStage8(SB)
+DATA ·avx512Addresses+904(SB)/8, $·avx512FFTStage16(SB)
+DATA ·avx512Addresses+912(SB)/8, $·avx512Peak(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $920

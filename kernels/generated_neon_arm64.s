@@ -6,10 +6,9 @@
 TEXT ·neonDense1x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
 	VMOVI $0, V1.B16
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -21,12 +20,12 @@ rows1:
 loop2:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R6
+	CMP R6, R4
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F2
 	FMOVQ 0(R2), F3
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
@@ -37,23 +36,22 @@ loop4:
 	FMOVQ 48(R2), F3
 	WORD $0x4fa21861 // fmla v1.4s, v3.4s, v2.s[3]
 	ADD $64, R2
-	ADD $16, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD $16, R4
+	CMP R6, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F2
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V3.S4]
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	ADD $16, R2
-	ADD $4, R6
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -61,97 +59,38 @@ skip5:
 	CMP $0, R4
 	BGE loop2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else8
-	MOVW (panel_mask+0)(R2), R2
-	VMOVI $0, V1.B16
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V1.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V1.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V1.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V1.B16
-	FMOVQ 0(R2), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
 	CMP $0, R3
-	BEQ else13
-	MOVW (panel_mask+0)(R2), R2
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $1, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -160,16 +99,75 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R3
+	VMOVI $0, V1.B16
+	MOVD R2, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside9
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V1.B16
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done17
 
 TEXT ·neonDense2x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R1), F1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -179,20 +177,20 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R1), R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R4
 	BGE skip3
 loop4:
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F4
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F5
 	FMOVQ 0(R2), F6
 	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
@@ -207,26 +205,25 @@ loop4:
 	WORD $0x4fa418c2 // fmla v2.4s, v6.4s, v4.s[3]
 	WORD $0x4fa518c3 // fmla v3.4s, v6.4s, v5.s[3]
 	ADD $64, R2
-	ADD $16, R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD $16, R4
+	CMP R7, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F4
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V5.S4]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V5.S4]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	ADD $16, R2
-	ADD $4, R7
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -235,135 +232,41 @@ skip5:
 	BGE loop2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	VMOVI $0, V2.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R2, R1
-	VMOVI $0, V2.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V2.B16
-	FMOVQ 0(R2), F3
-	WORD $0x6e23dc04 // fmul v4.4s, v0.4s, v3.4s
-	WORD $0x6ea0e445 // fcmgt v5.4s, v2.4s, v0.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x6ea21c61 // bit v1.16b, v3.16b, v2.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V2.S4]
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VST1 V1.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V1.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V1.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V1.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	ADD R2, R1
-	FMOVQ F1, 0(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $2, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -372,20 +275,114 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	VMOVI $0, V2.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R3, R2
+	VMOVI $0, V2.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V2.B16
+	FMOVQ 0(R2), F3
+	WORD $0x6e23dc04 // fmul v4.4s, v0.4s, v3.4s
+	WORD $0x6ea0e445 // fcmgt v5.4s, v2.4s, v0.4s
+	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	WORD $0x6ea21c61 // bit v1.16b, v3.16b, v2.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V1.S[3], (R25)
+	B done17
 
 TEXT ·neonDense4x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 0(R1), F3
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	VMOVI $0, V4.B16
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -395,32 +392,30 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R9
+	CMP R9, R4
 	BGE skip3
 loop4:
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F8
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F9
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F10
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F11
 	FMOVQ 0(R2), F12
 	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
@@ -443,32 +438,31 @@ loop4:
 	WORD $0x4faa1986 // fmla v6.4s, v12.4s, v10.s[3]
 	WORD $0x4fab1987 // fmla v7.4s, v12.4s, v11.s[3]
 	ADD $64, R2
-	ADD $16, R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD $16, R4
+	CMP R9, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F8
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V9.S4]
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	VLD1R (R25), [V9.S4]
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	VLD1R (R25), [V9.S4]
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V9.S4]
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	ADD $16, R2
-	ADD $4, R9
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -479,101 +473,143 @@ skip5:
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R2, R1
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R2, R1
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R2, R1
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+done17:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $4, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $3, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+done10:
+	B done8
+aside11:
 	VMOVI $0, V4.B16
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
@@ -588,123 +624,82 @@ skip7:
 	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
 	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V4.S4]
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V0.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V0.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V0.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V0.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V1.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V1.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V1.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V2.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V2.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V2.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V3.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V3.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V3.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V3.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	ADD R2, R1
-	FMOVQ F1, 0(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-done14:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $4, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $3, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done17
 
 TEXT ·neonDense8x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 0(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 0(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R1), F7
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
 	VMOVI $0, V8.B16
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
@@ -713,7 +708,6 @@ rows1:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -723,56 +717,50 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R9
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R10
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R11
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R12
-	MOVD (segment_start+0)(R1), R13
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R13
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R13
+	CMP R13, R4
 	BGE skip3
 loop4:
-	ADD R13, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F16
-	ADD R13, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F17
-	ADD R13, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F18
-	ADD R13, R8, R25
+	ADD R4, R9, R25
 	FMOVQ 0(R25), F19
-	ADD R13, R9, R25
+	ADD R4, R10, R25
 	FMOVQ 0(R25), F20
-	ADD R13, R10, R25
+	ADD R4, R11, R25
 	FMOVQ 0(R25), F21
-	ADD R13, R11, R25
+	ADD R4, R12, R25
 	FMOVQ 0(R25), F22
-	ADD R13, R12, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F23
 	FMOVQ 0(R2), F24
 	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
@@ -811,44 +799,43 @@ loop4:
 	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
 	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
 	ADD $64, R2
-	ADD $16, R13
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R13
+	ADD $16, R4
+	CMP R13, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R13
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F16
-	ADD R13, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R13, R6, R25
+	ADD R4, R7, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R13, R7, R25
+	ADD R4, R8, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R13, R8, R25
+	ADD R4, R9, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	ADD R13, R9, R25
+	ADD R4, R10, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R13, R10, R25
+	ADD R4, R11, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	ADD R13, R11, R25
+	ADD R4, R12, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R13, R12, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V17.S4]
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
 	ADD $16, R2
-	ADD $4, R13
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R13
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -863,173 +850,227 @@ skip5:
 	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
 	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
 	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R2, R1
-	VMOVI $0, V8.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+done17:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $8, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $7, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	VMOVI $0, V8.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+done10:
+	B done8
+aside11:
 	VMOVI $0, V8.B16
 	FMOVQ 0(R2), F9
 	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
@@ -1056,25 +1097,9 @@ skip7:
 	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
 	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
 	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V8.S4]
 	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
 	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
@@ -1084,197 +1109,122 @@ skip11:
 	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V0.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V0.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V0.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V0.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V1.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V1.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V1.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V2.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V2.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V2.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V3.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V3.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V3.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V4.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V4.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V4.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V4.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V5.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V5.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V5.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V6.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V6.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V6.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V6.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V7.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V7.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V7.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V7.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	ADD R2, R1
-	FMOVQ F1, 0(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	ADD R2, R1
-	FMOVQ F5, 0(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	ADD R2, R1
-	FMOVQ F7, 0(R1)
-done14:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $8, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $7, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done17
 
 TEXT ·neonDepthwise1x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R2), R7
-	FMOVQ 0(R3), F1
-	VMOVI $0, V2.B16
-	ADD R7, R6, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V2.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V2.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V2.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -1286,9 +1236,9 @@ else2:
 loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F1
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F2
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 	ADD $16, R2
@@ -1297,97 +1247,38 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else7
-	MOVW (panel_mask+0)(R2), R2
-	VMOVI $0, V1.B16
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V1.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V1.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V1.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
-	VMOVI $0, V1.B16
-	FMOVQ 0(R2), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
 	CMP $0, R3
-	BEQ else12
-	MOVW (panel_mask+0)(R2), R2
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-done13:
+	BNE aside15
+	FMOVQ F0, 0(R2)
+done16:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $1, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -1396,110 +1287,113 @@ done13:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F1
+	VMOVI $0, V2.B16
+	ADD R6, R7, R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $16, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R3
+	VMOVI $0, V1.B16
+	MOVD R2, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside8
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+done9:
+	B done7
+aside10:
+	VMOVI $0, V1.B16
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done16
 
 TEXT ·neonDepthwise4x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 0(R1), F3
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R9
-	MOVD (segment_start+0)(R2), R10
-	FMOVQ 0(R3), F4
-	VMOVI $0, V5.B16
-	ADD R10, R6, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V5.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V5.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V5.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V5.S[3]
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	VMOVI $0, V5.B16
-	ADD R10, R7, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V5.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V5.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V5.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V5.S[3]
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	VMOVI $0, V5.B16
-	ADD R10, R8, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V5.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V5.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V5.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V5.S[3]
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	VMOVI $0, V5.B16
-	ADD R10, R9, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V5.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V5.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V5.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V5.S[3]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $16, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -1509,32 +1403,30 @@ else2:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop5:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F4
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F5
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F5
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F5
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F5
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $16, R2
@@ -1543,101 +1435,230 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else7
-	MOVW (panel_mask+0)(R3), R3
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R2, R1
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R2, R1
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R2, R1
-	VMOVI $0, V4.B16
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+done16:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $4, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $3, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	MOVD (productJob_src+operand_stride+0)(R0), R7
+	ADD R6, R5, R25
+	MOVD 0(R25), R8
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R9
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R10
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F4
+	VMOVI $0, V5.B16
+	ADD R6, R8, R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V5.S[3]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R6, R9, R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V5.S[3]
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R6, R10, R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V5.S[3]
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R6, R7, R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V5.S[3]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $16, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R4
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside8
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+done9:
+	B done7
+aside10:
 	VMOVI $0, V4.B16
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
@@ -1652,299 +1673,158 @@ skip6:
 	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
 	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V4.S4]
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else12
-	MOVW (panel_mask+0)(R3), R3
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V0.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V0.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V0.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V0.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V1.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V1.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V1.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V2.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V2.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V2.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	MOVD R1, R25
-	TBZ $0, R3, 2(PC)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
 	VST1 V3.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R3, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V3.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R3, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V3.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R3, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V3.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	ADD R2, R1
-	FMOVQ F1, 0(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-done13:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $4, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $3, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done16
 
 TEXT ·neonDot1x1(SB), NOSPLIT|NOFRAME, $0
 rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_weights+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
 	MOVD (panel_segments+0)(R1), R1
-	MOVD (productJob_row+0)(R0), R3
+	MOVD (productJob_row+0)(R0), R4
 	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R3
+	MUL R25, R4
 	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R3
-	MOVD (segment_slot+0)(R1), R4
+	ADD R25, R4
+	MOVD (segment_slot+0)(R1), R5
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD R5, R4, R25
+	MOVD 0(R25), R6
+	MOVD (segment_start+0)(R1), R5
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R5
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F4
-	FMOVQ 0(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R6, R5, R25
-	FMOVQ 16(R25), F4
-	FMOVQ 16(R2), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R6, R5, R25
-	FMOVQ 32(R25), F4
-	FMOVQ 32(R2), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R6, R5, R25
-	FMOVQ 48(R25), F4
-	FMOVQ 48(R2), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $64, R2
-	ADD $64, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	FMOVQ 0(R3), F2
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ 16(R3), F2
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F3
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	ADD $32, R3
+	ADD $32, R5
+	CMP R7, R5
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BGE skip5
-loop6:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F4
-	FMOVQ 0(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD $16, R2
-	ADD $16, R6
-	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BLT loop6
-skip5:
+	CMP R25, R5
+	BLT aside5
+done6:
 	MOVD (segment_tail+0)(R1), R7
 	CMP $0, R7
-	BEQ skip7
-	MOVW (segment_tail+0)(R1), R7
-	VMOVI $0, V4.B16
-	ADD R6, R5, R25
-	TBZ $0, R7, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VLD1 (R25), V4.S[3]
-	FMOVQ 0(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD $16, R2
-skip7:
-	MOVD (segment__size+segment_slot+0)(R1), R4
+	BNE aside7
+done8:
+	MOVD (segment__size+segment_slot+0)(R1), R5
 	ADD $40, R1
-	CMP $0, R4
+	CMP $0, R5
 	BGE loop2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e801801 // uzp1 v1.4s, v0.4s, v0.4s
 	WORD $0x4e805800 // uzp2 v0.4s, v0.4s, v0.4s
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
 	WORD $0x4e801801 // uzp1 v1.4s, v0.4s, v0.4s
 	WORD $0x4e805800 // uzp2 v0.4s, v0.4s, v0.4s
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip8
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else9
-	MOVW (panel_mask+0)(R2), R2
-	VMOVI $0, V1.B16
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V1.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V1.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V1.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done10
-else9:
-	VLD1R (R1), [V1.S4]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside9
 done10:
-skip8:
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	VMOVI $0, V1.B16
-	FMOVQ 0(R2), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
-skip11:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside13
+done14:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip15
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-skip12:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip13
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-skip13:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside16
+done17:
+skip15:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
 	CMP $0, R3
-	BEQ else14
-	MOVW (panel_mask+0)(R2), R2
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done15
-else14:
-	FMOVS F0, 0(R1)
-done15:
+	BNE aside18
+	FMOVS F0, 0(R2)
+done19:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $1, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -1953,14 +1833,495 @@ done15:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside5:
+	FMOVQ 0(R3), F2
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	ADD $16, R3
+	ADD $16, R5
+	B done6
+aside7:
+	MOVW (segment_tail+0)(R1), R7
+	FMOVQ 0(R3), F2
+	VMOVI $0, V3.B16
+	ADD R5, R6, R25
+	TBZ $0, R7, 2(PC)
+	VLD1 (R25), V3.S[0]
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VLD1 (R25), V3.S[1]
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VLD1 (R25), V3.S[2]
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VLD1 (R25), V3.S[3]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	ADD $16, R3
+	B done8
+aside11:
+	MOVW (panel_mask+0)(R1), R3
+	VMOVI $0, V1.B16
+	MOVD R2, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done12
+aside9:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside11
+	FMOVS 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+done12:
+	B done10
+aside13:
+	VMOVI $0, V1.B16
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
+	B done14
+aside16:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	B done17
+aside18:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done19
+
+TEXT ·neonDot4x1(SB), NOSPLIT|NOFRAME, $0
+rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R1
+	MOVD (productJob_row+0)(R0), R4
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R4
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R4
+	MOVD (segment_slot+0)(R1), R5
+loop2:
+	MOVD (productJob_src+operand_stride+0)(R0), R6
+	ADD R5, R4, R25
+	MOVD 0(R25), R7
+	ADD R6, R5
+	ADD R5, R4, R25
+	MOVD 0(R25), R8
+	ADD R6, R5
+	ADD R5, R4, R25
+	MOVD 0(R25), R9
+	ADD R6, R5
+	ADD R5, R4, R25
+	MOVD 0(R25), R6
+	MOVD (segment_start+0)(R1), R5
+	MOVD (segment_bulk+0)(R1), R10
+	CMP R10, R5
+	BGE skip3
+loop4:
+	FMOVQ 0(R3), F8
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	ADD R5, R9, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	FMOVQ 16(R3), F8
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	ADD R5, R8, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R5, R9, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	ADD $32, R3
+	ADD $32, R5
+	CMP R10, R5
+	BLT loop4
+skip3:
+	MOVD (segment_end+0)(R1), R25
+	CMP R25, R5
+	BLT aside5
+done6:
+	MOVD (segment_tail+0)(R1), R10
+	CMP $0, R10
+	BNE aside7
+done8:
+	MOVD (segment__size+segment_slot+0)(R1), R5
+	ADD $40, R1
+	CMP $0, R5
+	BGE loop2
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e821801 // uzp1 v1.4s, v0.4s, v2.4s
+	WORD $0x4e825800 // uzp2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x4e861881 // uzp1 v1.4s, v4.4s, v6.4s
+	WORD $0x4e865882 // uzp2 v2.4s, v4.4s, v6.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e811802 // uzp1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R2), F1
+	WORD $0x4ea00802 // rev64 v2.4s, v0.4s
+	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
+	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e21d481 // fadd v1.4s, v4.4s, v1.4s
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside9
+done10:
+	MOVD (panel_slope+0)(R1), R2
+	CMP $0, R2
+	BNE aside13
+done14:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip15
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	CMP $1, R2
+	BNE aside16
+done17:
+skip15:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside18
+	FMOVS F0, 0(R2)
+	ADD R3, R2
+	FMOVS F2, 0(R2)
+	ADD R3, R2
+	FMOVS F3, 0(R2)
+	ADD R3, R2
+	FMOVS F1, 0(R2)
+done19:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $4, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $3, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside5:
+	FMOVQ 0(R3), F8
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	ADD R5, R9, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD $16, R3
+	ADD $16, R5
+	B done6
+aside7:
+	MOVW (segment_tail+0)(R1), R10
+	FMOVQ 0(R3), F8
+	VMOVI $0, V9.B16
+	ADD R5, R7, R25
+	TBZ $0, R10, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R10, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R10, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R10, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	VMOVI $0, V9.B16
+	ADD R5, R8, R25
+	TBZ $0, R10, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R10, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R10, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R10, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	VMOVI $0, V9.B16
+	ADD R5, R9, R25
+	TBZ $0, R10, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R10, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R10, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R10, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	VMOVI $0, V9.B16
+	ADD R5, R6, R25
+	TBZ $0, R10, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R10, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R10, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R10, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD $16, R3
+	B done8
+aside11:
+	MOVW (panel_mask+0)(R1), R4
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R3, R2
+	VMOVI $0, V4.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	B done12
+aside9:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside11
+	FMOVS 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R3, R2
+	FMOVS 0(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	FMOVS 0(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R3, R2
+	FMOVS 0(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+done12:
+	B done10
+aside13:
+	VMOVI $0, V4.B16
+	FMOVQ 0(R2), F5
+	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
+	WORD $0x6ea0e487 // fcmgt v7.4s, v4.4s, v0.4s
+	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
+	WORD $0x6e25dc46 // fmul v6.4s, v2.4s, v5.4s
+	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
+	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
+	WORD $0x6e25dc66 // fmul v6.4s, v3.4s, v5.4s
+	WORD $0x6ea3e487 // fcmgt v7.4s, v4.4s, v3.4s
+	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6ea1e484 // fcmgt v4.4s, v4.4s, v1.4s
+	WORD $0x6ea41ca1 // bit v1.16b, v5.16b, v4.16b
+	B done14
+aside16:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	B done17
+aside18:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V2.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V2.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V2.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V2.S[3], (R25)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V3.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V3.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V3.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V3.S[3], (R25)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V1.S[3], (R25)
+	B done19
 
 TEXT ·neonDense1x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -1972,12 +2333,12 @@ rows1:
 loop2:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R6
+	CMP R6, R4
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F2
 	FMOVQ 0(R2), F3
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
@@ -1996,76 +2357,110 @@ loop4:
 	FMOVQ 112(R2), F3
 	WORD $0x4fa21861 // fmla v1.4s, v3.4s, v2.s[3]
 	ADD $128, R2
-	ADD $16, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD $16, R4
+	CMP R6, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BGE skip5
 loop6:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V2.S4]
 	FMOVQ 0(R2), F3
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	FMOVQ 16(R2), F3
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	ADD $32, R2
-	ADD $4, R6
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else8
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R1), R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V2.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V2.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V2.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVQ 16(R1), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+done17:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside9
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R2), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+done10:
+	B done8
+aside11:
 	VMOVI $0, V2.B16
 	FMOVQ 0(R2), F3
 	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
@@ -2075,73 +2470,38 @@ skip7:
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6ea21c61 // bit v1.16b, v3.16b, v2.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V2.S4]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else13
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ F0, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R2, 2(PC)
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
 	VST1 V1.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R2, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V1.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R2, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V1.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R2, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V1.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-done14:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $1, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $0, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done17
 
 TEXT ·neonDense2x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F3
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 16(R2), F2
+	VMOV V2.B16, V3.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -2151,227 +2511,113 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R1), R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R4
 	BGE skip3
 loop4:
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F4
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F5
 	FMOVQ 0(R2), F6
 	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
 	FMOVQ 16(R2), F6
-	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
 	FMOVQ 32(R2), F6
 	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
-	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	WORD $0x4fa510c1 // fmla v1.4s, v6.4s, v5.s[1]
 	FMOVQ 48(R2), F6
-	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	WORD $0x4fa410c2 // fmla v2.4s, v6.4s, v4.s[1]
 	WORD $0x4fa510c3 // fmla v3.4s, v6.4s, v5.s[1]
 	FMOVQ 64(R2), F6
 	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
-	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	WORD $0x4f8518c1 // fmla v1.4s, v6.4s, v5.s[2]
 	FMOVQ 80(R2), F6
-	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	WORD $0x4f8418c2 // fmla v2.4s, v6.4s, v4.s[2]
 	WORD $0x4f8518c3 // fmla v3.4s, v6.4s, v5.s[2]
 	FMOVQ 96(R2), F6
 	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
-	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	WORD $0x4fa518c1 // fmla v1.4s, v6.4s, v5.s[3]
 	FMOVQ 112(R2), F6
-	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	WORD $0x4fa418c2 // fmla v2.4s, v6.4s, v4.s[3]
 	WORD $0x4fa518c3 // fmla v3.4s, v6.4s, v5.s[3]
 	ADD $128, R2
-	ADD $16, R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD $16, R4
+	CMP R7, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F4
 	FMOVQ 16(R2), F5
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V6.S4]
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
-	ADD R7, R6, R25
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V6.S4]
-	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	ADD $32, R2
-	ADD $4, R7
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V4.B16
-	FMOVQ 0(R2), F5
-	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
-	WORD $0x6ea0e487 // fcmgt v7.4s, v4.4s, v0.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
-	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
-	WORD $0x6ea61ca2 // bit v2.16b, v5.16b, v6.16b
-	FMOVQ 16(R2), F5
-	WORD $0x6e25dc26 // fmul v6.4s, v1.4s, v5.4s
-	WORD $0x6ea1e487 // fcmgt v7.4s, v4.4s, v1.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
-	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
-	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V4.S4]
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
-	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
-	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
-	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V1.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V1.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V1.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	FMOVQ F3, 16(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F2, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F3, 16(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $2, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -2380,20 +2626,133 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V4.B16
+	FMOVQ 0(R2), F5
+	WORD $0x6e25dc06 // fmul v6.4s, v0.4s, v5.4s
+	WORD $0x6ea0e487 // fcmgt v7.4s, v4.4s, v0.4s
+	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
+	FMOVQ 16(R2), F5
+	WORD $0x6e25dc46 // fmul v6.4s, v2.4s, v5.4s
+	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
+	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
+	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
+	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
+	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V2.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V2.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V2.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V2.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V3.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V3.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V3.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V3.S[3], (R25)
+	B done17
 
 TEXT ·neonDense4x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -2403,361 +2762,157 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R9
+	CMP R9, R4
 	BGE skip3
 loop4:
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F8
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F9
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F10
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F11
 	FMOVQ 0(R2), F12
 	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
-	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
+	WORD $0x4f891181 // fmla v1.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1183 // fmla v3.4s, v12.4s, v11.s[0]
 	FMOVQ 16(R2), F12
-	WORD $0x4f881181 // fmla v1.4s, v12.4s, v8.s[0]
-	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0x4f881184 // fmla v4.4s, v12.4s, v8.s[0]
+	WORD $0x4f891185 // fmla v5.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1186 // fmla v6.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1187 // fmla v7.4s, v12.4s, v11.s[0]
 	FMOVQ 32(R2), F12
 	WORD $0x4fa81180 // fmla v0.4s, v12.4s, v8.s[1]
-	WORD $0x4fa91182 // fmla v2.4s, v12.4s, v9.s[1]
-	WORD $0x4faa1184 // fmla v4.4s, v12.4s, v10.s[1]
-	WORD $0x4fab1186 // fmla v6.4s, v12.4s, v11.s[1]
+	WORD $0x4fa91181 // fmla v1.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1182 // fmla v2.4s, v12.4s, v10.s[1]
+	WORD $0x4fab1183 // fmla v3.4s, v12.4s, v11.s[1]
 	FMOVQ 48(R2), F12
-	WORD $0x4fa81181 // fmla v1.4s, v12.4s, v8.s[1]
-	WORD $0x4fa91183 // fmla v3.4s, v12.4s, v9.s[1]
-	WORD $0x4faa1185 // fmla v5.4s, v12.4s, v10.s[1]
+	WORD $0x4fa81184 // fmla v4.4s, v12.4s, v8.s[1]
+	WORD $0x4fa91185 // fmla v5.4s, v12.4s, v9.s[1]
+	WORD $0x4faa1186 // fmla v6.4s, v12.4s, v10.s[1]
 	WORD $0x4fab1187 // fmla v7.4s, v12.4s, v11.s[1]
 	FMOVQ 64(R2), F12
 	WORD $0x4f881980 // fmla v0.4s, v12.4s, v8.s[2]
-	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
-	WORD $0x4f8a1984 // fmla v4.4s, v12.4s, v10.s[2]
-	WORD $0x4f8b1986 // fmla v6.4s, v12.4s, v11.s[2]
+	WORD $0x4f891981 // fmla v1.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1982 // fmla v2.4s, v12.4s, v10.s[2]
+	WORD $0x4f8b1983 // fmla v3.4s, v12.4s, v11.s[2]
 	FMOVQ 80(R2), F12
-	WORD $0x4f881981 // fmla v1.4s, v12.4s, v8.s[2]
-	WORD $0x4f891983 // fmla v3.4s, v12.4s, v9.s[2]
-	WORD $0x4f8a1985 // fmla v5.4s, v12.4s, v10.s[2]
+	WORD $0x4f881984 // fmla v4.4s, v12.4s, v8.s[2]
+	WORD $0x4f891985 // fmla v5.4s, v12.4s, v9.s[2]
+	WORD $0x4f8a1986 // fmla v6.4s, v12.4s, v10.s[2]
 	WORD $0x4f8b1987 // fmla v7.4s, v12.4s, v11.s[2]
 	FMOVQ 96(R2), F12
 	WORD $0x4fa81980 // fmla v0.4s, v12.4s, v8.s[3]
-	WORD $0x4fa91982 // fmla v2.4s, v12.4s, v9.s[3]
-	WORD $0x4faa1984 // fmla v4.4s, v12.4s, v10.s[3]
-	WORD $0x4fab1986 // fmla v6.4s, v12.4s, v11.s[3]
+	WORD $0x4fa91981 // fmla v1.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1982 // fmla v2.4s, v12.4s, v10.s[3]
+	WORD $0x4fab1983 // fmla v3.4s, v12.4s, v11.s[3]
 	FMOVQ 112(R2), F12
-	WORD $0x4fa81981 // fmla v1.4s, v12.4s, v8.s[3]
-	WORD $0x4fa91983 // fmla v3.4s, v12.4s, v9.s[3]
-	WORD $0x4faa1985 // fmla v5.4s, v12.4s, v10.s[3]
+	WORD $0x4fa81984 // fmla v4.4s, v12.4s, v8.s[3]
+	WORD $0x4fa91985 // fmla v5.4s, v12.4s, v9.s[3]
+	WORD $0x4faa1986 // fmla v6.4s, v12.4s, v10.s[3]
 	WORD $0x4fab1987 // fmla v7.4s, v12.4s, v11.s[3]
 	ADD $128, R2
-	ADD $16, R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD $16, R4
+	CMP R9, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V10.S4]
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
-	ADD R9, R6, R25
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	ADD R4, R7, R25
+	VLD1R (R25), [V10.S4]
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	ADD R4, R8, R25
 	VLD1R (R25), [V10.S4]
 	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
-	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
-	ADD R9, R7, R25
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V10.S4]
-	WORD $0x4e2acd04 // fmla v4.4s, v8.4s, v10.4s
-	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	ADD R9, R8, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
+	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD $32, R2
-	ADD $4, R9
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V8.B16
-	FMOVQ 0(R2), F9
-	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
-	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
-	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
-	WORD $0x6e29dc4a // fmul v10.4s, v2.4s, v9.4s
-	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
-	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
-	WORD $0x6e29dc8a // fmul v10.4s, v4.4s, v9.4s
-	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
-	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
-	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6eaa1d26 // bit v6.16b, v9.16b, v10.16b
-	FMOVQ 16(R2), F9
-	WORD $0x6e29dc2a // fmul v10.4s, v1.4s, v9.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
-	WORD $0x6e29dc6a // fmul v10.4s, v3.4s, v9.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6eab1d43 // bit v3.16b, v10.16b, v11.16b
-	WORD $0x6e29dcaa // fmul v10.4s, v5.4s, v9.4s
-	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
-	WORD $0x6eab1d45 // bit v5.16b, v10.16b, v11.16b
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
-	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
-	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V8.S4]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
-	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
-	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
-	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
-	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
-	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
-	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V1.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V1.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V1.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	FMOVQ F3, 16(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $4, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -2766,28 +2921,229 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V8.B16
+	FMOVQ 0(R2), F9
+	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
+	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
+	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
+	WORD $0x6e29dc2a // fmul v10.4s, v1.4s, v9.4s
+	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
+	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
+	WORD $0x6e29dc4a // fmul v10.4s, v2.4s, v9.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
+	WORD $0x6e29dc69 // fmul v9.4s, v3.4s, v9.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6eaa1d23 // bit v3.16b, v9.16b, v10.16b
+	FMOVQ 16(R2), F9
+	WORD $0x6e29dc8a // fmul v10.4s, v4.4s, v9.4s
+	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
+	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
+	WORD $0x6e29dcaa // fmul v10.4s, v5.4s, v9.4s
+	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
+	WORD $0x6eab1d45 // bit v5.16b, v10.16b, v11.16b
+	WORD $0x6e29dcca // fmul v10.4s, v6.4s, v9.4s
+	WORD $0x6ea6e50b // fcmgt v11.4s, v8.4s, v6.4s
+	WORD $0x6eab1d46 // bit v6.16b, v10.16b, v11.16b
+	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V4.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V4.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V4.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V4.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V5.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V5.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V5.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V5.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V6.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V6.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V6.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V6.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V7.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V7.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V7.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V7.S[3], (R25)
+	B done17
 
 TEXT ·neonDense8x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	FMOVQ 0(R1), F8
-	FMOVQ 16(R1), F9
-	FMOVQ 0(R1), F10
-	FMOVQ 16(R1), F11
-	FMOVQ 0(R1), F12
-	FMOVQ 16(R1), F13
-	FMOVQ 0(R1), F14
-	FMOVQ 16(R1), F15
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	VMOV V8.B16, V12.B16
+	VMOV V8.B16, V13.B16
+	VMOV V8.B16, V14.B16
+	VMOV V8.B16, V15.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -2797,629 +3153,245 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R9
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R10
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R11
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R12
-	MOVD (segment_start+0)(R1), R13
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R13
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R13
+	CMP R13, R4
 	BGE skip3
 loop4:
-	ADD R13, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F16
-	ADD R13, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F17
-	ADD R13, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F18
-	ADD R13, R8, R25
+	ADD R4, R9, R25
 	FMOVQ 0(R25), F19
-	ADD R13, R9, R25
+	ADD R4, R10, R25
 	FMOVQ 0(R25), F20
-	ADD R13, R10, R25
+	ADD R4, R11, R25
 	FMOVQ 0(R25), F21
-	ADD R13, R11, R25
+	ADD R4, R12, R25
 	FMOVQ 0(R25), F22
-	ADD R13, R12, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F23
 	FMOVQ 0(R2), F24
 	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
-	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
-	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
-	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
-	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
-	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
-	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f911301 // fmla v1.4s, v24.4s, v17.s[0]
+	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
+	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
+	WORD $0x4f941304 // fmla v4.4s, v24.4s, v20.s[0]
+	WORD $0x4f951305 // fmla v5.4s, v24.4s, v21.s[0]
+	WORD $0x4f961306 // fmla v6.4s, v24.4s, v22.s[0]
+	WORD $0x4f971307 // fmla v7.4s, v24.4s, v23.s[0]
 	FMOVQ 16(R2), F24
-	WORD $0x4f901301 // fmla v1.4s, v24.4s, v16.s[0]
-	WORD $0x4f911303 // fmla v3.4s, v24.4s, v17.s[0]
-	WORD $0x4f921305 // fmla v5.4s, v24.4s, v18.s[0]
-	WORD $0x4f931307 // fmla v7.4s, v24.4s, v19.s[0]
-	WORD $0x4f941309 // fmla v9.4s, v24.4s, v20.s[0]
-	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
+	WORD $0x4f901308 // fmla v8.4s, v24.4s, v16.s[0]
+	WORD $0x4f911309 // fmla v9.4s, v24.4s, v17.s[0]
+	WORD $0x4f92130a // fmla v10.4s, v24.4s, v18.s[0]
+	WORD $0x4f93130b // fmla v11.4s, v24.4s, v19.s[0]
+	WORD $0x4f94130c // fmla v12.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130d // fmla v13.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
 	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
 	FMOVQ 32(R2), F24
 	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
-	WORD $0x4fb11302 // fmla v2.4s, v24.4s, v17.s[1]
-	WORD $0x4fb21304 // fmla v4.4s, v24.4s, v18.s[1]
-	WORD $0x4fb31306 // fmla v6.4s, v24.4s, v19.s[1]
-	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
-	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
-	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
-	WORD $0x4fb7130e // fmla v14.4s, v24.4s, v23.s[1]
+	WORD $0x4fb11301 // fmla v1.4s, v24.4s, v17.s[1]
+	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41304 // fmla v4.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51305 // fmla v5.4s, v24.4s, v21.s[1]
+	WORD $0x4fb61306 // fmla v6.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71307 // fmla v7.4s, v24.4s, v23.s[1]
 	FMOVQ 48(R2), F24
-	WORD $0x4fb01301 // fmla v1.4s, v24.4s, v16.s[1]
-	WORD $0x4fb11303 // fmla v3.4s, v24.4s, v17.s[1]
-	WORD $0x4fb21305 // fmla v5.4s, v24.4s, v18.s[1]
-	WORD $0x4fb31307 // fmla v7.4s, v24.4s, v19.s[1]
-	WORD $0x4fb41309 // fmla v9.4s, v24.4s, v20.s[1]
-	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
-	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
+	WORD $0x4fb01308 // fmla v8.4s, v24.4s, v16.s[1]
+	WORD $0x4fb11309 // fmla v9.4s, v24.4s, v17.s[1]
+	WORD $0x4fb2130a // fmla v10.4s, v24.4s, v18.s[1]
+	WORD $0x4fb3130b // fmla v11.4s, v24.4s, v19.s[1]
+	WORD $0x4fb4130c // fmla v12.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130d // fmla v13.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
 	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
 	FMOVQ 64(R2), F24
 	WORD $0x4f901b00 // fmla v0.4s, v24.4s, v16.s[2]
-	WORD $0x4f911b02 // fmla v2.4s, v24.4s, v17.s[2]
-	WORD $0x4f921b04 // fmla v4.4s, v24.4s, v18.s[2]
-	WORD $0x4f931b06 // fmla v6.4s, v24.4s, v19.s[2]
-	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
-	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
-	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
-	WORD $0x4f971b0e // fmla v14.4s, v24.4s, v23.s[2]
+	WORD $0x4f911b01 // fmla v1.4s, v24.4s, v17.s[2]
+	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b04 // fmla v4.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b05 // fmla v5.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b06 // fmla v6.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b07 // fmla v7.4s, v24.4s, v23.s[2]
 	FMOVQ 80(R2), F24
-	WORD $0x4f901b01 // fmla v1.4s, v24.4s, v16.s[2]
-	WORD $0x4f911b03 // fmla v3.4s, v24.4s, v17.s[2]
-	WORD $0x4f921b05 // fmla v5.4s, v24.4s, v18.s[2]
-	WORD $0x4f931b07 // fmla v7.4s, v24.4s, v19.s[2]
-	WORD $0x4f941b09 // fmla v9.4s, v24.4s, v20.s[2]
-	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
-	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
+	WORD $0x4f901b08 // fmla v8.4s, v24.4s, v16.s[2]
+	WORD $0x4f911b09 // fmla v9.4s, v24.4s, v17.s[2]
+	WORD $0x4f921b0a // fmla v10.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b0b // fmla v11.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b0c // fmla v12.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0d // fmla v13.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
 	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
 	FMOVQ 96(R2), F24
 	WORD $0x4fb01b00 // fmla v0.4s, v24.4s, v16.s[3]
-	WORD $0x4fb11b02 // fmla v2.4s, v24.4s, v17.s[3]
-	WORD $0x4fb21b04 // fmla v4.4s, v24.4s, v18.s[3]
-	WORD $0x4fb31b06 // fmla v6.4s, v24.4s, v19.s[3]
-	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
-	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
-	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
-	WORD $0x4fb71b0e // fmla v14.4s, v24.4s, v23.s[3]
+	WORD $0x4fb11b01 // fmla v1.4s, v24.4s, v17.s[3]
+	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b04 // fmla v4.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b05 // fmla v5.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b06 // fmla v6.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b07 // fmla v7.4s, v24.4s, v23.s[3]
 	FMOVQ 112(R2), F24
-	WORD $0x4fb01b01 // fmla v1.4s, v24.4s, v16.s[3]
-	WORD $0x4fb11b03 // fmla v3.4s, v24.4s, v17.s[3]
-	WORD $0x4fb21b05 // fmla v5.4s, v24.4s, v18.s[3]
-	WORD $0x4fb31b07 // fmla v7.4s, v24.4s, v19.s[3]
-	WORD $0x4fb41b09 // fmla v9.4s, v24.4s, v20.s[3]
-	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
-	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
+	WORD $0x4fb01b08 // fmla v8.4s, v24.4s, v16.s[3]
+	WORD $0x4fb11b09 // fmla v9.4s, v24.4s, v17.s[3]
+	WORD $0x4fb21b0a // fmla v10.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b0b // fmla v11.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b0c // fmla v12.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0d // fmla v13.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
 	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
 	ADD $128, R2
-	ADD $16, R13
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R13
+	ADD $16, R4
+	CMP R13, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R13
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
-	ADD R13, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V18.S4]
 	WORD $0x4e32ce00 // fmla v0.4s, v16.4s, v18.4s
-	WORD $0x4e32ce21 // fmla v1.4s, v17.4s, v18.4s
-	ADD R13, R6, R25
+	WORD $0x4e32ce28 // fmla v8.4s, v17.4s, v18.4s
+	ADD R4, R7, R25
+	VLD1R (R25), [V18.S4]
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
+	ADD R4, R8, R25
 	VLD1R (R25), [V18.S4]
 	WORD $0x4e32ce02 // fmla v2.4s, v16.4s, v18.4s
-	WORD $0x4e32ce23 // fmla v3.4s, v17.4s, v18.4s
-	ADD R13, R7, R25
+	WORD $0x4e32ce2a // fmla v10.4s, v17.4s, v18.4s
+	ADD R4, R9, R25
+	VLD1R (R25), [V18.S4]
+	WORD $0x4e32ce03 // fmla v3.4s, v16.4s, v18.4s
+	WORD $0x4e32ce2b // fmla v11.4s, v17.4s, v18.4s
+	ADD R4, R10, R25
 	VLD1R (R25), [V18.S4]
 	WORD $0x4e32ce04 // fmla v4.4s, v16.4s, v18.4s
-	WORD $0x4e32ce25 // fmla v5.4s, v17.4s, v18.4s
-	ADD R13, R8, R25
+	WORD $0x4e32ce2c // fmla v12.4s, v17.4s, v18.4s
+	ADD R4, R11, R25
+	VLD1R (R25), [V18.S4]
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
+	ADD R4, R12, R25
 	VLD1R (R25), [V18.S4]
 	WORD $0x4e32ce06 // fmla v6.4s, v16.4s, v18.4s
-	WORD $0x4e32ce27 // fmla v7.4s, v17.4s, v18.4s
-	ADD R13, R9, R25
+	WORD $0x4e32ce2e // fmla v14.4s, v17.4s, v18.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V18.S4]
-	WORD $0x4e32ce08 // fmla v8.4s, v16.4s, v18.4s
-	WORD $0x4e32ce29 // fmla v9.4s, v17.4s, v18.4s
-	ADD R13, R10, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e32ce0a // fmla v10.4s, v16.4s, v18.4s
-	WORD $0x4e32ce2b // fmla v11.4s, v17.4s, v18.4s
-	ADD R13, R11, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e32ce0c // fmla v12.4s, v16.4s, v18.4s
-	WORD $0x4e32ce2d // fmla v13.4s, v17.4s, v18.4s
-	ADD R13, R12, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e32ce0e // fmla v14.4s, v16.4s, v18.4s
+	WORD $0x4e32ce07 // fmla v7.4s, v16.4s, v18.4s
 	WORD $0x4e32ce2f // fmla v15.4s, v17.4s, v18.4s
 	ADD $32, R2
-	ADD $4, R13
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R13
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V16.B16
-	FMOVQ 0(R2), F17
-	WORD $0x6e31dc12 // fmul v18.4s, v0.4s, v17.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
-	WORD $0x6e31dc52 // fmul v18.4s, v2.4s, v17.4s
-	WORD $0x6ea2e613 // fcmgt v19.4s, v16.4s, v2.4s
-	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
-	WORD $0x6e31dc92 // fmul v18.4s, v4.4s, v17.4s
-	WORD $0x6ea4e613 // fcmgt v19.4s, v16.4s, v4.4s
-	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
-	WORD $0x6e31dcd2 // fmul v18.4s, v6.4s, v17.4s
-	WORD $0x6ea6e613 // fcmgt v19.4s, v16.4s, v6.4s
-	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
-	WORD $0x6e31dd12 // fmul v18.4s, v8.4s, v17.4s
-	WORD $0x6ea8e613 // fcmgt v19.4s, v16.4s, v8.4s
-	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
-	WORD $0x6e31dd52 // fmul v18.4s, v10.4s, v17.4s
-	WORD $0x6eaae613 // fcmgt v19.4s, v16.4s, v10.4s
-	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
-	WORD $0x6e31dd92 // fmul v18.4s, v12.4s, v17.4s
-	WORD $0x6eace613 // fcmgt v19.4s, v16.4s, v12.4s
-	WORD $0x6eb31e4c // bit v12.16b, v18.16b, v19.16b
-	WORD $0x6e31ddd1 // fmul v17.4s, v14.4s, v17.4s
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eb21e2e // bit v14.16b, v17.16b, v18.16b
-	FMOVQ 16(R2), F17
-	WORD $0x6e31dc32 // fmul v18.4s, v1.4s, v17.4s
-	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
-	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
-	WORD $0x6e31dc72 // fmul v18.4s, v3.4s, v17.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6eb31e43 // bit v3.16b, v18.16b, v19.16b
-	WORD $0x6e31dcb2 // fmul v18.4s, v5.4s, v17.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
-	WORD $0x6e31dcf2 // fmul v18.4s, v7.4s, v17.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6eb31e47 // bit v7.16b, v18.16b, v19.16b
-	WORD $0x6e31dd32 // fmul v18.4s, v9.4s, v17.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
-	WORD $0x6e31dd72 // fmul v18.4s, v11.4s, v17.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6eb31e4b // bit v11.16b, v18.16b, v19.16b
-	WORD $0x6e31ddb2 // fmul v18.4s, v13.4s, v17.4s
-	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
-	WORD $0x6eb31e4d // bit v13.16b, v18.16b, v19.16b
-	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
-	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
-	WORD $0x6eb01e2f // bit v15.16b, v17.16b, v16.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V16.S4]
 	WORD $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
-	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
-	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
-	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
-	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
-	WORD $0x4e30f4a5 // fmax v5.4s, v5.4s, v16.4s
-	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
-	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
 	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
+	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
 	WORD $0x4e30f529 // fmax v9.4s, v9.4s, v16.4s
+	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
 	WORD $0x4e30f54a // fmax v10.4s, v10.4s, v16.4s
+	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
 	WORD $0x4e30f56b // fmax v11.4s, v11.4s, v16.4s
+	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
 	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
+	WORD $0x4e30f4a5 // fmax v5.4s, v5.4s, v16.4s
 	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
+	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
 	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
 	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V16.S4]
-	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
-	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
-	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
-	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
-	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
-	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
-	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
-	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
-	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
-	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
-	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
-	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
-	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
-	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
-	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
-	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V1.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V1.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V1.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V9.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V9.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V9.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V9.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F10, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V13.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V13.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V13.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V13.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F14, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V15.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V15.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V15.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V15.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	FMOVQ F3, 16(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	ADD R2, R1
-	FMOVQ F10, 0(R1)
-	FMOVQ F11, 16(R1)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	ADD R2, R1
-	FMOVQ F14, 0(R1)
-	FMOVQ F15, 16(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F8, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F9, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F10, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F11, 16(R2)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F12, 16(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F13, 16(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F14, 16(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F15, 16(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $8, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -3428,59 +3400,394 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V16.B16
+	FMOVQ 0(R2), F17
+	WORD $0x6e31dc12 // fmul v18.4s, v0.4s, v17.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
+	WORD $0x6e31dc32 // fmul v18.4s, v1.4s, v17.4s
+	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
+	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
+	WORD $0x6e31dc52 // fmul v18.4s, v2.4s, v17.4s
+	WORD $0x6ea2e613 // fcmgt v19.4s, v16.4s, v2.4s
+	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
+	WORD $0x6e31dc72 // fmul v18.4s, v3.4s, v17.4s
+	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
+	WORD $0x6eb31e43 // bit v3.16b, v18.16b, v19.16b
+	WORD $0x6e31dc92 // fmul v18.4s, v4.4s, v17.4s
+	WORD $0x6ea4e613 // fcmgt v19.4s, v16.4s, v4.4s
+	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
+	WORD $0x6e31dcb2 // fmul v18.4s, v5.4s, v17.4s
+	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
+	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
+	WORD $0x6e31dcd2 // fmul v18.4s, v6.4s, v17.4s
+	WORD $0x6ea6e613 // fcmgt v19.4s, v16.4s, v6.4s
+	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
+	WORD $0x6e31dcf1 // fmul v17.4s, v7.4s, v17.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6eb21e27 // bit v7.16b, v17.16b, v18.16b
+	FMOVQ 16(R2), F17
+	WORD $0x6e31dd12 // fmul v18.4s, v8.4s, v17.4s
+	WORD $0x6ea8e613 // fcmgt v19.4s, v16.4s, v8.4s
+	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
+	WORD $0x6e31dd32 // fmul v18.4s, v9.4s, v17.4s
+	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
+	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
+	WORD $0x6e31dd52 // fmul v18.4s, v10.4s, v17.4s
+	WORD $0x6eaae613 // fcmgt v19.4s, v16.4s, v10.4s
+	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
+	WORD $0x6e31dd72 // fmul v18.4s, v11.4s, v17.4s
+	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
+	WORD $0x6eb31e4b // bit v11.16b, v18.16b, v19.16b
+	WORD $0x6e31dd92 // fmul v18.4s, v12.4s, v17.4s
+	WORD $0x6eace613 // fcmgt v19.4s, v16.4s, v12.4s
+	WORD $0x6eb31e4c // bit v12.16b, v18.16b, v19.16b
+	WORD $0x6e31ddb2 // fmul v18.4s, v13.4s, v17.4s
+	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
+	WORD $0x6eb31e4d // bit v13.16b, v18.16b, v19.16b
+	WORD $0x6e31ddd2 // fmul v18.4s, v14.4s, v17.4s
+	WORD $0x6eaee613 // fcmgt v19.4s, v16.4s, v14.4s
+	WORD $0x6eb31e4e // bit v14.16b, v18.16b, v19.16b
+	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
+	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
+	WORD $0x6eb01e2f // bit v15.16b, v17.16b, v16.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V16.S4]
+	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
+	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
+	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
+	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
+	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
+	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
+	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
+	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
+	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
+	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
+	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
+	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
+	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V8.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V8.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V8.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V8.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V9.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V9.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V9.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V9.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V10.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V10.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V10.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V10.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V11.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V11.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V11.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V11.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V13.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V13.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V13.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V13.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V14.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V14.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V14.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V14.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	B done17
 
 TEXT ·neonDepthwise1x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R2), R7
-	FMOVQ 0(R3), F2
-	ADD R7, R6, R25
-	FMOVQ 0(R25), F3
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 16(R3), F2
-	VMOVI $0, V3.B16
-	ADD R7, R6, R25
-	MOVD $16(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V3.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V3.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V3.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V3.S[3]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	ADD $32, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -3492,13 +3799,13 @@ else2:
 loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F2
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F3
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	FMOVQ 16(R2), F2
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 16(R25), F3
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	ADD $32, R2
@@ -3507,51 +3814,126 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else7
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R1), R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V2.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V2.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V2.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVQ 16(R1), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+done16:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F2
+	ADD R6, R7, R25
+	FMOVQ 0(R25), F3
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 16(R3), F2
+	VMOVI $0, V3.B16
+	ADD R6, R7, R25
+	MOVD $16(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V3.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V3.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V3.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V3.S[3]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	ADD $32, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside8
+	FMOVQ 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R2), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+done9:
+	B done7
+aside10:
 	VMOVI $0, V2.B16
 	FMOVQ 0(R2), F3
 	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
@@ -3561,188 +3943,45 @@ skip6:
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6ea21c61 // bit v1.16b, v3.16b, v2.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V2.S4]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else12
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ F0, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R2, 2(PC)
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
 	VST1 V1.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R2, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V1.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R2, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V1.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R2, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V1.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-done13:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $1, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $0, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done16
 
 TEXT ·neonDepthwise4x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 0(R1), F2
-	FMOVQ 16(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R9
-	MOVD (segment_start+0)(R2), R10
-	FMOVQ 0(R3), F8
-	ADD R10, R6, R25
-	FMOVQ 0(R25), F9
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R10, R7, R25
-	FMOVQ 0(R25), F9
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	ADD R10, R8, R25
-	FMOVQ 0(R25), F9
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R10, R9, R25
-	FMOVQ 0(R25), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	FMOVQ 16(R3), F8
-	VMOVI $0, V9.B16
-	ADD R10, R6, R25
-	MOVD $16(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V9.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V9.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V9.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V9.S[3]
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	VMOVI $0, V9.B16
-	ADD R10, R7, R25
-	MOVD $16(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V9.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V9.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V9.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V9.S[3]
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	VMOVI $0, V9.B16
-	ADD R10, R8, R25
-	MOVD $16(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V9.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V9.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V9.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V9.S[3]
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	VMOVI $0, V9.B16
-	ADD R10, R9, R25
-	MOVD $16(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V9.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V9.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V9.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V9.S[3]
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
-	ADD $32, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -3752,45 +3991,43 @@ else2:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop5:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F8
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F9
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R9, R6, R25
+	ADD R4, R7, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F9
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	ADD R9, R7, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F9
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R9, R8, R25
-	FMOVQ 0(R25), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	FMOVQ 16(R2), F8
-	ADD R9, R5, R25
-	FMOVQ 16(R25), F9
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	ADD R9, R6, R25
-	FMOVQ 16(R25), F9
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	ADD R9, R7, R25
+	FMOVQ 16(R2), F8
+	ADD R4, R6, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R4, R7, R25
 	FMOVQ 16(R25), F9
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	ADD R9, R8, R25
+	ADD R4, R8, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	ADD R4, R5, R25
 	FMOVQ 16(R25), F9
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $32, R2
@@ -3799,256 +4036,55 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else7
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
-	VMOVI $0, V8.B16
-	FMOVQ 0(R2), F9
-	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
-	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
-	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
-	WORD $0x6e29dc4a // fmul v10.4s, v2.4s, v9.4s
-	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
-	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
-	WORD $0x6e29dc8a // fmul v10.4s, v4.4s, v9.4s
-	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
-	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
-	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6eaa1d26 // bit v6.16b, v9.16b, v10.16b
-	FMOVQ 16(R2), F9
-	WORD $0x6e29dc2a // fmul v10.4s, v1.4s, v9.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
-	WORD $0x6e29dc6a // fmul v10.4s, v3.4s, v9.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6eab1d43 // bit v3.16b, v10.16b, v11.16b
-	WORD $0x6e29dcaa // fmul v10.4s, v5.4s, v9.4s
-	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
-	WORD $0x6eab1d45 // bit v5.16b, v10.16b, v11.16b
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
-	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
-	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V8.S4]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
-	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
-	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
-	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
-	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
-	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
-	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else12
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V1.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V1.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V1.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V1.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	MOVD $16(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	ADD R2, R1
-	FMOVQ F2, 0(R1)
-	FMOVQ F3, 16(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-done13:
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+done16:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $4, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -4057,102 +4093,365 @@ done13:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	MOVD (productJob_src+operand_stride+0)(R0), R7
+	ADD R6, R5, R25
+	MOVD 0(R25), R8
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R9
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R10
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F8
+	ADD R6, R8, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	ADD R6, R9, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	ADD R6, R10, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	ADD R6, R7, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	FMOVQ 16(R3), F8
+	VMOVI $0, V9.B16
+	ADD R6, R8, R25
+	MOVD $16(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	VMOVI $0, V9.B16
+	ADD R6, R9, R25
+	MOVD $16(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	VMOVI $0, V9.B16
+	ADD R6, R10, R25
+	MOVD $16(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	VMOVI $0, V9.B16
+	ADD R6, R7, R25
+	MOVD $16(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	ADD $32, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside8
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+done9:
+	B done7
+aside10:
+	VMOVI $0, V8.B16
+	FMOVQ 0(R2), F9
+	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
+	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
+	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
+	WORD $0x6e29dc2a // fmul v10.4s, v1.4s, v9.4s
+	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
+	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
+	WORD $0x6e29dc4a // fmul v10.4s, v2.4s, v9.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
+	WORD $0x6e29dc69 // fmul v9.4s, v3.4s, v9.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6eaa1d23 // bit v3.16b, v9.16b, v10.16b
+	FMOVQ 16(R2), F9
+	WORD $0x6e29dc8a // fmul v10.4s, v4.4s, v9.4s
+	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
+	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
+	WORD $0x6e29dcaa // fmul v10.4s, v5.4s, v9.4s
+	WORD $0x6ea5e50b // fcmgt v11.4s, v8.4s, v5.4s
+	WORD $0x6eab1d45 // bit v5.16b, v10.16b, v11.16b
+	WORD $0x6e29dcca // fmul v10.4s, v6.4s, v9.4s
+	WORD $0x6ea6e50b // fcmgt v11.4s, v8.4s, v6.4s
+	WORD $0x6eab1d46 // bit v6.16b, v10.16b, v11.16b
+	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V4.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V4.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V4.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V4.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V5.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V5.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V5.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V5.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V6.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V6.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V6.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V6.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD $16(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V7.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V7.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V7.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V7.S[3], (R25)
+	B done16
 
 TEXT ·neonDot1x2(SB), NOSPLIT|NOFRAME, $0
 rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_weights+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
 	MOVD (panel_segments+0)(R1), R1
-	MOVD (productJob_row+0)(R0), R3
+	MOVD (productJob_row+0)(R0), R4
 	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R3
+	MUL R25, R4
 	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R3
-	MOVD (segment_slot+0)(R1), R4
+	ADD R25, R4
+	MOVD (segment_slot+0)(R1), R5
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD R5, R4, R25
+	MOVD 0(R25), R6
+	MOVD (segment_start+0)(R1), R5
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R5
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F4
-	FMOVQ 0(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVQ 16(R2), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R6, R5, R25
-	FMOVQ 16(R25), F4
-	FMOVQ 32(R2), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 48(R2), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD R6, R5, R25
-	FMOVQ 32(R25), F4
-	FMOVQ 64(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVQ 80(R2), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R6, R5, R25
-	FMOVQ 48(R25), F4
-	FMOVQ 96(R2), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R2), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $128, R2
-	ADD $64, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	FMOVQ 32(R3), F4
+	FMOVQ 48(R3), F5
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F6
+	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	ADD $64, R3
+	ADD $32, R5
+	CMP R7, R5
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BGE skip5
-loop6:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F4
-	FMOVQ 0(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVQ 16(R2), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD $32, R2
-	ADD $16, R6
-	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BLT loop6
-skip5:
+	CMP R25, R5
+	BLT aside5
+done6:
 	MOVD (segment_tail+0)(R1), R7
 	CMP $0, R7
-	BEQ skip7
-	MOVW (segment_tail+0)(R1), R7
-	VMOVI $0, V4.B16
-	ADD R6, R5, R25
-	TBZ $0, R7, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VLD1 (R25), V4.S[3]
-	FMOVQ 0(R2), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVQ 16(R2), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD $32, R2
-skip7:
-	MOVD (segment__size+segment_slot+0)(R1), R4
+	BNE aside7
+done8:
+	MOVD (segment__size+segment_slot+0)(R1), R5
 	ADD $40, R1
-	CMP $0, R4
+	CMP $0, R5
 	BGE loop2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -4162,101 +4461,40 @@ skip7:
 	WORD $0x4e801801 // uzp1 v1.4s, v0.4s, v0.4s
 	WORD $0x4e805800 // uzp2 v0.4s, v0.4s, v0.4s
 	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip8
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else9
-	MOVW (panel_mask+0)(R2), R2
-	VMOVI $0, V1.B16
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V1.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V1.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V1.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done10
-else9:
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside9
 done10:
-skip8:
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	VMOVI $0, V1.B16
-	FMOVQ 0(R2), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
-skip11:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside13
+done14:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip15
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-skip12:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip13
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-skip13:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside16
+done17:
+skip15:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
 	CMP $0, R3
-	BEQ else14
-	MOVW (panel_mask+0)(R2), R2
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done15
-else14:
-	FMOVQ F0, 0(R1)
-done15:
+	BNE aside18
+	FMOVD F0, 0(R2)
+done19:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $1, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -4265,15 +4503,380 @@ done15:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside5:
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	ADD $32, R3
+	ADD $16, R5
+	B done6
+aside7:
+	MOVW (segment_tail+0)(R1), R7
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	VMOVI $0, V6.B16
+	ADD R5, R6, R25
+	TBZ $0, R7, 2(PC)
+	VLD1 (R25), V6.S[0]
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VLD1 (R25), V6.S[1]
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VLD1 (R25), V6.S[2]
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VLD1 (R25), V6.S[3]
+	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	ADD $32, R3
+	B done8
+aside11:
+	MOVW (panel_mask+0)(R1), R3
+	VMOVI $0, V1.B16
+	MOVD R2, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done12
+aside9:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside11
+	FMOVD 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+done12:
+	B done10
+aside13:
+	VMOVI $0, V1.B16
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
+	B done14
+aside16:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	B done17
+aside18:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done19
+
+TEXT ·neonDot2x2(SB), NOSPLIT|NOFRAME, $0
+rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R1
+	MOVD (productJob_row+0)(R0), R4
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R4
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R4
+	MOVD (segment_slot+0)(R1), R5
+loop2:
+	MOVD (productJob_src+operand_stride+0)(R0), R6
+	ADD R5, R4, R25
+	MOVD 0(R25), R7
+	ADD R6, R5
+	ADD R5, R4, R25
+	MOVD 0(R25), R6
+	MOVD (segment_start+0)(R1), R5
+	MOVD (segment_bulk+0)(R1), R8
+	CMP R8, R5
+	BGE skip3
+loop4:
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
+	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F10
+	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
+	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F10
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	ADD $64, R3
+	ADD $32, R5
+	CMP R8, R5
+	BLT loop4
+skip3:
+	MOVD (segment_end+0)(R1), R25
+	CMP R25, R5
+	BLT aside5
+done6:
+	MOVD (segment_tail+0)(R1), R8
+	CMP $0, R8
+	BNE aside7
+done8:
+	MOVD (segment__size+segment_slot+0)(R1), R5
+	ADD $40, R1
+	CMP $0, R5
+	BGE loop2
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e821801 // uzp1 v1.4s, v0.4s, v2.4s
+	WORD $0x4e825800 // uzp2 v0.4s, v0.4s, v2.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x4e861881 // uzp1 v1.4s, v4.4s, v6.4s
+	WORD $0x4e865882 // uzp2 v2.4s, v4.4s, v6.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e811802 // uzp1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R2), F1
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside9
+done10:
+	MOVD (panel_slope+0)(R1), R2
+	CMP $0, R2
+	BNE aside13
+done14:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip15
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	CMP $1, R2
+	BNE aside16
+done17:
+skip15:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside18
+	FMOVD F0, 0(R2)
+	ADD R3, R2
+	FMOVD F1, 0(R2)
+done19:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $2, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $1, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside5:
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
+	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
+	ADD $32, R3
+	ADD $16, R5
+	B done6
+aside7:
+	MOVW (segment_tail+0)(R1), R8
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	VMOVI $0, V10.B16
+	ADD R5, R7, R25
+	TBZ $0, R8, 2(PC)
+	VLD1 (R25), V10.S[0]
+	ADD $4, R25
+	TBZ $1, R8, 2(PC)
+	VLD1 (R25), V10.S[1]
+	ADD $4, R25
+	TBZ $2, R8, 2(PC)
+	VLD1 (R25), V10.S[2]
+	ADD $4, R25
+	TBZ $3, R8, 2(PC)
+	VLD1 (R25), V10.S[3]
+	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
+	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
+	VMOVI $0, V10.B16
+	ADD R5, R6, R25
+	TBZ $0, R8, 2(PC)
+	VLD1 (R25), V10.S[0]
+	ADD $4, R25
+	TBZ $1, R8, 2(PC)
+	VLD1 (R25), V10.S[1]
+	ADD $4, R25
+	TBZ $2, R8, 2(PC)
+	VLD1 (R25), V10.S[2]
+	ADD $4, R25
+	TBZ $3, R8, 2(PC)
+	VLD1 (R25), V10.S[3]
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
+	ADD $32, R3
+	B done8
+aside11:
+	MOVW (panel_mask+0)(R1), R4
+	VMOVI $0, V2.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R3, R2
+	VMOVI $0, V2.B16
+	MOVD R2, R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	B done12
+aside9:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside11
+	FMOVD 0(R2), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R3, R2
+	FMOVD 0(R2), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+done12:
+	B done10
+aside13:
+	VMOVI $0, V2.B16
+	FMOVQ 0(R2), F3
+	WORD $0x6e23dc04 // fmul v4.4s, v0.4s, v3.4s
+	WORD $0x6ea0e445 // fcmgt v5.4s, v2.4s, v0.4s
+	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	WORD $0x6ea21c61 // bit v1.16b, v3.16b, v2.16b
+	B done14
+aside16:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	B done17
+aside18:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	ADD R3, R2
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V1.S[3], (R25)
+	B done19
 
 TEXT ·neonDense1x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -4285,12 +4888,12 @@ rows1:
 loop2:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R6
+	CMP R6, R4
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F3
 	FMOVQ 0(R2), F4
 	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
@@ -4317,16 +4920,15 @@ loop4:
 	FMOVQ 176(R2), F4
 	WORD $0x4fa31882 // fmla v2.4s, v4.4s, v3.s[3]
 	ADD $192, R2
-	ADD $16, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD $16, R4
+	CMP R6, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BGE skip5
 loop6:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V3.S4]
 	FMOVQ 0(R2), F4
 	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
@@ -4335,64 +4937,101 @@ loop6:
 	FMOVQ 32(R2), F4
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	ADD $48, R2
-	ADD $4, R6
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else8
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	VMOVI $0, V3.B16
-	MOVD $32(R1), R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V3.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V3.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V3.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V3.S[3]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FMOVQ 32(R1), F3
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+done17:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R2), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	MOVD $32(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V3.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V3.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V3.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V3.S[3]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside9
+	FMOVQ 0(R2), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R2), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 32(R2), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+done10:
+	B done8
+aside11:
 	VMOVI $0, V3.B16
 	FMOVQ 0(R2), F4
 	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
@@ -4406,79 +5045,42 @@ skip7:
 	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6ea31c82 // bit v2.16b, v4.16b, v3.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V3.S4]
-	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V3.S4]
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else13
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R2, 2(PC)
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
 	VST1 V2.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R2, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V2.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R2, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V2.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R2, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V2.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-done14:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $1, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $0, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done17
 
 TEXT ·neonDense2x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 16(R2), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 32(R2), F4
+	VMOV V4.B16, V5.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -4488,265 +5090,132 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R1), R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R4
 	BGE skip3
 loop4:
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F6
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F7
 	FMOVQ 0(R2), F8
 	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	WORD $0x4f871101 // fmla v1.4s, v8.4s, v7.s[0]
 	FMOVQ 16(R2), F8
-	WORD $0x4f861101 // fmla v1.4s, v8.4s, v6.s[0]
-	WORD $0x4f871104 // fmla v4.4s, v8.4s, v7.s[0]
-	FMOVQ 32(R2), F8
 	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	FMOVQ 32(R2), F8
+	WORD $0x4f861104 // fmla v4.4s, v8.4s, v6.s[0]
 	WORD $0x4f871105 // fmla v5.4s, v8.4s, v7.s[0]
 	FMOVQ 48(R2), F8
 	WORD $0x4fa61100 // fmla v0.4s, v8.4s, v6.s[1]
-	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	WORD $0x4fa71101 // fmla v1.4s, v8.4s, v7.s[1]
 	FMOVQ 64(R2), F8
-	WORD $0x4fa61101 // fmla v1.4s, v8.4s, v6.s[1]
-	WORD $0x4fa71104 // fmla v4.4s, v8.4s, v7.s[1]
-	FMOVQ 80(R2), F8
 	WORD $0x4fa61102 // fmla v2.4s, v8.4s, v6.s[1]
+	WORD $0x4fa71103 // fmla v3.4s, v8.4s, v7.s[1]
+	FMOVQ 80(R2), F8
+	WORD $0x4fa61104 // fmla v4.4s, v8.4s, v6.s[1]
 	WORD $0x4fa71105 // fmla v5.4s, v8.4s, v7.s[1]
 	FMOVQ 96(R2), F8
 	WORD $0x4f861900 // fmla v0.4s, v8.4s, v6.s[2]
-	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	WORD $0x4f871901 // fmla v1.4s, v8.4s, v7.s[2]
 	FMOVQ 112(R2), F8
-	WORD $0x4f861901 // fmla v1.4s, v8.4s, v6.s[2]
-	WORD $0x4f871904 // fmla v4.4s, v8.4s, v7.s[2]
-	FMOVQ 128(R2), F8
 	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
+	WORD $0x4f871903 // fmla v3.4s, v8.4s, v7.s[2]
+	FMOVQ 128(R2), F8
+	WORD $0x4f861904 // fmla v4.4s, v8.4s, v6.s[2]
 	WORD $0x4f871905 // fmla v5.4s, v8.4s, v7.s[2]
 	FMOVQ 144(R2), F8
 	WORD $0x4fa61900 // fmla v0.4s, v8.4s, v6.s[3]
-	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	WORD $0x4fa71901 // fmla v1.4s, v8.4s, v7.s[3]
 	FMOVQ 160(R2), F8
-	WORD $0x4fa61901 // fmla v1.4s, v8.4s, v6.s[3]
-	WORD $0x4fa71904 // fmla v4.4s, v8.4s, v7.s[3]
-	FMOVQ 176(R2), F8
 	WORD $0x4fa61902 // fmla v2.4s, v8.4s, v6.s[3]
+	WORD $0x4fa71903 // fmla v3.4s, v8.4s, v7.s[3]
+	FMOVQ 176(R2), F8
+	WORD $0x4fa61904 // fmla v4.4s, v8.4s, v6.s[3]
 	WORD $0x4fa71905 // fmla v5.4s, v8.4s, v7.s[3]
 	ADD $192, R2
-	ADD $16, R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD $16, R4
+	CMP R7, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BGE skip5
 loop6:
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V6.S4]
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V7.S4]
 	FMOVQ 0(R2), F8
 	WORD $0x4e26cd00 // fmla v0.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	FMOVQ 16(R2), F8
-	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
-	WORD $0x4e27cd04 // fmla v4.4s, v8.4s, v7.4s
-	FMOVQ 32(R2), F8
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
 	WORD $0x4e27cd05 // fmla v5.4s, v8.4s, v7.4s
 	ADD $48, R2
-	ADD $4, R7
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R1), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V6.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V6.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V6.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V6.S[3]
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R1), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V6.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V6.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V6.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V6.S[3]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R1), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	FMOVQ 32(R1), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R1), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	FMOVQ 32(R1), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V6.B16
-	FMOVQ 0(R2), F7
-	WORD $0x6e27dc08 // fmul v8.4s, v0.4s, v7.4s
-	WORD $0x6ea0e4c9 // fcmgt v9.4s, v6.4s, v0.4s
-	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
-	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
-	WORD $0x6ea81ce3 // bit v3.16b, v7.16b, v8.16b
-	FMOVQ 16(R2), F7
-	WORD $0x6e27dc28 // fmul v8.4s, v1.4s, v7.4s
-	WORD $0x6ea1e4c9 // fcmgt v9.4s, v6.4s, v1.4s
-	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
-	WORD $0x6e27dc87 // fmul v7.4s, v4.4s, v7.4s
-	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
-	WORD $0x6ea81ce4 // bit v4.16b, v7.16b, v8.16b
-	FMOVQ 32(R2), F7
-	WORD $0x6e27dc48 // fmul v8.4s, v2.4s, v7.4s
-	WORD $0x6ea2e4c9 // fcmgt v9.4s, v6.4s, v2.4s
-	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
-	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
-	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
-	WORD $0x6ea61ce5 // bit v5.16b, v7.16b, v6.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V6.S4]
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
-	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	WORD $0x4e26f463 // fmax v3.4s, v3.4s, v6.4s
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
-	WORD $0x4ea6f421 // fmin v1.4s, v1.4s, v6.4s
-	WORD $0x4ea6f442 // fmin v2.4s, v2.4s, v6.4s
-	WORD $0x4ea6f463 // fmin v3.4s, v3.4s, v6.4s
-	WORD $0x4ea6f484 // fmin v4.4s, v4.4s, v6.4s
-	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V2.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V2.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V2.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	FMOVQ F5, 32(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F4, 32(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F5, 32(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $2, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -4755,24 +5224,156 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R2), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V6.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V6.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V6.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V6.S[3]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 16(R2), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V6.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V6.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V6.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V6.S[3]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R2), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	FMOVQ 32(R2), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 16(R2), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 32(R2), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V6.B16
+	FMOVQ 0(R2), F7
+	WORD $0x6e27dc08 // fmul v8.4s, v0.4s, v7.4s
+	WORD $0x6ea0e4c9 // fcmgt v9.4s, v6.4s, v0.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6e27dc27 // fmul v7.4s, v1.4s, v7.4s
+	WORD $0x6ea1e4c8 // fcmgt v8.4s, v6.4s, v1.4s
+	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
+	FMOVQ 16(R2), F7
+	WORD $0x6e27dc48 // fmul v8.4s, v2.4s, v7.4s
+	WORD $0x6ea2e4c9 // fcmgt v9.4s, v6.4s, v2.4s
+	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
+	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
+	WORD $0x6ea3e4c8 // fcmgt v8.4s, v6.4s, v3.4s
+	WORD $0x6ea81ce3 // bit v3.16b, v7.16b, v8.16b
+	FMOVQ 32(R2), F7
+	WORD $0x6e27dc88 // fmul v8.4s, v4.4s, v7.4s
+	WORD $0x6ea4e4c9 // fcmgt v9.4s, v6.4s, v4.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
+	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	WORD $0x6ea61ce5 // bit v5.16b, v7.16b, v6.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
+	WORD $0x4ea6f442 // fmin v2.4s, v2.4s, v6.4s
+	WORD $0x4ea6f484 // fmin v4.4s, v4.4s, v6.4s
+	WORD $0x4ea6f421 // fmin v1.4s, v1.4s, v6.4s
+	WORD $0x4ea6f463 // fmin v3.4s, v3.4s, v6.4s
+	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F2, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V4.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V4.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V4.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V4.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V5.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V5.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V5.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V5.S[3], (R25)
+	B done17
 
 TEXT ·neonDense4x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	FMOVQ 32(R1), F8
-	FMOVQ 0(R1), F9
-	FMOVQ 16(R1), F10
-	FMOVQ 32(R1), F11
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -4782,431 +5383,190 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R9
+	CMP R9, R4
 	BGE skip3
 loop4:
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F12
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F13
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F14
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F15
 	FMOVQ 0(R2), F16
 	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
-	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
+	WORD $0x4f8d1201 // fmla v1.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1202 // fmla v2.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1203 // fmla v3.4s, v16.4s, v15.s[0]
 	FMOVQ 16(R2), F16
-	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1207 // fmla v7.4s, v16.4s, v14.s[0]
-	WORD $0x4f8f120a // fmla v10.4s, v16.4s, v15.s[0]
-	FMOVQ 32(R2), F16
-	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	FMOVQ 32(R2), F16
+	WORD $0x4f8c1208 // fmla v8.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1209 // fmla v9.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
 	WORD $0x4f8f120b // fmla v11.4s, v16.4s, v15.s[0]
 	FMOVQ 48(R2), F16
 	WORD $0x4fac1200 // fmla v0.4s, v16.4s, v12.s[1]
-	WORD $0x4fad1203 // fmla v3.4s, v16.4s, v13.s[1]
-	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
-	WORD $0x4faf1209 // fmla v9.4s, v16.4s, v15.s[1]
+	WORD $0x4fad1201 // fmla v1.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1202 // fmla v2.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1203 // fmla v3.4s, v16.4s, v15.s[1]
 	FMOVQ 64(R2), F16
-	WORD $0x4fac1201 // fmla v1.4s, v16.4s, v12.s[1]
-	WORD $0x4fad1204 // fmla v4.4s, v16.4s, v13.s[1]
-	WORD $0x4fae1207 // fmla v7.4s, v16.4s, v14.s[1]
-	WORD $0x4faf120a // fmla v10.4s, v16.4s, v15.s[1]
-	FMOVQ 80(R2), F16
-	WORD $0x4fac1202 // fmla v2.4s, v16.4s, v12.s[1]
+	WORD $0x4fac1204 // fmla v4.4s, v16.4s, v12.s[1]
 	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
-	WORD $0x4fae1208 // fmla v8.4s, v16.4s, v14.s[1]
+	WORD $0x4fae1206 // fmla v6.4s, v16.4s, v14.s[1]
+	WORD $0x4faf1207 // fmla v7.4s, v16.4s, v15.s[1]
+	FMOVQ 80(R2), F16
+	WORD $0x4fac1208 // fmla v8.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1209 // fmla v9.4s, v16.4s, v13.s[1]
+	WORD $0x4fae120a // fmla v10.4s, v16.4s, v14.s[1]
 	WORD $0x4faf120b // fmla v11.4s, v16.4s, v15.s[1]
 	FMOVQ 96(R2), F16
 	WORD $0x4f8c1a00 // fmla v0.4s, v16.4s, v12.s[2]
-	WORD $0x4f8d1a03 // fmla v3.4s, v16.4s, v13.s[2]
-	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
-	WORD $0x4f8f1a09 // fmla v9.4s, v16.4s, v15.s[2]
+	WORD $0x4f8d1a01 // fmla v1.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a02 // fmla v2.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a03 // fmla v3.4s, v16.4s, v15.s[2]
 	FMOVQ 112(R2), F16
-	WORD $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
-	WORD $0x4f8d1a04 // fmla v4.4s, v16.4s, v13.s[2]
-	WORD $0x4f8e1a07 // fmla v7.4s, v16.4s, v14.s[2]
-	WORD $0x4f8f1a0a // fmla v10.4s, v16.4s, v15.s[2]
-	FMOVQ 128(R2), F16
-	WORD $0x4f8c1a02 // fmla v2.4s, v16.4s, v12.s[2]
+	WORD $0x4f8c1a04 // fmla v4.4s, v16.4s, v12.s[2]
 	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
-	WORD $0x4f8e1a08 // fmla v8.4s, v16.4s, v14.s[2]
+	WORD $0x4f8e1a06 // fmla v6.4s, v16.4s, v14.s[2]
+	WORD $0x4f8f1a07 // fmla v7.4s, v16.4s, v15.s[2]
+	FMOVQ 128(R2), F16
+	WORD $0x4f8c1a08 // fmla v8.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a09 // fmla v9.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a0a // fmla v10.4s, v16.4s, v14.s[2]
 	WORD $0x4f8f1a0b // fmla v11.4s, v16.4s, v15.s[2]
 	FMOVQ 144(R2), F16
 	WORD $0x4fac1a00 // fmla v0.4s, v16.4s, v12.s[3]
-	WORD $0x4fad1a03 // fmla v3.4s, v16.4s, v13.s[3]
-	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
-	WORD $0x4faf1a09 // fmla v9.4s, v16.4s, v15.s[3]
+	WORD $0x4fad1a01 // fmla v1.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a02 // fmla v2.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a03 // fmla v3.4s, v16.4s, v15.s[3]
 	FMOVQ 160(R2), F16
-	WORD $0x4fac1a01 // fmla v1.4s, v16.4s, v12.s[3]
-	WORD $0x4fad1a04 // fmla v4.4s, v16.4s, v13.s[3]
-	WORD $0x4fae1a07 // fmla v7.4s, v16.4s, v14.s[3]
-	WORD $0x4faf1a0a // fmla v10.4s, v16.4s, v15.s[3]
-	FMOVQ 176(R2), F16
-	WORD $0x4fac1a02 // fmla v2.4s, v16.4s, v12.s[3]
+	WORD $0x4fac1a04 // fmla v4.4s, v16.4s, v12.s[3]
 	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
-	WORD $0x4fae1a08 // fmla v8.4s, v16.4s, v14.s[3]
+	WORD $0x4fae1a06 // fmla v6.4s, v16.4s, v14.s[3]
+	WORD $0x4faf1a07 // fmla v7.4s, v16.4s, v15.s[3]
+	FMOVQ 176(R2), F16
+	WORD $0x4fac1a08 // fmla v8.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a09 // fmla v9.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a0a // fmla v10.4s, v16.4s, v14.s[3]
 	WORD $0x4faf1a0b // fmla v11.4s, v16.4s, v15.s[3]
 	ADD $192, R2
-	ADD $16, R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD $16, R4
+	CMP R9, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V15.S4]
 	WORD $0x4e2fcd80 // fmla v0.4s, v12.4s, v15.4s
-	WORD $0x4e2fcda1 // fmla v1.4s, v13.4s, v15.4s
-	WORD $0x4e2fcdc2 // fmla v2.4s, v14.4s, v15.4s
-	ADD R9, R6, R25
+	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
+	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
+	ADD R4, R7, R25
+	VLD1R (R25), [V15.S4]
+	WORD $0x4e2fcd81 // fmla v1.4s, v12.4s, v15.4s
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
+	WORD $0x4e2fcdc9 // fmla v9.4s, v14.4s, v15.4s
+	ADD R4, R8, R25
+	VLD1R (R25), [V15.S4]
+	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
+	WORD $0x4e2fcda6 // fmla v6.4s, v13.4s, v15.4s
+	WORD $0x4e2fcdca // fmla v10.4s, v14.4s, v15.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V15.S4]
 	WORD $0x4e2fcd83 // fmla v3.4s, v12.4s, v15.4s
-	WORD $0x4e2fcda4 // fmla v4.4s, v13.4s, v15.4s
-	WORD $0x4e2fcdc5 // fmla v5.4s, v14.4s, v15.4s
-	ADD R9, R7, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
-	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
-	ADD R9, R8, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2fcd89 // fmla v9.4s, v12.4s, v15.4s
-	WORD $0x4e2fcdaa // fmla v10.4s, v13.4s, v15.4s
 	WORD $0x4e2fcdcb // fmla v11.4s, v14.4s, v15.4s
 	ADD $48, R2
-	ADD $4, R9
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V12.B16
-	FMOVQ 0(R2), F13
-	WORD $0x6e2ddc0e // fmul v14.4s, v0.4s, v13.4s
-	WORD $0x6ea0e58f // fcmgt v15.4s, v12.4s, v0.4s
-	WORD $0x6eaf1dc0 // bit v0.16b, v14.16b, v15.16b
-	WORD $0x6e2ddc6e // fmul v14.4s, v3.4s, v13.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6eaf1dc3 // bit v3.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcce // fmul v14.4s, v6.4s, v13.4s
-	WORD $0x6ea6e58f // fcmgt v15.4s, v12.4s, v6.4s
-	WORD $0x6eaf1dc6 // bit v6.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
-	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
-	WORD $0x6eae1da9 // bit v9.16b, v13.16b, v14.16b
-	FMOVQ 16(R2), F13
-	WORD $0x6e2ddc2e // fmul v14.4s, v1.4s, v13.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6eaf1dc1 // bit v1.16b, v14.16b, v15.16b
-	WORD $0x6e2ddc8e // fmul v14.4s, v4.4s, v13.4s
-	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
-	WORD $0x6eaf1dc4 // bit v4.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcee // fmul v14.4s, v7.4s, v13.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6eaf1dc7 // bit v7.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd4d // fmul v13.4s, v10.4s, v13.4s
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6eae1daa // bit v10.16b, v13.16b, v14.16b
-	FMOVQ 32(R2), F13
-	WORD $0x6e2ddc4e // fmul v14.4s, v2.4s, v13.4s
-	WORD $0x6ea2e58f // fcmgt v15.4s, v12.4s, v2.4s
-	WORD $0x6eaf1dc2 // bit v2.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcae // fmul v14.4s, v5.4s, v13.4s
-	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
-	WORD $0x6eaf1dc5 // bit v5.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd0e // fmul v14.4s, v8.4s, v13.4s
-	WORD $0x6ea8e58f // fcmgt v15.4s, v12.4s, v8.4s
-	WORD $0x6eaf1dc8 // bit v8.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
-	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
-	WORD $0x6eac1dab // bit v11.16b, v13.16b, v12.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V12.S4]
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
 	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
 	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
 	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
-	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
-	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
-	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
-	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
-	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
-	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
-	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
-	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
-	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
-	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V2.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V2.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V2.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V8.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V8.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V8.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V8.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F9, 0(R1)
-	FMOVQ F10, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	FMOVQ F5, 32(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	FMOVQ F8, 32(R1)
-	ADD R2, R1
-	FMOVQ F9, 0(R1)
-	FMOVQ F10, 16(R1)
-	FMOVQ F11, 32(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $4, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -5215,30 +5575,268 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V12.B16
+	FMOVQ 0(R2), F13
+	WORD $0x6e2ddc0e // fmul v14.4s, v0.4s, v13.4s
+	WORD $0x6ea0e58f // fcmgt v15.4s, v12.4s, v0.4s
+	WORD $0x6eaf1dc0 // bit v0.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc2e // fmul v14.4s, v1.4s, v13.4s
+	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
+	WORD $0x6eaf1dc1 // bit v1.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc4e // fmul v14.4s, v2.4s, v13.4s
+	WORD $0x6ea2e58f // fcmgt v15.4s, v12.4s, v2.4s
+	WORD $0x6eaf1dc2 // bit v2.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc6d // fmul v13.4s, v3.4s, v13.4s
+	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
+	WORD $0x6eae1da3 // bit v3.16b, v13.16b, v14.16b
+	FMOVQ 16(R2), F13
+	WORD $0x6e2ddc8e // fmul v14.4s, v4.4s, v13.4s
+	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
+	WORD $0x6eaf1dc4 // bit v4.16b, v14.16b, v15.16b
+	WORD $0x6e2ddcae // fmul v14.4s, v5.4s, v13.4s
+	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
+	WORD $0x6eaf1dc5 // bit v5.16b, v14.16b, v15.16b
+	WORD $0x6e2ddcce // fmul v14.4s, v6.4s, v13.4s
+	WORD $0x6ea6e58f // fcmgt v15.4s, v12.4s, v6.4s
+	WORD $0x6eaf1dc6 // bit v6.16b, v14.16b, v15.16b
+	WORD $0x6e2ddced // fmul v13.4s, v7.4s, v13.4s
+	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
+	WORD $0x6eae1da7 // bit v7.16b, v13.16b, v14.16b
+	FMOVQ 32(R2), F13
+	WORD $0x6e2ddd0e // fmul v14.4s, v8.4s, v13.4s
+	WORD $0x6ea8e58f // fcmgt v15.4s, v12.4s, v8.4s
+	WORD $0x6eaf1dc8 // bit v8.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd2e // fmul v14.4s, v9.4s, v13.4s
+	WORD $0x6ea9e58f // fcmgt v15.4s, v12.4s, v9.4s
+	WORD $0x6eaf1dc9 // bit v9.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd4e // fmul v14.4s, v10.4s, v13.4s
+	WORD $0x6eaae58f // fcmgt v15.4s, v12.4s, v10.4s
+	WORD $0x6eaf1dca // bit v10.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6eac1dab // bit v11.16b, v13.16b, v12.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
+	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
+	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
+	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
+	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
+	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
+	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
+	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
+	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V8.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V8.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V8.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V8.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V9.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V9.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V9.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V9.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V10.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V10.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V10.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V10.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V11.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V11.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V11.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V11.S[3], (R25)
+	B done17
 
 TEXT ·neonDense6x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	FMOVQ 32(R1), F8
-	FMOVQ 0(R1), F9
-	FMOVQ 16(R1), F10
-	FMOVQ 32(R1), F11
-	FMOVQ 0(R1), F12
-	FMOVQ 16(R1), F13
-	FMOVQ 32(R1), F14
-	FMOVQ 0(R1), F15
-	FMOVQ 16(R1), F16
-	FMOVQ 32(R1), F17
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	FMOVQ 16(R2), F6
+	VMOV V6.B16, V7.B16
+	VMOV V6.B16, V8.B16
+	VMOV V6.B16, V9.B16
+	VMOV V6.B16, V10.B16
+	VMOV V6.B16, V11.B16
+	FMOVQ 32(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	VMOV V12.B16, V16.B16
+	VMOV V12.B16, V17.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -5248,597 +5846,248 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R9
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R10
-	MOVD (segment_start+0)(R1), R11
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R11
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R11
+	CMP R11, R4
 	BGE skip3
 loop4:
-	ADD R11, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F18
-	ADD R11, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F19
-	ADD R11, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F20
-	ADD R11, R8, R25
+	ADD R4, R9, R25
 	FMOVQ 0(R25), F21
-	ADD R11, R9, R25
+	ADD R4, R10, R25
 	FMOVQ 0(R25), F22
-	ADD R11, R10, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F23
 	FMOVQ 0(R2), F24
 	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
-	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
-	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
-	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
-	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
+	WORD $0x4f931301 // fmla v1.4s, v24.4s, v19.s[0]
+	WORD $0x4f941302 // fmla v2.4s, v24.4s, v20.s[0]
+	WORD $0x4f951303 // fmla v3.4s, v24.4s, v21.s[0]
+	WORD $0x4f961304 // fmla v4.4s, v24.4s, v22.s[0]
+	WORD $0x4f971305 // fmla v5.4s, v24.4s, v23.s[0]
 	FMOVQ 16(R2), F24
-	WORD $0x4f921301 // fmla v1.4s, v24.4s, v18.s[0]
-	WORD $0x4f931304 // fmla v4.4s, v24.4s, v19.s[0]
-	WORD $0x4f941307 // fmla v7.4s, v24.4s, v20.s[0]
-	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130d // fmla v13.4s, v24.4s, v22.s[0]
-	WORD $0x4f971310 // fmla v16.4s, v24.4s, v23.s[0]
-	FMOVQ 32(R2), F24
-	WORD $0x4f921302 // fmla v2.4s, v24.4s, v18.s[0]
-	WORD $0x4f931305 // fmla v5.4s, v24.4s, v19.s[0]
+	WORD $0x4f921306 // fmla v6.4s, v24.4s, v18.s[0]
+	WORD $0x4f931307 // fmla v7.4s, v24.4s, v19.s[0]
 	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
-	WORD $0x4f95130b // fmla v11.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130e // fmla v14.4s, v24.4s, v22.s[0]
+	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
+	WORD $0x4f96130a // fmla v10.4s, v24.4s, v22.s[0]
+	WORD $0x4f97130b // fmla v11.4s, v24.4s, v23.s[0]
+	FMOVQ 32(R2), F24
+	WORD $0x4f92130c // fmla v12.4s, v24.4s, v18.s[0]
+	WORD $0x4f93130d // fmla v13.4s, v24.4s, v19.s[0]
+	WORD $0x4f94130e // fmla v14.4s, v24.4s, v20.s[0]
+	WORD $0x4f95130f // fmla v15.4s, v24.4s, v21.s[0]
+	WORD $0x4f961310 // fmla v16.4s, v24.4s, v22.s[0]
 	WORD $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
 	FMOVQ 48(R2), F24
 	WORD $0x4fb21300 // fmla v0.4s, v24.4s, v18.s[1]
-	WORD $0x4fb31303 // fmla v3.4s, v24.4s, v19.s[1]
-	WORD $0x4fb41306 // fmla v6.4s, v24.4s, v20.s[1]
-	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
-	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
-	WORD $0x4fb7130f // fmla v15.4s, v24.4s, v23.s[1]
+	WORD $0x4fb31301 // fmla v1.4s, v24.4s, v19.s[1]
+	WORD $0x4fb41302 // fmla v2.4s, v24.4s, v20.s[1]
+	WORD $0x4fb51303 // fmla v3.4s, v24.4s, v21.s[1]
+	WORD $0x4fb61304 // fmla v4.4s, v24.4s, v22.s[1]
+	WORD $0x4fb71305 // fmla v5.4s, v24.4s, v23.s[1]
 	FMOVQ 64(R2), F24
-	WORD $0x4fb21301 // fmla v1.4s, v24.4s, v18.s[1]
-	WORD $0x4fb31304 // fmla v4.4s, v24.4s, v19.s[1]
-	WORD $0x4fb41307 // fmla v7.4s, v24.4s, v20.s[1]
-	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
-	WORD $0x4fb6130d // fmla v13.4s, v24.4s, v22.s[1]
-	WORD $0x4fb71310 // fmla v16.4s, v24.4s, v23.s[1]
-	FMOVQ 80(R2), F24
-	WORD $0x4fb21302 // fmla v2.4s, v24.4s, v18.s[1]
-	WORD $0x4fb31305 // fmla v5.4s, v24.4s, v19.s[1]
+	WORD $0x4fb21306 // fmla v6.4s, v24.4s, v18.s[1]
+	WORD $0x4fb31307 // fmla v7.4s, v24.4s, v19.s[1]
 	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
-	WORD $0x4fb5130b // fmla v11.4s, v24.4s, v21.s[1]
-	WORD $0x4fb6130e // fmla v14.4s, v24.4s, v22.s[1]
+	WORD $0x4fb51309 // fmla v9.4s, v24.4s, v21.s[1]
+	WORD $0x4fb6130a // fmla v10.4s, v24.4s, v22.s[1]
+	WORD $0x4fb7130b // fmla v11.4s, v24.4s, v23.s[1]
+	FMOVQ 80(R2), F24
+	WORD $0x4fb2130c // fmla v12.4s, v24.4s, v18.s[1]
+	WORD $0x4fb3130d // fmla v13.4s, v24.4s, v19.s[1]
+	WORD $0x4fb4130e // fmla v14.4s, v24.4s, v20.s[1]
+	WORD $0x4fb5130f // fmla v15.4s, v24.4s, v21.s[1]
+	WORD $0x4fb61310 // fmla v16.4s, v24.4s, v22.s[1]
 	WORD $0x4fb71311 // fmla v17.4s, v24.4s, v23.s[1]
 	FMOVQ 96(R2), F24
 	WORD $0x4f921b00 // fmla v0.4s, v24.4s, v18.s[2]
-	WORD $0x4f931b03 // fmla v3.4s, v24.4s, v19.s[2]
-	WORD $0x4f941b06 // fmla v6.4s, v24.4s, v20.s[2]
-	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
-	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
-	WORD $0x4f971b0f // fmla v15.4s, v24.4s, v23.s[2]
+	WORD $0x4f931b01 // fmla v1.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b02 // fmla v2.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b03 // fmla v3.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b04 // fmla v4.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b05 // fmla v5.4s, v24.4s, v23.s[2]
 	FMOVQ 112(R2), F24
-	WORD $0x4f921b01 // fmla v1.4s, v24.4s, v18.s[2]
-	WORD $0x4f931b04 // fmla v4.4s, v24.4s, v19.s[2]
-	WORD $0x4f941b07 // fmla v7.4s, v24.4s, v20.s[2]
-	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
-	WORD $0x4f961b0d // fmla v13.4s, v24.4s, v22.s[2]
-	WORD $0x4f971b10 // fmla v16.4s, v24.4s, v23.s[2]
-	FMOVQ 128(R2), F24
-	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
-	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
+	WORD $0x4f921b06 // fmla v6.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b07 // fmla v7.4s, v24.4s, v19.s[2]
 	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
-	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
-	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
+	WORD $0x4f951b09 // fmla v9.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b0a // fmla v10.4s, v24.4s, v22.s[2]
+	WORD $0x4f971b0b // fmla v11.4s, v24.4s, v23.s[2]
+	FMOVQ 128(R2), F24
+	WORD $0x4f921b0c // fmla v12.4s, v24.4s, v18.s[2]
+	WORD $0x4f931b0d // fmla v13.4s, v24.4s, v19.s[2]
+	WORD $0x4f941b0e // fmla v14.4s, v24.4s, v20.s[2]
+	WORD $0x4f951b0f // fmla v15.4s, v24.4s, v21.s[2]
+	WORD $0x4f961b10 // fmla v16.4s, v24.4s, v22.s[2]
 	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
 	FMOVQ 144(R2), F24
 	WORD $0x4fb21b00 // fmla v0.4s, v24.4s, v18.s[3]
-	WORD $0x4fb31b03 // fmla v3.4s, v24.4s, v19.s[3]
-	WORD $0x4fb41b06 // fmla v6.4s, v24.4s, v20.s[3]
-	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
-	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
-	WORD $0x4fb71b0f // fmla v15.4s, v24.4s, v23.s[3]
+	WORD $0x4fb31b01 // fmla v1.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b02 // fmla v2.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b03 // fmla v3.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b04 // fmla v4.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b05 // fmla v5.4s, v24.4s, v23.s[3]
 	FMOVQ 160(R2), F24
-	WORD $0x4fb21b01 // fmla v1.4s, v24.4s, v18.s[3]
-	WORD $0x4fb31b04 // fmla v4.4s, v24.4s, v19.s[3]
-	WORD $0x4fb41b07 // fmla v7.4s, v24.4s, v20.s[3]
-	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
-	WORD $0x4fb61b0d // fmla v13.4s, v24.4s, v22.s[3]
-	WORD $0x4fb71b10 // fmla v16.4s, v24.4s, v23.s[3]
-	FMOVQ 176(R2), F24
-	WORD $0x4fb21b02 // fmla v2.4s, v24.4s, v18.s[3]
-	WORD $0x4fb31b05 // fmla v5.4s, v24.4s, v19.s[3]
+	WORD $0x4fb21b06 // fmla v6.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b07 // fmla v7.4s, v24.4s, v19.s[3]
 	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
-	WORD $0x4fb51b0b // fmla v11.4s, v24.4s, v21.s[3]
-	WORD $0x4fb61b0e // fmla v14.4s, v24.4s, v22.s[3]
+	WORD $0x4fb51b09 // fmla v9.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b0a // fmla v10.4s, v24.4s, v22.s[3]
+	WORD $0x4fb71b0b // fmla v11.4s, v24.4s, v23.s[3]
+	FMOVQ 176(R2), F24
+	WORD $0x4fb21b0c // fmla v12.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31b0d // fmla v13.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41b0e // fmla v14.4s, v24.4s, v20.s[3]
+	WORD $0x4fb51b0f // fmla v15.4s, v24.4s, v21.s[3]
+	WORD $0x4fb61b10 // fmla v16.4s, v24.4s, v22.s[3]
 	WORD $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
 	ADD $192, R2
-	ADD $16, R11
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R11
+	ADD $16, R4
+	CMP R11, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R11
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
-	ADD R11, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V21.S4]
 	WORD $0x4e35ce40 // fmla v0.4s, v18.4s, v21.4s
-	WORD $0x4e35ce61 // fmla v1.4s, v19.4s, v21.4s
-	WORD $0x4e35ce82 // fmla v2.4s, v20.4s, v21.4s
-	ADD R11, R6, R25
+	WORD $0x4e35ce66 // fmla v6.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8c // fmla v12.4s, v20.4s, v21.4s
+	ADD R4, R7, R25
+	VLD1R (R25), [V21.S4]
+	WORD $0x4e35ce41 // fmla v1.4s, v18.4s, v21.4s
+	WORD $0x4e35ce67 // fmla v7.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8d // fmla v13.4s, v20.4s, v21.4s
+	ADD R4, R8, R25
+	VLD1R (R25), [V21.S4]
+	WORD $0x4e35ce42 // fmla v2.4s, v18.4s, v21.4s
+	WORD $0x4e35ce68 // fmla v8.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
+	ADD R4, R9, R25
 	VLD1R (R25), [V21.S4]
 	WORD $0x4e35ce43 // fmla v3.4s, v18.4s, v21.4s
-	WORD $0x4e35ce64 // fmla v4.4s, v19.4s, v21.4s
-	WORD $0x4e35ce85 // fmla v5.4s, v20.4s, v21.4s
-	ADD R11, R7, R25
+	WORD $0x4e35ce69 // fmla v9.4s, v19.4s, v21.4s
+	WORD $0x4e35ce8f // fmla v15.4s, v20.4s, v21.4s
+	ADD R4, R10, R25
 	VLD1R (R25), [V21.S4]
-	WORD $0x4e35ce46 // fmla v6.4s, v18.4s, v21.4s
-	WORD $0x4e35ce67 // fmla v7.4s, v19.4s, v21.4s
-	WORD $0x4e35ce88 // fmla v8.4s, v20.4s, v21.4s
-	ADD R11, R8, R25
-	VLD1R (R25), [V21.S4]
-	WORD $0x4e35ce49 // fmla v9.4s, v18.4s, v21.4s
+	WORD $0x4e35ce44 // fmla v4.4s, v18.4s, v21.4s
 	WORD $0x4e35ce6a // fmla v10.4s, v19.4s, v21.4s
-	WORD $0x4e35ce8b // fmla v11.4s, v20.4s, v21.4s
-	ADD R11, R9, R25
+	WORD $0x4e35ce90 // fmla v16.4s, v20.4s, v21.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V21.S4]
-	WORD $0x4e35ce4c // fmla v12.4s, v18.4s, v21.4s
-	WORD $0x4e35ce6d // fmla v13.4s, v19.4s, v21.4s
-	WORD $0x4e35ce8e // fmla v14.4s, v20.4s, v21.4s
-	ADD R11, R10, R25
-	VLD1R (R25), [V21.S4]
-	WORD $0x4e35ce4f // fmla v15.4s, v18.4s, v21.4s
-	WORD $0x4e35ce70 // fmla v16.4s, v19.4s, v21.4s
+	WORD $0x4e35ce45 // fmla v5.4s, v18.4s, v21.4s
+	WORD $0x4e35ce6b // fmla v11.4s, v19.4s, v21.4s
 	WORD $0x4e35ce91 // fmla v17.4s, v20.4s, v21.4s
 	ADD $48, R2
-	ADD $4, R11
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R11
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V18.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V18.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V18.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V18.S[3]
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V18.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V18.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V18.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V18.S[3]
-	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V18.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V18.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V18.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V18.S[3]
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V18.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V18.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V18.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V18.S[3]
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V18.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V18.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V18.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V18.S[3]
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
-	VMOVI $0, V18.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V18.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V18.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V18.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V18.S[3]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	FMOVQ 32(R1), F18
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	FMOVQ 32(R1), F18
-	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
-	FMOVQ 32(R1), F18
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	FMOVQ 32(R1), F18
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
-	FMOVQ 32(R1), F18
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
-	FMOVQ 32(R1), F18
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V18.B16
-	FMOVQ 0(R2), F19
-	WORD $0x6e33dc14 // fmul v20.4s, v0.4s, v19.4s
-	WORD $0x6ea0e655 // fcmgt v21.4s, v18.4s, v0.4s
-	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
-	WORD $0x6e33dc74 // fmul v20.4s, v3.4s, v19.4s
-	WORD $0x6ea3e655 // fcmgt v21.4s, v18.4s, v3.4s
-	WORD $0x6eb51e83 // bit v3.16b, v20.16b, v21.16b
-	WORD $0x6e33dcd4 // fmul v20.4s, v6.4s, v19.4s
-	WORD $0x6ea6e655 // fcmgt v21.4s, v18.4s, v6.4s
-	WORD $0x6eb51e86 // bit v6.16b, v20.16b, v21.16b
-	WORD $0x6e33dd34 // fmul v20.4s, v9.4s, v19.4s
-	WORD $0x6ea9e655 // fcmgt v21.4s, v18.4s, v9.4s
-	WORD $0x6eb51e89 // bit v9.16b, v20.16b, v21.16b
-	WORD $0x6e33dd94 // fmul v20.4s, v12.4s, v19.4s
-	WORD $0x6eace655 // fcmgt v21.4s, v18.4s, v12.4s
-	WORD $0x6eb51e8c // bit v12.16b, v20.16b, v21.16b
-	WORD $0x6e33ddf3 // fmul v19.4s, v15.4s, v19.4s
-	WORD $0x6eafe654 // fcmgt v20.4s, v18.4s, v15.4s
-	WORD $0x6eb41e6f // bit v15.16b, v19.16b, v20.16b
-	FMOVQ 16(R2), F19
-	WORD $0x6e33dc34 // fmul v20.4s, v1.4s, v19.4s
-	WORD $0x6ea1e655 // fcmgt v21.4s, v18.4s, v1.4s
-	WORD $0x6eb51e81 // bit v1.16b, v20.16b, v21.16b
-	WORD $0x6e33dc94 // fmul v20.4s, v4.4s, v19.4s
-	WORD $0x6ea4e655 // fcmgt v21.4s, v18.4s, v4.4s
-	WORD $0x6eb51e84 // bit v4.16b, v20.16b, v21.16b
-	WORD $0x6e33dcf4 // fmul v20.4s, v7.4s, v19.4s
-	WORD $0x6ea7e655 // fcmgt v21.4s, v18.4s, v7.4s
-	WORD $0x6eb51e87 // bit v7.16b, v20.16b, v21.16b
-	WORD $0x6e33dd54 // fmul v20.4s, v10.4s, v19.4s
-	WORD $0x6eaae655 // fcmgt v21.4s, v18.4s, v10.4s
-	WORD $0x6eb51e8a // bit v10.16b, v20.16b, v21.16b
-	WORD $0x6e33ddb4 // fmul v20.4s, v13.4s, v19.4s
-	WORD $0x6eade655 // fcmgt v21.4s, v18.4s, v13.4s
-	WORD $0x6eb51e8d // bit v13.16b, v20.16b, v21.16b
-	WORD $0x6e33de13 // fmul v19.4s, v16.4s, v19.4s
-	WORD $0x6eb0e654 // fcmgt v20.4s, v18.4s, v16.4s
-	WORD $0x6eb41e70 // bit v16.16b, v19.16b, v20.16b
-	FMOVQ 32(R2), F19
-	WORD $0x6e33dc54 // fmul v20.4s, v2.4s, v19.4s
-	WORD $0x6ea2e655 // fcmgt v21.4s, v18.4s, v2.4s
-	WORD $0x6eb51e82 // bit v2.16b, v20.16b, v21.16b
-	WORD $0x6e33dcb4 // fmul v20.4s, v5.4s, v19.4s
-	WORD $0x6ea5e655 // fcmgt v21.4s, v18.4s, v5.4s
-	WORD $0x6eb51e85 // bit v5.16b, v20.16b, v21.16b
-	WORD $0x6e33dd14 // fmul v20.4s, v8.4s, v19.4s
-	WORD $0x6ea8e655 // fcmgt v21.4s, v18.4s, v8.4s
-	WORD $0x6eb51e88 // bit v8.16b, v20.16b, v21.16b
-	WORD $0x6e33dd74 // fmul v20.4s, v11.4s, v19.4s
-	WORD $0x6eabe655 // fcmgt v21.4s, v18.4s, v11.4s
-	WORD $0x6eb51e8b // bit v11.16b, v20.16b, v21.16b
-	WORD $0x6e33ddd4 // fmul v20.4s, v14.4s, v19.4s
-	WORD $0x6eaee655 // fcmgt v21.4s, v18.4s, v14.4s
-	WORD $0x6eb51e8e // bit v14.16b, v20.16b, v21.16b
-	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
-	WORD $0x6eb1e652 // fcmgt v18.4s, v18.4s, v17.4s
-	WORD $0x6eb21e71 // bit v17.16b, v19.16b, v18.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V18.S4]
 	WORD $0x4e32f400 // fmax v0.4s, v0.4s, v18.4s
-	WORD $0x4e32f421 // fmax v1.4s, v1.4s, v18.4s
-	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
-	WORD $0x4e32f463 // fmax v3.4s, v3.4s, v18.4s
-	WORD $0x4e32f484 // fmax v4.4s, v4.4s, v18.4s
-	WORD $0x4e32f4a5 // fmax v5.4s, v5.4s, v18.4s
 	WORD $0x4e32f4c6 // fmax v6.4s, v6.4s, v18.4s
-	WORD $0x4e32f4e7 // fmax v7.4s, v7.4s, v18.4s
-	WORD $0x4e32f508 // fmax v8.4s, v8.4s, v18.4s
-	WORD $0x4e32f529 // fmax v9.4s, v9.4s, v18.4s
-	WORD $0x4e32f54a // fmax v10.4s, v10.4s, v18.4s
-	WORD $0x4e32f56b // fmax v11.4s, v11.4s, v18.4s
 	WORD $0x4e32f58c // fmax v12.4s, v12.4s, v18.4s
+	WORD $0x4e32f421 // fmax v1.4s, v1.4s, v18.4s
+	WORD $0x4e32f4e7 // fmax v7.4s, v7.4s, v18.4s
 	WORD $0x4e32f5ad // fmax v13.4s, v13.4s, v18.4s
+	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
+	WORD $0x4e32f508 // fmax v8.4s, v8.4s, v18.4s
 	WORD $0x4e32f5ce // fmax v14.4s, v14.4s, v18.4s
+	WORD $0x4e32f463 // fmax v3.4s, v3.4s, v18.4s
+	WORD $0x4e32f529 // fmax v9.4s, v9.4s, v18.4s
 	WORD $0x4e32f5ef // fmax v15.4s, v15.4s, v18.4s
+	WORD $0x4e32f484 // fmax v4.4s, v4.4s, v18.4s
+	WORD $0x4e32f54a // fmax v10.4s, v10.4s, v18.4s
 	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x4e32f4a5 // fmax v5.4s, v5.4s, v18.4s
+	WORD $0x4e32f56b // fmax v11.4s, v11.4s, v18.4s
 	WORD $0x4e32f631 // fmax v17.4s, v17.4s, v18.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4eb2f400 // fmin v0.4s, v0.4s, v18.4s
-	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
-	WORD $0x4eb2f442 // fmin v2.4s, v2.4s, v18.4s
-	WORD $0x4eb2f463 // fmin v3.4s, v3.4s, v18.4s
-	WORD $0x4eb2f484 // fmin v4.4s, v4.4s, v18.4s
-	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
-	WORD $0x4eb2f4c6 // fmin v6.4s, v6.4s, v18.4s
-	WORD $0x4eb2f4e7 // fmin v7.4s, v7.4s, v18.4s
-	WORD $0x4eb2f508 // fmin v8.4s, v8.4s, v18.4s
-	WORD $0x4eb2f529 // fmin v9.4s, v9.4s, v18.4s
-	WORD $0x4eb2f54a // fmin v10.4s, v10.4s, v18.4s
-	WORD $0x4eb2f56b // fmin v11.4s, v11.4s, v18.4s
-	WORD $0x4eb2f58c // fmin v12.4s, v12.4s, v18.4s
-	WORD $0x4eb2f5ad // fmin v13.4s, v13.4s, v18.4s
-	WORD $0x4eb2f5ce // fmin v14.4s, v14.4s, v18.4s
-	WORD $0x4eb2f5ef // fmin v15.4s, v15.4s, v18.4s
-	WORD $0x4eb2f610 // fmin v16.4s, v16.4s, v18.4s
-	WORD $0x4eb2f631 // fmin v17.4s, v17.4s, v18.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V2.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V2.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V2.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V8.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V8.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V8.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V8.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F9, 0(R1)
-	FMOVQ F10, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V14.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V14.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V14.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V14.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F15, 0(R1)
-	FMOVQ F16, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V17.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V17.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V17.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V17.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	FMOVQ F5, 32(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	FMOVQ F8, 32(R1)
-	ADD R2, R1
-	FMOVQ F9, 0(R1)
-	FMOVQ F10, 16(R1)
-	FMOVQ F11, 32(R1)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	ADD R2, R1
-	FMOVQ F15, 0(R1)
-	FMOVQ F16, 16(R1)
-	FMOVQ F17, 32(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F12, 32(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F13, 32(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F14, 32(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F15, 32(R2)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F16, 32(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F17, 32(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $6, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -5847,64 +6096,362 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V18.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V18.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V18.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V18.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V18.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V18.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V18.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V18.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V18.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V18.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V18.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V18.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V18.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V18.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V18.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	VMOVI $0, V18.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V18.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V18.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V18.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F18
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	FMOVQ 16(R2), F18
+	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	FMOVQ 32(R2), F18
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V18.B16
+	FMOVQ 0(R2), F19
+	WORD $0x6e33dc14 // fmul v20.4s, v0.4s, v19.4s
+	WORD $0x6ea0e655 // fcmgt v21.4s, v18.4s, v0.4s
+	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
+	WORD $0x6e33dc34 // fmul v20.4s, v1.4s, v19.4s
+	WORD $0x6ea1e655 // fcmgt v21.4s, v18.4s, v1.4s
+	WORD $0x6eb51e81 // bit v1.16b, v20.16b, v21.16b
+	WORD $0x6e33dc54 // fmul v20.4s, v2.4s, v19.4s
+	WORD $0x6ea2e655 // fcmgt v21.4s, v18.4s, v2.4s
+	WORD $0x6eb51e82 // bit v2.16b, v20.16b, v21.16b
+	WORD $0x6e33dc74 // fmul v20.4s, v3.4s, v19.4s
+	WORD $0x6ea3e655 // fcmgt v21.4s, v18.4s, v3.4s
+	WORD $0x6eb51e83 // bit v3.16b, v20.16b, v21.16b
+	WORD $0x6e33dc94 // fmul v20.4s, v4.4s, v19.4s
+	WORD $0x6ea4e655 // fcmgt v21.4s, v18.4s, v4.4s
+	WORD $0x6eb51e84 // bit v4.16b, v20.16b, v21.16b
+	WORD $0x6e33dcb3 // fmul v19.4s, v5.4s, v19.4s
+	WORD $0x6ea5e654 // fcmgt v20.4s, v18.4s, v5.4s
+	WORD $0x6eb41e65 // bit v5.16b, v19.16b, v20.16b
+	FMOVQ 16(R2), F19
+	WORD $0x6e33dcd4 // fmul v20.4s, v6.4s, v19.4s
+	WORD $0x6ea6e655 // fcmgt v21.4s, v18.4s, v6.4s
+	WORD $0x6eb51e86 // bit v6.16b, v20.16b, v21.16b
+	WORD $0x6e33dcf4 // fmul v20.4s, v7.4s, v19.4s
+	WORD $0x6ea7e655 // fcmgt v21.4s, v18.4s, v7.4s
+	WORD $0x6eb51e87 // bit v7.16b, v20.16b, v21.16b
+	WORD $0x6e33dd14 // fmul v20.4s, v8.4s, v19.4s
+	WORD $0x6ea8e655 // fcmgt v21.4s, v18.4s, v8.4s
+	WORD $0x6eb51e88 // bit v8.16b, v20.16b, v21.16b
+	WORD $0x6e33dd34 // fmul v20.4s, v9.4s, v19.4s
+	WORD $0x6ea9e655 // fcmgt v21.4s, v18.4s, v9.4s
+	WORD $0x6eb51e89 // bit v9.16b, v20.16b, v21.16b
+	WORD $0x6e33dd54 // fmul v20.4s, v10.4s, v19.4s
+	WORD $0x6eaae655 // fcmgt v21.4s, v18.4s, v10.4s
+	WORD $0x6eb51e8a // bit v10.16b, v20.16b, v21.16b
+	WORD $0x6e33dd73 // fmul v19.4s, v11.4s, v19.4s
+	WORD $0x6eabe654 // fcmgt v20.4s, v18.4s, v11.4s
+	WORD $0x6eb41e6b // bit v11.16b, v19.16b, v20.16b
+	FMOVQ 32(R2), F19
+	WORD $0x6e33dd94 // fmul v20.4s, v12.4s, v19.4s
+	WORD $0x6eace655 // fcmgt v21.4s, v18.4s, v12.4s
+	WORD $0x6eb51e8c // bit v12.16b, v20.16b, v21.16b
+	WORD $0x6e33ddb4 // fmul v20.4s, v13.4s, v19.4s
+	WORD $0x6eade655 // fcmgt v21.4s, v18.4s, v13.4s
+	WORD $0x6eb51e8d // bit v13.16b, v20.16b, v21.16b
+	WORD $0x6e33ddd4 // fmul v20.4s, v14.4s, v19.4s
+	WORD $0x6eaee655 // fcmgt v21.4s, v18.4s, v14.4s
+	WORD $0x6eb51e8e // bit v14.16b, v20.16b, v21.16b
+	WORD $0x6e33ddf4 // fmul v20.4s, v15.4s, v19.4s
+	WORD $0x6eafe655 // fcmgt v21.4s, v18.4s, v15.4s
+	WORD $0x6eb51e8f // bit v15.16b, v20.16b, v21.16b
+	WORD $0x6e33de14 // fmul v20.4s, v16.4s, v19.4s
+	WORD $0x6eb0e655 // fcmgt v21.4s, v18.4s, v16.4s
+	WORD $0x6eb51e90 // bit v16.16b, v20.16b, v21.16b
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	WORD $0x6eb1e652 // fcmgt v18.4s, v18.4s, v17.4s
+	WORD $0x6eb21e71 // bit v17.16b, v19.16b, v18.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V18.S4]
+	WORD $0x4eb2f400 // fmin v0.4s, v0.4s, v18.4s
+	WORD $0x4eb2f4c6 // fmin v6.4s, v6.4s, v18.4s
+	WORD $0x4eb2f58c // fmin v12.4s, v12.4s, v18.4s
+	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
+	WORD $0x4eb2f4e7 // fmin v7.4s, v7.4s, v18.4s
+	WORD $0x4eb2f5ad // fmin v13.4s, v13.4s, v18.4s
+	WORD $0x4eb2f442 // fmin v2.4s, v2.4s, v18.4s
+	WORD $0x4eb2f508 // fmin v8.4s, v8.4s, v18.4s
+	WORD $0x4eb2f5ce // fmin v14.4s, v14.4s, v18.4s
+	WORD $0x4eb2f463 // fmin v3.4s, v3.4s, v18.4s
+	WORD $0x4eb2f529 // fmin v9.4s, v9.4s, v18.4s
+	WORD $0x4eb2f5ef // fmin v15.4s, v15.4s, v18.4s
+	WORD $0x4eb2f484 // fmin v4.4s, v4.4s, v18.4s
+	WORD $0x4eb2f54a // fmin v10.4s, v10.4s, v18.4s
+	WORD $0x4eb2f610 // fmin v16.4s, v16.4s, v18.4s
+	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
+	WORD $0x4eb2f56b // fmin v11.4s, v11.4s, v18.4s
+	WORD $0x4eb2f631 // fmin v17.4s, v17.4s, v18.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F6, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V13.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V13.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V13.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V13.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F8, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V14.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V14.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V14.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V14.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F9, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F10, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V16.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V16.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V16.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V16.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F11, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V17.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V17.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V17.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V17.S[3], (R25)
+	B done17
 
 TEXT ·neonDepthwise1x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R2), R7
-	FMOVQ 0(R3), F3
-	ADD R7, R6, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 16(R3), F3
-	ADD R7, R6, R25
-	FMOVQ 16(R25), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 32(R3), F3
-	VMOVI $0, V4.B16
-	ADD R7, R6, R25
-	MOVD $32(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	ADD $48, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -5916,17 +6463,17 @@ else2:
 loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F3
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F4
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	FMOVQ 16(R2), F3
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 16(R25), F4
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	FMOVQ 32(R2), F3
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 32(R25), F4
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 	ADD $48, R2
@@ -5935,55 +6482,136 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else7
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	VMOVI $0, V3.B16
-	MOVD $32(R1), R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V3.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V3.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V3.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V3.S[3]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FMOVQ 32(R1), F3
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+done16:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F3
+	ADD R6, R7, R25
+	FMOVQ 0(R25), F4
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	FMOVQ 16(R3), F3
+	ADD R6, R7, R25
+	FMOVQ 16(R25), F4
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
+	FMOVQ 32(R3), F3
+	VMOVI $0, V4.B16
+	ADD R6, R7, R25
+	MOVD $32(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	ADD $48, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R2), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	MOVD $32(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V3.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V3.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V3.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V3.S[3]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside8
+	FMOVQ 0(R2), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R2), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 32(R2), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+done9:
+	B done7
+aside10:
 	VMOVI $0, V3.B16
 	FMOVQ 0(R2), F4
 	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
@@ -5997,209 +6625,51 @@ skip6:
 	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6ea31c82 // bit v2.16b, v4.16b, v3.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V3.S4]
-	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V3.S4]
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else12
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R2, 2(PC)
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
 	VST1 V2.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R2, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V2.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R2, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V2.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R2, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V2.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-done13:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $1, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $0, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done16
 
 TEXT ·neonDepthwise4x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 0(R1), F3
-	FMOVQ 16(R1), F4
-	FMOVQ 32(R1), F5
-	FMOVQ 0(R1), F6
-	FMOVQ 16(R1), F7
-	FMOVQ 32(R1), F8
-	FMOVQ 0(R1), F9
-	FMOVQ 16(R1), F10
-	FMOVQ 32(R1), F11
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R9
-	MOVD (segment_start+0)(R2), R10
-	FMOVQ 0(R3), F12
-	ADD R10, R6, R25
-	FMOVQ 0(R25), F13
-	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	ADD R10, R7, R25
-	FMOVQ 0(R25), F13
-	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	ADD R10, R8, R25
-	FMOVQ 0(R25), F13
-	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	ADD R10, R9, R25
-	FMOVQ 0(R25), F13
-	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVQ 16(R3), F12
-	ADD R10, R6, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	ADD R10, R7, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	ADD R10, R8, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	ADD R10, R9, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	FMOVQ 32(R3), F12
-	VMOVI $0, V13.B16
-	ADD R10, R6, R25
-	MOVD $32(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	VMOVI $0, V13.B16
-	ADD R10, R7, R25
-	MOVD $32(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	VMOVI $0, V13.B16
-	ADD R10, R8, R25
-	MOVD $32(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	VMOVI $0, V13.B16
-	ADD R10, R9, R25
-	MOVD $32(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
-	ADD $48, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -6209,58 +6679,56 @@ else2:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop5:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F12
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F13
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	ADD R9, R6, R25
+	ADD R4, R7, R25
+	FMOVQ 0(R25), F13
+	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
+	ADD R4, R8, R25
+	FMOVQ 0(R25), F13
+	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F13
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
-	ADD R9, R7, R25
-	FMOVQ 0(R25), F13
-	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	ADD R9, R8, R25
-	FMOVQ 0(R25), F13
-	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	FMOVQ 16(R2), F12
-	ADD R9, R5, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	ADD R9, R6, R25
+	ADD R4, R6, R25
 	FMOVQ 16(R25), F13
 	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	ADD R9, R7, R25
+	ADD R4, R7, R25
+	FMOVQ 16(R25), F13
+	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
+	ADD R4, R8, R25
+	FMOVQ 16(R25), F13
+	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
+	ADD R4, R5, R25
 	FMOVQ 16(R25), F13
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	ADD R9, R8, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
 	FMOVQ 32(R2), F12
-	ADD R9, R5, R25
-	FMOVQ 32(R25), F13
-	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	ADD R9, R6, R25
-	FMOVQ 32(R25), F13
-	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R9, R7, R25
+	ADD R4, R6, R25
 	FMOVQ 32(R25), F13
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	ADD R9, R8, R25
+	ADD R4, R7, R25
+	FMOVQ 32(R25), F13
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
+	ADD R4, R8, R25
+	FMOVQ 32(R25), F13
+	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
+	ADD R4, R5, R25
 	FMOVQ 32(R25), F13
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $48, R2
@@ -6269,301 +6737,63 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else7
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
-	VMOVI $0, V12.B16
-	FMOVQ 0(R2), F13
-	WORD $0x6e2ddc0e // fmul v14.4s, v0.4s, v13.4s
-	WORD $0x6ea0e58f // fcmgt v15.4s, v12.4s, v0.4s
-	WORD $0x6eaf1dc0 // bit v0.16b, v14.16b, v15.16b
-	WORD $0x6e2ddc6e // fmul v14.4s, v3.4s, v13.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6eaf1dc3 // bit v3.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcce // fmul v14.4s, v6.4s, v13.4s
-	WORD $0x6ea6e58f // fcmgt v15.4s, v12.4s, v6.4s
-	WORD $0x6eaf1dc6 // bit v6.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
-	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
-	WORD $0x6eae1da9 // bit v9.16b, v13.16b, v14.16b
-	FMOVQ 16(R2), F13
-	WORD $0x6e2ddc2e // fmul v14.4s, v1.4s, v13.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6eaf1dc1 // bit v1.16b, v14.16b, v15.16b
-	WORD $0x6e2ddc8e // fmul v14.4s, v4.4s, v13.4s
-	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
-	WORD $0x6eaf1dc4 // bit v4.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcee // fmul v14.4s, v7.4s, v13.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6eaf1dc7 // bit v7.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd4d // fmul v13.4s, v10.4s, v13.4s
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6eae1daa // bit v10.16b, v13.16b, v14.16b
-	FMOVQ 32(R2), F13
-	WORD $0x6e2ddc4e // fmul v14.4s, v2.4s, v13.4s
-	WORD $0x6ea2e58f // fcmgt v15.4s, v12.4s, v2.4s
-	WORD $0x6eaf1dc2 // bit v2.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcae // fmul v14.4s, v5.4s, v13.4s
-	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
-	WORD $0x6eaf1dc5 // bit v5.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd0e // fmul v14.4s, v8.4s, v13.4s
-	WORD $0x6ea8e58f // fcmgt v15.4s, v12.4s, v8.4s
-	WORD $0x6eaf1dc8 // bit v8.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
-	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
-	WORD $0x6eac1dab // bit v11.16b, v13.16b, v12.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V12.S4]
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
 	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
 	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
 	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
-	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
-	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
-	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
-	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
-	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
-	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
-	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
-	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
-	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
-	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else12
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V2.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V2.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V2.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V2.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V5.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V5.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V5.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V5.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V8.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V8.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V8.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V8.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F9, 0(R1)
-	FMOVQ F10, 16(R1)
-	MOVD $32(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	ADD R2, R1
-	FMOVQ F3, 0(R1)
-	FMOVQ F4, 16(R1)
-	FMOVQ F5, 32(R1)
-	ADD R2, R1
-	FMOVQ F6, 0(R1)
-	FMOVQ F7, 16(R1)
-	FMOVQ F8, 32(R1)
-	ADD R2, R1
-	FMOVQ F9, 0(R1)
-	FMOVQ F10, 16(R1)
-	FMOVQ F11, 32(R1)
-done13:
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+done16:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $4, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -6572,116 +6802,421 @@ done13:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	MOVD (productJob_src+operand_stride+0)(R0), R7
+	ADD R6, R5, R25
+	MOVD 0(R25), R8
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R9
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R10
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F12
+	ADD R6, R8, R25
+	FMOVQ 0(R25), F13
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	ADD R6, R9, R25
+	FMOVQ 0(R25), F13
+	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
+	ADD R6, R10, R25
+	FMOVQ 0(R25), F13
+	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
+	ADD R6, R7, R25
+	FMOVQ 0(R25), F13
+	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
+	FMOVQ 16(R3), F12
+	ADD R6, R8, R25
+	FMOVQ 16(R25), F13
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	ADD R6, R9, R25
+	FMOVQ 16(R25), F13
+	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
+	ADD R6, R10, R25
+	FMOVQ 16(R25), F13
+	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
+	ADD R6, R7, R25
+	FMOVQ 16(R25), F13
+	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
+	FMOVQ 32(R3), F12
+	VMOVI $0, V13.B16
+	ADD R6, R8, R25
+	MOVD $32(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
+	VMOVI $0, V13.B16
+	ADD R6, R9, R25
+	MOVD $32(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
+	VMOVI $0, V13.B16
+	ADD R6, R10, R25
+	MOVD $32(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
+	VMOVI $0, V13.B16
+	ADD R6, R7, R25
+	MOVD $32(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
+	ADD $48, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside8
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+done9:
+	B done7
+aside10:
+	VMOVI $0, V12.B16
+	FMOVQ 0(R2), F13
+	WORD $0x6e2ddc0e // fmul v14.4s, v0.4s, v13.4s
+	WORD $0x6ea0e58f // fcmgt v15.4s, v12.4s, v0.4s
+	WORD $0x6eaf1dc0 // bit v0.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc2e // fmul v14.4s, v1.4s, v13.4s
+	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
+	WORD $0x6eaf1dc1 // bit v1.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc4e // fmul v14.4s, v2.4s, v13.4s
+	WORD $0x6ea2e58f // fcmgt v15.4s, v12.4s, v2.4s
+	WORD $0x6eaf1dc2 // bit v2.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc6d // fmul v13.4s, v3.4s, v13.4s
+	WORD $0x6ea3e58e // fcmgt v14.4s, v12.4s, v3.4s
+	WORD $0x6eae1da3 // bit v3.16b, v13.16b, v14.16b
+	FMOVQ 16(R2), F13
+	WORD $0x6e2ddc8e // fmul v14.4s, v4.4s, v13.4s
+	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
+	WORD $0x6eaf1dc4 // bit v4.16b, v14.16b, v15.16b
+	WORD $0x6e2ddcae // fmul v14.4s, v5.4s, v13.4s
+	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
+	WORD $0x6eaf1dc5 // bit v5.16b, v14.16b, v15.16b
+	WORD $0x6e2ddcce // fmul v14.4s, v6.4s, v13.4s
+	WORD $0x6ea6e58f // fcmgt v15.4s, v12.4s, v6.4s
+	WORD $0x6eaf1dc6 // bit v6.16b, v14.16b, v15.16b
+	WORD $0x6e2ddced // fmul v13.4s, v7.4s, v13.4s
+	WORD $0x6ea7e58e // fcmgt v14.4s, v12.4s, v7.4s
+	WORD $0x6eae1da7 // bit v7.16b, v13.16b, v14.16b
+	FMOVQ 32(R2), F13
+	WORD $0x6e2ddd0e // fmul v14.4s, v8.4s, v13.4s
+	WORD $0x6ea8e58f // fcmgt v15.4s, v12.4s, v8.4s
+	WORD $0x6eaf1dc8 // bit v8.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd2e // fmul v14.4s, v9.4s, v13.4s
+	WORD $0x6ea9e58f // fcmgt v15.4s, v12.4s, v9.4s
+	WORD $0x6eaf1dc9 // bit v9.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd4e // fmul v14.4s, v10.4s, v13.4s
+	WORD $0x6eaae58f // fcmgt v15.4s, v12.4s, v10.4s
+	WORD $0x6eaf1dca // bit v10.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6eac1dab // bit v11.16b, v13.16b, v12.16b
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
+	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
+	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
+	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
+	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
+	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
+	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
+	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
+	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V8.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V8.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V8.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V8.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V9.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V9.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V9.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V9.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V10.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V10.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V10.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V10.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD $32(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V11.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V11.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V11.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V11.S[3], (R25)
+	B done16
 
 TEXT ·neonDot1x3(SB), NOSPLIT|NOFRAME, $0
 rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
 	VMOVI $0, V5.B16
-	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_weights+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
 	MOVD (panel_segments+0)(R1), R1
-	MOVD (productJob_row+0)(R0), R3
+	MOVD (productJob_row+0)(R0), R4
 	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R3
+	MUL R25, R4
 	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R3
-	MOVD (segment_slot+0)(R1), R4
+	ADD R25, R4
+	MOVD (segment_slot+0)(R1), R5
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD R5, R4, R25
+	MOVD 0(R25), R6
+	MOVD (segment_start+0)(R1), R5
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R5
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F6
-	FMOVQ 0(R2), F7
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 16(R2), F7
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	FMOVQ 32(R2), F7
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	ADD R6, R5, R25
-	FMOVQ 16(R25), F6
-	FMOVQ 48(R2), F7
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	FMOVQ 64(R2), F7
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	FMOVQ 80(R2), F7
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	ADD R6, R5, R25
-	FMOVQ 32(R25), F6
-	FMOVQ 96(R2), F7
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 112(R2), F7
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	FMOVQ 128(R2), F7
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	ADD R6, R5, R25
-	FMOVQ 48(R25), F6
-	FMOVQ 144(R2), F7
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	FMOVQ 160(R2), F7
-	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
-	FMOVQ 176(R2), F7
-	WORD $0x4e27ccc5 // fmla v5.4s, v6.4s, v7.4s
-	ADD $192, R2
-	ADD $64, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
+	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	FMOVQ 48(R3), F6
+	FMOVQ 64(R3), F7
+	FMOVQ 80(R3), F8
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	ADD $96, R3
+	ADD $32, R5
+	CMP R7, R5
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BGE skip5
-loop6:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F6
-	FMOVQ 0(R2), F7
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 16(R2), F7
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	FMOVQ 32(R2), F7
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	ADD $48, R2
-	ADD $16, R6
-	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BLT loop6
-skip5:
+	CMP R25, R5
+	BLT aside5
+done6:
 	MOVD (segment_tail+0)(R1), R7
 	CMP $0, R7
-	BEQ skip7
-	MOVW (segment_tail+0)(R1), R7
-	VMOVI $0, V6.B16
-	ADD R6, R5, R25
-	TBZ $0, R7, 2(PC)
-	VLD1 (R25), V6.S[0]
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VLD1 (R25), V6.S[1]
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VLD1 (R25), V6.S[2]
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VLD1 (R25), V6.S[3]
-	FMOVQ 0(R2), F7
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	FMOVQ 16(R2), F7
-	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
-	FMOVQ 32(R2), F7
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	ADD $48, R2
-skip7:
-	MOVD (segment__size+segment_slot+0)(R1), R4
+	BNE aside7
+done8:
+	MOVD (segment__size+segment_slot+0)(R1), R5
 	ADD $40, R1
-	CMP $0, R4
+	CMP $0, R5
 	BGE loop2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -6695,101 +7230,40 @@ skip7:
 	WORD $0x4e811802 // uzp1 v2.4s, v0.4s, v1.4s
 	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip8
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else9
-	MOVW (panel_mask+0)(R2), R2
-	VMOVI $0, V1.B16
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V1.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V1.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V1.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done10
-else9:
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside9
 done10:
-skip8:
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	VMOVI $0, V1.B16
-	FMOVQ 0(R2), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
-skip11:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside13
+done14:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip15
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-skip12:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip13
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-skip13:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside16
+done17:
+skip15:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
 	CMP $0, R3
-	BEQ else14
-	MOVW (panel_mask+0)(R2), R2
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done15
-else14:
-	FMOVQ F0, 0(R1)
-done15:
+	BNE aside18
+	FMOVQ F0, 0(R2)
+done19:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $1, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -6798,16 +7272,110 @@ done15:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside5:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
+	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD $48, R3
+	ADD $16, R5
+	B done6
+aside7:
+	MOVW (segment_tail+0)(R1), R7
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	VMOVI $0, V9.B16
+	ADD R5, R6, R25
+	TBZ $0, R7, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
+	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD $48, R3
+	B done8
+aside11:
+	MOVW (panel_mask+0)(R1), R3
+	VMOVI $0, V1.B16
+	MOVD R2, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done12
+aside9:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside11
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+done12:
+	B done10
+aside13:
+	VMOVI $0, V1.B16
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
+	B done14
+aside16:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	B done17
+aside18:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done19
 
 TEXT ·neonDense1x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -6819,12 +7387,12 @@ rows1:
 loop2:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R6
+	CMP R6, R4
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F4
 	FMOVQ 0(R2), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -6859,16 +7427,15 @@ loop4:
 	FMOVQ 240(R2), F5
 	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
 	ADD $256, R2
-	ADD $16, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD $16, R4
+	CMP R6, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BGE skip5
 loop6:
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V4.S4]
 	FMOVQ 0(R2), F5
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -6879,68 +7446,107 @@ loop6:
 	FMOVQ 48(R2), F5
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	ADD $64, R2
-	ADD $4, R6
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else8
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R1), R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R1), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+done17:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside9
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+done10:
+	B done8
+aside11:
 	VMOVI $0, V4.B16
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
@@ -6958,85 +7564,46 @@ skip7:
 	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
 	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V4.S4]
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else13
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R2, 2(PC)
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
 	VST1 V3.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R2, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V3.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R2, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V3.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R2, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V3.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-done14:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $1, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $0, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done17
 
 TEXT ·neonDense2x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 16(R2), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 32(R2), F4
+	VMOV V4.B16, V5.B16
+	FMOVQ 48(R2), F6
+	VMOV V6.B16, V7.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -7046,303 +7613,151 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R1), R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R4
 	BGE skip3
 loop4:
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F8
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F9
 	FMOVQ 0(R2), F10
 	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	WORD $0x4f891141 // fmla v1.4s, v10.4s, v9.s[0]
 	FMOVQ 16(R2), F10
-	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
-	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
-	FMOVQ 32(R2), F10
 	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
-	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	WORD $0x4f891143 // fmla v3.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R2), F10
+	WORD $0x4f881144 // fmla v4.4s, v10.4s, v8.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
 	FMOVQ 48(R2), F10
-	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f881146 // fmla v6.4s, v10.4s, v8.s[0]
 	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
 	FMOVQ 64(R2), F10
 	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
-	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91141 // fmla v1.4s, v10.4s, v9.s[1]
 	FMOVQ 80(R2), F10
-	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
-	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
-	FMOVQ 96(R2), F10
 	WORD $0x4fa81142 // fmla v2.4s, v10.4s, v8.s[1]
-	WORD $0x4fa91146 // fmla v6.4s, v10.4s, v9.s[1]
+	WORD $0x4fa91143 // fmla v3.4s, v10.4s, v9.s[1]
+	FMOVQ 96(R2), F10
+	WORD $0x4fa81144 // fmla v4.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
 	FMOVQ 112(R2), F10
-	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
+	WORD $0x4fa81146 // fmla v6.4s, v10.4s, v8.s[1]
 	WORD $0x4fa91147 // fmla v7.4s, v10.4s, v9.s[1]
 	FMOVQ 128(R2), F10
 	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
-	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	WORD $0x4f891941 // fmla v1.4s, v10.4s, v9.s[2]
 	FMOVQ 144(R2), F10
-	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
-	WORD $0x4f891945 // fmla v5.4s, v10.4s, v9.s[2]
-	FMOVQ 160(R2), F10
 	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
-	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	WORD $0x4f891943 // fmla v3.4s, v10.4s, v9.s[2]
+	FMOVQ 160(R2), F10
+	WORD $0x4f881944 // fmla v4.4s, v10.4s, v8.s[2]
+	WORD $0x4f891945 // fmla v5.4s, v10.4s, v9.s[2]
 	FMOVQ 176(R2), F10
-	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
+	WORD $0x4f881946 // fmla v6.4s, v10.4s, v8.s[2]
 	WORD $0x4f891947 // fmla v7.4s, v10.4s, v9.s[2]
 	FMOVQ 192(R2), F10
 	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
-	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91941 // fmla v1.4s, v10.4s, v9.s[3]
 	FMOVQ 208(R2), F10
-	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
-	WORD $0x4fa91945 // fmla v5.4s, v10.4s, v9.s[3]
-	FMOVQ 224(R2), F10
 	WORD $0x4fa81942 // fmla v2.4s, v10.4s, v8.s[3]
-	WORD $0x4fa91946 // fmla v6.4s, v10.4s, v9.s[3]
+	WORD $0x4fa91943 // fmla v3.4s, v10.4s, v9.s[3]
+	FMOVQ 224(R2), F10
+	WORD $0x4fa81944 // fmla v4.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91945 // fmla v5.4s, v10.4s, v9.s[3]
 	FMOVQ 240(R2), F10
-	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4fa81946 // fmla v6.4s, v10.4s, v8.s[3]
 	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
 	ADD $256, R2
-	ADD $16, R7
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R7
+	ADD $16, R4
+	CMP R7, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BGE skip5
 loop6:
-	ADD R7, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V8.S4]
-	ADD R7, R6, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V9.S4]
 	FMOVQ 0(R2), F10
 	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
+	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	FMOVQ 16(R2), F10
-	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	FMOVQ 32(R2), F10
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
+	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	FMOVQ 32(R2), F10
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
 	FMOVQ 48(R2), F10
-	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
 	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
 	ADD $64, R2
-	ADD $4, R7
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R7
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R1), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R1), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V8.B16
-	FMOVQ 0(R2), F9
-	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
-	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
-	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
-	WORD $0x6e29dc89 // fmul v9.4s, v4.4s, v9.4s
-	WORD $0x6ea4e50a // fcmgt v10.4s, v8.4s, v4.4s
-	WORD $0x6eaa1d24 // bit v4.16b, v9.16b, v10.16b
-	FMOVQ 16(R2), F9
-	WORD $0x6e29dc2a // fmul v10.4s, v1.4s, v9.4s
-	WORD $0x6ea1e50b // fcmgt v11.4s, v8.4s, v1.4s
-	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
-	WORD $0x6eaa1d25 // bit v5.16b, v9.16b, v10.16b
-	FMOVQ 32(R2), F9
-	WORD $0x6e29dc4a // fmul v10.4s, v2.4s, v9.4s
-	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
-	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
-	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	WORD $0x6ea6e50a // fcmgt v10.4s, v8.4s, v6.4s
-	WORD $0x6eaa1d26 // bit v6.16b, v9.16b, v10.16b
-	FMOVQ 48(R2), F9
-	WORD $0x6e29dc6a // fmul v10.4s, v3.4s, v9.4s
-	WORD $0x6ea3e50b // fcmgt v11.4s, v8.4s, v3.4s
-	WORD $0x6eab1d43 // bit v3.16b, v10.16b, v11.16b
-	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
-	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
-	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V8.S4]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	WORD $0x4e28f4a5 // fmax v5.4s, v5.4s, v8.4s
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
-	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
-	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
-	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
-	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
-	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
-	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	FMOVQ F7, 48(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F4, 32(R2)
+	FMOVQ F6, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F5, 32(R2)
+	FMOVQ F7, 48(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $2, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -7351,24 +7766,175 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V8.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V8.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V8.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 48(R2), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 16(R2), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	FMOVQ 32(R2), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 48(R2), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V8.B16
+	FMOVQ 0(R2), F9
+	WORD $0x6e29dc0a // fmul v10.4s, v0.4s, v9.4s
+	WORD $0x6ea0e50b // fcmgt v11.4s, v8.4s, v0.4s
+	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
+	WORD $0x6e29dc29 // fmul v9.4s, v1.4s, v9.4s
+	WORD $0x6ea1e50a // fcmgt v10.4s, v8.4s, v1.4s
+	WORD $0x6eaa1d21 // bit v1.16b, v9.16b, v10.16b
+	FMOVQ 16(R2), F9
+	WORD $0x6e29dc4a // fmul v10.4s, v2.4s, v9.4s
+	WORD $0x6ea2e50b // fcmgt v11.4s, v8.4s, v2.4s
+	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
+	WORD $0x6e29dc69 // fmul v9.4s, v3.4s, v9.4s
+	WORD $0x6ea3e50a // fcmgt v10.4s, v8.4s, v3.4s
+	WORD $0x6eaa1d23 // bit v3.16b, v9.16b, v10.16b
+	FMOVQ 32(R2), F9
+	WORD $0x6e29dc8a // fmul v10.4s, v4.4s, v9.4s
+	WORD $0x6ea4e50b // fcmgt v11.4s, v8.4s, v4.4s
+	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
+	WORD $0x6eaa1d25 // bit v5.16b, v9.16b, v10.16b
+	FMOVQ 48(R2), F9
+	WORD $0x6e29dcca // fmul v10.4s, v6.4s, v9.4s
+	WORD $0x6ea6e50b // fcmgt v11.4s, v8.4s, v6.4s
+	WORD $0x6eab1d46 // bit v6.16b, v10.16b, v11.16b
+	WORD $0x6e29dce9 // fmul v9.4s, v7.4s, v9.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6ea81d27 // bit v7.16b, v9.16b, v8.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea8f400 // fmin v0.4s, v0.4s, v8.4s
+	WORD $0x4ea8f442 // fmin v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4ea8f4c6 // fmin v6.4s, v6.4s, v8.4s
+	WORD $0x4ea8f421 // fmin v1.4s, v1.4s, v8.4s
+	WORD $0x4ea8f463 // fmin v3.4s, v3.4s, v8.4s
+	WORD $0x4ea8f4a5 // fmin v5.4s, v5.4s, v8.4s
+	WORD $0x4ea8f4e7 // fmin v7.4s, v7.4s, v8.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F4, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V6.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V6.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V6.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V6.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V7.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V7.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V7.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V7.S[3], (R25)
+	B done17
 
 TEXT ·neonDense3x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	FMOVQ 0(R1), F8
-	FMOVQ 16(R1), F9
-	FMOVQ 32(R1), F10
-	FMOVQ 48(R1), F11
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	FMOVQ 16(R2), F3
+	VMOV V3.B16, V4.B16
+	VMOV V3.B16, V5.B16
+	FMOVQ 32(R2), F6
+	VMOV V6.B16, V7.B16
+	VMOV V6.B16, V8.B16
+	FMOVQ 48(R2), F9
+	VMOV V9.B16, V10.B16
+	VMOV V9.B16, V11.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -7378,402 +7944,187 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (segment_start+0)(R1), R8
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R8
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R8
+	CMP R8, R4
 	BGE skip3
 loop4:
-	ADD R8, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F12
-	ADD R8, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F13
-	ADD R8, R7, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F14
 	FMOVQ 0(R2), F15
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD $0x4f8d11e1 // fmla v1.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e2 // fmla v2.4s, v15.4s, v14.s[0]
 	FMOVQ 16(R2), F15
-	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
-	FMOVQ 32(R2), F15
-	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
-	FMOVQ 48(R2), F15
 	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e5 // fmla v5.4s, v15.4s, v14.s[0]
+	FMOVQ 32(R2), F15
+	WORD $0x4f8c11e6 // fmla v6.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVQ 48(R2), F15
+	WORD $0x4f8c11e9 // fmla v9.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11ea // fmla v10.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
 	FMOVQ 64(R2), F15
 	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
-	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
-	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	WORD $0x4fad11e1 // fmla v1.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e2 // fmla v2.4s, v15.4s, v14.s[1]
 	FMOVQ 80(R2), F15
-	WORD $0x4fac11e1 // fmla v1.4s, v15.4s, v12.s[1]
-	WORD $0x4fad11e5 // fmla v5.4s, v15.4s, v13.s[1]
-	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
-	FMOVQ 96(R2), F15
-	WORD $0x4fac11e2 // fmla v2.4s, v15.4s, v12.s[1]
-	WORD $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
-	WORD $0x4fae11ea // fmla v10.4s, v15.4s, v14.s[1]
-	FMOVQ 112(R2), F15
 	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e5 // fmla v5.4s, v15.4s, v14.s[1]
+	FMOVQ 96(R2), F15
+	WORD $0x4fac11e6 // fmla v6.4s, v15.4s, v12.s[1]
 	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	FMOVQ 112(R2), F15
+	WORD $0x4fac11e9 // fmla v9.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11ea // fmla v10.4s, v15.4s, v13.s[1]
 	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
 	FMOVQ 128(R2), F15
 	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
-	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
-	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	WORD $0x4f8d19e1 // fmla v1.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e2 // fmla v2.4s, v15.4s, v14.s[2]
 	FMOVQ 144(R2), F15
-	WORD $0x4f8c19e1 // fmla v1.4s, v15.4s, v12.s[2]
-	WORD $0x4f8d19e5 // fmla v5.4s, v15.4s, v13.s[2]
-	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
-	FMOVQ 160(R2), F15
-	WORD $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
-	WORD $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
-	WORD $0x4f8e19ea // fmla v10.4s, v15.4s, v14.s[2]
-	FMOVQ 176(R2), F15
 	WORD $0x4f8c19e3 // fmla v3.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e5 // fmla v5.4s, v15.4s, v14.s[2]
+	FMOVQ 160(R2), F15
+	WORD $0x4f8c19e6 // fmla v6.4s, v15.4s, v12.s[2]
 	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	FMOVQ 176(R2), F15
+	WORD $0x4f8c19e9 // fmla v9.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19ea // fmla v10.4s, v15.4s, v13.s[2]
 	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
 	FMOVQ 192(R2), F15
 	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
-	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
-	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	WORD $0x4fad19e1 // fmla v1.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e2 // fmla v2.4s, v15.4s, v14.s[3]
 	FMOVQ 208(R2), F15
-	WORD $0x4fac19e1 // fmla v1.4s, v15.4s, v12.s[3]
-	WORD $0x4fad19e5 // fmla v5.4s, v15.4s, v13.s[3]
-	WORD $0x4fae19e9 // fmla v9.4s, v15.4s, v14.s[3]
-	FMOVQ 224(R2), F15
-	WORD $0x4fac19e2 // fmla v2.4s, v15.4s, v12.s[3]
-	WORD $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
-	WORD $0x4fae19ea // fmla v10.4s, v15.4s, v14.s[3]
-	FMOVQ 240(R2), F15
 	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e5 // fmla v5.4s, v15.4s, v14.s[3]
+	FMOVQ 224(R2), F15
+	WORD $0x4fac19e6 // fmla v6.4s, v15.4s, v12.s[3]
 	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	FMOVQ 240(R2), F15
+	WORD $0x4fac19e9 // fmla v9.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19ea // fmla v10.4s, v15.4s, v13.s[3]
 	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
 	ADD $256, R2
-	ADD $16, R8
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R8
+	ADD $16, R4
+	CMP R8, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R8
+	CMP R25, R4
 	BGE skip5
 loop6:
-	ADD R8, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V12.S4]
-	ADD R8, R6, R25
+	ADD R4, R7, R25
 	VLD1R (R25), [V13.S4]
-	ADD R8, R7, R25
+	ADD R4, R5, R25
 	VLD1R (R25), [V14.S4]
 	FMOVQ 0(R2), F15
 	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	FMOVQ 16(R2), F15
-	WORD $0x4e2ccde1 // fmla v1.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde9 // fmla v9.4s, v15.4s, v14.4s
-	FMOVQ 32(R2), F15
-	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde6 // fmla v6.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdea // fmla v10.4s, v15.4s, v14.4s
-	FMOVQ 48(R2), F15
 	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
+	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	FMOVQ 32(R2), F15
+	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
 	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
+	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	FMOVQ 48(R2), F15
+	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
+	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
 	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
 	ADD $64, R2
-	ADD $4, R8
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R8
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	FMOVQ 48(R1), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 48(R1), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	FMOVQ 48(R1), F12
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V12.B16
-	FMOVQ 0(R2), F13
-	WORD $0x6e2ddc0e // fmul v14.4s, v0.4s, v13.4s
-	WORD $0x6ea0e58f // fcmgt v15.4s, v12.4s, v0.4s
-	WORD $0x6eaf1dc0 // bit v0.16b, v14.16b, v15.16b
-	WORD $0x6e2ddc8e // fmul v14.4s, v4.4s, v13.4s
-	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
-	WORD $0x6eaf1dc4 // bit v4.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
-	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
-	WORD $0x6eae1da8 // bit v8.16b, v13.16b, v14.16b
-	FMOVQ 16(R2), F13
-	WORD $0x6e2ddc2e // fmul v14.4s, v1.4s, v13.4s
-	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
-	WORD $0x6eaf1dc1 // bit v1.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcae // fmul v14.4s, v5.4s, v13.4s
-	WORD $0x6ea5e58f // fcmgt v15.4s, v12.4s, v5.4s
-	WORD $0x6eaf1dc5 // bit v5.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd2d // fmul v13.4s, v9.4s, v13.4s
-	WORD $0x6ea9e58e // fcmgt v14.4s, v12.4s, v9.4s
-	WORD $0x6eae1da9 // bit v9.16b, v13.16b, v14.16b
-	FMOVQ 32(R2), F13
-	WORD $0x6e2ddc4e // fmul v14.4s, v2.4s, v13.4s
-	WORD $0x6ea2e58f // fcmgt v15.4s, v12.4s, v2.4s
-	WORD $0x6eaf1dc2 // bit v2.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcce // fmul v14.4s, v6.4s, v13.4s
-	WORD $0x6ea6e58f // fcmgt v15.4s, v12.4s, v6.4s
-	WORD $0x6eaf1dc6 // bit v6.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd4d // fmul v13.4s, v10.4s, v13.4s
-	WORD $0x6eaae58e // fcmgt v14.4s, v12.4s, v10.4s
-	WORD $0x6eae1daa // bit v10.16b, v13.16b, v14.16b
-	FMOVQ 48(R2), F13
-	WORD $0x6e2ddc6e // fmul v14.4s, v3.4s, v13.4s
-	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
-	WORD $0x6eaf1dc3 // bit v3.16b, v14.16b, v15.16b
-	WORD $0x6e2ddcee // fmul v14.4s, v7.4s, v13.4s
-	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
-	WORD $0x6eaf1dc7 // bit v7.16b, v14.16b, v15.16b
-	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
-	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
-	WORD $0x6eac1dab // bit v11.16b, v13.16b, v12.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V12.S4]
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
 	WORD $0x4e2cf463 // fmax v3.4s, v3.4s, v12.4s
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
 	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
-	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
 	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
+	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
 	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
 	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
-	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
-	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
-	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
-	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
-	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
-	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
-	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
-	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
-	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
-	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	FMOVQ F7, 48(R1)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	FMOVQ F11, 48(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F9, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F7, 32(R2)
+	FMOVQ F10, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F11, 48(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $3, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -7782,28 +8133,241 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 48(R2), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 48(R2), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R2), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVQ 32(R2), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVQ 48(R2), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V12.B16
+	FMOVQ 0(R2), F13
+	WORD $0x6e2ddc0e // fmul v14.4s, v0.4s, v13.4s
+	WORD $0x6ea0e58f // fcmgt v15.4s, v12.4s, v0.4s
+	WORD $0x6eaf1dc0 // bit v0.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc2e // fmul v14.4s, v1.4s, v13.4s
+	WORD $0x6ea1e58f // fcmgt v15.4s, v12.4s, v1.4s
+	WORD $0x6eaf1dc1 // bit v1.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc4d // fmul v13.4s, v2.4s, v13.4s
+	WORD $0x6ea2e58e // fcmgt v14.4s, v12.4s, v2.4s
+	WORD $0x6eae1da2 // bit v2.16b, v13.16b, v14.16b
+	FMOVQ 16(R2), F13
+	WORD $0x6e2ddc6e // fmul v14.4s, v3.4s, v13.4s
+	WORD $0x6ea3e58f // fcmgt v15.4s, v12.4s, v3.4s
+	WORD $0x6eaf1dc3 // bit v3.16b, v14.16b, v15.16b
+	WORD $0x6e2ddc8e // fmul v14.4s, v4.4s, v13.4s
+	WORD $0x6ea4e58f // fcmgt v15.4s, v12.4s, v4.4s
+	WORD $0x6eaf1dc4 // bit v4.16b, v14.16b, v15.16b
+	WORD $0x6e2ddcad // fmul v13.4s, v5.4s, v13.4s
+	WORD $0x6ea5e58e // fcmgt v14.4s, v12.4s, v5.4s
+	WORD $0x6eae1da5 // bit v5.16b, v13.16b, v14.16b
+	FMOVQ 32(R2), F13
+	WORD $0x6e2ddcce // fmul v14.4s, v6.4s, v13.4s
+	WORD $0x6ea6e58f // fcmgt v15.4s, v12.4s, v6.4s
+	WORD $0x6eaf1dc6 // bit v6.16b, v14.16b, v15.16b
+	WORD $0x6e2ddcee // fmul v14.4s, v7.4s, v13.4s
+	WORD $0x6ea7e58f // fcmgt v15.4s, v12.4s, v7.4s
+	WORD $0x6eaf1dc7 // bit v7.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd0d // fmul v13.4s, v8.4s, v13.4s
+	WORD $0x6ea8e58e // fcmgt v14.4s, v12.4s, v8.4s
+	WORD $0x6eae1da8 // bit v8.16b, v13.16b, v14.16b
+	FMOVQ 48(R2), F13
+	WORD $0x6e2ddd2e // fmul v14.4s, v9.4s, v13.4s
+	WORD $0x6ea9e58f // fcmgt v15.4s, v12.4s, v9.4s
+	WORD $0x6eaf1dc9 // bit v9.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd4e // fmul v14.4s, v10.4s, v13.4s
+	WORD $0x6eaae58f // fcmgt v15.4s, v12.4s, v10.4s
+	WORD $0x6eaf1dca // bit v10.16b, v14.16b, v15.16b
+	WORD $0x6e2ddd6d // fmul v13.4s, v11.4s, v13.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6eac1dab // bit v11.16b, v13.16b, v12.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4eacf400 // fmin v0.4s, v0.4s, v12.4s
+	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
+	WORD $0x4eacf4c6 // fmin v6.4s, v6.4s, v12.4s
+	WORD $0x4eacf529 // fmin v9.4s, v9.4s, v12.4s
+	WORD $0x4eacf421 // fmin v1.4s, v1.4s, v12.4s
+	WORD $0x4eacf484 // fmin v4.4s, v4.4s, v12.4s
+	WORD $0x4eacf4e7 // fmin v7.4s, v7.4s, v12.4s
+	WORD $0x4eacf54a // fmin v10.4s, v10.4s, v12.4s
+	WORD $0x4eacf442 // fmin v2.4s, v2.4s, v12.4s
+	WORD $0x4eacf4a5 // fmin v5.4s, v5.4s, v12.4s
+	WORD $0x4eacf508 // fmin v8.4s, v8.4s, v12.4s
+	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F6, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V9.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V9.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V9.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V9.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F7, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V10.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V10.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V10.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V10.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V11.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V11.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V11.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V11.S[3], (R25)
+	B done17
 
 TEXT ·neonDense4x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	FMOVQ 0(R1), F8
-	FMOVQ 16(R1), F9
-	FMOVQ 32(R1), F10
-	FMOVQ 48(R1), F11
-	FMOVQ 0(R1), F12
-	FMOVQ 16(R1), F13
-	FMOVQ 32(R1), F14
-	FMOVQ 48(R1), F15
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 48(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -7813,501 +8377,223 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R9
+	CMP R9, R4
 	BGE skip3
 loop4:
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F16
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F17
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F18
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F19
 	FMOVQ 0(R2), F20
 	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
-	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
-	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f911281 // fmla v1.4s, v20.4s, v17.s[0]
+	WORD $0x4f921282 // fmla v2.4s, v20.4s, v18.s[0]
+	WORD $0x4f931283 // fmla v3.4s, v20.4s, v19.s[0]
 	FMOVQ 16(R2), F20
-	WORD $0x4f901281 // fmla v1.4s, v20.4s, v16.s[0]
+	WORD $0x4f901284 // fmla v4.4s, v20.4s, v16.s[0]
 	WORD $0x4f911285 // fmla v5.4s, v20.4s, v17.s[0]
-	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x4f921286 // fmla v6.4s, v20.4s, v18.s[0]
+	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
 	FMOVQ 32(R2), F20
-	WORD $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
-	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f901288 // fmla v8.4s, v20.4s, v16.s[0]
+	WORD $0x4f911289 // fmla v9.4s, v20.4s, v17.s[0]
 	WORD $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	WORD $0x4f93128b // fmla v11.4s, v20.4s, v19.s[0]
 	FMOVQ 48(R2), F20
-	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
-	WORD $0x4f911287 // fmla v7.4s, v20.4s, v17.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f90128c // fmla v12.4s, v20.4s, v16.s[0]
+	WORD $0x4f91128d // fmla v13.4s, v20.4s, v17.s[0]
+	WORD $0x4f92128e // fmla v14.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128f // fmla v15.4s, v20.4s, v19.s[0]
 	FMOVQ 64(R2), F20
 	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
-	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
-	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
-	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb11281 // fmla v1.4s, v20.4s, v17.s[1]
+	WORD $0x4fb21282 // fmla v2.4s, v20.4s, v18.s[1]
+	WORD $0x4fb31283 // fmla v3.4s, v20.4s, v19.s[1]
 	FMOVQ 80(R2), F20
-	WORD $0x4fb01281 // fmla v1.4s, v20.4s, v16.s[1]
+	WORD $0x4fb01284 // fmla v4.4s, v20.4s, v16.s[1]
 	WORD $0x4fb11285 // fmla v5.4s, v20.4s, v17.s[1]
-	WORD $0x4fb21289 // fmla v9.4s, v20.4s, v18.s[1]
-	WORD $0x4fb3128d // fmla v13.4s, v20.4s, v19.s[1]
+	WORD $0x4fb21286 // fmla v6.4s, v20.4s, v18.s[1]
+	WORD $0x4fb31287 // fmla v7.4s, v20.4s, v19.s[1]
 	FMOVQ 96(R2), F20
-	WORD $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
-	WORD $0x4fb11286 // fmla v6.4s, v20.4s, v17.s[1]
+	WORD $0x4fb01288 // fmla v8.4s, v20.4s, v16.s[1]
+	WORD $0x4fb11289 // fmla v9.4s, v20.4s, v17.s[1]
 	WORD $0x4fb2128a // fmla v10.4s, v20.4s, v18.s[1]
-	WORD $0x4fb3128e // fmla v14.4s, v20.4s, v19.s[1]
+	WORD $0x4fb3128b // fmla v11.4s, v20.4s, v19.s[1]
 	FMOVQ 112(R2), F20
-	WORD $0x4fb01283 // fmla v3.4s, v20.4s, v16.s[1]
-	WORD $0x4fb11287 // fmla v7.4s, v20.4s, v17.s[1]
-	WORD $0x4fb2128b // fmla v11.4s, v20.4s, v18.s[1]
+	WORD $0x4fb0128c // fmla v12.4s, v20.4s, v16.s[1]
+	WORD $0x4fb1128d // fmla v13.4s, v20.4s, v17.s[1]
+	WORD $0x4fb2128e // fmla v14.4s, v20.4s, v18.s[1]
 	WORD $0x4fb3128f // fmla v15.4s, v20.4s, v19.s[1]
 	FMOVQ 128(R2), F20
 	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
-	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
-	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
-	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f911a81 // fmla v1.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a82 // fmla v2.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a83 // fmla v3.4s, v20.4s, v19.s[2]
 	FMOVQ 144(R2), F20
-	WORD $0x4f901a81 // fmla v1.4s, v20.4s, v16.s[2]
+	WORD $0x4f901a84 // fmla v4.4s, v20.4s, v16.s[2]
 	WORD $0x4f911a85 // fmla v5.4s, v20.4s, v17.s[2]
-	WORD $0x4f921a89 // fmla v9.4s, v20.4s, v18.s[2]
-	WORD $0x4f931a8d // fmla v13.4s, v20.4s, v19.s[2]
+	WORD $0x4f921a86 // fmla v6.4s, v20.4s, v18.s[2]
+	WORD $0x4f931a87 // fmla v7.4s, v20.4s, v19.s[2]
 	FMOVQ 160(R2), F20
-	WORD $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
-	WORD $0x4f911a86 // fmla v6.4s, v20.4s, v17.s[2]
+	WORD $0x4f901a88 // fmla v8.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a89 // fmla v9.4s, v20.4s, v17.s[2]
 	WORD $0x4f921a8a // fmla v10.4s, v20.4s, v18.s[2]
-	WORD $0x4f931a8e // fmla v14.4s, v20.4s, v19.s[2]
+	WORD $0x4f931a8b // fmla v11.4s, v20.4s, v19.s[2]
 	FMOVQ 176(R2), F20
-	WORD $0x4f901a83 // fmla v3.4s, v20.4s, v16.s[2]
-	WORD $0x4f911a87 // fmla v7.4s, v20.4s, v17.s[2]
-	WORD $0x4f921a8b // fmla v11.4s, v20.4s, v18.s[2]
+	WORD $0x4f901a8c // fmla v12.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a8d // fmla v13.4s, v20.4s, v17.s[2]
+	WORD $0x4f921a8e // fmla v14.4s, v20.4s, v18.s[2]
 	WORD $0x4f931a8f // fmla v15.4s, v20.4s, v19.s[2]
 	FMOVQ 192(R2), F20
 	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
-	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
-	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
-	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb11a81 // fmla v1.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a82 // fmla v2.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a83 // fmla v3.4s, v20.4s, v19.s[3]
 	FMOVQ 208(R2), F20
-	WORD $0x4fb01a81 // fmla v1.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01a84 // fmla v4.4s, v20.4s, v16.s[3]
 	WORD $0x4fb11a85 // fmla v5.4s, v20.4s, v17.s[3]
-	WORD $0x4fb21a89 // fmla v9.4s, v20.4s, v18.s[3]
-	WORD $0x4fb31a8d // fmla v13.4s, v20.4s, v19.s[3]
+	WORD $0x4fb21a86 // fmla v6.4s, v20.4s, v18.s[3]
+	WORD $0x4fb31a87 // fmla v7.4s, v20.4s, v19.s[3]
 	FMOVQ 224(R2), F20
-	WORD $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
-	WORD $0x4fb11a86 // fmla v6.4s, v20.4s, v17.s[3]
+	WORD $0x4fb01a88 // fmla v8.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a89 // fmla v9.4s, v20.4s, v17.s[3]
 	WORD $0x4fb21a8a // fmla v10.4s, v20.4s, v18.s[3]
-	WORD $0x4fb31a8e // fmla v14.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31a8b // fmla v11.4s, v20.4s, v19.s[3]
 	FMOVQ 240(R2), F20
-	WORD $0x4fb01a83 // fmla v3.4s, v20.4s, v16.s[3]
-	WORD $0x4fb11a87 // fmla v7.4s, v20.4s, v17.s[3]
-	WORD $0x4fb21a8b // fmla v11.4s, v20.4s, v18.s[3]
+	WORD $0x4fb01a8c // fmla v12.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a8d // fmla v13.4s, v20.4s, v17.s[3]
+	WORD $0x4fb21a8e // fmla v14.4s, v20.4s, v18.s[3]
 	WORD $0x4fb31a8f // fmla v15.4s, v20.4s, v19.s[3]
 	ADD $256, R2
-	ADD $16, R9
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R9
+	ADD $16, R4
+	CMP R9, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
 	FMOVQ 48(R2), F19
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V20.S4]
 	WORD $0x4e34ce00 // fmla v0.4s, v16.4s, v20.4s
-	WORD $0x4e34ce21 // fmla v1.4s, v17.4s, v20.4s
-	WORD $0x4e34ce42 // fmla v2.4s, v18.4s, v20.4s
-	WORD $0x4e34ce63 // fmla v3.4s, v19.4s, v20.4s
-	ADD R9, R6, R25
+	WORD $0x4e34ce24 // fmla v4.4s, v17.4s, v20.4s
+	WORD $0x4e34ce48 // fmla v8.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	ADD R4, R7, R25
 	VLD1R (R25), [V20.S4]
-	WORD $0x4e34ce04 // fmla v4.4s, v16.4s, v20.4s
+	WORD $0x4e34ce01 // fmla v1.4s, v16.4s, v20.4s
 	WORD $0x4e34ce25 // fmla v5.4s, v17.4s, v20.4s
-	WORD $0x4e34ce46 // fmla v6.4s, v18.4s, v20.4s
-	WORD $0x4e34ce67 // fmla v7.4s, v19.4s, v20.4s
-	ADD R9, R7, R25
+	WORD $0x4e34ce49 // fmla v9.4s, v18.4s, v20.4s
+	WORD $0x4e34ce6d // fmla v13.4s, v19.4s, v20.4s
+	ADD R4, R8, R25
 	VLD1R (R25), [V20.S4]
-	WORD $0x4e34ce08 // fmla v8.4s, v16.4s, v20.4s
-	WORD $0x4e34ce29 // fmla v9.4s, v17.4s, v20.4s
+	WORD $0x4e34ce02 // fmla v2.4s, v16.4s, v20.4s
+	WORD $0x4e34ce26 // fmla v6.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
-	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
-	ADD R9, R8, R25
+	WORD $0x4e34ce6e // fmla v14.4s, v19.4s, v20.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V20.S4]
-	WORD $0x4e34ce0c // fmla v12.4s, v16.4s, v20.4s
-	WORD $0x4e34ce2d // fmla v13.4s, v17.4s, v20.4s
-	WORD $0x4e34ce4e // fmla v14.4s, v18.4s, v20.4s
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x4e34ce27 // fmla v7.4s, v17.4s, v20.4s
+	WORD $0x4e34ce4b // fmla v11.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6f // fmla v15.4s, v19.4s, v20.4s
 	ADD $64, R2
-	ADD $4, R9
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R9
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V16.B16
-	FMOVQ 0(R2), F17
-	WORD $0x6e31dc12 // fmul v18.4s, v0.4s, v17.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
-	WORD $0x6e31dc92 // fmul v18.4s, v4.4s, v17.4s
-	WORD $0x6ea4e613 // fcmgt v19.4s, v16.4s, v4.4s
-	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
-	WORD $0x6e31dd12 // fmul v18.4s, v8.4s, v17.4s
-	WORD $0x6ea8e613 // fcmgt v19.4s, v16.4s, v8.4s
-	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
-	WORD $0x6e31dd91 // fmul v17.4s, v12.4s, v17.4s
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eb21e2c // bit v12.16b, v17.16b, v18.16b
-	FMOVQ 16(R2), F17
-	WORD $0x6e31dc32 // fmul v18.4s, v1.4s, v17.4s
-	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
-	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
-	WORD $0x6e31dcb2 // fmul v18.4s, v5.4s, v17.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
-	WORD $0x6e31dd32 // fmul v18.4s, v9.4s, v17.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
-	WORD $0x6e31ddb1 // fmul v17.4s, v13.4s, v17.4s
-	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
-	WORD $0x6eb21e2d // bit v13.16b, v17.16b, v18.16b
-	FMOVQ 32(R2), F17
-	WORD $0x6e31dc52 // fmul v18.4s, v2.4s, v17.4s
-	WORD $0x6ea2e613 // fcmgt v19.4s, v16.4s, v2.4s
-	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
-	WORD $0x6e31dcd2 // fmul v18.4s, v6.4s, v17.4s
-	WORD $0x6ea6e613 // fcmgt v19.4s, v16.4s, v6.4s
-	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
-	WORD $0x6e31dd52 // fmul v18.4s, v10.4s, v17.4s
-	WORD $0x6eaae613 // fcmgt v19.4s, v16.4s, v10.4s
-	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
-	WORD $0x6e31ddd1 // fmul v17.4s, v14.4s, v17.4s
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eb21e2e // bit v14.16b, v17.16b, v18.16b
-	FMOVQ 48(R2), F17
-	WORD $0x6e31dc72 // fmul v18.4s, v3.4s, v17.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6eb31e43 // bit v3.16b, v18.16b, v19.16b
-	WORD $0x6e31dcf2 // fmul v18.4s, v7.4s, v17.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6eb31e47 // bit v7.16b, v18.16b, v19.16b
-	WORD $0x6e31dd72 // fmul v18.4s, v11.4s, v17.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6eb31e4b // bit v11.16b, v18.16b, v19.16b
-	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
-	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
-	WORD $0x6eb01e2f // bit v15.16b, v17.16b, v16.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V16.S4]
 	WORD $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
-	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
-	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
-	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
 	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
-	WORD $0x4e30f4a5 // fmax v5.4s, v5.4s, v16.4s
-	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
-	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
 	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
-	WORD $0x4e30f529 // fmax v9.4s, v9.4s, v16.4s
-	WORD $0x4e30f54a // fmax v10.4s, v10.4s, v16.4s
-	WORD $0x4e30f56b // fmax v11.4s, v11.4s, v16.4s
 	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
+	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
+	WORD $0x4e30f4a5 // fmax v5.4s, v5.4s, v16.4s
+	WORD $0x4e30f529 // fmax v9.4s, v9.4s, v16.4s
 	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
+	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
+	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
+	WORD $0x4e30f54a // fmax v10.4s, v10.4s, v16.4s
 	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
+	WORD $0x4e30f56b // fmax v11.4s, v11.4s, v16.4s
 	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V16.S4]
-	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
-	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
-	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
-	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
-	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
-	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
-	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
-	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
-	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
-	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
-	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
-	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
-	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
-	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
-	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
-	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V15.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V15.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V15.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V15.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	FMOVQ F7, 48(R1)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	FMOVQ F11, 48(R1)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	FMOVQ F15, 48(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F12, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	FMOVQ F13, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F14, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F15, 48(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $4, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -8316,32 +8602,307 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V16.B16
+	FMOVQ 0(R2), F17
+	WORD $0x6e31dc12 // fmul v18.4s, v0.4s, v17.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
+	WORD $0x6e31dc32 // fmul v18.4s, v1.4s, v17.4s
+	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
+	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
+	WORD $0x6e31dc52 // fmul v18.4s, v2.4s, v17.4s
+	WORD $0x6ea2e613 // fcmgt v19.4s, v16.4s, v2.4s
+	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
+	WORD $0x6e31dc71 // fmul v17.4s, v3.4s, v17.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6eb21e23 // bit v3.16b, v17.16b, v18.16b
+	FMOVQ 16(R2), F17
+	WORD $0x6e31dc92 // fmul v18.4s, v4.4s, v17.4s
+	WORD $0x6ea4e613 // fcmgt v19.4s, v16.4s, v4.4s
+	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
+	WORD $0x6e31dcb2 // fmul v18.4s, v5.4s, v17.4s
+	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
+	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
+	WORD $0x6e31dcd2 // fmul v18.4s, v6.4s, v17.4s
+	WORD $0x6ea6e613 // fcmgt v19.4s, v16.4s, v6.4s
+	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
+	WORD $0x6e31dcf1 // fmul v17.4s, v7.4s, v17.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6eb21e27 // bit v7.16b, v17.16b, v18.16b
+	FMOVQ 32(R2), F17
+	WORD $0x6e31dd12 // fmul v18.4s, v8.4s, v17.4s
+	WORD $0x6ea8e613 // fcmgt v19.4s, v16.4s, v8.4s
+	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
+	WORD $0x6e31dd32 // fmul v18.4s, v9.4s, v17.4s
+	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
+	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
+	WORD $0x6e31dd52 // fmul v18.4s, v10.4s, v17.4s
+	WORD $0x6eaae613 // fcmgt v19.4s, v16.4s, v10.4s
+	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
+	WORD $0x6e31dd71 // fmul v17.4s, v11.4s, v17.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6eb21e2b // bit v11.16b, v17.16b, v18.16b
+	FMOVQ 48(R2), F17
+	WORD $0x6e31dd92 // fmul v18.4s, v12.4s, v17.4s
+	WORD $0x6eace613 // fcmgt v19.4s, v16.4s, v12.4s
+	WORD $0x6eb31e4c // bit v12.16b, v18.16b, v19.16b
+	WORD $0x6e31ddb2 // fmul v18.4s, v13.4s, v17.4s
+	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
+	WORD $0x6eb31e4d // bit v13.16b, v18.16b, v19.16b
+	WORD $0x6e31ddd2 // fmul v18.4s, v14.4s, v17.4s
+	WORD $0x6eaee613 // fcmgt v19.4s, v16.4s, v14.4s
+	WORD $0x6eb31e4e // bit v14.16b, v18.16b, v19.16b
+	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
+	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
+	WORD $0x6eb01e2f // bit v15.16b, v17.16b, v16.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V16.S4]
+	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
+	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
+	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
+	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
+	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
+	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
+	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
+	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
+	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
+	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
+	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
+	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
+	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V13.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V13.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V13.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V13.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V14.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V14.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V14.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V14.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	B done17
 
 TEXT ·neonDense5x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	FMOVQ 0(R1), F8
-	FMOVQ 16(R1), F9
-	FMOVQ 32(R1), F10
-	FMOVQ 48(R1), F11
-	FMOVQ 0(R1), F12
-	FMOVQ 16(R1), F13
-	FMOVQ 32(R1), F14
-	FMOVQ 48(R1), F15
-	FMOVQ 0(R1), F16
-	FMOVQ 16(R1), F17
-	FMOVQ 32(R1), F18
-	FMOVQ 48(R1), F19
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	FMOVQ 16(R2), F5
+	VMOV V5.B16, V6.B16
+	VMOV V5.B16, V7.B16
+	VMOV V5.B16, V8.B16
+	VMOV V5.B16, V9.B16
+	FMOVQ 32(R2), F10
+	VMOV V10.B16, V11.B16
+	VMOV V10.B16, V12.B16
+	VMOV V10.B16, V13.B16
+	VMOV V10.B16, V14.B16
+	FMOVQ 48(R2), F15
+	VMOV V15.B16, V16.B16
+	VMOV V15.B16, V17.B16
+	VMOV V15.B16, V18.B16
+	VMOV V15.B16, V19.B16
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -8351,600 +8912,259 @@ rows1:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R9
-	MOVD (segment_start+0)(R1), R10
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R10
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
+	MOVD (segment_bulk+0)(R1), R10
+	CMP R10, R4
 	BGE skip3
 loop4:
-	ADD R10, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F20
-	ADD R10, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F21
-	ADD R10, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 0(R25), F22
-	ADD R10, R8, R25
+	ADD R4, R9, R25
 	FMOVQ 0(R25), F23
-	ADD R10, R9, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F24
 	FMOVQ 0(R2), F25
 	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
-	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
-	WORD $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
-	WORD $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
-	WORD $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
+	WORD $0x4f951321 // fmla v1.4s, v25.4s, v21.s[0]
+	WORD $0x4f961322 // fmla v2.4s, v25.4s, v22.s[0]
+	WORD $0x4f971323 // fmla v3.4s, v25.4s, v23.s[0]
+	WORD $0x4f981324 // fmla v4.4s, v25.4s, v24.s[0]
 	FMOVQ 16(R2), F25
-	WORD $0x4f941321 // fmla v1.4s, v25.4s, v20.s[0]
-	WORD $0x4f951325 // fmla v5.4s, v25.4s, v21.s[0]
-	WORD $0x4f961329 // fmla v9.4s, v25.4s, v22.s[0]
-	WORD $0x4f97132d // fmla v13.4s, v25.4s, v23.s[0]
-	WORD $0x4f981331 // fmla v17.4s, v25.4s, v24.s[0]
-	FMOVQ 32(R2), F25
-	WORD $0x4f941322 // fmla v2.4s, v25.4s, v20.s[0]
+	WORD $0x4f941325 // fmla v5.4s, v25.4s, v20.s[0]
 	WORD $0x4f951326 // fmla v6.4s, v25.4s, v21.s[0]
-	WORD $0x4f96132a // fmla v10.4s, v25.4s, v22.s[0]
-	WORD $0x4f97132e // fmla v14.4s, v25.4s, v23.s[0]
-	WORD $0x4f981332 // fmla v18.4s, v25.4s, v24.s[0]
+	WORD $0x4f961327 // fmla v7.4s, v25.4s, v22.s[0]
+	WORD $0x4f971328 // fmla v8.4s, v25.4s, v23.s[0]
+	WORD $0x4f981329 // fmla v9.4s, v25.4s, v24.s[0]
+	FMOVQ 32(R2), F25
+	WORD $0x4f94132a // fmla v10.4s, v25.4s, v20.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96132c // fmla v12.4s, v25.4s, v22.s[0]
+	WORD $0x4f97132d // fmla v13.4s, v25.4s, v23.s[0]
+	WORD $0x4f98132e // fmla v14.4s, v25.4s, v24.s[0]
 	FMOVQ 48(R2), F25
-	WORD $0x4f941323 // fmla v3.4s, v25.4s, v20.s[0]
-	WORD $0x4f951327 // fmla v7.4s, v25.4s, v21.s[0]
-	WORD $0x4f96132b // fmla v11.4s, v25.4s, v22.s[0]
-	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	WORD $0x4f94132f // fmla v15.4s, v25.4s, v20.s[0]
+	WORD $0x4f951330 // fmla v16.4s, v25.4s, v21.s[0]
+	WORD $0x4f961331 // fmla v17.4s, v25.4s, v22.s[0]
+	WORD $0x4f971332 // fmla v18.4s, v25.4s, v23.s[0]
 	WORD $0x4f981333 // fmla v19.4s, v25.4s, v24.s[0]
 	FMOVQ 64(R2), F25
 	WORD $0x4fb41320 // fmla v0.4s, v25.4s, v20.s[1]
-	WORD $0x4fb51324 // fmla v4.4s, v25.4s, v21.s[1]
-	WORD $0x4fb61328 // fmla v8.4s, v25.4s, v22.s[1]
-	WORD $0x4fb7132c // fmla v12.4s, v25.4s, v23.s[1]
-	WORD $0x4fb81330 // fmla v16.4s, v25.4s, v24.s[1]
+	WORD $0x4fb51321 // fmla v1.4s, v25.4s, v21.s[1]
+	WORD $0x4fb61322 // fmla v2.4s, v25.4s, v22.s[1]
+	WORD $0x4fb71323 // fmla v3.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81324 // fmla v4.4s, v25.4s, v24.s[1]
 	FMOVQ 80(R2), F25
-	WORD $0x4fb41321 // fmla v1.4s, v25.4s, v20.s[1]
-	WORD $0x4fb51325 // fmla v5.4s, v25.4s, v21.s[1]
-	WORD $0x4fb61329 // fmla v9.4s, v25.4s, v22.s[1]
-	WORD $0x4fb7132d // fmla v13.4s, v25.4s, v23.s[1]
-	WORD $0x4fb81331 // fmla v17.4s, v25.4s, v24.s[1]
-	FMOVQ 96(R2), F25
-	WORD $0x4fb41322 // fmla v2.4s, v25.4s, v20.s[1]
+	WORD $0x4fb41325 // fmla v5.4s, v25.4s, v20.s[1]
 	WORD $0x4fb51326 // fmla v6.4s, v25.4s, v21.s[1]
-	WORD $0x4fb6132a // fmla v10.4s, v25.4s, v22.s[1]
-	WORD $0x4fb7132e // fmla v14.4s, v25.4s, v23.s[1]
-	WORD $0x4fb81332 // fmla v18.4s, v25.4s, v24.s[1]
+	WORD $0x4fb61327 // fmla v7.4s, v25.4s, v22.s[1]
+	WORD $0x4fb71328 // fmla v8.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81329 // fmla v9.4s, v25.4s, v24.s[1]
+	FMOVQ 96(R2), F25
+	WORD $0x4fb4132a // fmla v10.4s, v25.4s, v20.s[1]
+	WORD $0x4fb5132b // fmla v11.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6132c // fmla v12.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7132d // fmla v13.4s, v25.4s, v23.s[1]
+	WORD $0x4fb8132e // fmla v14.4s, v25.4s, v24.s[1]
 	FMOVQ 112(R2), F25
-	WORD $0x4fb41323 // fmla v3.4s, v25.4s, v20.s[1]
-	WORD $0x4fb51327 // fmla v7.4s, v25.4s, v21.s[1]
-	WORD $0x4fb6132b // fmla v11.4s, v25.4s, v22.s[1]
-	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
+	WORD $0x4fb4132f // fmla v15.4s, v25.4s, v20.s[1]
+	WORD $0x4fb51330 // fmla v16.4s, v25.4s, v21.s[1]
+	WORD $0x4fb61331 // fmla v17.4s, v25.4s, v22.s[1]
+	WORD $0x4fb71332 // fmla v18.4s, v25.4s, v23.s[1]
 	WORD $0x4fb81333 // fmla v19.4s, v25.4s, v24.s[1]
 	FMOVQ 128(R2), F25
 	WORD $0x4f941b20 // fmla v0.4s, v25.4s, v20.s[2]
-	WORD $0x4f951b24 // fmla v4.4s, v25.4s, v21.s[2]
-	WORD $0x4f961b28 // fmla v8.4s, v25.4s, v22.s[2]
-	WORD $0x4f971b2c // fmla v12.4s, v25.4s, v23.s[2]
-	WORD $0x4f981b30 // fmla v16.4s, v25.4s, v24.s[2]
+	WORD $0x4f951b21 // fmla v1.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b22 // fmla v2.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b23 // fmla v3.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b24 // fmla v4.4s, v25.4s, v24.s[2]
 	FMOVQ 144(R2), F25
-	WORD $0x4f941b21 // fmla v1.4s, v25.4s, v20.s[2]
-	WORD $0x4f951b25 // fmla v5.4s, v25.4s, v21.s[2]
-	WORD $0x4f961b29 // fmla v9.4s, v25.4s, v22.s[2]
-	WORD $0x4f971b2d // fmla v13.4s, v25.4s, v23.s[2]
-	WORD $0x4f981b31 // fmla v17.4s, v25.4s, v24.s[2]
-	FMOVQ 160(R2), F25
-	WORD $0x4f941b22 // fmla v2.4s, v25.4s, v20.s[2]
+	WORD $0x4f941b25 // fmla v5.4s, v25.4s, v20.s[2]
 	WORD $0x4f951b26 // fmla v6.4s, v25.4s, v21.s[2]
-	WORD $0x4f961b2a // fmla v10.4s, v25.4s, v22.s[2]
-	WORD $0x4f971b2e // fmla v14.4s, v25.4s, v23.s[2]
-	WORD $0x4f981b32 // fmla v18.4s, v25.4s, v24.s[2]
+	WORD $0x4f961b27 // fmla v7.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b28 // fmla v8.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b29 // fmla v9.4s, v25.4s, v24.s[2]
+	FMOVQ 160(R2), F25
+	WORD $0x4f941b2a // fmla v10.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b2b // fmla v11.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b2c // fmla v12.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b2d // fmla v13.4s, v25.4s, v23.s[2]
+	WORD $0x4f981b2e // fmla v14.4s, v25.4s, v24.s[2]
 	FMOVQ 176(R2), F25
-	WORD $0x4f941b23 // fmla v3.4s, v25.4s, v20.s[2]
-	WORD $0x4f951b27 // fmla v7.4s, v25.4s, v21.s[2]
-	WORD $0x4f961b2b // fmla v11.4s, v25.4s, v22.s[2]
-	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
+	WORD $0x4f941b2f // fmla v15.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b30 // fmla v16.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b31 // fmla v17.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b32 // fmla v18.4s, v25.4s, v23.s[2]
 	WORD $0x4f981b33 // fmla v19.4s, v25.4s, v24.s[2]
 	FMOVQ 192(R2), F25
 	WORD $0x4fb41b20 // fmla v0.4s, v25.4s, v20.s[3]
-	WORD $0x4fb51b24 // fmla v4.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b28 // fmla v8.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2c // fmla v12.4s, v25.4s, v23.s[3]
-	WORD $0x4fb81b30 // fmla v16.4s, v25.4s, v24.s[3]
+	WORD $0x4fb51b21 // fmla v1.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b22 // fmla v2.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b23 // fmla v3.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b24 // fmla v4.4s, v25.4s, v24.s[3]
 	FMOVQ 208(R2), F25
-	WORD $0x4fb41b21 // fmla v1.4s, v25.4s, v20.s[3]
-	WORD $0x4fb51b25 // fmla v5.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b29 // fmla v9.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2d // fmla v13.4s, v25.4s, v23.s[3]
-	WORD $0x4fb81b31 // fmla v17.4s, v25.4s, v24.s[3]
-	FMOVQ 224(R2), F25
-	WORD $0x4fb41b22 // fmla v2.4s, v25.4s, v20.s[3]
+	WORD $0x4fb41b25 // fmla v5.4s, v25.4s, v20.s[3]
 	WORD $0x4fb51b26 // fmla v6.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b2a // fmla v10.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2e // fmla v14.4s, v25.4s, v23.s[3]
-	WORD $0x4fb81b32 // fmla v18.4s, v25.4s, v24.s[3]
+	WORD $0x4fb61b27 // fmla v7.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b28 // fmla v8.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b29 // fmla v9.4s, v25.4s, v24.s[3]
+	FMOVQ 224(R2), F25
+	WORD $0x4fb41b2a // fmla v10.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b2b // fmla v11.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b2c // fmla v12.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b2d // fmla v13.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b2e // fmla v14.4s, v25.4s, v24.s[3]
 	FMOVQ 240(R2), F25
-	WORD $0x4fb41b23 // fmla v3.4s, v25.4s, v20.s[3]
-	WORD $0x4fb51b27 // fmla v7.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b2b // fmla v11.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
+	WORD $0x4fb41b2f // fmla v15.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b30 // fmla v16.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b31 // fmla v17.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b32 // fmla v18.4s, v25.4s, v23.s[3]
 	WORD $0x4fb81b33 // fmla v19.4s, v25.4s, v24.s[3]
 	ADD $256, R2
-	ADD $16, R10
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R10
+	ADD $16, R4
+	CMP R10, R4
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R10
+	CMP R25, R4
 	BGE skip5
 loop6:
 	FMOVQ 0(R2), F20
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
 	FMOVQ 48(R2), F23
-	ADD R10, R5, R25
+	ADD R4, R6, R25
 	VLD1R (R25), [V24.S4]
 	WORD $0x4e38ce80 // fmla v0.4s, v20.4s, v24.4s
-	WORD $0x4e38cea1 // fmla v1.4s, v21.4s, v24.4s
-	WORD $0x4e38cec2 // fmla v2.4s, v22.4s, v24.4s
-	WORD $0x4e38cee3 // fmla v3.4s, v23.4s, v24.4s
-	ADD R10, R6, R25
+	WORD $0x4e38cea5 // fmla v5.4s, v21.4s, v24.4s
+	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
+	WORD $0x4e38ceef // fmla v15.4s, v23.4s, v24.4s
+	ADD R4, R7, R25
+	VLD1R (R25), [V24.S4]
+	WORD $0x4e38ce81 // fmla v1.4s, v20.4s, v24.4s
+	WORD $0x4e38cea6 // fmla v6.4s, v21.4s, v24.4s
+	WORD $0x4e38cecb // fmla v11.4s, v22.4s, v24.4s
+	WORD $0x4e38cef0 // fmla v16.4s, v23.4s, v24.4s
+	ADD R4, R8, R25
+	VLD1R (R25), [V24.S4]
+	WORD $0x4e38ce82 // fmla v2.4s, v20.4s, v24.4s
+	WORD $0x4e38cea7 // fmla v7.4s, v21.4s, v24.4s
+	WORD $0x4e38cecc // fmla v12.4s, v22.4s, v24.4s
+	WORD $0x4e38cef1 // fmla v17.4s, v23.4s, v24.4s
+	ADD R4, R9, R25
+	VLD1R (R25), [V24.S4]
+	WORD $0x4e38ce83 // fmla v3.4s, v20.4s, v24.4s
+	WORD $0x4e38cea8 // fmla v8.4s, v21.4s, v24.4s
+	WORD $0x4e38cecd // fmla v13.4s, v22.4s, v24.4s
+	WORD $0x4e38cef2 // fmla v18.4s, v23.4s, v24.4s
+	ADD R4, R5, R25
 	VLD1R (R25), [V24.S4]
 	WORD $0x4e38ce84 // fmla v4.4s, v20.4s, v24.4s
-	WORD $0x4e38cea5 // fmla v5.4s, v21.4s, v24.4s
-	WORD $0x4e38cec6 // fmla v6.4s, v22.4s, v24.4s
-	WORD $0x4e38cee7 // fmla v7.4s, v23.4s, v24.4s
-	ADD R10, R7, R25
-	VLD1R (R25), [V24.S4]
-	WORD $0x4e38ce88 // fmla v8.4s, v20.4s, v24.4s
 	WORD $0x4e38cea9 // fmla v9.4s, v21.4s, v24.4s
-	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
-	WORD $0x4e38ceeb // fmla v11.4s, v23.4s, v24.4s
-	ADD R10, R8, R25
-	VLD1R (R25), [V24.S4]
-	WORD $0x4e38ce8c // fmla v12.4s, v20.4s, v24.4s
-	WORD $0x4e38cead // fmla v13.4s, v21.4s, v24.4s
 	WORD $0x4e38cece // fmla v14.4s, v22.4s, v24.4s
-	WORD $0x4e38ceef // fmla v15.4s, v23.4s, v24.4s
-	ADD R10, R9, R25
-	VLD1R (R25), [V24.S4]
-	WORD $0x4e38ce90 // fmla v16.4s, v20.4s, v24.4s
-	WORD $0x4e38ceb1 // fmla v17.4s, v21.4s, v24.4s
-	WORD $0x4e38ced2 // fmla v18.4s, v22.4s, v24.4s
 	WORD $0x4e38cef3 // fmla v19.4s, v23.4s, v24.4s
 	ADD $64, R2
-	ADD $4, R10
+	ADD $4, R4
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R10
+	CMP R25, R4
 	BLT loop6
 skip5:
 	MOVD (segment__size+segment_slot+0)(R1), R4
 	ADD $40, R1
 	CMP $0, R4
 	BGE loop2
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip7
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else8
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V20.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V20.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V20.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V20.S[3]
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V20.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V20.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V20.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V20.S[3]
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V20.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V20.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V20.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V20.S[3]
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V20.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V20.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V20.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V20.S[3]
-	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	VMOVI $0, V20.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V20.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V20.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V20.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V20.S[3]
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-	B done9
-else8:
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	FMOVQ 48(R1), F20
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	FMOVQ 48(R1), F20
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
-	FMOVQ 48(R1), F20
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
-	FMOVQ 48(R1), F20
-	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	FMOVQ 48(R1), F20
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-done9:
-skip7:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside7
+done8:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	VMOVI $0, V20.B16
-	FMOVQ 0(R2), F21
-	WORD $0x6e35dc16 // fmul v22.4s, v0.4s, v21.4s
-	WORD $0x6ea0e697 // fcmgt v23.4s, v20.4s, v0.4s
-	WORD $0x6eb71ec0 // bit v0.16b, v22.16b, v23.16b
-	WORD $0x6e35dc96 // fmul v22.4s, v4.4s, v21.4s
-	WORD $0x6ea4e697 // fcmgt v23.4s, v20.4s, v4.4s
-	WORD $0x6eb71ec4 // bit v4.16b, v22.16b, v23.16b
-	WORD $0x6e35dd16 // fmul v22.4s, v8.4s, v21.4s
-	WORD $0x6ea8e697 // fcmgt v23.4s, v20.4s, v8.4s
-	WORD $0x6eb71ec8 // bit v8.16b, v22.16b, v23.16b
-	WORD $0x6e35dd96 // fmul v22.4s, v12.4s, v21.4s
-	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
-	WORD $0x6eb71ecc // bit v12.16b, v22.16b, v23.16b
-	WORD $0x6e35de15 // fmul v21.4s, v16.4s, v21.4s
-	WORD $0x6eb0e696 // fcmgt v22.4s, v20.4s, v16.4s
-	WORD $0x6eb61eb0 // bit v16.16b, v21.16b, v22.16b
-	FMOVQ 16(R2), F21
-	WORD $0x6e35dc36 // fmul v22.4s, v1.4s, v21.4s
-	WORD $0x6ea1e697 // fcmgt v23.4s, v20.4s, v1.4s
-	WORD $0x6eb71ec1 // bit v1.16b, v22.16b, v23.16b
-	WORD $0x6e35dcb6 // fmul v22.4s, v5.4s, v21.4s
-	WORD $0x6ea5e697 // fcmgt v23.4s, v20.4s, v5.4s
-	WORD $0x6eb71ec5 // bit v5.16b, v22.16b, v23.16b
-	WORD $0x6e35dd36 // fmul v22.4s, v9.4s, v21.4s
-	WORD $0x6ea9e697 // fcmgt v23.4s, v20.4s, v9.4s
-	WORD $0x6eb71ec9 // bit v9.16b, v22.16b, v23.16b
-	WORD $0x6e35ddb6 // fmul v22.4s, v13.4s, v21.4s
-	WORD $0x6eade697 // fcmgt v23.4s, v20.4s, v13.4s
-	WORD $0x6eb71ecd // bit v13.16b, v22.16b, v23.16b
-	WORD $0x6e35de35 // fmul v21.4s, v17.4s, v21.4s
-	WORD $0x6eb1e696 // fcmgt v22.4s, v20.4s, v17.4s
-	WORD $0x6eb61eb1 // bit v17.16b, v21.16b, v22.16b
-	FMOVQ 32(R2), F21
-	WORD $0x6e35dc56 // fmul v22.4s, v2.4s, v21.4s
-	WORD $0x6ea2e697 // fcmgt v23.4s, v20.4s, v2.4s
-	WORD $0x6eb71ec2 // bit v2.16b, v22.16b, v23.16b
-	WORD $0x6e35dcd6 // fmul v22.4s, v6.4s, v21.4s
-	WORD $0x6ea6e697 // fcmgt v23.4s, v20.4s, v6.4s
-	WORD $0x6eb71ec6 // bit v6.16b, v22.16b, v23.16b
-	WORD $0x6e35dd56 // fmul v22.4s, v10.4s, v21.4s
-	WORD $0x6eaae697 // fcmgt v23.4s, v20.4s, v10.4s
-	WORD $0x6eb71eca // bit v10.16b, v22.16b, v23.16b
-	WORD $0x6e35ddd6 // fmul v22.4s, v14.4s, v21.4s
-	WORD $0x6eaee697 // fcmgt v23.4s, v20.4s, v14.4s
-	WORD $0x6eb71ece // bit v14.16b, v22.16b, v23.16b
-	WORD $0x6e35de55 // fmul v21.4s, v18.4s, v21.4s
-	WORD $0x6eb2e696 // fcmgt v22.4s, v20.4s, v18.4s
-	WORD $0x6eb61eb2 // bit v18.16b, v21.16b, v22.16b
-	FMOVQ 48(R2), F21
-	WORD $0x6e35dc76 // fmul v22.4s, v3.4s, v21.4s
-	WORD $0x6ea3e697 // fcmgt v23.4s, v20.4s, v3.4s
-	WORD $0x6eb71ec3 // bit v3.16b, v22.16b, v23.16b
-	WORD $0x6e35dcf6 // fmul v22.4s, v7.4s, v21.4s
-	WORD $0x6ea7e697 // fcmgt v23.4s, v20.4s, v7.4s
-	WORD $0x6eb71ec7 // bit v7.16b, v22.16b, v23.16b
-	WORD $0x6e35dd76 // fmul v22.4s, v11.4s, v21.4s
-	WORD $0x6eabe697 // fcmgt v23.4s, v20.4s, v11.4s
-	WORD $0x6eb71ecb // bit v11.16b, v22.16b, v23.16b
-	WORD $0x6e35ddf6 // fmul v22.4s, v15.4s, v21.4s
-	WORD $0x6eafe697 // fcmgt v23.4s, v20.4s, v15.4s
-	WORD $0x6eb71ecf // bit v15.16b, v22.16b, v23.16b
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x6eb3e694 // fcmgt v20.4s, v20.4s, v19.4s
-	WORD $0x6eb41eb3 // bit v19.16b, v21.16b, v20.16b
-skip10:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside11
+done12:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip13
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V20.S4]
 	WORD $0x4e34f400 // fmax v0.4s, v0.4s, v20.4s
-	WORD $0x4e34f421 // fmax v1.4s, v1.4s, v20.4s
-	WORD $0x4e34f442 // fmax v2.4s, v2.4s, v20.4s
-	WORD $0x4e34f463 // fmax v3.4s, v3.4s, v20.4s
-	WORD $0x4e34f484 // fmax v4.4s, v4.4s, v20.4s
 	WORD $0x4e34f4a5 // fmax v5.4s, v5.4s, v20.4s
-	WORD $0x4e34f4c6 // fmax v6.4s, v6.4s, v20.4s
-	WORD $0x4e34f4e7 // fmax v7.4s, v7.4s, v20.4s
-	WORD $0x4e34f508 // fmax v8.4s, v8.4s, v20.4s
-	WORD $0x4e34f529 // fmax v9.4s, v9.4s, v20.4s
 	WORD $0x4e34f54a // fmax v10.4s, v10.4s, v20.4s
-	WORD $0x4e34f56b // fmax v11.4s, v11.4s, v20.4s
-	WORD $0x4e34f58c // fmax v12.4s, v12.4s, v20.4s
-	WORD $0x4e34f5ad // fmax v13.4s, v13.4s, v20.4s
-	WORD $0x4e34f5ce // fmax v14.4s, v14.4s, v20.4s
 	WORD $0x4e34f5ef // fmax v15.4s, v15.4s, v20.4s
+	WORD $0x4e34f421 // fmax v1.4s, v1.4s, v20.4s
+	WORD $0x4e34f4c6 // fmax v6.4s, v6.4s, v20.4s
+	WORD $0x4e34f56b // fmax v11.4s, v11.4s, v20.4s
 	WORD $0x4e34f610 // fmax v16.4s, v16.4s, v20.4s
+	WORD $0x4e34f442 // fmax v2.4s, v2.4s, v20.4s
+	WORD $0x4e34f4e7 // fmax v7.4s, v7.4s, v20.4s
+	WORD $0x4e34f58c // fmax v12.4s, v12.4s, v20.4s
 	WORD $0x4e34f631 // fmax v17.4s, v17.4s, v20.4s
+	WORD $0x4e34f463 // fmax v3.4s, v3.4s, v20.4s
+	WORD $0x4e34f508 // fmax v8.4s, v8.4s, v20.4s
+	WORD $0x4e34f5ad // fmax v13.4s, v13.4s, v20.4s
 	WORD $0x4e34f652 // fmax v18.4s, v18.4s, v20.4s
+	WORD $0x4e34f484 // fmax v4.4s, v4.4s, v20.4s
+	WORD $0x4e34f529 // fmax v9.4s, v9.4s, v20.4s
+	WORD $0x4e34f5ce // fmax v14.4s, v14.4s, v20.4s
 	WORD $0x4e34f673 // fmax v19.4s, v19.4s, v20.4s
-skip11:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4eb4f400 // fmin v0.4s, v0.4s, v20.4s
-	WORD $0x4eb4f421 // fmin v1.4s, v1.4s, v20.4s
-	WORD $0x4eb4f442 // fmin v2.4s, v2.4s, v20.4s
-	WORD $0x4eb4f463 // fmin v3.4s, v3.4s, v20.4s
-	WORD $0x4eb4f484 // fmin v4.4s, v4.4s, v20.4s
-	WORD $0x4eb4f4a5 // fmin v5.4s, v5.4s, v20.4s
-	WORD $0x4eb4f4c6 // fmin v6.4s, v6.4s, v20.4s
-	WORD $0x4eb4f4e7 // fmin v7.4s, v7.4s, v20.4s
-	WORD $0x4eb4f508 // fmin v8.4s, v8.4s, v20.4s
-	WORD $0x4eb4f529 // fmin v9.4s, v9.4s, v20.4s
-	WORD $0x4eb4f54a // fmin v10.4s, v10.4s, v20.4s
-	WORD $0x4eb4f56b // fmin v11.4s, v11.4s, v20.4s
-	WORD $0x4eb4f58c // fmin v12.4s, v12.4s, v20.4s
-	WORD $0x4eb4f5ad // fmin v13.4s, v13.4s, v20.4s
-	WORD $0x4eb4f5ce // fmin v14.4s, v14.4s, v20.4s
-	WORD $0x4eb4f5ef // fmin v15.4s, v15.4s, v20.4s
-	WORD $0x4eb4f610 // fmin v16.4s, v16.4s, v20.4s
-	WORD $0x4eb4f631 // fmin v17.4s, v17.4s, v20.4s
-	WORD $0x4eb4f652 // fmin v18.4s, v18.4s, v20.4s
-	WORD $0x4eb4f673 // fmin v19.4s, v19.4s, v20.4s
-skip12:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside14
+done15:
+skip13:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else13
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V15.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V15.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V15.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V15.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F16, 0(R1)
-	FMOVQ F17, 16(R1)
-	FMOVQ F18, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V19.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V19.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V19.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V19.S[3], (R25)
-	B done14
-else13:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	FMOVQ F7, 48(R1)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	FMOVQ F11, 48(R1)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	FMOVQ F15, 48(R1)
-	ADD R2, R1
-	FMOVQ F16, 0(R1)
-	FMOVQ F17, 16(R1)
-	FMOVQ F18, 32(R1)
-	FMOVQ F19, 48(R1)
-done14:
+	BNE aside16
+	FMOVQ F0, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F15, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F12, 32(R2)
+	FMOVQ F17, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F18, 48(R2)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F19, 48(R2)
+done17:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $5, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -8953,69 +9173,356 @@ done14:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside9:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V20.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V20.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V20.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V20.S[3]
+	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V20.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V20.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V20.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V20.S[3]
+	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V20.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V20.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V20.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V20.S[3]
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V20.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V20.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V20.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V20.S[3]
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	VMOVI $0, V20.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V20.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V20.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V20.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V20.S[3]
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	B done10
+aside7:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside9
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F20
+	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
+	FMOVQ 16(R2), F20
+	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
+	FMOVQ 32(R2), F20
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	FMOVQ 48(R2), F20
+	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+done10:
+	B done8
+aside11:
+	VMOVI $0, V20.B16
+	FMOVQ 0(R2), F21
+	WORD $0x6e35dc16 // fmul v22.4s, v0.4s, v21.4s
+	WORD $0x6ea0e697 // fcmgt v23.4s, v20.4s, v0.4s
+	WORD $0x6eb71ec0 // bit v0.16b, v22.16b, v23.16b
+	WORD $0x6e35dc36 // fmul v22.4s, v1.4s, v21.4s
+	WORD $0x6ea1e697 // fcmgt v23.4s, v20.4s, v1.4s
+	WORD $0x6eb71ec1 // bit v1.16b, v22.16b, v23.16b
+	WORD $0x6e35dc56 // fmul v22.4s, v2.4s, v21.4s
+	WORD $0x6ea2e697 // fcmgt v23.4s, v20.4s, v2.4s
+	WORD $0x6eb71ec2 // bit v2.16b, v22.16b, v23.16b
+	WORD $0x6e35dc76 // fmul v22.4s, v3.4s, v21.4s
+	WORD $0x6ea3e697 // fcmgt v23.4s, v20.4s, v3.4s
+	WORD $0x6eb71ec3 // bit v3.16b, v22.16b, v23.16b
+	WORD $0x6e35dc95 // fmul v21.4s, v4.4s, v21.4s
+	WORD $0x6ea4e696 // fcmgt v22.4s, v20.4s, v4.4s
+	WORD $0x6eb61ea4 // bit v4.16b, v21.16b, v22.16b
+	FMOVQ 16(R2), F21
+	WORD $0x6e35dcb6 // fmul v22.4s, v5.4s, v21.4s
+	WORD $0x6ea5e697 // fcmgt v23.4s, v20.4s, v5.4s
+	WORD $0x6eb71ec5 // bit v5.16b, v22.16b, v23.16b
+	WORD $0x6e35dcd6 // fmul v22.4s, v6.4s, v21.4s
+	WORD $0x6ea6e697 // fcmgt v23.4s, v20.4s, v6.4s
+	WORD $0x6eb71ec6 // bit v6.16b, v22.16b, v23.16b
+	WORD $0x6e35dcf6 // fmul v22.4s, v7.4s, v21.4s
+	WORD $0x6ea7e697 // fcmgt v23.4s, v20.4s, v7.4s
+	WORD $0x6eb71ec7 // bit v7.16b, v22.16b, v23.16b
+	WORD $0x6e35dd16 // fmul v22.4s, v8.4s, v21.4s
+	WORD $0x6ea8e697 // fcmgt v23.4s, v20.4s, v8.4s
+	WORD $0x6eb71ec8 // bit v8.16b, v22.16b, v23.16b
+	WORD $0x6e35dd35 // fmul v21.4s, v9.4s, v21.4s
+	WORD $0x6ea9e696 // fcmgt v22.4s, v20.4s, v9.4s
+	WORD $0x6eb61ea9 // bit v9.16b, v21.16b, v22.16b
+	FMOVQ 32(R2), F21
+	WORD $0x6e35dd56 // fmul v22.4s, v10.4s, v21.4s
+	WORD $0x6eaae697 // fcmgt v23.4s, v20.4s, v10.4s
+	WORD $0x6eb71eca // bit v10.16b, v22.16b, v23.16b
+	WORD $0x6e35dd76 // fmul v22.4s, v11.4s, v21.4s
+	WORD $0x6eabe697 // fcmgt v23.4s, v20.4s, v11.4s
+	WORD $0x6eb71ecb // bit v11.16b, v22.16b, v23.16b
+	WORD $0x6e35dd96 // fmul v22.4s, v12.4s, v21.4s
+	WORD $0x6eace697 // fcmgt v23.4s, v20.4s, v12.4s
+	WORD $0x6eb71ecc // bit v12.16b, v22.16b, v23.16b
+	WORD $0x6e35ddb6 // fmul v22.4s, v13.4s, v21.4s
+	WORD $0x6eade697 // fcmgt v23.4s, v20.4s, v13.4s
+	WORD $0x6eb71ecd // bit v13.16b, v22.16b, v23.16b
+	WORD $0x6e35ddd5 // fmul v21.4s, v14.4s, v21.4s
+	WORD $0x6eaee696 // fcmgt v22.4s, v20.4s, v14.4s
+	WORD $0x6eb61eae // bit v14.16b, v21.16b, v22.16b
+	FMOVQ 48(R2), F21
+	WORD $0x6e35ddf6 // fmul v22.4s, v15.4s, v21.4s
+	WORD $0x6eafe697 // fcmgt v23.4s, v20.4s, v15.4s
+	WORD $0x6eb71ecf // bit v15.16b, v22.16b, v23.16b
+	WORD $0x6e35de16 // fmul v22.4s, v16.4s, v21.4s
+	WORD $0x6eb0e697 // fcmgt v23.4s, v20.4s, v16.4s
+	WORD $0x6eb71ed0 // bit v16.16b, v22.16b, v23.16b
+	WORD $0x6e35de36 // fmul v22.4s, v17.4s, v21.4s
+	WORD $0x6eb1e697 // fcmgt v23.4s, v20.4s, v17.4s
+	WORD $0x6eb71ed1 // bit v17.16b, v22.16b, v23.16b
+	WORD $0x6e35de56 // fmul v22.4s, v18.4s, v21.4s
+	WORD $0x6eb2e697 // fcmgt v23.4s, v20.4s, v18.4s
+	WORD $0x6eb71ed2 // bit v18.16b, v22.16b, v23.16b
+	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
+	WORD $0x6eb3e694 // fcmgt v20.4s, v20.4s, v19.4s
+	WORD $0x6eb41eb3 // bit v19.16b, v21.16b, v20.16b
+	B done12
+aside14:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V20.S4]
+	WORD $0x4eb4f400 // fmin v0.4s, v0.4s, v20.4s
+	WORD $0x4eb4f4a5 // fmin v5.4s, v5.4s, v20.4s
+	WORD $0x4eb4f54a // fmin v10.4s, v10.4s, v20.4s
+	WORD $0x4eb4f5ef // fmin v15.4s, v15.4s, v20.4s
+	WORD $0x4eb4f421 // fmin v1.4s, v1.4s, v20.4s
+	WORD $0x4eb4f4c6 // fmin v6.4s, v6.4s, v20.4s
+	WORD $0x4eb4f56b // fmin v11.4s, v11.4s, v20.4s
+	WORD $0x4eb4f610 // fmin v16.4s, v16.4s, v20.4s
+	WORD $0x4eb4f442 // fmin v2.4s, v2.4s, v20.4s
+	WORD $0x4eb4f4e7 // fmin v7.4s, v7.4s, v20.4s
+	WORD $0x4eb4f58c // fmin v12.4s, v12.4s, v20.4s
+	WORD $0x4eb4f631 // fmin v17.4s, v17.4s, v20.4s
+	WORD $0x4eb4f463 // fmin v3.4s, v3.4s, v20.4s
+	WORD $0x4eb4f508 // fmin v8.4s, v8.4s, v20.4s
+	WORD $0x4eb4f5ad // fmin v13.4s, v13.4s, v20.4s
+	WORD $0x4eb4f652 // fmin v18.4s, v18.4s, v20.4s
+	WORD $0x4eb4f484 // fmin v4.4s, v4.4s, v20.4s
+	WORD $0x4eb4f529 // fmin v9.4s, v9.4s, v20.4s
+	WORD $0x4eb4f5ce // fmin v14.4s, v14.4s, v20.4s
+	WORD $0x4eb4f673 // fmin v19.4s, v19.4s, v20.4s
+	B done15
+aside16:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F10, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V16.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V16.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V16.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V16.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F12, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V17.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V17.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V17.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V17.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F13, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V18.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V18.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V18.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V18.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F14, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V19.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V19.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V19.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V19.S[3], (R25)
+	B done17
 
 TEXT ·neonDepthwise1x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (segment_start+0)(R2), R7
-	FMOVQ 0(R3), F4
-	ADD R7, R6, R25
-	FMOVQ 0(R25), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVQ 16(R3), F4
-	ADD R7, R6, R25
-	FMOVQ 16(R25), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 32(R3), F4
-	ADD R7, R6, R25
-	FMOVQ 32(R25), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	FMOVQ 48(R3), F4
-	VMOVI $0, V5.B16
-	ADD R7, R6, R25
-	MOVD $48(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V5.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V5.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V5.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V5.S[3]
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $64, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -9027,21 +9534,21 @@ else2:
 loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F4
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 0(R25), F5
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	FMOVQ 16(R2), F4
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 16(R25), F5
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	FMOVQ 32(R2), F4
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 32(R25), F5
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	FMOVQ 48(R2), F4
-	ADD R6, R5, R25
+	ADD R4, R5, R25
 	FMOVQ 48(R25), F5
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $64, R2
@@ -9050,59 +9557,146 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else7
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R1), R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V4.S[3]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R1), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+done16:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F4
+	ADD R6, R7, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	FMOVQ 16(R3), F4
+	ADD R6, R7, R25
+	FMOVQ 16(R25), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVQ 32(R3), F4
+	ADD R6, R7, R25
+	FMOVQ 32(R25), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	FMOVQ 48(R3), F4
+	VMOVI $0, V5.B16
+	ADD R6, R7, R25
+	MOVD $48(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V5.S[3]
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $64, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside8
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+done9:
+	B done7
+aside10:
 	VMOVI $0, V4.B16
 	FMOVQ 0(R2), F5
 	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
@@ -9120,230 +9714,57 @@ skip6:
 	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
 	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
-	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
 	VLD1R (R25), [V4.S4]
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else12
-	MOVW (panel_mask+0)(R2), R2
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R2, 2(PC)
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
 	VST1 V3.S[0], (R25)
 	ADD $4, R25
-	TBZ $1, R2, 2(PC)
+	TBZ $1, R1, 2(PC)
 	VST1 V3.S[1], (R25)
 	ADD $4, R25
-	TBZ $2, R2, 2(PC)
+	TBZ $2, R1, 2(PC)
 	VST1 V3.S[2], (R25)
 	ADD $4, R25
-	TBZ $3, R2, 2(PC)
+	TBZ $3, R1, 2(PC)
 	VST1 V3.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-done13:
-	MOVD (productJob_row+0)(R0), R1
-	ADD $1, R1
-	MOVD R1, (productJob_row+0)(R0)
-	ADD $0, R1
-	MOVD (productJob_end+0)(R0), R25
-	CMP R25, R1
-	BLT rows1
-	RET
+	B done16
 
 TEXT ·neonDepthwise4x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F0
-	FMOVQ 16(R1), F1
-	FMOVQ 32(R1), F2
-	FMOVQ 48(R1), F3
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	FMOVQ 0(R1), F8
-	FMOVQ 16(R1), F9
-	FMOVQ 32(R1), F10
-	FMOVQ 48(R1), F11
-	FMOVQ 0(R1), F12
-	FMOVQ 16(R1), F13
-	FMOVQ 32(R1), F14
-	FMOVQ 48(R1), F15
-	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 48(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
 	MOVD (panel_mask+0)(R1), R2
 	CMP $0, R2
-	BEQ else2
-	MOVW (panel_mask+0)(R1), R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_weights+0)(R2), R3
-	MOVD (panel_segments+0)(R2), R2
-	MOVD (productJob_row+0)(R0), R4
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R4
-	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R4
-	MOVD (segment_slot+0)(R2), R5
-loop4:
-	ADD R5, R4, R25
-	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R8
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD R5, R4, R25
-	MOVD 0(R25), R9
-	MOVD (segment_start+0)(R2), R10
-	FMOVQ 0(R3), F16
-	ADD R10, R6, R25
-	FMOVQ 0(R25), F17
-	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R10, R7, R25
-	FMOVQ 0(R25), F17
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R10, R8, R25
-	FMOVQ 0(R25), F17
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R10, R9, R25
-	FMOVQ 0(R25), F17
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	FMOVQ 16(R3), F16
-	ADD R10, R6, R25
-	FMOVQ 16(R25), F17
-	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R10, R7, R25
-	FMOVQ 16(R25), F17
-	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	ADD R10, R8, R25
-	FMOVQ 16(R25), F17
-	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R10, R9, R25
-	FMOVQ 16(R25), F17
-	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	FMOVQ 32(R3), F16
-	ADD R10, R6, R25
-	FMOVQ 32(R25), F17
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R10, R7, R25
-	FMOVQ 32(R25), F17
-	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R10, R8, R25
-	FMOVQ 32(R25), F17
-	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	ADD R10, R9, R25
-	FMOVQ 32(R25), F17
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	FMOVQ 48(R3), F16
-	VMOVI $0, V17.B16
-	ADD R10, R6, R25
-	MOVD $48(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V17.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V17.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V17.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V17.S[3]
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	VMOVI $0, V17.B16
-	ADD R10, R7, R25
-	MOVD $48(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V17.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V17.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V17.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V17.S[3]
-	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	VMOVI $0, V17.B16
-	ADD R10, R8, R25
-	MOVD $48(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V17.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V17.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V17.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V17.S[3]
-	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	VMOVI $0, V17.B16
-	ADD R10, R9, R25
-	MOVD $48(R25), R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V17.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V17.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V17.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V17.S[3]
-	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
-	ADD $64, R3
-	MOVD (segment__size+segment_slot+0)(R2), R5
-	ADD $40, R2
-	CMP $0, R5
-	BGE loop4
-	B done3
-else2:
-	MOVD (productJob_panel+0)(R0), R1
+	BNE aside2
 	MOVD (panel_weights+0)(R1), R2
 	MOVD (panel_segments+0)(R1), R1
 	MOVD (productJob_row+0)(R0), R3
@@ -9353,71 +9774,69 @@ else2:
 	ADD R25, R3
 	MOVD (segment_slot+0)(R1), R4
 loop5:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	MOVD (productJob_src+operand_stride+0)(R0), R5
 	ADD R4, R3, R25
 	MOVD 0(R25), R6
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R7
-	MOVD (productJob_src+operand_stride+0)(R0), R25
-	ADD R25, R4
+	ADD R5, R4
 	ADD R4, R3, R25
 	MOVD 0(R25), R8
-	MOVD (segment_start+0)(R1), R9
+	ADD R5, R4
+	ADD R4, R3, R25
+	MOVD 0(R25), R5
+	MOVD (segment_start+0)(R1), R4
 	FMOVQ 0(R2), F16
-	ADD R9, R5, R25
+	ADD R4, R6, R25
 	FMOVQ 0(R25), F17
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R9, R6, R25
+	ADD R4, R7, R25
 	FMOVQ 0(R25), F17
-	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R9, R7, R25
-	FMOVQ 0(R25), F17
-	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R9, R8, R25
-	FMOVQ 0(R25), F17
-	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	FMOVQ 16(R2), F16
-	ADD R9, R5, R25
-	FMOVQ 16(R25), F17
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R9, R6, R25
+	ADD R4, R8, R25
+	FMOVQ 0(R25), F17
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	ADD R4, R5, R25
+	FMOVQ 0(R25), F17
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	FMOVQ 16(R2), F16
+	ADD R4, R6, R25
+	FMOVQ 16(R25), F17
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	ADD R4, R7, R25
 	FMOVQ 16(R25), F17
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	ADD R9, R7, R25
+	ADD R4, R8, R25
 	FMOVQ 16(R25), F17
-	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R9, R8, R25
-	FMOVQ 16(R25), F17
-	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	FMOVQ 32(R2), F16
-	ADD R9, R5, R25
-	FMOVQ 32(R25), F17
-	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R9, R6, R25
-	FMOVQ 32(R25), F17
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R9, R7, R25
+	ADD R4, R5, R25
+	FMOVQ 16(R25), F17
+	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
+	FMOVQ 32(R2), F16
+	ADD R4, R6, R25
+	FMOVQ 32(R25), F17
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	ADD R4, R7, R25
+	FMOVQ 32(R25), F17
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	ADD R4, R8, R25
 	FMOVQ 32(R25), F17
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	ADD R9, R8, R25
+	ADD R4, R5, R25
 	FMOVQ 32(R25), F17
-	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	FMOVQ 48(R2), F16
-	ADD R9, R5, R25
-	FMOVQ 48(R25), F17
-	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	ADD R9, R6, R25
-	FMOVQ 48(R25), F17
-	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
-	ADD R9, R7, R25
-	FMOVQ 48(R25), F17
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
-	ADD R9, R8, R25
+	FMOVQ 48(R2), F16
+	ADD R4, R6, R25
+	FMOVQ 48(R25), F17
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	ADD R4, R7, R25
+	FMOVQ 48(R25), F17
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
+	ADD R4, R8, R25
+	FMOVQ 48(R25), F17
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	ADD R4, R5, R25
 	FMOVQ 48(R25), F17
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 	ADD $64, R2
@@ -9426,346 +9845,71 @@ loop5:
 	CMP $0, R4
 	BGE loop5
 done3:
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip6
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
-	CMP $0, R4
-	BEQ else7
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V16.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V16.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V16.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V16.S[3]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	B done8
-else7:
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	ADD R2, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-done8:
-skip6:
 	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside6
+done7:
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip9
-	VMOVI $0, V16.B16
-	FMOVQ 0(R2), F17
-	WORD $0x6e31dc12 // fmul v18.4s, v0.4s, v17.4s
-	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
-	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
-	WORD $0x6e31dc92 // fmul v18.4s, v4.4s, v17.4s
-	WORD $0x6ea4e613 // fcmgt v19.4s, v16.4s, v4.4s
-	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
-	WORD $0x6e31dd12 // fmul v18.4s, v8.4s, v17.4s
-	WORD $0x6ea8e613 // fcmgt v19.4s, v16.4s, v8.4s
-	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
-	WORD $0x6e31dd91 // fmul v17.4s, v12.4s, v17.4s
-	WORD $0x6eace612 // fcmgt v18.4s, v16.4s, v12.4s
-	WORD $0x6eb21e2c // bit v12.16b, v17.16b, v18.16b
-	FMOVQ 16(R2), F17
-	WORD $0x6e31dc32 // fmul v18.4s, v1.4s, v17.4s
-	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
-	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
-	WORD $0x6e31dcb2 // fmul v18.4s, v5.4s, v17.4s
-	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
-	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
-	WORD $0x6e31dd32 // fmul v18.4s, v9.4s, v17.4s
-	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
-	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
-	WORD $0x6e31ddb1 // fmul v17.4s, v13.4s, v17.4s
-	WORD $0x6eade612 // fcmgt v18.4s, v16.4s, v13.4s
-	WORD $0x6eb21e2d // bit v13.16b, v17.16b, v18.16b
-	FMOVQ 32(R2), F17
-	WORD $0x6e31dc52 // fmul v18.4s, v2.4s, v17.4s
-	WORD $0x6ea2e613 // fcmgt v19.4s, v16.4s, v2.4s
-	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
-	WORD $0x6e31dcd2 // fmul v18.4s, v6.4s, v17.4s
-	WORD $0x6ea6e613 // fcmgt v19.4s, v16.4s, v6.4s
-	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
-	WORD $0x6e31dd52 // fmul v18.4s, v10.4s, v17.4s
-	WORD $0x6eaae613 // fcmgt v19.4s, v16.4s, v10.4s
-	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
-	WORD $0x6e31ddd1 // fmul v17.4s, v14.4s, v17.4s
-	WORD $0x6eaee612 // fcmgt v18.4s, v16.4s, v14.4s
-	WORD $0x6eb21e2e // bit v14.16b, v17.16b, v18.16b
-	FMOVQ 48(R2), F17
-	WORD $0x6e31dc72 // fmul v18.4s, v3.4s, v17.4s
-	WORD $0x6ea3e613 // fcmgt v19.4s, v16.4s, v3.4s
-	WORD $0x6eb31e43 // bit v3.16b, v18.16b, v19.16b
-	WORD $0x6e31dcf2 // fmul v18.4s, v7.4s, v17.4s
-	WORD $0x6ea7e613 // fcmgt v19.4s, v16.4s, v7.4s
-	WORD $0x6eb31e47 // bit v7.16b, v18.16b, v19.16b
-	WORD $0x6e31dd72 // fmul v18.4s, v11.4s, v17.4s
-	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
-	WORD $0x6eb31e4b // bit v11.16b, v18.16b, v19.16b
-	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
-	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
-	WORD $0x6eb01e2f // bit v15.16b, v17.16b, v16.16b
-skip9:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside10
+done11:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip10
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip12
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V16.S4]
 	WORD $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
-	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
-	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
-	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
 	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
-	WORD $0x4e30f4a5 // fmax v5.4s, v5.4s, v16.4s
-	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
-	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
 	WORD $0x4e30f508 // fmax v8.4s, v8.4s, v16.4s
-	WORD $0x4e30f529 // fmax v9.4s, v9.4s, v16.4s
-	WORD $0x4e30f54a // fmax v10.4s, v10.4s, v16.4s
-	WORD $0x4e30f56b // fmax v11.4s, v11.4s, v16.4s
 	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
+	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
+	WORD $0x4e30f4a5 // fmax v5.4s, v5.4s, v16.4s
+	WORD $0x4e30f529 // fmax v9.4s, v9.4s, v16.4s
 	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
+	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
+	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
+	WORD $0x4e30f54a // fmax v10.4s, v10.4s, v16.4s
 	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD $0x4e30f463 // fmax v3.4s, v3.4s, v16.4s
+	WORD $0x4e30f4e7 // fmax v7.4s, v7.4s, v16.4s
+	WORD $0x4e30f56b // fmax v11.4s, v11.4s, v16.4s
 	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-skip10:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip11
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V16.S4]
-	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
-	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
-	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
-	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
-	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
-	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
-	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
-	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
-	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
-	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
-	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
-	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
-	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
-	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
-	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
-	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
-skip11:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside13
+done14:
+skip12:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_offset+0)(R3), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R3
-	MOVD (panel_mask+0)(R3), R4
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
 	CMP $0, R4
-	BEQ else12
-	MOVW (panel_mask+0)(R3), R3
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V3.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V3.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V3.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V3.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V7.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V7.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V7.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V7.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V11.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V11.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V11.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V11.S[3], (R25)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	MOVD $48(R1), R25
-	TBZ $0, R3, 2(PC)
-	VST1 V15.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V15.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V15.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V15.S[3], (R25)
-	B done13
-else12:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 16(R1)
-	FMOVQ F2, 32(R1)
-	FMOVQ F3, 48(R1)
-	ADD R2, R1
-	FMOVQ F4, 0(R1)
-	FMOVQ F5, 16(R1)
-	FMOVQ F6, 32(R1)
-	FMOVQ F7, 48(R1)
-	ADD R2, R1
-	FMOVQ F8, 0(R1)
-	FMOVQ F9, 16(R1)
-	FMOVQ F10, 32(R1)
-	FMOVQ F11, 48(R1)
-	ADD R2, R1
-	FMOVQ F12, 0(R1)
-	FMOVQ F13, 16(R1)
-	FMOVQ F14, 32(R1)
-	FMOVQ F15, 48(R1)
-done13:
+	BNE aside15
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F12, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	FMOVQ F13, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F14, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F15, 48(R2)
+done16:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $4, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -9774,9 +9918,417 @@ done13:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside2:
+	MOVW (panel_mask+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
+	MOVD (panel_segments+0)(R1), R4
+	MOVD (productJob_row+0)(R0), R5
+	MOVD (productJob_src+operand_stride+0)(R0), R25
+	MUL R25, R5
+	MOVD (productJob_src+0)(R0), R25
+	ADD R25, R5
+	MOVD (segment_slot+0)(R4), R6
+loop4:
+	MOVD (productJob_src+operand_stride+0)(R0), R7
+	ADD R6, R5, R25
+	MOVD 0(R25), R8
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R9
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R10
+	ADD R7, R6
+	ADD R6, R5, R25
+	MOVD 0(R25), R7
+	MOVD (segment_start+0)(R4), R6
+	FMOVQ 0(R3), F16
+	ADD R6, R8, R25
+	FMOVQ 0(R25), F17
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	ADD R6, R9, R25
+	FMOVQ 0(R25), F17
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	ADD R6, R10, R25
+	FMOVQ 0(R25), F17
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	ADD R6, R7, R25
+	FMOVQ 0(R25), F17
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	FMOVQ 16(R3), F16
+	ADD R6, R8, R25
+	FMOVQ 16(R25), F17
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	ADD R6, R9, R25
+	FMOVQ 16(R25), F17
+	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
+	ADD R6, R10, R25
+	FMOVQ 16(R25), F17
+	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
+	ADD R6, R7, R25
+	FMOVQ 16(R25), F17
+	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
+	FMOVQ 32(R3), F16
+	ADD R6, R8, R25
+	FMOVQ 32(R25), F17
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	ADD R6, R9, R25
+	FMOVQ 32(R25), F17
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	ADD R6, R10, R25
+	FMOVQ 32(R25), F17
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	ADD R6, R7, R25
+	FMOVQ 32(R25), F17
+	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
+	FMOVQ 48(R3), F16
+	VMOVI $0, V17.B16
+	ADD R6, R8, R25
+	MOVD $48(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V17.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V17.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V17.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V17.S[3]
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	VMOVI $0, V17.B16
+	ADD R6, R9, R25
+	MOVD $48(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V17.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V17.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V17.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V17.S[3]
+	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
+	VMOVI $0, V17.B16
+	ADD R6, R10, R25
+	MOVD $48(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V17.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V17.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V17.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V17.S[3]
+	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
+	VMOVI $0, V17.B16
+	ADD R6, R7, R25
+	MOVD $48(R25), R25
+	TBZ $0, R2, 2(PC)
+	VLD1 (R25), V17.S[0]
+	ADD $4, R25
+	TBZ $1, R2, 2(PC)
+	VLD1 (R25), V17.S[1]
+	ADD $4, R25
+	TBZ $2, R2, 2(PC)
+	VLD1 (R25), V17.S[2]
+	ADD $4, R25
+	TBZ $3, R2, 2(PC)
+	VLD1 (R25), V17.S[3]
+	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
+	ADD $64, R3
+	MOVD (segment__size+segment_slot+0)(R4), R6
+	ADD $40, R4
+	CMP $0, R6
+	BGE loop4
+	B done3
+aside8:
+	MOVW (panel_mask+0)(R1), R4
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R2), R25
+	TBZ $0, R4, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R4, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R4, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R4, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	B done9
+aside6:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R4
+	CMP $0, R4
+	BNE aside8
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	ADD R3, R2
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	FMOVQ 16(R2), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	FMOVQ 32(R2), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	FMOVQ 48(R2), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+done9:
+	B done7
+aside10:
+	VMOVI $0, V16.B16
+	FMOVQ 0(R2), F17
+	WORD $0x6e31dc12 // fmul v18.4s, v0.4s, v17.4s
+	WORD $0x6ea0e613 // fcmgt v19.4s, v16.4s, v0.4s
+	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
+	WORD $0x6e31dc32 // fmul v18.4s, v1.4s, v17.4s
+	WORD $0x6ea1e613 // fcmgt v19.4s, v16.4s, v1.4s
+	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
+	WORD $0x6e31dc52 // fmul v18.4s, v2.4s, v17.4s
+	WORD $0x6ea2e613 // fcmgt v19.4s, v16.4s, v2.4s
+	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
+	WORD $0x6e31dc71 // fmul v17.4s, v3.4s, v17.4s
+	WORD $0x6ea3e612 // fcmgt v18.4s, v16.4s, v3.4s
+	WORD $0x6eb21e23 // bit v3.16b, v17.16b, v18.16b
+	FMOVQ 16(R2), F17
+	WORD $0x6e31dc92 // fmul v18.4s, v4.4s, v17.4s
+	WORD $0x6ea4e613 // fcmgt v19.4s, v16.4s, v4.4s
+	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
+	WORD $0x6e31dcb2 // fmul v18.4s, v5.4s, v17.4s
+	WORD $0x6ea5e613 // fcmgt v19.4s, v16.4s, v5.4s
+	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
+	WORD $0x6e31dcd2 // fmul v18.4s, v6.4s, v17.4s
+	WORD $0x6ea6e613 // fcmgt v19.4s, v16.4s, v6.4s
+	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
+	WORD $0x6e31dcf1 // fmul v17.4s, v7.4s, v17.4s
+	WORD $0x6ea7e612 // fcmgt v18.4s, v16.4s, v7.4s
+	WORD $0x6eb21e27 // bit v7.16b, v17.16b, v18.16b
+	FMOVQ 32(R2), F17
+	WORD $0x6e31dd12 // fmul v18.4s, v8.4s, v17.4s
+	WORD $0x6ea8e613 // fcmgt v19.4s, v16.4s, v8.4s
+	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
+	WORD $0x6e31dd32 // fmul v18.4s, v9.4s, v17.4s
+	WORD $0x6ea9e613 // fcmgt v19.4s, v16.4s, v9.4s
+	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
+	WORD $0x6e31dd52 // fmul v18.4s, v10.4s, v17.4s
+	WORD $0x6eaae613 // fcmgt v19.4s, v16.4s, v10.4s
+	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
+	WORD $0x6e31dd71 // fmul v17.4s, v11.4s, v17.4s
+	WORD $0x6eabe612 // fcmgt v18.4s, v16.4s, v11.4s
+	WORD $0x6eb21e2b // bit v11.16b, v17.16b, v18.16b
+	FMOVQ 48(R2), F17
+	WORD $0x6e31dd92 // fmul v18.4s, v12.4s, v17.4s
+	WORD $0x6eace613 // fcmgt v19.4s, v16.4s, v12.4s
+	WORD $0x6eb31e4c // bit v12.16b, v18.16b, v19.16b
+	WORD $0x6e31ddb2 // fmul v18.4s, v13.4s, v17.4s
+	WORD $0x6eade613 // fcmgt v19.4s, v16.4s, v13.4s
+	WORD $0x6eb31e4d // bit v13.16b, v18.16b, v19.16b
+	WORD $0x6e31ddd2 // fmul v18.4s, v14.4s, v17.4s
+	WORD $0x6eaee613 // fcmgt v19.4s, v16.4s, v14.4s
+	WORD $0x6eb31e4e // bit v14.16b, v18.16b, v19.16b
+	WORD $0x6e31ddf1 // fmul v17.4s, v15.4s, v17.4s
+	WORD $0x6eafe610 // fcmgt v16.4s, v16.4s, v15.4s
+	WORD $0x6eb01e2f // bit v15.16b, v17.16b, v16.16b
+	B done11
+aside13:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V16.S4]
+	WORD $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD $0x4eb0f484 // fmin v4.4s, v4.4s, v16.4s
+	WORD $0x4eb0f508 // fmin v8.4s, v8.4s, v16.4s
+	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
+	WORD $0x4eb0f421 // fmin v1.4s, v1.4s, v16.4s
+	WORD $0x4eb0f4a5 // fmin v5.4s, v5.4s, v16.4s
+	WORD $0x4eb0f529 // fmin v9.4s, v9.4s, v16.4s
+	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
+	WORD $0x4eb0f442 // fmin v2.4s, v2.4s, v16.4s
+	WORD $0x4eb0f4c6 // fmin v6.4s, v6.4s, v16.4s
+	WORD $0x4eb0f54a // fmin v10.4s, v10.4s, v16.4s
+	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
+	WORD $0x4eb0f463 // fmin v3.4s, v3.4s, v16.4s
+	WORD $0x4eb0f4e7 // fmin v7.4s, v7.4s, v16.4s
+	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
+	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
+	B done14
+aside15:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V13.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V13.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V13.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V13.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V14.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V14.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V14.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V14.S[3], (R25)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	B done16
 
 TEXT ·neonDot1x4(SB), NOSPLIT|NOFRAME, $0
 rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -9785,119 +10337,58 @@ rows1:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_weights+0)(R1), R2
+	MOVD (panel_weights+0)(R1), R3
 	MOVD (panel_segments+0)(R1), R1
-	MOVD (productJob_row+0)(R0), R3
+	MOVD (productJob_row+0)(R0), R4
 	MOVD (productJob_src+operand_stride+0)(R0), R25
-	MUL R25, R3
+	MUL R25, R4
 	MOVD (productJob_src+0)(R0), R25
-	ADD R25, R3
-	MOVD (segment_slot+0)(R1), R4
+	ADD R25, R4
+	MOVD (segment_slot+0)(R1), R5
 loop2:
-	ADD R4, R3, R25
-	MOVD 0(R25), R5
-	MOVD (segment_start+0)(R1), R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	ADD R5, R4, R25
+	MOVD 0(R25), R6
+	MOVD (segment_start+0)(R1), R5
+	MOVD (segment_bulk+0)(R1), R7
+	CMP R7, R5
 	BGE skip3
 loop4:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F8
-	FMOVQ 0(R2), F9
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	FMOVQ 16(R2), F9
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 32(R2), F9
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	FMOVQ 48(R2), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	ADD R6, R5, R25
-	FMOVQ 16(R25), F8
-	FMOVQ 64(R2), F9
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	FMOVQ 80(R2), F9
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	FMOVQ 96(R2), F9
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVQ 112(R2), F9
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
-	ADD R6, R5, R25
-	FMOVQ 32(R25), F8
-	FMOVQ 128(R2), F9
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	FMOVQ 144(R2), F9
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 160(R2), F9
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	FMOVQ 176(R2), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	ADD R6, R5, R25
-	FMOVQ 48(R25), F8
-	FMOVQ 192(R2), F9
-	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	FMOVQ 208(R2), F9
-	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	FMOVQ 224(R2), F9
-	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVQ 240(R2), F9
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
-	ADD $256, R2
-	ADD $64, R6
-	MOVD (segment_bulk+0)(R1), R25
-	CMP R25, R6
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F12
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd86 // fmla v6.4s, v12.4s, v11.4s
+	FMOVQ 64(R3), F8
+	FMOVQ 80(R3), F9
+	FMOVQ 96(R3), F10
+	FMOVQ 112(R3), F11
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F12
+	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
+	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	ADD $128, R3
+	ADD $32, R5
+	CMP R7, R5
 	BLT loop4
 skip3:
 	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BGE skip5
-loop6:
-	ADD R6, R5, R25
-	FMOVQ 0(R25), F8
-	FMOVQ 0(R2), F9
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	FMOVQ 16(R2), F9
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 32(R2), F9
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	FMOVQ 48(R2), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	ADD $64, R2
-	ADD $16, R6
-	MOVD (segment_end+0)(R1), R25
-	CMP R25, R6
-	BLT loop6
-skip5:
+	CMP R25, R5
+	BLT aside5
+done6:
 	MOVD (segment_tail+0)(R1), R7
 	CMP $0, R7
-	BEQ skip7
-	MOVW (segment_tail+0)(R1), R7
-	VMOVI $0, V8.B16
-	ADD R6, R5, R25
-	TBZ $0, R7, 2(PC)
-	VLD1 (R25), V8.S[0]
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VLD1 (R25), V8.S[1]
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VLD1 (R25), V8.S[2]
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VLD1 (R25), V8.S[3]
-	FMOVQ 0(R2), F9
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	FMOVQ 16(R2), F9
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 32(R2), F9
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	FMOVQ 48(R2), F9
-	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	ADD $64, R2
-skip7:
-	MOVD (segment__size+segment_slot+0)(R1), R4
+	BNE aside7
+done8:
+	MOVD (segment__size+segment_slot+0)(R1), R5
 	ADD $40, R1
-	CMP $0, R4
+	CMP $0, R5
 	BGE loop2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -9912,101 +10403,40 @@ skip7:
 	WORD $0x4e811802 // uzp1 v2.4s, v0.4s, v1.4s
 	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD (productJob_panel+0)(R0), R1
-	MOVD (panel_bias+0)(R1), R1
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	MOVD (productJob_residual+0)(R0), R1
-	CMP $0, R1
-	BEQ skip8
-	MOVD (productJob_row+0)(R0), R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R25
-	MUL R25, R1
-	MOVD (productJob_residual+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_residual+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
-	CMP $0, R3
-	BEQ else9
-	MOVW (panel_mask+0)(R2), R2
-	VMOVI $0, V1.B16
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VLD1 (R25), V1.S[0]
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VLD1 (R25), V1.S[1]
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VLD1 (R25), V1.S[2]
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	B done10
-else9:
-	FMOVQ 0(R1), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside9
 done10:
-skip8:
-	MOVD (productJob_panel+0)(R0), R1
 	MOVD (panel_slope+0)(R1), R2
 	CMP $0, R2
-	BEQ skip11
-	VMOVI $0, V1.B16
-	FMOVQ 0(R2), F2
-	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
-skip11:
-	MOVW (panel_bounded+0)(R1), R2
+	BNE aside13
+done14:
+	MOVD (panel_bounds+0)(R1), R2
 	CMP $0, R2
-	BEQ skip12
-	MOVD $(panel_bounds+0)(R1), R25
+	BEQ skip15
+	MOVD $(panel_low+0)(R1), R25
 	VLD1R (R25), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-skip12:
-	MOVW (panel_bounded+4)(R1), R2
-	CMP $0, R2
-	BEQ skip13
-	MOVD $(panel_bounds+4)(R1), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-skip13:
-	MOVD (productJob_row+0)(R0), R1
+	CMP $1, R2
+	BNE aside16
+done17:
+skip15:
+	MOVD (productJob_row+0)(R0), R2
 	MOVD (productJob_dst+operand_stride+0)(R0), R25
-	MUL R25, R1
+	MUL R25, R2
 	MOVD (productJob_dst+0)(R0), R25
-	ADD R25, R1
-	MOVD (productJob_dst+operand_stride+0)(R0), R2
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_offset+0)(R2), R25
-	ADD R25, R1
-	MOVD (productJob_panel+0)(R0), R2
-	MOVD (panel_mask+0)(R2), R3
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
 	CMP $0, R3
-	BEQ else14
-	MOVW (panel_mask+0)(R2), R2
-	MOVD R1, R25
-	TBZ $0, R2, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R2, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R2, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R2, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done15
-else14:
-	FMOVQ F0, 0(R1)
-done15:
+	BNE aside18
+	FMOVQ F0, 0(R2)
+done19:
 	MOVD (productJob_row+0)(R0), R1
 	ADD $1, R1
 	MOVD R1, (productJob_row+0)(R0)
@@ -10015,21 +10445,123 @@ done15:
 	CMP R25, R1
 	BLT rows1
 	RET
+aside5:
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F12
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd86 // fmla v6.4s, v12.4s, v11.4s
+	ADD $64, R3
+	ADD $16, R5
+	B done6
+aside7:
+	MOVW (segment_tail+0)(R1), R7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	VMOVI $0, V12.B16
+	ADD R5, R6, R25
+	TBZ $0, R7, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
+	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd86 // fmla v6.4s, v12.4s, v11.4s
+	ADD $64, R3
+	B done8
+aside11:
+	MOVW (panel_mask+0)(R1), R3
+	VMOVI $0, V1.B16
+	MOVD R2, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	B done12
+aside9:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside11
+	FMOVQ 0(R2), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+done12:
+	B done10
+aside13:
+	VMOVI $0, V1.B16
+	FMOVQ 0(R2), F2
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	WORD $0x6ea11c40 // bit v0.16b, v2.16b, v1.16b
+	B done14
+aside16:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	B done17
+aside18:
+	MOVW (panel_mask+0)(R1), R1
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done19
 
 TEXT ·neonIdentity(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-48, R8
 	CMP R8, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R7, R4, R25
@@ -10048,21 +10580,21 @@ loop3:
 	FMOVQ F0, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R7
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R7, R4, R25
 	FMOVQ F0, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V0.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -10088,30 +10620,91 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonRelu(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-48, R8
 	CMP R8, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F0
 	VMOVI $0, V1.B16
@@ -10138,11 +10731,11 @@ loop3:
 	FMOVQ F0, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R7
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F0
 	VMOVI $0, V1.B16
@@ -10151,10 +10744,10 @@ loop5:
 	FMOVQ F0, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V0.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -10182,218 +10775,399 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F0
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonAbs(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 0(R26), F0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-48, R8
 	CMP R8, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ 0(R25), F1
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R25), F1
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 16(R25)
+	FMOVQ F1, 16(R25)
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ 32(R25), F1
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 32(R25)
+	FMOVQ F1, 32(R25)
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ 48(R25), F1
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 48(R25)
+	FMOVQ F1, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R7
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	FMOVQ 0(R25), F1
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V0.B16
+	BEQ skip12
+	VMOVI $0, V1.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V1.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V1.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V1.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V1.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V1.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V1.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip6:
+	VST1 V1.S[3], (R25)
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V1.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F1
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonNeg(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 16(R26), F0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-48, R8
 	CMP R8, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F0
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 16(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 16(R25)
+	FMOVQ F1, 16(R25)
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F0
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 32(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 32(R25)
+	FMOVQ F1, 32(R25)
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F0
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 48(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 48(R25)
+	FMOVQ F1, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R7
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	FMOVQ 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V0.B16
+	BEQ skip12
+	VMOVI $0, V1.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V1.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V1.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V1.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V1.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V1.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V1.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip6:
+	VST1 V1.S[3], (R25)
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V1.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonSqrt(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F0
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -10401,10 +11175,10 @@ loop3:
 	FMOVQ F0, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V0.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -10431,1205 +11205,2269 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F0
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonExp(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 32(R26), F0
+	FMOVQ 48(R26), F1
+	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F3
+	FMOVQ 96(R26), F4
+	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F6
+	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F8
+	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F10
+	FMOVQ 208(R26), F11
+	FMOVQ 224(R26), F12
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 32(R26), F1
-	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	VMOVI $0, V3.B16
-	FMOVQ 208(R26), F5
-	FMOVQ 224(R26), F6
-	WORD $0x6ea0e460 // fcmgt v0.4s, v3.4s, v0.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	VMOV V0.B16, V0.B16
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x6ea38403 // sub v3.4s, v0.4s, v3.4s
-	WORD $0x6ea38442 // sub v2.4s, v2.4s, v3.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	WORD $0x6e22dc61 // fmul v1.4s, v3.4s, v2.4s
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ 0(R25), F13
+	WORD $0x4e20f5ae // fmax v14.4s, v13.4s, v0.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5f0 // fsub v16.4s, v15.4s, v2.4s
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	VMOV V6.B16, V16.B16
+	WORD $0x4e2eccb0 // fmla v16.4s, v5.4s, v14.4s
+	VMOV V7.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOV V9.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e6c1d6d // bsl v13.16b, v11.16b, v12.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F13, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V13.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V13.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V13.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V13.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 32(R26), F1
-	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	VMOVI $0, V3.B16
-	FMOVQ 208(R26), F5
-	FMOVQ 224(R26), F6
-	WORD $0x6ea0e460 // fcmgt v0.4s, v3.4s, v0.4s
-	WORD $0x6e661ca0 // bsl v0.16b, v5.16b, v6.16b
-	VMOV V0.B16, V0.B16
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x6ea38403 // sub v3.4s, v0.4s, v3.4s
-	WORD $0x6ea38442 // sub v2.4s, v2.4s, v3.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	WORD $0x6e22dc61 // fmul v1.4s, v3.4s, v2.4s
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	VLD1 (R25), V13.S[3]
+	WORD $0x4e20f5ae // fmax v14.4s, v13.4s, v0.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5f0 // fsub v16.4s, v15.4s, v2.4s
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	VMOV V6.B16, V16.B16
+	WORD $0x4e2eccb0 // fmla v16.4s, v5.4s, v14.4s
+	VMOV V7.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOV V9.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e6c1d6d // bsl v13.16b, v11.16b, v12.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V13.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V13.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V13.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V13.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V13.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x4e20f5ae // fmax v14.4s, v13.4s, v0.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5f0 // fsub v16.4s, v15.4s, v2.4s
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	VMOV V6.B16, V16.B16
+	WORD $0x4e2eccb0 // fmla v16.4s, v5.4s, v14.4s
+	VMOV V7.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOV V9.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e6c1d6d // bsl v13.16b, v11.16b, v12.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V13.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V13.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V13.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V13.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F13
+	WORD $0x4e20f5ae // fmax v14.4s, v13.4s, v0.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cdcf // fmla v15.4s, v14.4s, v3.4s
+	WORD $0x4ea2d5f0 // fsub v16.4s, v15.4s, v2.4s
+	WORD $0x4e24ce0e // fmla v14.4s, v16.4s, v4.4s
+	VMOV V6.B16, V16.B16
+	WORD $0x4e2eccb0 // fmla v16.4s, v5.4s, v14.4s
+	VMOV V7.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOV V9.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e6c1d6d // bsl v13.16b, v11.16b, v12.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	FMOVQ F13, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonLog(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 240(R26), F0
+	FMOVQ 256(R26), F1
+	FMOVQ 192(R26), F2
+	FMOVQ 272(R26), F3
+	FMOVQ 288(R26), F4
+	FMOVQ 304(R26), F5
+	FMOVQ 320(R26), F6
+	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F8
+	FMOVQ 368(R26), F9
+	FMOVQ 384(R26), F10
+	FMOVQ 400(R26), F11
+	FMOVQ 416(R26), F12
+	FMOVQ 432(R26), F13
+	FMOVQ 448(R26), F14
+	FMOVQ 464(R26), F15
+	FMOVQ 480(R26), F16
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 240(R26), F1
-	FMOVQ 256(R26), F2
-	FMOVQ 192(R26), F3
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	VMOV V1.B16, V1.B16
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 272(R26), F2
-	WORD $0x6ea28422 // sub v2.4s, v1.4s, v2.4s
-	WORD $0x4f290442 // sshr v2.4s, v2.4s, #23
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	FMOVQ 240(R26), F3
-	FMOVQ 288(R26), F4
-	VMOVI $0, V5.B16
-	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
-	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
-	VMOV V3.B16, V3.B16
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	FMOVQ 304(R26), F3
-	FMOVQ 320(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 336(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 352(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 368(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 384(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 400(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 416(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FMOVQ 432(R26), F3
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	FMOVQ 448(R26), F4
-	FMOVQ 464(R26), F5
-	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
-	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
-	VMOV V3.B16, V3.B16
-	WORD $0x6ea2e402 // fcmgt v2.4s, v0.4s, v2.4s
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	VMOV V2.B16, V1.B16
-	FMOVQ 480(R26), F2
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	VMOV V2.B16, V0.B16
+	FMOVQ 0(R25), F17
+	WORD $0x6eb1e412 // fcmgt v18.4s, v0.4s, v17.4s
+	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
+	VMOV V18.B16, V18.B16
+	WORD $0x6e32de32 // fmul v18.4s, v17.4s, v18.4s
+	WORD $0x6ea38653 // sub v19.4s, v18.4s, v3.4s
+	WORD $0x4f290673 // sshr v19.4s, v19.4s, #23
+	WORD $0x4f375674 // shl v20.4s, v19.4s, #23
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x4ea2d652 // fsub v18.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e415 // fcmgt v21.4s, v0.4s, v17.4s
+	WORD $0x6e741c95 // bsl v21.16b, v4.16b, v20.16b
+	VMOV V21.B16, V20.B16
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	VMOV V6.B16, V20.B16
+	WORD $0x4e32ccb4 // fmla v20.4s, v5.4s, v18.4s
+	VMOV V7.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V12.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V2.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
+	WORD $0x4e2dce72 // fmla v18.4s, v19.4s, v13.4s
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e694 // fcmgt v20.4s, v20.4s, v17.4s
+	WORD $0x6e6f1dd4 // bsl v20.16b, v14.16b, v15.16b
+	VMOV V20.B16, V20.B16
+	WORD $0x6eb3e633 // fcmgt v19.4s, v17.4s, v19.4s
+	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	VMOV V19.B16, V18.B16
+	WORD $0x6eb1e613 // fcmgt v19.4s, v16.4s, v17.4s
+	WORD $0x6e711e53 // bsl v19.16b, v18.16b, v17.16b
+	VMOV V19.B16, V17.B16
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F17, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V17.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V17.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V17.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V17.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 240(R26), F1
-	FMOVQ 256(R26), F2
-	FMOVQ 192(R26), F3
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
-	VMOV V1.B16, V1.B16
-	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 272(R26), F2
-	WORD $0x6ea28422 // sub v2.4s, v1.4s, v2.4s
-	WORD $0x4f290442 // sshr v2.4s, v2.4s, #23
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	FMOVQ 240(R26), F3
-	FMOVQ 288(R26), F4
-	VMOVI $0, V5.B16
-	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
-	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
-	VMOV V3.B16, V3.B16
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	FMOVQ 304(R26), F3
-	FMOVQ 320(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 336(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 352(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 368(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 384(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 400(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 416(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FMOVQ 432(R26), F3
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	FMOVQ 448(R26), F4
-	FMOVQ 464(R26), F5
-	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
-	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
-	VMOV V3.B16, V3.B16
-	WORD $0x6ea2e402 // fcmgt v2.4s, v0.4s, v2.4s
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	VMOV V2.B16, V1.B16
-	FMOVQ 480(R26), F2
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
-	VMOV V2.B16, V0.B16
+	VLD1 (R25), V17.S[3]
+	WORD $0x6eb1e412 // fcmgt v18.4s, v0.4s, v17.4s
+	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
+	VMOV V18.B16, V18.B16
+	WORD $0x6e32de32 // fmul v18.4s, v17.4s, v18.4s
+	WORD $0x6ea38653 // sub v19.4s, v18.4s, v3.4s
+	WORD $0x4f290673 // sshr v19.4s, v19.4s, #23
+	WORD $0x4f375674 // shl v20.4s, v19.4s, #23
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x4ea2d652 // fsub v18.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e415 // fcmgt v21.4s, v0.4s, v17.4s
+	WORD $0x6e741c95 // bsl v21.16b, v4.16b, v20.16b
+	VMOV V21.B16, V20.B16
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	VMOV V6.B16, V20.B16
+	WORD $0x4e32ccb4 // fmla v20.4s, v5.4s, v18.4s
+	VMOV V7.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V12.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V2.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
+	WORD $0x4e2dce72 // fmla v18.4s, v19.4s, v13.4s
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e694 // fcmgt v20.4s, v20.4s, v17.4s
+	WORD $0x6e6f1dd4 // bsl v20.16b, v14.16b, v15.16b
+	VMOV V20.B16, V20.B16
+	WORD $0x6eb3e633 // fcmgt v19.4s, v17.4s, v19.4s
+	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	VMOV V19.B16, V18.B16
+	WORD $0x6eb1e613 // fcmgt v19.4s, v16.4s, v17.4s
+	WORD $0x6e711e53 // bsl v19.16b, v18.16b, v17.16b
+	VMOV V19.B16, V17.B16
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V17.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V17.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V17.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V17.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V17.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V17.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V17.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V17.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V17.S[3]
+	WORD $0x6eb1e412 // fcmgt v18.4s, v0.4s, v17.4s
+	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
+	VMOV V18.B16, V18.B16
+	WORD $0x6e32de32 // fmul v18.4s, v17.4s, v18.4s
+	WORD $0x6ea38653 // sub v19.4s, v18.4s, v3.4s
+	WORD $0x4f290673 // sshr v19.4s, v19.4s, #23
+	WORD $0x4f375674 // shl v20.4s, v19.4s, #23
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x4ea2d652 // fsub v18.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e415 // fcmgt v21.4s, v0.4s, v17.4s
+	WORD $0x6e741c95 // bsl v21.16b, v4.16b, v20.16b
+	VMOV V21.B16, V20.B16
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	VMOV V6.B16, V20.B16
+	WORD $0x4e32ccb4 // fmla v20.4s, v5.4s, v18.4s
+	VMOV V7.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V12.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V2.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
+	WORD $0x4e2dce72 // fmla v18.4s, v19.4s, v13.4s
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e694 // fcmgt v20.4s, v20.4s, v17.4s
+	WORD $0x6e6f1dd4 // bsl v20.16b, v14.16b, v15.16b
+	VMOV V20.B16, V20.B16
+	WORD $0x6eb3e633 // fcmgt v19.4s, v17.4s, v19.4s
+	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	VMOV V19.B16, V18.B16
+	WORD $0x6eb1e613 // fcmgt v19.4s, v16.4s, v17.4s
+	WORD $0x6e711e53 // bsl v19.16b, v18.16b, v17.16b
+	VMOV V19.B16, V17.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V17.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V17.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V17.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V17.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F17
+	WORD $0x6eb1e412 // fcmgt v18.4s, v0.4s, v17.4s
+	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
+	VMOV V18.B16, V18.B16
+	WORD $0x6e32de32 // fmul v18.4s, v17.4s, v18.4s
+	WORD $0x6ea38653 // sub v19.4s, v18.4s, v3.4s
+	WORD $0x4f290673 // sshr v19.4s, v19.4s, #23
+	WORD $0x4f375674 // shl v20.4s, v19.4s, #23
+	WORD $0x6eb48652 // sub v18.4s, v18.4s, v20.4s
+	WORD $0x4ea2d652 // fsub v18.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e415 // fcmgt v21.4s, v0.4s, v17.4s
+	WORD $0x6e741c95 // bsl v21.16b, v4.16b, v20.16b
+	VMOV V21.B16, V20.B16
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	VMOV V6.B16, V20.B16
+	WORD $0x4e32ccb4 // fmla v20.4s, v5.4s, v18.4s
+	VMOV V7.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V12.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V2.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x6e35de52 // fmul v18.4s, v18.4s, v21.4s
+	WORD $0x4e2dce72 // fmla v18.4s, v19.4s, v13.4s
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	WORD $0x6eb1e694 // fcmgt v20.4s, v20.4s, v17.4s
+	WORD $0x6e6f1dd4 // bsl v20.16b, v14.16b, v15.16b
+	VMOV V20.B16, V20.B16
+	WORD $0x6eb3e633 // fcmgt v19.4s, v17.4s, v19.4s
+	WORD $0x6e741e53 // bsl v19.16b, v18.16b, v20.16b
+	VMOV V19.B16, V18.B16
+	WORD $0x6eb1e613 // fcmgt v19.4s, v16.4s, v17.4s
+	WORD $0x6e711e53 // bsl v19.16b, v18.16b, v17.16b
+	VMOV V19.B16, V17.B16
+	FMOVQ F17, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonSigmoid(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 192(R26), F0
+	FMOVQ 16(R26), F1
+	FMOVQ 496(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 192(R26), F1
-	FMOVQ 16(R26), F2
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e22fc20 // fdiv v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R25), F12
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V13.B16
+	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
+	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	VMOV V0.B16, V13.B16
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F12, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V12.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V12.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V12.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V12.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 192(R26), F1
-	FMOVQ 16(R26), F2
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e22fc20 // fdiv v0.4s, v1.4s, v2.4s
+	VLD1 (R25), V12.S[3]
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V13.B16
+	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
+	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	VMOV V0.B16, V13.B16
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V12.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V12.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V12.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V12.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V12.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V13.B16
+	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
+	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	VMOV V0.B16, V13.B16
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F12
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V13.B16
+	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
+	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	VMOV V0.B16, V13.B16
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
+	FMOVQ F12, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonTanh(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 512(R26), F0
+	FMOVQ 528(R26), F1
+	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F3
+	FMOVQ 96(R26), F4
+	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F6
+	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F8
+	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F10
+	FMOVQ 544(R26), F11
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	FMOVQ 512(R26), F1
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 528(R26), F1
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 64(R26), F1
-	FMOVQ 80(R26), F2
-	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F3
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 112(R26), F2
-	FMOVQ 128(R26), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 144(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 160(R26), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 176(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 544(R26), F0
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	FMOVQ 0(R25), F12
+	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
+	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
+	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
+	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
+	VMOV V6.B16, V14.B16
+	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
+	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
+	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F12, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V12.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V12.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V12.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V12.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	FMOVQ 512(R26), F1
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVQ 528(R26), F1
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVQ 64(R26), F1
-	FMOVQ 80(R26), F2
-	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F3
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	FMOVQ 112(R26), F2
-	FMOVQ 128(R26), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 144(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 160(R26), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 176(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 544(R26), F0
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
+	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
+	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
+	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
+	VMOV V6.B16, V14.B16
+	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
+	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
+	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V12.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V12.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V12.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V12.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V12.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
+	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
+	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
+	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
+	VMOV V6.B16, V14.B16
+	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
+	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
+	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F12
+	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
+	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
+	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
+	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
+	VMOV V6.B16, V14.B16
+	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V8.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	VMOV V10.B16, V14.B16
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
+	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
+	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
+	FMOVQ F12, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonErf(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 0(R26), F0
+	FMOVQ 192(R26), F1
+	FMOVQ 560(R26), F2
+	FMOVQ 576(R26), F3
+	FMOVQ 592(R26), F4
+	FMOVQ 608(R26), F5
+	FMOVQ 624(R26), F6
+	FMOVQ 640(R26), F7
+	FMOVQ 656(R26), F8
+	FMOVQ 672(R26), F9
+	FMOVQ 688(R26), F10
+	FMOVQ 704(R26), F11
+	FMOVQ 16(R26), F12
+	FMOVQ 720(R26), F13
+	FMOVQ 64(R26), F14
+	FMOVQ 80(R26), F15
+	FMOVQ 96(R26), F16
+	FMOVQ 112(R26), F17
+	FMOVQ 128(R26), F18
+	FMOVQ 144(R26), F19
+	FMOVQ 160(R26), F20
+	FMOVQ 176(R26), F21
+	FMOVQ 736(R26), F22
+	FMOVQ 752(R26), F23
+	FMOVQ 768(R26), F24
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 192(R26), F2
-	FMOVQ 192(R26), F3
-	FMOVQ 192(R26), F4
-	FMOVQ 560(R26), F5
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	FMOVQ 576(R26), F4
-	FMOVQ 592(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 608(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 624(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 640(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 656(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 672(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 688(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 704(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 16(R26), F4
-	WORD $0x6e241c24 // eor v4.16b, v1.16b, v4.16b
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	FMOVQ 720(R26), F5
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 64(R26), F5
-	FMOVQ 80(R26), F6
-	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
-	FMOVQ 64(R26), F6
-	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
-	VMOV V4.B16, V4.B16
-	FMOVQ 96(R26), F7
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVQ 144(R26), F6
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	FMOVQ 160(R26), F7
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVQ 176(R26), F6
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	FMOVQ 192(R26), F7
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVQ 192(R26), F6
-	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
-	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	WORD $0x6e211c03 // eor v3.16b, v0.16b, v1.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	FMOVQ 736(R26), F4
-	FMOVQ 752(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 768(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 784(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 800(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 816(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 832(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVQ 192(R26), F3
-	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	VMOV V1.B16, V0.B16
+	FMOVQ 0(R25), F25
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	VMOV V1.B16, V27.B16
+	WORD $0x4e22cf5b // fmla v27.4s, v26.4s, v2.4s
+	WORD $0x6e3bfc3b // fdiv v27.4s, v1.4s, v27.4s
+	VMOV V4.B16, V28.B16
+	WORD $0x4e3bcc7c // fmla v28.4s, v3.4s, v27.4s
+	VMOV V5.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V6.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V7.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	WORD $0x6e3ddf7b // fmul v27.4s, v27.4s, v29.4s
+	WORD $0x6e2c1f5c // eor v28.16b, v26.16b, v12.16b
+	WORD $0x6e3cdf5c // fmul v28.4s, v26.4s, v28.4s
+	WORD $0x4e2df79c // fmax v28.4s, v28.4s, v13.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e2fcf9d // fmla v29.4s, v28.4s, v15.4s
+	WORD $0x4eaed7be // fsub v30.4s, v29.4s, v14.4s
+	WORD $0x4e30cfdc // fmla v28.4s, v30.4s, v16.4s
+	VMOV V18.B16, V30.B16
+	WORD $0x4e3cce3e // fmla v30.4s, v17.4s, v28.4s
+	VMOV V19.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V20.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V21.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V1.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V1.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	WORD $0x4f3757bc // shl v28.4s, v29.4s, #23
+	WORD $0x6e3cdffc // fmul v28.4s, v31.4s, v28.4s
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x4ebbd43b // fsub v27.4s, v1.4s, v27.4s
+	WORD $0x6e3a1f3c // eor v28.16b, v25.16b, v26.16b
+	WORD $0x6e3c1f7b // eor v27.16b, v27.16b, v28.16b
+	WORD $0x6e39df3c // fmul v28.4s, v25.4s, v25.4s
+	VMOV V23.B16, V29.B16
+	WORD $0x4e3ccedd // fmla v29.4s, v22.4s, v28.4s
+	VMOV V24.B16, V30.B16
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 784(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 800(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 816(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 832(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	WORD $0x6e3edf39 // fmul v25.4s, v25.4s, v30.4s
+	WORD $0x6ebae43a // fcmgt v26.4s, v1.4s, v26.4s
+	WORD $0x6e7b1f3a // bsl v26.16b, v25.16b, v27.16b
+	VMOV V26.B16, V25.B16
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F25, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V25.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V25.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V25.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V25.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 192(R26), F2
-	FMOVQ 192(R26), F3
-	FMOVQ 192(R26), F4
-	FMOVQ 560(R26), F5
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	FMOVQ 576(R26), F4
-	FMOVQ 592(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 608(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 624(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 640(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 656(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 672(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 688(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 704(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 16(R26), F4
-	WORD $0x6e241c24 // eor v4.16b, v1.16b, v4.16b
-	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
-	FMOVQ 720(R26), F5
-	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
-	FMOVQ 64(R26), F5
-	FMOVQ 80(R26), F6
-	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
-	FMOVQ 64(R26), F6
-	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
-	VMOV V4.B16, V4.B16
-	FMOVQ 96(R26), F7
-	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
-	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVQ 144(R26), F6
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	FMOVQ 160(R26), F7
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVQ 176(R26), F6
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	FMOVQ 192(R26), F7
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	FMOVQ 192(R26), F6
-	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
-	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
-	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	WORD $0x6e211c03 // eor v3.16b, v0.16b, v1.16b
-	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	FMOVQ 736(R26), F4
-	FMOVQ 752(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 768(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 784(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 800(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 816(R26), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 832(R26), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVQ 192(R26), F3
-	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	VMOV V1.B16, V0.B16
+	VLD1 (R25), V25.S[3]
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	VMOV V1.B16, V27.B16
+	WORD $0x4e22cf5b // fmla v27.4s, v26.4s, v2.4s
+	WORD $0x6e3bfc3b // fdiv v27.4s, v1.4s, v27.4s
+	VMOV V4.B16, V28.B16
+	WORD $0x4e3bcc7c // fmla v28.4s, v3.4s, v27.4s
+	VMOV V5.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V6.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V7.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	WORD $0x6e3ddf7b // fmul v27.4s, v27.4s, v29.4s
+	WORD $0x6e2c1f5c // eor v28.16b, v26.16b, v12.16b
+	WORD $0x6e3cdf5c // fmul v28.4s, v26.4s, v28.4s
+	WORD $0x4e2df79c // fmax v28.4s, v28.4s, v13.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e2fcf9d // fmla v29.4s, v28.4s, v15.4s
+	WORD $0x4eaed7be // fsub v30.4s, v29.4s, v14.4s
+	WORD $0x4e30cfdc // fmla v28.4s, v30.4s, v16.4s
+	VMOV V18.B16, V30.B16
+	WORD $0x4e3cce3e // fmla v30.4s, v17.4s, v28.4s
+	VMOV V19.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V20.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V21.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V1.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V1.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	WORD $0x4f3757bc // shl v28.4s, v29.4s, #23
+	WORD $0x6e3cdffc // fmul v28.4s, v31.4s, v28.4s
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x4ebbd43b // fsub v27.4s, v1.4s, v27.4s
+	WORD $0x6e3a1f3c // eor v28.16b, v25.16b, v26.16b
+	WORD $0x6e3c1f7b // eor v27.16b, v27.16b, v28.16b
+	WORD $0x6e39df3c // fmul v28.4s, v25.4s, v25.4s
+	VMOV V23.B16, V29.B16
+	WORD $0x4e3ccedd // fmla v29.4s, v22.4s, v28.4s
+	VMOV V24.B16, V30.B16
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 784(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 800(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 816(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 832(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	WORD $0x6e3edf39 // fmul v25.4s, v25.4s, v30.4s
+	WORD $0x6ebae43a // fcmgt v26.4s, v1.4s, v26.4s
+	WORD $0x6e7b1f3a // bsl v26.16b, v25.16b, v27.16b
+	VMOV V26.B16, V25.B16
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V25.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V25.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V25.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V25.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V25.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V25.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V25.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V25.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V25.S[3]
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	VMOV V1.B16, V27.B16
+	WORD $0x4e22cf5b // fmla v27.4s, v26.4s, v2.4s
+	WORD $0x6e3bfc3b // fdiv v27.4s, v1.4s, v27.4s
+	VMOV V4.B16, V28.B16
+	WORD $0x4e3bcc7c // fmla v28.4s, v3.4s, v27.4s
+	VMOV V5.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V6.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V7.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	WORD $0x6e3ddf7b // fmul v27.4s, v27.4s, v29.4s
+	WORD $0x6e2c1f5c // eor v28.16b, v26.16b, v12.16b
+	WORD $0x6e3cdf5c // fmul v28.4s, v26.4s, v28.4s
+	WORD $0x4e2df79c // fmax v28.4s, v28.4s, v13.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e2fcf9d // fmla v29.4s, v28.4s, v15.4s
+	WORD $0x4eaed7be // fsub v30.4s, v29.4s, v14.4s
+	WORD $0x4e30cfdc // fmla v28.4s, v30.4s, v16.4s
+	VMOV V18.B16, V30.B16
+	WORD $0x4e3cce3e // fmla v30.4s, v17.4s, v28.4s
+	VMOV V19.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V20.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V21.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V1.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V1.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	WORD $0x4f3757bc // shl v28.4s, v29.4s, #23
+	WORD $0x6e3cdffc // fmul v28.4s, v31.4s, v28.4s
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x4ebbd43b // fsub v27.4s, v1.4s, v27.4s
+	WORD $0x6e3a1f3c // eor v28.16b, v25.16b, v26.16b
+	WORD $0x6e3c1f7b // eor v27.16b, v27.16b, v28.16b
+	WORD $0x6e39df3c // fmul v28.4s, v25.4s, v25.4s
+	VMOV V23.B16, V29.B16
+	WORD $0x4e3ccedd // fmla v29.4s, v22.4s, v28.4s
+	VMOV V24.B16, V30.B16
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 784(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 800(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 816(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 832(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	WORD $0x6e3edf39 // fmul v25.4s, v25.4s, v30.4s
+	WORD $0x6ebae43a // fcmgt v26.4s, v1.4s, v26.4s
+	WORD $0x6e7b1f3a // bsl v26.16b, v25.16b, v27.16b
+	VMOV V26.B16, V25.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V25.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V25.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V25.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V25.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F25
+	WORD $0x4e201f3a // and v26.16b, v25.16b, v0.16b
+	VMOV V1.B16, V27.B16
+	WORD $0x4e22cf5b // fmla v27.4s, v26.4s, v2.4s
+	WORD $0x6e3bfc3b // fdiv v27.4s, v1.4s, v27.4s
+	VMOV V4.B16, V28.B16
+	WORD $0x4e3bcc7c // fmla v28.4s, v3.4s, v27.4s
+	VMOV V5.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V6.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V7.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3bcfbc // fmla v28.4s, v29.4s, v27.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3bcf9d // fmla v29.4s, v28.4s, v27.4s
+	WORD $0x6e3ddf7b // fmul v27.4s, v27.4s, v29.4s
+	WORD $0x6e2c1f5c // eor v28.16b, v26.16b, v12.16b
+	WORD $0x6e3cdf5c // fmul v28.4s, v26.4s, v28.4s
+	WORD $0x4e2df79c // fmax v28.4s, v28.4s, v13.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e2fcf9d // fmla v29.4s, v28.4s, v15.4s
+	WORD $0x4eaed7be // fsub v30.4s, v29.4s, v14.4s
+	WORD $0x4e30cfdc // fmla v28.4s, v30.4s, v16.4s
+	VMOV V18.B16, V30.B16
+	WORD $0x4e3cce3e // fmla v30.4s, v17.4s, v28.4s
+	VMOV V19.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V20.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V21.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	VMOV V1.B16, V30.B16
+	WORD $0x4e3ccffe // fmla v30.4s, v31.4s, v28.4s
+	VMOV V1.B16, V31.B16
+	WORD $0x4e3ccfdf // fmla v31.4s, v30.4s, v28.4s
+	WORD $0x4f3757bc // shl v28.4s, v29.4s, #23
+	WORD $0x6e3cdffc // fmul v28.4s, v31.4s, v28.4s
+	WORD $0x6e3cdf7b // fmul v27.4s, v27.4s, v28.4s
+	WORD $0x4ebbd43b // fsub v27.4s, v1.4s, v27.4s
+	WORD $0x6e3a1f3c // eor v28.16b, v25.16b, v26.16b
+	WORD $0x6e3c1f7b // eor v27.16b, v27.16b, v28.16b
+	WORD $0x6e39df3c // fmul v28.4s, v25.4s, v25.4s
+	VMOV V23.B16, V29.B16
+	WORD $0x4e3ccedd // fmla v29.4s, v22.4s, v28.4s
+	VMOV V24.B16, V30.B16
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 784(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 800(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	FMOVQ 816(R26), F29
+	WORD $0x4e3ccfdd // fmla v29.4s, v30.4s, v28.4s
+	FMOVQ 832(R26), F30
+	WORD $0x4e3ccfbe // fmla v30.4s, v29.4s, v28.4s
+	WORD $0x6e3edf39 // fmul v25.4s, v25.4s, v30.4s
+	WORD $0x6ebae43a // fcmgt v26.4s, v1.4s, v26.4s
+	WORD $0x6e7b1f3a // bsl v26.16b, v25.16b, v27.16b
+	VMOV V26.B16, V25.B16
+	FMOVQ F25, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonElu(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 512(R26), F0
+	VMOVI $0, V1.B16
+	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F3
+	FMOVQ 96(R26), F4
+	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F6
+	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F8
+	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F10
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	VMOVI $0, V1.B16
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	VMOVI $0, V3.B16
-	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V2.B16, V2.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	FMOVQ 192(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
-	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e601c81 // bsl v1.16b, v4.16b, v0.16b
-	VMOV V1.B16, V0.B16
+	FMOVQ 0(R25), F11
+	VMOVI $0, V12.B16
+	WORD $0x4e20f56d // fmax v13.4s, v11.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
+	WORD $0x4ea2d5cf // fsub v15.4s, v14.4s, v2.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	VMOV V6.B16, V15.B16
+	WORD $0x4e2dccaf // fmla v15.4s, v5.4s, v13.4s
+	VMOV V7.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4eaad5d0 // fsub v16.4s, v14.4s, v10.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	WORD $0x4e2fcdb0 // fmla v16.4s, v13.4s, v15.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6e6b1e0c // bsl v12.16b, v16.16b, v11.16b
+	VMOV V12.B16, V11.B16
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F11, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V11.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V11.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V11.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V11.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	VMOVI $0, V1.B16
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	VMOVI $0, V3.B16
-	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V2.B16, V2.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	FMOVQ 192(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
-	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
-	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x6e601c81 // bsl v1.16b, v4.16b, v0.16b
-	VMOV V1.B16, V0.B16
+	VLD1 (R25), V11.S[3]
+	VMOVI $0, V12.B16
+	WORD $0x4e20f56d // fmax v13.4s, v11.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
+	WORD $0x4ea2d5cf // fsub v15.4s, v14.4s, v2.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	VMOV V6.B16, V15.B16
+	WORD $0x4e2dccaf // fmla v15.4s, v5.4s, v13.4s
+	VMOV V7.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4eaad5d0 // fsub v16.4s, v14.4s, v10.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	WORD $0x4e2fcdb0 // fmla v16.4s, v13.4s, v15.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6e6b1e0c // bsl v12.16b, v16.16b, v11.16b
+	VMOV V12.B16, V11.B16
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V11.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V11.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V11.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V11.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V11.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V11.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V11.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V11.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V11.S[3]
+	VMOVI $0, V12.B16
+	WORD $0x4e20f56d // fmax v13.4s, v11.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
+	WORD $0x4ea2d5cf // fsub v15.4s, v14.4s, v2.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	VMOV V6.B16, V15.B16
+	WORD $0x4e2dccaf // fmla v15.4s, v5.4s, v13.4s
+	VMOV V7.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4eaad5d0 // fsub v16.4s, v14.4s, v10.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	WORD $0x4e2fcdb0 // fmla v16.4s, v13.4s, v15.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6e6b1e0c // bsl v12.16b, v16.16b, v11.16b
+	VMOV V12.B16, V11.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V11.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V11.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V11.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V11.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F11
+	VMOVI $0, V12.B16
+	WORD $0x4e20f56d // fmax v13.4s, v11.4s, v0.4s
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e23cdae // fmla v14.4s, v13.4s, v3.4s
+	WORD $0x4ea2d5cf // fsub v15.4s, v14.4s, v2.4s
+	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
+	VMOV V6.B16, V15.B16
+	WORD $0x4e2dccaf // fmla v15.4s, v5.4s, v13.4s
+	VMOV V7.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4eaad5d0 // fsub v16.4s, v14.4s, v10.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	WORD $0x4e2fcdb0 // fmla v16.4s, v13.4s, v15.4s
+	WORD $0x6eabe58c // fcmgt v12.4s, v12.4s, v11.4s
+	WORD $0x6e6b1e0c // bsl v12.16b, v16.16b, v11.16b
+	VMOV V12.B16, V11.B16
+	FMOVQ F11, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonGelu(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 0(R26), F0
+	FMOVQ 272(R26), F1
+	FMOVQ 192(R26), F2
+	FMOVQ 560(R26), F3
+	FMOVQ 576(R26), F4
+	FMOVQ 592(R26), F5
+	FMOVQ 608(R26), F6
+	FMOVQ 624(R26), F7
+	FMOVQ 640(R26), F8
+	FMOVQ 656(R26), F9
+	FMOVQ 672(R26), F10
+	FMOVQ 688(R26), F11
+	FMOVQ 704(R26), F12
+	FMOVQ 16(R26), F13
+	FMOVQ 720(R26), F14
+	FMOVQ 64(R26), F15
+	FMOVQ 80(R26), F16
+	FMOVQ 96(R26), F17
+	FMOVQ 112(R26), F18
+	FMOVQ 128(R26), F19
+	FMOVQ 144(R26), F20
+	FMOVQ 160(R26), F21
+	FMOVQ 176(R26), F22
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 272(R26), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ 192(R26), F2
-	FMOVQ 192(R26), F3
-	FMOVQ 560(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	FMOVQ 576(R26), F3
-	FMOVQ 592(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 608(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 624(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 640(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 656(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 672(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 688(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 704(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c23 // eor v3.16b, v1.16b, v3.16b
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FMOVQ 720(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVQ 176(R26), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	VMOVI $0, V2.B16
-	FMOVQ 192(R26), F3
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	VMOV V2.B16, V1.B16
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R25), F23
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x6e21df18 // fmul v24.4s, v24.4s, v1.4s
+	VMOV V2.B16, V25.B16
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x6e39fc59 // fdiv v25.4s, v2.4s, v25.4s
+	VMOV V5.B16, V26.B16
+	WORD $0x4e39cc9a // fmla v26.4s, v4.4s, v25.4s
+	VMOV V6.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V7.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V8.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V9.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V10.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V11.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
+	WORD $0x6e2d1f1a // eor v26.16b, v24.16b, v13.16b
+	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
+	WORD $0x4e2ef718 // fmax v24.4s, v24.4s, v14.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4eafd75b // fsub v27.4s, v26.4s, v15.4s
+	WORD $0x4e31cf78 // fmla v24.4s, v27.4s, v17.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e38ce5b // fmla v27.4s, v18.4s, v24.4s
+	VMOV V20.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V22.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V2.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V2.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	WORD $0x4f375758 // shl v24.4s, v26.4s, #23
+	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
+	WORD $0x6e38df38 // fmul v24.4s, v25.4s, v24.4s
+	WORD $0x6e36df18 // fmul v24.4s, v24.4s, v22.4s
+	VMOVI $0, V25.B16
+	WORD $0x4eb8d45a // fsub v26.4s, v2.4s, v24.4s
+	WORD $0x6eb7e739 // fcmgt v25.4s, v25.4s, v23.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V24.B16
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F23, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V23.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V23.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V23.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V23.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 272(R26), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ 192(R26), F2
-	FMOVQ 192(R26), F3
-	FMOVQ 560(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	FMOVQ 576(R26), F3
-	FMOVQ 592(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 608(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 624(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 640(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 656(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 672(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 688(R26), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 704(R26), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c23 // eor v3.16b, v1.16b, v3.16b
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FMOVQ 720(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	FMOVQ 176(R26), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	VMOVI $0, V2.B16
-	FMOVQ 192(R26), F3
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
-	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	VMOV V2.B16, V1.B16
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VLD1 (R25), V23.S[3]
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x6e21df18 // fmul v24.4s, v24.4s, v1.4s
+	VMOV V2.B16, V25.B16
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x6e39fc59 // fdiv v25.4s, v2.4s, v25.4s
+	VMOV V5.B16, V26.B16
+	WORD $0x4e39cc9a // fmla v26.4s, v4.4s, v25.4s
+	VMOV V6.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V7.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V8.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V9.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V10.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V11.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
+	WORD $0x6e2d1f1a // eor v26.16b, v24.16b, v13.16b
+	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
+	WORD $0x4e2ef718 // fmax v24.4s, v24.4s, v14.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4eafd75b // fsub v27.4s, v26.4s, v15.4s
+	WORD $0x4e31cf78 // fmla v24.4s, v27.4s, v17.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e38ce5b // fmla v27.4s, v18.4s, v24.4s
+	VMOV V20.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V22.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V2.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V2.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	WORD $0x4f375758 // shl v24.4s, v26.4s, #23
+	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
+	WORD $0x6e38df38 // fmul v24.4s, v25.4s, v24.4s
+	WORD $0x6e36df18 // fmul v24.4s, v24.4s, v22.4s
+	VMOVI $0, V25.B16
+	WORD $0x4eb8d45a // fsub v26.4s, v2.4s, v24.4s
+	WORD $0x6eb7e739 // fcmgt v25.4s, v25.4s, v23.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V24.B16
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V23.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V23.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V23.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V23.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V23.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V23.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V23.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V23.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V23.S[3]
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x6e21df18 // fmul v24.4s, v24.4s, v1.4s
+	VMOV V2.B16, V25.B16
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x6e39fc59 // fdiv v25.4s, v2.4s, v25.4s
+	VMOV V5.B16, V26.B16
+	WORD $0x4e39cc9a // fmla v26.4s, v4.4s, v25.4s
+	VMOV V6.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V7.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V8.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V9.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V10.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V11.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
+	WORD $0x6e2d1f1a // eor v26.16b, v24.16b, v13.16b
+	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
+	WORD $0x4e2ef718 // fmax v24.4s, v24.4s, v14.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4eafd75b // fsub v27.4s, v26.4s, v15.4s
+	WORD $0x4e31cf78 // fmla v24.4s, v27.4s, v17.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e38ce5b // fmla v27.4s, v18.4s, v24.4s
+	VMOV V20.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V22.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V2.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V2.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	WORD $0x4f375758 // shl v24.4s, v26.4s, #23
+	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
+	WORD $0x6e38df38 // fmul v24.4s, v25.4s, v24.4s
+	WORD $0x6e36df18 // fmul v24.4s, v24.4s, v22.4s
+	VMOVI $0, V25.B16
+	WORD $0x4eb8d45a // fsub v26.4s, v2.4s, v24.4s
+	WORD $0x6eb7e739 // fcmgt v25.4s, v25.4s, v23.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V24.B16
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V23.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V23.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V23.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V23.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F23
+	WORD $0x4e201ef8 // and v24.16b, v23.16b, v0.16b
+	WORD $0x6e21df18 // fmul v24.4s, v24.4s, v1.4s
+	VMOV V2.B16, V25.B16
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x6e39fc59 // fdiv v25.4s, v2.4s, v25.4s
+	VMOV V5.B16, V26.B16
+	WORD $0x4e39cc9a // fmla v26.4s, v4.4s, v25.4s
+	VMOV V6.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V7.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V8.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V9.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V10.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V11.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V12.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	WORD $0x6e3bdf39 // fmul v25.4s, v25.4s, v27.4s
+	WORD $0x6e2d1f1a // eor v26.16b, v24.16b, v13.16b
+	WORD $0x6e3adf18 // fmul v24.4s, v24.4s, v26.4s
+	WORD $0x4e2ef718 // fmax v24.4s, v24.4s, v14.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e30cf1a // fmla v26.4s, v24.4s, v16.4s
+	WORD $0x4eafd75b // fsub v27.4s, v26.4s, v15.4s
+	WORD $0x4e31cf78 // fmla v24.4s, v27.4s, v17.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e38ce5b // fmla v27.4s, v18.4s, v24.4s
+	VMOV V20.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V22.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	VMOV V2.B16, V27.B16
+	WORD $0x4e38cf9b // fmla v27.4s, v28.4s, v24.4s
+	VMOV V2.B16, V28.B16
+	WORD $0x4e38cf7c // fmla v28.4s, v27.4s, v24.4s
+	WORD $0x4f375758 // shl v24.4s, v26.4s, #23
+	WORD $0x6e38df98 // fmul v24.4s, v28.4s, v24.4s
+	WORD $0x6e38df38 // fmul v24.4s, v25.4s, v24.4s
+	WORD $0x6e36df18 // fmul v24.4s, v24.4s, v22.4s
+	VMOVI $0, V25.B16
+	WORD $0x4eb8d45a // fsub v26.4s, v2.4s, v24.4s
+	WORD $0x6eb7e739 // fcmgt v25.4s, v25.4s, v23.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V24.B16
+	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
+	FMOVQ F23, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonSilu(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 16(R26), F0
+	FMOVQ 496(R26), F1
+	FMOVQ 48(R26), F2
+	FMOVQ 64(R26), F3
+	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F5
+	FMOVQ 112(R26), F6
+	FMOVQ 128(R26), F7
+	FMOVQ 144(R26), F8
+	FMOVQ 160(R26), F9
+	FMOVQ 176(R26), F10
+	FMOVQ 192(R26), F11
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
 	MOVD (rowJob_dst+0)(R0), R4
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
-loop1:
+loop7:
 	MOVD $0, R7
 	CMP R1, R7
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	WORD $0x4f375441 // shl v1.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R25), F12
+	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
+	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
+	VMOV V3.B16, V14.B16
+	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
+	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
 	ADD R7, R4, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F12, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
-	VMOVI $0, V0.B16
+	BEQ skip10
+	VMOVI $0, V12.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V12.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V12.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V12.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 16(R26), F1
-	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	WORD $0x4f375441 // shl v1.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	VLD1 (R25), V12.S[3]
+	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
+	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
+	VMOV V3.B16, V14.B16
+	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
+	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V12.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V12.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V12.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip4:
+	VST1 V12.S[3], (R25)
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
 	ADD R25, R5
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V12.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V12.S[3]
+	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
+	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
+	VMOV V3.B16, V14.B16
+	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
+	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F12
+	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
+	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
+	VMOV V3.B16, V14.B16
+	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
+	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
+	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
+	VMOV V7.B16, V15.B16
+	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V9.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V11.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V11.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	FMOVQ F12, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonAddSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -11637,13 +13475,13 @@ TEXT ·neonAddSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -11674,11 +13512,11 @@ loop3:
 	FMOVQ F0, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -11688,10 +13526,10 @@ loop5:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -11731,7 +13569,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -11740,10 +13578,93 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonAddSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -11751,14 +13672,14 @@ TEXT ·neonAddSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
@@ -11781,11 +13702,11 @@ loop3:
 	FMOVQ F1, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
@@ -11793,10 +13714,10 @@ loop5:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -11823,7 +13744,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -11832,10 +13753,81 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonAddSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -11843,14 +13835,14 @@ TEXT ·neonAddSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
@@ -11873,11 +13865,11 @@ loop3:
 	FMOVQ F1, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
@@ -11885,10 +13877,10 @@ loop5:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -11915,7 +13907,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -11924,10 +13916,81 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonSubSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -11935,13 +13998,13 @@ TEXT ·neonSubSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -11972,11 +14035,11 @@ loop3:
 	FMOVQ F0, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -11986,10 +14049,10 @@ loop5:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12029,7 +14092,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12038,10 +14101,93 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonSubSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12049,14 +14195,14 @@ TEXT ·neonSubSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
@@ -12079,11 +14225,11 @@ loop3:
 	FMOVQ F1, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
@@ -12091,10 +14237,10 @@ loop5:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -12121,7 +14267,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12130,10 +14276,81 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonSubSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12141,14 +14358,14 @@ TEXT ·neonSubSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
@@ -12171,11 +14388,11 @@ loop3:
 	FMOVQ F1, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
@@ -12183,10 +14400,10 @@ loop5:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12213,7 +14430,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12222,10 +14439,81 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMulSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12233,13 +14521,13 @@ TEXT ·neonMulSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -12270,11 +14558,11 @@ loop3:
 	FMOVQ F0, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -12284,10 +14572,10 @@ loop5:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12327,7 +14615,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12336,10 +14624,93 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMulSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12347,14 +14718,14 @@ TEXT ·neonMulSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
@@ -12377,11 +14748,11 @@ loop3:
 	FMOVQ F1, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
@@ -12389,10 +14760,10 @@ loop5:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -12419,7 +14790,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12428,10 +14799,81 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMulSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12439,14 +14881,14 @@ TEXT ·neonMulSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
 	CMP R9, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
@@ -12469,11 +14911,11 @@ loop3:
 	FMOVQ F1, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP R1, R8
-	BGE skip4
-loop5:
+	BGE skip10
+loop11:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
@@ -12481,10 +14923,10 @@ loop5:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop5
-skip4:
+	BLT loop11
+skip10:
 	CMP $0, R2
-	BEQ skip6
+	BEQ skip12
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12511,7 +14953,7 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip6:
+skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12520,10 +14962,81 @@ skip6:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonDivSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12531,11 +15044,11 @@ TEXT ·neonDivSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -12545,10 +15058,10 @@ loop3:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12588,7 +15101,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12597,10 +15110,93 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonDivSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12608,12 +15204,12 @@ TEXT ·neonDivSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
@@ -12621,10 +15217,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -12651,7 +15247,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12660,10 +15256,81 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonDivSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12671,12 +15338,12 @@ TEXT ·neonDivSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
@@ -12684,10 +15351,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12714,7 +15381,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12723,10 +15390,81 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMinSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12734,11 +15472,11 @@ TEXT ·neonMinSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -12748,10 +15486,10 @@ loop3:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12791,7 +15529,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12800,10 +15538,93 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMinSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12811,12 +15632,12 @@ TEXT ·neonMinSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
@@ -12824,10 +15645,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -12854,7 +15675,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12863,10 +15684,81 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMinSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12874,12 +15766,12 @@ TEXT ·neonMinSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
@@ -12887,10 +15779,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12917,7 +15809,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12926,10 +15818,81 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMaxSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -12937,11 +15900,11 @@ TEXT ·neonMaxSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -12951,10 +15914,10 @@ loop3:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -12994,7 +15957,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13003,10 +15966,93 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMaxSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13014,12 +16060,12 @@ TEXT ·neonMaxSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
@@ -13027,10 +16073,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -13057,7 +16103,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13066,10 +16112,81 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonMaxSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13077,12 +16194,12 @@ TEXT ·neonMaxSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
@@ -13090,10 +16207,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -13120,7 +16237,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13129,10 +16246,81 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonPReluSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13140,11 +16328,11 @@ TEXT ·neonPReluSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -13158,10 +16346,10 @@ loop3:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -13205,7 +16393,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13214,10 +16402,101 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	VMOVI $0, V2.B16
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	VMOV V2.B16, V0.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	VMOVI $0, V2.B16
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	VMOV V2.B16, V0.B16
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonPReluSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13225,12 +16504,12 @@ TEXT ·neonPReluSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	VMOVI $0, V2.B16
@@ -13242,10 +16521,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -13276,7 +16555,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13285,10 +16564,89 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	VMOVI $0, V2.B16
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	VMOV V2.B16, V0.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	VMOVI $0, V2.B16
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	VMOV V2.B16, V0.B16
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonPReluSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13296,12 +16654,12 @@ TEXT ·neonPReluSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	VMOVI $0, V2.B16
@@ -13313,10 +16671,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -13347,7 +16705,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13356,10 +16714,89 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	VMOVI $0, V2.B16
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V0.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	VMOVI $0, V2.B16
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	VMOV V2.B16, V0.B16
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonHypotSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13367,11 +16804,11 @@ TEXT ·neonHypotSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F0
 	ADD R8, R6, R25
@@ -13383,10 +16820,10 @@ loop3:
 	FMOVQ F0, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V0.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -13428,7 +16865,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13437,10 +16874,97 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonHypotSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13448,12 +16972,12 @@ TEXT ·neonHypotSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R5), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R6, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
@@ -13463,10 +16987,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
@@ -13495,7 +17019,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13504,10 +17028,85 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonHypotSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13515,12 +17114,12 @@ TEXT ·neonHypotSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
-loop1:
+loop7:
 	VLD1R (R6), [V0.S4]
 	MOVD $0, R8
 	CMP R1, R8
-	BGE skip2
-loop3:
+	BGE skip8
+loop9:
 	ADD R8, R5, R25
 	FMOVQ 0(R25), F1
 	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
@@ -13530,10 +17129,10 @@ loop3:
 	FMOVQ F1, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
-	BLT loop3
-skip2:
+	BLT loop9
+skip8:
 	CMP $0, R2
-	BEQ skip4
+	BEQ skip10
 	VMOVI $0, V1.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -13562,7 +17161,7 @@ skip2:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VST1 V0.S[3], (R25)
-skip4:
+skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13571,95 +17170,84 @@ skip4:
 	ADD R25, R6
 	ADD $-1, R7
 	CMP $0, R7
-	BNE loop1
+	BNE loop7
+done2:
 	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	WORD $0x6ea1f820 // fsqrt v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	WORD $0x6ea1f820 // fsqrt v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
 
 TEXT ·neonReduceAdd(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	MOVD (rowJob_whole+0)(R0), R1
-	MOVD (rowJob_tail+0)(R0), R2
-	MOVW (rowJob_tail+0)(R0), R3
-	MOVD (rowJob_dst+0)(R0), R4
-	MOVD (rowJob_a+0)(R0), R5
-	MOVD (rowJob_rows+0)(R0), R6
-loop1:
 	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD $0, R7
-	MOVD R1, R8
-	ADD $-48, R8
-	CMP R8, R7
-	BGE skip2
-loop3:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 16(R25), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 32(R25), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 48(R25), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	ADD $64, R7
-	CMP R8, R7
-	BLT loop3
-skip2:
-	CMP R1, R7
-	BGE skip4
-loop5:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop5
-skip4:
-	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V4.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	VMOVI $0, V5.B16
-	VDUP R3, V6.S4
-	FMOVQ 848(R26), F7
-	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
-	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-skip6:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R4)
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R4
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
-	BNE loop1
-	RET
-
-TEXT ·neonReduceMin(SB), NOSPLIT|NOFRAME, $0
-	MOVD $constants<>(SB), R26
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -13667,378 +17255,10 @@ TEXT ·neonReduceMin(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
 loop1:
-	FMOVQ 480(R26), F0
-	FMOVQ 480(R26), F1
-	FMOVQ 480(R26), F2
-	FMOVQ 480(R26), F3
-	MOVD $0, R7
-	MOVD R1, R8
-	ADD $-48, R8
-	CMP R8, R7
-	BGE skip2
-loop3:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 16(R25), F4
-	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 32(R25), F4
-	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 48(R25), F4
-	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	ADD $64, R7
-	CMP R8, R7
-	BLT loop3
-skip2:
-	CMP R1, R7
-	BGE skip4
-loop5:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop5
-skip4:
-	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V4.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	FMOVQ 480(R26), F5
-	VDUP R3, V6.S4
-	FMOVQ 848(R26), F7
-	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
-	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x4ea6f400 // fmin v0.4s, v0.4s, v6.4s
-skip6:
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R4)
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R4
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
-	BNE loop1
-	RET
-
-TEXT ·neonReduceMax(SB), NOSPLIT|NOFRAME, $0
-	MOVD $constants<>(SB), R26
-	MOVD (rowJob_whole+0)(R0), R1
-	MOVD (rowJob_tail+0)(R0), R2
-	MOVW (rowJob_tail+0)(R0), R3
-	MOVD (rowJob_dst+0)(R0), R4
-	MOVD (rowJob_a+0)(R0), R5
-	MOVD (rowJob_rows+0)(R0), R6
-loop1:
-	FMOVQ 464(R26), F0
-	FMOVQ 464(R26), F1
-	FMOVQ 464(R26), F2
-	FMOVQ 464(R26), F3
-	MOVD $0, R7
-	MOVD R1, R8
-	ADD $-48, R8
-	CMP R8, R7
-	BGE skip2
-loop3:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 16(R25), F4
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 32(R25), F4
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
-	ADD R7, R5, R25
-	FMOVQ 48(R25), F4
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	ADD $64, R7
-	CMP R8, R7
-	BLT loop3
-skip2:
-	CMP R1, R7
-	BGE skip4
-loop5:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop5
-skip4:
-	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V4.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V4.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V4.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V4.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V4.S[3]
-	FMOVQ 464(R26), F5
-	VDUP R3, V6.S4
-	FMOVQ 848(R26), F7
-	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
-	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-skip6:
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R4)
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R4
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
-	BNE loop1
-	RET
-
-TEXT ·neonSoftmax(SB), NOSPLIT|NOFRAME, $0
-	MOVD $constants<>(SB), R26
-	MOVD (rowJob_whole+0)(R0), R1
-	MOVD (rowJob_tail+0)(R0), R2
-	MOVW (rowJob_tail+0)(R0), R3
-	MOVD (rowJob_dst+0)(R0), R4
-	MOVD (rowJob_a+0)(R0), R5
-	MOVD (rowJob_rows+0)(R0), R6
-loop1:
-	FMOVQ 464(R26), F0
-	FMOVQ 464(R26), F1
-	MOVD $0, R7
-	MOVD R1, R8
-	ADD $-16, R8
-	CMP R8, R7
-	BGE skip2
-loop3:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	ADD R7, R5, R25
-	FMOVQ 16(R25), F2
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	ADD $32, R7
-	CMP R8, R7
-	BLT loop3
-skip2:
-	CMP R1, R7
-	BGE skip4
-loop5:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop5
-skip4:
-	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V2.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
-	FMOVQ 464(R26), F3
-	VDUP R3, V4.S4
-	FMOVQ 848(R26), F5
-	WORD $0x4ea58c84 // cmtst v4.4s, v4.4s, v5.4s
-	WORD $0x6e631c44 // bsl v4.16b, v2.16b, v3.16b
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-skip6:
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	MOVD $0, R7
-	CMP R1, R7
-	BGE skip7
-loop8:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F3
-	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
-	FMOVQ 720(R26), F4
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	FMOVQ 64(R26), F4
-	FMOVQ 80(R26), F5
-	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
-	FMOVQ 64(R26), F5
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	VMOV V3.B16, V3.B16
-	FMOVQ 96(R26), F6
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	FMOVQ 112(R26), F5
-	FMOVQ 128(R26), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	FMOVQ 144(R26), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	FMOVQ 160(R26), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	FMOVQ 176(R26), F5
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	FMOVQ 192(R26), F6
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
-	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
-	ADD R7, R4, R25
-	FMOVQ F3, 0(R25)
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop8
-skip7:
-	CMP $0, R2
-	BEQ skip9
-	VMOVI $0, V3.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V3.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V3.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V3.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V3.S[3]
-	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
-	FMOVQ 720(R26), F3
-	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc04 // fmla v4.4s, v0.4s, v5.4s
-	WORD $0x4f375460 // shl v0.4s, v3.4s, #23
-	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	VMOVI $0, V3.B16
-	VDUP R3, V4.S4
-	FMOVQ 848(R26), F5
-	WORD $0x4ea58c84 // cmtst v4.4s, v4.4s, v5.4s
-	WORD $0x6e631c04 // bsl v4.16b, v0.16b, v3.16b
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip9:
-	WORD $0x4ea00840 // rev64 v0.4s, v2.4s
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVQ 192(R26), F2
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
-	MOVD $0, R7
-	CMP R1, R7
-	BGE skip10
-loop11:
-	ADD R7, R4, R25
-	FMOVQ 0(R25), F2
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	ADD R7, R4, R25
-	FMOVQ F2, 0(R25)
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop11
-skip10:
-	CMP $0, R2
-	BEQ skip12
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	ADD R7, R4, R25
-	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-skip12:
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R4
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
-	BNE loop1
-	RET
-
-TEXT ·neonNormalize(SB), NOSPLIT|NOFRAME, $0
-	MOVD $constants<>(SB), R26
-	MOVD (rowJob_whole+0)(R0), R1
-	MOVD (rowJob_tail+0)(R0), R2
-	MOVW (rowJob_tail+0)(R0), R3
-	MOVD $(rowJob_count+0)(R0), R25
-	VLD1R (R25), [V0.S4]
-	MOVD (rowJob_dst+0)(R0), R4
-	MOVD (rowJob_a+0)(R0), R5
-	MOVD (rowJob_rows+0)(R0), R6
-loop1:
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-48, R8
@@ -14086,12 +17306,11 @@ skip4:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
-	VMOVI $0, V6.B16
-	VDUP R3, V7.S4
-	FMOVQ 848(R26), F8
-	WORD $0x4ea88ce7 // cmtst v7.4s, v7.4s, v8.4s
-	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	VDUP R3, V6.S4
+	FMOVQ 848(R26), F7
+	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
 skip6:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
@@ -14100,11 +17319,461 @@ skip6:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
+	FMOVS F1, 0(R4)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop1
+	RET
+
+TEXT ·neonReduceMin(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 480(R26), F0
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop1:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-48, R8
+	CMP R8, R7
+	BGE skip2
+loop3:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	ADD R7, R5, R25
+	FMOVQ 16(R25), F5
+	WORD $0x4ea5f442 // fmin v2.4s, v2.4s, v5.4s
+	ADD R7, R5, R25
+	FMOVQ 32(R25), F5
+	WORD $0x4ea5f463 // fmin v3.4s, v3.4s, v5.4s
+	ADD R7, R5, R25
+	FMOVQ 48(R25), F5
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	ADD $64, R7
+	CMP R8, R7
+	BLT loop3
+skip2:
+	CMP R1, R7
+	BGE skip4
+loop5:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop5
+skip4:
+	CMP $0, R2
+	BEQ skip6
 	VMOVI $0, V5.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V5.S[3]
+	VDUP R3, V6.S4
+	FMOVQ 848(R26), F7
+	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4ea6f421 // fmin v1.4s, v1.4s, v6.4s
+skip6:
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVS F1, 0(R4)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop1
+	RET
+
+TEXT ·neonReduceMax(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 464(R26), F0
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop1:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-48, R8
+	CMP R8, R7
+	BGE skip2
+loop3:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	ADD R7, R5, R25
+	FMOVQ 16(R25), F5
+	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
+	ADD R7, R5, R25
+	FMOVQ 32(R25), F5
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	ADD R7, R5, R25
+	FMOVQ 48(R25), F5
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	ADD $64, R7
+	CMP R8, R7
+	BLT loop3
+skip2:
+	CMP R1, R7
+	BGE skip4
+loop5:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop5
+skip4:
+	CMP $0, R2
+	BEQ skip6
+	VMOVI $0, V5.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V5.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V5.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V5.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V5.S[3]
+	VDUP R3, V6.S4
+	FMOVQ 848(R26), F7
+	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+skip6:
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4ea00822 // rev64 v2.4s, v1.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	FMOVS F1, 0(R4)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop1
+	RET
+
+TEXT ·neonSoftmax(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 464(R26), F0
+	VMOVI $0, V1.B16
+	FMOVQ 720(R26), F2
+	FMOVQ 64(R26), F3
+	FMOVQ 80(R26), F4
+	FMOVQ 96(R26), F5
+	FMOVQ 112(R26), F6
+	FMOVQ 128(R26), F7
+	FMOVQ 144(R26), F8
+	FMOVQ 160(R26), F9
+	FMOVQ 176(R26), F10
+	FMOVQ 192(R26), F11
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop1:
+	VMOV V0.B16, V12.B16
+	VMOV V0.B16, V13.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-16, R8
+	CMP R8, R7
+	BGE skip2
+loop3:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F14
+	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	ADD R7, R5, R25
+	FMOVQ 16(R25), F14
+	WORD $0x4e2ef5ad // fmax v13.4s, v13.4s, v14.4s
+	ADD $32, R7
+	CMP R8, R7
+	BLT loop3
+skip2:
+	CMP R1, R7
+	BGE skip4
+loop5:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F14
+	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop5
+skip4:
+	CMP $0, R2
+	BEQ skip6
+	VMOVI $0, V14.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V14.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V14.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V14.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V14.S[3]
+	VDUP R3, V15.S4
+	FMOVQ 848(R26), F16
+	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
+	WORD $0x6e601dcf // bsl v15.16b, v14.16b, v0.16b
+	WORD $0x4e2ff58c // fmax v12.4s, v12.4s, v15.4s
+skip6:
+	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
+	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
+	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
+	WORD $0x6e0c418d // ext v13.16b, v12.16b, v12.16b, #8
+	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
+	VMOVI $0, V13.B16
+	VMOV V1.B16, V14.B16
+	MOVD $0, R7
+	CMP R1, R7
+	BGE skip7
+loop8:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F15
+	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
+	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
+	VMOV V3.B16, V16.B16
+	WORD $0x4e24cdf0 // fmla v16.4s, v15.4s, v4.4s
+	WORD $0x4ea3d611 // fsub v17.4s, v16.4s, v3.4s
+	WORD $0x4e25ce2f // fmla v15.4s, v17.4s, v5.4s
+	VMOV V7.B16, V17.B16
+	WORD $0x4e2fccd1 // fmla v17.4s, v6.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	VMOV V9.B16, V17.B16
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
+	VMOV V11.B16, V18.B16
+	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
+	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
+	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	ADD R7, R4, R25
+	FMOVQ F15, 0(R25)
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop8
+skip7:
+	CMP $0, R2
+	BEQ skip9
+	VMOVI $0, V15.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V15.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V15.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V15.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V15.S[3]
+	WORD $0x4eacd5ec // fsub v12.4s, v15.4s, v12.4s
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	VMOV V3.B16, V15.B16
+	WORD $0x4e24cd8f // fmla v15.4s, v12.4s, v4.4s
+	WORD $0x4ea3d5f0 // fsub v16.4s, v15.4s, v3.4s
+	WORD $0x4e25ce0c // fmla v12.4s, v16.4s, v5.4s
+	VMOV V7.B16, V16.B16
+	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
+	VMOV V8.B16, V17.B16
+	WORD $0x4e2cce11 // fmla v17.4s, v16.4s, v12.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2cce30 // fmla v16.4s, v17.4s, v12.4s
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2cce11 // fmla v17.4s, v16.4s, v12.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2cce30 // fmla v16.4s, v17.4s, v12.4s
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2cce11 // fmla v17.4s, v16.4s, v12.4s
+	WORD $0x4f3755ec // shl v12.4s, v15.4s, #23
+	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
+	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
+	VDUP R3, V15.S4
+	FMOVQ 848(R26), F16
+	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
+	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
+	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+skip9:
+	WORD $0x4ea009cc // rev64 v12.4s, v14.4s
+	WORD $0x4e2cd5cc // fadd v12.4s, v14.4s, v12.4s
+	WORD $0x6e0c418e // ext v14.16b, v12.16b, v12.16b, #8
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	WORD $0x6e2cfd6c // fdiv v12.4s, v11.4s, v12.4s
+	MOVD $0, R7
+	CMP R1, R7
+	BGE skip10
+loop11:
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F14
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	ADD R7, R4, R25
+	FMOVQ F14, 0(R25)
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop11
+skip10:
+	CMP $0, R2
+	BEQ skip12
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	ADD R7, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V12.S[3], (R25)
+skip12:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop1
+	RET
+
+TEXT ·neonNormalize(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	VMOVI $0, V0.B16
+	FMOVQ 192(R26), F1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD $(rowJob_count+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop1:
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-48, R8
+	CMP R8, R7
+	BGE skip2
+loop3:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F7
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	ADD R7, R5, R25
+	FMOVQ 16(R25), F7
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	ADD R7, R5, R25
+	FMOVQ 32(R25), F7
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	ADD R7, R5, R25
+	FMOVQ 48(R25), F7
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	ADD $64, R7
+	CMP R8, R7
+	BLT loop3
+skip2:
+	CMP R1, R7
+	BGE skip4
+loop5:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F7
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop5
+skip4:
+	CMP $0, R2
+	BEQ skip6
+	VMOVI $0, V7.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V7.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V7.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V7.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V7.S[3]
+	VDUP R3, V8.S4
+	FMOVQ 848(R26), F9
+	WORD $0x4ea98d08 // cmtst v8.4s, v8.4s, v9.4s
+	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+skip6:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-48, R8
@@ -14112,25 +17781,25 @@ skip6:
 	BGE skip7
 loop8:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	FMOVQ 0(R25), F8
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R25), F8
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R25), F8
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	FMOVQ 48(R25), F8
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD $64, R7
 	CMP R8, R7
 	BLT loop8
@@ -14139,52 +17808,50 @@ skip7:
 	BGE skip9
 loop10:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F6
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	FMOVQ 0(R25), F8
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop10
 skip9:
 	CMP $0, R2
 	BEQ skip11
-	VMOVI $0, V6.B16
+	VMOVI $0, V8.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V6.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V6.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V6.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V6.S[3]
-	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
-	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
-	VMOVI $0, V7.B16
-	VDUP R3, V8.S4
-	FMOVQ 848(R26), F9
-	WORD $0x4ea98d08 // cmtst v8.4s, v8.4s, v9.4s
-	WORD $0x6e671cc8 // bsl v8.16b, v6.16b, v7.16b
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VLD1 (R25), V8.S[3]
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	VDUP R3, V9.S4
+	FMOVQ 848(R26), F10
+	WORD $0x4eaa8d29 // cmtst v9.4s, v9.4s, v10.4s
+	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
 skip11:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4ea00843 // rev64 v3.4s, v2.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
-	FMOVQ 192(R26), F3
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e22fc84 // fdiv v4.4s, v4.4s, v2.4s
 	MOVD $(rowJob_epsilon+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
-	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
+	VLD1R (R25), [V5.S4]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-16, R8
@@ -14192,17 +17859,17 @@ skip11:
 	BGE skip12
 loop13:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F3
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ 0(R25), F5
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	ADD R7, R4, R25
-	FMOVQ F3, 0(R25)
+	FMOVQ F5, 0(R25)
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F3
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ 16(R25), F5
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	ADD R7, R4, R25
-	FMOVQ F3, 16(R25)
+	FMOVQ F5, 16(R25)
 	ADD $32, R7
 	CMP R8, R7
 	BLT loop13
@@ -14211,44 +17878,44 @@ skip12:
 	BGE skip14
 loop15:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F3
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ 0(R25), F5
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
 	ADD R7, R4, R25
-	FMOVQ F3, 0(R25)
+	FMOVQ F5, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop15
 skip14:
 	CMP $0, R2
 	BEQ skip16
-	VMOVI $0, V3.B16
+	VMOVI $0, V5.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V3.S[0]
+	VLD1 (R25), V5.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V3.S[1]
+	VLD1 (R25), V5.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V3.S[2]
+	VLD1 (R25), V5.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V3.S[3]
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	VLD1 (R25), V5.S[3]
+	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V1.S[0], (R25)
+	VST1 V3.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V1.S[1], (R25)
+	VST1 V3.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V1.S[2], (R25)
+	VST1 V3.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V1.S[3], (R25)
+	VST1 V3.S[3], (R25)
 skip16:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -14261,6 +17928,23 @@ skip16:
 
 TEXT ·neonLSTM(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 192(R26), F0
+	FMOVQ 16(R26), F1
+	FMOVQ 496(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	FMOVQ 512(R26), F12
+	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F14
+	FMOVQ 0(R26), F15
+	FMOVQ 864(R26), F16
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -14276,39 +17960,30 @@ loop1:
 	BGE skip2
 loop3:
 	ADD R10, R7, R25
-	FMOVQ 0(R25), F0
-	FMOVQ 192(R26), F1
-	FMOVQ 16(R26), F2
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e22fc20 // fdiv v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R25), F17
+	WORD $0x6e211e31 // eor v17.16b, v17.16b, v1.16b
+	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
+	WORD $0x4ea3f631 // fmin v17.4s, v17.4s, v3.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4e26ce71 // fmla v17.4s, v19.4s, v6.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e31ccf3 // fmla v19.4s, v7.4s, v17.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V11.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	WORD $0x4f375651 // shl v17.4s, v18.4s, #23
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fc11 // fdiv v17.4s, v0.4s, v18.4s
 	MOVD R7, R11
 	ADD R4, R11
 	MOVD R11, R11
@@ -14316,452 +17991,363 @@ loop3:
 	MOVD R11, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F1
-	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 528(R26), F2
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 544(R26), F1
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 0(R25), F18
+	WORD $0x4e32d652 // fadd v18.4s, v18.4s, v18.4s
+	WORD $0x4e2cf652 // fmax v18.4s, v18.4s, v12.4s
+	WORD $0x4eadf652 // fmin v18.4s, v18.4s, v13.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea0d675 // fsub v21.4s, v19.4s, v0.4s
+	WORD $0x6e32de72 // fmul v18.4s, v19.4s, v18.4s
+	WORD $0x4e34ce55 // fmla v21.4s, v18.4s, v20.4s
+	WORD $0x4e2ed6b2 // fadd v18.4s, v21.4s, v14.4s
+	WORD $0x6e32feb2 // fdiv v18.4s, v21.4s, v18.4s
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	MOVD R7, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F1
-	FMOVQ 192(R26), F2
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
-	FMOVQ 496(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 48(R26), F3
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
+	FMOVQ 0(R25), F18
+	WORD $0x6e211e52 // eor v18.16b, v18.16b, v1.16b
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	VMOV V0.B16, V19.B16
+	WORD $0x4e32ceb3 // fmla v19.4s, v21.4s, v18.4s
+	WORD $0x6e33fc12 // fdiv v18.4s, v0.4s, v19.4s
 	ADD R10, R8, R25
-	FMOVQ 0(R25), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 864(R26), F2
-	VMOVI $0, V3.B16
-	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	VMOV V1.B16, V0.B16
+	FMOVQ 0(R25), F19
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e2f1e32 // and v18.16b, v17.16b, v15.16b
+	VMOVI $0, V19.B16
+	WORD $0x6eb2e612 // fcmgt v18.4s, v16.4s, v18.4s
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	VMOV V18.B16, V17.B16
 	MOVD R7, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F1
-	FMOVQ 192(R26), F2
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
-	FMOVQ 496(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 48(R26), F3
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
+	FMOVQ 0(R25), F18
+	WORD $0x6e211e52 // eor v18.16b, v18.16b, v1.16b
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	VMOV V0.B16, V19.B16
+	WORD $0x4e32ceb3 // fmla v19.4s, v21.4s, v18.4s
+	WORD $0x6e33fc12 // fdiv v18.4s, v0.4s, v19.4s
 	ADD R10, R6, R25
-	FMOVQ F0, 0(R25)
-	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 528(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	FMOVQ 544(R26), F0
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc60 // fdiv v0.4s, v3.4s, v0.4s
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 864(R26), F2
-	VMOVI $0, V3.B16
-	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	VMOV V1.B16, V0.B16
+	FMOVQ F17, 0(R25)
+	WORD $0x4e31d631 // fadd v17.4s, v17.4s, v17.4s
+	WORD $0x4e2cf631 // fmax v17.4s, v17.4s, v12.4s
+	WORD $0x4eadf631 // fmin v17.4s, v17.4s, v13.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce33 // fmla v19.4s, v17.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce91 // fmla v17.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e31ccf4 // fmla v20.4s, v7.4s, v17.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea0d675 // fsub v21.4s, v19.4s, v0.4s
+	WORD $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD $0x4e34ce35 // fmla v21.4s, v17.4s, v20.4s
+	WORD $0x4e2ed6b1 // fadd v17.4s, v21.4s, v14.4s
+	WORD $0x6e31feb1 // fdiv v17.4s, v21.4s, v17.4s
+	WORD $0x6e31de51 // fmul v17.4s, v18.4s, v17.4s
+	WORD $0x4e2f1e32 // and v18.16b, v17.16b, v15.16b
+	VMOVI $0, V19.B16
+	WORD $0x6eb2e612 // fcmgt v18.4s, v16.4s, v18.4s
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	VMOV V18.B16, V17.B16
 	ADD R10, R5, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F17, 0(R25)
 	ADD $16, R10
 	CMP R1, R10
 	BLT loop3
 skip2:
 	CMP $0, R2
 	BEQ skip4
-	VMOVI $0, V0.B16
+	VMOVI $0, V17.B16
 	ADD R10, R7, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V17.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V17.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V17.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
-	FMOVQ 192(R26), F1
-	FMOVQ 16(R26), F2
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e22fc20 // fdiv v0.4s, v1.4s, v2.4s
+	VLD1 (R25), V17.S[3]
+	WORD $0x6e211e31 // eor v17.16b, v17.16b, v1.16b
+	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
+	WORD $0x4ea3f631 // fmin v17.4s, v17.4s, v3.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4e26ce71 // fmla v17.4s, v19.4s, v6.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e31ccf3 // fmla v19.4s, v7.4s, v17.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V11.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	WORD $0x4f375651 // shl v17.4s, v18.4s, #23
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fc11 // fdiv v17.4s, v0.4s, v18.4s
 	MOVD R7, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
-	VMOVI $0, V1.B16
+	VMOVI $0, V18.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V1.S[0]
+	VLD1 (R25), V18.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V1.S[1]
+	VLD1 (R25), V18.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V1.S[2]
+	VLD1 (R25), V18.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	FMOVQ 528(R26), F2
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 544(R26), F1
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
-	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d652 // fadd v18.4s, v18.4s, v18.4s
+	WORD $0x4e2cf652 // fmax v18.4s, v18.4s, v12.4s
+	WORD $0x4eadf652 // fmin v18.4s, v18.4s, v13.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea0d675 // fsub v21.4s, v19.4s, v0.4s
+	WORD $0x6e32de72 // fmul v18.4s, v19.4s, v18.4s
+	WORD $0x4e34ce55 // fmla v21.4s, v18.4s, v20.4s
+	WORD $0x4e2ed6b2 // fadd v18.4s, v21.4s, v14.4s
+	WORD $0x6e32feb2 // fdiv v18.4s, v21.4s, v18.4s
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	MOVD R7, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
-	VMOVI $0, V1.B16
+	VMOVI $0, V18.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V1.S[0]
+	VLD1 (R25), V18.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V1.S[1]
+	VLD1 (R25), V18.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V1.S[2]
+	VLD1 (R25), V18.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V1.S[3]
-	FMOVQ 192(R26), F2
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
-	FMOVQ 496(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 48(R26), F3
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
-	VMOVI $0, V2.B16
+	VLD1 (R25), V18.S[3]
+	WORD $0x6e211e52 // eor v18.16b, v18.16b, v1.16b
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	VMOV V0.B16, V19.B16
+	WORD $0x4e32ceb3 // fmla v19.4s, v21.4s, v18.4s
+	WORD $0x6e33fc12 // fdiv v18.4s, v0.4s, v19.4s
+	VMOVI $0, V19.B16
 	ADD R10, R8, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
+	VLD1 (R25), V19.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
+	VLD1 (R25), V19.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
+	VLD1 (R25), V19.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 864(R26), F2
-	VMOVI $0, V3.B16
-	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	VMOV V1.B16, V0.B16
+	VLD1 (R25), V19.S[3]
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	WORD $0x4e2f1e32 // and v18.16b, v17.16b, v15.16b
+	VMOVI $0, V19.B16
+	WORD $0x6eb2e612 // fcmgt v18.4s, v16.4s, v18.4s
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	VMOV V18.B16, V17.B16
 	MOVD R7, R11
 	ADD R4, R11
-	VMOVI $0, V1.B16
+	VMOVI $0, V18.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V1.S[0]
+	VLD1 (R25), V18.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V1.S[1]
+	VLD1 (R25), V18.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V1.S[2]
+	VLD1 (R25), V18.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V1.S[3]
-	FMOVQ 192(R26), F2
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
-	FMOVQ 496(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 48(R26), F3
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
+	VLD1 (R25), V18.S[3]
+	WORD $0x6e211e52 // eor v18.16b, v18.16b, v1.16b
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	VMOV V0.B16, V19.B16
+	WORD $0x4e32ceb3 // fmla v19.4s, v21.4s, v18.4s
+	WORD $0x6e33fc12 // fdiv v18.4s, v0.4s, v19.4s
 	ADD R10, R6, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V17.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V17.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V17.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
-	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 528(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	FMOVQ 544(R26), F0
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc60 // fdiv v0.4s, v3.4s, v0.4s
-	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
-	FMOVQ 0(R26), F1
-	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	FMOVQ 864(R26), F2
-	VMOVI $0, V3.B16
-	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
-	WORD $0x6e601c61 // bsl v1.16b, v3.16b, v0.16b
-	VMOV V1.B16, V0.B16
+	VST1 V17.S[3], (R25)
+	WORD $0x4e31d631 // fadd v17.4s, v17.4s, v17.4s
+	WORD $0x4e2cf631 // fmax v17.4s, v17.4s, v12.4s
+	WORD $0x4eadf631 // fmin v17.4s, v17.4s, v13.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce33 // fmla v19.4s, v17.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce91 // fmla v17.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e31ccf4 // fmla v20.4s, v7.4s, v17.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea0d675 // fsub v21.4s, v19.4s, v0.4s
+	WORD $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD $0x4e34ce35 // fmla v21.4s, v17.4s, v20.4s
+	WORD $0x4e2ed6b1 // fadd v17.4s, v21.4s, v14.4s
+	WORD $0x6e31feb1 // fdiv v17.4s, v21.4s, v17.4s
+	WORD $0x6e31de51 // fmul v17.4s, v18.4s, v17.4s
+	WORD $0x4e2f1e32 // and v18.16b, v17.16b, v15.16b
+	VMOVI $0, V19.B16
+	WORD $0x6eb2e612 // fcmgt v18.4s, v16.4s, v18.4s
+	WORD $0x6e711e72 // bsl v18.16b, v19.16b, v17.16b
+	VMOV V18.B16, V17.B16
 	ADD R10, R5, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V17.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V17.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V17.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
+	VST1 V17.S[3], (R25)
 skip4:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R5
@@ -14778,6 +18364,23 @@ skip4:
 
 TEXT ·neonGRU(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
+	FMOVQ 192(R26), F0
+	FMOVQ 16(R26), F1
+	FMOVQ 496(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	FMOVQ 512(R26), F12
+	FMOVQ 528(R26), F13
+	FMOVQ 544(R26), F14
+	FMOVQ 0(R26), F15
+	FMOVQ 864(R26), F16
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -14795,141 +18398,111 @@ loop3:
 	MOVD R6, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F0
+	FMOVQ 0(R25), F17
 	MOVD R7, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ 192(R26), F1
-	FMOVQ 16(R26), F2
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e22fc20 // fdiv v0.4s, v1.4s, v2.4s
+	FMOVQ 0(R25), F18
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6e211e31 // eor v17.16b, v17.16b, v1.16b
+	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
+	WORD $0x4ea3f631 // fmin v17.4s, v17.4s, v3.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4e26ce71 // fmla v17.4s, v19.4s, v6.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e31ccf3 // fmla v19.4s, v7.4s, v17.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V11.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	WORD $0x4f375651 // shl v17.4s, v18.4s, #23
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fc11 // fdiv v17.4s, v0.4s, v18.4s
 	ADD R10, R6, R25
-	FMOVQ 0(R25), F1
+	FMOVQ 0(R25), F18
 	ADD R10, R7, R25
-	FMOVQ 0(R25), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	FMOVQ 192(R26), F2
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
-	FMOVQ 496(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 48(R26), F3
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
+	FMOVQ 0(R25), F19
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x6e211e52 // eor v18.16b, v18.16b, v1.16b
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	VMOV V0.B16, V19.B16
+	WORD $0x4e32ceb3 // fmla v19.4s, v21.4s, v18.4s
+	WORD $0x6e33fc12 // fdiv v18.4s, v0.4s, v19.4s
 	MOVD R6, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F2
+	FMOVQ 0(R25), F19
 	MOVD R7, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
 	ADD R10, R11, R25
-	FMOVQ 0(R25), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x4e22d440 // fadd v0.4s, v2.4s, v2.4s
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 528(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	FMOVQ 544(R26), F0
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc60 // fdiv v0.4s, v3.4s, v0.4s
+	FMOVQ 0(R25), F20
+	WORD $0x4e34ce33 // fmla v19.4s, v17.4s, v20.4s
+	WORD $0x4e33d671 // fadd v17.4s, v19.4s, v19.4s
+	WORD $0x4e2cf631 // fmax v17.4s, v17.4s, v12.4s
+	WORD $0x4eadf631 // fmin v17.4s, v17.4s, v13.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce33 // fmla v19.4s, v17.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce91 // fmla v17.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e31ccf4 // fmla v20.4s, v7.4s, v17.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea0d675 // fsub v21.4s, v19.4s, v0.4s
+	WORD $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD $0x4e34ce35 // fmla v21.4s, v17.4s, v20.4s
+	WORD $0x4e2ed6b1 // fadd v17.4s, v21.4s, v14.4s
+	WORD $0x6e31feb1 // fdiv v17.4s, v21.4s, v17.4s
 	ADD R10, R8, R25
-	FMOVQ 0(R25), F2
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 0(R26), F0
-	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
-	FMOVQ 864(R26), F1
-	VMOVI $0, V3.B16
-	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	VMOV V0.B16, V0.B16
+	FMOVQ 0(R25), F19
+	WORD $0x6e33de53 // fmul v19.4s, v18.4s, v19.4s
+	WORD $0x4eb2d412 // fsub v18.4s, v0.4s, v18.4s
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4e2f1e71 // and v17.16b, v19.16b, v15.16b
+	VMOVI $0, V18.B16
+	WORD $0x6eb1e611 // fcmgt v17.4s, v16.4s, v17.4s
+	WORD $0x6e731e51 // bsl v17.16b, v18.16b, v19.16b
+	VMOV V17.B16, V17.B16
 	ADD R10, R5, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F17, 0(R25)
 	ADD $16, R10
 	CMP R1, R10
 	BLT loop3
@@ -14938,229 +18511,199 @@ skip2:
 	BEQ skip4
 	MOVD R6, R11
 	ADD R4, R11
-	VMOVI $0, V0.B16
+	VMOVI $0, V17.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V0.S[0]
+	VLD1 (R25), V17.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V0.S[1]
+	VLD1 (R25), V17.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V0.S[2]
+	VLD1 (R25), V17.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V0.S[3]
+	VLD1 (R25), V17.S[3]
 	MOVD R7, R11
 	ADD R4, R11
-	VMOVI $0, V1.B16
+	VMOVI $0, V18.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V1.S[0]
+	VLD1 (R25), V18.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V1.S[1]
+	VLD1 (R25), V18.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V1.S[2]
+	VLD1 (R25), V18.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V1.S[3]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ 192(R26), F1
-	FMOVQ 16(R26), F2
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	FMOVQ 496(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 48(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	WORD $0x4f375440 // shl v0.4s, v2.4s, #23
-	FMOVQ 192(R26), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e22fc20 // fdiv v0.4s, v1.4s, v2.4s
-	VMOVI $0, V1.B16
+	VLD1 (R25), V18.S[3]
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6e211e31 // eor v17.16b, v17.16b, v1.16b
+	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
+	WORD $0x4ea3f631 // fmin v17.4s, v17.4s, v3.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e25ce32 // fmla v18.4s, v17.4s, v5.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4e26ce71 // fmla v17.4s, v19.4s, v6.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e31ccf3 // fmla v19.4s, v7.4s, v17.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V11.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	WORD $0x4f375651 // shl v17.4s, v18.4s, #23
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fc11 // fdiv v17.4s, v0.4s, v18.4s
+	VMOVI $0, V18.B16
 	ADD R10, R6, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V1.S[0]
+	VLD1 (R25), V18.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V1.S[1]
+	VLD1 (R25), V18.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V1.S[2]
+	VLD1 (R25), V18.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V1.S[3]
-	VMOVI $0, V2.B16
+	VLD1 (R25), V18.S[3]
+	VMOVI $0, V19.B16
 	ADD R10, R7, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
+	VLD1 (R25), V19.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
+	VLD1 (R25), V19.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
+	VLD1 (R25), V19.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	FMOVQ 192(R26), F2
-	FMOVQ 16(R26), F3
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
-	FMOVQ 496(R26), F3
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	FMOVQ 48(R26), F3
-	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
-	FMOVQ 64(R26), F3
-	FMOVQ 80(R26), F4
-	WORD $0x4e24cc23 // fmla v3.4s, v1.4s, v4.4s
-	FMOVQ 64(R26), F4
-	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
-	VMOV V1.B16, V1.B16
-	FMOVQ 96(R26), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	FMOVQ 112(R26), F4
-	FMOVQ 128(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 144(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 160(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 176(R26), F4
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	FMOVQ 192(R26), F5
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	WORD $0x4f375461 // shl v1.4s, v3.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	WORD $0x6e23fc41 // fdiv v1.4s, v2.4s, v3.4s
+	VLD1 (R25), V19.S[3]
+	WORD $0x4e33d652 // fadd v18.4s, v18.4s, v19.4s
+	WORD $0x6e211e52 // eor v18.16b, v18.16b, v1.16b
+	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce53 // fmla v19.4s, v18.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce92 // fmla v18.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ccf4 // fmla v20.4s, v7.4s, v18.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	VMOV V0.B16, V19.B16
+	WORD $0x4e32ceb3 // fmla v19.4s, v21.4s, v18.4s
+	WORD $0x6e33fc12 // fdiv v18.4s, v0.4s, v19.4s
 	MOVD R6, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
-	VMOVI $0, V2.B16
+	VMOVI $0, V19.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
+	VLD1 (R25), V19.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
+	VLD1 (R25), V19.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
+	VLD1 (R25), V19.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
+	VLD1 (R25), V19.S[3]
 	MOVD R7, R11
 	ADD R4, R11
 	MOVD R11, R11
 	ADD R4, R11
-	VMOVI $0, V3.B16
+	VMOVI $0, V20.B16
 	ADD R10, R11, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V3.S[0]
+	VLD1 (R25), V20.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V3.S[1]
+	VLD1 (R25), V20.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V3.S[2]
+	VLD1 (R25), V20.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V3.S[3]
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	WORD $0x4e22d440 // fadd v0.4s, v2.4s, v2.4s
-	FMOVQ 512(R26), F2
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	FMOVQ 528(R26), F2
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	FMOVQ 64(R26), F2
-	FMOVQ 80(R26), F3
-	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
-	FMOVQ 64(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	VMOV V0.B16, V0.B16
-	FMOVQ 96(R26), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 112(R26), F3
-	FMOVQ 128(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 144(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 160(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	FMOVQ 176(R26), F3
-	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	FMOVQ 192(R26), F4
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 192(R26), F3
-	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
-	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
-	FMOVQ 544(R26), F0
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc60 // fdiv v0.4s, v3.4s, v0.4s
-	VMOVI $0, V2.B16
+	VLD1 (R25), V20.S[3]
+	WORD $0x4e34ce33 // fmla v19.4s, v17.4s, v20.4s
+	WORD $0x4e33d671 // fadd v17.4s, v19.4s, v19.4s
+	WORD $0x4e2cf631 // fmax v17.4s, v17.4s, v12.4s
+	WORD $0x4eadf631 // fmin v17.4s, v17.4s, v13.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25ce33 // fmla v19.4s, v17.4s, v5.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4e26ce91 // fmla v17.4s, v20.4s, v6.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e31ccf4 // fmla v20.4s, v7.4s, v17.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e31ce95 // fmla v21.4s, v20.4s, v17.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea0d675 // fsub v21.4s, v19.4s, v0.4s
+	WORD $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD $0x4e34ce35 // fmla v21.4s, v17.4s, v20.4s
+	WORD $0x4e2ed6b1 // fadd v17.4s, v21.4s, v14.4s
+	WORD $0x6e31feb1 // fdiv v17.4s, v21.4s, v17.4s
+	VMOVI $0, V19.B16
 	ADD R10, R8, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V2.S[0]
+	VLD1 (R25), V19.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V2.S[1]
+	VLD1 (R25), V19.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V2.S[2]
+	VLD1 (R25), V19.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V2.S[3]
-	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 192(R26), F3
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	FMOVQ 0(R26), F0
-	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
-	FMOVQ 864(R26), F1
-	VMOVI $0, V3.B16
-	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
-	WORD $0x6e621c60 // bsl v0.16b, v3.16b, v2.16b
-	VMOV V0.B16, V0.B16
+	VLD1 (R25), V19.S[3]
+	WORD $0x6e33de53 // fmul v19.4s, v18.4s, v19.4s
+	WORD $0x4eb2d412 // fsub v18.4s, v0.4s, v18.4s
+	WORD $0x4e31ce53 // fmla v19.4s, v18.4s, v17.4s
+	WORD $0x4e2f1e71 // and v17.16b, v19.16b, v15.16b
+	VMOVI $0, V18.B16
+	WORD $0x6eb1e611 // fcmgt v17.4s, v16.4s, v17.4s
+	WORD $0x6e731e51 // bsl v17.16b, v18.16b, v19.16b
+	VMOV V17.B16, V17.B16
 	ADD R10, R5, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V0.S[0], (R25)
+	VST1 V17.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V0.S[1], (R25)
+	VST1 V17.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V0.S[2], (R25)
+	VST1 V17.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V0.S[3], (R25)
+	VST1 V17.S[3], (R25)
 skip4:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R5
@@ -15370,7 +18913,7 @@ skip6:
 TEXT ·neonBlend1(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
-	BNE else1
+	BNE aside1
 	MOVD (tableJob_factors+0)(R0), R1
 	MOVD (tableJob_offset+0)(R0), R2
 	VMOVI $0, V0.B16
@@ -15380,8 +18923,8 @@ TEXT ·neonBlend1(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_table+0)(R0), R3
 	MOVD (tableJob_rows+0)(R0), R4
 	CMP $4, R4
-	BLT skip3
-loop4:
+	BLT skip7
+loop8:
 	MOVD 0(R3), R5
 	MOVD 8(R3), R6
 	MOVD 16(R3), R7
@@ -15409,11 +18952,11 @@ loop4:
 	ADD $16, R1
 	ADD $-4, R4
 	CMP $4, R4
-	BGE loop4
-skip3:
+	BGE loop8
+skip7:
 	CMP $1, R4
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
 	MOVD 0(R3), R5
 	VLD1R (R1), [V4.S4]
 	ADD R2, R5, R25
@@ -15423,16 +18966,17 @@ loop6:
 	ADD $4, R1
 	ADD $-1, R4
 	CMP $1, R4
-	BGE loop6
-skip5:
-	MOVD (tableJob_dst+0)(R0), R1
+	BGE loop10
+skip9:
+	MOVD (tableJob_dst+0)(R0), R0
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F0, 0(R25)
-	B done2
-else1:
+done2:
+	RET
+aside1:
 	MOVW (tableJob_tail+0)(R0), R1
 	MOVD (tableJob_factors+0)(R0), R2
 	MOVD (tableJob_offset+0)(R0), R3
@@ -15443,8 +18987,8 @@ else1:
 	MOVD (tableJob_table+0)(R0), R4
 	MOVD (tableJob_rows+0)(R0), R5
 	CMP $4, R5
-	BLT skip7
-loop8:
+	BLT skip3
+loop4:
 	MOVD 0(R4), R6
 	MOVD 8(R4), R7
 	MOVD 16(R4), R8
@@ -15516,11 +19060,11 @@ loop8:
 	ADD $16, R2
 	ADD $-4, R5
 	CMP $4, R5
-	BGE loop8
-skip7:
+	BGE loop4
+skip3:
 	CMP $1, R5
-	BLT skip9
-loop10:
+	BLT skip5
+loop6:
 	MOVD 0(R4), R6
 	VLD1R (R2), [V4.S4]
 	VMOVI $0, V5.B16
@@ -15541,13 +19085,13 @@ loop10:
 	ADD $4, R2
 	ADD $-1, R5
 	CMP $1, R5
-	BGE loop10
-skip9:
-	MOVD (tableJob_dst+0)(R0), R0
+	BGE loop6
+skip5:
+	MOVD (tableJob_dst+0)(R0), R2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	TBZ $0, R1, 2(PC)
 	VST1 V0.S[0], (R25)
 	ADD $4, R25
@@ -15559,13 +19103,12 @@ skip9:
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
 	VST1 V0.S[3], (R25)
-done2:
-	RET
+	B done2
 
 TEXT ·neonBlend2(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
-	BNE else1
+	BNE aside1
 	MOVD (tableJob_factors+0)(R0), R1
 	MOVD (tableJob_offset+0)(R0), R2
 	VMOVI $0, V0.B16
@@ -15579,8 +19122,8 @@ TEXT ·neonBlend2(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_table+0)(R0), R3
 	MOVD (tableJob_rows+0)(R0), R4
 	CMP $4, R4
-	BLT skip3
-loop4:
+	BLT skip7
+loop8:
 	MOVD 0(R3), R5
 	MOVD 8(R3), R6
 	MOVD 16(R3), R7
@@ -15620,11 +19163,11 @@ loop4:
 	ADD $16, R1
 	ADD $-4, R4
 	CMP $4, R4
-	BGE loop4
-skip3:
+	BGE loop8
+skip7:
 	CMP $1, R4
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
 	MOVD 0(R3), R5
 	VLD1R (R1), [V8.S4]
 	ADD R2, R5, R25
@@ -15637,21 +19180,22 @@ loop6:
 	ADD $4, R1
 	ADD $-1, R4
 	CMP $1, R4
-	BGE loop6
-skip5:
-	MOVD (tableJob_dst+0)(R0), R1
+	BGE loop10
+skip9:
+	MOVD (tableJob_dst+0)(R0), R0
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F0, 0(R25)
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F4, 16(R25)
-	B done2
-else1:
+done2:
+	RET
+aside1:
 	MOVW (tableJob_tail+0)(R0), R1
 	MOVD (tableJob_factors+0)(R0), R2
 	MOVD (tableJob_offset+0)(R0), R3
@@ -15666,8 +19210,8 @@ else1:
 	MOVD (tableJob_table+0)(R0), R4
 	MOVD (tableJob_rows+0)(R0), R5
 	CMP $4, R5
-	BLT skip7
-loop8:
+	BLT skip3
+loop4:
 	MOVD 0(R4), R6
 	MOVD 8(R4), R7
 	MOVD 16(R4), R8
@@ -15755,11 +19299,11 @@ loop8:
 	ADD $16, R2
 	ADD $-4, R5
 	CMP $4, R5
-	BGE loop8
-skip7:
+	BGE loop4
+skip3:
 	CMP $1, R5
-	BLT skip9
-loop10:
+	BLT skip5
+loop6:
 	MOVD 0(R4), R6
 	VLD1R (R2), [V8.S4]
 	ADD R3, R6, R25
@@ -15784,18 +19328,18 @@ loop10:
 	ADD $4, R2
 	ADD $-1, R5
 	CMP $1, R5
-	BGE loop10
-skip9:
-	MOVD (tableJob_dst+0)(R0), R0
+	BGE loop6
+skip5:
+	MOVD (tableJob_dst+0)(R0), R2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	FMOVQ F0, 0(R25)
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	MOVD $16(R25), R25
 	TBZ $0, R1, 2(PC)
 	VST1 V4.S[0], (R25)
@@ -15808,13 +19352,12 @@ skip9:
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
 	VST1 V4.S[3], (R25)
-done2:
-	RET
+	B done2
 
 TEXT ·neonBlend3(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
-	BNE else1
+	BNE aside1
 	MOVD (tableJob_factors+0)(R0), R1
 	MOVD (tableJob_offset+0)(R0), R2
 	VMOVI $0, V0.B16
@@ -15826,8 +19369,8 @@ TEXT ·neonBlend3(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_table+0)(R0), R3
 	MOVD (tableJob_rows+0)(R0), R4
 	CMP $2, R4
-	BLT skip3
-loop4:
+	BLT skip7
+loop8:
 	MOVD 0(R3), R5
 	MOVD 8(R3), R6
 	VLD1R (R1), [V6.S4]
@@ -15855,11 +19398,11 @@ loop4:
 	ADD $8, R1
 	ADD $-2, R4
 	CMP $2, R4
-	BGE loop4
-skip3:
+	BGE loop8
+skip7:
 	CMP $1, R4
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
 	MOVD 0(R3), R5
 	VLD1R (R1), [V6.S4]
 	ADD R2, R5, R25
@@ -15875,20 +19418,21 @@ loop6:
 	ADD $4, R1
 	ADD $-1, R4
 	CMP $1, R4
-	BGE loop6
-skip5:
-	MOVD (tableJob_dst+0)(R0), R1
+	BGE loop10
+skip9:
+	MOVD (tableJob_dst+0)(R0), R0
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F0, 0(R25)
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F2, 16(R25)
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F4, 32(R25)
-	B done2
-else1:
+done2:
+	RET
+aside1:
 	MOVW (tableJob_tail+0)(R0), R1
 	MOVD (tableJob_factors+0)(R0), R2
 	MOVD (tableJob_offset+0)(R0), R3
@@ -15901,8 +19445,8 @@ else1:
 	MOVD (tableJob_table+0)(R0), R4
 	MOVD (tableJob_rows+0)(R0), R5
 	CMP $2, R5
-	BLT skip7
-loop8:
+	BLT skip3
+loop4:
 	MOVD 0(R4), R6
 	MOVD 8(R4), R7
 	VLD1R (R2), [V6.S4]
@@ -15954,11 +19498,11 @@ loop8:
 	ADD $8, R2
 	ADD $-2, R5
 	CMP $2, R5
-	BGE loop8
-skip7:
+	BGE loop4
+skip3:
 	CMP $1, R5
-	BLT skip9
-loop10:
+	BLT skip5
+loop6:
 	MOVD 0(R4), R6
 	VLD1R (R2), [V6.S4]
 	ADD R3, R6, R25
@@ -15986,17 +19530,17 @@ loop10:
 	ADD $4, R2
 	ADD $-1, R5
 	CMP $1, R5
-	BGE loop10
-skip9:
-	MOVD (tableJob_dst+0)(R0), R0
+	BGE loop6
+skip5:
+	MOVD (tableJob_dst+0)(R0), R2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	FMOVQ F0, 0(R25)
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	FMOVQ F2, 16(R25)
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	MOVD $32(R25), R25
 	TBZ $0, R1, 2(PC)
 	VST1 V4.S[0], (R25)
@@ -16009,13 +19553,12 @@ skip9:
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
 	VST1 V4.S[3], (R25)
-done2:
-	RET
+	B done2
 
 TEXT ·neonBlend4(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
-	BNE else1
+	BNE aside1
 	MOVD (tableJob_factors+0)(R0), R1
 	MOVD (tableJob_offset+0)(R0), R2
 	VMOVI $0, V0.B16
@@ -16029,8 +19572,8 @@ TEXT ·neonBlend4(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_table+0)(R0), R3
 	MOVD (tableJob_rows+0)(R0), R4
 	CMP $2, R4
-	BLT skip3
-loop4:
+	BLT skip7
+loop8:
 	MOVD 0(R3), R5
 	MOVD 8(R3), R6
 	VLD1R (R1), [V8.S4]
@@ -16064,11 +19607,11 @@ loop4:
 	ADD $8, R1
 	ADD $-2, R4
 	CMP $2, R4
-	BGE loop4
-skip3:
+	BGE loop8
+skip7:
 	CMP $1, R4
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
 	MOVD 0(R3), R5
 	VLD1R (R1), [V8.S4]
 	ADD R2, R5, R25
@@ -16087,23 +19630,24 @@ loop6:
 	ADD $4, R1
 	ADD $-1, R4
 	CMP $1, R4
-	BGE loop6
-skip5:
-	MOVD (tableJob_dst+0)(R0), R1
+	BGE loop10
+skip9:
+	MOVD (tableJob_dst+0)(R0), R0
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F0, 0(R25)
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F2, 16(R25)
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F4, 32(R25)
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	ADD R2, R1, R25
+	ADD R2, R0, R25
 	FMOVQ F6, 48(R25)
-	B done2
-else1:
+done2:
+	RET
+aside1:
 	MOVW (tableJob_tail+0)(R0), R1
 	MOVD (tableJob_factors+0)(R0), R2
 	MOVD (tableJob_offset+0)(R0), R3
@@ -16118,8 +19662,8 @@ else1:
 	MOVD (tableJob_table+0)(R0), R4
 	MOVD (tableJob_rows+0)(R0), R5
 	CMP $2, R5
-	BLT skip7
-loop8:
+	BLT skip3
+loop4:
 	MOVD 0(R4), R6
 	MOVD 8(R4), R7
 	VLD1R (R2), [V8.S4]
@@ -16177,11 +19721,11 @@ loop8:
 	ADD $8, R2
 	ADD $-2, R5
 	CMP $2, R5
-	BGE loop8
-skip7:
+	BGE loop4
+skip3:
 	CMP $1, R5
-	BLT skip9
-loop10:
+	BLT skip5
+loop6:
 	MOVD 0(R4), R6
 	VLD1R (R2), [V8.S4]
 	ADD R3, R6, R25
@@ -16212,20 +19756,20 @@ loop10:
 	ADD $4, R2
 	ADD $-1, R5
 	CMP $1, R5
-	BGE loop10
-skip9:
-	MOVD (tableJob_dst+0)(R0), R0
+	BGE loop6
+skip5:
+	MOVD (tableJob_dst+0)(R0), R2
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	FMOVQ F0, 0(R25)
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	FMOVQ F2, 16(R25)
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	FMOVQ F4, 32(R25)
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	ADD R3, R0, R25
+	ADD R3, R2, R25
 	MOVD $48(R25), R25
 	TBZ $0, R1, 2(PC)
 	VST1 V6.S[0], (R25)
@@ -16238,8 +19782,7 @@ skip9:
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
 	VST1 V6.S[3], (R25)
-done2:
-	RET
+	B done2
 
 TEXT ·neonShuffleRuns(SB), NOSPLIT|NOFRAME, $0
 	MOVD (shuffleJob_dst+0)(R0), R1
@@ -16337,23 +19880,7 @@ loop2:
 	VLD1 (R25), V0.S[3]
 	MOVW 0(R5), R6
 	CMP $15, R6
-	BEQ else3
-	MOVW 0(R5), R6
-	MOVW 4(R5), R7
-	ADD R7, R1, R25
-	TBZ $0, R6, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R6, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R6, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R6, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done4
-else3:
+	BNE aside3
 	MOVW 4(R5), R6
 	ADD R6, R1, R25
 	FMOVQ F0, 0(R25)
@@ -16369,6 +19896,22 @@ done4:
 	CMP $0, R4
 	BNE loop1
 	RET
+aside3:
+	MOVW 0(R5), R6
+	MOVW 4(R5), R7
+	ADD R7, R1, R25
+	TBZ $0, R6, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R6, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R6, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R6, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done4
 
 TEXT ·neonShuffleTranspose(SB), NOSPLIT|NOFRAME, $0
 	MOVD (shuffleJob_dst+0)(R0), R1
@@ -16402,7 +19945,32 @@ loop2:
 	WORD $0x4e815800 // uzp2 v0.4s, v0.4s, v1.4s
 	MOVW 0(R5), R6
 	CMP $15, R6
-	BEQ else3
+	BNE aside3
+	MOVW 4(R5), R6
+	ADD R6, R1, R25
+	FMOVQ F2, 0(R25)
+	MOVW 8(R5), R6
+	ADD R6, R1, R25
+	FMOVQ F3, 0(R25)
+	MOVW 12(R5), R6
+	ADD R6, R1, R25
+	FMOVQ F4, 0(R25)
+	MOVW 16(R5), R6
+	ADD R6, R1, R25
+	FMOVQ F0, 0(R25)
+done4:
+	ADD $36, R5
+	CMP R3, R5
+	BNE loop2
+	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop1
+	RET
+aside3:
 	MOVW 0(R5), R6
 	MOVW 4(R5), R7
 	ADD R7, R1, R25
@@ -16457,46 +20025,21 @@ loop2:
 	TBZ $3, R6, 2(PC)
 	VST1 V0.S[3], (R25)
 	B done4
-else3:
-	MOVW 4(R5), R6
-	ADD R6, R1, R25
-	FMOVQ F2, 0(R25)
-	MOVW 8(R5), R6
-	ADD R6, R1, R25
-	FMOVQ F3, 0(R25)
-	MOVW 12(R5), R6
-	ADD R6, R1, R25
-	FMOVQ F4, 0(R25)
-	MOVW 16(R5), R6
-	ADD R6, R1, R25
-	FMOVQ F0, 0(R25)
-done4:
-	ADD $36, R5
-	CMP R3, R5
-	BNE loop2
-	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R1
-	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
-	ADD R25, R2
-	ADD $-1, R4
-	CMP $0, R4
-	BNE loop1
-	RET
 
 TEXT ·neonShufflePermute1(SB), NOSPLIT|NOFRAME, $0
 	MOVD (shuffleJob_patterns+0)(R0), R1
 	MOVD (shuffleJob_narrow+0)(R0), R2
 	CMP $0, R2
-	BNE else1
+	BNE aside1
 	MOVD (shuffleJob_dst+0)(R0), R2
 	MOVD (shuffleJob_src+0)(R0), R3
 	MOVD (shuffleJob_steps+0)(R0), R4
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R4
 	MOVD (shuffleJob_rows+0)(R0), R5
-loop3:
+loop7:
 	MOVD (shuffleJob_steps+0)(R0), R6
-loop4:
+loop8:
 	MOVW 8(R6), R7
 	ADD R7, R3, R25
 	FMOVQ 0(R25), F0
@@ -16506,39 +20049,40 @@ loop4:
 	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
 	MOVW 0(R6), R7
 	CMP $15, R7
-	BEQ else5
-	MOVW 0(R6), R7
-	MOVW 4(R6), R8
-	ADD R8, R2, R25
-	TBZ $0, R7, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done6
-else5:
+	BNE aside9
 	MOVW 4(R6), R7
 	ADD R7, R2, R25
 	FMOVQ F0, 0(R25)
-done6:
+done10:
 	ADD $16, R6
 	CMP R4, R6
-	BNE loop4
+	BNE loop8
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R3
 	ADD $-1, R5
 	CMP $0, R5
-	BNE loop3
-	B done2
-else1:
+	BNE loop7
+done2:
+	RET
+aside5:
+	MOVW 0(R7), R8
+	MOVW 4(R7), R9
+	ADD R9, R3, R25
+	TBZ $0, R8, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R8, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R8, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R8, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done6
+aside1:
 	MOVW (shuffleJob_narrow+0)(R0), R2
 	MOVD (shuffleJob_dst+0)(R0), R3
 	MOVD (shuffleJob_src+0)(R0), R4
@@ -16546,9 +20090,9 @@ else1:
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R5
 	MOVD (shuffleJob_rows+0)(R0), R6
-loop7:
+loop3:
 	MOVD (shuffleJob_steps+0)(R0), R7
-loop8:
+loop4:
 	MOVW 8(R7), R8
 	VMOVI $0, V0.B16
 	ADD R8, R4, R25
@@ -16569,54 +20113,53 @@ loop8:
 	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
 	MOVW 0(R7), R8
 	CMP $15, R8
-	BEQ else9
-	MOVW 0(R7), R8
-	MOVW 4(R7), R9
-	ADD R9, R3, R25
-	TBZ $0, R8, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R8, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R8, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R8, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done10
-else9:
+	BNE aside5
 	MOVW 4(R7), R8
 	ADD R8, R3, R25
 	FMOVQ F0, 0(R25)
-done10:
+done6:
 	ADD $16, R7
 	CMP R5, R7
-	BNE loop8
+	BNE loop4
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R3
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R4
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop7
-done2:
-	RET
+	BNE loop3
+	B done2
+aside9:
+	MOVW 0(R6), R7
+	MOVW 4(R6), R8
+	ADD R8, R2, R25
+	TBZ $0, R7, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done10
 
 TEXT ·neonShufflePermute2(SB), NOSPLIT|NOFRAME, $0
 	MOVD (shuffleJob_patterns+0)(R0), R1
 	MOVD (shuffleJob_narrow+0)(R0), R2
 	CMP $0, R2
-	BNE else1
+	BNE aside1
 	MOVD (shuffleJob_dst+0)(R0), R2
 	MOVD (shuffleJob_src+0)(R0), R3
 	MOVD (shuffleJob_steps+0)(R0), R4
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R4
 	MOVD (shuffleJob_rows+0)(R0), R5
-loop3:
+loop7:
 	MOVD (shuffleJob_steps+0)(R0), R6
-loop4:
+loop8:
 	MOVW 8(R6), R7
 	ADD R7, R3, R25
 	FMOVQ 0(R25), F0
@@ -16633,39 +20176,40 @@ loop4:
 	WORD $0x4e021020 // tbx v0.16b, {v1.16b}, v2.16b
 	MOVW 0(R6), R7
 	CMP $15, R7
-	BEQ else5
-	MOVW 0(R6), R7
-	MOVW 4(R6), R8
-	ADD R8, R2, R25
-	TBZ $0, R7, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done6
-else5:
+	BNE aside9
 	MOVW 4(R6), R7
 	ADD R7, R2, R25
 	FMOVQ F0, 0(R25)
-done6:
+done10:
 	ADD $24, R6
 	CMP R4, R6
-	BNE loop4
+	BNE loop8
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R3
 	ADD $-1, R5
 	CMP $0, R5
-	BNE loop3
-	B done2
-else1:
+	BNE loop7
+done2:
+	RET
+aside5:
+	MOVW 0(R7), R8
+	MOVW 4(R7), R9
+	ADD R9, R3, R25
+	TBZ $0, R8, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R8, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R8, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R8, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done6
+aside1:
 	MOVW (shuffleJob_narrow+0)(R0), R2
 	MOVD (shuffleJob_dst+0)(R0), R3
 	MOVD (shuffleJob_src+0)(R0), R4
@@ -16673,9 +20217,9 @@ else1:
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R5
 	MOVD (shuffleJob_rows+0)(R0), R6
-loop7:
+loop3:
 	MOVD (shuffleJob_steps+0)(R0), R7
-loop8:
+loop4:
 	MOVW 8(R7), R8
 	VMOVI $0, V0.B16
 	ADD R8, R4, R25
@@ -16714,54 +20258,53 @@ loop8:
 	WORD $0x4e021020 // tbx v0.16b, {v1.16b}, v2.16b
 	MOVW 0(R7), R8
 	CMP $15, R8
-	BEQ else9
-	MOVW 0(R7), R8
-	MOVW 4(R7), R9
-	ADD R9, R3, R25
-	TBZ $0, R8, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R8, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R8, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R8, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done10
-else9:
+	BNE aside5
 	MOVW 4(R7), R8
 	ADD R8, R3, R25
 	FMOVQ F0, 0(R25)
-done10:
+done6:
 	ADD $24, R7
 	CMP R5, R7
-	BNE loop8
+	BNE loop4
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R3
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R4
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop7
-done2:
-	RET
+	BNE loop3
+	B done2
+aside9:
+	MOVW 0(R6), R7
+	MOVW 4(R6), R8
+	ADD R8, R2, R25
+	TBZ $0, R7, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done10
 
 TEXT ·neonShufflePermute3(SB), NOSPLIT|NOFRAME, $0
 	MOVD (shuffleJob_patterns+0)(R0), R1
 	MOVD (shuffleJob_narrow+0)(R0), R2
 	CMP $0, R2
-	BNE else1
+	BNE aside1
 	MOVD (shuffleJob_dst+0)(R0), R2
 	MOVD (shuffleJob_src+0)(R0), R3
 	MOVD (shuffleJob_steps+0)(R0), R4
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R4
 	MOVD (shuffleJob_rows+0)(R0), R5
-loop3:
+loop7:
 	MOVD (shuffleJob_steps+0)(R0), R6
-loop4:
+loop8:
 	MOVW 8(R6), R7
 	ADD R7, R3, R25
 	FMOVQ 0(R25), F0
@@ -16785,39 +20328,40 @@ loop4:
 	WORD $0x4e021020 // tbx v0.16b, {v1.16b}, v2.16b
 	MOVW 0(R6), R7
 	CMP $15, R7
-	BEQ else5
-	MOVW 0(R6), R7
-	MOVW 4(R6), R8
-	ADD R8, R2, R25
-	TBZ $0, R7, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done6
-else5:
+	BNE aside9
 	MOVW 4(R6), R7
 	ADD R7, R2, R25
 	FMOVQ F0, 0(R25)
-done6:
+done10:
 	ADD $32, R6
 	CMP R4, R6
-	BNE loop4
+	BNE loop8
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R3
 	ADD $-1, R5
 	CMP $0, R5
-	BNE loop3
-	B done2
-else1:
+	BNE loop7
+done2:
+	RET
+aside5:
+	MOVW 0(R7), R8
+	MOVW 4(R7), R9
+	ADD R9, R3, R25
+	TBZ $0, R8, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R8, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R8, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R8, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done6
+aside1:
 	MOVW (shuffleJob_narrow+0)(R0), R2
 	MOVD (shuffleJob_dst+0)(R0), R3
 	MOVD (shuffleJob_src+0)(R0), R4
@@ -16825,9 +20369,9 @@ else1:
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R5
 	MOVD (shuffleJob_rows+0)(R0), R6
-loop7:
+loop3:
 	MOVD (shuffleJob_steps+0)(R0), R7
-loop8:
+loop4:
 	MOVW 8(R7), R8
 	VMOVI $0, V0.B16
 	ADD R8, R4, R25
@@ -16884,54 +20428,53 @@ loop8:
 	WORD $0x4e021020 // tbx v0.16b, {v1.16b}, v2.16b
 	MOVW 0(R7), R8
 	CMP $15, R8
-	BEQ else9
-	MOVW 0(R7), R8
-	MOVW 4(R7), R9
-	ADD R9, R3, R25
-	TBZ $0, R8, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R8, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R8, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R8, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done10
-else9:
+	BNE aside5
 	MOVW 4(R7), R8
 	ADD R8, R3, R25
 	FMOVQ F0, 0(R25)
-done10:
+done6:
 	ADD $32, R7
 	CMP R5, R7
-	BNE loop8
+	BNE loop4
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R3
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R4
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop7
-done2:
-	RET
+	BNE loop3
+	B done2
+aside9:
+	MOVW 0(R6), R7
+	MOVW 4(R6), R8
+	ADD R8, R2, R25
+	TBZ $0, R7, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done10
 
 TEXT ·neonShufflePermute4(SB), NOSPLIT|NOFRAME, $0
 	MOVD (shuffleJob_patterns+0)(R0), R1
 	MOVD (shuffleJob_narrow+0)(R0), R2
 	CMP $0, R2
-	BNE else1
+	BNE aside1
 	MOVD (shuffleJob_dst+0)(R0), R2
 	MOVD (shuffleJob_src+0)(R0), R3
 	MOVD (shuffleJob_steps+0)(R0), R4
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R4
 	MOVD (shuffleJob_rows+0)(R0), R5
-loop3:
+loop7:
 	MOVD (shuffleJob_steps+0)(R0), R6
-loop4:
+loop8:
 	MOVW 8(R6), R7
 	ADD R7, R3, R25
 	FMOVQ 0(R25), F0
@@ -16962,39 +20505,40 @@ loop4:
 	WORD $0x4e021020 // tbx v0.16b, {v1.16b}, v2.16b
 	MOVW 0(R6), R7
 	CMP $15, R7
-	BEQ else5
-	MOVW 0(R6), R7
-	MOVW 4(R6), R8
-	ADD R8, R2, R25
-	TBZ $0, R7, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R7, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R7, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R7, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done6
-else5:
+	BNE aside9
 	MOVW 4(R6), R7
 	ADD R7, R2, R25
 	FMOVQ F0, 0(R25)
-done6:
+done10:
 	ADD $40, R6
 	CMP R4, R6
-	BNE loop4
+	BNE loop8
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R3
 	ADD $-1, R5
 	CMP $0, R5
-	BNE loop3
-	B done2
-else1:
+	BNE loop7
+done2:
+	RET
+aside5:
+	MOVW 0(R7), R8
+	MOVW 4(R7), R9
+	ADD R9, R3, R25
+	TBZ $0, R8, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R8, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R8, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R8, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done6
+aside1:
 	MOVW (shuffleJob_narrow+0)(R0), R2
 	MOVD (shuffleJob_dst+0)(R0), R3
 	MOVD (shuffleJob_src+0)(R0), R4
@@ -17002,9 +20546,9 @@ else1:
 	MOVD (shuffleJob_bytes+0)(R0), R25
 	ADD R25, R5
 	MOVD (shuffleJob_rows+0)(R0), R6
-loop7:
+loop3:
 	MOVD (shuffleJob_steps+0)(R0), R7
-loop8:
+loop4:
 	MOVW 8(R7), R8
 	VMOVI $0, V0.B16
 	ADD R8, R4, R25
@@ -17079,39 +20623,38 @@ loop8:
 	WORD $0x4e021020 // tbx v0.16b, {v1.16b}, v2.16b
 	MOVW 0(R7), R8
 	CMP $15, R8
-	BEQ else9
-	MOVW 0(R7), R8
-	MOVW 4(R7), R9
-	ADD R9, R3, R25
-	TBZ $0, R8, 2(PC)
-	VST1 V0.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R8, 2(PC)
-	VST1 V0.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R8, 2(PC)
-	VST1 V0.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R8, 2(PC)
-	VST1 V0.S[3], (R25)
-	B done10
-else9:
+	BNE aside5
 	MOVW 4(R7), R8
 	ADD R8, R3, R25
 	FMOVQ F0, 0(R25)
-done10:
+done6:
 	ADD $40, R7
 	CMP R5, R7
-	BNE loop8
+	BNE loop4
 	MOVD (shuffleJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R3
 	MOVD (shuffleJob_src+operand_stride+0)(R0), R25
 	ADD R25, R4
 	ADD $-1, R6
 	CMP $0, R6
-	BNE loop7
-done2:
-	RET
+	BNE loop3
+	B done2
+aside9:
+	MOVW 0(R6), R7
+	MOVW 4(R6), R8
+	ADD R8, R2, R25
+	TBZ $0, R7, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R7, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R7, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R7, 2(PC)
+	VST1 V0.S[3], (R25)
+	B done10
 
 TEXT ·neonFFTSplit(SB), NOSPLIT|NOFRAME, $0
 	MOVD (fftJob_dstRe+0)(R0), R1
@@ -17370,7 +20913,7 @@ loop2:
 
 TEXT ·neonPeak(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	VMOVI $0, V0.B16
+	FMOVQ 880(R26), F0
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -17382,21 +20925,21 @@ TEXT ·neonPeak(SB), NOSPLIT|NOFRAME, $0
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	FMOVQ 880(R26), F12
+	VMOVI $0, V12.B16
 	MOVD 0(R0), R0
 loop1:
-	WORD $0x4e2ccd80 // fmla v0.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd81 // fmla v1.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd82 // fmla v2.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd83 // fmla v3.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd84 // fmla v4.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd85 // fmla v5.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd86 // fmla v6.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
-	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	WORD $0x4e20cc02 // fmla v2.4s, v0.4s, v0.4s
+	WORD $0x4e20cc03 // fmla v3.4s, v0.4s, v0.4s
+	WORD $0x4e20cc04 // fmla v4.4s, v0.4s, v0.4s
+	WORD $0x4e20cc05 // fmla v5.4s, v0.4s, v0.4s
+	WORD $0x4e20cc06 // fmla v6.4s, v0.4s, v0.4s
+	WORD $0x4e20cc07 // fmla v7.4s, v0.4s, v0.4s
+	WORD $0x4e20cc08 // fmla v8.4s, v0.4s, v0.4s
+	WORD $0x4e20cc09 // fmla v9.4s, v0.4s, v0.4s
+	WORD $0x4e20cc0a // fmla v10.4s, v0.4s, v0.4s
+	WORD $0x4e20cc0b // fmla v11.4s, v0.4s, v0.4s
+	WORD $0x4e20cc0c // fmla v12.4s, v0.4s, v0.4s
 	ADD $-1, R0
 	CMP $0, R0
 	BNE loop1
@@ -17635,89 +21178,91 @@ DATA ·neonAddresses+24(SB)/8, $·neonDense8x1(SB)
 DATA ·neonAddresses+32(SB)/8, $·neonDepthwise1x1(SB)
 DATA ·neonAddresses+40(SB)/8, $·neonDepthwise4x1(SB)
 DATA ·neonAddresses+48(SB)/8, $·neonDot1x1(SB)
-DATA ·neonAddresses+56(SB)/8, $·neonDense1x2(SB)
-DATA ·neonAddresses+64(SB)/8, $·neonDense2x2(SB)
-DATA ·neonAddresses+72(SB)/8, $·neonDense4x2(SB)
-DATA ·neonAddresses+80(SB)/8, $·neonDense8x2(SB)
-DATA ·neonAddresses+88(SB)/8, $·neonDepthwise1x2(SB)
-DATA ·neonAddresses+96(SB)/8, $·neonDepthwise4x2(SB)
-DATA ·neonAddresses+104(SB)/8, $·neonDot1x2(SB)
-DATA ·neonAddresses+112(SB)/8, $·neonDense1x3(SB)
-DATA ·neonAddresses+120(SB)/8, $·neonDense2x3(SB)
-DATA ·neonAddresses+128(SB)/8, $·neonDense4x3(SB)
-DATA ·neonAddresses+136(SB)/8, $·neonDense6x3(SB)
-DATA ·neonAddresses+144(SB)/8, $·neonDepthwise1x3(SB)
-DATA ·neonAddresses+152(SB)/8, $·neonDepthwise4x3(SB)
-DATA ·neonAddresses+160(SB)/8, $·neonDot1x3(SB)
-DATA ·neonAddresses+168(SB)/8, $·neonDense1x4(SB)
-DATA ·neonAddresses+176(SB)/8, $·neonDense2x4(SB)
-DATA ·neonAddresses+184(SB)/8, $·neonDense3x4(SB)
-DATA ·neonAddresses+192(SB)/8, $·neonDense4x4(SB)
-DATA ·neonAddresses+200(SB)/8, $·neonDense5x4(SB)
-DATA ·neonAddresses+208(SB)/8, $·neonDepthwise1x4(SB)
-DATA ·neonAddresses+216(SB)/8, $·neonDepthwise4x4(SB)
-DATA ·neonAddresses+224(SB)/8, $·neonDot1x4(SB)
-DATA ·neonAddresses+232(SB)/8, $·neonIdentity(SB)
-DATA ·neonAddresses+240(SB)/8, $·neonRelu(SB)
-DATA ·neonAddresses+248(SB)/8, $·neonAbs(SB)
-DATA ·neonAddresses+256(SB)/8, $·neonNeg(SB)
-DATA ·neonAddresses+264(SB)/8, $·neonSqrt(SB)
-DATA ·neonAddresses+272(SB)/8, $·neonExp(SB)
-DATA ·neonAddresses+280(SB)/8, $·neonLog(SB)
-DATA ·neonAddresses+288(SB)/8, $·neonSigmoid(SB)
-DATA ·neonAddresses+296(SB)/8, $·neonTanh(SB)
-DATA ·neonAddresses+304(SB)/8, $·neonErf(SB)
-DATA ·neonAddresses+312(SB)/8, $·neonElu(SB)
-DATA ·neonAddresses+320(SB)/8, $·neonGelu(SB)
-DATA ·neonAddresses+328(SB)/8, $·neonSilu(SB)
-DATA ·neonAddresses+336(SB)/8, $·neonAddSplatNone(SB)
-DATA ·neonAddresses+344(SB)/8, $·neonAddSplatA(SB)
-DATA ·neonAddresses+352(SB)/8, $·neonAddSplatB(SB)
-DATA ·neonAddresses+360(SB)/8, $·neonSubSplatNone(SB)
-DATA ·neonAddresses+368(SB)/8, $·neonSubSplatA(SB)
-DATA ·neonAddresses+376(SB)/8, $·neonSubSplatB(SB)
-DATA ·neonAddresses+384(SB)/8, $·neonMulSplatNone(SB)
-DATA ·neonAddresses+392(SB)/8, $·neonMulSplatA(SB)
-DATA ·neonAddresses+400(SB)/8, $·neonMulSplatB(SB)
-DATA ·neonAddresses+408(SB)/8, $·neonDivSplatNone(SB)
-DATA ·neonAddresses+416(SB)/8, $·neonDivSplatA(SB)
-DATA ·neonAddresses+424(SB)/8, $·neonDivSplatB(SB)
-DATA ·neonAddresses+432(SB)/8, $·neonMinSplatNone(SB)
-DATA ·neonAddresses+440(SB)/8, $·neonMinSplatA(SB)
-DATA ·neonAddresses+448(SB)/8, $·neonMinSplatB(SB)
-DATA ·neonAddresses+456(SB)/8, $·neonMaxSplatNone(SB)
-DATA ·neonAddresses+464(SB)/8, $·neonMaxSplatA(SB)
-DATA ·neonAddresses+472(SB)/8, $·neonMaxSplatB(SB)
-DATA ·neonAddresses+480(SB)/8, $·neonPReluSplatNone(SB)
-DATA ·neonAddresses+488(SB)/8, $·neonPReluSplatA(SB)
-DATA ·neonAddresses+496(SB)/8, $·neonPReluSplatB(SB)
-DATA ·neonAddresses+504(SB)/8, $·neonHypotSplatNone(SB)
-DATA ·neonAddresses+512(SB)/8, $·neonHypotSplatA(SB)
-DATA ·neonAddresses+520(SB)/8, $·neonHypotSplatB(SB)
-DATA ·neonAddresses+528(SB)/8, $·neonReduceAdd(SB)
-DATA ·neonAddresses+536(SB)/8, $·neonReduceMin(SB)
-DATA ·neonAddresses+544(SB)/8, $·neonReduceMax(SB)
-DATA ·neonAddresses+552(SB)/8, $·neonSoftmax(SB)
-DATA ·neonAddresses+560(SB)/8, $·neonNormalize(SB)
-DATA ·neonAddresses+568(SB)/8, $·neonLSTM(SB)
-DATA ·neonAddresses+576(SB)/8, $·neonGRU(SB)
-DATA ·neonAddresses+584(SB)/8, $·neonDots(SB)
-DATA ·neonAddresses+592(SB)/8, $·neonBlend1(SB)
-DATA ·neonAddresses+600(SB)/8, $·neonBlend2(SB)
-DATA ·neonAddresses+608(SB)/8, $·neonBlend3(SB)
-DATA ·neonAddresses+616(SB)/8, $·neonBlend4(SB)
-DATA ·neonAddresses+624(SB)/8, $·neonShuffleRuns(SB)
-DATA ·neonAddresses+632(SB)/8, $·neonShuffleGather(SB)
-DATA ·neonAddresses+640(SB)/8, $·neonShuffleTranspose(SB)
-DATA ·neonAddresses+648(SB)/8, $·neonShufflePermute1(SB)
-DATA ·neonAddresses+656(SB)/8, $·neonShufflePermute2(SB)
-DATA ·neonAddresses+664(SB)/8, $·neonShufflePermute3(SB)
-DATA ·neonAddresses+672(SB)/8, $·neonShufflePermute4(SB)
-DATA ·neonAddresses+680(SB)/8, $·neonFFTSplit(SB)
-DATA ·neonAddresses+688(SB)/8, $·neonFFTJoin(SB)
-DATA ·neonAddresses+696(SB)/8, $·neonFFTMirror(SB)
-DATA ·neonAddresses+704(SB)/8, $·neonFFTStage1(SB)
-DATA ·neonAddresses+712(SB)/8, $·neonFFTStage2(SB)
-DATA ·neonAddresses+720(SB)/8, $·neonFFTStage4(SB)
-DATA ·neonAddresses+728(SB)/8, $·neonPeak(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $736
+DATA ·neonAddresses+56(SB)/8, $·neonDot4x1(SB)
+DATA ·neonAddresses+64(SB)/8, $·neonDense1x2(SB)
+DATA ·neonAddresses+72(SB)/8, $·neonDense2x2(SB)
+DATA ·neonAddresses+80(SB)/8, $·neonDense4x2(SB)
+DATA ·neonAddresses+88(SB)/8, $·neonDense8x2(SB)
+DATA ·neonAddresses+96(SB)/8, $·neonDepthwise1x2(SB)
+DATA ·neonAddresses+104(SB)/8, $·neonDepthwise4x2(SB)
+DATA ·neonAddresses+112(SB)/8, $·neonDot1x2(SB)
+DATA ·neonAddresses+120(SB)/8, $·neonDot2x2(SB)
+DATA ·neonAddresses+128(SB)/8, $·neonDense1x3(SB)
+DATA ·neonAddresses+136(SB)/8, $·neonDense2x3(SB)
+DATA ·neonAddresses+144(SB)/8, $·neonDense4x3(SB)
+DATA ·neonAddresses+152(SB)/8, $·neonDense6x3(SB)
+DATA ·neonAddresses+160(SB)/8, $·neonDepthwise1x3(SB)
+DATA ·neonAddresses+168(SB)/8, $·neonDepthwise4x3(SB)
+DATA ·neonAddresses+176(SB)/8, $·neonDot1x3(SB)
+DATA ·neonAddresses+184(SB)/8, $·neonDense1x4(SB)
+DATA ·neonAddresses+192(SB)/8, $·neonDense2x4(SB)
+DATA ·neonAddresses+200(SB)/8, $·neonDense3x4(SB)
+DATA ·neonAddresses+208(SB)/8, $·neonDense4x4(SB)
+DATA ·neonAddresses+216(SB)/8, $·neonDense5x4(SB)
+DATA ·neonAddresses+224(SB)/8, $·neonDepthwise1x4(SB)
+DATA ·neonAddresses+232(SB)/8, $·neonDepthwise4x4(SB)
+DATA ·neonAddresses+240(SB)/8, $·neonDot1x4(SB)
+DATA ·neonAddresses+248(SB)/8, $·neonIdentity(SB)
+DATA ·neonAddresses+256(SB)/8, $·neonRelu(SB)
+DATA ·neonAddresses+264(SB)/8, $·neonAbs(SB)
+DATA ·neonAddresses+272(SB)/8, $·neonNeg(SB)
+DATA ·neonAddresses+280(SB)/8, $·neonSqrt(SB)
+DATA ·neonAddresses+288(SB)/8, $·neonExp(SB)
+DATA ·neonAddresses+296(SB)/8, $·neonLog(SB)
+DATA ·neonAddresses+304(SB)/8, $·neonSigmoid(SB)
+DATA ·neonAddresses+312(SB)/8, $·neonTanh(SB)
+DATA ·neonAddresses+320(SB)/8, $·neonErf(SB)
+DATA ·neonAddresses+328(SB)/8, $·neonElu(SB)
+DATA ·neonAddresses+336(SB)/8, $·neonGelu(SB)
+DATA ·neonAddresses+344(SB)/8, $·neonSilu(SB)
+DATA ·neonAddresses+352(SB)/8, $·neonAddSplatNone(SB)
+DATA ·neonAddresses+360(SB)/8, $·neonAddSplatA(SB)
+DATA ·neonAddresses+368(SB)/8, $·neonAddSplatB(SB)
+DATA ·neonAddresses+376(SB)/8, $·neonSubSplatNone(SB)
+DATA ·neonAddresses+384(SB)/8, $·neonSubSplatA(SB)
+DATA ·neonAddresses+392(SB)/8, $·neonSubSplatB(SB)
+DATA ·neonAddresses+400(SB)/8, $·neonMulSplatNone(SB)
+DATA ·neonAddresses+408(SB)/8, $·neonMulSplatA(SB)
+DATA ·neonAddresses+416(SB)/8, $·neonMulSplatB(SB)
+DATA ·neonAddresses+424(SB)/8, $·neonDivSplatNone(SB)
+DATA ·neonAddresses+432(SB)/8, $·neonDivSplatA(SB)
+DATA ·neonAddresses+440(SB)/8, $·neonDivSplatB(SB)
+DATA ·neonAddresses+448(SB)/8, $·neonMinSplatNone(SB)
+DATA ·neonAddresses+456(SB)/8, $·neonMinSplatA(SB)
+DATA ·neonAddresses+464(SB)/8, $·neonMinSplatB(SB)
+DATA ·neonAddresses+472(SB)/8, $·neonMaxSplatNone(SB)
+DATA ·neonAddresses+480(SB)/8, $·neonMaxSplatA(SB)
+DATA ·neonAddresses+488(SB)/8, $·neonMaxSplatB(SB)
+DATA ·neonAddresses+496(SB)/8, $·neonPReluSplatNone(SB)
+DATA ·neonAddresses+504(SB)/8, $·neonPReluSplatA(SB)
+DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatB(SB)
+DATA ·neonAddresses+520(SB)/8, $·neonHypotSplatNone(SB)
+DATA ·neonAddresses+528(SB)/8, $·neonHypotSplatA(SB)
+DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatB(SB)
+DATA ·neonAddresses+544(SB)/8, $·neonReduceAdd(SB)
+DATA ·neonAddresses+552(SB)/8, $·neonReduceMin(SB)
+DATA ·neonAddresses+560(SB)/8, $·neonReduceMax(SB)
+DATA ·neonAddresses+568(SB)/8, $·neonSoftmax(SB)
+DATA ·neonAddresses+576(SB)/8, $·neonNormalize(SB)
+DATA ·neonAddresses+584(SB)/8, $·neonLSTM(SB)
+DATA ·neonAddresses+592(SB)/8, $·neonGRU(SB)
+DATA ·neonAddresses+600(SB)/8, $·neonDots(SB)
+DATA ·neonAddresses+608(SB)/8, $·neonBlend1(SB)
+DATA ·neonAddresses+616(SB)/8, $·neonBlend2(SB)
+DATA ·neonAddresses+624(SB)/8, $·neonBlend3(SB)
+DATA ·neonAddresses+632(SB)/8, $·neonBlend4(SB)
+DATA ·neonAddresses+640(SB)/8, $·neonShuffleRuns(SB)
+DATA ·neonAddresses+648(SB)/8, $·neonShuffleGather(SB)
+DATA ·neonAddresses+656(SB)/8, $·neonShuffleTranspose(SB)
+DATA ·neonAddresses+664(SB)/8, $·neonShufflePermute1(SB)
+DATA ·neonAddresses+672(SB)/8, $·neonShufflePermute2(SB)
+DATA ·neonAddresses+680(SB)/8, $·neonShufflePermute3(SB)
+DATA ·neonAddresses+688(SB)/8, $·neonShufflePermute4(SB)
+DATA ·neonAddresses+696(SB)/8, $·neonFFTSplit(SB)
+DATA ·neonAddresses+704(SB)/8, $·neonFFTJoin(SB)
+DATA ·neonAddresses+712(SB)/8, $·neonFFTMirror(SB)
+DATA ·neonAddresses+720(SB)/8, $·neonFFTStage1(SB)
+DATA ·neonAddresses+728(SB)/8, $·neonFFTStage2(SB)
+DATA ·neonAddresses+736(SB)/8, $·neonFFTStage4(SB)
+DATA ·neonAddresses+744(SB)/8, $·neonPeak(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $752

@@ -12,6 +12,9 @@ import (
 
 // guarded returns floats that touch an unreadable page, so that even a stray read faults.
 func guarded(t *testing.T, n int, atEnd bool) (data []float32, release func()) {
+	if os.Getenv("PULSE_TEST_NO_GUARD_PAGES") != "" {
+		return fenced(t, n, atEnd)
+	}
 	must := func(err error) {
 		if err != nil {
 			t.Fatal(err)

@@ -3,6 +3,7 @@ package kernels
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -28,6 +29,16 @@ func inEveryTier(t *testing.T, test func(*testing.T, *fixture)) {
 			useTier(t, each)
 			test(t, &fixture{t: t, Rand: rand.New(rand.NewPCG(1, 2))})
 		})
+	}
+}
+
+// fenced stands in for guarded where there are no guard pages. It catches only stray writes.
+func fenced(t *testing.T, n int, _ bool) (data []float32, release func()) {
+	fence := slices.Repeat([]float32{untouched}, 64)
+	memory := slices.Concat(fence, make([]float32, n), fence)
+	return memory[len(fence):][:n:n], func() {
+		expectSameBits(t, "fence before", memory, fence)
+		expectSameBits(t, "fence after", memory[len(fence)+n:], fence)
 	}
 }
 

@@ -49,13 +49,15 @@ type panel struct {
 	segments []segment
 	// offset is that of the first column. mask is that of a row's last vector, or 0 if it needs none.
 	offset, mask int
-	// bounds holds Min and Max, and bounded is nonzero for each that applies.
-	bounds  [2]float32
-	bounded [2]int32
+	// bounds counts how many of low and high apply, in that order.
+	bounds    int
+	low, high float32
 	// tiles holds the tile to use for each count of rows left; the last serves all greater counts.
-	tiles  [tallestTile + 2]routine
-	layout layout
-	cols   int
+	tiles [tallestTile + 2]routine
+	// ahead and aheadSum steer the prefetching of the next panel; see productJob.
+	ahead, aheadSum int
+	layout          layout
+	cols            int
 }
 
 // segment is the part of one of a row's addresses that a panel reads.
@@ -96,7 +98,7 @@ func (m *Matrix) Apply(dst Rows, src []*float32, residual Rows, rows int) {
 			p.applyGo(dst, src, m.addresses, residual, rows)
 			continue
 		}
-		for job.panel, job.row = p, 0; job.row < rows; {
+		for job.panel, job.row, job.ahead = p, 0, p.ahead; job.row < rows; {
 			call(p.tiles[min(uint(rows-job.row), tallestTile+1)], unsafe.Pointer(&job))
 		}
 	}

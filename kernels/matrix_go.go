@@ -35,11 +35,11 @@ func (p *panel) finishGo(dst, sums []float32) {
 		if p.slope != nil && x < 0 {
 			x *= p.slope[c]
 		}
-		if p.bounded[0] != 0 {
-			x = max(x, p.bounds[0])
+		if p.bounds > 0 {
+			x = max(x, p.low)
 		}
-		if p.bounded[1] != 0 {
-			x = min(x, p.bounds[1])
+		if p.bounds > 1 {
+			x = min(x, p.high)
 		}
 		dst[c] = x
 	}
@@ -71,13 +71,20 @@ func (p *panel) denseGo(sums *goVector, row []*float32) {
 }
 
 func (p *panel) depthwiseGo(sums *goVector, row []*float32) {
+	a, b, c, d, e, f, g, h := sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]
 	weights := asVectors(p.weights)
+	var ragged goVector
 	for tap, address := range row[:len(weights)] {
-		w, inputs := &weights[tap], unsafe.Slice(address, p.offset/4+p.cols)[p.offset/4:]
-		for c := range min(len(inputs), len(sums)) {
-			sums[c] += inputs[c] * w[c]
+		w, x, first := &weights[tap], &ragged, unsafe.Add(unsafe.Pointer(address), p.offset)
+		if p.cols == len(x) {
+			x = (*goVector)(first)
+		} else {
+			copy(x[:], unsafe.Slice((*float32)(first), p.cols))
 		}
+		a, b, c, d = a+x[0]*w[0], b+x[1]*w[1], c+x[2]*w[2], d+x[3]*w[3]
+		e, f, g, h = e+x[4]*w[4], f+x[5]*w[5], g+x[6]*w[6], h+x[7]*w[7]
 	}
+	*sums = goVector{a, b, c, d, e, f, g, h}
 }
 
 func (p *panel) dotGo(sums *goVector, row []*float32) {

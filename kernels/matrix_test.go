@@ -122,7 +122,7 @@ func TestMatrixWithFewColumns(t *testing.T) {
 	inEveryTier(t, func(_ *testing.T, f *fixture) {
 		for cols := 1; cols <= 4; cols++ {
 			for _, n := range append([]int{1536}, edgeSizes...) {
-				f.each(productCase{segments: []int{n}, rows: 3, cols: cols, options: f.IntN(64)}.check)
+				f.each(productCase{segments: []int{n}, rows: 7, cols: cols, options: f.IntN(64)}.check)
 				f.each(productCase{segments: []int{n, 1, 70}, rows: 2, cols: cols, options: f.IntN(64)}.check)
 			}
 		}
@@ -133,6 +133,7 @@ func TestMatrixInBlocks(t *testing.T) {
 	inEveryTier(t, func(_ *testing.T, f *fixture) {
 		f.each(productCase{segments: []int{5, 9}, rows: 601, cols: 72, options: 63}.check)
 		f.each(productCase{segments: []int{700}, rows: 75, cols: 17, options: 1}.check)
+		f.each(productCase{segments: []int{cacheBytes / 4 / 128, 7}, rows: 13, cols: 128, options: 2}.check)
 	})
 }
 

@@ -86,22 +86,23 @@ func (p *packer) planDense() []block {
 	return best
 }
 
-// pairedEnd returns a panel for the last columns, if they would leave half a vector empty.
+// pairedEnd returns a paired panel for the last columns. That pays where they would leave half a
+// vector empty, and where they are so few that broadcasting the inputs would set the pace.
 func (p *packer) pairedEnd() (last block, worthwhile bool) {
-	lanes := active.lanes
-	ragged, whole := p.cols%lanes, p.cols/lanes
-	if active.routines == nil || active.tiles[layoutPaired][1][1] == 0 || ragged == 0 || ragged > lanes/2 {
+	if active.routines == nil || active.tiles[layoutPaired][1][1] == 0 {
 		return block{}, false
 	}
-	steps := 2 // Adding up the pairs costs about this much.
+	steps := 1 // Adding up the pairs costs about this much.
 	for _, n := range p.segments {
 		steps += ceilDiv(n, 2)
 	}
-	if whole == 0 {
-		return block{layoutPaired, 1, 0, ragged, 0, p.depth}, steps < p.depth
+	half := active.lanes / 2
+	halves := ceilDiv(p.cols, half)
+	if halves <= 2 {
+		return block{layoutPaired, halves, 0, p.cols, 0, p.depth}, steps < p.depth
 	}
-	fitsOnePanel := whole > 1 && whole < widestPanel
-	return block{layoutPaired, 3, p.cols - lanes - ragged, lanes + ragged, 0, p.depth}, 3*steps < 2*p.depth && !fitsOnePanel
+	first, fitsOnePanel := (halves-3)*half, halves > 3 && halves < 2*widestPanel
+	return block{layoutPaired, 3, first, p.cols - first, 0, p.depth}, halves%2 == 1 && !fitsOnePanel && 3*steps < 2*p.depth
 }
 
 // trim drops each block's leading and trailing rows of zeros, but always leaves it one row.
@@ -134,6 +135,9 @@ func work(blocks []block) (total int) {
 	return total
 }
 
+// cacheBytes is about what L2 holds. Larger weights are prefetched a panel ahead.
+const cacheBytes = 1 << 20
+
 func (p *packer) pack(blocks []block) *Matrix {
 	// Every tile's height divides blockStep, or nearly so.
 	const blockStep, blockFloats = 24, 1 << 16
@@ -153,6 +157,13 @@ func (p *packer) pack(blocks []block) *Matrix {
 			return taken
 		})
 		m.panels, m.bytes = append(m.panels, made), m.bytes+4*len(made.weights)
+	}
+	if m.bytes > cacheBytes {
+		for i := range m.panels[1:] {
+			q, halfStride := &m.panels[i], 4*widestPanel*active.lanes
+			q.ahead = 4 * len(q.weights)
+			q.aheadSum = 2*q.ahead + halfStride
+		}
 	}
 	return m
 }
@@ -183,33 +194,36 @@ func (p *packer) panel(b block, take func(vectors int) []float32) panel {
 	f := p.finish
 	made := panel{layout: b.layout, cols: b.cols, offset: 4 * b.first, mask: b.mask(), tiles: b.tiles(), bias: take(b.vectors)}
 	if f.Bias != nil {
-		spacing := 1
-		if b.layout == layoutPaired {
-			spacing = 2
-		}
 		for c, bias := range f.Bias[b.first:][:b.cols] {
-			made.bias[c*spacing] = bias
+			if b.layout == layoutPaired {
+				c = b.lane(c)
+			}
+			made.bias[c] = bias
 		}
 	}
 	if f.Slope != nil {
 		made.slope = take(b.vectors)
 		copy(made.slope, f.Slope[b.first:][:b.cols])
 	}
-	made.bounds = [2]float32{f.Min, f.Max}
-	for i, bound := range made.bounds {
-		if f.Clamp && !math.IsInf(float64(bound), 2*i-1) {
-			made.bounded[i] = 1
+	if f.Clamp {
+		made.bounds, made.low, made.high = 2, f.Min, f.Max
+		if math.IsInf(float64(f.Max), 1) {
+			made.bounds = 1
 		}
 	}
 
 	made.weights = take(p.steps(b) * b.vectors)
 	rest, group, stepFloats := made.weights, b.layout.inputsPerStep(), b.vectors*active.lanes
+	lanes := make([]int, b.cols)
+	for c := range lanes {
+		lanes[c] = b.lane(c)
+	}
 	p.eachPart(b, func(slot, start, k, count int) {
 		made.segments = append(made.segments, b.segment(slot, start, count))
 		for i := range count {
 			step := rest[i/group*stepFloats+i%group:]
 			for c, w := range p.weights[(k+i)*p.cols+b.first:][:b.cols] {
-				step[c*group] = w
+				step[lanes[c]] = w
 			}
 		}
 		rest = rest[ceilDiv(count, group)*stepFloats:]
@@ -218,13 +232,27 @@ func (p *packer) panel(b block, take func(vectors int) []float32) panel {
 	return made
 }
 
+// lane is where a column's weights start within one step.
+func (b block) lane(col int) int {
+	if b.layout != layoutPaired {
+		return col * b.layout.inputsPerStep()
+	}
+	// A tile adds up the pairs of two vectors, or of a lone vector's halves, with shuffles that take
+	// two columns from each within every four lanes.
+	base, distance := 0, active.lanes
+	if first := b.vectors / 2 * active.lanes; col >= first {
+		base, distance, col = 2*first, active.lanes/2, col-first
+	}
+	return base + col%4/2*distance + col/4*4 + col%2*2
+}
+
 func (b block) segment(slot, start, count int) segment {
 	unroll, ragged := active.denseUnroll, 0
 	switch b.layout {
 	case layoutPaired:
 		unroll = 2
 	case layoutDot:
-		unroll, ragged = 4*active.lanes, count%active.lanes
+		unroll, ragged = 2*active.lanes, count%active.lanes
 	case layoutDepthwise:
 		start = b.first
 	}
@@ -236,7 +264,7 @@ func (b block) segment(slot, start, count int) segment {
 
 func (b block) mask() int {
 	ragged := b.cols % active.lanes
-	if b.layout == layoutPaired && ragged == active.lanes/2 || b.layout == layoutDot && (b.cols == 1 || b.cols == 4) {
+	if b.layout == layoutPaired && b.cols == b.vectors*active.lanes/2 || b.layout == layoutDot && b.cols != 3 {
 		return 0 // These have a plain store of their own size.
 	}
 	return lowBits(ragged)

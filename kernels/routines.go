@@ -40,21 +40,24 @@ type productJob struct {
 	panel              *panel
 	// A tile advances row for as long as it fits before end.
 	row, end int
+	// ahead is how far beyond its weights a tile prefetches, or 0. Each tile leaves the next one
+	// the panel's aheadSum less its own.
+	ahead int
 }
 
 type rowJob struct {
 	dst, a, b, c operand
 	rows         int
-	// A row is whole bytes of full vectors, and then the lanes of the mask tail.
-	whole, tail    int
-	bytes          int
-	count, epsilon float32
+	// A row's bytes are whole bytes of full vectors, and then the lanes of the mask tail.
+	bytes, whole, tail int
+	count, epsilon     float32
 }
 
-func (j *rowJob) run(r routine, rows, cols int) {
+// sized completes the job, and returns it for call.
+func (j *rowJob) sized(rows, cols int) unsafe.Pointer {
 	ragged := cols & (active.lanes - 1)
-	j.rows, j.whole, j.tail = rows, 4*(cols-ragged), lowBits(ragged)
-	call(r, unsafe.Pointer(j))
+	j.rows, j.bytes, j.whole, j.tail = rows, 4*cols, 4*(cols-ragged), lowBits(ragged)
+	return unsafe.Pointer(j)
 }
 
 type tableJob struct {

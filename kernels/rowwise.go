@@ -25,8 +25,8 @@ func Reduce(op Op, dst []float32, src Rows, rows, cols int) {
 		}
 	default:
 		var job rowJob
-		job.dst, job.a = (&Rows{dst, 1}).operand(rows, 1), src.operand(rows, cols)
-		job.run(active.reduce[op], rows, cols)
+		job.dst, job.a = Rows{dst, 1}.operand(rows, 1), src.operand(rows, cols)
+		call(active.reduce[op], job.sized(rows, cols))
 	}
 }
 
@@ -59,14 +59,14 @@ func Softmax(dst, src Rows, rows, cols int) {
 	default:
 		var job rowJob
 		job.dst, job.a = dst.operand(rows, cols), src.operand(rows, cols)
-		job.run(active.softmax, rows, cols)
+		call(active.softmax, job.sized(rows, cols))
 	}
 }
 
 func softmaxGo(dst, src []float32) {
 	top := slices.Max(src)
 	for i, x := range src {
-		dst[i] = float32(math.Exp(float64(x - top)))
+		dst[i] = exp(x - top)
 	}
 	scale := 1 / reduceGo(Add, dst)
 	for i := range dst {
@@ -89,7 +89,7 @@ func Normalize(dst, src Rows, epsilon float32, rows, cols int) {
 		var job rowJob
 		job.dst, job.a = dst.operand(rows, cols), src.operand(rows, cols)
 		job.count, job.epsilon = float32(cols), epsilon
-		job.run(active.normalize, rows, cols)
+		call(active.normalize, job.sized(rows, cols))
 	}
 }
 

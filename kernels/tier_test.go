@@ -3,6 +3,7 @@ package kernels
 import (
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -76,6 +77,25 @@ func TestCallsDoNotAllocate(t *testing.T) {
 			fft.Forward(dst, table, scratch)
 			fft.Inverse(dst, table, scratch)
 		}))
+	})
+}
+
+func TestMatrixIsSharedBetweenGoroutines(t *testing.T) {
+	inEveryTier(t, func(t *testing.T, f *fixture) {
+		const rows, depth, cols = 9, 40, 70
+		m := PackMatrix(f.floats(depth*cols), []int{depth}, cols, Finish{})
+		src, results := addresses(Rows{f.floats(rows * depth), depth}, rows), make([][]float32, 4)
+		var group sync.WaitGroup
+		for i := range results {
+			group.Go(func() {
+				results[i] = make([]float32, rows*cols)
+				m.Apply(Rows{results[i], cols}, src, Rows{}, rows)
+			})
+		}
+		group.Wait()
+		for _, result := range results[1:] {
+			expectSameBits(t, "shared", result, results[0])
+		}
 	})
 }
 

@@ -1,7 +1,5 @@
 package kernels
 
-import "math"
-
 // Func is a function of one value.
 type Func uint8
 
@@ -40,7 +38,7 @@ func Unary(f Func, dst, src Rows, rows, cols int) {
 	default:
 		var job rowJob
 		job.dst, job.a = dst.operand(rows, cols), src.operand(rows, cols)
-		job.run(active.unary[f], rows, cols)
+		call(active.unary[f], job.sized(rows, cols))
 	}
 }
 
@@ -52,38 +50,3 @@ func halve(rows, cols int) (r, c, firstRows, firstCols int) {
 	c = cols / 2 &^ (cacheLine/4 - 1)
 	return 0, c, 1, c
 }
-
-func unaryGo(f Func, dst, src []float32) {
-	dst = dst[:len(src)]
-	switch f {
-	case Identity:
-		copy(dst, src)
-	case Relu:
-		for i, x := range src {
-			dst[i] = max(x, 0)
-		}
-	case Neg:
-		for i, x := range src {
-			dst[i] = -x
-		}
-	default:
-		of := inFloat64[f]
-		for i, x := range src {
-			dst[i] = float32(of(float64(x)))
-		}
-	}
-}
-
-var inFloat64 = [...]func(float64) float64{
-	Abs: math.Abs, Sqrt: math.Sqrt, Exp: math.Exp, Log: math.Log, Sigmoid: sigmoid, Tanh: math.Tanh, Erf: math.Erf,
-	Elu: func(x float64) float64 {
-		if x < 0 {
-			return math.Expm1(x)
-		}
-		return x
-	},
-	Gelu: func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 },
-	Silu: func(x float64) float64 { return x * sigmoid(x) },
-}
-
-func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

@@ -6,9 +6,9 @@ func attention(*tier) []routine {
 	routines := []routine{{"Dots", "dots", dots}}
 	for vectors := 1; vectors <= 4; vectors++ {
 		routines = append(routines, routine{fmt.Sprint("Blend", vectors), slot("blend", vectors), func(k *kernel) {
-			k.either(k.integer(k.arg("tableJob_tail")), equal, 0,
-				func() { blend(k, vectors, 0) },
-				func() { blend(k, vectors, k.LoadMask(k.arg("tableJob_tail"))) })
+			k.either(k.integer(k.arg("tableJob_tail")), notEqual, 0,
+				func() { blend(k, vectors, k.LoadMask(k.arg("tableJob_tail"))) },
+				func() { blend(k, vectors, 0) })
 		}})
 	}
 	return routines

@@ -42,30 +42,28 @@ var binaries = []struct {
 func elementwise(*tier) (routines []routine) {
 	for _, f := range unaries {
 		routines = append(routines, routine{f.name, slot("unary", f.name), func(k *kernel) {
-			s := k.newSweep()
-			s.eachRow([]string{"dst", "a"}, func(rows []Int) {
-				s.eachVector(f.unroll, func(p place) { k.write(rows[0], p, f.of(k, k.read(rows[1], p))) })
+			k.eachElement([]string{"dst", "a"}, f.unroll, func(rows []Int) func(place) {
+				return func(p place) { k.write(rows[0], p, f.of(k, k.read(rows[1], p))) }
 			})
 		}})
 	}
 	for _, f := range binaries {
 		for splatted, splat := range []string{"SplatNone", "SplatA", "SplatB"} {
 			entry := slot("binary", f.name, splat)
-			routines = append(routines, routine{f.name + splat, entry, func(k *kernel) { binary(k, f.unroll, splatted, f.of) }})
+			routines = append(routines, routine{f.name + splat, entry, func(k *kernel) { binaryRows(k, f.unroll, splatted, f.of) }})
 		}
 	}
 	return routines
 }
 
-// binary reads one value per row for operand splatted, which is 1 or 2, or 0 for neither.
-func binary(k *kernel, unroll, splatted int, of func(k *kernel, a, b Vec) Vec) {
-	s := k.newSweep()
-	s.eachRow([]string{"dst", "a", "b"}, func(rows []Int) {
+// binaryRows reads one value per row for operand splatted, which is 1 or 2, or 0 for neither.
+func binaryRows(k *kernel, unroll, splatted int, of func(k *kernel, a, b Vec) Vec) {
+	k.eachElement([]string{"dst", "a", "b"}, unroll, func(rows []Int) func(place) {
 		var repeated Vec
 		if splatted != 0 {
 			repeated = k.Splat(at(rows[splatted]))
 		}
-		s.eachVector(unroll, func(p place) {
+		return func(p place) {
 			operand := func(i int) Vec {
 				if i == splatted {
 					return repeated
@@ -73,6 +71,6 @@ func binary(k *kernel, unroll, splatted int, of func(k *kernel, a, b Vec) Vec) {
 				return k.read(rows[i], p)
 			}
 			k.write(rows[0], p, of(k, operand(1), operand(2)))
-		})
+		}
 	})
 }

@@ -2,7 +2,7 @@ package main
 
 // byMask generates body twice: for panels whose last vector is whole, and for the others.
 func (t *tile) byMask(body func(last Mask)) {
-	mask := field(t.panel(), "panel_mask")
+	mask := field(t.panel, "panel_mask")
 	t.either(t.integer(mask), notEqual, 0, func() { body(t.LoadMask(mask)) }, func() { body(0) })
 }
 
@@ -10,7 +10,7 @@ func (t *tile) byMask(body func(last Mask)) {
 // row has a mask, or fewer lanes than a whole vector.
 func (t *tile) eachOutput(operand string, sums [][]Vec, visit func(sum Vec, a Addr, mask Mask, lanes int)) {
 	row, stride := t.firstRow(operand), t.integer(t.arg("productJob_"+operand+"+operand_stride"))
-	t.Increase(row, field(t.panel(), "panel_offset"))
+	t.Increase(row, field(t.panel, "panel_offset"))
 	t.byMask(func(mask Mask) {
 		for r, vs := range sums {
 			if r > 0 {
@@ -27,21 +27,17 @@ func (t *tile) eachOutput(operand string, sums [][]Vec, visit func(sum Vec, a Ad
 
 // finish applies the residual, slope and clamp, and stores the sums.
 func (t *tile) finish(sums [][]Vec) {
-	t.when(t.integer(t.arg("productJob_residual")), notEqual, 0, func() {
+	t.seldom(t.integer(t.arg("productJob_residual")), notEqual, 0, func() {
 		t.eachOutput("residual", sums, func(sum Vec, from Addr, mask Mask, lanes int) {
-			switch {
-			case mask != 0:
+			if mask != 0 {
 				t.Compute(add, sum, sum, t.LoadMasked(from, mask))
-			case lanes == 1:
-				t.Compute(add, sum, sum, t.Splat(from))
-			default:
+			} else {
 				t.Compute(add, sum, sum, t.LoadParts(lanes, from))
 			}
 		})
 	})
-	panel := t.panel()
-	slopes := t.integer(field(panel, "panel_slope"))
-	t.when(slopes, notEqual, 0, func() {
+	slopes := t.integer(field(t.panel, "panel_slope"))
+	t.seldom(slopes, notEqual, 0, func() {
 		zero := t.zero()
 		for v := range sums[0] {
 			slope := t.Load(at(slopes).plus(v * t.width()))
@@ -50,16 +46,21 @@ func (t *tile) finish(sums [][]Vec) {
 			}
 		}
 	})
-	for i, op := range []operation{atLeast, atMost} {
-		t.when(t.LoadInt32(field(panel, "panel_bounded").plus(4*i)), notEqual, 0, func() {
-			bound := t.Splat(field(panel, "panel_bounds").plus(4 * i))
+	limit := func(op operation, bound string) func() {
+		return func() {
+			value := t.Splat(field(t.panel, bound))
 			for _, vs := range sums {
 				for _, sum := range vs {
-					t.Compute(op, sum, sum, bound)
+					t.Compute(op, sum, sum, value)
 				}
 			}
-		})
+		}
 	}
+	bounds := t.integer(field(t.panel, "panel_bounds"))
+	t.when(bounds, notEqual, 0, func() {
+		limit(atLeast, "panel_low")()
+		t.seldom(bounds, notEqual, 1, limit(atMost, "panel_high"))
+	})
 	t.eachOutput("dst", sums, func(sum Vec, to Addr, mask Mask, lanes int) {
 		if mask != 0 {
 			t.StoreMasked(to, sum, mask)

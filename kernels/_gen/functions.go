@@ -51,31 +51,31 @@ func (k *kernel) polynomial(x Vec, terms []float64) Vec {
 	if len(terms) == 1 {
 		return k.constant(terms[0])
 	}
-	rest := k.polynomial(x, terms[1:])
-	return k.fused(k.constant(terms[0]), rest, x)
+	return k.scaledPlus(k.polynomial(x, terms[1:]), x, terms[0])
 }
 
 func (k *kernel) clamp(x Vec, low, high float64) Vec {
 	return k.op(atMost, k.op(atLeast, x, k.constant(low)), k.constant(high))
 }
 
-func (k *kernel) abs(x Vec) Vec    { return k.op(and, x, k.Bits(1<<31-1)) }
-func (k *kernel) negate(x Vec) Vec { return k.op(xor, x, k.Bits(1<<31)) }
+func (k *kernel) abs(x Vec) Vec    { return k.op(and, x, k.bits(1<<31-1)) }
+func (k *kernel) negate(x Vec) Vec { return k.op(xor, x, k.bits(1<<31)) }
 
-// reduceExp splits e^x into 2^n·(1 + r·slope). It returns n+127 in the low bits of exponent.
+// reduceExp splits e^x into 2^n·(1 + r·slope). It returns n+127 in the low bits of exponent, and
+// overwrites x, as expParts and expMinusOne therefore do.
 func (k *kernel) reduceExp(x Vec) (exponent, r, slope Vec) {
 	const rounder = 3<<22 + 127
 	exponent = k.fused(k.constant(rounder), x, k.constant(math.Log2E))
 	n := k.op(sub, exponent, k.constant(rounder))
 	// One term of ln 2 is enough: it is 2e-9 off, and n is at most 150.
-	r = k.fused(k.Copy(x), n, k.constant(-math.Ln2))
+	r = k.fused(x, n, k.constant(-math.Ln2))
 	return exponent, r, k.polynomial(r, expTerms)
 }
 
 // expParts returns factors of e^x, for x in [-88, 89]. At those ends, power is 0 and +Inf.
 func (k *kernel) expParts(x Vec) (fraction, power Vec) {
 	exponent, r, slope := k.reduceExp(x)
-	return k.fused(k.constant(1), r, slope), k.Shift(exponent, 23)
+	return k.scaledPlus(slope, r, 1), k.Shift(exponent, 23)
 }
 
 // decay is e^x for x ≤ 0. It reaches zero without underflowing, which is slow on some CPUs.
@@ -89,7 +89,7 @@ func (k *kernel) exp(x Vec) Vec {
 	exponent, r, slope := k.reduceExp(k.clamp(x, -105, 89))
 	rest := k.ifLess(x, k.zero(), k.constant(0x1p-64), k.constant(0x1p64))
 	first := k.op(intSub, k.Shift(exponent, 23), k.op(intSub, rest, k.constant(1)))
-	return k.op(mul, k.op(mul, k.fused(k.constant(1), r, slope), first), rest)
+	return k.op(mul, k.op(mul, k.scaledPlus(slope, r, 1), first), rest)
 }
 
 // expMinusOne needs x in [-88, 88].
@@ -102,7 +102,7 @@ func (k *kernel) expMinusOne(x Vec) Vec {
 // overLogistic is numerator / (1 + e^-x).
 func (k *kernel) overLogistic(numerator, x Vec) Vec {
 	fraction, power := k.expParts(k.clamp(k.negate(x), -30, 89))
-	return k.op(div, numerator, k.fused(k.constant(1), fraction, power))
+	return k.op(div, numerator, k.scaledPlus(fraction, power, 1))
 }
 
 func (k *kernel) sigmoid(x Vec) Vec { return k.overLogistic(k.constant(1), x) }
@@ -124,7 +124,7 @@ func (k *kernel) log(x Vec) Vec {
 	f := k.op(sub, k.op(intSub, normal, k.Shift(exponent, 23)), k.constant(1))
 	n := k.op(sub, k.IntToFloat(exponent), k.ifLess(x, k.constant(smallestNormal), k.constant(23), k.zero()))
 	y := k.fused(k.op(mul, f, k.polynomial(f, logTerms)), n, k.constant(math.Ln2))
-	y = k.ifLess(k.zero(), x, y, k.ifLess(x, k.zero(), k.Bits(0x7fc00000), k.constant(math.Inf(-1))))
+	y = k.ifLess(k.zero(), x, y, k.ifLess(x, k.zero(), k.bits(0x7fc00000), k.constant(math.Inf(-1))))
 	return k.ifLess(x, k.constant(math.Inf(1)), y, x)
 }
 

@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 )
 
 // kernel is one routine under construction, with the idioms that routines share.
@@ -12,6 +14,9 @@ type kernel struct {
 	*tier
 	job    Int
 	labels int
+	// mentioned lists the constants asked for so far, and held those that stay in registers.
+	mentioned []uint32
+	held      map[uint32]Vec
 }
 
 // width is the size of a vector in bytes.
@@ -43,15 +48,21 @@ func (k *kernel) when(a Int, is condition, b any, body func()) {
 	k.Label(skip)
 }
 
-func (k *kernel) either(a Int, is condition, b any, body, otherwise func()) {
-	other, done := k.newLabel("else"), k.newLabel("done")
-	k.Branch(a, is.negated(), b, other)
-	body()
-	k.Jump(done)
-	k.Label(other)
-	otherwise()
+// either keeps unusual out of line, so that the usual path takes no branch: a small call spends
+// much of its time on those.
+func (k *kernel) either(a Int, is condition, b any, unusual, usual func()) {
+	aside, done := k.newLabel("aside"), k.newLabel("done")
+	k.Branch(a, is, b, aside)
+	k.Aside(func() {
+		k.Label(aside)
+		unusual()
+		k.Jump(done)
+	})
+	usual()
 	k.Label(done)
 }
+
+func (k *kernel) seldom(a Int, is condition, b any, body func()) { k.either(a, is, b, body, func() {}) }
 
 // repeat runs body once, and again while the condition holds.
 func (k *kernel) repeat(a Int, is condition, b any, body func()) {
@@ -80,7 +91,26 @@ func (k *kernel) times(count any, body func()) {
 	})
 }
 
-func (k *kernel) constant(value float64) Vec { return k.Bits(math.Float32bits(float32(value))) }
+// hold loads constants once for a whole routine.
+func (k *kernel) hold(patterns []uint32) {
+	k.held = map[uint32]Vec{}
+	for _, pattern := range patterns {
+		k.held[pattern] = k.Bits(pattern)
+	}
+}
+
+// bits returns a constant that must not be overwritten, except through fused.
+func (k *kernel) bits(pattern uint32) Vec {
+	if !slices.Contains(k.mentioned, pattern) {
+		k.mentioned = append(k.mentioned, pattern)
+	}
+	if v, ok := k.held[pattern]; ok {
+		return v
+	}
+	return k.Bits(pattern)
+}
+
+func (k *kernel) constant(value float64) Vec { return k.bits(math.Float32bits(float32(value))) }
 
 func (k *kernel) zero() Vec { return k.Bits(0) }
 
@@ -98,10 +128,29 @@ func (k *kernel) op(op operation, a, b Vec) Vec {
 	return dst
 }
 
-// fused returns sum + a*b, in the register of sum.
+// fused returns sum + a*b, in the register of sum unless that holds a constant.
 func (k *kernel) fused(sum, a, b Vec) Vec {
+	sum = k.writable(sum)
 	k.Compute(mulAdd, sum, a, b)
 	return sum
+}
+
+// scaledPlus returns a*b + c, and may overwrite a.
+func (k *kernel) scaledPlus(a, b Vec, c float64) Vec {
+	m, ok := k.machine.(hornerStepper)
+	if !ok {
+		return k.fused(k.constant(c), a, b)
+	}
+	a = k.writable(a)
+	m.MulThenAdd(a, b, k.constant(c))
+	return a
+}
+
+func (k *kernel) writable(v Vec) Vec {
+	if slices.Contains(slices.Collect(maps.Values(k.held)), v) {
+		return k.Copy(v)
+	}
+	return v
 }
 
 func (k *kernel) ifLess(a, b, yes, no Vec) Vec {
@@ -142,14 +191,15 @@ func (k *kernel) across(op operation, v Vec, distance int) Vec {
 	return v
 }
 
+func (k *kernel) addPairs(a, b Vec) Vec { return k.op(add, k.op(evens, a, b), k.op(odds, a, b)) }
+
 // totals returns, in its first lanes, the sum of each of up to four vectors.
 func (k *kernel) totals(vs ...Vec) Vec {
-	pairs := func(a, b Vec) Vec { return k.op(add, k.op(evens, a, b), k.op(odds, a, b)) }
 	last := len(vs) - 1
-	low := pairs(vs[0], vs[min(1, last)])
+	low := k.addPairs(vs[0], vs[min(1, last)])
 	high := low
 	if last > 1 {
-		high = pairs(vs[2], vs[last])
+		high = k.addPairs(vs[2], vs[last])
 	}
-	return k.across(add, pairs(low, high), 4)
+	return k.across(add, k.addPairs(low, high), 4)
 }

@@ -62,9 +62,12 @@ type scalars interface {
 	End()
 	Set(dst Int, value any)
 	Increase(dst Int, by any)
+	Decrease(dst Int, by any)
 	Multiply(dst Int, by any)
 	LoadInt32(from Addr) Int
 	StoreInt(to Addr, value Int)
+	// Aside moves what body emits to after the routine's return.
+	Aside(body func())
 	Label(name string)
 	Jump(label string)
 	Branch(a Int, is condition, b any, label string)
@@ -118,6 +121,11 @@ type laneMultiplier interface {
 	MulAddLane(sum, a, b Vec, lane int)
 }
 
+// hornerStepper is a machine whose fused multiply-add can overwrite a factor: a = a*b + c.
+type hornerStepper interface {
+	MulThenAdd(a, b, c Vec)
+}
+
 // pairSplatter is a machine whose vectors are wide enough to be worth sharing between two inputs.
 type pairSplatter interface {
 	SplatPair(from Addr) Vec
@@ -128,4 +136,6 @@ type pairSplatter interface {
 // prefetcher is a machine on which explicit prefetching was measured to help.
 type prefetcher interface {
 	Prefetch(from Addr)
+	// PrefetchFar stops at the second level of cache.
+	PrefetchFar(from Addr)
 }

@@ -39,6 +39,8 @@ type tier struct {
 	newMachine func(*tier) machine
 	// heights lists the row counts of the dense tiles, for panels of one to four vectors.
 	heights [4][]int
+	// prefetchFrom is the number of sums from which a tile prefetches its weights.
+	prefetchFrom int
 }
 
 func (t *tier) vectorRegisters() int { return t.registers[vectors] }
@@ -46,11 +48,11 @@ func (t *tier) vectorRegisters() int { return t.registers[vectors] }
 var tiers = []*tier{
 	{
 		name: "avx512", arch: "amd64", lanes: 16, registers: [classes]int{14, 32, 7}, newMachine: newAVX512,
-		heights: [4][]int{{1, 2, 4, 8}, {1, 2, 4, 8}, {1, 2, 3, 4, 6, 8}, {1, 2, 3, 4, 5, 6}},
+		heights: [4][]int{{1, 2, 4, 8}, {1, 2, 4, 8}, {1, 2, 3, 4, 6, 8}, {1, 2, 3, 4, 5, 6}}, prefetchFrom: 24,
 	},
 	{
 		name: "avx2", arch: "amd64", lanes: 8, registers: [classes]int{14, 16, 0}, newMachine: newAVX2,
-		heights: [4][]int{{1, 2, 4, 6}, {1, 2, 4, 6}, {1, 2, 3, 4}, {1, 2, 3}},
+		heights: [4][]int{{1, 2, 4, 6}, {1, 2, 4, 6}, {1, 2, 3, 4}, {1, 2, 3}}, prefetchFrom: 8,
 	},
 	{
 		name: "neon", arch: "arm64", lanes: 4, registers: [classes]int{len(neonIntegers), 32, 0}, newMachine: newNEON,
@@ -78,17 +80,26 @@ var families = []func(*tier) []routine{
 }
 
 func (t *tier) emit(m machine, r routine) error {
-	registers := newAllocator()
-	run := func(m machine) {
-		r.body(&kernel{machine: m, allocator: registers, tier: t, job: m.Begin(t.name+r.name, registers)})
+	run := func(m machine, registers *allocator, constants []uint32) *kernel {
+		k := &kernel{machine: m, allocator: registers, tier: t, job: m.Begin(t.name+r.name, registers)}
+		k.hold(constants)
+		r.body(k)
 		m.End()
+		return k
 	}
-	run(t.newMachine(t))
-	if err := registers.assign(t.registers); err != nil {
-		return fmt.Errorf("%s%s %w", t.name, r.name, err)
+	// Dry runs find the constants, and then how many of them fit in registers.
+	for constants := run(t.newMachine(t), newAllocator(), nil).mentioned; ; constants = constants[:len(constants)-1] {
+		registers := newAllocator()
+		run(t.newMachine(t), registers, constants)
+		err := registers.assign(t.registers)
+		if err == nil {
+			run(m, registers, constants)
+			return nil
+		}
+		if len(constants) == 0 {
+			return fmt.Errorf("%s%s %w", t.name, r.name, err)
+		}
 	}
-	run(m)
-	return nil
 }
 
 // generate returns the tier's assembly, and the Go declarations that go with it.

@@ -18,8 +18,8 @@ const (
 // neon keeps a Mask in an integer register, and branches on its bits.
 type neon struct {
 	*allocator
-	lines     []string
-	constants pool
+	lines, aside []string
+	constants    pool
 	// entry is the index of the current routine's first instruction.
 	entry         int
 	usesConstants bool
@@ -95,7 +95,14 @@ func (n *neon) End() {
 	if n.usesConstants {
 		n.lines = slices.Insert(n.lines, n.entry, "\tMOVD $constants<>(SB), "+neonConstants)
 	}
-	n.emit("RET\n")
+	n.emit("RET")
+	n.lines, n.aside = append(append(n.lines, n.aside...), ""), nil
+}
+
+func (n *neon) Aside(body func()) {
+	start := len(n.lines)
+	body()
+	n.lines, n.aside = n.lines[:start], append(n.aside, n.lines[start:]...)
 }
 
 func (n *neon) Set(dst Int, value any) {
@@ -107,6 +114,7 @@ func (n *neon) Set(dst Int, value any) {
 }
 
 func (n *neon) Increase(dst Int, by any)    { n.emit("ADD %s, %s", n.scalar(by), n.integer(dst)) }
+func (n *neon) Decrease(dst Int, by any)    { n.emit("SUB %s, %s", n.scalar(by), n.integer(dst)) }
 func (n *neon) Multiply(dst Int, by any)    { n.emit("MUL %s, %s", n.scalar(by), n.integer(dst)) }
 func (n *neon) StoreInt(to Addr, value Int) { n.emit("MOVD %s, %s", n.integer(value), n.mem(to)) }
 
@@ -143,16 +151,17 @@ func (n *neon) pooled(value func(lane int) int) Vec {
 	return n.loadWith("FMOVQ", fmt.Sprintf("%d(%s)", n.constants.perLane(4, value), neonConstants))
 }
 
-func (n *neon) Load(from Addr) Vec                { return n.loadWith("FMOVQ", n.mem(from)) }
-func (n *neon) Store(to Addr, v Vec)              { n.emit("FMOVQ F%d, %s", n.vec(v), n.mem(to)) }
-func (n *neon) LoadParts(_ int, from ...Addr) Vec { return n.Load(from[0]) }
+func (n *neon) Load(from Addr) Vec   { return n.loadWith("FMOVQ", n.mem(from)) }
+func (n *neon) Store(to Addr, v Vec) { n.emit("FMOVQ F%d, %s", n.vec(v), n.mem(to)) }
+
+var neonMoves = map[int]string{1: "FMOVS", 2: "FMOVD", 4: "FMOVQ"}
+
+func (n *neon) LoadParts(lanes int, from ...Addr) Vec {
+	return n.loadWith(neonMoves[lanes], n.mem(from[0]))
+}
 
 func (n *neon) StoreParts(v Vec, lanes int, to ...Addr) {
-	if lanes == 1 {
-		n.emit("FMOVS F%d, %s", n.vec(v), n.mem(to[0]))
-		return
-	}
-	n.Store(to[0], v)
+	n.emit("%s F%d, %s", neonMoves[lanes], n.vec(v), n.mem(to[0]))
 }
 
 func (n *neon) Splat(from Addr) Vec {

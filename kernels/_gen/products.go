@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // tile makes height rows of one panel at a time, for as long as that many rows remain. The order
 // of its sums depends on its layout and vectors, never on its height.
@@ -9,6 +12,7 @@ type tile struct {
 	height, vectors int
 	// lastLanes is how many lanes the last vector of a row holds, when the panel has no mask.
 	lastLanes int
+	panel     Int
 }
 
 func products(t *tier) (routines []routine) {
@@ -16,18 +20,18 @@ func products(t *tier) (routines []routine) {
 		for _, height := range heights {
 			entry := slot("tiles", "layout"+layout, vectors, height)
 			routines = append(routines, routine{fmt.Sprintf("%s%dx%d", layout, height, vectors), entry, func(k *kernel) {
-				(&tile{k, height, vectors, k.lanes}).run(sums)
+				(&tile{kernel: k, height: height, vectors: vectors, lastLanes: k.lanes}).run(sums)
 			}})
 		}
 	}
 	_, pairs := t.newMachine(t).(pairSplatter)
 	for vectors := 1; vectors <= 4; vectors++ {
 		define("Dense", vectors, t.heights[vectors-1], (*tile).dense)
-		if pairs && vectors%2 == 1 {
+		if pairs && vectors < 4 {
 			define("Paired", vectors, t.heights[vectors-1], (*tile).paired)
 		}
 		define("Depthwise", vectors, []int{1, min(4, (t.vectorRegisters()-6)/vectors)}, (*tile).depthwise)
-		define("Dot", vectors, []int{1}, (*tile).dot)
+		define("Dot", vectors, slices.Compact([]int{1, 4 / vectors}), (*tile).dot)
 	}
 	return routines
 }
@@ -35,14 +39,18 @@ func products(t *tier) (routines []routine) {
 func (t *tile) run(sums func(*tile) [][]Vec) {
 	loop := t.newLabel("rows")
 	t.Label(loop)
-	t.finish(sums(t))
+	t.loadPanel()
+	made := sums(t)
+	t.loadPanel()
+	t.finish(made)
 	row := t.integer(t.arg("productJob_row"), t.height)
 	t.StoreInt(t.arg("productJob_row"), row)
 	t.Increase(row, t.height-1)
 	t.Branch(row, less, t.arg("productJob_end"), loop)
 }
 
-func (t *tile) panel() Int { return t.integer(t.arg("productJob_panel")) }
+// loadPanel is called again after the sums, whose loop has no register to spare for it.
+func (t *tile) loadPanel() { t.panel = t.integer(t.arg("productJob_panel")) }
 
 // firstRow returns the address of the tile's first row in one of the job's operands.
 func (t *tile) firstRow(operand string) Int {
@@ -54,11 +62,12 @@ func (t *tile) firstRow(operand string) Int {
 
 // biases starts each row's sums from the panel's bias.
 func (t *tile) biases() [][]Vec {
-	bias := t.integer(field(t.panel(), "panel_bias"))
+	bias := t.integer(field(t.panel, "panel_bias"))
 	sums := make([][]Vec, t.height)
-	for r := range sums {
-		for v := range t.vectors {
-			sums[r] = append(sums[r], t.Load(at(bias).plus(v*t.width())))
+	for v := range t.vectors {
+		sums[0] = append(sums[0], t.Load(at(bias).plus(v*t.width())))
+		for r := 1; r < t.height; r++ {
+			sums[r] = append(sums[r], t.Copy(sums[0][v]))
 		}
 	}
 	return sums
@@ -72,21 +81,27 @@ type input struct {
 
 func (in input) at(row, offset int) Addr { return indexed(in.rows[row], in.index).plus(offset) }
 
+func (t *tile) bulk(in input) Int { return t.integer(field(in.segment, "segment_bulk")) }
+
 func (t *tile) eachSegment(body func(input)) {
-	panel := t.panel()
-	in := input{weights: t.integer(field(panel, "panel_weights")), segment: t.integer(field(panel, "panel_segments"))}
+	in := input{weights: t.integer(field(t.panel, "panel_weights")), segment: t.integer(field(t.panel, "panel_segments"))}
 	table := t.firstRow("src")
-	slot := t.integer(field(in.segment, "segment_slot"))
-	t.repeat(slot, notLess, 0, func() {
+	// The index serves first as the offset of each row's address in the table.
+	in.index = t.integer(field(in.segment, "segment_slot"))
+	t.repeat(in.index, notLess, 0, func() {
+		var stride Int
+		if t.height > 1 {
+			stride = t.integer(t.arg("productJob_src+operand_stride"))
+		}
 		for r := range t.height {
 			if r > 0 {
-				t.Increase(slot, t.arg("productJob_src+operand_stride"))
+				t.Increase(in.index, stride)
 			}
-			in.rows = append(in.rows, t.integer(indexed(table, slot)))
+			in.rows = append(in.rows, t.integer(indexed(table, in.index)))
 		}
-		in.index = t.integer(field(in.segment, "segment_start"))
+		t.Set(in.index, field(in.segment, "segment_start"))
 		body(in)
-		t.Set(slot, field(in.segment, "segment__size+segment_slot"))
+		t.Set(in.index, field(in.segment, "segment__size+segment_slot"))
 		t.Increase(in.segment, segmentBytes)
 	})
 }
@@ -102,7 +117,7 @@ const prefetchAhead = 1024
 func (t *tile) outer(sums [][]Vec, weights Addr, factor func(row int) Vec) {
 	weight := func(v int) Vec {
 		from := weights.plus(v * t.width())
-		if p, ok := t.machine.(prefetcher); ok && t.height*t.vectors >= 3*t.lanes/2 && from.offset%64 == 0 {
+		if p, ok := t.machine.(prefetcher); ok && t.height*t.vectors >= t.prefetchFrom && from.offset%64 == 0 {
 			p.Prefetch(from.plus(prefetchAhead))
 		}
 		return t.Load(from)
@@ -131,6 +146,28 @@ func (t *tile) outer(sums [][]Vec, weights Addr, factor func(row int) Vec) {
 	}
 }
 
+func (t *tile) looksAhead() bool {
+	_, ok := t.machine.(prefetcher)
+	return ok && t.vectors == 4 && t.height > 1
+}
+
+// lookAhead runs a loop that, if the job asks, draws half of the next panel into L2. A matrix too
+// large for L2 then arrives while the tiles compute. Successive tiles take alternate halves.
+func (t *tile) lookAhead(in input, loop func(prefetch func())) {
+	if !t.looksAhead() {
+		loop(func() {})
+		return
+	}
+	ahead := t.integer(t.arg("productJob_ahead"))
+	t.either(ahead, notEqual, 0, func() {
+		loop(func() {
+			for line := range t.lanes / 4 {
+				t.machine.(prefetcher).PrefetchFar(indexed(in.weights, ahead).plus(64 * line))
+			}
+		})
+	}, func() { loop(func() {}) })
+}
+
 func (t *tile) dense() [][]Vec {
 	// A lone vector would wait on its own sum, so odd inputs get a second one.
 	chains := [][][]Vec{t.biases()}
@@ -148,13 +185,26 @@ func (t *tile) dense() [][]Vec {
 			}
 			t.Increase(in.weights, inputs*step)
 		}
+		bulk, end := t.bulk(in), field(in.segment, "segment_end")
 		if m, ok := t.machine.(laneMultiplier); ok {
-			t.advance(in.index, field(in.segment, "segment_bulk"), t.width(), func() { t.byLanes(m, chains, in) })
-		} else {
-			t.advance(in.index, field(in.segment, "segment_bulk"), 8, func() { splatted(2) })
+			t.advance(in.index, bulk, t.width(), func() { t.byLanes(m, chains, in) })
+			t.advance(in.index, end, 4, func() { splatted(1) })
+			return
 		}
-		t.advance(in.index, field(in.segment, "segment_end"), 4, func() { splatted(1) })
+		t.lookAhead(in, func(prefetch func()) {
+			t.advance(in.index, bulk, 8, func() {
+				prefetch()
+				splatted(2)
+			})
+		})
+		t.seldom(in.index, less, end, func() { splatted(1) })
 	})
+	if t.looksAhead() {
+		t.loadPanel()
+		other := t.integer(field(t.panel, "panel_aheadSum"))
+		t.Decrease(other, t.arg("productJob_ahead"))
+		t.StoreInt(t.arg("productJob_ahead"), other)
+	}
 	for _, chain := range chains[1:] {
 		for r, sums := range chains[0] {
 			t.Compute(add, sums[0], sums[0], chain[r][0])
@@ -181,7 +231,7 @@ func (t *tile) byLanes(m laneMultiplier, chains [][][]Vec, in input) {
 }
 
 // paired gives each column two lanes, for even and odd inputs, so that half a vector of columns
-// wastes nothing.
+// wastes nothing. It also halves the broadcasts, of which Ice Lake does only one a cycle.
 func (t *tile) paired() [][]Vec {
 	m, sums := t.machine.(pairSplatter), t.biases()
 	t.eachSegment(func(in input) {
@@ -189,17 +239,25 @@ func (t *tile) paired() [][]Vec {
 			t.outer(sums, at(in.weights), func(r int) Vec { return splat(in.at(r, 0)) })
 			t.Increase(in.weights, t.vectors*t.width())
 		}
-		t.advance(in.index, field(in.segment, "segment_bulk"), 8, func() { step(m.SplatPair) })
-		t.when(in.index, less, field(in.segment, "segment_end"), func() { step(m.SplatEven) })
+		t.advance(in.index, t.bulk(in), 8, func() { step(m.SplatPair) })
+		t.seldom(in.index, less, field(in.segment, "segment_end"), func() { step(m.SplatEven) })
 	})
 	for r, row := range sums {
 		sums[r] = nil
 		for v := 0; v < len(row); v += 2 {
-			even, odd := t.Unzip(row[v], row[min(v+1, len(row)-1)])
-			sums[r] = append(sums[r], t.op(add, even, odd))
+			// The weights are packed so that adding neighbours leaves the columns in order.
+			var other Vec
+			if v+1 < len(row) {
+				other = row[v+1]
+			} else {
+				other = t.Swap(row[v], t.lanes/2)
+			}
+			sums[r] = append(sums[r], t.addPairs(row[v], other))
 		}
 	}
-	t.lastLanes = t.lanes / 2
+	if t.vectors%2 == 1 {
+		t.lastLanes = t.lanes / 2
+	}
 	return sums
 }
 
@@ -224,32 +282,54 @@ func (t *tile) depthwise() [][]Vec {
 
 // dot runs its lanes along the input, and has a vector for each column.
 func (t *tile) dot() [][]Vec {
-	chains := make([][]Vec, t.vectors)
-	for c := range chains {
-		chains[c] = t.zeros(max(2, unrolled/t.vectors))
+	// chains holds the two partial sums of each column of each row.
+	chains, biasAddress := make([][]Vec, t.height*t.vectors), t.integer(field(t.panel, "panel_bias"))
+	for i := range chains {
+		chains[i] = t.zeros(2)
 	}
 	t.eachSegment(func(in input) {
 		step := func(count int, mask Mask) {
 			for i := range count {
-				x := t.load(in.at(0, i*t.width()), mask)
-				for c, sums := range chains {
-					t.fused(sums[i%len(sums)], x, t.Load(at(in.weights).plus((i*t.vectors+c)*t.width())))
+				var weights []Vec
+				for c := range t.vectors {
+					weights = append(weights, t.Load(at(in.weights).plus((i*t.vectors+c)*t.width())))
+				}
+				for r := range t.height {
+					x := t.load(in.at(r, i*t.width()), mask)
+					for c, w := range weights {
+						t.fused(chains[r*t.vectors+c][i], x, w)
+					}
 				}
 			}
 			t.Increase(in.weights, count*t.vectors*t.width())
 		}
-		t.advance(in.index, field(in.segment, "segment_bulk"), unrolled*t.width(), func() { step(unrolled, 0) })
-		t.advance(in.index, field(in.segment, "segment_end"), t.width(), func() { step(1, 0) })
+		t.advance(in.index, t.bulk(in), 2*t.width(), func() { step(2, 0) })
+		t.seldom(in.index, less, field(in.segment, "segment_end"), func() {
+			step(1, 0)
+			t.Increase(in.index, t.width())
+		})
 		tail := field(in.segment, "segment_tail")
-		t.when(t.integer(tail), notEqual, 0, func() { step(1, t.LoadMask(tail)) })
+		t.seldom(t.integer(tail), notEqual, 0, func() { step(1, t.LoadMask(tail)) })
 	})
-	var columns []Vec
+	var outputs []Vec
 	for _, sums := range chains {
-		columns = append(columns, t.combine(add, sums))
+		outputs = append(outputs, t.combine(add, sums))
 	}
-	t.lastLanes = 4
-	if t.vectors == 1 {
-		t.lastLanes = 1
+	// A tile has at most four outputs, so that one reduction serves all its rows.
+	totals, bias := t.totals(outputs...), t.Load(at(biasAddress))
+	rows := []Vec{totals}
+	for distance := t.vectors; len(rows) < t.height; distance *= 2 {
+		for _, v := range rows {
+			rows = append(rows, t.Swap(v, distance))
+		}
 	}
-	return [][]Vec{{t.op(add, t.totals(columns...), t.Load(at(t.integer(field(t.panel(), "panel_bias")))))}}
+	var sums [][]Vec
+	for _, v := range rows {
+		sums = append(sums, []Vec{t.op(add, v, bias)})
+	}
+	t.lastLanes = t.vectors
+	if t.vectors == 3 {
+		t.lastLanes = 4 // It always has a mask.
+	}
+	return sums
 }

@@ -27,12 +27,12 @@ func (k *kernel) operands(names []string) []Int {
 
 func (k *kernel) stride(name string) Addr { return k.arg("rowJob_" + name + "+operand_stride") }
 
-func (s *sweep) eachRow(names []string, body func(rows []Int)) {
-	rows := s.operands(names)
-	s.times(s.arg("rowJob_rows"), func() {
+func (k *kernel) eachRow(names []string, body func(rows []Int)) {
+	rows := k.operands(names)
+	k.times(k.arg("rowJob_rows"), func() {
 		body(rows)
 		for i, name := range names {
-			s.Increase(rows[i], s.stride(name))
+			k.Increase(rows[i], k.stride(name))
 		}
 	})
 }
@@ -67,12 +67,26 @@ func (s *sweep) eachVector(unroll int, body func(place)) {
 	s.when(s.tailBits, notEqual, 0, func() { body(place{index: index, mask: s.tail}) })
 }
 
+// eachElement visits every vector of every row. Rows of one vector get a loop of their own.
+func (k *kernel) eachElement(names []string, unroll int, beginRow func(rows []Int) (visit func(place))) {
+	short := func(mask Mask) {
+		k.eachRow(names, func(rows []Int) { beginRow(rows)(place{mask: mask}) })
+	}
+	bytes := k.integer(k.arg("rowJob_bytes"))
+	k.either(bytes, less, k.width()+1, func() {
+		k.either(bytes, notEqual, k.width(), func() { short(k.LoadMask(k.arg("rowJob_tail"))) }, func() { short(0) })
+	}, func() {
+		s := k.newSweep()
+		k.eachRow(names, func(rows []Int) { s.eachVector(unroll, beginRow(rows)) })
+	})
+}
+
 // fold combines value over a row, and leaves the result in every lane.
 func (s *sweep) fold(op operation, unroll int, value func(place) Vec) Vec {
 	neutral := map[operation]float64{add: 0, minimum: math.Inf(1), maximum: math.Inf(-1), atLeast: math.Inf(-1)}[op]
 	partial := make([]Vec, unroll)
 	for i := range partial {
-		partial[i] = s.constant(neutral)
+		partial[i] = s.writable(s.constant(neutral))
 	}
 	s.eachVector(unroll, func(p place) {
 		v := value(p)

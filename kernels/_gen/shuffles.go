@@ -15,7 +15,7 @@ func shuffles(*tier) []routine {
 			run := func(mask Mask) {
 				shuffle(func(k *kernel, s shuffleStep) int { return permute(k, s, windows, patterns, mask) })(k)
 			}
-			k.either(k.integer(narrow), equal, 0, func() { run(0) }, func() { run(k.LoadMask(narrow)) })
+			k.either(k.integer(narrow), notEqual, 0, func() { run(k.LoadMask(narrow)) }, func() { run(0) })
 		}})
 	}
 	return routines

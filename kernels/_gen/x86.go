@@ -6,6 +6,7 @@ import (
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
@@ -29,6 +30,7 @@ type x86 struct {
 	asm       *build.Context
 	lanes     int
 	constants pool
+	aside     []ir.Node
 }
 
 func (x *x86) integer(r Int) reg.Register { return x86Integers[x.use(int(r))] }
@@ -86,10 +88,25 @@ func (x *x86) Begin(name string, registers *allocator) Int {
 func (x *x86) End() {
 	x.asm.VZEROUPPER()
 	x.asm.RET()
+	f := x.function()
+	f.Nodes, x.aside = append(f.Nodes, x.aside...), nil
+}
+
+func (x *x86) function() *ir.Function {
+	file, _ := x.asm.Result() // Text reports the errors.
+	return file.Sections[len(file.Sections)-1].(*ir.Function)
+}
+
+func (x *x86) Aside(body func()) {
+	f := x.function()
+	start := len(f.Nodes)
+	body()
+	f.Nodes, x.aside = f.Nodes[:start], append(x.aside, f.Nodes[start:]...)
 }
 
 func (x *x86) Set(dst Int, value any)      { x.asm.MOVQ(x.scalar(value), x.integer(dst)) }
 func (x *x86) Increase(dst Int, by any)    { x.asm.ADDQ(x.scalar(by), x.integer(dst)) }
+func (x *x86) Decrease(dst Int, by any)    { x.asm.SUBQ(x.scalar(by), x.integer(dst)) }
 func (x *x86) Multiply(dst Int, by any)    { x.asm.IMULQ(x.scalar(by), x.integer(dst)) }
 func (x *x86) StoreInt(to Addr, value Int) { x.asm.MOVQ(x.integer(value), x.mem(to)) }
 
@@ -116,13 +133,14 @@ func (x *x86) Branch(a Int, is condition, b any, label string) {
 	jumps[is](operand.LabelRef(label))
 }
 
-func (x *x86) Load(from Addr) Vec   { return x.produce(x.asm.VMOVUPS, x.mem(from)) }
-func (x *x86) Store(to Addr, v Vec) { x.asm.VMOVUPS(x.vec(v), x.mem(to)) }
-func (x *x86) Splat(from Addr) Vec  { return x.produce(x.asm.VBROADCASTSS, x.mem(from)) }
-func (x *x86) Copy(v Vec) Vec       { return x.produce(x.asm.VMOVAPS, x.vec(v)) }
-func (x *x86) Sqrt(v Vec) Vec       { return x.produce(x.asm.VSQRTPS, x.vec(v)) }
-func (x *x86) IntToFloat(v Vec) Vec { return x.produce(x.asm.VCVTDQ2PS, x.vec(v)) }
-func (x *x86) Prefetch(from Addr)   { x.asm.PREFETCHT0(x.mem(from)) }
+func (x *x86) Load(from Addr) Vec    { return x.produce(x.asm.VMOVUPS, x.mem(from)) }
+func (x *x86) Store(to Addr, v Vec)  { x.asm.VMOVUPS(x.vec(v), x.mem(to)) }
+func (x *x86) Splat(from Addr) Vec   { return x.produce(x.asm.VBROADCASTSS, x.mem(from)) }
+func (x *x86) Copy(v Vec) Vec        { return x.produce(x.asm.VMOVAPS, x.vec(v)) }
+func (x *x86) Sqrt(v Vec) Vec        { return x.produce(x.asm.VSQRTPS, x.vec(v)) }
+func (x *x86) IntToFloat(v Vec) Vec  { return x.produce(x.asm.VCVTDQ2PS, x.vec(v)) }
+func (x *x86) Prefetch(from Addr)    { x.asm.PREFETCHT0(x.mem(from)) }
+func (x *x86) PrefetchFar(from Addr) { x.asm.PREFETCHT1(x.mem(from)) }
 
 func (x *x86) Bits(pattern uint32) Vec {
 	if pattern != 0 {
@@ -133,9 +151,19 @@ func (x *x86) Bits(pattern uint32) Vec {
 	return v
 }
 
+func (x *x86) move(lanes int) func(...operand.Op) {
+	switch lanes {
+	case 1:
+		return x.asm.VMOVSS
+	case 2:
+		return x.asm.VMOVSD
+	}
+	return x.asm.VMOVUPS
+}
+
 func (x *x86) LoadParts(lanes int, from ...Addr) Vec {
 	v := x.newVec()
-	x.asm.VMOVUPS(x.mem(from[0]), x.part(v, lanes))
+	x.move(lanes)(x.mem(from[0]), x.part(v, lanes))
 	for i := 1; i < len(from); i++ {
 		switch {
 		case x.lanes == 8:
@@ -152,10 +180,8 @@ func (x *x86) LoadParts(lanes int, from ...Addr) Vec {
 func (x *x86) StoreParts(v Vec, lanes int, to ...Addr) {
 	for i, a := range to {
 		switch {
-		case lanes == 1:
-			x.asm.VMOVSS(x.part(v, 1), x.mem(a))
 		case i == 0:
-			x.asm.VMOVUPS(x.part(v, lanes), x.mem(a))
+			x.move(lanes)(x.part(v, lanes), x.mem(a))
 		case x.lanes == 8:
 			x.asm.VEXTRACTF128(operand.U8(i), x.vec(v), x.mem(a))
 		case lanes == 8:
@@ -190,6 +216,8 @@ func (x *x86) compute(op operation, dst, a, b Vec, choose func(test operand.U8, 
 		}[op](x.vec(b), x.vec(a), x.vec(dst))
 	}
 }
+
+func (x *x86) MulThenAdd(a, b, c Vec) { x.asm.VFMADD213PS(x.vec(c), x.vec(b), x.vec(a)) }
 
 func (x *x86) Shift(v Vec, count int) Vec {
 	if count < 0 {
