@@ -1,0 +1,47 @@
+// Package event fixes how events lie in the rows of a wire.
+//
+// A row has a fixed number of slots, filled from the first. So the number of events depends on the
+// data, within a bound, while the number of rows follows from the input's length like any other.
+package event
+
+import "math"
+
+// Width is the number of int64 values in a slot.
+const Width = 5
+
+// Kind says what happened. The zero value marks an empty slot.
+type Kind int64
+
+// The kinds of event.
+const (
+	Start Kind = iota + 1
+	End
+	Trigger
+	Token
+	Phrase
+)
+
+func (k Kind) String() string { return [...]string{"", "start", "end", "trigger", "token", "phrase"}[k] }
+
+// Slot is one event.
+type Slot struct {
+	Kind Kind
+	// Label indexes the wire's labels.
+	Label int64
+	Step  int64
+	Time  float64
+	Score float32
+}
+
+// Put writes s into slot i of row.
+func (s Slot) Put(row []int64, i int) {
+	*(*[Width]int64)(row[i*Width:]) = [Width]int64{
+		int64(s.Kind), s.Label, s.Step, int64(math.Float64bits(s.Time)), int64(math.Float32bits(s.Score)),
+	}
+}
+
+// Get reads slot i of row.
+func Get(row []int64, i int) Slot {
+	v := row[i*Width:]
+	return Slot{Kind(v[0]), v[1], v[2], math.Float64frombits(uint64(v[3])), math.Float32frombits(uint32(v[4]))}
+}

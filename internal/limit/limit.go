@@ -1,0 +1,29 @@
+// Package limit states the sizes past which a model is refused. docs/limits.md explains them.
+package limit
+
+const (
+	// FileBytes bounds a model's file together with its external data.
+	FileBytes = 1 << 30
+	// Nodes bounds a model's nodes, those of its subgraphs included.
+	Nodes = 200_000
+	// Nesting bounds the depth of subgraphs.
+	Nesting = 32
+	// Rank bounds the axes of a tensor.
+	Rank = 10
+	// Elements bounds one tensor.
+	Elements = 1 << 28
+	// FoldedBytes bounds the constants that are computed at load, taken together.
+	FoldedBytes = 1 << 30
+	// FoldedWork bounds the multiply-adds that go into those constants.
+	FoldedWork = 4e9
+	// RowElements bounds one row of a pulsed wire.
+	RowElements = 1 << 24
+	// PlannedElements bounds one row of every wire, taken together.
+	PlannedElements = 1 << 27
+	// StateBytes bounds the state of one stream.
+	StateBytes = 256 << 20
+	// ScratchBytes bounds the memory of one batch.
+	ScratchBytes = 1 << 30
+	// AheadBytes bounds the rows of one input that wait for a slower input of the same stream.
+	AheadBytes = 64 << 20
+)

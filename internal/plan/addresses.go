@@ -1,0 +1,98 @@
+package plan
+
+// An addressList makes the table of addresses that a kernel reads its input through.
+type addressList struct {
+	count   int // per row
+	sources []addressSource
+}
+
+type addressSource struct {
+	*buffer
+	entries []addressEntry
+}
+
+type addressEntry struct{ place, bytes uint32 }
+
+// tableEntries is how many addresses one kernel call gets, unless a single row needs more.
+const tableEntries = 2048
+
+// addressing fills in a list for the given references, where Zero must be readable for so many
+// words. It returns the buffers that they lie in.
+func (b *Builder) addressing(list *addressList, refs []int64, zeros int) (reads []*buffer) {
+	if blank := b.buffers[0]; blank.words < zeros {
+		blank.words, blank.data = zeros, aligned(zeros)
+	}
+	list.count = len(refs)
+	b.model.sizes.table = max(b.model.sizes.table, tableEntries, len(refs))
+	sources := map[*buffer]int{}
+	for place, r := range refs {
+		o := b.locate(r)
+		i, known := sources[o.buffer]
+		if !known {
+			i, sources[o.buffer] = len(reads), len(reads)
+			reads, list.sources = append(reads, o.buffer), append(list.sources, addressSource{buffer: o.buffer})
+		}
+		list.sources[i].entries = append(list.sources[i].entries, addressEntry{uint32(place), uint32(4 * o.at)})
+	}
+	return reads
+}
+
+func (l *addressList) fill(w *Worker, rows span) []*float32 {
+	table := w.table[:rows.count*l.count]
+	for i := range l.sources {
+		source := &l.sources[i]
+		if len(source.entries) == 1 && rows.count > 1 {
+			source.fillColumn(w, table, l.count, rows)
+			continue
+		}
+		for r := range rows.count {
+			base, row := w.address(source.buffer, rows.first+r*rows.stride), table[r*l.count:]
+			for _, e := range source.entries {
+				row[e.place] = base + uintptr(e.bytes)
+			}
+		}
+	}
+	return pointers(table)
+}
+
+func (s *addressSource) fillColumn(w *Worker, table []uintptr, pitch int, rows span) {
+	e := s.entries[0]
+	if s.kind == indirect {
+		from, step := s.offset+rows.first*s.pitch, rows.stride*s.pitch
+		for i := int(e.place); i < len(table); i, from = i+pitch, from+step {
+			table[i] = w.addresses[from] + uintptr(e.bytes)
+		}
+		return
+	}
+	address := w.address(s.buffer, rows.first)
+	step := w.address(s.buffer, rows.first+rows.stride) - address
+	for i := int(e.place); i < len(table); i, address = i+pitch, address+step {
+		table[i] = address + uintptr(e.bytes)
+	}
+}
+
+// runsOf returns the start of each run of n elements of v, after a copy unless all are contiguous.
+func (b *Builder) runsOf(v View, n int) []int64 {
+	starts := make([]int64, len(v.Refs)/n)
+	for i := range starts {
+		if !v.Slice(i*n, n).contiguous() {
+			o := b.dense(v)
+			for i := range starts {
+				starts[i] = ref(o.buffer, o.at+i*n)
+			}
+			break
+		}
+		starts[i] = v.Refs[i*n]
+	}
+	return starts
+}
+
+// Contiguous reports whether each run of n elements of v can be read in place.
+func (v View) Contiguous(n int) bool {
+	for start := 0; start < len(v.Refs); start += n {
+		if !v.Slice(start, n).contiguous() {
+			return false
+		}
+	}
+	return true
+}

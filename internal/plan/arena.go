@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/sym"
+)
+
+const (
+	// roundBytes is the scratch memory that a round aims for, so that it stays in the cache.
+	// A model with large weights gets more, since each round reads them all.
+	roundBytes = 384 << 10
+	mostHops   = 512
+	mostHop    = 1 << 24
+)
+
+// size decides how many rows a round may have, and gives each buffer its place.
+func (b *Builder) size() error {
+	m := b.model
+	m.hop = 1
+	for _, out := range m.outputs {
+		_, period, _ := sym.Tail(out.Ready)
+		if m.hop = sym.LCM(m.hop, period); m.hop == 0 || m.hop > mostHop {
+			return fault.New(fault.PlanTooLarge, "the outputs' pattern repeats only after more than %d steps", mostHop)
+		}
+	}
+	lives, weights := b.lifetimes(), 0
+	for _, p := range m.phases {
+		for _, s := range p.steps {
+			weights += s.weights
+		}
+	}
+	perHop := place(lives, func(buf *buffer) int64 {
+		rise, per := sym.Rate(buf.clock.ready)
+		return (rise*m.hop + per - 1) / per * int64(buf.words)
+	}, 1)
+	hops := min(max(int64(max(roundBytes, weights/3))/max(4*perHop, 1), 1), mostHops)
+	m.block, m.sizes.streams = hops*m.hop, int(hops)
+
+	tooLarge := fault.New(fault.PlanTooLarge, "one pulse needs more than the limit of %d MiB of scratch memory", limit.ScratchBytes>>20)
+	for _, c := range m.clocks {
+		most, bounded := sym.Most(sym.Advance(c.ready, m.block))
+		if most = max(most, c.owed, 1); !bounded || most > limit.ScratchBytes/4 {
+			return tooLarge
+		}
+		c.capacity = int(most)
+	}
+	words := place(lives, func(buf *buffer) int64 { return int64(buf.clock.capacity) * int64(buf.words) }, lineWords)
+	addresses := b.placeShared()
+	if 4*words+8*addresses > limit.ScratchBytes {
+		return tooLarge
+	}
+	m.sizes.arena, m.sizes.addresses = int(words), int(addresses)
+	return nil
+}
+
+// A life is when a scratch buffer's memory is in use, by the steps' places in the plan.
+type life struct {
+	*buffer
+	from, to int
+}
+
+// owner returns the buffer whose arena memory a read of buf may touch.
+func (buf *buffer) owner() *buffer {
+	for buf.within != nil {
+		buf = buf.within
+	}
+	return buf
+}
+
+func (b *Builder) lifetimes() []*life {
+	var lives []*life
+	found := map[*buffer]*life{}
+	touch := func(buf *buffer, at int) *life {
+		if buf = buf.owner(); found[buf] == nil {
+			found[buf] = &life{buf, at, at}
+			lives = append(lives, found[buf])
+		}
+		found[buf].to = max(found[buf].to, at)
+		return found[buf]
+	}
+	for _, inlet := range b.model.inlets {
+		touch(inlet, 0)
+	}
+	at := 0
+	for _, p := range b.model.phases {
+		first, last := at, at+len(p.steps)-1
+		inside := map[*step]bool{}
+		for _, s := range p.steps {
+			inside[s] = p.loop
+		}
+		for _, s := range p.steps {
+			for _, buf := range slices.Concat(s.reads, s.writes) {
+				l := touch(buf, at)
+				// A loop runs many times, so what enters or leaves it lives throughout.
+				if p.loop && (!inside[buf.writer] || (buf.writer == s && slices.ContainsFunc(buf.readers, func(r *step) bool { return !inside[r] }))) {
+					l.from, l.to = min(l.from, first), max(l.to, last)
+				}
+			}
+			at++
+		}
+	}
+	lives = slices.DeleteFunc(lives, func(l *life) bool { return l.kind != scratch })
+	slices.SortStableFunc(lives, func(x, y *life) int { return x.from - y.from })
+	return lives
+}
+
+// place gives each buffer the first gap that is free for all its life, and returns the arena's size.
+func place(lives []*life, size func(*buffer) int64, unit int64) (total int64) {
+	type block struct {
+		start, end int64
+		until      int
+	}
+	var taken []block // by start
+	for _, l := range lives {
+		taken = slices.DeleteFunc(taken, func(b block) bool { return b.until < l.from })
+		words := (size(l.buffer) + unit - 1) / unit * unit
+		start, i := int64(0), 0
+		for ; i < len(taken) && taken[i].start < start+words; i++ {
+			start = taken[i].end
+		}
+		taken = slices.Insert(taken, i, block{start, start + words, l.to})
+		l.offset, total = int(start), max(total, start+words)
+	}
+	return total
+}
+
+// placeShared places the buffers that have no arena memory of their own, and counts their addresses.
+func (b *Builder) placeShared() (addresses int64) {
+	for _, buf := range b.buffers {
+		switch {
+		case buf.kind == scratch && buf.within != nil:
+			buf.offset = buf.within.offset
+		case buf.kind == indirect && buf == buf.writer.writes[0]:
+			for k, tap := range buf.writer.writes {
+				tap.offset = int(addresses) + k
+			}
+			addresses += int64(buf.pitch) * int64(buf.clock.capacity)
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/pulsed/pulsed/kernels"
+)
+
+type unary struct {
+	f       kernels.Func
+	in, out operand
+}
+
+// Unary applies f to each element. The result keeps the order that x has in memory.
+func (b *Builder) Unary(name string, f kernels.Func, x View) View {
+	order := x.memoryOrder()
+	in, out := b.dense(x.Pick(order)), b.newBuffer(scratch, len(order))
+	b.addStrided(name, &unary{f, in, operand{out, 0}}, []*buffer{in.buffer}, out)
+	return whole(out, false).Unpick(order)
+}
+
+func (u *unary) run(w *Worker, rows span) {
+	kernels.Unary(u.f, w.rows(u.out, rows), w.rows(u.in, rows), rows.count, u.out.words)
+}
+
+type binary struct {
+	op        kernels.Op
+	x, y, out operand
+	splat     kernels.Splat
+}
+
+// Binary combines two views of equal length. The result keeps the order in memory of one of them.
+func (b *Builder) Binary(name string, op kernels.Op, x, y View) View {
+	order := b.sharedOrder(x, y)
+	a := &binary{op: op}
+	x, y = x.Pick(order), y.Pick(order)
+	if uniform(y) {
+		y, a.splat = y.Slice(0, 1), kernels.SplatB
+	} else if uniform(x) {
+		x, a.splat = x.Slice(0, 1), kernels.SplatA
+	}
+	a.x, a.y = b.dense(x), b.dense(y)
+	a.out = operand{b.newBuffer(scratch, len(order)), 0}
+	b.addStrided(name, a, []*buffer{a.x.buffer, a.y.buffer}, a.out.buffer)
+	return whole(a.out.buffer, false).Unpick(order)
+}
+
+func uniform(v View) bool {
+	return len(v.Refs) > 1 && !slices.ContainsFunc(v.Refs, func(r int64) bool { return r != v.Refs[0] })
+}
+
+// sharedOrder picks the order of the operand that then needs no copy. Constants can take any.
+func (b *Builder) sharedOrder(x, y View) []int32 {
+	var best []int32
+	bestScore := -1
+	for _, v := range []View{x, y} {
+		order, score := v.memoryOrder(), 0
+		if slices.ContainsFunc(v.Refs, func(r int64) bool { return b.locate(r).kind != constant }) {
+			sorted := v.Pick(order)
+			if score = len(slices.Compact(slices.Clone(sorted.Refs))); sorted.contiguous() {
+				score *= 2
+			}
+		}
+		if score > bestScore {
+			best, bestScore = order, score
+		}
+	}
+	return best
+}
+
+func (a *binary) run(w *Worker, rows span) {
+	out, x, y := w.rows(a.out, rows), w.rows(a.x, rows), w.rows(a.y, rows)
+	count, cols := rows.count, a.out.words
+	if a.splat == kernels.SplatB && a.y.kind == constant && x.Stride == cols && out.Stride == cols {
+		count, cols = 1, count*cols
+	}
+	kernels.Binary(a.op, out, x, y, a.splat, count, cols)
+}
+
+// lines runs a kernel on the equal lines that each row is made of.
+type lines struct {
+	kernel          func(dst, src kernels.Rows, lines, cols int)
+	in, out         operand
+	count, cols, to int // lines per row; a line's length, and its result's
+}
+
+func (l *lines) run(w *Worker, rows span) {
+	in, out := w.rows(l.in, rows), w.rows(l.out, rows)
+	if rows.count == 1 || (in.Stride == l.count*l.cols && out.Stride == l.count*l.to) {
+		l.kernel(kernels.Rows{Data: out.Data, Stride: l.to}, kernels.Rows{Data: in.Data, Stride: l.cols}, rows.count*l.count, l.cols)
+		return
+	}
+	for i := range rows.count {
+		l.kernel(kernels.Rows{Data: out.Data[i*out.Stride:], Stride: l.to}, kernels.Rows{Data: in.Data[i*in.Stride:], Stride: l.cols}, l.count, l.cols)
+	}
+}
+
+// Lines applies a kernel to each run of cols elements of x. The kernel must not care about their
+// order, and gives either one result per element or, if it reduces, one per run.
+func (b *Builder) Lines(name string, x View, cols int, reduces bool, kernel func(dst, src kernels.Rows, lines, cols int)) View {
+	l := &lines{kernel: kernel, count: len(x.Refs) / cols, cols: cols, to: cols}
+	firsts := View{Refs: make([]int64, l.count)}
+	for i := range firsts.Refs {
+		firsts.Refs[i] = x.Refs[i*cols]
+	}
+	lineOrder, within := firsts.memoryOrder(), x.Slice(0, cols).memoryOrder()
+	order := make([]int32, 0, len(x.Refs))
+	for _, line := range lineOrder {
+		for _, i := range within {
+			order = append(order, line*int32(cols)+i)
+		}
+	}
+	l.in = b.dense(x.Pick(order))
+	if reduces {
+		l.to, order = 1, lineOrder
+	}
+	l.out = operand{b.newBuffer(scratch, len(order)), 0}
+	b.addStrided(name, l, []*buffer{l.in.buffer}, l.out.buffer)
+	return whole(l.out.buffer, false).Unpick(order)
+}

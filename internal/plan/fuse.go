@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/kernels"
+)
+
+// fuse folds element-wise steps into the steps before them. It works on steps rather than on the
+// graph, so transposes and reshapes between them do not get in its way.
+func (b *Builder) fuse() {
+	for _, s := range b.steps {
+		if s.removed {
+			continue
+		}
+		switch a := s.action.(type) {
+		case *unary:
+			if maker, p := soleProduct(a.in, s); p != nil && p.absorbFunc(a.f) {
+				maker.takeOver(s, p)
+			} else if a.f == kernels.Sqrt {
+				fuseHypot(s, a)
+			}
+		case *binary:
+			fuseBinary(s, a)
+		}
+	}
+}
+
+// soleMaker returns the step that makes o, if s is all that reads it and reads all of it.
+func soleMaker(o operand, s *step) *step {
+	if o.kind != scratch || o.writer == nil || len(o.readers) != 1 || o.words != s.writes[0].words {
+		return nil
+	}
+	return o.writer
+}
+
+func soleProduct(o operand, s *step) (*step, *product) {
+	if maker := soleMaker(o, s); maker != nil {
+		if p, ok := maker.action.(*product); ok {
+			return maker, p
+		}
+	}
+	return nil, nil
+}
+
+// takeOver makes a product write what s wrote, in its place.
+func (maker *step) takeOver(s *step, p *product) {
+	s.remove()
+	p.out = operand{s.writes[0], 0}
+	p.out.writer, maker.writes = maker, s.writes
+	maker.kernel += "+" + s.kernel
+}
+
+func fuseBinary(s *step, a *binary) {
+	if a.x.buffer == a.y.buffer {
+		return
+	}
+	sides := [][2]operand{{a.x, a.y}}
+	if a.op == kernels.Add || a.op == kernels.Mul || a.op == kernels.Min || a.op == kernels.Max {
+		// The later product takes the other as its residual, so that neither has to wait.
+		if sides = append(sides, [2]operand{a.y, a.x}); a.y.id > a.x.id {
+			slices.Reverse(sides)
+		}
+	}
+	for _, side := range sides {
+		maker, p := soleProduct(side[0], s)
+		if p == nil {
+			continue
+		}
+		other := side[1]
+		if columns := p.perColumn(other, a.splat != kernels.SplatNone); columns != nil {
+			if p.absorbColumns(a.op, columns) {
+				maker.takeOver(s, p)
+				return
+			}
+		} else if a.op == kernels.Add && a.splat == kernels.SplatNone && other.kind == scratch && p.residual.buffer == nil && p.linear() {
+			p.residual = other
+			maker.takeOver(s, p)
+			maker.read(other.buffer)
+			return
+		}
+	}
+}
+
+// perColumn returns the values of a constant operand, if they are the same in every pixel.
+func (p *product) perColumn(o operand, splat bool) []float32 {
+	if o.kind != constant {
+		return nil
+	}
+	if splat {
+		return slices.Repeat(o.data[o.at:o.at+1], p.cols)
+	}
+	values := o.data[o.at:][:p.pixels*p.cols]
+	if !slices.Equal(values[p.cols:], values[:len(values)-p.cols]) {
+		return nil
+	}
+	return values[:p.cols]
+}
+
+func (p *product) linear() bool {
+	return p.finish.Slope == nil && !p.finish.Clamp && p.finish.Then == kernels.Identity
+}
+
+func (p *product) absorbFunc(f kernels.Func) bool {
+	switch {
+	case f == kernels.Relu:
+		return p.absorbColumns(kernels.Max, []float32{0})
+	case (f == kernels.Sigmoid || f == kernels.Tanh) && p.finish.Then == kernels.Identity:
+		p.finish.Then = f
+		return true
+	}
+	return false
+}
+
+func (p *product) absorbColumns(op kernels.Op, values []float32) bool {
+	f := &p.finish
+	ordinary := !slices.ContainsFunc(values, func(v float32) bool {
+		size := math.Abs(float64(v))
+		return size < 1e-12 || size > 1e12 || v != v
+	})
+	switch {
+	case (op == kernels.Add || op == kernels.Sub) && p.linear():
+		if f.Bias == nil {
+			f.Bias = make([]float32, p.cols)
+		}
+		combine(f.Bias, op, values)
+	case (op == kernels.Mul || op == kernels.Div) && p.linear() && p.residual.buffer == nil && ordinary:
+		combine(f.Bias, op, values)
+		combine(p.weights, op, values)
+	case op == kernels.PRelu && p.linear():
+		f.Slope = slices.Clone(values)
+	case (op == kernels.Min || op == kernels.Max) && f.Then == kernels.Identity && slices.Min(values) == slices.Max(values):
+		if !f.Clamp {
+			f.Clamp, f.Min, f.Max = true, float32(math.Inf(-1)), float32(math.Inf(1))
+		}
+		if v := values[0]; op == kernels.Min {
+			f.Min, f.Max = min(f.Min, v), min(f.Max, v)
+		} else {
+			f.Min, f.Max = max(f.Min, v), max(f.Max, v)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// combine applies op to each row of matrix and values, in place.
+func combine(matrix []float32, op kernels.Op, values []float32) {
+	if rows := (kernels.Rows{Data: matrix, Stride: len(values)}); matrix != nil {
+		kernels.Binary(op, rows, rows, kernels.Rows{Data: values}, kernels.SplatNone, len(matrix)/len(values), len(values))
+	}
+}
+
+// fuseHypot turns the root of a sum of two squares, which is a spectrum's magnitude, into one step.
+func fuseHypot(s *step, root *unary) {
+	adding, sum := soleBinary(root.in, s, kernels.Add)
+	if sum == nil || sum.x.buffer == sum.y.buffer {
+		return
+	}
+	squaringX, x := soleBinary(sum.x, adding, kernels.Mul)
+	squaringY, y := soleBinary(sum.y, adding, kernels.Mul)
+	if x == nil || y == nil || x.x != x.y || y.x != y.y {
+		return
+	}
+	for _, gone := range []*step{s, adding, squaringX, squaringY} {
+		gone.remove()
+	}
+	s.removed, s.reads, s.kernel, s.singly = false, nil, "hypot", squaringX.singly || squaringY.singly
+	s.action = &binary{op: kernels.Hypot, x: x.x, y: y.x, out: root.out}
+	s.read(x.x.buffer)
+	s.read(y.x.buffer)
+}
+
+func soleBinary(o operand, s *step, op kernels.Op) (*step, *binary) {
+	if maker := soleMaker(o, s); maker != nil {
+		if a, ok := maker.action.(*binary); ok && a.op == op && a.splat == kernels.SplatNone {
+			return maker, a
+		}
+	}
+	return nil, nil
+}
+
+func (b *Builder) pack() {
+	for _, p := range b.model.phases {
+		for _, s := range p.steps {
+			if a, ok := s.action.(*product); ok {
+				a.pack()
+				s.weights = a.matrix.Bytes()
+			}
+		}
+	}
+}

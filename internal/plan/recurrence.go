@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/kernels"
+)
+
+// Recurrence is an LSTM or GRU that runs within one row, for one step or many.
+type Recurrence struct {
+	LSTM, Backward bool
+	// Gates is [lanes][steps][gates×Hidden]: the input's share of each gate, with its bias.
+	// Lanes are independent sequences.
+	Gates        View
+	Lanes, Steps int
+	Hidden       int
+	// H and C are [lanes][Hidden]: the state before the first step.
+	H, C View
+	// Weights is [Hidden][gates×Hidden], and Bias its own bias.
+	Weights, Bias []float32
+}
+
+type recurrence struct {
+	lstm, backward             bool
+	lanes, steps, hidden, wide int
+	matrix                     *kernels.Matrix
+	gates, h0, c0              operand
+	h, c, mixed                operand
+}
+
+// Recur returns every step's state as [lanes][steps][Hidden] and, for an LSTM, the last cell state.
+func (b *Builder) Recur(r Recurrence) (h, c View) {
+	a := &recurrence{lstm: r.LSTM, backward: r.Backward, lanes: r.Lanes, steps: r.Steps, hidden: r.Hidden, wide: len(r.Weights) / r.Hidden}
+	a.matrix = kernels.PackMatrix(r.Weights, []int{r.Hidden}, a.wide, kernels.Finish{Bias: r.Bias})
+	a.gates, a.h0 = b.lanesOf(r.Gates, r.Lanes), b.lanesOf(r.H, r.Lanes)
+	a.h = operand{b.newBuffer(scratch, r.Lanes*r.Steps*r.Hidden), 0}
+	a.mixed = operand{b.newBuffer(scratch, r.Lanes*a.wide), 0}
+	name, reads, writes := "gru", []*buffer{a.gates.buffer, a.h0.buffer}, []*buffer{a.h.buffer, a.mixed.buffer}
+	if r.LSTM {
+		a.c0, a.c = b.lanesOf(r.C, r.Lanes), operand{b.newBuffer(scratch, r.Lanes*r.Hidden), 0}
+		name, reads, writes = "lstm", append(reads, a.c0.buffer), append(writes, a.c.buffer)
+		c = whole(a.c.buffer, false)
+	}
+	b.model.sizes.table = max(b.model.sizes.table, tableEntries, r.Lanes)
+	s := b.addStep(fmt.Sprintf("%s_%dx%dx%d", name, r.Lanes, r.Steps, r.Hidden), a, reads, writes...)
+	s.work, s.weights = r.Lanes*r.Steps*len(r.Weights), a.matrix.Bytes()
+	return whole(a.h.buffer, false), c
+}
+
+// lanesOf places v so that its lanes are evenly spaced, from row to row too.
+func (b *Builder) lanesOf(v View, lanes int) operand {
+	if lanes == 1 && !slices.ContainsFunc(v.Refs, func(r int64) bool { return b.locate(r).kind == indirect }) {
+		return b.dense(v)
+	}
+	return operand{b.packed(v), 0}
+}
+
+func (a *recurrence) run(w *Worker, rows span) {
+	most := len(w.table) / a.lanes
+	if a.lanes > 1 && rows.stride > 1 {
+		most = 1
+	}
+	for done := 0; done < rows.count; done += most {
+		a.runLanes(w, span{rows.first + done*rows.stride, min(most, rows.count-done), rows.stride})
+	}
+}
+
+func (a *recurrence) runLanes(w *Worker, rows span) {
+	lanes := func(o operand) kernels.Rows {
+		found := w.rows(o, rows)
+		if a.lanes > 1 {
+			found.Stride = o.words / a.lanes
+		}
+		return found
+	}
+	count := rows.count * a.lanes
+	gates, all, mixed, before := lanes(a.gates), lanes(a.h), lanes(a.mixed), lanes(a.h0)
+	var cell, cellBefore kernels.Rows
+	if a.lstm {
+		cell, cellBefore = lanes(a.c), lanes(a.c0)
+	}
+	table := w.table[:count]
+	for i := range a.steps {
+		if a.backward {
+			i = a.steps - 1 - i
+		}
+		for lane, address := 0, addressOf(before.Data); lane < count; lane++ {
+			table[lane] = address + uintptr(4*lane*before.Stride)
+		}
+		in := kernels.Rows{Data: gates.Data[i*a.wide:], Stride: gates.Stride}
+		h := kernels.Rows{Data: all.Data[i*a.hidden:], Stride: all.Stride}
+		if a.lstm {
+			a.matrix.Apply(mixed, pointers(table), in, count)
+			kernels.LSTMCell(h, cell, mixed, cellBefore, count, a.hidden)
+		} else {
+			a.matrix.Apply(mixed, pointers(table), kernels.Rows{}, count)
+			kernels.GRUCell(h, in, mixed, before, count, a.hidden)
+		}
+		before, cellBefore = h, cell
+	}
+}

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
+
+// Sink receives a stream's output rows.
+type Sink interface {
+	Emit(port int, step int64, rows int, words []float32)
+}
+
+// Stream is the state of one signal. Every count of rows follows from t.
+type Stream struct {
+	model *Model
+	sink  Sink
+	t     int64
+	state []float32
+	ahead []backlog // per input, if the model has several
+	ended bool
+	err   error
+	busy  bool // it is in the round that is being put together
+}
+
+// A backlog holds rows that wait for a slower input.
+type backlog struct {
+	words []float32
+	taken int
+}
+
+func (b *backlog) waiting() []float32 { return b.words[b.taken:] }
+
+func (b *backlog) push(words []float32) {
+	if b.taken >= len(b.words)/2 {
+		b.words, b.taken = b.words[:copy(b.words, b.waiting())], 0
+	}
+	b.words = append(b.words, words...)
+}
+
+// Init makes s a new stream of m.
+func (s *Stream) Init(m *Model, sink Sink) {
+	*s = Stream{model: m, sink: sink, state: slices.Clone(m.initial)}
+	if m.buffersInput() {
+		s.ahead = make([]backlog, len(m.inputs))
+	}
+}
+
+func (m *Model) buffersInput() bool { return len(m.inputs) > 1 || m.inputs[0].Ready.At(1) != 1 }
+
+// unitWords returns the words of an input per unit of T.
+func (p *Port) unitWords() int { return int(p.Ready.At(1)) * p.words }
+
+// Model returns the stream's model.
+func (s *Stream) Model() *Model { return s.model }
+
+// Err returns the error that stopped the stream.
+func (s *Stream) Err() error { return s.err }
+
+// Reset makes the stream new.
+func (s *Stream) Reset() {
+	copy(s.state, s.model.initial)
+	for i := range s.ahead {
+		s.ahead[i] = backlog{words: s.ahead[i].words[:0]}
+	}
+	s.t, s.ended, s.err = 0, false, nil
+}
+
+// Write runs rows of one input as a batch of one.
+func (s *Stream) Write(input int, words []float32) error {
+	w := s.model.borrow()
+	err := w.Add(s, input, words)
+	w.Run()
+	s.model.giveBack(w)
+	if err != nil {
+		return err
+	}
+	return s.err
+}
+
+// Flush emits the rows that were waiting for the end.
+func (s *Stream) Flush() error {
+	if s.err != nil || s.ended {
+		return s.err
+	}
+	s.ended = true
+	if s.t > 0 {
+		for _, demand := range s.model.demands {
+			if s.err = demand.Check(s.t); s.err != nil {
+				return s.err
+			}
+		}
+		w := s.model.borrow()
+		w.flush(s)
+		s.model.giveBack(w)
+	}
+	for i := range s.ahead {
+		if left, port := len(s.ahead[i].waiting()), &s.model.inputs[i]; left > 0 && s.err == nil {
+			s.err = fault.New(fault.InputLength, "input %q ended with %d rows left over after %d; the inputs' lengths must follow their rates",
+				port.Name, left/port.words, port.Ready.At(s.t))
+		}
+	}
+	return s.err
+}

@@ -1,0 +1,68 @@
+package pulsing
+
+import (
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// opaque lowers a node to calls of its op's own Step or Eval.
+func (l *Lowering) opaque() []plan.View {
+	n := l.Node
+	inputs, outputs, run := Facts(n.Inputs), Facts(n.Outputs), n.Op.Eval
+	var initial []*pulse.Tensor
+	if stepper, ok := n.Op.(stepping); ok {
+		initial, run = stepper.State(inputs), stepper.Step
+	}
+	var views []plan.View
+	var varying []int
+	for i, in := range n.Inputs {
+		if in.Value == nil {
+			views, varying = append(views, l.In(i)), append(varying, i)
+		}
+	}
+	results := make([]plan.Result, len(outputs))
+	for i, f := range outputs {
+		results[i] = plan.Result{Elements: elements(f), Wide: f.Type != pulse.Float32}
+	}
+	var state [][]float32
+	var stateFacts []pulse.Fact
+	for _, x := range initial {
+		state, stateFacts = append(state, wordsOf(x)), append(stateFacts, x.Fact())
+	}
+	return l.Opaque("go:"+n.Op.Name(), views, results, state, func() plan.RowFunc {
+		c := &pulse.Call{In: headers(inputs), Out: headers(outputs), State: headers(stateFacts)}
+		return func(r plan.Row) error {
+			for i, slot := range varying {
+				point(c.In[slot], r.In(i))
+			}
+			for i, x := range c.Out {
+				point(x, r.Out(i))
+			}
+			for i, x := range c.State {
+				point(x, r.State(i))
+			}
+			c.Row = r.Index
+			return run(c)
+		}
+	})
+}
+
+// headers returns tensors with no elements yet, but for constants.
+func headers(facts []pulse.Fact) []*pulse.Tensor {
+	tensors := make([]*pulse.Tensor, len(facts))
+	for i, f := range facts {
+		if tensors[i] = f.Value; f.Value == nil {
+			shape, _ := f.Static()
+			tensors[i] = &pulse.Tensor{Type: f.Type, Shape: shape}
+		}
+	}
+	return tensors
+}
+
+func point(x *pulse.Tensor, words []float32) {
+	if x.Type == pulse.Float32 {
+		x.Floats = words
+	} else {
+		x.Ints = plan.Ints(words)
+	}
+}

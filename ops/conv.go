@@ -1,0 +1,207 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Conv convolves [batch, channels, …] with weights [outputs, channels/groups, kernel…].
+// A third input is a bias per output.
+func Conv(w Window, groups int) pulse.Op { return conv{w, groups} }
+
+type conv struct {
+	Window
+	groups int
+}
+
+func (conv) Name() string                                   { return "Conv" }
+func (conv) Separates(_ []pulse.Fact, input, axis int) bool { return input == 0 && axis == 0 }
+
+// checkFilter checks the weights and bias of either kind of convolution, and returns the weights' shape.
+func checkFilter(t *pulse.Typing, groups int, transposed bool) (weights []int, outputs int, err error) {
+	if err := floatInputs(t, 2, 3); err != nil {
+		return nil, 0, err
+	}
+	weights, static := t.In[1].Static()
+	if !static || len(weights) < 3 || len(weights) != len(t.In[0].Shape) || groups < 1 || weights[0]%groups != 0 || count(weights) == 0 {
+		return nil, 0, badShape("its weights do not suit its input and %d groups", groups)
+	}
+	inputs, outputs := weights[1]*groups, weights[0]
+	if transposed {
+		inputs, outputs = outputs, inputs
+	}
+	if t.In[0].Shape[1] != sym.Const(inputs) {
+		return nil, 0, badShape("its input has %v channels, and its weights take %d", t.In[0].Shape[1], inputs)
+	}
+	if len(t.In) == 3 && !slices.Equal(t.In[2].Shape, pulse.Sizes(outputs)) {
+		return nil, 0, badShape("its bias must have one value for each of %d outputs", outputs)
+	}
+	return weights, outputs, nil
+}
+
+// workOf returns the elements of a static shape, times the work for each.
+func workOf(shape []pulse.Dim, each int) float64 {
+	work := float64(each)
+	for _, d := range shape {
+		work *= float64(d.At(0))
+	}
+	return work
+}
+
+func (c conv) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	weights, outputs, err := checkFilter(t, c.groups, false)
+	if err != nil {
+		return nil, err
+	}
+	slides, err := c.over(t, t.In[0].Shape, weights[2:])
+	shape := outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)
+	t.Work = workOf(shape, count(weights[1:]))
+	return fact(pulse.Float32, shape...), err
+}
+
+func (c conv) Eval(call *pulse.Call) error {
+	x, w, y := call.In[0], call.In[1], call.Out[0]
+	channels, outputs := w.Shape[1], w.Shape[0]
+	inPixels, outPixels, taps := count(x.Shape[2:]), count(y.Shape[2:]), count(w.Shape[2:])
+	patch := make([]float32, x.Shape[1]*taps)
+	for n := range x.Shape[0] {
+		eachTap(c.overStatic(x.Shape, w.Shape[2:]), x.Shape[2:], y.Shape[2:], func(pixel, tap, source int) {
+			for channel := range x.Shape[1] {
+				if patch[channel*taps+tap] = 0; source >= 0 {
+					patch[channel*taps+tap] = x.Floats[(n*x.Shape[1]+channel)*inPixels+source]
+				}
+			}
+			for o := 0; tap == taps-1 && o < outputs; o++ {
+				sum := dot(w.Floats[o*channels*taps:][:channels*taps], patch[o/(outputs/c.groups)*channels*taps:], 1)
+				if len(call.In) == 3 {
+					sum += float64(call.In[2].Floats[o])
+				}
+				y.Floats[(n*outputs+o)*outPixels+pixel] = float32(sum)
+			}
+		})
+	}
+	return nil
+}
+
+func dot(a, b []float32, strideB int) (sum float64) {
+	for i, value := range a {
+		sum += float64(value) * float64(b[i*strideB])
+	}
+	return sum
+}
+
+func (c conv) Pulse(r *pulsing.Rule) []*pulse.Wire {
+	if r.Axis(0) < 2 {
+		return nil
+	}
+	rows, window, ok := slideInTime(r, c.Window, staticShape(r.In[1])[2:], nil)
+	if !ok {
+		return nil
+	}
+	return r.ApplyAll(conv{window, c.groups}, with(r.In, 0, rows)...)
+}
+
+func (c conv) Lower(l *pulsing.Lowering) []plan.View {
+	in, w, out := l.Shape(0), l.Shape(1), l.OutShape()
+	taps := count(w[2:])
+	if !l.Fits(int64(count(out)/out[1]) * int64(taps)) {
+		return []plan.View{{}}
+	}
+	f := filter{l: l, groups: c.groups, channels: w[1], cols: w[0] / c.groups, taps: upTo(taps)}
+	f.weightAt = func(group, tap, channel, col int) int { return ((group*f.cols+col)*w[1]+channel)*taps + tap }
+	pixels := f.apply(channelsLast(l.In(0), in), tapTable(c.overStatic(in, w[2:]), in, out))
+	return []plan.View{channelsSecond(pixels, out)}
+}
+
+func channelsLast(v plan.View, shape []int) plan.View {
+	return moveAxis(len(shape), 1, len(shape)-1).view(v, shape)
+}
+
+func channelsSecond(v plan.View, shape []int) plan.View {
+	return moveAxis(len(shape), len(shape)-1, 1).view(v, append(with(shape, 1), shape[1]))
+}
+
+// A filter lowers the grouped products of a convolution node, whose inputs 1 and 2 are its weights and bias.
+type filter struct {
+	l                      *pulsing.Lowering
+	groups, channels, cols int // the last two per group
+	// taps names the kernel's taps in use. It may hold several sets, which share their input pixels.
+	taps     []int
+	sets     int
+	weightAt func(group, tap, channel, col int) int
+}
+
+// apply takes pixels with all their channels, and returns [pixel][set][output].
+func (f filter) apply(x plan.View, pixels []int32) plan.View {
+	f.sets = max(f.sets, 1)
+	l, taps := f.l, len(f.taps)/f.sets
+	weights := l.Value(1)
+	var bias []float32
+	if len(l.Node.Inputs) == 3 && l.Value(2) != nil && weights != nil {
+		bias = l.Value(2).Floats
+	}
+	outputs, outPixels := f.groups*f.cols, len(pixels)/taps
+	var out plan.View
+	if f.groups > 1 && f.channels == 1 && f.cols == 1 && f.sets == 1 && weights != nil {
+		p := plan.Product{Input: x, Channels: f.groups, Pixels: pixels, Taps: taps, Bias: bias, Cols: f.groups, Depthwise: true}
+		for _, tap := range f.taps {
+			for group := range f.groups {
+				p.Weights = append(p.Weights, weights.Floats[f.weightAt(group, tap, 0, 0)])
+			}
+		}
+		out = l.Product(p)
+	} else {
+		out.Refs = make([]int64, outPixels*f.sets*outputs)
+		for group := range f.groups {
+			for i, refs := range slices.Collect(slices.Chunk(f.group(group, x, pixels, bias).Refs, f.cols)) {
+				copy(out.Refs[i*outputs+group*f.cols:], refs)
+			}
+		}
+	}
+	if len(l.Node.Inputs) == 3 && bias == nil {
+		out = l.Binary("Add", kernels.Add, out, plan.View{Refs: slices.Repeat(l.In(2).Refs, outPixels*f.sets)})
+	}
+	return out
+}
+
+func (f filter) group(group int, x plan.View, pixels []int32, bias []float32) plan.View {
+	p := plan.Product{Channels: f.channels, Pixels: pixels, Taps: len(f.taps) / f.sets, Cols: f.sets * f.cols}
+	for pixel := range slices.Chunk(x.Refs, f.groups*f.channels) {
+		p.Input.Refs = append(p.Input.Refs, pixel[group*f.channels:][:f.channels]...)
+	}
+	if bias != nil {
+		p.Bias = slices.Repeat(bias[group*f.cols:][:f.cols], f.sets)
+	}
+	var places []int32
+	for tap := range p.Taps {
+		for channel := range f.channels {
+			for col := range p.Cols {
+				places = append(places, int32(f.weightAt(group, f.taps[col/f.cols*p.Taps+tap], channel, col%f.cols)))
+			}
+		}
+	}
+	if weights := f.l.Value(1); weights != nil {
+		for _, place := range places {
+			p.Weights = append(p.Weights, weights.Floats[place])
+		}
+		return product(f.l, p)
+	}
+	return f.l.Pairwise(patches(p), f.l.In(1).Pick(places), 1, p.Taps*p.Channels, false)
+}
+
+// patches returns all the input elements of each output pixel of a product.
+func patches(p plan.Product) (all plan.View) {
+	for _, pixel := range p.Pixels {
+		if pixel < 0 {
+			all.Refs = append(all.Refs, make([]int64, p.Channels)...)
+		} else {
+			all.Refs = append(all.Refs, p.Input.Slice(int(pixel)*p.Channels, p.Channels).Refs...)
+		}
+	}
+	return all
+}

@@ -1,0 +1,243 @@
+package ops
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Elementwise returns the element-wise function with this name, which is its name in ONNX:
+//
+//   - of one input: Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Exp, Log, Sin, Cos, Erf, Relu, Elu, Gelu,
+//     Silu, Sigmoid, Softplus, Tanh, IsNaN, Not;
+//   - of two: Add, Sub, Mul, Div, Min, Max, Pow, Mod, Fmod, PRelu, Equal, Less, LessOrEqual, Greater,
+//     GreaterOrEqual, And, Or, Xor.
+func Elementwise(name string) pulse.Op { return &elementwise{name, functions[name]} }
+
+// Add adds two inputs.
+func Add() pulse.Op { return Elementwise("Add") }
+
+// Sub subtracts the second input from the first.
+func Sub() pulse.Op { return Elementwise("Sub") }
+
+// Mul multiplies two inputs.
+func Mul() pulse.Op { return Elementwise("Mul") }
+
+// Div divides the first input by the second.
+func Div() pulse.Op { return Elementwise("Div") }
+
+// Relu replaces negative values with 0.
+func Relu() pulse.Op { return Elementwise("Relu") }
+
+// Sigmoid is the logistic function.
+func Sigmoid() pulse.Op { return Elementwise("Sigmoid") }
+
+// Tanh is the hyperbolic tangent.
+func Tanh() pulse.Op { return Elementwise("Tanh") }
+
+// pointwise is embedded by the ops that mix no axis.
+type pointwise struct{}
+
+func (pointwise) Separates([]pulse.Fact, int, int) bool { return true }
+
+type elementwise struct {
+	name string
+	function
+}
+
+func (e *elementwise) Name() string                        { return e.name }
+func (*elementwise) Separates([]pulse.Fact, int, int) bool { return true }
+
+func (e *elementwise) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if e.inputs == 0 {
+		return nil, fault.New(fault.UnknownName, "there is no such function; there are: %s", fault.Alternatives(e.name, slices.Collect(maps.Keys(functions))))
+	}
+	if err := arity(t.In, e.inputs, e.inputs); err != nil {
+		return nil, err
+	}
+	a, b := t.In[0], t.In[e.inputs-1]
+	if isFloat := a.Type == pulse.Float32; a.Type != b.Type || a.Type == pulse.Events || (isFloat && e.floats == nil) || (!isFloat && e.ints == nil) {
+		return nil, fault.New(fault.BadType, "it does not take these element types")
+	}
+	shape, err := broadcast(t, a.Shape, b.Shape)
+	if e.test {
+		return fact(pulse.Bool, shape...), err
+	}
+	return fact(a.Type, shape...), err
+}
+
+// A reader follows one input of a broadcast through the output's elements.
+type reader struct {
+	shape []int
+	step  int // 1 or 0 if the input is whole or a scalar, and otherwise -1
+}
+
+func readerOf(x, out *pulse.Tensor) reader {
+	switch x.Len() {
+	case out.Len():
+		return reader{step: 1}
+	case 1:
+		return reader{}
+	}
+	return reader{x.Shape, -1}
+}
+
+func (r reader) at(i int, place *index, rank int) int {
+	if r.step < 0 {
+		return place.within(r.shape, rank)
+	}
+	return i * r.step
+}
+
+func (e *elementwise) Eval(c *pulse.Call) error {
+	a, b, out := c.In[0], c.In[e.inputs-1], c.Out[0]
+	fromA, fromB := readerOf(a, out), readerOf(b, out)
+	var place index
+	for i := range out.Len() {
+		j, k := fromA.at(i, &place, len(out.Shape)), fromB.at(i, &place, len(out.Shape))
+		switch {
+		case a.Type != pulse.Float32:
+			out.Ints[i] = narrow(e.ints(a.Ints[j], b.Ints[k]), out.Type)
+		case e.test:
+			out.Ints[i] = int64(e.floats(float64(a.Floats[j]), float64(b.Floats[k])))
+		default:
+			out.Floats[i] = float32(e.floats(float64(a.Floats[j]), float64(b.Floats[k])))
+		}
+		if fromA.step < 0 || fromB.step < 0 {
+			place.next(out.Shape)
+		}
+	}
+	return nil
+}
+
+// narrow brings a value into the range of a type.
+func narrow(value int64, t pulse.DType) int64 {
+	switch t {
+	case pulse.Int32:
+		return int64(int32(value))
+	case pulse.Bool:
+		return bit[int64](value != 0)
+	}
+	return value
+}
+
+func (e *elementwise) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
+	input := func(i int) plan.View { return broadcastView(l.In(i), l.Shape(i), l.OutShape()) }
+	switch {
+	case e.unary != kernels.Identity:
+		return []plan.View{l.Unary(e.name, e.unary, l.In(0))}
+	case e.fast:
+		return []plan.View{l.Binary(e.name, e.binary, input(0), input(1))}
+	case e.name == "Softplus":
+		x := l.In(0)
+		small := l.Unary("Exp", kernels.Exp, l.Unary("Neg", kernels.Neg, l.Unary("Abs", kernels.Abs, x)))
+		bend := l.Unary("Log", kernels.Log, l.Binary("Add", kernels.Add, small, filled(l, 1, len(x.Refs))))
+		return []plan.View{l.Binary("Add", kernels.Add, l.Unary("Relu", kernels.Relu, x), bend)}
+	}
+	return nil
+}
+
+// filled returns a view of n equal constants.
+func filled(l *pulsing.Lowering, value float32, n int) plan.View {
+	return plan.View{Refs: slices.Repeat(l.Constant([]float32{value}, false).Refs, n)}
+}
+
+func broadcastView(v plan.View, from, to []int) plan.View {
+	if len(v.Refs) == count(to) {
+		return v
+	}
+	return rearranged(v, from, to, expand{})
+}
+
+// rearranged applies an op that only moves data to a view.
+func rearranged(v plan.View, from, to []int, op pulse.Op) plan.View {
+	out := pulse.NewTensor(pulse.Int64, to...)
+	_ = op.Eval(&pulse.Call{In: []*pulse.Tensor{{Type: pulse.Int64, Shape: from, Ints: v.Refs}}, Out: []*pulse.Tensor{out}})
+	return plan.View{Refs: out.Ints, Wide: v.Wide}
+}
+
+// Where takes its second input where its first is true, and its third elsewhere.
+func Where() pulse.Op { return where{} }
+
+type where struct{ pointwise }
+
+func (where) Name() string                          { return "Where" }
+func (where) Lower(l *pulsing.Lowering) []plan.View { return l.Move(1, 2) }
+
+func (where) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if err := arity(t.In, 3, 3); err != nil {
+		return nil, err
+	}
+	if t.In[0].Type != pulse.Bool || t.In[1].Type != t.In[2].Type {
+		return nil, fault.New(fault.BadType, "it takes a bool, and two inputs of one type")
+	}
+	shape, err := broadcast(t, t.In[0].Shape, t.In[1].Shape, t.In[2].Shape)
+	return fact(t.In[1].Type, shape...), err
+}
+
+func (where) Eval(c *pulse.Call) error {
+	out := c.Out[0]
+	readers := [3]reader{readerOf(c.In[0], out), readerOf(c.In[1], out), readerOf(c.In[2], out)}
+	var place index
+	for i := range out.Len() {
+		side := 2 - int(c.In[0].Ints[readers[0].at(i, &place, len(out.Shape))]&1)
+		if j := readers[side].at(i, &place, len(out.Shape)); out.Type == pulse.Float32 {
+			out.Floats[i] = c.In[side].Floats[j]
+		} else {
+			out.Ints[i] = c.In[side].Ints[j]
+		}
+		place.next(out.Shape)
+	}
+	return nil
+}
+
+// Cast converts to another element type. Floats become integers by rounding toward zero.
+func Cast(to pulse.DType) pulse.Op { return cast{to: to} }
+
+type cast struct {
+	pointwise
+	to pulse.DType
+}
+
+func (cast) Name() string { return "Cast" }
+
+func (k cast) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if err := arity(t.In, 1, 1); err != nil {
+		return nil, err
+	}
+	return fact(k.to, t.In[0].Shape...), nil
+}
+
+func (k cast) Eval(c *pulse.Call) error {
+	in, out := c.In[0], c.Out[0]
+	for i := range out.Len() {
+		switch {
+		case in.Type == pulse.Float32 && k.to == pulse.Float32:
+			out.Floats[i] = in.Floats[i]
+		case k.to == pulse.Float32:
+			out.Floats[i] = float32(in.Ints[i])
+		case in.Type != pulse.Float32:
+			out.Ints[i] = narrow(in.Ints[i], k.to)
+		case k.to == pulse.Bool:
+			out.Ints[i] = bit[int64](in.Floats[i] != 0)
+		default:
+			out.Ints[i] = narrow(int64(in.Floats[i]), k.to)
+		}
+	}
+	return nil
+}
+
+func (k cast) Lower(l *pulsing.Lowering) []plan.View {
+	if from := l.Node.Inputs[0].Type; from == k.to || (from != pulse.Float32 && k.to == pulse.Int64) {
+		return []plan.View{l.In(0)}
+	}
+	return nil
+}

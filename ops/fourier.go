@@ -1,0 +1,190 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// DFT is the Fourier transform of length n along the last axis but one. The last axis holds a real
+// value, or a real and an imaginary part. With onesided, the spectrum has only its n/2+1 first
+// bins and the signal is real. The inverse divides by n.
+func DFT(n int, inverse, onesided bool) pulse.Op {
+	d := &dft{n: n, inverse: inverse, onesided: onesided}
+	for i := 0; i < n && n <= limit.RowElements; i++ {
+		sin, cos := math.Sincos(2 * math.Pi * float64(i) / float64(n))
+		d.circle = append(d.circle, [2]float64{cos, sin})
+	}
+	return d
+}
+
+type dft struct {
+	n                 int
+	inverse, onesided bool
+	circle            [][2]float64
+}
+
+func (*dft) Name() string                                { return "DFT" }
+func (*dft) Separates(in []pulse.Fact, _, axis int) bool { return axis < len(in[0].Shape)-2 }
+
+func (d *dft) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if err := floatInputs(t, 1, 1); err != nil {
+		return nil, err
+	}
+	in, takes, gives := t.In[0].Shape, d.n, pulse.Sizes(d.n, 2)
+	if d.onesided && d.inverse {
+		takes, gives[1] = d.n/2+1, one
+	} else if d.onesided {
+		gives[0] = sym.Const(d.n/2 + 1)
+	}
+	last := len(in) - 1
+	if d.circle == nil || last < 1 || in[last-1] != sym.Const(takes) || (in[last] != one && in[last] != sym.Const(2)) {
+		return nil, badShape("it takes [..., %d, 1 or 2]", takes)
+	}
+	shape := slices.Concat(in[:last-1], gives)
+	t.Work = workOf(shape, 2*takes)
+	return fact(pulse.Float32, shape...), nil
+}
+
+// weight returns what part p of input j adds to part q of output i; part 1 is imaginary.
+func (d *dft) weight(j, p, i, q int) float64 {
+	point, scale := d.circle[int64(i)*int64(j)%int64(d.n)], 1.0
+	cos, sin := point[0], -point[1]
+	if d.inverse {
+		if sin, scale = -sin, 1/float64(d.n); d.onesided && j != 0 && 2*j != d.n {
+			scale *= 2 // for the mirrored bin
+		}
+	}
+	return scale * [2][2]float64{{cos, sin}, {-sin, cos}}[p][q]
+}
+
+func (d *dft) Eval(c *pulse.Call) error {
+	lines, takes, parts := around(c.In[0].Shape, -2)
+	_, gives, outParts := around(c.Out[0].Shape, -2)
+	for line := range lines {
+		for i := range gives * outParts {
+			var sum float64
+			for j, value := range c.In[0].Floats[line*takes*parts:][:takes*parts] {
+				sum += float64(value) * d.weight(j>>(parts-1), j&(parts-1), i/outParts, i%outParts)
+			}
+			c.Out[0].Floats[line*gives*outParts+i] = float32(sum)
+		}
+	}
+	return nil
+}
+
+func (d *dft) Lower(l *pulsing.Lowering) []plan.View {
+	lines, takes, parts := around(l.Shape(0), -2)
+	_, gives, outParts := around(l.OutShape(), -2)
+	if d.onesided && plan.HasFFT(d.n) && d.inverse && parts == 2 {
+		return []plan.View{l.Fourier(swapLast(3).view(l.In(0), []int{lines, takes, 2}), nil, d.n, nil, true)}
+	} else if d.onesided && plan.HasFFT(d.n) && !d.inverse && parts == 1 {
+		return []plan.View{swapLast(3).view(l.Fourier(l.In(0), nil, d.n, nil, false), []int{lines, 2, gives})}
+	}
+	if int64(takes*parts)*int64(gives*outParts) > limit.RowElements {
+		return nil
+	}
+	// Real parts come before imaginary ones, as the FFT has them.
+	p := plan.Product{Input: l.In(0), Channels: takes * parts, Taps: 1, Cols: gives * outParts}
+	for line := range lines {
+		p.Pixels = append(p.Pixels, int32(line))
+	}
+	for j := range p.Channels {
+		for i := range p.Cols {
+			p.Weights = append(p.Weights, float32(d.weight(j/parts, j%parts, i%gives, i/gives)))
+		}
+	}
+	return []plan.View{swapLast(3).view(l.Product(p), []int{lines, outParts, gives})}
+}
+
+// product lowers a product, as an FFT if its weights are a windowed Fourier basis. That is how
+// models that have no STFT operator compute a spectrum.
+func product(l *pulsing.Lowering, p plan.Product) plan.View {
+	n := p.Taps * p.Channels
+	bins := n/2 + 1
+	if !plan.HasFFT(n) || n < 64 || (p.Cols != bins && p.Cols != 2*bins) {
+		return l.Product(p)
+	}
+	var halves []half
+	for first := 0; first < p.Cols; first += bins {
+		h, found := findHalf(p.Weights[first:], n, p.Cols)
+		if !found {
+			return l.Product(p)
+		}
+		halves = append(halves, h)
+	}
+	// A padding pixel is one more pixel, of zeros.
+	x := plan.View{Refs: slices.Concat(p.Input.Refs, make([]int64, p.Channels))}
+	var samples []int32
+	for _, pixel := range p.Pixels {
+		for channel := range int32(p.Channels) {
+			samples = append(samples, int32(fromFront(int(pixel), len(x.Refs)/p.Channels)*p.Channels)+channel)
+		}
+	}
+	frames := len(samples) / n
+	out, spectra := plan.View{Refs: make([]int64, frames*p.Cols)}, plan.View{}
+	for i, h := range halves {
+		if i == 0 || !h.sharesWindow(halves[0]) {
+			spectra = l.Fourier(x, samples, n, h.window, false)
+		}
+		for frame := range frames {
+			copy(out.Refs[frame*p.Cols+i*bins:], spectra.Slice((2*frame+h.part)*bins, bins).Refs)
+		}
+	}
+	if p.Bias != nil {
+		out = l.Binary("Add", kernels.Add, out, plan.View{Refs: slices.Repeat(l.Constant(p.Bias, false).Refs, frames)})
+	}
+	return out
+}
+
+// A half is the real (part 0) or the imaginary columns of a windowed Fourier basis.
+type half struct {
+	part   int
+	window []float32
+	peak   float64
+}
+
+// basisTolerance allows for the rounding of weights to float32, relative to the largest.
+const basisTolerance = 3e-7
+
+func findHalf(weights []float32, n, pitch int) (half, bool) {
+	basis := DFT(n, false, true).(*dft)
+	for part := range 2 {
+		h, worst := half{part: part, window: make([]float32, n)}, 0.0
+		for k := range n {
+			row := weights[k*pitch:][:n/2+1]
+			var along, norm float64
+			for bin, value := range row {
+				along, norm = along+float64(value)*basis.weight(k, 0, bin, part), norm+math.Pow(basis.weight(k, 0, bin, part), 2)
+			}
+			if norm > 1e-6 {
+				h.window[k] = float32(along / norm)
+			}
+			for bin, value := range row {
+				worst = max(worst, math.Abs(float64(value)-float64(h.window[k])*basis.weight(k, 0, bin, part)))
+			}
+			h.peak = max(h.peak, math.Abs(float64(h.window[k])))
+		}
+		if worst <= basisTolerance*h.peak {
+			return h, true
+		}
+	}
+	return half{}, false
+}
+
+// sharesWindow reports whether h can use the window of other. Sines vanish at the first and the
+// middle sample, so those two places do not matter to them.
+func (h half) sharesWindow(other half) bool {
+	for k, value := range h.window {
+		if (h.part == 0 || k%(len(h.window)/2) != 0) && math.Abs(float64(value-other.window[k])) > basisTolerance*h.peak {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,186 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Window says how a convolution or a pool moves over the axes after batch and channel.
+// A nil list means 1 for every axis, or no padding.
+type Window struct {
+	Strides, Dilations []int
+	// Pads lists the padding before each axis, and then that after each.
+	Pads []int
+	// Same is "upper" or "lower" to pad so that the output is the input divided by the stride,
+	// with an odd remainder after or before.
+	Same string
+	// Ceil keeps a pool's last, partial window.
+	Ceil bool
+}
+
+// A slide is a Window along one axis.
+type slide struct {
+	kernel, stride, dilation int
+	before, after, out       pulse.Dim
+}
+
+func (s slide) span() int { return (s.kernel-1)*s.dilation + 1 }
+
+func listed(list []int, i, otherwise int) int {
+	if len(list) == 0 {
+		return otherwise
+	}
+	return list[i]
+}
+
+// slides returns each axis's kernel, stride, dilation and stated padding.
+func (w Window) slides(kernel []int) ([]slide, error) {
+	n := len(kernel)
+	for i, list := range [][]int{w.Strides, w.Dilations, w.Pads} {
+		if len(list) != 0 && len(list) != n*(1+i/2) {
+			return nil, badShape("its strides, dilations or pads do not suit a kernel of %d axes", n)
+		}
+	}
+	if w.Same != "" && w.Same != "upper" && w.Same != "lower" {
+		return nil, fault.New(fault.Unsupported, "there is no padding %q; there are: lower, upper", w.Same)
+	}
+	slides := make([]slide, n)
+	for i := range slides {
+		before, after := listed(w.Pads, i, 0), listed(w.Pads, n+i, 0)
+		s := slide{kernel[i], listed(w.Strides, i, 1), listed(w.Dilations, i, 1), sym.Const(before), sym.Const(after), zero}
+		if min(s.kernel, s.stride, s.dilation) < 1 || max(s.stride, before, -before, after, -after) > limit.Elements || s.dilation > limit.Elements/s.kernel {
+			return nil, badShape("its kernel, strides, dilations or pads are out of range")
+		}
+		slides[i] = s
+	}
+	return slides, nil
+}
+
+// share divides padding between the two ends.
+func (w Window) share(total pulse.Dim) (before, after pulse.Dim) {
+	before = total.Div(2)
+	if w.Same != "upper" {
+		before = total.Sub(before)
+	}
+	return before, total.Sub(before)
+}
+
+// over completes the slides for a shape [batch, channel, …].
+func (w Window) over(t *pulse.Typing, shape []pulse.Dim, kernel []int) ([]slide, error) {
+	if len(shape) != len(kernel)+2 || len(kernel) == 0 {
+		return nil, badShape("its input needs a batch axis, a channel axis and the kernel's %d", len(kernel))
+	}
+	slides, err := w.slides(kernel)
+	for i := range slides {
+		s, size := &slides[i], shape[2+i]
+		if w.Same != "" {
+			s.before, s.after = w.share(size.CeilDiv(s.stride).Plus(-1).Times(s.stride).Plus(s.span()).Sub(size).Max(zero))
+		}
+		room := size.Add(s.before).Add(s.after).Plus(-s.span())
+		if s.out = room.Div(s.stride).Plus(1); w.Ceil {
+			s.out = room.CeilDiv(s.stride).Plus(1).Min(size.Add(s.before).CeilDiv(s.stride))
+		}
+		err = orElse(err, t.Demand(s.out.Plus(-1), fmt.Sprintf("enough steps for one window of %d", s.span())))
+		s.out = s.out.Max(zero)
+	}
+	return slides, err
+}
+
+func (w Window) overStatic(shape, kernel []int) []slide {
+	slides, _ := w.over(&pulse.Typing{}, pulse.Sizes(shape...), kernel)
+	return slides
+}
+
+func outputShape(batch, channels pulse.Dim, slides []slide) []pulse.Dim {
+	shape := []pulse.Dim{batch, channels}
+	for _, s := range slides {
+		shape = append(shape, s.out)
+	}
+	return shape
+}
+
+// windowOf returns the Window with these slides, whose padding is constant.
+func windowOf(slides []slide, ceil bool) Window {
+	w := Window{Pads: make([]int, 2*len(slides)), Ceil: ceil}
+	for i, s := range slides {
+		w.Strides, w.Dilations = append(w.Strides, s.stride), append(w.Dilations, s.dilation)
+		w.Pads[i], w.Pads[len(slides)+i] = int(s.before.At(1<<32)), int(s.after.At(1<<32))
+	}
+	return w
+}
+
+func kernelOf(slides []slide) []int {
+	kernel := make([]int, len(slides))
+	for i, s := range slides {
+		kernel[i] = s.kernel
+	}
+	return kernel
+}
+
+// eachTap calls visit for each output pixel and tap, with the input pixel or -1. The slides say
+// how pixels of outShape read pixels of inShape.
+func eachTap(slides []slide, inShape, outShape []int, visit func(pixel, tap, source int)) {
+	kernel := kernelOf(slides)
+	var at, before index
+	for axis, s := range slides {
+		before[axis], _ = s.before.Int()
+	}
+	for pixel, taps := 0, count(kernel); pixel < count(outShape); pixel++ {
+		var k index
+		for tap := range taps {
+			source := 0
+			for axis := range slides {
+				i := at[axis]*slides[axis].stride + k[axis]*slides[axis].dilation - before[axis]
+				if i < 0 || i >= inShape[axis] {
+					source = -1
+					break
+				}
+				source = source*inShape[axis] + i
+			}
+			visit(pixel, tap, source)
+			k.next(kernel)
+		}
+		at.next(outShape)
+	}
+}
+
+// tapTable lists the input pixel of each tap of each output pixel, over the whole batch.
+func tapTable(slides []slide, inShape, outShape []int) []int32 {
+	var table []int32
+	for n := range inShape[0] {
+		first := n * count(inShape[2:])
+		eachTap(slides, inShape[2:], outShape[2:], func(_, _, source int) {
+			if source >= 0 {
+				source += first
+			}
+			table = append(table, int32(source))
+		})
+	}
+	return table
+}
+
+// slideInTime turns the window along time into a queue. It returns rows that hold one window's
+// taps, and the Window that reduces them to one step.
+func slideInTime(r *pulsing.Rule, w Window, kernel []int, fill *pulse.Tensor) (*pulse.Wire, Window, bool) {
+	axis := r.Axis(0)
+	slides, _ := w.over(&pulse.Typing{}, r.Node.Inputs[0].Shape, kernel)
+	s := slides[axis-2]
+	// At T = 0 nothing runs, so the padding there does not matter.
+	before, fixed := sym.Compose(s.before, sym.T().Plus(1)).Int()
+	if !fixed {
+		r.Unbounded("its padding before the signal depends on the signal's length; export it with explicit pads")
+	}
+	if !r.OwnAxis(0) {
+		return nil, w, false
+	}
+	window := plan.Window{Index: sym.T().Times(s.stride).Plus(-before), Size: s.kernel, Dilation: s.dilation}
+	slides = slices.Replace(slides, axis-2, axis-1, slide{kernel: s.kernel, stride: 1, dilation: 1})
+	return tapsAlong(r, r.In[0], axis, window, s.out, fill), windowOf(slides, w.Ceil), true
+}

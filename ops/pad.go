@@ -1,0 +1,129 @@
+package ops
+
+import (
+	"fmt"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// PadMode says what lies beyond the ends of an axis.
+type PadMode string
+
+// The modes of Pad.
+const (
+	PadConstant PadMode = "constant"
+	PadEdge     PadMode = "edge"
+	PadReflect  PadMode = "reflect"
+	PadWrap     PadMode = "wrap"
+)
+
+var edges = map[PadMode]plan.Edge{PadConstant: plan.Fill, PadEdge: plan.Repeat, PadReflect: plan.Reflect}
+
+// Pad extends an axis at both ends; a negative amount cuts it. The constant is 0, or a second input.
+func Pad(axis int, before, after pulse.Dim, mode PadMode) pulse.Op {
+	return pad{axis, before, after, mode}
+}
+
+type pad struct {
+	axis          int
+	before, after pulse.Dim
+	mode          PadMode
+}
+
+func (pad) Name() string                          { return "Pad" }
+func (pad) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0, 1) }
+
+func (p pad) String() string {
+	return fmt.Sprintf("Pad{axis %d, %v, %v, %s}", p.axis, p.before, p.after, p.mode)
+}
+
+func (p pad) Separates(in []pulse.Fact, _, axis int) bool {
+	return axis != fromFront(p.axis, len(in[0].Shape))
+}
+
+func (p pad) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	axis, err := checkAxis(t, p.axis, 1, 2)
+	if err != nil {
+		return nil, err
+	}
+	in, size := t.In[0], t.In[0].Shape[axis]
+	if _, known := edges[p.mode]; !known && p.mode != PadWrap {
+		return nil, fault.New(fault.Unsupported, "there is no mode %q; there are: %s", p.mode, fault.Alternatives(string(p.mode), []string{"constant", "edge", "reflect", "wrap"}))
+	}
+	if shape, static := t.In[len(t.In)-1].Static(); len(t.In) == 2 && (!static || count(shape) != 1 || t.In[1].Type != in.Type) {
+		return nil, badShape("its constant must be one value of the input's type")
+	}
+	length := size.Add(p.before).Add(p.after)
+	err = t.Demand(length, "more steps than it cuts off")
+	if n, settles := sym.Limit(p.before); settles && err == nil {
+		err = t.Same(p.before, sym.Const(n))
+	}
+	if _, fixed := size.Int(); p.mode == PadReflect && !fixed && err == nil {
+		// What is cut from one end is not there to be mirrored at the other.
+		kept := size.Add(p.before.Min(zero)).Add(p.after.Min(zero))
+		err = t.Demand(kept.Sub(p.before.Max(p.after)).Plus(-1), "more steps than it mirrors")
+	} else if p.mode != PadConstant && err == nil {
+		err = t.Demand(size.Plus(-1), "a step to repeat")
+	}
+	return fact(in.Type, with(in.Shape, axis, length)...), err
+}
+
+func (p pad) Eval(c *pulse.Call) error {
+	_, size, _ := around(c.In[0].Shape, p.axis)
+	_, n, _ := around(c.Out[0].Shape, p.axis)
+	var fill *pulse.Tensor
+	if len(c.In) > 1 {
+		fill = c.In[1]
+	}
+	before := int(p.before.At(c.T))
+	pickAlong(c.Out[0], c.In[0], p.axis, n, fill, func(i int) int {
+		switch i -= before; {
+		case i >= 0 && i < size:
+			return i
+		case p.mode == PadConstant:
+			return -1
+		case p.mode == PadEdge || size == 1:
+			return min(max(i, 0), size-1)
+		case p.mode == PadWrap:
+			return (i%size + size) % size
+		}
+		i = max(i, -i) % (2*size - 2)
+		return min(i, 2*size-2-i)
+	})
+	return nil
+}
+
+func (p pad) Pulse(r *pulsing.Rule) []*pulse.Wire {
+	out := r.Node.Outputs[0]
+	axis := fromFront(p.axis, len(out.Shape))
+	before, settles := sym.Limit(p.before)
+	_, fixed := out.Shape[axis].Int()
+	var fill *pulse.Tensor
+	if len(r.In) > 1 {
+		fill = r.In[1].Value
+	}
+	switch {
+	case !settles:
+		return r.Unbounded("how much it puts before the signal depends on the signal's length")
+	case axis != r.Axis(0) && fixed:
+		return nil
+	case axis != r.Axis(0) || fixed:
+		return r.Unsupported("it pads to or from a fixed length")
+	case p.mode == PadWrap && before > 0:
+		return r.Unbounded("it puts the end of the signal before its start")
+	case p.mode == PadWrap || (len(r.In) > 1 && fill == nil):
+		return r.Unsupported("along time it can only mirror, repeat the edge, or add a constant")
+	case !r.OwnAxis(0):
+		return nil
+	}
+	window := pulsing.Rows(-before, 1)
+	window.Before, window.After = edges[p.mode], edges[p.mode]
+	if before <= 0 {
+		window.Before = plan.Fill
+	}
+	return wires(r.Select(window, out.Shape[axis], fill, r.In[0]))
+}

@@ -1,0 +1,204 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Reduce takes the Sum, Mean, Prod, Min or Max over some axes, which stay with size 1.
+func Reduce(kind string, axes ...int) pulse.Op {
+	names := map[string]string{"Sum": "Add", "Mean": "Add", "Prod": "Mul", "Min": "Min", "Max": "Max"}
+	return &reduce{kind, slices.Clone(axes), functions[names[kind]]}
+}
+
+type reduce struct {
+	kind string
+	axes []int
+	function
+}
+
+func (r *reduce) Name() string { return "Reduce" + r.kind }
+
+func (r *reduce) covers(axis, rank int) bool {
+	return slices.Contains(r.axes, axis) || slices.Contains(r.axes, axis-rank)
+}
+
+func (r *reduce) Separates(in []pulse.Fact, _, axis int) bool {
+	return !r.covers(axis, len(in[0].Shape))
+}
+
+func (r *reduce) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if err := arity(t.In, 1, 1); err != nil || r.inputs == 0 {
+		return nil, orElse(err, fault.New(fault.UnknownName, "there is no such reduction; there are: Sum, Mean, Prod, Min, Max"))
+	}
+	shape := slices.Clone(t.In[0].Shape)
+	for _, axis := range r.axes {
+		at, err := axisIn(axis, len(shape))
+		if err != nil {
+			return nil, err
+		}
+		shape[at] = one
+	}
+	return fact(t.In[0].Type, shape...), nil
+}
+
+// neutral returns the result for no elements.
+func (r *reduce) neutral(t pulse.DType) (float64, int64) {
+	low, high := int64(math.MinInt64), int64(math.MaxInt64)
+	switch t {
+	case pulse.Int32:
+		low, high = math.MinInt32, math.MaxInt32
+	case pulse.Bool:
+		low, high = 0, 1
+	}
+	switch r.kind {
+	case "Prod":
+		return 1, 1
+	case "Min":
+		return math.Inf(1), high
+	case "Max":
+		return math.Inf(-1), low
+	}
+	return 0, 0
+}
+
+func (r *reduce) Eval(c *pulse.Call) error {
+	in, out := c.In[0], c.Out[0]
+	rank := len(in.Shape)
+	var place, reduced index
+	for axis, size := range in.Shape {
+		if reduced[axis] = 1; r.covers(axis, rank) {
+			reduced[axis] = size
+		}
+	}
+	n := count(reduced[:rank])
+	for i := range out.Len() {
+		asFloat, asInt := r.neutral(in.Type)
+		var step index
+		for range n {
+			if j := place.within(in.Shape, rank) + step.within(in.Shape, rank); in.Type == pulse.Float32 {
+				asFloat = r.floats(asFloat, float64(in.Floats[j]))
+			} else {
+				asInt = r.ints(asInt, in.Ints[j])
+			}
+			step.next(reduced[:rank])
+		}
+		if r.kind == "Mean" {
+			asFloat, asInt = asFloat/float64(n), quotient(asInt, int64(n))
+		}
+		if in.Type == pulse.Float32 {
+			out.Floats[i] = float32(asFloat)
+		} else {
+			out.Ints[i] = narrow(asInt, out.Type)
+		}
+		place.next(out.Shape)
+	}
+	return nil
+}
+
+// axesLast returns the transposition that puts the covered axes last, and the size of those.
+func axesLast(shape []int, covered func(axis int) bool) (transpose, int) {
+	var kept, last []int
+	size := 1
+	for axis := range shape {
+		if covered(axis) {
+			last, size = append(last, axis), size*shape[axis]
+		} else {
+			kept = append(kept, axis)
+		}
+	}
+	return transpose{order: append(kept, last...)}, size
+}
+
+func (r *reduce) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 || r.kind == "Prod" {
+		return nil
+	}
+	shape := l.Shape(0)
+	order, n := axesLast(shape, func(axis int) bool { return r.covers(axis, len(shape)) })
+	out := reduceLines(l, r.Name(), r.binary, order.view(l.In(0), shape), n)
+	if r.kind == "Mean" && n > 1 {
+		out = l.Binary("Div", kernels.Div, out, filled(l, float32(n), len(out.Refs)))
+	}
+	return []plan.View{out}
+}
+
+// shortLine is the length up to which many lines are reduced side by side, not one by one.
+const shortLine = 8
+
+// reduceLines combines each run of n elements.
+func reduceLines(l *pulsing.Lowering, name string, op kernels.Op, x plan.View, n int) plan.View {
+	lines := len(x.Refs) / n
+	if n == 1 || (n <= shortLine && lines >= n) {
+		columns := transpose{order: []int{1, 0}}.view(x, []int{lines, n})
+		result := columns.Slice(0, lines)
+		for i := 1; i < n; i++ {
+			result = l.Binary(name, op, result, columns.Slice(i*lines, lines))
+		}
+		return result
+	}
+	return l.Lines(name, x, n, true, func(dst, src kernels.Rows, lines, cols int) {
+		kernels.Reduce(op, dst.Data[:lines], src, lines, cols)
+	})
+}
+
+// ArgMax gives the place of the greatest value along an axis, which stays with size 1.
+// Among equal values it takes the first, or the last.
+func ArgMax(axis int, last bool) pulse.Op { return argBest{axis, last, 1} }
+
+// ArgMin is ArgMax for the least value.
+func ArgMin(axis int, last bool) pulse.Op { return argBest{axis, last, -1} }
+
+type argBest struct {
+	axis      int
+	last      bool
+	direction int
+}
+
+func (a argBest) Name() string {
+	if a.direction > 0 {
+		return "ArgMax"
+	}
+	return "ArgMin"
+}
+
+func (a argBest) Separates(in []pulse.Fact, _, axis int) bool {
+	return axis != fromFront(a.axis, len(in[0].Shape))
+}
+
+func (a argBest) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	axis, err := checkAxis(t, a.axis, 1, 1)
+	if err != nil {
+		return nil, err
+	}
+	return fact(pulse.Int64, with(t.In[0].Shape, axis, one)...), t.Demand(t.In[0].Shape[axis].Plus(-1), "a value to choose")
+}
+
+func (a argBest) Eval(c *pulse.Call) error {
+	if in := c.In[0]; in.Type == pulse.Float32 {
+		bestPlaces(a, c.Out[0].Ints, in.Floats, in.Shape)
+	} else {
+		bestPlaces(a, c.Out[0].Ints, in.Ints, in.Shape)
+	}
+	return nil
+}
+
+func bestPlaces[N float32 | int64](a argBest, places []int64, values []N, shape []int) {
+	_, size, inner := around(shape, a.axis)
+	for i := range places {
+		line, best := values[i/inner*size*inner+i%inner:], 0
+		for j := 1; j < size; j++ {
+			value, record := line[j*inner], line[best*inner]
+			if (a.direction > 0 && value > record) || (a.direction < 0 && value < record) || (a.last && value == record) {
+				best = j
+			}
+		}
+		places[i] = int64(best)
+	}
+}

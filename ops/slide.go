@@ -1,0 +1,195 @@
+package ops
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Slide runs a window model, a graph of fixed shapes, on each frame of a signal. The frames lie
+// along the given axis of the model's first input, and the op's input has the same layout with time
+// on that axis. Further inputs have time in the one axis where they differ from the model's, and
+// move in proportion. The outputs are the model's, each with a time axis in front.
+//
+// As far as the model never pads along time, it is computed once on the whole signal, and not again
+// for each window.
+func Slide(model *pulse.Graph, axis int, f Framing) pulse.Op {
+	sources := model.Sources()
+	return &composite{"Slide", len(sources), len(sources), len(model.Outputs()), func(g *pulse.Graph, in []*pulse.Wire) ([]*pulse.Wire, error) {
+		if err := model.Verify(); err != nil {
+			return nil, err
+		}
+		s := &slider{g: g, signals: map[*pulse.Wire]signal{}}
+		for i, source := range sources {
+			if err := s.enter(source, in[i], axis, f, i == 0); err != nil {
+				return nil, err
+			}
+		}
+		prefix := g.Label("")
+		defer g.Label(prefix)
+		for _, n := range model.Nodes() {
+			g.Label(prefix + "/" + n.Name)
+			s.follow(n)
+		}
+		g.Label(prefix)
+		return s.rest(model), nil
+	}}
+}
+
+// A signal holds a wire of the model for all windows at once: that of window i starts at i×hop.
+type signal struct {
+	*pulse.Wire
+	axis, hop int
+}
+
+type slider struct {
+	g       *pulse.Graph
+	windows pulse.Dim
+	signals map[*pulse.Wire]signal
+}
+
+// covering returns the length of a signal that holds every window, and no more.
+func (s *slider) covering(size, hop int) pulse.Dim { return s.windows.Plus(-1).Times(hop).Plus(size) }
+
+func (s *slider) enter(source, x *pulse.Wire, axis int, f Framing, first bool) error {
+	shape, static := source.Static()
+	if !first {
+		axis = x.TimeAxis()
+	}
+	axis, err := axisIn(axis, len(shape))
+	if err != nil || !static || len(x.Shape) != len(shape) || !slices.Equal(with(x.Shape, axis), with(source.Shape, axis)) ||
+		(first && shape[axis] != f.Size) || f.Size < 1 || shape[axis]*f.Hop%f.Size != 0 {
+		return badShape("the model's input %q is %v, which is no window of %d in %v", source.Name, source.Fact, f.Size, x.Fact)
+	}
+	f.Size, f.Hop = shape[axis], shape[axis]*f.Hop/f.Size
+	cut, err := f.along(axis, x.Shape[axis])
+	if err != nil {
+		return err
+	}
+	if first {
+		s.windows = cut.length
+		x.Then(cut) // for its demand on the length
+	}
+	before := pulse.Size(0).Plus(int(-cut.window.Index.At(0)))
+	length := s.covering(f.Size, f.Hop).Max(zero)
+	s.signals[source] = signal{x.Then(Pad(axis, before, length.Sub(x.Shape[axis]).Sub(before), PadConstant)), axis, f.Hop}
+	return nil
+}
+
+// follow computes a node on whole signals, if that gives every window's result and saves work.
+func (s *slider) follow(n *pulse.Node) {
+	var lead signal
+	inputs, leader := make([]*pulse.Wire, len(n.Inputs)), 0
+	for i, w := range n.Inputs {
+		found, known := s.signals[w]
+		switch {
+		case w.Value != nil:
+			inputs[i] = s.g.Const(w.Value)
+			continue
+		case !known || staticShape(w)[found.axis] <= found.hop || (lead.Wire != nil && found.hop != lead.hop):
+			return
+		case lead.Wire == nil:
+			lead, leader = found, i
+		}
+		inputs[i] = found.Wire
+	}
+	op, hop := s.alongTime(n, lead, leader)
+	if op == nil {
+		return
+	}
+	facts, err := op.Infer(&pulse.Typing{In: pulsing.Facts(inputs)})
+	if err != nil || len(facts) != 1 || facts[0].TimeAxis() < 0 {
+		return
+	}
+	axis, shape := facts[0].TimeAxis(), n.Outputs[0].Shape
+	if len(shape) == len(facts[0].Shape) && slices.Equal(with(facts[0].Shape, axis), with(shape, axis)) {
+		s.signals[n.Outputs[0]] = signal{s.g.Add(op, inputs...), axis, hop}
+	}
+}
+
+// alongTime returns the op that does for whole signals what n does for one window, and the hop of
+// its output, or nil.
+func (s *slider) alongTime(n *pulse.Node, x signal, leader int) (pulse.Op, int) {
+	if x.Wire == nil {
+		return nil, 0
+	}
+	in, out := staticShape(n.Inputs[leader]), staticShape(n.Outputs[0])
+	unpadded := func(w Window, kernel []int) (Window, int, bool) {
+		slides := w.overStatic(in, kernel)
+		along := slides[x.axis-2]
+		reads := (out[x.axis]-1)*along.stride + along.span()
+		return windowOf(slides, w.Ceil), x.hop / along.stride, along.before == zero && along.after == zero && reads <= in[x.axis] && x.hop%along.stride == 0
+	}
+	switch op := n.Op.(type) {
+	case conv:
+		if x.axis >= 2 && n.Inputs[1].Value != nil && leader == 0 {
+			if window, hop, ok := unpadded(op.Window, staticShape(n.Inputs[1])[2:]); ok {
+				return conv{window, op.groups}, hop
+			}
+		}
+	case pool:
+		if x.axis >= 2 {
+			if window, hop, ok := unpadded(op.Window, op.kernel); ok {
+				return pool{window, op.kernel, op.greatest}, hop
+			}
+		}
+	case slice:
+		if first, _ := op.resolve(pulse.Size(in[x.axis])); fromFront(op.axis, len(in)) == x.axis && op.step > 0 && x.hop%op.step == 0 && out[x.axis] > 0 {
+			return slice{x.axis, first, first.Add(s.covering(out[x.axis], x.hop/op.step).Max(zero).Times(op.step)), op.step}, x.hop / op.step
+		}
+	case reshape:
+		outer, size, _ := around(in, x.axis)
+		for axis := range out {
+			if out[axis] == size && count(out[:axis]) == outer {
+				return reshape{with(n.Outputs[0].Shape, axis, x.Shape[x.axis])}, x.hop
+			}
+		}
+	}
+	separable, ok := n.Op.(pulsing.Separable)
+	for i, w := range n.Inputs {
+		ok = ok && (w.Value != nil || separable.Separates(pulsing.Facts(n.Inputs), i, s.signals[w].axis))
+	}
+	if !ok {
+		return nil, 0
+	}
+	return n.Op, x.hop
+}
+
+// rest frames the signals where the model could not be followed, and runs what remains per window.
+func (s *slider) rest(model *pulse.Graph) []*pulse.Wire {
+	body := pulse.NewGraph()
+	var framed []*pulse.Wire
+	copies := map[*pulse.Wire]*pulse.Wire{}
+	var copyOf func(w *pulse.Wire) *pulse.Wire
+	copyOf = func(w *pulse.Wire) *pulse.Wire {
+		switch x, followed := s.signals[w]; {
+		case copies[w] != nil:
+		case w.Value != nil:
+			copies[w] = body.Const(w.Value)
+		case followed:
+			cut, _ := Framing{Size: staticShape(w)[x.axis], Hop: x.hop}.along(x.axis, zero)
+			cut.length, cut.least = s.windows, 0
+			framed = append(framed, x.Then(cut).Then(MoveAxis(x.axis, 0)))
+			copies[w] = body.Source(strconv.Itoa(len(framed)), pulse.Fact{Type: w.Type, Shape: w.Shape})
+		default:
+			inputs := make([]*pulse.Wire, len(w.Node.Inputs))
+			for i, in := range w.Node.Inputs {
+				inputs[i] = copyOf(in)
+			}
+			body.Label(w.Node.Name)
+			for i, out := range body.AddAll(w.Node.Op, inputs...) {
+				copies[w.Node.Outputs[i]] = out
+			}
+		}
+		return copies[w]
+	}
+	for _, out := range model.Outputs() {
+		body.Output(out.Name, copyOf(out.Wire))
+	}
+	if framed == nil {
+		copyOf(model.Sources()[0])
+	}
+	return s.g.AddAll(Scan(body, Carry{}), framed...)
+}

@@ -1,0 +1,125 @@
+package pulse
+
+import (
+	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/plan"
+)
+
+// Stream is one signal's way through a model. It holds only that signal's state, and needs no
+// closing. Use it from one goroutine at a time.
+type Stream struct {
+	state   plan.Stream
+	receive func(Output)
+}
+
+// Output is a run of rows of one output, or one event. Its slices are valid only during the call
+// that delivers it.
+type Output struct {
+	// Port indexes Model.Outputs.
+	Port int
+	// Step is the index of the first row, from 0 in each stream and after each reset.
+	Step int64
+	Rows int
+	// Floats or Ints holds the rows, time-major, as the port's type has it.
+	Floats []float32
+	Ints   []int64
+	// Event is set in their place by a port of type Events.
+	Event Event
+}
+
+// Event is a decision that a model or pipeline has made.
+type Event struct {
+	// Kind is start, end, trigger, token or phrase.
+	Kind  string `json:"event"`
+	Label string `json:"label"`
+	// Step is the row of the deciding stage's input that the event is about.
+	Step int64 `json:"step"`
+	// Time is in seconds of the stream's input.
+	Time  float64 `json:"time"`
+	Score float32 `json:"score"`
+}
+
+// Open returns a new stream. It calls receive with each output, from within Write, Flush or
+// Batch.Run; receive must not call back into the stream or its batch.
+func (m *Model) Open(receive func(Output)) *Stream {
+	s := &Stream{receive: receive}
+	s.state.Init(m.plan(), (*sink)(s))
+	return s
+}
+
+// Write runs whole rows of the first input, time-major, and delivers every output step that they
+// determine. It allocates nothing once the model has run.
+func (s *Stream) Write(rows []float32) error { return s.WriteInput(0, rows) }
+
+// WriteInput is Write for any Float32 input. The inputs advance together: rows that are ahead of
+// another input wait in the stream.
+func (s *Stream) WriteInput(input int, rows []float32) error {
+	if err := s.check(input, true); err != nil {
+		return err
+	}
+	return s.state.Write(input, rows)
+}
+
+// WriteInts is WriteInput for an input of any other type.
+func (s *Stream) WriteInts(input int, rows []int64) error {
+	if err := s.check(input, false); err != nil {
+		return err
+	}
+	return s.state.Write(input, plan.Words(rows))
+}
+
+func (s *Stream) check(input int, floats bool) error {
+	ports := s.state.Model().Inputs()
+	if input < 0 || input >= len(ports) {
+		return fault.New(fault.InputShape, "there is no input %d; the model has %d", input, len(ports))
+	}
+	if t := DType(ports[input].Type); (t == Float32) != floats {
+		return fault.New(fault.InputShape, "input %q takes %v", ports[input].Name, t)
+	}
+	return nil
+}
+
+// Flush ends the input, and delivers the outputs that are still owed. It fails if the whole model
+// would refuse an input of this length, though an empty input just gives no output.
+func (s *Stream) Flush() error { return s.state.Flush() }
+
+// Reset makes the stream equal to a new one, whatever has happened to it.
+func (s *Stream) Reset() { s.state.Reset() }
+
+// Err returns the error that an operator met while running the stream. It lasts until Reset or Restore.
+func (s *Stream) Err() error { return s.state.Err() }
+
+// Snapshot appends the stream's state to dst, in a versioned format that does not depend on the
+// kernel tier.
+func (s *Stream) Snapshot(dst []byte) ([]byte, error) { return s.state.Snapshot(dst) }
+
+// Restore continues from a snapshot. One that is damaged or from another model is refused, and
+// leaves the stream as it was.
+func (s *Stream) Restore(snapshot []byte) error { return s.state.Restore(snapshot) }
+
+// sink receives a stream's rows from the plan, without adding to the stream's methods.
+type sink Stream
+
+func (s *sink) Emit(port int, step int64, rows int, words []float32) {
+	out := Output{Port: port, Step: step, Rows: rows}
+	switch p := &s.state.Model().Outputs()[port]; DType(p.Type) {
+	case Float32:
+		out.Floats = words
+	case Events:
+		values := plan.Ints(words)
+		for row, width := 0, len(values)/rows; row < rows; row++ {
+			for i := range width / event.Width {
+				e := event.Get(values[row*width:], i)
+				if e.Kind == 0 {
+					break
+				}
+				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), p.Labels[e.Label], e.Step, e.Time, e.Score}})
+			}
+		}
+		return
+	default:
+		out.Ints = plan.Ints(words)
+	}
+	s.receive(out)
+}
