@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx2Addresses [94]routine
+var avx2Addresses [93]routine
 
 func avx2Routines() *routines {
 	r := new(routines)
@@ -91,15 +91,14 @@ func avx2Routines() *routines {
 	r.permute[1] = avx2Addresses[82]
 	r.permute[2] = avx2Addresses[83]
 	r.permute[3] = avx2Addresses[84]
-	r.permute[4] = avx2Addresses[85]
-	r.fftSplit = avx2Addresses[86]
-	r.fftJoin = avx2Addresses[87]
-	r.fftMirror = avx2Addresses[88]
-	r.fftStage[0] = avx2Addresses[89]
-	r.fftStage[1] = avx2Addresses[90]
-	r.fftStage[2] = avx2Addresses[91]
-	r.fftStage[3] = avx2Addresses[92]
-	r.peak = avx2Addresses[93]
+	r.fftSplit = avx2Addresses[85]
+	r.fftJoin = avx2Addresses[86]
+	r.fftMirror = avx2Addresses[87]
+	r.fftStage[0] = avx2Addresses[88]
+	r.fftStage[1] = avx2Addresses[89]
+	r.fftStage[2] = avx2Addresses[90]
+	r.fftStage[3] = avx2Addresses[91]
+	r.peak = avx2Addresses[92]
 	return r
 }
 
@@ -190,7 +189,6 @@ func avx2ShuffleTranspose()
 func avx2ShufflePermute1()
 func avx2ShufflePermute2()
 func avx2ShufflePermute3()
-func avx2ShufflePermute4()
 func avx2FFTSplit()
 func avx2FFTJoin()
 func avx2FFTMirror()

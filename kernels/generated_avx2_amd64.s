@@ -13910,133 +13910,6 @@ aside9:
 	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
 	JMP          done10
 
-// func avx2ShufflePermute4()
-// Requires: AVX, AVX2
-TEXT ·avx2ShufflePermute4(SB), NOSPLIT, $0
-	MOVQ shuffleJob_patterns+0(AX), BX
-	MOVQ shuffleJob_narrow+0(AX), CX
-	CMPQ CX, $+0
-	JNE  aside1
-	MOVQ shuffleJob_dst+0(AX), CX
-	MOVQ shuffleJob_src+0(AX), DX
-	MOVQ shuffleJob_steps+0(AX), SI
-	ADDQ shuffleJob_bytes+0(AX), SI
-	MOVQ shuffleJob_rows+0(AX), DI
-
-loop7:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop8:
-	MOVLQSX   8(R8), R9
-	VMOVUPS   (DX)(R9*1), Y0
-	MOVLQSX   12(R8), R9
-	VMOVUPS   (BX)(R9*1), Y1
-	VPERMPS   Y0, Y1, Y0
-	MOVLQSX   16(R8), R9
-	VMOVUPS   (DX)(R9*1), Y1
-	MOVLQSX   20(R8), R9
-	VMOVUPS   (BX)(R9*1), Y2
-	VPERMPS   Y1, Y2, Y1
-	VBLENDVPS Y2, Y1, Y0, Y0
-	MOVLQSX   24(R8), R9
-	VMOVUPS   (DX)(R9*1), Y1
-	MOVLQSX   28(R8), R9
-	VMOVUPS   (BX)(R9*1), Y2
-	VPERMPS   Y1, Y2, Y1
-	VBLENDVPS Y2, Y1, Y0, Y0
-	MOVLQSX   32(R8), R9
-	VMOVUPS   (DX)(R9*1), Y1
-	MOVLQSX   36(R8), R9
-	VMOVUPS   (BX)(R9*1), Y2
-	VPERMPS   Y1, Y2, Y1
-	VBLENDVPS Y2, Y1, Y0, Y0
-	MOVLQSX   (R8), R9
-	CMPQ      R9, $+255
-	JNE       aside9
-	MOVLQSX   4(R8), R9
-	VMOVUPS   Y0, (CX)(R9*1)
-
-done10:
-	ADDQ $+40, R8
-	CMPQ R8, SI
-	JNE  loop8
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop7
-
-done2:
-	VZEROUPPER
-	RET
-
-aside5:
-	VBROADCASTSS (R8), Y2
-	VPSLLVD      constants<>+0(SB), Y2, Y2
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y1, Y2, (CX)(R9*1)
-	JMP          done6
-
-aside1:
-	VBROADCASTSS shuffleJob_narrow+0(AX), Y0
-	VPSLLVD      constants<>+0(SB), Y0, Y0
-	MOVQ         shuffleJob_dst+0(AX), CX
-	MOVQ         shuffleJob_src+0(AX), DX
-	MOVQ         shuffleJob_steps+0(AX), SI
-	ADDQ         shuffleJob_bytes+0(AX), SI
-	MOVQ         shuffleJob_rows+0(AX), DI
-
-loop3:
-	MOVQ shuffleJob_steps+0(AX), R8
-
-loop4:
-	MOVLQSX    8(R8), R9
-	VMASKMOVPS (DX)(R9*1), Y0, Y1
-	MOVLQSX    12(R8), R9
-	VMOVUPS    (BX)(R9*1), Y2
-	VPERMPS    Y1, Y2, Y1
-	MOVLQSX    16(R8), R9
-	VMASKMOVPS (DX)(R9*1), Y0, Y2
-	MOVLQSX    20(R8), R9
-	VMOVUPS    (BX)(R9*1), Y3
-	VPERMPS    Y2, Y3, Y2
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	MOVLQSX    24(R8), R9
-	VMASKMOVPS (DX)(R9*1), Y0, Y2
-	MOVLQSX    28(R8), R9
-	VMOVUPS    (BX)(R9*1), Y3
-	VPERMPS    Y2, Y3, Y2
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	MOVLQSX    32(R8), R9
-	VMASKMOVPS (DX)(R9*1), Y0, Y2
-	MOVLQSX    36(R8), R9
-	VMOVUPS    (BX)(R9*1), Y3
-	VPERMPS    Y2, Y3, Y2
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	MOVLQSX    (R8), R9
-	CMPQ       R9, $+255
-	JNE        aside5
-	MOVLQSX    4(R8), R9
-	VMOVUPS    Y1, (CX)(R9*1)
-
-done6:
-	ADDQ $+40, R8
-	CMPQ R8, SI
-	JNE  loop4
-	ADDQ shuffleJob_dst+operand_stride+0(AX), CX
-	ADDQ shuffleJob_src+operand_stride+0(AX), DX
-	ADDQ $-1, DI
-	CMPQ DI, $+0
-	JNE  loop3
-	JMP  done2
-
-aside9:
-	VBROADCASTSS (R8), Y1
-	VPSLLVD      constants<>+0(SB), Y1, Y1
-	MOVLQSX      4(R8), R9
-	VMASKMOVPS   Y0, Y1, (CX)(R9*1)
-	JMP          done10
-
 // func avx2FFTSplit()
 // Requires: AVX, AVX2
 TEXT ·avx2FFTSplit(SB), NOSPLIT, $0
@@ -14538,13 +14411,12 @@ DATA ·avx2Addresses+648(SB)/8, $·avx2ShuffleTranspose(SB)
 DATA ·avx2Addresses+656(SB)/8, $·avx2ShufflePermute1(SB)
 DATA ·avx2Addresses+664(SB)/8, $·avx2ShufflePermute2(SB)
 DATA ·avx2Addresses+672(SB)/8, $·avx2ShufflePermute3(SB)
-DATA ·avx2Addresses+680(SB)/8, $·avx2ShufflePermute4(SB)
-DATA ·avx2Addresses+688(SB)/8, $·avx2FFTSplit(SB)
-DATA ·avx2Addresses+696(SB)/8, $·avx2FFTJoin(SB)
-DATA ·avx2Addresses+704(SB)/8, $·avx2FFTMirror(SB)
-DATA ·avx2Addresses+712(SB)/8, $·avx2FFTStage1(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2FFTStage2(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2FFTStage4(SB)
-DATA ·avx2Addresses+736(SB)/8, $·avx2FFTStage8(SB)
-DATA ·avx2Addresses+744(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $752
+DATA ·avx2Addresses+680(SB)/8, $·avx2FFTSplit(SB)
+DATA ·avx2Addresses+688(SB)/8, $·avx2FFTJoin(SB)
+DATA ·avx2Addresses+696(SB)/8, $·avx2FFTMirror(SB)
+DATA ·avx2Addresses+704(SB)/8, $·avx2FFTStage1(SB)
+DATA ·avx2Addresses+712(SB)/8, $·avx2FFTStage2(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2FFTStage4(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2FFTStage8(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2Peak(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $744

@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [94]routine
+var neonAddresses [91]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -90,16 +90,13 @@ func neonRoutines() *routines {
 	r.gather = neonAddresses[81]
 	r.transpose = neonAddresses[82]
 	r.permute[1] = neonAddresses[83]
-	r.permute[2] = neonAddresses[84]
-	r.permute[3] = neonAddresses[85]
-	r.permute[4] = neonAddresses[86]
-	r.fftSplit = neonAddresses[87]
-	r.fftJoin = neonAddresses[88]
-	r.fftMirror = neonAddresses[89]
-	r.fftStage[0] = neonAddresses[90]
-	r.fftStage[1] = neonAddresses[91]
-	r.fftStage[2] = neonAddresses[92]
-	r.peak = neonAddresses[93]
+	r.fftSplit = neonAddresses[84]
+	r.fftJoin = neonAddresses[85]
+	r.fftMirror = neonAddresses[86]
+	r.fftStage[0] = neonAddresses[87]
+	r.fftStage[1] = neonAddresses[88]
+	r.fftStage[2] = neonAddresses[89]
+	r.peak = neonAddresses[90]
 	return r
 }
 
@@ -189,9 +186,6 @@ func neonShuffleRuns()
 func neonShuffleGather()
 func neonShuffleTranspose()
 func neonShufflePermute1()
-func neonShufflePermute2()
-func neonShufflePermute3()
-func neonShufflePermute4()
 func neonFFTSplit()
 func neonFFTJoin()
 func neonFFTMirror()

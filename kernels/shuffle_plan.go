@@ -47,7 +47,7 @@ func (s *Shuffle) vectorize(to, from []int32) {
 	if !p.shiftsDown() {
 		consider(p.byTransposes())
 	}
-	for windows := 1; windows <= mostWindows; windows++ {
+	for windows := 1; windows <= mostWindows && active.permute[windows] != 0; windows++ {
 		consider(p.byPermutes(windows, best.cycles))
 	}
 	if best.passes == nil {

@@ -3,13 +3,14 @@ package main
 import "fmt"
 
 // Each routine here runs a program of int32 steps, whose layouts kernels/shuffle_plan.go gives.
-func shuffles(*tier) []routine {
+func shuffles(t *tier) []routine {
 	routines := []routine{
 		{"ShuffleRuns", "runs", shuffle(copyRun)},
 		{"ShuffleGather", "gather", shuffle(gather)},
 		{"ShuffleTranspose", "transpose", shuffle(transpose)},
 	}
-	for windows := 1; windows <= 4; windows++ {
+	// With more windows than these, a gather is cheaper.
+	for windows := 1; windows <= min(4, (t.lanes-1)/2); windows++ {
 		routines = append(routines, routine{fmt.Sprint("ShufflePermute", windows), slot("permute", windows), func(k *kernel) {
 			patterns, narrow := k.integer(k.arg("shuffleJob_patterns")), k.arg("shuffleJob_narrow")
 			run := func(mask Mask) {
