@@ -1,0 +1,192 @@
+// Package lexicon holds phrases, each with an id, a frequency and its spelling in a model's tokens.
+package lexicon
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/pulsed/pulsed/internal/atomicfile"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/textline"
+)
+
+const (
+	fileInFolder = "ngram.txt"
+	maxFileBytes = 32 << 20
+	maxLines     = 1 << 20
+	maxLineBytes = 4096
+)
+
+// Options say how phrases are spelled.
+type Options struct {
+	// FoldCase ignores letter case in phrases, tokens and look-up.
+	FoldCase bool
+}
+
+// Lexicon is immutable. Its ids run from 1 to Len in file order, and 0 means no phrase.
+type Lexicon struct {
+	entries  []entry
+	ids      map[string]int
+	options  Options
+	warnings []string
+}
+
+type entry struct {
+	phrase    string
+	frequency int64
+	tokens    []int32
+}
+
+// Load reads a file of "phrase,frequency" lines, or ngram.txt if path is a folder. Phrases are
+// spelled with tokens, in which a token's index is its id. The error lists every line at fault.
+func Load(path string, tokens []string, options Options) (*Lexicon, error) {
+	path = fileAt(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fault.Wrap(err, fault.FileUnreadable, "cannot read the lexicon")
+	}
+	defer file.Close()
+	return Read(file, path, tokens, options)
+}
+
+// Read is Load for a reader. The name appears in errors.
+func Read(input io.Reader, name string, tokens []string, options Options) (*Lexicon, error) {
+	lines, err := readLines(input, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(tokens) == 0 {
+		return nil, fault.New(fault.BadLexicon, "%s cannot be spelled, since the token list is empty", name)
+	}
+	l := &Lexicon{ids: make(map[string]int, len(lines)), options: options}
+	speller := newSpeller(tokens, options.FoldCase)
+	if warning := caseWarning(tokens); options.FoldCase && warning != "" {
+		l.warnings = append(l.warnings, name+": "+warning)
+	}
+	var code fault.Code
+	var faults []string
+	separator := separatorOf(lines)
+	for i, line := range lines {
+		phrase, frequency, err := parseLine(line, separator)
+		if errors.Is(err, errNoEntry) {
+			continue
+		}
+		if err != nil {
+			code = fault.BadLexicon
+		} else if err = l.add(phrase, frequency, speller, name, i+1); err != nil {
+			code = cmp.Or(code, fault.Unspellable)
+		}
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("\n  %s:%d: %v", name, i+1, err))
+		}
+	}
+	switch {
+	case len(faults) > 0:
+		return nil, fault.New(code, "%d of the lexicon's lines cannot be used:%s", len(faults), strings.Join(faults, ""))
+	case l.Len() == 0:
+		return nil, fault.New(fault.BadLexicon, "%s has no phrases; write lines such as \"turn on,1\"", name)
+	}
+	return l, nil
+}
+
+func (l *Lexicon) add(phrase string, frequency int64, speller *speller, name string, line int) error {
+	key := l.key(phrase)
+	if id := l.ids[key]; id != 0 {
+		first := &l.entries[id-1]
+		first.frequency += min(frequency, math.MaxInt64-first.frequency)
+		l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: %q repeats phrase %d, so their frequencies are added", name, line, phrase, id))
+		return nil
+	}
+	tokens, err := speller.spell(key)
+	if err != nil {
+		return fmt.Errorf("%q %w", phrase, err)
+	}
+	l.entries = append(l.entries, entry{phrase, frequency, tokens})
+	l.ids[key] = len(l.entries)
+	return nil
+}
+
+// tidy makes text that looks the same compare equal.
+func tidy(phrase string) string { return norm.NFC.String(strings.Join(strings.Fields(phrase), " ")) }
+
+func (l *Lexicon) key(phrase string) string {
+	if l.options.FoldCase {
+		return fold(phrase)
+	}
+	return phrase
+}
+
+// Len returns the number of phrases.
+func (l *Lexicon) Len() int { return len(l.entries) }
+
+// ID returns a phrase's id, or 0 if it is not in the lexicon.
+func (l *Lexicon) ID(phrase string) int { return l.ids[l.key(tidy(phrase))] }
+
+// Phrase returns the phrase as it was written, or "" if no phrase has this id.
+func (l *Lexicon) Phrase(id int) string { return l.entry(id).phrase }
+
+// Frequency returns the phrase's frequency, or 0 if no phrase has this id.
+func (l *Lexicon) Frequency(id int) int64 { return l.entry(id).frequency }
+
+func (l *Lexicon) entry(id int) entry {
+	if id < 1 || id > len(l.entries) {
+		return entry{}
+	}
+	return l.entries[id-1]
+}
+
+// Spellings returns each phrase's token ids. Those of the phrase with id 1 come first.
+func (l *Lexicon) Spellings() [][]int32 {
+	spellings := make([][]int32, len(l.entries))
+	for i, e := range l.entries {
+		spellings[i] = slices.Clone(e.tokens)
+	}
+	return spellings
+}
+
+// Warnings returns what the user should know about the file, such as a repeated phrase.
+func (l *Lexicon) Warnings() []string { return slices.Clone(l.warnings) }
+
+// Save writes a file that loads back equal, or ngram.txt if path is a folder. A failure leaves an
+// older file whole.
+func (l *Lexicon) Save(path string) error {
+	var text []byte
+	for _, e := range l.entries {
+		text = appendLine(text, e.phrase, e.frequency)
+	}
+	return atomicfile.WriteFile(fileAt(path), text)
+}
+
+func fileAt(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return filepath.Join(path, fileInFolder)
+	}
+	return path
+}
+
+func readLines(input io.Reader, name string) (lines []string, err error) {
+	scanner := textline.NewScanner(input, maxLineBytes)
+	for size := 0; scanner.Scan(); {
+		if size += len(scanner.Bytes()); size > maxFileBytes || len(lines) == maxLines {
+			return nil, fault.New(fault.BadLexicon, "%s is past the limit of %d lines or %d MiB", name, maxLines, maxFileBytes>>20)
+		}
+		if lines = append(lines, scanner.Text()); !utf8.Valid(scanner.Bytes()) {
+			return nil, fault.New(fault.BadLexicon, "%s:%d: %.60q is not UTF-8; save the file as UTF-8", name, len(lines), scanner.Text())
+		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return nil, fault.New(fault.BadLexicon, "%s:%d: the line is past the limit of %d bytes", name, len(lines)+1, maxLineBytes)
+	}
+	return lines, fault.Wrap(scanner.Err(), fault.FileUnreadable, "%s", name)
+}
