@@ -97,7 +97,18 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 	case l.Len() == 0:
 		return nil, fault.New(fault.BadLexicon, "%s has no phrases; write lines such as \"turn on,1\"", name)
 	}
+	if l.endsInTotal() {
+		l.warnings = append(l.warnings, fmt.Sprintf("%s: the last phrase, %q, seems to be a spreadsheet's total; if so, delete it", name, l.Phrase(l.Len())))
+	}
 	return l, nil
+}
+
+func (l *Lexicon) endsInTotal() bool {
+	var sum int64
+	for id := 1; id < l.Len(); id++ {
+		sum += l.Frequency(id)
+	}
+	return l.Frequency(l.Len()) == sum && strings.EqualFold(l.Phrase(l.Len()), "total")
 }
 
 func (l *Lexicon) add(phrase string, frequency int64, speller *speller, name string, line int) error {

@@ -107,6 +107,14 @@ func TestRepeatsAreMerged(t *testing.T) {
 	assert.Contains(t, l.Warnings()[0], "words.txt:2")
 }
 
+func TestTotalsRowIsPointedOut(t *testing.T) {
+	for text, warnings := range map[string]int{"go,2\nstop,3\ntotal,5": 1, "go,2\nstop,3\ntotal,4": 0} {
+		l, err := read(text, letters, Options{})
+		require.NoError(t, err)
+		assert.Len(t, l.Warnings(), warnings)
+	}
+}
+
 func FuzzSaveLoadsBackEqual(f *testing.F) {
 	f.Add("a,1,2\n\"\"\"b\"\"\",3\nsay \"é\", я,4\n,,5\nphrase,6\nsep=,7")
 	f.Add("a,b;1\nc;1;2\n")
