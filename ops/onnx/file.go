@@ -1,0 +1,128 @@
+// Package onnx imports ONNX models as graphs.
+package onnx
+
+import (
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// File is an ONNX model that has been read, and whose operators are all supported.
+type File struct {
+	model *format.Model
+	hash  [32]byte
+}
+
+// Value is an input or output as the file declares it. Declared shapes are only hints.
+type Value struct {
+	Name string
+	Type pulse.DType
+	// Shape is nil if it is not declared. A symbolic size is not Known, and Names may name it.
+	Shape []pulse.Dim
+	Names []string
+}
+
+// Load reads a file and returns its graph.
+func Load(path string, opts Options) (*pulse.Graph, error) {
+	f, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return f.Graph(opts)
+}
+
+// Read reads a model, and its external data from the same folder.
+func Read(path string) (*File, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Wrap(err, fault.ModelNotFound, "there is no model file %q", path)
+	} else if err == nil && info.Size() > limit.FileBytes {
+		return nil, fault.New(fault.ModelTooLarge, "%s has %d bytes, past the limit of %d MiB", path, info.Size(), limit.FileBytes>>20)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return nil, fault.New(fault.Unreadable, "%s is not a regular file", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
+	}
+	f, err := parse(data, filepath.Dir(path))
+	return f, fault.Wrap(err, fault.NotModel, "%s", path)
+}
+
+// Parse reads a model that has no external data. The file keeps data, which must not change.
+func Parse(data []byte) (*File, error) { return parse(data, "") }
+
+func parse(data []byte, folder string) (_ *File, err error) {
+	defer fault.Recover(&err)
+	if len(data) == 0 {
+		return nil, fault.New(fault.NotModel, "the file is empty; download or export the model again")
+	} else if len(data) > limit.FileBytes {
+		return nil, fault.New(fault.ModelTooLarge, "the model has %d bytes, past the limit of %d MiB", len(data), limit.FileBytes>>20)
+	}
+	model, err := format.Parse(data)
+	if fault.CodeOf(err, fault.NotModel) != fault.NotModel {
+		return nil, err
+	} else if err != nil {
+		return nil, fault.Wrap(err, fault.NotModel, "the file is not an ONNX model, or is truncated; it has %d bytes and starts with %q", len(data), data[:min(len(data), 24)])
+	}
+	if err := checkSupport(model); err != nil {
+		return nil, err
+	}
+	hash := sha256.New()
+	hash.Write(data)
+	if err := readExternal(model.Graph, folder, limit.FileBytes-int64(len(data)), hash); err != nil {
+		return nil, err
+	}
+	// Older files list their weights among the inputs.
+	weights := map[string]bool{}
+	for _, t := range model.Graph.Initializers {
+		weights[t.Name] = true
+	}
+	model.Graph.Inputs = slices.DeleteFunc(model.Graph.Inputs, func(v *format.Value) bool { return weights[v.Name] })
+	return &File{model, [32]byte(hash.Sum(nil))}, nil
+}
+
+// Hash returns the SHA-256 of the file and its external data.
+func (f *File) Hash() [32]byte { return f.hash }
+
+// Inputs returns the model's inputs.
+func (f *File) Inputs() []Value { return declared(f.model.Graph.Inputs) }
+
+// Outputs returns the model's outputs.
+func (f *File) Outputs() []Value { return declared(f.model.Graph.Outputs) }
+
+func declared(values []*format.Value) []Value {
+	all := make([]Value, len(values))
+	for i, v := range values {
+		if all[i] = (Value{Name: v.Name, Type: storages[v.Type].loadsAs, Names: slices.Clone(v.Names)}); v.HasShape {
+			all[i].Shape = []pulse.Dim{}
+		}
+		for _, size := range v.Sizes {
+			if size < 1 {
+				size = pulse.Unknown
+			}
+			all[i].Shape = append(all[i].Shape, pulse.Size(int(min(size, limit.Elements+1))))
+		}
+	}
+	return all
+}
+
+// eachNode visits the nodes of a graph and of its subgraphs.
+func eachNode(g *format.Graph, visit func(n *format.Node)) {
+	for _, n := range g.Nodes {
+		visit(n)
+		for _, name := range []string{"then_branch", "else_branch"} {
+			if a := n.Attributes[name]; a != nil && a.Graph != nil {
+				eachNode(a.Graph, visit)
+			}
+		}
+	}
+}

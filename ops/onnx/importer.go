@@ -1,0 +1,322 @@
+package onnx
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A scope holds the values of one graph, and sees those of the graphs around it.
+type scope struct {
+	g       *pulse.Graph
+	opset   int64
+	outer   *scope
+	values  map[string]*value
+	weights map[string]*format.Tensor
+}
+
+// A value is a wire, or a small tensor of formulas in T.
+type value struct {
+	*pulse.Wire
+	formulas []ratio
+}
+
+// build imports the model with each input as a source or, if its fact has a value, as a constant.
+func (f *File) build(inputs map[string]pulse.Fact) (_ *pulse.Graph, err error) {
+	defer fault.Recover(&err)
+	g := pulse.NewGraph()
+	root := &scope{g: g, opset: f.model.Opset, values: map[string]*value{}}
+	for _, in := range f.model.Graph.Inputs {
+		if fact := inputs[in.Name]; fact.Value != nil {
+			root.values[in.Name] = &value{Wire: g.Const(fact.Value)}
+		} else {
+			root.values[in.Name] = &value{Wire: g.Source(in.Name, fact)}
+		}
+	}
+	for i, out := range root.run(f.model.Graph) {
+		g.Output(f.model.Graph.Outputs[i].Name, out.Wire)
+	}
+	g.Label("")
+	return g, g.Err()
+}
+
+// run imports a graph in a scope within s, and returns its outputs.
+func (s *scope) run(graph *format.Graph) (outputs []*value) {
+	s = &scope{g: s.g, opset: s.opset, outer: s, values: map[string]*value{}, weights: map[string]*format.Tensor{}}
+	for _, t := range graph.Initializers {
+		s.weights[t.Name] = t
+	}
+	for _, proto := range graph.Nodes {
+		if s.g.Err() == nil {
+			s.importNode(proto)
+		}
+	}
+	for _, out := range graph.Outputs {
+		outputs = append(outputs, s.find(out.Name))
+	}
+	return outputs
+}
+
+func (s *scope) find(name string) *value {
+	for at := s; at != nil; at = at.outer {
+		if t := at.weights[name]; t != nil && at.values[name] == nil {
+			x, err := decode(t)
+			if err != nil {
+				return &value{Wire: s.g.Fail(fault.Wrap(err, fault.Malformed, "tensor %q", name))}
+			}
+			at.values[name] = &value{Wire: s.g.Const(x)}
+		}
+		if v := at.values[name]; v != nil {
+			return v
+		}
+	}
+	return &value{Wire: s.g.Fail(fault.New(fault.Malformed, "nothing makes the value %q before it is used", name))}
+}
+
+func nameOf(n *format.Node) string {
+	if n.Name == "" && len(n.Outputs) > 0 {
+		return n.Type + ":" + n.Outputs[0]
+	}
+	return n.Name
+}
+
+// stop ends the import of a node, whose error the graph then holds.
+type stop struct{}
+
+func (s *scope) importNode(proto *format.Node) {
+	defer func() {
+		if reason := recover(); reason != nil && reason != (stop{}) {
+			s.g.Fail(fault.Wrap(fault.FromPanic(reason), fault.Internal, "node %q (%s)", nameOf(proto), proto.Type))
+		}
+	}()
+	n := &node{Node: proto, scope: s}
+	for _, name := range proto.Inputs {
+		if n.values = append(n.values, nil); name != "" {
+			n.values[len(n.values)-1] = s.find(name)
+		}
+	}
+	s.g.Label(nameOf(proto))
+	n.check()
+	results := n.onFormulas()
+	if results == nil {
+		results = n.onWires()
+	}
+	for i, name := range proto.Outputs {
+		if name != "" && i >= len(results) {
+			n.fail(fault.Unsupported, "its output %d is not supported", i)
+		} else if name != "" {
+			s.values[name] = results[i]
+		}
+	}
+}
+
+// A node is an ONNX node that is being imported. Its methods end the import of it if they fail.
+type node struct {
+	*format.Node
+	*scope
+	values []*value // its inputs; nil where one is left out
+}
+
+func (n *node) onWires() (results []*value) {
+	for _, w := range operatorFor(n.Node)(n) {
+		results = append(results, &value{Wire: w})
+	}
+	n.check()
+	return results
+}
+
+func (n *node) fail(code fault.Code, text string, args ...any) {
+	n.g.Fail(fault.New(code, "node %q (%s): %s", nameOf(n.Node), n.Type, fmt.Sprintf(text, args...)))
+	panic(stop{})
+}
+
+func (n *node) check() {
+	if n.g.Err() != nil {
+		panic(stop{})
+	}
+}
+
+func (n *node) add(op pulse.Op, in ...*pulse.Wire) *pulse.Wire {
+	defer n.check()
+	return n.g.Add(op, in...)
+}
+
+func (n *node) apply(function string, in ...*pulse.Wire) *pulse.Wire {
+	return n.add(ops.Elementwise(function), in...)
+}
+
+func (n *node) has(i int) bool { return i < len(n.values) && n.values[i] != nil }
+
+func (n *node) in(i int) *pulse.Wire {
+	if !n.has(i) {
+		n.fail(fault.Malformed, "its input %d is missing", i)
+	}
+	return n.values[i].Wire
+}
+
+func (n *node) all() []*pulse.Wire {
+	inputs := []*pulse.Wire{n.in(0)}
+	for i := 1; i < len(n.values); i++ {
+		inputs = append(inputs, n.in(i))
+	}
+	return inputs
+}
+
+func (n *node) rank(i int) int { return len(n.in(i).Shape) }
+
+// axis counts an axis from the front.
+func (n *node) axis(axis, rank int) int {
+	if axis < -rank || axis >= rank {
+		n.fail(fault.BadShape, "there is no axis %d among %d", axis, rank)
+	}
+	return (axis + rank) % rank
+}
+
+func (n *node) attribute(name string) *format.Attribute {
+	if a := n.Attributes[name]; a != nil {
+		return a
+	}
+	return &format.Attribute{}
+}
+
+func first[T any](list []T, otherwise T) T {
+	if len(list) == 0 {
+		return otherwise
+	}
+	return list[0]
+}
+
+// clamp keeps a number within an int of any platform, and beyond every limit if it was.
+func clamp(value int64) int { return int(min(max(value, -ops.End), ops.End)) }
+
+func (n *node) ints(name string) (list []int) {
+	for _, value := range n.attribute(name).Ints {
+		list = append(list, clamp(value))
+	}
+	return list
+}
+
+func (n *node) int(name string, otherwise int) int { return first(n.ints(name), otherwise) }
+func (n *node) flag(name string) bool              { return n.int(name, 0) != 0 }
+func (n *node) text(name, otherwise string) string {
+	return first(n.attribute(name).Strings, otherwise)
+}
+
+func (n *node) float(name string, otherwise float32) float32 {
+	return first(n.attribute(name).Floats, otherwise)
+}
+
+// constant returns an input that must be known at load.
+func (n *node) constant(i int) *pulse.Tensor {
+	if n.in(i).Value == nil {
+		n.fail(fault.NotConstant, "its input %d must be known at load, and depends on the signal; if it is an input of the model, fix it with --set", i)
+	}
+	return n.in(i).Value
+}
+
+// sizes returns a list of integers that is input i, or in older opsets an attribute. They may depend on T.
+func (n *node) sizes(i int, attribute string) (list []pulse.Dim) {
+	if !n.has(i) {
+		for _, value := range n.ints(attribute) {
+			list = append(list, sym.Const(value))
+		}
+		return list
+	}
+	if formulas := n.values[i].formulas; formulas != nil {
+		for _, r := range formulas {
+			list = append(list, r.truncated())
+		}
+		return list
+	}
+	x := n.constant(i)
+	if x.Len() > limit.Nodes {
+		n.fail(fault.TensorTooLarge, "its input %d has %d values", i, x.Len())
+	}
+	for _, value := range x.Ints {
+		list = append(list, sym.Const(clamp(value)))
+	}
+	for _, value := range x.Floats {
+		list = append(list, sym.Const(clamp(int64(value))))
+	}
+	return list
+}
+
+// numbers is sizes for a list that must not depend on T.
+func (n *node) numbers(i int, attribute string) (list []int) {
+	for _, d := range n.sizes(i, attribute) {
+		list = append(list, n.fixed(d))
+	}
+	return list
+}
+
+func (n *node) fixed(d pulse.Dim) int {
+	value, fixed := d.Int()
+	if !fixed {
+		n.fail(fault.NotConstant, "a size or axis that must be fixed is %v", d)
+	}
+	return value
+}
+
+// like returns a scalar of the same type as w.
+func (n *node) like(w *pulse.Wire, value float32) *pulse.Wire {
+	return n.cast(n.g.Scalar(value), w.Type)
+}
+
+func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire {
+	if w.Type == to {
+		return w
+	}
+	return n.add(ops.Cast(to), w)
+}
+
+func (n *node) reshape(w *pulse.Wire, shape ...pulse.Dim) *pulse.Wire {
+	if slices.Equal(w.Shape, shape) {
+		return w
+	}
+	return n.add(ops.Reshape(shape...), w)
+}
+
+func (n *node) transpose(w *pulse.Wire, order ...int) *pulse.Wire {
+	if slices.Equal(order, upTo(len(w.Shape))) {
+		return w
+	}
+	return n.add(ops.Transpose(order...), w)
+}
+
+// part returns size places along an axis.
+func (n *node) part(w *pulse.Wire, axis, start, size int) *pulse.Wire {
+	return n.add(ops.Slice(axis, start, start+size, 1), w)
+}
+
+// pick returns one place along an axis, without that axis.
+func (n *node) pick(w *pulse.Wire, axis, place int) *pulse.Wire {
+	return n.add(ops.Gather(axis), w, n.g.Const(pulse.Ints([]int64{int64(place)})))
+}
+
+func (n *node) zeros(shape ...pulse.Dim) *pulse.Wire {
+	return n.add(ops.Expand(shape...), n.g.Scalar(0))
+}
+
+var zero, one = sym.Const(0), sym.Const(1)
+
+func upTo(n int) []int {
+	list := make([]int, n)
+	for i := range list {
+		list[i] = i
+	}
+	return list
+}
+
+func volume(shape []pulse.Dim) pulse.Dim {
+	product := one
+	for _, d := range shape {
+		product = product.Mul(d)
+	}
+	return product
+}

@@ -1,0 +1,208 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+func importCast(n *node) *pulse.Wire {
+	code := int64(n.int("to", 0))
+	to, known := storages[code]
+	// Narrow integers load as int32, which is exact for a bool and for nothing else.
+	if !known || (to.loadsAs == pulse.Int32 && to.bytes < 4 && n.in(0).Type != pulse.Bool) {
+		n.fail(fault.Unsupported, "%s", fault.Text(unsupportedType(code)))
+	}
+	return n.cast(n.in(0), to.loadsAs)
+}
+
+func (n *node) tensor(name string) *pulse.Wire {
+	x, err := decode(n.attribute(name).Tensor)
+	if err != nil {
+		n.fail(fault.CodeOf(err, fault.Malformed), "%s", fault.Text(err))
+	}
+	return n.g.Const(x)
+}
+
+func importConstant(n *node) *pulse.Wire {
+	floats, ints := n.attribute("value_floats").Floats, n.attribute("value_ints").Ints
+	switch {
+	case n.attribute("value").Tensor != nil:
+		return n.tensor("value")
+	case n.Attributes["value_float"] != nil:
+		return n.g.Scalar(n.float("value_float", 0))
+	case n.Attributes["value_int"] != nil:
+		return n.g.Const(pulse.Ints([]int64{first(n.attribute("value_int").Ints, 0)}))
+	case n.Attributes["value_floats"] != nil:
+		return n.g.Const(pulse.Floats(floats, len(floats)))
+	case n.Attributes["value_ints"] == nil:
+		n.fail(fault.Unsupported, "it has no dense numeric value")
+	}
+	return n.g.Const(pulse.Ints(ints, len(ints)))
+}
+
+func importConstantOfShape(n *node) *pulse.Wire {
+	fill := n.g.Scalar(0)
+	if n.attribute("value").Tensor != nil {
+		fill = n.reshape(n.tensor("value"))
+	}
+	shape := n.sizes(0, "")
+	for i, d := range shape {
+		n.add(ops.Require(d, "a size that is not negative"))
+		shape[i] = d.Max(zero)
+	}
+	return n.add(ops.Expand(shape...), fill)
+}
+
+func importRange(n *node) *pulse.Wire {
+	start, delta := n.reshape(n.in(0)), n.reshape(n.in(2))
+	var bounds [3]ratio
+	exact := true
+	for i := range bounds {
+		n.reshape(n.in(i))
+		formulas, known := formulasOf(n.values[i])
+		bounds[i], exact = first(formulas, inexact), exact && known
+	}
+	length := bounds[1].minus(bounds[0]).divided(bounds[2]).ceil().Max(zero)
+	if !exact || !length.Known() || (start.Type == pulse.Float32 && n.in(1).Value != nil && start.Value != nil) {
+		number := func(i int) float64 {
+			return float64(first(n.constant(i).Floats, 0)) + float64(first(n.constant(i).Ints, 0))
+		}
+		steps := math.Ceil((number(1) - number(0)) / number(2))
+		if number(2) == 0 || math.IsNaN(steps) {
+			n.fail(fault.Malformed, "its step is 0, or a bound is not a number")
+		}
+		length = sym.Const(int(min(max(steps, 0), ops.End)))
+	}
+	values := n.cast(n.add(ops.Range(length)), start.Type)
+	if !bounds[2].top.Equal(sym.Const(bounds[2].bottom)) {
+		values = n.apply("Mul", values, delta)
+	}
+	if !bounds[0].top.Equal(zero) {
+		values = n.apply("Add", values, start)
+	}
+	return values
+}
+
+func importDropout(n *node) []*pulse.Wire {
+	if n.has(2) && first(n.numbers(2, ""), 0) != 0 {
+		n.fail(fault.Unsupported, "training mode is not supported; export the model in eval mode")
+	}
+	if !n.hasOutput(1) {
+		return []*pulse.Wire{n.in(0)}
+	}
+	return []*pulse.Wire{n.in(0), n.add(ops.Expand(n.in(0).Shape...), n.cast(n.g.Scalar(1), pulse.Bool))}
+}
+
+func importPow(n *node) *pulse.Wire {
+	base, exponent := n.in(0), n.in(1)
+	if base.Type != pulse.Float32 && exponent.Type == pulse.Float32 {
+		return n.cast(n.apply("Pow", n.cast(base, pulse.Float32), exponent), base.Type)
+	}
+	return n.apply("Pow", base, n.cast(exponent, base.Type))
+}
+
+func importMod(n *node) *pulse.Wire {
+	if n.flag("fmod") {
+		return n.apply("Fmod", n.all()...)
+	}
+	return n.apply("Mod", n.all()...)
+}
+
+func variadic(function string) operator {
+	return single(func(n *node) *pulse.Wire {
+		result := n.in(0)
+		for _, next := range n.all()[1:] {
+			result = n.apply(function, result, next)
+		}
+		return result
+	})
+}
+
+func importMean(n *node) *pulse.Wire {
+	return n.apply("Div", variadic("Add")(n)[0], n.g.Scalar(float32(len(n.values))))
+}
+
+func importClip(n *node) *pulse.Wire {
+	x := n.in(0)
+	for i, side := range [][2]string{{"min", "Max"}, {"max", "Min"}} {
+		if n.has(1 + i) {
+			x = n.apply(side[1], x, n.reshape(n.in(1+i)))
+		} else if n.Attributes[side[0]] != nil {
+			x = n.apply(side[1], x, n.like(x, n.float(side[0], 0)))
+		}
+	}
+	return x
+}
+
+// by applies a function of x and a number, unless the number changes nothing.
+func (n *node) by(function string, x *pulse.Wire, number float32) *pulse.Wire {
+	if (number == 1 && (function == "Mul" || function == "PRelu")) || (number == 0 && function == "Add") {
+		return x
+	}
+	return n.apply(function, x, n.like(x, number))
+}
+
+// activationDefaults holds alpha and beta, for the activations that have them.
+var activationDefaults = map[string][]float32{
+	"LeakyRelu": {0.01}, "Elu": {1}, "ThresholdedRelu": {1}, "Swish": {1}, "HardSigmoid": {0.2, 0.5},
+	"Selu": {1.67326319217681884765625, 1.05070102214813232421875}, "Affine": {1, 0}, "ScaledTanh": {1, 1},
+}
+
+func importActivation(n *node) *pulse.Wire {
+	defaults := append(append([]float32{}, activationDefaults[n.Type]...), 0, 0)
+	return n.activate(n.Type, n.in(0), n.float("alpha", defaults[0]), n.float("beta", n.float("gamma", defaults[1])))
+}
+
+func (n *node) activate(name string, x *pulse.Wire, alpha, beta float32) *pulse.Wire {
+	switch name {
+	case "LeakyRelu":
+		return n.by("PRelu", x, alpha)
+	case "Elu":
+		return n.by("PRelu", n.apply("Elu", x), alpha)
+	case "Selu":
+		return n.by("Mul", n.activate("Elu", x, alpha, 0), beta)
+	case "Affine":
+		return n.by("Add", n.by("Mul", x, alpha), beta)
+	case "HardSigmoid":
+		return n.by("Min", n.by("Max", n.activate("Affine", x, alpha, beta), 0), 1)
+	case "HardSwish":
+		return n.apply("Mul", x, n.activate("HardSigmoid", x, 1.0/6, 0.5))
+	case "Mish":
+		return n.apply("Mul", x, n.apply("Tanh", n.apply("Softplus", x)))
+	case "Swish":
+		return n.apply("Mul", x, n.apply("Sigmoid", n.by("Mul", x, alpha)))
+	case "Softsign":
+		return n.apply("Div", x, n.by("Add", n.apply("Abs", x), 1))
+	case "ScaledTanh":
+		return n.by("Mul", n.apply("Tanh", n.by("Mul", x, beta)), alpha)
+	case "ThresholdedRelu":
+		return n.add(ops.Where(), n.by("Greater", x, alpha), x, n.g.Scalar(0))
+	case "Gelu":
+		if n.text("approximate", "none") == "tanh" {
+			// (1 + tanh(u)) / 2 is sigmoid(2u).
+			const slope = 2 * math.Sqrt2 / math.SqrtPi
+			inner := n.apply("Mul", x, n.activate("Affine", n.apply("Mul", x, x), 0.044715*slope, slope))
+			return n.apply("Mul", x, n.apply("Sigmoid", inner))
+		}
+	}
+	return n.apply(name, x)
+}
+
+func importGemm(n *node) *pulse.Wire {
+	a, b := n.in(0), n.in(1)
+	if n.flag("transA") {
+		a = n.transpose(a, 1, 0)
+	}
+	if n.flag("transB") {
+		b = n.transpose(b, 1, 0)
+	}
+	y := n.by("Mul", n.add(ops.MatMul(), a, b), n.float("alpha", 1))
+	if beta := n.float("beta", 1); n.has(2) && beta != 0 {
+		y = n.apply("Add", y, n.by("Mul", n.in(2), beta))
+	}
+	return y
+}

@@ -1,0 +1,196 @@
+package onnx
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+const newestOpset = 27
+
+// An operator wires the ops for one ONNX node, and returns its outputs.
+type operator func(n *node) []*pulse.Wire
+
+func single(f func(n *node) *pulse.Wire) operator {
+	return func(n *node) []*pulse.Wire { return []*pulse.Wire{f(n)} }
+}
+
+// direct is an operator whose inputs all go to one op.
+func direct(op func(n *node) pulse.Op) operator {
+	return single(func(n *node) *pulse.Wire { return n.add(op(n), n.all()...) })
+}
+
+var registry = struct {
+	sync.RWMutex
+	operators map[string]operator
+}{operators: builtIn()}
+
+func builtIn() map[string]operator {
+	all := map[string]operator{
+		"Shape": nil, "Size": nil, "If": nil, // These never reach the graph.
+
+		"Cast": single(importCast), "CastLike": single(func(n *node) *pulse.Wire { return n.cast(n.in(0), n.in(1).Type) }),
+		"Constant": single(importConstant), "ConstantOfShape": single(importConstantOfShape), "Range": single(importRange),
+		"Identity": single(func(n *node) *pulse.Wire { return n.in(0) }), "Dropout": importDropout,
+
+		"Pow": single(importPow), "Mod": single(importMod), "Clip": single(importClip),
+		"Sum": variadic("Add"), "Min": variadic("Min"), "Max": variadic("Max"), "Mean": single(importMean),
+		"Reciprocal": single(func(n *node) *pulse.Wire { return n.apply("Div", n.g.Scalar(1), n.in(0)) }),
+		"Where":      direct(func(*node) pulse.Op { return ops.Where() }),
+
+		"Reshape": single(importReshape), "Flatten": single(importFlatten), "Squeeze": single(importSqueeze),
+		"Unsqueeze": single(importUnsqueeze), "Transpose": single(importTranspose), "Concat": single(importConcat),
+		"Slice": single(importSlice), "Split": importSplit, "Pad": single(importPad), "Tile": single(importTile),
+		"DepthToSpace": single(importDepthToSpace), "SpaceToDepth": single(importSpaceToDepth), "Trilu": single(importTrilu),
+		"Resize": single(importResize), "Upsample": single(importResize),
+		"Expand":         single(func(n *node) *pulse.Wire { return n.add(ops.Expand(n.sizes(1, "")...), n.in(0)) }),
+		"Gather":         direct(func(n *node) pulse.Op { return ops.Gather(n.int("axis", 0)) }),
+		"GatherElements": direct(func(n *node) pulse.Op { return ops.GatherElements(n.int("axis", 0)) }),
+		"GatherND":       direct(func(n *node) pulse.Op { return ops.GatherND(n.int("batch_dims", 0)) }),
+		"ScatterND":      direct(scatterOp),
+
+		"MatMul": direct(func(*node) pulse.Op { return ops.MatMul() }), "Gemm": single(importGemm), "Einsum": single(importEinsum),
+		"Conv": single(importConv), "ConvTranspose": single(importConvTranspose),
+		"MaxPool":           direct(func(n *node) pulse.Op { return ops.MaxPool(n.ints("kernel_shape"), n.window()) }),
+		"AveragePool":       direct(averagePoolOp),
+		"GlobalAveragePool": globalPool("Mean"), "GlobalMaxPool": globalPool("Max"),
+		"DFT": single(importDFT), "STFT": single(importSTFT), "RNN": importRecurrent, "GRU": importRecurrent, "LSTM": importRecurrent,
+
+		"ArgMax": arg(ops.ArgMax), "ArgMin": arg(ops.ArgMin), "CumSum": single(importCumSum),
+		"Softmax": single(importSoftmax), "LogSoftmax": single(importSoftmax),
+		"BatchNormalization": single(importBatchNorm), "InstanceNormalization": single(importGroupNorm),
+		"GroupNormalization": single(importGroupNorm), "LayerNormalization": importLayerNorm, "RMSNormalization": single(importRMSNorm),
+	}
+	for _, name := range strings.Fields(`Abs Add And Ceil Cos Div Equal Erf Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual
+		Log Mul Neg Not Or PRelu Relu Round Sigmoid Sign Sin Softplus Sqrt Sub Tanh Xor`) {
+		all[name] = direct(func(*node) pulse.Op { return ops.Elementwise(name) })
+	}
+	for _, name := range strings.Fields("Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Selu Softsign Swish ThresholdedRelu") {
+		all[name] = single(importActivation)
+	}
+	for _, name := range strings.Fields("L1 L2 Max Mean Min Prod Sum SumSquare") {
+		all["Reduce"+name] = single(importReduce)
+	}
+	return all
+}
+
+func qualified(n *format.Node) string {
+	if n.Domain == "" {
+		return n.Type
+	}
+	return n.Domain + "::" + n.Type
+}
+
+func operatorFor(n *format.Node) operator {
+	registry.RLock()
+	defer registry.RUnlock()
+	return registry.operators[qualified(n)]
+}
+
+// Operators returns the names of the operators that can be imported.
+func Operators() []string {
+	registry.RLock()
+	defer registry.RUnlock()
+	return slices.Sorted(maps.Keys(registry.operators))
+}
+
+// Attributes are those of one node, by name. A single value is a list of one.
+type Attributes struct {
+	Ints    map[string][]int64
+	Floats  map[string][]float32
+	Strings map[string][]string
+}
+
+// Register adds an operator of your own. Its name is "Type", or "domain::Type" outside the default
+// domain. All of a node's inputs go to the op that build returns. A name that is taken is an error.
+func Register(name string, build func(Attributes) (pulse.Op, error)) error {
+	registry.Lock()
+	defer registry.Unlock()
+	if _, taken := registry.operators[name]; taken {
+		return fault.New(fault.Duplicate, "there is already an operator named %q", name)
+	}
+	registry.operators[name] = func(n *node) []*pulse.Wire {
+		attributes := Attributes{map[string][]int64{}, map[string][]float32{}, map[string][]string{}}
+		for key, a := range n.Attributes {
+			attributes.Ints[key], attributes.Floats[key], attributes.Strings[key] = a.Ints, a.Floats, a.Strings
+		}
+		op, err := build(attributes)
+		if err != nil {
+			return []*pulse.Wire{n.g.Fail(fault.Wrap(err, fault.Malformed, "node %q (%s)", nameOf(n.Node), name))}
+		}
+		return n.g.AddAll(op, n.all()...)
+	}
+	return nil
+}
+
+// checkSupport lists every node that cannot be imported.
+func checkSupport(model *format.Model) error {
+	if model.Opset < 1 {
+		return fault.New(fault.NotModel, "the file names no opset, so it is truncated or not an ONNX model")
+	} else if model.Opset > newestOpset {
+		return fault.New(fault.Unsupported, "the model has opset %d; export it with one from 9 to %d", model.Opset, newestOpset)
+	}
+	known := Operators()
+	var problems []string
+	nodes := map[string][]string{}
+	eachNode(model.Graph, func(proto *format.Node) {
+		problem := qualified(proto)
+		if _, found := slices.BinarySearch(known, problem); found {
+			mode := (&node{Node: proto, scope: &scope{opset: model.Opset}}).unsupportedMode()
+			if problem += " " + mode; mode == "" {
+				return
+			}
+		}
+		if nodes[problem] == nil {
+			problems = append(problems, problem)
+		}
+		nodes[problem] = append(nodes[problem], fmt.Sprintf("%q", nameOf(proto)))
+	})
+	const mostLines, mostNames = 100, 20
+	text := ""
+	for _, problem := range problems[:min(len(problems), mostLines)] {
+		names := nodes[problem]
+		if len(names) > mostNames {
+			names = append(names[:mostNames:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
+		}
+		if text += fmt.Sprintf("\n  %s, in %s", problem, strings.Join(names, ", ")); !strings.Contains(problem, " ") {
+			text += fmt.Sprintf(" (the nearest supported are %s)", strings.Join(fault.Nearest(problem, known)[:3], ", "))
+		}
+	}
+	if problems == nil {
+		return nil
+	}
+	return fault.New(fault.Unsupported, "the model has nodes that are not supported; export it without them, or register them as custom ops:%s", text)
+}
+
+func (n *node) hasOutput(i int) bool {
+	return len(n.Outputs) > i && slices.ContainsFunc(n.Outputs[i:], func(name string) bool { return name != "" })
+}
+
+func (n *node) unsupportedMode() string {
+	switch {
+	case n.Domain != "":
+	case n.Type == "BatchNormalization" && (n.flag("training_mode") || n.hasOutput(1)):
+		return "in training mode"
+	case n.Type == "BatchNormalization" && n.int("spatial", 1) == 0:
+		return "with spatial=0"
+	case n.Type == "MaxPool" && n.hasOutput(1):
+		return "with indices"
+	case n.Type == "Resize" && n.text("mode", "") == "cubic":
+		return "in cubic mode"
+	case n.Type == "Resize" && n.flag("antialias"):
+		return "with antialias"
+	case n.Type == "Resize" && n.text("coordinate_transformation_mode", "") == "tf_crop_and_resize":
+		return "with cropping (tf_crop_and_resize)"
+	case n.opset < 7 && n.flag("broadcast") && n.Attributes["axis"] != nil:
+		return "with the broadcasting of opsets before 7"
+	}
+	return ""
+}

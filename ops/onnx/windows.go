@@ -1,0 +1,190 @@
+package onnx
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+func (n *node) window() ops.Window {
+	w := ops.Window{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Ceil: n.flag("ceil_mode")}
+	switch padding := n.text("auto_pad", "NOTSET"); padding {
+	case "NOTSET", "":
+		w.Pads = n.ints("pads")
+	case "SAME_UPPER":
+		w.Same, w.Ceil = "upper", false
+	case "SAME_LOWER":
+		w.Same, w.Ceil = "lower", false
+	case "VALID":
+	default:
+		n.fail(fault.Malformed, "there is no auto_pad %q", padding)
+	}
+	return w
+}
+
+func (n *node) filterInputs() []*pulse.Wire {
+	if n.has(2) {
+		return []*pulse.Wire{n.in(0), n.in(1), n.in(2)}
+	}
+	return []*pulse.Wire{n.in(0), n.in(1)}
+}
+
+func importConv(n *node) *pulse.Wire {
+	return n.add(ops.Conv(n.window(), n.int("group", 1)), n.filterInputs()...)
+}
+
+func importConvTranspose(n *node) *pulse.Wire {
+	w, groups := n.window(), n.int("group", 1)
+	uncut, err := ops.ConvTranspose(ops.Window{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, n.in(1).Fact}})
+	if err != nil {
+		n.fail(fault.CodeOf(err, fault.BadShape), "%s", fault.Text(err))
+	}
+	full, axes := uncut[0], n.rank(0)-2
+	orDefault := func(list []int, count, otherwise int) []int {
+		if list == nil {
+			return slices.Repeat([]int{otherwise}, count)
+		}
+		return listing(n, list, count)
+	}
+	pads, extra, shape := orDefault(w.Pads, 2*axes, 0), orDefault(n.ints("output_padding"), axes, 0), n.ints("output_shape")
+	for i := range axes {
+		if shape != nil || w.Same != "" {
+			want := n.in(0).Shape[2+i].Times(orDefault(w.Strides, axes, 1)[i])
+			if shape != nil {
+				want = sym.Const(listing(n, shape[max(len(shape)-axes, 0):], axes)[i])
+			}
+			excess, _ := sym.Limit(full.Shape[2+i].Plus(extra[i]).Sub(want))
+			// A result that is too short is extended at its end.
+			if pads[i] = max(int(excess), 0) / 2; w.Same != "upper" {
+				pads[i] = max(int(excess), 0) - pads[i]
+			}
+			pads[axes+i] = int(excess) - pads[i]
+		}
+		pads[axes+i] -= extra[i]
+	}
+	w.Pads, w.Same = pads, ""
+	return n.add(ops.ConvTranspose(w, groups), n.filterInputs()...)
+}
+
+func averagePoolOp(n *node) pulse.Op {
+	return ops.AveragePool(n.ints("kernel_shape"), n.window(), n.flag("count_include_pad"))
+}
+
+func globalPool(kind string) operator {
+	return direct(func(n *node) pulse.Op { return ops.Reduce(kind, upTo(n.rank(0))[min(2, n.rank(0)):]...) })
+}
+
+func importResize(n *node) *pulse.Wire {
+	x := n.in(0)
+	how := ops.Interpolation{
+		Linear:      n.text("mode", "nearest") != "nearest",
+		Rounding:    n.text("nearest_mode", "round_prefer_floor"),
+		Coordinates: n.text("coordinate_transformation_mode", "half_pixel"),
+	}
+	scalesAt, scales := 2, n.attribute("scales").Floats
+	if n.Type == "Upsample" || n.opset < 11 {
+		scalesAt, how.Rounding, how.Coordinates = 1, "floor", "asymmetric"
+	}
+	axes := n.ints("axes")
+	if axes == nil {
+		axes = upTo(len(x.Shape))
+	}
+	for i, axis := range axes {
+		axes[i] = n.axis(axis, len(x.Shape))
+	}
+	if n.has(scalesAt) {
+		scales = n.constant(scalesAt).Floats
+	}
+	var sizes []pulse.Dim
+	var common float64
+	if len(scales) == 0 {
+		sizes = listing(n, n.sizes(3, ""), len(axes))
+		common = n.keepAspect(sizes, axes)
+	}
+	for i, axis := range axes {
+		how.Scale = common
+		if len(scales) == 0 {
+			x = n.add(ops.Resize(axis, sizes[i], how), x)
+			continue
+		}
+		scale := listing(n, scales, len(axes))[i]
+		if how.Scale = float64(scale); !(scale > 0 && scale < 1<<24) {
+			n.fail(fault.Malformed, "its scale %g is out of range", scale)
+		}
+		r, _ := ratioOf(scale)
+		size := r.times(ratio{x.Shape[axis], 1}).floor()
+		if fixed, static := x.Shape[axis].Int(); static {
+			if size = sym.Const(clamp(int64(float32(fixed) * scale))); scale < 1 && n.opset < 11 {
+				how.Rounding = "ceil"
+			}
+		}
+		x = n.add(ops.Resize(axis, size, how), x)
+	}
+	return x
+}
+
+// keepAspect changes the sizes to suit keep_aspect_ratio_policy, and returns the one scale, or 0.
+func (n *node) keepAspect(sizes []pulse.Dim, axes []int) float64 {
+	policy := n.text("keep_aspect_ratio_policy", "stretch")
+	if policy == "stretch" || len(axes) == 0 {
+		return 0
+	}
+	var scales []float64
+	for i, axis := range axes {
+		scales = append(scales, float64(n.fixed(sizes[i]))/float64(max(n.fixed(n.in(0).Shape[axis]), 1)))
+	}
+	scale := slices.Max(scales)
+	if policy == "not_larger" {
+		scale = slices.Min(scales)
+	}
+	for i, axis := range axes {
+		sizes[i] = sym.Const(clamp(int64(math.Floor(scale*float64(n.fixed(n.in(0).Shape[axis])) + 0.5))))
+	}
+	return scale
+}
+
+func importDFT(n *node) *pulse.Wire {
+	x, axis := n.in(0), n.int("axis", 1)
+	if n.opset >= 20 {
+		axis = first(n.numbers(2, ""), -2)
+	}
+	axis = n.axis(axis, len(x.Shape))
+	inverse, onesided := n.flag("inverse"), n.flag("onesided")
+	size, fixed := x.Shape[axis].Int()
+	if !fixed {
+		n.fail(fault.Unbounded, "it transforms the whole time axis; run the model on fixed windows instead, with --window N --hop H")
+	}
+	length := size
+	if inverse && onesided {
+		length = 2 * (size - 1)
+	}
+	length = first(n.numbers(1, ""), length)
+	takes := length
+	if inverse && onesided {
+		takes = length/2 + 1
+	}
+	if takes != size {
+		x = n.add(ops.Pad(axis, zero, sym.Const(takes-size), ops.PadConstant), x)
+	}
+	return n.add(ops.MoveAxis(-2, axis), n.add(ops.DFT(length, inverse, onesided), n.add(ops.MoveAxis(axis, -2), x)))
+}
+
+func importSTFT(n *node) *pulse.Wire {
+	x, size := n.in(0), 0
+	if len(x.Shape) == 2 {
+		x = n.add(ops.Unsqueeze(2), x)
+	}
+	if n.has(2) {
+		size = n.fixed(volume(n.in(2).Shape))
+	}
+	size = first(n.numbers(3, ""), size)
+	frames := n.add(ops.Frames(1, ops.Framing{Size: size, Hop: first(n.numbers(1, ""), 0)}), x)
+	if n.has(2) {
+		frames = n.apply("Mul", frames, n.reshape(n.in(2), sym.Const(size), one))
+	}
+	return n.add(ops.DFT(size, false, n.int("onesided", 1) != 0), frames)
+}
