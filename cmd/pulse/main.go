@@ -1,0 +1,24 @@
+// Command pulse runs, checks and serves streaming models.
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/pulsed/pulsed/internal/cli"
+)
+
+func main() { cli.Main(rootCommand()) }
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "pulse",
+		Short: "Run models on signals as they arrive",
+		Long: `Pulse runs models on signals as they arrive, with exactly the output of the whole sequence.
+
+MODEL is a built-in pipeline's name, a pipeline file or an .onnx file. Start with "pulse demo".`,
+	}
+	root.AddCommand(
+		modelsCommand(),
+	)
+	return root
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/stream/models"
+)
+
+func modelsCommand() *cobra.Command {
+	var flags cli.StoreFlags
+	group := &cobra.Command{Use: "models", Short: "List and download the models of the built-in pipelines"}
+	flags.Register(group.PersistentFlags())
+	group.AddCommand(&cobra.Command{
+		Use:   "list",
+		Short: "Show the known models, their licences, and whether they are here",
+		Args:  cobra.NoArgs,
+		RunE:  func(c *cobra.Command, _ []string) error { return listModels(c, flags.Store()) },
+	}, &cobra.Command{
+		Use:   "pull [NAME...]",
+		Short: "Download the named models, or all, and print their files' paths",
+		RunE:  func(c *cobra.Command, names []string) error { return pullModels(c, flags.Store(), names) },
+	})
+	return group
+}
+
+func listModels(c *cobra.Command, store models.Store) error {
+	table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MODEL\tFILES HERE\tLICENCE\tSOURCE")
+	for _, model := range models.Catalogue() {
+		here := 0
+		for _, file := range model.Files {
+			if _, found := store.Find(file); found {
+				here++
+			}
+		}
+		fmt.Fprintf(table, "%s\t%d of %d\t%s\t%s\n", model.Name, here, len(model.Files), licence(model), model.Source)
+	}
+	return table.Flush()
+}
+
+func licence(model models.Model) string {
+	if model.NonCommercial {
+		return model.Licence + ", not for commercial use"
+	}
+	return model.Licence
+}
+
+func pullModels(c *cobra.Command, store models.Store, names []string) error {
+	var wanted []models.Model
+	for _, name := range names {
+		model, err := models.Lookup(name)
+		if err != nil {
+			return err
+		}
+		wanted = append(wanted, model)
+	}
+	if wanted == nil {
+		wanted = models.Catalogue()
+	}
+	for _, model := range wanted {
+		fmt.Fprintf(c.ErrOrStderr(), "%s: %s\n", model.Name, licence(model))
+		for _, file := range model.Files {
+			path, err := store.Fetch(c.Context(), file)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(c.OutOrStdout(), path)
+		}
+	}
+	return nil
+}

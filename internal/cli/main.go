@@ -1,0 +1,110 @@
+// Package cli holds what the commands share: the flags that load a model, and the way they end.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/kernels"
+)
+
+// The exit statuses of a failure.
+const (
+	ExitFailure     = 1
+	ExitUsage       = 2
+	ExitInterrupted = 130
+)
+
+// Main runs root and exits. SIGINT or SIGTERM ends the command's context, and a second one the process.
+func Main(root *cobra.Command) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(Execute(ctx, root))
+}
+
+// Execute runs root, prints a failure as one coded message, and returns the exit status. It gives
+// root the flags --verbose and --version.
+func Execute(ctx context.Context, root *cobra.Command) int {
+	verbose := root.PersistentFlags().Bool("verbose", false, "show the chain of causes of a failure")
+	root.Version, root.SilenceErrors, root.SilenceUsage = Version(), true, true
+	started := false
+	guard(root, &started)
+
+	command, err := execute(ctx, root)
+	if err == nil {
+		return 0
+	}
+	status := ExitFailure
+	switch {
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		err, status = fault.New(fault.Interrupted, "stopped by a signal"), ExitInterrupted
+	case !started && fault.CodeOf(err, fault.Usage) == fault.Usage:
+		err, status = fault.New(fault.Usage, "%s\nusage: %s; see %s --help", strings.TrimSpace(fault.Text(err)), command.UseLine(), command.CommandPath()), ExitUsage
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "%s: %s: %s\n", root.Name(), fault.CodeOf(err, fault.Internal), fault.Text(err))
+	if *verbose {
+		printCauses(root.ErrOrStderr(), err)
+	}
+	return status
+}
+
+func execute(ctx context.Context, root *cobra.Command) (command *cobra.Command, err error) {
+	defer fault.Recover(&err)
+	if err := kernels.Err(); err != nil {
+		return root, err
+	}
+	return root.ExecuteContextC(ctx)
+}
+
+// guard notes when a command starts, since any failure before then is one of usage. It also makes
+// a group refuse an unknown subcommand, where cobra would print help and succeed.
+func guard(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(c *cobra.Command, args []string) error {
+			*started = true
+			return run(c, args)
+		}
+	} else if !command.Runnable() && command.HasParent() {
+		command.RunE = helpOrUnknown
+	}
+	for _, child := range command.Commands() {
+		guard(child, started)
+	}
+}
+
+func helpOrUnknown(group *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return group.Help()
+	}
+	var names []string
+	for _, child := range group.Commands() {
+		names = append(names, child.Name())
+	}
+	return fault.New(fault.Usage, "unknown command %q; there are: %s", args[0], fault.Alternatives(args[0], names))
+}
+
+func printCauses(w io.Writer, err error) {
+	for cause := errors.Unwrap(err); cause != nil; cause = errors.Unwrap(cause) {
+		fmt.Fprintf(w, "  caused by: %s\n", fault.Text(cause))
+	}
+}
+
+// Version describes the build, and the kernel tier in use.
+func Version() string {
+	version := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		version = info.Main.Version
+	}
+	return fmt.Sprintf("%s, %s %s/%s, kernels %s", version, runtime.Version(), runtime.GOOS, runtime.GOARCH, kernels.Tier())
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/pulsed/pulsed/stream/models"
+)
+
+// StoreFlags say where model files are looked for.
+type StoreFlags struct{ store models.Store }
+
+// Register adds the flags to a set.
+func (f *StoreFlags) Register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.store.Dir, "models", "", "try `DIR`/<model>/<file> before the cache (default $PULSE_MODELS)")
+	flags.StringVar(&f.store.Cache, "cache", "", "keep downloads in `DIR` (default pulsed/models in the user's cache folder)")
+	flags.BoolVar(&f.store.Offline, "offline", false, "never download (also $PULSE_OFFLINE)")
+}
+
+// Store returns the store that the flags describe. It shows downloads on a terminal.
+func (f *StoreFlags) Store() models.Store {
+	store := f.store
+	if IsTerminal(os.Stderr) {
+		store.Progress = os.Stderr
+	}
+	return store
+}
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
