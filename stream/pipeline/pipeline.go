@@ -1,0 +1,107 @@
+// Package pipeline loads what users call a model: a built-in pipeline, a pipeline file or an .onnx
+// file. A pipeline joins signal stages, models and decisions into one streaming graph.
+// docs/pipelines.md describes its file.
+package pipeline
+
+import (
+	"context"
+	"io/fs"
+	"log/slog"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/models"
+)
+
+// Options adjust loading. The zero value is ready for use.
+type Options struct {
+	// ONNX says how a bare .onnx file meets a signal. A pipeline states that for each of its models.
+	ONNX onnx.Options
+	// Rate is the rows per second of a bare .onnx file's first input, or 0 if that is not known.
+	Rate int
+	// Taps names stages of a pipeline to add to its outputs.
+	Taps []string
+	// Overrides replace settings of a pipeline. Each is "stage.key=value", with the value in YAML.
+	Overrides []string
+	// Store says where models and lexicons are looked for, and how they are downloaded.
+	Store models.Store
+	// FS, if set, is read in place of the file system. It suits a pipeline embedded in a program.
+	FS fs.FS
+	// Logger, if set, receives warnings.
+	Logger *slog.Logger
+}
+
+// Pipeline is a compiled model, with what is known of the signals at its ports.
+type Pipeline struct {
+	Name  string
+	Model *pulse.Model
+	// Graph is the typed graph that Model was compiled from.
+	Graph *pulse.Graph
+	// File is set if the reference was a bare .onnx file, which keeps its own ports and layout.
+	// The ports of a pipeline are time-major.
+	File *onnx.File
+	// Inputs and Columns have an entry for each of Model.Inputs. Columns holds the CSV columns that
+	// the input is read from, or nil if none are declared.
+	Inputs  []stream.Input
+	Columns [][]string
+	// Outputs has an entry for each of Model.Outputs.
+	Outputs []Output
+}
+
+// Output describes the signal at one output.
+type Output struct {
+	// Rate is in rows per second. It is 0 for events, and if the input's rate is not known.
+	Rate float64
+	// Audio is set if the rows are samples of sound.
+	Audio bool
+}
+
+// Load compiles what ref names: a built-in pipeline, a pipeline file, an .onnx file, a folder that
+// holds one of those, or the URL of one. The error for a pipeline file lists all its faults.
+func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error) {
+	defer fault.Recover(&err)
+	path, err := opts.Store.Resolve(ctx, ref, ".")
+	if err != nil {
+		return nil, err
+	}
+	if path, err = models.ModelFile(path); err != nil {
+		return nil, err
+	}
+	if p, err = loadBare(path, opts); err != nil {
+		return nil, err
+	}
+	p.Model, err = ops.Compile(p.Graph)
+	if err != nil {
+		return nil, err
+	}
+	p.deriveRates()
+	return p, nil
+}
+
+// deriveRates gives every port the rate that follows from the first input's.
+func (p *Pipeline) deriveRates() {
+	rate := int64(p.Inputs[0].Rate)
+	for i, port := range p.Model.Inputs() {
+		if port.Per > 0 && rate*port.Rows%port.Per == 0 {
+			p.Inputs[i].Rate = int(rate * port.Rows / port.Per)
+		}
+	}
+	for i, port := range p.Model.Outputs() {
+		if port.Per > 0 && port.Type != pulse.Events {
+			p.Outputs[i].Rate = float64(rate) * float64(port.Rows) / float64(port.Per)
+		}
+	}
+}
+
+// Builtins returns the names of the built-in pipelines, in order.
+func Builtins() []string {
+	return []string{"dtln", "gtcrn", "openwakeword", "silero-vad", "silero-vad-8k"}
+}
+
+// BuiltinModel returns the published model that a built-in pipeline runs, with only the files that it needs.
+func BuiltinModel(name string) (models.Model, error) {
+	return models.Lookup(name)
+}
