@@ -13,7 +13,7 @@ import (
 // Passes returns the passes from a typed graph to a pulsed one, for pulse.RunPasses.
 //
 // Those before "pulse" only recover structure. State is defined on what "pulse" makes, so later
-// passes leave its queues and carried values alone, and snapshots outlive changes to them.
+// passes may drop a queue but never change or add one, and snapshots outlive changes to them.
 func Passes() []pulse.Pass {
 	return []pulse.Pass{
 		{Name: "indexing", Run: rewriting(recoverIndexing)},

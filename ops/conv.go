@@ -191,17 +191,5 @@ func (f filter) group(group int, x plan.View, pixels []int32, bias []float32) pl
 		}
 		return product(f.l, p)
 	}
-	return f.l.Pairwise(patches(p), f.l.In(1).Pick(places), 1, p.Taps*p.Channels, false)
-}
-
-// patches returns all the input elements of each output pixel of a product.
-func patches(p plan.Product) (all plan.View) {
-	for _, pixel := range p.Pixels {
-		if pixel < 0 {
-			all.Refs = append(all.Refs, make([]int64, p.Channels)...)
-		} else {
-			all.Refs = append(all.Refs, p.Input.Slice(int(pixel)*p.Channels, p.Channels).Refs...)
-		}
-	}
-	return all
+	return f.l.Pairwise(p.Patches(), f.l.In(1).Pick(places), 1, p.Taps*p.Channels, false)
 }

@@ -127,11 +127,10 @@ func narrow(value int64, t pulse.DType) int64 {
 }
 
 func (e *elementwise) Lower(l *pulsing.Lowering) []plan.View {
-	if l.Node.Inputs[0].Type != pulse.Float32 {
-		return nil
-	}
-	input := func(i int) plan.View { return broadcastView(l.In(i), l.Shape(i), l.OutShape()) }
+	input := func(i int) plan.View { return spreadInput(l, min(i, e.inputs-1)) }
+	in, out := l.Node.Inputs[0].Type, l.Node.Outputs[0].Type
 	switch {
+	case in != pulse.Float32:
 	case e.unary != kernels.Identity:
 		return []plan.View{l.Unary(e.name, e.unary, l.In(0))}
 	case e.fast:
@@ -142,7 +141,36 @@ func (e *elementwise) Lower(l *pulsing.Lowering) []plan.View {
 		bend := l.Unary("Log", kernels.Log, l.Binary("Add", kernels.Add, small, filled(l, 1, len(x.Refs))))
 		return []plan.View{l.Binary("Add", kernels.Add, l.Unary("Relu", kernels.Relu, x), bend)}
 	}
-	return nil
+	return []plan.View{l.Map("go:"+e.name, e.mapping(in, out), out != pulse.Float32, input(0), input(1))}
+}
+
+func (e *elementwise) mapping(from, to pulse.DType) plan.MapFunc {
+	switch {
+	case from != pulse.Float32:
+		return func(out []float32, in [3][]float32) {
+			a, b, results := plan.Ints(in[0]), plan.Ints(in[1]), plan.Ints(out)
+			for i := range results {
+				results[i] = narrow(e.ints(a[i], b[i]), to)
+			}
+		}
+	case e.test:
+		return func(out []float32, in [3][]float32) {
+			results := plan.Ints(out)
+			for i := range results {
+				results[i] = int64(e.floats(float64(in[0][i]), float64(in[1][i])))
+			}
+		}
+	}
+	return func(out []float32, in [3][]float32) {
+		for i := range out {
+			out[i] = float32(e.floats(float64(in[0][i]), float64(in[1][i])))
+		}
+	}
+}
+
+// spreadInput returns an input, broadcast to the output's shape.
+func spreadInput(l *pulsing.Lowering, i int) plan.View {
+	return broadcastView(l.In(i), l.Shape(i), l.OutShape())
 }
 
 // filled returns a view of n equal constants.
@@ -162,82 +190,4 @@ func rearranged(v plan.View, from, to []int, op pulse.Op) plan.View {
 	out := pulse.NewTensor(pulse.Int64, to...)
 	_ = op.Eval(&pulse.Call{In: []*pulse.Tensor{{Type: pulse.Int64, Shape: from, Ints: v.Refs}}, Out: []*pulse.Tensor{out}})
 	return plan.View{Refs: out.Ints, Wide: v.Wide}
-}
-
-// Where takes its second input where its first is true, and its third elsewhere.
-func Where() pulse.Op { return where{} }
-
-type where struct{ pointwise }
-
-func (where) Name() string                          { return "Where" }
-func (where) Lower(l *pulsing.Lowering) []plan.View { return l.Move(1, 2) }
-
-func (where) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
-	if err := arity(t.In, 3, 3); err != nil {
-		return nil, err
-	}
-	if t.In[0].Type != pulse.Bool || t.In[1].Type != t.In[2].Type {
-		return nil, fault.New(fault.BadType, "it takes a bool, and two inputs of one type")
-	}
-	shape, err := broadcast(t, t.In[0].Shape, t.In[1].Shape, t.In[2].Shape)
-	return fact(t.In[1].Type, shape...), err
-}
-
-func (where) Eval(c *pulse.Call) error {
-	out := c.Out[0]
-	readers := [3]reader{readerOf(c.In[0], out), readerOf(c.In[1], out), readerOf(c.In[2], out)}
-	var place index
-	for i := range out.Len() {
-		side := 2 - int(c.In[0].Ints[readers[0].at(i, &place, len(out.Shape))]&1)
-		if j := readers[side].at(i, &place, len(out.Shape)); out.Type == pulse.Float32 {
-			out.Floats[i] = c.In[side].Floats[j]
-		} else {
-			out.Ints[i] = c.In[side].Ints[j]
-		}
-		place.next(out.Shape)
-	}
-	return nil
-}
-
-// Cast converts to another element type. Floats become integers by rounding toward zero.
-func Cast(to pulse.DType) pulse.Op { return cast{to: to} }
-
-type cast struct {
-	pointwise
-	to pulse.DType
-}
-
-func (cast) Name() string { return "Cast" }
-
-func (k cast) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
-	if err := arity(t.In, 1, 1); err != nil {
-		return nil, err
-	}
-	return fact(k.to, t.In[0].Shape...), nil
-}
-
-func (k cast) Eval(c *pulse.Call) error {
-	in, out := c.In[0], c.Out[0]
-	for i := range out.Len() {
-		switch {
-		case in.Type == pulse.Float32 && k.to == pulse.Float32:
-			out.Floats[i] = in.Floats[i]
-		case k.to == pulse.Float32:
-			out.Floats[i] = float32(in.Ints[i])
-		case in.Type != pulse.Float32:
-			out.Ints[i] = narrow(in.Ints[i], k.to)
-		case k.to == pulse.Bool:
-			out.Ints[i] = bit[int64](in.Floats[i] != 0)
-		default:
-			out.Ints[i] = narrow(int64(in.Floats[i]), k.to)
-		}
-	}
-	return nil
-}
-
-func (k cast) Lower(l *pulsing.Lowering) []plan.View {
-	if from := l.Node.Inputs[0].Type; from == k.to || (from != pulse.Float32 && k.to == pulse.Int64) {
-		return []plan.View{l.In(0)}
-	}
-	return nil
 }

@@ -14,7 +14,7 @@ func shareEqualNodes(g *pulse.Graph) (*pulse.Graph, error) {
 	seen := map[string][]*pulse.Node{}
 	g.Rewrite(func(n *pulse.Node) (patches []pulse.Patch) {
 		_, stateless := n.Op.(pulsing.Separable)
-		if _, reshapes := n.Op.(reshape); !stateless && !reshapes {
+		if _, reshapes := n.Op.(reshape); !stateless && !reshapes && !pulsing.SameQueue(n.Op, n.Op) {
 			return nil
 		}
 		key := n.Op.Name() + n.Outputs[0].Fact.Type.String() + fmt.Sprint(n.Outputs[0].Shape)
@@ -32,7 +32,7 @@ func shareEqualNodes(g *pulse.Graph) (*pulse.Graph, error) {
 			}
 		}
 		for _, twin := range seen[key] {
-			if _, byName := n.Op.(*elementwise); twin.Inputs != nil && (byName || reflect.DeepEqual(n.Op, twin.Op)) {
+			if _, byName := n.Op.(*elementwise); twin.Inputs != nil && (byName || pulsing.SameQueue(n.Op, twin.Op) || reflect.DeepEqual(n.Op, twin.Op)) {
 				for i, out := range n.Outputs {
 					patches = append(patches, pulse.Patch{Old: out, New: twin.Outputs[i]})
 				}

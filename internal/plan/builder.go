@@ -16,6 +16,7 @@ type Builder struct {
 	steps   []*step
 	clocks  map[[4]int64][]*clock
 	copies  map[uint64][]madeCopy
+	spectra map[int64][]madeSpectrum
 	seed    maphash.Seed
 	names   map[string]int
 	err     error
@@ -70,7 +71,7 @@ type action interface{ run(w *Worker, rows span) }
 func NewBuilder() *Builder {
 	b := &Builder{
 		model: &Model{idle: idleWorkers()}, clocks: map[[4]int64][]*clock{}, copies: map[uint64][]madeCopy{},
-		seed: maphash.MakeSeed(), names: map[string]int{},
+		spectra: map[int64][]madeSpectrum{}, seed: maphash.MakeSeed(), names: map[string]int{},
 	}
 	b.buffers = []*buffer{{kind: constant, words: 2, data: make([]float32, 2)}}
 	return b

@@ -50,10 +50,10 @@ func uniform(v View) bool {
 }
 
 // sharedOrder picks the order of the operand that then needs no copy. Constants can take any.
-func (b *Builder) sharedOrder(x, y View) []int32 {
+func (b *Builder) sharedOrder(views ...View) []int32 {
 	var best []int32
 	bestScore := -1
-	for _, v := range []View{x, y} {
+	for _, v := range views {
 		order, score := v.memoryOrder(), 0
 		if slices.ContainsFunc(v.Refs, func(r int64) bool { return b.locate(r).kind != constant }) {
 			sorted := v.Pick(order)

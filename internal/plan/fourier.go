@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/pulsed/pulsed/kernels"
 )
@@ -13,6 +14,23 @@ type fourier struct {
 	out           operand
 	inverse       bool
 	frames, width int // per row, and the width of a result
+}
+
+type madeSpectrum struct {
+	samples []int64
+	window  []float32
+	into    *buffer
+}
+
+// Spectrum returns the result of an earlier forward transform of the same samples, if there is
+// one whose window suits.
+func (b *Builder) Spectrum(samples View, suits func(window []float32) bool) (View, bool) {
+	for _, made := range b.spectra[samples.Refs[0]] {
+		if b.sameRows(made.into) && slices.Equal(made.samples, samples.Refs) && suits(made.window) {
+			return whole(made.into, false), true
+		}
+	}
+	return View{}, false
 }
 
 // HasFFT reports whether Fourier takes frames of n samples.
@@ -28,7 +46,13 @@ func (b *Builder) Fourier(x View, pixels []int32, n int, window []float32, inver
 	}
 	frames := x
 	if pixels != nil {
-		if frames = x.Pick(pixels); !frames.Contiguous(size) && len(x.Refs) < len(pixels) {
+		frames = x.Pick(pixels)
+		if samples := frames.Refs; window != nil && !inverse {
+			defer func() {
+				b.spectra[samples[0]] = append(b.spectra[samples[0]], madeSpectrum{samples, window, f.out.buffer})
+			}()
+		}
+		if !frames.Contiguous(size) && len(x.Refs) < len(pixels) {
 			frames = whole(b.copy(x), false).Pick(pixels) // Frames overlap: copy each sample once.
 		}
 	}

@@ -23,8 +23,13 @@ type Product struct {
 	Depthwise bool
 }
 
-// shortSegment is the mean length under which gathering the input beats reading it in place.
-const shortSegment = 6
+const (
+	// shortSegment is the mean length under which gathering the input beats reading it in place.
+	shortSegment = 6
+	// tinySegment is that under which even a copy per output pixel does, up to smallPatch elements.
+	tinySegment = 4
+	smallPatch  = 256
+)
 
 // Product returns the output pixels, of Cols elements each.
 func (b *Builder) Product(p Product) View {
@@ -41,6 +46,12 @@ func (b *Builder) Product(p Product) View {
 			order, cuts = p.channelRuns()
 			refs, segments = p.segments(order, cuts)
 		}
+	}
+	if size := p.Taps * p.Channels; !p.Depthwise && size <= smallPatch && size < tinySegment*len(segments) && len(segments) > 2 {
+		// An address would cost as much as the values behind it, so the patches are written out.
+		p.Input, p.Channels, p.Taps, p.Pixels = whole(b.copy(p.Patches()), false), size, 1, places(len(p.Pixels)/p.Taps)
+		order, cuts = p.channelRuns()
+		refs, segments = p.segments(order, cuts)
 	}
 	a := &product{segments: segments, pixels: len(p.Pixels) / p.Taps, cols: p.Cols, depthwise: p.Depthwise}
 	a.weights, a.finish.Bias = p.weightsIn(order)
@@ -62,6 +73,18 @@ func (b *Builder) Product(p Product) View {
 }
 
 func (p *Product) pixel(i int32) View { return p.Input.Slice(int(i)*p.Channels, p.Channels) }
+
+// Patches returns all the input elements of each output pixel.
+func (p *Product) Patches() (all View) {
+	for _, i := range p.Pixels {
+		if i < 0 {
+			all.Refs = append(all.Refs, make([]int64, p.Channels)...)
+		} else {
+			all.Refs = append(all.Refs, p.pixel(i).Refs...)
+		}
+	}
+	return all
+}
 
 func (p *Product) blank(i int32) bool {
 	return i < 0 || !slices.ContainsFunc(p.pixel(i).Refs, func(r int64) bool { return r != Zero })
@@ -112,7 +135,7 @@ func (p *Product) channelRuns() (order []int32, runs []int) {
 		}
 	}
 	if order == nil {
-		order = View{Refs: make([]int64, p.Channels)}.memoryOrder()
+		order = places(p.Channels)
 	}
 	cut[p.Channels] = true
 	for start, c := 0, 1; c <= p.Channels; c++ {
@@ -125,23 +148,23 @@ func (p *Product) channelRuns() (order []int32, runs []int) {
 
 // withGatheredInput copies the pixels that are used, in their order and channels last.
 func (b *Builder) withGatheredInput(p Product) Product {
-	places := make([]int32, len(p.Input.Refs)/p.Channels)
+	moved := make([]int32, len(p.Input.Refs)/p.Channels)
 	for _, i := range p.Pixels {
 		if i >= 0 {
-			places[i] = 1
+			moved[i] = 1
 		}
 	}
 	var used View
-	for i, isUsed := range places {
+	for i, isUsed := range moved {
 		if isUsed == 1 {
-			places[i] = int32(len(used.Refs) / p.Channels)
+			moved[i] = int32(len(used.Refs) / p.Channels)
 			used.Refs = append(used.Refs, p.pixel(int32(i)).Refs...)
 		}
 	}
 	p.Input, p.Pixels = whole(b.copy(used), false), slices.Clone(p.Pixels)
 	for i, pixel := range p.Pixels {
 		if pixel >= 0 {
-			p.Pixels[i] = places[pixel]
+			p.Pixels[i] = moved[pixel]
 		}
 	}
 	return p

@@ -192,11 +192,27 @@ func (t *taps) run(w *Worker, _ span) {
 		if t.sequence {
 			t.copyRun(w, into, t.Index.At(rows.first)+shift, 1, total)
 		} else {
-			for r := range rows.count {
-				t.copyRun(w, into[r*t.into.words:][:t.into.words], t.Index.At(rows.first+int64(r))+shift, t.Dilation, total)
-			}
+			t.copyWindows(w, into, rows.first, shift, total)
 		}
 		t.store(w)
+	}
+}
+
+func (t *taps) copyWindows(w *Worker, into []float32, index, shift, total int64) {
+	c, size := &w.cursors[0], t.into.words
+	lastFresh := c.end - int64(t.Size)
+	if t.Dilation != 1 && t.Size > 1 {
+		lastFresh = -1
+	}
+	for row := t.Index.At(index) + shift; len(into) > 0; into, index, row = into[size:], index+1, row+t.spacing {
+		if t.spacing < 0 {
+			row = t.Index.At(index) + shift
+		}
+		if row >= c.first && row <= lastFresh {
+			copy(into[:size], c.fresh[int(row-c.first)*t.words:])
+		} else {
+			t.copyRun(w, into[:size], row, t.Dilation, total)
+		}
 	}
 }
 

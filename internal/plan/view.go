@@ -61,12 +61,18 @@ func (v View) Unpick(places []int32) View {
 // Slice returns n elements from start on.
 func (v View) Slice(start, n int) View { return View{v.Refs[start : start+n], v.Wide} }
 
+// places returns 0, 1, … up to but not including n.
+func places(n int) []int32 {
+	all := make([]int32, n)
+	for i := range all {
+		all[i] = int32(i)
+	}
+	return all
+}
+
 // memoryOrder returns the places of v, sorted by where their elements lie.
 func (v View) memoryOrder() []int32 {
-	order := make([]int32, len(v.Refs))
-	for i := range order {
-		order[i] = int32(i)
-	}
+	order := places(len(v.Refs))
 	if !slices.IsSorted(v.Refs) {
 		slices.SortFunc(order, func(i, j int32) int { return cmp.Or(cmp.Compare(v.Refs[i], v.Refs[j]), cmp.Compare(i, j)) })
 	}
@@ -156,7 +162,7 @@ func (b *Builder) copy(v View) *buffer {
 	refs := v.words()
 	key := maphash.Bytes(b.seed, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(refs))), 8*len(refs)))
 	for _, made := range b.copies[key] {
-		if s := made.into.writer; s.clock == b.clock && s.length.Equal(b.length) && slices.Equal(made.refs, refs) {
+		if b.sameRows(made.into) && slices.Equal(made.refs, refs) {
 			return made.into
 		}
 	}
@@ -165,6 +171,11 @@ func (b *Builder) copy(v View) *buffer {
 	b.addStep("copy", &gather{into, moves}, reads, into)
 	b.copies[key] = append(b.copies[key], madeCopy{refs, into})
 	return into
+}
+
+// sameRows reports whether buf is written for just the rows of the current node.
+func (b *Builder) sameRows(buf *buffer) bool {
+	return buf.writer.clock == b.clock && buf.writer.length.Equal(b.length)
 }
 
 // A move brings words from one buffer to their places in another.

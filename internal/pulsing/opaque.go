@@ -33,13 +33,13 @@ func (l *Lowering) opaque() []plan.View {
 		c := &pulse.Call{In: headers(inputs), Out: headers(outputs), State: headers(stateFacts)}
 		return func(r plan.Row) error {
 			for i, slot := range varying {
-				point(c.In[slot], r.In(i))
+				Point(c.In[slot], r.In(i))
 			}
 			for i, x := range c.Out {
-				point(x, r.Out(i))
+				Point(x, r.Out(i))
 			}
 			for i, x := range c.State {
-				point(x, r.State(i))
+				Point(x, r.State(i))
 			}
 			c.Row = r.Index
 			return run(c)
@@ -59,7 +59,8 @@ func headers(facts []pulse.Fact) []*pulse.Tensor {
 	return tensors
 }
 
-func point(x *pulse.Tensor, words []float32) {
+// Point makes words the elements of x.
+func Point(x *pulse.Tensor, words []float32) {
 	if x.Type == pulse.Float32 {
 		x.Floats = words
 	} else {

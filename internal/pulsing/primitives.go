@@ -67,6 +67,15 @@ func (t taps) Lower(l *Lowering) []plan.View {
 	return []plan.View{all}
 }
 
+// SameQueue reports whether two ops are queues that give the same rows of the same inputs.
+func SameQueue(x, y pulse.Op) bool {
+	a, isQueue := x.(taps)
+	b, bothAre := y.(taps)
+	return isQueue && bothAre && a.Size == b.Size && a.Dilation == b.Dilation && a.Before == b.Before && a.After == b.After &&
+		a.stacked == b.stacked && a.fill == b.fill &&
+		a.Index.Equal(b.Index) && a.Shift.Equal(b.Shift) && a.ready.Equal(b.ready) && a.length.Equal(b.length)
+}
+
 // retime passes rows on as they come, but may drop some of those that the end releases.
 type retime struct {
 	length sym.Dim

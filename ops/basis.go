@@ -1,0 +1,104 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/kernels"
+)
+
+// product lowers a product, as an FFT if its weights are a windowed Fourier basis. That is how
+// models that have no STFT operator compute a spectrum.
+func product(l *pulsing.Lowering, p plan.Product) plan.View {
+	n := p.Taps * p.Channels
+	bins := n/2 + 1
+	if !plan.HasFFT(n) || n < 64 || (p.Cols != bins && p.Cols != 2*bins) {
+		return l.Product(p)
+	}
+	var halves []half
+	for first := 0; first < p.Cols; first += bins {
+		h, found := findHalf(p.Weights[first:], n, p.Cols)
+		if !found {
+			return l.Product(p)
+		}
+		halves = append(halves, h)
+	}
+	// A padding pixel is one more pixel, of zeros.
+	x := plan.View{Refs: slices.Concat(p.Input.Refs, make([]int64, p.Channels))}
+	var samples []int32
+	for _, pixel := range p.Pixels {
+		for channel := range int32(p.Channels) {
+			samples = append(samples, int32(fromFront(int(pixel), len(x.Refs)/p.Channels)*p.Channels)+channel)
+		}
+	}
+	frames := len(samples) / n
+	out := plan.View{Refs: make([]int64, frames*p.Cols)}
+	for i, h := range halves {
+		// The two halves may come from two nodes, and exporters differ on the sign of the sines.
+		spectra, found := l.Spectrum(x.Pick(samples), h.suits(1))
+		if !found {
+			if spectra, found = l.Spectrum(x.Pick(samples), h.suits(-1)); found {
+				spectra = l.Unary("Neg", kernels.Neg, spectra)
+			} else {
+				spectra = l.Fourier(x, samples, n, h.window, false)
+			}
+		}
+		for frame := range frames {
+			copy(out.Refs[frame*p.Cols+i*bins:], spectra.Slice((2*frame+h.part)*bins, bins).Refs)
+		}
+	}
+	if p.Bias != nil {
+		out = l.Binary("Add", kernels.Add, out, plan.View{Refs: slices.Repeat(l.Constant(p.Bias, false).Refs, frames)})
+	}
+	return out
+}
+
+// A half is the real (part 0) or the imaginary columns of a windowed Fourier basis.
+type half struct {
+	part   int
+	window []float32
+	peak   float64
+}
+
+// basisTolerance allows for the rounding of weights to float32, relative to the largest.
+const basisTolerance = 3e-7
+
+func findHalf(weights []float32, n, pitch int) (half, bool) {
+	basis := DFT(n, false, true).(*dft)
+	for part := range 2 {
+		h, worst := half{part: part, window: make([]float32, n)}, 0.0
+		for k := range n {
+			row := weights[k*pitch:][:n/2+1]
+			var along, norm float64
+			for bin, value := range row {
+				along, norm = along+float64(value)*basis.weight(k, 0, bin, part), norm+math.Pow(basis.weight(k, 0, bin, part), 2)
+			}
+			if norm > 1e-6 {
+				h.window[k] = float32(along / norm)
+			}
+			for bin, value := range row {
+				worst = max(worst, math.Abs(float64(value)-float64(h.window[k])*basis.weight(k, 0, bin, part)))
+			}
+			h.peak = max(h.peak, math.Abs(float64(h.window[k])))
+		}
+		if worst <= basisTolerance*h.peak {
+			return h, true
+		}
+	}
+	return half{}, false
+}
+
+// suits returns a test of whether a window, times sign, serves h. Sines vanish at the first and the
+// middle sample, so those two places do not matter to them.
+func (h half) suits(sign float32) func(window []float32) bool {
+	return func(window []float32) bool {
+		for k, value := range h.window[:min(len(h.window), len(window))] {
+			if (h.part == 0 || k%(len(window)/2) != 0) && math.Abs(float64(value-sign*window[k])) > basisTolerance*h.peak {
+				return false
+			}
+		}
+		return len(window) == len(h.window)
+	}
+}
