@@ -1,0 +1,126 @@
+// Package jslog reads a JetStream stream in order, through any failure of servers or connections.
+//
+// The client library's ordered consumer does not serve here. It takes an empty stored message with a
+// Status header for one of the server's own, and would never get past it; and it backs off for many
+// seconds when a consumer is placed on a dead server.
+package jslog
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	heartbeat     = time.Second
+	silence       = 2*heartbeat + heartbeat/2
+	createTimeout = time.Second
+	retryWait     = 100 * time.Millisecond
+)
+
+var errSkipped = errors.New("the consumer lost a message on the way")
+
+// Record is one stored message.
+type Record struct {
+	*nats.Msg
+	Sequence uint64
+	Time     time.Time
+	// Pending counts the matching records that were stored after it when it was sent.
+	Pending uint64
+	// Resumed marks the first record of a new consumer. Those before it may have been removed.
+	Resumed bool
+}
+
+// Follower reads the records of a stream that match a filter.
+type Follower struct {
+	JetStream      jetstream.JetStream
+	Stream, Filter string
+	// After is the sequence to start after.
+	After uint64
+	// Retrying, if set, is told why a new consumer is needed.
+	Retrying func(error)
+}
+
+// Run sends each record once and in order, until ctx ends or the connection is closed.
+func (f Follower) Run(ctx context.Context, records chan<- Record) {
+	// A slow server needs a longer wait, and a dead one a shorter, so the waits take turns.
+	for attempt := 0; ; attempt++ {
+		err := f.consume(ctx, records, createTimeout<<(attempt%3))
+		if ctx.Err() != nil || f.JetStream.Conn().IsClosed() {
+			return
+		}
+		if f.Retrying != nil {
+			f.Retrying(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryWait):
+		}
+	}
+}
+
+func (f *Follower) consume(ctx context.Context, records chan<- Record, timeout time.Duration) error {
+	conn := f.JetStream.Conn()
+	sub, err := conn.SubscribeSync(conn.NewInbox())
+	if err != nil {
+		return err
+	}
+	leave := func() { _ = sub.Unsubscribe() } // The server then drops the consumer.
+	defer leave()
+	defer context.AfterFunc(ctx, leave)()
+	if err := f.create(ctx, sub.Subject, timeout); err != nil {
+		return err
+	}
+	for delivered := uint64(0); ; {
+		msg, err := sub.NextMsg(silence)
+		if err != nil {
+			return err
+		}
+		if !strings.HasPrefix(msg.Reply, "$JS.ACK.") {
+			if err := answer(conn, msg, delivered); err != nil {
+				return err
+			}
+			continue
+		}
+		meta, err := msg.Metadata()
+		if delivered++; err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= f.After {
+			return errSkipped
+		}
+		select {
+		case records <- Record{msg, meta.Sequence.Stream, meta.Timestamp, meta.NumPending, delivered == 1}:
+			f.After = meta.Sequence.Stream
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (f *Follower) create(ctx context.Context, inbox string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, err := f.JetStream.CreatePushConsumer(ctx, f.Stream, jetstream.ConsumerConfig{
+		DeliverSubject: inbox, FilterSubject: f.Filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.After + 1,
+		AckPolicy: jetstream.AckNonePolicy, FlowControl: true, IdleHeartbeat: heartbeat,
+		Replicas: 1, MemoryStorage: true, InactiveThreshold: 2 * silence,
+	})
+	return err
+}
+
+// answer deals with a heartbeat or a flow control request.
+func answer(conn *nats.Conn, msg *nats.Msg, delivered uint64) error {
+	if last := msg.Header.Get("Nats-Last-Consumer"); last != "" && last != strconv.FormatUint(delivered, 10) {
+		return errSkipped
+	}
+	if stalled := msg.Header.Get("Nats-Consumer-Stalled"); stalled != "" {
+		return conn.Publish(stalled, nil)
+	}
+	if msg.Reply != "" {
+		return conn.Publish(msg.Reply, nil)
+	}
+	return nil
+}

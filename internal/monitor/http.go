@@ -1,0 +1,36 @@
+package monitor
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
+
+// SetReady gives the check that /readyz makes from now on.
+func (m *Monitor) SetReady(ready func() bool) { m.ready.Store(&ready) }
+
+// Listen serves /metrics, /healthz and /readyz until stop is called. It returns the address it got.
+func (m *Monitor) Listen(address string) (bound string, stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return "", nil, fault.Wrap(err, fault.CannotListen, "cannot serve HTTP; choose another --http")
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if ready := m.ready.Load(); ready == nil || !(*ready)() {
+			http.Error(w, "starting, stopping or disconnected", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	go server.Serve(listener) //nolint:errcheck // It returns only when it is closed.
+	return listener.Addr().String(), func() { server.Close() }, nil
+}

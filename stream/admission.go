@@ -1,0 +1,138 @@
+package stream
+
+import (
+	"strings"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/convert"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/token"
+)
+
+// modestQueue is how little a stream must hold to use the last quarter of the total, which floods cannot fill.
+const modestQueue = 64 << 10
+
+var (
+	errStreamQueue = fault.New(fault.QueueFull, "the stream's queue is full, and input was dropped; send more slowly")
+	errTotalQueue  = fault.New(fault.QueueFull, "the service's queues are full, and input was dropped; send less, or add workers")
+	errLagging     = fault.New(fault.Lagging, "the stream fell too far behind real time, and its waiting input was dropped; send less, or add workers")
+)
+
+func tooManyStreams(limit int) error {
+	return fault.New(fault.TooManyStreams, "the limit of %d open streams is reached; try again later, or raise it", limit)
+}
+
+func (s *Service) deliver(m Message) {
+	if err := s.enqueue(job{item: newItem(m, &s.Limits), arrival: time.Now()}); err != nil {
+		s.publish(0, s.report(m.Stream, problem(Refused, err)))
+	}
+}
+
+// enqueue returns an error to announce if the message has no stream to go to.
+func (s *Service) enqueue(j job) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[j.Stream]
+	if e == nil {
+		if err := token.CheckID(j.Stream); err != nil {
+			return s.refusals.once(&j, err)
+		}
+		if j.opensNothing() {
+			return nil
+		}
+		if len(s.entries) >= s.Limits.Streams {
+			return s.refusals.once(&j, tooManyStreams(s.Limits.Streams))
+		}
+		e = s.newEntry(strings.Clone(j.Stream))
+	}
+	s.touch(e, j.arrival)
+	input, err := s.inputIndex(j.Input)
+	if err == nil {
+		s.prepare(e, input, j.Format)
+	}
+	s.account(e, func() {
+		if reason := s.overflow(e, input, j.cost()); reason != nil {
+			e.queue.pushLoss(j, reason)
+		} else {
+			e.queue.push(j)
+		}
+	})
+	s.offer(e)
+	return nil
+}
+
+func (s *Service) newEntry(id string) *entry {
+	e := &entry{id: id, formats: make([]string, len(s.inputs))}
+	s.entries[id] = e
+	return e
+}
+
+// overflow says why a message does not fit, or returns nil.
+func (s *Service) overflow(e *entry, input int, cost int64) error {
+	used := e.queue.bytes + cost
+	if input != e.slowest { // The slowest input frees what is held, so it must get through.
+		used += e.held
+	}
+	total := s.Limits.TotalQueueBytes
+	if used > modestQueue {
+		total -= total / 4
+	}
+	switch {
+	case used > s.Limits.QueueBytes:
+		return errStreamQueue
+	case s.queued+cost > total:
+		return errTotalQueue
+	}
+	return nil
+}
+
+// prepare holds an entry back while a resampler that it needs is compiled, so that no batch waits for that.
+func (s *Service) prepare(e *entry, input int, text string) {
+	if text == e.formats[input] || e.preparing >= len(s.inputs) {
+		return
+	}
+	port := &s.inputs[input]
+	format, err := port.format(text, &s.Limits)
+	if err != nil {
+		return
+	}
+	if e.formats[input] = strings.Clone(text); convert.Prepared(source(format), port.target()) {
+		return
+	}
+	e.preparing++
+	s.unprepared++
+	go func() {
+		s.compiling.Lock()
+		_, _ = convert.New(source(format), port.target()) // The stream meets any error again, and announces it.
+		s.compiling.Unlock()
+
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		e.preparing--
+		s.unprepared--
+		s.offer(e)
+		s.work.Broadcast()
+	}()
+}
+
+// refusals spaces out the refusals of ids that have no stream, in bounded memory.
+type refusals struct {
+	since time.Time
+	told  map[string]struct{}
+}
+
+// once returns err, unless the job's id was refused within about a second.
+func (r *refusals) once(j *job, err error) error {
+	const remembered, idBytes = 1 << 16, 80
+	if j.arrival.Sub(r.since) > time.Second {
+		r.since, r.told = j.arrival, map[string]struct{}{}
+	}
+	id := j.Stream[:min(len(j.Stream), idBytes)]
+	if _, told := r.told[id]; told {
+		return nil
+	}
+	if len(r.told) < remembered {
+		r.told[strings.Clone(id)] = struct{}{}
+	}
+	return err
+}

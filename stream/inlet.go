@@ -1,0 +1,134 @@
+package stream
+
+import (
+	"github.com/pulsed/pulsed/internal/convert"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+// maxOffset keeps arithmetic on positions far from overflow.
+const maxOffset = 1 << 53
+
+// An inlet follows one input of one stream from bytes to the model's rows.
+type inlet struct {
+	inletState
+	format    signal.Format
+	decoder   *signal.Decoder // nil until a usable format is fixed
+	converter *convert.Converter
+}
+
+// inletState is saved as it stands, so its fields' names are part of the snapshot format.
+type inletState struct {
+	Begun, Ended bool
+	// Header is the format's text. It outlasts a failure, so that later messages without one are not misread.
+	Header string
+
+	// Bytes counts all input, lost or not, from a frame boundary. Once Anchored, Bytes+Base is the next offset.
+	Bytes, Base int64
+	Anchored    bool
+	// Missing counts lost bytes that no gap has announced yet.
+	Missing int64
+	// Stale says that the decoder and converter do not continue at Bytes.
+	Stale bool
+
+	// Frame is the index of the converter's next frame, and FirstFrame that of the stream's first.
+	Frame, FirstFrame int64
+	// Held waits for the other inputs, and Row is the index of the row after it.
+	Held []float32
+	Row  int64
+}
+
+// locate returns by how many bytes a message starts past the next one expected.
+func (in *inlet) locate(m *Message) int64 {
+	if m.HasOffset && !in.Anchored {
+		if !in.Begun {
+			in.Bytes = m.Offset
+		}
+		in.Base, in.Anchored = m.Offset-in.Bytes, true
+	}
+	if in.Begun = true; !m.HasOffset {
+		return 0
+	}
+	return m.Offset - (in.Bytes + in.Base)
+}
+
+// checkFormat fixes the format, or holds a later message to it.
+func (in *inlet) checkFormat(text string, port *inputPort, limits *Limits) error {
+	if in.decoder != nil && (text == "" || text == in.Header) {
+		return nil
+	}
+	if text != "" {
+		in.Header = text
+	}
+	fixed := in.decoder != nil
+	format, err := port.format(in.Header, limits)
+	if err == nil && fixed && format != in.format {
+		err = fault.New(fault.FormatChanged, "the format changed from %v to %v; send Pulse-Start to begin anew", in.format, format)
+	}
+	if err != nil {
+		in.decoder = nil
+	}
+	if err != nil || fixed {
+		return err
+	}
+	if err := in.adopt(format, port); err != nil {
+		return err
+	}
+	in.Frame = in.nextFrame()
+	in.FirstFrame = in.Frame
+	return nil
+}
+
+func (in *inlet) adopt(format signal.Format, port *inputPort) (err error) {
+	if in.converter, err = convert.New(source(format), port.target()); err != nil {
+		return err
+	}
+	in.format = format
+	in.decoder, err = signal.NewDecoder(format)
+	return err
+}
+
+// nextFrame returns the index of the first frame that starts at or after Bytes.
+func (in *inlet) nextFrame() int64 { return ceilDiv(in.Bytes, frameBytes(in.format)) }
+
+// rowsIn returns how many of the model's rows so many frames make.
+func (in *inlet) rowsIn(frames int64, port *inputPort) int64 {
+	if port.Rate == 0 {
+		return frames
+	}
+	from, to := int64(in.format.Rate), int64(port.Rate)
+	return frames/from*to + (frames%from*to+from/2)/from
+}
+
+// bytesIn returns how many bytes made so many of the model's rows.
+func (in *inlet) bytesIn(rows int64, port *inputPort) int64 {
+	if port.Rate != 0 {
+		rows = ceilDiv(rows*int64(in.format.Rate), int64(port.Rate))
+	}
+	return rows * frameBytes(in.format)
+}
+
+// decode appends the frames that data completes. It drops the rest of a frame whose start was lost.
+func (in *inlet) decode(dst []float32, data []byte) []float32 {
+	if len(in.decoder.Carry()) == 0 {
+		data = data[min(in.nextFrame()*frameBytes(in.format)-in.Bytes, int64(len(data))):]
+	}
+	return in.decoder.Decode(dst, data)
+}
+
+// abandon drops rows that can no longer be continued.
+func (in *inlet) abandon() { in.Held, in.Stale = nil, true }
+
+// resume makes the decoder and converter start afresh at Bytes.
+func (in *inlet) resume(port *inputPort) {
+	_ = in.decoder.SetCarry(nil) // Nothing is always a valid carry.
+	in.converter.Reset()
+	in.Frame = in.nextFrame()
+	in.Held, in.Row, in.Stale = nil, in.rowsIn(in.Frame-in.FirstFrame, port), false
+}
+
+func (in *inlet) dropHeld(samples int64) {
+	if in.Held = in.Held[samples:]; len(in.Held) == 0 {
+		in.Held = nil
+	}
+}

@@ -1,0 +1,101 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Transport carries a service's messages. Package natsio has the one for NATS.
+type Transport interface {
+	// Receive calls ready once it is subscribed, and then deliver with each message, in order. When ctx
+	// ends it delivers what has already arrived, and returns nil. It returns early only on a lasting failure.
+	Receive(ctx context.Context, ready func(), deliver func(Message)) error
+	// Publish sends a result. It is called concurrently for different streams, and must not keep the data.
+	Publish(Result) error
+	// Flush returns once all that was published has left.
+	Flush() error
+}
+
+// Message is a piece of one input of one stream.
+type Message struct {
+	// Stream is the id: 1 to 64 ASCII letters, digits, '_' or '-'.
+	Stream string
+	// Input names the model's input. It may be empty if there is only one.
+	Input string
+	// Format is as in "mulaw;rate=8000;channels=1". An input's first message fixes it.
+	Format string
+	// Offset, if HasOffset, counts this input's bytes before this message. It reveals gaps and duplicates.
+	Offset    int64
+	HasOffset bool
+	// Start ends any open stream with this id first. End says that this input ends after Data.
+	Start, End bool
+	// Data is interleaved little-endian samples, cut anywhere. The service keeps it until it has run.
+	Data []byte
+	// Err says why the transport could not understand the message, which then fails its stream.
+	Err error
+}
+
+// StatusOutput is the Output of a Result that holds a Status.
+const StatusOutput = "status"
+
+// Result is a run of rows, an event or a status.
+type Result struct {
+	// Stream is the id. In the refusal of a bad id it is that id, so a transport must not trust it.
+	Stream string
+	// Output names the model's output, or is StatusOutput.
+	Output string
+	// Step is the index of the first row, from 0 in each stream and after each reset.
+	Step int64
+	// Rows is 0 for an event or a status.
+	Rows int
+	// Shape is one row's dimensions, separated by commas.
+	Shape string
+	// Data is f32le rows, time-major, or the JSON of a pulse.Event or a Status.
+	Data []byte
+}
+
+// Status tells a stream's readers of an end or a loss.
+type Status struct {
+	Event StatusEvent `json:"event"`
+	// Reason is "request", "idle" or "shutdown" for an end, and otherwise a sentence.
+	Reason string `json:"reason"`
+	// Code is set for a refusal and an error.
+	Code pulse.Code `json:"code,omitempty"`
+	// Input and Missing say which input has a gap, and of how many bytes, where that is known.
+	Input   string `json:"input,omitempty"`
+	Missing int64  `json:"missing,omitempty"`
+	// Filled says that a gap was filled with zeros, so that the stream was not reset.
+	Filled bool `json:"filled,omitempty"`
+}
+
+// StatusEvent is the kind of a status.
+type StatusEvent string
+
+const (
+	// End follows a stream's last output.
+	End StatusEvent = "end"
+	// Gap says that input is missing. Unless it was filled, the stream starts again at step 0.
+	Gap StatusEvent = "gap"
+	// Refused says that input was not taken.
+	Refused StatusEvent = "refused"
+	// Failed says that the stream is over, with no End to follow.
+	Failed StatusEvent = "error"
+)
+
+const (
+	endRequest  = "request"
+	endIdle     = "idle"
+	endShutdown = "shutdown"
+)
+
+func problem(event StatusEvent, err error) Status {
+	return Status{Event: event, Reason: fault.Text(err), Code: fault.CodeOf(err, fault.BadHeader)}
+}
+
+func (s Status) result(id string) Result {
+	data, _ := json.Marshal(s) // It holds only text and integers.
+	return Result{Stream: id, Output: StatusOutput, Data: data}
+}

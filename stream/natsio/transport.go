@@ -1,0 +1,135 @@
+// Package natsio carries streams over NATS: a [Transport] for a service, a [Producer] that feeds one,
+// and a [Reader] for its results. docs/service.md describes the protocol.
+package natsio
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/stream"
+)
+
+const (
+	flushTimeout = 10 * time.Second
+	// What the client may hold ahead of the service's own queues.
+	pendingMessages, pendingBytes = 1 << 17, 64 << 20
+)
+
+// Transport is a stream.Transport on core NATS.
+type Transport struct {
+	conn     *nats.Conn
+	in, out  string
+	payload  int
+	messages sync.Pool
+}
+
+// NewTransport returns a transport that takes input under the prefix in, and publishes under out.
+// They default to "signal" and "result". Give conn nats.MaxReconnects(-1), or it will give up in time.
+func NewTransport(conn *nats.Conn, in, out string) (*Transport, error) {
+	t := &Transport{conn: conn, in: cmp.Or(in, wire.DefaultIn), out: cmp.Or(out, wire.DefaultOut), payload: maxPayload(conn)}
+	t.messages.New = func() any { return nats.NewMsg("") }
+	if err := wire.CheckPrefixes(t.in, t.out); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Receive implements stream.Transport.
+func (t *Transport) Receive(ctx context.Context, ready func(), deliver func(stream.Message)) error {
+	closed := make(chan struct{})
+	sub, err := subscribe(t.conn, t.in+".>", func(msg *nats.Msg) { deliver(wire.DecodeInput(t.in, msg)) }, func() { close(closed) })
+	if err != nil {
+		return err
+	}
+	ready()
+	select {
+	case <-closed:
+		return connectionClosed(t.conn)
+	case <-ctx.Done():
+	}
+	// Draining waits for the server, which may be away.
+	if t.conn.IsConnected() && sub.Drain() == nil {
+		select {
+		case <-closed:
+		case <-time.After(flushTimeout):
+		}
+	}
+	_ = sub.Unsubscribe() // It has usually gone already.
+	<-closed
+	return nil
+}
+
+// Publish implements stream.Transport. It cuts rows into messages that the server takes.
+func (t *Transport) Publish(result stream.Result) error {
+	if !wire.Publishable(&result) {
+		return fault.New(fault.BadStreamID, "the id %.80q cannot be part of a subject, so its refusal is not published", result.Stream)
+	}
+	msg := t.messages.Get().(*nats.Msg)
+	defer func() {
+		msg.Data = nil
+		t.messages.Put(msg)
+	}()
+	for piece := range wire.Split(result, t.payload) {
+		wire.EncodeResult(msg, t.out, &piece)
+		if err := t.conn.PublishMsg(msg); err != nil {
+			return fault.Wrap(err, fault.Disconnected, "cannot publish on %s", msg.Subject)
+		}
+	}
+	return nil
+}
+
+// Flush implements stream.Transport.
+func (t *Transport) Flush() error {
+	return fault.Wrap(t.conn.FlushTimeout(flushTimeout), fault.Disconnected, "the last results may not have reached the server")
+}
+
+func maxPayload(conn *nats.Conn) int {
+	limit := int(conn.MaxPayload())
+	return max(limit-wire.HeaderRoom, limit/2, 1)
+}
+
+// subscribe returns once the server has accepted the subscription. It calls closed after the last handle.
+func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler, closed func()) (*nats.Subscription, error) {
+	before := conn.LastError()
+	sub, err := conn.Subscribe(subject, handle)
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
+	}
+	gone := make(chan struct{})
+	sub.SetClosedHandler(func(string) {
+		close(gone)
+		closed()
+	})
+	// A subscription that is already closed would never call the handler, and these calls would fail.
+	if err := sub.SetPendingLimits(pendingMessages, pendingBytes); err != nil {
+		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
+	}
+	if err := confirm(conn, before); err != nil {
+		_ = sub.Unsubscribe()
+		<-gone
+		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
+	}
+	return sub, nil
+}
+
+// confirm waits until the server has seen all that was sent, and reports a denial newer than before.
+func confirm(conn *nats.Conn, before error) error {
+	if err := conn.FlushTimeout(flushTimeout); err != nil {
+		return err
+	}
+	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, before) {
+		return fault.Wrap(err, fault.Unauthorized, "the server denies it")
+	}
+	return nil
+}
+
+func connectionClosed(conn *nats.Conn) error {
+	return fault.Wrap(cmp.Or(conn.LastError(), nats.ErrConnectionClosed), fault.Disconnected, "the connection to NATS was closed")
+}

@@ -1,0 +1,154 @@
+package stream
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/convert"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/token"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+// maxUpsampling bounds how much work and memory a small message can ask for.
+const maxUpsampling = 8
+
+// setup is what all the streams of one model share. It never changes.
+type setup struct {
+	Config
+	model   *pulse.Model
+	inputs  []inputPort
+	outputs []outputPort
+	// hop is the model's, and rowBytes the size of a row of the first input in its default format.
+	hop, rowBytes int64
+}
+
+type inputPort struct {
+	Input
+	name  string
+	width int
+	ints  bool
+	unit  int64 // its rows in the shortest stretch that is whole rows of every input
+}
+
+type outputPort struct {
+	name, shape string
+}
+
+func newSetup(model *pulse.Model, config Config) (*setup, error) {
+	config, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	s := &setup{Config: config, model: model}
+	if err := s.describeInputs(); err != nil {
+		return nil, err
+	}
+	s.hop, s.rowBytes = int64(model.Hop()), frameBytes(s.inputs[0].defaultFormat())
+	for _, port := range model.Outputs() {
+		if port.Name == StatusOutput || !token.Literal(port.Name) {
+			return nil, badPortName("output", port.Name)
+		}
+		sizes := make([]string, len(port.Row))
+		for i, size := range port.Row {
+			sizes[i] = strconv.Itoa(size)
+		}
+		s.outputs = append(s.outputs, outputPort{port.Name, cmp.Or(strings.Join(sizes, ","), "1")})
+	}
+	return s, nil
+}
+
+func (s *setup) describeInputs() error {
+	ports, declared := s.model.Inputs(), s.Inputs
+	if len(declared) == 0 {
+		declared = make([]Input, len(ports))
+	}
+	if len(declared) != len(ports) {
+		return fault.New(fault.BadOption, "%d inputs are declared, and the model has %d", len(declared), len(ports))
+	}
+	unit := int64(1)
+	for _, port := range ports {
+		unit *= port.Per / gcd(unit, port.Per)
+	}
+	for i, port := range ports {
+		if len(ports) > 1 && (port.Name == StatusOutput || !token.Literal(port.Name)) {
+			return badPortName("input", port.Name)
+		}
+		if declared[i].Rate < 0 || declared[i].FillGaps < 0 {
+			return fault.New(fault.BadOption, "input %q has a negative rate or gap length", port.Name)
+		}
+		s.inputs = append(s.inputs, inputPort{declared[i], port.Name, port.Width(), port.Type != pulse.Float32, unit / port.Per * port.Rows})
+	}
+	return nil
+}
+
+func badPortName(kind, name string) error {
+	return fault.New(fault.BadPortName, "the %s %q cannot be part of a subject; rename it in a pipeline file or in the model: "+
+		"a name has no space, '.', '*' or '>', and is not %q", kind, name, StatusOutput)
+}
+
+func (s *setup) inputIndex(name string) (int, error) {
+	if name == "" && len(s.inputs) == 1 {
+		return 0, nil
+	}
+	if i := slices.IndexFunc(s.inputs, func(port inputPort) bool { return port.name == name }); i >= 0 {
+		return i, nil
+	}
+	names := make([]string, len(s.inputs))
+	for i, port := range s.inputs {
+		names[i] = port.name
+	}
+	return 0, fault.New(fault.UnknownInput, "the model has no input %.80q; name one of %s", name, fault.Alternatives(name, names))
+}
+
+func (p *inputPort) target() convert.Target {
+	return convert.Target{Rate: p.Rate, Width: p.width, Audio: p.Audio, ZeroNonFinite: p.NonFinite == ZeroNonFinite}
+}
+
+func (p *inputPort) defaultFormat() signal.Format {
+	format := signal.Format{Encoding: signal.F32LE, Rate: p.Rate, Channels: p.width}
+	if p.Audio {
+		format.Encoding = signal.S16LE
+	}
+	return format
+}
+
+// format reads a message's format, fills in what it leaves out, and holds it to the limits.
+func (p *inputPort) format(text string, limits *Limits) (signal.Format, error) {
+	if text == "" {
+		return p.defaultFormat(), nil
+	}
+	format, err := signal.ParseFormat(text)
+	if err != nil {
+		return format, err
+	}
+	format.Rate, format.Channels = cmp.Or(format.Rate, p.Rate), cmp.Or(format.Channels, p.width)
+	if most := max(limits.Channels, p.width); format.Channels > most {
+		return format, fault.New(fault.BadChannels, "the signal has %d channels, and the limit is %d", format.Channels, most)
+	}
+	switch most := max(limits.Rate, p.Rate); {
+	case format.Rate > most:
+		err = fault.New(fault.BadRate, "the rate is %d Hz, and the limit is %d", format.Rate, most)
+	case format.Rate*maxUpsampling < p.Rate:
+		err = fault.New(fault.BadRate, "the rate is %d Hz, under 1/%d of the model's %d", format.Rate, maxUpsampling, p.Rate)
+	}
+	return format, err
+}
+
+func source(format signal.Format) convert.Source {
+	return convert.Source{Rate: format.Rate, Channels: format.Channels}
+}
+
+func frameBytes(format signal.Format) int64 { return int64(format.Encoding.Size() * format.Channels) }
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }

@@ -1,0 +1,245 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
+
+// feed applies one message to its session. Rows that wait for another input may fill heldLimit bytes.
+// It returns the message's length in seconds, or 0 if that is unknown.
+func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
+	index, err := r.inputIndex(it.Input)
+	if err != nil {
+		r.complain(s, Refused, err)
+		return 0
+	}
+	if it.Start {
+		r.end(s, endRequest)
+	}
+	in := &s.inlets[index]
+	if s.Open || !it.opensNothing() {
+		r.place(s, index, it)
+		r.limitHeld(s, index, heldLimit)
+	}
+	if in.decoder != nil && in.format.Rate > 0 {
+		seconds = float64(it.size()) / float64(frameBytes(in.format)*int64(in.format.Rate))
+	}
+	if it.End && s.begun() {
+		r.endInput(s, index)
+		if !slices.ContainsFunc(s.inlets, func(in inlet) bool { return !in.Ended }) {
+			r.end(s, endRequest)
+		}
+	}
+	return seconds
+}
+
+// place finds where a message lies in its input, and takes the part that is new.
+func (r *runner) place(s *session, index int, it *item) {
+	in := &s.inlets[index]
+	ahead := in.locate(&it.Message)
+	seen := min(max(-ahead, 0), it.size())
+	fresh := it.size() - seen
+	if in.Ended {
+		if fresh > 0 {
+			r.complain(s, Refused, fault.New(fault.InputEnded, "input %q has ended; end the others too, or send Pulse-Start", r.inputs[index].name))
+		}
+		return
+	}
+	if ahead > 0 {
+		in.Bytes, in.Missing = in.Bytes+ahead, in.Missing+ahead
+	}
+	if it.continued && !s.Open {
+		in.abandon()
+	} else if fresh > 0 || seen == 0 || it.Err != nil {
+		if err := r.take(s, index, it, fresh); err != nil {
+			in.abandon()
+			r.fail(s, err)
+		}
+	}
+	in.Bytes += fresh
+}
+
+// take runs the last fresh bytes of a message.
+func (r *runner) take(s *session, index int, it *item, fresh int64) error {
+	in, port := &s.inlets[index], &r.inputs[index]
+	if err := in.checkFormat(it.Format, port, &r.Limits); err != nil {
+		return err
+	}
+	if it.Err != nil {
+		return it.Err
+	}
+	if it.dropped > 0 {
+		r.complain(s, Refused, it.dropReason)
+		if s.Open, in.Missing = true, in.Missing+fresh; len(in.Held) > 0 {
+			in.abandon()
+		}
+		return nil
+	}
+	r.bridgeGap(s, index)
+	if in.Stale {
+		in.resume(port)
+		s.Unit = max(s.Unit, ceilDiv(in.Row, port.unit))
+	}
+	r.frames = in.decode(r.frames[:0], it.Data[int64(len(it.Data))-fresh:])
+	if err := r.convert(s, index, r.frames); err != nil {
+		return err
+	}
+	s.Open, s.Complaint = true, ""
+	return nil
+}
+
+// bridgeGap announces missing input, and fills it or resets the stream.
+func (r *runner) bridgeGap(s *session, index int) {
+	in, port := &s.inlets[index], &r.inputs[index]
+	if in.Missing == 0 && !s.Interrupted {
+		return
+	}
+	r.run()
+	gap := Status{Event: Gap, Input: port.name, Missing: in.Missing}
+	frames := in.nextFrame() - in.Frame
+	switch in.Missing = 0; {
+	case !s.Open:
+		in.abandon()
+	case s.Interrupted:
+		r.announceInterruption(s)
+	case in.Stale || port.FillGaps == 0 || in.rowsIn(frames, port) > int64(port.FillGaps):
+		gap.Reason = fmt.Sprintf("%d bytes are missing; the stream starts again", gap.Missing)
+		r.announce(s.ID, gap)
+		s.engine.Reset()
+		in.abandon()
+	default:
+		gap.Reason, gap.Filled = fmt.Sprintf("%d bytes are missing; zeros stand in for them", gap.Missing), true
+		r.announce(s.ID, gap)
+		_ = in.decoder.SetCarry(nil) // Nothing is always a valid carry.
+		if r.convert(s, index, make([]float32, frames*int64(in.format.Channels))) != nil {
+			in.abandon()
+		}
+	}
+}
+
+func (r *runner) announceInterruption(s *session) {
+	r.announce(s.ID, Status{Event: Gap, Reason: "input expired from the log before it was read; the stream starts again"})
+	s.Interrupted = false
+	s.engine.Reset()
+	for i := range s.inlets {
+		s.inlets[i].abandon()
+	}
+}
+
+func (r *runner) convert(s *session, index int, frames []float32) error {
+	in := &s.inlets[index]
+	in.Frame += int64(len(frames) / in.format.Channels)
+	return r.admit(s, index, func(dst []float32) ([]float32, error) { return in.converter.Append(dst, frames) })
+}
+
+// admit adds the rows that produce appends to the batch, as far as every input has reached.
+func (r *runner) admit(s *session, index int, produce func([]float32) ([]float32, error)) (err error) {
+	if len(s.inlets) == 1 {
+		t := r.stage(s)
+		t.rows[0], err = produce(t.rows[0])
+		return err
+	}
+	in := &s.inlets[index]
+	before := len(in.Held)
+	in.Held, err = produce(in.Held)
+	in.Row += int64((len(in.Held) - before) / r.inputs[index].width)
+
+	units := int64(math.MaxInt64)
+	for i := range s.inlets {
+		in, port, width := &s.inlets[i], &r.inputs[i], int64(r.inputs[i].width)
+		// After a gap in one input, the others skip to the same moment.
+		held := int64(len(in.Held)) / width
+		in.dropHeld(width * min(held, max(s.Unit*port.unit-(in.Row-held), 0)))
+		units = min(units, int64(len(in.Held))/(width*port.unit))
+	}
+	if units > 0 {
+		t := r.stage(s)
+		for i := range s.inlets {
+			samples := units * r.inputs[i].unit * int64(r.inputs[i].width)
+			t.rows[i] = append(t.rows[i], s.inlets[i].Held[:samples]...)
+			s.inlets[i].dropHeld(samples)
+		}
+		s.Unit += units
+	}
+	return err
+}
+
+// limitHeld drops an input's waiting rows if they have grown past the limit. Its next message finds a gap.
+func (r *runner) limitHeld(s *session, index int, limit int64) {
+	in, port := &s.inlets[index], &r.inputs[index]
+	if len(in.Held) == 0 || s.heldBytes() <= limit {
+		return
+	}
+	r.complain(s, Refused, fault.New(fault.QueueFull, "rows that waited for a slower input filled the queue, and were dropped; send the inputs in step"))
+	in.Missing += in.bytesIn(int64(len(in.Held)/port.width), port)
+	in.abandon()
+}
+
+func (r *runner) endInput(s *session, index int) {
+	in := &s.inlets[index]
+	if s.Open && !in.Ended && !in.Stale && in.decoder != nil {
+		if err := r.admit(s, index, in.converter.Flush); err != nil {
+			r.fail(s, err)
+		}
+	}
+	in.Ended = true
+}
+
+// end flushes an open stream, and leaves the session as new.
+func (r *runner) end(s *session, reason string) {
+	if s.Open && s.Interrupted {
+		r.run()
+		r.announceInterruption(s)
+	}
+	for i := range s.inlets {
+		r.endInput(s, i)
+	}
+	if r.run(); s.Open {
+		r.announce(s.ID, r.finish(s, reason))
+	}
+	s.wipe()
+}
+
+// finish publishes the outputs that are owed, and returns the stream's last status.
+func (r *runner) finish(s *session, reason string) Status {
+	if err := r.flush(s); err != nil {
+		return problem(Failed, err)
+	}
+	if i := slices.IndexFunc(s.inlets, func(in inlet) bool { return len(in.Held) > 0 }); i >= 0 {
+		port := &r.inputs[i]
+		err := fault.New(fault.InputLength, "input %q ended with %d rows left over; the inputs' lengths must follow their rates",
+			port.name, len(s.inlets[i].Held)/port.width)
+		if reason == endRequest {
+			return problem(Failed, err)
+		}
+		r.announce(s.ID, problem(Refused, err))
+	}
+	return Status{Event: End, Reason: reason}
+}
+
+// fail ends a stream with an error. The session keeps its inputs' formats and positions, so that the
+// next message opens a new stream on a frame boundary.
+func (r *runner) fail(s *session, err error) {
+	r.run()
+	event := Failed
+	if s.Open {
+		s.Complaint = ""
+	} else if errors.Is(err, fault.BadChannels) || errors.Is(err, fault.BadRate) {
+		event = Refused
+	}
+	r.complain(s, event, err)
+	s.Open, s.Interrupted = false, false
+	s.engine.Reset()
+}
+
+func (r *runner) complain(s *session, event StatusEvent, err error) {
+	r.run()
+	if status := problem(event, err); status.Code != s.Complaint {
+		s.Complaint = status.Code
+		r.announce(s.ID, status)
+	}
+}

@@ -1,0 +1,176 @@
+package stream
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"math"
+
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+const (
+	// batchStreams is past the size at which a batch stops getting cheaper per stream.
+	batchStreams = 64
+	// keptElements bounds each buffer that is kept for reuse.
+	keptElements = 1 << 16
+)
+
+// A runner applies messages to sessions, on one goroutine, and runs their rows as batches. Results
+// leave in the order of the messages that caused them, since every status first runs the batch.
+type runner struct {
+	*setup
+	emit  func(cause uint64, result Result)
+	cause uint64 // names the message at hand
+
+	batch  *pulse.Batch
+	turns  []*turn
+	staged int // how many turns are in use
+	frames []float32
+}
+
+// A turn is one session's part in a batch.
+type turn struct {
+	session *session
+	cause   uint64
+	rows    [][]float32 // per input
+	outputs []collected // per output
+	err     error
+}
+
+// collected is what one output gave in one turn, however the engine cut it.
+type collected struct {
+	step   int64
+	rows   int
+	data   []byte
+	events []pulse.Output
+}
+
+func (s *setup) newRunner(emit func(uint64, Result)) *runner {
+	return &runner{setup: s, emit: emit, batch: s.model.NewBatch()}
+}
+
+func (r *runner) stage(s *session) *turn {
+	if s.turn != nil {
+		return s.turn
+	}
+	if r.staged == len(r.turns) {
+		r.turns = append(r.turns, &turn{rows: make([][]float32, len(r.inputs)), outputs: make([]collected, len(r.outputs))})
+	}
+	s.turn = r.turns[r.staged]
+	s.turn.session, s.turn.cause = s, r.cause
+	r.staged++
+	return s.turn
+}
+
+// run computes and publishes all that is staged.
+func (r *runner) run() {
+	turns, rows := r.turns[:r.staged], 0
+	if len(turns) == 0 {
+		return
+	}
+	r.staged, r.frames = 0, recycle(r.frames)
+	for _, t := range turns {
+		rows += len(t.rows[0]) / r.inputs[0].width
+		for i := 0; i < len(t.rows) && t.err == nil; i++ {
+			t.err = r.add(t.session.engine, i, t.rows[i])
+		}
+	}
+	r.batch.Run()
+	cause := r.cause
+	for _, t := range turns {
+		s, err := t.session, t.err
+		if r.cause = t.cause; err == nil {
+			err = s.engine.Err()
+		}
+		if r.publish(t); err != nil {
+			r.fail(s, err)
+		}
+	}
+	r.cause = cause
+	if r.Hooks.Batch != nil {
+		r.Hooks.Batch(len(turns), rows)
+	}
+}
+
+func (r *runner) add(engine *pulse.Stream, input int, rows []float32) error {
+	if !r.inputs[input].ints {
+		return r.batch.Add(engine, input, rows)
+	}
+	ints := make([]int64, len(rows))
+	for i, value := range rows {
+		ints[i] = int64(value)
+	}
+	return engine.WriteInts(input, ints)
+}
+
+// flush publishes what a session's engine still owes. Nothing may be staged.
+func (r *runner) flush(s *session) error {
+	t := r.stage(s)
+	err := s.engine.Flush()
+	r.staged = 0
+	r.publish(t)
+	return err
+}
+
+func (t *turn) collect(out pulse.Output) {
+	c := &t.outputs[out.Port]
+	if out.Event.Kind != "" {
+		c.events = append(c.events, out)
+		return
+	}
+	if c.rows == 0 {
+		c.step = out.Step
+	}
+	c.rows += out.Rows
+	c.data = signal.AppendF32LE(c.data, out.Floats)
+	for _, value := range out.Ints {
+		c.data = binary.LittleEndian.AppendUint32(c.data, math.Float32bits(float32(value)))
+	}
+}
+
+// publish sends a turn's outputs, port by port, and frees the turn.
+func (r *runner) publish(t *turn) {
+	id := t.session.ID
+	for i := range t.outputs {
+		c, port := &t.outputs[i], &r.outputs[i]
+		if c.rows > 0 {
+			r.emit(r.cause, Result{Stream: id, Output: port.name, Step: c.step, Rows: c.rows, Shape: port.shape, Data: c.data})
+		}
+		for _, out := range c.events {
+			r.emit(r.cause, Result{Stream: id, Output: port.name, Step: out.Step, Data: eventJSON(out.Event)})
+		}
+		*c = collected{data: recycle(c.data), events: recycle(c.events)}
+	}
+	for i := range t.rows {
+		t.rows[i] = recycle(t.rows[i])
+	}
+	t.session.turn, t.session, t.err = nil, nil, nil
+}
+
+func (r *runner) announce(id string, status Status) {
+	r.emit(r.cause, r.report(id, status))
+}
+
+func (s *setup) report(id string, status Status) Result {
+	if s.Hooks.Status != nil {
+		s.Hooks.Status(id, status)
+	}
+	return status.result(id)
+}
+
+func eventJSON(event pulse.Event) []byte {
+	// JSON has no NaN and no infinity.
+	if event.Score = min(max(event.Score, -math.MaxFloat32), math.MaxFloat32); math.IsNaN(float64(event.Score)) {
+		event.Score = 0
+	}
+	data, _ := json.Marshal(event)
+	return data
+}
+
+func recycle[T any](buffer []T) []T {
+	if cap(buffer) > keptElements {
+		return nil
+	}
+	return buffer[:0]
+}

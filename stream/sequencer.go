@@ -1,0 +1,164 @@
+package stream
+
+import (
+	"container/list"
+	"strings"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/token"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// sequencerBatchBytes bounds the input that a sequencer stages before it runs by itself.
+const sequencerBatchBytes = 256 << 10
+
+// Sequencer serves streams from an ordered log. Its results, with their order and their boundaries,
+// follow from the log alone: not from the wall clock, from when Run is called, or from a snapshot and
+// restore in between. Replay thus repeats them exactly, which is what exactly-once delivery is built on.
+// Use it from one goroutine at a time.
+type Sequencer struct {
+	runner  *runner
+	entries map[string]*list.Element
+	byAge   list.List // of *logged, the longest silent first
+	clock   time.Time
+	held    int64 // bytes that wait for a slower input
+	staged  int
+}
+
+type logged struct {
+	*session
+	heard time.Time
+}
+
+// NewSequencer returns a sequencer that calls emit with each result, and with the place in the log of
+// the entry that caused it. Places never fall. The result's data is valid only during the call.
+func NewSequencer(model *pulse.Model, config Config, emit func(place uint64, result Result)) (*Sequencer, error) {
+	shared, err := newSetup(model, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Sequencer{runner: shared.newRunner(emit), entries: map[string]*list.Element{}}, nil
+}
+
+// Apply takes the log's next entry, a message that was logged at the given time. Its results may wait for Run.
+func (q *Sequencer) Apply(place uint64, at time.Time, m Message) {
+	q.Tick(place, at)
+	r, it := q.runner, newItem(m, &q.runner.Limits)
+	element, err := q.find(&it)
+	if err != nil {
+		q.Run()
+		r.announce(m.Stream, problem(Refused, err))
+	}
+	if element == nil {
+		return
+	}
+	e := element.Value.(*logged)
+	if e.turn != nil || r.staged == batchStreams || q.staged > sequencerBatchBytes {
+		q.Run()
+	}
+	q.staged += len(m.Data)
+	q.held -= e.heldBytes()
+	r.feed(e.session, &it, min(r.Limits.QueueBytes, r.Limits.TotalQueueBytes-q.held))
+	q.held += e.heldBytes()
+	e.heard = q.clock
+	if q.byAge.MoveToBack(element); !e.begun() {
+		q.remove(element)
+	}
+}
+
+func (q *Sequencer) find(it *item) (*list.Element, error) {
+	if element := q.entries[it.Stream]; element != nil {
+		return element, nil
+	}
+	if err := token.CheckID(it.Stream); err != nil {
+		return nil, err
+	}
+	if it.opensNothing() {
+		return nil, nil
+	}
+	if limit := q.runner.Limits.Streams; len(q.entries) >= limit {
+		return nil, tooManyStreams(limit)
+	}
+	return q.add(q.runner.newSession(strings.Clone(it.Stream)), q.clock), nil
+}
+
+func (q *Sequencer) add(s *session, heard time.Time) *list.Element {
+	q.entries[s.ID] = q.byAge.PushBack(&logged{s, heard})
+	q.held += s.heldBytes()
+	return q.entries[s.ID]
+}
+
+func (q *Sequencer) remove(element *list.Element) {
+	delete(q.entries, q.byAge.Remove(element).(*logged).ID)
+}
+
+// Tick takes an entry that only tells the time, and ends the streams that are idle by then.
+func (q *Sequencer) Tick(place uint64, at time.Time) {
+	if q.runner.cause = place; at.After(q.clock) {
+		q.clock = at
+	}
+	for deadline, open := q.Deadline(); open && !deadline.After(q.clock); deadline, open = q.Deadline() {
+		e := q.byAge.Front().Value.(*logged)
+		q.held -= e.heldBytes()
+		q.runner.end(e.session, endIdle)
+		q.remove(q.byAge.Front())
+	}
+}
+
+// Deadline returns when the next stream becomes idle, if any is open. Log a tick then.
+func (q *Sequencer) Deadline() (at time.Time, open bool) {
+	if q.byAge.Len() == 0 {
+		return at, false
+	}
+	return q.byAge.Front().Value.(*logged).heard.Add(q.runner.Limits.Idle), true
+}
+
+// Run emits all the results of the entries taken so far.
+func (q *Sequencer) Run() {
+	q.runner.run()
+	q.staged = 0
+}
+
+// Load reports the open streams, and the bytes that wait for a slower input.
+func (q *Sequencer) Load() Load { return Load{Streams: len(q.entries), QueuedBytes: q.held} }
+
+// Interrupt says that part of the log was lost, so that each open stream announces a gap before its
+// next result. The log does not record this: take a snapshot before the next entry.
+func (q *Sequencer) Interrupt() {
+	q.Run()
+	for _, element := range q.entries {
+		e := element.Value.(*logged)
+		e.Interrupted = e.Open
+	}
+}
+
+// Snapshot calls Run, and returns the state of all streams in a versioned format.
+func (q *Sequencer) Snapshot() ([]byte, error) {
+	q.Run()
+	saved := savedStreams{Clock: q.clock}
+	for at := q.byAge.Front(); at != nil; at = at.Next() {
+		e := at.Value.(*logged)
+		one, err := e.save(e.heard)
+		if err != nil {
+			return nil, err
+		}
+		saved.Sessions = append(saved.Sessions, one)
+	}
+	return q.runner.encodeSnapshot(saved)
+}
+
+// Restore replaces all streams with those of a snapshot. One that is refused changes nothing.
+func (q *Sequencer) Restore(snapshot []byte) error {
+	saved, sessions, err := q.runner.decodeSnapshot(snapshot)
+	if err != nil {
+		return err
+	}
+	q.Run()
+	clear(q.entries)
+	q.byAge.Init()
+	q.clock, q.held = saved.Clock, 0
+	for i, restored := range sessions {
+		q.add(restored, saved.Sessions[i].Heard)
+	}
+	return nil
+}

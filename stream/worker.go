@@ -1,0 +1,166 @@
+package stream
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
+
+// A worker takes whatever streams are ready, and runs them as one batch. It never waits to fill one.
+type worker struct {
+	service *Service
+	runner  *runner
+	picks   []pick
+	jobs    []job
+	bytes   int64
+	started time.Time
+}
+
+// A pick is one entry's part of the worker's jobs.
+type pick struct {
+	entry    *entry
+	from, to int
+	played   time.Time
+}
+
+func (s *Service) newWorker() *worker { return &worker{service: s, runner: s.newRunner(s.publish)} }
+
+func (w *worker) serve() (err error) {
+	defer fault.Recover(&err)
+	for w.exchange() {
+		w.run()
+		// The transport's goroutines would otherwise wait out a whole time slice behind a busy worker.
+		runtime.Gosched()
+	}
+	return nil
+}
+
+// exchange gives back the last batch's entries and waits for the next. It returns false once the
+// service has stopped and nothing waits.
+func (w *worker) exchange() bool {
+	s := w.service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w.giveBack()
+	for len(w.picks) == 0 {
+		for s.waiting() == 0 {
+			if s.stopping && s.unprepared == 0 {
+				return false
+			}
+			s.work.Wait()
+		}
+		w.fill()
+	}
+	s.running++
+	s.runningBytes += w.bytes
+	if s.waiting() > 0 {
+		s.work.Signal()
+	}
+	return true
+}
+
+func (w *worker) fill() {
+	s := w.service
+	w.started = time.Now()
+	share, least := s.share(), min(leastBatch, (s.waiting()+s.Workers-1)/s.Workers)
+	room := func() bool {
+		return len(w.picks) < batchStreams-1 && (len(w.picks) < least || s.timeFor(w.bytes) < batchTime)
+	}
+	for s.fresh.length > 0 && room() {
+		w.pick(s.fresh.pop(), share)
+	}
+	for first := true; s.backlog.length > 0 && (first || len(w.picks) < batchStreams && s.timeFor(w.bytes) < batchTime); first = false {
+		w.pick(s.backlog.pop(), share)
+	}
+}
+
+func (w *worker) pick(e *entry, share int64) {
+	if e.preparing > 0 {
+		e.scheduled = false
+		return
+	}
+	from := len(w.jobs)
+	w.service.account(e, func() {
+		var taken int64
+		w.service.shedIfLate(e, w.started)
+		w.jobs, taken = e.queue.take(w.jobs, share)
+		w.bytes += taken
+	})
+	w.picks = append(w.picks, pick{e, from, len(w.jobs), e.played})
+}
+
+func (w *worker) run() {
+	s := w.service
+	for i := range w.picks {
+		p := &w.picks[i]
+		if p.entry.session == nil {
+			p.entry.session = s.newSession(p.entry.id)
+		}
+		for k := p.from; k < p.to; k++ {
+			j := &w.jobs[k]
+			if j.endReason != "" {
+				w.runner.end(p.entry.session, j.endReason)
+				continue
+			}
+			if p.played.Before(j.arrival) {
+				p.played = j.arrival
+			}
+			seconds := w.runner.feed(p.entry.session, &j.item, s.Limits.QueueBytes)
+			if len(j.Data) > 0 {
+				p.played = p.played.Add(time.Duration(seconds * float64(time.Second)))
+			}
+		}
+	}
+	w.runner.run()
+	if s.Hooks.Latency != nil {
+		now := time.Now()
+		for i := range w.jobs {
+			if j := &w.jobs[i]; len(j.Data) > 0 {
+				s.Hooks.Latency(now.Sub(j.arrival))
+			}
+		}
+	}
+}
+
+func (w *worker) giveBack() {
+	s := w.service
+	if len(w.picks) == 0 {
+		return
+	}
+	s.running--
+	s.runningBytes -= w.bytes
+	s.learn(w.bytes, time.Since(w.started))
+	share := s.share()
+	for _, p := range w.picks {
+		e := p.entry
+		s.account(e, e.observeSession)
+		e.played = p.played
+		switch {
+		case e.queue.bytes > share/2:
+			s.backlog.push(e)
+		case !e.queue.empty():
+			s.fresh.push(e)
+		default:
+			e.scheduled, e.played = false, time.Time{}
+			if !e.session.begun() {
+				s.forget(e)
+				delete(s.entries, e.id)
+			}
+		}
+	}
+	clear(w.picks)
+	clear(w.jobs)
+	w.picks, w.jobs, w.bytes = w.picks[:0], w.jobs[:0], 0
+}
+
+// observeSession copies what admission needs to know out of the session, which it may not touch.
+func (e *entry) observeSession() {
+	inlets := e.session.inlets
+	e.held, e.timed, e.slowest = e.session.heldBytes(), inlets[0].format.Rate > 0, 0
+	for i := range inlets {
+		if len(inlets[i].Held) < len(inlets[e.slowest].Held) {
+			e.slowest = i
+		}
+	}
+}
