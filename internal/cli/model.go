@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/pflag"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/pipeline"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+// ModelFlags are the flags of every command that takes a MODEL.
+type ModelFlags struct {
+	StoreFlags
+	axes, values, carries, taps, overrides []string
+	window, hop, rate                      int
+}
+
+// Register adds the flags to a set.
+func (f *ModelFlags) Register(flags *pflag.FlagSet) {
+	f.StoreFlags.Register(flags)
+	flags.StringArrayVar(&f.axes, "axis", nil, "name an input's time axis, as `INPUT=K`")
+	flags.StringArrayVar(&f.values, "set", nil, "fix an input, as `INPUT=VALUE`: a number, a list such as 1,2,3, or a .npy file")
+	flags.StringArrayVar(&f.carries, "carry", nil, "pair a step model's state, as `OUTPUT=INPUT`")
+	flags.IntVar(&f.window, "window", 0, "run an .onnx file on windows of `N` steps")
+	flags.IntVar(&f.hop, "hop", 0, "slide the window by `H` steps (default the window)")
+	flags.IntVar(&f.rate, "rate", 0, "an .onnx file's first input takes `HZ` steps a second; other rates are resampled")
+	flags.StringArrayVar(&f.taps, "tap", nil, "add a pipeline's `STAGE` to the outputs")
+	flags.StringArrayVar(&f.overrides, "override", nil, "change a pipeline's setting, as `STAGE.KEY=VALUE`")
+}
+
+// Load compiles the model that ref names.
+func (f *ModelFlags) Load(ctx context.Context, ref string) (*pipeline.Pipeline, error) {
+	options, err := f.Options()
+	if err != nil {
+		return nil, err
+	}
+	return pipeline.Load(ctx, ref, options)
+}
+
+// Options returns what the flags say. Warnings go to standard error.
+func (f *ModelFlags) Options() (pipeline.Options, error) {
+	options := pipeline.Options{
+		ONNX: onnx.Options{Window: f.window, Hop: f.hop},
+		Rate: f.rate, Taps: f.taps, Overrides: f.overrides, Store: f.Store(),
+		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: withoutTime})),
+	}
+	var err error
+	if f.rate < 0 || f.rate > signal.MaxRate {
+		return options, fault.New(fault.BadOption, "--rate is %d; it must be from 1 to %d", f.rate, signal.MaxRate)
+	}
+	if options.ONNX.Axes, err = parsePairs("--axis", "INPUT=K", f.axes, parseAxis); err != nil {
+		return options, err
+	}
+	if options.ONNX.Set, err = parsePairs("--set", "INPUT=VALUE", f.values, parseValue); err != nil {
+		return options, err
+	}
+	options.ONNX.Carry, err = parsePairs("--carry", "OUTPUT=INPUT", f.carries, func(input string) (string, error) { return input, nil })
+	return options, err
+}
+
+func withoutTime(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return attr
+}
+
+// parsePairs reads the NAME=VALUE arguments of one flag. With none, it returns nil.
+func parsePairs[V any](flag, form string, pairs []string, parse func(string) (V, error)) (map[string]V, error) {
+	if len(pairs) == 0 {
+		return nil, nil
+	}
+	values := map[string]V{}
+	for _, pair := range pairs {
+		name, text, _ := strings.Cut(pair, "=")
+		if name == "" || text == "" {
+			return nil, fault.New(fault.BadOption, "%s takes %s, not %q", flag, form, pair)
+		}
+		if _, repeated := values[name]; repeated {
+			return nil, fault.New(fault.BadOption, "%s names %q twice", flag, name)
+		}
+		value, err := parse(text)
+		if err != nil {
+			return nil, fault.Wrap(err, fault.BadOption, "%s %s", flag, pair)
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+func parseAxis(text string) (int, error) {
+	axis, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fault.New(fault.BadOption, "an axis is a whole number, counted from 0")
+	}
+	return axis, nil
+}
+
+// parseValue reads a number, a list or a .npy file. Whole numbers stay integers, since a float32
+// would round large ones; the importer casts to the input's type.
+func parseValue(text string) (*pulse.Tensor, error) {
+	if signal.KindOf(text) == signal.NPY {
+		return signal.ReadNPY(text)
+	}
+	var ints []int64
+	var floats []float32
+	words := strings.NewReplacer("true", "1", "false", "0").Replace(strings.ToLower(text))
+	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return strings.ContainsRune(",[]", r) || unicode.IsSpace(r) }) {
+		value, err := strconv.ParseFloat(word, 32)
+		if err != nil {
+			return nil, fault.New(fault.BadOption, "%q is not a number; give a number, true or false, a list such as 1,2,3, or a .npy file", word)
+		}
+		floats = append(floats, float32(value))
+		if whole, err := strconv.ParseInt(word, 10, 64); err == nil {
+			ints = append(ints, whole)
+		}
+	}
+	var shape []int
+	if strings.Contains(text, "[") {
+		shape = []int{len(floats)}
+	}
+	if len(ints) == len(floats) {
+		return pulse.Ints(ints, shape...), nil
+	}
+	return pulse.Floats(floats, shape...), nil
+}
