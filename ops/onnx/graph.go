@@ -21,6 +21,9 @@ type Options struct {
 	Set map[string]*pulse.Tensor
 	// Shapes overrides the declared shapes of inputs, but for their time axes.
 	Shapes map[string][]int
+	// Lengths gives the time axes of a sequence model's inputs other lengths than T, for a graph that
+	// is to be inlined after ops that change the length.
+	Lengths map[string]pulse.Dim
 	// Carry makes it a step model: it maps each output that is state to the input that it returns to.
 	Carry map[string]string
 	// Window makes it a window model, run on so many steps of the first input at a time, every Hop steps.
@@ -139,6 +142,9 @@ func (f *File) sequence(opts Options) (*pulse.Graph, error) {
 			clock = unit
 		}
 		fact.Shape[axis] = sym.T().Times(rate)
+		if length, given := opts.Lengths[in.Name]; given {
+			fact.Shape[axis] = length
+		}
 	}
 	return f.build(facts)
 }
