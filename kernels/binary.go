@@ -15,6 +15,12 @@ const (
 	Max   // NaN if either is
 	PRelu // a*b where a < 0, and otherwise a
 	Hypot // sqrt(a*a + b*b), with no care for overflow
+
+	// These are chains that models often have.
+	SquareSum // a*a + b*b
+	AddRelu   // max(a+b, 0)
+	Gate      // a*sigmoid(b)
+	TanhGate  // tanh(a)*sigmoid(b)
 )
 
 // Splat names the operand of Binary that has one value per row.
@@ -118,6 +124,22 @@ func binaryGo(op Op, dst, a, b []float32) {
 	case Hypot:
 		for i := range dst {
 			dst[i] = float32(math.Sqrt(float64(a[i]*a[i] + b[i]*b[i])))
+		}
+	case SquareSum:
+		for i := range dst {
+			dst[i] = a[i]*a[i] + b[i]*b[i]
+		}
+	case AddRelu:
+		for i := range dst {
+			dst[i] = max(a[i]+b[i], 0)
+		}
+	case Gate:
+		for i := range dst {
+			dst[i] = a[i] * sigmoid(b[i])
+		}
+	case TanhGate:
+		for i := range dst {
+			dst[i] = tanh(a[i]) * sigmoid(b[i])
 		}
 	default:
 		panic("kernels: unknown Op")

@@ -38,6 +38,11 @@ var binaryOracles = []func(a, b float64) float64{
 		return a
 	},
 	Hypot: func(a, b float64) float64 { return math.Sqrt(a*a + b*b) },
+
+	SquareSum: func(a, b float64) float64 { return a*a + b*b },
+	AddRelu:   func(a, b float64) float64 { return max(a+b, 0) },
+	Gate:      func(a, b float64) float64 { return a * (1 / (1 + math.Exp(-b))) },
+	TanhGate:  func(a, b float64) float64 { return math.Tanh(a) * (1 / (1 + math.Exp(-b))) },
 }
 
 func TestUnaryShapes(t *testing.T) {

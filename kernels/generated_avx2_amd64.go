@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx2Addresses [93]routine
+var avx2Addresses [105]routine
 
 func avx2Routines() *routines {
 	r := new(routines)
@@ -72,33 +72,45 @@ func avx2Routines() *routines {
 	r.binary[Hypot][SplatNone] = avx2Addresses[63]
 	r.binary[Hypot][SplatA] = avx2Addresses[64]
 	r.binary[Hypot][SplatB] = avx2Addresses[65]
-	r.reduce[Add] = avx2Addresses[66]
-	r.reduce[Min] = avx2Addresses[67]
-	r.reduce[Max] = avx2Addresses[68]
-	r.softmax = avx2Addresses[69]
-	r.normalize = avx2Addresses[70]
-	r.lstm = avx2Addresses[71]
-	r.gru = avx2Addresses[72]
-	r.narrowGRU[4] = avx2Addresses[73]
-	r.dots = avx2Addresses[74]
-	r.blend[1] = avx2Addresses[75]
-	r.blend[2] = avx2Addresses[76]
-	r.blend[3] = avx2Addresses[77]
-	r.blend[4] = avx2Addresses[78]
-	r.runs = avx2Addresses[79]
-	r.gather = avx2Addresses[80]
-	r.transpose = avx2Addresses[81]
-	r.permute[1] = avx2Addresses[82]
-	r.permute[2] = avx2Addresses[83]
-	r.permute[3] = avx2Addresses[84]
-	r.fftSplit = avx2Addresses[85]
-	r.fftJoin = avx2Addresses[86]
-	r.fftMirror = avx2Addresses[87]
-	r.fftStage[0] = avx2Addresses[88]
-	r.fftStage[1] = avx2Addresses[89]
-	r.fftStage[2] = avx2Addresses[90]
-	r.fftStage[3] = avx2Addresses[91]
-	r.peak = avx2Addresses[92]
+	r.binary[SquareSum][SplatNone] = avx2Addresses[66]
+	r.binary[SquareSum][SplatA] = avx2Addresses[67]
+	r.binary[SquareSum][SplatB] = avx2Addresses[68]
+	r.binary[AddRelu][SplatNone] = avx2Addresses[69]
+	r.binary[AddRelu][SplatA] = avx2Addresses[70]
+	r.binary[AddRelu][SplatB] = avx2Addresses[71]
+	r.binary[Gate][SplatNone] = avx2Addresses[72]
+	r.binary[Gate][SplatA] = avx2Addresses[73]
+	r.binary[Gate][SplatB] = avx2Addresses[74]
+	r.binary[TanhGate][SplatNone] = avx2Addresses[75]
+	r.binary[TanhGate][SplatA] = avx2Addresses[76]
+	r.binary[TanhGate][SplatB] = avx2Addresses[77]
+	r.reduce[Add] = avx2Addresses[78]
+	r.reduce[Min] = avx2Addresses[79]
+	r.reduce[Max] = avx2Addresses[80]
+	r.softmax = avx2Addresses[81]
+	r.normalize = avx2Addresses[82]
+	r.lstm = avx2Addresses[83]
+	r.gru = avx2Addresses[84]
+	r.narrowGRU[4] = avx2Addresses[85]
+	r.dots = avx2Addresses[86]
+	r.blend[1] = avx2Addresses[87]
+	r.blend[2] = avx2Addresses[88]
+	r.blend[3] = avx2Addresses[89]
+	r.blend[4] = avx2Addresses[90]
+	r.runs = avx2Addresses[91]
+	r.gather = avx2Addresses[92]
+	r.transpose = avx2Addresses[93]
+	r.permute[1] = avx2Addresses[94]
+	r.permute[2] = avx2Addresses[95]
+	r.permute[3] = avx2Addresses[96]
+	r.fftSplit = avx2Addresses[97]
+	r.fftJoin = avx2Addresses[98]
+	r.fftMirror = avx2Addresses[99]
+	r.fftStage[0] = avx2Addresses[100]
+	r.fftStage[1] = avx2Addresses[101]
+	r.fftStage[2] = avx2Addresses[102]
+	r.fftStage[3] = avx2Addresses[103]
+	r.peak = avx2Addresses[104]
 	return r
 }
 
@@ -170,6 +182,18 @@ func avx2PReluSplatB()
 func avx2HypotSplatNone()
 func avx2HypotSplatA()
 func avx2HypotSplatB()
+func avx2SquareSumSplatNone()
+func avx2SquareSumSplatA()
+func avx2SquareSumSplatB()
+func avx2AddReluSplatNone()
+func avx2AddReluSplatA()
+func avx2AddReluSplatB()
+func avx2GateSplatNone()
+func avx2GateSplatA()
+func avx2GateSplatB()
+func avx2TanhGateSplatNone()
+func avx2TanhGateSplatA()
+func avx2TanhGateSplatB()
 func avx2ReduceAdd()
 func avx2ReduceMin()
 func avx2ReduceMax()

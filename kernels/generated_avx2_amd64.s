@@ -11324,6 +11324,2028 @@ loop6:
 done4:
 	JMP done2
 
+// func avx2SquareSumSplatNone()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2SquareSumSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Y1
+	VMOVUPS     (DI)(R9*1), Y2
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VMOVUPS     Y1, (DX)(R9*1)
+	ADDQ        $+32, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMASKMOVPS  (SI)(R9*1), Y0, Y1
+	VMASKMOVPS  (DI)(R9*1), Y0, Y2
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VMASKMOVPS  Y1, Y0, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS  (CX), Y0, Y1
+	VMASKMOVPS  (DX), Y0, Y2
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VMASKMOVPS  Y1, Y0, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS     (CX), Y0
+	VMOVUPS     (DX), Y1
+	VMULPS      Y0, Y0, Y0
+	VFMADD231PS Y1, Y1, Y0
+	VMOVUPS     Y0, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
+
+// func avx2SquareSumSplatA()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2SquareSumSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Y1
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (DI)(R9*1), Y2
+	VMULPS      Y1, Y1, Y3
+	VFMADD231PS Y2, Y2, Y3
+	VMOVUPS     Y3, (DX)(R9*1)
+	ADDQ        $+32, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMASKMOVPS  (DI)(R9*1), Y0, Y2
+	VMULPS      Y1, Y1, Y1
+	VFMADD231PS Y2, Y2, Y1
+	VMASKMOVPS  Y1, Y0, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VMULPS       Y1, Y1, Y1
+	VFMADD231PS  Y2, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VMULPS       Y0, Y0, Y0
+	VFMADD231PS  Y1, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2SquareSumSplatB()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2SquareSumSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Y1
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Y2
+	VMULPS      Y2, Y2, Y2
+	VFMADD231PS Y1, Y1, Y2
+	VMOVUPS     Y2, (DX)(R9*1)
+	ADDQ        $+32, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMASKMOVPS  (SI)(R9*1), Y0, Y2
+	VMULPS      Y2, Y2, Y2
+	VFMADD231PS Y1, Y1, Y2
+	VMASKMOVPS  Y2, Y0, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VMULPS       Y2, Y2, Y2
+	VFMADD231PS  Y1, Y1, Y2
+	VMASKMOVPS   Y2, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VMULPS       Y1, Y1, Y1
+	VFMADD231PS  Y0, Y0, Y1
+	VMOVUPS      Y1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2AddReluSplatNone()
+// Requires: AVX, AVX2
+TEXT ·avx2AddReluSplatNone(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS (SI)(R9*1), Y1
+	VMOVUPS (DI)(R9*1), Y2
+	VADDPS  Y2, Y1, Y1
+	VXORPS  X2, X2, X2
+	VMAXPS  Y1, Y2, Y1
+	VMOVUPS Y1, (DX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, BX
+	JLT     loop9
+
+skip8:
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMASKMOVPS (SI)(R9*1), Y0, Y1
+	VMASKMOVPS (DI)(R9*1), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	VXORPS     X2, X2, X2
+	VMAXPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS (CX), Y0, Y1
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	VXORPS     X2, X2, X2
+	VMAXPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       rowJob_b+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Y0
+	VMOVUPS (DX), Y1
+	VADDPS  Y1, Y0, Y0
+	VXORPS  X1, X1, X1
+	VMAXPS  Y0, Y1, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
+
+// func avx2AddReluSplatA()
+// Requires: AVX, AVX2
+TEXT ·avx2AddReluSplatA(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Y1
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS (DI)(R9*1), Y2
+	VADDPS  Y2, Y1, Y2
+	VXORPS  X3, X3, X3
+	VMAXPS  Y2, Y3, Y2
+	VMOVUPS Y2, (DX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, BX
+	JLT     loop9
+
+skip8:
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMASKMOVPS (DI)(R9*1), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	VXORPS     X2, X2, X2
+	VMAXPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VADDPS       Y2, Y1, Y1
+	VXORPS       X2, X2, X2
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX), Y1
+	VADDPS       Y1, Y0, Y0
+	VXORPS       X1, X1, X1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2AddReluSplatB()
+// Requires: AVX, AVX2
+TEXT ·avx2AddReluSplatB(SB), NOSPLIT, $0
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Y1
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS (SI)(R9*1), Y2
+	VADDPS  Y1, Y2, Y2
+	VXORPS  X3, X3, X3
+	VMAXPS  Y2, Y3, Y2
+	VMOVUPS Y2, (DX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, BX
+	JLT     loop9
+
+skip8:
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMASKMOVPS (SI)(R9*1), Y0, Y2
+	VADDPS     Y1, Y2, Y1
+	VXORPS     X2, X2, X2
+	VMAXPS     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y0
+	VPSLLVD      constants<>+0(SB), Y0, Y0
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VADDPS       Y1, Y2, Y1
+	VXORPS       X2, X2, X2
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (CX), Y1
+	VADDPS       Y0, Y1, Y0
+	VXORPS       X1, X1, X1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2GateSplatNone()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2GateSplatNone(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS      (SI)(R9*1), Y11
+	VMOVUPS      (DI)(R9*1), Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      Y11, (DX)(R9*1)
+	ADDQ         $+32, R9
+	CMPQ         R9, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R9*1), Y10, Y11
+	VMASKMOVPS   (DI)(R9*1), Y10, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS   (CX), Y10, Y11
+	VMASKMOVPS   (DX), Y10, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS      (CX), Y10
+	VMOVUPS      (DX), Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      Y10, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2GateSplatA()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2GateSplatA(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Y11
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS      (DI)(R9*1), Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y12
+	VMOVUPS      Y12, (DX)(R9*1)
+	ADDQ         $+32, R9
+	CMPQ         R9, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (DI)(R9*1), Y10, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y10
+	VPSLLVD      constants<>+0(SB), Y10, Y10
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y11
+	VMASKMOVPS   (DX), Y10, Y12
+	VXORPS       Y1, Y12, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VFMADD213PS  Y9, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y11
+	VMASKMOVPS   Y11, Y10, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y10
+	VMOVUPS      (DX), Y11
+	VXORPS       Y1, Y11, Y11
+	VMAXPS       Y11, Y2, Y11
+	VMINPS       Y11, Y3, Y11
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y11, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y11
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y11, Y13
+	VFMADD213PS  Y9, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VFMADD213PS  Y0, Y11, Y13
+	VPSLLD       $0x17, Y12, Y11
+	VFMADD213PS  Y0, Y11, Y13
+	VDIVPS       Y13, Y0, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      Y10, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2GateSplatB()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2GateSplatB(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+80(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VBROADCASTSS constants<>+64(SB), Y8
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Y10
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS      (SI)(R9*1), Y11
+	VXORPS       Y1, Y10, Y12
+	VMAXPS       Y12, Y2, Y12
+	VMINPS       Y12, Y3, Y12
+	VMOVAPS      Y4, Y13
+	VFMADD231PS  Y5, Y12, Y13
+	VSUBPS       Y4, Y13, Y14
+	VFMADD231PS  Y6, Y14, Y12
+	VMOVAPS      Y7, Y14
+	VFMADD213PS  Y8, Y12, Y14
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VFMADD213PS  Y0, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VFMADD213PS  Y0, Y12, Y14
+	VDIVPS       Y14, Y0, Y12
+	VMULPS       Y12, Y11, Y11
+	VMOVUPS      Y11, (DX)(R9*1)
+	ADDQ         $+32, R9
+	CMPQ         R9, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R9*1), Y9, Y11
+	VXORPS       Y1, Y10, Y10
+	VMAXPS       Y10, Y2, Y10
+	VMINPS       Y10, Y3, Y10
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y10, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y10
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y10, Y13
+	VBROADCASTSS constants<>+68(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VFMADD213PS  Y0, Y10, Y13
+	VFMADD213PS  Y0, Y10, Y13
+	VPSLLD       $0x17, Y12, Y10
+	VFMADD213PS  Y0, Y10, Y13
+	VDIVPS       Y13, Y0, Y10
+	VMULPS       Y10, Y11, Y10
+	VMASKMOVPS   Y10, Y9, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y10
+	VMASKMOVPS   (CX), Y9, Y11
+	VXORPS       Y1, Y10, Y10
+	VMAXPS       Y10, Y2, Y10
+	VMINPS       Y10, Y3, Y10
+	VMOVAPS      Y4, Y12
+	VFMADD231PS  Y5, Y10, Y12
+	VSUBPS       Y4, Y12, Y13
+	VFMADD231PS  Y6, Y13, Y10
+	VMOVAPS      Y7, Y13
+	VFMADD213PS  Y8, Y10, Y13
+	VBROADCASTSS constants<>+68(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VFMADD213PS  Y0, Y10, Y13
+	VFMADD213PS  Y0, Y10, Y13
+	VPSLLD       $0x17, Y12, Y10
+	VFMADD213PS  Y0, Y10, Y13
+	VDIVPS       Y13, Y0, Y10
+	VMULPS       Y10, Y11, Y10
+	VMASKMOVPS   Y10, Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y9
+	VMOVUPS      (CX), Y10
+	VXORPS       Y1, Y9, Y9
+	VMAXPS       Y9, Y2, Y9
+	VMINPS       Y9, Y3, Y9
+	VMOVAPS      Y4, Y11
+	VFMADD231PS  Y5, Y9, Y11
+	VSUBPS       Y4, Y11, Y12
+	VFMADD231PS  Y6, Y12, Y9
+	VMOVAPS      Y7, Y12
+	VFMADD213PS  Y8, Y9, Y12
+	VBROADCASTSS constants<>+68(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VFMADD213PS  Y0, Y9, Y12
+	VFMADD213PS  Y0, Y9, Y12
+	VPSLLD       $0x17, Y11, Y9
+	VFMADD213PS  Y0, Y9, Y12
+	VDIVPS       Y12, Y0, Y9
+	VMULPS       Y9, Y10, Y9
+	VMOVUPS      Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2TanhGateSplatNone()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2TanhGateSplatNone(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+160(SB), Y0
+	VBROADCASTSS constants<>+164(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+68(SB), Y7
+	VBROADCASTSS constants<>+72(SB), Y8
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS      (SI)(R9*1), Y10
+	VMOVUPS      (DI)(R9*1), Y11
+	VADDPS       Y10, Y10, Y10
+	VMAXPS       Y10, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y10, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y10
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y10, Y13
+	VFMADD213PS  Y7, Y10, Y13
+	VFMADD213PS  Y8, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+80(SB), Y14
+	VSUBPS       Y14, Y12, Y14
+	VMULPS       Y10, Y12, Y10
+	VFMADD231PS  Y13, Y10, Y14
+	VBROADCASTSS constants<>+168(SB), Y10
+	VADDPS       Y10, Y14, Y10
+	VDIVPS       Y10, Y14, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+156(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+44(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y11, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y11
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y11, Y14
+	VFMADD213PS  Y7, Y11, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VPSLLD       $0x17, Y13, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y11, Y14
+	VDIVPS       Y14, Y12, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      Y10, (DX)(R9*1)
+	ADDQ         $+32, R9
+	CMPQ         R9, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R9*1), Y9, Y10
+	VMASKMOVPS   (DI)(R9*1), Y9, Y11
+	VADDPS       Y10, Y10, Y10
+	VMAXPS       Y10, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y10, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y10
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y10, Y13
+	VFMADD213PS  Y7, Y10, Y13
+	VFMADD213PS  Y8, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+80(SB), Y14
+	VSUBPS       Y14, Y12, Y14
+	VMULPS       Y10, Y12, Y10
+	VFMADD231PS  Y13, Y10, Y14
+	VBROADCASTSS constants<>+168(SB), Y10
+	VADDPS       Y10, Y14, Y10
+	VDIVPS       Y10, Y14, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+156(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+44(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y11, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y11
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y11, Y14
+	VFMADD213PS  Y7, Y11, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VPSLLD       $0x17, Y13, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y11, Y14
+	VDIVPS       Y14, Y12, Y11
+	VMULPS       Y11, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y9
+	VPSLLVD      constants<>+0(SB), Y9, Y9
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VMASKMOVPS   (CX), Y9, Y10
+	VMASKMOVPS   (DX), Y9, Y11
+	VADDPS       Y10, Y10, Y10
+	VMAXPS       Y10, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y10, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y10
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y10, Y13
+	VFMADD213PS  Y7, Y10, Y13
+	VFMADD213PS  Y8, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+80(SB), Y14
+	VSUBPS       Y14, Y12, Y14
+	VMULPS       Y10, Y12, Y10
+	VFMADD231PS  Y13, Y10, Y14
+	VBROADCASTSS constants<>+168(SB), Y10
+	VADDPS       Y10, Y14, Y10
+	VDIVPS       Y10, Y14, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+156(SB), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS constants<>+44(SB), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y11, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y11
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y11, Y14
+	VFMADD213PS  Y7, Y11, Y14
+	VFMADD213PS  Y8, Y11, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y11, Y14
+	VPSLLD       $0x17, Y13, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y11, Y14
+	VDIVPS       Y14, Y12, Y11
+	VMULPS       Y11, Y10, Y10
+	VMASKMOVPS   Y10, Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS      (CX), Y9
+	VMOVUPS      (DX), Y10
+	VADDPS       Y9, Y9, Y9
+	VMAXPS       Y9, Y0, Y9
+	VMINPS       Y9, Y1, Y9
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y9, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y9
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y9, Y12
+	VFMADD213PS  Y7, Y9, Y12
+	VFMADD213PS  Y8, Y9, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VSUBPS       Y13, Y11, Y13
+	VMULPS       Y9, Y11, Y9
+	VFMADD231PS  Y12, Y9, Y13
+	VBROADCASTSS constants<>+168(SB), Y9
+	VADDPS       Y9, Y13, Y9
+	VDIVPS       Y9, Y13, Y9
+	VBROADCASTSS constants<>+80(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+156(SB), Y12
+	VMAXPS       Y10, Y12, Y10
+	VBROADCASTSS constants<>+44(SB), Y12
+	VMINPS       Y10, Y12, Y10
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y10, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y10
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y10, Y13
+	VFMADD213PS  Y7, Y10, Y13
+	VFMADD213PS  Y8, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VPSLLD       $0x17, Y12, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y10, Y13
+	VDIVPS       Y13, Y11, Y10
+	VMULPS       Y10, Y9, Y9
+	VMOVUPS      Y9, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2TanhGateSplatA()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2TanhGateSplatA(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+160(SB), Y0
+	VBROADCASTSS constants<>+164(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+68(SB), Y7
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Y9
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS      (DI)(R9*1), Y10
+	VADDPS       Y9, Y9, Y11
+	VMAXPS       Y11, Y0, Y11
+	VMINPS       Y11, Y1, Y11
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y11, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y11
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y11, Y13
+	VFMADD213PS  Y7, Y11, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y11, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+80(SB), Y14
+	VSUBPS       Y14, Y12, Y14
+	VMULPS       Y11, Y12, Y11
+	VFMADD231PS  Y13, Y11, Y14
+	VBROADCASTSS constants<>+168(SB), Y11
+	VADDPS       Y11, Y14, Y11
+	VDIVPS       Y11, Y14, Y11
+	VBROADCASTSS constants<>+80(SB), Y12
+	VBROADCASTSS constants<>+36(SB), Y13
+	VXORPS       Y13, Y10, Y10
+	VBROADCASTSS constants<>+156(SB), Y13
+	VMAXPS       Y10, Y13, Y10
+	VBROADCASTSS constants<>+44(SB), Y13
+	VMINPS       Y10, Y13, Y10
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y10, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y10
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y10, Y14
+	VFMADD213PS  Y7, Y10, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y10, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y10, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y10, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y10, Y14
+	VPSLLD       $0x17, Y13, Y10
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y14
+	VDIVPS       Y14, Y12, Y10
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      Y10, (DX)(R9*1)
+	ADDQ         $+32, R9
+	CMPQ         R9, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (DI)(R9*1), Y8, Y10
+	VADDPS       Y9, Y9, Y9
+	VMAXPS       Y9, Y0, Y9
+	VMINPS       Y9, Y1, Y9
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y9, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y9
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y9, Y12
+	VFMADD213PS  Y7, Y9, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VSUBPS       Y13, Y11, Y13
+	VMULPS       Y9, Y11, Y9
+	VFMADD231PS  Y12, Y9, Y13
+	VBROADCASTSS constants<>+168(SB), Y9
+	VADDPS       Y9, Y13, Y9
+	VDIVPS       Y9, Y13, Y9
+	VBROADCASTSS constants<>+80(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+156(SB), Y12
+	VMAXPS       Y10, Y12, Y10
+	VBROADCASTSS constants<>+44(SB), Y12
+	VMINPS       Y10, Y12, Y10
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y10, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y10
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y10, Y13
+	VFMADD213PS  Y7, Y10, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VPSLLD       $0x17, Y12, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y10, Y13
+	VDIVPS       Y13, Y11, Y10
+	VMULPS       Y10, Y9, Y9
+	VMASKMOVPS   Y9, Y8, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Y9
+	VMASKMOVPS   (DX), Y8, Y10
+	VADDPS       Y9, Y9, Y9
+	VMAXPS       Y9, Y0, Y9
+	VMINPS       Y9, Y1, Y9
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y9, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y9
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y9, Y12
+	VFMADD213PS  Y7, Y9, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VSUBPS       Y13, Y11, Y13
+	VMULPS       Y9, Y11, Y9
+	VFMADD231PS  Y12, Y9, Y13
+	VBROADCASTSS constants<>+168(SB), Y9
+	VADDPS       Y9, Y13, Y9
+	VDIVPS       Y9, Y13, Y9
+	VBROADCASTSS constants<>+80(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+156(SB), Y12
+	VMAXPS       Y10, Y12, Y10
+	VBROADCASTSS constants<>+44(SB), Y12
+	VMINPS       Y10, Y12, Y10
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y10, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y10
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y10, Y13
+	VFMADD213PS  Y7, Y10, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y10, Y13
+	VPSLLD       $0x17, Y12, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y10, Y13
+	VDIVPS       Y13, Y11, Y10
+	VMULPS       Y10, Y9, Y9
+	VMASKMOVPS   Y9, Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Y8
+	VMOVUPS      (DX), Y9
+	VADDPS       Y8, Y8, Y8
+	VMAXPS       Y8, Y0, Y8
+	VMINPS       Y8, Y1, Y8
+	VMOVAPS      Y2, Y10
+	VFMADD231PS  Y3, Y8, Y10
+	VSUBPS       Y2, Y10, Y11
+	VFMADD231PS  Y4, Y11, Y8
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y8, Y11
+	VFMADD213PS  Y7, Y8, Y11
+	VBROADCASTSS constants<>+72(SB), Y12
+	VFMADD213PS  Y12, Y8, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VFMADD213PS  Y12, Y8, Y11
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y8, Y11
+	VPSLLD       $0x17, Y10, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VSUBPS       Y12, Y10, Y12
+	VMULPS       Y8, Y10, Y8
+	VFMADD231PS  Y11, Y8, Y12
+	VBROADCASTSS constants<>+168(SB), Y8
+	VADDPS       Y8, Y12, Y8
+	VDIVPS       Y8, Y12, Y8
+	VBROADCASTSS constants<>+80(SB), Y10
+	VBROADCASTSS constants<>+36(SB), Y11
+	VXORPS       Y11, Y9, Y9
+	VBROADCASTSS constants<>+156(SB), Y11
+	VMAXPS       Y9, Y11, Y9
+	VBROADCASTSS constants<>+44(SB), Y11
+	VMINPS       Y9, Y11, Y9
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y9, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y9
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y9, Y12
+	VFMADD213PS  Y7, Y9, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y9, Y12
+	VPSLLD       $0x17, Y11, Y9
+	VBROADCASTSS constants<>+80(SB), Y11
+	VFMADD213PS  Y11, Y9, Y12
+	VDIVPS       Y12, Y10, Y9
+	VMULPS       Y9, Y8, Y8
+	VMOVUPS      Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2TanhGateSplatB()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2TanhGateSplatB(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+160(SB), Y0
+	VBROADCASTSS constants<>+164(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+68(SB), Y7
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Y9
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS      (SI)(R9*1), Y10
+	VADDPS       Y10, Y10, Y10
+	VMAXPS       Y10, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VSUBPS       Y13, Y11, Y13
+	VMULPS       Y10, Y11, Y10
+	VFMADD231PS  Y12, Y10, Y13
+	VBROADCASTSS constants<>+168(SB), Y10
+	VADDPS       Y10, Y13, Y10
+	VDIVPS       Y10, Y13, Y10
+	VBROADCASTSS constants<>+80(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y9, Y12
+	VBROADCASTSS constants<>+156(SB), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS constants<>+44(SB), Y13
+	VMINPS       Y12, Y13, Y12
+	VMOVAPS      Y2, Y13
+	VFMADD231PS  Y3, Y12, Y13
+	VSUBPS       Y2, Y13, Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VMOVAPS      Y5, Y14
+	VFMADD213PS  Y6, Y12, Y14
+	VFMADD213PS  Y7, Y12, Y14
+	VBROADCASTSS constants<>+72(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VBROADCASTSS constants<>+80(SB), Y15
+	VFMADD213PS  Y15, Y12, Y14
+	VPSLLD       $0x17, Y13, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y12, Y14
+	VDIVPS       Y14, Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VMOVUPS      Y10, (DX)(R9*1)
+	ADDQ         $+32, R9
+	CMPQ         R9, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R9*1), Y8, Y10
+	VADDPS       Y10, Y10, Y10
+	VMAXPS       Y10, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VSUBPS       Y13, Y11, Y13
+	VMULPS       Y10, Y11, Y10
+	VFMADD231PS  Y12, Y10, Y13
+	VBROADCASTSS constants<>+168(SB), Y10
+	VADDPS       Y10, Y13, Y10
+	VDIVPS       Y10, Y13, Y10
+	VBROADCASTSS constants<>+80(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y9, Y9
+	VBROADCASTSS constants<>+156(SB), Y12
+	VMAXPS       Y9, Y12, Y9
+	VBROADCASTSS constants<>+44(SB), Y12
+	VMINPS       Y9, Y12, Y9
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y9, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y9
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y9, Y13
+	VFMADD213PS  Y7, Y9, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VPSLLD       $0x17, Y12, Y9
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y13
+	VDIVPS       Y13, Y11, Y9
+	VMULPS       Y9, Y10, Y9
+	VMASKMOVPS   Y9, Y8, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y8
+	VPSLLVD      constants<>+0(SB), Y8, Y8
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_b+0(AX), DX
+	MOVQ         rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Y9
+	VMASKMOVPS   (CX), Y8, Y10
+	VADDPS       Y10, Y10, Y10
+	VMAXPS       Y10, Y0, Y10
+	VMINPS       Y10, Y1, Y10
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y10, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y10
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y10, Y12
+	VFMADD213PS  Y7, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VSUBPS       Y13, Y11, Y13
+	VMULPS       Y10, Y11, Y10
+	VFMADD231PS  Y12, Y10, Y13
+	VBROADCASTSS constants<>+168(SB), Y10
+	VADDPS       Y10, Y13, Y10
+	VDIVPS       Y10, Y13, Y10
+	VBROADCASTSS constants<>+80(SB), Y11
+	VBROADCASTSS constants<>+36(SB), Y12
+	VXORPS       Y12, Y9, Y9
+	VBROADCASTSS constants<>+156(SB), Y12
+	VMAXPS       Y9, Y12, Y9
+	VBROADCASTSS constants<>+44(SB), Y12
+	VMINPS       Y9, Y12, Y9
+	VMOVAPS      Y2, Y12
+	VFMADD231PS  Y3, Y9, Y12
+	VSUBPS       Y2, Y12, Y13
+	VFMADD231PS  Y4, Y13, Y9
+	VMOVAPS      Y5, Y13
+	VFMADD213PS  Y6, Y9, Y13
+	VFMADD213PS  Y7, Y9, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+76(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD213PS  Y14, Y9, Y13
+	VPSLLD       $0x17, Y12, Y9
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y13
+	VDIVPS       Y13, Y11, Y9
+	VMULPS       Y9, Y10, Y9
+	VMASKMOVPS   Y9, Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Y8
+	VMOVUPS      (CX), Y9
+	VADDPS       Y9, Y9, Y9
+	VMAXPS       Y9, Y0, Y9
+	VMINPS       Y9, Y1, Y9
+	VMOVAPS      Y2, Y10
+	VFMADD231PS  Y3, Y9, Y10
+	VSUBPS       Y2, Y10, Y11
+	VFMADD231PS  Y4, Y11, Y9
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y6, Y9, Y11
+	VFMADD213PS  Y7, Y9, Y11
+	VBROADCASTSS constants<>+72(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VPSLLD       $0x17, Y10, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VSUBPS       Y12, Y10, Y12
+	VMULPS       Y9, Y10, Y9
+	VFMADD231PS  Y11, Y9, Y12
+	VBROADCASTSS constants<>+168(SB), Y9
+	VADDPS       Y9, Y12, Y9
+	VDIVPS       Y9, Y12, Y9
+	VBROADCASTSS constants<>+80(SB), Y10
+	VBROADCASTSS constants<>+36(SB), Y11
+	VXORPS       Y11, Y8, Y8
+	VBROADCASTSS constants<>+156(SB), Y11
+	VMAXPS       Y8, Y11, Y8
+	VBROADCASTSS constants<>+44(SB), Y11
+	VMINPS       Y8, Y11, Y8
+	VMOVAPS      Y2, Y11
+	VFMADD231PS  Y3, Y8, Y11
+	VSUBPS       Y2, Y11, Y12
+	VFMADD231PS  Y4, Y12, Y8
+	VMOVAPS      Y5, Y12
+	VFMADD213PS  Y6, Y8, Y12
+	VFMADD213PS  Y7, Y8, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y8, Y12
+	VPSLLD       $0x17, Y11, Y8
+	VBROADCASTSS constants<>+80(SB), Y11
+	VFMADD213PS  Y11, Y8, Y12
+	VDIVPS       Y12, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VMOVUPS      Y8, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
 // func avx2ReduceAdd()
 // Requires: AVX, AVX2
 TEXT ·avx2ReduceAdd(SB), NOSPLIT, $0
@@ -14392,31 +16414,43 @@ DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatB(SB)
 DATA ·avx2Addresses+504(SB)/8, $·avx2HypotSplatNone(SB)
 DATA ·avx2Addresses+512(SB)/8, $·avx2HypotSplatA(SB)
 DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatB(SB)
-DATA ·avx2Addresses+528(SB)/8, $·avx2ReduceAdd(SB)
-DATA ·avx2Addresses+536(SB)/8, $·avx2ReduceMin(SB)
-DATA ·avx2Addresses+544(SB)/8, $·avx2ReduceMax(SB)
-DATA ·avx2Addresses+552(SB)/8, $·avx2Softmax(SB)
-DATA ·avx2Addresses+560(SB)/8, $·avx2Normalize(SB)
-DATA ·avx2Addresses+568(SB)/8, $·avx2LSTM(SB)
-DATA ·avx2Addresses+576(SB)/8, $·avx2GRU(SB)
-DATA ·avx2Addresses+584(SB)/8, $·avx2GRU4(SB)
-DATA ·avx2Addresses+592(SB)/8, $·avx2Dots(SB)
-DATA ·avx2Addresses+600(SB)/8, $·avx2Blend1(SB)
-DATA ·avx2Addresses+608(SB)/8, $·avx2Blend2(SB)
-DATA ·avx2Addresses+616(SB)/8, $·avx2Blend3(SB)
-DATA ·avx2Addresses+624(SB)/8, $·avx2Blend4(SB)
-DATA ·avx2Addresses+632(SB)/8, $·avx2ShuffleRuns(SB)
-DATA ·avx2Addresses+640(SB)/8, $·avx2ShuffleGather(SB)
-DATA ·avx2Addresses+648(SB)/8, $·avx2ShuffleTranspose(SB)
-DATA ·avx2Addresses+656(SB)/8, $·avx2ShufflePermute1(SB)
-DATA ·avx2Addresses+664(SB)/8, $·avx2ShufflePermute2(SB)
-DATA ·avx2Addresses+672(SB)/8, $·avx2ShufflePermute3(SB)
-DATA ·avx2Addresses+680(SB)/8, $·avx2FFTSplit(SB)
-DATA ·avx2Addresses+688(SB)/8, $·avx2FFTJoin(SB)
-DATA ·avx2Addresses+696(SB)/8, $·avx2FFTMirror(SB)
-DATA ·avx2Addresses+704(SB)/8, $·avx2FFTStage1(SB)
-DATA ·avx2Addresses+712(SB)/8, $·avx2FFTStage2(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2FFTStage4(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2FFTStage8(SB)
-DATA ·avx2Addresses+736(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $744
+DATA ·avx2Addresses+528(SB)/8, $·avx2SquareSumSplatNone(SB)
+DATA ·avx2Addresses+536(SB)/8, $·avx2SquareSumSplatA(SB)
+DATA ·avx2Addresses+544(SB)/8, $·avx2SquareSumSplatB(SB)
+DATA ·avx2Addresses+552(SB)/8, $·avx2AddReluSplatNone(SB)
+DATA ·avx2Addresses+560(SB)/8, $·avx2AddReluSplatA(SB)
+DATA ·avx2Addresses+568(SB)/8, $·avx2AddReluSplatB(SB)
+DATA ·avx2Addresses+576(SB)/8, $·avx2GateSplatNone(SB)
+DATA ·avx2Addresses+584(SB)/8, $·avx2GateSplatA(SB)
+DATA ·avx2Addresses+592(SB)/8, $·avx2GateSplatB(SB)
+DATA ·avx2Addresses+600(SB)/8, $·avx2TanhGateSplatNone(SB)
+DATA ·avx2Addresses+608(SB)/8, $·avx2TanhGateSplatA(SB)
+DATA ·avx2Addresses+616(SB)/8, $·avx2TanhGateSplatB(SB)
+DATA ·avx2Addresses+624(SB)/8, $·avx2ReduceAdd(SB)
+DATA ·avx2Addresses+632(SB)/8, $·avx2ReduceMin(SB)
+DATA ·avx2Addresses+640(SB)/8, $·avx2ReduceMax(SB)
+DATA ·avx2Addresses+648(SB)/8, $·avx2Softmax(SB)
+DATA ·avx2Addresses+656(SB)/8, $·avx2Normalize(SB)
+DATA ·avx2Addresses+664(SB)/8, $·avx2LSTM(SB)
+DATA ·avx2Addresses+672(SB)/8, $·avx2GRU(SB)
+DATA ·avx2Addresses+680(SB)/8, $·avx2GRU4(SB)
+DATA ·avx2Addresses+688(SB)/8, $·avx2Dots(SB)
+DATA ·avx2Addresses+696(SB)/8, $·avx2Blend1(SB)
+DATA ·avx2Addresses+704(SB)/8, $·avx2Blend2(SB)
+DATA ·avx2Addresses+712(SB)/8, $·avx2Blend3(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2Blend4(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2ShuffleRuns(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2ShuffleGather(SB)
+DATA ·avx2Addresses+744(SB)/8, $·avx2ShuffleTranspose(SB)
+DATA ·avx2Addresses+752(SB)/8, $·avx2ShufflePermute1(SB)
+DATA ·avx2Addresses+760(SB)/8, $·avx2ShufflePermute2(SB)
+DATA ·avx2Addresses+768(SB)/8, $·avx2ShufflePermute3(SB)
+DATA ·avx2Addresses+776(SB)/8, $·avx2FFTSplit(SB)
+DATA ·avx2Addresses+784(SB)/8, $·avx2FFTJoin(SB)
+DATA ·avx2Addresses+792(SB)/8, $·avx2FFTMirror(SB)
+DATA ·avx2Addresses+800(SB)/8, $·avx2FFTStage1(SB)
+DATA ·avx2Addresses+808(SB)/8, $·avx2FFTStage2(SB)
+DATA ·avx2Addresses+816(SB)/8, $·avx2FFTStage4(SB)
+DATA ·avx2Addresses+824(SB)/8, $·avx2FFTStage8(SB)
+DATA ·avx2Addresses+832(SB)/8, $·avx2Peak(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $840

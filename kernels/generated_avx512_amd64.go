@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [115]routine
+var avx512Addresses [127]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -91,36 +91,48 @@ func avx512Routines() *routines {
 	r.binary[Hypot][SplatNone] = avx512Addresses[82]
 	r.binary[Hypot][SplatA] = avx512Addresses[83]
 	r.binary[Hypot][SplatB] = avx512Addresses[84]
-	r.reduce[Add] = avx512Addresses[85]
-	r.reduce[Min] = avx512Addresses[86]
-	r.reduce[Max] = avx512Addresses[87]
-	r.softmax = avx512Addresses[88]
-	r.normalize = avx512Addresses[89]
-	r.lstm = avx512Addresses[90]
-	r.gru = avx512Addresses[91]
-	r.narrowGRU[4] = avx512Addresses[92]
-	r.narrowGRU[8] = avx512Addresses[93]
-	r.dots = avx512Addresses[94]
-	r.blend[1] = avx512Addresses[95]
-	r.blend[2] = avx512Addresses[96]
-	r.blend[3] = avx512Addresses[97]
-	r.blend[4] = avx512Addresses[98]
-	r.runs = avx512Addresses[99]
-	r.gather = avx512Addresses[100]
-	r.transpose = avx512Addresses[101]
-	r.permute[1] = avx512Addresses[102]
-	r.permute[2] = avx512Addresses[103]
-	r.permute[3] = avx512Addresses[104]
-	r.permute[4] = avx512Addresses[105]
-	r.fftSplit = avx512Addresses[106]
-	r.fftJoin = avx512Addresses[107]
-	r.fftMirror = avx512Addresses[108]
-	r.fftStage[0] = avx512Addresses[109]
-	r.fftStage[1] = avx512Addresses[110]
-	r.fftStage[2] = avx512Addresses[111]
-	r.fftStage[3] = avx512Addresses[112]
-	r.fftStage[4] = avx512Addresses[113]
-	r.peak = avx512Addresses[114]
+	r.binary[SquareSum][SplatNone] = avx512Addresses[85]
+	r.binary[SquareSum][SplatA] = avx512Addresses[86]
+	r.binary[SquareSum][SplatB] = avx512Addresses[87]
+	r.binary[AddRelu][SplatNone] = avx512Addresses[88]
+	r.binary[AddRelu][SplatA] = avx512Addresses[89]
+	r.binary[AddRelu][SplatB] = avx512Addresses[90]
+	r.binary[Gate][SplatNone] = avx512Addresses[91]
+	r.binary[Gate][SplatA] = avx512Addresses[92]
+	r.binary[Gate][SplatB] = avx512Addresses[93]
+	r.binary[TanhGate][SplatNone] = avx512Addresses[94]
+	r.binary[TanhGate][SplatA] = avx512Addresses[95]
+	r.binary[TanhGate][SplatB] = avx512Addresses[96]
+	r.reduce[Add] = avx512Addresses[97]
+	r.reduce[Min] = avx512Addresses[98]
+	r.reduce[Max] = avx512Addresses[99]
+	r.softmax = avx512Addresses[100]
+	r.normalize = avx512Addresses[101]
+	r.lstm = avx512Addresses[102]
+	r.gru = avx512Addresses[103]
+	r.narrowGRU[4] = avx512Addresses[104]
+	r.narrowGRU[8] = avx512Addresses[105]
+	r.dots = avx512Addresses[106]
+	r.blend[1] = avx512Addresses[107]
+	r.blend[2] = avx512Addresses[108]
+	r.blend[3] = avx512Addresses[109]
+	r.blend[4] = avx512Addresses[110]
+	r.runs = avx512Addresses[111]
+	r.gather = avx512Addresses[112]
+	r.transpose = avx512Addresses[113]
+	r.permute[1] = avx512Addresses[114]
+	r.permute[2] = avx512Addresses[115]
+	r.permute[3] = avx512Addresses[116]
+	r.permute[4] = avx512Addresses[117]
+	r.fftSplit = avx512Addresses[118]
+	r.fftJoin = avx512Addresses[119]
+	r.fftMirror = avx512Addresses[120]
+	r.fftStage[0] = avx512Addresses[121]
+	r.fftStage[1] = avx512Addresses[122]
+	r.fftStage[2] = avx512Addresses[123]
+	r.fftStage[3] = avx512Addresses[124]
+	r.fftStage[4] = avx512Addresses[125]
+	r.peak = avx512Addresses[126]
 	return r
 }
 
@@ -211,6 +223,18 @@ func avx512PReluSplatB()
 func avx512HypotSplatNone()
 func avx512HypotSplatA()
 func avx512HypotSplatB()
+func avx512SquareSumSplatNone()
+func avx512SquareSumSplatA()
+func avx512SquareSumSplatB()
+func avx512AddReluSplatNone()
+func avx512AddReluSplatA()
+func avx512AddReluSplatB()
+func avx512GateSplatNone()
+func avx512GateSplatA()
+func avx512GateSplatB()
+func avx512TanhGateSplatNone()
+func avx512TanhGateSplatA()
+func avx512TanhGateSplatB()
 func avx512ReduceAdd()
 func avx512ReduceMin()
 func avx512ReduceMax()

@@ -17456,6 +17456,1843 @@ loop6:
 done4:
 	JMP done2
 
+// func avx512SquareSumSplatNone()
+// Requires: AVX, AVX512F
+TEXT ·avx512SquareSumSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
+	MOVQ  rowJob_whole+0(AX), BX
+	MOVQ  rowJob_tail+0(AX), CX
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), DX
+	MOVQ  rowJob_a+0(AX), SI
+	MOVQ  rowJob_b+0(AX), DI
+	MOVQ  rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Z0
+	VMOVUPS     (DI)(R9*1), Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R9*1), K1, Z0
+	VMOVUPS.Z   (DI)(R9*1), K1, Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z0
+	VMOVUPS.Z   (DX), K1, Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS     (CX), Z0
+	VMOVUPS     (DX), Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
+
+// func avx512SquareSumSplatA()
+// Requires: AVX, AVX512F
+TEXT ·avx512SquareSumSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
+	MOVQ  rowJob_whole+0(AX), BX
+	MOVQ  rowJob_tail+0(AX), CX
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), DX
+	MOVQ  rowJob_a+0(AX), SI
+	MOVQ  rowJob_b+0(AX), DI
+	MOVQ  rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Z0
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (DI)(R9*1), Z1
+	VMULPS      Z0, Z0, Z2
+	VFMADD231PS Z1, Z1, Z2
+	VMOVUPS     Z2, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (DI)(R9*1), K1, Z1
+	VMULPS      Z0, Z0, Z0
+	VFMADD231PS Z1, Z1, Z0
+	VMOVUPS     Z0, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VMULPS       Z0, Z0, Z0
+	VFMADD231PS  Z1, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VMULPS       Z0, Z0, Z0
+	VFMADD231PS  Z1, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512SquareSumSplatB()
+// Requires: AVX, AVX512F
+TEXT ·avx512SquareSumSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
+	MOVQ  rowJob_whole+0(AX), BX
+	MOVQ  rowJob_tail+0(AX), CX
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), DX
+	MOVQ  rowJob_a+0(AX), SI
+	MOVQ  rowJob_b+0(AX), DI
+	MOVQ  rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Z0
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Z1
+	VMULPS      Z1, Z1, Z1
+	VFMADD231PS Z0, Z0, Z1
+	VMOVUPS     Z1, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R9*1), K1, Z1
+	VMULPS      Z1, Z1, Z1
+	VFMADD231PS Z0, Z0, Z1
+	VMOVUPS     Z1, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VMULPS       Z1, Z1, Z1
+	VFMADD231PS  Z0, Z0, Z1
+	VMOVUPS      Z1, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VMULPS       Z1, Z1, Z1
+	VFMADD231PS  Z0, Z0, Z1
+	VMOVUPS      Z1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512AddReluSplatNone()
+// Requires: AVX, AVX512F
+TEXT ·avx512AddReluSplatNone(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
+	MOVQ  rowJob_whole+0(AX), BX
+	MOVQ  rowJob_tail+0(AX), CX
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), DX
+	MOVQ  rowJob_a+0(AX), SI
+	MOVQ  rowJob_b+0(AX), DI
+	MOVQ  rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS (SI)(R9*1), Z0
+	VMOVUPS (DI)(R9*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VXORPS  X1, X1, X1
+	VMAXPS  Z0, Z1, Z0
+	VMOVUPS Z0, (DX)(R9*1)
+	ADDQ    $+64, R9
+	CMPQ    R9, BX
+	JLT     loop9
+
+skip8:
+	CMPQ      CX, $+0
+	JEQ       skip10
+	VMOVUPS.Z (SI)(R9*1), K1, Z0
+	VMOVUPS.Z (DI)(R9*1), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	VXORPS    X1, X1, X1
+	VMAXPS    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z0
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	VXORPS    X1, X1, X1
+	VMAXPS    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      rowJob_b+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS (CX), Z0
+	VMOVUPS (DX), Z1
+	VADDPS  Z1, Z0, Z0
+	VXORPS  X1, X1, X1
+	VMAXPS  Z0, Z1, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    rowJob_dst+operand_stride+0(AX), BX
+	ADDQ    rowJob_a+operand_stride+0(AX), CX
+	ADDQ    rowJob_b+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop6
+
+done4:
+	JMP done2
+
+// func avx512AddReluSplatA()
+// Requires: AVX, AVX512F
+TEXT ·avx512AddReluSplatA(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
+	MOVQ  rowJob_whole+0(AX), BX
+	MOVQ  rowJob_tail+0(AX), CX
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), DX
+	MOVQ  rowJob_a+0(AX), SI
+	MOVQ  rowJob_b+0(AX), DI
+	MOVQ  rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Z0
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS (DI)(R9*1), Z1
+	VADDPS  Z1, Z0, Z1
+	VXORPS  X2, X2, X2
+	VMAXPS  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(R9*1)
+	ADDQ    $+64, R9
+	CMPQ    R9, BX
+	JLT     loop9
+
+skip8:
+	CMPQ      CX, $+0
+	JEQ       skip10
+	VMOVUPS.Z (DI)(R9*1), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	VXORPS    X1, X1, X1
+	VMAXPS    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS.Z    (DX), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX), Z1
+	VADDPS       Z1, Z0, Z0
+	VXORPS       X1, X1, X1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512AddReluSplatB()
+// Requires: AVX, AVX512F
+TEXT ·avx512AddReluSplatB(SB), NOSPLIT, $0
+	MOVQ  rowJob_bytes+0(AX), BX
+	CMPQ  BX, $+65
+	JLT   aside1
+	MOVQ  rowJob_whole+0(AX), BX
+	MOVQ  rowJob_tail+0(AX), CX
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), DX
+	MOVQ  rowJob_a+0(AX), SI
+	MOVQ  rowJob_b+0(AX), DI
+	MOVQ  rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Z0
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS (SI)(R9*1), Z1
+	VADDPS  Z0, Z1, Z1
+	VXORPS  X2, X2, X2
+	VMAXPS  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(R9*1)
+	ADDQ    $+64, R9
+	CMPQ    R9, BX
+	JLT     loop9
+
+skip8:
+	CMPQ      CX, $+0
+	JEQ       skip10
+	VMOVUPS.Z (SI)(R9*1), K1, Z1
+	VADDPS    Z0, Z1, Z0
+	VXORPS    X1, X1, X1
+	VMAXPS    Z0, Z1, Z0
+	VMOVUPS   Z0, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (CX), K1, Z1
+	VADDPS       Z0, Z1, Z0
+	VXORPS       X1, X1, X1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (CX), Z1
+	VADDPS       Z0, Z1, Z0
+	VXORPS       X1, X1, X1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512GateSplatNone()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512GateSplatNone(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Z12
+	VMOVUPS     (DI)(R9*1), Z13
+	VXORPS      Z1, Z13, Z13
+	VMAXPS      Z13, Z2, Z13
+	VMINPS      Z13, Z3, Z13
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z13, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z13
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z0, Z13, Z15
+	VDIVPS      Z15, Z0, Z13
+	VMULPS      Z13, Z12, Z12
+	VMOVUPS     Z12, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R9*1), K1, Z12
+	VMOVUPS.Z   (DI)(R9*1), K1, Z13
+	VXORPS      Z1, Z13, Z13
+	VMAXPS      Z13, Z2, Z13
+	VMINPS      Z13, Z3, Z13
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z13, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z13
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z0, Z13, Z15
+	VDIVPS      Z15, Z0, Z13
+	VMULPS      Z13, Z12, Z12
+	VMOVUPS     Z12, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z12
+	VMOVUPS.Z   (DX), K1, Z13
+	VXORPS      Z1, Z13, Z13
+	VMAXPS      Z13, Z2, Z13
+	VMINPS      Z13, Z3, Z13
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z13, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z13
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z0, Z13, Z15
+	VDIVPS      Z15, Z0, Z13
+	VMULPS      Z13, Z12, Z12
+	VMOVUPS     Z12, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS     (CX), Z12
+	VMOVUPS     (DX), Z13
+	VXORPS      Z1, Z13, Z13
+	VMAXPS      Z13, Z2, Z13
+	VMINPS      Z13, Z3, Z13
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z13, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z13
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z0, Z13, Z15
+	VDIVPS      Z15, Z0, Z13
+	VMULPS      Z13, Z12, Z12
+	VMOVUPS     Z12, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
+
+// func avx512GateSplatA()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512GateSplatA(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Z12
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (DI)(R9*1), Z13
+	VXORPS      Z1, Z13, Z13
+	VMAXPS      Z13, Z2, Z13
+	VMINPS      Z13, Z3, Z13
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z13, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z13
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z0, Z13, Z15
+	VDIVPS      Z15, Z0, Z13
+	VMULPS      Z13, Z12, Z13
+	VMOVUPS     Z13, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (DI)(R9*1), K1, Z13
+	VXORPS      Z1, Z13, Z13
+	VMAXPS      Z13, Z2, Z13
+	VMINPS      Z13, Z3, Z13
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z13, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z13
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z13, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VFMADD213PS Z0, Z13, Z15
+	VPSLLD      $0x17, Z14, Z13
+	VFMADD213PS Z0, Z13, Z15
+	VDIVPS      Z15, Z0, Z13
+	VMULPS      Z13, Z12, Z12
+	VMOVUPS     Z12, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z12
+	VMOVUPS.Z    (DX), K1, Z13
+	VXORPS       Z1, Z13, Z13
+	VMAXPS       Z13, Z2, Z13
+	VMINPS       Z13, Z3, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD231PS  Z5, Z13, Z14
+	VSUBPS       Z4, Z14, Z15
+	VFMADD231PS  Z6, Z15, Z13
+	VMOVAPS      Z7, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VFMADD213PS  Z10, Z13, Z15
+	VFMADD213PS  Z11, Z13, Z15
+	VFMADD213PS  Z0, Z13, Z15
+	VFMADD213PS  Z0, Z13, Z15
+	VPSLLD       $0x17, Z14, Z13
+	VFMADD213PS  Z0, Z13, Z15
+	VDIVPS       Z15, Z0, Z13
+	VMULPS       Z13, Z12, Z12
+	VMOVUPS      Z12, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z12
+	VMOVUPS      (DX), Z13
+	VXORPS       Z1, Z13, Z13
+	VMAXPS       Z13, Z2, Z13
+	VMINPS       Z13, Z3, Z13
+	VMOVAPS      Z4, Z14
+	VFMADD231PS  Z5, Z13, Z14
+	VSUBPS       Z4, Z14, Z15
+	VFMADD231PS  Z6, Z15, Z13
+	VMOVAPS      Z7, Z15
+	VFMADD213PS  Z8, Z13, Z15
+	VFMADD213PS  Z9, Z13, Z15
+	VFMADD213PS  Z10, Z13, Z15
+	VFMADD213PS  Z11, Z13, Z15
+	VFMADD213PS  Z0, Z13, Z15
+	VFMADD213PS  Z0, Z13, Z15
+	VPSLLD       $0x17, Z14, Z13
+	VFMADD213PS  Z0, Z13, Z15
+	VDIVPS       Z15, Z0, Z13
+	VMULPS       Z13, Z12, Z12
+	VMOVUPS      Z12, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512GateSplatB()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512GateSplatB(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+52(SB), Z0
+	VBROADCASTSS constants<>+8(SB), Z1
+	VBROADCASTSS constants<>+128(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Z12
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Z13
+	VXORPS      Z1, Z12, Z14
+	VMAXPS      Z14, Z2, Z14
+	VMINPS      Z14, Z3, Z14
+	VMOVAPS     Z4, Z15
+	VFMADD231PS Z5, Z14, Z15
+	VSUBPS      Z4, Z15, Z16
+	VFMADD231PS Z6, Z16, Z14
+	VMOVAPS     Z7, Z16
+	VFMADD213PS Z8, Z14, Z16
+	VFMADD213PS Z9, Z14, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VFMADD213PS Z11, Z14, Z16
+	VFMADD213PS Z0, Z14, Z16
+	VFMADD213PS Z0, Z14, Z16
+	VPSLLD      $0x17, Z15, Z14
+	VFMADD213PS Z0, Z14, Z16
+	VDIVPS      Z16, Z0, Z14
+	VMULPS      Z14, Z13, Z13
+	VMOVUPS     Z13, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R9*1), K1, Z13
+	VXORPS      Z1, Z12, Z12
+	VMAXPS      Z12, Z2, Z12
+	VMINPS      Z12, Z3, Z12
+	VMOVAPS     Z4, Z14
+	VFMADD231PS Z5, Z12, Z14
+	VSUBPS      Z4, Z14, Z15
+	VFMADD231PS Z6, Z15, Z12
+	VMOVAPS     Z7, Z15
+	VFMADD213PS Z8, Z12, Z15
+	VFMADD213PS Z9, Z12, Z15
+	VFMADD213PS Z10, Z12, Z15
+	VFMADD213PS Z11, Z12, Z15
+	VFMADD213PS Z0, Z12, Z15
+	VFMADD213PS Z0, Z12, Z15
+	VPSLLD      $0x17, Z14, Z12
+	VFMADD213PS Z0, Z12, Z15
+	VDIVPS      Z15, Z0, Z12
+	VMULPS      Z12, Z13, Z12
+	VMOVUPS     Z12, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z12
+	VMOVUPS.Z    (CX), K1, Z13
+	VXORPS       Z1, Z12, Z12
+	VMAXPS       Z12, Z2, Z12
+	VMINPS       Z12, Z3, Z12
+	VMOVAPS      Z4, Z14
+	VFMADD231PS  Z5, Z12, Z14
+	VSUBPS       Z4, Z14, Z15
+	VFMADD231PS  Z6, Z15, Z12
+	VMOVAPS      Z7, Z15
+	VFMADD213PS  Z8, Z12, Z15
+	VFMADD213PS  Z9, Z12, Z15
+	VFMADD213PS  Z10, Z12, Z15
+	VFMADD213PS  Z11, Z12, Z15
+	VFMADD213PS  Z0, Z12, Z15
+	VFMADD213PS  Z0, Z12, Z15
+	VPSLLD       $0x17, Z14, Z12
+	VFMADD213PS  Z0, Z12, Z15
+	VDIVPS       Z15, Z0, Z12
+	VMULPS       Z12, Z13, Z12
+	VMOVUPS      Z12, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z12
+	VMOVUPS      (CX), Z13
+	VXORPS       Z1, Z12, Z12
+	VMAXPS       Z12, Z2, Z12
+	VMINPS       Z12, Z3, Z12
+	VMOVAPS      Z4, Z14
+	VFMADD231PS  Z5, Z12, Z14
+	VSUBPS       Z4, Z14, Z15
+	VFMADD231PS  Z6, Z15, Z12
+	VMOVAPS      Z7, Z15
+	VFMADD213PS  Z8, Z12, Z15
+	VFMADD213PS  Z9, Z12, Z15
+	VFMADD213PS  Z10, Z12, Z15
+	VFMADD213PS  Z11, Z12, Z15
+	VFMADD213PS  Z0, Z12, Z15
+	VFMADD213PS  Z0, Z12, Z15
+	VPSLLD       $0x17, Z14, Z12
+	VFMADD213PS  Z0, Z12, Z15
+	VDIVPS       Z15, Z0, Z12
+	VMULPS       Z12, Z13, Z12
+	VMOVUPS      Z12, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512TanhGateSplatNone()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512TanhGateSplatNone(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+132(SB), Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z4
+	VBROADCASTSS constants<>+32(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VBROADCASTSS constants<>+40(SB), Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+140(SB), Z11
+	VBROADCASTSS constants<>+8(SB), Z12
+	VBROADCASTSS constants<>+128(SB), Z13
+	VBROADCASTSS constants<>+16(SB), Z14
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Z15
+	VMOVUPS     (DI)(R9*1), Z16
+	VADDPS      Z15, Z15, Z15
+	VMAXPS      Z15, Z0, Z15
+	VMINPS      Z15, Z1, Z15
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z15, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z15
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z15, Z18
+	VFMADD213PS Z7, Z15, Z18
+	VFMADD213PS Z8, Z15, Z18
+	VFMADD213PS Z9, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z15, Z17, Z15
+	VFMADD231PS Z18, Z15, Z19
+	VADDPS      Z11, Z19, Z15
+	VDIVPS      Z15, Z19, Z15
+	VXORPS      Z12, Z16, Z16
+	VMAXPS      Z16, Z13, Z16
+	VMINPS      Z16, Z14, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z16
+	VFMADD213PS Z10, Z16, Z18
+	VDIVPS      Z18, Z10, Z16
+	VMULPS      Z16, Z15, Z15
+	VMOVUPS     Z15, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R9*1), K1, Z15
+	VMOVUPS.Z   (DI)(R9*1), K1, Z16
+	VADDPS      Z15, Z15, Z15
+	VMAXPS      Z15, Z0, Z15
+	VMINPS      Z15, Z1, Z15
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z15, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z15
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z15, Z18
+	VFMADD213PS Z7, Z15, Z18
+	VFMADD213PS Z8, Z15, Z18
+	VFMADD213PS Z9, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z15, Z17, Z15
+	VFMADD231PS Z18, Z15, Z19
+	VADDPS      Z11, Z19, Z15
+	VDIVPS      Z15, Z19, Z15
+	VXORPS      Z12, Z16, Z16
+	VMAXPS      Z16, Z13, Z16
+	VMINPS      Z16, Z14, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z16
+	VFMADD213PS Z10, Z16, Z18
+	VDIVPS      Z18, Z10, Z16
+	VMULPS      Z16, Z15, Z15
+	VMOVUPS     Z15, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z15
+	VMOVUPS.Z   (DX), K1, Z16
+	VADDPS      Z15, Z15, Z15
+	VMAXPS      Z15, Z0, Z15
+	VMINPS      Z15, Z1, Z15
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z15, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z15
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z15, Z18
+	VFMADD213PS Z7, Z15, Z18
+	VFMADD213PS Z8, Z15, Z18
+	VFMADD213PS Z9, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z15, Z17, Z15
+	VFMADD231PS Z18, Z15, Z19
+	VADDPS      Z11, Z19, Z15
+	VDIVPS      Z15, Z19, Z15
+	VXORPS      Z12, Z16, Z16
+	VMAXPS      Z16, Z13, Z16
+	VMINPS      Z16, Z14, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z16
+	VFMADD213PS Z10, Z16, Z18
+	VDIVPS      Z18, Z10, Z16
+	VMULPS      Z16, Z15, Z15
+	VMOVUPS     Z15, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VMOVUPS     (CX), Z15
+	VMOVUPS     (DX), Z16
+	VADDPS      Z15, Z15, Z15
+	VMAXPS      Z15, Z0, Z15
+	VMINPS      Z15, Z1, Z15
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z15, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z15
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z15, Z18
+	VFMADD213PS Z7, Z15, Z18
+	VFMADD213PS Z8, Z15, Z18
+	VFMADD213PS Z9, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z15, Z17, Z15
+	VFMADD231PS Z18, Z15, Z19
+	VADDPS      Z11, Z19, Z15
+	VDIVPS      Z15, Z19, Z15
+	VXORPS      Z12, Z16, Z16
+	VMAXPS      Z16, Z13, Z16
+	VMINPS      Z16, Z14, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z16
+	VFMADD213PS Z10, Z16, Z18
+	VDIVPS      Z18, Z10, Z16
+	VMULPS      Z16, Z15, Z15
+	VMOVUPS     Z15, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        rowJob_b+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
+
+// func avx512TanhGateSplatA()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512TanhGateSplatA(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+132(SB), Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z4
+	VBROADCASTSS constants<>+32(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VBROADCASTSS constants<>+40(SB), Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+140(SB), Z11
+	VBROADCASTSS constants<>+8(SB), Z12
+	VBROADCASTSS constants<>+128(SB), Z13
+	VBROADCASTSS constants<>+16(SB), Z14
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (SI), Z15
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (DI)(R9*1), Z16
+	VADDPS      Z15, Z15, Z17
+	VMAXPS      Z17, Z0, Z17
+	VMINPS      Z17, Z1, Z17
+	VMOVAPS     Z2, Z18
+	VFMADD231PS Z3, Z17, Z18
+	VSUBPS      Z2, Z18, Z19
+	VFMADD231PS Z4, Z19, Z17
+	VMOVAPS     Z5, Z19
+	VFMADD213PS Z6, Z17, Z19
+	VFMADD213PS Z7, Z17, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VPSLLD      $0x17, Z18, Z18
+	VSUBPS      Z10, Z18, Z20
+	VMULPS      Z17, Z18, Z17
+	VFMADD231PS Z19, Z17, Z20
+	VADDPS      Z11, Z20, Z17
+	VDIVPS      Z17, Z20, Z17
+	VXORPS      Z12, Z16, Z16
+	VMAXPS      Z16, Z13, Z16
+	VMINPS      Z16, Z14, Z16
+	VMOVAPS     Z2, Z18
+	VFMADD231PS Z3, Z16, Z18
+	VSUBPS      Z2, Z18, Z19
+	VFMADD231PS Z4, Z19, Z16
+	VMOVAPS     Z5, Z19
+	VFMADD213PS Z6, Z16, Z19
+	VFMADD213PS Z7, Z16, Z19
+	VFMADD213PS Z8, Z16, Z19
+	VFMADD213PS Z9, Z16, Z19
+	VFMADD213PS Z10, Z16, Z19
+	VFMADD213PS Z10, Z16, Z19
+	VPSLLD      $0x17, Z18, Z16
+	VFMADD213PS Z10, Z16, Z19
+	VDIVPS      Z19, Z10, Z16
+	VMULPS      Z16, Z17, Z16
+	VMOVUPS     Z16, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (DI)(R9*1), K1, Z16
+	VADDPS      Z15, Z15, Z15
+	VMAXPS      Z15, Z0, Z15
+	VMINPS      Z15, Z1, Z15
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z15, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z15
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z15, Z18
+	VFMADD213PS Z7, Z15, Z18
+	VFMADD213PS Z8, Z15, Z18
+	VFMADD213PS Z9, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z15, Z17, Z15
+	VFMADD231PS Z18, Z15, Z19
+	VADDPS      Z11, Z19, Z15
+	VDIVPS      Z15, Z19, Z15
+	VXORPS      Z12, Z16, Z16
+	VMAXPS      Z16, Z13, Z16
+	VMINPS      Z16, Z14, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z16
+	VFMADD213PS Z10, Z16, Z18
+	VDIVPS      Z18, Z10, Z16
+	VMULPS      Z16, Z15, Z15
+	VMOVUPS     Z15, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (CX), Z15
+	VMOVUPS.Z    (DX), K1, Z16
+	VADDPS       Z15, Z15, Z15
+	VMAXPS       Z15, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z15, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z15
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z15, Z18
+	VFMADD213PS  Z7, Z15, Z18
+	VFMADD213PS  Z8, Z15, Z18
+	VFMADD213PS  Z9, Z15, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VSUBPS       Z10, Z17, Z19
+	VMULPS       Z15, Z17, Z15
+	VFMADD231PS  Z18, Z15, Z19
+	VADDPS       Z11, Z19, Z15
+	VDIVPS       Z15, Z19, Z15
+	VXORPS       Z12, Z16, Z16
+	VMAXPS       Z16, Z13, Z16
+	VMINPS       Z16, Z14, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VPSLLD       $0x17, Z17, Z16
+	VFMADD213PS  Z10, Z16, Z18
+	VDIVPS       Z18, Z10, Z16
+	VMULPS       Z16, Z15, Z15
+	VMOVUPS      Z15, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (CX), Z15
+	VMOVUPS      (DX), Z16
+	VADDPS       Z15, Z15, Z15
+	VMAXPS       Z15, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z15, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z15
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z15, Z18
+	VFMADD213PS  Z7, Z15, Z18
+	VFMADD213PS  Z8, Z15, Z18
+	VFMADD213PS  Z9, Z15, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VSUBPS       Z10, Z17, Z19
+	VMULPS       Z15, Z17, Z15
+	VFMADD231PS  Z18, Z15, Z19
+	VADDPS       Z11, Z19, Z15
+	VDIVPS       Z15, Z19, Z15
+	VXORPS       Z12, Z16, Z16
+	VMAXPS       Z16, Z13, Z16
+	VMINPS       Z16, Z14, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VPSLLD       $0x17, Z17, Z16
+	VFMADD213PS  Z10, Z16, Z18
+	VDIVPS       Z18, Z10, Z16
+	VMULPS       Z16, Z15, Z15
+	VMOVUPS      Z15, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx512TanhGateSplatB()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512TanhGateSplatB(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+132(SB), Z0
+	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+20(SB), Z2
+	VBROADCASTSS constants<>+24(SB), Z3
+	VBROADCASTSS constants<>+28(SB), Z4
+	VBROADCASTSS constants<>+32(SB), Z5
+	VBROADCASTSS constants<>+36(SB), Z6
+	VBROADCASTSS constants<>+40(SB), Z7
+	VBROADCASTSS constants<>+44(SB), Z8
+	VBROADCASTSS constants<>+48(SB), Z9
+	VBROADCASTSS constants<>+52(SB), Z10
+	VBROADCASTSS constants<>+140(SB), Z11
+	VBROADCASTSS constants<>+8(SB), Z12
+	VBROADCASTSS constants<>+128(SB), Z13
+	VBROADCASTSS constants<>+16(SB), Z14
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_b+0(AX), DI
+	MOVQ         rowJob_rows+0(AX), R8
+
+loop7:
+	VBROADCASTSS (DI), Z15
+	MOVQ         $+0, R9
+	CMPQ         R9, BX
+	JGE          skip8
+
+loop9:
+	VMOVUPS     (SI)(R9*1), Z16
+	VADDPS      Z16, Z16, Z16
+	VMAXPS      Z16, Z0, Z16
+	VMINPS      Z16, Z1, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z16, Z17, Z16
+	VFMADD231PS Z18, Z16, Z19
+	VADDPS      Z11, Z19, Z16
+	VDIVPS      Z16, Z19, Z16
+	VXORPS      Z12, Z15, Z17
+	VMAXPS      Z17, Z13, Z17
+	VMINPS      Z17, Z14, Z17
+	VMOVAPS     Z2, Z18
+	VFMADD231PS Z3, Z17, Z18
+	VSUBPS      Z2, Z18, Z19
+	VFMADD231PS Z4, Z19, Z17
+	VMOVAPS     Z5, Z19
+	VFMADD213PS Z6, Z17, Z19
+	VFMADD213PS Z7, Z17, Z19
+	VFMADD213PS Z8, Z17, Z19
+	VFMADD213PS Z9, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VFMADD213PS Z10, Z17, Z19
+	VPSLLD      $0x17, Z18, Z17
+	VFMADD213PS Z10, Z17, Z19
+	VDIVPS      Z19, Z10, Z17
+	VMULPS      Z17, Z16, Z16
+	VMOVUPS     Z16, (DX)(R9*1)
+	ADDQ        $+64, R9
+	CMPQ        R9, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R9*1), K1, Z16
+	VADDPS      Z16, Z16, Z16
+	VMAXPS      Z16, Z0, Z16
+	VMINPS      Z16, Z1, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z16
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z16, Z18
+	VFMADD213PS Z7, Z16, Z18
+	VFMADD213PS Z8, Z16, Z18
+	VFMADD213PS Z9, Z16, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VPSLLD      $0x17, Z17, Z17
+	VSUBPS      Z10, Z17, Z19
+	VMULPS      Z16, Z17, Z16
+	VFMADD231PS Z18, Z16, Z19
+	VADDPS      Z11, Z19, Z16
+	VDIVPS      Z16, Z19, Z16
+	VXORPS      Z12, Z15, Z15
+	VMAXPS      Z15, Z13, Z15
+	VMINPS      Z15, Z14, Z15
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z15, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMADD231PS Z4, Z18, Z15
+	VMOVAPS     Z5, Z18
+	VFMADD213PS Z6, Z15, Z18
+	VFMADD213PS Z7, Z15, Z18
+	VFMADD213PS Z8, Z15, Z18
+	VFMADD213PS Z9, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VPSLLD      $0x17, Z17, Z15
+	VFMADD213PS Z10, Z15, Z18
+	VDIVPS      Z18, Z10, Z15
+	VMULPS      Z15, Z16, Z15
+	VMOVUPS     Z15, K1, (DX)(R9*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ rowJob_b+operand_stride+0(AX), DI
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_b+0(AX), DX
+	MOVQ  rowJob_rows+0(AX), SI
+
+loop5:
+	VBROADCASTSS (DX), Z15
+	VMOVUPS.Z    (CX), K1, Z16
+	VADDPS       Z16, Z16, Z16
+	VMAXPS       Z16, Z0, Z16
+	VMINPS       Z16, Z1, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VSUBPS       Z10, Z17, Z19
+	VMULPS       Z16, Z17, Z16
+	VFMADD231PS  Z18, Z16, Z19
+	VADDPS       Z11, Z19, Z16
+	VDIVPS       Z16, Z19, Z16
+	VXORPS       Z12, Z15, Z15
+	VMAXPS       Z15, Z13, Z15
+	VMINPS       Z15, Z14, Z15
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z15, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z15
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z15, Z18
+	VFMADD213PS  Z7, Z15, Z18
+	VFMADD213PS  Z8, Z15, Z18
+	VFMADD213PS  Z9, Z15, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VPSLLD       $0x17, Z17, Z15
+	VFMADD213PS  Z10, Z15, Z18
+	VDIVPS       Z18, Z10, Z15
+	VMULPS       Z15, Z16, Z15
+	VMOVUPS      Z15, K1, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_b+0(AX), DX
+	MOVQ rowJob_rows+0(AX), SI
+
+loop6:
+	VBROADCASTSS (DX), Z15
+	VMOVUPS      (CX), Z16
+	VADDPS       Z16, Z16, Z16
+	VMAXPS       Z16, Z0, Z16
+	VMINPS       Z16, Z1, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z16
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z16, Z18
+	VFMADD213PS  Z7, Z16, Z18
+	VFMADD213PS  Z8, Z16, Z18
+	VFMADD213PS  Z9, Z16, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VSUBPS       Z10, Z17, Z19
+	VMULPS       Z16, Z17, Z16
+	VFMADD231PS  Z18, Z16, Z19
+	VADDPS       Z11, Z19, Z16
+	VDIVPS       Z16, Z19, Z16
+	VXORPS       Z12, Z15, Z15
+	VMAXPS       Z15, Z13, Z15
+	VMINPS       Z15, Z14, Z15
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z15, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMADD231PS  Z4, Z18, Z15
+	VMOVAPS      Z5, Z18
+	VFMADD213PS  Z6, Z15, Z18
+	VFMADD213PS  Z7, Z15, Z18
+	VFMADD213PS  Z8, Z15, Z18
+	VFMADD213PS  Z9, Z15, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VPSLLD       $0x17, Z17, Z15
+	VFMADD213PS  Z10, Z15, Z18
+	VDIVPS       Z18, Z10, Z15
+	VMULPS       Z15, Z16, Z15
+	VMOVUPS      Z15, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         rowJob_b+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
 // func avx512ReduceAdd()
 // Requires: AVX, AVX512F
 TEXT ·avx512ReduceAdd(SB), NOSPLIT, $0
@@ -21108,34 +22945,46 @@ DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatB(SB)
 DATA ·avx512Addresses+656(SB)/8, $·avx512HypotSplatNone(SB)
 DATA ·avx512Addresses+664(SB)/8, $·avx512HypotSplatA(SB)
 DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatB(SB)
-DATA ·avx512Addresses+680(SB)/8, $·avx512ReduceAdd(SB)
-DATA ·avx512Addresses+688(SB)/8, $·avx512ReduceMin(SB)
-DATA ·avx512Addresses+696(SB)/8, $·avx512ReduceMax(SB)
-DATA ·avx512Addresses+704(SB)/8, $·avx512Softmax(SB)
-DATA ·avx512Addresses+712(SB)/8, $·avx512Normalize(SB)
-DATA ·avx512Addresses+720(SB)/8, $·avx512LSTM(SB)
-DATA ·avx512Addresses+728(SB)/8, $·avx512GRU(SB)
-DATA ·avx512Addresses+736(SB)/8, $·avx512GRU4(SB)
-DATA ·avx512Addresses+744(SB)/8, $·avx512GRU8(SB)
-DATA ·avx512Addresses+752(SB)/8, $·avx512Dots(SB)
-DATA ·avx512Addresses+760(SB)/8, $·avx512Blend1(SB)
-DATA ·avx512Addresses+768(SB)/8, $·avx512Blend2(SB)
-DATA ·avx512Addresses+776(SB)/8, $·avx512Blend3(SB)
-DATA ·avx512Addresses+784(SB)/8, $·avx512Blend4(SB)
-DATA ·avx512Addresses+792(SB)/8, $·avx512ShuffleRuns(SB)
-DATA ·avx512Addresses+800(SB)/8, $·avx512ShuffleGather(SB)
-DATA ·avx512Addresses+808(SB)/8, $·avx512ShuffleTranspose(SB)
-DATA ·avx512Addresses+816(SB)/8, $·avx512ShufflePermute1(SB)
-DATA ·avx512Addresses+824(SB)/8, $·avx512ShufflePermute2(SB)
-DATA ·avx512Addresses+832(SB)/8, $·avx512ShufflePermute3(SB)
-DATA ·avx512Addresses+840(SB)/8, $·avx512ShufflePermute4(SB)
-DATA ·avx512Addresses+848(SB)/8, $·avx512FFTSplit(SB)
-DATA ·avx512Addresses+856(SB)/8, $·avx512FFTJoin(SB)
-DATA ·avx512Addresses+864(SB)/8, $·avx512FFTMirror(SB)
-DATA ·avx512Addresses+872(SB)/8, $·avx512FFTStage1(SB)
-DATA ·avx512Addresses+880(SB)/8, $·avx512FFTStage2(SB)
-DATA ·avx512Addresses+888(SB)/8, $·avx512FFTStage4(SB)
-DATA ·avx512Addresses+896(SB)/8, $·avx512FFTStage8(SB)
-DATA ·avx512Addresses+904(SB)/8, $·avx512FFTStage16(SB)
-DATA ·avx512Addresses+912(SB)/8, $·avx512Peak(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $920
+DATA ·avx512Addresses+680(SB)/8, $·avx512SquareSumSplatNone(SB)
+DATA ·avx512Addresses+688(SB)/8, $·avx512SquareSumSplatA(SB)
+DATA ·avx512Addresses+696(SB)/8, $·avx512SquareSumSplatB(SB)
+DATA ·avx512Addresses+704(SB)/8, $·avx512AddReluSplatNone(SB)
+DATA ·avx512Addresses+712(SB)/8, $·avx512AddReluSplatA(SB)
+DATA ·avx512Addresses+720(SB)/8, $·avx512AddReluSplatB(SB)
+DATA ·avx512Addresses+728(SB)/8, $·avx512GateSplatNone(SB)
+DATA ·avx512Addresses+736(SB)/8, $·avx512GateSplatA(SB)
+DATA ·avx512Addresses+744(SB)/8, $·avx512GateSplatB(SB)
+DATA ·avx512Addresses+752(SB)/8, $·avx512TanhGateSplatNone(SB)
+DATA ·avx512Addresses+760(SB)/8, $·avx512TanhGateSplatA(SB)
+DATA ·avx512Addresses+768(SB)/8, $·avx512TanhGateSplatB(SB)
+DATA ·avx512Addresses+776(SB)/8, $·avx512ReduceAdd(SB)
+DATA ·avx512Addresses+784(SB)/8, $·avx512ReduceMin(SB)
+DATA ·avx512Addresses+792(SB)/8, $·avx512ReduceMax(SB)
+DATA ·avx512Addresses+800(SB)/8, $·avx512Softmax(SB)
+DATA ·avx512Addresses+808(SB)/8, $·avx512Normalize(SB)
+DATA ·avx512Addresses+816(SB)/8, $·avx512LSTM(SB)
+DATA ·avx512Addresses+824(SB)/8, $·avx512GRU(SB)
+DATA ·avx512Addresses+832(SB)/8, $·avx512GRU4(SB)
+DATA ·avx512Addresses+840(SB)/8, $·avx512GRU8(SB)
+DATA ·avx512Addresses+848(SB)/8, $·avx512Dots(SB)
+DATA ·avx512Addresses+856(SB)/8, $·avx512Blend1(SB)
+DATA ·avx512Addresses+864(SB)/8, $·avx512Blend2(SB)
+DATA ·avx512Addresses+872(SB)/8, $·avx512Blend3(SB)
+DATA ·avx512Addresses+880(SB)/8, $·avx512Blend4(SB)
+DATA ·avx512Addresses+888(SB)/8, $·avx512ShuffleRuns(SB)
+DATA ·avx512Addresses+896(SB)/8, $·avx512ShuffleGather(SB)
+DATA ·avx512Addresses+904(SB)/8, $·avx512ShuffleTranspose(SB)
+DATA ·avx512Addresses+912(SB)/8, $·avx512ShufflePermute1(SB)
+DATA ·avx512Addresses+920(SB)/8, $·avx512ShufflePermute2(SB)
+DATA ·avx512Addresses+928(SB)/8, $·avx512ShufflePermute3(SB)
+DATA ·avx512Addresses+936(SB)/8, $·avx512ShufflePermute4(SB)
+DATA ·avx512Addresses+944(SB)/8, $·avx512FFTSplit(SB)
+DATA ·avx512Addresses+952(SB)/8, $·avx512FFTJoin(SB)
+DATA ·avx512Addresses+960(SB)/8, $·avx512FFTMirror(SB)
+DATA ·avx512Addresses+968(SB)/8, $·avx512FFTStage1(SB)
+DATA ·avx512Addresses+976(SB)/8, $·avx512FFTStage2(SB)
+DATA ·avx512Addresses+984(SB)/8, $·avx512FFTStage4(SB)
+DATA ·avx512Addresses+992(SB)/8, $·avx512FFTStage8(SB)
+DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage16(SB)
+DATA ·avx512Addresses+1008(SB)/8, $·avx512Peak(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1016

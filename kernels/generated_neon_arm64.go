@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [91]routine
+var neonAddresses [103]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -74,29 +74,41 @@ func neonRoutines() *routines {
 	r.binary[Hypot][SplatNone] = neonAddresses[65]
 	r.binary[Hypot][SplatA] = neonAddresses[66]
 	r.binary[Hypot][SplatB] = neonAddresses[67]
-	r.reduce[Add] = neonAddresses[68]
-	r.reduce[Min] = neonAddresses[69]
-	r.reduce[Max] = neonAddresses[70]
-	r.softmax = neonAddresses[71]
-	r.normalize = neonAddresses[72]
-	r.lstm = neonAddresses[73]
-	r.gru = neonAddresses[74]
-	r.dots = neonAddresses[75]
-	r.blend[1] = neonAddresses[76]
-	r.blend[2] = neonAddresses[77]
-	r.blend[3] = neonAddresses[78]
-	r.blend[4] = neonAddresses[79]
-	r.runs = neonAddresses[80]
-	r.gather = neonAddresses[81]
-	r.transpose = neonAddresses[82]
-	r.permute[1] = neonAddresses[83]
-	r.fftSplit = neonAddresses[84]
-	r.fftJoin = neonAddresses[85]
-	r.fftMirror = neonAddresses[86]
-	r.fftStage[0] = neonAddresses[87]
-	r.fftStage[1] = neonAddresses[88]
-	r.fftStage[2] = neonAddresses[89]
-	r.peak = neonAddresses[90]
+	r.binary[SquareSum][SplatNone] = neonAddresses[68]
+	r.binary[SquareSum][SplatA] = neonAddresses[69]
+	r.binary[SquareSum][SplatB] = neonAddresses[70]
+	r.binary[AddRelu][SplatNone] = neonAddresses[71]
+	r.binary[AddRelu][SplatA] = neonAddresses[72]
+	r.binary[AddRelu][SplatB] = neonAddresses[73]
+	r.binary[Gate][SplatNone] = neonAddresses[74]
+	r.binary[Gate][SplatA] = neonAddresses[75]
+	r.binary[Gate][SplatB] = neonAddresses[76]
+	r.binary[TanhGate][SplatNone] = neonAddresses[77]
+	r.binary[TanhGate][SplatA] = neonAddresses[78]
+	r.binary[TanhGate][SplatB] = neonAddresses[79]
+	r.reduce[Add] = neonAddresses[80]
+	r.reduce[Min] = neonAddresses[81]
+	r.reduce[Max] = neonAddresses[82]
+	r.softmax = neonAddresses[83]
+	r.normalize = neonAddresses[84]
+	r.lstm = neonAddresses[85]
+	r.gru = neonAddresses[86]
+	r.dots = neonAddresses[87]
+	r.blend[1] = neonAddresses[88]
+	r.blend[2] = neonAddresses[89]
+	r.blend[3] = neonAddresses[90]
+	r.blend[4] = neonAddresses[91]
+	r.runs = neonAddresses[92]
+	r.gather = neonAddresses[93]
+	r.transpose = neonAddresses[94]
+	r.permute[1] = neonAddresses[95]
+	r.fftSplit = neonAddresses[96]
+	r.fftJoin = neonAddresses[97]
+	r.fftMirror = neonAddresses[98]
+	r.fftStage[0] = neonAddresses[99]
+	r.fftStage[1] = neonAddresses[100]
+	r.fftStage[2] = neonAddresses[101]
+	r.peak = neonAddresses[102]
 	return r
 }
 
@@ -170,6 +182,18 @@ func neonPReluSplatB()
 func neonHypotSplatNone()
 func neonHypotSplatA()
 func neonHypotSplatB()
+func neonSquareSumSplatNone()
+func neonSquareSumSplatA()
+func neonSquareSumSplatB()
+func neonAddReluSplatNone()
+func neonAddReluSplatA()
+func neonAddReluSplatB()
+func neonGateSplatNone()
+func neonGateSplatA()
+func neonGateSplatB()
+func neonTanhGateSplatNone()
+func neonTanhGateSplatA()
+func neonTanhGateSplatB()
 func neonReduceAdd()
 func neonReduceMin()
 func neonReduceMax()

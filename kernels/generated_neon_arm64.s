@@ -17245,6 +17245,2669 @@ loop6:
 done4:
 	B done2
 
+TEXT ·neonSquareSumSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F0
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	ADD R8, R4, R25
+	FMOVQ F0, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V0.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V0.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonSquareSumSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R5), [V0.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	WORD $0x4e21cc22 // fmla v2.4s, v1.4s, v1.4s
+	ADD R8, R4, R25
+	FMOVQ F2, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V1.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V0.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
+	WORD $0x4e21cc20 // fmla v0.4s, v1.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonSquareSumSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R6), [V0.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	ADD R8, R4, R25
+	FMOVQ F1, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V1.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V1.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V1.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V1.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V1.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V1.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x4e20cc01 // fmla v1.4s, v0.4s, v0.4s
+	FMOVQ F1, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonAddReluSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F0
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R8, R4, R25
+	FMOVQ F0, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V0.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V0.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V0.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V0.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V0.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V0.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V0.S[3]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F0
+	FMOVQ 0(R3), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonAddReluSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R5), [V0.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	VMOVI $0, V2.B16
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	ADD R8, R4, R25
+	FMOVQ F1, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V1.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V0.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonAddReluSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R6), [V0.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	VMOVI $0, V2.B16
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	ADD R8, R4, R25
+	FMOVQ F1, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V1.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V0.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V0.S4]
+	VMOVI $0, V1.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V1.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V1.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V1.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V1.S[3]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V0.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V0.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V0.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V0.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V0.S4]
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonGateSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 192(R26), F0
+	FMOVQ 16(R26), F1
+	FMOVQ 496(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F12
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F13
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	ADD R8, R4, R25
+	FMOVQ F12, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V12.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V12.S[3]
+	VMOVI $0, V13.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V12.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V12.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V12.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V12.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V12.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V12.S[3]
+	VMOVI $0, V13.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F12
+	FMOVQ 0(R3), F13
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonGateSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 192(R26), F0
+	FMOVQ 16(R26), F1
+	FMOVQ 496(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R5), [V12.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F13
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
+	ADD R8, R4, R25
+	FMOVQ F13, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V13.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V12.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V12.S4]
+	VMOVI $0, V13.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V12.S4]
+	FMOVQ 0(R3), F13
+	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
+	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonGateSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 192(R26), F0
+	FMOVQ 16(R26), F1
+	FMOVQ 496(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R6), [V12.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F13
+	WORD $0x6e211d8e // eor v14.16b, v12.16b, v1.16b
+	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
+	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cdcf // fmla v15.4s, v14.4s, v5.4s
+	WORD $0x4ea4d5f0 // fsub v16.4s, v15.4s, v4.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	VMOV V8.B16, V16.B16
+	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	VMOV V9.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V10.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOV V11.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOV V0.B16, V17.B16
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2ece2f // fmla v15.4s, v17.4s, v14.4s
+	WORD $0x6e2ffc0e // fdiv v14.4s, v0.4s, v15.4s
+	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
+	ADD R8, R4, R25
+	FMOVQ F13, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V13.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
+	WORD $0x6e2efc0c // fdiv v12.4s, v0.4s, v14.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V12.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V12.S4]
+	VMOVI $0, V13.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V13.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V13.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V13.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V13.S[3]
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
+	WORD $0x6e2efc0c // fdiv v12.4s, v0.4s, v14.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V12.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V12.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V12.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V12.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V12.S4]
+	FMOVQ 0(R2), F13
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	VMOV V8.B16, V15.B16
+	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
+	VMOV V9.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	VMOV V10.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	VMOV V0.B16, V15.B16
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	VMOV V0.B16, V16.B16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
+	VMOV V0.B16, V14.B16
+	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
+	WORD $0x6e2efc0c // fdiv v12.4s, v0.4s, v14.4s
+	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	FMOVQ F12, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonTanhGateSplatNone(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 512(R26), F0
+	FMOVQ 528(R26), F1
+	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F3
+	FMOVQ 96(R26), F4
+	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F6
+	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F8
+	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F10
+	FMOVQ 544(R26), F11
+	FMOVQ 16(R26), F12
+	FMOVQ 496(R26), F13
+	FMOVQ 48(R26), F14
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F15
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F16
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	ADD R8, R4, R25
+	FMOVQ F15, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V15.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V15.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V15.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V15.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V15.S[3]
+	VMOVI $0, V16.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V15.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VMOVI $0, V15.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V15.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V15.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V15.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V15.S[3]
+	VMOVI $0, V16.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	FMOVQ 0(R2), F15
+	FMOVQ 0(R3), F16
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	FMOVQ F15, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonTanhGateSplatA(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 512(R26), F0
+	FMOVQ 528(R26), F1
+	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F3
+	FMOVQ 96(R26), F4
+	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F6
+	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F8
+	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F10
+	FMOVQ 544(R26), F11
+	FMOVQ 16(R26), F12
+	FMOVQ 496(R26), F13
+	FMOVQ 48(R26), F14
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R5), [V15.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R6, R25
+	FMOVQ 0(R25), F16
+	WORD $0x4e2fd5f1 // fadd v17.4s, v15.4s, v15.4s
+	WORD $0x4e20f631 // fmax v17.4s, v17.4s, v0.4s
+	WORD $0x4ea1f631 // fmin v17.4s, v17.4s, v1.4s
+	VMOV V2.B16, V18.B16
+	WORD $0x4e23ce32 // fmla v18.4s, v17.4s, v3.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4e24ce71 // fmla v17.4s, v19.4s, v4.4s
+	VMOV V6.B16, V19.B16
+	WORD $0x4e31ccb3 // fmla v19.4s, v5.4s, v17.4s
+	VMOV V7.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x4eaad654 // fsub v20.4s, v18.4s, v10.4s
+	WORD $0x6e31de51 // fmul v17.4s, v18.4s, v17.4s
+	WORD $0x4e33ce34 // fmla v20.4s, v17.4s, v19.4s
+	WORD $0x4e2bd691 // fadd v17.4s, v20.4s, v11.4s
+	WORD $0x6e31fe91 // fdiv v17.4s, v20.4s, v17.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V18.B16
+	WORD $0x4e23ce12 // fmla v18.4s, v16.4s, v3.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4e24ce70 // fmla v16.4s, v19.4s, v4.4s
+	VMOV V6.B16, V19.B16
+	WORD $0x4e30ccb3 // fmla v19.4s, v5.4s, v16.4s
+	VMOV V7.B16, V20.B16
+	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e30ce74 // fmla v20.4s, v19.4s, v16.4s
+	WORD $0x4f375650 // shl v16.4s, v18.4s, #23
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce92 // fmla v18.4s, v20.4s, v16.4s
+	WORD $0x6e32fd50 // fdiv v16.4s, v10.4s, v18.4s
+	WORD $0x6e30de30 // fmul v16.4s, v17.4s, v16.4s
+	ADD R8, R4, R25
+	FMOVQ F16, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V16.B16
+	ADD R8, R6, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V15.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R3), [V15.S4]
+	VMOVI $0, V16.B16
+	MOVD R4, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R2), [V15.S4]
+	FMOVQ 0(R3), F16
+	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD $0x4e32cdf3 // fmla v19.4s, v15.4s, v18.4s
+	WORD $0x4e2bd66f // fadd v15.4s, v19.4s, v11.4s
+	WORD $0x6e2ffe6f // fdiv v15.4s, v19.4s, v15.4s
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e2df610 // fmax v16.4s, v16.4s, v13.4s
+	WORD $0x4eaef610 // fmin v16.4s, v16.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e30ce71 // fmla v17.4s, v19.4s, v16.4s
+	WORD $0x6e31fd50 // fdiv v16.4s, v10.4s, v17.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	FMOVQ F15, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonTanhGateSplatB(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 512(R26), F0
+	FMOVQ 528(R26), F1
+	FMOVQ 64(R26), F2
+	FMOVQ 80(R26), F3
+	FMOVQ 96(R26), F4
+	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F6
+	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F8
+	FMOVQ 176(R26), F9
+	FMOVQ 192(R26), F10
+	FMOVQ 544(R26), F11
+	FMOVQ 16(R26), F12
+	FMOVQ 496(R26), F13
+	FMOVQ 48(R26), F14
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_b+0)(R0), R6
+	MOVD (rowJob_rows+0)(R0), R7
+loop7:
+	VLD1R (R6), [V15.S4]
+	MOVD $0, R8
+	CMP R1, R8
+	BGE skip8
+loop9:
+	ADD R8, R5, R25
+	FMOVQ 0(R25), F16
+	WORD $0x4e30d610 // fadd v16.4s, v16.4s, v16.4s
+	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
+	WORD $0x4ea1f610 // fmin v16.4s, v16.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e30de30 // fmul v16.4s, v17.4s, v16.4s
+	WORD $0x4e32ce13 // fmla v19.4s, v16.4s, v18.4s
+	WORD $0x4e2bd670 // fadd v16.4s, v19.4s, v11.4s
+	WORD $0x6e30fe70 // fdiv v16.4s, v19.4s, v16.4s
+	WORD $0x6e2c1df1 // eor v17.16b, v15.16b, v12.16b
+	WORD $0x4e2df631 // fmax v17.4s, v17.4s, v13.4s
+	WORD $0x4eaef631 // fmin v17.4s, v17.4s, v14.4s
+	VMOV V2.B16, V18.B16
+	WORD $0x4e23ce32 // fmla v18.4s, v17.4s, v3.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4e24ce71 // fmla v17.4s, v19.4s, v4.4s
+	VMOV V6.B16, V19.B16
+	WORD $0x4e31ccb3 // fmla v19.4s, v5.4s, v17.4s
+	VMOV V7.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V8.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	VMOV V10.B16, V20.B16
+	WORD $0x4e31ce74 // fmla v20.4s, v19.4s, v17.4s
+	WORD $0x4f375651 // shl v17.4s, v18.4s, #23
+	VMOV V10.B16, V18.B16
+	WORD $0x4e31ce92 // fmla v18.4s, v20.4s, v17.4s
+	WORD $0x6e32fd51 // fdiv v17.4s, v10.4s, v18.4s
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R8, R4, R25
+	FMOVQ F16, 0(R25)
+	ADD $16, R8
+	CMP R1, R8
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V16.B16
+	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d610 // fadd v16.4s, v16.4s, v16.4s
+	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
+	WORD $0x4ea1f610 // fmin v16.4s, v16.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e30de30 // fmul v16.4s, v17.4s, v16.4s
+	WORD $0x4e32ce13 // fmla v19.4s, v16.4s, v18.4s
+	WORD $0x4e2bd670 // fadd v16.4s, v19.4s, v11.4s
+	WORD $0x6e30fe70 // fdiv v16.4s, v19.4s, v16.4s
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e2df5ef // fmax v15.4s, v15.4s, v13.4s
+	WORD $0x4eaef5ef // fmin v15.4s, v15.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2fce71 // fmla v17.4s, v19.4s, v15.4s
+	WORD $0x6e31fd4f // fdiv v15.4s, v10.4s, v17.4s
+	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
+	ADD R8, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V15.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R6
+	ADD $-1, R7
+	CMP $0, R7
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_b+0)(R0), R4
+	MOVD (rowJob_rows+0)(R0), R5
+loop5:
+	VLD1R (R4), [V15.S4]
+	VMOVI $0, V16.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V16.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V16.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V16.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V16.S[3]
+	WORD $0x4e30d610 // fadd v16.4s, v16.4s, v16.4s
+	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
+	WORD $0x4ea1f610 // fmin v16.4s, v16.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e30de30 // fmul v16.4s, v17.4s, v16.4s
+	WORD $0x4e32ce13 // fmla v19.4s, v16.4s, v18.4s
+	WORD $0x4e2bd670 // fadd v16.4s, v19.4s, v11.4s
+	WORD $0x6e30fe70 // fdiv v16.4s, v19.4s, v16.4s
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e2df5ef // fmax v15.4s, v15.4s, v13.4s
+	WORD $0x4eaef5ef // fmin v15.4s, v15.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2fce71 // fmla v17.4s, v19.4s, v15.4s
+	WORD $0x6e31fd4f // fdiv v15.4s, v10.4s, v17.4s
+	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V15.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V15.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V15.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V15.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_b+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop6:
+	VLD1R (R3), [V15.S4]
+	FMOVQ 0(R2), F16
+	WORD $0x4e30d610 // fadd v16.4s, v16.4s, v16.4s
+	WORD $0x4e20f610 // fmax v16.4s, v16.4s, v0.4s
+	WORD $0x4ea1f610 // fmin v16.4s, v16.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce50 // fmla v16.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x4eaad633 // fsub v19.4s, v17.4s, v10.4s
+	WORD $0x6e30de30 // fmul v16.4s, v17.4s, v16.4s
+	WORD $0x4e32ce13 // fmla v19.4s, v16.4s, v18.4s
+	WORD $0x4e2bd670 // fadd v16.4s, v19.4s, v11.4s
+	WORD $0x6e30fe70 // fdiv v16.4s, v19.4s, v16.4s
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e2df5ef // fmax v15.4s, v15.4s, v13.4s
+	WORD $0x4eaef5ef // fmin v15.4s, v15.4s, v14.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cdf1 // fmla v17.4s, v15.4s, v3.4s
+	WORD $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD $0x4e24ce4f // fmla v15.4s, v18.4s, v4.4s
+	VMOV V6.B16, V18.B16
+	WORD $0x4e2fccb2 // fmla v18.4s, v5.4s, v15.4s
+	VMOV V7.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V8.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V9.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	VMOV V10.B16, V18.B16
+	WORD $0x4e2fce72 // fmla v18.4s, v19.4s, v15.4s
+	VMOV V10.B16, V19.B16
+	WORD $0x4e2fce53 // fmla v19.4s, v18.4s, v15.4s
+	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
+	VMOV V10.B16, V17.B16
+	WORD $0x4e2fce71 // fmla v17.4s, v19.4s, v15.4s
+	WORD $0x6e31fd4f // fdiv v15.4s, v10.4s, v17.4s
+	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
+	FMOVQ F15, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop6
+done4:
+	B done2
+
 TEXT ·neonReduceAdd(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	VMOVI $0, V0.B16
@@ -20729,27 +23392,39 @@ DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatB(SB)
 DATA ·neonAddresses+520(SB)/8, $·neonHypotSplatNone(SB)
 DATA ·neonAddresses+528(SB)/8, $·neonHypotSplatA(SB)
 DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatB(SB)
-DATA ·neonAddresses+544(SB)/8, $·neonReduceAdd(SB)
-DATA ·neonAddresses+552(SB)/8, $·neonReduceMin(SB)
-DATA ·neonAddresses+560(SB)/8, $·neonReduceMax(SB)
-DATA ·neonAddresses+568(SB)/8, $·neonSoftmax(SB)
-DATA ·neonAddresses+576(SB)/8, $·neonNormalize(SB)
-DATA ·neonAddresses+584(SB)/8, $·neonLSTM(SB)
-DATA ·neonAddresses+592(SB)/8, $·neonGRU(SB)
-DATA ·neonAddresses+600(SB)/8, $·neonDots(SB)
-DATA ·neonAddresses+608(SB)/8, $·neonBlend1(SB)
-DATA ·neonAddresses+616(SB)/8, $·neonBlend2(SB)
-DATA ·neonAddresses+624(SB)/8, $·neonBlend3(SB)
-DATA ·neonAddresses+632(SB)/8, $·neonBlend4(SB)
-DATA ·neonAddresses+640(SB)/8, $·neonShuffleRuns(SB)
-DATA ·neonAddresses+648(SB)/8, $·neonShuffleGather(SB)
-DATA ·neonAddresses+656(SB)/8, $·neonShuffleTranspose(SB)
-DATA ·neonAddresses+664(SB)/8, $·neonShufflePermute1(SB)
-DATA ·neonAddresses+672(SB)/8, $·neonFFTSplit(SB)
-DATA ·neonAddresses+680(SB)/8, $·neonFFTJoin(SB)
-DATA ·neonAddresses+688(SB)/8, $·neonFFTMirror(SB)
-DATA ·neonAddresses+696(SB)/8, $·neonFFTStage1(SB)
-DATA ·neonAddresses+704(SB)/8, $·neonFFTStage2(SB)
-DATA ·neonAddresses+712(SB)/8, $·neonFFTStage4(SB)
-DATA ·neonAddresses+720(SB)/8, $·neonPeak(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $728
+DATA ·neonAddresses+544(SB)/8, $·neonSquareSumSplatNone(SB)
+DATA ·neonAddresses+552(SB)/8, $·neonSquareSumSplatA(SB)
+DATA ·neonAddresses+560(SB)/8, $·neonSquareSumSplatB(SB)
+DATA ·neonAddresses+568(SB)/8, $·neonAddReluSplatNone(SB)
+DATA ·neonAddresses+576(SB)/8, $·neonAddReluSplatA(SB)
+DATA ·neonAddresses+584(SB)/8, $·neonAddReluSplatB(SB)
+DATA ·neonAddresses+592(SB)/8, $·neonGateSplatNone(SB)
+DATA ·neonAddresses+600(SB)/8, $·neonGateSplatA(SB)
+DATA ·neonAddresses+608(SB)/8, $·neonGateSplatB(SB)
+DATA ·neonAddresses+616(SB)/8, $·neonTanhGateSplatNone(SB)
+DATA ·neonAddresses+624(SB)/8, $·neonTanhGateSplatA(SB)
+DATA ·neonAddresses+632(SB)/8, $·neonTanhGateSplatB(SB)
+DATA ·neonAddresses+640(SB)/8, $·neonReduceAdd(SB)
+DATA ·neonAddresses+648(SB)/8, $·neonReduceMin(SB)
+DATA ·neonAddresses+656(SB)/8, $·neonReduceMax(SB)
+DATA ·neonAddresses+664(SB)/8, $·neonSoftmax(SB)
+DATA ·neonAddresses+672(SB)/8, $·neonNormalize(SB)
+DATA ·neonAddresses+680(SB)/8, $·neonLSTM(SB)
+DATA ·neonAddresses+688(SB)/8, $·neonGRU(SB)
+DATA ·neonAddresses+696(SB)/8, $·neonDots(SB)
+DATA ·neonAddresses+704(SB)/8, $·neonBlend1(SB)
+DATA ·neonAddresses+712(SB)/8, $·neonBlend2(SB)
+DATA ·neonAddresses+720(SB)/8, $·neonBlend3(SB)
+DATA ·neonAddresses+728(SB)/8, $·neonBlend4(SB)
+DATA ·neonAddresses+736(SB)/8, $·neonShuffleRuns(SB)
+DATA ·neonAddresses+744(SB)/8, $·neonShuffleGather(SB)
+DATA ·neonAddresses+752(SB)/8, $·neonShuffleTranspose(SB)
+DATA ·neonAddresses+760(SB)/8, $·neonShufflePermute1(SB)
+DATA ·neonAddresses+768(SB)/8, $·neonFFTSplit(SB)
+DATA ·neonAddresses+776(SB)/8, $·neonFFTJoin(SB)
+DATA ·neonAddresses+784(SB)/8, $·neonFFTMirror(SB)
+DATA ·neonAddresses+792(SB)/8, $·neonFFTStage1(SB)
+DATA ·neonAddresses+800(SB)/8, $·neonFFTStage2(SB)
+DATA ·neonAddresses+808(SB)/8, $·neonFFTStage4(SB)
+DATA ·neonAddresses+816(SB)/8, $·neonPeak(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $824

@@ -18,11 +18,13 @@ func (b *Builder) fuse() {
 		case *unary:
 			if maker, p := soleProduct(a.in, s); p != nil && p.absorbFunc(a.f) {
 				maker.takeOver(s, p)
-			} else if a.f == kernels.Sqrt {
-				fuseHypot(s, a)
+			} else {
+				chainAfter(s, a)
 			}
 		case *binary:
-			fuseBinary(s, a)
+			if fuseBinary(s, a); !s.removed {
+				chainBefore(s, a)
+			}
 		}
 	}
 }
@@ -106,7 +108,7 @@ func (p *product) absorbFunc(f kernels.Func) bool {
 	switch {
 	case f == kernels.Relu:
 		return p.absorbColumns(kernels.Max, []float32{0})
-	case (f == kernels.Sigmoid || f == kernels.Tanh) && p.finish.Then == kernels.Identity:
+	case p.finish.Then == kernels.Identity:
 		p.finish.Then = f
 		return true
 	}
@@ -150,35 +152,6 @@ func combine(matrix []float32, op kernels.Op, values []float32) {
 	if rows := (kernels.Rows{Data: matrix, Stride: len(values)}); matrix != nil {
 		kernels.Binary(op, rows, rows, kernels.Rows{Data: values}, kernels.SplatNone, len(matrix)/len(values), len(values))
 	}
-}
-
-// fuseHypot turns the root of a sum of two squares, which is a spectrum's magnitude, into one step.
-func fuseHypot(s *step, root *unary) {
-	adding, sum := soleBinary(root.in, s, kernels.Add)
-	if sum == nil || sum.x.buffer == sum.y.buffer {
-		return
-	}
-	squaringX, x := soleBinary(sum.x, adding, kernels.Mul)
-	squaringY, y := soleBinary(sum.y, adding, kernels.Mul)
-	if x == nil || y == nil || x.x != x.y || y.x != y.y {
-		return
-	}
-	for _, gone := range []*step{s, adding, squaringX, squaringY} {
-		gone.remove()
-	}
-	s.removed, s.reads, s.kernel, s.singly = false, nil, "hypot", squaringX.singly || squaringY.singly
-	s.action = &binary{op: kernels.Hypot, x: x.x, y: y.x, out: root.out}
-	s.read(x.x.buffer)
-	s.read(y.x.buffer)
-}
-
-func soleBinary(o operand, s *step, op kernels.Op) (*step, *binary) {
-	if maker := soleMaker(o, s); maker != nil {
-		if a, ok := maker.action.(*binary); ok && a.op == op && a.splat == kernels.SplatNone {
-			return maker, a
-		}
-	}
-	return nil, nil
 }
 
 func (b *Builder) pack() {

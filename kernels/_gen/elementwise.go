@@ -37,6 +37,10 @@ var binaries = []struct {
 	{"Max", 1, plain(maximum)},
 	{"PRelu", 1, func(k *kernel, a, b Vec) Vec { return k.ifLess(a, k.zero(), k.op(mul, a, b), a) }},
 	{"Hypot", 1, func(k *kernel, a, b Vec) Vec { return k.Sqrt(k.fused(k.op(mul, a, a), b, b)) }},
+	{"SquareSum", 1, func(k *kernel, a, b Vec) Vec { return k.fused(k.op(mul, a, a), b, b) }},
+	{"AddRelu", 1, func(k *kernel, a, b Vec) Vec { return k.op(atLeast, k.op(add, a, b), k.zero()) }},
+	{"Gate", 1, func(k *kernel, a, b Vec) Vec { return k.op(mul, a, k.sigmoid(b)) }},
+	{"TanhGate", 1, func(k *kernel, a, b Vec) Vec { return k.op(mul, k.tanh(a), k.sigmoid(b)) }},
 }
 
 func elementwise(*tier) (routines []routine) {
