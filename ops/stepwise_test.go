@@ -1,0 +1,230 @@
+package ops_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/internal/testkit/streamtest"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A stageUnderTest is a compiled graph with one time-major input and one output.
+type stageUnderTest struct {
+	t     testing.TB
+	graph *pulse.Graph
+	model *pulse.Model
+	row   []int
+	r     *rand.Rand
+}
+
+type stageResult struct {
+	rows   []float32
+	events []pulse.Event
+}
+
+func stageChain(chain ...pulse.Op) func(*pulse.Wire) *pulse.Wire {
+	return func(x *pulse.Wire) *pulse.Wire {
+		for _, op := range chain {
+			x = x.Then(op)
+		}
+		return x
+	}
+}
+
+func stageGraph(row []int, build func(*pulse.Wire) *pulse.Wire) *pulse.Graph {
+	g := pulse.NewGraph()
+	g.Output("y", build(g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(append([]int{pulse.Time}, row...)...)})))
+	return g
+}
+
+func stageOf(t testing.TB, row []int, chain ...pulse.Op) *stageUnderTest {
+	t.Helper()
+	return stageBuilt(t, row, stageChain(chain...))
+}
+
+func stageBuilt(t testing.TB, row []int, build func(*pulse.Wire) *pulse.Wire) *stageUnderTest {
+	t.Helper()
+	g := stageGraph(row, build)
+	require.NoError(t, g.Err())
+	model, err := ops.Compile(g)
+	require.NoError(t, err)
+	return &stageUnderTest{t, g, model, row, rand.New(rand.NewPCG(1, 2))}
+}
+
+func (s *stageUnderTest) width() int { return s.model.Inputs()[0].Width() }
+
+func (s *stageUnderTest) noise(steps int) []float32 { return streamtest.Random(s.r, 1, steps*s.width()).Floats }
+
+// stream writes x in pieces of up to most steps, and with hopping moves to a new stream after each.
+func (s *stageUnderTest) stream(x []float32, most int, hopping bool) (got stageResult) {
+	s.t.Helper()
+	receive := func(out pulse.Output) {
+		if got.rows = append(got.rows, out.Floats...); out.Event.Kind != "" {
+			got.events = append(got.events, out.Event)
+		}
+	}
+	stream := s.model.Open(receive)
+	for len(x) > 0 {
+		n := min(len(x), (1+s.r.IntN(most))*s.width())
+		require.NoError(s.t, stream.Write(x[:n]))
+		if x = x[n:]; hopping {
+			snapshot, err := stream.Snapshot(nil)
+			require.NoError(s.t, err)
+			stream = s.model.Open(receive)
+			require.NoError(s.t, stream.Restore(snapshot))
+		}
+	}
+	require.NoError(s.t, stream.Flush())
+	return got
+}
+
+// run returns the output for x, having checked that neither cuts nor snapshots change it, and that
+// whole evaluation agrees.
+func (s *stageUnderTest) run(x []float32) stageResult {
+	s.t.Helper()
+	steps := len(x) / s.width()
+	got := s.stream(x, 1, false)
+	for _, other := range []stageResult{s.stream(x, 1+steps/4, true), s.stream(x, 1+4*steps, false)} {
+		require.NoError(s.t, streamtest.Identical(stageFlat(got.rows), stageFlat(other.rows)), "%d steps", steps)
+		require.Equal(s.t, got.events, other.events)
+	}
+	whole, err := s.graph.Eval(streamtest.Tensors{"x": pulse.Floats(x, append([]int{steps}, s.row...)...)})
+	require.NoError(s.t, err)
+	require.NoError(s.t, streamtest.Close(stageFlat(whole["y"].Floats), stageFlat(got.rows)), "%d steps", steps)
+	var events []pulse.Event
+	for i := range len(whole["y"].Ints) / event.Width {
+		if e := event.Get(whole["y"].Ints, i); e.Kind != 0 {
+			label := s.graph.Outputs()[0].Wire.Labels[e.Label]
+			events = append(events, pulse.Event{Kind: e.Kind.String(), Label: label, Step: e.Step, Time: e.Time, Score: e.Score})
+		}
+	}
+	require.Equal(s.t, events, got.events)
+	return got
+}
+
+// matches compares the stage with an oracle on no input and on noise of lengths from least on.
+func (s *stageUnderTest) matches(least int, oracle func(x []float64) []float64) {
+	s.t.Helper()
+	require.Empty(s.t, s.run(nil).rows)
+	for _, more := range []int{0, 1, 2, s.r.IntN(20), s.r.IntN(100), 100 + s.r.IntN(300)} {
+		x := s.noise(least + more)
+		stageClose(s.t, oracle(stageAs[float64](x)), s.run(x).rows)
+	}
+	s.allocatesNothing(s.noise(least + 50))
+}
+
+func (s *stageUnderTest) allocatesNothing(x []float32) {
+	s.t.Helper()
+	stream := s.model.Open(func(pulse.Output) {})
+	require.Zero(s.t, testing.AllocsPerRun(5, func() { _ = stream.Write(x) }))
+	require.NoError(s.t, stream.Err())
+}
+
+func stageFlat(x []float32) streamtest.Tensors {
+	return streamtest.Tensors{"y": pulse.Floats(x, len(x))}
+}
+
+func stageClose(t testing.TB, want []float64, got []float32) {
+	t.Helper()
+	require.NoError(t, streamtest.Close(stageFlat(stageAs[float32](want)), stageFlat(got)))
+}
+
+func stageAs[To, From float32 | float64](x []From) []To {
+	y := make([]To, len(x))
+	for i, value := range x {
+		y[i] = To(value)
+	}
+	return y
+}
+
+// stagePerChannel applies an oracle for one channel to interleaved ones.
+func stagePerChannel(channels int, oracle func([]float64) []float64) func([]float64) []float64 {
+	return func(x []float64) (y []float64) {
+		for c := range channels {
+			var line []float64
+			for i := c; i < len(x); i += channels {
+				line = append(line, x[i])
+			}
+			if line = oracle(line); y == nil {
+				y = make([]float64, len(line)*channels)
+			}
+			for i, value := range line {
+				y[i*channels+c] = value
+			}
+		}
+		return y
+	}
+}
+
+// stagePerStep applies an oracle for one step to all of them.
+func stagePerStep(width int, oracle func([]float64) []float64) func([]float64) []float64 {
+	return func(x []float64) (y []float64) {
+		for row := range slices.Chunk(x, width) {
+			y = append(y, oracle(row)...)
+		}
+		return y
+	}
+}
+
+func TestStagesNameTheirBadParameters(t *testing.T) {
+	base, two, frames := ops.TimeBase{Rate: 100}, []string{"a", "b"}, ops.Framing{Size: 2, Hop: 1}
+	tokens := ops.CTCTokens(base, two, 0)
+	for cause, chain := range map[string][]pulse.Op{
+		"at least 1, and are 0 and 8000": {ops.Resample(0, 8000)},
+		"lowest terms":                   {ops.Resample(192001, 16000)},
+		"a factor of 256":                {ops.Resample(48000, 1)},
+		"has 3 weights":                  {ops.Mix([][]float64{{1, 2, 3}})},
+		"at least one tap":               {ops.FIR(nil)},
+		"must be finite":                 {ops.PreEmphasis(1e300)},
+		"section 1 is unstable":          {ops.Biquads(ops.Biquad{B0: 1, A1: -2, A2: 1})},
+		`no taper "han"`:                 {ops.Tapered(ops.Taper{Name: "han"})},
+		"centred or padded":              {ops.STFT(ops.Spectral{Framing: ops.Framing{Size: 4, Hop: 2, Padded: true}, Centred: true})},
+		"transform's length":             {ops.STFT(ops.Spectral{Framing: frames, FFT: 1})},
+		"leave gaps":                     {ops.STFT(ops.Spectral{Framing: frames}), ops.InverseSTFT(ops.Spectral{Framing: ops.Framing{Size: 2, Hop: 3}})},
+		"from 1 to 2, and is 3":          {ops.OverlapAdd(3)},
+		"go from 0 to 9000":              {ops.Mix([][]float64{{1, 0}, {0, 1}, {1, 1}}), ops.Mel(ops.MelBank{Bands: 4, Rate: 16000, High: 9000})},
+		"and not 3":                      {ops.MFCC(3)},
+		"alpha must be":                  {ops.RunningNormalize(ops.RunningNorm{Alpha: 2})},
+		"is above the one":               {ops.Segments(base, two, ops.SegmentRule{On: 0.3, Off: 0.5})},
+		"padding must be":                {ops.Segments(base, two, ops.SegmentRule{Padding: -1})},
+		"each of the 2 scores":           {ops.Triggers(base, two[:1], ops.TriggerRule{})},
+		"sample rate above 0":            {ops.Classify(ops.TimeBase{}, two, ops.ClassRule{})},
+		"the blank must be":              {ops.CTCTokens(base, two, 2)},
+		"has token 2":                    {tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{2}}})},
+		`"a" has no tokens`:              {tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{}}})},
+	} {
+		err := stageGraph([]int{2}, stageChain(chain...)).Err()
+		require.ErrorIs(t, err, pulse.Code("config.invalid"), cause)
+		require.ErrorContains(t, err, cause)
+	}
+	require.ErrorIs(t, stageGraph([]int{2}, stageChain(ops.MergeEvents())).Err(), pulse.Code("typing.type"))
+	require.ErrorIs(t, stageGraph([]int{3}, stageChain(ops.Power())).Err(), pulse.Code("typing.shape"))
+}
+
+func TestStageParametersChangeTheHash(t *testing.T) {
+	base, two := ops.TimeBase{Rate: 100}, []string{"a", "b"}
+	tokens := ops.CTCTokens(base, two, 0)
+	seen := map[[32]byte]bool{}
+	for i, chain := range [][]pulse.Op{
+		{ops.Biquads(ops.Biquad{B0: 1})}, {ops.Biquads(ops.Biquad{B0: 1, A2: 1e-9})},
+		{ops.RunningNormalize(ops.RunningNorm{})}, {ops.RunningNormalize(ops.RunningNorm{Alpha: 0.1})},
+		{ops.Segments(base, two, ops.SegmentRule{})}, {ops.Segments(base, two, ops.SegmentRule{Padding: 1e-3})},
+		{ops.Segments(ops.TimeBase{Rate: 100, Offset: 1}, two, ops.SegmentRule{})},
+		{ops.Triggers(base, two, ops.TriggerRule{})}, {ops.Triggers(base, two, ops.TriggerRule{Threshold: 1})},
+		{ops.Classify(base, two, ops.ClassRule{})}, {ops.Classify(base, two, ops.ClassRule{Smoothing: 1})},
+		{tokens}, {ops.CTCTokens(base, two, 1)}, {ops.CTCTokens(base, []string{"a", "c"}, 0)},
+		{tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{1}}})},
+		{tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{1, 1}}})},
+		{tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{1}}, Span: 3})},
+	} {
+		hash := stageOf(t, []int{2}, chain...).model.Hash()
+		require.False(t, seen[hash], "case %d", i)
+		require.Equal(t, hash, stageOf(t, []int{2}, chain...).model.Hash())
+		seen[hash] = true
+	}
+}
