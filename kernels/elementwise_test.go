@@ -22,6 +22,12 @@ var unaryOracles = []func(float64) float64{
 	Elu:      func(x float64) float64 { return max(x, 0) + math.Expm1(min(x, 0)) },
 	Gelu:     func(x float64) float64 { return x * (1 + math.Erf(x/math.Sqrt2)) / 2 },
 	Silu:     func(x float64) float64 { return x * logistic(x) },
+	Settle: func(x float64) float64 {
+		if math.Abs(x) < 1e-30 {
+			return 0
+		}
+		return x
+	},
 }
 
 var binaryOracles = []func(a, b float64) float64{

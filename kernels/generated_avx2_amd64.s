@@ -8781,6 +8781,103 @@ loop6:
 done4:
 	JMP done2
 
+// func avx2Settle()
+// Requires: AVX, AVX2
+TEXT ·avx2Settle(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+244(SB), Y1
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop7:
+	MOVQ $+0, R8
+	CMPQ R8, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS   (SI)(R8*1), Y3
+	VANDPS    Y0, Y3, Y4
+	VXORPS    X5, X5, X5
+	VCMPPS    $0x11, Y1, Y4, Y4
+	VBLENDVPS Y4, Y5, Y3, Y3
+	VMOVUPS   Y3, (DX)(R8*1)
+	ADDQ      $+32, R8
+	CMPQ      R8, BX
+	JLT       loop9
+
+skip8:
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMASKMOVPS (SI)(R8*1), Y2, Y3
+	VANDPS     Y0, Y3, Y4
+	VXORPS     X5, X5, X5
+	VCMPPS     $0x11, Y1, Y4, Y4
+	VBLENDVPS  Y4, Y5, Y3, Y3
+	VMASKMOVPS Y3, Y2, (DX)(R8*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y2, Y3
+	VANDPS     Y0, Y3, Y4
+	VXORPS     X5, X5, X5
+	VCMPPS     $0x11, Y1, Y4, Y4
+	VBLENDVPS  Y4, Y5, Y3, Y3
+	VMASKMOVPS Y3, Y2, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS   (CX), Y2
+	VANDPS    Y0, Y2, Y3
+	VXORPS    X4, X4, X4
+	VCMPPS    $0x11, Y1, Y3, Y3
+	VBLENDVPS Y3, Y4, Y2, Y2
+	VMOVUPS   Y2, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
+
 // func avx2AddSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2AddSplatNone(SB), NOSPLIT, $0
@@ -16390,67 +16487,68 @@ DATA ·avx2Addresses+304(SB)/8, $·avx2Erf(SB)
 DATA ·avx2Addresses+312(SB)/8, $·avx2Elu(SB)
 DATA ·avx2Addresses+320(SB)/8, $·avx2Gelu(SB)
 DATA ·avx2Addresses+328(SB)/8, $·avx2Silu(SB)
-DATA ·avx2Addresses+336(SB)/8, $·avx2AddSplatNone(SB)
-DATA ·avx2Addresses+344(SB)/8, $·avx2AddSplatA(SB)
-DATA ·avx2Addresses+352(SB)/8, $·avx2AddSplatB(SB)
-DATA ·avx2Addresses+360(SB)/8, $·avx2SubSplatNone(SB)
-DATA ·avx2Addresses+368(SB)/8, $·avx2SubSplatA(SB)
-DATA ·avx2Addresses+376(SB)/8, $·avx2SubSplatB(SB)
-DATA ·avx2Addresses+384(SB)/8, $·avx2MulSplatNone(SB)
-DATA ·avx2Addresses+392(SB)/8, $·avx2MulSplatA(SB)
-DATA ·avx2Addresses+400(SB)/8, $·avx2MulSplatB(SB)
-DATA ·avx2Addresses+408(SB)/8, $·avx2DivSplatNone(SB)
-DATA ·avx2Addresses+416(SB)/8, $·avx2DivSplatA(SB)
-DATA ·avx2Addresses+424(SB)/8, $·avx2DivSplatB(SB)
-DATA ·avx2Addresses+432(SB)/8, $·avx2MinSplatNone(SB)
-DATA ·avx2Addresses+440(SB)/8, $·avx2MinSplatA(SB)
-DATA ·avx2Addresses+448(SB)/8, $·avx2MinSplatB(SB)
-DATA ·avx2Addresses+456(SB)/8, $·avx2MaxSplatNone(SB)
-DATA ·avx2Addresses+464(SB)/8, $·avx2MaxSplatA(SB)
-DATA ·avx2Addresses+472(SB)/8, $·avx2MaxSplatB(SB)
-DATA ·avx2Addresses+480(SB)/8, $·avx2PReluSplatNone(SB)
-DATA ·avx2Addresses+488(SB)/8, $·avx2PReluSplatA(SB)
-DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatB(SB)
-DATA ·avx2Addresses+504(SB)/8, $·avx2HypotSplatNone(SB)
-DATA ·avx2Addresses+512(SB)/8, $·avx2HypotSplatA(SB)
-DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatB(SB)
-DATA ·avx2Addresses+528(SB)/8, $·avx2SquareSumSplatNone(SB)
-DATA ·avx2Addresses+536(SB)/8, $·avx2SquareSumSplatA(SB)
-DATA ·avx2Addresses+544(SB)/8, $·avx2SquareSumSplatB(SB)
-DATA ·avx2Addresses+552(SB)/8, $·avx2AddReluSplatNone(SB)
-DATA ·avx2Addresses+560(SB)/8, $·avx2AddReluSplatA(SB)
-DATA ·avx2Addresses+568(SB)/8, $·avx2AddReluSplatB(SB)
-DATA ·avx2Addresses+576(SB)/8, $·avx2GateSplatNone(SB)
-DATA ·avx2Addresses+584(SB)/8, $·avx2GateSplatA(SB)
-DATA ·avx2Addresses+592(SB)/8, $·avx2GateSplatB(SB)
-DATA ·avx2Addresses+600(SB)/8, $·avx2TanhGateSplatNone(SB)
-DATA ·avx2Addresses+608(SB)/8, $·avx2TanhGateSplatA(SB)
-DATA ·avx2Addresses+616(SB)/8, $·avx2TanhGateSplatB(SB)
-DATA ·avx2Addresses+624(SB)/8, $·avx2ReduceAdd(SB)
-DATA ·avx2Addresses+632(SB)/8, $·avx2ReduceMin(SB)
-DATA ·avx2Addresses+640(SB)/8, $·avx2ReduceMax(SB)
-DATA ·avx2Addresses+648(SB)/8, $·avx2Softmax(SB)
-DATA ·avx2Addresses+656(SB)/8, $·avx2Normalize(SB)
-DATA ·avx2Addresses+664(SB)/8, $·avx2LSTM(SB)
-DATA ·avx2Addresses+672(SB)/8, $·avx2GRU(SB)
-DATA ·avx2Addresses+680(SB)/8, $·avx2GRU4(SB)
-DATA ·avx2Addresses+688(SB)/8, $·avx2Dots(SB)
-DATA ·avx2Addresses+696(SB)/8, $·avx2Blend1(SB)
-DATA ·avx2Addresses+704(SB)/8, $·avx2Blend2(SB)
-DATA ·avx2Addresses+712(SB)/8, $·avx2Blend3(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2Blend4(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2ShuffleRuns(SB)
-DATA ·avx2Addresses+736(SB)/8, $·avx2ShuffleGather(SB)
-DATA ·avx2Addresses+744(SB)/8, $·avx2ShuffleTranspose(SB)
-DATA ·avx2Addresses+752(SB)/8, $·avx2ShufflePermute1(SB)
-DATA ·avx2Addresses+760(SB)/8, $·avx2ShufflePermute2(SB)
-DATA ·avx2Addresses+768(SB)/8, $·avx2ShufflePermute3(SB)
-DATA ·avx2Addresses+776(SB)/8, $·avx2FFTSplit(SB)
-DATA ·avx2Addresses+784(SB)/8, $·avx2FFTJoin(SB)
-DATA ·avx2Addresses+792(SB)/8, $·avx2FFTMirror(SB)
-DATA ·avx2Addresses+800(SB)/8, $·avx2FFTStage1(SB)
-DATA ·avx2Addresses+808(SB)/8, $·avx2FFTStage2(SB)
-DATA ·avx2Addresses+816(SB)/8, $·avx2FFTStage4(SB)
-DATA ·avx2Addresses+824(SB)/8, $·avx2FFTStage8(SB)
-DATA ·avx2Addresses+832(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $840
+DATA ·avx2Addresses+336(SB)/8, $·avx2Settle(SB)
+DATA ·avx2Addresses+344(SB)/8, $·avx2AddSplatNone(SB)
+DATA ·avx2Addresses+352(SB)/8, $·avx2AddSplatA(SB)
+DATA ·avx2Addresses+360(SB)/8, $·avx2AddSplatB(SB)
+DATA ·avx2Addresses+368(SB)/8, $·avx2SubSplatNone(SB)
+DATA ·avx2Addresses+376(SB)/8, $·avx2SubSplatA(SB)
+DATA ·avx2Addresses+384(SB)/8, $·avx2SubSplatB(SB)
+DATA ·avx2Addresses+392(SB)/8, $·avx2MulSplatNone(SB)
+DATA ·avx2Addresses+400(SB)/8, $·avx2MulSplatA(SB)
+DATA ·avx2Addresses+408(SB)/8, $·avx2MulSplatB(SB)
+DATA ·avx2Addresses+416(SB)/8, $·avx2DivSplatNone(SB)
+DATA ·avx2Addresses+424(SB)/8, $·avx2DivSplatA(SB)
+DATA ·avx2Addresses+432(SB)/8, $·avx2DivSplatB(SB)
+DATA ·avx2Addresses+440(SB)/8, $·avx2MinSplatNone(SB)
+DATA ·avx2Addresses+448(SB)/8, $·avx2MinSplatA(SB)
+DATA ·avx2Addresses+456(SB)/8, $·avx2MinSplatB(SB)
+DATA ·avx2Addresses+464(SB)/8, $·avx2MaxSplatNone(SB)
+DATA ·avx2Addresses+472(SB)/8, $·avx2MaxSplatA(SB)
+DATA ·avx2Addresses+480(SB)/8, $·avx2MaxSplatB(SB)
+DATA ·avx2Addresses+488(SB)/8, $·avx2PReluSplatNone(SB)
+DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatA(SB)
+DATA ·avx2Addresses+504(SB)/8, $·avx2PReluSplatB(SB)
+DATA ·avx2Addresses+512(SB)/8, $·avx2HypotSplatNone(SB)
+DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatA(SB)
+DATA ·avx2Addresses+528(SB)/8, $·avx2HypotSplatB(SB)
+DATA ·avx2Addresses+536(SB)/8, $·avx2SquareSumSplatNone(SB)
+DATA ·avx2Addresses+544(SB)/8, $·avx2SquareSumSplatA(SB)
+DATA ·avx2Addresses+552(SB)/8, $·avx2SquareSumSplatB(SB)
+DATA ·avx2Addresses+560(SB)/8, $·avx2AddReluSplatNone(SB)
+DATA ·avx2Addresses+568(SB)/8, $·avx2AddReluSplatA(SB)
+DATA ·avx2Addresses+576(SB)/8, $·avx2AddReluSplatB(SB)
+DATA ·avx2Addresses+584(SB)/8, $·avx2GateSplatNone(SB)
+DATA ·avx2Addresses+592(SB)/8, $·avx2GateSplatA(SB)
+DATA ·avx2Addresses+600(SB)/8, $·avx2GateSplatB(SB)
+DATA ·avx2Addresses+608(SB)/8, $·avx2TanhGateSplatNone(SB)
+DATA ·avx2Addresses+616(SB)/8, $·avx2TanhGateSplatA(SB)
+DATA ·avx2Addresses+624(SB)/8, $·avx2TanhGateSplatB(SB)
+DATA ·avx2Addresses+632(SB)/8, $·avx2ReduceAdd(SB)
+DATA ·avx2Addresses+640(SB)/8, $·avx2ReduceMin(SB)
+DATA ·avx2Addresses+648(SB)/8, $·avx2ReduceMax(SB)
+DATA ·avx2Addresses+656(SB)/8, $·avx2Softmax(SB)
+DATA ·avx2Addresses+664(SB)/8, $·avx2Normalize(SB)
+DATA ·avx2Addresses+672(SB)/8, $·avx2LSTM(SB)
+DATA ·avx2Addresses+680(SB)/8, $·avx2GRU(SB)
+DATA ·avx2Addresses+688(SB)/8, $·avx2GRU4(SB)
+DATA ·avx2Addresses+696(SB)/8, $·avx2Dots(SB)
+DATA ·avx2Addresses+704(SB)/8, $·avx2Blend1(SB)
+DATA ·avx2Addresses+712(SB)/8, $·avx2Blend2(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2Blend3(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2Blend4(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2ShuffleRuns(SB)
+DATA ·avx2Addresses+744(SB)/8, $·avx2ShuffleGather(SB)
+DATA ·avx2Addresses+752(SB)/8, $·avx2ShuffleTranspose(SB)
+DATA ·avx2Addresses+760(SB)/8, $·avx2ShufflePermute1(SB)
+DATA ·avx2Addresses+768(SB)/8, $·avx2ShufflePermute2(SB)
+DATA ·avx2Addresses+776(SB)/8, $·avx2ShufflePermute3(SB)
+DATA ·avx2Addresses+784(SB)/8, $·avx2FFTSplit(SB)
+DATA ·avx2Addresses+792(SB)/8, $·avx2FFTJoin(SB)
+DATA ·avx2Addresses+800(SB)/8, $·avx2FFTMirror(SB)
+DATA ·avx2Addresses+808(SB)/8, $·avx2FFTStage1(SB)
+DATA ·avx2Addresses+816(SB)/8, $·avx2FFTStage2(SB)
+DATA ·avx2Addresses+824(SB)/8, $·avx2FFTStage4(SB)
+DATA ·avx2Addresses+832(SB)/8, $·avx2FFTStage8(SB)
+DATA ·avx2Addresses+840(SB)/8, $·avx2Peak(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $848

@@ -14961,6 +14961,101 @@ loop6:
 done4:
 	JMP done2
 
+// func avx512Settle()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Settle(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+4(SB), Z0
+	VBROADCASTSS constants<>+216(SB), Z1
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop7:
+	MOVQ $+0, R8
+	CMPQ R8, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS   (SI)(R8*1), Z2
+	VANDPS    Z0, Z2, Z3
+	VXORPS    X4, X4, X4
+	VCMPPS    $0x11, Z1, Z3, K2
+	VBLENDMPS Z4, Z2, K2, Z2
+	VMOVUPS   Z2, (DX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, BX
+	JLT       loop9
+
+skip8:
+	CMPQ      CX, $+0
+	JEQ       skip10
+	VMOVUPS.Z (SI)(R8*1), K1, Z2
+	VANDPS    Z0, Z2, Z3
+	VXORPS    X4, X4, X4
+	VCMPPS    $0x11, Z1, Z3, K2
+	VBLENDMPS Z4, Z2, K2, Z2
+	VMOVUPS   Z2, K1, (DX)(R8*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z2
+	VANDPS    Z0, Z2, Z3
+	VXORPS    X4, X4, X4
+	VCMPPS    $0x11, Z1, Z3, K2
+	VBLENDMPS Z4, Z2, K2, Z2
+	VMOVUPS   Z2, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS   (CX), Z2
+	VANDPS    Z0, Z2, Z3
+	VXORPS    X4, X4, X4
+	VCMPPS    $0x11, Z1, Z3, K1
+	VBLENDMPS Z4, Z2, K1, Z2
+	VMOVUPS   Z2, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
+
 // func avx512AddSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512AddSplatNone(SB), NOSPLIT, $0
@@ -22921,70 +23016,71 @@ DATA ·avx512Addresses+456(SB)/8, $·avx512Erf(SB)
 DATA ·avx512Addresses+464(SB)/8, $·avx512Elu(SB)
 DATA ·avx512Addresses+472(SB)/8, $·avx512Gelu(SB)
 DATA ·avx512Addresses+480(SB)/8, $·avx512Silu(SB)
-DATA ·avx512Addresses+488(SB)/8, $·avx512AddSplatNone(SB)
-DATA ·avx512Addresses+496(SB)/8, $·avx512AddSplatA(SB)
-DATA ·avx512Addresses+504(SB)/8, $·avx512AddSplatB(SB)
-DATA ·avx512Addresses+512(SB)/8, $·avx512SubSplatNone(SB)
-DATA ·avx512Addresses+520(SB)/8, $·avx512SubSplatA(SB)
-DATA ·avx512Addresses+528(SB)/8, $·avx512SubSplatB(SB)
-DATA ·avx512Addresses+536(SB)/8, $·avx512MulSplatNone(SB)
-DATA ·avx512Addresses+544(SB)/8, $·avx512MulSplatA(SB)
-DATA ·avx512Addresses+552(SB)/8, $·avx512MulSplatB(SB)
-DATA ·avx512Addresses+560(SB)/8, $·avx512DivSplatNone(SB)
-DATA ·avx512Addresses+568(SB)/8, $·avx512DivSplatA(SB)
-DATA ·avx512Addresses+576(SB)/8, $·avx512DivSplatB(SB)
-DATA ·avx512Addresses+584(SB)/8, $·avx512MinSplatNone(SB)
-DATA ·avx512Addresses+592(SB)/8, $·avx512MinSplatA(SB)
-DATA ·avx512Addresses+600(SB)/8, $·avx512MinSplatB(SB)
-DATA ·avx512Addresses+608(SB)/8, $·avx512MaxSplatNone(SB)
-DATA ·avx512Addresses+616(SB)/8, $·avx512MaxSplatA(SB)
-DATA ·avx512Addresses+624(SB)/8, $·avx512MaxSplatB(SB)
-DATA ·avx512Addresses+632(SB)/8, $·avx512PReluSplatNone(SB)
-DATA ·avx512Addresses+640(SB)/8, $·avx512PReluSplatA(SB)
-DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatB(SB)
-DATA ·avx512Addresses+656(SB)/8, $·avx512HypotSplatNone(SB)
-DATA ·avx512Addresses+664(SB)/8, $·avx512HypotSplatA(SB)
-DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatB(SB)
-DATA ·avx512Addresses+680(SB)/8, $·avx512SquareSumSplatNone(SB)
-DATA ·avx512Addresses+688(SB)/8, $·avx512SquareSumSplatA(SB)
-DATA ·avx512Addresses+696(SB)/8, $·avx512SquareSumSplatB(SB)
-DATA ·avx512Addresses+704(SB)/8, $·avx512AddReluSplatNone(SB)
-DATA ·avx512Addresses+712(SB)/8, $·avx512AddReluSplatA(SB)
-DATA ·avx512Addresses+720(SB)/8, $·avx512AddReluSplatB(SB)
-DATA ·avx512Addresses+728(SB)/8, $·avx512GateSplatNone(SB)
-DATA ·avx512Addresses+736(SB)/8, $·avx512GateSplatA(SB)
-DATA ·avx512Addresses+744(SB)/8, $·avx512GateSplatB(SB)
-DATA ·avx512Addresses+752(SB)/8, $·avx512TanhGateSplatNone(SB)
-DATA ·avx512Addresses+760(SB)/8, $·avx512TanhGateSplatA(SB)
-DATA ·avx512Addresses+768(SB)/8, $·avx512TanhGateSplatB(SB)
-DATA ·avx512Addresses+776(SB)/8, $·avx512ReduceAdd(SB)
-DATA ·avx512Addresses+784(SB)/8, $·avx512ReduceMin(SB)
-DATA ·avx512Addresses+792(SB)/8, $·avx512ReduceMax(SB)
-DATA ·avx512Addresses+800(SB)/8, $·avx512Softmax(SB)
-DATA ·avx512Addresses+808(SB)/8, $·avx512Normalize(SB)
-DATA ·avx512Addresses+816(SB)/8, $·avx512LSTM(SB)
-DATA ·avx512Addresses+824(SB)/8, $·avx512GRU(SB)
-DATA ·avx512Addresses+832(SB)/8, $·avx512GRU4(SB)
-DATA ·avx512Addresses+840(SB)/8, $·avx512GRU8(SB)
-DATA ·avx512Addresses+848(SB)/8, $·avx512Dots(SB)
-DATA ·avx512Addresses+856(SB)/8, $·avx512Blend1(SB)
-DATA ·avx512Addresses+864(SB)/8, $·avx512Blend2(SB)
-DATA ·avx512Addresses+872(SB)/8, $·avx512Blend3(SB)
-DATA ·avx512Addresses+880(SB)/8, $·avx512Blend4(SB)
-DATA ·avx512Addresses+888(SB)/8, $·avx512ShuffleRuns(SB)
-DATA ·avx512Addresses+896(SB)/8, $·avx512ShuffleGather(SB)
-DATA ·avx512Addresses+904(SB)/8, $·avx512ShuffleTranspose(SB)
-DATA ·avx512Addresses+912(SB)/8, $·avx512ShufflePermute1(SB)
-DATA ·avx512Addresses+920(SB)/8, $·avx512ShufflePermute2(SB)
-DATA ·avx512Addresses+928(SB)/8, $·avx512ShufflePermute3(SB)
-DATA ·avx512Addresses+936(SB)/8, $·avx512ShufflePermute4(SB)
-DATA ·avx512Addresses+944(SB)/8, $·avx512FFTSplit(SB)
-DATA ·avx512Addresses+952(SB)/8, $·avx512FFTJoin(SB)
-DATA ·avx512Addresses+960(SB)/8, $·avx512FFTMirror(SB)
-DATA ·avx512Addresses+968(SB)/8, $·avx512FFTStage1(SB)
-DATA ·avx512Addresses+976(SB)/8, $·avx512FFTStage2(SB)
-DATA ·avx512Addresses+984(SB)/8, $·avx512FFTStage4(SB)
-DATA ·avx512Addresses+992(SB)/8, $·avx512FFTStage8(SB)
-DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage16(SB)
-DATA ·avx512Addresses+1008(SB)/8, $·avx512Peak(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1016
+DATA ·avx512Addresses+488(SB)/8, $·avx512Settle(SB)
+DATA ·avx512Addresses+496(SB)/8, $·avx512AddSplatNone(SB)
+DATA ·avx512Addresses+504(SB)/8, $·avx512AddSplatA(SB)
+DATA ·avx512Addresses+512(SB)/8, $·avx512AddSplatB(SB)
+DATA ·avx512Addresses+520(SB)/8, $·avx512SubSplatNone(SB)
+DATA ·avx512Addresses+528(SB)/8, $·avx512SubSplatA(SB)
+DATA ·avx512Addresses+536(SB)/8, $·avx512SubSplatB(SB)
+DATA ·avx512Addresses+544(SB)/8, $·avx512MulSplatNone(SB)
+DATA ·avx512Addresses+552(SB)/8, $·avx512MulSplatA(SB)
+DATA ·avx512Addresses+560(SB)/8, $·avx512MulSplatB(SB)
+DATA ·avx512Addresses+568(SB)/8, $·avx512DivSplatNone(SB)
+DATA ·avx512Addresses+576(SB)/8, $·avx512DivSplatA(SB)
+DATA ·avx512Addresses+584(SB)/8, $·avx512DivSplatB(SB)
+DATA ·avx512Addresses+592(SB)/8, $·avx512MinSplatNone(SB)
+DATA ·avx512Addresses+600(SB)/8, $·avx512MinSplatA(SB)
+DATA ·avx512Addresses+608(SB)/8, $·avx512MinSplatB(SB)
+DATA ·avx512Addresses+616(SB)/8, $·avx512MaxSplatNone(SB)
+DATA ·avx512Addresses+624(SB)/8, $·avx512MaxSplatA(SB)
+DATA ·avx512Addresses+632(SB)/8, $·avx512MaxSplatB(SB)
+DATA ·avx512Addresses+640(SB)/8, $·avx512PReluSplatNone(SB)
+DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatA(SB)
+DATA ·avx512Addresses+656(SB)/8, $·avx512PReluSplatB(SB)
+DATA ·avx512Addresses+664(SB)/8, $·avx512HypotSplatNone(SB)
+DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatA(SB)
+DATA ·avx512Addresses+680(SB)/8, $·avx512HypotSplatB(SB)
+DATA ·avx512Addresses+688(SB)/8, $·avx512SquareSumSplatNone(SB)
+DATA ·avx512Addresses+696(SB)/8, $·avx512SquareSumSplatA(SB)
+DATA ·avx512Addresses+704(SB)/8, $·avx512SquareSumSplatB(SB)
+DATA ·avx512Addresses+712(SB)/8, $·avx512AddReluSplatNone(SB)
+DATA ·avx512Addresses+720(SB)/8, $·avx512AddReluSplatA(SB)
+DATA ·avx512Addresses+728(SB)/8, $·avx512AddReluSplatB(SB)
+DATA ·avx512Addresses+736(SB)/8, $·avx512GateSplatNone(SB)
+DATA ·avx512Addresses+744(SB)/8, $·avx512GateSplatA(SB)
+DATA ·avx512Addresses+752(SB)/8, $·avx512GateSplatB(SB)
+DATA ·avx512Addresses+760(SB)/8, $·avx512TanhGateSplatNone(SB)
+DATA ·avx512Addresses+768(SB)/8, $·avx512TanhGateSplatA(SB)
+DATA ·avx512Addresses+776(SB)/8, $·avx512TanhGateSplatB(SB)
+DATA ·avx512Addresses+784(SB)/8, $·avx512ReduceAdd(SB)
+DATA ·avx512Addresses+792(SB)/8, $·avx512ReduceMin(SB)
+DATA ·avx512Addresses+800(SB)/8, $·avx512ReduceMax(SB)
+DATA ·avx512Addresses+808(SB)/8, $·avx512Softmax(SB)
+DATA ·avx512Addresses+816(SB)/8, $·avx512Normalize(SB)
+DATA ·avx512Addresses+824(SB)/8, $·avx512LSTM(SB)
+DATA ·avx512Addresses+832(SB)/8, $·avx512GRU(SB)
+DATA ·avx512Addresses+840(SB)/8, $·avx512GRU4(SB)
+DATA ·avx512Addresses+848(SB)/8, $·avx512GRU8(SB)
+DATA ·avx512Addresses+856(SB)/8, $·avx512Dots(SB)
+DATA ·avx512Addresses+864(SB)/8, $·avx512Blend1(SB)
+DATA ·avx512Addresses+872(SB)/8, $·avx512Blend2(SB)
+DATA ·avx512Addresses+880(SB)/8, $·avx512Blend3(SB)
+DATA ·avx512Addresses+888(SB)/8, $·avx512Blend4(SB)
+DATA ·avx512Addresses+896(SB)/8, $·avx512ShuffleRuns(SB)
+DATA ·avx512Addresses+904(SB)/8, $·avx512ShuffleGather(SB)
+DATA ·avx512Addresses+912(SB)/8, $·avx512ShuffleTranspose(SB)
+DATA ·avx512Addresses+920(SB)/8, $·avx512ShufflePermute1(SB)
+DATA ·avx512Addresses+928(SB)/8, $·avx512ShufflePermute2(SB)
+DATA ·avx512Addresses+936(SB)/8, $·avx512ShufflePermute3(SB)
+DATA ·avx512Addresses+944(SB)/8, $·avx512ShufflePermute4(SB)
+DATA ·avx512Addresses+952(SB)/8, $·avx512FFTSplit(SB)
+DATA ·avx512Addresses+960(SB)/8, $·avx512FFTJoin(SB)
+DATA ·avx512Addresses+968(SB)/8, $·avx512FFTMirror(SB)
+DATA ·avx512Addresses+976(SB)/8, $·avx512FFTStage1(SB)
+DATA ·avx512Addresses+984(SB)/8, $·avx512FFTStage2(SB)
+DATA ·avx512Addresses+992(SB)/8, $·avx512FFTStage4(SB)
+DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage8(SB)
+DATA ·avx512Addresses+1008(SB)/8, $·avx512FFTStage16(SB)
+DATA ·avx512Addresses+1016(SB)/8, $·avx512Peak(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1024

@@ -13464,6 +13464,147 @@ loop6:
 done4:
 	B done2
 
+TEXT ·neonSettle(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 0(R26), F0
+	FMOVQ 848(R26), F1
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop7:
+	MOVD $0, R7
+	CMP R1, R7
+	BGE skip8
+loop9:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F2
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	VMOVI $0, V4.B16
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	VMOV V3.B16, V2.B16
+	ADD R7, R4, R25
+	FMOVQ F2, 0(R25)
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V2.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	VMOVI $0, V4.B16
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	VMOV V3.B16, V2.B16
+	ADD R7, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V2.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V2.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V2.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V2.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V2.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	VMOVI $0, V4.B16
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	VMOV V3.B16, V2.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V2.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V2.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V2.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V2.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F2
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	VMOVI $0, V4.B16
+	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
+	WORD $0x6e621c83 // bsl v3.16b, v4.16b, v2.16b
+	VMOV V3.B16, V2.B16
+	FMOVQ F2, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
+
 TEXT ·neonAddSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
@@ -19970,7 +20111,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
 	VDUP R3, V6.S4
-	FMOVQ 848(R26), F7
+	FMOVQ 864(R26), F7
 	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -20054,7 +20195,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
 	VDUP R3, V6.S4
-	FMOVQ 848(R26), F7
+	FMOVQ 864(R26), F7
 	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
 	WORD $0x4ea6f421 // fmin v1.4s, v1.4s, v6.4s
@@ -20138,7 +20279,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
 	VDUP R3, V6.S4
-	FMOVQ 848(R26), F7
+	FMOVQ 864(R26), F7
 	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
 	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
@@ -20225,7 +20366,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V14.S[3]
 	VDUP R3, V15.S4
-	FMOVQ 848(R26), F16
+	FMOVQ 864(R26), F16
 	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
 	WORD $0x6e601dcf // bsl v15.16b, v14.16b, v0.16b
 	WORD $0x4e2ff58c // fmax v12.4s, v12.4s, v15.4s
@@ -20307,7 +20448,7 @@ skip7:
 	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
 	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
 	VDUP R3, V15.S4
-	FMOVQ 848(R26), F16
+	FMOVQ 864(R26), F16
 	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
 	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
@@ -20420,7 +20561,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V7.S[3]
 	VDUP R3, V8.S4
-	FMOVQ 848(R26), F9
+	FMOVQ 864(R26), F9
 	WORD $0x4ea98d08 // cmtst v8.4s, v8.4s, v9.4s
 	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -20497,7 +20638,7 @@ skip9:
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	VDUP R3, V9.S4
-	FMOVQ 848(R26), F10
+	FMOVQ 864(R26), F10
 	WORD $0x4eaa8d29 // cmtst v9.4s, v9.4s, v10.4s
 	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
@@ -20607,7 +20748,7 @@ TEXT ·neonLSTM(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 528(R26), F13
 	FMOVQ 544(R26), F14
 	FMOVQ 0(R26), F15
-	FMOVQ 864(R26), F16
+	FMOVQ 848(R26), F16
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -21043,7 +21184,7 @@ TEXT ·neonGRU(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 528(R26), F13
 	FMOVQ 544(R26), F14
 	FMOVQ 0(R26), F15
-	FMOVQ 864(R26), F16
+	FMOVQ 848(R26), F16
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -23310,14 +23451,14 @@ DATA constants<>+832(SB)/4, $0x3f906eba
 DATA constants<>+836(SB)/4, $0x3f906eba
 DATA constants<>+840(SB)/4, $0x3f906eba
 DATA constants<>+844(SB)/4, $0x3f906eba
-DATA constants<>+848(SB)/4, $0x00000001
-DATA constants<>+852(SB)/4, $0x00000002
-DATA constants<>+856(SB)/4, $0x00000004
-DATA constants<>+860(SB)/4, $0x00000008
-DATA constants<>+864(SB)/4, $0x0da24260
-DATA constants<>+868(SB)/4, $0x0da24260
-DATA constants<>+872(SB)/4, $0x0da24260
-DATA constants<>+876(SB)/4, $0x0da24260
+DATA constants<>+848(SB)/4, $0x0da24260
+DATA constants<>+852(SB)/4, $0x0da24260
+DATA constants<>+856(SB)/4, $0x0da24260
+DATA constants<>+860(SB)/4, $0x0da24260
+DATA constants<>+864(SB)/4, $0x00000001
+DATA constants<>+868(SB)/4, $0x00000002
+DATA constants<>+872(SB)/4, $0x00000004
+DATA constants<>+876(SB)/4, $0x00000008
 DATA constants<>+880(SB)/4, $0x3a83126f
 DATA constants<>+884(SB)/4, $0x3a83126f
 DATA constants<>+888(SB)/4, $0x3a83126f
@@ -23368,63 +23509,64 @@ DATA ·neonAddresses+320(SB)/8, $·neonErf(SB)
 DATA ·neonAddresses+328(SB)/8, $·neonElu(SB)
 DATA ·neonAddresses+336(SB)/8, $·neonGelu(SB)
 DATA ·neonAddresses+344(SB)/8, $·neonSilu(SB)
-DATA ·neonAddresses+352(SB)/8, $·neonAddSplatNone(SB)
-DATA ·neonAddresses+360(SB)/8, $·neonAddSplatA(SB)
-DATA ·neonAddresses+368(SB)/8, $·neonAddSplatB(SB)
-DATA ·neonAddresses+376(SB)/8, $·neonSubSplatNone(SB)
-DATA ·neonAddresses+384(SB)/8, $·neonSubSplatA(SB)
-DATA ·neonAddresses+392(SB)/8, $·neonSubSplatB(SB)
-DATA ·neonAddresses+400(SB)/8, $·neonMulSplatNone(SB)
-DATA ·neonAddresses+408(SB)/8, $·neonMulSplatA(SB)
-DATA ·neonAddresses+416(SB)/8, $·neonMulSplatB(SB)
-DATA ·neonAddresses+424(SB)/8, $·neonDivSplatNone(SB)
-DATA ·neonAddresses+432(SB)/8, $·neonDivSplatA(SB)
-DATA ·neonAddresses+440(SB)/8, $·neonDivSplatB(SB)
-DATA ·neonAddresses+448(SB)/8, $·neonMinSplatNone(SB)
-DATA ·neonAddresses+456(SB)/8, $·neonMinSplatA(SB)
-DATA ·neonAddresses+464(SB)/8, $·neonMinSplatB(SB)
-DATA ·neonAddresses+472(SB)/8, $·neonMaxSplatNone(SB)
-DATA ·neonAddresses+480(SB)/8, $·neonMaxSplatA(SB)
-DATA ·neonAddresses+488(SB)/8, $·neonMaxSplatB(SB)
-DATA ·neonAddresses+496(SB)/8, $·neonPReluSplatNone(SB)
-DATA ·neonAddresses+504(SB)/8, $·neonPReluSplatA(SB)
-DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatB(SB)
-DATA ·neonAddresses+520(SB)/8, $·neonHypotSplatNone(SB)
-DATA ·neonAddresses+528(SB)/8, $·neonHypotSplatA(SB)
-DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatB(SB)
-DATA ·neonAddresses+544(SB)/8, $·neonSquareSumSplatNone(SB)
-DATA ·neonAddresses+552(SB)/8, $·neonSquareSumSplatA(SB)
-DATA ·neonAddresses+560(SB)/8, $·neonSquareSumSplatB(SB)
-DATA ·neonAddresses+568(SB)/8, $·neonAddReluSplatNone(SB)
-DATA ·neonAddresses+576(SB)/8, $·neonAddReluSplatA(SB)
-DATA ·neonAddresses+584(SB)/8, $·neonAddReluSplatB(SB)
-DATA ·neonAddresses+592(SB)/8, $·neonGateSplatNone(SB)
-DATA ·neonAddresses+600(SB)/8, $·neonGateSplatA(SB)
-DATA ·neonAddresses+608(SB)/8, $·neonGateSplatB(SB)
-DATA ·neonAddresses+616(SB)/8, $·neonTanhGateSplatNone(SB)
-DATA ·neonAddresses+624(SB)/8, $·neonTanhGateSplatA(SB)
-DATA ·neonAddresses+632(SB)/8, $·neonTanhGateSplatB(SB)
-DATA ·neonAddresses+640(SB)/8, $·neonReduceAdd(SB)
-DATA ·neonAddresses+648(SB)/8, $·neonReduceMin(SB)
-DATA ·neonAddresses+656(SB)/8, $·neonReduceMax(SB)
-DATA ·neonAddresses+664(SB)/8, $·neonSoftmax(SB)
-DATA ·neonAddresses+672(SB)/8, $·neonNormalize(SB)
-DATA ·neonAddresses+680(SB)/8, $·neonLSTM(SB)
-DATA ·neonAddresses+688(SB)/8, $·neonGRU(SB)
-DATA ·neonAddresses+696(SB)/8, $·neonDots(SB)
-DATA ·neonAddresses+704(SB)/8, $·neonBlend1(SB)
-DATA ·neonAddresses+712(SB)/8, $·neonBlend2(SB)
-DATA ·neonAddresses+720(SB)/8, $·neonBlend3(SB)
-DATA ·neonAddresses+728(SB)/8, $·neonBlend4(SB)
-DATA ·neonAddresses+736(SB)/8, $·neonShuffleRuns(SB)
-DATA ·neonAddresses+744(SB)/8, $·neonShuffleGather(SB)
-DATA ·neonAddresses+752(SB)/8, $·neonShuffleTranspose(SB)
-DATA ·neonAddresses+760(SB)/8, $·neonShufflePermute1(SB)
-DATA ·neonAddresses+768(SB)/8, $·neonFFTSplit(SB)
-DATA ·neonAddresses+776(SB)/8, $·neonFFTJoin(SB)
-DATA ·neonAddresses+784(SB)/8, $·neonFFTMirror(SB)
-DATA ·neonAddresses+792(SB)/8, $·neonFFTStage1(SB)
-DATA ·neonAddresses+800(SB)/8, $·neonFFTStage2(SB)
-DATA ·neonAddresses+808(SB)/8, $·neonFFTStage4(SB)
-DATA ·neonAddresses+816(SB)/8, $·neonPeak(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $824
+DATA ·neonAddresses+352(SB)/8, $·neonSettle(SB)
+DATA ·neonAddresses+360(SB)/8, $·neonAddSplatNone(SB)
+DATA ·neonAddresses+368(SB)/8, $·neonAddSplatA(SB)
+DATA ·neonAddresses+376(SB)/8, $·neonAddSplatB(SB)
+DATA ·neonAddresses+384(SB)/8, $·neonSubSplatNone(SB)
+DATA ·neonAddresses+392(SB)/8, $·neonSubSplatA(SB)
+DATA ·neonAddresses+400(SB)/8, $·neonSubSplatB(SB)
+DATA ·neonAddresses+408(SB)/8, $·neonMulSplatNone(SB)
+DATA ·neonAddresses+416(SB)/8, $·neonMulSplatA(SB)
+DATA ·neonAddresses+424(SB)/8, $·neonMulSplatB(SB)
+DATA ·neonAddresses+432(SB)/8, $·neonDivSplatNone(SB)
+DATA ·neonAddresses+440(SB)/8, $·neonDivSplatA(SB)
+DATA ·neonAddresses+448(SB)/8, $·neonDivSplatB(SB)
+DATA ·neonAddresses+456(SB)/8, $·neonMinSplatNone(SB)
+DATA ·neonAddresses+464(SB)/8, $·neonMinSplatA(SB)
+DATA ·neonAddresses+472(SB)/8, $·neonMinSplatB(SB)
+DATA ·neonAddresses+480(SB)/8, $·neonMaxSplatNone(SB)
+DATA ·neonAddresses+488(SB)/8, $·neonMaxSplatA(SB)
+DATA ·neonAddresses+496(SB)/8, $·neonMaxSplatB(SB)
+DATA ·neonAddresses+504(SB)/8, $·neonPReluSplatNone(SB)
+DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatA(SB)
+DATA ·neonAddresses+520(SB)/8, $·neonPReluSplatB(SB)
+DATA ·neonAddresses+528(SB)/8, $·neonHypotSplatNone(SB)
+DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatA(SB)
+DATA ·neonAddresses+544(SB)/8, $·neonHypotSplatB(SB)
+DATA ·neonAddresses+552(SB)/8, $·neonSquareSumSplatNone(SB)
+DATA ·neonAddresses+560(SB)/8, $·neonSquareSumSplatA(SB)
+DATA ·neonAddresses+568(SB)/8, $·neonSquareSumSplatB(SB)
+DATA ·neonAddresses+576(SB)/8, $·neonAddReluSplatNone(SB)
+DATA ·neonAddresses+584(SB)/8, $·neonAddReluSplatA(SB)
+DATA ·neonAddresses+592(SB)/8, $·neonAddReluSplatB(SB)
+DATA ·neonAddresses+600(SB)/8, $·neonGateSplatNone(SB)
+DATA ·neonAddresses+608(SB)/8, $·neonGateSplatA(SB)
+DATA ·neonAddresses+616(SB)/8, $·neonGateSplatB(SB)
+DATA ·neonAddresses+624(SB)/8, $·neonTanhGateSplatNone(SB)
+DATA ·neonAddresses+632(SB)/8, $·neonTanhGateSplatA(SB)
+DATA ·neonAddresses+640(SB)/8, $·neonTanhGateSplatB(SB)
+DATA ·neonAddresses+648(SB)/8, $·neonReduceAdd(SB)
+DATA ·neonAddresses+656(SB)/8, $·neonReduceMin(SB)
+DATA ·neonAddresses+664(SB)/8, $·neonReduceMax(SB)
+DATA ·neonAddresses+672(SB)/8, $·neonSoftmax(SB)
+DATA ·neonAddresses+680(SB)/8, $·neonNormalize(SB)
+DATA ·neonAddresses+688(SB)/8, $·neonLSTM(SB)
+DATA ·neonAddresses+696(SB)/8, $·neonGRU(SB)
+DATA ·neonAddresses+704(SB)/8, $·neonDots(SB)
+DATA ·neonAddresses+712(SB)/8, $·neonBlend1(SB)
+DATA ·neonAddresses+720(SB)/8, $·neonBlend2(SB)
+DATA ·neonAddresses+728(SB)/8, $·neonBlend3(SB)
+DATA ·neonAddresses+736(SB)/8, $·neonBlend4(SB)
+DATA ·neonAddresses+744(SB)/8, $·neonShuffleRuns(SB)
+DATA ·neonAddresses+752(SB)/8, $·neonShuffleGather(SB)
+DATA ·neonAddresses+760(SB)/8, $·neonShuffleTranspose(SB)
+DATA ·neonAddresses+768(SB)/8, $·neonShufflePermute1(SB)
+DATA ·neonAddresses+776(SB)/8, $·neonFFTSplit(SB)
+DATA ·neonAddresses+784(SB)/8, $·neonFFTJoin(SB)
+DATA ·neonAddresses+792(SB)/8, $·neonFFTMirror(SB)
+DATA ·neonAddresses+800(SB)/8, $·neonFFTStage1(SB)
+DATA ·neonAddresses+808(SB)/8, $·neonFFTStage2(SB)
+DATA ·neonAddresses+816(SB)/8, $·neonFFTStage4(SB)
+DATA ·neonAddresses+824(SB)/8, $·neonPeak(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $832

@@ -10,7 +10,7 @@ type routine uintptr
 
 type routines struct {
 	tiles     [layouts][widestPanel + 1][tallestTile + 1]routine // productJob; by vectors, then height
-	unary     [Silu + 1]routine                                  // rowJob, down to narrowGRU
+	unary     [Settle + 1]routine                                // rowJob, down to narrowGRU
 	binary    [TanhGate + 1][SplatB + 1]routine
 	reduce    [Max + 1]routine
 	softmax   routine

@@ -18,6 +18,7 @@ const (
 	Elu  // with alpha 1
 	Gelu // the erf form
 	Silu
+	Settle // 0 below 1e-30, so that decaying state never turns denormal
 )
 
 // Unary applies f to each value. dst may be src.

@@ -11,6 +11,10 @@ func unaryGo(f Func, dst, src []float32) {
 		for i, x := range src {
 			dst[i] = max(x, 0)
 		}
+	case Settle:
+		for i, x := range src {
+			dst[i] = flush(x)
+		}
 	case Log:
 		inFloat64(dst, src, math.Log)
 	case Erf:

@@ -7,6 +7,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/kernels"
 )
 
 // A slot is a named part of a stream's state: one row, or a ring of the latest rows of a wire.
@@ -75,8 +76,36 @@ func (b *Builder) Keep(carried []*Carried, values []View) {
 	for i, c := range carried {
 		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
 		moves, reads := b.moves(refs[i], c.buffer)
-		s := b.addStep("keep", &gather{c.buffer, moves}, append(reads, c.buffer))
+		var keep action = &gather{c.buffer, moves}
+		if !c.Before.Wide && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
+			keep = &settlingGather{gather{c.buffer, moves}}
+		}
+		s := b.addStep("keep", keep, append(reads, c.buffer))
 		s.stores = c.buffer
+	}
+}
+
+// mostSettled is the size past which carried state is taken to be a cache, which does not decay.
+const mostSettled = 1 << 13
+
+// mayDecay reports whether a buffer may hold denormals. The kernels' own cells leave none.
+func mayDecay(buf *buffer) bool {
+	if buf.kind != scratch || buf.writer == nil {
+		return false
+	}
+	_, cell := buf.writer.action.(*recurrence)
+	return !cell
+}
+
+// settlingGather zeroes tiny state. In silence it would stick at a denormal, which some CPUs take
+// a hundred times longer to compute with.
+type settlingGather struct{ gather }
+
+func (g *settlingGather) run(w *Worker, rows span) {
+	g.gather.run(w, rows)
+	for i := range rows.count {
+		state := w.rows(operand{g.into, 0}, span{rows.first + i*rows.stride, 1, 1})
+		kernels.Unary(kernels.Settle, state, state, 1, g.into.words)
 	}
 }
 

@@ -18,6 +18,7 @@ var unaries = []struct {
 	{"Elu", 1, (*kernel).elu},
 	{"Gelu", 1, (*kernel).gelu},
 	{"Silu", 1, (*kernel).silu},
+	{"Settle", 1, (*kernel).flush},
 }
 
 func plain(op operation) func(*kernel, Vec, Vec) Vec {
