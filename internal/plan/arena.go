@@ -14,6 +14,8 @@ const (
 	roundBytes = 384 << 10
 	mostHops   = 512
 	mostHop    = 1 << 24
+	// hugeHopBytes is the scratch memory past which a round takes only part of a hop.
+	hugeHopBytes = 4 << 20
 )
 
 // size decides how many rows a round may have, and gives each buffer its place.
@@ -38,6 +40,10 @@ func (b *Builder) size() error {
 	}, 1)
 	hops := min(max(int64(max(roundBytes, weights/3))/max(4*perHop, 1), 1), mostHops)
 	m.block, m.sizes.streams = hops*m.hop, int(hops)
+	if 4*perHop > int64(max(hugeHopBytes, weights)) {
+		// A hop can be very long: resampling 44,101 Hz to 16,000 repeats only once a second.
+		m.block = max(m.hop*int64(max(roundBytes, weights/3))/(4*perHop), 1)
+	}
 
 	tooLarge := fault.New(fault.PlanTooLarge, "one pulse needs more than the limit of %d MiB of scratch memory", limit.ScratchBytes>>20)
 	for _, c := range m.clocks {
