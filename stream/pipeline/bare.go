@@ -1,16 +1,13 @@
 package pipeline
 
 import (
-	"path/filepath"
-	"strings"
-
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/stream"
 )
 
-func loadBare(path string, opts Options) (*Pipeline, error) {
-	file, err := onnx.Read(path)
+func loadBare(at origin, path string, opts Options) (*Pipeline, error) {
+	file, err := at.readModel(path)
 	if err != nil {
 		return nil, err
 	}
@@ -21,10 +18,14 @@ func loadBare(path string, opts Options) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs := len(graph.Sources())
+	model, err := ops.Compile(graph)
+	if err != nil {
+		return nil, err
+	}
+	inputs := len(model.Inputs())
 	p := &Pipeline{
-		Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Graph: graph, File: file,
-		Inputs: make([]stream.Input, inputs), Columns: make([][]string, inputs), Outputs: make([]Output, len(graph.Outputs())),
+		Name: stem(path), Model: model, Graph: graph, File: file,
+		Inputs: make([]stream.Input, inputs), Columns: make([][]string, inputs), Outputs: make([]Output, len(model.Outputs())),
 	}
 	p.Inputs[0].Rate = opts.Rate
 	return p, nil

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -63,17 +62,15 @@ type Output struct {
 // holds one of those, or the URL of one. The error for a pipeline file lists all its faults.
 func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error) {
 	defer fault.Recover(&err)
-	path, err := opts.Store.Resolve(ctx, ref, ".")
+	at, path, err := locate(ctx, ref, opts)
 	if err != nil {
 		return nil, err
 	}
-	if path, err = models.ModelFile(path); err != nil {
-		return nil, err
+	if isPipelineFile(path) {
+		p, err = loadFile(ctx, at, path, opts)
+	} else {
+		p, err = loadBare(at, path, opts)
 	}
-	if p, err = loadBare(path, opts); err != nil {
-		return nil, err
-	}
-	p.Model, err = ops.Compile(p.Graph)
 	if err != nil {
 		return nil, err
 	}
@@ -94,14 +91,4 @@ func (p *Pipeline) deriveRates() {
 			p.Outputs[i].Rate = float64(rate) * float64(port.Rows) / float64(port.Per)
 		}
 	}
-}
-
-// Builtins returns the names of the built-in pipelines, in order.
-func Builtins() []string {
-	return []string{"dtln", "gtcrn", "openwakeword", "silero-vad", "silero-vad-8k"}
-}
-
-// BuiltinModel returns the published model that a built-in pipeline runs, with only the files that it needs.
-func BuiltinModel(name string) (models.Model, error) {
-	return models.Lookup(name)
 }

@@ -1,0 +1,290 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+const guessedRate = 16000
+
+// Draft returns the text of a pipeline file to start from, which is to be saved in folder. For an
+// .onnx file it follows opts.ONNX and opts.Rate, and marks each guess with GUESS. For a built-in
+// pipeline it is a copy.
+func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, err error) {
+	defer fault.Recover(&err)
+	at, path, err := locate(ctx, ref, opts)
+	switch {
+	case err != nil:
+		return nil, err
+	case isPipelineFile(path) && at.fsys != nil:
+		text, err = fs.ReadFile(at.fsys, path)
+		return text, fault.Wrap(err, fault.Unreadable, "cannot read")
+	case isPipelineFile(path):
+		return nil, fault.New(fault.BadOption, "%s is a pipeline already; name an .onnx file or a built-in pipeline", ref)
+	}
+	file, err := at.readModel(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(ref); err == nil {
+		ref = relativePath(folder, path)
+	}
+	d := &draft{file: file, Options: opts.ONNX, rate: opts.Rate}
+	if err := d.guess(); err != nil {
+		return nil, err
+	}
+	return d.write(ref), nil
+}
+
+func relativePath(folder, path string) string {
+	folder, _ = filepath.Abs(folder)
+	path, _ = filepath.Abs(path)
+	if relative, err := filepath.Rel(folder, path); err == nil && !strings.HasPrefix(filepath.ToSlash(relative), "../../") {
+		path = relative
+	}
+	return filepath.ToSlash(path)
+}
+
+type draft struct {
+	onnx.Options
+	file    *onnx.File
+	rate    int
+	signals []draftInput
+	// lines are the model stage's settings.
+	lines []string
+}
+
+type draftInput struct {
+	name string
+	// steps is how many rows the input takes for each of the model's steps.
+	steps, channels int
+	row             []int
+}
+
+func (d *draft) add(guess, format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	if guess != "" {
+		line += "  # GUESS: " + guess
+	}
+	d.lines = append(d.lines, line)
+}
+
+func (d *draft) guess() error {
+	guess := ""
+	if len(d.Carry) == 0 {
+		d.Carry, guess = d.likelyCarry(), "these outputs are state, and return to these inputs"
+	}
+	if len(d.Carry) > 0 {
+		d.add(guess, "carry: %s", flowMapping(d.Carry))
+	}
+	set, axes, guess := map[string]string{}, map[string]string{}, ""
+	var ports []onnx.Value
+	for _, port := range d.file.Inputs() {
+		switch value := d.Set[port.Name]; {
+		case value != nil:
+			set[port.Name] = numbersText(value)
+		case slices.Contains(slices.Collect(maps.Values(d.Carry)), port.Name):
+		case product(withoutOnes(sizesOf(port))) == 1 && !slices.Contains(sizesOf(port), open) && len(ports) > 0:
+			set[port.Name], guess = "0", "these inputs are settings; give their values"
+			if sampleRateName.MatchString(port.Name) {
+				set[port.Name] = strconv.Itoa(cmp.Or(d.rate, guessedRate))
+			}
+		default:
+			ports = append(ports, port)
+		}
+	}
+	if len(ports) == 0 {
+		return fault.New(fault.NeedsAxis, "every input of the model is state or fixed, so none is left for a signal")
+	}
+	if len(set) > 0 {
+		d.add(guess, "set: %s", flowValues(set))
+	}
+	guess = ""
+	for _, port := range ports {
+		sizes := sizesOf(port)
+		axis, stated := d.Axes[port.Name]
+		if stated && (axis < -len(sizes) || axis >= len(sizes)) {
+			return fault.New(fault.NeedsAxis, "input %q has no axis %d; it is %s", port.Name, axis, shapeText(port))
+		}
+		if _, clear := d.file.TimeAxis(port.Name); !stated {
+			if axis = d.likelyAxis(port); axis >= 0 && !clear {
+				stated, guess = true, "these axes are time"
+			}
+		} else {
+			axis = (axis + len(sizes)) % len(sizes)
+		}
+		if stated {
+			axes[port.Name] = strconv.Itoa(axis)
+		}
+		d.addSignal(port, axis)
+	}
+	if len(axes) > 0 {
+		d.add(guess, "axes: %s", flowValues(axes))
+	}
+	return nil
+}
+
+var (
+	sampleRateName = regexp.MustCompile(`(?i)^(sr|fs|sampl(e|ing)_?rate)$`)
+	multipleName   = regexp.MustCompile(`^([1-9]\d{0,5})\*\w+$`)
+	unfitForName   = regexp.MustCompile(`[^\pL\pN_-]+`)
+	plainWord      = regexp.MustCompile(`^[\pL_/][\pL\pN_./-]*$`)
+)
+
+// likelyCarry leaves a model alone if each of its inputs has a time axis of its own.
+func (d *draft) likelyCarry() map[string]string {
+	for _, port := range d.file.Inputs() {
+		if _, timed := d.file.TimeAxis(port.Name); !timed && d.Set[port.Name] == nil {
+			return d.file.LikelyCarry()
+		}
+	}
+	return nil
+}
+
+// likelyAxis returns an input's time axis, or -1 if it seems to take one row at each step.
+func (d *draft) likelyAxis(port onnx.Value) int {
+	sizes := sizesOf(port)
+	if axis, clear := d.file.TimeAxis(port.Name); clear {
+		return axis
+	}
+	if axis := slices.Index(sizes, d.Window); axis >= 0 {
+		return axis
+	}
+	for axis := len(sizes) - 1; axis > 0; axis-- {
+		if sizes[axis] == open {
+			return axis
+		}
+	}
+	if len(d.Carry) > 0 || len(withoutOnes(sizes)) == 0 || slices.Max(sizes) <= 1 {
+		return -1
+	}
+	return slices.Index(sizes, slices.Max(sizes))
+}
+
+func (d *draft) addSignal(port onnx.Value, axis int) {
+	sizes, in := sizesOf(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1}
+	if first := d.signals == nil; first && axis < 0 && len(d.Carry) == 0 {
+		d.add("each row is one call", "mode: step")
+	} else if first && axis >= 0 && (d.Window > 0 || sizes[axis] != open || len(d.Carry) > 0) {
+		const guessedWindow = 512
+		window, guess := d.Window, ""
+		if window == 0 {
+			window, guess = sizes[axis], "the rows that the model takes at once"
+		}
+		if window == open {
+			window = guessedWindow
+		}
+		d.add(guess, "window: %d", window)
+		d.add(map[bool]string{true: "the rows from one window to the next"}[d.Hop == 0], "hop: %d", cmp.Or(d.Hop, window))
+	}
+	if axis >= 0 {
+		if parts := multipleName.FindStringSubmatch(port.Names[axis]); parts != nil {
+			in.steps, _ = strconv.Atoi(parts[1])
+		} else if sizes[axis] != open {
+			in.steps = sizes[axis]
+		}
+		sizes = slices.Delete(sizes, axis, axis+1)
+	}
+	in.row = slices.DeleteFunc(sizes, func(size int) bool { return size == open || size == 1 })
+	in.channels = product(in.row)
+	d.signals = append(d.signals, in)
+}
+
+func (d *draft) freeName(name, fallback string) string {
+	name = unfitForName.ReplaceAllString(name, "_")
+	if !plainWord.MatchString(name) || name == "status" {
+		name = fallback
+	}
+	for name == "model" || slices.ContainsFunc(d.signals, func(in draftInput) bool { return in.name == name }) {
+		name += "_"
+	}
+	return name
+}
+
+func (d *draft) write(ref string) []byte {
+	var out strings.Builder
+	out.WriteString("# Settle each GUESS, then run `pulse check` on this file.\nversion: 1\ninputs:\n")
+	var names []string
+	lead := d.signals[0]
+	rate := cmp.Or(d.rate, map[bool]int{true: guessedRate, false: 100}[lead.channels == 1])
+	if d.rate == 0 && len(d.signals) > 1 && rate%lead.steps != 0 {
+		rate = lead.steps
+	}
+	for _, in := range d.signals {
+		names = append(names, yamlText(in.name))
+		fmt.Fprintf(&out, "  %s:\n    rate: %d", yamlText(in.name), max(int64(rate)*int64(in.steps)/int64(lead.steps), 1))
+		if d.rate == 0 {
+			out.WriteString("  # GUESS: the rows per second that the model was trained on")
+		}
+		if in.channels == 1 && rate >= 8000 {
+			out.WriteString("\n    audio: true  # GUESS: sound, with a full scale of 1\n")
+		} else {
+			fmt.Fprintf(&out, "\n    channels: %d  # or name the CSV columns, as in columns: [x, y, z]\n", in.channels)
+		}
+	}
+	fmt.Fprintf(&out, "stages:\n  model:\n    type: model\n    file: %s\n", yamlText(ref))
+	if len(names) > 1 {
+		fmt.Fprintf(&out, "    from: [%s]\n", strings.Join(names, ", "))
+	}
+	for _, line := range d.lines {
+		fmt.Fprintf(&out, "    %s\n", line)
+	}
+	out.WriteString("  # To turn scores into events, add a stage such as this, and list it in the outputs:\n" +
+		"  # events: {type: classify, labels: [normal, fault], smoothing: 0.5}\noutputs:\n")
+	d.signals = nil
+	for _, port := range d.file.Outputs() {
+		if _, carried := d.Carry[port.Name]; !carried {
+			name := d.freeName(port.Name, "output")
+			d.signals = append(d.signals, draftInput{name: name})
+			fmt.Fprintf(&out, "  %s: %s\n", yamlText(name), yamlText("model."+port.Name))
+		}
+	}
+	return []byte(out.String())
+}
+
+func yamlText(text string) string {
+	if plainWord.MatchString(text) && !strings.EqualFold(text, "null") {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+func flowMapping(pairs map[string]string) string {
+	quoted := map[string]string{}
+	for key, value := range pairs {
+		quoted[key] = yamlText(value)
+	}
+	return flowValues(quoted)
+}
+
+func flowValues(pairs map[string]string) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		parts = append(parts, yamlText(key)+": "+pairs[key])
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+func numbersText(x *pulse.Tensor) string {
+	text := fmt.Sprint(x.Ints)
+	if x.Type == pulse.Float32 {
+		text = fmt.Sprint(x.Floats)
+	}
+	if x.Len() == 1 {
+		return strings.Trim(text, "[]")
+	}
+	return strings.ReplaceAll(text, " ", ", ")
+}

@@ -1,0 +1,249 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/settings"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A loader turns one pipeline file into a graph.
+type loader struct {
+	*document
+	ctx            context.Context
+	origin         origin
+	logger         *slog.Logger
+	faults         settings.Faults
+	ticksPerSecond float64
+}
+
+func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipeline, error) {
+	if !reflect.DeepEqual(withoutEmptyMaps(opts.ONNX), onnx.Options{}) || opts.Rate != 0 {
+		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs and windows; "+
+			"change one with --override stage.key=value", stem(path))
+	}
+	file, err := at.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	l := &loader{ctx: ctx, origin: at, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	root, err := settings.Read(file, path, &l.faults)
+	if err != nil {
+		return nil, err
+	}
+	if version := root.Get("version"); version != nil && version.Float() > fileVersion {
+		// Its other keys may be sound in that version.
+		l.faults.Add(version.Place, "version: found %v; expected %d, the latest that this build reads", version, fileVersion)
+		return nil, l.faults.Err()
+	}
+	for _, assignment := range opts.Overrides {
+		override(root, assignment, &l.faults)
+	}
+	if l.document = readDocument(root, &l.faults); l.document == nil {
+		return nil, l.faults.Err()
+	}
+	l.tap(opts.Taps)
+	l.declareInputs()
+	for _, p := range l.stages {
+		if l.build(p); ctx.Err() != nil {
+			return nil, fault.Wrap(ctx.Err(), fault.Unreadable, "loading %s", path)
+		}
+	}
+	return l.compile(cmp.Or(l.Text("name"), stem(path)))
+}
+
+func withoutEmptyMaps(o onnx.Options) onnx.Options {
+	if len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Lengths)+len(o.Carry) == 0 {
+		return onnx.Options{Window: o.Window, Hop: o.Hop}
+	}
+	return o
+}
+
+// find resolves "name" or "name.port" among the parts above reader, or among all if that is nil.
+// It fails silently for a part that has reported its own fault.
+func (l *loader) find(ref *settings.Node, reader *part, subject string) (link, bool) {
+	visible := l.stages
+	if reader != nil {
+		visible = visible[:slices.Index(visible, reader)]
+	}
+	visible = slices.Concat(l.inputs, visible)
+	name, port, hasPort := strings.Cut(ref.Text, ".")
+	p := l.byName[name]
+	var names []string
+	if !slices.Contains(visible, p) {
+		for _, other := range visible {
+			names = append(names, other.name)
+		}
+		if p != nil {
+			l.faults.Add(ref.Place, "%s: found %v, the stage on line %d; expected an input, or a stage above this one", subject, ref, p.place.Line)
+		} else {
+			l.faults.Add(ref.Place, "%s: found %v; expected one of %s; the nearest is %s", subject, ref, fault.Alternatives(name, names), fault.Nearest(name, names)[0])
+		}
+		return link{}, false
+	}
+	for i, s := range p.signals {
+		if !hasPort || (s.port == port && port != "") {
+			return link{p, i}, true
+		}
+		names = append(names, strings.TrimSuffix(name+"."+s.port, "."))
+	}
+	if p.signals != nil {
+		l.faults.Add(ref.Place, "%s: found %v; expected one of %s", subject, ref, fault.Alternatives(ref.Text, names))
+	}
+	return link{}, false
+}
+
+func (l *loader) build(p *part) {
+	if p.kind == nil {
+		return
+	}
+	s := &stage{part: p, loader: l}
+	p.graph = pulse.NewGraph()
+	p.graph.Label(p.name)
+	if p.kind.check != nil {
+		p.kind.check(s)
+	}
+	if least, most := max(p.kind.least, 1), max(p.kind.most, 1); p.from != nil && (len(p.from) < least || len(p.from) > most) {
+		s.fault("from", "found %d signals to read; expected `from` to list %s", len(p.from), between(least, most))
+	}
+	for i, ref := range p.from {
+		source, found := l.find(ref, p, p.name+".from")
+		if !found {
+			continue
+		}
+		x := source.signals[source.index]
+		if (x.Type == pulse.Events) != p.kind.events || x.TimeAxis() != 0 {
+			l.faults.Add(ref.Place, "%s: found %v in %s; expected %s", p.name, x, ref.Text, map[bool]string{true: "events", false: "rows of numbers"}[p.kind.events])
+			continue
+		}
+		x.Wire = p.graph.Source(strconv.Itoa(i), x.Fact)
+		p.reads, s.in = append(p.reads, source), append(s.in, x)
+	}
+	if !p.sound || len(s.in) == 0 || len(s.in) < len(p.from) {
+		return
+	}
+	first := p.kind.build(s, s.in[0])
+	if !p.sound || s.failed("", p.graph.Err()) {
+		return
+	}
+	for i, out := range append([]signal{first}, s.further...) {
+		p.signals = append(p.signals, out.tidy())
+		p.graph.Output(strconv.Itoa(i), p.signals[i].Wire)
+	}
+}
+
+func between(least, most int) string {
+	if least == most {
+		return strconv.Itoa(least)
+	}
+	return fmt.Sprintf("%d to %d", least, most)
+}
+
+// assemble joins the stages that the outputs need, and returns the parts that it used.
+func (l *loader) assemble(outputs []link, names []string) (*pulse.Graph, map[*part][]*pulse.Wire) {
+	g, wires := pulse.NewGraph(), map[*part][]*pulse.Wire{}
+	for _, p := range l.inputs {
+		if p.signals != nil {
+			wires[p] = []*pulse.Wire{g.Source(p.name, p.signals[0].Fact)}
+		}
+	}
+	var wireOf func(link) *pulse.Wire
+	wireOf = func(to link) *pulse.Wire {
+		if wires[to.part] == nil {
+			var inputs []*pulse.Wire
+			for _, source := range to.reads {
+				inputs = append(inputs, wireOf(source))
+			}
+			wires[to.part] = g.Inline(to.graph, inputs...)
+		}
+		return wires[to.part][to.index]
+	}
+	for i, out := range outputs {
+		g.Output(names[i], wireOf(out))
+	}
+	return g, wires
+}
+
+func (l *loader) compile(name string) (*Pipeline, error) {
+	p := &Pipeline{Name: name}
+	var outputs []link
+	var names []string
+	for _, out := range l.outputs {
+		if slices.Contains(names, out.name) {
+			l.faults.Add(out.ref.Place, "found that an output is named %s already; expected each name once", out.name)
+		} else if source, found := l.find(out.ref, nil, "outputs"); found {
+			outputs, names = append(outputs, source), append(names, out.name)
+			p.Outputs = append(p.Outputs, Output{Audio: source.signals[source.index].audio})
+		}
+	}
+	if l.faults.Len() > 0 {
+		l.blameModels()
+		return nil, l.faults.Err()
+	}
+	graph, used := l.assemble(outputs, names)
+	graph.Identity = l.identity(used)
+	var err error
+	if p.Model, err = ops.Compile(graph); err != nil {
+		if l.blameModels(); l.faults.Len() > 0 {
+			return nil, l.faults.Err()
+		}
+		return nil, fault.Wrap(err, fault.Internal, "%s", name)
+	}
+	for _, in := range l.inputs {
+		p.Inputs, p.Columns = append(p.Inputs, in.streamInput()), append(p.Columns, in.Node("columns").Texts())
+	}
+	p.Graph = graph
+	return p, nil
+}
+
+// blameModels reports, at its own line, each model that cannot stream.
+func (l *loader) blameModels() {
+	refused := map[*part]bool{}
+	for _, p := range l.stages {
+		if p.kind != &modelStage || p.signals == nil {
+			continue
+		}
+		g, used := l.assemble([]link{{p, 0}}, []string{p.name})
+		if slices.ContainsFunc(slices.Collect(maps.Keys(used)), func(above *part) bool { return refused[above] }) {
+			continue
+		}
+		if _, err := pulse.RunPasses(g, ops.Passes(), nil); err != nil {
+			refused[p] = true
+			l.faults.AddError(p.place, p.name, err)
+		}
+	}
+}
+
+// identity hashes what the pipeline computes: neither its comments and style, nor where its files lie.
+func (l *loader) identity(used map[*part][]*pulse.Wire) string {
+	hash := sha256.New()
+	for _, p := range l.inputs {
+		fmt.Fprintf(hash, "input %s %v %s\n", p.name, p.signals[0].row(), p.Meaning("columns", "channels"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.byName)) {
+		if p := l.byName[name]; p.kind != nil && used[p] != nil {
+			fmt.Fprintf(hash, "%s %s %s %s", p.kind.name, p.name, p.Meaning("from", "file", "labels_file"), p.contents)
+			for _, source := range p.reads {
+				fmt.Fprintf(hash, " %s.%d", source.name, source.index)
+			}
+			fmt.Fprintln(hash)
+		}
+	}
+	for _, out := range l.outputs {
+		fmt.Fprintf(hash, "output %s %s\n", out.name, out.ref.Text)
+	}
+	return fmt.Sprintf("pipeline %x", hash.Sum(nil))
+}

@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A signal is a wire between stages. Time is its first axis, and its rows have no axis of size 1.
+type signal struct {
+	*pulse.Wire
+	// port is the name of a model's output.
+	port  string
+	audio bool
+	// channels names the values of a row, if that is known.
+	channels []string
+	// spectrum is set from an STFT on, while the rows hold its bins.
+	spectrum *spectrum
+}
+
+// with returns a signal that is like s, on another wire.
+func (s signal) with(w *pulse.Wire) signal { return signal{Wire: w, audio: s.audio} }
+
+// chain applies an op that leaves sound as sound.
+func (s signal) chain(op pulse.Op, more ...*pulse.Wire) signal { return s.with(s.Then(op, more...)) }
+
+// then applies an op, after which the rows are no longer sound.
+func (s signal) then(op pulse.Op, more ...*pulse.Wire) signal {
+	return signal{Wire: s.Then(op, more...)}
+}
+
+func (s signal) row() []int {
+	sizes, _ := pulse.Fact{Shape: s.Shape[1:]}.Static()
+	return sizes
+}
+
+func (s signal) width() int { return product(s.row()) }
+
+// shaped returns the signal's wire with rows of another shape, and of as many values.
+func (s signal) shaped(row ...int) *pulse.Wire {
+	if slices.Equal(row, s.row()) {
+		return s.Wire
+	}
+	return s.Then(ops.Reshape(withRow(s.Shape[0], row)...))
+}
+
+func (s signal) String() string {
+	switch {
+	case s.Type == pulse.Events:
+		return "events"
+	case s.TimeAxis() != 0:
+		return "a value with no time axis"
+	case s.width() == 1:
+		return "rows of one value"
+	}
+	return fmt.Sprintf("rows of %v", s.row())
+}
+
+// tidy moves time to the front, and drops the axes of size 1.
+func (s signal) tidy() signal {
+	if axis := s.TimeAxis(); axis >= 0 && s.Type != pulse.Events {
+		if axis > 0 {
+			s.Wire = s.Then(ops.MoveAxis(axis, 0))
+		}
+		if s.Graph().Err() == nil && (pulse.Fact{Shape: s.Shape[1:]}).TimeAxis() < 0 {
+			s.Wire = s.shaped(withoutOnes(s.row())...)
+		}
+	}
+	return s
+}
+
+func withRow(length pulse.Dim, row []int) []pulse.Dim {
+	return append([]pulse.Dim{length}, pulse.Sizes(row...)...)
+}
+
+func withoutOnes(sizes []int) []int {
+	return slices.DeleteFunc(slices.Clone(sizes), func(size int) bool { return size == 1 })
+}
+
+// product saturates, so that a huge shape cannot pass for a small one.
+func product(sizes []int) int {
+	total := int64(1)
+	for _, size := range sizes {
+		total = min(total*int64(size), 1<<31-1)
+	}
+	return int(total)
+}

@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/settings"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/lexicon"
+)
+
+var seconds = settings.Number(0, 1e9)
+
+// decision declares a stage that turns scores into events. Several signals are joined first.
+func decision(name, doc string, fields settings.Fields, check func(*stage), op func(s *stage, base ops.TimeBase, labels []string) pulse.Op) *stageKind {
+	return &stageKind{
+		name: name, doc: doc, most: maxSignals, check: check,
+		fields: append(settings.Fields{
+			key("labels", settings.OneOrMore(settings.Text()), "", "A name for each score. A signal of one score has its stage's name by default."),
+			key("labels_file", settings.Text(), "", "A file of those names, in any form of [token list](lexicon.md#token-lists)."),
+			key("time_offset", settings.Number(-1e9, 1e9), "0", "Seconds added to the time of each event."),
+		}, fields...),
+		build: func(s *stage, _ signal) signal {
+			x := s.joined()
+			if !s.sound {
+				return signal{}
+			}
+			base, labels := ops.TimeBase{Rate: s.loader.ticksPerSecond, Offset: s.Float("time_offset")}, labelsOf(s, x)
+			if !s.sound {
+				return signal{}
+			}
+			if x.Type != pulse.Float32 {
+				x.Wire = x.Then(ops.Cast(pulse.Float32))
+			}
+			return x.then(op(s, base, labels))
+		},
+	}
+}
+
+func labelsOf(s *stage, x signal) []string {
+	labels, source := x.channels, "labels"
+	switch {
+	case s.Has("labels") && s.Has("labels_file"):
+		s.fault("labels_file", "found it with labels; expected one of them")
+		return nil
+	case s.Has("labels"):
+		labels = s.Node("labels").Texts()
+	case s.Has("labels_file"):
+		source = "labels_file"
+		at, path, found := s.resolve(source)
+		if found && at.fsys != nil {
+			s.fault(source, "found it in an embedded pipeline; expected `labels`")
+		}
+		if !s.sound {
+			return nil
+		}
+		var err error
+		if labels, err = lexicon.LoadTokens(path); s.failed(source, err) {
+			return nil
+		}
+		s.dependsOn(labels)
+	}
+	if len(labels) != x.width() {
+		s.fault(source, "found %d labels; expected one for each of the %d scores in %s", len(labels), x.width(), s.from[0].Text)
+	} else if !s.Has(source) {
+		s.dependsOn(labels)
+	}
+	return labels
+}
+
+var decisionStages = []*stageKind{
+	decision("segments", "Emits `start` and `end` events around each stretch where a score is high.", settings.Fields{
+		key("threshold", settings.AnyNumber(), "0.5", "The score at which a segment starts."),
+		key("release", settings.AnyNumber(), "", "The score below which it stops. The default is `threshold`."),
+		key("min_duration", seconds, "0", "Segments shorter than so many seconds are dropped."),
+		key("min_silence", seconds, "0", "Gaps shorter than so many seconds are bridged."),
+		key("padding", seconds, "0", "Seconds added at both ends."),
+	}, func(s *stage) {
+		if s.sound && s.Has("release") && s.Float("release") > s.Float("threshold") {
+			s.fault("release", "found %s; expected at most the threshold, %s", s.Text("release"), s.Text("threshold"))
+		}
+	}, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
+		rule := ops.SegmentRule{
+			On: float32(s.Float("threshold")), Off: float32(s.Float("threshold")),
+			MinDuration: s.Float("min_duration"), MinSilence: s.Float("min_silence"), Padding: s.Float("padding"),
+		}
+		if s.Has("release") {
+			rule.Off = float32(s.Float("release"))
+		}
+		return ops.Segments(base, labels, rule)
+	}),
+	decision("triggers", "Emits a `trigger` event when a score rises to the threshold. One that stays high fires once.", settings.Fields{
+		key("threshold", settings.AnyNumber(), "0.5", "The score that fires."),
+		key("refractory", seconds, "0", "The least seconds between two triggers of one label."),
+	}, nil, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
+		return ops.Triggers(base, labels, ops.TriggerRule{Threshold: float32(s.Float("threshold")), Refractory: s.Float("refractory")})
+	}),
+	decision("classify", "Follows the highest smoothed score. When the lead changes, it emits `end` for the old label and `start` for the new.", settings.Fields{
+		key("smoothing", seconds, "0", "The time constant, in seconds, of an exponential mean of each score."),
+		key("threshold", settings.AnyNumber(), "0", "The least smoothed score with which a label can lead. 0 is none."),
+		key("background", settings.OneOrMore(settings.Text()), "", "Labels that get no events."),
+	}, nil, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
+		shown := slices.Clone(labels)
+		for _, name := range s.Node("background").Texts() {
+			if place := slices.Index(labels, name); place >= 0 {
+				shown[place] = ""
+			} else {
+				s.fault("background", "found %q; expected one of the labels, nearest first: %s", name, fault.Alternatives(name, labels))
+			}
+		}
+		return ops.Classify(base, shown, ops.ClassRule{Smoothing: s.Float("smoothing"), Threshold: float32(s.Float("threshold"))})
+	}),
+	decision("ctc", "Decodes CTC scores greedily into `token` events. The labels are the tokens, the blank among them.", settings.Fields{
+		key("blank", settings.Int(-1<<20, 1<<20), "0", "The blank's place, counted from 0, or from the end if negative."),
+	}, nil, func(s *stage, base ops.TimeBase, tokens []string) pulse.Op {
+		blank := s.Int("blank")
+		if blank < -len(tokens) || blank >= len(tokens) {
+			s.fault("blank", "found %d; expected a place among the %d tokens", blank, len(tokens))
+		}
+		return ops.CTCTokens(base, tokens, (blank+len(tokens))%len(tokens))
+	}),
+	{
+		name: "phrases", events: true,
+		doc: "Emits a `phrase` event for each phrase of a [lexicon](lexicon.md) that the events of `ctc`, `classify` or `triggers` spell.",
+		fields: settings.Fields{
+			key("file", settings.Text(), required, "The lexicon: a file of `phrase,frequency` lines, a folder that holds `ngram.txt`, or a URL."),
+			key("fold_case", settings.Bool(), "false", "Ignores letter case."),
+			key("max_matches", settings.Int(1, 4096), "128", "The most phrases in one span."),
+			key("span", settings.Int(1, 1<<30), "128", "The tokens in a span."),
+		},
+		build: buildPhrases,
+	}, {
+		name: "merge", events: true, least: 2, most: maxSignals, doc: "Joins events of one rate. Within a step they keep the order of `from`.",
+		build: func(s *stage, x signal) signal {
+			var others []*pulse.Wire
+			for _, other := range s.in[1:] {
+				others = append(others, other.Wire)
+			}
+			return x.then(ops.MergeEvents(), others...)
+		},
+	},
+}
+
+func buildPhrases(s *stage, x signal) signal {
+	at, path, found := s.resolve("file")
+	if !found {
+		return signal{}
+	}
+	phrases, err := at.readLexicon(path, x.Labels, lexicon.Options{FoldCase: s.Bool("fold_case")})
+	if s.failed("file", err) {
+		return signal{}
+	}
+	for _, warning := range phrases.Warnings() {
+		s.loader.logger.Warn(warning, "stage", s.name)
+	}
+	list := ops.PhraseList{Tokens: phrases.Spellings(), MaxMatches: s.Int("max_matches"), Span: s.Int("span")}
+	for id := 1; id <= phrases.Len(); id++ {
+		list.Texts = append(list.Texts, phrases.Phrase(id))
+	}
+	s.dependsOn(list.Texts)
+	return x.then(ops.Phrases(list))
+}

@@ -1,0 +1,290 @@
+package pipeline
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/settings"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+const maxFrame = 1 << 20
+
+var modelStage = stageKind{
+	name: "model", most: 16,
+	doc: "Runs an ONNX model. `from` lists one signal for each input that is neither `set` nor state, in the model's order. " +
+		"The stage's name stands for its first output, and `stage.output` for any.",
+	fields: settings.Fields{
+		key("file", settings.Text(), required, "A path, from the pipeline's folder; a URL; or `<model>/<file>` in the models folder."),
+		key("mode", settings.Choice("sequence", "step", "window"), "", "How the model meets the signal. The default is `step` with `carry`, else `window` with `window`, else `sequence`."),
+		key("axes", settings.TableOf(settings.Int(-limit.Rank, limit.Rank)), "", "The time axis of each input where that is not clear from the model."),
+		key("set", settings.TableOf(settings.OneOrMore(settings.AnyNumber())), "", "Fixed values of inputs, or initial values of state. One number fills the input."),
+		key("shapes", settings.TableOf(settings.ListOf(settings.Int(1, limit.RowElements), 0, limit.Rank)), "", "Shapes of inputs, in place of those that the model declares."),
+		key("carry", settings.TableOf(settings.Text()), "", "For each output that is state, the input that takes it at the next step."),
+		key("reset_every", settings.Int(0, 1e12), "0", "Returns carried state to its start after so many samples of the first input. 0 is never."),
+		key("window", settings.Int(1, maxFrame), "", "Rows that the model takes at once."),
+		key("hop", settings.Int(1, maxFrame), "", "Rows from one window to the next. The default is `window`."),
+		key("padded", settings.Bool(), "false", paddedDoc),
+		key("rate", settings.Number(1e-6, 1e8), "", "The rows per second that the model was trained on. Another rate is a fault."),
+		key("audio", settings.Bool(), "", "The outputs are sound. The default is true if the input is, and an output has its rate."),
+	},
+	check: checkModel,
+	build: buildModel,
+}
+
+func modeOf(s *stage) string {
+	switch {
+	case s.Has("mode"):
+		return s.Text("mode")
+	case s.Has("carry"):
+		return "step"
+	case s.Has("window"):
+		return "window"
+	}
+	return "sequence"
+}
+
+func checkModel(s *stage) {
+	if sound, mode := s.sound, modeOf(s); sound {
+		for _, rule := range []struct {
+			key, needs string
+			met        bool
+		}{
+			{"hop", "window", s.Has("window")},
+			{"padded", "window", s.Has("window")},
+			{"mode", "window", mode != "window" || s.Has("window")},
+			{"reset_every", "carry", s.Has("carry") || s.Float("reset_every") == 0},
+			{"carry", "mode: step", mode == "step"},
+			{"window", "mode: step or window", mode != "sequence"},
+		} {
+			if s.Has(rule.key) && !rule.met {
+				s.fault(rule.key, "found it without %s; expected both or neither", rule.needs)
+			}
+		}
+	}
+	if !s.Has("file") {
+		return
+	}
+	at, path, found := s.resolve("file")
+	if !found {
+		return
+	}
+	var err error
+	if s.file, err = at.readModel(path); s.failed("file", err) {
+		return
+	}
+	s.dependsOn(s.file.Hash())
+	for _, key := range []string{"axes", "set", "shapes"} {
+		for _, entry := range s.Node(key).Entries {
+			checkPort(s, key, entry.Key, "inputs", s.file.Inputs())
+		}
+	}
+	for _, entry := range s.Node("carry").Entries {
+		checkPort(s, "carry", entry.Key, "outputs", s.file.Outputs())
+		checkPort(s, "carry", entry.Value, "inputs", s.file.Inputs())
+	}
+}
+
+func checkPort(s *stage, key string, name *settings.Node, side string, ports []onnx.Value) {
+	if names := portNames(ports); !slices.Contains(names, name.Text) {
+		s.sound = false
+		s.loader.faults.Add(name.Place, "%s.%s: found %v; expected one of the model's %s, nearest first: %s", s.name, key, name, side, fault.Alternatives(name.Text, names))
+	}
+}
+
+func portNames(ports []onnx.Value) (names []string) {
+	for _, port := range ports {
+		names = append(names, port.Name)
+	}
+	return names
+}
+
+// A binding ties the signals of a stage to the inputs of its model.
+type binding struct {
+	*stage
+	onnx.Options
+	// ports are the inputs that take a signal, in the order of stage.in.
+	ports []onnx.Value
+}
+
+func bind(s *stage) *binding {
+	b := &binding{stage: s, Options: onnx.Options{
+		Axes: map[string]int{}, Set: map[string]*pulse.Tensor{}, Shapes: map[string][]int{}, Lengths: map[string]pulse.Dim{}, Carry: map[string]string{},
+	}}
+	for _, entry := range s.Node("axes").Entries {
+		b.Axes[entry.Key.Text] = int(entry.Value.Float())
+	}
+	for _, entry := range s.Node("shapes").Entries {
+		b.Shapes[entry.Key.Text] = settings.Numbers[int](entry.Value)
+	}
+	for _, entry := range s.Node("carry").Entries {
+		b.Carry[entry.Key.Text] = entry.Value.Text
+	}
+	for _, port := range s.file.Inputs() {
+		switch value := s.Node("set").Get(port.Name); {
+		case value == nil && !b.isState(port.Name):
+			b.ports = append(b.ports, port)
+		case value == nil:
+		case port.Type == pulse.Float32:
+			b.Set[port.Name] = pulse.Floats(settings.Numbers[float32](value))
+		case slices.ContainsFunc(settings.Numbers[float64](value), func(x float64) bool { return x != math.Trunc(x) || math.Abs(x) > 1<<53 }):
+			s.fault("set", "found %v for %q; expected whole numbers, since it is %v", value, port.Name, port.Type)
+		default:
+			b.Set[port.Name] = pulse.Ints(settings.Numbers[int64](value))
+		}
+	}
+	return b
+}
+
+func (b *binding) isState(input string) bool {
+	return slices.Contains(slices.Collect(maps.Values(b.Carry)), input)
+}
+
+func buildModel(s *stage, x signal) signal {
+	b := bind(s)
+	if len(b.ports) != len(s.in) {
+		return s.fault("from", "found %d signals; expected %d, for the model's inputs %q%s", len(s.in), len(b.ports), portNames(b.ports), b.advice())
+	}
+	if s.Has("rate") {
+		if rate, known := s.hertz(x); known && math.Abs(rate/s.Float("rate")-1) > 1e-6 {
+			s.fault("rate", "found %v Hz arriving from %s; expected %s, so change the input's rate or add a resample stage", rate, s.from[0].Text, s.Text("rate"))
+		}
+	}
+	run := b.framed
+	if modeOf(s) == "sequence" {
+		run = b.sequence
+	}
+	var outputs, timeless []signal
+	for _, out := range run() {
+		if out.TimeAxis() < 0 {
+			timeless = append(timeless, out)
+			continue
+		}
+		out = out.tidy()
+		out.audio = s.Bool("audio") || (!s.Has("audio") && x.audio && s.rate(out) == s.rate(x) && out.width() == x.width())
+		outputs = append(outputs, out)
+	}
+	if outputs = append(outputs, timeless...); len(outputs) == 0 {
+		return signal{}
+	}
+	s.further = outputs[1:]
+	return outputs[0]
+}
+
+// advice says how inputs that take no signal are accounted for.
+func (b *binding) advice() string {
+	if len(b.ports) < len(b.in) {
+		return ""
+	}
+	if pairs := b.file.LikelyCarry(); len(pairs) > 0 && len(b.Carry) == 0 {
+		return "; pair its state, most likely with carry: " + flowMapping(pairs) + ", or fix an input with `set`"
+	}
+	return "; list more in `from`, or fix an input with `set`"
+}
+
+func (b *binding) sequence() (outputs []signal) {
+	wires := make([]*pulse.Wire, len(b.ports))
+	for i, port := range b.ports {
+		if axis, found := b.timeAxis(port, 0); found {
+			wires[i] = b.layOut(i, axis, 1)
+			b.Axes[port.Name], b.Lengths[port.Name] = axis, b.in[i].Shape[0]
+		}
+	}
+	if !b.sound {
+		return nil
+	}
+	model, err := b.file.Graph(b.Options)
+	if b.failed("", err) {
+		return nil
+	}
+	for i, w := range b.graph.Inline(model, wires...) {
+		outputs = append(outputs, signal{Wire: w, port: model.Outputs()[i].Name})
+	}
+	return outputs
+}
+
+// framed runs a step or window model.
+func (b *binding) framed() (outputs []signal) {
+	wires, slides := make([]*pulse.Wire, len(b.ports)), modeOf(b.stage) == "window"
+	framings, axes := make([]ops.Framing, len(b.ports)), make([]int, len(b.ports))
+	for i, port := range b.ports {
+		if !b.Has("window") {
+			b.checkSameRate(i)
+			wires[i] = b.layOut(i, -1, 0)
+			continue
+		}
+		var found bool
+		framings[i] = b.framing(i)
+		if axes[i], found = b.timeAxis(port, framings[i].Size); found && b.sound {
+			wires[i] = b.layOut(i, axes[i], framings[i].Size)
+		}
+	}
+	if !b.sound {
+		return nil
+	}
+	fixed := maps.Clone(b.Set)
+	maps.DeleteFunc(fixed, func(name string, _ *pulse.Tensor) bool { return b.isState(name) })
+	model, err := b.file.Fixed(b.Shapes, fixed)
+	if b.failed("", err) {
+		return nil
+	}
+	op := ops.Slide(model, axes[0], framings[0])
+	if !slides {
+		for i := range wires {
+			if b.Has("window") {
+				wires[i] = wires[i].Then(ops.Frames(axes[i], framings[i])).Then(ops.MoveAxis(axes[i], 0))
+			}
+		}
+		if b.graph.Err() != nil {
+			return nil
+		}
+		op = ops.Scan(model, ops.Carry{Pairs: b.Carry, ResetEvery: b.rowsIn("reset_every", signal{Wire: wires[0]})})
+		wires = append(wires, b.initialState(model)...)
+	}
+	results := b.graph.AddAll(op, wires...)
+	for _, out := range model.Outputs() {
+		if _, carried := b.Carry[out.Name]; !carried && len(outputs) < len(results) {
+			outputs = append(outputs, signal{Wire: results[len(outputs)], port: out.Name})
+		}
+	}
+	return outputs
+}
+
+func (b *binding) checkSameRate(i int) {
+	if b.rate(b.in[i]) != b.rate(b.in[0]) {
+		b.fault("from", "found %s at %v Hz; expected %v Hz like %s, since a step takes one row of each", b.from[i].Text, b.rate(b.in[i]), b.rate(b.in[0]), b.from[0].Text)
+	}
+}
+
+// framing scales the window, which counts rows of the first signal, to another signal.
+func (b *binding) framing(i int) ops.Framing {
+	scaled := func(rows int) int {
+		exact := float64(rows) * b.rate(b.in[i]) / b.rate(b.in[0])
+		if math.Abs(exact-math.Round(exact)) > 1e-9 || exact > limit.RowElements {
+			b.fault("window", "found that %d rows of %s are %v of %s; expected a whole number", rows, b.from[0].Text, exact, b.from[i].Text)
+		}
+		return int(math.Round(exact))
+	}
+	return ops.Framing{Size: scaled(b.Int("window")), Hop: scaled(cmp.Or(b.Int("hop"), b.Int("window"))), Padded: b.Bool("padded")}
+}
+
+func (b *binding) initialState(model *pulse.Graph) (wires []*pulse.Wire) {
+	for _, source := range model.Sources() {
+		if !b.isState(source.Name) {
+			continue
+		}
+		value := cmp.Or(b.Set[source.Name], pulse.NewTensor(source.Type))
+		shape := ops.Reshape(source.Shape...)
+		if value.Len() == 1 {
+			shape = ops.Expand(source.Shape...)
+		}
+		wires = append(wires, b.graph.Const(value).Then(ops.Cast(source.Type)).Then(shape))
+	}
+	return wires
+}
