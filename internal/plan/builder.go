@@ -181,6 +181,7 @@ func (b *Builder) Finish(hash [32]byte, demands []Demand) (*Model, error) {
 	m.hash, m.demands = hash, demands
 	b.dropUnread()
 	b.fuse()
+	b.stagger()
 	m.phases = b.schedule()
 	b.pack()
 	if err := b.size(); err != nil {

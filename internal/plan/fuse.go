@@ -157,9 +157,8 @@ func combine(matrix []float32, op kernels.Op, values []float32) {
 func (b *Builder) pack() {
 	for _, p := range b.model.phases {
 		for _, s := range p.steps {
-			if a, ok := s.action.(*product); ok {
-				a.pack()
-				s.weights = a.matrix.Bytes()
+			if a, ok := s.action.(interface{ pack() int }); ok {
+				s.weights += a.pack()
 			}
 		}
 	}

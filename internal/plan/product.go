@@ -261,13 +261,15 @@ type product struct {
 	matrix  *kernels.Matrix
 }
 
-func (p *product) pack() {
+// pack returns the bytes of the packed weights.
+func (p *product) pack() int {
 	if p.depthwise {
 		p.matrix = kernels.PackDepthwise(p.weights, len(p.segments), p.cols, p.finish)
 	} else {
 		p.matrix = kernels.PackMatrix(p.weights, p.segments, p.cols, p.finish)
 	}
 	p.weights = nil
+	return p.matrix.Bytes()
 }
 
 func (p *product) run(w *Worker, rows span) {
