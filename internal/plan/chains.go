@@ -43,7 +43,7 @@ func (s *step) become(a *binary, absorbed ...operand) {
 func chainAfter(s *step, u *unary) {
 	if before, ok := sole[*binary](u.in, s); ok {
 		if op, fused := onResult[link{u.f, before.op}]; fused {
-			s.become(&binary{op, before.x, before.y, u.out, before.splat}, u.in)
+			s.become(&binary{op: op, x: before.x, y: before.y, out: u.out, splat: before.splat}, u.in)
 		}
 	}
 }

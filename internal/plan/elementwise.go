@@ -27,6 +27,7 @@ type binary struct {
 	op        kernels.Op
 	x, y, out operand
 	splat     kernels.Splat
+	tile      int // the rows that a constant operand is repeated for, or 0
 }
 
 // Binary combines two views of equal length. The result keeps the order in memory of one of them.
@@ -68,13 +69,46 @@ func (b *Builder) sharedOrder(views ...View) []int32 {
 	return best
 }
 
+// tileWords is how long a row must be for the cost of starting it not to matter.
+const tileWords = 128
+
+// pack repeats a short constant, so that many rows that lie side by side can run as one.
+func (a *binary) pack() int {
+	for _, o := range []*operand{&a.x, &a.y} {
+		cols, other := a.out.words, a.x.words+a.y.words-o.words
+		if o.kind != constant || cols >= tileWords || other != cols || a.x.kind == a.y.kind {
+			continue
+		}
+		row := o.data[o.at:]
+		switch {
+		case a.splat == kernels.SplatNone:
+			row = row[:cols]
+		case (a.splat == kernels.SplatB) == (o == &a.y):
+			row = slices.Repeat(row[:1], cols)
+		default:
+			continue
+		}
+		a.tile, a.splat = roundUp(tileWords/cols, lineWords), kernels.SplatNone
+		*o = operand{&buffer{kind: constant, data: slices.Repeat(row, a.tile)}, 0}
+		break
+	}
+	return 0
+}
+
 func (a *binary) run(w *Worker, rows span) {
 	out, x, y := w.rows(a.out, rows), w.rows(a.x, rows), w.rows(a.y, rows)
-	count, cols := rows.count, a.out.words
-	if a.splat == kernels.SplatB && a.y.kind == constant && x.Stride == cols && out.Stride == cols {
-		count, cols = 1, count*cols
+	cols := a.out.words
+	if a.tile == 0 || rows.count == 1 || rows.stride > 1 {
+		kernels.Binary(a.op, out, x, y, a.splat, rows.count, cols)
+		return
 	}
-	kernels.Binary(a.op, out, x, y, a.splat, count, cols)
+	tiles := rows.count / a.tile
+	out.Stride, x.Stride, y.Stride = out.Stride*a.tile, x.Stride*a.tile, y.Stride*a.tile
+	kernels.Binary(a.op, out, x, y, a.splat, tiles, a.tile*cols)
+	if rest := rows.count % a.tile; rest > 0 {
+		out.Data, x.Data, y.Data = out.Data[tiles*out.Stride:], x.Data[tiles*x.Stride:], y.Data[tiles*y.Stride:]
+		kernels.Binary(a.op, out, x, y, a.splat, 1, rest*cols)
+	}
 }
 
 // lines runs a kernel on the equal lines that each row is made of.
