@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pulsed/pulsed/internal/atomicfile"
+	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/pipeline"
+)
+
+func initCommand() *cobra.Command {
+	var flags cli.ModelFlags
+	var path string
+	var force bool
+	command := &cobra.Command{
+		Use:   "init MODEL",
+		Short: "Write a pipeline file to start from",
+		Long: `Init writes a pipeline file for an .onnx model, and marks each of its guesses with GUESS.
+What the flags state is not guessed. For a built-in pipeline, it writes a copy to edit.`,
+		Example: "  pulse init sensor.onnx --rate 2000\n  pulse init silero-vad -o vad.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			if name := filepath.Base(args[0]); path == "" {
+				path = strings.TrimSuffix(name, filepath.Ext(name)) + ".yaml"
+			}
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !force {
+				return fault.New(fault.CannotSave, "%s exists already; give --force to replace it, or name another file with -o", path)
+			}
+			options, err := flags.Options()
+			if err != nil {
+				return err
+			}
+			if len(options.Taps)+len(options.Overrides) > 0 {
+				return fault.New(fault.BadOption, "init takes no --tap or --override; edit the file that it writes")
+			}
+			text, err := pipeline.Draft(c.Context(), args[0], filepath.Dir(path), options)
+			if err != nil {
+				return err
+			}
+			if path == "-" {
+				_, err = c.OutOrStdout().Write(text)
+				return err
+			}
+			if err := atomicfile.WriteFile(path, text); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(c.OutOrStdout(), "wrote %s; look it over, then run: pulse check %[1]s\n", path)
+			return err
+		},
+	}
+	flags.Register(command.Flags())
+	command.Flags().StringVarP(&path, "output", "o", "", "write to `FILE`, or - for standard output (default the model's name, with .yaml)")
+	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
+	return command
+}
