@@ -64,9 +64,10 @@ type Status struct {
 	Reason string `json:"reason"`
 	// Code is set for a refusal and an error.
 	Code pulse.Code `json:"code,omitempty"`
-	// Input and Missing say which input has a gap, and of how many bytes, where that is known.
+	// A gap, where that is known, is so many Missing bytes of Input, which goes on at Offset.
 	Input   string `json:"input,omitempty"`
 	Missing int64  `json:"missing,omitempty"`
+	Offset  int64  `json:"offset,omitempty"`
 	// Filled says that a gap was filled with zeros, so that the stream was not reset.
 	Filled bool `json:"filled,omitempty"`
 }

@@ -99,7 +99,7 @@ func (r *runner) bridgeGap(s *session, index int) {
 		return
 	}
 	r.run()
-	gap := Status{Event: Gap, Input: port.name, Missing: in.Missing}
+	gap := Status{Event: Gap, Input: port.name, Missing: in.Missing, Offset: in.Bytes + in.Base}
 	frames := in.nextFrame() - in.Frame
 	switch in.Missing = 0; {
 	case !s.Open:

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/natsio"
+)
+
+// pubPatience is how long to wait for a service that has gone quiet.
+const pubPatience = 2 * time.Second
+
+// A pubWatch listens for what the service says of the stream being sent. A nil one hears nothing.
+type pubWatch struct {
+	log    *slog.Logger
+	ending chan struct{} // closed before the end is sent; an earlier end belongs to an earlier stream
+	heard  chan struct{}
+	over   chan struct{}
+	loss   chan error // the first
+}
+
+func watchStream(ctx context.Context, reader *natsio.Reader, log *slog.Logger) *pubWatch {
+	w := &pubWatch{log, make(chan struct{}), make(chan struct{}, 1), make(chan struct{}, 1), make(chan error, 1)}
+	go func() {
+		for {
+			reading, err := reader.Next(ctx)
+			if err != nil && !errors.Is(err, fault.BadHeader) {
+				return
+			}
+			w.hear(reading)
+		}
+	}()
+	return w
+}
+
+func (w *pubWatch) hear(reading natsio.Reading) {
+	offer(w.heard, struct{}{})
+	status := reading.Status
+	if status == nil {
+		return
+	}
+	if status.Event != stream.End {
+		w.log.Warn("the service lost input", "event", status.Event, "reason", status.Reason)
+		offer(w.loss, lossOf(reading))
+	}
+	select {
+	case <-w.ending:
+		if status.Event == stream.End || status.Event == stream.Failed {
+			offer(w.over, struct{}{})
+		}
+	default:
+	}
+}
+
+func (w *pubWatch) expectEnd() {
+	if w != nil {
+		close(w.ending)
+	}
+}
+
+// wait returns the first loss, once the stream is over or the service has gone quiet.
+func (w *pubWatch) wait(ctx context.Context) error {
+	if w == nil {
+		return nil
+	}
+	for waiting := true; waiting; {
+		select {
+		case <-w.heard:
+		case <-w.over:
+			waiting = false
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pubPatience):
+			if waiting = false; len(w.loss) == 0 {
+				w.log.Warn("no service has announced the stream's end; check that one runs with these prefixes, and has all its inputs")
+			}
+		}
+	}
+	if len(w.loss) > 0 {
+		return <-w.loss
+	}
+	return nil
+}
+
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}

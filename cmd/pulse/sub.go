@@ -1,0 +1,180 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/natsio"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+// subShownValues is the most values of one row that are printed as text.
+const subShownValues = 8
+
+type subFlags struct {
+	nats                natsFlags
+	reader              natsio.ReaderConfig
+	outputs             []string
+	json, raw, untilEnd bool
+}
+
+func subCommand() *cobra.Command {
+	var f subFlags
+	command := &cobra.Command{
+		Use:   "sub",
+		Short: "Print a service's results as they arrive",
+		Example: `  pulse sub --output segments
+  pulse sub --id kitchen --json --until-end
+  pulse sub --id call --output audio --raw | aplay -f FLOAT_LE -r 16000`,
+		Args: cobra.NoArgs,
+		RunE: f.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.reader.Stream, "id", "", "read only the stream with this `ID`")
+	flags.StringSliceVar(&f.outputs, "output", nil, "print only the outputs with these `NAMES`, and statuses")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object for each message")
+	flags.BoolVar(&f.raw, "raw", false, "write the rows of one --id and one --output as f32le")
+	flags.BoolVar(&f.untilEnd, "until-end", false, "stop when a stream is over, and fail if it lost anything")
+	flags.BoolVar(&f.reader.Durable, "durable", false, "read a durable service's stored results, and miss none")
+	flags.BoolVar(&f.reader.Replay, "replay", false, "with --durable, start at the oldest stored result")
+	flags.StringVar(&f.reader.Prefix, "out", wire.DefaultOut, "the service's output `PREFIX`")
+	f.nats.register(flags, clientURLUsage)
+	return command
+}
+
+func (f *subFlags) run(command *cobra.Command, _ []string) error {
+	if f.raw && (f.json || f.reader.Stream == "" || len(f.outputs) != 1) {
+		return fault.New(fault.BadOption, "--raw needs --id and one --output, and excludes --json")
+	}
+	ctx, log := command.Context(), serviceLogger(command, false)
+	conn, err := f.nats.connect(log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	reader, err := natsio.NewReader(ctx, conn, f.reader)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	log.Info("ready", "prefix", f.reader.Prefix)
+	err = f.watch(ctx, reader, bufio.NewWriter(command.OutOrStdout()), log)
+	if ctx.Err() != nil && !f.untilEnd {
+		return nil // An interrupt is the ordinary way to stop.
+	}
+	return err
+}
+
+func (f *subFlags) watch(ctx context.Context, reader *natsio.Reader, out *bufio.Writer, log *slog.Logger) error {
+	var firstLoss error
+	for {
+		reading, err := reader.Next(ctx)
+		if errors.Is(err, fault.BadHeader) {
+			log.Warn("skipped a message", "error", err)
+			continue
+		} else if err != nil {
+			return err
+		}
+		loss := lossOf(reading)
+		if firstLoss = cmp.Or(firstLoss, loss); loss != nil && (f.raw || reading.Missed) {
+			log.Warn(fault.Text(loss))
+		}
+		f.print(out, reading)
+		if err := out.Flush(); err != nil {
+			return fault.Wrap(err, fault.CannotSave, "cannot write the results")
+		}
+		if status := reading.Status; f.untilEnd && status != nil && (status.Event == stream.End || status.Event == stream.Failed) {
+			return firstLoss
+		}
+	}
+}
+
+// lossOf returns an error if a reading tells of a loss.
+func lossOf(reading natsio.Reading) error {
+	if status := reading.Status; status != nil && status.Event != stream.End {
+		return fault.New(cmp.Or(status.Code, fault.ResultsLost), "stream %q: %s", reading.Stream, status.Reason)
+	}
+	if reading.Missed {
+		return fault.New(fault.ResultsLost, "stream %q: results of %q were missed before step %d", reading.Stream, reading.Output, reading.Step)
+	}
+	return nil
+}
+
+func (f *subFlags) print(out io.Writer, reading natsio.Reading) {
+	switch {
+	case reading.Status == nil && len(f.outputs) > 0 && !slices.Contains(f.outputs, reading.Output):
+	case f.raw:
+		_, _ = out.Write(signal.AppendF32LE(nil, reading.Values)) // Flush reports a failure.
+	case f.json:
+		printReadingJSON(out, reading)
+	default:
+		printReading(out, reading)
+	}
+}
+
+func printReading(out io.Writer, r natsio.Reading) {
+	switch {
+	case r.Status != nil && r.Status.Code != "":
+		fmt.Fprintf(out, "%s status %s %s: %s\n", r.Stream, r.Status.Event, string(r.Status.Code), r.Status.Reason)
+	case r.Status != nil:
+		fmt.Fprintf(out, "%s status %s: %s\n", r.Stream, r.Status.Event, r.Status.Reason)
+	case r.Event != nil:
+		fmt.Fprintf(out, "%s %s %s %q at %.3f s, score %.3f\n", r.Stream, r.Output, r.Event.Kind, r.Event.Label, r.Event.Time, r.Event.Score)
+	default:
+		step := r.Step
+		for row := range slices.Chunk(r.Values, (&pulse.Tensor{Shape: r.Shape}).Len()) {
+			fmt.Fprintf(out, "%s %s %d", r.Stream, r.Output, step)
+			for _, value := range row[:min(len(row), subShownValues)] {
+				fmt.Fprint(out, " ", value)
+			}
+			if len(row) > subShownValues {
+				fmt.Fprintf(out, " ... (%d values)", len(row))
+			}
+			fmt.Fprintln(out)
+			step++
+		}
+	}
+}
+
+// A jsonSample is null where JSON has no number for it.
+type jsonSample float32
+
+func (s jsonSample) MarshalJSON() ([]byte, error) {
+	if value := float64(s); !math.IsNaN(value) && !math.IsInf(value, 0) {
+		return strconv.AppendFloat(nil, value, 'g', -1, 32), nil
+	}
+	return []byte("null"), nil
+}
+
+func printReadingJSON(out io.Writer, r natsio.Reading) {
+	line := struct {
+		Stream string         `json:"stream"`
+		Output string         `json:"output"`
+		Step   *int64         `json:"step,omitempty"`
+		Shape  []int          `json:"shape,omitempty"`
+		Values []jsonSample   `json:"values,omitempty"`
+		Missed bool           `json:"missed,omitempty"`
+		Event  *pulse.Event   `json:"event,omitempty"`
+		Status *stream.Status `json:"status,omitempty"`
+	}{Stream: r.Stream, Output: r.Output, Shape: r.Shape, Missed: r.Missed, Event: r.Event, Status: r.Status}
+	for _, value := range r.Values {
+		line.Step, line.Values = &r.Step, append(line.Values, jsonSample(value))
+	}
+	_ = json.NewEncoder(out).Encode(line) // Flush reports a failure.
+}

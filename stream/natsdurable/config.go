@@ -1,0 +1,65 @@
+// Package natsdurable serves streams from NATS JetStream on any number of workers. They share the
+// streams, move them as workers join, leave or die, and store each result exactly once and in order.
+// docs/durable.md describes the guarantee and its limits.
+package natsdurable
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/stream"
+)
+
+const (
+	defaultPartitions = 8
+	maxPartitions     = 1024
+	maxReplicas       = 5
+	defaultRetention  = 10 * time.Minute
+	defaultCheckpoint = 10 * time.Second
+	// requestTimeout bounds each wait for JetStream.
+	requestTimeout = 3 * time.Second
+)
+
+// Config sets up a worker. The zero value suits a single JetStream server.
+type Config struct {
+	// Stream's Inputs and Limits must be the same on all workers, and Limits apply to each partition.
+	// Its Workers, Pulse, StateFile and Limits.Lag are not used.
+	Stream stream.Config
+	// In and Out are the prefixes, by default "signal" and "result".
+	In, Out string
+
+	// Partitions is the most workers that can share the streams. It is fixed when the store is made.
+	// For it, Replicas and Retention, zero means what the store has, or else 8, 1 and 10 minutes.
+	Partitions int
+	Replicas   int
+	// Retention is how long input and results are stored.
+	Retention time.Duration
+	// Checkpoint is how often a busy partition's state is stored, by default every 10 seconds. A worker
+	// that takes over replays the input since then.
+	Checkpoint time.Duration
+
+	// Logger, if set, hears of partitions as they move.
+	Logger *slog.Logger
+}
+
+func (c Config) resolve() (_ Config, err error) {
+	c.In, c.Out = cmp.Or(c.In, wire.DefaultIn), cmp.Or(c.Out, wire.DefaultOut)
+	c.Checkpoint, c.Logger = cmp.Or(c.Checkpoint, defaultCheckpoint), cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Stream.Limits, err = c.Stream.Limits.Resolve(); err != nil {
+		return c, err
+	}
+	switch {
+	case c.Partitions < 0 || c.Partitions > maxPartitions:
+		return c, fault.New(fault.BadOption, "there are %d partitions; use 1 to %d", c.Partitions, maxPartitions)
+	case c.Replicas < 0 || c.Replicas > maxReplicas:
+		return c, fault.New(fault.BadOption, "there are %d replicas; use 1 to %d", c.Replicas, maxReplicas)
+	case c.Checkpoint < 0:
+		return c, fault.New(fault.BadOption, "the time between checkpoints is negative")
+	case c.Retention != 0 && c.Retention < 2*c.Checkpoint:
+		return c, fault.New(fault.BadOption, "the retention is %v; make it at least twice the %v between checkpoints", c.Retention, c.Checkpoint)
+	}
+	return c, wire.CheckPrefixes(c.In, c.Out)
+}
