@@ -12,9 +12,9 @@ import (
 )
 
 //go:embed builtin/*.yaml
-var embedded embed.FS
+var builtinFolder embed.FS
 
-var builtins, _ = fs.Sub(embedded, "builtin")
+var builtins, _ = fs.Sub(builtinFolder, "builtin")
 
 // Builtins returns the names of the built-in pipelines, in order.
 func Builtins() (names []string) {

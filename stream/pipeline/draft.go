@@ -71,7 +71,6 @@ type draftInput struct {
 	name string
 	// steps is how many rows the input takes for each of the model's steps.
 	steps, channels int
-	row             []int
 }
 
 func (d *draft) add(guess, format string, args ...any) {
@@ -97,7 +96,7 @@ func (d *draft) guess() error {
 		case value != nil:
 			set[port.Name] = numbersText(value)
 		case slices.Contains(slices.Collect(maps.Values(d.Carry)), port.Name):
-		case product(withoutOnes(sizesOf(port))) == 1 && !slices.Contains(sizesOf(port), open) && len(ports) > 0:
+		case len(withoutOnes(sizesOf(port))) == 0 && len(ports) > 0:
 			set[port.Name], guess = "0", "these inputs are settings; give their values"
 			if sampleRateName.MatchString(port.Name) {
 				set[port.Name] = strconv.Itoa(cmp.Or(d.rate, guessedRate))
@@ -139,7 +138,6 @@ func (d *draft) guess() error {
 
 var (
 	sampleRateName = regexp.MustCompile(`(?i)^(sr|fs|sampl(e|ing)_?rate)$`)
-	multipleName   = regexp.MustCompile(`^([1-9]\d{0,5})\*\w+$`)
 	unfitForName   = regexp.MustCompile(`[^\pL\pN_-]+`)
 	plainWord      = regexp.MustCompile(`^[\pL_/][\pL\pN_./-]*$`)
 )
@@ -168,7 +166,7 @@ func (d *draft) likelyAxis(port onnx.Value) int {
 			return axis
 		}
 	}
-	if len(d.Carry) > 0 || len(withoutOnes(sizes)) == 0 || slices.Max(sizes) <= 1 {
+	if len(d.Carry) > 0 || len(fixedSizes(sizes)) == 0 {
 		return -1
 	}
 	return slices.Index(sizes, slices.Max(sizes))
@@ -191,15 +189,12 @@ func (d *draft) addSignal(port onnx.Value, axis int) {
 		d.add(map[bool]string{true: "the rows from one window to the next"}[d.Hop == 0], "hop: %d", cmp.Or(d.Hop, window))
 	}
 	if axis >= 0 {
-		if parts := multipleName.FindStringSubmatch(port.Names[axis]); parts != nil {
-			in.steps, _ = strconv.Atoi(parts[1])
-		} else if sizes[axis] != open {
+		if in.steps, _ = multipleOf(port, axis); sizes[axis] != open {
 			in.steps = sizes[axis]
 		}
 		sizes = slices.Delete(sizes, axis, axis+1)
 	}
-	in.row = slices.DeleteFunc(sizes, func(size int) bool { return size == open || size == 1 })
-	in.channels = product(in.row)
+	in.channels = product(fixedSizes(sizes))
 	d.signals = append(d.signals, in)
 }
 

@@ -2,7 +2,7 @@ package pipeline
 
 import (
 	"cmp"
-	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +27,11 @@ func sizesOf(port onnx.Value) (sizes []int) {
 	return sizes
 }
 
+// fixedSizes returns the sizes that are neither open nor 1.
+func fixedSizes(sizes []int) []int {
+	return slices.DeleteFunc(withoutOnes(sizes), func(size int) bool { return size == open })
+}
+
 func shapeText(port onnx.Value) string {
 	var parts []string
 	for i, size := range sizesOf(port) {
@@ -37,6 +42,20 @@ func shapeText(port onnx.Value) string {
 		}
 	}
 	return "[" + strings.Join(parts, ", ") + "]"
+}
+
+var multipleName = regexp.MustCompile(`^([1-9]\d{0,5}) ?\* ?(\w+)$`)
+
+// multipleOf reads an axis's name, such as 160*T, as a multiple of a unit.
+func multipleOf(port onnx.Value, axis int) (steps int, unit string) {
+	if axis >= len(port.Names) {
+		return 1, ""
+	}
+	if parts := multipleName.FindStringSubmatch(port.Names[axis]); parts != nil {
+		steps, _ = strconv.Atoi(parts[1])
+		return steps, parts[2]
+	}
+	return 1, port.Names[axis]
 }
 
 // sizes returns an input's shape, as the stage or else the model declares it.
@@ -83,8 +102,7 @@ func (b *binding) layOut(i, axis, steps int) *pulse.Wire {
 	}
 	row, fits := fit(x.row(), sizes)
 	if !fits {
-		b.fault("from", "found %v from %s; expected rows of %v, since the model's input %q is %s", x, b.from[i].Text,
-			strings.ReplaceAll(fmt.Sprint(withoutOnes(sizes)), "-1", "any"), port.Name, shapeText(port))
+		b.fault("from", "found %v from %s; expected %s, since the model's input %q is %s", x, b.from[i].Text, rowText(fixedSizes(sizes)), port.Name, shapeText(port))
 		return nil
 	}
 	w := x.shaped(row...)
@@ -103,7 +121,7 @@ func (b *binding) layOut(i, axis, steps int) *pulse.Wire {
 // more often hide a missing transpose.
 func fit(row, declared []int) ([]int, bool) {
 	shape, left := slices.Clone(declared), row
-	fixed := withoutOnes(slices.DeleteFunc(slices.Clone(declared), func(size int) bool { return size == open }))
+	fixed := fixedSizes(declared)
 	spare := len(row) - len(fixed)
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		if shape[axis] == open {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/ops"
-	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -30,7 +28,7 @@ type loader struct {
 }
 
 func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipeline, error) {
-	if !reflect.DeepEqual(withoutEmptyMaps(opts.ONNX), onnx.Options{}) || opts.Rate != 0 {
+	if o := opts.ONNX; len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Carry) > 0 || o.Window != 0 || o.Hop != 0 || opts.Rate != 0 {
 		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs and windows; "+
 			"change one with --override stage.key=value", stem(path))
 	}
@@ -63,13 +61,6 @@ func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipel
 		}
 	}
 	return l.compile(cmp.Or(l.Text("name"), stem(path)))
-}
-
-func withoutEmptyMaps(o onnx.Options) onnx.Options {
-	if len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Lengths)+len(o.Carry) == 0 {
-		return onnx.Options{Window: o.Window, Hop: o.Hop}
-	}
-	return o
 }
 
 // find resolves "name" or "name.port" among the parts above reader, or among all if that is nil.
@@ -222,7 +213,8 @@ func (l *loader) blameModels() {
 		}
 		if _, err := pulse.RunPasses(g, ops.Passes(), nil); err != nil {
 			refused[p] = true
-			l.faults.AddError(p.place, p.name, err)
+			advice := strings.Replace(fault.Text(err), "--window N --hop H", "the settings `window` and `hop`", 1)
+			l.faults.AddError(p.place, p.name, fault.New(fault.CodeOf(err, fault.Internal), "%s", advice))
 		}
 	}
 }

@@ -52,10 +52,15 @@ func (s signal) String() string {
 		return "events"
 	case s.TimeAxis() != 0:
 		return "a value with no time axis"
-	case s.width() == 1:
+	}
+	return rowText(s.row())
+}
+
+func rowText(row []int) string {
+	if product(row) == 1 {
 		return "rows of one value"
 	}
-	return fmt.Sprintf("rows of %v", s.row())
+	return fmt.Sprintf("rows of %v", row)
 }
 
 // tidy moves time to the front, and drops the axes of size 1.

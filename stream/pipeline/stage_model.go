@@ -32,7 +32,7 @@ var modelStage = stageKind{
 		key("hop", settings.Int(1, maxFrame), "", "Rows from one window to the next. The default is `window`."),
 		key("padded", settings.Bool(), "false", paddedDoc),
 		key("rate", settings.Number(1e-6, 1e8), "", "The rows per second that the model was trained on. Another rate is a fault."),
-		key("audio", settings.Bool(), "", "The outputs are sound. The default is true if the input is, and an output has its rate."),
+		key("audio", settings.Bool(), "", "The outputs are sound. The default is true for an output that has the rate and width of an input that is sound."),
 	},
 	check: checkModel,
 	build: buildModel,
@@ -196,6 +196,9 @@ func (b *binding) sequence() (outputs []signal) {
 			b.Axes[port.Name], b.Lengths[port.Name] = axis, b.in[i].Shape[0]
 		}
 	}
+	if b.sound {
+		b.checkMultiples()
+	}
 	if !b.sound {
 		return nil
 	}
@@ -207,6 +210,18 @@ func (b *binding) sequence() (outputs []signal) {
 		outputs = append(outputs, signal{Wire: w, port: model.Outputs()[i].Name})
 	}
 	return outputs
+}
+
+// checkMultiples holds the signals' rates to those that axis names such as 160*T and T declare.
+func (b *binding) checkMultiples() {
+	first, unit := multipleOf(b.ports[0], b.Axes[b.ports[0].Name])
+	for i, port := range b.ports {
+		steps, own := multipleOf(port, b.Axes[port.Name])
+		if want := b.rate(b.in[0]) * float64(steps) / float64(first); unit != "" && own == unit && math.Abs(b.rate(b.in[i])/want-1) > 1e-9 {
+			b.fault("from", "found %s at %v Hz; expected %v Hz, since the model's inputs %q and %q are %s and %s",
+				b.from[i].Text, b.rate(b.in[i]), want, b.ports[0].Name, port.Name, shapeText(b.ports[0]), shapeText(port))
+		}
+	}
 }
 
 // framed runs a step or window model.
