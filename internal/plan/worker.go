@@ -108,6 +108,7 @@ func (w *Worker) Add(s *Stream, input int, words []float32) error {
 
 // Run works off the queue.
 func (w *Worker) Run() {
+	defer w.emptyQueue() // even if a receiver panics, or its rows would run again
 	for _, r := range w.queue {
 		s := r.stream
 		for units := w.units(r); units > 0 && s.err == nil && !s.ended; {
@@ -120,6 +121,9 @@ func (w *Worker) Run() {
 		}
 	}
 	w.runRound()
+}
+
+func (w *Worker) emptyQueue() {
 	clear(w.queue)
 	w.queue = w.queue[:0]
 }
