@@ -6,8 +6,10 @@ import (
 	"hash/crc32"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/sym"
 )
 
 // docs/snapshots.md describes the format.
@@ -17,6 +19,7 @@ const (
 	headerBytes     = len(snapshotMagic) + 2 + 32 + 8 + 1
 	checksumBytes   = 4
 	latestT         = 1 << 52
+	mostRows        = 1 << 60
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -130,7 +133,7 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		return 0, false, nil, fault.New(fault.OtherSnapshot, "the snapshot is of model %x, and this is model %x", hash[:6], m.hash[:6])
 	}
 	t, ended = int64(le.LittleEndian.Uint64(header[34:])), header[42] != 0
-	if entries = readEntries(body[headerBytes:]); entries == nil || t < 0 || t > latestT {
+	if entries = readEntries(body[headerBytes:]); entries == nil || !m.canCount(t) {
 		return damaged("the snapshot's contents are malformed")
 	}
 	for _, part := range m.slots {
@@ -144,6 +147,14 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		}
 	}
 	return t, ended, entries, nil
+}
+
+// canCount reports whether every count of rows at t is far from overflowing.
+func (m *Model) canCount(t int64) bool {
+	return t >= 0 && t <= latestT && !slices.ContainsFunc(m.clocks, func(c *clock) bool {
+		rise, per := sym.Rate(c.ready)
+		return t/per > mostRows/max(rise, 1)
+	})
 }
 
 // readEntries returns nil if data is not a list of entries.
