@@ -23,6 +23,7 @@ type Builder struct {
 
 	// The node that is being lowered.
 	node   string
+	state  string
 	clock  *clock
 	length sym.Dim
 }

@@ -22,10 +22,13 @@ type slot struct {
 	pushed sym.Dim
 }
 
+// NameState names the state that is added from now on, for snapshots.
+func (b *Builder) NameState(name string) { b.state = name }
+
 func (b *Builder) newSlot(words int, rows int64) *slot {
 	m := b.model
-	b.names[b.node]++
-	s := &slot{name: fmt.Sprintf("%s#%d", b.node, b.names[b.node]), words: words, rows: int(rows)}
+	b.names[b.state]++
+	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), words: words, rows: int(rows)}
 	if s.offset = len(m.initial); words%lineWords == 0 {
 		s.offset = roundUp(s.offset, lineWords)
 	} else if words%2 == 0 {

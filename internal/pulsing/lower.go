@@ -33,6 +33,9 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand) (_ *pulse.Mode
 	if err := checkRows(g, nodes); err != nil {
 		return nil, err
 	}
+	if err := checkQueues(nodes); err != nil {
+		return nil, err
+	}
 	l := &Lowering{Builder: plan.NewBuilder(), views: map[*pulse.Wire]plan.View{}}
 	for _, source := range g.Sources() {
 		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type != pulse.Float32)
@@ -40,6 +43,7 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand) (_ *pulse.Mode
 	for _, n := range nodes {
 		l.Node = n
 		l.Enter(n.Name, timingOf(n.Outputs[0]))
+		l.NameState(n.Name)
 		for i, view := range l.lowerNode() {
 			l.views[n.Outputs[i]] = view
 		}
@@ -74,6 +78,21 @@ func checkRows(g *pulse.Graph, nodes []*pulse.Node) error {
 		if total += elements(w.Fact); elements(w.Fact) > limit.RowElements || total > limit.PlannedElements {
 			return fault.New(fault.PlanTooLarge, "with rows of %v from %v, the model is past the limit of %d elements in one row, or %d in one row of every wire",
 				w.Fact, w.Node, limit.RowElements, limit.PlannedElements)
+		}
+	}
+	return nil
+}
+
+// checkQueues refuses too much history before the plan has allocated any of it.
+func checkQueues(nodes []*pulse.Node) error {
+	var bytes float64
+	for _, n := range nodes {
+		queue, _ := n.Op.(taps)
+		for i, rows := range queue.history {
+			if bytes += 4 * float64(rows) * float64(elements(n.Inputs[i].Fact)); bytes > limit.StateBytes {
+				return fault.New(fault.PlanTooLarge, "with the %d rows of %v that %v keeps, a stream's state is past the limit of %d MiB",
+					rows, n.Inputs[i].Fact, n, limit.StateBytes>>20)
+			}
 		}
 	}
 	return nil

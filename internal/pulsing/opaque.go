@@ -11,6 +11,7 @@ func (l *Lowering) opaque() []plan.View {
 	inputs, outputs, run := Facts(n.Inputs), Facts(n.Outputs), n.Op.Eval
 	var initial []*pulse.Tensor
 	if stepper, ok := n.Op.(stepping); ok {
+		l.NameState(stepper.state)
 		initial, run = stepper.State(inputs), stepper.Step
 	}
 	var views []plan.View

@@ -30,6 +30,7 @@ type taps struct {
 	history       []int64
 	fill          *pulse.Tensor
 	stacked       bool
+	state         string
 }
 
 func (taps) Name() string           { return "Taps" }
@@ -52,6 +53,7 @@ func (t taps) Infer(in *pulse.Typing) ([]pulse.Fact, error) {
 }
 
 func (t taps) Lower(l *Lowering) []plan.View {
+	l.NameState(t.state)
 	sources := make([]plan.Source, len(l.Node.Inputs))
 	for i, in := range l.Node.Inputs {
 		sources[i] = plan.Source{Timing: timingOf(in), Row: l.In(i), History: t.history[i]}
@@ -123,7 +125,10 @@ func (unpack) Lower(l *Lowering) []plan.View {
 }
 
 // carry gives its second input's row before. Its first input only lends its timing.
-type carry struct{ initial *pulse.Tensor }
+type carry struct {
+	initial *pulse.Tensor
+	state   string
+}
 
 func (carry) Name() string           { return "Carry" }
 func (carry) Eval(*pulse.Call) error { return noEval() }
@@ -138,13 +143,17 @@ func (c carry) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 }
 
 func (c carry) Lower(l *Lowering) []plan.View {
+	l.NameState(c.state)
 	carried := l.Carry(wordsOf(c.initial), c.initial.Type != pulse.Float32)
 	l.carried, l.carries = append(l.carried, carried), append(l.carries, l.Node)
 	return []plan.View{carried.Before}
 }
 
 // stepping marks an op that runs by Step, and not by Eval on each row.
-type stepping struct{ pulse.Stepper }
+type stepping struct {
+	pulse.Stepper
+	state string
+}
 
 func (s stepping) String() string { return "Step{" + s.Name() + "}" }
 

@@ -6,6 +6,7 @@
 package pulsing
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -81,7 +82,33 @@ func Rewrite(typed *pulse.Graph) (*pulse.Graph, error) {
 		}
 		g.Output(out.Name, g.Add(retime{w.Queue.Length, out.Wire.TimeAxis()}, w))
 	}
+	nameState(g)
 	return g, g.Err()
+}
+
+// nameState fixes the names under which snapshots hold state. Later passes may drop and reorder
+// nodes, and must not rename the state of those that stay.
+func nameState(g *pulse.Graph) {
+	uses := map[string]int{}
+	next := func(name string) string {
+		if uses[name]++; uses[name] > 1 {
+			return fmt.Sprintf("%s:%d", name, uses[name])
+		}
+		return name
+	}
+	for _, n := range g.Nodes() {
+		switch op := n.Op.(type) {
+		case taps:
+			op.state = next(n.Name)
+			n.Op = op
+		case carry:
+			op.state = next(n.Name)
+			n.Op = op
+		case stepping:
+			op.state = next(n.Name)
+			n.Op = op
+		}
+	}
 }
 
 func sourceRow(source *pulse.Wire) (pulse.Fact, error) {

@@ -20,7 +20,7 @@ func (r *Rule) ApplyAll(op pulse.Op, in ...*pulse.Wire) []*pulse.Wire {
 
 // Step is ApplyAll for an op that runs with state.
 func (r *Rule) Step(op pulse.Stepper, in ...*pulse.Wire) []*pulse.Wire {
-	return r.ApplyAll(stepping{op}, in...)
+	return r.ApplyAll(stepping{Stepper: op}, in...)
 }
 
 // Align holds back the rows of each wire until all the wires have them. A wire with a single row
@@ -191,15 +191,12 @@ func readyOf(sources []*pulse.Wire) sym.Dim {
 	return sym.Choose(first.Ready.Sub(first.Length), first.Length.Add(readyOf(sources[1:])), first.Ready)
 }
 
-// sure returns a number of rows that exist however the input goes on.
+// sure returns the number of rows that exist however the input goes on.
 func sure(length sym.Dim) sym.Dim {
-	switch {
-	case sym.NeverFalls(length):
-		return length.Max(zero)
-	case !sym.Grows(length):
+	if !sym.Grows(length) && !sym.NeverFalls(length) {
 		return zero
 	}
-	return sym.RunningMax(length).Sub(sym.Const(sym.Setback(length))).Max(zero)
+	return sym.LeastToCome(length).Max(zero)
 }
 
 // whileRunning holds rows back until there is input, since an empty input gives no output.
@@ -215,7 +212,7 @@ func (r *Rule) Unpack(w *pulse.Wire) *pulse.Wire { return r.Add(unpack{}, w) }
 
 // Carry returns, for each row of like, what Keep was given for the row before, and initial at first.
 func (r *Rule) Carry(initial *pulse.Tensor, like *pulse.Wire) *pulse.Wire {
-	return r.Add(carry{initial}, like)
+	return r.Add(carry{initial: initial}, like)
 }
 
 // Keep closes the loop of a Carry.

@@ -110,6 +110,24 @@ func RunningMax(d Dim) Dim {
 	})
 }
 
+// LeastToCome returns the least of d(T), d(T+1) and so on, for d that grows.
+func LeastToCome(d Dim) Dim {
+	if NeverFalls(d) {
+		return d
+	}
+	head, period, rise := Tail(d)
+	if rise <= 0 || head+period > 4*maxPieces {
+		return Unknown()
+	}
+	values := make([]int64, head+period)
+	least, _ := d.extremes(head+period, head+2*period)
+	for t := len(values) - 1; t >= 0; t-- {
+		least = min(least, d.At(int64(t)))
+		values[t] = least
+	}
+	return Table(values, int(period), rise)
+}
+
 // Setback returns the furthest that d, which grows, ever falls below an earlier value.
 func Setback(d Dim) int64 {
 	most, _ := Most(RunningMax(d).Sub(d))

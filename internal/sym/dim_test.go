@@ -76,6 +76,23 @@ func TestCountBelowInvertsRunningMax(t *testing.T) {
 	}
 }
 
+func TestLeastToComeAgreesWithASearch(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for round := range 3000 {
+		d, f := randomDim(r, 1+round%4)
+		if !Grows(d) {
+			continue
+		}
+		head, period, _ := Tail(d)
+		least, want := LeastToCome(d), f(head+2*period+100)
+		for at := head + 2*period + 100; at >= 0; at-- {
+			if want = min(want, f(at)); at <= head+period+100 && least.At(at) != want {
+				t.Fatalf("round %d: %v from %d on is at least %d, not %d", round, d, at, want, least.At(at))
+			}
+		}
+	}
+}
+
 func TestSpellingsOfOneLengthAreEqual(t *testing.T) {
 	require.True(t, T().Div(2).Div(2).Equal(T().Div(4)))
 	require.True(t, T().Add(Const(5).Sub(T().Mod(5)).Mod(5)).Equal(T().CeilDiv(5).Times(5)))
