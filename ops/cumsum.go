@@ -66,7 +66,12 @@ func (s cumSum) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	case s.reverse:
 		return r.Unbounded("it sums from the end of the signal")
 	}
-	return r.Step(runningSum{s}, r.In[0])
+	x := r.In[0]
+	if s.exclusive {
+		// The sum of a delayed signal does not wait for the row that it leaves out.
+		x = r.Select(pulsing.Rows(-1, 1), x.Queue.Length, nil, x)
+	}
+	return r.Step(runningSum{cumSum{axis: s.axis}}, x)
 }
 
 type runningSum struct{ cumSum }
