@@ -41,6 +41,9 @@ func (g *Graph) Const(value *Tensor) *Wire {
 	if value == nil || !value.wellFormed() {
 		return g.Fail(fault.New(fault.BadShape, "a constant's elements do not fill its shape"))
 	}
+	if err := checkRank(len(value.Shape)); err != nil {
+		return g.Fail(fault.Wrap(err, fault.BadShape, "a constant"))
+	}
 	fact := value.Fact()
 	fact.Value = value
 	return &Wire{Fact: fact, graph: g}
@@ -129,10 +132,13 @@ func (g *Graph) Output(name string, w *Wire) {
 	switch {
 	case w == nil || w.graph != g:
 		g.Fail(fault.New(fault.BadGraph, "output %q is not a wire of this graph", name))
-	case slices.ContainsFunc(g.outputs, func(t Terminal) bool { return t.Name == name }):
+	case g.named[name]:
 		g.Fail(fault.New(fault.Duplicate, "there are two outputs named %q", name))
 	default:
-		w.exposed++
+		if g.named == nil {
+			g.named = map[string]bool{}
+		}
+		g.named[name], w.exposed = true, w.exposed+1
 		g.outputs, g.Identity = append(g.outputs, Terminal{name, w}), ""
 	}
 }
@@ -160,6 +166,10 @@ func (g *Graph) Plug(n *Node, slot int, w *Wire) {
 func (g *Graph) Declare(source *Wire, fact Fact) {
 	if !slices.Contains(g.sources, source) {
 		g.Fail(fault.New(fault.BadGraph, "only a source of the graph can be declared"))
+		return
+	}
+	if err := checkSize(fact); err != nil {
+		g.Fail(fault.Wrap(err, fault.BadShape, "input %q", source.Name))
 		return
 	}
 	source.Fact, g.Identity = fact, ""
@@ -191,7 +201,7 @@ func (g *Graph) Inline(other *Graph, inputs ...*Wire) []*Wire {
 	}
 	for _, demand := range other.demands {
 		demand.Node = prefix + demand.Node
-		g.demand(demand)
+		g.demand(demand, nil)
 	}
 	for _, n := range other.Nodes() {
 		ins := make([]*Wire, len(n.Inputs))

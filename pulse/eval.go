@@ -20,6 +20,12 @@ func (g *Graph) Eval(inputs map[string]*Tensor) (map[string]*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	nodes := g.Nodes()
+	if slices.ContainsFunc(nodes, func(n *Node) bool { _, whole := n.Op.(composite); return whole && n.typed() }) {
+		// They were wired before their inputs were typed. Only their parts know what they demand.
+		twin, _ := clone(g)
+		return twin.Eval(inputs)
+	}
 	if t == 0 && slices.ContainsFunc(g.sources, func(w *Wire) bool { return w.TimeAxis() >= 0 }) {
 		return g.emptyOutputs(), nil
 	}
@@ -38,7 +44,6 @@ func (g *Graph) Eval(inputs map[string]*Tensor) (map[string]*Tensor, error) {
 		}
 		return values[w]
 	}
-	nodes := g.Nodes()
 	for _, n := range nodes {
 		for _, in := range n.Inputs {
 			waiting[in]++

@@ -20,7 +20,7 @@ const (
 	Unknown = -2
 )
 
-// Size returns the Dim for a number, Time or Unknown.
+// Size returns the Dim for a number, Time or Unknown. For a negative amount, use Size(0).Plus(-n).
 func Size(n int) Dim {
 	switch n {
 	case Time:

@@ -13,6 +13,8 @@ type Graph struct {
 
 	sources []*Wire
 	outputs []Terminal
+	named   map[string]bool // the outputs' names
+	asked   []asked
 	demands []Demand
 	allowed Dim // negative for the lengths that demands refuse
 

@@ -20,7 +20,7 @@ func (g *Graph) infer(n *Node) (folded bool) {
 		if err == nil {
 			for _, demand := range t.demands {
 				demand.Node = n.Name
-				g.demand(demand)
+				g.demand(demand, n)
 			}
 			folded, err = g.fold(n, inferred, t.Work)
 		}
@@ -34,7 +34,7 @@ func (g *Graph) infer(n *Node) (folded bool) {
 		if i == len(n.Outputs) {
 			n.Outputs = append(n.Outputs, &Wire{Node: n, graph: g})
 		}
-		n.Outputs[i].Fact = fact
+		n.Outputs[i].Fact, n.Outputs[i].Node = fact, n
 		if folded {
 			n.Outputs[i].Node = nil
 		}
@@ -82,9 +82,16 @@ func (n *Node) facts() (facts []Fact, t *Typing, err error) {
 	return facts, t, nil
 }
 
+func checkRank(axes int) error {
+	if axes > limit.Rank {
+		return fault.New(fault.TensorTooLarge, "%d axes are past the limit of %d", axes, limit.Rank)
+	}
+	return nil
+}
+
 func checkSize(f Fact) error {
-	if len(f.Shape) > limit.Rank {
-		return fault.New(fault.TensorTooLarge, "%d axes are past the limit of %d", len(f.Shape), limit.Rank)
+	if err := checkRank(len(f.Shape)); err != nil {
+		return err
 	}
 	elements := 1.0
 	for _, d := range f.Shape {
@@ -103,21 +110,40 @@ func checkSize(f Fact) error {
 	return nil
 }
 
-// demand records a condition, unless earlier ones imply it.
-func (g *Graph) demand(d Demand) {
+// An asked demand is one with its node, or with none if it came with an inlined graph.
+type asked struct {
+	Demand
+	by *Node
+}
+
+// demand records a condition. It is checked unless earlier ones imply it.
+func (g *Graph) demand(d Demand, by *Node) {
+	g.asked = append(g.asked, asked{d, by})
 	if allowed := g.allowed.Min(sym.Holds(d.Margin).Plus(-1)); !allowed.Equal(g.allowed) {
 		g.allowed, g.demands = allowed, append(g.demands, d)
+	}
+}
+
+// withdraw forgets what the given nodes have demanded.
+func (g *Graph) withdraw(nodes map[*Node]bool) {
+	if !slices.ContainsFunc(g.asked, func(a asked) bool { return nodes[a.by] }) {
+		return
+	}
+	all := g.asked
+	g.asked, g.demands, g.allowed = nil, nil, Dim{}
+	for _, a := range all {
+		if !nodes[a.by] {
+			g.demand(a.Demand, a.by)
+		}
 	}
 }
 
 // timed marks an op whose result depends on T even where its inputs and shapes do not.
 type timed interface{ ReadsClock() bool }
 
-func (g *Graph) fold(n *Node, facts []Fact, work float64) (bool, error) {
+func (g *Graph) fold(n *Node, facts []Fact, work float64) (_ bool, err error) {
+	defer fault.Recover(&err)
 	if op, ok := n.Op.(timed); ok && op.ReadsClock() {
-		return false, nil
-	}
-	if op, ok := n.Op.(Stepper); ok && len(op.State(n.inputFacts())) > 0 {
 		return false, nil
 	}
 	values := make([]*Tensor, len(n.Inputs))
@@ -125,6 +151,9 @@ func (g *Graph) fold(n *Node, facts []Fact, work float64) (bool, error) {
 		if values[i] = in.Value; in.Value == nil {
 			return false, nil
 		}
+	}
+	if op, ok := n.Op.(Stepper); ok && len(op.State(n.inputFacts())) > 0 {
+		return false, nil
 	}
 	var bytes int64
 	for _, f := range facts {
@@ -173,6 +202,7 @@ func (g *Graph) retype(from []*Node) {
 	for _, n := range from {
 		visit(n)
 	}
+	g.withdraw(done)
 	for _, n := range slices.Backward(order) {
 		g.infer(n)
 	}

@@ -14,7 +14,11 @@ func (g *Graph) Apply(p Patch) {
 	if g.err != nil || p.Old == p.New {
 		return
 	}
-	if p.New.graph != g || !p.Old.agrees(p.New.Fact) {
+	if p.Old == nil || p.New == nil || p.Old.graph != g || p.New.graph != g {
+		g.Fail(fault.New(fault.BadGraph, "a patch needs two wires of the graph"))
+		return
+	}
+	if !p.Old.agrees(p.New.Fact) {
 		g.Fail(fault.New(fault.BadGraph, "a patch puts %v in place of %v", p.New.Fact, p.Old.Fact))
 		return
 	}

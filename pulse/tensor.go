@@ -89,6 +89,9 @@ func (x *Tensor) String() string {
 func (x *Tensor) Fact() Fact { return Fact{Type: x.Type, Shape: Sizes(x.Shape...)} }
 
 func (x *Tensor) wellFormed() bool {
+	if slices.ContainsFunc(x.Shape, func(size int) bool { return size < 0 }) {
+		return false
+	}
 	if x.Type == Float32 {
 		return len(x.Floats) == x.Len()
 	}

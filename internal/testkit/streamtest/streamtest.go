@@ -73,6 +73,16 @@ func (r *Recorder) Reopen() {
 	})
 }
 
+// Rewind resets the stream, and starts the inputs and the record again.
+func (r *Recorder) Rewind() {
+	r.Reset()
+	clear(r.Fed)
+	clear(r.Rows)
+	for i := range r.outputs {
+		r.outputs[i] = &pulse.Tensor{}
+	}
+}
+
 // Left returns the rows of the first input that are not written yet.
 func (r *Recorder) Left() int { return r.lengths[0] - r.Fed[0] }
 
