@@ -1,0 +1,45 @@
+"""What the comparison measured."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from statistics import median
+
+# Each runner's figure in each round: nanoseconds, unless the section says otherwise.
+Race = dict[str, list[float]]
+
+
+def race(runners: Mapping[str, Callable[[], float]], rounds: int) -> Race:
+    """Give each runner a turn in each round. A different one starts each time."""
+    names = list(runners)
+    figures: Race = {name: [] for name in names}
+    for number in range(rounds):
+        for place in range(len(names)):
+            name = names[(number + place) % len(names)]
+            figures[name].append(runners[name]())
+    return figures
+
+
+def ratios(figures: Race, over: str, under: str) -> list[float]:
+    """Ratios within each round, so that a machine's slow minute cancels."""
+    return [a / b for a, b in zip(figures[over], figures[under])]
+
+
+def ratio(figures: Race, over: str, under: str) -> float:
+    return median(ratios(figures, over, under))
+
+
+@dataclass
+class Findings:
+    # By section, then by model and setting.
+    races: dict[str, dict[tuple[str, str], Race]] = field(default_factory=lambda: defaultdict(dict))
+    # By model: Pulsed's worst error, or why it was not timed.
+    errors: dict[str, float] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    # By workload, in each round.
+    allocations: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # Rows of model, setting, peer, and then its form and overhead in ns, or its message.
+    forms: list[tuple[str, str, str, str, float]] = field(default_factory=list)
+    refusals: list[tuple[str, str, str, str]] = field(default_factory=list)
+    # Set if --only left something out.
+    partial: bool = False

@@ -1,0 +1,174 @@
+"""The measurements: who races whom, on what."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from .agreement import OUR_TOLERANCE, Feed, Refusal, require_agreement
+from .calls import Call, attempts, fastest, net_time, overhead
+from .engines import PEERS
+from .exported import Case, pulsing_attempts
+from .findings import Findings, race
+from .forms import weight_bytes
+from .published import BUILTINS, EXAMPLES, Stage
+from .pulsed import Contender
+
+BUILTIN_SECTIONS = {"streams", "tiers", "silence", "load", "cores"}
+EXPORTED_SECTIONS = {"pulsing", "tiers", "whole"}
+SECTIONS = BUILTIN_SECTIONS | EXPORTED_SECTIONS | {"products"}
+LARGE_PULSE_HOPS = 64
+PRODUCTS = [(64, 256, 512), (256, 256, 256), (512, 512, 512)]
+
+Runners = dict[str, Callable[[], float]]
+# The model and the input file, as the contender takes them.
+Source = dict[str, object]
+
+
+@dataclass
+class Sections:
+    corpus: Path
+    scratch: Path
+    wanted: set[str]
+    peers: set[str]
+    rounds: int
+    seconds: float
+    pulsed: Contender
+    # These are None on a machine that lacks avx512, or a second core.
+    avx2: Contender | None
+    two_cores: Contender | None
+    findings: Findings = field(default_factory=Findings)
+
+    def builtin(self, name: str) -> None:
+        spec = BUILTINS[name]
+        source: Source = {"model": name, "input": self.corpus / "audio" / spec.recording}
+        expected = np.load(self.corpus / "published" / name / "expected.npz")
+        self.check(name, source, {port: expected[port] for port in spec.outputs}, [0])
+        if "streams" in self.wanted:
+            self.streams(name, source, spec.stages(self.corpus, name))
+        for streams in (1, EXAMPLES):
+            self.tiers(name, plural(streams, "stream"), source | {"streams": streams})
+        if "silence" in self.wanted:
+            pulses = math.ceil(60 / spec.pulse_seconds / self.rounds)
+            speech = source | {"pulses": pulses}
+            runners = {
+                "speech": self.ours(name, speech),
+                "silence": self.ours(f"{name}, silence", speech | {"silent": True}),
+            }
+            self.race("silence", name, "", runners)
+        if "cores" in self.wanted and self.two_cores:
+            self.cores(name, source | {"streams": 256}, self.two_cores)
+        if "load" in self.wanted:
+            self.race("load", name, "", {"pulsed": self.task("load", source)})
+
+    def streams(self, name: str, source: Source, stages: list[Stage]) -> None:
+        for streams in (1, EXAMPLES):
+            setting = plural(streams, "stream")
+            runners = {"pulsed": self.ours(f"{name}, {setting}", source | {"streams": streams})}
+            for peer in (peer for peer in PEERS if peer in self.peers):
+                choices = [stage.attempts(peer, streams) for stage in stages]
+                runners |= self.theirs(name, setting, peer, choices)
+            if name == "dtln" and streams == 1:
+                size = sum(weight_bytes(stage.examples.path) for stage in stages)
+                runners["read"] = self.task("read", {"bytes": size})
+            self.race("streams", name, setting, runners)
+
+    def cores(self, name: str, load: Source, contender: Contender) -> None:
+        first = contender.ask("measure", **load, pulses=1)
+        # Both get the same number of pulses, so that neither core waits for a deadline.
+        pulses = math.ceil(2 * self.seconds * first["pulses_per_second"] / first["streams"])
+
+        def throughput(cores: int) -> float:
+            result = contender.ask("measure", **load, cores=cores, pulses=pulses)
+            return float(result["pulses_per_second"])
+
+        runners: Runners = {"one": partial(throughput, 1), "two": partial(throughput, 2)}
+        self.race("cores", name, "", runners)
+
+    def exported(self, name: str, case: Case) -> None:
+        examples = case.examples()
+        source: Source = {"model": examples.path, "input": case.folder / "input.npz"}
+        length = next(iter(case.lengths(examples.feeds[0]).values()))
+        pulses = [case.stride, LARGE_PULSE_HOPS * case.stride]
+        self.check(name, source, case.time_major(examples.results[0]), [*pulses, length])
+        for pulse in pulses:
+            setting, load = f"pulse {pulse}", source | {"pulse": pulse}
+            if "pulsing" in self.wanted:
+                runners = {"pulsed": self.ours(f"{name}, {setting}", load)}
+                if "tract" in self.peers:
+                    choices = [pulsing_attempts(case, pulse // case.stride)]
+                    runners |= self.theirs(name, setting, "tract", choices)
+                self.race("pulsing", name, setting, runners)
+            self.tiers(name, setting, load)
+        if "whole" in self.wanted:
+            setting, runners = f"{length} steps", {"pulsed": self.task("whole", source)}
+            if "onnxruntime" in self.peers:
+                choices = [attempts("onnxruntime", examples)]
+                runners |= self.theirs(name, setting, "onnxruntime", choices)
+            self.race("whole", name, setting, runners)
+
+    def tiers(self, name: str, setting: str, load: Source) -> None:
+        if "tiers" in self.wanted and self.avx2:
+            runners = {
+                "avx512": self.ours(f"{name}, {setting}", load),
+                "avx2": self.ours(f"{name}, {setting}, avx2", load, self.avx2),
+            }
+            self.race("tiers", name, setting, runners)
+
+    def products(self) -> None:
+        """Figures are multiply-adds per second."""
+
+        def rate(shape: tuple[int, int, int]) -> float:
+            return 1e9 * math.prod(shape) / self.task("product", {"shape": shape})()
+
+        for shape in PRODUCTS:
+            runners: Runners = {
+                "product": partial(rate, shape),
+                "peak": lambda: float(self.pulsed.ask("peak")["per_second"]),
+            }
+            self.race("products", "×".join(map(str, shape)), "", runners)
+
+    def check(self, name: str, source: Source, expected: Feed, pulses: list[int]) -> None:
+        """Raise a Refusal unless each tier that will be timed gives the expected output."""
+        path, errors = self.scratch / "outputs.npz", []
+        for contender in filter(None, (self.pulsed, self.avx2)):
+            for pulse in pulses:
+                contender.ask("outputs", **source, pulse=pulse, output=path)
+                with np.load(path) as actual:
+                    errors.append(require_agreement(actual, expected, OUR_TOLERANCE))
+        self.findings.errors[name] = max(errors)
+
+    def ours(self, label: str, load: Source, contender: Contender | None = None) -> Callable[[], float]:
+        def turn() -> float:
+            duration = int(1e9 * self.seconds)
+            result = (contender or self.pulsed).ask("measure", **load, duration=duration)
+            self.findings.allocations[label].append(result["allocs"])
+            return float(result["ns_per_pulse"]["p50"])
+
+        return turn
+
+    def task(self, task: str, request: Source) -> Callable[[], float]:
+        duration = int(1e9 * self.seconds)
+        return lambda: float(self.pulsed.ask(task, **request, duration=duration)["ns"])
+
+    def theirs(self, name: str, setting: str, peer: str, choices: Sequence[Sequence[Callable[[], Call]]]) -> Runners:
+        """A peer's runner, with the best of the choices for each file; none if it refuses."""
+        try:
+            calls = [fastest(forms) for forms in choices]
+        except Refusal as refusal:
+            self.findings.refusals.append((name, setting, peer, str(refusal)))
+            return {}
+        forms = "; ".join(call.form for call in calls)
+        subtracted = sum(overhead(call) / call.streams for call in calls)
+        self.findings.forms.append((name, setting, peer, forms, subtracted))
+        return {peer: partial(net_time, calls, self.seconds)}
+
+    def race(self, section: str, name: str, setting: str, runners: Runners) -> None:
+        self.findings.races[section][name, setting] = race(runners, self.rounds)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
