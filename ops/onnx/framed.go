@@ -74,10 +74,11 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	results := g.AddAll(ops.Scan(body, ops.Carry{Pairs: opts.Carry}), append(signals, initial...)...)
 	for _, out := range body.Outputs() {
 		if _, carried := opts.Carry[out.Name]; !carried && g.Err() == nil {
+			result := results[0]
 			if opts.Window == 0 {
-				results[0] = frames[0].joined(results[0])
+				result = frames[0].joined(result)
 			}
-			g.Output(out.Name, results[0])
+			g.Output(out.Name, result)
 			results = results[1:]
 		}
 	}
