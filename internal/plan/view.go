@@ -152,6 +152,9 @@ func (b *Builder) packed(v View) *buffer {
 	return b.copy(v)
 }
 
+// Copy returns a view of a copy of v. Nothing is fused across it.
+func (b *Builder) Copy(v View) View { return whole(b.copy(v), v.Wide) }
+
 type madeCopy struct {
 	refs []int64
 	into *buffer
