@@ -173,7 +173,11 @@ func (s *scan) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	}
 	var results []*pulse.Wire
 	for _, at := range s.results {
-		results = append(results, r.Spread(outs[at].Then(Unsqueeze(0)), r.Node.Inputs[0].Shape[0]))
+		result := r.Spread(outs[at].Then(Unsqueeze(0)), r.Node.Inputs[0].Shape[0])
+		if len(s.states) > 0 {
+			result = r.Release(result)
+		}
+		results = append(results, result)
 	}
 	return results
 }

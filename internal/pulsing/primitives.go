@@ -149,6 +149,14 @@ func (c carry) Lower(l *Lowering) []plan.View {
 	return []plan.View{carried.Before}
 }
 
+// release copies a row out of a loop of carried values.
+type release struct{}
+
+func (release) Name() string                                { return "Release" }
+func (release) Eval(*pulse.Call) error                      { return noEval() }
+func (release) Infer(t *pulse.Typing) ([]pulse.Fact, error) { return t.In, nil }
+func (release) Lower(l *Lowering) []plan.View               { return []plan.View{l.Copy(l.In(0))} }
+
 // stepping marks an op that runs by Step, and not by Eval on each row.
 type stepping struct {
 	pulse.Stepper

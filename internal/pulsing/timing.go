@@ -221,3 +221,7 @@ func (r *Rule) Keep(carried, next *pulse.Wire) {
 		r.Plug(carried.Node, 1, next)
 	}
 }
+
+// Release must stand between all that reads a Carry and the rest of the graph. Without it, a view or
+// a fused step could draw later queues into the loop, which runs one row at a time.
+func (r *Rule) Release(w *pulse.Wire) *pulse.Wire { return r.Add(release{}, w) }
