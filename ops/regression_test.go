@@ -1,0 +1,71 @@
+package ops_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// These are the graphs that TestRandomGraphs has found, shrunk.
+
+// requirePromises checks the graph that build makes of a signal [1, 3, T].
+func requirePromises(t *testing.T, build func(m *maker, x *pulse.Wire) *pulse.Wire) {
+	t.Helper()
+	m := newMaker(1)
+	m.g.Output("y", build(m, m.source("x", 1, 3, pulse.Time)))
+	for seed := range uint64(20) {
+		require.NoError(t, (&trial{graph: m.g, plain: m.g}).run(seed))
+	}
+}
+
+func TestAnExclusiveSumDoesNotWaitForTheRowItLeavesOut(t *testing.T) {
+	requirePromises(t, func(_ *maker, x *pulse.Wire) *pulse.Wire {
+		return x.Then(ops.Pad(2, sym.Const(0), sym.Const(2), ops.PadEdge)).Then(ops.CumSum(2, true, false))
+	})
+}
+
+func TestALengthThatRisesAndFallsHoldsBackNoMoreThanItMust(t *testing.T) {
+	requirePromises(t, func(_ *maker, x *pulse.Wire) *pulse.Wire {
+		return x.Then(ops.Pad(2, sym.Const(2), lengthOf(x).Mod(5).Plus(-1), ops.PadConstant))
+	})
+}
+
+// delayLine runs a step model that keeps its last frame, and gives what reads make of that.
+func (m *maker) delayLine(x *pulse.Wire, reads ...func(body *maker, state *pulse.Wire) *pulse.Wire) []*pulse.Wire {
+	body := m.nested()
+	frame, state := body.source("frame", 1, 3), body.source("state", 1, 3)
+	body.g.Output("next", frame)
+	for i, read := range reads {
+		body.g.Output(string(rune('a'+i)), read(body, state))
+	}
+	outs := m.g.AddAll(ops.Scan(body.g, ops.Carry{Pairs: map[string]string{"next": "state"}}), x.Then(ops.MoveAxis(2, 0)))
+	for i, out := range outs {
+		outs[i] = out.Then(ops.MoveAxis(0, 2))
+	}
+	return outs
+}
+
+func delayed(x *pulse.Wire) *pulse.Wire {
+	return x.Then(ops.Pad(2, sym.Const(1), sym.Const(-1), ops.PadConstant))
+}
+
+func TestASkipConnectionAfterAScanThatGivesItsState(t *testing.T) {
+	requirePromises(t, func(m *maker, x *pulse.Wire) *pulse.Wire {
+		y := m.delayLine(x, func(_ *maker, state *pulse.Wire) *pulse.Wire { return state })[0]
+		return y.Then(ops.Concat(1), delayed(y))
+	})
+}
+
+func TestAProductInAScanAbsorbsNothingFromAfterIt(t *testing.T) {
+	product := func(body *maker, state *pulse.Wire) *pulse.Wire {
+		return state.Then(ops.MatMul(), body.weights(3, 3, 3))
+	}
+	requirePromises(t, func(m *maker, x *pulse.Wire) *pulse.Wire {
+		outs := m.delayLine(x, product, product)
+		return outs[0].Then(ops.Add(), delayed(outs[1]))
+	})
+}
