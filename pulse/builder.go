@@ -96,7 +96,7 @@ func (g *Graph) AddAll(op Op, inputs ...*Wire) []*Wire {
 		}
 	}
 	g.last, g.Identity = n.Outputs[0], ""
-	return n.Outputs
+	return slices.Clone(n.Outputs)
 }
 
 // composite marks an op that stands for other ops, which take its place once its inputs are typed.
