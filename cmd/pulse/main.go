@@ -18,6 +18,15 @@ func rootCommand() *cobra.Command {
 MODEL is a built-in pipeline's name, a pipeline file or an .onnx file. Start with "pulse demo".`,
 	}
 	root.AddCommand(
+		demoCommand(),
+		runCommand(),
+		verifyCommand(),
+		inspectCommand(),
+		serveCommand(),
+		pubCommand(),
+		subCommand(),
+		initCommand(),
+		checkCommand(),
 		modelsCommand(),
 	)
 	return root

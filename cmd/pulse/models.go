@@ -2,12 +2,14 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/cli"
 	"github.com/pulsed/pulsed/stream/models"
+	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
 func modelsCommand() *cobra.Command {
@@ -21,7 +23,7 @@ func modelsCommand() *cobra.Command {
 		RunE:  func(c *cobra.Command, _ []string) error { return listModels(c, flags.Store()) },
 	}, &cobra.Command{
 		Use:   "pull [NAME...]",
-		Short: "Download the named models, or all, and print their files' paths",
+		Short: "Download the named models or built-in pipelines, or all, and print their files' paths",
 		RunE:  func(c *cobra.Command, names []string) error { return pullModels(c, flags.Store(), names) },
 	})
 	return group
@@ -53,6 +55,9 @@ func pullModels(c *cobra.Command, store models.Store, names []string) error {
 	var wanted []models.Model
 	for _, name := range names {
 		model, err := models.Lookup(name)
+		if slices.Contains(pipeline.Builtins(), name) {
+			model, err = pipeline.BuiltinModel(name)
+		}
 		if err != nil {
 			return err
 		}

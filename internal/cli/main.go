@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"runtime"
@@ -46,7 +47,9 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		return 0
 	}
 	status := ExitFailure
-	switch {
+	switch failed, _ := errors.AsType[*fs.PathError](err); {
+	case failed != nil && failed.Op == "write" && fault.CodeOf(err, "") == "":
+		err = fault.Wrap(err, fault.CannotSave, "cannot print the result")
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err, status = fault.New(fault.Interrupted, "stopped by a signal"), ExitInterrupted
 	case !started && fault.CodeOf(err, fault.Usage) == fault.Usage:

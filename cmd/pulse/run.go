@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/offline"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+type runFlags struct {
+	jobFlags
+	path, kind, encoding string
+	ports                []string
+	size                 int
+	whole                bool
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	command := &cobra.Command{
+		Use:   "run MODEL INPUT",
+		Short: "Stream a file, or - for standard input, through a model",
+		Long: `Stream a file, or - for standard input, through a model.
+
+INPUT is WAV, FLAC, raw PCM, CSV, .npy or .npz, and is converted to the rate and channels that the
+pipeline declares. Events are printed as they happen. A model with no events prints its rows, unless
+-o names a file. A failure leaves an older output file whole.`,
+		Example: `  pulse run silero-vad call.flac
+  pulse run gtcrn noisy.wav -o clean.wav
+  pulse run model.onnx input.npz -o output.npz
+  arecord -f S16_LE -r 16000 | pulse run openwakeword -`,
+		Args: cobra.ExactArgs(2),
+		RunE: f.run,
+	}
+	flags := command.Flags()
+	f.register(flags)
+	flags.StringVarP(&f.path, "output", "o", "", "write to `FILE`: .wav, .raw, .csv, .jsonl, .npy or .npz, or - for standard output")
+	flags.StringVar(&f.kind, "to", "", "write the output as `KIND`: wav, raw, csv, jsonl, npy or npz (default by extension)")
+	flags.StringVar(&f.encoding, "encoding", string(signal.S16LE), "store WAV and raw samples in this `ENCODING`: s16le or f32le")
+	flags.StringArrayVar(&f.ports, "port", nil, "write only the output with this `NAME`; may repeat")
+	flags.IntVar(&f.size, "pulse", 0, "run `N` steps of the first input at a time (default the model's hop)")
+	flags.BoolVar(&f.whole, "whole", false, "evaluate the model once on the whole input, with plain code")
+	return command
+}
+
+func (f *runFlags) run(c *cobra.Command, args []string) error {
+	if c.Flags().Changed("pulse") && f.size < 1 {
+		return fault.New(fault.BadOption, "--pulse is %d; it must be at least 1", f.size)
+	}
+	screen := newStatusLine(c)
+	defer screen.clear()
+	job, err := f.job(c, args[0], args[1], screen)
+	if err != nil {
+		return err
+	}
+	to := offline.Destination{
+		Path: f.path, Kind: signal.Kind(strings.ToLower(f.kind)), Encoding: signal.Encoding(strings.ToLower(f.encoding)), Ports: f.ports,
+		Event: func(event pulse.Event) error {
+			screen.clear()
+			return showEvent(c.OutOrStdout(), event)
+		},
+		// Rows on the terminal are progress enough, and a bar would garble them.
+		TakesStdout: func() { screen.terminal = screen.terminal && !cli.IsTerminal(c.OutOrStdout()) },
+	}
+	if f.whole {
+		return offline.Whole(c.Context(), job, to)
+	}
+	return offline.Stream(c.Context(), job, f.size, to)
+}
+
+func showEvent(w io.Writer, event pulse.Event) error {
+	_, err := fmt.Fprintf(w, "%9.3f s  %-7s  %s  %.2f\n", event.Time, event.Kind, event.Label, event.Score)
+	return err
+}

@@ -1,0 +1,128 @@
+// Package inspect describes a compiled model: its ports, look-ahead, state and work.
+package inspect
+
+import (
+	"encoding/hex"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/pipeline"
+)
+
+// Report describes a model. Times are left out of its JSON if the input's rate is not known.
+type Report struct {
+	Name    string `json:"name"`
+	Hash    string `json:"hash"`
+	Kernels string `json:"kernels"`
+	// Hop is in steps of the first input.
+	Hop         int      `json:"hop"`
+	HopMS       *float64 `json:"hop_ms,omitempty"`
+	StateBytes  int      `json:"state_bytes"`
+	WeightBytes int      `json:"weight_bytes"`
+	// MultiplyAdds is the work of one stream in one hop.
+	MultiplyAdds float64         `json:"multiply_adds"`
+	Inputs       map[string]Port `json:"inputs"`
+	Outputs      map[string]Port `json:"outputs"`
+	State        []State         `json:"state"`
+	Plan         []Step          `json:"plan"`
+}
+
+// Port describes an input or output.
+type Port struct {
+	// Index is its place among the model's inputs or outputs.
+	Index int    `json:"index"`
+	Type  string `json:"type"`
+	Row   []int  `json:"row"`
+	Axis  int    `json:"axis"`
+	// It has Steps for every Per steps of the first input.
+	Steps int64   `json:"steps"`
+	Per   int64   `json:"per"`
+	Hertz float64 `json:"rate_hz,omitempty"`
+	// Lookahead is the most steps still owed when a long input ends.
+	Lookahead   int64    `json:"lookahead"`
+	LookaheadMS *float64 `json:"lookahead_ms,omitempty"`
+}
+
+// State is one named part of a stream's state.
+type State struct {
+	Name  string `json:"name"`
+	Bytes int    `json:"bytes"`
+}
+
+// Step is one kernel call of the plan.
+type Step struct {
+	Node   string `json:"node"`
+	Kernel string `json:"kernel"`
+	// Serial is set if the step takes one row of a stream at a time, since it feeds state back.
+	Serial       bool    `json:"serial"`
+	MultiplyAdds float64 `json:"multiply_adds"`
+	WeightBytes  int     `json:"weight_bytes"`
+}
+
+// Describe returns the report on a pipeline.
+func Describe(p *pipeline.Pipeline) Report {
+	model, rate, hash := p.Model, float64(p.Inputs[0].Rate), p.Model.Hash()
+	r := Report{
+		Name: p.Name, Hash: hex.EncodeToString(hash[:]), Kernels: model.Kernels(),
+		Hop: model.Hop(), HopMS: milliseconds(int64(model.Hop()), rate), StateBytes: model.StateBytes(),
+		Inputs: describePorts(model.Inputs(), rate), Outputs: describePorts(model.Outputs(), rate),
+		State: []State{}, Plan: []Step{},
+	}
+	for _, part := range (*plan.Model)(model).State() {
+		r.State = append(r.State, State{part.Name, part.Bytes})
+	}
+	for _, step := range (*plan.Model)(model).Steps() {
+		r.Plan = append(r.Plan, Step{step.Node, step.Kernel, step.Loop, step.Work, step.WeightBytes})
+		r.MultiplyAdds += step.Work
+		r.WeightBytes += step.WeightBytes
+	}
+	return r
+}
+
+func describePorts(ports []pulse.Port, rate float64) map[string]Port {
+	described := map[string]Port{}
+	for i, port := range ports {
+		hertz, row := rate*float64(port.Rows)/float64(max(port.Per, 1)), []int{}
+		if port.Type != pulse.Events {
+			row = append(row, port.Row...)
+		}
+		described[port.Name] = Port{
+			Index: i, Type: port.Type.String(), Row: row, Axis: port.Axis, Steps: port.Rows, Per: port.Per,
+			Hertz: hertz, Lookahead: port.Lookahead, LookaheadMS: milliseconds(port.Lookahead, hertz),
+		}
+	}
+	return described
+}
+
+func milliseconds(steps int64, hertz float64) *float64 {
+	if hertz == 0 {
+		return nil
+	}
+	return new(1000 * float64(steps) / hertz)
+}
+
+// Stages lists the names that GraphAfter takes.
+func Stages() []string {
+	names := []string{"typed"}
+	for _, pass := range ops.Passes() {
+		names = append(names, pass.Name)
+	}
+	return names
+}
+
+// GraphAfter prints a typed graph as one of the compiler's passes leaves it. Later passes are not
+// run, so that it also shows a model which they refuse.
+func GraphAfter(g *pulse.Graph, stage string) (string, error) {
+	for passes, name := range Stages() {
+		if name == stage {
+			after, err := pulse.RunPasses(g, ops.Passes()[:passes], nil)
+			if err != nil {
+				return "", err
+			}
+			return after.String(), nil
+		}
+	}
+	return "", fault.New(fault.UnknownName, "there is no pass %q; there are: %s", stage, fault.Alternatives(stage, Stages()))
+}

@@ -1,0 +1,177 @@
+package offline
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/convert"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+const readSamples = 16 << 10
+
+// signalSource reads a file piece by piece, and converts it as the model's inputs declare.
+type signalSource struct {
+	session *session
+	reader  *signal.Reader
+	release func()
+	inlets  []inlet
+	buffer  []float32
+	frames  int64
+	warned  int
+	ended   bool
+}
+
+// An inlet takes one input's channels from the file's frames.
+type inlet struct {
+	first, channels int
+	converter       *convert.Converter
+	picked, rows    []float32
+}
+
+func (s *session) openSignal(ctx context.Context) (_ source, err error) {
+	source, options := &signalSource{session: s, release: func() {}}, s.Read
+	raw := options.Format.Encoding != "" || signal.KindOf(s.Input) == signal.Raw
+	if options.Columns == nil && !raw {
+		options.Columns = slices.Concat(s.Columns...)
+	}
+	if s.Input == "-" {
+		var input io.Reader
+		input, source.release = interruptible(ctx, s.Stdin)
+		source.reader, err = signal.NewReader(input, source.name(), options)
+	} else {
+		source.reader, err = signal.Open(s.Input, options)
+	}
+	if err != nil {
+		source.release()
+		return nil, err
+	}
+	if err := source.connect(); err != nil {
+		source.close()
+		return nil, fault.Wrap(err, fault.InputShape, "%s", source.name())
+	}
+	return source, nil
+}
+
+// interruptible returns a reader that stops waiting for input once ctx ends.
+func interruptible(ctx context.Context, input io.Reader) (_ io.Reader, release func()) {
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := io.Copy(writer, input)
+		writer.CloseWithError(err)
+	}()
+	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	return reader, func() {
+		stop()
+		reader.Close()
+	}
+}
+
+func (r *signalSource) name() string {
+	if r.session.Input == "-" {
+		return "standard input"
+	}
+	return r.session.Input
+}
+
+// connect shares the file's channels among the inputs. Several inputs need CSV columns of their own.
+func (r *signalSource) connect() error {
+	s, first := r.session, 0
+	for i := range s.in {
+		channels := r.reader.Channels
+		if len(s.in) > 1 {
+			if channels = len(s.Columns[i]); channels == 0 || r.reader.Kind != signal.CSV || first+channels > r.reader.Channels {
+				return fault.New(fault.InputShape, "it holds one signal, and the model has the inputs %s; give an .npz file with an array for each, or fix the others with --set",
+					strings.Join(names(s.in), ", "))
+			}
+		}
+		converter, err := s.converter(i, cmp.Or(s.InputRate, r.reader.Rate), channels)
+		if err != nil && r.reader.Kind == signal.CSV && fault.CodeOf(err, "") == fault.BadChannels {
+			return fault.New(fault.BadChannels, "%s; its columns are %s: choose among them with --columns", fault.Text(err), strings.Join(r.reader.Names, ", "))
+		} else if err != nil {
+			return err
+		}
+		r.inlets, first = append(r.inlets, inlet{first: first, channels: channels, converter: converter}), first+channels
+	}
+	r.buffer = make([]float32, max(readSamples, r.reader.Channels))
+	return nil
+}
+
+// converter turns frames at a rate, which is 0 if it is not known, into the rows of an input.
+func (s *session) converter(input int, rate float64, channels int) (*convert.Converter, error) {
+	declared := s.Inputs[input]
+	from := convert.Source{Rate: int(math.Round(rate)), Channels: channels}
+	to := convert.Target{Rate: declared.Rate, Width: s.in[input].Width(), Audio: declared.Audio, ZeroNonFinite: declared.NonFinite == stream.ZeroNonFinite}
+	// Only the ratio matters, so a rate such as 12.5 Hz is counted in millihertz.
+	if rate != math.Round(rate) && max(rate, float64(to.Rate)) < math.MaxInt32/1000 {
+		from.Rate, to.Rate = max(int(math.Round(1000*rate)), 1), 1000*to.Rate
+	}
+	converter, err := convert.New(from, to)
+	if fault.CodeOf(err, "") == fault.BadRate {
+		err = fault.Wrap(err, fault.BadRate, "its rate is %g Hz, unless --input-rate says otherwise, and the model takes %d Hz", rate, declared.Rate)
+	}
+	return converter, err
+}
+
+func (r *signalSource) next() ([]*pulse.Tensor, error) {
+	if r.ended {
+		return nil, errEnd
+	}
+	n, err := r.reader.Read(r.buffer)
+	for _, warning := range r.reader.Warnings()[r.warned:] {
+		r.session.Warn(warning)
+		r.warned++
+	}
+	if r.ended = err == io.EOF; err != nil && !r.ended { //nolint:errorlint // Only a bare EOF is a clean end.
+		return nil, err
+	}
+	r.session.Progress(r.reader.Progress())
+	pieces := make([]*pulse.Tensor, len(r.inlets))
+	for i := range r.inlets {
+		if pieces[i], err = r.convert(i, r.buffer[:n]); err != nil {
+			return nil, err
+		}
+	}
+	r.frames += int64(n / r.reader.Channels)
+	return pieces, nil
+}
+
+func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, err error) {
+	in, port := &r.inlets[input], r.session.in[input]
+	if in.channels < r.reader.Channels {
+		in.picked = in.picked[:0]
+		for frame := range slices.Chunk(frames, r.reader.Channels) {
+			in.picked = append(in.picked, frame[in.first:][:in.channels]...)
+		}
+		frames = in.picked
+	}
+	if r.ended {
+		in.rows, err = in.converter.Flush(in.rows[:0])
+	} else {
+		in.rows, err = in.converter.Append(in.rows[:0], frames)
+	}
+	if err != nil {
+		bad := max(slices.IndexFunc(frames, nonFinite), 0) / in.channels
+		return nil, fault.Wrap(err, fault.InputShape, "%s, step %d", r.name(), r.frames+int64(bad))
+	}
+	rows, err := cast(rowsOf(in.rows, port), port.Type)
+	return rows, fault.Wrap(err, fault.InputShape, "%s", r.name())
+}
+
+func nonFinite(value float32) bool { return !(math.Abs(float64(value)) <= math.MaxFloat32) }
+
+func (r *signalSource) rate() float64 {
+	return cmp.Or(float64(r.session.Inputs[0].Rate), r.session.InputRate, r.reader.Rate)
+}
+
+func (r *signalSource) close() {
+	r.reader.Close()
+	r.release()
+}

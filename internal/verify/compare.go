@@ -1,0 +1,87 @@
+package verify
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// relativeTolerance is the worst error allowed, as a share of the largest finite expected magnitude,
+// or of 1 if that is larger.
+const relativeTolerance = 1e-4
+
+// compareRows also returns what is wrong, or "".
+func compareRows(streamed, whole *pulse.Tensor) (Agreement, string) {
+	steps := whole.Shape[0]
+	if streamed.Shape[0] != steps || streamed.Len() != whole.Len() {
+		return Agreement{}, fmt.Sprintf("has %d steps of %v, and on the whole sequence %d of %v", streamed.Shape[0], streamed.Shape[1:], steps, whole.Shape[1:])
+	}
+	for i, want := range whole.Ints {
+		if got := streamed.Ints[i]; got != want {
+			return Agreement{}, fmt.Sprintf("is %d in step %d of %d, and %d on the whole sequence", got, i/(whole.Len()/steps), steps, want)
+		}
+	}
+	agreement, worst := compareFloats(streamed.Floats, whole.Floats)
+	if agreement.Steps = steps; agreement.Error <= agreement.Tolerance {
+		return agreement, ""
+	}
+	return agreement, fmt.Sprintf("is %v in step %d of %d, and %v on the whole sequence, past the tolerance of %.2g",
+		streamed.Floats[worst], worst/(whole.Len()/steps), steps, whole.Floats[worst], agreement.Tolerance)
+}
+
+func compareEvents(streamed, whole []pulse.Event) (Agreement, string) {
+	var got, want []float32
+	for i := range min(len(streamed), len(whole)) {
+		if !sameOccasion(streamed[i], whole[i]) {
+			return Agreement{}, fmt.Sprintf("has the event %+v, and on the whole sequence %+v", streamed[i], whole[i])
+		}
+		got, want = append(got, streamed[i].Score), append(want, whole[i].Score)
+	}
+	if len(streamed) != len(whole) {
+		return Agreement{}, fmt.Sprintf("has %d events, and on the whole sequence %d", len(streamed), len(whole))
+	}
+	agreement, worst := compareFloats(got, want)
+	if agreement.Steps = len(whole); agreement.Error <= agreement.Tolerance {
+		return agreement, ""
+	}
+	return agreement, fmt.Sprintf("has the event %+v, whose score is %v on the whole sequence", streamed[worst], want[worst])
+}
+
+func sameOccasion(a, b pulse.Event) bool {
+	a.Score, b.Score = 0, 0
+	return a == b
+}
+
+// compareFloats finds the worst element. The error is infinite where non-finite values do not match.
+func compareFloats(streamed, whole []float32) (agreement Agreement, worst int) {
+	largest := 1.0
+	for i := range whole {
+		got, want := float64(streamed[i]), float64(whole[i])
+		if math.IsNaN(want) || math.IsInf(want, 0) {
+			agreement.NonFinite++
+		} else {
+			largest = max(largest, math.Abs(want))
+		}
+		if got == want || (math.IsNaN(got) && math.IsNaN(want)) {
+			continue
+		}
+		distance := math.Abs(got - want)
+		if math.IsNaN(distance) {
+			distance = math.Inf(1)
+		}
+		if distance > agreement.Error {
+			agreement.Error, worst = distance, i
+		}
+	}
+	agreement.Tolerance = relativeTolerance * largest
+	return agreement, worst
+}
+
+func identical(a, b record) bool {
+	return slices.Equal(a.rows.Ints, b.rows.Ints) && slices.EqualFunc(a.rows.Floats, b.rows.Floats, sameBits) &&
+		slices.EqualFunc(a.events, b.events, func(a, b pulse.Event) bool { return sameOccasion(a, b) && sameBits(a.Score, b.Score) })
+}
+
+func sameBits(a, b float32) bool { return math.Float32bits(a) == math.Float32bits(b) }

@@ -1,0 +1,85 @@
+package verify
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// The bounds on a generated input's default length. Plain evaluation is slow, and attention is
+// quadratic in it.
+const (
+	leastHops  = 48
+	mostHops   = 2000
+	workBudget = 3e8 // multiply-adds
+)
+
+// Generate returns time-major rows for each input: seeded noise whose level swells and fades, or
+// zeros and ones for an integer input. The first input has at least so many steps, and as many more
+// as the model demands. With 0 steps, it is long enough for the model to settle.
+func Generate(g *pulse.Graph, model *pulse.Model, steps int, seed uint64) ([]*pulse.Tensor, error) {
+	first := g.Sources()[0]
+	unit := first.Shape[first.TimeAxis()].At(1)
+	wanted := int64(steps)
+	if wanted == 0 {
+		wanted = settledLength(model) + unit*suitableLength(g.Demands(), 1)
+	}
+	length := unit * suitableLength(g.Demands(), (wanted+unit-1)/unit)
+
+	random := rand.New(rand.NewPCG(seed, 0))
+	var inputs []*pulse.Tensor
+	for _, port := range model.Inputs() {
+		rows, width := float64(length)*float64(port.Rows)/float64(port.Per), port.Width()
+		if rows*float64(width) > limit.Elements {
+			return nil, fault.New(fault.BadOption, "%.0f steps of input %q are past the limit of %d values; give a smaller --length", rows, port.Name, limit.Elements)
+		}
+		x := pulse.NewTensor(port.Type, slices.Concat([]int{int(rows)}, port.Row)...)
+		for i := range x.Floats {
+			level := 0.3 + 0.25*math.Sin(20*float64(i/width)/rows)
+			x.Floats[i] = float32(level * random.NormFloat64())
+		}
+		for i := range x.Ints {
+			x.Ints[i] = random.Int64N(2)
+		}
+		inputs = append(inputs, x)
+	}
+	return inputs, nil
+}
+
+func settledLength(model *pulse.Model) int64 {
+	work := 1.0
+	for _, step := range (*plan.Model)(model).Steps() {
+		work += step.Work
+	}
+	hop := int64(model.Hop())
+	steps := hop * int64(min(max(workBudget/work, leastHops), mostHops))
+	for _, port := range model.Outputs() {
+		if port.Rows > 0 {
+			steps = max(steps, 4*port.Lookahead*port.Per/port.Rows)
+		}
+	}
+	return steps + hop/2 // which leaves a partial hop
+}
+
+// suitableLength returns the first length from t on that meets all demands, if it is found soon.
+func suitableLength(demands []pulse.Demand, t int64) int64 {
+	const rounds = 1000
+	for range rounds {
+		before := t
+		for _, demand := range demands {
+			if next, ok := sym.Next(demand.Margin, t); ok {
+				t = next
+			}
+		}
+		if t == before {
+			break
+		}
+	}
+	return t
+}
