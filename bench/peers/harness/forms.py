@@ -22,7 +22,7 @@ def quiet_options() -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    # This sets the thread's mode, so tract gains too. It halves the time of Silero's batch.
+    # This sets the thread's mode, so it holds for tract too.
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     return options
 
