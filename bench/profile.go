@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/pulsed/pulsed/internal/plan"
@@ -31,10 +32,9 @@ type Step struct {
 	WeightBytes int     `json:"weight_bytes"`
 }
 
-// Profile times each step of one core's batch, less the cost of reading the clock. A step's time is
-// its median over several slices of the span, so that an interruption is not blamed on it.
+// Profile times each step of one core's batch, less the cost of reading the clock. Only the faster
+// half of the span's parts counts, so that an interruption is not blamed on a step.
 func (r *Rig) Profile(ctx context.Context, span Span) (*Profile, error) {
-	const slices = 15
 	if err := span.check(); err != nil {
 		return nil, err
 	}
@@ -50,30 +50,23 @@ func (r *Rig) Profile(ctx context.Context, span Span) (*Profile, error) {
 		l.tape.erase()
 	}
 
-	infos := (*plan.Model)(model).Steps()
-	times, calls := make([][]float64, len(infos)), make([]float64, len(infos))
-	slice := Span{(span.Pulses + slices - 1) / slices, span.Duration / slices}
 	// Only whole hops give every step its true share.
-	stride := model.Hop() / gcd(model.Hop(), r.load.Pulse)
-	for range slices {
-		counts, start, pulses := engine.worker.StartProfile(), time.Now(), int64(0)
-		for ; pulses == 0 || !slice.over(pulses, time.Since(start)); pulses += int64(stride) {
-			if err := cmp.Or(ctx.Err(), l.play(stride)); err != nil {
-				return nil, err
-			}
-		}
-		played := float64(pulses) * float64(streams)
-		for i := range infos {
-			times[i] = append(times[i], (float64(counts.Spent[i])-float64(counts.Calls[i])*clockCost())/played)
-			calls[i] += float64(counts.Calls[i]) / played / slices
-		}
+	parts, err := l.profile(ctx, engine.worker.StartProfile(), span, model.Hop()/gcd(model.Hop(), r.load.Pulse))
+	if err != nil {
+		return nil, err
 	}
+	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.perPulse, b.perPulse) })
+	parts = parts[:(len(parts)+1)/2]
 
 	profile := &Profile{Peak: kernels.Peak()}
-	for i, info := range infos {
+	for i, info := range (*plan.Model)(model).Steps() {
+		var spent, calls, pulses float64
+		for _, p := range parts {
+			spent, calls, pulses = spent+float64(p.spent[i]), calls+float64(p.calls[i]), pulses+float64(p.pulses)*float64(streams)
+		}
 		step := Step{
-			Node: info.Node, Kernel: info.Kernel, Loop: info.Loop, WeightBytes: info.WeightBytes, Calls: calls[i],
-			Nanoseconds: max(median(times[i]), 0), MultiplyAdds: info.Work * float64(r.load.Pulse) / float64(model.Hop()),
+			Node: info.Node, Kernel: info.Kernel, Loop: info.Loop, WeightBytes: info.WeightBytes, Calls: calls / pulses,
+			Nanoseconds: max(spent-calls*clockCost(), 0) / pulses, MultiplyAdds: info.Work * float64(r.load.Pulse) / float64(model.Hop()),
 		}
 		if step.Nanoseconds > 0 {
 			step.ShareOfPeak = 1e9 * step.MultiplyAdds / step.Nanoseconds / profile.Peak
@@ -81,6 +74,34 @@ func (r *Rig) Profile(ctx context.Context, span Span) (*Profile, error) {
 		profile.Steps = append(profile.Steps, step)
 	}
 	return profile, nil
+}
+
+// A part is a stretch of a profiled run, with each step's time and calls.
+type part struct {
+	pulses   int64
+	perPulse time.Duration
+	spent    []time.Duration
+	calls    []int
+}
+
+// profile plays the span in parts, which are mostly briefer than the system's time slice, yet
+// long enough to include the steps that do not run on every hop.
+func (l *lane) profile(ctx context.Context, counts *plan.Profile, span Span, stride int) (parts []part, err error) {
+	const fewestStrides, mostParts = 16, 4000
+	shortest := max(time.Millisecond, span.Duration/mostParts)
+	for start, total := time.Now(), int64(0); total == 0 || !span.over(total, time.Since(start)); {
+		begun, pulses := time.Now(), int64(0)
+		for ; pulses < fewestStrides*int64(stride) || time.Since(begun) < shortest; pulses += int64(stride) {
+			if err := cmp.Or(ctx.Err(), l.play(stride)); err != nil {
+				return nil, err
+			}
+		}
+		parts = append(parts, part{pulses, time.Since(begun) / time.Duration(pulses), slices.Clone(counts.Spent), slices.Clone(counts.Calls)})
+		clear(counts.Spent)
+		clear(counts.Calls)
+		total += pulses
+	}
+	return parts, nil
 }
 
 func gcd(a, b int) int {
