@@ -129,6 +129,8 @@ func TestWholeRunsWhatCannotStream(t *testing.T) {
 	invoke(t, "run", model, input).fails(fault.Unbounded, "ReduceMean", "--window")
 	require.Equal(t, "step,centred\n0,-2\n1,-1\n2,3\n", invoke(t, "run", model, input, "--whole").succeeds())
 	require.Equal(t, "step,centred_0,centred_1\n0,-0.5,0.5\n1,-2,2\n", invoke(t, "run", model, input, "--window=2", "--hop=1").succeeds())
+	require.Equal(t, "time_s,centred_0,centred_1\n0.1,-0.5,0.5\n0.2,-2,2\n", invoke(t, "run", model, input, "--window=2", "--hop=1", "--rate=10").succeeds(),
+		"a window has the time of its last step")
 }
 
 func TestRunNamesTheCauseOfBadInput(t *testing.T) {

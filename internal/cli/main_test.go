@@ -59,7 +59,7 @@ func TestAPanicShowsItsStackOnlyWhenAsked(t *testing.T) {
 }
 
 func TestMisuseIsCoded(t *testing.T) {
-	for _, args := range [][]string{{"gruop"}, {"group", "wrok"}, {"group", "work", "extra"}, {"group", "work", "--unknown"}} {
+	for _, args := range [][]string{{"gruop"}, {"group", "walk"}, {"group", "work", "extra"}, {"group", "work", "--unknown"}} {
 		status, text := outcome(t.Context(), tool(func() error { return nil }, args...))
 		assert.Equal(t, ExitUsage, status, args)
 		assert.Regexp(t, `(?s)^tool: config.usage: .*--help\n$`, text)

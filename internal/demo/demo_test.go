@@ -1,7 +1,9 @@
 package demo
 
 import (
+	"bytes"
 	"context"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -52,6 +54,14 @@ func TestTheBuiltDetectorFindsEachFaultOnce(t *testing.T) {
 	requireDetections(t, detector, func(fault string) string {
 		return map[string]string{"imbalance": "shaking", "misalignment": "shaking", "bearing": "ringing"}[fault]
 	})
+}
+
+func TestTheTutorialShowsTheBundledPipeline(t *testing.T) {
+	tutorial, err := os.ReadFile("../../docs/tutorial.md")
+	require.NoError(t, err)
+	file, err := bundled.ReadFile("vibration.yaml")
+	require.NoError(t, err)
+	assert.Contains(t, string(tutorial), string(file[bytes.Index(file, []byte("inputs:")):]))
 }
 
 func TestTheDemoStopsWithItsContext(t *testing.T) {

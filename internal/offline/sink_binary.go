@@ -19,10 +19,10 @@ type signalSink struct {
 func createSignal(to Destination, t track, warn func(string)) (sink, error) {
 	if t.Type != pulse.Float32 {
 		return nil, fault.New(fault.BadOption, "output %q is %v, and no sound; write .npy, .npz, .csv or .jsonl", t.Name, t.Type)
-	} else if to.kind() == signal.WAV && t.rate == 0 {
+	} else if to.kind() == signal.WAV && t.rate() == 0 {
 		return nil, fault.New(fault.BadOption, "a WAV file needs a rate, and that of output %q is not known; state the input's with --input-rate", t.Name)
 	}
-	w, err := signal.Create(to.Path, signal.WriteOptions{Kind: to.kind(), Shape: t.Row, Rate: t.rate, Encoding: to.Encoding})
+	w, err := signal.Create(to.Path, signal.WriteOptions{Kind: to.kind(), Shape: t.Row, Rate: t.rate(), Encoding: to.Encoding})
 	return signalSink{w, warn}, err
 }
 

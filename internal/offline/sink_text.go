@@ -34,7 +34,7 @@ type rowTable struct {
 
 func createRowTable(path string, tracks []track) (sink, error) {
 	columns := []string{"step"}
-	if tracks[0].rate > 0 {
+	if tracks[0].rate() > 0 {
 		columns[0] = "time_s"
 	}
 	for _, t := range tracks {
@@ -62,8 +62,8 @@ func (t *rowTable) write(out pulse.Output) error {
 
 // writeRecord leaves the cells of a track that has ended empty.
 func (t *rowTable) writeRecord() error {
-	if t.record = append(t.record[:0], t.step); t.tracks[0].rate > 0 {
-		t.record[0] = float64(t.step) / t.tracks[0].rate
+	if t.record = append(t.record[:0], t.step); t.tracks[0].rate() > 0 {
+		t.record[0] = t.tracks[0].time(t.step)
 	}
 	for i, track := range t.tracks {
 		if len(t.waiting[i]) == 0 {
@@ -150,8 +150,8 @@ func (l *lines) encode(t track, out pulse.Output) error {
 	}
 	for row := range out.Rows {
 		line := rowLine{Output: t.Name, Step: out.Step + int64(row), Values: l.values[row*t.Width():][:t.Width()]}
-		if t.rate > 0 {
-			line.Time = new(float64(line.Step) / t.rate)
+		if t.rate() > 0 {
+			line.Time = new(t.time(line.Step))
 		}
 		if err := l.encoder.Encode(line); err != nil {
 			return err

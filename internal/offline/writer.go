@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -32,9 +33,35 @@ func (d Destination) kind() signal.Kind { return cmp.Or(d.Kind, signal.KindOf(d.
 // A track is an output that is being written.
 type track struct {
 	pulse.Port
-	// rate is in rows per second, or 0.
-	rate  float64
+	// inputRate is the first input's rows per second, or 0.
+	inputRate float64
+	// lead is the row of that input with which the first step comes into being.
+	lead  int64
 	audio bool
+}
+
+// rate returns the rows per second, or 0 if that is not known.
+func (t track) rate() float64 { return t.inputRate * float64(t.Rows) / float64(t.Per) }
+
+// time places a step in the input, as the time of an event does.
+func (t track) time(step int64) float64 {
+	return float64(t.lead*t.Rows+step*t.Per) / (float64(t.Rows) * t.inputRate)
+}
+
+func (s *session) track(output int, inputRate float64) track {
+	t := track{Port: s.out[output], inputRate: inputRate}
+	if s.Pipeline == nil {
+		return t
+	}
+	// Sound, and whatever comes in blocks of steps, lies along the input from its start.
+	if t.audio = s.Outputs[output].Audio; !t.audio && t.Rows == 1 {
+		source, length := s.Graph.Sources()[0], s.Graph.Outputs()[output].Wire.Shape[t.Axis]
+		first, _ := sym.Next(length.Plus(-1), 1)
+		if second, _ := sym.Next(length.Plus(-2), 1); second > first {
+			t.lead = source.Shape[source.TimeAxis()].At(first - 1)
+		}
+	}
+	return t
 }
 
 // A sink stores some tracks in one file. The Port of an output indexes those.
@@ -54,8 +81,8 @@ type writer struct {
 
 func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	all := make([]track, len(s.out))
-	for i, port := range s.out {
-		all[i] = track{port, rate * float64(port.Rows) / float64(port.Per), s.Pipeline != nil && s.Outputs[i].Audio}
+	for i := range all {
+		all[i] = s.track(i, rate)
 	}
 	w := &writer{event: to.Event, tracks: map[int]int{}}
 	if to.Path == "" && to.Kind == "" && to.Ports == nil && len(s.Load.Taps) == 0 && slices.ContainsFunc(all, isEvents) {
@@ -133,7 +160,7 @@ func trackNames(tracks []track) []string {
 func (s *session) createSink(to Destination, tracks []track) (sink, error) {
 	kind, events := to.kind(), slices.ContainsFunc(tracks, isEvents)
 	oneTable := !slices.ContainsFunc(tracks, func(t track) bool {
-		return isEvents(t) != events || (!events && t.Rows*tracks[0].Per != tracks[0].Rows*t.Per)
+		return isEvents(t) != events || (!events && (t.Rows*tracks[0].Per != tracks[0].Rows*t.Per || t.lead != tracks[0].lead))
 	})
 	if kind == "" && to.Path == "-" {
 		if kind = signal.JSONLines; oneTable {
@@ -145,7 +172,7 @@ func (s *session) createSink(to Destination, tracks []track) (sink, error) {
 	case kind == signal.JSONLines:
 		return createLines(to.Path, tracks)
 	case kind == signal.CSV && !oneTable:
-		return nil, fault.New(fault.BadOption, "the outputs %s differ in rate or kind, so they make no one table; choose with --port, or write .npz or .jsonl", listed)
+		return nil, fault.New(fault.BadOption, "the outputs %s differ in timing or kind, so they make no one table; choose with --port, or write .npz or .jsonl", listed)
 	case kind == signal.CSV && events:
 		return createEventTable(to.Path, tracks)
 	case kind == signal.CSV:

@@ -12,12 +12,14 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// The bounds on a generated input's default length. Plain evaluation is slow, and attention is
-// quadratic in it.
+// The bounds on a generated input's default length. Plain evaluation is slow, and that of attention
+// is quadratic in the length.
 const (
-	leastHops  = 48
-	mostHops   = 2000
-	workBudget = 3e8 // multiply-adds
+	leastHops         = 48
+	mostHops          = 5000
+	mostAttentionHops = 500
+	mostSteps         = 64_000
+	workBudget        = 1.5e8 // multiply-adds
 )
 
 // Generate returns time-major rows for each input: seeded noise whose level swells and fades, or
@@ -28,7 +30,7 @@ func Generate(g *pulse.Graph, model *pulse.Model, steps int, seed uint64) ([]*pu
 	unit := first.Shape[first.TimeAxis()].At(1)
 	wanted := int64(steps)
 	if wanted == 0 {
-		wanted = settledLength(model) + unit*suitableLength(g.Demands(), 1)
+		wanted = settledLength(g, model) + unit*suitableLength(g.Demands(), 1)
 	}
 	length := unit * suitableLength(g.Demands(), (wanted+unit-1)/unit)
 
@@ -52,19 +54,29 @@ func Generate(g *pulse.Graph, model *pulse.Model, steps int, seed uint64) ([]*pu
 	return inputs, nil
 }
 
-func settledLength(model *pulse.Model) int64 {
+func settledLength(g *pulse.Graph, model *pulse.Model) int64 {
 	work := 1.0
 	for _, step := range (*plan.Model)(model).Steps() {
 		work += step.Work
 	}
 	hop := int64(model.Hop())
-	steps := hop * int64(min(max(workBudget/work, leastHops), mostHops))
+	hops := min(int64(workBudget/work), mostHops, mostSteps/hop)
+	if slices.ContainsFunc(g.Nodes(), isQuadratic) {
+		hops = min(hops, mostAttentionHops)
+	}
+	steps := hop * max(hops, leastHops)
 	for _, port := range model.Outputs() {
 		if port.Rows > 0 {
 			steps = max(steps, 4*port.Lookahead*port.Per/port.Rows)
 		}
 	}
 	return steps + hop/2 // which leaves a partial hop
+}
+
+func isQuadratic(n *pulse.Node) bool {
+	out := n.Outputs[0]
+	_, restIsFixed := pulse.Fact{Shape: out.Shape[out.TimeAxis()+1:]}.Static()
+	return !restIsFixed
 }
 
 // suitableLength returns the first length from t on that meets all demands, if it is found soon.
