@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -115,22 +117,46 @@ func (b *Builder) lifetimes() []*life {
 
 // place gives each buffer the first gap that is free for all its life, and returns the arena's size.
 func place(lives []*life, size func(*buffer) int64, unit int64) (total int64) {
-	type block struct {
-		start, end int64
-		until      int
-	}
-	var taken []block // by start
+	free, taken := gaps{{0, math.MaxInt64}}, map[*life]gap{}
+	ending := slices.SortedFunc(slices.Values(lives), func(x, y *life) int { return x.to - y.to })
 	for _, l := range lives {
-		taken = slices.DeleteFunc(taken, func(b block) bool { return b.until < l.from })
-		words := (size(l.buffer) + unit - 1) / unit * unit
-		start, i := int64(0), 0
-		for ; i < len(taken) && taken[i].start < start+words; i++ {
-			start = taken[i].end
+		for ; ending[0].to < l.from; ending = ending[1:] {
+			free.release(taken[ending[0]])
 		}
-		taken = slices.Insert(taken, i, block{start, start + words, l.to})
-		l.offset, total = int(start), max(total, start+words)
+		taken[l] = free.take((size(l.buffer) + unit - 1) / unit * unit)
+		l.offset, total = int(taken[l].start), max(total, taken[l].end)
 	}
 	return total
+}
+
+type gap struct{ start, end int64 }
+
+// gaps lists the arena's free memory in order. It stays short even while many buffers are alive.
+type gaps []gap
+
+func (g *gaps) take(words int64) gap {
+	i := slices.IndexFunc(*g, func(free gap) bool { return free.end-free.start >= words })
+	free := &(*g)[i]
+	taken := gap{free.start, free.start + words}
+	if free.start = taken.end; free.start == free.end {
+		*g = slices.Delete(*g, i, i+1)
+	}
+	return taken
+}
+
+func (g *gaps) release(freed gap) {
+	if freed.start == freed.end {
+		return
+	}
+	from, _ := slices.BinarySearchFunc(*g, freed.start, func(free gap, at int64) int { return cmp.Compare(free.start, at) })
+	to := from
+	if (*g)[to].start == freed.end {
+		freed.end, to = (*g)[to].end, to+1
+	}
+	if from > 0 && (*g)[from-1].end == freed.start {
+		freed.start, from = (*g)[from-1].start, from-1
+	}
+	*g = slices.Replace(*g, from, to, freed)
 }
 
 // placeShared places the buffers that have no arena memory of their own, and counts their addresses.
