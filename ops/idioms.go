@@ -17,7 +17,7 @@ func shareEqualNodes(g *pulse.Graph) (*pulse.Graph, error) {
 		if _, reshapes := n.Op.(reshape); !stateless && !reshapes && !pulsing.SameQueue(n.Op, n.Op) {
 			return nil
 		}
-		key := n.Op.Name() + n.Outputs[0].Fact.Type.String() + fmt.Sprint(n.Outputs[0].Shape)
+		key := n.Op.Name() + n.Outputs[0].Type.String() + fmt.Sprint(n.Outputs[0].Shape)
 		if text, ok := n.Op.(fmt.Stringer); ok {
 			key += text.String()
 		}

@@ -22,7 +22,7 @@ func TestDeclareTypesWhatFollowsASource(t *testing.T) {
 	g.Declare(x, floats(1, 2, pulse.Unknown))
 	require.False(t, y.Typed())
 	g.Declare(x, floats(1, 2, pulse.Time))
-	require.Equal(t, "f32[1,4,T-2]", y.Fact.String())
+	require.Equal(t, "f32[1,4,T-2]", y.String())
 	requireStreams(t, g, streamtest.Tensors{"x": pattern(2, 1, 2, 9)})
 }
 

@@ -8,7 +8,8 @@ import (
 // Op is an operator. It is immutable, and may be used from several goroutines at once.
 //
 // An op that has several outputs may also have a method Outputs() int, which is asked while its
-// inputs' facts are partial. One that has a String method is printed by it.
+// inputs' facts are partial. One that has a String method is printed by it, and only the parameters
+// that show there go into the model's hash.
 type Op interface {
 	Name() string
 	// Infer returns the facts of the outputs.

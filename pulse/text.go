@@ -48,7 +48,7 @@ func (g *Graph) String() string {
 			inputs = append(inputs, nameOf(in))
 		}
 		for _, out := range n.Outputs {
-			facts = append(facts, out.Fact.String())
+			facts = append(facts, out.String())
 		}
 		fmt.Fprintf(&text, "%s = %s(%s): %s  # %s\n", names[n.Outputs[0]], op, strings.Join(inputs, ", "), strings.Join(facts, "; "), n.Name)
 	}
