@@ -58,7 +58,7 @@ func (fields Fields) Check(n *Node, at Place, subject string, faults *Faults, ot
 		case i < 0:
 			nearest := fault.Nearest(key, keys)[0]
 			misspelled = append(misspelled, nearest)
-			faults.Add(entry.Key.Place, "%s: found the key %v; expected one of %s; the nearest is %s", subject, entry.Key, strings.Join(keys, ", "), nearest)
+			faults.Add(entry.Key.Place, "%s: found the key %.60q; expected one of %s; the nearest is %s", subject, key, strings.Join(keys, ", "), nearest)
 		case i < len(fields):
 			if fields[i].Type.Check(entry.Value, subject+"."+key, faults); faults.Len() == before {
 				values.given[key] = entry.Value

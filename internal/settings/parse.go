@@ -71,7 +71,9 @@ func (r *reader) parse(text string) (*Node, error) {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, fault.New(fault.PipelineSyntax, "%v: %.200s", r.place(syntax.GetToken()), syntax.GetMessage())
+		at, lines := r.place(syntax.GetToken()), strings.Split(text, "\n")
+		// Quoting the line shows what an editor hides, such as a no-break space.
+		return nil, fault.New(fault.PipelineSyntax, "%v: %.200s, in %.80q", at, syntax.GetMessage(), lines[min(max(at.Line, 1), len(lines))-1])
 	} else if err != nil {
 		return nil, fault.Wrap(err, fault.PipelineSyntax, "%s", r.source)
 	}
@@ -205,7 +207,7 @@ func (r *reader) mapping(n *Node, pairs []*ast.MappingValueNode, depth int) {
 		case key.Form != Scalar:
 			r.faults.Add(key.Place, "found %v as a key; expected a name", key)
 		case earlier >= 0:
-			r.faults.Add(key.Place, "found the key %v again, after line %d; expected it once", key, n.Entries[earlier].Key.Line)
+			r.faults.Add(key.Place, "found the key %.60q again, after line %d; expected it once", key.Text, n.Entries[earlier].Key.Line)
 		default:
 			n.Entries = append(n.Entries, Entry{key, value})
 		}

@@ -28,11 +28,14 @@ type Type struct {
 	least, most float64 // of a number, or of a list's length
 	choices     []string
 	element     *Type
-	lone        bool
+	lone, blank bool
 }
 
 // Text is any scalar, taken as it is written.
 func Text() Type { return Type{kind: text} }
+
+// Remark is text that may be left blank.
+func Remark() Type { return Type{kind: text, blank: true} }
 
 // Choice is one of some words.
 func Choice(choices ...string) Type { return Type{kind: text, choices: choices} }
@@ -117,7 +120,8 @@ func (t Type) Check(n *Node, subject string, faults *Faults) {
 	var hint string
 	switch t.kind {
 	case text:
-		if fits = n.Form == Scalar && (t.choices == nil || slices.Contains(t.choices, n.Text)); !fits && n.Form == Scalar {
+		fits = (n.Form == Scalar || (n.Form == Empty && t.blank)) && (t.choices == nil || slices.Contains(t.choices, n.Text))
+		if !fits && n.Form == Scalar {
 			hint = "; the nearest is " + fault.Nearest(n.Text, t.choices)[0]
 		}
 	case boolean:

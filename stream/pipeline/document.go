@@ -19,7 +19,7 @@ const (
 var fileFields = settings.Fields{
 	key("version", settings.Int(fileVersion, fileVersion), required, "The version of the file's format."),
 	key("name", settings.Text(), "", "The pipeline's name. The default is the file's."),
-	key("description", settings.Text(), "", "What the pipeline does, for its readers."),
+	key("description", settings.Remark(), "", "What the pipeline does, for its readers."),
 }
 
 var sections = []string{"inputs", "stages", "outputs"}
@@ -139,6 +139,16 @@ func (d *document) readStage(entry settings.Entry, faults *settings.Faults) {
 	p.from, p.sound = p.Node("from").List(), faults.Len() == before
 	if n.Get("from") == nil && len(earlier) > 0 {
 		p.from = []*settings.Node{{Place: p.place, Form: settings.Scalar, Text: earlier[len(earlier)-1].name}}
+	}
+}
+
+// requireFrom is for JSON, whose keys have no order, so that no stage is above another.
+func (d *document) requireFrom(faults *settings.Faults) {
+	for _, p := range d.stages {
+		if p.sound && !p.Has("from") {
+			p.sound, p.from = false, nil
+			faults.Add(p.place, "%s: found no key from; expected it, since the order of keys means nothing in JSON", p.name)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -95,6 +96,7 @@ func TestIdentityFollowsMeaningAlone(t *testing.T) {
 		"style":        sensorWith("{type: scale, factor: 0.5}", "\n    factor: [5e-1]\n    offset: 0\n    from: imu\n    type: 'scale'"),
 		"merge key":    sensorWith("{type: scale, factor: 0.5}", "{<<: &base {type: scale, factor: 2}, factor: 0.5}"),
 		"markers":      {"p.yaml": "%YAML 1.2\n---\n" + sensor + "...\n", "sum.onnx": sumModel()},
+		"blank remark": sensorWith("stages:", "description:\nstages:"),
 		"unused stage": sensorWith("outputs:", "  spare: {type: frames, from: imu, size: 99}\noutputs:"),
 	} {
 		assert.Equal(t, original, hash(f), name)
@@ -110,8 +112,22 @@ func TestIdentityFollowsMeaningAlone(t *testing.T) {
 }
 
 func TestAStageThatNoOutputNeedsDemandsNothing(t *testing.T) {
-	p := small("", "y: {type: scale}", "long: {type: frames, size: 99}").mustLoad(t, Options{})
+	var warnings strings.Builder
+	p := small("", "y: {type: scale}", "long: {type: frames, size: 99}").mustLoad(t, Options{Logger: slog.New(slog.NewTextHandler(&warnings, nil))})
 	assertRows(t, values{1, 2}, run(t, p, values{1, 2}, every(1)).rows["y"])
+	assert.Contains(t, warnings.String(), "stage=long")
+}
+
+func TestJSONDoesNotDependOnTheOrderOfKeys(t *testing.T) {
+	const sorted = `{"inputs": {"x": {}}, "outputs": ["a"], "stages": {
+	"a": {"from": "b", "offset": 1, "type": "scale"},
+	"b": {"factor": 10, "from": "x", "type": "scale"}}, "version": 1}`
+	folder := files{"p.json": sorted, "implied.json": strings.Replace(sorted, `"from": "b", `, "", 1)}.write(t)
+	p, err := Load(t.Context(), filepath.Join(folder, "p.json"), Options{})
+	require.NoError(t, err)
+	assertRows(t, values{21}, run(t, p, values{2}, every(1)).rows["a"])
+	_, err = Load(t.Context(), filepath.Join(folder, "implied.json"), Options{})
+	assert.ErrorContains(t, err, "implied.json:2:2: a: found no key from")
 }
 
 func TestAReferenceMayBeAFolderAURLOrEmbedded(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,8 @@ type loader struct {
 	logger         *slog.Logger
 	faults         settings.Faults
 	ticksPerSecond float64
+	// finished lists the stages that have been built or found at fault, each after those it reads.
+	finished []*part
 }
 
 func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipeline, error) {
@@ -53,6 +56,9 @@ func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipel
 	if l.document = readDocument(root, &l.faults); l.document == nil {
 		return nil, l.faults.Err()
 	}
+	if strings.EqualFold(filepath.Ext(path), ".json") {
+		l.requireFrom(&l.faults)
+	}
 	l.tap(opts.Taps)
 	l.declareInputs()
 	for _, p := range l.stages {
@@ -63,28 +69,21 @@ func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipel
 	return l.compile(cmp.Or(l.Text("name"), stem(path)))
 }
 
-// find resolves "name" or "name.port" among the parts above reader, or among all if that is nil.
+// find resolves "name" or "name.port", and builds that stage if it stands further down.
 // It fails silently for a part that has reported its own fault.
-func (l *loader) find(ref *settings.Node, reader *part, subject string) (link, bool) {
-	visible := l.stages
-	if reader != nil {
-		visible = visible[:slices.Index(visible, reader)]
-	}
-	visible = slices.Concat(l.inputs, visible)
+func (l *loader) find(ref *settings.Node, subject string) (link, bool) {
 	name, port, hasPort := strings.Cut(ref.Text, ".")
 	p := l.byName[name]
-	var names []string
-	if !slices.Contains(visible, p) {
-		for _, other := range visible {
-			names = append(names, other.name)
-		}
-		if p != nil {
-			l.faults.Add(ref.Place, "%s: found %v, the stage on line %d; expected an input, or a stage above this one", subject, ref, p.place.Line)
-		} else {
-			l.faults.Add(ref.Place, "%s: found %v; expected one of %s; the nearest is %s", subject, ref, fault.Alternatives(name, names), fault.Nearest(name, names)[0])
-		}
+	if p == nil {
+		known := slices.Collect(maps.Keys(l.byName))
+		l.faults.Add(ref.Place, "%s: found %v; expected one of %s; the nearest is %s", subject, ref, fault.Alternatives(name, known), fault.Nearest(name, known)[0])
 		return link{}, false
 	}
+	if l.build(p); p.graph != nil && !slices.Contains(l.finished, p) {
+		l.faults.Add(ref.Place, "%s: found %s, which depends on this stage; expected no loop, and a stage with no `from` reads the one above it", subject, name)
+		return link{}, false
+	}
+	var names []string
 	for i, s := range p.signals {
 		if !hasPort || (s.port == port && port != "") {
 			return link{p, i}, true
@@ -98,9 +97,10 @@ func (l *loader) find(ref *settings.Node, reader *part, subject string) (link, b
 }
 
 func (l *loader) build(p *part) {
-	if p.kind == nil {
+	if p.kind == nil || p.graph != nil {
 		return
 	}
+	defer func() { l.finished = append(l.finished, p) }()
 	s := &stage{part: p, loader: l}
 	p.graph = pulse.NewGraph()
 	p.graph.Label(p.name)
@@ -111,7 +111,7 @@ func (l *loader) build(p *part) {
 		s.fault("from", "found %d signals to read; expected `from` to list %s", len(p.from), between(least, most))
 	}
 	for i, ref := range p.from {
-		source, found := l.find(ref, p, p.name+".from")
+		source, found := l.find(ref, p.name+".from")
 		if !found {
 			continue
 		}
@@ -175,7 +175,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	for _, out := range l.outputs {
 		if slices.Contains(names, out.name) {
 			l.faults.Add(out.ref.Place, "found that an output is named %s already; expected each name once", out.name)
-		} else if source, found := l.find(out.ref, nil, "outputs"); found {
+		} else if source, found := l.find(out.ref, "outputs"); found {
 			outputs, names = append(outputs, source), append(names, out.name)
 			p.Outputs = append(p.Outputs, Output{Audio: source.signals[source.index].audio})
 		}
@@ -186,6 +186,11 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	}
 	graph, used := l.assemble(outputs, names)
 	graph.Identity = l.identity(used)
+	for _, idle := range l.stages {
+		if used[idle] == nil {
+			l.logger.Warn("no output depends on this stage, so it does not run", "stage", idle.name, "at", idle.place.String())
+		}
+	}
 	var err error
 	if p.Model, err = ops.Compile(graph); err != nil {
 		if l.blameModels(); l.faults.Len() > 0 {
@@ -203,7 +208,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 // blameModels reports, at its own line, each model that cannot stream.
 func (l *loader) blameModels() {
 	refused := map[*part]bool{}
-	for _, p := range l.stages {
+	for _, p := range l.finished {
 		if p.kind != &modelStage || p.signals == nil {
 			continue
 		}

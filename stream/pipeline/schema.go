@@ -27,7 +27,7 @@ func Schema() []byte {
 	input["type"] = []string{"object", "null"}
 	schema := fileFields.Schema(object{
 		"inputs": named("The signals that come in, by name.", input),
-		"stages": named("The stages by name, each after those that it reads.", object{
+		"stages": named("The stages, by name.", object{
 			"type": "object", "required": []string{"type"}, "properties": object{"type": object{"enum": names}}, "allOf": cases,
 		}),
 		"outputs": object{

@@ -52,7 +52,7 @@ var stageKinds = func() map[string]*stageKind {
 	return kinds
 }()
 
-var fromField = key("from", settings.OneOrMore(settings.Text()), "", "The inputs or earlier stages to read. The default is the stage above, or the first input.")
+var fromField = key("from", settings.OneOrMore(settings.Text()), "", "The inputs or stages to read. The default is the stage above, or the first input.")
 
 func (k *stageKind) allFields() settings.Fields {
 	return append(settings.Fields{fromField}, k.fields...)
