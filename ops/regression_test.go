@@ -10,7 +10,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// These are the graphs that TestRandomGraphs has found, shrunk.
+// These are the graphs that TestRandomGraphs has found, shrunk, and some that it cannot make.
 
 // requirePromises checks the graph that build makes of a signal [1, 3, T].
 func requirePromises(t *testing.T, build func(m *maker, x *pulse.Wire) *pulse.Wire) {
@@ -68,4 +68,53 @@ func TestAProductInAScanAbsorbsNothingFromAfterIt(t *testing.T) {
 		outs := m.delayLine(x, product, product)
 		return outs[0].Then(ops.Add(), delayed(outs[1]))
 	})
+}
+
+func TestPortsThatNoOpStandsBetween(t *testing.T) {
+	requirePromises(t, func(m *maker, x *pulse.Wire) *pulse.Wire {
+		m.source("unread", pulse.Time, 2)
+		m.g.Output("same", x)
+		m.g.Output("constant", m.random(1, 2, 3))
+		m.g.Output("positions", m.g.Add(ops.Range(lengthOf(x).Plus(2))))
+		return x
+	})
+}
+
+func TestAScanOfInputsWithUnequalLookahead(t *testing.T) {
+	requirePromises(t, func(m *maker, x *pulse.Wire) *pulse.Wire {
+		body := m.nested()
+		early, late, state := body.source("early", 1, 3), body.source("late", 1, 3), body.source("state", 1, 3)
+		body.g.Output("next", state.Then(ops.Add(), early).Then(ops.Tanh()))
+		body.g.Output("y", state.Then(ops.Sub(), late))
+		body.g.Output("fixed", body.random(1, 2))
+		steps := x.Then(ops.MoveAxis(2, 0))
+		ahead := steps.Then(ops.Pad(0, sym.Const(-2), sym.Const(2), ops.PadReflect))
+		outs := m.g.AddAll(ops.Scan(body.g, ops.Carry{Pairs: map[string]string{"next": "state"}}), steps, ahead)
+		m.g.Output("fixed", outs[1])
+		return outs[0].Then(ops.Slice(0, 0, -1, 1))
+	})
+}
+
+func TestSlidingOverInputsAtTwoRates(t *testing.T) {
+	for _, padded := range []bool{false, true} {
+		build := func(plain bool) *pulse.Graph {
+			m := newMaker(1)
+			body, slow, fast := m.nested(), m.source("slow", 1, 3, pulse.Time), m.input(pulse.Float32, 1, 3, 2)
+			a := body.source("slow", 1, 3, 6).Then(ops.Conv(ops.Window{}, 1), body.weights(6, 2, 3, 2))
+			b := body.source("fast", 1, 3, 12).Then(ops.Conv(ops.Window{Strides: []int{2}}, 1), body.weights(9, 2, 3, 3))
+			body.g.Output("y", a.Then(ops.Add(), b).Then(ops.Softmax(2)))
+			framed := func(x *pulse.Wire, rate int) *pulse.Wire {
+				return x.Then(ops.Frames(2, ops.Framing{Size: 6 * rate, Hop: 2 * rate, Padded: padded})).Then(ops.MoveAxis(2, 0))
+			}
+			if plain {
+				m.g.Output("y", framed(slow, 1).Then(ops.Scan(body.g, ops.Carry{}), framed(fast, 2)))
+			} else {
+				m.g.Output("y", slow.Then(ops.Slide(body.g, 2, ops.Framing{Size: 6, Hop: 2, Padded: padded}), fast))
+			}
+			return m.g
+		}
+		for seed := range uint64(20) {
+			require.NoError(t, (&trial{graph: build(false), plain: build(true)}).run(seed))
+		}
+	}
 }
