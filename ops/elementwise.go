@@ -14,7 +14,8 @@ import (
 // Elementwise returns the element-wise function with this name, which is its name in ONNX:
 //
 //   - of one input: Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Exp, Log, Sin, Cos, Erf, Relu, Elu, Gelu,
-//     Silu, Sigmoid, Softplus, Tanh, IsNaN, Not;
+//     Silu, Sigmoid, Softplus, Tanh, IsNaN, Not, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
+//     Atanh, Expm1, Log1p;
 //   - of two: Add, Sub, Mul, Div, Min, Max, Pow, Mod, Fmod, PRelu, Equal, Less, LessOrEqual, Greater,
 //     GreaterOrEqual, And, Or, Xor.
 func Elementwise(name string) pulse.Op { return &elementwise{name, functions[name]} }
