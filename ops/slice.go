@@ -65,6 +65,10 @@ func (s slice) resolve(size pulse.Dim) (first, length pulse.Dim) {
 	// model ends where the table does.
 	if _, table := size.Int(); table && sym.Grows(s.end) {
 		last = s.end.Max(zero)
+		// A table of relative positions is cut around its middle.
+		if sym.Grows(s.start.Times(-1)) && s.start.At(1) >= 0 {
+			first = s.start
+		}
 	}
 	return first, last.Sub(first).Max(zero).CeilDiv(s.step)
 }
@@ -77,7 +81,7 @@ func (s slice) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	first, length := s.resolve(t.In[0].Shape[axis])
 	if n, settles := sym.Limit(length); settles {
 		// A fixed number of rows from either end is no longer a signal.
-		err, length = t.Same(length, sym.Const(n)), sym.Const(n)
+		err, length = t.Demand(sym.Abs(length.Sub(sym.Const(n))).Times(-1), fmt.Sprintf("all the %d steps that it takes", n)), sym.Const(n)
 	} else if n, settles := sym.Limit(first); settles {
 		err = t.Demand(sym.Choose(length.Plus(-1), sym.Abs(first.Sub(sym.Const(n))).Times(-1), zero), fmt.Sprintf("to start at step %d", n))
 	}
