@@ -125,6 +125,10 @@ func (how Interpolation) inTime(x *pulse.Wire, axis int, size pulse.Dim) *pulse.
 	common := max(sym.GCD(rise*inPer, per*inRise), 1)
 	up, down := rise*inPer/common, per*inRise/common
 	exact := sym.Abs(size.Mul(sym.Const(down)).Sub(in.Mul(sym.Const(up)))).Times(-1)
+	if !how.Linear && how.Coordinates == "asymmetric" && how.Rounding == "floor" && down == 1 {
+		// One step fewer, as when a skip connection's length is odd, still picks the same neighbours.
+		exact = exact.Max(sym.Abs(size.Plus(1).Sub(in.Mul(sym.Const(up)))).Times(-1))
+	}
 	needsExact := how.Scale == 0 || how.Coordinates == "half_pixel_symmetric"
 	if up < 1 || down < 1 || up > mostPhases || how.Coordinates == "align_corners" || (needsExact && !sym.Recurs(exact)) {
 		return x.Then(wholeResize{axis, size, how})
