@@ -10,140 +10,295 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// bandAttention rewrites weights×values, where the weights are T×T but zero outside a band, so that
-// every T×T wire behind them holds only the band: T×K, with tap k of row i for column Index(i)+k.
-func bandAttention(g *pulse.Graph, n *pulse.Node) *pulse.Wire {
-	if _, multiplies := n.Op.(matMul); !multiplies || !square(n.Inputs[0]) {
+// bandAttention rewrites a product or a reduction over the columns of T×T weights that count only
+// within a band. Every T×T wire behind it then holds just the band: T×K, with tap k of row i for
+// column Index(i)+k.
+func bandAttention(g *pulse.Graph, n *pulse.Node, positions positionals) *pulse.Wire {
+	b := &band{g: g, positions: positions, uses: map[use][]use{}, banded: map[use]*pulse.Wire{}}
+	operands, at := b.start(n)
+	if operands == nil {
 		return nil
 	}
-	weights, values := n.Inputs[0], n.Inputs[1]
-	b := &band{g: g, weights: weights, positions: map[*pulse.Wire]bool{}, banded: map[*pulse.Wire]*pulse.Wire{}}
-	b.rows, b.columns = weights.Shape[len(weights.Shape)-2], weights.Shape[len(weights.Shape)-1]
-	if !b.survey(weights, map[*pulse.Wire]bool{}) {
-		return nil
+	b.rows, b.columns = b.weights.size(b.weights.row), b.weights.size(b.weights.column)
+	for _, operand := range operands {
+		if culprit := b.survey(operand, n); culprit != nil {
+			return g.Fail(pulsing.Refusal(fault.Unbounded, culprit, "it relates every time step to every other, in a way that no mask can bound"))
+		}
 	}
 	if problem := b.find(); problem != "" {
-		culprit := n
 		if len(b.softmaxes) > 0 {
-			culprit = b.softmaxes[0].Node
+			n = b.softmaxes[0].Node
 		}
-		return g.Fail(pulsing.Refusal(fault.Unbounded, culprit, "%s", problem))
+		return g.Fail(pulsing.Refusal(fault.Unbounded, n, "%s", problem))
 	}
-	taps := b.narrow(weights)
-	if taps == nil {
-		return g.Fail(pulsing.Refusal(fault.NoRule, n, "within its band, the mask or bias follows no repeating pattern"))
+	var inputs []*pulse.Wire
+	for _, operand := range operands {
+		taps := b.narrow(operand)
+		if taps == nil {
+			return g.Fail(pulsing.Refusal(fault.NoRule, n, "within its band, the mask or bias follows no repeating pattern"))
+		}
+		// Taps outside the signal must not count. After a softmax they are 0 already, or meet zeros.
+		if operand == b.weights && (b.softmaxes == nil || len(operands) == 1 || (square(operands[0].Wire) && square(operands[1].Wire))) {
+			taps = b.beyond(operand.matrix, g.Scalar(0), g.Scalar(1)).Then(cast{to: pulse.Bool}).Then(where{}, g.Scalar(b.neutral), taps)
+		}
+		inputs = append(inputs, taps)
 	}
-	return taps.Then(Unsqueeze(-2)).Then(matMul{}, b.framed(values, len(values.Shape)-2)).Then(Squeeze(-2))
+	if len(inputs) == 1 {
+		return inputs[0].Then(n.Op)
+	}
+	return multiplyRows(inputs, operands, at)
+}
+
+// A matrix says on which axes, counted from the end, the rows and columns of the weights lie.
+type matrix struct{ row, column int }
+
+// Stand-ins for an axis of a matrix.
+const (
+	absent     = 0
+	contracted = 1 // the axis that a product sums over
+)
+
+// A use is a wire as it takes part in the weights. It may be broadcast along either axis.
+type use struct {
+	*pulse.Wire
+	matrix
+}
+
+func (u use) size(axis int) pulse.Dim {
+	if axis == absent || -axis > len(u.Shape) {
+		return one
+	}
+	return u.Shape[len(u.Shape)+axis]
 }
 
 type band struct {
 	g             *pulse.Graph
-	weights       *pulse.Wire
+	positions     positionals
+	weights       use
+	neutral       float32 // what the weights are outside the band
 	rows, columns pulse.Dim
-	positions     map[*pulse.Wire]bool
-	masks         []*pulse.Wire // the positional wires that enter
-	softmaxes     []*pulse.Wire
+
+	uses      map[use][]use // the inputs of each wire that is rebuilt
+	masks     []*pulse.Wire // the positional wires that enter
+	softmaxes []use
 
 	window plan.Window
 	probes []*probe // the first is the one that patterns are fitted to
-	banded map[*pulse.Wire]*pulse.Wire
+	banded map[use]*pulse.Wire
 }
 
-// timed reports whether an axis, counted from the end, depends on T.
-func timed(w *pulse.Wire, fromEnd int) bool {
-	if len(w.Shape) < fromEnd {
-		return false
+// timedAxes returns the axes that depend on T, counted from the end.
+func timedAxes(w *pulse.Wire) (axes []int) {
+	for axis, d := range w.Shape {
+		if _, fixed := d.Int(); !fixed {
+			axes = append(axes, axis-len(w.Shape))
+		}
 	}
-	_, fixed := w.Shape[len(w.Shape)-fromEnd].Int()
-	return !fixed
+	return axes
 }
 
-func square(w *pulse.Wire) bool { return timed(w, 1) && w.TimeAxis() == len(w.Shape)-2 }
+func square(w *pulse.Wire) bool { return len(timedAxes(w)) == 2 }
 
-// survey reports whether w is made by ops that can work on a band.
-func (b *band) survey(w *pulse.Wire, seen map[*pulse.Wire]bool) bool {
-	if seen[w] {
-		return true
+// withColumns returns the use of a T×T wire whose columns lie on the given axis.
+func withColumns(w *pulse.Wire, column int) (use, bool) {
+	axes := timedAxes(w)
+	at := slices.Index(axes, column)
+	if len(axes) != 2 || at < 0 {
+		return use{}, false
 	}
-	if seen[w] = true; positional(w, b.positions) {
-		b.masks = append(b.masks, w)
-		return true
-	}
-	if !square(w) || w.Node == nil {
-		return w.Type == pulse.Float32 && !square(w)
-	}
-	rank := len(w.Shape)
-	switch op := w.Node.Op.(type) {
+	return use{w, matrix{axes[1-at], column}}, true
+}
+
+// start returns the inputs of a node that sums over columns, or nil.
+func (b *band) start(n *pulse.Node) (operands []use, at matrix) {
+	switch op := n.Op.(type) {
 	case matMul:
-		return !square(w.Node.Inputs[0]) && !square(w.Node.Inputs[1])
+		for side, in := range n.Inputs {
+			if u, ok := withColumns(in, -1-side); ok && (b.weights.Wire == nil || b.positions.has(b.weights.Wire)) {
+				b.weights, at = u, matrix{u.row, contracted}
+				operands = factors(n, at)
+			}
+		}
+	case *reduce:
+		in := n.Inputs[0]
+		covered := slices.DeleteFunc(timedAxes(in), func(axis int) bool { return !op.covers(axis+len(in.Shape), len(in.Shape)) })
+		if len(covered) != 1 || !square(in) || (op.kind != "Sum" && op.kind != "Max") {
+			break
+		}
+		if b.weights, _ = withColumns(in, covered[0]); op.kind == "Max" {
+			b.neutral = float32(math.Inf(-1))
+		}
+		operands = []use{b.weights}
+	}
+	return operands, at
+}
+
+// factors returns the inputs of a product, given where the matrix lies in its result.
+func factors(n *pulse.Node, at matrix) (operands []use) {
+	for side, in := range n.Inputs {
+		within := func(axis int) int {
+			switch axis {
+			case contracted:
+				return -1 - side
+			case -1 - side:
+				return absent
+			}
+			return axis
+		}
+		operands = append(operands, use{in, matrix{within(at.row), within(at.column)}})
+	}
+	return operands
+}
+
+// survey returns the node that keeps u from being computed on a band, if there is one.
+func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
+	if _, seen := b.uses[u]; seen {
+		return nil
+	}
+	b.uses[u] = nil
+	switch {
+	case slices.ContainsFunc(timedAxes(u.Wire), func(axis int) bool { return axis != u.row && axis != u.column }):
+		return reader
+	case b.positions.has(u.Wire):
+		b.masks = append(b.masks, u.Wire)
+		return nil
+	case !square(u.Wire) && u.Type == pulse.Float32:
+		return nil
+	case !square(u.Wire) || u.Node == nil:
+		// A mask that comes from the signal could reach anywhere.
+		return reader
+	}
+	if b.uses[u] = b.inputsOf(u); b.uses[u] == nil && b.productBehind(u) == nil {
+		return u.Node
+	}
+	for _, in := range b.uses[u] {
+		if culprit = b.survey(in, u.Node); culprit != nil {
+			break
+		}
+	}
+	return culprit
+}
+
+// inputsOf returns the inputs of the node that makes u, if that node can work on a band.
+func (b *band) inputsOf(u use) (inputs []use) {
+	rank, at, first := len(u.Shape), u.matrix, u.Node.Inputs[0]
+	switch op := u.Node.Op.(type) {
+	case matMul:
+		return factors(u.Node, at)
 	case softmax:
-		if b.softmaxes = append(b.softmaxes, w); fromFront(op.axis, rank) != rank-1 {
-			return false
+		switch fromFront(op.axis, rank) - rank {
+		case at.row:
+			return nil
+		case at.column:
+			b.softmaxes = append(b.softmaxes, u)
 		}
 	case *elementwise:
-		// A mask that depends on the scores could reach anywhere.
+		// So could a mask that depends on the scores.
 		if op.test && op.name != "IsNaN" {
-			return false
+			return nil
 		}
 	case transpose:
-		if op.order[rank-1] != rank-1 || op.order[rank-2] != rank-2 {
-			return false
-		}
+		at = matrix{op.order[rank+at.row] - rank, op.order[rank+at.column] - rank}
 	case reshape:
-		if !square(w.Node.Inputs[0]) {
-			return false
+		from, to := timedAxes(first), timedAxes(u.Wire)
+		if len(from) != 2 || !slices.EqualFunc(outline(first), outline(u.Wire), pulse.Dim.Equal) {
+			return nil
 		}
-	case where, cast:
+		at = matrix{from[slices.Index(to, at.row)], from[slices.Index(to, at.column)]}
+	case where, cast, expand, *reduce:
 	default:
-		return false
+		return nil
 	}
-	return !slices.ContainsFunc(w.Node.Inputs, func(in *pulse.Wire) bool { return !b.survey(in, seen) })
-}
-
-func (b *band) framed(w *pulse.Wire, axis int, fill ...*pulse.Wire) *pulse.Wire {
-	return w.Then(frames{axis: axis, window: b.window, length: b.rows}, fill...)
-}
-
-// narrow returns w with the band in place of its columns, or nil.
-func (b *band) narrow(w *pulse.Wire) *pulse.Wire {
-	if _, done := b.banded[w]; !done {
-		b.banded[w] = b.narrowAnew(w)
+	for _, in := range u.Node.Inputs {
+		inputs = append(inputs, use{in, at})
 	}
-	return b.banded[w]
+	return inputs
 }
 
-func (b *band) narrowAnew(w *pulse.Wire) *pulse.Wire {
-	rank := len(w.Shape)
-	switch {
-	case !timed(w, 1):
-		return w
-	case !square(w):
-		if rank > 1 {
-			w, rank = w.Then(Squeeze(-2)), rank-1
+// outline returns the sizes that depend on T, and the number of elements before, between and after them.
+func outline(w *pulse.Wire) []pulse.Dim {
+	sizes := []pulse.Dim{one}
+	for _, d := range w.Shape {
+		if _, fixed := d.Int(); fixed {
+			sizes[len(sizes)-1] = sizes[len(sizes)-1].Mul(d)
+		} else {
+			sizes = append(sizes, d, one)
 		}
-		return b.framed(w, rank-1)
-	case positional(w, b.positions):
-		return b.patternOf(w)
 	}
-	defer b.g.Label(b.g.Label(w.Node.Name))
-	if _, multiplies := w.Node.Op.(matMul); multiplies {
-		queries, keys := w.Node.Inputs[0], w.Node.Inputs[1]
-		keys = b.framed(keys, len(keys.Shape)-1).Then(MoveAxis(-2, -3))
-		return queries.Then(Unsqueeze(-2)).Then(matMul{}, keys).Then(Squeeze(-2))
+	return sizes
+}
+
+// framed cuts a wire that has columns but no rows into the taps of each row.
+// If the rows have no axis in it, they get the third from the end.
+func (b *band) framed(u use, fill ...*pulse.Wire) *pulse.Wire {
+	w := u.Wire
+	for len(w.Shape) < -u.row {
+		w = w.Then(Unsqueeze(0))
+	}
+	axis := len(w.Shape) + u.column
+	w = w.Then(frames{axis: axis, window: b.window, length: b.rows}, fill...)
+	if u.row == absent {
+		return w.Then(MoveAxis(axis, -3))
+	}
+	return w.Then(MoveAxis(axis, u.row)).Then(Squeeze(u.row - 1))
+}
+
+// beyond returns a band that holds one value within the signal, and another outside it.
+func (b *band) beyond(at matrix, within, outside *pulse.Wire) *pulse.Wire {
+	shape := with(slices.Repeat([]pulse.Dim{one}, -at.column), 0, b.columns)
+	return b.framed(use{within.Then(Expand(shape...)), at}, outside)
+}
+
+// narrow returns a wire with the band in place of its columns, or nil.
+func (b *band) narrow(u use) *pulse.Wire {
+	if _, done := b.banded[u]; !done {
+		b.banded[u] = b.narrowAnew(u)
+	}
+	return b.banded[u]
+}
+
+func (b *band) narrowAnew(u use) *pulse.Wire {
+	switch {
+	case !slices.Contains(timedAxes(u.Wire), u.column):
+		return u.Wire
+	case !square(u.Wire):
+		return b.framed(u)
+	case b.positions.has(u.Wire):
+		return b.patternOf(u)
+	}
+	defer b.g.Label(b.g.Label(u.Node.Name))
+	if b.uses[u] == nil {
+		return b.relativeProduct(u)
 	}
 	var inputs []*pulse.Wire
-	for _, in := range w.Node.Inputs {
+	for _, in := range b.uses[u] {
 		if inputs = append(inputs, b.narrow(in)); b.narrow(in) == nil {
 			return nil
 		}
 	}
-	switch w.Node.Op.(type) {
+	shape := with(u.Shape, len(u.Shape)+u.column, pulse.Size(b.window.Size))
+	switch u.Node.Op.(type) {
+	case matMul:
+		return multiplyRows(inputs, b.uses[u], u.matrix)
 	case reshape:
-		return inputs[0].Then(reshape{with(w.Shape, rank-1, pulse.Size(b.window.Size))})
-	case softmax:
-		// Taps that fall outside the signal must get no weight.
-		outside := b.framed(b.g.Scalar(0).Then(Expand(b.columns)), 0, b.g.Scalar(float32(math.Inf(-1))))
-		inputs[0] = inputs[0].Then(Add(), outside)
+		return inputs[0].Then(reshape{shape})
+	case expand:
+		return inputs[0].Then(expand{shape: shape})
 	}
-	return b.g.Add(w.Node.Op, inputs...)
+	if slices.Contains(b.softmaxes, u) {
+		inputs[0] = inputs[0].Then(Add(), b.beyond(u.matrix, b.g.Scalar(0), b.g.Scalar(float32(math.Inf(-1)))))
+	}
+	return b.g.Add(u.Node.Op, inputs...)
+}
+
+// multiplyRows multiplies narrowed factors. Where one was framed, each row has a product of its own.
+func multiplyRows(inputs []*pulse.Wire, operands []use, at matrix) *pulse.Wire {
+	a, b := inputs[0], inputs[1]
+	switch {
+	case at.row == -2 && len(timedAxes(operands[1].Wire)) > 0:
+		return a.Then(Unsqueeze(-2)).Then(matMul{}, b).Then(Squeeze(-2))
+	case at.row == -1 && len(timedAxes(operands[0].Wire)) > 0:
+		return a.Then(matMul{}, b.Then(MoveAxis(-1, -2)).Then(Unsqueeze(-1))).Then(Squeeze(-1)).Then(MoveAxis(-1, -2))
+	}
+	return a.Then(matMul{}, b)
 }

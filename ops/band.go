@@ -17,38 +17,52 @@ const (
 	mostGuessedRows = 1600 // where no constant hints at so wide a band
 )
 
-// find sets the window that holds every weight that is not zero, or says why there is none.
+// find sets the window that holds every weight that counts, or says why there is none.
 func (b *band) find() (problem string) {
-	var scale int64
-	for _, mask := range b.masks {
-		scale = max(scale, scaleOf(mask, map[*pulse.Wire]bool{}))
-	}
-	problem = fmt.Sprintf("its mask has a constant of %d, and a band may be at most %d steps wide", scale, mostProbeRows/4-leastProbeRows/4)
 	if !slices.ContainsFunc(b.masks, square) {
 		return "it is attention with no mask, so each step depends on the whole signal"
 	}
+	size, scale := b.rows.Min(b.columns), scaleOf(b.masks...)
+	stored, ends := storedRows(b.g, size, b.masks...)
+	longest := int64(math.MaxInt32)
+	if ends {
+		longest = stored
+	}
+	problem = fmt.Sprintf("its mask has a constant of %d, and a band may be at most %d steps wide", scale, mostProbeRows/4-leastProbeRows/4)
 	first := leastProbeRows + 4*scale
-	for rows := first; rows <= mostProbeRows && (rows == first || rows <= mostGuessedRows); rows *= 2 {
+	for _, mask := range b.masks {
+		first = max(first, leastProbeRows+4*settledFrom(mask, size))
+	}
+	first = min(first, longest)
+	for rows := first; rows <= mostProbeRows && (rows == first || rows <= mostGuessedRows); rows = min(2*rows, longest) {
 		b.probes = nil
 		for _, length := range []int64{rows, rows + 1, rows + 18, rows / 5, 7, 2, 1} {
-			if p := probeAt(b.g, b.rows.Min(b.columns), length); p != nil {
+			if p := probeAt(b.g, size, length); p != nil && length <= longest {
 				b.probes = append(b.probes, p)
 			}
 		}
 		if b.probes == nil {
 			break
 		}
-		if problem = b.fit(); problem == "" {
+		// A stored mask may change anywhere.
+		if p := probeAt(b.g, size, stored); p != nil && stored > rows {
+			p.ifSmall, b.probes = true, append(b.probes, p)
+		}
+		if problem = b.fit(rows == longest); problem == "" || rows == longest {
 			break
 		}
 	}
 	return problem
 }
 
-func (b *band) fit() (problem string) {
+// fit sets the window from the first probe, and checks it against all. If the first is as long as
+// the model allows, the band need not show a trend.
+func (b *band) fit(exhaustive bool) (problem string) {
 	for i, p := range b.probes {
 		low, high, err := b.visible(p)
-		if err != nil {
+		if p.excuses(err) {
+			continue
+		} else if err != nil {
 			return "its mask does not bound how far back and ahead it looks"
 		}
 		if i == 0 {
@@ -56,12 +70,12 @@ func (b *band) fit() (problem string) {
 			if !bounded {
 				return "its mask does not bound how far ahead it looks"
 			}
-			if _, bounded := trendOf(low); !bounded {
-				return "its mask does not bound how far back it looks"
-			}
 			b.window = plan.Window{Size: 1, Dilation: 1}
 			for row := range low {
 				b.window.Size = max(b.window.Size, int(last.At(int64(row))-low[row]+1))
+			}
+			if _, bounded := trendOf(low); (!bounded && !exhaustive) || int64(2*b.window.Size) > b.columns.At(p.t) {
+				return "its mask does not bound how far back it looks"
 			}
 			b.window.Index = last.Plus(1 - b.window.Size)
 		}
@@ -78,106 +92,89 @@ func (b *band) fit() (problem string) {
 func (b *band) visible(p *probe) (low, high []int64, err error) {
 	rows, columns := int(b.rows.At(p.t)), int(b.columns.At(p.t))
 	low, high = slices.Repeat([]int64{int64(columns)}, rows), slices.Repeat([]int64{-1}, rows)
-	trial, copies := pulse.NewGraph(), map[*pulse.Wire]*pulse.Wire{}
-	mark := func(w *pulse.Wire, matters func(float32) bool) {
-		full := b.withEvenScores(trial, p, w, copies).Then(Expand(pulse.Sizes(rows, columns)...))
-		for i := 0; trial.Err() == nil && i < len(full.Value.Floats); i++ {
-			if row, column := i/columns%rows, int64(i%columns); matters(full.Value.Floats[i]) {
+	mark := func(t *trial, u use, matters func(float32) bool) {
+		shape := slices.Repeat([]int{1}, len(u.Shape))
+		shape[len(shape)+u.row], shape[len(shape)+u.column] = rows, columns
+		full := t.value(u).Then(Expand(pulse.Sizes(shape...)...))
+		if err = orElse(err, t.Err()); err != nil {
+			return
+		}
+		_, _, rowStep := around(full.Value.Shape, u.row)
+		_, _, columnStep := around(full.Value.Shape, u.column)
+		for i, value := range full.Value.Floats {
+			if matters(value) {
+				row, column := i/rowStep%rows, int64(i/columnStep%columns)
 				low[row], high[row] = min(low[row], column), max(high[row], column)
 			}
 		}
 	}
-	for _, w := range b.softmaxes {
-		mark(w.Node.Inputs[0], func(score float32) bool { return score > masked })
+	unmasked := func(score float32) bool { return score > masked || math.IsNaN(float64(score)) }
+	counts := func(weight float32) bool { return weight != 0 && !math.IsNaN(float64(weight)) }
+	if b.neutral != 0 {
+		counts = unmasked
 	}
-	mark(b.weights, func(weight float32) bool { return weight != 0 && !math.IsNaN(float64(weight)) })
-	return low, high, trial.Err()
+	// Without a softmax, a weight could be 0 just for some scores.
+	scores := []float32{1, 20, -20}
+	if b.softmaxes != nil {
+		scores = scores[:1]
+	}
+	for _, score := range scores {
+		t := &trial{pulse.NewGraph(), b, p, score, map[use]*pulse.Wire{}}
+		for _, u := range b.softmaxes {
+			mark(t, b.uses[u][0], unmasked)
+		}
+		mark(t, b.weights, counts)
+	}
+	return low, high, err
 }
 
-// withEvenScores computes w as a constant, with 1 for every value that comes from the signal.
-func (b *band) withEvenScores(trial *pulse.Graph, p *probe, w *pulse.Wire, copies map[*pulse.Wire]*pulse.Wire) *pulse.Wire {
-	if copies[w] != nil {
-		return copies[w]
+// A trial computes the weights for one length, with made-up numbers for what comes from the signal.
+type trial struct {
+	*pulse.Graph
+	band   *band
+	probe  *probe
+	score  float32
+	values map[use]*pulse.Wire
+}
+
+func (t *trial) value(u use) *pulse.Wire {
+	if t.values[u] == nil {
+		t.values[u] = t.compute(u)
 	}
-	if positional(w, b.positions) {
-		value, err := p.value(w)
+	return t.values[u]
+}
+
+func (t *trial) compute(u use) *pulse.Wire {
+	if t.band.positions.has(u.Wire) {
+		value, err := t.probe.value(u.Wire)
 		if err != nil {
-			return trial.Fail(err)
+			return t.Fail(err)
 		}
-		return trial.Const(value)
+		return t.Const(value)
 	}
-	ones := trial.Scalar(1).Then(Expand(slices.Repeat([]pulse.Dim{one}, len(w.Shape))...))
-	if !square(w) || w.Node.Op.Name() == (matMul{}).Name() {
-		return ones
+	sameRank := Expand(slices.Repeat([]pulse.Dim{one}, len(u.Shape))...)
+	if t.band.uses[u] == nil || u.Node.Op.Name() == (matMul{}).Name() {
+		// The numbers differ, so that none cancels another.
+		t.score *= 1.01
+		return t.Scalar(t.score).Then(sameRank)
 	}
 	var inputs []*pulse.Wire
-	for _, in := range w.Node.Inputs {
-		inputs = append(inputs, b.withEvenScores(trial, p, in, copies))
+	for _, in := range t.band.uses[u] {
+		inputs = append(inputs, t.value(in))
 	}
-	op, shape := w.Node.Op, p.shapeOf(w.Node.Inputs[0])
+	op, shape := u.Node.Op, pulse.Sizes(t.probe.shapeOf(u.Node.Inputs[0])...)
 	switch op.(type) {
+	case expand:
+		op = sameRank
 	case softmax:
-		inputs[0] = inputs[0].Then(Expand(pulse.Sizes(shape[len(shape)-2:]...)...))
+		for axis := range shape {
+			if axis != len(shape)+u.column {
+				shape[axis] = one
+			}
+		}
+		inputs[0] = inputs[0].Then(Expand(shape...))
 	case reshape:
-		inputs[0], op = inputs[0].Then(Expand(pulse.Sizes(shape...)...)), reshapeTo(p.shapeOf(w)...)
+		inputs[0], op = inputs[0].Then(Expand(shape...)), reshapeTo(t.probe.shapeOf(u.Wire)...)
 	}
-	copies[w] = trial.Add(op, inputs...)
-	return copies[w]
-}
-
-// patternOf returns the band of a positional wire as a table that repeats, or nil.
-func (b *band) patternOf(w *pulse.Wire) *pulse.Wire {
-	rank, size := len(w.Shape), b.window.Size
-	leading := b.probes[0].shapeOf(w)[:rank-2]
-	width := count(leading) * size
-	var table *pulse.Tensor
-	var head, period int
-	for _, p := range b.probes {
-		value, err := p.value(w)
-		if err != nil {
-			return nil
-		}
-		rows, columns := value.Shape[rank-2], value.Shape[rank-1]
-		// each visits the taps of a row that lie within the signal.
-		each := func(row int, visit func(tap, source int)) {
-			for tap := range width {
-				if column := int(b.window.Index.At(int64(row))) + tap%size; column >= 0 && column < columns {
-					visit(tap, (tap/size*rows+row)*columns+column)
-				}
-			}
-		}
-		agrees := func(row, entry int) bool {
-			equal := true
-			each(row, func(tap, source int) { equal = equal && sameElement(table, entry*width+tap, value, source) })
-			return equal
-		}
-		if table == nil {
-			table = pulse.NewTensor(w.Type, slices.Concat([]int{rows}, leading, []int{size})...)
-			for row := range rows {
-				each(row, func(tap, source int) { transfer(table, row*width+tap, value, source, 1) })
-			}
-			// The table comes from the middle, where every tap is within the signal.
-			var found bool
-			if head, period, found = periodOf(rows, func(row, period int) bool { return agrees(row, row+period) }); !found {
-				return nil
-			}
-			for row := head; row < head+period; row++ {
-				transfer(table, row*width, table, (row+(rows/2-head)/period*period)*width, width)
-			}
-		}
-		for row := range rows {
-			if entry := min(row, head+max(row-head, 0)%period); !agrees(row, entry) {
-				return nil
-			}
-		}
-	}
-	entries := b.g.Const(table).Then(Slice(0, 0, head+period, 1))
-	return pattern(b.g, entries.Value, period, b.rows).Then(MoveAxis(0, rank-2))
-}
-
-func sameElement(a *pulse.Tensor, i int, b *pulse.Tensor, j int) bool {
-	if a.Type == pulse.Float32 {
-		return a.Floats[i] == b.Floats[j]
-	}
-	return a.Ints[i] == b.Ints[j]
+	return t.Add(op, inputs...)
 }

@@ -16,8 +16,10 @@ import (
 // passes may drop a queue but never change or add one, and snapshots outlive changes to them.
 func Passes() []pulse.Pass {
 	return []pulse.Pass{
-		{Name: "indexing", Run: rewriting(recoverIndexing)},
-		{Name: "attention", Run: rewriting(bandAttention)},
+		{Name: "masks", Run: probing(foldPaddingMask)},
+		{Name: "indexing", Run: probing(recoverIndexing)},
+		{Name: "assignment", Run: probing(recoverAssignment)},
+		{Name: "attention", Run: probing(bandAttention)},
 		{Name: "pulse", Run: pulsing.Rewrite},
 		{Name: "share", Run: shareEqualNodes},
 		{Name: "idioms", Run: rewriting(fuseIdioms)},

@@ -16,14 +16,21 @@ const (
 
 // recoverIndexing turns a gather along time, by indices computed from positions, into frames.
 // That is how exporters write unfolding, upsampling and interpolation.
-func recoverIndexing(g *pulse.Graph, n *pulse.Node) *pulse.Wire {
-	if len(n.Inputs) != 2 || n.Inputs[1].TimeAxis() < 0 || n.Inputs[0].TimeAxis() < 0 {
+func recoverIndexing(g *pulse.Graph, n *pulse.Node, positions positionals) *pulse.Wire {
+	if len(n.Inputs) != 2 || n.Inputs[1].TimeAxis() < 0 || len(timedAxes(n.Inputs[0])) != 1 {
 		return nil
 	}
 	data, indices, axis := n.Inputs[0], n.Inputs[1], n.Inputs[0].TimeAxis()
 	switch op := n.Op.(type) {
 	case gather:
 		if fromFront(op.axis, len(data.Shape)) != axis {
+			return nil
+		}
+	case gatherElements:
+		if fromFront(op.axis, len(data.Shape)) != axis || !slices.Equal(with(data.Shape, axis), with(indices.Shape, axis)) {
+			return nil
+		}
+		if indices = wholeRows(indices, axis); indices == nil {
 			return nil
 		}
 	case gatherND:
@@ -36,7 +43,7 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node) *pulse.Wire {
 	}
 	along := indices.TimeAxis()
 	others, static := (pulse.Fact{Type: indices.Type, Shape: with(indices.Shape, along)}).Static()
-	if !static || count(others) == 0 || !positional(indices, map[*pulse.Wire]bool{}) {
+	if !static || count(others) == 0 || !positions.has(indices) {
 		return nil
 	}
 	length := indices.Shape[along]
@@ -51,6 +58,18 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node) *pulse.Wire {
 	}
 	shape := with(data.Shape, axis, slices.Concat([]pulse.Dim{length}, pulse.Sizes(others...))...)
 	return g.Add(Concat(axis+1), parts...).Then(Reshape(shape...)).Then(MoveAxis(axis, axis+along))
+}
+
+// wholeRows returns the vector along an axis that indices are a broadcast of, or nil.
+func wholeRows(indices *pulse.Wire, axis int) *pulse.Wire {
+	length, rank := indices.Shape[axis], len(indices.Shape)
+	for indices.Node != nil && indices.Node.Op.Name() == (expand{}).Name() {
+		indices = indices.Node.Inputs[0]
+	}
+	if !slices.Equal(timedAxes(indices), []int{axis - rank}) || !slices.EqualFunc(outline(indices), []pulse.Dim{one, length, one}, pulse.Dim.Equal) {
+		return nil
+	}
+	return indices.Then(Reshape(length))
 }
 
 // An indexSample holds the indices, [rows][columns], into an axis of some size.
@@ -76,7 +95,7 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 		return s, true
 	}
 	// Constants count steps of the finer of the two axes.
-	scale := scaleOf(indices, map[*pulse.Wire]bool{})
+	scale := scaleOf(indices)
 	long := indices.Shape[0].Plus(-indexProbeRows).Min(indices.Shape[0].Max(size).Sub(sym.Const(16 * scale)))
 	first, ok := sample(long, 0)
 	if !ok {

@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"errors"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/sym"
@@ -13,29 +15,47 @@ import (
 // that recover their structure do not read the spelling: they evaluate it at several lengths, fit a
 // periodic pattern, and check that against the other lengths.
 
-// positional reports whether w depends on no input's values. It notes its findings in known.
-func positional(w *pulse.Wire, known map[*pulse.Wire]bool) bool {
+// positionals remembers which wires are positional: they depend on no input's values.
+type positionals map[*pulse.Wire]bool
+
+func (known positionals) has(w *pulse.Wire) bool {
 	if w.Node == nil {
 		return w.Value != nil
 	}
 	if _, seen := known[w]; !seen {
-		known[w] = !slices.ContainsFunc(w.Node.Inputs, func(in *pulse.Wire) bool { return !positional(in, known) })
+		known[w] = !slices.ContainsFunc(w.Node.Inputs, func(in *pulse.Wire) bool { return !known.has(in) })
 	}
 	return known[w]
 }
 
-// scaleOf returns the largest constant behind a positional wire that could be a distance in time.
-// A pattern may change that far out, so probes must go further.
-func scaleOf(w *pulse.Wire, seen map[*pulse.Wire]bool) (largest int64) {
-	if seen[w] {
-		return 0
+// probing returns the pass for a rule that asks which wires are positional.
+func probing(rule func(g *pulse.Graph, n *pulse.Node, known positionals) *pulse.Wire) func(*pulse.Graph) (*pulse.Graph, error) {
+	return func(g *pulse.Graph) (*pulse.Graph, error) {
+		known := positionals{}
+		return rewriting(func(g *pulse.Graph, n *pulse.Node) *pulse.Wire { return rule(g, n, known) })(g)
 	}
-	seen[w] = true
-	if w.Node != nil {
-		for _, in := range w.Node.Inputs {
-			largest = max(largest, scaleOf(in, seen))
+}
+
+// eachBehind visits some wires and all that they are computed from, once each.
+func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
+	seen := map[*pulse.Wire]bool{}
+	for waiting := slices.Clone(from); len(waiting) > 0; waiting = waiting[1:] {
+		if w := waiting[0]; !seen[w] {
+			seen[w] = true
+			if visit(w); w.Node != nil {
+				waiting = append(waiting, w.Node.Inputs...)
+			}
 		}
-	} else if w.Value != nil && w.Value.Len() <= 16 {
+	}
+}
+
+// scaleOf returns the largest constant behind positional wires that could be a distance in time.
+// A pattern may change that far out, so probes must go further.
+func scaleOf(from ...*pulse.Wire) (largest int64) {
+	eachBehind(from, func(w *pulse.Wire) {
+		if w.Value == nil || w.Value.Len() > 16 {
+			return
+		}
 		for _, value := range w.Value.Ints {
 			if value > -End && value < End {
 				largest = max(largest, value, -value)
@@ -46,15 +66,89 @@ func scaleOf(w *pulse.Wire, seen map[*pulse.Wire]bool) (largest int64) {
 				largest = max(largest, int64(math.Abs(float64(value))))
 			}
 		}
-	}
+	})
 	return largest
+}
+
+// settledFrom returns what size is once every length behind a positional wire has begun to repeat.
+// Slices and padding change a pattern up to there.
+func settledFrom(from *pulse.Wire, size pulse.Dim) int64 {
+	var last int64
+	eachBehind(wires(from), func(w *pulse.Wire) {
+		sizes := w.Shape
+		if w.Node != nil {
+			switch op := w.Node.Op.(type) {
+			case lengths:
+				sizes = op.sizes
+			case slice:
+				first, length := op.resolve(w.Node.Inputs[0].Shape[fromFront(op.axis, len(w.Shape))])
+				sizes = []pulse.Dim{first, length}
+			}
+		}
+		for _, d := range sizes {
+			head, _, _ := sym.Tail(d)
+			last = max(last, head)
+		}
+	})
+	return size.At(last)
+}
+
+// mostStoredRows bounds how much of a stored table is examined.
+const mostStoredRows = 2048
+
+// storedRows returns up to what size positional wires read new places of stored tables, and whether
+// a table ends there, so that the model takes no longer signal.
+func storedRows(g *pulse.Graph, size pulse.Dim, from ...*pulse.Wire) (rows int64, ends bool) {
+	eachBehind(from, func(w *pulse.Wire) {
+		if w.Node == nil || w.TimeAxis() < 0 {
+			return
+		}
+		var axis int
+		switch op := w.Node.Op.(type) {
+		case slice:
+			axis = op.axis
+		case gather:
+			axis = op.axis
+		default:
+			return
+		}
+		shape := w.Node.Inputs[0].Shape
+		entries, stored := shape[fromFront(axis, len(shape))].Int()
+		if _, cuts := w.Node.Op.(slice); cuts {
+			_, fixed := w.Shape[fromFront(axis, len(shape))].Int()
+			stored = stored && !fixed
+		}
+		fails := func(rows int) bool {
+			p := probeAt(g, size, int64(rows+1))
+			if p == nil {
+				return true
+			}
+			_, err := p.value(w)
+			return err != nil && !errors.Is(err, fault.TensorTooLarge)
+		}
+		switch most := min(entries, mostStoredRows); {
+		case !stored:
+		case fails(most):
+			if last := int64(sort.Search(most, fails)); !ends || last < rows {
+				rows, ends = last, true
+			}
+		case !ends:
+			rows = max(rows, int64(most))
+		}
+	})
+	return rows, ends
 }
 
 // A probe evaluates positional wires for one length.
 type probe struct {
 	t      int64
 	values map[*pulse.Wire]*pulse.Tensor
+	held   int64 // the elements of values
+	// ifSmall marks a further check, which is left out where it would take too much memory.
+	ifSmall bool
 }
+
+func (p *probe) excuses(err error) bool { return p.ifSmall && errors.Is(err, fault.TensorTooLarge) }
 
 const probeElements = 1 << 26
 
@@ -68,7 +162,7 @@ func probeAt(g *pulse.Graph, size pulse.Dim, rows int64) *probe {
 	if !found {
 		return nil
 	}
-	return &probe{t, map[*pulse.Wire]*pulse.Tensor{}}
+	return &probe{t: t, values: map[*pulse.Wire]*pulse.Tensor{}}
 }
 
 func (p *probe) shapeOf(w *pulse.Wire) []int {
@@ -77,6 +171,17 @@ func (p *probe) shapeOf(w *pulse.Wire) []int {
 		shape[i] = int(d.At(p.t))
 	}
 	return shape
+}
+
+func (p *probe) fits(w *pulse.Wire) error {
+	elements := 1.0
+	for _, d := range w.Shape {
+		elements *= float64(max(d.At(p.t), 1))
+	}
+	if elements > probeElements || elements+float64(p.held) > 2*probeElements {
+		return fault.New(fault.TensorTooLarge, "it is too large to examine")
+	}
+	return nil
 }
 
 func (p *probe) value(w *pulse.Wire) (*pulse.Tensor, error) {
@@ -93,14 +198,17 @@ func (p *probe) value(w *pulse.Wire) (*pulse.Tensor, error) {
 			call.In = append(call.In, value)
 		}
 		for _, out := range w.Node.Outputs {
-			if workOf(pulse.Sizes(p.shapeOf(out)...), 1) > probeElements {
-				return nil, fault.New(fault.TensorTooLarge, "it is too large to examine")
+			if err := p.fits(out); err != nil {
+				return nil, err
 			}
-			p.values[out] = pulse.NewTensor(out.Type, p.shapeOf(out)...)
-			call.Out = append(call.Out, p.values[out])
+			call.Out = append(call.Out, pulse.NewTensor(out.Type, p.shapeOf(out)...))
 		}
 		if err := w.Node.Op.Eval(call); err != nil {
 			return nil, err
+		}
+		for i, out := range w.Node.Outputs {
+			p.values[out] = call.Out[i]
+			p.held += int64(call.Out[i].Len())
 		}
 	}
 	return p.values[w], nil

@@ -1,0 +1,163 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A locator returns where in a tensor one line of a T×T wire has a row and column, or -1.
+type locator func(line, row, column int) int
+
+// patternOf returns the band of a positional wire as a table that repeats, or nil.
+func (b *band) patternOf(u use) *pulse.Wire {
+	rank, w := len(u.Shape), u.Wire
+	order := slices.DeleteFunc(upTo(rank), func(axis int) bool { return axis == rank+u.row || axis == rank+u.column })
+	if order = append(order, rank+u.row, rank+u.column); !slices.IsSorted(order) {
+		w = w.Then(Transpose(order...))
+	}
+	table := b.repeating(w.Type, b.probes[0].shapeOf(w)[:rank-2], func(p *probe) (*pulse.Tensor, locator, error) {
+		shape := p.shapeOf(w)
+		value, err := p.value(w)
+		return value, func(line, row, column int) int { return (line*shape[rank-2]+row)*shape[rank-1] + column }, err
+	})
+	if table == nil {
+		return nil
+	}
+	back := make([]int, rank)
+	for place, axis := range order {
+		back[axis] = place
+	}
+	return table.Then(MoveAxis(0, -2)).Then(Transpose(back...))
+}
+
+// productBehind returns the product of queries and a positional table whose elements u only
+// rearranges, or nil. That is how relative positions are scored: for all distances at once, and
+// then shifted or gathered into place.
+func (b *band) productBehind(u use) *pulse.Wire {
+	for w := u.Wire; w.Node != nil && u.matrix == (matrix{-2, -1}); {
+		signals := slices.DeleteFunc(slices.Clone(w.Node.Inputs), b.positions.has)
+		if len(signals) != 1 {
+			break
+		}
+		switch w.Node.Op.(type) {
+		case matMul:
+			queries, lines := w.Node.Inputs[0], len(w.Shape)-2
+			if signals[0] == queries && slices.Equal(timedAxes(queries), []int{-2}) && w.TimeAxis() == lines &&
+				w.Shape[lines].Equal(b.rows) && outline(w)[0] == outline(u.Wire)[0] {
+				return w
+			}
+		case concat:
+			w = signals[0]
+			continue
+		case reshape, transpose, slice, pad, gather, gatherElements:
+			if signals[0] == w.Node.Inputs[0] {
+				w = signals[0]
+				continue
+			}
+		}
+		break
+	}
+	return nil
+}
+
+// firstTag is the bits of a float32 so small that no model holds it, or those after it, as a constant.
+const firstTag = 0x10000000
+
+// relativeProduct multiplies each query with just the table's columns that end up in its band.
+// It finds them by sending a tag for each element of the product through the rearrangement.
+func (b *band) relativeProduct(u use) *pulse.Wire {
+	product := b.productBehind(u)
+	queries, table := product.Node.Inputs[0], product.Node.Inputs[1]
+	rank, inner := len(product.Shape), queries.Shape[len(queries.Shape)-1]
+	table = table.Then(Expand(with(with(product.Shape, rank-1, one), rank-2, inner)...))
+	lines := b.probes[0].shapeOf(table)[:rank-1]
+	depth := lines[rank-2]
+	picked := b.repeating(pulse.Float32, lines, func(p *probe) (*pulse.Tensor, locator, error) {
+		values, err := p.value(table)
+		if err = orElse(err, p.fits(product)); err != nil {
+			return nil, nil, err
+		}
+		tags := pulse.NewTensor(pulse.Float32, p.shapeOf(product)...)
+		for i := range tags.Floats {
+			tags.Floats[i] = math.Float32frombits(firstTag + uint32(i))
+		}
+		moved, err := (&probe{t: p.t, values: map[*pulse.Wire]*pulse.Tensor{product: tags}}).value(u.Wire)
+		rows, columns, entries := tags.Shape[rank-2], int(b.columns.At(p.t)), tags.Shape[rank-1]
+		return values, func(line, row, column int) int {
+			query := line/depth*rows + row
+			entry := int64(math.Float32bits(moved.Floats[query*columns+column])) - firstTag - int64(query*entries)
+			if entry < 0 || entry >= int64(entries) {
+				return -1
+			}
+			return line*entries + int(entry)
+		}, err
+	})
+	if picked == nil {
+		return nil
+	}
+	scores := queries.Then(Unsqueeze(-2)).Then(matMul{}, picked.Then(MoveAxis(0, -3)))
+	return scores.Then(reshape{with(u.Shape, len(u.Shape)-1, pulse.Size(b.window.Size))})
+}
+
+// repeating returns the band of some values as [rows, lines…, taps], if its rows repeat. Otherwise it returns nil.
+func (b *band) repeating(t pulse.DType, lines []int, read func(p *probe) (*pulse.Tensor, locator, error)) *pulse.Wire {
+	size := b.window.Size
+	width := count(lines) * size
+	var table *pulse.Tensor
+	var head, period int
+	for _, p := range b.probes {
+		rows, columns := int(b.rows.At(p.t)), int(b.columns.At(p.t))
+		value, locate, err := read(p)
+		if p.excuses(err) {
+			continue
+		} else if err != nil || (table == nil && int64(rows)*int64(width) > probeElements) {
+			return nil
+		}
+		// all reports whether a test holds for the taps of a row that lie within the signal.
+		all := func(row int, test func(tap, source int) bool) bool {
+			first := int(b.window.Index.At(int64(row)))
+			for tap := range width {
+				if column := first + tap%size; column >= 0 && column < columns {
+					if source := locate(tap/size, row, column); source < 0 || !test(tap, source) {
+						return false
+					}
+				}
+			}
+			return true
+		}
+		agrees := func(row, entry int) bool {
+			return all(row, func(tap, source int) bool { return sameElement(table, entry*width+tap, value, source) })
+		}
+		if table == nil {
+			table = pulse.NewTensor(t, slices.Concat([]int{rows}, lines, []int{size})...)
+			for row := range rows {
+				all(row, func(tap, source int) bool { transfer(table, row*width+tap, value, source, 1); return true })
+			}
+			// The table comes from the middle, where every tap is within the signal.
+			var found bool
+			if head, period, found = periodOf(rows, func(row, period int) bool { return agrees(row, row+period) }); !found {
+				return nil
+			}
+			for row := head; row < head+period; row++ {
+				transfer(table, row*width, table, (row+(rows/2-head)/period*period)*width, width)
+			}
+		}
+		for row := range rows {
+			if entry := min(row, head+max(row-head, 0)%period); !agrees(row, entry) {
+				return nil
+			}
+		}
+	}
+	entries := pulse.NewTensor(t, with(table.Shape, 0, head+period)...)
+	transfer(entries, 0, table, 0, entries.Len())
+	return pattern(b.g, entries, period, b.rows)
+}
+
+func sameElement(a *pulse.Tensor, i int, b *pulse.Tensor, j int) bool {
+	if a.Type == pulse.Float32 {
+		return a.Floats[i] == b.Floats[j]
+	}
+	return a.Ints[i] == b.Ints[j]
+}
