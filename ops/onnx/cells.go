@@ -12,6 +12,9 @@ import (
 // mostUnrolled is the most steps along a fixed axis for which a cell is written out step by step.
 const mostUnrolled = 1024
 
+// opsPerCell is about how many ops one such step takes.
+const opsPerCell = 16
+
 // spelledOut runs a cell that has no kernel of its own, made of other ops. It returns h and c for every step.
 func (n *node) spelledOut(d direction, x *pulse.Wire, states []*pulse.Wire) []*pulse.Wire {
 	wide := n.fixed(d.w.Shape[0])
@@ -23,6 +26,7 @@ func (n *node) spelledOut(d direction, x *pulse.Wire, states []*pulse.Wire) []*p
 	if !fixed || steps > mostUnrolled || steps == 0 {
 		return n.scanned(d, gates, states)
 	}
+	n.spend(steps * opsPerCell)
 	hs, cs := make([]*pulse.Wire, steps), make([]*pulse.Wire, steps)
 	h, c := states[0], states[1]
 	for step := range steps {
@@ -36,7 +40,7 @@ func (n *node) spelledOut(d direction, x *pulse.Wire, states []*pulse.Wire) []*p
 }
 
 func (n *node) scanned(d direction, gates *pulse.Wire, states []*pulse.Wire) []*pulse.Wire {
-	body := &node{Node: n.Node, scope: &scope{g: pulse.NewGraph(), opset: n.opset}}
+	body := &node{Node: n.Node, scope: &scope{target: &target{g: pulse.NewGraph(), opset: n.opset}}}
 	defer func() {
 		if err := body.g.Err(); err != nil {
 			n.g.Fail(err)

@@ -110,12 +110,12 @@ func (n *node) results(t pulse.DType, shape []int, formulas []ratio) []*value {
 	if t == pulse.Float32 {
 		w = n.apply("Div", w, n.g.Const(denominators))
 	}
-	return []*value{{w, formulas}}
+	return []*value{{Wire: w, formulas: formulas}}
 }
 
 // formulasOf returns the elements of a value, if they are formulas or few exact constants.
 func formulasOf(v *value) ([]ratio, bool) {
-	if v.formulas != nil || v.Value == nil || v.Value.Len() > mostFormulas {
+	if v.formulas != nil || v.Wire == nil || v.Value == nil || v.Value.Len() > mostFormulas {
 		return v.formulas, v.formulas != nil
 	}
 	var list []ratio
@@ -143,7 +143,7 @@ func (n *node) moveFormulas(data []int) (results []*value) {
 	stand := &node{Node: n.Node, scope: n.scope, values: slices.Clone(n.values)}
 	for i, v := range n.values {
 		if v == nil || (data != nil && !slices.Contains(data, i)) {
-			if v != nil && v.Value == nil {
+			if v != nil && n.in(i).Value == nil {
 				return nil
 			}
 			continue

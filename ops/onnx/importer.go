@@ -12,26 +12,34 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
+// A target is the graph that an import builds.
+type target struct {
+	g        *pulse.Graph
+	opset    int64
+	decoded  map[*format.Tensor]*pulse.Tensor // the attributes so far, which inlined functions share
+	unrolled int
+}
+
 // A scope holds the values of one graph, and sees those of the graphs around it.
 type scope struct {
-	g       *pulse.Graph
-	opset   int64
+	*target
 	outer   *scope
 	values  map[string]*value
 	weights map[string]*format.Tensor
 }
 
-// A value is a wire, or a small tensor of formulas in T.
+// A value is a wire, a small tensor of formulas in T, or a sequence of wires.
 type value struct {
 	*pulse.Wire
 	formulas []ratio
+	items    []*pulse.Wire // of a sequence, which has no wire of its own
 }
 
 // build imports the model with each input as a source or, if its fact has a value, as a constant.
 func (f *File) build(inputs map[string]pulse.Fact) (_ *pulse.Graph, err error) {
 	defer fault.Recover(&err)
 	g := pulse.NewGraph()
-	root := &scope{g: g, opset: f.model.Opset, values: map[string]*value{}}
+	root := &scope{target: &target{g: g, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
 	for _, in := range f.model.Graph.Inputs {
 		if fact := inputs[in.Name]; fact.Value != nil {
 			root.values[in.Name] = &value{Wire: g.Const(fact.Value)}
@@ -40,6 +48,9 @@ func (f *File) build(inputs map[string]pulse.Fact) (_ *pulse.Graph, err error) {
 		}
 	}
 	for i, out := range root.run(f.model.Graph) {
+		if out.Wire == nil {
+			return nil, fault.New(fault.Unsupported, "output %q is a sequence, and must be a tensor", f.model.Graph.Outputs[i].Name)
+		}
 		g.Output(f.model.Graph.Outputs[i].Name, out.Wire)
 	}
 	g.Label("")
@@ -48,7 +59,7 @@ func (f *File) build(inputs map[string]pulse.Fact) (_ *pulse.Graph, err error) {
 
 // run imports a graph in a scope within s, and returns its outputs.
 func (s *scope) run(graph *format.Graph) (outputs []*value) {
-	s = &scope{g: s.g, opset: s.opset, outer: s, values: map[string]*value{}, weights: map[string]*format.Tensor{}}
+	s = &scope{target: s.target, outer: s, values: map[string]*value{}, weights: map[string]*format.Tensor{}}
 	for _, t := range graph.Initializers {
 		s.weights[t.Name] = t
 	}
@@ -103,7 +114,10 @@ func (s *scope) importNode(proto *format.Node) {
 	}
 	s.g.Label(nameOf(proto))
 	n.check()
-	results := n.onFormulas()
+	results := n.onSequences()
+	if results == nil {
+		results = n.onFormulas()
+	}
 	if results == nil {
 		results = n.onWires()
 	}
@@ -156,6 +170,8 @@ func (n *node) has(i int) bool { return i < len(n.values) && n.values[i] != nil 
 func (n *node) in(i int) *pulse.Wire {
 	if !n.has(i) {
 		n.fail(fault.Malformed, "its input %d is missing", i)
+	} else if n.values[i].Wire == nil {
+		n.fail(fault.Unsupported, "its input %d is a sequence, and must be a tensor", i)
 	}
 	return n.values[i].Wire
 }
@@ -206,6 +222,14 @@ func (n *node) int(name string, otherwise int) int { return first(n.ints(name), 
 func (n *node) flag(name string) bool              { return n.int(name, 0) != 0 }
 func (n *node) text(name, otherwise string) string {
 	return first(n.attribute(name).Strings, otherwise)
+}
+
+// listOr returns an attribute that has count values, or count times a default.
+func (n *node) listOr(name string, count, otherwise int) []int {
+	if list := n.ints(name); list != nil {
+		return listing(n, list, count)
+	}
+	return slices.Repeat([]int{otherwise}, count)
 }
 
 func (n *node) float(name string, otherwise float32) float32 {
@@ -268,6 +292,8 @@ func (n *node) like(w *pulse.Wire, value float32) *pulse.Wire {
 	return n.cast(n.g.Scalar(value), w.Type)
 }
 
+func (n *node) integer(value int) *pulse.Wire { return n.g.Const(pulse.Ints([]int64{int64(value)})) }
+
 func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire {
 	if w.Type == to {
 		return w
@@ -296,7 +322,7 @@ func (n *node) part(w *pulse.Wire, axis, start, size int) *pulse.Wire {
 
 // pick returns one place along an axis, without that axis.
 func (n *node) pick(w *pulse.Wire, axis, place int) *pulse.Wire {
-	return n.add(ops.Gather(axis), w, n.g.Const(pulse.Ints([]int64{int64(place)})))
+	return n.add(ops.Gather(axis), w, n.integer(place))
 }
 
 func (n *node) zeros(shape ...pulse.Dim) *pulse.Wire {

@@ -115,15 +115,19 @@ func importSlice(n *node) *pulse.Wire {
 	return x
 }
 
-func importSplit(n *node) (parts []*pulse.Wire) {
+func importSplit(n *node) []*pulse.Wire {
 	x, sizes := n.in(0), n.sizes(1, "split")
 	axis := n.axis(n.int("axis", 0), len(x.Shape))
 	if count := len(n.Outputs); sizes == nil && count > 0 {
 		sizes = slices.Repeat([]pulse.Dim{x.Shape[axis].CeilDiv(count)}, count)
 		sizes[count-1] = x.Shape[axis].Sub(sizes[0].Times(count - 1)).Max(zero)
 	}
+	return n.split(x, axis, listing(n, sizes, len(n.Outputs)))
+}
+
+func (n *node) split(x *pulse.Wire, axis int, sizes []pulse.Dim) (parts []*pulse.Wire) {
 	start := zero
-	for _, size := range listing(n, sizes, len(n.Outputs)) {
+	for _, size := range sizes {
 		parts, start = append(parts, n.add(ops.SliceBetween(axis, start, start.Add(size), 1), x)), start.Add(size)
 	}
 	return parts
@@ -140,7 +144,12 @@ func importPad(n *node) *pulse.Wire {
 	}
 	pads := listing(n, n.sizes(1, "pads"), 2*len(axes))
 	for i, axis := range axes {
-		if before, after := pads[i], pads[len(axes)+i]; before != zero || after != zero {
+		before, after := pads[i], pads[len(axes)+i]
+		if cut := [2]pulse.Dim{before.Min(zero), after.Min(zero)}; mode == ops.PadWrap && cut != [2]pulse.Dim{} {
+			// What is cut off is not there to wrap around.
+			x, before, after = n.add(ops.Pad(axis, cut[0], cut[1], ops.PadConstant), x), before.Max(zero), after.Max(zero)
+		}
+		if before != zero || after != zero {
 			x = n.add(ops.Pad(axis, before, after, mode), x, fill)
 		}
 	}
@@ -181,7 +190,11 @@ func importDepthToSpace(n *node) *pulse.Wire {
 func importSpaceToDepth(n *node) *pulse.Wire {
 	s, size, block := n.blocks()
 	x := n.reshape(n.in(0), s[0], s[1], s[2].Div(size), block, s[3].Div(size), block)
-	return n.reshape(n.transpose(x, 0, 3, 5, 1, 2, 4), s[0], s[1].Times(size*size), s[2].Div(size), s[3].Div(size))
+	order := []int{0, 3, 5, 1, 2, 4}
+	if n.text("mode", "DCR") == "CRD" {
+		order = []int{0, 1, 3, 5, 2, 4}
+	}
+	return n.reshape(n.transpose(x, order...), s[0], s[1].Times(size*size), s[2].Div(size), s[3].Div(size))
 }
 
 func importTrilu(n *node) *pulse.Wire {
@@ -198,9 +211,14 @@ func importTrilu(n *node) *pulse.Wire {
 	return n.add(ops.Where(), n.apply(test, n.add(ops.Range(x.Shape[at+1])), rows), x, n.like(x, 0))
 }
 
-func scatterOp(n *node) pulse.Op {
+// combination returns the function by which a scatter merges old and new values, if it does.
+func (n *node) combination() string {
 	if reduction := n.text("reduction", "none"); reduction != "none" && reduction != "" {
-		return ops.ScatterND(strings.ToUpper(reduction[:1]) + reduction[1:])
+		return strings.ToUpper(reduction[:1]) + reduction[1:]
 	}
-	return ops.ScatterND("")
+	return ""
+}
+
+func scatterElementsOp(n *node) pulse.Op {
+	return ops.ScatterElements(n.int("axis", 0), n.combination())
 }

@@ -9,22 +9,29 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-func importCast(n *node) *pulse.Wire {
-	code := int64(n.int("to", 0))
+func importCast(n *node) *pulse.Wire { return n.cast(n.in(0), n.elementType("to")) }
+
+// elementType returns the type that an attribute asks for.
+func (n *node) elementType(attribute string) pulse.DType {
+	code := int64(n.int(attribute, 0))
 	to, known := storages[code]
 	// Narrow integers load as int32, which is exact for a bool and for nothing else.
 	if !known || (to.loadsAs == pulse.Int32 && to.bytes < 4 && n.in(0).Type != pulse.Bool) {
 		n.fail(fault.Unsupported, "%s", fault.Text(unsupportedType(code)))
 	}
-	return n.cast(n.in(0), to.loadsAs)
+	return to.loadsAs
 }
 
 func (n *node) tensor(name string) *pulse.Wire {
-	x, err := decode(n.attribute(name).Tensor)
-	if err != nil {
-		n.fail(fault.CodeOf(err, fault.Malformed), "%s", fault.Text(err))
+	t := n.attribute(name).Tensor
+	if n.decoded[t] == nil {
+		x, err := decode(t)
+		if err != nil {
+			n.fail(fault.CodeOf(err, fault.Malformed), "%s", fault.Text(err))
+		}
+		n.decoded[t] = x
 	}
-	return n.g.Const(x)
+	return n.g.Const(n.decoded[t])
 }
 
 func importConstant(n *node) *pulse.Wire {
@@ -148,7 +155,7 @@ func (n *node) by(function string, x *pulse.Wire, number float32) *pulse.Wire {
 
 // activationDefaults holds alpha and beta, for the activations that have them.
 var activationDefaults = map[string][]float32{
-	"LeakyRelu": {0.01}, "Elu": {1}, "ThresholdedRelu": {1}, "Swish": {1}, "HardSigmoid": {0.2, 0.5},
+	"LeakyRelu": {0.01}, "Elu": {1}, "Celu": {1}, "ThresholdedRelu": {1}, "Swish": {1}, "HardSigmoid": {0.2, 0.5},
 	"Selu": {1.67326319217681884765625, 1.05070102214813232421875}, "Affine": {1, 0}, "ScaledTanh": {1, 1},
 }
 
@@ -163,6 +170,8 @@ func (n *node) activate(name string, x *pulse.Wire, alpha, beta float32) *pulse.
 		return n.by("PRelu", x, alpha)
 	case "Elu":
 		return n.by("PRelu", n.apply("Elu", x), alpha)
+	case "Celu":
+		return n.by("Mul", n.apply("Elu", n.by("Mul", x, 1/alpha)), alpha)
 	case "Selu":
 		return n.by("Mul", n.activate("Elu", x, alpha, 0), beta)
 	case "Affine":
@@ -194,8 +203,8 @@ func (n *node) activate(name string, x *pulse.Wire, alpha, beta float32) *pulse.
 
 func importGemm(n *node) *pulse.Wire {
 	a, b := n.in(0), n.in(1)
-	if n.flag("transA") {
-		a = n.transpose(a, 1, 0)
+	if n.flag("transA") && len(a.Shape) > 1 {
+		a = n.add(ops.MoveAxis(-1, -2), a)
 	}
 	if n.flag("transB") {
 		b = n.transpose(b, 1, 0)

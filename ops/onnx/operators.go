@@ -13,7 +13,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-const newestOpset = 27
+const newestOpset = 29
 
 // An operator wires the ops for one ONNX node, and returns its outputs.
 type operator func(n *node) []*pulse.Wire
@@ -35,6 +35,7 @@ var registry = struct {
 func builtIn() map[string]operator {
 	all := map[string]operator{
 		"Shape": nil, "Size": nil, "If": nil, // These never reach the graph.
+		"SequenceConstruct": nil, "SplitToSequence": nil, "SequenceAt": nil, "ConcatFromSequence": nil,
 
 		"Cast": single(importCast), "CastLike": single(func(n *node) *pulse.Wire { return n.cast(n.in(0), n.in(1).Type) }),
 		"Constant": single(importConstant), "ConstantOfShape": single(importConstantOfShape), "Range": single(importRange),
@@ -50,11 +51,12 @@ func builtIn() map[string]operator {
 		"Slice": single(importSlice), "Split": importSplit, "Pad": single(importPad), "Tile": single(importTile),
 		"DepthToSpace": single(importDepthToSpace), "SpaceToDepth": single(importSpaceToDepth), "Trilu": single(importTrilu),
 		"Resize": single(importResize), "Upsample": single(importResize),
-		"Expand":         single(func(n *node) *pulse.Wire { return n.add(ops.Expand(n.sizes(1, "")...), n.in(0)) }),
-		"Gather":         direct(func(n *node) pulse.Op { return ops.Gather(n.int("axis", 0)) }),
-		"GatherElements": direct(func(n *node) pulse.Op { return ops.GatherElements(n.int("axis", 0)) }),
-		"GatherND":       direct(func(n *node) pulse.Op { return ops.GatherND(n.int("batch_dims", 0)) }),
-		"ScatterND":      direct(scatterOp),
+		"Expand":          single(func(n *node) *pulse.Wire { return n.add(ops.Expand(n.sizes(1, "")...), n.in(0)) }),
+		"Gather":          direct(func(n *node) pulse.Op { return ops.Gather(n.int("axis", 0)) }),
+		"GatherElements":  direct(func(n *node) pulse.Op { return ops.GatherElements(n.int("axis", 0)) }),
+		"GatherND":        direct(func(n *node) pulse.Op { return ops.GatherND(n.int("batch_dims", 0)) }),
+		"ScatterND":       direct(func(n *node) pulse.Op { return ops.ScatterND(n.combination()) }),
+		"ScatterElements": direct(scatterElementsOp), "Scatter": direct(scatterElementsOp),
 
 		"MatMul": direct(func(*node) pulse.Op { return ops.MatMul() }), "Gemm": single(importGemm), "Einsum": single(importEinsum),
 		"Conv": single(importConv), "ConvTranspose": single(importConvTranspose),
@@ -67,15 +69,21 @@ func builtIn() map[string]operator {
 		"Softmax": single(importSoftmax), "LogSoftmax": single(importSoftmax),
 		"BatchNormalization": single(importBatchNorm), "InstanceNormalization": single(importGroupNorm),
 		"GroupNormalization": single(importGroupNorm), "LayerNormalization": importLayerNorm, "RMSNormalization": single(importRMSNorm),
+
+		"Attention": importAttention, "RotaryEmbedding": single(importRotary),
+		"IsInf": single(importIsInf), "Shrink": single(importShrink), "LpNormalization": single(importLpNormalization),
+		"TopK": importTopK, "OneHot": single(importOneHot), "EyeLike": single(importEyeLike), "Col2Im": single(importCol2Im),
+		"NonZero":    single(importNonZero),
+		"HannWindow": cosineWindow(0.5, 0.5, 0), "HammingWindow": importHamming, "BlackmanWindow": cosineWindow(0.42, 0.5, 0.08),
 	}
 	for _, name := range strings.Fields(`Abs Add And Ceil Cos Div Equal Erf Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual
-		Log Mul Neg Not Or PRelu Relu Round Sigmoid Sign Sin Softplus Sqrt Sub Tanh Xor`) {
+		Log Mul Neg Not Or PRelu Relu Round Sigmoid Sign Sin Softplus Sqrt Sub Tanh Xor Acos Acosh Asin Asinh Atan Atanh Cosh Expm1 Log1p Sinh Tan`) {
 		all[name] = direct(func(*node) pulse.Op { return ops.Elementwise(name) })
 	}
-	for _, name := range strings.Fields("Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Selu Softsign Swish ThresholdedRelu") {
+	for _, name := range strings.Fields("Celu Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Selu Softsign Swish ThresholdedRelu") {
 		all[name] = single(importActivation)
 	}
-	for _, name := range strings.Fields("L1 L2 Max Mean Min Prod Sum SumSquare") {
+	for _, name := range strings.Fields("L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare") {
 		all["Reduce"+name] = single(importReduce)
 	}
 	return all
@@ -143,7 +151,7 @@ func checkSupport(model *format.Model) error {
 	eachNode(model.Graph, func(proto *format.Node) {
 		problem := qualified(proto)
 		if _, found := slices.BinarySearch(known, problem); found {
-			mode := (&node{Node: proto, scope: &scope{opset: model.Opset}}).unsupportedMode()
+			mode := (&node{Node: proto, scope: &scope{target: &target{opset: model.Opset}}}).unsupportedMode()
 			if problem += " " + mode; mode == "" {
 				return
 			}
@@ -189,6 +197,8 @@ func (n *node) unsupportedMode() string {
 		return "with antialias"
 	case n.Type == "Resize" && n.text("coordinate_transformation_mode", "") == "tf_crop_and_resize":
 		return "with cropping (tf_crop_and_resize)"
+	case n.text("reduction", "") == "mean":
+		return "with the reduction mean"
 	case n.opset < 7 && n.flag("broadcast") && n.Attributes["axis"] != nil:
 		return "with the broadcasting of opsets before 7"
 	}

@@ -74,6 +74,26 @@ func (r ratio) divided(s ratio) ratio {
 	return inexact
 }
 
+// mostTabulated bounds the lengths for which a formula is listed value by value.
+const mostTabulated = 1 << 16
+
+// remainderBy returns a mod b, with the sign of b, for a constant a and a growing b. That is how a
+// roll along time is written.
+func remainderBy(a int64, b pulse.Dim) pulse.Dim {
+	larger := sym.Holds(b.Sub(sym.Const(max(a, -a))).Plus(-1))
+	head, _, _ := sym.Tail(larger)
+	if !larger.Known() || head > mostTabulated {
+		return sym.Unknown()
+	}
+	early := make([]int64, head+1)
+	for t := range early {
+		if divisor := b.At(int64(t)); divisor != 0 {
+			early[t] = (a%divisor + divisor) % divisor
+		}
+	}
+	return sym.Choose(larger.Plus(-1), sym.Choose(sym.Const(a), sym.Const(a), b.Add(sym.Const(a))), sym.Table(early, 1, 0))
+}
+
 // choose returns yes where test ≥ 0, and no elsewhere.
 func choose(test pulse.Dim, yes, no ratio) ratio {
 	common := sym.LCM(yes.bottom, no.bottom)
@@ -121,6 +141,9 @@ var arithmetic = map[string]formulaRule{
 	"Relu":           func(_ *node, in []ratio) ratio { return greater(in[0], ratio{zero, 1}) },
 	"Where":          func(_ *node, in []ratio) ratio { return choose(in[0].top.Plus(-1), in[1], in[2]) },
 	"Mod": func(n *node, in []ratio) ratio {
+		if a, fixed := in[0].top.Int(); fixed && sym.Grows(in[1].top) && in[0].bottom*in[1].bottom == 1 && !n.flag("fmod") {
+			return ratio{remainderBy(int64(a), in[1].top), 1}
+		}
 		quotient := in[0].divided(in[1])
 		if n.flag("fmod") {
 			return in[0].minus(in[1].times(ratio{quotient.truncated(), 1}))

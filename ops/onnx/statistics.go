@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -16,6 +17,13 @@ func importReduce(n *node) *pulse.Wire {
 		axes = upTo(len(x.Shape))
 	}
 	switch kind {
+	case "LogSum":
+		return n.keptOrNot(n.apply("Log", n.add(ops.Reduce("Sum", axes...), x)), axes...)
+	case "LogSumExp":
+		// An infinite shift would give NaN.
+		top := n.by("Min", n.by("Max", n.add(ops.Reduce("Max", axes...), x), -math.MaxFloat32), math.MaxFloat32)
+		sum := n.add(ops.Reduce("Sum", axes...), n.apply("Exp", n.apply("Sub", x, top)))
+		return n.keptOrNot(n.apply("Add", n.apply("Log", sum), top), axes...)
 	case "L1":
 		x, kind = n.apply("Abs", x), "Sum"
 	case "L2", "SumSquare":

@@ -44,16 +44,13 @@ func importConvTranspose(n *node) *pulse.Wire {
 		n.fail(fault.CodeOf(err, fault.BadShape), "%s", fault.Text(err))
 	}
 	full, axes := uncut[0], n.rank(0)-2
-	orDefault := func(list []int, count, otherwise int) []int {
-		if list == nil {
-			return slices.Repeat([]int{otherwise}, count)
-		}
-		return listing(n, list, count)
+	pads, extra, shape := make([]int, 2*axes), n.listOr("output_padding", axes, 0), n.ints("output_shape")
+	if w.Pads != nil {
+		pads = listing(n, w.Pads, 2*axes)
 	}
-	pads, extra, shape := orDefault(w.Pads, 2*axes, 0), orDefault(n.ints("output_padding"), axes, 0), n.ints("output_shape")
 	for i := range axes {
 		if shape != nil || w.Same != "" {
-			want := n.in(0).Shape[2+i].Times(orDefault(w.Strides, axes, 1)[i])
+			want := n.in(0).Shape[2+i].Times(n.listOr("strides", axes, 1)[i])
 			if shape != nil {
 				want = sym.Const(listing(n, shape[max(len(shape)-axes, 0):], axes)[i])
 			}

@@ -5,6 +5,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -33,6 +34,8 @@ type Node struct {
 	Name, Type, Domain string
 	Inputs, Outputs    []string
 	Attributes         map[string]*Attribute
+
+	overload string
 }
 
 // Attribute is an AttributeProto. A single value is a list of one.
@@ -42,6 +45,8 @@ type Attribute struct {
 	Strings []string
 	Tensor  *Tensor
 	Graph   *Graph
+
+	reference string // within a function, the caller's attribute that it stands for
 }
 
 // Value is a ValueInfoProto of a tensor.
@@ -80,7 +85,26 @@ const entries = 32 * limit.Nodes
 
 type reader struct {
 	nodes, entries int
+	functions      map[functionName]*function
 	err            error
+}
+
+func (r *reader) count(more int) {
+	if r.entries += more; r.entries > entries {
+		r.err = fault.New(fault.ModelTooLarge, "the model has more than %d names, attributes and other entries", entries)
+	}
+}
+
+func (r *reader) countNode() {
+	if r.nodes++; r.nodes > limit.Nodes {
+		r.err = fault.New(fault.ModelTooLarge, "the model has more than the limit of %d nodes", limit.Nodes)
+	}
+}
+
+func (r *reader) checkDepth(depth int) {
+	if depth > limit.Nesting {
+		r.err = fault.New(fault.ModelTooLarge, "subgraphs or functions are nested more than %d deep", limit.Nesting)
+	}
 }
 
 func (r *reader) fields(data []byte, visit func(f field)) {
@@ -101,9 +125,7 @@ func (r *reader) fields(data []byte, visit func(f field)) {
 			f.value, _ = protowire.ConsumeVarint(f.bytes)
 		case protowire.BytesType:
 			f.bytes, _ = protowire.ConsumeBytes(f.bytes)
-			if r.entries++; r.entries > entries {
-				r.err = fault.New(fault.ModelTooLarge, "the model has more than %d names, attributes and other entries", entries)
-			}
+			r.count(1)
 		}
 		data = data[n+size:]
 		visit(f)
@@ -126,38 +148,48 @@ func (r *reader) ints(list []int64, f field) []int64 {
 	return list
 }
 
-// Parse reads a model. An error that has no code means that data is not one.
+// Parse reads a model, and inlines its functions. An error that has no code means that data is not one.
 func Parse(data []byte) (*Model, error) {
-	r, m := &reader{}, &Model{}
+	r, m := &reader{functions: map[functionName]*function{}}, &Model{}
 	r.fields(data, func(f field) {
 		switch f.number {
 		case 7:
 			m.Graph = r.graph(f.bytes, 0)
 		case 8:
-			domain, version := "", int64(0)
-			r.fields(f.bytes, func(f field) {
-				switch f.number {
-				case 1:
-					domain = string(f.bytes)
-				case 2:
-					version = int64(f.value)
-				}
-			})
-			if domain == "" || domain == "ai.onnx" {
-				m.Opset = version
-			}
+			m.Opset = cmp.Or(r.opset(f.bytes), m.Opset)
+		case 25:
+			r.function(f.bytes, m)
 		}
 	})
 	if r.err == nil && (m.Graph == nil || len(m.Graph.Outputs) == 0) {
 		return nil, errors.New("it holds no graph with an output")
 	}
+	if r.err == nil && len(r.functions) > 0 {
+		r.nodes = 0
+		m.Graph.Nodes = r.inlined(nil, m.Graph.Nodes, call{}, 0)
+	}
 	return m, r.err
 }
 
-func (r *reader) graph(data []byte, depth int) *Graph {
-	if depth > limit.Nesting {
-		r.err = fault.New(fault.ModelTooLarge, "subgraphs are nested more than %d deep", limit.Nesting)
+// opset returns the version that an import names, or 0 if its domain is not the default.
+func (r *reader) opset(data []byte) (version int64) {
+	domain := ""
+	r.fields(data, func(f field) {
+		switch f.number {
+		case 1:
+			domain = string(f.bytes)
+		case 2:
+			version = int64(f.value)
+		}
+	})
+	if domain != "" && domain != "ai.onnx" {
+		return 0
 	}
+	return version
+}
+
+func (r *reader) graph(data []byte, depth int) *Graph {
+	r.checkDepth(depth)
 	g := &Graph{}
 	r.fields(data, func(f field) {
 		switch f.number {
@@ -175,9 +207,7 @@ func (r *reader) graph(data []byte, depth int) *Graph {
 }
 
 func (r *reader) node(data []byte, depth int) *Node {
-	if r.nodes++; r.nodes > limit.Nodes {
-		r.err = fault.New(fault.ModelTooLarge, "the model has more than the limit of %d nodes", limit.Nodes)
-	}
+	r.countNode()
 	n := &Node{Attributes: map[string]*Attribute{}}
 	r.fields(data, func(f field) {
 		switch f.number {
@@ -196,6 +226,8 @@ func (r *reader) node(data []byte, depth int) *Node {
 			if n.Domain = string(f.bytes); n.Domain == "ai.onnx" {
 				n.Domain = ""
 			}
+		case 8:
+			n.overload = string(f.bytes)
 		}
 	})
 	return n
@@ -223,6 +255,8 @@ func (r *reader) attribute(data []byte, depth int) (name string, a *Attribute) {
 			a.Graph = r.graph(f.bytes, depth+1)
 		case 20:
 			kind = f.value
+		case 21:
+			a.reference = string(f.bytes)
 		}
 	})
 	// A proto3 writer leaves out a single value of 0.
