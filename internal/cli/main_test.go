@@ -81,6 +81,9 @@ func TestVersionNamesTheKernels(t *testing.T) {
 }
 
 func TestUnknownKernelsAreReported(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts a second process, which an emulator cannot")
+	}
 	if kernels.Err() != nil {
 		Main(tool(func() error { return nil }, "group", "work"))
 	}
