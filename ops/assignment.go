@@ -40,7 +40,7 @@ func recoverAssignment(g *pulse.Graph, n *pulse.Node, positions positionals) *pu
 	}
 	// Reading the elements' own numbers by the indices tells where each update goes.
 	targets := asRows(restored(g.Add(Range(data.Shape[axis].Times(a.width)))).Then(read, indices))
-	if !a.sample(targets, scaleOf(indices)) {
+	if !a.sample(targets, indices) {
 		return nil
 	}
 	var rows *pulse.Wire
@@ -80,19 +80,21 @@ type targetSample struct {
 }
 
 // sample evaluates the targets at long lengths, and then at those short ones that can be evaluated.
-func (a *assignment) sample(targets *pulse.Wire, scale int64) bool {
+func (a *assignment) sample(targets, indices *pulse.Wire) bool {
 	size := a.data.Shape[0]
+	scale := max(scaleOf(indices), settledFrom(targets, size))
 	long := size.Sub(sym.Const(2*scale + assignmentProbeRows))
 	if targets.TimeAxis() < 0 {
-		long = long.Sub(sym.Const(2 * (a.updates.Shape[1].At(0)/int64(a.width) + settledFrom(targets, size))))
+		long = long.Sub(sym.Const(2 * a.updates.Shape[1].At(0) / int64(a.width)))
 	} else {
 		long = long.Min(targets.Shape[0].Plus(-assignmentProbeRows)).Min(sym.T().Plus(-assignmentProbeRows))
 	}
 	first := probeAt(a.g, long, 0)
-	if first == nil {
+	if first == nil || scale > mostIndexScale {
 		return false
 	}
-	for i, t := range []int64{first.t, first.t + 1, first.t + first.t/2 + 3, 1, 2, 3, 5, 8} {
+	stored, _ := storedRows(a.g, sym.T(), mostIndexScale, indices)
+	for i, t := range []int64{first.t, first.t + 1, max(first.t+first.t/2+3, stored), 1, 2, 3, 5, 8} {
 		p := probeAt(a.g, sym.T(), t)
 		if p == nil {
 			return false

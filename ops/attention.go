@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/plan"
@@ -38,8 +39,8 @@ func bandAttention(g *pulse.Graph, n *pulse.Node, positions positionals) *pulse.
 			return g.Fail(pulsing.Refusal(fault.NoRule, n, "within its band, the mask or bias follows no repeating pattern"))
 		}
 		// Taps outside the signal must not count. After a softmax they are 0 already, or meet zeros.
-		if operand == b.weights && (b.softmaxes == nil || len(operands) == 1 || (square(operands[0].Wire) && square(operands[1].Wire))) {
-			taps = b.beyond(operand.matrix, g.Scalar(0), g.Scalar(1)).Then(cast{to: pulse.Bool}).Then(where{}, g.Scalar(b.neutral), taps)
+		if operand == b.weights && (b.softmaxes == nil || b.fragile || len(operands) == 1 || (square(operands[0].Wire) && square(operands[1].Wire))) {
+			taps = b.confined(taps, operand.matrix, b.neutral)
 		}
 		inputs = append(inputs, taps)
 	}
@@ -71,6 +72,8 @@ func (u use) size(axis int) pulse.Dim {
 	return u.Shape[len(u.Shape)+axis]
 }
 
+var finiteAtZero = strings.Fields("Add Sub Mul Neg Abs Min Max Relu Tanh Sigmoid Exp IsNaN")
+
 type band struct {
 	g             *pulse.Graph
 	positions     positionals
@@ -81,6 +84,7 @@ type band struct {
 	uses      map[use][]use // the inputs of each wire that is rebuilt
 	masks     []*pulse.Wire // the positional wires that enter
 	softmaxes []use
+	fragile   bool // the zeros that stand for keys outside the signal could become NaN
 
 	window plan.Window
 	probes []*probe // the first is the one that patterns are fitted to
@@ -197,6 +201,7 @@ func (b *band) inputsOf(u use) (inputs []use) {
 		if op.test && op.name != "IsNaN" {
 			return nil
 		}
+		b.fragile = b.fragile || !slices.Contains(finiteAtZero, op.name) && (op.name != "Div" || u.Node.Inputs[1].Value == nil)
 	case transpose:
 		at = matrix{op.order[rank+at.row] - rank, op.order[rank+at.column] - rank}
 	case reshape:
@@ -243,10 +248,15 @@ func (b *band) framed(u use, fill ...*pulse.Wire) *pulse.Wire {
 	return w.Then(MoveAxis(axis, u.row)).Then(Squeeze(u.row - 1))
 }
 
-// beyond returns a band that holds one value within the signal, and another outside it.
-func (b *band) beyond(at matrix, within, outside *pulse.Wire) *pulse.Wire {
+// beyond returns a band that holds 0 within the signal, and a value outside it.
+func (b *band) beyond(at matrix, value float32) *pulse.Wire {
 	shape := with(slices.Repeat([]pulse.Dim{one}, -at.column), 0, b.columns)
-	return b.framed(use{within.Then(Expand(shape...)), at}, outside)
+	return b.framed(use{b.g.Scalar(0).Then(Expand(shape...)), at}, b.g.Scalar(value))
+}
+
+// confined replaces the taps outside the signal with a value.
+func (b *band) confined(taps *pulse.Wire, at matrix, value float32) *pulse.Wire {
+	return b.beyond(at, 1).Then(cast{to: pulse.Bool}).Then(where{}, b.g.Scalar(value), taps)
 }
 
 // narrow returns a wire with the band in place of its columns, or nil.
@@ -264,7 +274,13 @@ func (b *band) narrowAnew(u use) *pulse.Wire {
 	case !square(u.Wire):
 		return b.framed(u)
 	case b.positions.has(u.Wire):
-		return b.patternOf(u)
+		// What does not repeat as a whole may be made of parts that do, or that need no table.
+		if table := b.patternOf(u); table != nil {
+			return table
+		}
+		if b.uses[u] = b.inputsOf(u); b.uses[u] == nil || slices.ContainsFunc(b.uses[u], func(in use) bool { return b.survey(in, u.Node) != nil }) {
+			return nil
+		}
 	}
 	defer b.g.Label(b.g.Label(u.Node.Name))
 	if b.uses[u] == nil {
@@ -285,8 +301,10 @@ func (b *band) narrowAnew(u use) *pulse.Wire {
 	case expand:
 		return inputs[0].Then(expand{shape: shape})
 	}
-	if slices.Contains(b.softmaxes, u) {
-		inputs[0] = inputs[0].Then(Add(), b.beyond(u.matrix, b.g.Scalar(0), b.g.Scalar(float32(math.Inf(-1)))))
+	if never := float32(math.Inf(-1)); slices.Contains(b.softmaxes, u) && b.fragile {
+		inputs[0] = b.confined(inputs[0], u.matrix, never)
+	} else if slices.Contains(b.softmaxes, u) {
+		inputs[0] = inputs[0].Then(Add(), b.beyond(u.matrix, never))
 	}
 	return b.g.Add(u.Node.Op, inputs...)
 }

@@ -15,6 +15,7 @@ const (
 	leastProbeRows  = 96
 	mostProbeRows   = 4200
 	mostGuessedRows = 1600 // where no constant hints at so wide a band
+	mostStoredRows  = 2048 // of a mask that is cut from a buffer
 )
 
 // find sets the window that holds every weight that counts, or says why there is none.
@@ -23,7 +24,7 @@ func (b *band) find() (problem string) {
 		return "it is attention with no mask, so each step depends on the whole signal"
 	}
 	size, scale := b.rows.Min(b.columns), scaleOf(b.masks...)
-	stored, ends := storedRows(b.g, size, b.masks...)
+	stored, ends := storedRows(b.g, size, mostStoredRows, b.masks...)
 	longest := int64(math.MaxInt32)
 	if ends {
 		longest = stored

@@ -95,14 +95,26 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 		return s, true
 	}
 	// Constants count steps of the finer of the two axes.
-	scale := scaleOf(indices)
+	scale := max(scaleOf(indices), settledFrom(indices, size)/4)
+	if scale > mostIndexScale {
+		return nil
+	}
 	long := indices.Shape[0].Plus(-indexProbeRows).Min(indices.Shape[0].Max(size).Sub(sym.Const(16 * scale)))
 	first, ok := sample(long, 0)
 	if !ok {
 		return nil
 	}
 	cuts := fitFrames(first, columns)
+	if cuts == nil {
+		return nil
+	}
 	samples := []indexSample{first}
+	if stored, _ := storedRows(g, size, mostIndexScale, indices); stored > first.size {
+		s, ok := sample(size, stored)
+		if samples = append(samples, s); !ok {
+			return nil
+		}
+	}
 	for _, longer := range []int64{1, 2, 3, 5, first.size + 7} {
 		s, ok := sample(size, first.size+longer)
 		if samples = append(samples, s); !ok {

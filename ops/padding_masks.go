@@ -33,6 +33,8 @@ func foldPaddingMask(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 	if !readsLength || period == 0 || last > mostMaskProbes {
 		return nil
 	}
+	stored, _ := storedRows(g, sym.T(), mostMaskProbes, out)
+	last = max(last, stored)
 	var seen []int64
 	for p := probeAt(g, sym.T(), 1); p != nil && (p.t <= last || seen == nil); p = probeAt(g, sym.T(), p.t+1) {
 		value, err := p.value(out)

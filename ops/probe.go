@@ -93,12 +93,9 @@ func settledFrom(from *pulse.Wire, size pulse.Dim) int64 {
 	return size.At(last)
 }
 
-// mostStoredRows bounds how much of a stored table is examined.
-const mostStoredRows = 2048
-
 // storedRows returns up to what size positional wires read new places of stored tables, and whether
-// a table ends there, so that the model takes no longer signal.
-func storedRows(g *pulse.Graph, size pulse.Dim, from ...*pulse.Wire) (rows int64, ends bool) {
+// a table ends there, so that the model takes no longer signal. It looks no further than limit.
+func storedRows(g *pulse.Graph, size pulse.Dim, limit int, from ...*pulse.Wire) (rows int64, ends bool) {
 	eachBehind(from, func(w *pulse.Wire) {
 		if w.Node == nil || w.TimeAxis() < 0 {
 			return
@@ -126,7 +123,7 @@ func storedRows(g *pulse.Graph, size pulse.Dim, from ...*pulse.Wire) (rows int64
 			_, err := p.value(w)
 			return err != nil && !errors.Is(err, fault.TensorTooLarge)
 		}
-		switch most := min(entries, mostStoredRows); {
+		switch most := min(entries, limit); {
 		case !stored:
 		case fails(most):
 			if last := int64(sort.Search(most, fails)); !ends || last < rows {
@@ -150,7 +147,11 @@ type probe struct {
 
 func (p *probe) excuses(err error) bool { return p.ifSmall && errors.Is(err, fault.TensorTooLarge) }
 
-const probeElements = 1 << 26
+const (
+	probeElements = 1 << 26
+	// mostIndexScale bounds the constants behind indices, and how much of a stored table of them is examined.
+	mostIndexScale = 1 << 16
+)
 
 // probeAt returns a probe for the first length that the graph takes and at which size ≥ rows, or nil.
 func probeAt(g *pulse.Graph, size pulse.Dim, rows int64) *probe {

@@ -110,23 +110,22 @@ func (n *node) summed(t term, needed string) term {
 	return term{n.squeeze(n.add(ops.Reduce("Sum", axes...), t.Wire), axes), keep(t.letters, among(needed))}
 }
 
-// broadcastTo gives t an axis of size 1 for each fixed axis that only the other term has, if the
-// other has a time axis of its own too.
+// broadcastTo gives t an axis of size 1 for each axis that only the other term has, but for one time
+// axis. They then count as batch axes, since time cannot be followed in a merged axis once a wire
+// has it twice.
 func (n *node) broadcastTo(t, other term) term {
 	own := without(other.letters, t.letters)
-	fixed := keep(own, func(letter rune) bool { _, fixed := other.size(letter).Int(); return fixed })
-	if fixed == own {
+	timed := keep(own, func(letter rune) bool { _, fixed := other.size(letter).Int(); return !fixed })
+	if timed == "" || (len(timed) == 1 && t.TimeAxis() < 0) {
 		return t
 	}
-	return term{n.reshape(t.Wire, append(slices.Repeat([]pulse.Dim{one}, len(fixed)), t.Shape...)...), fixed + t.letters}
+	batch := without(own, timed[len(timed)-1:])
+	return term{n.reshape(t.Wire, append(slices.Repeat([]pulse.Dim{one}, len(batch)), t.Shape...)...), batch + t.letters}
 }
 
 // contract multiplies two terms as matrices, and sums over the letters that both have and nothing else needs.
 func (n *node) contract(a, b term, needed string) term {
-	if a.TimeAxis() >= 0 && b.TimeAxis() >= 0 {
-		// Each time axis keeps a side of the product to itself, since two that are merged with others cannot be followed.
-		a, b = n.broadcastTo(a, b), n.broadcastTo(b, a)
-	}
+	a, b = n.broadcastTo(a, b), n.broadcastTo(b, a)
 	shared := keep(a.letters, among(b.letters))
 	batch, inner := keep(shared, among(needed)), without(shared, needed)
 	rows, columns := without(a.letters, shared), without(b.letters, shared)

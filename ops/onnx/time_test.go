@@ -44,6 +44,15 @@ func storedMask(size int, back func(row int) int) body {
 	}
 }
 
+// storedPlaces cuts indices from a buffer that counts up to 2500, and then holds zeros.
+func (m model) storedPlaces(x string) string {
+	places := make(ints, 3000)
+	for i := range 2500 {
+		places[i] = int64(i)
+	}
+	return m.op("Slice", places, ints{0}, m.vector(m.size(x, 0)))
+}
+
 // assigned writes updates into the rows from:to:step of x.
 func assigned(from, to, step int64, updates body) body {
 	return func(m model, x string) string {
@@ -133,6 +142,22 @@ var streamingExamples = map[string]struct {
 		powers := m.op("Exp", m.op("Sub", scores, top))
 		return m.op("Add", top, m.op("MatMul", m.op("Div", powers, m.op("ReduceSum", powers, ints{1})), x))
 	}},
+	"cosine attention": {1, 1, func(m model, x string) string {
+		norms := m.op("ReduceL2", x, ints{1})
+		return m.attend(x, m.op("Div", m.scores(x), m.op("Mul", norms, m.op("Transpose", norms))), m.outside(x, 3, 1))
+	}},
+	"heads that are mixed": {0, 1, func(m model, x string) string {
+		scores := m.einsum("hij,hg->gij", m.einsum("ih,jh->hij", x, x), m.Const(noise(4, 2)))
+		return m.attend(x, scores, m.outside(x, 3, 0))
+	}},
+	"a bias that grows with the key's position": {0, 1, func(m model, x string) string {
+		bias := m.op("Where", m.outside(x, 3, 0), -1e9, m.op("Mul", m.float(m.steps(x)), 0.25))
+		return m.op("MatMul", m.op("Softmax", m.op("Add", m.scores(x), bias)), x)
+	}},
+	"a smoothing matrix, normalised at the ends": {2, 1, func(m model, x string) string {
+		weights := m.float(m.op("Not", m.outside(x, 2, 2)))
+		return m.op("MatMul", m.op("Div", weights, m.op("ReduceSum", weights, ints{1})), x)
+	}},
 	"additive attention": {0, 1, func(m model, x string) string {
 		scores := m.op("MatMul", m.op("Tanh", m.op("Sub", m.op("Unsqueeze", x, ints{1}), x)), noise(4))
 		weights := m.op("Softmax", m.op("Where", m.outside(x, 3, 0), -1e9, scores))
@@ -191,7 +216,12 @@ var refusedExamples = map[string]struct {
 		cut := m.vector(m.op("Mod", -2, m.size(x, 0)))
 		return m.op("Concat", m.op("Slice", x, cut, ints{end}), m.op("Slice", x, ints{0}, cut), attrs{"axis": 0})
 	}},
-	"assignment in reverse": {`\((ScatterND|Slice)\)`, assigned(-1, -end, -1, call("Exp"))},
+	"stored indices that change late": {`\(Gather\)`, func(m model, x string) string { return m.op("Gather", x, m.storedPlaces(x)) }},
+	"stored targets that change late": {`\(ScatterND\)`, func(m model, x string) string {
+		return m.op("ScatterND", x, m.column(m.storedPlaces(x)), m.op("Neg", x))
+	}},
+	"indices with a vast constant": {`\(Gather\)`, func(m model, x string) string { return m.op("Gather", x, m.op("Mod", m.steps(x), 1000003)) }},
+	"assignment in reverse":        {`\((ScatterND|Slice)\)`, assigned(-1, -end, -1, call("Exp"))},
 	"attention with no mask": {`\(Softmax\).*no mask`, func(m model, x string) string {
 		return m.op("MatMul", m.op("Softmax", m.scores(x)), x)
 	}},
