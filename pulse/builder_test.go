@@ -61,7 +61,7 @@ func TestPlugFillsReplacesAndAddsInputs(t *testing.T) {
 	requireCode(t, g.Verify(), "typing.graph", "input 1 is not connected")
 
 	g.Plug(y.Node, 1, g.Const(pattern(1, 3, 1, 1)))
-	require.Equal(t, "f32[1,3,T]", y.Fact.String())
+	require.Equal(t, "f32[1,3,T]", y.String())
 	g.Plug(y.Node, 1, g.Const(pulse.Floats([]float32{2}, 1, 1, 1)))
 	g.Plug(y.Node, 2, g.Const(pulse.Floats([]float32{10}, 1)))
 	got := requireStreams(t, g, streamtest.Tensors{"x": pulse.Floats([]float32{1, 2}, 1, 1, 2)})
