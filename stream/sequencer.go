@@ -2,6 +2,8 @@ package stream
 
 import (
 	"container/list"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,6 +123,9 @@ func (q *Sequencer) Run() {
 
 // Load reports the open streams, and the bytes that wait for a slower input.
 func (q *Sequencer) Load() Load { return Load{Streams: len(q.entries), QueuedBytes: q.held} }
+
+// IDs returns the ids of the open streams, in no order.
+func (q *Sequencer) IDs() []string { return slices.Collect(maps.Keys(q.entries)) }
 
 // Interrupt says that part of the log was lost, so that each open stream announces a gap before its
 // next result. The log does not record this: take a snapshot before the next entry.

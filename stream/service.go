@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"container/list"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -127,6 +129,14 @@ func (s *Service) Load() Load {
 		}
 	}
 	return load
+}
+
+// IDs returns the ids of the open streams, in no order.
+func (s *Service) IDs() []string {
+	ids := make([]string, 0, s.Load().Streams) // Allocated outside the lock, which the workers need.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.AppendSeq(ids, maps.Keys(s.entries))
 }
 
 // touch restarts an entry's idle time. The timer runs only while there are entries, so that an idle

@@ -18,6 +18,8 @@ const (
 	readAhead = 128
 	// tickRetry is how soon a tick that has not come back through the log is sent again.
 	tickRetry = 500 * time.Millisecond
+	// idsPatience is how long a listing of streams waits for an owner that is blocked.
+	idsPatience = 100 * time.Millisecond
 )
 
 // An owner serves one partition, from taking it until handing it over or the first failure.
@@ -29,6 +31,7 @@ type owner struct {
 	load      atomic.Pointer[stream.Load]
 	release   func() // asks for a hand-over
 	released  <-chan struct{}
+	idsAsked  chan chan []string
 
 	ctx         context.Context
 	fail        context.CancelCauseFunc
@@ -50,7 +53,7 @@ func (w *Worker) newOwner(s *store, partition int) *owner {
 	released := make(chan struct{})
 	o := &owner{
 		worker: w, store: s, partition: partition, log: w.config.Logger.With("partition", partition),
-		release: sync.OnceFunc(func() { close(released) }), released: released,
+		release: sync.OnceFunc(func() { close(released) }), released: released, idsAsked: make(chan chan []string),
 		checkpoints: checkpoints{store: s, partition: partition}, committing: make(chan struct{}, 1),
 		dataPrefix: s.subject("in", partition, "data"), tickSubject: s.subject("in", partition, "tick"),
 	}
@@ -133,11 +136,24 @@ func (o *owner) serve(records <-chan jslog.Record) error {
 			if len(o.committing) == 0 {
 				o.checkpoint()
 			}
+		case reply := <-o.idsAsked:
+			reply <- o.sequencer.IDs()
 		case <-o.released:
 			return o.checkpointNow()
 		case <-o.ctx.Done():
 			return context.Cause(o.ctx)
 		}
+	}
+}
+
+// ids asks the owner's goroutine, since no other may touch its sequencer.
+func (o *owner) ids() []string {
+	reply := make(chan []string, 1)
+	select {
+	case o.idsAsked <- reply:
+		return <-reply
+	case <-time.After(idsPatience):
+		return nil
 	}
 }
 
