@@ -16,6 +16,7 @@ import (
 func main() { cli.Main(rootCommand()) }
 
 type options struct {
+	nats                             natsOptions
 	model                            cli.ModelFlags
 	pulses, streams, cores           []int
 	tiers, input                     string
@@ -40,6 +41,7 @@ and --kernels take lists, and every combination is measured.`,
 	}
 	flags := root.Flags()
 	o.model.Register(flags)
+	o.nats.register(flags)
 	flags.IntSliceVar(&o.pulses, "pulse", nil, "give each pulse `N` steps of the first input (default the model's hop)")
 	flags.IntSliceVar(&o.streams, "streams", []int{1}, "run `N` streams, batched")
 	flags.IntSliceVar(&o.cores, "cores", []int{1}, "share the streams among `N` cores, with a batch for each")
@@ -76,6 +78,12 @@ func (o *options) run(command *cobra.Command, ref string) error {
 	signal, err := o.signal(p)
 	if err != nil {
 		return err
+	}
+	if o.nats.on {
+		return o.runNATS(command, p, signal)
+	}
+	if o.nats != (natsOptions{}) {
+		return fault.New(fault.BadOption, "--durable, --peer, --surge and --p99 need --nats")
 	}
 	for _, load := range o.workloads(p) {
 		r, err := o.measure(ctx, p, signal, load)

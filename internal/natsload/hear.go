@@ -1,0 +1,90 @@
+package natsload
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/stream"
+)
+
+func (r *run) hear(msg *nats.Msg) {
+	now := time.Now()
+	result, _, err := wire.DecodeResult(wire.DefaultOut, msg)
+	number, ours := strings.CutPrefix(result.Stream, r.prefix)
+	index, _ := strconv.Atoi(number)
+	if err != nil || !ours || index < 0 || index >= r.Streams {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch r.heard = now; result.Output {
+	case r.Output.Name:
+		r.hearRows(index, &result, now)
+	case stream.StatusOutput:
+		var status stream.Status
+		if json.Unmarshal(result.Data, &status) == nil {
+			r.hearStatus(&r.lanes[index], status)
+		}
+	}
+}
+
+// hearRows times every chunk that completed one of the rows.
+func (r *run) hearRows(index int, result *stream.Result, now time.Time) {
+	l := &r.lanes[index]
+	l.broken, l.rows = l.broken || result.Step != l.rows, result.Step+int64(result.Rows)
+	for row := result.Step; row < l.rows; {
+		for r.rowsOf(l.chunks) <= row {
+			l.chunks++
+		}
+		row = r.rowsOf(l.chunks)
+		due := r.due(index, l.first+l.chunks-1)
+		if since := due.Sub(r.result.start); since < warmUp || since >= warmUp+r.Duration-r.Period {
+			continue
+		}
+		_ = r.latencies.RecordValue(int64(now.Sub(due))) // It is out of range only for rows of a flush.
+		slot := int(now.Sub(r.result.start) / interval)
+		r.result.timeline = append(r.result.timeline, make([]tally, max(slot+1-len(r.result.timeline), 0))...)
+		if r.result.timeline[slot].results++; now.Sub(due) >= r.limit {
+			r.result.timeline[slot].late++
+			r.late++
+		}
+	}
+}
+
+func (r *run) rowsOf(chunks int64) int64 { return r.Output.Ready(chunks * int64(r.Rows)) }
+
+func (r *run) hearStatus(l *lane, status stream.Status) {
+	switch size := int64(len(r.Chunks[0])); status.Event {
+	case stream.Gap:
+		r.result.Gaps++
+		l.broken = l.broken || l.rows != r.rowsOf((status.Offset-status.Missing)/size-l.first)
+		l.first, l.chunks, l.rows = status.Offset/size, 0, 0
+	case stream.Refused:
+		r.result.Refusals++
+	default:
+		if !l.ended {
+			l.ended = true
+			r.open--
+		}
+	}
+}
+
+func (r *run) summarize(sent int64) Result {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	result := r.result
+	for _, l := range r.lanes {
+		if l.broken || !l.ended || l.rows < r.rowsOf(sent-l.first) {
+			result.Unaccounted++
+		}
+	}
+	result.Chunks = sent * int64(r.Streams)
+	result.P50, result.P99 = time.Duration(r.latencies.ValueAtPercentile(50)), time.Duration(r.latencies.ValueAtPercentile(99))
+	result.Max = time.Duration(r.latencies.Max())
+	return result
+}
