@@ -8,8 +8,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/table"
 	"github.com/pulsed/pulsed/pulse"
-	"github.com/pulsed/pulsed/stream/signal"
 )
 
 // cells returns the elements of an output's rows, as numbers of their own type.
@@ -25,7 +25,7 @@ func cells(dst []any, out pulse.Output) []any {
 
 // rowTable writes tracks of one rate side by side as CSV. One that is ahead waits for the others.
 type rowTable struct {
-	*signal.TableWriter
+	*table.Writer
 	tracks  []track
 	waiting [][]any
 	record  []any
@@ -46,8 +46,8 @@ func createRowTable(path string, tracks []track) (sink, error) {
 			}
 		}
 	}
-	table, err := signal.CreateTable(path, signal.CSV, columns)
-	return &rowTable{TableWriter: table, tracks: tracks, waiting: make([][]any, len(tracks))}, err
+	records, err := table.Create(path, table.CSV, columns)
+	return &rowTable{Writer: records, tracks: tracks, waiting: make([][]any, len(tracks))}, err
 }
 
 func (t *rowTable) write(out pulse.Output) error {
@@ -81,18 +81,18 @@ func (t *rowTable) Commit() error {
 			return err
 		}
 	}
-	return t.TableWriter.Commit()
+	return t.Writer.Commit()
 }
 
 // eventTable writes events as CSV.
 type eventTable struct {
-	*signal.TableWriter
+	*table.Writer
 	tracks []track
 }
 
 func createEventTable(path string, tracks []track) (sink, error) {
-	table, err := signal.CreateTable(path, signal.CSV, []string{"output", "event", "label", "step", "time", "score"})
-	return eventTable{table, tracks}, err
+	records, err := table.Create(path, table.CSV, []string{"output", "event", "label", "step", "time", "score"})
+	return eventTable{records, tracks}, err
 }
 
 func (t eventTable) write(out pulse.Output) error {

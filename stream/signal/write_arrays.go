@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -17,20 +18,20 @@ import (
 // WriteNPY saves a whole tensor, so that a failure leaves an older file whole. The path "-" is
 // standard output.
 func WriteNPY(path string, x *pulse.Tensor) error {
-	out, err := createOutput(path)
+	out, err := atomicfile.CreateBuffered(path)
 	if err != nil {
 		return err
 	}
-	defer out.file.Abort()
+	defer out.File.Abort()
 	if err := writeArray(out, x); err != nil {
 		return err
 	}
-	return out.commit()
+	return out.Commit()
 }
 
 // WriteNPZ saves whole tensors by name, as WriteNPY does.
 func WriteNPZ(path string, arrays map[string]*pulse.Tensor) error {
-	out, err := createOutput(path)
+	out, err := atomicfile.CreateBuffered(path)
 	if err != nil {
 		return err
 	}
@@ -40,13 +41,13 @@ func WriteNPZ(path string, arrays map[string]*pulse.Tensor) error {
 // NPZWriter streams several time-major arrays into an .npz file, in constant memory. An older file
 // stays whole until Commit.
 type NPZWriter struct {
-	out    *output
+	out    *atomicfile.Buffered
 	arrays map[string]*spool
 }
 
 // CreateNPZ starts an .npz file. The path "-" is standard output.
 func CreateNPZ(path string) (*NPZWriter, error) {
-	out, err := createOutput(path)
+	out, err := atomicfile.CreateBuffered(path)
 	if err != nil {
 		return nil, err
 	}
@@ -87,11 +88,11 @@ func (w *NPZWriter) Abort() {
 	for _, array := range w.arrays {
 		array.release()
 	}
-	w.out.file.Abort()
+	w.out.File.Abort()
 }
 
-func commitArchive[T any](out *output, arrays map[string]T, write func(T, io.Writer) error) error {
-	defer out.file.Abort()
+func commitArchive[T any](out *atomicfile.Buffered, arrays map[string]T, write func(T, io.Writer) error) error {
+	defer out.File.Abort()
 	archive := zip.NewWriter(out)
 	for _, name := range slices.Sorted(maps.Keys(arrays)) {
 		// A fixed date makes equal arrays give equal files.
@@ -106,7 +107,7 @@ func commitArchive[T any](out *output, arrays map[string]T, write func(T, io.Wri
 	if err := archive.Close(); err != nil {
 		return fault.Wrap(err, fault.CannotSave, "cannot complete the archive")
 	}
-	return out.commit()
+	return out.Commit()
 }
 
 func elementCount(x *pulse.Tensor) int {
@@ -162,8 +163,8 @@ type spool struct {
 	rows     int64
 }
 
-func newSpool(out *output, dtype pulse.DType, rowShape []int) (*spool, error) {
-	file, err := os.CreateTemp(out.file.ScratchDir(), ".pulse-*.tmp")
+func newSpool(out *atomicfile.Buffered, dtype pulse.DType, rowShape []int) (*spool, error) {
+	file, err := os.CreateTemp(out.File.ScratchDir(), ".pulse-*.tmp")
 	if err != nil {
 		return nil, fault.Wrap(err, fault.CannotSave, "cannot store rows")
 	}

@@ -21,13 +21,13 @@ func (w *Writer) startWAV(options WriteOptions) error {
 		return writeRaw(samples)
 	}
 	w.finish = func() error {
-		if err := w.out.Flush(); err != nil || w.out.file.Direct() {
+		if err := w.out.Flush(); err != nil || w.out.File.Direct() {
 			return err
 		}
-		_, err := w.out.file.WriteAt(encodeWAVHeader(format, size), 0)
+		_, err := w.out.File.WriteAt(encodeWAVHeader(format, size), 0)
 		return err
 	}
-	return w.out.send(encodeWAVHeader(format, -1))
+	return w.out.Send(encodeWAVHeader(format, -1))
 }
 
 // encodeWAVHeader has the same length for any size of data: a JUNK chunk keeps room for the ds64

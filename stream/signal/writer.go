@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/table"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -24,7 +26,7 @@ type WriteOptions struct {
 
 // Writer streams frames to a file in constant memory. An older file stays whole until Commit.
 type Writer struct {
-	out      *output
+	out      *atomicfile.Buffered
 	channels int
 	clipped  int64
 
@@ -48,7 +50,7 @@ func Create(path string, options WriteOptions) (*Writer, error) {
 		return nil, fault.New(fault.BadOption, "cannot write one signal to %s; use a name that ends in .wav, .raw, .csv, .jsonl or .npy", path)
 	}
 	var err error
-	if w.out, err = createOutput(path); err != nil {
+	if w.out, err = atomicfile.CreateBuffered(path); err != nil {
 		return nil, err
 	}
 	if err := start(options); err != nil {
@@ -77,13 +79,13 @@ func (w *Writer) Commit() error {
 	if err := w.finish(); err != nil {
 		return err
 	}
-	return w.out.commit()
+	return w.out.Commit()
 }
 
 // Abort discards the file. After Commit it does nothing, so it can be deferred.
 func (w *Writer) Abort() {
 	w.release()
-	w.out.file.Abort()
+	w.out.File.Abort()
 }
 
 func (w *Writer) startRaw(options WriteOptions) error {
@@ -99,7 +101,7 @@ func (w *Writer) startRaw(options WriteOptions) error {
 			buffer, clipped = AppendS16LE(buffer[:0], samples)
 		}
 		w.clipped += int64(clipped)
-		return w.out.send(buffer)
+		return w.out.Send(buffer)
 	}
 	return nil
 }
@@ -116,7 +118,11 @@ func (w *Writer) startTable(options WriteOptions) error {
 	} else if columns = append(columns, options.Names...); len(options.Names) != w.channels {
 		return fault.New(fault.BadOption, "%d names are given for %d channels", len(options.Names), w.channels)
 	}
-	table, err := newTable(w.out, options.Kind, columns)
+	form := table.CSV
+	if options.Kind == JSONLines {
+		form = table.JSONLines
+	}
+	records, err := table.New(w.out, form, columns)
 	cells, step := make([]any, len(columns)), int64(0)
 	w.write = func(samples []float32) error {
 		for ; len(samples) > 0; samples, step = samples[w.channels:], step+1 {
@@ -126,7 +132,7 @@ func (w *Writer) startTable(options WriteOptions) error {
 			for channel, sample := range samples[:w.channels] {
 				cells[1+channel] = sample
 			}
-			if err := table.Write(cells...); err != nil {
+			if err := records.Write(cells...); err != nil {
 				return err
 			}
 		}

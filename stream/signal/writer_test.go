@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/table"
 )
 
 func fileText(t *testing.T, path string) string {
@@ -110,11 +111,12 @@ func TestTablesKeepTextAsText(t *testing.T) {
 		"out.jsonl": `{"label":"=1+1","score":-0.1}` + "\n" + `{"label":"<é>, \"b\"","score":null}` + "\n",
 	} {
 		path := filepath.Join(t.TempDir(), name)
-		table, err := CreateTable(path, "", []string{"label", "score"})
+		form := map[Kind]table.Form{CSV: table.CSV, JSONLines: table.JSONLines}[KindOf(path)]
+		records, err := table.Create(path, form, []string{"label", "score"})
 		require.NoError(t, err)
-		require.NoError(t, table.Write("=1+1", float32(-0.1)))
-		require.NoError(t, table.Write(`<é>, "b"`, math.NaN()))
-		require.NoError(t, table.Commit())
+		require.NoError(t, records.Write("=1+1", float32(-0.1)))
+		require.NoError(t, records.Write(`<é>, "b"`, math.NaN()))
+		require.NoError(t, records.Commit())
 		assert.Equal(t, want, fileText(t, path))
 	}
 }

@@ -1,4 +1,5 @@
-package signal
+// Package table writes records as CSV or JSON lines.
+package table
 
 import (
 	"bytes"
@@ -6,42 +7,50 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"math"
+	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
-// TableWriter streams records, such as events, as CSV or JSON lines. An older file stays whole
+// Writer streams records, such as events, as CSV or JSON lines. An older file stays whole
 // until Commit.
-type TableWriter struct {
-	out     *output
+type Writer struct {
+	out     *atomicfile.Buffered
 	columns []string
 	line    bytes.Buffer
 	encode  func(values []any) error
 }
 
-// CreateTable starts a file whose kind is CSV, JSONLines, or "" to go by the path's extension.
-// The path "-" is standard output.
-func CreateTable(path string, kind Kind, columns []string) (*TableWriter, error) {
-	if kind = cmp.Or(kind, KindOf(path)); kind != CSV && kind != JSONLines {
-		return nil, fault.New(fault.BadOption, "cannot write records to %s; use a name that ends in .csv or .jsonl", path)
-	}
-	out, err := createOutput(path)
+// Form is how records are written.
+type Form int
+
+// The forms. CSV has tabs in a file whose name ends in .tsv.
+const (
+	CSV Form = iota
+	JSONLines
+)
+
+// Create starts a file. The path "-" is standard output.
+func Create(path string, form Form, columns []string) (*Writer, error) {
+	out, err := atomicfile.CreateBuffered(path)
 	if err != nil {
 		return nil, err
 	}
-	t, err := newTable(out, kind, columns)
+	t, err := New(out, form, columns)
 	if err != nil {
-		out.file.Abort()
+		out.File.Abort()
 		return nil, err
 	}
 	return t, nil
 }
 
-func newTable(out *output, kind Kind, columns []string) (*TableWriter, error) {
-	t := &TableWriter{out: out, columns: columns}
-	if kind == JSONLines {
+// New starts a table in a file that is open already.
+func New(out *atomicfile.Buffered, form Form, columns []string) (*Writer, error) {
+	t := &Writer{out: out, columns: columns}
+	if form == JSONLines {
 		t.encode = t.jsonEncoder()
 		return t, nil
 	}
@@ -55,7 +64,7 @@ func newTable(out *output, kind Kind, columns []string) (*TableWriter, error) {
 
 // Write appends a record, with a value for each column: a string, int, int64, float32, float64, or
 // nil for none. JSON lines also take whatever encoding/json does.
-func (t *TableWriter) Write(values ...any) error {
+func (t *Writer) Write(values ...any) error {
 	if len(values) != len(t.columns) {
 		return fault.New(fault.InputShape, "a record has %d values for %d columns", len(values), len(t.columns))
 	}
@@ -63,18 +72,18 @@ func (t *TableWriter) Write(values ...any) error {
 	if err := t.encode(values); err != nil {
 		return fault.Wrap(err, fault.CannotSave, "cannot encode a record")
 	}
-	return t.out.send(t.line.Bytes())
+	return t.out.Send(t.line.Bytes())
 }
 
 // Commit completes the file and moves it into place.
-func (t *TableWriter) Commit() error { return t.out.commit() }
+func (t *Writer) Commit() error { return t.out.Commit() }
 
 // Abort discards the file. After Commit it does nothing, so it can be deferred.
-func (t *TableWriter) Abort() { t.out.file.Abort() }
+func (t *Writer) Abort() { t.out.File.Abort() }
 
-func (t *TableWriter) csvEncoder() func([]any) error {
+func (t *Writer) csvEncoder() func([]any) error {
 	writer, cells := csv.NewWriter(&t.line), make([]string, len(t.columns))
-	if t.out.tabs {
+	if strings.EqualFold(filepath.Ext(t.out.Path), ".tsv") {
 		writer.Comma = '\t'
 	}
 	return func(values []any) error {
@@ -108,7 +117,7 @@ func keepAsText(text string) string {
 	return text
 }
 
-func (t *TableWriter) jsonEncoder() func([]any) error {
+func (t *Writer) jsonEncoder() func([]any) error {
 	encoder := json.NewEncoder(&t.line)
 	encoder.SetEscapeHTML(false)
 	add := func(before string, value any) error {
