@@ -101,7 +101,9 @@ func (r recurrent) Eval(c *pulse.Call) error {
 	return nil
 }
 
-func (op recurrent) Pulse(r *pulsing.Rule) []*pulse.Wire {
+func (op recurrent) Pulse(r *pulsing.Rule) []*pulse.Wire { return op.pulseWithReset(r, 0) }
+
+func (op recurrent) pulseWithReset(r *pulsing.Rule, period int) []*pulse.Wire {
 	switch {
 	case r.Axis(0) != 0 || !r.OwnAxis(0):
 		return nil
@@ -112,7 +114,7 @@ func (op recurrent) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	carried := make([]*pulse.Wire, op.Outputs())
 	for i := range carried {
 		initial := in[firstState+i]
-		carried[i], in[firstState+i] = carryFrom(r, initial.Then(Expand(in[0].Shape[1], one)), in[0], 0)
+		carried[i], in[firstState+i] = carryFrom(r, initial.Then(Expand(in[0].Shape[1], one)), in[0], period)
 	}
 	outs := r.AddAll(op, in...)
 	r.Keep(carried[0], outs[0].Then(Squeeze(0)))
