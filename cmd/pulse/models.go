@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/stream/models"
-	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
 func modelsCommand() *cobra.Command {
@@ -55,8 +55,8 @@ func pullModels(c *cobra.Command, store models.Store, names []string) error {
 	var wanted []models.Model
 	for _, name := range names {
 		model, err := models.Lookup(name)
-		if slices.Contains(pipeline.Builtins(), name) {
-			model, err = pipeline.BuiltinModel(name)
+		if slices.Contains(origin.Builtins(), name) {
+			model, err = origin.BuiltinModel(name)
 		}
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/feed"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -43,8 +44,9 @@ type source interface {
 // A session is a job whose model is being fitted to its input.
 type session struct {
 	Job
-	file   *onnx.File               // set for a bare .onnx file
-	arrays map[string]*pulse.Tensor // set if the input was loaded whole
+	file     *onnx.File               // set for a bare .onnx file
+	fileName string                   // and its name
+	arrays   map[string]*pulse.Tensor // set if the input was loaded whole
 
 	*pipeline.Pipeline
 	in, out []pulse.Port
@@ -67,10 +69,20 @@ func ReadAll(ctx context.Context, job Job) (*pipeline.Pipeline, []*pulse.Tensor,
 
 func start(ctx context.Context, job Job) (s *session, err error) {
 	s = &session{Job: job}
-	if s.file, err = bareFile(ctx, job.Model, job.Load); err != nil {
+	if err := s.readBare(ctx); err != nil {
 		return nil, err
 	}
 	return s, s.loadArrays()
+}
+
+// readBare reads the model if it is a bare .onnx file, which is fitted to its input before it is compiled.
+func (s *session) readBare(ctx context.Context) error {
+	at, path, err := origin.Locate(ctx, s.Job.Model, s.Load.Store, s.Load.FS)
+	if err == nil && !origin.IsPipeline(path) {
+		s.fileName = origin.Stem(path)
+		s.file, err = at.ReadModel(path)
+	}
+	return err
 }
 
 // open loads the model and opens the input. Unless it must stream, a bare model is not compiled.
@@ -79,10 +91,13 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 	if s.file != nil && arrays != nil {
 		options.ONNX = fitOptions(s.file, options.ONNX, arrays)
 	}
-	if s.file != nil && !streams {
-		s.Pipeline, err = uncompiled(s.file, options)
-	} else {
+	switch {
+	case s.file == nil:
 		s.Pipeline, err = pipeline.Load(ctx, s.Job.Model, options)
+	case streams:
+		s.Pipeline, err = pipeline.FromONNX(s.fileName, s.file, options)
+	default:
+		s.Pipeline, err = uncompiled(s.file, options)
 	}
 	if err != nil {
 		return err

@@ -28,14 +28,18 @@ func LoadTokens(path string) ([]string, error) {
 		return nil, fault.Wrap(err, fault.FileUnreadable, "cannot read the token list")
 	}
 	defer file.Close()
-	var tokens []string
-	if strings.EqualFold(filepath.Ext(path), ".json") {
-		tokens, err = readJSONTokens(file, path)
+	return ReadTokens(file, path)
+}
+
+// ReadTokens is LoadTokens for a reader. The name's extension tells the form.
+func ReadTokens(input io.Reader, name string) (tokens []string, err error) {
+	if strings.EqualFold(filepath.Ext(name), ".json") {
+		tokens, err = readJSONTokens(input, name)
 	} else {
-		tokens, err = readTextTokens(file, path)
+		tokens, err = readTextTokens(input, name)
 	}
 	if err == nil && len(tokens) == 0 {
-		return nil, fault.New(fault.BadLexicon, "%s has no tokens", path)
+		return nil, fault.New(fault.BadLexicon, "%s has no tokens", name)
 	}
 	return tokens, err
 }

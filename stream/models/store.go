@@ -79,27 +79,6 @@ func (s Store) Resolve(ctx context.Context, reference, base string) (string, err
 		reference, tried, fault.Alternatives(reference, slices.Collect(maps.Keys(known))))
 }
 
-// ModelFile returns path or, if that is a folder, the one .onnx file in it.
-func ModelFile(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return path, fault.Wrap(err, fault.ModelNotFound, "no model")
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return "", fault.Wrap(err, fault.Unreadable, "cannot look for a model")
-	}
-	var names []string
-	for _, entry := range entries {
-		if strings.EqualFold(filepath.Ext(entry.Name()), ".onnx") && !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
-		}
-	}
-	if len(names) != 1 {
-		return "", fault.New(fault.ModelNotFound, "the folder %s must hold one .onnx file, and holds %s; name the file", path, fault.Alternatives("", names))
-	}
-	return filepath.Join(path, names[0]), nil
-}
-
 // Find returns the file's path in Dir or the cache, and never downloads. A file in Dir is the user's
 // choice, and is taken as it is. One in the cache must have the pinned checksum.
 func (s Store) Find(file File) (path string, found bool) {

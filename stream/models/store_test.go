@@ -159,12 +159,10 @@ func TestResolveWithoutDownloading(t *testing.T) {
 	t.Setenv("PULSE_MODELS", dir)
 	local, silero := put(t, "", base, "folder", "own.onnx"), put(t, "", dir, "silero-vad", "silero_vad.onnx")
 	for reference, want := range map[string]string{
-		local: local, "folder/own.onnx": local, "folder": local, "mine/x.onnx": put(t, "", dir, "mine", "x.onnx"),
+		local: local, "folder/own.onnx": local, "folder": filepath.Dir(local), "mine/x.onnx": put(t, "", dir, "mine", "x.onnx"),
 		"silero-vad": silero, "silero-vad/silero_vad.onnx": silero,
 	} {
 		path, err := store.Resolve(t.Context(), reference, base)
-		require.NoError(t, err)
-		path, err = ModelFile(path)
 		require.NoError(t, err)
 		assert.Equal(t, want, path)
 	}
@@ -176,9 +174,7 @@ func TestResolveWithoutDownloading(t *testing.T) {
 		_, err := store.Resolve(t.Context(), reference, base)
 		assert.ErrorContains(t, err, cause)
 	}
-	_, err := ModelFile(base)
-	assert.ErrorIs(t, err, fault.ModelNotFound)
-	_, err = Lookup("gtcnr")
+	_, err := Lookup("gtcnr")
 	assert.ErrorContains(t, err, "are gtcrn, ")
 }
 

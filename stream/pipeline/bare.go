@@ -3,16 +3,15 @@ package pipeline
 import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/stream"
 )
 
-func loadBare(at origin, path string, opts Options) (*Pipeline, error) {
-	file, err := at.readModel(path)
-	if err != nil {
-		return nil, err
-	}
+// FromONNX is Load for a model that has been read already.
+func FromONNX(name string, file *onnx.File, opts Options) (_ *Pipeline, err error) {
+	defer fault.Recover(&err)
 	if len(opts.Taps)+len(opts.Overrides) > 0 {
-		return nil, fault.New(fault.BadOption, "%s is a bare model, with no stages to tap or override; `pulse init` writes a pipeline for it", path)
+		return nil, fault.New(fault.BadOption, "%s is a bare model, with no stages to tap or override; `pulse init` writes a pipeline for it", name)
 	}
 	graph, err := file.Graph(opts.ONNX)
 	if err != nil {
@@ -24,9 +23,10 @@ func loadBare(at origin, path string, opts Options) (*Pipeline, error) {
 	}
 	inputs := len(model.Inputs())
 	p := &Pipeline{
-		Name: stem(path), Model: model, Graph: graph, File: file,
+		Name: name, Model: model, Graph: graph, File: file,
 		Inputs: make([]stream.Input, inputs), Columns: make([][]string, inputs), Outputs: make([]Output, len(model.Outputs())),
 	}
 	p.Inputs[0].Rate = opts.Rate
+	p.deriveRates()
 	return p, nil
 }

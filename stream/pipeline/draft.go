@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -25,17 +26,22 @@ const guessedRate = 16000
 // pipeline it is a copy.
 func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, err error) {
 	defer fault.Recover(&err)
-	at, path, err := locate(ctx, ref, opts)
+	at, path, err := origin.Locate(ctx, ref, opts.Store, opts.FS)
 	switch {
 	case err != nil:
 		return nil, err
-	case isPipelineFile(path) && at.fsys != nil:
-		text, err = fs.ReadFile(at.fsys, path)
+	case origin.IsPipeline(path) && at.Embedded():
+		file, err := at.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		text, err = io.ReadAll(file)
 		return text, fault.Wrap(err, fault.Unreadable, "cannot read")
-	case isPipelineFile(path):
+	case origin.IsPipeline(path):
 		return nil, fault.New(fault.BadOption, "%s is a pipeline already; name an .onnx file or a built-in pipeline", ref)
 	}
-	file, err := at.readModel(path)
+	file, err := at.ReadModel(path)
 	if err != nil {
 		return nil, err
 	}

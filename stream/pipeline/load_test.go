@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -63,6 +64,8 @@ func TestABareModelKeepsItsLayout(t *testing.T) {
 	assert.Equal(t, 2, p.Model.Inputs()[0].Axis)
 	assert.Equal(t, []Output{{Rate: 50}, {Rate: 50}}, p.Outputs)
 
+	_, err = Load(t.Context(), t.TempDir(), Options{})
+	assert.ErrorIs(t, err, fault.ModelNotFound, "a folder with no model")
 	_, err = Load(t.Context(), folder, Options{Taps: []string{"sum"}})
 	assert.ErrorIs(t, err, fault.BadOption)
 	_, err = sensorWith("", "").load(t, Options{ONNX: onnx.Options{Window: 4}})
@@ -157,7 +160,7 @@ func TestAReferenceMayBeAFolderAURLOrEmbedded(t *testing.T) {
 func TestBuiltinsLackNothingButTheirModelsWhenOffline(t *testing.T) {
 	assert.Equal(t, []string{"dtln", "gtcrn", "openwakeword", "silero-vad", "silero-vad-8k"}, Builtins())
 	for _, name := range Builtins() {
-		model, err := BuiltinModel(name)
+		model, err := origin.BuiltinModel(name)
 		require.NoError(t, err)
 		require.NotEmpty(t, model.Files)
 		_, err = Load(t.Context(), name, Options{Store: models.Store{Dir: t.TempDir(), Cache: t.TempDir(), Offline: true}})
@@ -203,4 +206,19 @@ func TestADraftRunsAsItIsWritten(t *testing.T) {
 	for _, line := range []string{`file: total.onnx\n`, `rate: 100 +# GUESS`, `carry: \{next_state: state\} +# GUESS`, `set: \{gain: 0\} +# GUESS`} {
 		assert.Regexp(t, line, string(text))
 	}
+}
+
+func TestAnEmbeddedPipelineReadsItsLabelsAndLexicon(t *testing.T) {
+	f := small("channels: 3", "tokens: {type: ctc, labels_file: tokens.txt}", "y: {type: phrases, file: words}")
+	f["tokens.txt"], f["words/ngram.txt"] = "_\na\nb\n", "ab,1\n"
+	p, err := Load(t.Context(), "p.yaml", Options{FS: os.DirFS(f.write(t))})
+	require.NoError(t, err)
+	events := run(t, p, values{0, 1, 0, 0, 0, 1}, every(1)).events["y"]
+	require.Len(t, events, 1)
+	assert.Equal(t, "ab", events[0].Label)
+}
+
+func TestAStageThatCannotBePlannedIsBlamedAtItsLine(t *testing.T) {
+	_, err := small("", "a: {type: frames, size: 1, hop: 65536}", "b: {type: frames, size: 1, hop: 4096}", "y: {type: scale}").load(t, Options{})
+	assert.ErrorContains(t, err, "p.yaml:6:3: b: ")
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
@@ -22,7 +23,7 @@ import (
 type loader struct {
 	*document
 	ctx            context.Context
-	origin         origin
+	origin         origin.Origin
 	logger         *slog.Logger
 	faults         settings.Faults
 	ticksPerSecond float64
@@ -30,12 +31,12 @@ type loader struct {
 	finished []*part
 }
 
-func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipeline, error) {
+func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) (*Pipeline, error) {
 	if o := opts.ONNX; len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Carry) > 0 || o.Window != 0 || o.Hop != 0 || opts.Rate != 0 {
 		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs and windows; "+
-			"change one with --override stage.key=value", stem(path))
+			"change one with --override stage.key=value, and give raw input's rate in its --format", origin.Stem(path))
 	}
-	file, err := at.open(path)
+	file, err := at.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func loadFile(ctx context.Context, at origin, path string, opts Options) (*Pipel
 			return nil, fault.Wrap(ctx.Err(), fault.Unreadable, "loading %s", path)
 		}
 	}
-	return l.compile(cmp.Or(l.Text("name"), stem(path)))
+	return l.compile(cmp.Or(l.Text("name"), origin.Stem(path)))
 }
 
 // find resolves "name" or "name.port", and builds that stage if it stands further down.
@@ -181,7 +182,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 		}
 	}
 	if l.faults.Len() > 0 {
-		l.blameModels()
+		l.blame(cannotStream)
 		return nil, l.faults.Err()
 	}
 	graph, used := l.assemble(outputs, names)
@@ -193,35 +194,16 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	}
 	var err error
 	if p.Model, err = ops.Compile(graph); err != nil {
-		if l.blameModels(); l.faults.Len() > 0 {
-			return nil, l.faults.Err()
+		if l.blame(cannotCompile); l.faults.Len() == 0 {
+			l.faults.AddError(l.outputs[0].ref.Place, "outputs", err) // each is sound alone
 		}
-		return nil, fault.Wrap(err, fault.Internal, "%s", name)
+		return nil, l.faults.Err()
 	}
 	for _, in := range l.inputs {
 		p.Inputs, p.Columns = append(p.Inputs, in.streamInput()), append(p.Columns, in.Node("columns").Texts())
 	}
 	p.Graph = graph
 	return p, nil
-}
-
-// blameModels reports, at its own line, each model that cannot stream.
-func (l *loader) blameModels() {
-	refused := map[*part]bool{}
-	for _, p := range l.finished {
-		if p.kind != &modelStage || p.signals == nil {
-			continue
-		}
-		g, used := l.assemble([]link{{p, 0}}, []string{p.name})
-		if slices.ContainsFunc(slices.Collect(maps.Keys(used)), func(above *part) bool { return refused[above] }) {
-			continue
-		}
-		if _, err := pulse.RunPasses(g, ops.Passes(), nil); err != nil {
-			refused[p] = true
-			advice := strings.Replace(fault.Text(err), "--window N --hop H", "the settings `window` and `hop`", 1)
-			l.faults.AddError(p.place, p.name, fault.New(fault.CodeOf(err, fault.Internal), "%s", advice))
-		}
-	}
 }
 
 // identity hashes what the pipeline computes: neither its comments and style, nor where its files lie.

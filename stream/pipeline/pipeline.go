@@ -9,6 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -62,21 +63,26 @@ type Output struct {
 // holds one of those, or the URL of one. The error for a pipeline file lists all its faults.
 func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error) {
 	defer fault.Recover(&err)
-	at, path, err := locate(ctx, ref, opts)
+	at, path, err := origin.Locate(ctx, ref, opts.Store, opts.FS)
 	if err != nil {
 		return nil, err
 	}
-	if isPipelineFile(path) {
-		p, err = loadFile(ctx, at, path, opts)
-	} else {
-		p, err = loadBare(at, path, opts)
+	if !origin.IsPipeline(path) {
+		file, err := at.ReadModel(path)
+		if err != nil {
+			return nil, err
+		}
+		return FromONNX(origin.Stem(path), file, opts)
 	}
-	if err != nil {
+	if p, err = loadFile(ctx, at, path, opts); err != nil {
 		return nil, err
 	}
 	p.deriveRates()
 	return p, nil
 }
+
+// Builtins returns the names of the built-in pipelines, in order.
+func Builtins() []string { return origin.Builtins() }
 
 // deriveRates gives every port the rate that follows from the first input's.
 func (p *Pipeline) deriveRates() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops/onnx"
@@ -142,12 +143,12 @@ func (s *stage) constant(key string, x signal) *pulse.Wire {
 func (s signal) channelCount() int { return slices.Concat([]int{1}, s.row())[len(s.row())] }
 
 // resolve finds the file that a setting names. One from a flag is relative to the working folder.
-func (s *stage) resolve(key string) (origin, string, bool) {
+func (s *stage) resolve(key string) (origin.Origin, string, bool) {
 	at := s.loader.origin
 	if s.Node(key).Line == 0 {
-		at = origin{store: at.store, folder: "."}
+		at = at.WorkingFolder()
 	}
-	at, path, err := at.resolve(s.loader.ctx, s.Text(key))
+	at, path, err := at.Resolve(s.loader.ctx, s.Text(key))
 	return at, path, !s.failed(key, err)
 }
 

@@ -49,14 +49,11 @@ func labelsOf(s *stage, x signal) []string {
 	case s.Has("labels_file"):
 		source = "labels_file"
 		at, path, found := s.resolve(source)
-		if found && at.fsys != nil {
-			s.fault(source, "found it in an embedded pipeline; expected `labels`")
-		}
-		if !s.sound {
+		if !found {
 			return nil
 		}
 		var err error
-		if labels, err = lexicon.LoadTokens(path); s.failed(source, err) {
+		if labels, err = at.ReadTokens(path); s.failed(source, err) {
 			return nil
 		}
 		s.dependsOn(labels)
@@ -147,7 +144,7 @@ func buildPhrases(s *stage, x signal) signal {
 	if !found {
 		return signal{}
 	}
-	phrases, err := at.readLexicon(path, x.Labels, lexicon.Options{FoldCase: s.Bool("fold_case")})
+	phrases, err := at.ReadLexicon(path, x.Labels, lexicon.Options{FoldCase: s.Bool("fold_case")})
 	if s.failed("file", err) {
 		return signal{}
 	}

@@ -27,7 +27,7 @@ var modelStage = stageKind{
 		key("set", settings.TableOf(settings.OneOrMore(settings.AnyNumber())), "", "Fixed values of inputs, or initial values of state. One number fills the input."),
 		key("shapes", settings.TableOf(settings.ListOf(settings.Int(1, limit.RowElements), 0, limit.Rank)), "", "Shapes of inputs, in place of those that the model declares."),
 		key("carry", settings.TableOf(settings.Text()), "", "For each output that is state, the input that takes it at the next step."),
-		key("reset_every", settings.Int(0, 1e12), "0", "Returns carried state to its start after so many samples of the first input. 0 is never."),
+		key("reset_every", settings.Int(0, 1e12), "0", "Returns carried state, or that of a sequence model's recurrent layers, to its start after so many samples of the first input. 0 is never."),
 		key("window", settings.Int(1, maxFrame), "", "Rows that the model takes at once."),
 		key("hop", settings.Int(1, maxFrame), "", "Rows from one window to the next. The default is `window`."),
 		key("padded", settings.Bool(), "false", paddedDoc),
@@ -59,7 +59,7 @@ func checkModel(s *stage) {
 			{"hop", "window", s.Has("window")},
 			{"padded", "window", s.Has("window")},
 			{"mode", "window", mode != "window" || s.Has("window")},
-			{"reset_every", "carry", s.Has("carry") || s.Float("reset_every") == 0},
+			{"reset_every", "carry or mode: sequence", s.Has("carry") || mode == "sequence" || s.Float("reset_every") == 0},
 			{"carry", "mode: step", mode == "step"},
 			{"window", "mode: step or window", mode != "sequence"},
 		} {
@@ -76,7 +76,7 @@ func checkModel(s *stage) {
 		return
 	}
 	var err error
-	if s.file, err = at.readModel(path); s.failed("file", err) {
+	if s.file, err = at.ReadModel(path); s.failed("file", err) {
 		return
 	}
 	s.dependsOn(s.file.Hash())
@@ -206,10 +206,26 @@ func (b *binding) sequence() (outputs []signal) {
 	if b.failed("", err) {
 		return nil
 	}
+	if b.Float("reset_every") > 0 {
+		b.resetLayers(model)
+	}
 	for i, w := range b.graph.Inline(model, wires...) {
 		outputs = append(outputs, signal{Wire: w, port: model.Outputs()[i].Name})
 	}
 	return outputs
+}
+
+// resetLayers applies reset_every to each layer that recurs along time. Any other layer forgets by itself.
+func (b *binding) resetLayers(model *pulse.Graph) {
+	found := false
+	for _, n := range model.Nodes() {
+		if layer, recurs := n.Op.(interface{ ResetEvery(steps int) pulse.Op }); recurs && n.Inputs[0].TimeAxis() == 0 && b.sound {
+			n.Op, found = layer.ResetEvery(b.rowsIn("reset_every", signal{Wire: n.Inputs[0]})), true
+		}
+	}
+	if !found {
+		b.fault("reset_every", "found no RNN, GRU or LSTM along time; expected one to reset")
+	}
 }
 
 // checkMultiples holds the signals' rates to those that axis names such as 160*T and T declare.

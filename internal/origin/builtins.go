@@ -1,4 +1,4 @@
-package pipeline
+package origin
 
 import (
 	"embed"
@@ -20,7 +20,7 @@ var builtins, _ = fs.Sub(builtinFolder, "builtin")
 func Builtins() (names []string) {
 	files, _ := fs.ReadDir(builtins, ".")
 	for _, file := range files {
-		names = append(names, stem(file.Name()))
+		names = append(names, Stem(file.Name()))
 	}
 	slices.Sort(names)
 	return names
@@ -39,7 +39,7 @@ func BuiltinModel(name string) (models.Model, error) {
 	}
 	var folder string
 	needed := map[string]bool{}
-	for _, entry := range entries(root.Get("stages")) {
+	for _, entry := range root.Get("stages").Entries {
 		if ref := entry.Value.Get("file"); ref != nil {
 			folder, name, _ = strings.Cut(ref.Text, "/")
 			needed[name] = true
