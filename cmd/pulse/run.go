@@ -34,6 +34,7 @@ pipeline declares. Events are printed as they happen. A model with no events pri
 -o names a file. A failure leaves an older output file whole.`,
 		Example: `  pulse run silero-vad call.flac
   pulse run gtcrn noisy.wav -o clean.wav
+  pulse run silero-vad-8k - --format 'mulaw;rate=8000' < call.ulaw
   pulse run model.onnx input.npz -o output.npz
   arecord -f S16_LE -r 16000 | pulse run openwakeword -`,
 		Args: cobra.ExactArgs(2),

@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -15,7 +16,10 @@ import (
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
-const readSamples = 16 << 10
+const (
+	readSamples = 16 << 10
+	phoneRate   = 8000
+)
 
 // signalSource reads a file piece by piece, and converts it as the model's inputs declare.
 type signalSource struct {
@@ -51,13 +55,25 @@ func (s *session) openSignal(ctx context.Context) (_ source, err error) {
 	}
 	if err != nil {
 		source.release()
+		if fault.CodeOf(err, "") == fault.BadFormat && options.Kind == "" && !raw {
+			err = fault.New(fault.BadFormat, "%s (--format 'mulaw;rate=8000', or --from csv)", fault.Text(err))
+		}
 		return nil, err
 	}
 	if err := source.connect(); err != nil {
 		source.close()
 		return nil, fault.Wrap(err, fault.InputShape, "%s", source.name())
 	}
+	s.warnOfAssumedRate(source.reader)
 	return source, nil
+}
+
+// warnOfAssumedRate catches a phone line that is played at a wideband model's rate, and so scores nothing.
+func (s *session) warnOfAssumedRate(reader *signal.Reader) {
+	encoding, assumed := s.Read.Format.Encoding, s.Inputs[0].Rate
+	if (encoding == signal.MuLaw || encoding == signal.ALaw) && reader.Rate == 0 && s.InputRate == 0 && assumed != 0 && assumed != phoneRate {
+		s.Warn(fmt.Sprintf("the format has no rate, so the model's %d Hz is assumed; for a phone line, give --format '%s;rate=%d'", assumed, encoding, phoneRate))
+	}
 }
 
 // interruptible returns a reader that stops waiting for input once ctx ends.

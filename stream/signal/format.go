@@ -5,6 +5,7 @@
 package signal
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,9 @@ const (
 	ALaw  Encoding = "alaw"
 )
 
+// otherNames are what SoX, Asterisk and RTP call G.711. As a misspelling, "ulaw" is nearest to the wrong law.
+var otherNames = map[Encoding]Encoding{"ulaw": MuLaw, "u-law": MuLaw, "mu-law": MuLaw, "pcmu": MuLaw, "a-law": ALaw, "pcma": ALaw}
+
 // Size returns the bytes in one sample, or 0 for an unknown encoding.
 func (e Encoding) Size() int { return codecs[e].size }
 
@@ -51,6 +55,7 @@ func ParseFormat(text string) (Format, error) {
 	}
 	encoding, parameters, _ := strings.Cut(strings.ToLower(text), ";")
 	format := Format{Encoding: Encoding(strings.TrimSpace(encoding))}
+	format.Encoding = cmp.Or(otherNames[format.Encoding], format.Encoding)
 	err := format.validate()
 	for parameter := range strings.SplitSeq(parameters, ";") {
 		if err == nil && strings.TrimSpace(parameter) != "" {

@@ -16,6 +16,7 @@ func TestParseFormat(t *testing.T) {
 	for text, want := range map[string]Format{
 		"mulaw;rate=8000;channels=1":       {MuLaw, 8000, 1},
 		"f32le":                            {F32LE, 0, 0},
+		"ulaw;rate=8000":                   {MuLaw, 8000, 0},
 		" S16LE ; Channels = 2; rate=44; ": {S16LE, 44, 2},
 	} {
 		got, err := ParseFormat(text)
@@ -24,7 +25,7 @@ func TestParseFormat(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"":                       "unknown encoding",
-		"ulaw":                   "use one of alaw, mulaw",
+		"mulav":                  "use one of mulaw, ",
 		"u8;rate=0":              "from 1 to",
 		"u8;rate=1.5":            "whole number",
 		"u8;channels=4097":       "from 1 to 4096",
