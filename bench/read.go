@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/feed"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -54,28 +55,17 @@ func ReadSignal(p *pipeline.Pipeline, path string) (Signal, error) {
 // timeMajor moves the time axis of x to the front. Axes of size 1 may be missing.
 func timeMajor(x *pulse.Tensor, port pulse.Port) (*pulse.Tensor, error) {
 	axis, steps := max(port.Axis, 0), x.Len()/port.Width()
-	if !slices.Equal(squeeze(x.Shape), squeeze(slices.Insert(slices.Clone(port.Row), axis, steps))) {
+	shape := slices.Insert(slices.Clone(port.Row), axis, steps)
+	if !slices.Equal(squeeze(x.Shape), squeeze(shape)) {
 		return nil, fault.New(fault.InputShape, "input %q takes rows of shape %v with time at axis %d, which shape %v is not", port.Name, port.Row, axis, x.Shape)
 	}
-	inner := (&pulse.Tensor{Shape: port.Row[axis:]}).Len()
-	return &pulse.Tensor{
-		Type: x.Type, Shape: []int{steps, port.Width()},
-		Floats: stepsFirst(x.Floats, steps, inner), Ints: stepsFirst(x.Ints, steps, inner),
-	}, nil
+	rows := feed.TimeMajor(&pulse.Tensor{Type: x.Type, Shape: shape, Floats: x.Floats, Ints: x.Ints}, axis)
+	rows.Shape = []int{steps, port.Width()}
+	return rows, nil
 }
 
 func squeeze(shape []int) []int {
 	return slices.DeleteFunc(slices.Clone(shape), func(size int) bool { return size == 1 })
-}
-
-// stepsFirst reorders values from outer×steps×inner to steps×outer×inner.
-func stepsFirst[T any](values []T, steps, inner int) (moved []T) {
-	for step := range steps {
-		for at := step * inner; at < len(values); at += steps * inner {
-			moved = append(moved, values[at:at+inner]...)
-		}
-	}
-	return moved
 }
 
 func readRecording(p *pipeline.Pipeline, path string) (Signal, error) {

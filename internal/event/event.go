@@ -21,7 +21,9 @@ const (
 	Phrase
 )
 
-func (k Kind) String() string { return [...]string{"", "start", "end", "trigger", "token", "phrase"}[k] }
+func (k Kind) String() string {
+	return [...]string{"", "start", "end", "trigger", "token", "phrase"}[k]
+}
 
 // Slot is one event.
 type Slot struct {
