@@ -1,0 +1,122 @@
+package natsdurable_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pulsed/pulsed/internal/testkit/servicetest"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/natsdurable"
+)
+
+var newFixture = flag.String("new-fixture", "", "write a store in today's format to this file")
+
+// A storedStream is a JetStream stream as a fixture holds it. A message that was removed is nil.
+type storedStream struct {
+	Config   jetstream.StreamConfig
+	Messages []*storedMessage
+}
+
+type storedMessage struct {
+	Subject string
+	Header  nats.Header `json:",omitempty"`
+	Data    []byte      `json:",omitempty"`
+}
+
+// The fixture's stream stops mid-sample, and is to stay open however old the fixture grows.
+const fixtureCut = 333
+
+var (
+	fixtureSignal = servicetest.Noise(7, 400)
+	fixtureConfig = natsdurable.Config{Partitions: 1, Stream: stream.Config{Limits: stream.Limits{Idle: 200 * 365 * 24 * time.Hour}}}
+)
+
+// Every later release must pass this with the file unchanged. A new format adds a file.
+func TestAStoreOfFormat1Resumes(t *testing.T) {
+	s := newSite(t)
+	text, err := os.ReadFile("testdata/store-v1.json")
+	require.NoError(t, err)
+	var streams []storedStream
+	require.NoError(t, json.Unmarshal(text, &streams))
+	for _, stored := range streams {
+		s.restore(stored)
+	}
+
+	s.start(fixtureConfig)
+	_, err = s.js.PublishMsg(t.Context(), &nats.Msg{
+		Subject: "signal.old", Header: nats.Header{"Pulse-Offset": {strconv.Itoa(fixtureCut)}, "Pulse-End": {"1"}}, Data: fixtureSignal[fixtureCut:],
+	})
+	require.NoError(t, err)
+	heard := servicetest.ReadEnds(t, s.results(), 1)["old"]
+	require.Equal(t, requested, heard.Statuses)
+	require.InDeltaSlice(t, levels(fixtureSignal), heard.Values, 1e-4) // The first rows come from another kernel tier.
+}
+
+func (s *site) restore(stored storedStream) {
+	ctx := s.t.Context()
+	restored, err := s.js.CreateStream(ctx, stored.Config)
+	require.NoError(s.t, err)
+	for i, msg := range stored.Messages {
+		if msg == nil {
+			msg = &storedMessage{Subject: strings.Replace(stored.Config.Subjects[0], ">", "removed", 1)}
+		}
+		data := bytes.Replace(msg.Data, []byte(`"Kernels":"go"`), []byte(`"Kernels":"`+kernels.Tier()+`"`), 1)
+		ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: data})
+		require.NoError(s.t, err)
+		require.EqualValues(s.t, i+1, ack.Sequence)
+		if stored.Messages[i] == nil {
+			require.NoError(s.t, restored.DeleteMsg(ctx, ack.Sequence))
+		}
+	}
+}
+
+func TestWriteFixture(t *testing.T) {
+	if *newFixture == "" {
+		t.Skip("-new-fixture is not given")
+	}
+	require.Equal(t, "go", kernels.Tier(), "set PULSE_KERNELS=go")
+	s := newSite(t)
+	worker, stop := s.start(fixtureConfig)
+	require.NoError(t, s.producer("old").Send(t.Context(), fixtureSignal[:fixtureCut]))
+	s.waitFor(func() bool { return worker.Load().Streams == 1 })
+	stop()
+	text, err := json.Marshal([]storedStream{s.dump("pulse_result_state"), s.dump("pulse_result_in"), s.dump("pulse_result_out_0")})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(*newFixture, text, 0o600))
+}
+
+func (s *site) dump(name string) storedStream {
+	source, err := s.js.Stream(s.t.Context(), name)
+	require.NoError(s.t, err)
+	stored := storedStream{Config: source.CachedInfo().Config, Messages: make([]*storedMessage, source.CachedInfo().State.LastSeq)}
+	for i := range stored.Messages {
+		msg, err := source.GetMsg(s.t.Context(), uint64(i+1))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			continue
+		}
+		require.NoError(s.t, err)
+		kept := &storedMessage{Subject: msg.Subject, Header: nats.Header{}, Data: msg.Data}
+		if stored.Config.SubjectTransform != nil {
+			kept.Subject, kept.Data = "signal.old", nil // Emptied, so that only the checkpoint can give the state.
+		}
+		for key, values := range msg.Header {
+			if !strings.HasPrefix(key, "Nats-") {
+				kept.Header[key] = values
+			}
+		}
+		stored.Messages[i] = kept
+	}
+	return stored
+}
