@@ -12,10 +12,10 @@ import (
 
 // Conv convolves [batch, channels, …] with weights [outputs, channels/groups, kernel…].
 // A third input is a bias per output.
-func Conv(w Window, groups int) pulse.Op { return conv{w, groups} }
+func Conv(geometry Geometry, groups int) pulse.Op { return conv{geometry, groups} }
 
 type conv struct {
-	Window
+	Geometry
 	groups int
 }
 
@@ -99,7 +99,7 @@ func (c conv) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	if r.Axis(0) < 2 {
 		return nil
 	}
-	rows, window, ok := slideInTime(r, c.Window, staticShape(r.In[1])[2:], nil)
+	rows, window, ok := slideInTime(r, c.Geometry, staticShape(r.In[1])[2:], nil)
 	if !ok {
 		return nil
 	}

@@ -12,10 +12,10 @@ import (
 
 // ConvTranspose spreads [batch, channels, …] with weights [channels, outputs/groups, kernel…].
 // A third input is a bias per output. Pads cut the result, and negative ones extend it.
-func ConvTranspose(w Window, groups int) pulse.Op { return convTranspose{w, groups} }
+func ConvTranspose(geometry Geometry, groups int) pulse.Op { return convTranspose{geometry, groups} }
 
 type convTranspose struct {
-	Window
+	Geometry
 	groups int
 }
 
@@ -94,7 +94,7 @@ func (c convTranspose) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	early := max(s.stride-1-cut, 0) / s.stride
 	window.Index, cut = window.Index.Plus(-early), cut+early*s.stride
 	rows := tapsAlong(r, r.In[0], axis, window, s.out.Plus(cut).CeilDiv(s.stride), nil)
-	steps := unpackAlong(r, r.Apply(convTranspose{windowOf(slides, false), c.groups}, with(r.In, 0, rows)...), axis)
+	steps := unpackAlong(r, r.Apply(convTranspose{geometryOf(slides, false), c.groups}, with(r.In, 0, rows)...), axis)
 	return wires(r.Select(pulsing.Rows(int64(cut), 1), s.out, nil, steps))
 }
 

@@ -163,7 +163,7 @@ func (m *maker) scan(x *pulse.Wire) *pulse.Wire {
 	}
 	nextA, nextB := next(a, b), next(b, a)
 	seen := oneOf(m, a, nextA).Then(ops.Concat(2), oneOf(m, b, nextB), frame)
-	mixed := seen.Then(ops.Conv(ops.Window{}, 1), body.weights(channels*(2*depth+1), channels, channels, 2*depth+1))
+	mixed := seen.Then(ops.Conv(ops.Geometry{}, 1), body.weights(channels*(2*depth+1), channels, channels, 2*depth+1))
 	body.g.Output("y", oneOf(m, seen, mixed, mixed.Then(ops.Add(), counter.Then(ops.Cast(pulse.Float32)))))
 	body.g.Output("side", oneOf(m, a, nextB, body.project(b, 2), a.Then(ops.Sigmoid())))
 	body.g.Output("next a", nextA)
@@ -203,7 +203,7 @@ func (m *maker) slide(x *pulse.Wire) *pulse.Wire {
 func (m *maker) windowLayer(x *pulse.Wire) *pulse.Wire {
 	size := sizeOf(x, 2)
 	kernel := m.between(1, min(size, 3))
-	w := ops.Window{Strides: []int{oneOf(m, 1, 1, 2)}, Ceil: m.IntN(4) == 0}
+	w := ops.Geometry{Strides: []int{oneOf(m, 1, 1, 2)}, Ceil: m.IntN(4) == 0}
 	switch channels := oneOf(m, 1, 2, 5); m.IntN(10) {
 	case 0:
 		return m.convolve(x, 1, false)

@@ -170,7 +170,7 @@ func (m *maker) project(x *pulse.Wire, channels int) *pulse.Wire {
 	in := channelsOf(x)
 	switch m.IntN(3) {
 	case 0:
-		return x.Then(ops.Conv(ops.Window{}, 1), m.weights(in, channels, in, 1), m.random(0.5, channels))
+		return x.Then(ops.Conv(ops.Geometry{}, 1), m.weights(in, channels, in, 1), m.random(0.5, channels))
 	case 1:
 		return m.weights(in, channels, in).Then(ops.MatMul(), x)
 	}

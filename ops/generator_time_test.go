@@ -11,9 +11,9 @@ import (
 // The generator's rules that move rows in time.
 
 // window returns a kernel and its geometry for the axes of x after the channels.
-func (m *maker) window(x *pulse.Wire, timeStride int, pooling bool) ([]int, ops.Window) {
+func (m *maker) window(x *pulse.Wire, timeStride int, pooling bool) ([]int, ops.Geometry) {
 	n := len(x.Shape) - 2
-	kernel, w := make([]int, n), ops.Window{Pads: make([]int, 2*n), Ceil: pooling && m.coin()}
+	kernel, w := make([]int, n), ops.Geometry{Pads: make([]int, 2*n), Ceil: pooling && m.coin()}
 	for i := range kernel {
 		k, stride, dilation := m.between(1, 4), timeStride, oneOf(m, 1, 1, 2, 3)
 		if size, fixed := x.Shape[2+i].Int(); fixed {
@@ -83,7 +83,7 @@ func (m *maker) conv(x *pulse.Wire) *pulse.Wire {
 	}
 	// The plan computes part of so heavy a window some steps ahead.
 	const inputs, outputs, kernel = 128, 128, 8
-	window := ops.Window{Pads: []int{m.IntN(kernel), m.IntN(kernel)}}
+	window := ops.Geometry{Pads: []int{m.IntN(kernel), m.IntN(kernel)}}
 	return m.project(x, inputs).Then(ops.Conv(window, 1), m.weights(inputs*kernel, outputs, inputs, kernel))
 }
 

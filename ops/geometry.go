@@ -12,9 +12,9 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// Window says how a convolution or a pool moves over the axes after batch and channel.
+// Geometry says how a convolution or a pool moves over the axes after batch and channel.
 // A nil list means 1 for every axis, or no padding.
-type Window struct {
+type Geometry struct {
 	Strides, Dilations []int
 	// Pads lists the padding before each axis, and then that after each.
 	Pads []int
@@ -25,7 +25,7 @@ type Window struct {
 	Ceil bool
 }
 
-// A slide is a Window along one axis.
+// A slide is a Geometry along one axis.
 type slide struct {
 	kernel, stride, dilation int
 	before, after, out       pulse.Dim
@@ -41,7 +41,7 @@ func listed(list []int, i, otherwise int) int {
 }
 
 // slides returns each axis's kernel, stride, dilation and stated padding.
-func (w Window) slides(kernel []int) ([]slide, error) {
+func (w Geometry) slides(kernel []int) ([]slide, error) {
 	n := len(kernel)
 	for i, list := range [][]int{w.Strides, w.Dilations, w.Pads} {
 		if len(list) != 0 && len(list) != n*(1+i/2) {
@@ -64,7 +64,7 @@ func (w Window) slides(kernel []int) ([]slide, error) {
 }
 
 // share divides padding between the two ends.
-func (w Window) share(total pulse.Dim) (before, after pulse.Dim) {
+func (w Geometry) share(total pulse.Dim) (before, after pulse.Dim) {
 	before = total.Div(2)
 	if w.Same != "upper" {
 		before = total.Sub(before)
@@ -73,7 +73,7 @@ func (w Window) share(total pulse.Dim) (before, after pulse.Dim) {
 }
 
 // over completes the slides for a shape [batch, channel, …].
-func (w Window) over(t *pulse.Typing, shape []pulse.Dim, kernel []int) ([]slide, error) {
+func (w Geometry) over(t *pulse.Typing, shape []pulse.Dim, kernel []int) ([]slide, error) {
 	if len(shape) != len(kernel)+2 || len(kernel) == 0 {
 		return nil, badShape("its input needs a batch axis, a channel axis and the kernel's %d", len(kernel))
 	}
@@ -93,7 +93,7 @@ func (w Window) over(t *pulse.Typing, shape []pulse.Dim, kernel []int) ([]slide,
 	return slides, err
 }
 
-func (w Window) overStatic(shape, kernel []int) []slide {
+func (w Geometry) overStatic(shape, kernel []int) []slide {
 	slides, _ := w.over(&pulse.Typing{}, pulse.Sizes(shape...), kernel)
 	return slides
 }
@@ -106,9 +106,9 @@ func outputShape(batch, channels pulse.Dim, slides []slide) []pulse.Dim {
 	return shape
 }
 
-// windowOf returns the Window with these slides, whose padding is constant.
-func windowOf(slides []slide, ceil bool) Window {
-	w := Window{Pads: make([]int, 2*len(slides)), Ceil: ceil}
+// geometryOf returns the Geometry with these slides, whose padding is constant.
+func geometryOf(slides []slide, ceil bool) Geometry {
+	w := Geometry{Pads: make([]int, 2*len(slides)), Ceil: ceil}
 	for i, s := range slides {
 		w.Strides, w.Dilations = append(w.Strides, s.stride), append(w.Dilations, s.dilation)
 		w.Pads[i], w.Pads[len(slides)+i] = int(s.before.At(1<<32)), int(s.after.At(1<<32))
@@ -167,8 +167,8 @@ func tapTable(slides []slide, inShape, outShape []int) []int32 {
 }
 
 // slideInTime turns the window along time into a queue. It returns rows that hold one window's
-// taps, and the Window that reduces them to one step.
-func slideInTime(r *pulsing.Rule, w Window, kernel []int, fill *pulse.Tensor) (*pulse.Wire, Window, bool) {
+// taps, and the Geometry that reduces them to one step.
+func slideInTime(r *pulsing.Rule, w Geometry, kernel []int, fill *pulse.Tensor) (*pulse.Wire, Geometry, bool) {
 	axis := r.Axis(0)
 	slides, _ := w.over(&pulse.Typing{}, r.Node.Inputs[0].Shape, kernel)
 	s := slides[axis-2]
@@ -182,5 +182,5 @@ func slideInTime(r *pulsing.Rule, w Window, kernel []int, fill *pulse.Tensor) (*
 	}
 	window := plan.Window{Index: sym.T().Times(s.stride).Plus(-before), Size: s.kernel, Dilation: s.dilation}
 	slides = slices.Replace(slides, axis-2, axis-1, slide{kernel: s.kernel, stride: 1, dilation: 1})
-	return tapsAlong(r, r.In[0], axis, window, s.out, fill), windowOf(slides, w.Ceil), true
+	return tapsAlong(r, r.In[0], axis, window, s.out, fill), geometryOf(slides, w.Ceil), true
 }

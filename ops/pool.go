@@ -11,11 +11,11 @@ import (
 )
 
 // MaxPool takes the greatest value in each window over [batch, channels, …].
-func MaxPool(kernel []int, w Window) pulse.Op { return pool{w, slices.Clone(kernel), true} }
+func MaxPool(kernel []int, w Geometry) pulse.Op { return pool{w, slices.Clone(kernel), true} }
 
 // AveragePool takes the mean of each window over [batch, channels, …]. Padding counts as zeros if
 // countPadding is set, and otherwise not at all.
-func AveragePool(kernel []int, w Window, countPadding bool) pulse.Op {
+func AveragePool(kernel []int, w Geometry, countPadding bool) pulse.Op {
 	sum := pool{w, slices.Clone(kernel), false}
 	return compose("AveragePool", func(x *pulse.Wire) (*pulse.Wire, error) {
 		slides, err := w.over(&pulse.Typing{}, x.Shape, sum.kernel)
@@ -44,7 +44,7 @@ func AveragePool(kernel []int, w Window, countPadding bool) pulse.Op {
 
 // A pool takes the greatest value or the sum of each window.
 type pool struct {
-	Window
+	Geometry
 	kernel   []int
 	greatest bool
 }
@@ -102,7 +102,7 @@ func (p pool) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	if r.Axis(0) < 2 {
 		return nil
 	}
-	rows, window, ok := slideInTime(r, p.Window, p.kernel, pulse.Floats([]float32{p.neutral()}))
+	rows, window, ok := slideInTime(r, p.Geometry, p.kernel, pulse.Floats([]float32{p.neutral()}))
 	if !ok {
 		return nil
 	}

@@ -100,8 +100,8 @@ func TestSlidingOverInputsAtTwoRates(t *testing.T) {
 		build := func(plain bool) *pulse.Graph {
 			m := newMaker(1)
 			body, slow, fast := m.nested(), m.source("slow", 1, 3, pulse.Time), m.input(pulse.Float32, 1, 3, 2)
-			a := body.source("slow", 1, 3, 6).Then(ops.Conv(ops.Window{}, 1), body.weights(6, 2, 3, 2))
-			b := body.source("fast", 1, 3, 12).Then(ops.Conv(ops.Window{Strides: []int{2}}, 1), body.weights(9, 2, 3, 3))
+			a := body.source("slow", 1, 3, 6).Then(ops.Conv(ops.Geometry{}, 1), body.weights(6, 2, 3, 2))
+			b := body.source("fast", 1, 3, 12).Then(ops.Conv(ops.Geometry{Strides: []int{2}}, 1), body.weights(9, 2, 3, 3))
 			body.g.Output("y", a.Then(ops.Add(), b).Then(ops.Softmax(2)))
 			framed := func(x *pulse.Wire, rate int) *pulse.Wire {
 				return x.Then(ops.Frames(2, ops.Framing{Size: 6 * rate, Hop: 2 * rate, Padded: padded})).Then(ops.MoveAxis(2, 0))

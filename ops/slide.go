@@ -116,22 +116,22 @@ func (s *slider) alongTime(n *pulse.Node, x signal, leader int) (pulse.Op, int) 
 		return nil, 0
 	}
 	in, out := staticShape(n.Inputs[leader]), staticShape(n.Outputs[0])
-	unpadded := func(w Window, kernel []int) (Window, int, bool) {
+	unpadded := func(w Geometry, kernel []int) (Geometry, int, bool) {
 		slides := w.overStatic(in, kernel)
 		along := slides[x.axis-2]
 		reads := (out[x.axis]-1)*along.stride + along.span()
-		return windowOf(slides, w.Ceil), x.hop / along.stride, along.before == zero && along.after == zero && reads <= in[x.axis] && x.hop%along.stride == 0
+		return geometryOf(slides, w.Ceil), x.hop / along.stride, along.before == zero && along.after == zero && reads <= in[x.axis] && x.hop%along.stride == 0
 	}
 	switch op := n.Op.(type) {
 	case conv:
 		if x.axis >= 2 && n.Inputs[1].Value != nil && leader == 0 {
-			if window, hop, ok := unpadded(op.Window, staticShape(n.Inputs[1])[2:]); ok {
+			if window, hop, ok := unpadded(op.Geometry, staticShape(n.Inputs[1])[2:]); ok {
 				return conv{window, op.groups}, hop
 			}
 		}
 	case pool:
 		if x.axis >= 2 {
-			if window, hop, ok := unpadded(op.Window, op.kernel); ok {
+			if window, hop, ok := unpadded(op.Geometry, op.kernel); ok {
 				return pool{window, op.kernel, op.greatest}, hop
 			}
 		}

@@ -18,7 +18,7 @@ func TestSumsComputedAheadChangeNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	g := pulse.NewGraph()
 	g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 96, pulse.Time)})
-	g.Chain(ops.Conv(ops.Window{Pads: []int{4, 6}}, 1), g.Const(streamtest.Random(r, 0.03, 128, 96, 11)), g.Const(streamtest.Random(r, 1, 128)))
+	g.Chain(ops.Conv(ops.Geometry{Pads: []int{4, 6}}, 1), g.Const(streamtest.Random(r, 0.03, 128, 96, 11)), g.Const(streamtest.Random(r, 1, 128)))
 	g.Output("y", g.Chain(ops.Relu()))
 	model, err := ops.Compile(g)
 	require.NoError(t, err)

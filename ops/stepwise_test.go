@@ -58,7 +58,9 @@ func stageBuilt(t testing.TB, row []int, build func(*pulse.Wire) *pulse.Wire) *s
 
 func (s *stageUnderTest) width() int { return s.model.Inputs()[0].Width() }
 
-func (s *stageUnderTest) noise(steps int) []float32 { return streamtest.Random(s.r, 1, steps*s.width()).Floats }
+func (s *stageUnderTest) noise(steps int) []float32 {
+	return streamtest.Random(s.r, 1, steps*s.width()).Floats
+}
 
 // stream writes x in pieces of up to most steps, and with hopping moves to a new stream after each.
 func (s *stageUnderTest) stream(x []float32, most int, hopping bool) (got stageResult) {

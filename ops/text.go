@@ -36,7 +36,7 @@ func (s cumSum) String() string {
 	return fmt.Sprintf("CumSum{axis %d%s%s}", s.axis, flag(s.exclusive, ", exclusive"), flag(s.reverse, ", reverse"))
 }
 
-func (w Window) text() string {
+func (w Geometry) text() string {
 	return fmt.Sprintf("strides %v, dilations %v, pads %v%s%s", w.Strides, w.Dilations, w.Pads, w.Same, flag(w.Ceil, ", ceil"))
 }
 

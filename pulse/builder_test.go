@@ -13,7 +13,7 @@ import (
 func TestDeclareTypesWhatFollowsASource(t *testing.T) {
 	g := pulse.NewGraph()
 	x := g.Source("x", pulse.Fact{})
-	y := x.Then(ops.Conv(ops.Window{}, 1), g.Const(pattern(1, 4, 2, 3))).Then(ops.Relu())
+	y := x.Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 4, 2, 3))).Then(ops.Relu())
 	g.Output("y", y)
 	require.False(t, y.Typed())
 	_, err := ops.Compile(g)
@@ -31,7 +31,7 @@ func TestDeclaringLateEqualsDeclaringFirst(t *testing.T) {
 	window.Output("y", window.Source("x", floats(1, 2, 4)).Then(ops.Reduce("Max", 2)))
 	for _, op := range []pulse.Op{
 		ops.Frames(2, ops.Framing{Size: 4, Hop: 2}),
-		ops.AveragePool([]int{4}, ops.Window{Pads: []int{1, 0}}, false),
+		ops.AveragePool([]int{4}, ops.Geometry{Pads: []int{1, 0}}, false),
 		ops.Resize(2, pulse.Size(pulse.Time).Times(2), ops.Interpolation{Linear: true, Coordinates: "half_pixel"}),
 		ops.Slide(window, 2, ops.Framing{Size: 4, Hop: 2}),
 		ops.MoveAxis(2, 0),
@@ -56,7 +56,7 @@ func TestDeclaringLateEqualsDeclaringFirst(t *testing.T) {
 
 func TestPlugFillsReplacesAndAddsInputs(t *testing.T) {
 	g := pulse.NewGraph()
-	y := g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Window{}, 1), nil)
+	y := g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Geometry{}, 1), nil)
 	g.Output("y", y)
 	requireCode(t, g.Verify(), "typing.graph", "input 1 is not connected")
 
@@ -70,8 +70,8 @@ func TestPlugFillsReplacesAndAddsInputs(t *testing.T) {
 
 func TestPlugDropsTheDemandsOfWhatItReplaces(t *testing.T) {
 	g := pulse.NewGraph()
-	y := g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Window{}, 1), g.Const(pattern(1, 1, 1, 9)))
-	g.Output("y", y.Then(ops.Conv(ops.Window{}, 1), g.Const(pattern(1, 1, 1, 2))))
+	y := g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 1, 1, 9)))
+	g.Output("y", y.Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 1, 1, 2))))
 	g.Add(ops.Require(pulse.Size(pulse.Time).Plus(-4), "four steps"))
 	g.Plug(y.Node, 1, g.Const(pattern(1, 1, 1, 2)))
 	requireStreams(t, g, streamtest.Tensors{"x": pattern(2, 1, 1, 4)})

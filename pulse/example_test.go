@@ -15,7 +15,7 @@ func Example() {
 	g := pulse.NewGraph()
 	x := g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 1, pulse.Time)})
 	ones := g.Const(pulse.Floats([]float32{1, 1, 1}, 1, 1, 3))
-	g.Output("sum", x.Then(ops.Conv(ops.Window{Pads: []int{1, 1}}, 1), ones))
+	g.Output("sum", x.Then(ops.Conv(ops.Geometry{Pads: []int{1, 1}}, 1), ones))
 
 	model, err := ops.Compile(g)
 	if err != nil {

@@ -40,7 +40,7 @@ func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 		"bytes of a fold":    {typing, func(g *pulse.Graph, _ *pulse.Wire) *pulse.Wire { return g.Add(ops.Range(pulse.Size(limit.Elements))) }},
 		"work of a fold": {typing, func(g *pulse.Graph, _ *pulse.Wire) *pulse.Wire {
 			long := spread(g.Scalar(1), 1, 1, 1<<18)
-			return long.Then(ops.Conv(ops.Window{}, 1), long.Then(ops.Slice(2, 0, 1<<17, 1)))
+			return long.Then(ops.Conv(ops.Geometry{}, 1), long.Then(ops.Slice(2, 0, 1<<17, 1)))
 		}},
 		"one row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire { return spread(x, limit.RowElements+1, 1) }},
 		"all rows": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
@@ -51,14 +51,14 @@ func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 			return x
 		}},
 		"taps of a row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
-			return spread(x.Then(ops.Unsqueeze(3)), 1<<15).Then(ops.MaxPool([]int{1, 1 << 14}, ops.Window{}))
+			return spread(x.Then(ops.Unsqueeze(3)), 1<<15).Then(ops.MaxPool([]int{1, 1 << 14}, ops.Geometry{}))
 		}},
 		"state": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
-			return x.Then(ops.MaxPool([]int{2}, ops.Window{Dilations: []int{limit.StateBytes / 4 * 3 / 2}}))
+			return x.Then(ops.MaxPool([]int{2}, ops.Geometry{Dilations: []int{limit.StateBytes / 4 * 3 / 2}}))
 		}},
 		"state in many parts": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
 			for range 5 {
-				x = x.Then(ops.MaxPool([]int{2}, ops.Window{Dilations: []int{limit.StateBytes / 16}}))
+				x = x.Then(ops.MaxPool([]int{2}, ops.Geometry{Dilations: []int{limit.StateBytes / 16}}))
 			}
 			return x
 		}},
@@ -95,7 +95,7 @@ func TestAnInputCannotRunAheadWithoutBound(t *testing.T) {
 func BenchmarkLoad(b *testing.B) {
 	weights, cell := pattern(1, 4, 4, 2), pattern(2, 12, 4)
 	convolve := func(x *pulse.Wire, pads ...int) *pulse.Wire {
-		return x.Then(ops.Conv(ops.Window{Pads: pads}, 1), x.Graph().Const(weights))
+		return x.Then(ops.Conv(ops.Geometry{Pads: pads}, 1), x.Graph().Const(weights))
 	}
 	for _, kind := range []struct {
 		name  string
@@ -117,7 +117,7 @@ func BenchmarkLoad(b *testing.B) {
 			return first.Then(ops.Mul(), g.Scalar(float32(i))).Then(ops.Tanh()).Then(ops.Add(), x)
 		}},
 		{"branches", 2, func(g *pulse.Graph, first, x *pulse.Wire, i int) *pulse.Wire {
-			return first.Then(ops.Conv(ops.Window{Pads: []int{1, 0}}, 1), g.Const(pattern(i, 4, 4, 2))).Then(ops.Add(), x)
+			return first.Then(ops.Conv(ops.Geometry{Pads: []int{1, 0}}, 1), g.Const(pattern(i, 4, 4, 2))).Then(ops.Add(), x)
 		}},
 		{"masks", 4, func(g *pulse.Graph, _, x *pulse.Wire, i int) *pulse.Wire {
 			return x.Then(ops.Pad(1, pulse.Size(1), pulse.Size(0).Plus(-1), ops.PadConstant)).Then(ops.Elementwise("Greater"), g.Scalar(float32(i))).Then(ops.Where(), x, x.Then(ops.Tanh()))

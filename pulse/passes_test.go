@@ -15,7 +15,7 @@ func TestEachStagePrintsAsStableText(t *testing.T) {
 	g := pulse.NewGraph()
 	x := g.Source("x", pulse.Fact{})
 	g.Label("conv")
-	y := x.Then(ops.Conv(ops.Window{Pads: []int{1, 1}}, 1), g.Const(pattern(1, 2, 2, 3)))
+	y := x.Then(ops.Conv(ops.Geometry{Pads: []int{1, 1}}, 1), g.Const(pattern(1, 2, 2, 3)))
 	g.Label("gate")
 	y = y.Then(ops.Mul(), y.Then(ops.Sigmoid())).Then(ops.Add(), x.Then(ops.Tanh())).Then(ops.Sub(), x.Then(ops.Tanh()))
 	g.Label("repeat")

@@ -198,7 +198,7 @@ func BenchmarkPulseAfter(b *testing.B) {
 
 func TestABatchAllocatesNothing(t *testing.T) {
 	g := pulse.NewGraph()
-	g.Output("y", g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Window{}, 1), g.Const(pattern(1, 4, 1, 3))))
+	g.Output("y", g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 4, 1, 3))))
 	model, rows := compile(t, g), make([]float32, 5)
 	batch, streams := model.NewBatch(), make([]*pulse.Stream, 2000)
 	for i := range streams {

@@ -15,7 +15,7 @@ func main() {
 	g := pulse.NewGraph()
 	audio := g.Source("audio", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 1, pulse.Time)})
 	g.Chain(ops.Mul(), audio)
-	g.Chain(ops.AveragePool([]int{400}, ops.Window{Strides: []int{200}, Pads: []int{100, 100}}, false))
+	g.Chain(ops.AveragePool([]int{400}, ops.Geometry{Strides: []int{200}, Pads: []int{100, 100}}, false))
 	g.Output("level", g.Chain(ops.Elementwise("Sqrt")))
 	model, err := ops.Compile(g)
 	if err != nil {

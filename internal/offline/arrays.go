@@ -27,7 +27,7 @@ func (s *session) loadArrays() (err error) {
 		return err
 	}
 	states := slices.Collect(maps.Values(s.Load.ONNX.Carry))
-	open := slices.DeleteFunc(s.file.Inputs(), func(in onnx.Value) bool {
+	open := slices.DeleteFunc(s.file.Inputs(), func(in onnx.Port) bool {
 		return s.Load.ONNX.Set[in.Name] != nil || slices.Contains(states, in.Name)
 	})
 	if len(open) != 1 {
@@ -39,13 +39,13 @@ func (s *session) loadArrays() (err error) {
 		if x, err := signal.ReadNPY(s.Input); err == nil && s.inOwnLayout(in, x) {
 			s.arrays = map[string]*pulse.Tensor{in.Name: x}
 		}
-	} else if given := sortedNames(s.arrays); len(given) == 1 && !slices.ContainsFunc(s.file.Inputs(), func(v onnx.Value) bool { return v.Name == given[0] }) {
+	} else if given := sortedNames(s.arrays); len(given) == 1 && !slices.ContainsFunc(s.file.Inputs(), func(v onnx.Port) bool { return v.Name == given[0] }) {
 		s.arrays = map[string]*pulse.Tensor{in.Name: s.arrays[given[0]]}
 	}
 	return nil
 }
 
-func (s *session) inOwnLayout(in onnx.Value, x *pulse.Tensor) bool {
+func (s *session) inOwnLayout(in onnx.Port, x *pulse.Tensor) bool {
 	options := s.Load.ONNX
 	if in.Shape == nil || (len(options.Carry) > 0 && len(x.Shape) == len(in.Shape)+1) {
 		return true

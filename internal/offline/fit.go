@@ -54,7 +54,7 @@ func ownCopy[V any](m map[string]V) map[string]V {
 }
 
 // fitSignal notes the shape of an input whose array runs along time, and reports whether it does.
-func (f *fitter) fitSignal(in onnx.Value, x *pulse.Tensor) bool {
+func (f *fitter) fitSignal(in onnx.Port, x *pulse.Tensor) bool {
 	rank, framed := len(in.Shape), len(f.Carry) > 0 || f.Window > 0
 	axis, timed := f.Axes[in.Name]
 	if !timed {
@@ -89,7 +89,7 @@ func (f *fitter) fitSignal(in onnx.Value, x *pulse.Tensor) bool {
 
 // fitStacked takes an array of a step model's frames. The importer would read a symbolic axis of the
 // frame as time, so such frames are laid end to end along it, and cut again by a window.
-func (f *fitter) fitStacked(in onnx.Value, x *pulse.Tensor, axis int, timed bool) {
+func (f *fitter) fitStacked(in onnx.Port, x *pulse.Tensor, axis int, timed bool) {
 	frame, open := x.Shape[1:], openAxes(in)
 	f.Shapes[in.Name] = openSizes(in, frame)
 	if !timed && len(open) > 1 {
@@ -110,7 +110,7 @@ func (f *fitter) sizeMissingState(states []string) {
 	for _, in := range f.file.Inputs() {
 		if shape := f.Shapes[in.Name]; len(shape) == len(in.Shape) {
 			for _, axis := range openAxes(in) {
-				sizes[in.Names[axis]] = max(sizes[in.Names[axis]], shape[axis])
+				sizes[in.AxisNames[axis]] = max(sizes[in.AxisNames[axis]], shape[axis])
 			}
 		}
 	}
@@ -119,7 +119,7 @@ func (f *fitter) sizeMissingState(states []string) {
 		if slices.Contains(states, in.Name) && f.arrays[in.Name] == nil && in.Shape != nil {
 			shape := make([]int, len(in.Shape))
 			for _, axis := range openAxes(in) {
-				shape[axis] = max(sizes[in.Names[axis]], 1)
+				shape[axis] = max(sizes[in.AxisNames[axis]], 1)
 			}
 			f.Shapes[in.Name] = openSizes(in, shape)
 		}
@@ -127,7 +127,7 @@ func (f *fitter) sizeMissingState(states []string) {
 }
 
 // openSizes returns the declared shape, with sizes from shape where it has none.
-func openSizes(in onnx.Value, shape []int) []int {
+func openSizes(in onnx.Port, shape []int) []int {
 	shape = slices.Clone(shape)
 	for axis, d := range in.Shape {
 		if size, fixed := d.Int(); fixed {
@@ -137,7 +137,7 @@ func openSizes(in onnx.Value, shape []int) []int {
 	return shape
 }
 
-func openAxes(in onnx.Value) (axes []int) {
+func openAxes(in onnx.Port) (axes []int) {
 	for axis, d := range in.Shape {
 		if !d.Known() {
 			axes = append(axes, axis)
@@ -147,7 +147,7 @@ func openAxes(in onnx.Value) (axes []int) {
 }
 
 // differingAxes lists where x, of the same rank, departs from the declared sizes.
-func differingAxes(in onnx.Value, x *pulse.Tensor) (axes []int) {
+func differingAxes(in onnx.Port, x *pulse.Tensor) (axes []int) {
 	for axis, size := range openSizes(in, x.Shape) {
 		if size != x.Shape[axis] {
 			axes = append(axes, axis)

@@ -21,9 +21,9 @@ func (f *File) TimeAxis(input string) (int, bool) {
 	return -1, false
 }
 
-func timeAxes(in Value) (axes []int) {
+func timeAxes(in Port) (axes []int) {
 	for axis, d := range in.Shape {
-		name := in.Names[axis]
+		name := in.AxisNames[axis]
 		batch := name == "B" || name == "N" || strings.HasPrefix(strings.ToLower(name), "batch") || (axis == 0 && strings.HasPrefix(name, "unk__"))
 		if !d.Known() && !batch {
 			axes = append(axes, axis)
@@ -33,7 +33,7 @@ func timeAxes(in Value) (axes []int) {
 }
 
 // axisOf returns an input's time axis, or -1 if it has none.
-func axisOf(in Value, rank int, opts Options) (int, error) {
+func axisOf(in Port, rank int, opts Options) (int, error) {
 	if axis, named := opts.Axes[in.Name]; named {
 		if axis < -rank || axis >= rank {
 			return 0, fault.New(fault.NeedsAxis, "input %q has no axis %d; it is %s", in.Name, axis, in.text())
@@ -48,11 +48,11 @@ func axisOf(in Value, rank int, opts Options) (int, error) {
 	return first(candidates, -1), nil
 }
 
-func (v Value) text() string {
+func (v Port) text() string {
 	sizes := make([]string, len(v.Shape))
 	for i, d := range v.Shape {
-		if sizes[i] = d.String(); !d.Known() && v.Names[i] != "" {
-			sizes[i] = v.Names[i]
+		if sizes[i] = d.String(); !d.Known() && v.AxisNames[i] != "" {
+			sizes[i] = v.AxisNames[i]
 		}
 	}
 	return "[" + strings.Join(sizes, ", ") + "]"
@@ -61,20 +61,20 @@ func (v Value) text() string {
 var multiple = regexp.MustCompile(`^(?:([1-9]\d{0,6})\*)?(\w+?)(?:\*([1-9]\d{0,6}))?$`)
 
 // rateOf reads an axis's name, such as 160*T, as a multiple of a unit.
-func rateOf(in Value, axis int) (rate int, unit string) {
-	if axis < 0 || axis >= len(in.Names) {
+func rateOf(in Port, axis int) (rate int, unit string) {
+	if axis < 0 || axis >= len(in.AxisNames) {
 		return 1, ""
 	}
-	parts := multiple.FindStringSubmatch(strings.ReplaceAll(in.Names[axis], " ", ""))
+	parts := multiple.FindStringSubmatch(strings.ReplaceAll(in.AxisNames[axis], " ", ""))
 	if parts == nil || (parts[1] == "") == (parts[3] == "") {
-		return 1, in.Names[axis]
+		return 1, in.AxisNames[axis]
 	}
 	rate, _ = strconv.Atoi(parts[1] + parts[3])
 	return rate, parts[2]
 }
 
 // noAxis says what to do about an input whose time axis is not known.
-func (f *File) noAxis(in Value, opts Options, ambiguity error) error {
+func (f *File) noAxis(in Port, opts Options, ambiguity error) error {
 	if pairs := f.LikelyCarry(); len(pairs) > 0 && len(opts.Carry) == 0 {
 		var flags []string
 		for _, output := range slices.Sorted(maps.Keys(pairs)) {
@@ -117,7 +117,7 @@ func mayEqual(a, b pulse.Dim) bool { return a == b || !a.Known() || !b.Known() }
 
 var stateName = regexp.MustCompile(`(?i)state|cache|hidden|^(new_|next_)?[hc](n|\d*|_.*)$`)
 
-func withoutSignal(values []Value) []Value {
-	signal := max(slices.IndexFunc(values, func(v Value) bool { return !stateName.MatchString(v.Name) }), 0)
+func withoutSignal(values []Port) []Port {
+	signal := max(slices.IndexFunc(values, func(v Port) bool { return !stateName.MatchString(v.Name) }), 0)
 	return slices.Delete(values, signal, signal+1)
 }

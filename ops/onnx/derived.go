@@ -96,7 +96,7 @@ func importNonZero(n *node) *pulse.Wire {
 func importCol2Im(n *node) *pulse.Wire {
 	in, image, block := listing(n, n.in(0).Shape, 3), n.sizes(1, ""), n.numbers(2, "")
 	axes, taps := len(listing(n, image, len(block))), volume(pulse.Sizes(block...))
-	w := ops.Window{Strides: n.listOr("strides", axes, 1), Dilations: n.listOr("dilations", axes, 1)}
+	w := ops.Geometry{Strides: n.listOr("strides", axes, 1), Dilations: n.listOr("dilations", axes, 1)}
 	pads, shape := n.listOr("pads", 2*axes, 0), slices.Clone(in[:2])
 	for i, size := range image {
 		span := sym.Const(block[i] - 1).Times(w.Dilations[i])

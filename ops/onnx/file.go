@@ -21,13 +21,13 @@ type File struct {
 	hash  [32]byte
 }
 
-// Value is an input or output as the file declares it. Declared shapes are only hints.
-type Value struct {
+// Port is an input or output as the file declares it. Declared shapes are only hints.
+type Port struct {
 	Name string
 	Type pulse.DType
-	// Shape is nil if it is not declared. A symbolic size is not Known, and Names may name it.
-	Shape []pulse.Dim
-	Names []string
+	// Shape is nil if it is not declared. A symbolic size is not Known, and AxisNames may name it.
+	Shape     []pulse.Dim
+	AxisNames []string
 }
 
 // Load reads a file and returns its graph.
@@ -94,15 +94,15 @@ func parse(data []byte, folder string) (_ *File, err error) {
 func (f *File) Hash() [32]byte { return f.hash }
 
 // Inputs returns the model's inputs.
-func (f *File) Inputs() []Value { return declared(f.model.Graph.Inputs) }
+func (f *File) Inputs() []Port { return declared(f.model.Graph.Inputs) }
 
 // Outputs returns the model's outputs.
-func (f *File) Outputs() []Value { return declared(f.model.Graph.Outputs) }
+func (f *File) Outputs() []Port { return declared(f.model.Graph.Outputs) }
 
-func declared(values []*format.Value) []Value {
-	all := make([]Value, len(values))
+func declared(values []*format.Value) []Port {
+	all := make([]Port, len(values))
 	for i, v := range values {
-		if all[i] = (Value{Name: v.Name, Type: storages[v.Type].loadsAs, Names: slices.Clone(v.Names)}); v.HasShape {
+		if all[i] = (Port{Name: v.Name, Type: storages[v.Type].loadsAs, AxisNames: slices.Clone(v.Names)}); v.HasShape {
 			all[i].Shape = []pulse.Dim{}
 		}
 		for _, size := range v.Sizes {

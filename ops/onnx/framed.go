@@ -85,7 +85,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	return g, g.Err()
 }
 
-func (f *File) frameOf(in Value, fact pulse.Fact, opts Options, before []frame) (frame, error) {
+func (f *File) frameOf(in Port, fact pulse.Fact, opts Options, before []frame) (frame, error) {
 	axis, err := axisOf(in, len(fact.Shape), opts)
 	if window := sym.Const(opts.Window); err == nil && axis < 0 && opts.Window > 0 {
 		if axis = slices.Index(fact.Shape, window); axis < 0 || slices.Contains(fact.Shape[axis+1:], window) {
@@ -105,7 +105,7 @@ func (f *File) frameOf(in Value, fact pulse.Fact, opts Options, before []frame) 
 		}
 		size = opts.Window
 	case symbolic && before != nil:
-		lead := f.Inputs()[slices.IndexFunc(f.Inputs(), func(v Value) bool { return v.Name == before[0].name })]
+		lead := f.Inputs()[slices.IndexFunc(f.Inputs(), func(v Port) bool { return v.Name == before[0].name })]
 		leadRate, _ := rateOf(lead, before[0].axis)
 		size = max(before[0].size*rate/leadRate, 1)
 	case symbolic:

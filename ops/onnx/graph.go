@@ -75,7 +75,7 @@ func (f *File) checkNames(opts Options) error {
 }
 
 // fixedFact returns an input's fact with 1 for each size that is still open, and its value if it is set.
-func fixedFact(in Value, opts Options) (pulse.Fact, error) {
+func fixedFact(in Port, opts Options) (pulse.Fact, error) {
 	fact := pulse.Fact{Type: in.Type, Shape: slices.Clone(in.Shape)}
 	if shape, given := opts.Shapes[in.Name]; given {
 		fact.Shape = append([]pulse.Dim{}, pulse.Sizes(shape...)...)
@@ -137,7 +137,7 @@ func (f *File) sequence(opts Options) (*pulse.Graph, error) {
 		rate, unit := rateOf(in, axis)
 		if _, named := opts.Axes[in.Name]; !named && clock != "" && unit != "" && unit != clock {
 			return nil, fault.New(fault.NeedsAxis, "the time axis of input %q is %q, which is no multiple of %q; if they run together, say so with --axis %s=%d",
-				in.Name, in.Names[axis], clock, in.Name, axis)
+				in.Name, in.AxisNames[axis], clock, in.Name, axis)
 		} else if clock == "" {
 			clock = unit
 		}

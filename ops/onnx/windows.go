@@ -10,8 +10,8 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-func (n *node) window() ops.Window {
-	w := ops.Window{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Ceil: n.flag("ceil_mode")}
+func (n *node) window() ops.Geometry {
+	w := ops.Geometry{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Ceil: n.flag("ceil_mode")}
 	switch padding := n.text("auto_pad", "NOTSET"); padding {
 	case "NOTSET", "":
 		w.Pads = n.ints("pads")
@@ -39,7 +39,7 @@ func importConv(n *node) *pulse.Wire {
 
 func importConvTranspose(n *node) *pulse.Wire {
 	w, groups := n.window(), n.int("group", 1)
-	uncut, err := ops.ConvTranspose(ops.Window{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, n.in(1).Fact}})
+	uncut, err := ops.ConvTranspose(ops.Geometry{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, n.in(1).Fact}})
 	if err != nil {
 		n.fail(fault.CodeOf(err, fault.BadShape), "%s", fault.Text(err))
 	}

@@ -96,7 +96,7 @@ func (d *draft) guess() error {
 		d.add(guess, "carry: %s", flowMapping(d.Carry))
 	}
 	set, axes, guess := map[string]string{}, map[string]string{}, ""
-	var ports []onnx.Value
+	var ports []onnx.Port
 	for _, port := range d.file.Inputs() {
 		switch value := d.Set[port.Name]; {
 		case value != nil:
@@ -159,7 +159,7 @@ func (d *draft) likelyCarry() map[string]string {
 }
 
 // likelyAxis returns an input's time axis, or -1 if it seems to take one row at each step.
-func (d *draft) likelyAxis(port onnx.Value) int {
+func (d *draft) likelyAxis(port onnx.Port) int {
 	sizes := sizesOf(port)
 	if axis, clear := d.file.TimeAxis(port.Name); clear {
 		return axis
@@ -178,7 +178,7 @@ func (d *draft) likelyAxis(port onnx.Value) int {
 	return slices.Index(sizes, slices.Max(sizes))
 }
 
-func (d *draft) addSignal(port onnx.Value, axis int) {
+func (d *draft) addSignal(port onnx.Port, axis int) {
 	sizes, in := sizesOf(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1}
 	if first := d.signals == nil; first && axis < 0 && len(d.Carry) == 0 {
 		d.add("each row is one call", "mode: step")

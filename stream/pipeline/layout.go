@@ -16,7 +16,7 @@ import (
 // open stands for a symbolic size.
 const open = -1
 
-func sizesOf(port onnx.Value) (sizes []int) {
+func sizesOf(port onnx.Port) (sizes []int) {
 	for _, d := range port.Shape {
 		size, fixed := d.Int()
 		if !fixed {
@@ -32,11 +32,11 @@ func fixedSizes(sizes []int) []int {
 	return slices.DeleteFunc(withoutOnes(sizes), func(size int) bool { return size == open })
 }
 
-func shapeText(port onnx.Value) string {
+func shapeText(port onnx.Port) string {
 	var parts []string
 	for i, size := range sizesOf(port) {
 		if size == open {
-			parts = append(parts, cmp.Or(port.Names[i], "?"))
+			parts = append(parts, cmp.Or(port.AxisNames[i], "?"))
 		} else {
 			parts = append(parts, strconv.Itoa(size))
 		}
@@ -47,19 +47,19 @@ func shapeText(port onnx.Value) string {
 var multipleName = regexp.MustCompile(`^([1-9]\d{0,5}) ?\* ?(\w+)$`)
 
 // multipleOf reads an axis's name, such as 160*T, as a multiple of a unit.
-func multipleOf(port onnx.Value, axis int) (steps int, unit string) {
-	if axis >= len(port.Names) {
+func multipleOf(port onnx.Port, axis int) (steps int, unit string) {
+	if axis >= len(port.AxisNames) {
 		return 1, ""
 	}
-	if parts := multipleName.FindStringSubmatch(port.Names[axis]); parts != nil {
+	if parts := multipleName.FindStringSubmatch(port.AxisNames[axis]); parts != nil {
 		steps, _ = strconv.Atoi(parts[1])
 		return steps, parts[2]
 	}
-	return 1, port.Names[axis]
+	return 1, port.AxisNames[axis]
 }
 
 // sizes returns an input's shape, as the stage or else the model declares it.
-func (b *binding) sizes(port onnx.Value) []int {
+func (b *binding) sizes(port onnx.Port) []int {
 	if shape, given := b.Shapes[port.Name]; given {
 		return slices.Clone(shape)
 	}
@@ -67,7 +67,7 @@ func (b *binding) sizes(port onnx.Value) []int {
 }
 
 // timeAxis finds the axis of an input that takes a window of so many rows, or a sequence if that is 0.
-func (b *binding) timeAxis(port onnx.Value, window int) (int, bool) {
+func (b *binding) timeAxis(port onnx.Port, window int) (int, bool) {
 	sizes := b.sizes(port)
 	axis, found := b.Axes[port.Name]
 	if found && (axis < -len(sizes) || axis >= len(sizes)) {

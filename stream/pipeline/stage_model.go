@@ -91,14 +91,14 @@ func checkModel(s *stage) {
 	}
 }
 
-func checkPort(s *stage, key string, name *settings.Node, side string, ports []onnx.Value) {
+func checkPort(s *stage, key string, name *settings.Node, side string, ports []onnx.Port) {
 	if names := portNames(ports); !slices.Contains(names, name.Text) {
 		s.sound = false
 		s.loader.faults.Add(name.Place, "%s.%s: found %v; expected one of the model's %s, nearest first: %s", s.name, key, name, side, fault.Alternatives(name.Text, names))
 	}
 }
 
-func portNames(ports []onnx.Value) (names []string) {
+func portNames(ports []onnx.Port) (names []string) {
 	for _, port := range ports {
 		names = append(names, port.Name)
 	}
@@ -110,7 +110,7 @@ type binding struct {
 	*stage
 	onnx.Options
 	// ports are the inputs that take a signal, in the order of stage.in.
-	ports []onnx.Value
+	ports []onnx.Port
 }
 
 func bind(s *stage) *binding {

@@ -27,7 +27,7 @@ func Meter(gain float32) *pulse.Model {
 	}
 	g := pulse.NewGraph()
 	g.Source("audio", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 1, pulse.Time)})
-	g.Chain(ops.Conv(ops.Window{Strides: []int{Hop}, Pads: []int{Hop, 2*Hop - 1}}, 1), g.Const(pulse.Floats(weights, 2, 1, 3*Hop)))
+	g.Chain(ops.Conv(ops.Geometry{Strides: []int{Hop}, Pads: []int{Hop, 2*Hop - 1}}, 1), g.Const(pulse.Floats(weights, 2, 1, 3*Hop)))
 	g.Chain(ops.Squeeze(0))
 	rows := g.Chain(ops.Transpose(1, 0))
 	g.Output("level", rows.Then(ops.CumSum(0, false, false)))
