@@ -33,6 +33,7 @@ Without --nats it runs a NATS server of its own, and the credential flags say wh
 With several models, each is served under signal.<name> and result.<name>, unless --in and --out
 are given once for each.`,
 		Example: `  pulse serve silero-vad
+  pulse serve silero-vad --ui
   pulse serve silero-vad dtln --nats nats://broker:4222 --http :9090
   pulse serve silero-vad --nats nats://broker:4222 --durable --replicas 3`,
 		Args: cobra.MinimumNArgs(1),
@@ -51,6 +52,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.In, "in", nil, "take input under `PREFIX` (default signal)")
 	flags.StringArrayVar(&o.Out, "out", nil, "publish under `PREFIX` (default result)")
 	flags.StringVar(&o.HTTP, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT`")
+	flags.BoolVar(&o.UI, "ui", false, "show a live page of streams and their results on --http (default a free loopback port)")
+	registerUIToken(flags, &o.UIToken)
 	flags.BoolVar(&f.logJSON, "log-json", false, "write logs as JSON")
 	flags.StringVar(&o.StateDir, "state", "", "save open streams in `DIR` at shutdown, and resume them; with --durable, the embedded server's store (default "+daemon.DefaultStore+")")
 	flags.IntVar(&o.Stream.Workers, "workers", 0, "run `N` batches at once (default the number of cores)")
@@ -91,6 +94,7 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 		o.Pipelines = append(o.Pipelines, daemon.Pipeline{Name: loaded.Name, Model: loaded.Model, Inputs: loaded.Inputs})
 	}
 	o.URL, o.Auth, o.Log = f.nats.url, f.nats.credentials(), serviceLogger(command, f.logJSON)
+	o.UIToken = uiToken(o.UIToken)
 	o.Ready = func(description string) { fmt.Fprintln(command.OutOrStdout(), "ready:", description) }
 	return daemon.Run(command.Context(), o)
 }
@@ -104,6 +108,7 @@ func (f *serveFlags) check(flags *pflag.FlagSet) (err error) {
 			}
 		}
 	}
+	refuse(!f.options.UI, "needs --ui", "ui-token")
 	refuse(!f.options.Durable, "needs --durable", "partitions", "replicas", "retention", "checkpoint")
 	refuse(f.options.Durable, "does not apply with --durable", "max-lag", "workers", "pulse")
 	refuse(f.nats.url != "", "is for the embedded server, and --nats names another", "listen", "allow-anonymous")

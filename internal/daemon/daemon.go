@@ -18,6 +18,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/live"
 	"github.com/pulsed/pulsed/internal/monitor"
 	"github.com/pulsed/pulsed/internal/natsconn"
 	"github.com/pulsed/pulsed/internal/wire"
@@ -56,7 +57,11 @@ type Options struct {
 	StateDir string
 
 	HTTP string
-	Log  *slog.Logger
+	// UI adds the live page to HTTP, which then defaults to a free loopback port.
+	UI      bool
+	UIToken string
+
+	Log *slog.Logger
 	// Ready is called once every pipeline is receiving.
 	Ready func(description string)
 }
@@ -66,15 +71,12 @@ func Run(ctx context.Context, o Options) error {
 	if err := o.resolvePrefixes(); err != nil {
 		return err
 	}
-	watcher, extras := monitor.New(o.Log), ""
-	if o.HTTP != "" {
-		address, stop, err := watcher.Listen(o.HTTP)
-		if err != nil {
-			return err
-		}
-		defer stop()
-		extras = "; metrics at http://" + address + "/metrics"
+	watcher := monitor.New(o.Log)
+	site, err := o.openSite(watcher)
+	if err != nil {
+		return err
 	}
+	defer site.close()
 	conn, where, disconnect, err := o.connect()
 	if err != nil {
 		return err
@@ -87,14 +89,19 @@ func Run(ctx context.Context, o Options) error {
 	ready := func() {
 		if int(subscribed.Add(1)) == len(o.Pipelines) {
 			watcher.SetReady(func() bool { return ctx.Err() == nil && conn.IsConnected() })
-			o.Ready(o.describe(where) + extras)
+			o.Ready(o.describe(where) + site.links)
 		}
 	}
 	runs := make([]func(context.Context) error, len(o.Pipelines))
-	for i := range runs {
-		if runs[i], err = o.prepare(i, conn, watcher, ready); err != nil {
-			return fault.Wrap(err, fault.BadOption, "%s", o.Pipelines[i].Name)
+	shown := make([]live.Pipeline, len(o.Pipelines))
+	for i, p := range o.Pipelines {
+		shown[i] = live.Pipeline{Name: p.Name, Model: p.Model, Inputs: p.Inputs, In: o.In[i], Out: o.Out[i], Conn: conn, Durable: o.Durable}
+		if runs[i], err = o.prepare(i, conn, watcher, &shown[i], ready); err != nil {
+			return fault.Wrap(err, fault.BadOption, "%s", p.Name)
 		}
+	}
+	if o.UI {
+		site.page.Show(shown...)
 	}
 	var running sync.WaitGroup
 	failures := make([]error, len(runs))
@@ -153,11 +160,16 @@ func (o *Options) connect() (conn *nats.Conn, where string, disconnect func(), e
 	}, nil
 }
 
-func (o *Options) prepare(i int, conn *nats.Conn, watcher *monitor.Monitor, ready func()) (run func(context.Context) error, err error) {
+// prepare makes a pipeline's service, and tells watcher and shown where to find what it does.
+func (o *Options) prepare(i int, conn *nats.Conn, watcher *monitor.Monitor, shown *live.Pipeline, ready func()) (run func(context.Context) error, err error) {
 	p, config := o.Pipelines[i], o.Stream
 	metrics := watcher.Pipeline(p.Name, o.In[i])
 	config.Inputs, config.Hooks = p.Inputs, metrics.Hooks(p.Model.Hop())
 	config.Hooks.Ready = ready
+	if o.UI {
+		shown.Meter = new(live.Meter)
+		config.Hooks.Latency = shown.Meter.Tap(config.Hooks.Latency)
+	}
 	if o.Durable {
 		store := o.Store
 		store.Stream, store.In, store.Out, store.Logger = config, o.In[i], o.Out[i], o.Log.With("pipeline", p.Name)
@@ -165,6 +177,7 @@ func (o *Options) prepare(i int, conn *nats.Conn, watcher *monitor.Monitor, read
 		if err != nil {
 			return nil, err
 		}
+		shown.Service = worker
 		metrics.WatchLoad(worker.Load)
 		metrics.Gauge("pulse_partitions", "Partitions that this worker serves.", func() float64 { return float64(worker.Partitions()) })
 		return worker.Run, nil
@@ -183,6 +196,7 @@ func (o *Options) prepare(i int, conn *nats.Conn, watcher *monitor.Monitor, read
 	if err != nil {
 		return nil, err
 	}
+	shown.Service = service
 	metrics.WatchLoad(service.Load)
 	return func(ctx context.Context) error { return service.Run(ctx, transport) }, wire.CheckRows(p.Model, int(conn.MaxPayload())-wire.HeaderRoom)
 }

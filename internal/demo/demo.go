@@ -5,19 +5,18 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/pulsed/pulsed/internal/daemon"
 	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/natsconn"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/pipeline"
-	"github.com/pulsed/pulsed/stream/signal"
 )
 
 // RealTime is the time from one message of a live machine to its next.
@@ -31,19 +30,11 @@ const (
 // Run feeds each machine's signal to the detector, a message per interval, and prints what comes
 // back as it arrives. It returns once every stream has ended.
 func Run(ctx context.Context, detector *pipeline.Pipeline, interval time.Duration, w io.Writer) error {
-	server, err := embedded.Start(embedded.Options{})
+	url, conn, stop, err := startBroker()
 	if err != nil {
 		return err
 	}
-	defer server.Stop()
-	var conns [2]*nats.Conn
-	for i := range conns {
-		if conns[i], err = natsconn.Connect(server.URL(), natsconn.Auth{}, slog.New(slog.DiscardHandler)); err != nil {
-			return err
-		}
-		defer conns[i].Close()
-	}
-	serviceConn, clientConn := conns[0], conns[1]
+	defer stop()
 
 	// The first failure of any part ends the others, and is the context's cause.
 	var parts sync.WaitGroup
@@ -60,18 +51,20 @@ func Run(ctx context.Context, detector *pipeline.Pipeline, interval time.Duratio
 		})
 	}
 
-	reader, err := natsio.NewReader(ctx, clientConn, natsio.ReaderConfig{})
+	reader, err := natsio.NewReader(ctx, conn, natsio.ReaderConfig{})
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 	screen, ready := newScreen(w, detector.Model), make(chan struct{})
-	screen.introduce(detector.Name, server.URL())
-	spawn(func() error { return serve(ctx, serviceConn, detector, func() { close(ready) }) })
+	screen.introduce(detector.Name, url)
+	service := serviceFor(detector, url)
+	service.Ready = func(string) { close(ready) }
+	spawn(func() error { return daemon.Run(ctx, service) })
 	spawn(func() error {
 		select {
 		case <-ready:
-			return publish(ctx, clientConn, interval, screen)
+			return publish(ctx, conn, messages, interval, screen.sending)
 		case <-ctx.Done():
 			return nil
 		}
@@ -99,42 +92,28 @@ func causeOf(ctx context.Context, err error) error {
 	return err
 }
 
-func serve(ctx context.Context, conn *nats.Conn, detector *pipeline.Pipeline, ready func()) error {
-	transport, err := natsio.NewTransport(conn, "", "")
-	if err != nil {
-		return err
+// serviceFor returns how the detector is served from the NATS server at url.
+func serviceFor(detector *pipeline.Pipeline, url string) daemon.Options {
+	return daemon.Options{
+		Pipelines: []daemon.Pipeline{{Name: detector.Name, Model: detector.Model, Inputs: detector.Inputs}},
+		URL:       url, Log: slog.New(slog.DiscardHandler),
+		// A busy computer may stall the demo, which should then catch up and not shed input.
+		Stream: stream.Config{Limits: stream.Limits{Lag: -1, Idle: patience}},
 	}
-	// A busy computer may stall the demo, which should then catch up and not shed input.
-	limits := stream.Limits{Lag: -1, Idle: patience}
-	service, err := stream.NewService(detector.Model, stream.Config{Inputs: detector.Inputs, Limits: limits, Hooks: stream.Hooks{Ready: ready}})
-	if err != nil {
-		return err
-	}
-	return service.Run(ctx, transport)
 }
 
-func publish(ctx context.Context, conn *nats.Conn, interval time.Duration, screen *screen) (err error) {
-	producers, format := make([]*natsio.Producer, len(machines)), signal.Format{Encoding: signal.F32LE, Rate: rate, Channels: channels}
-	for i, m := range machines {
-		if producers[i], err = natsio.NewProducer(conn, natsio.ProducerConfig{Stream: m.name, Format: format}); err != nil {
-			return err
-		}
+// startBroker returns a NATS server on a free loopback port, and the machines' connection to it.
+func startBroker() (url string, conn *nats.Conn, stop func(), err error) {
+	server, err := embedded.Start(embedded.Options{})
+	if err != nil {
+		return "", nil, nil, err
 	}
-	random, start := rand.New(rand.NewPCG(1, 2)), time.Now()
-	for message := range messages {
-		time.Sleep(time.Until(start.Add(time.Duration(message+1) * interval)))
-		for i, m := range machines {
-			data := signal.AppendF32LE(nil, m.frames(message, random))
-			screen.sending(m, message)
-			if err := producers[i].Send(ctx, data); err != nil {
-				return err
-			}
-		}
+	if conn, err = natsconn.Connect(server.URL(), natsconn.Auth{}, slog.New(slog.DiscardHandler)); err != nil {
+		server.Stop()
+		return "", nil, nil, err
 	}
-	for _, producer := range producers {
-		if err := producer.End(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return server.URL(), conn, func() {
+		conn.Close()
+		server.Stop()
+	}, nil
 }

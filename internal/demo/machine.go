@@ -9,7 +9,8 @@ const (
 	rate     = 2000
 	channels = 2
 	// hop is the frames in one message, and in one step of either detector: 20 ms.
-	hop     = 40
+	hop = 40
+	// seconds is the length of the demo that ends. In the other, a fault lasts as long, and so does its absence.
 	seconds = 4
 )
 
@@ -32,11 +33,11 @@ var machines = []machine{
 }
 
 // frames returns the interleaved accelerations of one message.
-func (m machine) frames(message int, random *rand.Rand) (samples []float32) {
+func (m machine) frames(message int64, random *rand.Rand) (samples []float32) {
 	for frame := message * hop; frame < (message+1)*hop; frame++ {
 		t := float64(frame) / rate
 		strength := func(fault string, size float64) float64 {
-			if fault == m.fault && t >= m.onset {
+			if fault == m.fault && t >= m.onset && math.Mod(t-m.onset, 2*seconds) < seconds {
 				return size
 			}
 			return 0

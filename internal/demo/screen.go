@@ -37,10 +37,10 @@ func (s *screen) introduce(name, url string) {
 	fmt.Fprintf(s.w, "%d simulated machines send %d s of vibration at %d Hz, in messages of %v.\n\n", len(machines), seconds, rate, RealTime)
 }
 
-func (s *screen) sending(m machine, message int) {
+func (s *screen) sending(m machine, message int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if m.fault != "" && message == int(m.onset*rate)/hop {
+	if m.fault != "" && message == int64(m.onset*rate)/hop {
 		s.line(m.onset, m.name, "develops a fault: %s", m.fault)
 	}
 	s.sent[m.name] = append(s.sent[m.name], time.Now())

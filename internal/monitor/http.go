@@ -14,8 +14,9 @@ import (
 // SetReady gives the check that /readyz makes from now on.
 func (m *Monitor) SetReady(ready func() bool) { m.ready.Store(&ready) }
 
-// Listen serves /metrics, /healthz and /readyz until stop is called. It returns the address it got.
-func (m *Monitor) Listen(address string) (bound string, stop func(), err error) {
+// Listen serves /metrics, /healthz and /readyz until stop is called, and hands any other path to page
+// unless that is nil. It returns the address it got.
+func (m *Monitor) Listen(address string, page http.Handler) (bound string, stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return "", nil, fault.Wrap(err, fault.CannotListen, "cannot serve HTTP; choose another --http")
@@ -30,6 +31,9 @@ func (m *Monitor) Listen(address string) (bound string, stop func(), err error) 
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	if page != nil {
+		mux.Handle("/", page)
+	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	go server.Serve(listener) //nolint:errcheck // It returns only when it is closed.
 	return listener.Addr().String(), func() { server.Close() }, nil

@@ -1,0 +1,32 @@
+// Everything reaches the document through these functions, and only ever as text.
+
+/** @param {string} id @returns {HTMLElement} */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {string} tag @param {...(string|Node)} children @returns {HTMLElement} */
+export function element(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
+/** @param {string[]} cells @returns {HTMLElement} */
+export const tableRow = (cells) => element("tr", ...cells.map((cell) => element("td", cell)));
+
+/** @param {string} id a <dl> @param {Record<string, string>} facts */
+export function showFacts(id, facts) {
+  byId(id).replaceChildren(...Object.entries(facts).map(([name, fact]) => element("div", element("dt", name), element("dd", fact))));
+}
+
+/** @param {number} value @param {number} [digits] @returns {string} */
+export function rounded(value, digits = 3) {
+  const size = Math.abs(value);
+  return size !== 0 && (size < 1e-3 || size >= 1e6) ? value.toExponential(1) : String(Number(value.toPrecision(digits)));
+}
+
+/** Gives a value a decimal prefix. @param {number} value @param {string} unit @returns {string} */
+export function scaled(value, unit) {
+  const prefixes = ["", "k", "M", "G", "T"];
+  for (; value >= 999.5 && prefixes.length > 1; value /= 1000) prefixes.shift();
+  return `${rounded(value)} ${prefixes[0]}${unit}`.trim();
+}

@@ -1,0 +1,75 @@
+package live
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+)
+
+const (
+	// pointsPerSecond and maxColumns are about what a plot can show.
+	pointsPerSecond = 100
+	maxColumns      = 64
+)
+
+// A point is the range of each column over a run of rows, so that no peak is lost.
+type point struct {
+	Step int64   `json:"step"`
+	Rows int     `json:"rows"`
+	Low  []value `json:"low"`
+	High []value `json:"high"`
+}
+
+// A value is null in JSON if it is not finite.
+type value float32
+
+func (v value) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+		return []byte("null"), nil
+	}
+	return strconv.AppendFloat(nil, float64(v), 'g', -1, 32), nil
+}
+
+// A reducer thins one output's rows into points. Neighbouring values of a wide row share a column.
+type reducer struct {
+	rowsPerPoint int
+	emit         func(*point)
+	open         *point
+}
+
+// newReducer takes the output's rows per second. If that is 0, for unknown, each row is a point.
+func newReducer(hertz float64, emit func(*point)) *reducer {
+	return &reducer{rowsPerPoint: max(int(math.Ceil(hertz/pointsPerSecond)), 1), emit: emit}
+}
+
+// add takes so many rows of f32le, from step on.
+func (r *reducer) add(step int64, rows int, data []byte) {
+	width := len(data) / 4 / rows
+	columns := min(width, maxColumns)
+	if p := r.open; p != nil && (p.Step+int64(p.Rows) != step || len(p.Low) != columns) {
+		r.flush()
+	}
+	for row := range slices.Chunk(data, 4*width) {
+		if r.open == nil {
+			infinity := value(math.Inf(1))
+			r.open = &point{Step: step, Low: slices.Repeat([]value{infinity}, columns), High: slices.Repeat([]value{-infinity}, columns)}
+		}
+		p := r.open
+		for i := range width {
+			v, column := value(math.Float32frombits(binary.LittleEndian.Uint32(row[4*i:]))), i*columns/width
+			p.Low[column], p.High[column] = min(p.Low[column], v), max(p.High[column], v)
+		}
+		step++
+		if p.Rows++; p.Rows == r.rowsPerPoint {
+			r.flush()
+		}
+	}
+}
+
+func (r *reducer) flush() {
+	if r.open != nil {
+		r.emit(r.open)
+		r.open = nil
+	}
+}
