@@ -26,11 +26,12 @@ type site struct {
 	url  string
 	conn *nats.Conn
 	js   jetstream.JetStream
+	gain float32 // picks the model that workers start with
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{t: t, url: servicetest.Server(t, embedded.Options{StoreDir: t.TempDir()}).URL()}
+	s := &site{t: t, gain: 1, url: servicetest.Server(t, embedded.Options{StoreDir: t.TempDir()}).URL()}
 	s.conn = servicetest.Connect(t, s.url)
 	var err error
 	s.js, err = jetstream.New(s.conn, jetstream.WithDefaultTimeout(servicetest.Patience))
@@ -42,7 +43,7 @@ func (s *site) start(config natsdurable.Config) (worker *natsdurable.Worker, sto
 	conn := servicetest.Connect(s.t, s.url)
 	stop = servicetest.Start(s.t, func(ctx context.Context, ready func()) (err error) {
 		config.Stream.Inputs, config.Stream.Hooks.Ready = servicetest.Audio(), ready
-		if worker, err = natsdurable.NewWorker(conn, servicetest.Meter(1), config); err != nil {
+		if worker, err = natsdurable.NewWorker(conn, servicetest.Meter(s.gain), config); err != nil {
 			return err
 		}
 		return worker.Run(ctx)
@@ -243,4 +244,29 @@ func TestWhatTheServerCannotDoIsRefusedAtStart(t *testing.T) {
 
 	s.url = servicetest.Server(t, embedded.Options{}).URL()
 	require.ErrorIs(t, s.refusal(servicetest.Meter(1), natsdurable.Config{}), fault.NoJetStream)
+}
+
+func TestBothWaysOfChangingTheModelWork(t *testing.T) {
+	s := newSite(t)
+	_, stop := s.start(patient)
+	s.gain = 2
+	serves := func(in, out string) {
+		config := patient
+		config.In, config.Out = in, out
+		s.start(config)
+		producer, err := natsio.NewProducer(s.conn, natsio.ProducerConfig{Prefix: in, Stream: "a", Durable: true})
+		require.NoError(t, err)
+		data := servicetest.Noise(1, 200)
+		require.NoError(t, producer.Send(t.Context(), data))
+		require.NoError(t, producer.End(t.Context()))
+		heard := servicetest.ReadEnds(t, servicetest.Reader(t, s.conn, natsio.ReaderConfig{Prefix: out, Durable: true, Replay: true}), 1)
+		require.Equal(t, servicetest.Run(servicetest.Meter(2), servicetest.Decode(signal.S16LE, data), true), heard["a"].Values)
+	}
+	serves("signal2", "result2")
+
+	stop()
+	for _, name := range []string{"in", "state", "out_0", "out_1"} {
+		require.NoError(t, s.js.DeleteStream(t.Context(), "pulse_result_"+name))
+	}
+	serves("signal", "result")
 }
