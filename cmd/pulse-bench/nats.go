@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -44,18 +44,26 @@ func (n *natsOptions) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&n.limit, "p99", 0, "with --nats, the latency to stay under (default 10ms, or 50ms with --durable)")
 }
 
-// A natsReport is a run, a surge, or the run at a capacity that was searched for.
-type natsReport struct {
-	Model    string `json:"model"`
-	Service  string `json:"service"`
-	Kernels  string `json:"kernels"`
-	Capacity *int   `json:"capacity,omitempty"`
-	natsload.Result
-	Surge *natsload.Surge `json:"surge,omitempty"`
-	// ServiceCPU and OtherCPU, which is the server's and the load's, are for one chunk.
-	ServiceCPU time.Duration `json:"service_cpu_ns"`
-	OtherCPU   time.Duration `json:"other_cpu_ns"`
-	PeakBytes  uint64        `json:"service_peak_bytes"`
+// resolve fills in the default limit, and refuses flags that would be ignored in silence.
+func (n *natsOptions) resolve(flags *pflag.FlagSet) error {
+	for _, name := range []string{"cores", "kernels", "silence", "realtime", "profile"} {
+		if flags.Changed(name) {
+			return fault.New(fault.BadOption, "--%s does not apply with --nats", name)
+		}
+	}
+	switch {
+	case n.surge < 0 || n.limit < 0:
+		return fault.New(fault.BadOption, "--surge and --p99 cannot be negative")
+	case n.surge > 0 && !flags.Changed("streams"):
+		return fault.New(fault.BadOption, "--surge needs --streams, for the load that it is added to")
+	case n.durable && n.peer != "":
+		return fault.New(fault.BadOption, "--peer excludes --durable; measure them one after the other")
+	case n.durable:
+		n.limit = cmp.Or(n.limit, 50*time.Millisecond)
+	default:
+		n.limit = cmp.Or(n.limit, 10*time.Millisecond)
+	}
+	return nil
 }
 
 // A natsBench measures services one after another, each against a server of its own.
@@ -64,36 +72,44 @@ type natsBench struct {
 	command  *cobra.Command
 	pipeline *pipeline.Pipeline
 	load     natsload.Load
+	cost     *ModelCost
 }
 
 func (o *options) runNATS(command *cobra.Command, p *pipeline.Pipeline, played bench.Signal) (err error) {
 	if url := os.Getenv(serveVariable); url != "" {
 		return o.nats.serve(command.Context(), p, url)
 	}
-	b := &natsBench{options: o, command: command, pipeline: p, load: natsload.Load{Duration: o.span.Duration, Acknowledged: o.nats.durable}}
+	if err := o.nats.resolve(command.Flags()); err != nil {
+		return err
+	}
+	b := &natsBench{options: o, command: command, pipeline: p, load: natsload.Load{Duration: 5 * time.Second, Acknowledged: o.nats.durable}}
 	if b.load.Source, err = natsSource(p, played, o.pulses); err != nil {
 		return err
 	}
-	if !command.Flags().Changed("duration") {
-		b.load.Duration = 5 * time.Second
+	if command.Flags().Changed("duration") {
+		b.load.Duration = o.span.Duration
 	}
-	if o.nats.limit == 0 {
-		o.nats.limit = map[bool]time.Duration{false: 10 * time.Millisecond, true: 50 * time.Millisecond}[o.nats.durable]
+	if b.load.Duration < 2*b.load.Period {
+		return fault.New(fault.BadOption, "--duration is %v; it must span two pulses of %v", b.load.Duration, b.load.Period)
 	}
-	if o.nats.surge < 0 || o.nats.surge > 0 && !command.Flags().Changed("streams") || o.nats.durable && o.nats.peer != "" || b.load.Duration < 2*b.load.Period {
-		return fault.New(fault.BadOption, "--surge needs --streams, --peer excludes --durable, and --duration must span two pulses")
+	if err := b.measureModel(played); err != nil {
+		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return fault.Wrap(err, fault.Internal, "cannot find this command, to start it as the service")
 	}
-	name := map[bool]string{false: "core", true: "durable"}[o.nats.durable]
+	name := "core"
+	if o.nats.durable {
+		name = "durable"
+	}
 	err = b.measureService(name, func(url string) *exec.Cmd {
 		service := exec.Command(self, os.Args[1:]...)
 		service.Env = append(os.Environ(), serveVariable+"="+url)
 		return service
 	})
 	if words := strings.Fields(o.nats.peer); err == nil && len(words) > 0 {
+		b.cost = nil
 		err = b.measureService("peer", func(url string) *exec.Cmd { return exec.Command(words[0], append(words[1:], url)...) })
 	}
 	return err
@@ -129,6 +145,20 @@ func natsSource(p *pipeline.Pipeline, played bench.Signal, pulses []int) (source
 		source.Chunks = append(source.Chunks, data)
 	}
 	return source, nil
+}
+
+func (b *natsBench) measureModel(played bench.Signal) error {
+	rig, err := bench.NewRig(b.command.Context(), b.pipeline, played, bench.Workload{Pulse: b.load.Rows, Streams: 1, Cores: 1})
+	if err != nil {
+		return err
+	}
+	alone, err := rig.Measure(b.command.Context(), bench.Span{Duration: 200 * time.Millisecond})
+	b.cost = &ModelCost{alone.PerPulse, alone.AllocsPerPulse, alone.StateBytes}
+	return err
+}
+
+func (b *natsBench) newReport(service string) natsReport {
+	return natsReport{Model: b.pipeline.Name, Service: service, Kernels: b.pipeline.Model.Kernels(), ModelCost: b.cost}
 }
 
 func (b *natsBench) measureService(name string, command func(url string) *exec.Cmd) (err error) {
@@ -167,7 +197,7 @@ func (b *natsBench) measureService(name string, command func(url string) *exec.C
 }
 
 func (b *natsBench) search(name string, service *natsload.Process) error {
-	best := natsReport{Model: b.pipeline.Name, Service: name, Kernels: b.pipeline.Model.Kernels()}
+	best := b.newReport(name)
 	capacity, err := natsload.Capacity(stream.DefaultLimits().Streams, func(streams int) (bool, error) {
 		report, err := b.trial(name, service, streams, b.nats.limit)
 		if err != nil {
@@ -186,7 +216,7 @@ func (b *natsBench) search(name string, service *natsload.Process) error {
 }
 
 func (b *natsBench) trial(name string, service *natsload.Process, streams int, giveUpAt time.Duration) (report natsReport, err error) {
-	report = natsReport{Model: b.pipeline.Name, Service: name, Kernels: b.pipeline.Model.Kernels()}
+	report = b.newReport(name)
 	load, before := b.load, service.Usage()
 	load.Streams, load.GiveUpAt = streams, giveUpAt
 	var surge natsload.Surge
@@ -199,34 +229,4 @@ func (b *natsBench) trial(name string, service *natsload.Process, streams int, g
 	after, chunks := service.Usage(), time.Duration(max(report.Chunks+surge.Extra.Chunks, 1))
 	report.ServiceCPU, report.OtherCPU, report.PeakBytes = (after.Service-before.Service)/chunks, (after.Self-before.Self)/chunks, after.PeakBytes
 	return report, err
-}
-
-func (r natsReport) print(out io.Writer, asJSON bool) {
-	if asJSON {
-		_ = json.NewEncoder(out).Encode(r) // It holds only text and integers.
-		return
-	}
-	if r.Capacity != nil {
-		fmt.Fprintf(out, "%s, %s: capacity %d streams\n", r.Model, r.Service, *r.Capacity)
-	}
-	fmt.Fprintf(out, "%-7s %s; CPU per chunk %.0f µs, and %.0f µs in server and load; peak %d MB\n",
-		r.Service, describeRun(r.Result), r.ServiceCPU.Seconds()*1e6, r.OtherCPU.Seconds()*1e6, r.PeakBytes/1e6)
-	if r.Surge != nil {
-		recovery := "never on time again"
-		if r.Surge.Recovery >= 0 {
-			recovery = fmt.Sprintf("on time again %.2f s after it", r.Surge.Recovery.Seconds())
-		}
-		fmt.Fprintf(out, "surge   %s; %s\n", describeRun(r.Surge.Extra), recovery)
-	}
-}
-
-func describeRun(r natsload.Result) string {
-	text := fmt.Sprintf("%5d streams: p50 %.2f ms, p99 %.2f ms, max %.1f ms", r.Streams, r.P50.Seconds()*1e3, r.P99.Seconds()*1e3, r.Max.Seconds()*1e3)
-	if r.Gaps+r.Refusals+r.Unaccounted > 0 {
-		text += fmt.Sprintf(", %d gaps, %d refusals, %d streams with unexplained loss", r.Gaps, r.Refusals, r.Unaccounted)
-	}
-	if r.GaveUp {
-		text += ", stopped early"
-	}
-	return text
 }
