@@ -22,14 +22,14 @@ func tooManyStreams(limit int) error {
 	return fault.New(fault.TooManyStreams, "the limit of %d open streams is reached; try again later, or raise it", limit)
 }
 
-func (s *Service) deliver(m Message) {
+func (s *loop) deliver(m Message) {
 	if err := s.enqueue(job{item: newItem(m, &s.Limits), arrival: time.Now()}); err != nil {
 		s.publish(0, s.report(m.Stream, problem(Refused, err)))
 	}
 }
 
 // enqueue returns an error to announce if the message has no stream to go to.
-func (s *Service) enqueue(j job) error {
+func (s *loop) enqueue(j job) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.entries[j.Stream]
@@ -61,14 +61,14 @@ func (s *Service) enqueue(j job) error {
 	return nil
 }
 
-func (s *Service) newEntry(id string) *entry {
+func (s *loop) newEntry(id string) *entry {
 	e := &entry{id: id, formats: make([]string, len(s.inputs))}
 	s.entries[id] = e
 	return e
 }
 
 // overflow says why a message does not fit, or returns nil.
-func (s *Service) overflow(e *entry, input int, cost int64) error {
+func (s *loop) overflow(e *entry, input int, cost int64) error {
 	used := e.queue.bytes + cost
 	if input != e.slowest { // The slowest input frees what is held, so it must get through.
 		used += e.held
@@ -87,7 +87,7 @@ func (s *Service) overflow(e *entry, input int, cost int64) error {
 }
 
 // prepare holds an entry back while a resampler that it needs is compiled, so that no batch waits for that.
-func (s *Service) prepare(e *entry, input int, text string) {
+func (s *loop) prepare(e *entry, input int, text string) {
 	if text == e.formats[input] || e.preparing >= len(s.inputs) {
 		return
 	}

@@ -37,8 +37,8 @@ type Limits struct {
 	Channels, Rate int
 	// Idle is how long a stream may go without a message before it is ended.
 	Idle time.Duration
-	// Lag is how far a stream may fall behind real time before a Service drops its waiting input. Input
-	// sent faster than real time is not late until it would have been played. Negative means never.
+	// Lag is how far a live stream may fall behind real time before a Service drops its waiting input.
+	// Input that arrives all at once, within half this time, is never dropped as late. Negative means never.
 	Lag time.Duration
 }
 

@@ -52,6 +52,11 @@ func (in *inlet) locate(m *Message) int64 {
 	return m.Offset - (in.Bytes + in.Base)
 }
 
+// startsOver reports whether a message goes back to the first byte.
+func (in *inlet) startsOver(m *Message) bool {
+	return m.HasOffset && m.Offset == 0 && in.Anchored && in.Bytes+in.Base > 0
+}
+
 // checkFormat fixes the format, or holds a later message to it.
 func (in *inlet) checkFormat(text string, port *inputPort, limits *Limits) error {
 	if in.decoder != nil && (text == "" || text == in.Header) {
@@ -63,7 +68,9 @@ func (in *inlet) checkFormat(text string, port *inputPort, limits *Limits) error
 	fixed := in.decoder != nil
 	format, err := port.format(in.Header, limits)
 	if err == nil && fixed && format != in.format {
-		err = fault.New(fault.FormatChanged, "the format changed from %v to %v; send Pulse-Start to begin anew", in.format, format)
+		err = fault.New(fault.FormatChanged, "the format changed from %v to %v within a stream; send Pulse-Start with a new format", in.format, format)
+		in.switchTo(format, port)
+		return err
 	}
 	if err != nil {
 		in.decoder = nil
@@ -77,6 +84,18 @@ func (in *inlet) checkFormat(text string, port *inputPort, limits *Limits) error
 	in.Frame = in.nextFrame()
 	in.FirstFrame = in.Frame
 	return nil
+}
+
+// switchTo counts frames of another format from here on, so that the stream which follows the failed
+// one starts on a frame boundary, and in step with the other inputs.
+func (in *inlet) switchTo(format signal.Format, port *inputPort) {
+	rows := in.rowsIn(in.nextFrame()-in.FirstFrame, port)
+	in.Base, in.Bytes = in.Base+in.Bytes, 0
+	if in.adopt(format, port) != nil {
+		in.decoder = nil
+		return
+	}
+	in.FirstFrame = -in.bytesIn(rows, port) / frameBytes(format)
 }
 
 func (in *inlet) adopt(format signal.Format, port *inputPort) (err error) {
@@ -103,7 +122,8 @@ func (in *inlet) rowsIn(frames int64, port *inputPort) int64 {
 // bytesIn returns how many bytes made so many of the model's rows.
 func (in *inlet) bytesIn(rows int64, port *inputPort) int64 {
 	if port.Rate != 0 {
-		rows = ceilDiv(rows*int64(in.format.Rate), int64(port.Rate))
+		from, to := int64(port.Rate), int64(in.format.Rate)
+		rows = rows/from*to + ceilDiv(rows%from*to, from)
 	}
 	return rows * frameBytes(in.format)
 }
@@ -127,8 +147,15 @@ func (in *inlet) resume(port *inputPort) {
 	in.Held, in.Row, in.Stale = nil, in.rowsIn(in.Frame-in.FirstFrame, port), false
 }
 
+// dropHeld reuses a small buffer, so that inputs which keep in step allocate nothing.
 func (in *inlet) dropHeld(samples int64) {
-	if in.Held = in.Held[samples:]; len(in.Held) == 0 {
+	const keptSamples = 4096
+	switch rest := in.Held[samples:]; {
+	case cap(in.Held) <= keptSamples && samples > 0:
+		in.Held = append(in.Held[:0], rest...)
+	case len(rest) == 0 && samples > 0:
 		in.Held = nil
+	default:
+		in.Held = rest
 	}
 }

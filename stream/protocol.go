@@ -21,6 +21,9 @@ func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 		r.end(s, endRequest)
 	}
 	in := &s.inlets[index]
+	if !s.Open && in.startsOver(&it.Message) { // The stream has failed, so this repeats nothing that was run.
+		s.wipe()
+	}
 	if s.Open || !it.opensNothing() {
 		r.place(s, index, it)
 		r.limitHeld(s, index, heldLimit)

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -36,6 +37,9 @@ func (q *queue) empty() bool { return q.head == len(q.jobs) }
 
 func (q *queue) front() *job { return &q.jobs[q.head] }
 
+// span is the time over which the waiting messages arrived.
+func (q *queue) span() time.Duration { return q.jobs[len(q.jobs)-1].arrival.Sub(q.front().arrival) }
+
 func (q *queue) push(j job) {
 	if len(q.jobs) == cap(q.jobs) && q.head > len(q.jobs)/2 {
 		q.jobs, q.head = slices.Delete(q.jobs, 0, q.head), 0
@@ -48,7 +52,7 @@ func (q *queue) push(j job) {
 // the stream's end and its frame boundaries survive. Neighbouring losses merge.
 func (q *queue) pushLoss(j job, reason error) {
 	j.drop(reason)
-	j.lost = true
+	j.lost, j.dropReason = true, cmp.Or(j.dropReason, reason) // An empty message needs one once it absorbs others.
 	losses, mergeable := 0, !j.Start
 	for i := len(q.jobs) - 1; i >= q.head && q.jobs[i].lost; i-- {
 		earlier := &q.jobs[i]
@@ -74,9 +78,7 @@ func (j *job) absorb(later *job) {
 	} else {
 		j.dropped += later.dropped
 	}
-	if j.End = later.End; j.dropReason == nil {
-		j.dropReason = later.dropReason
-	}
+	j.End = later.End
 }
 
 // shed turns all waiting messages into losses.

@@ -27,6 +27,7 @@ type runner struct {
 	turns  []*turn
 	staged int // how many turns are in use
 	frames []float32
+	ints   []int64
 }
 
 // A turn is one session's part in a batch.
@@ -97,11 +98,11 @@ func (r *runner) add(engine *pulse.Stream, input int, rows []float32) error {
 	if !r.inputs[input].ints {
 		return r.batch.Add(engine, input, rows)
 	}
-	ints := make([]int64, len(rows))
-	for i, value := range rows {
-		ints[i] = int64(value)
+	r.ints = recycle(r.ints)
+	for _, value := range rows {
+		r.ints = append(r.ints, int64(value))
 	}
-	return engine.WriteInts(input, ints)
+	return engine.WriteInts(input, r.ints)
 }
 
 // flush publishes what a session's engine still owes. Nothing may be staged.

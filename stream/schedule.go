@@ -66,7 +66,7 @@ func (s *schedule) learn(bytes int64, elapsed time.Duration) {
 }
 
 // share returns the bytes that one stream may put in a batch.
-func (s *Service) share() int64 {
+func (s *loop) share() int64 {
 	if s.Pulse > 0 {
 		return int64(s.Pulse) * s.rowBytes
 	}
@@ -78,7 +78,7 @@ func (s *Service) share() int64 {
 }
 
 // offer puts an entry in line if it can run, and wakes a worker if that is worth it.
-func (s *Service) offer(e *entry) {
+func (s *loop) offer(e *entry) {
 	if e.scheduled || e.preparing > 0 || e.queue.empty() {
 		return
 	}
@@ -89,9 +89,10 @@ func (s *Service) offer(e *entry) {
 	}
 }
 
-// shedIfLate drops the waiting input of a stream that is too far behind real time.
-func (s *Service) shedIfLate(e *entry, now time.Time) {
-	if lag := s.Limits.Lag; lag > 0 && e.timed && now.Sub(e.queue.front().arrival) > lag && now.Sub(e.played) > lag {
+// shedIfLate drops the waiting input of a live stream that is too far behind real time. Input that came
+// all at once is a recording, with no latency to win back.
+func (s *loop) shedIfLate(e *entry, now time.Time) {
+	if lag := s.Limits.Lag; lag > 0 && e.timed && now.Sub(e.queue.front().arrival) > lag && now.Sub(e.played) > lag && e.queue.span() > lag/2 {
 		e.queue.shed(errLagging)
 	}
 }

@@ -52,6 +52,9 @@ func (s *session) heldBytes() (total int64) {
 	return total
 }
 
+// keptFormat is far longer than any valid format.
+const keptFormat = 512
+
 // An item is a message on its way to a session, or what is left of it.
 type item struct {
 	Message
@@ -66,6 +69,9 @@ func newItem(m Message, limits *Limits) item {
 	it := item{Message: m}
 	if m.HasOffset && (m.Offset < 0 || m.Offset > maxOffset) {
 		it.HasOffset, it.Err = false, fault.New(fault.BadHeader, "the offset is %d; use 0 to %d", m.Offset, int64(maxOffset))
+	}
+	if len(m.Format) > keptFormat { // A refused message keeps its headers, outside the limits on queues.
+		it.Format = m.Format[:64] + "..."
 	}
 	if it.size() > limits.MessageBytes {
 		it.drop(fault.New(fault.MessageTooLong, "the message has %d bytes, and the limit is %d; send smaller ones", it.size(), limits.MessageBytes))

@@ -11,7 +11,7 @@ import (
 )
 
 // loadState resumes the saved streams, and removes their file: after a crash it would be out of date.
-func (s *Service) loadState() error {
+func (s *loop) loadState() error {
 	if s.StateFile == "" {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (s *Service) loadState() error {
 }
 
 // saveState runs once the workers have stopped.
-func (s *Service) saveState() error {
+func (s *loop) saveState() error {
 	if s.StateFile == "" || s.byAge.Len() == 0 {
 		return nil
 	}
@@ -64,4 +64,12 @@ func (s *Service) saveState() error {
 		return err
 	}
 	return atomicfile.WriteFile(s.StateFile, data)
+}
+
+// endUnsaved gives the streams their last outputs and their end, since no restart will resume them.
+func (s *loop) endUnsaved() {
+	r := s.newRunner(s.publish)
+	for at := s.byAge.Front(); at != nil; at = at.Next() {
+		r.end(at.Value.(*entry).session, endShutdown)
+	}
 }

@@ -9,7 +9,7 @@ import (
 
 // A worker takes whatever streams are ready, and runs them as one batch. It never waits to fill one.
 type worker struct {
-	service *Service
+	service *loop
 	runner  *runner
 	picks   []pick
 	jobs    []job
@@ -24,7 +24,7 @@ type pick struct {
 	played   time.Time
 }
 
-func (s *Service) newWorker() *worker { return &worker{service: s, runner: s.newRunner(s.publish)} }
+func (s *loop) newWorker() *worker { return &worker{service: s, runner: s.newRunner(s.publish)} }
 
 func (w *worker) serve() (err error) {
 	defer fault.Recover(&err)

@@ -22,6 +22,8 @@ import (
 const (
 	// pubBurst fits a service's default queue. Core NATS has no flow control, so the rest is paced.
 	pubBurst = 15 << 18
+	// pubOverhead is the most that a queue counts for a message, beyond its payload.
+	pubOverhead = 128
 	// pubSamples is the size of a message, and of a second, in a signal of unknown rate.
 	pubSamples = 4096
 )
@@ -68,7 +70,7 @@ FILE may be - for standard input. It fails if the service announces a loss.`,
 
 func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
 	ctx, log := command.Context(), serviceLogger(command, false)
-	source, err := f.open(args[0])
+	source, err := f.open(args[0], command.InOrStdin())
 	if err != nil {
 		return err
 	}
@@ -109,7 +111,7 @@ func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
 var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // open starts reading the signal, and completes the producer's config from it.
-func (f *pubFlags) open(path string) (source *signal.Reader, err error) {
+func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, err error) {
 	if f.chunk <= 0 || f.chunk > time.Minute || !(f.speed >= 0) {
 		return nil, fault.New(fault.BadOption, "--chunk must be more than 0 and at most 1m, and --speed may not be negative")
 	}
@@ -118,7 +120,12 @@ func (f *pubFlags) open(path string) (source *signal.Reader, err error) {
 			return nil, err
 		}
 	}
-	if source, err = signal.Open(path, f.read); err != nil {
+	if path == "-" {
+		source, err = signal.NewReader(stdin, "standard input", f.read)
+	} else {
+		source, err = signal.Open(path, f.read)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if f.realtime && source.Rate == 0 {
@@ -163,7 +170,7 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 		} else {
 			data = signal.AppendF32LE(nil, samples[:n])
 		}
-		if free = max(free-len(data), 0); free == 0 && speed > 0 {
+		if free = max(free-len(data)-pubOverhead, 0); free == 0 && speed > 0 {
 			due = due.Add(time.Duration(float64(n/source.Channels) / rate / speed * float64(time.Second)))
 			select {
 			case <-time.After(time.Until(due)):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -17,14 +18,18 @@ const pubPatience = 2 * time.Second
 // A pubWatch listens for what the service says of the stream being sent. A nil one hears nothing.
 type pubWatch struct {
 	log    *slog.Logger
-	ending chan struct{} // closed before the end is sent; an earlier end belongs to an earlier stream
+	ending chan struct{} // closed before the end is sent
 	heard  chan struct{}
 	over   chan struct{}
 	loss   chan error // the first
+	// Sending ends any earlier stream with the same id, so an end is surely this one's only once it has
+	// begun, with rows from step 0. A model of events alone gives no such sign.
+	begun bool
+	ended atomic.Bool
 }
 
 func watchStream(ctx context.Context, reader *natsio.Reader, log *slog.Logger) *pubWatch {
-	w := &pubWatch{log, make(chan struct{}), make(chan struct{}, 1), make(chan struct{}, 1), make(chan error, 1)}
+	w := &pubWatch{log: log, ending: make(chan struct{}), heard: make(chan struct{}, 1), over: make(chan struct{}, 1), loss: make(chan error, 1)}
 	go func() {
 		for {
 			reading, err := reader.Next(ctx)
@@ -41,6 +46,7 @@ func (w *pubWatch) hear(reading natsio.Reading) {
 	offer(w.heard, struct{}{})
 	status := reading.Status
 	if status == nil {
+		w.begun = w.begun || reading.Values != nil && reading.Step == 0
 		return
 	}
 	if status.Event != stream.End {
@@ -49,7 +55,10 @@ func (w *pubWatch) hear(reading natsio.Reading) {
 	}
 	select {
 	case <-w.ending:
-		if status.Event == stream.End || status.Event == stream.Failed {
+		if status.Event == stream.End {
+			w.ended.Store(true)
+		}
+		if status.Event == stream.End && w.begun || status.Event == stream.Failed {
 			offer(w.over, struct{}{})
 		}
 	default:
@@ -75,7 +84,7 @@ func (w *pubWatch) wait(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(pubPatience):
-			if waiting = false; len(w.loss) == 0 {
+			if waiting = false; len(w.loss) == 0 && !w.ended.Load() {
 				w.log.Warn("no service has announced the stream's end; check that one runs with these prefixes, and has all its inputs")
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -65,7 +66,7 @@ func backOff(attempts int) time.Duration {
 	return wait/2 + rand.N(wait/2)
 }
 
-// Check returns an error if the fields do not go together.
+// Check returns an error if the fields do not go together, or a file with a secret is missing.
 func (a Auth) Check() error {
 	ways := 0
 	for _, given := range []string{a.User, a.Token, a.Creds, a.NKey} {
@@ -80,6 +81,11 @@ func (a Auth) Check() error {
 		return fault.New(fault.BadOption, "--password needs --user")
 	case (a.TLSCert == "") != (a.TLSKey == ""):
 		return fault.New(fault.BadOption, "--tlscert and --tlskey go together")
+	}
+	for _, file := range [][2]string{{"--creds", a.Creds}, {"--nkey", a.NKey}, {"--tlskey", a.TLSKey}} {
+		if _, err := os.Stat(file[1]); file[1] != "" && err != nil {
+			return unusableFile(file[0])
+		}
 	}
 	return nil
 }
@@ -96,9 +102,6 @@ func (a Auth) options() (options []nats.Option, err error) {
 	case a.Token != "":
 		options = append(options, nats.Token(a.Token))
 	case a.Creds != "":
-		if _, err := os.Stat(a.Creds); err != nil {
-			return nil, unusableFile("--creds")
-		}
 		options = append(options, nats.UserCredentials(a.Creds))
 	case a.NKey != "":
 		option, err := nats.NkeyOptionFromSeed(a.NKey)
@@ -152,8 +155,11 @@ func Redact(urls string) string {
 
 func describe(err error, where string) error {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	_, unresolved := errors.AsType[*net.DNSError](err)
 	text := strings.ToLower(err.Error()) // A server's refusal and a TLS alert arrive only as text.
 	switch {
+	case unresolved || network != nil && network.Op == "dial": // Its text holds the host's name, which may be any word.
 	case unverified:
 		return fault.Wrap(err, fault.Untrusted, "the certificate of %s is not trusted; name its authority with --tlsca", where)
 	case errors.Is(err, nats.ErrTLS) || strings.Contains(text, "tls") || strings.Contains(text, "secure connection"):

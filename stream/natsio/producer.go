@@ -43,6 +43,7 @@ type Producer struct {
 	js     jetstream.JetStream // nil unless durable
 	prefix string
 	next   stream.Message
+	frame  int64 // its bytes, or 0 if the format leaves that to the service
 	before error // the connection's last error when the producer was made
 }
 
@@ -50,6 +51,7 @@ type Producer struct {
 func NewProducer(conn *nats.Conn, config ProducerConfig) (*Producer, error) {
 	p := &Producer{conn: conn, prefix: cmp.Or(config.Prefix, wire.DefaultIn), before: conn.LastError()}
 	p.next = stream.Message{Stream: config.Stream, Input: config.Input, HasOffset: true, Start: config.Start}
+	p.frame = int64(config.Format.Encoding.Size() * config.Format.Channels)
 	err := cmp.Or(wire.CheckPrefixes(p.prefix), token.CheckID(config.Stream))
 	if err == nil && config.Input != "" && !token.Literal(config.Input) {
 		err = fault.New(fault.BadPortName, "the input %q cannot be part of a subject", config.Input)
@@ -85,7 +87,13 @@ func (p *Producer) End(ctx context.Context) error {
 	if err := p.publish(ctx, nil, true); err != nil {
 		return err
 	}
-	if p.next.Offset = 0; p.js != nil {
+	// Should this end be lost, the next stream must not pass for a repeat or a sequel of this one.
+	if p.next.Start = p.next.Input == ""; p.frame > 0 {
+		p.next.Offset += (p.frame - p.next.Offset%p.frame) % p.frame
+	} else {
+		p.next.Offset = 0
+	}
+	if p.js != nil {
 		return nil
 	}
 	return fault.Wrap(confirm(p.conn, p.before), fault.Disconnected, "cannot send stream %q", p.next.Stream)

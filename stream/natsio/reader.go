@@ -131,6 +131,9 @@ func (r *Reader) Next(ctx context.Context) (Reading, error) {
 	case <-ctx.Done():
 		return Reading{}, ctx.Err()
 	case <-r.done.Done():
+		if len(r.records) > 0 {
+			return r.decode((<-r.records).Msg)
+		}
 		return Reading{}, connectionClosed(r.conn)
 	}
 }
@@ -150,8 +153,8 @@ func (r *Reader) decode(msg *nats.Msg) (Reading, error) {
 	case err != nil:
 	case result.Output == stream.StatusOutput:
 		reading.Status = &stream.Status{}
-		if err = json.Unmarshal(result.Data, reading.Status); reading.Status.Event != stream.Refused && !reading.Status.Filled {
-			delete(r.next, result.Stream)
+		if err = json.Unmarshal(result.Data, reading.Status); err == nil {
+			r.note(result.Stream, reading.Status)
 		}
 	case result.Rows == 0:
 		reading.Event = &pulse.Event{}
@@ -160,6 +163,18 @@ func (r *Reader) decode(msg *nats.Msg) (Reading, error) {
 		reading.Values, reading.Missed = floats(result.Data), r.skips(result)
 	}
 	return reading, fault.Wrap(err, fault.BadHeader, "the message on %q is not a result", msg.Subject)
+}
+
+// note follows what a status does to a stream's steps.
+func (r *Reader) note(id string, status *stream.Status) {
+	switch {
+	case status.Event == stream.End || status.Event == stream.Failed:
+		delete(r.next, id)
+	case status.Event == stream.Gap && !status.Filled:
+		for output := range r.next[id] {
+			r.next[id][output] = 0
+		}
+	}
 }
 
 func (r *Reader) skips(result stream.Result) bool {
