@@ -2,10 +2,12 @@
 package onnx
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -31,8 +33,8 @@ type Port struct {
 }
 
 // Load reads a file and returns its graph.
-func Load(path string, opts Options) (*pulse.Graph, error) {
-	f, err := Read(path)
+func Load(name string, opts Options) (*pulse.Graph, error) {
+	f, err := Read(name)
 	if err != nil {
 		return nil, err
 	}
@@ -40,27 +42,53 @@ func Load(path string, opts Options) (*pulse.Graph, error) {
 }
 
 // Read reads a model, and its external data from the same folder.
-func Read(path string) (*File, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Wrap(err, fault.ModelNotFound, "there is no model file %q", path)
-	} else if err == nil && info.Size() > limit.FileBytes {
-		return nil, fault.New(fault.ModelTooLarge, "%s has %d bytes, past the limit of %d MiB", path, info.Size(), limit.FileBytes>>20)
-	} else if err == nil && !info.Mode().IsRegular() {
-		return nil, fault.New(fault.Unreadable, "%s is not a regular file", path)
+func Read(name string) (*File, error) {
+	info, err := os.Stat(name)
+	if err := checkFile(name, info, err); err != nil {
+		return nil, err
 	}
-	data, err := os.ReadFile(path)
+	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
 	}
-	f, err := parse(data, filepath.Dir(path))
-	return f, fault.Wrap(err, fault.NotModel, "%s", path)
+	f, err := parse(data, diskFolder(filepath.Dir(name)))
+	return f, fault.Wrap(err, fault.NotModel, "%s", name)
+}
+
+// ReadFS is Read within a file system, such as an embed.FS.
+func ReadFS(fsys fs.FS, name string) (*File, error) {
+	info, err := fs.Stat(fsys, name)
+	if err := checkFile(name, info, err); err != nil {
+		return nil, err
+	}
+	data, readErr := fs.ReadFile(fsys, name)
+	folder, err := fs.Sub(fsys, path.Dir(name))
+	if err := cmp.Or(readErr, err); err != nil {
+		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
+	}
+	f, err := parse(data, folder)
+	return f, fault.Wrap(err, fault.NotModel, "%s", name)
+}
+
+// checkFile judges the result of a Stat, before the file is read into memory.
+func checkFile(name string, info fs.FileInfo, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.Wrap(err, fault.ModelNotFound, "there is no model file %q", name)
+	case err != nil:
+		return fault.Wrap(err, fault.Unreadable, "cannot read the model")
+	case info.Size() > limit.FileBytes:
+		return fault.New(fault.ModelTooLarge, "%s has %d bytes, past the limit of %d MiB", name, info.Size(), limit.FileBytes>>20)
+	case !info.Mode().IsRegular():
+		return fault.New(fault.Unreadable, "%s is not a regular file", name)
+	}
+	return nil
 }
 
 // Parse reads a model that has no external data. The file keeps data, which must not change.
-func Parse(data []byte) (*File, error) { return parse(data, "") }
+func Parse(data []byte) (*File, error) { return parse(data, nil) }
 
-func parse(data []byte, folder string) (_ *File, err error) {
+func parse(data []byte, folder fs.FS) (_ *File, err error) {
 	defer fault.Recover(&err)
 	if len(data) == 0 {
 		return nil, fault.New(fault.NotModel, "the file is empty; download or export the model again")

@@ -74,6 +74,13 @@ func TestExternalData(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEqual(t, f.Hash(), retrained.Hash())
 
+	embedded, err := onnx.ReadFS(os.DirFS(outside), "model/model.onnx")
+	require.NoError(t, err)
+	require.Equal(t, retrained.Hash(), embedded.Hash())
+	graph, err := onnx.Load(filepath.Join(folder, "model.onnx"), onnx.Options{Axes: map[string]int{"x": 0}, Window: 1})
+	require.NoError(t, err)
+	require.Len(t, graph.Outputs(), 1)
+
 	refused := [][2]string{{"../other", "4"}, {filepath.Join(outside, "other"), "4"}, {"missing", "4"}, {".", "0"}, {"weights", "8"}, {"weights", "-4"}, {"weights", "x"}}
 	if os.Symlink(filepath.Join("..", "other"), filepath.Join(folder, "link")) == nil {
 		refused = append(refused, [2]string{"link", "4"})
@@ -81,6 +88,10 @@ func TestExternalData(t *testing.T) {
 	for _, section := range refused {
 		_, err := read(section[0], section[1])
 		require.ErrorIs(t, err, fault.Unreadable, "%q", section)
+		if section[0] != "link" { // Links are the file system's own affair.
+			_, err = onnx.ReadFS(os.DirFS(outside), "model/model.onnx")
+			require.ErrorIs(t, err, fault.Unreadable, "%q", section)
+		}
 	}
 	_, err = onnx.Parse(scaling(1, nil, "location", "weights").Bytes())
 	require.ErrorIs(t, err, fault.Unreadable)

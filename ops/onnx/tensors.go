@@ -2,12 +2,7 @@ package onnx
 
 import (
 	"encoding/binary"
-	"io"
-	"maps"
 	"math"
-	"os"
-	"slices"
-	"strconv"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
@@ -97,70 +92,4 @@ func decode(t *format.Tensor) (*pulse.Tensor, error) {
 		}
 	}
 	return x, nil
-}
-
-// readExternal loads the tensors that lie in other files, which must be within the folder.
-func readExternal(g *format.Graph, folder string, budget int64, hash io.Writer) error {
-	tensors := slices.Clone(g.Initializers)
-	eachNode(g, func(n *format.Node) {
-		for _, name := range slices.Sorted(maps.Keys(n.Attributes)) {
-			if a := n.Attributes[name]; a.Tensor != nil {
-				tensors = append(tensors, a.Tensor)
-			} else if a.Graph != nil {
-				tensors = append(tensors, a.Graph.Initializers...)
-			}
-		}
-	})
-	for _, t := range tensors {
-		location, external := t.External["location"]
-		if !external {
-			continue
-		}
-		if folder == "" {
-			return fault.New(fault.Unreadable, "tensor %q lies in the external file %q; read the model from its path", t.Name, location)
-		}
-		if err := readSection(t, folder, budget); err != nil {
-			return fault.Wrap(err, fault.Unreadable, "tensor %q lies in the external file %q, which must be in the model's folder", t.Name, location)
-		}
-		budget -= int64(len(t.Raw))
-		_, _ = hash.Write(t.Raw)
-	}
-	return nil
-}
-
-func readSection(t *format.Tensor, folder string, budget int64) error {
-	root, err := os.OpenRoot(folder)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	info, err := root.Stat(t.External["location"])
-	if err != nil {
-		return err
-	}
-	section := [2]int64{0, -1}
-	for i, key := range []string{"offset", "length"} {
-		if text, given := t.External[key]; given {
-			if section[i], err = strconv.ParseInt(text, 10, 64); err != nil {
-				return err
-			}
-		}
-	}
-	offset, length := section[0], section[1]
-	if length == -1 {
-		length = info.Size() - offset
-	}
-	if !info.Mode().IsRegular() || offset < 0 || length < 0 || length > info.Size()-offset {
-		return fault.New(fault.Unreadable, "the file has %d bytes, and the tensor takes %d from %d on", info.Size(), length, offset)
-	} else if length > budget {
-		return fault.New(fault.ModelTooLarge, "the model is past the limit of %d MiB", limit.FileBytes>>20)
-	}
-	file, err := root.Open(t.External["location"])
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	t.Raw = make([]byte, length)
-	_, err = file.ReadAt(t.Raw, offset)
-	return err
 }

@@ -1,0 +1,96 @@
+package onnx
+
+import (
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+)
+
+// A diskFolder, unlike os.DirFS, follows no link that leads out of it.
+type diskFolder string
+
+func (d diskFolder) Open(name string) (fs.File, error) { return os.OpenInRoot(string(d), name) }
+
+// Stat does not open the file, which would wait for ever on a named pipe.
+func (d diskFolder) Stat(name string) (fs.FileInfo, error) {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.Stat(name)
+}
+
+// readExternal loads the tensors that lie in other files, which must be within the folder.
+func readExternal(g *format.Graph, folder fs.FS, budget int64, hash io.Writer) error {
+	tensors := slices.Clone(g.Initializers)
+	eachNode(g, func(n *format.Node) {
+		for _, name := range slices.Sorted(maps.Keys(n.Attributes)) {
+			if a := n.Attributes[name]; a.Tensor != nil {
+				tensors = append(tensors, a.Tensor)
+			} else if a.Graph != nil {
+				tensors = append(tensors, a.Graph.Initializers...)
+			}
+		}
+	})
+	for _, t := range tensors {
+		location, external := t.External["location"]
+		if !external {
+			continue
+		}
+		if folder == nil {
+			return fault.New(fault.Unreadable, "tensor %q lies in the external file %q; read the model with Read, or with ReadFS if it is embedded", t.Name, location)
+		}
+		if err := readSection(t, folder, budget); err != nil {
+			return fault.Wrap(err, fault.Unreadable, "tensor %q lies in the external file %q, which must be in the model's folder", t.Name, location)
+		}
+		budget -= int64(len(t.Raw))
+		_, _ = hash.Write(t.Raw)
+	}
+	return nil
+}
+
+func readSection(t *format.Tensor, folder fs.FS, budget int64) error {
+	location := path.Clean(t.External["location"])
+	info, err := fs.Stat(folder, location)
+	if err != nil {
+		return err
+	}
+	section := [2]int64{0, -1}
+	for i, key := range []string{"offset", "length"} {
+		if text, given := t.External[key]; given {
+			if section[i], err = strconv.ParseInt(text, 10, 64); err != nil {
+				return err
+			}
+		}
+	}
+	offset, length := section[0], section[1]
+	if length == -1 {
+		length = info.Size() - offset
+	}
+	if !info.Mode().IsRegular() || offset < 0 || length < 0 || length > info.Size()-offset {
+		return fault.New(fault.Unreadable, "the file has %d bytes, and the tensor takes %d from %d on", info.Size(), length, offset)
+	} else if length > budget {
+		return fault.New(fault.ModelTooLarge, "the model is past the limit of %d MiB", limit.FileBytes>>20)
+	}
+	file, err := folder.Open(location)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sections, ok := file.(io.ReaderAt)
+	if !ok {
+		return fault.New(fault.Unreadable, "the file system's files have no ReadAt")
+	}
+	t.Raw = make([]byte, length)
+	_, err = sections.ReadAt(t.Raw, offset)
+	return err
+}
