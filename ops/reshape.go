@@ -51,6 +51,9 @@ func (r reshape) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err := arity(t.In, 1, 1); err != nil {
 		return nil, err
 	}
+	if slices.Contains(r.shape, sym.Const(-1)) {
+		return nil, badShape("the shape %v has a size of -1; to infer a size use pulse.Unknown", r.shape)
+	}
 	shape := slices.Clone(r.shape)
 	open := slices.IndexFunc(shape, func(d pulse.Dim) bool { return !d.Known() })
 	// Sizes that depend on T cancel first, since T×T has no exact form.

@@ -229,3 +229,17 @@ func TestEvalChecksItsInputs(t *testing.T) {
 		requireCode(t, err, "input.shape")
 	}
 }
+
+func TestMinusOneIsOnlyANumber(t *testing.T) {
+	g := pulse.NewGraph()
+	x := g.Source("x", floats(pulse.Time))
+	cut := x.Then(ops.Pad(0, pulse.Size(-1), pulse.Size(-2), ops.PadConstant))
+	require.NoError(t, g.Err())
+	require.EqualValues(t, 7, cut.Shape[0].At(10))
+	x.Then(ops.Reshape(pulse.Sizes(-1, 2)...))
+	require.ErrorContains(t, g.Err(), "pulse.Unknown")
+
+	g = pulse.NewGraph()
+	g.Source("x", floats(-1))
+	require.ErrorContains(t, g.Err(), "pulse.Time")
+}

@@ -2,6 +2,7 @@ package pulse
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -9,18 +10,19 @@ import (
 )
 
 // Dim is the size of an axis: a constant, or an exact function of the signal's length T.
-// Int gives a constant's value and At the value for some T. Plus, Times, Div, CeilDiv, Mod, Add,
-// Sub, Mul, Min and Max derive other sizes.
+// Known tells whether it has a value, Int gives a constant's, and At that for some T. Compare with
+// Equal. Plus, Times, Div, CeilDiv and Mod take a number, and Add, Sub, Mul, Min and Max a Dim.
 type Dim = sym.Dim
 
+// These lie far from any amount, so that no arithmetic gives one by accident.
 const (
-	// Time stands for T in Sizes.
-	Time = -1
-	// Unknown stands in Sizes for a size that is not known yet.
-	Unknown = -2
+	// Time stands for T in Size and Sizes.
+	Time = math.MinInt32
+	// Unknown stands there for a size that is not known yet.
+	Unknown = math.MinInt32 + 1
 )
 
-// Size returns the Dim for a number, Time or Unknown. For a negative amount, use Size(0).Plus(-n).
+// Size returns the Dim for Time, Unknown or a number, which may be negative.
 func Size(n int) Dim {
 	switch n {
 	case Time:

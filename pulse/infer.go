@@ -100,7 +100,7 @@ func checkSize(f Fact) error {
 			rise, per := sym.Rate(d)
 			size = rise / per
 		} else if size < 0 {
-			return fault.New(fault.BadShape, "%v has a negative size", f)
+			return fault.New(fault.BadShape, "%v has a negative size; for the time axis use pulse.Time", f)
 		}
 		elements *= float64(max(size, 1))
 	}

@@ -24,7 +24,7 @@ type Output struct {
 	// Floats or Ints holds the rows, time-major, as the port's type has it.
 	Floats []float32
 	Ints   []int64
-	// Event is set in their place by a port of type Events.
+	// Event is set in their place by a port of type Events. With rows, its Kind is "".
 	Event Event
 }
 

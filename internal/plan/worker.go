@@ -94,7 +94,7 @@ func (w *Worker) Add(s *Stream, input int, words []float32) error {
 	}
 	port := &w.model.inputs[input]
 	if len(words)%port.words != 0 {
-		return fault.New(fault.InputShape, "input %q takes whole rows of shape %v, which %d bytes are not", port.Name, port.Row, 4*len(words))
+		return fault.New(fault.InputShape, "input %q takes whole rows of shape %v, and the last row lacks values", port.Name, port.Row)
 	}
 	if s.ahead != nil {
 		if waiting := len(s.ahead[input].waiting()); waiting > 0 && 4*int64(waiting+len(words)) > limit.AheadBytes {
