@@ -3,10 +3,12 @@ package examples
 import (
 	"bytes"
 	"context"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,6 +48,34 @@ func TestEmbedded(t *testing.T) {
 	program := exec.Command(build(t, "embedded"))
 	program.Stdin = bytes.NewReader(signal.AppendF32LE(nil, testkit.Vibration()))
 	require.Regexp(t, `healthy\n(.*\n)*step 5\d: imbalance\n$`, testkit.Output(t, program))
+}
+
+func TestPhoneGate(t *testing.T) {
+	reader, err := signal.Open(testkit.Corpus(t, "audio", "speech.wav"), signal.ReadOptions{})
+	require.NoError(t, err)
+	defer reader.Close()
+	const second, silence = 8000, 0xFF
+	var speech []byte
+	for pair := make([]float32, 2); len(speech) < 2*second; speech = append(speech, muLaw(pair[0])) {
+		_, err := reader.Read(pair)
+		require.NoError(t, err)
+	}
+	pause := bytes.Repeat([]byte{silence}, 3*second)
+
+	program := exec.Command(build(t, "phonegate"))
+	program.Env = append(os.Environ(), "PULSE_MODELS="+testkit.Corpus(t, "published"))
+	program.Stdin = bytes.NewReader(slices.Concat(pause, speech, pause, speech))
+	kept := []byte(testkit.Output(t, program))
+	require.InDelta(t, 2*len(speech), len(kept), second/2)
+	require.Equal(t, 2, bytes.Count(kept, speech[second/4:]), "each utterance passes unchanged")
+}
+
+func muLaw(sample float32) byte {
+	code := byte(127 * math.Log1p(255*math.Abs(float64(sample))) / math.Log(256))
+	if sample < 0 {
+		code |= 0x80
+	}
+	return ^code
 }
 
 func TestOnNATS(t *testing.T) {

@@ -6,40 +6,38 @@ import (
 	"errors"
 	"io/fs"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops/onnx"
-	"github.com/pulsed/pulsed/stream/lexicon"
 	"github.com/pulsed/pulsed/stream/models"
 )
-
-const folderPipeline = "pipeline.yaml"
 
 // An Origin is where a pipeline came from, and so where the files that it names are looked for.
 type Origin struct {
 	store models.Store
 	// folder starts relative paths. A built-in pipeline has none.
-	folder  string
-	fsys    fs.FS
-	address *url.URL
+	folder string
+	// fsys holds the file in hand, unless that is on disk. bundle is the program's own file system.
+	fsys, bundle fs.FS
+	address      *url.URL
 }
 
 // Locate returns the path of the pipeline or model that ref names, within the origin's file system.
-// If fsys is not nil, ref lies in that.
-func Locate(ctx context.Context, ref string, store models.Store, fsys fs.FS) (Origin, string, error) {
-	at := Origin{store: store}
+// A bundle that is not nil stands in for the disk.
+func Locate(ctx context.Context, ref string, store models.Store, bundle fs.FS) (Origin, string, error) {
+	at := Origin{store: store, bundle: bundle}
 	switch {
-	case fsys != nil:
-		at.fsys, at.folder = fsys, path.Dir(ref)
-		return at, ref, nil
 	case slices.Contains(Builtins(), ref):
 		at.fsys = builtins
 		return at, ref + ".yaml", nil
+	case bundle != nil:
+		at.fsys = bundle
+		found, err := at.mainFile(ref)
+		at.folder = path.Dir(found)
+		return at, found, err
 	}
 	found, err := store.Resolve(ctx, ref, ".")
 	if errors.Is(err, fault.ModelNotFound) && !isURL(ref) {
@@ -51,10 +49,7 @@ func Locate(ctx context.Context, ref string, store models.Store, fsys fs.FS) (Or
 		at.address, err = url.Parse(ref)
 		return at, found, fault.Wrap(err, fault.BadOption, "the URL")
 	}
-	if _, err := os.Stat(filepath.Join(found, folderPipeline)); err == nil {
-		found = filepath.Join(found, folderPipeline)
-	}
-	found, err = modelFile(found)
+	found, err = at.mainFile(found)
 	at.folder = filepath.Dir(found)
 	return at, found, err
 }
@@ -67,8 +62,12 @@ func (o Origin) Embedded() bool { return o.fsys != nil }
 
 // Resolve returns the path of a file that the pipeline names, and the origin that can open it.
 func (o Origin) Resolve(ctx context.Context, ref string) (Origin, string, error) {
-	if o.fsys != nil && o.folder != "" && !isURL(ref) && !isPublished(ref) {
-		return o, path.Join(o.folder, ref), nil
+	if o.bundle != nil && !isURL(ref) {
+		bundled := path.Join(o.folder, ref)
+		if _, err := fs.Stat(o.bundle, bundled); err == nil || !isPublished(ref) {
+			o.fsys = o.bundle
+			return o, bundled, nil
+		}
 	}
 	if o.address != nil && !isURL(ref) && !isPublished(ref) {
 		// A downloaded pipeline names files beside it on its server, and never local ones.
@@ -83,82 +82,6 @@ func (o Origin) Resolve(ctx context.Context, ref string) (Origin, string, error)
 	}
 	found, err := o.store.Resolve(ctx, ref, o.folder)
 	return o, found, err
-}
-
-// Open opens a path that Locate or Resolve returned.
-func (o Origin) Open(name string) (file fs.File, err error) {
-	if o.fsys != nil {
-		file, err = o.fsys.Open(name)
-	} else {
-		file, err = os.Open(name)
-	}
-	return file, fault.Wrap(err, fault.Unreadable, "cannot read")
-}
-
-// ReadModel reads an .onnx file, or the only one in a folder.
-func (o Origin) ReadModel(name string) (*onnx.File, error) {
-	if o.fsys == nil {
-		file, err := modelFile(name)
-		if err != nil {
-			return nil, err
-		}
-		return onnx.Read(file)
-	}
-	data, err := fs.ReadFile(o.fsys, name)
-	if err != nil {
-		return nil, fault.Wrap(err, fault.Unreadable, "cannot read")
-	}
-	return onnx.Parse(data)
-}
-
-// ReadLexicon reads a lexicon's file or folder.
-func (o Origin) ReadLexicon(name string, tokens []string, options lexicon.Options) (*lexicon.Lexicon, error) {
-	if o.fsys == nil {
-		return lexicon.Load(name, tokens, options)
-	}
-	if info, err := fs.Stat(o.fsys, name); err == nil && info.IsDir() {
-		name = path.Join(name, "ngram.txt")
-	}
-	file, err := o.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return lexicon.Read(file, name, tokens, options)
-}
-
-// ReadTokens reads a token list.
-func (o Origin) ReadTokens(name string) ([]string, error) {
-	if o.fsys == nil {
-		return lexicon.LoadTokens(name)
-	}
-	file, err := o.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return lexicon.ReadTokens(file, name)
-}
-
-// modelFile returns path or, if that is a folder, the one .onnx file in it.
-func modelFile(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return path, fault.Wrap(err, fault.ModelNotFound, "no model")
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return "", fault.Wrap(err, fault.Unreadable, "cannot look for a model")
-	}
-	var names []string
-	for _, entry := range entries {
-		if strings.EqualFold(filepath.Ext(entry.Name()), ".onnx") && !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
-		}
-	}
-	if len(names) != 1 {
-		return "", fault.New(fault.ModelNotFound, "the folder %s must hold one .onnx file, and holds %s; name the file", path, fault.Alternatives("", names))
-	}
-	return filepath.Join(path, names[0]), nil
 }
 
 func isURL(ref string) bool { return strings.Contains(ref, "://") }

@@ -16,7 +16,7 @@ import (
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/models"
-	pcm "github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 func loadPublished(t testing.TB, name string, opts Options) *Pipeline {
@@ -27,7 +27,7 @@ func loadPublished(t testing.TB, name string, opts Options) *Pipeline {
 }
 
 func recording(t testing.TB, name string) (samples []float32) {
-	reader, err := pcm.Open(testkit.Corpus(t, "audio", name), pcm.ReadOptions{})
+	reader, err := signal.Open(testkit.Corpus(t, "audio", name), signal.ReadOptions{})
 	require.NoError(t, err)
 	defer reader.Close()
 	for block := make([]float32, 4096); ; {
@@ -54,7 +54,7 @@ func TestBuiltinsMatchTheirAuthors(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p, samples := loadPublished(t, c.name, Options{Taps: c.taps}), recording(t, c.recording)
-			arrays, err := pcm.ReadNPZ(testkit.Corpus(t, "published", c.folder, "expected.npz"))
+			arrays, err := signal.ReadNPZ(testkit.Corpus(t, "published", c.folder, "expected.npz"))
 			require.NoError(t, err)
 			got := run(t, p, samples, every(p.Model.Hop()))
 			require.Len(t, got.rows, len(c.expected))
@@ -79,7 +79,7 @@ func TestBuiltinsMatchTheirAuthors(t *testing.T) {
 
 func TestEachWakeWordFiresOnce(t *testing.T) {
 	p, samples := loadPublished(t, "openwakeword", Options{}), recording(t, "wakewords.wav")
-	expected, err := pcm.ReadNPZ(testkit.Corpus(t, "published", "openwakeword", "expected.npz"))
+	expected, err := signal.ReadNPZ(testkit.Corpus(t, "published", "openwakeword", "expected.npz"))
 	require.NoError(t, err)
 	events := run(t, p, samples, every(1280)).events["wake"]
 	t.Logf("%+v", events)
@@ -109,9 +109,9 @@ func TestDraftsOfExportedModelsGiveTheirWholeSequenceOutput(t *testing.T) {
 			model := testkit.Corpus(t, "exported", name, "model.onnx")
 			bare, err := Load(t.Context(), model, Options{})
 			require.NoError(t, err)
-			inputs, err := pcm.ReadNPZ(testkit.Corpus(t, "exported", name, "input.npz"))
+			inputs, err := signal.ReadNPZ(testkit.Corpus(t, "exported", name, "input.npz"))
 			require.NoError(t, err)
-			expected, err := pcm.ReadNPZ(testkit.Corpus(t, "exported", name, "expected.npz"))
+			expected, err := signal.ReadNPZ(testkit.Corpus(t, "exported", name, "expected.npz"))
 			require.NoError(t, err)
 			timeMajor := func(x *pulse.Tensor, port pulse.Port) []float32 {
 				return pulse.NewGraph().Const(x).Then(ops.MoveAxis(port.Axis, 0)).Value.Floats

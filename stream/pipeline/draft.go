@@ -188,6 +188,9 @@ func (d *draft) addSignal(port onnx.Port, axis int) {
 		if window == 0 {
 			window, guess = sizes[axis], "the rows that the model takes at once"
 		}
+		if guess != "" && window != open && len(d.Carry) == 0 {
+			d.add("", "# The export fixed the length, so each window runs alone. To stream it, export a symbolic time axis.")
+		}
 		if window == open {
 			window = guessedWindow
 		}
@@ -243,7 +246,8 @@ func (d *draft) write(ref string) []byte {
 	for _, line := range d.lines {
 		fmt.Fprintf(&out, "    %s\n", line)
 	}
-	out.WriteString("  # To turn scores into events, add a stage such as this, and list it in the outputs:\n" +
+	out.WriteString("  # To turn scores into events, add a stage such as this, with a label for each score,\n" +
+		"  # and the line `events: events` to the outputs:\n" +
 		"  # events: {type: classify, labels: [normal, fault], smoothing: 0.5}\noutputs:\n")
 	d.signals = nil
 	for _, port := range d.file.Outputs() {

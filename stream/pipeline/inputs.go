@@ -7,14 +7,14 @@ import (
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
-	pcm "github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 var inputFields = settings.Fields{
-	key("rate", settings.Int(1, pcm.MaxRate), "", "Rows per second. Input at another rate is resampled. Without it nothing is, and an event's time counts rows."),
+	key("rate", settings.Int(1, signal.MaxRate), "", "Rows per second. Input at another rate is resampled. Without it nothing is, and an event's time counts rows."),
 	key("audio", settings.Bool(), "false", "The input is sound with a full scale of ±1: its default format is s16le, and several channels are mixed down to one."),
-	key("channels", settings.Int(1, pcm.MaxChannels), "", "Values in a row. The default is the number of `columns`, or 1."),
-	key("columns", settings.ListOf(settings.Text(), 1, pcm.MaxChannels), "", "The CSV columns to read, in the order of the channels."),
+	key("channels", settings.Int(1, signal.MaxChannels), "", "Values in a row. The default is the number of `columns`, or 1."),
+	key("columns", settings.ListOf(settings.Text(), 1, signal.MaxChannels), "", "The CSV columns to read, in the order of the channels."),
 	key("non_finite", settings.Choice("refuse", "zero"), "refuse", "Whether a NaN or infinite sample ends the stream with an error, or is replaced by zero."),
 	key("fill_gaps", settings.Int(0, 1<<24), "0", "The longest gap in a live stream, in rows, that is filled with zeros. A longer one resets the stream."),
 }
@@ -39,7 +39,7 @@ func (l *loader) declareInputs() {
 		default:
 			length := sym.T().Times(max(p.Int("rate")/int(l.ticksPerSecond), 1))
 			fact := pulse.Fact{Type: pulse.Float32, Shape: withRow(length, withoutOnes([]int{channels}))}
-			p.signals = []signal{{Wire: &pulse.Wire{Fact: fact}, audio: p.Bool("audio"), channels: columns}}
+			p.signals = []series{{Wire: &pulse.Wire{Fact: fact}, audio: p.Bool("audio"), channels: columns}}
 		}
 	}
 }

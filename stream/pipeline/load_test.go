@@ -145,6 +145,7 @@ func TestAReferenceMayBeAFolderAURLOrEmbedded(t *testing.T) {
 		filepath.Join(folder, "app"):      {Store: store},
 		server.URL + "/app/pipeline.yaml": {Store: store},
 		"app/pipeline.yaml":               {Store: store, FS: os.DirFS(folder)},
+		"app":                             {Store: store, FS: os.DirFS(folder)},
 	} {
 		p, err := Load(t.Context(), ref, opts)
 		require.NoError(t, err, ref)
@@ -221,4 +222,22 @@ func TestAnEmbeddedPipelineReadsItsLabelsAndLexicon(t *testing.T) {
 func TestAStageThatCannotBePlannedIsBlamedAtItsLine(t *testing.T) {
 	_, err := small("", "a: {type: frames, size: 1, hop: 65536}", "b: {type: frames, size: 1, hop: 4096}", "y: {type: scale}").load(t, Options{})
 	assert.ErrorContains(t, err, "p.yaml:6:3: b: ")
+}
+
+func TestAPublishedModelMayBeEmbedded(t *testing.T) {
+	bundle := os.DirFS(files{
+		"app/p.yaml": strings.Replace(sensor, "sum.onnx", "gtcrn/gtcrn.onnx", 1), "app/gtcrn/gtcrn.onnx": sumModel(),
+		"silero-vad/silero_vad.onnx": "a stand-in",
+	}.write(t))
+	opts := Options{FS: bundle, Store: models.Store{Dir: t.TempDir(), Cache: t.TempDir(), Offline: true}}
+	p, err := Load(t.Context(), "app/p.yaml", opts)
+	require.NoError(t, err)
+	assertRows(t, values{3}, run(t, p, values{1, 2, 3}, every(1)).rows["energy"])
+
+	_, err = Load(t.Context(), "silero-vad-8k", opts)
+	assert.ErrorContains(t, err, `starts with "a stand-in"`)
+	_, err = Load(t.Context(), "dtln", opts)
+	assert.ErrorContains(t, err, "downloads are turned off")
+	_, err = Load(t.Context(), "absent.yaml", opts)
+	assert.ErrorIs(t, err, fault.ModelNotFound)
 }

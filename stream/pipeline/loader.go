@@ -131,7 +131,7 @@ func (l *loader) build(p *part) {
 	if !p.sound || s.failed("", p.graph.Err()) {
 		return
 	}
-	for i, out := range append([]signal{first}, s.further...) {
+	for i, out := range append([]series{first}, s.further...) {
 		p.signals = append(p.signals, out.tidy())
 		p.graph.Output(strconv.Itoa(i), p.signals[i].Wire)
 	}

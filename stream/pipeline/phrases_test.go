@@ -18,7 +18,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsio"
-	pcm "github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 const speller = `version: 1
@@ -115,7 +115,7 @@ func TestTokensAndPhrasesOverNATS(t *testing.T) {
 	for i := range 5 {
 		producer, err := natsio.NewProducer(conn, natsio.ProducerConfig{Stream: fmt.Sprint("s", i)})
 		require.NoError(t, err)
-		for data := pcm.AppendF32LE(nil, input); len(data) > 0; {
+		for data := signal.AppendF32LE(nil, input); len(data) > 0; {
 			n := min(1+r.IntN(200), len(data))
 			require.NoError(t, producer.Send(ctx, data[:n]))
 			data = data[n:]

@@ -28,7 +28,8 @@ type Options struct {
 	Overrides []string
 	// Store says where models and lexicons are looked for, and how they are downloaded.
 	Store models.Store
-	// FS, if set, is read in place of the file system. It suits a pipeline embedded in a program.
+	// FS, if set, is read in place of the disk. It suits a pipeline embedded in a program. A published
+	// model that it lacks, as <model>/<file> beside the pipeline or at the root for a built-in one, comes from Store.
 	FS fs.FS
 	// Logger, if set, receives warnings.
 	Logger *slog.Logger

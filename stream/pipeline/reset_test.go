@@ -39,7 +39,7 @@ func TestAResetRestartsTheLayersOfASequenceModel(t *testing.T) {
 		for part := range slices.Chunk(x, 3) {
 			want = append(want, run(t, plain, part, every(1)).rows["y"].Floats...)
 		}
-		require.NotEqual(t, want, values(run(t, plain, x, every(1)).rows["y"].Floats))
+		require.NotEqual(t, want, run(t, plain, x, every(1)).rows["y"].Floats)
 		assertRows(t, want, run(t, resetting, x, every(5)).rows["y"])
 		assertRows(t, want, runRestoring(t, resetting, resetting, x, 1).rows["y"])
 		whole, err := resetting.Graph.Eval(map[string]*pulse.Tensor{"x": pulse.Floats(x, len(x))})

@@ -29,7 +29,7 @@ type stageKind struct {
 	// other settings are at fault.
 	check func(s *stage)
 	// build returns the stage's output, or reports faults.
-	build func(s *stage, x signal) signal
+	build func(s *stage, x series) series
 }
 
 var stageGroups = []struct {
@@ -64,7 +64,7 @@ type built struct {
 	// graph holds the stage alone, so that a fault in it leaves the others to be checked.
 	graph *pulse.Graph
 	// signals is nil if the part, or one that it reads, is at fault.
-	signals []signal
+	signals []series
 	reads   []link
 	// contents stands for the files that the stage has read, in place of their paths.
 	contents string
@@ -80,16 +80,16 @@ type link struct {
 type stage struct {
 	*part
 	loader *loader
-	in     []signal
+	in     []series
 	// further holds the outputs after the one that build returns.
-	further []signal
+	further []series
 	file    *onnx.File
 }
 
 // fault reports a setting that does not fit, or the stage itself if key is empty.
-func (s *stage) fault(key, format string, args ...any) signal {
+func (s *stage) fault(key, format string, args ...any) series {
 	s.failed(key, fault.New(fault.BadPipeline, format, args...))
-	return signal{}
+	return series{}
 }
 
 // failed reports err, if there is one.
@@ -106,13 +106,13 @@ func (s *stage) failed(key string, err error) bool {
 }
 
 // rate returns a signal's rows per second.
-func (s *stage) rate(x signal) float64 {
+func (s *stage) rate(x series) float64 {
 	rows, per := sym.Rate(x.Shape[0])
 	return s.loader.ticksPerSecond * float64(rows) / float64(per)
 }
 
 // hertz is rate for a stage whose result would be wrong at an assumed one.
-func (s *stage) hertz(x signal) (float64, bool) {
+func (s *stage) hertz(x series) (float64, bool) {
 	first := s.loader.inputs[0]
 	if !first.Has("rate") {
 		s.fault("", "found no rate on the input %s; expected one, which a %s stage needs", first.name, s.kind.name)
@@ -121,7 +121,7 @@ func (s *stage) hertz(x signal) (float64, bool) {
 }
 
 // rowsIn converts a setting in samples of the first input into rows of x.
-func (s *stage) rowsIn(key string, x signal) int {
+func (s *stage) rowsIn(key string, x series) int {
 	rows, per := sym.Rate(x.Shape[0])
 	samples, _ := sym.Rate(s.loader.inputs[0].signals[0].Shape[0])
 	total, hop := int64(s.Float(key))*rows, per*samples
@@ -132,7 +132,7 @@ func (s *stage) rowsIn(key string, x signal) int {
 }
 
 // constant returns a setting of one number, or of one for each value on the last axis of x.
-func (s *stage) constant(key string, x signal) *pulse.Wire {
+func (s *stage) constant(key string, x series) *pulse.Wire {
 	values, channels := settings.Numbers[float32](s.Node(key)), x.channelCount()
 	if len(values) != 1 && len(values) != channels {
 		s.fault(key, "found %d numbers; expected one, or one for each of the %d channels", len(values), channels)
@@ -140,7 +140,7 @@ func (s *stage) constant(key string, x signal) *pulse.Wire {
 	return s.graph.Const(pulse.Floats(values))
 }
 
-func (s signal) channelCount() int { return slices.Concat([]int{1}, s.row())[len(s.row())] }
+func (s series) channelCount() int { return slices.Concat([]int{1}, s.row())[len(s.row())] }
 
 // resolve finds the file that a setting names. One from a flag is relative to the working folder.
 func (s *stage) resolve(key string) (origin.Origin, string, bool) {

@@ -21,14 +21,14 @@ func decision(name, doc string, fields settings.Fields, check func(*stage), op f
 			key("labels_file", settings.Text(), "", "A file of those names, in any form of [token list](lexicon.md#token-lists)."),
 			key("time_offset", settings.Number(-1e9, 1e9), "0", "Seconds added to the time of each event."),
 		}, fields...),
-		build: func(s *stage, _ signal) signal {
+		build: func(s *stage, _ series) series {
 			x := s.joined()
 			if !s.sound {
-				return signal{}
+				return series{}
 			}
 			base, labels := ops.TimeBase{Rate: s.loader.ticksPerSecond, Offset: s.Float("time_offset")}, labelsOf(s, x)
 			if !s.sound {
-				return signal{}
+				return series{}
 			}
 			if x.Type != pulse.Float32 {
 				x.Wire = x.Then(ops.Cast(pulse.Float32))
@@ -38,7 +38,7 @@ func decision(name, doc string, fields settings.Fields, check func(*stage), op f
 	}
 }
 
-func labelsOf(s *stage, x signal) []string {
+func labelsOf(s *stage, x series) []string {
 	labels, source := x.channels, "labels"
 	switch {
 	case s.Has("labels") && s.Has("labels_file"):
@@ -129,7 +129,7 @@ var decisionStages = []*stageKind{
 		build: buildPhrases,
 	}, {
 		name: "merge", events: true, least: 2, most: maxSignals, doc: "Joins events of one rate. Within a step they keep the order of `from`.",
-		build: func(s *stage, x signal) signal {
+		build: func(s *stage, x series) series {
 			var others []*pulse.Wire
 			for _, other := range s.in[1:] {
 				others = append(others, other.Wire)
@@ -139,14 +139,14 @@ var decisionStages = []*stageKind{
 	},
 }
 
-func buildPhrases(s *stage, x signal) signal {
+func buildPhrases(s *stage, x series) series {
 	at, path, found := s.resolve("file")
 	if !found {
-		return signal{}
+		return series{}
 	}
 	phrases, err := at.ReadLexicon(path, x.Labels, lexicon.Options{FoldCase: s.Bool("fold_case")})
 	if s.failed("file", err) {
-		return signal{}
+		return series{}
 	}
 	for _, warning := range phrases.Warnings() {
 		s.loader.logger.Warn(warning, "stage", s.name)

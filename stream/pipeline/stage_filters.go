@@ -5,15 +5,15 @@ import (
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
-	pcm "github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 var filterStages = []*stageKind{{
 	name: "resample", doc: "Changes the rate, with no delay or drift. An input needs no such stage: it is converted to its `rate`.",
-	fields: settings.Fields{key("rate", settings.Int(1, pcm.MaxRate), required, "The new rate, in Hz.")},
-	build: func(s *stage, x signal) signal {
+	fields: settings.Fields{key("rate", settings.Int(1, signal.MaxRate), required, "The new rate, in Hz.")},
+	build: func(s *stage, x series) series {
 		if _, known := s.hertz(x); !known {
-			return signal{}
+			return series{}
 		}
 		rows, per := sym.Rate(x.Shape[0])
 		from, to := rows*int64(s.loader.ticksPerSecond), per*int64(s.Int("rate"))
@@ -25,11 +25,11 @@ var filterStages = []*stageKind{{
 }, {
 	name: "pre_emphasis", doc: "Gives x[t] − `coefficient` × x[t−1].",
 	fields: settings.Fields{key("coefficient", settings.Number(-1, 1), "0.97", "The share of the sample before.")},
-	build:  func(s *stage, x signal) signal { return filtered(x, ops.PreEmphasis(s.Float("coefficient"))) },
+	build:  func(s *stage, x series) series { return filtered(x, ops.PreEmphasis(s.Float("coefficient"))) },
 }, {
 	name: "fir", doc: "Gives the sum of `taps[k]` × x[t−k]. Its delay is not compensated.",
 	fields: settings.Fields{key("taps", settings.ListOf(settings.AnyNumber(), 1, 8192), required, "The impulse response.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		return filtered(x, ops.FIR(settings.Numbers[float64](s.Node("taps"))))
 	},
 }, {
@@ -39,18 +39,18 @@ var filterStages = []*stageKind{{
 		key("frequency", settings.Number(1e-6, 1e8), required, "The cutoff or centre, in Hz."),
 		key("q", settings.Number(0.001, 1000), "0.7071067811865476", "The quality factor. The default gives a Butterworth filter."),
 	},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		rate, known := s.hertz(x)
 		section, err := ops.DesignBiquad(s.Text("pass"), s.Float("frequency"), s.Float("q"), rate)
 		if !known || s.failed("frequency", err) {
-			return signal{}
+			return series{}
 		}
 		return filtered(x, ops.Biquads(section))
 	},
 }, {
 	name: "iir", doc: "Filters with second-order sections, as SciPy's `sosfilt` does.",
 	fields: settings.Fields{key("sections", settings.ListOf(settings.ListOf(settings.AnyNumber(), 6, 6), 1, 64), required, "For each section, [b0, b1, b2, a0, a1, a2].")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		var sections []ops.Biquad
 		for _, item := range s.Node("sections").Items {
 			c := settings.Numbers[float64](item)
@@ -68,14 +68,14 @@ var filterStages = []*stageKind{{
 		key("epsilon", settings.Number(1e-30, 1e30), "1e-5", "What is added to the variance."),
 		key("mean_only", settings.Bool(), "false", "Leaves the scale alone."),
 	},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		x.audio = false
 		return filtered(x, ops.RunningNormalize(ops.RunningNorm{Alpha: s.Float("alpha"), Epsilon: s.Float("epsilon"), MeanOnly: s.Bool("mean_only")}))
 	},
 }}
 
 // filtered applies an op that treats each value of a row as a channel, and keeps it.
-func filtered(x signal, op pulse.Op) signal {
+func filtered(x series, op pulse.Op) series {
 	row := x.row()
 	if x.Wire = x.shaped(x.width()).Then(op); x.Graph().Err() == nil {
 		x.Wire = x.shaped(row...)

@@ -146,7 +146,7 @@ func (b *binding) isState(input string) bool {
 	return slices.Contains(slices.Collect(maps.Values(b.Carry)), input)
 }
 
-func buildModel(s *stage, x signal) signal {
+func buildModel(s *stage, x series) series {
 	b := bind(s)
 	if len(b.ports) != len(s.in) {
 		return s.fault("from", "found %d signals; expected %d, for the model's inputs %q%s", len(s.in), len(b.ports), portNames(b.ports), b.advice())
@@ -160,7 +160,7 @@ func buildModel(s *stage, x signal) signal {
 	if modeOf(s) == "sequence" {
 		run = b.sequence
 	}
-	var outputs, timeless []signal
+	var outputs, timeless []series
 	for _, out := range run() {
 		if out.TimeAxis() < 0 {
 			timeless = append(timeless, out)
@@ -171,7 +171,7 @@ func buildModel(s *stage, x signal) signal {
 		outputs = append(outputs, out)
 	}
 	if outputs = append(outputs, timeless...); len(outputs) == 0 {
-		return signal{}
+		return series{}
 	}
 	s.further = outputs[1:]
 	return outputs[0]
@@ -188,7 +188,7 @@ func (b *binding) advice() string {
 	return "; list more in `from`, or fix an input with `set`"
 }
 
-func (b *binding) sequence() (outputs []signal) {
+func (b *binding) sequence() (outputs []series) {
 	wires := make([]*pulse.Wire, len(b.ports))
 	for i, port := range b.ports {
 		if axis, found := b.timeAxis(port, 0); found {
@@ -210,7 +210,7 @@ func (b *binding) sequence() (outputs []signal) {
 		b.resetLayers(model)
 	}
 	for i, w := range b.graph.Inline(model, wires...) {
-		outputs = append(outputs, signal{Wire: w, port: model.Outputs()[i].Name})
+		outputs = append(outputs, series{Wire: w, port: model.Outputs()[i].Name})
 	}
 	return outputs
 }
@@ -220,7 +220,7 @@ func (b *binding) resetLayers(model *pulse.Graph) {
 	found := false
 	for _, n := range model.Nodes() {
 		if layer, recurs := n.Op.(interface{ ResetEvery(steps int) pulse.Op }); recurs && n.Inputs[0].TimeAxis() == 0 && b.sound {
-			n.Op, found = layer.ResetEvery(b.rowsIn("reset_every", signal{Wire: n.Inputs[0]})), true
+			n.Op, found = layer.ResetEvery(b.rowsIn("reset_every", series{Wire: n.Inputs[0]})), true
 		}
 	}
 	if !found {
@@ -241,7 +241,7 @@ func (b *binding) checkMultiples() {
 }
 
 // framed runs a step or window model.
-func (b *binding) framed() (outputs []signal) {
+func (b *binding) framed() (outputs []series) {
 	wires, slides := make([]*pulse.Wire, len(b.ports)), modeOf(b.stage) == "window"
 	framings, axes := make([]ops.Framing, len(b.ports)), make([]int, len(b.ports))
 	for i, port := range b.ports {
@@ -275,13 +275,13 @@ func (b *binding) framed() (outputs []signal) {
 		if b.graph.Err() != nil {
 			return nil
 		}
-		op = ops.Scan(model, ops.Carry{Pairs: b.Carry, ResetEvery: b.rowsIn("reset_every", signal{Wire: wires[0]})})
+		op = ops.Scan(model, ops.Carry{Pairs: b.Carry, ResetEvery: b.rowsIn("reset_every", series{Wire: wires[0]})})
 		wires = append(wires, b.initialState(model)...)
 	}
 	results := b.graph.AddAll(op, wires...)
 	for _, out := range model.Outputs() {
 		if _, carried := b.Carry[out.Name]; !carried && len(outputs) < len(results) {
-			outputs = append(outputs, signal{Wire: results[len(outputs)], port: out.Name})
+			outputs = append(outputs, series{Wire: results[len(outputs)], port: out.Name})
 		}
 	}
 	return outputs

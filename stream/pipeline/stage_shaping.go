@@ -34,7 +34,7 @@ func framingOf(s *stage) ops.Framing {
 var shapingStages = []*stageKind{{
 	name: "scale", doc: "Gives x × `factor` + `offset`. Each is one number, or one for each channel.",
 	fields: settings.Fields{key("factor", numbers, "1", "The factor."), key("offset", numbers, "0", "What is added after it.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		if s.Has("factor") {
 			x.Wire = x.Then(ops.Mul(), s.constant("factor", x))
 		}
@@ -46,7 +46,7 @@ var shapingStages = []*stageKind{{
 }, {
 	name: "standardize", doc: "Gives (x − `mean`) / `deviation`, as in training. Each is one number, or one for each channel.",
 	fields: settings.Fields{key("mean", numbers, required, "The mean."), key("deviation", settings.OneOrMore(settings.Number(1e-30, 1e30)), required, "The standard deviation.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		if mean, deviation := s.constant("mean", x), s.constant("deviation", x); s.sound {
 			x.Wire, x.audio = x.Then(ops.Sub(), mean).Then(ops.Div(), deviation), false
 		}
@@ -55,7 +55,7 @@ var shapingStages = []*stageKind{{
 }, {
 	name: "apply", doc: "Applies a function to each value, or `softmax` across the channels.",
 	fields: settings.Fields{key("function", settings.Choice("abs", "exp", "relu", "sigmoid", "softmax", "sqrt", "tanh"), required, "The function.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		name := s.Text("function")
 		op := ops.Elementwise(string(name[0]-'a'+'A') + name[1:])
 		if name == "softmax" {
@@ -73,7 +73,7 @@ var shapingStages = []*stageKind{{
 }, {
 	name: "mix", doc: "Makes new channels as weighted sums of the old, or else their mean.",
 	fields: settings.Fields{key("matrix", settings.ListOf(settings.ListOf(settings.AnyNumber(), 1, 4096), 1, 4096), "", "For each new channel, a weight for each old one.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		if !s.Has("matrix") {
 			return x.with(x.shaped(x.width())).chain(ops.Mono())
 		}
@@ -87,17 +87,17 @@ var shapingStages = []*stageKind{{
 	},
 }, {
 	name: "join", least: 2, most: maxSignals, doc: "Puts the channels of signals of one rate side by side.",
-	build: func(s *stage, _ signal) signal { return s.joined() },
+	build: func(s *stage, _ series) series { return s.joined() },
 }, {
 	name: "frames", doc: "Cuts a signal into frames: rows of [size], or [size, channels].", fields: framingFields,
-	build: func(s *stage, x signal) signal { return x.then(ops.Frames(0, framingOf(s))) },
+	build: func(s *stage, x series) series { return x.then(ops.Frames(0, framingOf(s))) },
 }, {
 	name: "overlap_add", doc: "Lays frames a hop apart, and adds them where they overlap.",
 	fields: settings.Fields{
 		key("hop", settings.Int(1, maxFrame), required, "Rows from one frame to the next."),
 		key("audio", settings.Bool(), "", "The result is sound. The default is true if the first input is."),
 	},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		out := x.then(ops.OverlapAdd(s.Int("hop")))
 		out.audio = s.Bool("audio") || (!s.Has("audio") && s.loader.inputs[0].Bool("audio"))
 		return out
@@ -105,7 +105,7 @@ var shapingStages = []*stageKind{{
 }, {
 	name: "reshape", doc: "Gives rows another shape. If that holds fewer values, each row becomes several.",
 	fields: settings.Fields{key("shape", settings.ListOf(settings.Int(1, limit.RowElements), 1, limit.Rank-1), required, "The shape of a new row.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		row := settings.Numbers[int](s.Node("shape"))
 		if x.width()%product(row) != 0 {
 			return s.fault("shape", "found %v; expected a shape whose size divides the %d values in %v", row, x.width(), x)
@@ -115,7 +115,7 @@ var shapingStages = []*stageKind{{
 }, {
 	name: "transpose", doc: "Reorders the axes of a row.",
 	fields: settings.Fields{key("order", settings.ListOf(settings.Int(0, limit.Rank-2), 2, limit.Rank-1), required, "For each new axis, the old one, counted from 0.")},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		order, whole := settings.Numbers[int](s.Node("order")), []int{0}
 		for place, axis := range slices.Sorted(slices.Values(order)) {
 			if whole = append(whole, order[place]+1); axis != place || len(order) != len(x.row()) {
@@ -126,10 +126,10 @@ var shapingStages = []*stageKind{{
 	},
 }, {
 	name: "trim", least: 2, most: 2, doc: "Cuts the first signal to the length of the second, which has the same rate.",
-	build: func(s *stage, x signal) signal { return x.chain(ops.TrimTo(), s.in[1].Wire) },
+	build: func(s *stage, x series) series { return x.chain(ops.TrimTo(), s.in[1].Wire) },
 }}
 
-func buildSelect(s *stage, x signal) signal {
+func buildSelect(s *stage, x series) series {
 	var places []int64
 	out := x.with(nil)
 	for _, item := range s.Node("channels").List() {
@@ -152,8 +152,8 @@ func buildSelect(s *stage, x signal) signal {
 }
 
 // joined returns the stage's inputs as one signal of flat rows. A lone channel with no name takes its stage's.
-func (s *stage) joined() signal {
-	out, wires := signal{audio: true}, []*pulse.Wire{}
+func (s *stage) joined() series {
+	out, wires := series{audio: true}, []*pulse.Wire{}
 	for i, x := range s.in {
 		if s.rate(x) != s.rate(s.in[0]) {
 			return s.fault("from", "found %s at %v Hz; expected %v Hz like %s", s.from[i].Text, s.rate(x), s.rate(s.in[0]), s.from[0].Text)

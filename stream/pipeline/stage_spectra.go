@@ -43,11 +43,11 @@ func checkSpectral(s *stage) {
 var spectrumStages = []*stageKind{{
 	name: "taper", doc: "Multiplies each frame by a window function.",
 	fields: settings.Fields{key("taper", tapers, "hann", "The window function."), symmetricField},
-	build:  func(s *stage, x signal) signal { return x.then(ops.Tapered(taperOf(s))) },
+	build:  func(s *stage, x series) series { return x.then(ops.Tapered(taperOf(s))) },
 }, {
 	name: "stft", doc: "Gives each frame's spectrum, unscaled: rows of [bins, 2] or [channels, bins, 2], with real and imaginary parts.",
 	fields: spectralFields, check: checkSpectral,
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		out := x.then(ops.STFT(spectralOf(s)))
 		out.spectrum = &spectrum{rate: s.rate(x), fft: cmp.Or(s.Int("fft"), s.Int("size"))}
 		return out
@@ -55,29 +55,29 @@ var spectrumStages = []*stageKind{{
 }, {
 	name: "istft", doc: "Undoes an `stft` that has the same settings, and gives a signal aligned with what that took.",
 	fields: spectralFields, check: checkSpectral,
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		out := x.then(ops.InverseSTFT(spectralOf(s)))
 		out.audio = s.loader.inputs[0].Bool("audio")
 		return out
 	},
 }, {
 	name: "ifft", doc: "Turns each spectrum of [bins, 2] back into a real frame of 2 × (bins − 1) values, with no taper or overlap.",
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		if !isSpectrum(s, x) {
-			return signal{}
+			return series{}
 		}
 		row := x.row()
 		return x.then(ops.DFT(2*(row[len(row)-2]-1), true, true))
 	},
 }, {
 	name: "magnitude", doc: "Gives the magnitude of each bin of a spectrum.",
-	build: func(s *stage, x signal) signal { return onSpectrum(s, x, ops.Magnitude()) },
+	build: func(s *stage, x series) series { return onSpectrum(s, x, ops.Magnitude()) },
 }, {
 	name: "power", doc: "Gives the squared magnitude of each bin of a spectrum.",
-	build: func(s *stage, x signal) signal { return onSpectrum(s, x, ops.Power()) },
+	build: func(s *stage, x series) series { return onSpectrum(s, x, ops.Power()) },
 }, {
 	name: "mask", least: 2, most: 2, doc: "Multiplies the first signal, a spectrum, by the second: one real value per bin, or a real and an imaginary part.",
-	build: func(s *stage, x signal) signal { return onSpectrum(s, x, ops.Mask(), s.in[1].Wire) },
+	build: func(s *stage, x series) series { return onSpectrum(s, x, ops.Mask(), s.in[1].Wire) },
 }, {
 	name: "mel", doc: "Sums the bins of a power or magnitude spectrum into triangular mel bands.",
 	fields: settings.Fields{
@@ -96,7 +96,7 @@ var spectrumStages = []*stageKind{{
 		key("offset", settings.Number(0, 1e30), "0", "What is added first."),
 		key("floor", settings.Number(1e-37, 1e30), "1e-10", "The least value whose logarithm is taken."),
 	},
-	build: func(s *stage, x signal) signal {
+	build: func(s *stage, x series) series {
 		if s.Float("offset") != 0 {
 			x = x.then(ops.Add(), s.constant("offset", x))
 		}
@@ -109,7 +109,7 @@ var spectrumStages = []*stageKind{{
 }, {
 	name: "mfcc", doc: "Gives the first coefficients of the orthonormal DCT-II of log mel bands.",
 	fields: settings.Fields{key("coefficients", settings.Int(1, 1024), "13", "How many to keep.")},
-	build:  func(s *stage, x signal) signal { return x.then(ops.MFCC(s.Int("coefficients"))) },
+	build:  func(s *stage, x series) series { return x.then(ops.MFCC(s.Int("coefficients"))) },
 }}
 
 // A spectrum says what the bins of a signal stand for.
@@ -118,21 +118,21 @@ type spectrum struct {
 	fft  int
 }
 
-func isSpectrum(s *stage, x signal) bool {
+func isSpectrum(s *stage, x series) bool {
 	if len(x.row()) < 2 || x.channelCount() != 2 {
 		s.fault("from", "found %v in %s; expected a spectrum, with rows of [bins 2]", x, s.from[0].Text)
 	}
 	return s.sound
 }
 
-func onSpectrum(s *stage, x signal, op pulse.Op, more ...*pulse.Wire) signal {
+func onSpectrum(s *stage, x series, op pulse.Op, more ...*pulse.Wire) series {
 	if !isSpectrum(s, x) {
-		return signal{}
+		return series{}
 	}
-	return signal{Wire: x.Then(op, more...), spectrum: x.spectrum}
+	return series{Wire: x.Then(op, more...), spectrum: x.spectrum}
 }
 
-func buildMel(s *stage, x signal) signal {
+func buildMel(s *stage, x series) series {
 	bank := ops.MelBank{
 		Bands: s.Int("bands"), Rate: s.Float("sample_rate"), Low: s.Float("low"), High: s.Float("high"),
 		Slaney: s.Text("scale") == "slaney", UnitArea: s.Bool("unit_area"),
@@ -145,7 +145,7 @@ func buildMel(s *stage, x signal) signal {
 		return s.fault("", "found no key sample_rate; expected it, since %s does not come from an stft stage", s.from[0].Text)
 	default:
 		if _, known := s.hertz(x); !known {
-			return signal{}
+			return series{}
 		}
 		bank.Rate, bank.FFT = x.spectrum.rate, x.spectrum.fft
 	}

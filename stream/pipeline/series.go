@@ -8,8 +8,8 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// A signal is a wire between stages. Time is its first axis, and its rows have no axis of size 1.
-type signal struct {
+// A series is the signal on a wire between stages. Time is its first axis, and its rows have no axis of size 1.
+type series struct {
 	*pulse.Wire
 	// port is the name of a model's output.
 	port  string
@@ -20,33 +20,33 @@ type signal struct {
 	spectrum *spectrum
 }
 
-// with returns a signal that is like s, on another wire.
-func (s signal) with(w *pulse.Wire) signal { return signal{Wire: w, audio: s.audio} }
+// with returns a series that is like s, on another wire.
+func (s series) with(w *pulse.Wire) series { return series{Wire: w, audio: s.audio} }
 
 // chain applies an op that leaves sound as sound.
-func (s signal) chain(op pulse.Op, more ...*pulse.Wire) signal { return s.with(s.Then(op, more...)) }
+func (s series) chain(op pulse.Op, more ...*pulse.Wire) series { return s.with(s.Then(op, more...)) }
 
 // then applies an op, after which the rows are no longer sound.
-func (s signal) then(op pulse.Op, more ...*pulse.Wire) signal {
-	return signal{Wire: s.Then(op, more...)}
+func (s series) then(op pulse.Op, more ...*pulse.Wire) series {
+	return series{Wire: s.Then(op, more...)}
 }
 
-func (s signal) row() []int {
+func (s series) row() []int {
 	sizes, _ := pulse.Fact{Shape: s.Shape[1:]}.Static()
 	return sizes
 }
 
-func (s signal) width() int { return product(s.row()) }
+func (s series) width() int { return product(s.row()) }
 
 // shaped returns the signal's wire with rows of another shape, and of as many values.
-func (s signal) shaped(row ...int) *pulse.Wire {
+func (s series) shaped(row ...int) *pulse.Wire {
 	if slices.Equal(row, s.row()) {
 		return s.Wire
 	}
 	return s.Then(ops.Reshape(withRow(s.Shape[0], row)...))
 }
 
-func (s signal) String() string {
+func (s series) String() string {
 	switch {
 	case s.Type == pulse.Events:
 		return "events"
@@ -64,7 +64,7 @@ func rowText(row []int) string {
 }
 
 // tidy moves time to the front, and drops the axes of size 1.
-func (s signal) tidy() signal {
+func (s series) tidy() series {
 	if axis := s.TimeAxis(); axis >= 0 && s.Type != pulse.Events {
 		if axis > 0 {
 			s.Wire = s.Then(ops.MoveAxis(axis, 0))

@@ -1,0 +1,110 @@
+package origin
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/stream/lexicon"
+)
+
+// disk takes the system's own paths, which os.DirFS would refuse.
+type disk struct{}
+
+func (disk) Open(name string) (fs.File, error)     { return os.Open(name) }
+func (disk) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+
+func (o Origin) files() fs.FS {
+	if o.fsys == nil {
+		return disk{}
+	}
+	return o.fsys
+}
+
+func (o Origin) join(folder, name string) string {
+	if o.fsys == nil {
+		return filepath.Join(folder, name)
+	}
+	return path.Join(folder, name)
+}
+
+// Open opens a path that Locate or Resolve returned.
+func (o Origin) Open(name string) (fs.File, error) {
+	file, err := o.files().Open(name)
+	return file, fault.Wrap(err, fault.Unreadable, "cannot read")
+}
+
+// ReadModel reads an .onnx file, or the only one in a folder.
+func (o Origin) ReadModel(name string) (*onnx.File, error) {
+	name, err := o.modelFile(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case o.fsys == nil:
+		return onnx.Read(name)
+	}
+	return onnx.ReadFS(o.fsys, name)
+}
+
+// ReadLexicon reads a lexicon's file or folder.
+func (o Origin) ReadLexicon(name string, tokens []string, options lexicon.Options) (*lexicon.Lexicon, error) {
+	if o.fsys == nil {
+		return lexicon.Load(name, tokens, options)
+	}
+	if info, err := fs.Stat(o.fsys, name); err == nil && info.IsDir() {
+		name = path.Join(name, "ngram.txt")
+	}
+	file, err := o.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return lexicon.Read(file, name, tokens, options)
+}
+
+// ReadTokens reads a token list.
+func (o Origin) ReadTokens(name string) ([]string, error) {
+	if o.fsys == nil {
+		return lexicon.LoadTokens(name)
+	}
+	file, err := o.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return lexicon.ReadTokens(file, name)
+}
+
+// mainFile returns name or, if that is a folder, its pipeline or else its model.
+func (o Origin) mainFile(name string) (string, error) {
+	pipeline := o.join(name, "pipeline.yaml")
+	if _, err := fs.Stat(o.files(), pipeline); err == nil {
+		return pipeline, nil
+	}
+	return o.modelFile(name)
+}
+
+// modelFile returns name or, if that is a folder, the one .onnx file in it.
+func (o Origin) modelFile(name string) (string, error) {
+	if info, err := fs.Stat(o.files(), name); err != nil || !info.IsDir() {
+		return name, fault.Wrap(err, fault.ModelNotFound, "no model")
+	}
+	entries, err := fs.ReadDir(o.files(), name)
+	if err != nil {
+		return "", fault.Wrap(err, fault.Unreadable, "cannot look for a model")
+	}
+	var names []string
+	for _, entry := range entries {
+		if strings.EqualFold(filepath.Ext(entry.Name()), ".onnx") && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	if len(names) != 1 {
+		return "", fault.New(fault.ModelNotFound, "the folder %s must hold one .onnx file, and holds %s; name the file", name, fault.Alternatives("", names))
+	}
+	return o.join(name, names[0]), nil
+}
