@@ -36,9 +36,6 @@ What the flags state is not guessed. For a built-in pipeline, it writes a copy t
 			if err != nil {
 				return err
 			}
-			if len(options.Taps)+len(options.Overrides) > 0 {
-				return fault.New(fault.BadOption, "init takes no --tap or --override; edit the file that it writes")
-			}
 			text, err := pipeline.Draft(c.Context(), args[0], filepath.Dir(path), options)
 			if err != nil {
 				return err
@@ -54,7 +51,7 @@ What the flags state is not guessed. For a built-in pipeline, it writes a copy t
 			return err
 		},
 	}
-	flags.Register(command.Flags())
+	flags.RegisterONNX(command.Flags())
 	command.Flags().StringVarP(&path, "output", "o", "", "write to `FILE`, or - for standard output (default the model's name, with .yaml)")
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return command

@@ -30,7 +30,7 @@ func (f *jobFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kind, "from", "", "read the input as `KIND`: wav, flac, raw, csv, npy or npz (default by signature, then extension)")
 	flags.StringVar(&f.format, "format", "", "read raw PCM in this `FORMAT`, such as 's16le;rate=16000;channels=1'")
 	flags.Float64Var(&f.inputRate, "input-rate", 0, "take the input to have `HZ` steps a second, whatever it says")
-	flags.StringSliceVar(&f.columns, "columns", nil, "read the CSV columns with these `NAMES`, in order")
+	flags.StringSliceVar(&f.columns, "columns", nil, "read the CSV columns with these `NAMES`, in order, or these channels of other files, from 1")
 	flags.StringVar(&f.separator, "separator", "", "the `CHARACTER` between CSV fields, or tab")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK` of CSV numbers")
 }

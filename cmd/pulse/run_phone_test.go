@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 func TestAPhoneLineOnAPipe(t *testing.T) {
@@ -18,7 +20,7 @@ func TestAPhoneLineOnAPipe(t *testing.T) {
 	run := func(flags ...string) invocation {
 		return invokeWith(t.Context(), t, strings.NewReader("pknpvy{vokm}"), append([]string{"run", wideband, "-"}, flags...)...)
 	}
-	run().fails(fault.BadFormat, "--format 'mulaw;rate=8000'", "--from csv")
+	run().fails(fault.BadFormat, "--format 'mulaw;rate=8000'", "--columns")
 	assert.Contains(t, run("--format", "mulaw").stderr, "the model's 16000 Hz is assumed")
 
 	stated := run("--format", "mulaw;rate=8000")
@@ -26,4 +28,24 @@ func TestAPhoneLineOnAPipe(t *testing.T) {
 	for _, name := range []string{"ulaw", "PCMU"} {
 		assert.Equal(t, stated.succeeds(), run("--format", name+";rate=8000").succeeds())
 	}
+}
+
+func TestOnePartyOfAStereoCall(t *testing.T) {
+	folder := t.TempDir()
+	mono, call := filepath.Join(folder, "mono.yaml"), filepath.Join(folder, "call.wav")
+	require.NoError(t, os.WriteFile(mono, []byte("version: 1\ninputs: {x: {rate: 8000, audio: true}}\nstages: {y: {type: scale}}\noutputs: [y]\n"), 0o644))
+	samples := []float32{0.25, 0.75}
+	wav, err := signal.Create(call, signal.WriteOptions{Shape: []int{2}, Rate: 8000})
+	require.NoError(t, err)
+	require.NoError(t, wav.Write(samples))
+	require.NoError(t, wav.Commit())
+	run := func(input string, flags ...string) invocation {
+		return invokeWith(t.Context(), t, bytes.NewReader(signal.AppendF32LE(nil, samples)), append([]string{"run", mono, input}, flags...)...)
+	}
+	assert.Equal(t, "time_s,y\n0,0.5\n", run(call).succeeds())
+	assert.Equal(t, "time_s,y\n0,0.75\n", run(call, "--columns", "2").succeeds())
+	assert.Equal(t, "time_s,y\n0,0.25\n", run("-", "--columns", "1", "--format", "f32le;channels=2").succeeds())
+	run(call, "--columns", "3").fails(fault.UnknownName, "from 1 to 2")
+	run(call, "--columns", "left").fails(fault.UnknownName, `"left"`)
+	assert.Contains(t, run(call, "--format", "alaw").stderr, "the format alaw is ignored")
 }

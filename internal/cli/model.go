@@ -26,6 +26,13 @@ type ModelFlags struct {
 
 // Register adds the flags to a set.
 func (f *ModelFlags) Register(flags *pflag.FlagSet) {
+	f.RegisterONNX(flags)
+	flags.StringArrayVar(&f.taps, "tap", nil, "add a pipeline's `STAGE` to the outputs")
+	flags.StringArrayVar(&f.overrides, "override", nil, "change a pipeline's setting, as `STAGE.KEY=VALUE`")
+}
+
+// RegisterONNX leaves out the flags that change a pipeline.
+func (f *ModelFlags) RegisterONNX(flags *pflag.FlagSet) {
 	f.StoreFlags.Register(flags)
 	flags.StringArrayVar(&f.axes, "axis", nil, "name an input's time axis, as `INPUT=K`")
 	flags.StringArrayVar(&f.values, "set", nil, "fix an input, as `INPUT=VALUE`: a number, a list such as 1,2,3, or a .npy file")
@@ -33,8 +40,6 @@ func (f *ModelFlags) Register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.window, "window", 0, "run an .onnx file on windows of `N` steps")
 	flags.IntVar(&f.hop, "hop", 0, "slide the window by `H` steps (default the window)")
 	flags.IntVar(&f.rate, "rate", 0, "an .onnx file's first input takes `HZ` steps a second; other rates are resampled")
-	flags.StringArrayVar(&f.taps, "tap", nil, "add a pipeline's `STAGE` to the outputs")
-	flags.StringArrayVar(&f.overrides, "override", nil, "change a pipeline's setting, as `STAGE.KEY=VALUE`")
 }
 
 // Load compiles the model that ref names.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/convert"
@@ -35,15 +36,15 @@ type signalSource struct {
 
 // An inlet takes one input's channels from the file's frames.
 type inlet struct {
-	first, channels int
-	converter       *convert.Converter
-	picked, rows    []float32
+	// channels are places in a frame, or nil for all of it.
+	channels     []int
+	converter    *convert.Converter
+	picked, rows []float32
 }
 
 func (s *session) openSignal(ctx context.Context) (_ source, err error) {
 	source, options := &signalSource{session: s, release: func() {}}, s.Read
-	raw := options.Format.Encoding != "" || signal.KindOf(s.Input) == signal.Raw
-	if options.Columns == nil && !raw {
+	if options.Columns == nil {
 		options.Columns = slices.Concat(s.Columns...)
 	}
 	if s.Input == "-" {
@@ -55,9 +56,6 @@ func (s *session) openSignal(ctx context.Context) (_ source, err error) {
 	}
 	if err != nil {
 		source.release()
-		if fault.CodeOf(err, "") == fault.BadFormat && options.Kind == "" && !raw {
-			err = fault.New(fault.BadFormat, "%s (--format 'mulaw;rate=8000', or --from csv)", fault.Text(err))
-		}
 		return nil, err
 	}
 	if err := source.connect(); err != nil {
@@ -71,7 +69,7 @@ func (s *session) openSignal(ctx context.Context) (_ source, err error) {
 // warnOfAssumedRate catches a phone line that is played at a wideband model's rate, and so scores nothing.
 func (s *session) warnOfAssumedRate(reader *signal.Reader) {
 	encoding, assumed := s.Read.Format.Encoding, s.Inputs[0].Rate
-	if (encoding == signal.MuLaw || encoding == signal.ALaw) && reader.Rate == 0 && s.InputRate == 0 && assumed != 0 && assumed != phoneRate {
+	if reader.Kind == signal.Raw && (encoding == signal.MuLaw || encoding == signal.ALaw) && reader.Rate == 0 && s.InputRate == 0 && assumed != 0 && assumed != phoneRate {
 		s.Warn(fmt.Sprintf("the format has no rate, so the model's %d Hz is assumed; for a phone line, give --format '%s;rate=%d'", assumed, encoding, phoneRate))
 	}
 }
@@ -100,24 +98,46 @@ func (r *signalSource) name() string {
 // connect shares the file's channels among the inputs. Several inputs need CSV columns of their own.
 func (r *signalSource) connect() error {
 	s, first := r.session, 0
+	chosen, err := r.chosenChannels()
+	if err != nil {
+		return err
+	}
 	for i := range s.in {
-		channels := r.reader.Channels
 		if len(s.in) > 1 {
-			if channels = len(s.Columns[i]); channels == 0 || r.reader.Kind != signal.CSV || first+channels > r.reader.Channels {
+			count := len(s.Columns[i])
+			if count == 0 || r.reader.Kind != signal.CSV || first+count > r.reader.Channels {
 				return fault.New(fault.InputShape, "it holds one signal, and the model has the inputs %s; give an .npz file with an array for each, or fix the others with --set",
 					strings.Join(names(s.in), ", "))
 			}
+			for chosen = nil; len(chosen) < count; first++ {
+				chosen = append(chosen, first)
+			}
 		}
-		converter, err := s.converter(i, cmp.Or(s.InputRate, r.reader.Rate), channels)
+		converter, err := s.converter(i, cmp.Or(s.InputRate, r.reader.Rate), cmp.Or(len(chosen), r.reader.Channels))
 		if err != nil && r.reader.Kind == signal.CSV && fault.CodeOf(err, "") == fault.BadChannels {
 			return fault.New(fault.BadChannels, "%s; its columns are %s: choose among them with --columns", fault.Text(err), strings.Join(r.reader.Names, ", "))
 		} else if err != nil {
 			return err
 		}
-		r.inlets, first = append(r.inlets, inlet{first: first, channels: channels, converter: converter}), first+channels
+		r.inlets = append(r.inlets, inlet{channels: chosen, converter: converter})
 	}
 	r.buffer = make([]float32, max(readSamples, r.reader.Channels))
 	return nil
+}
+
+// chosenChannels applies --columns to a file that is not CSV, such as one party of a stereo call.
+func (r *signalSource) chosenChannels() (places []int, _ error) {
+	if r.reader.Kind == signal.CSV {
+		return nil, nil
+	}
+	for _, column := range r.session.Read.Columns {
+		number, err := strconv.Atoi(column)
+		if err != nil || number < 1 || number > r.reader.Channels {
+			return nil, fault.New(fault.UnknownName, "it has no channel %q; those of a %s file are numbered, here from 1 to %d", column, r.reader.Kind, r.reader.Channels)
+		}
+		places = append(places, number-1)
+	}
+	return places, nil
 }
 
 // converter turns frames at a rate, which is 0 if it is not known, into the rows of an input.
@@ -161,10 +181,12 @@ func (r *signalSource) next() ([]*pulse.Tensor, error) {
 
 func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, err error) {
 	in, port := &r.inlets[input], r.session.in[input]
-	if in.channels < r.reader.Channels {
+	if in.channels != nil {
 		in.picked = in.picked[:0]
 		for frame := range slices.Chunk(frames, r.reader.Channels) {
-			in.picked = append(in.picked, frame[in.first:][:in.channels]...)
+			for _, channel := range in.channels {
+				in.picked = append(in.picked, frame[channel])
+			}
 		}
 		frames = in.picked
 	}
@@ -174,7 +196,7 @@ func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, er
 		in.rows, err = in.converter.Append(in.rows[:0], frames)
 	}
 	if err != nil {
-		bad := max(slices.IndexFunc(frames, nonFinite), 0) / in.channels
+		bad := max(slices.IndexFunc(frames, nonFinite), 0) / cmp.Or(len(in.channels), r.reader.Channels)
 		return nil, fault.Wrap(err, fault.InputShape, "%s, step %d", r.name(), r.frames+int64(bad))
 	}
 	rows, err := cast(rowsOf(in.rows, port), port.Type)

@@ -19,7 +19,7 @@ const bufferSize = 64 << 10
 type ReadOptions struct {
 	// Kind is by default told from the file's signature, its extension, or the options below.
 	Kind Kind
-	// Format describes raw PCM. A file that has a header ignores it.
+	// Format describes raw PCM. A file of another kind ignores it, with a warning.
 	Format Format
 	// Columns names the CSV columns to read, in order. The default is every column of numbers
 	// other than time.
@@ -84,6 +84,9 @@ func (r *Reader) start(options ReadOptions) error {
 	if len(start) == 0 && r.Kind != Raw {
 		return fault.New(fault.FileMalformed, "the file is empty")
 	}
+	if options.Format.Encoding != "" && r.Kind != Raw && r.Kind != "" {
+		r.warn("it is read as %s, so the format %s is ignored", r.Kind, options.Format)
+	}
 	switch r.Kind {
 	case WAV:
 		return r.startWAV()
@@ -97,7 +100,7 @@ func (r *Reader) start(options ReadOptions) error {
 		return r.startNPY()
 	case "":
 		return fault.New(fault.BadFormat, "it starts with %q, so it is not WAV, FLAC or .npy; "+
-			"for raw PCM give a format such as s16le;rate=16000, and for CSV name the columns", start)
+			"for raw PCM give a format, as in --format 'mulaw;rate=8000' or 's16le;rate=16000', and for CSV name the --columns", start)
 	}
 	return fault.New(fault.BadOption, "%q cannot be read as one signal; use wav, flac, raw, csv or npy", r.Kind)
 }
@@ -105,10 +108,10 @@ func (r *Reader) start(options ReadOptions) error {
 func impliedKind(name string, options ReadOptions) Kind {
 	kind := KindOf(name)
 	switch {
-	case kind == CSV || len(options.Columns) > 0 || options.Separator != 0 || options.Decimal != 0:
-		return CSV
-	case kind == "" && options.Format.Encoding != "":
+	case kind == Raw || kind == "" && options.Format.Encoding != "":
 		return Raw
+	case len(options.Columns) > 0 || options.Separator != 0 || options.Decimal != 0:
+		return CSV
 	}
 	return kind
 }
