@@ -50,8 +50,9 @@ func (s *loop) enqueue(j job) error {
 	if err == nil {
 		s.prepare(e, input, j.Format)
 	}
+	reason := s.overflow(e, input, j.cost())
 	s.account(e, func() {
-		if reason := s.overflow(e, input, j.cost()); reason != nil {
+		if reason != nil {
 			e.queue.pushLoss(j, reason)
 		} else {
 			e.queue.push(j)
