@@ -29,7 +29,7 @@ var machines = []machine{
 	{name: "fan", shaft: 24, fault: "imbalance", onset: 0.8},
 	{name: "pump", shaft: 29.5, fault: "bearing", onset: 1.7},
 	{name: "mixer", shaft: 22, fault: "misalignment", onset: 2.6},
-	{name: "conveyor", shaft: 33},
+	{name: "winch", shaft: 33}, // It sorts last, so that the live page opens on a machine with a fault.
 }
 
 // frames returns the interleaved accelerations of one message.

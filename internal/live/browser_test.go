@@ -66,7 +66,7 @@ func TestInChromium(t *testing.T) {
 	})
 	keepSending(t, s.conn, map[string][]byte{
 		"in.a.calm":  signal.AppendF32LE(nil, []float32{0.125, 0.125}),
-		"in.a.wild":  signal.AppendF32LE(nil, []float32{0, 1, 1, 0, 0.0625}),
+		"in.a.wild":  signal.AppendF32LE(nil, []float32{0, 1, 1, 0, 0.25}),
 		"in.b.phone": servicetest.Noise(1, 800),
 	})
 
@@ -79,7 +79,7 @@ func TestInChromium(t *testing.T) {
 	t.Log("the first stream is shown unasked, with the model and the latency")
 	b.awaitText("connection", "Live")
 	b.awaitText("watched", "calm")
-	b.awaitText("plots", "0.125")
+	b.awaitText("plots", "now 0.125")
 	b.awaitText("model-name", markup)
 	b.awaitText("ports", "100 Hz")
 	b.await(`/^[\d.]+ ms$/.test(document.querySelector("#load dd").innerText)`)
@@ -87,7 +87,7 @@ func TestInChromium(t *testing.T) {
 	t.Log("a click shows another, and its events keep coming")
 	b.click(`[...document.querySelectorAll("#streams button")].find((button) => button.innerText == "wild")`)
 	b.awaitText("watched", "wild")
-	b.awaitText("plots", "0.0625")
+	b.awaitText("plots", "now 0.250")
 	b.awaitText("events", markup)
 	b.await(`document.getElementById("events").rows.length >= 20`)
 	b.await(inked("0"))
@@ -105,6 +105,15 @@ func TestInChromium(t *testing.T) {
 	b.awaitText("watched", "later")
 	send(t, s.conn, "in.b", "later", servicetest.Noise(2, 1600), true)
 	b.awaitText("stream-note", "has stopped")
+
+	t.Log("a hidden tab lets go of the feed")
+	b.awaitOpenFeeds(1)
+	var window struct{ WindowID int }
+	b.call("Browser.getWindowForTarget", nil, &window)
+	for feeds, state := range []string{"minimized", "normal"} {
+		b.call("Browser.setWindowBounds", params{"windowId": window.WindowID, "bounds": params{"windowState": state}}, nil)
+		b.awaitOpenFeeds(feeds)
+	}
 
 	t.Log("it says when the service has gone")
 	s.stop()

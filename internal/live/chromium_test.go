@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ type tab struct {
 
 	// requested has the URL of each request, and complaints each exception and breach of the content policy.
 	requested, complaints []string
+	// feeds holds the ids of the requests for the feed that are still open.
+	feeds map[string]bool
 }
 
 func openTab(t *testing.T) *tab {
@@ -64,7 +67,7 @@ func openTab(t *testing.T) *tab {
 		_ = browser.Wait()
 	})
 
-	b := &tab{t: t, commands: commands, pipe: replies, replies: bufio.NewReader(replies)}
+	b := &tab{t: t, commands: commands, pipe: replies, replies: bufio.NewReader(replies), feeds: map[string]bool{}}
 	var opened struct{ TargetID, SessionID string }
 	b.call("Target.createTarget", params{"url": "about:blank"}, &opened)
 	b.call("Target.attachToTarget", params{"targetId": opened.TargetID, "flatten": true}, &opened)
@@ -97,8 +100,9 @@ func (b *tab) try(method string, arguments params, result any) (refusal string) 
 			Method        string
 			Result, Error json.RawMessage
 			Params        struct {
-				Request struct{ URL string }
-				Entry   struct{ Source string }
+				RequestID string
+				Request   struct{ URL string }
+				Entry     struct{ Source string }
 			}
 		}
 		require.NoError(b.t, json.Unmarshal(data[:len(data)-1], &message))
@@ -110,6 +114,11 @@ func (b *tab) try(method string, arguments params, result any) (refusal string) 
 			return string(message.Error)
 		case message.Method == "Network.requestWillBeSent":
 			b.requested = append(b.requested, message.Params.Request.URL)
+			if strings.Contains(message.Params.Request.URL, "/feed?") {
+				b.feeds[message.Params.RequestID] = true
+			}
+		case message.Method == "Network.loadingFinished" || message.Method == "Network.loadingFailed":
+			delete(b.feeds, message.Params.RequestID)
 		case message.Method == "Runtime.exceptionThrown" || message.Params.Entry.Source == "security":
 			b.complaints = append(b.complaints, string(data))
 		}
@@ -137,6 +146,14 @@ func (b *tab) await(condition string) {
 		if time.Since(start) > servicetest.Patience {
 			b.t.Fatalf("never true: %s\ncomplaints: %q\nthe page says:\n%s", condition, b.complaints, b.value("document.body.innerText"))
 		}
+	}
+}
+
+func (b *tab) awaitOpenFeeds(count int) {
+	b.t.Helper()
+	for start := time.Now(); len(b.feeds) != count; time.Sleep(50 * time.Millisecond) {
+		require.Less(b.t, time.Since(start), servicetest.Patience, "%d feeds are open", len(b.feeds))
+		b.value("0") // Events are read only on the way to a reply.
 	}
 }
 

@@ -13,8 +13,9 @@ const duration = (count, milliseconds) => (milliseconds === undefined ? `${count
 
 /** @param {Port} port @returns {string[]} */
 function rowAndRate(port) {
+  if (holdsEvents(port)) return ["events", ""];
   const rate = port.rate_hz ? `${rounded(port.rate_hz, 6)} Hz` : `${port.steps} per ${port.per}`;
-  return [holdsEvents(port) ? "events" : port.row.join("×") || "1", port.steps === 0 ? "once" : rate];
+  return [port.row.join("×") || "1", port.steps === 0 ? "once" : rate];
 }
 
 /** @param {import("./feed.js").Pipeline} pipeline */
@@ -28,8 +29,7 @@ export function showModel({ model, durable, ...prefixes }) {
     "Kernels": model.kernels,
     "Hash": model.hash.slice(0, 12),
     "Mode": durable ? "durable" : "core",
-    "Input": `${prefixes.in}.<id>`,
-    "Results": `${prefixes.out}.<id>.*`,
+    "Subjects": `${prefixes.in}.<id> → ${prefixes.out}.<id>.*`,
   });
   byId("ports").replaceChildren(
     ...inOrder(model.inputs).map(([name, port]) => tableRow(["input", name, ...rowAndRate(port), ""])),

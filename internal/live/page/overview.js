@@ -7,7 +7,7 @@ const IDLE = { per_second: 0, p50_ms: 0, p99_ms: 0, max_ms: 0 };
 
 /** One pipeline's open streams, load and latency. */
 export class OverviewPanel {
-  plot = new Plot({ title: "ms", hertz: 1, span: 60, width: 2, names: ["p50", "p99"], fromZero: true });
+  plot = new Plot({ title: "milliseconds", hertz: 1, span: 60, width: 2, names: ["p50", "p99"], fromZero: true });
   opened = performance.now();
   second = -1;
   /** @type {Map<string, HTMLElement>} */ buttons = new Map();

@@ -11,8 +11,16 @@ const MARGIN = { left: 52, right: 12, top: 18, bottom: 20 };
  * @param {number} low @param {number} high @param {number} parts @returns {number[]} */
 function ticks(low, high, parts) {
   const rough = (high - low) / parts, power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10), first = Math.ceil(low / step);
+  const step = power * ([1, 2, 5].find((factor) => 1.5 * factor * power >= rough) ?? 10), first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+/** Writes a value about as finely as the plot shows it, so that a caption does not jitter.
+ * @param {number|null} value @param {Scale} scale @returns {string} */
+function reading(value, { low, high }) {
+  if (value === null) return "not finite";
+  const decimals = 3 - Math.floor(Math.log10(high - low));
+  return decimals > 8 || Math.abs(value) >= 1e6 ? rounded(value) : value.toFixed(Math.max(decimals, 0));
 }
 
 /** A scrolling plot: a line for each column, or a heat map if there are many. */
@@ -91,14 +99,14 @@ export class Plot {
 
     const perUnit = options.hertz || 1, [rule, faint] = [this.colour("rule"), this.colour("faint")];
     pen.textAlign = "right";
-    for (const value of ticks(floor, ceiling, 5)) {
+    for (const value of ticks(floor, ceiling, height / 40)) {
       pen.fillStyle = rule;
       pen.fillRect(MARGIN.left, Math.round(scale.y(value)), right - MARGIN.left, 1);
       pen.fillStyle = faint;
       pen.fillText(rounded(value, 5), MARGIN.left - 6, scale.y(value) + 4);
     }
     pen.textAlign = "center";
-    for (const at of ticks(start / perUnit, (start + options.span) / perUnit, width / 90)) {
+    for (const at of ticks(start / perUnit, (start + options.span) / perUnit, width / 100)) {
       const label = `${Number(at.toFixed(3))}${options.hertz ? " s" : ""}`;
       pen.fillText(label, Math.min(scale.x(at * perUnit), width - pen.measureText(label).width / 2), height - 4);
     }
@@ -128,7 +136,8 @@ export class Plot {
     if (!last) parts.push(element("span", "nothing yet"));
     else if (heat) parts.push(element("span", `${this.options.width} values a row, from ${rounded(scale.low)} (faint) to ${rounded(scale.high)} (strong)`));
     else last.high.forEach((value, column) => {
-      const entry = element("span", `━ ${names?.[column] ?? `[${column}]`} ${value === null ? "not finite" : rounded(value)}`);
+      const name = last.high.length > 1 ? `column ${column}:` : "now";
+      const entry = element("span", `━ ${names?.[column] ?? `${name} ${reading(value, scale)}`}`);
       entry.style.color = `var(--line-${column})`;
       parts.push(entry);
     });

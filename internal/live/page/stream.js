@@ -18,8 +18,8 @@ export class StreamPanel {
       const hertz = port.rate_hz ?? 0, width = port.row.reduce((product, size) => product * size, 1);
       this.plots.set(title, new Plot({ title, hertz, width, span: hertz ? Math.max(SECONDS_SHOWN * hertz, FEWEST_STEPS) : STEPS_SHOWN }));
     }
-    byId("watched").textContent = id || "No stream is chosen";
-    byId("stream-note").textContent = id ? "waiting for its next result" : "";
+    byId("watched").textContent = id || "No stream yet";
+    byId("stream-note").textContent = id ? "waiting for its next result" : "the first one to open will appear here";
     byId("plots").replaceChildren(...[...this.plots.values()].map((plot) => plot.figure));
     byId("events").replaceChildren();
     byId("log").hidden = !id;
