@@ -11,19 +11,21 @@ import (
 )
 
 // MaxPool takes the greatest value in each window over [batch, channels, …].
-func MaxPool(kernel []int, w Geometry) pulse.Op { return pool{w, slices.Clone(kernel), true} }
+func MaxPool(kernel []int, geometry Geometry) pulse.Op {
+	return pool{geometry, slices.Clone(kernel), true}
+}
 
 // AveragePool takes the mean of each window over [batch, channels, …]. Padding counts as zeros if
 // countPadding is set, and otherwise not at all.
-func AveragePool(kernel []int, w Geometry, countPadding bool) pulse.Op {
-	sum := pool{w, slices.Clone(kernel), false}
+func AveragePool(kernel []int, geometry Geometry, countPadding bool) pulse.Op {
+	sum := pool{geometry, slices.Clone(kernel), false}
 	return compose("AveragePool", func(x *pulse.Wire) (*pulse.Wire, error) {
-		slides, err := w.over(&pulse.Typing{}, x.Shape, sum.kernel)
+		slides, err := geometry.over(&pulse.Typing{}, x.Shape, sum.kernel)
 		if err != nil {
 			return nil, err
 		}
 		g, sums := x.Graph(), x.Then(sum)
-		if !w.Ceil && (countPadding || !slices.ContainsFunc(slides, func(s slide) bool { return s.before != zero || s.after != zero })) {
+		if !geometry.Ceil && (countPadding || !slices.ContainsFunc(slides, func(s slide) bool { return s.before != zero || s.after != zero })) {
 			return sums.Then(Div(), g.Scalar(float32(count(sum.kernel)))), nil
 		}
 		// The divisor is the same pool over ones.

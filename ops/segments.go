@@ -11,6 +11,7 @@ import (
 // SegmentRule says which stretches of a score are segments. Durations are in seconds.
 type SegmentRule struct {
 	// A run starts at a score of On or more, and lasts while the score is Off or more.
+	// A pipeline file calls them threshold and release.
 	On, Off float32
 	// Runs are joined across gaps shorter than MinSilence or Padding. Then those shorter than
 	// MinDuration are dropped.

@@ -96,6 +96,7 @@ func (f Fact) TimeAxis() int {
 	return slices.IndexFunc(f.Shape, func(d Dim) bool { _, fixed := d.Int(); return !fixed })
 }
 
+// String gives the type and shape, as in "f32[1,T]", and then the timing of a pulsed fact.
 func (f Fact) String() string {
 	if f.Type == 0 {
 		return "?"

@@ -18,6 +18,7 @@ const (
 	Events
 )
 
+// String gives the type's short name, such as "f32".
 func (t DType) String() string {
 	if names := [...]string{"?", "f32", "i64", "i32", "bool", "events"}; int(t) < len(names) {
 		return names[t]
