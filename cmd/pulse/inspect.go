@@ -8,14 +8,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/inspect"
 	"github.com/pulsed/pulsed/internal/offline"
 )
 
 type inspectFlags struct {
 	cli.ModelFlags
-	json, plan bool
-	pass       string
+	detail    inspect.Detail
+	json, dot bool
+	pass      string
 }
 
 func inspectCommand() *cobra.Command {
@@ -23,14 +25,22 @@ func inspectCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "inspect MODEL",
 		Short: "Show a model's ports, rates, look-ahead, state, work and kernels",
-		Args:  cobra.ExactArgs(1),
-		RunE:  f.run,
+		Long: `Show a model's ports and stages, with the shape, rate, look-ahead, state, work and kernels of each,
+and the path that sets its latency. Work is in multiply-adds for one hop of one stream.`,
+		Example: `  pulse inspect gtcrn
+  pulse inspect model.onnx --rate 16000 --nodes
+  pulse inspect model.onnx --graph pulse --dot | dot -Tsvg > model.svg`,
+		Args: cobra.ExactArgs(1),
+		RunE: f.run,
 	}
 	flags := command.Flags()
 	f.Register(flags)
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
-	flags.BoolVar(&f.plan, "plan", false, "list each step of the plan, and each part of the state")
-	flags.StringVar(&f.pass, "graph", "", "print the graph after this `PASS`: "+strings.Join(inspect.Stages(), ", "))
+	flags.BoolVar(&f.detail.Nodes, "nodes", false, "list each node")
+	flags.BoolVar(&f.detail.Plan, "plan", false, "list each step of the plan, and each part of the state")
+	flags.StringVar(&f.pass, "graph", "", "print the graph after this `PASS`: "+strings.Join(inspect.Passes(), ", "))
+	flags.BoolVar(&f.dot, "dot", false, "with --graph, print it for Graphviz")
+	command.MarkFlagsMutuallyExclusive("nodes", "graph")
 	command.MarkFlagsMutuallyExclusive("json", "graph")
 	command.MarkFlagsMutuallyExclusive("plan", "graph")
 	return command
@@ -39,14 +49,19 @@ func inspectCommand() *cobra.Command {
 func (f *inspectFlags) run(c *cobra.Command, args []string) error {
 	if f.pass != "" {
 		return f.printGraph(c, args[0])
+	} else if f.dot {
+		return fault.New(fault.BadOption, "--dot needs --graph PASS; the passes are: %s", strings.Join(inspect.Passes(), ", "))
 	}
 	p, err := f.Load(c.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	report := inspect.Describe(p)
+	report, err := inspect.Explain(p)
+	if err != nil {
+		return err
+	}
 	if !f.json {
-		return report.WriteText(c.OutOrStdout(), f.plan)
+		return report.WriteText(c.OutOrStdout(), f.detail)
 	}
 	encoder := json.NewEncoder(c.OutOrStdout())
 	encoder.SetIndent("", "  ")
@@ -62,10 +77,13 @@ func (f *inspectFlags) printGraph(c *cobra.Command, model string) error {
 	if err != nil {
 		return err
 	}
-	text, err := inspect.GraphAfter(g, f.pass)
-	if err != nil {
+	if g, err = inspect.GraphAfter(g, f.pass); err != nil {
 		return err
 	}
-	_, err = fmt.Fprint(c.OutOrStdout(), text)
+	form := inspect.Text
+	if f.dot {
+		form = inspect.Dot
+	}
+	_, err = fmt.Fprint(c.OutOrStdout(), form(g))
 	return err
 }

@@ -29,7 +29,7 @@ func TestInspectReportsLookaheadStateAndWork(t *testing.T) {
 func TestInspectPrintsTheGraphAfterAnyPass(t *testing.T) {
 	model := centredConv().Write(t)
 	printed := map[string]string{}
-	for _, pass := range inspect.Stages() {
+	for _, pass := range inspect.Passes() {
 		printed[pass] = invoke(t, "inspect", model, "--graph", pass).succeeds()
 		require.Contains(t, printed[pass], "Conv")
 	}
@@ -40,4 +40,12 @@ func TestInspectPrintsTheGraphAfterAnyPass(t *testing.T) {
 	refused.Output("y", refused.Op("Softmax", nil, refused.Input("x", "T")))
 	require.Contains(t, invoke(t, "inspect", refused.Write(t), "--graph", "typed").succeeds(), "Softmax")
 	invoke(t, "inspect", refused.Write(t)).fails(fault.Unbounded, "Softmax")
+}
+
+func TestInspectListsNodesAndPrintsDot(t *testing.T) {
+	model := centredConv().Write(t)
+	require.NotContains(t, invoke(t, "inspect", model).succeeds(), "NODE")
+	require.Regexp(t, `\n\* \S+ +Conv +\[1, 3, T\] +1 per 1 +2 steps +32 B +30 `, invoke(t, "inspect", model, "--nodes").succeeds())
+	require.Regexp(t, `(?s)^digraph .*Conv.*color=red.*}\n$`, invoke(t, "inspect", model, "--graph", "pulse", "--dot").succeeds())
+	invoke(t, "inspect", model, "--dot").fails(fault.BadOption, "--dot needs --graph", "typed")
 }

@@ -1,12 +1,11 @@
-// Package inspect describes a compiled model: its ports, look-ahead, state and work.
+// Package inspect describes a compiled model: its ports, stages and nodes, with their look-ahead,
+// state and work.
 package inspect
 
 import (
 	"encoding/hex"
 
-	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
@@ -27,15 +26,24 @@ type Report struct {
 	Outputs      map[string]Port `json:"outputs"`
 	State        []State         `json:"state"`
 	Plan         []Step          `json:"plan"`
+	// Explain adds the rest. A bare .onnx file has no stages.
+	Latency *Latency `json:"latency,omitempty"`
+	Stages  []Part   `json:"stages,omitempty"`
+	Nodes   []Part   `json:"nodes,omitempty"`
 }
 
 // Port describes an input or output.
 type Port struct {
 	// Index is its place among the model's inputs or outputs.
-	Index int    `json:"index"`
-	Type  string `json:"type"`
-	Row   []int  `json:"row"`
-	Axis  int    `json:"axis"`
+	Index int `json:"index"`
+	Signal
+}
+
+// Signal describes the rows at a port, or those that a stage or node gives.
+type Signal struct {
+	Type string `json:"type"`
+	Row  []int  `json:"row"`
+	Axis int    `json:"axis"`
 	// It has Steps for every Per steps of the first input.
 	Steps int64   `json:"steps"`
 	Per   int64   `json:"per"`
@@ -61,12 +69,12 @@ type Step struct {
 	WeightBytes  int     `json:"weight_bytes"`
 }
 
-// Describe returns the report on a pipeline.
+// Describe reports what a pipeline's compiled model tells by itself, without the graph.
 func Describe(p *pipeline.Pipeline) Report {
 	model, rate, hash := p.Model, float64(p.Inputs[0].Rate), p.Model.Hash()
 	r := Report{
 		Name: p.Name, Hash: hex.EncodeToString(hash[:]), Kernels: model.Kernels(),
-		Hop: model.Hop(), HopMS: milliseconds(int64(model.Hop()), rate), StateBytes: model.StateBytes(),
+		Hop: model.Hop(), HopMS: milliseconds(float64(model.Hop()), rate), StateBytes: model.StateBytes(),
 		Inputs: describePorts(model.Inputs(), rate), Outputs: describePorts(model.Outputs(), rate),
 		State: []State{}, Plan: []Step{},
 	}
@@ -84,45 +92,25 @@ func Describe(p *pipeline.Pipeline) Report {
 func describePorts(ports []pulse.Port, rate float64) map[string]Port {
 	described := map[string]Port{}
 	for i, port := range ports {
-		hertz, row := rate*float64(port.Rows)/float64(max(port.Per, 1)), []int{}
-		if port.Type != pulse.Events {
-			row = append(row, port.Row...)
-		}
-		described[port.Name] = Port{
-			Index: i, Type: port.Type.String(), Row: row, Axis: port.Axis, Steps: port.Rows, Per: port.Per,
-			Hertz: hertz, Lookahead: port.Lookahead, LookaheadMS: milliseconds(port.Lookahead, hertz),
-		}
+		described[port.Name] = Port{i, describeSignal(port, rate)}
 	}
 	return described
 }
 
-func milliseconds(steps int64, hertz float64) *float64 {
+func describeSignal(port pulse.Port, rate float64) Signal {
+	hertz, row := rate*float64(port.Rows)/float64(max(port.Per, 1)), []int{}
+	if port.Type != pulse.Events {
+		row = append(row, port.Row...)
+	}
+	return Signal{
+		Type: port.Type.String(), Row: row, Axis: port.Axis, Steps: port.Rows, Per: port.Per,
+		Hertz: hertz, Lookahead: port.Lookahead, LookaheadMS: milliseconds(float64(port.Lookahead), hertz),
+	}
+}
+
+func milliseconds(steps, hertz float64) *float64 {
 	if hertz == 0 {
 		return nil
 	}
-	return new(1000 * float64(steps) / hertz)
-}
-
-// Stages lists the names that GraphAfter takes.
-func Stages() []string {
-	names := []string{"typed"}
-	for _, pass := range ops.Passes() {
-		names = append(names, pass.Name)
-	}
-	return names
-}
-
-// GraphAfter prints a typed graph as one of the compiler's passes leaves it. Later passes are not
-// run, so that it also shows a model which they refuse.
-func GraphAfter(g *pulse.Graph, stage string) (string, error) {
-	for passes, name := range Stages() {
-		if name == stage {
-			after, err := pulse.RunPasses(g, ops.Passes()[:passes], nil)
-			if err != nil {
-				return "", err
-			}
-			return after.String(), nil
-		}
-	}
-	return "", fault.New(fault.UnknownName, "there is no pass %q; there are: %s", stage, fault.Alternatives(stage, Stages()))
+	return new(1000 * steps / hertz)
 }

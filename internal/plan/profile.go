@@ -29,14 +29,14 @@ func (m *Model) Steps() (infos []StepInfo) {
 
 // StateInfo describes one named part of a stream's state.
 type StateInfo struct {
-	Name  string
-	Bytes int
+	Name, Node string
+	Bytes      int
 }
 
 // State describes a stream's state.
 func (m *Model) State() (infos []StateInfo) {
 	for _, s := range m.slots {
-		infos = append(infos, StateInfo{s.name, 4 * s.rows * s.words})
+		infos = append(infos, StateInfo{s.name, s.node, 4 * s.rows * s.words})
 	}
 	return infos
 }

@@ -12,7 +12,7 @@ import (
 
 // A slot is a named part of a stream's state: one row, or a ring of the latest rows of a wire.
 type slot struct {
-	name          string
+	name, node    string
 	offset, words int
 	// order gives the logical place of each word of a row, or is nil if that is its own.
 	order []int32
@@ -28,7 +28,7 @@ func (b *Builder) NameState(name string) { b.state = name }
 func (b *Builder) newSlot(words int, rows int64) *slot {
 	m := b.model
 	b.names[b.state]++
-	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), words: words, rows: int(rows)}
+	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows)}
 	if s.offset = len(m.initial); words%lineWords == 0 {
 		s.offset = roundUp(s.offset, lineWords)
 	} else if words%2 == 0 {

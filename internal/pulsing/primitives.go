@@ -78,6 +78,13 @@ func SameQueue(x, y pulse.Op) bool {
 		a.Index.Equal(b.Index) && a.Shift.Equal(b.Shift) && a.ready.Equal(b.ready) && a.length.Equal(b.length)
 }
 
+// Relays reports whether an op is a queue whose row i is its input's row i. Such a queue only waits
+// for another branch, or changes where the rows end.
+func Relays(op pulse.Op) bool {
+	t, isQueue := op.(taps)
+	return isQueue && len(t.history) == 1 && t.Size == 1 && t.Shift == zero && t.Index.Equal(sym.T())
+}
+
 // retime passes rows on as they come, but may drop some of those that the end releases.
 type retime struct {
 	length sym.Dim
