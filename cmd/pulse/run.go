@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pulsed/pulsed/internal/chart"
 	"github.com/pulsed/pulsed/internal/cli"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/offline"
@@ -16,10 +18,10 @@ import (
 
 type runFlags struct {
 	jobFlags
-	path, kind, encoding string
-	ports                []string
-	size                 int
-	whole                bool
+	path, kind, encoding, plot string
+	ports                      []string
+	size                       int
+	whole                      bool
 }
 
 func runCommand() *cobra.Command {
@@ -35,6 +37,7 @@ pipeline declares. Events are printed as they happen. A model with no events pri
 		Example: `  pulse run silero-vad call.flac
   pulse run gtcrn noisy.wav -o clean.wav
   pulse run silero-vad-8k - --format 'mulaw;rate=8000' < call.ulaw
+  pulse run silero-vad call.flac --plot call.png
   pulse run model.onnx input.npz -o output.npz
   arecord -f S16_LE -r 16000 | pulse run openwakeword -`,
 		Args: cobra.ExactArgs(2),
@@ -45,7 +48,8 @@ pipeline declares. Events are printed as they happen. A model with no events pri
 	flags.StringVarP(&f.path, "output", "o", "", "write to `FILE`: .wav, .raw, .csv, .jsonl, .npy or .npz, or - for standard output")
 	flags.StringVar(&f.kind, "to", "", "write the output as `KIND`: wav, raw, csv, jsonl, npy or npz (default by extension)")
 	flags.StringVar(&f.encoding, "encoding", string(signal.S16LE), "store WAV and raw samples in this `ENCODING`: s16le or f32le")
-	flags.StringArrayVar(&f.ports, "port", nil, "write only the output with this `NAME`; may repeat")
+	flags.StringVar(&f.plot, "plot", "", "draw the input, outputs and events on one time axis, in `FILE`: .svg or .png")
+	flags.StringArrayVar(&f.ports, "port", nil, "write or draw only the output with this `NAME`; may repeat")
 	flags.IntVar(&f.size, "pulse", 0, "run `N` steps of the first input at a time (default the model's hop)")
 	flags.BoolVar(&f.whole, "whole", false, "evaluate the model once on the whole input, with plain code")
 	return command
@@ -70,10 +74,27 @@ func (f *runFlags) run(c *cobra.Command, args []string) error {
 		// Rows on the terminal are progress enough, and a bar would garble them.
 		TakesStdout: func() { screen.terminal = screen.terminal && !cli.IsTerminal(c.OutOrStdout()) },
 	}
-	if f.whole {
-		return offline.Whole(c.Context(), job, to)
+	if f.plot == "" {
+		return f.stream(c.Context(), job, to)
 	}
-	return offline.Stream(c.Context(), job, f.size, to)
+	picture, err := chart.Create(f.plot, job.Model, job.Input, f.path)
+	if err != nil {
+		return err
+	}
+	defer picture.Abort()
+	timeline := &chart.Timeline{Warn: job.Warn}
+	to.Watcher = timeline
+	if err := f.stream(c.Context(), job, to); err != nil {
+		return err
+	}
+	return picture.Save(timeline)
+}
+
+func (f *runFlags) stream(ctx context.Context, job offline.Job, to offline.Destination) error {
+	if f.whole {
+		return offline.Whole(ctx, job, to)
+	}
+	return offline.Stream(ctx, job, f.size, to)
 }
 
 func showEvent(w io.Writer, event pulse.Event) error {

@@ -30,6 +30,7 @@ func Stream(ctx context.Context, job Job, size int, to Destination) error {
 
 	feeder := feed.New(s.Pipeline.Model, size, out.receive)
 	err = s.each(ctx, func(rows []*pulse.Tensor) error {
+		to.showInput(rows)
 		err := feeder.Write(ctx, rows)
 		return cmp.Or(err, out.err)
 	})
@@ -53,7 +54,7 @@ func Whole(ctx context.Context, job Job, to Destination) error {
 		return fault.New(fault.BadOption, "%s is an .onnx file, which has no stages to tap or override", job.Model)
 	}
 	// Arrays need no time axis. It is still looked for where the output's form has a use for it.
-	plain := s.file != nil && s.arrays != nil && len(options.Carry) == 0 && options.Window == 0
+	plain := s.file != nil && s.arrays != nil && len(options.Carry) == 0 && options.Window == 0 && to.Watcher == nil
 	if kind := to.kind(); plain && (kind == signal.NPZ || kind == signal.NPY) {
 		return s.evaluateFile(ctx, to)
 	}
@@ -115,6 +116,7 @@ func (s *session) evaluateGraph(ctx context.Context, to Destination) error {
 		return err
 	}
 	defer out.abort()
+	to.showInput(rows)
 	for i, x := range results {
 		if x.Type != pulse.Events {
 			out.receive(asOutput(i, x))

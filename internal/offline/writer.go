@@ -26,6 +26,8 @@ type Destination struct {
 	Event func(pulse.Event) error
 	// TakesStdout, if set, is called before anything is written to standard output.
 	TakesStdout func()
+	// Watcher, if set, also sees the run. Rows then go to standard output only if Path or Kind asks.
+	Watcher Watcher
 }
 
 func (d Destination) kind() signal.Kind { return cmp.Or(d.Kind, signal.KindOf(d.Path)) }
@@ -73,10 +75,11 @@ type sink interface {
 
 // A writer passes a stream's outputs on, and keeps the first error.
 type writer struct {
-	sink   sink        // nil if there is no file
-	tracks map[int]int // the sink's track for each port that it stores
-	event  func(pulse.Event) error
-	err    error
+	sink    sink        // nil if there is no file
+	tracks  map[int]int // the sink's track for each port that it stores
+	event   func(pulse.Event) error
+	watcher Watcher
+	err     error
 }
 
 func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
@@ -84,7 +87,12 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	for i := range all {
 		all[i] = s.track(i, rate)
 	}
-	w := &writer{event: to.Event, tracks: map[int]int{}}
+	w := &writer{event: to.Event, tracks: map[int]int{}, watcher: to.Watcher}
+	if to.Watcher != nil {
+		if err := s.beginWatching(to, all, rate); err != nil || to.Path == "" && to.Kind == "" {
+			return w, err
+		}
+	}
 	if to.Path == "" && to.Kind == "" && to.Ports == nil && len(s.Load.Taps) == 0 && slices.ContainsFunc(all, isEvents) {
 		return w, nil
 	}
@@ -190,6 +198,9 @@ func (s *session) createSink(to Destination, tracks []track) (sink, error) {
 }
 
 func (w *writer) receive(out pulse.Output) {
+	if w.watcher != nil {
+		w.watcher.Output(out)
+	}
 	if out.Event.Kind != "" && w.event != nil && w.err == nil {
 		w.err = w.event(out.Event)
 	}
