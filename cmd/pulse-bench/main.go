@@ -17,6 +17,7 @@ func main() { cli.Main(rootCommand()) }
 
 type options struct {
 	nats                             natsOptions
+	plot                             plotter
 	model                            cli.ModelFlags
 	pulses, streams, cores           []int
 	tiers, input                     string
@@ -34,10 +35,13 @@ func rootCommand() *cobra.Command {
 MODEL is a built-in pipeline's name, a pipeline file or an .onnx file. --pulse, --streams, --cores
 and --kernels take lists, and every combination is measured.`,
 		Example: `  pulse-bench silero-vad --streams 1,8,64
+  pulse-bench silero-vad --streams 1,8,64 --plot latency.svg
   pulse-bench gtcrn --profile
   pulse-bench model.onnx --rate 100 --pulse 1,10 --realtime`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error { return o.run(command, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return o.plot.around(func() error { return o.run(command, args[0]) }, args[0], o.input)
+		},
 	}
 	flags := root.Flags()
 	o.model.Register(flags)
@@ -52,6 +56,7 @@ and --kernels take lists, and every combination is measured.`,
 	flags.BoolVar(&o.silence, "silence", false, "play digital silence once the streams are warm")
 	flags.BoolVar(&o.realtime, "realtime", false, "pace input by the clock, and count latency from when each pulse was due")
 	flags.BoolVar(&o.profile, "profile", false, "also time each step of the plan")
+	flags.StringVar(&o.plot.path, "plot", "", "draw latency by percentile and against the number of streams, in `FILE`: .svg or .png")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object for each combination, one a line")
 	return root
 }
@@ -61,12 +66,16 @@ func (o *options) run(command *cobra.Command, ref string) error {
 		return err
 	}
 	ctx, out := command.Context(), &printer{out: command.OutOrStdout(), json: o.json}
+	show := func(r report) error {
+		o.plot.add(r)
+		return out.print(r)
+	}
 	tiers, err := otherTiers(o.tiers)
 	if err != nil {
 		return err
 	}
 	if tiers != nil {
-		return sweepTiers(ctx, tiers, command.ErrOrStderr(), out.print)
+		return sweepTiers(ctx, tiers, command.ErrOrStderr(), show)
 	}
 
 	start := time.Now()
@@ -91,7 +100,7 @@ func (o *options) run(command *cobra.Command, ref string) error {
 			return err
 		}
 		r.LoadNanoseconds = loadTime.Nanoseconds()
-		if err := out.print(r); err != nil {
+		if err := show(r); err != nil {
 			return err
 		}
 	}

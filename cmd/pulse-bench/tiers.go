@@ -41,7 +41,7 @@ func sweepTiers(ctx context.Context, tiers []string, warnings io.Writer, print f
 	args := os.Args[1:]
 	flagsEnd := slices.Index(append(slices.Clone(args), "--"), "--")
 	for _, tier := range tiers {
-		child := exec.CommandContext(ctx, self, slices.Concat(args[:flagsEnd], []string{"--json", "--kernels", tier}, args[flagsEnd:])...)
+		child := exec.CommandContext(ctx, self, slices.Concat(args[:flagsEnd], []string{"--json", "--plot=", "--kernels", tier}, args[flagsEnd:])...)
 		var messages bytes.Buffer
 		child.Env, child.Stderr = append(os.Environ(), "PULSE_KERNELS="+tier), &messages
 		output, failure := child.Output()
