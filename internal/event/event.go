@@ -35,8 +35,9 @@ type Slot struct {
 	Score float32
 }
 
-// Put writes s into slot i of row.
+// Put writes s into slot i of row. It rounds the time to nanoseconds, so that it prints with no float noise.
 func (s Slot) Put(row []int64, i int) {
+	s.Time = math.Round(s.Time*1e9) / 1e9
 	*(*[Width]int64)(row[i*Width:]) = [Width]int64{
 		int64(s.Kind), s.Label, s.Step, int64(math.Float64bits(s.Time)), int64(math.Float32bits(s.Score)),
 	}
