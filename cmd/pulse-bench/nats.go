@@ -228,5 +228,6 @@ func (b *natsBench) trial(name string, service *natsload.Process, streams int, g
 	}
 	after, chunks := service.Usage(), time.Duration(max(report.Chunks+surge.Extra.Chunks, 1))
 	report.ServiceCPU, report.OtherCPU, report.PeakBytes = (after.Service-before.Service)/chunks, (after.Self-before.Self)/chunks, after.PeakBytes
+	b.plot.addNATS(report)
 	return report, err
 }
