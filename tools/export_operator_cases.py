@@ -32,7 +32,7 @@ OUT_OF_SCOPE = {
     "resize.*crop": "cropping",
     "maxpool_with_argmax": "indices",
     "scatter.*mean": "mean",
-    "nonzero": "NonZero",
+    "^nonzero": "NonZero",
 }
 DISPUTED = {
     # It counts the overhang of ceil_mode as padding, which neither onnxruntime nor PyTorch does.
