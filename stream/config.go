@@ -17,7 +17,7 @@ type Config struct {
 
 	// Workers is how many batches a Service runs at once. The default is GOMAXPROCS.
 	Workers int
-	// Pulse is the most rows of the first input that a Service takes from one stream before it turns
+	// Pulse is about how many rows of the first input a Service takes from one stream before it turns
 	// to the others. By default that is as many as run in about half a millisecond.
 	Pulse int
 	// StateFile, if set, makes a Service save its open streams there when it stops, in place of

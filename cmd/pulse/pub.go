@@ -33,7 +33,7 @@ type pubFlags struct {
 	producer    natsio.ProducerConfig
 	read        signal.ReadOptions
 	out, format string
-	chunk       time.Duration
+	chunk, wait time.Duration
 	speed       float64
 	realtime    bool
 	s16         bool
@@ -60,6 +60,7 @@ FILE may be - for standard input. It fails if the service announces a loss.`,
 	flags.BoolVar(&f.realtime, "realtime", false, "send each chunk when it would have been recorded")
 	flags.Float64Var(&f.speed, "speed", 20, "past the first 4 MB, send at `N` times real time; 0 for no limit")
 	flags.DurationVar(&f.chunk, "chunk", 32*time.Millisecond, "the length of signal in one message")
+	flags.DurationVar(&f.wait, "wait", 2*time.Second, "after sending, how long a quiet service is given to end the stream")
 	flags.BoolVar(&f.s16, "s16", false, "send s16le in place of f32le: half the bytes, and exact for 16-bit audio")
 	flags.BoolVar(&f.producer.Durable, "durable", false, "wait until JetStream has stored each message")
 	flags.StringVar(&f.producer.Prefix, "in", wire.DefaultIn, "the service's input `PREFIX`")
@@ -105,15 +106,15 @@ func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
 	if err := cmp.Or(err, producer.End(ending)); err != nil {
 		return err
 	}
-	return watch.wait(ctx)
+	return watch.wait(ctx, f.wait)
 }
 
 var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // open starts reading the signal, and completes the producer's config from it.
 func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, err error) {
-	if f.chunk <= 0 || f.chunk > time.Minute || !(f.speed >= 0) {
-		return nil, fault.New(fault.BadOption, "--chunk must be more than 0 and at most 1m, and --speed may not be negative")
+	if f.chunk <= 0 || f.chunk > time.Minute || !(f.speed >= 0) || f.wait < 0 {
+		return nil, fault.New(fault.BadOption, "--chunk must be more than 0 and at most 1m, and --speed and --wait may not be negative")
 	}
 	if f.format != "" {
 		if f.read.Format, err = signal.ParseFormat(f.format); err != nil {

@@ -12,9 +12,6 @@ import (
 	"github.com/pulsed/pulsed/stream/natsio"
 )
 
-// pubPatience is how long to wait for a service that has gone quiet.
-const pubPatience = 2 * time.Second
-
 // A pubWatch listens for what the service says of the stream being sent. A nil one hears nothing.
 type pubWatch struct {
 	log    *slog.Logger
@@ -52,13 +49,16 @@ func (w *pubWatch) hear(reading natsio.Reading) {
 	if status.Event != stream.End {
 		w.log.Warn("the service lost input", "event", status.Event, "reason", status.Reason)
 		offer(w.loss, lossOf(reading))
+	} else if status.Reason == "shutdown" {
+		offer(w.loss, fault.New(fault.ResultsLost, "the service shut down before stream %q was over", reading.Stream))
+		w.log.Warn("the service shut down")
 	}
 	select {
 	case <-w.ending:
 		if status.Event == stream.End {
 			w.ended.Store(true)
 		}
-		if status.Event == stream.End && w.begun || status.Event == stream.Failed {
+		if status.Event == stream.End && (w.begun || len(w.loss) > 0) || status.Event == stream.Failed {
 			offer(w.over, struct{}{})
 		}
 	default:
@@ -72,7 +72,7 @@ func (w *pubWatch) expectEnd() {
 }
 
 // wait returns the first loss, once the stream is over or the service has gone quiet.
-func (w *pubWatch) wait(ctx context.Context) error {
+func (w *pubWatch) wait(ctx context.Context, patience time.Duration) error {
 	if w == nil {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (w *pubWatch) wait(ctx context.Context) error {
 			waiting = false
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(pubPatience):
+		case <-time.After(patience):
 			if waiting = false; len(w.loss) == 0 && !w.ended.Load() {
 				w.log.Warn("no service has announced the stream's end; check that one runs with these prefixes, and has all its inputs")
 			}

@@ -38,6 +38,8 @@ func subCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "sub",
 		Short: "Print a service's results as they arrive",
+		Long: `Sub prints a line for each row, event and status that a service publishes, until it is interrupted.
+A row's line is its stream, output, step and values.`,
 		Example: `  pulse sub --output segments
   pulse sub --id kitchen --json --until-end
   pulse sub --id call --output audio --raw | aplay -f FLOAT_LE -r 16000`,

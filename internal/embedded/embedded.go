@@ -16,7 +16,11 @@ import (
 	"github.com/pulsed/pulsed/internal/natsconn"
 )
 
-const startTimeout = time.Minute
+const (
+	startTimeout = time.Minute
+	// handshakeSeconds suits a small board under load, where the server's default of 2 does not.
+	handshakeSeconds = 15
+)
 
 // Options sets up a server. The zero value listens on a free loopback port, and is silent.
 type Options struct {
@@ -79,6 +83,7 @@ func (o Options) config() (*server.Options, error) {
 		return nil, fault.New(fault.BadOption, "cannot listen on %q; use host:port, as in 127.0.0.1:4222", o.Listen)
 	}
 	config := &server.Options{Host: host, Port: int(port), NoSigs: true, JetStream: o.StoreDir != "", StoreDir: o.StoreDir}
+	config.AuthTimeout, config.TLSTimeout = handshakeSeconds, handshakeSeconds
 	if port == 0 {
 		config.Port = server.RANDOM_PORT
 	}
@@ -134,7 +139,7 @@ func (s *Server) URL() string { return s.server.ClientURL() }
 func (s *Server) Connect() (*nats.Conn, error) {
 	auth := s.options.Auth
 	auth.TLSCert, auth.TLSKey, auth.TLSCA, auth.TLSFirst = "", "", "", false
-	return natsconn.Connect("", auth, s.options.Log, nats.InProcessServer(s.server))
+	return natsconn.Connect("", auth, s.options.Log, nats.InProcessServer(s.server), nats.Timeout(startTimeout))
 }
 
 // Stop sends clients what is waiting for them, and returns once the server is down.

@@ -41,6 +41,7 @@ type Reading struct {
 	// Shape is one row's dimensions, and Values holds the rows, time-major.
 	Shape  []int
 	Values []float32
+	// Event or Status is set in place of rows.
 	Event  *pulse.Event
 	Status *stream.Status
 	// Missed says that these rows do not follow the last ones read: results were lost on the way
