@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -33,7 +34,7 @@ func serveStalled(t *testing.T, model *pulse.Model, config stream.Config) *stall
 	s := &stalled{Direct: servicetest.Serve(t, model, config), gate: make(chan struct{})}
 	t.Cleanup(func() { close(s.gate) })
 	s.Watch = func(result stream.Result) error {
-		if result.Stream == blocker {
+		if strings.HasPrefix(result.Stream, blocker) {
 			<-s.gate
 		} else if result.Rows > 0 {
 			s.order = append(s.order, result.Stream)

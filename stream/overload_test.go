@@ -153,6 +153,21 @@ func TestALiveStreamThatLagsIsShedAndARecordingIsNot(t *testing.T) {
 	}
 }
 
+func TestTheDefaultLimitsHoldAMinuteOfAudioWhileTheServiceIsBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveStalled(t, servicetest.Meter(1), stream.Config{Inputs: servicetest.Audio()})
+		s.hold()
+		for range 1875 {
+			s.Deliver(stream.Message{Stream: "a", Format: "f32le;rate=16000;channels=1", Data: make([]byte, 4*512)})
+		}
+		s.end("a")
+		time.Sleep(10 * time.Second)
+		s.release()
+		require.Equal(t, "end request", s.told("a").Outline())
+		assert.Len(t, s.told("a").Runs[0], 2*60*servicetest.Rate/servicetest.Hop)
+	})
+}
+
 func TestAFloodDoesNotStarveAnotherStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serveStalled(t, servicetest.Sum(1), stream.Config{})
@@ -164,6 +179,22 @@ func TestAFloodDoesNotStarveAnotherStream(t *testing.T) {
 		assert.Contains(t, s.order, "calm")
 		assert.Greater(t, len(s.order), 5, "the flood is cut into shares")
 		assert.Len(t, s.told("flood").Runs[0], 1<<19)
+	})
+}
+
+func TestAStreamThatKeepsUpGoesBeforeAnyBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveStalled(t, servicetest.Sum(1), stream.Config{Pulse: 50})
+		s.hold()
+		for i := range 200 {
+			s.send(fmt.Sprint(i), ones(200))
+		}
+		s.Deliver(stream.Message{Stream: blocker + "-again", Input: "none"})
+		s.release()
+		s.send("calm", f32(1))
+		before := len(s.order)
+		s.release()
+		assert.Contains(t, s.order[before:before+65], "calm", "only the batch under way may come first")
 	})
 }
 

@@ -86,6 +86,9 @@ func TestAServerRestartGivesAGapAndTheServiceReconnects(t *testing.T) {
 }
 
 func TestAMinuteOfAudioSentAtOnceLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	model, data := servicetest.Sum(1), servicetest.Noise(1, 60*16000)
 	r := newRig(t, model, stream.Config{Inputs: servicetest.Audio()})
 	samples := servicetest.Decode(signal.S16LE, data)

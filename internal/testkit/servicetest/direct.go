@@ -3,10 +3,9 @@ package servicetest
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -23,7 +22,7 @@ type Direct struct {
 	Watch func(stream.Result) error
 
 	mu      sync.Mutex
-	stories map[string]*Story
+	stories map[string]Story
 }
 
 // Serve runs a service for the length of a test.
@@ -37,7 +36,6 @@ func Serve(t testing.TB, model *pulse.Model, config stream.Config) *Direct {
 		}
 		return d.Run(ctx, d)
 	})
-	require.NotNil(t, d.Deliver)
 	return d
 }
 
@@ -62,9 +60,9 @@ func (d *Direct) Flush() error { return nil }
 
 // Record adds rows or a status to their stream's story.
 func (d *Direct) Record(result stream.Result) (err error) {
-	story := d.Story(result.Stream)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	story := d.stories[result.Stream]
 	if result.Output == stream.StatusOutput {
 		var status stream.Status
 		err = json.Unmarshal(result.Data, &status)
@@ -72,18 +70,16 @@ func (d *Direct) Record(result stream.Result) (err error) {
 	} else if result.Rows > 0 {
 		story.AddRows(Decode(signal.F32LE, result.Data))
 	}
+	if d.stories == nil {
+		d.stories = map[string]Story{}
+	}
+	d.stories[result.Stream] = story
 	return err
 }
 
-// Story returns what was published of an id. Read it only while the service is at rest.
+// Story returns what has been published of an id so far.
 func (d *Direct) Story(id string) *Story {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.stories == nil {
-		d.stories = map[string]*Story{}
-	}
-	if d.stories[id] == nil {
-		d.stories[id] = &Story{}
-	}
-	return d.stories[id]
+	return &Story{slices.Clone(d.stories[id].Runs), slices.Clone(d.stories[id].Statuses)}
 }
