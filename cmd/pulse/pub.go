@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/offline"
 	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -31,8 +33,9 @@ const (
 type pubFlags struct {
 	nats        natsFlags
 	producer    natsio.ProducerConfig
-	read        signal.ReadOptions
-	out, format string
+	input       inputFlags
+	channels    []int // the places of a frame that are sent, or nil for all
+	out         string
 	chunk, wait time.Duration
 	speed       float64
 	realtime    bool
@@ -55,8 +58,7 @@ FILE may be - for standard input. It fails if the service announces a loss.`,
 	flags.SortFlags = false
 	flags.StringVar(&f.producer.Stream, "id", "", "the stream's `ID` (default the file's name)")
 	flags.StringVar(&f.producer.Input, "input", "", "the model's input, by `NAME`, if it has several")
-	flags.StringVar(&f.format, "format", "", "read raw PCM in this `FORMAT`, as in \"s16le;rate=16000;channels=1\"")
-	flags.StringSliceVar(&f.read.Columns, "columns", nil, "read these `NAMES` from a CSV file")
+	f.input.register(flags)
 	flags.BoolVar(&f.realtime, "realtime", false, "send each chunk when it would have been recorded")
 	flags.Float64Var(&f.speed, "speed", 20, "past the first 4 MB, send at `N` times real time; 0 for no limit")
 	flags.DurationVar(&f.chunk, "chunk", 32*time.Millisecond, "the length of signal in one message")
@@ -71,7 +73,7 @@ FILE may be - for standard input. It fails if the service announces a loss.`,
 
 func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
 	ctx, log := command.Context(), serviceLogger(command, false)
-	source, err := f.open(args[0], command.InOrStdin())
+	source, err := f.open(args[0], command.InOrStdin(), log)
 	if err != nil {
 		return err
 	}
@@ -112,26 +114,32 @@ func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
 var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // open starts reading the signal, and completes the producer's config from it.
-func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, err error) {
+func (f *pubFlags) open(path string, stdin io.Reader, log *slog.Logger) (source *signal.Reader, err error) {
 	if f.chunk <= 0 || f.chunk > time.Minute || !(f.speed >= 0) || f.wait < 0 {
 		return nil, fault.New(fault.BadOption, "--chunk must be more than 0 and at most 1m, and --speed and --wait may not be negative")
 	}
-	if f.format != "" {
-		if f.read.Format, err = signal.ParseFormat(f.format); err != nil {
-			return nil, err
-		}
+	read, err := f.input.options()
+	if err != nil {
+		return nil, err
 	}
 	if path == "-" {
-		source, err = signal.NewReader(stdin, "standard input", f.read)
+		source, err = signal.NewReader(stdin, "standard input", read)
 	} else {
-		source, err = signal.Open(path, f.read)
+		source, err = signal.Open(path, read)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if f.realtime && source.Rate == 0 {
+	f.input.rate = cmp.Or(f.input.rate, source.Rate)
+	if f.channels, err = offline.ChosenChannels(source, read.Columns); err == nil && f.realtime && f.input.rate == 0 {
+		err = fault.New(fault.BadOption, "it gives no rate, and --realtime needs one; use --input-rate")
+	}
+	if err != nil {
 		source.Close()
-		return nil, fault.New(fault.BadOption, "--realtime needs a rate, and %s gives none", path)
+		return nil, fault.Wrap(err, fault.BadOption, "%s", path)
+	}
+	if encoding := read.Format.Encoding; f.input.rate == 0 && (encoding == signal.MuLaw || encoding == signal.ALaw) {
+		log.Warn("the format has no rate, so the service assumes its model's; for a phone line, add ;rate=8000")
 	}
 	name := notInID.ReplaceAllString(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "_")
 	if path == "-" || name == "" {
@@ -139,7 +147,7 @@ func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, er
 	}
 	p := &f.producer
 	p.Stream, p.Start = cmp.Or(p.Stream, name[:min(len(name), 64)]), p.Input == ""
-	p.Format = signal.Format{Encoding: signal.F32LE, Rate: int(math.Round(source.Rate)), Channels: source.Channels}
+	p.Format = signal.Format{Encoding: signal.F32LE, Rate: int(math.Round(f.input.rate)), Channels: cmp.Or(len(f.channels), source.Channels)}
 	if f.s16 {
 		p.Format.Encoding = signal.S16LE
 	}
@@ -148,8 +156,8 @@ func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, er
 
 func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *natsio.Producer) error {
 	rate, frames := float64(pubSamples), max(pubSamples/source.Channels, 1)
-	if source.Rate > 0 {
-		rate, frames = source.Rate, int(min(max(math.Round(f.chunk.Seconds()*source.Rate), 1), float64(pubBurst/source.Channels)))
+	if f.input.rate > 0 {
+		rate, frames = f.input.rate, int(min(max(math.Round(f.chunk.Seconds()*f.input.rate), 1), float64(pubBurst/source.Channels)))
 	}
 	speed, free := f.speed, pubBurst
 	if f.realtime {
@@ -165,12 +173,7 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 		} else if err != nil {
 			return err
 		}
-		var data []byte
-		if f.s16 {
-			data, _ = signal.AppendS16LE(nil, samples[:n])
-		} else {
-			data = signal.AppendF32LE(nil, samples[:n])
-		}
+		data := f.encode(samples[:n], source.Channels)
 		if free = max(free-len(data)-pubOverhead, 0); free == 0 && speed > 0 {
 			due = due.Add(time.Duration(float64(n/source.Channels) / rate / speed * float64(time.Second)))
 			select {
@@ -182,6 +185,17 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 			return err
 		}
 	}
+}
+
+func (f *pubFlags) encode(frames []float32, width int) []byte {
+	if f.channels != nil {
+		frames = offline.AppendChannels(nil, frames, width, f.channels)
+	}
+	if !f.s16 {
+		return signal.AppendF32LE(nil, frames)
+	}
+	data, _ := signal.AppendS16LE(nil, frames)
+	return data
 }
 
 // readUnlessDone does not let a silent pipe hold up an interrupt.

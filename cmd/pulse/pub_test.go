@@ -34,9 +34,9 @@ func shortWAV(t *testing.T, samples ...float32) string {
 func TestPubAndSub(t *testing.T) {
 	_, url := launchServe(t, halving(t, "half"))
 	file := shortWAV(t, 0.75, 0.75, 0.25)
-	text, events := launchSub(t, url, "--until-end"), launchSub(t, url, "--output=loud", "--json")
-	rows := launchSub(t, url, "--until-end", "--json", "--output=mean")
-	raw := launchSub(t, url, "--until-end", "--id=my_call", "--output=mean", "--raw")
+	text, events := launchSub(t, url, "--until-end"), launchSub(t, url, "--port=loud", "--json")
+	rows := launchSub(t, url, "--until-end", "--json", "--port=mean")
+	raw := launchSub(t, url, "--until-end", "--id=my_call", "--port=mean", "--raw")
 	sent := launchPub(t, nil, url, file).wait()
 	assert.Empty(t, sent.succeeds()+sent.stderr)
 
@@ -68,6 +68,18 @@ func TestPubPacesAFileInRealTime(t *testing.T) {
 		assert.Equal(t, []string{offset, "s16le;rate=1000;channels=1"}, []string{msg.Header.Get("Pulse-Offset"), msg.Header.Get("Pulse-Format")})
 	}
 	pub.wait().succeeds()
+}
+
+func TestPubReadsItsInputAsRunDoes(t *testing.T) {
+	_, url := launchServe(t, halving(t, "half"))
+	for name, c := range map[string]struct{ content, flags string }{
+		"stereo.raw": {string(servicetest.F32(9, 0.5, 9, 0.25)), "--format=f32le;channels=2 --columns=2"},
+		"table.txt":  {"a|b\n9|0,5\n9|0,25\n", "--from=csv --separator=| --decimal=, --columns=b --input-rate=1000 --realtime"},
+	} {
+		sub := launchSub(t, url, "--until-end", "--id=a", "--port=mean", "--raw")
+		launchPub(t, nil, url, append(strings.Fields(c.flags), "--id=a", scratchFile(t, name, c.content))...).wait().succeeds()
+		assert.Equal(t, string(servicetest.F32(0.25, 0.375)), sub.wait().succeeds(), name)
+	}
 }
 
 func TestPubPassesOnAPipeAtOnceAndEndsItOnInterrupt(t *testing.T) {

@@ -40,18 +40,18 @@ func subCommand() *cobra.Command {
 		Short: "Print a service's results as they arrive",
 		Long: `Sub prints a line for each row, event and status that a service publishes, until it is interrupted.
 A row's line is its stream, output, step and values.`,
-		Example: `  pulse sub --output segments
+		Example: `  pulse sub --port segments
   pulse sub --id kitchen --json --until-end
-  pulse sub --id call --output audio --raw | aplay -f FLOAT_LE -r 16000`,
+  pulse sub --id call --port audio --raw | aplay -f FLOAT_LE -r 16000`,
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.reader.Stream, "id", "", "read only the stream with this `ID`")
-	flags.StringSliceVar(&f.outputs, "output", nil, "print only the outputs with these `NAMES`, and statuses")
+	flags.StringSliceVar(&f.outputs, "port", nil, "print only the outputs with these `NAMES`, and statuses")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object for each message")
-	flags.BoolVar(&f.raw, "raw", false, "write the rows of one --id and one --output as f32le")
+	flags.BoolVar(&f.raw, "raw", false, "write the rows of one --id and one --port as f32le")
 	flags.BoolVar(&f.untilEnd, "until-end", false, "stop when a stream is over, and fail if it lost anything")
 	flags.BoolVar(&f.reader.Durable, "durable", false, "read a durable service's stored results, and miss none")
 	flags.BoolVar(&f.reader.Replay, "replay", false, "with --durable, start at the oldest stored result")
@@ -62,7 +62,7 @@ A row's line is its stream, output, step and values.`,
 
 func (f *subFlags) run(command *cobra.Command, _ []string) error {
 	if f.raw && (f.json || f.reader.Stream == "" || len(f.outputs) != 1) {
-		return fault.New(fault.BadOption, "--raw needs --id and one --output, and excludes --json")
+		return fault.New(fault.BadOption, "--raw needs --id and one --port, and excludes --json")
 	}
 	ctx, log := command.Context(), serviceLogger(command, false)
 	conn, err := f.nats.connect(log)

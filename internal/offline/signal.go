@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/convert"
@@ -98,7 +97,7 @@ func (r *signalSource) name() string {
 // connect shares the file's channels among the inputs. Several inputs need CSV columns of their own.
 func (r *signalSource) connect() error {
 	s, first := r.session, 0
-	chosen, err := r.chosenChannels()
+	chosen, err := ChosenChannels(r.reader, s.Read.Columns)
 	if err != nil {
 		return err
 	}
@@ -123,21 +122,6 @@ func (r *signalSource) connect() error {
 	}
 	r.buffer = make([]float32, max(readSamples, r.reader.Channels))
 	return nil
-}
-
-// chosenChannels applies --columns to a file that is not CSV, such as one party of a stereo call.
-func (r *signalSource) chosenChannels() (places []int, _ error) {
-	if r.reader.Kind == signal.CSV {
-		return nil, nil
-	}
-	for _, column := range r.session.Read.Columns {
-		number, err := strconv.Atoi(column)
-		if err != nil || number < 1 || number > r.reader.Channels {
-			return nil, fault.New(fault.UnknownName, "it has no channel %q; those of a %s file are numbered, here from 1 to %d", column, r.reader.Kind, r.reader.Channels)
-		}
-		places = append(places, number-1)
-	}
-	return places, nil
 }
 
 // converter turns frames at a rate, which is 0 if it is not known, into the rows of an input.
@@ -182,12 +166,7 @@ func (r *signalSource) next() ([]*pulse.Tensor, error) {
 func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, err error) {
 	in, port := &r.inlets[input], r.session.in[input]
 	if in.channels != nil {
-		in.picked = in.picked[:0]
-		for frame := range slices.Chunk(frames, r.reader.Channels) {
-			for _, channel := range in.channels {
-				in.picked = append(in.picked, frame[channel])
-			}
-		}
+		in.picked = AppendChannels(in.picked[:0], frames, r.reader.Channels, in.channels)
 		frames = in.picked
 	}
 	if r.ended {
