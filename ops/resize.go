@@ -79,6 +79,9 @@ func Resize(axis int, size pulse.Dim, how Interpolation) pulse.Op {
 			s.up, s.down = how.Scale, 1
 		}
 		lower, weights := how.sample(s, out)
+		if !how.Linear {
+			lower = how.nearestInFloat32(s, out)
+		}
 		pick := func(offset int64) *pulse.Wire {
 			places := make([]int64, out)
 			for i := range places {
@@ -107,6 +110,38 @@ func (how Interpolation) sample(s stretch, n int) (lower []int64, weights []floa
 	return lower, weights
 }
 
+// nearestInFloat32 returns the first n outputs' nearest neighbours as other runtimes find them. Where
+// an output falls on the border between two, the rounding of a scale such as 0.3 decides.
+func (how Interpolation) nearestInFloat32(s stretch, n int) []int64 {
+	nearest, _ := how.sample(s, n)
+	const tieTolerance = 1e-6 // onnxruntime's
+	var before, after float32
+	switch {
+	case how.Coordinates == "half_pixel", how.Coordinates == "pytorch_half_pixel" && s.out != 1:
+		before, after = 0.5, -0.5
+	case how.Coordinates == "tf_half_pixel_for_nn":
+		before = 0.5
+	case how.Coordinates != "asymmetric":
+		return nearest
+	}
+	scale, round := float32(s.up/s.down), roundings[how.Rounding]
+	for i := range nearest {
+		at := float64((float32(i)+before)/scale + after)
+		if tie := math.Floor(at) + 0.5; math.Abs(at-tie) <= tieTolerance {
+			at = tie
+		}
+		nearest[i] = int64(round(at))
+	}
+	return nearest
+}
+
+// drifts reports whether the nearest neighbours stray from the pattern of the exact ratio.
+func (how Interpolation) drifts(s stretch) bool {
+	const examined = 1 << 11
+	exact, _ := how.sample(s, examined)
+	return !how.Linear && !slices.Equal(exact, how.nearestInFloat32(s, examined))
+}
+
 func (how Interpolation) mix(pick func(offset int64) *pulse.Wire, weights *pulse.Wire, axis int) *pulse.Wire {
 	lower := pick(0)
 	if !how.Linear {
@@ -133,13 +168,16 @@ func (how Interpolation) inTime(x *pulse.Wire, axis int, size pulse.Dim) *pulse.
 	if up < 1 || down < 1 || up > mostPhases || how.Coordinates == "align_corners" || (needsExact && !sym.Recurs(exact)) {
 		return x.Then(wholeResize{axis, size, how})
 	}
+	s := stretch{up: float64(up), down: float64(down)}
+	if how.drifts(s) {
+		return x.Then(driftingResize{wholeResize{axis, size, how}, up, down})
+	}
+	lower, weights := how.sample(s, int(up))
 	if needsExact {
 		g.Add(Require(exact, "a length at which it resizes by the same ratio as at any other"))
-	} else if how.Coordinates == "pytorch_half_pixel" && how.Linear && up < down {
+	} else if how.Coordinates == "pytorch_half_pixel" && up < down && (how.Linear || lower[0] != 0) {
 		g.Add(Require(size.Plus(-2), "at least two output steps"))
 	}
-	s := stretch{up: float64(up), down: float64(down)}
-	lower, weights := how.sample(s, int(up))
 	return how.mix(func(offset int64) *pulse.Wire {
 		index := slices.Clone(lower)
 		for i := range index {
@@ -170,4 +208,15 @@ func (w wholeResize) Eval(c *pulse.Call) error {
 
 func (wholeResize) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	return r.Unbounded("where it samples depends on the signal's length, as with align_corners or a size that is no fixed multiple")
+}
+
+// driftingResize is a nearest Resize whose picks follow no repeating pattern.
+type driftingResize struct {
+	wholeResize
+	up, down int64
+}
+
+func (d driftingResize) Pulse(r *pulsing.Rule) []*pulse.Wire {
+	return r.Unsupported("its ratio of %d/%d is not exact in float32, so rounding decides which steps it picks; "+
+		"repeat each step %d times and then slice with a step of %d, or interpolate linearly", d.up, d.down, d.up, d.down)
 }
