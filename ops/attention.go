@@ -164,7 +164,10 @@ func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
 	case slices.ContainsFunc(timedAxes(u.Wire), func(axis int) bool { return axis != u.row && axis != u.column }):
 		return reader
 	case b.positions.has(u.Wire):
-		b.masks = append(b.masks, u.Wire)
+		// Queries, keys and values hide nothing, even if they come from a table of positions.
+		if _, factor := reader.Op.(matMul); !factor || square(u.Wire) {
+			b.masks = append(b.masks, u.Wire)
+		}
 		return nil
 	case !square(u.Wire) && u.Type == pulse.Float32:
 		return nil

@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// masked is the score under which a softmax gives exactly 0. Masks add -1e4, -1e9 or -Inf.
-	masked          = -9000
+	// masked is the score under which a softmax gives exactly 0. Masks add -1000, -1e4, -1e9 or -Inf.
+	masked = -900
+	// farthest is the greatest float that could be a distance in time, and not a mask's score.
+	farthest        = 9000
 	leastProbeRows  = 96
 	mostProbeRows   = 4200
 	mostGuessedRows = 1600 // where no constant hints at so wide a band
@@ -23,7 +25,11 @@ func (b *band) find() (problem string) {
 	if !slices.ContainsFunc(b.masks, square) {
 		return "it is attention with no mask, so each step depends on the whole signal"
 	}
-	size, scale := b.rows.Min(b.columns), scaleOf(b.masks...)
+	var conditions []*pulse.Wire
+	for _, mask := range b.masks {
+		conditions = append(conditions, conditionsOf(mask)...)
+	}
+	size, scale := b.rows.Min(b.columns), scaleOf(conditions...)
 	stored, ends := storedRows(b.g, size, mostStoredRows, b.masks...)
 	longest := int64(math.MaxInt32)
 	if ends {
@@ -54,6 +60,29 @@ func (b *band) find() (problem string) {
 		}
 	}
 	return problem
+}
+
+// conditionsOf returns the bools by which a mask chooses among constants, so that a fill such as
+// -1000 is not taken for a distance. A mask of any other kind is its own condition.
+func conditionsOf(mask *pulse.Wire) (conditions []*pulse.Wire) {
+	seen := map[*pulse.Wire]bool{}
+	for waiting := wires(mask); len(waiting) > 0; waiting = waiting[1:] {
+		w := waiting[0]
+		if seen[w] || w.Value != nil {
+			continue
+		}
+		if seen[w] = true; w.Type == pulse.Bool {
+			conditions = append(conditions, w)
+			continue
+		}
+		switch w.Node.Op.(type) {
+		case *elementwise, where, cast, expand, reshape, transpose:
+			waiting = append(waiting, w.Node.Inputs...)
+		default:
+			return wires(mask)
+		}
+	}
+	return conditions
 }
 
 // fit sets the window from the first probe, and checks it against all. If the first is as long as

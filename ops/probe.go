@@ -62,7 +62,7 @@ func scaleOf(from ...*pulse.Wire) (largest int64) {
 			}
 		}
 		for _, value := range w.Value.Floats {
-			if value > masked && value < -masked {
+			if value > -farthest && value < farthest {
 				largest = max(largest, int64(math.Abs(float64(value))))
 			}
 		}

@@ -1,10 +1,12 @@
 package onnx
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
@@ -98,6 +100,14 @@ func listing[T any](n *node, list []T, want int) []T {
 	return list
 }
 
+// openEnded reads a bound beyond any tensor as the end of the axis. Some converters write 1e9 for that.
+func openEnded(bound pulse.Dim) pulse.Dim {
+	if place, fixed := bound.Int(); fixed && max(place, -place) > limit.Elements {
+		return sym.Const(cmp.Compare(place, 0) * ops.End)
+	}
+	return bound
+}
+
 func importSlice(n *node) *pulse.Wire {
 	x, starts, axes, steps := n.in(0), n.sizes(1, "starts"), n.numbers(3, "axes"), n.numbers(4, "")
 	if axes == nil {
@@ -108,7 +118,7 @@ func importSlice(n *node) *pulse.Wire {
 	}
 	for i, end := range listing(n, n.sizes(2, "ends"), len(starts)) {
 		axis, step := n.axis(listing(n, axes, len(starts))[i], len(x.Shape)), listing(n, steps, len(starts))[i]
-		if part := n.add(ops.SliceBetween(axis, starts[i], end, step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
+		if part := n.add(ops.SliceBetween(axis, openEnded(starts[i]), openEnded(end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
 			x = part
 		}
 	}

@@ -82,6 +82,7 @@ var streamingExamples = map[string]struct {
 		short.Output("short", short.op("Neg", x))
 		return m.op("If", m.op("Greater", m.size(x, 0), 2), attrs{"then_branch": long.Model, "else_branch": short.Model})
 	}},
+	"a slice whose end is written as 1e9": {0, 1, call("Slice", ints{0}, ints{1e9}, ints{0}, ints{2})},
 	"a range by NonZero": {0, 1, func(m model, x string) string {
 		ones := m.op("ConstantOfShape", m.vector(m.size(x, 0)), attrs{"value": pulse.Ints(ints{1}, 1)})
 		return m.op("Add", x, m.float(m.op("Transpose", m.op("NonZero", ones))))
@@ -124,6 +125,16 @@ var streamingExamples = map[string]struct {
 		chunk := m.op("Div", m.steps(x), 4)
 		lag := m.op("Sub", m.column(chunk), chunk)
 		return m.attend(x, m.scores(x), m.op("Or", m.op("Less", lag, 0), m.op("Greater", lag, 1)))
+	}},
+	"a mask that fills with -1000": {2, 1, func(m model, x string) string {
+		return m.op("MatMul", m.op("Softmax", m.op("Where", m.outside(x, 5, 2), -1000.0, m.scores(x))), x)
+	}},
+	"a mask that adds -2000": {0, 1, func(m model, x string) string {
+		return m.op("MatMul", m.op("Softmax", m.op("Add", m.scores(x), m.op("Mul", m.float(m.outside(x, 5, 0)), -2000.0))), x)
+	}},
+	"keys from positions with a large constant": {0, 1, func(m model, x string) string {
+		keys := m.op("Sin", m.op("Div", m.column(m.float(m.steps(x))), floats{1, 20, 400, 8000}))
+		return m.attend(x, m.op("MatMul", x, m.op("Transpose", keys)), m.outside(x, 5, 0))
 	}},
 	"a band that fills much of its buffer": {0, 1, storedMask(120, func(int) int { return 45 })},
 	"attention with keys first": {1, 1, func(m model, x string) string {
