@@ -111,8 +111,11 @@ func (p pad) Pulse(r *pulsing.Rule) []*pulse.Wire {
 		return r.Unbounded("how much it puts before the signal depends on the signal's length")
 	case axis != r.Axis(0) && fixed:
 		return nil
-	case axis != r.Axis(0) || fixed:
-		return r.Unsupported("it pads to or from a fixed length")
+	case fixed:
+		return r.Unsupported("it makes the signal %v steps long whatever its length; if the model does not mean to, the exporter has fixed "+
+			"the example's length in the graph, as tracing does with int() and math.ceil", out.Shape[axis])
+	case axis != r.Axis(0):
+		return r.Unsupported("it pads a fixed number of steps to the signal's length")
 	case p.mode == PadWrap && before > 0:
 		return r.Unbounded("it puts the end of the signal before its start")
 	case p.mode == PadWrap || (len(r.In) > 1 && fill == nil):
