@@ -61,6 +61,18 @@ func TestFlushEndsAStreamUntilItIsReset(t *testing.T) {
 	require.Equal(t, 6, rows)
 }
 
+func TestTheLengthThatIsProposedSuitsEveryNode(t *testing.T) {
+	g := pulse.NewGraph()
+	g.Source("x", floats(1, 1, pulse.Time))
+	g.Chain(ops.MaxPool([]int{4}, ops.Geometry{Strides: []int{4}}))
+	g.Output("y", g.Chain(ops.MaxPool([]int{3}, ops.Geometry{})))
+	s := compile(t, g).Open(discard)
+	require.NoError(t, s.Write([]float32{1}))
+	requireCode(t, s.Flush(), "input.length", "suits the model is 12")
+	_, err := g.Eval(streamtest.Tensors{"x": pattern(1, 1, 1, 1)})
+	requireCode(t, err, "input.length", "suits the model is 12")
+}
+
 func TestInputsMustEndTogether(t *testing.T) {
 	requireCode(t, midway(t, compile(t, stateful())).Flush(), "input.length", `"gain"`, "2 rows left over")
 }

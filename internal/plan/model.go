@@ -5,6 +5,7 @@
 package plan
 
 import (
+	"fmt"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -54,18 +55,51 @@ type Demand struct {
 	Margin       sym.Dim
 }
 
-// Check returns an error if a signal of length t breaks the demand.
-func (d Demand) Check(t int64) error {
-	if d.Margin.At(t) >= 0 {
+// CheckLength returns an error if a signal of length t breaks one of the demands.
+func CheckLength(demands []Demand, t int64) error {
+	d, broken := firstBroken(demands, t)
+	if !broken {
 		return nil
 	}
-	fits, _ := sym.Next(d.Margin, t)
-	problem := "too short"
+	problem, advice := "too short", ""
 	if least, _, settles := sym.Settled(d.Margin); settles && least < 0 {
 		problem = "not one that the model takes"
 	}
-	return fault.New(fault.InputLength, "the input's length of %d steps is %s: node %q needs %s; the next length that suits it is %d",
-		t, problem, d.Node, d.Reason, fits)
+	if fits, found := nextLength(demands, t); found {
+		advice = fmt.Sprintf("; the next length that suits the model is %d", fits)
+	}
+	return fault.New(fault.InputLength, "the input's length of %d steps is %s: node %q needs %s%s", t, problem, d.Node, d.Reason, advice)
+}
+
+func firstBroken(demands []Demand, t int64) (Demand, bool) {
+	for _, d := range demands {
+		if d.Margin.At(t) < 0 {
+			return d, true
+		}
+	}
+	return Demand{}, false
+}
+
+// nextLength returns the first length from t on that meets all the demands. It gives up after some
+// rounds, since demands may contradict each other.
+func nextLength(demands []Demand, t int64) (int64, bool) {
+	const rounds = 64
+	for range rounds {
+		before := t
+		for _, d := range demands {
+			if d.Margin.At(t) >= 0 {
+				continue
+			}
+			var found bool
+			if t, found = sym.Next(d.Margin, t); !found {
+				return 0, false
+			}
+		}
+		if t == before {
+			return t, true
+		}
+	}
+	return 0, false
 }
 
 // A clock is a count of rows that several buffers and steps share.

@@ -85,10 +85,8 @@ func (s *Stream) Flush() error {
 	}
 	s.ended = true
 	if s.t > 0 {
-		for _, demand := range s.model.demands {
-			if s.err = demand.Check(s.t); s.err != nil {
-				return s.err
-			}
+		if s.err = CheckLength(s.model.demands, s.t); s.err != nil {
+			return s.err
 		}
 		w := s.model.borrow()
 		w.flush(s)
