@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -59,6 +61,9 @@ func (f *runFlags) run(c *cobra.Command, args []string) error {
 	if c.Flags().Changed("pulse") && f.size < 1 {
 		return fault.New(fault.BadOption, "--pulse is %d; it must be at least 1", f.size)
 	}
+	if f.path != "" && f.path != "-" || f.plot != "" {
+		cli.SurviveClosedPipes()
+	}
 	screen := newStatusLine(c)
 	defer screen.clear()
 	job, err := f.job(c, args[0], args[1], screen)
@@ -98,6 +103,10 @@ func (f *runFlags) stream(ctx context.Context, job offline.Job, to offline.Desti
 }
 
 func showEvent(w io.Writer, event pulse.Event) error {
-	_, err := fmt.Fprintf(w, "%9.3f s  %-7s  %s  %.2f\n", event.Time, event.Kind, event.Label, event.Score)
+	label := event.Label
+	if strings.ContainsFunc(label, unicode.IsControl) {
+		label = strconv.Quote(label)
+	}
+	_, err := fmt.Fprintf(w, "%9.3f s  %-7s  %s  %.2f\n", event.Time, event.Kind, label, event.Score)
 	return err
 }

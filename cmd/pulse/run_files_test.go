@@ -195,3 +195,9 @@ func TestEventsShowWhileInputIsOpenAndASignalStopsTheWait(t *testing.T) {
 	require.Contains(t, stdout.String(), "start")
 	require.Equal(t, "older", textOf(t, output))
 }
+
+func TestALabelCannotBreakItsLineOrSteerTheTerminal(t *testing.T) {
+	var line strings.Builder
+	require.NoError(t, showEvent(&line, pulse.Event{Kind: "token", Label: "\x1b[2J\né"}))
+	require.Equal(t, `    0.000 s  token    "\x1b[2J\né"  0.00`+"\n", line.String())
+}

@@ -82,6 +82,7 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 	if err := f.check(command.Flags()); err != nil {
 		return err
 	}
+	cli.SurviveClosedPipes()
 	o := f.options
 	if o.Stream.Limits.Lag == 0 {
 		o.Stream.Limits.Lag = -1

@@ -34,6 +34,10 @@ func Main(root *cobra.Command) {
 	os.Exit(Execute(ctx, root))
 }
 
+// SurviveClosedPipes makes a write to a closed standard output or error fail like any other. By
+// default it kills the process, which suits only a command with nothing to save or clean up.
+func SurviveClosedPipes() { signal.Ignore(syscall.SIGPIPE) }
+
 // Execute runs root, prints a failure as one coded message, and returns the exit status. It gives
 // root the flags --verbose and --version.
 func Execute(ctx context.Context, root *cobra.Command) int {
