@@ -101,6 +101,9 @@ func (s *setup) inputIndex(name string) (int, error) {
 	for i, port := range s.inputs {
 		names[i] = port.name
 	}
+	if name == "" {
+		return 0, fault.New(fault.UnknownInput, "the model has several inputs; end the subject with one of %s", strings.Join(names, ", "))
+	}
 	return 0, fault.New(fault.UnknownInput, "the model has no input %.80q; name one of %s", name, fault.Alternatives(name, names))
 }
 

@@ -45,7 +45,7 @@ first node that differs is named.`,
 }
 
 func (f *verifyFlags) run(c *cobra.Command, args []string) error {
-	if f.length < 0 || slices.ContainsFunc(f.sizes, func(size int) bool { return size < 1 }) {
+	if c.Flags().Changed("length") && f.length < 1 || slices.ContainsFunc(f.sizes, func(size int) bool { return size < 1 }) {
 		return fault.New(fault.BadOption, "--pulse and --length must be at least 1")
 	}
 	p, rows, err := f.load(c, args)

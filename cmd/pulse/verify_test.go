@@ -45,6 +45,7 @@ func TestVerifyPassesOnGivenAndGeneratedInput(t *testing.T) {
 
 	invoke(t, "verify", model, scratchArrays(t, arrays{"x": noiseOf(1, 2, 0)})).fails(fault.InputLength, "nothing to compare")
 	invoke(t, "verify", model, "--pulse", "0").fails(fault.BadOption, "--pulse")
+	invoke(t, "verify", model, "--length", "0").fails(fault.BadOption, "--length")
 	invoke(t, "verify", model, "--length", "2000000000").fails(fault.BadOption, "--length")
 }
 

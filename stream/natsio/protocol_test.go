@@ -119,6 +119,12 @@ func TestSeveralInputs(t *testing.T) {
 	})
 }
 
+func TestAMessageThatNamesNoInputIsToldTheNames(t *testing.T) {
+	r := newRig(t, servicetest.Difference("out"), stream.Config{})
+	r.send("a", msg(f32(1)))
+	assert.Contains(t, servicetest.Next(t, r.reader).Status.Reason, "end the subject with one of left, right")
+}
+
 func TestIdleStreamsEnd(t *testing.T) {
 	model, data := servicetest.Meter(1), servicetest.Noise(1, 100)
 	r := newRig(t, model, stream.Config{Inputs: servicetest.Audio(), Limits: stream.Limits{Idle: 20 * time.Millisecond}})

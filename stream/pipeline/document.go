@@ -103,7 +103,7 @@ func misspelled(root *settings.Node, section string) bool {
 
 func checkName(name *settings.Node, faults *settings.Faults) {
 	if !token.Literal(name.Text) || strings.ContainsAny(name.Text, "=/") {
-		faults.Add(name.Place, "found the name %v; expected one with no space and none of . * > = /", name)
+		faults.Add(name.Place, "found the name %.60q; expected one with no space and none of . * > = /", name.Text)
 	}
 }
 

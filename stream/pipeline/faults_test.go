@@ -81,6 +81,7 @@ func TestAFaultNamesItsCause(t *testing.T) {
 		{"", "y: {type: frames, sise: 4}", "the nearest is size"},
 		{"", "x: {type: scale}; y: {type: scale}", "found a stage named x, like the input on line 3"},
 		{"", "a b: {type: scale}; y: {type: scale}", `found the name "a b"`},
+		{"", "'a=b': {type: scale}; y: {type: scale}", `found the name "a=b"`},
 		{"", "y: {type: scale, from: y}", "found y, which depends on this stage"},
 		{"", "a: {type: scale, from: y}; y: {type: scale}", "found a, which depends on this stage"},
 		{"", "y: {type: scale, from: [x, x]}", "found 2 signals to read; expected `from` to list 1"},
