@@ -58,7 +58,9 @@ func valueInfo(name string, t pulse.DType, shape []any) []byte {
 }
 
 // Input declares a float32 input. Each size is an int, or the name of a symbolic axis.
-func (m *Model) Input(name string, shape ...any) string { return m.TypedInput(name, pulse.Float32, shape...) }
+func (m *Model) Input(name string, shape ...any) string {
+	return m.TypedInput(name, pulse.Float32, shape...)
+}
 
 // TypedInput declares an input of any type.
 func (m *Model) TypedInput(name string, t pulse.DType, shape ...any) string {
