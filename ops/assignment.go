@@ -82,7 +82,7 @@ type targetSample struct {
 // sample evaluates the targets at long lengths, and then at those short ones that can be evaluated.
 func (a *assignment) sample(targets, indices *pulse.Wire) bool {
 	size := a.data.Shape[0]
-	scale := max(scaleOf(indices), settledFrom(targets, size))
+	scale := max(scaleOf(size, indices), settledFrom(targets, size))
 	long := size.Sub(sym.Const(2*scale + assignmentProbeRows))
 	if targets.TimeAxis() < 0 {
 		long = long.Sub(sym.Const(2 * a.updates.Shape[1].At(0) / int64(a.width)))

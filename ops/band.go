@@ -11,9 +11,7 @@ import (
 
 const (
 	// masked is the score under which a softmax gives exactly 0. Masks add -1000, -1e4, -1e9 or -Inf.
-	masked = -900
-	// farthest is the greatest float that could be a distance in time, and not a mask's score.
-	farthest        = 9000
+	masked          = -900
 	leastProbeRows  = 96
 	mostProbeRows   = 4200
 	mostGuessedRows = 1600 // where no constant hints at so wide a band
@@ -29,13 +27,14 @@ func (b *band) find() (problem string) {
 	for _, mask := range b.masks {
 		conditions = append(conditions, conditionsOf(mask)...)
 	}
-	size, scale := b.rows.Min(b.columns), scaleOf(conditions...)
+	size := b.rows.Min(b.columns)
+	scale := scaleOf(size, conditions...)
 	stored, ends := storedRows(b.g, size, mostStoredRows, b.masks...)
 	longest := int64(math.MaxInt32)
 	if ends {
 		longest = stored
 	}
-	problem = fmt.Sprintf("its mask has a constant of %d, and a band may be at most %d steps wide", scale, mostProbeRows/4-leastProbeRows/4)
+	problem = fmt.Sprintf("its mask may change after %d steps, and a band may be at most %d steps wide", scale, mostProbeRows/4-leastProbeRows/4)
 	first := leastProbeRows + 4*scale
 	for _, mask := range b.masks {
 		first = max(first, leastProbeRows+4*settledFrom(mask, size))
@@ -104,8 +103,10 @@ func (b *band) fit(exhaustive bool) (problem string) {
 			for row := range low {
 				b.window.Size = max(b.window.Size, int(last.At(int64(row))-low[row]+1))
 			}
-			if _, bounded := trendOf(low); (!bounded && !exhaustive) || int64(2*b.window.Size) > b.columns.At(p.t) {
+			if int64(2*b.window.Size) > b.columns.At(p.t) {
 				return "its mask does not bound how far back it looks"
+			} else if _, regular := trendOf(low); !regular && !exhaustive {
+				return fmt.Sprintf("how far back it looks follows no pattern that repeats within %d steps", len(low)/8)
 			}
 			b.window.Index = last.Plus(1 - b.window.Size)
 		}

@@ -95,7 +95,7 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 		return s, true
 	}
 	// Constants count steps of the finer of the two axes.
-	scale := max(scaleOf(indices), settledFrom(indices, size)/4)
+	scale := max(scaleOf(size, indices), settledFrom(indices, size)/4)
 	if scale > mostIndexScale {
 		return nil
 	}

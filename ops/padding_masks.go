@@ -29,7 +29,7 @@ func foldPaddingMask(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 			period = sym.LCM(period, each)
 		}
 	})
-	last := settledFrom(out, sym.T()) + period*(2*scaleOf(out)+2) + 16
+	last := settledFrom(out, sym.T()) + period*(2*scaleOf(out.Shape[out.TimeAxis()], out)+2) + 16
 	if !readsLength || period == 0 || last > mostMaskProbes {
 		return nil
 	}

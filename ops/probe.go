@@ -2,7 +2,6 @@ package ops
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"sort"
 
@@ -47,27 +46,6 @@ func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
 			}
 		}
 	}
-}
-
-// scaleOf returns the largest constant behind positional wires that could be a distance in time.
-// A pattern may change that far out, so probes must go further.
-func scaleOf(from ...*pulse.Wire) (largest int64) {
-	eachBehind(from, func(w *pulse.Wire) {
-		if w.Value == nil || w.Value.Len() > 16 {
-			return
-		}
-		for _, value := range w.Value.Ints {
-			if value > -End && value < End {
-				largest = max(largest, value, -value)
-			}
-		}
-		for _, value := range w.Value.Floats {
-			if value > -farthest && value < farthest {
-				largest = max(largest, int64(math.Abs(float64(value))))
-			}
-		}
-	})
-	return largest
 }
 
 // settledFrom returns what size is once every length behind a positional wire has begun to repeat.
