@@ -24,9 +24,9 @@ import numpy as np
 import onnxruntime
 import torch
 from numpy.typing import NDArray
-from zoo import CASES, Case, Model, attention, blocks, edits, positions, rates, recurrent
+from zoo import CASES, Case, Model, attention, blocks, edits, positions, rates, recurrent, systems
 
-FAMILIES = (attention, blocks, edits, positions, rates, recurrent)  # Importing them fills CASES.
+FAMILIES = (attention, blocks, edits, positions, rates, recurrent, systems)  # Importing them fills CASES.
 OPSETS = {"torchscript": 17, "dynamo": 20}
 SHORT_LENGTHS = (1, 2, 3, 5, 8, 17, 40)
 
