@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
@@ -48,4 +49,22 @@ func TestOnePartyOfAStereoCall(t *testing.T) {
 	run(call, "--columns", "3").fails(fault.UnknownName, "from 1 to 2")
 	run(call, "--columns", "left").fails(fault.UnknownName, `"left"`)
 	assert.Contains(t, run(call, "--format", "alaw").stderr, "the format alaw is ignored")
+}
+
+func TestSoundInAnArrayOfAnotherScaleOrLayout(t *testing.T) {
+	mono := scratchFile(t, "mono.yaml", "version: 1\ninputs: {x: {rate: 8000, audio: true}}\nstages: {y: {type: scale}}\noutputs: [y]\n")
+	npy := func(x *pulse.Tensor) string {
+		path := scratchPath(t, "sound.npy")
+		require.NoError(t, signal.WriteNPY(path, x))
+		return path
+	}
+	assert.Empty(t, invoke(t, "run", mono, npy(pulse.Floats([]float32{0, -1.5, 1}))).stderr)
+	integers := pulse.Ints([]int64{0, -9000, 300})
+	for _, path := range []string{npy(integers), scratchArrays(t, arrays{"x": integers})} {
+		got := invoke(t, "run", mono, path)
+		assert.Contains(t, got.succeeds(), "-9000")
+		assert.Equal(t, 1, strings.Count(got.stderr, "divide 16-bit samples by 32768"))
+	}
+	invoke(t, "run", mono, npy(noiseOf(1, 400))).fails(fault.InputShape, "first axis")
+	invoke(t, "run", mono, npy(noiseOf(400, 2))).succeeds()
 }

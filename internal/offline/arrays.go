@@ -128,6 +128,7 @@ func (s *session) convertArray(input int, x *pulse.Tensor) (*pulse.Tensor, error
 	if err == nil {
 		samples, err = converter.Flush(samples)
 	}
+	s.warnOfScale(input, samples)
 	return rowsOf(samples, port), err
 }
 

@@ -51,6 +51,7 @@ type session struct {
 	*pipeline.Pipeline
 	in, out []pulse.Port
 	source  source
+	tooLoud bool // a warning has said so
 }
 
 // ReadAll loads a job's model, and returns all the time-major rows of each of its inputs.

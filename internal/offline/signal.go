@@ -19,6 +19,7 @@ import (
 const (
 	readSamples = 16 << 10
 	phoneRate   = 8000
+	loudest     = 16 // Float sound may overshoot ±1, but not by this much.
 )
 
 // signalSource reads a file piece by piece, and converts it as the model's inputs declare.
@@ -73,6 +74,14 @@ func (s *session) warnOfAssumedRate(reader *signal.Reader) {
 	}
 }
 
+// warnOfScale catches sound that was saved as integers in an array or a table, which nothing scales.
+func (s *session) warnOfScale(input int, samples []float32) {
+	if s.Inputs[input].Audio && !s.tooLoud && slices.ContainsFunc(samples, func(v float32) bool { return max(v, -v) > loudest }) {
+		s.tooLoud = true
+		s.Warn(fmt.Sprintf("input %q is sound with a full scale of ±1, and has samples past ±%d; divide 16-bit samples by 32768", s.in[input].Name, loudest))
+	}
+}
+
 // interruptible returns a reader that stops waiting for input once ctx ends.
 func interruptible(ctx context.Context, input io.Reader) (_ io.Reader, release func()) {
 	reader, writer := io.Pipe()
@@ -111,6 +120,11 @@ func (r *signalSource) connect() error {
 			for chosen = nil; len(chosen) < count; first++ {
 				chosen = append(chosen, first)
 			}
+		}
+		// Mixing down would take an array of [channels, T] for a few frames of many channels.
+		if steps := r.reader.Frames; r.reader.Kind == signal.NPY && chosen == nil && steps > 0 && int64(r.reader.Channels) > steps && r.reader.Channels != s.in[i].Width() {
+			return fault.New(fault.InputShape, "it has %d values in each step and a length of %d, and the model's input takes %d in each; put time on the array's first axis",
+				r.reader.Channels, steps, s.in[i].Width())
 		}
 		converter, err := s.converter(i, cmp.Or(s.InputRate, r.reader.Rate), cmp.Or(len(chosen), r.reader.Channels))
 		if err != nil && r.reader.Kind == signal.CSV && fault.CodeOf(err, "") == fault.BadChannels {
@@ -178,6 +192,7 @@ func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, er
 		bad := max(slices.IndexFunc(frames, nonFinite), 0) / cmp.Or(len(in.channels), r.reader.Channels)
 		return nil, fault.Wrap(err, fault.InputShape, "%s, step %d", r.name(), r.frames+int64(bad))
 	}
+	r.session.warnOfScale(input, in.rows)
 	rows, err := cast(rowsOf(in.rows, port), port.Type)
 	return rows, fault.Wrap(err, fault.InputShape, "%s", r.name())
 }
