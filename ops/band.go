@@ -35,6 +35,9 @@ func (b *band) find() (problem string) {
 		longest = stored
 	}
 	problem = fmt.Sprintf("its mask may change after %d steps, and a band may be at most %d steps wide", scale, mostProbeRows/4-leastProbeRows/4)
+	if scale == End {
+		return "its mask follows a curve of the position, so it may change at any step"
+	}
 	first := leastProbeRows + 4*scale
 	for _, mask := range b.masks {
 		first = max(first, leastProbeRows+4*settledFrom(mask, size))

@@ -54,6 +54,9 @@ func jumps(w *pulse.Wire) bool {
 type measure struct {
 	unit     float64 // the steps in a value of 1
 	distance float64 // the most steps that a unit or a constant has stood for so far
+	// curved says that a position went through a function such as a root, after which no constant
+	// tells how late the next jump may come.
+	curved bool
 }
 
 func measureOf(w *pulse.Wire, size pulse.Dim, known map[*pulse.Wire]measure) measure {
@@ -63,7 +66,7 @@ func measureOf(w *pulse.Wire, size pulse.Dim, known map[*pulse.Wire]measure) mea
 	}
 	for _, in := range w.Node.Inputs {
 		each := measureOf(in, size, known)
-		m = measure{max(m.unit, each.unit), max(m.distance, each.distance)}
+		m = measure{max(m.unit, each.unit), max(m.distance, each.distance), m.curved || each.curved}
 	}
 	switch op := w.Node.Op.(type) {
 	case positions:
@@ -72,6 +75,11 @@ func measureOf(w *pulse.Wire, size pulse.Dim, known map[*pulse.Wire]measure) mea
 		m.unit = max(1, float64(rise*ownPer)/float64(max(per*ownRise, 1)))
 	case *elementwise:
 		m = m.after(op.name, w.Node.Inputs)
+		// A function of the distance between two positions is the same for every step.
+		m.curved = m.curved || m.unit > 0 && curves(op.name, w.Node.Inputs) && !square(w)
+	}
+	if m.curved && jumps(w) {
+		m.distance = End
 	}
 	if w.Type == pulse.Bool {
 		m.unit = 1
@@ -95,6 +103,17 @@ func (m measure) after(function string, inputs []*pulse.Wire) measure {
 		}
 	}
 	return m
+}
+
+func curves(function string, inputs []*pulse.Wire) bool {
+	switch function {
+	case "Add", "Sub", "Mul", "Neg", "Abs", "Sign", "Relu", "Min", "Max", "Floor", "Ceil", "Round", "Mod", "Fmod",
+		"Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal", "Not", "And", "Or", "Xor":
+		return false
+	case "Div":
+		return inputs[1].TimeAxis() >= 0
+	}
+	return true
 }
 
 // magnitudeOf returns the magnitude of a finite scalar constant, and 0 for any other wire.

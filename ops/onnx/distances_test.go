@@ -35,6 +35,22 @@ func TestAMaskThatChangesLateIsNotTakenForAPlainBand(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsACurveOfThePositionIsRefused(t *testing.T) {
+	early := func(m model, x string) string { return m.op("Less", m.op("Sqrt", m.float(m.steps(x))), 20.0) }
+	for name, build := range map[string]body{
+		"mask": func(m model, x string) string {
+			widerAtFirst := m.op("And", m.outside(x, 3, 0), m.op("Not", m.column(early(m, x))))
+			return m.attend(x, m.scores(x), m.op("Or", m.outside(x, 5, 0), widerAtFirst))
+		},
+		"indices": func(m model, x string) string {
+			return m.op("Gather", x, m.op("Sub", m.steps(x), m.op("Cast", m.op("Not", early(m, x)), attrs{"to": 7})))
+		},
+	} {
+		_, err := compile(build.build(18, "T", 4).file(t), onnx.Options{})
+		require.ErrorIs(t, err, fault.Unbounded, name)
+	}
+}
+
 func TestIndicesThatChangeLateStream(t *testing.T) {
 	for name, number := range segmentNumbers {
 		t.Run(name, func(t *testing.T) {
