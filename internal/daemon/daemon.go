@@ -68,6 +68,7 @@ type Options struct {
 
 // Run serves until ctx ends or a pipeline fails, and then drains them all.
 func Run(ctx context.Context, o Options) error {
+	paceCollector()
 	if err := o.resolvePrefixes(); err != nil {
 		return err
 	}

@@ -84,6 +84,8 @@ func (o Options) config() (*server.Options, error) {
 	}
 	config := &server.Options{Host: host, Port: int(port), NoSigs: true, JetStream: o.StoreDir != "", StoreDir: o.StoreDir}
 	config.AuthTimeout, config.TLSTimeout = handshakeSeconds, handshakeSeconds
+	// Thousands of streams overflow the cache of subjects, which then costs more than it saves.
+	config.NoSublistCache = true
 	if port == 0 {
 		config.Port = server.RANDOM_PORT
 	}

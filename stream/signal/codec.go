@@ -15,11 +15,7 @@ var codecs = map[Encoding]codec{
 	U8:    tableCodec(func(b byte) int { return (int(b) - 128) << 8 }),
 	MuLaw: tableCodec(expandMuLaw),
 	ALaw:  tableCodec(expandALaw),
-	S16LE: {2, func(dst []float32, src []byte) {
-		for i := range dst {
-			dst[i] = float32(int16(binary.LittleEndian.Uint16(src[2*i:]))) / (1 << 15)
-		}
-	}},
+	S16LE: {2, decodeS16},
 	S24LE: {3, func(dst []float32, src []byte) {
 		for i := range dst {
 			b := src[3*i : 3*i+3]
@@ -71,4 +67,18 @@ func expandALaw(b byte) int {
 		return -magnitude
 	}
 	return magnitude
+}
+
+// decodeS16 is on the path of most audio. The last bit of 384.0 is worth 2^-15, so adding a sample to
+// its bits converts and scales it exactly.
+func decodeS16(dst []float32, src []byte) {
+	const bias, biasBits = 384, 0x43C00000
+	sample := func(bits uint64) float32 { return math.Float32frombits(biasBits+uint32(int16(bits))) - bias }
+	for ; len(dst) >= 4 && len(src) >= 8; dst, src = dst[4:], src[8:] {
+		four := binary.LittleEndian.Uint64(src)
+		dst[0], dst[1], dst[2], dst[3] = sample(four), sample(four>>16), sample(four>>32), sample(four>>48)
+	}
+	for i := range dst {
+		dst[i] = sample(uint64(binary.LittleEndian.Uint16(src[2*i:])))
+	}
 }

@@ -116,3 +116,14 @@ func TestEncoders(t *testing.T) {
 	assert.Equal(t, []float32{-1, 0.25, top, top, -1, 0}, newDecoder(t, Format{Encoding: S16LE}).Decode(nil, encoded))
 	assert.Equal(t, samples[:5], newDecoder(t, Format{Encoding: F32LE}).Decode(nil, AppendF32LE(nil, samples[:5])))
 }
+
+func TestEvery16BitSampleDecodesExactly(t *testing.T) {
+	var data []byte
+	var want []float32
+	for value := math.MinInt16 + 1; value <= math.MaxInt16; value++ { // One short, to reach the odd tail.
+		data, want = append(data, byte(value), byte(value>>8)), append(want, float32(value)/(1<<15))
+	}
+	decoder, err := NewDecoder(Format{Encoding: S16LE})
+	require.NoError(t, err)
+	require.Equal(t, append(want, -1), decoder.Decode(decoder.Decode(nil, data), []byte{0, 0x80}))
+}
