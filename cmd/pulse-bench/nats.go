@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -95,6 +97,9 @@ func (o *options) runNATS(command *cobra.Command, p *pipeline.Pipeline, played b
 	if err := b.measureModel(played); err != nil {
 		return err
 	}
+	// The server and the load stand in for other machines, so they must not crowd the service out.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)/2, 1))
+	debug.SetGCPercent(800)
 	self, err := os.Executable()
 	if err != nil {
 		return fault.Wrap(err, fault.Internal, "cannot find this command, to start it as the service")

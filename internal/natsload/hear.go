@@ -1,43 +1,43 @@
 package natsload
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
 )
 
-func (r *run) hear(msg *nats.Msg) {
+func (r *run) hear(subject, header, data []byte) {
 	now := time.Now()
-	result, _, err := wire.DecodeResult(wire.DefaultOut, msg)
-	number, ours := strings.CutPrefix(result.Stream, r.prefix)
-	index, _ := strconv.Atoi(number)
-	if err != nil || !ours || index < 0 || index >= r.Streams {
+	rest, ours := bytes.CutPrefix(subject, r.resultPrefix)
+	number, output, _ := bytes.Cut(rest, []byte("."))
+	index, _ := strconv.Atoi(string(number))
+	if !ours || index < 0 || index >= r.Streams {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch r.heard = now; result.Output {
+	switch r.heard = now; string(output) {
 	case r.Output.Name:
-		r.hearRows(index, &result, now)
+		_, text, _ := bytes.Cut(header, []byte("Pulse-Step: "))
+		text, _, _ = bytes.Cut(text, []byte("\r"))
+		step, _ := strconv.ParseInt(string(text), 10, 64)
+		r.hearRows(index, step, int64(len(data)/(4*r.Output.Width())), now)
 	case stream.StatusOutput:
 		var status stream.Status
-		if json.Unmarshal(result.Data, &status) == nil {
+		if json.Unmarshal(data, &status) == nil {
 			r.hearStatus(&r.lanes[index], status)
 		}
 	}
 }
 
 // hearRows times every chunk that completed one of the rows.
-func (r *run) hearRows(index int, result *stream.Result, now time.Time) {
+func (r *run) hearRows(index int, step, rows int64, now time.Time) {
 	l := &r.lanes[index]
-	l.broken, l.rows = l.broken || result.Step != l.rows, result.Step+int64(result.Rows)
-	for row := result.Step; row < l.rows; {
+	l.broken, l.rows = l.broken || step != l.rows, step+rows
+	for row := step; row < l.rows; {
 		for r.rowsOf(l.chunks) <= row {
 			l.chunks++
 		}
@@ -63,9 +63,10 @@ func (r *run) hearStatus(l *lane, status stream.Status) {
 	case stream.Gap:
 		r.result.Gaps++
 		l.broken = l.broken || l.rows != r.rowsOf((status.Offset-status.Missing)/size-l.first)
-		l.first, l.chunks, l.rows = status.Offset/size, 0, 0
+		l.first, l.chunks, l.rows, l.refused = status.Offset/size, 0, 0, false
 	case stream.Refused:
 		r.result.Refusals++
+		l.refused = true
 	default:
 		if !l.ended {
 			l.ended = true
@@ -79,7 +80,7 @@ func (r *run) summarize(sent int64) Result {
 	defer r.mu.Unlock()
 	result := r.result
 	for _, l := range r.lanes {
-		if l.broken || !l.ended || l.rows < r.rowsOf(sent-l.first) {
+		if l.broken || !l.ended || !l.refused && l.rows < r.rowsOf(sent-l.first) {
 			result.Unaccounted++
 		}
 	}

@@ -5,16 +5,13 @@ package natsload
 import (
 	"context"
 	"crypto/rand"
-	"log/slog"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
-	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/natsconn"
 	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -23,6 +20,8 @@ const (
 	warmUp = time.Second
 	// patience is how long a service may be silent before its remaining results count as lost.
 	patience = 3 * time.Second
+	// leastSleep sends due chunks together. A write for each would cost as much as the service does.
+	leastSleep = time.Millisecond
 	// interval is the grain of a run's timeline.
 	interval = 250 * time.Millisecond
 )
@@ -77,8 +76,9 @@ func (r Result) Holds(limit time.Duration) bool {
 
 type run struct {
 	Load
-	prefix string // of the ids
-	limit  time.Duration
+	prefix       string // of the ids
+	resultPrefix []byte
+	limit        time.Duration
 
 	mu        sync.Mutex
 	result    Result
@@ -94,6 +94,7 @@ type lane struct {
 	first         int64 // the chunk that the stream last started at
 	chunks, rows  int64 // answered since then
 	broken, ended bool
+	refused       bool // and no gap has followed yet
 }
 
 // Run plays the load, ends its streams, and waits for their last results.
@@ -104,17 +105,17 @@ func (l Load) run(ctx context.Context, limit time.Duration) (Result, error) {
 		Load: l, limit: limit, prefix: rand.Text()[:6] + "-", lanes: make([]lane, l.Streams), open: l.Streams,
 		latencies: hdrhistogram.New(1, int64(time.Hour), 3),
 	}
-	var conns [2]*nats.Conn // One sends and one receives, so that neither waits for the other's lock.
-	for i := range conns {
-		conn, err := natsconn.Connect(l.URL, natsconn.Auth{}, slog.New(slog.DiscardHandler))
-		if err != nil {
-			return Result{}, err
-		}
-		defer conn.Close()
-		conns[i] = conn
+	r.resultPrefix = []byte(wire.DefaultOut + "." + r.prefix)
+	c, err := dial(l.URL, wire.DefaultOut+".>", r.ackSubject())
+	if err != nil {
+		return Result{}, fault.Wrap(err, fault.Disconnected, "cannot connect the load")
 	}
 	r.result = Result{Streams: l.Streams, start: time.Now().Add(50 * time.Millisecond)}
-	sent, err := r.play(ctx, conns[0], conns[1])
+	var listening sync.WaitGroup
+	defer listening.Wait()
+	defer c.conn.Close()
+	listening.Go(func() { _ = c.listen(r.hear) }) // If it fails, so does sending, or results count as lost.
+	sent, err := r.play(ctx, c)
 	if err != nil {
 		return Result{}, fault.Wrap(err, fault.Disconnected, "cannot play the load")
 	}
@@ -128,46 +129,39 @@ func (r *run) due(lane int, chunk int64) time.Time {
 	return r.result.start.Add(time.Duration(chunk)*r.Period + r.Period*time.Duration(lane)/time.Duration(r.Streams))
 }
 
+func (r *run) ackSubject() string { return "_INBOX." + r.prefix }
+
 // play returns how many chunks each stream has sent.
-func (r *run) play(ctx context.Context, sender, receiver *nats.Conn) (sent int64, err error) {
-	msg := nats.NewMsg("")
-	if r.Acknowledged {
-		msg.Reply = sender.NewInbox()
-		if _, err := sender.Subscribe(msg.Reply, func(*nats.Msg) {}); err != nil {
-			return 0, err
+func (r *run) play(ctx context.Context, c *client) (sent int64, err error) {
+	routes := make([]string, r.Streams)
+	for i := range routes {
+		if routes[i] = wire.DefaultIn + "." + r.prefix + strconv.Itoa(i); r.Acknowledged {
+			routes[i] += " " + r.ackSubject()
 		}
-	}
-	if _, err := receiver.Subscribe(wire.DefaultOut+".>", r.hear); err != nil {
-		return 0, err
-	}
-	if err := receiver.Flush(); err != nil {
-		return 0, err
-	}
-	subjects := make([]string, r.Streams)
-	for i := range subjects {
-		subjects[i] = wire.DefaultIn + "." + r.prefix + strconv.Itoa(i)
 	}
 	// A sender that cannot keep pace still stops on time.
 	chunks, stop := int64((warmUp+r.Duration)/r.Period), r.result.start.Add(warmUp+r.Duration)
 	for last := false; !last; sent++ {
 		last = sent == chunks || time.Now().After(stop) || ctx.Err() != nil || r.hopeless()
-		if msg.Header.Set("Pulse-Offset", strconv.FormatInt(sent*int64(len(r.Chunks[0])), 10)); last {
-			msg.Header.Set("Pulse-End", "1")
-		}
-		for i, subject := range subjects {
-			time.Sleep(time.Until(r.due(i, sent)))
-			if msg.Subject, msg.Data = subject, r.Chunks[(sent+int64(i))%int64(len(r.Chunks))]; last {
-				msg.Data = nil
+		for i, route := range routes {
+			if due := r.due(i, sent); time.Until(due) > 0 {
+				if err := c.send(""); err != nil {
+					return 0, err
+				}
+				time.Sleep(max(time.Until(due), leastSleep))
 			}
-			if err := sender.PublishMsg(msg); err != nil {
-				return 0, err
+			data := r.Chunks[(sent+int64(i))%int64(len(r.Chunks))]
+			if last {
+				data = nil
 			}
+			c.publish(route, sent*int64(len(r.Chunks[0])), last, data)
 		}
 	}
+	err = c.send("")
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.heard = time.Now()
-	return sent - 1, nil
+	return sent - 1, err
 }
 
 func (r *run) hopeless() bool {
