@@ -39,6 +39,7 @@ type pubFlags struct {
 	chunk, wait time.Duration
 	speed       float64
 	realtime    bool
+	sentAny     bool
 	s16         bool
 }
 
@@ -107,6 +108,10 @@ func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
 	watch.expectEnd()
 	if err := cmp.Or(err, producer.End(ending)); err != nil {
 		return err
+	}
+	if !f.sentAny {
+		log.Warn("the signal is empty, so no stream was opened")
+		return nil
 	}
 	return watch.wait(ctx, f.wait)
 }
@@ -184,6 +189,7 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 		if err := producer.Send(ctx, data); err != nil {
 			return err
 		}
+		f.sentAny = true
 	}
 }
 

@@ -82,6 +82,12 @@ func TestPubReadsItsInputAsRunDoes(t *testing.T) {
 	}
 }
 
+func TestPubSaysThatASignalIsEmpty(t *testing.T) {
+	_, url := launchServe(t, halving(t, "half"))
+	sent := launchPub(t, nil, url, shortWAV(t), "--wait=1h").wait()
+	assert.Contains(t, sent.succeeds()+sent.stderr, "the signal is empty")
+}
+
 func TestPubPassesOnAPipeAtOnceAndEndsItOnInterrupt(t *testing.T) {
 	_, url := launchServe(t, halving(t, "half"))
 	sub := launchSub(t, url, "--until-end")

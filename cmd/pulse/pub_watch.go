@@ -47,7 +47,7 @@ func (w *pubWatch) hear(reading natsio.Reading) {
 		return
 	}
 	if status.Event != stream.End {
-		w.log.Warn("the service lost input", "event", status.Event, "reason", status.Reason)
+		w.log.Warn("the service reports a problem", "event", status.Event, "reason", status.Reason)
 		offer(w.loss, lossOf(reading))
 	} else if status.Reason == "shutdown" {
 		offer(w.loss, fault.New(fault.ResultsLost, "the service shut down before stream %q was over", reading.Stream))
