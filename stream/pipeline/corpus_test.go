@@ -1,6 +1,9 @@
 package pipeline
 
 import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -134,5 +137,26 @@ func BenchmarkBuiltins(b *testing.B) {
 				_ = s.Write(samples[i*hop:][:hop])
 			}
 		})
+	}
+}
+
+// Users' saved streams name a built-in's hash and state, so no later release may change either.
+func TestBuiltinsKeepTheirSnapshotLayout(t *testing.T) {
+	for name, want := range map[string]string{
+		"silero-vad": "60bc6aca", "silero-vad-8k": "a44163b9", "dtln": "4f3cc42f", "gtcrn": "918ed98a", "openwakeword": "1bfc2023",
+	} {
+		const entriesAt = 49 // docs/snapshots.md has the format.
+		s := loadPublished(t, name, Options{}).Model.Open(func(pulse.Output) {})
+		require.NoError(t, s.Write(make([]float32, 48000)))
+		snapshot, err := s.Snapshot(nil)
+		require.NoError(t, err)
+		var layout []string
+		for rest := snapshot[entriesAt : len(snapshot)-crc32.Size]; len(rest) > 0; {
+			wordsAt := 8 + int(binary.LittleEndian.Uint32(rest))
+			layout, rest = append(layout, string(rest[:wordsAt])), rest[wordsAt+4*int(binary.LittleEndian.Uint32(rest[wordsAt-4:])):]
+		}
+		slices.Sort(layout)
+		got := crc32.ChecksumIEEE(append(snapshot[:entriesAt], strings.Join(layout, "")...))
+		assert.Equal(t, want, fmt.Sprintf("%08x", got), name)
 	}
 }
