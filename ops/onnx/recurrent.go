@@ -101,8 +101,11 @@ func (n *node) initial(input, direction, hidden int) *pulse.Wire {
 	if !n.has(input) {
 		return n.zeros(one, sym.Const(hidden))
 	}
+	if n.rank(input) != 3 {
+		n.fail(fault.BadShape, "its initial state must have three axes")
+	}
 	state := n.in(input)
-	if state.Node != nil && state.Node.Op.Name() == "Expand" && n.rank(input) == 3 {
+	if state.Node != nil && state.Node.Op.Name() == "Expand" {
 		// Lanes that hold time would otherwise have to be matched with those of the signal.
 		shape := slices.Clone(state.Shape)
 		shape[1-n.int("layout", 0)&1] = one
