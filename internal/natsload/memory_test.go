@@ -60,11 +60,11 @@ func (s *served) send(id int, header nats.Header, data []byte) {
 
 // BenchmarkIdleStreams reports what 10,000 open streams add to the process, and its CPU time meanwhile.
 func BenchmarkIdleStreams(b *testing.B) {
-	const streams, rest = 10_000, 10 * time.Second
+	const streams, messages, rest = 10_000, 15, 10 * time.Second
 	s, data := serve(b, "--idle", "1h"), servicetest.Noise(1, 800)
 	before := s.metric("process_resident_memory_bytes")
-	for id := range streams {
-		if s.send(id, nil, data); id%100 == 0 {
+	for i := range messages * streams { // Enough for the collector to reach its usual pace.
+		if s.send(i%streams, nil, data); i%100 == 0 {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
@@ -80,6 +80,7 @@ func BenchmarkIdleStreams(b *testing.B) {
 // three formats, and then ends, restarts, fails or falls silent. It logs each minute's memory.
 func BenchmarkSoak(b *testing.B) {
 	const lanes, period, minutes = 200, 32 * time.Millisecond, 10
+	b.Setenv("GOGC", "100") // The service's own floor under its heap would hide a slow leak.
 	s, data, random := serve(b, "--idle", "2s"), servicetest.Noise(1, 1536), rand.New(rand.NewPCG(1, 1))
 	formats := []struct {
 		name  string
