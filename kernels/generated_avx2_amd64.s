@@ -6508,6 +6508,158 @@ aside18:
 	VMASKMOVPS   Y0, Y1, (CX)
 	JMP          done19
 
+// func avx2Sparse1x4()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Sparse1x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	MOVQ    panel_weights+0(BX), BX
+	MOVQ    productJob_picks+0(AX), CX
+	MOVQ    productJob_picked+0(AX), DX
+	CMPQ    DX, $+0
+	JEQ     skip2
+
+loop3:
+	MOVQ         BX, SI
+	ADDQ         pick_offset+0(CX), SI
+	VBROADCASTSS pick_value+0(CX), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      32(SI), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVUPS      64(SI), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVUPS      96(SI), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $+16, CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop3
+
+skip2:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside4
+
+done5:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside8
+
+done9:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VBROADCASTSS panel_low+0(BX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPQ         CX, $+1
+	JNE          aside11
+
+done12:
+skip10:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside13
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+
+done14:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside6:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMOVUPS      (CX), Y5
+	VADDPS       Y5, Y0, Y0
+	VMOVUPS      32(CX), Y5
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      64(CX), Y5
+	VADDPS       Y5, Y2, Y2
+	VMASKMOVPS   96(CX), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	JMP          done7
+
+aside4:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside6
+	VMOVUPS (CX), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(CX), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 64(CX), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 96(CX), Y4
+	VADDPS  Y4, Y3, Y3
+
+done7:
+	JMP done5
+
+aside8:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Y5
+	VMULPS    Y5, Y0, Y5
+	VCMPPS    $0x11, Y4, Y0, Y6
+	VBLENDVPS Y6, Y5, Y0, Y0
+	VMOVUPS   32(CX), Y5
+	VMULPS    Y5, Y1, Y5
+	VCMPPS    $0x11, Y4, Y1, Y6
+	VBLENDVPS Y6, Y5, Y1, Y1
+	VMOVUPS   64(CX), Y5
+	VMULPS    Y5, Y2, Y5
+	VCMPPS    $0x11, Y4, Y2, Y6
+	VBLENDVPS Y6, Y5, Y2, Y2
+	VMOVUPS   96(CX), Y5
+	VMULPS    Y5, Y3, Y5
+	VCMPPS    $0x11, Y4, Y3, Y4
+	VBLENDVPS Y4, Y5, Y3, Y3
+	JMP       done9
+
+aside11:
+	VBROADCASTSS panel_high+0(BX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	JMP          done12
+
+aside13:
+	VBROADCASTSS panel_mask+0(BX), Y4
+	VPSLLVD      constants<>+0(SB), Y4, Y4
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VMOVUPS      Y2, 64(CX)
+	VMASKMOVPS   Y3, Y4, 96(CX)
+	JMP          done14
+
 // func avx2Identity()
 // Requires: AVX, AVX2
 TEXT ·avx2Identity(SB), NOSPLIT, $0
@@ -16474,81 +16626,82 @@ DATA ·avx2Addresses+200(SB)/8, $·avx2Dense3x4(SB)
 DATA ·avx2Addresses+208(SB)/8, $·avx2Depthwise1x4(SB)
 DATA ·avx2Addresses+216(SB)/8, $·avx2Depthwise2x4(SB)
 DATA ·avx2Addresses+224(SB)/8, $·avx2Dot1x4(SB)
-DATA ·avx2Addresses+232(SB)/8, $·avx2Identity(SB)
-DATA ·avx2Addresses+240(SB)/8, $·avx2Relu(SB)
-DATA ·avx2Addresses+248(SB)/8, $·avx2Abs(SB)
-DATA ·avx2Addresses+256(SB)/8, $·avx2Neg(SB)
-DATA ·avx2Addresses+264(SB)/8, $·avx2Sqrt(SB)
-DATA ·avx2Addresses+272(SB)/8, $·avx2Exp(SB)
-DATA ·avx2Addresses+280(SB)/8, $·avx2Log(SB)
-DATA ·avx2Addresses+288(SB)/8, $·avx2Sigmoid(SB)
-DATA ·avx2Addresses+296(SB)/8, $·avx2Tanh(SB)
-DATA ·avx2Addresses+304(SB)/8, $·avx2Erf(SB)
-DATA ·avx2Addresses+312(SB)/8, $·avx2Elu(SB)
-DATA ·avx2Addresses+320(SB)/8, $·avx2Gelu(SB)
-DATA ·avx2Addresses+328(SB)/8, $·avx2Silu(SB)
-DATA ·avx2Addresses+336(SB)/8, $·avx2Settle(SB)
-DATA ·avx2Addresses+344(SB)/8, $·avx2AddSplatNone(SB)
-DATA ·avx2Addresses+352(SB)/8, $·avx2AddSplatA(SB)
-DATA ·avx2Addresses+360(SB)/8, $·avx2AddSplatB(SB)
-DATA ·avx2Addresses+368(SB)/8, $·avx2SubSplatNone(SB)
-DATA ·avx2Addresses+376(SB)/8, $·avx2SubSplatA(SB)
-DATA ·avx2Addresses+384(SB)/8, $·avx2SubSplatB(SB)
-DATA ·avx2Addresses+392(SB)/8, $·avx2MulSplatNone(SB)
-DATA ·avx2Addresses+400(SB)/8, $·avx2MulSplatA(SB)
-DATA ·avx2Addresses+408(SB)/8, $·avx2MulSplatB(SB)
-DATA ·avx2Addresses+416(SB)/8, $·avx2DivSplatNone(SB)
-DATA ·avx2Addresses+424(SB)/8, $·avx2DivSplatA(SB)
-DATA ·avx2Addresses+432(SB)/8, $·avx2DivSplatB(SB)
-DATA ·avx2Addresses+440(SB)/8, $·avx2MinSplatNone(SB)
-DATA ·avx2Addresses+448(SB)/8, $·avx2MinSplatA(SB)
-DATA ·avx2Addresses+456(SB)/8, $·avx2MinSplatB(SB)
-DATA ·avx2Addresses+464(SB)/8, $·avx2MaxSplatNone(SB)
-DATA ·avx2Addresses+472(SB)/8, $·avx2MaxSplatA(SB)
-DATA ·avx2Addresses+480(SB)/8, $·avx2MaxSplatB(SB)
-DATA ·avx2Addresses+488(SB)/8, $·avx2PReluSplatNone(SB)
-DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatA(SB)
-DATA ·avx2Addresses+504(SB)/8, $·avx2PReluSplatB(SB)
-DATA ·avx2Addresses+512(SB)/8, $·avx2HypotSplatNone(SB)
-DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatA(SB)
-DATA ·avx2Addresses+528(SB)/8, $·avx2HypotSplatB(SB)
-DATA ·avx2Addresses+536(SB)/8, $·avx2SquareSumSplatNone(SB)
-DATA ·avx2Addresses+544(SB)/8, $·avx2SquareSumSplatA(SB)
-DATA ·avx2Addresses+552(SB)/8, $·avx2SquareSumSplatB(SB)
-DATA ·avx2Addresses+560(SB)/8, $·avx2AddReluSplatNone(SB)
-DATA ·avx2Addresses+568(SB)/8, $·avx2AddReluSplatA(SB)
-DATA ·avx2Addresses+576(SB)/8, $·avx2AddReluSplatB(SB)
-DATA ·avx2Addresses+584(SB)/8, $·avx2GateSplatNone(SB)
-DATA ·avx2Addresses+592(SB)/8, $·avx2GateSplatA(SB)
-DATA ·avx2Addresses+600(SB)/8, $·avx2GateSplatB(SB)
-DATA ·avx2Addresses+608(SB)/8, $·avx2TanhGateSplatNone(SB)
-DATA ·avx2Addresses+616(SB)/8, $·avx2TanhGateSplatA(SB)
-DATA ·avx2Addresses+624(SB)/8, $·avx2TanhGateSplatB(SB)
-DATA ·avx2Addresses+632(SB)/8, $·avx2ReduceAdd(SB)
-DATA ·avx2Addresses+640(SB)/8, $·avx2ReduceMin(SB)
-DATA ·avx2Addresses+648(SB)/8, $·avx2ReduceMax(SB)
-DATA ·avx2Addresses+656(SB)/8, $·avx2Softmax(SB)
-DATA ·avx2Addresses+664(SB)/8, $·avx2Normalize(SB)
-DATA ·avx2Addresses+672(SB)/8, $·avx2LSTM(SB)
-DATA ·avx2Addresses+680(SB)/8, $·avx2GRU(SB)
-DATA ·avx2Addresses+688(SB)/8, $·avx2GRU4(SB)
-DATA ·avx2Addresses+696(SB)/8, $·avx2Dots(SB)
-DATA ·avx2Addresses+704(SB)/8, $·avx2Blend1(SB)
-DATA ·avx2Addresses+712(SB)/8, $·avx2Blend2(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2Blend3(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2Blend4(SB)
-DATA ·avx2Addresses+736(SB)/8, $·avx2ShuffleRuns(SB)
-DATA ·avx2Addresses+744(SB)/8, $·avx2ShuffleGather(SB)
-DATA ·avx2Addresses+752(SB)/8, $·avx2ShuffleTranspose(SB)
-DATA ·avx2Addresses+760(SB)/8, $·avx2ShufflePermute1(SB)
-DATA ·avx2Addresses+768(SB)/8, $·avx2ShufflePermute2(SB)
-DATA ·avx2Addresses+776(SB)/8, $·avx2ShufflePermute3(SB)
-DATA ·avx2Addresses+784(SB)/8, $·avx2FFTSplit(SB)
-DATA ·avx2Addresses+792(SB)/8, $·avx2FFTJoin(SB)
-DATA ·avx2Addresses+800(SB)/8, $·avx2FFTMirror(SB)
-DATA ·avx2Addresses+808(SB)/8, $·avx2FFTStage1(SB)
-DATA ·avx2Addresses+816(SB)/8, $·avx2FFTStage2(SB)
-DATA ·avx2Addresses+824(SB)/8, $·avx2FFTStage4(SB)
-DATA ·avx2Addresses+832(SB)/8, $·avx2FFTStage8(SB)
-DATA ·avx2Addresses+840(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $848
+DATA ·avx2Addresses+232(SB)/8, $·avx2Sparse1x4(SB)
+DATA ·avx2Addresses+240(SB)/8, $·avx2Identity(SB)
+DATA ·avx2Addresses+248(SB)/8, $·avx2Relu(SB)
+DATA ·avx2Addresses+256(SB)/8, $·avx2Abs(SB)
+DATA ·avx2Addresses+264(SB)/8, $·avx2Neg(SB)
+DATA ·avx2Addresses+272(SB)/8, $·avx2Sqrt(SB)
+DATA ·avx2Addresses+280(SB)/8, $·avx2Exp(SB)
+DATA ·avx2Addresses+288(SB)/8, $·avx2Log(SB)
+DATA ·avx2Addresses+296(SB)/8, $·avx2Sigmoid(SB)
+DATA ·avx2Addresses+304(SB)/8, $·avx2Tanh(SB)
+DATA ·avx2Addresses+312(SB)/8, $·avx2Erf(SB)
+DATA ·avx2Addresses+320(SB)/8, $·avx2Elu(SB)
+DATA ·avx2Addresses+328(SB)/8, $·avx2Gelu(SB)
+DATA ·avx2Addresses+336(SB)/8, $·avx2Silu(SB)
+DATA ·avx2Addresses+344(SB)/8, $·avx2Settle(SB)
+DATA ·avx2Addresses+352(SB)/8, $·avx2AddSplatNone(SB)
+DATA ·avx2Addresses+360(SB)/8, $·avx2AddSplatA(SB)
+DATA ·avx2Addresses+368(SB)/8, $·avx2AddSplatB(SB)
+DATA ·avx2Addresses+376(SB)/8, $·avx2SubSplatNone(SB)
+DATA ·avx2Addresses+384(SB)/8, $·avx2SubSplatA(SB)
+DATA ·avx2Addresses+392(SB)/8, $·avx2SubSplatB(SB)
+DATA ·avx2Addresses+400(SB)/8, $·avx2MulSplatNone(SB)
+DATA ·avx2Addresses+408(SB)/8, $·avx2MulSplatA(SB)
+DATA ·avx2Addresses+416(SB)/8, $·avx2MulSplatB(SB)
+DATA ·avx2Addresses+424(SB)/8, $·avx2DivSplatNone(SB)
+DATA ·avx2Addresses+432(SB)/8, $·avx2DivSplatA(SB)
+DATA ·avx2Addresses+440(SB)/8, $·avx2DivSplatB(SB)
+DATA ·avx2Addresses+448(SB)/8, $·avx2MinSplatNone(SB)
+DATA ·avx2Addresses+456(SB)/8, $·avx2MinSplatA(SB)
+DATA ·avx2Addresses+464(SB)/8, $·avx2MinSplatB(SB)
+DATA ·avx2Addresses+472(SB)/8, $·avx2MaxSplatNone(SB)
+DATA ·avx2Addresses+480(SB)/8, $·avx2MaxSplatA(SB)
+DATA ·avx2Addresses+488(SB)/8, $·avx2MaxSplatB(SB)
+DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatNone(SB)
+DATA ·avx2Addresses+504(SB)/8, $·avx2PReluSplatA(SB)
+DATA ·avx2Addresses+512(SB)/8, $·avx2PReluSplatB(SB)
+DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatNone(SB)
+DATA ·avx2Addresses+528(SB)/8, $·avx2HypotSplatA(SB)
+DATA ·avx2Addresses+536(SB)/8, $·avx2HypotSplatB(SB)
+DATA ·avx2Addresses+544(SB)/8, $·avx2SquareSumSplatNone(SB)
+DATA ·avx2Addresses+552(SB)/8, $·avx2SquareSumSplatA(SB)
+DATA ·avx2Addresses+560(SB)/8, $·avx2SquareSumSplatB(SB)
+DATA ·avx2Addresses+568(SB)/8, $·avx2AddReluSplatNone(SB)
+DATA ·avx2Addresses+576(SB)/8, $·avx2AddReluSplatA(SB)
+DATA ·avx2Addresses+584(SB)/8, $·avx2AddReluSplatB(SB)
+DATA ·avx2Addresses+592(SB)/8, $·avx2GateSplatNone(SB)
+DATA ·avx2Addresses+600(SB)/8, $·avx2GateSplatA(SB)
+DATA ·avx2Addresses+608(SB)/8, $·avx2GateSplatB(SB)
+DATA ·avx2Addresses+616(SB)/8, $·avx2TanhGateSplatNone(SB)
+DATA ·avx2Addresses+624(SB)/8, $·avx2TanhGateSplatA(SB)
+DATA ·avx2Addresses+632(SB)/8, $·avx2TanhGateSplatB(SB)
+DATA ·avx2Addresses+640(SB)/8, $·avx2ReduceAdd(SB)
+DATA ·avx2Addresses+648(SB)/8, $·avx2ReduceMin(SB)
+DATA ·avx2Addresses+656(SB)/8, $·avx2ReduceMax(SB)
+DATA ·avx2Addresses+664(SB)/8, $·avx2Softmax(SB)
+DATA ·avx2Addresses+672(SB)/8, $·avx2Normalize(SB)
+DATA ·avx2Addresses+680(SB)/8, $·avx2LSTM(SB)
+DATA ·avx2Addresses+688(SB)/8, $·avx2GRU(SB)
+DATA ·avx2Addresses+696(SB)/8, $·avx2GRU4(SB)
+DATA ·avx2Addresses+704(SB)/8, $·avx2Dots(SB)
+DATA ·avx2Addresses+712(SB)/8, $·avx2Blend1(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2Blend2(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2Blend3(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2Blend4(SB)
+DATA ·avx2Addresses+744(SB)/8, $·avx2ShuffleRuns(SB)
+DATA ·avx2Addresses+752(SB)/8, $·avx2ShuffleGather(SB)
+DATA ·avx2Addresses+760(SB)/8, $·avx2ShuffleTranspose(SB)
+DATA ·avx2Addresses+768(SB)/8, $·avx2ShufflePermute1(SB)
+DATA ·avx2Addresses+776(SB)/8, $·avx2ShufflePermute2(SB)
+DATA ·avx2Addresses+784(SB)/8, $·avx2ShufflePermute3(SB)
+DATA ·avx2Addresses+792(SB)/8, $·avx2FFTSplit(SB)
+DATA ·avx2Addresses+800(SB)/8, $·avx2FFTJoin(SB)
+DATA ·avx2Addresses+808(SB)/8, $·avx2FFTMirror(SB)
+DATA ·avx2Addresses+816(SB)/8, $·avx2FFTStage1(SB)
+DATA ·avx2Addresses+824(SB)/8, $·avx2FFTStage2(SB)
+DATA ·avx2Addresses+832(SB)/8, $·avx2FFTStage4(SB)
+DATA ·avx2Addresses+840(SB)/8, $·avx2FFTStage8(SB)
+DATA ·avx2Addresses+848(SB)/8, $·avx2Peak(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $856

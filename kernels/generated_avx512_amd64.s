@@ -12876,6 +12876,156 @@ aside18:
 	VMOVUPS Z0, K1, (CX)
 	JMP     done19
 
+// func avx512Sparse1x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Sparse1x4(SB), NOSPLIT, $0
+rows1:
+	MOVQ    productJob_panel+0(AX), BX
+	MOVQ    panel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	MOVQ    panel_weights+0(BX), BX
+	MOVQ    productJob_picks+0(AX), CX
+	MOVQ    productJob_picked+0(AX), DX
+	CMPQ    DX, $+0
+	JEQ     skip2
+
+loop3:
+	MOVQ         BX, SI
+	ADDQ         pick_offset+0(CX), SI
+	VBROADCASTSS pick_value+0(CX), Z4
+	VMOVUPS      (SI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      64(SI), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      128(SI), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      192(SI), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         $+16, CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop3
+
+skip2:
+	MOVQ productJob_panel+0(AX), BX
+	MOVQ productJob_residual+0(AX), CX
+	CMPQ CX, $+0
+	JNE  aside4
+
+done5:
+	MOVQ panel_slope+0(BX), CX
+	CMPQ CX, $+0
+	JNE  aside8
+
+done9:
+	MOVQ         panel_bounds+0(BX), CX
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VBROADCASTSS panel_low+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPQ         CX, $+1
+	JNE          aside11
+
+done12:
+skip10:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_dst+operand_stride+0(AX), CX
+	ADDQ    productJob_dst+0(AX), CX
+	MOVQ    productJob_dst+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside13
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+
+done14:
+	MOVQ productJob_row+0(AX), BX
+	ADDQ $+1, BX
+	MOVQ BX, productJob_row+0(AX)
+	ADDQ $+0, BX
+	CMPQ BX, productJob_end+0(AX)
+	JLT  rows1
+	VZEROUPPER
+	RET
+
+aside6:
+	KMOVW     panel_mask+0(BX), K1
+	VMOVUPS   (CX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS   64(CX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS   128(CX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+	JMP       done7
+
+aside4:
+	MOVQ    productJob_row+0(AX), CX
+	IMULQ   productJob_residual+operand_stride+0(AX), CX
+	ADDQ    productJob_residual+0(AX), CX
+	MOVQ    productJob_residual+operand_stride+0(AX), DX
+	ADDQ    panel_offset+0(BX), CX
+	MOVQ    panel_mask+0(BX), DX
+	CMPQ    DX, $+0
+	JNE     aside6
+	VMOVUPS (CX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(CX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(CX), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(CX), Z4
+	VADDPS  Z4, Z3, Z3
+
+done7:
+	JMP done5
+
+aside8:
+	VXORPS    X4, X4, X4
+	VMOVUPS   (CX), Z5
+	VMULPS    Z5, Z0, Z5
+	VCMPPS    $0x11, Z4, Z0, K1
+	VBLENDMPS Z5, Z0, K1, Z0
+	VMOVUPS   64(CX), Z5
+	VMULPS    Z5, Z1, Z5
+	VCMPPS    $0x11, Z4, Z1, K1
+	VBLENDMPS Z5, Z1, K1, Z1
+	VMOVUPS   128(CX), Z5
+	VMULPS    Z5, Z2, Z5
+	VCMPPS    $0x11, Z4, Z2, K1
+	VBLENDMPS Z5, Z2, K1, Z2
+	VMOVUPS   192(CX), Z5
+	VMULPS    Z5, Z3, Z5
+	VCMPPS    $0x11, Z4, Z3, K1
+	VBLENDMPS Z5, Z3, K1, Z3
+	JMP       done9
+
+aside11:
+	VBROADCASTSS panel_high+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	JMP          done12
+
+aside13:
+	KMOVW   panel_mask+0(BX), K1
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	JMP     done14
+
 // func avx512Identity()
 // Requires: AVX, AVX512F
 TEXT ·avx512Identity(SB), NOSPLIT, $0
@@ -23003,84 +23153,85 @@ DATA ·avx512Addresses+352(SB)/8, $·avx512Dense6x4(SB)
 DATA ·avx512Addresses+360(SB)/8, $·avx512Depthwise1x4(SB)
 DATA ·avx512Addresses+368(SB)/8, $·avx512Depthwise4x4(SB)
 DATA ·avx512Addresses+376(SB)/8, $·avx512Dot1x4(SB)
-DATA ·avx512Addresses+384(SB)/8, $·avx512Identity(SB)
-DATA ·avx512Addresses+392(SB)/8, $·avx512Relu(SB)
-DATA ·avx512Addresses+400(SB)/8, $·avx512Abs(SB)
-DATA ·avx512Addresses+408(SB)/8, $·avx512Neg(SB)
-DATA ·avx512Addresses+416(SB)/8, $·avx512Sqrt(SB)
-DATA ·avx512Addresses+424(SB)/8, $·avx512Exp(SB)
-DATA ·avx512Addresses+432(SB)/8, $·avx512Log(SB)
-DATA ·avx512Addresses+440(SB)/8, $·avx512Sigmoid(SB)
-DATA ·avx512Addresses+448(SB)/8, $·avx512Tanh(SB)
-DATA ·avx512Addresses+456(SB)/8, $·avx512Erf(SB)
-DATA ·avx512Addresses+464(SB)/8, $·avx512Elu(SB)
-DATA ·avx512Addresses+472(SB)/8, $·avx512Gelu(SB)
-DATA ·avx512Addresses+480(SB)/8, $·avx512Silu(SB)
-DATA ·avx512Addresses+488(SB)/8, $·avx512Settle(SB)
-DATA ·avx512Addresses+496(SB)/8, $·avx512AddSplatNone(SB)
-DATA ·avx512Addresses+504(SB)/8, $·avx512AddSplatA(SB)
-DATA ·avx512Addresses+512(SB)/8, $·avx512AddSplatB(SB)
-DATA ·avx512Addresses+520(SB)/8, $·avx512SubSplatNone(SB)
-DATA ·avx512Addresses+528(SB)/8, $·avx512SubSplatA(SB)
-DATA ·avx512Addresses+536(SB)/8, $·avx512SubSplatB(SB)
-DATA ·avx512Addresses+544(SB)/8, $·avx512MulSplatNone(SB)
-DATA ·avx512Addresses+552(SB)/8, $·avx512MulSplatA(SB)
-DATA ·avx512Addresses+560(SB)/8, $·avx512MulSplatB(SB)
-DATA ·avx512Addresses+568(SB)/8, $·avx512DivSplatNone(SB)
-DATA ·avx512Addresses+576(SB)/8, $·avx512DivSplatA(SB)
-DATA ·avx512Addresses+584(SB)/8, $·avx512DivSplatB(SB)
-DATA ·avx512Addresses+592(SB)/8, $·avx512MinSplatNone(SB)
-DATA ·avx512Addresses+600(SB)/8, $·avx512MinSplatA(SB)
-DATA ·avx512Addresses+608(SB)/8, $·avx512MinSplatB(SB)
-DATA ·avx512Addresses+616(SB)/8, $·avx512MaxSplatNone(SB)
-DATA ·avx512Addresses+624(SB)/8, $·avx512MaxSplatA(SB)
-DATA ·avx512Addresses+632(SB)/8, $·avx512MaxSplatB(SB)
-DATA ·avx512Addresses+640(SB)/8, $·avx512PReluSplatNone(SB)
-DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatA(SB)
-DATA ·avx512Addresses+656(SB)/8, $·avx512PReluSplatB(SB)
-DATA ·avx512Addresses+664(SB)/8, $·avx512HypotSplatNone(SB)
-DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatA(SB)
-DATA ·avx512Addresses+680(SB)/8, $·avx512HypotSplatB(SB)
-DATA ·avx512Addresses+688(SB)/8, $·avx512SquareSumSplatNone(SB)
-DATA ·avx512Addresses+696(SB)/8, $·avx512SquareSumSplatA(SB)
-DATA ·avx512Addresses+704(SB)/8, $·avx512SquareSumSplatB(SB)
-DATA ·avx512Addresses+712(SB)/8, $·avx512AddReluSplatNone(SB)
-DATA ·avx512Addresses+720(SB)/8, $·avx512AddReluSplatA(SB)
-DATA ·avx512Addresses+728(SB)/8, $·avx512AddReluSplatB(SB)
-DATA ·avx512Addresses+736(SB)/8, $·avx512GateSplatNone(SB)
-DATA ·avx512Addresses+744(SB)/8, $·avx512GateSplatA(SB)
-DATA ·avx512Addresses+752(SB)/8, $·avx512GateSplatB(SB)
-DATA ·avx512Addresses+760(SB)/8, $·avx512TanhGateSplatNone(SB)
-DATA ·avx512Addresses+768(SB)/8, $·avx512TanhGateSplatA(SB)
-DATA ·avx512Addresses+776(SB)/8, $·avx512TanhGateSplatB(SB)
-DATA ·avx512Addresses+784(SB)/8, $·avx512ReduceAdd(SB)
-DATA ·avx512Addresses+792(SB)/8, $·avx512ReduceMin(SB)
-DATA ·avx512Addresses+800(SB)/8, $·avx512ReduceMax(SB)
-DATA ·avx512Addresses+808(SB)/8, $·avx512Softmax(SB)
-DATA ·avx512Addresses+816(SB)/8, $·avx512Normalize(SB)
-DATA ·avx512Addresses+824(SB)/8, $·avx512LSTM(SB)
-DATA ·avx512Addresses+832(SB)/8, $·avx512GRU(SB)
-DATA ·avx512Addresses+840(SB)/8, $·avx512GRU4(SB)
-DATA ·avx512Addresses+848(SB)/8, $·avx512GRU8(SB)
-DATA ·avx512Addresses+856(SB)/8, $·avx512Dots(SB)
-DATA ·avx512Addresses+864(SB)/8, $·avx512Blend1(SB)
-DATA ·avx512Addresses+872(SB)/8, $·avx512Blend2(SB)
-DATA ·avx512Addresses+880(SB)/8, $·avx512Blend3(SB)
-DATA ·avx512Addresses+888(SB)/8, $·avx512Blend4(SB)
-DATA ·avx512Addresses+896(SB)/8, $·avx512ShuffleRuns(SB)
-DATA ·avx512Addresses+904(SB)/8, $·avx512ShuffleGather(SB)
-DATA ·avx512Addresses+912(SB)/8, $·avx512ShuffleTranspose(SB)
-DATA ·avx512Addresses+920(SB)/8, $·avx512ShufflePermute1(SB)
-DATA ·avx512Addresses+928(SB)/8, $·avx512ShufflePermute2(SB)
-DATA ·avx512Addresses+936(SB)/8, $·avx512ShufflePermute3(SB)
-DATA ·avx512Addresses+944(SB)/8, $·avx512ShufflePermute4(SB)
-DATA ·avx512Addresses+952(SB)/8, $·avx512FFTSplit(SB)
-DATA ·avx512Addresses+960(SB)/8, $·avx512FFTJoin(SB)
-DATA ·avx512Addresses+968(SB)/8, $·avx512FFTMirror(SB)
-DATA ·avx512Addresses+976(SB)/8, $·avx512FFTStage1(SB)
-DATA ·avx512Addresses+984(SB)/8, $·avx512FFTStage2(SB)
-DATA ·avx512Addresses+992(SB)/8, $·avx512FFTStage4(SB)
-DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage8(SB)
-DATA ·avx512Addresses+1008(SB)/8, $·avx512FFTStage16(SB)
-DATA ·avx512Addresses+1016(SB)/8, $·avx512Peak(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1024
+DATA ·avx512Addresses+384(SB)/8, $·avx512Sparse1x4(SB)
+DATA ·avx512Addresses+392(SB)/8, $·avx512Identity(SB)
+DATA ·avx512Addresses+400(SB)/8, $·avx512Relu(SB)
+DATA ·avx512Addresses+408(SB)/8, $·avx512Abs(SB)
+DATA ·avx512Addresses+416(SB)/8, $·avx512Neg(SB)
+DATA ·avx512Addresses+424(SB)/8, $·avx512Sqrt(SB)
+DATA ·avx512Addresses+432(SB)/8, $·avx512Exp(SB)
+DATA ·avx512Addresses+440(SB)/8, $·avx512Log(SB)
+DATA ·avx512Addresses+448(SB)/8, $·avx512Sigmoid(SB)
+DATA ·avx512Addresses+456(SB)/8, $·avx512Tanh(SB)
+DATA ·avx512Addresses+464(SB)/8, $·avx512Erf(SB)
+DATA ·avx512Addresses+472(SB)/8, $·avx512Elu(SB)
+DATA ·avx512Addresses+480(SB)/8, $·avx512Gelu(SB)
+DATA ·avx512Addresses+488(SB)/8, $·avx512Silu(SB)
+DATA ·avx512Addresses+496(SB)/8, $·avx512Settle(SB)
+DATA ·avx512Addresses+504(SB)/8, $·avx512AddSplatNone(SB)
+DATA ·avx512Addresses+512(SB)/8, $·avx512AddSplatA(SB)
+DATA ·avx512Addresses+520(SB)/8, $·avx512AddSplatB(SB)
+DATA ·avx512Addresses+528(SB)/8, $·avx512SubSplatNone(SB)
+DATA ·avx512Addresses+536(SB)/8, $·avx512SubSplatA(SB)
+DATA ·avx512Addresses+544(SB)/8, $·avx512SubSplatB(SB)
+DATA ·avx512Addresses+552(SB)/8, $·avx512MulSplatNone(SB)
+DATA ·avx512Addresses+560(SB)/8, $·avx512MulSplatA(SB)
+DATA ·avx512Addresses+568(SB)/8, $·avx512MulSplatB(SB)
+DATA ·avx512Addresses+576(SB)/8, $·avx512DivSplatNone(SB)
+DATA ·avx512Addresses+584(SB)/8, $·avx512DivSplatA(SB)
+DATA ·avx512Addresses+592(SB)/8, $·avx512DivSplatB(SB)
+DATA ·avx512Addresses+600(SB)/8, $·avx512MinSplatNone(SB)
+DATA ·avx512Addresses+608(SB)/8, $·avx512MinSplatA(SB)
+DATA ·avx512Addresses+616(SB)/8, $·avx512MinSplatB(SB)
+DATA ·avx512Addresses+624(SB)/8, $·avx512MaxSplatNone(SB)
+DATA ·avx512Addresses+632(SB)/8, $·avx512MaxSplatA(SB)
+DATA ·avx512Addresses+640(SB)/8, $·avx512MaxSplatB(SB)
+DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatNone(SB)
+DATA ·avx512Addresses+656(SB)/8, $·avx512PReluSplatA(SB)
+DATA ·avx512Addresses+664(SB)/8, $·avx512PReluSplatB(SB)
+DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatNone(SB)
+DATA ·avx512Addresses+680(SB)/8, $·avx512HypotSplatA(SB)
+DATA ·avx512Addresses+688(SB)/8, $·avx512HypotSplatB(SB)
+DATA ·avx512Addresses+696(SB)/8, $·avx512SquareSumSplatNone(SB)
+DATA ·avx512Addresses+704(SB)/8, $·avx512SquareSumSplatA(SB)
+DATA ·avx512Addresses+712(SB)/8, $·avx512SquareSumSplatB(SB)
+DATA ·avx512Addresses+720(SB)/8, $·avx512AddReluSplatNone(SB)
+DATA ·avx512Addresses+728(SB)/8, $·avx512AddReluSplatA(SB)
+DATA ·avx512Addresses+736(SB)/8, $·avx512AddReluSplatB(SB)
+DATA ·avx512Addresses+744(SB)/8, $·avx512GateSplatNone(SB)
+DATA ·avx512Addresses+752(SB)/8, $·avx512GateSplatA(SB)
+DATA ·avx512Addresses+760(SB)/8, $·avx512GateSplatB(SB)
+DATA ·avx512Addresses+768(SB)/8, $·avx512TanhGateSplatNone(SB)
+DATA ·avx512Addresses+776(SB)/8, $·avx512TanhGateSplatA(SB)
+DATA ·avx512Addresses+784(SB)/8, $·avx512TanhGateSplatB(SB)
+DATA ·avx512Addresses+792(SB)/8, $·avx512ReduceAdd(SB)
+DATA ·avx512Addresses+800(SB)/8, $·avx512ReduceMin(SB)
+DATA ·avx512Addresses+808(SB)/8, $·avx512ReduceMax(SB)
+DATA ·avx512Addresses+816(SB)/8, $·avx512Softmax(SB)
+DATA ·avx512Addresses+824(SB)/8, $·avx512Normalize(SB)
+DATA ·avx512Addresses+832(SB)/8, $·avx512LSTM(SB)
+DATA ·avx512Addresses+840(SB)/8, $·avx512GRU(SB)
+DATA ·avx512Addresses+848(SB)/8, $·avx512GRU4(SB)
+DATA ·avx512Addresses+856(SB)/8, $·avx512GRU8(SB)
+DATA ·avx512Addresses+864(SB)/8, $·avx512Dots(SB)
+DATA ·avx512Addresses+872(SB)/8, $·avx512Blend1(SB)
+DATA ·avx512Addresses+880(SB)/8, $·avx512Blend2(SB)
+DATA ·avx512Addresses+888(SB)/8, $·avx512Blend3(SB)
+DATA ·avx512Addresses+896(SB)/8, $·avx512Blend4(SB)
+DATA ·avx512Addresses+904(SB)/8, $·avx512ShuffleRuns(SB)
+DATA ·avx512Addresses+912(SB)/8, $·avx512ShuffleGather(SB)
+DATA ·avx512Addresses+920(SB)/8, $·avx512ShuffleTranspose(SB)
+DATA ·avx512Addresses+928(SB)/8, $·avx512ShufflePermute1(SB)
+DATA ·avx512Addresses+936(SB)/8, $·avx512ShufflePermute2(SB)
+DATA ·avx512Addresses+944(SB)/8, $·avx512ShufflePermute3(SB)
+DATA ·avx512Addresses+952(SB)/8, $·avx512ShufflePermute4(SB)
+DATA ·avx512Addresses+960(SB)/8, $·avx512FFTSplit(SB)
+DATA ·avx512Addresses+968(SB)/8, $·avx512FFTJoin(SB)
+DATA ·avx512Addresses+976(SB)/8, $·avx512FFTMirror(SB)
+DATA ·avx512Addresses+984(SB)/8, $·avx512FFTStage1(SB)
+DATA ·avx512Addresses+992(SB)/8, $·avx512FFTStage2(SB)
+DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage4(SB)
+DATA ·avx512Addresses+1008(SB)/8, $·avx512FFTStage8(SB)
+DATA ·avx512Addresses+1016(SB)/8, $·avx512FFTStage16(SB)
+DATA ·avx512Addresses+1024(SB)/8, $·avx512Peak(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1032

@@ -10545,6 +10545,176 @@ aside18:
 	VST1 V0.S[3], (R25)
 	B done19
 
+TEXT ·neonSparse1x4(SB), NOSPLIT|NOFRAME, $0
+rows1:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (panel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+	MOVD (panel_weights+0)(R1), R1
+	MOVD (productJob_picks+0)(R0), R2
+	MOVD (productJob_picked+0)(R0), R3
+	CMP $0, R3
+	BEQ skip2
+	MOVD R3, R3
+loop3:
+	MOVD R1, R4
+	MOVD (pick_offset+0)(R2), R25
+	ADD R25, R4
+	MOVD $(pick_value+0)(R2), R25
+	VLD1R (R25), [V4.S4]
+	FMOVQ 0(R4), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ 16(R4), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVQ 32(R4), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 48(R4), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	ADD $16, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop3
+skip2:
+	MOVD (productJob_panel+0)(R0), R1
+	MOVD (productJob_residual+0)(R0), R2
+	CMP $0, R2
+	BNE aside4
+done5:
+	MOVD (panel_slope+0)(R1), R2
+	CMP $0, R2
+	BNE aside8
+done9:
+	MOVD (panel_bounds+0)(R1), R2
+	CMP $0, R2
+	BEQ skip10
+	MOVD $(panel_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	CMP $1, R2
+	BNE aside11
+done12:
+skip10:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_dst+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_dst+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside13
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+done14:
+	MOVD (productJob_row+0)(R0), R1
+	ADD $1, R1
+	MOVD R1, (productJob_row+0)(R0)
+	ADD $0, R1
+	MOVD (productJob_end+0)(R0), R25
+	CMP R25, R1
+	BLT rows1
+	RET
+aside6:
+	MOVW (panel_mask+0)(R1), R3
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R2), R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V4.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V4.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V4.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V4.S[3]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	B done7
+aside4:
+	MOVD (productJob_row+0)(R0), R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (productJob_residual+0)(R0), R25
+	ADD R25, R2
+	MOVD (productJob_residual+operand_stride+0)(R0), R3
+	MOVD (panel_offset+0)(R1), R25
+	ADD R25, R2
+	MOVD (panel_mask+0)(R1), R3
+	CMP $0, R3
+	BNE aside6
+	FMOVQ 0(R2), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R2), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R2), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R2), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+done7:
+	B done5
+aside8:
+	VMOVI $0, V4.B16
+	FMOVQ 0(R2), F5
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	WORD $0x6ea0e486 // fcmgt v6.4s, v4.4s, v0.4s
+	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
+	FMOVQ 16(R2), F5
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
+	FMOVQ 32(R2), F5
+	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
+	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
+	WORD $0x6ea61ca2 // bit v2.16b, v5.16b, v6.16b
+	FMOVQ 48(R2), F5
+	WORD $0x6e25dc65 // fmul v5.4s, v3.4s, v5.4s
+	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
+	WORD $0x6ea41ca3 // bit v3.16b, v5.16b, v4.16b
+	B done9
+aside11:
+	MOVD $(panel_high+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	B done12
+aside13:
+	MOVW (panel_mask+0)(R1), R1
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD $48(R2), R25
+	TBZ $0, R1, 2(PC)
+	VST1 V3.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V3.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V3.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V3.S[3], (R25)
+	B done14
+
 TEXT ·neonIdentity(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
@@ -23496,77 +23666,78 @@ DATA ·neonAddresses+216(SB)/8, $·neonDense5x4(SB)
 DATA ·neonAddresses+224(SB)/8, $·neonDepthwise1x4(SB)
 DATA ·neonAddresses+232(SB)/8, $·neonDepthwise4x4(SB)
 DATA ·neonAddresses+240(SB)/8, $·neonDot1x4(SB)
-DATA ·neonAddresses+248(SB)/8, $·neonIdentity(SB)
-DATA ·neonAddresses+256(SB)/8, $·neonRelu(SB)
-DATA ·neonAddresses+264(SB)/8, $·neonAbs(SB)
-DATA ·neonAddresses+272(SB)/8, $·neonNeg(SB)
-DATA ·neonAddresses+280(SB)/8, $·neonSqrt(SB)
-DATA ·neonAddresses+288(SB)/8, $·neonExp(SB)
-DATA ·neonAddresses+296(SB)/8, $·neonLog(SB)
-DATA ·neonAddresses+304(SB)/8, $·neonSigmoid(SB)
-DATA ·neonAddresses+312(SB)/8, $·neonTanh(SB)
-DATA ·neonAddresses+320(SB)/8, $·neonErf(SB)
-DATA ·neonAddresses+328(SB)/8, $·neonElu(SB)
-DATA ·neonAddresses+336(SB)/8, $·neonGelu(SB)
-DATA ·neonAddresses+344(SB)/8, $·neonSilu(SB)
-DATA ·neonAddresses+352(SB)/8, $·neonSettle(SB)
-DATA ·neonAddresses+360(SB)/8, $·neonAddSplatNone(SB)
-DATA ·neonAddresses+368(SB)/8, $·neonAddSplatA(SB)
-DATA ·neonAddresses+376(SB)/8, $·neonAddSplatB(SB)
-DATA ·neonAddresses+384(SB)/8, $·neonSubSplatNone(SB)
-DATA ·neonAddresses+392(SB)/8, $·neonSubSplatA(SB)
-DATA ·neonAddresses+400(SB)/8, $·neonSubSplatB(SB)
-DATA ·neonAddresses+408(SB)/8, $·neonMulSplatNone(SB)
-DATA ·neonAddresses+416(SB)/8, $·neonMulSplatA(SB)
-DATA ·neonAddresses+424(SB)/8, $·neonMulSplatB(SB)
-DATA ·neonAddresses+432(SB)/8, $·neonDivSplatNone(SB)
-DATA ·neonAddresses+440(SB)/8, $·neonDivSplatA(SB)
-DATA ·neonAddresses+448(SB)/8, $·neonDivSplatB(SB)
-DATA ·neonAddresses+456(SB)/8, $·neonMinSplatNone(SB)
-DATA ·neonAddresses+464(SB)/8, $·neonMinSplatA(SB)
-DATA ·neonAddresses+472(SB)/8, $·neonMinSplatB(SB)
-DATA ·neonAddresses+480(SB)/8, $·neonMaxSplatNone(SB)
-DATA ·neonAddresses+488(SB)/8, $·neonMaxSplatA(SB)
-DATA ·neonAddresses+496(SB)/8, $·neonMaxSplatB(SB)
-DATA ·neonAddresses+504(SB)/8, $·neonPReluSplatNone(SB)
-DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatA(SB)
-DATA ·neonAddresses+520(SB)/8, $·neonPReluSplatB(SB)
-DATA ·neonAddresses+528(SB)/8, $·neonHypotSplatNone(SB)
-DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatA(SB)
-DATA ·neonAddresses+544(SB)/8, $·neonHypotSplatB(SB)
-DATA ·neonAddresses+552(SB)/8, $·neonSquareSumSplatNone(SB)
-DATA ·neonAddresses+560(SB)/8, $·neonSquareSumSplatA(SB)
-DATA ·neonAddresses+568(SB)/8, $·neonSquareSumSplatB(SB)
-DATA ·neonAddresses+576(SB)/8, $·neonAddReluSplatNone(SB)
-DATA ·neonAddresses+584(SB)/8, $·neonAddReluSplatA(SB)
-DATA ·neonAddresses+592(SB)/8, $·neonAddReluSplatB(SB)
-DATA ·neonAddresses+600(SB)/8, $·neonGateSplatNone(SB)
-DATA ·neonAddresses+608(SB)/8, $·neonGateSplatA(SB)
-DATA ·neonAddresses+616(SB)/8, $·neonGateSplatB(SB)
-DATA ·neonAddresses+624(SB)/8, $·neonTanhGateSplatNone(SB)
-DATA ·neonAddresses+632(SB)/8, $·neonTanhGateSplatA(SB)
-DATA ·neonAddresses+640(SB)/8, $·neonTanhGateSplatB(SB)
-DATA ·neonAddresses+648(SB)/8, $·neonReduceAdd(SB)
-DATA ·neonAddresses+656(SB)/8, $·neonReduceMin(SB)
-DATA ·neonAddresses+664(SB)/8, $·neonReduceMax(SB)
-DATA ·neonAddresses+672(SB)/8, $·neonSoftmax(SB)
-DATA ·neonAddresses+680(SB)/8, $·neonNormalize(SB)
-DATA ·neonAddresses+688(SB)/8, $·neonLSTM(SB)
-DATA ·neonAddresses+696(SB)/8, $·neonGRU(SB)
-DATA ·neonAddresses+704(SB)/8, $·neonDots(SB)
-DATA ·neonAddresses+712(SB)/8, $·neonBlend1(SB)
-DATA ·neonAddresses+720(SB)/8, $·neonBlend2(SB)
-DATA ·neonAddresses+728(SB)/8, $·neonBlend3(SB)
-DATA ·neonAddresses+736(SB)/8, $·neonBlend4(SB)
-DATA ·neonAddresses+744(SB)/8, $·neonShuffleRuns(SB)
-DATA ·neonAddresses+752(SB)/8, $·neonShuffleGather(SB)
-DATA ·neonAddresses+760(SB)/8, $·neonShuffleTranspose(SB)
-DATA ·neonAddresses+768(SB)/8, $·neonShufflePermute1(SB)
-DATA ·neonAddresses+776(SB)/8, $·neonFFTSplit(SB)
-DATA ·neonAddresses+784(SB)/8, $·neonFFTJoin(SB)
-DATA ·neonAddresses+792(SB)/8, $·neonFFTMirror(SB)
-DATA ·neonAddresses+800(SB)/8, $·neonFFTStage1(SB)
-DATA ·neonAddresses+808(SB)/8, $·neonFFTStage2(SB)
-DATA ·neonAddresses+816(SB)/8, $·neonFFTStage4(SB)
-DATA ·neonAddresses+824(SB)/8, $·neonPeak(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $832
+DATA ·neonAddresses+248(SB)/8, $·neonSparse1x4(SB)
+DATA ·neonAddresses+256(SB)/8, $·neonIdentity(SB)
+DATA ·neonAddresses+264(SB)/8, $·neonRelu(SB)
+DATA ·neonAddresses+272(SB)/8, $·neonAbs(SB)
+DATA ·neonAddresses+280(SB)/8, $·neonNeg(SB)
+DATA ·neonAddresses+288(SB)/8, $·neonSqrt(SB)
+DATA ·neonAddresses+296(SB)/8, $·neonExp(SB)
+DATA ·neonAddresses+304(SB)/8, $·neonLog(SB)
+DATA ·neonAddresses+312(SB)/8, $·neonSigmoid(SB)
+DATA ·neonAddresses+320(SB)/8, $·neonTanh(SB)
+DATA ·neonAddresses+328(SB)/8, $·neonErf(SB)
+DATA ·neonAddresses+336(SB)/8, $·neonElu(SB)
+DATA ·neonAddresses+344(SB)/8, $·neonGelu(SB)
+DATA ·neonAddresses+352(SB)/8, $·neonSilu(SB)
+DATA ·neonAddresses+360(SB)/8, $·neonSettle(SB)
+DATA ·neonAddresses+368(SB)/8, $·neonAddSplatNone(SB)
+DATA ·neonAddresses+376(SB)/8, $·neonAddSplatA(SB)
+DATA ·neonAddresses+384(SB)/8, $·neonAddSplatB(SB)
+DATA ·neonAddresses+392(SB)/8, $·neonSubSplatNone(SB)
+DATA ·neonAddresses+400(SB)/8, $·neonSubSplatA(SB)
+DATA ·neonAddresses+408(SB)/8, $·neonSubSplatB(SB)
+DATA ·neonAddresses+416(SB)/8, $·neonMulSplatNone(SB)
+DATA ·neonAddresses+424(SB)/8, $·neonMulSplatA(SB)
+DATA ·neonAddresses+432(SB)/8, $·neonMulSplatB(SB)
+DATA ·neonAddresses+440(SB)/8, $·neonDivSplatNone(SB)
+DATA ·neonAddresses+448(SB)/8, $·neonDivSplatA(SB)
+DATA ·neonAddresses+456(SB)/8, $·neonDivSplatB(SB)
+DATA ·neonAddresses+464(SB)/8, $·neonMinSplatNone(SB)
+DATA ·neonAddresses+472(SB)/8, $·neonMinSplatA(SB)
+DATA ·neonAddresses+480(SB)/8, $·neonMinSplatB(SB)
+DATA ·neonAddresses+488(SB)/8, $·neonMaxSplatNone(SB)
+DATA ·neonAddresses+496(SB)/8, $·neonMaxSplatA(SB)
+DATA ·neonAddresses+504(SB)/8, $·neonMaxSplatB(SB)
+DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatNone(SB)
+DATA ·neonAddresses+520(SB)/8, $·neonPReluSplatA(SB)
+DATA ·neonAddresses+528(SB)/8, $·neonPReluSplatB(SB)
+DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatNone(SB)
+DATA ·neonAddresses+544(SB)/8, $·neonHypotSplatA(SB)
+DATA ·neonAddresses+552(SB)/8, $·neonHypotSplatB(SB)
+DATA ·neonAddresses+560(SB)/8, $·neonSquareSumSplatNone(SB)
+DATA ·neonAddresses+568(SB)/8, $·neonSquareSumSplatA(SB)
+DATA ·neonAddresses+576(SB)/8, $·neonSquareSumSplatB(SB)
+DATA ·neonAddresses+584(SB)/8, $·neonAddReluSplatNone(SB)
+DATA ·neonAddresses+592(SB)/8, $·neonAddReluSplatA(SB)
+DATA ·neonAddresses+600(SB)/8, $·neonAddReluSplatB(SB)
+DATA ·neonAddresses+608(SB)/8, $·neonGateSplatNone(SB)
+DATA ·neonAddresses+616(SB)/8, $·neonGateSplatA(SB)
+DATA ·neonAddresses+624(SB)/8, $·neonGateSplatB(SB)
+DATA ·neonAddresses+632(SB)/8, $·neonTanhGateSplatNone(SB)
+DATA ·neonAddresses+640(SB)/8, $·neonTanhGateSplatA(SB)
+DATA ·neonAddresses+648(SB)/8, $·neonTanhGateSplatB(SB)
+DATA ·neonAddresses+656(SB)/8, $·neonReduceAdd(SB)
+DATA ·neonAddresses+664(SB)/8, $·neonReduceMin(SB)
+DATA ·neonAddresses+672(SB)/8, $·neonReduceMax(SB)
+DATA ·neonAddresses+680(SB)/8, $·neonSoftmax(SB)
+DATA ·neonAddresses+688(SB)/8, $·neonNormalize(SB)
+DATA ·neonAddresses+696(SB)/8, $·neonLSTM(SB)
+DATA ·neonAddresses+704(SB)/8, $·neonGRU(SB)
+DATA ·neonAddresses+712(SB)/8, $·neonDots(SB)
+DATA ·neonAddresses+720(SB)/8, $·neonBlend1(SB)
+DATA ·neonAddresses+728(SB)/8, $·neonBlend2(SB)
+DATA ·neonAddresses+736(SB)/8, $·neonBlend3(SB)
+DATA ·neonAddresses+744(SB)/8, $·neonBlend4(SB)
+DATA ·neonAddresses+752(SB)/8, $·neonShuffleRuns(SB)
+DATA ·neonAddresses+760(SB)/8, $·neonShuffleGather(SB)
+DATA ·neonAddresses+768(SB)/8, $·neonShuffleTranspose(SB)
+DATA ·neonAddresses+776(SB)/8, $·neonShufflePermute1(SB)
+DATA ·neonAddresses+784(SB)/8, $·neonFFTSplit(SB)
+DATA ·neonAddresses+792(SB)/8, $·neonFFTJoin(SB)
+DATA ·neonAddresses+800(SB)/8, $·neonFFTMirror(SB)
+DATA ·neonAddresses+808(SB)/8, $·neonFFTStage1(SB)
+DATA ·neonAddresses+816(SB)/8, $·neonFFTStage2(SB)
+DATA ·neonAddresses+824(SB)/8, $·neonFFTStage4(SB)
+DATA ·neonAddresses+832(SB)/8, $·neonPeak(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $840

@@ -24,6 +24,7 @@ type Matrix struct {
 	blockRows int
 	bytes     int
 	then      Func
+	sparse    sparsity
 }
 
 // layout says what the lanes of a panel's weight vectors run along.
@@ -92,8 +93,12 @@ func (m *Matrix) Apply(dst Rows, src []*float32, residual Rows, rows int) {
 		job.residual = residual.operand(rows, m.cols)
 	}
 	job.end = rows
-	for i := range m.panels {
-		p := &m.panels[i]
+	panels := m.panels
+	if rows == 1 && m.sparse.promising(src[0]) && m.applySparse(job, src) {
+		panels = nil
+	}
+	for i := range panels {
+		p := &panels[i]
 		if p.tiles[1] == 0 {
 			p.applyGo(dst, src, m.addresses, residual, rows)
 			continue

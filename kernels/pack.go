@@ -158,6 +158,7 @@ func (p *packer) pack(blocks []block) *Matrix {
 		})
 		m.panels, m.bytes = append(m.panels, made), m.bytes+4*len(made.weights)
 	}
+	m.sparse = p.sparsity(blocks, m.bytes)
 	if m.bytes > cacheBytes {
 		for i := range m.panels[1:] {
 			q, halfStride := &m.panels[i], 4*widestPanel*active.lanes

@@ -10,7 +10,8 @@ type routine uintptr
 
 type routines struct {
 	tiles     [layouts][widestPanel + 1][tallestTile + 1]routine // productJob; by vectors, then height
-	unary     [Settle + 1]routine                                // rowJob, down to narrowGRU
+	sparse    routine
+	unary     [Settle + 1]routine // rowJob, down to narrowGRU
 	binary    [TanhGate + 1][SplatB + 1]routine
 	reduce    [Max + 1]routine
 	softmax   routine
@@ -43,6 +44,9 @@ type productJob struct {
 	// ahead is how far beyond its weights a tile prefetches, or 0. Each tile leaves the next one
 	// the panel's aheadSum less its own.
 	ahead int
+	// The sparse tile reads so many picks in place of src.
+	picks  *pick
+	picked int
 }
 
 type rowJob struct {

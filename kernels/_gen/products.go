@@ -33,7 +33,9 @@ func products(t *tier) (routines []routine) {
 		define("Depthwise", vectors, []int{1, min(4, (t.vectorRegisters()-6)/vectors)}, (*tile).depthwise)
 		define("Dot", vectors, slices.Compact([]int{1, 4 / vectors}), (*tile).dot)
 	}
-	return routines
+	return append(routines, routine{"Sparse1x4", "sparse", func(k *kernel) {
+		(&tile{kernel: k, height: 1, vectors: 4, lastLanes: k.lanes}).run((*tile).sparse)
+	}})
 }
 
 func (t *tile) run(sums func(*tile) [][]Vec) {
@@ -211,6 +213,22 @@ func (t *tile) dense() [][]Vec {
 		}
 	}
 	return chains[0]
+}
+
+// pickBytes is the size of the kernels package's pick.
+const pickBytes = 16
+
+// sparse adds what dense does, in the same order, for the job's picks alone.
+func (t *tile) sparse() [][]Vec {
+	sums, weights := t.biases(), t.integer(field(t.panel, "panel_weights"))
+	pick, left := t.integer(t.arg("productJob_picks")), t.integer(t.arg("productJob_picked"))
+	t.when(left, notEqual, 0, func() {
+		t.times(left, func() {
+			t.outer(sums, at(t.integer(weights, field(pick, "pick_offset"))), func(int) Vec { return t.Splat(field(pick, "pick_value")) })
+			t.Increase(pick, pickBytes)
+		})
+	})
+	return sums
 }
 
 // byLanes consumes a whole vector of each row.
