@@ -80,7 +80,7 @@ func (r *run) summarize(sent int64) Result {
 	defer r.mu.Unlock()
 	result := r.result
 	for _, l := range r.lanes {
-		if l.broken || !l.ended || !l.refused && l.rows < r.rowsOf(sent-l.first) {
+		if neverOpened := l.refused && l.first+l.rows == 0; l.broken || !l.ended && !neverOpened || !l.refused && l.rows < r.rowsOf(sent-l.first) {
 			result.Unaccounted++
 		}
 	}
