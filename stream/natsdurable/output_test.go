@@ -32,7 +32,8 @@ func TestAFormerOwnerCanStoreNothing(t *testing.T) {
 		select {
 		case <-ack.Ok():
 			return true
-		case <-ack.Err():
+		case err := <-ack.Err():
+			require.ErrorContains(t, err, "wrong last sequence")
 			return false
 		}
 	}
