@@ -10,8 +10,8 @@ import (
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
-// Report describes a model. Times are left out of its JSON if the input's rate is not known.
-type Report struct {
+// Summary describes a model from outside. Times are left out of its JSON if the input's rate is not known.
+type Summary struct {
 	Name    string `json:"name"`
 	Hash    string `json:"hash"`
 	Kernels string `json:"kernels"`
@@ -24,8 +24,13 @@ type Report struct {
 	MultiplyAdds float64         `json:"multiply_adds"`
 	Inputs       map[string]Port `json:"inputs"`
 	Outputs      map[string]Port `json:"outputs"`
-	State        []State         `json:"state"`
-	Plan         []Step          `json:"plan"`
+}
+
+// Report adds what lies inside the model.
+type Report struct {
+	Summary
+	State []State `json:"state"`
+	Plan  []Step  `json:"plan"`
 	// Explain adds the rest. A bare .onnx file has no stages.
 	Latency *Latency `json:"latency,omitempty"`
 	Stages  []Part   `json:"stages,omitempty"`
@@ -72,12 +77,11 @@ type Step struct {
 // Describe reports what a pipeline's compiled model tells by itself, without the graph.
 func Describe(p *pipeline.Pipeline) Report {
 	model, rate, hash := p.Model, float64(p.Inputs[0].Rate), p.Model.Hash()
-	r := Report{
+	r := Report{State: []State{}, Plan: []Step{}, Summary: Summary{
 		Name: p.Name, Hash: hex.EncodeToString(hash[:]), Kernels: model.Kernels(),
 		Hop: model.Hop(), HopMS: milliseconds(float64(model.Hop()), rate), StateBytes: model.StateBytes(),
 		Inputs: describePorts(model.Inputs(), rate), Outputs: describePorts(model.Outputs(), rate),
-		State: []State{}, Plan: []Step{},
-	}
+	}}
 	for _, part := range (*plan.Model)(model).State() {
 		r.State = append(r.State, State{part.Name, part.Bytes})
 	}

@@ -69,7 +69,7 @@ func TestAWideRowKeepsItsPeak(t *testing.T) {
 }
 
 func TestABacklogIsBoundedAndKeepsRoomForEvents(t *testing.T) {
-	w := newWatch(&view{Pipeline: Pipeline{Out: "result"}, model: summary{Outputs: map[string]inspect.Port{"level": {}, "loud": {}}}})
+	w := newWatch(&view{Pipeline: Pipeline{Out: "result"}, model: inspect.Summary{Outputs: map[string]inspect.Port{"level": {}, "loud": {}}}})
 	deliver := func(output, shape string, data []byte) {
 		w.receive(&nats.Msg{Subject: "result.a." + output, Header: nats.Header{"Pulse-Step": {"0"}, "Pulse-Shape": {shape}}, Data: data})
 	}

@@ -38,33 +38,19 @@ type Pipeline struct {
 // A view is what the viewers of one pipeline share.
 type view struct {
 	Pipeline
-	model summary
+	model inspect.Summary
 
 	mutex  sync.Mutex
 	listed time.Time
 	ids    []string
 }
 
-// summary is the part of inspect's report that the page shows.
-type summary struct {
-	Name         string                  `json:"name"`
-	Hash         string                  `json:"hash"`
-	Kernels      string                  `json:"kernels"`
-	Hop          int                     `json:"hop"`
-	HopMS        *float64                `json:"hop_ms,omitempty"`
-	StateBytes   int                     `json:"state_bytes"`
-	WeightBytes  int                     `json:"weight_bytes"`
-	MultiplyAdds float64                 `json:"multiply_adds"`
-	Inputs       map[string]inspect.Port `json:"inputs"`
-	Outputs      map[string]inspect.Port `json:"outputs"`
-}
-
 // description is what a browser is told of a pipeline, once.
 type description struct {
-	In      string  `json:"in"`
-	Out     string  `json:"out"`
-	Durable bool    `json:"durable"`
-	Model   summary `json:"model"`
+	In      string          `json:"in"`
+	Out     string          `json:"out"`
+	Durable bool            `json:"durable"`
+	Model   inspect.Summary `json:"model"`
 }
 
 // overview is a pipeline's state at one moment.
@@ -84,10 +70,7 @@ func newView(p Pipeline) *view {
 		inputs = make([]stream.Input, len(p.Model.Inputs()))
 	}
 	r := inspect.Describe(&pipeline.Pipeline{Name: p.Name, Model: p.Model, Inputs: inputs})
-	return &view{Pipeline: p, model: summary{
-		Name: r.Name, Hash: r.Hash, Kernels: r.Kernels, Hop: r.Hop, HopMS: r.HopMS, StateBytes: r.StateBytes,
-		WeightBytes: r.WeightBytes, MultiplyAdds: r.MultiplyAdds, Inputs: r.Inputs, Outputs: r.Outputs,
-	}}
+	return &view{Pipeline: p, model: r.Summary}
 }
 
 func (v *view) describe() description { return description{v.In, v.Out, v.Durable, v.model} }
