@@ -129,7 +129,7 @@ func (c *Converter) Restore(snapshot []byte) error {
 
 func (c *Converter) screen(samples []float32) error {
 	for at := 0; ; at++ {
-		next := slices.IndexFunc(samples[at:], nonFinite)
+		next := slices.IndexFunc(samples[at:], NonFinite)
 		if next < 0 {
 			return nil
 		}
@@ -141,7 +141,8 @@ func (c *Converter) screen(samples []float32) error {
 	}
 }
 
-func nonFinite(sample float32) bool {
+// NonFinite reports whether a sample is NaN or infinite.
+func NonFinite(sample float32) bool {
 	const exponent = 0x7F80_0000
 	return math.Float32bits(sample)&exponent == exponent
 }

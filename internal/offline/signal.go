@@ -189,15 +189,13 @@ func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, er
 		in.rows, err = in.converter.Append(in.rows[:0], frames)
 	}
 	if err != nil {
-		bad := max(slices.IndexFunc(frames, nonFinite), 0) / cmp.Or(len(in.channels), r.reader.Channels)
+		bad := max(slices.IndexFunc(frames, convert.NonFinite), 0) / cmp.Or(len(in.channels), r.reader.Channels)
 		return nil, fault.Wrap(err, fault.InputShape, "%s, step %d", r.name(), r.frames+int64(bad))
 	}
 	r.session.warnOfScale(input, in.rows)
 	rows, err := cast(rowsOf(in.rows, port), port.Type)
 	return rows, fault.Wrap(err, fault.InputShape, "%s", r.name())
 }
-
-func nonFinite(value float32) bool { return !(math.Abs(float64(value)) <= math.MaxFloat32) }
 
 func (r *signalSource) rate() float64 {
 	return cmp.Or(float64(r.session.Inputs[0].Rate), r.session.InputRate, r.reader.Rate)

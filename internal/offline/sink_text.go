@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
+	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/table"
 	"github.com/pulsed/pulsed/pulse"
@@ -162,7 +163,7 @@ func (l *lines) encode(t track, out pulse.Output) error {
 
 // finiteOrNil turns the numbers that JSON lacks into null.
 func finiteOrNil(value float32) any {
-	if nonFinite(value) {
+	if convert.NonFinite(value) {
 		return nil
 	}
 	return value
