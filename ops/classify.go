@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -15,49 +16,77 @@ type ClassRule struct {
 	Smoothing float64
 	// Threshold, unless it is 0, is the least smoothed score with which a label can lead.
 	Threshold float32
+	// Background lists labels that have no events.
+	Background []string
 }
 
 // Classify follows the highest smoothed score in [T, labels]. When the lead changes, it emits an
 // end event for the old label and a start event for the new, each with its smoothed score. The last
 // label ends with the input.
 //
-// A label that is "" is background, and has no events. The first of equal scores leads, and a score
+// A label that is "" is background too. The first of equal scores leads, and a score
 // that is not finite is left out of its mean.
 func Classify(base TimeBase, labels []string, rule ClassRule) pulse.Op {
-	labels = slices.Clone(labels)
-	return composeDecision("Classify", base, labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
-		if err := orElse(checkFinite("threshold", float64(rule.Threshold)), checkSeconds("smoothing", rule.Smoothing)); err != nil {
-			return nil, err
-		}
-		k := &classifier{rule, t, labels, 1}
-		if rule.Smoothing > 0 {
-			k.weight = -math.Expm1(-1 / (rule.Smoothing * t.stepsPerSecond()))
-		}
-		return withEnd(x).Then(deciding("Classify", []any{rule, t}, labels, 2, 1+2*len(labels), k.decide)), nil
+	own := classSettings{naming{slices.Clone(labels), base.Offset}, rule.Smoothing, rule.Threshold, append([]string{}, rule.Background...)}
+	return composeDecision("Classify", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
+		d := newDecision("Classify", t.Rate, own.shown(), 2, 1+2*len(own.Labels))
+		d.version1 = version1Classify(rule, t)
+		return decideOn(x, d, own, t, true, classSettings.judge)
 	})
 }
 
+type classSettings struct {
+	naming
+	Smoothing  float64  `json:"smoothing"`
+	Threshold  float32  `json:"threshold"`
+	Background []string `json:"background"`
+}
+
+// shown returns the labels, with "" for those of the background.
+func (s classSettings) shown() []string {
+	shown := slices.Clone(s.Labels)
+	for i, label := range shown {
+		if slices.Contains(s.Background, label) {
+			shown[i] = ""
+		}
+	}
+	return shown
+}
+
+func (s classSettings) judge(t timeline) (judge, error) {
+	if err := orElse(checkFinite("threshold", float64(s.Threshold)), checkSeconds("smoothing", s.Smoothing)); err != nil {
+		return nil, err
+	}
+	for _, name := range s.Background {
+		if !slices.Contains(s.Labels, name) {
+			return nil, badParameter("the background %.80q is not among the labels, which are %s", name, fault.Alternatives(name, s.Labels))
+		}
+	}
+	k := &classifier{t, s.shown(), s.Threshold, 1}
+	if s.Smoothing > 0 {
+		k.weight = -math.Expm1(-1 / (s.Smoothing * t.stepsPerSecond()))
+	}
+	return k.decide, nil
+}
+
 type classifier struct {
-	ClassRule
 	timeline
-	labels []string
-	weight float64
+	labels    []string
+	threshold float32
+	weight    float64
 }
 
 // decide keeps the leading label plus one, or 0, and then each label's mean and count of scores.
-func (k *classifier) decide(c *pulse.Call, out eventSlots) {
-	state := c.State[0].Ints
+func (k *classifier) decide(m moment, out eventSlots) {
+	state := m.state
 	means, counts := state[1:][:len(k.labels)], state[1+len(k.labels):]
-	before, now := state[0]-1, int64(-1)
-	if scores, ended := splitEnd(c.In[0].Floats); !ended {
-		now = k.leader(scores, means, counts)
-	}
+	before, now := state[0]-1, k.leader(m.scores, means, counts)
 	if state[0] = now + 1; now == before {
 		return
 	}
 	report := func(kind event.Kind, label int64) {
 		if label >= 0 {
-			out = out.put(event.Slot{Kind: kind, Label: label, Step: c.Row, Time: k.at(c.Row), Score: float32(loadFloat(means[label]))})
+			out = out.put(event.Slot{Kind: kind, Label: label, Step: m.step, Time: k.at(m.step), Score: float32(loadFloat(means[label]))})
 		}
 	}
 	report(event.End, before)
@@ -77,7 +106,7 @@ func (k *classifier) leader(scores []float32, means, counts []int64) int64 {
 			leader, best = label, mean
 		}
 	}
-	if leader < 0 || k.labels[leader] == "" || (k.Threshold != 0 && float32(best) < k.Threshold) {
+	if leader < 0 || k.labels[leader] == "" || (k.threshold != 0 && float32(best) < k.threshold) {
 		return -1
 	}
 	return int64(leader)

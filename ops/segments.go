@@ -16,8 +16,13 @@ type SegmentRule struct {
 	// Runs are joined across gaps shorter than MinSilence or Padding. Then those shorter than
 	// MinDuration are dropped.
 	MinDuration, MinSilence float64
-	// Padding widens a segment at both ends, but not before 0, into the segment before, or past the last step.
+	// Padding widens a segment at both ends, but not before 0, into the segment before, or past the input's end.
 	Padding float64
+	// Silero takes the rules of Silero's get_speech_timestamps in place of those above. A segment
+	// ends only at a score below Off that comes MinSilence or more after the gap's first, and
+	// otherwise lasts to the input's end. It must be longer than MinDuration. Neighbours whose
+	// padding would overlap meet halfway.
+	Silero bool
 }
 
 // Segments emits a start and an end event for each segment in each column of [T, labels], as soon
@@ -26,21 +31,59 @@ type SegmentRule struct {
 // The step of a start is the segment's first, and that of an end is the one after its last. The
 // score is the segment's highest so far. NaN counts as silence.
 func Segments(base TimeBase, labels []string, rule SegmentRule) pulse.Op {
-	labels = slices.Clone(labels)
-	return composeDecision("Segments", base, labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
-		if err := cmp.Or(
-			checkFinite("threshold", float64(rule.On), float64(rule.Off)), checkSeconds("least duration", rule.MinDuration),
-			checkSeconds("least silence", rule.MinSilence), checkSeconds("padding", rule.Padding),
-		); err != nil {
-			return nil, err
-		}
-		if rule.Off > rule.On {
-			return nil, badParameter("the threshold that ends a segment, %g, is above the one that starts it, %g", rule.Off, rule.On)
-		}
-		s := &segmenter{rule, t, t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding))}
-		return withEnd(x).Then(deciding("Segments", *s, labels, len(labels), segmentStateLen*len(labels), s.decide)), nil
+	own := segmentSettings{
+		naming: naming{slices.Clone(labels), base.Offset}, Threshold: rule.On, Rule: gapsRule,
+		MinDuration: rule.MinDuration, MinSilence: rule.MinSilence, Padding: rule.Padding,
+	}
+	if rule.Off != rule.On {
+		own.Release = &rule.Off
+	}
+	if rule.Silero {
+		own.Rule = sileroRule
+	}
+	return composeDecision("Segments", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
+		// The last step may end one segment, and both start and end the next.
+		n := len(own.Labels)
+		d := newDecision("Segments", t.Rate, own.Labels, 3*n, (runStateLen+endingStateLen)*n)
+		d.version1 = version1Segments(rule, t, n)
+		return decideOn(x, d, own, t, true, segmentSettings.judge)
 	})
 }
+
+const gapsRule, sileroRule = "gaps", "silero"
+
+type segmentSettings struct {
+	naming
+	Threshold   float32  `json:"threshold"`
+	Release     *float32 `json:"release"` // nil follows the threshold
+	MinDuration float64  `json:"min_duration"`
+	MinSilence  float64  `json:"min_silence"`
+	Padding     float64  `json:"padding"`
+	Rule        string   `json:"rule"`
+}
+
+func (s segmentSettings) judge(t timeline) (judge, error) {
+	rule := SegmentRule{s.Threshold, *cmp.Or(s.Release, &s.Threshold), s.MinDuration, s.MinSilence, s.Padding, s.Rule == sileroRule}
+	if err := cmp.Or(
+		checkFinite("threshold", float64(rule.On), float64(rule.Off)), checkSeconds("least duration", rule.MinDuration),
+		checkSeconds("least silence", rule.MinSilence), checkSeconds("padding", rule.Padding),
+	); err != nil {
+		return nil, err
+	}
+	if rule.Off > rule.On {
+		return nil, badParameter("the threshold that ends a segment, %g, is above the one that starts it, %g", rule.Off, rule.On)
+	}
+	k := &segmenter{rule, t, t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding))}
+	if rule.Silero {
+		k.leastSteps, k.leastGap = t.covering(rule.MinDuration+instant), t.covering(rule.MinSilence)+1
+	} else if s.Rule != gapsRule {
+		return nil, badParameter("the rule must be %q or %q, and is %.80q", gapsRule, sileroRule, s.Rule)
+	}
+	return k.decide, nil
+}
+
+// instant is the resolution of times, in seconds. Comparisons of times forgive that much rounding.
+const instant = 1e-9
 
 type segmenter struct {
 	SegmentRule
@@ -48,64 +91,143 @@ type segmenter struct {
 	leastSteps, leastGap int64
 }
 
-// The state of one column.
+// The state holds the latest run of each column, and after them all the ending of each.
 const (
-	segmentPhase   = iota
-	segmentFirst   // its first step
-	segmentAfter   // the step after its last active one
-	segmentPeak    // its highest score
-	segmentLastEnd // the time at which the one before ended
-	segmentStateLen
+	runPhase   = iota
+	runFirst   // its first step
+	runAfter   // the step after its last active one
+	runPeak    // its highest score
+	runLastEnd // the time at which the segment before ended
+	runStateLen
 )
 
-// The values of segmentPhase.
+// An ending is a segment that is over, and whose end waits until its padding is certain.
 const (
-	segmentAbsent = iota
-	segmentTooShort
-	segmentAnnounced
+	endingAfter = iota // 0 if there is none
+	endingPeak
+	endingStateLen
 )
 
-func (s *segmenter) decide(c *pulse.Call, out eventSlots) {
-	scores, ended := splitEnd(c.In[0].Floats)
-	for label, score := range scores {
-		state := c.State[0].Ints[label*segmentStateLen:][:segmentStateLen]
-		running := state[segmentPhase] != segmentAbsent && state[segmentAfter] == c.Row
-		var e event.Slot
-		if !ended && (score >= s.On || (running && score >= s.Off)) {
-			e = s.extend(state, c.Row, float64(score))
-		} else if ended {
-			e = s.close(state, c.Row)
-		} else if c.Row+1-state[segmentAfter] >= s.leastGap {
-			e = s.close(state, c.Row+1)
+// The values of runPhase.
+const (
+	runAbsent = iota
+	runTooShort
+	runAnnounced
+)
+
+// A column is one label's state.
+type column struct {
+	label       int64
+	run, ending []int64
+}
+
+func (s *segmenter) decide(m moment, out eventSlots) {
+	columns := len(m.state) / (runStateLen + endingStateLen)
+	for label := range columns {
+		c := column{int64(label), m.state[label*runStateLen:][:runStateLen], m.state[columns*runStateLen+label*endingStateLen:][:endingStateLen]}
+		if m.scores == nil {
+			out = s.finish(c, &m, out)
+			continue
 		}
-		if e.Kind != 0 {
-			e.Label, e.Score = int64(label), float32(loadFloat(state[segmentPeak]))
-			out = out.put(e)
+		score, open := m.scores[label], c.run[runPhase] != runAbsent
+		active := score >= s.On || (open && c.run[runAfter] == m.step && score >= s.Off)
+		if active {
+			c.extend(m.step, float64(score))
+		}
+		if c.run[runPhase] == runTooShort && s.longEnough(c, &m) {
+			out = s.announce(c, out)
+		}
+		undecided := s.Silero && score >= s.Off
+		if open && !active && !undecided && m.step+1-c.run[runAfter] >= s.leastGap {
+			c.close()
+		}
+		if c.ending[endingAfter] != 0 && s.paddingIsCertain(c, m.step) {
+			out = c.end(s.padded(c), out)
 		}
 	}
 }
 
-// extend takes in an active step, and returns the start event if that makes the segment long enough.
-func (s *segmenter) extend(state []int64, step int64, score float64) event.Slot {
-	if state[segmentPhase] == segmentAbsent {
-		state[segmentPhase], state[segmentFirst], state[segmentPeak] = segmentTooShort, step, storeFloat(score)
+// extend takes in an active step.
+func (c column) extend(step int64, score float64) {
+	if c.run[runPhase] == runAbsent {
+		c.run[runPhase], c.run[runFirst], c.run[runPeak] = runTooShort, step, storeFloat(score)
 	}
-	state[segmentAfter], state[segmentPeak] = step+1, storeFloat(max(score, loadFloat(state[segmentPeak])))
-	first := state[segmentFirst]
-	if state[segmentPhase] == segmentAnnounced || step+1-first < s.leastSteps {
-		return event.Slot{}
-	}
-	state[segmentPhase] = segmentAnnounced
-	return event.Slot{Kind: event.Start, Step: first, Time: max(s.at(first)-s.Padding, loadFloat(state[segmentLastEnd]))}
+	c.run[runAfter], c.run[runPeak] = step+1, storeFloat(max(score, loadFloat(c.run[runPeak])))
 }
 
-// close ends the segment once so many steps are known, and returns its end event if it had a start.
-func (s *segmenter) close(state []int64, known int64) event.Slot {
-	announced := state[segmentPhase] == segmentAnnounced
-	if state[segmentPhase] = segmentAbsent; !announced {
-		return event.Slot{}
+// close drops a run that is too short, and makes any other the ending.
+func (c column) close() {
+	if c.run[runPhase] == runAnnounced {
+		c.ending[endingAfter], c.ending[endingPeak] = c.run[runAfter], c.run[runPeak]
 	}
-	end := min(s.at(state[segmentAfter])+s.Padding, s.at(known))
-	state[segmentLastEnd] = storeFloat(end)
-	return event.Slot{Kind: event.End, Step: state[segmentAfter], Time: end}
+	c.run[runPhase] = runAbsent
+}
+
+// end emits the ending.
+func (c column) end(time float64, out eventSlots) eventSlots {
+	e := event.Slot{Kind: event.End, Label: c.label, Step: c.ending[endingAfter], Time: time, Score: float32(loadFloat(c.ending[endingPeak]))}
+	c.ending[endingAfter], c.run[runLastEnd] = 0, storeFloat(time)
+	return out.put(e)
+}
+
+func (s *segmenter) longEnough(c column, m *moment) bool {
+	if c.run[runAfter]-c.run[runFirst] < s.leastSteps {
+		return false
+	}
+	// A step that is timed by the start of its hop may be the last, and hold only part of one.
+	return !s.Silero || s.Origin > 0 || s.startsLongBeforeEnd(c, m)
+}
+
+func (s *segmenter) startsLongBeforeEnd(c column, m *moment) bool {
+	unshifted := s.timeline
+	unshifted.Offset = 0
+	return m.length-unshifted.at(c.run[runFirst]) > s.MinDuration+instant
+}
+
+// announce emits the start of a run, after the end of the segment before if that is still owed.
+func (s *segmenter) announce(c column, out eventSlots) eventSlots {
+	start := s.at(c.run[runFirst])
+	if after := c.ending[endingAfter]; after != 0 {
+		border := start
+		if s.Silero {
+			border = (s.at(after) + start) / 2
+		}
+		out = c.end(min(s.padded(c), border), out)
+	}
+	c.run[runPhase] = runAnnounced
+	return out.put(event.Slot{
+		Kind: event.Start, Label: c.label, Step: c.run[runFirst],
+		Time: max(start-s.Padding, loadFloat(c.run[runLastEnd])), Score: float32(loadFloat(c.run[runPeak])),
+	})
+}
+
+func (s *segmenter) padded(c column) float64 { return s.at(c.ending[endingAfter]) + s.Padding }
+
+// paddingIsCertain reports whether neither the input's end nor a neighbour can cut the ending's padding short.
+func (s *segmenter) paddingIsCertain(c column, step int64) bool {
+	end, next := s.padded(c)-instant, step+1
+	if c.run[runPhase] != runAbsent {
+		next = c.run[runFirst]
+	}
+	heard := min(s.at(step)+1/s.Rate, s.at(step+1))
+	return end <= heard && (!s.Silero || end+s.Padding <= s.at(next))
+}
+
+// finish emits all that a column owes when the input ends.
+func (s *segmenter) finish(c column, m *moment, out eventSlots) eventSlots {
+	toTheEnd := s.Silero && !m.interrupted && c.run[runPhase] != runAbsent
+	if toTheEnd {
+		if c.run[runPhase] == runTooShort && s.startsLongBeforeEnd(c, m) {
+			out = s.announce(c, out)
+		}
+		c.run[runAfter] = m.step
+	}
+	if c.close(); c.ending[endingAfter] == 0 {
+		return out
+	}
+	last := s.at(m.step)
+	if s.Silero {
+		last = max(m.length+s.Offset, 0)
+	}
+	return c.end(min(s.padded(c), last), out)
 }

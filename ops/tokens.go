@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -13,26 +14,32 @@ import (
 // the highest score passes to a token other than tokens[blank]. The first of equal scores wins, and
 // a step with nothing but NaN or −Inf is blank.
 func CTCTokens(base TimeBase, tokens []string, blank int) pulse.Op {
-	tokens = slices.Clone(tokens)
-	return composeDecision("CTCTokens", base, tokens, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
-		if blank < 0 || blank >= len(tokens) {
-			return nil, badParameter("the blank must be a token from 0 to %d, and is %d", len(tokens)-1, blank)
+	own := naming{slices.Clone(tokens), base.Offset}
+	return composeDecision("CTCTokens", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
+		if blank < 0 || blank >= len(own.Labels) {
+			return nil, badParameter("the blank must be a token from 0 to %d, and is %d", len(own.Labels)-1, blank)
 		}
-		return x.Then(deciding("CTCTokens", []any{struct{ Blank int }{blank}, t}, tokens, 1, 1, func(c *pulse.Call, out eventSlots) {
-			winner, best := blank, float32(math.Inf(-1))
-			for token, score := range c.In[0].Floats {
-				if score > best {
-					winner, best = token, score
-				}
-			}
-			// The state is the last winner plus one, so that 0 stands for none.
-			if last := &c.State[0].Ints[0]; *last != int64(winner)+1 {
-				if *last = int64(winner) + 1; winner != blank {
-					out.put(event.Slot{Kind: event.Token, Label: int64(winner), Step: c.Row, Time: t.at(c.Row), Score: best})
-				}
-			}
-		})), nil
+		d := newDecision("CTCTokens", []any{t.Rate, blank}, own.Labels, 1, 1)
+		d.version1 = version1Tokens(blank, t)
+		return decideOn(x, d, own, t, false, func(_ naming, t timeline) (judge, error) { return greedyCTC(blank, t), nil })
 	})
+}
+
+func greedyCTC(blank int, t timeline) judge {
+	return func(m moment, out eventSlots) {
+		winner, best := blank, float32(math.Inf(-1))
+		for token, score := range m.scores {
+			if score > best {
+				winner, best = token, score
+			}
+		}
+		// The state is the last winner plus one, so that 0 stands for none.
+		if last := &m.state[0]; *last != int64(winner)+1 {
+			if *last = int64(winner) + 1; winner != blank {
+				out.put(event.Slot{Kind: event.Token, Label: int64(winner), Step: m.step, Time: t.at(m.step), Score: best})
+			}
+		}
+	}
 }
 
 // PhraseList holds the phrases that Phrases looks for.
@@ -71,8 +78,10 @@ func Phrases(list PhraseList) pulse.Op {
 		case automaton.MaxMatches() > mostPhrasesAtOnce:
 			return nil, badParameter("%d phrases can end at one token, and the limit is %d; lower the cap on matches", automaton.MaxMatches(), mostPhrasesAtOnce)
 		}
-		slots *= automaton.MaxMatches()
-		return x.Then(deciding("Phrases", []any{limit, spellings}, texts, slots, phrase.StateLen, func(c *pulse.Call, out eventSlots) {
+		parameters, most := fmt.Sprintf("%+v", []any{limit, spellings}), automaton.MaxMatches()
+		d := newDecision("Phrases", parameters+digest(texts), texts, slots*most, phrase.StateLen)
+		d.version1 = version1Decision{parameters, func(read int) int { return read * most }}
+		return x.Then(d.readingEvents(func([][]string) []string { return texts }, func(c *pulse.Call, out eventSlots) {
 			for e := range eventSlots(c.In[0].Ints).all {
 				if e.Kind == event.End {
 					continue

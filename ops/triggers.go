@@ -18,22 +18,37 @@ type TriggerRule struct {
 // Triggers emits a trigger event when a column of [T, labels] rises to the threshold or above,
 // unless that is within the refractory time. A score that stays high fires once. NaN counts as low.
 func Triggers(base TimeBase, labels []string, rule TriggerRule) pulse.Op {
-	labels = slices.Clone(labels)
-	return composeDecision("Triggers", base, labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
-		if err := cmp.Or(checkFinite("threshold", float64(rule.Threshold)), checkSeconds("refractory time", rule.Refractory)); err != nil {
-			return nil, err
-		}
-		const wasHigh, quietUntil = 0, 1
-		rest := t.covering(rule.Refractory)
-		return x.Then(deciding("Triggers", []any{rule, t}, labels, len(labels), 2*len(labels), func(c *pulse.Call, out eventSlots) {
-			for label, score := range c.In[0].Floats {
-				state, high := c.State[0].Ints[2*label:], score >= rule.Threshold
-				if high && state[wasHigh] == 0 && c.Row >= state[quietUntil] {
-					state[quietUntil] = c.Row + rest
-					out = out.put(event.Slot{Kind: event.Trigger, Label: int64(label), Step: c.Row, Time: t.at(c.Row), Score: score})
-				}
-				state[wasHigh] = bit[int64](high)
-			}
-		})), nil
+	own := triggerSettings{naming{slices.Clone(labels), base.Offset}, rule.Threshold, rule.Refractory}
+	return composeDecision("Triggers", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
+		n := len(own.Labels)
+		d := newDecision("Triggers", t.Rate, own.Labels, n, 2*n)
+		d.version1 = version1Triggers(rule, t, n)
+		return decideOn(x, d, own, t, false, triggerSettings.judge)
 	})
+}
+
+type triggerSettings struct {
+	naming
+	Threshold  float32 `json:"threshold"`
+	Refractory float64 `json:"refractory"`
+}
+
+func (s triggerSettings) judge(t timeline) (judge, error) {
+	if err := cmp.Or(checkFinite("threshold", float64(s.Threshold)), checkSeconds("refractory time", s.Refractory)); err != nil {
+		return nil, err
+	}
+	const wasHigh, quietUntil = 0, 1
+	rest := t.covering(s.Refractory)
+	return func(m moment, out eventSlots) {
+		for label, score := range m.scores {
+			state, high := m.state[2*label:], score >= s.Threshold
+			// A rest that began under a longer refractory time has at most the present one to go.
+			state[quietUntil] = min(state[quietUntil], m.step+rest)
+			if high && state[wasHigh] == 0 && m.step >= state[quietUntil] {
+				state[quietUntil] = m.step + rest
+				out = out.put(event.Slot{Kind: event.Trigger, Label: int64(label), Step: m.step, Time: t.at(m.step), Score: score})
+			}
+			state[wasHigh] = bit[int64](high)
+		}
+	}, nil
 }

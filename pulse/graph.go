@@ -10,6 +10,8 @@ type Graph struct {
 	// Identity, if set, stands for the model in snapshots, in place of a hash of the graph.
 	// Importers set it from the source file. Any later change to the graph clears it.
 	Identity string
+	// EarlierIdentities are those under which the same model has taken snapshots before. They count only while Identity is set.
+	EarlierIdentities []string
 
 	sources []*Wire
 	outputs []Terminal

@@ -65,8 +65,12 @@ func (m *Model) Hop() int { return int(m.plan().Inputs()[0].Ready.At(m.plan().Ho
 // StateBytes returns the size of the state that each stream holds.
 func (m *Model) StateBytes() int { return m.plan().StateBytes() }
 
-// Hash identifies the model's source. Only a model with the same hash restores a snapshot.
+// Hash identifies the model's structure: all that gives its state shape and meaning, and none of its Settings.
 func (m *Model) Hash() [32]byte { return m.plan().Hash() }
+
+// Accepts reports whether the model restores state that was stored under a hash: its own, or the
+// one that an earlier version of Pulsed gave it.
+func (m *Model) Accepts(hash [32]byte) bool { return m.plan().Accepts(hash) }
 
 // Kernels returns the kernel tier that the model runs on. Output is bit-identical within a tier.
 func (m *Model) Kernels() string { return kernels.Tier() }

@@ -84,7 +84,12 @@ func (s *Stream) check(input int, floats bool) error {
 // would refuse an input of this length, though an empty input just gives no output.
 func (s *Stream) Flush() error { return s.state.Flush() }
 
-// Reset makes the stream equal to a new one, whatever has happened to it.
+// Interrupt ends an input that has broken off. It delivers an end for each start that has none,
+// and the events that were decided but still waited for others, and computes nothing more.
+// It works on a stream that has failed, too. After Flush, even one that fails, it has nothing to do.
+func (s *Stream) Interrupt() { s.state.Interrupt() }
+
+// Reset makes the stream equal to a new one, whatever has happened to it, but keeps its tuning.
 func (s *Stream) Reset() { s.state.Reset() }
 
 // Err returns the error that an operator met while running the stream. It lasts until Reset or Restore.
@@ -94,8 +99,8 @@ func (s *Stream) Err() error { return s.state.Err() }
 // kernel tier.
 func (s *Stream) Snapshot(dst []byte) ([]byte, error) { return s.state.Snapshot(dst) }
 
-// Restore continues from a snapshot. One that is damaged or from another model is refused, and
-// leaves the stream as it was.
+// Restore continues from a snapshot. One that is damaged, or from a model that differs in more than
+// its settings, is refused, and leaves the stream as it was.
 func (s *Stream) Restore(snapshot []byte) error { return s.state.Restore(snapshot) }
 
 // sink receives a stream's rows from the plan, without adding to the stream's methods.
@@ -103,18 +108,18 @@ type sink Stream
 
 func (s *sink) Emit(port int, step int64, rows int, words []float32) {
 	out := Output{Port: port, Step: step, Rows: rows}
-	switch p := &s.state.Model().Outputs()[port]; DType(p.Type) {
+	switch DType(s.state.Model().Outputs()[port].Type) {
 	case Float32:
 		out.Floats = words
 	case Events:
-		values := plan.Ints(words)
+		values, labels := plan.Ints(words), s.state.Labels(port)
 		for row, width := 0, len(values)/rows; row < rows; row++ {
 			for i := range width / event.Width {
 				e := event.Get(values[row*width:], i)
 				if e.Kind == 0 {
 					break
 				}
-				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), p.Labels[e.Label], e.Step, e.Time, e.Score}})
+				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), labels[e.Label], e.Step, e.Time, e.Score}})
 			}
 		}
 		return

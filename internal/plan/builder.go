@@ -61,6 +61,7 @@ type step struct {
 	length        sym.Dim
 	singly        bool // it has an indirect operand, but takes only evenly spaced rows
 	keeps         bool // it stores rows even in a round in which it makes none
+	onEvents      bool // it is a decision, or carries the events of one
 	work, weights int  // multiply-adds per row, and bytes
 	removed       bool
 	order         int
@@ -154,7 +155,7 @@ func (b *Builder) Input(port Port, elements int, wide bool) View {
 func (b *Builder) Output(port Port, x View) {
 	b.Enter(port.Name, port.Timing)
 	from := b.packed(x)
-	b.addStep("output", &outlet{len(b.model.outputs), from, b.clock}, []*buffer{from})
+	b.addStep("output", &outlet{port: len(b.model.outputs), from: from, clock: b.clock}, []*buffer{from})
 	b.model.outputs = append(b.model.outputs, port)
 }
 
@@ -162,11 +163,13 @@ type outlet struct {
 	port  int
 	from  *buffer
 	clock *clock
+	// onEvents is set if its rows are sound even in a stream that has failed.
+	onEvents bool
 }
 
 func (o *outlet) run(w *Worker, _ span) {
 	for place, rows := range w.ticks[o.clock.id].shares[:len(w.round)] {
-		if s := w.round[place].stream; rows.count > 0 && s.err == nil {
+		if s := w.round[place].stream; rows.count > 0 && (s.err == nil || o.onEvents) {
 			start, size := o.from.offset+rows.offset*o.from.words, rows.count*o.from.words
 			s.sink.Emit(o.port, rows.first, rows.count, w.arena[start:start+size:start+size])
 		}
@@ -174,12 +177,17 @@ func (o *outlet) run(w *Worker, _ span) {
 }
 
 // Finish fuses, orders and places the steps, and returns the plan.
-func (b *Builder) Finish(hash [32]byte, demands []Demand) (*Model, error) {
+func (b *Builder) Finish(hash [32]byte, earlierHashes [][32]byte, demands []Demand) (*Model, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
 	m := b.model
-	m.hash, m.demands = hash, demands
+	m.hash, m.earlierHashes, m.demands = hash, earlierHashes, demands
+	var err error
+	if m.tuning, err = m.Tune(nil); err != nil {
+		return nil, err
+	}
+	b.markEventSteps()
 	b.dropUnread()
 	b.fuse()
 	b.stagger()

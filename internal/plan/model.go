@@ -7,6 +7,7 @@ package plan
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -19,6 +20,9 @@ type Model struct {
 	inputs, outputs []Port
 	demands         []Demand
 	hash            [32]byte
+	earlierHashes   [][32]byte
+	decisions       []Decision
+	tuning          *Tuning // its own settings
 
 	clocks  []*clock
 	inlets  []*buffer
@@ -45,6 +49,8 @@ type Port struct {
 	Row    []int
 	Axis   int
 	Labels []string
+	// Decision is the index of the decision whose events an output carries, or NoDecision.
+	Decision int
 
 	words int
 }
@@ -129,8 +135,13 @@ func (m *Model) Hop() int64 { return m.hop }
 // StateBytes returns the size of one stream's state.
 func (m *Model) StateBytes() int { return 4 * len(m.initial) }
 
-// Hash identifies the source of the model.
+// Hash identifies the structure of the model.
 func (m *Model) Hash() [32]byte { return m.hash }
+
+// Accepts reports whether state that was stored under a hash suits the model.
+func (m *Model) Accepts(hash [32]byte) bool {
+	return hash == m.hash || slices.Contains(m.earlierHashes, hash)
+}
 
 // borrow takes an idle worker without a lock. A sync.Pool would drop them at each collection.
 func (m *Model) borrow() *Worker {

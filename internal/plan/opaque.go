@@ -25,6 +25,20 @@ func (r Row) State(i int) []float32 {
 	return r.stream.state[s.offset : s.offset+s.words]
 }
 
+// Rule returns a decision's rule, under the stream's settings.
+func (r Row) Rule() *Rule { return &r.stream.tuning.rules[r.step.decision] }
+
+// Blind reports whether a decision's inputs mean nothing, since the stream has failed or is interrupted.
+func (r Row) Blind() bool { return (r.stream.err != nil || r.worker.interrupted) && !r.step.fed }
+
+// Length returns T if the input has ended, and otherwise 0.
+func (r Row) Length() (t int64, ended bool) {
+	if !r.worker.flushing {
+		return 0, false
+	}
+	return r.stream.t, true
+}
+
 func (r Row) words(o operand, n int) []float32 { return r.worker.rows(o, r.place).Data[:n:n] }
 
 // RowFunc computes one row. Each worker has its own.
@@ -45,11 +59,14 @@ type opaque struct {
 	inWords []int
 	out     []*buffer
 	state   []*slot
+	// decision is the step's index among the decisions, or NoDecision. fed is set if it reads only their events.
+	decision int
+	fed      bool
 }
 
 // Opaque adds a step that calls Go code for each row, in order, with dense inputs and its own state.
 func (b *Builder) Opaque(name string, in []View, results []Result, state [][]float32, prepare func() RowFunc) []View {
-	o := &opaque{node: b.node, index: b.model.sizes.calls, clock: b.clock, prepare: prepare}
+	o := &opaque{node: b.node, index: b.model.sizes.calls, clock: b.clock, prepare: prepare, decision: NoDecision}
 	b.model.sizes.calls++
 	b.clock.owners = true
 	var reads []*buffer
@@ -89,7 +106,7 @@ func (o *opaque) runFrom(w *Worker, rows span, from int) (done int) {
 		member := t.owner[row]
 		r.stream, r.place = w.round[member].stream, span{row, 1, 1}
 		r.Index = t.shares[member].first + int64(row-t.shares[member].offset)
-		if r.stream.err != nil {
+		if r.stream.err != nil && o.decision == NoDecision {
 			continue
 		}
 		if err := call(r); err != nil {

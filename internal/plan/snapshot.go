@@ -129,7 +129,8 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 	if crc32.Checksum(body, castagnoli) != le.LittleEndian.Uint32(snapshot[len(body):]) {
 		return damaged("the snapshot's checksum does not match: it is damaged or cut short")
 	}
-	if hash := header[2:34]; !bytes.Equal(hash, m.hash[:]) {
+	hash := [32]byte(header[2:34])
+	if !m.Accepts(hash) {
 		return 0, false, nil, fault.New(fault.OtherSnapshot, "the snapshot is of model %x, and this is model %x", hash[:6], m.hash[:6])
 	}
 	t, ended = int64(le.LittleEndian.Uint64(header[34:])), header[42] != 0
@@ -137,6 +138,9 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		return damaged("the snapshot's contents are malformed")
 	}
 	for _, part := range m.slots {
+		if part.grown && hash != m.hash {
+			entries[part.name] = widened(entries[part.name], part.held(t), 4*part.words)
+		}
 		if got, want := len(entries[part.name]), 4*part.held(t)*part.words; got != want && !ended {
 			return damaged("the snapshot holds %d bytes of the state %q, and the model needs %d", got, part.name, want)
 		}
@@ -147,6 +151,18 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		}
 	}
 	return t, ended, entries, nil
+}
+
+// widened fills each row of data up to a size with zeros. Data that is not so many shorter rows stays as it is.
+func widened(data []byte, rows, size int) []byte {
+	if len(data) == 0 || len(data) >= rows*size || len(data)%rows != 0 {
+		return data
+	}
+	wide, had := make([]byte, rows*size), len(data)/rows
+	for r := range rows {
+		copy(wide[r*size:], data[r*had:][:had])
+	}
+	return wide
 }
 
 // canCount reports whether every count of rows at t is far from overflowing.

@@ -20,6 +20,8 @@ type slot struct {
 	rows   int
 	ring   bool
 	pushed sym.Dim
+	// grown is set if its rows may be shorter in a snapshot with an earlier hash. Zeros complete them.
+	grown bool
 }
 
 // NameState names the state that is added from now on, for snapshots.

@@ -13,14 +13,15 @@ type Sink interface {
 
 // Stream is the state of one signal. Every count of rows follows from t.
 type Stream struct {
-	model *Model
-	sink  Sink
-	t     int64
-	state []float32
-	ahead []backlog // per input, if the model has several
-	ended bool
-	err   error
-	busy  bool // it is in the round that is being put together
+	model  *Model
+	sink   Sink
+	tuning *Tuning
+	t      int64
+	state  []float32
+	ahead  []backlog // per input, if the model has several
+	ended  bool
+	err    error
+	busy   bool // it is in the round that is being put together
 }
 
 // A backlog holds rows that wait for a slower input.
@@ -40,7 +41,7 @@ func (b *backlog) push(words []float32) {
 
 // Init makes s a new stream of m.
 func (s *Stream) Init(m *Model, sink Sink) {
-	*s = Stream{model: m, sink: sink, state: slices.Clone(m.initial)}
+	*s = Stream{model: m, sink: sink, tuning: m.tuning, state: slices.Clone(m.initial)}
 	if m.buffersInput() {
 		s.ahead = make([]backlog, len(m.inputs))
 	}
@@ -78,20 +79,16 @@ func (s *Stream) Write(input int, words []float32) error {
 	return s.err
 }
 
-// Flush emits the rows that were waiting for the end.
+// Flush emits the rows that were waiting for the end. At a length that the model refuses, it is Interrupt.
 func (s *Stream) Flush() error {
 	if s.err != nil || s.ended {
 		return s.err
 	}
 	s.ended = true
 	if s.t > 0 {
-		if s.err = CheckLength(s.model.demands, s.t); s.err != nil {
-			return s.err
-		}
-		w := s.model.borrow()
-		w.flush(s)
-		s.model.giveBack(w)
+		s.err = CheckLength(s.model.demands, s.t)
 	}
+	s.runEnd(s.err != nil)
 	for i := range s.ahead {
 		if left, port := len(s.ahead[i].waiting()), &s.model.inputs[i]; left > 0 && s.err == nil {
 			s.err = fault.New(fault.InputLength, "input %q ended with %d rows left over after %d; the inputs' lengths must follow their rates",

@@ -17,6 +17,8 @@ type Worker struct {
 	round    []member
 	ticks    []tick
 	flushing bool
+	// interrupted is set in a flush that runs only the steps on events.
+	interrupted bool
 
 	arena []float32
 	// Addresses are held as integers, so that writing them costs no barrier. They point into
@@ -210,11 +212,14 @@ func (w *Worker) runPhases() {
 	defer w.endRound()
 	for i := range w.model.phases {
 		p := &w.model.phases[i]
-		if p.loop {
+		if p.loop && !w.interrupted {
 			w.runLoop(p.steps)
 			continue
 		}
 		for _, s := range p.steps {
+			if w.interrupted && !s.onEvents {
+				continue
+			}
 			if t := w.tickOf(s); t.rows > 0 || s.keeps {
 				w.runStep(s, span{0, t.rows, 1})
 			}
@@ -227,7 +232,7 @@ func (w *Worker) endRound() {
 		m.stream.t, m.stream.busy = m.end, false
 	}
 	clear(w.round)
-	w.round, w.flushing = w.round[:0], false
+	w.round, w.flushing, w.interrupted = w.round[:0], false, false
 }
 
 func (w *Worker) tickOf(s *step) *tick {

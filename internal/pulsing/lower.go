@@ -20,14 +20,15 @@ type Lowering struct {
 	*plan.Builder
 	Node *pulse.Node
 
-	views   map[*pulse.Wire]plan.View
-	carried []*plan.Carried
-	carries []*pulse.Node
-	err     error
+	views     map[*pulse.Wire]plan.View
+	decisions map[*pulse.Node]int
+	carried   []*plan.Carried
+	carries   []*pulse.Node
+	err       error
 }
 
 // Lower plans a pulsed graph.
-func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand) (_ *pulse.Model, err error) {
+func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand, earlierHashes ...[32]byte) (_ *pulse.Model, err error) {
 	defer fault.Recover(&err)
 	nodes := g.Nodes()
 	if err := checkRows(g, nodes); err != nil {
@@ -36,7 +37,7 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand) (_ *pulse.Mode
 	if err := checkQueues(nodes); err != nil {
 		return nil, err
 	}
-	l := &Lowering{Builder: plan.NewBuilder(), views: map[*pulse.Wire]plan.View{}}
+	l := &Lowering{Builder: plan.NewBuilder(), views: map[*pulse.Wire]plan.View{}, decisions: map[*pulse.Node]int{}}
 	for _, source := range g.Sources() {
 		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type != pulse.Float32)
 	}
@@ -54,7 +55,9 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand) (_ *pulse.Mode
 		}
 	}
 	for _, out := range g.Outputs() {
-		l.Output(portOf(out.Name, out.Wire), l.viewOf(out.Wire))
+		port := portOf(out.Name, out.Wire)
+		port.Decision = l.decisionOf(out.Wire)
+		l.Output(port, l.viewOf(out.Wire))
 	}
 	next := make([]plan.View, len(l.carries))
 	for i, n := range l.carries {
@@ -65,7 +68,7 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand) (_ *pulse.Mode
 	for i, d := range demands {
 		checks[i] = plan.Demand(d)
 	}
-	model, err := l.Finish(hash, checks)
+	model, err := l.Finish(hash, earlierHashes, checks)
 	return (*pulse.Model)(model), err
 }
 

@@ -10,9 +10,11 @@ func (l *Lowering) opaque() []plan.View {
 	n := l.Node
 	inputs, outputs, run := Facts(n.Inputs), Facts(n.Outputs), n.Op.Eval
 	var initial []*pulse.Tensor
+	var decider Decider
 	if stepper, ok := n.Op.(stepping); ok {
 		l.NameState(stepper.state)
 		initial, run = stepper.State(inputs), stepper.Step
+		decider, _ = stepper.Stepper.(Decider)
 	}
 	var views []plan.View
 	var varying []int
@@ -30,11 +32,13 @@ func (l *Lowering) opaque() []plan.View {
 	for _, x := range initial {
 		state, stateFacts = append(state, wordsOf(x)), append(stateFacts, x.Fact())
 	}
-	return l.Opaque("go:"+n.Op.Name(), views, results, state, func() plan.RowFunc {
+	prepare := func() plan.RowFunc {
 		c := &pulse.Call{In: headers(inputs), Out: headers(outputs), State: headers(stateFacts)}
 		return func(r plan.Row) error {
-			for i, slot := range varying {
-				Point(c.In[slot], r.In(i))
+			if decider == nil || !r.Blind() {
+				for i, slot := range varying {
+					Point(c.In[slot], r.In(i))
+				}
 			}
 			for i, x := range c.Out {
 				Point(x, r.Out(i))
@@ -43,9 +47,18 @@ func (l *Lowering) opaque() []plan.View {
 				Point(x, r.State(i))
 			}
 			c.Row = r.Index
+			if decider != nil {
+				decide(c, r)
+				return nil
+			}
 			return run(c)
 		}
-	})
+	}
+	if decider == nil {
+		return l.Opaque("go:"+n.Op.Name(), views, results, state, prepare)
+	}
+	views, l.decisions[n] = l.Decide(l.decision(decider), "go:"+n.Op.Name(), views, results, state, prepare)
+	return views
 }
 
 // headers returns tensors with no elements yet, but for constants.

@@ -100,6 +100,7 @@ func TestIdentityFollowsMeaningAlone(t *testing.T) {
 		"merge key":    sensorWith("{type: scale, factor: 0.5}", "{<<: &base {type: scale, factor: 2}, factor: 0.5}"),
 		"markers":      {"p.yaml": "%YAML 1.2\n---\n" + sensor + "...\n", "sum.onnx": sumModel()},
 		"blank remark": sensorWith("stages:", "description:\nstages:"),
+		"threshold":    sensorWith("threshold: 4", "threshold: 5"),
 		"unused stage": sensorWith("outputs:", "  spare: {type: frames, from: imu, size: 99}\noutputs:"),
 	} {
 		assert.Equal(t, original, hash(f), name)
@@ -107,7 +108,7 @@ func TestIdentityFollowsMeaningAlone(t *testing.T) {
 	retrained := sensorWith("", "")
 	retrained["sum.onnx"] = strings.ReplaceAll(sumModel(), "Neg", "Abs")
 	for name, f := range map[string]files{
-		"model": retrained, "factor": sensorWith("0.5", "0.25"), "threshold": sensorWith("threshold: 4", "threshold: 5"),
+		"model": retrained, "factor": sensorWith("0.5", "0.25"),
 		"rate": sensorWith("100", "200"), "wiring": sensorWith("file:", "from: imu, file:"), "outputs": sensorWith("[energy, moving]", "[moving]"),
 	} {
 		assert.NotEqual(t, original, hash(f), name)

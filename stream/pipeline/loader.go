@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -22,6 +21,8 @@ import (
 // A loader turns one pipeline file into a graph.
 type loader struct {
 	*document
+	// written is the file without its overrides, or nil.
+	written        *document
 	ctx            context.Context
 	origin         origin.Origin
 	logger         *slog.Logger
@@ -51,6 +52,7 @@ func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) 
 		l.faults.Add(version.Place, "version: found %v; expected %d, the latest that this build reads", version, fileVersion)
 		return nil, l.faults.Err()
 	}
+	l.written = readDocument(root, &settings.Faults{})
 	for _, assignment := range opts.Overrides {
 		override(root, assignment, &l.faults)
 	}
@@ -186,7 +188,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 		return nil, l.faults.Err()
 	}
 	graph, used := l.assemble(outputs, names)
-	graph.Identity = l.identity(used)
+	graph.Identity, graph.EarlierIdentities = l.identity(used, structureOf), l.earlierIdentities(used)
 	for _, idle := range l.stages {
 		if used[idle] == nil {
 			l.logger.Warn("no output depends on this stage, so it does not run", "stage", idle.name, "at", idle.place.String())
@@ -204,25 +206,4 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	}
 	p.Graph = graph
 	return p, nil
-}
-
-// identity hashes what the pipeline computes: neither its comments and style, nor where its files lie.
-func (l *loader) identity(used map[*part][]*pulse.Wire) string {
-	hash := sha256.New()
-	for _, p := range l.inputs {
-		fmt.Fprintf(hash, "input %s %v %s\n", p.name, p.signals[0].row(), p.Meaning("columns", "channels"))
-	}
-	for _, name := range slices.Sorted(maps.Keys(l.byName)) {
-		if p := l.byName[name]; p.kind != nil && used[p] != nil {
-			fmt.Fprintf(hash, "%s %s %s %s", p.kind.name, p.name, p.Meaning("from", "file", "labels_file"), p.contents)
-			for _, source := range p.reads {
-				fmt.Fprintf(hash, " %s.%d", source.name, source.index)
-			}
-			fmt.Fprintln(hash)
-		}
-	}
-	for _, out := range l.outputs {
-		fmt.Fprintf(hash, "output %s %s\n", out.name, out.ref.Text)
-	}
-	return fmt.Sprintf("pipeline %x", hash.Sum(nil))
 }

@@ -25,6 +25,10 @@ type stageKind struct {
 	// events is set if it reads events, and not rows of numbers.
 	events bool
 	fields settings.Fields
+	// tunable lists the keys that are the model's settings. The others are its structure.
+	tunable []string
+	// later lists the keys that Pulsed's first version lacked, and with which its streams still resume.
+	later []string
 	// check, if set, looks for the faults that do not depend on the stage's inputs. It runs even if
 	// other settings are at fault.
 	check func(s *stage)
@@ -68,6 +72,8 @@ type built struct {
 	reads   []link
 	// contents stands for the files that the stage has read, in place of their paths.
 	contents string
+	// spelling stands for what the stage has made of another's labels. Unlike those, it is structure.
+	spelling string
 }
 
 // A link is one of a part's signals.

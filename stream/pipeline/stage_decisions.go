@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -14,8 +15,10 @@ var seconds = settings.Number(0, 1e9)
 
 // decision declares a stage that turns scores into events. Several signals are joined first.
 func decision(name, doc string, fields settings.Fields, check func(*stage), op func(s *stage, base ops.TimeBase, labels []string) pulse.Op) *stageKind {
+	// A blank decides what the state of a decoder means.
+	tunable := slices.DeleteFunc(append(fields.Keys(), "labels", "labels_file", "time_offset"), func(key string) bool { return key == "blank" })
 	return &stageKind{
-		name: name, doc: doc, most: maxSignals, check: check,
+		name: name, doc: doc, most: maxSignals, check: check, tunable: tunable, later: []string{"rule"},
 		fields: append(settings.Fields{
 			key("labels", settings.OneOrMore(settings.Text()), "", "A name for each score. A signal of one score has its stage's name by default."),
 			key("labels_file", settings.Text(), "", "A file of those names, in any form of [token list](lexicon.md#token-lists)."),
@@ -73,6 +76,7 @@ var decisionStages = []*stageKind{
 		key("min_duration", seconds, "0", "Segments shorter than so many seconds are dropped."),
 		key("min_silence", seconds, "0", "Gaps shorter than so many seconds are bridged."),
 		key("padding", seconds, "0", "Seconds added at both ends."),
+		key("rule", settings.Choice("gaps", "silero"), "gaps", "`silero` applies these settings as Silero's `get_speech_timestamps` does."),
 	}, func(s *stage) {
 		if s.sound && s.Has("release") && s.Float("release") > s.Float("threshold") {
 			s.fault("release", "found %s; expected at most the threshold, %s", s.Text("release"), s.Text("threshold"))
@@ -81,6 +85,7 @@ var decisionStages = []*stageKind{
 		rule := ops.SegmentRule{
 			On: float32(s.Float("threshold")), Off: float32(s.Float("threshold")),
 			MinDuration: s.Float("min_duration"), MinSilence: s.Float("min_silence"), Padding: s.Float("padding"),
+			Silero: s.Text("rule") == "silero",
 		}
 		if s.Has("release") {
 			rule.Off = float32(s.Float("release"))
@@ -98,15 +103,13 @@ var decisionStages = []*stageKind{
 		key("threshold", settings.AnyNumber(), "0", "The least smoothed score with which a label can lead. 0 is none."),
 		key("background", settings.OneOrMore(settings.Text()), "", "Labels that get no events."),
 	}, nil, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
-		shown := slices.Clone(labels)
-		for _, name := range s.Node("background").Texts() {
-			if place := slices.Index(labels, name); place >= 0 {
-				shown[place] = ""
-			} else {
+		rule := ops.ClassRule{Smoothing: s.Float("smoothing"), Threshold: float32(s.Float("threshold")), Background: s.Node("background").Texts()}
+		for _, name := range rule.Background {
+			if !slices.Contains(labels, name) {
 				s.fault("background", "found %q; expected one of the labels, nearest first: %s", name, fault.Alternatives(name, labels))
 			}
 		}
-		return ops.Classify(base, shown, ops.ClassRule{Smoothing: s.Float("smoothing"), Threshold: float32(s.Float("threshold"))})
+		return ops.Classify(base, labels, rule)
 	}),
 	decision("ctc", "Decodes CTC scores greedily into `token` events. The labels are the tokens, the blank among them.", settings.Fields{
 		key("blank", settings.Int(-1<<20, 1<<20), "0", "The blank's place, counted from 0, or from the end if negative."),
@@ -156,5 +159,6 @@ func buildPhrases(s *stage, x series) series {
 		list.Texts = append(list.Texts, phrases.Phrase(id))
 	}
 	s.dependsOn(list.Texts)
+	s.spelling = fmt.Sprint(list.Tokens)
 	return x.then(ops.Phrases(list))
 }

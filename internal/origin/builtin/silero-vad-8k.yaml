@@ -15,6 +15,7 @@ stages:
     carry: {stateN: state}
   segments:
     type: segments
+    rule: silero
     threshold: 0.5
     release: 0.35
     min_duration: 0.25

@@ -1,0 +1,206 @@
+package ops
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A decision is a stepwise op that emits events. Its text shows its structure, and none of its settings.
+type decision struct {
+	stepwise
+	settings map[string]string
+	tune     func(values map[string]string, read [][]string) ([]string, pulsing.Decide, error)
+	version1 version1Decision
+}
+
+// newDecision returns a decision that emits up to slots events per step. Its own step is yet to be set.
+func newDecision(name string, structure any, labels []string, slots, state int) *decision {
+	return &decision{stepwise: stepwise{
+		name: name, parameters: fmt.Sprintf("{%v}", structure), state: state,
+		row: pulse.Fact{Type: pulse.Events, Shape: pulse.Sizes(slots * event.Width), Labels: labels},
+	}}
+}
+
+func (d *decision) Settings() map[string]string { return d.settings }
+
+func (d *decision) Tune(values map[string]string, read [][]string) ([]string, pulsing.Decide, error) {
+	return d.tune(values, read)
+}
+
+// Eval tells every step the signal's length, which a stream's steps learn only at its end.
+func (d *decision) Eval(c *pulse.Call) error {
+	whole := d.stepwise
+	whole.step = func(row *pulse.Call) {
+		row.T = c.T
+		d.step(row)
+	}
+	return whole.Eval(c)
+}
+
+// readingEvents completes a decision that has no settings, and makes its events of others.
+// label returns its labels, given those of each input. pass is given empty slots.
+func (d *decision) readingEvents(label func(read [][]string) []string, pass func(c *pulse.Call, out eventSlots)) *decision {
+	step := func(c *pulse.Call, blind bool) {
+		if clear(c.Out[0].Ints); !blind {
+			pass(c, c.Out[0].Ints)
+		}
+	}
+	d.step = func(c *pulse.Call) { step(c, false) }
+	d.tune = func(_ map[string]string, read [][]string) ([]string, pulsing.Decide, error) {
+		return label(read), step, nil
+	}
+	return d
+}
+
+// naming holds the settings that every decision on scores has.
+type naming struct {
+	Labels []string `json:"labels"`
+	Offset float64  `json:"time_offset"`
+}
+
+func (n naming) named() naming { return n }
+
+// scoreSettings is a struct whose JSON keys are the settings of a decision on scores.
+type scoreSettings interface{ named() naming }
+
+// A judge takes one step of a decision on scores, and is given empty slots.
+type judge func(m moment, out eventSlots)
+
+// A moment is what a decision on scores knows at one step.
+type moment struct {
+	step   int64
+	scores []float32 // nil once the input has ended
+	state  []int64
+	// length is the seconds of input, or +Inf while more may come.
+	length float64
+	// interrupted is set if the input has broken off, and did not come to its end.
+	interrupted bool
+}
+
+// decideOn adds a decision on the scores of x, which is [T, labels]. If seesEnd is set, it takes
+// one more step when they end. prepare checks settings, and returns the step that follows them.
+func decideOn[S scoreSettings](x *pulse.Wire, d *decision, own S, t timeline, seesEnd bool, prepare func(S, timeline) (judge, error)) (*pulse.Wire, error) {
+	columns := len(d.row.Labels)
+	d.tune = func(values map[string]string, _ [][]string) ([]string, pulsing.Decide, error) {
+		settings, err := decodeSettings(values, own)
+		if err != nil {
+			return nil, nil, err
+		}
+		names, shifted := settings.named(), t
+		if len(names.Labels) != columns {
+			return nil, nil, badLabels(columns, names.Labels)
+		}
+		shifted.Offset = names.Offset
+		decide, err := prepare(settings, shifted)
+		return names.Labels, decide.onRows(shifted, seesEnd), err
+	}
+	_, step, err := d.tune(nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	d.step = func(c *pulse.Call) { step(c, false) }
+	if d.settings, err = encodeSettings(own); err != nil {
+		return nil, err
+	}
+	if seesEnd {
+		x = withEnd(x)
+	}
+	return x.Then(d), nil
+}
+
+func (decide judge) onRows(t timeline, seesEnd bool) pulsing.Decide {
+	return func(c *pulse.Call, blind bool) {
+		out := eventSlots(c.Out[0].Ints)
+		clear(out)
+		m := moment{step: c.Row, state: c.State[0].Ints, length: math.Inf(1), interrupted: blind}
+		switch row := c.In[0].Floats; {
+		case blind && !seesEnd:
+			return
+		case !seesEnd:
+			m.scores = row
+		case !blind && row[len(row)-1] != 0:
+			m.scores = row[:len(row)-1]
+		}
+		if c.T == 0 {
+			decide(m, out)
+			return
+		}
+		m.length = float64(c.T) / t.Rate
+		decide(m, out)
+		// The last steps may stand for padding. A positive offset moves the end along with all else.
+		out.holdBefore(m.length + max(t.Offset, 0))
+	}
+}
+
+// withEnd adds a column of ones and then a last row of zeros, so that a step can see the input end.
+func withEnd(scores *pulse.Wire) *pulse.Wire {
+	return scores.Then(Pad(1, zero, one, PadConstant), scores.Graph().Scalar(1)).Then(Pad(0, zero, one, PadConstant))
+}
+
+// composeDecision is compose for an op that takes one score per label in each step, as [T, labels].
+func composeDecision(name string, base TimeBase, labels []string, build func(x *pulse.Wire, t timeline) (*pulse.Wire, error)) pulse.Op {
+	return composeOnRows(name, func(x *pulse.Wire, row []int) (*pulse.Wire, error) {
+		if count(row) != len(labels) {
+			return nil, badLabels(count(row), labels)
+		}
+		t, err := base.timelineOf(x.Shape[0])
+		if err != nil {
+			return nil, err
+		}
+		return build(reshapeRows(x, len(labels)), t)
+	})
+}
+
+func badLabels(scores int, labels []string) error {
+	return badParameter("it needs a label for each of the %d scores in a step, and has %d", scores, len(labels))
+}
+
+func checkSeconds(what string, seconds float64) error {
+	if seconds < 0 || !isFinite(seconds) {
+		return badParameter("the %s must be 0 seconds or more, and is %g", what, seconds)
+	}
+	return nil
+}
+
+// encodeSettings returns the JSON text of each field of a struct.
+func encodeSettings(settings any) (map[string]string, error) {
+	object, err := json.Marshal(settings)
+	var fields map[string]json.RawMessage
+	if err == nil {
+		err = json.Unmarshal(object, &fields)
+	}
+	values := map[string]string{}
+	for key, text := range fields {
+		values[key] = string(text)
+	}
+	return values, err
+}
+
+// decodeSettings is the inverse of encodeSettings. Given no values, it returns own.
+func decodeSettings[S any](values map[string]string, own S) (settings S, err error) {
+	if values == nil {
+		return own, nil
+	}
+	unset, err := encodeSettings(settings)
+	if err != nil {
+		return settings, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		object, err := json.Marshal(map[string]json.RawMessage{key: json.RawMessage(values[key])})
+		if err == nil {
+			err = json.Unmarshal(object, &settings)
+		}
+		// Unmarshal passes over a null in place of a number or text, and would leave a zero.
+		if null := string(object) == fmt.Sprintf("{%q:null}", key); err != nil || (null && unset[key] != "null") {
+			return settings, badParameter("%s cannot be %.80q; it takes JSON of the same type as the model's own value", key, values[key])
+		}
+	}
+	return settings, nil
+}

@@ -1,0 +1,96 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Snapshots from Pulsed's first version bear a hash that covers the decisions' settings. This file
+// spells a graph as that version did, so that they are recognised. Its texts are a stored format.
+
+// A version1Decision is how a decision printed.
+type version1Decision struct {
+	parameters string
+	// slots returns the most events in a step, given the sum of those of its inputs.
+	slots func(read int) int
+}
+
+func version1Scores(slots int, format string, args ...any) version1Decision {
+	return version1Decision{fmt.Sprintf(format, args...), func(int) int { return slots }}
+}
+
+func version1Timeline(t timeline) string {
+	return fmt.Sprintf("{TimeBase:{Rate:%v Offset:%v} Steps:%d Samples:%d Origin:%d}", t.Rate, t.Offset, t.Steps, t.Samples, t.Origin)
+}
+
+func version1Segments(rule SegmentRule, t timeline, labels int) version1Decision {
+	return version1Scores(labels, "{SegmentRule:{On:%v Off:%v MinDuration:%v MinSilence:%v Padding:%v} timeline:%s leastSteps:%d leastGap:%d}",
+		rule.On, rule.Off, rule.MinDuration, rule.MinSilence, rule.Padding,
+		version1Timeline(t), t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding)))
+}
+
+func version1Triggers(rule TriggerRule, t timeline, labels int) version1Decision {
+	return version1Scores(labels, "[{Threshold:%v Refractory:%v} %s]", rule.Threshold, rule.Refractory, version1Timeline(t))
+}
+
+func version1Classify(rule ClassRule, t timeline) version1Decision {
+	return version1Scores(2, "[{Smoothing:%v Threshold:%v} %s]", rule.Smoothing, rule.Threshold, version1Timeline(t))
+}
+
+func version1Tokens(blank int, t timeline) version1Decision {
+	return version1Scores(1, "[{Blank:%d} %s]", blank, version1Timeline(t))
+}
+
+// version1Graph returns a copy of g that prints as it did, or nil if it has no decisions. The copy cannot run.
+func version1Graph(g *pulse.Graph) *pulse.Graph {
+	nodes := g.Nodes()
+	if !slices.ContainsFunc(nodes, func(n *pulse.Node) bool { _, decides := n.Op.(*decision); return decides }) {
+		return nil
+	}
+	old, copies := pulse.NewGraph(), map[*pulse.Wire]*pulse.Wire{}
+	copyOf := func(w *pulse.Wire) *pulse.Wire {
+		if w.Value != nil {
+			return old.Const(w.Value)
+		}
+		return copies[w]
+	}
+	for _, source := range g.Sources() {
+		copies[source] = old.Source(source.Name, source.Fact)
+	}
+	for _, n := range nodes {
+		op, inputs := n.Op, make([]*pulse.Wire, len(n.Inputs))
+		for i, in := range n.Inputs {
+			inputs[i] = copyOf(in)
+		}
+		if d, decides := op.(*decision); decides {
+			op = d.asVersion1(inputs)
+		}
+		old.Label(n.Name)
+		outputs := old.AddAll(op, inputs...)
+		if old.Err() != nil {
+			return nil
+		}
+		for i, out := range n.Outputs {
+			copies[out] = outputs[i]
+		}
+	}
+	for _, out := range g.Outputs() {
+		old.Output(out.Name, copyOf(out.Wire))
+	}
+	return old
+}
+
+func (d *decision) asVersion1(inputs []*pulse.Wire) pulse.Op {
+	read := 0
+	for _, in := range inputs {
+		slots, _ := slotsOf(in) // Scores have none.
+		read += slots
+	}
+	old := d.stepwise
+	old.parameters = fmt.Sprintf("{%s, labels %s}", d.version1.parameters, digest(d.row.Labels))
+	old.row.Shape = pulse.Sizes(d.version1.slots(read) * event.Width)
+	return &old
+}
