@@ -35,7 +35,7 @@ type Event struct {
 	Label string `json:"label"`
 	// Step is the row of the deciding stage's input that the event is about.
 	Step int64 `json:"step"`
-	// Time is in seconds of the stream's input.
+	// Time is in seconds of the stream's input, and never lies past its end.
 	Time  float64 `json:"time"`
 	Score float32 `json:"score"`
 }
@@ -89,6 +89,10 @@ func (s *Stream) Flush() error { return s.state.Flush() }
 // It works on a stream that has failed, too. After Flush, even one that fails, it has nothing to do.
 func (s *Stream) Interrupt() { s.state.Interrupt() }
 
+// StartAt gives the time of a new stream's first input, in seconds, so that its events keep the
+// clock of a stream that broke off. Steps still count from 0. A snapshot holds the time, and Reset clears it.
+func (s *Stream) StartAt(seconds float64) error { return s.state.StartAt(seconds) }
+
 // Reset makes the stream equal to a new one, whatever has happened to it, but keeps its tuning.
 func (s *Stream) Reset() { s.state.Reset() }
 
@@ -119,7 +123,8 @@ func (s *sink) Emit(port int, step int64, rows int, words []float32) {
 				if e.Kind == 0 {
 					break
 				}
-				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), labels[e.Label], e.Step, e.Time, e.Score}})
+				time := event.Rounded(s.state.Start() + e.Time)
+				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), labels[e.Label], e.Step, time, e.Score}})
 			}
 		}
 		return

@@ -35,9 +35,12 @@ type Slot struct {
 	Score float32
 }
 
-// Put writes s into slot i of row. It rounds the time to nanoseconds, so that it prints with no float noise.
+// Rounded rounds a time to nanoseconds, so that it prints with no float noise.
+func Rounded(seconds float64) float64 { return math.Round(seconds*1e9) / 1e9 }
+
+// Put writes s into slot i of row, with its time rounded.
 func (s Slot) Put(row []int64, i int) {
-	s.Time = math.Round(s.Time*1e9) / 1e9
+	s.Time = Rounded(s.Time)
 	*(*[Width]int64)(row[i*Width:]) = [Width]int64{
 		int64(s.Kind), s.Label, s.Step, int64(math.Float64bits(s.Time)), int64(math.Float32bits(s.Score)),
 	}

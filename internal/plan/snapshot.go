@@ -20,6 +20,7 @@ const (
 	checksumBytes   = 4
 	latestT         = 1 << 52
 	mostRows        = 1 << 60
+	startName       = "start"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -73,6 +74,9 @@ func (s *Stream) Snapshot(dst []byte) ([]byte, error) {
 		dst = append(le.LittleEndian.AppendUint32(dst, uint32(words)), make([]byte, 4*words)...)
 		return dst[len(dst)-4*words:]
 	}
+	if s.start != 0 {
+		le.LittleEndian.PutUint64(entry(startName, 2), math.Float64bits(s.start))
+	}
 	for _, part := range s.model.slots {
 		into := entry(part.name, part.held(s.t)*part.words)
 		for from, to := range part.places(s.t) {
@@ -98,6 +102,7 @@ func (s *Stream) Restore(snapshot []byte) error {
 	if s.t, s.ended = t, ended; ended {
 		return nil
 	}
+	s.start = startOf(entries)
 	word := func(data []byte, i int) float32 { return math.Float32frombits(le.LittleEndian.Uint32(data[4*i:])) }
 	for _, part := range s.model.slots {
 		data := entries[part.name]
@@ -134,7 +139,7 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		return 0, false, nil, fault.New(fault.OtherSnapshot, "the snapshot is of model %x, and this is model %x", hash[:6], m.hash[:6])
 	}
 	t, ended = int64(le.LittleEndian.Uint64(header[34:])), header[42] != 0
-	if entries = readEntries(body[headerBytes:]); entries == nil || !m.canCount(t) {
+	if entries = readEntries(body[headerBytes:]); entries == nil || !m.canCount(t) || !isTime(startOf(entries)) {
 		return damaged("the snapshot's contents are malformed")
 	}
 	for _, part := range m.slots {
@@ -151,6 +156,17 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		}
 	}
 	return t, ended, entries, nil
+}
+
+// startOf returns the time at which a snapshot's stream started, or NaN if its entry is malformed.
+func startOf(entries map[string][]byte) float64 {
+	switch data := entries[startName]; len(data) {
+	case 0:
+		return 0
+	case 8:
+		return math.Float64frombits(le.LittleEndian.Uint64(data))
+	}
+	return math.NaN()
 }
 
 // widened fills each row of data up to a size with zeros. Data that is not so many shorter rows stays as it is.

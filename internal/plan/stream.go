@@ -17,6 +17,7 @@ type Stream struct {
 	sink   Sink
 	tuning *Tuning
 	t      int64
+	start  float64 // the time of its first input, in seconds
 	state  []float32
 	ahead  []backlog // per input, if the model has several
 	ended  bool
@@ -64,8 +65,25 @@ func (s *Stream) Reset() {
 	for i := range s.ahead {
 		s.ahead[i] = backlog{words: s.ahead[i].words[:0]}
 	}
-	s.t, s.ended, s.err = 0, false, nil
+	s.t, s.start, s.ended, s.err = 0, 0, false, nil
 }
+
+// Start returns the time of the stream's first input, in seconds.
+func (s *Stream) Start() float64 { return s.start }
+
+// StartAt sets the time of a new stream's first input.
+func (s *Stream) StartAt(seconds float64) error {
+	if !isTime(seconds) {
+		return fault.New(fault.BadOption, "a stream starts at 0 to 2^63 seconds, not at %g", seconds)
+	}
+	if s.t > 0 || s.ended {
+		return fault.New(fault.BadOption, "the stream has begun; reset it before setting its start")
+	}
+	s.start = seconds
+	return nil
+}
+
+func isTime(seconds float64) bool { return seconds >= 0 && seconds <= 1<<63 }
 
 // Write runs rows of one input as a batch of one.
 func (s *Stream) Write(input int, words []float32) error {
