@@ -3,6 +3,7 @@ package signal
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // A codec converts stored samples of size bytes each. Its decode fills all of dst.
@@ -32,6 +33,18 @@ var codecs = map[Encoding]codec{
 			dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(src[4*i:]))
 		}
 	}},
+}
+
+// bigEndian returns a codec for the same samples with their bytes reversed.
+func (c codec) bigEndian() codec {
+	var swapped []byte
+	return codec{c.size, func(dst []float32, src []byte) {
+		swapped = append(swapped[:0], src...)
+		for sample := range slices.Chunk(swapped, c.size) {
+			slices.Reverse(sample)
+		}
+		c.decode(dst, swapped)
+	}}
 }
 
 // tableCodec decodes one-byte samples, which expand maps to 16-bit values.

@@ -3,6 +3,8 @@ package signal
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -88,15 +90,21 @@ func loadEntry(entry *zip.File, budget *int64) (*pulse.Tensor, error) {
 		return nil, err
 	}
 	defer input.Close()
-	x, err := loadArray(input, budget)
-	if err != nil {
-		return nil, err
+	return loadArray(input, budget)
+}
+
+// checkArrayEnd refuses bytes after an array. Reaching the end also verifies an archive's checksum.
+func checkArrayEnd(input io.Reader) error {
+	var next [len(npySignature)]byte
+	switch n, err := io.ReadFull(input, next[:]); {
+	case err != nil && !isEnd(err):
+		return err
+	case string(next[:n]) == npySignature:
+		return fault.New(fault.FileAmbiguous, "it holds several arrays, one after another; join them with numpy.concatenate, and save that")
+	case n > 0:
+		return fault.New(fault.FileAmbiguous, "it has more data than the shape in its header; save the array again")
 	}
-	// The checksum is verified only on reaching the end.
-	if _, err := io.CopyN(io.Discard, input, bufferSize); err != nil && !isEnd(err) {
-		return nil, err
-	}
-	return x, nil
+	return nil
 }
 
 func loadArray(input io.Reader, budget *int64) (*pulse.Tensor, error) {
@@ -133,7 +141,7 @@ func (h npyHeader) load(input io.Reader, budget *int64) (x *pulse.Tensor, err er
 	if h.element.class == 'u' && slices.ContainsFunc(x.Ints, func(value int64) bool { return value < 0 }) {
 		return nil, fault.New(fault.FileMalformed, "it holds a uint64 value that is too large for int64")
 	}
-	return x, nil
+	return x, checkArrayEnd(input)
 }
 
 // readElements grows its result as bytes arrive, so a false shape costs no memory.
@@ -185,7 +193,14 @@ func (r *Reader) startNPY() error {
 	}
 	r.Frames = h.shape[0]
 	if !h.fortran {
-		r.readFrames(h.element.codec())
+		frames := r.frameReader(h.element.codec(), r.Frames)
+		r.next = func(dst []float32) (int, error) {
+			n, err := frames(dst)
+			if errors.Is(err, io.EOF) {
+				err = cmp.Or(checkArrayEnd(r.source), err)
+			}
+			return n, err
+		}
 		return nil
 	}
 	// In Fortran order, not even the first frame is whole before the last channel begins.

@@ -1,6 +1,7 @@
 package signal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math/bits"
@@ -19,19 +20,37 @@ const (
 )
 
 func (r *Reader) startFLAC() error {
-	const id3HeaderSize = 10
-	if tag, err := r.source.Peek(id3HeaderSize); err == nil && string(tag[:3]) == "ID3" {
-		size := int64(tag[6])<<21 | int64(tag[7])<<14 | int64(tag[8])<<7 | int64(tag[9])
-		if err := r.source.skip(id3HeaderSize + size); err != nil {
-			return cutShort(err, "within its ID3 tag")
-		}
+	if err := r.source.skipTags(); err != nil {
+		return cutShort(err, "before its header")
 	}
+	f := &flacBlocks{reader: r, source: r.source}
+	if err := f.readHeader(); err != nil {
+		return err
+	}
+	r.Rate, r.Channels, r.Frames = float64(f.rate), f.channels, f.declared
+	r.readBlocks(f.next)
+	return nil
+}
+
+// flacBlocks reads one FLAC file, or several that were joined.
+type flacBlocks struct {
+	reader   *Reader
+	source   *source
+	rate     uint32
+	channels int
+	bits     uint8
+	// The frames of the file in hand. It may declare -1.
+	declared, done int64
+	samples        []float32
+}
+
+func (f *flacBlocks) readHeader() error {
 	// The library would allocate from the declared size of any first block but STREAMINFO.
-	if start, _ := r.source.Peek(5); len(start) < 5 || string(start[:4]) != flacSignature || start[4]&0x7F != 0 {
+	if start, _ := f.source.Peek(5); len(start) < 5 || string(start[:4]) != flacSignature || start[4]&0x7F != 0 {
 		return fault.New(fault.FileMalformed, "it is not a FLAC file: it starts with %q", start)
 	}
-	// Given a bufio.Reader, the library adds no buffer of its own, so the frames follow in r.source.
-	stream, err := flac.New(r.source.Reader)
+	// Given a bufio.Reader, the library adds no buffer of its own, so the frames follow in f.source.
+	stream, err := flac.New(f.source.Reader)
 	if err != nil {
 		return fault.Wrap(cutShort(err, "within its header"), fault.FileMalformed, "FLAC header")
 	}
@@ -39,26 +58,37 @@ func (r *Reader) startFLAC() error {
 	if info.BitsPerSample > maxFLACBits {
 		return fault.New(fault.FileMalformed, "it has %d-bit samples, and FLAC is read up to %d; convert it to WAV", info.BitsPerSample, maxFLACBits)
 	}
-	r.Rate, r.Channels = float64(info.SampleRate), int(info.NChannels)
-	if info.NSamples > 0 {
-		r.Frames = int64(info.NSamples)
-	}
-	blocks := &flacBlocks{source: r.source, channels: r.Channels, bits: info.BitsPerSample, declared: r.Frames}
-	r.readBlocks(blocks.next)
+	f.rate, f.channels, f.bits = info.SampleRate, int(info.NChannels), info.BitsPerSample
+	f.declared, f.done = cmp.Or(int64(info.NSamples), -1), 0
 	return nil
 }
 
-type flacBlocks struct {
-	source         *source
-	channels       int
-	bits           uint8
-	declared, done int64
-	samples        []float32
+// atBlock looks for the code that every block starts with.
+func (f *flacBlocks) atBlock() bool {
+	sync, _ := f.source.Peek(2)
+	return len(sync) == 2 && sync[0] == 0xFF && sync[1]&0xFE == 0xF8
+}
+
+// nextFile is called after a file's last block. It returns io.EOF unless another file follows.
+func (f *flacBlocks) nextFile() error {
+	if err := f.source.skipTags(); err != nil {
+		return err
+	}
+	if start, _ := f.source.Peek(len(flacSignature)); string(start) != flacSignature {
+		return fault.New(fault.FileMalformed, "after %d frames it has bytes that are no block, tag or further FLAC file: %q", f.done, start)
+	}
+	if err := f.readHeader(); err != nil {
+		return err
+	}
+	return f.reader.join(float64(f.rate), f.channels, f.declared)
 }
 
 func (f *flacBlocks) next() ([]float32, error) {
-	if _, err := f.source.Peek(1); f.declared < 0 && isEnd(err) || 0 <= f.declared && f.declared <= f.done {
-		return nil, io.EOF
+	if f.done >= f.declared {
+		if !f.atBlock() {
+			return nil, f.nextFile()
+		}
+		f.reader.Frames = -1 // Blocks have checksums, so they are believed before the header's count.
 	}
 	block, err := f.parse()
 	if err != nil {
@@ -85,8 +115,8 @@ func (f *flacBlocks) parse() (block *frame.Frame, err error) {
 	if block, err = frame.New(input); err != nil {
 		return nil, err
 	}
-	if block.Channels.Count() != f.channels || block.BitsPerSample != 0 && block.BitsPerSample != f.bits {
-		return nil, fault.New(fault.FileMalformed, "the channels or sample size change")
+	if block.Channels.Count() != f.channels || block.BitsPerSample != 0 && block.BitsPerSample != f.bits || block.SampleRate != 0 && block.SampleRate != f.rate {
+		return nil, fault.New(fault.FileMalformed, "the rate, channels or sample size change")
 	}
 	block.BitsPerSample = f.bits
 	err = block.Parse()

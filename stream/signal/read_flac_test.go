@@ -44,7 +44,7 @@ func TestFLAC(t *testing.T) {
 	defer log.SetOutput(os.Stderr)
 	for _, rate := range []uint32{16000, 24000} {
 		data, want := flacFile(t, rate)
-		tagged := slices.Concat([]byte("ID3\x04\x00\x00\x00\x00\x00\x02ab"), data, []byte("TAG"))
+		tagged := slices.Concat([]byte("ID3\x04\x00\x00\x00\x00\x00\x02ab"), data, id3v1)
 		for _, form := range [][]byte{data, tagged} {
 			r, samples, err := readPiped(form, "in.flac", ReadOptions{})
 			require.NoError(t, err)

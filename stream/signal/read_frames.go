@@ -16,17 +16,17 @@ func (r *Reader) startRaw(format Format) error {
 		return err
 	}
 	r.Rate, r.Channels = float64(format.Rate), max(format.Channels, 1)
-	r.readFrames(codecs[format.Encoding])
+	r.next = r.frameReader(codecs[format.Encoding], -1)
 	if r.source.size >= 0 {
 		r.Frames = r.source.size / int64(format.Encoding.Size()*r.Channels)
 	}
 	return nil
 }
 
-// readFrames makes r decode r.Frames frames from its source or, if that is -1, all that follow.
-func (r *Reader) readFrames(c codec) {
-	declared, frameSize, done := r.Frames, c.size*r.Channels, int64(0)
-	r.next = func(dst []float32) (int, error) {
+// frameReader decodes the declared number of frames from r's source or, if that is -1, all that follow.
+func (r *Reader) frameReader(c codec, declared int64) func(dst []float32) (int, error) {
+	frameSize, done := c.size*r.Channels, int64(0)
+	return func(dst []float32) (int, error) {
 		if done == declared {
 			return 0, io.EOF
 		}
@@ -44,6 +44,11 @@ func (r *Reader) readFrames(c codec) {
 		frames := min(r.source.Buffered()/frameSize, len(dst)/r.Channels)
 		if declared >= 0 {
 			frames = int(min(int64(frames), declared-done))
+		} else if r.Kind == WAV {
+			frames = r.source.beforeMarker(frameSize, frames*frameSize) / frameSize
+		}
+		if frames == 0 {
+			return 0, io.EOF
 		}
 		data, _ := r.source.Peek(frames * frameSize)
 		c.decode(dst[:frames*r.Channels], data)
@@ -51,6 +56,21 @@ func (r *Reader) readFrames(c codec) {
 		_, err := r.source.Discard(len(data))
 		return frames * r.Channels, err
 	}
+}
+
+// join checks that a file which follows the first in the same input continues its signal.
+func (r *Reader) join(rate float64, channels int, frames int64) error {
+	if rate != r.Rate || channels != r.Channels {
+		return fault.New(fault.FileMalformed, "it is several files joined, and they change from %g Hz and %d channels to %g Hz and %d; read them one by one",
+			r.Rate, r.Channels, rate, channels)
+	}
+	r.source.padding = 0
+	if r.Frames >= 0 && frames >= 0 {
+		r.Frames += frames
+	} else {
+		r.Frames = -1
+	}
+	return nil
 }
 
 // readBlocks makes r hand out the frames of each block that nextBlock returns.

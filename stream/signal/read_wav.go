@@ -1,11 +1,11 @@
 package signal
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
 )
@@ -31,135 +31,148 @@ var wavCodecs = map[[2]int]codec{
 	{wavFloat, 8}: element{class: 'f', size: 8, order: le}.codec(),
 }
 
+// A wavHeader is what precedes the samples of one file.
 type wavHeader struct {
-	codec    codec
+	order binary.ByteOrder
+	// start is the file's place in the input.
+	start    int64
 	riffSize uint32
 	ds64     []byte
+	codec    codec
+	rate     float64
+	channels int
+	// size is the real size of the samples, or -1 if they run to the end.
+	size int64
+}
+
+func (h *wavHeader) frameSize() int64 { return int64(h.codec.size * h.channels) }
+
+func (h *wavHeader) frames() int64 {
+	if h.size < 0 {
+		return -1
+	}
+	return h.size / h.frameSize()
+}
+
+// wavFiles reads one WAV file, or several that were joined.
+type wavFiles struct {
+	reader  *Reader
+	header  *wavHeader
+	samples func(dst []float32) (int, error)
 }
 
 func (r *Reader) startWAV() error {
-	start, _ := r.source.Peek(signatureSize)
-	if kindBySignature(start) != WAV || !slices.Contains([]string{"RIFF", "RF64", "BW64"}, string(start[:4])) {
-		return fault.New(fault.FileMalformed, "it is not a RIFF or RF64 WAV file: it starts with %q", start)
-	}
-	header := wavHeader{riffSize: le.Uint32(start[4:])}
-	err := r.source.skip(signatureSize)
-	for chunks := 0; err == nil && r.next == nil; chunks++ {
-		if chunks == maxWAVChunks {
-			return fault.New(fault.FileMalformed, "none of its first %d chunks is a data chunk", maxWAVChunks)
-		}
-		err = r.readWAVChunk(&header)
-	}
-	return cutShort(err, "before its samples begin")
-}
-
-func (r *Reader) readWAVChunk(header *wavHeader) error {
-	var start [chunkHeaderSize]byte
-	if _, err := io.ReadFull(r.source, start[:]); err != nil {
-		return err
-	}
-	id, size := string(start[:4]), int64(le.Uint32(start[4:]))
-	if id == "data" {
-		return r.startWAVData(header, uint32(size))
-	}
-	const longestBodyUsed = 40
-	body := make([]byte, min(size, longestBodyUsed))
-	_, err := io.ReadFull(r.source, body)
-	if err == nil && id == "fmt " {
-		header.codec, err = r.parseWAVFormat(body)
-	}
+	header, err := readWAVHeader(r.source)
 	if err != nil {
 		return err
 	}
-	if id == "ds64" && len(body) >= 16 {
-		header.ds64 = body
-	}
-	return r.source.skip(size + size%2 - int64(len(body)))
+	r.Rate, r.Channels, r.Frames = header.rate, header.channels, header.frames()
+	w := &wavFiles{reader: r}
+	w.begin(header)
+	r.next = w.read
+	return nil
 }
 
-func (r *Reader) parseWAVFormat(body []byte) (codec, error) {
-	if len(body) < 16 || le.Uint16(body) == wavExtensible && len(body) < 40 {
-		return codec{}, fault.New(fault.FileMalformed, "its fmt chunk has only %d bytes", len(body))
+func (w *wavFiles) begin(h *wavHeader) {
+	w.header, w.samples = h, w.reader.frameReader(h.codec, h.frames())
+	if h.size > 0 && h.size%h.frameSize() != 0 {
+		w.reader.warn("the last %d bytes of its data are not a whole frame, and are left out", h.size%h.frameSize())
 	}
-	tag, rate := int(le.Uint16(body)), le.Uint32(body[4:])
-	frameSize, bits := int(le.Uint16(body[12:])), int(le.Uint16(body[14:]))
+}
+
+func (w *wavFiles) read(dst []float32) (int, error) {
+	n, err := w.samples(dst)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	if err := w.header.skipMetadata(w.reader.source); err != nil {
+		return 0, err
+	}
+	next, err := readWAVHeader(w.reader.source)
+	if err != nil {
+		return 0, err
+	}
+	w.begin(next)
+	return 0, w.reader.join(next.rate, next.channels, next.frames())
+}
+
+func isWAVStart(start []byte) bool {
+	return kindBySignature(start) == WAV && slices.Contains([]string{"RIFF", "RIFX", "RF64", "BW64"}, string(start[:4]))
+}
+
+func readWAVHeader(s *source) (*wavHeader, error) {
+	start, _ := s.Peek(signatureSize)
+	if !isWAVStart(start) {
+		return nil, fault.New(fault.FileMalformed, "it is not a RIFF, RIFX or RF64 WAV file: it starts with %q", start)
+	}
+	h := &wavHeader{order: le}
+	if string(start[:4]) == "RIFX" {
+		h.order = binary.BigEndian
+	}
+	h.riffSize, h.start = h.order.Uint32(start[4:]), s.offset()
+	err := s.skip(signatureSize)
+	for chunks, atSamples := 0, false; err == nil && !atSamples; chunks++ {
+		if chunks == maxWAVChunks {
+			return nil, fault.New(fault.FileMalformed, "none of its first %d chunks is a data chunk", maxWAVChunks)
+		}
+		atSamples, err = h.readChunk(s)
+	}
+	return h, cutShort(err, "before its samples begin")
+}
+
+func (h *wavHeader) readChunk(s *source) (atSamples bool, _ error) {
+	var start [chunkHeaderSize]byte
+	if _, err := io.ReadFull(s, start[:]); err != nil {
+		return false, err
+	}
+	id, size := string(start[:4]), int64(h.order.Uint32(start[4:]))
+	if id == "data" {
+		if h.codec.size == 0 {
+			return false, fault.New(fault.FileMalformed, "it has no fmt chunk before its samples")
+		}
+		h.size = h.dataSize(s, uint32(size))
+		return true, nil
+	}
+	const longestBodyUsed = 40
+	body := make([]byte, min(size, longestBodyUsed))
+	_, err := io.ReadFull(s, body)
+	if err == nil && id == "fmt " {
+		err = h.parseFormat(body)
+	}
+	if err != nil {
+		return false, err
+	}
+	if id == "ds64" && len(body) >= 16 {
+		h.ds64 = body
+	}
+	return false, s.skip(size + size%2 - int64(len(body)))
+}
+
+func (h *wavHeader) parseFormat(body []byte) error {
+	field := func(at int) int { return int(h.order.Uint16(body[at:])) }
+	if len(body) < 16 || field(0) == wavExtensible && len(body) < 40 {
+		return fault.New(fault.FileMalformed, "its fmt chunk has only %d bytes", len(body))
+	}
+	tag, channels, rate, frameSize, bits := field(0), field(2), h.order.Uint32(body[4:]), field(12), field(14)
 	if tag == wavExtensible {
-		tag = int(le.Uint16(body[24:]))
+		tag = cmp.Or(field(24), field(26)) // Big-endian writers swap either two or four bytes of it.
 	}
-	if err := r.setChannels(int64(le.Uint16(body[2:]))); err != nil {
-		return codec{}, err
+	if err := checkChannels(int64(channels)); err != nil {
+		return err
 	}
 	c, known := wavCodecs[[2]int{tag, (bits + 7) / 8}]
 	switch {
 	case !known:
-		return codec{}, fault.New(fault.FileMalformed, "WAV encoding %#04x with %d bits is not supported; "+
+		return fault.New(fault.FileMalformed, "WAV encoding %#04x with %d bits is not supported; "+
 			"convert it to integer PCM, float, mu-law or A-law", tag, bits)
-	case frameSize != c.size*r.Channels:
-		return codec{}, fault.New(fault.FileMalformed, "it declares frames of %d bytes, but %d channels of %d bits", frameSize, r.Channels, bits)
+	case frameSize != c.size*channels:
+		return fault.New(fault.FileMalformed, "it declares frames of %d bytes, but %d channels of %d bits", frameSize, channels, bits)
 	case rate < 1 || rate > MaxRate:
-		return codec{}, fault.New(fault.FileMalformed, "its rate is %d, and not from 1 to %d", rate, MaxRate)
+		return fault.New(fault.FileMalformed, "its rate is %d, and not from 1 to %d", rate, MaxRate)
 	}
-	r.Rate = float64(rate)
-	return c, nil
-}
-
-func (r *Reader) startWAVData(header *wavHeader, declared uint32) error {
-	if header.codec.size == 0 {
-		return fault.New(fault.FileMalformed, "it has no fmt chunk before its samples")
+	if h.order == binary.BigEndian {
+		c = c.bigEndian()
 	}
-	if size := header.dataSize(r.source, declared); size >= 0 {
-		frameSize := int64(header.codec.size * r.Channels)
-		r.Frames = size / frameSize
-		if size%frameSize != 0 {
-			r.warn("the last %d bytes of its data are not a whole frame, and are left out", size%frameSize)
-		}
-	}
-	r.readFrames(header.codec)
+	h.codec, h.rate, h.channels = c, float64(rate), channels
 	return nil
-}
-
-// dataSize returns the real size of the data that s has reached, or -1 if it runs to the end.
-func (h *wavHeader) dataSize(s *source, declared uint32) int64 {
-	size, rest := int64(declared), s.size-s.offset()
-	riffRest := int64(h.riffSize) + chunkHeaderSize - s.offset()
-	switch {
-	case h.ds64 != nil && declared == math.MaxUint32:
-		if size = int64(le.Uint64(h.ds64[8:])); size <= 0 || size == math.MaxInt64 {
-			return -1
-		}
-	case declared == 0:
-		if isPlaceholder(h.riffSize) || !chunkFollows(s, riffRest) {
-			return -1
-		}
-	case isPlaceholder(declared):
-		// Only a file that ends just where its header says can truly have such a size.
-		if s.size < 0 || riffRest != rest || size > rest {
-			return -1
-		}
-	case rest > size:
-		// Writers that know no RF64 let the size wrap around.
-		size += (rest - size) >> 32 << 32
-	}
-	return size
-}
-
-// isPlaceholder recognises what piped writers declare, less a header and rounded to whole frames.
-func isPlaceholder(size uint32) bool {
-	const slack = 128 << 10
-	for _, round := range [...]int64{2e9, 1 << 31, 4e9, 1 << 32} {
-		if distance := int64(size) - round; -slack <= distance && distance <= slack {
-			return true
-		}
-	}
-	return false
-}
-
-// chunkFollows tells an empty file with metadata from one whose header was never completed.
-func chunkFollows(s *source, room int64) bool {
-	if room < chunkHeaderSize {
-		return false
-	}
-	next, err := s.Peek(chunkHeaderSize)
-	return err == nil && int64(le.Uint32(next[4:]))+chunkHeaderSize <= room &&
-		!strings.ContainsFunc(string(next[:4]), func(c rune) bool { return c < ' ' || c > '~' })
 }

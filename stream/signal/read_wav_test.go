@@ -139,7 +139,8 @@ func TestPipedWAVRunsPast4GBInConstantMemory(t *testing.T) {
 	r, err := NewReader(io.MultiReader(bytes.NewReader(header), io.LimitReader(anyBytes{}, size)), "", ReadOptions{})
 	require.NoError(t, err)
 	require.EqualValues(t, -1, r.Frames)
-	r.readFrames(codec{2, func([]float32, []byte) {}}) // Converting two billion samples would take seconds.
+	r.Kind = Raw
+	r.next = r.frameReader(codec{2, func([]float32, []byte) {}}, r.Frames) // Searching and converting two billion samples would take seconds.
 
 	var before, after runtime.MemStats
 	buffer, total := make([]float32, 1<<15), int64(0)

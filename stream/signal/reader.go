@@ -36,7 +36,7 @@ type Reader struct {
 	Channels int
 	// Names holds a CSV file's channel names, and is otherwise nil.
 	Names []string
-	// Frames is the declared length, or -1 if there is none.
+	// Frames is the declared length, or -1 if there is none. It grows as a joined file is reached.
 	Frames int64
 
 	name     string
@@ -160,13 +160,17 @@ func (r *Reader) warn(format string, args ...any) {
 }
 
 func (r *Reader) setChannels(channels int64) error {
+	r.Channels = int(channels)
+	return checkChannels(channels)
+}
+
+func checkChannels(channels int64) error {
 	switch {
 	case channels < 1:
 		return fault.New(fault.FileMalformed, "it has no channels")
 	case channels > MaxChannels:
 		return fault.New(fault.FileTooLarge, "it has %d channels, and the limit is %d", channels, MaxChannels)
 	}
-	r.Channels = int(channels)
 	return nil
 }
 
@@ -180,6 +184,8 @@ type source struct {
 	*bufio.Reader
 	counter countingReader
 	size    int64
+	// padding counts the bytes that skipTags has taken as such since the last file began.
+	padding int
 }
 
 func newSource(input io.Reader) *source {
