@@ -5,16 +5,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
 var (
 	missingValue = regexp.MustCompile(`^(?i:n/?a|null|none|-+|#[A-Z/0]+[!?]?)$`)
-	unitCell     = regexp.MustCompile(`^(?:[(\[].*[)\]]|(?i:units?|[mµun]?s|sec|seconds|m?g|[mµuk]?[vaw]|[kh]?pa|bar|k?hz|rpm|m?m|kg|deg|db)|.*[%°℃²].*|\pL+/s\S*)$`)
+	unitCell     = regexp.MustCompile(`^(?:[(\[].*[)\]]|TS|(?i:units?|[mµun]?s|sec|seconds|m?g|[mµuk]?[vaw]|[kh]?pa|bar|k?hz|rpm|m?m|kg|deg|db)|.*[%°℃²].*|\pL+/s\S*)$`)
 	bracketed    = regexp.MustCompile(`\s*[(\[].*[)\]]$`)
 	totalLabel   = regexp.MustCompile(`^(?i:(?:grand )?totals?|sum|mean|average):?$`)
 )
@@ -40,40 +37,44 @@ func contentOf(cell string) content {
 // A layout is what the start of a CSV file shows of its table.
 type layout struct {
 	// names has an entry for each column. Without a header, the columns are named 1, 2, 3...
-	names    []string
-	units    row
-	contents []content
-	data     []row
+	names []string
+	units row
+	// otherNames are the rows near the header that could name the columns too.
+	otherNames []row
+	// doubt is a reading of the header that is likely, but that the user should hear of.
+	doubt     string
+	separator rune
+	contents  []content
+	data      []row
 }
 
-func findLayout(rows []row, wanted []string) (*layout, error) {
+func findLayout(rows []row, separator rune, wanted []string) (*layout, error) {
 	if len(rows) == 0 {
 		return nil, fault.New(fault.FileMalformed, "the file is empty")
 	}
 	if width := len(rows[len(rows)-1].cells); width > 2*MaxChannels {
 		return nil, fault.New(fault.FileTooLarge, "it has %d columns, and the limit is %d channels; put each time step on a line of its own", width, MaxChannels)
 	}
-	l := &layout{contents: usualContents(rows[len(rows)/2:])}
+	l := &layout{separator: separator, contents: usualContents(rows[len(rows)/2:])}
 	if !slices.Contains(l.contents, numbers) {
 		last := rows[len(rows)-1]
 		return nil, fault.New(fault.FileMalformed, "it has no rows of numbers up to line %d, which holds %.40q", last.line, last.cells)
 	}
 	first := l.firstDataRow(rows)
-	above := rows[:first]
+	if first == 0 {
+		isHeader, err := l.startsWithNumberedHeader(rows, wanted)
+		if err != nil {
+			return nil, err
+		} else if isHeader {
+			first = 1
+		}
+	}
 	l.data = rows[first:]
-	if len(above) == 0 {
+	if err := l.readHeader(rows[:first]); err != nil {
+		return nil, err
+	} else if l.names == nil {
 		return l, l.numberColumns()
 	}
-	header := above[len(above)-1]
-	if len(above) > 1 && l.isUnitsRow(header, above[len(above)-2], wanted) {
-		header, l.units = above[len(above)-2], header
-	}
-	l.names = slices.Clone(header.cells)
-	// numpy.savetxt writes its header as a comment.
-	if l.names[0] == "#" && len(l.names) > len(l.contents) {
-		l.names = l.names[1:]
-	}
-	l.names[0] = strings.TrimPrefix(l.names[0], "# ")
 	l.contents = usualContents(l.data)
 	l.contents = append(l.contents, make([]content, max(0, len(l.names)-len(l.contents)))...)[:len(l.names)]
 	return l, nil
@@ -106,14 +107,14 @@ func usualContents(rows []row) []content {
 func (l *layout) firstDataRow(rows []row) int {
 	first := slices.IndexFunc(rows, func(r row) bool {
 		_, all := l.fits(r)
-		return all && !isIndexedHeader(r)
+		return all && !l.isIndexedHeader(r)
 	})
 	if first < 0 {
 		first = len(rows) - 1
 	}
 	for ; first > 0; first-- {
 		above := rows[first-1]
-		if some, _ := l.fits(above); !some || isIndexedHeader(above) || slices.ContainsFunc(above.cells, isTimeName) {
+		if some, _ := l.fits(above); !some || l.isIndexedHeader(above) || slices.ContainsFunc(above.cells, isTimeName) {
 			break
 		}
 	}
@@ -123,39 +124,17 @@ func (l *layout) firstDataRow(rows []row) int {
 // fits reports whether some, and all, of the columns of values hold one in r.
 func (l *layout) fits(r row) (some, all bool) {
 	all = true
+	// Across several columns, dashes are a rule, or the units of quantities that have none.
+	isMissing := !slices.ContainsFunc(r.cells, func(cell string) bool {
+		return cell != "" && !missingValue.MatchString(cell) || len(l.contents) > 1 && strings.HasPrefix(cell, "-")
+	})
 	for column, usual := range l.contents {
 		if usual != words {
 			found := contentOf(r.cell(column)) == usual
-			some, all = some || found || missingValue.MatchString(r.cell(column)) && len(r.cells) == 1, all && found
+			some, all = some || found || isMissing, all && found
 		}
 	}
 	return some, all
-}
-
-// isIndexedHeader recognises ",0,1,2", which pandas writes for columns without names.
-func isIndexedHeader(r row) bool {
-	for column, cell := range r.cells[1:] {
-		if cell != strconv.Itoa(column) {
-			return false
-		}
-	}
-	return r.cells[0] == ""
-}
-
-// isUnitsRow tells names above units from a title, or group names, above names.
-func (l *layout) isUnitsRow(lower, upper row, wanted []string) bool {
-	if len(wanted) > 0 {
-		return len(matchingColumns(lower.cells, wanted[0])) == 0 && len(matchingColumns(upper.cells, wanted[0])) > 0
-	}
-	for column, usual := range l.contents {
-		if usual != words && upper.cell(column) == "" {
-			return false
-		}
-	}
-	if slices.ContainsFunc(upper.cells, isTimeName) && len(upper.cells) > 1 {
-		return !slices.ContainsFunc(lower.cells, func(cell string) bool { return isTimeName(cell) && !unitCell.MatchString(cell) })
-	}
-	return upper.line+1 == lower.line && slices.ContainsFunc(lower.cells, unitCell.MatchString)
 }
 
 func (l *layout) numberColumns() error {
@@ -166,65 +145,4 @@ func (l *layout) numberColumns() error {
 		l.names = append(l.names, strconv.Itoa(column+1))
 	}
 	return nil
-}
-
-// simplify reduces a name to its lower-case letters and digits, so that "Accel X" equals accel_x.
-func simplify(name string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.In(c, unicode.L, unicode.N, unicode.M) {
-			return unicode.ToLower(c)
-		}
-		return -1
-	}, norm.NFKC.String(name))
-}
-
-// matchingColumns returns the columns that match name most closely.
-func matchingColumns(names []string, name string) (columns []int) {
-	withoutUnit := func(name string) string { return simplify(bracketed.ReplaceAllString(name, "")) }
-	for i, reduce := range []func(string) string{strings.TrimSpace, simplify, withoutUnit} {
-		// A unit is dropped only from the file's names: "x (g)" must not find "x (mg)".
-		key := simplify(name)
-		if i == 0 {
-			key = reduce(name)
-		}
-		for column, candidate := range names {
-			if key != "" && reduce(candidate) == key {
-				columns = append(columns, column)
-			}
-		}
-		if len(columns) > 0 {
-			break
-		}
-	}
-	return columns
-}
-
-func (l *layout) namedColumns(wanted []string) (columns []int, err error) {
-	for _, name := range wanted {
-		switch found := matchingColumns(l.names, name); len(found) {
-		case 0:
-			return nil, fault.New(fault.UnknownName, "no column is named %q; it has %s", name, fault.Alternatives(name, l.names))
-		case 1:
-			columns = append(columns, found[0])
-		default:
-			return nil, fault.New(fault.FileAmbiguous, "columns %d and %d are both named %q; rename one", found[0]+1, found[1]+1, name)
-		}
-	}
-	return columns, nil
-}
-
-// valueColumns returns the columns of numbers other than times and row indexes, and the names of
-// those left out for holding no numbers.
-func (l *layout) valueColumns() (columns []int, leftOut []string) {
-	for column, name := range l.names {
-		key := simplify(name)
-		switch {
-		case isTimeName(name) || l.contents[column] == stamps || name == "" || key == "index" || key == "unnamed0":
-		case l.contents[column] == numbers:
-			columns = append(columns, column)
-		default:
-			leftOut = append(leftOut, name)
-		}
-	}
-	return columns, leftOut
 }

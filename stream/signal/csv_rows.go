@@ -24,6 +24,8 @@ const (
 type row struct {
 	line  int
 	cells []string
+	// width counts the empty cells at the end too.
+	width int
 }
 
 func (r row) cell(column int) string {
@@ -40,9 +42,8 @@ type rowReader struct {
 	parser  *csv.Reader
 	// skipRemarks needs a space after the #, since "#N/A" is a cell.
 	skipRemarks bool
+	oneColumn   bool
 
-	// width counts the cells of the latest row, empty ones included.
-	width          int
 	line, rowBytes int
 	buffer, unread []byte
 }
@@ -96,15 +97,19 @@ func (r *rowReader) next() (row, error) {
 			return row{}, err
 		}
 		line, _ := r.parser.FieldPos(0)
-		r.width = len(cells)
+		width := len(cells)
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
+		// In a table of one column, this is how a missing value is told from an empty line.
+		if r.oneColumn && string(r.buffer) == "\"\"\n" {
+			cells = cells[:1]
+		}
 		if len(cells) > 0 {
-			return row{line, cells}, nil
+			return row{line, cells, width}, nil
 		}
 	}
 }

@@ -35,9 +35,12 @@ func (r *Reader) startCSV(options ReadOptions) error {
 		return err
 	}
 	separator, rows := splitSample(sample, options.Separator)
-	l, err := findLayout(rows, options.Columns)
+	l, err := findLayout(rows, separator, options.Columns)
 	if err != nil {
 		return err
+	}
+	if l.doubt != "" {
+		r.warn("%s", l.doubt)
 	}
 	c := &csvFrames{reader: r, names: l.names, style: numberStyle{mark: options.Decimal, semicolons: separator == ';'}}
 	if err := c.chooseColumns(l, options.Columns); err != nil {
@@ -46,9 +49,9 @@ func (r *Reader) startCSV(options ReadOptions) error {
 	c.learnFromSample(l)
 
 	// Blanking the lines above the data keeps the line numbers.
-	clear(sample[:l.data[0].line-1])
+	clear(sample[:l.headerEnd(sample)])
 	c.rows = newRowReader(sample, scanner, separator)
-	c.rows.skipRemarks, c.rows.parser.ReuseRecord = true, true
+	c.rows.skipRemarks, c.rows.oneColumn, c.rows.parser.ReuseRecord = true, len(l.names) == 1, true
 	c.rows.parser.LazyQuotes = false // A stray quote would silently swallow the rows after it.
 	r.next = c.read
 	return nil
@@ -127,8 +130,8 @@ func (c *csvFrames) parse(frame []float32, r row) error {
 	if r.cells[0] >= "A" && totalLabel.MatchString(r.cells[0]) {
 		return fault.New(fault.FileAmbiguous, "line %d starts with %q, so it seems to be a summary and not a time step; delete it", r.line, r.cells[0])
 	}
-	if c.rows.width < c.leastCells {
-		return fault.New(fault.FileMalformed, "line %d has %d cells, %.40q, but the table has %d columns; complete or delete it", r.line, c.rows.width, r.cells[:min(len(r.cells), 8)], len(c.names))
+	if r.width < c.leastCells {
+		return fault.New(fault.FileMalformed, "line %d has %d cells, %.40q, but the table has %d columns; complete or delete it", r.line, r.width, r.cells[:min(len(r.cells), 8)], len(c.names))
 	}
 	for channel, column := range c.columns {
 		value, err := c.style.parse(r.cell(column))
