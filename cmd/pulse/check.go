@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/internal/secret"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
@@ -16,9 +17,9 @@ func checkCommand() *cobra.Command {
 	var schema bool
 	command := &cobra.Command{
 		Use:   "check FILE",
-		Short: "Validate a pipeline file, and list all its faults",
+		Short: "Validate a pipeline file, and list its faults",
 		Long: `Check validates a pipeline file: its keys, types, ranges and references, and its shapes and rates
-against its models. It lists every fault with its line and column.`,
+against its models. It lists the first 50 faults, each with its line and column.`,
 		Example: "  pulse check sensor.yaml\n  pulse check --schema > pipeline.schema.json",
 		Args: func(c *cobra.Command, args []string) error {
 			if schema {
@@ -35,7 +36,7 @@ against its models. It lists every fault with its line and column.`,
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(c.OutOrStdout(), "%s is valid\n%s", args[0], describePorts(p))
+			_, err = fmt.Fprintf(c.OutOrStdout(), "%s is valid\n%s", secret.URL(args[0]), describePorts(p))
 			return err
 		},
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -35,7 +37,8 @@ func runCommand() *cobra.Command {
 
 INPUT is WAV, FLAC, raw PCM, CSV, .npy or .npz, and is converted to the rate and channels that the
 pipeline declares. Events are printed as they happen. A model with no events prints its rows, unless
--o names a file. A failure leaves an older output file whole.`,
+-o names a file. A failure leaves an older output file whole. Ctrl-C ends input from a pipe or a
+device, and the output up to there is kept.`,
 		Example: `  pulse run silero-vad call.flac
   pulse run gtcrn noisy.wav -o clean.wav
   pulse run silero-vad-8k - --format 'mulaw;rate=8000' < call.ulaw
@@ -89,10 +92,11 @@ func (f *runFlags) run(c *cobra.Command, args []string) error {
 	defer picture.Abort()
 	timeline := &chart.Timeline{Warn: job.Warn}
 	to.Watcher = timeline
-	if err := f.stream(c.Context(), job, to); err != nil {
+	err = f.stream(c.Context(), job, to)
+	if err != nil && !errors.Is(err, offline.ErrKept) {
 		return err
 	}
-	return picture.Save(timeline)
+	return cmp.Or(picture.Save(timeline), err)
 }
 
 func (f *runFlags) stream(ctx context.Context, job offline.Job, to offline.Destination) error {

@@ -193,7 +193,8 @@ func TestEventsShowWhileInputIsOpenAndASignalStopsTheWait(t *testing.T) {
 	}))
 	require.Equal(t, cli.ExitInterrupted, cli.Execute(ctx, root), stderr.String())
 	require.Contains(t, stdout.String(), "start")
-	require.Equal(t, "older", textOf(t, output))
+	require.Contains(t, stdout.String(), "end", "the model was flushed")
+	require.NotEqual(t, "older", textOf(t, output))
 }
 
 func TestALabelCannotBreakItsLineOrSteerTheTerminal(t *testing.T) {

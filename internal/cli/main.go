@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/signal"
@@ -17,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/secret"
 	"github.com/pulsed/pulsed/kernels"
 )
 
@@ -54,15 +54,19 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	switch failed, _ := errors.AsType[*fs.PathError](err); {
 	case failed != nil && failed.Op == "write" && fault.CodeOf(err, "") == "":
 		err = fault.Wrap(err, fault.CannotSave, "cannot print the result")
+	case errors.Is(err, fault.Interrupted):
+		status = ExitInterrupted
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err, status = fault.New(fault.Interrupted, "stopped by a signal"), ExitInterrupted
 	case !started && fault.CodeOf(err, fault.Usage) == fault.Usage:
 		err, status = fault.New(fault.Usage, "%s\nusage: %s; see %s --help", strings.TrimSpace(fault.Text(err)), command.UseLine(), command.CommandPath()), ExitUsage
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "%s: %s: %s\n", root.Name(), fault.CodeOf(err, fault.Internal), fault.Text(err))
+	message := fmt.Sprintf("%s: %s: %s\n", root.Name(), fault.CodeOf(err, fault.Internal), fault.Text(err))
 	if *verbose {
-		printCauses(root.ErrOrStderr(), err)
+		message += causes(err)
 	}
+	// A URL given in the wrong place may be quoted by any message, those of libraries too.
+	fmt.Fprint(root.ErrOrStderr(), secret.Hide(message, os.Args[1:]))
 	return status
 }
 
@@ -101,10 +105,12 @@ func helpOrUnknown(group *cobra.Command, args []string) error {
 	return fault.New(fault.Usage, "unknown command %q; there are: %s", args[0], fault.Alternatives(args[0], names))
 }
 
-func printCauses(w io.Writer, err error) {
+func causes(err error) string {
+	var text strings.Builder
 	for cause := errors.Unwrap(err); cause != nil; cause = errors.Unwrap(cause) {
-		fmt.Fprintf(w, "  caused by: %s\n", fault.Text(cause))
+		fmt.Fprintf(&text, "  caused by: %s\n", fault.Text(cause))
 	}
+	return text.String()
 }
 
 // Version describes the build, and the kernel tier in use.

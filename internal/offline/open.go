@@ -2,6 +2,7 @@
 package offline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -51,7 +52,8 @@ type session struct {
 	*pipeline.Pipeline
 	in, out []pulse.Port
 	source  source
-	tooLoud bool // a warning has said so
+	live    *liveInput // set if the input is a pipe or a device
+	tooLoud bool       // a warning has said so
 }
 
 // ReadAll loads a job's model, and returns all the time-major rows of each of its inputs.
@@ -65,7 +67,7 @@ func ReadAll(ctx context.Context, job Job) (*pipeline.Pipeline, []*pulse.Tensor,
 	}
 	defer s.source.close()
 	rows, err := s.readAll(ctx)
-	return s.Pipeline, rows, err
+	return s.Pipeline, rows, cmp.Or(ctx.Err(), err)
 }
 
 func start(ctx context.Context, job Job) (s *session, err error) {

@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -28,19 +29,23 @@ func Stream(ctx context.Context, job Job, size int, to Destination) error {
 	}
 	defer out.abort()
 
-	feeder := feed.New(s.Pipeline.Model, size, out.receive)
-	err = s.each(ctx, func(rows []*pulse.Tensor) error {
+	feeder, work, fed := feed.New(s.Pipeline.Model, size, out.receive), s.working(ctx), false
+	err = s.each(work, func(rows []*pulse.Tensor) error {
 		to.showInput(rows)
-		err := feeder.Write(ctx, rows)
+		fed = fed || rows[0].Shape[0] > 0
+		err := feeder.Write(work, rows)
 		return cmp.Or(err, out.err)
 	})
 	if err != nil {
 		return err
 	}
-	if err := feeder.Flush(); err != nil {
+	err = feeder.Flush()
+	if s.live != nil && ctx.Err() != nil && errors.Is(err, fault.InputLength) {
+		s.Warn("the last steps are left out: " + fault.Text(err)) // Nobody can time an interrupt to suit the model.
+	} else if err != nil {
 		return err
 	}
-	return out.commit()
+	return s.finish(ctx, out, fed)
 }
 
 // Whole evaluates a job's model once, on all of its input. The model need not be able to stream.
@@ -100,11 +105,12 @@ func (s *session) evaluateFile(ctx context.Context, to Destination) error {
 }
 
 func (s *session) evaluateGraph(ctx context.Context, to Destination) error {
-	rows, err := s.readAll(ctx)
+	work := s.working(ctx)
+	rows, err := s.readAll(work)
 	if err != nil {
 		return err
 	}
-	results, err := Await(ctx, func() ([]*pulse.Tensor, error) { return feed.Whole(s.Graph, rows) })
+	results, err := Await(work, func() ([]*pulse.Tensor, error) { return feed.Whole(s.Graph, rows) })
 	if err != nil {
 		return err
 	}
@@ -126,7 +132,7 @@ func (s *session) evaluateGraph(ctx context.Context, to Destination) error {
 			out.receive(pulse.Output{Port: i, Event: event})
 		}
 	}
-	return out.commit()
+	return s.finish(ctx, out, rows[0].Shape[0] > 0)
 }
 
 // Await returns the result of work, unless ctx ends first. It suits plain evaluation, which cannot be

@@ -43,17 +43,11 @@ type inlet struct {
 }
 
 func (s *session) openSignal(ctx context.Context) (_ source, err error) {
-	source, options := &signalSource{session: s, release: func() {}}, s.Read
+	source, options := &signalSource{session: s}, s.Read
 	if options.Columns == nil {
 		options.Columns = slices.Concat(s.Columns...)
 	}
-	if s.Input == "-" {
-		var input io.Reader
-		input, source.release = interruptible(ctx, s.Stdin)
-		source.reader, err = signal.NewReader(input, source.name(), options)
-	} else {
-		source.reader, err = signal.Open(s.Input, options)
-	}
+	source.reader, source.release, err = s.openReader(ctx, options)
 	if err != nil {
 		source.release()
 		return nil, err
@@ -79,20 +73,6 @@ func (s *session) warnOfScale(input int, samples []float32) {
 	if s.Inputs[input].Audio && !s.tooLoud && slices.ContainsFunc(samples, func(v float32) bool { return max(v, -v) > loudest }) {
 		s.tooLoud = true
 		s.Warn(fmt.Sprintf("input %q is sound with a full scale of ±1, and has samples past ±%d; divide 16-bit samples by 32768", s.in[input].Name, loudest))
-	}
-}
-
-// interruptible returns a reader that stops waiting for input once ctx ends.
-func interruptible(ctx context.Context, input io.Reader) (_ io.Reader, release func()) {
-	reader, writer := io.Pipe()
-	go func() {
-		_, err := io.Copy(writer, input)
-		writer.CloseWithError(err)
-	}()
-	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	return reader, func() {
-		stop()
-		reader.Close()
 	}
 }
 
@@ -163,7 +143,7 @@ func (r *signalSource) next() ([]*pulse.Tensor, error) {
 		r.session.Warn(warning)
 		r.warned++
 	}
-	if r.ended = err == io.EOF; err != nil && !r.ended { //nolint:errorlint // Only a bare EOF is a clean end.
+	if r.ended = err == io.EOF || r.session.cutOff(err); err != nil && !r.ended { //nolint:errorlint // Only a bare EOF is a clean end.
 		return nil, err
 	}
 	r.session.Progress(r.reader.Progress())
