@@ -26,6 +26,8 @@ const (
 	maxFileBytes = 32 << 20
 	maxLines     = 1 << 20
 	maxLineBytes = 4096
+	// shownLines bounds the lines that an error or the warnings list.
+	shownLines = 20
 )
 
 // Options say how phrases are spelled.
@@ -40,6 +42,7 @@ type Lexicon struct {
 	ids      map[string]int
 	options  Options
 	warnings []string
+	repeats  int
 }
 
 type entry struct {
@@ -49,7 +52,8 @@ type entry struct {
 }
 
 // Load reads a file of "phrase,frequency" lines, or ngram.txt if path is a folder. Phrases are
-// spelled with tokens, in which a token's index is its id. The error lists every line at fault.
+// spelled with tokens, in which a token's index is its id. The error counts the lines at fault,
+// and lists the first of them.
 func Load(path string, tokens []string, options Options) (*Lexicon, error) {
 	path = fileAt(path)
 	file, err := os.Open(path)
@@ -76,6 +80,7 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 	}
 	var code fault.Code
 	var faults []string
+	faulty := 0
 	separator := separatorOf(lines)
 	for i, line := range lines {
 		phrase, frequency, err := parseLine(line, separator)
@@ -87,13 +92,22 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 		} else if err = l.add(phrase, frequency, speller, name, i+1); err != nil {
 			code = cmp.Or(code, fault.Unspellable)
 		}
-		if err != nil {
+		if err == nil {
+			continue
+		}
+		if faulty++; faulty <= shownLines {
 			faults = append(faults, fmt.Sprintf("\n  %s:%d: %v", name, i+1, err))
 		}
 	}
+	if faulty > shownLines {
+		faults = append(faults, fmt.Sprintf("\n  and %d more", faulty-shownLines))
+	}
+	if l.repeats > shownLines {
+		l.warnings = append(l.warnings, fmt.Sprintf("%s: %d more lines repeat a phrase", name, l.repeats-shownLines))
+	}
 	switch {
-	case len(faults) > 0:
-		return nil, fault.New(code, "%d of the lexicon's lines cannot be used:%s", len(faults), strings.Join(faults, ""))
+	case faulty > 0:
+		return nil, fault.New(code, "%d of the lexicon's lines cannot be used:%s", faulty, strings.Join(faults, ""))
 	case l.Len() == 0:
 		return nil, fault.New(fault.BadLexicon, "%s has no phrases; write lines such as \"turn on,1\"", name)
 	}
@@ -116,7 +130,9 @@ func (l *Lexicon) add(phrase string, frequency int64, speller *speller, name str
 	if id := l.ids[key]; id != 0 {
 		first := &l.entries[id-1]
 		first.frequency += min(frequency, math.MaxInt64-first.frequency)
-		l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: %q repeats phrase %d, so their frequencies are added", name, line, phrase, id))
+		if l.repeats++; l.repeats <= shownLines {
+			l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: %q repeats phrase %d, so their frequencies are added", name, line, phrase, id))
+		}
 		return nil
 	}
 	tokens, err := speller.spell(key)

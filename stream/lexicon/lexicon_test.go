@@ -160,3 +160,17 @@ func TestLoadTokens(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 	}
 }
+
+func TestLongListsOfFaultsAndRepeatsAreCutShort(t *testing.T) {
+	_, err := read(strings.Repeat("no frequency\n", 100_000), letters, Options{})
+	require.ErrorContains(t, err, "100000 of the lexicon's lines")
+	assert.ErrorContains(t, err, "words.txt:20:")
+	assert.ErrorContains(t, err, "and 99980 more")
+	assert.Equal(t, 21, strings.Count(err.Error(), "\n"))
+
+	l, err := read(strings.Repeat("go,1\n", 1001), letters, Options{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 1001, l.Frequency(1))
+	require.Len(t, l.Warnings(), 21)
+	assert.Contains(t, l.Warnings()[20], "980 more lines")
+}
