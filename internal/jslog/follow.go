@@ -1,4 +1,5 @@
-// Package jslog reads a JetStream stream in order, through any failure of servers or connections.
+// Package jslog reads a JetStream stream in order, through any failure of servers or connections, and
+// names the causes of JetStream's errors.
 //
 // The client library's ordered consumer does not serve here. It takes an empty stored message with a
 // Status header for one of the server's own, and would never get past it; and it backs off for many
@@ -21,9 +22,20 @@ const (
 	silence       = 2*heartbeat + heartbeat/2
 	createTimeout = time.Second
 	retryWait     = 100 * time.Millisecond
+	// missingPatience outlasts a server that has just started, and does not know its streams yet.
+	missingPatience = 3 * time.Second
+
+	// OriginKey is where a stream's metadata tells it from earlier streams of the same name.
+	OriginKey = "pulse_origin"
 )
 
+// ErrReplaced says that the stream which was being followed is gone.
+var ErrReplaced = errors.New("the store was deleted or made anew")
+
 var errSkipped = errors.New("the consumer lost a message on the way")
+
+// Origin returns a text that changes when a stream is made anew, and is never empty.
+func Origin(info *jetstream.StreamInfo) string { return "#" + info.Config.Metadata[OriginKey] }
 
 // Record is one stored message.
 type Record struct {
@@ -40,19 +52,33 @@ type Record struct {
 type Follower struct {
 	JetStream      jetstream.JetStream
 	Stream, Filter string
+	// Also has further filters. None may overlap another.
+	Also []string
+	// Origin, if set, is that of the stream to which After refers.
+	Origin string
 	// After is the sequence to start after.
 	After uint64
 	// Retrying, if set, is told why a new consumer is needed.
 	Retrying func(error)
+	// Following, if set, is called when a new consumer is ready.
+	Following func()
 }
 
-// Run sends each record once and in order, until ctx ends or the connection is closed.
-func (f Follower) Run(ctx context.Context, records chan<- Record) {
+// Run sends each record once and in order. It returns nil when ctx ends or the connection is closed,
+// and ErrReplaced if the stream of the Origin is gone.
+func (f Follower) Run(ctx context.Context, records chan<- Record) error {
+	lastSeen := time.Now()
 	// A slow server needs a longer wait, and a dead one a shorter, so the waits take turns.
 	for attempt := 0; ; attempt++ {
 		err := f.consume(ctx, records, createTimeout<<(attempt%3))
 		if ctx.Err() != nil || f.JetStream.Conn().IsClosed() {
-			return
+			return nil
+		}
+		if !errors.Is(err, jetstream.ErrStreamNotFound) {
+			lastSeen = time.Now()
+		}
+		if errors.Is(err, ErrReplaced) || f.Origin != "" && time.Since(lastSeen) > missingPatience {
+			return ErrReplaced
 		}
 		if f.Retrying != nil {
 			f.Retrying(err)
@@ -75,6 +101,9 @@ func (f *Follower) consume(ctx context.Context, records chan<- Record, timeout t
 	defer context.AfterFunc(ctx, leave)()
 	if err := f.create(ctx, sub.Subject, timeout); err != nil {
 		return err
+	}
+	if f.Following != nil {
+		f.Following()
 	}
 	for delivered := uint64(0); ; {
 		msg, err := sub.NextMsg(silence)
@@ -103,11 +132,23 @@ func (f *Follower) consume(ctx context.Context, records chan<- Record, timeout t
 func (f *Follower) create(ctx context.Context, inbox string, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, err := f.JetStream.CreatePushConsumer(ctx, f.Stream, jetstream.ConsumerConfig{
+	config := jetstream.ConsumerConfig{
 		DeliverSubject: inbox, FilterSubject: f.Filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.After + 1,
 		AckPolicy: jetstream.AckNonePolicy, FlowControl: true, IdleHeartbeat: heartbeat,
 		Replicas: 1, MemoryStorage: true, InactiveThreshold: 2 * silence,
-	})
+	}
+	if len(f.Also) > 0 {
+		config.FilterSubject, config.FilterSubjects = "", append([]string{f.Filter}, f.Also...)
+	}
+	_, err := f.JetStream.CreatePushConsumer(ctx, f.Stream, config)
+	if err != nil || f.Origin == "" {
+		return err
+	}
+	// A consumer ends with its stream, so one that was made before this check reads the right one.
+	found, err := f.JetStream.Stream(ctx, f.Stream)
+	if err == nil && Origin(found.CachedInfo()) != f.Origin {
+		return ErrReplaced
+	}
 	return err
 }
 

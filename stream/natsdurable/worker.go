@@ -86,3 +86,11 @@ func (w *Worker) serving() []*owner {
 	defer w.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Values(w.owners)), func(o *owner) bool { return o.load.Load() == nil })
 }
+
+// Problem returns nil while the worker serves its share, and otherwise what keeps it from that.
+func (w *Worker) Problem() error {
+	if !w.conn.IsConnected() {
+		return fault.New(fault.Disconnected, "the connection to NATS is down")
+	}
+	return nil
+}
