@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"math"
-	"slices"
 	"testing"
 )
 
@@ -20,8 +19,10 @@ var unaryOracles = []func(float64) float64{
 	Tanh:     math.Tanh,
 	Erf:      math.Erf,
 	Elu:      func(x float64) float64 { return max(x, 0) + math.Expm1(min(x, 0)) },
-	Gelu:     func(x float64) float64 { return x * (1 + math.Erf(x/math.Sqrt2)) / 2 },
+	Gelu:     func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 },
 	Silu:     func(x float64) float64 { return x * logistic(x) },
+	Softplus: func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) },
+	PowHalf:  func(x float64) float64 { return math.Pow(x, 0.5) },
 	Settle: func(x float64) float64 {
 		if math.Abs(x) < 1e-30 {
 			return 0
@@ -93,11 +94,18 @@ func TestUnaryAccuracy(t *testing.T) {
 	inEveryTier(t, func(t *testing.T, _ *fixture) {
 		for fn, oracle := range unaryOracles {
 			Unary(Func(fn), dst, src, 1, n)
-			relative := slices.Contains([]Func{Exp, Log, Sigmoid, Tanh, Erf, Elu}, Func(fn))
+			// A logarithm or a division after a function needs its relative accuracy, down to the end
+			// of the normal floats. Gelu squares its input, and Silu's factor e^x ends sooner.
+			relative, least := 1e-6, 0x1p-126
+			switch Func(fn) {
+			case Gelu:
+				relative, least = 3e-5, 2e-37
+			case Silu:
+				least = 4e-37
+			}
 			for i, x := range src.Data {
 				got, want := dst.Data[i], oracle(float64(x))
-				// Relative accuracy holds down to the end of the normal floats.
-				if !near(got, want, 1e-6) || relative && math.Abs(float64(got)-want) > 1e-6*math.Abs(want)+0x1p-126 && got != inf {
+				if !near(got, want, 1e-6) || math.Abs(float64(got)-want) > relative*math.Abs(want)+least && got != inf {
 					t.Fatalf("function %d of %v is %v, want %v", fn, x, got, want)
 				}
 			}
@@ -105,11 +113,13 @@ func TestUnaryAccuracy(t *testing.T) {
 	})
 }
 
-func TestExpReachesTheDenormals(t *testing.T) {
+func TestExpAndSoftplusReachTheDenormals(t *testing.T) {
 	inEveryTier(t, func(t *testing.T, _ *fixture) {
-		values := []float32{-100, -200, -inf}
-		Unary(Exp, Rows{values, 0}, Rows{values, 0}, 1, len(values))
-		expectSameBits(t, "exp", values, []float32{float32(math.Exp(-100)), 0, 0})
+		for _, fn := range []Func{Exp, Softplus} {
+			values := []float32{-100, -200, -inf}
+			Unary(fn, Rows{values, 0}, Rows{values, 0}, 1, len(values))
+			expectSameBits(t, fn, values, []float32{float32(math.Exp(-100)), 0, 0})
+		}
 	})
 }
 

@@ -9030,6 +9030,421 @@ loop6:
 done4:
 	JMP done2
 
+// func avx2Softplus()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Softplus(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+160(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y7
+	VPSLLVD      constants<>+0(SB), Y7, Y7
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop7:
+	MOVQ $+0, R8
+	CMPQ R8, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS      (SI)(R8*1), Y8
+	VXORPS       X9, X9, X9
+	VXORPS       Y0, Y8, Y10
+	VMAXPS       Y10, Y1, Y10
+	VCMPPS       $0x11, Y9, Y8, Y9
+	VBLENDVPS    Y9, Y8, Y10, Y9
+	VMAXPS       Y9, Y2, Y10
+	VMINPS       Y10, Y3, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VSUBPS       Y4, Y11, Y12
+	VFMADD231PS  Y6, Y12, Y10
+	VBROADCASTSS constants<>+60(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+68(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+84(SB), Y14
+	VBROADCASTSS constants<>+88(SB), Y15
+	VCMPPS       $0x11, Y13, Y9, Y9
+	VBLENDVPS    Y9, Y14, Y15, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VPSUBD       Y13, Y9, Y13
+	VPSUBD       Y13, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VMULPS       Y11, Y12, Y10
+	VMULPS       Y9, Y10, Y9
+	VXORPS       X10, X10, X10
+	VMAXPS       Y8, Y10, Y8
+	VBROADCASTSS constants<>+248(SB), Y10
+	VBROADCASTSS constants<>+252(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+256(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+260(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+264(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+268(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+272(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+276(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+280(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+80(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VFMADD231PS  Y10, Y9, Y8
+	VMOVUPS      Y8, (DX)(R8*1)
+	ADDQ         $+32, R8
+	CMPQ         R8, BX
+	JLT          loop9
+
+skip8:
+	CMPQ         CX, $+0
+	JEQ          skip10
+	VMASKMOVPS   (SI)(R8*1), Y7, Y8
+	VXORPS       X9, X9, X9
+	VXORPS       Y0, Y8, Y10
+	VMAXPS       Y10, Y1, Y10
+	VCMPPS       $0x11, Y9, Y8, Y9
+	VBLENDVPS    Y9, Y8, Y10, Y9
+	VMAXPS       Y9, Y2, Y10
+	VMINPS       Y10, Y3, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VSUBPS       Y4, Y11, Y12
+	VFMADD231PS  Y6, Y12, Y10
+	VBROADCASTSS constants<>+60(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+68(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+84(SB), Y14
+	VBROADCASTSS constants<>+88(SB), Y15
+	VCMPPS       $0x11, Y13, Y9, Y9
+	VBLENDVPS    Y9, Y14, Y15, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VPSUBD       Y13, Y9, Y13
+	VPSUBD       Y13, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VMULPS       Y11, Y12, Y10
+	VMULPS       Y9, Y10, Y9
+	VXORPS       X10, X10, X10
+	VMAXPS       Y8, Y10, Y8
+	VBROADCASTSS constants<>+248(SB), Y10
+	VBROADCASTSS constants<>+252(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+256(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+260(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+264(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+268(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+272(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+276(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+280(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+80(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VFMADD231PS  Y10, Y9, Y8
+	VMASKMOVPS   Y8, Y7, (DX)(R8*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y7
+	VPSLLVD      constants<>+0(SB), Y7, Y7
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS   (CX), Y7, Y8
+	VXORPS       X9, X9, X9
+	VXORPS       Y0, Y8, Y10
+	VMAXPS       Y10, Y1, Y10
+	VCMPPS       $0x11, Y9, Y8, Y9
+	VBLENDVPS    Y9, Y8, Y10, Y9
+	VMAXPS       Y9, Y2, Y10
+	VMINPS       Y10, Y3, Y10
+	VMOVAPS      Y4, Y11
+	VFMADD231PS  Y5, Y10, Y11
+	VSUBPS       Y4, Y11, Y12
+	VFMADD231PS  Y6, Y12, Y10
+	VBROADCASTSS constants<>+60(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+68(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+76(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS constants<>+84(SB), Y14
+	VBROADCASTSS constants<>+88(SB), Y15
+	VCMPPS       $0x11, Y13, Y9, Y9
+	VBLENDVPS    Y9, Y14, Y15, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VPSUBD       Y13, Y9, Y13
+	VPSUBD       Y13, Y11, Y11
+	VBROADCASTSS constants<>+80(SB), Y13
+	VFMADD213PS  Y13, Y10, Y12
+	VMULPS       Y11, Y12, Y10
+	VMULPS       Y9, Y10, Y9
+	VXORPS       X10, X10, X10
+	VMAXPS       Y8, Y10, Y8
+	VBROADCASTSS constants<>+248(SB), Y10
+	VBROADCASTSS constants<>+252(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+256(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+260(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+264(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+268(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+272(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+276(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+280(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VBROADCASTSS constants<>+80(SB), Y11
+	VFMADD213PS  Y11, Y9, Y10
+	VFMADD231PS  Y10, Y9, Y8
+	VMASKMOVPS   Y8, Y7, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop5
+	JMP          done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS      (CX), Y7
+	VXORPS       X8, X8, X8
+	VXORPS       Y0, Y7, Y9
+	VMAXPS       Y9, Y1, Y9
+	VCMPPS       $0x11, Y8, Y7, Y8
+	VBLENDVPS    Y8, Y7, Y9, Y8
+	VMAXPS       Y8, Y2, Y9
+	VMINPS       Y9, Y3, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD231PS  Y5, Y9, Y10
+	VSUBPS       Y4, Y10, Y11
+	VFMADD231PS  Y6, Y11, Y9
+	VBROADCASTSS constants<>+60(SB), Y11
+	VBROADCASTSS constants<>+64(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+68(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+72(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+76(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VXORPS       X12, X12, X12
+	VBROADCASTSS constants<>+84(SB), Y13
+	VBROADCASTSS constants<>+88(SB), Y14
+	VCMPPS       $0x11, Y12, Y8, Y8
+	VBLENDVPS    Y8, Y13, Y14, Y8
+	VPSLLD       $0x17, Y10, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VPSUBD       Y12, Y8, Y12
+	VPSUBD       Y12, Y10, Y10
+	VBROADCASTSS constants<>+80(SB), Y12
+	VFMADD213PS  Y12, Y9, Y11
+	VMULPS       Y10, Y11, Y9
+	VMULPS       Y8, Y9, Y8
+	VXORPS       X9, X9, X9
+	VMAXPS       Y7, Y9, Y7
+	VBROADCASTSS constants<>+248(SB), Y9
+	VBROADCASTSS constants<>+252(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+256(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+260(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+264(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+268(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+272(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+276(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+280(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS constants<>+80(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y7
+	VMOVUPS      Y7, (BX)
+	ADDQ         rowJob_dst+operand_stride+0(AX), BX
+	ADDQ         rowJob_a+operand_stride+0(AX), CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop6
+
+done4:
+	JMP done2
+
+// func avx2PowHalf()
+// Requires: AVX, AVX2
+TEXT ·avx2PowHalf(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+284(SB), Y0
+	VBROADCASTSS constants<>+152(SB), Y1
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+33
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	VBROADCASTSS rowJob_tail+0(AX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop7:
+	MOVQ $+0, R8
+	CMPQ R8, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS   (SI)(R8*1), Y3
+	VSQRTPS   Y3, Y4
+	VXORPS    X5, X5, X5
+	VADDPS    Y5, Y4, Y4
+	VCMPPS    $0x11, Y0, Y3, Y3
+	VBLENDVPS Y3, Y1, Y4, Y3
+	VMOVUPS   Y3, (DX)(R8*1)
+	ADDQ      $+32, R8
+	CMPQ      R8, BX
+	JLT       loop9
+
+skip8:
+	CMPQ       CX, $+0
+	JEQ        skip10
+	VMASKMOVPS (SI)(R8*1), Y2, Y3
+	VSQRTPS    Y3, Y4
+	VXORPS     X5, X5, X5
+	VADDPS     Y5, Y4, Y4
+	VCMPPS     $0x11, Y0, Y3, Y3
+	VBLENDVPS  Y3, Y1, Y4, Y3
+	VMASKMOVPS Y3, Y2, (DX)(R8*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	VBROADCASTSS rowJob_tail+0(AX), Y2
+	VPSLLVD      constants<>+0(SB), Y2, Y2
+	MOVQ         rowJob_dst+0(AX), BX
+	MOVQ         rowJob_a+0(AX), CX
+	MOVQ         rowJob_rows+0(AX), DX
+
+loop5:
+	VMASKMOVPS (CX), Y2, Y3
+	VSQRTPS    Y3, Y4
+	VXORPS     X5, X5, X5
+	VADDPS     Y5, Y4, Y4
+	VCMPPS     $0x11, Y0, Y3, Y3
+	VBLENDVPS  Y3, Y1, Y4, Y3
+	VMASKMOVPS Y3, Y2, (BX)
+	ADDQ       rowJob_dst+operand_stride+0(AX), BX
+	ADDQ       rowJob_a+operand_stride+0(AX), CX
+	ADDQ       $-1, DX
+	CMPQ       DX, $+0
+	JNE        loop5
+	JMP        done4
+
+aside1:
+	CMPQ BX, $+32
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS   (CX), Y2
+	VSQRTPS   Y2, Y3
+	VXORPS    X4, X4, X4
+	VADDPS    Y4, Y3, Y3
+	VCMPPS    $0x11, Y0, Y2, Y2
+	VBLENDVPS Y2, Y1, Y3, Y2
+	VMOVUPS   Y2, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
+
 // func avx2AddSplatNone()
 // Requires: AVX, AVX2
 TEXT ·avx2AddSplatNone(SB), NOSPLIT, $0
@@ -16262,9 +16677,9 @@ loop1:
 	VMOVUPS      (SI)(R9*1), Y2
 	VMOVUPS      (DX)(R8*1), Y3
 	VMOVUPS      (SI)(R8*1), Y4
-	VMOVUPS      constants<>+256(SB), Y5
+	VMOVUPS      constants<>+288(SB), Y5
 	VPERMPS      Y3, Y5, Y3
-	VMOVUPS      constants<>+256(SB), Y5
+	VMOVUPS      constants<>+288(SB), Y5
 	VPERMPS      Y4, Y5, Y4
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
@@ -16491,7 +16906,7 @@ loop2:
 // func avx2Peak()
 // Requires: AVX, FMA3
 TEXT ·avx2Peak(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+288(SB), Y0
+	VBROADCASTSS constants<>+320(SB), Y0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -16587,15 +17002,25 @@ DATA constants<>+232(SB)/4, $0x3de71688
 DATA constants<>+236(SB)/4, $0xbec0939f
 DATA constants<>+240(SB)/4, $0x3f906eba
 DATA constants<>+244(SB)/4, $0x0da24260
-DATA constants<>+256(SB)/4, $0x00000007
-DATA constants<>+260(SB)/4, $0x00000006
-DATA constants<>+264(SB)/4, $0x00000005
-DATA constants<>+268(SB)/4, $0x00000004
-DATA constants<>+272(SB)/4, $0x00000003
-DATA constants<>+276(SB)/4, $0x00000002
-DATA constants<>+280(SB)/4, $0x00000001
-DATA constants<>+288(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $292
+DATA constants<>+248(SB)/4, $0xbb502565
+DATA constants<>+252(SB)/4, $0x3ca017a6
+DATA constants<>+256(SB)/4, $0xbd66e804
+DATA constants<>+260(SB)/4, $0x3dd7eef4
+DATA constants<>+264(SB)/4, $0xbe1c5c84
+DATA constants<>+268(SB)/4, $0x3e495a18
+DATA constants<>+272(SB)/4, $0xbe7f812a
+DATA constants<>+276(SB)/4, $0x3eaaa5eb
+DATA constants<>+280(SB)/4, $0xbeffffdc
+DATA constants<>+284(SB)/4, $0xff7fffff
+DATA constants<>+288(SB)/4, $0x00000007
+DATA constants<>+292(SB)/4, $0x00000006
+DATA constants<>+296(SB)/4, $0x00000005
+DATA constants<>+300(SB)/4, $0x00000004
+DATA constants<>+304(SB)/4, $0x00000003
+DATA constants<>+308(SB)/4, $0x00000002
+DATA constants<>+312(SB)/4, $0x00000001
+DATA constants<>+320(SB)/4, $0x3a83126f
+GLOBL constants<>(SB), RODATA|NOPTR, $324
 
 DATA ·avx2Addresses+0(SB)/8, $·avx2Dense1x1(SB)
 DATA ·avx2Addresses+8(SB)/8, $·avx2Dense2x1(SB)
@@ -16641,67 +17066,69 @@ DATA ·avx2Addresses+320(SB)/8, $·avx2Elu(SB)
 DATA ·avx2Addresses+328(SB)/8, $·avx2Gelu(SB)
 DATA ·avx2Addresses+336(SB)/8, $·avx2Silu(SB)
 DATA ·avx2Addresses+344(SB)/8, $·avx2Settle(SB)
-DATA ·avx2Addresses+352(SB)/8, $·avx2AddSplatNone(SB)
-DATA ·avx2Addresses+360(SB)/8, $·avx2AddSplatA(SB)
-DATA ·avx2Addresses+368(SB)/8, $·avx2AddSplatB(SB)
-DATA ·avx2Addresses+376(SB)/8, $·avx2SubSplatNone(SB)
-DATA ·avx2Addresses+384(SB)/8, $·avx2SubSplatA(SB)
-DATA ·avx2Addresses+392(SB)/8, $·avx2SubSplatB(SB)
-DATA ·avx2Addresses+400(SB)/8, $·avx2MulSplatNone(SB)
-DATA ·avx2Addresses+408(SB)/8, $·avx2MulSplatA(SB)
-DATA ·avx2Addresses+416(SB)/8, $·avx2MulSplatB(SB)
-DATA ·avx2Addresses+424(SB)/8, $·avx2DivSplatNone(SB)
-DATA ·avx2Addresses+432(SB)/8, $·avx2DivSplatA(SB)
-DATA ·avx2Addresses+440(SB)/8, $·avx2DivSplatB(SB)
-DATA ·avx2Addresses+448(SB)/8, $·avx2MinSplatNone(SB)
-DATA ·avx2Addresses+456(SB)/8, $·avx2MinSplatA(SB)
-DATA ·avx2Addresses+464(SB)/8, $·avx2MinSplatB(SB)
-DATA ·avx2Addresses+472(SB)/8, $·avx2MaxSplatNone(SB)
-DATA ·avx2Addresses+480(SB)/8, $·avx2MaxSplatA(SB)
-DATA ·avx2Addresses+488(SB)/8, $·avx2MaxSplatB(SB)
-DATA ·avx2Addresses+496(SB)/8, $·avx2PReluSplatNone(SB)
-DATA ·avx2Addresses+504(SB)/8, $·avx2PReluSplatA(SB)
-DATA ·avx2Addresses+512(SB)/8, $·avx2PReluSplatB(SB)
-DATA ·avx2Addresses+520(SB)/8, $·avx2HypotSplatNone(SB)
-DATA ·avx2Addresses+528(SB)/8, $·avx2HypotSplatA(SB)
-DATA ·avx2Addresses+536(SB)/8, $·avx2HypotSplatB(SB)
-DATA ·avx2Addresses+544(SB)/8, $·avx2SquareSumSplatNone(SB)
-DATA ·avx2Addresses+552(SB)/8, $·avx2SquareSumSplatA(SB)
-DATA ·avx2Addresses+560(SB)/8, $·avx2SquareSumSplatB(SB)
-DATA ·avx2Addresses+568(SB)/8, $·avx2AddReluSplatNone(SB)
-DATA ·avx2Addresses+576(SB)/8, $·avx2AddReluSplatA(SB)
-DATA ·avx2Addresses+584(SB)/8, $·avx2AddReluSplatB(SB)
-DATA ·avx2Addresses+592(SB)/8, $·avx2GateSplatNone(SB)
-DATA ·avx2Addresses+600(SB)/8, $·avx2GateSplatA(SB)
-DATA ·avx2Addresses+608(SB)/8, $·avx2GateSplatB(SB)
-DATA ·avx2Addresses+616(SB)/8, $·avx2TanhGateSplatNone(SB)
-DATA ·avx2Addresses+624(SB)/8, $·avx2TanhGateSplatA(SB)
-DATA ·avx2Addresses+632(SB)/8, $·avx2TanhGateSplatB(SB)
-DATA ·avx2Addresses+640(SB)/8, $·avx2ReduceAdd(SB)
-DATA ·avx2Addresses+648(SB)/8, $·avx2ReduceMin(SB)
-DATA ·avx2Addresses+656(SB)/8, $·avx2ReduceMax(SB)
-DATA ·avx2Addresses+664(SB)/8, $·avx2Softmax(SB)
-DATA ·avx2Addresses+672(SB)/8, $·avx2Normalize(SB)
-DATA ·avx2Addresses+680(SB)/8, $·avx2LSTM(SB)
-DATA ·avx2Addresses+688(SB)/8, $·avx2GRU(SB)
-DATA ·avx2Addresses+696(SB)/8, $·avx2GRU4(SB)
-DATA ·avx2Addresses+704(SB)/8, $·avx2Dots(SB)
-DATA ·avx2Addresses+712(SB)/8, $·avx2Blend1(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2Blend2(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2Blend3(SB)
-DATA ·avx2Addresses+736(SB)/8, $·avx2Blend4(SB)
-DATA ·avx2Addresses+744(SB)/8, $·avx2ShuffleRuns(SB)
-DATA ·avx2Addresses+752(SB)/8, $·avx2ShuffleGather(SB)
-DATA ·avx2Addresses+760(SB)/8, $·avx2ShuffleTranspose(SB)
-DATA ·avx2Addresses+768(SB)/8, $·avx2ShufflePermute1(SB)
-DATA ·avx2Addresses+776(SB)/8, $·avx2ShufflePermute2(SB)
-DATA ·avx2Addresses+784(SB)/8, $·avx2ShufflePermute3(SB)
-DATA ·avx2Addresses+792(SB)/8, $·avx2FFTSplit(SB)
-DATA ·avx2Addresses+800(SB)/8, $·avx2FFTJoin(SB)
-DATA ·avx2Addresses+808(SB)/8, $·avx2FFTMirror(SB)
-DATA ·avx2Addresses+816(SB)/8, $·avx2FFTStage1(SB)
-DATA ·avx2Addresses+824(SB)/8, $·avx2FFTStage2(SB)
-DATA ·avx2Addresses+832(SB)/8, $·avx2FFTStage4(SB)
-DATA ·avx2Addresses+840(SB)/8, $·avx2FFTStage8(SB)
-DATA ·avx2Addresses+848(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $856
+DATA ·avx2Addresses+352(SB)/8, $·avx2Softplus(SB)
+DATA ·avx2Addresses+360(SB)/8, $·avx2PowHalf(SB)
+DATA ·avx2Addresses+368(SB)/8, $·avx2AddSplatNone(SB)
+DATA ·avx2Addresses+376(SB)/8, $·avx2AddSplatA(SB)
+DATA ·avx2Addresses+384(SB)/8, $·avx2AddSplatB(SB)
+DATA ·avx2Addresses+392(SB)/8, $·avx2SubSplatNone(SB)
+DATA ·avx2Addresses+400(SB)/8, $·avx2SubSplatA(SB)
+DATA ·avx2Addresses+408(SB)/8, $·avx2SubSplatB(SB)
+DATA ·avx2Addresses+416(SB)/8, $·avx2MulSplatNone(SB)
+DATA ·avx2Addresses+424(SB)/8, $·avx2MulSplatA(SB)
+DATA ·avx2Addresses+432(SB)/8, $·avx2MulSplatB(SB)
+DATA ·avx2Addresses+440(SB)/8, $·avx2DivSplatNone(SB)
+DATA ·avx2Addresses+448(SB)/8, $·avx2DivSplatA(SB)
+DATA ·avx2Addresses+456(SB)/8, $·avx2DivSplatB(SB)
+DATA ·avx2Addresses+464(SB)/8, $·avx2MinSplatNone(SB)
+DATA ·avx2Addresses+472(SB)/8, $·avx2MinSplatA(SB)
+DATA ·avx2Addresses+480(SB)/8, $·avx2MinSplatB(SB)
+DATA ·avx2Addresses+488(SB)/8, $·avx2MaxSplatNone(SB)
+DATA ·avx2Addresses+496(SB)/8, $·avx2MaxSplatA(SB)
+DATA ·avx2Addresses+504(SB)/8, $·avx2MaxSplatB(SB)
+DATA ·avx2Addresses+512(SB)/8, $·avx2PReluSplatNone(SB)
+DATA ·avx2Addresses+520(SB)/8, $·avx2PReluSplatA(SB)
+DATA ·avx2Addresses+528(SB)/8, $·avx2PReluSplatB(SB)
+DATA ·avx2Addresses+536(SB)/8, $·avx2HypotSplatNone(SB)
+DATA ·avx2Addresses+544(SB)/8, $·avx2HypotSplatA(SB)
+DATA ·avx2Addresses+552(SB)/8, $·avx2HypotSplatB(SB)
+DATA ·avx2Addresses+560(SB)/8, $·avx2SquareSumSplatNone(SB)
+DATA ·avx2Addresses+568(SB)/8, $·avx2SquareSumSplatA(SB)
+DATA ·avx2Addresses+576(SB)/8, $·avx2SquareSumSplatB(SB)
+DATA ·avx2Addresses+584(SB)/8, $·avx2AddReluSplatNone(SB)
+DATA ·avx2Addresses+592(SB)/8, $·avx2AddReluSplatA(SB)
+DATA ·avx2Addresses+600(SB)/8, $·avx2AddReluSplatB(SB)
+DATA ·avx2Addresses+608(SB)/8, $·avx2GateSplatNone(SB)
+DATA ·avx2Addresses+616(SB)/8, $·avx2GateSplatA(SB)
+DATA ·avx2Addresses+624(SB)/8, $·avx2GateSplatB(SB)
+DATA ·avx2Addresses+632(SB)/8, $·avx2TanhGateSplatNone(SB)
+DATA ·avx2Addresses+640(SB)/8, $·avx2TanhGateSplatA(SB)
+DATA ·avx2Addresses+648(SB)/8, $·avx2TanhGateSplatB(SB)
+DATA ·avx2Addresses+656(SB)/8, $·avx2ReduceAdd(SB)
+DATA ·avx2Addresses+664(SB)/8, $·avx2ReduceMin(SB)
+DATA ·avx2Addresses+672(SB)/8, $·avx2ReduceMax(SB)
+DATA ·avx2Addresses+680(SB)/8, $·avx2Softmax(SB)
+DATA ·avx2Addresses+688(SB)/8, $·avx2Normalize(SB)
+DATA ·avx2Addresses+696(SB)/8, $·avx2LSTM(SB)
+DATA ·avx2Addresses+704(SB)/8, $·avx2GRU(SB)
+DATA ·avx2Addresses+712(SB)/8, $·avx2GRU4(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2Dots(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2Blend1(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2Blend2(SB)
+DATA ·avx2Addresses+744(SB)/8, $·avx2Blend3(SB)
+DATA ·avx2Addresses+752(SB)/8, $·avx2Blend4(SB)
+DATA ·avx2Addresses+760(SB)/8, $·avx2ShuffleRuns(SB)
+DATA ·avx2Addresses+768(SB)/8, $·avx2ShuffleGather(SB)
+DATA ·avx2Addresses+776(SB)/8, $·avx2ShuffleTranspose(SB)
+DATA ·avx2Addresses+784(SB)/8, $·avx2ShufflePermute1(SB)
+DATA ·avx2Addresses+792(SB)/8, $·avx2ShufflePermute2(SB)
+DATA ·avx2Addresses+800(SB)/8, $·avx2ShufflePermute3(SB)
+DATA ·avx2Addresses+808(SB)/8, $·avx2FFTSplit(SB)
+DATA ·avx2Addresses+816(SB)/8, $·avx2FFTJoin(SB)
+DATA ·avx2Addresses+824(SB)/8, $·avx2FFTMirror(SB)
+DATA ·avx2Addresses+832(SB)/8, $·avx2FFTStage1(SB)
+DATA ·avx2Addresses+840(SB)/8, $·avx2FFTStage2(SB)
+DATA ·avx2Addresses+848(SB)/8, $·avx2FFTStage4(SB)
+DATA ·avx2Addresses+856(SB)/8, $·avx2FFTStage8(SB)
+DATA ·avx2Addresses+864(SB)/8, $·avx2Peak(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $872

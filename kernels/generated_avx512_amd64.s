@@ -15206,6 +15206,362 @@ loop6:
 done4:
 	JMP done2
 
+// func avx512Softplus()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Softplus(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+8(SB), Z0
+	VBROADCASTSS constants<>+132(SB), Z1
+	VBROADCASTSS constants<>+12(SB), Z2
+	VBROADCASTSS constants<>+16(SB), Z3
+	VBROADCASTSS constants<>+20(SB), Z4
+	VBROADCASTSS constants<>+24(SB), Z5
+	VBROADCASTSS constants<>+28(SB), Z6
+	VBROADCASTSS constants<>+32(SB), Z7
+	VBROADCASTSS constants<>+36(SB), Z8
+	VBROADCASTSS constants<>+40(SB), Z9
+	VBROADCASTSS constants<>+44(SB), Z10
+	VBROADCASTSS constants<>+48(SB), Z11
+	VBROADCASTSS constants<>+52(SB), Z12
+	VBROADCASTSS constants<>+56(SB), Z13
+	VBROADCASTSS constants<>+60(SB), Z14
+	VBROADCASTSS constants<>+220(SB), Z15
+	VBROADCASTSS constants<>+224(SB), Z16
+	VBROADCASTSS constants<>+228(SB), Z17
+	VBROADCASTSS constants<>+232(SB), Z18
+	VBROADCASTSS constants<>+236(SB), Z19
+	VBROADCASTSS constants<>+240(SB), Z20
+	VBROADCASTSS constants<>+244(SB), Z21
+	VBROADCASTSS constants<>+248(SB), Z22
+	VBROADCASTSS constants<>+252(SB), Z23
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop7:
+	MOVQ $+0, R8
+	CMPQ R8, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS     (SI)(R8*1), Z24
+	VXORPS      X25, X25, X25
+	VXORPS      Z0, Z24, Z26
+	VMAXPS      Z26, Z1, Z26
+	VCMPPS      $0x11, Z25, Z24, K2
+	VBLENDMPS   Z24, Z26, K2, Z25
+	VMAXPS      Z25, Z2, Z26
+	VMINPS      Z26, Z3, Z26
+	VMOVAPS     Z4, Z27
+	VFMADD231PS Z5, Z26, Z27
+	VSUBPS      Z4, Z27, Z28
+	VFMADD231PS Z6, Z28, Z26
+	VMOVAPS     Z7, Z28
+	VFMADD213PS Z8, Z26, Z28
+	VFMADD213PS Z9, Z26, Z28
+	VFMADD213PS Z10, Z26, Z28
+	VFMADD213PS Z11, Z26, Z28
+	VFMADD213PS Z12, Z26, Z28
+	VXORPS      X29, X29, X29
+	VCMPPS      $0x11, Z29, Z25, K2
+	VBLENDMPS   Z13, Z14, K2, Z25
+	VPSLLD      $0x17, Z27, Z27
+	VPSUBD      Z12, Z25, Z29
+	VPSUBD      Z29, Z27, Z27
+	VFMADD213PS Z12, Z26, Z28
+	VMULPS      Z27, Z28, Z26
+	VMULPS      Z25, Z26, Z25
+	VXORPS      X26, X26, X26
+	VMAXPS      Z24, Z26, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD213PS Z16, Z25, Z26
+	VFMADD213PS Z17, Z25, Z26
+	VFMADD213PS Z18, Z25, Z26
+	VFMADD213PS Z19, Z25, Z26
+	VFMADD213PS Z20, Z25, Z26
+	VFMADD213PS Z21, Z25, Z26
+	VFMADD213PS Z22, Z25, Z26
+	VFMADD213PS Z23, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VFMADD231PS Z26, Z25, Z24
+	VMOVUPS     Z24, (DX)(R8*1)
+	ADDQ        $+64, R8
+	CMPQ        R8, BX
+	JLT         loop9
+
+skip8:
+	CMPQ        CX, $+0
+	JEQ         skip10
+	VMOVUPS.Z   (SI)(R8*1), K1, Z24
+	VXORPS      X25, X25, X25
+	VXORPS      Z0, Z24, Z26
+	VMAXPS      Z26, Z1, Z26
+	VCMPPS      $0x11, Z25, Z24, K2
+	VBLENDMPS   Z24, Z26, K2, Z25
+	VMAXPS      Z25, Z2, Z26
+	VMINPS      Z26, Z3, Z26
+	VMOVAPS     Z4, Z27
+	VFMADD231PS Z5, Z26, Z27
+	VSUBPS      Z4, Z27, Z28
+	VFMADD231PS Z6, Z28, Z26
+	VMOVAPS     Z7, Z28
+	VFMADD213PS Z8, Z26, Z28
+	VFMADD213PS Z9, Z26, Z28
+	VFMADD213PS Z10, Z26, Z28
+	VFMADD213PS Z11, Z26, Z28
+	VFMADD213PS Z12, Z26, Z28
+	VXORPS      X29, X29, X29
+	VCMPPS      $0x11, Z29, Z25, K2
+	VBLENDMPS   Z13, Z14, K2, Z25
+	VPSLLD      $0x17, Z27, Z27
+	VPSUBD      Z12, Z25, Z29
+	VPSUBD      Z29, Z27, Z27
+	VFMADD213PS Z12, Z26, Z28
+	VMULPS      Z27, Z28, Z26
+	VMULPS      Z25, Z26, Z25
+	VXORPS      X26, X26, X26
+	VMAXPS      Z24, Z26, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD213PS Z16, Z25, Z26
+	VFMADD213PS Z17, Z25, Z26
+	VFMADD213PS Z18, Z25, Z26
+	VFMADD213PS Z19, Z25, Z26
+	VFMADD213PS Z20, Z25, Z26
+	VFMADD213PS Z21, Z25, Z26
+	VFMADD213PS Z22, Z25, Z26
+	VFMADD213PS Z23, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VFMADD231PS Z26, Z25, Z24
+	VMOVUPS     Z24, K1, (DX)(R8*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z   (CX), K1, Z24
+	VXORPS      X25, X25, X25
+	VXORPS      Z0, Z24, Z26
+	VMAXPS      Z26, Z1, Z26
+	VCMPPS      $0x11, Z25, Z24, K2
+	VBLENDMPS   Z24, Z26, K2, Z25
+	VMAXPS      Z25, Z2, Z26
+	VMINPS      Z26, Z3, Z26
+	VMOVAPS     Z4, Z27
+	VFMADD231PS Z5, Z26, Z27
+	VSUBPS      Z4, Z27, Z28
+	VFMADD231PS Z6, Z28, Z26
+	VMOVAPS     Z7, Z28
+	VFMADD213PS Z8, Z26, Z28
+	VFMADD213PS Z9, Z26, Z28
+	VFMADD213PS Z10, Z26, Z28
+	VFMADD213PS Z11, Z26, Z28
+	VFMADD213PS Z12, Z26, Z28
+	VXORPS      X29, X29, X29
+	VCMPPS      $0x11, Z29, Z25, K2
+	VBLENDMPS   Z13, Z14, K2, Z25
+	VPSLLD      $0x17, Z27, Z27
+	VPSUBD      Z12, Z25, Z29
+	VPSUBD      Z29, Z27, Z27
+	VFMADD213PS Z12, Z26, Z28
+	VMULPS      Z27, Z28, Z26
+	VMULPS      Z25, Z26, Z25
+	VXORPS      X26, X26, X26
+	VMAXPS      Z24, Z26, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD213PS Z16, Z25, Z26
+	VFMADD213PS Z17, Z25, Z26
+	VFMADD213PS Z18, Z25, Z26
+	VFMADD213PS Z19, Z25, Z26
+	VFMADD213PS Z20, Z25, Z26
+	VFMADD213PS Z21, Z25, Z26
+	VFMADD213PS Z22, Z25, Z26
+	VFMADD213PS Z23, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VFMADD231PS Z26, Z25, Z24
+	VMOVUPS     Z24, K1, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop5
+	JMP         done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS     (CX), Z24
+	VXORPS      X25, X25, X25
+	VXORPS      Z0, Z24, Z26
+	VMAXPS      Z26, Z1, Z26
+	VCMPPS      $0x11, Z25, Z24, K1
+	VBLENDMPS   Z24, Z26, K1, Z25
+	VMAXPS      Z25, Z2, Z26
+	VMINPS      Z26, Z3, Z26
+	VMOVAPS     Z4, Z27
+	VFMADD231PS Z5, Z26, Z27
+	VSUBPS      Z4, Z27, Z28
+	VFMADD231PS Z6, Z28, Z26
+	VMOVAPS     Z7, Z28
+	VFMADD213PS Z8, Z26, Z28
+	VFMADD213PS Z9, Z26, Z28
+	VFMADD213PS Z10, Z26, Z28
+	VFMADD213PS Z11, Z26, Z28
+	VFMADD213PS Z12, Z26, Z28
+	VXORPS      X29, X29, X29
+	VCMPPS      $0x11, Z29, Z25, K1
+	VBLENDMPS   Z13, Z14, K1, Z25
+	VPSLLD      $0x17, Z27, Z27
+	VPSUBD      Z12, Z25, Z29
+	VPSUBD      Z29, Z27, Z27
+	VFMADD213PS Z12, Z26, Z28
+	VMULPS      Z27, Z28, Z26
+	VMULPS      Z25, Z26, Z25
+	VXORPS      X26, X26, X26
+	VMAXPS      Z24, Z26, Z24
+	VMOVAPS     Z15, Z26
+	VFMADD213PS Z16, Z25, Z26
+	VFMADD213PS Z17, Z25, Z26
+	VFMADD213PS Z18, Z25, Z26
+	VFMADD213PS Z19, Z25, Z26
+	VFMADD213PS Z20, Z25, Z26
+	VFMADD213PS Z21, Z25, Z26
+	VFMADD213PS Z22, Z25, Z26
+	VFMADD213PS Z23, Z25, Z26
+	VFMADD213PS Z12, Z25, Z26
+	VFMADD231PS Z26, Z25, Z24
+	VMOVUPS     Z24, (BX)
+	ADDQ        rowJob_dst+operand_stride+0(AX), BX
+	ADDQ        rowJob_a+operand_stride+0(AX), CX
+	ADDQ        $-1, DX
+	CMPQ        DX, $+0
+	JNE         loop6
+
+done4:
+	JMP done2
+
+// func avx512PowHalf()
+// Requires: AVX, AVX512F
+TEXT ·avx512PowHalf(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+256(SB), Z0
+	VBROADCASTSS constants<>+124(SB), Z1
+	MOVQ         rowJob_bytes+0(AX), BX
+	CMPQ         BX, $+65
+	JLT          aside1
+	MOVQ         rowJob_whole+0(AX), BX
+	MOVQ         rowJob_tail+0(AX), CX
+	KMOVW        rowJob_tail+0(AX), K1
+	MOVQ         rowJob_dst+0(AX), DX
+	MOVQ         rowJob_a+0(AX), SI
+	MOVQ         rowJob_rows+0(AX), DI
+
+loop7:
+	MOVQ $+0, R8
+	CMPQ R8, BX
+	JGE  skip8
+
+loop9:
+	VMOVUPS   (SI)(R8*1), Z2
+	VSQRTPS   Z2, Z3
+	VXORPS    X4, X4, X4
+	VADDPS    Z4, Z3, Z3
+	VCMPPS    $0x11, Z0, Z2, K2
+	VBLENDMPS Z1, Z3, K2, Z2
+	VMOVUPS   Z2, (DX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, BX
+	JLT       loop9
+
+skip8:
+	CMPQ      CX, $+0
+	JEQ       skip10
+	VMOVUPS.Z (SI)(R8*1), K1, Z2
+	VSQRTPS   Z2, Z3
+	VXORPS    X4, X4, X4
+	VADDPS    Z4, Z3, Z3
+	VCMPPS    $0x11, Z0, Z2, K2
+	VBLENDMPS Z1, Z3, K2, Z2
+	VMOVUPS   Z2, K1, (DX)(R8*1)
+
+skip10:
+	ADDQ rowJob_dst+operand_stride+0(AX), DX
+	ADDQ rowJob_a+operand_stride+0(AX), SI
+	ADDQ $-1, DI
+	CMPQ DI, $+0
+	JNE  loop7
+
+done2:
+	VZEROUPPER
+	RET
+
+aside3:
+	KMOVW rowJob_tail+0(AX), K1
+	MOVQ  rowJob_dst+0(AX), BX
+	MOVQ  rowJob_a+0(AX), CX
+	MOVQ  rowJob_rows+0(AX), DX
+
+loop5:
+	VMOVUPS.Z (CX), K1, Z2
+	VSQRTPS   Z2, Z3
+	VXORPS    X4, X4, X4
+	VADDPS    Z4, Z3, Z3
+	VCMPPS    $0x11, Z0, Z2, K2
+	VBLENDMPS Z1, Z3, K2, Z2
+	VMOVUPS   Z2, K1, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop5
+	JMP       done4
+
+aside1:
+	CMPQ BX, $+64
+	JNE  aside3
+	MOVQ rowJob_dst+0(AX), BX
+	MOVQ rowJob_a+0(AX), CX
+	MOVQ rowJob_rows+0(AX), DX
+
+loop6:
+	VMOVUPS   (CX), Z2
+	VSQRTPS   Z2, Z3
+	VXORPS    X4, X4, X4
+	VADDPS    Z4, Z3, Z3
+	VCMPPS    $0x11, Z0, Z2, K1
+	VBLENDMPS Z1, Z3, K1, Z2
+	VMOVUPS   Z2, (BX)
+	ADDQ      rowJob_dst+operand_stride+0(AX), BX
+	ADDQ      rowJob_a+operand_stride+0(AX), CX
+	ADDQ      $-1, DX
+	CMPQ      DX, $+0
+	JNE       loop6
+
+done4:
+	JMP done2
+
 // func avx512AddSplatNone()
 // Requires: AVX, AVX512F
 TEXT ·avx512AddSplatNone(SB), NOSPLIT, $0
@@ -21938,7 +22294,7 @@ loop1:
 loop2:
 	VMOVUPS    8(DI), Z0
 	VXORPS     X1, X1, X1
-	KMOVW      constants<>+220(SB), K1
+	KMOVW      constants<>+260(SB), K1
 	VGATHERDPS (CX)(Z0*1), K1, Z1
 	MOVLQSX    (DI), R8
 	CMPQ       R8, $+65535
@@ -22494,9 +22850,9 @@ loop1:
 	VMOVUPS   64(DX), Z1
 	VMOVUPS   64(SI), Z2
 	VMULPS    Z2, Z1, Z1
-	VMOVUPS   constants<>+256(SB), Z2
+	VMOVUPS   constants<>+320(SB), Z2
 	VPERMI2PS Z1, Z0, Z2
-	VMOVUPS   constants<>+320(SB), Z3
+	VMOVUPS   constants<>+384(SB), Z3
 	VPERMI2PS Z1, Z0, Z3
 	VMOVUPS   Z2, (BX)(DI*1)
 	VMOVUPS   Z3, (CX)(DI*1)
@@ -22521,9 +22877,9 @@ TEXT ·avx512FFTJoin(SB), NOSPLIT, $0
 loop1:
 	VMOVUPS   (BX)(DI*1), Z0
 	VMOVUPS   (CX)(DI*1), Z1
-	VMOVUPS   constants<>+384(SB), Z2
+	VMOVUPS   constants<>+448(SB), Z2
 	VPERMI2PS Z1, Z0, Z2
-	VMOVUPS   constants<>+448(SB), Z3
+	VMOVUPS   constants<>+512(SB), Z3
 	VPERMI2PS Z1, Z0, Z3
 	VMOVUPS   (SI), Z0
 	VMULPS    Z0, Z2, Z0
@@ -22558,9 +22914,9 @@ loop1:
 	VMOVUPS      (SI)(R9*1), Z2
 	VMOVUPS      (DX)(R8*1), Z3
 	VMOVUPS      (SI)(R8*1), Z4
-	VMOVUPS      constants<>+512(SB), Z5
+	VMOVUPS      constants<>+576(SB), Z5
 	VPERMPS      Z3, Z5, Z3
-	VMOVUPS      constants<>+512(SB), Z5
+	VMOVUPS      constants<>+576(SB), Z5
 	VPERMPS      Z4, Z5, Z4
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
@@ -22615,16 +22971,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+384(SB), Z3
+	VMOVUPS      constants<>+448(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+448(SB), Z4
+	VMOVUPS      constants<>+512(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+384(SB), Z1
+	VMOVUPS      constants<>+448(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+448(SB), Z3
+	VMOVUPS      constants<>+512(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -22666,16 +23022,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+576(SB), Z3
+	VMOVUPS      constants<>+640(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+640(SB), Z4
+	VMOVUPS      constants<>+704(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+576(SB), Z1
+	VMOVUPS      constants<>+640(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+640(SB), Z3
+	VMOVUPS      constants<>+704(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -22717,16 +23073,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+704(SB), Z3
+	VMOVUPS      constants<>+768(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+768(SB), Z4
+	VMOVUPS      constants<>+832(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+704(SB), Z1
+	VMOVUPS      constants<>+768(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+768(SB), Z3
+	VMOVUPS      constants<>+832(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -22768,16 +23124,16 @@ loop1:
 	VFMADD231PS  Z1, Z6, Z0
 	VADDPS       Z4, Z2, Z1
 	VADDPS       Z5, Z3, Z2
-	VMOVUPS      constants<>+832(SB), Z3
+	VMOVUPS      constants<>+896(SB), Z3
 	VPERMI2PS    Z8, Z1, Z3
-	VMOVUPS      constants<>+896(SB), Z4
+	VMOVUPS      constants<>+960(SB), Z4
 	VPERMI2PS    Z8, Z1, Z4
 	VMOVUPS      Z3, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         $+128, BX
-	VMOVUPS      constants<>+832(SB), Z1
+	VMOVUPS      constants<>+896(SB), Z1
 	VPERMI2PS    Z0, Z2, Z1
-	VMOVUPS      constants<>+896(SB), Z3
+	VMOVUPS      constants<>+960(SB), Z3
 	VPERMI2PS    Z0, Z2, Z3
 	VMOVUPS      Z1, (CX)
 	VMOVUPS      Z3, 64(CX)
@@ -22842,7 +23198,7 @@ loop2:
 // func avx512Peak()
 // Requires: AVX, AVX512F
 TEXT ·avx512Peak(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+960(SB), Z0
+	VBROADCASTSS constants<>+1024(SB), Z0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
 	VXORPS       X3, X3, X3
@@ -22931,179 +23287,189 @@ DATA constants<>+204(SB)/4, $0x3de71688
 DATA constants<>+208(SB)/4, $0xbec0939f
 DATA constants<>+212(SB)/4, $0x3f906eba
 DATA constants<>+216(SB)/4, $0x0da24260
-DATA constants<>+220(SB)/4, $0x0000ffff
-DATA constants<>+260(SB)/4, $0x00000002
-DATA constants<>+264(SB)/4, $0x00000004
-DATA constants<>+268(SB)/4, $0x00000006
-DATA constants<>+272(SB)/4, $0x00000008
-DATA constants<>+276(SB)/4, $0x0000000a
-DATA constants<>+280(SB)/4, $0x0000000c
-DATA constants<>+284(SB)/4, $0x0000000e
-DATA constants<>+288(SB)/4, $0x00000010
-DATA constants<>+292(SB)/4, $0x00000012
-DATA constants<>+296(SB)/4, $0x00000014
-DATA constants<>+300(SB)/4, $0x00000016
-DATA constants<>+304(SB)/4, $0x00000018
-DATA constants<>+308(SB)/4, $0x0000001a
-DATA constants<>+312(SB)/4, $0x0000001c
-DATA constants<>+316(SB)/4, $0x0000001e
-DATA constants<>+320(SB)/4, $0x00000001
-DATA constants<>+324(SB)/4, $0x00000003
-DATA constants<>+328(SB)/4, $0x00000005
-DATA constants<>+332(SB)/4, $0x00000007
-DATA constants<>+336(SB)/4, $0x00000009
-DATA constants<>+340(SB)/4, $0x0000000b
-DATA constants<>+344(SB)/4, $0x0000000d
-DATA constants<>+348(SB)/4, $0x0000000f
-DATA constants<>+352(SB)/4, $0x00000011
-DATA constants<>+356(SB)/4, $0x00000013
-DATA constants<>+360(SB)/4, $0x00000015
-DATA constants<>+364(SB)/4, $0x00000017
-DATA constants<>+368(SB)/4, $0x00000019
-DATA constants<>+372(SB)/4, $0x0000001b
-DATA constants<>+376(SB)/4, $0x0000001d
-DATA constants<>+380(SB)/4, $0x0000001f
-DATA constants<>+388(SB)/4, $0x00000010
-DATA constants<>+392(SB)/4, $0x00000001
-DATA constants<>+396(SB)/4, $0x00000011
-DATA constants<>+400(SB)/4, $0x00000002
-DATA constants<>+404(SB)/4, $0x00000012
-DATA constants<>+408(SB)/4, $0x00000003
-DATA constants<>+412(SB)/4, $0x00000013
-DATA constants<>+416(SB)/4, $0x00000004
-DATA constants<>+420(SB)/4, $0x00000014
-DATA constants<>+424(SB)/4, $0x00000005
-DATA constants<>+428(SB)/4, $0x00000015
-DATA constants<>+432(SB)/4, $0x00000006
-DATA constants<>+436(SB)/4, $0x00000016
-DATA constants<>+440(SB)/4, $0x00000007
-DATA constants<>+444(SB)/4, $0x00000017
-DATA constants<>+448(SB)/4, $0x00000008
-DATA constants<>+452(SB)/4, $0x00000018
-DATA constants<>+456(SB)/4, $0x00000009
-DATA constants<>+460(SB)/4, $0x00000019
-DATA constants<>+464(SB)/4, $0x0000000a
-DATA constants<>+468(SB)/4, $0x0000001a
-DATA constants<>+472(SB)/4, $0x0000000b
-DATA constants<>+476(SB)/4, $0x0000001b
-DATA constants<>+480(SB)/4, $0x0000000c
-DATA constants<>+484(SB)/4, $0x0000001c
-DATA constants<>+488(SB)/4, $0x0000000d
-DATA constants<>+492(SB)/4, $0x0000001d
-DATA constants<>+496(SB)/4, $0x0000000e
-DATA constants<>+500(SB)/4, $0x0000001e
-DATA constants<>+504(SB)/4, $0x0000000f
-DATA constants<>+508(SB)/4, $0x0000001f
-DATA constants<>+512(SB)/4, $0x0000000f
-DATA constants<>+516(SB)/4, $0x0000000e
-DATA constants<>+520(SB)/4, $0x0000000d
-DATA constants<>+524(SB)/4, $0x0000000c
-DATA constants<>+528(SB)/4, $0x0000000b
-DATA constants<>+532(SB)/4, $0x0000000a
-DATA constants<>+536(SB)/4, $0x00000009
-DATA constants<>+540(SB)/4, $0x00000008
-DATA constants<>+544(SB)/4, $0x00000007
-DATA constants<>+548(SB)/4, $0x00000006
-DATA constants<>+552(SB)/4, $0x00000005
-DATA constants<>+556(SB)/4, $0x00000004
-DATA constants<>+560(SB)/4, $0x00000003
-DATA constants<>+564(SB)/4, $0x00000002
-DATA constants<>+568(SB)/4, $0x00000001
-DATA constants<>+580(SB)/4, $0x00000001
-DATA constants<>+584(SB)/4, $0x00000010
-DATA constants<>+588(SB)/4, $0x00000011
-DATA constants<>+592(SB)/4, $0x00000002
-DATA constants<>+596(SB)/4, $0x00000003
-DATA constants<>+600(SB)/4, $0x00000012
-DATA constants<>+604(SB)/4, $0x00000013
-DATA constants<>+608(SB)/4, $0x00000004
-DATA constants<>+612(SB)/4, $0x00000005
-DATA constants<>+616(SB)/4, $0x00000014
-DATA constants<>+620(SB)/4, $0x00000015
-DATA constants<>+624(SB)/4, $0x00000006
-DATA constants<>+628(SB)/4, $0x00000007
-DATA constants<>+632(SB)/4, $0x00000016
-DATA constants<>+636(SB)/4, $0x00000017
-DATA constants<>+640(SB)/4, $0x00000008
-DATA constants<>+644(SB)/4, $0x00000009
-DATA constants<>+648(SB)/4, $0x00000018
-DATA constants<>+652(SB)/4, $0x00000019
-DATA constants<>+656(SB)/4, $0x0000000a
-DATA constants<>+660(SB)/4, $0x0000000b
-DATA constants<>+664(SB)/4, $0x0000001a
-DATA constants<>+668(SB)/4, $0x0000001b
-DATA constants<>+672(SB)/4, $0x0000000c
-DATA constants<>+676(SB)/4, $0x0000000d
-DATA constants<>+680(SB)/4, $0x0000001c
-DATA constants<>+684(SB)/4, $0x0000001d
-DATA constants<>+688(SB)/4, $0x0000000e
-DATA constants<>+692(SB)/4, $0x0000000f
-DATA constants<>+696(SB)/4, $0x0000001e
-DATA constants<>+700(SB)/4, $0x0000001f
-DATA constants<>+708(SB)/4, $0x00000001
-DATA constants<>+712(SB)/4, $0x00000002
-DATA constants<>+716(SB)/4, $0x00000003
-DATA constants<>+720(SB)/4, $0x00000010
-DATA constants<>+724(SB)/4, $0x00000011
-DATA constants<>+728(SB)/4, $0x00000012
-DATA constants<>+732(SB)/4, $0x00000013
-DATA constants<>+736(SB)/4, $0x00000004
-DATA constants<>+740(SB)/4, $0x00000005
-DATA constants<>+744(SB)/4, $0x00000006
-DATA constants<>+748(SB)/4, $0x00000007
-DATA constants<>+752(SB)/4, $0x00000014
-DATA constants<>+756(SB)/4, $0x00000015
-DATA constants<>+760(SB)/4, $0x00000016
-DATA constants<>+764(SB)/4, $0x00000017
-DATA constants<>+768(SB)/4, $0x00000008
-DATA constants<>+772(SB)/4, $0x00000009
-DATA constants<>+776(SB)/4, $0x0000000a
-DATA constants<>+780(SB)/4, $0x0000000b
-DATA constants<>+784(SB)/4, $0x00000018
-DATA constants<>+788(SB)/4, $0x00000019
-DATA constants<>+792(SB)/4, $0x0000001a
-DATA constants<>+796(SB)/4, $0x0000001b
-DATA constants<>+800(SB)/4, $0x0000000c
-DATA constants<>+804(SB)/4, $0x0000000d
-DATA constants<>+808(SB)/4, $0x0000000e
-DATA constants<>+812(SB)/4, $0x0000000f
-DATA constants<>+816(SB)/4, $0x0000001c
-DATA constants<>+820(SB)/4, $0x0000001d
-DATA constants<>+824(SB)/4, $0x0000001e
-DATA constants<>+828(SB)/4, $0x0000001f
-DATA constants<>+836(SB)/4, $0x00000001
-DATA constants<>+840(SB)/4, $0x00000002
-DATA constants<>+844(SB)/4, $0x00000003
-DATA constants<>+848(SB)/4, $0x00000004
-DATA constants<>+852(SB)/4, $0x00000005
-DATA constants<>+856(SB)/4, $0x00000006
-DATA constants<>+860(SB)/4, $0x00000007
-DATA constants<>+864(SB)/4, $0x00000010
-DATA constants<>+868(SB)/4, $0x00000011
-DATA constants<>+872(SB)/4, $0x00000012
-DATA constants<>+876(SB)/4, $0x00000013
-DATA constants<>+880(SB)/4, $0x00000014
-DATA constants<>+884(SB)/4, $0x00000015
-DATA constants<>+888(SB)/4, $0x00000016
-DATA constants<>+892(SB)/4, $0x00000017
-DATA constants<>+896(SB)/4, $0x00000008
-DATA constants<>+900(SB)/4, $0x00000009
-DATA constants<>+904(SB)/4, $0x0000000a
-DATA constants<>+908(SB)/4, $0x0000000b
-DATA constants<>+912(SB)/4, $0x0000000c
-DATA constants<>+916(SB)/4, $0x0000000d
-DATA constants<>+920(SB)/4, $0x0000000e
-DATA constants<>+924(SB)/4, $0x0000000f
-DATA constants<>+928(SB)/4, $0x00000018
-DATA constants<>+932(SB)/4, $0x00000019
-DATA constants<>+936(SB)/4, $0x0000001a
-DATA constants<>+940(SB)/4, $0x0000001b
-DATA constants<>+944(SB)/4, $0x0000001c
-DATA constants<>+948(SB)/4, $0x0000001d
-DATA constants<>+952(SB)/4, $0x0000001e
-DATA constants<>+956(SB)/4, $0x0000001f
-DATA constants<>+960(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $964
+DATA constants<>+220(SB)/4, $0xbb502565
+DATA constants<>+224(SB)/4, $0x3ca017a6
+DATA constants<>+228(SB)/4, $0xbd66e804
+DATA constants<>+232(SB)/4, $0x3dd7eef4
+DATA constants<>+236(SB)/4, $0xbe1c5c84
+DATA constants<>+240(SB)/4, $0x3e495a18
+DATA constants<>+244(SB)/4, $0xbe7f812a
+DATA constants<>+248(SB)/4, $0x3eaaa5eb
+DATA constants<>+252(SB)/4, $0xbeffffdc
+DATA constants<>+256(SB)/4, $0xff7fffff
+DATA constants<>+260(SB)/4, $0x0000ffff
+DATA constants<>+324(SB)/4, $0x00000002
+DATA constants<>+328(SB)/4, $0x00000004
+DATA constants<>+332(SB)/4, $0x00000006
+DATA constants<>+336(SB)/4, $0x00000008
+DATA constants<>+340(SB)/4, $0x0000000a
+DATA constants<>+344(SB)/4, $0x0000000c
+DATA constants<>+348(SB)/4, $0x0000000e
+DATA constants<>+352(SB)/4, $0x00000010
+DATA constants<>+356(SB)/4, $0x00000012
+DATA constants<>+360(SB)/4, $0x00000014
+DATA constants<>+364(SB)/4, $0x00000016
+DATA constants<>+368(SB)/4, $0x00000018
+DATA constants<>+372(SB)/4, $0x0000001a
+DATA constants<>+376(SB)/4, $0x0000001c
+DATA constants<>+380(SB)/4, $0x0000001e
+DATA constants<>+384(SB)/4, $0x00000001
+DATA constants<>+388(SB)/4, $0x00000003
+DATA constants<>+392(SB)/4, $0x00000005
+DATA constants<>+396(SB)/4, $0x00000007
+DATA constants<>+400(SB)/4, $0x00000009
+DATA constants<>+404(SB)/4, $0x0000000b
+DATA constants<>+408(SB)/4, $0x0000000d
+DATA constants<>+412(SB)/4, $0x0000000f
+DATA constants<>+416(SB)/4, $0x00000011
+DATA constants<>+420(SB)/4, $0x00000013
+DATA constants<>+424(SB)/4, $0x00000015
+DATA constants<>+428(SB)/4, $0x00000017
+DATA constants<>+432(SB)/4, $0x00000019
+DATA constants<>+436(SB)/4, $0x0000001b
+DATA constants<>+440(SB)/4, $0x0000001d
+DATA constants<>+444(SB)/4, $0x0000001f
+DATA constants<>+452(SB)/4, $0x00000010
+DATA constants<>+456(SB)/4, $0x00000001
+DATA constants<>+460(SB)/4, $0x00000011
+DATA constants<>+464(SB)/4, $0x00000002
+DATA constants<>+468(SB)/4, $0x00000012
+DATA constants<>+472(SB)/4, $0x00000003
+DATA constants<>+476(SB)/4, $0x00000013
+DATA constants<>+480(SB)/4, $0x00000004
+DATA constants<>+484(SB)/4, $0x00000014
+DATA constants<>+488(SB)/4, $0x00000005
+DATA constants<>+492(SB)/4, $0x00000015
+DATA constants<>+496(SB)/4, $0x00000006
+DATA constants<>+500(SB)/4, $0x00000016
+DATA constants<>+504(SB)/4, $0x00000007
+DATA constants<>+508(SB)/4, $0x00000017
+DATA constants<>+512(SB)/4, $0x00000008
+DATA constants<>+516(SB)/4, $0x00000018
+DATA constants<>+520(SB)/4, $0x00000009
+DATA constants<>+524(SB)/4, $0x00000019
+DATA constants<>+528(SB)/4, $0x0000000a
+DATA constants<>+532(SB)/4, $0x0000001a
+DATA constants<>+536(SB)/4, $0x0000000b
+DATA constants<>+540(SB)/4, $0x0000001b
+DATA constants<>+544(SB)/4, $0x0000000c
+DATA constants<>+548(SB)/4, $0x0000001c
+DATA constants<>+552(SB)/4, $0x0000000d
+DATA constants<>+556(SB)/4, $0x0000001d
+DATA constants<>+560(SB)/4, $0x0000000e
+DATA constants<>+564(SB)/4, $0x0000001e
+DATA constants<>+568(SB)/4, $0x0000000f
+DATA constants<>+572(SB)/4, $0x0000001f
+DATA constants<>+576(SB)/4, $0x0000000f
+DATA constants<>+580(SB)/4, $0x0000000e
+DATA constants<>+584(SB)/4, $0x0000000d
+DATA constants<>+588(SB)/4, $0x0000000c
+DATA constants<>+592(SB)/4, $0x0000000b
+DATA constants<>+596(SB)/4, $0x0000000a
+DATA constants<>+600(SB)/4, $0x00000009
+DATA constants<>+604(SB)/4, $0x00000008
+DATA constants<>+608(SB)/4, $0x00000007
+DATA constants<>+612(SB)/4, $0x00000006
+DATA constants<>+616(SB)/4, $0x00000005
+DATA constants<>+620(SB)/4, $0x00000004
+DATA constants<>+624(SB)/4, $0x00000003
+DATA constants<>+628(SB)/4, $0x00000002
+DATA constants<>+632(SB)/4, $0x00000001
+DATA constants<>+644(SB)/4, $0x00000001
+DATA constants<>+648(SB)/4, $0x00000010
+DATA constants<>+652(SB)/4, $0x00000011
+DATA constants<>+656(SB)/4, $0x00000002
+DATA constants<>+660(SB)/4, $0x00000003
+DATA constants<>+664(SB)/4, $0x00000012
+DATA constants<>+668(SB)/4, $0x00000013
+DATA constants<>+672(SB)/4, $0x00000004
+DATA constants<>+676(SB)/4, $0x00000005
+DATA constants<>+680(SB)/4, $0x00000014
+DATA constants<>+684(SB)/4, $0x00000015
+DATA constants<>+688(SB)/4, $0x00000006
+DATA constants<>+692(SB)/4, $0x00000007
+DATA constants<>+696(SB)/4, $0x00000016
+DATA constants<>+700(SB)/4, $0x00000017
+DATA constants<>+704(SB)/4, $0x00000008
+DATA constants<>+708(SB)/4, $0x00000009
+DATA constants<>+712(SB)/4, $0x00000018
+DATA constants<>+716(SB)/4, $0x00000019
+DATA constants<>+720(SB)/4, $0x0000000a
+DATA constants<>+724(SB)/4, $0x0000000b
+DATA constants<>+728(SB)/4, $0x0000001a
+DATA constants<>+732(SB)/4, $0x0000001b
+DATA constants<>+736(SB)/4, $0x0000000c
+DATA constants<>+740(SB)/4, $0x0000000d
+DATA constants<>+744(SB)/4, $0x0000001c
+DATA constants<>+748(SB)/4, $0x0000001d
+DATA constants<>+752(SB)/4, $0x0000000e
+DATA constants<>+756(SB)/4, $0x0000000f
+DATA constants<>+760(SB)/4, $0x0000001e
+DATA constants<>+764(SB)/4, $0x0000001f
+DATA constants<>+772(SB)/4, $0x00000001
+DATA constants<>+776(SB)/4, $0x00000002
+DATA constants<>+780(SB)/4, $0x00000003
+DATA constants<>+784(SB)/4, $0x00000010
+DATA constants<>+788(SB)/4, $0x00000011
+DATA constants<>+792(SB)/4, $0x00000012
+DATA constants<>+796(SB)/4, $0x00000013
+DATA constants<>+800(SB)/4, $0x00000004
+DATA constants<>+804(SB)/4, $0x00000005
+DATA constants<>+808(SB)/4, $0x00000006
+DATA constants<>+812(SB)/4, $0x00000007
+DATA constants<>+816(SB)/4, $0x00000014
+DATA constants<>+820(SB)/4, $0x00000015
+DATA constants<>+824(SB)/4, $0x00000016
+DATA constants<>+828(SB)/4, $0x00000017
+DATA constants<>+832(SB)/4, $0x00000008
+DATA constants<>+836(SB)/4, $0x00000009
+DATA constants<>+840(SB)/4, $0x0000000a
+DATA constants<>+844(SB)/4, $0x0000000b
+DATA constants<>+848(SB)/4, $0x00000018
+DATA constants<>+852(SB)/4, $0x00000019
+DATA constants<>+856(SB)/4, $0x0000001a
+DATA constants<>+860(SB)/4, $0x0000001b
+DATA constants<>+864(SB)/4, $0x0000000c
+DATA constants<>+868(SB)/4, $0x0000000d
+DATA constants<>+872(SB)/4, $0x0000000e
+DATA constants<>+876(SB)/4, $0x0000000f
+DATA constants<>+880(SB)/4, $0x0000001c
+DATA constants<>+884(SB)/4, $0x0000001d
+DATA constants<>+888(SB)/4, $0x0000001e
+DATA constants<>+892(SB)/4, $0x0000001f
+DATA constants<>+900(SB)/4, $0x00000001
+DATA constants<>+904(SB)/4, $0x00000002
+DATA constants<>+908(SB)/4, $0x00000003
+DATA constants<>+912(SB)/4, $0x00000004
+DATA constants<>+916(SB)/4, $0x00000005
+DATA constants<>+920(SB)/4, $0x00000006
+DATA constants<>+924(SB)/4, $0x00000007
+DATA constants<>+928(SB)/4, $0x00000010
+DATA constants<>+932(SB)/4, $0x00000011
+DATA constants<>+936(SB)/4, $0x00000012
+DATA constants<>+940(SB)/4, $0x00000013
+DATA constants<>+944(SB)/4, $0x00000014
+DATA constants<>+948(SB)/4, $0x00000015
+DATA constants<>+952(SB)/4, $0x00000016
+DATA constants<>+956(SB)/4, $0x00000017
+DATA constants<>+960(SB)/4, $0x00000008
+DATA constants<>+964(SB)/4, $0x00000009
+DATA constants<>+968(SB)/4, $0x0000000a
+DATA constants<>+972(SB)/4, $0x0000000b
+DATA constants<>+976(SB)/4, $0x0000000c
+DATA constants<>+980(SB)/4, $0x0000000d
+DATA constants<>+984(SB)/4, $0x0000000e
+DATA constants<>+988(SB)/4, $0x0000000f
+DATA constants<>+992(SB)/4, $0x00000018
+DATA constants<>+996(SB)/4, $0x00000019
+DATA constants<>+1000(SB)/4, $0x0000001a
+DATA constants<>+1004(SB)/4, $0x0000001b
+DATA constants<>+1008(SB)/4, $0x0000001c
+DATA constants<>+1012(SB)/4, $0x0000001d
+DATA constants<>+1016(SB)/4, $0x0000001e
+DATA constants<>+1020(SB)/4, $0x0000001f
+DATA constants<>+1024(SB)/4, $0x3a83126f
+GLOBL constants<>(SB), RODATA|NOPTR, $1028
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)
@@ -23168,70 +23534,72 @@ DATA ·avx512Addresses+472(SB)/8, $·avx512Elu(SB)
 DATA ·avx512Addresses+480(SB)/8, $·avx512Gelu(SB)
 DATA ·avx512Addresses+488(SB)/8, $·avx512Silu(SB)
 DATA ·avx512Addresses+496(SB)/8, $·avx512Settle(SB)
-DATA ·avx512Addresses+504(SB)/8, $·avx512AddSplatNone(SB)
-DATA ·avx512Addresses+512(SB)/8, $·avx512AddSplatA(SB)
-DATA ·avx512Addresses+520(SB)/8, $·avx512AddSplatB(SB)
-DATA ·avx512Addresses+528(SB)/8, $·avx512SubSplatNone(SB)
-DATA ·avx512Addresses+536(SB)/8, $·avx512SubSplatA(SB)
-DATA ·avx512Addresses+544(SB)/8, $·avx512SubSplatB(SB)
-DATA ·avx512Addresses+552(SB)/8, $·avx512MulSplatNone(SB)
-DATA ·avx512Addresses+560(SB)/8, $·avx512MulSplatA(SB)
-DATA ·avx512Addresses+568(SB)/8, $·avx512MulSplatB(SB)
-DATA ·avx512Addresses+576(SB)/8, $·avx512DivSplatNone(SB)
-DATA ·avx512Addresses+584(SB)/8, $·avx512DivSplatA(SB)
-DATA ·avx512Addresses+592(SB)/8, $·avx512DivSplatB(SB)
-DATA ·avx512Addresses+600(SB)/8, $·avx512MinSplatNone(SB)
-DATA ·avx512Addresses+608(SB)/8, $·avx512MinSplatA(SB)
-DATA ·avx512Addresses+616(SB)/8, $·avx512MinSplatB(SB)
-DATA ·avx512Addresses+624(SB)/8, $·avx512MaxSplatNone(SB)
-DATA ·avx512Addresses+632(SB)/8, $·avx512MaxSplatA(SB)
-DATA ·avx512Addresses+640(SB)/8, $·avx512MaxSplatB(SB)
-DATA ·avx512Addresses+648(SB)/8, $·avx512PReluSplatNone(SB)
-DATA ·avx512Addresses+656(SB)/8, $·avx512PReluSplatA(SB)
-DATA ·avx512Addresses+664(SB)/8, $·avx512PReluSplatB(SB)
-DATA ·avx512Addresses+672(SB)/8, $·avx512HypotSplatNone(SB)
-DATA ·avx512Addresses+680(SB)/8, $·avx512HypotSplatA(SB)
-DATA ·avx512Addresses+688(SB)/8, $·avx512HypotSplatB(SB)
-DATA ·avx512Addresses+696(SB)/8, $·avx512SquareSumSplatNone(SB)
-DATA ·avx512Addresses+704(SB)/8, $·avx512SquareSumSplatA(SB)
-DATA ·avx512Addresses+712(SB)/8, $·avx512SquareSumSplatB(SB)
-DATA ·avx512Addresses+720(SB)/8, $·avx512AddReluSplatNone(SB)
-DATA ·avx512Addresses+728(SB)/8, $·avx512AddReluSplatA(SB)
-DATA ·avx512Addresses+736(SB)/8, $·avx512AddReluSplatB(SB)
-DATA ·avx512Addresses+744(SB)/8, $·avx512GateSplatNone(SB)
-DATA ·avx512Addresses+752(SB)/8, $·avx512GateSplatA(SB)
-DATA ·avx512Addresses+760(SB)/8, $·avx512GateSplatB(SB)
-DATA ·avx512Addresses+768(SB)/8, $·avx512TanhGateSplatNone(SB)
-DATA ·avx512Addresses+776(SB)/8, $·avx512TanhGateSplatA(SB)
-DATA ·avx512Addresses+784(SB)/8, $·avx512TanhGateSplatB(SB)
-DATA ·avx512Addresses+792(SB)/8, $·avx512ReduceAdd(SB)
-DATA ·avx512Addresses+800(SB)/8, $·avx512ReduceMin(SB)
-DATA ·avx512Addresses+808(SB)/8, $·avx512ReduceMax(SB)
-DATA ·avx512Addresses+816(SB)/8, $·avx512Softmax(SB)
-DATA ·avx512Addresses+824(SB)/8, $·avx512Normalize(SB)
-DATA ·avx512Addresses+832(SB)/8, $·avx512LSTM(SB)
-DATA ·avx512Addresses+840(SB)/8, $·avx512GRU(SB)
-DATA ·avx512Addresses+848(SB)/8, $·avx512GRU4(SB)
-DATA ·avx512Addresses+856(SB)/8, $·avx512GRU8(SB)
-DATA ·avx512Addresses+864(SB)/8, $·avx512Dots(SB)
-DATA ·avx512Addresses+872(SB)/8, $·avx512Blend1(SB)
-DATA ·avx512Addresses+880(SB)/8, $·avx512Blend2(SB)
-DATA ·avx512Addresses+888(SB)/8, $·avx512Blend3(SB)
-DATA ·avx512Addresses+896(SB)/8, $·avx512Blend4(SB)
-DATA ·avx512Addresses+904(SB)/8, $·avx512ShuffleRuns(SB)
-DATA ·avx512Addresses+912(SB)/8, $·avx512ShuffleGather(SB)
-DATA ·avx512Addresses+920(SB)/8, $·avx512ShuffleTranspose(SB)
-DATA ·avx512Addresses+928(SB)/8, $·avx512ShufflePermute1(SB)
-DATA ·avx512Addresses+936(SB)/8, $·avx512ShufflePermute2(SB)
-DATA ·avx512Addresses+944(SB)/8, $·avx512ShufflePermute3(SB)
-DATA ·avx512Addresses+952(SB)/8, $·avx512ShufflePermute4(SB)
-DATA ·avx512Addresses+960(SB)/8, $·avx512FFTSplit(SB)
-DATA ·avx512Addresses+968(SB)/8, $·avx512FFTJoin(SB)
-DATA ·avx512Addresses+976(SB)/8, $·avx512FFTMirror(SB)
-DATA ·avx512Addresses+984(SB)/8, $·avx512FFTStage1(SB)
-DATA ·avx512Addresses+992(SB)/8, $·avx512FFTStage2(SB)
-DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage4(SB)
-DATA ·avx512Addresses+1008(SB)/8, $·avx512FFTStage8(SB)
-DATA ·avx512Addresses+1016(SB)/8, $·avx512FFTStage16(SB)
-DATA ·avx512Addresses+1024(SB)/8, $·avx512Peak(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1032
+DATA ·avx512Addresses+504(SB)/8, $·avx512Softplus(SB)
+DATA ·avx512Addresses+512(SB)/8, $·avx512PowHalf(SB)
+DATA ·avx512Addresses+520(SB)/8, $·avx512AddSplatNone(SB)
+DATA ·avx512Addresses+528(SB)/8, $·avx512AddSplatA(SB)
+DATA ·avx512Addresses+536(SB)/8, $·avx512AddSplatB(SB)
+DATA ·avx512Addresses+544(SB)/8, $·avx512SubSplatNone(SB)
+DATA ·avx512Addresses+552(SB)/8, $·avx512SubSplatA(SB)
+DATA ·avx512Addresses+560(SB)/8, $·avx512SubSplatB(SB)
+DATA ·avx512Addresses+568(SB)/8, $·avx512MulSplatNone(SB)
+DATA ·avx512Addresses+576(SB)/8, $·avx512MulSplatA(SB)
+DATA ·avx512Addresses+584(SB)/8, $·avx512MulSplatB(SB)
+DATA ·avx512Addresses+592(SB)/8, $·avx512DivSplatNone(SB)
+DATA ·avx512Addresses+600(SB)/8, $·avx512DivSplatA(SB)
+DATA ·avx512Addresses+608(SB)/8, $·avx512DivSplatB(SB)
+DATA ·avx512Addresses+616(SB)/8, $·avx512MinSplatNone(SB)
+DATA ·avx512Addresses+624(SB)/8, $·avx512MinSplatA(SB)
+DATA ·avx512Addresses+632(SB)/8, $·avx512MinSplatB(SB)
+DATA ·avx512Addresses+640(SB)/8, $·avx512MaxSplatNone(SB)
+DATA ·avx512Addresses+648(SB)/8, $·avx512MaxSplatA(SB)
+DATA ·avx512Addresses+656(SB)/8, $·avx512MaxSplatB(SB)
+DATA ·avx512Addresses+664(SB)/8, $·avx512PReluSplatNone(SB)
+DATA ·avx512Addresses+672(SB)/8, $·avx512PReluSplatA(SB)
+DATA ·avx512Addresses+680(SB)/8, $·avx512PReluSplatB(SB)
+DATA ·avx512Addresses+688(SB)/8, $·avx512HypotSplatNone(SB)
+DATA ·avx512Addresses+696(SB)/8, $·avx512HypotSplatA(SB)
+DATA ·avx512Addresses+704(SB)/8, $·avx512HypotSplatB(SB)
+DATA ·avx512Addresses+712(SB)/8, $·avx512SquareSumSplatNone(SB)
+DATA ·avx512Addresses+720(SB)/8, $·avx512SquareSumSplatA(SB)
+DATA ·avx512Addresses+728(SB)/8, $·avx512SquareSumSplatB(SB)
+DATA ·avx512Addresses+736(SB)/8, $·avx512AddReluSplatNone(SB)
+DATA ·avx512Addresses+744(SB)/8, $·avx512AddReluSplatA(SB)
+DATA ·avx512Addresses+752(SB)/8, $·avx512AddReluSplatB(SB)
+DATA ·avx512Addresses+760(SB)/8, $·avx512GateSplatNone(SB)
+DATA ·avx512Addresses+768(SB)/8, $·avx512GateSplatA(SB)
+DATA ·avx512Addresses+776(SB)/8, $·avx512GateSplatB(SB)
+DATA ·avx512Addresses+784(SB)/8, $·avx512TanhGateSplatNone(SB)
+DATA ·avx512Addresses+792(SB)/8, $·avx512TanhGateSplatA(SB)
+DATA ·avx512Addresses+800(SB)/8, $·avx512TanhGateSplatB(SB)
+DATA ·avx512Addresses+808(SB)/8, $·avx512ReduceAdd(SB)
+DATA ·avx512Addresses+816(SB)/8, $·avx512ReduceMin(SB)
+DATA ·avx512Addresses+824(SB)/8, $·avx512ReduceMax(SB)
+DATA ·avx512Addresses+832(SB)/8, $·avx512Softmax(SB)
+DATA ·avx512Addresses+840(SB)/8, $·avx512Normalize(SB)
+DATA ·avx512Addresses+848(SB)/8, $·avx512LSTM(SB)
+DATA ·avx512Addresses+856(SB)/8, $·avx512GRU(SB)
+DATA ·avx512Addresses+864(SB)/8, $·avx512GRU4(SB)
+DATA ·avx512Addresses+872(SB)/8, $·avx512GRU8(SB)
+DATA ·avx512Addresses+880(SB)/8, $·avx512Dots(SB)
+DATA ·avx512Addresses+888(SB)/8, $·avx512Blend1(SB)
+DATA ·avx512Addresses+896(SB)/8, $·avx512Blend2(SB)
+DATA ·avx512Addresses+904(SB)/8, $·avx512Blend3(SB)
+DATA ·avx512Addresses+912(SB)/8, $·avx512Blend4(SB)
+DATA ·avx512Addresses+920(SB)/8, $·avx512ShuffleRuns(SB)
+DATA ·avx512Addresses+928(SB)/8, $·avx512ShuffleGather(SB)
+DATA ·avx512Addresses+936(SB)/8, $·avx512ShuffleTranspose(SB)
+DATA ·avx512Addresses+944(SB)/8, $·avx512ShufflePermute1(SB)
+DATA ·avx512Addresses+952(SB)/8, $·avx512ShufflePermute2(SB)
+DATA ·avx512Addresses+960(SB)/8, $·avx512ShufflePermute3(SB)
+DATA ·avx512Addresses+968(SB)/8, $·avx512ShufflePermute4(SB)
+DATA ·avx512Addresses+976(SB)/8, $·avx512FFTSplit(SB)
+DATA ·avx512Addresses+984(SB)/8, $·avx512FFTJoin(SB)
+DATA ·avx512Addresses+992(SB)/8, $·avx512FFTMirror(SB)
+DATA ·avx512Addresses+1000(SB)/8, $·avx512FFTStage1(SB)
+DATA ·avx512Addresses+1008(SB)/8, $·avx512FFTStage2(SB)
+DATA ·avx512Addresses+1016(SB)/8, $·avx512FFTStage4(SB)
+DATA ·avx512Addresses+1024(SB)/8, $·avx512FFTStage8(SB)
+DATA ·avx512Addresses+1032(SB)/8, $·avx512FFTStage16(SB)
+DATA ·avx512Addresses+1040(SB)/8, $·avx512Peak(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1048

@@ -13775,6 +13775,510 @@ loop6:
 done4:
 	B done2
 
+TEXT ·neonSoftplus(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 16(R26), F0
+	FMOVQ 512(R26), F1
+	FMOVQ 32(R26), F2
+	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F4
+	FMOVQ 80(R26), F5
+	FMOVQ 96(R26), F6
+	FMOVQ 112(R26), F7
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	FMOVQ 160(R26), F10
+	FMOVQ 176(R26), F11
+	FMOVQ 192(R26), F12
+	FMOVQ 208(R26), F13
+	FMOVQ 224(R26), F14
+	FMOVQ 864(R26), F15
+	FMOVQ 880(R26), F16
+	FMOVQ 896(R26), F17
+	FMOVQ 912(R26), F18
+	FMOVQ 928(R26), F19
+	FMOVQ 944(R26), F20
+	FMOVQ 960(R26), F21
+	FMOVQ 976(R26), F22
+	FMOVQ 992(R26), F23
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop7:
+	MOVD $0, R7
+	CMP R1, R7
+	BGE skip8
+loop9:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F24
+	VMOVI $0, V25.B16
+	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
+	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
+	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
+	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
+	VMOV V4.B16, V27.B16
+	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
+	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
+	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V12.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOVI $0, V29.B16
+	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
+	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
+	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
+	VMOV V12.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
+	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
+	VMOVI $0, V26.B16
+	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V18.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V20.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V22.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V23.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	ADD R7, R4, R25
+	FMOVQ F24, 0(R25)
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V24.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V24.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V24.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V24.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V24.S[3]
+	VMOVI $0, V25.B16
+	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
+	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
+	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
+	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
+	VMOV V4.B16, V27.B16
+	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
+	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
+	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V12.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOVI $0, V29.B16
+	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
+	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
+	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
+	VMOV V12.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
+	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
+	VMOVI $0, V26.B16
+	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V18.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V20.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V22.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V23.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	ADD R7, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V24.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V24.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V24.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V24.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V24.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V24.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V24.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V24.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V24.S[3]
+	VMOVI $0, V25.B16
+	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
+	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
+	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
+	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
+	VMOV V4.B16, V27.B16
+	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
+	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
+	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V12.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOVI $0, V29.B16
+	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
+	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
+	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
+	VMOV V12.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
+	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
+	VMOVI $0, V26.B16
+	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V18.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V20.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V22.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V23.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V24.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V24.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V24.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V24.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F24
+	VMOVI $0, V25.B16
+	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
+	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
+	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
+	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
+	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
+	VMOV V4.B16, V27.B16
+	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
+	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
+	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
+	VMOV V8.B16, V28.B16
+	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
+	VMOV V9.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V10.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOV V11.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	VMOV V12.B16, V28.B16
+	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
+	VMOVI $0, V29.B16
+	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
+	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
+	VMOV V25.B16, V25.B16
+	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
+	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
+	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
+	VMOV V12.B16, V29.B16
+	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
+	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
+	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
+	VMOVI $0, V26.B16
+	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V18.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V19.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V20.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V21.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V22.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	VMOV V23.B16, V27.B16
+	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
+	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	FMOVQ F24, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonPowHalf(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1008(R26), F0
+	FMOVQ 480(R26), F1
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop7:
+	MOVD $0, R7
+	CMP R1, R7
+	BGE skip8
+loop9:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F2
+	WORD $0x6ea1f843 // fsqrt v3.4s, v2.4s
+	VMOVI $0, V4.B16
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea2e402 // fcmgt v2.4s, v0.4s, v2.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	VMOV V2.B16, V2.B16
+	ADD R7, R4, R25
+	FMOVQ F2, 0(R25)
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop9
+skip8:
+	CMP $0, R2
+	BEQ skip10
+	VMOVI $0, V2.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x6ea1f843 // fsqrt v3.4s, v2.4s
+	VMOVI $0, V4.B16
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea2e402 // fcmgt v2.4s, v0.4s, v2.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	VMOV V2.B16, V2.B16
+	ADD R7, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V2.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V2.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V2.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V2.S[3], (R25)
+skip10:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V2.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V2.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V2.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V2.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V2.S[3]
+	WORD $0x6ea1f843 // fsqrt v3.4s, v2.4s
+	VMOVI $0, V4.B16
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea2e402 // fcmgt v2.4s, v0.4s, v2.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	VMOV V2.B16, V2.B16
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V2.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V2.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V2.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V2.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F2
+	WORD $0x6ea1f843 // fsqrt v3.4s, v2.4s
+	VMOVI $0, V4.B16
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6ea2e402 // fcmgt v2.4s, v0.4s, v2.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	VMOV V2.B16, V2.B16
+	FMOVQ F2, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
+
 TEXT ·neonAddSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
@@ -20281,7 +20785,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
 	VDUP R3, V6.S4
-	FMOVQ 864(R26), F7
+	FMOVQ 1024(R26), F7
 	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -20365,7 +20869,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
 	VDUP R3, V6.S4
-	FMOVQ 864(R26), F7
+	FMOVQ 1024(R26), F7
 	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
 	WORD $0x4ea6f421 // fmin v1.4s, v1.4s, v6.4s
@@ -20449,7 +20953,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V5.S[3]
 	VDUP R3, V6.S4
-	FMOVQ 864(R26), F7
+	FMOVQ 1024(R26), F7
 	WORD $0x4ea78cc6 // cmtst v6.4s, v6.4s, v7.4s
 	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
 	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
@@ -20536,7 +21040,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V14.S[3]
 	VDUP R3, V15.S4
-	FMOVQ 864(R26), F16
+	FMOVQ 1024(R26), F16
 	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
 	WORD $0x6e601dcf // bsl v15.16b, v14.16b, v0.16b
 	WORD $0x4e2ff58c // fmax v12.4s, v12.4s, v15.4s
@@ -20618,7 +21122,7 @@ skip7:
 	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
 	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
 	VDUP R3, V15.S4
-	FMOVQ 864(R26), F16
+	FMOVQ 1024(R26), F16
 	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
 	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
@@ -20731,7 +21235,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V7.S[3]
 	VDUP R3, V8.S4
-	FMOVQ 864(R26), F9
+	FMOVQ 1024(R26), F9
 	WORD $0x4ea98d08 // cmtst v8.4s, v8.4s, v9.4s
 	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
@@ -20808,7 +21312,7 @@ skip9:
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	VDUP R3, V9.S4
-	FMOVQ 864(R26), F10
+	FMOVQ 1024(R26), F10
 	WORD $0x4eaa8d29 // cmtst v9.4s, v9.4s, v10.4s
 	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
@@ -23377,7 +23881,7 @@ loop2:
 
 TEXT ·neonPeak(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 880(R26), F0
+	FMOVQ 1040(R26), F0
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
@@ -23625,15 +24129,55 @@ DATA constants<>+848(SB)/4, $0x0da24260
 DATA constants<>+852(SB)/4, $0x0da24260
 DATA constants<>+856(SB)/4, $0x0da24260
 DATA constants<>+860(SB)/4, $0x0da24260
-DATA constants<>+864(SB)/4, $0x00000001
-DATA constants<>+868(SB)/4, $0x00000002
-DATA constants<>+872(SB)/4, $0x00000004
-DATA constants<>+876(SB)/4, $0x00000008
-DATA constants<>+880(SB)/4, $0x3a83126f
-DATA constants<>+884(SB)/4, $0x3a83126f
-DATA constants<>+888(SB)/4, $0x3a83126f
-DATA constants<>+892(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $896
+DATA constants<>+864(SB)/4, $0xbb502565
+DATA constants<>+868(SB)/4, $0xbb502565
+DATA constants<>+872(SB)/4, $0xbb502565
+DATA constants<>+876(SB)/4, $0xbb502565
+DATA constants<>+880(SB)/4, $0x3ca017a6
+DATA constants<>+884(SB)/4, $0x3ca017a6
+DATA constants<>+888(SB)/4, $0x3ca017a6
+DATA constants<>+892(SB)/4, $0x3ca017a6
+DATA constants<>+896(SB)/4, $0xbd66e804
+DATA constants<>+900(SB)/4, $0xbd66e804
+DATA constants<>+904(SB)/4, $0xbd66e804
+DATA constants<>+908(SB)/4, $0xbd66e804
+DATA constants<>+912(SB)/4, $0x3dd7eef4
+DATA constants<>+916(SB)/4, $0x3dd7eef4
+DATA constants<>+920(SB)/4, $0x3dd7eef4
+DATA constants<>+924(SB)/4, $0x3dd7eef4
+DATA constants<>+928(SB)/4, $0xbe1c5c84
+DATA constants<>+932(SB)/4, $0xbe1c5c84
+DATA constants<>+936(SB)/4, $0xbe1c5c84
+DATA constants<>+940(SB)/4, $0xbe1c5c84
+DATA constants<>+944(SB)/4, $0x3e495a18
+DATA constants<>+948(SB)/4, $0x3e495a18
+DATA constants<>+952(SB)/4, $0x3e495a18
+DATA constants<>+956(SB)/4, $0x3e495a18
+DATA constants<>+960(SB)/4, $0xbe7f812a
+DATA constants<>+964(SB)/4, $0xbe7f812a
+DATA constants<>+968(SB)/4, $0xbe7f812a
+DATA constants<>+972(SB)/4, $0xbe7f812a
+DATA constants<>+976(SB)/4, $0x3eaaa5eb
+DATA constants<>+980(SB)/4, $0x3eaaa5eb
+DATA constants<>+984(SB)/4, $0x3eaaa5eb
+DATA constants<>+988(SB)/4, $0x3eaaa5eb
+DATA constants<>+992(SB)/4, $0xbeffffdc
+DATA constants<>+996(SB)/4, $0xbeffffdc
+DATA constants<>+1000(SB)/4, $0xbeffffdc
+DATA constants<>+1004(SB)/4, $0xbeffffdc
+DATA constants<>+1008(SB)/4, $0xff7fffff
+DATA constants<>+1012(SB)/4, $0xff7fffff
+DATA constants<>+1016(SB)/4, $0xff7fffff
+DATA constants<>+1020(SB)/4, $0xff7fffff
+DATA constants<>+1024(SB)/4, $0x00000001
+DATA constants<>+1028(SB)/4, $0x00000002
+DATA constants<>+1032(SB)/4, $0x00000004
+DATA constants<>+1036(SB)/4, $0x00000008
+DATA constants<>+1040(SB)/4, $0x3a83126f
+DATA constants<>+1044(SB)/4, $0x3a83126f
+DATA constants<>+1048(SB)/4, $0x3a83126f
+DATA constants<>+1052(SB)/4, $0x3a83126f
+GLOBL constants<>(SB), RODATA|NOPTR, $1056
 
 DATA ·neonAddresses+0(SB)/8, $·neonDense1x1(SB)
 DATA ·neonAddresses+8(SB)/8, $·neonDense2x1(SB)
@@ -23681,63 +24225,65 @@ DATA ·neonAddresses+336(SB)/8, $·neonElu(SB)
 DATA ·neonAddresses+344(SB)/8, $·neonGelu(SB)
 DATA ·neonAddresses+352(SB)/8, $·neonSilu(SB)
 DATA ·neonAddresses+360(SB)/8, $·neonSettle(SB)
-DATA ·neonAddresses+368(SB)/8, $·neonAddSplatNone(SB)
-DATA ·neonAddresses+376(SB)/8, $·neonAddSplatA(SB)
-DATA ·neonAddresses+384(SB)/8, $·neonAddSplatB(SB)
-DATA ·neonAddresses+392(SB)/8, $·neonSubSplatNone(SB)
-DATA ·neonAddresses+400(SB)/8, $·neonSubSplatA(SB)
-DATA ·neonAddresses+408(SB)/8, $·neonSubSplatB(SB)
-DATA ·neonAddresses+416(SB)/8, $·neonMulSplatNone(SB)
-DATA ·neonAddresses+424(SB)/8, $·neonMulSplatA(SB)
-DATA ·neonAddresses+432(SB)/8, $·neonMulSplatB(SB)
-DATA ·neonAddresses+440(SB)/8, $·neonDivSplatNone(SB)
-DATA ·neonAddresses+448(SB)/8, $·neonDivSplatA(SB)
-DATA ·neonAddresses+456(SB)/8, $·neonDivSplatB(SB)
-DATA ·neonAddresses+464(SB)/8, $·neonMinSplatNone(SB)
-DATA ·neonAddresses+472(SB)/8, $·neonMinSplatA(SB)
-DATA ·neonAddresses+480(SB)/8, $·neonMinSplatB(SB)
-DATA ·neonAddresses+488(SB)/8, $·neonMaxSplatNone(SB)
-DATA ·neonAddresses+496(SB)/8, $·neonMaxSplatA(SB)
-DATA ·neonAddresses+504(SB)/8, $·neonMaxSplatB(SB)
-DATA ·neonAddresses+512(SB)/8, $·neonPReluSplatNone(SB)
-DATA ·neonAddresses+520(SB)/8, $·neonPReluSplatA(SB)
-DATA ·neonAddresses+528(SB)/8, $·neonPReluSplatB(SB)
-DATA ·neonAddresses+536(SB)/8, $·neonHypotSplatNone(SB)
-DATA ·neonAddresses+544(SB)/8, $·neonHypotSplatA(SB)
-DATA ·neonAddresses+552(SB)/8, $·neonHypotSplatB(SB)
-DATA ·neonAddresses+560(SB)/8, $·neonSquareSumSplatNone(SB)
-DATA ·neonAddresses+568(SB)/8, $·neonSquareSumSplatA(SB)
-DATA ·neonAddresses+576(SB)/8, $·neonSquareSumSplatB(SB)
-DATA ·neonAddresses+584(SB)/8, $·neonAddReluSplatNone(SB)
-DATA ·neonAddresses+592(SB)/8, $·neonAddReluSplatA(SB)
-DATA ·neonAddresses+600(SB)/8, $·neonAddReluSplatB(SB)
-DATA ·neonAddresses+608(SB)/8, $·neonGateSplatNone(SB)
-DATA ·neonAddresses+616(SB)/8, $·neonGateSplatA(SB)
-DATA ·neonAddresses+624(SB)/8, $·neonGateSplatB(SB)
-DATA ·neonAddresses+632(SB)/8, $·neonTanhGateSplatNone(SB)
-DATA ·neonAddresses+640(SB)/8, $·neonTanhGateSplatA(SB)
-DATA ·neonAddresses+648(SB)/8, $·neonTanhGateSplatB(SB)
-DATA ·neonAddresses+656(SB)/8, $·neonReduceAdd(SB)
-DATA ·neonAddresses+664(SB)/8, $·neonReduceMin(SB)
-DATA ·neonAddresses+672(SB)/8, $·neonReduceMax(SB)
-DATA ·neonAddresses+680(SB)/8, $·neonSoftmax(SB)
-DATA ·neonAddresses+688(SB)/8, $·neonNormalize(SB)
-DATA ·neonAddresses+696(SB)/8, $·neonLSTM(SB)
-DATA ·neonAddresses+704(SB)/8, $·neonGRU(SB)
-DATA ·neonAddresses+712(SB)/8, $·neonDots(SB)
-DATA ·neonAddresses+720(SB)/8, $·neonBlend1(SB)
-DATA ·neonAddresses+728(SB)/8, $·neonBlend2(SB)
-DATA ·neonAddresses+736(SB)/8, $·neonBlend3(SB)
-DATA ·neonAddresses+744(SB)/8, $·neonBlend4(SB)
-DATA ·neonAddresses+752(SB)/8, $·neonShuffleRuns(SB)
-DATA ·neonAddresses+760(SB)/8, $·neonShuffleGather(SB)
-DATA ·neonAddresses+768(SB)/8, $·neonShuffleTranspose(SB)
-DATA ·neonAddresses+776(SB)/8, $·neonShufflePermute1(SB)
-DATA ·neonAddresses+784(SB)/8, $·neonFFTSplit(SB)
-DATA ·neonAddresses+792(SB)/8, $·neonFFTJoin(SB)
-DATA ·neonAddresses+800(SB)/8, $·neonFFTMirror(SB)
-DATA ·neonAddresses+808(SB)/8, $·neonFFTStage1(SB)
-DATA ·neonAddresses+816(SB)/8, $·neonFFTStage2(SB)
-DATA ·neonAddresses+824(SB)/8, $·neonFFTStage4(SB)
-DATA ·neonAddresses+832(SB)/8, $·neonPeak(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $840
+DATA ·neonAddresses+368(SB)/8, $·neonSoftplus(SB)
+DATA ·neonAddresses+376(SB)/8, $·neonPowHalf(SB)
+DATA ·neonAddresses+384(SB)/8, $·neonAddSplatNone(SB)
+DATA ·neonAddresses+392(SB)/8, $·neonAddSplatA(SB)
+DATA ·neonAddresses+400(SB)/8, $·neonAddSplatB(SB)
+DATA ·neonAddresses+408(SB)/8, $·neonSubSplatNone(SB)
+DATA ·neonAddresses+416(SB)/8, $·neonSubSplatA(SB)
+DATA ·neonAddresses+424(SB)/8, $·neonSubSplatB(SB)
+DATA ·neonAddresses+432(SB)/8, $·neonMulSplatNone(SB)
+DATA ·neonAddresses+440(SB)/8, $·neonMulSplatA(SB)
+DATA ·neonAddresses+448(SB)/8, $·neonMulSplatB(SB)
+DATA ·neonAddresses+456(SB)/8, $·neonDivSplatNone(SB)
+DATA ·neonAddresses+464(SB)/8, $·neonDivSplatA(SB)
+DATA ·neonAddresses+472(SB)/8, $·neonDivSplatB(SB)
+DATA ·neonAddresses+480(SB)/8, $·neonMinSplatNone(SB)
+DATA ·neonAddresses+488(SB)/8, $·neonMinSplatA(SB)
+DATA ·neonAddresses+496(SB)/8, $·neonMinSplatB(SB)
+DATA ·neonAddresses+504(SB)/8, $·neonMaxSplatNone(SB)
+DATA ·neonAddresses+512(SB)/8, $·neonMaxSplatA(SB)
+DATA ·neonAddresses+520(SB)/8, $·neonMaxSplatB(SB)
+DATA ·neonAddresses+528(SB)/8, $·neonPReluSplatNone(SB)
+DATA ·neonAddresses+536(SB)/8, $·neonPReluSplatA(SB)
+DATA ·neonAddresses+544(SB)/8, $·neonPReluSplatB(SB)
+DATA ·neonAddresses+552(SB)/8, $·neonHypotSplatNone(SB)
+DATA ·neonAddresses+560(SB)/8, $·neonHypotSplatA(SB)
+DATA ·neonAddresses+568(SB)/8, $·neonHypotSplatB(SB)
+DATA ·neonAddresses+576(SB)/8, $·neonSquareSumSplatNone(SB)
+DATA ·neonAddresses+584(SB)/8, $·neonSquareSumSplatA(SB)
+DATA ·neonAddresses+592(SB)/8, $·neonSquareSumSplatB(SB)
+DATA ·neonAddresses+600(SB)/8, $·neonAddReluSplatNone(SB)
+DATA ·neonAddresses+608(SB)/8, $·neonAddReluSplatA(SB)
+DATA ·neonAddresses+616(SB)/8, $·neonAddReluSplatB(SB)
+DATA ·neonAddresses+624(SB)/8, $·neonGateSplatNone(SB)
+DATA ·neonAddresses+632(SB)/8, $·neonGateSplatA(SB)
+DATA ·neonAddresses+640(SB)/8, $·neonGateSplatB(SB)
+DATA ·neonAddresses+648(SB)/8, $·neonTanhGateSplatNone(SB)
+DATA ·neonAddresses+656(SB)/8, $·neonTanhGateSplatA(SB)
+DATA ·neonAddresses+664(SB)/8, $·neonTanhGateSplatB(SB)
+DATA ·neonAddresses+672(SB)/8, $·neonReduceAdd(SB)
+DATA ·neonAddresses+680(SB)/8, $·neonReduceMin(SB)
+DATA ·neonAddresses+688(SB)/8, $·neonReduceMax(SB)
+DATA ·neonAddresses+696(SB)/8, $·neonSoftmax(SB)
+DATA ·neonAddresses+704(SB)/8, $·neonNormalize(SB)
+DATA ·neonAddresses+712(SB)/8, $·neonLSTM(SB)
+DATA ·neonAddresses+720(SB)/8, $·neonGRU(SB)
+DATA ·neonAddresses+728(SB)/8, $·neonDots(SB)
+DATA ·neonAddresses+736(SB)/8, $·neonBlend1(SB)
+DATA ·neonAddresses+744(SB)/8, $·neonBlend2(SB)
+DATA ·neonAddresses+752(SB)/8, $·neonBlend3(SB)
+DATA ·neonAddresses+760(SB)/8, $·neonBlend4(SB)
+DATA ·neonAddresses+768(SB)/8, $·neonShuffleRuns(SB)
+DATA ·neonAddresses+776(SB)/8, $·neonShuffleGather(SB)
+DATA ·neonAddresses+784(SB)/8, $·neonShuffleTranspose(SB)
+DATA ·neonAddresses+792(SB)/8, $·neonShufflePermute1(SB)
+DATA ·neonAddresses+800(SB)/8, $·neonFFTSplit(SB)
+DATA ·neonAddresses+808(SB)/8, $·neonFFTJoin(SB)
+DATA ·neonAddresses+816(SB)/8, $·neonFFTMirror(SB)
+DATA ·neonAddresses+824(SB)/8, $·neonFFTStage1(SB)
+DATA ·neonAddresses+832(SB)/8, $·neonFFTStage2(SB)
+DATA ·neonAddresses+840(SB)/8, $·neonFFTStage4(SB)
+DATA ·neonAddresses+848(SB)/8, $·neonPeak(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $856

@@ -25,6 +25,7 @@ type Matrix struct {
 	bytes     int
 	then      Func
 	sparse    sparsity
+	band      band
 }
 
 // layout says what the lanes of a panel's weight vectors run along.
@@ -59,6 +60,8 @@ type panel struct {
 	ahead, aheadSum int
 	layout          layout
 	cols            int
+	// fused asks the go tier to round a multiply-add once, as the others always do.
+	fused bool
 }
 
 // segment is the part of one of a row's addresses that a panel reads.
@@ -106,6 +109,9 @@ func (m *Matrix) Apply(dst Rows, src []*float32, residual Rows, rows int) {
 		for job.panel, job.row, job.ahead = p, 0, p.ahead; job.row < rows; {
 			call(p.tiles[min(uint(rows-job.row), tallestTile+1)], unsafe.Pointer(&job))
 		}
+	}
+	if m.band.blocks != nil {
+		m.band.spreadNaN(dst, src, rows)
 	}
 	if m.then != Identity {
 		Unary(m.then, dst, dst, rows, m.cols)

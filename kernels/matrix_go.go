@@ -12,10 +12,12 @@ func (p *panel) applyGo(dst Rows, src []*float32, addresses int, residual Rows, 
 	first := p.offset / 4
 	for r := range rows {
 		sums := goVector(p.bias)
-		switch row := src[r*addresses:]; p.layout {
-		case layoutDot:
+		switch row := src[r*addresses:]; {
+		case p.fused:
+			p.fusedGo(&sums, row)
+		case p.layout == layoutDot:
 			p.dotGo(&sums, row)
-		case layoutDepthwise:
+		case p.layout == layoutDepthwise:
 			p.depthwiseGo(&sums, row)
 		default:
 			p.denseGo(&sums, row)
@@ -68,6 +70,21 @@ func (p *panel) denseGo(sums *goVector, row []*float32) {
 		weights = weights[len(inputs):]
 	}
 	*sums = goVector{a, b, c, d, e, f, g, h}
+}
+
+// fusedGo is denseGo with exact products, which a float64 holds.
+func (p *panel) fusedGo(sums *goVector, row []*float32) {
+	weights := asVectors(p.weights)
+	for i := range len(p.segments) - 1 {
+		s := &p.segments[i]
+		inputs := s.inputs(row, s.end/4)
+		for k, x := range inputs {
+			for c, w := range &weights[k] {
+				sums[c] = float32(float64(sums[c]) + float64(x)*float64(w))
+			}
+		}
+		weights = weights[len(inputs):]
+	}
 }
 
 func (p *panel) depthwiseGo(sums *goVector, row []*float32) {

@@ -155,6 +155,37 @@ func TestBandedMatrix(t *testing.T) {
 	})
 }
 
+func TestBandedMatrixSpreadsNaN(t *testing.T) {
+	inEveryTier(t, func(t *testing.T, f *fixture) {
+		weights := f.floats(257 * 80)
+		bandedWeights(weights, 257, 80)
+		src, dst := Rows{f.floats(3 * 257), 257}, Rows{make([]float32, 3*80), 80}
+		src.Data[0], src.Data[2*257+200] = nan, -inf
+		PackMatrix(weights, []int{257}, 80, Finish{}).Apply(dst, addresses(src, 3), Rows{}, 3)
+		expect(t, "banded", dst, 80, 1e-5, func(r, c int) (sum float64) {
+			for k := range 257 {
+				sum += at(src, r, k) * float64(weights[k*80+c])
+			}
+			return sum
+		})
+	})
+}
+
+func TestMatrixInOrderHasTheBitsOfThePlainSum(t *testing.T) {
+	inEveryTier(t, func(t *testing.T, f *fixture) {
+		for _, cols := range []int{17, 20, 65, 80, 258} {
+			weights, src, dst := f.floats(100*cols), Rows{f.floats(9 * 100), 100}, Rows{make([]float32, 9*cols), cols}
+			PackInOrder(weights, []int{100}, cols, Finish{}).Apply(dst, addresses(src, 9), Rows{}, 9)
+			expect(t, cols, dst, cols, 0, func(r, c int) (sum float64) {
+				for k := range 100 {
+					sum = float64(float32(sum + at(src, r, k)*float64(weights[k*cols+c])))
+				}
+				return sum
+			})
+		}
+	})
+}
+
 func TestDepthwise(t *testing.T) {
 	inEveryTier(t, func(_ *testing.T, f *fixture) {
 		for _, cols := range edgeSizes {

@@ -9,12 +9,21 @@ import (
 // PackMatrix packs K×cols row-major weights, where K is the sum of segments. An input row is one
 // address for each segment, and address j points at segments[j] floats: the taps of a convolution,
 // say, or the pieces of a concatenation. Every segment has at least one float.
-//
-// Where a matrix is banded, the zeros outside its band are skipped, so a NaN or infinite input
-// does not reach the columns that skip it.
 func PackMatrix(weights []float32, segments []int, cols int, finish Finish) *Matrix {
-	p := packer{weights: weights, segments: segments, cols: cols, finish: finish}
-	for _, n := range segments {
+	return packDense(packer{weights: weights, segments: segments, cols: cols, finish: finish})
+}
+
+// PackInOrder is PackMatrix for sums whose rounding matters. With more than 16 columns, each takes its
+// terms one by one, first to last, and rounds once for each, so that all tiers give the same bits.
+func PackInOrder(weights []float32, segments []int, cols int, finish Finish) *Matrix {
+	return packDense(packer{weights: weights, segments: segments, cols: cols, finish: finish, inOrder: cols > widestVector})
+}
+
+// widestVector is the most floats in a vector of any tier.
+const widestVector = 16
+
+func packDense(p packer) *Matrix {
+	for _, n := range p.segments {
 		p.depth += n
 	}
 	p.check()
@@ -34,6 +43,7 @@ type packer struct {
 	segments    []int
 	depth, cols int
 	finish      Finish
+	inOrder     bool
 }
 
 // block is the part of a matrix that one panel holds.
@@ -69,6 +79,10 @@ func (p *packer) divide(l layout, cols, widest int) (blocks []block) {
 }
 
 func (p *packer) planDense() []block {
+	if p.inOrder {
+		// Only dense tiles of two vectors or more keep one sum for each column.
+		return p.divide(layoutDense, p.cols, widest())
+	}
 	if p.cols <= widestPanel && p.depth >= active.lanes*len(p.segments) {
 		return []block{{layoutDot, p.cols, 0, p.cols, 0, p.depth}}
 	}
@@ -158,7 +172,7 @@ func (p *packer) pack(blocks []block) *Matrix {
 		})
 		m.panels, m.bytes = append(m.panels, made), m.bytes+4*len(made.weights)
 	}
-	m.sparse = p.sparsity(blocks, m.bytes)
+	m.sparse, m.band = p.sparsity(blocks, m.bytes), p.band(blocks)
 	if m.bytes > cacheBytes {
 		for i := range m.panels[1:] {
 			q, halfStride := &m.panels[i], 4*widestPanel*active.lanes
@@ -193,7 +207,7 @@ func (p *packer) steps(b block) (steps int) {
 
 func (p *packer) panel(b block, take func(vectors int) []float32) panel {
 	f := p.finish
-	made := panel{layout: b.layout, cols: b.cols, offset: 4 * b.first, mask: b.mask(), tiles: b.tiles(), bias: take(b.vectors)}
+	made := panel{layout: b.layout, cols: b.cols, offset: 4 * b.first, mask: b.mask(), tiles: b.tiles(), bias: take(b.vectors), fused: p.inOrder}
 	if f.Bias != nil {
 		for c, bias := range f.Bias[b.first:][:b.cols] {
 			if b.layout == layoutPaired {

@@ -11,7 +11,7 @@ type routine uintptr
 type routines struct {
 	tiles     [layouts][widestPanel + 1][tallestTile + 1]routine // productJob; by vectors, then height
 	sparse    routine
-	unary     [Settle + 1]routine // rowJob, down to narrowGRU
+	unary     [PowHalf + 1]routine // rowJob, down to narrowGRU
 	binary    [TanhGate + 1][SplatB + 1]routine
 	reduce    [Max + 1]routine
 	softmax   routine

@@ -19,6 +19,8 @@ const (
 	Gelu // the erf form
 	Silu
 	Settle // 0 below 1e-30, so that decaying state never turns denormal
+	Softplus
+	PowHalf // Sqrt with the special cases of a power: +0 for -0, and +Inf for -Inf
 )
 
 // Unary applies f to each value. dst may be src.

@@ -21,6 +21,8 @@ func unaryGo(f Func, dst, src []float32) {
 		inFloat64(dst, src, math.Erf)
 	case Gelu:
 		inFloat64(dst, src, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 })
+	case Softplus:
+		inFloat64(dst, src, func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) })
 	default:
 		of := inFloat32[f]
 		for i, x := range src {
@@ -52,6 +54,12 @@ var inFloat32 = [...]func(float32) float32{
 	Neg:  func(x float32) float32 { return -x },
 	Sqrt: func(x float32) float32 { return float32(math.Sqrt(float64(x))) },
 	Silu: func(x float32) float32 { return x * sigmoid(x) },
+	PowHalf: func(x float32) float32 {
+		if x == 0 || x < -math.MaxFloat32 {
+			return abs(x)
+		}
+		return float32(math.Sqrt(float64(x)))
+	},
 	Elu: func(x float32) float32 {
 		if x < 0 {
 			return expMinusOne(x)

@@ -10,11 +10,16 @@ import (
 )
 
 // product lowers a product, as an FFT if its weights are a windowed Fourier basis. That is how
-// models that have no STFT operator compute a spectrum.
+// models that have no STFT operator compute a spectrum. An FFT rounds differently, so a product
+// whose rounding would show stays as it is written.
 func product(l *pulsing.Lowering, p plan.Product) plan.View {
 	n := p.Taps * p.Channels
 	bins := n/2 + 1
-	if !plan.HasFFT(n) || n < 64 || (p.Cols != bins && p.Cols != 2*bins) {
+	if l.Sensitive == nil {
+		l.Sensitive = sensitiveWires(l.Graph)
+	}
+	p.AsWritten = l.Sensitive[l.Node.Outputs[0]]
+	if p.AsWritten || p.Depthwise || !plan.HasFFT(n) || n < 64 || (p.Cols != bins && p.Cols != 2*bins) {
 		return l.Product(p)
 	}
 	var halves []half
@@ -59,43 +64,52 @@ func product(l *pulsing.Lowering, p plan.Product) plan.View {
 type half struct {
 	part   int
 	window []float32
-	peak   float64
 }
 
-// basisTolerance allows for the rounding of weights to float32, relative to the largest.
-const basisTolerance = 3e-7
+// differs reports whether two weights of one sample are further apart than rounding to float32
+// explains. A sine that should vanish comes out as nearly 0, in a row whose window is unknown.
+func (h half) differs(sample int, a, b float64) bool {
+	size := math.Abs(float64(h.window[sample]))
+	if h.vanishes(sample) {
+		size = math.Abs(float64(h.window[sample+1]))
+	}
+	return !(math.Abs(a-b) <= 3e-7*size)
+}
+
+// vanishes reports whether all the basis is 0 at a sample, as sines are at the first and the middle.
+func (h half) vanishes(sample int) bool { return h.part == 1 && sample%(len(h.window)/2) == 0 }
 
 func findHalf(weights []float32, n, pitch int) (half, bool) {
 	basis := DFT(n, false, true).(*dft)
 	for part := range 2 {
-		h, worst := half{part: part, window: make([]float32, n)}, 0.0
+		h, fits := half{part: part, window: make([]float32, n)}, true
 		for k := range n {
-			row := weights[k*pitch:][:n/2+1]
 			var along, norm float64
-			for bin, value := range row {
-				along, norm = along+float64(value)*basis.weight(k, 0, bin, part), norm+math.Pow(basis.weight(k, 0, bin, part), 2)
+			for bin, value := range weights[k*pitch:][:n/2+1] {
+				wave := basis.weight(k, 0, bin, part)
+				along, norm = along+float64(value)*wave, norm+wave*wave
 			}
-			if norm > 1e-6 {
+			if !h.vanishes(k) {
 				h.window[k] = float32(along / norm)
 			}
-			for bin, value := range row {
-				worst = max(worst, math.Abs(float64(value)-float64(h.window[k])*basis.weight(k, 0, bin, part)))
-			}
-			h.peak = max(h.peak, math.Abs(float64(h.window[k])))
 		}
-		if worst <= basisTolerance*h.peak {
+		for k := 0; fits && k < n; k++ {
+			for bin, value := range weights[k*pitch:][:n/2+1] {
+				fits = fits && !h.differs(k, float64(value), float64(h.window[k])*basis.weight(k, 0, bin, part))
+			}
+		}
+		if fits {
 			return h, true
 		}
 	}
 	return half{}, false
 }
 
-// suits returns a test of whether a window, times sign, serves h. Sines vanish at the first and the
-// middle sample, so those two places do not matter to them.
+// suits returns a test of whether a window, times sign, serves h.
 func (h half) suits(sign float32) func(window []float32) bool {
 	return func(window []float32) bool {
 		for k, value := range h.window[:min(len(h.window), len(window))] {
-			if (h.part == 0 || k%(len(window)/2) != 0) && math.Abs(float64(value-sign*window[k])) > basisTolerance*h.peak {
+			if !h.vanishes(k) && h.differs(k, float64(value), float64(sign*window[k])) {
 				return false
 			}
 		}

@@ -154,7 +154,7 @@ func (f filter) apply(x plan.View, pixels []int32) plan.View {
 				p.Weights = append(p.Weights, weights.Floats[f.weightAt(group, tap, 0, 0)])
 			}
 		}
-		out = l.Product(p)
+		out = product(l, p)
 	} else {
 		out.Refs = make([]int64, outPixels*f.sets*outputs)
 		for group := range f.groups {

@@ -15,7 +15,7 @@ import (
 //
 //   - of one input: Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Exp, Log, Sin, Cos, Erf, Relu, Elu, Gelu,
 //     Silu, Sigmoid, Softplus, Tanh, IsNaN, Not, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
-//     Atanh, Expm1, Log1p;
+//     Atanh, Expm1, Log1p, and PowHalf, which is Pow with an exponent of 0.5;
 //   - of two: Add, Sub, Mul, Div, Min, Max, Pow, Mod, Fmod, PRelu, Equal, Less, LessOrEqual, Greater,
 //     GreaterOrEqual, And, Or, Xor.
 func Elementwise(name string) pulse.Op { return &elementwise{name, functions[name]} }
@@ -136,11 +136,6 @@ func (e *elementwise) Lower(l *pulsing.Lowering) []plan.View {
 		return []plan.View{l.Unary(e.name, e.unary, l.In(0))}
 	case e.fast:
 		return []plan.View{l.Binary(e.name, e.binary, input(0), input(1))}
-	case e.name == "Softplus":
-		x := l.In(0)
-		small := l.Unary("Exp", kernels.Exp, l.Unary("Neg", kernels.Neg, l.Unary("Abs", kernels.Abs, x)))
-		bend := l.Unary("Log", kernels.Log, l.Binary("Add", kernels.Add, small, filled(l, 1, len(x.Refs))))
-		return []plan.View{l.Binary("Add", kernels.Add, l.Unary("Relu", kernels.Relu, x), bend)}
 	}
 	return []plan.View{l.Map("go:"+e.name, e.mapping(in, out), out != pulse.Float32, input(0), input(1))}
 }

@@ -80,7 +80,7 @@ func leak[N number](a, slope N) N {
 
 func sigmoid(x float64) float64  { return 1 / (1 + math.Exp(-x)) }
 func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
-func gelu(x float64) float64     { return x * (1 + math.Erf(x/math.Sqrt2)) / 2 }
+func gelu(x float64) float64     { return x * math.Erfc(-x/math.Sqrt2) / 2 }
 
 func elu(x float64) float64 {
 	if x < 0 {
@@ -147,7 +147,8 @@ var functions = map[string]function{
 	"Erf":      curve(math.Erf, kernels.Erf),
 	"Tanh":     curve(math.Tanh, kernels.Tanh),
 	"Sigmoid":  curve(sigmoid, kernels.Sigmoid),
-	"Softplus": curve(softplus, 0),
+	"Softplus": curve(softplus, kernels.Softplus),
+	"PowHalf":  curve(func(x float64) float64 { return math.Pow(x, 0.5) }, kernels.PowHalf),
 	"Elu":      curve(elu, kernels.Elu),
 	"Gelu":     curve(gelu, kernels.Gelu),
 	"Silu":     curve(func(x float64) float64 { return x * sigmoid(x) }, kernels.Silu),

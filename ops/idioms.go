@@ -93,7 +93,7 @@ func powerOf(g *pulse.Graph, x *pulse.Wire, exponent float32) *pulse.Wire {
 	case 3:
 		return x.Then(Mul(), x).Then(Mul(), x)
 	case 0.5:
-		return x.Then(Elementwise("Sqrt"))
+		return x.Then(Elementwise("PowHalf"))
 	case -0.5, -1, -2:
 		return g.Scalar(1).Then(Div(), powerOf(g, x, -exponent))
 	}
@@ -121,6 +121,9 @@ func meanOfLastAxes(w *pulse.Wire) (of *pulse.Wire, axis int) {
 // normalization recognises (x − mean) / sqrt(mean((x − mean)²) + epsilon).
 func normalization(centred, deviation *pulse.Wire) *pulse.Wire {
 	difference, root := made(centred, "Sub"), made(deviation, "Sqrt")
+	if root == nil {
+		root = made(deviation, "PowHalf")
+	}
 	if difference == nil || root == nil || made(root[0], "Add") == nil {
 		return nil
 	}

@@ -14,7 +14,9 @@ type link struct {
 
 var (
 	// onResult holds f(op(a, b)), onFirst op(f(a), b), and onSecond op(a, f(b)).
-	onResult = map[link]kernels.Op{{kernels.Relu, kernels.Add}: kernels.AddRelu, {kernels.Sqrt, kernels.SquareSum}: kernels.Hypot}
+	onResult = map[link]kernels.Op{
+		{kernels.Relu, kernels.Add}: kernels.AddRelu, {kernels.Sqrt, kernels.SquareSum}: kernels.Hypot, {kernels.PowHalf, kernels.SquareSum}: kernels.Hypot,
+	}
 	onFirst  = map[link]kernels.Op{{kernels.Tanh, kernels.Gate}: kernels.TanhGate}
 	onSecond = map[link]kernels.Op{{kernels.Sigmoid, kernels.Mul}: kernels.Gate}
 )

@@ -117,17 +117,15 @@ func (p *product) absorbFunc(f kernels.Func) bool {
 
 func (p *product) absorbColumns(op kernels.Op, values []float32) bool {
 	f := &p.finish
-	ordinary := !slices.ContainsFunc(values, func(v float32) bool {
-		size := math.Abs(float64(v))
-		return size < 1e-12 || size > 1e12 || v != v
-	})
+	foldable := p.linear() && !p.asWritten
 	switch {
-	case (op == kernels.Add || op == kernels.Sub) && p.linear():
+	case (op == kernels.Add || op == kernels.Sub) && foldable && within(values, 0, largestBias):
 		if f.Bias == nil {
 			f.Bias = make([]float32, p.cols)
 		}
 		combine(f.Bias, op, values)
-	case (op == kernels.Mul || op == kernels.Div) && p.linear() && p.residual.buffer == nil && ordinary:
+	case (op == kernels.Mul || op == kernels.Div) && foldable && p.residual.buffer == nil &&
+		within(values, 1/largestScale, largestScale) && within(p.weights, 0, largestScale):
 		combine(f.Bias, op, values)
 		combine(p.weights, op, values)
 	case op == kernels.PRelu && p.linear():
@@ -145,6 +143,14 @@ func (p *product) absorbColumns(op kernels.Op, values []float32) bool {
 		return false
 	}
 	return true
+}
+
+// largestScale keeps the product of a weight and a scale far from overflow.
+const largestScale = 1e12
+
+// within reports whether every magnitude lies in a range. That of a NaN does not.
+func within(values []float32, least, most float32) bool {
+	return !slices.ContainsFunc(values, func(v float32) bool { return !(max(v, -v) >= least && max(v, -v) <= most) })
 }
 
 // combine applies op to each row of matrix and values, in place.

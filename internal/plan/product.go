@@ -21,6 +21,9 @@ type Product struct {
 	Bias      []float32
 	Cols      int
 	Depthwise bool
+	// AsWritten keeps the rounding of the plain sum: its terms are added in order, and no later scale
+	// or offset moves into the weights or the bias.
+	AsWritten bool
 }
 
 const (
@@ -31,8 +34,17 @@ const (
 	smallPatch  = 256
 )
 
+// largestBias bounds what a sum starts from. Each term is rounded to the precision of the sum so
+// far, so a larger bias is added afterwards.
+const largestBias = 64
+
 // Product returns the output pixels, of Cols elements each.
 func (b *Builder) Product(p Product) View {
+	if bias := p.Bias; bias != nil && (p.AsWritten || !within(bias, 0, largestBias)) {
+		p.Bias = nil
+		biases := View{Refs: slices.Repeat(b.Constant(bias, false).Refs, len(p.Pixels)/p.Taps)}
+		return b.Binary("Add", kernels.Add, b.Product(p), biases)
+	}
 	p = p.withoutDeadTaps()
 	order, cuts := p.channelRuns()
 	if p.Depthwise && len(cuts) > 1 || len(cuts) > 1 && p.Channels/len(cuts) < shortSegment {
@@ -53,7 +65,7 @@ func (b *Builder) Product(p Product) View {
 		order, cuts = p.channelRuns()
 		refs, segments = p.segments(order, cuts)
 	}
-	a := &product{segments: segments, pixels: len(p.Pixels) / p.Taps, cols: p.Cols, depthwise: p.Depthwise}
+	a := &product{segments: segments, pixels: len(p.Pixels) / p.Taps, cols: p.Cols, depthwise: p.Depthwise, asWritten: p.AsWritten}
 	a.weights, a.finish.Bias = p.weightsIn(order)
 	a.out = operand{b.newBuffer(scratch, a.pixels*p.Cols), 0}
 	reads := b.addressing(&a.inputs, refs, slices.Max(segments))
@@ -253,6 +265,7 @@ type product struct {
 	segments      []int
 	pixels, cols  int
 	depthwise     bool
+	asWritten     bool
 	out, residual operand
 
 	// Until they are packed, later steps can still be folded into these.
@@ -263,9 +276,12 @@ type product struct {
 
 // pack returns the bytes of the packed weights.
 func (p *product) pack() int {
-	if p.depthwise {
+	switch {
+	case p.depthwise:
 		p.matrix = kernels.PackDepthwise(p.weights, len(p.segments), p.cols, p.finish)
-	} else {
+	case p.asWritten && slices.Min(p.weights) < 0: // The terms of a filter bank do not cancel.
+		p.matrix = kernels.PackInOrder(p.weights, p.segments, p.cols, p.finish)
+	default:
 		p.matrix = kernels.PackMatrix(p.weights, p.segments, p.cols, p.finish)
 	}
 	p.weights = nil

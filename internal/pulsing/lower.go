@@ -19,6 +19,9 @@ type Lowerer interface {
 type Lowering struct {
 	*plan.Builder
 	Node *pulse.Node
+	// Graph is all that is being planned. Sensitive is for ops to note the wires whose rounding shows.
+	Graph     *pulse.Graph
+	Sensitive map[*pulse.Wire]bool
 
 	views     map[*pulse.Wire]plan.View
 	decisions map[*pulse.Node]int
@@ -37,7 +40,7 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand, earlierHashes 
 	if err := checkQueues(nodes); err != nil {
 		return nil, err
 	}
-	l := &Lowering{Builder: plan.NewBuilder(), views: map[*pulse.Wire]plan.View{}, decisions: map[*pulse.Node]int{}}
+	l := &Lowering{Builder: plan.NewBuilder(), Graph: g, views: map[*pulse.Wire]plan.View{}, decisions: map[*pulse.Node]int{}}
 	for _, source := range g.Sources() {
 		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type != pulse.Float32)
 	}

@@ -19,6 +19,8 @@ var unaries = []struct {
 	{"Gelu", 1, (*kernel).gelu},
 	{"Silu", 1, (*kernel).silu},
 	{"Settle", 1, (*kernel).flush},
+	{"Softplus", 1, (*kernel).softplus},
+	{"PowHalf", 1, (*kernel).powHalf},
 }
 
 func plain(op operation) func(*kernel, Vec, Vec) Vec {

@@ -37,6 +37,9 @@ var (
 	// ln(1+f)/f, for 1+f within a factor √2 of 1.
 	logTerms = fit(func(f float64) float64 { return math.Log1p(f) / f }, math.Sqrt2/2-1, math.Sqrt2-1, 9)
 
+	// ln(1+f)/f, for f in [0, 1].
+	softplusTerms = fit(func(f float64) float64 { return math.Log1p(f) / f }, 0, 1, 10)
+
 	// erfc(x)·e^(x²)/t, in t = 1/(1 + erfcSlope·x).
 	erfcTerms = fit(func(t float64) float64 {
 		x := (1/t - 1) / erfcSlope
@@ -115,6 +118,17 @@ func (k *kernel) tanh(x Vec) Vec {
 
 func (k *kernel) elu(x Vec) Vec {
 	return k.ifLess(x, k.zero(), k.expMinusOne(k.clamp(x, -20, 0)), x)
+}
+
+// softplus is max(x, 0) + ln(1 + e^-|x|). It never forms 1 + e^-|x|, which would round the tail away.
+func (k *kernel) softplus(x Vec) Vec {
+	// Above 20 the second term vanishes beside x, so it need not underflow.
+	e := k.exp(k.ifLess(x, k.zero(), x, k.op(atLeast, k.negate(x), k.constant(-20))))
+	return k.fused(k.op(atLeast, x, k.zero()), e, k.polynomial(e, softplusTerms))
+}
+
+func (k *kernel) powHalf(x Vec) Vec {
+	return k.ifLess(x, k.constant(-math.MaxFloat32), k.constant(math.Inf(1)), k.op(add, k.Sqrt(x), k.zero()))
 }
 
 func (k *kernel) log(x Vec) Vec {

@@ -1,0 +1,165 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// A sum's rounding error is small beside its largest result, and may be large beside a result in
+// which the terms cancel, such as a quiet bin of a spectrum. That is harmless unless what follows
+// magnifies small values, as a logarithm does, or jumps, as a floor does. This file finds those sums.
+
+// toleranceDepth is how far below the largest value the tolerance lies, as a natural logarithm.
+const toleranceDepth = 4 * math.Ln10
+
+// A sensitivity says what the nodes after a wire make of its small values. Its zero value is that
+// of a wire which nothing reads.
+type sensitivity struct {
+	// depth is how far below the wire's largest value they still show, as a natural logarithm.
+	depth float64
+	// span is how far below the wire's maximum they show, in the wire's own units. It is finite for
+	// decibels that are floored against the loudest.
+	span float64
+}
+
+var (
+	ordinary  = sensitivity{toleranceDepth, math.Inf(1)}
+	magnified = sensitivity{math.Inf(1), math.Inf(1)}
+)
+
+// sensitiveWires returns the wires of a pulsed graph whose rounding errors could pass the tolerance.
+func sensitiveWires(g *pulse.Graph) map[*pulse.Wire]bool {
+	found, sensitive := map[*pulse.Wire]sensitivity{}, map[*pulse.Wire]bool{}
+	for _, out := range g.Outputs() {
+		found[out.Wire] = ordinary
+	}
+	// The second round follows state into the next step.
+	for _, n := range slices.Backward(slices.Repeat(g.Nodes(), 2)) {
+		after := found[n.Outputs[0]]
+		sensitive[n.Outputs[0]] = after.depth > 1.01*toleranceDepth
+		for i, in := range n.Inputs {
+			s := sensitivityOfInput(n, i, after)
+			found[in] = sensitivity{max(found[in].depth, s.depth), max(found[in].span, s.span)}
+		}
+	}
+	return sensitive
+}
+
+func sensitivityOfInput(n *pulse.Node, input int, after sensitivity) sensitivity {
+	if movesRows(n.Op) {
+		return after
+	}
+	passed := sensitivity{after.depth, math.Inf(1)}
+	switch op := n.Op.(type) {
+	case *elementwise:
+		return sensitivity{op.depthOfInput(n, input, after), op.spanOfInput(n, input, after.span)}
+	case cast:
+		return magnified
+	case where, pool, pad, concat, gather, gatherElements, gatherND:
+		return passed
+	case *reduce:
+		if op.kind == "Max" {
+			return sensitivity{depth: after.depth}
+		} else if !takesNorm(n) {
+			return passed
+		}
+	case matMul, conv:
+		// A bank of filters such as the mel scale's leaves quiet bands quiet.
+		if slices.ContainsFunc(n.Inputs[:2], isNonNegativeConstant) {
+			return passed
+		}
+	}
+	return ordinary
+}
+
+func movesRows(op pulse.Op) bool {
+	switch op.(type) {
+	case reshape, transpose, expand, slice:
+		return true
+	}
+	return pulsing.MovesRows(op)
+}
+
+func isNonNegativeConstant(w *pulse.Wire) bool {
+	return w.Value != nil && !slices.ContainsFunc(w.Value.Floats, func(v float32) bool { return v < 0 })
+}
+
+// takesNorm reports whether a reduction sums the squares of more than one complex number. The
+// largest values decide such a sum.
+func takesNorm(n *pulse.Node) bool {
+	factors := made(n.Inputs[0], "Mul")
+	return factors != nil && factors[0] == factors[1] && count(staticShape(n.Inputs[0])) > 2*count(staticShape(n.Outputs[0]))
+}
+
+func (e *elementwise) depthOfInput(n *pulse.Node, input int, after sensitivity) float64 {
+	switch e.name {
+	case "Log":
+		return after.span
+	case "Sqrt", "PowHalf":
+		return 2 * after.depth
+	case "Mul":
+		if n.Inputs[0] == n.Inputs[1] {
+			return after.depth / 2
+		}
+		return after.depth
+	case "Pow":
+		if exponent, ok := scalarOf(n.Inputs[1], n.Inputs[0]); ok && exponent > 0 {
+			return after.depth / float64(exponent)
+		}
+	case "Div":
+		if input == 0 {
+			return after.depth
+		}
+	case "Abs", "Neg", "Relu", "PRelu", "Add", "Sub", "Min", "Max":
+		return after.depth
+	case "Log1p", "Asinh", "Sign", "Ceil", "Floor", "Round", "Mod", "Fmod":
+	case "IsNaN":
+		return 0
+	default:
+		if !e.test {
+			return ordinary.depth
+		}
+	}
+	return magnified.depth
+}
+
+func (e *elementwise) spanOfInput(n *pulse.Node, input int, after float64) float64 {
+	if e.inputs < 2 {
+		return ordinary.span
+	}
+	x, other := n.Inputs[input], n.Inputs[1-input]
+	number, constant := scalarOf(other, x)
+	switch {
+	case e.name == "Max":
+		return min(after, dropBelowMaximum(other, x))
+	case !constant:
+	case e.name == "Add", e.name == "Sub" && input == 0:
+		return after
+	case e.name == "Mul" && number > 0:
+		return after / float64(number)
+	case e.name == "Div" && number > 0 && input == 0:
+		return after * float64(number)
+	}
+	return ordinary.span
+}
+
+// dropBelowMaximum returns d if floor is the maximum of x less a constant d, and otherwise +Inf.
+func dropBelowMaximum(floor, x *pulse.Wire) float64 {
+	if terms := made(beforeMoves(floor), "Sub"); terms != nil {
+		drop, constant := scalarOf(terms[1], terms[0])
+		if top := beforeMoves(terms[0]).Node; constant && top != nil && top.Op.Name() == "ReduceMax" && top.Inputs[0] == x {
+			return float64(drop)
+		}
+	}
+	return math.Inf(1)
+}
+
+func beforeMoves(w *pulse.Wire) *pulse.Wire {
+	for w.Node != nil && len(w.Node.Inputs) == 1 && movesRows(w.Node.Op) {
+		w = w.Node.Inputs[0]
+	}
+	return w
+}
