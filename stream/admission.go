@@ -23,9 +23,49 @@ func tooManyStreams(limit int) error {
 }
 
 func (s *loop) deliver(m Message) {
-	if err := s.enqueue(job{item: newItem(m, &s.Limits), arrival: time.Now()}); err != nil {
+	if m.Query {
+		if m.Answer != nil {
+			m.Answer(s.progress(m.Stream, m.Input))
+		}
+		return
+	}
+	now := time.Now()
+	if err := s.enqueue(job{item: newItem(m, now, &s.Limits), arrival: now}); err != nil {
 		s.publish(0, s.report(m.Stream, problem(Refused, err)))
 	}
+}
+
+// progress offers a small part of what all queues have free, since other producers are asking too.
+func (s *loop) progress(id, inputName string) Progress {
+	const sharers = 8
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	progress := Progress{Room: s.Limits.QueueBytes}
+	if e := s.entries[id]; e != nil {
+		progress.Open, progress.Queued = true, e.queue.bytes
+		if progress.Room -= e.queue.bytes; e.scheduled {
+			progress.Queued++
+		}
+		if input, _ := s.inputIndex(inputName); input != e.slowest {
+			progress.Room -= e.held
+		}
+	}
+	free := s.Limits.TotalQueueBytes - s.Limits.TotalQueueBytes/4 - s.queued
+	progress.Room = max(min(progress.Room, free/sharers), 0)
+	return progress
+}
+
+// makeRoom ends the longest silent stream, if it has been silent for the idle time.
+func (s *loop) makeRoom(now time.Time) bool {
+	if s.byAge.Len() == 0 {
+		return false
+	}
+	e := s.byAge.Front().Value.(*entry)
+	if now.Sub(e.heard) < s.Limits.Idle {
+		return false
+	}
+	s.retire(e, EndEvicted)
+	return true
 }
 
 // enqueue returns an error to announce if the message has no stream to go to.
@@ -41,7 +81,9 @@ func (s *loop) enqueue(j job) error {
 			return nil
 		}
 		if len(s.entries) >= s.Limits.Streams {
-			return s.refusals.once(&j, tooManyStreams(s.Limits.Streams))
+			if made := s.makeRoom(j.arrival); !made {
+				return s.refusals.once(&j, tooManyStreams(s.Limits.Streams))
+			}
 		}
 		e = s.newEntry(strings.Clone(j.Stream))
 	}

@@ -35,7 +35,8 @@ type Limits struct {
 	MessageBytes int64
 	// Channels and Rate bound a format, where it asks for more than the model itself takes.
 	Channels, Rate int
-	// Idle is how long a stream may go without a message before it is ended.
+	// Idle is how long a stream may go without a message before it is ended. Zero means 30 s for audio.
+	// A model with any other input then keeps a silent stream until a new one needs its place.
 	Idle time.Duration
 	// Lag is how far a live stream may fall behind real time before a Service drops its waiting input.
 	// Input that arrives all at once, within half this time, is never dropped as late. Negative means never.
@@ -46,9 +47,13 @@ type Limits struct {
 func DefaultLimits() Limits {
 	return Limits{
 		Streams: 20_000, QueueBytes: 4 << 20, TotalQueueBytes: 256 << 20, MessageBytes: 4 << 20,
-		Channels: 32, Rate: 384_000, Idle: 30 * time.Second, Lag: time.Second,
+		Channels: 32, Rate: 384_000, Lag: time.Second,
 	}
 }
+
+// IdleTime returns Idle, or its default for audio. It is also how long a stream must be silent before
+// it gives way to a new one, and how long repeats may go on before they count as a new stream.
+func (l Limits) IdleTime() time.Duration { return cmp.Or(l.Idle, 30*time.Second) }
 
 // Hooks lets a program watch a service. Each is optional, is called concurrently, and must be quick.
 type Hooks struct {
@@ -72,13 +77,14 @@ type Load struct {
 	Lag time.Duration
 }
 
-// Resolve returns the limits with their defaults filled in, or an error if one is out of range.
+// Resolve returns the limits with their defaults filled in, or an error if one is out of range. Idle
+// stays as it is, since its default depends on the model.
 func (l Limits) Resolve() (Limits, error) {
 	d := DefaultLimits()
 	l = Limits{
 		Streams: cmp.Or(l.Streams, d.Streams), QueueBytes: cmp.Or(l.QueueBytes, d.QueueBytes),
 		TotalQueueBytes: cmp.Or(l.TotalQueueBytes, d.TotalQueueBytes), MessageBytes: cmp.Or(l.MessageBytes, d.MessageBytes),
-		Channels: cmp.Or(l.Channels, d.Channels), Rate: cmp.Or(l.Rate, d.Rate), Idle: cmp.Or(l.Idle, d.Idle), Lag: cmp.Or(l.Lag, d.Lag),
+		Channels: cmp.Or(l.Channels, d.Channels), Rate: cmp.Or(l.Rate, d.Rate), Idle: l.Idle, Lag: cmp.Or(l.Lag, d.Lag),
 	}
 	for _, limit := range []struct {
 		name  string

@@ -34,8 +34,22 @@ type Message struct {
 	Start, End bool
 	// Data is interleaved little-endian samples, cut anywhere. The service keeps it until it has run.
 	Data []byte
+	// Query makes the message a question about the stream's progress, and nothing else. A Service
+	// calls Answer, unless that is nil. A Sequencer has no queue, and ignores it.
+	Query  bool
+	Answer func(Progress)
 	// Err says why the transport could not understand the message, which then fails its stream.
 	Err error
+}
+
+// Progress answers a query, so that a producer can send as fast as the service runs.
+type Progress struct {
+	// Open is false once the stream's last status has been published.
+	Open bool `json:"open"`
+	// Queued is about the bytes that have yet to run, and is 0 only if there are none.
+	Queued int64 `json:"queued"`
+	// Room is the bytes that the input can be sent now.
+	Room int64 `json:"room"`
 }
 
 // StatusOutput is the Output of a Result that holds a Status.
@@ -55,12 +69,16 @@ type Result struct {
 	Shape string
 	// Data is f32le rows, time-major, or the JSON of a pulse.Event or a Status.
 	Data []byte
+	// Total, if HasTotal, counts the rows, events and statuses of the stream before this event or
+	// status. A reader that has had fewer has missed some.
+	Total    int64
+	HasTotal bool
 }
 
 // Status tells a stream's readers of an end or a loss.
 type Status struct {
 	Event StatusEvent `json:"event"`
-	// Reason is "request", "idle" or "shutdown" for an end, and otherwise a sentence.
+	// Reason is one of EndRequest and its like for an end, and otherwise a sentence.
 	Reason string `json:"reason"`
 	// Code is set for a refusal and an error.
 	Code pulse.Code `json:"code,omitempty"`
@@ -70,6 +88,8 @@ type Status struct {
 	Offset  int64  `json:"offset,omitempty"`
 	// Filled says that a gap was filled with zeros, so that the stream was not reset.
 	Filled bool `json:"filled,omitempty"`
+	// Dropped, in an end, counts the bytes of a partial frame with which Input stopped.
+	Dropped int `json:"dropped,omitempty"`
 }
 
 // StatusEvent is the kind of a status.
@@ -78,7 +98,7 @@ type StatusEvent string
 const (
 	// End follows a stream's last output.
 	End StatusEvent = "end"
-	// Gap says that input is missing. Unless it was filled, the stream starts again at step 0.
+	// Gap says that input or state was lost. Unless it was filled, the stream starts again at step 0.
 	Gap StatusEvent = "gap"
 	// Refused says that input was not taken.
 	Refused StatusEvent = "refused"
@@ -86,10 +106,20 @@ const (
 	Failed StatusEvent = "error"
 )
 
+// The reasons for an End. Only EndRequest says that the producer had finished.
 const (
-	endRequest  = "request"
-	endIdle     = "idle"
-	endShutdown = "shutdown"
+	EndRequest  = "request"
+	EndIdle     = "idle"
+	EndShutdown = "shutdown"
+	// EndRestart says that the producer counts its offsets anew, as after a reboot. A new stream follows.
+	EndRestart = "restart"
+	// EndEvicted says that a silent stream gave its place to a new one.
+	EndEvicted = "evicted"
+)
+
+const (
+	endIdle     = EndIdle
+	endShutdown = EndShutdown
 )
 
 func problem(event StatusEvent, err error) Status {

@@ -24,6 +24,8 @@ type setup struct {
 	outputs []outputPort
 	// hop is the model's, and rowBytes the size of a row of the first input in its default format.
 	hop, rowBytes int64
+	// keepsSilent says that silence ends no stream: the model reads a sensor, and no idle time was given.
+	keepsSilent bool
 }
 
 type inputPort struct {
@@ -47,6 +49,7 @@ func newSetup(model *pulse.Model, config Config) (*setup, error) {
 	if err := s.describeInputs(); err != nil {
 		return nil, err
 	}
+	s.setLimits(config.Limits)
 	s.hop, s.rowBytes = int64(model.Hop()), frameBytes(s.inputs[0].defaultFormat())
 	for _, port := range model.Outputs() {
 		if port.Name == StatusOutput || !token.Literal(port.Name) {
@@ -59,6 +62,12 @@ func newSetup(model *pulse.Model, config Config) (*setup, error) {
 		s.outputs = append(s.outputs, outputPort{port.Name, cmp.Or(strings.Join(sizes, ","), "1")})
 	}
 	return s, nil
+}
+
+// setLimits takes resolved limits, and fills in the idle time.
+func (s *setup) setLimits(limits Limits) {
+	s.keepsSilent = limits.Idle == 0 && slices.ContainsFunc(s.inputs, func(port inputPort) bool { return !port.Audio })
+	s.Limits, s.Limits.Idle = limits, limits.IdleTime()
 }
 
 func (s *setup) describeInputs() error {

@@ -18,7 +18,7 @@ func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 		return 0
 	}
 	if it.Start {
-		r.end(s, endRequest)
+		r.end(s, EndRequest)
 	}
 	in := &s.inlets[index]
 	if !s.Open && in.startsOver(&it.Message) { // The stream has failed, so this repeats nothing that was run.
@@ -34,7 +34,7 @@ func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 	if it.End && s.begun() {
 		r.endInput(s, index)
 		if !slices.ContainsFunc(s.inlets, func(in inlet) bool { return !in.Ended }) {
-			r.end(s, endRequest)
+			r.end(s, EndRequest)
 		}
 	}
 	return seconds
@@ -216,7 +216,7 @@ func (r *runner) finish(s *session, reason string) Status {
 		port := &r.inputs[i]
 		err := fault.New(fault.InputLength, "input %q ended with %d rows left over; the inputs' lengths must follow their rates",
 			port.name, len(s.inlets[i].Held)/port.width)
-		if reason == endRequest {
+		if reason == EndRequest {
 			return problem(Failed, err)
 		}
 		r.announce(s.ID, problem(Refused, err))

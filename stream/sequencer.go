@@ -44,8 +44,10 @@ func NewSequencer(model *pulse.Model, config Config, emit func(place uint64, res
 
 // Apply takes the log's next entry, a message that was logged at the given time. Its results may wait for Run.
 func (q *Sequencer) Apply(place uint64, at time.Time, m Message) {
-	q.Tick(place, at)
-	r, it := q.runner, newItem(m, &q.runner.Limits)
+	if q.Tick(place, at); m.Query {
+		return
+	}
+	r, it := q.runner, newItem(m, q.clock, &q.runner.Limits)
 	element, err := q.find(&it)
 	if err != nil {
 		q.Run()
@@ -102,7 +104,7 @@ func (q *Sequencer) Tick(place uint64, at time.Time) {
 	for deadline, open := q.Deadline(); open && !deadline.After(q.clock); deadline, open = q.Deadline() {
 		e := q.byAge.Front().Value.(*logged)
 		q.held -= e.heldBytes()
-		q.runner.end(e.session, endIdle)
+		q.runner.end(e.session, EndIdle)
 		q.remove(q.byAge.Front())
 	}
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"slices"
+	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
@@ -13,6 +14,8 @@ type session struct {
 	engine *pulse.Stream
 	inlets []inlet
 	turn   *turn // its place in the batch that is being put together
+	// urgent says that a segment has opened or closed, or the stream has ended. Whoever saves it clears this.
+	urgent bool
 }
 
 // sessionState is saved as it stands, so its fields' names are part of the snapshot format.
@@ -58,6 +61,7 @@ const keptFormat = 512
 // An item is a message on its way to a session, or what is left of it.
 type item struct {
 	Message
+	heard time.Time
 	// dropped counts the bytes that were in Data, and dropReason says why they are not.
 	dropped    int64
 	dropReason error
@@ -65,8 +69,8 @@ type item struct {
 	continued bool
 }
 
-func newItem(m Message, limits *Limits) item {
-	it := item{Message: m}
+func newItem(m Message, heard time.Time, limits *Limits) item {
+	it := item{Message: m, heard: heard}
 	if m.HasOffset && (m.Offset < 0 || m.Offset > maxOffset) {
 		it.HasOffset, it.Err = false, fault.New(fault.BadHeader, "the offset is %d; use 0 to %d", m.Offset, int64(maxOffset))
 	}

@@ -22,6 +22,8 @@ type savedStreams struct {
 	Inputs   []Input
 	Clock    time.Time
 	Sessions []savedSession // the longest silent first
+	// Running says that the streams ran on after they were saved, so that later results may have been sent.
+	Running bool
 }
 
 type savedSession struct {
@@ -42,7 +44,7 @@ func (s *session) save(heard time.Time) (saved savedSession, err error) {
 	for i, in := range s.inlets {
 		into := &saved.Inlets[i]
 		if into.State, into.Fixed = in.inletState, in.decoder != nil; into.Fixed && !in.Stale {
-			into.Carry = in.decoder.Carry()
+			into.Carry, into.State.Held = slices.Clone(in.decoder.Carry()), slices.Clone(in.Held)
 			if into.Converter, err = in.converter.Snapshot(nil); err != nil {
 				return saved, err
 			}

@@ -68,7 +68,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&limits.Channels, "max-channels", limits.Channels, "the most channels that are mixed down")
 	flags.IntVar(&limits.Rate, "max-rate", limits.Rate, "the highest sample rate, in `HZ`")
 	flags.DurationVar(&limits.Lag, "max-lag", limits.Lag, "drop the waiting input of a stream this far behind real time; 0 for never")
-	flags.DurationVar(&limits.Idle, "idle", limits.Idle, "end a stream that is silent for this long")
+	flags.DurationVar(&limits.Idle, "idle", limits.Idle, "end a stream that is silent for this long (default 30s for audio, and never for a sensor)")
 
 	flags.BoolVar(&o.Durable, "durable", false, "share the streams with other workers through JetStream, and lose nothing")
 	flags.IntVar(&o.Store.Partitions, "partitions", 0, "with --durable, the most workers that can share the streams (default the store's, or 8)")

@@ -4,10 +4,16 @@ package convert
 
 import (
 	"math"
-	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
+)
+
+const (
+	// loudest is far more than float audio overshoots ±1 by, and far less than unscaled integers reach.
+	loudest = 16
+	// vast is the square root of the largest float32.
+	vast = 1 << 64
 )
 
 // Source is the form of a stream's frames. A zero field means "as the target has it".
@@ -19,7 +25,7 @@ type Target struct {
 	Rate int
 	// Width is the number of elements in a row.
 	Width int
-	// Audio lets several channels be mixed down to a Width of 1.
+	// Audio lets several channels be mixed down to a Width of 1, and refuses samples past ±16.
 	Audio bool
 	// ZeroNonFinite replaces NaN and infinities with zero, where they would be refused.
 	ZeroNonFinite bool
@@ -31,6 +37,7 @@ type Converter struct {
 	to        Target
 	resampler *pulse.Stream // nil if the rates agree
 	resampled []float32     // the caller's destination, during a call
+	vast      bool
 }
 
 // New returns a converter. It compiles a resampler, unless Prepared says that there is no need.
@@ -127,18 +134,43 @@ func (c *Converter) Restore(snapshot []byte) error {
 	return nil
 }
 
-func (c *Converter) screen(samples []float32) error {
-	for at := 0; ; at++ {
-		next := slices.IndexFunc(samples[at:], NonFinite)
-		if next < 0 {
-			return nil
-		}
-		if at += next; !c.to.ZeroNonFinite {
-			return fault.New(fault.NonFinite, "a sample of channel %d is %v; send finite values, or set the input's policy to replace them with zero",
-				at%c.from.Channels, samples[at])
-		}
-		samples[at] = 0
+// Vast reports whether the last Append took a sample whose square overflows float32.
+func (c *Converter) Vast() bool { return c.vast }
+
+// Refuses reports whether Append would refuse a sample.
+func (c *Converter) Refuses(sample float32) bool {
+	if NonFinite(sample) {
+		return !c.to.ZeroNonFinite
 	}
+	return c.to.Audio && max(sample, -sample) > loudest
+}
+
+func (c *Converter) screen(samples []float32) error {
+	// Without its sign, a float's bits rise with its magnitude, and on through infinity and NaN.
+	const magnitude = 0x7FFF_FFFF
+	ordinary := math.Float32bits(vast)
+	if c.vast = false; c.to.Audio {
+		ordinary = math.Float32bits(loudest)
+	}
+	for at, sample := range samples {
+		switch {
+		case math.Float32bits(sample)&magnitude <= ordinary:
+		case c.Refuses(sample):
+			return refusal(sample, at%c.from.Channels)
+		case NonFinite(sample):
+			samples[at] = 0
+		default:
+			c.vast = true
+		}
+	}
+	return nil
+}
+
+func refusal(sample float32, channel int) error {
+	if NonFinite(sample) {
+		return fault.New(fault.NonFinite, "a sample of channel %d is %v; send finite values, or set the input's policy to replace them with zero", channel, sample)
+	}
+	return fault.New(fault.BadScale, "a sample of channel %d is %v, and audio has a full scale of ±1; divide 16-bit samples by 32768, or send them as s16le", channel, sample)
 }
 
 // NonFinite reports whether a sample is NaN or infinite.

@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/stream"
 )
 
@@ -18,9 +19,10 @@ const (
 	offsetHeader
 	startHeader
 	endHeader
+	queryHeader
 )
 
-var inputHeaders = [...]string{"Pulse-Format", "Pulse-Offset", "Pulse-Start", "Pulse-End"}
+var inputHeaders = [...]string{"Pulse-Format", "Pulse-Offset", "Pulse-Start", "Pulse-End", "Pulse-Query"}
 
 // DecodeInput reads a message whose subject lies under prefix. What it cannot understand it reports
 // in the message's Err, which depends on nothing but the message.
@@ -66,13 +68,25 @@ func setHeader(m *stream.Message, header int, value string) error {
 		if value != "0" && value != "1" {
 			return fault.New(fault.BadHeader, "%s is %.40q; use 1, or leave it out", inputHeaders[header], value)
 		}
-		if header == startHeader {
+		switch header {
+		case startHeader:
 			m.Start = value == "1"
-		} else {
+		case endHeader:
 			m.End = value == "1"
+		case queryHeader:
+			if value == "1" && len(m.Data) > 0 {
+				return fault.New(fault.BadHeader, "a message with %s has a payload; send samples in a message of their own", inputHeaders[header])
+			}
+			m.Query = value == "1"
 		}
 	}
 	return nil
+}
+
+// Answerable reports whether a query about a stream may be answered on reply: an inbox, or the id
+// under the output prefix. Any other subject would let a producer publish with the service's rights.
+func Answerable(outPrefix, id, reply string) bool {
+	return strings.HasPrefix(reply, nats.InboxPrefix) || token.Plain(id) && reply == outPrefix+"."+id
 }
 
 // EncodeInput is the inverse of DecodeInput. The caller has checked the id and the input's name.
@@ -92,6 +106,9 @@ func EncodeInput(prefix string, m stream.Message) *nats.Msg {
 	}
 	if m.End {
 		msg.Header.Set(inputHeaders[endHeader], "1")
+	}
+	if m.Query {
+		msg.Header.Set(inputHeaders[queryHeader], "1")
 	}
 	return msg
 }

@@ -16,6 +16,7 @@ import (
 const (
 	stepHeader  = "Pulse-Step"
 	shapeHeader = "Pulse-Shape"
+	totalHeader = "Pulse-Total"
 )
 
 // Publishable reports whether a result's id and output are one token each. Only then can neither
@@ -58,6 +59,11 @@ func EncodeResult(msg *nats.Msg, prefix string, result *stream.Result) {
 	} else {
 		set(msg.Header, shapeHeader, result.Shape)
 	}
+	if result.HasTotal {
+		set(msg.Header, totalHeader, strconv.FormatInt(result.Total, 10))
+	} else {
+		delete(msg.Header, totalHeader)
+	}
 	if result.Output != stream.StatusOutput {
 		set(msg.Header, stepHeader, strconv.FormatInt(result.Step, 10))
 	}
@@ -76,6 +82,12 @@ func set(header nats.Header, key, value string) {
 func DecodeResult(prefix string, msg *nats.Msg) (result stream.Result, shape []int, err error) {
 	result = stream.Result{Shape: msg.Header.Get(shapeHeader), Data: msg.Data}
 	result.Stream, result.Output, _ = strings.Cut(strings.TrimPrefix(msg.Subject[len(prefix):], "."), ".")
+	if text := msg.Header.Get(totalHeader); text != "" {
+		result.Total, err = strconv.ParseInt(text, 10, 64)
+		if result.HasTotal = err == nil; err != nil {
+			return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, totalHeader)
+		}
+	}
 	if result.Output == stream.StatusOutput {
 		return result, nil, nil
 	}

@@ -219,7 +219,7 @@ func (o *owner) checkForLoss(next jslog.Record) error {
 // tick logs the time when a stream is due to expire, and returns how long it need not be called for.
 // It also keeps a quiet partition's position fresh, or that would look like expired input.
 func (o *owner) tick() time.Duration {
-	wait := o.store.settings.Limits.Idle
+	wait := o.store.settings.Limits.IdleTime()
 	if o.store.retention > 0 {
 		wait = min(wait, time.Until(o.at.Time.Add(o.store.retention/4)))
 	}
@@ -230,7 +230,7 @@ func (o *owner) tick() time.Duration {
 		return wait
 	}
 	_ = o.store.js.Conn().Publish(o.tickSubject, nil) // A lost tick is sent again.
-	return min(tickRetry, o.store.settings.Limits.Idle)
+	return min(tickRetry, o.store.settings.Limits.IdleTime())
 }
 
 // checkpoint takes a snapshot, and commits it in the background once its results are stored.
