@@ -53,20 +53,8 @@ func Compile(g *pulse.Graph) (*pulse.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := pulsing.Lower(pulsed, hashOf(g), demands, earlierHashes(g)...)
+	model, err := pulsing.Lower(pulsed, hashOf(g), hadHash(g), demands)
 	return model, fault.Wrap(err, fault.Internal, "planning")
-}
-
-// earlierHashes returns the hashes that snapshots of g had, while those covered its settings.
-func earlierHashes(g *pulse.Graph) (hashes [][32]byte) {
-	if g.Identity != "" {
-		for _, identity := range g.EarlierIdentities {
-			hashes = append(hashes, sha256.Sum256([]byte(identity)))
-		}
-	} else if old := version1Graph(g); old != nil {
-		hashes = append(hashes, hashOf(old))
-	}
-	return hashes
 }
 
 func hashOf(g *pulse.Graph) [32]byte {

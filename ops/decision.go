@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/internal/pulsing"
+	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -16,7 +18,8 @@ import (
 type decision struct {
 	stepwise
 	settings map[string]string
-	tune     func(values map[string]string, read [][]string) ([]string, pulsing.Decide, error)
+	tune     func(values map[string]string, read [][]string) (plan.Rule, error)
+	times    *timeline // nil if it passes on the times of other events
 	version1 version1Decision
 }
 
@@ -30,9 +33,18 @@ func newDecision(name string, structure any, labels []string, slots, state int) 
 
 func (d *decision) Settings() map[string]string { return d.settings }
 
-func (d *decision) Tune(values map[string]string, read [][]string) ([]string, pulsing.Decide, error) {
+func (d *decision) Tune(values map[string]string, read [][]string) (plan.Rule, error) {
 	return d.tune(values, read)
 }
+
+func (d *decision) Heard() (rows pulse.Dim, times bool) {
+	if d.times == nil {
+		return zero, false
+	}
+	return d.times.heard(), true
+}
+
+func (d *decision) EarlierState() int { return d.version1.state }
 
 // Eval tells every step the signal's length, which a stream's steps learn only at its end.
 func (d *decision) Eval(c *pulse.Call) error {
@@ -53,8 +65,8 @@ func (d *decision) readingEvents(label func(read [][]string) []string, pass func
 		}
 	}
 	d.step = func(c *pulse.Call) { step(c, false) }
-	d.tune = func(_ map[string]string, read [][]string) ([]string, pulsing.Decide, error) {
-		return label(read), step, nil
+	d.tune = func(_ map[string]string, read [][]string) (plan.Rule, error) {
+		return plan.Rule{Labels: label(read), Decide: pulsing.Decide(step)}, nil
 	}
 	return d
 }
@@ -88,24 +100,24 @@ type moment struct {
 // one more step when they end. prepare checks settings, and returns the step that follows them.
 func decideOn[S scoreSettings](x *pulse.Wire, d *decision, own S, t timeline, seesEnd bool, prepare func(S, timeline) (judge, error)) (*pulse.Wire, error) {
 	columns := len(d.row.Labels)
-	d.tune = func(values map[string]string, _ [][]string) ([]string, pulsing.Decide, error) {
+	d.tune = func(values map[string]string, _ [][]string) (plan.Rule, error) {
 		settings, err := decodeSettings(values, own)
 		if err != nil {
-			return nil, nil, err
+			return plan.Rule{}, err
 		}
 		names, shifted := settings.named(), t
 		if len(names.Labels) != columns {
-			return nil, nil, badLabels(columns, names.Labels)
+			return plan.Rule{}, badLabels(columns, names.Labels)
 		}
 		shifted.Offset = names.Offset
 		decide, err := prepare(settings, shifted)
-		return names.Labels, decide.onRows(shifted, seesEnd), err
+		return plan.Rule{Labels: names.Labels, Rate: t.Rate, Latest: shifted.latest, Decide: decide.onRows(shifted, seesEnd)}, err
 	}
-	_, step, err := d.tune(nil, nil)
+	rule, err := d.tune(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	d.step = func(c *pulse.Call) { step(c, false) }
+	d.times, d.step = &t, func(c *pulse.Call) { rule.Decide.(pulsing.Decide)(c, false) }
 	if d.settings, err = encodeSettings(own); err != nil {
 		return nil, err
 	}
@@ -134,9 +146,16 @@ func (decide judge) onRows(t timeline, seesEnd bool) pulsing.Decide {
 		}
 		m.length = float64(c.T) / t.Rate
 		decide(m, out)
-		// The last steps may stand for padding. A positive offset moves the end along with all else.
-		out.holdBefore(m.length + max(t.Offset, 0))
+		out.holdBefore(t.latest(c.T)) // The last steps may stand for padding.
 	}
+}
+
+// latest returns the time of the input's end. A positive offset moves it along with all else.
+func (t timeline) latest(length int64) float64 { return float64(length)/t.Rate + max(t.Offset, 0) }
+
+// heard returns how many steps are timed before the end of an input of length T.
+func (t timeline) heard() pulse.Dim {
+	return sym.T().Sub(sym.Const(t.Origin)).Times(int(t.Steps)).CeilDiv(int(t.Samples)).Max(zero)
 }
 
 // withEnd adds a column of ones and then a last row of zeros, so that a step can see the input end.

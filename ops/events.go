@@ -84,7 +84,7 @@ func MergeEvents() pulse.Op {
 			}
 		}
 		d := newDecision("MergeEvents", firstLabels, labels, total, 0)
-		d.version1 = version1Decision{fmt.Sprint(firstLabels), func(read int) int { return read }}
+		d.version1 = version1Decision{parameters: fmt.Sprint(firstLabels), slots: func(read int) int { return read }}
 		joined := func(read [][]string) []string { return slices.Concat(read...) }
 		return g.AddAll(d.readingEvents(joined, func(c *pulse.Call, out eventSlots) {
 			for i, x := range c.In {

@@ -23,6 +23,8 @@ type SegmentRule struct {
 	// otherwise lasts to the input's end. It must be longer than MinDuration. Neighbours whose
 	// padding would overlap meet halfway.
 	Silero bool
+	// DeriveOff ignores Off, and takes On in its place or, with Silero, 0.15 less but at least 0.01.
+	DeriveOff bool
 }
 
 // Segments emits a start and an end event for each segment in each column of [T, labels], as soon
@@ -35,7 +37,7 @@ func Segments(base TimeBase, labels []string, rule SegmentRule) pulse.Op {
 		naming: naming{slices.Clone(labels), base.Offset}, Threshold: rule.On, Rule: gapsRule,
 		MinDuration: rule.MinDuration, MinSilence: rule.MinSilence, Padding: rule.Padding,
 	}
-	if rule.Off != rule.On {
+	if !rule.DeriveOff {
 		own.Release = &rule.Off
 	}
 	if rule.Silero {
@@ -62,8 +64,20 @@ type segmentSettings struct {
 	Rule        string   `json:"rule"`
 }
 
+func (s segmentSettings) off() float32 {
+	switch {
+	case s.Release != nil:
+		return *s.Release
+	case s.Rule == sileroRule:
+		return min(max(float32(float64(s.Threshold)-0.15), 0.01), s.Threshold)
+	}
+	return s.Threshold
+}
+
 func (s segmentSettings) judge(t timeline) (judge, error) {
-	rule := SegmentRule{s.Threshold, *cmp.Or(s.Release, &s.Threshold), s.MinDuration, s.MinSilence, s.Padding, s.Rule == sileroRule}
+	rule := SegmentRule{
+		On: s.Threshold, Off: s.off(), MinDuration: s.MinDuration, MinSilence: s.MinSilence, Padding: s.Padding, Silero: s.Rule == sileroRule,
+	}
 	if err := cmp.Or(
 		checkFinite("threshold", float64(rule.On), float64(rule.Off)), checkSeconds("least duration", rule.MinDuration),
 		checkSeconds("least silence", rule.MinSilence), checkSeconds("padding", rule.Padding),
@@ -195,9 +209,10 @@ func (s *segmenter) announce(c column, out eventSlots) eventSlots {
 		out = c.end(min(s.padded(c), border), out)
 	}
 	c.run[runPhase] = runAnnounced
+	lastEnd := min(loadFloat(c.run[runLastEnd]), start) // It is later only if the time offset has been lowered.
 	return out.put(event.Slot{
 		Kind: event.Start, Label: c.label, Step: c.run[runFirst],
-		Time: max(start-s.Padding, loadFloat(c.run[runLastEnd])), Score: float32(loadFloat(c.run[runPeak])),
+		Time: max(start-s.Padding, lastEnd), Score: float32(loadFloat(c.run[runPeak])),
 	})
 }
 
@@ -209,8 +224,9 @@ func (s *segmenter) paddingIsCertain(c column, step int64) bool {
 	if c.run[runPhase] != runAbsent {
 		next = c.run[runFirst]
 	}
-	heard := min(s.at(step)+1/s.Rate, s.at(step+1))
-	return end <= heard && (!s.Silero || end+s.Padding <= s.at(next))
+	// The input ends on a whole sample after this step, whose time is a multiple of 1/Steps samples.
+	heard := s.at(step) + 1/(s.Rate*float64(s.Steps))
+	return end <= heard && end+bit[float64](s.Silero)*s.Padding <= s.at(next)
 }
 
 // finish emits all that a column owes when the input ends.

@@ -80,7 +80,7 @@ func Phrases(list PhraseList) pulse.Op {
 		}
 		parameters, most := fmt.Sprintf("%+v", []any{limit, spellings}), automaton.MaxMatches()
 		d := newDecision("Phrases", parameters+digest(texts), texts, slots*most, phrase.StateLen)
-		d.version1 = version1Decision{parameters, func(read int) int { return read * most }}
+		d.version1 = version1Decision{parameters: parameters, slots: func(read int) int { return read * most }}
 		return x.Then(d.readingEvents(func([][]string) []string { return texts }, func(c *pulse.Call, out eventSlots) {
 			for e := range eventSlots(c.In[0].Ints).all {
 				if e.Kind == event.End {

@@ -1,8 +1,11 @@
 package ops
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
+	"sync"
 
 	"github.com/pulsed/pulsed/internal/event"
 	"github.com/pulsed/pulsed/pulse"
@@ -11,15 +14,60 @@ import (
 // Snapshots from Pulsed's first version bear a hash that covers the decisions' settings. This file
 // spells a graph as that version did, so that they are recognised. Its texts are a stored format.
 
+// hadHash returns a test for the hashes that snapshots of g had, or nil if they have not changed.
+func hadHash(g *pulse.Graph) func([32]byte) bool {
+	if g.Identity != "" {
+		if g.EarlierIdentities == nil {
+			return nil
+		}
+		return (&identitySearch{identities: g.EarlierIdentities, verdicts: map[[32]byte]bool{}}).finds
+	}
+	old := version1Graph(g)
+	if old == nil {
+		return nil
+	}
+	earlier := hashOf(old)
+	return func(hash [32]byte) bool { return hash == earlier }
+}
+
+// An identitySearch remembers its verdicts, since a search is slow and every stored stream asks.
+type identitySearch struct {
+	identities iter.Seq[string]
+	mu         sync.Mutex
+	verdicts   map[[32]byte]bool
+}
+
+func (s *identitySearch) finds(hash [32]byte) bool {
+	const mostVerdicts = 64
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, known := s.verdicts[hash]
+	if known {
+		return found
+	}
+	for identity := range s.identities {
+		if found = sha256.Sum256([]byte(identity)) == hash; found {
+			break
+		}
+	}
+	if len(s.verdicts) == mostVerdicts {
+		clear(s.verdicts)
+	}
+	s.verdicts[hash] = found
+	return found
+}
+
 // A version1Decision is how a decision printed.
 type version1Decision struct {
 	parameters string
 	// slots returns the most events in a step, given the sum of those of its inputs.
 	slots func(read int) int
+	// state is the number of values that it kept, if that was fewer.
+	state int
 }
 
 func version1Scores(slots int, format string, args ...any) version1Decision {
-	return version1Decision{fmt.Sprintf(format, args...), func(int) int { return slots }}
+	return version1Decision{parameters: fmt.Sprintf(format, args...), slots: func(int) int { return slots }}
 }
 
 func version1Timeline(t timeline) string {
@@ -27,9 +75,11 @@ func version1Timeline(t timeline) string {
 }
 
 func version1Segments(rule SegmentRule, t timeline, labels int) version1Decision {
-	return version1Scores(labels, "{SegmentRule:{On:%v Off:%v MinDuration:%v MinSilence:%v Padding:%v} timeline:%s leastSteps:%d leastGap:%d}",
+	old := version1Scores(labels, "{SegmentRule:{On:%v Off:%v MinDuration:%v MinSilence:%v Padding:%v} timeline:%s leastSteps:%d leastGap:%d}",
 		rule.On, rule.Off, rule.MinDuration, rule.MinSilence, rule.Padding,
 		version1Timeline(t), t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding)))
+	old.state = runStateLen * labels
+	return old
 }
 
 func version1Triggers(rule TriggerRule, t timeline, labels int) version1Decision {
@@ -86,8 +136,9 @@ func version1Graph(g *pulse.Graph) *pulse.Graph {
 func (d *decision) asVersion1(inputs []*pulse.Wire) pulse.Op {
 	read := 0
 	for _, in := range inputs {
-		slots, _ := slotsOf(in) // Scores have none.
-		read += slots
+		if in.Type == pulse.Events {
+			read += int(in.Shape[1].At(0)) / event.Width
+		}
 	}
 	old := d.stepwise
 	old.parameters = fmt.Sprintf("{%s, labels %s}", d.version1.parameters, digest(d.row.Labels))

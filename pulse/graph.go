@@ -1,6 +1,9 @@
 package pulse
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // Graph is a model as nodes joined by wires. It is not safe for concurrent use.
 //
@@ -10,8 +13,9 @@ type Graph struct {
 	// Identity, if set, stands for the model in snapshots, in place of a hash of the graph.
 	// Importers set it from the source file. Any later change to the graph clears it.
 	Identity string
-	// EarlierIdentities are those under which the same model has taken snapshots before. They count only while Identity is set.
-	EarlierIdentities []string
+	// EarlierIdentities, if set beside Identity, yields others under which the same model may have
+	// taken snapshots. It is run when one with another hash is met, and must yield the same each time.
+	EarlierIdentities iter.Seq[string]
 
 	sources []*Wire
 	outputs []Terminal

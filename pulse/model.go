@@ -62,14 +62,17 @@ func (m *Model) describe(planned []plan.Port) []Port {
 // It is the natural size of a pulse.
 func (m *Model) Hop() int { return int(m.plan().Inputs()[0].Ready.At(m.plan().Hop())) }
 
+// Seconds returns how long rows of the first input last on the events' clock, or 0 if the model makes no decisions.
+func (m *Model) Seconds(rows int64) float64 { return m.plan().Seconds(rows) }
+
 // StateBytes returns the size of the state that each stream holds.
 func (m *Model) StateBytes() int { return m.plan().StateBytes() }
 
 // Hash identifies the model's structure: all that gives its state shape and meaning, and none of its Settings.
 func (m *Model) Hash() [32]byte { return m.plan().Hash() }
 
-// Accepts reports whether the model restores state that was stored under a hash: its own, or the
-// one that an earlier version of Pulsed gave it.
+// Accepts reports whether the model restores state that was stored under a hash: its own, or one
+// that an earlier version of Pulsed gave it. The first answer for a foreign hash may take a moment.
 func (m *Model) Accepts(hash [32]byte) bool { return m.plan().Accepts(hash) }
 
 // Kernels returns the kernel tier that the model runs on. Output is bit-identical within a tier.

@@ -99,6 +99,10 @@ func (s *Stream) Reset() { s.state.Reset() }
 // Err returns the error that an operator met while running the stream. It lasts until Reset or Restore.
 func (s *Stream) Err() error { return s.state.Err() }
 
+// Unsound reports whether a decision has read a score that is NaN or +Inf, which its events would
+// not show. It lasts until Reset or Restore.
+func (s *Stream) Unsound() bool { return s.state.Unsound() }
+
 // Snapshot appends the stream's state to dst, in a versioned format that does not depend on the
 // kernel tier.
 func (s *Stream) Snapshot(dst []byte) ([]byte, error) { return s.state.Snapshot(dst) }
@@ -116,14 +120,15 @@ func (s *sink) Emit(port int, step int64, rows int, words []float32) {
 	case Float32:
 		out.Floats = words
 	case Events:
-		values, labels := plan.Ints(words), s.state.Labels(port)
+		values := plan.Ints(words)
+		labels, latest := s.state.Events(port)
 		for row, width := 0, len(values)/rows; row < rows; row++ {
 			for i := range width / event.Width {
 				e := event.Get(values[row*width:], i)
 				if e.Kind == 0 {
 					break
 				}
-				time := event.Rounded(s.state.Start() + e.Time)
+				time := event.Rounded(s.state.Start() + min(e.Time, latest))
 				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), labels[e.Label], e.Step, time, e.Score}})
 			}
 		}

@@ -70,7 +70,7 @@ func planCosts(g *pulse.Graph) (map[*pulse.Node]*cost, error) {
 		n.Name, byNode[n] = fmt.Sprintf("\x00%d", i), &cost{}
 		byName[n.Name] = byNode[n]
 	}
-	model, err := pulsing.Lower(g, [32]byte{}, nil)
+	model, err := pulsing.Lower(g, [32]byte{}, nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -177,12 +177,12 @@ func (o *outlet) run(w *Worker, _ span) {
 }
 
 // Finish fuses, orders and places the steps, and returns the plan.
-func (b *Builder) Finish(hash [32]byte, earlierHashes [][32]byte, demands []Demand) (*Model, error) {
+func (b *Builder) Finish(hash [32]byte, hadHash func([32]byte) bool, demands []Demand) (*Model, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
 	m := b.model
-	m.hash, m.earlierHashes, m.demands = hash, earlierHashes, demands
+	m.hash, m.hadHash, m.demands = hash, hadHash, demands
 	var err error
 	if m.tuning, err = m.Tune(nil); err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func (b *Builder) markEventSteps() {
 		case *taps:
 			for _, from := range a.sources {
 				if from.ring != nil {
-					from.ring.grown = s.onEvents
+					from.ring.ofEvents = s.onEvents
 				}
 			}
 		}

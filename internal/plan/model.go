@@ -7,7 +7,6 @@ package plan
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -20,7 +19,7 @@ type Model struct {
 	inputs, outputs []Port
 	demands         []Demand
 	hash            [32]byte
-	earlierHashes   [][32]byte
+	hadHash         func([32]byte) bool // in an earlier version; it may be nil
 	decisions       []Decision
 	tuning          *Tuning // its own settings
 
@@ -140,7 +139,7 @@ func (m *Model) Hash() [32]byte { return m.hash }
 
 // Accepts reports whether state that was stored under a hash suits the model.
 func (m *Model) Accepts(hash [32]byte) bool {
-	return hash == m.hash || slices.Contains(m.earlierHashes, hash)
+	return hash == m.hash || (m.hadHash != nil && m.hadHash(hash))
 }
 
 // borrow takes an idle worker without a lock. A sync.Pool would drop them at each collection.

@@ -31,6 +31,9 @@ func (r Row) Rule() *Rule { return &r.stream.tuning.rules[r.step.decision] }
 // Blind reports whether a decision's inputs mean nothing, since the stream has failed or is interrupted.
 func (r Row) Blind() bool { return (r.stream.err != nil || r.worker.interrupted) && !r.step.fed }
 
+// MarkUnsound notes that a decision has read a score that is NaN or +Inf.
+func (r Row) MarkUnsound() { r.stream.unsound = true }
+
 // Length returns T if the input has ended, and otherwise 0.
 func (r Row) Length() (t int64, ended bool) {
 	if !r.worker.flushing {

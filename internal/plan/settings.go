@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -15,6 +16,8 @@ type Decision struct {
 	// Tune returns the rule for a value of every key or, given nil, for the model's own.
 	// earlier holds the rules of the decisions that were added before.
 	Tune func(values map[string]string, earlier []Rule) (Rule, error)
+	// EarlierWords is the size of its state in the snapshots of Pulsed's first version. Zeros complete it.
+	EarlierWords int
 
 	name string
 }
@@ -26,6 +29,10 @@ const NoDecision = -1
 type Rule struct {
 	// Labels names its events.
 	Labels []string
+	// Rate is how much T grows in a second, or 0 if the decision passes on the times of other events.
+	Rate float64
+	// Latest returns the last time that its events may bear, if the input ends at t.
+	Latest func(t int64) float64
 	// Decide is for the step's own use.
 	Decide any
 }
@@ -39,12 +46,12 @@ type Tuning struct {
 // Decide is Opaque for a decision, whose index it also returns.
 //
 // The step runs on the rows of a stream that has failed, too, so that the events which wait in
-// queues stay whole. Its state may be longer than in a snapshot with an earlier hash.
+// queues stay whole.
 func (b *Builder) Decide(d Decision, name string, in []View, results []Result, state [][]float32, prepare func() RowFunc) ([]View, int) {
 	views := b.Opaque(name, in, results, state, prepare)
 	o := b.steps[len(b.steps)-1].action.(*opaque)
 	for _, part := range o.state {
-		part.grown = true
+		part.earlierWords = d.EarlierWords
 	}
 	d.name = b.node
 	for twin := 2; slices.ContainsFunc(b.model.decisions, func(other Decision) bool { return other.name == d.name }); twin++ {
@@ -63,6 +70,16 @@ func (m *Model) Settings() map[string]string {
 		}
 	}
 	return all
+}
+
+// Seconds returns how long rows of the first input last on the clock of the first decision, or 0 if there is none.
+func (m *Model) Seconds(rows int64) float64 {
+	for _, rule := range m.tuning.rules {
+		if rule.Rate > 0 {
+			return float64(rows) / float64(m.inputs[0].Ready.At(1)) / rule.Rate
+		}
+	}
+	return 0
 }
 
 // Tune lays settings over the model's own.
@@ -109,11 +126,15 @@ func (s *Stream) Tune(t *Tuning) error {
 	return nil
 }
 
-// Labels returns the names of an output's events, under the stream's settings.
-func (s *Stream) Labels(output int) []string {
+// Events returns the labels of an output's events under the stream's settings, and the last time that they may bear.
+func (s *Stream) Events(output int) (labels []string, latest float64) {
 	port := &s.model.outputs[output]
 	if port.Decision == NoDecision {
-		return port.Labels
+		return port.Labels, math.Inf(1)
 	}
-	return s.tuning.rules[port.Decision].Labels
+	rule := &s.tuning.rules[port.Decision]
+	if !s.ended {
+		return rule.Labels, math.Inf(1)
+	}
+	return rule.Labels, rule.Latest(s.t)
 }

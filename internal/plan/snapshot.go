@@ -143,7 +143,7 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		return damaged("the snapshot's contents are malformed")
 	}
 	for _, part := range m.slots {
-		if part.grown && hash != m.hash {
+		if part.ofEvents || (part.earlierWords > 0 && len(entries[part.name]) == 4*part.earlierWords) {
 			entries[part.name] = widened(entries[part.name], part.held(t), 4*part.words)
 		}
 		if got, want := len(entries[part.name]), 4*part.held(t)*part.words; got != want && !ended {
@@ -171,7 +171,7 @@ func startOf(entries map[string][]byte) float64 {
 
 // widened fills each row of data up to a size with zeros. Data that is not so many shorter rows stays as it is.
 func widened(data []byte, rows, size int) []byte {
-	if len(data) == 0 || len(data) >= rows*size || len(data)%rows != 0 {
+	if len(data) >= rows*size || len(data)%rows != 0 {
 		return data
 	}
 	wide, had := make([]byte, rows*size), len(data)/rows

@@ -20,8 +20,10 @@ type slot struct {
 	rows   int
 	ring   bool
 	pushed sym.Dim
-	// grown is set if its rows may be shorter in a snapshot with an earlier hash. Zeros complete them.
-	grown bool
+	// In the snapshots of Pulsed's first version, a decision's state may have only earlierWords, and a
+	// ring of events may have fewer slots in a row, or be absent.
+	earlierWords int
+	ofEvents     bool
 }
 
 // NameState names the state that is added from now on, for snapshots.

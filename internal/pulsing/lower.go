@@ -30,8 +30,8 @@ type Lowering struct {
 	err       error
 }
 
-// Lower plans a pulsed graph.
-func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand, earlierHashes ...[32]byte) (_ *pulse.Model, err error) {
+// Lower plans a pulsed graph. hadHash, unless it is nil, recognises the hashes that earlier versions gave it.
+func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands []pulse.Demand) (_ *pulse.Model, err error) {
 	defer fault.Recover(&err)
 	nodes := g.Nodes()
 	if err := checkRows(g, nodes); err != nil {
@@ -71,7 +71,7 @@ func Lower(g *pulse.Graph, hash [32]byte, demands []pulse.Demand, earlierHashes 
 	for i, d := range demands {
 		checks[i] = plan.Demand(d)
 	}
-	model, err := l.Finish(hash, earlierHashes, checks)
+	model, err := l.Finish(hash, hadHash, checks)
 	return (*pulse.Model)(model), err
 }
 

@@ -80,6 +80,11 @@ func Rewrite(typed *pulse.Graph) (*pulse.Graph, error) {
 		if w.Value != nil {
 			w = (&Rule{Graph: g}).Spread(w, sym.Const(1))
 		}
+		if w.Type == pulse.Events {
+			g.Label("output:" + out.Name) // Under a stage's name, its state would renumber that stage's.
+			w = (&Rule{Graph: g}).awaitTimes(out.Wire, w)
+			g.Label(out.Name)
+		}
 		g.Output(out.Name, g.Add(retime{w.Queue.Length, out.Wire.TimeAxis()}, w))
 	}
 	nameState(g)

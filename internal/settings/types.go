@@ -65,6 +65,9 @@ func OneOrMore(element Type) Type {
 // TableOf is a mapping from any names.
 func TableOf(element Type) Type { return Type{kind: table, element: &element} }
 
+// IsNumber reports whether the type takes one number.
+func (t Type) IsNumber() bool { return t.kind == integer || t.kind == decimal }
+
 // String describes the type for messages and documents.
 func (t Type) String() string {
 	switch t.kind {

@@ -5,63 +5,98 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// Snapshots bear these identities, so what goes into them is a stored format.
+// Snapshots bear a pipeline's identity, so what goes into it is a stored format.
 
-// identity hashes what the pipeline computes: neither its comments and style, nor where its files lie.
-func (l *loader) identity(used map[*part][]*pulse.Wire, describe func(*part) string) string {
-	hash := sha256.New()
+// A line spells one input, stage or output.
+type line struct {
+	head string
+	// values holds "key=value" for each key that differs from its default, in sorted order.
+	values []string
+	tail   string
+	// tunable declares the keys that are settings.
+	tunable settings.Fields
+}
+
+func (l line) appendTo(text []byte) []byte {
+	return append(append(append(text, l.head...), strings.Join(l.values, " ")...), l.tail...)
+}
+
+func identityOf(lines []line) string {
+	var text []byte
+	for _, l := range lines {
+		text = l.appendTo(text)
+	}
+	return identityOfText(text)
+}
+
+func identityOfText(text []byte) string { return fmt.Sprintf("pipeline %x", sha256.Sum256(text)) }
+
+// A describer spells a part's values, and what it has read from files.
+type describer func(p *part) (values []string, contents string)
+
+// spell says what the pipeline computes: neither its comments and style, nor where its files lie.
+func (l *loader) spell(used map[*part][]*pulse.Wire, describe describer) (lines []line) {
 	for _, p := range l.inputs {
-		fmt.Fprintf(hash, "input %s %v %s\n", p.name, p.signals[0].row(), p.Meaning("columns", "channels"))
+		values, _ := describe(p)
+		lines = append(lines, line{fmt.Sprintf("input %s %v ", p.name, p.signals[0].row()), values, "\n", p.tunable()})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.byName)) {
 		if p := l.byName[name]; p.kind != nil && used[p] != nil {
-			fmt.Fprintf(hash, "%s %s %s", p.kind.name, p.name, describe(p))
+			values, tail := describe(p)
 			for _, source := range p.reads {
-				fmt.Fprintf(hash, " %s.%d", source.name, source.index)
+				tail += fmt.Sprintf(" %s.%d", source.name, source.index)
 			}
-			fmt.Fprintln(hash)
+			lines = append(lines, line{fmt.Sprintf("%s %s ", p.kind.name, p.name), values, tail + "\n", p.tunable()})
 		}
 	}
 	for _, out := range l.outputs {
-		fmt.Fprintf(hash, "output %s %s\n", out.name, out.ref.Text)
+		lines = append(lines, line{head: fmt.Sprintf("output %s %s\n", out.name, out.ref.Text)})
 	}
-	return fmt.Sprintf("pipeline %x", hash.Sum(nil))
+	return lines
 }
 
-// meaning spells a stage's values, but for its wiring, its paths and the given keys.
-func meaning(values settings.Values, except []string) string {
-	return values.Meaning(append([]string{"from", "file", "labels_file"}, except...)...)
-}
-
-// structureOf describes a stage without its settings.
-func structureOf(p *part) string {
-	if p.kind.tunable != nil {
-		return meaning(p.Values, p.kind.tunable) // All that a decision reads from files is labels.
+func (p *part) fields() settings.Fields {
+	if p.kind == nil {
+		return inputFields
 	}
-	return meaning(p.Values, nil) + " " + p.contents + p.spelling
+	return p.kind.fields
 }
 
-// earlierIdentities returns what Pulsed's first version, whose hash covered the settings, called
-// this pipeline: with the settings that it has now, and with those of its file, before any override.
-func (l *loader) earlierIdentities(used map[*part][]*pulse.Wire) []string {
-	describe := func(p *part, values settings.Values) string { return meaning(values, p.kind.later) + " " + p.contents }
-	asLoaded := func(p *part) string { return describe(p, p.Values) }
-	asWritten := func(p *part) string {
-		if l.written == nil {
-			return asLoaded(p)
+// tunable returns the part's settings: the fields on which its state's shape and meaning do not depend.
+func (p *part) tunable() settings.Fields {
+	keys := []string{"non_finite", "fill_gaps"}
+	if p.kind != nil {
+		keys = p.kind.tunable
+	}
+	return slices.DeleteFunc(slices.Clone(p.fields()), func(f settings.Field) bool { return !slices.Contains(keys, f.Key) })
+}
+
+// meaning spells a part's values one by one, but for the given keys, its wiring and its paths.
+func (p *part) meaning(except ...string) (values []string) {
+	except = slices.Concat(except, []string{"from", "file", "labels_file"})
+	if p.kind == nil {
+		except = append(except, "columns", "channels")
+	}
+	keys := p.fields().Keys()
+	for i := range keys {
+		if value := p.Meaning(slices.Concat(except, keys[:i], keys[i+1:])...); value != "" {
+			values = append(values, value)
 		}
-		written := l.written.byName[p.name]
-		// Other labels might spell the phrases of a later stage otherwise.
-		free := slices.DeleteFunc(slices.Clone(p.kind.tunable), func(key string) bool { return key == "labels" })
-		if written.kind != p.kind || meaning(written.Values, free) != meaning(p.Values, free) {
-			return asLoaded(p)
-		}
-		return describe(p, written.Values)
 	}
-	return []string{l.identity(used, asLoaded), l.identity(used, asWritten)}
+	slices.Sort(values)
+	return values
+}
+
+// structureOf describes a part without its settings.
+func structureOf(p *part) (values []string, contents string) {
+	if p.kind == nil || p.kind.tunable == nil { // All that a decision reads from files is labels.
+		contents = " " + p.contents + p.spelling
+	}
+	return p.meaning(p.tunable().Keys()...), contents
 }

@@ -188,7 +188,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 		return nil, l.faults.Err()
 	}
 	graph, used := l.assemble(outputs, names)
-	graph.Identity, graph.EarlierIdentities = l.identity(used, structureOf), l.earlierIdentities(used)
+	graph.Identity, graph.EarlierIdentities = identityOf(l.spell(used, structureOf)), l.earlierIdentities(used)
 	for _, idle := range l.stages {
 		if used[idle] == nil {
 			l.logger.Warn("no output depends on this stage, so it does not run", "stage", idle.name, "at", idle.place.String())

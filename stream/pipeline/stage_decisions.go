@@ -72,7 +72,7 @@ func labelsOf(s *stage, x series) []string {
 var decisionStages = []*stageKind{
 	decision("segments", "Emits `start` and `end` events around each stretch where a score is high.", settings.Fields{
 		key("threshold", settings.AnyNumber(), "0.5", "The score at which a segment starts."),
-		key("release", settings.AnyNumber(), "", "The score below which it stops. The default is `threshold`."),
+		key("release", settings.AnyNumber(), "", "The score below which it stops. The default is `threshold` or, under the rule `silero`, 0.15 less but at least 0.01."),
 		key("min_duration", seconds, "0", "Segments shorter than so many seconds are dropped."),
 		key("min_silence", seconds, "0", "Gaps shorter than so many seconds are bridged."),
 		key("padding", seconds, "0", "Seconds added at both ends."),
@@ -82,15 +82,11 @@ var decisionStages = []*stageKind{
 			s.fault("release", "found %s; expected at most the threshold, %s", s.Text("release"), s.Text("threshold"))
 		}
 	}, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
-		rule := ops.SegmentRule{
-			On: float32(s.Float("threshold")), Off: float32(s.Float("threshold")),
+		return ops.Segments(base, labels, ops.SegmentRule{
+			On: float32(s.Float("threshold")), Off: float32(s.Float("release")), DeriveOff: !s.Has("release"),
 			MinDuration: s.Float("min_duration"), MinSilence: s.Float("min_silence"), Padding: s.Float("padding"),
 			Silero: s.Text("rule") == "silero",
-		}
-		if s.Has("release") {
-			rule.Off = float32(s.Float("release"))
-		}
-		return ops.Segments(base, labels, rule)
+		})
 	}),
 	decision("triggers", "Emits a `trigger` event when a score rises to the threshold. One that stays high fires once.", settings.Fields{
 		key("threshold", settings.AnyNumber(), "0.5", "The score that fires."),

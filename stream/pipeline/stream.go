@@ -83,6 +83,9 @@ func (s *Stream) Flush() error {
 	return nil
 }
 
+// Tune is as for pulse.Stream, with a tuning of the pipeline's Model.
+func (s *Stream) Tune(t *pulse.Tuning) error { return s.model.Tune(t) }
+
 // Reset makes the stream equal to a new one.
 func (s *Stream) Reset() {
 	_ = s.decoder.SetCarry(nil) // Nothing is always a valid carry.

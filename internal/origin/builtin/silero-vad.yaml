@@ -16,8 +16,7 @@ stages:
   segments:
     type: segments
     rule: silero
-    threshold: 0.5
-    release: 0.35
+    threshold: 0.5 # A segment ends below 0.15 less, unless `release` gives another score.
     min_duration: 0.25
     min_silence: 0.1
     padding: 0.03
