@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -30,6 +32,16 @@ type inletState struct {
 	Missing int64
 	// Stale says that the decoder and converter do not continue at Bytes.
 	Stale bool
+
+	// First is the first offset that was seen, and Origin the one at which the events' clock is 0.
+	First, Origin int64
+	// Late says that the input opened past its origin, which no gap has announced yet.
+	Late bool
+	// Unsure says that the input was restored after a crash, and may have run on since it was saved.
+	Unsure      bool
+	Fingerprint fingerprint
+	// RepeatsSince is when the first repeat came, if nothing new has come since.
+	RepeatsSince time.Time
 
 	// Frame is the index of the converter's next frame, and FirstFrame that of the stream's first.
 	Frame, FirstFrame int64
@@ -89,7 +101,7 @@ func (in *inlet) checkFormat(text string, port *inputPort, limits *Limits) error
 // switchTo counts frames of another format from here on, so that the stream which follows the failed
 // one starts on a frame boundary, and in step with the other inputs.
 func (in *inlet) switchTo(format signal.Format, port *inputPort) {
-	rows := in.rowsIn(in.nextFrame()-in.FirstFrame, port)
+	rows := in.rowsTaken(port)
 	in.Base, in.Bytes = in.Base+in.Bytes, 0
 	if in.adopt(format, port) != nil {
 		in.decoder = nil
@@ -119,6 +131,14 @@ func (in *inlet) rowsIn(frames int64, port *inputPort) int64 {
 	return frames/from*to + (frames%from*to+from/2)/from
 }
 
+// rowsTaken returns how many of the model's rows lie between the origin and the next frame.
+func (in *inlet) rowsTaken(port *inputPort) int64 {
+	if in.decoder == nil {
+		return 0
+	}
+	return in.rowsIn(in.nextFrame()-in.FirstFrame, port)
+}
+
 // bytesIn returns how many bytes made so many of the model's rows.
 func (in *inlet) bytesIn(rows int64, port *inputPort) int64 {
 	if port.Rate != 0 {
@@ -144,7 +164,7 @@ func (in *inlet) resume(port *inputPort) {
 	_ = in.decoder.SetCarry(nil) // Nothing is always a valid carry.
 	in.converter.Reset()
 	in.Frame = in.nextFrame()
-	in.Held, in.Row, in.Stale = nil, in.rowsIn(in.Frame-in.FirstFrame, port), false
+	in.Held, in.Row, in.Stale = nil, in.rowsTaken(port), false
 }
 
 // dropHeld reuses a small buffer, so that inputs which keep in step allocate nothing.

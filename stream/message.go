@@ -50,6 +50,8 @@ type Progress struct {
 	Queued int64 `json:"queued"`
 	// Room is the bytes that the input can be sent now.
 	Room int64 `json:"room"`
+	// Out is the prefix under which results are published, if the transport has one.
+	Out string `json:"out,omitempty"`
 }
 
 // StatusOutput is the Output of a Result that holds a Status.
@@ -125,6 +127,9 @@ const (
 func problem(event StatusEvent, err error) Status {
 	return Status{Event: event, Reason: fault.Text(err), Code: fault.CodeOf(err, fault.BadHeader)}
 }
+
+// last reports whether the status is its stream's last.
+func (s Status) last() bool { return s.Event == End || s.Event == Failed }
 
 func (s Status) result(id string) Result {
 	data, _ := json.Marshal(s) // It holds only text and integers.

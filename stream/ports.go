@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,10 @@ import (
 // maxUpsampling bounds how much work and memory a small message can ask for.
 const maxUpsampling = 8
 
-// setup is what all the streams of one model share. It never changes.
+// mostExact is the last of the integers that a float32 holds with none missing.
+const mostExact = 1 << 24
+
+// setup is what all the streams of one model share. Only a Sequencer changes it, between batches.
 type setup struct {
 	Config
 	model   *pulse.Model
@@ -26,6 +30,8 @@ type setup struct {
 	hop, rowBytes int64
 	// keepsSilent says that silence ends no stream: the model reads a sensor, and no idle time was given.
 	keepsSilent bool
+	tuning      *pulse.Tuning // nil for the model's own settings
+	endings     endings
 }
 
 type inputPort struct {
@@ -38,6 +44,7 @@ type inputPort struct {
 
 type outputPort struct {
 	name, shape string
+	events      bool
 }
 
 func newSetup(model *pulse.Model, config Config) (*setup, error) {
@@ -59,7 +66,7 @@ func newSetup(model *pulse.Model, config Config) (*setup, error) {
 		for i, size := range port.Row {
 			sizes[i] = strconv.Itoa(size)
 		}
-		s.outputs = append(s.outputs, outputPort{port.Name, cmp.Or(strings.Join(sizes, ","), "1")})
+		s.outputs = append(s.outputs, outputPort{port.Name, cmp.Or(strings.Join(sizes, ","), "1"), port.Type == pulse.Events})
 	}
 	return s, nil
 }
@@ -99,6 +106,14 @@ func badPortName(kind, name string) error {
 		"a name has no space, '.', '*' or '>', and is not %q", kind, name, StatusOutput)
 }
 
+func (s *setup) inputNames() []string {
+	names := make([]string, len(s.inputs))
+	for i, port := range s.inputs {
+		names[i] = port.name
+	}
+	return names
+}
+
 func (s *setup) inputIndex(name string) (int, error) {
 	if name == "" && len(s.inputs) == 1 {
 		return 0, nil
@@ -106,10 +121,7 @@ func (s *setup) inputIndex(name string) (int, error) {
 	if i := slices.IndexFunc(s.inputs, func(port inputPort) bool { return port.name == name }); i >= 0 {
 		return i, nil
 	}
-	names := make([]string, len(s.inputs))
-	for i, port := range s.inputs {
-		names[i] = port.name
-	}
+	names := s.inputNames()
 	if name == "" {
 		return 0, fault.New(fault.UnknownInput, "the model has several inputs; end the subject with one of %s", strings.Join(names, ", "))
 	}
@@ -118,6 +130,19 @@ func (s *setup) inputIndex(name string) (int, error) {
 
 func (p *inputPort) target() convert.Target {
 	return convert.Target{Rate: p.Rate, Width: p.width, Audio: p.Audio, ZeroNonFinite: p.NonFinite == ZeroNonFinite}
+}
+
+// checkWhole refuses the samples that an input of integers would have to round.
+func (p *inputPort) checkWhole(samples []float32) error {
+	if !p.ints {
+		return nil
+	}
+	for _, sample := range samples {
+		if value := float64(sample); !convert.NonFinite(sample) && (value != math.Trunc(value) || math.Abs(value) > mostExact) {
+			return fault.New(fault.InputShape, "input %q takes integers, and a sample is %v; send whole numbers up to 2^24, as f32le", p.name, sample)
+		}
+	}
+	return nil
 }
 
 func (p *inputPort) defaultFormat() signal.Format {

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -17,6 +16,9 @@ func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 		r.complain(s, Refused, err)
 		return 0
 	}
+	if r.repeatsEnd(s, index, it) {
+		return 0
+	}
 	if it.Start {
 		r.end(s, EndRequest)
 	}
@@ -24,16 +26,23 @@ func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 	if !s.Open && in.startsOver(&it.Message) { // The stream has failed, so this repeats nothing that was run.
 		s.wipe()
 	}
+	if anew := in.countsAnew(it, r.Limits.Idle); anew {
+		r.end(s, EndRestart)
+		in.Fingerprint.follow(it.Offset, it.whole)
+	}
 	if s.Open || !it.opensNothing() {
 		r.place(s, index, it)
 		r.limitHeld(s, index, heldLimit)
+	}
+	if in.converter != nil && in.converter.Vast() {
+		r.run() // Should the model overflow, the messages after this one are not lost with it.
 	}
 	if in.decoder != nil && in.format.Rate > 0 {
 		seconds = float64(it.size()) / float64(frameBytes(in.format)*int64(in.format.Rate))
 	}
 	if it.End && s.begun() {
 		r.endInput(s, index)
-		if !slices.ContainsFunc(s.inlets, func(in inlet) bool { return !in.Ended }) {
+		if s.finished() {
 			r.end(s, EndRequest)
 		}
 	}
@@ -43,9 +52,13 @@ func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 // place finds where a message lies in its input, and takes the part that is new.
 func (r *runner) place(s *session, index int, it *item) {
 	in := &s.inlets[index]
+	if !in.Begun {
+		r.findOrigin(s, index, it)
+	}
 	ahead := in.locate(&it.Message)
 	seen := min(max(-ahead, 0), it.size())
 	fresh := it.size() - seen
+	in.noteProgress(it, fresh)
 	if in.Ended {
 		if fresh > 0 {
 			r.complain(s, Refused, fault.New(fault.InputEnded, "input %q has ended; end the others too, or send Pulse-Start", r.inputs[index].name))
@@ -69,8 +82,12 @@ func (r *runner) place(s *session, index int, it *item) {
 // take runs the last fresh bytes of a message.
 func (r *runner) take(s *session, index int, it *item, fresh int64) error {
 	in, port := &s.inlets[index], &r.inputs[index]
+	fixed := in.decoder != nil
 	if err := in.checkFormat(it.Format, port, &r.Limits); err != nil {
 		return err
+	}
+	if !fixed {
+		r.align(s, index)
 	}
 	if it.Err != nil {
 		return it.Err
@@ -82,55 +99,24 @@ func (r *runner) take(s *session, index int, it *item, fresh int64) error {
 		}
 		return nil
 	}
-	r.bridgeGap(s, index)
+	late := in.Late
+	r.bridgeGap(s, index, it)
 	if in.Stale {
 		in.resume(port)
-		s.Unit = max(s.Unit, ceilDiv(in.Row, port.unit))
+		if s.Unit = max(s.Unit, ceilDiv(in.Row, port.unit)); late {
+			s.LateUnit = s.Unit
+		}
+		r.setClock(s)
 	}
 	r.frames = in.decode(r.frames[:0], it.Data[int64(len(it.Data))-fresh:])
+	if err := port.checkWhole(r.frames); err != nil {
+		return err
+	}
 	if err := r.convert(s, index, r.frames); err != nil {
 		return err
 	}
-	s.Open, s.Complaint = true, ""
+	s.Open, s.Complaint, s.Vast = true, "", s.Vast || in.converter.Vast()
 	return nil
-}
-
-// bridgeGap announces missing input, and fills it or resets the stream.
-func (r *runner) bridgeGap(s *session, index int) {
-	in, port := &s.inlets[index], &r.inputs[index]
-	if in.Missing == 0 && !s.Interrupted {
-		return
-	}
-	r.run()
-	gap := Status{Event: Gap, Input: port.name, Missing: in.Missing, Offset: in.Bytes + in.Base}
-	frames := in.nextFrame() - in.Frame
-	switch in.Missing = 0; {
-	case !s.Open:
-		in.abandon()
-	case s.Interrupted:
-		r.announceInterruption(s)
-	case in.Stale || port.FillGaps == 0 || in.rowsIn(frames, port) > int64(port.FillGaps):
-		gap.Reason = fmt.Sprintf("%d bytes are missing; the stream starts again", gap.Missing)
-		r.announce(s.ID, gap)
-		s.engine.Reset()
-		in.abandon()
-	default:
-		gap.Reason, gap.Filled = fmt.Sprintf("%d bytes are missing; zeros stand in for them", gap.Missing), true
-		r.announce(s.ID, gap)
-		_ = in.decoder.SetCarry(nil) // Nothing is always a valid carry.
-		if r.convert(s, index, make([]float32, frames*int64(in.format.Channels))) != nil {
-			in.abandon()
-		}
-	}
-}
-
-func (r *runner) announceInterruption(s *session) {
-	r.announce(s.ID, Status{Event: Gap, Reason: "input expired from the log before it was read; the stream starts again"})
-	s.Interrupted = false
-	s.engine.Reset()
-	for i := range s.inlets {
-		s.inlets[i].abandon()
-	}
 }
 
 func (r *runner) convert(s *session, index int, frames []float32) error {
@@ -194,15 +180,22 @@ func (r *runner) endInput(s *session, index int) {
 
 // end flushes an open stream, and leaves the session as new.
 func (r *runner) end(s *session, reason string) {
-	if s.Open && s.Interrupted {
+	finished := s.finished()
+	if s.anyInlet(func(in *inlet) bool { return in.Unsure && !in.Ended }) {
+		s.interrupt(causeCrash)
+	}
+	if s.Interrupted {
 		r.run()
-		r.announceInterruption(s)
+		r.announceInterruption(s, Status{Event: Gap})
 	}
 	for i := range s.inlets {
 		r.endInput(s, i)
 	}
 	if r.run(); s.Open {
-		r.announce(s.ID, r.finish(s, reason))
+		r.tell(s, r.finish(s, reason))
+	}
+	if reason != EndRestart {
+		r.rememberEnding(s, finished)
 	}
 	s.wipe()
 }
@@ -210,6 +203,7 @@ func (r *runner) end(s *session, reason string) {
 // finish publishes the outputs that are owed, and returns the stream's last status.
 func (r *runner) finish(s *session, reason string) Status {
 	if err := r.flush(s); err != nil {
+		r.reset(s)
 		return problem(Failed, err)
 	}
 	if i := slices.IndexFunc(s.inlets, func(in inlet) bool { return len(in.Held) > 0 }); i >= 0 {
@@ -219,9 +213,15 @@ func (r *runner) finish(s *session, reason string) Status {
 		if reason == EndRequest {
 			return problem(Failed, err)
 		}
-		r.announce(s.ID, problem(Refused, err))
+		r.tell(s, problem(Refused, err))
 	}
-	return Status{Event: End, Reason: reason}
+	end := Status{Event: End, Reason: reason}
+	for i := range s.inlets {
+		if in := &s.inlets[i]; in.decoder != nil && !in.Stale && len(in.decoder.Carry()) > 0 {
+			end.Input, end.Dropped = r.inputs[i].name, len(in.decoder.Carry())
+		}
+	}
+	return end
 }
 
 // fail ends a stream with an error. The session keeps its inputs' formats and positions, so that the
@@ -234,15 +234,17 @@ func (r *runner) fail(s *session, err error) {
 	} else if errors.Is(err, fault.BadChannels) || errors.Is(err, fault.BadRate) {
 		event = Refused
 	}
+	r.reset(s)
 	r.complain(s, event, err)
-	s.Open, s.Interrupted = false, false
-	s.engine.Reset()
+	if s.Open = false; len(s.inlets) == 1 {
+		s.inlets[0].abandon() // Resuming works out the clock, which only several inputs keep as they go.
+	}
 }
 
 func (r *runner) complain(s *session, event StatusEvent, err error) {
 	r.run()
 	if status := problem(event, err); status.Code != s.Complaint {
 		s.Complaint = status.Code
-		r.announce(s.ID, status)
+		r.tell(s, status)
 	}
 }

@@ -1,10 +1,13 @@
 package stream
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"math"
 
+	"github.com/pulsed/pulsed/internal/convert"
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -15,6 +18,9 @@ const (
 	// keptElements bounds each buffer that is kept for reuse.
 	keptElements = 1 << 16
 )
+
+// The kinds of event that open and close a segment.
+const segmentStart, segmentEnd = "start", "end"
 
 // A runner applies messages to sessions, on one goroutine, and runs their rows as batches. Results
 // leave in the order of the messages that caused them, since every status first runs the batch.
@@ -45,6 +51,7 @@ type collected struct {
 	rows   int
 	data   []byte
 	events []pulse.Output
+	cut    bool // a row could not be sent, so neither can those after it
 }
 
 func (s *setup) newRunner(emit func(uint64, Result)) *runner {
@@ -80,10 +87,8 @@ func (r *runner) run() {
 	r.batch.Run()
 	cause := r.cause
 	for _, t := range turns {
-		s, err := t.session, t.err
-		if r.cause = t.cause; err == nil {
-			err = s.engine.Err()
-		}
+		s, err := t.session, t.failure()
+		r.cause = t.cause
 		if r.publish(t); err != nil {
 			r.fail(s, err)
 		}
@@ -108,7 +113,7 @@ func (r *runner) add(engine *pulse.Stream, input int, rows []float32) error {
 // flush publishes what a session's engine still owes. Nothing may be staged.
 func (r *runner) flush(s *session) error {
 	t := r.stage(s)
-	err := s.engine.Flush()
+	err := cmp.Or(s.engine.Flush(), t.failure())
 	r.staged = 0
 	r.publish(t)
 	return err
@@ -120,8 +125,14 @@ func (t *turn) collect(out pulse.Output) {
 		c.events = append(c.events, out)
 		return
 	}
+	if c.cut {
+		return
+	}
 	if c.rows == 0 {
 		c.step = out.Step
+	}
+	if err := t.session.cutAtBadRow(&out); err != nil {
+		c.cut, t.err = true, cmp.Or(t.err, err)
 	}
 	c.rows += out.Rows
 	c.data = signal.AppendF32LE(c.data, out.Floats)
@@ -130,16 +141,46 @@ func (t *turn) collect(out pulse.Output) {
 	}
 }
 
+// cutAtBadRow leaves only the rows before the first that is no sound result, and says what is wrong with that.
+func (s *session) cutAtBadRow(out *pulse.Output) (err error) {
+	name, good := s.setup.outputs[out.Port].name, 0
+	for i, value := range out.Floats {
+		// Without a vast sample, -Inf is the logarithm of 0, and spoils nothing.
+		if convert.NonFinite(value) && (s.Vast || !math.IsInf(float64(value), -1)) {
+			good, err = i, fault.New(fault.BadResult, "output %q has turned %v; check the input for values that are out of range", name, value)
+			break
+		}
+	}
+	for i, value := range out.Ints {
+		if int64(float32(value)) != value {
+			good, err = i, fault.New(fault.BadResult, "output %q is the integer %d, which f32le would round", name, value)
+			break
+		}
+	}
+	if err != nil {
+		width := (len(out.Floats) + len(out.Ints)) / out.Rows
+		out.Rows = good / width
+		out.Floats, out.Ints = out.Floats[:min(len(out.Floats), out.Rows*width)], out.Ints[:min(len(out.Ints), out.Rows*width)]
+	}
+	return err
+}
+
+// failure returns what has gone wrong with the turn's stream, once it has run.
+func (t *turn) failure() error {
+	return cmp.Or(t.session.engine.Err(), t.err)
+}
+
 // publish sends a turn's outputs, port by port, and frees the turn.
 func (r *runner) publish(t *turn) {
-	id := t.session.ID
+	s := t.session
 	for i := range t.outputs {
 		c, port := &t.outputs[i], &r.outputs[i]
 		if c.rows > 0 {
-			r.emit(r.cause, Result{Stream: id, Output: port.name, Step: c.step, Rows: c.rows, Shape: port.shape, Data: c.data})
+			r.emit(r.cause, Result{Stream: s.ID, Output: port.name, Step: c.step, Rows: c.rows, Shape: port.shape, Data: c.data})
+			s.Total += int64(c.rows)
 		}
 		for _, out := range c.events {
-			r.emit(r.cause, Result{Stream: id, Output: port.name, Step: out.Step, Data: eventJSON(out.Event)})
+			r.emitEvent(s, port.name, out.Step, out.Event)
 		}
 		*c = collected{data: recycle(c.data), events: recycle(c.events)}
 	}
@@ -149,8 +190,22 @@ func (r *runner) publish(t *turn) {
 	t.session.turn, t.session, t.err = nil, nil, nil
 }
 
-func (r *runner) announce(id string, status Status) {
-	r.emit(r.cause, r.report(id, status))
+func (r *runner) emitEvent(s *session, output string, step int64, event pulse.Event) {
+	r.emitCounted(s, Result{Stream: s.ID, Output: output, Step: step, Data: eventJSON(event)})
+	s.urgent = s.urgent || event.Kind == segmentStart || event.Kind == segmentEnd
+}
+
+func (r *runner) tell(s *session, status Status) {
+	r.emitCounted(s, r.report(s.ID, status))
+	if status.last() {
+		s.Total, s.urgent = 0, true
+	}
+}
+
+func (r *runner) emitCounted(s *session, result Result) {
+	result.Total, result.HasTotal = s.Total, true
+	s.Total++
+	r.emit(r.cause, result)
 }
 
 func (s *setup) report(id string, status Status) Result {

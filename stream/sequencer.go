@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -22,9 +23,16 @@ type Sequencer struct {
 	runner  *runner
 	entries map[string]*list.Element
 	byAge   list.List // of *logged, the longest silent first
-	clock   time.Time
-	held    int64 // bytes that wait for a slower input
+	held    int64     // bytes that wait for a slower input
 	staged  int
+
+	// logTime is that of the latest entry. The clock is behind it by what holes in the log did not count for.
+	logTime, clock time.Time
+
+	terms, configured checkedTerms
+	termsLogged       bool
+	// restoredEnds closes the segments that were open at Restore, by id.
+	restoredEnds map[string][]owedEvent
 }
 
 type logged struct {
@@ -39,7 +47,11 @@ func NewSequencer(model *pulse.Model, config Config, emit func(place uint64, res
 	if err != nil {
 		return nil, err
 	}
-	return &Sequencer{runner: shared.newRunner(emit), entries: map[string]*list.Element{}}, nil
+	terms, err := shared.checkTerms(Terms{Limits: config.Limits})
+	if err != nil {
+		return nil, err
+	}
+	return &Sequencer{runner: shared.newRunner(emit), entries: map[string]*list.Element{}, terms: terms, configured: terms}, nil
 }
 
 // Apply takes the log's next entry, a message that was logged at the given time. Its results may wait for Run.
@@ -51,7 +63,7 @@ func (q *Sequencer) Apply(place uint64, at time.Time, m Message) {
 	element, err := q.find(&it)
 	if err != nil {
 		q.Run()
-		r.announce(m.Stream, problem(Refused, err))
+		r.emit(place, r.report(m.Stream, problem(Refused, err)))
 	}
 	if element == nil {
 		return
@@ -81,7 +93,10 @@ func (q *Sequencer) find(it *item) (*list.Element, error) {
 		return nil, nil
 	}
 	if limit := q.runner.Limits.Streams; len(q.entries) >= limit {
-		return nil, tooManyStreams(limit)
+		if q.idleAt().After(q.clock) {
+			return nil, tooManyStreams(limit)
+		}
+		q.endLongestSilent(EndEvicted)
 	}
 	return q.add(q.runner.newSession(strings.Clone(it.Stream)), q.clock), nil
 }
@@ -98,23 +113,46 @@ func (q *Sequencer) remove(element *list.Element) {
 
 // Tick takes an entry that only tells the time, and ends the streams that are idle by then.
 func (q *Sequencer) Tick(place uint64, at time.Time) {
-	if q.runner.cause = place; at.After(q.clock) {
-		q.clock = at
+	if q.runner.cause = place; at.After(q.logTime) {
+		if hole := q.terms.Hole; hole > 0 && !q.logTime.IsZero() && at.Sub(q.logTime) > hole {
+			q.clock = q.clock.Add(hole)
+		} else {
+			q.clock = at.Add(q.clock.Sub(q.logTime))
+		}
+		q.logTime = at
 	}
-	for deadline, open := q.Deadline(); open && !deadline.After(q.clock); deadline, open = q.Deadline() {
-		e := q.byAge.Front().Value.(*logged)
-		q.held -= e.heldBytes()
-		q.runner.end(e.session, EndIdle)
-		q.remove(q.byAge.Front())
+	q.endIdle()
+}
+
+func (q *Sequencer) endIdle() {
+	for !q.runner.keepsSilent && q.byAge.Len() > 0 && !q.idleAt().After(q.clock) {
+		q.endLongestSilent(EndIdle)
 	}
 }
 
-// Deadline returns when the next stream becomes idle, if any is open. Log a tick then.
+// idleAt returns when, by the clock, the longest silent stream has been so for the idle time.
+func (q *Sequencer) idleAt() time.Time {
+	return q.byAge.Front().Value.(*logged).heard.Add(q.runner.Limits.Idle)
+}
+
+func (q *Sequencer) endLongestSilent(reason string) {
+	e := q.byAge.Front().Value.(*logged)
+	q.held -= e.heldBytes()
+	q.runner.end(e.session, reason)
+	q.remove(q.byAge.Front())
+}
+
+// Deadline returns when to log a tick, if a stream is open that silence can end. That is when the
+// next one becomes idle, or soon enough to leave no hole in the log.
 func (q *Sequencer) Deadline() (at time.Time, open bool) {
-	if q.byAge.Len() == 0 {
+	if q.byAge.Len() == 0 || q.runner.keepsSilent {
 		return at, false
 	}
-	return q.byAge.Front().Value.(*logged).heard.Add(q.runner.Limits.Idle), true
+	wait := q.idleAt().Sub(q.clock)
+	if q.terms.Hole > 0 {
+		wait = min(wait, q.terms.Hole/2)
+	}
+	return q.logTime.Add(wait), true
 }
 
 // Run emits all the results of the entries taken so far.
@@ -134,15 +172,17 @@ func (q *Sequencer) IDs() []string { return slices.Collect(maps.Keys(q.entries))
 func (q *Sequencer) Interrupt() {
 	q.Run()
 	for _, element := range q.entries {
-		e := element.Value.(*logged)
-		e.Interrupted = e.Open
+		element.Value.(*logged).interrupt(causeExpired)
 	}
 }
 
 // Snapshot calls Run, and returns the state of all streams in a versioned format.
 func (q *Sequencer) Snapshot() ([]byte, error) {
 	q.Run()
-	saved := savedStreams{Clock: q.clock}
+	saved := savedStreams{Clock: q.clock, Uncounted: q.logTime.Sub(q.clock)}
+	if q.termsLogged {
+		saved.Terms = &q.terms.Terms
+	}
 	for at := q.byAge.Front(); at != nil; at = at.Next() {
 		e := at.Value.(*logged)
 		one, err := e.save(e.heard)
@@ -154,18 +194,46 @@ func (q *Sequencer) Snapshot() ([]byte, error) {
 	return q.runner.encodeSnapshot(saved)
 }
 
-// Restore replaces all streams with those of a snapshot. One that is refused changes nothing.
+// Restore replaces all streams with those of a snapshot, and brings back the terms of its last Change.
+// If it is from another model, each stream closes its segments and announces a gap before its next
+// result. A snapshot that is refused changes nothing.
 func (q *Sequencer) Restore(snapshot []byte) error {
-	saved, sessions, err := q.runner.decodeSnapshot(snapshot)
+	r := q.runner
+	saved, err := parseSnapshot(snapshot)
 	if err != nil {
 		return err
 	}
+	terms, err := q.termsOf(&saved)
+	if err != nil {
+		return fault.Wrap(err, fault.BadSnapshot, "the saved streams have terms that cannot be used")
+	}
 	q.Run()
+	sessions, err := r.restoreSessions(&saved)
+	if err != nil {
+		return err
+	}
 	clear(q.entries)
 	q.byAge.Init()
-	q.clock, q.held = saved.Clock, 0
+	q.clock, q.logTime, q.held = saved.Clock, saved.Clock.Add(saved.Uncounted), 0
+	q.termsLogged, q.restoredEnds = saved.Terms != nil, map[string][]owedEvent{}
 	for i, restored := range sessions {
-		q.add(restored, saved.Sessions[i].Heard)
+		one := &saved.Sessions[i]
+		q.add(restored, one.Heard)
+		if ends := slices.Concat(one.State.Owed, one.Closing); len(ends) > 0 {
+			q.restoredEnds[restored.ID] = ends
+		}
 	}
+	q.enforce(terms)
 	return nil
+}
+
+// termsOf leaves out what was logged for another model.
+func (q *Sequencer) termsOf(saved *savedStreams) (checkedTerms, error) {
+	switch {
+	case saved.Terms == nil:
+		return q.configured, nil
+	case q.runner.carriesOver(saved):
+		return q.runner.checkTerms(*saved.Terms)
+	}
+	return q.runner.checkTerms(Terms{Limits: saved.Terms.Limits, Hole: saved.Terms.Hole})
 }

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"slices"
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -11,6 +10,7 @@ import (
 // A session is all that is known of one stream id.
 type session struct {
 	sessionState
+	setup  *setup
 	engine *pulse.Stream
 	inlets []inlet
 	turn   *turn // its place in the batch that is being put together
@@ -23,23 +23,53 @@ type sessionState struct {
 	ID string
 	// Open says that an end is owed. A session that has begun but is not open has failed.
 	Open bool
-	// Interrupted says that an unknown amount of input was lost.
+	// Interrupted says that input or state was lost, for a Cause that no gap has announced yet.
 	Interrupted bool
+	Cause       string
+	// Owed closes the segments of a state that is gone.
+	Owed []owedEvent
 	// Complaint is the last problem announced. It is not repeated until input has been taken again.
 	Complaint fault.Code
 	// Unit is where the model's next rows start, in each input's units.
 	Unit int64
+	// LateUnit is where an input that opened past its origin made the stream start.
+	LateUnit int64
+	// OwnOrigins says that Pulse-Start came with an offset past 0, so each input starts at its first one.
+	OwnOrigins bool
+	// Total counts the rows, events and statuses since the last end or error.
+	Total int64
+	// Vast says that the model has had a sample large enough to make it overflow.
+	Vast bool
 }
 
 func (s *setup) newSession(id string) *session {
-	created := &session{sessionState: sessionState{ID: id}, inlets: make([]inlet, len(s.inputs))}
+	created := &session{sessionState: sessionState{ID: id}, setup: s, inlets: make([]inlet, len(s.inputs))}
 	created.engine = s.model.Open(func(out pulse.Output) { created.turn.collect(out) })
+	_ = created.engine.Tune(s.tuning) // The tuning is of this model.
 	return created
 }
 
 // begun reports whether the session holds anything that a new one would not.
 func (s *session) begun() bool {
-	return slices.ContainsFunc(s.inlets, func(in inlet) bool { return in.Begun })
+	return s.Open || s.anyInlet(func(in *inlet) bool { return in.Begun })
+}
+
+// finished reports whether every input has ended.
+func (s *session) finished() bool {
+	return !s.anyInlet(func(in *inlet) bool { return !in.Ended })
+}
+
+func (s *session) lacksOffsets() bool {
+	return s.anyInlet(func(in *inlet) bool { return in.Begun && !in.Anchored })
+}
+
+func (s *session) anyInlet(holds func(*inlet) bool) bool {
+	for i := range s.inlets {
+		if holds(&s.inlets[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *session) wipe() {
@@ -62,6 +92,8 @@ const keptFormat = 512
 type item struct {
 	Message
 	heard time.Time
+	// whole is the payload as it came, of which a queue may leave only a piece in Data.
+	whole []byte
 	// dropped counts the bytes that were in Data, and dropReason says why they are not.
 	dropped    int64
 	dropReason error
@@ -70,7 +102,7 @@ type item struct {
 }
 
 func newItem(m Message, heard time.Time, limits *Limits) item {
-	it := item{Message: m, heard: heard}
+	it := item{Message: m, heard: heard, whole: m.Data}
 	if m.HasOffset && (m.Offset < 0 || m.Offset > maxOffset) {
 		it.HasOffset, it.Err = false, fault.New(fault.BadHeader, "the offset is %d; use 0 to %d", m.Offset, int64(maxOffset))
 	}
@@ -87,7 +119,7 @@ func (it *item) size() int64 { return int64(len(it.Data)) + it.dropped }
 
 func (it *item) drop(reason error) {
 	if it.Data != nil {
-		it.dropped, it.dropReason, it.Data = it.size(), reason, nil
+		it.dropped, it.dropReason, it.Data, it.whole = it.size(), reason, nil, nil
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"hash/crc32"
+	"math"
 	"slices"
 	"time"
 
@@ -14,16 +15,24 @@ import (
 // A snapshot of many streams is the magic, a 16-bit version, savedStreams as a gob, and a CRC-32.
 const (
 	snapshotMagic   = "PLSTREAMS"
-	snapshotVersion = 1
+	snapshotVersion = 2
 )
 
 type savedStreams struct {
-	Model    [32]byte
-	Inputs   []Input
-	Clock    time.Time
-	Sessions []savedSession // the longest silent first
+	Model      [32]byte
+	Inputs     []Input
+	InputNames []string
+	Endings    savedEndings
+	Sessions   []savedSession // the longest silent first
 	// Running says that the streams ran on after they were saved, so that later results may have been sent.
 	Running bool
+
+	// A Sequencer adds its clock, by how much that is behind the log, and any terms that were logged.
+	Clock     time.Time
+	Uncounted time.Duration
+	Terms     *Terms
+
+	version uint16
 }
 
 type savedSession struct {
@@ -31,6 +40,8 @@ type savedSession struct {
 	Heard  time.Time
 	Engine []byte
 	Inlets []savedInlet
+	// Closing is for a model that cannot read Engine.
+	Closing []owedEvent
 }
 
 type savedInlet struct {
@@ -39,6 +50,7 @@ type savedInlet struct {
 	Carry, Converter []byte
 }
 
+// save returns a copy, which the session's later input does not change.
 func (s *session) save(heard time.Time) (saved savedSession, err error) {
 	saved = savedSession{State: s.sessionState, Heard: heard, Inlets: make([]savedInlet, len(s.inlets))}
 	for i, in := range s.inlets {
@@ -50,29 +62,82 @@ func (s *session) save(heard time.Time) (saved savedSession, err error) {
 			}
 		}
 	}
-	saved.Engine, err = s.engine.Snapshot(nil)
+	if saved.Engine, err = s.engine.Snapshot(nil); err != nil {
+		return saved, err
+	}
+	saved.Closing, err = s.setup.closingEvents(saved.Engine)
 	return saved, err
 }
 
-func (s *setup) restoreSession(saved savedSession) (*session, error) {
-	restored := s.newSession(saved.State.ID)
-	restored.sessionState = saved.State
-	if len(saved.Inlets) != len(s.inputs) {
-		return nil, fault.New(fault.BadSnapshot, "it has %d inputs, and the model has %d", len(saved.Inlets), len(s.inputs))
-	}
-	for i := range saved.Inlets {
-		if err := restored.inlets[i].restore(saved.Inlets[i], &s.inputs[i], &s.Limits); err != nil {
-			return nil, err
-		}
-	}
-	return restored, restored.engine.Restore(saved.Engine)
+// carriesOver reports whether saved state means the same to this model. Settings and limits do not matter.
+func (s *setup) carriesOver(saved *savedStreams) bool {
+	sameSignal := func(a, b Input) bool { return a.Rate == b.Rate && a.Audio == b.Audio }
+	return slices.EqualFunc(saved.Inputs, s.declared(), sameSignal) && s.model.Accepts(saved.Model)
 }
 
-func (in *inlet) restore(saved savedInlet, port *inputPort, limits *Limits) error {
+// restoreSessions returns the sessions in the order of saved.Sessions. On an error it changes nothing.
+func (s *setup) restoreSessions(saved *savedStreams) ([]*session, error) {
+	sessions, whole := make([]*session, len(saved.Sessions)), s.carriesOver(saved)
+	// Offsets and formats belong to the producer, and outlast a model as long as its inputs are the same.
+	sameInputs := len(saved.Inputs) == len(s.inputs) && (len(s.inputs) == 1 || saved.InputNames == nil || slices.Equal(saved.InputNames, s.inputNames()))
+	for i, one := range saved.Sessions {
+		restored := s.newSession(one.State.ID)
+		sessions[i], restored.sessionState = restored, one.State
+		var err error
+		switch {
+		case len(one.Inlets) != len(saved.Inputs):
+			err = fault.New(fault.BadSnapshot, "it has %d inputs, and its model had %d", len(one.Inlets), len(saved.Inputs))
+		case whole:
+			err = restored.resume(one)
+		default:
+			restored.restart(one, sameInputs)
+		}
+		if err != nil {
+			return nil, fault.Wrap(err, fault.BadSnapshot, "stream %q", one.State.ID)
+		}
+		for k := range restored.inlets {
+			in := &restored.inlets[k]
+			in.Unsure = in.Unsure || saved.Running && restored.Open
+			if saved.version == 1 {
+				in.migrateFromVersion1()
+			}
+		}
+	}
+	s.endings.restore(saved.Endings)
+	return sessions, nil
+}
+
+func (s *session) resume(saved savedSession) error {
+	for i := range saved.Inlets {
+		if err := s.inlets[i].restore(saved.Inlets[i], &s.setup.inputs[i]); err != nil {
+			return err
+		}
+	}
+	return s.engine.Restore(saved.Engine)
+}
+
+// restart keeps what is known of a stream apart from its model.
+func (s *session) restart(saved savedSession, sameInputs bool) {
+	s.interrupt(causeModel)
+	s.Owed, s.Unit, s.LateUnit = slices.Concat(s.Owed, saved.Closing), 0, 0
+	if !sameInputs {
+		return
+	}
+	for i, one := range saved.Inlets {
+		in := &s.inlets[i]
+		one.State.Held, one.State.Stale = nil, true
+		if err := in.restore(one, &s.setup.inputs[i]); err != nil {
+			in.decoder = nil // This model does not take the format, as the next message will be told.
+		}
+	}
+}
+
+func (in *inlet) restore(saved savedInlet, port *inputPort) error {
 	if in.inletState = saved.State; !saved.Fixed {
 		return nil
 	}
-	format, err := port.format(in.Header, limits)
+	// A format that was taken stays so, under lower limits too.
+	format, err := port.format(in.Header, &Limits{Channels: math.MaxInt, Rate: math.MaxInt})
 	if err == nil {
 		err = in.adopt(format, port)
 	}
@@ -85,6 +150,14 @@ func (in *inlet) restore(saved savedInlet, port *inputPort, limits *Limits) erro
 	return in.converter.Restore(saved.Converter)
 }
 
+// migrateFromVersion1 works out the origin, which that version always took to be the first offset.
+func (in *inlet) migrateFromVersion1() {
+	if in.Anchored && in.Base == 0 && in.decoder != nil {
+		in.Origin = max(in.FirstFrame, 0) * frameBytes(in.format)
+		in.First = in.Origin
+	}
+}
+
 func (s *setup) declared() []Input {
 	inputs := make([]Input, len(s.inputs))
 	for i, port := range s.inputs {
@@ -94,7 +167,7 @@ func (s *setup) declared() []Input {
 }
 
 func (s *setup) encodeSnapshot(saved savedStreams) ([]byte, error) {
-	saved.Model, saved.Inputs = s.model.Hash(), s.declared()
+	saved.Model, saved.Inputs, saved.InputNames, saved.Endings = s.model.Hash(), s.declared(), s.inputNames(), s.endings.save()
 	buffer := bytes.NewBuffer(binary.LittleEndian.AppendUint16([]byte(snapshotMagic), snapshotVersion))
 	if err := gob.NewEncoder(buffer).Encode(saved); err != nil {
 		return nil, fault.Wrap(err, fault.CannotSave, "cannot encode the streams")
@@ -104,29 +177,24 @@ func (s *setup) encodeSnapshot(saved savedStreams) ([]byte, error) {
 
 // decodeSnapshot checks a snapshot whole, and returns its sessions in the order of saved.Sessions.
 func (s *setup) decodeSnapshot(data []byte) (saved savedStreams, sessions []*session, err error) {
+	if saved, err = parseSnapshot(data); err == nil {
+		sessions, err = s.restoreSessions(&saved)
+	}
+	return saved, sessions, err
+}
+
+func parseSnapshot(data []byte) (saved savedStreams, err error) {
 	const header = len(snapshotMagic) + 2
 	if len(data) < header+crc32.Size || !bytes.HasPrefix(data, []byte(snapshotMagic)) {
-		return saved, nil, fault.New(fault.BadSnapshot, "these %d bytes are not saved streams", len(data))
+		return saved, fault.New(fault.BadSnapshot, "these %d bytes are not saved streams", len(data))
 	}
-	if version := binary.LittleEndian.Uint16(data[len(snapshotMagic):]); version != snapshotVersion {
-		return saved, nil, fault.New(fault.BadSnapshot, "the streams were saved in format version %d, and this release reads up to %d", version, snapshotVersion)
+	if saved.version = binary.LittleEndian.Uint16(data[len(snapshotMagic):]); saved.version == 0 || saved.version > snapshotVersion {
+		return saved, fault.New(fault.BadSnapshot, "the streams were saved in format version %d, and this release reads up to %d", saved.version, snapshotVersion)
 	}
 	body := data[:len(data)-crc32.Size]
 	if crc32.ChecksumIEEE(body) != binary.LittleEndian.Uint32(data[len(body):]) {
-		return saved, nil, fault.New(fault.BadSnapshot, "the saved streams are damaged or cut short")
+		return saved, fault.New(fault.BadSnapshot, "the saved streams are damaged or cut short")
 	}
-	if err := gob.NewDecoder(bytes.NewReader(body[header:])).Decode(&saved); err != nil {
-		return saved, nil, fault.Wrap(err, fault.BadSnapshot, "the saved streams are malformed")
-	}
-	if saved.Model != s.model.Hash() || !slices.Equal(saved.Inputs, s.declared()) {
-		return saved, nil, fault.New(fault.OtherSnapshot, "the streams were saved by another model or pipeline")
-	}
-	for _, one := range saved.Sessions {
-		restored, err := s.restoreSession(one)
-		if err != nil {
-			return saved, nil, fault.Wrap(err, fault.BadSnapshot, "stream %q", one.State.ID)
-		}
-		sessions = append(sessions, restored)
-	}
-	return saved, sessions, nil
+	err = gob.NewDecoder(bytes.NewReader(body[header:])).Decode(&saved)
+	return saved, fault.Wrap(err, fault.BadSnapshot, "the saved streams are malformed")
 }

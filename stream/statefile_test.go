@@ -88,9 +88,9 @@ func TestARefusedStateFileIsLeftAsItWas(t *testing.T) {
 	saved, err := os.ReadFile(config.StateFile)
 	require.NoError(t, err)
 
-	refused := func(code fault.Code, data []byte, model *pulse.Model, inputs ...stream.Input) {
+	refused := func(code fault.Code, data []byte, model *pulse.Model) {
 		require.NoError(t, os.WriteFile(config.StateFile, data, 0o600))
-		err := runOnce(t, model, stream.Config{StateFile: config.StateFile, Inputs: inputs})
+		err := runOnce(t, model, stream.Config{StateFile: config.StateFile})
 		require.ErrorIs(t, err, code)
 		require.ErrorContains(t, err, config.StateFile)
 		left, err := os.ReadFile(config.StateFile)
@@ -103,8 +103,7 @@ func TestARefusedStateFileIsLeftAsItWas(t *testing.T) {
 		refused(fault.BadSnapshot, flipped, model)
 		refused(fault.BadSnapshot, saved[:i], model)
 	}
-	refused(fault.OtherSnapshot, saved, servicetest.Sum(2))
-	refused(fault.OtherSnapshot, saved, model, stream.Input{Rate: 100})
+	require.NoError(t, os.WriteFile(config.StateFile, saved, 0o600))
 
 	session(t, &record, model, config, stream.Message{Stream: "a", Data: f32(2), End: true})
 	assert.Equal(t, "[1 3] end request", record.Story("a").String())
@@ -139,7 +138,7 @@ func TestVersion1StateKeepsOpening(t *testing.T) {
 	})
 	data := servicetest.Noise(1, 400)
 	first := []stream.Message{
-		{Stream: "a", Input: "left", Format: "s24le;rate=50", Data: data[:301], HasOffset: true, Offset: 300},
+		{Stream: "a", Input: "left", Format: "s24le;rate=50", Data: data[:301], HasOffset: true, Offset: 300, Start: true},
 		{Stream: "a", Input: "right", Data: data[:41]},
 		{Stream: "failed", Input: "left", Format: "mp3"},
 	}

@@ -134,6 +134,9 @@ func (c *Converter) Restore(snapshot []byte) error {
 	return nil
 }
 
+// ZeroNonFinite changes the target's field of that name.
+func (c *Converter) ZeroNonFinite(zero bool) { c.to.ZeroNonFinite = zero }
+
 // Vast reports whether the last Append took a sample whose square overflows float32.
 func (c *Converter) Vast() bool { return c.vast }
 

@@ -15,6 +15,7 @@ var (
 	TooManyStreams = define("running.streams", "The service holds as many streams as its limit allows.")
 	QueueFull      = define("running.queue_full", "A stream's queue, or all queues together, are full; input was dropped.")
 	Lagging        = define("running.lag", "A stream fell too far behind real time; its waiting input was dropped.")
+	BadResult      = define("running.result", "A stream's result is NaN, has overflowed, or is an integer that f32le would round.")
 
 	PrefixOverlap = define("config.prefix", "A subject prefix is malformed, or overlaps another.")
 	BadPortName   = define("config.port_name", "A port's name cannot be part of a subject.")

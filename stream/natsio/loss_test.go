@@ -20,21 +20,21 @@ import (
 )
 
 // Each stretch that arrived whole must give exactly what a new stream would, and each hole one gap.
-func TestAnyLossBetweenTwoMessagesGivesAGap(t *testing.T) {
+func TestAnyLossBeforeAMessageGivesAGap(t *testing.T) {
 	model := servicetest.Meter(1)
 	r := newRig(t, model, stream.Config{Inputs: servicetest.Audio()})
 	gaps := 0
 	for seed := range uint64(30) {
 		random, id, data := rand.New(rand.NewPCG(seed, 2)), fmt.Sprint(seed), servicetest.Noise(seed, 1500)
-		var stretches [][2]int
+		stretches := [][2]int{{0, 0}} // The first is empty if the first message is lost.
 		place := 0
 		for _, piece := range servicetest.Cut(random, data, 4<<(4+seed%4)) {
 			from := place
 			if place += len(piece); random.IntN(6) == 0 {
 				continue
 			}
-			if last := len(stretches) - 1; last >= 0 && stretches[last][1] == from {
-				from -= random.IntN(2) * random.IntN(from-stretches[last][0]) // It may repeat what has arrived.
+			if last := len(stretches) - 1; stretches[last][1] == from {
+				from -= random.IntN(2) * random.IntN(from-stretches[last][0]+1) // It may repeat what has arrived.
 				stretches[last][1] = place
 			} else {
 				stretches = append(stretches, [2]int{from, place})
@@ -49,6 +49,9 @@ func TestAnyLossBetweenTwoMessagesGivesAGap(t *testing.T) {
 			samples := servicetest.Decode(signal.S16LE, data[stretch[0]+stretch[0]%2:stretch[1]])
 			require.Equal(t, servicetest.Run(model, samples, last), story.Runs[i], "seed %d, stretch %v", seed, stretch)
 			if !last {
+				require.EqualValues(t, stretches[i+1][0], story.Statuses[i].Offset)
+			}
+			if !last && stretch[1] > 0 {
 				require.EqualValues(t, stretches[i+1][0]-stretch[1], story.Statuses[i].Missing)
 				gaps++
 			}

@@ -42,9 +42,9 @@ func TestOffsets(t *testing.T) {
 	data := f32(1, 2, 3, 4)
 	r := newRig(t, servicetest.Sum(1), stream.Config{})
 	r.play(map[string]script{
-		"origin":            sends("[1 3] end request", at(4000, f32(1)), at(4004, f32(2)), bareEnd),
-		"origin-mid-sample": sends("[2 5] end request", at(1, data[1:12]), bareEnd),
-		"past-32-bits":      sends("[1 3] end request", msg(f32(1), offset, "1099511627776"), msg(f32(2), offset, "1099511627780"), bareEnd),
+		"origin":            sends("[1 3] end request", at(4000, f32(1), start, "1"), at(4004, f32(2)), bareEnd),
+		"origin-mid-sample": sends("gap [2 5] end request", at(1, data[1:12]), bareEnd),
+		"past-32-bits":      sends("gap [1 3] end request", msg(f32(1), offset, "1099511627776"), msg(f32(2), offset, "1099511627780"), bareEnd),
 		"late-first-offset": sends("[1 3] gap [4] end request", msg(f32(1)), at(100, f32(2)), at(108, f32(4)), bareEnd),
 		"sometimes":         sends("[1 3 6] end request", at(0, f32(1)), msg(f32(2)), at(8, f32(3)), bareEnd),
 		"duplicate":         sends("[1 3 6] end request", at(0, data[:4]), at(4, data[4:8]), at(0, data[:4]), at(4, data[4:8]), at(8, data[8:12]), bareEnd),
@@ -53,7 +53,7 @@ func TestOffsets(t *testing.T) {
 		"gap-mid-sample":    sends("[1] gap [4] end request", at(0, data[:6]), at(9, data[9:10]), at(10, data[10:]), bareEnd),
 		"gap-before-end":    sends("[1] gap end request", at(0, data[:4]), at(16, nil, end, "1")),
 		"reordered":         sends("[1] gap [3 7] end request", at(0, data[:4]), at(8, data[8:12]), at(4, data[4:8]), at(12, data[12:]), bareEnd),
-		"new-origin":        sends("[1] end request [2] end request", at(40, f32(1), end, "1"), at(0, f32(2), end, "1")),
+		"new-origin":        sends("[1] end request [2] end request", at(40, f32(1), start, "1", end, "1"), at(0, f32(2), end, "1")),
 	})
 	gap := r.story("gap").Statuses[0]
 	assert.Equal(t, stream.Status{Event: "gap", Reason: gap.Reason, Input: "in", Missing: 4, Offset: 8}, gap)
@@ -104,7 +104,7 @@ func TestSeveralInputs(t *testing.T) {
 		"in-turn":     sends("[9 18 27] end request", left(msg(f32(10, 20, 30), end, "1")), right(msg(f32(1))), right(msg(f32(2, 3))), right(bareEnd)),
 		"one-ended":   sends("[9] end shutdown", left(msg(f32(10))), right(msg(f32(1))), left(bareEnd)),
 		"own-formats": sends("[9.5] end request", left(msg(f32(10), end, "1")), right(msg([]byte{192}, format, "u8", end, "1"))),
-		"own-origins": sends("[9] end request", left(at(400, f32(10), end, "1")), right(at(8, f32(1), end, "1"))),
+		"own-origins": sends("[9] end request", left(at(400, f32(10), start, "1", end, "1")), right(at(8, f32(1), end, "1"))),
 		"unnamed":     sends("refused input.unknown", msg(f32(1))),
 		"after-end":   sends("refused input.ended [9] end request", left(msg(f32(10), end, "1")), left(msg(f32(20))), right(msg(f32(1), end, "1"))),
 		"unequal":     sends("[9] error input.length", left(msg(f32(10, 20), end, "1")), right(msg(f32(1), end, "1"))),

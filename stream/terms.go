@@ -1,0 +1,103 @@
+package stream
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Terms are all that can change under a Sequencer's open streams.
+type Terms struct {
+	// Settings are laid over the model's own.
+	Settings pulse.Settings
+	Limits   Limits
+	// Inputs gives each input's NonFinite and FillGaps. With none, those of the Config apply.
+	Inputs []Input
+	// Hole is the most that the time between two entries of the log counts for, so that an outage of
+	// the log is not taken for silence. Zero means all of it.
+	Hole time.Duration
+}
+
+// Equal reports whether two terms say the same. A default limit equals its value, and Lag is not compared.
+func (t Terms) Equal(other Terms) bool {
+	significant := func(limits Limits) Limits {
+		limits, _ = limits.Resolve() // One that is out of range compares as it stands.
+		limits.Lag = 0
+		return limits
+	}
+	return maps.Equal(t.Settings, other.Settings) && significant(t.Limits) == significant(other.Limits) &&
+		slices.Equal(t.Inputs, other.Inputs) && t.Hole == other.Hole
+}
+
+// checkedTerms leave nothing to a default that could differ between workers.
+type checkedTerms struct {
+	Terms
+	tuning *pulse.Tuning
+}
+
+func (s *setup) checkTerms(terms Terms) (checked checkedTerms, err error) {
+	if terms.Hole < 0 {
+		return checked, fault.New(fault.BadOption, "the longest hole in the log is negative")
+	}
+	if len(terms.Inputs) > 0 && len(terms.Inputs) != len(s.inputs) {
+		return checked, fault.New(fault.BadOption, "%d inputs are declared, and the model has %d", len(terms.Inputs), len(s.inputs))
+	}
+	checked.Terms = Terms{Settings: pulse.Settings{}, Inputs: make([]Input, len(s.inputs)), Hole: terms.Hole}
+	copy(checked.Inputs, s.Inputs)
+	for i, input := range terms.Inputs {
+		if input.FillGaps < 0 {
+			return checked, fault.New(fault.BadOption, "input %q has a negative gap length", s.inputs[i].name)
+		}
+		checked.Inputs[i].NonFinite, checked.Inputs[i].FillGaps = input.NonFinite, input.FillGaps
+	}
+	maps.Copy(checked.Settings, s.model.Settings())
+	maps.Copy(checked.Settings, terms.Settings)
+	if checked.Limits, err = terms.Limits.Resolve(); err != nil {
+		return checked, err
+	}
+	checked.tuning, err = s.model.Tune(terms.Settings)
+	return checked, err
+}
+
+// Terms returns the terms in force: those of the last Change, or else of the model and the Config.
+func (q *Sequencer) Terms() Terms {
+	terms := q.terms.Terms
+	terms.Settings, terms.Inputs = maps.Clone(terms.Settings), slices.Clone(terms.Inputs)
+	return terms
+}
+
+// Change takes an entry of the log that sets new terms for all streams, open ones too. Snapshots hold
+// them from then on, so replay is exact whatever the Config says. If they are refused, it is only a Tick.
+func (q *Sequencer) Change(place uint64, at time.Time, terms Terms) error {
+	q.Tick(place, at)
+	checked, err := q.runner.checkTerms(terms)
+	if err != nil {
+		return err
+	}
+	q.Run()
+	q.termsLogged = true
+	q.enforce(checked)
+	q.endIdle()
+	return nil
+}
+
+func (q *Sequencer) enforce(terms checkedTerms) {
+	r := q.runner
+	q.terms, r.tuning = terms, terms.tuning
+	r.setLimits(terms.Limits)
+	for i := range r.inputs {
+		r.inputs[i].Input = terms.Inputs[i]
+	}
+	for _, element := range q.entries {
+		s := element.Value.(*logged).session
+		_ = s.engine.Tune(r.tuning) // The tuning is of this model.
+		for i := range s.inlets {
+			if converter := s.inlets[i].converter; converter != nil {
+				converter.ZeroNonFinite(terms.Inputs[i].NonFinite == ZeroNonFinite)
+			}
+		}
+	}
+}
