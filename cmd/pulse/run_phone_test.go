@@ -22,7 +22,8 @@ func TestAPhoneLineOnAPipe(t *testing.T) {
 		return invokeWith(t.Context(), t, strings.NewReader("pknpvy{vokm}"), append([]string{"run", wideband, "-"}, flags...)...)
 	}
 	run().fails(fault.BadFormat, "--format 'mulaw;rate=8000'", "--columns")
-	assert.Contains(t, run("--format", "mulaw").stderr, "the model's 16000 Hz is assumed")
+	run("--format", "mulaw").fails(fault.BadFormat, "'mulaw;rate=8000'")
+	run("--format", "alaw;rate=16000").succeeds()
 
 	stated := run("--format", "mulaw;rate=8000")
 	assert.Empty(t, stated.stderr)
@@ -60,10 +61,9 @@ func TestSoundInAnArrayOfAnotherScaleOrLayout(t *testing.T) {
 	}
 	assert.Empty(t, invoke(t, "run", mono, npy(pulse.Floats([]float32{0, -1.5, 1}))).stderr)
 	integers := pulse.Ints([]int64{0, -9000, 300})
-	for _, path := range []string{npy(integers), scratchArrays(t, arrays{"x": integers})} {
-		got := invoke(t, "run", mono, path)
-		assert.Contains(t, got.succeeds(), "-9000")
-		assert.Equal(t, 1, strings.Count(got.stderr, "divide 16-bit samples by 32768"))
+	for _, path := range []string{npy(integers), scratchArrays(t, arrays{"x": integers}), scratchFile(t, "sound.csv", "x\n0\n-9000\n300\n")} {
+		invoke(t, "run", mono, path).fails(fault.BadScale, "-9000", "divide 16-bit samples by 32768", "--override x.audio=false")
+		assert.Contains(t, invoke(t, "run", mono, path, "--override", "x.audio=false").succeeds(), "-9000")
 	}
 	invoke(t, "run", mono, npy(noiseOf(1, 400))).fails(fault.InputShape, "first axis")
 	invoke(t, "run", mono, npy(noiseOf(400, 2))).succeeds()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
@@ -20,8 +22,8 @@ import (
 // ModelFlags are the flags of every command that takes a MODEL.
 type ModelFlags struct {
 	StoreFlags
-	axes, values, carries, taps, overrides []string
-	window, hop, rate                      int
+	axes, values, shapes, carries, taps, overrides []string
+	window, hop, rate                              int
 }
 
 // Register adds the flags to a set.
@@ -36,6 +38,7 @@ func (f *ModelFlags) RegisterONNX(flags *pflag.FlagSet) {
 	f.StoreFlags.Register(flags)
 	flags.StringArrayVar(&f.axes, "axis", nil, "name an input's time axis, as `INPUT=K`")
 	flags.StringArrayVar(&f.values, "set", nil, "fix an input, as `INPUT=VALUE`: a number, a list such as 1,2,3, or a .npy file")
+	flags.StringArrayVar(&f.shapes, "shape", nil, "give an input's shape, as `INPUT=SIZES`, such as cache=1,70,512; T stands for time")
 	flags.StringArrayVar(&f.carries, "carry", nil, "pair a step model's state, as `OUTPUT=INPUT`")
 	flags.IntVar(&f.window, "window", 0, "run an .onnx file on windows of `N` steps")
 	flags.IntVar(&f.hop, "hop", 0, "slide the window by `H` steps (default the window)")
@@ -66,6 +69,9 @@ func (f *ModelFlags) Options() (pipeline.Options, error) {
 		return options, err
 	}
 	if options.ONNX.Set, err = parsePairs("--set", "INPUT=VALUE", f.values, parseValue); err != nil {
+		return options, err
+	}
+	if options.ONNX.Shapes, err = parsePairs("--shape", "INPUT=SIZES", f.shapes, parseShape); err != nil {
 		return options, err
 	}
 	options.ONNX.Carry, err = parsePairs("--carry", "OUTPUT=INPUT", f.carries, func(input string) (string, error) { return input, nil })
@@ -108,6 +114,19 @@ func parseAxis(text string) (int, error) {
 		return 0, fault.New(fault.BadOption, "an axis is a whole number, counted from 0")
 	}
 	return axis, nil
+}
+
+func parseShape(text string) (shape []int, _ error) {
+	for word := range strings.SplitSeq(strings.NewReplacer("x", ",", " ", "").Replace(strings.Trim(text, "[]()")), ",") {
+		size, err := strconv.Atoi(word)
+		if word == "T" && !slices.Contains(shape, pulse.Time) {
+			size = pulse.Time
+		} else if err != nil || size < 1 || size > limit.RowElements {
+			return nil, fault.New(fault.BadOption, "%q is no size; give a whole number from 1 to %d for each axis, or T for time", word, limit.RowElements)
+		}
+		shape = append(shape, size)
+	}
+	return shape, nil
 }
 
 // parseValue reads a number, a list or a .npy file. Whole numbers stay integers, since a float32

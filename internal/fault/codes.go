@@ -26,6 +26,7 @@ var (
 	Unsupported   = define("import.unsupported", "The model uses operators, modes, types or an opset that are not supported.")
 	ModelTooLarge = define("import.too_large", "The model is past a limit on file size, node count or nesting.")
 	NeedsAxis     = define("import.time_axis", "An input's time axis is missing or ambiguous; name it with `--axis`.")
+	NeedsSize     = define("import.symbolic_size", "An input has a symbolic size that is neither time nor a batch; give it with `--shape`.")
 	NeedsCarry    = define("import.state_pairs", "A step model's state pairs are missing or do not fit; name them with `--carry`.")
 
 	BadShape       = define("typing.shape", "A node's inputs have shapes that it cannot take.")

@@ -129,8 +129,7 @@ func (s *session) convertArray(input int, x *pulse.Tensor) (*pulse.Tensor, error
 	if err == nil {
 		samples, err = converter.Flush(samples)
 	}
-	s.warnOfScale(input, samples)
-	return rowsOf(samples, port), err
+	return rowsOf(samples, port), s.withRemedy(input, err)
 }
 
 func squeezed(shape []int) []int {

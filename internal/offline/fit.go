@@ -28,7 +28,9 @@ func fitOptions(file *onnx.File, options onnx.Options, arrays map[string]*pulse.
 		switch x := arrays[in.Name]; {
 		case x == nil || f.Set[in.Name] != nil:
 		case slices.Contains(states, in.Name):
-			f.Set[in.Name] = x
+			if f.Set[in.Name] = x; len(x.Shape) == len(in.Shape) && f.Shapes[in.Name] == nil {
+				f.Shapes[in.Name] = openSizes(in, x.Shape)
+			}
 		case f.fitSignal(in, x):
 			signals++
 		default:
@@ -43,8 +45,33 @@ func fitOptions(file *onnx.File, options onnx.Options, arrays map[string]*pulse.
 			f.Shapes[name], arrays[name] = arrays[name].Shape, feed.TimeMajor(arrays[name], -1)
 		}
 	}
-	f.sizeMissingState(states)
 	return f.Options
+}
+
+// fitChannels gives the channels of a signal's file to the one symbolic axis that could hold them.
+func fitChannels(file *onnx.File, options onnx.Options, channels int) onnx.Options {
+	states := slices.Collect(maps.Values(options.Carry))
+	signals := slices.DeleteFunc(file.Inputs(), func(in onnx.Port) bool { return options.Set[in.Name] != nil || slices.Contains(states, in.Name) })
+	if len(signals) != 1 || len(signals[0].Shape) == 0 || options.Shapes[signals[0].Name] != nil {
+		return options
+	}
+	in, rank := signals[0], len(signals[0].Shape)
+	time, timed := options.Axes[in.Name]
+	if !timed {
+		time, timed = file.TimeAxis(in.Name)
+	}
+	time = (time + rank) % rank
+	shape := openSizes(in, slices.Repeat([]int{1}, rank))
+	// A first axis is the batch.
+	open := slices.DeleteFunc(openAxes(in), func(axis int) bool { return axis == time || axis == 0 })
+	fixed := (&pulse.Tensor{Shape: shape}).Len() / shape[time]
+	if !timed || len(open) == 0 || channels%fixed != 0 || len(open) > 1 && channels > fixed {
+		return options
+	}
+	shape[open[0]] = channels / fixed
+	options.Shapes = ownCopy(options.Shapes)
+	options.Shapes[in.Name] = shape
+	return options
 }
 
 func ownCopy[V any](m map[string]V) map[string]V {
@@ -100,29 +127,6 @@ func (f *fitter) fitStacked(in onnx.Port, x *pulse.Tensor, axis int, timed bool)
 		joined := feed.OwnLayout(x, axis)
 		joined.Shape = slices.Replace(joined.Shape, axis, axis+2, x.Shape[0]*frame[axis])
 		f.arrays[in.Name], f.Axes[in.Name], f.Window = joined, axis, frame[axis]
-	}
-}
-
-// sizeMissingState gives state that has no array the sizes of the signal's axes of the same name,
-// such as the batch.
-func (f *fitter) sizeMissingState(states []string) {
-	sizes := map[string]int{}
-	for _, in := range f.file.Inputs() {
-		if shape := f.Shapes[in.Name]; len(shape) == len(in.Shape) {
-			for _, axis := range openAxes(in) {
-				sizes[in.AxisNames[axis]] = max(sizes[in.AxisNames[axis]], shape[axis])
-			}
-		}
-	}
-	delete(sizes, "")
-	for _, in := range f.file.Inputs() {
-		if slices.Contains(states, in.Name) && f.arrays[in.Name] == nil && in.Shape != nil {
-			shape := make([]int, len(in.Shape))
-			for _, axis := range openAxes(in) {
-				shape[axis] = max(sizes[in.AxisNames[axis]], 1)
-			}
-			f.Shapes[in.Name] = openSizes(in, shape)
-		}
 	}
 }
 

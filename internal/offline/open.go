@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/feed"
 	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
@@ -53,7 +54,7 @@ type session struct {
 	in, out []pulse.Port
 	source  source
 	live    *liveInput // set if the input is a pipe or a device
-	tooLoud bool       // a warning has said so
+
 }
 
 // ReadAll loads a job's model, and returns all the time-major rows of each of its inputs.
@@ -94,13 +95,19 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 	if s.file != nil && arrays != nil {
 		options.ONNX = fitOptions(s.file, options.ONNX, arrays)
 	}
-	switch {
-	case s.file == nil:
-		s.Pipeline, err = pipeline.Load(ctx, s.Job.Model, options)
-	case streams:
-		s.Pipeline, err = pipeline.FromONNX(s.fileName, s.file, options)
-	default:
-		s.Pipeline, err = uncompiled(s.file, options)
+	var file *signalSource
+	defer func() {
+		if err != nil && file != nil {
+			file.close()
+		}
+	}()
+	err = s.load(ctx, options, streams)
+	if errors.Is(err, fault.NeedsSize) && s.file != nil && arrays == nil {
+		// The size may be that of the signal's channels, which its file tells.
+		if file, _ = s.openSignal(ctx, nil); file != nil {
+			options.ONNX = fitChannels(s.file, options.ONNX, cmp.Or(len(s.Read.Columns), file.reader.Channels))
+			err = s.load(ctx, options, streams)
+		}
 	}
 	if err != nil {
 		return err
@@ -108,8 +115,26 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 	s.in, s.out = feed.Ports(s.Graph)
 	if arrays != nil {
 		s.source, err = s.openArrays(arrays)
-	} else {
-		s.source, err = s.openSignal(ctx)
+		return err
+	}
+	if file == nil {
+		file, err = s.openSignal(ctx, slices.Concat(s.Columns...))
+	}
+	if err != nil {
+		return err
+	}
+	s.source = file
+	return fault.Wrap(file.connect(), fault.InputShape, "%s", file.name())
+}
+
+func (s *session) load(ctx context.Context, options pipeline.Options, streams bool) (err error) {
+	switch {
+	case s.file == nil:
+		s.Pipeline, err = pipeline.Load(ctx, s.Job.Model, options)
+	case streams:
+		s.Pipeline, err = pipeline.FromONNX(s.fileName, s.file, options)
+	default:
+		s.Pipeline, err = uncompiled(s.file, options)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/feed"
+	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -77,13 +78,15 @@ func (s *session) evaluateFile(ctx context.Context, to Destination) error {
 	for _, in := range s.file.Inputs() {
 		known = append(known, in.Name)
 	}
-	for _, name := range sortedNames(s.Load.ONNX.Set) {
+	for _, name := range slices.Concat(sortedNames(s.Load.ONNX.Set), slices.Sorted(maps.Keys(s.Load.ONNX.Shapes))) {
 		if !slices.Contains(known, name) {
 			return fault.New(fault.UnknownName, "the model has no input %q; it has: %s", name, fault.Alternatives(name, known))
 		}
 	}
 	inputs := maps.Clone(s.arrays)
-	maps.Copy(inputs, s.Load.ONNX.Set)
+	for name, value := range s.Load.ONNX.Set {
+		inputs[name] = filled(value, s.Load.ONNX.Shapes[name])
+	}
 	results, err := Await(ctx, func() (map[string]*pulse.Tensor, error) { return s.file.Eval(inputs) })
 	if err != nil {
 		return fault.Wrap(err, fault.InputShape, "with the arrays of %s", s.Input)
@@ -102,6 +105,19 @@ func (s *session) evaluateFile(ctx context.Context, to Destination) error {
 		out.receive(asOutput(i, feed.TimeMajor(results[port.Name], -1)))
 	}
 	return out.commit()
+}
+
+// filled gives a value of --set the shape of --shape, where that is fixed and fits.
+func filled(value *pulse.Tensor, shape []int) *pulse.Tensor {
+	if shape == nil || slices.Contains(shape, pulse.Time) {
+		return value
+	}
+	g := pulse.NewGraph()
+	op := ops.Reshape(pulse.Sizes(shape...)...)
+	if value.Len() == 1 {
+		op = ops.Expand(pulse.Sizes(shape...)...)
+	}
+	return cmp.Or(g.Const(value).Then(op).Value, value)
 }
 
 func (s *session) evaluateGraph(ctx context.Context, to Destination) error {

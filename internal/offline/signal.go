@@ -3,7 +3,7 @@ package offline
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"math"
 	"slices"
@@ -16,11 +16,7 @@ import (
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
-const (
-	readSamples = 16 << 10
-	phoneRate   = 8000
-	loudest     = 16 // Float sound may overshoot ±1, but not by this much.
-)
+const readSamples = 16 << 10
 
 // signalSource reads a file piece by piece, and converts it as the model's inputs declare.
 type signalSource struct {
@@ -42,38 +38,26 @@ type inlet struct {
 	picked, rows []float32
 }
 
-func (s *session) openSignal(ctx context.Context) (_ source, err error) {
+// openSignal starts to read the input. The source needs connecting to the model.
+func (s *session) openSignal(ctx context.Context, columns []string) (_ *signalSource, err error) {
 	source, options := &signalSource{session: s}, s.Read
 	if options.Columns == nil {
-		options.Columns = slices.Concat(s.Columns...)
+		options.Columns = columns
 	}
 	source.reader, source.release, err = s.openReader(ctx, options)
 	if err != nil {
 		source.release()
 		return nil, err
 	}
-	if err := source.connect(); err != nil {
-		source.close()
-		return nil, fault.Wrap(err, fault.InputShape, "%s", source.name())
-	}
-	s.warnOfAssumedRate(source.reader)
 	return source, nil
 }
 
-// warnOfAssumedRate catches a phone line that is played at a wideband model's rate, and so scores nothing.
-func (s *session) warnOfAssumedRate(reader *signal.Reader) {
-	encoding, assumed := s.Read.Format.Encoding, s.Inputs[0].Rate
-	if reader.Kind == signal.Raw && (encoding == signal.MuLaw || encoding == signal.ALaw) && reader.Rate == 0 && s.InputRate == 0 && assumed != 0 && assumed != phoneRate {
-		s.Warn(fmt.Sprintf("the format has no rate, so the model's %d Hz is assumed; for a phone line, give --format '%s;rate=%d'", assumed, encoding, phoneRate))
+// withRemedy adds to a refusal of the scale what only a file's user can do.
+func (s *session) withRemedy(input int, err error) error {
+	if !errors.Is(err, fault.BadScale) {
+		return err
 	}
-}
-
-// warnOfScale catches sound that was saved as integers in an array or a table, which nothing scales.
-func (s *session) warnOfScale(input int, samples []float32) {
-	if s.Inputs[input].Audio && !s.tooLoud && slices.ContainsFunc(samples, func(v float32) bool { return max(v, -v) > loudest }) {
-		s.tooLoud = true
-		s.Warn(fmt.Sprintf("input %q is sound with a full scale of ±1, and has samples past ±%d; divide 16-bit samples by 32768", s.in[input].Name, loudest))
-	}
+	return fault.New(fault.BadScale, "%s; a 16-bit WAV file is scaled as it is read, and a model that takes unscaled values needs --override %s.audio=false", fault.Text(err), s.in[input].Name)
 }
 
 func (r *signalSource) name() string {
@@ -86,6 +70,11 @@ func (r *signalSource) name() string {
 // connect shares the file's channels among the inputs. Several inputs need CSV columns of their own.
 func (r *signalSource) connect() error {
 	s, first := r.session, 0
+	if r.reader.Kind == signal.Raw && s.InputRate == 0 {
+		if err := convert.CheckAssumedRate(s.Read.Format, s.Inputs[0].Rate); err != nil {
+			return err
+		}
+	}
 	chosen, err := ChosenChannels(r.reader, s.Read.Columns)
 	if err != nil {
 		return err
@@ -94,8 +83,12 @@ func (r *signalSource) connect() error {
 		if len(s.in) > 1 {
 			count := len(s.Columns[i])
 			if count == 0 || r.reader.Kind != signal.CSV || first+count > r.reader.Channels {
-				return fault.New(fault.InputShape, "it holds one signal, and the model has the inputs %s; give an .npz file with an array for each, or fix the others with --set",
-					strings.Join(names(s.in), ", "))
+				otherwise := "fix the others with --set"
+				if s.file == nil {
+					otherwise = "a CSV file that has the `columns` of each"
+				}
+				return fault.New(fault.InputShape, "it holds one signal, and the model has the inputs %s; give an .npz file with an array for each, or %s",
+					strings.Join(names(s.in), ", "), otherwise)
 			}
 			for chosen = nil; len(chosen) < count; first++ {
 				chosen = append(chosen, first)
@@ -169,10 +162,9 @@ func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, er
 		in.rows, err = in.converter.Append(in.rows[:0], frames)
 	}
 	if err != nil {
-		bad := max(slices.IndexFunc(frames, convert.NonFinite), 0) / cmp.Or(len(in.channels), r.reader.Channels)
-		return nil, fault.Wrap(err, fault.InputShape, "%s, step %d", r.name(), r.frames+int64(bad))
+		bad := max(slices.IndexFunc(frames, in.converter.Refuses), 0) / cmp.Or(len(in.channels), r.reader.Channels)
+		return nil, fault.Wrap(r.session.withRemedy(input, err), fault.InputShape, "%s, step %d", r.name(), r.frames+int64(bad))
 	}
-	r.session.warnOfScale(input, in.rows)
 	rows, err := cast(rowsOf(in.rows, port), port.Type)
 	return rows, fault.Wrap(err, fault.InputShape, "%s", r.name())
 }

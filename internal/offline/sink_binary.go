@@ -10,6 +10,9 @@ import (
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
+// loudest is more than sound overshoots its full scale by.
+const loudest = 16
+
 // signalSink streams one track as WAV, raw PCM or a time-major .npy file.
 type signalSink struct {
 	*signal.Writer
@@ -26,7 +29,18 @@ func createSignal(to Destination, t track, warn func(string)) (sink, error) {
 	return signalSink{w, warn}, err
 }
 
-func (s signalSink) write(out pulse.Output) error { return s.Write(out.Floats) }
+// write lets sound that overshoots be clipped, and refuses values that clipping would turn into noise.
+func (s signalSink) write(out pulse.Output) error {
+	before := s.Clipped()
+	err := s.Write(out.Floats)
+	if err != nil || s.Clipped() == before {
+		return err
+	}
+	if at := slices.IndexFunc(out.Floats, func(v float32) bool { return !(max(v, -v) <= loudest) }); at >= 0 {
+		return fault.New(fault.CannotSave, "the output has the value %v, and 16-bit sound holds ±1; keep it with --encoding f32le, or scale it in a pipeline", out.Floats[at])
+	}
+	return nil
+}
 
 func (s signalSink) Commit() error {
 	if clipped := s.Clipped(); clipped > 0 {

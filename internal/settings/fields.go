@@ -56,9 +56,8 @@ func (fields Fields) Check(n *Node, at Place, subject string, faults *Faults, ot
 		case i < 0 && entry.Value.Form == Empty && strings.Trim(key, "0123456789") == "":
 			faults.Add(entry.Key.Place, "%s: found %v after a comma; expected a key; write numbers with a decimal point and no comma", subject, entry.Key)
 		case i < 0:
-			nearest := fault.Nearest(key, keys)[0]
-			misspelled = append(misspelled, nearest)
-			faults.Add(entry.Key.Place, "%s: found the key %.60q; expected one of %s; the nearest is %s", subject, key, strings.Join(keys, ", "), nearest)
+			misspelled = append(misspelled, fault.Misspelt(key, keys))
+			faults.Add(entry.Key.Place, "%s: found the key %.60q; expected one of %s%s", subject, key, strings.Join(keys, ", "), fault.NearestHint(key, keys))
 		case i < len(fields):
 			if fields[i].Type.Check(entry.Value, subject+"."+key, faults); faults.Len() == before {
 				values.given[key] = entry.Value

@@ -125,7 +125,7 @@ func (t Type) Check(n *Node, subject string, faults *Faults) {
 	case text:
 		fits = (n.Form == Scalar || (n.Form == Empty && t.blank)) && (t.choices == nil || slices.Contains(t.choices, n.Text))
 		if !fits && n.Form == Scalar {
-			hint = "; the nearest is " + fault.Nearest(n.Text, t.choices)[0]
+			hint = fault.NearestHint(n.Text, t.choices)
 		}
 	case boolean:
 		fits = !n.Quoted && (strings.EqualFold(n.Text, "true") || strings.EqualFold(n.Text, "false"))

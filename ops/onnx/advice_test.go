@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/onnx"
 )
 
@@ -12,8 +13,9 @@ func TestAdviceForUnsupportedOperators(t *testing.T) {
 	for kind, advice := range map[string]string{
 		"Loop":             "--carry",
 		"DequantizeLinear": "before it was quantised",
+		"Sigmoyd":          "a slip for Sigmoid",
+		"Matmul":           "a slip for MatMul",
 		"MatMulInteger":    "before it was quantised",
-		"Sigmoyd":          "nearest supported are Sigmoid",
 	} {
 		_, err := onnx.Parse(call(kind).build(18, "T", 4).Bytes())
 		require.ErrorContains(t, err, advice)
@@ -27,4 +29,29 @@ func TestAdviceForALengthFixedByTracing(t *testing.T) {
 	_, err := compile(traced.build(18, "T", 4).file(t), onnx.Options{})
 	require.ErrorContains(t, err, "400 steps long whatever its length")
 	require.ErrorContains(t, err, "the exporter has fixed the example's length")
+}
+
+func TestNoAdviceThatCannotHelp(t *testing.T) {
+	for _, kind := range []string{"StringConcat", "SequenceMap", "MaxRoiPool"} {
+		_, err := onnx.Parse(call(kind).build(18, "T", 4).Bytes())
+		require.Regexp(t, kind+`, in "\w+"$`, err.Error())
+	}
+	_, err := call("Relu").build(18, 1, 100).file(t).Graph(onnx.Options{})
+	require.NotContains(t, err.Error(), "--set", "the only input must take the signal")
+
+	sliceFrom := func(input string, opts onnx.Options) string {
+		m := newModel(18)
+		x := m.Input("x", 1, 4)
+		m.Input("gain", 1, 4)
+		m.Output("next", m.Input("offset", 1, 4))
+		shape := m.op("Cast", m.op("Reshape", m.slice(input, 1, 0, 1), ints{1}), attrs{"to": 7})
+		m.Output("y", m.op("Reshape", x, shape))
+		_, err := m.file(t).Graph(opts)
+		require.ErrorIs(t, err, fault.NotConstant)
+		return err.Error()
+	}
+	step := onnx.Options{Carry: map[string]string{"next": "offset"}}
+	require.Regexp(t, "depends on the signal$", sliceFrom("x", step))
+	require.Regexp(t, `depends on the carried state "offset"$`, sliceFrom("offset", step))
+	require.Contains(t, sliceFrom("gain", step), "--set gain=VALUE")
 }

@@ -1,14 +1,11 @@
 package onnx
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/pulse"
 )
 
 // TimeAxis returns an input's one symbolic axis that is not a batch, if it has exactly one.
@@ -71,53 +68,4 @@ func rateOf(in Port, axis int) (rate int, unit string) {
 	}
 	rate, _ = strconv.Atoi(parts[1] + parts[3])
 	return rate, parts[2]
-}
-
-// noAxis says what to do about an input whose time axis is not known.
-func (f *File) noAxis(in Port, opts Options, ambiguity error) error {
-	if pairs := f.LikelyCarry(); len(pairs) > 0 && len(opts.Carry) == 0 {
-		var flags []string
-		for _, output := range slices.Sorted(maps.Keys(pairs)) {
-			flags = append(flags, "--carry "+output+"="+pairs[output])
-		}
-		return fault.New(fault.NeedsCarry, "input %q is %s, with no clear time axis, and this looks like a step model; pair its state, most likely with %s; "+
-			"otherwise name the time axis with --axis, or fix the input with --set", in.Name, in.text(), strings.Join(flags, " "))
-	}
-	if ambiguity != nil {
-		return ambiguity
-	}
-	return fault.New(fault.NeedsAxis, "input %q is %s, with no symbolic time axis; name one with --axis %s=K, fix the input with --set %s=VALUE, "+
-		"or run the model on windows with --window N --hop H", in.Name, in.text(), in.Name, in.Name)
-}
-
-// LikelyCarry proposes state pairs for a step model, by shape and then by name. It takes the first
-// input and the first output to be the signal, unless their names say otherwise.
-func (f *File) LikelyCarry() map[string]string {
-	inputs, outputs, pairs := f.Inputs(), f.Outputs(), map[string]string{}
-	const mostPorts = 256
-	if len(inputs) < 2 || len(outputs) < 2 || len(inputs)+len(outputs) > mostPorts {
-		return pairs
-	}
-	inputs, outputs = withoutSignal(inputs), withoutSignal(outputs)
-	for _, in := range inputs {
-		var fitting []string
-		for _, out := range outputs {
-			if _, taken := pairs[out.Name]; !taken && out.Type == in.Type && (out.Shape == nil || slices.EqualFunc(in.Shape, out.Shape, mayEqual)) {
-				fitting = append(fitting, out.Name)
-			}
-		}
-		if len(fitting) > 0 {
-			pairs[fault.Nearest(in.Name, fitting)[0]] = in.Name
-		}
-	}
-	return pairs
-}
-
-func mayEqual(a, b pulse.Dim) bool { return a == b || !a.Known() || !b.Known() }
-
-var stateName = regexp.MustCompile(`(?i)state|cache|hidden|^(new_|next_)?[hc](n|\d*|_.*)$`)
-
-func withoutSignal(values []Port) []Port {
-	signal := max(slices.IndexFunc(values, func(v Port) bool { return !stateName.MatchString(v.Name) }), 0)
-	return slices.Delete(values, signal, signal+1)
 }

@@ -1,11 +1,14 @@
 package onnx
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -14,19 +17,58 @@ import (
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 )
 
-// A diskFolder, unlike os.DirFS, follows no link that leads out of it.
-type diskFolder string
+// A diskFolder holds a model's external data. Unlike os.DirFS it follows a link only to where such
+// data is kept, since a link in a downloaded archive could make any file into weights.
+type diskFolder struct{ model string }
 
-func (d diskFolder) Open(name string) (fs.File, error) { return os.OpenInRoot(string(d), name) }
+// storedByDigest matches the files of a content store, such as Hugging Face's cache, DVC or git-annex.
+var storedByDigest = regexp.MustCompile(`/blobs/[^/]+$|[0-9a-f]{30}[^/]*$`)
 
-// Stat does not open the file, which would wait for ever on a named pipe.
-func (d diskFolder) Stat(name string) (fs.FileInfo, error) {
-	root, err := os.OpenRoot(string(d))
+func (d diskFolder) resolve(name string) (string, error) {
+	local, err := filepath.Localize(name)
+	if err != nil {
+		return "", fault.New(fault.Unreadable, "its path leads out of that folder")
+	}
+	target, err := realPath(filepath.Join(filepath.Dir(d.model), local))
+	if err != nil || storedByDigest.MatchString(filepath.ToSlash(target)) {
+		return target, err
+	}
+	folder, folderErr := realPath(filepath.Dir(d.model))
+	model, err := realPath(d.model)
+	if err := cmp.Or(folderErr, err); err != nil {
+		return "", err
+	}
+	for _, allowed := range []string{folder, filepath.Dir(model)} {
+		if within, err := filepath.Rel(allowed, target); err == nil && filepath.IsLocal(within) {
+			return target, nil
+		}
+	}
+	return "", fault.New(fault.Unreadable, "it is a link to %s; if that is the model's data, copy it here, or move the model beside it and link to both", target)
+}
+
+func realPath(name string) (string, error) {
+	name, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+func (d diskFolder) Open(name string) (fs.File, error) {
+	target, err := d.resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	return root.Stat(name)
+	return os.Open(target)
+}
+
+// Stat does not open the file, which would wait for ever on a named pipe.
+func (d diskFolder) Stat(name string) (fs.FileInfo, error) {
+	target, err := d.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	return os.Stat(target)
 }
 
 // readExternal loads the tensors that lie in other files, which must be within the folder.

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -51,7 +50,7 @@ func Read(name string) (*File, error) {
 	if err != nil {
 		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
 	}
-	f, err := parse(data, diskFolder(filepath.Dir(name)))
+	f, err := parse(data, diskFolder{name})
 	return f, fault.Wrap(err, fault.NotModel, "%s", name)
 }
 

@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -20,32 +19,20 @@ type frame struct {
 
 // framed wraps a step or window model.
 func (f *File) framed(opts Options) (*pulse.Graph, error) {
-	g, facts, states := pulse.NewGraph(), map[string]pulse.Fact{}, slices.Collect(maps.Values(opts.Carry))
-	var frames []frame
-	var initial []*pulse.Wire
-	for _, in := range f.Inputs() {
-		fact, err := fixedFact(in, opts)
-		switch {
-		case err != nil:
-			return nil, err
-		case slices.Contains(states, in.Name):
-			start := g.Const(cmp.Or(fact.Value, pulse.NewTensor(fact.Type))).Then(ops.Expand(fact.Shape...))
-			initial, fact.Value = append(initial, start), nil
-		case fact.Value == nil:
-			next, err := f.frameOf(in, fact, opts, frames)
-			if err != nil {
-				return nil, err
-			}
-			frames, fact = append(frames, next), next.fact
-		}
-		facts[in.Name] = fact
-	}
-	if frames == nil {
-		return nil, fault.New(fault.NeedsCarry, "every input is state or fixed, so none is left for the signal")
-	}
-	body, err := f.build(facts)
+	frames, facts, err := f.frames(opts)
 	if err != nil {
 		return nil, err
+	}
+	body, err := f.build(facts, opts)
+	if err != nil {
+		return nil, err
+	}
+	g := pulse.NewGraph()
+	var initial []*pulse.Wire
+	for _, in := range f.Inputs() {
+		if fact := facts[in.Name]; opts.isState(in.Name) {
+			initial = append(initial, g.Const(cmp.Or(fact.Value, pulse.NewTensor(fact.Type))).Then(ops.Expand(fact.Shape...)))
+		}
 	}
 	size, hop := frames[0].size, cmp.Or(opts.Hop, frames[0].size)
 	var unit int64 // the units of T in a frame
@@ -85,18 +72,50 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	return g, g.Err()
 }
 
-func (f *File) frameOf(in Port, fact pulse.Fact, opts Options, before []frame) (frame, error) {
-	axis, err := axisOf(in, len(fact.Shape), opts)
+// frames returns what the model takes of each signal at a time, and the facts of all its inputs.
+func (f *File) frames(opts Options) (frames []frame, facts map[string]pulse.Fact, err error) {
+	stated, err := f.statedShapes(opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, in := range f.signals(opts) {
+		next, err := f.frameOf(in, openAsOne(stated[in.Name]), opts, frames)
+		if err != nil {
+			return nil, nil, err
+		}
+		if frames = append(frames, next); next.axis >= 0 {
+			stated[in.Name][next.axis] = sym.Const(next.size)
+		}
+	}
+	if frames == nil {
+		return nil, nil, fault.New(fault.NeedsCarry, "every input is state or fixed, so none is left for the signal")
+	}
+	for name, shape := range stated {
+		if axis := slices.Index(shape, sym.T()); axis >= 0 {
+			stated[name][axis] = sym.Const(frames[0].size)
+		}
+	}
+	facts, err = f.settle(stated, opts)
+	for i := range frames {
+		frames[i].fact = facts[frames[i].name]
+	}
+	return frames, facts, err
+}
+
+func (f *File) frameOf(in Port, shape []pulse.Dim, opts Options, before []frame) (frame, error) {
+	axis, err := axisOf(in, len(shape), opts)
 	if window := sym.Const(opts.Window); err == nil && axis < 0 && opts.Window > 0 {
-		if axis = slices.Index(fact.Shape, window); axis < 0 || slices.Contains(fact.Shape[axis+1:], window) {
+		if axis = slices.Index(shape, window); axis < 0 || slices.Contains(shape[axis+1:], window) {
 			return frame{}, f.noAxis(in, opts, nil)
 		}
 	}
-	if err != nil || axis < 0 {
-		return frame{in.Name, fact, -1, 1}, err
+	if err != nil {
+		return frame{}, f.noAxis(in, opts, err)
+	} else if axis < 0 {
+		return frame{name: in.Name, axis: -1, size: 1}, nil
 	}
-	size, _ := fact.Shape[axis].Int()
-	symbolic := axis >= len(in.Shape) || !in.Shape[axis].Known()
+	size, fixed := shape[axis].Int()
+	symbolic := !fixed || axis >= len(in.Shape) || !in.Shape[axis].Known()
 	rate, _ := rateOf(in, axis)
 	switch {
 	case before == nil && opts.Window > 0:
@@ -105,15 +124,17 @@ func (f *File) frameOf(in Port, fact pulse.Fact, opts Options, before []frame) (
 		}
 		size = opts.Window
 	case symbolic && before != nil:
-		lead := f.Inputs()[slices.IndexFunc(f.Inputs(), func(v Port) bool { return v.Name == before[0].name })]
-		leadRate, _ := rateOf(lead, before[0].axis)
-		size = max(before[0].size*rate/leadRate, 1)
+		leadRate, clock := rateOf(f.signals(opts)[0], before[0].axis)
+		if err := f.checkClock(in, axis, clock, opts); err != nil {
+			return frame{}, err
+		} else if before[0].size*rate%leadRate != 0 {
+			return frame{}, fault.New(fault.BadOption, "%d steps of input %q are no whole number of steps of %q; make the window a multiple of %d", before[0].size, before[0].name, in.Name, leadRate)
+		}
+		size = before[0].size * rate / leadRate
 	case symbolic:
 		size = rate
 	}
-	fact.Shape = slices.Clone(fact.Shape)
-	fact.Shape[axis] = sym.Const(size)
-	return frame{in.Name, fact, axis, size}, nil
+	return frame{name: in.Name, axis: axis, size: size}, nil
 }
 
 // signal returns the fact of the whole signal that the frames are cut from.

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,7 +20,9 @@ type Options struct {
 	Axes map[string]int
 	// Set fixes inputs. One value fills the input's declared shape. For state, it is the initial value.
 	Set map[string]*pulse.Tensor
-	// Shapes overrides the declared shapes of inputs, but for their time axes.
+	// Shapes overrides the declared shapes of inputs, but for their time axes. It is needed for a
+	// symbolic size that is no batch, unless a value or the model settles that. An input that is set
+	// to one value may have the size pulse.Time.
 	Shapes map[string][]int
 	// Lengths gives the time axes of a sequence model's inputs other lengths than T, for a graph that
 	// is to be inlined after ops that change the length.
@@ -74,87 +77,89 @@ func (f *File) checkNames(opts Options) error {
 	return nil
 }
 
-// fixedFact returns an input's fact with 1 for each size that is still open, and its value if it is set.
-func fixedFact(in Port, opts Options) (pulse.Fact, error) {
-	fact := pulse.Fact{Type: in.Type, Shape: slices.Clone(in.Shape)}
-	if shape, given := opts.Shapes[in.Name]; given {
-		fact.Shape = append([]pulse.Dim{}, pulse.Sizes(shape...)...)
-	}
-	for i, d := range fact.Shape {
-		if _, fixed := d.Int(); !fixed {
-			fact.Shape[i] = one
-		}
-	}
-	value := opts.Set[in.Name]
-	switch {
-	case in.Type == 0:
-		return fact, fault.New(fault.Unsupported, "input %q is not a tensor of float32, int64, int32 or bool", in.Name)
-	case value == nil && fact.Shape == nil:
-		return fact, fault.New(fault.NeedsAxis, "input %q has no declared shape; export the model with one", in.Name)
-	case value == nil:
-		return fact, nil
-	}
-	g := pulse.NewGraph()
-	w := g.Const(value).Then(ops.Cast(in.Type))
-	if value.Len() == 1 && fact.Shape != nil {
-		w = w.Then(ops.Reshape()).Then(ops.Expand(fact.Shape...))
-	} else if len(value.Shape) == 1 && len(fact.Shape) > 1 {
-		w = w.Then(ops.Reshape(fact.Shape...))
-	}
-	return w.Fact, fault.Wrap(g.Err(), fault.InputShape, "the value for input %q, which is %v", in.Name, fact)
+// Fixed is Body for a model with these shapes and fixed inputs.
+func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pulse.Graph, error) {
+	return f.Body(Options{Shapes: shapes, Set: set})
 }
 
-// Fixed returns the model as a graph of fixed shapes, for ops.Scan or ops.Slide. A size that is
-// symbolic, and not in shapes, is 1.
-func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pulse.Graph, error) {
-	opts, facts := Options{Shapes: shapes, Set: set}, map[string]pulse.Fact{}
-	err := f.checkNames(opts)
-	for _, in := range f.Inputs() {
-		if err == nil {
-			facts[in.Name], err = fixedFact(in, opts)
-		}
+// Body returns one call of a step or window model as a graph of fixed shapes, for ops.Scan or
+// ops.Slide. Its sources are the signals and the state. opts.Shapes gives the shape of each signal's
+// frame; otherwise the first takes one step.
+func (f *File) Body(opts Options) (*pulse.Graph, error) {
+	if err := f.checkNames(opts); err != nil {
+		return nil, err
 	}
+	stated, err := f.statedShapes(opts)
 	if err != nil {
 		return nil, err
 	}
-	return f.build(facts)
+	if signals := f.signals(opts); len(signals) > 0 && opts.Shapes[signals[0].Name] == nil {
+		if axis, timed := f.TimeAxis(signals[0].Name); timed {
+			stated = stated.with([]inputAxis{{signals[0].Name, axis}}, 1)
+		}
+	}
+	facts, err := f.settle(stated, opts)
+	if err != nil {
+		return nil, err
+	}
+	return f.build(facts, opts)
+}
+
+// input adds one of the model's inputs to the graph.
+func (t *target) input(name string, fact pulse.Fact) *pulse.Wire {
+	if fact.Value == nil || t.opts.isState(name) {
+		fact.Value = nil
+		return t.g.Source(name, fact)
+	} else if fact.TimeAxis() >= 0 {
+		return t.g.Const(fact.Value).Then(ops.Expand(fact.Shape...))
+	}
+	return t.g.Const(fact.Value)
+}
+
+func (f *File) signals(opts Options) []Port {
+	return slices.DeleteFunc(f.Inputs(), func(in Port) bool { return !opts.isSignal(in.Name) })
 }
 
 func (f *File) sequence(opts Options) (*pulse.Graph, error) {
-	facts, clock := map[string]pulse.Fact{}, ""
-	for _, in := range f.Inputs() {
-		fact, err := fixedFact(in, opts)
-		if err != nil {
-			return nil, err
-		}
-		if facts[in.Name] = fact; fact.Value != nil {
-			continue
-		}
-		axis, err := axisOf(in, len(fact.Shape), opts)
+	stated, err := f.statedShapes(opts)
+	if err != nil {
+		return nil, err
+	}
+	clock := ""
+	for _, in := range f.signals(opts) {
+		shape := stated[in.Name]
+		axis, err := axisOf(in, len(shape), opts)
 		if err != nil || axis < 0 {
 			return nil, f.noAxis(in, opts, err)
 		}
-		rate, unit := rateOf(in, axis)
-		if _, named := opts.Axes[in.Name]; !named && clock != "" && unit != "" && unit != clock {
-			return nil, fault.New(fault.NeedsAxis, "the time axis of input %q is %q, which is no multiple of %q; if they run together, say so with --axis %s=%d",
-				in.Name, in.AxisNames[axis], clock, in.Name, axis)
-		} else if clock == "" {
-			clock = unit
+		if err := f.checkClock(in, axis, clock, opts); err != nil {
+			return nil, err
 		}
-		fact.Shape[axis] = sym.T().Times(rate)
+		rate, unit := rateOf(in, axis)
+		clock, shape[axis] = cmp.Or(clock, unit), sym.T().Times(rate)
 		if length, given := opts.Lengths[in.Name]; given {
-			fact.Shape[axis] = length
+			shape[axis] = length
 		}
 	}
-	return f.build(facts)
+	facts, err := f.settle(stated, opts)
+	if err != nil {
+		return nil, err
+	}
+	return f.build(facts, opts)
+}
+
+// checkClock refuses to assume that time axes with unlike names have one length.
+func (f *File) checkClock(in Port, axis int, clock string, opts Options) error {
+	_, unit := rateOf(in, axis)
+	if _, named := opts.Axes[in.Name]; named || clock == "" || unit == "" || unit == clock {
+		return nil
+	}
+	return f.noAxis(in, opts, fault.New(fault.NeedsAxis, "the time axis of input %q is %q, which is no multiple of %q; if they run together, say so with --axis %s=%d%s",
+		in.Name, in.AxisNames[axis], clock, in.Name, axis, f.orSet(in, opts)))
 }
 
 // Eval computes the model once, with all its inputs known. It needs no time axis.
 func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, error) {
-	// Small inputs may be shapes or axes, so they are constants. The others are sources, so that
-	// memory is freed along the way, unless the graph's shapes turn out to depend on them.
-	const small = 64
-	facts, constants, values := map[string]pulse.Fact{}, map[string]pulse.Fact{}, map[string]*pulse.Tensor{}
 	for _, in := range f.Inputs() {
 		x := inputs[in.Name]
 		if x == nil {
@@ -163,18 +168,29 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 		if in.Shape != nil && len(in.Shape) != len(x.Shape) && x.Len() != 1 {
 			return nil, fault.New(fault.InputShape, "input %q is %v, and the model takes %v", in.Name, x.Fact(), pulse.Fact{Type: in.Type, Shape: in.Shape})
 		}
-		fact, err := fixedFact(in, Options{Set: inputs})
-		if err != nil {
-			return nil, err
-		}
-		if constants[in.Name], values[in.Name] = fact, fact.Value; x.Len() > small {
+	}
+	opts := Options{Set: inputs}
+	stated, err := f.statedShapes(opts)
+	if err != nil {
+		return nil, err
+	}
+	constants, err := f.settle(stated, opts)
+	if err != nil {
+		return nil, err
+	}
+	// Small inputs may be shapes or axes, so they are constants. The others are sources, so that
+	// memory is freed along the way, unless the graph's shapes turn out to depend on them.
+	const small = 64
+	facts, values := map[string]pulse.Fact{}, map[string]*pulse.Tensor{}
+	for name, fact := range constants {
+		if values[name] = fact.Value; inputs[name].Len() > small {
 			fact.Value = nil
 		}
-		facts[in.Name] = fact
+		facts[name] = fact
 	}
-	g, err := f.build(facts)
+	g, err := f.build(facts, opts)
 	if errors.Is(err, fault.NotConstant) {
-		g, err = f.build(constants)
+		g, err = f.build(constants, opts)
 	}
 	if err != nil {
 		return nil, err

@@ -17,11 +17,11 @@ func TestTimeAxis(t *testing.T) {
 		shape []any
 		axes  map[string]int
 	}{
-		"f32[1,3,T]":   {shape: []any{"B", 3, "T"}},
-		"f32[T,1]":     {shape: []any{"frames", "batch_size"}},
-		"f32[1,T]":     {shape: []any{"unk__7", "unk__8"}},
-		"f32[1,2,1,T]": {shape: []any{"N", 2, "rows", "columns"}, axes: map[string]int{"x": -1}},
-		"f32[2,T]":     {shape: []any{2, 100}, axes: map[string]int{"x": 1}},
+		"f32[1,3,T]": {shape: []any{"B", 3, "T"}},
+		"f32[T,1]":   {shape: []any{"frames", "batch_size"}},
+		"f32[1,T]":   {shape: []any{"unk__7", "unk__8"}},
+		"f32[1,2,T]": {shape: []any{"rows", 2, "columns"}, axes: map[string]int{"x": -1}},
+		"f32[2,T]":   {shape: []any{2, 100}, axes: map[string]int{"x": 1}},
 	} {
 		g, err := call("Relu").build(18, c.shape...).file(t).Graph(onnx.Options{Axes: c.axes})
 		require.NoError(t, err)

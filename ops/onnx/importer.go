@@ -15,6 +15,7 @@ import (
 // A target is the graph that an import builds.
 type target struct {
 	g        *pulse.Graph
+	opts     Options
 	opset    int64
 	decoded  map[*format.Tensor]*pulse.Tensor // the attributes so far, which inlined functions share
 	unrolled int
@@ -35,17 +36,13 @@ type value struct {
 	items    []*pulse.Wire // of a sequence, which has no wire of its own
 }
 
-// build imports the model with each input as a source or, if its fact has a value, as a constant.
-func (f *File) build(inputs map[string]pulse.Fact) (_ *pulse.Graph, err error) {
+// build imports the model with each input as a source or, if its fact has a value and it is no state, as a constant.
+func (f *File) build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.Graph, err error) {
 	defer fault.Recover(&err)
 	g := pulse.NewGraph()
-	root := &scope{target: &target{g: g, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
+	root := &scope{target: &target{g: g, opts: opts, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
 	for _, in := range f.model.Graph.Inputs {
-		if fact := inputs[in.Name]; fact.Value != nil {
-			root.values[in.Name] = &value{Wire: g.Const(fact.Value)}
-		} else {
-			root.values[in.Name] = &value{Wire: g.Source(in.Name, fact)}
-		}
+		root.values[in.Name] = &value{Wire: root.input(in.Name, inputs[in.Name])}
 	}
 	for i, out := range root.run(f.model.Graph) {
 		if out.Wire == nil {
@@ -239,7 +236,7 @@ func (n *node) float(name string, otherwise float32) float32 {
 // constant returns an input that must be known at load.
 func (n *node) constant(i int) *pulse.Tensor {
 	if n.in(i).Value == nil {
-		n.fail(fault.NotConstant, "its input %d must be known at load, and depends on the signal; if it is an input of the model, fix it with --set", i)
+		n.fail(fault.NotConstant, "its input %d must be known at load, and depends on %s", i, n.whyUnknown(n.in(i)))
 	}
 	return n.in(i).Value
 }

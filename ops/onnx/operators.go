@@ -3,7 +3,6 @@ package onnx
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -170,28 +169,13 @@ func checkSupport(model *format.Model) error {
 			names = append(names[:mostNames:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
 		}
 		if text += fmt.Sprintf("\n  %s, in %s", problem, strings.Join(names, ", ")); !strings.Contains(problem, " ") {
-			text += fmt.Sprintf(" (%s)", adviceFor(problem, known))
+			text += adviceFor(problem, known)
 		}
 	}
 	if problems == nil {
 		return nil
 	}
 	return fault.New(fault.Unsupported, "the model has nodes that are not supported; export it without them, or register them as custom ops:%s", text)
-}
-
-var quantised = regexp.MustCompile(`(?i)quantize|QLinear|Integer|NBits`)
-
-// adviceFor says what to do about an operator that is not among the known ones.
-func adviceFor(name string, known []string) string {
-	switch {
-	case name == "Loop" || name == "Scan":
-		return "if it runs along time, export its body as a step model and pair the state with --carry"
-	case quantised.MatchString(name):
-		return "use the model from before it was quantised"
-	case strings.HasPrefix(name, "com.microsoft"):
-		return "use the model from before onnxruntime optimised it, or from its basic level"
-	}
-	return "the nearest supported are " + strings.Join(fault.Nearest(name, known)[:3], ", ")
 }
 
 func (n *node) hasOutput(i int) bool {

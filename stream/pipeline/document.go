@@ -97,7 +97,7 @@ func entries(n *settings.Node) []settings.Entry {
 // misspelled reports whether an unknown key, which has its own fault, stands for this section.
 func misspelled(root *settings.Node, section string) bool {
 	return slices.ContainsFunc(root.Keys(), func(key string) bool {
-		return fault.Nearest(key, append(fileFields.Keys(), sections...))[0] == section
+		return fault.Misspelt(key, append(fileFields.Keys(), sections...)) == section
 	})
 }
 

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -19,7 +20,11 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-const guessedRate = 16000
+const (
+	guessedRate = 16000
+	// pastAnySignal is a length at which a padding mask hides nothing.
+	pastAnySignal = 1e15
+)
 
 // Draft returns the text of a pipeline file to start from, which is to be saved in folder. For an
 // .onnx file it follows opts.ONNX and opts.Rate, and marks each guess with GUESS. For a built-in
@@ -90,23 +95,19 @@ func (d *draft) add(guess, format string, args ...any) {
 func (d *draft) guess() error {
 	guess := ""
 	if len(d.Carry) == 0 {
-		d.Carry, guess = d.likelyCarry(), "these outputs are state, and return to these inputs"
+		d.Carry, guess = d.file.LikelyCarry(), "these outputs are state, and return to these inputs"
 	}
 	if len(d.Carry) > 0 {
 		d.add(guess, "carry: %s", flowMapping(d.Carry))
 	}
-	set, axes, guess := map[string]string{}, map[string]string{}, ""
-	var ports []onnx.Port
+	var ports, settings []onnx.Port
 	for _, port := range d.file.Inputs() {
-		switch value := d.Set[port.Name]; {
-		case value != nil:
-			set[port.Name] = numbersText(value)
+		switch {
+		case d.Set[port.Name] != nil:
+			settings = append(settings, port)
 		case slices.Contains(slices.Collect(maps.Values(d.Carry)), port.Name):
-		case len(withoutOnes(sizesOf(port))) == 0 && len(ports) > 0:
-			set[port.Name], guess = "0", "these inputs are settings; give their values"
-			if sampleRateName.MatchString(port.Name) {
-				set[port.Name] = strconv.Itoa(cmp.Or(d.rate, guessedRate))
-			}
+		case len(ports) > 0 && d.isSetting(port):
+			settings = append(settings, port)
 		default:
 			ports = append(ports, port)
 		}
@@ -114,12 +115,10 @@ func (d *draft) guess() error {
 	if len(ports) == 0 {
 		return fault.New(fault.NeedsAxis, "every input of the model is state or fixed, so none is left for a signal")
 	}
-	if len(set) > 0 {
-		d.add(guess, "set: %s", flowValues(set))
-	}
-	guess = ""
+	axes, guess := map[string]string{}, ""
+	d.Axes = maps.Collect(maps.All(d.Axes))
 	for _, port := range ports {
-		sizes := sizesOf(port)
+		sizes := d.sizes(port)
 		axis, stated := d.Axes[port.Name]
 		if stated && (axis < -len(sizes) || axis >= len(sizes)) {
 			return fault.New(fault.NeedsAxis, "input %q has no axis %d; it is %s", port.Name, axis, shapeText(port))
@@ -132,35 +131,94 @@ func (d *draft) guess() error {
 			axis = (axis + len(sizes)) % len(sizes)
 		}
 		if stated {
-			axes[port.Name] = strconv.Itoa(axis)
+			d.Axes[port.Name], axes[port.Name] = axis, strconv.Itoa(axis)
 		}
 		d.addSignal(port, axis)
 	}
 	if len(axes) > 0 {
 		d.add(guess, "axes: %s", flowValues(axes))
 	}
+	d.addSettings(settings)
+	d.addShapes(ports)
 	return nil
+}
+
+// sizes returns an input's shape, as the options or else the model state it.
+func (d *draft) sizes(port onnx.Port) []int {
+	shape, given := d.Shapes[port.Name]
+	if !given {
+		return sizesOf(port)
+	}
+	shape = slices.Clone(shape)
+	if axis := slices.Index(shape, pulse.Time); axis >= 0 {
+		shape[axis] = open
+	}
+	return shape
+}
+
+// isSetting recognises an input of one number, or of one for each signal of a batch.
+func (d *draft) isSetting(port onnx.Port) bool {
+	sizes := withoutOnes(d.sizes(port))
+	_, timed := d.file.TimeAxis(port.Name)
+	return len(sizes) == 0 || slices.Equal(sizes, []int{open}) && (!timed || port.Type != pulse.Float32 && lengthName.MatchString(port.Name))
+}
+
+func (d *draft) addSettings(ports []onnx.Port) {
+	texts, guess := map[string]string{}, ""
+	d.Set = maps.Collect(maps.All(d.Set))
+	for _, port := range ports {
+		if d.Set[port.Name] == nil {
+			var value int64
+			if sampleRateName.MatchString(port.Name) {
+				value = int64(cmp.Or(d.rate, guessedRate))
+			} else if lengthName.MatchString(port.Name) {
+				value = cmp.Or(int64(d.Window), pastAnySignal)
+			}
+			d.Set[port.Name], guess = pulse.Ints([]int64{value}), "these inputs are settings; give their values"
+		}
+		texts[port.Name] = numbersText(d.Set[port.Name])
+	}
+	if len(texts) > 0 {
+		d.add(guess, "set: %s", flowValues(texts))
+	}
+}
+
+// addShapes states the shapes that were given. For a size that the model must be told it writes a word,
+// so that the file is refused until the user has put the number there.
+func (d *draft) addShapes(signals []onnx.Port) {
+	var missing map[string][]string
+	var needs interface{ MissingShapes() map[string][]string }
+	_, err := d.file.Graph(d.Options)
+	if errors.As(err, &needs) {
+		missing = needs.MissingShapes()
+	}
+	shapes, guess := map[string]string{}, ""
+	for _, port := range d.file.Inputs() {
+		switch value, sizes := d.Set[port.Name], d.sizes(port); {
+		case slices.ContainsFunc(signals, func(signal onnx.Port) bool { return signal.Name == port.Name }):
+		case missing[port.Name] != nil:
+			shapes[port.Name], guess = "["+strings.Join(missing[port.Name], ", ")+"]", "replace each SIZE with the size that the model's authors use"
+		case value != nil && len(value.Shape) > 1 && slices.Contains(sizes, open):
+			shapes[port.Name] = listText(value.Shape)
+		case d.Shapes[port.Name] != nil && !slices.Contains(sizes, open):
+			shapes[port.Name] = listText(sizes)
+		}
+	}
+	if len(shapes) > 0 {
+		d.add(guess, "shapes: %s", flowValues(shapes))
+	}
 }
 
 var (
 	sampleRateName = regexp.MustCompile(`(?i)^(sr|fs|sampl(e|ing)_?rate)$`)
+	lengthName     = regexp.MustCompile(`(?i)(^|[^a-z])i?(len|length)s?$`)
 	unfitForName   = regexp.MustCompile(`[^\pL\pN_-]+`)
 	plainWord      = regexp.MustCompile(`^[\pL_/][\pL\pN_./-]*$`)
 )
 
-// likelyCarry leaves a model alone if each of its inputs has a time axis of its own.
-func (d *draft) likelyCarry() map[string]string {
-	for _, port := range d.file.Inputs() {
-		if _, timed := d.file.TimeAxis(port.Name); !timed && d.Set[port.Name] == nil {
-			return d.file.LikelyCarry()
-		}
-	}
-	return nil
-}
-
 // likelyAxis returns an input's time axis, or -1 if it seems to take one row at each step.
 func (d *draft) likelyAxis(port onnx.Port) int {
-	sizes := sizesOf(port)
+	sizes := d.sizes(port)
 	if axis, clear := d.file.TimeAxis(port.Name); clear {
 		return axis
 	}
@@ -179,7 +237,7 @@ func (d *draft) likelyAxis(port onnx.Port) int {
 }
 
 func (d *draft) addSignal(port onnx.Port, axis int) {
-	sizes, in := sizesOf(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1}
+	sizes, in := d.sizes(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1}
 	if first := d.signals == nil; first && axis < 0 && len(d.Carry) == 0 {
 		d.add("each row is one call", "mode: step")
 	} else if first && axis >= 0 && (d.Window > 0 || sizes[axis] != open || len(d.Carry) > 0) {
@@ -194,6 +252,7 @@ func (d *draft) addSignal(port onnx.Port, axis int) {
 		if window == open {
 			window = guessedWindow
 		}
+		d.Window = window
 		d.add(guess, "window: %d", window)
 		d.add(map[bool]string{true: "the rows from one window to the next"}[d.Hop == 0], "hop: %d", cmp.Or(d.Hop, window))
 	}
@@ -284,12 +343,16 @@ func flowValues(pairs map[string]string) string {
 }
 
 func numbersText(x *pulse.Tensor) string {
-	text := fmt.Sprint(x.Ints)
+	text := listText(x.Ints)
 	if x.Type == pulse.Float32 {
-		text = fmt.Sprint(x.Floats)
+		text = listText(x.Floats)
 	}
 	if x.Len() == 1 {
 		return strings.Trim(text, "[]")
 	}
-	return strings.ReplaceAll(text, " ", ", ")
+	return text
+}
+
+func listText[T int | int64 | float32](numbers []T) string {
+	return strings.ReplaceAll(fmt.Sprint(numbers), " ", ", ")
 }

@@ -79,7 +79,7 @@ func (l *loader) find(ref *settings.Node, subject string) (link, bool) {
 	p := l.byName[name]
 	if p == nil {
 		known := slices.Collect(maps.Keys(l.byName))
-		l.faults.Add(ref.Place, "%s: found %v; expected one of %s; the nearest is %s", subject, ref, fault.Alternatives(name, known), fault.Nearest(name, known)[0])
+		l.faults.Add(ref.Place, "%s: found %v; expected one of %s%s", subject, ref, fault.Alternatives(name, known), fault.NearestHint(name, known))
 		return link{}, false
 	}
 	if l.build(p); p.graph != nil && !slices.Contains(l.finished, p) {

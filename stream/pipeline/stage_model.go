@@ -25,7 +25,7 @@ var modelStage = stageKind{
 		key("mode", settings.Choice("sequence", "step", "window"), "", "How the model meets the signal. The default is `step` with `carry`, else `window` with `window`, else `sequence`."),
 		key("axes", settings.TableOf(settings.Int(-limit.Rank, limit.Rank)), "", "The time axis of each input where that is not clear from the model."),
 		key("set", settings.TableOf(settings.OneOrMore(settings.AnyNumber())), "", "Fixed values of inputs, or initial values of state. One number fills the input."),
-		key("shapes", settings.TableOf(settings.ListOf(settings.Int(1, limit.RowElements), 0, limit.Rank)), "", "Shapes of inputs, in place of those that the model declares."),
+		key("shapes", settings.TableOf(settings.ListOf(settings.Int(1, limit.RowElements), 0, limit.Rank)), "", "Shapes of inputs, in place of those that the model declares. State needs one if it has a symbolic size that is no batch."),
 		key("carry", settings.TableOf(settings.Text()), "", "For each output that is state, the input that takes it at the next step."),
 		key("reset_every", settings.Int(0, 1e12), "0", "Returns carried state, or that of a sequence model's recurrent layers, to its start after so many samples of the first input. 0 is never."),
 		key("window", settings.Int(1, maxFrame), "", "Rows that the model takes at once."),
@@ -253,15 +253,13 @@ func (b *binding) framed() (outputs []series) {
 		var found bool
 		framings[i] = b.framing(i)
 		if axes[i], found = b.timeAxis(port, framings[i].Size); found && b.sound {
-			wires[i] = b.layOut(i, axes[i], framings[i].Size)
+			b.Axes[port.Name], wires[i] = axes[i], b.layOut(i, axes[i], framings[i].Size)
 		}
 	}
 	if !b.sound {
 		return nil
 	}
-	fixed := maps.Clone(b.Set)
-	maps.DeleteFunc(fixed, func(name string, _ *pulse.Tensor) bool { return b.isState(name) })
-	model, err := b.file.Fixed(b.Shapes, fixed)
+	model, err := b.file.Body(b.Options)
 	if b.failed("", err) {
 		return nil
 	}

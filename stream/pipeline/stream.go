@@ -36,6 +36,9 @@ func (p *Pipeline) Open(format signal.Format, receive func(pulse.Output)) (*Stre
 	if err != nil {
 		return nil, err
 	}
+	if err := convert.CheckAssumedRate(format, in.Rate); err != nil {
+		return nil, err
+	}
 	converter, err := convert.New(
 		convert.Source{Rate: format.Rate, Channels: format.Channels},
 		convert.Target{Rate: in.Rate, Width: width, Audio: in.Audio, ZeroNonFinite: in.NonFinite == stream.ZeroNonFinite})

@@ -1,0 +1,376 @@
+package onnx
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+var (
+	batchName = regexp.MustCompile(`(?i)^(b|n|bs)$|batch`)
+	// Exporters make these names up, so they say nothing of an axis.
+	madeUpName = regexp.MustCompile(`^(\??|None|unk__\d+|[su]\d+|.*_dynamic_axes_\d+|.*_dim_?\d+|DynamicDimension\.\d+)$`)
+)
+
+// shapes holds a shape for each input, in which a symbolic size is not Known.
+type shapes map[string][]pulse.Dim
+
+// An inputAxis is one axis of one input.
+type inputAxis struct {
+	input string
+	axis  int
+}
+
+// with returns a copy in which the axes have a size.
+func (s shapes) with(axes []inputAxis, size int) shapes {
+	changed := maps.Clone(s)
+	for _, at := range axes {
+		changed[at.input] = slices.Clone(changed[at.input])
+		changed[at.input][at.axis] = sym.Const(size)
+	}
+	return changed
+}
+
+func (o Options) isState(input string) bool {
+	return slices.Contains(slices.Collect(maps.Values(o.Carry)), input)
+}
+
+func (o Options) isSignal(input string) bool { return o.Set[input] == nil && !o.isState(input) }
+
+// statedShapes returns what the file, opts.Shapes and the values of opts.Set say of the inputs' shapes.
+func (f *File) statedShapes(opts Options) (shapes, error) {
+	stated := shapes{}
+	for _, in := range f.Inputs() {
+		shape, value := in.Shape, opts.Set[in.Name]
+		if sizes, given := opts.Shapes[in.Name]; given {
+			shape = append([]pulse.Dim{}, pulse.Sizes(sizes...)...)
+		}
+		switch {
+		case in.Type == 0:
+			return nil, fault.New(fault.Unsupported, "input %q is not a tensor of float32, int64, int32 or bool", in.Name)
+		case value == nil && shape == nil:
+			return nil, fault.New(fault.NeedsAxis, "input %q has no declared shape; export the model with one, or give it with --shape %[1]s=SIZES", in.Name)
+		case value == nil:
+		case shape == nil || value.Len() != 1 && (len(value.Shape) != 1 || len(shape) <= 1):
+			shape = append([]pulse.Dim{}, pulse.Sizes(value.Shape...)...)
+		case len(value.Shape) == len(shape) && len(shape) > 1:
+			shape = openAsOne(shape)
+		}
+		stated[in.Name] = shape
+	}
+	return stated, nil
+}
+
+func openAsOne(shape []pulse.Dim) []pulse.Dim {
+	shape = slices.Clone(shape)
+	for axis, d := range shape {
+		if !d.Known() {
+			shape[axis] = one
+		}
+	}
+	return shape
+}
+
+// facts gives each input its shape, all of whose sizes are known, and its value if it is set.
+func (f *File) facts(sizes shapes, opts Options) (map[string]pulse.Fact, error) {
+	facts := map[string]pulse.Fact{}
+	for _, in := range f.Inputs() {
+		fact := pulse.Fact{Type: in.Type, Shape: sizes[in.Name]}
+		if value := opts.Set[in.Name]; value != nil {
+			g := pulse.NewGraph()
+			w := g.Const(value).Then(ops.Cast(in.Type))
+			if value.Len() != 1 {
+				w = w.Then(ops.Reshape(fact.Shape...))
+			} else if w = w.Then(ops.Reshape()); fact.TimeAxis() < 0 { // Along time, the graph repeats it.
+				w = w.Then(ops.Expand(fact.Shape...))
+			}
+			if g.Err() != nil {
+				return nil, fault.Wrap(g.Err(), fault.InputShape, "the value for input %q, which is %v", in.Name, fact)
+			}
+			fact.Value = w.Value
+		}
+		facts[in.Name] = fact
+	}
+	return facts, nil
+}
+
+// A sizing settles the symbolic sizes of a model's inputs. Only a batch has a default, of 1: a cache of
+// another length than its authors' gives other results, and no error.
+type sizing struct {
+	*File
+	opts   Options
+	shapes shapes
+	// batch is the size of the signal's batch, and batchAxes are the axes that have it.
+	batch     int
+	batchAxes []inputAxis
+}
+
+// settle returns the inputs' facts. The signals' time axes must have their sizes already.
+func (f *File) settle(stated shapes, opts Options) (map[string]pulse.Fact, error) {
+	s := &sizing{File: f, opts: opts, shapes: maps.Clone(stated), batch: 1}
+	s.sizeBatch()
+	s.sizeByValue()
+	s.sizeByName()
+	if open := s.openAxes(); len(open) > 0 {
+		if err := s.sizeByTrial(open); err != nil {
+			return nil, err
+		}
+	}
+	return f.facts(s.shapes, opts)
+}
+
+func (s *sizing) openAxes() (open []inputAxis) {
+	for _, in := range s.Inputs() {
+		for axis, d := range s.shapes[in.Name] {
+			if !d.Known() {
+				open = append(open, inputAxis{in.Name, axis})
+			}
+		}
+	}
+	return open
+}
+
+func (s *sizing) fix(at inputAxis, size pulse.Dim) {
+	s.shapes[at.input] = slices.Clone(s.shapes[at.input])
+	s.shapes[at.input][at.axis] = size
+}
+
+// symbolicAxes lists the axes that the file leaves symbolic, whether or not they have a size by now.
+func (s *sizing) symbolicAxes(in Port) (axes []int) {
+	for axis, d := range in.Shape {
+		if !d.Known() && len(in.Shape) == len(s.shapes[in.Name]) {
+			axes = append(axes, axis)
+		}
+	}
+	return axes
+}
+
+// timeAxis returns a signal's time axis, or -1.
+func (s *sizing) timeAxis(in Port) int {
+	axis, err := axisOf(in, len(s.shapes[in.Name]), s.opts)
+	if err != nil || !s.opts.isSignal(in.Name) {
+		return -1
+	}
+	return axis
+}
+
+// batchAxis returns the symbolic axis of an input that is named as a batch, or -1.
+func (s *sizing) batchAxis(in Port, alsoNamed string) int {
+	for _, axis := range s.symbolicAxes(in) {
+		if name := in.AxisNames[axis]; axis != s.timeAxis(in) && (batchName.MatchString(name) || name == alsoNamed && name != "") {
+			return axis
+		}
+	}
+	return -1
+}
+
+// sizeBatch finds the batch of the first signal, and the axes of other inputs that go with it.
+func (s *sizing) sizeBatch() {
+	inputs := s.Inputs()
+	if len(inputs) == 0 {
+		return
+	}
+	lead := inputs[max(slices.IndexFunc(inputs, func(in Port) bool { return s.opts.isSignal(in.Name) }), 0)]
+	leadAxis, name := s.batchAxis(lead, ""), ""
+	// Unnamed, a batch stands first, or between time and the features.
+	switch symbolic, time := s.symbolicAxes(lead), s.timeAxis(lead); {
+	case leadAxis >= 0:
+	case time != 0 && slices.Contains(symbolic, 0) && len(lead.Shape) > 1:
+		leadAxis = 0
+	case time == 0 && slices.Contains(symbolic, 1) && len(lead.Shape) > 2:
+		leadAxis = 1
+	}
+	if leadAxis >= 0 {
+		size, _ := s.shapes[lead.Name][leadAxis].Int()
+		s.batch, name = max(size, 1), lead.AxisNames[leadAxis]
+	}
+	for _, in := range inputs {
+		axis := s.batchAxis(in, name)
+		if in.Name == lead.Name {
+			axis = leadAxis
+		} else if axis < 0 && leadAxis == 0 && s.timeAxis(in) != 0 && slices.Contains(s.symbolicAxes(in), 0) && madeUpName.MatchString(in.AxisNames[0]) {
+			axis = 0
+		}
+		if at := (inputAxis{in.Name, axis}); axis >= 0 {
+			if s.batchAxes = append(s.batchAxes, at); !s.shapes[in.Name][axis].Known() {
+				s.fix(at, sym.Const(s.batch))
+			}
+		}
+	}
+}
+
+// sizeByValue lets the length of a list settle the one size that is left.
+func (s *sizing) sizeByValue() {
+	open := s.openAxes()
+	for _, at := range open {
+		value, shape := s.opts.Set[at.input], s.shapes[at.input]
+		alone := !slices.ContainsFunc(open, func(other inputAxis) bool { return other.input == at.input && other != at })
+		if rest, fixed := volume(openAsOne(shape)).Int(); alone && fixed && rest > 0 && value != nil && value.Len() > 1 {
+			s.fix(at, sym.Const(max(value.Len()/rest, 1)))
+		}
+	}
+}
+
+// sizeByName gives axes of one name one size. Exporters often name a cache's length as they do time,
+// so state takes no size from that.
+func (s *sizing) sizeByName() {
+	sizes, ofTime := map[string]pulse.Dim{}, map[string]bool{}
+	for _, in := range s.Inputs() {
+		for _, axis := range s.symbolicAxes(in) {
+			name, size := in.AxisNames[axis], s.shapes[in.Name][axis]
+			if _, seen := sizes[name]; size.Known() && !seen && name != "" && name != "?" && name != "None" {
+				sizes[name], ofTime[name] = size, axis == s.timeAxis(in)
+			}
+		}
+	}
+	for _, in := range s.Inputs() {
+		for _, axis := range s.symbolicAxes(in) {
+			name, at := in.AxisNames[axis], inputAxis{in.Name, axis}
+			switch size, shared := sizes[name]; {
+			case s.shapes[in.Name][axis].Known():
+			case shared && !(ofTime[name] && s.opts.isState(in.Name)):
+				s.fix(at, size)
+			case len(in.Shape) == 1 && s.opts.Set[in.Name] != nil && !s.opts.isState(in.Name):
+				s.fix(at, one) // One number is a list of one.
+			}
+		}
+	}
+}
+
+// sizeByTrial imports the model with several sizes. An axis is settled if it turns out to be the batch,
+// or if the model takes no other size for it.
+func (s *sizing) sizeByTrial(open []inputAxis) error {
+	least := s.shapes.with(open, 1)
+	for _, at := range open {
+		if !slices.ContainsFunc(s.batchAxes, func(other inputAxis) bool { return other.input == at.input }) {
+			least[at.input][at.axis] = sym.Const(s.batch)
+		}
+	}
+	if err := s.fits(least); errors.Is(err, fault.BadShape) || errors.Is(err, fault.NeedsCarry) || errors.Is(err, fault.InputShape) {
+		return s.needsSize(open)
+	} else if err != nil {
+		return err
+	}
+	free := s.freeAxes(least, open)
+	if len(free) > 0 {
+		free = s.freeAxes(least, s.notOfBatch(open))
+	}
+	if len(free) > 0 {
+		return s.needsSize(free)
+	}
+	s.shapes = least
+	return nil
+}
+
+// freeAxes returns axes that may have another size. Some can change only together, as the lengths of
+// the keys and values in a cache do.
+func (s *sizing) freeAxes(least shapes, open []inputAxis) []inputAxis {
+	const mostTrials = 12
+	groups := [][]inputAxis{open}
+	add := func(member func(inputAxis) bool) {
+		group := slices.DeleteFunc(slices.Clone(open), func(at inputAxis) bool { return !member(at) })
+		if !slices.ContainsFunc(groups, func(other []inputAxis) bool { return slices.Equal(other, group) }) {
+			groups = append(groups, group)
+		}
+	}
+	for _, at := range open {
+		add(func(other inputAxis) bool {
+			return other.axis == at.axis && len(least[other.input]) == len(least[at.input])
+		})
+	}
+	for _, at := range open {
+		add(func(other inputAxis) bool { return other == at })
+	}
+	for _, group := range groups[:min(len(groups), mostTrials)] {
+		// Two sizes, since a model may take only odd ones.
+		if len(group) > 0 && (s.fits(least.with(group, s.batch+1)) == nil || s.fits(least.with(group, s.batch+2)) == nil) {
+			return group
+		}
+	}
+	return nil
+}
+
+// notOfBatch leaves out the axes of state that grow with the signal's batch, by broadcasting.
+func (s *sizing) notOfBatch(open []inputAxis) []inputAxis {
+	next, _ := s.nextState(s.shapes.with(open, 1).with(s.batchAxes, s.batch+1))
+	return slices.DeleteFunc(slices.Clone(open), func(at inputAxis) bool {
+		shape := next[at.input]
+		return len(shape) == len(s.shapes[at.input]) && shape[at.axis] == sym.Const(s.batch+1)
+	})
+}
+
+// nextState imports the model, and returns the shapes that the state's inputs get for the next step.
+func (s *sizing) nextState(sizes shapes) (shapes, error) {
+	facts, err := s.facts(sizes, s.opts)
+	if err != nil {
+		return nil, err
+	}
+	g, err := s.build(facts, s.opts)
+	if err != nil {
+		return nil, err
+	}
+	next := shapes{}
+	for _, out := range g.Outputs() {
+		if input, carried := s.opts.Carry[out.Name]; carried {
+			next[input] = out.Wire.Shape
+		}
+	}
+	return next, nil
+}
+
+// fits returns nil if the model takes these sizes, and its state keeps them.
+func (s *sizing) fits(sizes shapes) error {
+	next, err := s.nextState(sizes)
+	for input, shape := range next {
+		if !slices.Equal(shape, sizes[input]) && slices.ContainsFunc(s.shapes[input], func(d pulse.Dim) bool { return !d.Known() }) {
+			return fault.NeedsCarry
+		}
+	}
+	return err
+}
+
+// mostShown bounds the inputs that a message names.
+const mostShown = 4
+
+func (s *sizing) needsSize(open []inputAxis) error {
+	missing := missingShapes{}
+	var found []string
+	for _, in := range s.Inputs() {
+		if !slices.ContainsFunc(open, func(at inputAxis) bool { return at.input == in.Name }) {
+			continue
+		}
+		for axis, d := range s.shapes[in.Name] {
+			if missing[in.Name] = append(missing[in.Name], d.String()); !d.Known() {
+				missing[in.Name][axis] = "SIZE"
+			}
+		}
+		found = append(found, fmt.Sprintf("%q is %s", in.Name, in.text()))
+	}
+	if len(found) > mostShown {
+		found = append(found[:mostShown], fmt.Sprintf("and %d more are like them", len(found)-mostShown))
+	}
+	return fault.Wrap(missing, fault.NeedsSize, "input %s, with a symbolic size that is no batch and that the model does not settle", strings.Join(found, ", "))
+}
+
+// missingShapes holds the shapes that the user must complete, with SIZE for each size to give.
+type missingShapes map[string][]string
+
+// MissingShapes lets a draft of a pipeline leave room for them.
+func (m missingShapes) MissingShapes() map[string][]string { return m }
+
+func (m missingShapes) Error() string {
+	var flags, keys []string
+	for _, name := range slices.Sorted(maps.Keys(m))[:min(len(m), mostShown)] {
+		flags = append(flags, fmt.Sprintf("--shape %s=%s", name, strings.Join(m[name], ",")))
+		keys = append(keys, fmt.Sprintf("%s: [%s]", name, strings.Join(m[name], ", ")))
+	}
+	return fmt.Sprintf("give the size that its authors use, with %s or, in a pipeline, with shapes: {%s}", strings.Join(flags, " "), strings.Join(keys, ", "))
+}
