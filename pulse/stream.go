@@ -124,10 +124,10 @@ func (s *sink) Emit(port int, step int64, rows int, words []float32) {
 		labels, latest := s.state.Events(port)
 		for row, width := 0, len(values)/rows; row < rows; row++ {
 			for i := range width / event.Width {
-				e := event.Get(values[row*width:], i)
-				if e.Kind == 0 {
+				if event.IsEmpty(values[row*width:], i) {
 					break
 				}
+				e := event.Get(values[row*width:], i)
 				time := event.Rounded(s.state.Start() + min(e.Time, latest))
 				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), labels[e.Label], e.Step, time, e.Score}})
 			}

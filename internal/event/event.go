@@ -46,6 +46,9 @@ func (s Slot) Put(row []int64, i int) {
 	}
 }
 
+// IsEmpty reports whether slot i of row holds no event.
+func IsEmpty(row []int64, i int) bool { return row[i*Width] == 0 }
+
 // Get reads slot i of row.
 func Get(row []int64, i int) Slot {
 	v := row[i*Width:]

@@ -14,35 +14,35 @@ type Row struct {
 }
 
 // In returns the words of input i.
-func (r Row) In(i int) []float32 { return r.words(r.step.in[i], r.step.inWords[i]) }
+func (r *Row) In(i int) []float32 { return r.words(r.step.in[i], r.step.inWords[i]) }
 
 // Out returns the words of output i.
-func (r Row) Out(i int) []float32 { return r.words(operand{r.step.out[i], 0}, r.step.out[i].words) }
+func (r *Row) Out(i int) []float32 { return r.words(operand{r.step.out[i], 0}, r.step.out[i].words) }
 
 // State returns the words of the stream's state i.
-func (r Row) State(i int) []float32 {
+func (r *Row) State(i int) []float32 {
 	s := r.step.state[i]
 	return r.stream.state[s.offset : s.offset+s.words]
 }
 
 // Rule returns a decision's rule, under the stream's settings.
-func (r Row) Rule() *Rule { return &r.stream.tuning.rules[r.step.decision] }
+func (r *Row) Rule() *Rule { return &r.stream.tuning.rules[r.step.decision] }
 
 // Blind reports whether a decision's inputs mean nothing, since the stream has failed or is interrupted.
-func (r Row) Blind() bool { return (r.stream.err != nil || r.worker.interrupted) && !r.step.fed }
+func (r *Row) Blind() bool { return (r.stream.err != nil || r.worker.interrupted) && !r.step.fed }
 
 // MarkUnsound notes that a decision has read a score that is NaN or +Inf.
-func (r Row) MarkUnsound() { r.stream.unsound = true }
+func (r *Row) MarkUnsound() { r.stream.unsound = true }
 
 // Length returns T if the input has ended, and otherwise 0.
-func (r Row) Length() (t int64, ended bool) {
+func (r *Row) Length() (t int64, ended bool) {
 	if !r.worker.flushing {
 		return 0, false
 	}
 	return r.stream.t, true
 }
 
-func (r Row) words(o operand, n int) []float32 { return r.worker.rows(o, r.place).Data[:n:n] }
+func (r *Row) words(o operand, n int) []float32 { return r.worker.rows(o, r.place).Data[:n:n] }
 
 // RowFunc computes one row. Each worker has its own.
 type RowFunc func(r Row) error

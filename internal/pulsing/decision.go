@@ -100,18 +100,28 @@ func (l *Lowering) decisionOf(w *pulse.Wire) int {
 	return plan.NoDecision
 }
 
-// decide runs one row of a decision, at whose outputs and state c points.
-func decide(c *pulse.Call, r plan.Row) {
+// decide runs one row of a decision. The inputs that vary are those of the row, in order.
+func decide(c *pulse.Call, varying []int, r *plan.Row) {
+	Point(c.Out[0], r.Out(0))
 	length, ended := r.Length()
-	if r.Blind() && !ended {
+	blind := r.Blind()
+	if blind && !ended {
 		clear(c.Out[0].Ints) // What is open stays so, until the stream is interrupted.
 		return
 	}
-	if !r.Blind() && slices.ContainsFunc(c.In[0].Floats, isUnsound) {
-		r.MarkUnsound()
+	if !blind {
+		for i, slot := range varying {
+			Point(c.In[slot], r.In(i))
+		}
+		if slices.ContainsFunc(c.In[0].Floats, isUnsound) {
+			r.MarkUnsound()
+		}
 	}
-	c.T = length
-	r.Rule().Decide.(Decide)(c, r.Blind())
+	for i, x := range c.State {
+		Point(x, r.State(i))
+	}
+	c.Row, c.T = r.Index, length
+	r.Rule().Decide.(Decide)(c, blind)
 }
 
 // isUnsound is false for -Inf, which is the logarithm of a score of 0.

@@ -34,11 +34,15 @@ func (l *Lowering) opaque() []plan.View {
 	}
 	prepare := func() plan.RowFunc {
 		c := &pulse.Call{In: headers(inputs), Out: headers(outputs), State: headers(stateFacts)}
+		if decider != nil {
+			return func(r plan.Row) error {
+				decide(c, varying, &r)
+				return nil
+			}
+		}
 		return func(r plan.Row) error {
-			if decider == nil || !r.Blind() {
-				for i, slot := range varying {
-					Point(c.In[slot], r.In(i))
-				}
+			for i, slot := range varying {
+				Point(c.In[slot], r.In(i))
 			}
 			for i, x := range c.Out {
 				Point(x, r.Out(i))
@@ -47,10 +51,6 @@ func (l *Lowering) opaque() []plan.View {
 				Point(x, r.State(i))
 			}
 			c.Row = r.Index
-			if decider != nil {
-				decide(c, r)
-				return nil
-			}
 			return run(c)
 		}
 	}

@@ -36,6 +36,17 @@ func TestSileroGivesItsAuthorsSegments(t *testing.T) {
 	assert.Equal(t, [][2]float64{{0.002, 1.0000625}}, segmentsOf(t, run(t, p, samples[:16001], every(37)).events["segments"]))
 }
 
+// The authors' get_speech_timestamps (silero-vad 6.3) gave these, from onnxruntime's scores.
+func TestSileroGivesItsAuthorsSegmentsAt8kHz(t *testing.T) {
+	for threshold, want := range map[string][][2]float64{
+		"0.5": {{0.002, 2.078}, {2.658, 4.734}, {4.962, 6.91}, {9.314, 13.374}, {13.506, 15.134}, {15.298, 15.87}, {16.226, 17.918}, {18.37, 19.614}},
+		"0.9": {{0.066, 2.014}, {2.69, 4.638}, {4.994, 6.878}, {9.314, 13.31}, {13.538, 15.102}, {15.33, 15.806}, {16.29, 17.886}, {18.37, 19.582}},
+	} {
+		p := loadPublished(t, "silero-vad-8k", Options{Overrides: []string{"segments.threshold=" + threshold}})
+		assert.Equal(t, want, segmentsOf(t, run(t, p, recording(t, "speech_8k_ulaw.wav"), every(160)).events["segments"]))
+	}
+}
+
 // vowels gives two seconds of a gliding voice, which Silero takes for speech, and one of silence.
 func vowels(rate int) []float32 {
 	samples, phase := make([]float32, 3*rate), 0.0
