@@ -29,5 +29,6 @@ var (
 	NoJetStream  = define("transport.jetstream", "JetStream is off or unavailable, or refuses a request.")
 	StoreFull    = define("transport.store_full", "The durable store has no room, so JetStream refuses what is sent to it.")
 	Disconnected = define("transport.failed", "The connection was closed, or a message cannot be sent.")
-	ResultsLost  = define("transport.results_lost", "A reader missed results, or its stream had a gap or a refusal.")
+	NoService    = define("transport.no_service", "No service takes the input, or it has stopped answering.")
+	ResultsLost  = define("transport.results_lost", "A reader missed results, or its stream had a gap or a refusal, or was cut short.")
 )
