@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"math"
+
 	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
@@ -29,26 +31,50 @@ func (k cast) Eval(c *pulse.Call) error {
 }
 
 func (k cast) convert(out, in *pulse.Tensor) {
-	if k.to == pulse.Float32 {
-		copy(out.Floats, in.Floats)
+	n := len(in.Floats) + len(in.Ints)
+	switch {
+	case isReal(in.Type) && isReal(k.to):
+		for i := range n {
+			setReal(out, i, realAt(in, i))
+		}
+	case isReal(in.Type):
+		for i := range n {
+			out.Ints[i] = truncate(realAt(in, i), k.to)
+		}
+	case k.to == pulse.Float32:
 		for i, value := range in.Ints {
 			out.Floats[i] = float32(value)
 		}
-		return
-	}
-	for i, value := range in.Ints {
-		out.Ints[i] = narrow(value, k.to)
-	}
-	for i, value := range in.Floats {
-		if out.Ints[i] = narrow(int64(value), k.to); k.to == pulse.Bool {
-			out.Ints[i] = bit[int64](value != 0)
+	case k.to == pulse.Float64:
+		for i, value := range in.Ints {
+			setReal(out, i, float64(value))
+		}
+	default:
+		for i, value := range in.Ints {
+			out.Ints[i] = narrow(value, k.to)
 		}
 	}
 }
 
+// truncate gives the type's least value for a NaN and for what does not fit, as x86 does. Go leaves
+// that to the platform.
+func truncate(value float64, to pulse.DType) int64 {
+	least := int64(math.MinInt64)
+	switch to {
+	case pulse.Bool:
+		return bit[int64](value != 0)
+	case pulse.Int32:
+		least = math.MinInt32
+	}
+	if math.Abs(value) < -float64(least) {
+		return int64(value)
+	}
+	return least
+}
+
 func (k cast) Lower(l *pulsing.Lowering) []plan.View {
 	from := l.Node.Inputs[0].Type
-	if from == k.to || (from != pulse.Float32 && k.to == pulse.Int64) {
+	if from == k.to || (!isReal(from) && k.to == pulse.Int64) {
 		return []plan.View{l.In(0)}
 	}
 	return []plan.View{l.Map("go:Cast", func(words []float32, in [3][]float32) {

@@ -88,7 +88,7 @@ func (c conv) Eval(call *pulse.Call) error {
 	return nil
 }
 
-func dot(a, b []float32, strideB int) (sum float64) {
+func dot[F float32 | float64](a, b []F, strideB int) (sum float64) {
 	for i, value := range a {
 		sum += float64(value) * float64(b[i*strideB])
 	}

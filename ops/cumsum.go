@@ -31,16 +31,16 @@ func (s cumSum) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 
 // advance takes element i into a total, which holds an integer or the bits of a float64.
 func (s cumSum) advance(total int64, in, out *pulse.Tensor, i int) int64 {
-	if in.Type != pulse.Float32 {
+	if !isReal(in.Type) {
 		if out.Ints[i] = narrow(total+in.Ints[i], out.Type); s.exclusive {
 			out.Ints[i] = narrow(total, out.Type)
 		}
 		return total + in.Ints[i]
 	}
 	before := math.Float64frombits(uint64(total))
-	after := before + float64(in.Floats[i])
-	if out.Floats[i] = float32(after); s.exclusive {
-		out.Floats[i] = float32(before)
+	after := before + realAt(in, i)
+	if setReal(out, i, after); s.exclusive {
+		setReal(out, i, before)
 	}
 	return int64(math.Float64bits(after))
 }

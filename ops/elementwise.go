@@ -15,7 +15,8 @@ import (
 //
 //   - of one input: Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Exp, Log, Sin, Cos, Erf, Relu, Elu, Gelu,
 //     Silu, Sigmoid, Softplus, Tanh, IsNaN, Not, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
-//     Atanh, Expm1, Log1p, and PowHalf, which is Pow with an exponent of 0.5;
+//     Atanh, Expm1, Log1p, and three that ONNX lacks: PowHalf, which is Pow with an exponent of
+//     0.5, RoundToFloat16 and RoundToBFloat16;
 //   - of two: Add, Sub, Mul, Div, Min, Max, Pow, Mod, Fmod, PRelu, Equal, Less, LessOrEqual, Greater,
 //     GreaterOrEqual, And, Or, Xor.
 func Elementwise(name string) pulse.Op { return &elementwise{name, functions[name]} }
@@ -62,7 +63,7 @@ func (e *elementwise) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 		return nil, err
 	}
 	a, b := t.In[0], t.In[e.inputs-1]
-	if isFloat := a.Type == pulse.Float32; a.Type != b.Type || a.Type == pulse.Events || (isFloat && e.floats == nil) || (!isFloat && e.ints == nil) {
+	if isFloat := isReal(a.Type); a.Type != b.Type || a.Type == pulse.Events || (isFloat && e.floats == nil) || (!isFloat && e.ints == nil) {
 		return nil, fault.New(fault.BadType, "it does not take these element types")
 	}
 	shape, err := broadcast(t, a.Shape, b.Shape)
@@ -101,13 +102,10 @@ func (e *elementwise) Eval(c *pulse.Call) error {
 	var place index
 	for i := range out.Len() {
 		j, k := fromA.at(i, &place, len(out.Shape)), fromB.at(i, &place, len(out.Shape))
-		switch {
-		case a.Type != pulse.Float32:
+		if isReal(a.Type) {
+			setReal(out, i, e.floats(realAt(a, j), realAt(b, k)))
+		} else {
 			out.Ints[i] = narrow(e.ints(a.Ints[j], b.Ints[k]), out.Type)
-		case e.test:
-			out.Ints[i] = int64(e.floats(float64(a.Floats[j]), float64(b.Floats[k])))
-		default:
-			out.Floats[i] = float32(e.floats(float64(a.Floats[j]), float64(b.Floats[k])))
 		}
 		if fromA.step < 0 || fromB.step < 0 {
 			place.next(out.Shape)
@@ -142,6 +140,13 @@ func (e *elementwise) Lower(l *pulsing.Lowering) []plan.View {
 
 func (e *elementwise) mapping(from, to pulse.DType) plan.MapFunc {
 	switch {
+	case from == pulse.Float64:
+		return func(out []float32, in [3][]float32) {
+			a, b, results := doubles(plan.Ints(in[0])), doubles(plan.Ints(in[1])), pulse.Tensor{Type: to, Ints: plan.Ints(out)}
+			for i := range results.Ints {
+				setReal(&results, i, e.floats(a[i], b[i]))
+			}
+		}
 	case from != pulse.Float32:
 		return func(out []float32, in [3][]float32) {
 			a, b, results := plan.Ints(in[0]), plan.Ints(in[1]), plan.Ints(out)

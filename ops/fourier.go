@@ -33,7 +33,7 @@ func (*dft) Name() string                                { return "DFT" }
 func (*dft) Separates(in []pulse.Fact, _, axis int) bool { return axis < len(in[0].Shape)-2 }
 
 func (d *dft) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
-	if err := floatInputs(t, 1, 1); err != nil {
+	if err := realInput(t); err != nil {
 		return nil, err
 	}
 	in, takes, gives := t.In[0].Shape, d.n, pulse.Sizes(d.n, 2)
@@ -48,7 +48,7 @@ func (d *dft) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	}
 	shape := slices.Concat(in[:last-1], gives)
 	t.Work = workOf(shape, 2*takes)
-	return fact(pulse.Float32, shape...), nil
+	return fact(t.In[0].Type, shape...), nil
 }
 
 // weight returns what part p of input j adds to part q of output i; part 1 is imaginary.
@@ -69,16 +69,19 @@ func (d *dft) Eval(c *pulse.Call) error {
 	for line := range lines {
 		for i := range gives * outParts {
 			var sum float64
-			for j, value := range c.In[0].Floats[line*takes*parts:][:takes*parts] {
-				sum += float64(value) * d.weight(j>>(parts-1), j&(parts-1), i/outParts, i%outParts)
+			for j := range takes * parts {
+				sum += realAt(c.In[0], line*takes*parts+j) * d.weight(j>>(parts-1), j&(parts-1), i/outParts, i%outParts)
 			}
-			c.Out[0].Floats[line*gives*outParts+i] = float32(sum)
+			setReal(c.Out[0], line*gives*outParts+i, sum)
 		}
 	}
 	return nil
 }
 
 func (d *dft) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
 	lines, takes, parts := around(l.Shape(0), -2)
 	_, gives, outParts := around(l.OutShape(), -2)
 	if d.onesided && plan.HasFFT(d.n) && d.inverse && parts == 2 {

@@ -62,15 +62,18 @@ func (matMul) Eval(c *pulse.Call) error {
 		left, right := place.within(a.Shape[:len(a.Shape)-2], len(batch))*m*k, place.within(b.Shape[:len(b.Shape)-2], len(batch))*k*n
 		for i := range m * n {
 			row, column, at := left+i/n*k, right+i%n, group*m*n+i
-			if out.Type == pulse.Float32 {
+			switch out.Type {
+			case pulse.Float32:
 				out.Floats[at] = float32(dot(a.Floats[row:][:k], b.Floats[min(column, len(b.Floats)):], n))
-				continue
+			case pulse.Float64:
+				setReal(out, at, dot(doubles(a.Ints[row:][:k]), doubles(b.Ints[min(column, len(b.Ints)):]), n))
+			default:
+				var sum int64
+				for j, value := range a.Ints[row:][:k] {
+					sum += value * b.Ints[column+j*n]
+				}
+				out.Ints[at] = narrow(sum, out.Type)
 			}
-			var sum int64
-			for j, value := range a.Ints[row:][:k] {
-				sum += value * b.Ints[column+j*n]
-			}
-			out.Ints[at] = narrow(sum, out.Type)
 		}
 		place.next(batch)
 	}

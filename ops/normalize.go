@@ -24,29 +24,32 @@ func (s softmax) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if _, err := checkAxis(t, s.axis, 1, 1); err != nil {
 		return nil, err
 	}
-	return fact(pulse.Float32, t.In[0].Shape...), floatInputs(t, 1, 1)
+	return fact(t.In[0].Type, t.In[0].Shape...), realInput(t)
 }
 
 func (s softmax) Eval(c *pulse.Call) error {
 	outer, size, inner := around(c.In[0].Shape, s.axis)
 	for line := 0; size > 0 && line < outer*inner; line++ {
 		first := line/inner*size*inner + line%inner
-		in, out := c.In[0].Floats[first:], c.Out[0].Floats[first:]
+		in := func(i int) float64 { return realAt(c.In[0], first+i*inner) }
 		top, total := math.Inf(-1), 0.0
 		for i := range size {
-			top = max(top, float64(in[i*inner]))
+			top = max(top, in(i))
 		}
 		for i := range size {
-			total += math.Exp(float64(in[i*inner]) - top)
+			total += math.Exp(in(i) - top)
 		}
 		for i := range size {
-			out[i*inner] = float32(math.Exp(float64(in[i*inner])-top) / total)
+			setReal(c.Out[0], first+i*inner, math.Exp(in(i)-top)/total)
 		}
 	}
 	return nil
 }
 
 func (s softmax) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
 	shape := l.Shape(0)
 	axis, last := fromFront(s.axis, len(shape)), len(shape)-1
 	lines := l.Lines("Softmax", moveAxis(len(shape), axis, last).view(l.In(0), shape), shape[axis], false, kernels.Softmax)
@@ -74,23 +77,26 @@ func (n normalize) Eval(c *pulse.Call) error {
 	outer, size, inner := around(c.In[0].Shape, n.axis)
 	size *= inner
 	for line := range outer {
-		in := c.In[0].Floats[line*size:][:size]
+		in := func(i int) float64 { return realAt(c.In[0], line*size+i) }
 		var mean, variance float64
-		for _, value := range in {
-			mean += float64(value)
+		for i := range size {
+			mean += in(i)
 		}
 		mean /= float64(size)
-		for _, value := range in {
-			variance += (float64(value) - mean) * (float64(value) - mean) / float64(size)
+		for i := range size {
+			variance += (in(i) - mean) * (in(i) - mean) / float64(size)
 		}
-		for i, value := range in {
-			c.Out[0].Floats[line*size+i] = float32((float64(value) - mean) / math.Sqrt(variance+float64(n.epsilon)))
+		for i := range size {
+			setReal(c.Out[0], line*size+i, (in(i)-mean)/math.Sqrt(variance+float64(n.epsilon)))
 		}
 	}
 	return nil
 }
 
 func (n normalize) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
 	_, size, inner := around(l.Shape(0), n.axis)
 	return []plan.View{l.Lines("Normalize", l.In(0), size*inner, false, func(dst, src kernels.Rows, lines, cols int) {
 		kernels.Normalize(dst, src, n.epsilon, lines, cols)

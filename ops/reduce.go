@@ -82,8 +82,8 @@ func (r *reduce) Eval(c *pulse.Call) error {
 		asFloat, asInt := r.neutral(in.Type)
 		var step index
 		for range n {
-			if j := place.within(in.Shape, rank) + step.within(in.Shape, rank); in.Type == pulse.Float32 {
-				asFloat = r.floats(asFloat, float64(in.Floats[j]))
+			if j := place.within(in.Shape, rank) + step.within(in.Shape, rank); isReal(in.Type) {
+				asFloat = r.floats(asFloat, realAt(in, j))
 			} else {
 				asInt = r.ints(asInt, in.Ints[j])
 			}
@@ -92,8 +92,8 @@ func (r *reduce) Eval(c *pulse.Call) error {
 		if r.kind == "Mean" {
 			asFloat, asInt = asFloat/float64(n), quotient(asInt, int64(n))
 		}
-		if in.Type == pulse.Float32 {
-			out.Floats[i] = float32(asFloat)
+		if isReal(in.Type) {
+			setReal(out, i, asFloat)
 		} else {
 			out.Ints[i] = narrow(asInt, out.Type)
 		}
@@ -181,15 +181,18 @@ func (a argBest) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 }
 
 func (a argBest) Eval(c *pulse.Call) error {
-	if in := c.In[0]; in.Type == pulse.Float32 {
+	switch in := c.In[0]; in.Type {
+	case pulse.Float32:
 		bestPlaces(a, c.Out[0].Ints, in.Floats, in.Shape)
-	} else {
+	case pulse.Float64:
+		bestPlaces(a, c.Out[0].Ints, doubles(in.Ints), in.Shape)
+	default:
 		bestPlaces(a, c.Out[0].Ints, in.Ints, in.Shape)
 	}
 	return nil
 }
 
-func bestPlaces[N float32 | int64](a argBest, places []int64, values []N, shape []int) {
+func bestPlaces[N float32 | float64 | int64](a argBest, places []int64, values []N, shape []int) {
 	_, size, inner := around(shape, a.axis)
 	for i := range places {
 		line, best := values[i/inner*size*inner+i%inner:], 0

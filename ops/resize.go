@@ -45,10 +45,7 @@ var coordinates = map[string]func(s stretch, i float64) float64{
 	"pytorch_half_pixel":   func(s stretch, i float64) float64 { return s.centre(i) * bit[float64](s.out != 1) },
 	"half_pixel_symmetric": func(s stretch, i float64) float64 { return s.centre(i) + (s.in-s.out*s.down/s.up)/2 },
 	"align_corners": func(s stretch, i float64) float64 {
-		if width := s.in * s.up / s.down; width != 1 {
-			return i * (s.in - 1) / (width - 1)
-		}
-		return 0
+		return i * (s.in - 1) / max(s.out-1, 1)
 	},
 }
 
@@ -63,7 +60,7 @@ func Resize(axis int, size pulse.Dim, how Interpolation) pulse.Op {
 			return nil, unknownChoice(how.Coordinates, coordinates)
 		case !how.Linear && roundings[how.Rounding] == nil:
 			return nil, unknownChoice(how.Rounding, roundings)
-		case size.Equal(x.Shape[axis]) && (how.Scale == 0 || how.Scale == 1) && how.Coordinates != "tf_half_pixel_for_nn":
+		case size.Equal(x.Shape[axis]) && (how.Scale == 0 || how.Scale == 1) && (!how.Linear || how.Coordinates != "tf_half_pixel_for_nn"):
 			return x, nil
 		}
 		in, fixedIn := x.Shape[axis].Int()
@@ -79,8 +76,8 @@ func Resize(axis int, size pulse.Dim, how Interpolation) pulse.Op {
 			s.up, s.down = how.Scale, 1
 		}
 		lower, weights := how.sample(s, out)
-		if !how.Linear {
-			lower = how.nearestInFloat32(s, out)
+		for i := 0; !how.Linear && i < out; i++ {
+			lower[i] = how.nearestInFloat32(s, int64(i))
 		}
 		pick := func(offset int64) *pulse.Wire {
 			places := make([]int64, out)
@@ -110,38 +107,6 @@ func (how Interpolation) sample(s stretch, n int) (lower []int64, weights []floa
 	return lower, weights
 }
 
-// nearestInFloat32 returns the first n outputs' nearest neighbours as other runtimes find them. Where
-// an output falls on the border between two, the rounding of a scale such as 0.3 decides.
-func (how Interpolation) nearestInFloat32(s stretch, n int) []int64 {
-	nearest, _ := how.sample(s, n)
-	const tieTolerance = 1e-6 // onnxruntime's
-	var before, after float32
-	switch {
-	case how.Coordinates == "half_pixel", how.Coordinates == "pytorch_half_pixel" && s.out != 1:
-		before, after = 0.5, -0.5
-	case how.Coordinates == "tf_half_pixel_for_nn":
-		before = 0.5
-	case how.Coordinates != "asymmetric":
-		return nearest
-	}
-	scale, round := float32(s.up/s.down), roundings[how.Rounding]
-	for i := range nearest {
-		at := float64((float32(i)+before)/scale + after)
-		if tie := math.Floor(at) + 0.5; math.Abs(at-tie) <= tieTolerance {
-			at = tie
-		}
-		nearest[i] = int64(round(at))
-	}
-	return nearest
-}
-
-// drifts reports whether the nearest neighbours stray from the pattern of the exact ratio.
-func (how Interpolation) drifts(s stretch) bool {
-	const examined = 1 << 11
-	exact, _ := how.sample(s, examined)
-	return !how.Linear && !slices.Equal(exact, how.nearestInFloat32(s, examined))
-}
-
 func (how Interpolation) mix(pick func(offset int64) *pulse.Wire, weights *pulse.Wire, axis int) *pulse.Wire {
 	lower := pick(0)
 	if !how.Linear {
@@ -169,12 +134,13 @@ func (how Interpolation) inTime(x *pulse.Wire, axis int, size pulse.Dim) *pulse.
 		return x.Then(wholeResize{axis, size, how})
 	}
 	s := stretch{up: float64(up), down: float64(down)}
-	if how.drifts(s) {
+	if !how.Linear && how.reach(s) < leastReach {
 		return x.Then(driftingResize{wholeResize{axis, size, how}, up, down})
 	}
 	lower, weights := how.sample(s, int(up))
 	if needsExact {
 		g.Add(Require(exact, "a length at which it resizes by the same ratio as at any other"))
+		g.Add(RequireThat(func(t int64) bool { return how.endsAlike(s, in.At(t), size.At(t)) }, "a length at which float32 picks the same last steps as at any other"))
 	} else if how.Coordinates == "pytorch_half_pixel" && up < down && (how.Linear || lower[0] != 0) {
 		g.Add(Require(size.Plus(-2), "at least two output steps"))
 	}
@@ -217,6 +183,6 @@ type driftingResize struct {
 }
 
 func (d driftingResize) Pulse(r *pulsing.Rule) []*pulse.Wire {
-	return r.Unsupported("its ratio of %d/%d is not exact in float32, so rounding decides which steps it picks; "+
+	return r.Unsupported("its ratio of %d/%d is too fine for float32, so rounding decides which steps it picks; "+
 		"repeat each step %d times and then slice with a step of %d, or interpolate linearly", d.up, d.down, d.up, d.down)
 }

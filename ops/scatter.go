@@ -124,8 +124,8 @@ func scatterOne(merge *function, out *pulse.Tensor, to int, updates *pulse.Tenso
 	switch {
 	case !merge.fast:
 		transfer(out, to, updates, from, 1)
-	case out.Type == pulse.Float32:
-		out.Floats[to] = float32(merge.floats(float64(out.Floats[to]), float64(updates.Floats[from])))
+	case isReal(out.Type):
+		setReal(out, to, merge.floats(realAt(out, to), realAt(updates, from)))
 	default:
 		out.Ints[to] = narrow(merge.ints(out.Ints[to], updates.Ints[from]), out.Type)
 	}

@@ -57,6 +57,9 @@ func sensitivityOfInput(n *pulse.Node, input int, after sensitivity) sensitivity
 	case *elementwise:
 		return sensitivity{op.depthOfInput(n, input, after), op.spanOfInput(n, input, after.span)}
 	case cast:
+		if isReal(op.to) {
+			return after
+		}
 		return magnified
 	case where, pool, pad, concat, gather, gatherElements, gatherND:
 		return passed
@@ -84,7 +87,7 @@ func movesRows(op pulse.Op) bool {
 }
 
 func isNonNegativeConstant(w *pulse.Wire) bool {
-	return w.Value != nil && !slices.ContainsFunc(w.Value.Floats, func(v float32) bool { return v < 0 })
+	return w.Value != nil && w.Type == pulse.Float32 && !slices.ContainsFunc(w.Value.Floats, func(v float32) bool { return v < 0 })
 }
 
 // takesNorm reports whether a reduction sums the squares of more than one complex number. The
@@ -115,7 +118,7 @@ func (e *elementwise) depthOfInput(n *pulse.Node, input int, after sensitivity) 
 		}
 	case "Abs", "Neg", "Relu", "PRelu", "Add", "Sub", "Min", "Max":
 		return after.depth
-	case "Log1p", "Asinh", "Sign", "Ceil", "Floor", "Round", "Mod", "Fmod":
+	case "Log1p", "Asinh", "Sign", "Ceil", "Floor", "Round", "Mod", "Fmod", "RoundToFloat16", "RoundToBFloat16":
 	case "IsNaN":
 		return 0
 	default:

@@ -32,16 +32,19 @@ func (k topK) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 }
 
 func (k topK) Eval(c *pulse.Call) error {
-	if in := c.In[0]; in.Type == pulse.Float32 {
+	switch in := c.In[0]; in.Type {
+	case pulse.Float32:
 		topPlaces(k, c.Out[0].Ints, in.Floats, in.Shape)
-	} else {
+	case pulse.Float64:
+		topPlaces(k, c.Out[0].Ints, doubles(in.Ints), in.Shape)
+	default:
 		topPlaces(k, c.Out[0].Ints, in.Ints, in.Shape)
 	}
 	return nil
 }
 
 // topPlaces sorts by insertion, which needs no memory beyond the result.
-func topPlaces[N float32 | int64](k topK, places []int64, values []N, shape []int) {
+func topPlaces[N float32 | float64 | int64](k topK, places []int64, values []N, shape []int) {
 	outer, size, inner := around(shape, k.axis)
 	direction := int(2*bit[int64](k.greatest) - 1)
 	for i := 0; k.k > 0 && i < outer*inner; i++ {

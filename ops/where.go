@@ -53,7 +53,7 @@ func (where) Lower(l *pulsing.Lowering) []plan.View {
 		}
 	}
 	// Exporters guard attention with Where(IsNaN(x), c, x), which needs no mask in memory.
-	if test := l.Node.Inputs[0].Node; test != nil && test.Op.Name() == "IsNaN" && test.Inputs[0] == l.Node.Inputs[2] {
+	if test := l.Node.Inputs[0].Node; test != nil && test.Op.Name() == "IsNaN" && test.Inputs[0] == l.Node.Inputs[2] && !wide {
 		return []plan.View{l.Map("go:ReplaceNaN", replaceNaN, false, spreadInput(l, 2), spreadInput(l, 1))}
 	}
 	return []plan.View{l.Map("go:Where", choose, wide, spreadInput(l, 0), spreadInput(l, 1), spreadInput(l, 2))}

@@ -56,6 +56,13 @@ type Demand struct {
 	Node, Reason string
 	// Margin is negative for the lengths that are refused.
 	Margin Dim
+	// Check, if it is not nil, refuses lengths too.
+	Check interface{ Holds(length int64) bool }
+}
+
+// DemandThat asks that the length meets a condition which has no formula.
+func (t *Typing) DemandThat(check interface{ Holds(length int64) bool }, reason string) {
+	t.demands = append(t.demands, Demand{Reason: reason, Check: check})
 }
 
 // Demand asks that margin ≥ 0. It fails if no long signal meets that.

@@ -2,6 +2,7 @@ package pulse
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -16,11 +17,13 @@ const (
 	Bool
 	// Events is the type of a wire whose rows hold zero or more events each.
 	Events
+	// Float64 is for the inside of a model whose file computes in it. It runs on no kernel.
+	Float64
 )
 
 // String gives the type's short name, such as "f32".
 func (t DType) String() string {
-	if names := [...]string{"?", "f32", "i64", "i32", "bool", "events"}; int(t) < len(names) {
+	if names := [...]string{"?", "f32", "i64", "i32", "bool", "events", "f64"}; int(t) < len(names) {
 		return names[t]
 	}
 	return "?"
@@ -32,7 +35,7 @@ type Tensor struct {
 	Shape []int
 	// Floats holds the elements of a Float32 tensor.
 	Floats []float32
-	// Ints holds the elements of every other type. A Bool is 0 or 1.
+	// Ints holds the elements of every other type. A Bool is 0 or 1, and a Float64 its IEEE 754 bits.
 	Ints []int64
 }
 
@@ -82,6 +85,12 @@ func (x *Tensor) String() string {
 		return text
 	case x.Type == Float32:
 		return text + fmt.Sprint(x.Floats)
+	case x.Type == Float64:
+		values := make([]float64, len(x.Ints))
+		for i, bits := range x.Ints {
+			values[i] = math.Float64frombits(uint64(bits))
+		}
+		return text + fmt.Sprint(values)
 	}
 	return text + fmt.Sprint(x.Ints)
 }

@@ -25,7 +25,7 @@ func TestFieldModelsAreRightOrRefused(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(textOf(t, testkit.Corpus(t, "field", "cases.json"))), &cases))
 	require.NotEmpty(t, cases)
 	for name, c := range cases {
-		if c.Issue != silentlyWrong || slices.Contains([]string{"tail_mask", "band_grows_with_length", "index_drift", "unknown_cache_size", "float64_phase", "narrow_int_wrap", "resize_align_corners"}, name) {
+		if c.Issue != silentlyWrong || slices.Contains([]string{"tail_mask", "band_grows_with_length", "index_drift"}, name) {
 			continue
 		}
 		folder := testkit.Corpus(t, "field", name)

@@ -22,10 +22,11 @@ type Builder struct {
 	err     error
 
 	// The node that is being lowered.
-	node   string
-	state  string
-	clock  *clock
-	length sym.Dim
+	node    string
+	state   string
+	doubles bool
+	clock   *clock
+	length  sym.Dim
 }
 
 type bufferKind uint8

@@ -58,7 +58,10 @@ type Port struct {
 type Demand struct {
 	Node, Reason string
 	Margin       sym.Dim
+	Check        interface{ Holds(length int64) bool }
 }
+
+func (d Demand) failsCheck(t int64) bool { return d.Check != nil && !d.Check.Holds(t) }
 
 // CheckLength returns an error if a signal of length t breaks one of the demands.
 func CheckLength(demands []Demand, t int64) error {
@@ -67,7 +70,7 @@ func CheckLength(demands []Demand, t int64) error {
 		return nil
 	}
 	problem, advice := "too short", ""
-	if least, _, settles := sym.Settled(d.Margin); settles && least < 0 {
+	if least, _, settles := sym.Settled(d.Margin); settles && least < 0 || d.Check != nil {
 		problem = "not one that the model takes"
 	}
 	if fits, found := nextLength(demands, t); found {
@@ -78,7 +81,7 @@ func CheckLength(demands []Demand, t int64) error {
 
 func firstBroken(demands []Demand, t int64) (Demand, bool) {
 	for _, d := range demands {
-		if d.Margin.At(t) < 0 {
+		if d.Margin.At(t) < 0 || d.failsCheck(t) {
 			return d, true
 		}
 	}
@@ -92,6 +95,9 @@ func nextLength(demands []Demand, t int64) (int64, bool) {
 	for range rounds {
 		before := t
 		for _, d := range demands {
+			if d.failsCheck(t) {
+				t++
+			}
 			if d.Margin.At(t) >= 0 {
 				continue
 			}

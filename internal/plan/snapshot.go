@@ -146,6 +146,9 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		if part.ofEvents || (part.earlierWords > 0 && len(entries[part.name]) == 4*part.earlierWords) {
 			entries[part.name] = widened(entries[part.name], part.held(t), 4*part.words)
 		}
+		if part.doubles && len(entries[part.name]) == 2*part.held(t)*part.words {
+			entries[part.name] = asDoubles(entries[part.name])
+		}
 		if got, want := len(entries[part.name]), 4*part.held(t)*part.words; got != want && !ended {
 			return damaged("the snapshot holds %d bytes of the state %q, and the model needs %d", got, part.name, want)
 		}
@@ -167,6 +170,13 @@ func startOf(entries map[string][]byte) float64 {
 		return math.Float64frombits(le.LittleEndian.Uint64(data))
 	}
 	return math.NaN()
+}
+
+func asDoubles(floats []byte) (doubles []byte) {
+	for word := range slices.Chunk(floats, 4) {
+		doubles = le.LittleEndian.AppendUint64(doubles, math.Float64bits(float64(math.Float32frombits(le.LittleEndian.Uint32(word)))))
+	}
+	return doubles
 }
 
 // widened fills each row of data up to a size with zeros. Data that is not so many shorter rows stays as it is.

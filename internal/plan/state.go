@@ -24,15 +24,20 @@ type slot struct {
 	// ring of events may have fewer slots in a row, or be absent.
 	earlierWords int
 	ofEvents     bool
+	// doubles is set if it holds float64 values, which that version kept as float32.
+	doubles bool
 }
 
 // NameState names the state that is added from now on, for snapshots.
 func (b *Builder) NameState(name string) { b.state = name }
 
+// HoldDoubles says whether the state that is added from now on is of float64 values.
+func (b *Builder) HoldDoubles(doubles bool) { b.doubles = doubles }
+
 func (b *Builder) newSlot(words int, rows int64) *slot {
 	m := b.model
 	b.names[b.state]++
-	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows)}
+	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows), doubles: b.doubles}
 	if s.offset = len(m.initial); words%lineWords == 0 {
 		s.offset = roundUp(s.offset, lineWords)
 	} else if words%2 == 0 {

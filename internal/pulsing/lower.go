@@ -48,6 +48,7 @@ func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands [
 		l.Node = n
 		l.Enter(n.Name, timingOf(n.Outputs[0]))
 		l.NameState(n.Name)
+		l.HoldDoubles(n.Outputs[0].Type == pulse.Float64)
 		for i, view := range l.lowerNode() {
 			l.views[n.Outputs[i]] = view
 		}

@@ -69,7 +69,11 @@ func cosineWindow(a, b, c float32) operator {
 		wave := func(harmonic, weight float32) *pulse.Wire {
 			return n.by("Mul", n.apply("Cos", n.by("Mul", n.cast(n.add(ops.Range(sym.Const(size))), pulse.Float32), harmonic*turn)), weight)
 		}
-		return n.by("Add", n.apply("Add", wave(1, -n.float("beta", b)), wave(2, c)), n.float("alpha", a))
+		window := n.by("Add", n.apply("Add", wave(1, -n.float("beta", b)), wave(2, c)), n.float("alpha", a))
+		if n.Attributes["output_datatype"] == nil {
+			return window
+		}
+		return n.cast(window, n.elementType("output_datatype"))
 	})
 }
 

@@ -129,7 +129,7 @@ func (f *File) Outputs() []Port { return declared(f.model.Graph.Outputs) }
 func declared(values []*format.Value) []Port {
 	all := make([]Port, len(values))
 	for i, v := range values {
-		if all[i] = (Port{Name: v.Name, Type: storages[v.Type].loadsAs, AxisNames: slices.Clone(v.Names)}); v.HasShape {
+		if all[i] = (Port{Name: v.Name, Type: portType(v.Type), AxisNames: slices.Clone(v.Names)}); v.HasShape {
 			all[i].Shape = []pulse.Dim{}
 		}
 		for _, size := range v.Sizes {

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -43,12 +44,12 @@ func (n *node) onFormulas() []*value {
 	if compute := arithmetic[n.Type]; compute != nil {
 		return n.computeFormulas(compute)
 	}
-	if n.Type == "ReduceProd" && n.rank(0) == 1 && n.values[0].formulas != nil {
+	if n.Type == "ReduceProd" && n.rank(0) == 1 && n.values[0].formulas != nil && !isReal(n.in(0).Type) {
 		product := ratio{one, 1}
 		for _, r := range n.values[0].formulas {
-			product = product.times(r)
+			product = product.times(r.ratio)
 		}
-		return n.results(n.in(0).Type, []int{1}[:min(max(n.int("keepdims", 1), 0), 1)], []ratio{product})
+		return n.results(n.in(0).Type, []int{1}[:min(max(n.int("keepdims", 1), 0), 1)], []formula{{ratio: product}})
 	}
 	return nil
 }
@@ -75,18 +76,18 @@ func (n *node) branch() []*value {
 	return n.run(n.attribute(name).Graph)
 }
 
-func wholes(sizes ...pulse.Dim) []ratio {
-	list := make([]ratio, len(sizes))
+func wholes(sizes ...pulse.Dim) []formula {
+	list := make([]formula, len(sizes))
 	for i, d := range sizes {
-		list[i] = ratio{d, 1}
+		list[i].ratio = ratio{d, 1}
 	}
 	return list
 }
 
 // results returns formulas as a node's one output, or nil if one of them has no exact form.
-func (n *node) results(t pulse.DType, shape []int, formulas []ratio) []*value {
+func (n *node) results(t pulse.DType, shape []int, formulas []formula) []*value {
 	numerators, fixed := make([]pulse.Dim, len(formulas)), true
-	x, denominators := pulse.NewTensor(t, shape...), pulse.NewTensor(pulse.Float32, shape...)
+	denominators := pulse.NewTensor(pulse.Int64, shape...)
 	for i, r := range formulas {
 		if !r.top.Known() {
 			if n.Type == "Size" {
@@ -96,35 +97,56 @@ func (n *node) results(t pulse.DType, shape []int, formulas []ratio) []*value {
 		}
 		_, _, rise := sym.Tail(r.top)
 		fixed = fixed && rise == 0 && r.top.Equal(sym.Const(r.top.At(0)))
-		if numerators[i], denominators.Floats[i] = r.top, float32(r.bottom); t == pulse.Float32 {
-			x.Floats[i] = float32(float64(r.top.At(0)) / float64(r.bottom))
-		} else {
-			x.Ints[i] = r.top.At(0)
-		}
+		numerators[i], denominators.Ints[i] = r.top, r.bottom
 	}
 	if fixed {
-		return []*value{{Wire: n.g.Const(x)}}
+		return []*value{{Wire: n.g.Const(constantOf(t, shape, formulas))}}
 	}
 	// The wire is for whatever uses the numbers as data, and drops out otherwise.
 	w := n.cast(n.reshape(n.add(ops.Lengths(numerators...)), pulse.Sizes(shape...)...), t)
-	if t == pulse.Float32 {
-		w = n.apply("Div", w, n.g.Const(denominators))
+	if isReal(t) {
+		w = n.apply("Div", w, n.cast(n.g.Const(denominators), t))
 	}
 	return []*value{{Wire: w, formulas: formulas}}
 }
 
+// constantOf returns the values of formulas that do not depend on T.
+func constantOf(t pulse.DType, shape []int, formulas []formula) *pulse.Tensor {
+	x := pulse.NewTensor(t, shape...)
+	for i, f := range formulas {
+		value := float64(f.top.At(0)) / float64(f.bottom)
+		if f.rounded != nil && f.rounded.fixed {
+			value = realsOf(f.rounded.at(0))[0]
+		}
+		switch t {
+		case pulse.Float32:
+			x.Floats[i] = float32(value)
+		case pulse.Float64:
+			x.Ints[i] = int64(math.Float64bits(value))
+		default:
+			x.Ints[i] = f.top.At(0)
+		}
+	}
+	return x
+}
+
 // formulasOf returns the elements of a value, if they are formulas or few exact constants.
-func formulasOf(v *value) ([]ratio, bool) {
+func formulasOf(v *value) ([]formula, bool) {
 	if v.formulas != nil || v.Wire == nil || v.Value == nil || v.Value.Len() > mostFormulas {
 		return v.formulas, v.formulas != nil
 	}
-	var list []ratio
-	for _, i := range v.Value.Ints {
-		list = append(list, ratio{sym.Const(i), 1})
-	}
-	for _, f := range v.Value.Floats {
-		r, exact := ratioOf(f)
-		if list = append(list, r); !exact {
+	var list []formula
+	for i, number := range realsOf(v.Value) {
+		if !isReal(v.Type) {
+			list = append(list, formula{ratio: ratio{sym.Const(v.Value.Ints[i]), 1}})
+			continue
+		}
+		scalar := pulse.Floats([]float32{float32(number)})
+		if v.Type == pulse.Float64 {
+			scalar = &pulse.Tensor{Type: v.Type, Ints: v.Value.Ints[i : i+1]}
+		}
+		r, exact := ratioOf(float32(number))
+		if list = append(list, formula{r, fixedRounding(scalar)}); !exact {
 			return nil, false
 		}
 	}
@@ -139,7 +161,7 @@ var movedInputs = map[string][]int{
 
 // moveFormulas runs the operator on numbers that stand for the formulas.
 func (n *node) moveFormulas(data []int) (results []*value) {
-	var table []ratio
+	var table []formula
 	stand := &node{Node: n.Node, scope: n.scope, values: slices.Clone(n.values)}
 	for i, v := range n.values {
 		if v == nil || (data != nil && !slices.Contains(data, i)) {
@@ -163,7 +185,7 @@ func (n *node) moveFormulas(data []int) (results []*value) {
 		if moved.Value == nil || moved.Value.Len() > mostFormulas {
 			return nil
 		}
-		formulas := make([]ratio, moved.Value.Len())
+		formulas := make([]formula, moved.Value.Len())
 		for i, place := range moved.Value.Ints {
 			formulas[i] = table[place]
 		}
@@ -174,10 +196,10 @@ func (n *node) moveFormulas(data []int) (results []*value) {
 
 // computeFormulas applies an element-wise operator. The node on wires gives the type and shape.
 func (n *node) computeFormulas(compute func(n *node, in []ratio) ratio) []*value {
-	var inputs [][]ratio
+	var inputs [][]formula
 	for _, v := range n.values {
 		if v == nil && n.Type == "Clip" {
-			inputs = append(inputs, []ratio{inexact})
+			inputs = append(inputs, []formula{{ratio: inexact}})
 			continue
 		} else if v == nil {
 			return nil
@@ -189,20 +211,24 @@ func (n *node) computeFormulas(compute func(n *node, in []ratio) ratio) []*value
 	}
 	plain := n.onWires()
 	shape, _ := plain[0].Static()
-	formulas := make([]ratio, (&pulse.Tensor{Shape: shape}).Len())
+	formulas := make([]formula, (&pulse.Tensor{Shape: shape}).Len())
 	for i := range formulas {
-		arguments := make([]ratio, len(inputs))
+		arguments, ratios := make([]formula, len(inputs)), make([]ratio, len(inputs))
 		for j, in := range inputs {
 			if len(in) != 1 && len(in) != len(formulas) {
 				return plain
 			}
-			arguments[j] = in[i%len(in)]
+			arguments[j], ratios[j] = in[i%len(in)], in[i%len(in)].ratio
 		}
-		switch formulas[i] = compute(n, arguments); plain[0].Type {
+		exact, t := compute(n, ratios), plain[0].Type
+		switch t {
 		case pulse.Bool:
-			formulas[i] = ratio{sym.Holds(sym.Abs(formulas[i].top).Plus(-1)), 1}
+			exact = ratio{sym.Holds(sym.Abs(exact.top).Plus(-1)), 1}
 		case pulse.Int64, pulse.Int32:
-			formulas[i] = ratio{formulas[i].truncated(), 1}
+			exact = ratio{exact.truncated(), 1}
+		}
+		if formulas[i].ratio = exact; isReal(t) || slices.ContainsFunc(arguments, func(f formula) bool { return f.rounded != nil }) {
+			formulas[i] = n.withRounding(exact, arguments, t)
 		}
 	}
 	if results := n.results(plain[0].Type, shape, formulas); results != nil {

@@ -23,6 +23,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.widenState(facts, opts)
 	body, err := f.build(facts, opts)
 	if err != nil {
 		return nil, err

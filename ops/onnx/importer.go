@@ -32,7 +32,8 @@ type scope struct {
 // A value is a wire, a small tensor of formulas in T, or a sequence of wires.
 type value struct {
 	*pulse.Wire
-	formulas []ratio
+	element
+	formulas []formula
 	items    []*pulse.Wire // of a sequence, which has no wire of its own
 }
 
@@ -42,13 +43,14 @@ func (f *File) build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.Graph
 	g := pulse.NewGraph()
 	root := &scope{target: &target{g: g, opts: opts, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
 	for _, in := range f.model.Graph.Inputs {
-		root.values[in.Name] = &value{Wire: root.input(in.Name, inputs[in.Name])}
+		root.values[in.Name] = fromPort(root.input(in.Name, inputs[in.Name]), in.Type)
 	}
 	for i, out := range root.run(f.model.Graph) {
+		name := f.model.Graph.Outputs[i].Name
 		if out.Wire == nil {
-			return nil, fault.New(fault.Unsupported, "output %q is a sequence, and must be a tensor", f.model.Graph.Outputs[i].Name)
+			return nil, fault.New(fault.Unsupported, "output %q is a sequence, and must be a tensor", name)
 		}
-		g.Output(f.model.Graph.Outputs[i].Name, out.Wire)
+		g.Output(name, out.toPort(inputs[opts.Carry[name]].Type))
 	}
 	g.Label("")
 	return g, g.Err()
@@ -78,7 +80,7 @@ func (s *scope) find(name string) *value {
 			if err != nil {
 				return &value{Wire: s.g.Fail(fault.Wrap(err, fault.Malformed, "tensor %q", name))}
 			}
-			at.values[name] = &value{Wire: s.g.Const(x)}
+			at.values[name] = &value{Wire: s.g.Const(x), element: elementOf(t.Type)}
 		}
 		if v := at.values[name]; v != nil {
 			return v
@@ -111,13 +113,7 @@ func (s *scope) importNode(proto *format.Node) {
 	}
 	s.g.Label(nameOf(proto))
 	n.check()
-	results := n.onSequences()
-	if results == nil {
-		results = n.onFormulas()
-	}
-	if results == nil {
-		results = n.onWires()
-	}
+	results := n.inOwnTypes()
 	for i, name := range proto.Outputs {
 		if name != "" && i >= len(results) {
 			n.fail(fault.Unsupported, "its output %d is not supported", i)
@@ -132,6 +128,18 @@ type node struct {
 	*format.Node
 	*scope
 	values []*value // its inputs; nil where one is left out
+}
+
+// imported returns the node's results, of which it knows only the wires' types.
+func (n *node) imported() []*value {
+	results := n.onSequences()
+	if results == nil {
+		results = n.onFormulas()
+	}
+	if results == nil {
+		results = n.onWires()
+	}
+	return results
 }
 
 func (n *node) onWires() (results []*value) {
@@ -155,7 +163,7 @@ func (n *node) check() {
 
 func (n *node) add(op pulse.Op, in ...*pulse.Wire) *pulse.Wire {
 	defer n.check()
-	return n.g.Add(op, in...)
+	return n.g.Add(op, n.promoted(in)...)
 }
 
 func (n *node) apply(function string, in ...*pulse.Wire) *pulse.Wire {
@@ -259,11 +267,8 @@ func (n *node) sizes(i int, attribute string) (list []pulse.Dim) {
 	if x.Len() > limit.Nodes {
 		n.fail(fault.TensorTooLarge, "its input %d has %d values", i, x.Len())
 	}
-	for _, value := range x.Ints {
-		list = append(list, sym.Const(clamp(value)))
-	}
-	for _, value := range x.Floats {
-		list = append(list, sym.Const(clamp(int64(value))))
+	for _, value := range realsOf(x) {
+		list = append(list, sym.Const(int(min(max(value, -ops.End), ops.End))))
 	}
 	return list
 }

@@ -15,8 +15,7 @@ func importCast(n *node) *pulse.Wire { return n.cast(n.in(0), n.elementType("to"
 func (n *node) elementType(attribute string) pulse.DType {
 	code := int64(n.int(attribute, 0))
 	to, known := storages[code]
-	// Narrow integers load as int32, which is exact for a bool and for nothing else.
-	if !known || (to.loadsAs == pulse.Int32 && to.bytes < 4 && n.in(0).Type != pulse.Bool) {
+	if !known {
 		n.fail(fault.Unsupported, "%s", fault.Text(unsupportedType(code)))
 	}
 	return to.loadsAs
@@ -66,29 +65,30 @@ func importConstantOfShape(n *node) *pulse.Wire {
 
 func importRange(n *node) *pulse.Wire {
 	start, delta := n.reshape(n.in(0)), n.reshape(n.in(2))
-	var bounds [3]ratio
+	var bounds [3]formula
 	exact := true
 	for i := range bounds {
 		n.reshape(n.in(i))
 		formulas, known := formulasOf(n.values[i])
-		bounds[i], exact = first(formulas, inexact), exact && known
+		bounds[i], exact = first(formulas, formula{ratio: inexact}), exact && known
 	}
-	length := bounds[1].minus(bounds[0]).divided(bounds[2]).ceil().Max(zero)
-	if !exact || !length.Known() || (start.Type == pulse.Float32 && n.in(1).Value != nil && start.Value != nil) {
-		number := func(i int) float64 {
-			return float64(first(n.constant(i).Floats, 0)) + float64(first(n.constant(i).Ints, 0))
-		}
-		steps := math.Ceil((number(1) - number(0)) / number(2))
+	length := bounds[1].minus(bounds[0].ratio).divided(bounds[2].ratio).ceil().Max(zero)
+	if !exact || !length.Known() || (isReal(start.Type) && n.in(1).Value != nil && start.Value != nil) {
+		number := func(i int) float64 { return first(realsOf(n.constant(i)), 0) }
+		steps := rangeSteps(number(0), number(1), number(2), start.Type)
 		if number(2) == 0 || math.IsNaN(steps) {
 			n.fail(fault.Malformed, "its step is 0, or a bound is not a number")
 		}
 		length = sym.Const(int(min(max(steps, 0), ops.End)))
+	} else if isReal(start.Type) {
+		n.requireRangeSteps(length, bounds)
 	}
 	values := n.cast(n.add(ops.Range(length)), start.Type)
-	if !bounds[2].top.Equal(sym.Const(bounds[2].bottom)) {
+	differs := func(w *pulse.Wire, from float64) bool { return w.Value == nil || realsOf(w.Value)[0] != from }
+	if differs(delta, 1) {
 		values = n.apply("Mul", values, delta)
 	}
-	if !bounds[0].top.Equal(zero) {
+	if differs(start, 0) {
 		values = n.apply("Add", values, start)
 	}
 	return values
@@ -106,8 +106,8 @@ func importDropout(n *node) []*pulse.Wire {
 
 func importPow(n *node) *pulse.Wire {
 	base, exponent := n.in(0), n.in(1)
-	if base.Type != pulse.Float32 && exponent.Type == pulse.Float32 {
-		return n.cast(n.apply("Pow", n.cast(base, pulse.Float32), exponent), base.Type)
+	if (!isReal(base.Type) && isReal(exponent.Type)) || exponent.Type == pulse.Float64 {
+		return n.cast(n.apply("Pow", n.cast(base, pulse.Float64), exponent), base.Type)
 	}
 	return n.apply("Pow", base, n.cast(exponent, base.Type))
 }

@@ -27,10 +27,12 @@ func direct(op func(n *node) pulse.Op) operator {
 	return single(func(n *node) *pulse.Wire { return n.add(op(n), n.all()...) })
 }
 
+var builtInOperators = builtIn()
+
 var registry = struct {
 	sync.RWMutex
 	operators map[string]operator
-}{operators: builtIn()}
+}{operators: maps.Clone(builtInOperators)}
 
 func builtIn() map[string]operator {
 	all := map[string]operator{

@@ -30,9 +30,17 @@ func importReduce(n *node) *pulse.Wire {
 		x, kind = n.apply("Mul", x, x), "Sum"
 	}
 	if x = n.add(ops.Reduce(kind, axes...), x); n.Type == "ReduceL2" {
-		x = n.cast(n.apply("Sqrt", n.cast(x, pulse.Float32)), x.Type)
+		x = n.inReals("Sqrt", x)
 	}
 	return n.keptOrNot(x, axes...)
+}
+
+// inReals applies a function of real numbers, and truncates the result if x holds integers.
+func (n *node) inReals(function string, x *pulse.Wire) *pulse.Wire {
+	if isReal(x.Type) {
+		return n.apply(function, x)
+	}
+	return n.cast(n.apply(function, n.cast(x, pulse.Float64)), x.Type)
 }
 
 func (n *node) keptOrNot(x *pulse.Wire, axes ...int) *pulse.Wire {

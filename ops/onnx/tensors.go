@@ -16,25 +16,30 @@ type storage struct {
 	bytes   int
 	signed  bool
 	float   func(bits uint64) float32
+	// rounding names the function that rounds to a half float.
+	rounding string
 }
 
 var storages = map[int64]storage{
-	1:  {pulse.Float32, 4, false, func(bits uint64) float32 { return math.Float32frombits(uint32(bits)) }},
-	10: {pulse.Float32, 2, false, fromFloat16},
-	11: {pulse.Float32, 8, false, func(bits uint64) float32 { return float32(math.Float64frombits(bits)) }},
-	16: {pulse.Float32, 2, false, func(bits uint64) float32 { return math.Float32frombits(uint32(bits) << 16) }},
-	2:  {pulse.Int32, 1, false, nil},
-	3:  {pulse.Int32, 1, true, nil},
-	4:  {pulse.Int32, 2, false, nil},
-	5:  {pulse.Int32, 2, true, nil},
-	6:  {pulse.Int32, 4, true, nil},
-	7:  {pulse.Int64, 8, true, nil},
-	9:  {pulse.Bool, 1, false, nil},
+	1:  {loadsAs: pulse.Float32, bytes: 4, float: func(bits uint64) float32 { return math.Float32frombits(uint32(bits)) }},
+	10: {loadsAs: pulse.Float32, bytes: 2, float: fromFloat16, rounding: "RoundToFloat16"},
+	16: {loadsAs: pulse.Float32, bytes: 2, float: fromBFloat16, rounding: "RoundToBFloat16"},
+	11: {loadsAs: pulse.Float64, bytes: 8},
+	2:  {loadsAs: pulse.Int32, bytes: 1},
+	3:  {loadsAs: pulse.Int32, bytes: 1, signed: true},
+	4:  {loadsAs: pulse.Int32, bytes: 2},
+	5:  {loadsAs: pulse.Int32, bytes: 2, signed: true},
+	6:  {loadsAs: pulse.Int32, bytes: 4, signed: true},
+	7:  {loadsAs: pulse.Int64, bytes: 8, signed: true},
+	9:  {loadsAs: pulse.Bool, bytes: 1},
 }
 
 func unsupportedType(code int64) error {
-	return fault.New(fault.Unsupported, "ONNX element type %d is not supported; float32, int64, int32 and bool are, and float16 and float64 are converted", code)
+	name := map[int64]string{8: " (string)", 12: " (uint32)", 13: " (uint64)", 14: " (complex64)", 15: " (complex128)"}[code]
+	return fault.New(fault.Unsupported, "ONNX element type %d%s is not supported; floats of 16 to 64 bits, signed integers, uint8, uint16 and bool are", code, name)
 }
+
+func fromBFloat16(bits uint64) float32 { return math.Float32frombits(uint32(bits) << 16) }
 
 func fromFloat16(bits uint64) float32 {
 	exponent, fraction := int(bits>>10&31), float64(bits&1023)

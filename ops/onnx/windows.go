@@ -1,9 +1,6 @@
 package onnx
 
 import (
-	"math"
-	"slices"
-
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
@@ -73,75 +70,6 @@ func averagePoolOp(n *node) pulse.Op {
 
 func globalPool(kind string) operator {
 	return direct(func(n *node) pulse.Op { return ops.Reduce(kind, upTo(n.rank(0))[min(2, n.rank(0)):]...) })
-}
-
-func importResize(n *node) *pulse.Wire {
-	x := n.in(0)
-	how := ops.Interpolation{
-		Linear:      n.text("mode", "nearest") != "nearest",
-		Rounding:    n.text("nearest_mode", "round_prefer_floor"),
-		Coordinates: n.text("coordinate_transformation_mode", "half_pixel"),
-	}
-	scalesAt, scales := 2, n.attribute("scales").Floats
-	if n.Type == "Upsample" || n.opset < 11 {
-		scalesAt, how.Rounding, how.Coordinates = 1, "floor", "asymmetric"
-	}
-	axes := n.ints("axes")
-	if axes == nil {
-		axes = upTo(len(x.Shape))
-	}
-	for i, axis := range axes {
-		axes[i] = n.axis(axis, len(x.Shape))
-	}
-	if n.has(scalesAt) {
-		scales = n.constant(scalesAt).Floats
-	}
-	var sizes []pulse.Dim
-	var common float64
-	if len(scales) == 0 {
-		sizes = listing(n, n.sizes(3, ""), len(axes))
-		common = n.keepAspect(sizes, axes)
-	}
-	for i, axis := range axes {
-		how.Scale = common
-		if len(scales) == 0 {
-			x = n.add(ops.Resize(axis, sizes[i], how), x)
-			continue
-		}
-		scale := listing(n, scales, len(axes))[i]
-		if how.Scale = float64(scale); !(scale > 0 && scale < 1<<24) {
-			n.fail(fault.Malformed, "its scale %g is out of range", scale)
-		}
-		r, _ := ratioOf(scale)
-		size := r.times(ratio{x.Shape[axis], 1}).floor()
-		if fixed, static := x.Shape[axis].Int(); static {
-			if size = sym.Const(clamp(int64(float32(fixed) * scale))); scale < 1 && n.opset < 11 {
-				how.Rounding = "ceil"
-			}
-		}
-		x = n.add(ops.Resize(axis, size, how), x)
-	}
-	return x
-}
-
-// keepAspect changes the sizes to suit keep_aspect_ratio_policy, and returns the one scale, or 0.
-func (n *node) keepAspect(sizes []pulse.Dim, axes []int) float64 {
-	policy := n.text("keep_aspect_ratio_policy", "stretch")
-	if policy == "stretch" || len(axes) == 0 {
-		return 0
-	}
-	var scales []float64
-	for i, axis := range axes {
-		scales = append(scales, float64(n.fixed(sizes[i]))/float64(max(n.fixed(n.in(0).Shape[axis]), 1)))
-	}
-	scale := slices.Max(scales)
-	if policy == "not_larger" {
-		scale = slices.Min(scales)
-	}
-	for i, axis := range axes {
-		sizes[i] = sym.Const(clamp(int64(math.Floor(scale*float64(n.fixed(n.in(0).Shape[axis])) + 0.5))))
-	}
-	return scale
 }
 
 func importDFT(n *node) *pulse.Wire {

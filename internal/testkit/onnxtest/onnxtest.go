@@ -39,7 +39,7 @@ func intField(number protowire.Number, value int64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value))
 }
 
-var typeCodes = map[pulse.DType]int64{pulse.Float32: 1, pulse.Int32: 6, pulse.Int64: 7, pulse.Bool: 9}
+var typeCodes = map[pulse.DType]int64{pulse.Float32: 1, pulse.Int32: 6, pulse.Int64: 7, pulse.Bool: 9, pulse.Float64: 11}
 
 func valueInfo(name string, t pulse.DType, shape []any) []byte {
 	tensor := intField(1, typeCodes[t])
