@@ -18,9 +18,13 @@ type fingerprint struct {
 	Doublings [24]uint32
 	// Repeated covers what has been sent again since a message last had offset 0.
 	Repeated prefix
+	// Last covers the furthest message, which starts at LastOffset. A device whose first messages
+	// are lost after a reboot still comes past there.
+	Last       prefix
+	LastOffset int64
 }
 
-// A prefix is the checksum of an input's first so many bytes.
+// A prefix is the checksum of the first so many bytes of an input or a message.
 type prefix struct {
 	Bytes int64
 	Sum   uint32
@@ -29,6 +33,13 @@ type prefix struct {
 // follow takes a message, and reports whether its bytes are known to differ from those seen there before.
 func (f *fingerprint) follow(offset int64, data []byte) (differs bool) {
 	end := offset + int64(len(data))
+	message := prefix{int64(len(data)), crc32.Checksum(data, castagnoli)}
+	if offset == f.LastOffset && message.contradicts(f.Last) {
+		return true
+	}
+	if end > f.LastOffset+f.Last.Bytes {
+		f.Last, f.LastOffset = message, offset
+	}
 	if offset == 0 {
 		f.Repeated = prefix{}
 	}

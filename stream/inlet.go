@@ -79,6 +79,9 @@ func (in *inlet) checkFormat(text string, port *inputPort, limits *Limits) error
 	}
 	fixed := in.decoder != nil
 	format, err := port.format(in.Header, limits)
+	if err == nil && !fixed {
+		err = port.checkAssumedRate(in.Header)
+	}
 	if err == nil && fixed && format != in.format {
 		err = fault.New(fault.FormatChanged, "the format changed from %v to %v within a stream; send Pulse-Start with a new format", in.format, format)
 		in.switchTo(format, port)

@@ -49,9 +49,7 @@ func (r *runner) bridgeGap(s *session, index int, it *item) {
 		gap.Reason = fmt.Sprintf("the stream opens at offset %d, without the state that its earlier input left; it starts again", gap.Offset)
 		r.tell(s, gap)
 		in.abandon()
-	case !s.Open:
-		in.abandon()
-	case in.Stale || port.FillGaps == 0 || in.rowsIn(frames, port) > int64(port.FillGaps):
+	case !s.Open || in.Stale || port.FillGaps == 0 || in.rowsIn(frames, port) > int64(port.FillGaps):
 		gap.Reason = fmt.Sprintf("%d bytes are missing; the stream starts again", gap.Missing)
 		r.reset(s)
 		r.tell(s, gap)
@@ -94,14 +92,7 @@ func (r *runner) reset(s *session) {
 
 // setClock gives an engine that has yet to run the time at which its input goes on.
 func (r *runner) setClock(s *session) {
-	_ = s.engine.StartAt(r.seconds(s.Unit * r.inputs[0].unit)) // One that has run keeps its clock.
-}
-
-func (s *setup) seconds(rows int64) float64 {
-	if rate := s.inputs[0].Rate; rate > 0 {
-		return float64(rows) / float64(rate)
-	}
-	return 0
+	_ = s.engine.StartAt(r.model.Seconds(s.Unit * r.inputs[0].unit)) // One that has run keeps its clock.
 }
 
 // closingEvents returns the events with which a saved engine would close its segments. They are saved

@@ -175,6 +175,12 @@ func (p *inputPort) format(text string, limits *Limits) (signal.Format, error) {
 	return format, err
 }
 
+// checkAssumedRate refuses a format that leaves out a rate which is unlikely to be the model's.
+func (p *inputPort) checkAssumedRate(text string) error {
+	format, _ := signal.ParseFormat(text) // No format at all assumes nothing.
+	return convert.CheckAssumedRate(format, p.Rate)
+}
+
 func source(format signal.Format) convert.Source {
 	return convert.Source{Rate: format.Rate, Channels: format.Channels}
 }

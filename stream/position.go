@@ -24,7 +24,7 @@ func (in *inlet) countsAnew(it *item, idle time.Duration) bool {
 	switch {
 	case !in.Anchored:
 		return false
-	case differs || it.Offset == 0 && in.First > 0:
+	case differs || it.Offset == 0 && (in.First > 0 || in.Unsure):
 		return true
 	case it.Offset+max(it.size(), int64(len(it.whole))) > in.Bytes+in.Base || in.RepeatsSince.IsZero():
 		return false

@@ -22,6 +22,8 @@ const (
 // The kinds of event that open and close a segment.
 const segmentStart, segmentEnd = "start", "end"
 
+var errUnsoundScore = fault.New(fault.BadResult, "the scores behind the events have turned NaN or infinite; check the input for values that are out of range")
+
 // A runner applies messages to sessions, on one goroutine, and runs their rows as batches. Results
 // leave in the order of the messages that caused them, since every status first runs the batch.
 type runner struct {
@@ -81,7 +83,8 @@ func (r *runner) run() {
 	for _, t := range turns {
 		rows += len(t.rows[0]) / r.inputs[0].width
 		for i := 0; i < len(t.rows) && t.err == nil; i++ {
-			t.err = r.add(t.session.engine, i, t.rows[i])
+			err := r.add(t.session.engine, i, t.rows[i]) // It may run rows, and so set t.err.
+			t.err = cmp.Or(t.err, err)
 		}
 	}
 	r.batch.Run()
@@ -113,7 +116,8 @@ func (r *runner) add(engine *pulse.Stream, input int, rows []float32) error {
 // flush publishes what a session's engine still owes. Nothing may be staged.
 func (r *runner) flush(s *session) error {
 	t := r.stage(s)
-	err := cmp.Or(s.engine.Flush(), t.failure())
+	err := s.engine.Flush()
+	err = cmp.Or(err, t.failure())
 	r.staged = 0
 	r.publish(t)
 	return err
@@ -167,7 +171,11 @@ func (s *session) cutAtBadRow(out *pulse.Output) (err error) {
 
 // failure returns what has gone wrong with the turn's stream, once it has run.
 func (t *turn) failure() error {
-	return cmp.Or(t.session.engine.Err(), t.err)
+	err := cmp.Or(t.session.engine.Err(), t.err)
+	if err == nil && t.session.engine.Unsound() {
+		return errUnsoundScore
+	}
+	return err
 }
 
 // publish sends a turn's outputs, port by port, and frees the turn.

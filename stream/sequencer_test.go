@@ -16,15 +16,20 @@ import (
 
 type logEntry struct {
 	at      time.Time
-	message *stream.Message // nil for a tick
+	message *stream.Message // nil for a tick or a change
+	terms   *stream.Terms
 }
 
-// randomLog has gaps, repeats, restarts, bad formats, and silences that end streams.
+// randomLog has gaps, repeats, restarts, reboots, bad formats, changes of terms, and silences that end streams.
 func randomLog(random *rand.Rand, inputs, formats []string) (log []logEntry) {
 	at, offsets := time.Unix(1e9, 0), map[string]int64{}
 	for range 300 {
 		if at = at.Add(time.Duration(random.IntN(60)) * time.Millisecond); random.IntN(30) == 0 {
 			log = append(log, logEntry{at: at})
+			continue
+		}
+		if random.IntN(50) == 0 {
+			log = append(log, logEntry{at: at, terms: randomTerms(random, len(inputs))})
 			continue
 		}
 		lane := random.IntN(7)
@@ -40,11 +45,24 @@ func randomLog(random *rand.Rand, inputs, formats []string) (log []logEntry) {
 			m.Offset = max(m.Offset-int64(random.IntN(100)), 0)
 		case 2:
 			m.Format = "opus"
+		case 3:
+			m.Offset = 0
 		}
 		offsets[key] = m.Offset + int64(len(m.Data))
-		log = append(log, logEntry{at, &m})
+		log = append(log, logEntry{at: at, message: &m})
 	}
 	return log
+}
+
+func randomTerms(random *rand.Rand, inputs int) *stream.Terms {
+	terms := &stream.Terms{
+		Limits: stream.Limits{Idle: time.Duration(random.IntN(3)) * 300 * time.Millisecond, Streams: 4 + random.IntN(4), QueueBytes: 2000, Rate: 8000 << random.IntN(3)},
+		Hole:   time.Duration(random.IntN(2)) * 30 * time.Millisecond,
+	}
+	for range inputs {
+		terms.Inputs = append(terms.Inputs, stream.Input{FillGaps: random.IntN(100)})
+	}
+	return terms
 }
 
 // replay runs the batch with the given chance after each entry, and sometimes moves to a new sequencer then.
@@ -53,17 +71,20 @@ func replay(t *testing.T, model *pulse.Model, config stream.Config, log []logEnt
 	open := func() *stream.Sequencer {
 		q, err := stream.NewSequencer(model, config, func(place uint64, r stream.Result) {
 			require.GreaterOrEqual(t, place, last)
-			last, results = place, append(results, fmt.Sprintf("%d %s %s %d %x", place, r.Stream, r.Output, r.Step, r.Data))
+			last, results = place, append(results, fmt.Sprintf("%d %s %s %d %d %x", place, r.Stream, r.Output, r.Step, r.Total, r.Data))
 		})
 		require.NoError(t, err)
 		return q
 	}
 	q := open()
 	for place, entry := range log {
-		if entry.message == nil {
-			q.Tick(uint64(place), entry.at)
-		} else {
+		switch {
+		case entry.message != nil:
 			q.Apply(uint64(place), entry.at, *entry.message)
+		case entry.terms != nil:
+			require.NoError(t, q.Change(uint64(place), entry.at, *entry.terms))
+		default:
+			q.Tick(uint64(place), entry.at)
 		}
 		if random.Float64() < chance {
 			if q.Run(); chance < 1 && random.IntN(3) == 0 {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/gob"
 	"hash/crc32"
@@ -124,9 +125,9 @@ func (s *session) restart(saved savedSession, sameInputs bool) {
 		return
 	}
 	for i, one := range saved.Inlets {
-		in := &s.inlets[i]
+		in, port := &s.inlets[i], &s.setup.inputs[i]
 		one.State.Held, one.State.Stale = nil, true
-		if err := in.restore(one, &s.setup.inputs[i]); err != nil {
+		if err := cmp.Or(in.restore(one, port), port.checkAssumedRate(one.State.Header)); err != nil {
 			in.decoder = nil // This model does not take the format, as the next message will be told.
 		}
 	}

@@ -3,6 +3,7 @@ package natsio_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,8 +31,9 @@ func TestEveryEncoding(t *testing.T) {
 		"mulaw": {[]byte{0x80, 0x7E}, 32124.0 / 32768, -8.0 / 32768},
 		"alaw":  {[]byte{0xAA, 0x55}, 32256.0 / 32768, -8.0 / 32768},
 	} {
+		text := strings.Replace(name, "law", "law;rate=16000", 1)
 		// Only the first message names the format, and it ends within a sample if it can.
-		scripts["as-"+name] = sends(fmt.Sprint([]float32{c.first, c.first + c.second}, " end request"), msg(c.data[:1], format, name), msg(c.data[1:]), bareEnd)
+		scripts["as-"+name] = sends(fmt.Sprint([]float32{c.first, c.first + c.second}, " end request"), msg(c.data[:1], format, text), msg(c.data[1:]), bareEnd)
 	}
 	scripts["stereo"] = sends("[2 7] end request", msg(f32(1, 3, 4, 6), format, "f32le;channels=2"), bareEnd)
 	scripts["respelled"] = sends("[1 3] end request", msg(f32(1), format, "f32le"), msg(f32(2), format, "F32LE; rate=16000; channels=1"), bareEnd)
