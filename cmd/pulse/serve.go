@@ -75,6 +75,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&o.Store.Replicas, "replicas", 0, "with --durable, the servers that hold each message (default the store's, or 1)")
 	flags.DurationVar(&o.Store.Retention, "retention", 0, "with --durable, how long input and results are stored (default the store's, or 10m)")
 	flags.DurationVar(&o.Store.Checkpoint, "checkpoint", 0, "with --durable, how often state is stored (default 10s)")
+	flags.Var((*byteCount)(&o.Store.MaxBytes), "max-store", "with --durable, the most that the store holds on each replica (default the store's, or 4GiB if there is room)")
+	flags.StringVar(&o.Store.Domain, "js-domain", "", "with --durable, use the JetStream of `DOMAIN`, as from behind a leaf node")
 	f.model.Register(flags)
 }
 
@@ -110,7 +112,8 @@ func (f *serveFlags) check(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	refuse(!f.options.UI, "needs --ui", "ui-token")
-	refuse(!f.options.Durable, "needs --durable", "partitions", "replicas", "retention", "checkpoint")
+	refuse(!f.options.Durable, "needs --durable", "partitions", "replicas", "retention", "checkpoint", "max-store", "js-domain")
+	refuse(f.nats.url == "", "needs --nats", "js-domain")
 	refuse(f.options.Durable, "does not apply with --durable", "max-lag", "workers", "pulse")
 	refuse(f.nats.url != "", "is for the embedded server, and --nats names another", "listen", "allow-anonymous")
 	refuse(f.nats.url != "" && f.options.Durable, "is not needed: with --durable the server holds the state", "state")

@@ -19,9 +19,12 @@ const (
 	ServerFull     jetstream.ErrorCode = 10023
 	TooManyStreams jetstream.ErrorCode = 10027
 	NoRoom         jetstream.ErrorCode = 10047
+	InvalidStream  jetstream.ErrorCode = 10052
 	SubjectsTaken  jetstream.ErrorCode = 10065
 	NotClustered   jetstream.ErrorCode = 10074
 	NotStored      jetstream.ErrorCode = 10077
+	WrongSequence  jetstream.ErrorCode = 10164
+	BatchesOff     jetstream.ErrorCode = 10174
 	BatchTooLarge  jetstream.ErrorCode = 10199
 )
 
@@ -50,7 +53,7 @@ func Explain(conn *nats.Conn, err error) error {
 		return err
 	}
 	// A denied request merely goes unanswered. The denial arrives apart from it.
-	if denial := conn.LastError(); unanswered(err) && errors.Is(denial, nats.ErrPermissionViolation) {
+	if denial := conn.LastError(); Unanswered(err) && errors.Is(denial, nats.ErrPermissionViolation) {
 		return fault.Wrap(denial, fault.Unauthorized, `the server denies a subject that durable mode needs (see "Permissions" in docs/durable.md)`)
 	}
 	switch code := Refusal(err); {
@@ -84,6 +87,7 @@ func NoRoomFor(err error) bool {
 	return code == NoRoom || code == NoPeers && strings.Contains(err.Error(), "insufficient storage")
 }
 
-func unanswered(err error) bool {
+// Unanswered reports whether a request ran out of time.
+func Unanswered(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, jetstream.ErrAsyncPublishTimeout)
 }

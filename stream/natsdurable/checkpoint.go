@@ -25,6 +25,8 @@ type manifest struct {
 	Version int
 	position
 	Pieces []uint64
+	// Engine computed all the results that follow the checkpoint. Version 1 does not record it.
+	Engine engine
 }
 
 // checkpoints stores one partition's state. Every write is a compare-and-swap on its manifest.
@@ -34,48 +36,59 @@ type checkpoints struct {
 	revision  uint64
 }
 
-func (c *checkpoints) manifestSubject() string {
-	return c.store.subject("state", c.partition, "manifest")
+// manifest returns a partition's manifest and its revision, which are zero if it has none.
+func (s *store) manifest(ctx context.Context, partition int) (current manifest, revision uint64, err error) {
+	msg, err := s.state.GetLastMsgForSubject(ctx, s.subject("state", partition, "manifest"))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return current, 0, nil
+	}
+	if err != nil {
+		return current, 0, err
+	}
+	if json.Unmarshal(msg.Data, &current) != nil || current.Version < 1 || current.Version > storeVersion {
+		return current, 0, fault.New(fault.BadSnapshot, "the checkpoint is damaged or has format version %d, and this release reads up to %d", current.Version, storeVersion)
+	}
+	return current, msg.Sequence, nil
 }
 
-// claim stops every earlier owner from committing, and returns the checkpoint, which is nil at first.
-func (c *checkpoints) claim(ctx context.Context) (at position, snapshot []byte, err error) {
-	current := manifest{Version: storeVersion}
-	msg, err := c.store.state.GetLastMsgForSubject(ctx, c.manifestSubject())
-	if err == nil {
-		if c.revision = msg.Sequence; json.Unmarshal(msg.Data, &current) != nil || current.Version != storeVersion {
-			return at, nil, fault.New(fault.BadSnapshot, "the checkpoint is damaged or has format version %d, and this release reads %d", current.Version, storeVersion)
-		}
-	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return at, nil, err
+// claim stops every earlier owner from committing, and returns the checkpoint, whose snapshot is nil at first.
+func (c *checkpoints) claim(ctx context.Context) (current manifest, snapshot []byte, err error) {
+	if current, c.revision, err = c.store.manifest(ctx, c.partition); err != nil {
+		return current, nil, err
 	}
-	if c.revision, err = c.store.swap(ctx, c.manifestSubject(), c.revision, current); err != nil {
-		return at, nil, err
+	if err := c.replace(ctx, current); err != nil {
+		return current, nil, err
 	}
 	for _, sequence := range current.Pieces {
 		piece, err := c.store.state.GetMsg(ctx, sequence)
 		if err != nil {
-			return at, nil, err
+			return current, nil, err
 		}
 		snapshot = append(snapshot, piece.Data...)
 	}
-	return current.position, snapshot, nil
+	return current, snapshot, nil
+}
+
+func (c *checkpoints) replace(ctx context.Context, next manifest) (err error) {
+	next.Version = storeVersion
+	c.revision, err = c.store.swap(ctx, c.store.subject("state", c.partition, "manifest"), c.revision, next)
+	return err
 }
 
 // commit stores a snapshot, all of whose results must be stored already, and removes older ones.
-func (c *checkpoints) commit(ctx context.Context, at position, snapshot []byte) (err error) {
-	next, name := manifest{Version: storeVersion, position: at}, rand.Text()
+func (c *checkpoints) commit(ctx context.Context, at position, by engine, snapshot []byte) error {
+	next, name := manifest{position: at, Engine: by}, rand.Text()
 	for piece := range slices.Chunk(snapshot, c.store.settings.Payload) {
 		ack, err := c.store.js.Publish(ctx, c.store.subject("state", c.partition, "piece", name, strconv.Itoa(len(next.Pieces))), piece)
 		if err != nil {
+			// Left there, its pieces would keep a full stream full.
+			_ = c.store.state.Purge(ctx, jetstream.WithPurgeSubject(c.store.subject("state", c.partition, "piece", name, "*")))
 			return err
 		}
 		next.Pieces = append(next.Pieces, ack.Sequence)
 	}
-	if c.revision, err = c.store.swap(ctx, c.manifestSubject(), c.revision, next); err != nil {
+	if err := c.replace(ctx, next); err != nil {
 		return err
 	}
-	// If this fails, the next commit removes them.
-	_ = c.store.state.Purge(ctx, jetstream.WithPurgeSubject(c.store.subject("state", c.partition, "piece", ">")), jetstream.WithPurgeSequence(next.Pieces[0]))
-	return nil
+	return c.store.state.Purge(ctx, jetstream.WithPurgeSubject(c.store.subject("state", c.partition, "piece", ">")), jetstream.WithPurgeSequence(next.Pieces[0]))
 }

@@ -4,6 +4,7 @@ package natsdurable_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -36,6 +37,7 @@ const roleVariable = "PULSE_TEST_ROLE"
 func TestMain(m *testing.M) {
 	role := os.Getenv(roleVariable)
 	if role == "" {
+		_ = flag.Set("test.parallel", "16") // The tests mostly wait. The command line still overrides this.
 		os.Exit(m.Run())
 	}
 	go func() { // A child must not outlive the test, however that ends.

@@ -1,7 +1,6 @@
 package natsdurable_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -43,25 +42,53 @@ var (
 	fixtureConfig = natsdurable.Config{Partitions: 1, Stream: stream.Config{Limits: stream.Limits{Idle: 200 * 365 * 24 * time.Hour}}}
 )
 
-// Every later release must pass this with the file unchanged. A new format adds a file.
-func TestAStoreOfFormat1Resumes(t *testing.T) {
+// Every later release must pass this with the files unchanged. A new format adds a file.
+func TestAStoreOfEachFormatResumes(t *testing.T) {
+	t.Parallel()
+	for _, file := range []string{"store-v1.json", "store-v2.json"} {
+		t.Run(file, func(t *testing.T) {
+			s := newSite(t)
+			for _, stored := range readFixture(t, file) {
+				s.restore(stored)
+			}
+			s.resumeFixture()
+		})
+	}
+}
+
+// A server before 2.12 drops the setting that it does not know.
+func TestAStoreMadeOnAnOldServerIsRepaired(t *testing.T) {
 	s := newSite(t)
-	text, err := os.ReadFile("testdata/store-v1.json")
-	require.NoError(t, err)
-	var streams []storedStream
-	require.NoError(t, json.Unmarshal(text, &streams))
-	for _, stored := range streams {
+	for _, stored := range readFixture(t, "store-v1.json") {
+		stored.Config.AllowAtomicPublish, stored.Config.Metadata["_nats.req.level"] = false, "0"
 		s.restore(stored)
 	}
+	s.resumeFixture()
+}
 
-	s.start(fixtureConfig)
-	_, err = s.js.PublishMsg(t.Context(), &nats.Msg{
-		Subject: "signal.old", Header: nats.Header{"Pulse-Offset": {strconv.Itoa(fixtureCut)}, "Pulse-End": {"1"}}, Data: fixtureSignal[fixtureCut:],
-	})
+func TestAStoreOfFormat1ResumesInAnAccountWithNoRoomToSetAside(t *testing.T) {
+	s := newSiteOn(t, account("max_file: 64MB"))
+	for _, stored := range readFixture(t, "store-v1.json") {
+		s.restore(stored)
+	}
+	_, err := s.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "other", MaxBytes: 64<<20 - 1000})
 	require.NoError(t, err)
-	heard := servicetest.ReadEnds(t, s.results(), 1)["old"]
-	require.Equal(t, requested, heard.Statuses)
-	require.InDeltaSlice(t, levels(fixtureSignal), heard.Values, 1e-4) // The first rows come from another kernel tier.
+	s.resumeFixture()
+}
+
+func readFixture(t *testing.T, file string) (streams []storedStream) {
+	text, err := os.ReadFile("testdata/" + file)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &streams))
+	return streams
+}
+
+func (s *site) resumeFixture() {
+	s.start(fixtureConfig)
+	s.publish("signal.old", fixtureSignal[fixtureCut:], "Pulse-Offset", strconv.Itoa(fixtureCut), "Pulse-End", "1")
+	heard := servicetest.ReadEnds(s.t, s.results(), 1)["old"]
+	require.Equal(s.t, requested, heard.Statuses)
+	require.InDeltaSlice(s.t, levels(fixtureSignal), heard.Values, 1e-4) // The first rows come from another kernel tier.
 }
 
 func (s *site) restore(stored storedStream) {
@@ -72,8 +99,7 @@ func (s *site) restore(stored storedStream) {
 		if msg == nil {
 			msg = &storedMessage{Subject: strings.Replace(stored.Config.Subjects[0], ">", "removed", 1)}
 		}
-		data := bytes.Replace(msg.Data, []byte(`"Kernels":"go"`), []byte(`"Kernels":"`+kernels.Tier()+`"`), 1)
-		ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: data})
+		ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
 		require.NoError(s.t, err)
 		require.EqualValues(s.t, i+1, ack.Sequence)
 		if stored.Messages[i] == nil {
@@ -88,10 +114,10 @@ func TestWriteFixture(t *testing.T) {
 	}
 	require.Equal(t, "go", kernels.Tier(), "set PULSE_KERNELS=go")
 	s := newSite(t)
-	worker, stop := s.start(fixtureConfig)
+	worker := s.start(fixtureConfig)
 	require.NoError(t, s.producer("old").Send(t.Context(), fixtureSignal[:fixtureCut]))
 	s.waitFor(func() bool { return worker.Load().Streams == 1 })
-	stop()
+	worker.stop()
 	text, err := json.Marshal([]storedStream{s.dump("pulse_result_state"), s.dump("pulse_result_in"), s.dump("pulse_result_out_0")})
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(*newFixture, text, 0o600))
@@ -108,7 +134,7 @@ func (s *site) dump(name string) storedStream {
 		}
 		require.NoError(s.t, err)
 		kept := &storedMessage{Subject: msg.Subject, Header: nats.Header{}, Data: msg.Data}
-		if stored.Config.SubjectTransform != nil {
+		if strings.HasSuffix(msg.Subject, ".data.old") {
 			kept.Subject, kept.Data = "signal.old", nil // Emptied, so that only the checkpoint can give the state.
 		}
 		for key, values := range msg.Header {

@@ -1,6 +1,7 @@
 package natsdurable
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -18,7 +19,9 @@ const (
 
 // A beat is a worker's heartbeat, and its lease on the partitions that it lists.
 type beat struct {
-	Worker  string
+	Worker string
+	// Model is the same for workers that can take over each other's streams.
+	Model   string
 	Owns    []int
 	Leaving bool
 	// Sent is set on a regular beat, by the sender's own clock.
@@ -31,11 +34,13 @@ type beat struct {
 // Time is counted in our own beats that came back through the server. A worker that was frozen or cut
 // off therefore does not take the silence for everyone else's death.
 type members struct {
-	self      string
+	self      member
 	peers     map[string]*peer
 	rounds    int
 	lastRound time.Duration
 }
+
+type member struct{ model, id string }
 
 type peer struct {
 	beat
@@ -44,7 +49,7 @@ type peer struct {
 
 // hear takes a beat that arrived at the given time, and reports whether its sender is new.
 func (m *members) hear(b beat, now time.Duration) (newcomer bool) {
-	if b.Worker == m.self {
+	if b.Worker == m.self.id {
 		// Beats that were held up, and come back together, count once.
 		if b.Sent > m.lastRound {
 			m.rounds, m.lastRound = m.rounds+1, now
@@ -73,36 +78,48 @@ func (m *members) leased(partition int) bool {
 }
 
 // staying returns the workers that want partitions, ourselves included, in order.
-func (m *members) staying() []string {
-	workers := []string{m.self}
+func (m *members) staying() []member {
+	workers := []member{m.self}
 	for id, p := range m.peers {
 		if !p.Leaving {
-			workers = append(workers, id)
+			workers = append(workers, member{p.Model, id})
 		}
 	}
-	slices.Sort(workers)
+	slices.SortFunc(workers, func(a, b member) int { return cmp.Or(cmp.Compare(a.model, b.model), cmp.Compare(a.id, b.id)) })
 	return workers
 }
 
-// assign gives each partition to the worker that hashes highest with it, among those with room. Few
-// partitions move when a worker comes or goes, and the workers' shares differ by at most one.
-func assign(workers []string, partitions int) []string {
-	owners, counts := make([]string, partitions), map[string]int{}
-	share, spare := partitions/len(workers), partitions%len(workers)
-	for partition := range owners {
+// assign returns each partition's worker. The workers of one model get one run of partitions. As a new
+// model rolls out its run only grows, so no partition goes back to the old one, to restart its streams again.
+func assign(workers []member, partitions int) []string {
+	owners := make([]string, partitions)
+	for first, next := 0, 1; first < len(workers); next++ {
+		if next == len(workers) || workers[next].model != workers[first].model {
+			spread(owners, partitions*first/len(workers), partitions*next/len(workers), workers[first:next])
+			first = next
+		}
+	}
+	return owners
+}
+
+// spread gives each partition of a run to the worker that hashes highest with it, among those with room.
+// Few partitions move when a worker comes or goes, and the workers' shares differ by at most one.
+func spread(owners []string, from, to int, workers []member) {
+	counts := map[string]int{}
+	share, spare := (to-from)/len(workers), (to-from)%len(workers)
+	for partition := from; partition < to; partition++ {
 		var highest uint64
 		for _, worker := range workers {
-			if counts[worker] > share || counts[worker] == share && spare == 0 {
+			if counts[worker.id] > share || counts[worker.id] == share && spare == 0 {
 				continue
 			}
-			hash := sha256.Sum256(fmt.Appendf(nil, "%s/%d", worker, partition))
+			hash := sha256.Sum256(fmt.Appendf(nil, "%s/%d", worker.id, partition))
 			if score := binary.LittleEndian.Uint64(hash[:]); score >= highest {
-				owners[partition], highest = worker, score
+				owners[partition], highest = worker.id, score
 			}
 		}
 		if counts[owners[partition]]++; counts[owners[partition]] > share {
 			spare--
 		}
 	}
-	return owners
 }

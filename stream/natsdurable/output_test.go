@@ -3,9 +3,10 @@ package natsdurable
 import (
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/stream"
 )
@@ -13,10 +14,23 @@ import (
 // The faults of TestFaults rarely wake a former owner in the instant after the fence, so this does.
 func TestAFormerOwnerCanStoreNothing(t *testing.T) {
 	t.Parallel()
-	ctx, conn := t.Context(), servicetest.Connect(t, servicetest.Server(t, embedded.Options{StoreDir: t.TempDir()}).URL())
-	config, err := Config{Partitions: 1}.resolve()
+	for _, batchLimit := range []int{1000, 100, 2} {
+		running, err := server.NewServer(&server.Options{
+			Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), JetStreamLimits: server.JSLimitOpts{MaxBatchSize: batchLimit},
+		})
+		require.NoError(t, err)
+		running.Start()
+		t.Cleanup(func() { running.Shutdown(); running.WaitForShutdown() })
+		require.True(t, running.ReadyForConnections(servicetest.Patience))
+		requireFencing(t, servicetest.Connect(t, running.ClientURL()))
+	}
+}
+
+func requireFencing(t *testing.T, conn *nats.Conn) {
+	ctx := t.Context()
+	worker, err := NewWorker(conn, servicetest.Meter(1), Config{Partitions: 1})
 	require.NoError(t, err)
-	s, err := openStore(ctx, conn, config, settingsFor(servicetest.Meter(1), config, conn.MaxPayload()))
+	s, err := worker.openStore(ctx, true)
 	require.NoError(t, err)
 	take := func() (*checkpoints, *output) {
 		c := &checkpoints{store: s}
@@ -24,6 +38,10 @@ func TestAFormerOwnerCanStoreNothing(t *testing.T) {
 		require.NoError(t, err)
 		o, err := openOutput(ctx, s, 0)
 		require.NoError(t, err)
+		if len(o.receipts) > 0 { // It repeats the last place.
+			<-(<-o.receipts).ack.Ok()
+			<-o.slots
+		}
 		return c, o
 	}
 	stores := func(o *output, sequence uint64) bool {
@@ -45,8 +63,8 @@ func TestAFormerOwnerCanStoreNothing(t *testing.T) {
 	require.Equal(t, place{1, 1}, former.stored)
 
 	take()
-	for sequence := range uint64(window) {
+	for sequence := range uint64(cap(former.slots)) {
 		require.False(t, stores(former, 2+sequence), "result %d of the window", sequence)
 	}
-	require.Error(t, formerCheckpoints.commit(ctx, position{Sequence: 1}, []byte("stale")))
+	require.Error(t, formerCheckpoints.commit(ctx, position{Sequence: 1}, engine{}, []byte("stale")))
 }

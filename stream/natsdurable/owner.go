@@ -2,7 +2,9 @@ package natsdurable
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,10 +18,10 @@ import (
 const (
 	// readAhead is the most log entries that are applied before their results are published.
 	readAhead = 128
-	// tickRetry is how soon a tick that has not come back through the log is sent again.
-	tickRetry = 500 * time.Millisecond
 	// idsPatience is how long a listing of streams waits for an owner that is blocked.
 	idsPatience = 100 * time.Millisecond
+	// drainPatience is how long a hand-over waits to catch up with the log.
+	drainPatience = 500 * time.Millisecond
 )
 
 // An owner serves one partition, from taking it until handing it over or the first failure.
@@ -28,25 +30,52 @@ type owner struct {
 	store     *store
 	partition int
 	log       *slog.Logger
-	load      atomic.Pointer[stream.Load]
 	release   func() // asks for a hand-over
 	released  <-chan struct{}
 	idsAsked  chan chan []string
+	orphans   orphans
+	// hurdle is the entry that the last owner here failed at. Working means getting past it.
+	hurdle uint64
+
+	// Other goroutines read these.
+	progress atomic.Pointer[progress]
+	working  atomic.Bool
+	unread   atomicError // why the log cannot be read at present
 
 	ctx         context.Context
 	fail        context.CancelCauseFunc
 	helpers     sync.WaitGroup
 	sequencer   *stream.Sequencer
 	output      *output
+	succession  *succession
 	checkpoints checkpoints
 	committing  chan struct{} // holds a token during a commit
 
-	dataPrefix, tickSubject string
+	dataPrefix string
+	at, saved  position
+	savedAt    time.Time
+	pastHurdle bool
+	arrivals   []time.Time
+}
 
-	at, saved position
-	// damaged says that input expired unread, so that state is wrong until the streams are interrupted.
-	damaged  bool
-	arrivals []time.Time
+// progress is how far an owner has got.
+type progress struct {
+	at position
+	// behind says that more entries were waiting.
+	behind  bool
+	serving bool
+	load    stream.Load
+}
+
+type atomicError struct{ latest atomic.Pointer[error] }
+
+func (a *atomicError) store(err error) { a.latest.Store(&err) }
+
+func (a *atomicError) loadOr(otherwise error) error {
+	if err := a.latest.Load(); err != nil && *err != nil {
+		return *err
+	}
+	return otherwise
 }
 
 func (w *Worker) newOwner(s *store, partition int) *owner {
@@ -55,7 +84,7 @@ func (w *Worker) newOwner(s *store, partition int) *owner {
 		worker: w, store: s, partition: partition, log: w.config.Logger.With("partition", partition),
 		release: sync.OnceFunc(func() { close(released) }), released: released, idsAsked: make(chan chan []string),
 		checkpoints: checkpoints{store: s, partition: partition}, committing: make(chan struct{}, 1),
-		dataPrefix: s.subject("in", partition, "data"), tickSubject: s.subject("in", partition, "tick"),
+		dataPrefix: s.subject("in", partition, "data."),
 	}
 	o.ctx, o.fail = context.WithCancelCause(context.Background())
 	return o
@@ -69,79 +98,85 @@ func (o *owner) run() (err error) {
 	if err := o.take(); err != nil {
 		return err
 	}
-	o.log.Info("took a partition", "streams", o.sequencer.Load().Streams)
-	o.load.Store(new(o.sequencer.Load()))
+	o.progress.Store(&progress{at: o.at, serving: true, load: o.sequencer.Load()})
 
-	records := make(chan jslog.Record, readAhead)
-	follower := jslog.Follower{
-		JetStream: o.store.js, Stream: o.store.names.Stream("in"), Filter: o.store.subject("in", o.partition, ">"), After: o.at.Sequence,
-		Retrying: func(err error) { o.log.Debug("reading the input again", "error", err) },
-	}
-	o.helpers.Go(func() { follower.Run(o.ctx, records) })
-	o.helpers.Go(func() { o.fail(o.output.confirm(o.ctx)) })
+	records, follower := make(chan jslog.Record, readAhead), o.store.follower(o.partition, o.at.Sequence)
+	follower.Retrying, follower.Following = o.unread.store, func() { o.unread.store(nil) }
+	o.helpers.Go(func() { o.fail(follower.Run(o.ctx, records)) })
 	return o.serve(records)
 }
 
-func (o *owner) take() (err error) {
-	if _, err := o.store.agree(o.ctx, o.store.settings); err != nil {
-		return err
+func (o *owner) confirm() {
+	err := o.output.confirm(o.ctx)
+	if report := o.worker.config.Stream.Hooks.Unsent; err != nil && report != nil && !fencedOff(err) {
+		report(o.worker.explain(err, "a result was not stored"))
 	}
-	at, snapshot, err := o.checkpoints.claim(o.ctx)
-	if err != nil {
-		return err
-	}
-	config := o.worker.config.Stream
-	if report := config.Hooks.Status; report != nil {
-		config.Hooks.Status = func(id string, status stream.Status) {
-			if !o.replaying() {
-				report(id, status)
-			}
-		}
-	}
-	if o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit); err != nil {
-		return err
-	}
-	if o.at, o.saved = at, at; snapshot != nil {
-		if err := o.sequencer.Restore(snapshot); err != nil {
-			return fault.Wrap(err, fault.BadSnapshot, "the checkpoint")
-		}
-	}
-	o.output, err = openOutput(o.ctx, o.store, o.partition)
-	return err
+	o.fail(err)
 }
 
 // replaying reports whether an earlier owner has been past this point.
-func (o *owner) replaying() bool { return o.at.Sequence <= o.output.stored.sequence }
+func (o *owner) replaying() bool { return o.output == nil || o.at.Sequence <= o.output.stored.sequence }
+
+func (o *owner) reportStatus(id string, status stream.Status) {
+	if report := o.worker.config.Stream.Hooks.Status; report != nil && o.ctx.Err() == nil && !o.replaying() {
+		report(id, status)
+	}
+}
 
 func (o *owner) emit(sequence uint64, result stream.Result) {
-	if o.damaged || o.ctx.Err() != nil {
-		return
+	switch s := o.succession; {
+	case o.ctx.Err() != nil || !wire.Publishable(&result):
+	case s == nil:
+		o.write(sequence, result)
+	case s.audit != nil && !s.damaged:
+		if rest, unstored := s.audit.replayed(sequence, result); unstored {
+			o.output.resume()
+			o.write(o.output.stored.sequence, rest)
+		}
 	}
+}
+
+func (o *owner) write(sequence uint64, result stream.Result) {
 	if err := o.output.write(o.ctx, sequence, result); err != nil {
 		o.fail(err)
 	}
 }
 
 func (o *owner) serve(records <-chan jslog.Record) error {
-	checkpoint, tick := time.NewTicker(o.worker.config.Checkpoint), time.NewTimer(tickRetry)
+	checkpoint := time.NewTicker(min(crowdedInterval, o.worker.config.Checkpoint))
 	defer checkpoint.Stop()
-	defer tick.Stop()
+	o.savedAt = time.Now()
 	for {
 		select {
 		case first := <-records:
 			o.applyWaiting(first, records)
-		case <-tick.C:
-			tick.Reset(o.tick())
 		case <-checkpoint.C:
-			if len(o.committing) == 0 {
+			if len(o.committing) == 0 && (o.store.crowded.Load() || time.Since(o.savedAt) >= o.worker.config.Checkpoint) {
 				o.checkpoint()
 			}
 		case reply := <-o.idsAsked:
 			reply <- o.sequencer.IDs()
 		case <-o.released:
+			o.drain(records)
 			return o.checkpointNow()
 		case <-o.ctx.Done():
 			return context.Cause(o.ctx)
+		}
+	}
+}
+
+// drain reads up to our last tick. If no worker follows for longer than the retention, a checkpoint at
+// the log's very end shows that nothing was missed.
+func (o *owner) drain(records <-chan jslog.Record) {
+	patience := time.After(drainPatience)
+	for end := o.store.lastTick.Load(); o.at.Sequence < end; {
+		select {
+		case first := <-records:
+			o.applyWaiting(first, records)
+		case <-patience:
+			return
+		case <-o.ctx.Done():
+			return
 		}
 	}
 }
@@ -159,18 +194,26 @@ func (o *owner) ids() []string {
 
 // applyWaiting runs the records that have arrived as one batch. It never waits for more.
 func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
-	o.apply(record)
-	for range len(records) {
+	err := o.apply(record)
+	for waiting := len(records); waiting > 0 && err == nil; waiting-- {
 		record = <-records
-		o.apply(record)
+		err = o.apply(record)
 	}
 	o.sequencer.Run()
-	now, load := time.Now(), o.sequencer.Load()
-	if record.Pending > 0 || len(records) > 0 {
-		load.Lag = now.Sub(record.Time)
+	if err == nil && o.succession != nil && o.at.Sequence >= o.output.stored.sequence {
+		err = o.succeed()
 	}
-	o.load.Store(&load)
+	if err != nil {
+		o.fail(err)
+		return
+	}
+	o.progress.Store(&progress{at: o.at, behind: record.Pending > 0 || len(records) > 0, serving: true, load: o.sequencer.Load()})
+	if !o.pastHurdle && o.at.Sequence >= o.hurdle {
+		o.pastHurdle = true
+		o.output.whenStored(func() { o.working.Store(true) })
+	}
 	if report := o.worker.config.Stream.Hooks.Latency; report != nil {
+		now := time.Now()
 		for _, arrival := range o.arrivals {
 			report(now.Sub(arrival))
 		}
@@ -178,64 +221,69 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 	o.arrivals = o.arrivals[:0]
 }
 
-func (o *owner) apply(record jslog.Record) {
+func (o *owner) apply(record jslog.Record) error {
 	if o.ctx.Err() != nil {
-		return
+		return context.Cause(o.ctx)
 	}
 	if err := o.checkForLoss(record); err != nil {
-		o.fail(err)
-		return
+		return err
 	}
-	if o.at = (position{record.Sequence, record.Time}); record.Subject == o.tickSubject {
-		o.sequencer.Tick(record.Sequence, record.Time)
-		return
-	}
-	o.sequencer.Apply(record.Sequence, record.Time, wire.DecodeInput(o.dataPrefix, record.Msg))
-	if !o.replaying() {
-		o.arrivals = append(o.arrivals, record.Time)
-	}
-}
-
-// checkForLoss notices input that left the log before it was read, which a consumer skips in silence.
-// The log cannot record that, so a checkpoint does, before any result depends on it.
-func (o *owner) checkForLoss(next jslog.Record) error {
-	nearExpiry := o.store.retention > 0 && time.Since(o.at.Time) > o.store.retention*9/10
-	if next.Sequence > o.at.Sequence+1 && (next.Resumed || nearExpiry) && !o.damaged {
-		o.sequencer.Run()
-		var err error
-		if o.damaged, err = o.store.expiredAfter(o.ctx, o.at.Sequence); err != nil {
+	if o.succession != nil && record.Sequence > o.output.stored.sequence {
+		if o.succession.damaged {
+			o.at = position{record.Sequence - 1, record.Time}
+		}
+		if err := o.succeed(); err != nil {
 			return err
 		}
 	}
-	if !o.damaged || next.Sequence <= o.output.stored.sequence {
-		return nil
+	o.at = position{record.Sequence, record.Time}
+	switch m, ours := o.input(record); {
+	case ours:
+		o.applyInput(m)
+	case record.Subject == o.store.changeSubject():
+		o.applyChange(record.Data)
+	default:
+		o.sequencer.Tick(record.Sequence, record.Time)
 	}
-	o.log.Warn("the log no longer reaches back to the last input read; open streams will announce a gap", "streams", o.sequencer.Load().Streams)
-	o.sequencer.Interrupt()
-	o.at, o.damaged = position{next.Sequence - 1, next.Time}, false
-	return o.checkpointNow()
+	return nil
 }
 
-// tick logs the time when a stream is due to expire, and returns how long it need not be called for.
-// It also keeps a quiet partition's position fresh, or that would look like expired input.
-func (o *owner) tick() time.Duration {
-	wait := o.store.settings.Limits.IdleTime()
-	if o.store.retention > 0 {
-		wait = min(wait, time.Until(o.at.Time.Add(o.store.retention/4)))
+// input decodes a record, if it is a message to a stream of this partition.
+func (o *owner) input(record jslog.Record) (m stream.Message, ours bool) {
+	if strings.HasPrefix(record.Subject, o.dataPrefix) {
+		return wire.DecodeInput(o.dataPrefix, record.Msg), true
 	}
-	if deadline, open := o.sequencer.Deadline(); open {
-		wait = min(wait, time.Until(deadline))
+	if !strings.HasPrefix(record.Subject, o.store.settings.In+".") {
+		return m, false
 	}
-	if wait > 0 {
-		return wait
+	m = wire.DecodeInput(o.store.settings.In, record.Msg)
+	return m, o.store.partitionOf(m.Stream) == o.partition
+}
+
+func (o *owner) applyInput(m stream.Message) {
+	if o.succession != nil && o.succession.audit != nil {
+		o.succession.audit.tally(m.Stream).lastInput = o.at.Sequence
 	}
-	_ = o.store.js.Conn().Publish(o.tickSubject, nil) // A lost tick is sent again.
-	return min(tickRetry, o.store.settings.Limits.IdleTime())
+	o.sequencer.Apply(o.at.Sequence, o.at.Time, m)
+	if !o.replaying() {
+		o.arrivals = append(o.arrivals, o.at.Time)
+	}
+}
+
+func (o *owner) applyChange(data []byte) {
+	var c change
+	err := json.Unmarshal(data, &c)
+	if err == nil {
+		err = o.sequencer.Change(o.at.Sequence, o.at.Time, c.termsFor(o.worker.engine, o.sequencer.Terms()))
+	}
+	if err != nil {
+		o.log.Warn("a change of limits and settings in the log cannot be applied", "error", err)
+	}
 }
 
 // checkpoint takes a snapshot, and commits it in the background once its results are stored.
 func (o *owner) checkpoint() {
-	if o.at.Sequence == o.saved.Sequence || o.damaged {
+	if o.at.Sequence == o.saved.Sequence || o.succession != nil {
 		return
 	}
 	snapshot, err := o.sequencer.Snapshot()
@@ -243,14 +291,15 @@ func (o *owner) checkpoint() {
 		o.fail(err)
 		return
 	}
-	at, stored := o.at, o.output.mark()
-	o.saved = at
+	at, stored := o.at, make(chan struct{})
+	o.output.whenStored(func() { close(stored) })
+	o.saved, o.savedAt = at, time.Now()
 	o.committing <- struct{}{}
 	o.helpers.Go(func() {
 		defer func() { <-o.committing }()
 		select {
 		case <-stored:
-			if err := o.checkpoints.commit(o.ctx, at, snapshot); err != nil {
+			if err := o.checkpoints.commit(o.ctx, at, o.worker.engine, snapshot); err != nil {
 				o.fail(err)
 			}
 		case <-o.ctx.Done():

@@ -3,27 +3,45 @@ package natsdurable
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
-	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 )
 
+var errDisconnected = fault.New(fault.Disconnected, "the connection to NATS is down")
+
 // Worker serves its share of a durable service's partitions.
 type Worker struct {
 	conn   *nats.Conn
+	js     jetstream.JetStream
 	model  *pulse.Model
 	config Config
+	engine engine
+	self   member
+	health *health
+	ready  func()
 
-	mu     sync.Mutex // guards changes to owners against other goroutines' reads
-	owners map[int]*owner
+	// change has this worker's terms, and announced says that the log has had them.
+	change    change
+	announced atomic.Bool
+	// due is the sequence of our tick before last, which every partition should have read.
+	due atomic.Uint64
+
+	shape   shape
+	orphans map[int]orphans // by partition
+
+	mu     sync.Mutex // guards changes to shares against other goroutines' reads
+	shares map[int]*share
 }
 
 // NewWorker checks the config. Give conn nats.MaxReconnects(-1), and do not set nats.NoEcho on it.
@@ -35,36 +53,86 @@ func NewWorker(conn *nats.Conn, model *pulse.Model, config Config) (*Worker, err
 	if conn.Opts.NoEcho {
 		return nil, fault.New(fault.BadOption, "a worker must hear its own heartbeat, so its connection cannot have NoEcho")
 	}
-	if _, err := stream.NewSequencer(model, config.Stream, nil); err != nil {
+	sequencer, err := stream.NewSequencer(model, config.Stream, nil)
+	if err != nil {
 		return nil, err
 	}
-	return &Worker{conn: conn, model: model, config: config, owners: map[int]*owner{}}, nil
+	js, err := jslog.Connect(conn, config.Domain, jetstream.WithDefaultTimeout(requestTimeout),
+		jetstream.WithPublishAsyncTimeout(2*requestTimeout), jetstream.WithPublishAsyncMaxPending(maxPartitions*maxWindow))
+	if err != nil {
+		return nil, err
+	}
+	terms := sequencer.Terms()
+	terms.Hole, terms.Limits.Lag = holeFor(terms.Limits), 0
+	w := &Worker{
+		conn: conn, js: js, model: model, config: config, engine: engineOf(model, terms.Inputs), health: newHealth(config.Logger),
+		shape: shape{defaultPartitions, 1, defaultRetention}, shares: map[int]*share{}, ready: func() {},
+	}
+	w.self, w.change = member{w.engine.family(), rand.Text()}, change{w.engine.family(), terms}
+	if ready := config.Stream.Hooks.Ready; ready != nil {
+		w.ready = sync.OnceFunc(ready)
+	}
+	return w, nil
 }
 
 // Run creates the store if need be, and serves until ctx ends. It then hands its partitions over: open
 // streams are saved, not ended. It rides out failures of servers, and returns early only if it is
-// refused, a checkpoint is unusable, or the connection is closed.
+// refused at the start, a checkpoint is unusable, or the connection is closed.
 func (w *Worker) Run(ctx context.Context) error {
-	ours := settingsFor(w.model, w.config, w.conn.MaxPayload())
-	if err := wire.CheckRows(w.model, ours.Payload); err != nil {
+	if err := wire.CheckRows(w.model, payloadFor(w.conn.MaxPayload())); err != nil {
 		return err
 	}
-	s, err := openStore(ctx, w.conn, w.config, ours)
-	if err != nil {
-		return err
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer w.health.set(startPart, fault.New(fault.Disconnected, "the worker has stopped"))
+	helpers.Go(func() { w.cureDeafness(ctx) })
+	for first := true; ; first = false {
+		s, err := w.openStore(ctx, first)
+		if s == nil {
+			return err
+		}
+		if err := w.coordinate(ctx, s); !errors.Is(err, jslog.ErrReplaced) {
+			return err
+		}
+		w.keepOrphans()
 	}
-	c := &coordinator{
-		Worker: w, store: s, started: time.Now(), members: members{self: rand.Text(), peers: map[string]*peer{}},
-		ended: make(chan ending), resting: map[int]bool{},
-	}
-	return c.run(ctx)
 }
 
-// Load reports the streams of this worker's partitions, and the greatest lag among them.
+// keepOrphans remembers the streams of a store that is gone, so that each can announce its loss in the next.
+func (w *Worker) keepOrphans() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.orphans = maps.Collect(maps.All(w.orphans))
+	for partition, s := range w.shares {
+		if s.former != nil {
+			snapshot, _ := s.former.sequencer.Snapshot() // Without it, offsets still show the loss.
+			w.orphans[partition] = orphans{snapshot, s.former.store.origin}
+		}
+	}
+	clear(w.shares)
+	w.due.Store(0)
+}
+
+// Problem returns nil while the worker serves its share, and otherwise what keeps it from that.
+func (w *Worker) Problem() error {
+	if !w.conn.IsConnected() {
+		return errDisconnected
+	}
+	return w.health.problem()
+}
+
+// Load reports the streams of this worker's partitions, and the greatest lag among them. A partition
+// that should run here and does not counts towards the lag.
 func (w *Worker) Load() (total stream.Load) {
-	for _, o := range w.serving() {
-		load := o.load.Load()
-		total = stream.Load{Streams: total.Streams + load.Streams, QueuedBytes: total.QueuedBytes + load.QueuedBytes, Lag: max(total.Lag, load.Lag)}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.shares {
+		total.Lag = max(total.Lag, s.lag(w.due.Load()))
+		if p := s.progress(); p != nil {
+			total.Streams, total.QueuedBytes = total.Streams+p.load.Streams, total.QueuedBytes+p.load.QueuedBytes
+		}
 	}
 	return total
 }
@@ -81,16 +149,13 @@ func (w *Worker) IDs() (ids []string) {
 // Partitions returns how many partitions this worker is serving.
 func (w *Worker) Partitions() int { return len(w.serving()) }
 
-func (w *Worker) serving() []*owner {
+func (w *Worker) serving() (owners []*owner) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(w.owners)), func(o *owner) bool { return o.load.Load() == nil })
-}
-
-// Problem returns nil while the worker serves its share, and otherwise what keeps it from that.
-func (w *Worker) Problem() error {
-	if !w.conn.IsConnected() {
-		return fault.New(fault.Disconnected, "the connection to NATS is down")
+	for _, s := range w.shares {
+		if s.working() && s.problem() == nil {
+			owners = append(owners, s.owner)
+		}
 	}
-	return nil
+	return owners
 }

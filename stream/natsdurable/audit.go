@@ -1,0 +1,220 @@
+package natsdurable
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulsed/pulsed/internal/jslog"
+	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
+)
+
+// An audit compares a replay with the results that another engine stored before it died. Values may
+// differ in their last bits. But a stream can go on only if its readers have had the same number of
+// rows, and the same events and statuses.
+type audit struct {
+	// from is the first entry whose results are all still stored.
+	from uint64
+	// otherModel says that no result can be the same.
+	otherModel bool
+	tallies    map[string]*tally
+}
+
+// A tally follows one id through the replay.
+type tally struct {
+	stored []stream.Result // without the data of rows
+	// lastEnd is the entry that caused the last stored end or error, and ends counts those that it
+	// caused and the replay has not. What comes before them is over, and is not compared.
+	lastEnd uint64
+	ends    int
+	// unmatched has what was stored after that, by output, and the replay has not given yet.
+	unmatched map[string][]stream.Result
+	lastInput uint64
+
+	differs bool
+	// flowing says that a stream followed lastEnd, and not only refusals.
+	flowing bool
+	// lastStatus is the replay's last result, if that is a status, and held says that the id's state outlasts it.
+	lastStatus stream.Status
+	held       bool
+}
+
+// readAudit reads the results that follow a checkpoint.
+func (o *output) readAudit(ctx context.Context, checkpoint uint64, otherModel bool) (*audit, error) {
+	after, err := o.lastBefore(ctx, checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	records := make(chan jslog.Record, readAhead)
+	var trouble atomicError
+	follower := jslog.Follower{JetStream: o.store.js, Stream: o.store.names.OutputStream(o.partition), After: after, Retrying: trouble.store}
+	go follower.Run(ctx, records) //nolint:errcheck // With no origin it returns no error.
+
+	a := &audit{otherModel: otherModel, tallies: map[string]*tally{}}
+	for expired := o.stream.CachedInfo().State.FirstSeq > max(after, 1); after < o.fenced; {
+		var record jslog.Record
+		select {
+		case record = <-records:
+		case <-time.After(2 * requestTimeout):
+			return nil, trouble.loadOr(context.DeadlineExceeded)
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		if after = record.Sequence; !strings.HasPrefix(record.Subject, o.prefix) {
+			continue
+		}
+		at, err := placeOf(record.Header)
+		if err != nil {
+			return nil, err
+		}
+		if expired {
+			a.from, expired = at.sequence+min(at.index-1, 1), false
+		}
+		result, _, err := wire.DecodeResult(o.prefix, record.Msg)
+		if err != nil {
+			return nil, err
+		}
+		a.noteStored(at.sequence, result)
+	}
+	return a, nil
+}
+
+func (a *audit) tally(id string) *tally {
+	if a.tallies[id] == nil {
+		a.tallies[strings.Clone(id)] = &tally{unmatched: map[string][]stream.Result{}}
+	}
+	return a.tallies[id]
+}
+
+func (a *audit) noteStored(entry uint64, result stream.Result) {
+	if result.Rows > 0 {
+		result.Data = nil
+	}
+	t := a.tally(result.Stream)
+	t.stored = append(t.stored, result)
+	if entry < a.from {
+		return
+	}
+	status := statusOf(result)
+	if !isLast(status) {
+		t.unmatched[result.Output] = append(t.unmatched[result.Output], result)
+		t.flowing = t.flowing || status.Event != stream.Refused
+		return
+	}
+	if entry != t.lastEnd {
+		t.lastEnd, t.ends = entry, 0
+	}
+	t.ends, t.flowing = t.ends+1, false
+	clear(t.unmatched)
+}
+
+// replayed takes a result of the replay. It returns what of it goes beyond all that was stored of its
+// stream, if anything, since an owner can die amid the results of one entry.
+func (a *audit) replayed(entry uint64, result stream.Result) (rest stream.Result, unstored bool) {
+	t := a.tally(result.Stream)
+	t.lastStatus = statusOf(result)
+	switch {
+	case entry < max(a.from, t.lastEnd):
+		return rest, false
+	case entry == t.lastEnd && t.ends > 0:
+		if isLast(t.lastStatus) {
+			t.ends--
+		}
+		return rest, false
+	case t.ends > 0 || a.otherModel:
+		t.differs = true
+	}
+	t.flowing = t.flowing || t.ends == 0 && t.lastStatus.Event != stream.Refused
+	if t.differs || t.match(&result) {
+		return rest, false
+	}
+	t.differs = t.differs || len(t.unmatched) > 0
+	if !t.differs {
+		t.stored = append(t.stored, result)
+		t.stored[len(t.stored)-1].Data = append([]byte(nil), result.Data...)
+	}
+	return result, !t.differs
+}
+
+// match takes off a result what was stored, and reports whether that is all of it. Rows may be cut differently.
+func (t *tally) match(result *stream.Result) bool {
+	for len(t.unmatched[result.Output]) > 0 {
+		queue := t.unmatched[result.Output]
+		first := &queue[0]
+		if first.Step != result.Step || gist(*first) != gist(*result) {
+			t.differs = true
+			return false
+		}
+		rows := min(first.Rows, result.Rows)
+		if rows > 0 {
+			result.Data = result.Data[len(result.Data)/result.Rows*rows:]
+		}
+		first.Step, first.Rows = first.Step+int64(rows), first.Rows-rows
+		result.Step, result.Rows = result.Step+int64(rows), result.Rows-rows
+		if first.Rows == 0 {
+			t.unmatched[result.Output] = queue[1:]
+		}
+		if len(t.unmatched[result.Output]) == 0 {
+			delete(t.unmatched, result.Output)
+		}
+		if result.Rows == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// gist leaves out of a result what another engine may round or word differently.
+func gist(result stream.Result) string {
+	switch {
+	case result.Rows > 0:
+		return result.Shape
+	case result.Output == stream.StatusOutput:
+		status := statusOf(result)
+		return fmt.Sprint(status.Event, " ", status.Code, " ", status.Filled)
+	}
+	var event pulse.Event
+	_ = json.Unmarshal(result.Data, &event) // What is no event matches none.
+	return fmt.Sprint(event.Kind, " ", event.Label)
+}
+
+// statusOf returns the zero status for rows and events.
+func statusOf(result stream.Result) (status stream.Status) {
+	if result.Output == stream.StatusOutput {
+		_ = json.Unmarshal(result.Data, &status) // What is no status matches none.
+	}
+	return status
+}
+
+func isLast(status stream.Status) bool {
+	return status.Event == stream.End || status.Event == stream.Failed
+}
+
+// conclude makes the sequencer's streams follow from what their readers have had. It returns the ids
+// that it opened again to announce a gap, although their input has ended.
+func (a *audit) conclude(sequencer *stream.Sequencer) (ended []string) {
+	for _, id := range sequencer.IDs() {
+		a.tally(id).held = true
+	}
+	for _, id := range slices.Sorted(maps.Keys(a.tallies)) {
+		t := a.tallies[id]
+		switch differs := t.differs || t.ends > 0 || len(t.unmatched) > 0; {
+		case t.ends > 0 && t.lastInput <= t.lastEnd && !t.flowing:
+			sequencer.Forget(id)
+		case differs && (t.flowing || t.held), a.otherModel && t.held && !isLast(t.lastStatus):
+			sequencer.Overrule(id, t.stored)
+			if !t.held && t.lastStatus.Reason == stream.EndRequest {
+				ended = append(ended, id)
+			}
+		}
+	}
+	return ended
+}

@@ -1,0 +1,4 @@
+package natsdurable
+
+// PoseAsBuild makes the worker pass for another build of the program.
+func (w *Worker) PoseAsBuild(name string) { w.engine.Program += name }

@@ -1,0 +1,183 @@
+package natsdurable
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/jslog"
+)
+
+const (
+	inspectInterval = time.Second
+	// crowdedInterval is the time between checkpoints, and between trims, while the log is over half full.
+	crowdedInterval = 250 * time.Millisecond
+)
+
+var (
+	errLogFull     = fault.New(fault.StoreFull, "the input log is full of input that waits, and refuses more; add workers, or raise --max-store")
+	errAccountFull = fault.New(fault.StoreFull, "the account's JetStream storage is full; raise its max_file, or free some")
+)
+
+// A keeper looks after the input log as a whole. It logs the worker's terms and the time, trims what all
+// partitions have done with, and notices when the log is full or gone. Every worker runs one.
+type keeper struct {
+	*Worker
+	store *store
+	// replaced is closed when the log is found to be gone.
+	replaced chan struct{}
+	// full stops the ticks. They would still fit, and make streams whose input is refused pass for idle.
+	full atomic.Bool
+	stop func()
+}
+
+func (w *Worker) startKeeper(s *store) *keeper {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	k := &keeper{Worker: w, store: s, replaced: make(chan struct{}), stop: func() { cancel(); running.Wait() }}
+	w.health.set(storePart, nil)
+	running.Go(func() { k.keepTime(ctx) })
+	running.Go(func() { k.keepRoom(ctx) })
+	return k
+}
+
+// keepTime appends ticks, which let idle streams end, and show that the log takes input.
+func (k *keeper) keepTime(ctx context.Context) {
+	ticker := time.NewTicker(tickInterval(k.change.Terms.Limits))
+	defer ticker.Stop()
+	for announced := false; ; {
+		var err error
+		if !announced {
+			err = k.announce(ctx)
+			announced = err == nil
+		}
+		if announced && !k.full.Load() {
+			err = k.tick(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		k.health.set(logPart, k.explain(err, "the input log takes nothing"))
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+}
+
+// announce makes the worker's terms those of all. A worker that only opens the store again leaves later ones in force.
+func (k *keeper) announce(ctx context.Context) error {
+	latest, err := k.store.latestChange(ctx)
+	if err != nil {
+		return err
+	}
+	next := k.change
+	if latest != nil && k.announced.Load() {
+		next = *latest
+	}
+	if err := k.store.logChange(ctx, next); err != nil {
+		return err
+	}
+	if latest != nil && (latest.Family != next.Family || !latest.Terms.Equal(next.Terms)) {
+		k.config.Logger.Info("this worker's limits and settings differ from the last ones, and hold for all workers from here on")
+	}
+	k.announced.Store(true)
+	return nil
+}
+
+func (k *keeper) tick(ctx context.Context) error {
+	ack, err := k.store.js.Publish(ctx, k.store.tickSubject(), nil, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return err
+	}
+	k.due.Store(k.store.lastTick.Swap(ack.Sequence))
+	return nil
+}
+
+func (k *keeper) keepRoom(ctx context.Context) {
+	for {
+		err := k.inspect(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, jslog.ErrReplaced) {
+			close(k.replaced)
+			return
+		}
+		k.health.set(storePart, k.explain(err, "the durable store"))
+		wait := inspectInterval
+		if k.store.crowded.Load() {
+			wait = crowdedInterval
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+}
+
+// inspect trims the log if need be, and returns an error if the store is full.
+func (k *keeper) inspect(ctx context.Context) error {
+	info, err := k.store.inputInfo(ctx)
+	if err != nil {
+		return err
+	}
+	k.store.retention.Store(int64(info.Config.MaxAge))
+	tier, err := allowance(ctx, k.store.js, info.Config.Replicas)
+	if err != nil {
+		return err
+	}
+	used, limit := int64(info.State.Bytes), info.Config.MaxBytes
+	if limit <= 0 {
+		limit = math.MaxInt64
+	}
+	accountFull, logFull := nearlyFull(tier.Store, tier.Limits.MaxStore), nearlyFull(info.State.Bytes, limit)
+	k.full.Store(accountFull || logFull)
+	k.store.crowded.Store(used > limit/2 || accountFull)
+	if k.store.crowded.Load() {
+		err = k.trim(ctx, info.State.FirstSeq, used > limit/4*3 || accountFull)
+	}
+	switch {
+	case accountFull:
+		return errAccountFull
+	case logFull:
+		return errLogFull
+	}
+	return err
+}
+
+// trim removes the input that comes before every partition's checkpoint. The entry of a checkpoint
+// stays, to show that none after it has expired.
+//
+// A partition can hold that back, because it is stuck, or because a full log has no room for the tick
+// that would move it. So in urgent need each is trimmed by itself too, which costs the server more.
+func (k *keeper) trim(ctx context.Context, first uint64, urgent bool) error {
+	done := make([]uint64, k.store.settings.Partitions)
+	least := uint64(math.MaxUint64)
+	for partition := range done {
+		current, _, err := k.store.manifest(ctx, partition)
+		if err != nil {
+			return err
+		}
+		done[partition], least = current.Sequence, min(least, current.Sequence)
+	}
+	if least > first {
+		return k.store.input.Purge(ctx, jetstream.WithPurgeSequence(least))
+	}
+	for partition, sequence := range done {
+		if !urgent || sequence <= first {
+			continue
+		}
+		err := k.store.input.Purge(ctx, jetstream.WithPurgeSubject(k.store.subject("in", partition, ">")), jetstream.WithPurgeSequence(sequence))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

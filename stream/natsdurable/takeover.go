@@ -1,0 +1,151 @@
+package natsdurable
+
+import (
+	"time"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/jslog"
+	"github.com/pulsed/pulsed/stream"
+)
+
+// A succession is what an owner must still do to go on from another engine, or from input that was lost.
+// The log records neither, so a checkpoint does, before any result depends on it.
+type succession struct {
+	otherModel bool
+	// audit is set if the other engine stored results past its checkpoint.
+	audit *audit
+	// damaged says that input expired unread, so that state is wrong until the streams are interrupted.
+	damaged bool
+}
+
+// orphans are the streams that were open when the store was lost, and the origin of the log that they had read.
+type orphans struct {
+	snapshot []byte
+	origin   string
+}
+
+// take loads the partition's checkpoint, and fences off its earlier owners.
+func (o *owner) take() (err error) {
+	if _, err := o.store.inputInfo(o.ctx); err != nil {
+		return err
+	}
+	if _, _, err := o.store.readSettings(o.ctx); err != nil { // A later release may have changed the format.
+		return err
+	}
+	current, snapshot, err := o.checkpoints.claim(o.ctx)
+	if err != nil {
+		return err
+	}
+	o.at, o.saved = current.position, current.position
+	o.progress.Store(&progress{at: o.at})
+	if err := o.restore(snapshot); err != nil {
+		return err
+	}
+	if o.output, err = openOutput(o.ctx, o.store, o.partition); err != nil {
+		return err
+	}
+	o.helpers.Go(o.confirm)
+	if current.Engine == o.worker.engine {
+		return nil
+	}
+	if current.Engine == (engine{}) {
+		current.Engine = engine{Model: o.store.settings.Model, Signals: signalsOf(o.store.settings.Inputs)}
+	}
+	o.succession = &succession{otherModel: !o.worker.engine.continues(o.worker.model, current.Engine)}
+	if o.at.Sequence < o.output.stored.sequence {
+		o.succession.audit, err = o.output.readAudit(o.ctx, o.at.Sequence, o.succession.otherModel)
+		return err
+	}
+	return o.succeed()
+}
+
+func (o *owner) restore(snapshot []byte) (err error) {
+	config := o.worker.config.Stream
+	config.Limits, config.Hooks.Status = o.store.settings.Limits, o.reportStatus
+	if o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit); err != nil {
+		return err
+	}
+	orphaned := snapshot == nil && o.orphans.origin != o.store.origin
+	if orphaned {
+		snapshot = o.orphans.snapshot
+	}
+	if snapshot == nil {
+		return nil
+	}
+	if err := o.sequencer.Restore(snapshot); err != nil {
+		return fault.Wrap(err, fault.BadSnapshot, "the checkpoint")
+	}
+	if orphaned {
+		o.sequencer.Interrupt()
+	}
+	return nil
+}
+
+// checkForLoss notices input that left the log before it was read, which a consumer skips in silence.
+func (o *owner) checkForLoss(next jslog.Record) error {
+	retention := time.Duration(o.store.retention.Load())
+	nearExpiry := retention > 0 && time.Since(o.at.Time) > retention/10*9
+	if next.Sequence == o.at.Sequence+1 || !next.Resumed && !nearExpiry || o.succession != nil && o.succession.damaged {
+		return nil
+	}
+	o.sequencer.Run()
+	info, err := o.store.inputInfo(o.ctx)
+	if err != nil || info.State.FirstSeq <= o.at.Sequence+1 {
+		return err
+	}
+	if o.succession == nil {
+		o.succession = &succession{}
+	}
+	o.succession.damaged = true
+	return nil
+}
+
+// succeed ends a succession, once the replay has reached the last stored result.
+func (o *owner) succeed() error {
+	o.sequencer.Run()
+	s := o.succession
+	terms, err := o.termsAfter(s)
+	if err != nil {
+		return err
+	}
+	o.succession = nil
+	o.output.resume()
+	switch streams := o.sequencer.Load().Streams; {
+	case s.damaged:
+		o.log.Warn("input expired before it was read, and open streams announce a gap; set --retention above the longest outage", "streams", streams)
+		o.sequencer.Interrupt()
+	case s.otherModel && streams > 0:
+		o.log.Info("the partition was run by another model, so its open streams start again", "streams", streams)
+	}
+	if s.audit != nil && !s.damaged {
+		for _, id := range s.audit.conclude(o.sequencer) {
+			o.endAgain(id)
+		}
+	}
+	if err := o.sequencer.Change(o.at.Sequence, o.at.Time, terms); err != nil {
+		return err
+	}
+	o.saved = position{Sequence: o.at.Sequence + 1} // This checkpoint is due even if the position has not moved.
+	return o.checkpointNow()
+}
+
+// termsAfter returns the terms in force, unless the log has changes that they do not reflect.
+func (o *owner) termsAfter(s *succession) (stream.Terms, error) {
+	terms := o.sequencer.Terms()
+	terms.Hole = holeFor(terms.Limits)
+	if !s.damaged && !s.otherModel {
+		return terms, nil
+	}
+	latest, err := o.store.latestChange(o.ctx)
+	if err != nil || latest == nil {
+		return terms, err
+	}
+	return latest.termsFor(o.worker.engine, terms), nil
+}
+
+// endAgain repeats the end of a stream whose last results cannot be given. Its readers get a gap, and the end.
+func (o *owner) endAgain(id string) {
+	for _, input := range o.worker.model.Inputs() {
+		o.sequencer.Apply(o.at.Sequence, o.at.Time, stream.Message{Stream: id, Input: input.Name, End: true})
+	}
+}
