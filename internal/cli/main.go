@@ -66,7 +66,10 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		message += causes(err)
 	}
 	// A URL given in the wrong place may be quoted by any message, those of libraries too.
-	fmt.Fprint(root.ErrOrStderr(), secret.Hide(message, os.Args[1:]))
+	if message = secret.Hide(message, os.Args[1:]); !*verbose {
+		message = abridge(message)
+	}
+	fmt.Fprint(root.ErrOrStderr(), message)
 	return status
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,18 @@ func outcome(ctx context.Context, root *cobra.Command) (int, string) {
 	root.SetOut(&text)
 	root.SetErr(&text)
 	return Execute(ctx, root), text.String()
+}
+
+func TestALongListOfFaultsIsAbridged(t *testing.T) {
+	long := func() error {
+		return fault.New(fault.BadOption, "columns %s: choose one%s", strings.Repeat("é, ", 100_000), strings.Repeat("\n  a fault", 100_000))
+	}
+	_, text := outcome(t.Context(), tool(long, "group", "work"))
+	assert.Less(t, len(text), 3000)
+	assert.Contains(t, text, ": choose one\n")
+	assert.Contains(t, text, "and 99941 more lines")
+	_, text = outcome(t.Context(), tool(long, "group", "work", "--verbose"))
+	assert.Equal(t, 100_000, strings.Count(text, "a fault"))
 }
 
 func TestAFailureIsOneCodedMessage(t *testing.T) {

@@ -82,6 +82,10 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 	var faults []string
 	faulty := 0
 	separator := separatorOf(lines)
+	if at := totalLine(lines, separator); at >= 0 {
+		l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: %q is a spreadsheet's total, and is left out; if it is a phrase, change its frequency", name, at+1, lines[at]))
+		lines[at] = ""
+	}
 	for i, line := range lines {
 		phrase, frequency, err := parseLine(line, separator)
 		if errors.Is(err, errNoEntry) {
@@ -111,19 +115,27 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 	case l.Len() == 0:
 		return nil, fault.New(fault.BadLexicon, "%s has no phrases; write lines such as \"turn on,1\"", name)
 	}
-	if l.endsInTotal() {
-		l.warnings = append(l.warnings, fmt.Sprintf("%s: the last phrase, %q, seems to be a spreadsheet's total; if so, delete it", name, l.Phrase(l.Len())))
-	}
 	return l, nil
 }
 
-func (l *Lexicon) endsInTotal() bool {
-	var sum int64
-	for id := 1; id < l.Len(); id++ {
-		sum += l.Frequency(id)
+// totalLine returns the index of a spreadsheet's row of totals, or -1. It is the last entry, is
+// named for a total, and holds the sum of two or more others.
+func totalLine(lines []string, separator rune) int {
+	found, entries, sum := -1, 0, int64(0)
+	for i, line := range lines {
+		phrase, frequency, err := parseLine(line, separator)
+		if err != nil {
+			continue
+		}
+		if found = -1; entries >= 2 && frequency == sum && sum > 0 && slices.Contains(totalNames, strings.ToLower(strings.TrimSuffix(phrase, ":"))) {
+			found = i
+		}
+		entries, sum = entries+1, sum+frequency
 	}
-	return l.Frequency(l.Len()) == sum && strings.EqualFold(l.Phrase(l.Len()), "total")
+	return found
 }
+
+var totalNames = []string{"total", "totals", "grand total", "sum"}
 
 func (l *Lexicon) add(phrase string, frequency int64, speller *speller, name string, line int) error {
 	key := l.key(phrase)
@@ -191,6 +203,9 @@ func (l *Lexicon) Save(path string) error {
 	var text []byte
 	for _, e := range l.entries {
 		text = appendLine(text, e.phrase, e.frequency)
+	}
+	if totalLine(strings.Split(string(text), "\n"), ',') >= 0 { // A repeat keeps the phrase from passing for a total.
+		text = appendLine(text, l.Phrase(l.Len()), 0)
 	}
 	return atomicfile.WriteFile(fileAt(path), text)
 }

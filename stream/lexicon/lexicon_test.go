@@ -107,11 +107,19 @@ func TestRepeatsAreMerged(t *testing.T) {
 	assert.Contains(t, l.Warnings()[0], "words.txt:2")
 }
 
-func TestTotalsRowIsPointedOut(t *testing.T) {
-	for text, warnings := range map[string]int{"go,2\nstop,3\ntotal,5": 1, "go,2\nstop,3\ntotal,4": 0} {
+func TestASpreadsheetsTotalIsNoPhrase(t *testing.T) {
+	for text, phrases := range map[string]int{
+		"go,2\nstop,3\ntotal,5": 2, "go;2\nstop;3\n\nGrand Total;5\n;\n": 2,
+		"go,2\nstop,3\ntotal,4": 3, "go,1\ntotal,1": 2, "go,1\nstop,1\ntotal,2\nup,1": 4, "go,1\nstop,1\ntotal,1\ntotal,1": 3,
+	} {
 		l, err := read(text, letters, Options{})
 		require.NoError(t, err)
-		assert.Len(t, l.Warnings(), warnings)
+		assert.Equal(t, phrases, l.Len(), text)
+		folder := t.TempDir()
+		require.NoError(t, l.Save(folder))
+		again, err := Load(folder, letters, Options{})
+		require.NoError(t, err)
+		assert.Equal(t, l.entries, again.entries, text)
 	}
 }
 
