@@ -19,7 +19,10 @@ func Audio() []stream.Input { return []stream.Input{{Rate: Rate, Audio: true}} }
 // Meter returns a model of mono audio with the outputs "level", of two values a hop, and the events
 // "loud". It looks ahead, and keeps a running sum, so that any sample lost or repeated shows for good.
 // Each gain gives another model.
-func Meter(gain float32) *pulse.Model {
+func Meter(gain float32) *pulse.Model { return MeterLoudAt(gain, 8) }
+
+// MeterLoudAt is Meter with another threshold, which leaves it the same model.
+func MeterLoudAt(gain, threshold float32) *pulse.Model {
 	random := rand.New(rand.NewPCG(1, 2))
 	weights := make([]float32, 2*3*Hop)
 	for i := range weights {
@@ -31,7 +34,7 @@ func Meter(gain float32) *pulse.Model {
 	g.Chain(ops.Squeeze(0))
 	rows := g.Chain(ops.Transpose(1, 0))
 	g.Output("level", rows.Then(ops.CumSum(0, false, false)))
-	g.Output("loud", rows.Then(ops.Segments(ops.TimeBase{Rate: Rate}, []string{"low", "high"}, ops.SegmentRule{On: 8, Off: 4})))
+	g.Output("loud", rows.Then(ops.Segments(ops.TimeBase{Rate: Rate}, []string{"low", "high"}, ops.SegmentRule{On: threshold, Off: threshold / 2})))
 	return compile(g)
 }
 
