@@ -118,8 +118,6 @@ func (n *node) inOwnTypes() []*value {
 func (n *node) statedType() int64 {
 	if t := n.attribute("value").Tensor; t != nil {
 		return t.Type
-	} else if n.Type == "CastLike" {
-		return cmp.Or(n.values[1].code, -1)
 	}
 	return int64(n.int("to", n.int("dtype", n.int("output_datatype", 0))))
 }
@@ -139,12 +137,14 @@ func (n *node) dataElement(result *value) (joined element) {
 }
 
 func (n *node) typeResult(result *value) {
-	stated, casts := n.statedType(), n.Type == "Cast" || n.Type == "CastLike"
+	stated := n.statedType()
 	switch {
 	case n.Domain != "":
 		return
-	case casts:
+	case n.Type == "Cast":
 		n.typeCast(result, elementOf(stated).code)
+	case n.Type == "CastLike":
+		n.typeCast(result, n.values[1].code)
 	case stated != 0:
 		result.element = elementOf(stated)
 		return
@@ -160,7 +160,7 @@ func (n *node) typeResult(result *value) {
 		return
 	}
 	result.formulas = nil
-	if kind := storages[result.code]; kind.rounding == "" && !(casts && n.in(0).Type == pulse.Bool) {
+	if kind := storages[result.code]; kind.rounding == "" && n.in(0).Type != pulse.Bool {
 		result.Wire = n.wrapped(result.Wire, kind)
 	} else if result.Value != nil {
 		result.Wire, result.unrounded = result.rounded(), false

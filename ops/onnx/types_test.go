@@ -37,6 +37,7 @@ func TestNarrowIntegersWrap(t *testing.T) {
 		"after a move":  {within(uint8Code, then(call("Identity"), doubled)), floats{200, 3}, floats{144, 6}},
 		"Neg":           {within(int8Code, call("Neg")), floats{-128, 5}, floats{-128, -5}},
 		"shorts":        {within(int16Code, doubled), floats{20000, -20000}, floats{-25536, 25536}},
+		"CastLike":      {within(int8Code, call("CastLike", 1.0)), floats{200, 3}, floats{-56, 3}},
 		"between bytes": {within(uint8Code, castTo(int8Code)), floats{200, 3}, floats{-56, 3}},
 	} {
 		require.Equal(t, example.want, streamed(t, example.body, is(example.in, 2, 1)), name)
