@@ -155,6 +155,7 @@ func (s *loop) prepare(e *entry, input int, text string) {
 		s.unprepared--
 		s.offer(e)
 		s.work.Broadcast()
+		s.returned.Broadcast()
 	}()
 }
 

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"log/slog"
 	"runtime"
 	"time"
 
@@ -20,9 +21,14 @@ type Config struct {
 	// Pulse is about how many rows of the first input a Service takes from one stream before it turns
 	// to the others. By default that is as many as run in about half a millisecond.
 	Pulse int
-	// StateFile, if set, makes a Service save its open streams there when it stops, in place of
-	// ending them, and resume them when it starts.
+	// StateFile, if set, makes a Service save its open streams there as they run and when it stops, in
+	// place of ending them, and resume them when it starts.
 	StateFile string
+	// Checkpoint is how often a Service saves running streams, to StateFile and for a service that stands
+	// by. The default is 10 seconds.
+	Checkpoint time.Duration
+	// Logger, if set, hears when a Service stands by, takes over, or cannot do its work.
+	Logger *slog.Logger
 }
 
 // Limits bounds what streams may cost. A zero field takes its value from DefaultLimits.
@@ -104,6 +110,10 @@ func (c Config) resolve() (_ Config, err error) {
 	if c.Workers < 0 || c.Pulse < 0 {
 		return c, fault.New(fault.BadOption, "the number of workers is %d and the pulse is %d, but neither may be negative", c.Workers, c.Pulse)
 	}
+	if c.Checkpoint < 0 {
+		return c, fault.New(fault.BadOption, "the time between checkpoints is negative")
+	}
+	c.Checkpoint, c.Logger = cmp.Or(c.Checkpoint, 10*time.Second), cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.Limits, err = c.Limits.Resolve()
 	return c, err

@@ -7,26 +7,35 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/pulsed/pulsed/internal/custody"
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
 // A loop is the inside of a Service. It is a type of its own so that the fields of Config stay out of the API.
 type loop struct {
 	*setup
+	ran       atomic.Bool
 	transport Transport
 	compiling sync.Mutex // Resamplers are compiled one at a time, which leaves cores for the streams.
 
 	mu       sync.Mutex
 	work     sync.Cond
+	returned sync.Cond // Entries have come back from a worker, or have stopped waiting.
 	entries  map[string]*entry
 	byAge    list.List // of *entry, the longest silent first
-	expiry   *time.Timer
-	queued   int64 // bytes in all queues, with rows that wait for a slower input
+	queued   int64     // bytes in all queues, with rows that wait for a slower input
 	refusals refusals
 	schedule
-	stopping bool
+	idleTime
+	checkpoints
+
+	condition custody.Condition
+	failure   error
+	// standingBy says that another service has the streams.
+	receiving, standingBy, stopping bool
 }
 
 // An entry is a stream's place in the service. The service's lock guards it, but for the session,
@@ -39,6 +48,8 @@ type entry struct {
 	age     *list.Element // nil once the entry is due to end
 
 	scheduled bool   // it is in a line, or running
+	running   bool   // a worker has it
+	pinned    bool   // no worker may take it, since it is being saved
 	next      *entry // in its line
 	preparing int    // resamplers that it waits for
 	formats   []string
@@ -50,62 +61,84 @@ type entry struct {
 }
 
 func (s *loop) run(ctx context.Context, transport Transport) error {
-	if err := s.start(transport); err != nil {
+	unlock, err := s.start(transport)
+	if err != nil {
 		return err
 	}
+	defer unlock()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var workers sync.WaitGroup
-	failures := make([]error, s.Workers)
-	for i := range failures {
+	for range s.Workers {
 		workers.Go(func() {
-			if failures[i] = s.newWorker().serve(); failures[i] != nil {
+			if err := s.newWorker().serve(); err != nil {
+				s.fail(err)
 				stop()
 			}
 		})
 	}
-	err := transport.Receive(ctx, s.ready, s.deliver)
-	s.beginStop()
-	workers.Wait()
-	if failure := cmp.Or(failures...); failure != nil {
-		return failure
-	}
-	unsaved := s.saveState()
-	if unsaved != nil {
-		s.endUnsaved()
-	}
-	return cmp.Or(unsaved, err, transport.Flush())
+	stopCheckpoints := s.startCheckpoints()
+	finish := sync.OnceValue(func() error {
+		stopCheckpoints()
+		s.beginStop()
+		workers.Wait()
+		if s.failure != nil {
+			return s.failure
+		}
+		return s.saveOrEnd()
+	})
+	err = transport.Receive(custody.With(ctx, keeper{s, finish}), s.ready, s.deliver)
+	unfinished := finish()
+	return cmp.Or(unfinished, err, transport.Flush())
 }
 
-func (s *loop) start(transport Transport) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.transport != nil {
-		return fault.New(fault.BadOption, "the service has run already; make a new one")
+func (s *loop) start(transport Transport) (unlock func(), err error) {
+	if s.ran.Swap(true) {
+		return nil, fault.New(fault.BadOption, "the service has run already; make a new one")
 	}
 	s.transport = transport
-	if err := s.loadState(); err != nil {
-		return err
-	}
-	s.expiry = time.AfterFunc(s.Limits.Idle, s.expire)
-	return nil
+	return s.openStateFile()
 }
 
 func (s *loop) ready() {
+	s.mu.Lock()
+	s.receiving = true
+	s.restartIdleTime()
+	s.mu.Unlock()
 	if s.Hooks.Ready != nil {
 		s.Hooks.Ready()
 	}
+}
+
+// fail records the panic of a worker, whose entries will never come back.
+func (s *loop) fail(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failure = cmp.Or(s.failure, err)
+	s.returned.Broadcast()
 }
 
 func (s *loop) beginStop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopping = true
-	s.expiry.Stop()
-	for s.StateFile == "" && s.byAge.Len() > 0 {
-		s.retire(s.byAge.Front().Value.(*entry), endShutdown)
+	s.stopIdleTime()
+	if s.StateFile == "" {
+		s.retireAll()
 	}
 	s.work.Broadcast()
+}
+
+func (s *loop) problem() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.stopping:
+		return fault.New(fault.Disconnected, "the service is stopping")
+	case !s.receiving:
+		return fault.New(fault.Disconnected, "the service is starting")
+	}
+	return s.condition.Problem
 }
 
 func (s *loop) load() Load {
@@ -127,36 +160,17 @@ func (s *loop) ids() []string {
 	return slices.AppendSeq(ids, maps.Keys(s.entries))
 }
 
-// touch restarts an entry's idle time. The timer runs only while there are entries, so that an idle
-// service never wakes.
-func (s *loop) touch(e *entry, now time.Time) {
-	if e.heard = now; e.age != nil {
-		s.byAge.MoveToBack(e.age)
-		return
-	}
-	if e.age = s.byAge.PushBack(e); s.byAge.Len() == 1 && s.expiry != nil {
-		s.expiry.Reset(s.Limits.Idle)
-	}
-}
-
-func (s *loop) expire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for !s.stopping && s.byAge.Len() > 0 {
-		e := s.byAge.Front().Value.(*entry)
-		if left := s.Limits.Idle - time.Since(e.heard); left > 0 {
-			s.expiry.Reset(left)
-			return
-		}
-		s.retire(e, endIdle)
-	}
-}
-
 // retire queues an end behind the entry's data.
 func (s *loop) retire(e *entry, reason string) {
 	s.forget(e)
 	s.account(e, func() { e.queue.push(job{arrival: time.Now(), endReason: reason}) })
 	s.offer(e)
+}
+
+func (s *loop) retireAll() {
+	for s.byAge.Len() > 0 {
+		s.retire(s.byAge.Front().Value.(*entry), EndShutdown)
+	}
 }
 
 func (s *loop) forget(e *entry) {
@@ -174,7 +188,13 @@ func (s *loop) account(e *entry, change func()) {
 }
 
 func (s *loop) publish(_ uint64, result Result) {
-	if err := s.transport.Publish(result); err != nil && s.Hooks.Unsent != nil {
+	if err := s.transport.Publish(result); err != nil {
+		s.unsent(err)
+	}
+}
+
+func (s *loop) unsent(err error) {
+	if s.Hooks.Unsent != nil {
 		s.Hooks.Unsent(err)
 	}
 }

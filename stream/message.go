@@ -119,11 +119,6 @@ const (
 	EndEvicted = "evicted"
 )
 
-const (
-	endIdle     = EndIdle
-	endShutdown = EndShutdown
-)
-
 func problem(event StatusEvent, err error) Status {
 	return Status{Event: event, Reason: fault.Text(err), Code: fault.CodeOf(err, fault.BadHeader)}
 }

@@ -15,6 +15,7 @@ import (
 )
 
 func limited(t *testing.T, limits stream.Limits, test func(*testing.T, *stalled)) {
+	limits.Idle = limits.IdleTime() // The model reads a sensor, which silence would not end.
 	synctest.Test(t, func(t *testing.T) {
 		test(t, serveStalled(t, servicetest.Sum(1), stream.Config{Limits: limits, Inputs: []stream.Input{{Rate: 100}}}))
 	})

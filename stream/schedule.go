@@ -79,7 +79,7 @@ func (s *loop) share() int64 {
 
 // offer puts an entry in line if it can run, and wakes a worker if that is worth it.
 func (s *loop) offer(e *entry) {
-	if e.scheduled || e.preparing > 0 || e.queue.empty() {
+	if e.scheduled || e.preparing > 0 || e.pinned || e.queue.empty() {
 		return
 	}
 	e.scheduled = true

@@ -8,20 +8,30 @@ import (
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/filelock"
 )
 
-// loadState resumes the saved streams, and removes their file: after a crash it would be out of date.
-func (s *loop) loadState() error {
+// openStateFile locks the state file, and resumes its streams. It then writes them back as a checkpoint,
+// since they are about to run on. That also shows now, and not at shutdown, if they cannot be saved.
+func (s *loop) openStateFile() (unlock func(), err error) {
 	if s.StateFile == "" {
-		return nil
+		return func() {}, nil
 	}
-	// Better to learn now than at shutdown that the streams cannot be saved.
-	probe, err := atomicfile.Create(s.StateFile)
+	if unlock, err = filelock.File(s.StateFile); err != nil {
+		return nil, err
+	}
+	err = s.loadState()
+	if err == nil {
+		err = s.saveState(true)
+	}
 	if err != nil {
-		return err
+		unlock()
+		return nil, err
 	}
-	probe.Abort()
+	return unlock, nil
+}
 
+func (s *loop) loadState() error {
 	data, err := os.ReadFile(s.StateFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -33,43 +43,43 @@ func (s *loop) loadState() error {
 	if err != nil {
 		return fault.Wrap(err, fault.BadSnapshot, "cannot resume from %s (remove it to start without its streams)", s.StateFile)
 	}
-	if err := os.Remove(s.StateFile); err != nil {
-		return fault.Wrap(err, fault.CannotSave, "cannot remove the saved streams")
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resume(sessions)
+	return nil
+}
+
+func (s *loop) resume(sessions []*session) {
 	for _, restored := range sessions {
 		e := s.newEntry(restored.ID)
 		e.session = restored
 		s.account(e, e.observeSession)
 		s.touch(e, time.Now())
 	}
-	return nil
 }
 
-// saveState runs once the workers have stopped.
-func (s *loop) saveState() error {
-	if s.StateFile == "" || s.byAge.Len() == 0 {
-		return nil
-	}
-	var saved savedStreams
-	for at := s.byAge.Front(); at != nil; at = at.Next() {
-		e := at.Value.(*entry)
-		one, err := e.session.save(e.heard)
-		if err != nil {
-			return fault.Wrap(err, fault.CannotSave, "cannot save stream %q", e.id)
-		}
-		saved.Sessions = append(saved.Sessions, one)
-	}
-	data, err := s.encodeSnapshot(saved)
+func (s *loop) saveState(running bool) error {
+	data, err := s.snapshot(running)
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteFile(s.StateFile, data)
+	return atomicfile.WritePrivate(s.StateFile, data)
 }
 
-// endUnsaved gives the streams their last outputs and their end, since no restart will resume them.
-func (s *loop) endUnsaved() {
+// saveOrEnd runs once the workers have stopped. Streams that cannot be saved get their last outputs and
+// their end, since no restart will resume them.
+func (s *loop) saveOrEnd() error {
+	if s.StateFile == "" || s.standingBy {
+		return nil
+	}
+	err := s.saveState(false)
+	if err == nil {
+		return nil
+	}
+	_ = os.Remove(s.StateFile) // If it stays, it is a checkpoint, which no later start trusts.
 	r := s.newRunner(s.publish)
 	for at := s.byAge.Front(); at != nil; at = at.Next() {
-		r.end(at.Value.(*entry).session, endShutdown)
+		r.end(at.Value.(*entry).session, EndShutdown)
 	}
+	return err
 }

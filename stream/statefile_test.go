@@ -69,7 +69,6 @@ func TestRestartsResumeExactly(t *testing.T) {
 		require.Regexp(t, `\] gap .*\] end request$`, want.Story("a").String(), name)
 		assert.Equal(t, want.Story("a"), got.Story("a"), name)
 		assert.Equal(t, want.Story("b"), got.Story("b"), name)
-		assert.NoFileExists(t, config.StateFile, "nothing is open, so nothing is saved")
 	}
 }
 
@@ -119,7 +118,7 @@ func TestStreamsThatCannotBeSavedAreEnded(t *testing.T) {
 	var transport servicetest.Direct
 	config.Hooks.Ready = func() {
 		transport.Deliver(stream.Message{Stream: "a", Data: f32(1)})
-		assert.NoError(t, os.Remove(folder))
+		assert.NoError(t, os.RemoveAll(folder))
 		cancel()
 	}
 	service, err := stream.NewService(servicetest.Sum(1), config)

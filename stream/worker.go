@@ -51,6 +51,9 @@ func (w *worker) exchange() bool {
 			s.work.Wait()
 		}
 		w.fill()
+		if len(w.picks) == 0 {
+			s.returned.Broadcast()
+		}
 	}
 	s.running++
 	s.runningBytes += w.bytes
@@ -76,10 +79,11 @@ func (w *worker) fill() {
 }
 
 func (w *worker) pick(e *entry, share int64) {
-	if e.preparing > 0 {
+	if e.preparing > 0 || e.pinned {
 		e.scheduled = false
 		return
 	}
+	e.running = true
 	from := len(w.jobs)
 	w.service.account(e, func() {
 		var taken int64
@@ -96,6 +100,7 @@ func (w *worker) run() {
 		p := &w.picks[i]
 		if p.entry.session == nil {
 			p.entry.session = s.newSession(p.entry.id)
+			p.entry.session.urgent = true
 		}
 		for k := p.from; k < p.to; k++ {
 			j := &w.jobs[k]
@@ -135,7 +140,8 @@ func (w *worker) giveBack() {
 	for _, p := range w.picks {
 		e := p.entry
 		s.account(e, e.observeSession)
-		e.played = p.played
+		s.noteChange(e.session.urgent)
+		e.played, e.running, e.session.urgent = p.played, false, false
 		switch {
 		case e.queue.bytes > share/2:
 			s.backlog.push(e)
@@ -149,6 +155,7 @@ func (w *worker) giveBack() {
 			}
 		}
 	}
+	s.returned.Broadcast()
 	clear(w.picks)
 	clear(w.jobs)
 	w.picks, w.jobs, w.bytes = w.picks[:0], w.jobs[:0], 0

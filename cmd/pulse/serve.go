@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -30,6 +33,8 @@ func serveCommand() *cobra.Command {
 		Long: `Serve takes samples from signal.<id>, and publishes the model's outputs on result.<id>.<output>.
 Without --nats it runs a NATS server of its own, and the credential flags say what clients must show.
 
+A second service with the same prefixes stands by, and takes the streams over when the first stops.
+
 With several models, each is served under signal.<name> and result.<name>, unless --in and --out
 are given once for each.`,
 		Example: `  pulse serve silero-vad
@@ -47,6 +52,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	o := &f.options
 	flags.SortFlags = false
 	f.nats.register(flags, "use the NATS server at `URL` (default an embedded one)")
+	flags.BoolVar(&o.AwaitNATS, "await-nats", false, "wait for the server at --nats, in place of failing if it does not answer at the start")
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1:4222", "the embedded server's `HOST:PORT`")
 	flags.BoolVar(&o.AllowAnonymous, "allow-anonymous", false, "let the embedded server listen beyond loopback without authentication")
 	flags.StringArrayVar(&o.In, "in", nil, "take input under `PREFIX` (default signal)")
@@ -55,7 +61,8 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.UI, "ui", false, "show a live page of streams and their results on --http (default a free loopback port)")
 	registerUIToken(flags, &o.UIToken)
 	flags.BoolVar(&f.logJSON, "log-json", false, "write logs as JSON")
-	flags.StringVar(&o.StateDir, "state", "", "save open streams in `DIR` at shutdown, and resume them; with --durable, the embedded server's store (default "+daemon.DefaultStore+")")
+	flags.StringVar(&o.StateDir, "state", "", "save open streams in `DIR` as they run and at shutdown, and resume them; with --durable, the embedded server's store (default "+daemon.DefaultStore+")")
+	flags.DurationVar(&o.Stream.Checkpoint, "checkpoint", 0, "how often state is saved: to --state, for a standby, or in the durable store (default 10s)")
 	flags.IntVar(&o.Stream.Workers, "workers", 0, "run `N` batches at once (default the number of cores)")
 	flags.IntVar(&o.Stream.Pulse, "pulse", 0, "take at most `N` steps of one stream before turning to the others (default about 0.5 ms of work)")
 
@@ -74,7 +81,6 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&o.Store.Partitions, "partitions", 0, "with --durable, the most workers that can share the streams (default the store's, or 8)")
 	flags.IntVar(&o.Store.Replicas, "replicas", 0, "with --durable, the servers that hold each message (default the store's, or 1)")
 	flags.DurationVar(&o.Store.Retention, "retention", 0, "with --durable, how long input and results are stored (default the store's, or 10m)")
-	flags.DurationVar(&o.Store.Checkpoint, "checkpoint", 0, "with --durable, how often state is stored (default 10s)")
 	flags.Var((*byteCount)(&o.Store.MaxBytes), "max-store", "with --durable, the most that the store holds on each replica (default the store's, or 4GiB if there is room)")
 	flags.StringVar(&o.Store.Domain, "js-domain", "", "with --durable, use the JetStream of `DOMAIN`, as from behind a leaf node")
 	f.model.Register(flags)
@@ -85,12 +91,15 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 		return err
 	}
 	cli.SurviveClosedPipes()
+	ctx, stop := untilHangUp(command.Context())
+	defer stop()
 	o := f.options
+	o.Store.Checkpoint = o.Stream.Checkpoint
 	if o.Stream.Limits.Lag == 0 {
 		o.Stream.Limits.Lag = -1
 	}
 	for _, ref := range refs {
-		loaded, err := f.model.Load(command.Context(), ref)
+		loaded, err := f.model.Load(ctx, ref)
 		if err != nil {
 			return err
 		}
@@ -99,7 +108,16 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 	o.URL, o.Auth, o.Log = f.nats.url, f.nats.credentials(), serviceLogger(command, f.logJSON)
 	o.UIToken = uiToken(o.UIToken)
 	o.Ready = func(description string) { fmt.Fprintln(command.OutOrStdout(), "ready:", description) }
-	return daemon.Run(command.Context(), o)
+	return daemon.Run(ctx, o)
+}
+
+// untilHangUp makes SIGHUP stop the service as SIGTERM does, unless it is ignored, as under nohup. A
+// terminal that closes may send two, so the second does not cut the saving short.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
 
 // check refuses flags that would otherwise be ignored in silence.
@@ -112,7 +130,7 @@ func (f *serveFlags) check(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	refuse(!f.options.UI, "needs --ui", "ui-token")
-	refuse(!f.options.Durable, "needs --durable", "partitions", "replicas", "retention", "checkpoint", "max-store", "js-domain")
+	refuse(!f.options.Durable, "needs --durable", "partitions", "replicas", "retention", "max-store", "js-domain")
 	refuse(f.nats.url == "", "needs --nats", "js-domain")
 	refuse(f.options.Durable, "does not apply with --durable", "max-lag", "workers", "pulse")
 	refuse(f.nats.url != "", "is for the embedded server, and --nats names another", "listen", "allow-anonymous")

@@ -83,18 +83,16 @@ func TestServeResumesFromItsStateFolder(t *testing.T) {
 	publishFloats(t, conn, "signal.a", []float32{0.5})
 	publishFloats(t, conn, "signal./x", []float32{0.5})
 	service.stop().succeeds()
-	saved, err := filepath.Glob(filepath.Join(folder, "*"))
+	saved, err := filepath.Glob(filepath.Join(folder, "*.streams"))
 	require.NoError(t, err)
 	require.Equal(t, []string{filepath.Join(folder, "signal.streams")}, saved, "no id has a say in a path")
 
 	other := scratchFile(t, "other.yaml", strings.Replace(textOf(t, model), "0.7", "0.8", 1))
-	launch(t, nil, "serve", other, "--nats", url, "--state", folder).wait().fails(fault.OtherSnapshot, saved[0])
 	// A second pipeline that is refused must not cost the first its streams.
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "b.streams"), []byte("rubbish"), 0o600))
 	launch(t, nil, "serve", model, other, "--in=signal", "--in=b", "--out=result", "--out=c", "--nats", url, "--state", folder).wait().fails(fault.BadSnapshot, "b.streams")
 
-	launchServe(t, model, "--nats", url, "--state", folder)
-	assert.NoFileExists(t, saved[0], "after a crash it would be out of date")
+	launchServe(t, other, "--nats", url, "--state", folder) // Its threshold differs.
 	publishFloats(t, conn, "signal.a", []float32{0.25}, "Pulse-End", "1")
 	heard := servicetest.ReadEnds(t, reader, 1)["a"]
 	assert.Equal(t, []float32{0.25, 0.375}, heard.Values)
@@ -164,10 +162,10 @@ func TestServeIsReadyOnlyWhileConnectedAndLogsNoSecret(t *testing.T) {
 func TestTheServicePageGivesEachLimitsDefault(t *testing.T) {
 	page, limits := textOf(t, "../../docs/service.md"), 0
 	serveCommand().Flags().VisitAll(func(flag *pflag.Flag) {
-		if strings.HasPrefix(flag.Name, "max-") || flag.Name == "idle" {
+		if strings.HasPrefix(flag.Name, "max-") && !strings.Contains(flag.Usage, "--durable") {
 			assert.Contains(t, page, "| `--"+flag.Name+"` | "+flag.DefValue+" |")
 			limits++
 		}
 	})
-	assert.Equal(t, 8, limits)
+	assert.Equal(t, 7, limits)
 }

@@ -60,6 +60,21 @@ func WriteFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
+	return f.writeWhole(data)
+}
+
+// WritePrivate replaces path with a file that only its owner can read. It is for a caller that holds a
+// lock: the temporary name is fixed, so that crashes leave no more than one such file behind.
+func WritePrivate(path string, data []byte) (err error) {
+	f := &File{path: path, target: path}
+	_ = os.Remove(path + ".tmp") // If it cannot go, the next step says so.
+	if f.file, err = os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+		return f.describe(err)
+	}
+	return f.writeWhole(data)
+}
+
+func (f *File) writeWhole(data []byte) error {
 	defer f.Abort()
 	if _, err := f.Write(data); err != nil {
 		return err

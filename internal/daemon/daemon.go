@@ -5,12 +5,9 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +15,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/filelock"
 	"github.com/pulsed/pulsed/internal/live"
 	"github.com/pulsed/pulsed/internal/monitor"
 	"github.com/pulsed/pulsed/internal/natsconn"
@@ -25,7 +23,6 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsdurable"
-	"github.com/pulsed/pulsed/stream/natsio"
 )
 
 // DefaultStore is the embedded server's folder in durable mode.
@@ -43,13 +40,15 @@ type Options struct {
 	Pipelines []Pipeline
 	// In and Out have one prefix for each pipeline, or none.
 	In, Out []string
-	// Stream gives the limits, workers and pulse of every pipeline.
+	// Stream gives the limits, workers, pulse and checkpoint interval of every pipeline.
 	Stream stream.Config
 
 	// URL names the server. If it is empty, one is embedded on Listen.
 	URL, Listen    string
 	Auth           natsconn.Auth
 	AllowAnonymous bool
+	// AwaitNATS waits for the server at URL, in place of failing if none answers.
+	AwaitNATS bool
 
 	Durable bool
 	// Store gives the partitions, replicas, retention and checkpoint interval.
@@ -62,7 +61,7 @@ type Options struct {
 	UIToken string
 
 	Log *slog.Logger
-	// Ready is called once every pipeline is receiving.
+	// Ready is called once every pipeline is receiving or stands by.
 	Ready func(description string)
 }
 
@@ -78,7 +77,21 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer site.close()
-	conn, where, disconnect, err := o.connect()
+	if o.StateDir != "" && !o.Durable {
+		unlock, err := filelock.Folder(o.StateDir)
+		if err != nil {
+			return fault.Wrap(err, fault.CannotSave, "give each process a --state folder of its own")
+		}
+		defer unlock()
+	}
+	all := make([]*served, len(o.Pipelines))
+	for i := range all {
+		all[i] = o.newServed(i, watcher)
+	}
+	conn, where, disconnect, err := o.connect(ctx, watcher)
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -88,28 +101,27 @@ func Run(ctx context.Context, o Options) error {
 	defer stop()
 	var subscribed atomic.Int32
 	ready := func() {
-		if int(subscribed.Add(1)) == len(o.Pipelines) {
-			watcher.SetReady(func() bool { return ctx.Err() == nil && conn.IsConnected() })
-			o.Ready(o.describe(where) + site.links)
+		if int(subscribed.Add(1)) == len(all) {
+			o.Ready(describe(all, where) + site.links + describeStandbys(all))
 		}
 	}
-	runs := make([]func(context.Context) error, len(o.Pipelines))
-	shown := make([]live.Pipeline, len(o.Pipelines))
-	for i, p := range o.Pipelines {
-		shown[i] = live.Pipeline{Name: p.Name, Model: p.Model, Inputs: p.Inputs, In: o.In[i], Out: o.Out[i], Conn: conn, Durable: o.Durable}
-		if runs[i], err = o.prepare(i, conn, watcher, &shown[i], ready); err != nil {
-			return fault.Wrap(err, fault.BadOption, "%s", p.Name)
+	shown := make([]live.Pipeline, len(all))
+	for i, s := range all {
+		if err := o.prepare(s, conn, ready); err != nil {
+			return fault.Wrap(err, fault.BadOption, "%s", s.Name)
 		}
+		shown[i] = s.Pipeline
 	}
+	watcher.SetProblem(func() error { return firstProblem(ctx, all) })
 	if o.UI {
 		site.page.Show(shown...)
 	}
 	var running sync.WaitGroup
-	failures := make([]error, len(runs))
-	for i, run := range runs {
+	failures := make([]error, len(all))
+	for i, s := range all {
 		running.Go(func() {
 			defer stop()
-			failures[i] = run(ctx)
+			failures[i] = s.run(ctx)
 		})
 	}
 	running.Wait()
@@ -136,9 +148,19 @@ func (o *Options) resolvePrefixes() error {
 	return fault.Wrap(wire.CheckPrefixes(slices.Concat(o.In, o.Out)...), fault.PrefixOverlap, "--in and --out")
 }
 
-func (o *Options) connect() (conn *nats.Conn, where string, disconnect func(), err error) {
+func (o *Options) dial(ctx context.Context, watcher *monitor.Monitor) (*nats.Conn, error) {
+	if !o.AwaitNATS {
+		return natsconn.Connect(o.URL, o.Auth, o.Log)
+	}
+	return natsconn.Await(ctx, o.URL, o.Auth, o.Log, func(err error) {
+		o.Log.Warn("waiting for NATS", "error", err)
+		watcher.SetProblem(func() error { return fault.New(fault.Unreachable, "waiting for a NATS server to answer") })
+	})
+}
+
+func (o *Options) connect(ctx context.Context, watcher *monitor.Monitor) (conn *nats.Conn, where string, disconnect func(), err error) {
 	if o.URL != "" {
-		if conn, err = natsconn.Connect(o.URL, o.Auth, o.Log); err != nil {
+		if conn, err = o.dial(ctx, watcher); err != nil {
 			return nil, "", nil, err
 		}
 		return conn, natsconn.Redact(o.URL), conn.Close, nil
@@ -159,53 +181,4 @@ func (o *Options) connect() (conn *nats.Conn, where string, disconnect func(), e
 		conn.Close()
 		server.Stop()
 	}, nil
-}
-
-// prepare makes a pipeline's service, and tells watcher and shown where to find what it does.
-func (o *Options) prepare(i int, conn *nats.Conn, watcher *monitor.Monitor, shown *live.Pipeline, ready func()) (run func(context.Context) error, err error) {
-	p, config := o.Pipelines[i], o.Stream
-	metrics := watcher.Pipeline(p.Name, o.In[i])
-	config.Inputs, config.Hooks = p.Inputs, metrics.Hooks(p.Model.Hop())
-	config.Hooks.Ready = ready
-	if o.UI {
-		shown.Meter = new(live.Meter)
-		config.Hooks.Latency = shown.Meter.Tap(config.Hooks.Latency)
-	}
-	if o.Durable {
-		store := o.Store
-		store.Stream, store.In, store.Out, store.Logger = config, o.In[i], o.Out[i], o.Log.With("pipeline", p.Name)
-		worker, err := natsdurable.NewWorker(conn, p.Model, store)
-		if err != nil {
-			return nil, err
-		}
-		shown.Service = worker
-		metrics.WatchLoad(worker.Load)
-		metrics.Gauge("pulse_partitions", "Partitions that this worker serves.", func() float64 { return float64(worker.Partitions()) })
-		return worker.Run, nil
-	}
-	if o.StateDir != "" {
-		if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
-			return nil, fault.Wrap(err, fault.CannotSave, "cannot use --state")
-		}
-		config.StateFile = filepath.Join(o.StateDir, o.In[i]+".streams")
-	}
-	transport, err := natsio.NewTransport(conn, o.In[i], o.Out[i])
-	if err != nil {
-		return nil, err
-	}
-	service, err := stream.NewService(p.Model, config)
-	if err != nil {
-		return nil, err
-	}
-	shown.Service = service
-	metrics.WatchLoad(service.Load)
-	return func(ctx context.Context) error { return service.Run(ctx, transport) }, wire.CheckRows(p.Model, int(conn.MaxPayload())-wire.HeaderRoom)
-}
-
-func (o *Options) describe(where string) string {
-	routes := make([]string, len(o.Pipelines))
-	for i, p := range o.Pipelines {
-		routes[i] = fmt.Sprintf("%s from %s.<id> to %s.<id>.<output>", p.Name, o.In[i], o.Out[i])
-	}
-	return strings.Join(routes, ", ") + " at " + where
 }

@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/filelock"
 	"github.com/pulsed/pulsed/internal/natsconn"
 )
 
@@ -39,6 +41,7 @@ type Options struct {
 type Server struct {
 	server  *server.Server
 	options Options
+	unlock  func()
 }
 
 // Start returns once the server takes connections.
@@ -53,19 +56,24 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	unlock, err := options.reserve()
+	if err != nil {
+		return nil, err
+	}
 	running, err := server.NewServer(config)
 	if err != nil {
+		unlock()
 		return nil, fault.Wrap(err, fault.CannotListen, "cannot set up the embedded NATS server")
 	}
 	log := &logger{Logger: options.Log, fatal: make(chan string, 1)}
 	running.SetLogger(log, false, false)
 	running.Start()
-	s := &Server{running, options}
+	s := &Server{running, options, unlock}
 	for start := time.Now(); time.Since(start) < startTimeout; {
 		select {
 		case reason := <-log.fatal:
 			s.Stop()
-			return nil, fault.New(fault.CannotListen, "the embedded NATS server cannot start on %s; choose another --listen, or use a running server with --nats: %s", options.Listen, reason)
+			return nil, fault.New(fault.CannotListen, "the embedded NATS server cannot start on %s: %s", options.Listen, reason)
 		default:
 			if running.ReadyForConnections(10 * time.Millisecond) {
 				return s, nil
@@ -74,6 +82,28 @@ func Start(options Options) (*Server, error) {
 	}
 	s.Stop()
 	return nil, fault.New(fault.CannotListen, "the embedded NATS server was not ready after %v", startTimeout)
+}
+
+// reserve tries the port and locks the store. The server itself would write to its store before it listens.
+func (o Options) reserve() (unlock func(), err error) {
+	const advice = "to join a service that runs there, give --nats with its URL; for a separate one, give another --listen"
+	unlock = func() {}
+	if o.StoreDir != "" {
+		unlock, err = filelock.Folder(o.StoreDir)
+	}
+	if errors.Is(err, fault.InUse) {
+		return nil, fault.New(fault.InUse, "the store %s is in use by another process; %s and another --state", o.StoreDir, advice)
+	}
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", o.Listen)
+	if err != nil {
+		unlock()
+		return nil, fault.New(fault.CannotListen, "the embedded NATS server cannot start (%v); %s, and a --state of its own if it keeps any", err, advice)
+	}
+	listener.Close()
+	return unlock, nil
 }
 
 func (o Options) config() (*server.Options, error) {
@@ -148,6 +178,7 @@ func (s *Server) Connect() (*nats.Conn, error) {
 func (s *Server) Stop() {
 	s.server.Shutdown()
 	s.server.WaitForShutdown()
+	s.unlock()
 }
 
 // logger passes on the server's problems. Its notices are noise, and its traces would hold payloads.

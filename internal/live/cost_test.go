@@ -63,7 +63,7 @@ func TestAClosedPageSubscribesToNothing(t *testing.T) {
 	own := r.conn.NumSubscriptions()
 	require.Equal(t, http.StatusOK, ask(t, http.MethodGet, r.url).StatusCode)
 	require.Equal(t, http.StatusOK, ask(t, http.MethodHead, r.url+"feed?stream=a").StatusCode)
-	assert.Equal(t, 1, own, "the service has one, for its input")
+	assert.Equal(t, 4, own, "the service has one for its input, and three for other services")
 	assert.Equal(t, own, r.conn.NumSubscriptions())
 	assert.Zero(t, r.listings.Load())
 

@@ -11,8 +11,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
-// SetReady gives the check that /readyz makes from now on.
-func (m *Monitor) SetReady(ready func() bool) { m.ready.Store(&ready) }
+// SetProblem gives the check that /readyz makes from now on. It says why the process is not ready, or returns nil.
+func (m *Monitor) SetProblem(problem func() error) { m.problem.Store(&problem) }
 
 // Listen serves /metrics, /healthz and /readyz until stop is called, and hands any other path to page
 // unless that is nil. It returns the address it got.
@@ -25,8 +25,8 @@ func (m *Monitor) Listen(address string, page http.Handler) (bound string, stop 
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if ready := m.ready.Load(); ready == nil || !(*ready)() {
-			http.Error(w, "starting, stopping or disconnected", http.StatusServiceUnavailable)
+		if err := (*m.problem.Load())(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -2,6 +2,7 @@
 package monitor
 
 import (
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -11,19 +12,35 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/logonce"
 	"github.com/pulsed/pulsed/stream"
+)
+
+// These labels exist from the start. One that appeared only with its first count would hide that from rate().
+var (
+	endReasons   = []string{stream.EndRequest, stream.EndIdle, stream.EndShutdown, stream.EndRestart, stream.EndEvicted}
+	refusalCodes = []fault.Code{
+		fault.TooManyStreams, fault.QueueFull, fault.Lagging, fault.MessageTooLong, fault.BadStreamID, fault.UnknownInput,
+		fault.InputEnded, fault.InputLength, fault.BadChannels, fault.BadRate,
+	}
+	failureCodes = []fault.Code{
+		fault.BadHeader, fault.BadFormat, fault.FormatChanged, fault.BadChannels, fault.BadRate, fault.NonFinite, fault.BadScale,
+		fault.InputShape, fault.InputLength, fault.InputAhead, fault.BadValue, fault.BadResult, fault.Internal,
+	}
 )
 
 // Monitor watches the pipelines of one process.
 type Monitor struct {
 	registry *prometheus.Registry
 	log      *slog.Logger
-	ready    atomic.Pointer[func() bool]
+	problem  atomic.Pointer[func() error]
 }
 
 // New returns a monitor that is not ready yet.
 func New(log *slog.Logger) *Monitor {
 	m := &Monitor{registry: prometheus.NewRegistry(), log: log}
+	m.SetProblem(func() error { return errors.New("starting") })
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -51,7 +68,7 @@ func (p Pipeline) Hooks(hop int) stream.Hooks {
 		Name: "pulse_latency_seconds", Help: "Time from a message's arrival until its results were published.",
 		Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10},
 	})
-	seldom := &rate.Sometimes{Interval: time.Second}
+	var causes logonce.Filter
 	return stream.Hooks{
 		Batch: func(streams, rows int) {
 			batches.Observe(float64(streams))
@@ -61,7 +78,10 @@ func (p Pipeline) Hooks(hop int) stream.Hooks {
 		Status:  p.statusHook(),
 		Unsent: func(err error) {
 			unsent.Inc()
-			seldom.Do(func() { p.log.Warn("a result was not published", "error", err) })
+			// A denial makes the service not ready, which is logged as such.
+			if code := fault.CodeOf(err, ""); code != fault.Unauthorized && causes.IsNews(string(code)) {
+				p.log.Warn("a result was not published; pulse_unsent_total counts those that follow", "error", err)
+			}
 		},
 	}
 }
@@ -71,9 +91,14 @@ func (p Pipeline) statusHook() func(string, stream.Status) {
 	ends := p.counters("pulse_ends_total", "Streams ended.", "reason")
 	refusals := p.counters("pulse_refusals_total", "Refusals announced.", "code")
 	failures := p.counters("pulse_errors_total", "Streams failed.", "code")
-	// A label that appears only with the first refusal would hide that one from rate().
-	for _, code := range []string{"running.streams", "running.queue_full", "running.lag"} {
-		refusals.WithLabelValues(code)
+	for _, reason := range endReasons {
+		ends.WithLabelValues(reason)
+	}
+	for _, code := range refusalCodes {
+		refusals.WithLabelValues(string(code))
+	}
+	for _, code := range failureCodes {
+		failures.WithLabelValues(string(code))
 	}
 	seldom := &rate.Sometimes{First: 10, Interval: time.Second} // A client must not be able to flood the log.
 	return func(id string, status stream.Status) {
@@ -105,6 +130,16 @@ func (p Pipeline) WatchLoad(load func() stream.Load) {
 // Gauge adds a gauge that is read at each scrape.
 func (p Pipeline) Gauge(name, help string, read func() float64) {
 	p.metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+}
+
+// Flag adds a gauge that is 1 while something holds, and otherwise 0.
+func (p Pipeline) Flag(name, help string, holds func() bool) {
+	p.Gauge(name, help, func() float64 {
+		if holds() {
+			return 1
+		}
+		return 0
+	})
 }
 
 func (p Pipeline) counter(name, help string) prometheus.Counter {

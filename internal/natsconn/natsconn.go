@@ -3,6 +3,7 @@
 package natsconn
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/logonce"
 )
 
 const (
@@ -43,14 +45,22 @@ func Connect(urls string, auth Auth, log *slog.Logger, extra ...nats.Option) (*n
 	if err != nil {
 		return nil, err
 	}
-	seldom := &rate.Sometimes{Interval: time.Second}
+	var problems logonce.Filter
+	seldom := &rate.Sometimes{First: 10, Interval: time.Second} // A client can make each differ, by its subject.
 	options = append(options,
 		nats.Name("pulse"), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.CustomReconnectDelay(backOff),
 		nats.PingInterval(pingInterval), nats.FlusherTimeout(writeTimeout), nats.ReconnectOnFlusherError(), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("disconnected from NATS", "error", err) }),
 		nats.ReconnectHandler(func(conn *nats.Conn) { log.Info("reconnected to NATS", "server", conn.ConnectedAddr()) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if cause := describe(err, Redact(urls)); problems.IsNews(string(fault.CodeOf(cause, ""))) {
+				log.Warn("cannot reconnect to NATS yet", "error", cause)
+			}
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			seldom.Do(func() { log.Warn("NATS reports a problem", "error", err) })
+			if problems.IsNews(err.Error()) {
+				seldom.Do(func() { log.Warn("NATS reports a problem", "error", err) })
+			}
 		}),
 	)
 	conn, err := nats.Connect(urls, append(options, extra...)...)
@@ -58,6 +68,25 @@ func Connect(urls string, auth Auth, log *slog.Logger, extra ...nats.Option) (*n
 		return nil, describe(err, Redact(urls))
 	}
 	return conn, nil
+}
+
+// Await is Connect for a server that may be late: it tries until one answers, or ctx ends. It calls
+// waiting with the first failure. A server that answers with a refusal is an error at once.
+func Await(ctx context.Context, urls string, auth Auth, log *slog.Logger, waiting func(error)) (*nats.Conn, error) {
+	for attempts := 0; ; attempts++ {
+		conn, err := Connect(urls, auth, log)
+		if !errors.Is(err, fault.Unreachable) {
+			return conn, err
+		}
+		if attempts == 0 {
+			waiting(err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(backOff(attempts)):
+		}
+	}
 }
 
 // backOff doubles the wait, with jitter, so that a fleet does not come back all at once.

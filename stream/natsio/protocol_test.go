@@ -199,7 +199,7 @@ func TestNoIDOrHeaderSteersAPublish(t *testing.T) {
 	for !slices.Contains(published, "result.drained.status") {
 		got, err := everything.NextMsg(servicetest.Patience)
 		require.NoError(t, err)
-		if !strings.HasPrefix(got.Subject, "signal.") {
+		if !strings.HasPrefix(got.Subject, "signal.") && got.Subject != "_PULSE.result.core.signal" {
 			published = append(published, got.Subject)
 		}
 	}

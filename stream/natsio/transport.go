@@ -5,20 +5,23 @@ package natsio
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/natscore"
 	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
 )
 
 const (
-	flushTimeout = 10 * time.Second
-	// What the client may hold ahead of the service's own queues.
+	flushTimeout = natscore.FlushTimeout
+	// smallPayload fits any server, so most results need not ask the connection, which takes its lock.
+	smallPayload = 256
+	// What the client may hold ahead of a subscriber.
 	pendingMessages, pendingBytes = 1 << 17, 64 << 20
 )
 
@@ -26,14 +29,14 @@ const (
 type Transport struct {
 	conn     *nats.Conn
 	in, out  string
-	payload  int
+	gate     *natscore.Gate
 	messages sync.Pool
 }
 
 // NewTransport returns a transport that takes input under the prefix in, and publishes under out.
 // They default to "signal" and "result". Give conn nats.MaxReconnects(-1), or it will give up in time.
 func NewTransport(conn *nats.Conn, in, out string) (*Transport, error) {
-	t := &Transport{conn: conn, in: cmp.Or(in, wire.DefaultIn), out: cmp.Or(out, wire.DefaultOut), payload: maxPayload(conn)}
+	t := &Transport{conn: conn, in: cmp.Or(in, wire.DefaultIn), out: cmp.Or(out, wire.DefaultOut), gate: natscore.NewGate(conn)}
 	t.messages.New = func() any { return nats.NewMsg("") }
 	if err := wire.CheckPrefixes(t.in, t.out); err != nil {
 		return nil, err
@@ -41,29 +44,22 @@ func NewTransport(conn *nats.Conn, in, out string) (*Transport, error) {
 	return t, nil
 }
 
-// Receive implements stream.Transport.
+// Receive implements stream.Transport. While another service has the same prefixes it stands by, and
+// delivers nothing. It puts an error handler on the connection, ahead of the one that is there.
 func (t *Transport) Receive(ctx context.Context, ready func(), deliver func(stream.Message)) error {
-	closed := make(chan struct{})
-	sub, err := subscribe(t.conn, t.in+".>", func(msg *nats.Msg) { deliver(wire.DecodeInput(t.in, msg)) }, func() { close(closed) })
-	if err != nil {
-		return err
-	}
-	ready()
-	select {
-	case <-closed:
-		return connectionClosed(t.conn)
-	case <-ctx.Done():
-	}
-	// Draining waits for the server, which may be away.
-	if t.conn.IsConnected() && sub.Drain() == nil {
-		select {
-		case <-closed:
-		case <-time.After(flushTimeout):
+	return natscore.Serve(ctx, natscore.Config{Gate: t.gate, In: t.in, Out: t.out, Ready: ready, Deliver: func(msg *nats.Msg) {
+		m := wire.DecodeInput(t.in, msg)
+		if m.Query && wire.Answerable(t.out, m.Stream, msg.Reply) {
+			m.Answer = func(progress stream.Progress) { t.answer(msg.Reply, progress) }
 		}
-	}
-	_ = sub.Unsubscribe() // It has usually gone already.
-	<-closed
-	return nil
+		deliver(m)
+	}})
+}
+
+func (t *Transport) answer(subject string, progress stream.Progress) {
+	progress.Out = t.out
+	data, _ := json.Marshal(progress)                           // It holds only text and integers.
+	_ = t.gate.Publish(&nats.Msg{Subject: subject, Data: data}) // A producer that gets no answer asks again.
 }
 
 // Publish implements stream.Transport. It cuts rows into messages that the server takes.
@@ -76,9 +72,13 @@ func (t *Transport) Publish(result stream.Result) error {
 		msg.Data = nil
 		t.messages.Put(msg)
 	}()
-	for piece := range wire.Split(result, t.payload) {
+	payload := smallPayload
+	if len(result.Data) > payload {
+		payload = maxPayload(t.conn) // It may change with each reconnect.
+	}
+	for piece := range wire.Split(result, payload) {
 		wire.EncodeResult(msg, t.out, &piece)
-		if err := t.conn.PublishMsg(msg); err != nil {
+		if err := t.gate.Publish(msg); err != nil {
 			return fault.Wrap(err, fault.Disconnected, "cannot publish on %s", msg.Subject)
 		}
 	}
@@ -124,7 +124,7 @@ func confirm(conn *nats.Conn, before error) error {
 	if err := conn.FlushTimeout(flushTimeout); err != nil {
 		return err
 	}
-	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, before) {
+	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, before) && !natscore.Routine(err) {
 		return fault.Wrap(err, fault.Unauthorized, "the server denies it")
 	}
 	return nil
