@@ -4,6 +4,7 @@ package natsdurable_test
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
@@ -55,7 +56,7 @@ func runServer(args []string) error {
 	clusterPort, _ := strconv.Atoi(args[2])
 	running, err := server.NewServer(&server.Options{
 		ServerName: filepath.Base(args[0]), Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: args[0],
-		Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: clusterPort}, Routes: server.RoutesFromStr(args[3]),
+		Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: clusterPort, Advertise: args[4]}, Routes: server.RoutesFromStr(args[3]),
 	})
 	if err != nil {
 		return err
@@ -64,6 +65,13 @@ func runServer(args []string) error {
 	running.Start()
 	running.WaitForShutdown()
 	return nil
+}
+
+// workerSettings are what may differ from one worker to the next.
+type workerSettings struct {
+	Threshold float32
+	Limits    stream.Limits
+	Build     string
 }
 
 func runWorker(args []string) error {
@@ -78,16 +86,25 @@ func runWorker(args []string) error {
 	for !conn.IsConnected() {
 		time.Sleep(10 * time.Millisecond)
 	}
-	worker, err := natsdurable.NewWorker(conn, servicetest.Meter(1), natsdurable.Config{
-		Partitions: 4, Replicas: 3, Retention: 2 * time.Hour, Logger: log,
-		Stream: stream.Config{Inputs: servicetest.Audio(), Limits: stream.Limits{Idle: time.Hour}},
+	var given workerSettings
+	if err := json.Unmarshal([]byte(args[1]), &given); err != nil {
+		return err
+	}
+	worker, err := natsdurable.NewWorker(conn, servicetest.MeterLoudAt(1, given.Threshold), natsdurable.Config{
+		Partitions: partitions, Replicas: 3, Retention: 6 * time.Hour, Logger: log,
+		Stream: stream.Config{Inputs: servicetest.Audio(), Limits: given.Limits},
 	})
 	if err != nil {
 		return err
 	}
+	worker.PoseAsBuild(given.Build)
 	go func() {
-		for range time.Tick(20 * time.Millisecond) {
-			fmt.Println(worker.Partitions())
+		for range time.Tick(100 * time.Millisecond) {
+			if worker.Problem() == nil {
+				fmt.Println(worker.Partitions())
+			} else {
+				fmt.Println(0)
+			}
 		}
 	}()
 	return worker.Run(ctx)
@@ -96,12 +113,12 @@ func runWorker(args []string) error {
 // A process is a child that plays one role.
 type process struct {
 	*exec.Cmd
-	cut        sync.RWMutex // held while a worker is cut off from the servers
+	cable      cable // a worker's, to the servers
 	partitions atomic.Int32
 	exited     chan struct{}
 }
 
-// Write takes a worker's reports of how many partitions it serves.
+// Write takes a worker's reports of how many partitions it serves while it is ready.
 func (p *process) Write(text []byte) (int, error) {
 	if words := strings.Fields(string(text)); len(words) > 0 {
 		count, _ := strconv.Atoi(words[len(words)-1])
@@ -138,21 +155,35 @@ type cluster struct {
 	dir        string
 	ports      []string // for clients, then for routes
 	servers    [3]*process
+	cables     [3]cable // each server's, to the others
+	routes     [3][]string
+	nowhere    string
+	settings   workerSettings // of the next worker
 	workers    []*process
 	everJoined int
 }
 
+var portsTried atomic.Int32
+
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, dir: t.TempDir()}
+	c := &cluster{t: t, dir: t.TempDir(), settings: workerSettings{Threshold: 8, Limits: stream.Limits{Idle: time.Hour}}}
 	t.Cleanup(c.showLogsOnFailure)
 	// Ports from the system's own range could be given away while their server is down.
-	for port := 10000 + os.Getpid()%2000*10; len(c.ports) < 2*len(c.servers); port++ {
+	for len(c.ports) < 2*len(c.servers) {
+		port := 10000 + os.Getpid()%200*100 + int(portsTried.Add(1))
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
 			listener.Close()
 			c.ports = append(c.ports, strconv.Itoa(port))
 		}
 	}
+	// Servers tell each other an address that leads nowhere, so that all their routes pass through relays.
+	c.nowhere = "127.0.0.1:" + listen(t, func(conn net.Conn) { conn.Close() })
 	for i := range c.servers {
+		for j := range c.servers {
+			if j != i {
+				c.routes[i] = append(c.routes[i], relay(t, c.ports[3+j], &c.cables[i], &c.cables[j]))
+			}
+		}
 		c.startServer(i)
 	}
 	return c
@@ -164,54 +195,83 @@ func urls(ports []string) string {
 
 func (c *cluster) startServer(i int) {
 	dir := filepath.Join(c.dir, "server"+strconv.Itoa(i))
-	c.servers[i] = new(process).start(c.t, "server", dir+".log", dir, c.ports[i], c.ports[3+i], urls(c.ports[3:]))
+	c.servers[i] = new(process).start(c.t, "server", dir+".log", dir, c.ports[i], c.ports[3+i], urls(c.routes[i]), c.nowhere)
 }
 
 func (c *cluster) join() {
 	worker := &process{}
 	var ports []string
 	for _, port := range c.ports[:3] {
-		ports = append(ports, relay(c.t, port, &worker.cut))
+		ports = append(ports, relay(c.t, port, &worker.cable))
 	}
 	c.everJoined++
-	c.workers = append(c.workers, worker.start(c.t, "worker", filepath.Join(c.dir, fmt.Sprintf("worker%d.log", c.everJoined)), urls(ports)))
+	settings, err := json.Marshal(c.settings)
+	require.NoError(c.t, err)
+	c.workers = append(c.workers, worker.start(c.t, "worker", filepath.Join(c.dir, fmt.Sprintf("worker%d.log", c.everJoined)), urls(ports), string(settings)))
 }
 
 func (c *cluster) showLogsOnFailure() {
 	paths, _ := filepath.Glob(filepath.Join(c.dir, "*.log"))
 	for _, path := range paths {
-		if text, _ := os.ReadFile(path); c.t.Failed() {
+		info, err := os.Stat(path)
+		if text, _ := os.ReadFile(path); c.t.Failed() && err == nil && time.Since(info.ModTime()) < 3*servicetest.Patience {
 			c.t.Logf("%s ends:\n%s", filepath.Base(path), text[max(len(text)-3000, 0):])
 		}
 	}
 }
 
-// relay passes connections on to a port. While cut is held it keeps their bytes back, as a broken
-// network does, and then delivers them late.
-func relay(t *testing.T, port string, cut *sync.RWMutex) string {
+// A cable is part of a network. While it is locked it keeps bytes back, and then delivers them late.
+type cable struct {
+	sync.RWMutex
+	// breaks counts the times that it lost those bytes instead, and with them its connections.
+	breaks atomic.Int32
+}
+
+// waitFor waits until all cables are whole, and returns how often they have broken.
+func waitFor(cables []*cable) (breaks int32) {
+	for _, c := range cables {
+		c.RLock()
+		breaks += c.breaks.Load()
+		c.RUnlock()
+	}
+	return breaks
+}
+
+// listen returns a port whose connections go to serve.
+func listen(t *testing.T, serve func(net.Conn)) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
-	pass := func(to, from net.Conn) {
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go serve(conn)
+		}
+	}()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
+// relay returns a port that leads to another, through some cables.
+func relay(t *testing.T, port string, cables ...*cable) string {
+	pass := func(to, from net.Conn, breaks int32) {
 		defer to.Close()
 		for buffer := make([]byte, 32<<10); ; {
 			n, err := from.Read(buffer)
-			cut.RLock()
-			cut.RUnlock() //nolint:staticcheck // It only waits.
+			if waitFor(cables) != breaks {
+				return
+			}
 			if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
 				return
 			}
 		}
 	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			if upstream, err := net.Dial("tcp", "127.0.0.1:"+port); err != nil {
-				client.Close()
-			} else {
-				go pass(upstream, client)
-				go pass(client, upstream)
-			}
+	return listen(t, func(client net.Conn) {
+		breaks := waitFor(cables)
+		upstream, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			client.Close()
+			return
 		}
-	}()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+		go pass(upstream, client, breaks)
+		pass(client, upstream, breaks)
+	})
 }

@@ -3,83 +3,121 @@
 package natsdurable_test
 
 import (
-	"context"
 	"flag"
-	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/internal/wire"
-	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/natsio"
-	"github.com/pulsed/pulsed/stream/signal"
 )
 
 var (
-	faultCount = flag.Int("faults", 6, "how many faults TestFaults injects; every six are one of each kind")
-	faultSeed  = flag.Uint64("seed", 1, "the seed of TestFaults")
+	faultCount  = flag.Int("faults", len(faultKinds), "how many faults TestFaults injects, taking the kinds in turn")
+	faultShards = flag.Int("shards", 3, "how many clusters share those faults, side by side")
+	faultSeed   = flag.Uint64("seed", 1, "the seed of TestFaults")
 )
 
 const (
-	lanes      = 16
 	partitions = 4
 	// pastLease is long enough for the other workers to take over.
 	pastLease = 3 * time.Second
+	// logBytes is small, so that the log is trimmed all along, and is soon filled.
+	logBytes = 1 << 20
 )
+
+type faultKind struct {
+	name   string
+	inject func(*cluster, *load, *rand.Rand)
+}
+
+// The slowest come first, so that a short run deals them to different shards.
+var faultKinds = []faultKind{
+	{"outage past idle", outage}, {"split the servers", splitServers}, {"kill a server", killServer},
+	{"join", joinWorker}, {"freeze a worker", freezeWorker}, {"cut a worker off", cutWorker},
+	{"leave", leaveWorker}, {"fill the store", fillStore}, {"change settings", changeSettings},
+	{"kill a worker", killWorker}, {"another build", changeBuild},
+}
 
 // TestFaults strikes workers and servers under load, and holds all that was stored to an undisturbed run.
 func TestFaults(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it runs a cluster of processes for half a minute")
+		t.Skip("it runs clusters of processes for most of a minute")
 	}
 	t.Parallel()
-	c := newCluster(t)
-	for range 3 {
-		c.join()
-	}
-	c.waitForOwners()
-	l := startLoad(t, servicetest.Connect(t, urls(c.ports[:3])))
-	random := rand.New(rand.NewPCG(*faultSeed, 0))
-	faults := []struct {
-		name   string
-		inject func(*cluster, *load, *rand.Rand)
-	}{
-		{"kill a worker", killWorker}, {"freeze a worker", freezeWorker}, {"join", joinWorker},
-		{"leave", leaveWorker}, {"kill a server", killServer}, {"cut a worker off", cutWorker},
-	}
+	plans := make([][]faultKind, *faultShards)
 	for i := range *faultCount {
-		if i%len(faults) == 0 {
-			random.Shuffle(len(faults), func(a, b int) { faults[a], faults[b] = faults[b], faults[a] })
+		plans[i%len(plans)] = append(plans[i%len(plans)], faultKinds[i%len(faultKinds)])
+	}
+	var (
+		mu               sync.Mutex
+		passed           = map[string]int{}
+		results, streams int
+	)
+	t.Cleanup(func() {
+		for _, kind := range slices.Sorted(maps.Keys(passed)) {
+			t.Logf("%4d × %s", passed[kind], kind)
 		}
+		t.Logf("%d results of %d streams are identical to an undisturbed run", results, streams)
+	})
+	for shard, plan := range plans {
+		t.Run(strconv.Itoa(shard), func(t *testing.T) {
+			t.Parallel()
+			checked, ended := runFaults(t, plan, *faultSeed<<8+uint64(shard))
+			mu.Lock()
+			defer mu.Unlock()
+			results, streams = results+checked, streams+ended
+			for _, kind := range plan {
+				passed[kind.name]++
+			}
+		})
+	}
+}
+
+func runFaults(t *testing.T, plan []faultKind, seed uint64) (results, streams int) {
+	c := newCluster(t)
+	c.waitForOwners()
+	// After an outage the producers must be back before their streams are idle, however slow the machine.
+	eager := nats.CustomReconnectDelay(func(int) time.Duration { return 100 * time.Millisecond })
+	l := startLoad(t, servicetest.Connect(t, urls(c.ports[:3]), eager), seed)
+	require.Eventually(t, l.shrinkLog, servicetest.Patience, 200*time.Millisecond)
+	random := rand.New(rand.NewPCG(seed, 0))
+	random.Shuffle(len(plan), func(a, b int) { plan[a], plan[b] = plan[b], plan[a] })
+	for i, kind := range plan {
 		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
-		start := time.Now()
-		faults[i%len(faults)].inject(c, l, random)
+		t.Logf("%3d: %s at %s", i+1, kind.name, time.Now().Format(time.TimeOnly))
+		kind.inject(c, l, random)
 		c.waitForOwners()
 		l.catchUp()
-		t.Logf("%3d: %-16s over after %.1f s", i+1, faults[i%len(faults)].name, time.Since(start).Seconds())
 	}
-	l.finish()
 	if slices.Sort(l.takeovers); len(l.takeovers) > 0 {
 		t.Logf("results flowed again after a worker's death in %v", l.takeovers)
 	}
+	return l.finish()
+}
+
+func (l *load) shrinkLog() bool {
+	input, err := l.js.Stream(l.t.Context(), "pulse_result_in")
+	if err != nil {
+		return false
+	}
+	config := input.CachedInfo().Config
+	config.MaxBytes = logBytes
+	_, err = l.js.UpdateStream(l.t.Context(), config)
+	return err == nil
 }
 
 // busyWorker removes a worker that serves a partition from the cluster's list.
 func (c *cluster) busyWorker(random *rand.Rand) *process {
-	for {
+	for ; ; time.Sleep(10 * time.Millisecond) {
 		if i := random.IntN(len(c.workers)); c.workers[i].partitions.Load() > 0 {
 			worker := c.workers[i]
 			c.workers = slices.Delete(c.workers, i, i+1)
@@ -100,7 +138,7 @@ func (c *cluster) waitForOwners() {
 			}
 		}
 		return served == partitions
-	}, servicetest.Patience, 20*time.Millisecond, "the workers do not share the partitions")
+	}, servicetest.Patience, 50*time.Millisecond, "the workers do not share the partitions")
 }
 
 func killWorker(c *cluster, l *load, random *rand.Rand) {
@@ -122,8 +160,8 @@ func freezeWorker(c *cluster, l *load, random *rand.Rand) {
 
 func cutWorker(c *cluster, l *load, random *rand.Rand) {
 	worker := c.busyWorker(random)
-	worker.cut.Lock()
-	defer worker.cut.Unlock()
+	worker.cable.Lock()
+	defer worker.cable.Unlock()
 	time.Sleep(pastLease + time.Duration(random.IntN(2))*time.Duration(random.IntN(5000))*time.Millisecond)
 	l.catchUp()
 	c.workers = append(c.workers, worker)
@@ -149,150 +187,81 @@ func killServer(c *cluster, l *load, random *rand.Rand) {
 	time.Sleep(200 * time.Millisecond)
 	l.catchUp()
 	c.startServer(i)
-	// Three replicas survive one loss at a time, so the next fault waits until this one is made good.
-	require.Eventually(c.t, l.replicated, servicetest.Patience, 200*time.Millisecond, "the server does not catch up")
+	l.awaitReplicas()
 }
 
-// A load sends streams that come and go, and compares each stored result with the one that is due.
-type load struct {
-	t         *testing.T
-	js        jetstream.JetStream
-	stop      context.CancelFunc
-	producers sync.WaitGroup
-	takeovers []time.Duration
-
-	mu       sync.Mutex
-	expected map[string][]string // by id: the results of an undisturbed run
-	stored   map[string][]string
+// splitServers parts one server, with its clients, from the other two. Often that outlasts an election.
+func splitServers(c *cluster, l *load, random *rand.Rand) {
+	cable := &c.cables[random.IntN(len(c.cables))]
+	cable.Lock()
+	time.Sleep(pastLease + time.Duration(random.IntN(9000))*time.Millisecond)
+	cable.breaks.Add(random.Int32N(2))
+	cable.Unlock()
+	l.awaitReplicas()
 }
 
-func describe(r stream.Result) string {
-	return fmt.Sprintf("%s %d %s %x", r.Output, r.Step, r.Shape, r.Data)
-}
-
-func startLoad(t *testing.T, conn *nats.Conn) *load {
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(2*time.Second))
-	require.NoError(t, err)
-	l := &load{t: t, js: js, expected: map[string][]string{}, stored: map[string][]string{}}
-	var running context.Context
-	running, l.stop = context.WithCancel(t.Context())
-	t.Cleanup(l.producers.Wait)
-	for lane := range lanes {
-		l.producers.Go(func() { l.produce(running, lane) })
+// outage kills or freezes all servers for longer than the idle time, which is short only for this.
+func outage(c *cluster, l *load, random *rand.Rand) {
+	const idle = 12 * time.Second
+	setIdle := func(limit time.Duration) {
+		c.settings.Limits.Idle = limit
+		joinWorker(c, l, random)
+		c.waitForOwners()
 	}
-	l.read(t.Context(), l.stored)
-	return l
+	setIdle(idle)
+	frozen := random.IntN(2) == 0
+	for _, server := range c.servers {
+		if frozen {
+			require.NoError(c.t, server.Process.Signal(syscall.SIGSTOP))
+		} else {
+			server.kill()
+		}
+	}
+	time.Sleep(idle + time.Second)
+	for i, server := range c.servers {
+		if frozen {
+			require.NoError(c.t, server.Process.Signal(syscall.SIGCONT))
+		} else {
+			c.startServer(i)
+		}
+	}
+	l.catchUp()
+	l.awaitReplicas()
+	c.waitForOwners()
+	setIdle(time.Hour)
 }
 
-// read follows the output streams from their start.
-func (l *load) read(ctx context.Context, into map[string][]string) {
-	names := wire.StoreFor(wire.DefaultOut)
-	for partition := range partitions {
-		records := make(chan jslog.Record, 64)
-		go func() {
-			defer close(records)
-			jslog.Follower{JetStream: l.js, Stream: names.OutputStream(partition), Filter: names.Results(partition) + ".>"}.Run(ctx, records)
-		}()
-		go func() {
-			for record := range records {
-				result, _, _ := wire.DecodeResult(names.Results(partition), record.Msg)
-				l.mu.Lock()
-				into[result.Stream] = append(into[result.Stream], describe(result))
-				l.mu.Unlock()
-			}
-		}()
+// fillStore holds the workers still until the log refuses even an empty message.
+func fillStore(c *cluster, l *load, _ *rand.Rand) {
+	for _, worker := range c.workers {
+		require.NoError(c.t, worker.Process.Signal(syscall.SIGSTOP))
+	}
+	for _, size := range []int{32 << 10, 1 << 10, 0} {
+		filler := &nats.Msg{Subject: "signal.filler", Header: nats.Header{"Pulse-Format": {"none"}}, Data: make([]byte, size)}
+		require.Eventually(c.t, func() bool {
+			_, err := l.js.PublishMsg(c.t.Context(), filler)
+			return jslog.Refusal(err) == jslog.NotStored
+		}, servicetest.Patience, time.Millisecond, "the log does not fill")
+	}
+	time.Sleep(time.Second)
+	for _, worker := range c.workers {
+		require.NoError(c.t, worker.Process.Signal(syscall.SIGCONT))
 	}
 }
 
-func (l *load) produce(running context.Context, lane int) {
-	random, id := rand.New(rand.NewPCG(*faultSeed, uint64(lane))), "lane"+strconv.Itoa(lane)
-	undisturbed, err := stream.NewSequencer(servicetest.Meter(1), stream.Config{Inputs: servicetest.Audio()}, func(_ uint64, result stream.Result) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.expected[id] = append(l.expected[id], describe(result))
+// changeSettings starts a worker with another threshold and limit. The others keep running.
+func changeSettings(c *cluster, l *load, random *rand.Rand) {
+	c.settings.Threshold, c.settings.Limits.Streams = 4+8*random.Float32(), 100+random.IntN(1000)
+	l.retune(c.settings.Threshold, func() {
+		joinWorker(c, l, random)
+		c.waitForOwners()
 	})
-	for err == nil && running.Err() == nil {
-		format := signal.Format{Encoding: signal.S16LE, Rate: []int{16000, 8000}[random.IntN(2)], Channels: 1}
-		var producer *natsio.Producer
-		producer, err = natsio.NewProducer(l.js.Conn(), natsio.ProducerConfig{Stream: id, Format: format, Durable: true})
-		for _, piece := range servicetest.Cut(random, servicetest.Noise(random.Uint64(), 1000+random.IntN(100_000)), 400) {
-			if err != nil || running.Err() != nil {
-				break
-			}
-			err = producer.Send(l.t.Context(), piece)
-			undisturbed.Apply(0, time.Time{}, stream.Message{Stream: id, Format: format.String(), Data: piece})
-			undisturbed.Run()
-			time.Sleep(time.Duration(random.IntN(60)) * time.Millisecond)
-		}
-		if err == nil {
-			err = producer.End(l.t.Context())
-			undisturbed.Apply(0, time.Time{}, stream.Message{Stream: id, End: true})
-		}
-	}
-	if l.t.Context().Err() == nil {
-		assert.NoError(l.t, err)
-	}
 }
 
-// catchUp waits until every lane has stored more than was due at the call, and checks it.
-func (l *load) catchUp() { l.await(l.stored, 1) }
-
-func (l *load) await(stored map[string][]string, beyond int) {
-	due := map[string]int{}
-	l.mu.Lock()
-	for lane := range lanes {
-		id := "lane" + strconv.Itoa(lane)
-		due[id] = len(l.expected[id]) + beyond
-	}
-	l.mu.Unlock()
-	for deadline := time.Now().Add(servicetest.Patience); len(due) > 0; time.Sleep(10 * time.Millisecond) {
-		require.True(l.t, time.Now().Before(deadline), "results are missing: %v", due)
-		for id, count := range due {
-			l.mu.Lock()
-			got, want := stored[id], l.expected[id]
-			l.mu.Unlock()
-			if len(got) < count {
-				continue
-			}
-			for i := range min(len(got), len(want)) {
-				if got[i] != want[i] {
-					l.t.Fatalf("result %d of %s is\n%.100s, and undisturbed it is\n%.100s", i, id, got[i], want[i])
-				}
-			}
-			delete(due, id)
-		}
-	}
-}
-
-func (l *load) replicated() bool {
-	streams, found := l.js.ListStreams(l.t.Context()), 0
-	for info := range streams.Info() {
-		if info.Cluster != nil && info.Cluster.Leader != "" && len(info.Cluster.Replicas) == 2 &&
-			!slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Offline || peer.Active > time.Second || peer.Lag > 50 }) {
-			found++
-		}
-	}
-	return found == partitions+2
-}
-
-// finish stops the producers, and reads everything once more, as it is stored in the end.
-func (l *load) finish() {
-	l.stop()
-	l.producers.Wait()
-	l.await(l.stored, 0)
-	final := map[string][]string{}
-	l.read(l.t.Context(), final)
-	l.await(final, 0)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	results, ends := 0, 0
-	for id, want := range l.expected {
-		require.True(l.t, slices.Equal(want, final[id]) && slices.Equal(want, l.stored[id]), "%s has results beyond the last", id)
-		for _, result := range want {
-			if results++; strings.HasPrefix(result, stream.StatusOutput) {
-				ends++
-			}
-		}
-	}
-	l.t.Logf("%d results of %d streams are identical to an undisturbed run", results, ends)
+// changeBuild has a worker die, and one of another build take its place, which must audit its replays.
+func changeBuild(c *cluster, l *load, random *rand.Rand) {
+	c.settings.Build += "+"
+	joinWorker(c, l, random)
+	c.waitForOwners()
+	c.busyWorker(random).kill()
 }
