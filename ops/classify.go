@@ -84,13 +84,13 @@ func (k *classifier) decide(m moment, out eventSlots) {
 	if state[0] = now + 1; now == before {
 		return
 	}
-	report := func(kind event.Kind, label int64) {
+	report := func(kind event.Kind, label int64, time float64) {
 		if label >= 0 {
-			out = out.put(event.Slot{Kind: kind, Label: label, Step: m.step, Time: k.at(m.step), Score: float32(loadFloat(means[label]))})
+			out = out.put(event.Slot{Kind: kind, Label: label, Step: m.step, Time: time, Score: float32(loadFloat(means[label]))})
 		}
 	}
-	report(event.End, before)
-	report(event.Start, now)
+	report(event.End, before, k.upTo(m.step))
+	report(event.Start, now, k.at(m.step))
 }
 
 // leader takes scores into the means, and returns the label that leads, or -1.

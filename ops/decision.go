@@ -10,7 +10,6 @@ import (
 	"github.com/pulsed/pulsed/internal/event"
 	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -41,7 +40,7 @@ func (d *decision) Heard() (rows pulse.Dim, times bool) {
 	if d.times == nil {
 		return zero, false
 	}
-	return d.times.heard(), true
+	return d.times.heard()
 }
 
 func (d *decision) EarlierState() int { return d.version1.state }
@@ -140,23 +139,26 @@ func (decide judge) onRows(t timeline, seesEnd bool) pulsing.Decide {
 		case !blind && row[len(row)-1] != 0:
 			m.scores = row[:len(row)-1]
 		}
+		free := out
+		if seesEnd && m.scores != nil && t.rewinds(m.step) {
+			// Nothing lasts backward in time, so what is open ends with its frame.
+			decide(moment{step: m.step, state: m.state, length: m.length, interrupted: true}, out)
+			for range out.all {
+				free = free[event.Width:]
+			}
+		}
 		if c.T == 0 {
-			decide(m, out)
+			decide(m, free)
 			return
 		}
 		m.length = float64(c.T) / t.Rate
-		decide(m, out)
+		decide(m, free)
 		out.holdBefore(t.latest(c.T)) // The last steps may stand for padding.
 	}
 }
 
 // latest returns the time of the input's end. A positive offset moves it along with all else.
 func (t timeline) latest(length int64) float64 { return float64(length)/t.Rate + max(t.Offset, 0) }
-
-// heard returns how many steps are timed before the end of an input of length T.
-func (t timeline) heard() pulse.Dim {
-	return sym.T().Sub(sym.Const(t.Origin)).Times(int(t.Steps)).CeilDiv(int(t.Samples)).Max(zero)
-}
 
 // withEnd adds a column of ones and then a last row of zeros, so that a step can see the input end.
 func withEnd(scores *pulse.Wire) *pulse.Wire {
@@ -169,7 +171,7 @@ func composeDecision(name string, base TimeBase, labels []string, build func(x *
 		if count(row) != len(labels) {
 			return nil, badLabels(count(row), labels)
 		}
-		t, err := base.timelineOf(x.Shape[0])
+		t, err := base.timelineOf(x)
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,8 @@ func convolve(x *pulse.Wire, taps []float64) (*pulse.Wire, error) {
 	if err := checkFinite("coefficient", taps...); err != nil {
 		return nil, err
 	}
-	past := x.Then(Frames(0, Framing{Size: len(taps), Hop: 1, Padded: true})).Then(MoveAxis(1, -1))
+	recent, _ := Framing{Size: len(taps), Hop: 1, Padded: true}.along(0, x.Shape[0])
+	past := x.Then(recent).Then(MoveAxis(1, -1))
 	return project(past, 1, func(k, _ int) float64 { return taps[len(taps)-1-k] }).Then(Squeeze(-1)), nil
 }
 

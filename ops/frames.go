@@ -28,7 +28,7 @@ func Frames(axis int, f Framing) pulse.Op {
 		if err != nil {
 			return nil, err
 		}
-		return x.Then(cut), nil
+		return x.Then(cutting{cut, f}), nil
 	})
 }
 

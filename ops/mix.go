@@ -6,7 +6,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// Mix makes new channels of a signal, [T, channels]. The matrix has a row for each new channel,
+// Mix makes new channels of a signal, [T, …, channels]. The matrix has a row for each new channel,
 // with a weight for each old one.
 func Mix(matrix [][]float64) pulse.Op {
 	rows := make([][]float64, len(matrix))

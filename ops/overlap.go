@@ -24,7 +24,7 @@ func OverlapAdd(hop int) pulse.Op {
 		parts := (size + hop - 1) / hop
 		hops := sym.Choose(x.Shape[0].Plus(-1), x.Shape[0].Plus(parts-1), zero)
 		window := plan.Window{Index: sym.T().Plus(1 - parts), Size: parts, Dilation: 1}
-		recent := reshapeRows(x, size, channels).Then(frames{0, window, hops, 0})
+		recent := reshapeRows(x, size, channels).Then(overlapping{frames{0, window, hops, 0}, size, hop})
 		excess := parts*hop - size
 		if excess > 0 {
 			recent = recent.Then(Pad(2, zero, pulse.Size(excess), PadConstant))

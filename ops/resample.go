@@ -49,7 +49,7 @@ func Resample(from, to int) pulse.Op {
 		}
 		p := newPolyphase(up, down)
 		window := plan.Window{Index: sym.T().Times(down).Div(up).Plus(1 - p.taps/2), Size: p.taps, Dilation: 1}
-		nearby := x.Then(frames{0, window, x.Shape[0].Times(up).CeilDiv(down), 0}).Then(MoveAxis(1, -1))
+		nearby := x.Then(resampling{frames{0, window, x.Shape[0].Times(up).CeilDiv(down), 0}}).Then(MoveAxis(1, -1))
 		return nearby.Then(&stepwise{
 			name: "Resample", parameters: struct{ From, To int }{from, to},
 			row:  pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(row...)},

@@ -49,6 +49,7 @@ type scan struct {
 	results        []int          // among its outputs
 	feeds          map[string]int // the output for each state input
 	period         int
+	slid           *sliding // nil unless Slide made it
 	err            error
 }
 

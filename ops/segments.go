@@ -189,7 +189,7 @@ func (s *segmenter) longEnough(c column, m *moment) bool {
 		return false
 	}
 	// A step that is timed by the start of its hop may be the last, and hold only part of one.
-	return !s.Silero || s.Origin > 0 || s.startsLongBeforeEnd(c, m)
+	return !s.Silero || s.first > 0 || s.startsLongBeforeEnd(c, m)
 }
 
 func (s *segmenter) startsLongBeforeEnd(c column, m *moment) bool {
@@ -204,19 +204,19 @@ func (s *segmenter) announce(c column, out eventSlots) eventSlots {
 	if after := c.ending[endingAfter]; after != 0 {
 		border := start
 		if s.Silero {
-			border = (s.at(after) + start) / 2
+			border = (s.upTo(after) + start) / 2
 		}
 		out = c.end(min(s.padded(c), border), out)
 	}
 	c.run[runPhase] = runAnnounced
-	lastEnd := min(loadFloat(c.run[runLastEnd]), start) // It is later only if the time offset has been lowered.
+	lastEnd := min(loadFloat(c.run[runLastEnd]), start) // It is later if frames overlap, or the time offset has been lowered.
 	return out.put(event.Slot{
 		Kind: event.Start, Label: c.label, Step: c.run[runFirst],
 		Time: max(start-s.Padding, lastEnd), Score: float32(loadFloat(c.run[runPeak])),
 	})
 }
 
-func (s *segmenter) padded(c column) float64 { return s.at(c.ending[endingAfter]) + s.Padding }
+func (s *segmenter) padded(c column) float64 { return s.upTo(c.ending[endingAfter]) + s.Padding }
 
 // paddingIsCertain reports whether neither the input's end nor a neighbour can cut the ending's padding short.
 func (s *segmenter) paddingIsCertain(c column, step int64) bool {
@@ -241,7 +241,7 @@ func (s *segmenter) finish(c column, m *moment, out eventSlots) eventSlots {
 	if c.close(); c.ending[endingAfter] == 0 {
 		return out
 	}
-	last := s.at(m.step)
+	last := s.upTo(m.step)
 	if s.Silero {
 		last = max(m.length+s.Offset, 0)
 	}

@@ -21,7 +21,7 @@ func Slide(model *pulse.Graph, axis int, f Framing) pulse.Op {
 		if err := model.Verify(); err != nil {
 			return nil, err
 		}
-		s := &slider{g: g, signals: map[*pulse.Wire]signal{}}
+		s := &slider{g: g, signals: map[*pulse.Wire]signal{}, framings: map[*pulse.Wire]Framing{}}
 		for i, source := range sources {
 			if err := s.enter(source, in[i], axis, f, i == 0); err != nil {
 				return nil, err
@@ -48,6 +48,8 @@ type slider struct {
 	g       *pulse.Graph
 	windows pulse.Dim
 	signals map[*pulse.Wire]signal
+	// framings holds that of each of the op's inputs.
+	framings map[*pulse.Wire]Framing
 }
 
 // covering returns the length of a signal that holds every window, and no more.
@@ -72,6 +74,7 @@ func (s *slider) enter(source, x *pulse.Wire, axis int, f Framing, first bool) e
 		s.windows = cut.length
 		x.Then(cut) // for its demand on the length
 	}
+	s.framings[x] = f
 	before := pulse.Size(0).Plus(int(-cut.window.Index.At(0)))
 	length := s.covering(f.Size, f.Hop).Max(zero)
 	s.signals[source] = signal{x.Then(Pad(axis, before, length.Sub(x.Shape[axis]).Sub(before), PadConstant)), axis, f.Hop}
@@ -191,5 +194,11 @@ func (s *slider) rest(model *pulse.Graph) []*pulse.Wire {
 	if framed == nil {
 		copyOf(model.Sources()[0])
 	}
-	return s.g.AddAll(Scan(body, Carry{}), framed...)
+	remainder := Scan(body, Carry{}).(*scan)
+	for x, depth := framed[0], 0; x != nil && remainder.slid == nil; x, depth = signalBefore(x), depth+1 {
+		if f, entered := s.framings[x]; entered {
+			remainder.slid = &sliding{model, depth, f}
+		}
+	}
+	return s.g.AddAll(remainder, framed...)
 }

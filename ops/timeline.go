@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
@@ -9,45 +11,118 @@ import (
 
 // TimeBase places the steps of a wire in the graph's input.
 //
-// The hop follows from the graph, and so does the time of a step: it is that of the input sample
-// which brings the step into being. That is the first sample of its hop if frames are padded, and
-// the last of its frame if they are full. No time is negative.
+// The hop follows from the graph, and so does the time of a step. A step that stands for a frame is
+// at the frame's last sample or, if frames are padded, at the first of its hop. Steps that are cut
+// from a frame are each at the start of the input that they cover. No time is negative.
 type TimeBase struct {
 	// Rate is the sample rate of the graph's input: how much T grows in a second.
 	Rate float64
 	// Offset, in seconds, is added to every time.
 	Offset float64
+	// Like, if set, is a wire of as many steps, whose times are taken. It serves where the scores are
+	// computed in another graph, into which this one will be inlined.
+	Like *pulse.Wire
 }
 
-// A timeline is a TimeBase for one wire, which has Steps steps per Samples, the first at Origin.
+// Places returns where each step of a wire lies in the graph's input, in units of T, as for the time
+// of an event. A step that stands for padding may lie before 0. It returns nil for a wire that is no signal.
+func Places(w *pulse.Wire) func(step int64) float64 {
+	placed := placer{}.of(w)
+	if placed == nil {
+		return nil
+	}
+	place := placed.places()
+	return func(step int64) float64 { return place(float64(step)) }
+}
+
+// A timeline is a TimeBase for one wire, which has Steps steps per Samples.
 type timeline struct {
 	TimeBase
-	Steps, Samples, Origin int64
+	Steps, Samples int64
+	// first is the place of step 0, and spacing the usual distance to the next, both in samples.
+	first, spacing float64
+	// uneven gives the place of each step, unless they are all equally far apart.
+	uneven func(step float64) float64
+	// version1First is where Pulsed's first version put step 0.
+	version1First int64
 }
 
-func (b TimeBase) timelineOf(length pulse.Dim) (timeline, error) {
-	if !inOpenRange(b.Rate, 0, math.Inf(1)) || !isFinite(b.Offset) {
+func (b TimeBase) timelineOf(scores *pulse.Wire) (timeline, error) {
+	length := scores.Shape[0]
+	switch {
+	case !inOpenRange(b.Rate, 0, math.Inf(1)) || !isFinite(b.Offset):
 		return timeline{}, badParameter("its time base needs a sample rate above 0 and a finite offset, and has %g and %g", b.Rate, b.Offset)
-	}
-	if !sym.Grows(length) {
+	case !sym.Grows(length):
 		return timeline{}, badShape("it takes a signal, with time on the first axis")
+	case b.Like != nil && (b.Like.TimeAxis() < 0 || !b.Like.Shape[b.Like.TimeAxis()].Equal(length)):
+		return timeline{}, badShape("its time base is like %v, whose steps are not those of its scores", b.Like.Fact)
 	}
-	t := timeline{TimeBase: b}
+	placed := placer{}.of(cmp.Or(b.Like, scores))
+	if placed == nil {
+		placed = evenlyPlaced(length)
+	}
+	t, place := timeline{TimeBase: TimeBase{Rate: b.Rate, Offset: b.Offset}, version1First: version1First(length)}, placed.places()
 	t.Steps, t.Samples = sym.Rate(length)
-	// Past its head, the length is free of the effects of the start.
-	head, _, _ := sym.Tail(length)
-	turns := length.At(head)/t.Steps + 1
-	needed, _ := sym.Next(length.Sub(sym.Const(turns*t.Steps+1)), head)
-	t.Origin = needed - 1 - turns*t.Samples
+	if t.first, t.spacing = place(0), float64(t.Samples)/float64(t.Steps); placed.grid.uneven {
+		t.uneven, t.spacing = place, usualSpacing(place, t.spacing)
+	}
 	return t, nil
 }
 
-// at returns the time of a step, which it computes afresh so that no error builds up.
-func (t timeline) at(step int64) float64 {
-	return max(0, (float64(step)*float64(t.Samples)/float64(t.Steps)+float64(t.Origin))/t.Rate+t.Offset)
+// usualSpacing returns the median distance between steps, which passes over the jumps from frame to frame.
+func usualSpacing(place func(step float64) float64, otherwise float64) float64 {
+	const examined = 15
+	var distances []float64
+	for step := range examined {
+		if distance := place(float64(step+1)) - place(float64(step)); distance > rowRounding {
+			distances = append(distances, distance)
+		}
+	}
+	if slices.Sort(distances); distances == nil {
+		return otherwise
+	}
+	return distances[(len(distances)-1)/2]
 }
 
-func (t timeline) stepsPerSecond() float64 { return t.Rate * float64(t.Steps) / float64(t.Samples) }
+// place returns where a step lies, in samples. It computes that afresh, so that no error builds up.
+func (t timeline) place(step int64) float64 {
+	if t.uneven != nil {
+		return t.uneven(float64(step))
+	}
+	return float64(step)*float64(t.Samples)/float64(t.Steps) + t.first
+}
+
+func (t timeline) seconds(place float64) float64 { return max(0, place/t.Rate+t.Offset) }
+
+// at returns the time of a step.
+func (t timeline) at(step int64) float64 { return t.seconds(t.place(step)) }
+
+// upTo returns when the steps before one end. That is its own time, unless it starts another frame.
+func (t timeline) upTo(step int64) float64 {
+	if t.uneven != nil {
+		return t.seconds(t.place(step-1) + t.spacing)
+	}
+	return t.at(step)
+}
+
+// rewinds reports whether a step starts a frame that goes over input which the frame before has covered.
+func (t timeline) rewinds(step int64) bool {
+	return t.uneven != nil && step > 0 && t.place(step) < t.place(step-1)+rowRounding
+}
+
+// heard returns how many steps are timed before the end of an input of length T. Uneven steps are
+// cut from frames, which wait for all their input, so they need no such count.
+func (t timeline) heard() (steps pulse.Dim, counted bool) {
+	first := int64(math.Floor(t.first*float64(t.Steps) + rowRounding))
+	return sym.T().Times(int(t.Steps)).Sub(sym.Const(first)).CeilDiv(int(t.Samples)).Max(zero), t.uneven == nil
+}
+
+func (t timeline) stepsPerSecond() float64 {
+	if t.uneven != nil {
+		return t.Rate / t.spacing
+	}
+	return t.Rate * float64(t.Steps) / float64(t.Samples)
+}
 
 // covering returns the fewest steps that last so many seconds, forgiving the rounding of a decimal.
 func (t timeline) covering(seconds float64) int64 {

@@ -33,18 +33,27 @@ type triggerSettings struct {
 	Refractory float64 `json:"refractory"`
 }
 
+// The state of each label.
+const wasHigh, quietUntil = 0, 1
+
 func (s triggerSettings) judge(t timeline) (judge, error) {
 	if err := cmp.Or(checkFinite("threshold", float64(s.Threshold)), checkSeconds("refractory time", s.Refractory)); err != nil {
 		return nil, err
 	}
-	const wasHigh, quietUntil = 0, 1
 	rest := t.covering(s.Refractory)
+	rested := func(step, until int64) bool {
+		if t.uneven == nil || rest == 0 || until == 0 {
+			return step >= until
+		}
+		// Frames that overlap show one thing several times, so steps do not measure the rest.
+		return (t.place(step)-t.place(until-rest))/t.Rate >= s.Refractory-instant
+	}
 	return func(m moment, out eventSlots) {
 		for label, score := range m.scores {
 			state, high := m.state[2*label:], score >= s.Threshold
 			// A rest that began under a longer refractory time has at most the present one to go.
 			state[quietUntil] = min(state[quietUntil], m.step+rest)
-			if high && state[wasHigh] == 0 && m.step >= state[quietUntil] {
+			if high && state[wasHigh] == 0 && rested(m.step, state[quietUntil]) {
 				state[quietUntil] = m.step + rest
 				out = out.put(event.Slot{Kind: event.Trigger, Label: int64(label), Step: m.step, Time: t.at(m.step), Score: score})
 			}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/pulsed/pulsed/internal/event"
+	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -71,10 +72,21 @@ func version1Scores(slots int, format string, args ...any) version1Decision {
 }
 
 func version1Timeline(t timeline) string {
-	return fmt.Sprintf("{TimeBase:{Rate:%v Offset:%v} Steps:%d Samples:%d Origin:%d}", t.Rate, t.Offset, t.Steps, t.Samples, t.Origin)
+	return fmt.Sprintf("{TimeBase:{Rate:%v Offset:%v} Steps:%d Samples:%d Origin:%d}", t.Rate, t.Offset, t.Steps, t.Samples, t.version1First)
+}
+
+// version1First returns the sample at which step 0 stood: the one that brings it into being.
+func version1First(length pulse.Dim) int64 {
+	steps, samples := sym.Rate(length)
+	// Past its head, the length is free of the effects of the start.
+	head, _, _ := sym.Tail(length)
+	turns := length.At(head)/steps + 1
+	needed, _ := sym.Next(length.Sub(sym.Const(turns*steps+1)), head)
+	return needed - 1 - turns*samples
 }
 
 func version1Segments(rule SegmentRule, t timeline, labels int) version1Decision {
+	t.uneven = nil // Its durations counted steps at their mean rate.
 	old := version1Scores(labels, "{SegmentRule:{On:%v Off:%v MinDuration:%v MinSilence:%v Padding:%v} timeline:%s leastSteps:%d leastGap:%d}",
 		rule.On, rule.Off, rule.MinDuration, rule.MinSilence, rule.Padding,
 		version1Timeline(t), t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding)))
@@ -92,6 +104,22 @@ func version1Classify(rule ClassRule, t timeline) version1Decision {
 
 func version1Tokens(blank int, t timeline) version1Decision {
 	return version1Scores(1, "[{Blank:%d} %s]", blank, version1Timeline(t))
+}
+
+// Renumber moves the steps that the state refers to, for a stream that was stored before its
+// pipeline put so many more steps in front of the decision.
+func (d *decision) Renumber(state []int64, steps int64) {
+	for label := range d.row.Labels {
+		switch d.name {
+		case "Triggers":
+			if until := &state[2*label+quietUntil]; *until != 0 {
+				*until += steps
+			}
+		case "Segments":
+			state[label*runStateLen+runFirst] += steps
+			state[label*runStateLen+runAfter] += steps
+		}
+	}
 }
 
 // version1Graph returns a copy of g that prints as it did, or nil if it has no decisions. The copy cannot run.

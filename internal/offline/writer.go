@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -37,8 +38,8 @@ type track struct {
 	pulse.Port
 	// inputRate is the first input's rows per second, or 0.
 	inputRate float64
-	// lead is the row of that input with which the first step comes into being.
-	lead  int64
+	// place gives the row of that input at which a step lies. Without it, the steps lie evenly from row 0.
+	place func(step int64) float64
 	audio bool
 }
 
@@ -46,8 +47,21 @@ type track struct {
 func (t track) rate() float64 { return t.inputRate * float64(t.Rows) / float64(t.Per) }
 
 // time places a step in the input, as the time of an event does.
-func (t track) time(step int64) float64 {
-	return float64(t.lead*t.Rows+step*t.Per) / (float64(t.Rows) * t.inputRate)
+func (t track) time(step int64) float64 { return t.row(step) / t.inputRate }
+
+func (t track) row(step int64) float64 {
+	if t.place == nil {
+		return float64(step*t.Per) / float64(t.Rows)
+	}
+	return t.place(step)
+}
+
+// timedLike reports whether the steps of two tracks lie at the same places.
+func (t track) timedLike(other track) bool {
+	if t.Rows*other.Per != other.Rows*t.Per {
+		return false
+	}
+	return t.Rows == 0 || (t.row(0) == other.row(0) && t.row(1) == other.row(1))
 }
 
 func (s *session) track(output int, inputRate float64) track {
@@ -55,13 +69,12 @@ func (s *session) track(output int, inputRate float64) track {
 	if s.Pipeline == nil {
 		return t
 	}
-	// Sound, and whatever comes in blocks of steps, lies along the input from its start.
-	if t.audio = s.Outputs[output].Audio; !t.audio && t.Rows == 1 {
-		source, length := s.Graph.Sources()[0], s.Graph.Outputs()[output].Wire.Shape[t.Axis]
-		first, _ := sym.Next(length.Plus(-1), 1)
-		if second, _ := sym.Next(length.Plus(-2), 1); second > first {
-			t.lead = source.Shape[source.TimeAxis()].At(first - 1)
-		}
+	t.audio = s.Outputs[output].Audio
+	// Sound is timed as it plays, from its own start.
+	if place := ops.Places(s.Graph.Outputs()[output].Wire); place != nil && !t.audio {
+		source := s.Graph.Sources()[0]
+		rows, per := sym.Rate(source.Shape[source.TimeAxis()])
+		t.place = func(step int64) float64 { return place(step) * float64(rows) / float64(per) }
 	}
 	return t
 }
@@ -168,7 +181,7 @@ func trackNames(tracks []track) []string {
 func (s *session) createSink(to Destination, tracks []track) (sink, error) {
 	kind, events := to.kind(), slices.ContainsFunc(tracks, isEvents)
 	oneTable := !slices.ContainsFunc(tracks, func(t track) bool {
-		return isEvents(t) != events || (!events && (t.Rows*tracks[0].Per != tracks[0].Rows*t.Per || t.lead != tracks[0].lead))
+		return isEvents(t) != events || (!events && !t.timedLike(tracks[0]))
 	})
 	if kind == "" && to.Path == "-" {
 		if kind = signal.JSONLines; oneTable {

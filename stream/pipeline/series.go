@@ -76,6 +76,12 @@ func (s series) tidy() series {
 	return s
 }
 
+// upstream returns one of the stage's inputs in a graph of all that it is computed from.
+func (s *stage) upstream(input int) *pulse.Wire {
+	graph, _ := s.loader.assemble(s.reads[input:][:1], []string{s.from[input].Text})
+	return graph.Outputs()[0].Wire
+}
+
 func withRow(length pulse.Dim, row []int) []pulse.Dim {
 	return append([]pulse.Dim{length}, pulse.Sizes(row...)...)
 }

@@ -29,7 +29,7 @@ func decision(name, doc string, fields settings.Fields, check func(*stage), op f
 			if !s.sound {
 				return series{}
 			}
-			base, labels := ops.TimeBase{Rate: s.loader.ticksPerSecond, Offset: s.Float("time_offset")}, labelsOf(s, x)
+			base, labels := ops.TimeBase{Rate: s.loader.ticksPerSecond, Offset: s.Float("time_offset"), Like: s.upstream(0)}, labelsOf(s, x)
 			if !s.sound {
 				return series{}
 			}

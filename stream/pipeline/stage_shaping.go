@@ -71,20 +71,9 @@ var shapingStages = []*stageKind{{
 	fields: settings.Fields{key("channels", settings.OneOrMore(settings.Text()), required, "Places counted from 0, or names among the input's `columns`.")},
 	build:  buildSelect,
 }, {
-	name: "mix", doc: "Makes new channels as weighted sums of the old, or else their mean.",
-	fields: settings.Fields{key("matrix", settings.ListOf(settings.ListOf(settings.AnyNumber(), 1, 4096), 1, 4096), "", "For each new channel, a weight for each old one.")},
-	build: func(s *stage, x series) series {
-		if !s.Has("matrix") {
-			return x.with(x.shaped(x.width())).chain(ops.Mono())
-		}
-		var matrix [][]float64
-		for _, weights := range s.Node("matrix").Items {
-			if matrix = append(matrix, settings.Numbers[float64](weights)); len(weights.Items) != x.width() {
-				return s.fault("matrix", "found %d weights in row %d; expected one for each of the %d channels", len(weights.Items), len(matrix), x.width())
-			}
-		}
-		return x.with(x.shaped(x.width())).chain(ops.Mix(matrix))
-	},
+	name: "mix", doc: "Makes new channels as weighted sums of the old, or else their mean. Channels lie on a row's last axis.",
+	fields: settings.Fields{key("matrix", settings.ListOf(settings.ListOf(settings.AnyNumber(), 1, 4096), 1, 4096), "", "For each new channel, a weight for each old one. With a weight for each value of a row, the whole row is mixed.")},
+	build:  buildMix,
 }, {
 	name: "join", least: 2, most: maxSignals, doc: "Puts the channels of signals of one rate side by side.",
 	build: func(s *stage, _ series) series { return s.joined() },
@@ -103,7 +92,7 @@ var shapingStages = []*stageKind{{
 		return out
 	},
 }, {
-	name: "reshape", doc: "Gives rows another shape. If that holds fewer values, each row becomes several.",
+	name: "reshape", doc: "Gives rows another shape. If that holds fewer values, each row becomes several, which [keep their times](#event-times).",
 	fields: settings.Fields{key("shape", settings.ListOf(settings.Int(1, limit.RowElements), 1, limit.Rank-1), required, "The shape of a new row.")},
 	build: func(s *stage, x series) series {
 		row := settings.Numbers[int](s.Node("shape"))
@@ -128,6 +117,25 @@ var shapingStages = []*stageKind{{
 	name: "trim", least: 2, most: 2, doc: "Cuts the first signal to the length of the second, which has the same rate.",
 	build: func(s *stage, x series) series { return x.chain(ops.TrimTo(), s.in[1].Wire) },
 }}
+
+func buildMix(s *stage, x series) series {
+	var matrix [][]float64
+	for _, weights := range s.Node("matrix").Items {
+		matrix = append(matrix, settings.Numbers[float64](weights))
+	}
+	if x.width() == 1 || (matrix != nil && len(matrix[0]) == x.width()) {
+		x.Wire = x.shaped(x.width())
+	}
+	if matrix == nil {
+		matrix = append(matrix, slices.Repeat([]float64{1 / float64(x.channelCount())}, x.channelCount()))
+	}
+	for i, weights := range matrix {
+		if len(weights) != x.channelCount() {
+			return s.fault("matrix", "found %d weights in row %d; expected one for each of the %d channels", len(weights), i+1, x.channelCount())
+		}
+	}
+	return x.chain(ops.Mix(matrix))
+}
 
 func buildSelect(s *stage, x series) series {
 	var places []int64
