@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -18,9 +19,10 @@ import (
 
 type verifyFlags struct {
 	jobFlags
-	sizes  []int
-	length int
-	seed   uint64
+	sizes        []int
+	length, long int
+	seed         uint64
+	expected     string
 }
 
 func verifyCommand() *cobra.Command {
@@ -32,14 +34,19 @@ func verifyCommand() *cobra.Command {
 
 At every pulse size each output must have the same length, and its worst element may be off by at
 most 1e-4 × max(1, largest magnitude). All pulse sizes must give the same bits. On a mismatch, the
-first node that differs is named.`,
-		Args: cobra.RangeArgs(1, 2),
-		RunE: f.run,
+first node that differs is named. The input is then repeated to a long one, and checked again.
+
+With --expected, the outputs must also be within the tolerance of those in FILE.`,
+		Example: "  pulse verify model.onnx\n  pulse verify model.onnx input.npz --expected torch_outputs.npz",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE:    f.run,
 	}
 	flags := command.Flags()
 	f.register(flags)
 	flags.IntSliceVar(&f.sizes, "pulse", nil, "try these pulse `SIZES` (default 1, 13, the hop, 500 and the whole input)")
 	flags.IntVar(&f.length, "length", 0, "generate at least `N` steps of input (default enough for the model to settle)")
+	flags.IntVar(&f.long, "long", 0, "repeat the input to `N` steps for the long check, or 0 to skip it (default as many as take a few seconds)")
+	flags.StringVar(&f.expected, "expected", "", "compare with your own framework's outputs for INPUT, in `FILE`: .npz with an array for each, or one signal")
 	flags.Uint64Var(&f.seed, "seed", 1, "seed the generated input")
 	return command
 }
@@ -48,25 +55,93 @@ func (f *verifyFlags) run(c *cobra.Command, args []string) error {
 	if c.Flags().Changed("length") && f.length < 1 || slices.ContainsFunc(f.sizes, func(size int) bool { return size < 1 }) {
 		return fault.New(fault.BadOption, "--pulse and --length must be at least 1")
 	}
+	if f.long < 0 {
+		return fault.New(fault.BadOption, "--long is %d; give a number of steps, or 0 to skip the long check", f.long)
+	} else if f.expected != "" && len(args) == 1 {
+		return fault.New(fault.Usage, "--expected needs the INPUT that gave those outputs: pulse verify MODEL INPUT --expected FILE")
+	}
 	p, rows, err := f.load(c, args)
 	if err != nil {
 		return err
-	}
-	steps, sizes := rows[0].Shape[0], f.sizes
-	if steps == 0 {
+	} else if rows[0].Shape[0] == 0 {
 		return fault.New(fault.InputLength, "%s has no steps, so there is nothing to compare", args[1])
-	} else if sizes == nil {
-		sizes = verify.Sizes(p.Model, steps)
 	}
-	agreements, err := offline.Await(c.Context(), func() ([]verify.Agreement, error) {
-		return verify.Check(c.Context(), p.Graph, p.Model, rows, sizes)
+	report, err := offline.Await(c.Context(), func() (string, error) {
+		if !c.Flags().Changed("long") {
+			f.long = verify.LongLength(p.Graph, p.Model)
+		}
+		return f.check(c.Context(), p, rows)
 	})
 	if err != nil {
 		return err
 	}
-	printAgreements(c.OutOrStdout(), agreements)
-	_, err = fmt.Fprintf(c.OutOrStdout(), "\nok: on %d input steps, streamed equals whole, and is bit-identical at pulses %s\n",
+	_, err = io.WriteString(c.OutOrStdout(), report)
+	return err
+}
+
+// check returns the report, so that nothing says ok unless every check has passed.
+func (f *verifyFlags) check(ctx context.Context, p *pipeline.Pipeline, rows []*pulse.Tensor) (_ string, err error) {
+	var expected *verify.Expected
+	if f.expected != "" {
+		expected, err = verify.ReadExpected(f.expected, p.Model)
+	}
+	if err != nil {
+		return "", err
+	}
+	steps, sizes := rows[0].Shape[0], f.sizes
+	if sizes == nil {
+		sizes = verify.Sizes(p.Model, steps)
+	}
+	agreements, err := verify.Check(ctx, p.Graph, p.Model, rows, sizes)
+	if err != nil {
+		return "", err
+	}
+	var report strings.Builder
+	printAgreements(&report, agreements)
+	fmt.Fprintf(&report, "\nok: on %d input steps, streamed equals whole, and is bit-identical at pulses %s\n",
 		steps, strings.Join(strings.Fields(strings.Trim(fmt.Sprint(sizes), "[]")), ", "))
+	if expected != nil {
+		err = f.checkExpected(ctx, &report, p, rows, expected)
+	}
+	if err == nil && f.long > steps {
+		err = f.checkLong(ctx, &report, p, rows)
+	}
+	return report.String(), err
+}
+
+func (f *verifyFlags) checkExpected(ctx context.Context, report io.Writer, p *pipeline.Pipeline, rows []*pulse.Tensor, expected *verify.Expected) error {
+	agreements, err := expected.Check(ctx, p.Model, rows)
+	if err != nil {
+		return err
+	}
+	for _, port := range p.Model.Outputs() {
+		if at := slices.IndexFunc(agreements, func(a verify.Agreement) bool { return a.Output == port.Name }); at >= 0 {
+			fmt.Fprintf(report, "ok: %s equals %s, with a worst error of %.1e\n", port.Name, f.expected, agreements[at].Error)
+		} else if port.Type != pulse.Events {
+			fmt.Fprintf(report, "not compared: %s has no array for output %s\n", f.expected, port.Name)
+		}
+	}
+	if len(expected.Unused) > 0 {
+		fmt.Fprintf(report, "not compared: no output is named %s\n", fault.Alternatives("", expected.Unused))
+	}
+	return nil
+}
+
+func (f *verifyFlags) checkLong(ctx context.Context, report io.Writer, p *pipeline.Pipeline, rows []*pulse.Tensor) error {
+	rows, err := verify.Repeat(p.Graph, p.Model, rows, f.long)
+	if err != nil {
+		return err
+	}
+	agreements, limit, err := verify.CheckLong(ctx, p.Graph, p.Model, rows)
+	if limit != "" {
+		fmt.Fprintf(report, "note: the model itself fails on %d steps, whole or streamed: %s\n", rows[0].Shape[0], limit)
+		return nil
+	}
+	worst := 0.0
+	for _, a := range agreements {
+		worst = max(worst, a.Error)
+	}
+	fmt.Fprintf(report, "ok: so too on a long input of %d steps, with a worst error of %.1e\n", rows[0].Shape[0], worst)
 	return err
 }
 

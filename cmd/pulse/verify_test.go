@@ -56,3 +56,45 @@ func TestVerifyNamesTheNodeThatDiffers(t *testing.T) {
 	m.Output("y", m.Op("Neg", nil, m.Op("Sin", nil, "sum")))
 	invoke(t, "verify", m.Write(t)).fails(fault.Mismatch, `output "y"`, `the first node that differs is node "culprit"`)
 }
+
+func TestVerifyAgainstExpectedOutputs(t *testing.T) {
+	var m onnxtest.Model
+	x := m.Input("x", 1, 2, "T")
+	m.Output("doubled", m.Op("Add", nil, x, x))
+	m.Output("negated", m.Op("Neg", nil, x))
+	model, input := m.Write(t), scratchArrays(t, arrays{"x": pulse.Floats([]float32{1, 2, 3, 4, 5, 6}, 1, 2, 3)})
+	against := func(expected arrays) invocation {
+		return invoke(t, "verify", model, input, "--long", "0", "--expected", scratchArrays(t, expected))
+	}
+	doubled, negated := pulse.Floats([]float32{2, 4, 6, 8, 10, 12}, 1, 2, 3), pulse.Ints([]int64{-1, -2, -3, -4, -5, -6}, 2, 3)
+	for _, expected := range []arrays{{"doubled": doubled, "negated": negated}, {"arr_0": doubled, "arr_1": negated}} {
+		require.Regexp(t, `ok: doubled equals .*\nok: negated equals `, against(expected).succeeds())
+	}
+	timeMajor := against(arrays{"doubled": pulse.Floats([]float32{2, 8, 4, 10, 6, 12}, 3, 2), "negatd": negated}).succeeds()
+	require.Regexp(t, `ok: doubled .*\nnot compared: .* output negated\nnot compared: no output is named negatd\n`, timeMajor)
+
+	wrong := against(arrays{"doubled": pulse.Floats([]float32{2, 4, 6, 8, 10, 12.01}, 1, 2, 3)})
+	wrong.fails(fault.Mismatch, `output "doubled" is 12 in step 2 of 3, and 12.01 in `, "onnxruntime")
+	require.Empty(t, wrong.stdout)
+	against(arrays{"doubled": noiseOf(1, 2, 4)}).fails(fault.Mismatch, "[1, 2, 3]", "[1, 2, 4]")
+	against(arrays{"y": doubled}).fails(fault.UnknownName, "doubled, negated")
+	invoke(t, "verify", model, "--expected", input).fails(fault.Usage, "INPUT")
+}
+
+func TestVerifyAgainstOneSignal(t *testing.T) {
+	gain := scratchFile(t, "gain.yaml", "version: 1\ninputs: {x: {rate: 10}}\nstages: {y: {type: scale, factor: 2}}\noutputs: [y]\n")
+	against := func(table string) invocation {
+		return invoke(t, "verify", gain, scratchFile(t, "in.csv", "x\n1\n2\n"), "--expected", scratchFile(t, "out.csv", table))
+	}
+	require.Regexp(t, `ok: y equals .*\nok: so too on a long input of \d{6} steps`, against("time_s,y\n0,2\n0.1,4\n").succeeds())
+	against("y\n2\n5\n").fails(fault.Mismatch, "step 1")
+}
+
+func TestVerifyNotesWhereTheModelItselfEnds(t *testing.T) {
+	var m onnxtest.Model
+	x, offset := m.Input("x", 1), m.TypedInput("offset", pulse.Int64, 1)
+	m.Output("y", m.Op("Add", nil, x, m.Op("Gather", nil, m.Const(noiseOf(50)), offset)))
+	m.Output("next", m.Op("Add", nil, offset, m.Int(1)))
+	got := invoke(t, "verify", m.Write(t), "--carry", "next=offset", "--length", "40", "--long", "200").succeeds()
+	require.Contains(t, got, "the model itself fails on 200 steps")
+}

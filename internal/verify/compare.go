@@ -12,23 +12,25 @@ import (
 // or of 1 if that is larger.
 const relativeTolerance = 1e-4
 
-// compareRows also returns what is wrong, or "".
-func compareRows(streamed, whole *pulse.Tensor) (Agreement, string) {
+const onTheWhole = "on the whole sequence"
+
+// compareRows also returns what is wrong, or "". where says where the right values come from.
+func compareRows(streamed, whole *pulse.Tensor, where string) (Agreement, string) {
 	steps := whole.Shape[0]
 	if streamed.Shape[0] != steps || streamed.Len() != whole.Len() {
-		return Agreement{}, fmt.Sprintf("has %d steps of %v, and on the whole sequence %d of %v", streamed.Shape[0], streamed.Shape[1:], steps, whole.Shape[1:])
+		return Agreement{}, fmt.Sprintf("has %d steps of %v, and %s %d of %v", streamed.Shape[0], streamed.Shape[1:], where, steps, whole.Shape[1:])
 	}
 	for i, want := range whole.Ints {
 		if got := streamed.Ints[i]; got != want {
-			return Agreement{}, fmt.Sprintf("is %d in step %d of %d, and %d on the whole sequence", got, i/(whole.Len()/steps), steps, want)
+			return Agreement{}, fmt.Sprintf("is %d in step %d of %d, and %d %s", got, i/(whole.Len()/steps), steps, want, where)
 		}
 	}
 	agreement, worst := compareFloats(streamed.Floats, whole.Floats)
 	if agreement.Steps = steps; agreement.Error <= agreement.Tolerance {
 		return agreement, ""
 	}
-	return agreement, fmt.Sprintf("is %v in step %d of %d, and %v on the whole sequence, past the tolerance of %.2g",
-		streamed.Floats[worst], worst/(whole.Len()/steps), steps, whole.Floats[worst], agreement.Tolerance)
+	return agreement, fmt.Sprintf("is %v in step %d of %d, and %v %s, past the tolerance of %.2g",
+		streamed.Floats[worst], worst/(whole.Len()/steps), steps, whole.Floats[worst], where, agreement.Tolerance)
 }
 
 func compareEvents(streamed, whole []pulse.Event) (Agreement, string) {

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
@@ -26,32 +24,29 @@ const (
 // zeros and ones for an integer input. The first input has at least so many steps, and as many more
 // as the model demands. With 0 steps, it is long enough for the model to settle.
 func Generate(g *pulse.Graph, model *pulse.Model, steps int, seed uint64) ([]*pulse.Tensor, error) {
-	first := g.Sources()[0]
-	unit := first.Shape[first.TimeAxis()].At(1)
 	wanted := int64(steps)
 	if wanted == 0 {
-		wanted = settledLength(g, model) + unit*suitableLength(g.Demands(), 1)
+		wanted = settledLength(g, model) + unitOf(g)*suitableLength(g.Demands(), 1)
 	}
-	length := unit * suitableLength(g.Demands(), (wanted+unit-1)/unit)
-
+	inputs, err := emptyInputs(g, model, wanted)
 	random := rand.New(rand.NewPCG(seed, 0))
-	var inputs []*pulse.Tensor
-	for _, port := range model.Inputs() {
-		rows, width := float64(length)*float64(port.Rows)/float64(port.Per), port.Width()
-		if rows*float64(width) > limit.Elements {
-			return nil, fault.New(fault.BadOption, "%.0f steps of input %q are past the limit of %d values; give a smaller --length", rows, port.Name, limit.Elements)
-		}
-		x := pulse.NewTensor(port.Type, slices.Concat([]int{int(rows)}, port.Row)...)
+	for _, x := range inputs {
 		for i := range x.Floats {
-			level := 0.3 + 0.25*math.Sin(20*float64(i/width)/rows)
+			rows := x.Shape[0]
+			level := 0.3 + 0.25*math.Sin(20*float64(i/(len(x.Floats)/rows))/float64(rows))
 			x.Floats[i] = float32(level * random.NormFloat64())
 		}
 		for i := range x.Ints {
 			x.Ints[i] = random.Int64N(2)
 		}
-		inputs = append(inputs, x)
 	}
-	return inputs, nil
+	return inputs, err
+}
+
+// unitOf returns the steps of the first input in one unit of T.
+func unitOf(g *pulse.Graph) int64 {
+	first := g.Sources()[0]
+	return first.Shape[first.TimeAxis()].At(1)
 }
 
 func settledLength(g *pulse.Graph, model *pulse.Model) int64 {

@@ -25,31 +25,55 @@ const (
 // A search bisects a graph. Each trial compiles only what leads to one node, and makes that the
 // output, so that everything before it is fused as it is in the model.
 type search struct {
-	graph    *pulse.Graph // a copy, with an output for every wire
-	outputs  map[*pulse.Wire]int
-	rows     []*pulse.Tensor
-	sizes    []int
-	verdicts map[*pulse.Node]verdict
+	graph   *pulse.Graph // a copy, with an output for every wire
+	outputs map[*pulse.Wire]int
+	rows    []*pulse.Tensor
+	sizes   []int
+	// streaming turns a part of the graph into one that takes the rows.
+	streaming func(part *pulse.Graph) *pulse.Graph
+	verdicts  map[*pulse.Node]verdict
+}
+
+func newSearch(g *pulse.Graph, rows []*pulse.Tensor, sizes []int, streaming func(*pulse.Graph) *pulse.Graph) (*search, error) {
+	twin, err := pulse.RunPasses(g, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &search{twin, map[*pulse.Wire]int{}, rows, sizes, streaming, map[*pulse.Node]verdict{}}
+	wires, count := slices.Clone(twin.Sources()), len(twin.Outputs())
+	for _, n := range twin.Nodes() {
+		wires = append(wires, n.Outputs...)
+	}
+	for i, w := range wires {
+		twin.Output(fmt.Sprintf("\x00%d", count+i), w)
+		s.outputs[w] = count + i
+	}
+	return s, nil
 }
 
 // locate describes a node that differs although the nodes that it reads agree.
 func locate(ctx context.Context, g *pulse.Graph, rows []*pulse.Tensor, found *difference) (string, error) {
-	twin, err := pulse.RunPasses(g, nil, nil)
+	s, err := newSearch(g, rows, found.sizes, func(part *pulse.Graph) *pulse.Graph { return part })
 	if err != nil {
 		return "", err
 	}
-	s := search{twin, map[*pulse.Wire]int{}, rows, found.sizes, map[*pulse.Node]verdict{}}
-	nodes, count := twin.Nodes(), len(twin.Outputs())
-	for _, n := range nodes {
-		for _, w := range n.Outputs {
-			twin.Output(fmt.Sprintf("\x00%d", count), w)
-			s.outputs[w], count = count, count+1
-		}
-	}
-	culprit := twin.Outputs()[found.output].Wire.Node
-	if culprit == nil {
+	last := s.graph.Outputs()[found.output].Wire.Node
+	if last == nil {
 		return "no node makes it", nil
 	}
+	culprit, err := s.bisect(ctx, last)
+	if err != nil {
+		return "", err
+	}
+	if op, steps := culprit.Op.(stepModel); steps {
+		return s.locateWithin(ctx, culprit, op)
+	}
+	return fmt.Sprintf("the first node that differs is %v", culprit), nil
+}
+
+// bisect goes back from a node that differs to the first one that does.
+func (s *search) bisect(ctx context.Context, culprit *pulse.Node) (*pulse.Node, error) {
+	nodes := s.graph.Nodes()
 	for ctx.Err() == nil {
 		before := ancestors(culprit)
 		suspects := slices.DeleteFunc(slices.Clone(nodes), func(n *pulse.Node) bool { return !before[n] || s.verdicts[n] != untried })
@@ -57,7 +81,7 @@ func locate(ctx context.Context, g *pulse.Graph, rows []*pulse.Tensor, found *di
 			suspects = s.presumedInputs(culprit)
 		}
 		if len(suspects) == 0 {
-			return fmt.Sprintf("the first node that differs is %v", culprit), nil
+			return culprit, nil
 		}
 		n := suspects[len(suspects)/2]
 		switch s.verdicts[n] = s.try(ctx, n); s.verdicts[n] {
@@ -69,7 +93,7 @@ func locate(ctx context.Context, g *pulse.Graph, rows []*pulse.Tensor, found *di
 			}
 		}
 	}
-	return "", ctx.Err()
+	return nil, ctx.Err()
 }
 
 func ancestors(n *pulse.Node) map[*pulse.Node]bool {
@@ -113,14 +137,28 @@ func (s *search) try(ctx context.Context, n *pulse.Node) verdict {
 func (s *search) compareWire(ctx context.Context, w *pulse.Wire) (found *difference, err error) {
 	defer fault.Recover(&err)
 	part := pulse.NewGraph()
-	for _, source := range s.graph.Sources() {
-		part.Source(source.Name, source.Fact)
-	}
-	part.Output("part", part.Inline(s.graph, part.Sources()...)[s.outputs[w]])
+	part.Output("part", s.copyInto(part, w)[0])
+	part = s.streaming(part)
 	model, err := ops.Compile(part)
 	if err != nil {
 		return nil, err
 	}
 	_, found, err = compare(ctx, part, model, s.rows, s.sizes)
 	return found, err
+}
+
+// copyInto gives an empty graph the same sources, and returns its copies of the wires.
+func (s *search) copyInto(part *pulse.Graph, wires ...*pulse.Wire) (copies []*pulse.Wire) {
+	for _, source := range s.graph.Sources() {
+		part.Source(source.Name, source.Fact)
+	}
+	all := part.Inline(s.graph, part.Sources()...)
+	for _, w := range wires {
+		if w.Value != nil {
+			copies = append(copies, part.Const(w.Value))
+		} else {
+			copies = append(copies, all[s.outputs[w]])
+		}
+	}
+	return copies
 }

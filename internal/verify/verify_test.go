@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -126,10 +128,10 @@ func TestRowsAreJudgedByLengthAndWorstElement(t *testing.T) {
 		{[]float32{-inf, 0}, []float32{inf, 0}, false},
 		{[]float32{0, 0}, []float32{0, 0, 0}, false},
 	} {
-		_, problem := compareRows(pulse.Floats(c.streamed), pulse.Floats(c.whole))
+		_, problem := compareRows(pulse.Floats(c.streamed), pulse.Floats(c.whole), onTheWhole)
 		assert.Equal(t, c.agree, problem == "", "%v: %s", c, problem)
 	}
-	_, problem := compareRows(pulse.Ints([]int64{1, 1 << 40}), pulse.Ints([]int64{1, 1<<40 + 1}))
+	_, problem := compareRows(pulse.Ints([]int64{1, 1 << 40}), pulse.Ints([]int64{1, 1<<40 + 1}), onTheWhole)
 	assert.Contains(t, problem, "step 1")
 }
 
@@ -149,4 +151,74 @@ func TestGeneratedInputHasALengthThatTheModelTakes(t *testing.T) {
 	agreements, err := check(t, g)
 	require.NoError(t, err)
 	assert.Equal(t, 15, agreements[0].Steps)
+}
+
+// misplanned copies its input, but streams as another op does.
+type misplanned struct {
+	skewed
+	as pulse.Op
+}
+
+func (m misplanned) Lower(l *pulsing.Lowering) []plan.View {
+	return m.as.(interface {
+		Lower(*pulsing.Lowering) []plan.View
+	}).Lower(l)
+}
+
+// stepGraph runs a step model of five layers on a cycle through its state, with op in one of them.
+func stepGraph(wrong int, op pulse.Op) *pulse.Graph {
+	step, scalar := pulse.NewGraph(), pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1)}
+	x, w := step.Source("x", scalar), step.Source("state", scalar)
+	for layer := range 5 {
+		step.Label(fmt.Sprint("layer", layer))
+		if w = step.Add(ops.Add(), w, x).Then(ops.Mul(), step.Scalar(0.9)); layer == wrong {
+			w = w.Then(op)
+		}
+	}
+	step.Output("y", w.Then(ops.Tanh()))
+	step.Output("next", w)
+
+	g, signal := signalGraph()
+	g.Label("model")
+	g.Output("y", signal.Then(ops.Unsqueeze(1)).Then(ops.Scan(step, ops.Carry{Pairs: map[string]string{"next": "state"}})))
+	return g
+}
+
+func TestTheWrongNodeIsFoundInsideAStepModel(t *testing.T) {
+	for wrong := range 5 {
+		_, err := check(t, stepGraph(wrong, misplanned{as: ops.Elementwise("Sin")}))
+		require.ErrorIs(t, err, fault.Mismatch)
+		assert.Regexp(t, fmt.Sprintf(`first node that differs is node "layer%d" \(Skewed.*within node "model"`, wrong), err.Error())
+	}
+}
+
+func TestErrorsThatAddUpInTheStateAreToldApart(t *testing.T) {
+	// Near 0.08, the sine of a value is less than the value by 8.5e-5.
+	step, scalar := pulse.NewGraph(), pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1)}
+	x, state := step.Source("x", scalar), step.Source("state", scalar)
+	sum := step.Add(ops.Add(), state, x.Then(ops.Mul(), step.Scalar(0))).Then(misplanned{as: ops.Elementwise("Sin")})
+	step.Output("y", sum)
+	step.Output("next", sum)
+	g, signal := signalGraph()
+	g.Output("y", signal.Then(ops.Unsqueeze(1)).Then(ops.Scan(step, ops.Carry{Pairs: map[string]string{"next": "state"}}), g.Const(pulse.Floats([]float32{0.08}, 1))))
+	_, err := check(t, g)
+	assert.ErrorContains(t, err, "add up in the state")
+}
+
+func TestALongInputFindsALateFault(t *testing.T) {
+	g, x := signalGraph()
+	g.Label("late")
+	g.Output("y", x.Then(onceAt(100_000, 0.01)))
+	model, err := ops.Compile(g)
+	require.NoError(t, err)
+	rows, err := Generate(g, model, 0, 1)
+	require.NoError(t, err)
+	_, err = Check(t.Context(), g, model, rows, []int{1})
+	require.NoError(t, err)
+
+	rows, err = Repeat(g, model, rows, LongLength(g, model))
+	require.NoError(t, err)
+	_, _, err = CheckLong(t.Context(), g, model, rows)
+	require.ErrorIs(t, err, fault.Mismatch)
+	assert.Regexp(t, `long input.*step 100000 .*node "late"`, err.Error())
 }
