@@ -92,7 +92,19 @@ func (r *runner) reset(s *session) {
 
 // setClock gives an engine that has yet to run the time at which its input goes on.
 func (r *runner) setClock(s *session) {
-	_ = s.engine.StartAt(r.model.Seconds(s.Unit * r.inputs[0].unit)) // One that has run keeps its clock.
+	clock := r.seconds(s.Unit * r.inputs[0].unit)
+	if err := s.engine.StartAt(clock); err == nil { // One that has run keeps its clock.
+		s.Clock = clock
+	}
+}
+
+// seconds returns how long so many rows of the first input last, or 0 if nothing states a rate.
+func (s *setup) seconds(rows int64) float64 {
+	seconds := s.model.Seconds(rows)
+	if rate := s.inputs[0].Rate; seconds == 0 && rate > 0 { // A model without events has no clock of its own.
+		return float64(rows) / float64(rate)
+	}
+	return seconds
 }
 
 // closingEvents returns the events with which a saved engine would close its segments. They are saved

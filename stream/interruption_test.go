@@ -36,6 +36,7 @@ func TestAResetClosesItsSegmentAndKeepsTheClock(t *testing.T) {
 			"error-gap":  gives("error input.non_finite gap [7] start@0.9 end@1 end request", from(0, nan), ending(from(9, 7))),
 			"own-origin": gives("[1] gap [7] start@1 end@1.1 end request", starting(from(100, 1)), ending(from(110, 7))),
 		})
+		assert.InDelta(t, 5, s.of("gap").clock, 1e-9)
 	})
 }
 

@@ -65,6 +65,8 @@ type Result struct {
 	Output string
 	// Step is the index of the first row, from 0 in each stream and after each reset.
 	Step int64
+	// Clock is the time of step 0 in seconds, as events count it. A reset moves it on from 0.
+	Clock float64
 	// Rows is 0 for an event or a status.
 	Rows int
 	// Shape is one row's dimensions, separated by commas.

@@ -18,7 +18,7 @@ func (q *Sequencer) Overrule(id string, stored []Result) {
 		element = q.add(q.runner.newSession(id), q.clock)
 	}
 	s := element.Value.(*logged).session
-	now := q.runner.model.Seconds(s.inlets[0].rowsTaken(&q.runner.inputs[0]))
+	now := q.runner.seconds(s.inlets[0].rowsTaken(&q.runner.inputs[0]))
 	s.engine.Reset()
 	s.Open, s.Owed = true, slices.Clone(q.restoredEnds[id])
 	s.interrupt(causeReplay)

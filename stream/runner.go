@@ -184,7 +184,7 @@ func (r *runner) publish(t *turn) {
 	for i := range t.outputs {
 		c, port := &t.outputs[i], &r.outputs[i]
 		if c.rows > 0 {
-			r.emit(r.cause, Result{Stream: s.ID, Output: port.name, Step: c.step, Rows: c.rows, Shape: port.shape, Data: c.data})
+			r.emit(r.cause, Result{Stream: s.ID, Output: port.name, Step: c.step, Clock: s.Clock, Rows: c.rows, Shape: port.shape, Data: c.data})
 			s.Total += int64(c.rows)
 		}
 		for _, out := range c.events {
@@ -199,7 +199,7 @@ func (r *runner) publish(t *turn) {
 }
 
 func (r *runner) emitEvent(s *session, output string, step int64, event pulse.Event) {
-	r.emitCounted(s, Result{Stream: s.ID, Output: output, Step: step, Data: eventJSON(event)})
+	r.emitCounted(s, Result{Stream: s.ID, Output: output, Step: step, Clock: s.Clock, Data: eventJSON(event)})
 	s.urgent = s.urgent || event.Kind == segmentStart || event.Kind == segmentEnd
 }
 

@@ -32,6 +32,8 @@ type sessionState struct {
 	Complaint fault.Code
 	// Unit is where the model's next rows start, in each input's units.
 	Unit int64
+	// Clock is the time at which the engine started, in seconds.
+	Clock float64
 	// LateUnit is where an input that opened past its origin made the stream start.
 	LateUnit int64
 	// OwnOrigins says that Pulse-Start came with an offset past 0, so each input starts at its first one.

@@ -170,7 +170,7 @@ func TestAnOverruledStreamClosesWhatItsReadersSawOpen(t *testing.T) {
 	l.Run()
 
 	stored := func(id, kind string, time float64) []stream.Result {
-		data, err := json.Marshal(pulse.Event{Kind: kind, Label: "hot", Time: time})
+		data, err := json.Marshal(pulse.Event{Kind: kind, Label: "hot", Step: int64(10 * time), Time: time})
 		require.NoError(t, err)
 		result := stream.Result{Stream: id, Output: "alarm", Data: data, Total: l.of(id).total, HasTotal: true}
 		l.of(id).add(t, result)

@@ -46,12 +46,13 @@ type transcript struct {
 	rows         []float32
 	statuses     []stream.Status
 	step, total  int64
+	clock        float64 // of the latest rows
 }
 
 func (s *transcript) add(t *testing.T, result stream.Result) {
 	if result.Rows > 0 {
 		assert.Equal(t, s.step, result.Step, "%s: the step after %v", result.Stream, s)
-		s.rows = append(s.rows, servicetest.Decode(signal.F32LE, result.Data)...)
+		s.rows, s.clock = append(s.rows, servicetest.Decode(signal.F32LE, result.Data)...), result.Clock
 		s.step, s.total = s.step+int64(result.Rows), s.total+int64(result.Rows)
 		return
 	}
@@ -62,6 +63,7 @@ func (s *transcript) add(t *testing.T, result stream.Result) {
 	if result.Output != stream.StatusOutput {
 		var event pulse.Event
 		require.NoError(t, json.Unmarshal(result.Data, &event))
+		assert.InDelta(t, event.Time, result.Clock+float64(event.Step)/10, 1e-9, "%s: the clock after %v", result.Stream, s)
 		s.events = append(s.events, fmt.Sprint(event.Kind, "@", event.Time))
 		return
 	}

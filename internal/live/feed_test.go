@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/daemon"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
+	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/natsio"
@@ -70,4 +71,19 @@ func requireEnvelope(t *testing.T, results []result, values []float32) {
 		step += r.Point.Rows
 	}
 	require.Equal(t, len(values)/2, step)
+}
+
+func TestTheFeedPlacesEventsAfterAReset(t *testing.T) {
+	s := serve(t, daemon.Options{UI: true, Pipelines: []daemon.Pipeline{meter()}})
+	f, _ := openFeed(t, s.url+"feed?stream=a")
+	const seconds = 5
+	late := stream.Message{Stream: "a", Offset: 2 * seconds * servicetest.Rate, HasOffset: true, Data: servicetest.Noise(1, servicetest.Rate)}
+	require.NoError(t, s.conn.PublishMsg(wire.EncodeInput("signal", late)))
+	for {
+		results := f.next().Results
+		if i := slices.IndexFunc(results, func(r result) bool { return r.Event != nil }); i >= 0 {
+			assert.InDelta(t, seconds, results[i].Clock, 1e-9)
+			return
+		}
+	}
 }

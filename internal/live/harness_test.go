@@ -114,6 +114,7 @@ type frame struct {
 }
 
 type result struct {
+	Clock  float64
 	Output string
 	Point  *struct {
 		Step, Rows int

@@ -30,6 +30,8 @@ type result struct {
 	Point  *point         `json:"point,omitempty"`
 	Event  *pulse.Event   `json:"event,omitempty"`
 	Status *stream.Status `json:"status,omitempty"`
+	// Clock is the time of step 0, which places an event on the plots.
+	Clock float64 `json:"clock,omitempty"`
 }
 
 // A watch holds one stream's results for one viewer. It never waits for the viewer: what does not
@@ -99,7 +101,7 @@ func (w *watch) receive(msg *nats.Msg) {
 		var event pulse.Event
 		if json.Unmarshal(decoded.Data, &event) == nil {
 			event.Kind, event.Label = clip(event.Kind), clip(event.Label)
-			w.keep(result{Output: decoded.Output, Event: &event})
+			w.keep(result{Output: decoded.Output, Event: &event, Clock: decoded.Clock})
 		}
 	}
 }

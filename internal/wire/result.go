@@ -2,6 +2,7 @@ package wire
 
 import (
 	"iter"
+	"math"
 	"strconv"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 const (
 	stepHeader  = "Pulse-Step"
 	shapeHeader = "Pulse-Shape"
+	clockHeader = "Pulse-Clock"
 	totalHeader = "Pulse-Total"
 )
 
@@ -59,6 +61,11 @@ func EncodeResult(msg *nats.Msg, prefix string, result *stream.Result) {
 	} else {
 		set(msg.Header, shapeHeader, result.Shape)
 	}
+	if result.Clock != 0 {
+		set(msg.Header, clockHeader, strconv.FormatFloat(result.Clock, 'f', -1, 64))
+	} else {
+		delete(msg.Header, clockHeader)
+	}
 	if result.HasTotal {
 		set(msg.Header, totalHeader, strconv.FormatInt(result.Total, 10))
 	} else {
@@ -82,6 +89,12 @@ func set(header nats.Header, key, value string) {
 func DecodeResult(prefix string, msg *nats.Msg) (result stream.Result, shape []int, err error) {
 	result = stream.Result{Shape: msg.Header.Get(shapeHeader), Data: msg.Data}
 	result.Stream, result.Output, _ = strings.Cut(strings.TrimPrefix(msg.Subject[len(prefix):], "."), ".")
+	if text := msg.Header.Get(clockHeader); text != "" {
+		result.Clock, err = strconv.ParseFloat(text, 64)
+		if err != nil || !(result.Clock >= 0 && result.Clock <= math.MaxFloat64) {
+			return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, clockHeader)
+		}
+	}
 	if text := msg.Header.Get(totalHeader); text != "" {
 		result.Total, err = strconv.ParseInt(text, 10, 64)
 		if result.HasTotal = err == nil; err != nil {

@@ -27,7 +27,7 @@ export class StreamPanel {
 
   /** @param {import("./feed.js").Result[]} results @param {number} skipped */
   show(results, skipped) {
-    for (const { output, point, event, status } of results) {
+    for (const { output, point, event, status, clock = 0 } of results) {
       if (status) {
         this.log(["", output, status.event, [status.code, status.reason].filter(Boolean).join(": "), ""], status.event !== "end");
         this.restarts ||= status.event !== "refused" && !status.filled;
@@ -38,7 +38,7 @@ export class StreamPanel {
       if (point) this.plots.get(output)?.add(point);
       if (!event) continue;
       this.log([`${event.time.toFixed(2)} s`, output, event.event, event.label, event.score.toFixed(2)], false);
-      if (event.event !== "end") this.plots.forEach((plot) => plot.mark(event.time, event.label));
+      if (event.event !== "end") this.plots.forEach((plot) => plot.mark(event.time - clock, event.label));
     }
     this.skipped += skipped;
     const notes = [this.restarts && "has stopped", this.skipped > 0 && `${this.skipped} results came too fast to show`];
