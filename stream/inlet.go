@@ -136,9 +136,6 @@ func (in *inlet) rowsIn(frames int64, port *inputPort) int64 {
 
 // rowsTaken returns how many of the model's rows lie between the origin and the next frame.
 func (in *inlet) rowsTaken(port *inputPort) int64 {
-	if in.decoder == nil {
-		return 0
-	}
 	return in.rowsIn(in.nextFrame()-in.FirstFrame, port)
 }
 

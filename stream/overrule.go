@@ -18,15 +18,17 @@ func (q *Sequencer) Overrule(id string, stored []Result) {
 		element = q.add(q.runner.newSession(id), q.clock)
 	}
 	s := element.Value.(*logged).session
-	now := q.runner.seconds(s.inlets[0].rowsTaken(&q.runner.inputs[0]))
+	replayed, _ := s.save(q.clock) // Without it, segments end where they were last known to be open.
 	s.engine.Reset()
 	s.Open, s.Owed = true, slices.Clone(q.restoredEnds[id])
 	s.interrupt(causeReplay)
 	for _, result := range stored {
 		s.witness(result)
 	}
-	for i := range s.Owed {
-		s.Owed[i].Event.Time = max(s.Owed[i].Event.Time, now)
+	for i, owed := range s.Owed {
+		if k := slices.IndexFunc(replayed.Closing, owed.sameSegment); k >= 0 && replayed.Closing[k].Event.Time > owed.Event.Time {
+			s.Owed[i] = replayed.Closing[k]
+		}
 	}
 }
 
@@ -62,9 +64,14 @@ func (s *session) witness(result Result) {
 	if json.Unmarshal(result.Data, &event) != nil {
 		return
 	}
-	s.Owed = slices.DeleteFunc(s.Owed, func(owed owedEvent) bool { return owed.Output == result.Output && owed.Event.Label == event.Label })
+	seen := owedEvent{result.Output, result.Step, event}
+	s.Owed = slices.DeleteFunc(s.Owed, seen.sameSegment)
 	if event.Kind == segmentStart {
-		event.Kind = segmentEnd
-		s.Owed = append(s.Owed, owedEvent{result.Output, result.Step, event})
+		seen.Event.Kind = segmentEnd
+		s.Owed = append(s.Owed, seen)
 	}
+}
+
+func (e owedEvent) sameSegment(other owedEvent) bool {
+	return e.Output == other.Output && e.Event.Label == other.Event.Label
 }

@@ -166,6 +166,7 @@ func TestAnOverruledStreamClosesWhatItsReadersSawOpen(t *testing.T) {
 		l.send(id, from(0, 7))
 	}
 	l.moveTo(model, stream.Config{})
+	l.send("still-open", from(1, 7))
 	l.send("opened", from(0, 1, 1, 1))
 	l.Run()
 
@@ -183,8 +184,8 @@ func TestAnOverruledStreamClosesWhatItsReadersSawOpen(t *testing.T) {
 	for _, id := range []string{"still-open", "closed", "opened", "forgotten"} {
 		l.send(id, stream.Message{End: true})
 	}
-	assert.Equal(t, "[7] start@0 end@0.1 gap end request", l.told("still-open"))
+	assert.Equal(t, "[7 14] start@0 end@0.2 gap end request", l.told("still-open"))
 	assert.Equal(t, "[7] start@0 end@0.1 gap end request", l.told("closed"))
-	assert.Equal(t, "[1 2 3] start@0.2 end@0.3 gap end request", l.told("opened"))
+	assert.Equal(t, "[1 2 3] start@0.2 end@0.2 gap end request", l.told("opened"))
 	assert.Equal(t, "[7] start@0", l.told("forgotten"))
 }
