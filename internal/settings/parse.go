@@ -73,7 +73,8 @@ func (r *reader) parse(text string) (*Node, error) {
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		at, lines := r.place(syntax.GetToken()), strings.Split(text, "\n")
 		// Quoting the line shows what an editor hides, such as a no-break space.
-		return nil, fault.New(fault.PipelineSyntax, "%v: %.200s, in %.80q", at, syntax.GetMessage(), lines[min(max(at.Line, 1), len(lines))-1])
+		line := lines[min(max(at.Line, 1), len(lines))-1]
+		return nil, fault.New(fault.PipelineSyntax, "%v: %.200s, in %.80q%s", at, syntax.GetMessage(), line, syntaxAdvice(line))
 	} else if err != nil {
 		return nil, fault.Wrap(err, fault.PipelineSyntax, "%s", r.source)
 	}
@@ -90,6 +91,19 @@ func (r *reader) parse(text string) (*Node, error) {
 		}
 	}
 	return root, r.err
+}
+
+// syntaxAdvice names the usual causes that the parser's own words do not.
+func syntaxAdvice(line string) string {
+	switch {
+	case strings.Contains(line, "\u00a0"):
+		return "; replace the no-break space with a plain one"
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(strings.TrimSpace(line), "//"):
+		return "; a comment starts with #"
+	}
+	return ""
 }
 
 // checkSize runs ahead of the parser, whose time and memory grow with the square of the nesting.

@@ -123,6 +123,9 @@ func (t Type) Check(n *Node, subject string, faults *Faults) {
 	var hint string
 	switch t.kind {
 	case text:
+		if at := slices.IndexFunc(t.choices, func(choice string) bool { return strings.EqualFold(choice, n.Text) }); at >= 0 {
+			n.Text = t.choices[at]
+		}
 		fits = (n.Form == Scalar || (n.Form == Empty && t.blank)) && (t.choices == nil || slices.Contains(t.choices, n.Text))
 		if !fits && n.Form == Scalar {
 			hint = fault.NearestHint(n.Text, t.choices)

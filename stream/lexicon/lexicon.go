@@ -82,6 +82,10 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 	var faults []string
 	faulty := 0
 	separator := separatorOf(lines)
+	withoutTitle(lines, separator, func(text string) bool {
+		_, err := speller.spell(l.key(tidy(text)))
+		return err == nil
+	})
 	if at := totalLine(lines, separator); at >= 0 {
 		l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: %q is a spreadsheet's total, and is left out; if it is a phrase, change its frequency", name, at+1, lines[at]))
 		lines[at] = ""

@@ -18,7 +18,7 @@ var commentMark = regexp.MustCompile(`^(?:#+|%+|//)$`)
 
 // readHeader finds the names among the rows above the data. It leaves them nil if there are none.
 func (l *layout) readHeader(above []row) error {
-	above = slices.DeleteFunc(slices.Clone(above), func(r row) bool { return len(r.cells) == 1 && len(l.contents) > 1 && simplify(r.cells[0]) == "" })
+	above = slices.DeleteFunc(slices.Clone(above), l.isTitle)
 	if len(above) == 0 {
 		return nil
 	}
@@ -48,6 +48,19 @@ func (l *layout) readHeader(above []row) error {
 		}
 	}
 	return nil
+}
+
+// isTitle recognises a line of one cell above a table of several columns. It could also be the name of
+// one column whose numbers hold commas, or a header with another separator than the data's.
+func (l *layout) isTitle(r row) bool {
+	if len(r.cells) != 1 || len(l.contents) == 1 {
+		return false
+	}
+	severalNumbers := func(r row) bool { return !isNumber(strings.Join(r.cells, ",")) }
+	oneColumn := l.separator == ',' && r.width == 1 && !slices.ContainsFunc(l.data, severalNumbers)
+	words := strings.FieldsFunc(r.cells[0], func(c rune) bool { return strings.ContainsRune(",;|\t ", c) })
+	otherHeader := len(words) <= len(l.contents) && slices.ContainsFunc(words, func(word string) bool { return isTimeName(word) && !strings.HasSuffix(word, ":") })
+	return simplify(r.cells[0]) == "" || strings.HasPrefix(r.cells[0], "sep=") || !oneColumn && !otherHeader
 }
 
 // headerAmong climbs from the last row past those that have gaps, and those that describe the row above.

@@ -120,3 +120,15 @@ func TestCorpusTables(t *testing.T) {
 		assert.Equal(t, 10.0, r.Rate)
 	}
 }
+
+func TestATitleAboveATableWithoutNames(t *testing.T) {
+	for _, title := range []string{"Pump 7, as logged\n\nRun 3\n", "Report,\n,\n", "sep=,\n", "# Date: 2026-01-05\n# Source: mast\n"} {
+		_, samples, err := readCSV(title+"0.5,2\n1,3\n", ReadOptions{})
+		require.NoError(t, err, title)
+		assert.Equal(t, []float32{0.5, 2, 1, 3}, samples, title)
+	}
+	for _, text := range []string{"level\n0,5\n1,25\n", "level\n1,234.5\n2,000.5\n", "time;x\n0.5,2\n1,3\n"} {
+		_, _, err := readCSV(text, ReadOptions{})
+		assert.ErrorIs(t, err, fault.FileAmbiguous, text)
+	}
+}
