@@ -5,29 +5,33 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
+	"io/fs"
 	"math"
-	"path/filepath"
-	"regexp"
+	"os"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/offline"
 	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
 const (
-	// pubBurst fits a service's default queue. Core NATS has no flow control, so the rest is paced.
-	pubBurst = 15 << 18
+	// pubBurst fits a service's default queue. If the service cannot tell its progress, the rest goes at blindSpeed.
+	pubBurst   = 15 << 18
+	blindSpeed = 20
 	// pubOverhead is the most that a queue counts for a message, beyond its payload.
 	pubOverhead = 128
 	// pubSamples is the size of a message, and of a second, in a signal of unknown rate.
 	pubSamples = 4096
+	// fullStorePatience outlasts a few checkpoints, at each of which workers make room.
+	fullStorePatience = 30 * time.Second
 )
 
 type pubFlags struct {
@@ -35,12 +39,13 @@ type pubFlags struct {
 	producer    natsio.ProducerConfig
 	input       inputFlags
 	channels    []int // the places of a frame that are sent, or nil for all
-	out         string
 	chunk, wait time.Duration
 	speed       float64
 	realtime    bool
-	sentAny     bool
 	s16         bool
+	live        bool             // the input cannot wait, or be sent again
+	blind       bool             // --speed is not given
+	codes       map[float32]byte // set if G.711 is sent as it is
 }
 
 func pubCommand() *cobra.Command {
@@ -49,7 +54,8 @@ func pubCommand() *cobra.Command {
 		Use:   "pub FILE",
 		Short: "Send a file or a pipe to a service, as one stream",
 		Long: `Pub sends a WAV, FLAC, CSV, .npy or raw PCM signal to a service, and then ends the stream.
-FILE may be - for standard input. It fails if the service announces a loss.`,
+FILE may be - for standard input. It goes as fast as the service runs, and fails unless the service has
+run all of it. With --durable it is enough that all of it is stored.`,
 		Example: `  pulse pub speech.wav --realtime
   arecord -f S16_LE -r 16000 | pulse pub - --id kitchen`,
 		Args: cobra.ExactArgs(1),
@@ -57,69 +63,103 @@ FILE may be - for standard input. It fails if the service announces a loss.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.producer.Stream, "id", "", "the stream's `ID` (default the file's name)")
+	flags.StringVar(&f.producer.Stream, "id", "", "the stream's `ID` (default the file's name, with a suffix if another pub is using that)")
 	flags.StringVar(&f.producer.Input, "input", "", "the model's input, by `NAME`, if it has several")
 	f.input.register(flags)
 	flags.BoolVar(&f.realtime, "realtime", false, "send each chunk when it would have been recorded")
-	flags.Float64Var(&f.speed, "speed", 20, "past the first 4 MB, send at `N` times real time; 0 for no limit")
+	flags.Float64Var(&f.speed, "speed", 0, "past the first 4 MB, send at most `N` times real time; 0 for no limit")
 	flags.DurationVar(&f.chunk, "chunk", 32*time.Millisecond, "the length of signal in one message")
-	flags.DurationVar(&f.wait, "wait", 2*time.Second, "after sending, how long a quiet service is given to end the stream")
+	flags.DurationVar(&f.wait, "wait", 2*time.Second, "how long to wait for other inputs, or for a durable worker; also for a service or a full store, if longer than 5s or 30s")
 	flags.BoolVar(&f.s16, "s16", false, "send s16le in place of f32le: half the bytes, and exact for 16-bit audio")
 	flags.BoolVar(&f.producer.Durable, "durable", false, "wait until JetStream has stored each message")
 	flags.StringVar(&f.producer.Prefix, "in", wire.DefaultIn, "the service's input `PREFIX`")
-	flags.StringVar(&f.out, "out", wire.DefaultOut, "the service's output `PREFIX`, where it announces losses")
+	flags.StringVar(&f.producer.Out, "out", wire.DefaultOut, "the service's output `PREFIX`, where it announces losses")
+	flags.StringVar(&f.producer.Domain, "js-domain", "", domainUsage)
 	f.nats.register(flags, clientURLUsage)
 	return command
 }
 
-func (f *pubFlags) run(command *cobra.Command, args []string) (err error) {
+func (f *pubFlags) run(command *cobra.Command, args []string) error {
 	ctx, log := command.Context(), serviceLogger(command, false)
-	source, err := f.open(args[0], command.InOrStdin(), log)
+	f.blind, f.producer.Logger = !command.Flags().Changed("speed"), log
+	source, err := f.open(args[0], command.InOrStdin())
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	conn, err := f.nats.connect(log)
+	conn, err := f.nats.connectClient(log)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	if err := f.claimID(ctx, conn, args[0]); err != nil {
+		return err
+	}
+	if !command.Flags().Changed("out") {
+		f.findOut(ctx, conn)
+	}
 	producer, err := natsio.NewProducer(conn, f.producer)
 	if err != nil {
 		return err
 	}
-	var watch *pubWatch
-	if reader, err := natsio.NewReader(ctx, conn, natsio.ReaderConfig{Prefix: f.out, Stream: f.producer.Stream}); err == nil {
-		defer reader.Close()
-		watch = watchStream(ctx, reader, log)
-	} else if !errors.Is(err, fault.Unauthorized) { // A producer need not be allowed to read.
+	sending, stopSending := context.WithCancelCause(ctx)
+	defer stopSending(nil)
+	watch, err := f.watchStream(ctx, conn, stopSending)
+	if err != nil {
 		return err
 	}
+	defer watch.close()
 
-	err = f.send(ctx, source, producer)
-	if ctx.Err() == nil { // Otherwise a read may still be under way.
+	err = f.send(sending, source, producer, watch)
+	if sending.Err() == nil { // Otherwise a read may still be under way.
 		for _, warning := range source.Warnings() {
 			log.Warn(warning)
 		}
+	} else if ctx.Err() == nil {
+		err = context.Cause(sending)
 	}
-	// What was sent gets its results, whatever stopped the sending.
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-	defer cancel()
 	watch.expectEnd()
-	if err := cmp.Or(err, producer.End(ending)); err != nil {
+	if err != nil { // What was sent still gets its results.
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), servicePatience)
+		defer cancel()
+		if watch.sentAny.Load() && !errors.Is(err, fault.Unauthorized) {
+			_ = producer.End(last) // The first failure says more.
+		}
 		return err
 	}
-	if !f.sentAny {
+	if err := producer.End(ctx); err != nil {
+		return err
+	}
+	if !watch.sentAny.Load() {
 		log.Warn("the signal is empty, so no stream was opened")
 		return nil
 	}
-	return watch.wait(ctx, f.wait)
+	return watch.verdict(ctx)
 }
 
-var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+// findOut asks a service with an input prefix of its own for its output prefix.
+func (f *pubFlags) findOut(ctx context.Context, conn *nats.Conn) {
+	if f.producer.Prefix == wire.DefaultIn {
+		return
+	}
+	if name, several := strings.CutPrefix(f.producer.Prefix, wire.DefaultIn+"."); several {
+		f.producer.Out += "." + name // as a service of several pipelines names them
+	}
+	if progress, err := askService(ctx, conn, f.producer); err == nil {
+		f.producer.Out = cmp.Or(progress.Out, f.producer.Out)
+	}
+}
+
+func askService(ctx context.Context, conn *nats.Conn, config natsio.ProducerConfig) (stream.Progress, error) {
+	producer, err := natsio.NewProducer(conn, config)
+	if err != nil {
+		return stream.Progress{}, err
+	}
+	return producer.Progress(ctx)
+}
 
 // open starts reading the signal, and completes the producer's config from it.
-func (f *pubFlags) open(path string, stdin io.Reader, log *slog.Logger) (source *signal.Reader, err error) {
+func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, err error) {
 	if f.chunk <= 0 || f.chunk > time.Minute || !(f.speed >= 0) || f.wait < 0 {
 		return nil, fault.New(fault.BadOption, "--chunk must be more than 0 and at most 1m, and --speed and --wait may not be negative")
 	}
@@ -143,23 +183,43 @@ func (f *pubFlags) open(path string, stdin io.Reader, log *slog.Logger) (source 
 		source.Close()
 		return nil, fault.Wrap(err, fault.BadOption, "%s", path)
 	}
-	if encoding := read.Format.Encoding; f.input.rate == 0 && (encoding == signal.MuLaw || encoding == signal.ALaw) {
-		log.Warn("the format has no rate, so the service assumes its model's; for a phone line, add ;rate=8000")
-	}
-	name := notInID.ReplaceAllString(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "_")
-	if path == "-" || name == "" {
-		name = "stdin"
-	}
 	p := &f.producer
-	p.Stream, p.Start = cmp.Or(p.Stream, name[:min(len(name), 64)]), p.Input == ""
+	f.live, p.Start, p.Wait = f.realtime || !isRecording(path, stdin), p.Input == "", max(f.wait, servicePatience)
+	if p.Durable {
+		p.Wait = max(f.wait, fullStorePatience)
+	}
 	p.Format = signal.Format{Encoding: signal.F32LE, Rate: int(math.Round(f.input.rate)), Channels: cmp.Or(len(f.channels), source.Channels)}
-	if f.s16 {
+	if encoding := read.Format.Encoding; f.input.rate == 0 && (encoding == signal.MuLaw || encoding == signal.ALaw) {
+		p.Format.Encoding, f.codes = encoding, codesOf(encoding) // The service knows whether its model's rate can be a phone line's.
+	} else if f.s16 {
 		p.Format.Encoding = signal.S16LE
 	}
 	return source, nil
 }
 
-func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *natsio.Producer) error {
+func isRecording(path string, stdin io.Reader) bool {
+	info, err := os.Stat(path)
+	if path == "-" {
+		file, ok := stdin.(fs.File)
+		if !ok {
+			return false
+		}
+		info, err = file.Stat()
+	}
+	return err == nil && info.Mode().IsRegular()
+}
+
+// codesOf inverts the decoder of an encoding of one byte.
+func codesOf(encoding signal.Encoding) map[float32]byte {
+	decoder, _ := signal.NewDecoder(signal.Format{Encoding: encoding, Channels: 1}) // The format is valid.
+	codes := map[float32]byte{}
+	for code := range 256 {
+		codes[decoder.Decode(nil, []byte{byte(code)})[0]] = byte(code)
+	}
+	return codes
+}
+
+func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *natsio.Producer, watch *pubWatch) error {
 	rate, frames := float64(pubSamples), max(pubSamples/source.Channels, 1)
 	if f.input.rate > 0 {
 		rate, frames = f.input.rate, int(min(max(math.Round(f.chunk.Seconds()*f.input.rate), 1), float64(pubBurst/source.Channels)))
@@ -179,23 +239,39 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 			return err
 		}
 		data := f.encode(samples[:n], source.Channels)
+		if cost := len(data) + pubOverhead; free > 0 && free <= cost && f.blind {
+			if _, err := producer.Progress(ctx); errors.Is(err, natsio.ErrUnanswered) {
+				speed, due = blindSpeed, time.Now()
+			}
+		}
 		if free = max(free-len(data)-pubOverhead, 0); free == 0 && speed > 0 {
 			due = due.Add(time.Duration(float64(n/source.Channels) / rate / speed * float64(time.Second)))
 			select {
 			case <-time.After(time.Until(due)):
 			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
-		if err := producer.Send(ctx, data); err != nil {
+		watch.sentAny.Store(true)
+		err = producer.Send(ctx, data)
+		if f.live && (errors.Is(err, fault.NoService) || errors.Is(err, fault.ResultsLost)) {
+			watch.lose(err) // What comes later is still worth sending.
+		} else if err != nil {
 			return err
 		}
-		f.sentAny = true
 	}
 }
 
 func (f *pubFlags) encode(frames []float32, width int) []byte {
 	if f.channels != nil {
 		frames = offline.AppendChannels(nil, frames, width, f.channels)
+	}
+	if f.codes != nil {
+		data := make([]byte, len(frames))
+		for i, sample := range frames {
+			data[i] = f.codes[sample]
+		}
+		return data
 	}
 	if !f.s16 {
 		return signal.AppendF32LE(nil, frames)

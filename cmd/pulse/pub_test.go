@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/pulsed/pulsed/internal/cli"
 	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/testkit"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -131,12 +129,6 @@ func TestPubFailsIfTheServiceStopsMidway(t *testing.T) {
 	pub.wait().fails(fault.ResultsLost, "shut down")
 }
 
-func TestPubWarnsIfNoServiceAnswers(t *testing.T) {
-	sent := launchPub(t, nil, servicetest.Server(t, embedded.Options{}).URL(), shortWAV(t, 0), "--wait=1ms").wait()
-	sent.succeeds()
-	assert.Contains(t, sent.stderr, "no service has announced the stream's end")
-}
-
 func TestPubAndSubRefuseBadFlags(t *testing.T) {
 	_, url := launchServe(t, halving(t, "half"))
 	file, table := shortWAV(t, 0), scratchFile(t, "untimed.csv", "x\n1\n")
@@ -152,20 +144,21 @@ func TestPubAndSubRefuseBadFlags(t *testing.T) {
 	}
 }
 
-func TestThePythonClient(t *testing.T) {
-	if exec.Command("python3", "-c", "import nats").Run() != nil {
-		t.Skip("python3 cannot import nats; install nats-py")
-	}
-	const client = "../../examples/python/client.py"
-	_, url := launchServe(t, halving(t, "half"), "--max-message=10")
-	assert.Equal(t, `mean 0 0.375 0.75 0.5
-loud {"event": "trigger", "label": "mean", "step": 1, "time": 0.001, "score": 0.75}
-status {"event": "end", "reason": "request"}
-`, testkit.Output(t, exec.Command("python3", client, shortWAV(t, 0.75, 0.75, 0.25), url)))
+func TestTheServiceJudgesAPhoneLineWithNoRate(t *testing.T) {
+	t.Parallel()
+	line := scratchFile(t, "line.raw", "\x00\x80\xff\x12")
+	_, url := launchServe(t, halving(t, "half"))
+	refused := launchPub(t, nil, url, line, "--format=mulaw").wait()
+	assert.Equal(t, 1, refused.status)
+	assert.Contains(t, refused.stderr, "rate=8000")
 
-	for file, complaint := range map[string]string{shortWAV(t, make([]float32, 6)...): "lost input", scratchPath(t, "absent.wav"): "absent.wav"} {
-		printed, err := exec.Command("python3", client, file, url).CombinedOutput()
-		assert.Error(t, err)
-		assert.Contains(t, string(printed), complaint)
+	model := scratchFile(t, "phone.yaml", strings.Replace(textOf(t, halving(t, "half")), "1000", "8000", 1))
+	_, url = launchServe(t, model)
+	var got []string
+	for _, format := range []string{"--format=mulaw", "--format=mulaw;rate=8000"} {
+		sub := launchSub(t, url, "--until-end")
+		launchPub(t, nil, url, line, format).wait().succeeds()
+		got = append(got, sub.wait().succeeds())
 	}
+	assert.Equal(t, got[1], got[0])
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,10 +52,13 @@ A row's line is its stream, output, step and values.`,
 	flags.StringSliceVar(&f.outputs, "port", nil, "print only the outputs with these `NAMES`, and statuses")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object for each message")
 	flags.BoolVar(&f.raw, "raw", false, "write the rows of one --id and one --port as f32le")
-	flags.BoolVar(&f.untilEnd, "until-end", false, "stop when a stream is over, and fail if it lost anything")
+	flags.BoolVar(&f.untilEnd, "until-end", false, "stop when a stream is over, and fail if it lost anything or was cut short")
 	flags.BoolVar(&f.reader.Durable, "durable", false, "read a durable service's stored results, and miss none")
 	flags.BoolVar(&f.reader.Replay, "replay", false, "with --durable, start at the oldest stored result")
 	flags.StringVar(&f.reader.Prefix, "out", wire.DefaultOut, "the service's output `PREFIX`")
+	flags.StringVar(&f.reader.In, "in", wire.DefaultIn, "the service's input `PREFIX`, where --until-end asks about a quiet stream")
+	flags.DurationVar(&f.reader.Wait, "wait", servicePatience, "with --until-end, how long a service may fail to answer")
+	flags.StringVar(&f.reader.Domain, "js-domain", "", domainUsage)
 	f.nats.register(flags, clientURLUsage)
 	return command
 }
@@ -64,58 +67,60 @@ func (f *subFlags) run(command *cobra.Command, _ []string) error {
 	if f.raw && (f.json || f.reader.Stream == "" || len(f.outputs) != 1) {
 		return fault.New(fault.BadOption, "--raw needs --id and one --port, and excludes --json")
 	}
+	if f.reader.Wait <= 0 {
+		return fault.New(fault.BadOption, "--wait must be more than 0")
+	}
 	ctx, log := command.Context(), serviceLogger(command, false)
-	conn, err := f.nats.connect(log)
+	conn, err := f.nats.connectClient(log)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	if name, several := strings.CutPrefix(f.reader.Prefix, wire.DefaultOut+"."); several && !command.Flags().Changed("in") {
+		f.reader.In += "." + name // as a service of several pipelines names them
+	}
+	f.reader.Logger = log
 	reader, err := natsio.NewReader(ctx, conn, f.reader)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 	log.Info("ready", "prefix", f.reader.Prefix)
-	err = f.watch(ctx, reader, bufio.NewWriter(command.OutOrStdout()), log)
-	if ctx.Err() != nil && !f.untilEnd {
+	out := bufio.NewWriter(command.OutOrStdout())
+	show := func(reading natsio.Reading) error {
+		if loss := reading.Loss(); loss != nil && (f.raw || reading.Missed) { // Otherwise its status is printed.
+			log.Warn(fault.Text(loss))
+		}
+		f.print(out, reading)
+		return fault.Wrap(out.Flush(), fault.CannotSave, "cannot write the results")
+	}
+	if f.untilEnd {
+		return reader.UntilEnd(ctx, show)
+	}
+	if err = follow(ctx, reader, show, log); ctx.Err() != nil {
 		return nil // An interrupt is the ordinary way to stop.
 	}
 	return err
 }
 
-func (f *subFlags) watch(ctx context.Context, reader *natsio.Reader, out *bufio.Writer, log *slog.Logger) error {
-	var firstLoss error
+// follow shows every reading, and goes on after a loss.
+func follow(ctx context.Context, reader *natsio.Reader, show func(natsio.Reading) error, log *slog.Logger) error {
 	for {
 		reading, err := reader.Next(ctx)
-		if errors.Is(err, fault.BadHeader) {
+		switch {
+		case errors.Is(err, fault.BadHeader):
 			log.Warn("skipped a message", "error", err)
 			continue
-		} else if err != nil {
+		case errors.Is(err, fault.ResultsLost):
+			log.Warn(fault.Text(err))
+			continue
+		case err == nil:
+			err = show(reading)
+		}
+		if err != nil {
 			return err
 		}
-		loss := lossOf(reading)
-		if firstLoss = cmp.Or(firstLoss, loss); loss != nil && (f.raw || reading.Missed) {
-			log.Warn(fault.Text(loss))
-		}
-		f.print(out, reading)
-		if err := out.Flush(); err != nil {
-			return fault.Wrap(err, fault.CannotSave, "cannot write the results")
-		}
-		if status := reading.Status; f.untilEnd && status != nil && (status.Event == stream.End || status.Event == stream.Failed) {
-			return firstLoss
-		}
 	}
-}
-
-// lossOf returns an error if a reading tells of a loss.
-func lossOf(reading natsio.Reading) error {
-	if status := reading.Status; status != nil && status.Event != stream.End {
-		return fault.New(cmp.Or(status.Code, fault.ResultsLost), "stream %q: %s", reading.Stream, status.Reason)
-	}
-	if reading.Missed {
-		return fault.New(fault.ResultsLost, "stream %q: results of %q were missed before step %d", reading.Stream, reading.Output, reading.Step)
-	}
-	return nil
 }
 
 func (f *subFlags) print(out io.Writer, reading natsio.Reading) {

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	maxID = 64
+	// MaxID is the length of the longest id.
+	MaxID = 64
 	// maxToken keeps a subject far below a server's limit on a protocol line, past which it hangs up.
 	maxToken = 256
 )
@@ -22,7 +23,7 @@ func Plain(name string) bool {
 			return false
 		}
 	}
-	return name != "" && len(name) <= maxID
+	return name != "" && len(name) <= MaxID
 }
 
 // CheckID returns a coded error unless id may name a stream.
@@ -30,7 +31,7 @@ func CheckID(id string) error {
 	if Plain(id) {
 		return nil
 	}
-	return fault.New(fault.BadStreamID, "the stream id %.80q is not valid; use 1 to %d ASCII letters, digits, '_' or '-'", id, maxID)
+	return fault.New(fault.BadStreamID, "the stream id %.80q is not valid; use 1 to %d ASCII letters, digits, '_' or '-'", id, MaxID)
 }
 
 // Literal reports whether name is exactly one token of a subject, with no meaning of its own there.

@@ -5,27 +5,25 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
-const (
-	ackTimeout = 2 * time.Second
-	retryWait  = 100 * time.Millisecond
-)
-
 // ProducerConfig says where a producer sends, and what.
 type ProducerConfig struct {
-	// Prefix is the service's input prefix, by default "signal".
-	Prefix string
+	// Prefix is the service's input prefix, by default "signal". Out is its output prefix, by default
+	// "result", under which it tells its progress in an account that has no inboxes.
+	Prefix, Out string
 	// Stream is the id. Input names the model's input, if it has several.
 	Stream, Input string
 	// Format describes the bytes. The zero value leaves that to the service.
@@ -34,25 +32,44 @@ type ProducerConfig struct {
 	Start bool
 	// Durable makes each call wait until JetStream has stored its bytes, and try again until its context ends.
 	Durable bool
+	// Domain is the JetStream domain, if the store lies behind a leaf node.
+	Domain string
+	// Wait is how long a call waits for a service that has stopped answering, or for room in a full store.
+	// Zero means 5 seconds for the first, and no limit for the second.
+	Wait time.Duration
+	// Logger hears why a call is held up. The default is slog.Default().
+	Logger *slog.Logger
 }
 
 // Producer sends one input of one stream. Each message carries the format and an offset, so the
 // service sees any loss, and can pick the stream up at any point. Use it from one goroutine at a time.
 type Producer struct {
-	conn   *nats.Conn
-	js     jetstream.JetStream // nil unless durable
-	prefix string
-	next   stream.Message
-	frame  int64 // its bytes, or 0 if the format leaves that to the service
-	before error // the connection's last error when the producer was made
+	conn    *nats.Conn
+	prefix  string
+	wait    time.Duration
+	log     *slog.Logger
+	next    stream.Message
+	frame   int64 // its bytes, or 0 if the format leaves that to the service
+	denials denialWatch
+
+	asker *asker
+	pacer pacer
+
+	durable  bool
+	js       jetstream.JetStream
+	sequence uint64 // of the stream's last stored message
 }
 
 // NewProducer checks the config. It sends nothing yet.
 func NewProducer(conn *nats.Conn, config ProducerConfig) (*Producer, error) {
-	p := &Producer{conn: conn, prefix: cmp.Or(config.Prefix, wire.DefaultIn), before: conn.LastError()}
+	p := &Producer{
+		conn: conn, prefix: cmp.Or(config.Prefix, wire.DefaultIn), wait: config.Wait, log: cmp.Or(config.Logger, slog.Default()),
+		denials: watchDenials(conn), pacer: newPacer(config.Format), durable: config.Durable,
+	}
+	p.asker = newAsker(conn, p.prefix, cmp.Or(config.Out, wire.DefaultOut), config.Stream, config.Input)
 	p.next = stream.Message{Stream: config.Stream, Input: config.Input, HasOffset: true, Start: config.Start}
 	p.frame = int64(config.Format.Encoding.Size() * config.Format.Channels)
-	err := cmp.Or(wire.CheckPrefixes(p.prefix), token.CheckID(config.Stream))
+	err := cmp.Or(wire.CheckPrefixes(p.prefix), wire.CheckPrefixes(p.asker.out), token.CheckID(config.Stream))
 	if err == nil && config.Input != "" && !token.Literal(config.Input) {
 		err = fault.New(fault.BadPortName, "the input %q cannot be part of a subject", config.Input)
 	}
@@ -60,8 +77,8 @@ func NewProducer(conn *nats.Conn, config ProducerConfig) (*Producer, error) {
 		p.next.Format = config.Format.String()
 		_, err = signal.ParseFormat(p.next.Format)
 	}
-	if err == nil && config.Durable {
-		p.js, err = jetstream.New(conn)
+	if err == nil {
+		p.js, err = jslog.Connect(conn, config.Domain)
 	}
 	if err != nil {
 		return nil, err
@@ -69,20 +86,36 @@ func NewProducer(conn *nats.Conn, config ProducerConfig) (*Producer, error) {
 	return p, nil
 }
 
-// Send publishes samples, which may be cut anywhere. After an error they count as sent, so that the
-// service announces a gap if they did not arrive.
+// Send publishes samples, which may be cut anywhere. Samples that come in real time leave at once.
+// Others wait for the service's progress, so a recording of any length can be sent as it is read.
+// After an error they count as sent, so that the service announces a gap if they did not arrive.
 func (p *Producer) Send(ctx context.Context, data []byte) (err error) {
 	for payload := maxPayload(p.conn); len(data) > 0; {
-		piece := data[:min(len(data), payload)]
-		if err == nil {
-			err = p.publish(ctx, piece, false)
+		size := min(len(data), payload)
+		if err == nil && !p.durable {
+			size, err = p.admit(ctx, size)
 		}
-		data, p.next.Offset = data[len(piece):], p.next.Offset+int64(len(piece))
+		if err == nil {
+			err = p.publish(ctx, data[:size], false)
+		}
+		data, p.next.Offset = data[size:], p.next.Offset+int64(size)
 	}
 	return err
 }
 
+// Progress asks the service how far it has got with the stream. In place of an answer it may return
+// [ErrDurable], [ErrUnanswered], or the code "transport.no_service" if nothing subscribes to the input.
+func (p *Producer) Progress(ctx context.Context) (stream.Progress, error) {
+	if p.durable {
+		return stream.Progress{}, ErrDurable
+	}
+	progress, err := p.asker.ask(ctx)
+	p.durable = errors.Is(err, ErrDurable)
+	return progress, err
+}
+
 // End ends the input, and waits until the server has all of it. A later Send begins a new stream.
+// Whether the service ran it all shows in its statuses: see [Reader.UntilEnd].
 func (p *Producer) End(ctx context.Context) error {
 	if err := p.publish(ctx, nil, true); err != nil {
 		return err
@@ -93,10 +126,11 @@ func (p *Producer) End(ctx context.Context) error {
 	} else {
 		p.next.Offset = 0
 	}
-	if p.js != nil {
+	if p.sequence = 0; p.durable {
 		return nil
 	}
-	return fault.Wrap(confirm(p.conn, p.before), fault.Disconnected, "cannot send stream %q", p.next.Stream)
+	err := p.denials.settled(ctx, wire.EncodeInput(p.prefix, p.next).Subject)
+	return fault.Wrap(err, fault.Disconnected, "cannot send stream %q", p.next.Stream)
 }
 
 func (p *Producer) publish(ctx context.Context, data []byte, end bool) error {
@@ -105,8 +139,8 @@ func (p *Producer) publish(ctx context.Context, data []byte, end bool) error {
 	msg, err := wire.EncodeInput(p.prefix, m), ctx.Err()
 	switch {
 	case err != nil:
-	case p.js == nil:
-		err = p.conn.PublishMsg(msg)
+	case !p.durable:
+		err = cmp.Or(p.conn.PublishMsg(msg), p.denials.latest(msg.Subject))
 	default:
 		if m.Start || m.End { // Offsets make every other message safe to repeat.
 			msg.Header.Set(jetstream.MsgIDHeader, rand.Text())
@@ -117,31 +151,4 @@ func (p *Producer) publish(ctx context.Context, data []byte, end bool) error {
 		p.next.Start = false
 	}
 	return fault.Wrap(err, fault.Disconnected, "cannot publish on %s", msg.Subject)
-}
-
-func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
-	for {
-		attempt, cancel := context.WithTimeout(ctx, ackTimeout)
-		_, err := p.js.PublishMsg(attempt, msg, jetstream.WithRetryAttempts(0))
-		cancel()
-		if err == nil || p.conn.IsClosed() {
-			return err
-		}
-		if errors.Is(err, jetstream.ErrNoStreamResponse) && p.uncaptured(ctx, msg.Subject) {
-			return fault.New(fault.NoJetStream, "no durable service stores this subject; start `pulse serve --durable`, and check the prefix and the input's name")
-		}
-		select {
-		case <-ctx.Done():
-			return fault.Wrap(err, fault.NoJetStream, "JetStream has not stored it")
-		case <-time.After(retryWait):
-		}
-	}
-}
-
-// uncaptured tells a stream that does not exist from one that is electing a leader.
-func (p *Producer) uncaptured(ctx context.Context, subject string) bool {
-	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
-	defer cancel()
-	_, err := p.js.StreamNameBySubject(ctx, subject)
-	return errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) && p.conn.ConnectedClusterName() == ""
 }

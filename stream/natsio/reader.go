@@ -5,16 +5,16 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"log/slog"
 	"math"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
@@ -31,6 +31,14 @@ type ReaderConfig struct {
 	Durable bool
 	// Replay, with Durable, starts at the oldest stored result in place of the next new one.
 	Replay bool
+	// Domain is the JetStream domain, if the store lies behind a leaf node.
+	Domain string
+	// In is the input prefix, on which UntilEnd asks a core service about a quiet stream. The default is "signal".
+	In string
+	// Wait is how long UntilEnd waits for a core service that has stopped answering, by default 5 seconds.
+	Wait time.Duration
+	// Logger hears why results are held up. The default is slog.Default().
+	Logger *slog.Logger
 }
 
 // Reading is one result: rows, an event or a status.
@@ -44,25 +52,62 @@ type Reading struct {
 	// Event or Status is set in place of rows.
 	Event  *pulse.Event
 	Status *stream.Status
-	// Missed says that these rows do not follow the last ones read: results were lost on the way
-	// here, or the service lost the stream and began it again.
+	// Missed says that this does not follow the stream's last reading: results were lost on the way
+	// here or expired unread, or the service lost the stream and began it again.
 	Missed bool
+}
+
+// Loss returns an error if the reading tells of any loss, or of an end that the producer did not ask for.
+func (r Reading) Loss() error {
+	status := r.Status
+	switch {
+	case status != nil && status.Event != stream.End:
+		return fault.New(cmp.Or(status.Code, fault.ResultsLost), "stream %q: %s", r.Stream, status.Reason)
+	case status != nil && status.Reason != stream.EndRequest:
+		return fault.New(fault.ResultsLost, "stream %q was cut short: %s", r.Stream, cmp.Or(earlyEnds[status.Reason], status.Reason))
+	case status != nil && r.Missed:
+		return fault.New(fault.ResultsLost, "stream %q: results were missed before its end", r.Stream)
+	case r.Missed:
+		return fault.New(fault.ResultsLost, "stream %q: results were missed before step %d of %q", r.Stream, r.Step, r.Output)
+	case status != nil && status.Dropped > 0:
+		return fault.New(fault.ResultsLost, "stream %q ended within a frame, and %d bytes were dropped; check its format", r.Stream, status.Dropped)
+	}
+	return nil
+}
+
+var earlyEnds = map[string]string{
+	stream.EndIdle:     "its producer fell silent, and the service ended it as idle",
+	stream.EndShutdown: "the service shut down",
+	stream.EndRestart:  "its producer restarted",
+	stream.EndEvicted:  "it was silent, and was evicted to make room for another",
 }
 
 // Reader receives results, each stream's in order. Use it from one goroutine at a time.
 type Reader struct {
-	conn    *nats.Conn
-	records chan jslog.Record
-	done    context.Context
-	stop    context.CancelFunc
-	sources sync.WaitGroup
-	next    map[string]map[string]int64 // by stream and output: the step that is due
+	conn       *nats.Conn
+	config     ReaderConfig
+	deliveries chan delivery
+	done       context.Context
+	stop       context.CancelFunc
+	sources    sync.WaitGroup
+	ledger     ledger
+
+	sub        *nats.Subscription // nil if durable
+	reconnects uint64             // of the connection, when the reader began
+	expired    atomic.Bool        // the store has lost results that were not read
+}
+
+// A delivery is a message, or news of a loss.
+type delivery struct {
+	msg *nats.Msg
+	err error
 }
 
 // NewReader returns once it will receive every later result. Close it after use.
 func NewReader(ctx context.Context, conn *nats.Conn, config ReaderConfig) (*Reader, error) {
-	prefix, filter := cmp.Or(config.Prefix, wire.DefaultOut), "."+cmp.Or(config.Stream, "*")+".*"
-	err := wire.CheckPrefixes(prefix)
+	config.Prefix, config.In = cmp.Or(config.Prefix, wire.DefaultOut), cmp.Or(config.In, wire.DefaultIn)
+	config.Wait, config.Logger = cmp.Or(config.Wait, defaultWait), cmp.Or(config.Logger, slog.Default())
+	err := cmp.Or(wire.CheckPrefixes(config.Prefix), wire.CheckPrefixes(config.In))
 	if err == nil && config.Stream != "" {
 		err = token.CheckID(config.Stream)
 	}
@@ -72,12 +117,12 @@ func NewReader(ctx context.Context, conn *nats.Conn, config ReaderConfig) (*Read
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{conn: conn, records: make(chan jslog.Record, 256), next: map[string]map[string]int64{}}
+	r := &Reader{conn: conn, config: config, deliveries: make(chan delivery, 256), ledger: ledger{}, reconnects: conn.Stats().Reconnects}
 	r.done, r.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if config.Durable {
-		err = r.follow(ctx, wire.StoreFor(prefix), filter, config.Replay)
+		err = r.follow(ctx)
 	} else {
-		err = r.subscribe(prefix + filter)
+		err = r.subscribe(config.Prefix + "." + cmp.Or(config.Stream, "*") + ".*")
 	}
 	if err != nil {
 		r.Close()
@@ -86,54 +131,36 @@ func NewReader(ctx context.Context, conn *nats.Conn, config ReaderConfig) (*Read
 	return r, nil
 }
 
-func (r *Reader) subscribe(subject string) error {
-	sub, err := subscribe(r.conn, subject, func(msg *nats.Msg) {
-		select {
-		case r.records <- jslog.Record{Msg: msg}:
-		case <-r.done.Done():
-		}
-	}, r.stop)
+func (r *Reader) subscribe(subject string) (err error) {
+	r.sub, err = subscribe(r.conn, subject, func(msg *nats.Msg) { r.deliver(delivery{msg: msg}) }, r.stop)
 	if err == nil {
 		r.sources.Go(func() {
 			<-r.done.Done()
-			_ = sub.Unsubscribe() // It fails only if the connection has closed.
+			_ = r.sub.Unsubscribe() // It fails only if the connection has closed.
 		})
 	}
 	return err
 }
 
-func (r *Reader) follow(ctx context.Context, store wire.Store, filter string, replay bool) error {
-	js, err := jetstream.New(r.conn)
-	for partition, partitions := 0, 1; err == nil && partition < partitions; partition++ {
-		var stored jetstream.Stream
-		if stored, err = js.Stream(ctx, store.OutputStream(partition)); err != nil {
-			break
-		}
-		info := stored.CachedInfo()
-		follower := jslog.Follower{JetStream: js, Stream: info.Config.Name, Filter: store.Results(partition) + filter}
-		if !replay {
-			follower.After = info.State.LastSeq
-		}
-		r.sources.Go(func() {
-			follower.Run(r.done, r.records)
-			r.stop()
-		})
-		partitions, err = strconv.Atoi(info.Config.Metadata[wire.PartitionsKey])
+func (r *Reader) deliver(d delivery) {
+	select {
+	case r.deliveries <- d:
+	case <-r.done.Done():
 	}
-	return fault.Wrap(err, fault.NoJetStream, "cannot read the stored results; check the prefix, and that `pulse serve --durable` has run")
 }
 
-// Next waits for a result. It returns the error of ctx if that ends first. A message that is no result
-// gives an error with the code "input.header", after which the reader can go on.
+// Next waits for a result. It returns the error of ctx if that ends first. The reader can go on after
+// two errors: "input.header" for a message that is no result, and "transport.results_lost" if stored
+// results expired unread or the store was made anew.
 func (r *Reader) Next(ctx context.Context) (Reading, error) {
 	select {
-	case record := <-r.records:
-		return r.decode(record.Msg)
+	case d := <-r.deliveries:
+		return r.decode(d)
 	case <-ctx.Done():
 		return Reading{}, ctx.Err()
 	case <-r.done.Done():
-		if len(r.records) > 0 {
-			return r.decode((<-r.records).Msg)
+		if len(r.deliveries) > 0 {
+			return r.decode(<-r.deliveries)
 		}
 		return Reading{}, connectionClosed(r.conn)
 	}
@@ -145,48 +172,50 @@ func (r *Reader) Close() {
 	r.sources.Wait()
 }
 
-func (r *Reader) decode(msg *nats.Msg) (Reading, error) {
-	// The filter leaves two tokens after the prefix, which differs from partition to partition.
-	prefix := msg.Subject[:strings.LastIndexByte(msg.Subject, '.')]
-	result, shape, err := wire.DecodeResult(prefix[:strings.LastIndexByte(prefix, '.')], msg)
+// interruption says how a core reader may have missed results since it began, or is empty.
+func (r *Reader) interruption() string {
+	if r.sub == nil {
+		return ""
+	}
+	if dropped, _ := r.sub.Dropped(); dropped > 0 {
+		return "this reader was too slow, and results were dropped"
+	}
+	if r.conn.Stats().Reconnects > r.reconnects || r.conn.IsReconnecting() {
+		return "this reader lost its connection: it was cut off as slow, or the server or the network failed"
+	}
+	return ""
+}
+
+// owedTheStart reports whether a stream that is first heard midway has lost its start. Otherwise the
+// reader merely began later than the stream.
+func (r *Reader) owedTheStart() bool {
+	return r.config.Replay || r.expired.Load() || r.interruption() != ""
+}
+
+func (r *Reader) decode(d delivery) (Reading, error) {
+	if d.err != nil {
+		return Reading{}, d.err
+	}
+	// Two tokens follow the prefix, which differs from partition to partition.
+	prefix := d.msg.Subject[:strings.LastIndexByte(d.msg.Subject, '.')]
+	result, shape, err := wire.DecodeResult(prefix[:strings.LastIndexByte(prefix, '.')], d.msg)
 	reading := Reading{Stream: result.Stream, Output: result.Output, Step: result.Step, Shape: shape}
 	switch {
 	case err != nil:
 	case result.Output == stream.StatusOutput:
 		reading.Status = &stream.Status{}
-		if err = json.Unmarshal(result.Data, reading.Status); err == nil {
-			r.note(result.Stream, reading.Status)
-		}
+		err = json.Unmarshal(result.Data, reading.Status)
 	case result.Rows == 0:
 		reading.Event = &pulse.Event{}
 		err = json.Unmarshal(result.Data, reading.Event)
 	default:
-		reading.Values, reading.Missed = floats(result.Data), r.skips(result)
+		reading.Values = floats(result.Data)
 	}
-	return reading, fault.Wrap(err, fault.BadHeader, "the message on %q is not a result", msg.Subject)
-}
-
-// note follows what a status does to a stream's steps.
-func (r *Reader) note(id string, status *stream.Status) {
-	switch {
-	case status.Event == stream.End || status.Event == stream.Failed:
-		delete(r.next, id)
-	case status.Event == stream.Gap && !status.Filled:
-		for output := range r.next[id] {
-			r.next[id][output] = 0
-		}
+	if err != nil {
+		return reading, fault.Wrap(err, fault.BadHeader, "the message on %q is not a result", d.msg.Subject)
 	}
-}
-
-func (r *Reader) skips(result stream.Result) bool {
-	due := r.next[result.Stream]
-	if due == nil {
-		due = map[string]int64{}
-		r.next[strings.Clone(result.Stream)] = due
-	}
-	step, known := due[result.Output]
-	due[result.Output] = result.Step + int64(result.Rows)
-	return known && step != result.Step
+	reading.Missed = r.ledger.enter(&result, reading.Status, r.owedTheStart)
+	return reading, nil
 }
 
 func floats(data []byte) []float32 {

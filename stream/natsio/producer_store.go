@@ -1,0 +1,105 @@
+package natsio
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/jslog"
+)
+
+const (
+	ackTimeout = 2 * time.Second
+	retryWait  = 100 * time.Millisecond
+)
+
+// store publishes a message until JetStream acknowledges it, and says why if that takes long.
+func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
+	var (
+		start     = time.Now()
+		said      fault.Code
+		cause     error
+		fullSince time.Time
+	)
+	for ctx.Err() == nil {
+		attempt, cancel := context.WithTimeout(ctx, ackTimeout)
+		ack, err := p.js.PublishMsg(attempt, msg, jetstream.WithRetryAttempts(0))
+		cancel()
+		if err == nil {
+			return p.stored(ack.Sequence)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if lasting := p.lastingFailure(ctx, msg.Subject, err); lasting != nil {
+			return lasting
+		}
+		cause = fault.Wrap(explainRefusal(p.conn, err), fault.NoJetStream, "JetStream has not stored it")
+		code := fault.CodeOf(cause, "")
+		if code != fault.StoreFull || fullSince.IsZero() {
+			fullSince = time.Now()
+		}
+		if p.wait > 0 && time.Since(fullSince) > p.wait {
+			return cause
+		}
+		if code != said && (code == fault.StoreFull || time.Since(start) >= ackTimeout) {
+			p.log.Warn("waiting to send", "stream", p.next.Stream, "error", cause)
+			said = code
+		}
+		_ = pause(ctx, retryWait) // The loop checks ctx.
+	}
+	if cause == nil {
+		return fault.Wrap(ctx.Err(), fault.NoJetStream, "JetStream has not stored it")
+	}
+	return fault.Wrap(ctx.Err(), fault.CodeOf(cause, ""), "%s", fault.Text(cause))
+}
+
+// stored notices a store whose sequence has gone back. It has lost what it had acknowledged.
+func (p *Producer) stored(sequence uint64) error {
+	before := p.sequence
+	if p.sequence = sequence; sequence < before {
+		return fault.New(fault.ResultsLost, "the store was made anew, and has lost the stream's earlier input")
+	}
+	return nil
+}
+
+// lastingFailure returns an error if trying again is pointless.
+func (p *Producer) lastingFailure(ctx context.Context, subject string, err error) error {
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case p.conn.IsClosed() || errors.Is(err, nats.ErrMaxPayload):
+		return err
+	case errors.Is(err, jetstream.ErrNoStreamResponse) && p.uncaptured(ctx, subject):
+		return fault.New(fault.NoJetStream, "no durable service stores this subject; start `pulse serve --durable`, and check the prefix and the input's name")
+	case refused && refusal.Code == http.StatusBadRequest && !errors.Is(explainRefusal(p.conn, err), fault.StoreFull):
+		return fault.Wrap(err, fault.NoJetStream, "JetStream refuses it")
+	case errors.Is(err, context.DeadlineExceeded) && p.conn.IsConnected():
+		if denied := p.denials.latest(subject); denied != nil {
+			return denied
+		}
+		return deniedInbox(ctx, p.conn)
+	}
+	return nil
+}
+
+// uncaptured tells a stream that does not exist from one that is electing a leader.
+func (p *Producer) uncaptured(ctx context.Context, subject string) bool {
+	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
+	defer cancel()
+	_, err := p.js.StreamNameBySubject(ctx, subject)
+	return errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) && p.conn.ConnectedClusterName() == ""
+}
+
+// explainRefusal names the cause of what the server refused. It blames no timeout on a denial, since
+// a client's connection may have met one that has nothing to do with it.
+func explainRefusal(conn *nats.Conn, err error) error {
+	if jslog.Refusal(err) == 0 {
+		return err
+	}
+	return jslog.Explain(conn, err)
+}
