@@ -231,8 +231,11 @@ func (b *natsBench) trial(name string, service *natsload.Process, streams int, g
 	} else {
 		report.Result, err = load.Run(b.command.Context())
 	}
+	if err := cmp.Or(err, service.Err()); err != nil {
+		return report, err
+	}
 	after, chunks := service.Usage(), time.Duration(max(report.Chunks+surge.Extra.Chunks, 1))
 	report.ServiceCPU, report.OtherCPU, report.PeakBytes = (after.Service-before.Service)/chunks, (after.Self-before.Self)/chunks, after.PeakBytes
 	b.plot.addNATS(report)
-	return report, err
+	return report, nil
 }

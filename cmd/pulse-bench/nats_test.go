@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -23,6 +24,18 @@ func TestNATSMeasuresARealService(t *testing.T) {
 			require.Zero(t, r.Unaccounted)
 		})
 	}
+}
+
+func TestAServiceThatStopsIsNotMeasured(t *testing.T) {
+	t.Parallel()
+	echo, err := exec.LookPath("echo")
+	if err != nil {
+		t.Skip("there is no echo to stand in for a service")
+	}
+	out, messages, status := benchTinyModel(t, append(strings.Fields("--nats --rate 1000 --pulse 20 --streams 1 --duration 50ms --peer"), echo+" ready")...)
+	require.Equal(t, 1, status)
+	require.Contains(t, messages, "transport.no_service: the service stopped while it was measured")
+	require.NotContains(t, out, "peer")
 }
 
 func TestBadNATSFlagsGetCodedErrors(t *testing.T) {

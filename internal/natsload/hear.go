@@ -68,6 +68,7 @@ func (r *run) hearStatus(l *lane, status stream.Status) {
 		r.result.Refusals++
 		l.refused = true
 	default:
+		l.broken = l.broken || status.Event != stream.End || status.Reason != stream.EndRequest
 		if !l.ended {
 			l.ended = true
 			r.open--

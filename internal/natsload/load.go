@@ -56,7 +56,8 @@ type Result struct {
 	P99    time.Duration `json:"p99_ns"`
 	Max    time.Duration `json:"max_ns"`
 	Chunks int64         `json:"chunks"`
-	// Gaps and Refusals count statuses. Unaccounted counts streams that lack results which no status explains.
+	// Gaps and Refusals count statuses. Unaccounted counts streams that failed, were cut short, or lack
+	// results which no status explains.
 	Gaps        int  `json:"gaps"`
 	Refusals    int  `json:"refusals"`
 	Unaccounted int  `json:"unaccounted"`

@@ -1,6 +1,7 @@
 package natsload_test
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -92,6 +93,16 @@ func TestASilentLossIsFound(t *testing.T) {
 	var count atomic.Int32
 	result := play(t, faulty{loseResult: func(r stream.Result) bool { return r.Rows > 0 && count.Add(1) == 2 }})
 	require.Equal(t, 1, result.Unaccounted)
+}
+
+func TestAStreamThatIsCutShortDoesNotHold(t *testing.T) {
+	result := play(t, faulty{loseResult: func(r stream.Result) bool {
+		if at := bytes.Index(r.Data, []byte(`"request"`)); r.Output == stream.StatusOutput && at >= 0 {
+			copy(r.Data[at:], `"idle"   `)
+		}
+		return false
+	}})
+	require.Equal(t, 3, result.Unaccounted)
 }
 
 func TestCapacityIsFoundThroughAStall(t *testing.T) {

@@ -13,7 +13,10 @@ import (
 )
 
 // Process is a service under test.
-type Process struct{ command *exec.Cmd }
+type Process struct {
+	command *exec.Cmd
+	exited  chan struct{}
+}
 
 // Start runs a command, and returns once it has printed a line containing "ready". The command's
 // standard input stays open for as long as this process lives.
@@ -30,7 +33,12 @@ func Start(command *exec.Cmd) (*Process, error) {
 	}
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if strings.Contains(lines.Text(), "ready") {
-			return &Process{command}, nil
+			p := &Process{command, make(chan struct{})}
+			go func() {
+				_ = command.Wait() // Err tells how it ended.
+				close(p.exited)
+			}()
+			return p, nil
 		}
 	}
 	return nil, fault.New(fault.BadOption, "%s stopped before it was ready: %v", command.Path, command.Wait())
@@ -39,7 +47,17 @@ func Start(command *exec.Cmd) (*Process, error) {
 // Stop kills the service.
 func (p *Process) Stop() {
 	_ = p.command.Process.Kill()
-	_ = p.command.Wait()
+	<-p.exited
+}
+
+// Err returns an error if the service has exited, since a run would then measure nothing.
+func (p *Process) Err() error {
+	select {
+	case <-p.exited:
+		return fault.New(fault.NoService, "the service stopped while it was measured: %v", p.command.ProcessState)
+	default:
+		return nil
+	}
 }
 
 // Usage is what the processes have used so far. It is zero where there is no /proc.
