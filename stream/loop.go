@@ -89,6 +89,9 @@ func (s *loop) run(ctx context.Context, transport Transport) error {
 	})
 	err = transport.Receive(custody.With(ctx, keeper{s, finish}), s.ready, s.deliver)
 	unfinished := finish()
+	if s.standingBy {
+		return cmp.Or(unfinished, err)
+	}
 	return cmp.Or(unfinished, err, transport.Flush())
 }
 

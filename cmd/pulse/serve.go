@@ -91,15 +91,13 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 		return err
 	}
 	cli.SurviveClosedPipes()
-	ctx, stop := untilHangUp(command.Context())
-	defer stop()
 	o := f.options
 	o.Store.Checkpoint = o.Stream.Checkpoint
 	if o.Stream.Limits.Lag == 0 {
 		o.Stream.Limits.Lag = -1
 	}
 	for _, ref := range refs {
-		loaded, err := f.model.Load(ctx, ref)
+		loaded, err := f.model.Load(command.Context(), ref)
 		if err != nil {
 			return err
 		}
@@ -108,6 +106,8 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 	o.URL, o.Auth, o.Log = f.nats.url, f.nats.credentials(), serviceLogger(command, f.logJSON)
 	o.UIToken = uiToken(o.UIToken)
 	o.Ready = func(description string) { fmt.Fprintln(command.OutOrStdout(), "ready:", description) }
+	ctx, stop := untilHangUp(command.Context())
+	defer stop()
 	return daemon.Run(ctx, o)
 }
 

@@ -24,6 +24,8 @@ type Streams interface {
 
 	// Any reports whether a stream is open.
 	Any() bool
+	// Room is how many bytes of input the service can queue.
+	Room() int64
 	// Share has checkpoints passed to the function, the first at once. Nil stops that.
 	Share(func(saved []byte))
 	// Report is called when the condition changes.
@@ -64,6 +66,7 @@ func (none) End()                    {}
 func (none) Forget(bool)             {}
 func (none) Finish()                 {}
 func (none) Any() bool               { return false }
+func (none) Room() int64             { return 0 }
 func (none) Share(func([]byte))      {}
 func (none) Report(Condition)        {}
 func (none) Unsent(error)            {}

@@ -13,7 +13,11 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
-const forever = time.Duration(math.MaxInt64)
+const (
+	forever = time.Duration(math.MaxInt64)
+	// waitingBytes bounds the results that wait for the lease.
+	waitingBytes = 64 << 20
+)
 
 var (
 	errReplaced = fault.New(fault.Disconnected, "another service took over the streams while this one was frozen or cut off")
@@ -58,7 +62,7 @@ func (g *Gate) Publish(msg *nats.Msg) error {
 	if g.isOpen() {
 		return g.conn.PublishMsg(msg)
 	}
-	if g.bytes > keptBytes {
+	if g.bytes > waitingBytes {
 		return errGateFull
 	}
 	kept := &nats.Msg{Subject: msg.Subject, Header: nats.Header{}, Data: bytes.Clone(msg.Data)}

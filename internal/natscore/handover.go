@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// The marks are markInterval apart, and as long passes before the first and after the last. That is
-	// ample for a message to reach both services, whichever servers they use.
-	marks, markInterval = 5, 15 * time.Millisecond
+	// leadTime passes before the offer and after the last mark, so that a message reaches both services
+	// within the overlap, whichever servers they use.
+	leadTime            = 40 * time.Millisecond
+	marks, markInterval = 12, 7 * time.Millisecond
 	// patienceTicks is how long the owner waits for an heir that beats but makes no progress.
 	patienceTicks = 40
 )
@@ -49,8 +50,8 @@ func (m *member) during(event func()) func() {
 }
 
 func (m *member) beginHandover(heir string) {
-	m.handover, m.intake.trail = &handover{other: heir}, new(trail)
-	m.after(markInterval, m.during(func() { m.send(m.link.to(heir), note{Kind: offer}, nil) }))
+	m.handover, m.intake.trail = &handover{other: heir}, newTrail()
+	m.after(leadTime, m.during(func() { m.send(m.link.to(heir), note{Kind: offer}, nil) }))
 }
 
 func (m *member) tickHandover() {
@@ -71,7 +72,7 @@ func (m *member) takeOffer(n note) {
 	case m.handover == nil:
 		m.handover = &handover{other: n.From, receiving: true}
 		m.intake.keep()
-		m.intake.trail = new(trail)
+		m.intake.trail = newTrail()
 		fallthrough
 	case m.handover.other == n.From:
 		m.send(m.link.to(n.From), note{Kind: accept}, nil)
@@ -94,12 +95,11 @@ func (m *member) takeAnswer(n note) {
 
 func (m *member) sendMarks(number int) {
 	m.after(markInterval, m.during(func() {
-		if number > marks {
-			m.stopAndSend()
-			return
+		if m.send(m.link.all, note{Kind: mark, Number: number}, nil); number < marks {
+			m.sendMarks(number + 1)
+		} else {
+			m.after(leadTime, m.during(m.stopAndSend))
 		}
-		m.send(m.link.all, note{Kind: mark, Number: number}, nil)
-		m.sendMarks(number + 1)
 	}))
 }
 
@@ -173,6 +173,6 @@ func (m *member) inherit(sent []byte) {
 		}
 		m.claim()
 		m.log.Info("took the streams over")
-		m.deliverKept(repeats(ran, *m.intake.trail))
+		m.deliverKept(repeats(&ran, m.intake.trail))
 	})
 }

@@ -14,13 +14,10 @@ import (
 )
 
 const (
-	// probeReply is a reply subject that servers reserve. They refuse a message with it only after they have
-	// checked the right to publish, so it asks whether a subject is allowed, and no reader sees it.
-	probeReply = "_R_.pulse"
-	// forgiveRounds is how long results must go out with no denial, for an earlier one to count as past.
-	forgiveRounds = 20
 	// lateTicks is how long a flush may take before the server counts as silent.
 	lateTicks = 8
+	// unconfirmedRounds is how long a refusal of a subscription may take. The server confirms none.
+	unconfirmedRounds = 2
 )
 
 var (
@@ -43,12 +40,6 @@ type health struct {
 	// subscribedRound is when the server was last sent the subscription, and retried says that it has not refused it.
 	subscribedRound int
 	retried         bool
-
-	// deniedSubject is that of the last result to be denied, and probed says that a probe of it is out.
-	deniedSubject string
-	probed        bool
-	// goodRounds counts the rounds since then in which results went out.
-	goodRounds int
 
 	reported custody.Condition
 	logged   string
@@ -154,7 +145,7 @@ func (m *member) subscribeFirst() error {
 		return m.deniedInput()
 	}
 	if !errors.Is(last, nats.ErrMaxSubscriptionsExceeded) {
-		m.health.subscribedRound = -deadRounds
+		m.health.subscribedRound = -unconfirmedRounds
 	}
 	return nil
 }
@@ -177,7 +168,7 @@ func (m *member) takeDeniedInput() {
 func (m *member) takeSubscriptionLimit(err error) {
 	m.closeLink()
 	m.link.denied, m.link.worked = true, false
-	if m.rounds.count-m.health.subscribedRound < 2 {
+	if m.rounds.count-m.health.subscribedRound < unconfirmedRounds {
 		m.health.retried = false
 		m.becomeUnfit(&m.health.deaf, fault.Wrap(err, fault.Unauthorized, "the server refuses the subscription to %s", m.intake.subject))
 	}
@@ -189,43 +180,8 @@ func (m *member) retryInput() {
 	case h.deaf == nil || m.intake.sub == nil:
 	case !h.retried:
 		h.retried, h.subscribedRound = m.subscribeInput() == nil, m.rounds.count
-	case m.rounds.count > h.subscribedRound+1:
+	case m.rounds.count-h.subscribedRound >= unconfirmedRounds:
 		h.deaf = nil
-	}
-}
-
-func (m *member) takeDeniedResult(subject string) {
-	h := &m.health
-	if h.probed && subject == h.deniedSubject {
-		h.probed = false
-		return
-	}
-	m.streams.Unsent(fault.New(fault.Unauthorized, "the server denies publishing on %s", subject))
-	if h.goodRounds = 0; !h.probed {
-		h.deniedSubject = subject
-	}
-	// The reason is shown to anyone who asks for readiness, so it names no stream.
-	output := subject[strings.LastIndex(subject, ".")+1:]
-	m.becomeUnfit(&h.mute, fault.New(fault.Unauthorized, "the server denies the permission to publish on %s.<id>.%s, so results are lost", m.Out, output))
-}
-
-func (m *member) takeAllowedProbe() {
-	if h := &m.health; h.probed {
-		h.probed, h.mute = false, nil
-	}
-}
-
-// retryResults asks whether the subject is still denied. If only one id's is, other results tell.
-func (m *member) retryResults() {
-	h := &m.health
-	if m.Gate.used.Swap(false) {
-		h.goodRounds++
-	}
-	if h.goodRounds > forgiveRounds {
-		h.mute = nil
-	}
-	if h.mute != nil {
-		h.probed = m.conn.PublishRequest(h.deniedSubject, probeReply+"."+m.id, nil) == nil
 	}
 }
 

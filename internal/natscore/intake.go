@@ -2,12 +2,8 @@ package natscore
 
 import "github.com/nats-io/nats.go"
 
-const (
-	// keptBytes bounds the input that waits for a change of owner, and the results that wait for the lease.
-	keptBytes = 64 << 20
-	// messageBytes is about what a kept message costs beside its payload.
-	messageBytes = 512
-)
+// messageBytes is about what a kept message costs beside its payload.
+const messageBytes = 512
 
 // An intake is the subscription to input. A standby has one too, so that it knows that it may, and so
 // that every server of a cluster is sending to it before a handover begins.
@@ -17,7 +13,7 @@ type intake struct {
 	mode    intakeMode
 
 	kept       []*nats.Msg
-	bytes      int
+	bytes      int64
 	overflowed bool
 	// trail, during a handover, lists the messages that arrive.
 	trail *trail
@@ -47,7 +43,7 @@ func (m *member) takeInput(msg *nats.Msg) {
 	case delivering:
 		m.Deliver(msg)
 	case keeping:
-		if in.bytes += messageBytes + len(msg.Data); in.bytes <= keptBytes {
+		if in.bytes += int64(messageBytes + len(msg.Data)); in.bytes <= max(m.streams.Room(), waitingBytes) {
 			in.kept = append(in.kept, msg)
 		} else {
 			in.overflowed = true

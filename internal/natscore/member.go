@@ -53,6 +53,7 @@ type member struct {
 
 	intake   intake
 	health   health
+	probes   probes
 	link     link
 	rounds   rounds
 	election election
@@ -170,7 +171,7 @@ func (m *member) checkConnection() {
 		m.Gate.hold()
 		m.rounds.reconnects, m.rounds.reconnected, m.health.subscribedRound = reconnects, time.Now(), m.rounds.count
 		m.election.awaitPeers(m.rounds.count)
-		m.link.retryAt = 0
+		m.link.retryAt = m.rounds.count + unconfirmedRounds
 		m.beat()
 		m.after(answerTime, func() { m.afterRound(func() {}) })
 	}
@@ -212,10 +213,14 @@ func (m *member) leave() {
 		e.role = leaving
 	}
 	m.move(m.streams.Finish, func() {
-		if e.role == leaving {
-			m.releaseResults(forever)
+		if m.rival() != nil {
+			m.dropResults()
 		}
+		m.releaseResults(forever)
 		m.send(m.link.all, note{Kind: goodbye, Role: e.role}, nil)
+		if m.conn.IsConnected() {
+			_ = m.conn.FlushTimeout(beatInterval) // If the goodbye is lost, the others wait as after a crash.
+		}
 		m.done = true
 	})
 }

@@ -68,6 +68,9 @@ func (m *member) endRound(err error) {
 		if ended.beaten {
 			m.judgeLink(ended.echoed)
 		}
+		if r.count == 1 {
+			m.probeAtStart()
+		}
 		m.election.expire(r.count)
 		m.renewLease(ended.sent)
 	}
@@ -90,7 +93,7 @@ func (m *member) droppedNotes() (dropped int) {
 func (m *member) renewLease(sent time.Time) {
 	e := &m.election
 	switch {
-	case e.role != owner && e.role != leaving, e.role == owner && m.rival() != nil:
+	case e.role != owner && e.role != leaving, m.rival() != nil:
 	case m.link.broken:
 		m.releaseResults(forever)
 	case sent.Sub(m.rounds.reconnected) >= answerTime:

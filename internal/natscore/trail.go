@@ -4,21 +4,31 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"sort"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
 
-// A trail lists the messages that a service received during a handover, in order, with the marks that
-// the owner sent among them.
-type trail []step
+// A trail lists what a service received during a handover: each subject's messages, and the marks that
+// the owner sent among them. Its times count from its own start, and rise with every entry.
+type trail struct {
+	Tracks map[subjectHash]*track
+	// Marks has the time of each mark, or 0 if it did not come.
+	Marks [marks]time.Duration
 
-type step struct {
-	Subject subjectHash `json:"s,omitzero"`
-	Content uint32      `json:"c,omitzero"`
-	Mark    int         `json:"m,omitzero"`
+	start time.Time
+	last  time.Duration
 }
 
 type subjectHash uint64
+
+type track struct {
+	Contents []uint32
+	Times    []time.Duration
+}
+
+func newTrail() *trail { return &trail{Tracks: map[subjectHash]*track{}, start: time.Now()} }
 
 func hashSubject(msg *nats.Msg) subjectHash {
 	hash := fnv.New64a()
@@ -26,69 +36,64 @@ func hashSubject(msg *nats.Msg) subjectHash {
 	return subjectHash(hash.Sum64())
 }
 
+func (t *trail) now() time.Duration {
+	t.last = max(time.Since(t.start), t.last+1)
+	return t.last
+}
+
 func (t *trail) add(msg *nats.Msg) {
-	hash := fnv.New32a()
+	hash, subject := fnv.New32a(), hashSubject(msg)
 	fmt.Fprint(hash, msg.Reply, msg.Header) // A map is printed in the order of its keys.
 	hash.Write(msg.Data)
-	*t = append(*t, step{Subject: hashSubject(msg), Content: hash.Sum32()})
+	if t.Tracks[subject] == nil {
+		t.Tracks[subject] = &track{}
+	}
+	one := t.Tracks[subject]
+	one.Contents, one.Times = append(one.Contents, hash.Sum32()), append(one.Times, t.now())
 }
 
 func (t *trail) addMark(number int) {
 	if number >= 1 && number <= marks {
-		*t = append(*t, step{Mark: number})
+		t.Marks[number-1] = t.now()
 	}
 }
 
-// A track is one subject's part of a trail.
-type track struct {
-	contents []uint32
-	// before counts the messages ahead of each mark.
-	before [marks + 1]int
-}
-
-func (t trail) tracks() (tracks map[subjectHash]*track, marked [marks + 1]bool) {
-	tracks = map[subjectHash]*track{}
-	for _, s := range t {
-		if s.Mark >= 1 && s.Mark <= marks {
-			marked[s.Mark] = true
-			for _, one := range tracks {
-				one.before[s.Mark] = len(one.contents)
-			}
-			continue
-		}
-		if tracks[s.Subject] == nil {
-			tracks[s.Subject] = &track{}
-		}
-		tracks[s.Subject].contents = append(tracks[s.Subject].contents, s.Content)
+// around returns how many messages came before a moment, and how far from it the nearest one is.
+func (t *track) around(moment time.Duration) (before int, clearance time.Duration) {
+	before, clearance = sort.Search(len(t.Times), func(i int) bool { return t.Times[i] > moment }), time.Second
+	for _, near := range t.Times[max(before-1, 0):min(before+1, len(t.Times))] {
+		clearance = min(clearance, (near - moment).Abs())
 	}
-	return tracks, marked
+	return before, clearance
 }
 
 // repeats returns, for each subject, how many of the messages that the heir kept the owner has run.
 //
-// NATS orders the messages of one producer, but two subscribers may see those of different producers
-// in different orders. So each subject is lined up by itself, and a mark only tells about where. Contents
+// NATS orders the messages of one producer, but two subscribers may see those of different producers in
+// different orders. So each subject is lined up by itself, and a mark only tells about where. Contents
 // alone would not do either, since silence that carries no offsets is the same in every message.
-func repeats(ran, kept trail) map[subjectHash]int {
-	owners, ownerMarked := ran.tracks()
-	heirs, heirMarked := kept.tracks()
+func repeats(ran, kept *trail) map[subjectHash]int {
 	counts := map[subjectHash]int{}
-	for subject, heir := range heirs {
-		owner := owners[subject]
+	for subject, heir := range kept.Tracks {
+		owner := ran.Tracks[subject]
 		if owner == nil {
 			continue
 		}
-		var leads []int // how many more messages the owner had at each mark
-		for number := range ownerMarked {
-			if ownerMarked[number] && heirMarked[number] {
-				leads = append(leads, owner.before[number]-heir.before[number])
+		// Each mark votes for how many more messages the owner had. Only a message near it can have
+		// overtaken it, so its weight grows fast with the quiet around it.
+		votes, likely := map[int]float64{}, 0
+		for i := range marks {
+			if ran.Marks[i] == 0 || kept.Marks[i] == 0 {
+				continue
+			}
+			ownerHad, ownerQuiet := owner.around(ran.Marks[i])
+			heirHad, heirQuiet := heir.around(kept.Marks[i])
+			lead, quiet := ownerHad-heirHad, float64(min(ownerQuiet, heirQuiet)+time.Millisecond)
+			if votes[lead] += quiet * quiet * quiet; votes[lead] > votes[likely] {
+				likely = lead
 			}
 		}
-		likely := 0
-		if slices.Sort(leads); len(leads) > 0 {
-			likely = leads[len(leads)/2]
-		}
-		counts[subject] = len(owner.contents) - lineUp(owner.contents, heir.contents, likely)
+		counts[subject] = len(owner.Contents) - lineUp(owner.Contents, heir.Contents, likely)
 	}
 	return counts
 }
