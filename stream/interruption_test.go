@@ -49,6 +49,7 @@ func TestAStreamThatOpensAtALaterOffsetSaysSo(t *testing.T) {
 			"goes-on":    gives("[1 3] end request [7] start@0 end@0.1 end request", ending(from(0, 1, 2)), ending(from(2, 7))),
 			"skips":      gives("[1 3] end request gap [7] start@0.3 end@0.4 end request", ending(from(0, 1, 2)), ending(from(5, 7))),
 			"end-again":  gives("[1 3] end request [4] end request", from(0, 1), ending(from(1, 2)), ending(from(1, 2)), ending(from(0, 4))),
+			"end-late":   gives("[1 3] end request [4 5] end request", from(0, 1), ending(from(1, 2)), from(2, 4), ending(from(1, 2)), ending(from(3, 1))),
 			"sent-twice": gives("[1] end request [1] end request", ending(from(0, 1)), ending(from(0, 1))),
 		})
 		gap := s.of("late").statuses[0]
@@ -99,16 +100,19 @@ func TestARebootStartsAnewAndARetryDoesNot(t *testing.T) {
 			"last-differs": gives("[0 0 1 2] end restart [0 0 2] end request", from(0, 0, 0, 1), from(3, 1), ending(from(0, 0, 0, 2))),
 			"same-silence": gives("[0 1 3] end restart gap [4] end request", from(0, 0), from(1, 1), from(2, 2), from(0, 0), ending(from(1, 4))),
 			"first-lost":   gives("[1 2 3] end restart gap [4 8] end request", from(0, 1, 1), from(2, 1), from(2, 4), ending(from(3, 4))),
+			"ends-sooner":  gives("[1 3] end restart [1] end request", from(0, 1), from(1, 2), ending(from(0, 1))),
 			"joined-late":  gives("gap [1] end restart [1] end request", from(9, 1), ending(from(0, 1))),
 		})
 	})
 }
 
-func TestARebootIsFoundInAMessageThatRunsInPieces(t *testing.T) {
+func TestAMessageThatRunsInPiecesIsJudgedWhole(t *testing.T) {
+	last := ending(from(1, 1, 1, 1, 1, 1, 1))
 	s := newSite(t, false)
 	s.serve(servicetest.Sum(1), stream.Config{Pulse: 2})
 	s.play(map[string]play{
-		"a": gives("[0 0 0 0 0 0 1] end restart [0 0 0 0 0 0 2] end request", from(0, 0, 0, 0, 0, 0, 0, 1), ending(from(0, 0, 0, 0, 0, 0, 0, 2))),
+		"retry":  gives("[1 2 3 4 5 6 7] end request [9] end request", from(0, 1), last, last, ending(from(0, 9))),
+		"reboot": gives("[0 0 0 0 0 0 1] end restart [0 0 0 0 0 0 2] end request", from(0, 0, 0, 0, 0, 0, 0, 1), ending(from(0, 0, 0, 0, 0, 0, 0, 2))),
 	})
 }
 

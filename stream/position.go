@@ -8,11 +8,14 @@ import "time"
 // repeatsEnd reports whether a message is a retry of the one that ended the id's last stream. One at
 // offset 0 is a whole stream, which a producer may well send twice.
 func (r *runner) repeatsEnd(s *session, index int, it *item) bool {
-	if s.begun() || !it.End || it.Start || !it.HasOffset || it.Offset == 0 {
+	if it.endsAt == 0 || it.Start || it.Offset == 0 {
 		return false
 	}
+	if in := &s.inlets[index]; in.Begun {
+		return it.Offset < in.Origin && it.endsAt <= in.Origin
+	}
 	last := r.endings.recall(endedInput{s.ID, index})
-	return last.Finished && last.End == it.Offset+it.size()
+	return last.Finished && last.End == it.endsAt
 }
 
 // countsAnew reports whether a message that looks like a repeat belongs to a new stream, as after a reboot.
@@ -21,12 +24,14 @@ func (in *inlet) countsAnew(it *item, idle time.Duration) bool {
 		return false
 	}
 	differs := in.Fingerprint.follow(it.Offset, it.whole)
-	switch {
+	switch next := in.Bytes + in.Base; {
 	case !in.Anchored:
 		return false
 	case differs || it.Offset == 0 && (in.First > 0 || in.Unsure):
 		return true
-	case it.Offset+max(it.size(), int64(len(it.whole))) > in.Bytes+in.Base || in.RepeatsSince.IsZero():
+	case 0 < it.endsAt && it.endsAt < next: // No stream ends before bytes that it has sent.
+		return true
+	case it.Offset+max(it.size(), int64(len(it.whole))) > next || in.RepeatsSince.IsZero():
 		return false
 	}
 	return it.heard.Sub(in.RepeatsSince) >= idle

@@ -96,6 +96,8 @@ type item struct {
 	heard time.Time
 	// whole is the payload as it came, of which a queue may leave only a piece in Data.
 	whole []byte
+	// endsAt is the offset at which the whole message ends its input, or 0.
+	endsAt int64
 	// dropped counts the bytes that were in Data, and dropReason says why they are not.
 	dropped    int64
 	dropReason error
@@ -107,6 +109,9 @@ func newItem(m Message, heard time.Time, limits *Limits) item {
 	it := item{Message: m, heard: heard, whole: m.Data}
 	if m.HasOffset && (m.Offset < 0 || m.Offset > maxOffset) {
 		it.HasOffset, it.Err = false, fault.New(fault.BadHeader, "the offset is %d; use 0 to %d", m.Offset, int64(maxOffset))
+	}
+	if it.HasOffset && m.End {
+		it.endsAt = m.Offset + int64(len(m.Data))
 	}
 	if len(m.Format) > keptFormat { // A refused message keeps its headers, outside the limits on queues.
 		it.Format = m.Format[:64] + "..."
