@@ -3,15 +3,13 @@ package ops
 import (
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-const (
-	assignmentProbeRows = 24
-	mostLayers          = 64 // of updates that overlap or lie apart
-)
+const mostLayers = 64 // of updates that overlap or lie apart
 
 // recoverAssignment turns a scatter along time, by indices computed from positions, into padding
 // and selection. That is how exporters write an assignment to a slice, and overlap-add.
@@ -40,7 +38,7 @@ func recoverAssignment(g *pulse.Graph, n *pulse.Node, positions positionals) *pu
 	}
 	// Reading the elements' own numbers by the indices tells where each update goes.
 	targets := asRows(restored(g.Add(Range(data.Shape[axis].Times(a.width)))).Then(read, indices))
-	if !a.sample(targets, indices) {
+	if !a.sample(targets) {
 		return nil
 	}
 	var rows *pulse.Wire
@@ -79,33 +77,30 @@ type targetSample struct {
 	rows    int64
 }
 
-// sample evaluates the targets at long lengths, and then at those short ones that can be evaluated.
-func (a *assignment) sample(targets, indices *pulse.Wire) bool {
-	size := a.data.Shape[0]
-	scale := max(scaleOf(size, indices), settledFrom(targets, size))
-	long := size.Sub(sym.Const(2*scale + assignmentProbeRows))
-	if targets.TimeAxis() < 0 {
-		long = long.Sub(sym.Const(2 * a.updates.Shape[1].At(0) / int64(a.width)))
-	} else {
-		long = long.Min(targets.Shape[0].Plus(-assignmentProbeRows)).Min(sym.T().Plus(-assignmentProbeRows))
-	}
-	first := probeAt(a.g, long, 0)
-	if first == nil || scale > mostIndexScale {
-		return false
-	}
-	stored, _ := storedRows(a.g, sym.T(), mostIndexScale, indices)
-	for i, t := range []int64{first.t, first.t + 1, max(first.t+first.t/2+3, stored), 1, 2, 3, 5, 8} {
-		p := probeAt(a.g, sym.T(), t)
-		if p == nil {
-			return false
+// sample evaluates the targets at the lengths that prove a pattern. The longest comes first.
+func (a *assignment) sample(targets *pulse.Wire) bool {
+	size, width := a.data.Shape[0], int64(a.width)
+	t := newTracer(position.Line(targets.Shape[0], allowedLengths(a.g)))
+	var own, inRange position.Reach
+	for _, at := range t.lanes(targets.Shape, map[int]*position.Int{-2: t.Row()}) {
+		target := t.integer(targets, at)
+		own = own.Join(target.Reach())
+		// The longest sample must hold every target, and a fixed one in the half that it counts from.
+		row := target.Div(width)
+		if targets.TimeAxis() < 0 {
+			row = row.Times(2)
 		}
-		if value, err := p.value(targets); err == nil {
-			a.samples = append(a.samples, targetSample{value.Ints, size.At(p.t)})
-		} else if i < 3 {
-			return false
-		}
+		inRange = inRange.Join(row.AtLeast(t.Length(size)).Reach())
 	}
-	return len(a.samples[0].targets) > 0
+	_, period, _ := sym.Tail(targets.Shape[0])
+	_, per := sym.Rate(size)
+	proof := t.Proof(own.Join(inRange).Join(t.Length(size).Reach()).Join(position.Every(period * per)))
+	proof.ReadsLength = own.ReadsLength
+	proved := eachLength(a.g, targets, size, proof, func(length int64, value *pulse.Tensor) bool {
+		a.samples = append(a.samples, targetSample{value.Ints, size.At(length)})
+		return true
+	})
+	return proved && len(a.samples) > 0 && len(a.samples[0].targets) > 0
 }
 
 // atEnds writes a fixed number of updates into the first and the last rows.
@@ -151,7 +146,7 @@ func (a *assignment) throughout() *pulse.Wire {
 			continue
 		}
 		step, elements := group*period*dataRise/(rise*dataPer), int(group*a.updates.Shape[1].At(0))
-		first := a.samples[0].targets[:elements]
+		first := a.samples[0].targets[:min(elements, len(a.samples[0].targets))]
 		strays := func(s targetSample) bool {
 			for i, target := range s.targets {
 				if target != first[i%elements]+int64(i/elements)*step*int64(a.width) {
@@ -160,7 +155,7 @@ func (a *assignment) throughout() *pulse.Wire {
 			}
 			return false
 		}
-		if step > 0 && !slices.ContainsFunc(a.samples, strays) {
+		if step > 0 && len(first) == elements && !slices.ContainsFunc(a.samples, strays) {
 			return a.layered(a.updates.Then(Reshape(length.Div(int(group)), sym.Const(elements))), first, int(step))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -26,6 +27,7 @@ func bandAttention(g *pulse.Graph, n *pulse.Node, positions positionals) *pulse.
 			return g.Fail(pulsing.Refusal(fault.Unbounded, culprit, "it relates every time step to every other, in a way that no mask can bound"))
 		}
 	}
+	b.space = position.Matrix(b.rows, b.columns, allowedLengths(g))
 	if problem := b.find(); problem != "" {
 		if len(b.softmaxes) > 0 {
 			n = b.softmaxes[0].Node
@@ -72,6 +74,11 @@ func (u use) size(axis int) pulse.Dim {
 	return u.Shape[len(u.Shape)+axis]
 }
 
+// strays reports whether time lies on an axis of u that is neither its rows nor its columns.
+func (u use) strays() bool {
+	return slices.ContainsFunc(timedAxes(u.Wire), func(axis int) bool { return axis != u.row && axis != u.column })
+}
+
 var finiteAtZero = strings.Fields("Add Sub Mul Neg Abs Min Max Relu Tanh Sigmoid Exp IsNaN")
 
 type band struct {
@@ -87,7 +94,9 @@ type band struct {
 	fragile   bool // the zeros that stand for keys outside the signal could become NaN
 
 	window plan.Window
-	probes []*probe // the first is the one that patterns are fitted to
+	space  *position.Space
+	probe  *probe // the longest so far
+	ended  bool   // the model takes no longer signal than the probe's
 	banded map[use]*pulse.Wire
 }
 
@@ -161,7 +170,7 @@ func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
 	}
 	b.uses[u] = nil
 	switch {
-	case slices.ContainsFunc(timedAxes(u.Wire), func(axis int) bool { return axis != u.row && axis != u.column }):
+	case u.strays():
 		return reader
 	case b.positions.has(u.Wire):
 		// Queries, keys and values hide nothing, even if they come from a table of positions.
@@ -175,7 +184,7 @@ func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
 		// A mask that comes from the signal could reach anywhere.
 		return reader
 	}
-	if b.uses[u] = b.inputsOf(u); b.uses[u] == nil && b.productBehind(u) == nil {
+	if b.uses[u] = b.rebuild(u); b.uses[u] == nil && b.productBehind(u) == nil {
 		return u.Node
 	}
 	for _, in := range b.uses[u] {
@@ -186,6 +195,23 @@ func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
 	return culprit
 }
 
+// rebuild notes that u is to be computed on the band, and returns its inputs if it can be.
+func (b *band) rebuild(u use) []use {
+	if isRowSoftmax(u) {
+		b.softmaxes = append(b.softmaxes, u)
+	}
+	if op, ok := u.Node.Op.(*elementwise); ok && !slices.Contains(finiteAtZero, op.name) {
+		b.fragile = b.fragile || op.name != "Div" || u.Node.Inputs[1].Value == nil
+	}
+	return b.inputsOf(u)
+}
+
+// isRowSoftmax reports whether u is a softmax over the columns of each row.
+func isRowSoftmax(u use) bool {
+	op, ok := u.Node.Op.(softmax)
+	return ok && fromFront(op.axis, len(u.Shape))-len(u.Shape) == u.column
+}
+
 // inputsOf returns the inputs of the node that makes u, if that node can work on a band.
 func (b *band) inputsOf(u use) (inputs []use) {
 	rank, at, first := len(u.Shape), u.matrix, u.Node.Inputs[0]
@@ -193,18 +219,14 @@ func (b *band) inputsOf(u use) (inputs []use) {
 	case matMul:
 		return factors(u.Node, at)
 	case softmax:
-		switch fromFront(op.axis, rank) - rank {
-		case at.row:
+		if fromFront(op.axis, rank)-rank == at.row {
 			return nil
-		case at.column:
-			b.softmaxes = append(b.softmaxes, u)
 		}
 	case *elementwise:
-		// So could a mask that depends on the scores.
-		if op.test && op.name != "IsNaN" {
+		// A mask that depends on the scores could reach anywhere.
+		if op.test && op.name != "IsNaN" && !b.positions.has(u.Wire) {
 			return nil
 		}
-		b.fragile = b.fragile || !slices.Contains(finiteAtZero, op.name) && (op.name != "Div" || u.Node.Inputs[1].Value == nil)
 	case transpose:
 		at = matrix{op.order[rank+at.row] - rank, op.order[rank+at.column] - rank}
 	case reshape:
@@ -281,7 +303,7 @@ func (b *band) narrowAnew(u use) *pulse.Wire {
 		if table := b.patternOf(u); table != nil {
 			return table
 		}
-		if b.uses[u] = b.inputsOf(u); b.uses[u] == nil || slices.ContainsFunc(b.uses[u], func(in use) bool { return b.survey(in, u.Node) != nil }) {
+		if b.uses[u] = b.rebuild(u); b.uses[u] == nil || slices.ContainsFunc(b.uses[u], func(in use) bool { return b.survey(in, u.Node) != nil }) {
 			return nil
 		}
 	}

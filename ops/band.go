@@ -1,214 +1,128 @@
 package ops
 
 import (
-	"fmt"
-	"math"
+	"cmp"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/internal/position"
+	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
 
 const (
-	// masked is the score under which a softmax gives exactly 0. Masks add -1000, -1e4, -1e9 or -Inf.
-	masked          = -900
-	leastProbeRows  = 96
-	mostProbeRows   = 4200
-	mostGuessedRows = 1600 // where no constant hints at so wide a band
-	mostStoredRows  = 2048 // of a mask that is cut from a buffer
+	leastNear       = 16
+	mostNear        = 1024 // steps on either side of the diagonal
+	mostProbedPairs = 5200 * 5200
 )
 
-// find sets the window that holds every weight that counts, or says why there is none.
+// find sets the window that holds every weight that counts, or says why there is none. It looks ever
+// further from the diagonal, until all that lies beyond is provably hidden.
 func (b *band) find() (problem string) {
-	if !slices.ContainsFunc(b.masks, square) {
+	if !slices.ContainsFunc(b.masks, square) || !sym.Grows(b.rows) || !sym.Grows(b.columns) {
 		return "it is attention with no mask, so each step depends on the whole signal"
 	}
-	var conditions []*pulse.Wire
-	for _, mask := range b.masks {
-		conditions = append(conditions, conditionsOf(mask)...)
-	}
-	size := b.rows.Min(b.columns)
-	scale := scaleOf(size, conditions...)
-	stored, ends := storedRows(b.g, size, mostStoredRows, b.masks...)
-	longest := int64(math.MaxInt32)
-	if ends {
-		longest = stored
-	}
-	problem = fmt.Sprintf("its mask may change after %d steps, and a band may be at most %d steps wide", scale, mostProbeRows/4-leastProbeRows/4)
-	if scale == End {
-		return "its mask follows a curve of the position, so it may change at any step"
-	}
-	first := leastProbeRows + 4*scale
-	for _, mask := range b.masks {
-		first = max(first, leastProbeRows+4*settledFrom(mask, size))
-	}
-	first = min(first, longest)
-	for rows := first; rows <= mostProbeRows && (rows == first || rows <= mostGuessedRows); rows = min(2*rows, longest) {
-		b.probes = nil
-		for _, length := range []int64{rows, rows + 1, rows + 18, rows / 5, 7, 2, 1} {
-			if p := probeAt(b.g, size, length); p != nil && length <= longest {
-				b.probes = append(b.probes, p)
-			}
+	// Where keys come faster than queries, a step has several.
+	furthest := int(max(b.space.Diagonal().At(mostNear), mostNear))
+	var tried []interval
+	for near := leastNear; ; near = min(near+near/4, furthest) {
+		t := b.trialWithin(near)
+		if far := t.farBounds(); tried == nil || !slices.Equal(far, tried) {
+			tried, problem = far, b.fit(t)
 		}
-		if b.probes == nil {
-			break
-		}
-		// A stored mask may change anywhere.
-		if p := probeAt(b.g, size, stored); p != nil && stored > rows {
-			p.ifSmall, b.probes = true, append(b.probes, p)
-		}
-		if problem = b.fit(rows == longest); problem == "" || rows == longest {
-			break
+		if problem == "" || b.ended || near == furthest {
+			return problem
 		}
 	}
-	return problem
 }
 
-// conditionsOf returns the bools by which a mask chooses among constants, so that a fill such as
-// -1000 is not taken for a distance. A mask of any other kind is its own condition.
-func conditionsOf(mask *pulse.Wire) (conditions []*pulse.Wire) {
-	seen := map[*pulse.Wire]bool{}
-	for waiting := wires(mask); len(waiting) > 0; waiting = waiting[1:] {
-		w := waiting[0]
-		if seen[w] || w.Value != nil {
-			continue
-		}
-		if seen[w] = true; w.Type == pulse.Bool {
-			conditions = append(conditions, w)
-			continue
-		}
-		switch w.Node.Op.(type) {
-		case *elementwise, where, cast, expand, reshape, transpose:
-			waiting = append(waiting, w.Node.Inputs...)
-		default:
-			return wires(mask)
-		}
+// fit sets the window from a trial.
+func (b *band) fit(t *trial) (problem string) {
+	p, fit := b.probeFor(t.tracer, t.reach, t.evaluated()...)
+	if p == nil {
+		return "its mask " + position.TooLong
 	}
-	return conditions
-}
-
-// fit sets the window from the first probe, and checks it against all. If the first is as long as
-// the model allows, the band need not show a trend.
-func (b *band) fit(exhaustive bool) (problem string) {
-	for i, p := range b.probes {
-		low, high, err := b.visible(p)
-		if p.excuses(err) {
-			continue
-		} else if err != nil {
-			return "its mask does not bound how far back and ahead it looks"
-		}
-		if i == 0 {
-			last, bounded := trendOf(high)
-			if !bounded {
-				return "its mask does not bound how far ahead it looks"
-			}
-			b.window = plan.Window{Size: 1, Dilation: 1}
-			for row := range low {
-				b.window.Size = max(b.window.Size, int(last.At(int64(row))-low[row]+1))
-			}
-			if int64(2*b.window.Size) > b.columns.At(p.t) {
-				return "its mask does not bound how far back it looks"
-			} else if _, regular := trendOf(low); !regular && !exhaustive {
-				return fmt.Sprintf("how far back it looks follows no pattern that repeats within %d steps", len(low)/8)
-			}
-			b.window.Index = last.Plus(1 - b.window.Size)
-		}
-		for row := range low {
-			if first := b.window.Index.At(int64(row)); low[row] <= high[row] && (low[row] < first || high[row] >= first+int64(b.window.Size)) {
-				return "its mask changes with the signal's length"
-			}
-		}
+	rows := int64(fit.rows)
+	if b.ended {
+		// No signal is longer, so nothing need lie beyond the trial.
+		rows = b.rows.At(p.t)
+		t = b.trialWithin(int(max(b.columns.At(p.t), b.space.Diagonal().At(rows))))
 	}
+	low, high, problem := t.visible(p, rows)
+	if problem != "" {
+		return problem + t.doubt
+	}
+	last, bounded := fit.trend(high)
+	if !bounded {
+		return "its mask does not bound how far ahead it looks" + t.doubt
+	}
+	b.window = plan.Window{Size: 1, Dilation: 1}
+	for row := range low {
+		if low[row] <= high[row] && high[row] > last.At(int64(row)) {
+			return "how far ahead it looks follows no pattern that repeats"
+		}
+		b.window.Size = max(b.window.Size, int(last.At(int64(row))-low[row]+1))
+	}
+	if b.ended && int64(2*b.window.Size) > b.columns.At(p.t) {
+		return "its mask does not bound how far back it looks"
+	}
+	b.window.Index = last.Plus(1 - b.window.Size)
 	return ""
 }
 
-// visible returns the first and last column that matter in each row.
-func (b *band) visible(p *probe) (low, high []int64, err error) {
-	rows, columns := int(b.rows.At(p.t)), int(b.columns.At(p.t))
-	low, high = slices.Repeat([]int64{int64(columns)}, rows), slices.Repeat([]int64{-1}, rows)
-	mark := func(t *trial, u use, matters func(float32) bool) {
-		shape := slices.Repeat([]int{1}, len(u.Shape))
-		shape[len(shape)+u.row], shape[len(shape)+u.column] = rows, columns
-		full := t.value(u).Then(Expand(pulse.Sizes(shape...)...))
-		if err = orElse(err, t.Err()); err != nil {
-			return
-		}
-		_, _, rowStep := around(full.Value.Shape, u.row)
-		_, _, columnStep := around(full.Value.Shape, u.column)
-		for i, value := range full.Value.Floats {
-			if matters(value) {
-				row, column := i/rowStep%rows, int64(i/columnStep%columns)
-				low[row], high[row] = min(low[row], column), max(high[row], column)
-			}
-		}
+// reachOf returns the reach of a positional wire, over all the heads and other axes beside its matrix.
+func reachOf(t *tracer, u use) (reach position.Reach) {
+	for _, value := range elementsOf(t, u) {
+		reach = reach.Join(value.Repeats())
 	}
-	unmasked := func(score float32) bool { return score > masked || math.IsNaN(float64(score)) }
-	counts := func(weight float32) bool { return weight != 0 && !math.IsNaN(float64(weight)) }
-	if b.neutral != 0 {
-		counts = unmasked
-	}
-	// Without a softmax, a weight could be 0 just for some scores.
-	scores := []float32{1, 20, -20}
-	if b.softmaxes != nil {
-		scores = scores[:1]
-	}
-	for _, score := range scores {
-		t := &trial{pulse.NewGraph(), b, p, score, map[use]*pulse.Wire{}}
-		for _, u := range b.softmaxes {
-			mark(t, b.uses[u][0], unmasked)
-		}
-		mark(t, b.weights, counts)
-	}
-	return low, high, err
+	return reach
 }
 
-// A trial computes the weights for one length, with made-up numbers for what comes from the signal.
-type trial struct {
-	*pulse.Graph
-	band   *band
-	probe  *probe
-	score  float32
-	values map[use]*pulse.Wire
-}
-
-func (t *trial) value(u use) *pulse.Wire {
-	if t.values[u] == nil {
-		t.values[u] = t.compute(u)
+func elementsOf(t *tracer, u use) (values []position.Value) {
+	for _, at := range t.lanes(u.Shape, map[int]*position.Int{u.row: t.Row(), u.column: t.Column()}) {
+		values = append(values, t.element(u.Wire, at))
 	}
-	return t.values[u]
+	return values
 }
 
-func (t *trial) compute(u use) *pulse.Wire {
-	if t.band.positions.has(u.Wire) {
-		value, err := t.probe.value(u.Wire)
+// proofOf returns the rows and the length at which evaluating wires proves a pattern of this reach in a
+// tracer's band, or else an obstacle. The length may lie past the end of a stored table.
+func (b *band) proofOf(t *tracer, reach position.Reach, list ...*pulse.Wire) (fit fitting, length int64, obstacle string) {
+	if reach.ReadsLength {
+		return fit, 0, "changes with the signal's length"
+	}
+	// The first rows lack columns behind them, and the last need columns ahead.
+	proof := t.Proof(reach)
+	fit = fittingFor(proof, t.Lag()+1, b.rows)
+	length, _ = lengthWith(b.g, 1, b.rows, fit.rows)
+	length += t.Lag() + proof.End() + 1
+	needed := length
+	if b.ended {
+		needed = min(needed, b.probe.t)
+	} else if end, ends := slicedUpTo(b.g, list); ends {
+		needed = min(needed, end)
+	}
+	if fit.rows > mostFittedRows || float64(b.rows.At(needed))*float64(b.columns.At(needed)) > mostProbedPairs {
+		return fit, 0, cmp.Or(proof.Obstacle, position.TooLong)
+	}
+	return fit, length, proof.Obstacle
+}
+
+// probeFor returns a probe that proves a pattern of this reach for wires, or nil, and how to fit that pattern.
+func (b *band) probeFor(t *tracer, reach position.Reach, list ...*pulse.Wire) (*probe, fitting) {
+	fit, length, obstacle := b.proofOf(t, reach, list...)
+	if obstacle != "" {
+		return nil, fit
+	}
+	if b.probe == nil || (b.probe.t < length && !b.ended) || b.probe.evaluate(list) != nil {
+		p, last, err := probeOf(b.g, length, list...)
 		if err != nil {
-			return t.Fail(err)
+			return nil, fit
 		}
-		return t.Const(value)
+		b.probe, b.ended = p, last
 	}
-	sameRank := Expand(slices.Repeat([]pulse.Dim{one}, len(u.Shape))...)
-	if t.band.uses[u] == nil || u.Node.Op.Name() == (matMul{}).Name() {
-		// The numbers differ, so that none cancels another.
-		t.score *= 1.01
-		return t.Scalar(t.score).Then(sameRank)
+	if b.ended {
+		fit = fittingAll(int(b.rows.At(b.probe.t)))
 	}
-	var inputs []*pulse.Wire
-	for _, in := range t.band.uses[u] {
-		inputs = append(inputs, t.value(in))
-	}
-	op, shape := u.Node.Op, pulse.Sizes(t.probe.shapeOf(u.Node.Inputs[0])...)
-	switch op.(type) {
-	case expand:
-		op = sameRank
-	case softmax:
-		for axis := range shape {
-			if axis != len(shape)+u.column {
-				shape[axis] = one
-			}
-		}
-		inputs[0] = inputs[0].Then(Expand(shape...))
-	case reshape:
-		inputs[0], op = inputs[0].Then(Expand(shape...)), reshapeTo(t.probe.shapeOf(u.Wire)...)
-	}
-	return t.Add(op, inputs...)
+	return b.probe, fit
 }

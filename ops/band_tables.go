@@ -4,24 +4,41 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/pulse"
 )
 
 // A locator returns where in a tensor one line of a T×T wire has a row and column, or -1.
 type locator func(line, row, column int) int
 
+// tracerOfWindow returns a tracer for the places within the band's window.
+func (b *band) tracerOfWindow() *tracer {
+	return newTracer(b.space.Band(b.window.Index, b.window.Index.Plus(b.window.Size-1)))
+}
+
+// reachInWindow returns the reach of a wire's taps, which move with the window.
+func (b *band) reachInWindow(t *tracer, u use) position.Reach {
+	return reachOf(t, u).Join(t.Row().Through(b.window.Index).Reach())
+}
+
 // patternOf returns the band of a positional wire as a table that repeats, or nil.
 func (b *band) patternOf(u use) *pulse.Wire {
+	t := b.tracerOfWindow()
+	p, fit := b.probeFor(t, b.reachInWindow(t, u), u.Wire)
+	if p == nil {
+		return nil
+	}
 	rank, w := len(u.Shape), u.Wire
 	order := slices.DeleteFunc(upTo(rank), func(axis int) bool { return axis == rank+u.row || axis == rank+u.column })
 	if order = append(order, rank+u.row, rank+u.column); !slices.IsSorted(order) {
 		w = w.Then(Transpose(order...))
 	}
-	table := b.repeating(w.Type, b.probes[0].shapeOf(w)[:rank-2], func(p *probe) (*pulse.Tensor, locator, error) {
-		shape := p.shapeOf(w)
-		value, err := p.value(w)
-		return value, func(line, row, column int) int { return (line*shape[rank-2]+row)*shape[rank-1] + column }, err
-	})
+	value, err := p.value(w)
+	if err != nil {
+		return nil
+	}
+	shape := p.shapeOf(w)
+	table := b.repeating(p, fit, value, shape[:rank-2], func(line, row, column int) int { return (line*shape[rank-2]+row)*shape[rank-1] + column })
 	if table == nil {
 		return nil
 	}
@@ -72,27 +89,34 @@ func (b *band) relativeProduct(u use) *pulse.Wire {
 	queries, table := product.Node.Inputs[0], product.Node.Inputs[1]
 	rank, inner := len(product.Shape), queries.Shape[len(queries.Shape)-1]
 	table = table.Then(Expand(with(with(product.Shape, rank-1, one), rank-2, inner)...))
-	lines := b.probes[0].shapeOf(table)[:rank-1]
-	depth := lines[rank-2]
-	picked := b.repeating(pulse.Float32, lines, func(p *probe) (*pulse.Tensor, locator, error) {
-		values, err := p.value(table)
-		if err = orElse(err, p.fits(product)); err != nil {
-			return nil, nil, err
+	t := b.tracerOfWindow()
+	t.standIn = map[*pulse.Wire]func(site) position.Value{product: func(at site) position.Value {
+		return t.functionOf(product.Type, position.Everything, at[rank-2].Sub(t.Row()), t.element(table, with(at, rank-2, t.anyPlace(inner))))
+	}}
+	p, fit := b.probeFor(t, b.reachInWindow(t, u), table)
+	if p == nil || p.fits(product) != nil {
+		return nil
+	}
+	tags := pulse.NewTensor(pulse.Float32, p.shapeOf(product)...)
+	for i := range tags.Floats {
+		tags.Floats[i] = math.Float32frombits(firstTag + uint32(i))
+	}
+	moving := newProbe(p.t)
+	moving.values[product] = tags
+	moved, err := moving.value(u.Wire)
+	if err != nil {
+		return nil
+	}
+	values, _ := p.value(table)
+	lines := p.shapeOf(table)[:rank-1]
+	depth, rows, columns, entries := lines[rank-2], tags.Shape[rank-2], int(b.columns.At(p.t)), tags.Shape[rank-1]
+	picked := b.repeating(p, fit, values, lines, func(line, row, column int) int {
+		query := line/depth*rows + row
+		entry := int64(math.Float32bits(moved.Floats[query*columns+column])) - firstTag - int64(query*entries)
+		if entry < 0 || entry >= int64(entries) {
+			return -1
 		}
-		tags := pulse.NewTensor(pulse.Float32, p.shapeOf(product)...)
-		for i := range tags.Floats {
-			tags.Floats[i] = math.Float32frombits(firstTag + uint32(i))
-		}
-		moved, err := (&probe{t: p.t, values: map[*pulse.Wire]*pulse.Tensor{product: tags}}).value(u.Wire)
-		rows, columns, entries := tags.Shape[rank-2], int(b.columns.At(p.t)), tags.Shape[rank-1]
-		return values, func(line, row, column int) int {
-			query := line/depth*rows + row
-			entry := int64(math.Float32bits(moved.Floats[query*columns+column])) - firstTag - int64(query*entries)
-			if entry < 0 || entry >= int64(entries) {
-				return -1
-			}
-			return line*entries + int(entry)
-		}, err
+		return line*entries + int(entry)
 	})
 	if picked == nil {
 		return nil
@@ -102,55 +126,52 @@ func (b *band) relativeProduct(u use) *pulse.Wire {
 }
 
 // repeating returns the band of some values as [rows, lines…, taps], if its rows repeat. Otherwise it returns nil.
-func (b *band) repeating(t pulse.DType, lines []int, read func(p *probe) (*pulse.Tensor, locator, error)) *pulse.Wire {
+func (b *band) repeating(p *probe, fit fitting, value *pulse.Tensor, lines []int, locate locator) *pulse.Wire {
 	size := b.window.Size
-	width := count(lines) * size
-	var table *pulse.Tensor
-	var head, period int
-	for _, p := range b.probes {
-		rows, columns := int(b.rows.At(p.t)), int(b.columns.At(p.t))
-		value, locate, err := read(p)
-		if p.excuses(err) {
-			continue
-		} else if err != nil || (table == nil && int64(rows)*int64(width) > probeElements) {
-			return nil
-		}
-		// all reports whether a test holds for the taps of a row that lie within the signal.
-		all := func(row int, test func(tap, source int) bool) bool {
-			first := int(b.window.Index.At(int64(row)))
-			for tap := range width {
-				if column := first + tap%size; column >= 0 && column < columns {
-					if source := locate(tap/size, row, column); source < 0 || !test(tap, source) {
-						return false
-					}
+	rows, columns, width := fit.rows, int(b.columns.At(p.t)), count(lines)*size
+	if b.ended {
+		rows = int(b.rows.At(p.t))
+	}
+	if int64(rows)*int64(width) > probeElements {
+		return nil
+	}
+	// all reports whether a test holds for the taps of a row that lie within the signal.
+	all := func(row int, test func(tap, source int) bool) bool {
+		first := int(b.window.Index.At(int64(row)))
+		for tap := range width {
+			if column := first + tap%size; column >= 0 && column < columns {
+				if source := locate(tap/size, row, column); source < 0 || !test(tap, source) {
+					return false
 				}
 			}
-			return true
 		}
-		agrees := func(row, entry int) bool {
-			return all(row, func(tap, source int) bool { return sameElement(table, entry*width+tap, value, source) })
-		}
-		if table == nil {
-			table = pulse.NewTensor(t, slices.Concat([]int{rows}, lines, []int{size})...)
-			for row := range rows {
-				all(row, func(tap, source int) bool { transfer(table, row*width+tap, value, source, 1); return true })
-			}
-			// The table comes from the middle, where every tap is within the signal.
-			var found bool
-			if head, period, found = periodOf(rows, func(row, period int) bool { return agrees(row, row+period) }); !found {
-				return nil
-			}
-			for row := head; row < head+period; row++ {
-				transfer(table, row*width, table, (row+(rows/2-head)/period*period)*width, width)
-			}
-		}
-		for row := range rows {
-			if entry := min(row, head+max(row-head, 0)%period); !agrees(row, entry) {
-				return nil
-			}
+		return true
+	}
+	table := pulse.NewTensor(value.Type, slices.Concat([]int{rows}, lines, []int{size})...)
+	for row := range rows {
+		all(row, func(tap, source int) bool { transfer(table, row*width+tap, value, source, 1); return true })
+	}
+	agrees := func(row, entry int) bool {
+		return all(row, func(tap, source int) bool { return sameElement(table, entry*width+tap, value, source) })
+	}
+	head, period, found := fit.pattern(func(row, period int) bool { return agrees(row, row+period) })
+	if !found {
+		return nil
+	}
+	settled := fit.rows - period
+	if b.ended {
+		settled = rows / 2
+	}
+	// The table comes from later rows, where every tap is within the signal.
+	for row := head; row < head+period; row++ {
+		transfer(table, row*width, table, (row+(settled-head)/period*period)*width, width)
+	}
+	for row := range rows {
+		if entry := min(row, head+max(row-head, 0)%period); !agrees(row, entry) {
+			return nil
 		}
 	}
-	entries := pulse.NewTensor(t, with(table.Shape, 0, head+period)...)
+	entries := pulse.NewTensor(value.Type, with(table.Shape, 0, head+period)...)
 	transfer(entries, 0, table, 0, entries.Len())
 	return pattern(b.g, entries, period, b.rows)
 }

@@ -3,16 +3,14 @@ package ops
 import (
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/internal/position"
+	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-const (
-	indexProbeRows = 1024
-	shortProbes    = 24 // lengths from the shortest on, at which a pattern is checked
-	mostColumns    = 64 // of indices that each follow a pattern of their own
-)
+const mostColumns = 64 // of indices that each follow a pattern of their own
 
 // recoverIndexing turns a gather along time, by indices computed from positions, into frames.
 // That is how exporters write unfolding, upsampling and interpolation.
@@ -47,8 +45,11 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 		return nil
 	}
 	length := indices.Shape[along]
-	cuts := framesFor(g, indices.Then(MoveAxis(along, 0)), count(others), data.Shape[axis])
-	if cuts == nil {
+	cuts, obstacle := framesFor(g, indices.Then(MoveAxis(along, 0)), count(others), data.Shape[axis])
+	// A gather of positions may yet vanish into a band's table.
+	if obstacle != "" && !positions.has(data) {
+		return g.Fail(pulsing.Refusal(fault.Unbounded, n, "it picks time steps by an index that %s", obstacle))
+	} else if cuts == nil {
 		return nil
 	}
 	var parts []*pulse.Wire
@@ -78,78 +79,102 @@ type indexSample struct {
 	size    int64
 }
 
-// framesFor returns frames that, side by side, pick what the indices do from an axis of this size.
-func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim) []frames {
-	sample := func(of pulse.Dim, rows int64) (s indexSample, ok bool) {
-		p := probeAt(g, of, rows)
-		if p == nil {
-			return s, false
-		}
-		value, err := p.value(indices)
-		if s.size = size.At(p.t); err != nil {
-			return s, false
-		}
-		for _, i := range value.Ints {
-			s.indices = append(s.indices, i+s.size*bit[int64](i < 0))
-		}
-		return s, true
+func sampleOf(indices *pulse.Tensor, size int64) indexSample {
+	s := indexSample{make([]int64, len(indices.Ints)), size}
+	for i, index := range indices.Ints {
+		s.indices[i] = index + size*bit[int64](index < 0)
 	}
-	// Constants count steps of the finer of the two axes.
-	scale := max(scaleOf(size, indices), settledFrom(indices, size)/4)
-	if scale > mostIndexScale {
-		return nil
-	}
-	long := indices.Shape[0].Plus(-indexProbeRows).Min(indices.Shape[0].Max(size).Sub(sym.Const(16 * scale)))
-	first, ok := sample(long, 0)
-	if !ok {
-		return nil
-	}
-	cuts := fitFrames(first, columns)
-	if cuts == nil {
-		return nil
-	}
-	samples := []indexSample{first}
-	if stored, _ := storedRows(g, size, mostIndexScale, indices); stored > first.size {
-		s, ok := sample(size, stored)
-		if samples = append(samples, s); !ok {
-			return nil
-		}
-	}
-	for _, longer := range []int64{1, 2, 3, 5, first.size + 7} {
-		s, ok := sample(size, first.size+longer)
-		if samples = append(samples, s); !ok {
-			return nil
-		}
-	}
-	for column, i := 0, 0; i < len(cuts); column, i = column+cuts[i].window.Size, i+1 {
-		cut := &cuts[i]
-		differs := func(s indexSample) bool { return !s.follows(cut.window, column, columns) }
-		if cut.window.After = plan.Repeat; slices.ContainsFunc(samples, differs) {
-			if cut.window.After = plan.Reflect; slices.ContainsFunc(samples, differs) {
-				return nil
-			}
-		}
-		// A signal so short that its ends meet may break the pattern; such lengths are refused.
-		for rows := range int64(shortProbes) {
-			if s, ok := sample(size, 1+rows*(1+scale/8)); ok && differs(s) {
-				cut.least = int(s.size + 1 + scale/8)
-			}
-		}
-	}
-	return cuts
+	return s
 }
 
-func fitFrames(s indexSample, columns int) (cuts []frames) {
+// framesFor returns frames that, side by side, pick what the indices do from an axis of this size.
+// If there are none, it may know an obstacle.
+func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim) (cuts []frames, obstacle string) {
+	rows := indices.Shape[0]
+	t := newTracer(position.Line(rows, allowedLengths(g)))
+	var reaches []position.Reach // one for each column, or for several together
+	var all position.Reach
+	for _, at := range t.lanes(indices.Shape, map[int]*position.Int{-len(indices.Shape): t.Row()}) {
+		reaches = append(reaches, t.index(indices, at, size).Reach())
+		all = all.Join(reaches[len(reaches)-1])
+	}
+	proof := t.Proof(all)
+	fit := fittingFor(proof, 0, rows)
+	if proof.Obstacle != "" && all.ReadsLength && computesWithLength(indices) {
+		return nil, "" // The node that reads the length is the better one to blame.
+	} else if proof.Obstacle != "" {
+		return nil, proof.Obstacle
+	} else if fit.rows > mostFittedRows {
+		return nil, position.TooLong
+	}
+	length, _ := lengthWith(g, 1, rows, fit.rows)
+	p, last, err := probeOf(g, length+proof.End()+1, indices)
+	if err != nil {
+		return nil, ""
+	} else if last {
+		fit = fittingAll(int(rows.At(p.t)))
+	}
+	value, _ := p.value(indices)
+	long := sampleOf(value, size.At(p.t))
+	cuts = fitFrames(fit, long, columns)
+
+	// Columns that ignore the length are proved by now. The others, and their frames, need every length.
+	var unproved position.Reach
+	column := 0
+	for i := range cuts {
+		window, reach := &cuts[i].window, all
+		if len(cuts) == len(reaches) {
+			reach = reaches[i]
+		}
+		if window.After = plan.Repeat; !long.follows(*window, column, columns) {
+			window.After = plan.Reflect
+		}
+		if !long.follows(*window, column, columns) {
+			return nil, ""
+		}
+		if reach.ReadsLength {
+			taps := t.Row().Through(window.Index).Add(t.Any(int64(window.Size)).Times(int64(window.Dilation)))
+			unproved = unproved.Join(reach).Join(taps.Reach()).Join(taps.AtLeast(t.Length(size)).Reach())
+		}
+		column += window.Size
+	}
+	if unproved.ReadsLength && !holdAtEveryLength(g, cuts, indices, size, t.Proof(unproved)) {
+		return nil, ""
+	}
+	return cuts, ""
+}
+
+// holdAtEveryLength reports whether frames pick what indices do. A signal so short that its ends meet
+// may break the pattern; the frames then refuse such lengths.
+func holdAtEveryLength(g *pulse.Graph, cuts []frames, indices *pulse.Wire, size pulse.Dim, proof position.Reach) bool {
+	return eachLength(g, indices, size, proof, func(t int64, value *pulse.Tensor) bool {
+		sample, column := sampleOf(value, size.At(t)), 0
+		for i, cut := range cuts {
+			if !sample.follows(cut.window, column, count(value.Shape[1:])) {
+				if t >= proof.Start()+proof.End() {
+					return false
+				}
+				cuts[i].least = max(cut.least, int(sample.size+1))
+			}
+			column += cut.window.Size
+		}
+		return true
+	})
+}
+
+func fitFrames(fit fitting, s indexSample, columns int) (cuts []frames) {
 	trend := func(column int) (pulse.Dim, bool) {
 		var values []int64
 		for i := column; i < len(s.indices); i += columns {
 			values = append(values, s.indices[i])
 		}
-		return trendOf(values)
+		return fit.trend(values)
 	}
 	if index, ok := trend(0); ok && columns > 1 {
 		whole := plan.Window{Index: index, Size: columns, Dilation: int(s.indices[1] - s.indices[0]), After: plan.Repeat}
-		if whole.Dilation > 0 && s.follows(whole, 0, columns) {
+		// Beyond the end, any window would seem to follow indices that stop there.
+		inside := index.At(int64(fit.rows-1))+int64((columns-1)*whole.Dilation) < s.size
+		if whole.Dilation > 0 && inside && s.follows(whole, 0, columns) {
 			return []frames{{window: whole}}
 		}
 	}

@@ -6,13 +6,14 @@ import (
 	"sort"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// Masks and indices that depend only on position can be spelled in countless ways. So the passes
-// that recover their structure do not read the spelling: they evaluate it at several lengths, fit a
-// periodic pattern, and check that against the other lengths.
+// Masks and indices that depend only on position can be spelled in countless ways. So the passes that
+// recover their structure evaluate them, and fit a pattern. A tracer derives how far they must be
+// evaluated for the fit to be a proof.
 
 // positionals remembers which wires are positional: they depend on no input's values.
 type positionals map[*pulse.Wire]bool
@@ -48,70 +49,21 @@ func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
 	}
 }
 
-// settledFrom returns what size is once every length behind a positional wire has begun to repeat.
-// Slices and padding change a pattern up to there.
-func settledFrom(from *pulse.Wire, size pulse.Dim) int64 {
-	var last int64
+// computesWithLength reports whether the signal's length is among the numbers that a wire is computed from.
+func computesWithLength(from *pulse.Wire) (found bool) {
 	eachBehind(wires(from), func(w *pulse.Wire) {
-		sizes := w.Shape
-		if w.Node != nil {
-			switch op := w.Node.Op.(type) {
-			case lengths:
-				sizes = op.sizes
-			case slice:
-				first, length := op.resolve(w.Node.Inputs[0].Shape[fromFront(op.axis, len(w.Shape))])
-				sizes = []pulse.Dim{first, length}
-			}
-		}
-		for _, d := range sizes {
-			head, _, _ := sym.Tail(d)
-			last = max(last, head)
-		}
+		found = found || (w.Node != nil && w.Node.Op.Name() == (lengths{}).Name())
 	})
-	return size.At(last)
+	return found
 }
 
-// storedRows returns up to what size positional wires read new places of stored tables, and whether
-// a table ends there, so that the model takes no longer signal. It looks no further than limit.
-func storedRows(g *pulse.Graph, size pulse.Dim, limit int, from ...*pulse.Wire) (rows int64, ends bool) {
-	eachBehind(from, func(w *pulse.Wire) {
-		if w.Node == nil || w.TimeAxis() < 0 {
-			return
-		}
-		var axis int
-		switch op := w.Node.Op.(type) {
-		case slice:
-			axis = op.axis
-		case gather:
-			axis = op.axis
-		default:
-			return
-		}
-		shape := w.Node.Inputs[0].Shape
-		entries, stored := shape[fromFront(axis, len(shape))].Int()
-		if _, cuts := w.Node.Op.(slice); cuts {
-			_, fixed := w.Shape[fromFront(axis, len(shape))].Int()
-			stored = stored && !fixed
-		}
-		fails := func(rows int) bool {
-			p := probeAt(g, size, int64(rows+1))
-			if p == nil {
-				return true
-			}
-			_, err := p.value(w)
-			return err != nil && !errors.Is(err, fault.TensorTooLarge)
-		}
-		switch most := min(entries, limit); {
-		case !stored:
-		case fails(most):
-			if last := int64(sort.Search(most, fails)); !ends || last < rows {
-				rows, ends = last, true
-			}
-		case !ends:
-			rows = max(rows, int64(most))
-		}
-	})
-	return rows, ends
+// allowedLengths returns what is not negative at the lengths that a graph takes.
+func allowedLengths(g *pulse.Graph) pulse.Dim {
+	margin := zero
+	for _, demand := range g.Demands() {
+		margin = margin.Min(sym.Holds(demand.Margin).Plus(-1))
+	}
+	return margin
 }
 
 // A probe evaluates positional wires for one length.
@@ -119,29 +71,133 @@ type probe struct {
 	t      int64
 	values map[*pulse.Wire]*pulse.Tensor
 	held   int64 // the elements of values
-	// ifSmall marks a further check, which is left out where it would take too much memory.
-	ifSmall bool
 }
 
-func (p *probe) excuses(err error) bool { return p.ifSmall && errors.Is(err, fault.TensorTooLarge) }
-
 const (
-	probeElements = 1 << 26
-	// mostIndexScale bounds the constants behind indices, and how much of a stored table of them is examined.
-	mostIndexScale = 1 << 16
+	probeElements = 1 << 26 // in one wire
+	proofElements = 1 << 25 // in one wire, over all the lengths of a proof
+	proofLengths  = 1 << 20
 )
 
-// probeAt returns a probe for the first length that the graph takes and at which size ≥ rows, or nil.
-func probeAt(g *pulse.Graph, size pulse.Dim, rows int64) *probe {
-	margin := size.Sub(sym.Const(rows))
-	for _, demand := range g.Demands() {
-		margin = margin.Min(sym.Holds(demand.Margin).Plus(-1))
+func newProbe(t int64) *probe { return &probe{t: t, values: map[*pulse.Wire]*pulse.Tensor{}} }
+
+// lengthWith returns the first length from some length on that the graph takes, and at which size ≥ rows.
+func lengthWith(g *pulse.Graph, from int64, size pulse.Dim, rows int) (int64, bool) {
+	return sym.Next(sym.Holds(size.Plus(-rows)).Plus(-1).Min(allowedLengths(g)), from)
+}
+
+// probeOf evaluates wires at the first length from t on that the graph takes. A model that reads a
+// stored table may end before that. The probe is then at its longest length, and last is set.
+func probeOf(g *pulse.Graph, t int64, list ...*pulse.Wire) (p *probe, last bool, err error) {
+	allowed := allowedLengths(g)
+	at := func(t int64) (*probe, error) {
+		t, _ = sym.Next(allowed, t)
+		p := newProbe(t)
+		return p, p.evaluate(list)
 	}
-	t, found := sym.Next(margin, 1)
-	if !found {
-		return nil
+	if end, ends := slicedUpTo(g, list); ends && end <= t {
+		t, last = end, true
 	}
-	return &probe{t: t, values: map[*pulse.Wire]*pulse.Tensor{}}
+	if p, err = at(t); err == nil || errors.Is(err, fault.TensorTooLarge) {
+		return p, last, err
+	}
+	works := sort.Search(int(t), func(shorter int) bool {
+		_, err := at(int64(shorter) + 1)
+		return err != nil
+	})
+	p, err = at(max(int64(works), 1))
+	return p, true, err
+}
+
+// slicedUpTo returns the longest length at which the stored tables behind wires can be cut to length.
+func slicedUpTo(g *pulse.Graph, list []*pulse.Wire) (longest int64, ends bool) {
+	fits := allowedLengths(g)
+	eachBehind(list, func(w *pulse.Wire) {
+		if w.Node == nil {
+			return
+		}
+		if cut, isSlice := w.Node.Op.(slice); isSlice && cut.step > 0 {
+			size := w.Node.Inputs[0].Shape[fromFront(cut.axis, len(w.Shape))]
+			if first, length := cut.resolve(size); !sym.Grows(size) && sym.Grows(length) {
+				left := size.Sub(first).Sub(length.Plus(-1).Times(cut.step)).Plus(-1)
+				fits = fits.Min(sym.Holds(first).Plus(-1)).Min(sym.Holds(left).Plus(-1))
+			}
+		}
+	})
+	if !fits.Known() || sym.Recurs(fits) {
+		return 0, false
+	}
+	head, _, _ := sym.Tail(fits)
+	longest = int64(sort.Search(int(min(head, End)), func(t int) bool {
+		_, later := sym.Next(fits, int64(t)+1)
+		return !later
+	}))
+	return longest, true
+}
+
+// eachLength visits the values of a wire at the lengths that prove something of this reach about it, and
+// about the size of the axis that it refers to. It starts with the longest, and goes on while the visit
+// returns true. It reports whether the proof is complete. Lengths at which the model fails need none.
+func eachLength(g *pulse.Graph, w *pulse.Wire, axis pulse.Dim, reach position.Reach, visit func(t int64, value *pulse.Tensor) bool) bool {
+	if reach.Obstacle != "" || reach.Sufficient() > proofLengths {
+		return false
+	}
+	if !reach.ReadsLength {
+		p, _, err := probeOf(g, reach.Sufficient(), w)
+		if err != nil {
+			return false
+		}
+		value, _ := p.value(w)
+		return visit(p.t, value)
+	}
+	lengths, cost := distinctLengths(g, append(sizesBehind(w), axis), reach.Sufficient()), 0.0
+	for _, t := range lengths {
+		cost += elementsAt(w, t)
+	}
+	if cost > proofElements {
+		return false
+	}
+	for _, t := range slices.Backward(lengths) {
+		value, err := newProbe(t).value(w)
+		if errors.Is(err, fault.TensorTooLarge) || (err == nil && !visit(t, value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// distinctLengths returns the lengths that a graph takes, until one reaches last. It leaves out those that change no size.
+func distinctLengths(g *pulse.Graph, sizes []pulse.Dim, last int64) (lengths []int64) {
+	allowed := allowedLengths(g)
+	last, _ = sym.Next(allowed, last)
+	for t := int64(1); t <= last; t++ {
+		changes := func(size pulse.Dim) bool { return size.At(t) != size.At(lengths[len(lengths)-1]) }
+		if allowed.At(t) >= 0 && (lengths == nil || slices.ContainsFunc(sizes, changes)) {
+			lengths = append(lengths, t)
+		}
+	}
+	return lengths
+}
+
+// sizesBehind returns the functions of T by which a positional wire depends on it.
+func sizesBehind(from *pulse.Wire) (sizes []pulse.Dim) {
+	eachBehind(wires(from), func(w *pulse.Wire) {
+		if sizes = append(sizes, w.Shape...); w.Node == nil {
+			return
+		}
+		switch op := w.Node.Op.(type) {
+		case lengths:
+			sizes = append(sizes, op.sizes...)
+		case slice:
+			sizes = append(sizes, op.start, op.end)
+		case pad:
+			sizes = append(sizes, op.before)
+		}
+	})
+	return slices.DeleteFunc(sizes, func(size pulse.Dim) bool {
+		_, fixed := size.Int()
+		return fixed
+	})
 }
 
 func (p *probe) shapeOf(w *pulse.Wire) []int {
@@ -152,13 +208,27 @@ func (p *probe) shapeOf(w *pulse.Wire) []int {
 	return shape
 }
 
-func (p *probe) fits(w *pulse.Wire) error {
+func elementsAt(w *pulse.Wire, t int64) float64 {
 	elements := 1.0
 	for _, d := range w.Shape {
-		elements *= float64(max(d.At(p.t), 1))
+		elements *= float64(max(d.At(t), 1))
 	}
+	return elements
+}
+
+func (p *probe) fits(w *pulse.Wire) error {
+	elements := elementsAt(w, p.t)
 	if elements > probeElements || elements+float64(p.held) > 2*probeElements {
 		return fault.New(fault.TensorTooLarge, "it is too large to examine")
+	}
+	return nil
+}
+
+func (p *probe) evaluate(list []*pulse.Wire) error {
+	for _, w := range list {
+		if _, err := p.value(w); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -191,30 +261,4 @@ func (p *probe) value(w *pulse.Wire) (*pulse.Tensor, error) {
 		}
 	}
 	return p.values[w], nil
-}
-
-// periodOf finds how n entries repeat, leaving out the last quarter, which the end may disturb.
-// Alike says whether entries i and i+period are related as the middle entry and its partner are.
-func periodOf(n int, alike func(i, period int) bool) (head, period int, found bool) {
-	for period = 1; period <= n/8; period++ {
-		head = n - n/4 - period
-		for head > 0 && alike(head-1, period) {
-			head--
-		}
-		if head <= n/3 {
-			return head, period, true
-		}
-	}
-	return 0, 0, false
-}
-
-// trendOf returns the growing function that values follow.
-func trendOf(values []int64) (pulse.Dim, bool) {
-	middle := len(values) / 2
-	rise := func(i, period int) int64 { return values[i+period] - values[i] }
-	head, period, found := periodOf(len(values), func(i, period int) bool { return rise(i, period) == rise(middle, period) })
-	if !found || rise(middle, period) <= 0 {
-		return zero, false
-	}
-	return sym.Table(values[:head+period], period, rise(middle, period)), true
 }

@@ -151,10 +151,13 @@ func (m *Model) Named(name, kind string, attrs Attrs, inputs []string, outputs .
 		node = append(node, textField(2, out)...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(attrs)) {
-		node = append(node, bytesField(5, textField(1, key), attribute(attrs[key]))...)
+		node = append(node, bytesField(5, textField(1, key), attribute(attrs[key]), intField(20, attributeTypes[fmt.Sprintf("%T", attrs[key])]))...)
 	}
 	m.graph = append(m.graph, bytesField(1, node)...)
 }
+
+// attributeTypes holds ONNX's code for each type of attribute, which onnxruntime insists on.
+var attributeTypes = map[string]int64{"float64": 1, "int": 2, "string": 3, "*pulse.Tensor": 4, "*onnxtest.Model": 5, "[]float64": 6, "[]int": 7, "[]string": 8}
 
 func attribute(value any) (fields []byte) {
 	float := func(number protowire.Number, f float64) []byte {
