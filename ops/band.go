@@ -27,7 +27,8 @@ func (b *band) find() (problem string) {
 	var tried []interval
 	for near := leastNear; ; near = min(near+near/4, furthest) {
 		t := b.trialWithin(near)
-		if far := t.farBounds(); tried == nil || !slices.Equal(far, tried) {
+		// Probes are costly. The first is always made, since it finds out whether the model's tables end.
+		if far := t.farBounds(); tried == nil || (!slices.Equal(far, tried) && t.mayHideFarColumns()) {
 			tried, problem = far, b.fit(t)
 		}
 		if problem == "" || b.ended || near == furthest {

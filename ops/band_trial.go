@@ -136,6 +136,16 @@ func (t *trial) farBounds() (bounds []interval) {
 	return bounds
 }
 
+// mayHideFarColumns reports whether the best that a probe could find would hide the far columns.
+func (t *trial) mayHideFarColumns() bool {
+	cells := span{end: 2*t.near + 3, sure: 2*t.near + 3, atBest: true}
+	for _, s := range t.stages {
+		s.bound(cells)
+	}
+	first, last := t.counting(cells)
+	return first > 0 && last < cells.end-1
+}
+
 // visible returns the first and last column that may matter in each of so many rows, or says on which side they do not end.
 func (t *trial) visible(p *probe, rows int64) (low, high []int64, problem string) {
 	b, near := t.band, int64(t.near)
@@ -150,12 +160,15 @@ func (t *trial) visible(p *probe, rows int64) (low, high []int64, problem string
 		}
 		// Cell c is column origin+c. Only the columns of the shortest signal with this row are sure to be there.
 		origin := diagonal.At(row) - near - 1
-		cells := span{int(max(-origin, 0)), 2*t.near + 3, int(fewest.At(shortest) - origin)}
+		cells := span{start: int(max(-origin, 0)), end: 2*t.near + 3, sure: int(fewest.At(shortest) - origin)}
 		if b.ended {
 			cells.end = min(cells.end, int(columns-origin))
 		}
 		for _, s := range t.stages {
-			s.bound(p, row, origin, cells)
+			if s.evaluated {
+				s.read(p, int(row), int(origin), cells)
+			}
+			s.bound(cells)
 		}
 		first, last := t.counting(cells)
 		switch {
@@ -173,7 +186,10 @@ func (t *trial) visible(p *probe, rows int64) (low, high []int64, problem string
 }
 
 // A span holds the cells of a row that stand for columns. Those before sure do so at every length.
-type span struct{ start, end, sure int }
+type span struct {
+	start, end, sure int
+	atBest           bool // take the near scores to be as high as they may be
+}
 
 // counting returns the first and last cell on which the result may depend.
 func (t *trial) counting(cells span) (first, last int) {
@@ -204,16 +220,16 @@ func (t *trial) counting(cells span) (first, last int) {
 func (s *stage) contends(cells span) func(score interval) bool {
 	floor := math.Inf(-1)
 	for c := max(cells.start, 1); c < min(len(s.cells)-1, cells.sure); c++ {
-		floor = max(floor, s.cells[c].Low)
+		if floor = max(floor, s.cells[c].Low); cells.atBest {
+			floor = max(floor, s.cells[c].High)
+		}
 	}
 	return func(score interval) bool { return score.High > floor-negligible || score == position.Everything }
 }
 
-// bound sets the cells of a row.
-func (s *stage) bound(p *probe, row, origin int64, cells span) {
+// bound sets the cells of a row from those of the inputs.
+func (s *stage) bound(cells span) {
 	switch {
-	case s.evaluated:
-		s.read(p, int(row), int(origin), cells)
 	case s.inputs == nil:
 	case isRowSoftmax(s.use):
 		contends := s.inputs[0].contends(cells)
