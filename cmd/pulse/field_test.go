@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,7 +24,7 @@ func TestFieldModelsAreRightOrRefused(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(textOf(t, testkit.Corpus(t, "field", "cases.json"))), &cases))
 	require.NotEmpty(t, cases)
 	for name, c := range cases {
-		if c.Issue != silentlyWrong || slices.Contains([]string{"tail_mask", "band_grows_with_length", "index_drift"}, name) {
+		if c.Issue != silentlyWrong {
 			continue
 		}
 		folder := testkit.Corpus(t, "field", name)
