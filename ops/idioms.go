@@ -14,7 +14,7 @@ func shareEqualNodes(g *pulse.Graph) (*pulse.Graph, error) {
 	seen := map[string][]*pulse.Node{}
 	g.Rewrite(func(n *pulse.Node) (patches []pulse.Patch) {
 		_, stateless := n.Op.(pulsing.Separable)
-		if _, reshapes := n.Op.(reshape); !stateless && !reshapes && !pulsing.SameQueue(n.Op, n.Op) {
+		if _, reshapes := n.Op.(reshape); !stateless && !reshapes && !pulsing.Stateless(n.Op) && !pulsing.SameQueue(n.Op, n.Op) {
 			return nil
 		}
 		key := n.Op.Name() + n.Outputs[0].Type.String() + fmt.Sprint(n.Outputs[0].Shape)

@@ -115,8 +115,16 @@ func (s *Stream) Restore(snapshot []byte) error { return s.state.Restore(snapsho
 type sink Stream
 
 func (s *sink) Emit(port int, step int64, rows int, words []float32) {
+	kind, uncounted := DType(s.state.Model().Outputs()[port].Type), s.state.Uncounted(port)
+	if step -= uncounted; step < 0 && kind != Events {
+		left := rows + int(step)
+		if left <= 0 {
+			return
+		}
+		step, rows, words = 0, left, words[len(words)/rows*(rows-left):]
+	}
 	out := Output{Port: port, Step: step, Rows: rows}
-	switch DType(s.state.Model().Outputs()[port].Type) {
+	switch kind {
 	case Float32:
 		out.Floats = words
 	case Events:
@@ -129,7 +137,7 @@ func (s *sink) Emit(port int, step int64, rows int, words []float32) {
 				}
 				e := event.Get(values[row*width:], i)
 				time := event.Rounded(s.state.Start() + min(e.Time, latest))
-				s.receive(Output{Port: port, Step: step + int64(row), Event: Event{e.Kind.String(), labels[e.Label], e.Step, time, e.Score}})
+				s.receive(Output{Port: port, Step: max(step+int64(row), 0), Event: Event{e.Kind.String(), labels[e.Label], max(e.Step-uncounted, 0), time, e.Score}})
 			}
 		}
 		return

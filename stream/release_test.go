@@ -92,6 +92,9 @@ func resumeFromTheRelease(t *testing.T, ref string) {
 	require.NotEmpty(t, whole)
 	for output, want := range whole {
 		largest := math.Max(float64(slices.Max(want)), -float64(slices.Min(want)))
+		if ref == "openwakeword" {
+			want = want[24:] // The release's streams began with no prefill, so they lack the first scores.
+		}
 		require.Len(t, resumed[output], len(want), output)
 		assert.InDeltaSlice(t, want, resumed[output], 1e-4*math.Max(1, largest), output)
 	}

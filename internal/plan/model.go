@@ -20,6 +20,7 @@ type Model struct {
 	demands         []Demand
 	hash            [32]byte
 	hadHash         func([32]byte) bool // in an earlier version; it may be nil
+	prefill         Prefill
 	decisions       []Decision
 	tuning          *Tuning // its own settings
 

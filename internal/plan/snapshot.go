@@ -77,6 +77,9 @@ func (s *Stream) Snapshot(dst []byte) ([]byte, error) {
 	if s.start != 0 {
 		le.LittleEndian.PutUint64(entry(startName, 2), math.Float64bits(s.start))
 	}
+	if s.unfilled {
+		entry(unfilledName, 0)
+	}
 	for _, part := range s.model.slots {
 		into := entry(part.name, part.held(s.t)*part.words)
 		for from, to := range part.places(s.t) {
@@ -103,6 +106,7 @@ func (s *Stream) Restore(snapshot []byte) error {
 		return nil
 	}
 	s.start = startOf(entries)
+	_, s.unfilled = entries[unfilledName]
 	word := func(data []byte, i int) float32 { return math.Float32frombits(le.LittleEndian.Uint32(data[4*i:])) }
 	for _, part := range s.model.slots {
 		data := entries[part.name]
@@ -149,6 +153,11 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		if part.doubles && len(entries[part.name]) == 2*part.held(t)*part.words {
 			entries[part.name] = asDoubles(entries[part.name])
 		}
+	}
+	if hash != m.hash && m.prefill.Length > 0 && t > 0 && !ended {
+		m.prefillEntries(entries, t)
+	}
+	for _, part := range m.slots {
 		if got, want := len(entries[part.name]), 4*part.held(t)*part.words; got != want && !ended {
 			return damaged("the snapshot holds %d bytes of the state %q, and the model needs %d", got, part.name, want)
 		}

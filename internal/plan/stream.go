@@ -13,17 +13,18 @@ type Sink interface {
 
 // Stream is the state of one signal. Every count of rows follows from t.
 type Stream struct {
-	model   *Model
-	sink    Sink
-	tuning  *Tuning
-	t       int64
-	start   float64 // the time of its first input, in seconds
-	state   []float32
-	ahead   []backlog // per input, if the model has several
-	ended   bool
-	err     error
-	unsound bool // a decision has read a score that is NaN or +Inf
-	busy    bool // it is in the round that is being put together
+	model    *Model
+	sink     Sink
+	tuning   *Tuning
+	t        int64
+	start    float64 // the time of its first input, in seconds
+	state    []float32
+	ahead    []backlog // per input, if the model has several
+	unfilled bool      // it began without the model's prefill
+	ended    bool
+	err      error
+	unsound  bool // a decision has read a score that is NaN or +Inf
+	busy     bool // it is in the round that is being put together
 }
 
 // A backlog holds rows that wait for a slower input.
@@ -69,7 +70,7 @@ func (s *Stream) Reset() {
 	for i := range s.ahead {
 		s.ahead[i] = backlog{words: s.ahead[i].words[:0]}
 	}
-	s.t, s.start, s.ended, s.unsound, s.err = 0, 0, false, false, nil
+	s.t, s.start, s.unfilled, s.ended, s.unsound, s.err = 0, 0, false, false, false, nil
 }
 
 // Start returns the time of the stream's first input, in seconds.

@@ -78,6 +78,15 @@ func SameQueue(x, y pulse.Op) bool {
 		a.Index.Equal(b.Index) && a.Shift.Equal(b.Shift) && a.ready.Equal(b.ready) && a.length.Equal(b.length)
 }
 
+// Stateless reports whether an op is a primitive that keeps nothing from row to row.
+func Stateless(op pulse.Op) bool {
+	switch op.(type) {
+	case hold, unpack, retime:
+		return true
+	}
+	return false
+}
+
 // Relays reports whether an op is a queue whose row i is its input's row i. Such a queue only waits
 // for another branch, or changes where the rows end.
 func Relays(op pulse.Op) bool {

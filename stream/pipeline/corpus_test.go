@@ -42,6 +42,13 @@ func recording(t testing.TB, name string) (samples []float32) {
 	}
 }
 
+// prefilledRows counts the rows of openwakeword's outputs that come before the corpus's, which are of full windows.
+var prefilledRows = map[string]int{"embedding": 9, "alexa": 24, "hey_mycroft": 24}
+
+func rowsFrom(x *pulse.Tensor, first int) *pulse.Tensor {
+	return pulse.Floats(x.Floats[first*x.Len()/x.Shape[0]:], append([]int{x.Shape[0] - first}, x.Shape[1:]...)...)
+}
+
 func TestBuiltinsMatchTheirAuthors(t *testing.T) {
 	for _, c := range []struct {
 		name, folder, recording string
@@ -62,8 +69,9 @@ func TestBuiltinsMatchTheirAuthors(t *testing.T) {
 			got := run(t, p, samples, every(p.Model.Hop()))
 			require.Len(t, got.rows, len(c.expected))
 			for output, array := range c.expected {
-				assert.NoError(t, streamtest.Close(streamtest.Tensors{output: arrays[array]}, streamtest.Tensors{output: got.rows[output]}))
-				t.Logf("%s: %v, worst error %.2g", output, got.rows[output].Shape, worstError(arrays[array], got.rows[output]))
+				rows := rowsFrom(got.rows[output], prefilledRows[output])
+				assert.NoError(t, streamtest.Close(streamtest.Tensors{output: arrays[array]}, streamtest.Tensors{output: rows}))
+				t.Logf("%s: %v, worst error %.2g", output, rows.Shape, worstError(arrays[array], rows))
 			}
 			random := rand.New(rand.NewPCG(1, 2))
 			assert.True(t, assert.ObjectsAreEqual(got, run(t, p, samples, func() int { return 1 + random.IntN(1<<random.IntN(15)) })), "other cuts give other results")
@@ -90,7 +98,8 @@ func TestEachWakeWordFiresOnce(t *testing.T) {
 	for _, event := range events {
 		labels = append(labels, event.Label)
 		scores := expected[event.Label].Floats
-		assert.Equal(t, slices.IndexFunc(scores, func(score float32) bool { return score >= 0.5 }), int(event.Step))
+		assert.Equal(t, slices.IndexFunc(scores, func(score float32) bool { return score >= 0.5 }), int(event.Step)-prefilledRows[event.Label])
+		assert.InDelta(t, 0.08*float64(event.Step), event.Time, 1e-9)
 	}
 	assert.ElementsMatch(t, []string{"alexa", "hey_mycroft"}, labels)
 	assert.Equal(t, events, run(t, p, samples, every(1)).events["wake"])
@@ -143,7 +152,7 @@ func BenchmarkBuiltins(b *testing.B) {
 // Users' saved streams name a built-in's hash and state. Change either only with a test that resumes those.
 func TestBuiltinsKeepTheirSnapshotLayout(t *testing.T) {
 	for name, want := range map[string]string{
-		"silero-vad": "22fba558", "silero-vad-8k": "808d6c55", "dtln": "4f3cc42f", "gtcrn": "918ed98a", "openwakeword": "b8788e41",
+		"silero-vad": "22fba558", "silero-vad-8k": "808d6c55", "dtln": "4f3cc42f", "gtcrn": "918ed98a", "openwakeword": "44a29af9",
 	} {
 		const entriesAt = 49 // docs/snapshots.md has the format.
 		s := loadPublished(t, name, Options{}).Model.Open(func(pulse.Output) {})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/origin"
+	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
@@ -30,6 +31,7 @@ type loader struct {
 	ticksPerSecond float64
 	// finished lists the stages that have been built or found at fault, each after those it reads.
 	finished []*part
+	noise    map[noiseKey]*pulse.Tensor
 }
 
 func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) (*Pipeline, error) {
@@ -42,7 +44,7 @@ func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) 
 		return nil, err
 	}
 	defer file.Close()
-	l := &loader{ctx: ctx, origin: at, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	l := &loader{ctx: ctx, origin: at, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	root, err := settings.Read(file, path, &l.faults)
 	if err != nil {
 		return nil, err
@@ -201,6 +203,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 		}
 		return nil, l.faults.Err()
 	}
+	(*plan.Model)(p.Model).SetPrefill(l.prefillOf(graph, outputs))
 	for _, in := range l.inputs {
 		p.Inputs, p.Columns = append(p.Inputs, in.streamInput()), append(p.Columns, in.Node("columns").Texts())
 	}

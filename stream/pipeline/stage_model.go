@@ -31,9 +31,13 @@ var modelStage = stageKind{
 		key("window", settings.Int(1, maxFrame), "", "Rows that the model takes at once."),
 		key("hop", settings.Int(1, maxFrame), "", "Rows from one window to the next. The default is `window`."),
 		key("padded", settings.Bool(), "false", paddedDoc),
+		key("prefill", settings.AnyNumber(), "", "Fills the window with this value before the signal, so that results [start with the first hop](#starting-at-once)."),
+		key("prefill_noise", settings.Number(0, 1e30), "", "Fills it with the rows that reach this stage when the pipeline's inputs are white noise of this peak."),
+		key("mute", settings.Int(0, 1<<30), "0", "Gives zeros in place of so many first rows of each output."),
 		key("rate", settings.Number(1e-6, 1e8), "", "The rows per second that the model was trained on. Another rate is a fault."),
 		key("audio", settings.Bool(), "", "The outputs are sound. The default is true for an output that has the rate and width of an input that is sound."),
 	},
+	later: []string{"prefill", "prefill_noise", "mute"},
 	check: checkModel,
 	build: buildModel,
 }
@@ -58,6 +62,8 @@ func checkModel(s *stage) {
 		}{
 			{"hop", "window", s.Has("window")},
 			{"padded", "window", s.Has("window")},
+			{"prefill", "window", s.Has("window")},
+			{"prefill_noise", "window", s.Has("window")},
 			{"mode", "window", mode != "window" || s.Has("window")},
 			{"reset_every", "carry or mode: sequence", s.Has("carry") || mode == "sequence" || s.Float("reset_every") == 0},
 			{"carry", "mode: step", mode == "step"},
@@ -68,7 +74,7 @@ func checkModel(s *stage) {
 			}
 		}
 	}
-	if !s.Has("file") {
+	if checkPrefill(s); !s.Has("file") {
 		return
 	}
 	at, path, found := s.resolve("file")
@@ -166,7 +172,7 @@ func buildModel(s *stage, x series) series {
 			timeless = append(timeless, out)
 			continue
 		}
-		out = out.tidy()
+		out = s.muted(out.tidy())
 		out.audio = s.Bool("audio") || (!s.Has("audio") && x.audio && s.rate(out) == s.rate(x) && out.width() == x.width())
 		outputs = append(outputs, out)
 	}
@@ -253,6 +259,7 @@ func (b *binding) framed() (outputs []series) {
 		var found bool
 		framings[i] = b.framing(i)
 		if axes[i], found = b.timeAxis(port, framings[i].Size); found && b.sound {
+			b.in[i].Wire = b.prefilled(i, framings[i])
 			b.Axes[port.Name], wires[i] = axes[i], b.layOut(i, axes[i], framings[i].Size)
 		}
 	}

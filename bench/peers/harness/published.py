@@ -110,6 +110,8 @@ class Builtin:
     outputs: list[str]
     pulse_seconds: float
     build: Callable[[Path, Array], list[Stage]]
+    # The corpus has the rows of full windows, and a prefill gives so many before those.
+    early_rows: int = 0
 
     def stages(self, corpus: Path, name: str) -> list[Stage]:
         with wave.open(str(corpus / "audio" / self.recording)) as file:
@@ -121,5 +123,5 @@ BUILTINS = {
     "silero-vad": Builtin("speech.wav", ["speech"], 0.032, silero),
     "dtln": Builtin("noisy.wav", ["audio"], 0.008, dtln),
     "gtcrn": Builtin("noisy.wav", ["audio"], 0.016, gtcrn),
-    "openwakeword": Builtin("wakewords.wav", ["alexa", "hey_mycroft"], 0.08, openwakeword),
+    "openwakeword": Builtin("wakewords.wav", ["alexa", "hey_mycroft"], 0.08, openwakeword, early_rows=24),
 }

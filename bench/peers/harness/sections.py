@@ -46,7 +46,7 @@ class Sections:
         spec = BUILTINS[name]
         source: Source = {"model": name, "input": self.corpus / "audio" / spec.recording}
         expected = np.load(self.corpus / "published" / name / "expected.npz")
-        self.check(name, source, {port: expected[port] for port in spec.outputs}, [0])
+        self.check(name, source, {port: expected[port] for port in spec.outputs}, [0], spec.early_rows)
         if "streams" in self.wanted:
             self.streams(name, source, spec.stages(self.corpus, name))
         for streams in (1, EXAMPLES):
@@ -131,14 +131,15 @@ class Sections:
             }
             self.race("products", "×".join(map(str, shape)), "", runners)
 
-    def check(self, name: str, source: Source, expected: Feed, pulses: list[int]) -> None:
-        """Raise a Refusal unless each tier that will be timed gives the expected output."""
+    def check(self, name: str, source: Source, expected: Feed, pulses: list[int], early_rows: int = 0) -> None:
+        """Raise a Refusal unless each tier that will be timed gives the expected output, after its early rows."""
         path, errors = self.scratch / "outputs.npz", []
         for contender in filter(None, (self.pulsed, self.avx2)):
             for pulse in pulses:
                 contender.ask("outputs", **source, pulse=pulse, output=path)
-                with np.load(path) as actual:
-                    errors.append(require_agreement(actual, expected, OUR_TOLERANCE))
+                with np.load(path) as outputs:
+                    actual = {port: rows[early_rows:] if early_rows else rows for port, rows in outputs.items()}
+                errors.append(require_agreement(actual, expected, OUR_TOLERANCE))
         self.findings.errors[name] = max(errors)
 
     def ours(self, label: str, load: Source, contender: Contender | None = None) -> Callable[[], float]:
