@@ -1,6 +1,10 @@
 package models
 
-import "github.com/pulsed/pulsed/internal/fault"
+import (
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
 
 // File says where a file belongs, and where to get it.
 type File struct {
@@ -22,31 +26,54 @@ type Model struct {
 	Files         []File
 }
 
+const (
+	rawFiles        = "https://raw.githubusercontent.com/"
+	wakeWordRelease = "https://github.com/dscripka/openWakeWord/releases/download/v0.5.1"
+)
+
+// fallbacks lists, for a folder of known files, others that hold the same files.
+var fallbacks = map[string][]string{wakeWordRelease: {
+	// Its authors' own commit, which keeps the files in Git LFS.
+	"https://media.githubusercontent.com/media/dscripka/openWakeWord/5337cb1fff0c6f26d8a55414020e3b7b46e969c8/openwakeword/resources/models",
+	// A commit of an outsider's pull request, which may vanish.
+	rawFiles + "dscripka/openWakeWord/db05bf22402f0aa17a939b0ad9206ab23e2341d7/openwakeword/resources/models",
+}}
+
+// fallbackURLs returns where else the file is. Only a checksum can show that it is the same one.
+func (f File) fallbackURLs() (addresses []string) {
+	if folder, named := strings.CutSuffix(f.URL, "/"+f.Name); named && f.SHA256 != "" {
+		for _, other := range fallbacks[folder] {
+			addresses = append(addresses, other+"/"+f.Name)
+		}
+	}
+	return addresses
+}
+
 // Catalogue returns the known models, in order of name.
 func Catalogue() []Model {
-	wakeWord := published("openwakeword", "dscripka/openWakeWord", "db05bf22402f0aa17a939b0ad9206ab23e2341d7/openwakeword/resources/models", "CC-BY-NC-SA-4.0",
+	wakeWord := published("openwakeword", "dscripka/openWakeWord", wakeWordRelease, "CC-BY-NC-SA-4.0",
 		File{Name: "melspectrogram.onnx", SHA256: "ba2b0e0f8b7b875369a2c89cb13360ff53bac436f2895cced9f479fa65eb176f"},
 		File{Name: "embedding_model.onnx", SHA256: "70d164290c1d095d1d4ee149bc5e00543250a7316b59f31d056cff7bd3075c1f"},
 		File{Name: "alexa_v0.1.onnx", SHA256: "6ff566a01d12670e8d9e3c59da32651db1575d17272a601b7f8a39283dfbae3e"},
 		File{Name: "hey_mycroft_v0.1.onnx", SHA256: "c2a311e8fa1338de89c31b3b46dc4dffd4af2f9a8d6ddead48893c2d301b1f18"})
 	wakeWord.NonCommercial = true
 	return []Model{
-		published("dtln", "breizhn/DTLN", "1de1f15a8b5b7e1c44905618ff2ef70ca8277fbc/pretrained_model", "MIT",
+		published("dtln", "breizhn/DTLN", rawFiles+"breizhn/DTLN/1de1f15a8b5b7e1c44905618ff2ef70ca8277fbc/pretrained_model", "MIT",
 			File{Name: "model_1.onnx", SHA256: "22b91cae3855e5a0620e66a917ca6c82c58db0e842c770f58d86751c5e8d4ae3"},
 			File{Name: "model_2.onnx", SHA256: "e20c92f9233fccf29cddf86970d0d0161a03aebccc26d6f4d5639c4d5ec2e639"}),
-		published("gtcrn", "Xiaobin-Rong/gtcrn", "3862c44808dca492ea5a8a145d2dc2a1028d08c8/stream/onnx_models", "MIT",
+		published("gtcrn", "Xiaobin-Rong/gtcrn", rawFiles+"Xiaobin-Rong/gtcrn/3862c44808dca492ea5a8a145d2dc2a1028d08c8/stream/onnx_models", "MIT",
 			File{Name: "gtcrn.onnx", SHA256: "f648b02f2d7ff96ebcb0eec2219688a08ed12fe7e3d50f248605a90eba8cad17"},
 			File{Name: "gtcrn_simple.onnx", SHA256: "b4718df6228e7bdf1a8a435cf98f838636eb2fd331acabf86ba87c5192ebcb87"}),
 		wakeWord,
-		published("silero-vad", "snakers4/silero-vad", "806dcba3f0b5d95282d0889a074954a2f8c6397b/src/silero_vad/data", "MIT",
+		published("silero-vad", "snakers4/silero-vad", rawFiles+"snakers4/silero-vad/806dcba3f0b5d95282d0889a074954a2f8c6397b/src/silero_vad/data", "MIT",
 			File{Name: "silero_vad.onnx", SHA256: "1a153a22f4509e292a94e67d6f9b85e8deb25b4988682b7e174c65279d8788e3"}),
 	}
 }
 
-func published(name, repository, commitAndFolder, licence string, files ...File) Model {
+func published(name, repository, folder, licence string, files ...File) Model {
 	for i := range files {
 		files[i].Model = name
-		files[i].URL = "https://raw.githubusercontent.com/" + repository + "/" + commitAndFolder + "/" + files[i].Name
+		files[i].URL = folder + "/" + files[i].Name
 	}
 	return Model{Name: name, Source: "https://github.com/" + repository, Licence: licence, Files: files}
 }

@@ -26,10 +26,27 @@ const (
 	defaultMaxBytes = 2 << 30
 )
 
+// download tries the file's URL and then its fallbacks. If all fail, the first one's error is the cause.
 func (s Store) download(ctx context.Context, file File, path string) error {
 	if s.Offline || os.Getenv("PULSE_OFFLINE") != "" {
 		return errors.New("downloads are turned off")
 	}
+	failure := s.get(ctx, file, path)
+	for _, address := range file.fallbackURLs() {
+		if failure == nil || ctx.Err() != nil || errors.Is(failure, fault.CannotSave) {
+			break
+		}
+		file.URL = address
+		err := s.get(ctx, file, path)
+		if err == nil {
+			return nil
+		}
+		failure = &advice{failure, fmt.Sprintf("%s failed too: %s", address, fault.Text(err))}
+	}
+	return failure
+}
+
+func (s Store) get(ctx context.Context, file File, path string) error {
 	timeout := cmp.Or(s.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("not finished after %v: %w", timeout, context.DeadlineExceeded))
 	defer cancel()

@@ -118,7 +118,7 @@ func (s Store) Fetch(ctx context.Context, file File) (string, error) {
 	return path, nil
 }
 
-// An advice puts the remedy after the cause, which stays visible to errors.Is.
+// An advice puts the remedy, or what else was tried, after the cause, which stays visible to errors.Is.
 type advice struct {
 	cause  error
 	remedy string

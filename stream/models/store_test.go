@@ -119,6 +119,45 @@ func TestFailedDownloadsLeaveNothing(t *testing.T) {
 	}
 }
 
+func TestAKnownFileIsTriedAtItsAuthorsAddressesFirst(t *testing.T) {
+	var asked []string
+	answers := map[string]string{}
+	store, local := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		asked = append(asked, r.URL.Path)
+		if answer, found := answers[r.URL.Path]; found {
+			fmt.Fprint(w, answer)
+		} else {
+			http.NotFound(w, r)
+		}
+	})
+	// Every request goes to the test's server, with the host that it was meant for in its path.
+	onlyLocal := store.Client
+	store.Client = &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+		return onlyLocal.Get(strings.TrimSuffix(local.URL, local.Name) + r.URL.Host + r.URL.Path)
+	})}
+	file := knownFiles()["openwakeword/alexa_v0.1.onnx"]
+	file.SHA256 = pin
+	addresses := []string{
+		"/github.com/dscripka/openWakeWord/releases/download/v0.5.1/alexa_v0.1.onnx",
+		"/media.githubusercontent.com/media/dscripka/openWakeWord/5337cb1fff0c6f26d8a55414020e3b7b46e969c8/openwakeword/resources/models/alexa_v0.1.onnx",
+		"/raw.githubusercontent.com/dscripka/openWakeWord/db05bf22402f0aa17a939b0ad9206ab23e2341d7/openwakeword/resources/models/alexa_v0.1.onnx",
+	}
+
+	answers[addresses[0]] = "other weights"
+	_, err := store.Fetch(t.Context(), file)
+	require.ErrorIs(t, err, fault.BadChecksum)
+	for _, address := range addresses {
+		assert.ErrorContains(t, err, address)
+	}
+	for serving := len(addresses) - 1; serving >= 0; serving-- {
+		asked, answers[addresses[serving]], store.Cache = nil, weights, t.TempDir()
+		path, err := store.Fetch(t.Context(), file)
+		require.NoError(t, err)
+		assert.Equal(t, pin, digestOf(path))
+		assert.Equal(t, addresses[:serving+1], asked)
+	}
+}
+
 func TestURLs(t *testing.T) {
 	store, file := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.RawQuery == "page" {
@@ -183,7 +222,7 @@ func TestCatalogue(t *testing.T) {
 		assert.Equal(t, model.Licence != "MIT", model.NonCommercial, model.Name)
 		for _, file := range model.Files {
 			require.NoError(t, file.validate())
-			assert.Regexp(t, `^https://raw\.githubusercontent\.com/[^/]+/[^/]+/[0-9a-f]{40}/`, file.URL)
+			assert.Regexp(t, `^https://(raw\.githubusercontent\.com/[^/]+/[^/]+/[0-9a-f]{40}|github\.com/[^/]+/[^/]+/releases/download/v[\d.]+)/`, file.URL)
 		}
 	}
 }
