@@ -11,6 +11,7 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit"
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 // cachedSum adds each step to as many before it as its cache holds, and passes its frame's length on.
@@ -81,4 +82,18 @@ func TestCorpusCaches(t *testing.T) {
 		require.Contains(t, got.stdout+got.stderr, "cache_last_time_next")
 		require.NotRegexp(t, `encoded_lengths(=|: )length`, got.stdout+got.stderr)
 	}
+}
+
+func TestAFlagIsNeverIgnoredOrRounded(t *testing.T) {
+	var m onnxtest.Model
+	m.Output("y", m.Op("Mul", nil, m.Input("x", "T", 2), m.Op("Cast", onnxtest.Attrs{"to": 1}, m.TypedInput("lengths", pulse.Int64, "n"))))
+	model, x, npy := m.Write(t), pulse.Floats([]float32{1, 2, 3, 4}, 2, 2), scratchPath(t, "x.npy")
+	require.NoError(t, signal.WriteNPY(npy, x))
+	npz := scratchArrays(t, arrays{"x": x})
+
+	require.Equal(t, "step,y_0,y_1\n0,2,1\n1,4,3\n", invoke(t, "run", model, npy, "--set", "lengths=1", "--columns", "2,1").succeeds())
+	invoke(t, "run", model, npz, "--set", "lengths=1", "--columns", "2,1").fails(fault.BadOption, "--columns")
+	invoke(t, "run", model, npz, "--set", "lengths=1", "--rate", "100", "--input-rate", "50").fails(fault.BadRate, "not resampled")
+	invoke(t, "run", model, npz, "--set", "lengths=1.5").fails(fault.InputShape, "fraction")
+	invoke(t, "run", model, npz).fails(fault.NeedsAxis, "--set lengths=1000000000000000")
 }

@@ -21,7 +21,9 @@ var errNoSignal = fault.New(fault.NeedsAxis, "every input is fixed, so none is l
 // .npy file is a time-major signal.
 func (s *session) loadArrays() (err error) {
 	kind := cmp.Or(s.Read.Kind, signal.KindOf(s.Input))
-	if kind == signal.NPZ {
+	if kind == signal.NPZ && s.Read.Columns != nil {
+		return fault.New(fault.BadOption, "--columns chooses among the channels of one signal, and %s holds named arrays; save the signal as a time-major .npy file", s.Input)
+	} else if kind == signal.NPZ {
 		s.arrays, err = signal.ReadNPZ(s.Input)
 	}
 	if err != nil || s.file == nil {
@@ -35,7 +37,7 @@ func (s *session) loadArrays() (err error) {
 		return nil
 	}
 	in := open[0]
-	if kind == signal.NPY && s.Input != "-" {
+	if kind == signal.NPY && s.Input != "-" && s.Read.Columns == nil {
 		// A file that cannot be loaded whole may still stream, or is refused by the reader.
 		if x, err := signal.ReadNPY(s.Input); err == nil && s.inOwnLayout(in, x) {
 			s.arrays = map[string]*pulse.Tensor{in.Name: x}
@@ -71,6 +73,10 @@ type arraySource struct {
 const arrayPieces = 100
 
 func (s *session) openArrays(arrays map[string]*pulse.Tensor) (source, error) {
+	if wanted := s.Inputs[0].Rate; s.file != nil && wanted != 0 && s.InputRate != 0 && s.InputRate != float64(wanted) {
+		return nil, fault.New(fault.BadRate, "%s is at %g Hz and the model takes %d Hz, but arrays in a model's own layout are not resampled; "+
+			"run it through the pipeline that `pulse init --rate %[3]d` writes", s.Input, s.InputRate, wanted)
+	}
 	a := &arraySource{hertz: cmp.Or(float64(s.Inputs[0].Rate), s.InputRate), progress: s.Progress}
 	given := sortedNames(arrays)
 	for i, port := range s.in {

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -14,6 +15,10 @@ import (
 // noAxis says what to do about an input whose time axis is not known, or cannot be the first signal's.
 // Without a step model's likely pairs to propose, it returns otherwise, if that is not nil.
 func (f *File) noAxis(in Port, opts Options, otherwise error) error {
+	if in.Type != pulse.Float32 && len(in.Shape) <= 1 && isLength(in) && f.orSet(in, opts) != "" {
+		return fault.New(fault.NeedsAxis, "input %q seems to hold a length, which is no signal; fix it at the window's size or else past any signal, with --set %[1]s=%[2]d",
+			in.Name, cmp.Or(int64(opts.Window), 1e15))
+	}
 	pairs := f.LikelyCarry()
 	maps.DeleteFunc(pairs, func(output, input string) bool { return opts.Carry[output] != "" || opts.isState(input) })
 	if len(pairs) > 0 && (len(opts.Carry) == 0 || slices.Contains(slices.Collect(maps.Values(pairs)), in.Name)) {

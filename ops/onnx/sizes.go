@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,6 +60,8 @@ func (f *File) statedShapes(opts Options) (shapes, error) {
 		case value == nil && shape == nil:
 			return nil, fault.New(fault.NeedsAxis, "input %q has no declared shape; export the model with one, or give it with --shape %[1]s=SIZES", in.Name)
 		case value == nil:
+		case in.Type != pulse.Float32 && slices.ContainsFunc(value.Floats, func(v float32) bool { return float64(v) != math.Trunc(float64(v)) }):
+			return nil, fault.New(fault.InputShape, "input %q is %v, and its value has a fraction; give whole numbers", in.Name, in.Type)
 		case shape == nil || value.Len() != 1 && (len(value.Shape) != 1 || len(shape) <= 1):
 			shape = append([]pulse.Dim{}, pulse.Sizes(value.Shape...)...)
 		case len(value.Shape) == len(shape) && len(shape) > 1:

@@ -10,9 +10,8 @@ import (
 )
 
 var (
-	stateName  = regexp.MustCompile(`(?i)state|cache|hidden|cell|memory|past|^(new_|next_|in_|out_)?[hc](n|x|\d*|_.*)$`)
-	lengthName = regexp.MustCompile(`(?i)(^|[^a-z])i?(len|length)s?($|[^a-z])`)
-	// A length that says how much came before is state. Any other describes one call's frames.
+	stateName   = regexp.MustCompile(`(?i)state|cache|hidden|cell|memory|past|^(new_|next_|in_|out_)?[hc](n|x|\d*|_.*)$`)
+	lengthName  = regexp.MustCompile(`(?i)(^|[^a-z])i?(len|length)s?($|[^a-z])`)
 	historyName = regexp.MustCompile(`(?i)state|cache|past|prev|processed`)
 	// Converters number the ports that they do not name.
 	numberedPort = regexp.MustCompile(`(?i)^(tf_op_|onnx::|serving_default|.*PartitionedCall)|^(x|y|in|out|inputs?|outputs?|args?|identity|)([_.:]?\d+)+$`)
@@ -66,12 +65,12 @@ func (f *File) LikelyCarry() map[string]string {
 	for _, in := range inputs {
 		reached[in.Name] = dependents(f.model.Graph, in.Name)
 	}
-	unnamedOrState := func(port Port) bool { return numberedPort.MatchString(port.Name) || stateName.MatchString(port.Name) }
 	pairUp(func(in, out Port) bool {
-		if in.Type != pulse.Float32 && !stateName.MatchString(in.Name) || lengthName.MatchString(out.Name) && !historyName.MatchString(out.Name) {
+		if in.Type != pulse.Float32 && !stateName.MatchString(in.Name) || isLength(out) {
 			return false
 		}
-		return reached[in.Name][out.Name] && (stateName.MatchString(in.Name) || unnamedOrState(out) && (unnamedOrState(in) || stateName.MatchString(out.Name)))
+		unnamed := numberedPort.MatchString(in.Name) && numberedPort.MatchString(out.Name)
+		return reached[in.Name][out.Name] && (unnamed || stateName.MatchString(in.Name) || stateName.MatchString(out.Name))
 	})
 	return pairs
 }
@@ -82,10 +81,15 @@ func splitSignal(ports []Port) (signal Port, others []Port) {
 	return signal, slices.Delete(ports, at, at+1)
 }
 
+// isLength recognises the length of one call's signal. One that says how much came before is state.
+func isLength(port Port) bool {
+	return lengthName.MatchString(port.Name) && !historyName.MatchString(port.Name)
+}
+
 // mayBeState rules out the lengths of a batch's signals, and inputs that run along the signal's time.
 func mayBeState(in, signal Port) bool {
-	if lengthName.MatchString(in.Name) {
-		return historyName.MatchString(in.Name)
+	if isLength(in) {
+		return false
 	}
 	for _, axis := range timeAxes(signal) {
 		if name := signal.AxisNames[axis]; !madeUpName.MatchString(name) && slices.Contains(in.AxisNames, name) {
