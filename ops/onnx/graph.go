@@ -9,7 +9,6 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/sym"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -103,17 +102,6 @@ func (f *File) Body(opts Options) (*pulse.Graph, error) {
 		return nil, err
 	}
 	return f.build(facts, opts)
-}
-
-// input adds one of the model's inputs to the graph.
-func (t *target) input(name string, fact pulse.Fact) *pulse.Wire {
-	if fact.Value == nil || t.opts.isState(name) {
-		fact.Value = nil
-		return t.g.Source(name, fact)
-	} else if fact.TimeAxis() >= 0 {
-		return t.g.Const(fact.Value).Then(ops.Expand(fact.Shape...))
-	}
-	return t.g.Const(fact.Value)
 }
 
 func (f *File) signals(opts Options) []Port {

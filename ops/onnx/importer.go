@@ -35,6 +35,7 @@ type value struct {
 	element
 	formulas []formula
 	items    []*pulse.Wire // of a sequence, which has no wire of its own
+	oneStep  *value        // of a constant that repeats along time
 }
 
 // build imports the model with each input as a source or, if its fact has a value and it is no state, as a constant.
@@ -43,7 +44,7 @@ func (f *File) build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.Graph
 	g := pulse.NewGraph()
 	root := &scope{target: &target{g: g, opts: opts, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
 	for _, in := range f.model.Graph.Inputs {
-		root.values[in.Name] = fromPort(root.input(in.Name, inputs[in.Name]), in.Type)
+		root.values[in.Name] = root.input(in.Name, inputs[in.Name], in.Type)
 	}
 	for i, out := range root.run(f.model.Graph) {
 		name := f.model.Graph.Outputs[i].Name
@@ -113,7 +114,7 @@ func (s *scope) importNode(proto *format.Node) {
 	}
 	s.g.Label(nameOf(proto))
 	n.check()
-	results := n.inOwnTypes()
+	results := n.withOneStep(n.inOwnTypes())
 	for i, name := range proto.Outputs {
 		if name != "" && i >= len(results) {
 			n.fail(fault.Unsupported, "its output %d is not supported", i)

@@ -120,3 +120,17 @@ func TestASecondSignalsWindowIsNotGuessed(t *testing.T) {
 	_, err = withAxis("3*T", "T").Graph(onnx.Options{Window: 4})
 	require.ErrorContains(t, err, "multiple of 3")
 }
+
+func TestAMaskThatIsOnlyBroadcastNeedsNoState(t *testing.T) {
+	stateWith := func(mask func(m model) string, set streamtest.Tensors) int {
+		f := body(func(m model, x string) string {
+			return m.op("Mul", m.op("Conv", x, noise(1, 1, 5), attrs{"pads": []int{2, 2}}), m.op("Sub", 2.0, mask(m)))
+		}).build(18, 1, 1, "T").file(t)
+		compiled, err := compile(f, onnx.Options{Set: set})
+		require.NoError(t, err)
+		return compiled.StateBytes()
+	}
+	require.Equal(t,
+		stateWith(func(m model) string { return m.Float(1) }, nil),
+		stateWith(func(m model) string { return m.op("Unsqueeze", m.Input("mask", 1, "T"), ints{1}) }, streamtest.Tensors{"mask": pulse.Floats(floats{1})}))
+}
