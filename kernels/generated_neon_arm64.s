@@ -21183,71 +21183,7 @@ TEXT ·neonNormalize(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
 loop1:
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	MOVD $0, R7
-	MOVD R1, R8
-	ADD $-48, R8
-	CMP R8, R7
-	BGE skip2
-loop3:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F7
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	ADD R7, R5, R25
-	FMOVQ 16(R25), F7
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	ADD R7, R5, R25
-	FMOVQ 32(R25), F7
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	ADD R7, R5, R25
-	FMOVQ 48(R25), F7
-	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
-	ADD $64, R7
-	CMP R8, R7
-	BLT loop3
-skip2:
-	CMP R1, R7
-	BGE skip4
-loop5:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F7
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop5
-skip4:
-	CMP $0, R2
-	BEQ skip6
-	VMOVI $0, V7.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V7.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V7.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V7.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V7.S[3]
-	VDUP R3, V8.S4
-	FMOVQ 1024(R26), F9
-	WORD $0x4ea98d08 // cmtst v8.4s, v8.4s, v9.4s
-	WORD $0x6e601ce8 // bsl v8.16b, v7.16b, v0.16b
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-skip6:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4ea00864 // rev64 v4.4s, v3.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
+	VLD1R (R5), [V3.S4]
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
 	VMOV V0.B16, V6.B16
@@ -21256,46 +21192,41 @@ skip6:
 	MOVD R1, R8
 	ADD $-48, R8
 	CMP R8, R7
-	BGE skip7
-loop8:
+	BGE skip2
+loop3:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F8
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	ADD R7, R5, R25
 	FMOVQ 16(R25), F8
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R7, R5, R25
 	FMOVQ 32(R25), F8
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	ADD R7, R5, R25
 	FMOVQ 48(R25), F8
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD $64, R7
 	CMP R8, R7
-	BLT loop8
-skip7:
+	BLT loop3
+skip2:
 	CMP R1, R7
-	BGE skip9
-loop10:
+	BGE skip4
+loop5:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F8
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	ADD $16, R7
 	CMP R1, R7
-	BLT loop10
-skip9:
+	BLT loop5
+skip4:
 	CMP $0, R2
-	BEQ skip11
+	BEQ skip6
 	VMOVI $0, V8.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
@@ -21310,13 +21241,12 @@ skip9:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V8.S[3]
 	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	VDUP R3, V9.S4
 	FMOVQ 1024(R26), F10
 	WORD $0x4eaa8d29 // cmtst v9.4s, v9.4s, v10.4s
 	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-skip11:
+skip6:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
@@ -21325,11 +21255,94 @@ skip11:
 	WORD $0x6e044085 // ext v5.16b, v4.16b, v4.16b, #8
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6e22fc84 // fdiv v4.4s, v4.4s, v2.4s
+	VMOV V0.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V0.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-48, R8
+	CMP R8, R7
+	BGE skip7
+loop8:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R7, R5, R25
+	FMOVQ 16(R25), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	ADD R7, R5, R25
+	FMOVQ 32(R25), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	ADD R7, R5, R25
+	FMOVQ 48(R25), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	ADD $64, R7
+	CMP R8, R7
+	BLT loop8
+skip7:
+	CMP R1, R7
+	BGE skip9
+loop10:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop10
+skip9:
+	CMP $0, R2
+	BEQ skip11
+	VMOVI $0, V9.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	VDUP R3, V10.S4
+	FMOVQ 1024(R26), F11
+	WORD $0x4eab8d4a // cmtst v10.4s, v10.4s, v11.4s
+	WORD $0x6e601d2a // bsl v10.16b, v9.16b, v0.16b
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+skip11:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4ea008a6 // rev64 v6.4s, v5.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6e22fca5 // fdiv v5.4s, v5.4s, v2.4s
 	MOVD $(rowJob_epsilon+0)(R0), R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
-	WORD $0x6e24fc24 // fdiv v4.4s, v1.4s, v4.4s
+	VLD1R (R25), [V6.S4]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6e25fc25 // fdiv v5.4s, v1.4s, v5.4s
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-16, R8
@@ -21337,17 +21350,19 @@ skip11:
 	BGE skip12
 loop13:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F5
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	FMOVQ 0(R25), F6
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	ADD R7, R4, R25
-	FMOVQ F5, 0(R25)
+	FMOVQ F6, 0(R25)
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F5
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	FMOVQ 16(R25), F6
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	ADD R7, R4, R25
-	FMOVQ F5, 16(R25)
+	FMOVQ F6, 16(R25)
 	ADD $32, R7
 	CMP R8, R7
 	BLT loop13
@@ -21356,32 +21371,34 @@ skip12:
 	BGE skip14
 loop15:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F5
-	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
-	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	FMOVQ 0(R25), F6
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	ADD R7, R4, R25
-	FMOVQ F5, 0(R25)
+	FMOVQ F6, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop15
 skip14:
 	CMP $0, R2
 	BEQ skip16
-	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V5.S[0]
+	VLD1 (R25), V6.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V5.S[1]
+	VLD1 (R25), V6.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V5.S[2]
+	VLD1 (R25), V6.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V5.S[3]
-	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	VLD1 (R25), V6.S[3]
+	WORD $0x4ea3d4c3 // fsub v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
 	VST1 V3.S[0], (R25)

@@ -94,14 +94,17 @@ func Normalize(dst, src Rows, epsilon float32, rows, cols int) {
 }
 
 func normalizeGo(dst, src []float32, epsilon float32) {
-	mean := reduceGo(Add, src) / float32(len(src))
-	var squares float64
+	var mean, squares float64
 	for _, x := range src {
-		d := float64(x - mean)
+		mean += float64(x)
+	}
+	mean /= float64(len(src))
+	for _, x := range src {
+		d := float64(x) - mean
 		squares += d * d
 	}
-	scale := float32(1 / math.Sqrt(squares/float64(len(src))+float64(epsilon)))
+	scale := 1 / math.Sqrt(squares/float64(len(src))+float64(epsilon))
 	for i, x := range src {
-		dst[i] = (x - mean) * scale
+		dst[i] = float32((float64(x) - mean) * scale)
 	}
 }

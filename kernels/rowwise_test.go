@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"math"
+	"slices"
 	"testing"
 )
 
@@ -166,6 +167,17 @@ func TestCellsFlushTinyState(t *testing.T) {
 			for _, state := range []Rows{h, c, g} {
 				expectSameBits(t, hidden, state.Data, make([]float32, hidden))
 			}
+		}
+	})
+}
+
+// Silence gives rows of one value, whose deviation of zero would magnify any error in their mean.
+func TestNormalizeOfEqualValuesIsZero(t *testing.T) {
+	inEveryTier(t, func(t *testing.T, _ *fixture) {
+		for _, cols := range edgeSizes {
+			row := Rows{slices.Repeat([]float32{-23.025851}, cols), cols}
+			Normalize(row, row, 1e-12, 1, cols)
+			expect(t, cols, row, cols, 0, func(int, int) float64 { return 0 })
 		}
 	})
 }

@@ -15,10 +15,7 @@ import (
 func product(l *pulsing.Lowering, p plan.Product) plan.View {
 	n := p.Taps * p.Channels
 	bins := n/2 + 1
-	if l.Sensitive == nil {
-		l.Sensitive = sensitiveWires(l.Graph)
-	}
-	p.AsWritten = l.Sensitive[l.Node.Outputs[0]]
+	p.AsWritten = roundingShows(l)
 	if p.AsWritten || p.Depthwise || !plan.HasFFT(n) || n < 64 || (p.Cols != bins && p.Cols != 2*bins) {
 		return l.Product(p)
 	}

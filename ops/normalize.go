@@ -52,8 +52,23 @@ func (s softmax) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	shape := l.Shape(0)
 	axis, last := fromFront(s.axis, len(shape)), len(shape)-1
-	lines := l.Lines("Softmax", moveAxis(len(shape), axis, last).view(l.In(0), shape), shape[axis], false, kernels.Softmax)
+	lines := moveAxis(len(shape), axis, last).view(l.In(0), shape)
+	if roundingShows(l) {
+		lines = softmaxToDenormals(l, lines, shape[axis])
+	} else {
+		lines = l.Lines("Softmax", lines, shape[axis], false, kernels.Softmax)
+	}
 	return []plan.View{moveAxis(len(shape), last, axis).view(lines, append(with(shape, axis), shape[axis]))}
+}
+
+// softmaxToDenormals is for a logarithm to follow. The softmax kernel gives 0 below 1e-38, for speed.
+func softmaxToDenormals(l *pulsing.Lowering, x plan.View, n int) plan.View {
+	lines := len(x.Refs) / n
+	ofLine := func(name string, op kernels.Op, v plan.View) plan.View {
+		return broadcastView(reduceLines(l, name, op, v, n), []int{lines, 1}, []int{lines, n})
+	}
+	powers := l.Unary("Exp", kernels.Exp, l.Binary("Sub", kernels.Sub, x, ofLine("ReduceMax", kernels.Max, x)))
+	return l.Binary("Div", kernels.Div, powers, ofLine("ReduceSum", kernels.Add, powers))
 }
 
 // Normalize subtracts the mean and divides by the standard deviation, both taken over an axis and

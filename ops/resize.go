@@ -60,7 +60,7 @@ func Resize(axis int, size pulse.Dim, how Interpolation) pulse.Op {
 			return nil, unknownChoice(how.Coordinates, coordinates)
 		case !how.Linear && roundings[how.Rounding] == nil:
 			return nil, unknownChoice(how.Rounding, roundings)
-		case size.Equal(x.Shape[axis]) && (how.Scale == 0 || how.Scale == 1) && (!how.Linear || how.Coordinates != "tf_half_pixel_for_nn"):
+		case size.Equal(x.Shape[axis]) && (how.Scale == 0 || how.Scale == 1):
 			return x, nil
 		}
 		in, fixedIn := x.Shape[axis].Int()

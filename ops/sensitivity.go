@@ -30,6 +30,14 @@ var (
 	magnified = sensitivity{math.Inf(1), math.Inf(1)}
 )
 
+// roundingShows reports whether the rounding of the node that is being lowered could pass the tolerance.
+func roundingShows(l *pulsing.Lowering) bool {
+	if l.Sensitive == nil {
+		l.Sensitive = sensitiveWires(l.Graph)
+	}
+	return l.Sensitive[l.Node.Outputs[0]]
+}
+
 // sensitiveWires returns the wires of a pulsed graph whose rounding errors could pass the tolerance.
 func sensitiveWires(g *pulse.Graph) map[*pulse.Wire]bool {
 	found, sensitive := map[*pulse.Wire]sensitivity{}, map[*pulse.Wire]bool{}
@@ -139,7 +147,7 @@ func (e *elementwise) spanOfInput(n *pulse.Node, input int, after float64) float
 	case e.name == "Max":
 		return min(after, dropBelowMaximum(other, x))
 	case !constant:
-	case e.name == "Add", e.name == "Sub" && input == 0:
+	case e.name == "Add", e.name == "Min", e.name == "Sub" && input == 0:
 		return after
 	case e.name == "Mul" && number > 0:
 		return after / float64(number)

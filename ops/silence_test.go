@@ -9,13 +9,14 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// Nine tenths of a small denormal rounds back to itself, so such state would never reach zero.
-func TestCarriedStateSettlesInSilence(t *testing.T) {
+// decaying returns what a function makes of a running mean, for one pulse and 2,000 steps of silence.
+func decaying(t *testing.T, of func(mean *pulse.Wire) *pulse.Wire) (got []float32) {
 	row := pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1)}
 	step := pulse.NewGraph()
 	x, before := step.Source("x", row), step.Source("before", row)
-	step.Output("after", before.Then(ops.Mul(), step.Scalar(0.9)).Then(ops.Add(), x))
-	step.Output("y", before)
+	after := before.Then(ops.Mul(), step.Scalar(0.9)).Then(ops.Add(), x)
+	step.Output("after", after)
+	step.Output("y", of(after))
 
 	g := pulse.NewGraph()
 	g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1)})
@@ -23,9 +24,20 @@ func TestCarriedStateSettlesInSilence(t *testing.T) {
 	model, err := ops.Compile(g)
 	require.NoError(t, err)
 
-	var got []float32
 	stream := model.Open(func(out pulse.Output) { got = append(got, out.Floats...) })
 	require.NoError(t, stream.Write(append([]float32{1}, make([]float32, 2000)...)))
+	return got
+}
+
+// Nine tenths of a small denormal rounds back to itself, so such state would never reach zero.
+func TestCarriedStateSettlesInSilence(t *testing.T) {
+	got := decaying(t, func(mean *pulse.Wire) *pulse.Wire { return mean.Then(ops.Relu()) })
 	require.Positive(t, got[500])
 	require.Zero(t, got[2000])
+}
+
+func TestCarriedStateStaysTinyForALogarithm(t *testing.T) {
+	got := decaying(t, func(mean *pulse.Wire) *pulse.Wire { return mean.Then(ops.Elementwise("Log")) })
+	require.InDelta(t, -73.75, got[700], 0.01)
+	require.Greater(t, got[2000], float32(-104))
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // TopK gives the places of the k greatest or least values along an axis, best first.
-// Among equal values, the earlier comes first.
+// Among equal values, the earlier comes first. NaN is the greatest.
 func TopK(axis, k int, greatest bool) pulse.Op { return topK{axis, k, greatest} }
 
 type topK struct {
@@ -43,6 +43,13 @@ func (k topK) Eval(c *pulse.Call) error {
 	return nil
 }
 
+func compareNaNLast[N float32 | float64 | int64](a, b N) int {
+	if a != a || b != b {
+		return cmp.Compare(b, a)
+	}
+	return cmp.Compare(a, b)
+}
+
 // topPlaces sorts by insertion, which needs no memory beyond the result.
 func topPlaces[N float32 | float64 | int64](k topK, places []int64, values []N, shape []int) {
 	outer, size, inner := around(shape, k.axis)
@@ -51,7 +58,7 @@ func topPlaces[N float32 | float64 | int64](k topK, places []int64, values []N, 
 		line, best := values[i/inner*size*inner+i%inner:], places[i/inner*k.k*inner+i%inner:]
 		for j := range size {
 			at := min(j, k.k)
-			for ; at > 0 && cmp.Compare(line[j*inner], line[int(best[(at-1)*inner])*inner]) == direction; at-- {
+			for ; at > 0 && compareNaNLast(line[j*inner], line[int(best[(at-1)*inner])*inner]) == direction; at-- {
 				if at < k.k {
 					best[at*inner] = best[(at-1)*inner]
 				}

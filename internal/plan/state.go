@@ -64,6 +64,8 @@ func (b *Builder) newState(initial []float32) *slot {
 type Carried struct {
 	// Before is what the row before has left.
 	Before View
+	// KeepsTiny leaves values below 1e-30 as they are, which otherwise become zero.
+	KeepsTiny bool
 
 	buffer *buffer
 	node   string
@@ -75,7 +77,7 @@ func (b *Builder) Carry(initial []float32, wide bool) *Carried {
 	buf := b.newBuffer(indirect, len(initial))
 	buf.slot, buf.pitch = b.newState(initial), 1
 	b.addStep("state", &locateState{buf}, nil, buf)
-	return &Carried{whole(buf, wide), buf, b.node, b.length}
+	return &Carried{Before: whole(buf, wide), buffer: buf, node: b.node, length: b.length}
 }
 
 // Keep says what each row leaves of c. Call it only after every step that reads c has been added.
@@ -89,7 +91,7 @@ func (b *Builder) Keep(carried []*Carried, values []View) {
 		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
 		moves, reads := b.moves(refs[i], c.buffer)
 		var keep action = &gather{c.buffer, moves}
-		if !c.Before.Wide && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
+		if !c.Before.Wide && !c.KeepsTiny && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
 			keep = &settlingGather{gather{c.buffer, moves}}
 		}
 		s := b.addStep("keep", keep, append(reads, c.buffer))

@@ -64,8 +64,9 @@ func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands [
 		l.Output(port, l.viewOf(out.Wire))
 	}
 	next := make([]plan.View, len(l.carries))
+	showsTiny := tinyValuesShow(nodes)
 	for i, n := range l.carries {
-		next[i] = l.viewOf(n.Inputs[1])
+		next[i], l.carried[i].KeepsTiny = l.viewOf(n.Inputs[1]), showsTiny[n.Outputs[0]]
 	}
 	l.Keep(l.carried, next)
 	checks := make([]plan.Demand, len(demands))

@@ -52,8 +52,11 @@ func normalize(k *kernel) {
 	count := k.Splat(k.arg("rowJob_count"))
 	s.eachRow([]string{"dst", "a"}, func(rows []Int) {
 		dst, src := rows[0], rows[1]
-		mean := k.op(div, s.fold(add, unrolled, func(p place) Vec { return k.read(src, p) }), count)
-		centred := func(p place) Vec { return k.op(sub, k.read(src, p), mean) }
+		// The mean is counted from the first value, so that equal values leave exactly zero.
+		first := k.Splat(at(src))
+		shifted := func(p place) Vec { return k.op(sub, k.read(src, p), first) }
+		mean := k.op(div, s.fold(add, unrolled, shifted), count)
+		centred := func(p place) Vec { return k.op(sub, shifted(p), mean) }
 		variance := k.op(div, s.fold(add, unrolled, func(p place) Vec {
 			d := centred(p)
 			return k.op(mul, d, d)

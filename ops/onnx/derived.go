@@ -23,9 +23,9 @@ func importIsInf(n *node) *pulse.Wire {
 }
 
 func importShrink(n *node) *pulse.Wire {
-	x := n.in(0)
-	shrunk := n.apply("Sub", x, n.by("Mul", n.apply("Sign", x), n.float("bias", 0)))
-	return n.add(ops.Where(), n.by("Greater", n.apply("Abs", x), n.float("lambd", 0.5)), shrunk, n.like(x, 0))
+	x, bias, limit := n.real(n.in(0)), n.float("bias", 0), n.float("lambd", 0.5)
+	above := n.add(ops.Where(), n.by("Greater", x, limit), n.by("Add", x, -bias), n.like(x, 0))
+	return n.cast(n.add(ops.Where(), n.by("Less", x, -limit), n.by("Add", x, bias), above), n.in(0).Type)
 }
 
 // norm returns the p-norm that an op which sums gives.
@@ -36,7 +36,8 @@ func (n *node) norm(sum func(powers *pulse.Wire) *pulse.Wire) *pulse.Wire {
 
 func importLpNormalization(n *node) *pulse.Wire {
 	norm := n.norm(func(w *pulse.Wire) *pulse.Wire { return n.add(ops.Reduce("Sum", n.int("axis", -1)), w) })
-	return n.apply("Div", n.in(0), n.by("Max", norm, 1e-37))
+	// A norm of 0 gives zeros.
+	return n.apply("Div", n.in(0), n.add(ops.Where(), n.by("Equal", norm, 0), n.like(norm, -never), norm))
 }
 
 func importTopK(n *node) []*pulse.Wire {

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -118,11 +119,23 @@ func importSlice(n *node) *pulse.Wire {
 	}
 	for i, end := range listing(n, n.sizes(2, "ends"), len(starts)) {
 		axis, step := n.axis(listing(n, axes, len(starts))[i], len(x.Shape)), listing(n, steps, len(starts))[i]
+		if step < 0 && n.endsAtLargestInteger(i) {
+			end = sym.Const(-ops.End)
+		}
 		if part := n.add(ops.SliceBetween(axis, openEnded(starts[i]), openEnded(end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
 			x = part
 		}
 	}
 	return x
+}
+
+// endsAtLargestInteger reports whether a slice's end is the value by which some exporters say "all the way", in either direction.
+func (n *node) endsAtLargestInteger(i int) bool {
+	if !n.has(2) || n.in(2).Value == nil || n.in(2).Type == pulse.Float32 {
+		return false
+	}
+	end := n.in(2).Value.Ints[i]
+	return end == math.MaxInt32 || end == math.MaxInt64
 }
 
 func importSplit(n *node) []*pulse.Wire {
@@ -212,7 +225,11 @@ func importTrilu(n *node) *pulse.Wire {
 	at := n.axis(-2, len(x.Shape))
 	rows := n.add(ops.Unsqueeze(1), n.add(ops.Range(x.Shape[at])))
 	if n.has(1) {
-		rows = n.apply("Add", rows, n.reshape(n.in(1)))
+		diagonal := n.reshape(n.in(1))
+		if diagonal.Value != nil { // The sum must not overflow.
+			diagonal = n.by("Max", n.by("Min", diagonal, 1<<62), -1<<62)
+		}
+		rows = n.apply("Add", rows, diagonal)
 	}
 	test := "GreaterOrEqual"
 	if n.int("upper", 1) == 0 {

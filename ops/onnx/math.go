@@ -1,7 +1,9 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/sym"
@@ -136,13 +138,25 @@ func importMean(n *node) *pulse.Wire {
 func importClip(n *node) *pulse.Wire {
 	x := n.in(0)
 	for i, side := range [][2]string{{"min", "Max"}, {"max", "Min"}} {
-		if n.has(1 + i) {
+		switch {
+		case n.has(1 + i):
 			x = n.apply(side[1], x, n.reshape(n.in(1+i)))
-		} else if n.Attributes[side[0]] != nil {
+		case n.Attributes[side[0]] != nil:
 			x = n.apply(side[1], x, n.like(x, n.float(side[0], 0)))
+		case x.Type == pulse.Float32 && (x.Value != nil || readsSignal(x, map[*pulse.Wire]bool{})):
+			// A bound that is left out is the largest finite value. Positions never pass it.
+			x = n.by(side[1], x, float32(2*i-1)*cmp.Or(storages[n.values[0].code].largest, math.MaxFloat32))
 		}
 	}
 	return x
+}
+
+func readsSignal(w *pulse.Wire, seen map[*pulse.Wire]bool) bool {
+	if w.Node == nil || seen[w] {
+		return w.Node == nil && w.Value == nil
+	}
+	seen[w] = true
+	return slices.ContainsFunc(w.Node.Inputs, func(in *pulse.Wire) bool { return readsSignal(in, seen) })
 }
 
 // by applies a function of x and a number, unless the number changes nothing.
@@ -171,7 +185,14 @@ func (n *node) activate(name string, x *pulse.Wire, alpha, beta float32) *pulse.
 	case "Elu":
 		return n.by("PRelu", n.apply("Elu", x), alpha)
 	case "Celu":
-		return n.by("Mul", n.apply("Elu", n.by("Mul", x, 1/alpha)), alpha)
+		if alpha == 1 {
+			return n.apply("Elu", x)
+		}
+		curve := "Elu"
+		if alpha < 0 {
+			curve = "Expm1"
+		}
+		return n.apply("Add", n.apply("Relu", x), n.by("Mul", n.apply(curve, n.by("Div", n.by("Min", x, 0), alpha)), alpha))
 	case "Selu":
 		return n.by("Mul", n.activate("Elu", x, alpha, 0), beta)
 	case "Affine":

@@ -124,6 +124,10 @@ func TestLogsOfTails(t *testing.T) {
 	}
 }
 
+func TestLogOfSoftmaxReachesTheDenormals(t *testing.T) {
+	require.InDeltaSlice(t, floats{0, -95, -20}, streamed(t, then(call("Softmax"), call("Log")), is(floats{5, -90, -15}, 1, 3)), 1e-3)
+}
+
 func TestRootsKeepTheSpecialCasesOfPow(t *testing.T) {
 	inf := float32(math.Inf(1))
 	x := is(floats{float32(math.Copysign(0, -1)), -inf, 4}, 3, 1)

@@ -12,7 +12,14 @@ import (
 )
 
 func importReduce(n *node) *pulse.Wire {
-	x, kind, axes := n.in(0), strings.TrimPrefix(n.Type, "Reduce"), n.numbers(1, "axes")
+	if n.Type == "ReduceL2" || strings.HasPrefix(n.Type, "ReduceLog") {
+		return n.cast(n.reduced(n.real(n.in(0))), n.in(0).Type)
+	}
+	return n.reduced(n.in(0))
+}
+
+func (n *node) reduced(x *pulse.Wire) *pulse.Wire {
+	kind, axes := strings.TrimPrefix(n.Type, "Reduce"), n.numbers(1, "axes")
 	if axes == nil && !n.flag("noop_with_empty_axes") {
 		axes = upTo(len(x.Shape))
 	}
@@ -30,17 +37,9 @@ func importReduce(n *node) *pulse.Wire {
 		x, kind = n.apply("Mul", x, x), "Sum"
 	}
 	if x = n.add(ops.Reduce(kind, axes...), x); n.Type == "ReduceL2" {
-		x = n.inReals("Sqrt", x)
+		x = n.apply("Sqrt", x)
 	}
 	return n.keptOrNot(x, axes...)
-}
-
-// inReals applies a function of real numbers, and truncates the result if x holds integers.
-func (n *node) inReals(function string, x *pulse.Wire) *pulse.Wire {
-	if isReal(x.Type) {
-		return n.apply(function, x)
-	}
-	return n.cast(n.apply(function, n.cast(x, pulse.Float64)), x.Type)
 }
 
 func (n *node) keptOrNot(x *pulse.Wire, axes ...int) *pulse.Wire {

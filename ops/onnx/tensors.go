@@ -16,14 +16,15 @@ type storage struct {
 	bytes   int
 	signed  bool
 	float   func(bits uint64) float32
-	// rounding names the function that rounds to a half float.
+	// rounding names the function that rounds to a half float, and largest is that type's largest finite value.
 	rounding string
+	largest  float32
 }
 
 var storages = map[int64]storage{
 	1:  {loadsAs: pulse.Float32, bytes: 4, float: func(bits uint64) float32 { return math.Float32frombits(uint32(bits)) }},
-	10: {loadsAs: pulse.Float32, bytes: 2, float: fromFloat16, rounding: "RoundToFloat16"},
-	16: {loadsAs: pulse.Float32, bytes: 2, float: fromBFloat16, rounding: "RoundToBFloat16"},
+	10: {loadsAs: pulse.Float32, bytes: 2, float: fromFloat16, rounding: "RoundToFloat16", largest: 65504},
+	16: {loadsAs: pulse.Float32, bytes: 2, float: fromBFloat16, rounding: "RoundToBFloat16", largest: 0x1.fep127},
 	11: {loadsAs: pulse.Float64, bytes: 8},
 	2:  {loadsAs: pulse.Int32, bytes: 1},
 	3:  {loadsAs: pulse.Int32, bytes: 1, signed: true},

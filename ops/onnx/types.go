@@ -229,6 +229,14 @@ func (n *node) promoted(in []*pulse.Wire) []*pulse.Wire {
 
 func isReal(t pulse.DType) bool { return t == pulse.Float32 || t == pulse.Float64 }
 
+// real returns floats as they are, and integers as float64.
+func (n *node) real(w *pulse.Wire) *pulse.Wire {
+	if isReal(w.Type) {
+		return w
+	}
+	return n.cast(w, pulse.Float64)
+}
+
 // realsOf returns the elements of a tensor of any type.
 func realsOf(x *pulse.Tensor) (list []float64) {
 	for _, value := range x.Floats {

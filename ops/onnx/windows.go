@@ -31,6 +31,9 @@ func (n *node) filterInputs() []*pulse.Wire {
 }
 
 func importConv(n *node) *pulse.Wire {
+	if weights, static := n.in(1).Static(); static && len(weights) > 2 {
+		n.requireFirstWindowAtStart(weights[2:], 2)
+	}
 	return n.add(ops.Conv(n.window(), n.int("group", 1)), n.filterInputs()...)
 }
 
@@ -52,7 +55,10 @@ func importConvTranspose(n *node) *pulse.Wire {
 				want = sym.Const(listing(n, shape[max(len(shape)-axes, 0):], axes)[i])
 			}
 			excess, _ := sym.Limit(full.Shape[2+i].Plus(extra[i]).Sub(want))
-			// A result that is too short is extended at its end.
+			// A result that is too short is extended at its end, but only to a stated shape.
+			if shape == nil {
+				excess = max(excess, 0)
+			}
 			if pads[i] = max(int(excess), 0) / 2; w.Same != "upper" {
 				pads[i] = max(int(excess), 0) - pads[i]
 			}
@@ -65,7 +71,25 @@ func importConvTranspose(n *node) *pulse.Wire {
 }
 
 func averagePoolOp(n *node) pulse.Op {
+	n.requireFirstWindowAtStart(n.ints("kernel_shape"), 1)
 	return ops.AveragePool(n.ints("kernel_shape"), n.window(), n.flag("count_include_pad"))
+}
+
+// requireFirstWindowAtStart refuses the sizes at which SAME padding leaves more than so many steps
+// after the last window. onnxruntime then starts later, and other runtimes do not.
+func (n *node) requireFirstWindowAtStart(kernel []int, spare int) {
+	w := n.window()
+	if w.Same == "" || len(kernel) != n.rank(0)-2 {
+		return
+	} else if w.Same == "lower" {
+		spare++
+	}
+	for i, size := range n.in(0).Shape[2:] {
+		stride := max(n.listOr("strides", len(kernel), 1)[i], 1)
+		span := sym.Const(kernel[i] - 1).Times(n.listOr("dilations", len(kernel), 1)[i]).Plus(1)
+		covered := size.CeilDiv(stride).Plus(-1).Times(stride).Add(span)
+		n.add(ops.Require(covered.Plus(spare).Sub(size), "explicit pads at this size, since runtimes differ on where SAME starts a kernel shorter than its stride"))
+	}
 }
 
 func globalPool(kind string) operator {

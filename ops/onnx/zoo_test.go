@@ -25,6 +25,9 @@ type generated struct {
 	Slack int64
 	// Refused matches the error of a model that must be refused.
 	Refused string
+	// These are the fields of the same names in tools/extremes.
+	ByStep, MayBeRefused bool
+	Disputed             string
 }
 
 // eachGenerated runs a test on each case in the folder that an environment variable names.
