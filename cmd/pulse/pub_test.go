@@ -108,10 +108,11 @@ func TestPubAndSubFailOnALoss(t *testing.T) {
 	servicetest.Next(t, reader)
 	launchPub(t, nil, url, shortWAV(t, 0, 0, 0), "--id=a").wait().fails(fault.MessageTooLong, "12 bytes")
 
-	sub := launchSub(t, url, "--until-end", "--id=b")
+	sub := launchSub(t, url, "--until-end", "--id=b", "--json")
 	publishFloats(t, conn, "signal.b", []float32{0}, "Pulse-Offset", "0")
 	publishFloats(t, conn, "signal.b", []float32{0}, "Pulse-Offset", "8", "Pulse-End", "1")
 	sub.wait().fails(fault.ResultsLost, "4 bytes are missing")
+	assert.Contains(t, sub.wait().stdout, `"step":0,"clock":0.002,`)
 }
 
 func TestPubFailsIfTheServiceStopsMidway(t *testing.T) {

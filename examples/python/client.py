@@ -34,6 +34,8 @@ async def progress(client: Client, subject: str) -> dict[str, Any]:
         except nats.errors.TimeoutError:
             continue
         answer: dict[str, Any] = json.loads(reply.data)
+        if "error" in answer:
+            raise StreamError(f"the store refuses input: {answer['error']['description']}")
         # A durable service has no queue to ask about, and its store acknowledges the query instead.
         return answer if "open" in answer else {"open": True, "queued": 0, "room": 2 * WINDOW_BYTES}
     raise StreamError("the service has stopped answering")

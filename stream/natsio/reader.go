@@ -46,6 +46,8 @@ type Reading struct {
 	Stream, Output string
 	// Step is the index of the first row.
 	Step int64
+	// Clock is the time of step 0, in seconds of input. It is 0 unless the stream was reset.
+	Clock float64
 	// Shape is one row's dimensions, and Values holds the rows, time-major.
 	Shape  []int
 	Values []float32
@@ -199,7 +201,7 @@ func (r *Reader) decode(d delivery) (Reading, error) {
 	// Two tokens follow the prefix, which differs from partition to partition.
 	prefix := d.msg.Subject[:strings.LastIndexByte(d.msg.Subject, '.')]
 	result, shape, err := wire.DecodeResult(prefix[:strings.LastIndexByte(prefix, '.')], d.msg)
-	reading := Reading{Stream: result.Stream, Output: result.Output, Step: result.Step, Shape: shape}
+	reading := Reading{Stream: result.Stream, Output: result.Output, Step: result.Step, Clock: result.Clock, Shape: shape}
 	switch {
 	case err != nil:
 	case result.Output == stream.StatusOutput:
