@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -50,12 +49,6 @@ func (f *natsFlags) credentials() natsconn.Auth {
 		*flag.value = cmp.Or(*flag.value, os.Getenv(flag.variable))
 	}
 	return f.auth
-}
-
-const clientURLUsage = "the server's `URL` (default $NATS_URL, or else " + nats.DefaultURL + ")"
-
-func (f *natsFlags) connect(log *slog.Logger) (*nats.Conn, error) {
-	return natsconn.Connect(cmp.Or(f.url, os.Getenv("NATS_URL"), nats.DefaultURL), f.credentials(), log)
 }
 
 func serviceLogger(command *cobra.Command, asJSON bool) *slog.Logger {
