@@ -71,6 +71,8 @@ func Explain(conn *nats.Conn, err error) error {
 		return fault.Wrap(err, fault.NoJetStream, "the account allows too few JetStream streams; raise its max_streams")
 	case code == SubjectsTaken:
 		return fault.Wrap(err, fault.PrefixOverlap, "another JetStream stream stores the input's subjects; choose another --in, or the --out of the service that has them")
+	case code == NoPeers:
+		return fault.Wrap(err, fault.NoJetStream, "too few servers can hold the store; start them, or lower --replicas")
 	case code == NotClustered:
 		return fault.Wrap(err, fault.NoJetStream, "the server is not in a cluster; leave --replicas out")
 	case code == jetstream.JSErrCodeJetStreamNotEnabledForAccount:

@@ -8,6 +8,7 @@ package jslog
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strconv"
 	"strings"
@@ -60,6 +61,8 @@ type Follower struct {
 	After uint64
 	// Retrying, if set, is told why a new consumer is needed.
 	Retrying func(error)
+	// Tidy deletes the consumer when ctx ends. Otherwise it counts against the account's limit for a few seconds more.
+	Tidy bool
 	// Following, if set, is called when a new consumer is ready.
 	Following func()
 }
@@ -99,7 +102,9 @@ func (f *Follower) consume(ctx context.Context, records chan<- Record, timeout t
 	leave := func() { _ = sub.Unsubscribe() } // The server then drops the consumer.
 	defer leave()
 	defer context.AfterFunc(ctx, leave)()
-	if err := f.create(ctx, sub.Subject, timeout); err != nil {
+	name := rand.Text()
+	defer f.tidy(ctx, name)
+	if err := f.create(ctx, name, sub.Subject, timeout); err != nil {
 		return err
 	}
 	if f.Following != nil {
@@ -129,11 +134,19 @@ func (f *Follower) consume(ctx context.Context, records chan<- Record, timeout t
 	}
 }
 
-func (f *Follower) create(ctx context.Context, inbox string, timeout time.Duration) error {
+func (f *Follower) tidy(ctx context.Context, consumer string) {
+	if f.Tidy && ctx.Err() != nil && f.JetStream.Conn().IsConnected() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), createTimeout/2)
+		defer cancel()
+		_ = f.JetStream.DeleteConsumer(ctx, f.Stream, consumer) // Failing that, it expires.
+	}
+}
+
+func (f *Follower) create(ctx context.Context, name, inbox string, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	config := jetstream.ConsumerConfig{
-		DeliverSubject: inbox, FilterSubject: f.Filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.After + 1,
+		Name: name, DeliverSubject: inbox, FilterSubject: f.Filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.After + 1,
 		AckPolicy: jetstream.AckNonePolicy, FlowControl: true, IdleHeartbeat: heartbeat,
 		Replicas: 1, MemoryStorage: true, InactiveThreshold: 2 * silence,
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 // An audit compares a replay with the results that another engine stored before it died. Values may
-// differ in their last bits. But a stream can go on only if its readers have had the same number of
-// rows, and the same events and statuses.
+// differ in their last bits, and events with them. A stream goes on if its readers have had the same
+// number of rows and the same statuses, and see the same segments open.
 type audit struct {
 	// from is the first entry whose results are all still stored.
 	from uint64
@@ -37,7 +37,9 @@ type tally struct {
 	unmatched map[string][]stream.Result
 	lastInput uint64
 
-	differs bool
+	// differs is about rows and statuses, and otherEvents about events.
+	differs, otherEvents bool
+	disputed             map[[2]string]bool // by output and label
 	// flowing says that a stream followed lastEnd, and not only refusals.
 	flowing bool
 	// lastStatus is the replay's last result, if that is a status, and held says that the id's state outlasts it.
@@ -89,7 +91,7 @@ func (o *output) readAudit(ctx context.Context, checkpoint uint64, otherModel bo
 
 func (a *audit) tally(id string) *tally {
 	if a.tallies[id] == nil {
-		a.tallies[strings.Clone(id)] = &tally{unmatched: map[string][]stream.Result{}}
+		a.tallies[strings.Clone(id)] = &tally{unmatched: map[string][]stream.Result{}, disputed: map[[2]string]bool{}}
 	}
 	return a.tallies[id]
 }
@@ -106,6 +108,7 @@ func (a *audit) noteStored(entry uint64, result stream.Result) {
 	status := statusOf(result)
 	if !isLast(status) {
 		t.unmatched[result.Output] = append(t.unmatched[result.Output], result)
+		t.toggleSegment(result)
 		t.flowing = t.flowing || status.Event != stream.Refused
 		return
 	}
@@ -114,6 +117,7 @@ func (a *audit) noteStored(entry uint64, result stream.Result) {
 	}
 	t.ends, t.flowing = t.ends+1, false
 	clear(t.unmatched)
+	clear(t.disputed)
 }
 
 // replayed takes a result of the replay. It returns what of it goes beyond all that was stored of its
@@ -133,25 +137,28 @@ func (a *audit) replayed(entry uint64, result stream.Result) (rest stream.Result
 		t.differs = true
 	}
 	t.flowing = t.flowing || t.ends == 0 && t.lastStatus.Event != stream.Refused
+	t.toggleSegment(result)
 	if t.differs || t.match(&result) {
 		return rest, false
 	}
-	t.differs = t.differs || len(t.unmatched) > 0
-	if !t.differs {
-		t.stored = append(t.stored, result)
-		t.stored[len(t.stored)-1].Data = append([]byte(nil), result.Data...)
+	if len(t.unmatched) > 0 || t.otherEvents && isEvent(result) {
+		t.disagree(result)
+		return rest, false
 	}
-	return result, !t.differs
+	t.toggleSegment(result)
+	t.stored = append(t.stored, result)
+	t.stored[len(t.stored)-1].Data = slices.Clone(result.Data)
+	return result, true
 }
 
-// match takes off a result what was stored, and reports whether that is all of it. Rows may be cut differently.
+// match takes off a result what was stored, and reports whether nothing is left of it. Rows may be cut differently.
 func (t *tally) match(result *stream.Result) bool {
 	for len(t.unmatched[result.Output]) > 0 {
 		queue := t.unmatched[result.Output]
 		first := &queue[0]
-		if first.Step != result.Step || gist(*first) != gist(*result) {
-			t.differs = true
-			return false
+		if gist(*first) != gist(*result) {
+			t.disagree(*result)
+			return true
 		}
 		rows := min(first.Rows, result.Rows)
 		if rows > 0 {
@@ -172,18 +179,54 @@ func (t *tally) match(result *stream.Result) bool {
 	return false
 }
 
-// gist leaves out of a result what another engine may round or word differently.
-func gist(result stream.Result) string {
-	switch {
-	case result.Rows > 0:
-		return result.Shape
-	case result.Output == stream.StatusOutput:
-		status := statusOf(result)
-		return fmt.Sprint(status.Event, " ", status.Code, " ", status.Filled)
+// disagree notes a result of the replay that is not the one stored.
+func (t *tally) disagree(result stream.Result) {
+	if isEvent(result) {
+		t.otherEvents = true
+		delete(t.unmatched, result.Output)
+	} else {
+		t.differs = true
 	}
-	var event pulse.Event
-	_ = json.Unmarshal(result.Data, &event) // What is no event matches none.
-	return fmt.Sprint(event.Kind, " ", event.Label)
+}
+
+// toggleSegment counts a start or an end, stored or replayed. The two sides agree on whether a segment
+// is open if together they have an even number.
+func (t *tally) toggleSegment(result stream.Result) {
+	if event := eventOf(result); event.Kind == "start" || event.Kind == "end" {
+		segment := [2]string{result.Output, event.Label}
+		t.disputed[segment] = !t.disputed[segment]
+	}
+}
+
+// goesOn reports whether the replay has left the stream where its readers are.
+func (t *tally) goesOn() bool {
+	for _, queue := range t.unmatched {
+		if !isEvent(queue[0]) {
+			return false
+		}
+	}
+	return !t.differs && t.ends == 0 && !slices.Contains(slices.Collect(maps.Values(t.disputed)), true)
+}
+
+// gist leaves out of a result what another engine may round, time or word differently.
+func gist(result stream.Result) string {
+	if result.Rows > 0 {
+		return fmt.Sprint(result.Step, " ", result.Shape)
+	}
+	event, status := eventOf(result), statusOf(result)
+	return fmt.Sprintln(event.Kind, event.Label, status.Event, status.Code, status.Filled)
+}
+
+func isEvent(result stream.Result) bool {
+	return result.Rows == 0 && result.Output != stream.StatusOutput
+}
+
+// eventOf returns the zero event for rows and statuses.
+func eventOf(result stream.Result) (event pulse.Event) {
+	if isEvent(result) {
+		_ = json.Unmarshal(result.Data, &event) // What is no event matches none.
+	}
+	return event
 }
 
 // statusOf returns the zero status for rows and events.
@@ -206,10 +249,10 @@ func (a *audit) conclude(sequencer *stream.Sequencer) (ended []string) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(a.tallies)) {
 		t := a.tallies[id]
-		switch differs := t.differs || t.ends > 0 || len(t.unmatched) > 0; {
+		switch {
 		case t.ends > 0 && t.lastInput <= t.lastEnd && !t.flowing:
 			sequencer.Forget(id)
-		case differs && (t.flowing || t.held), a.otherModel && t.held && !isLast(t.lastStatus):
+		case !t.goesOn() && (t.flowing || t.held), a.otherModel && t.held && !isLast(t.lastStatus):
 			sequencer.Overrule(id, t.stored)
 			if !t.held && t.lastStatus.Reason == stream.EndRequest {
 				ended = append(ended, id)

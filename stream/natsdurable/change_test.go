@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -155,22 +156,33 @@ func TestAnotherEngineTakesOverFromAWorkerThatDied(t *testing.T) {
 			s.rewriteResults(func(stored []*storedMessage) []*storedMessage { return stored[:uint64(len(stored))-count] })
 		}
 	}
+	editLast := func(old, replacement string) func(*site) {
+		return func(s *site) {
+			s.rewriteResults(func(stored []*storedMessage) []*storedMessage {
+				last := stored[len(stored)-1]
+				require.Contains(s.t, string(last.Data), old)
+				last.Data = []byte(strings.Replace(string(last.Data), old, replacement, 1))
+				return stored
+			})
+		}
+	}
 	for name, c := range map[string]struct {
 		ended  bool
 		tamper func(*site)
 		model  *pulse.Model
 		want   string
 	}{
-		"with the same results": {want: "1 7 start@1 8 end@2 END:request"},
-		"amid an entry":         {tamper: dropLast(1), want: "1 7 start@1 8 end@2 END:request"},
-		"amid the last entry":   {ended: true, tamper: dropLast(2), want: "1 7 start@1 end@2 END:request"},
-		"after the end":         {ended: true, model: scaledAlarm(2, 5), want: "1 7 start@1 end@2 END:request"},
-		"with another event": {tamper: func(s *site) {
+		"with the same results":         {want: "1 7 start@1 8 end@2 END:request"},
+		"amid an entry":                 {tamper: dropLast(1), want: "1 7 start@1 8 end@2 END:request"},
+		"amid the last entry":           {ended: true, tamper: dropLast(2), want: "1 7 start@1 end@2 END:request"},
+		"after the end":                 {ended: true, model: scaledAlarm(2, 5), want: "1 7 start@1 end@2 END:request"},
+		"with an event at another time": {tamper: editLast(`"time":1`, `"time":0`), want: "1 7 start@0 8 end@2 END:request"},
+		"with another segment open":     {tamper: editLast("hot", "red"), want: "1 7 start@1 end@1 GAP 1 END:request"},
+		"with fewer rows": {tamper: func(s *site) {
 			s.rewriteResults(func(stored []*storedMessage) []*storedMessage {
-				stored[len(stored)-1].Header.Set("Pulse-Step", "0")
-				return stored
+				return slices.Delete(stored, len(stored)-2, len(stored)-1)
 			})
-		}, want: "1 7 start@1 end@2 GAP 1 END:request"},
+		}, want: "1 start@1 end@2 GAP 1 END:request"},
 		"of another model":                      {model: scaledAlarm(2, 5), want: "1 7 start@1 end@2 GAP 2 END:request"},
 		"of another model, amid the last entry": {ended: true, tamper: dropLast(2), model: scaledAlarm(2, 5), want: "1 7 start@1 end@1 GAP END:request"},
 	} {

@@ -116,6 +116,7 @@ type process struct {
 	cable      cable // a worker's, to the servers
 	partitions atomic.Int32
 	exited     chan struct{}
+	ending     error
 }
 
 // Write takes a worker's reports of how many partitions it serves while it is ready.
@@ -137,11 +138,19 @@ func (p *process) start(t *testing.T, role, logPath string, args ...string) *pro
 	require.NoError(t, err)
 	require.NoError(t, p.Start())
 	go func() {
-		_ = p.Wait()
+		p.ending = p.Wait()
 		close(p.exited)
 	}()
 	t.Cleanup(p.kill)
 	return p
+}
+
+func (p *process) signal(t *testing.T, which syscall.Signal) {
+	t.Helper()
+	if p.Process.Signal(which) != nil {
+		<-p.exited
+		t.Fatalf("a process has ended by itself: %v", p.ending)
+	}
 }
 
 func (p *process) kill() {

@@ -151,10 +151,10 @@ func killWorker(c *cluster, l *load, random *rand.Rand) {
 
 func freezeWorker(c *cluster, l *load, random *rand.Rand) {
 	worker := c.busyWorker(random)
-	require.NoError(c.t, worker.Process.Signal(syscall.SIGSTOP))
+	worker.signal(c.t, syscall.SIGSTOP)
 	time.Sleep(pastLease)
 	l.catchUp()
-	require.NoError(c.t, worker.Process.Signal(syscall.SIGCONT))
+	worker.signal(c.t, syscall.SIGCONT)
 	c.workers = append(c.workers, worker)
 }
 
@@ -176,9 +176,9 @@ func joinWorker(c *cluster, l *load, random *rand.Rand) {
 
 func leaveWorker(c *cluster, _ *load, random *rand.Rand) {
 	worker := c.busyWorker(random)
-	require.NoError(c.t, worker.Process.Signal(syscall.SIGTERM))
+	worker.signal(c.t, syscall.SIGTERM)
 	<-worker.exited
-	require.True(c.t, worker.ProcessState.Success())
+	require.NoError(c.t, worker.ending)
 }
 
 func killServer(c *cluster, l *load, random *rand.Rand) {
@@ -212,7 +212,7 @@ func outage(c *cluster, l *load, random *rand.Rand) {
 	frozen := random.IntN(2) == 0
 	for _, server := range c.servers {
 		if frozen {
-			require.NoError(c.t, server.Process.Signal(syscall.SIGSTOP))
+			server.signal(c.t, syscall.SIGSTOP)
 		} else {
 			server.kill()
 		}
@@ -220,7 +220,7 @@ func outage(c *cluster, l *load, random *rand.Rand) {
 	time.Sleep(idle + time.Second)
 	for i, server := range c.servers {
 		if frozen {
-			require.NoError(c.t, server.Process.Signal(syscall.SIGCONT))
+			server.signal(c.t, syscall.SIGCONT)
 		} else {
 			c.startServer(i)
 		}
@@ -234,7 +234,7 @@ func outage(c *cluster, l *load, random *rand.Rand) {
 // fillStore holds the workers still until the log refuses even an empty message.
 func fillStore(c *cluster, l *load, _ *rand.Rand) {
 	for _, worker := range c.workers {
-		require.NoError(c.t, worker.Process.Signal(syscall.SIGSTOP))
+		worker.signal(c.t, syscall.SIGSTOP)
 	}
 	for _, size := range []int{32 << 10, 1 << 10, 0} {
 		filler := &nats.Msg{Subject: "signal.filler", Header: nats.Header{"Pulse-Format": {"none"}}, Data: make([]byte, size)}
@@ -245,7 +245,7 @@ func fillStore(c *cluster, l *load, _ *rand.Rand) {
 	}
 	time.Sleep(time.Second)
 	for _, worker := range c.workers {
-		require.NoError(c.t, worker.Process.Signal(syscall.SIGCONT))
+		worker.signal(c.t, syscall.SIGCONT)
 	}
 }
 

@@ -97,6 +97,8 @@ func (w *Worker) explain(err error, format string, args ...any) error {
 	case err == nil || fault.CodeOf(err, "") != "":
 	case !w.conn.IsConnected() || errors.Is(err, nats.ErrDisconnected):
 		err = errDisconnected
+	case fencedOff(err):
+		err = fmt.Errorf("another worker wrote to it at the same time: %w", err)
 	case jslog.Unanswered(err) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse):
 		err = fmt.Errorf("JetStream does not answer; it may be overloaded, or electing a leader: %w", err)
 	}

@@ -15,15 +15,19 @@ import (
 	"github.com/pulsed/pulsed/internal/wire"
 )
 
-// lastingAttempts is how often a refusal must come in a row, since another worker's start can cause one.
-const lastingAttempts = 3
+const (
+	// lastingAttempts is how often a failure must come in a row to count, since another worker's start can cause one.
+	lastingAttempts = 3
+	// serversPatience allows for a cluster that is still electing its leaders, or a leaf node that is still connecting.
+	serversPatience = time.Minute
+)
 
 var errFormat1Workers = fault.New(fault.OtherStore, "workers of the first release still serve the store; stop them all, and this one takes over")
 
 // openStore tries until the store is open, or returns nil when ctx ends. On the first occasion it gives
 // up on a refusal. Later, it waits for whoever can lift it.
 func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
-	for refusals := 0; ; {
+	for attempt, refusals, start := 1, 0, time.Now(); ; attempt++ {
 		b := &builder{store: &store{js: w.js, names: wire.StoreFor(w.config.Out)}, worker: w, config: w.config, shape: w.shape}
 		err := b.build(ctx)
 		if ctx.Err() != nil {
@@ -34,13 +38,14 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 			return b.store, nil
 		}
 		err = w.explain(err, "cannot open the durable store")
-		if refusals++; !w.lasting(err) {
+		raced := attempt < lastingAttempts && (fencedOff(err) || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse))
+		if refusals++; !w.lasting(err, time.Since(start)) {
 			refusals = 0
 		}
 		if first && refusals == lastingAttempts || w.conn.IsClosed() {
 			return nil, err
 		}
-		if !first || refusals == 0 {
+		if !first || refusals == 0 && !raced {
 			w.health.set(storePart, err)
 		}
 		select {
@@ -51,14 +56,14 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 }
 
 // lasting reports whether trying again is pointless, until someone changes the server or the worker.
-func (w *Worker) lasting(err error) bool {
+func (w *Worker) lasting(err error, waited time.Duration) bool {
 	switch jslog.Refusal(err) {
-	case jetstream.JSErrCodeJetStreamNotEnabled: // A cluster may be electing, and a leaf node connecting.
-		return w.conn.ConnectedClusterName() == "" && w.config.Domain == ""
+	case jetstream.JSErrCodeJetStreamNotEnabled:
+		return waited > serversPatience || w.conn.ConnectedClusterName() == "" && w.config.Domain == ""
 	case jetstream.JSErrCodeJetStreamNotEnabledForAccount, jslog.NotClustered, jslog.NoRoom, jslog.InvalidStream:
 		return true
 	case jslog.NoPeers:
-		return jslog.NoRoomFor(err)
+		return waited > serversPatience || jslog.NoRoomFor(err)
 	case jetstream.JSErrCodeStreamWrongLastSequence, jslog.WrongSequence, jetstream.JSErrCodeStreamNameInUse, jslog.AccountFull:
 		return false
 	}

@@ -210,7 +210,11 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 	o.progress.Store(&progress{at: o.at, behind: record.Pending > 0 || len(records) > 0, serving: true, load: o.sequencer.Load()})
 	if !o.pastHurdle && o.at.Sequence >= o.hurdle {
 		o.pastHurdle = true
-		o.output.whenStored(func() { o.working.Store(true) })
+		streams := o.sequencer.Load().Streams
+		o.output.whenStored(func() {
+			o.log.Info("took a partition", "streams", streams)
+			o.working.Store(true)
+		})
 	}
 	if report := o.worker.config.Stream.Hooks.Latency; report != nil {
 		now := time.Now()

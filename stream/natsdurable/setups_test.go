@@ -66,7 +66,6 @@ func TestADomainBehindALeafNodeWorks(t *testing.T) {
 	require.ErrorIs(t, err, fault.NoJetStream)
 	require.ErrorContains(t, err, "--js-domain")
 	s := siteAt(t, leaf, "hub")
-	s.conn = servicetest.Connect(t, hub.ClientURL())
 	s.serveAcrossARestart(8)
 }
 

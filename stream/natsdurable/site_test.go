@@ -213,7 +213,7 @@ func (s *site) refusal(config natsdurable.Config) error {
 }
 
 func (s *site) producer(id string) *natsio.Producer {
-	producer, err := natsio.NewProducer(s.conn, natsio.ProducerConfig{Stream: id, Durable: true})
+	producer, err := natsio.NewProducer(s.conn, natsio.ProducerConfig{Stream: id, Durable: true, Domain: s.domain})
 	require.NoError(s.t, err)
 	return producer
 }
@@ -230,7 +230,7 @@ func (s *site) publish(subject string, data []byte, headers ...string) {
 }
 
 func (s *site) results() *natsio.Reader {
-	return servicetest.Reader(s.t, s.conn, natsio.ReaderConfig{Durable: true, Replay: true})
+	return servicetest.Reader(s.t, s.conn, natsio.ReaderConfig{Durable: true, Replay: true, Domain: s.domain})
 }
 
 func (s *site) stream(kind string) jetstream.Stream {

@@ -47,7 +47,7 @@ func (s *store) inputSubjects() (plain, named string) {
 func (s *store) follower(partition int, after uint64) jslog.Follower {
 	plain, named := s.inputSubjects()
 	return jslog.Follower{
-		JetStream: s.js, Stream: s.names.Stream("in"), Origin: s.origin, After: after,
+		JetStream: s.js, Stream: s.names.Stream("in"), Origin: s.origin, After: after, Tidy: true,
 		Filter: s.subject("in", partition, ">"), Also: []string{s.names.Subject("in", "all", "*"), plain, named},
 	}
 }
