@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
+	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -51,4 +52,10 @@ func TestSamePaddingIsRefusedWhereRuntimesDiffer(t *testing.T) {
 		require.ErrorIs(t, err, fault.BadShape)
 		require.ErrorContains(t, err, "explicit pads")
 	}
+}
+
+// A stream can pass such a bound in hours.
+func TestSliceToAFarStepIsNotTakenForTheEnd(t *testing.T) {
+	_, err := compile(call("Slice", ints{0}, ints{300_000_000}, ints{0}).build(18, "T", 1).file(t), onnx.Options{})
+	require.ErrorContains(t, err, "(Slice)")
 }

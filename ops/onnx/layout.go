@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
@@ -101,9 +100,12 @@ func listing[T any](n *node, list []T, want int) []T {
 	return list
 }
 
-// openEnded reads a bound beyond any tensor as the end of the axis. Some converters write 1e9 for that.
+// farBound is the least that converters write for the end of an axis.
+const farBound = 999_999_999
+
+// openEnded reads a far bound as the end of the axis, however long the stream.
 func openEnded(bound pulse.Dim) pulse.Dim {
-	if place, fixed := bound.Int(); fixed && max(place, -place) > limit.Elements {
+	if place, fixed := bound.Int(); fixed && max(place, -place) >= farBound {
 		return sym.Const(cmp.Compare(place, 0) * ops.End)
 	}
 	return bound

@@ -48,9 +48,8 @@ def extremes(dtype: Any, sizes: list[float] = SIZES) -> Array:
 
 
 def of_one() -> Iterator[Case]:
-    functions: dict[str, list[dict[str, Any]]] = {name: [{}] for name in PLAIN.split()} | WITH_ATTRIBUTES
-    for (name, variants), dtype in itertools.product(functions.items(), NUMBERS):
-        for attributes in variants:
+    for name, dtype in itertools.product([*PLAIN.split(), *WITH_ATTRIBUTES], NUMBERS):
+        for attributes in WITH_ATTRIBUTES.get(name, [{}]):
             case = Case(named(name, dtype, attributes), opset={"Swish": 24, "Expm1": 29, "Log1p": 29}.get(name, 22))
             values = extremes(dtype)
             if name == "Shrink" and dtype in INTEGERS:
