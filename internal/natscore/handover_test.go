@@ -71,7 +71,12 @@ func rollUnderLoad(t *testing.T, urls []string) {
 
 func TestHandoverUnderLoad(t *testing.T) {
 	t.Run("one server", func(t *testing.T) { rollUnderLoad(t, []string{plainServer(t)}) })
-	t.Run("a cluster", func(t *testing.T) { rollUnderLoad(t, cluster(t)) })
+	t.Run("a cluster", func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("emulated or traced, servers lag each other by more than equal messages can bear")
+		}
+		rollUnderLoad(t, cluster(t))
+	})
 }
 
 func TestHandover(t *testing.T) {

@@ -2,10 +2,12 @@ package natscore_test
 
 import (
 	"context"
+	"flag"
 	"io"
 	"log/slog"
 	"net"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,14 +24,20 @@ import (
 	"github.com/pulsed/pulsed/stream/natsio"
 )
 
-// sideBySide runs a scenario beside the others, however few cores there are: they mostly wait for heartbeats.
+// The scenarios mostly wait for heartbeats, so all run at once, however few cores there are.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "64") // The flag exists in every test binary.
+	os.Exit(m.Run())
+}
+
 func sideBySide(t *testing.T, scenarios map[string]func(*testing.T)) {
 	t.Parallel()
-	var running sync.WaitGroup
 	for name, scenario := range scenarios {
-		running.Go(func() { t.Run(name, scenario) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			scenario(t)
+		})
 	}
-	running.Wait()
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
