@@ -39,7 +39,9 @@ func TestWhenCheckpointsAreSaved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := stream.Config{StateFile: stateFile(t)}
 		s := servicetest.Serve(t, servicetest.Sum(1), config)
-		next := func(sample int) string { return afterACrash(t, config.StateFile, oneAt("a", sample)).Story("a").String() }
+		next := func(sample int) string {
+			return afterACrash(t, config.StateFile, oneAt("a", sample)).Story("a").String()
+		}
 		s.Deliver(oneAt("a", 0))
 		time.Sleep(time.Second)
 		assert.Equal(t, "[2]", next(1), "a new stream is saved early")
