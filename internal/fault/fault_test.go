@@ -10,6 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestOnlyASlipIsCorrected(t *testing.T) {
+	names := []string{"threshold", "hop", "size"}
+	for name, meant := range map[string]string{"thershold": "threshold", "treshhold": "threshold", "SIZE": "size", "szie": "size", "top": "", "remarks": ""} {
+		require.Equal(t, meant, Misspelt(name, names), name)
+	}
+}
+
 func TestWrappingKeepsTheRootCode(t *testing.T) {
 	err := Wrap(Wrap(New(BadShape, "%d axes", 3), Malformed, "node %q", "a"), Unreadable, "model.onnx")
 	require.EqualError(t, err, `typing.shape: model.onnx: node "a": 3 axes`)

@@ -69,7 +69,8 @@ func EditDistance(from, to string) int {
 		older, above, row = above, row, older
 		row[0] = i + 1
 		for j := range b {
-			if row[j+1] = min(above[j], above[j+1], row[j]) + 1; a[i] == b[j] {
+			row[j+1] = min(above[j], above[j+1], row[j]) + 1
+			if a[i] == b[j] {
 				row[j+1] = above[j]
 			} else if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
 				row[j+1] = min(row[j+1], older[j-1]+1)

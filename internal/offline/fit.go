@@ -28,7 +28,8 @@ func fitOptions(file *onnx.File, options onnx.Options, arrays map[string]*pulse.
 		switch x := arrays[in.Name]; {
 		case x == nil || f.Set[in.Name] != nil:
 		case slices.Contains(states, in.Name):
-			if f.Set[in.Name] = x; len(x.Shape) == len(in.Shape) && f.Shapes[in.Name] == nil {
+			f.Set[in.Name] = x
+			if len(x.Shape) == len(in.Shape) && f.Shapes[in.Name] == nil {
 				f.Shapes[in.Name] = openSizes(in, x.Shape)
 			}
 		case f.fitSignal(in, x):

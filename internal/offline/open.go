@@ -104,7 +104,8 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 	err = s.load(ctx, options, streams)
 	if errors.Is(err, fault.NeedsSize) && s.file != nil && arrays == nil {
 		// The size may be that of the signal's channels, which its file tells.
-		if file, _ = s.openSignal(ctx, nil); file != nil {
+		file, _ = s.openSignal(ctx, nil)
+		if file != nil {
 			options.ONNX = fitChannels(s.file, options.ONNX, cmp.Or(len(s.Read.Columns), file.reader.Channels))
 			err = s.load(ctx, options, streams)
 		}

@@ -47,7 +47,8 @@ func ReadExpected(path string, model *pulse.Model) (*Expected, error) {
 			delete(arrays, name)
 		}
 	}
-	if e.Unused = slices.Sorted(maps.Keys(arrays)); len(e.arrays) == 0 {
+	e.Unused = slices.Sorted(maps.Keys(arrays))
+	if len(e.arrays) == 0 {
 		return nil, fault.New(fault.UnknownName, "%s has no array that is named as an output; save an .npz file with arrays for any of: %s", path, fault.Alternatives("", outputs))
 	}
 	return e, nil

@@ -84,7 +84,8 @@ func (f *File) frames(opts Options) (frames []frame, facts map[string]pulse.Fact
 		if err != nil {
 			return nil, nil, err
 		}
-		if frames = append(frames, next); next.axis >= 0 {
+		frames = append(frames, next)
+		if next.axis >= 0 {
 			stated[in.Name][next.axis] = sym.Const(next.size)
 		}
 	}

@@ -57,7 +57,21 @@ func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 	for _, name := range slices.Sorted(maps.Keys(opts.Set)) {
 		g.Identity += fmt.Sprintf(" %q %v %v", name, opts.Set[name].Floats, opts.Set[name].Ints)
 	}
+	if sizes := f.givenSizes(opts); sizes != "" {
+		// The first release left them out.
+		g.Identity, g.EarlierIdentities = g.Identity+sizes, slices.Values([]string{g.Identity})
+	}
 	return g, nil
+}
+
+// givenSizes describes the shapes of state and fixed inputs that the file alone would not have given them.
+func (f *File) givenSizes(opts Options) (text string) {
+	for _, in := range f.Inputs() {
+		if shape := opts.Shapes[in.Name]; shape != nil && !opts.isSignal(in.Name) && !slices.Equal(pulse.Sizes(shape...), openAsOne(in.Shape)) {
+			text += fmt.Sprintf(" %q %v", in.Name, shape)
+		}
+	}
+	return text
 }
 
 func (f *File) checkNames(opts Options) error {
@@ -171,7 +185,8 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 	const small = 64
 	facts, values := map[string]pulse.Fact{}, map[string]*pulse.Tensor{}
 	for name, fact := range constants {
-		if values[name] = fact.Value; inputs[name].Len() > small {
+		values[name] = fact.Value
+		if inputs[name].Len() > small {
 			fact.Value = nil
 		}
 		facts[name] = fact

@@ -55,6 +55,19 @@ func TestWaysToGiveACacheLength(t *testing.T) {
 	require.ErrorIs(t, err, fault.NeedsSize)
 }
 
+func TestACachesLengthIsPartOfTheModel(t *testing.T) {
+	f, carry := movingSum(t, "batch", "L", "cache")
+	withLength := func(length int) *pulse.Model {
+		compiled, err := compile(f, onnx.Options{Carry: carry, Shapes: map[string][]int{"cache": {1, length}}})
+		require.NoError(t, err)
+		return compiled
+	}
+	saved, err := withLength(2).Open(func(pulse.Output) {}).Snapshot(nil)
+	require.NoError(t, err)
+	require.NoError(t, withLength(2).Open(func(pulse.Output) {}).Restore(saved))
+	require.ErrorIs(t, withLength(3).Open(func(pulse.Output) {}).Restore(saved), fault.OtherSnapshot)
+}
+
 func TestACacheNamedLikeTimeHasASizeOfItsOwn(t *testing.T) {
 	m := newModel(18)
 	all := m.op("Concat", m.Input("cache", "T", 2), m.Input("x", "T", 2), attrs{"axis": 0})

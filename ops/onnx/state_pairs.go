@@ -108,7 +108,8 @@ func mayReturnTo(in, out Port) bool {
 func stemOf(name string) string {
 	var words []string
 	for _, word := range nameWord.FindAllString(name, -1) {
-		if word = strings.ToLower(word); word == "hn" || word == "cn" {
+		word = strings.ToLower(word)
+		if word == "hn" || word == "cn" {
 			words = append(words, word[:1])
 		} else if !endWord.MatchString(word) {
 			words = append(words, word)

@@ -39,7 +39,8 @@ func (l *layout) readHeader(above []row) error {
 		return fault.New(fault.FileAmbiguous, "line %d has the %d names %.40q for %d columns; give each column one name, in quotes if it has a space",
 			header.line, len(header.cells), header.cells[:min(len(header.cells), 8)], l.width())
 	}
-	if l.names = header.cells; at+1 < len(above) {
+	l.names = header.cells
+	if at+1 < len(above) {
 		l.units = above[at+1]
 	}
 	for i, r := range slices.Backward(above) {

@@ -1,7 +1,9 @@
 package signal
 
 import (
+	"math/rand/v2"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -131,4 +133,35 @@ func TestATitleAboveATableWithoutNames(t *testing.T) {
 		_, _, err := readCSV(text, ReadOptions{})
 		assert.ErrorIs(t, err, fault.FileAmbiguous, text)
 	}
+}
+
+// Whatever stands above a table, a column that is found by its name is the one below that name.
+func TestRandomHeadersNeverShiftAColumn(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	const files = 1000
+	read := 0
+	for range files {
+		separator := pick(",", ";", "\t", " ")
+		junk := func() (text string) {
+			for range random.IntN(3) {
+				cells := make([]string, 1+random.IntN(4))
+				for i := range cells {
+					cells[i] = pick("#", "%", "//", "", "V", "(s)", "[g]", "---", "time", "Avg", "\"\"", "n/a", "the pump", "2026-01-05")
+				}
+				text += strings.Join(cells, separator) + "\n"
+			}
+			return text
+		}
+		header := pick("", "", "# ") + pick("a", "n", "time", "index") + separator + "b" + separator + "c" + pick("", separator+"Stopped")
+		text := junk() + header + "\n" + junk() + strings.ReplaceAll("1,20,30\n2,21,31\n3,22,32\n", ",", separator)
+		_, samples, err := readCSV(text, ReadOptions{Columns: []string{"b"}})
+		if err == nil {
+			require.Equal(t, []float32{20, 21, 22}, samples, text)
+			read++
+		} else {
+			require.NotErrorIs(t, err, fault.Internal, text)
+		}
+	}
+	assert.Greater(t, read, files/2)
 }
