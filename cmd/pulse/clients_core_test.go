@@ -114,6 +114,20 @@ func TestSubFailsWhenItIsCutOffAsSlow(t *testing.T) {
 	sub.stop(syscall.SIGCONT).fails(fault.ResultsLost, "cut off as slow")
 }
 
+func TestAnInterruptedPubEndsItsStreamWithNoGap(t *testing.T) {
+	t.Parallel()
+	_, url := launchService(t)
+	c := startCall(t, url) // Ctrl-C stops the pipe's writer too.
+	c.line.Close()
+	c.pub.stop()
+	c.sub.wait().succeeds()
+
+	sub, pub := launchSub(t, url, "--until-end"), launchPub(t, nil, url, silence(t, 500_000))
+	sub.stdout.await(t, " mean 0 ")
+	pub.stop()
+	sub.wait().succeeds()
+}
+
 func TestPubFailsIfNoServiceTakesTheStream(t *testing.T) {
 	t.Parallel()
 	url := configuredServer(t, server.Options{})

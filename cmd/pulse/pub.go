@@ -102,7 +102,11 @@ func (f *pubFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	sending, stopSending := context.WithCancelCause(ctx)
+	// After an interrupt, what was read is still sent, and the stream is still ended.
+	last, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(servicePatience, giveUp) })()
+	sending, stopSending := context.WithCancelCause(last)
 	defer stopSending(nil)
 	watch, err := f.watchStream(ctx, conn, stopSending)
 	if err != nil {
@@ -110,24 +114,22 @@ func (f *pubFlags) run(command *cobra.Command, args []string) error {
 	}
 	defer watch.close()
 
-	err = f.send(sending, source, producer, watch)
-	if sending.Err() == nil { // Otherwise a read may still be under way.
+	err = f.send(ctx, sending, source, producer, watch)
+	if ctx.Err() == nil { // Otherwise a read may still be under way.
 		for _, warning := range source.Warnings() {
 			log.Warn(warning)
 		}
-	} else if ctx.Err() == nil {
-		err = context.Cause(sending)
 	}
 	watch.expectEnd()
 	if err != nil { // What was sent still gets its results.
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), servicePatience)
-		defer cancel()
+		time.AfterFunc(servicePatience, giveUp)
+		err = cmp.Or(ctx.Err(), context.Cause(sending), err)
 		if watch.sentAny.Load() && !errors.Is(err, fault.Unauthorized) {
 			_ = producer.End(last) // The first failure says more.
 		}
 		return err
 	}
-	if err := producer.End(ctx); err != nil {
+	if err := producer.End(last); err != nil {
 		return err
 	}
 	if !watch.sentAny.Load() {
@@ -219,7 +221,8 @@ func codesOf(encoding signal.Encoding) map[float32]byte {
 	return codes
 }
 
-func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *natsio.Producer, watch *pubWatch) error {
+// send reads until ctx ends, and gives up on what it has read when sending does.
+func (f *pubFlags) send(ctx, sending context.Context, source *signal.Reader, producer *natsio.Producer, watch *pubWatch) error {
 	rate, frames := float64(pubSamples), max(pubSamples/source.Channels, 1)
 	if f.input.rate > 0 {
 		rate, frames = f.input.rate, int(min(max(math.Round(f.chunk.Seconds()*f.input.rate), 1), float64(pubBurst/source.Channels)))
@@ -231,7 +234,7 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 		speed = 0
 	}
 	samples, due := make([]float32, frames*source.Channels), time.Now()
-	for {
+	for ctx.Err() == nil {
 		n, err := readUnlessDone(ctx, source, samples)
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -253,13 +256,14 @@ func (f *pubFlags) send(ctx context.Context, source *signal.Reader, producer *na
 			}
 		}
 		watch.sentAny.Store(true)
-		err = producer.Send(ctx, data)
+		err = producer.Send(sending, data)
 		if f.live && (errors.Is(err, fault.NoService) || errors.Is(err, fault.ResultsLost)) {
 			watch.lose(err) // What comes later is still worth sending.
 		} else if err != nil {
 			return err
 		}
 	}
+	return ctx.Err()
 }
 
 func (f *pubFlags) encode(frames []float32, width int) []byte {

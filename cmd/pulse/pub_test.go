@@ -115,6 +115,16 @@ func TestPubAndSubFailOnALoss(t *testing.T) {
 	assert.Contains(t, sub.wait().stdout, `"step":0,"clock":0.002,`)
 }
 
+func TestPubTellsItsStreamFromAnEarlierOneWithALoss(t *testing.T) {
+	t.Parallel()
+	eventsOnly := scratchFile(t, "loud.yaml", strings.Replace(textOf(t, halving(t, "half")), "[mean, loud]", "[loud]", 1))
+	_, url := launchServe(t, eventsOnly)
+	conn := servicetest.Connect(t, url)
+	require.NoError(t, conn.Publish("signal.a", []byte{0, 0, 0})) // It stops within a frame, which its end announces.
+	require.NoError(t, conn.FlushTimeout(servicetest.Patience))
+	launchPub(t, nil, url, shortWAV(t, 1, 1), "--id=a").wait().succeeds()
+}
+
 func TestPubFailsIfTheServiceStopsMidway(t *testing.T) {
 	url := servicetest.Server(t, embedded.Options{}).URL()
 	service, _ := launchServe(t, halving(t, "half"), "--nats", url)

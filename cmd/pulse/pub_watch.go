@@ -237,10 +237,8 @@ func (w *pubWatch) judge(ended, answered bool, progress stream.Progress, err err
 	id, patience, deaf := w.producer.Stream, max(w.wait, servicePatience), w.reader == nil
 	durable := errors.Is(err, natsio.ErrDurable)
 	switch {
-	case ended && err == nil && !progress.Open:
-		return outcome{}
-	case ended && (durable || err != nil && !answered): // Unless the end was an earlier stream's, and more follows.
-		return outcome{after: min(w.wait, checkTime)}
+	case ended && (err == nil && !progress.Open || err != nil && !answered): // Unless the end was an earlier stream's, and more follows.
+		return outcome{after: settleTime}
 	case durable && deaf:
 		return outcome{}
 	case durable:

@@ -78,6 +78,18 @@ func TestAnInterruptKeepsTheOutputOfALiveInput(t *testing.T) {
 	}
 }
 
+func TestASignalThatComesTwiceAtOnceKeepsTheOutput(t *testing.T) {
+	output := scratchPath(t, "a.csv")
+	microphone, _ := openPipe(t, strings.Repeat("\xff", 100))
+	run := startProcess(t, microphone, "run", halving(t, "half"), "-", "--format=u8", "-o", output)
+	run.stdout.await(t, "trigger")
+	require.NoError(t, run.Process.Signal(syscall.SIGINT))
+	time.Sleep(20 * time.Millisecond) // Two signals in the same instant would merge.
+	_ = run.Process.Signal(syscall.SIGINT)
+	assert.Contains(t, run.wait().stderr, "is kept")
+	assert.Equal(t, 101, strings.Count(textOf(t, output), "\n"))
+}
+
 func TestAnInterruptKeepsTheOutputWhenItStopsTheRecorderFirst(t *testing.T) {
 	model, output := halving(t, "half"), scratchPath(t, "a.csv")
 	wav := textOf(t, shortWAV(t, 0.75, 0.75, 0.75, 0.75, 0.75))

@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,10 +28,14 @@ const (
 	ExitInterrupted = 130
 )
 
+// signalEcho is how soon a second signal is only the first one again. Programs such as timeout and sudo
+// signal both their child and its process group.
+const signalEcho = 500 * time.Millisecond
+
 // Main runs root and exits. SIGINT or SIGTERM ends the command's context, and a second one the process.
 func Main(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 	os.Exit(Execute(ctx, root))
 }
 
