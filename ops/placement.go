@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -12,9 +11,9 @@ import (
 // A placement says where in the graph's input the rows of a wire lie: row k at k×step+mark on a grid.
 //
 // The mark follows from the wire's length, since a row belongs to the input that brings it into
-// being. Two things correct that. Rows that come in bursts, as after an upsampling, are spread over
-// the input that they wait for. And a row never lies outside the input that it reads, as it would
-// if only the signal's end were padded or cut.
+// being. That is so however an exporter has divided padding between ops. Two things correct it.
+// Rows that come in bursts, as after an upsampling, are spread over the input that they wait for. And
+// a row never lies outside the input that it reads, as it would if the signal's end were padded or cut.
 type placement struct {
 	grid   *grid
 	length pulse.Dim
@@ -24,6 +23,8 @@ type placement struct {
 	earliest, latest float64
 	// finer is the wire before the rate last went down, and unpadded the one before the padding of this.
 	finer, unpadded *placement
+	// before is the wire of the same rate before the length last changed.
+	before *placement
 	// burst is the factor by which the rate has risen, until the rows have their finer wire's places again. Then it is 0.
 	burst float64
 	// frames is set once the rows have been frames of another wire.
@@ -32,7 +33,7 @@ type placement struct {
 	packed *placement
 }
 
-// A grid is a wire whose rows have known places: an input, or rows that were cut from frames.
+// A grid is a series of rows whose places are known, such as the input's, or rows that were cut from frames.
 type grid struct {
 	length pulse.Dim
 	// at returns the place of a row, in units of T.
@@ -41,9 +42,11 @@ type grid struct {
 	uneven bool
 }
 
+// ticks is the grid of T itself.
+var ticks = &grid{length: sym.T(), at: func(row float64) float64 { return row }}
+
 func evenlyPlaced(length pulse.Dim) *placement {
-	whole := &grid{length: length, at: func(row float64) float64 { return row * rowsPer(sym.T(), length) }}
-	return &placement{grid: whole, length: length}
+	return &placement{grid: ticks, length: length}
 }
 
 // rowsPer returns how many rows of one length pass for each row of another.
@@ -106,21 +109,22 @@ func windowFootprint(span int, before, after int64) footprint {
 
 // through returns the placement after an op that gives rows of the given length.
 func (p *placement) through(f footprint, length pulse.Dim) *placement {
+	if same := p.restoredBy(length); same != nil {
+		return same
+	}
 	out, step, mark, faster := *p, p.step(), p.mark(), rowsPer(length, p.length)
-	switch {
-	case faster > 1:
+	if faster > 1 {
 		f, out.burst = unknownFootprint, max(p.burst, 1)*faster
-	case f.first < f.last && length.Equal(p.length) && mark == p.byLength:
-		return p // However much each row reads, it stands where its input did.
-	case f.pads:
+	} else if f.pads {
 		out.earliest, out.latest = mark, mark
 	}
 	out.earliest, out.latest = out.earliest+f.first*step, out.latest+f.last*step
-	if length.Equal(p.length) {
-		return &out
+	out.before, out.unpadded = nil, nil
+	if faster == 1 {
+		out.before = p
 	}
 	unpadded := cmp.Or(p.unpadded, p)
-	if out.unpadded = nil; f.pads {
+	if f.pads {
 		out.unpadded = unpadded
 	}
 	shorter, _, _ := sym.Settled(p.length.Sub(length))
@@ -138,6 +142,21 @@ func (p *placement) through(f footprint, length pulse.Dim) *placement {
 	default:
 		return next
 	}
+}
+
+// restoredBy returns p or an earlier wire that has the given length, or nil. Whatever their rows
+// read, ops that together keep the length keep the places, as a model is trained to.
+func (p *placement) restoredBy(length pulse.Dim) *placement {
+	for earlier := p; earlier != nil; earlier = earlier.before {
+		if earlier.length.Equal(length) {
+			return earlier
+		}
+	}
+	// Nor does a row move whose values were taken apart and put together again.
+	if p.packed != nil && p.packed.step() <= 1 && p.packed.length.Equal(length) {
+		return p.packed
+	}
+	return nil
 }
 
 // decoded returns p at a length that follows a rise in the rate. Such rows come in bursts, and start
@@ -167,121 +186,10 @@ func (p *placement) decoded(length pulse.Dim) *placement {
 
 // asGrid makes p's rows the grid from which later rows are measured.
 func (p *placement) asGrid() *placement {
-	out := &placement{grid: &grid{p.length, p.places(), p.grid.uneven}, length: p.length, finer: p.finer}
+	out := &placement{grid: &grid{p.length, p.places(), p.grid.uneven}, length: p.length, finer: p.finer, before: p.before}
 	if p.frames != nil && rowsPer(p.length, p.frames.length) == 1 {
 		out.frames = p.layout()
 		out.frames.mark = 0
 	}
 	return out
-}
-
-// A placer finds the placements of a typed graph's wires.
-type placer map[*pulse.Wire]*placement
-
-// of returns nil for a wire that is no signal, or that does not depend on one.
-func (known placer) of(w *pulse.Wire) *placement {
-	p, found := known[w]
-	if axis := w.TimeAxis(); !found && axis >= 0 && sym.Grows(w.Shape[axis]) {
-		p = known.derive(w, w.Shape[axis])
-		known[w] = p
-	}
-	return p
-}
-
-func (known placer) derive(w *pulse.Wire, length pulse.Dim) *placement {
-	n := w.Node
-	if n == nil {
-		return evenlyPlaced(length)
-	}
-	if model, scans := n.Op.(*scan); scans {
-		return known.afterScan(w, model)
-	}
-	in, slot := known.read(n)
-	if in == nil {
-		return nil
-	}
-	x := n.Inputs[slot]
-	switch op := n.Op.(type) {
-	case cutting:
-		if op.axis == x.TimeAxis() {
-			return in.framed(op.Framing, length)
-		}
-	case overlapping:
-		return in.overlapped(op, length)
-	case resampling:
-		return in.pinned(length, in.mark()).asGrid()
-	case *dft:
-		in = in.transformed()
-	case reshape:
-		return in.reshaped(x.Shape[x.TimeAxis()+1:], length)
-	}
-	return in.through(footprintOf(n, slot), length)
-}
-
-// read returns the first signal that a node reads, widened to the input that the others read.
-func (known placer) read(n *pulse.Node) (first *placement, slot int) {
-	for i, x := range n.Inputs {
-		switch p := known.of(x); {
-		case p == nil:
-		case first == nil:
-			first, slot = new(*p), i
-		case p.grid == first.grid:
-			first.earliest, first.latest = min(first.earliest, p.earliest), max(first.latest, p.latest)
-		}
-	}
-	return first, slot
-}
-
-func footprintOf(n *pulse.Node, slot int) footprint {
-	x := n.Inputs[slot]
-	axis := x.TimeAxis()
-	alongTime := func(opAxis int) bool { return fromFront(opAxis, len(x.Shape)) == axis }
-	if slides := slidesOf(n); slides != nil && slot == 0 && axis >= 2 {
-		s := slides[axis-2]
-		_, before, _ := sym.Settled(s.before)
-		_, after, _ := sym.Settled(s.after)
-		return windowFootprint(s.span(), before, after)
-	}
-	switch op := n.Op.(type) {
-	case pad:
-		if alongTime(op.axis) {
-			return shiftedBy(op.before.Times(-1), true)
-		}
-	case slice:
-		if alongTime(op.axis) {
-			first, _ := op.resolve(x.Shape[axis])
-			return shiftedBy(first, false)
-		}
-	case concat:
-		if alongTime(op.axis) {
-			first := zero
-			for _, before := range n.Inputs[:slot] {
-				first = first.Sub(before.Shape[axis])
-			}
-			return shiftedBy(first, true)
-		}
-	}
-	if op, ok := n.Op.(pulsing.Separable); ok && op.Separates(pulsing.Facts(n.Inputs), slot, axis) {
-		return footprint{}
-	}
-	return unknownFootprint
-}
-
-func shiftedBy(first pulse.Dim, pads bool) footprint {
-	rows, fixed := sym.Limit(first)
-	if !fixed {
-		return unknownFootprint
-	}
-	return footprint{float64(rows), float64(rows), float64(rows), pads}
-}
-
-// slidesOf returns how a convolution or a pool moves, and nil for any other node.
-func slidesOf(n *pulse.Node) (slides []slide) {
-	switch op := n.Op.(type) {
-	case conv:
-		slides, _ = op.over(&pulse.Typing{}, n.Inputs[0].Shape, staticShape(n.Inputs[1])[2:])
-	case pool:
-		slides, _ = op.over(&pulse.Typing{}, n.Inputs[0].Shape, op.kernel)
-	}
-	return slides
 }

@@ -121,7 +121,6 @@ func (p *placement) reshaped(row []pulse.Dim, length pulse.Dim) *placement {
 	}
 	switch f := p.layout(); {
 	case made == from:
-		return p.through(footprint{}, length)
 	case made == 1:
 		return p.framed(Framing{Size: int(from), Hop: int(from)}, length)
 	case from == 1 && f != nil:

@@ -38,13 +38,11 @@ func (known placer) afterScan(w *pulse.Wire, s *scan) *placement {
 		output = s.slid.model.Outputs()[result].Wire
 	}
 	in := known.of(x)
-	switch {
-	case in == nil || w.TimeAxis() != 0:
+	if in == nil || w.TimeAxis() != 0 {
 		return nil
-	case s.slid != nil:
+	}
+	if s.slid != nil {
 		in = in.framed(s.slid.framing, w.Shape[0])
-	case len(s.states) > 0:
-		in = in.through(unknownFootprint, w.Shape[0])
 	}
 	if in.frames == nil || in.frames.spectral {
 		return in

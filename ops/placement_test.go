@@ -33,6 +33,7 @@ func TestStepsHaveKnownPlaces(t *testing.T) {
 		"spectra and back":     {steps{stageChain(ops.STFT(spectral), ops.InverseSTFT(spectral), frames(4, 2, true))}, []float64{0, 2, 4, 6, 8}},
 		"resampled frames":     {steps{stageChain(frames(4, 4, false), ops.Resample(1, 2))}, []float64{3, 5, 7, 9, 11}},
 		"an end cut off":       {steps{stageChain(ops.Slice(0, 2, -7, 1))}, []float64{2, 3, 4, 5, 6}},
+		"a length kept":        {steps{stageChain(ops.Slice(0, 0, -1, 1), ops.Pad(0, pulse.Size(1), pulse.Size(0), ops.PadConstant))}, []float64{0, 1, 2, 3, 4}},
 		"an end padded":        {steps{stageChain(ops.Pad(0, pulse.Size(1), pulse.Size(7), ops.PadConstant))}, []float64{-1, 0, 1, 2, 3}},
 		"values of a spectrum": {steps{stageChain(ops.STFT(ops.Spectral{Framing: ops.Framing{Size: 6, Hop: 2}, Taper: spectral.Taper})), rowsOf(4)}, []float64{4, 5, 6, 7, 8}},
 	} {

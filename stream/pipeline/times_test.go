@@ -233,9 +233,10 @@ func (c *chain) shift() {
 	before, after := c.from(0, 5), c.from(1, 5)
 	if c.toss() {
 		c.sequence(func(m *onnxtest.Model, x string) string { return padEnds(m, x, before, after) })
-	} else {
-		c.sequence(func(m *onnxtest.Model, x string) string { return crop(m, x, before, -after) })
+		return // A window that followed would take this for its own padding.
 	}
+	c.sequence(func(m *onnxtest.Model, x string) string { return crop(m, x, before, -after) })
+	links[c.IntN(len(links))](c)
 }
 
 // chainRate stays whole however a chain divides it.
@@ -250,7 +251,6 @@ func newChain(seed int) *chain {
 	case c.toss():
 		unpackings[c.IntN(len(unpackings))](c, size, c.from(2, size), c.toss())
 	case c.toss():
-		c.shift()
 		c.shift()
 	}
 	return c
