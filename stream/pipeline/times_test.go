@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -342,4 +343,19 @@ func TestRowsCutFromFramesKeepTheirTimes(t *testing.T) {
 func TestAPickInALongWindowHasItsOwnTime(t *testing.T) {
 	f := small("rate: 100", "a: {type: model, file: centre.onnx, window: 6144}", "b: {type: reshape, shape: [1]}", "y: {type: triggers}")
 	assert.Equal(t, []string{"trigger 19.85", "trigger 70"}, marks(t, f, 2*6144, 1985, 7000))
+}
+
+// The first version wrote the snapshot within a frame and a segment, after 120 rows with ones at
+// 70, from 97 to 101, and at 105. Its state holds a time that is a frame late. Never write it anew.
+func TestTheFirstVersionsStreamsResumeWithTheirTimesCorrected(t *testing.T) {
+	p, err := Load(t.Context(), "testdata/v1-cut", Options{})
+	require.NoError(t, err)
+	stored, err := os.ReadFile("testdata/v1-cut/stream.snapshot")
+	require.NoError(t, err)
+	var events []string
+	s := p.Model.Open(func(out pulse.Output) { events = append(events, fmt.Sprint(out.Event.Kind, " ", out.Event.Time)) })
+	require.NoError(t, s.Restore(stored))
+	require.NoError(t, s.Write(append(values{1}, make(values, 29)...)))
+	require.NoError(t, s.Flush())
+	assert.Equal(t, []string{"end 1.03", "start 1.04", "end 1.07", "start 1.19", "trigger 1.2", "end 1.22"}, events)
 }
