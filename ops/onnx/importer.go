@@ -18,6 +18,7 @@ type target struct {
 	opts     Options
 	opset    int64
 	decoded  map[*format.Tensor]*pulse.Tensor // the attributes so far, which inlined functions share
+	reading  map[*pulse.Wire]bool             // what readsSignal has found
 	unrolled int
 }
 

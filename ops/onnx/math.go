@@ -143,7 +143,7 @@ func importClip(n *node) *pulse.Wire {
 			x = n.apply(side[1], x, n.reshape(n.in(1+i)))
 		case n.Attributes[side[0]] != nil:
 			x = n.apply(side[1], x, n.like(x, n.float(side[0], 0)))
-		case x.Type == pulse.Float32 && (x.Value != nil || readsSignal(x, map[*pulse.Wire]bool{})):
+		case x.Type == pulse.Float32 && (x.Value != nil || n.readsSignal(x)):
 			// A bound that is left out is the largest finite value. Positions never pass it.
 			x = n.by(side[1], x, float32(2*i-1)*cmp.Or(storages[n.values[0].code].largest, math.MaxFloat32))
 		}
@@ -151,12 +151,19 @@ func importClip(n *node) *pulse.Wire {
 	return x
 }
 
-func readsSignal(w *pulse.Wire, seen map[*pulse.Wire]bool) bool {
-	if w.Node == nil || seen[w] {
-		return w.Node == nil && w.Value == nil
+func (t *target) readsSignal(w *pulse.Wire) bool {
+	if w.Node == nil {
+		return w.Value == nil
 	}
-	seen[w] = true
-	return slices.ContainsFunc(w.Node.Inputs, func(in *pulse.Wire) bool { return readsSignal(in, seen) })
+	if t.reading == nil {
+		t.reading = map[*pulse.Wire]bool{}
+	}
+	reads, known := t.reading[w]
+	if !known {
+		reads = slices.ContainsFunc(w.Node.Inputs, t.readsSignal)
+		t.reading[w] = reads
+	}
+	return reads
 }
 
 // by applies a function of x and a number, unless the number changes nothing.

@@ -65,7 +65,9 @@ def tails() -> Iterator[Case]:
     far, near = -np.geomspace(1, 95, 60), np.geomspace(1e-35, 1, 60)
     for name in ["Exp", "Softplus", "Mish", "Tanh", "Erf", "Sinh", "Asinh", "Atan", "Sin", "Softsign", "Sqrt"]:
         case = Case(named(name, "tail"))
-        x = case.signal((far if name in ("Exp", "Softplus", "Mish") else near).astype(np.float32)[:, None])
+        # onnxruntime's Mish is 1% off once the softplus inside it is denormal.
+        values = {"Exp": far, "Softplus": far, "Mish": far[far > -87]}.get(name, near)
+        x = case.signal(values.astype(np.float32)[:, None])
         case.op("Log", case.op("Abs", case.op(name, x)))
         yield case
     for name in ("Softmax", "LogSoftmax"):
