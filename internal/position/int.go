@@ -78,7 +78,8 @@ func (s *Space) Column() *Int { return s.number(column) }
 
 func (s *Space) number(v variable) *Int {
 	if size := s.sizes[v]; !sym.Grows(size) {
-		return s.Any(int64(extremes(size).High))
+		// Which places there are may still depend on the length.
+		return s.IntOf(Interval{0, max(extremes(size).High-1, 0)}, s.Length(size))
 	}
 	return s.term(v, sym.T())
 }
