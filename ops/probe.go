@@ -75,7 +75,8 @@ type probe struct {
 
 const (
 	probeElements = 1 << 26 // in one wire
-	proofElements = 1 << 25 // in one wire, over all the lengths of a proof
+	proofElements = 1 << 28 // in all wires, over all the lengths of a proof: a few seconds' work
+	nodeElements  = 50      // as costly as calling a node at all
 	proofLengths  = 1 << 20
 )
 
@@ -151,9 +152,11 @@ func eachLength(g *pulse.Graph, w *pulse.Wire, axis pulse.Dim, reach position.Re
 		return visit(p.t, value)
 	}
 	lengths, cost := distinctLengths(g, append(sizesBehind(w), axis), reach.Sufficient()), 0.0
-	for _, t := range lengths {
-		cost += elementsAt(w, t)
-	}
+	eachBehind(wires(w), func(w *pulse.Wire) {
+		for i := 0; i < len(lengths) && w.Node != nil && cost <= proofElements; i++ {
+			cost += elementsAt(w, lengths[i]) + nodeElements
+		}
+	})
 	if cost > proofElements {
 		return false
 	}
