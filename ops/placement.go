@@ -62,6 +62,15 @@ func rateRatio(length, other pulse.Dim) (rows, per int64) {
 	return rise * otherPeriod / common, period * otherRise / common
 }
 
+// sameWhenLong reports whether two lengths are equal for all but the shortest inputs.
+func sameWhenLong(length, other pulse.Dim) bool {
+	if length.Equal(other) {
+		return true
+	}
+	difference, settles := sym.Limit(length.Sub(other))
+	return settles && difference == 0
+}
+
 func (p *placement) step() float64 { return rowsPer(p.grid.length, p.length) }
 func (p *placement) mark() float64 { return min(max(p.byLength, p.earliest), p.latest) }
 
@@ -109,7 +118,10 @@ func windowFootprint(span int, before, after int64) footprint {
 
 // through returns the placement after an op that gives rows of the given length.
 func (p *placement) through(f footprint, length pulse.Dim) *placement {
-	if same := p.restoredBy(length); same != nil {
+	shorter, _, _ := sym.Settled(p.length.Sub(length))
+	// Padding at both ends serves a window, and brings back an earlier length only by chance.
+	padsBothEnds := f.pads && f.first < 0 && f.first > float64(shorter)
+	if same := p.restoredBy(length); same != nil && !padsBothEnds {
 		return same
 	}
 	out, step, mark, faster := *p, p.step(), p.mark(), rowsPer(length, p.length)
@@ -127,7 +139,6 @@ func (p *placement) through(f footprint, length pulse.Dim) *placement {
 	if f.pads {
 		out.unpadded = unpadded
 	}
-	shorter, _, _ := sym.Settled(p.length.Sub(length))
 	guess := p.byLength + float64(shorter)*step
 	if faster < 1 {
 		out.burst, out.finer, guess = 0, unpadded, mark+f.own*step
@@ -148,12 +159,12 @@ func (p *placement) through(f footprint, length pulse.Dim) *placement {
 // read, ops that together keep the length keep the places, as a model is trained to.
 func (p *placement) restoredBy(length pulse.Dim) *placement {
 	for earlier := p; earlier != nil; earlier = earlier.before {
-		if earlier.length.Equal(length) {
+		if sameWhenLong(earlier.length, length) {
 			return earlier
 		}
 	}
 	// Nor does a row move whose values were taken apart and put together again.
-	if p.packed != nil && p.packed.step() <= 1 && p.packed.length.Equal(length) {
+	if p.packed != nil && p.packed.step() <= 1 && sameWhenLong(p.packed.length, length) {
 		return p.packed
 	}
 	return nil
@@ -175,7 +186,7 @@ func (p *placement) decoded(length pulse.Dim) *placement {
 	}
 	_, differs, sameRate := sym.Settled(sym.Abs(encoded.length.Sub(length)))
 	switch out := p.resized(length, start); {
-	case length.Equal(encoded.length):
+	case sameWhenLong(encoded.length, length):
 		return encoded
 	case sameRate && (float64(differs) < p.burst || math.Abs(out.byLength-start) < rowRounding):
 		return encoded.pinned(length, encoded.mark()).asGrid()

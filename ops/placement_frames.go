@@ -115,7 +115,7 @@ func (p *placement) overlapped(op overlapping, length pulse.Dim) *placement {
 func (p *placement) reshaped(row []pulse.Dim, length pulse.Dim) *placement {
 	made, from := rateRatio(length, p.length)
 	for packed := p.packed; packed != nil && made < from; packed = packed.packed {
-		if packed.length.Equal(length) {
+		if sameWhenLong(packed.length, length) {
 			return packed
 		}
 	}
