@@ -131,7 +131,8 @@ func importSlice(n *node) *pulse.Wire {
 	return x
 }
 
-// endsAtLargestInteger reports whether a slice's end is the value by which some exporters say "all the way", in either direction.
+// endsAtLargestInteger reports whether a slice's end is the value that onnxruntime reads as
+// "all the way", in either direction.
 func (n *node) endsAtLargestInteger(i int) bool {
 	if !n.has(2) || n.in(2).Value == nil || n.in(2).Type == pulse.Float32 {
 		return false

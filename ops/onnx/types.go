@@ -173,7 +173,8 @@ func (n *node) typeCast(result *value, to int64) {
 		result.element = from.element
 		return
 	}
-	if from.unrounded && !(from.computed && to == 0 && result.Type == pulse.Float32) {
+	keepsDigits := from.computed && to == 0 && result.Type == pulse.Float32
+	if from.unrounded && !keepsDigits {
 		result.Wire = n.cast(from.rounded(), result.Type)
 	}
 	result.element = element{code: to, unrounded: storages[to].rounding != "" && from.Type != pulse.Bool}
