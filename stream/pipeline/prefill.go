@@ -55,15 +55,15 @@ func (b *binding) prefilled(i int, f ops.Framing) *pulse.Wire {
 	if f.Hop > 1 || modeOf(b.stage) != "window" {
 		defer b.graph.Label(b.graph.Label(b.name + "/prefill"))
 	}
-	var first *pulse.Wire
 	if b.Has("prefill") {
-		first = b.graph.Scalar(float32(b.Float("prefill"))).Then(ops.Cast(x.Type)).Then(ops.Expand(pulse.Sizes(shape...)...))
-	} else if noise, err := b.noiseRows(i, shape); b.failed("prefill_noise", err) {
-		return x.Wire
-	} else {
-		first = b.graph.Const(noise)
+		value := b.graph.Scalar(float32(b.Float("prefill"))).Then(ops.Cast(x.Type))
+		return value.Then(ops.Expand(pulse.Sizes(shape...)...)).Then(ops.Concat(0), x.Wire)
 	}
-	return first.Then(ops.Concat(0), x.Wire)
+	noise, err := b.noiseRows(i, shape)
+	if b.failed("prefill_noise", err) {
+		return x.Wire
+	}
+	return b.graph.Const(noise).Then(ops.Concat(0), x.Wire)
 }
 
 // A noiseKey names rows of noise. Stages that use the same ones also share the queue of their window.
@@ -103,7 +103,8 @@ func (s *stage) noiseRows(i int, shape []int) (*pulse.Tensor, error) {
 		for j := range noise {
 			noise[j] = float32(key.peak * (2*random.Float64() - 1))
 		}
-		if err := stream.WriteInput(input, noise); err != nil {
+		err := stream.WriteInput(input, noise)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -41,7 +41,7 @@ func TestAPrefillGivesResultsFromTheFirstHop(t *testing.T) {
 
 func TestAPrefillOfNoisePassesThroughTheStagesBefore(t *testing.T) {
 	f := small("", "a: {type: apply, function: abs}", "b: {type: scale, offset: 10}", "y: {type: model, file: centre.onnx, window: 2001, hop: 1, prefill_noise: 2}")
-	first := run(t, f.mustLoad(t, Options{}), values{11 - 10}, every(1)).rows["y"]
+	first := run(t, f.mustLoad(t, Options{}), values{1}, every(1)).rows["y"]
 	require.Equal(t, []int{1, 2001}, first.Shape)
 	// The window holds values from 10 to 12, less their mean.
 	assert.InDelta(t, -1, slices.Min(first.Floats), 0.05)

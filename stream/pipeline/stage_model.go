@@ -74,7 +74,8 @@ func checkModel(s *stage) {
 			}
 		}
 	}
-	if checkPrefill(s); !s.Has("file") {
+	checkPrefill(s)
+	if !s.Has("file") {
 		return
 	}
 	at, path, found := s.resolve("file")

@@ -162,6 +162,7 @@ var links = []func(c *chain){
 		hop := c.from(2, 4)
 		c.add("frames, size: %d, hop: %d, padded: %v", hop+c.from(0, 5), hop, c.toss())
 		c.add("overlap_add, hop: %d", hop)
+		c.binarise(0.5)
 	},
 	func(c *chain) {
 		framing := fmt.Sprintf("size: 8, hop: %d, %s: true", c.from(2, 4), []string{"centred", "padded", "symmetric"}[c.IntN(3)])
