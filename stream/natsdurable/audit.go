@@ -19,8 +19,8 @@ import (
 // differ in their last bits, and events with them. A stream goes on if its readers have had the same
 // number of rows and the same statuses, and see the same segments open.
 type audit struct {
-	// from is the first entry whose results are all still stored.
-	from uint64
+	// from is the first entry whose results are all still stored. Those of last may be stored in part.
+	from, last uint64
 	// otherModel says that no result can be the same.
 	otherModel bool
 	tallies    map[string]*tally
@@ -60,7 +60,7 @@ func (o *output) readAudit(ctx context.Context, checkpoint uint64, otherModel bo
 	follower := jslog.Follower{JetStream: o.store.js, Stream: o.store.names.OutputStream(o.partition), After: after, Retrying: trouble.store}
 	go follower.Run(ctx, records) //nolint:errcheck // With no origin it returns no error.
 
-	a := &audit{otherModel: otherModel, tallies: map[string]*tally{}}
+	a := &audit{last: o.stored.sequence, otherModel: otherModel, tallies: map[string]*tally{}}
 	for expired := o.stream.CachedInfo().State.FirstSeq > max(after, 1); after < o.fenced; {
 		var record jslog.Record
 		select {
@@ -141,7 +141,7 @@ func (a *audit) replayed(entry uint64, result stream.Result) (rest stream.Result
 	if t.differs || t.match(&result) {
 		return rest, false
 	}
-	if len(t.unmatched) > 0 || t.otherEvents && isEvent(result) {
+	if entry < a.last || len(t.unmatched) > 0 || t.otherEvents && isEvent(result) {
 		t.disagree(result)
 		return rest, false
 	}

@@ -76,6 +76,9 @@ func (s *site) recordOf(id string) record {
 	}
 }
 
+// laterStart has the values that a new stream begins with, and one of the release did not.
+var laterStart = map[string]int{"openwakeword": 24}
+
 // resumeFromRelease has the release's binary run the start of a signal, and today's worker the
 // rest, part of which waits in the log. It holds the whole to a stream that only today's worker ran.
 func (s *site) resumeFromRelease(ref, modelsDir, format string, data []byte, stop syscall.Signal) {
@@ -110,6 +113,7 @@ func (s *site) resumeFromRelease(ref, modelsDir, format string, data []byte, sto
 	require.Equal(s.t, want.marks, got.marks)
 	require.NotEmpty(s.t, want.rows)
 	for output, rows := range want.rows {
+		rows = rows[laterStart[ref]:]
 		tensor := func(values []float32) streamtest.Tensors {
 			return streamtest.Tensors{output: pulse.Floats(values, len(values))}
 		}
