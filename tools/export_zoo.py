@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import torch
 from numpy.typing import NDArray
@@ -165,6 +166,8 @@ def produce(name: str, exporter: str, opset: int, folder: Path) -> None:
     model = Model(case.build()).eval()
     folder.mkdir(parents=True, exist_ok=True)
     export(case, model, exporter, opset, folder / "model.onnx")
+    if exporter == "dynamo" and any(node.op_type == "NonZero" for node in onnx.load(folder / "model.onnx").graph.node):
+        raise ValueError("this PyTorch assigns under a mask by NonZero, which Pulsed refuses; 2.16 does not")
     reference = Reference(case, folder)
     if case.carry:
         facts = reference.record_steps()
