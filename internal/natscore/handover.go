@@ -137,14 +137,14 @@ func (m *member) checkHandover() {
 	other := e.peers[h.other]
 	switch {
 	case h.receiving:
-		if other == nil || other.Role == standby || e.durable {
+		if other == nil || other.Role == standby || e.durable || !m.conn.IsConnected() {
 			m.handover = nil
 			m.intake.ignore()
 		}
 	case e.role == leaving && other != nil && (other.Role == owner || other.Role == leaving):
 		m.log.Info("handed the streams over")
 		m.standBy(true)
-	case other == nil || h.idleTicks >= patienceTicks:
+	case other == nil || h.idleTicks >= patienceTicks || e.role == owner && !m.conn.IsConnected():
 		if other != nil {
 			other.declined = true
 		}

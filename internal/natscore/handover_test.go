@@ -170,7 +170,7 @@ func TestHandover(t *testing.T) {
 			c, cable, first := newClient(t, url), newCable(t, url), serve(t, url)
 			second := serve(t, cable.url)
 			c.send("a", 1)
-			marks, err := c.conn.Subscribe("_PULSE.result.core.signal", func(msg *nats.Msg) {
+			_, err := c.conn.Subscribe("_PULSE.result.core.signal", func(msg *nats.Msg) {
 				if strings.Contains(string(msg.Data), `"Kind":"mark"`) {
 					cable.plug(false)
 				}
@@ -183,10 +183,7 @@ func TestHandover(t *testing.T) {
 			c.send("a", 2)
 			stopping.Wait()
 			c.expect("a", "[1 3] end shutdown")
-			require.NoError(t, marks.Unsubscribe())
-			cable.plug(true)
-			second.awaitOwning(t)
-			assert.Empty(t, second.IDs())
+			second.stop() // It must not wait for the rest of the handover.
 		},
 	})
 }

@@ -109,13 +109,6 @@ func denied(err error) (action, subject string) {
 	return "", ""
 }
 
-// Routine reports whether a denial is one that a service provokes and copes with, so that a client on
-// the same connection need not take it for its own.
-func Routine(err error) bool {
-	_, subject := denied(err)
-	return strings.HasPrefix(subject, probeReply) || strings.HasPrefix(subject, "_PULSE.") && (strings.Contains(subject, ".core.") || strings.HasSuffix(subject, ".beat"))
-}
-
 func (m *member) subscribeInput() (err error) {
 	m.unsubscribeInput()
 	m.intake.sub, err = m.conn.ChanSubscribe(m.intake.subject, m.inbox)

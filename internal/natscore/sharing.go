@@ -123,9 +123,12 @@ func (m *member) takePart(n note, body []byte) {
 	}
 	saved := f.data
 	f.data, f.whole = nil, true
-	if !f.handedOver {
+	switch h := m.handover; {
+	case !f.handedOver:
 		m.sharing.checkpoint, m.election.holds = saved, true
-	} else if h := m.handover; h != nil && h.other == n.From && !m.busy {
+	case h != nil && h.other == n.From && !m.busy:
 		m.inherit(saved)
+	default: // The input that goes with them was given up, as at a reconnect.
+		m.send(m.link.to(n.From), note{Kind: decline}, nil)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -97,7 +96,7 @@ func maxPayload(conn *nats.Conn) int {
 
 // subscribe returns once the server has accepted the subscription. It calls closed after the last handle.
 func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler, closed func()) (*nats.Subscription, error) {
-	before := conn.LastError()
+	denials := watchDenials(conn)
 	sub, err := conn.Subscribe(subject, handle)
 	if err != nil {
 		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
@@ -111,23 +110,12 @@ func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler, closed f
 	if err := sub.SetPendingLimits(pendingMessages, pendingBytes); err != nil {
 		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
 	}
-	if err := confirm(conn, before); err != nil {
+	if err := denials.settled(context.Background(), subject); err != nil {
 		_ = sub.Unsubscribe()
 		<-gone
 		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
 	}
 	return sub, nil
-}
-
-// confirm waits until the server has seen all that was sent, and reports a denial newer than before.
-func confirm(conn *nats.Conn, before error) error {
-	if err := conn.FlushTimeout(flushTimeout); err != nil {
-		return err
-	}
-	if err := conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) && !errors.Is(err, before) && !natscore.Routine(err) {
-		return fault.Wrap(err, fault.Unauthorized, "the server denies it")
-	}
-	return nil
 }
 
 func connectionClosed(conn *nats.Conn) error {
