@@ -128,20 +128,13 @@ func (f *verifyFlags) checkExpected(ctx context.Context, report io.Writer, p *pi
 }
 
 func (f *verifyFlags) checkLong(ctx context.Context, report io.Writer, p *pipeline.Pipeline, rows []*pulse.Tensor) error {
-	rows, err := verify.Repeat(p.Graph, p.Model, rows, f.long)
-	if err != nil {
-		return err
+	long, err := verify.CheckLong(ctx, p.Graph, p.Model, rows, f.long)
+	if long.Steps > 0 {
+		fmt.Fprintf(report, "ok: so too on a long input of %d steps, with a worst error of %.1e\n", long.Steps, long.Error)
 	}
-	agreements, limit, err := verify.CheckLong(ctx, p.Graph, p.Model, rows)
-	if limit != "" {
-		fmt.Fprintf(report, "note: the model itself fails on %d steps, whole or streamed: %s\n", rows[0].Shape[0], limit)
-		return nil
+	if long.Limit != "" {
+		fmt.Fprintf(report, "note: the model itself has no result for a longer input: %s\n", long.Limit)
 	}
-	worst := 0.0
-	for _, a := range agreements {
-		worst = max(worst, a.Error)
-	}
-	fmt.Fprintf(report, "ok: so too on a long input of %d steps, with a worst error of %.1e\n", rows[0].Shape[0], worst)
 	return err
 }
 

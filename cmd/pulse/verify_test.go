@@ -96,5 +96,13 @@ func TestVerifyNotesWhereTheModelItselfEnds(t *testing.T) {
 	m.Output("y", m.Op("Add", nil, x, m.Op("Gather", nil, m.Const(noiseOf(50)), offset)))
 	m.Output("next", m.Op("Add", nil, offset, m.Int(1)))
 	got := invoke(t, "verify", m.Write(t), "--carry", "next=offset", "--length", "40", "--long", "200").succeeds()
-	require.Contains(t, got, "the model itself fails on 200 steps")
+	require.Regexp(t, `long input of 50 steps.*\nnote: the model itself has no result for a longer input`, got)
+}
+
+func TestVerifyStaysWithinATableOfPositions(t *testing.T) {
+	var m onnxtest.Model
+	x := m.Input("x", "T")
+	start := m.Const(pulse.Ints([]int64{0}, 1))
+	m.Output("y", m.Op("Add", nil, x, m.Op("Slice", nil, m.Const(noiseOf(5000)), start, m.Op("Shape", nil, x))))
+	require.Regexp(t, `long input of 4096 steps.*\nnote: .*a table of 5000`, invoke(t, "verify", m.Write(t)).succeeds())
 }

@@ -1,9 +1,12 @@
 package verify
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/feed"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
@@ -21,6 +24,49 @@ const (
 	callCost    = 1000
 	sineCost    = 4
 )
+
+// Long is what CheckLong found.
+type Long struct {
+	// Steps is the length that was compared, or 0 if the model takes none that was tried.
+	Steps int
+	// Error is the worst element's, over all outputs.
+	Error float64
+	// Limit says why the model itself has no result for a longer input, if that was seen.
+	Limit string
+}
+
+// CheckLong is Check for the rows repeated to so many steps. A model may itself fail far into a signal,
+// as when its table of positions ends. That is no mismatch, and half the length is tried.
+func CheckLong(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*pulse.Tensor, steps int) (found Long, _ error) {
+	// Check has tried the ways to cut a signal. What is tried here is its length.
+	sizes := []int{model.Hop(), 37*model.Hop() + 1}
+	for ; steps > rows[0].Shape[0]; steps /= 2 {
+		long, err := repeat(g, model, rows, steps)
+		if err != nil {
+			return found, err
+		}
+		agreements, err := Check(ctx, g, model, long, sizes)
+		if limit := ownLimit(g, long, err); limit != nil {
+			found.Limit = fault.Text(limit)
+			continue
+		}
+		found.Steps = long[0].Shape[0]
+		for _, a := range agreements {
+			found.Error = max(found.Error, a.Error)
+		}
+		return found, fault.Wrap(err, fault.Mismatch, "on a long input, of %d steps", found.Steps)
+	}
+	return found, nil
+}
+
+// ownLimit returns the model's own refusal of the rows, if that is why a check has failed.
+func ownLimit(g *pulse.Graph, rows []*pulse.Tensor, failure error) error {
+	if !errors.Is(failure, fault.BadValue) && !errors.Is(failure, fault.InputLength) {
+		return nil
+	}
+	_, err := feed.Whole(g, rows)
+	return err
+}
 
 // LongLength returns the most steps of the first input that the model takes, and that plain evaluation
 // can check in a few seconds. Faults of positions, and errors that add up, show only far into a signal.
@@ -79,9 +125,9 @@ func arithmetic(n *pulse.Node, t int64) float64 {
 	return typing.Work
 }
 
-// Repeat returns the rows of each input, over and over, until the first input has at least so many steps
+// repeat returns the rows of each input, over and over, until the first input has at least so many steps
 // and as many more as the model demands.
-func Repeat(g *pulse.Graph, model *pulse.Model, rows []*pulse.Tensor, steps int) ([]*pulse.Tensor, error) {
+func repeat(g *pulse.Graph, model *pulse.Model, rows []*pulse.Tensor, steps int) ([]*pulse.Tensor, error) {
 	inputs, err := emptyInputs(g, model, int64(steps))
 	for i, x := range inputs {
 		repeatInto(x.Floats, rows[i].Floats)

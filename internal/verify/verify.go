@@ -3,7 +3,6 @@ package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -45,22 +44,6 @@ func Check(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*puls
 	}
 	return nil, fault.New(fault.Mismatch, "output %q %s; %s; unless that is a custom operator, please report this with the model",
 		g.Outputs()[found.output].Name, found.text, culprit)
-}
-
-// CheckLong is Check for a long input. A model may itself fail far into a signal, as when its table of
-// positions ends. If the stream does so too, that is no mismatch, and limit says what happened.
-func CheckLong(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*pulse.Tensor) (agreements []Agreement, limit string, err error) {
-	// Check has tried the ways to cut a signal. What is tried here is its length.
-	sizes := []int{model.Hop(), 37*model.Hop() + 1}
-	agreements, err = Check(ctx, g, model, rows, sizes)
-	if errors.Is(err, fault.BadValue) {
-		_, wholeErr := feed.Whole(g, rows)
-		_, streamErr := run(ctx, model, rows, sizes[1])
-		if wholeErr != nil && errors.Is(streamErr, fault.BadValue) {
-			return nil, fault.Text(wholeErr), nil
-		}
-	}
-	return agreements, "", fault.Wrap(err, fault.Mismatch, "on a long input, of %d steps", rows[0].Shape[0])
 }
 
 // A difference is the first way in which an output fails.

@@ -216,9 +216,7 @@ func TestALongInputFindsALateFault(t *testing.T) {
 	_, err = Check(t.Context(), g, model, rows, []int{1})
 	require.NoError(t, err)
 
-	rows, err = Repeat(g, model, rows, LongLength(g, model))
-	require.NoError(t, err)
-	_, _, err = CheckLong(t.Context(), g, model, rows)
+	_, err = CheckLong(t.Context(), g, model, rows, LongLength(g, model))
 	require.ErrorIs(t, err, fault.Mismatch)
 	assert.Regexp(t, `long input.*step 100000 .*node "late"`, err.Error())
 }
