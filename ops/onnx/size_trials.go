@@ -12,7 +12,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// sizeByTrial imports the model with several sizes. An axis is settled if it turns out to be the batch,
+// sizeByTrial imports the model with several sizes. An axis is settled if it turns out to be a batch,
 // or if the model takes no other size for it.
 func (s *sizing) sizeByTrial(open []inputAxis) error {
 	least := s.shapes.with(open, 1)
@@ -21,15 +21,13 @@ func (s *sizing) sizeByTrial(open []inputAxis) error {
 			least[at.input][at.axis] = sym.Const(s.batch)
 		}
 	}
-	if err := s.fits(least); errors.Is(err, fault.BadShape) || errors.Is(err, fault.NeedsCarry) || errors.Is(err, fault.InputShape) {
+	_, err := s.trial(least)
+	if errors.Is(err, fault.BadShape) || errors.Is(err, fault.NeedsCarry) || errors.Is(err, fault.InputShape) {
 		return s.needsSize(open)
 	} else if err != nil {
 		return err
 	}
 	free := s.freeAxes(least, open)
-	if len(free) > 0 {
-		free = s.freeAxes(least, s.notOfBatch(open))
-	}
 	if len(free) > 0 {
 		return s.needsSize(free)
 	}
@@ -37,8 +35,8 @@ func (s *sizing) sizeByTrial(open []inputAxis) error {
 	return nil
 }
 
-// freeAxes returns axes that may have another size. Some can change only together, as the lengths of
-// the keys and values in a cache do.
+// freeAxes returns axes that may have another size, and are no batch. Some can change only together,
+// as the lengths of the keys and values in a cache do.
 func (s *sizing) freeAxes(least shapes, open []inputAxis) []inputAxis {
 	const mostTrials = 12
 	groups := [][]inputAxis{open}
@@ -58,24 +56,40 @@ func (s *sizing) freeAxes(least shapes, open []inputAxis) []inputAxis {
 	}
 	for _, group := range groups[:min(len(groups), mostTrials)] {
 		// Two sizes, since a model may take only odd ones.
-		if len(group) > 0 && (s.fits(least.with(group, s.batch+1)) == nil || s.fits(least.with(group, s.batch+2)) == nil) {
+		small, _ := s.trial(least.with(group, s.batch+1))
+		large, _ := s.trial(least.with(group, s.batch+2))
+		if (small != nil || large != nil) && !s.isBatch(group, small, large) {
 			return group
 		}
 	}
 	return nil
 }
 
-// notOfBatch leaves out the axes of state that grow with the signal's batch, by broadcasting.
-func (s *sizing) notOfBatch(open []inputAxis) []inputAxis {
-	next, _ := s.nextState(s.shapes.with(open, 1).with(s.batchAxes, s.batch+1))
-	return slices.DeleteFunc(slices.Clone(open), func(at inputAxis) bool {
-		shape := next[at.input]
-		return len(shape) == len(s.shapes[at.input]) && shape[at.axis] == sym.Const(s.batch+1)
-	})
+// isBatch reports whether axes beside the signal only multiply the results, going by the graphs at two
+// sizes: what is computed from them grows in proportion, up to every result. A cache does not, since it is
+// joined to the signal or summed over.
+func (s *sizing) isBatch(axes []inputAxis, small, large *pulse.Graph) bool {
+	if small == nil || large == nil || slices.ContainsFunc(axes, func(at inputAxis) bool { return s.opts.isSignal(at.input) }) {
+		return false
+	}
+	same := func(a, b *pulse.Wire) bool { return slices.Equal(a.Shape, b.Shape) }
+	inProportion := func(a, b *pulse.Wire) bool {
+		return volume(a.Shape).Times(s.batch + 2).Equal(volume(b.Shape).Times(s.batch + 1))
+	}
+	passesThemOn := func(a, b *pulse.Node) bool {
+		untouched := slices.EqualFunc(a.Inputs, b.Inputs, same) && slices.EqualFunc(a.Outputs, b.Outputs, same)
+		return untouched || slices.EqualFunc(a.Outputs, b.Outputs, inProportion)
+	}
+	for i, out := range small.Outputs() {
+		if s.opts.Carry[out.Name] == "" && !inProportion(out.Wire, large.Outputs()[i].Wire) {
+			return false
+		}
+	}
+	return slices.EqualFunc(small.Nodes(), large.Nodes(), passesThemOn)
 }
 
-// nextState imports the model, and returns the shapes that the state's inputs get for the next step.
-func (s *sizing) nextState(sizes shapes) (shapes, error) {
+// trial returns the model's graph, if it takes these sizes and its state keeps them.
+func (s *sizing) trial(sizes shapes) (*pulse.Graph, error) {
 	facts, err := s.facts(sizes, s.opts)
 	if err != nil {
 		return nil, err
@@ -84,24 +98,13 @@ func (s *sizing) nextState(sizes shapes) (shapes, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := shapes{}
 	for _, out := range g.Outputs() {
-		if input, carried := s.opts.Carry[out.Name]; carried {
-			next[input] = out.Wire.Shape
+		input, carried := s.opts.Carry[out.Name]
+		if carried && !slices.Equal(out.Wire.Shape, sizes[input]) && slices.ContainsFunc(s.shapes[input], func(d pulse.Dim) bool { return !d.Known() }) {
+			return nil, fault.NeedsCarry
 		}
 	}
-	return next, nil
-}
-
-// fits returns nil if the model takes these sizes, and its state keeps them.
-func (s *sizing) fits(sizes shapes) error {
-	next, err := s.nextState(sizes)
-	for input, shape := range next {
-		if !slices.Equal(shape, sizes[input]) && slices.ContainsFunc(s.shapes[input], func(d pulse.Dim) bool { return !d.Known() }) {
-			return fault.NeedsCarry
-		}
-	}
-	return err
+	return g, nil
 }
 
 // mostShown bounds the inputs that a message names.

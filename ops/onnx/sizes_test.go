@@ -95,6 +95,27 @@ func TestAnUnnamedBatchOfStateIsFound(t *testing.T) {
 	}
 }
 
+func TestASizeThatOnlyMultipliesTheResultsIsABatch(t *testing.T) {
+	for _, batch := range []any{1, "", "s0"} {
+		m := newModel(18)
+		sum := m.op("Add", m.Input("x", batch, 1), m.Input("state", "streams", 1))
+		m.Output("y", m.op("Mul", sum, m.Input("gain", "", 1)))
+		m.Output("next", sum)
+		g, err := m.file(t).Body(onnx.Options{Carry: map[string]string{"next": "state"}, Set: streamtest.Tensors{"gain": pulse.Floats(floats{2})}})
+		require.NoError(t, err, batch)
+		require.Equal(t, "f32[1,1]", g.Sources()[1].String())
+	}
+}
+
+func TestACacheThatIsAlsoAnOutputIsNoBatch(t *testing.T) {
+	m := newModel(18)
+	window := m.slice(m.op("Concat", m.Input("cache", "L"), m.Input("x", 1), attrs{"axis": 0}), 0, 1, end)
+	m.Output("y", m.op("Softmax", window))
+	m.Output("next", window)
+	_, err := m.file(t).Graph(onnx.Options{Carry: map[string]string{"next": "cache"}})
+	require.ErrorIs(t, err, fault.NeedsSize)
+}
+
 func TestASignalsChannelsAreNotGuessed(t *testing.T) {
 	f, opts := call("Relu").build(18, "N", "channels", "T").file(t), onnx.Options{Axes: map[string]int{"x": 2}}
 	_, err := f.Graph(opts)
