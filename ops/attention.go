@@ -135,7 +135,7 @@ func (b *band) start(n *pulse.Node) (operands []use, at matrix) {
 	case *reduce:
 		in := n.Inputs[0]
 		covered := slices.DeleteFunc(timedAxes(in), func(axis int) bool { return !op.covers(axis+len(in.Shape), len(in.Shape)) })
-		if len(covered) != 1 || !square(in) || (op.kind != "Sum" && op.kind != "Max") {
+		if len(covered) != 1 || !square(in) || (op.kind != "Sum" && (op.kind != "Max" || !isReal(in.Type))) {
 			break
 		}
 		if b.weights, _ = withColumns(in, covered[0]); op.kind == "Max" {
@@ -178,7 +178,7 @@ func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
 			b.masks = append(b.masks, u.Wire)
 		}
 		return nil
-	case !square(u.Wire) && u.Type == pulse.Float32:
+	case !square(u.Wire) && isReal(u.Type):
 		return nil
 	case !square(u.Wire) || u.Node == nil:
 		// A mask that comes from the signal could reach anywhere.
@@ -281,7 +281,15 @@ func (b *band) beyond(at matrix, value float32) *pulse.Wire {
 
 // confined replaces the taps outside the signal with a value.
 func (b *band) confined(taps *pulse.Wire, at matrix, value float32) *pulse.Wire {
-	return b.beyond(at, 1).Then(cast{to: pulse.Bool}).Then(where{}, b.g.Scalar(value), taps)
+	return b.beyond(at, 1).Then(cast{to: pulse.Bool}).Then(where{}, inTypeOf(taps, b.g.Scalar(value)), taps)
+}
+
+// inTypeOf converts a wire to the type of another, if they differ.
+func inTypeOf(other, w *pulse.Wire) *pulse.Wire {
+	if w.Type == other.Type {
+		return w
+	}
+	return w.Then(cast{to: other.Type})
 }
 
 // narrow returns a wire with the band in place of its columns, or nil.
@@ -329,7 +337,7 @@ func (b *band) narrowAnew(u use) *pulse.Wire {
 	if never := float32(math.Inf(-1)); slices.Contains(b.softmaxes, u) && b.fragile {
 		inputs[0] = b.confined(inputs[0], u.matrix, never)
 	} else if slices.Contains(b.softmaxes, u) {
-		inputs[0] = inputs[0].Then(Add(), b.beyond(u.matrix, never))
+		inputs[0] = inputs[0].Then(Add(), inTypeOf(inputs[0], b.beyond(u.matrix, never)))
 	}
 	return b.g.Add(u.Node.Op, inputs...)
 }

@@ -50,9 +50,13 @@ func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
 }
 
 // computesWithLength reports whether the signal's length is among the numbers that a wire is computed from.
+// It may be a shape, or what is left when time is summed over or cut away, as from a mask of ones.
 func computesWithLength(from *pulse.Wire) (found bool) {
+	isTimed := func(w *pulse.Wire) bool { return w.TimeAxis() >= 0 }
 	eachBehind(wires(from), func(w *pulse.Wire) {
-		found = found || (w.Node != nil && w.Node.Op.Name() == (lengths{}).Name())
+		if w.Node != nil && !isTimed(w) {
+			found = found || w.Node.Op.Name() == (lengths{}).Name() || slices.ContainsFunc(w.Node.Inputs, isTimed)
+		}
 	})
 	return found
 }

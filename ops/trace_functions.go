@@ -24,6 +24,9 @@ func (t *tracer) computed(w *pulse.Wire, at site) position.Value {
 		}
 		return t.functionOf(w.Type, op.bounds(a.Bounds(), b.Bounds(), inputs[0].Type), a, b)
 	case *reduce:
+		if count := t.count(op, w); count != nil {
+			return count
+		}
 		from, terms := slices.Clone(at), one
 		for axis, size := range inputs[0].Shape {
 			if op.covers(axis, len(at)) {
@@ -61,23 +64,43 @@ func (t *tracer) runningSum(op cumSum, w *pulse.Wire, at site) position.Value {
 	if op.reverse || axis != w.TimeAxis() {
 		return nil
 	}
-	line := newTracer(t.Along(w.Shape[axis]))
-	from := make(site, len(at))
-	for i, size := range w.Shape {
-		from[i] = line.anyPlace(size)
-	}
-	term := line.element(w.Node.Inputs[0], with(from, axis, line.Row()))
-	if x, isFloat := term.(*position.Float); isFloat {
-		if fractional, decided := x.Ceil().Sub(x.Floor()).Constant(); !decided || fractional != 0 {
-			return nil
-		}
-		term = x.Floor()
-	}
-	totals, exact := term.(*position.Int).RunningSum()
+	totals, exact := t.totalsAlong(w.Node.Inputs[0], axis)
 	if !exact {
 		return nil
 	}
 	return t.converted(at[axis].Plus(bit[int64](!op.exclusive)).Through(totals), w.Type)
+}
+
+// count follows a sum over all of time, by which models get a length from a mask. It returns nil for other reductions.
+func (t *tracer) count(op *reduce, w *pulse.Wire) position.Value {
+	in := w.Node.Inputs[0]
+	axis := in.TimeAxis()
+	if op.kind != "Sum" || axis < 0 || !slices.Equal(w.Shape, with(in.Shape, axis, one)) {
+		return nil
+	}
+	totals, exact := t.totalsAlong(in, axis)
+	if !exact {
+		return nil
+	}
+	return t.converted(t.Length(in.Shape[axis]).Through(totals), w.Type)
+}
+
+// totalsAlong returns the sum of a wire's first n elements along an axis, if that is a whole number
+// and the same on every line.
+func (t *tracer) totalsAlong(w *pulse.Wire, axis int) (totals pulse.Dim, exact bool) {
+	line := newTracer(t.Along(w.Shape[axis]))
+	from := make(site, len(w.Shape))
+	for i, size := range w.Shape {
+		from[i] = line.anyPlace(size)
+	}
+	term := line.element(w, with(from, axis, line.Row()))
+	if x, isFloat := term.(*position.Float); isFloat {
+		if fractional, decided := x.Ceil().Sub(x.Floor()).Constant(); !decided || fractional != 0 {
+			return zero, false
+		}
+		term = x.Floor()
+	}
+	return term.(*position.Int).RunningSum()
 }
 
 func (t *tracer) converted(value position.Value, to pulse.DType) position.Value {

@@ -53,6 +53,8 @@ func TestACurveWithinABandIsComputedAsItStreams(t *testing.T) {
 
 func (m model) whole(x string) string { return m.op("Cast", x, attrs{"to": 7}) }
 
+func (m model) ones(x string) string { return m.op("Expand", ints{1}, m.vector(m.size(x, 0))) }
+
 // Each looks regular over the first thousands of steps, or at the lengths that a guess would try.
 var unprovable = map[string]struct {
 	words string
@@ -73,6 +75,9 @@ var unprovable = map[string]struct {
 	}},
 	"a mask of all but the tail": {"Shape", func(m model, x string) string {
 		return m.op("Mul", x, m.column(m.float(m.op("Less", m.steps(x), m.op("Sub", m.size(x, 0), 20)))))
+	}},
+	"a padding mask that counts only every other step": {"ReduceSum", func(m model, x string) string {
+		return m.op("Where", m.column(m.op("Less", m.steps(x), m.op("ReduceSum", m.op("Mod", m.steps(x), 2)))), x, 0.0)
 	}},
 	"a padding mask that stops at a long length": {"Shape", func(m model, x string) string {
 		return m.op("Where", m.column(m.op("Less", m.steps(x), m.op("Min", m.size(x, 0), 100_000))), x, 0.0)
@@ -129,8 +134,26 @@ var provable = map[string]struct {
 		return m.op("Gather", x, m.op("Mul", m.whole(m.op("Div", m.op("Cast", m.steps(x), double), m.op("Cast", 3, double))), 3))
 	}},
 	"positions by counting": {50, func(m model, x string) string {
-		i := m.op("CumSum", m.op("Expand", ints{1}, m.vector(m.size(x, 0))), 0)
+		i := m.op("CumSum", m.ones(x), 0)
 		return m.attend(x, m.scores(x), m.op("Greater", m.op("Abs", m.op("Sub", m.column(i), i)), 3))
+	}},
+	"a length as the sum of a mask": {50, func(m model, x string) string {
+		padding := m.op("GreaterOrEqual", m.steps(x), m.op("ReduceSum", m.ones(x)))
+		return m.attend(x, m.scores(x), m.op("Or", m.outside(x, 3, 1), padding))
+	}},
+	"a length as the last of a count": {50, func(m model, x string) string {
+		length := m.op("Gather", m.op("CumSum", m.ones(x), 0), -1)
+		return m.op("Where", m.column(m.op("Less", m.steps(x), length)), x, 0.0)
+	}},
+	"a mean over the keys that a mask counts": {50, func(m model, x string) string {
+		seen := m.op("Not", m.outside(x, 3, 1))
+		return m.op("Div", m.op("MatMul", m.float(seen), x), m.float(m.op("ReduceSum", m.whole(seen), ints{1})))
+	}},
+	"attention in doubles": {50, func(m model, x string) string {
+		double := attrs{"to": 11}
+		wide := m.op("Cast", x, double)
+		scores := m.op("Where", m.outside(x, 3, 1), m.op("Cast", -1e9, double), m.scores(wide))
+		return m.float(m.op("MatMul", m.op("Softmax", scores), wide))
 	}},
 	"positions from a buffer": {300, func(m model, x string) string {
 		i := m.op("Slice", m.op("Range", 0, 8000, 1), ints{0}, m.vector(m.size(x, 0)))
