@@ -103,5 +103,5 @@ func (h *wavHeader) skipMetadata(s *source) error {
 
 func (h *wavHeader) unexplained(end int64) error {
 	return fault.New(fault.FileAmbiguous, "its samples should end at byte %d, but what follows is not metadata, so the size in its header seems stale; "+
-		"if the rest is sound, repair the file with: sox --ignore-length IN.wav OUT.wav", end)
+		"if the rest is sound, repair the file with: sox --ignore-length IN.wav OUT.wav; if it is junk, leave out that flag", end)
 }
