@@ -107,10 +107,29 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 		if in, each = staticShape(x), float64(slidesOf(w.Node)[axis-2].stride); each == 1 {
 			skipped = float64((in[axis] - size) / 2)
 		}
-	case convTranspose, gather, reshape:
+	case gather:
+		if from, step, even := evenPicks(w.Node.Inputs[1], size, in[axis]); even {
+			skipped, each = float64(from), float64(step)
+		}
+	case convTranspose, reshape:
 	default:
 		return 0, 0, false
 	}
 	first, stride, traced = traceToWindow(x, in[axis], window)
 	return first + skipped*stride, each * stride, traced
+}
+
+// evenPicks reports whether so many constant indices go evenly along an axis of the given size, as a slice does.
+func evenPicks(indices *pulse.Wire, picks, size int) (first, step int, even bool) {
+	if indices.Value == nil || len(indices.Value.Ints) != picks || picks < 2 {
+		return 0, 0, false
+	}
+	pick := func(i int) int { return fromFront(int(indices.Value.Ints[i]), size) }
+	first, step = pick(0), pick(1)-pick(0)
+	for i := range picks {
+		if pick(i) != first+i*step {
+			return 0, 0, false
+		}
+	}
+	return first, step, step > 0
 }

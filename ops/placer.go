@@ -28,7 +28,7 @@ func (known placer) derive(w *pulse.Wire, length pulse.Dim) *placement {
 	if model, scans := n.Op.(*scan); scans {
 		return known.afterScan(w, model)
 	}
-	slot := slices.IndexFunc(n.Inputs, func(x *pulse.Wire) bool { return known.of(x) != nil })
+	slot := known.firstSignal(n)
 	if slot < 0 {
 		return nil
 	}
@@ -49,8 +49,32 @@ func (known placer) derive(w *pulse.Wire, length pulse.Dim) *placement {
 		in = in.transformed()
 	case reshape:
 		return in.reshaped(x.Shape[x.TimeAxis()+1:], length)
+	case *scatterND, scatterElements:
+		in = known.beforeFlattening(x, length)
 	}
 	return in.through(footprintOf(n, slot), length)
+}
+
+// firstSignal returns the place among a node's inputs of the first that has a placement, or -1.
+func (known placer) firstSignal(n *pulse.Node) int {
+	if n == nil {
+		return -1
+	}
+	return slices.IndexFunc(n.Inputs, func(x *pulse.Wire) bool { return known.of(x) != nil })
+}
+
+// beforeFlattening returns the placement of the frames that a scatter adds up to the given length.
+// Its updates are those frames end to end, which come faster than the result if they overlap.
+func (known placer) beforeFlattening(updates *pulse.Wire, length pulse.Dim) *placement {
+	x := updates
+	for rowsPer(known.of(x).length, length) > 1 {
+		slot := known.firstSignal(x.Node)
+		if slot < 0 {
+			return known.of(updates) // There were no frames: the scatter pools the signal's own rows.
+		}
+		x = x.Node.Inputs[slot]
+	}
+	return known.of(x)
 }
 
 func footprintOf(n *pulse.Node, slot int) footprint {

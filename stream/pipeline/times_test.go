@@ -91,6 +91,25 @@ func repeatRows(m *onnxtest.Model, x string, times int, resize bool) string {
 	return m.Op("ConvTranspose", onnxtest.Attrs{"strides": []int{times}}, x, m.Const(pulse.Floats(slices.Repeat([]float32{1}, times), 1, 1, times)))
 }
 
+func counting(first, count int) (numbers []int64) {
+	for i := range count {
+		numbers = append(numbers, int64(first+i))
+	}
+	return numbers
+}
+
+// scatterAdd overlap-adds frames of [1, size, T] as PyTorch's scatter_add does.
+func scatterAdd(m *onnxtest.Model, frames string, size, hop int) string {
+	scalar := func(n int) string { return m.Const(pulse.Ints([]int64{int64(n)})) }
+	end := m.Op("Mul", nil, m.Op("Gather", nil, m.Op("Shape", nil, frames), scalar(2)), scalar(hop))
+	starts := m.Op("Unsqueeze", nil, m.Op("Range", nil, scalar(0), end, scalar(hop)), m.Ints(1))
+	places := m.Op("Add", nil, starts, m.Ints(counting(0, size)...))
+	zeros := m.Op("ConstantOfShape", nil, m.Op("Concat", onnxtest.Attrs{"axis": 0}, m.Ints(1, 1), m.Op("Add", nil, end, m.Ints(int64(size-hop)))))
+	flat := func(x string) string { return m.Op("Reshape", nil, x, m.Ints(1, 1, -1)) }
+	inTurn := m.Op("Transpose", onnxtest.Attrs{"perm": []int{0, 2, 1}}, frames)
+	return m.Op("ScatterElements", onnxtest.Attrs{"axis": 2, "reduction": "add"}, zeros, flat(places), flat(inTurn))
+}
+
 // wholeWindow gives x, in a way that needs all of the window.
 func wholeWindow(m *onnxtest.Model, x string) string {
 	return m.Op("Min", nil, x, m.Op("ReduceMax", nil, x, m.Ints(2)))
@@ -134,8 +153,11 @@ var unpackings = []func(c *chain, size, hop int, padded bool){
 	func(c *chain, size, hop int, padded bool) { // only the middle of a longer window
 		margin := c.from(1, 3)
 		c.model(size+2*margin, func(m *onnxtest.Model, x string) string {
-			if c.toss() {
+			switch c.IntN(3) {
+			case 0:
 				return pick(m, wholeWindow(m, x), 2*margin+1, margin, 0, 0)
+			case 1:
+				return m.Op("Gather", onnxtest.Attrs{"axis": 2}, wholeWindow(m, x), m.Ints(counting(margin, size)...))
 			}
 			return crop(m, wholeWindow(m, x), margin, -margin)
 		}, ", window: %d, hop: %d, padded: %v", size+2*margin, hop, padded)
@@ -162,6 +184,19 @@ var links = []func(c *chain){
 		hop := c.from(2, 4)
 		c.add("frames, size: %d, hop: %d, padded: %v", hop+c.from(0, 5), hop, c.toss())
 		c.add("overlap_add, hop: %d", hop)
+		c.binarise(0.5)
+	},
+	func(c *chain) { // a model that cuts frames, and adds them up again
+		hop := c.from(2, 4)
+		size := hop + c.from(0, 8)
+		identity := make([]float32, size*size)
+		for i := range size {
+			identity[i*size+i] = 1
+		}
+		c.sequence(func(m *onnxtest.Model, x string) string {
+			frames := m.Op("Conv", onnxtest.Attrs{"strides": []int{hop}}, x, m.Const(pulse.Floats(identity, size, 1, size)))
+			return scatterAdd(m, frames, size, hop)
+		})
 		c.binarise(0.5)
 	},
 	func(c *chain) {
