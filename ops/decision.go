@@ -19,6 +19,7 @@ type decision struct {
 	settings map[string]string
 	tune     func(values map[string]string, read [][]string) (plan.Rule, error)
 	times    *timeline // nil if it passes on the times of other events
+	capped   func(state []int64) int64
 	version1 version1Decision
 }
 
@@ -44,6 +45,8 @@ func (d *decision) Heard() (rows pulse.Dim, times bool) {
 }
 
 func (d *decision) EarlierState() int { return d.version1.state }
+
+func (d *decision) Capped() func(state []int64) int64 { return d.capped }
 
 // Eval tells every step the signal's length, which a stream's steps learn only at its end.
 func (d *decision) Eval(c *pulse.Call) error {

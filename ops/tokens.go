@@ -48,7 +48,7 @@ type PhraseList struct {
 	Texts  []string
 	Tokens [][]int32
 	// At most MaxMatches phrases are emitted in each Span of tokens, counted from the stream's
-	// start. Both are 128 by default.
+	// start. Both are 128 by default. Stream.Capped counts the others.
 	MaxMatches, Span int
 }
 
@@ -80,6 +80,7 @@ func Phrases(list PhraseList) pulse.Op {
 		}
 		parameters, most := fmt.Sprintf("%+v", []any{limit, spellings}), automaton.MaxMatches()
 		d := newDecision("Phrases", parameters+digest(texts), texts, slots*most, phrase.StateLen)
+		d.capped = func(state []int64) int64 { return state[phrase.DroppedSlot] }
 		d.version1 = version1Decision{parameters: parameters, slots: func(read int) int { return read * most }}
 		return x.Then(d.readingEvents(func([][]string) []string { return texts }, func(c *pulse.Call, out eventSlots) {
 			for e := range eventSlots(c.In[0].Ints).all {

@@ -103,6 +103,10 @@ func (s *Stream) Err() error { return s.state.Err() }
 // not show. It lasts until Reset or Restore.
 func (s *Stream) Unsound() bool { return s.state.Unsound() }
 
+// Capped returns how many matches of phrases have had no event, since they were past the cap on
+// matches. A snapshot holds the count, and Reset clears it.
+func (s *Stream) Capped() int64 { return s.state.Capped() }
+
 // Snapshot appends the stream's state to dst, in a versioned format that does not depend on the
 // kernel tier.
 func (s *Stream) Snapshot(dst []byte) ([]byte, error) { return s.state.Snapshot(dst) }

@@ -94,6 +94,8 @@ type Status struct {
 	Filled bool `json:"filled,omitempty"`
 	// Dropped, in an end, counts the bytes of a partial frame with which Input stopped.
 	Dropped int `json:"dropped,omitempty"`
+	// Matches, in a Capped status, counts those that were left out since the one before.
+	Matches int64 `json:"matches,omitempty"`
 }
 
 // StatusEvent is the kind of a status.
@@ -106,6 +108,8 @@ const (
 	Gap StatusEvent = "gap"
 	// Refused says that input was not taken.
 	Refused StatusEvent = "refused"
+	// Capped says that matches of phrases had no event, since they were past the cap. The stream goes on.
+	Capped StatusEvent = "capped"
 	// Failed says that the stream is over, with no End to follow.
 	Failed StatusEvent = "error"
 )

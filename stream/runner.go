@@ -44,6 +44,7 @@ type turn struct {
 	cause   uint64
 	rows    [][]float32 // per input
 	outputs []collected // per output
+	capped  int64       // the engine's count before the turn
 	err     error
 }
 
@@ -68,7 +69,7 @@ func (r *runner) stage(s *session) *turn {
 		r.turns = append(r.turns, &turn{rows: make([][]float32, len(r.inputs)), outputs: make([]collected, len(r.outputs))})
 	}
 	s.turn = r.turns[r.staged]
-	s.turn.session, s.turn.cause = s, r.cause
+	s.turn.session, s.turn.cause, s.turn.capped = s, r.cause, s.engine.Capped()
 	r.staged++
 	return s.turn
 }
@@ -191,6 +192,9 @@ func (r *runner) publish(t *turn) {
 			r.emitEvent(s, port.name, out.Step, out.Event)
 		}
 		*c = collected{data: recycle(c.data), events: recycle(c.events)}
+	}
+	if matches := s.engine.Capped() - t.capped; matches > 0 {
+		r.tell(s, Status{Event: Capped, Matches: matches, Reason: "some phrases are left out, since they are past the cap; raise max_matches"})
 	}
 	for i := range t.rows {
 		t.rows[i] = recycle(t.rows[i])

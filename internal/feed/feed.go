@@ -66,6 +66,9 @@ func (f *Feeder) Flush() error {
 	return f.stream.Flush()
 }
 
+// Capped is that of the stream.
+func (f *Feeder) Capped() int64 { return f.stream.Capped() }
+
 func (f *Feeder) write(input int, rows int64) error {
 	if rows == 0 {
 		return nil

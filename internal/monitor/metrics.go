@@ -103,6 +103,9 @@ func (p Pipeline) statusHook() func(string, stream.Status) {
 	seldom := &rate.Sometimes{First: 10, Interval: time.Second} // A client must not be able to flood the log.
 	return func(id string, status stream.Status) {
 		switch status.Event {
+		case stream.Capped:
+			seldom.Do(func() { p.log.Warn(status.Reason, "stream", id) })
+			return
 		case stream.End:
 			ends.WithLabelValues(status.Reason).Inc()
 			p.log.Debug("a stream ended", "stream", id, "reason", status.Reason)

@@ -67,6 +67,7 @@ func (r *run) hearStatus(l *lane, status stream.Status) {
 	case stream.Refused:
 		r.result.Refusals++
 		l.refused = true
+	case stream.Capped: // No row is lost.
 	default:
 		l.broken = l.broken || status.Event != stream.End || status.Reason != stream.EndRequest
 		if !l.ended {

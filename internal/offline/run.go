@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/feed"
@@ -31,10 +32,16 @@ func Stream(ctx context.Context, job Job, size int, to Destination) error {
 	defer out.abort()
 
 	feeder, work, fed := feed.New(s.Pipeline.Model, size, out.receive), s.working(ctx), false
+	warnOfCap := sync.OnceFunc(func() {
+		s.Warn("some phrases are left out, since they are past the cap; raise the stage's max_matches")
+	})
 	err = s.each(work, func(rows []*pulse.Tensor) error {
 		to.showInput(rows)
 		fed = fed || rows[0].Shape[0] > 0
 		err := feeder.Write(work, rows)
+		if feeder.Capped() > 0 {
+			warnOfCap()
+		}
 		return cmp.Or(err, out.err)
 	})
 	if err != nil {
@@ -45,6 +52,9 @@ func Stream(ctx context.Context, job Job, size int, to Destination) error {
 		s.Warn("the last steps are left out: " + fault.Text(err)) // Nobody can time an interrupt to suit the model.
 	} else if err != nil {
 		return err
+	}
+	if feeder.Capped() > 0 {
+		warnOfCap()
 	}
 	return s.finish(ctx, out, fed)
 }

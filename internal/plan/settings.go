@@ -18,8 +18,11 @@ type Decision struct {
 	Tune func(values map[string]string, earlier []Rule) (Rule, error)
 	// EarlierWords is the size of its state in the snapshots of Pulsed's first version. Zeros complete it.
 	EarlierWords int
+	// Capped reads from its state how many events it has left out. It is nil if it has no cap.
+	Capped func(state []int64) int64
 
-	name string
+	name  string
+	state *slot
 }
 
 // NoDecision stands in for the index of a decision.
@@ -51,7 +54,7 @@ func (b *Builder) Decide(d Decision, name string, in []View, results []Result, s
 	views := b.Opaque(name, in, results, state, prepare)
 	o := b.steps[len(b.steps)-1].action.(*opaque)
 	for _, part := range o.state {
-		part.earlierWords = d.EarlierWords
+		part.earlierWords, d.state = d.EarlierWords, part
 	}
 	d.name = b.node
 	for twin := 2; slices.ContainsFunc(b.model.decisions, func(other Decision) bool { return other.name == d.name }); twin++ {
@@ -137,4 +140,14 @@ func (s *Stream) Events(output int) (labels []string, latest float64) {
 		return rule.Labels, math.Inf(1)
 	}
 	return rule.Labels, rule.Latest(s.t)
+}
+
+// Capped returns how many events the stream's decisions have left out, past their caps.
+func (s *Stream) Capped() (events int64) {
+	for i := range s.model.decisions {
+		if d := &s.model.decisions[i]; d.Capped != nil {
+			events += d.Capped(Ints(s.state[d.state.offset:][:d.state.words]))
+		}
+	}
+	return events
 }

@@ -20,6 +20,8 @@ type Decider interface {
 	Heard() (rows sym.Dim, times bool)
 	// EarlierState returns how many values its state had in Pulsed's first version.
 	EarlierState() int
+	// Capped returns what reads from its state the count of events past its cap, or nil if it has none.
+	Capped() func(state []int64) int64
 }
 
 // Decide is a Decider's step. If blind is set, the input has broken off, and c.In must not be read.
@@ -70,7 +72,7 @@ func (l *Lowering) decision(op Decider) plan.Decision {
 		}
 		return rule, err
 	}
-	return plan.Decision{Settings: op.Settings(), Tune: tune, EarlierWords: 2 * op.EarlierState()}
+	return plan.Decision{Settings: op.Settings(), Tune: tune, EarlierWords: 2 * op.EarlierState(), Capped: op.Capped()}
 }
 
 // latestOf bounds the times of events from several inputs. There is no bound unless each input has a rule.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -133,6 +134,30 @@ func TestTokensAndPhrasesOverNATS(t *testing.T) {
 		}
 		assert.Equal(t, want, got)
 	}
+}
+
+func TestMatchesPastTheCapAreAnnounced(t *testing.T) {
+	p := spellerWith("a", "é", "aé").mustLoad(t, Options{Overrides: []string{"phrases.max_matches=2", "phrases.span=4"}})
+	a, e := []float32{-1, 0, 0, 0}, []float32{0, -1, 0, 0}
+	var told []string
+	q, err := stream.NewSequencer(p.Model, stream.Config{Inputs: p.Inputs}, func(_ uint64, result stream.Result) {
+		var said struct {
+			Event, Label string
+			Matches      int
+		}
+		require.NoError(t, json.Unmarshal(result.Data, &said))
+		if result.Output == stream.StatusOutput {
+			told = append(told, fmt.Sprintf("(%s %d)", said.Event, said.Matches))
+		} else if result.Output == "phrases" {
+			told = append(told, said.Label)
+		}
+	})
+	require.NoError(t, err)
+	for i, rows := range [][]float32{a, e, slices.Concat(a, e), a} {
+		q.Apply(uint64(i+1), time.Unix(1, 0), stream.Message{Stream: "s", Data: signal.AppendF32LE(nil, rows), End: i == 3})
+	}
+	q.Run()
+	assert.Equal(t, "a aé (capped 1) (capped 3) a (end 0)", strings.Join(told, " "))
 }
 
 func TestTheLexiconIsCheckedAndIsPartOfTheIdentity(t *testing.T) {
