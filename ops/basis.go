@@ -27,6 +27,9 @@ func product(l *pulsing.Lowering, p plan.Product) plan.View {
 		}
 		halves = append(halves, h)
 	}
+	if p.AsWritten = quietBinsShow(l); p.AsWritten {
+		return l.Product(p)
+	}
 	// A padding pixel is one more pixel, of zeros.
 	x := plan.View{Refs: slices.Concat(p.Input.Refs, make([]int64, p.Channels))}
 	var samples []int32

@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
@@ -33,13 +34,42 @@ var (
 // roundingShows reports whether the rounding of the node that is being lowered could pass the tolerance.
 func roundingShows(l *pulsing.Lowering) bool {
 	if l.Sensitive == nil {
-		l.Sensitive = sensitiveWires(l.Graph)
+		l.Sensitive = sensitiveWires(l.Graph, sensitivityOfInput)
 	}
 	return l.Sensitive[l.Node.Outputs[0]]
 }
 
+// quietBinsShow is roundingShows for a spectrum. Its bins lie so far apart that a normalisation or a
+// large gain, which is harmless after a layer of a network, can raise one that is mostly rounding.
+func quietBinsShow(l *pulsing.Lowering) bool {
+	return sensitiveWires(l.Graph, func(n *pulse.Node, input int, after sensitivity) sensitivity {
+		s := sensitivityOfInput(n, input, after)
+		if amplifies(n, input) {
+			s.depth = magnified.depth
+		}
+		return s
+	})[l.Node.Outputs[0]]
+}
+
+// largeGain brings the rounding of a spectrum whose peak is 60, as a loud tone's is, up to the tolerance.
+const largeGain = 16
+
+// amplifies reports whether a node normalises an input, or may multiply it by a large gain.
+func amplifies(n *pulse.Node, input int) bool {
+	switch name := n.Op.Name(); name {
+	case "Mul":
+		factor := n.Inputs[1-input].Value
+		return factor != nil && slices.ContainsFunc(factor.Floats, func(v float32) bool { return max(v, -v) >= largeGain })
+	case "Div":
+		divisor := n.Inputs[1].Value
+		return divisor == nil || slices.ContainsFunc(divisor.Floats, func(v float32) bool { return max(v, -v)*largeGain <= 1 })
+	default:
+		return strings.HasSuffix(name, "Normalize")
+	}
+}
+
 // sensitiveWires returns the wires of a pulsed graph whose rounding errors could pass the tolerance.
-func sensitiveWires(g *pulse.Graph) map[*pulse.Wire]bool {
+func sensitiveWires(g *pulse.Graph, ofInput func(n *pulse.Node, input int, after sensitivity) sensitivity) map[*pulse.Wire]bool {
 	found, sensitive := map[*pulse.Wire]sensitivity{}, map[*pulse.Wire]bool{}
 	for _, out := range g.Outputs() {
 		found[out.Wire] = ordinary
@@ -49,7 +79,7 @@ func sensitiveWires(g *pulse.Graph) map[*pulse.Wire]bool {
 		after := found[n.Outputs[0]]
 		sensitive[n.Outputs[0]] = after.depth > 1.01*toleranceDepth
 		for i, in := range n.Inputs {
-			s := sensitivityOfInput(n, i, after)
+			s := ofInput(n, i, after)
 			found[in] = sensitivity{max(found[in].depth, s.depth), max(found[in].span, s.span)}
 		}
 	}

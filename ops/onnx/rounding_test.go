@@ -70,10 +70,15 @@ func TestBasisBecomesAnFFTOnlyWhereRoundingCannotShow(t *testing.T) {
 		"bands":                   {bands, true},
 		"80 dB below the loudest": {decibels(80), true},
 		"a layer before a log":    {then(then(magnitude, call("MatMul", noise(binCount, 4))), call("Log")), true},
+		"scaled decibels":         {then(decibels(80), call("Mul", 100.0)), true},
 		"120 dB below it":         {decibels(120), false},
 		"log of the magnitude":    {then(magnitude, call("Log")), false},
 		"log of bands":            {then(then(bands, call("Add", 1e-9)), call("Log")), false},
 		"compressed magnitude":    {then(magnitude, call("Pow", 0.3)), false},
+		"a small gain":            {then(then(magnitude, call("Mul", 2.0)), call("Tanh")), true},
+		"a large gain":            {then(then(magnitude, call("Mul", 1000.0)), call("Tanh")), false},
+		"a small deviation":       {then(magnitude, call("Div", 0.001)), false},
+		"normalised":              {then(magnitude, call("LayerNormalization", noise(binCount))), false},
 		"reciprocal":              {then(magnitude, call("Reciprocal")), false},
 	} {
 		steps := (*plan.Model)(compiled(t, example.body, frameSize)).Steps()
