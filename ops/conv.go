@@ -24,7 +24,7 @@ func (conv) Separates(_ []pulse.Fact, input, axis int) bool { return input == 0 
 
 // checkFilter checks the weights and bias of either kind of convolution, and returns the weights' shape.
 func checkFilter(t *pulse.Typing, groups int, transposed bool) (weights []int, outputs int, err error) {
-	if err := floatInputs(t, 2, 3); err != nil {
+	if err := realInputs(t, 2, 3); err != nil {
 		return nil, 0, err
 	}
 	weights, static := t.In[1].Static()
@@ -61,31 +61,40 @@ func (c conv) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	slides, err := c.over(t, t.In[0].Shape, weights[2:])
 	shape := outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)
 	t.Work = workOf(shape, count(weights[1:]))
-	return fact(pulse.Float32, shape...), err
+	return fact(t.In[0].Type, shape...), err
 }
 
 func (c conv) Eval(call *pulse.Call) error {
+	if x, w := call.In[0], call.In[1]; x.Type == pulse.Float32 {
+		evalConv(c, call, x.Floats, w.Floats)
+	} else {
+		evalConv(c, call, doubles(x.Ints), doubles(w.Ints))
+	}
+	return nil
+}
+
+// evalConv takes the elements of the call's first two inputs in their own type.
+func evalConv[F float32 | float64](c conv, call *pulse.Call, values, weights []F) {
 	x, w, y := call.In[0], call.In[1], call.Out[0]
 	channels, outputs := w.Shape[1], w.Shape[0]
 	inPixels, outPixels, taps := count(x.Shape[2:]), count(y.Shape[2:]), count(w.Shape[2:])
-	patch := make([]float32, x.Shape[1]*taps)
+	patch := make([]F, x.Shape[1]*taps)
 	for n := range x.Shape[0] {
 		eachTap(c.overStatic(x.Shape, w.Shape[2:]), x.Shape[2:], y.Shape[2:], func(pixel, tap, source int) {
 			for channel := range x.Shape[1] {
 				if patch[channel*taps+tap] = 0; source >= 0 {
-					patch[channel*taps+tap] = x.Floats[(n*x.Shape[1]+channel)*inPixels+source]
+					patch[channel*taps+tap] = values[(n*x.Shape[1]+channel)*inPixels+source]
 				}
 			}
 			for o := 0; tap == taps-1 && o < outputs; o++ {
-				sum := dot(w.Floats[o*channels*taps:][:channels*taps], patch[o/(outputs/c.groups)*channels*taps:], 1)
+				sum := dot(weights[o*channels*taps:][:channels*taps], patch[o/(outputs/c.groups)*channels*taps:], 1)
 				if len(call.In) == 3 {
-					sum += float64(call.In[2].Floats[o])
+					sum += realAt(call.In[2], o)
 				}
-				y.Floats[(n*outputs+o)*outPixels+pixel] = float32(sum)
+				setReal(y, (n*outputs+o)*outPixels+pixel, sum)
 			}
 		})
 	}
-	return nil
 }
 
 func dot[F float32 | float64](a, b []F, strideB int) (sum float64) {
@@ -107,6 +116,9 @@ func (c conv) Pulse(r *pulsing.Rule) []*pulse.Wire {
 }
 
 func (c conv) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
 	in, w, out := l.Shape(0), l.Shape(1), l.OutShape()
 	taps := count(w[2:])
 	if !l.Fits(int64(count(out)/out[1]) * int64(taps)) {

@@ -44,7 +44,7 @@ func (c convTranspose) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 		err = orElse(err, t.Demand(s.out.Min(t.In[0].Shape[2+i]).Plus(-1), "more steps than it cuts off"))
 	}
 	t.Work = workOf(t.In[0].Shape, count(weights[1:]))
-	return fact(pulse.Float32, outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)...), err
+	return fact(t.In[0].Type, outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)...), err
 }
 
 func (c convTranspose) Eval(call *pulse.Call) error {
@@ -59,15 +59,15 @@ func (c convTranspose) Eval(call *pulse.Call) error {
 			n, channel := i/channels, i%channels
 			first := n*y.Shape[1] + channel/(channels/c.groups)*cols
 			for col := range cols {
-				sums[(first+col)*outPixels+target] += float64(x.Floats[i*inPixels+pixel]) * float64(w.Floats[(channel*cols+col)*taps+tap])
+				sums[(first+col)*outPixels+target] += realAt(x, i*inPixels+pixel) * realAt(w, (channel*cols+col)*taps+tap)
 			}
 		}
 	})
 	for i, sum := range sums {
 		if len(call.In) == 3 {
-			sum += float64(call.In[2].Floats[i/outPixels%y.Shape[1]])
+			sum += realAt(call.In[2], i/outPixels%y.Shape[1])
 		}
-		y.Floats[i] = float32(sum)
+		setReal(y, i, sum)
 	}
 	return nil
 }
@@ -106,6 +106,9 @@ type phase struct {
 }
 
 func (c convTranspose) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
 	in, w, out := l.Shape(0), l.Shape(1), l.OutShape()
 	taps := count(w[2:])
 	if !l.Fits(int64(count(out)/out[1]) * int64(taps)) {

@@ -33,7 +33,7 @@ func (*dft) Name() string                                { return "DFT" }
 func (*dft) Separates(in []pulse.Fact, _, axis int) bool { return axis < len(in[0].Shape)-2 }
 
 func (d *dft) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
-	if err := realInput(t); err != nil {
+	if err := realInputs(t, 1, 1); err != nil {
 		return nil, err
 	}
 	in, takes, gives := t.In[0].Shape, d.n, pulse.Sizes(d.n, 2)

@@ -24,7 +24,7 @@ func (s softmax) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if _, err := checkAxis(t, s.axis, 1, 1); err != nil {
 		return nil, err
 	}
-	return fact(t.In[0].Type, t.In[0].Shape...), realInput(t)
+	return fact(t.In[0].Type, t.In[0].Shape...), realInputs(t, 1, 1)
 }
 
 func (s softmax) Eval(c *pulse.Call) error {

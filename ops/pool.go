@@ -26,7 +26,7 @@ func AveragePool(kernel []int, geometry Geometry, countPadding bool) pulse.Op {
 		}
 		g, sums := x.Graph(), x.Then(sum)
 		if !geometry.Ceil && (countPadding || !slices.ContainsFunc(slides, func(s slide) bool { return s.before != zero || s.after != zero })) {
-			return sums.Then(Div(), g.Scalar(float32(count(sum.kernel)))), nil
+			return sums.Then(Div(), inPrecisionOf(x, g.Scalar(float32(count(sum.kernel))))), nil
 		}
 		// The divisor is the same pool over ones.
 		ones, counter := g.Scalar(1).Then(Expand(slices.Concat(pulse.Sizes(1, 1), x.Shape[2:])...)), sum
@@ -40,7 +40,7 @@ func AveragePool(kernel []int, geometry Geometry, countPadding bool) pulse.Op {
 		for i, s := range slides {
 			counts = counts.Then(SliceBetween(2+i, zero, s.out, 1))
 		}
-		return sums.Then(Div(), counts), nil
+		return sums.Then(Div(), inPrecisionOf(x, counts)), nil
 	})
 }
 
@@ -68,7 +68,7 @@ func (p pool) neutral() float32 {
 }
 
 func (p pool) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
-	if err := floatInputs(t, 1, 1); err != nil {
+	if err := realInputs(t, 1, 1); err != nil {
 		return nil, err
 	}
 	in := t.In[0].Shape
@@ -78,7 +78,7 @@ func (p pool) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	}
 	shape := outputShape(in[0], in[1], slides)
 	t.Work = workOf(slices.Concat(shape, pulse.Sizes(p.kernel...)), 1)
-	return fact(pulse.Float32, shape...), nil
+	return fact(t.In[0].Type, shape...), nil
 }
 
 func (p pool) Eval(c *pulse.Call) error {
@@ -87,7 +87,7 @@ func (p pool) Eval(c *pulse.Call) error {
 	results := slices.Repeat([]float64{float64(p.neutral())}, y.Len())
 	eachTap(p.overStatic(x.Shape, p.kernel), x.Shape[2:], y.Shape[2:], func(pixel, _, source int) {
 		for plane := 0; source >= 0 && plane < x.Shape[0]*x.Shape[1]; plane++ {
-			if result, value := &results[plane*outPixels+pixel], float64(x.Floats[plane*inPixels+source]); p.greatest {
+			if result, value := &results[plane*outPixels+pixel], realAt(x, plane*inPixels+source); p.greatest {
 				*result = max(*result, value)
 			} else {
 				*result += value
@@ -95,7 +95,7 @@ func (p pool) Eval(c *pulse.Call) error {
 		}
 	})
 	for i, result := range results {
-		y.Floats[i] = float32(result)
+		setReal(y, i, result)
 	}
 	return nil
 }
@@ -104,7 +104,9 @@ func (p pool) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	if r.Axis(0) < 2 {
 		return nil
 	}
-	rows, window, ok := slideInTime(r, p.Geometry, p.kernel, pulse.Floats([]float32{p.neutral()}))
+	outside := pulse.NewTensor(r.In[0].Type)
+	setReal(outside, 0, float64(p.neutral()))
+	rows, window, ok := slideInTime(r, p.Geometry, p.kernel, outside)
 	if !ok {
 		return nil
 	}
@@ -112,6 +114,9 @@ func (p pool) Pulse(r *pulsing.Rule) []*pulse.Wire {
 }
 
 func (p pool) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
 	in, out, taps := l.Shape(0), l.OutShape(), count(p.kernel)
 	if !l.Fits(int64(count(out)) * int64(taps)) {
 		return []plan.View{{}}

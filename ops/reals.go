@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -12,12 +13,20 @@ import (
 
 func isReal(t pulse.DType) bool { return t == pulse.Float32 || t == pulse.Float64 }
 
-// realInput checks that there is one input, of float32 or float64.
-func realInput(t *pulse.Typing) error {
-	if err := arity(t.In, 1, 1); err != nil || isReal(t.In[0].Type) {
-		return err
+// realInputs checks the number of inputs, and that they are all float32 or all float64.
+func realInputs(t *pulse.Typing, least, most int) error {
+	if slices.ContainsFunc(t.In, func(f pulse.Fact) bool { return !isReal(f.Type) || f.Type != t.In[0].Type }) {
+		return fault.New(fault.BadType, "it takes only floats, all of one type")
 	}
-	return fault.New(fault.BadType, "it takes only floats")
+	return arity(t.In, least, most)
+}
+
+// inPrecisionOf converts a float32 wire to float64 if x is of that type.
+func inPrecisionOf(x, w *pulse.Wire) *pulse.Wire {
+	if x.Type != pulse.Float64 {
+		return w
+	}
+	return w.Then(Cast(pulse.Float64))
 }
 
 // doubles returns the elements of a Float64 tensor, without copying them.

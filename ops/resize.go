@@ -113,7 +113,7 @@ func (how Interpolation) mix(pick func(offset int64) *pulse.Wire, weights *pulse
 		return lower
 	}
 	weights = weights.Then(Reshape(with(slices.Repeat([]pulse.Dim{one}, len(lower.Shape)), axis, lower.Shape[axis])...))
-	return pick(1).Then(Sub(), lower).Then(Mul(), weights).Then(Add(), lower)
+	return pick(1).Then(Sub(), lower).Then(Mul(), inPrecisionOf(lower, weights)).Then(Add(), lower)
 }
 
 const mostPhases = 1 << 16

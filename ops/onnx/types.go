@@ -81,7 +81,7 @@ var (
 	selecting = strings.Fields(`Dropout Pad Where Trilu GatherND DepthToSpace SpaceToDepth OneHot
 		SequenceConstruct SplitToSequence SequenceAt ConcatFromSequence`)
 	// onlyFloat32 lists the operators that round their float64 inputs, as custom ones do too.
-	onlyFloat32 = strings.Fields("Conv ConvTranspose Col2Im MaxPool AveragePool RNN GRU LSTM Attention Resize Upsample")
+	onlyFloat32 = strings.Fields("RNN GRU LSTM Attention")
 )
 
 func (n *node) onlyMoves() bool {

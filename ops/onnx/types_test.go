@@ -63,6 +63,37 @@ func TestPhaseInDoublesStaysExact(t *testing.T) {
 	}
 }
 
+// At 2^30, float32 has no digits for a quarter.
+func TestWindowsKeepTheDigitsOfDoubles(t *testing.T) {
+	const far = 1 << 30
+	filter := func(name string, a attrs, taps ...float64) body {
+		return func(m model, x string) string {
+			return m.op(name, x, m.Raw(float64Code, []int{1, 1, len(taps)}, littleEndian(taps)), a)
+		}
+	}
+	doubling := func(mode string) body {
+		return call("Resize", "", floats{1, 1, 2}, attrs{"mode": mode, "coordinate_transformation_mode": "asymmetric"})
+	}
+	for name, example := range map[string]struct {
+		body body
+		want floats
+	}{
+		"Conv":                {filter("Conv", attrs{}, 2, -1), floats{-0.75, 1.75}},
+		"ConvTranspose":       {filter("ConvTranspose", attrs{"strides": []int{2}}, 1, 1), floats{0.25, 0.25, 1.25, 1.25, 0.75, 0.75}},
+		"MaxPool":             {call("MaxPool", attrs{"kernel_shape": []int{2}, "pads": []int{1, 0}}), floats{0.25, 1.25, 1.25}},
+		"AveragePool":         {call("AveragePool", attrs{"kernel_shape": []int{2}}), floats{0.75, 1}},
+		"AveragePool, padded": {call("AveragePool", attrs{"kernel_shape": []int{2}, "pads": []int{1, 0}}), floats{0.25, 0.75, 1}},
+		"nearest Resize":      {doubling("nearest"), floats{0.25, 0.25, 1.25, 1.25, 0.75, 0.75}},
+		"linear Resize":       {doubling("linear"), floats{0.25, 0.75, 1.25, 1, 0.75, 0.75}},
+	} {
+		aroundFar := func(m model, x string) string {
+			x = m.op("Add", m.op("Reshape", x, ints{1, 1, -1}), m.double(far))
+			return m.op("Reshape", m.op("Sub", example.body(m, x), m.double(far)), ints{-1, 1})
+		}
+		require.Equal(t, example.want, streamed(t, within(float64Code, aroundFar), is(floats{0.25, 1.25, 0.75}, 3, 1)), name)
+	}
+}
+
 // counter returns a step model whose state of this type counts up from what --set gives it.
 func counter(t *testing.T, state pulse.DType, code int) *pulse.Graph {
 	m := newModel(18)
