@@ -70,7 +70,7 @@ func (t *trial) stageOf(u use) *stage {
 	for _, in := range inputs {
 		s.inputs = append(s.inputs, t.stageOf(in))
 	}
-	masked := slices.ContainsFunc(s.inputs, func(in *stage) bool { return !in.isScore && in.Value == nil })
+	masked := slices.ContainsFunc(s.inputs, func(in *stage) bool { return !in.isScore && (in.Value == nil || s.isShiftedBy(in)) })
 	switch {
 	case inputs != nil && isRowSoftmax(u):
 		t.softmaxes = append(t.softmaxes, s)
@@ -84,6 +84,12 @@ func (t *trial) stageOf(u use) *stage {
 	}
 	t.known[u], t.stages = s, append(t.stages, s)
 	return s
+}
+
+// isShiftedBy reports whether s adds a constant that takes scores out of their usual range.
+func (s *stage) isShiftedBy(constant *stage) bool {
+	name := s.Node.Op.Name()
+	return (name == "Add" || name == "Sub") && constant.cells[0].Magnitude() > mostScore
 }
 
 func isProduct(u use) bool { return u.Node.Op.Name() == (matMul{}).Name() }

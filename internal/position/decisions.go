@@ -20,7 +20,7 @@ func (x *Float) compare(y *Float, strictly bool) *Int {
 	switch {
 	case x.isExact() && y.isExact():
 		return ideal(x.formula, y.formula)
-	case y.formula.top != nil && x.bounds.IsPoint():
+	case y.isFollowed() && x.bounds.IsPoint() && !y.bounds.IsPoint():
 		return y.compare(x, !strictly).Not()
 	case x.isExact() && y.bounds.IsPoint() && y.bounds.Magnitude() < wholeFloats:
 		// The constant need not be a fraction: only the top's next whole number matters.
@@ -35,18 +35,25 @@ func (x *Float) compare(y *Float, strictly bool) *Int {
 	case x.bounds.High < y.bounds.Low || (strictly && x.bounds.High == y.bounds.Low):
 		return s.Int(0)
 	}
-	if limit, found := y.asFraction(); found && x.rounding != nil {
-		value := y.bounds.Low
-		holds := x.made(decision{
-			name:   fmt.Sprint(">", margin, value),
+	var holds *Int
+	switch limit, found := y.asFraction(); {
+	case differenceOf(x, y) != nil:
+		holds = differenceOf(x, y).compare(x.Constant(0), strictly)
+	case found && x.difference != nil:
+		holds = x.difference.compare(y, strictly)
+	case found && x.magnitudeOf != nil:
+		holds = x.magnitudeOf.compare(y, strictly).Max(y.Constant(-y.bounds.Low).compare(x.magnitudeOf, strictly))
+	case found && x.rounding != nil:
+		holds = x.made(decision{
+			name:   fmt.Sprint(">", margin, y.bounds.Low),
 			ideal:  func(a fraction) *Int { return ideal(a, limit.in(a.top.space)) },
-			actual: func(a float64) float64 { return truth(a > value || (!strictly && a == value)) },
+			actual: func(a float64) float64 { return truth(exceeds(a, y.bounds.Low, strictly)) },
 		})
-		if holds != nil {
-			return holds
-		}
 	}
-	return s.IntOf(Interval{0, 1}, x, y)
+	if holds == nil {
+		return s.IntOf(Interval{0, 1}, x, y)
+	}
+	return holds
 }
 
 func truth(holds bool) float64 {

@@ -30,6 +30,9 @@ type Float struct {
 	formula   fraction  // its top is nil if there is none
 	rounding  *rounding // nil where the formula is exact
 	reach     Reach     // of a float with no formula
+	// These have no formula, but can be compared with a constant.
+	difference  *difference
+	magnitudeOf *Float
 }
 
 // Float returns a constant.
@@ -115,7 +118,13 @@ var (
 func (x *Float) Add(y *Float) *Float { return addition.apply(x, y) }
 
 // Sub returns x − y.
-func (x *Float) Sub(y *Float) *Float { return subtraction.apply(x, y) }
+func (x *Float) Sub(y *Float) *Float {
+	result := subtraction.apply(x, y)
+	if result.formula.top == nil && !result.bounds.IsPoint() {
+		result.difference = differenceOf(x, y)
+	}
+	return result
+}
 
 // Mul returns x × y.
 func (x *Float) Mul(y *Float) *Float { return multiplication.apply(x, y) }
@@ -147,7 +156,16 @@ func (x *Float) Abs() *Float {
 	} else if x.mayBeNaN() || x.bounds.Low >= 0 {
 		return x
 	}
-	return x.functionOf(x.bounds.Abs(), x)
+	result := x.functionOf(x.bounds.Abs(), x)
+	if x.isFollowed() && !result.bounds.IsPoint() {
+		result.magnitudeOf = x
+	}
+	return result
+}
+
+// isFollowed reports whether more is known of x than its bounds and its reach. It is then never NaN.
+func (x *Float) isFollowed() bool {
+	return x.formula.top != nil || x.difference != nil || x.magnitudeOf != nil
 }
 
 func (op operation) apply(x, y *Float) *Float {

@@ -20,6 +20,20 @@ type rounding struct {
 	formula func(source *Int) fraction
 }
 
+// chain returns how a float that has a formula is computed. An exact one starts a chain.
+func (x *Float) chain() *rounding {
+	if x.rounding != nil {
+		return x.rounding
+	}
+	bottom, precision := x.formula.bottom, x.precision
+	return &rounding{
+		name:    fmt.Sprint("n/", bottom),
+		source:  x.formula.top,
+		actual:  func(n int64) float64 { return precision.Round(float64(n) / float64(bottom)) },
+		formula: func(n *Int) fraction { return fraction{n, bottom} },
+	}
+}
+
 // withConstant returns the chain that computes op(x, y), if one of them grows and the other is a constant.
 func (op operation) withConstant(x, y *Float) *rounding {
 	if x.bounds.IsPoint() {
@@ -30,15 +44,7 @@ func (op operation) withConstant(x, y *Float) *rounding {
 	if !found || x.formula.top == nil || op.formula(x.formula, constant).top == nil {
 		return nil
 	}
-	before := x.rounding
-	if bottom := x.formula.bottom; before == nil {
-		before = &rounding{
-			name:    fmt.Sprint("n/", bottom),
-			source:  x.formula.top,
-			actual:  func(n int64) float64 { return precision.Round(float64(n) / float64(bottom)) },
-			formula: func(n *Int) fraction { return fraction{n, bottom} },
-		}
-	}
+	before := x.chain()
 	if before.source.isLevel() {
 		return nil
 	}
@@ -73,11 +79,33 @@ func (x *Float) made(d decision) *Int {
 	return d.ideal(x.formula)
 }
 
-// A check remembers whether rounding changes a decision for any of the values of a source.
+// A check remembers whether rounding changes a decision for any of the first values of a source.
 type check struct {
 	name   string
 	source sym.Dim
+	count  int64
 	agrees bool
+}
+
+// remembered returns what a check finds, and makes it only once in a space and its bands.
+func (s *Space) remembered(name string, source sym.Dim, count int64, agrees func() bool) bool {
+	at := slices.IndexFunc(*s.checks, func(c check) bool { return c.name == name && c.count == count && c.source.Equal(source) })
+	if at < 0 {
+		at = len(*s.checks)
+		*s.checks = append(*s.checks, check{name, source, count, agrees()})
+	}
+	return (*s.checks)[at].agrees
+}
+
+// anyValue lists the whole numbers that the source may be within the checked steps. The count is 0 if they are too many.
+func (r *rounding) anyValue() (values sym.Dim, count int64) {
+	bounds := r.source.within(checkedSteps)
+	if bounds.Magnitude() > 4*checkedSteps {
+		return values, 0
+	}
+	// Round ends let the bands of a matrix share a check.
+	first, last := math.Floor(bounds.Low/checkedSteps)*checkedSteps, math.Ceil(bounds.High/checkedSteps)*checkedSteps
+	return sym.T().Add(sym.Const(int64(first))), int64(last-first) + 1
 }
 
 // neverChanges tries the decision on every value that the source takes within the checked steps.
@@ -85,21 +113,13 @@ func (r *rounding) neverChanges(d decision) bool {
 	values, _, exact := r.source.function()
 	count := int64(checkedSteps)
 	if !exact {
-		// A function of several variables may take any value within its bounds.
-		reached := math.Ceil(r.source.within(checkedSteps).Magnitude()/checkedSteps) * checkedSteps
-		if reached > 4*checkedSteps {
-			return false
+		values, count = r.anyValue()
+	}
+	return count > 0 && r.source.space.remembered(r.name+d.name, values, count, func() bool {
+		ideal, _, agrees := d.ideal(r.formula(Line(sym.T(), sym.Const(0)).term(row, values))).function()
+		for i := int64(0); i < count && agrees; i++ {
+			agrees = d.actual(r.actual(values.At(i))) == float64(ideal.At(i))
 		}
-		values, count = sym.T().Sub(sym.Const(int64(reached))), 2*int64(reached)
-	}
-	checks, name := r.source.space.checks, r.name+d.name
-	if i := slices.IndexFunc(*checks, func(c check) bool { return c.name == name && c.source.Equal(values) }); i >= 0 {
-		return (*checks)[i].agrees
-	}
-	ideal, _, agrees := d.ideal(r.formula(Line(sym.T(), sym.Const(0)).term(row, values))).function()
-	for i := int64(0); i < count && agrees; i++ {
-		agrees = d.actual(r.actual(values.At(i))) == float64(ideal.At(i))
-	}
-	*checks = append(*checks, check{name, values, agrees})
-	return agrees
+		return agrees
+	})
 }

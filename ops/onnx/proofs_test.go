@@ -55,6 +55,11 @@ func (m model) whole(x string) string { return m.op("Cast", x, attrs{"to": 7}) }
 
 func (m model) ones(x string) string { return m.op("Expand", ints{1}, m.vector(m.size(x, 0))) }
 
+func (m model) secondsApart(x string) string {
+	seconds := m.op("Mul", m.float(m.steps(x)), 0.02)
+	return m.op("Sub", m.column(seconds), seconds)
+}
+
 // Each looks regular over the first thousands of steps, or at the lengths that a guess would try.
 var unprovable = map[string]struct {
 	words string
@@ -97,6 +102,12 @@ var unprovable = map[string]struct {
 		scores := m.op("Sub", m.scores(x), m.op("Mul", m.float(m.steps(x)), 0.125))
 		return m.op("MatMul", m.op("Softmax", m.op("Where", m.outside(x, 3, 0), -1e4, scores)), x)
 	}},
+	"scores that a constant sinks below the fill": {"does not bound", func(m model, x string) string {
+		return m.op("MatMul", m.op("Softmax", m.op("Where", m.outside(x, 3, 0), -1000.0, m.op("Sub", m.scores(x), 2000.0))), x)
+	}},
+	"a window in seconds that ends on a step": {"how floats round", func(m model, x string) string {
+		return m.attend(x, m.scores(x), m.op("Greater", m.op("Abs", m.secondsApart(x)), 0.2))
+	}},
 	"a last row that sees no key": {"does not bound", func(m model, x string) string {
 		return m.attend(x, m.scores(x), m.outside(x, -1, 3))
 	}},
@@ -132,6 +143,19 @@ var provable = map[string]struct {
 	"thirds in doubles": {3000, func(m model, x string) string {
 		double := attrs{"to": 11}
 		return m.op("Gather", x, m.op("Mul", m.whole(m.op("Div", m.op("Cast", m.steps(x), double), m.op("Cast", 3, double))), 3))
+	}},
+	"a window in seconds": {50, func(m model, x string) string {
+		return m.attend(x, m.scores(x), m.op("Greater", m.op("Abs", m.secondsApart(x)), 0.21))
+	}},
+	"times in seconds, compared": {50, func(m model, x string) string {
+		key := m.op("Mul", m.float(m.steps(x)), 0.01)
+		query := m.column(key)
+		return m.attend(x, m.scores(x), m.op("Or", m.op("Greater", key, query), m.op("Less", key, m.op("Sub", query, 0.105))))
+	}},
+	"keys at a third of the rate": {50, func(m model, x string) string {
+		keys := m.op("Slice", x, ints{0}, ints{end}, ints{0}, ints{3})
+		apart := m.op("Sub", m.column(m.op("Div", m.float(m.steps(x)), 3.0)), m.float(m.steps(keys)))
+		return m.attend(keys, m.op("MatMul", x, m.op("Transpose", keys)), m.op("Or", m.op("Less", apart, 0.0), m.op("Greater", apart, 4.0)))
 	}},
 	"positions by counting": {50, func(m model, x string) string {
 		i := m.op("CumSum", m.ones(x), 0)
