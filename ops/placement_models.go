@@ -85,6 +85,9 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 		return traceToWindow(x, size, window)
 	}
 	axis := slices.Index(out, size)
+	if _, reshapes := w.Node.Op.(reshape); reshapes && axis >= 0 {
+		axis = outermostAfter(count(out[:axis]), in)
+	}
 	if axis < 0 || axis >= len(in) {
 		return 0, 0, false
 	}
@@ -117,6 +120,17 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 	}
 	first, stride, traced = traceToWindow(x, in[axis], window)
 	return first + skipped*stride, each * stride, traced
+}
+
+// outermostAfter returns the first axis longer than 1 before which a shape has so many elements, or -1.
+// A reshape splits it into, or merges it with, the axis that has as many before it in the other shape.
+func outermostAfter(elements int, shape []int) int {
+	for axis, size := range shape {
+		if size > 1 && count(shape[:axis]) == elements {
+			return axis
+		}
+	}
+	return -1
 }
 
 // evenPicks reports whether so many constant indices go evenly along an axis of the given size, as a slice does.

@@ -153,11 +153,14 @@ var unpackings = []func(c *chain, size, hop int, padded bool){
 	func(c *chain, size, hop int, padded bool) { // only the middle of a longer window
 		margin := c.from(1, 3)
 		c.model(size+2*margin, func(m *onnxtest.Model, x string) string {
-			switch c.IntN(3) {
+			switch c.IntN(4) {
 			case 0:
 				return pick(m, wholeWindow(m, x), 2*margin+1, margin, 0, 0)
 			case 1:
 				return m.Op("Gather", onnxtest.Attrs{"axis": 2}, wholeWindow(m, x), m.Ints(counting(margin, size)...))
+			case 2: // in pairs, and back
+				pairs := m.Op("Reshape", nil, crop(m, wholeWindow(m, x), margin, -margin), m.Ints(1, -1, 2))
+				return m.Op("Reshape", nil, m.Op("Relu", nil, pairs), m.Ints(1, 1, -1))
 			}
 			return crop(m, wholeWindow(m, x), margin, -margin)
 		}, ", window: %d, hop: %d, padded: %v", size+2*margin, hop, padded)
