@@ -146,9 +146,10 @@ func TestMatchesPastTheCapAreAnnounced(t *testing.T) {
 			Matches      int
 		}
 		require.NoError(t, json.Unmarshal(result.Data, &said))
-		if result.Output == stream.StatusOutput {
+		switch result.Output {
+		case stream.StatusOutput:
 			told = append(told, fmt.Sprintf("(%s %d)", said.Event, said.Matches))
-		} else if result.Output == "phrases" {
+		case "phrases":
 			told = append(told, said.Label)
 		}
 	})
