@@ -59,7 +59,7 @@ async def send(client: Client, subject: str, audio: wave.Wave_read) -> None:
 
 
 async def show(client: Client, subject: str, results: Subscription) -> None:
-    """Print rows and events up to the first status, which must be the end that was asked for."""
+    """Print rows and events up to the stream's end, which must be the one that was asked for."""
     count, closed = 0, False
     while True:
         try:
@@ -79,6 +79,8 @@ async def show(client: Client, subject: str, results: Subscription) -> None:
         print(output, json.dumps(event))
         if int(headers.get("Pulse-Total", 0)) > count:
             raise StreamError("results were lost on their way here")
+        if output == "status" and event["event"] == "capped":  # The pipeline's own limit, and no loss.
+            continue
         if output == "status" and (event["event"], event["reason"]) != ("end", "request"):
             raise StreamError(f"{event['event']}: {event['reason']}")
         if output == "status":
