@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"os"
@@ -71,7 +72,7 @@ func TestAnInterruptKeepsTheOutputOfALiveInput(t *testing.T) {
 		microphone, _ := openPipe(t, sound+"\x00") // with half a sample
 		run := startProcess(t, microphone, "run", model, "-", format, flag, got)
 		run.stdout.await(t, "trigger")
-		stopped := run.stop([]os.Signal{syscall.SIGINT, syscall.SIGTERM}[i%2])
+		stopped := run.stop([]os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}[i%3])
 		assert.Equal(t, cli.ExitInterrupted, stopped.status, stopped.stderr)
 		assert.Contains(t, stopped.stderr, "is kept")
 		assert.Equal(t, textOf(t, want), textOf(t, got), name)
@@ -99,6 +100,30 @@ func TestAnInterruptKeepsTheOutputWhenItStopsTheRecorderFirst(t *testing.T) {
 	require.NoError(t, recorder.Close())
 	assert.Contains(t, run.stop(syscall.SIGINT).stderr, "is kept")
 	assert.Equal(t, 4, strings.Count(textOf(t, output), "\n"))
+}
+
+func TestAnInterruptKeepsTheOutputWhenEventsCannotBeShown(t *testing.T) {
+	model, output := scratchFile(t, "alarm.yaml", `version: 1
+inputs:
+  audio: {rate: 1000, audio: true}
+stages:
+  mean: {type: fir, taps: [0.5, 0.5]}
+  loud: {type: segments, threshold: 0.7}
+outputs: [mean, loud]
+`), scratchPath(t, "a.csv")
+	microphone, _ := openPipe(t, strings.Repeat("\xff", 1000))
+	terminal, screen := openPipe(t, "")
+	ctx, cancel := context.WithTimeout(t.Context(), servicetest.Patience)
+	defer cancel()
+	run := &process{Cmd: exec.CommandContext(ctx, os.Args[0], "run", model, "-", "--format=u8", "-o", output), t: t}
+	run.Env, run.Stdin, run.Stdout, run.Stderr = append(os.Environ(), asCommand+"=1"), microphone, screen, &run.stderr
+	require.NoError(t, run.Start())
+	require.NoError(t, screen.Close())
+	started, _ := bufio.NewReader(terminal).ReadString('\n')
+	require.Contains(t, started, "start")
+	require.NoError(t, terminal.Close()) // The flush ends the segment, with nobody to show that to.
+	assert.Contains(t, run.stop(syscall.SIGHUP).stderr, "is kept")
+	assert.Equal(t, 1001, strings.Count(textOf(t, output), "\n"))
 }
 
 func TestAnInterruptEndsANamedPipeOnAWholeLine(t *testing.T) {

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
-	"os/signal"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -106,18 +103,7 @@ func (f *serveFlags) run(command *cobra.Command, refs []string) error {
 	o.URL, o.Auth, o.Log = f.nats.url, f.nats.credentials(), serviceLogger(command, f.logJSON)
 	o.UIToken = uiToken(o.UIToken)
 	o.Ready = func(description string) { fmt.Fprintln(command.OutOrStdout(), "ready:", description) }
-	ctx, stop := untilHangUp(command.Context())
-	defer stop()
-	return daemon.Run(ctx, o)
-}
-
-// untilHangUp makes SIGHUP stop the service as SIGTERM does, unless it is ignored, as under nohup. A
-// terminal that closes may send two, so the second does not cut the saving short.
-func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
-	if signal.Ignored(syscall.SIGHUP) {
-		return context.WithCancel(ctx)
-	}
-	return signal.NotifyContext(ctx, syscall.SIGHUP)
+	return daemon.Run(command.Context(), o)
 }
 
 // check refuses flags that would otherwise be ignored in silence.

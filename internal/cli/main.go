@@ -32,10 +32,14 @@ const (
 // signal both their child and its process group.
 const signalEcho = 500 * time.Millisecond
 
-// Main runs root and exits. SIGINT or SIGTERM ends the command's context, and a second one the process.
+// Main runs root and exits. SIGINT, SIGTERM or SIGHUP ends the command's context. A second SIGINT or
+// SIGTERM ends the process; a second SIGHUP does not, since a terminal that closes may send two.
 func Main(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it.
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
 	os.Exit(Execute(ctx, root))
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
@@ -136,6 +137,21 @@ func (l *liveInput) wasInterrupted() bool {
 // cutOff reports whether err only says that an interrupt left a live input unfinished.
 func (s *session) cutOff(err error) bool {
 	return s.live != nil && s.live.err != nil && errors.Is(err, fault.FileTruncated) && s.live.wasInterrupted()
+}
+
+// unlessInterrupted keeps a failure to show an event from costing the output of a live run that was
+// interrupted. The same signal closes the terminal, or stops the program that reads the events.
+func (s *session) unlessInterrupted(show func(pulse.Event) error) func(pulse.Event) error {
+	if show == nil || s.live == nil {
+		return show
+	}
+	return func(event pulse.Event) error {
+		err := show(event)
+		if err != nil && s.live.wasInterrupted() {
+			return nil
+		}
+		return err
+	}
 }
 
 // working returns the context for the work on the input, which an interrupt of a live one does not end.

@@ -100,7 +100,7 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	for i := range all {
 		all[i] = s.track(i, rate)
 	}
-	w := &writer{event: to.Event, tracks: map[int]int{}, watcher: to.Watcher}
+	w := &writer{event: s.unlessInterrupted(to.Event), tracks: map[int]int{}, watcher: to.Watcher}
 	if to.Watcher != nil {
 		if err := s.beginWatching(to, all, rate); err != nil || to.Path == "" && to.Kind == "" {
 			return w, err
