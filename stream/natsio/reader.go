@@ -21,6 +21,9 @@ import (
 	"github.com/pulsed/pulsed/stream"
 )
 
+// What the client may hold ahead of a reader.
+const pendingMessages, pendingBytes = 1 << 17, 64 << 20
+
 // ReaderConfig says which results to read.
 type ReaderConfig struct {
 	// Prefix is the service's output prefix, by default "result".
@@ -135,15 +138,21 @@ func NewReader(ctx context.Context, conn *nats.Conn, config ReaderConfig) (*Read
 	return r, nil
 }
 
+// subscribe returns once the server has accepted the subscription.
 func (r *Reader) subscribe(subject string) (err error) {
-	r.sub, err = subscribe(r.conn, subject, func(msg *nats.Msg) { r.deliver(delivery{msg: msg}) }, r.stop)
-	if err == nil {
-		r.sources.Go(func() {
-			<-r.done.Done()
-			_ = r.sub.Unsubscribe() // It fails only if the connection has closed.
-		})
+	denials := watchDenials(r.conn)
+	r.sub, err = r.conn.Subscribe(subject, func(msg *nats.Msg) { r.deliver(delivery{msg: msg}) })
+	if err != nil {
+		return fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
 	}
-	return err
+	r.sub.SetClosedHandler(func(string) { r.stop() })
+	r.sources.Go(func() {
+		<-r.done.Done()
+		_ = r.sub.Unsubscribe() // It fails only if the connection has closed.
+	})
+	// A subscription that is already closed would never call the handler, and these calls would fail.
+	err = cmp.Or(r.sub.SetPendingLimits(pendingMessages, pendingBytes), denials.settled(context.Background(), subject))
+	return fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
 }
 
 func (r *Reader) deliver(d delivery) {

@@ -3,6 +3,7 @@ package natsio
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -27,7 +28,8 @@ const (
 // ended at its producer's request and nothing was lost, and otherwise the first loss.
 //
 // No end comes if a core service crashes, or if the end itself is lost. So UntilEnd asks the service
-// about a stream that has fallen quiet, and fails if the stream or the service is gone.
+// about a stream that has fallen quiet, and fails if the stream or the service is gone. It also fails
+// if a service that was there goes away before the first reading.
 func (r *Reader) UntilEnd(ctx context.Context, each func(Reading) error) error {
 	var (
 		watching  sync.WaitGroup
@@ -38,6 +40,15 @@ func (r *Reader) UntilEnd(ctx context.Context, each func(Reading) error) error {
 	reading, giveUp := context.WithCancelCause(ctx)
 	defer watching.Wait()
 	defer giveUp(nil)
+	beforeFirst, gotFirst := context.WithCancel(reading)
+	defer gotFirst()
+	if !r.config.Durable {
+		watching.Go(func() {
+			if err := r.watchService(beforeFirst); err != nil {
+				giveUp(err)
+			}
+		})
+	}
 	for {
 		next, err := r.Next(reading)
 		switch {
@@ -49,6 +60,7 @@ func (r *Reader) UntilEnd(ctx context.Context, each func(Reading) error) error {
 		case err != nil:
 			return err
 		}
+		gotFirst()
 		activity.Add(1)
 		over := next.Status != nil && (next.Status.Event == stream.End || next.Status.Event == stream.Failed)
 		if !watched && !over && !r.config.Durable {
@@ -78,6 +90,34 @@ func (r *Reader) UntilEnd(ctx context.Context, each func(Reading) error) error {
 		}
 		activity.Add(1)
 	}
+}
+
+// watchService returns an error once a service that has answered has been gone for the reader's Wait.
+// One that has yet to start, or is only slow, is waited for.
+func (r *Reader) watchService(ctx context.Context) error {
+	// No stream is known yet, so the query is an empty end of an unused id, which opens none anywhere.
+	asker := newAsker(r.conn, r.config.In, r.config.Prefix, rand.Text(), "")
+	asker.query.End = true
+	var lastThere time.Time
+	for tries := 0; tries < firstTries; {
+		progress, err := asker.askOn(ctx, false)
+		gone, met := errors.Is(err, fault.NoService) || !r.conn.IsConnected(), !lastThere.IsZero()
+		switch {
+		case ctx.Err() != nil || errors.Is(err, ErrDurable) || errors.Is(err, fault.Unauthorized):
+			return nil
+		case gone && met && time.Since(lastThere) >= r.config.Wait:
+			return fault.New(fault.NoService, "no result has come, and the service has been gone for %v; it has crashed or stopped", r.config.Wait)
+		case gone:
+		case met || err == nil && progress.Out == r.config.Prefix:
+			lastThere = time.Now()
+		default:
+			tries++
+		}
+		if pause(ctx, quietTime) != nil {
+			break
+		}
+	}
+	return nil
 }
 
 // A vigil watches over one stream of a core service, of which a result has been read.

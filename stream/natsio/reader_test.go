@@ -87,6 +87,31 @@ func TestUntilEndSucceedsOnlyOnAWholeStream(t *testing.T) {
 	}
 }
 
+func TestUntilEndFailsIfTheServiceGoesBeforeAnyResult(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, servicetest.Sum(1), stream.Config{})
+	answers := must(r.conn.SubscribeSync(nats.InboxPrefix + ">"))
+	require.NoError(t, r.conn.FlushTimeout(servicetest.Patience))
+	conn := servicetest.Connect(t, r.server.URL())
+	reader := servicetest.Reader(t, conn, natsio.ReaderConfig{Wait: time.Millisecond, Logger: quiet})
+	outcome := make(chan error, 1)
+	go func() { outcome <- untilEnd(t, reader) }()
+	for range 3 { // On a busy machine the reader may give up on one.
+		must(answers.NextMsg(servicetest.Patience))
+	}
+	r.stop()
+	assert.ErrorIs(t, <-outcome, fault.NoService)
+}
+
+func TestUntilEndWaitsForAServiceThatHasYetToStart(t *testing.T) {
+	t.Parallel()
+	conn := connected(t)
+	reader := servicetest.Reader(t, conn, natsio.ReaderConfig{Wait: time.Millisecond, Logger: quiet})
+	ctx, cancel := context.WithTimeout(t.Context(), 1200*time.Millisecond) // for three queries
+	defer cancel()
+	assert.ErrorIs(t, reader.UntilEnd(ctx, nil), context.DeadlineExceeded)
+}
+
 func TestAReaderThatDropsResultsDoesNotWaitForTheEnd(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it is slow under the race detector")

@@ -20,8 +20,6 @@ const (
 	flushTimeout = natscore.FlushTimeout
 	// smallPayload fits any server, so most results need not ask the connection, which takes its lock.
 	smallPayload = 256
-	// What the client may hold ahead of a subscriber.
-	pendingMessages, pendingBytes = 1 << 17, 64 << 20
 )
 
 // Transport is a stream.Transport on core NATS.
@@ -92,30 +90,6 @@ func (t *Transport) Flush() error {
 func maxPayload(conn *nats.Conn) int {
 	limit := int(conn.MaxPayload())
 	return max(limit-wire.HeaderRoom, limit/2, 1)
-}
-
-// subscribe returns once the server has accepted the subscription. It calls closed after the last handle.
-func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler, closed func()) (*nats.Subscription, error) {
-	denials := watchDenials(conn)
-	sub, err := conn.Subscribe(subject, handle)
-	if err != nil {
-		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
-	}
-	gone := make(chan struct{})
-	sub.SetClosedHandler(func(string) {
-		close(gone)
-		closed()
-	})
-	// A subscription that is already closed would never call the handler, and these calls would fail.
-	if err := sub.SetPendingLimits(pendingMessages, pendingBytes); err != nil {
-		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
-	}
-	if err := denials.settled(context.Background(), subject); err != nil {
-		_ = sub.Unsubscribe()
-		<-gone
-		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
-	}
-	return sub, nil
 }
 
 func connectionClosed(conn *nats.Conn) error {
