@@ -61,7 +61,7 @@ func (s *loop) makeRoom(now time.Time) bool {
 		return false
 	}
 	e := s.byAge.Front().Value.(*entry)
-	if now.Sub(e.heard) < s.Limits.Idle {
+	if s.silence(e, now) < s.Limits.Idle {
 		return false
 	}
 	s.retire(e, EndEvicted)

@@ -1,9 +1,15 @@
 package stream
 
-import "github.com/pulsed/pulsed/pulse"
+import (
+	"github.com/pulsed/pulsed/internal/custody"
+	"github.com/pulsed/pulsed/pulse"
+)
 
 // StopTimer reports whether the service was due to wake by itself.
 func (s *Service) StopTimer() bool { return s.loop.expiry.Stop() }
+
+// SetDeaf reports an outage, or its end, as a transport would.
+func (s *Service) SetDeaf(deaf bool) { keeper{loop: s.loop}.Report(custody.Condition{Deaf: deaf}) }
 
 // AsCheckpoint returns saved streams as a service would have left them, had it run on and crashed.
 func AsCheckpoint(data []byte, model *pulse.Model) ([]byte, error) {

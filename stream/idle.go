@@ -24,6 +24,11 @@ func (s *loop) touch(e *entry, now time.Time) {
 	}
 }
 
+// silence returns how long a stream has sent nothing that the service would have heard.
+func (s *loop) silence(e *entry, now time.Time) time.Duration {
+	return min(now.Sub(e.heard), now.Sub(s.hearingSince))
+}
+
 func (s *loop) countsSilence() bool {
 	return s.receiving && !s.stopping && !s.condition.Deaf && !s.keepsSilent && s.byAge.Len() > 0
 }
@@ -60,7 +65,7 @@ func (s *loop) expire() {
 	}
 	for s.countsSilence() {
 		e := s.byAge.Front().Value.(*entry)
-		if left := s.Limits.Idle - min(time.Since(e.heard), time.Since(s.hearingSince)); left > 0 {
+		if left := s.Limits.Idle - s.silence(e, time.Now()); left > 0 {
 			s.expireIn(left)
 			return
 		}

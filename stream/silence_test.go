@@ -51,6 +51,20 @@ func TestTheLongestSilentSensorGivesWayToANewOne(t *testing.T) {
 	})
 }
 
+func TestAnOutageEvictsNoStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveStalled(t, servicetest.Sum(1), stream.Config{Limits: stream.Limits{Streams: 1}})
+		s.send("old", f32(1))
+		s.SetDeaf(true)
+		time.Sleep(time.Minute)
+		s.SetDeaf(false)
+		s.send("new", f32(1))
+		s.send("old", f32(2))
+		assert.Equal(t, "refused running.streams", s.told("new").String())
+		assert.Equal(t, "[1 3]", s.told("old").String())
+	})
+}
+
 // It takes the real default, so it is left to long runs.
 func TestASensorOutlastsTheIdleTimeOfAudio(t *testing.T) {
 	if !*longSilence {
