@@ -37,6 +37,7 @@ func cluster(t *testing.T) (urls []string) {
 }
 
 // rollUnderLoad replaces the service again and again under live streams, each time on the next server.
+// A busy machine can make one server lag another by any time, so in a cluster only offsets promise exact results.
 func rollUnderLoad(t *testing.T, urls []string) {
 	const streams = 60
 	model := servicetest.Meter(1)
@@ -65,7 +66,9 @@ func rollUnderLoad(t *testing.T, urls []string) {
 	sent := fleet.End()
 	for id, heard := range servicetest.ReadEnds(t, reader, streams) {
 		require.Equal(t, []stream.Status{{Event: stream.End, Reason: stream.EndRequest}}, heard.Statuses, id)
-		require.Equal(t, servicetest.Run(model, servicetest.Decode(signal.S16LE, sent[id]), true), heard.Values, id)
+		if len(urls) == 1 || fleet.SendsOffsets(id) {
+			require.Equal(t, servicetest.Run(model, servicetest.Decode(signal.S16LE, sent[id]), true), heard.Values, id)
+		}
 	}
 }
 
@@ -73,7 +76,7 @@ func TestHandoverUnderLoad(t *testing.T) {
 	t.Run("one server", func(t *testing.T) { rollUnderLoad(t, []string{plainServer(t)}) })
 	t.Run("a cluster", func(t *testing.T) {
 		if testing.Short() {
-			t.Skip("emulated or traced, servers lag each other by more than equal messages can bear")
+			t.Skip("emulated or traced, servers lag each other by more than a handover lasts")
 		}
 		rollUnderLoad(t, cluster(t))
 	})

@@ -2,6 +2,7 @@ package servicetest
 
 import (
 	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -59,9 +60,16 @@ func (f *Fleet) next(i, round int) stream.Message {
 	if i%3 != 2 {
 		seed += uint64(round) << 32
 	}
-	m := stream.Message{Stream: fmt.Sprint(i), Offset: int64(len(f.sent[i])), HasOffset: i%3 == 0, Start: round == 0, Data: Noise(seed, f.chunk)}
+	m := stream.Message{Stream: fmt.Sprint(i), Offset: int64(len(f.sent[i])), Start: round == 0, Data: Noise(seed, f.chunk)}
+	m.HasOffset = f.SendsOffsets(m.Stream)
 	f.sent[i] = append(f.sent[i], m.Data...)
 	return m
+}
+
+// SendsOffsets reports whether the stream with this id does.
+func (f *Fleet) SendsOffsets(id string) bool {
+	i, err := strconv.Atoi(id)
+	return err == nil && i%3 == 0
 }
 
 // Pass returns once the streams have sent about so many more messages each.
