@@ -58,6 +58,8 @@ type Producer struct {
 	durable  bool
 	js       jetstream.JetStream
 	sequence uint64 // of the stream's last stored message
+	warned   fault.Code
+	warnedAt time.Time
 }
 
 // NewProducer checks the config. It sends nothing yet.

@@ -16,13 +16,14 @@ import (
 const (
 	ackTimeout = 2 * time.Second
 	retryWait  = 100 * time.Millisecond
+	// warningInterval keeps a store that hovers at full from causing a warning for each message.
+	warningInterval = time.Minute
 )
 
 // store publishes a message until JetStream acknowledges it, and says why if that takes long.
 func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 	var (
 		start     = time.Now()
-		said      fault.Code
 		cause     error
 		fullSince time.Time
 	)
@@ -47,9 +48,10 @@ func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 		if p.wait > 0 && time.Since(fullSince) > p.wait {
 			return cause
 		}
-		if code != said && (code == fault.StoreFull || time.Since(start) >= ackTimeout) {
+		news := code != p.warned || time.Since(p.warnedAt) > warningInterval
+		if news && (code == fault.StoreFull || time.Since(start) >= ackTimeout) {
 			p.log.Warn("waiting to send", "stream", p.next.Stream, "error", cause)
-			said = code
+			p.warned, p.warnedAt = code, time.Now()
 		}
 		_ = pause(ctx, retryWait) // The loop checks ctx.
 	}
@@ -75,6 +77,9 @@ func (p *Producer) lastingFailure(ctx context.Context, subject string, err error
 	case p.conn.IsClosed() || errors.Is(err, nats.ErrMaxPayload):
 		return err
 	case errors.Is(err, jetstream.ErrNoStreamResponse) && p.uncaptured(ctx, subject):
+		if p.sequence > 0 {
+			return fault.New(fault.ResultsLost, "the store is gone, with the stream's earlier input; a worker that runs makes it anew")
+		}
 		return fault.New(fault.NoJetStream, "no durable service stores this subject; start `pulse serve --durable`, and check the prefix and the input's name")
 	case refused && refusal.Code == http.StatusBadRequest && !errors.Is(explainRefusal(p.conn, err), fault.StoreFull):
 		return fault.Wrap(err, fault.NoJetStream, "JetStream refuses it")

@@ -2,7 +2,9 @@ package natsio_test
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -81,14 +83,19 @@ func TestAnArchiveOfTheInputIsNotTakenForTheService(t *testing.T) {
 func TestAProducerNamesAFullOrRenewedStore(t *testing.T) {
 	r := newDurableRig(t, 1)
 	r.stop()
-	producer := must(natsio.NewProducer(r.conn, natsio.ProducerConfig{Stream: "a", Durable: true, Wait: time.Millisecond, Logger: quiet}))
+	var log strings.Builder
+	producer := must(natsio.NewProducer(r.conn, natsio.ProducerConfig{Stream: "a", Durable: true, Wait: time.Millisecond, Logger: slog.New(slog.NewTextHandler(&log, nil))}))
 	require.NoError(t, errors.Join(producer.Send(patient(t), f32(1)), producer.Send(patient(t), f32(2))))
 
 	config := must(r.js.Stream(t.Context(), "pulse_result_in")).CachedInfo().Config
 	config.MaxBytes, config.Discard = 1024, jetstream.DiscardNew
 	require.NoError(t, r.js.DeleteStream(t.Context(), config.Name))
+	assert.ErrorIs(t, producer.Send(patient(t), f32(3)), fault.ResultsLost)
 	must(r.js.CreateStream(t.Context(), config))
 	assert.ErrorContains(t, producer.Send(patient(t), f32(3)), "made anew")
 	require.NoError(t, producer.Send(patient(t), make([]byte, 600)))
-	assert.ErrorIs(t, producer.Send(patient(t), make([]byte, 600)), fault.StoreFull)
+	for range 2 {
+		assert.ErrorIs(t, producer.Send(patient(t), make([]byte, 600)), fault.StoreFull)
+	}
+	assert.LessOrEqual(t, strings.Count(log.String(), "the store is full"), 1)
 }
