@@ -10,7 +10,7 @@ import (
 
 // Why a stream lost its state, where no offset tells. Each is the start of a gap's reason.
 const (
-	causeExpired = "input expired from the log before it was read"
+	causeExpired = "input expired or was lost from the log"
 	causeCrash   = "the service stopped without saving the stream's latest state"
 	causeModel   = "the model changed, and the stream's state does not carry over"
 	causeReplay  = "the stream's state could not be rebuilt exactly from the log"

@@ -189,6 +189,8 @@ func (b *builder) reserve(ctx context.Context) (err error) {
 		err = b.findRoom(ctx, budget(min(defaultBytes, largest)))
 	case b.state == nil:
 		_, err = b.ensure(ctx, b.stateConfig(min(int64(b.budget), largest))) // This shows that the whole budget fits.
+	case int64(b.budget) > recorded && recorded > 0:
+		err = b.resizeState(ctx, min(b.state.CachedInfo().Config.MaxBytes+int64(b.budget)-recorded, largest)) // And this, that its growth does.
 	}
 	if err != nil {
 		return err

@@ -216,7 +216,7 @@ func (c *coordinator) steer(partition int, wanted bool) {
 		delete(c.shares, partition)
 	case s.owner == nil && !s.resting && !c.members.leased(partition) && c.conn.IsConnected():
 		o := c.newOwner(c.store, partition)
-		o.hurdle, o.orphans = s.reached.Sequence, c.orphans[partition]
+		o.hurdle, o.orphans = s.reached, c.orphans[partition]
 		s.owner = o
 		c.running++
 		go func() { c.ended <- ending{partition, o.run()} }()

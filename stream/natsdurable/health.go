@@ -28,6 +28,9 @@ const (
 	startPart
 )
 
+// calmTime is how long all must be well before the log says so. A log that hovers at full is one problem.
+const calmTime = 5 * time.Second
+
 var errStarting = fault.New(fault.NoJetStream, "the worker is starting")
 
 // health holds what keeps a worker from working, and logs each cause once until all is well again.
@@ -37,6 +40,7 @@ type health struct {
 	mu       sync.Mutex
 	problems map[part]error
 	told     map[cause]bool
+	troubled time.Time // when a problem was last recorded
 }
 
 // A cause is what the errors of one problem have in common, whichever request met it.
@@ -62,13 +66,13 @@ func (h *health) set(which part, err error) {
 	defer h.mu.Unlock()
 	if err == nil {
 		delete(h.problems, which)
-		if len(h.problems) == 0 && len(h.told) > 0 {
+		if len(h.problems) == 0 && len(h.told) > 0 && time.Since(h.troubled) >= calmTime {
 			clear(h.told)
 			h.log.Info("the worker is working again")
 		}
 		return
 	}
-	h.problems[which] = err
+	h.problems[which], h.troubled = err, time.Now()
 	// The connection's own handlers tell of a disconnection.
 	if which != startPart && !errors.Is(err, errDisconnected) && !h.told[causeOf(err)] {
 		h.told[causeOf(err)] = true

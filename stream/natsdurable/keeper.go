@@ -92,11 +92,14 @@ func (k *keeper) announce(ctx context.Context) error {
 }
 
 func (k *keeper) tick(ctx context.Context) error {
-	ack, err := k.store.js.Publish(ctx, k.store.tickSubject(), nil, jetstream.WithRetryAttempts(0))
+	sequence, err := k.store.appendTick(ctx)
 	if err != nil {
 		return err
 	}
-	k.due.Store(k.store.lastTick.Swap(ack.Sequence))
+	before := k.store.lastTick.Swap(sequence)
+	if k.due.Store(before); sequence <= before {
+		k.store.rewinds.Add(1)
+	}
 	return nil
 }
 

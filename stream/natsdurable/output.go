@@ -63,8 +63,24 @@ func openOutput(ctx context.Context, s *store, partition int) (o *output, err er
 		return o, err
 	}
 	// Markers push results out of a full stream, so the last place is carried past them.
-	reminder := nats.NewMsg(s.subject("out", partition, "fence"))
-	return o, o.send(ctx, reminder, o.stored)
+	return o, o.recordPlace(ctx)
+}
+
+// recordPlace tells later owners the last stored place, in a message that is no result.
+func (o *output) recordPlace(ctx context.Context) error {
+	return o.send(ctx, nats.NewMsg(o.store.subject("out", o.partition, "fence")), o.stored)
+}
+
+// rewind forgets the places past an entry. The log has lost that input, and new input takes those places.
+func (o *output) rewind(ctx context.Context, entry uint64) error {
+	if o.stored.sequence <= entry {
+		return nil
+	}
+	if o.current.sequence > entry {
+		o.current = place{}
+	}
+	o.stored = o.current
+	return o.recordPlace(ctx)
 }
 
 // write sends a result unless an earlier owner has stored it. It waits while the window is full.

@@ -35,7 +35,9 @@ type owner struct {
 	idsAsked  chan chan []string
 	orphans   orphans
 	// hurdle is the entry that the last owner here failed at. Working means getting past it.
-	hurdle uint64
+	hurdle position
+	// rewinds is the store's count when this owner began.
+	rewinds uint64
 
 	// Other goroutines read these.
 	progress atomic.Pointer[progress]
@@ -48,6 +50,7 @@ type owner struct {
 	sequencer   *stream.Sequencer
 	output      *output
 	succession  *succession
+	rewind      *rewind
 	checkpoints checkpoints
 	committing  chan struct{} // holds a token during a commit
 
@@ -84,7 +87,7 @@ func (w *Worker) newOwner(s *store, partition int) *owner {
 		worker: w, store: s, partition: partition, log: w.config.Logger.With("partition", partition),
 		release: sync.OnceFunc(func() { close(released) }), released: released, idsAsked: make(chan chan []string),
 		checkpoints: checkpoints{store: s, partition: partition}, committing: make(chan struct{}, 1),
-		dataPrefix: s.subject("in", partition, "data."),
+		dataPrefix: s.subject("in", partition, "data."), rewinds: s.rewinds.Load(),
 	}
 	o.ctx, o.fail = context.WithCancelCause(context.Background())
 	return o
@@ -101,6 +104,9 @@ func (o *owner) run() (err error) {
 	o.progress.Store(&progress{at: o.at, serving: true, load: o.sequencer.Load()})
 
 	records, follower := make(chan jslog.Record, readAhead), o.store.follower(o.partition, o.at.Sequence)
+	if o.rewind != nil {
+		follower.After = 0
+	}
 	follower.Retrying, follower.Following = o.unread.store, func() { o.unread.store(nil) }
 	o.helpers.Go(func() { o.fail(follower.Run(o.ctx, records)) })
 	return o.serve(records)
@@ -151,7 +157,10 @@ func (o *owner) serve(records <-chan jslog.Record) error {
 		case first := <-records:
 			o.applyWaiting(first, records)
 		case <-checkpoint.C:
-			if len(o.committing) == 0 && (o.store.crowded.Load() || time.Since(o.savedAt) >= o.worker.config.Checkpoint) {
+			if o.store.rewinds.Load() != o.rewinds { // Our consumer waits past the log's end.
+				return errRewound
+			}
+			if len(o.committing) == 0 && o.checkpointDue() {
 				o.checkpoint()
 			}
 		case reply := <-o.idsAsked:
@@ -163,6 +172,12 @@ func (o *owner) serve(records <-chan jslog.Record) error {
 			return context.Cause(o.ctx)
 		}
 	}
+}
+
+// checkpointDue also keeps the checkpoint within the store's retention, which another worker may have set.
+func (o *owner) checkpointDue() bool {
+	age, retention := time.Since(o.savedAt), time.Duration(o.store.retention.Load())
+	return o.store.crowded.Load() || age >= o.worker.config.Checkpoint || retention > 0 && age >= retention/2
 }
 
 // drain reads up to our last tick. If no worker follows for longer than the retention, a checkpoint at
@@ -208,7 +223,7 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 		return
 	}
 	o.progress.Store(&progress{at: o.at, behind: record.Pending > 0 || len(records) > 0, serving: true, load: o.sequencer.Load()})
-	if !o.pastHurdle && o.at.Sequence >= o.hurdle {
+	if !o.pastHurdle && o.at.Sequence >= o.hurdle.Sequence {
 		o.pastHurdle = true
 		streams := o.sequencer.Load().Streams
 		o.output.whenStored(func() {
@@ -226,9 +241,16 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 }
 
 func (o *owner) apply(record jslog.Record) error {
-	if o.ctx.Err() != nil {
+	switch {
+	case o.ctx.Err() != nil:
 		return context.Cause(o.ctx)
+	case o.rewind != nil:
+		return o.applyRewound(record)
 	}
+	return o.applyEntry(record)
+}
+
+func (o *owner) applyEntry(record jslog.Record) error {
 	if err := o.checkForLoss(record); err != nil {
 		return err
 	}

@@ -55,6 +55,22 @@ func TestOrdinarySetUpsWork(t *testing.T) {
 	}
 }
 
+func TestABoundThatDoesNotFitLeavesTheStoreAsItWas(t *testing.T) {
+	s := newSiteOn(t, account("max_file: 100MB"))
+	s.start(natsdurable.Config{MaxBytes: 20 << 20}).stop()
+	bounds := func() (total int64) {
+		for _, info := range s.streams() {
+			total += info.Config.MaxBytes
+		}
+		return total
+	}
+	before := bounds()
+	require.ErrorIs(t, s.refusal(natsdurable.Config{MaxBytes: 200 << 20}), fault.StoreFull)
+	require.Equal(t, before, bounds())
+	s.start(natsdurable.Config{MaxBytes: 90 << 20})
+	require.InDelta(t, 90<<20, bounds(), 100)
+}
+
 func TestADomainBehindALeafNodeWorks(t *testing.T) {
 	t.Parallel()
 	hub := startServer(t, `jetstream { store_dir: STORE, domain: hub }, leafnodes { listen: "127.0.0.1:-1" }`)

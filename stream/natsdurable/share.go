@@ -74,7 +74,7 @@ func (s *share) fail(err error) {
 	if s.working() {
 		s.since = time.Now()
 	}
-	if o.at.Sequence > s.reached.Sequence {
+	if o.at.Sequence > s.reached.Sequence || o.at.Time.After(s.reached.Time) { // Only time tells, after a rewind.
 		s.reached = o.at
 	}
 	if s.progress() != nil && !errors.Is(err, fault.Internal) {

@@ -27,6 +27,7 @@ type store struct {
 	retention atomic.Int64  // a time.Duration, which any worker may change
 	lastTick  atomic.Uint64 // the sequence of our last tick
 	crowded   atomic.Bool   // the log needs trimming, and so checkpoints
+	rewinds   atomic.Uint64 // counts our ticks whose sequence was no higher than the one before
 }
 
 func (s *store) subject(kind string, partition int, rest ...string) string {
@@ -82,4 +83,13 @@ func (s *store) inputInfo(ctx context.Context) (*jetstream.StreamInfo, error) {
 		return nil, err
 	}
 	return input.CachedInfo(), nil
+}
+
+// appendTick returns the sequence of an entry that only tells the time.
+func (s *store) appendTick(ctx context.Context) (uint64, error) {
+	ack, err := s.js.Publish(ctx, s.tickSubject(), nil, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
 }

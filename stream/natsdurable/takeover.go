@@ -14,8 +14,9 @@ type succession struct {
 	otherModel bool
 	// audit is set if the other engine stored results past its checkpoint.
 	audit *audit
-	// damaged says that input expired unread, so that state is wrong until the streams are interrupted.
-	damaged bool
+	// damaged says that input was lost, so that state is wrong until the streams are interrupted.
+	// It expired unread, unless the log was rewound.
+	damaged, rewound bool
 }
 
 // orphans are the streams that were open when the store was lost, and the origin of the log that they had read.
@@ -45,6 +46,12 @@ func (o *owner) take() (err error) {
 		return err
 	}
 	o.helpers.Go(o.confirm)
+	if o.rewind, err = o.findRewind(); err != nil {
+		return err
+	}
+	if o.rewind != nil {
+		o.hurdle = position{}
+	}
 	if current.Engine == o.worker.engine {
 		return nil
 	}
@@ -111,6 +118,9 @@ func (o *owner) succeed() error {
 	o.succession = nil
 	o.output.resume()
 	switch streams := o.sequencer.Load().Streams; {
+	case s.rewound:
+		o.log.Warn("the store has lost its latest messages, and open streams announce a gap", "streams", streams)
+		o.sequencer.Interrupt()
 	case s.damaged:
 		o.log.Warn("input expired before it was read, and open streams announce a gap; set --retention above the longest outage", "streams", streams)
 		o.sequencer.Interrupt()

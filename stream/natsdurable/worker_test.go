@@ -122,6 +122,14 @@ func TestInputThatLeftTheLogUnreadGivesAGap(t *testing.T) {
 	require.Equal(t, levels(last), heard.Values)
 }
 
+func TestCheckpointsComeWithinTheStoresRetention(t *testing.T) {
+	s := newSite(t)
+	s.start(natsdurable.Config{Partitions: 1, Retention: 2 * time.Second, Checkpoint: time.Second}).stop()
+	s.start(natsdurable.Config{Checkpoint: time.Hour})
+	s.publish("signal.a", make([]byte, 2))
+	s.awaitCheckpoint()
+}
+
 func TestOddMessagesHarmNoOtherStream(t *testing.T) {
 	s := newSite(t)
 	config := patient
