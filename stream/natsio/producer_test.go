@@ -56,6 +56,40 @@ func TestAnInputThatIsAheadWaitsForTheOther(t *testing.T) {
 	require.Len(t, story.Runs[0], samples)
 }
 
+func TestOneGoroutineCanSendSeveralInputs(t *testing.T) {
+	t.Parallel()
+	const bytes = 3 << 20 // most of the default queue
+	model := servicetest.Difference("out")
+	r := newRig(t, model, stream.Config{})
+	for id, chunk := range map[string]int{"in-turn": 64 << 10, "one-after-the-other": bytes} {
+		var producers []*natsio.Producer
+		for _, input := range model.Inputs() {
+			producers = append(producers, must(natsio.NewProducer(r.conn, natsio.ProducerConfig{Stream: id, Input: input.Name, Wait: servicetest.Patience})))
+		}
+		for range bytes / chunk {
+			for _, producer := range producers {
+				require.NoError(t, producer.Send(patient(t), make([]byte, chunk)), id)
+			}
+		}
+		require.NoError(t, errors.Join(producers[0].End(t.Context()), producers[1].End(t.Context())))
+		story := r.await(id, 1)
+		require.Equal(t, "end request", story.Outline(), id)
+		require.Equal(t, bytes/4, len(story.Runs[0]), id)
+	}
+}
+
+func TestARecordingReachesAListenerThatNeverAnswers(t *testing.T) {
+	t.Parallel()
+	const bytes = 2 << 20
+	conn := connected(t)
+	listener := must(conn.SubscribeSync("signal.>"))
+	producer := must(natsio.NewProducer(conn, natsio.ProducerConfig{Stream: "a", Format: floats}))
+	require.NoError(t, producer.Send(patient(t), make([]byte, bytes)))
+	for heard := 0; heard < bytes; {
+		heard += len(must(listener.NextMsg(servicetest.Patience)).Data)
+	}
+}
+
 func TestOnlyAProducerThatIsAheadNeedsTheService(t *testing.T) {
 	conn := connected(t)
 	producer := must(natsio.NewProducer(conn, natsio.ProducerConfig{Stream: "a", Format: floats}))
