@@ -216,7 +216,7 @@ func (c *coordinator) steer(partition int, wanted bool) {
 		delete(c.shares, partition)
 	case s.owner == nil && !s.resting && !c.members.leased(partition) && c.conn.IsConnected():
 		o := c.newOwner(c.store, partition)
-		o.hurdle, o.orphans = s.reached, c.orphans[partition]
+		o.hurdle, o.former = s.reached, cmp.Or(s.former, c.formers[partition])
 		s.owner = o
 		c.running++
 		go func() { c.ended <- ending{partition, o.run()} }()
@@ -241,7 +241,7 @@ func (c *coordinator) review() {
 	if !allWorking || !c.announced.Load() {
 		return
 	}
-	c.orphans = nil
+	clear(c.formers)
 	c.health.set(startPart, nil)
 	if c.Problem() == nil {
 		c.ready()

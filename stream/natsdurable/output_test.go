@@ -4,10 +4,8 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/stream"
 )
 
@@ -15,23 +13,13 @@ import (
 func TestAFormerOwnerCanStoreNothing(t *testing.T) {
 	t.Parallel()
 	for _, batchLimit := range []int{1000, 100, 2} {
-		running, err := server.NewServer(&server.Options{
-			Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), JetStreamLimits: server.JSLimitOpts{MaxBatchSize: batchLimit},
-		})
-		require.NoError(t, err)
-		running.Start()
-		t.Cleanup(func() { running.Shutdown(); running.WaitForShutdown() })
-		require.True(t, running.ReadyForConnections(servicetest.Patience))
-		requireFencing(t, servicetest.Connect(t, running.ClientURL()))
+		_, s := openOnNewServer(t, server.JSLimitOpts{MaxBatchSize: batchLimit})
+		requireFencing(t, s)
 	}
 }
 
-func requireFencing(t *testing.T, conn *nats.Conn) {
+func requireFencing(t *testing.T, s *store) {
 	ctx := t.Context()
-	worker, err := NewWorker(conn, servicetest.Meter(1), Config{Partitions: 1})
-	require.NoError(t, err)
-	s, err := worker.openStore(ctx, true)
-	require.NoError(t, err)
 	take := func() (*checkpoints, *output) {
 		c := &checkpoints{store: s}
 		_, _, err := c.claim(ctx)

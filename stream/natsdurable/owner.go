@@ -33,7 +33,8 @@ type owner struct {
 	release   func() // asks for a hand-over
 	released  <-chan struct{}
 	idsAsked  chan chan []string
-	orphans   orphans
+	// former is the last owner here that had streams, if any.
+	former *owner
 	// hurdle is the entry that the last owner here failed at. Working means getting past it.
 	hurdle position
 	// rewinds is the store's count when this owner began.

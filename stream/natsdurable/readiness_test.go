@@ -109,6 +109,11 @@ func TestAStoreThatIsLostIsMadeAgainAndStreamsAnnounceIt(t *testing.T) {
 			require.NoError(s.t, os.RemoveAll(filepath.Join(s.server.dir, "store")))
 			s.server.start()
 		}, "end@1 GAP 2 END:request"},
+		"every message": {func(s *site) {
+			for _, kind := range []string{"in", "out_0", "state"} {
+				require.NoError(s.t, s.stream(kind).Purge(s.t.Context()))
+			}
+		}, "end@1 GAP 2 END:request"},
 		"the state":   {remove("state"), "11 end@1 END:request"},
 		"the results": {remove("out_0"), "11 end@1 END:request"},
 	} {
@@ -124,8 +129,13 @@ func TestAStoreThatIsLostIsMadeAgainAndStreamsAnnounceIt(t *testing.T) {
 			s.awaitCheckpoint()
 
 			live := servicetest.Reader(t, s.conn, natsio.ReaderConfig{})
+			takeovers := strings.Count(worker.logged(), "took a partition")
 			c.lose(s)
-			if name != "the results" { // That shows when there is one to store.
+			switch name {
+			case "the results": // That shows when there is one to store.
+			case "every message":
+				s.waitFor(func() bool { return strings.Count(worker.logged(), "took a partition") > takeovers })
+			default:
 				s.waitFor(func() bool { return strings.Contains(worker.logged(), "made anew") })
 				worker.await(nil, "")
 			}

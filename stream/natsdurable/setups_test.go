@@ -83,6 +83,8 @@ func TestADomainBehindALeafNodeWorks(t *testing.T) {
 	require.ErrorContains(t, err, "--js-domain")
 	s := siteAt(t, leaf, "hub")
 	s.serveAcrossARestart(8)
+	_, err = natsio.NewReader(t.Context(), s.conn, natsio.ReaderConfig{Durable: true})
+	require.ErrorContains(t, err, "--js-domain")
 }
 
 func TestWhatTheServerCannotDoIsRefusedBeforeAnythingIsCreated(t *testing.T) {

@@ -15,19 +15,14 @@ type succession struct {
 	// audit is set if the other engine stored results past its checkpoint.
 	audit *audit
 	// damaged says that input was lost, so that state is wrong until the streams are interrupted.
-	// It expired unread, unless the log was rewound.
+	// It left the log unread, unless the log was rewound.
 	damaged, rewound bool
-}
-
-// orphans are the streams that were open when the store was lost, and the origin of the log that they had read.
-type orphans struct {
-	snapshot []byte
-	origin   string
 }
 
 // take loads the partition's checkpoint, and fences off its earlier owners.
 func (o *owner) take() (err error) {
-	if _, err := o.store.inputInfo(o.ctx); err != nil {
+	input, err := o.store.inputInfo(o.ctx)
+	if err != nil {
 		return err
 	}
 	if _, _, err := o.store.readSettings(o.ctx); err != nil { // A later release may have changed the format.
@@ -42,6 +37,10 @@ func (o *owner) take() (err error) {
 	if err := o.restore(snapshot); err != nil {
 		return err
 	}
+	if snapshot == nil {
+		o.adoptOrphans(input.State.FirstSeq)
+	}
+	o.former = nil
 	if o.output, err = openOutput(o.ctx, o.store, o.partition); err != nil {
 		return err
 	}
@@ -69,30 +68,40 @@ func (o *owner) take() (err error) {
 func (o *owner) restore(snapshot []byte) (err error) {
 	config := o.worker.config.Stream
 	config.Limits, config.Hooks.Status = o.store.settings.Limits, o.reportStatus
-	if o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit); err != nil {
+	if o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit); err != nil || snapshot == nil {
 		return err
 	}
-	orphaned := snapshot == nil && o.orphans.origin != o.store.origin
-	if orphaned {
-		snapshot = o.orphans.snapshot
+	return fault.Wrap(o.sequencer.Restore(snapshot), fault.BadSnapshot, "the checkpoint")
+}
+
+// adoptOrphans takes the former owner's streams, if the store has lost both their checkpoint and the
+// input that would rebuild it. Each can then close its segments, and announce a gap.
+func (o *owner) adoptOrphans(firstEntry uint64) {
+	if o.former == nil {
+		return
 	}
-	if snapshot == nil {
-		return nil
+	sameLog := o.former.store.origin == o.store.origin
+	if sameLog && firstEntry <= 1 {
+		return
 	}
-	if err := o.sequencer.Restore(snapshot); err != nil {
-		return fault.Wrap(err, fault.BadSnapshot, "the checkpoint")
+	snapshot, err := o.former.sequencer.Snapshot()
+	if err != nil || o.sequencer.Restore(snapshot) != nil {
+		return // Offsets still show the loss.
 	}
-	if orphaned {
-		o.sequencer.Interrupt()
+	o.sequencer.Interrupt()
+	if sameLog {
+		o.at = o.former.at
 	}
-	return nil
 }
 
 // checkForLoss notices input that left the log before it was read, which a consumer skips in silence.
+// It asks the server only where that is likely: after a new consumer, near the retention, or when ticks
+// are missing, as after a purge.
 func (o *owner) checkForLoss(next jslog.Record) error {
 	retention := time.Duration(o.store.retention.Load())
 	nearExpiry := retention > 0 && time.Since(o.at.Time) > retention/10*9
-	if next.Sequence == o.at.Sequence+1 || !next.Resumed && !nearExpiry || o.succession != nil && o.succession.damaged {
+	likely := next.Resumed || nearExpiry || next.Time.Sub(o.at.Time) > longestHole
+	if next.Sequence == o.at.Sequence+1 || !likely || o.succession != nil && o.succession.damaged {
 		return nil
 	}
 	o.sequencer.Run()
@@ -122,7 +131,7 @@ func (o *owner) succeed() error {
 		o.log.Warn("the store has lost its latest messages, and open streams announce a gap", "streams", streams)
 		o.sequencer.Interrupt()
 	case s.damaged:
-		o.log.Warn("input expired before it was read, and open streams announce a gap; set --retention above the longest outage", "streams", streams)
+		o.log.Warn("input expired or was purged before it was read, and open streams announce a gap; set --retention above the longest outage", "streams", streams)
 		o.sequencer.Interrupt()
 	case s.otherModel && streams > 0:
 		o.log.Info("the partition was run by another model, so its open streams start again", "streams", streams)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -38,7 +37,7 @@ type Worker struct {
 	due atomic.Uint64
 
 	shape   shape
-	orphans map[int]orphans // by partition
+	formers map[int]*owner // by partition, those of a store that is gone
 
 	mu     sync.Mutex // guards changes to shares against other goroutines' reads
 	shares map[int]*share
@@ -66,7 +65,7 @@ func NewWorker(conn *nats.Conn, model *pulse.Model, config Config) (*Worker, err
 	terms.Hole, terms.Limits.Lag = holeFor(terms.Limits), 0
 	w := &Worker{
 		conn: conn, js: js, model: model, config: config, engine: engineOf(model, terms.Inputs), health: newHealth(config.Logger),
-		shape: shape{defaultPartitions, 1, defaultRetention}, shares: map[int]*share{}, ready: func() {},
+		shape: shape{defaultPartitions, 1, defaultRetention}, formers: map[int]*owner{}, shares: map[int]*share{}, ready: func() {},
 	}
 	w.self, w.change = member{w.engine.family(), rand.Text()}, change{w.engine.family(), terms}
 	if ready := config.Stream.Hooks.Ready; ready != nil {
@@ -104,11 +103,9 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) keepOrphans() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.orphans = maps.Collect(maps.All(w.orphans))
 	for partition, s := range w.shares {
 		if s.former != nil {
-			snapshot, _ := s.former.sequencer.Snapshot() // Without it, offsets still show the loss.
-			w.orphans[partition] = orphans{snapshot, s.former.store.origin}
+			w.formers[partition] = s.former
 		}
 	}
 	clear(w.shares)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -52,6 +53,9 @@ func (r *Reader) follow(ctx context.Context) error {
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if errors.Is(err, nats.ErrNoResponders) {
+		err = jetstream.ErrJetStreamNotEnabled
 	}
 	if err = explainRefusal(r.conn, err); fault.CodeOf(err, "") != "" {
 		return fault.Wrap(err, fault.NoJetStream, "cannot read the stored results")
