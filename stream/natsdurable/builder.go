@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -33,6 +32,8 @@ type builder struct {
 	config Config
 	shape  shape
 
+	// outer is the log of a service that must leave our input prefix to us.
+	outer    jetstream.Stream
 	outputs  []jetstream.Stream // those that exist, from partition 0 up to the first that does not
 	revision uint64             // of the settings
 	tier     jetstream.Tier
@@ -43,11 +44,11 @@ func (b *builder) build(ctx context.Context) (err error) {
 	if b.tier, err = b.survey(ctx); err != nil {
 		return err
 	}
-	if err := b.checkPrefixFree(ctx); err != nil {
-		return err
-	}
 	stored := b.settings
 	if err := b.plan(); err != nil {
+		return err
+	}
+	if err := b.checkPrefixFree(ctx); err != nil {
 		return err
 	}
 	if stored.Version == 1 {
@@ -108,23 +109,6 @@ func (b *builder) survey(ctx context.Context) (tier jetstream.Tier, err error) {
 	}
 	b.shape.replicas, b.shape.retention = cmp.Or(b.config.Replicas, b.shape.replicas), cmp.Or(b.config.Retention, b.shape.retention)
 	return allowance(ctx, b.js, b.shape.replicas)
-}
-
-// checkPrefixFree returns an error if the input log is yet to be made, and another stream has its subjects.
-func (b *builder) checkPrefixFree(ctx context.Context) error {
-	if b.input != nil {
-		return nil
-	}
-	for _, subject := range []string{b.config.In + ".*", b.config.In + ".*.*"} {
-		switch name, err := b.js.StreamNameBySubject(ctx, subject); {
-		case errors.Is(err, jetstream.ErrStreamNotFound):
-		case err != nil:
-			return err
-		case name != b.names.Stream("in"): // Another worker may have just made ours.
-			return fault.New(fault.PrefixOverlap, "the JetStream stream %s already stores subjects of %s; choose another --in, or the --out of the service that has them", name, subject)
-		}
-	}
-	return nil
 }
 
 // find returns nil for a stream that does not exist.
@@ -282,48 +266,12 @@ func (b *builder) bound(info *jetstream.StreamInfo, wanted jetstream.StreamConfi
 	return current
 }
 
-func (b *builder) ensureInput(ctx context.Context) error {
-	config := b.inputConfig()
-	input, err := b.ensure(ctx, config)
-	if jslog.Refusal(err) == jslog.SubjectsTaken && b.input != nil {
-		b.config.Logger.Warn("another JetStream stream overlaps the input prefix, so only the usual form of subject is taken", "subject", config.Subjects[0])
-		config.Subjects = slices.Delete(config.Subjects, 1, 2)
-		input, err = b.ensure(ctx, config)
-	}
-	if err != nil {
-		return err
-	}
-	b.input, b.origin = input, jslog.Origin(input.CachedInfo())
-	b.retention.Store(int64(input.CachedInfo().Config.MaxAge))
-	return nil
-}
-
 func (b *builder) stateConfig(size int64) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: b.names.Stream("state"), Subjects: []string{b.names.Subject("state", ">")}, Replicas: b.shape.replicas,
 		MaxMsgsPerSubject: 1, MaxBytes: size, Discard: jetstream.DiscardNew,
 		Metadata: map[string]string{bytesKey: strconv.FormatInt(int64(b.budget), 10)},
 	}
-}
-
-// inputConfig captures the input subjects, and files the model's usual form under the partition of its id.
-// When it is full it refuses input, since all that it has taken is owed its results.
-func (b *builder) inputConfig() jetstream.StreamConfig {
-	usual, other := b.inputSubjects()
-	destination := b.names.Subject("in", fmt.Sprintf("{{partition(%d,1)}}", b.settings.Partitions), "data", "{{wildcard(1)}}")
-	if len(b.worker.model.Inputs()) > 1 {
-		usual, other, destination = other, usual, destination+".{{wildcard(2)}}"
-	}
-	config := jetstream.StreamConfig{
-		Name: b.names.Stream("in"), Subjects: []string{usual, other, b.names.Subject("in", "*", "tick"), b.changeSubject()},
-		SubjectTransform: &jetstream.SubjectTransformConfig{Source: usual, Destination: destination},
-		Replicas:         b.shape.replicas, MaxAge: b.shape.retention, MaxBytes: b.budget.input(), Discard: jetstream.DiscardNew,
-	}
-	// If only the log was lost, checkpoints and results still name its sequences. The new one starts past them all.
-	if slices.ContainsFunc(b.existing(), func(s jetstream.Stream) bool { return s.CachedInfo().State.LastSeq > 1 }) {
-		config.FirstSeq = uint64(time.Now().UnixMicro())
-	}
-	return config
 }
 
 func (b *builder) outputConfig(partition int) jetstream.StreamConfig {

@@ -82,9 +82,19 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-func runFaults(t *testing.T, plan []faultKind, seed uint64) (results, streams int) {
+// starting has room for as many clusters as can elect their leaders at once on a small machine.
+var starting = make(chan struct{}, 3)
+
+func startCluster(t *testing.T) *cluster {
+	starting <- struct{}{}
+	defer func() { <-starting }()
 	c := newCluster(t)
 	c.waitForOwners()
+	return c
+}
+
+func runFaults(t *testing.T, plan []faultKind, seed uint64) (results, streams int) {
+	c := startCluster(t)
 	// After an outage the producers must be back before their streams are idle, however slow the machine.
 	eager := nats.CustomReconnectDelay(func(int) time.Duration { return 100 * time.Millisecond })
 	l := startLoad(t, servicetest.Connect(t, urls(c.ports[:3]), eager), seed)

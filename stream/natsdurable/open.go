@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// lastingAttempts is how often a failure must come in a row to count, since another worker's start can cause one.
+	// lastingAttempts is how often a refusal must come in a row, since another worker's start can cause one.
 	lastingAttempts = 3
 	// serversPatience allows for a cluster that is still electing its leaders, or a leaf node that is still connecting.
 	serversPatience = time.Minute
@@ -27,7 +27,7 @@ var errFormat1Workers = fault.New(fault.OtherStore, "workers of the first releas
 // openStore tries until the store is open, or returns nil when ctx ends. On the first occasion it gives
 // up on a refusal. Later, it waits for whoever can lift it.
 func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
-	for attempt, refusals, start := 1, 0, time.Now(); ; attempt++ {
+	for refusals, start := 0, time.Now(); ; {
 		b := &builder{store: &store{js: w.js, names: wire.StoreFor(w.config.Out)}, worker: w, config: w.config, shape: w.shape}
 		err := b.build(ctx)
 		if ctx.Err() != nil {
@@ -38,7 +38,7 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 			return b.store, nil
 		}
 		err = w.explain(err, "cannot open the durable store")
-		raced := attempt < lastingAttempts && (fencedOff(err) || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse))
+		raced := time.Since(start) < serversPatience && (fencedOff(err) || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse))
 		if refusals++; !w.lasting(err, time.Since(start)) {
 			refusals = 0
 		}

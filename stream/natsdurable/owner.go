@@ -225,12 +225,7 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 	}
 	o.progress.Store(&progress{at: o.at, behind: record.Pending > 0 || len(records) > 0, serving: true, load: o.sequencer.Load()})
 	if !o.pastHurdle && o.at.Sequence >= o.hurdle.Sequence {
-		o.pastHurdle = true
-		streams := o.sequencer.Load().Streams
-		o.output.whenStored(func() {
-			o.log.Info("took a partition", "streams", streams)
-			o.working.Store(true)
-		})
+		o.clearHurdle()
 	}
 	if report := o.worker.config.Stream.Hooks.Latency; report != nil {
 		now := time.Now()
@@ -239,6 +234,20 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 		}
 	}
 	o.arrivals = o.arrivals[:0]
+}
+
+// clearHurdle reports the owner as working once its results are stored. After a failure it must store
+// a checkpoint too, since that may be what failed.
+func (o *owner) clearHurdle() {
+	o.pastHurdle = true
+	if o.hurdle.Sequence > 0 && o.checkpointNow() != nil {
+		return
+	}
+	streams := o.sequencer.Load().Streams
+	o.output.whenStored(func() {
+		o.log.Info("took a partition", "streams", streams)
+		o.working.Store(true)
+	})
 }
 
 func (o *owner) apply(record jslog.Record) error {

@@ -94,6 +94,25 @@ func TestAFullLogRefusesInputAndLosesNone(t *testing.T) {
 	require.LessOrEqual(t, stored, uint64(config.MaxBytes))
 }
 
+func TestCheckpointsThatDoNotFitAreSaidOnceUntilTheStoreGrows(t *testing.T) {
+	s := newSite(t)
+	config := natsdurable.Config{Partitions: 1, MaxBytes: 256 << 10, Checkpoint: 2 * time.Second, Stream: patient.Stream}
+	worker, live, calls := s.start(config), servicetest.Reader(t, s.conn, natsio.ReaderConfig{}), s.calls(150, 2)
+	for id, producer := range calls.producers {
+		require.NoError(t, producer.Send(t.Context(), calls.signals[id][:2]))
+	}
+	calls.sent = 2
+	worker.await(fault.StoreFull, "--max-store")
+	require.Never(t, func() bool { return worker.Problem() == nil }, config.Checkpoint, 10*time.Millisecond)
+
+	config.MaxBytes = 64 << 20
+	s.start(config)
+	worker.await(nil, "")
+	calls.end()
+	calls.requireWhole(live)
+	require.Equal(t, 1, strings.Count(worker.logged(), "--max-store"))
+}
+
 func TestAStoreThatIsLostIsMadeAgainAndStreamsAnnounceIt(t *testing.T) {
 	t.Parallel()
 	remove := func(kind string) func(*site) {

@@ -125,6 +125,25 @@ func TestAnInputPrefixThatAnotherStoreHasIsRefusedBeforeAnythingIsCreated(t *tes
 	require.Len(t, s.streams(), 4)
 }
 
+func TestStoresWithNestedInputPrefixesBothWork(t *testing.T) {
+	t.Parallel()
+	for _, prefixes := range [][]string{{"signal", "signal.b"}, {"signal.b", "signal"}} {
+		t.Run(prefixes[0]+" first", func(t *testing.T) {
+			s := newSite(t)
+			s.model, s.inputs = alarm(5), sensor
+			outs := map[string]string{"signal": "outer", "signal.b": "inner"}
+			for _, in := range prefixes {
+				s.start(natsdurable.Config{In: in, Out: outs[in], Partitions: 1})
+			}
+			s.publish("signal.b.a", servicetest.F32(1), "Pulse-End", "1")
+			s.publish("signal.a", servicetest.F32(2), "Pulse-End", "1")
+			for out, want := range map[string]string{"inner": "1 END:request", "outer": "2 END:request"} {
+				require.Equal(t, want, story(t, servicetest.Reader(t, s.conn, natsio.ReaderConfig{Prefix: out, Durable: true, Replay: true})))
+			}
+		})
+	}
+}
+
 func TestAServerWithoutJetStreamIsRefused(t *testing.T) {
 	s := newSiteOn(t, "")
 	err := s.refusal(natsdurable.Config{})
