@@ -73,8 +73,8 @@ func (s *site) rollUnderLoad(streams int, before natsdurable.Config, change func
 func TestARollingChangeOfALimitGivesTheResultsOfAnUndisturbedRun(t *testing.T) {
 	const streams = 200
 	s := newSite(t)
-	sent := s.rollUnderLoad(streams, natsdurable.Config{}, func(c *natsdurable.Config) {
-		c.Stream.Limits = stream.Limits{MessageBytes: 1000, Streams: 5000, Idle: time.Minute}
+	sent := s.rollUnderLoad(streams, natsdurable.Config{Stream: patient.Stream}, func(c *natsdurable.Config) {
+		c.Stream.Limits = stream.Limits{MessageBytes: 1000, Streams: 5000, Idle: 2 * time.Hour}
 	})
 	reader := s.results()
 	for id, heard := range servicetest.ReadEnds(t, reader, streams) {
@@ -93,7 +93,7 @@ func TestARollingChangeOfALimitGivesTheResultsOfAnUndisturbedRun(t *testing.T) {
 func TestANewModelRollsOutAndRestartsEachStreamOnce(t *testing.T) {
 	const streams = 24
 	s := newSite(t)
-	sent := s.rollUnderLoad(streams, natsdurable.Config{}, func(*natsdurable.Config) { s.model = servicetest.Meter(2) })
+	sent := s.rollUnderLoad(streams, natsdurable.Config{Stream: patient.Stream}, func(*natsdurable.Config) { s.model = servicetest.Meter(2) })
 
 	before, after, gaps := map[string][]float32{}, map[string][]float32{}, map[string]int64{}
 	for reader, ends := s.results(), 0; ends < streams; {

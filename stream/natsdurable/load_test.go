@@ -153,7 +153,8 @@ func (l *load) await(stored map[string][]string, beyond int) {
 			}
 			for ; l.checked[id] < min(len(got), len(want)); l.checked[id]++ {
 				if i := l.checked[id]; got[i] != want[i] {
-					l.t.Fatalf("result %d of %s is\n%.300s, and undisturbed it is\n%.300s", i, id, got[i], want[i])
+					// The next results show whether the stream ended early, as when a starved machine lets it go idle.
+					l.t.Fatalf("from result %d, %s has\n%.150q, and undisturbed it has\n%.150q", i, id, got[i:min(i+4, len(got))], want[i:min(i+4, len(want))])
 				}
 			}
 			delete(due, id)

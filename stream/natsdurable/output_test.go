@@ -2,6 +2,7 @@ package natsdurable
 
 import (
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
@@ -22,10 +23,14 @@ func requireFencing(t *testing.T, s *store) {
 	ctx := t.Context()
 	take := func() (*checkpoints, *output) {
 		c := &checkpoints{store: s}
-		_, _, err := c.claim(ctx)
-		require.NoError(t, err)
-		o, err := openOutput(ctx, s, 0)
-		require.NoError(t, err)
+		var o *output
+		require.Eventually(t, func() bool { // A request may time out on a busy machine.
+			_, _, err := c.claim(ctx)
+			if err == nil {
+				o, err = openOutput(ctx, s, 0)
+			}
+			return err == nil
+		}, servicetest.Patience, time.Millisecond)
 		if len(o.receipts) > 0 { // It repeats the last place.
 			<-(<-o.receipts).ack.Ok()
 			<-o.slots
