@@ -31,7 +31,8 @@ type coordinator struct {
 
 	beats     chan *nats.Msg
 	listening *nats.Subscription
-	unheard   int
+	unheard   int // our own beats in a row
+	alone     int // beats with no other worker
 
 	workers  []member
 	assigned []string
@@ -79,19 +80,26 @@ func (w *Worker) coordinate(ctx context.Context, s *store) error {
 	return c.failure
 }
 
+// listen subscribes afresh. It unsubscribes first, so that the server tells the other servers of it again.
 func (c *coordinator) listen() error {
+	if c.listening != nil {
+		_ = c.listening.Unsubscribe() // The server may have dropped it already.
+	}
 	sub, err := c.conn.ChanSubscribe(c.store.names.Subject("beat"), c.beats)
 	if err != nil {
 		return fault.Wrap(err, fault.Disconnected, "cannot listen for other workers")
-	}
-	if c.listening != nil {
-		_ = c.listening.Unsubscribe() // The server has dropped it already.
 	}
 	c.listening = sub
 	return nil
 }
 
 func (c *coordinator) beat() {
+	// A cluster can lose the route to one subscriber, which then takes all the others for dead.
+	if c.alone++; len(c.members.peers) > 0 {
+		c.alone = 0
+	} else if c.alone%deafRounds == 0 {
+		_ = c.listen() // A later round tries again.
+	}
 	c.send(time.Since(c.started))
 	if c.conn.IsClosed() {
 		c.leave(fault.Wrap(cmp.Or(c.conn.LastError(), nats.ErrConnectionClosed), fault.Disconnected, "the connection to NATS was closed"))

@@ -58,7 +58,7 @@ func (r *record) add(reading natsio.Reading) {
 	case reading.Status != nil:
 		r.marks[reading.Output] = append(r.marks[reading.Output], string(reading.Status.Event)+" "+reading.Status.Reason)
 	case reading.Event != nil:
-		r.marks[reading.Output] = append(r.marks[reading.Output], string(reading.Event.Kind)+" "+reading.Event.Label)
+		r.marks[reading.Output] = append(r.marks[reading.Output], reading.Event.Kind+" "+reading.Event.Label)
 	default:
 		r.rows[reading.Output] = append(r.rows[reading.Output], reading.Values...)
 	}

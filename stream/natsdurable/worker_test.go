@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
@@ -37,6 +38,22 @@ func TestStreamsMoveAsWorkersJoinAndLeave(t *testing.T) {
 
 	calls.requireWhole(s.results())
 	calls.requireWhole(live)
+}
+
+func TestAWorkerThatHearsNoOtherSubscribesAgain(t *testing.T) {
+	s := newSite(t)
+	worker := s.start(patient)
+	subscription := func() (id string) {
+		found, err := s.server.Subsz(&server.SubszOptions{Subscriptions: true, Test: "_PULSE.result.beat"})
+		if err == nil && len(found.Subs) == 1 {
+			id = found.Subs[0].Sid
+		}
+		return id
+	}
+	seen := map[string]bool{"": true}
+	s.waitFor(func() bool { seen[subscription()] = true; return len(seen) == 3 })
+	s.start(patient)
+	s.waitFor(func() bool { return worker.Partitions() == 1 })
 }
 
 func TestAnOutageOfTheStoreIsNotIdleTime(t *testing.T) {
