@@ -71,7 +71,10 @@ func (s *site) rollUnderLoad(streams int, before natsdurable.Config, change func
 }
 
 func TestARollingChangeOfALimitGivesTheResultsOfAnUndisturbedRun(t *testing.T) {
-	const streams = 200
+	streams := 200
+	if testing.Short() {
+		streams = 24
+	}
 	s := newSite(t)
 	sent := s.rollUnderLoad(streams, natsdurable.Config{Stream: patient.Stream}, func(c *natsdurable.Config) {
 		c.Stream.Limits = stream.Limits{MessageBytes: 1000, Streams: 5000, Idle: 2 * time.Hour}
