@@ -37,8 +37,9 @@ func invokeWith(ctx context.Context, t *testing.T, stdin io.Reader, args ...stri
 	stdout, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
 	require.NoError(t, err)
 	defer stdout.Close()
-	defer func(original *os.File) { os.Stdout = original }(os.Stdout)
-	os.Stdout = stdout
+	// The variable stays as it is, since commands that run in the background read it.
+	defer func(original os.File) { *os.Stdout = original }(*os.Stdout)
+	*os.Stdout = *stdout
 
 	var stderr bytes.Buffer
 	root := rootCommand()
