@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // An engine runs a fixed set of streams.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // Profile divides a pulse among the steps of the plan.

@@ -7,10 +7,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/feed"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/feed"
+	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
 )

@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 

@@ -3,10 +3,10 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 const mostLayers = 64 // of updates that overlap or lie apart

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // bandAttention rewrites a product or a reduction over the columns of T×T weights that count only

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 const (

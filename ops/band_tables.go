@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
 )
 
 // A locator returns where in a tensor one line of a T×T wire has a row and column, or -1.

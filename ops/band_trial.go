@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // product lowers a product, as an FFT if its weights are a windowed Fourier basis. That is how

@@ -3,9 +3,9 @@ package ops
 import (
 	"math"
 
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // Cast converts to another element type. Floats become integers by rounding toward zero.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/event"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/event"
 )
 
 // ClassRule says how Classify picks a label.

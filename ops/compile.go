@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // Passes returns the passes from a typed graph to a pulsed one, for pulse.RunPasses.

@@ -3,8 +3,8 @@ package ops
 import (
 	"strconv"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // A composite is an op made of others, which the graph puts in its place once its inputs are typed.

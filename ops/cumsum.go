@@ -3,8 +3,8 @@ package ops
 import (
 	"math"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // CumSum gives running sums along an axis: without the current value if exclusive, and from the end

@@ -7,10 +7,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/event"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/event"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // A decision is a stepwise op that emits events. Its text shows its structure, and none of its settings.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // A listener is a stream that keeps its events, and counts its rows.

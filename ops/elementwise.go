@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // Elementwise returns the element-wise function with this name, which is its name in ONNX:

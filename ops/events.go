@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/event"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/event"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // digest prints a value, or its hash if it would swamp a graph's text.

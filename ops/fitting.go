@@ -1,9 +1,9 @@
 package ops
 
 import (
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // A fitting says among how many rows to look for a pattern, and bounds its head and its period.

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // DFT is the Fourier transform of length n along the last axis but one. The last axis holds a real

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Gather takes the places along an axis of its first input that its second input lists.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // A recipe makes a random graph. Each stage has its own seed, so that shrinking can drop stages

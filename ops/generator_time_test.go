@@ -3,9 +3,9 @@ package ops_test
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // The generator's rules that move rows in time.

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // shareEqualNodes computes once what an exporter has written twice.

@@ -1,9 +1,9 @@
 package ops
 
 import (
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // mostOverlap bounds the frames that share a sample, all of which a stream keeps.

@@ -3,8 +3,8 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
 )
 
 // foldPaddingMask replaces a comparison of positions with the signal's length, if it always comes

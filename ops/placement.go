@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // A placement says where in the graph's input the rows of a wire lie: row k at k×step+mark on a grid.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // These ops are all frames. Their types say what the frames are for, which decides where their rows lie.

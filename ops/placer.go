@@ -3,8 +3,8 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // A placer finds the placements of a typed graph's wires.

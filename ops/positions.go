@@ -3,9 +3,9 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Range gives the int64 values 0, 1, … up to but not including length. It takes no input.

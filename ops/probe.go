@@ -6,9 +6,9 @@ import (
 	"sort"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Masks and indices that depend only on position can be spelled in countless ways. So the passes that

@@ -3,10 +3,10 @@ package ops
 import (
 	"math"
 
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // The filter is a Kaiser-windowed sinc, whose stop band starts at half the lower rate.

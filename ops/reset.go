@@ -3,8 +3,8 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // ResetEvery returns the op with a state that starts afresh every so many steps. Pipelines look for it.

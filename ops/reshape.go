@@ -3,10 +3,10 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Reshape gives the elements another shape. One size may be Unknown, and is then inferred.

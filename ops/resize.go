@@ -7,10 +7,10 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Interpolation says how Resize finds its values. The names are those of ONNX.

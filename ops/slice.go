@@ -5,10 +5,10 @@ import (
 	"math"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/pulsing"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // End, or any greater bound, is the end of an axis for Slice, however long. −End is before its start.

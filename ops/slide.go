@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pulsed/pulsed/internal/pulsing"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
 // Slide runs a window model, a graph of fixed shapes, on each frame of a signal. The frames lie

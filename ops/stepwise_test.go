@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/event"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/event"
 )
 
 // A stageUnderTest is a compiled graph with one time-major input and one output.

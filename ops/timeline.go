@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // TimeBase places the steps of a wire in the graph's input.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/event"
-	"github.com/pulsed/pulsed/internal/phrase"
+	"github.com/pulsed/pulsed/ops/internal/phrase"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/event"
 )
 
 // CTCTokens decodes [T, tokens] greedily. It emits a token event, with its score as given, where

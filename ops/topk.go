@@ -3,8 +3,8 @@ package ops
 import (
 	"cmp"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // TopK gives the places of the k greatest or least values along an axis, best first.

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/position"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/position"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
 )
 
 // computed follows the ops that compute new values. It returns nil for others.

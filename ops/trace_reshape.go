@@ -3,9 +3,9 @@ package ops
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/position"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // reshaped returns an element of a reshape, or nil.

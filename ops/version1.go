@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pulsed/pulsed/internal/event"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/event"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Snapshots from Pulsed's first version bear a hash that covers the decisions' settings. This file

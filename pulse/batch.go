@@ -1,6 +1,6 @@
 package pulse
 
-import "github.com/pulsed/pulsed/internal/plan"
+import "github.com/pulsed/pulsed/pulse/plan"
 
 // Batch runs many streams of one model together, so that they share each pass over the weights.
 // Each stream's output is bit-identical to what Write gives. A batch owns scratch memory: keep one

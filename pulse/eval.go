@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/plan"
-	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Eval computes a typed graph on whole inputs, given by name, with plain code that is independent

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Dim is the size of an axis: a constant, or an exact function of the signal's length T.

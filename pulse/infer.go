@@ -5,7 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // infer sets the facts of n's outputs, and reports whether it folded them to constants.

@@ -3,8 +3,8 @@ package pulse
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // Model is a compiled graph: packed weights and a plan. It is safe for concurrent use, and all its

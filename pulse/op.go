@@ -2,7 +2,7 @@ package pulse
 
 import (
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/sym"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Op is an operator. It is immutable, and may be used from several goroutines at once.

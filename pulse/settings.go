@@ -1,6 +1,6 @@
 package pulse
 
-import "github.com/pulsed/pulsed/internal/plan"
+import "github.com/pulsed/pulsed/pulse/plan"
 
 // Settings are the thresholds, durations and labels of a model's decisions. A name is a node's or
 // stage's name and a key, such as "alarm.threshold". A value is JSON text, such as 7 or ["hot"].

@@ -1,9 +1,9 @@
 package pulse
 
 import (
-	"github.com/pulsed/pulsed/internal/event"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/plan"
+	"github.com/pulsed/pulsed/pulse/event"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // Stream is one signal's way through a model. It holds only that signal's state, and needs no

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/token"
+	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/token"
 )
 
 // modestQueue is how little a stream must hold to use the last quarter of the total, which floods cannot fill.

@@ -1,8 +1,8 @@
 package stream
 
 import (
-	"github.com/pulsed/pulsed/internal/custody"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/custody"
 )
 
 // StopTimer reports whether the service was due to wake by itself.

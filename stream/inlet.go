@@ -3,8 +3,8 @@ package stream
 import (
 	"time"
 
-	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 

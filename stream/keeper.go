@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/pulsed/pulsed/internal/custody"
+	"github.com/pulsed/pulsed/stream/internal/custody"
 )
 
 // A keeper is the service as its transport sees it. custody.Streams says what each method is for.

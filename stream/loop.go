@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pulsed/pulsed/internal/custody"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/internal/custody"
 )
 
 // A loop is the inside of a Service. It is a type of its own so that the fields of Config stay out of the API.

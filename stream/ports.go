@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/token"
 )
 
 // maxUpsampling bounds how much work and memory a small message can ask for.

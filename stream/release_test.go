@@ -16,10 +16,10 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const bandsPipeline = `version: 1

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"math"
 
-	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 

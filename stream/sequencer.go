@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/token"
 )
 
 // sequencerBatchBytes bounds the input that a sequencer stages before it runs by itself.

@@ -13,15 +13,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/embedded"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 // alarm returns a model of a sensor at 10 Hz. It gives the running sum of the readings, which shows

@@ -25,7 +25,7 @@ SETTLING_STEPS = 15  # a condition cannot be told at once, so these steps after 
 def machines(conditions: Tensor) -> Tensor:
     """Return accelerations [machines, channels, samples] for labels [machines, samples].
 
-    internal/demo/machine.go generates the same kind of signal.
+    cmd/internal/demo/machine.go generates the same kind of signal.
     """
     count, length = conditions.shape
 

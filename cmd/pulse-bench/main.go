@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/bench"
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/bench"
-	"github.com/pulsed/pulsed/internal/natsload"
+	"github.com/pulsed/pulsed/bench/natsload"
 )
 
 // A natsReport is a run, a surge, or the run at a capacity that was searched for.

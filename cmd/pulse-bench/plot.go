@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/pulsed/pulsed/internal/chart"
+	"github.com/pulsed/pulsed/cmd/internal/chart"
 	"github.com/pulsed/pulsed/internal/fault"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/bench"
-	"github.com/pulsed/pulsed/internal/chart"
+	"github.com/pulsed/pulsed/cmd/internal/chart"
 	"github.com/pulsed/pulsed/kernels"
 )
 

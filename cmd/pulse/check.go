@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/cli"
-	"github.com/pulsed/pulsed/internal/secret"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/secret"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )

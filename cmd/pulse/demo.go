@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/demo"
+	"github.com/pulsed/pulsed/cmd/internal/demo"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/internal/atomicfile"
-	"github.com/pulsed/pulsed/internal/cli"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )

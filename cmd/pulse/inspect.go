@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/inspect"
+	"github.com/pulsed/pulsed/cmd/internal/offline"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/inspect"
-	"github.com/pulsed/pulsed/internal/offline"
 )
 
 type inspectFlags struct {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulsed/pulsed/cmd/internal/inspect"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/inspect"
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 )
 

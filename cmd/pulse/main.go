@@ -4,7 +4,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 )
 
 func main() { cli.Main(rootCommand()) }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/cli"
-	"github.com/pulsed/pulsed/internal/origin"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/stream/models"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
 func modelsCommand() *cobra.Command {

@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-const pageToken, pageModel = "a-token-for-the-tests", "../../internal/demo/vibration.yaml"
+const pageToken, pageModel = "a-token-for-the-tests", "../internal/demo/vibration.yaml"
 
 // startWithPage runs a command until the test ends, and returns its page's URL. The command must then
 // succeed, and must not have printed the token.

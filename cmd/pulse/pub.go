@@ -14,12 +14,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/pulsed/pulsed/cmd/internal/offline"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/offline"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/token"
-	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const (

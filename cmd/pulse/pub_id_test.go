@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/internal/token"
 	"github.com/pulsed/pulsed/stream/natsio"
+	"github.com/pulsed/pulsed/stream/token"
 )
 
 func TestAFilesNameIsItsID(t *testing.T) {

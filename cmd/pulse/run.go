@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/chart"
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/chart"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/offline"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/offline"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"

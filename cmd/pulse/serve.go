@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/pulsed/pulsed/internal/cli"
-	"github.com/pulsed/pulsed/internal/daemon"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/daemon"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream"
 )

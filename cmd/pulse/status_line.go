@@ -8,7 +8,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/pulsed/pulsed/internal/cli"
+	"github.com/pulsed/pulsed/cmd/internal/cli"
 )
 
 // A statusLine shows progress on a terminal, and keeps it clear of other text.

@@ -16,11 +16,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 // subShownValues is the most values of one row that are printed as text.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pulsed/pulsed/cmd/internal/offline"
+	"github.com/pulsed/pulsed/cmd/internal/verify"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/offline"
-	"github.com/pulsed/pulsed/internal/verify"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // heads returns an input as [batch, heads, steps, size]. An attribute counts the heads of one with three axes.

@@ -3,9 +3,9 @@ package onnx
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // An input that is set to one value, such as a mask of ones, may have a time axis. It is then as long

@@ -3,8 +3,8 @@ package onnx
 import (
 	"math"
 
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // A ratio is a formula in T over a positive number. Exporters compute lengths in floats too.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/textline"
+	"github.com/pulsed/pulsed/stream/internal/textline"
 )
 
 const (

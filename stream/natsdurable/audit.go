@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsed/pulsed/internal/jslog"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 // An audit compares a replay with the results that another engine stored before it died. Values may

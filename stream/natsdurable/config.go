@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const (

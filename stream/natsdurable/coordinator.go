@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 // deafRounds is how many of our own beats may go unheard before that is a problem.

@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 var (

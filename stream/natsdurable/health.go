@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 // A part is something of a worker that can be out of order. Of several problems, the first part's is shown.

@@ -18,12 +18,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const lanes = 8

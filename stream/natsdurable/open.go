@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
-	"github.com/pulsed/pulsed/internal/wire"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const (

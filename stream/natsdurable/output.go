@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const placeHeader = "Pulse-Place"

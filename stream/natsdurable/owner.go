@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const (

@@ -19,13 +19,13 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/models"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/pipeline"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 // summingModel needs no corpus. Its running sum shows any input that is lost or repeated.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 var errRewound = fault.New(fault.ResultsLost, "the durable store has lost its latest messages, as after a power cut or a restore; open streams announce a gap")

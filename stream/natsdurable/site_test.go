@@ -19,11 +19,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/natsio"
 	"github.com/pulsed/pulsed/stream/signal"

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 // A succession is what an owner must still do to go on from another engine, or from input that was lost.

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/token"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 // What the client may hold ahead of a reader.

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/jslog"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 const (

@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/embedded"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/natsio"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 var quiet = slog.New(slog.DiscardHandler)

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/plan"
 	"github.com/pulsed/pulsed/internal/testkit"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/models"
 	"github.com/pulsed/pulsed/stream/signal"
 )

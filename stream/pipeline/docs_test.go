@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference in docs/pipelines.md, and the schema")

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/settings"
-	"github.com/pulsed/pulsed/internal/token"
+	"github.com/pulsed/pulsed/stream/internal/settings"
+	"github.com/pulsed/pulsed/stream/token"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 )
 
 // Snapshots bear a pipeline's identity, so what goes into it is a stored format.

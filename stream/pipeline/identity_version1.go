@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 )
 
 // The identity that Pulsed's first version gave a pipeline covers its settings, and a snapshot does

@@ -3,10 +3,10 @@ package pipeline
 import (
 	"math"
 
-	"github.com/pulsed/pulsed/internal/settings"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 

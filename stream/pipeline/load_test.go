@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/models"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
 const sensor = `version: 1

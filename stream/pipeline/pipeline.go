@@ -9,11 +9,11 @@ import (
 	"log/slog"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/origin"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/models"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
 // Options adjust loading. The zero value is ready for use.

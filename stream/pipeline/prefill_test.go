@@ -159,7 +159,7 @@ func TestOpenWakeWordHearsFromTheStart(t *testing.T) {
 
 // The stream package resumes one that the first version's own program has saved.
 func TestOpenWakeWordStreamsOfAnyAgeResume(t *testing.T) {
-	text, err := os.ReadFile("../../internal/origin/builtin/openwakeword.yaml")
+	text, err := os.ReadFile("origin/builtin/openwakeword.yaml")
 	require.NoError(t, err)
 	text = regexp.MustCompile(`, (prefill|prefill_noise|mute): [\d.]+`).ReplaceAll(text, nil)
 	plain := loadPublished(t, filepath.Join(files{"p.yaml": string(text)}.write(t), "p.yaml"), Options{})

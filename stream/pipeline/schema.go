@@ -3,7 +3,7 @@ package pipeline
 import (
 	"encoding/json"
 
-	"github.com/pulsed/pulsed/internal/settings"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 )
 
 // Schema returns the JSON Schema of pipeline files, with which an editor completes and checks them.

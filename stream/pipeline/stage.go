@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/origin"
-	"github.com/pulsed/pulsed/internal/settings"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
+	"github.com/pulsed/pulsed/stream/internal/settings"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
 const required = settings.Required

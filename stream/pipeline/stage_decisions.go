@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 	"github.com/pulsed/pulsed/stream/lexicon"
 )
 

@@ -1,10 +1,10 @@
 package pipeline
 
 import (
-	"github.com/pulsed/pulsed/internal/settings"
-	"github.com/pulsed/pulsed/internal/sym"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 

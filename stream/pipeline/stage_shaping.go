@@ -7,9 +7,9 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 )
 
 const (

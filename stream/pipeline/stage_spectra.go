@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/settings"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/internal/settings"
 )
 
 var (

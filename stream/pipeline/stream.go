@@ -3,10 +3,10 @@ package pipeline
 import (
 	"cmp"
 
-	"github.com/pulsed/pulsed/internal/convert"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/textline"
+	"github.com/pulsed/pulsed/stream/internal/textline"
 )
 
 const (

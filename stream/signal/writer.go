@@ -6,8 +6,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/table"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/signal/table"
 )
 
 // WriteOptions describe the signal that a Writer stores.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/internal/table"
+	"github.com/pulsed/pulsed/stream/signal/table"
 )
 
 func fileText(t *testing.T, path string) string {

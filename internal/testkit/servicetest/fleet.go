@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/internal/wire"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 // A Fleet is many live streams of s16le audio, from several connections. A third of them send noise with

@@ -1,0 +1,184 @@
+// Package daemon is `pulse serve`: it joins pipelines, a NATS server and monitoring into one process.
+// It links the embedded server, so only commands import it.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pulsed/pulsed/cmd/internal/daemon/monitor"
+	"github.com/pulsed/pulsed/cmd/internal/live"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/filelock"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/embedded"
+	"github.com/pulsed/pulsed/stream/natsconn"
+	"github.com/pulsed/pulsed/stream/natsdurable"
+	"github.com/pulsed/pulsed/stream/wire"
+)
+
+// DefaultStore is the embedded server's folder in durable mode.
+const DefaultStore = "pulse-store"
+
+// Pipeline is one model to serve.
+type Pipeline struct {
+	Name   string
+	Model  *pulse.Model
+	Inputs []stream.Input
+}
+
+// Options mirrors the flags of `pulse serve`.
+type Options struct {
+	Pipelines []Pipeline
+	// In and Out have one prefix for each pipeline, or none.
+	In, Out []string
+	// Stream gives the limits, workers, pulse and checkpoint interval of every pipeline.
+	Stream stream.Config
+
+	// URL names the server. If it is empty, one is embedded on Listen.
+	URL, Listen    string
+	Auth           natsconn.Auth
+	AllowAnonymous bool
+	// AwaitNATS waits for the server at URL, in place of failing if none answers.
+	AwaitNATS bool
+
+	Durable bool
+	// Store gives the partitions, replicas, retention and checkpoint interval.
+	Store    natsdurable.Config
+	StateDir string
+
+	HTTP string
+	// UI adds the live page to HTTP, which then defaults to a free loopback port.
+	UI      bool
+	UIToken string
+
+	Log *slog.Logger
+	// Ready is called once every pipeline is receiving or stands by.
+	Ready func(description string)
+}
+
+// Run serves until ctx ends or a pipeline fails, and then drains them all.
+func Run(ctx context.Context, o Options) error {
+	paceCollector()
+	if err := o.resolvePrefixes(); err != nil {
+		return err
+	}
+	watcher := monitor.New(o.Log)
+	site, err := o.openSite(watcher)
+	if err != nil {
+		return err
+	}
+	defer site.close()
+	if o.StateDir != "" && !o.Durable {
+		unlock, err := filelock.Folder(o.StateDir)
+		if err != nil {
+			return fault.Wrap(err, fault.CannotSave, "give each process a --state folder of its own")
+		}
+		defer unlock()
+	}
+	all := make([]*served, len(o.Pipelines))
+	for i := range all {
+		all[i] = o.newServed(i, watcher)
+	}
+	conn, where, disconnect, err := o.connect(ctx, watcher)
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var subscribed atomic.Int32
+	ready := func() {
+		if int(subscribed.Add(1)) == len(all) {
+			o.Ready(describe(all, where) + site.links + describeStandbys(all))
+		}
+	}
+	shown := make([]live.Pipeline, len(all))
+	for i, s := range all {
+		if err := o.prepare(s, conn, ready); err != nil {
+			return fault.Wrap(err, fault.BadOption, "%s", s.Name)
+		}
+		shown[i] = s.Pipeline
+	}
+	watcher.SetProblem(func() error { return firstProblem(ctx, all) })
+	if o.UI {
+		site.page.Show(shown...)
+	}
+	var running sync.WaitGroup
+	failures := make([]error, len(all))
+	for i, s := range all {
+		running.Go(func() {
+			defer stop()
+			failures[i] = s.run(ctx)
+		})
+	}
+	running.Wait()
+	return cmp.Or(failures...)
+}
+
+func (o *Options) resolvePrefixes() error {
+	for _, side := range []struct {
+		prefixes   *[]string
+		flag, root string
+	}{{&o.In, "--in", wire.DefaultIn}, {&o.Out, "--out", wire.DefaultOut}} {
+		switch given := len(*side.prefixes); {
+		case given == len(o.Pipelines):
+		case given > 0:
+			return fault.New(fault.BadOption, "%s is given %d times for %d models; give it once for each", side.flag, given, len(o.Pipelines))
+		case len(o.Pipelines) == 1:
+			*side.prefixes = []string{side.root}
+		default:
+			for _, p := range o.Pipelines {
+				*side.prefixes = append(*side.prefixes, side.root+"."+p.Name)
+			}
+		}
+	}
+	return fault.Wrap(wire.CheckPrefixes(slices.Concat(o.In, o.Out)...), fault.PrefixOverlap, "--in and --out")
+}
+
+func (o *Options) dial(ctx context.Context, watcher *monitor.Monitor) (*nats.Conn, error) {
+	if !o.AwaitNATS {
+		return natsconn.Connect(o.URL, o.Auth, o.Log)
+	}
+	return natsconn.Await(ctx, o.URL, o.Auth, o.Log, func(err error) {
+		o.Log.Warn("waiting for NATS", "error", err)
+		watcher.SetProblem(func() error { return fault.New(fault.Unreachable, "waiting for a NATS server to answer") })
+	})
+}
+
+func (o *Options) connect(ctx context.Context, watcher *monitor.Monitor) (conn *nats.Conn, where string, disconnect func(), err error) {
+	if o.URL != "" {
+		if conn, err = o.dial(ctx, watcher); err != nil {
+			return nil, "", nil, err
+		}
+		return conn, natsconn.Redact(o.URL), conn.Close, nil
+	}
+	options := embedded.Options{Listen: o.Listen, Auth: o.Auth, AllowAnonymous: o.AllowAnonymous, Log: o.Log}
+	if o.Durable {
+		options.StoreDir = cmp.Or(o.StateDir, DefaultStore)
+	}
+	server, err := embedded.Start(options)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	if conn, err = server.Connect(); err != nil {
+		server.Stop()
+		return nil, "", nil, err
+	}
+	return conn, server.URL(), func() {
+		conn.Close()
+		server.Stop()
+	}, nil
+}

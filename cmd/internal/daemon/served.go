@@ -1,0 +1,134 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pulsed/pulsed/cmd/internal/daemon/monitor"
+	"github.com/pulsed/pulsed/cmd/internal/live"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/natsdurable"
+	"github.com/pulsed/pulsed/stream/natsio"
+	"github.com/pulsed/pulsed/stream/wire"
+)
+
+// served is one pipeline with its core service or durable worker.
+type served struct {
+	live.Pipeline
+	metrics monitor.Pipeline
+	config  stream.Config
+
+	run        func(context.Context) error
+	problem    func() error
+	standingBy func() bool
+}
+
+// newServed needs no connection, so that the counters exist while the server is awaited.
+func (o *Options) newServed(i int, watcher *monitor.Monitor) *served {
+	p := o.Pipelines[i]
+	s := &served{
+		Pipeline: live.Pipeline{Name: p.Name, Model: p.Model, Inputs: p.Inputs, In: o.In[i], Out: o.Out[i], Durable: o.Durable},
+		metrics:  watcher.Pipeline(p.Name, o.In[i]), config: o.Stream, standingBy: func() bool { return false },
+	}
+	s.config.Inputs, s.config.Hooks, s.config.Logger = p.Inputs, s.metrics.Hooks(p.Model.Hop()), o.Log.With("pipeline", p.Name)
+	if o.UI {
+		s.Meter = new(live.Meter)
+		s.config.Hooks.Latency = s.Meter.Tap(s.config.Hooks.Latency)
+	}
+	return s
+}
+
+func (o *Options) prepare(s *served, conn *nats.Conn, ready func()) error {
+	s.Conn, s.config.Hooks.Ready = conn, ready
+	prepare := o.prepareCore
+	if o.Durable {
+		prepare = o.prepareDurable
+	}
+	if err := prepare(s); err != nil {
+		return err
+	}
+	s.metrics.Flag("pulse_ready", "Whether the pipeline can do its work.", func() bool { return s.check() == nil })
+	return nil
+}
+
+func (o *Options) prepareDurable(s *served) error {
+	store := o.Store
+	store.Stream, store.In, store.Out, store.Logger = s.config, s.In, s.Out, s.config.Logger
+	worker, err := natsdurable.NewWorker(s.Conn, s.Model, store)
+	if err != nil {
+		return err
+	}
+	s.Service, s.run, s.problem = worker, worker.Run, worker.Problem
+	s.metrics.WatchLoad(worker.Load)
+	s.metrics.Gauge("pulse_partitions", "Partitions that this worker serves.", func() float64 { return float64(worker.Partitions()) })
+	return nil
+}
+
+func (o *Options) prepareCore(s *served) error {
+	if o.StateDir != "" {
+		s.config.StateFile = filepath.Join(o.StateDir, s.In+".streams")
+	}
+	transport, err := natsio.NewTransport(s.Conn, s.In, s.Out)
+	if err != nil {
+		return err
+	}
+	service, err := stream.NewService(s.Model, s.config)
+	if err != nil {
+		return err
+	}
+	// A reconnect may lead to a server with a lower limit.
+	rowsFit := func() error { return wire.CheckRows(s.Model, int(s.Conn.MaxPayload())-wire.HeaderRoom) }
+	s.Service, s.standingBy = service, service.StandingBy
+	s.run = func(ctx context.Context) error { return service.Run(ctx, transport) }
+	s.problem = func() error {
+		if err := service.Problem(); err != nil {
+			return err
+		}
+		return rowsFit()
+	}
+	s.metrics.WatchLoad(service.Load)
+	s.metrics.Flag("pulse_standby", "Whether another service has the streams.", service.StandingBy)
+	return rowsFit()
+}
+
+func (s *served) check() error {
+	if !s.Conn.IsConnected() {
+		return fault.New(fault.Disconnected, "the connection to NATS is lost")
+	}
+	return s.problem()
+}
+
+func firstProblem(ctx context.Context, all []*served) error {
+	if ctx.Err() != nil {
+		return errors.New("stopping")
+	}
+	for _, s := range all {
+		if err := s.check(); err != nil {
+			return fault.Wrap(err, fault.Internal, "%s", s.Name)
+		}
+	}
+	return nil
+}
+
+func describe(all []*served, where string) string {
+	routes := make([]string, len(all))
+	for i, s := range all {
+		routes[i] = fmt.Sprintf("%s from %s.<id> to %s.<id>.<output>", s.Name, s.In, s.Out)
+	}
+	return strings.Join(routes, ", ") + " at " + where
+}
+
+func describeStandbys(all []*served) (text string) {
+	for _, s := range all {
+		if s.standingBy() {
+			text += "; " + s.Name + " stands by"
+		}
+	}
+	return text
+}

@@ -1,0 +1,204 @@
+// Package offline runs models on files.
+package offline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/feed"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/pipeline"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+// Job names a model, and the file to run it on.
+type Job struct {
+	Model string
+	Load  pipeline.Options
+	// Input is a path, or "-" for Stdin.
+	Input string
+	Stdin io.Reader
+	Read  signal.ReadOptions
+	// InputRate, if not 0, replaces the rate that the input states.
+	InputRate float64
+	// Warn receives what the user should know, and Progress the share of the input that is done, or
+	// -1 if its length is not known. Neither may be nil.
+	Warn     func(message string)
+	Progress func(share float64)
+}
+
+// A source gives the next time-major rows of each input, valid until the next call, and then errEnd.
+type source interface {
+	next() ([]*pulse.Tensor, error)
+	// rate returns the rows per second of the model's first input, or 0.
+	rate() float64
+	close()
+}
+
+// A session is a job whose model is being fitted to its input.
+type session struct {
+	Job
+	file     *onnx.File               // set for a bare .onnx file
+	fileName string                   // and its name
+	arrays   map[string]*pulse.Tensor // set if the input was loaded whole
+
+	*pipeline.Pipeline
+	in, out []pulse.Port
+	source  source
+	live    *liveInput // set if the input is a pipe or a device
+
+}
+
+// ReadAll loads a job's model, and returns all the time-major rows of each of its inputs.
+func ReadAll(ctx context.Context, job Job) (*pipeline.Pipeline, []*pulse.Tensor, error) {
+	s, err := start(ctx, job)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.open(ctx, true); err != nil {
+		return nil, nil, err
+	}
+	defer s.source.close()
+	rows, err := s.readAll(ctx)
+	return s.Pipeline, rows, cmp.Or(ctx.Err(), err)
+}
+
+func start(ctx context.Context, job Job) (s *session, err error) {
+	s = &session{Job: job}
+	if err := s.readBare(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.loadArrays()
+}
+
+// readBare reads the model if it is a bare .onnx file, which is fitted to its input before it is compiled.
+func (s *session) readBare(ctx context.Context) error {
+	at, path, err := origin.Locate(ctx, s.Job.Model, s.Load.Store, s.Load.FS)
+	if err == nil && !origin.IsPipeline(path) {
+		s.fileName = origin.Stem(path)
+		s.file, err = at.ReadModel(path)
+	}
+	return err
+}
+
+// open loads the model and opens the input. Unless it must stream, a bare model is not compiled.
+func (s *session) open(ctx context.Context, streams bool) (err error) {
+	options, arrays := s.Load, maps.Clone(s.arrays)
+	if s.file != nil && arrays != nil {
+		options.ONNX = fitOptions(s.file, options.ONNX, arrays)
+	}
+	var file *signalSource
+	defer func() {
+		if err != nil && file != nil {
+			file.close()
+		}
+	}()
+	err = s.load(ctx, options, streams)
+	if errors.Is(err, fault.NeedsSize) && s.file != nil && arrays == nil {
+		// The size may be that of the signal's channels, which its file tells.
+		file, _ = s.openSignal(ctx, nil)
+		if file != nil {
+			options.ONNX = fitChannels(s.file, options.ONNX, cmp.Or(len(s.Read.Columns), file.reader.Channels))
+			err = s.load(ctx, options, streams)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	s.in, s.out = feed.Ports(s.Graph)
+	if arrays != nil {
+		s.source, err = s.openArrays(arrays)
+		return err
+	}
+	if file == nil {
+		file, err = s.openSignal(ctx, slices.Concat(s.Columns...))
+	}
+	if err != nil {
+		return err
+	}
+	s.source = file
+	return fault.Wrap(file.connect(), fault.InputShape, "%s", file.name())
+}
+
+func (s *session) load(ctx context.Context, options pipeline.Options, streams bool) (err error) {
+	switch {
+	case s.file == nil:
+		s.Pipeline, err = pipeline.Load(ctx, s.Job.Model, options)
+	case streams:
+		s.Pipeline, err = pipeline.FromONNX(s.fileName, s.file, options)
+	default:
+		s.Pipeline, err = uncompiled(s.file, options)
+	}
+	return err
+}
+
+func uncompiled(file *onnx.File, options pipeline.Options) (*pipeline.Pipeline, error) {
+	g, err := file.Graph(options.ONNX)
+	if err != nil {
+		return nil, err
+	}
+	inputs := len(g.Sources())
+	if inputs == 0 {
+		return nil, errNoSignal
+	}
+	p := &pipeline.Pipeline{
+		Graph: g, File: file,
+		Inputs: make([]stream.Input, inputs), Columns: make([][]string, inputs), Outputs: make([]pipeline.Output, len(g.Outputs())),
+	}
+	p.Inputs[0].Rate = options.Rate
+	return p, nil
+}
+
+// each calls take with the input's rows, piece by piece.
+func (s *session) each(ctx context.Context, take func(rows []*pulse.Tensor) error) error {
+	for ctx.Err() == nil {
+		rows, err := s.source.next()
+		if errors.Is(err, errEnd) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := take(rows); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// errEnd is a source's clean end. A file that is cut short may wrap io.EOF.
+var errEnd = errors.New("the input has ended")
+
+func (s *session) readAll(ctx context.Context) ([]*pulse.Tensor, error) {
+	var all []*pulse.Tensor
+	for _, port := range s.in {
+		all = append(all, feed.Empty(port))
+	}
+	return all, s.each(ctx, func(rows []*pulse.Tensor) error {
+		for i, x := range rows {
+			feed.Append(all[i], asOutput(i, x))
+		}
+		return nil
+	})
+}
+
+func asOutput(port int, rows *pulse.Tensor) pulse.Output {
+	return pulse.Output{Port: port, Rows: rows.Shape[0], Floats: rows.Floats, Ints: rows.Ints}
+}
+
+func names(ports []pulse.Port) []string {
+	all := make([]string, len(ports))
+	for i, port := range ports {
+		all[i] = port.Name
+	}
+	return all
+}
+
+func sortedNames(arrays map[string]*pulse.Tensor) []string { return slices.Sorted(maps.Keys(arrays)) }

@@ -1,0 +1,177 @@
+package offline
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/atomicfile"
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/signal/table"
+)
+
+// cells returns the elements of an output's rows, as numbers of their own type.
+func cells(dst []any, out pulse.Output) []any {
+	for _, value := range out.Floats {
+		dst = append(dst, value)
+	}
+	for _, value := range out.Ints {
+		dst = append(dst, value)
+	}
+	return dst
+}
+
+// rowTable writes tracks of one rate side by side as CSV. One that is ahead waits for the others.
+type rowTable struct {
+	*table.Writer
+	tracks  []track
+	waiting [][]any
+	record  []any
+	step    int64
+}
+
+func createRowTable(path string, tracks []track) (sink, error) {
+	columns := []string{"step"}
+	if tracks[0].rate() > 0 {
+		columns[0] = "time_s"
+	}
+	for _, t := range tracks {
+		for i := range t.Width() {
+			if t.Width() == 1 {
+				columns = append(columns, t.Name)
+			} else {
+				columns = append(columns, fmt.Sprintf("%s_%d", t.Name, i))
+			}
+		}
+	}
+	records, err := table.Create(path, table.CSV, columns)
+	return &rowTable{Writer: records, tracks: tracks, waiting: make([][]any, len(tracks))}, err
+}
+
+func (t *rowTable) write(out pulse.Output) error {
+	t.waiting[out.Port] = cells(t.waiting[out.Port], out)
+	for !slices.ContainsFunc(t.waiting, func(cells []any) bool { return len(cells) == 0 }) {
+		if err := t.writeRecord(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeRecord leaves the cells of a track that has ended empty.
+func (t *rowTable) writeRecord() error {
+	if t.record = append(t.record[:0], t.step); t.tracks[0].rate() > 0 {
+		t.record[0] = t.tracks[0].time(t.step)
+	}
+	for i, track := range t.tracks {
+		if len(t.waiting[i]) == 0 {
+			t.waiting[i] = make([]any, track.Width())
+		}
+		t.record, t.waiting[i] = append(t.record, t.waiting[i][:track.Width()]...), t.waiting[i][track.Width():]
+	}
+	t.step++
+	return t.Write(t.record...)
+}
+
+func (t *rowTable) Commit() error {
+	for slices.ContainsFunc(t.waiting, func(cells []any) bool { return len(cells) > 0 }) {
+		if err := t.writeRecord(); err != nil {
+			return err
+		}
+	}
+	return t.Writer.Commit()
+}
+
+// eventTable writes events as CSV.
+type eventTable struct {
+	*table.Writer
+	tracks []track
+}
+
+func createEventTable(path string, tracks []track) (sink, error) {
+	records, err := table.Create(path, table.CSV, []string{"output", "event", "label", "step", "time", "score"})
+	return eventTable{records, tracks}, err
+}
+
+func (t eventTable) write(out pulse.Output) error {
+	e := out.Event
+	return t.Write(t.tracks[out.Port].Name, e.Kind, e.Label, e.Step, e.Time, e.Score)
+}
+
+// lines writes each row and each event as a JSON object that names its output.
+type lines struct {
+	*atomicfile.File
+	buffer  *bufio.Writer
+	encoder *json.Encoder
+	tracks  []track
+	values  []any
+}
+
+type rowLine struct {
+	Output string   `json:"output"`
+	Step   int64    `json:"step"`
+	Time   *float64 `json:"time,omitempty"`
+	Values []any    `json:"values"`
+}
+
+type eventLine struct {
+	Output string `json:"output"`
+	pulse.Event
+	Score any `json:"score"`
+}
+
+func createLines(path string, tracks []track) (sink, error) {
+	file, err := atomicfile.Create(path)
+	l := &lines{File: file, buffer: bufio.NewWriter(file), tracks: tracks, values: []any{}}
+	l.encoder = json.NewEncoder(l.buffer)
+	l.encoder.SetEscapeHTML(false)
+	return l, err
+}
+
+func (l *lines) write(out pulse.Output) error {
+	if err := l.encode(l.tracks[out.Port], out); err != nil {
+		return fault.Wrap(err, fault.CannotSave, "output %q", l.tracks[out.Port].Name)
+	}
+	if l.Direct() {
+		return l.buffer.Flush()
+	}
+	return nil
+}
+
+func (l *lines) encode(t track, out pulse.Output) error {
+	if isEvents(t) {
+		return l.encoder.Encode(eventLine{t.Name, out.Event, finiteOrNil(out.Event.Score)})
+	}
+	l.values = cells(l.values[:0], out)
+	for i, value := range out.Floats {
+		l.values[i] = finiteOrNil(value)
+	}
+	for row := range out.Rows {
+		line := rowLine{Output: t.Name, Step: out.Step + int64(row), Values: l.values[row*t.Width():][:t.Width()]}
+		if t.rate() > 0 {
+			line.Time = new(t.time(line.Step))
+		}
+		if err := l.encoder.Encode(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finiteOrNil turns the numbers that JSON lacks into null.
+func finiteOrNil(value float32) any {
+	if convert.NonFinite(value) {
+		return nil
+	}
+	return value
+}
+
+func (l *lines) Commit() error {
+	if err := l.buffer.Flush(); err != nil {
+		return err
+	}
+	return l.File.Commit()
+}

@@ -1,0 +1,237 @@
+package offline
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
+	"github.com/pulsed/pulsed/stream/signal"
+)
+
+// Destination says where a run's outputs go.
+type Destination struct {
+	// Path is "-" for standard output. If it is empty, a model that has events gives only those,
+	// and the rows of any other go to standard output.
+	Path string
+	// Kind is by default told from the path.
+	Kind     signal.Kind
+	Encoding signal.Encoding
+	// Ports names the outputs to write. By default they are all those that the kind can hold.
+	Ports []string
+	// Event receives each event as it happens, unless standard output is taken.
+	Event func(pulse.Event) error
+	// TakesStdout, if set, is called before anything is written to standard output.
+	TakesStdout func()
+	// Watcher, if set, also sees the run. Rows then go to standard output only if Path or Kind asks.
+	Watcher Watcher
+}
+
+func (d Destination) kind() signal.Kind { return cmp.Or(d.Kind, signal.KindOf(d.Path)) }
+
+// A track is an output that is being written.
+type track struct {
+	pulse.Port
+	// inputRate is the first input's rows per second, or 0.
+	inputRate float64
+	// place gives the row of that input at which a step lies. Without it, the steps lie evenly from row 0.
+	place func(step int64) float64
+	audio bool
+}
+
+// rate returns the rows per second, or 0 if that is not known.
+func (t track) rate() float64 { return t.inputRate * float64(t.Rows) / float64(t.Per) }
+
+// time places a step in the input, as the time of an event does.
+func (t track) time(step int64) float64 { return t.row(step) / t.inputRate }
+
+func (t track) row(step int64) float64 {
+	if t.place == nil {
+		return float64(step*t.Per) / float64(t.Rows)
+	}
+	return t.place(step)
+}
+
+// timedLike reports whether the steps of two tracks lie at the same places.
+func (t track) timedLike(other track) bool {
+	if t.Rows*other.Per != other.Rows*t.Per {
+		return false
+	}
+	return t.Rows == 0 || (t.row(0) == other.row(0) && t.row(1) == other.row(1))
+}
+
+func (s *session) track(output int, inputRate float64) track {
+	t := track{Port: s.out[output], inputRate: inputRate}
+	if s.Pipeline == nil {
+		return t
+	}
+	t.audio = s.Outputs[output].Audio
+	// Sound is timed as it plays, from its own start.
+	if place := ops.Places(s.Graph.Outputs()[output].Wire); place != nil && !t.audio {
+		source := s.Graph.Sources()[0]
+		rows, per := sym.Rate(source.Shape[source.TimeAxis()])
+		t.place = func(step int64) float64 { return place(step) * float64(rows) / float64(per) }
+	}
+	return t
+}
+
+// A sink stores some tracks in one file. The Port of an output indexes those.
+type sink interface {
+	write(out pulse.Output) error
+	Commit() error
+	Abort()
+}
+
+// A writer passes a stream's outputs on, and keeps the first error.
+type writer struct {
+	sink    sink        // nil if there is no file
+	tracks  map[int]int // the sink's track for each port that it stores
+	event   func(pulse.Event) error
+	watcher Watcher
+	err     error
+}
+
+func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
+	all := make([]track, len(s.out))
+	for i := range all {
+		all[i] = s.track(i, rate)
+	}
+	w := &writer{event: s.unlessInterrupted(to.Event), tracks: map[int]int{}, watcher: to.Watcher}
+	if to.Watcher != nil {
+		if err := s.beginWatching(to, all, rate); err != nil || to.Path == "" && to.Kind == "" {
+			return w, err
+		}
+	}
+	if to.Path == "" && to.Kind == "" && to.Ports == nil && len(s.Load.Taps) == 0 && slices.ContainsFunc(all, isEvents) {
+		return w, nil
+	}
+	if to.Path = cmp.Or(to.Path, "-"); to.Path == "-" {
+		if w.event = nil; to.TakesStdout != nil {
+			to.TakesStdout()
+		}
+	} else if sameFile(to.Path, s.Input) || sameFile(to.Path, s.Job.Model) {
+		return nil, fault.New(fault.BadOption, "the output %s would replace the input or the model; give it another name", to.Path)
+	}
+	chosen, err := choose(all, to, s.Load.Taps)
+	if err != nil {
+		return nil, err
+	}
+	for i, t := range chosen {
+		w.tracks[slices.Index(names(s.out), t.Name)] = i
+	}
+	w.sink, err = s.createSink(to, chosen)
+	return w, err
+}
+
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && first.Mode().IsRegular() && os.SameFile(first, second)
+}
+
+func isEvents(t track) bool { return t.Type == pulse.Events }
+
+// choose returns the tracks that were asked for, or else those that the destination most likely means.
+func choose(all []track, to Destination, taps []string) (chosen []track, err error) {
+	for _, name := range to.Ports {
+		i := slices.IndexFunc(all, func(t track) bool { return t.Name == name })
+		if i < 0 {
+			return nil, fault.New(fault.UnknownName, "the model has no output %q; it has: %s", name, fault.Alternatives(name, trackNames(all)))
+		}
+		if !slices.Contains(trackNames(chosen), name) {
+			chosen = append(chosen, all[i])
+		}
+	}
+	kind := to.kind()
+	if chosen != nil {
+		return chosen, nil
+	} else if kind == signal.JSONLines {
+		return all, nil
+	}
+	chosen = preferring(all, func(t track) bool { return !isEvents(t) })
+	if kind != signal.NPZ {
+		chosen = preferring(chosen, func(t track) bool { return slices.Contains(taps, t.Name) })
+	}
+	if kind == signal.WAV || kind == signal.Raw {
+		chosen = preferring(chosen, func(t track) bool { return t.audio })
+	}
+	return chosen, nil
+}
+
+// preferring returns the tracks that are wanted, or all if none is.
+func preferring(all []track, wanted func(track) bool) []track {
+	if some := slices.DeleteFunc(slices.Clone(all), func(t track) bool { return !wanted(t) }); len(some) > 0 {
+		return some
+	}
+	return all
+}
+
+func trackNames(tracks []track) []string {
+	all := make([]string, len(tracks))
+	for i, t := range tracks {
+		all[i] = t.Name
+	}
+	return all
+}
+
+func (s *session) createSink(to Destination, tracks []track) (sink, error) {
+	kind, events := to.kind(), slices.ContainsFunc(tracks, isEvents)
+	oneTable := !slices.ContainsFunc(tracks, func(t track) bool {
+		return isEvents(t) != events || (!events && !t.timedLike(tracks[0]))
+	})
+	if kind == "" && to.Path == "-" {
+		if kind = signal.JSONLines; oneTable {
+			kind = signal.CSV
+		}
+	}
+	listed := strings.Join(trackNames(tracks), ", ")
+	switch {
+	case kind == signal.JSONLines:
+		return createLines(to.Path, tracks)
+	case kind == signal.CSV && !oneTable:
+		return nil, fault.New(fault.BadOption, "the outputs %s differ in timing or kind, so they make no one table; choose with --port, or write .npz or .jsonl", listed)
+	case kind == signal.CSV && events:
+		return createEventTable(to.Path, tracks)
+	case kind == signal.CSV:
+		return createRowTable(to.Path, tracks)
+	case !slices.Contains([]signal.Kind{signal.NPZ, signal.NPY, signal.WAV, signal.Raw}, kind):
+		return nil, fault.New(fault.BadOption, "cannot write %s; end its name in .wav, .raw, .csv, .jsonl, .npy or .npz, or name one of those with --to", to.Path)
+	case events:
+		return nil, fault.New(fault.BadOption, "a .%s file cannot hold the events of %s; write .csv or .jsonl", kind, listed)
+	case kind != signal.NPZ && len(tracks) > 1:
+		return nil, fault.New(fault.BadOption, "a .%s file holds one output, and there are %s; choose with --port, or write .npz", kind, listed)
+	case kind == signal.NPZ || (kind == signal.NPY && (tracks[0].Axis != 0 || tracks[0].Type != pulse.Float32)):
+		return createArrays(to.Path, kind, tracks)
+	}
+	return createSignal(to, tracks[0], s.Warn)
+}
+
+func (w *writer) receive(out pulse.Output) {
+	if w.watcher != nil {
+		w.watcher.Output(out)
+	}
+	if out.Event.Kind != "" && w.event != nil && w.err == nil {
+		w.err = w.event(out.Event)
+	}
+	if track, stored := w.tracks[out.Port]; stored && w.err == nil {
+		out.Port = track
+		w.err = w.sink.write(out)
+	}
+}
+
+func (w *writer) commit() error {
+	if w.err != nil || w.sink == nil {
+		return w.err
+	}
+	return w.sink.Commit()
+}
+
+func (w *writer) abort() {
+	if w.sink != nil {
+		w.sink.Abort()
+	}
+}

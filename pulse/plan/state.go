@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/sym"
+)
+
+// A slot is a named part of a stream's state: one row, or a ring of the latest rows of a wire.
+type slot struct {
+	name, node    string
+	offset, words int
+	// order gives the logical place of each word of a row, or is nil if that is its own.
+	order []int32
+	// A ring keeps row i at i mod rows, and has had pushed(T) rows.
+	rows   int
+	ring   bool
+	pushed sym.Dim
+	// In the snapshots of Pulsed's first version, a decision's state may have only earlierWords, and a
+	// ring of events may have fewer slots in a row, or be absent.
+	earlierWords int
+	ofEvents     bool
+	// doubles is set if it holds float64 values, which that version kept as float32.
+	doubles bool
+}
+
+// NameState names the state that is added from now on, for snapshots.
+func (b *Builder) NameState(name string) { b.state = name }
+
+// HoldDoubles says whether the state that is added from now on is of float64 values.
+func (b *Builder) HoldDoubles(doubles bool) { b.doubles = doubles }
+
+func (b *Builder) newSlot(words int, rows int64) *slot {
+	m := b.model
+	b.names[b.state]++
+	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows), doubles: b.doubles}
+	if s.offset = len(m.initial); words%lineWords == 0 {
+		s.offset = roundUp(s.offset, lineWords)
+	} else if words%2 == 0 {
+		s.offset = roundUp(s.offset, 2)
+	}
+	if rows > limit.StateBytes || 4*(int64(s.offset)+rows*int64(words)) > limit.StateBytes {
+		b.fail(fault.PlanTooLarge, "with its %d rows of %d bytes, a stream's state is past the limit of %d MiB", rows, 4*words, limit.StateBytes>>20)
+		return s
+	}
+	m.initial = append(m.initial, make([]float32, s.offset+s.rows*words-len(m.initial))...)
+	m.slots = append(m.slots, s)
+	return s
+}
+
+func (b *Builder) newState(initial []float32) *slot {
+	s := b.newSlot(len(initial), 1)
+	if b.err == nil {
+		copy(b.model.initial[s.offset:], initial)
+	}
+	return s
+}
+
+// Carried is a value that each row leaves for the next.
+type Carried struct {
+	// Before is what the row before has left.
+	Before View
+	// KeepsTiny leaves values below 1e-30 as they are, which otherwise become zero.
+	KeepsTiny bool
+
+	buffer *buffer
+	node   string
+	length sym.Dim
+}
+
+// Carry adds a carried value. Keep must follow.
+func (b *Builder) Carry(initial []float32, wide bool) *Carried {
+	buf := b.newBuffer(indirect, len(initial))
+	buf.slot, buf.pitch = b.newState(initial), 1
+	b.addStep("state", &locateState{buf}, nil, buf)
+	return &Carried{Before: whole(buf, wide), buffer: buf, node: b.node, length: b.length}
+}
+
+// Keep says what each row leaves of c. Call it only after every step that reads c has been added.
+func (b *Builder) Keep(carried []*Carried, values []View) {
+	refs := make([][]int64, len(carried))
+	for i, c := range carried {
+		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
+		refs[i] = b.safeToStore(values[i].words(), c.buffer)
+	}
+	for i, c := range carried {
+		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
+		moves, reads := b.moves(refs[i], c.buffer)
+		var keep action = &gather{c.buffer, moves}
+		if !c.Before.Wide && !c.KeepsTiny && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
+			keep = &settlingGather{gather{c.buffer, moves}}
+		}
+		s := b.addStep("keep", keep, append(reads, c.buffer))
+		s.stores = c.buffer
+	}
+}
+
+// mostSettled is the size past which carried state is taken to be a cache, which does not decay.
+const mostSettled = 1 << 13
+
+// mayDecay reports whether a buffer may hold denormals. The kernels' own cells leave none.
+func mayDecay(buf *buffer) bool {
+	if buf.kind != scratch || buf.writer == nil {
+		return false
+	}
+	_, cell := buf.writer.action.(*recurrence)
+	return !cell
+}
+
+// settlingGather zeroes tiny state. In silence it would stick at a denormal, which some CPUs take
+// a hundred times longer to compute with.
+type settlingGather struct{ gather }
+
+func (g *settlingGather) run(w *Worker, rows span) {
+	g.gather.run(w, rows)
+	for i := range rows.count {
+		state := w.rows(operand{g.into, 0}, span{rows.first + i*rows.stride, 1, 1})
+		kernels.Unary(kernels.Settle, state, state, 1, g.into.words)
+	}
+}
+
+// safeToStore copies out the words that would be overwritten before they are read: those of other
+// carried values, and those of this one unless they only move down.
+func (b *Builder) safeToStore(refs []int64, into *buffer) []int64 {
+	var risky View
+	var places []int
+	for i, r := range refs {
+		if o := b.locate(r); o.slot != nil && (o.buffer != into || o.at < i) {
+			risky.Refs, places = append(risky.Refs, r), append(places, i)
+		}
+	}
+	if places != nil {
+		refs = slices.Clone(refs)
+		for i, r := range whole(b.copy(risky), false).Refs {
+			refs[places[i]] = r
+		}
+	}
+	return refs
+}
+
+// locateState points each row at its stream's state.
+type locateState struct{ *buffer }
+
+func (l *locateState) run(w *Worker, _ span) {
+	for place, rows := range w.ticks[l.clock.id].shares[:len(w.round)] {
+		address := addressOf(w.round[place].stream.state) + uintptr(4*l.slot.offset)
+		for r := range rows.count {
+			w.addresses[l.offset+rows.offset+r] = address
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/token"
+)
+
+// HeaderRoom is what a message's headers may take of a server's max_payload.
+const HeaderRoom = 512
+
+const (
+	formatHeader = iota
+	offsetHeader
+	startHeader
+	endHeader
+	queryHeader
+)
+
+var inputHeaders = [...]string{"Pulse-Format", "Pulse-Offset", "Pulse-Start", "Pulse-End", "Pulse-Query"}
+
+// DecodeInput reads a message whose subject lies under prefix. What it cannot understand it reports
+// in the message's Err, which depends on nothing but the message.
+func DecodeInput(prefix string, msg *nats.Msg) stream.Message {
+	m := stream.Message{Data: msg.Data}
+	m.Stream, m.Input, _ = strings.Cut(strings.TrimPrefix(msg.Subject[len(prefix):], "."), ".")
+	var (
+		values [len(inputHeaders)]string
+		counts [len(inputHeaders)]int
+	)
+	for key, given := range msg.Header {
+		for i, name := range inputHeaders {
+			if len(key) == len(name) && len(given) > 0 && strings.EqualFold(key, name) {
+				values[i], counts[i] = strings.TrimSpace(given[0]), counts[i]+len(given)
+			}
+		}
+	}
+	for i, count := range counts {
+		var err error
+		if count > 1 {
+			err = fault.New(fault.BadHeader, "%s is given %d times", inputHeaders[i], count)
+		} else if count == 1 {
+			err = setHeader(&m, i, values[i])
+		}
+		if m.Err == nil {
+			m.Err = err
+		}
+	}
+	return m
+}
+
+func setHeader(m *stream.Message, header int, value string) error {
+	switch header {
+	case formatHeader:
+		m.Format = value
+	case offsetHeader:
+		offset, err := strconv.ParseUint(value, 10, 63)
+		if err != nil {
+			return fault.New(fault.BadHeader, "%s is %.40q; use a count of bytes in decimal", inputHeaders[header], value)
+		}
+		m.Offset, m.HasOffset = int64(offset), true
+	default:
+		if value != "0" && value != "1" {
+			return fault.New(fault.BadHeader, "%s is %.40q; use 1, or leave it out", inputHeaders[header], value)
+		}
+		switch header {
+		case startHeader:
+			m.Start = value == "1"
+		case endHeader:
+			m.End = value == "1"
+		case queryHeader:
+			if value == "1" && len(m.Data) > 0 {
+				return fault.New(fault.BadHeader, "a message with %s has a payload; send samples in a message of their own", inputHeaders[header])
+			}
+			m.Query = value == "1"
+		}
+	}
+	return nil
+}
+
+// Answerable reports whether a query about a stream may be answered on reply: an inbox, or the id
+// under the output prefix. Any other subject would let a producer publish with the service's rights.
+func Answerable(outPrefix, id, reply string) bool {
+	return strings.HasPrefix(reply, nats.InboxPrefix) || token.Plain(id) && reply == outPrefix+"."+id
+}
+
+// EncodeInput is the inverse of DecodeInput. The caller has checked the id and the input's name.
+func EncodeInput(prefix string, m stream.Message) *nats.Msg {
+	msg := &nats.Msg{Subject: prefix + "." + m.Stream, Header: nats.Header{}, Data: m.Data}
+	if m.Input != "" {
+		msg.Subject += "." + m.Input
+	}
+	if m.Format != "" {
+		msg.Header.Set(inputHeaders[formatHeader], m.Format)
+	}
+	if m.HasOffset {
+		msg.Header.Set(inputHeaders[offsetHeader], strconv.FormatInt(m.Offset, 10))
+	}
+	if m.Start {
+		msg.Header.Set(inputHeaders[startHeader], "1")
+	}
+	if m.End {
+		msg.Header.Set(inputHeaders[endHeader], "1")
+	}
+	if m.Query {
+		msg.Header.Set(inputHeaders[queryHeader], "1")
+	}
+	return msg
+}

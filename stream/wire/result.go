@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/token"
+)
+
+const (
+	stepHeader  = "Pulse-Step"
+	shapeHeader = "Pulse-Shape"
+	clockHeader = "Pulse-Clock"
+	totalHeader = "Pulse-Total"
+)
+
+// Publishable reports whether a result's id and output are one token each. Only then can neither
+// steer it to another subject.
+func Publishable(result *stream.Result) bool {
+	return (token.Plain(result.Stream) || token.Literal(result.Stream)) && token.Literal(result.Output)
+}
+
+// CheckRows returns an error if one row of an output is more than payload bytes.
+func CheckRows(model *pulse.Model, payload int) error {
+	for _, port := range model.Outputs() {
+		if size := 4 * port.Width(); port.Type != pulse.Events && size > payload {
+			return fault.New(fault.BadOption, "one row of output %q is %d bytes, and a message holds %d; raise the server's max_payload", port.Name, size, payload)
+		}
+	}
+	return nil
+}
+
+// Split cuts a result into runs of whole rows, of at most payload bytes unless one row is more.
+func Split(result stream.Result, payload int) iter.Seq[stream.Result] {
+	return func(yield func(stream.Result) bool) {
+		for result.Rows > 1 && len(result.Data) > payload {
+			piece, rowBytes := result, len(result.Data)/result.Rows
+			piece.Rows = max(payload/rowBytes, 1)
+			piece.Data, result.Data = result.Data[:piece.Rows*rowBytes], result.Data[piece.Rows*rowBytes:]
+			result.Step, result.Rows = result.Step+int64(piece.Rows), result.Rows-piece.Rows
+			if !yield(piece) {
+				return
+			}
+		}
+		yield(result)
+	}
+}
+
+// EncodeResult fills msg, whose Header must not be nil, with a publishable result. It shares the data.
+func EncodeResult(msg *nats.Msg, prefix string, result *stream.Result) {
+	msg.Subject, msg.Data = prefix+"."+result.Stream+"."+result.Output, result.Data
+	if result.Rows == 0 {
+		clear(msg.Header)
+	} else {
+		set(msg.Header, shapeHeader, result.Shape)
+	}
+	if result.Clock != 0 {
+		set(msg.Header, clockHeader, strconv.FormatFloat(result.Clock, 'f', -1, 64))
+	} else {
+		delete(msg.Header, clockHeader)
+	}
+	if result.HasTotal {
+		set(msg.Header, totalHeader, strconv.FormatInt(result.Total, 10))
+	} else {
+		delete(msg.Header, totalHeader)
+	}
+	if result.Output != stream.StatusOutput {
+		set(msg.Header, stepHeader, strconv.FormatInt(result.Step, 10))
+	}
+}
+
+// set allocates nothing when a message is reused.
+func set(header nats.Header, key, value string) {
+	if values := header[key]; len(values) == 1 {
+		values[0] = value
+	} else {
+		header.Set(key, value)
+	}
+}
+
+// DecodeResult is the inverse of EncodeResult. It also returns one row's dimensions, if there are rows.
+func DecodeResult(prefix string, msg *nats.Msg) (result stream.Result, shape []int, err error) {
+	result = stream.Result{Shape: msg.Header.Get(shapeHeader), Data: msg.Data}
+	result.Stream, result.Output, _ = strings.Cut(strings.TrimPrefix(msg.Subject[len(prefix):], "."), ".")
+	if text := msg.Header.Get(clockHeader); text != "" {
+		result.Clock, err = strconv.ParseFloat(text, 64)
+		if err != nil || !(result.Clock >= 0 && result.Clock <= math.MaxFloat64) {
+			return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, clockHeader)
+		}
+	}
+	if text := msg.Header.Get(totalHeader); text != "" {
+		result.Total, err = strconv.ParseInt(text, 10, 64)
+		if result.HasTotal = err == nil; err != nil {
+			return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, totalHeader)
+		}
+	}
+	if result.Output == stream.StatusOutput {
+		return result, nil, nil
+	}
+	if result.Step, err = strconv.ParseInt(msg.Header.Get(stepHeader), 10, 64); err != nil {
+		return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, stepHeader)
+	}
+	if result.Shape == "" {
+		return result, nil, nil
+	}
+	rowBytes := 4
+	for text := range strings.SplitSeq(result.Shape, ",") {
+		size, err := strconv.Atoi(text)
+		if err != nil || size < 1 || size > len(msg.Data)/rowBytes || len(msg.Data)%(rowBytes*size) != 0 {
+			return result, nil, fault.New(fault.BadHeader, "the %d bytes on %q are not rows of shape %.40q", len(msg.Data), msg.Subject, result.Shape)
+		}
+		shape, rowBytes = append(shape, size), rowBytes*size
+	}
+	result.Rows = len(msg.Data) / rowBytes
+	return result, shape, nil
+}
