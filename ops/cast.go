@@ -17,6 +17,7 @@ type cast struct {
 }
 
 func (cast) Name() string { return "Cast" }
+func (cast) TakesNarrow() {}
 
 func (k cast) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err := arity(t.In, 1, 1); err != nil {
@@ -31,7 +32,7 @@ func (k cast) Eval(c *pulse.Call) error {
 }
 
 func (k cast) convert(out, in *pulse.Tensor) {
-	n := len(in.Floats) + len(in.Ints)
+	n := len(in.Memory()) / in.Type.Size()
 	switch {
 	case isReal(in.Type) && isReal(k.to):
 		for i := range n {
@@ -39,19 +40,19 @@ func (k cast) convert(out, in *pulse.Tensor) {
 		}
 	case isReal(in.Type):
 		for i := range n {
-			out.Ints[i] = truncate(realAt(in, i), k.to)
+			out.SetInt(i, truncate(realAt(in, i), k.to))
 		}
 	case k.to == pulse.Float32:
-		for i, value := range in.Ints {
-			out.Floats[i] = float32(value)
+		for i := range n {
+			out.Floats[i] = float32(in.Int(i))
 		}
 	case k.to == pulse.Float64:
-		for i, value := range in.Ints {
-			setReal(out, i, float64(value))
+		for i := range n {
+			setReal(out, i, float64(in.Int(i)))
 		}
 	default:
-		for i, value := range in.Ints {
-			out.Ints[i] = narrow(value, k.to)
+		for i := range n {
+			out.SetInt(i, narrow(in.Int(i), k.to))
 		}
 	}
 }

@@ -69,6 +69,7 @@ func hashOf(g *pulse.Graph) [32]byte {
 			if in.Value != nil {
 				_ = binary.Write(hash, binary.LittleEndian, in.Value.Floats)
 				_ = binary.Write(hash, binary.LittleEndian, in.Value.Ints)
+				hash.Write(in.Value.Bytes)
 			}
 		}
 	}

@@ -17,6 +17,7 @@ func Concat(axis int) pulse.Op { return concat{axis} }
 type concat struct{ axis int }
 
 func (concat) Name() string                          { return "Concat" }
+func (concat) TakesNarrow()                          {}
 func (k concat) String() string                      { return fmt.Sprintf("Concat{axis %d}", k.axis) }
 func (concat) Lower(l *pulsing.Lowering) []plan.View { return l.Move(upTo(len(l.Node.Inputs))...) }
 

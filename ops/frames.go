@@ -53,6 +53,7 @@ type frames struct {
 }
 
 func (frames) Name() string                                 { return "Frames" }
+func (frames) TakesNarrow()                                 {}
 func (frames) Lower(l *pulsing.Lowering) []plan.View        { return l.Move(0, 1) }
 func (f frames) Separates(_ []pulse.Fact, _, axis int) bool { return axis != f.axis }
 

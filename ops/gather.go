@@ -17,6 +17,7 @@ func Gather(axis int) pulse.Op { return gather{axis} }
 type gather struct{ axis int }
 
 func (gather) Name() string                          { return "Gather" }
+func (gather) TakesNarrow()                          {}
 func (g gather) String() string                      { return fmt.Sprintf("Gather{axis %d}", g.axis) }
 func (gather) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
 
@@ -100,6 +101,7 @@ func GatherElements(axis int) pulse.Op { return gatherElements{axis} }
 type gatherElements struct{ axis int }
 
 func (gatherElements) Name() string                          { return "GatherElements" }
+func (gatherElements) TakesNarrow()                          {}
 func (gatherElements) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
 
 func (g gatherElements) Separates(in []pulse.Fact, input, axis int) bool {
@@ -144,6 +146,7 @@ func GatherND(batch int) pulse.Op { return gatherND{batch} }
 type gatherND struct{ batch int }
 
 func (gatherND) Name() string                          { return "GatherND" }
+func (gatherND) TakesNarrow()                          {}
 func (gatherND) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
 
 // depthOf returns how many axes the indices address.

@@ -35,6 +35,7 @@ type pad struct {
 }
 
 func (pad) Name() string                          { return "Pad" }
+func (pad) TakesNarrow()                          {}
 func (pad) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0, 1) }
 
 func (p pad) String() string {

@@ -40,6 +40,7 @@ func Squeeze(axis int) pulse.Op {
 type reshape struct{ shape []pulse.Dim }
 
 func (reshape) Name() string                          { return "Reshape" }
+func (reshape) TakesNarrow()                          {}
 func (reshape) Lower(l *pulsing.Lowering) []plan.View { return []plan.View{l.In(0)} }
 
 func (reshape) Eval(c *pulse.Call) error {
@@ -142,6 +143,7 @@ type transpose struct {
 }
 
 func (transpose) Name() string                          { return "Transpose" }
+func (transpose) TakesNarrow()                          {}
 func (transpose) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
 
 func (p transpose) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
@@ -188,6 +190,7 @@ type expand struct {
 }
 
 func (expand) Name() string                          { return "Expand" }
+func (expand) TakesNarrow()                          {}
 func (expand) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
 
 func (e expand) Infer(t *pulse.Typing) ([]pulse.Fact, error) {

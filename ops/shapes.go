@@ -135,10 +135,13 @@ func (ix *index) within(shape []int, rank int) (offset int) {
 
 // transfer copies n elements of any type.
 func transfer(to *pulse.Tensor, at int, from *pulse.Tensor, start, n int) {
-	if to.Type == pulse.Float32 {
+	switch size := to.Type.Size(); size {
+	case 4:
 		copy(to.Floats[at:at+n], from.Floats[start:start+n])
-	} else {
+	case 8:
 		copy(to.Ints[at:at+n], from.Ints[start:start+n])
+	default:
+		copy(to.Bytes[at*size:(at+n)*size], from.Bytes[start*size:(start+n)*size])
 	}
 }
 
@@ -157,10 +160,8 @@ func pickAlong(out, in *pulse.Tensor, axis, n int, fill *pulse.Tensor, source fu
 				for j := range inner {
 					transfer(out, at+j, fill, 0, 1)
 				}
-			case out.Type == pulse.Float32:
-				clear(out.Floats[at : at+inner])
 			default:
-				clear(out.Ints[at : at+inner])
+				clear(out.Memory()[at*out.Type.Size():][:inner*out.Type.Size()])
 			}
 		}
 	}

@@ -32,6 +32,7 @@ type slice struct {
 }
 
 func (slice) Name() string                          { return "Slice" }
+func (slice) TakesNarrow()                          {}
 func (slice) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
 
 func (s slice) String() string {

@@ -13,6 +13,7 @@ func Where() pulse.Op { return where{} }
 type where struct{ pointwise }
 
 func (where) Name() string { return "Where" }
+func (where) TakesNarrow() {}
 
 func (where) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err := arity(t.In, 3, 3); err != nil {
@@ -31,11 +32,7 @@ func (where) Eval(c *pulse.Call) error {
 	var place index
 	for i := range out.Len() {
 		side := 2 - int(c.In[0].Ints[readers[0].at(i, &place, len(out.Shape))]&1)
-		if j := readers[side].at(i, &place, len(out.Shape)); out.Type == pulse.Float32 {
-			out.Floats[i] = c.In[side].Floats[j]
-		} else {
-			out.Ints[i] = c.In[side].Ints[j]
-		}
+		transfer(out, i, c.In[side], readers[side].at(i, &place, len(out.Shape)), 1)
 		place.next(out.Shape)
 	}
 	return nil

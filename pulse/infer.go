@@ -54,10 +54,16 @@ func (n *Node) inputFacts() []Fact {
 	return facts
 }
 
+// narrowTaker marks an op that can read narrow tensors. Any other would look for their elements in Ints.
+type narrowTaker interface{ TakesNarrow() }
+
 // facts asks the op for its outputs' facts. Rows pass on their inputs' timing unless the op sets it.
 func (n *Node) facts() (facts []Fact, t *Typing, err error) {
 	defer fault.Recover(&err)
 	t = &Typing{In: n.inputFacts()}
+	if _, takes := n.Op.(narrowTaker); !takes && slices.ContainsFunc(t.In, func(f Fact) bool { return f.Type.Narrow() }) {
+		return nil, nil, fault.New(fault.BadType, "it takes no integers of one or two bytes; cast them first")
+	}
 	if facts, err = n.Op.Infer(t); err != nil {
 		return nil, nil, err
 	}
@@ -161,10 +167,7 @@ func (g *Graph) fold(n *Node, facts []Fact, work float64) (_ bool, err error) {
 		if !static || f.Queue != nil {
 			return false, nil
 		}
-		size := int64((&Tensor{Shape: shape}).Len())
-		if bytes += 4 * size; f.Type != Float32 {
-			bytes += 4 * size
-		}
+		bytes += int64((&Tensor{Shape: shape}).Len()) * int64(f.Type.Size())
 	}
 	if g.foldedBytes += bytes; g.foldedBytes > limit.FoldedBytes {
 		return false, fault.New(fault.TensorTooLarge, "folding constants needs more than the limit of %d MiB", limit.FoldedBytes>>20)

@@ -9,7 +9,7 @@ import (
 //
 // An op that has several outputs may also have a method Outputs() int, which is asked while its
 // inputs' facts are partial. One that has a String method is printed by it, and only the parameters
-// that show there go into the model's hash.
+// that show there go into the model's hash. Only one that has a method TakesNarrow() gets narrow inputs.
 type Op interface {
 	Name() string
 	// Infer returns the facts of the outputs.

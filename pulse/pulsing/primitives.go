@@ -34,6 +34,7 @@ type taps struct {
 }
 
 func (taps) Name() string           { return "Taps" }
+func (taps) TakesNarrow()           {}
 func (taps) Eval(*pulse.Call) error { return noEval() }
 
 func (t taps) String() string {
@@ -101,6 +102,7 @@ type retime struct {
 }
 
 func (retime) Name() string                  { return "Pass" }
+func (retime) TakesNarrow()                  {}
 func (retime) Eval(*pulse.Call) error        { return noEval() }
 func (retime) Lower(l *Lowering) []plan.View { return []plan.View{l.In(0)} }
 
@@ -114,6 +116,7 @@ func (r retime) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 type hold struct{ ready, length sym.Dim }
 
 func (hold) Name() string                  { return "Hold" }
+func (hold) TakesNarrow()                  {}
 func (hold) Eval(*pulse.Call) error        { return noEval() }
 func (hold) Lower(l *Lowering) []plan.View { return []plan.View{l.In(0)} }
 
@@ -124,6 +127,7 @@ func (h hold) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 type unpack struct{}
 
 func (unpack) Name() string           { return "Unpack" }
+func (unpack) TakesNarrow()           {}
 func (unpack) Eval(*pulse.Call) error { return noEval() }
 
 func (unpack) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
@@ -147,6 +151,7 @@ type carry struct {
 }
 
 func (carry) Name() string           { return "Carry" }
+func (carry) TakesNarrow()           {}
 func (carry) Eval(*pulse.Call) error { return noEval() }
 func (carry) FeedsBack()             {}
 
@@ -169,6 +174,7 @@ func (c carry) Lower(l *Lowering) []plan.View {
 type release struct{}
 
 func (release) Name() string                                { return "Release" }
+func (release) TakesNarrow()                                {}
 func (release) Eval(*pulse.Call) error                      { return noEval() }
 func (release) Infer(t *pulse.Typing) ([]pulse.Fact, error) { return t.In, nil }
 func (release) Lower(l *Lowering) []plan.View               { return []plan.View{l.Copy(l.In(0))} }
@@ -179,12 +185,16 @@ type stepping struct {
 	state string
 }
 
+// TakesNarrow is safe to claim, since the typed graph has checked the op's own inputs.
+func (stepping) TakesNarrow() {}
+
 func (s stepping) String() string { return "Step{" + s.Name() + "}" }
 
 // position gives each row a function of its index.
 type position struct{ value sym.Dim }
 
 func (position) Name() string                       { return "Position" }
+func (position) TakesNarrow()                       {}
 func (position) Eval(*pulse.Call) error             { return noEval() }
 func (position) State([]pulse.Fact) []*pulse.Tensor { return nil }
 

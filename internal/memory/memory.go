@@ -1,0 +1,16 @@
+// Package memory lets one piece of memory be seen as numbers of different types.
+package memory
+
+import "unsafe"
+
+// Number is a type for which every pattern of bits is a value.
+type Number interface {
+	int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64 | float32 | float64
+}
+
+// As returns the memory of values as whole numbers of another type. The caller sees to their alignment.
+func As[To, From Number](values []From) []To {
+	var to To
+	var from From
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(from)/unsafe.Sizeof(to))
+}
