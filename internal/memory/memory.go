@@ -1,4 +1,4 @@
-// Package memory lets one piece of memory be seen as numbers of different types.
+// Package memory lets one piece of memory be seen as numbers of different types, and keeps the heap small during a load.
 package memory
 
 import "unsafe"

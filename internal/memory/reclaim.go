@@ -1,0 +1,23 @@
+package memory
+
+import (
+	"runtime"
+	"runtime/metrics"
+)
+
+// slack is how far the heap may grow between two collections while a model loads.
+const slack = 24 << 20
+
+// Reclaim collects garbage if the heap has grown by a few tens of MB since the last collection. Left
+// alone, Go waits until the heap has doubled, and a model's weights would then count twice in its peak.
+//
+// A collection takes time in proportion to the memory that holds pointers, so a program with much of
+// that gets as much more slack. A call that does not collect takes about a microsecond.
+func Reclaim() {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(samples)
+	now, live, withPointers := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
+	if now > live+max(slack, min(withPointers, live)/2) {
+		runtime.GC()
+	}
+}
