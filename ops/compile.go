@@ -1,11 +1,9 @@
 package ops
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/ops/passes"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/pulsing"
 )
@@ -16,25 +14,13 @@ import (
 // passes may drop a queue but never change or add one, and snapshots outlive changes to them.
 func Passes() []pulse.Pass {
 	return []pulse.Pass{
-		{Name: "masks", Run: probing(foldPaddingMask)},
-		{Name: "indexing", Run: probing(recoverIndexing)},
-		{Name: "assignment", Run: probing(recoverAssignment)},
-		{Name: "attention", Run: probing(bandAttention)},
+		{Name: "masks", Run: passes.FoldPaddingMasks},
+		{Name: "indexing", Run: passes.RecoverIndexing},
+		{Name: "assignment", Run: passes.RecoverAssignments},
+		{Name: "attention", Run: passes.BandAttention},
 		{Name: "pulse", Run: pulsing.Rewrite},
-		{Name: "share", Run: shareEqualNodes},
-		{Name: "idioms", Run: rewriting(fuseIdioms)},
-	}
-}
-
-func rewriting(rule func(g *pulse.Graph, n *pulse.Node) *pulse.Wire) func(*pulse.Graph) (*pulse.Graph, error) {
-	return func(g *pulse.Graph) (*pulse.Graph, error) {
-		g.Rewrite(func(n *pulse.Node) []pulse.Patch {
-			if better := rule(g, n); better != nil {
-				return []pulse.Patch{{Old: n.Outputs[0], New: better}}
-			}
-			return nil
-		})
-		return g, g.Err()
+		{Name: "share", Run: passes.ShareEqualNodes},
+		{Name: "idioms", Run: passes.FuseIdioms},
 	}
 }
 
@@ -55,23 +41,4 @@ func Compile(g *pulse.Graph) (*pulse.Model, error) {
 	}
 	model, err := pulsing.Lower(pulsed, hashOf(g), hadHash(g), demands)
 	return model, fault.Wrap(err, fault.Internal, "planning")
-}
-
-func hashOf(g *pulse.Graph) [32]byte {
-	if g.Identity != "" {
-		return sha256.Sum256([]byte(g.Identity))
-	}
-	hash := sha256.New()
-	hash.Write([]byte(g.String()))
-	for _, n := range g.Nodes() {
-		describe(hash, n.Op)
-		for _, in := range n.Inputs {
-			if in.Value != nil {
-				_ = binary.Write(hash, binary.LittleEndian, in.Value.Floats)
-				_ = binary.Write(hash, binary.LittleEndian, in.Value.Ints)
-				hash.Write(in.Value.Bytes)
-			}
-		}
-	}
-	return [32]byte(hash.Sum(nil))
 }

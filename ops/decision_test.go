@@ -12,6 +12,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -53,14 +55,14 @@ func requireClosed(t *testing.T, events []pulse.Event, length float64, context .
 func everyDecision(scores *pulse.Wire, r *rand.Rand) *pulse.Wire {
 	seconds := func() float64 { return float64(r.IntN(2)*r.IntN(12)) / 16 }
 	segments := func(name string, silero bool) *pulse.Wire {
-		rule := ops.SegmentRule{Off: -0.1, MinDuration: seconds(), MinSilence: seconds(), Padding: seconds(), Silero: silero}
-		return scores.Then(ops.Segments(stageBase, []string{name + "0", name + "1"}, rule))
+		rule := decision.SegmentRule{Off: -0.1, MinDuration: seconds(), MinSilence: seconds(), Padding: seconds(), Silero: silero}
+		return scores.Then(decision.Segments(stageBase, []string{name + "0", name + "1"}, rule))
 	}
-	tokens := scores.Then(ops.CTCTokens(stageBase, []string{"blank", "token"}, 0))
-	return scores.Graph().Add(ops.MergeEvents(), segments("gaps", false), segments("silero", true), tokens,
-		scores.Then(ops.Triggers(stageBase, []string{"rise0", "rise1"}, ops.TriggerRule{})),
-		scores.Then(ops.Classify(stageBase, []string{"lead0", "lead1"}, ops.ClassRule{})),
-		tokens.Then(ops.Phrases(ops.PhraseList{Texts: []string{"twice"}, Tokens: [][]int32{{1, 1}}})))
+	tokens := scores.Then(decision.CTCTokens(stageBase, []string{"blank", "token"}, 0))
+	return scores.Graph().Add(decision.MergeEvents(), segments("gaps", false), segments("silero", true), tokens,
+		scores.Then(decision.Triggers(stageBase, []string{"rise0", "rise1"}, decision.TriggerRule{})),
+		scores.Then(decision.Classify(stageBase, []string{"lead0", "lead1"}, decision.ClassRule{})),
+		tokens.Then(decision.Phrases(decision.PhraseList{Texts: []string{"twice"}, Tokens: [][]int32{{1, 1}}})))
 }
 
 // The models change the rate and the length in every way, so some give rows for input that never comes.
@@ -74,14 +76,14 @@ func TestEventsStayWithinTheInputAndAreClosedHoweverItEnds(t *testing.T) {
 	}
 	for seed := range uint64(graphs) {
 		m := newMaker(seed)
-		x := m.g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1, 1)}).Then(ops.Transpose(1, 2, 0))
+		x := m.g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1, 1)}).Then(tensor.Transpose(1, 2, 0))
 		for range m.between(1, 3) {
 			x = oneOf(m, rules...)(m, x)
 		}
 		if !sym.Grows(lengthOf(x)) {
 			continue
 		}
-		m.g.Output("events", everyDecision(m.project(x, 2).Then(ops.Transpose(2, 0, 1)), m.Rand))
+		m.g.Output("events", everyDecision(m.project(x, 2).Then(tensor.Transpose(2, 0, 1)), m.Rand))
 		model, err := ops.Compile(m.g)
 		require.NoError(t, err, "seed %d", seed)
 		for _, length := range []int{1, 2, 3, m.between(4, 12), m.between(12, 60), m.between(12, 60)} {
@@ -109,9 +111,9 @@ func TestEventsWaitForTheInputThatTheyAreTimedAt(t *testing.T) {
 	// Every fourth sample stands for itself and the next three.
 	s := stageBuilt(t, []int{1}, func(x *pulse.Wire) *pulse.Wire {
 		g := x.Graph()
-		fourth := x.Then(ops.Frames(0, ops.Framing{Size: 1, Hop: 4})).Then(ops.MoveAxis(0, 2))
-		ramp := fourth.Then(ops.ConvTranspose(ops.Geometry{Strides: []int{4}}, 1), g.Const(pulse.Floats([]float32{1, 2, 3, 4}, 1, 1, 4)))
-		return ramp.Then(ops.MoveAxis(2, 0)).Then(ops.Triggers(stageBase, []string{"high"}, ops.TriggerRule{Threshold: 4}))
+		fourth := x.Then(tensor.Frames(0, tensor.Framing{Size: 1, Hop: 4})).Then(tensor.MoveAxis(0, 2))
+		ramp := fourth.Then(tensor.ConvTranspose(tensor.Geometry{Strides: []int{4}}, 1), g.Const(pulse.Floats([]float32{1, 2, 3, 4}, 1, 1, 4)))
+		return ramp.Then(tensor.MoveAxis(2, 0)).Then(decision.Triggers(stageBase, []string{"high"}, decision.TriggerRule{Threshold: 4}))
 	})
 	x := []float32{1, 0, 0, 0, 1, 0, 0, 0}
 	whole, cutShort := s.run(x).events, s.run(x[:5]).events
@@ -138,8 +140,8 @@ func (failing) Step(c *pulse.Call) error {
 }
 
 func TestInterruptClosesAFailedStreamAndLeavesItsBatchAlone(t *testing.T) {
-	g := stageGraph([]int{1}, stageChain(failing{}, ops.Segments(stageBase, []string{"a"}, ops.SegmentRule{On: 1, Off: 1})))
-	g.Output("late", g.Sources()[0].Then(ops.Pad(0, pulse.Size(0), pulse.Size(3), ops.PadConstant)))
+	g := stageGraph([]int{1}, stageChain(failing{}, decision.Segments(stageBase, []string{"a"}, decision.SegmentRule{On: 1, Off: 1})))
+	g.Output("late", g.Sources()[0].Then(tensor.Pad(0, pulse.Size(0), pulse.Size(3), tensor.PadConstant)))
 	model, err := ops.Compile(g)
 	require.NoError(t, err)
 	failed, sound, batch := listen(model), listen(model), model.NewBatch()
@@ -160,7 +162,7 @@ func TestInterruptClosesAFailedStreamAndLeavesItsBatchAlone(t *testing.T) {
 }
 
 func TestAStreamKeepsItsStartUntilReset(t *testing.T) {
-	s := stageOf(t, []int{1}, ops.Segments(stageBase, []string{"a"}, ops.SegmentRule{On: 1, Off: 1, Padding: 0.25}))
+	s := stageOf(t, []int{1}, decision.Segments(stageBase, []string{"a"}, decision.SegmentRule{On: 1, Off: 1, Padding: 0.25}))
 	require.Equal(t, 2.5, s.model.Seconds(20))
 	first, second := listen(s.model), listen(s.model)
 	require.ErrorIs(t, first.StartAt(-1), pulse.Code("config.invalid"))
@@ -198,15 +200,15 @@ func tunable(t *testing.T, other bool) *stageUnderTest {
 	return stageBuilt(t, []int{2}, func(x *pulse.Wire) *pulse.Wire {
 		var events []*pulse.Wire
 		for i, op := range []pulse.Op{
-			ops.Segments(base, labels("high"), ops.SegmentRule{On: float32(n), DeriveOff: !other, MinDuration: n, MinSilence: n, Padding: n, Silero: other}),
-			ops.Triggers(base, labels("rise"), ops.TriggerRule{Threshold: float32(n), Refractory: 2 * n}),
-			ops.Classify(base, labels("lead"), ops.ClassRule{Smoothing: n, Threshold: float32(n), Background: labels("lead")[:int(4*n)]}),
-			ops.CTCTokens(base, labels("token"), 0),
+			decision.Segments(base, labels("high"), decision.SegmentRule{On: float32(n), DeriveOff: !other, MinDuration: n, MinSilence: n, Padding: n, Silero: other}),
+			decision.Triggers(base, labels("rise"), decision.TriggerRule{Threshold: float32(n), Refractory: 2 * n}),
+			decision.Classify(base, labels("lead"), decision.ClassRule{Smoothing: n, Threshold: float32(n), Background: labels("lead")[:int(4*n)]}),
+			decision.CTCTokens(base, labels("token"), 0),
 		} {
 			x.Graph().Label("d" + strconv.Itoa(i))
 			events = append(events, x.Then(op))
 		}
-		return x.Graph().Add(ops.MergeEvents(), events...)
+		return x.Graph().Add(decision.MergeEvents(), events...)
 	})
 }
 
@@ -253,7 +255,7 @@ func TestSegmentsStayInOrderWhileTheirSettingsChange(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 10))
 	s := stageBuilt(t, []int{1}, func(x *pulse.Wire) *pulse.Wire {
 		x.Graph().Label("s")
-		return x.Then(ops.Segments(stageBase, []string{"a"}, ops.SegmentRule{DeriveOff: true}))
+		return x.Then(decision.Segments(stageBase, []string{"a"}, decision.SegmentRule{DeriveOff: true}))
 	})
 	seconds := func() string { return strconv.FormatFloat(float64(r.IntN(2)*r.IntN(12))/16, 'f', -1, 64) }
 	for range 100 {

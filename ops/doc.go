@@ -1,6 +1,6 @@
-// Package ops holds Pulsed's operators, and compiles a graph of them into a streaming model.
+// Package ops compiles a graph into a streaming model, and offers the operators whose names stay the
+// same in every release.
 //
-// Operators follow the ONNX specification: they have its layouts, its broadcasting and its order of
-// inputs, and a negative axis counts from the last. What ONNX passes as a constant input, such as a
-// shape or an axis, is an argument of the constructor here.
+// The packages below it hold all the operators, by kind: tensor, dsp, decision and submodel. Their
+// ops go into the same graphs, but their names may change.
 package ops

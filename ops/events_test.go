@@ -10,19 +10,21 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
 // stageBase makes a step an eighth of a second, so that times are exact.
-var stageBase = ops.TimeBase{Rate: 8}
+var stageBase = decision.TimeBase{Rate: 8}
 
 func stageEvent(kind, label string, step int, score float32) pulse.Event {
 	return pulse.Event{Kind: kind, Label: label, Step: int64(step), Time: float64(step) / 8, Score: score}
 }
 
 // stageSegments finds runs, joins them, drops the short ones and pads the rest, one pass after another.
-func stageSegments(label string, scores []float32, rule ops.SegmentRule) (events []pulse.Event) {
+func stageSegments(label string, scores []float32, rule decision.SegmentRule) (events []pulse.Event) {
 	var runs [][2]int
 	active := false
 	for i, score := range scores {
@@ -50,8 +52,8 @@ func TestSegments(t *testing.T) {
 	r, labels, total := rand.New(rand.NewPCG(3, 4)), []string{"a", "b"}, 0
 	for range 30 {
 		seconds := func() float64 { return float64(r.IntN(3)*r.IntN(6)) / 16 }
-		rule := ops.SegmentRule{On: 0.8, Off: 0.8 - r.Float32(), MinDuration: seconds(), MinSilence: seconds(), Padding: seconds()}
-		s := stageOf(t, []int{2}, ops.Segments(stageBase, labels, rule))
+		rule := decision.SegmentRule{On: 0.8, Off: 0.8 - r.Float32(), MinDuration: seconds(), MinSilence: seconds(), Padding: seconds()}
+		s := stageOf(t, []int{2}, decision.Segments(stageBase, labels, rule))
 		for _, steps := range []int{0, 1, 2, r.IntN(150)} {
 			x := s.noise(steps)
 			events := s.run(x).events
@@ -80,7 +82,7 @@ func TestSegments(t *testing.T) {
 }
 
 func TestSegmentsAreReportedOnceCertain(t *testing.T) {
-	s := stageOf(t, []int{1}, ops.Segments(stageBase, []string{"a"}, ops.SegmentRule{On: 1, Off: 1, MinDuration: 0.25, MinSilence: 0.3}))
+	s := stageOf(t, []int{1}, decision.Segments(stageBase, []string{"a"}, decision.SegmentRule{On: 1, Off: 1, MinDuration: 0.25, MinSilence: 0.3}))
 	var written int
 	var reported []int
 	stream := s.model.Open(func(pulse.Output) { reported = append(reported, written) })
@@ -92,7 +94,7 @@ func TestSegmentsAreReportedOnceCertain(t *testing.T) {
 }
 
 func TestTriggers(t *testing.T) {
-	s := stageOf(t, []int{2}, ops.Triggers(stageBase, []string{"a", "b"}, ops.TriggerRule{Threshold: 0.5, Refractory: 0.5}))
+	s := stageOf(t, []int{2}, decision.Triggers(stageBase, []string{"a", "b"}, decision.TriggerRule{Threshold: 0.5, Refractory: 0.5}))
 	a, b := []float32{0.5, 0, 1, 0, 2, 0, 0, 1, 1, 1}, []float32{0, 1, 1, 1, 1, 1, 1, float32(math.NaN()), float32(math.Inf(1)), 0}
 	var x []float32
 	for i := range a {
@@ -107,7 +109,7 @@ func TestTriggers(t *testing.T) {
 
 func TestClassify(t *testing.T) {
 	labels := []string{"", "a", "b"}
-	plain := stageOf(t, []int{3}, ops.Classify(stageBase, labels, ops.ClassRule{Threshold: 0.5}))
+	plain := stageOf(t, []int{3}, decision.Classify(stageBase, labels, decision.ClassRule{Threshold: 0.5}))
 	require.Empty(t, plain.run(nil).events)
 	require.Equal(t, []pulse.Event{
 		stageEvent("start", "a", 1, 1), stageEvent("end", "a", 2, 0), stageEvent("start", "b", 2, 1),
@@ -115,7 +117,7 @@ func TestClassify(t *testing.T) {
 	}, plain.run([]float32{1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0.25, 0, 2, 2}).events)
 
 	// With a weight of a quarter, a blip is passed over, and a lasting change leads at its third step.
-	smooth := stageOf(t, []int{3}, ops.Classify(stageBase, labels, ops.ClassRule{Smoothing: -0.125 / math.Log(0.75)}))
+	smooth := stageOf(t, []int{3}, decision.Classify(stageBase, labels, decision.ClassRule{Smoothing: -0.125 / math.Log(0.75)}))
 	a, b := []float32{0, 1, 0}, []float32{0, 0, 1}
 	x := slices.Concat(slices.Repeat(a, 5), b, slices.Repeat(a, 14), slices.Repeat(b, 5))
 	var changes []string
@@ -139,7 +141,7 @@ func stageTokens(tokens []string, blank int, x []float32) (events []pulse.Event)
 }
 
 // stagePhrases tries every phrase at every token.
-func stagePhrases(list ops.PhraseList, tokens []string, heard []pulse.Event) (events []pulse.Event) {
+func stagePhrases(list decision.PhraseList, tokens []string, heard []pulse.Event) (events []pulse.Event) {
 	order := make([]int, len(list.Texts))
 	for i := range order {
 		order[i] = i
@@ -165,7 +167,7 @@ func TestTokensAndPhrases(t *testing.T) {
 	r, total := rand.New(rand.NewPCG(5, 6)), 0
 	for range 25 {
 		tokens := []string{"a", "b", "c", "d", "e"}[:2+r.IntN(4)]
-		blank, list := r.IntN(len(tokens)), ops.PhraseList{MaxMatches: r.IntN(2) * r.IntN(8), Span: r.IntN(10)}
+		blank, list := r.IntN(len(tokens)), decision.PhraseList{MaxMatches: r.IntN(2) * r.IntN(8), Span: r.IntN(10)}
 		for i := range 1 + r.IntN(40) {
 			spelling := make([]int32, 1+r.IntN(4))
 			for k := range spelling {
@@ -173,8 +175,8 @@ func TestTokensAndPhrases(t *testing.T) {
 			}
 			list.Texts, list.Tokens = append(list.Texts, fmt.Sprint("phrase ", i)), append(list.Tokens, spelling)
 		}
-		ctc := ops.CTCTokens(stageBase, tokens, blank)
-		decoder, spotter := stageOf(t, []int{len(tokens)}, ctc), stageOf(t, []int{len(tokens)}, ctc, ops.Phrases(list))
+		ctc := decision.CTCTokens(stageBase, tokens, blank)
+		decoder, spotter := stageOf(t, []int{len(tokens)}, ctc), stageOf(t, []int{len(tokens)}, ctc, decision.Phrases(list))
 		for _, steps := range []int{0, 1, r.IntN(200)} {
 			x := decoder.noise(steps)
 			heard := stageTokens(tokens, blank, x)
@@ -189,24 +191,24 @@ func TestTokensAndPhrases(t *testing.T) {
 }
 
 func TestPhrasesFindPatternsOfLabels(t *testing.T) {
-	s := stageOf(t, []int{2}, ops.Classify(stageBase, []string{"idle", "run"}, ops.ClassRule{}),
-		ops.Phrases(ops.PhraseList{Texts: []string{"restart"}, Tokens: [][]int32{{1, 0, 1}}}))
+	s := stageOf(t, []int{2}, decision.Classify(stageBase, []string{"idle", "run"}, decision.ClassRule{}),
+		decision.Phrases(decision.PhraseList{Texts: []string{"restart"}, Tokens: [][]int32{{1, 0, 1}}}))
 	require.Equal(t, []pulse.Event{stageEvent("phrase", "restart", 3, 1)}, s.run([]float32{0, 1, 1, 0, 1, 0, 0, 1}).events)
 }
 
 func TestMergeEventsAlignsItsInputs(t *testing.T) {
-	late := ops.Pad(0, pulse.Size(0).Plus(-2), pulse.Size(2), ops.PadConstant)
+	late := tensor.Pad(0, pulse.Size(0).Plus(-2), pulse.Size(2), tensor.PadConstant)
 	branches := [][]pulse.Op{
-		{ops.Triggers(stageBase, []string{"now"}, ops.TriggerRule{Threshold: 1})},
-		{late, ops.Triggers(stageBase, []string{"early"}, ops.TriggerRule{Threshold: 1})},
-		{ops.Segments(stageBase, []string{"high"}, ops.SegmentRule{})},
+		{decision.Triggers(stageBase, []string{"now"}, decision.TriggerRule{Threshold: 1})},
+		{late, decision.Triggers(stageBase, []string{"early"}, decision.TriggerRule{Threshold: 1})},
+		{decision.Segments(stageBase, []string{"high"}, decision.SegmentRule{})},
 	}
 	merged := stageBuilt(t, []int{1}, func(x *pulse.Wire) *pulse.Wire {
 		var wires []*pulse.Wire
 		for _, branch := range branches {
 			wires = append(wires, stageChain(branch...)(x))
 		}
-		return x.Graph().Add(ops.MergeEvents(), wires...)
+		return x.Graph().Add(decision.MergeEvents(), wires...)
 	})
 	x := append(merged.noise(100), 2)
 	var want []pulse.Event
@@ -220,22 +222,22 @@ func TestMergeEventsAlignsItsInputs(t *testing.T) {
 }
 
 func TestEventTimesFollowTheGraph(t *testing.T) {
-	padded, full := ops.Frames(0, ops.Framing{Size: 30, Hop: 10, Padded: true}), ops.Frames(0, ops.Framing{Size: 30, Hop: 10})
+	padded, full := tensor.Frames(0, tensor.Framing{Size: 30, Hop: 10, Padded: true}), tensor.Frames(0, tensor.Framing{Size: 30, Hop: 10})
 	for _, c := range []struct {
 		front []pulse.Op
-		base  ops.TimeBase
+		base  decision.TimeBase
 		time  float64
 	}{
-		{[]pulse.Op{padded}, ops.TimeBase{Rate: 100}, 0.5},
-		{[]pulse.Op{padded}, ops.TimeBase{Rate: 100, Offset: 0.1}, 0.6},
-		{[]pulse.Op{padded}, ops.TimeBase{Rate: 100, Offset: -1}, 0},
-		{[]pulse.Op{full}, ops.TimeBase{Rate: 100}, 0.79},
-		{[]pulse.Op{ops.Resample(300, 200), padded}, ops.TimeBase{Rate: 300}, 0.25},
+		{[]pulse.Op{padded}, decision.TimeBase{Rate: 100}, 0.5},
+		{[]pulse.Op{padded}, decision.TimeBase{Rate: 100, Offset: 0.1}, 0.6},
+		{[]pulse.Op{padded}, decision.TimeBase{Rate: 100, Offset: -1}, 0},
+		{[]pulse.Op{full}, decision.TimeBase{Rate: 100}, 0.79},
+		{[]pulse.Op{dsp.Resample(300, 200), padded}, decision.TimeBase{Rate: 300}, 0.25},
 	} {
 		s := stageBuilt(t, []int{1}, func(x *pulse.Wire) *pulse.Wire {
-			frames := stageChain(c.front...)(x).Then(ops.Mono())
-			ones := frames.Then(ops.Mul(), x.Graph().Scalar(0)).Then(ops.Add(), x.Graph().Scalar(1))
-			return ones.Then(ops.CumSum(0, true, false)).Then(ops.Triggers(c.base, []string{"sixth step"}, ops.TriggerRule{Threshold: 5}))
+			frames := stageChain(c.front...)(x).Then(dsp.Mono())
+			ones := frames.Then(tensor.Mul(), x.Graph().Scalar(0)).Then(tensor.Add(), x.Graph().Scalar(1))
+			return ones.Then(tensor.CumSum(0, true, false)).Then(decision.Triggers(c.base, []string{"sixth step"}, decision.TriggerRule{Threshold: 5}))
 		})
 		events := s.run(s.noise(200)).events
 		require.Len(t, events, 1)

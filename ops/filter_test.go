@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -29,11 +29,11 @@ func stageDifference(b, a []float64) func([]float64) []float64 {
 }
 
 func TestMixAndMono(t *testing.T) {
-	stageOf(t, []int{3}, ops.Mix([][]float64{{1, 0, -2}, {0.5, 3, 0}})).matches(1, stagePerStep(3, func(x []float64) []float64 {
+	stageOf(t, []int{3}, dsp.Mix([][]float64{{1, 0, -2}, {0.5, 3, 0}})).matches(1, stagePerStep(3, func(x []float64) []float64 {
 		return []float64{x[0] - 2*x[2], x[0]/2 + 3*x[1]}
 	}))
 	for _, channels := range []int{1, 2, 6} {
-		stageOf(t, []int{channels}, ops.Mono()).matches(1, stagePerStep(channels, func(x []float64) []float64 {
+		stageOf(t, []int{channels}, dsp.Mono()).matches(1, stagePerStep(channels, func(x []float64) []float64 {
 			return []float64{stat.Mean(x, nil)}
 		}))
 	}
@@ -42,15 +42,15 @@ func TestMixAndMono(t *testing.T) {
 func TestFIRAndPreEmphasis(t *testing.T) {
 	for _, channels := range []int{1, 3, 20} {
 		for _, taps := range [][]float64{{2}, {1, -2, 0.5}, stageTone(1, 17, 65)} {
-			stageOf(t, []int{channels}, ops.FIR(taps)).matches(1, stagePerChannel(channels, stageDifference(taps, nil)))
+			stageOf(t, []int{channels}, dsp.FIR(taps)).matches(1, stagePerChannel(channels, stageDifference(taps, nil)))
 		}
-		stageOf(t, []int{channels}, ops.PreEmphasis(0.97)).matches(1, stagePerChannel(channels, stageDifference([]float64{1, -0.97}, nil)))
+		stageOf(t, []int{channels}, dsp.PreEmphasis(0.97)).matches(1, stagePerChannel(channels, stageDifference([]float64{1, -0.97}, nil)))
 	}
 }
 
 func TestDesignBiquad(t *testing.T) {
 	for kind, gains := range map[string][3]float64{"lowpass": {1, 2, 0}, "highpass": {0, 2, 1}, "bandpass": {0, 1, 0}, "notch": {1, 0, 1}} {
-		s, err := ops.DesignBiquad(kind, 1000, 2, 16000)
+		s, err := dsp.DesignBiquad(kind, 1000, 2, 16000)
 		require.NoError(t, err)
 		for i, hertz := range []float64{0, 1000, 8000} {
 			z := cmplx.Rect(1, -2*math.Pi*hertz/16000)
@@ -58,29 +58,29 @@ func TestDesignBiquad(t *testing.T) {
 			require.InDelta(t, gains[i], cmplx.Abs(response), 1e-9, "%s at %g Hz", kind, hertz)
 		}
 	}
-	_, err := ops.DesignBiquad("lowpass", 8000, 1, 16000)
+	_, err := dsp.DesignBiquad("lowpass", 8000, 1, 16000)
 	require.ErrorIs(t, err, pulse.Code("config.invalid"))
-	_, err = ops.DesignBiquad("lowpas", 100, 1, 16000)
+	_, err = dsp.DesignBiquad("lowpas", 100, 1, 16000)
 	require.ErrorContains(t, err, "lowpass")
 }
 
 func TestBiquads(t *testing.T) {
-	a, _ := ops.DesignBiquad("highpass", 5, 0.7, 48000)
-	b, _ := ops.DesignBiquad("notch", 3000, 5, 48000)
-	section := func(s ops.Biquad, x []float64) []float64 {
+	a, _ := dsp.DesignBiquad("highpass", 5, 0.7, 48000)
+	b, _ := dsp.DesignBiquad("notch", 3000, 5, 48000)
+	section := func(s dsp.Biquad, x []float64) []float64 {
 		return stageDifference([]float64{s.B0, s.B1, s.B2}, []float64{s.A1, s.A2})(x)
 	}
-	stageOf(t, []int{2}, ops.Biquads(a, b)).matches(1, stagePerChannel(2, func(x []float64) []float64 { return section(b, section(a, x)) }))
+	stageOf(t, []int{2}, dsp.Biquads(a, b)).matches(1, stagePerChannel(2, func(x []float64) []float64 { return section(b, section(a, x)) }))
 
-	halving := stageOf(t, []int{1}, ops.Biquads(ops.Biquad{B0: 1, A1: -0.5}))
+	halving := stageOf(t, []int{1}, dsp.Biquads(dsp.Biquad{B0: 1, A1: -0.5}))
 	stageClose(t, []float64{1, math.NaN(), 2, 1}, halving.run([]float32{1, float32(math.NaN()), 2, 0}).rows)
 	decay := halving.run(append([]float32{1}, make([]float32, 200)...)).rows
 	require.Equal(t, []float32{0x1p-126, 0}, decay[126:128], "no output is denormal")
 }
 
 func TestRunningNormalize(t *testing.T) {
-	for _, n := range []ops.RunningNorm{{Epsilon: 1e-5}, {Alpha: 0.05, Epsilon: 0.1}, {Alpha: 0.5, MeanOnly: true}} {
-		stageOf(t, []int{2, 2}, ops.RunningNormalize(n)).matches(1, stagePerChannel(4, func(x []float64) (y []float64) {
+	for _, n := range []dsp.RunningNorm{{Epsilon: 1e-5}, {Alpha: 0.05, Epsilon: 0.1}, {Alpha: 0.5, MeanOnly: true}} {
+		stageOf(t, []int{2, 2}, dsp.RunningNormalize(n)).matches(1, stagePerChannel(4, func(x []float64) (y []float64) {
 			var weights []float64
 			for i, value := range x {
 				newest := max(1/float64(i+1), n.Alpha)
@@ -97,6 +97,6 @@ func TestRunningNormalize(t *testing.T) {
 			return y
 		}))
 	}
-	centring := stageOf(t, []int{1}, ops.RunningNormalize(ops.RunningNorm{MeanOnly: true}))
+	centring := stageOf(t, []int{1}, dsp.RunningNormalize(dsp.RunningNorm{MeanOnly: true}))
 	stageClose(t, []float64{0, math.NaN(), math.Inf(1), 1}, centring.run([]float32{1, float32(math.NaN()), float32(math.Inf(1)), 3}).rows)
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -153,48 +153,48 @@ func (m *maker) input(t pulse.DType, batch, channels, rate int) *pulse.Wire {
 	for i, axis := range order {
 		declared[axis] = shape[i]
 	}
-	return m.g.Source("x"+strconv.Itoa(len(m.g.Sources())), pulse.Fact{Type: t, Shape: declared}).Then(ops.Transpose(order...))
+	return m.g.Source("x"+strconv.Itoa(len(m.g.Sources())), pulse.Fact{Type: t, Shape: declared}).Then(tensor.Transpose(order...))
 }
 
 func (m *maker) output(x *pulse.Wire) {
-	m.g.Output("y"+strconv.Itoa(len(m.g.Outputs())), x.Then(ops.Transpose(m.Perm(len(x.Shape))...)))
+	m.g.Output("y"+strconv.Itoa(len(m.g.Outputs())), x.Then(tensor.Transpose(m.Perm(len(x.Shape))...)))
 }
 
 // anyLayout applies an op along time with the axes in a random order.
 func (m *maker) anyLayout(x *pulse.Wire, apply func(x *pulse.Wire, timeAxis int) *pulse.Wire) *pulse.Wire {
 	axis := m.IntN(3)
-	return apply(x.Then(ops.MoveAxis(2, axis)), axis).Then(ops.MoveAxis(axis, 2))
+	return apply(x.Then(tensor.MoveAxis(2, axis)), axis).Then(tensor.MoveAxis(axis, 2))
 }
 
 func (m *maker) project(x *pulse.Wire, channels int) *pulse.Wire {
 	in := channelsOf(x)
 	switch m.IntN(3) {
 	case 0:
-		return x.Then(ops.Conv(ops.Geometry{}, 1), m.weights(in, channels, in, 1), m.random(0.5, channels))
+		return x.Then(tensor.Conv(tensor.Geometry{}, 1), m.weights(in, channels, in, 1), m.random(0.5, channels))
 	case 1:
-		return m.weights(in, channels, in).Then(ops.MatMul(), x)
+		return m.weights(in, channels, in).Then(tensor.MatMul(), x)
 	}
-	return swapped(swapped(x).Then(ops.MatMul(), m.weights(in, in, channels)).Then(ops.Add(), m.random(0.5, channels)))
+	return swapped(swapped(x).Then(tensor.MatMul(), m.weights(in, in, channels)).Then(tensor.Add(), m.random(0.5, channels)))
 }
 
-func swapped(x *pulse.Wire) *pulse.Wire { return x.Then(ops.Transpose(0, 2, 1)) }
+func swapped(x *pulse.Wire) *pulse.Wire { return x.Then(tensor.Transpose(0, 2, 1)) }
 
 // flattened makes channels of all axes but the first and time.
 func flattened(x *pulse.Wire) *pulse.Wire {
 	if x.Graph().Err() != nil {
 		return x
 	}
-	x = x.Then(ops.MoveAxis(x.TimeAxis(), -1))
+	x = x.Then(tensor.MoveAxis(x.TimeAxis(), -1))
 	channels := 1
 	for axis := 1; axis < len(x.Shape)-1; axis++ {
 		channels *= sizeOf(x, axis)
 	}
-	return x.Then(ops.Reshape(x.Shape[0], pulse.Size(channels), x.Shape[len(x.Shape)-1]))
+	return x.Then(tensor.Reshape(x.Shape[0], pulse.Size(channels), x.Shape[len(x.Shape)-1]))
 }
 
 // fitted pads or cuts the end of x to a length.
 func fitted(x *pulse.Wire, length pulse.Dim) *pulse.Wire {
-	return x.Then(ops.Pad(2, pulse.Size(0), length.Sub(lengthOf(x)), ops.PadConstant))
+	return x.Then(tensor.Pad(2, pulse.Size(0), length.Sub(lengthOf(x)), tensor.PadConstant))
 }
 
 // divisible gives x a length that is a multiple of n, or leaves that to the caller's input.
@@ -206,7 +206,7 @@ func (m *maker) divisible(x *pulse.Wire, n int) *pulse.Wire {
 		}
 	}
 	if m.coin() {
-		return x.Then(ops.SliceBetween(2, pulse.Size(0), length.Div(n).Times(n), 1))
+		return x.Then(tensor.SliceBetween(2, pulse.Size(0), length.Div(n).Times(n), 1))
 	}
 	return fitted(x, length.CeilDiv(n).Times(n))
 }

@@ -6,19 +6,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
+	"github.com/pulsed/pulsed/ops/timing"
 	"github.com/pulsed/pulsed/pulse"
 )
 
 func rowsOf(width int) func(*pulse.Wire) *pulse.Wire {
-	return func(x *pulse.Wire) *pulse.Wire { return x.Then(ops.Reshape(pulse.Sizes(pulse.Unknown, width)...)) }
+	return func(x *pulse.Wire) *pulse.Wire { return x.Then(tensor.Reshape(pulse.Sizes(pulse.Unknown, width)...)) }
 }
 
 func TestStepsHaveKnownPlaces(t *testing.T) {
 	frames := func(size, hop int, padded bool) pulse.Op {
-		return ops.Frames(0, ops.Framing{Size: size, Hop: hop, Padded: padded})
+		return tensor.Frames(0, tensor.Framing{Size: size, Hop: hop, Padded: padded})
 	}
-	spectral := ops.Spectral{Framing: ops.Framing{Size: 8, Hop: 2}, Centred: true, Taper: ops.Taper{Name: "hann"}}
+	spectral := dsp.Spectral{Framing: tensor.Framing{Size: 8, Hop: 2}, Centred: true, Taper: dsp.Taper{Name: "hann"}}
 	type steps = []func(*pulse.Wire) *pulse.Wire
 	for name, c := range map[string]struct {
 		chain steps
@@ -29,13 +32,13 @@ func TestStepsHaveKnownPlaces(t *testing.T) {
 		"padded frames":        {steps{stageChain(frames(3, 2, true)), rowsOf(1)}, []float64{-1, 0, 1, 1, 2}},
 		"parts of frames":      {steps{stageChain(frames(6, 10, false)), rowsOf(3)}, []float64{0, 3, 10, 13, 20}},
 		"unpacked and packed":  {steps{stageChain(frames(4, 2, true)), rowsOf(1), rowsOf(4)}, []float64{0, 2, 4, 6, 8}},
-		"overlap-add":          {steps{stageChain(frames(6, 2, true), ops.OverlapAdd(2))}, []float64{-4, -3, -2, -1, 0}},
-		"spectra and back":     {steps{stageChain(ops.STFT(spectral), ops.InverseSTFT(spectral), frames(4, 2, true))}, []float64{0, 2, 4, 6, 8}},
-		"resampled frames":     {steps{stageChain(frames(4, 4, false), ops.Resample(1, 2))}, []float64{3, 5, 7, 9, 11}},
-		"an end cut off":       {steps{stageChain(ops.Slice(0, 2, -7, 1))}, []float64{2, 3, 4, 5, 6}},
-		"a length kept":        {steps{stageChain(ops.Slice(0, 0, -1, 1), ops.Pad(0, pulse.Size(1), pulse.Size(0), ops.PadConstant))}, []float64{0, 1, 2, 3, 4}},
-		"an end padded":        {steps{stageChain(ops.Pad(0, pulse.Size(1), pulse.Size(7), ops.PadConstant))}, []float64{-1, 0, 1, 2, 3}},
-		"values of a spectrum": {steps{stageChain(ops.STFT(ops.Spectral{Framing: ops.Framing{Size: 6, Hop: 2}, Taper: spectral.Taper})), rowsOf(4)}, []float64{4, 5, 6, 7, 8}},
+		"overlap-add":          {steps{stageChain(frames(6, 2, true), dsp.OverlapAdd(2))}, []float64{-4, -3, -2, -1, 0}},
+		"spectra and back":     {steps{stageChain(dsp.STFT(spectral), dsp.InverseSTFT(spectral), frames(4, 2, true))}, []float64{0, 2, 4, 6, 8}},
+		"resampled frames":     {steps{stageChain(frames(4, 4, false), dsp.Resample(1, 2))}, []float64{3, 5, 7, 9, 11}},
+		"an end cut off":       {steps{stageChain(tensor.Slice(0, 2, -7, 1))}, []float64{2, 3, 4, 5, 6}},
+		"a length kept":        {steps{stageChain(tensor.Slice(0, 0, -1, 1), tensor.Pad(0, pulse.Size(1), pulse.Size(0), tensor.PadConstant))}, []float64{0, 1, 2, 3, 4}},
+		"an end padded":        {steps{stageChain(tensor.Pad(0, pulse.Size(1), pulse.Size(7), tensor.PadConstant))}, []float64{-1, 0, 1, 2, 3}},
+		"values of a spectrum": {steps{stageChain(dsp.STFT(dsp.Spectral{Framing: tensor.Framing{Size: 6, Hop: 2}, Taper: spectral.Taper})), rowsOf(4)}, []float64{4, 5, 6, 7, 8}},
 	} {
 		g := stageGraph([]int{1}, func(x *pulse.Wire) *pulse.Wire {
 			for _, step := range c.chain {
@@ -44,7 +47,7 @@ func TestStepsHaveKnownPlaces(t *testing.T) {
 			return x
 		})
 		require.NoError(t, g.Err(), name)
-		place := ops.Places(g.Outputs()[0].Wire)
+		place := timing.Places(g.Outputs()[0].Wire)
 		for step, want := range c.want {
 			assert.InDelta(t, want, place(int64(step)), 1e-9, "%s: step %d", name, step)
 		}
@@ -53,8 +56,8 @@ func TestStepsHaveKnownPlaces(t *testing.T) {
 
 func TestEventsOfRowsCutFromFramesAreTimedInTheInput(t *testing.T) {
 	s := stageBuilt(t, []int{1}, func(x *pulse.Wire) *pulse.Wire {
-		rows := rowsOf(1)(x.Then(ops.Frames(0, ops.Framing{Size: 50, Hop: 50})))
-		return rows.Then(ops.Triggers(ops.TimeBase{Rate: 100}, []string{"spike"}, ops.TriggerRule{Threshold: 0.5}))
+		rows := rowsOf(1)(x.Then(tensor.Frames(0, tensor.Framing{Size: 50, Hop: 50})))
+		return rows.Then(decision.Triggers(decision.TimeBase{Rate: 100}, []string{"spike"}, decision.TriggerRule{Threshold: 0.5}))
 	})
 	x := make([]float32, 100)
 	x[10], x[90] = 1, 1

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -25,7 +25,7 @@ func TestResample(t *testing.T) {
 	for _, rates := range stageRates {
 		from, to := rates[0], rates[1]
 		t.Run(fmt.Sprint(from, "to", to), func(t *testing.T) {
-			s, lower := stageOf(t, []int{1}, ops.Resample(from, to)), min(from, to)
+			s, lower := stageOf(t, []int{1}, dsp.Resample(from, to)), min(from, to)
 			for _, n := range []int{0, 1, 2, 3, 47, 441, 700} {
 				require.Len(t, s.run(s.noise(n)).rows, (n*to+from-1)/from)
 			}
@@ -56,11 +56,11 @@ func TestResample(t *testing.T) {
 }
 
 func TestResampleKeepsChannelsApart(t *testing.T) {
-	mono := stageOf(t, []int{1}, ops.Resample(3, 2))
-	stageOf(t, []int{3}, ops.Resample(3, 2)).matches(1, stagePerChannel(3, func(x []float64) []float64 {
+	mono := stageOf(t, []int{1}, dsp.Resample(3, 2))
+	stageOf(t, []int{3}, dsp.Resample(3, 2)).matches(1, stagePerChannel(3, func(x []float64) []float64 {
 		return stageAs[float64](mono.stream(stageAs[float32](x), 100, false).rows)
 	}))
-	stageOf(t, []int{2}, ops.Resample(8000, 8000)).matches(1, func(x []float64) []float64 { return x })
+	stageOf(t, []int{2}, dsp.Resample(8000, 8000)).matches(1, func(x []float64) []float64 { return x })
 }
 
 // BenchmarkResample takes a second of a tone per iteration, and checks that the last is still in
@@ -71,7 +71,7 @@ func BenchmarkResample(b *testing.B) {
 		b.Run(fmt.Sprint(from, "to", to), func(b *testing.B) {
 			x, want, got := stageAs[float32](stageTone(997, from, from)), stageTone(997, to, to), make([]float32, to)
 			var seconds, rows int64
-			stream := stageOf(b, []int{1}, ops.Resample(from, to)).model.Open(func(out pulse.Output) {
+			stream := stageOf(b, []int{1}, dsp.Resample(from, to)).model.Open(func(out pulse.Output) {
 				copy(got, out.Floats[copy(got[out.Step%int64(to):], out.Floats):])
 				rows += int64(out.Rows)
 			})

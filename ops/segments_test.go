@@ -6,7 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -58,8 +59,8 @@ func sileroSegments(scores []float32, hop, samples int, s sileroSettings) (bound
 func firstOfEachHop(x *pulse.Wire, hop int) *pulse.Wire {
 	weights := make([]float64, hop)
 	weights[0] = 1
-	frames := x.Then(ops.Frames(0, ops.Framing{Size: hop, Hop: hop, Padded: true}))
-	return frames.Then(ops.MatMul(), x.Graph().Const(pulse.Floats(stageAs[float32](weights), hop, 1)))
+	frames := x.Then(tensor.Frames(0, tensor.Framing{Size: hop, Hop: hop, Padded: true}))
+	return frames.Then(tensor.MatMul(), x.Graph().Const(pulse.Floats(stageAs[float32](weights), hop, 1)))
 }
 
 func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
@@ -68,12 +69,12 @@ func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
 	for range 150 {
 		on := []float32{0.5, 0.3, 0.7, 0.1}[r.IntN(4)]
 		want := sileroSettings{on, max(on-0.15, 0.01), r.IntN(3) * r.IntN(32), r.IntN(3) * r.IntN(16), r.IntN(3) * r.IntN(20)}
-		rule := ops.SegmentRule{
+		rule := decision.SegmentRule{
 			Silero: true, On: on, DeriveOff: true,
 			MinDuration: float64(want.leastSpeech) / rate, MinSilence: float64(want.leastSilence) / rate, Padding: float64(want.widen) / rate,
 		}
 		s := stageBuilt(t, nil, func(x *pulse.Wire) *pulse.Wire {
-			return firstOfEachHop(x, hop).Then(ops.Segments(ops.TimeBase{Rate: rate}, []string{"speech"}, rule))
+			return firstOfEachHop(x, hop).Then(decision.Segments(decision.TimeBase{Rate: rate}, []string{"speech"}, rule))
 		})
 		for range 12 {
 			x := make([]float32, 1+r.IntN(1+r.IntN(100*hop)))

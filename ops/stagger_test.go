@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 )
@@ -18,8 +19,8 @@ func TestSumsComputedAheadChangeNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	g := pulse.NewGraph()
 	g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 96, pulse.Time)})
-	g.Chain(ops.Conv(ops.Geometry{Pads: []int{4, 6}}, 1), g.Const(streamtest.Random(r, 0.03, 128, 96, 11)), g.Const(streamtest.Random(r, 1, 128)))
-	g.Output("y", g.Chain(ops.Relu()))
+	g.Chain(tensor.Conv(tensor.Geometry{Pads: []int{4, 6}}, 1), g.Const(streamtest.Random(r, 0.03, 128, 96, 11)), g.Const(streamtest.Random(r, 1, 128)))
+	g.Output("y", g.Chain(tensor.Relu()))
 	model, err := ops.Compile(g)
 	require.NoError(t, err)
 	require.True(t, slices.ContainsFunc((*plan.Model)(model).Steps(), func(s plan.StepInfo) bool { return strings.HasPrefix(s.Kernel, "staggered") }))

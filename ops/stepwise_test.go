@@ -9,6 +9,9 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/event"
 )
@@ -174,53 +177,53 @@ func stagePerStep(width int, oracle func([]float64) []float64) func([]float64) [
 }
 
 func TestStagesNameTheirBadParameters(t *testing.T) {
-	base, two, frames := ops.TimeBase{Rate: 100}, []string{"a", "b"}, ops.Framing{Size: 2, Hop: 1}
-	tokens := ops.CTCTokens(base, two, 0)
+	base, two, frames := decision.TimeBase{Rate: 100}, []string{"a", "b"}, tensor.Framing{Size: 2, Hop: 1}
+	tokens := decision.CTCTokens(base, two, 0)
 	for cause, chain := range map[string][]pulse.Op{
-		"at least 1, and are 0 and 8000": {ops.Resample(0, 8000)},
-		"lowest terms":                   {ops.Resample(192001, 16000)},
-		"a factor of 256":                {ops.Resample(48000, 1)},
-		"has 3 weights":                  {ops.Mix([][]float64{{1, 2, 3}})},
-		"at least one tap":               {ops.FIR(nil)},
-		"must be finite":                 {ops.PreEmphasis(1e300)},
-		"section 1 is unstable":          {ops.Biquads(ops.Biquad{B0: 1, A1: -2, A2: 1})},
-		`no taper "han"`:                 {ops.Tapered(ops.Taper{Name: "han"})},
-		"centred or padded":              {ops.STFT(ops.Spectral{Framing: ops.Framing{Size: 4, Hop: 2, Padded: true}, Centred: true})},
-		"transform's length":             {ops.STFT(ops.Spectral{Framing: frames, FFT: 1})},
-		"leave gaps":                     {ops.STFT(ops.Spectral{Framing: frames}), ops.InverseSTFT(ops.Spectral{Framing: ops.Framing{Size: 2, Hop: 3}})},
-		"from 1 to 2, and is 3":          {ops.OverlapAdd(3)},
-		"go from 0 to 9000":              {ops.Mix([][]float64{{1, 0}, {0, 1}, {1, 1}}), ops.Mel(ops.MelBank{Bands: 4, Rate: 16000, High: 9000})},
-		"and not 3":                      {ops.MFCC(3)},
-		"alpha must be":                  {ops.RunningNormalize(ops.RunningNorm{Alpha: 2})},
-		"is above the one":               {ops.Segments(base, two, ops.SegmentRule{On: 0.3, Off: 0.5})},
-		"padding must be":                {ops.Segments(base, two, ops.SegmentRule{Padding: -1})},
-		"each of the 2 scores":           {ops.Triggers(base, two[:1], ops.TriggerRule{})},
-		"sample rate above 0":            {ops.Classify(ops.TimeBase{}, two, ops.ClassRule{})},
-		"the blank must be":              {ops.CTCTokens(base, two, 2)},
-		"has token 2":                    {tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{2}}})},
-		`"a" has no tokens`:              {tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{}}})},
+		"at least 1, and are 0 and 8000": {dsp.Resample(0, 8000)},
+		"lowest terms":                   {dsp.Resample(192001, 16000)},
+		"a factor of 256":                {dsp.Resample(48000, 1)},
+		"has 3 weights":                  {dsp.Mix([][]float64{{1, 2, 3}})},
+		"at least one tap":               {dsp.FIR(nil)},
+		"must be finite":                 {dsp.PreEmphasis(1e300)},
+		"section 1 is unstable":          {dsp.Biquads(dsp.Biquad{B0: 1, A1: -2, A2: 1})},
+		`no taper "han"`:                 {dsp.Tapered(dsp.Taper{Name: "han"})},
+		"centred or padded":              {dsp.STFT(dsp.Spectral{Framing: tensor.Framing{Size: 4, Hop: 2, Padded: true}, Centred: true})},
+		"transform's length":             {dsp.STFT(dsp.Spectral{Framing: frames, FFT: 1})},
+		"leave gaps":                     {dsp.STFT(dsp.Spectral{Framing: frames}), dsp.InverseSTFT(dsp.Spectral{Framing: tensor.Framing{Size: 2, Hop: 3}})},
+		"from 1 to 2, and is 3":          {dsp.OverlapAdd(3)},
+		"go from 0 to 9000":              {dsp.Mix([][]float64{{1, 0}, {0, 1}, {1, 1}}), dsp.Mel(dsp.MelBank{Bands: 4, Rate: 16000, High: 9000})},
+		"and not 3":                      {dsp.MFCC(3)},
+		"alpha must be":                  {dsp.RunningNormalize(dsp.RunningNorm{Alpha: 2})},
+		"is above the one":               {decision.Segments(base, two, decision.SegmentRule{On: 0.3, Off: 0.5})},
+		"padding must be":                {decision.Segments(base, two, decision.SegmentRule{Padding: -1})},
+		"each of the 2 scores":           {decision.Triggers(base, two[:1], decision.TriggerRule{})},
+		"sample rate above 0":            {decision.Classify(decision.TimeBase{}, two, decision.ClassRule{})},
+		"the blank must be":              {decision.CTCTokens(base, two, 2)},
+		"has token 2":                    {tokens, decision.Phrases(decision.PhraseList{Texts: two[:1], Tokens: [][]int32{{2}}})},
+		`"a" has no tokens`:              {tokens, decision.Phrases(decision.PhraseList{Texts: two[:1], Tokens: [][]int32{{}}})},
 	} {
 		err := stageGraph([]int{2}, stageChain(chain...)).Err()
 		require.ErrorIs(t, err, pulse.Code("config.invalid"), cause)
 		require.ErrorContains(t, err, cause)
 	}
-	require.ErrorIs(t, stageGraph([]int{2}, stageChain(ops.MergeEvents())).Err(), pulse.Code("typing.type"))
-	require.ErrorIs(t, stageGraph([]int{3}, stageChain(ops.Power())).Err(), pulse.Code("typing.shape"))
+	require.ErrorIs(t, stageGraph([]int{2}, stageChain(decision.MergeEvents())).Err(), pulse.Code("typing.type"))
+	require.ErrorIs(t, stageGraph([]int{3}, stageChain(dsp.Power())).Err(), pulse.Code("typing.shape"))
 }
 
 func TestStageParametersChangeTheHash(t *testing.T) {
-	base, two := ops.TimeBase{Rate: 100}, []string{"a", "b"}
-	tokens := ops.CTCTokens(base, two, 0)
+	base, two := decision.TimeBase{Rate: 100}, []string{"a", "b"}
+	tokens := decision.CTCTokens(base, two, 0)
 	seen := map[[32]byte]bool{}
 	for i, chain := range [][]pulse.Op{
-		{ops.Biquads(ops.Biquad{B0: 1})}, {ops.Biquads(ops.Biquad{B0: 1, A2: 1e-9})},
-		{ops.RunningNormalize(ops.RunningNorm{})}, {ops.RunningNormalize(ops.RunningNorm{Alpha: 0.1})},
-		{ops.Segments(base, two, ops.SegmentRule{})}, {ops.Segments(ops.TimeBase{Rate: 200}, two, ops.SegmentRule{})},
-		{ops.Triggers(base, two, ops.TriggerRule{})}, {ops.Classify(base, two, ops.ClassRule{})},
-		{tokens}, {ops.CTCTokens(base, two, 1)},
-		{tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{1}}})},
-		{tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{1, 1}}})},
-		{tokens, ops.Phrases(ops.PhraseList{Texts: two[:1], Tokens: [][]int32{{1}}, Span: 3})},
+		{dsp.Biquads(dsp.Biquad{B0: 1})}, {dsp.Biquads(dsp.Biquad{B0: 1, A2: 1e-9})},
+		{dsp.RunningNormalize(dsp.RunningNorm{})}, {dsp.RunningNormalize(dsp.RunningNorm{Alpha: 0.1})},
+		{decision.Segments(base, two, decision.SegmentRule{})}, {decision.Segments(decision.TimeBase{Rate: 200}, two, decision.SegmentRule{})},
+		{decision.Triggers(base, two, decision.TriggerRule{})}, {decision.Classify(base, two, decision.ClassRule{})},
+		{tokens}, {decision.CTCTokens(base, two, 1)},
+		{tokens, decision.Phrases(decision.PhraseList{Texts: two[:1], Tokens: [][]int32{{1}}})},
+		{tokens, decision.Phrases(decision.PhraseList{Texts: two[:1], Tokens: [][]int32{{1, 1}}})},
+		{tokens, decision.Phrases(decision.PhraseList{Texts: two[:1], Tokens: [][]int32{{1}}, Span: 3})},
 	} {
 		hash := stageOf(t, []int{2}, chain...).model.Hash()
 		require.False(t, seen[hash], "case %d", i)

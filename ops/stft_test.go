@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/dsp/fourier"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-func stageTaper(t ops.Taper, i, size int) float64 {
+func stageTaper(t dsp.Taper, i, size int) float64 {
 	if t.Symmetric {
 		size--
 	}
@@ -28,7 +29,7 @@ func stageTaper(t ops.Taper, i, size int) float64 {
 	}[t.Name]
 }
 
-func stageSpectra(s ops.Spectral, x []float64) (y []float64) {
+func stageSpectra(s dsp.Spectral, x []float64) (y []float64) {
 	x = slices.Clone(x)
 	if half := s.Size / 2; s.Centred {
 		front, back := slices.Clone(x[1:half+1]), slices.Clone(x[len(x)-1-half:len(x)-1])
@@ -58,19 +59,19 @@ func stageOverlapAdd(frames []float64, size, hop int) []float64 {
 	return y
 }
 
-var stageSpectrals = []ops.Spectral{
-	{Framing: ops.Framing{Size: 32, Hop: 8, Padded: true}},
-	{Framing: ops.Framing{Size: 32, Hop: 16}, Centred: true, Taper: ops.Taper{Name: "sqrt-hann"}},
-	{Framing: ops.Framing{Size: 32, Hop: 8}, Centred: true, Taper: ops.Taper{Name: "hann"}},
-	{Framing: ops.Framing{Size: 25, Hop: 10}, FFT: 32, Taper: ops.Taper{Name: "hamming", Symmetric: true}},
-	{Framing: ops.Framing{Size: 15, Hop: 4}, Centred: true, Taper: ops.Taper{Name: "blackman"}},
-	{Framing: ops.Framing{Size: 20, Hop: 7, Padded: true}, Taper: ops.Taper{Name: "hamming"}},
+var stageSpectrals = []dsp.Spectral{
+	{Framing: tensor.Framing{Size: 32, Hop: 8, Padded: true}},
+	{Framing: tensor.Framing{Size: 32, Hop: 16}, Centred: true, Taper: dsp.Taper{Name: "sqrt-hann"}},
+	{Framing: tensor.Framing{Size: 32, Hop: 8}, Centred: true, Taper: dsp.Taper{Name: "hann"}},
+	{Framing: tensor.Framing{Size: 25, Hop: 10}, FFT: 32, Taper: dsp.Taper{Name: "hamming", Symmetric: true}},
+	{Framing: tensor.Framing{Size: 15, Hop: 4}, Centred: true, Taper: dsp.Taper{Name: "blackman"}},
+	{Framing: tensor.Framing{Size: 20, Hop: 7, Padded: true}, Taper: dsp.Taper{Name: "hamming"}},
 }
 
 func TestTapered(t *testing.T) {
 	for _, name := range []string{"", "hann", "sqrt-hann", "hamming", "blackman"} {
-		for _, taper := range []ops.Taper{{Name: name}, {Name: name, Symmetric: true}} {
-			stageOf(t, []int{9, 2}, ops.Tapered(taper)).matches(1, func(x []float64) []float64 {
+		for _, taper := range []dsp.Taper{{Name: name}, {Name: name, Symmetric: true}} {
+			stageOf(t, []int{9, 2}, dsp.Tapered(taper)).matches(1, func(x []float64) []float64 {
 				for i := range x {
 					x[i] *= stageTaper(taper, i/2%9, 9)
 				}
@@ -90,8 +91,8 @@ func TestSTFT(t *testing.T) {
 				least = 1
 			}
 			oracle := func(x []float64) []float64 { return stageSpectra(s, x) }
-			stageOf(t, []int{1}, ops.STFT(s)).matches(least, oracle)
-			stageOf(t, []int{2}, ops.STFT(s), ops.MoveAxis(1, -1)).matches(least, stagePerChannel(2, oracle))
+			stageOf(t, []int{1}, dsp.STFT(s)).matches(least, oracle)
+			stageOf(t, []int{2}, dsp.STFT(s), tensor.MoveAxis(1, -1)).matches(least, stagePerChannel(2, oracle))
 		})
 	}
 }
@@ -101,7 +102,7 @@ func TestInverseSTFTRebuildsTheSignal(t *testing.T) {
 		for _, channels := range []int{1, 2} {
 			t.Run(fmt.Sprint(s, channels), func(t *testing.T) {
 				stageBuilt(t, []int{channels}, func(x *pulse.Wire) *pulse.Wire {
-					return x.Then(ops.STFT(s)).Then(ops.InverseSTFT(s)).Then(ops.TrimTo(), x)
+					return x.Then(dsp.STFT(s)).Then(dsp.InverseSTFT(s)).Then(dsp.TrimTo(), x)
 				}).matches(s.Size, stagePerChannel(channels, func(x []float64) []float64 {
 					covered := len(x)
 					if margins := s.Size / 2 * 2; s.Centred {
@@ -119,7 +120,7 @@ func TestInverseSTFTRebuildsTheSignal(t *testing.T) {
 func TestOverlapAdd(t *testing.T) {
 	for _, c := range [][3]int{{32, 8, 1}, {32, 16, 2}, {10, 4, 1}, {7, 7, 3}, {5, 1, 1}, {1, 1, 1}} {
 		size, hop, channels := c[0], c[1], c[2]
-		s := stageOf(t, []int{size, channels}, ops.OverlapAdd(hop))
+		s := stageOf(t, []int{size, channels}, dsp.OverlapAdd(hop))
 		s.matches(1, stagePerChannel(channels, func(x []float64) []float64 { return stageOverlapAdd(x, size, hop) }))
 		for frames := range int64(6) {
 			require.Equal(t, frames*int64(hop), s.model.Outputs()[0].Ready(frames), "each frame completes a hop")
@@ -128,7 +129,7 @@ func TestOverlapAdd(t *testing.T) {
 }
 
 func TestTrimToRefusesAnotherRate(t *testing.T) {
-	g := stageGraph([]int{1}, func(x *pulse.Wire) *pulse.Wire { return x.Then(ops.Resample(1, 2)).Then(ops.TrimTo(), x) })
+	g := stageGraph([]int{1}, func(x *pulse.Wire) *pulse.Wire { return x.Then(dsp.Resample(1, 2)).Then(dsp.TrimTo(), x) })
 	require.ErrorContains(t, g.Err(), "differ in rate")
 }
 
@@ -137,13 +138,13 @@ func TestMagnitudeAndMask(t *testing.T) {
 		return stagePerStep(2, func(x []float64) []float64 { return f(complex(x[0], x[1])) })
 	}
 	row := []int{17, 2}
-	stageOf(t, row, ops.Magnitude()).matches(1, perBin(func(z complex128) []float64 { return []float64{cmplx.Abs(z)} }))
-	stageOf(t, row, ops.Power()).matches(1, perBin(func(z complex128) []float64 { return []float64{real(z * cmplx.Conj(z))} }))
+	stageOf(t, row, dsp.Magnitude()).matches(1, perBin(func(z complex128) []float64 { return []float64{cmplx.Abs(z)} }))
+	stageOf(t, row, dsp.Power()).matches(1, perBin(func(z complex128) []float64 { return []float64{real(z * cmplx.Conj(z))} }))
 	stageBuilt(t, row, func(x *pulse.Wire) *pulse.Wire {
-		return x.Then(ops.Mask(), x.Then(ops.Magnitude()).Then(ops.Unsqueeze(1)))
+		return x.Then(dsp.Mask(), x.Then(dsp.Magnitude()).Then(tensor.Unsqueeze(1)))
 	}).matches(1, perBin(func(z complex128) []float64 { return []float64{real(z) * cmplx.Abs(z), imag(z) * cmplx.Abs(z)} }))
 	stageBuilt(t, row, func(x *pulse.Wire) *pulse.Wire {
-		return x.Then(ops.Mask(), x.Then(ops.Tanh()))
+		return x.Then(dsp.Mask(), x.Then(tensor.Tanh()))
 	}).matches(1, perBin(func(z complex128) []float64 {
 		z *= complex(math.Tanh(real(z)), math.Tanh(imag(z)))
 		return []float64{real(z), imag(z)}
@@ -152,7 +153,7 @@ func TestMagnitudeAndMask(t *testing.T) {
 
 func TestMFCC(t *testing.T) {
 	const bands = 12
-	stageOf(t, []int{bands}, ops.MFCC(5)).matches(1, stagePerStep(bands, func(x []float64) []float64 {
+	stageOf(t, []int{bands}, dsp.MFCC(5)).matches(1, stagePerStep(bands, func(x []float64) []float64 {
 		y := fourier.NewQuarterWaveFFT(bands).CosSequence(nil, x) // 4 times the plain DCT-II
 		for k := range y {
 			y[k] *= math.Sqrt(2.0/bands) / 4
@@ -167,16 +168,16 @@ func TestMel(t *testing.T) {
 	// mel for Slaney's, which is 600 Hz below 1 kHz and a factor of ∛6.4 above.
 	factor := math.Cbrt(6.4)
 	for _, c := range []struct {
-		bank    ops.MelBank
+		bank    dsp.MelBank
 		corners []float64
 	}{
-		{ops.MelBank{Bands: 3, Rate: 21000}, []float64{0, 700, 2100, 4900, 10500}},
-		{ops.MelBank{Bands: 3, Rate: 16000, Low: 400, High: 6400, Slaney: true, UnitArea: true}, []float64{400, 1000, 1000 * factor, 6400 / factor, 6400}},
+		{dsp.MelBank{Bands: 3, Rate: 21000}, []float64{0, 700, 2100, 4900, 10500}},
+		{dsp.MelBank{Bands: 3, Rate: 16000, Low: 400, High: 6400, Slaney: true, UnitArea: true}, []float64{400, 1000, 1000 * factor, 6400 / factor, 6400}},
 	} {
 		const bins = 65
 		const gain = 1000 // lifts filters of unit area clear of the tolerance
 		stageBuilt(t, []int{bins}, func(x *pulse.Wire) *pulse.Wire {
-			return x.Then(ops.Mel(c.bank)).Then(ops.Mul(), x.Graph().Scalar(gain))
+			return x.Then(dsp.Mel(c.bank)).Then(tensor.Mul(), x.Graph().Scalar(gain))
 		}).matches(1, stagePerStep(bins, func(x []float64) []float64 {
 			y := make([]float64, c.bank.Bands)
 			for band := range y {

@@ -9,27 +9,29 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
 // storedGraph merges every decision. One branch looks ahead, so that events wait in queues.
 func storedGraph(x *pulse.Wire) *pulse.Wire {
 	labels := []string{"a", "b"}
-	ahead := x.Then(ops.Pad(0, pulse.Size(0).Plus(-6), pulse.Size(6), ops.PadConstant))
-	tokens := ahead.Then(ops.CTCTokens(stageBase, labels, 0))
-	return x.Graph().Add(ops.MergeEvents(),
-		x.Then(ops.Segments(stageBase, labels, ops.SegmentRule{On: 0.5, Off: 0.1, MinDuration: 0.25, MinSilence: 0.25})),
-		x.Then(ops.Triggers(ops.TimeBase{Rate: 8, Offset: -0.5}, labels, ops.TriggerRule{Threshold: 0.5, Refractory: 3})),
-		x.Then(ops.Classify(stageBase, labels, ops.ClassRule{Smoothing: 0.3})),
-		tokens.Then(ops.Phrases(ops.PhraseList{Texts: []string{"twice"}, Tokens: [][]int32{{1, 1}}})))
+	ahead := x.Then(tensor.Pad(0, pulse.Size(0).Plus(-6), pulse.Size(6), tensor.PadConstant))
+	tokens := ahead.Then(decision.CTCTokens(stageBase, labels, 0))
+	return x.Graph().Add(decision.MergeEvents(),
+		x.Then(decision.Segments(stageBase, labels, decision.SegmentRule{On: 0.5, Off: 0.1, MinDuration: 0.25, MinSilence: 0.25})),
+		x.Then(decision.Triggers(decision.TimeBase{Rate: 8, Offset: -0.5}, labels, decision.TriggerRule{Threshold: 0.5, Refractory: 3})),
+		x.Then(decision.Classify(stageBase, labels, decision.ClassRule{Smoothing: 0.3})),
+		tokens.Then(decision.Phrases(decision.PhraseList{Texts: []string{"twice"}, Tokens: [][]int32{{1, 1}}})))
 }
 
 // storedAheadOfTime gives four rows at every fourth sample. The first version held none of them back.
 func storedAheadOfTime(x *pulse.Wire) *pulse.Wire {
 	kernel := x.Graph().Const(pulse.Floats([]float32{1, 1, 1, 1, 1, 1, 1, 1}, 2, 1, 4))
-	fourth := x.Then(ops.Frames(0, ops.Framing{Size: 1, Hop: 4})).Then(ops.MoveAxis(0, 2))
-	spread := fourth.Then(ops.ConvTranspose(ops.Geometry{Strides: []int{4}}, 1), kernel).Then(ops.MoveAxis(2, 0))
-	return spread.Then(ops.Segments(stageBase, []string{"a"}, ops.SegmentRule{}))
+	fourth := x.Then(tensor.Frames(0, tensor.Framing{Size: 1, Hop: 4})).Then(tensor.MoveAxis(0, 2))
+	spread := fourth.Then(tensor.ConvTranspose(tensor.Geometry{Strides: []int{4}}, 1), kernel).Then(tensor.MoveAxis(2, 0))
+	return spread.Then(decision.Segments(stageBase, []string{"a"}, decision.SegmentRule{}))
 }
 
 // The first version wrote these snapshots, after the first 41 rows. Never write them anew.

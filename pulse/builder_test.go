@@ -7,13 +7,15 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/submodel"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
 func TestDeclareTypesWhatFollowsASource(t *testing.T) {
 	g := pulse.NewGraph()
 	x := g.Source("x", pulse.Fact{})
-	y := x.Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 4, 2, 3))).Then(ops.Relu())
+	y := x.Then(tensor.Conv(tensor.Geometry{}, 1), g.Const(pattern(1, 4, 2, 3))).Then(tensor.Relu())
 	g.Output("y", y)
 	require.False(t, y.Typed())
 	_, err := ops.Compile(g)
@@ -28,13 +30,13 @@ func TestDeclareTypesWhatFollowsASource(t *testing.T) {
 
 func TestDeclaringLateEqualsDeclaringFirst(t *testing.T) {
 	window := pulse.NewGraph()
-	window.Output("y", window.Source("x", floats(1, 2, 4)).Then(ops.Reduce("Max", 2)))
+	window.Output("y", window.Source("x", floats(1, 2, 4)).Then(tensor.Reduce("Max", 2)))
 	for _, op := range []pulse.Op{
-		ops.Frames(2, ops.Framing{Size: 4, Hop: 2}),
-		ops.AveragePool([]int{4}, ops.Geometry{Pads: []int{1, 0}}, false),
-		ops.Resize(2, pulse.Size(pulse.Time).Times(2), ops.Interpolation{Linear: true, Coordinates: "half_pixel"}),
-		ops.Slide(window, 2, ops.Framing{Size: 4, Hop: 2}),
-		ops.MoveAxis(2, 0),
+		tensor.Frames(2, tensor.Framing{Size: 4, Hop: 2}),
+		tensor.AveragePool([]int{4}, tensor.Geometry{Pads: []int{1, 0}}, false),
+		tensor.Resize(2, pulse.Size(pulse.Time).Times(2), tensor.Interpolation{Linear: true, Coordinates: "half_pixel"}),
+		submodel.Slide(window, 2, tensor.Framing{Size: 4, Hop: 2}),
+		tensor.MoveAxis(2, 0),
 	} {
 		t.Run(op.Name(), func(t *testing.T) {
 			first, late := pulse.NewGraph(), pulse.NewGraph()
@@ -56,7 +58,7 @@ func TestDeclaringLateEqualsDeclaringFirst(t *testing.T) {
 
 func TestPlugFillsReplacesAndAddsInputs(t *testing.T) {
 	g := pulse.NewGraph()
-	y := g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Geometry{}, 1), nil)
+	y := g.Source("x", floats(1, 1, pulse.Time)).Then(tensor.Conv(tensor.Geometry{}, 1), nil)
 	g.Output("y", y)
 	requireCode(t, g.Verify(), "typing.graph", "input 1 is not connected")
 
@@ -70,9 +72,9 @@ func TestPlugFillsReplacesAndAddsInputs(t *testing.T) {
 
 func TestPlugDropsTheDemandsOfWhatItReplaces(t *testing.T) {
 	g := pulse.NewGraph()
-	y := g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 1, 1, 9)))
-	g.Output("y", y.Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 1, 1, 2))))
-	g.Add(ops.Require(pulse.Size(pulse.Time).Plus(-4), "four steps"))
+	y := g.Source("x", floats(1, 1, pulse.Time)).Then(tensor.Conv(tensor.Geometry{}, 1), g.Const(pattern(1, 1, 1, 9)))
+	g.Output("y", y.Then(tensor.Conv(tensor.Geometry{}, 1), g.Const(pattern(1, 1, 1, 2))))
+	g.Add(tensor.Require(pulse.Size(pulse.Time).Plus(-4), "four steps"))
 	g.Plug(y.Node, 1, g.Const(pattern(1, 1, 1, 2)))
 	requireStreams(t, g, streamtest.Tensors{"x": pattern(2, 1, 1, 4)})
 	_, err := g.Eval(streamtest.Tensors{"x": pattern(2, 1, 1, 3)})
@@ -81,9 +83,9 @@ func TestPlugDropsTheDemandsOfWhatItReplaces(t *testing.T) {
 
 func TestPlugFoldsAndUnfolds(t *testing.T) {
 	g := pulse.NewGraph()
-	x, sum := g.Source("x", floats(pulse.Time)), g.Add(ops.Add(), g.Scalar(1), nil)
+	x, sum := g.Source("x", floats(pulse.Time)), g.Add(tensor.Add(), g.Scalar(1), nil)
 	adder := sum.Node
-	g.Output("y", sum.Then(ops.Mul(), x))
+	g.Output("y", sum.Then(tensor.Mul(), x))
 	inputs := streamtest.Tensors{"x": pulse.Floats([]float32{2, 3})}
 
 	g.Plug(adder, 1, g.Scalar(4))
@@ -95,12 +97,12 @@ func TestPlugFoldsAndUnfolds(t *testing.T) {
 
 func TestConstantsFoldAtOnce(t *testing.T) {
 	g := pulse.NewGraph()
-	folded := g.Const(pulse.Floats([]float32{1, -2})).Then(ops.Mul(), g.Scalar(3)).Then(ops.Relu())
+	folded := g.Const(pulse.Floats([]float32{1, -2})).Then(tensor.Mul(), g.Scalar(3)).Then(tensor.Relu())
 	require.Nil(t, folded.Node)
 	require.Equal(t, []float32{3, 0}, folded.Value.Floats)
 
-	require.Nil(t, g.Add(ops.Lengths(pulse.Size(pulse.Time))).Value, "it reads the clock")
-	require.Nil(t, g.Scalar(1).Then(ops.Expand(pulse.Size(pulse.Time))).Value, "it has a time axis")
+	require.Nil(t, g.Add(tensor.Lengths(pulse.Size(pulse.Time))).Value, "it reads the clock")
+	require.Nil(t, g.Scalar(1).Then(tensor.Expand(pulse.Size(pulse.Time))).Value, "it has a time axis")
 	require.Nil(t, g.Const(pattern(1, 3, 2)).Then(smoother{0.5}).Value, "it has state")
 	require.NoError(t, g.Err())
 }
@@ -108,10 +110,10 @@ func TestConstantsFoldAtOnce(t *testing.T) {
 func TestChainFollowsTheLastNodeAndThenAnyWire(t *testing.T) {
 	g := pulse.NewGraph()
 	x := g.Source("x", floats(pulse.Time))
-	g.Chain(ops.Relu())
-	g.Output("chained", g.Chain(ops.Sub(), g.Scalar(1)))
-	x.Then(ops.Elementwise("Neg"))
-	g.Output("branched", g.Chain(ops.Unsqueeze(1)))
+	g.Chain(tensor.Relu())
+	g.Output("chained", g.Chain(tensor.Sub(), g.Scalar(1)))
+	x.Then(tensor.Elementwise("Neg"))
+	g.Output("branched", g.Chain(tensor.Unsqueeze(1)))
 	got := requireStreams(t, g, streamtest.Tensors{"x": pulse.Floats([]float32{-3, 5})})
 	require.Equal(t, []float32{-1, 4}, got["chained"].Floats)
 	require.Equal(t, pulse.Floats([]float32{3, -5}, 2, 1), got["branched"])
@@ -119,12 +121,12 @@ func TestChainFollowsTheLastNodeAndThenAnyWire(t *testing.T) {
 
 func TestLoneNeighbours(t *testing.T) {
 	g := pulse.NewGraph()
-	a := g.Source("x", floats(pulse.Time)).Then(ops.Relu())
-	b := a.Then(ops.Add(), g.Scalar(1))
-	c := b.Then(ops.Mul(), b)
-	d := c.Then(ops.Tanh())
-	e := d.Then(ops.Add(), c)
-	f := e.Then(ops.Relu())
+	a := g.Source("x", floats(pulse.Time)).Then(tensor.Relu())
+	b := a.Then(tensor.Add(), g.Scalar(1))
+	c := b.Then(tensor.Mul(), b)
+	d := c.Then(tensor.Tanh())
+	e := d.Then(tensor.Add(), c)
+	f := e.Then(tensor.Relu())
 	g.Output("e", e)
 
 	require.Same(t, b.Node, a.Node.Successor(1))
@@ -141,10 +143,10 @@ func TestLoneNeighbours(t *testing.T) {
 
 func TestRewriteAppliesPatchesAndDropsWhatIsUnread(t *testing.T) {
 	g := pulse.NewGraph()
-	x := g.Source("x", floats(pulse.Time)).Then(ops.Tanh())
-	twice := x.Then(ops.Elementwise("Neg")).Then(ops.Elementwise("Neg"))
+	x := g.Source("x", floats(pulse.Time)).Then(tensor.Tanh())
+	twice := x.Then(tensor.Elementwise("Neg")).Then(tensor.Elementwise("Neg"))
 	g.Output("same", twice)
-	g.Output("square", twice.Then(ops.Mul(), twice))
+	g.Output("square", twice.Then(tensor.Mul(), twice))
 	inputs := streamtest.Tensors{"x": pattern(1, 5)}
 	want := requireStreams(t, g, inputs)
 
@@ -163,7 +165,7 @@ func TestRewriteAppliesPatchesAndDropsWhatIsUnread(t *testing.T) {
 func TestInlineCopiesAGraphUnderALabel(t *testing.T) {
 	inner := pulse.NewGraph()
 	inner.Label("double")
-	inner.Output("y", inner.Source("x", floats(pulse.Time)).Then(ops.Mul(), inner.Scalar(2)))
+	inner.Output("y", inner.Source("x", floats(pulse.Time)).Then(tensor.Mul(), inner.Scalar(2)))
 
 	g := pulse.NewGraph()
 	g.Label("block")
@@ -182,23 +184,23 @@ func TestMistakesGiveTheFirstErrorAndNoPanic(t *testing.T) {
 		"two inputs of one name":  {"config.duplicate", func(g *pulse.Graph, _ *pulse.Wire) { g.Source("x", floats(1)) }},
 		"two outputs of one name": {"config.duplicate", func(g *pulse.Graph, x *pulse.Wire) { g.Output("y", x); g.Output("y", x) }},
 		"nil output":              {"typing.graph", func(g *pulse.Graph, _ *pulse.Wire) { g.Output("y", nil) }},
-		"foreign input":           {"typing.graph", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(ops.Add(), foreign) }},
+		"foreign input":           {"typing.graph", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(tensor.Add(), foreign) }},
 		"nil constant":            {"typing.shape", func(g *pulse.Graph, _ *pulse.Wire) { g.Const(nil) }},
 		"short constant":          {"typing.shape", func(g *pulse.Graph, _ *pulse.Wire) { g.Const(pulse.Floats([]float32{1}, 2)) }},
 		"negative sizes":          {"typing.shape", func(g *pulse.Graph, _ *pulse.Wire) { g.Const(pulse.Floats([]float32{1}, -1, -1)) }},
 		"negative declared size":  {"typing.shape", func(g *pulse.Graph, x *pulse.Wire) { g.Declare(x, floats(-7)) }},
-		"clashing shapes":         {"typing.shape", func(g *pulse.Graph, x *pulse.Wire) { x.Then(ops.Add(), g.Const(pattern(1, 3))) }},
-		"clashing types":          {"typing.type", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(ops.Add(), x.Then(ops.Cast(pulse.Int64))) }},
-		"too few inputs":          {"typing.graph", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(ops.Add()) }},
-		"unknown function":        {"config.unknown_name", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(ops.Elementwise("Rulu")) }},
-		"declaring no source":     {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) { g.Declare(x.Then(ops.Relu()), floats(1)) }},
-		"plugging no slot":        {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) { g.Plug(x.Then(ops.Relu()).Node, 2, x) }},
+		"clashing shapes":         {"typing.shape", func(g *pulse.Graph, x *pulse.Wire) { x.Then(tensor.Add(), g.Const(pattern(1, 3))) }},
+		"clashing types":          {"typing.type", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(tensor.Add(), x.Then(tensor.Cast(pulse.Int64))) }},
+		"too few inputs":          {"typing.graph", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(tensor.Add()) }},
+		"unknown function":        {"config.unknown_name", func(_ *pulse.Graph, x *pulse.Wire) { x.Then(tensor.Elementwise("Rulu")) }},
+		"declaring no source":     {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) { g.Declare(x.Then(tensor.Relu()), floats(1)) }},
+		"plugging no slot":        {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) { g.Plug(x.Then(tensor.Relu()).Node, 2, x) }},
 		"inlining with no input":  {"typing.graph", func(g *pulse.Graph, _ *pulse.Wire) { g.Inline(stateful()) }},
 		"patch of another shape":  {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) { g.Apply(pulse.Patch{Old: x, New: g.Scalar(1)}) }},
 		"patch with no wire":      {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) { g.Apply(pulse.Patch{Old: x}) }},
 		"cycle": {"typing.graph", func(g *pulse.Graph, x *pulse.Wire) {
-			sum := x.Then(ops.Add(), nil)
-			g.Plug(sum.Node, 1, sum.Then(ops.Relu()))
+			sum := x.Then(tensor.Add(), nil)
+			g.Plug(sum.Node, 1, sum.Then(tensor.Relu()))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -208,7 +210,7 @@ func TestMistakesGiveTheFirstErrorAndNoPanic(t *testing.T) {
 			first := g.Err()
 			requireCode(t, first, c.code)
 
-			g.Output("later", x.Then(ops.Squeeze(9)).Then(ops.MatMul(), x))
+			g.Output("later", x.Then(tensor.Squeeze(9)).Then(tensor.MatMul(), x))
 			_, err := ops.Compile(g)
 			require.Same(t, first, err)
 			_, err = g.Eval(nil)
@@ -216,7 +218,7 @@ func TestMistakesGiveTheFirstErrorAndNoPanic(t *testing.T) {
 		})
 	}
 	empty := pulse.NewGraph()
-	empty.Chain(ops.Relu())
+	empty.Chain(tensor.Relu())
 	requireCode(t, empty.Err(), "typing.graph", "nothing to chain")
 }
 
@@ -233,10 +235,10 @@ func TestEvalChecksItsInputs(t *testing.T) {
 func TestMinusOneIsOnlyANumber(t *testing.T) {
 	g := pulse.NewGraph()
 	x := g.Source("x", floats(pulse.Time))
-	cut := x.Then(ops.Pad(0, pulse.Size(-1), pulse.Size(-2), ops.PadConstant))
+	cut := x.Then(tensor.Pad(0, pulse.Size(-1), pulse.Size(-2), tensor.PadConstant))
 	require.NoError(t, g.Err())
 	require.EqualValues(t, 7, cut.Shape[0].At(10))
-	x.Then(ops.Reshape(pulse.Sizes(-1, 2)...))
+	x.Then(tensor.Reshape(pulse.Sizes(-1, 2)...))
 	require.ErrorContains(t, g.Err(), "pulse.Unknown")
 
 	g = pulse.NewGraph()

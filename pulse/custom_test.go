@@ -13,6 +13,7 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -57,7 +58,7 @@ func (s smoother) Step(c *pulse.Call) error {
 func smoothing() *pulse.Graph {
 	g := pulse.NewGraph()
 	g.Source("x", floats(pulse.Time, 2))
-	g.Chain(ops.Pad(0, pulse.Size(2), pulse.Size(1), ops.PadReflect))
+	g.Chain(tensor.Pad(0, pulse.Size(2), pulse.Size(1), tensor.PadReflect))
 	g.Label("smooth")
 	g.Output("y", g.Chain(smoother{0.75}))
 	return g

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -76,15 +77,15 @@ func stateful() *pulse.Graph {
 	g := pulse.NewGraph()
 	x, gain := g.Source("x", floats(1, 2, pulse.Time)), g.Source("gain", floats(pulse.Time))
 	g.Label("narrow")
-	x = x.Then(ops.Mul(), gain).Then(ops.Conv(ops.Geometry{Strides: []int{2}, Pads: []int{2, 1}}, 1), g.Const(pattern(1, 16, 2, 4)))
+	x = x.Then(tensor.Mul(), gain).Then(tensor.Conv(tensor.Geometry{Strides: []int{2}, Pads: []int{2, 1}}, 1), g.Const(pattern(1, 16, 2, 4)))
 	g.Label("wide")
-	x = x.Then(ops.Conv(ops.Geometry{Dilations: []int{2}, Pads: []int{2, 2}}, 1), g.Const(pattern(2, 3, 16, 3))).Then(ops.MoveAxis(2, 0))
+	x = x.Then(tensor.Conv(tensor.Geometry{Dilations: []int{2}, Pads: []int{2, 2}}, 1), g.Const(pattern(2, 3, 16, 3))).Then(tensor.MoveAxis(2, 0))
 	g.Label("lstm")
 	state := g.Const(pattern(3, 1, 4))
-	x = x.Then(ops.LSTM(false), g.Const(pattern(4, 16, 3)), g.Const(pattern(5, 16, 4)), g.Const(pattern(6, 32)), state, state)
+	x = x.Then(tensor.LSTM(false), g.Const(pattern(4, 16, 3)), g.Const(pattern(5, 16, 4)), g.Const(pattern(6, 32)), state, state)
 	g.Label("sum")
-	g.Output("y", x.Then(ops.CumSum(0, false, false)))
-	g.Output("position", g.Add(ops.Range(x.Shape[0])))
+	g.Output("y", x.Then(tensor.CumSum(0, false, false)))
+	g.Output("position", g.Add(tensor.Range(x.Shape[0])))
 	return g
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -24,7 +25,7 @@ func allocatedBy(f func()) uint64 {
 func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 	const typing, planning = "typing.too_large", "planning.too_large"
 	none, manyAxes := pulse.Size(0), slices.Repeat([]int{1}, limit.Rank+1)
-	spread := func(x *pulse.Wire, sizes ...int) *pulse.Wire { return x.Then(ops.Expand(pulse.Sizes(sizes...)...)) }
+	spread := func(x *pulse.Wire, sizes ...int) *pulse.Wire { return x.Then(tensor.Expand(pulse.Sizes(sizes...)...)) }
 	for name, c := range map[string]struct {
 		code  pulse.Code
 		build func(g *pulse.Graph, x *pulse.Wire) *pulse.Wire // x is [1, 1, T]
@@ -37,35 +38,37 @@ func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 			return x
 		}},
 		"elements of a fold": {typing, func(g *pulse.Graph, _ *pulse.Wire) *pulse.Wire { return spread(g.Scalar(1), 1<<30, 1<<30, 1<<30) }},
-		"bytes of a fold":    {typing, func(g *pulse.Graph, _ *pulse.Wire) *pulse.Wire { return g.Add(ops.Range(pulse.Size(limit.Elements))) }},
+		"bytes of a fold": {typing, func(g *pulse.Graph, _ *pulse.Wire) *pulse.Wire {
+			return g.Add(tensor.Range(pulse.Size(limit.Elements)))
+		}},
 		"work of a fold": {typing, func(g *pulse.Graph, _ *pulse.Wire) *pulse.Wire {
 			long := spread(g.Scalar(1), 1, 1, 1<<18)
-			return long.Then(ops.Conv(ops.Geometry{}, 1), long.Then(ops.Slice(2, 0, 1<<17, 1)))
+			return long.Then(tensor.Conv(tensor.Geometry{}, 1), long.Then(tensor.Slice(2, 0, 1<<17, 1)))
 		}},
 		"one row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire { return spread(x, limit.RowElements+1, 1) }},
 		"all rows": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
 			x = spread(x, limit.RowElements, 1)
 			for range limit.PlannedElements / limit.RowElements {
-				x = x.Then(ops.Tanh())
+				x = x.Then(tensor.Tanh())
 			}
 			return x
 		}},
 		"taps of a row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
-			return spread(x.Then(ops.Unsqueeze(3)), 1<<15).Then(ops.MaxPool([]int{1, 1 << 14}, ops.Geometry{}))
+			return spread(x.Then(tensor.Unsqueeze(3)), 1<<15).Then(tensor.MaxPool([]int{1, 1 << 14}, tensor.Geometry{}))
 		}},
 		"state": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
-			return x.Then(ops.MaxPool([]int{2}, ops.Geometry{Dilations: []int{limit.StateBytes / 4 * 3 / 2}}))
+			return x.Then(tensor.MaxPool([]int{2}, tensor.Geometry{Dilations: []int{limit.StateBytes / 4 * 3 / 2}}))
 		}},
 		"state in many parts": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
 			for range 5 {
-				x = x.Then(ops.MaxPool([]int{2}, ops.Geometry{Dilations: []int{limit.StateBytes / 16}}))
+				x = x.Then(tensor.MaxPool([]int{2}, tensor.Geometry{Dilations: []int{limit.StateBytes / 16}}))
 			}
 			return x
 		}},
 		"scratch of a flush": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
-			return spread(x, 64, 1).Then(ops.Pad(2, none, pulse.Size(1<<27), ops.PadConstant))
+			return spread(x, 64, 1).Then(tensor.Pad(2, none, pulse.Size(1<<27), tensor.PadConstant))
 		}},
-		"hop": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire { return x.Then(ops.Slice(2, 0, ops.End, 1<<25)) }},
+		"hop": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire { return x.Then(tensor.Slice(2, 0, tensor.End, 1<<25)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error
@@ -95,7 +98,7 @@ func TestAnInputCannotRunAheadWithoutBound(t *testing.T) {
 func BenchmarkLoad(b *testing.B) {
 	weights, cell := pattern(1, 4, 4, 2), pattern(2, 12, 4)
 	convolve := func(x *pulse.Wire, pads ...int) *pulse.Wire {
-		return x.Then(ops.Conv(ops.Geometry{Pads: pads}, 1), x.Graph().Const(weights))
+		return x.Then(tensor.Conv(tensor.Geometry{Pads: pads}, 1), x.Graph().Const(weights))
 	}
 	for _, kind := range []struct {
 		name  string
@@ -103,28 +106,32 @@ func BenchmarkLoad(b *testing.B) {
 		link  func(g *pulse.Graph, first, x *pulse.Wire, i int) *pulse.Wire
 	}{
 		{"elementwise", 2, func(g *pulse.Graph, _, x *pulse.Wire, i int) *pulse.Wire {
-			return x.Then(ops.Add(), g.Scalar(float32(i))).Then(ops.Tanh())
+			return x.Then(tensor.Add(), g.Scalar(float32(i))).Then(tensor.Tanh())
 		}},
-		{"views", 1, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire { return x.Then(ops.Transpose(1, 0, 2)) }},
-		{"causal", 2, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire { return convolve(x, 1, 0).Then(ops.Relu()) }},
+		{"views", 1, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire { return x.Then(tensor.Transpose(1, 0, 2)) }},
+		{"causal", 2, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire {
+			return convolve(x, 1, 0).Then(tensor.Relu())
+		}},
 		{"unpadded", 1, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire { return convolve(x) }},
-		{"residual", 2, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire { return convolve(x, 0, 1).Then(ops.Add(), x) }},
+		{"residual", 2, func(_ *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire {
+			return convolve(x, 0, 1).Then(tensor.Add(), x)
+		}},
 		{"recurrent", 3, func(g *pulse.Graph, _, x *pulse.Wire, _ int) *pulse.Wire {
-			h := x.Then(ops.MoveAxis(2, 0)).Then(ops.GRU(false), g.Const(cell), g.Const(cell), g.Const(pattern(3, 24)), g.Const(pattern(4, 1, 4)))
-			return h.Then(ops.MoveAxis(0, 2))
+			h := x.Then(tensor.MoveAxis(2, 0)).Then(tensor.GRU(false), g.Const(cell), g.Const(cell), g.Const(pattern(3, 24)), g.Const(pattern(4, 1, 4)))
+			return h.Then(tensor.MoveAxis(0, 2))
 		}},
 		{"fan", 3, func(g *pulse.Graph, first, x *pulse.Wire, i int) *pulse.Wire {
-			return first.Then(ops.Mul(), g.Scalar(float32(i))).Then(ops.Tanh()).Then(ops.Add(), x)
+			return first.Then(tensor.Mul(), g.Scalar(float32(i))).Then(tensor.Tanh()).Then(tensor.Add(), x)
 		}},
 		{"branches", 2, func(g *pulse.Graph, first, x *pulse.Wire, i int) *pulse.Wire {
-			return first.Then(ops.Conv(ops.Geometry{Pads: []int{1, 0}}, 1), g.Const(pattern(i, 4, 4, 2))).Then(ops.Add(), x)
+			return first.Then(tensor.Conv(tensor.Geometry{Pads: []int{1, 0}}, 1), g.Const(pattern(i, 4, 4, 2))).Then(tensor.Add(), x)
 		}},
 		{"masks", 4, func(g *pulse.Graph, _, x *pulse.Wire, i int) *pulse.Wire {
-			return x.Then(ops.Pad(1, pulse.Size(1), pulse.Size(0).Plus(-1), ops.PadConstant)).Then(ops.Elementwise("Greater"), g.Scalar(float32(i))).Then(ops.Where(), x, x.Then(ops.Tanh()))
+			return x.Then(tensor.Pad(1, pulse.Size(1), pulse.Size(0).Plus(-1), tensor.PadConstant)).Then(tensor.Elementwise("Greater"), g.Scalar(float32(i))).Then(tensor.Where(), x, x.Then(tensor.Tanh()))
 		}},
 		{"outputs", 1, func(g *pulse.Graph, _, x *pulse.Wire, i int) *pulse.Wire {
 			g.Output(fmt.Sprint(i), x)
-			return x.Then(ops.Tanh())
+			return x.Then(tensor.Tanh())
 		}},
 	} {
 		for _, nodes := range []int{1000, 10_000, 50_000} {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/kernels"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -133,7 +133,7 @@ func TestTheHashTellsModelsApart(t *testing.T) {
 	padded := func(weight float32, after pulse.Dim) *pulse.Graph {
 		g, weights := pulse.NewGraph(), pattern(1, 30, 30)
 		weights.Floats[500] = weight
-		g.Output("y", g.Source("x", floats(pulse.Time, 30)).Then(ops.MatMul(), g.Const(weights)).Then(ops.Pad(0, pulse.Size(1), after, ops.PadEdge)))
+		g.Output("y", g.Source("x", floats(pulse.Time, 30)).Then(tensor.MatMul(), g.Const(weights)).Then(tensor.Pad(0, pulse.Size(1), after, tensor.PadEdge)))
 		return g
 	}
 	hash := compile(t, padded(1, length.Mod(4))).Hash()
@@ -200,8 +200,8 @@ func TestPositionsPast32Bits(t *testing.T) {
 
 func TestALengthThatWouldOverflowIsRefused(t *testing.T) {
 	g := pulse.NewGraph()
-	x := g.Source("x", floats(pulse.Time, 1<<12)).Then(ops.Reshape(pulse.Size(pulse.Unknown)))
-	g.Output("y", x.Then(ops.Slice(0, 1, ops.End, 3)))
+	x := g.Source("x", floats(pulse.Time, 1<<12)).Then(tensor.Reshape(pulse.Size(pulse.Unknown)))
+	g.Output("y", x.Then(tensor.Slice(0, 1, tensor.End, 3)))
 	s := compile(t, g).Open(func(pulse.Output) {})
 	require.NoError(t, s.Write(make([]float32, 1<<12)))
 	snapshot := snapshotOf(t, s)
@@ -214,9 +214,9 @@ func TestStateKeepsItsNameWhenAPassDropsAQueue(t *testing.T) {
 		g := pulse.NewGraph()
 		g.Label("block")
 		x := g.Source("x", floats(pulse.Time))
-		other := map[bool]*pulse.Wire{true: x, false: x.Then(ops.Tanh())}[shared]
-		delay := ops.Pad(0, pulse.Size(1), pulse.Size(0).Plus(-1), ops.PadConstant)
-		g.Output("y", x.Then(delay).Then(ops.Add(), other.Then(delay)).Then(delay))
+		other := map[bool]*pulse.Wire{true: x, false: x.Then(tensor.Tanh())}[shared]
+		delay := tensor.Pad(0, pulse.Size(1), pulse.Size(0).Plus(-1), tensor.PadConstant)
+		g.Output("y", x.Then(delay).Then(tensor.Add(), other.Then(delay)).Then(delay))
 		return regexp.MustCompile(`block[:0-9]*#[0-9]`).FindAllString(string(snapshotOf(t, compile(t, g).Open(nil))), -1)
 	}
 	require.Equal(t, []string{"block#1", "block:2#1", "block:3#1"}, names(false))

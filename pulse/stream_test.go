@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -64,8 +64,8 @@ func TestFlushEndsAStreamUntilItIsReset(t *testing.T) {
 func TestTheLengthThatIsProposedSuitsEveryNode(t *testing.T) {
 	g := pulse.NewGraph()
 	g.Source("x", floats(1, 1, pulse.Time))
-	g.Chain(ops.MaxPool([]int{4}, ops.Geometry{Strides: []int{4}}))
-	g.Output("y", g.Chain(ops.MaxPool([]int{3}, ops.Geometry{})))
+	g.Chain(tensor.MaxPool([]int{4}, tensor.Geometry{Strides: []int{4}}))
+	g.Output("y", g.Chain(tensor.MaxPool([]int{3}, tensor.Geometry{})))
 	s := compile(t, g).Open(discard)
 	require.NoError(t, s.Write([]float32{1}))
 	requireCode(t, s.Flush(), "input.length", "suits the model is 12")
@@ -210,7 +210,7 @@ func BenchmarkPulseAfter(b *testing.B) {
 
 func TestABatchAllocatesNothing(t *testing.T) {
 	g := pulse.NewGraph()
-	g.Output("y", g.Source("x", floats(1, 1, pulse.Time)).Then(ops.Conv(ops.Geometry{}, 1), g.Const(pattern(1, 4, 1, 3))))
+	g.Output("y", g.Source("x", floats(1, 1, pulse.Time)).Then(tensor.Conv(tensor.Geometry{}, 1), g.Const(pattern(1, 4, 1, 3))))
 	model, rows := compile(t, g), make([]float32, 5)
 	batch, streams := model.NewBatch(), make([]*pulse.Stream, 2000)
 	for i := range streams {

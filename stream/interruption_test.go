@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 )
@@ -60,7 +60,7 @@ func TestAStreamThatOpensAtALaterOffsetSaysSo(t *testing.T) {
 func TestLateInputsAreKeptInStepByTheirOffsets(t *testing.T) {
 	inBothModes(t, func(t *testing.T, s *site) {
 		s.serve(compiled(t, func(g *pulse.Graph) {
-			difference := g.Source("left", mono).Then(ops.Sub(), g.Source("right", mono))
+			difference := g.Source("left", mono).Then(tensor.Sub(), g.Source("right", mono))
 			g.Output("difference", difference)
 			g.Output("alarm", overThreshold(g, difference, 25))
 		}), stream.Config{})
@@ -152,7 +152,7 @@ func TestResultsThatOverflowFailTheirStream(t *testing.T) {
 
 func TestNaNFailsAStreamAndTheLogarithmOfZeroDoesNot(t *testing.T) {
 	s := newSite(t, false)
-	s.serve(compiled(t, func(g *pulse.Graph) { g.Output("log", g.Source("in", mono).Then(ops.Elementwise("Log"))) }), stream.Config{})
+	s.serve(compiled(t, func(g *pulse.Graph) { g.Output("log", g.Source("in", mono).Then(tensor.Elementwise("Log"))) }), stream.Config{})
 	s.play(map[string]play{
 		"zero":     gives("[-Inf 0] end request", ending(from(0, 0, 1))),
 		"negative": gives("[0] error running.result", ending(from(0, 1, -1, 1))),
@@ -163,8 +163,8 @@ func TestNaNScoresFailAStreamThatHasOnlyEvents(t *testing.T) {
 	inBothModes(t, func(t *testing.T, s *site) {
 		s.serve(compiled(t, func(g *pulse.Graph) {
 			in := g.Source("in", mono)
-			energy := in.Then(ops.Mul(), in).Then(ops.CumSum(0, false, false))
-			g.Output("alarm", overThreshold(g, energy.Then(ops.Sub(), energy).Then(ops.Add(), in), 5))
+			energy := in.Then(tensor.Mul(), in).Then(tensor.CumSum(0, false, false))
+			g.Output("alarm", overThreshold(g, energy.Then(tensor.Sub(), energy).Then(tensor.Add(), in), 5))
 		}), stream.Config{})
 		s.play(map[string]play{
 			"a": gives("error running.result start@0.2 end@0.3 end request", from(0, 1, 3e38), ending(from(2, 7))),
@@ -192,7 +192,7 @@ func TestAudioThatWouldGiveNonsenseIsRefused(t *testing.T) {
 func TestIntegersAreNeverRounded(t *testing.T) {
 	s := newSite(t, false)
 	s.serve(compiled(t, func(g *pulse.Graph) {
-		g.Output("sum", g.Source("in", pulse.Fact{Type: pulse.Int64, Shape: mono.Shape}).Then(ops.CumSum(0, false, false)))
+		g.Output("sum", g.Source("in", pulse.Fact{Type: pulse.Int64, Shape: mono.Shape}).Then(tensor.CumSum(0, false, false)))
 	}), stream.Config{})
 	s.play(map[string]play{
 		"whole":     gives("[1 -2] end request", ending(from(0, 1, -3))),

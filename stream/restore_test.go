@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 )
@@ -37,7 +37,7 @@ func TestSavedStreamsGoOnUnderNewSettingsAndLimits(t *testing.T) {
 func TestSavedStreamsRestartUnderAnotherModel(t *testing.T) {
 	doubled := func(g *pulse.Graph) {
 		in := g.Source("reading", mono)
-		g.Output("twice", in.Then(ops.Add(), in))
+		g.Output("twice", in.Then(tensor.Add(), in))
 		g.Output("warning", overThreshold(g, in, 5))
 	}
 	for name, next := range map[string]struct {
@@ -110,7 +110,7 @@ func TestVersion2StateKeepsOpening(t *testing.T) {
 	model := compiled(t, func(g *pulse.Graph) {
 		in := g.Source("in", mono)
 		g.Label("sum")
-		g.Output("sum", in.Then(ops.CumSum(0, false, false)))
+		g.Output("sum", in.Then(tensor.CumSum(0, false, false)))
 		g.Output("alarm", overThreshold(g, in, 5))
 		g.Identity = "state fixture 2"
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 )
@@ -30,14 +31,14 @@ var mono = pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1)}
 
 func TestPortsThatCannotBeSubjectsAreRefused(t *testing.T) {
 	for _, name := range []string{"status", "a.b", "a b", "*", ">"} {
-		twoInputs := compiled(t, func(g *pulse.Graph) { g.Output("out", g.Source("in", mono).Then(ops.Add(), g.Source(name, mono))) })
+		twoInputs := compiled(t, func(g *pulse.Graph) { g.Output("out", g.Source("in", mono).Then(tensor.Add(), g.Source(name, mono))) })
 		for _, model := range []*pulse.Model{servicetest.Difference(name), twoInputs} {
 			_, err := stream.NewService(model, stream.Config{})
 			assert.ErrorIs(t, err, fault.BadPortName, name)
 			assert.ErrorContains(t, err, "rename it in a pipeline file")
 		}
 	}
-	loneInput := compiled(t, func(g *pulse.Graph) { g.Output("out/0:1", g.Source("input.1", mono).Then(ops.Relu())) })
+	loneInput := compiled(t, func(g *pulse.Graph) { g.Output("out/0:1", g.Source("input.1", mono).Then(tensor.Relu())) })
 	_, err := stream.NewService(loneInput, stream.Config{})
 	assert.NoError(t, err, "a lone input needs no name in a subject")
 }
@@ -58,7 +59,7 @@ func TestInputsOfDifferentRatesAndTypesKeepInStep(t *testing.T) {
 	model := compiled(t, func(g *pulse.Graph) {
 		fast := g.Source("fast", pulse.Fact{Type: pulse.Float32, Shape: []pulse.Dim{pulse.Size(pulse.Time).Times(2), pulse.Size(1)}})
 		slow := g.Source("slow", pulse.Fact{Type: pulse.Int64, Shape: mono.Shape})
-		g.Output("out", fast.Then(ops.Slice(0, 0, ops.End, 2)).Then(ops.Add(), slow.Then(ops.Cast(pulse.Float32))).Then(ops.Cast(pulse.Int64)))
+		g.Output("out", fast.Then(tensor.Slice(0, 0, tensor.End, 2)).Then(tensor.Add(), slow.Then(tensor.Cast(pulse.Float32))).Then(tensor.Cast(pulse.Int64)))
 	})
 	s := servicetest.Serve(t, model, stream.Config{})
 	s.Deliver(stream.Message{Stream: "a", Input: "fast", Data: f32(10, 11, 20), HasOffset: true})
@@ -70,7 +71,7 @@ func TestInputsOfDifferentRatesAndTypesKeepInStep(t *testing.T) {
 
 func TestAStreamTooShortForTheModelFails(t *testing.T) {
 	model := compiled(t, func(g *pulse.Graph) {
-		g.Output("out", g.Source("in", mono).Then(ops.Frames(0, ops.Framing{Size: 2, Hop: 2})))
+		g.Output("out", g.Source("in", mono).Then(tensor.Frames(0, tensor.Framing{Size: 2, Hop: 2})))
 	})
 	s := servicetest.Serve(t, model, stream.Config{})
 	s.Deliver(stream.Message{Stream: "a", Data: f32(1), End: true})

@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/embedded"
@@ -29,14 +30,14 @@ import (
 func alarm(t *testing.T, threshold float32) *pulse.Model {
 	return compiled(t, func(g *pulse.Graph) {
 		in := g.Source("in", mono)
-		g.Output("sum", in.Then(ops.CumSum(0, false, false)))
+		g.Output("sum", in.Then(tensor.CumSum(0, false, false)))
 		g.Output("alarm", overThreshold(g, in, threshold))
 	})
 }
 
 func overThreshold(g *pulse.Graph, scores *pulse.Wire, threshold float32) *pulse.Wire {
 	g.Label("alarm")
-	return scores.Then(ops.Segments(ops.TimeBase{Rate: 10}, []string{"hot"}, ops.SegmentRule{On: threshold, Off: threshold}))
+	return scores.Then(decision.Segments(decision.TimeBase{Rate: 10}, []string{"hot"}, decision.SegmentRule{On: threshold, Off: threshold}))
 }
 
 // A transcript tells what a reader was given of one id, as in "[1 8] start@0.1 end@0.2 gap end request".

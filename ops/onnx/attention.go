@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -33,7 +33,7 @@ func importAttention(n *node) []*pulse.Wire {
 	q, k, v := n.heads(0, "q_num_heads"), n.heads(1, "kv_num_heads"), n.heads(2, "kv_num_heads")
 	past := k.Shape[2].Times(-1)
 	if n.has(4) {
-		k, v = n.add(ops.Concat(2), n.in(4), k), n.add(ops.Concat(2), n.in(5), v)
+		k, v = n.add(tensor.Concat(2), n.in(4), k), n.add(tensor.Concat(2), n.in(5), v)
 	}
 	past = past.Add(k.Shape[2])
 	shared := func(w *pulse.Wire) *pulse.Wire {
@@ -41,10 +41,10 @@ func importAttention(n *node) []*pulse.Wire {
 		if copies == one {
 			return w
 		}
-		return n.reshape(n.add(ops.Expand(s[0], s[1], copies, s[2], s[3]), n.add(ops.Unsqueeze(2), w)), s[0], q.Shape[1], s[2], s[3])
+		return n.reshape(n.add(tensor.Expand(s[0], s[1], copies, s[2], s[3]), n.add(tensor.Unsqueeze(2), w)), s[0], q.Shape[1], s[2], s[3])
 	}
 	scale := n.float("scale", float32(1/math.Sqrt(float64(n.fixed(q.Shape[3])))))
-	raw := n.add(ops.MatMul(), n.by("Mul", q, scale), n.transpose(shared(k), 0, 1, 3, 2))
+	raw := n.add(tensor.MatMul(), n.by("Mul", q, scale), n.transpose(shared(k), 0, 1, 3, 2))
 	capped := raw
 	if limit := n.float("softcap", 0); limit != 0 {
 		capped = n.activate("ScaledTanh", raw, limit, 1/limit)
@@ -54,13 +54,13 @@ func importAttention(n *node) []*pulse.Wire {
 	if bias := n.attentionBias(raw.Shape[2], raw.Shape[3], past); bias != nil {
 		scores, hidden = n.apply("Add", capped, bias), n.by("Equal", bias, never)
 	}
-	weights := n.add(ops.Softmax(-1), scores)
+	weights := n.add(tensor.Softmax(-1), scores)
 	if hidden != nil {
 		// A row that sees no key gives zeros.
-		weights = n.add(ops.Where(), hidden, n.g.Scalar(0), weights)
+		weights = n.add(tensor.Where(), hidden, n.g.Scalar(0), weights)
 	}
 	stages := []*pulse.Wire{raw, capped, scores, weights}
-	return []*pulse.Wire{n.likeFirst(n.add(ops.MatMul(), weights, shared(v))), k, v, stages[n.int("qk_matmul_output_mode", 0)&3]}
+	return []*pulse.Wire{n.likeFirst(n.add(tensor.MatMul(), weights, shared(v))), k, v, stages[n.int("qk_matmul_output_mode", 0)&3]}
 }
 
 var never = float32(math.Inf(-1))
@@ -71,7 +71,7 @@ func (n *node) attentionBias(rows, columns, past pulse.Dim) (bias *pulse.Wire) {
 		if bias == nil {
 			bias = n.g.Scalar(0)
 		}
-		bias = n.add(ops.Where(), allowed, bias, n.g.Scalar(never))
+		bias = n.add(tensor.Where(), allowed, bias, n.g.Scalar(never))
 	}
 	if n.has(3) {
 		if mask := n.in(3); mask.Type == pulse.Bool {
@@ -80,14 +80,14 @@ func (n *node) attentionBias(rows, columns, past pulse.Dim) (bias *pulse.Wire) {
 			bias = mask
 		}
 		if missing := columns.Sub(bias.Shape[n.axis(-1, len(bias.Shape))]); missing != zero && bias.Shape[len(bias.Shape)-1] != one {
-			bias = n.add(ops.Pad(-1, zero, missing, ops.PadConstant), bias, n.g.Scalar(never))
+			bias = n.add(tensor.Pad(-1, zero, missing, tensor.PadConstant), bias, n.g.Scalar(never))
 		}
 	}
 	back, ahead := n.int("left_window_size", -1), n.int("right_window_size", -1)
 	if n.flag("is_causal") {
 		ahead = 0
 	}
-	keys, offset := n.add(ops.Range(columns)), n.integer(n.fixed(past))
+	keys, offset := n.add(tensor.Range(columns)), n.integer(n.fixed(past))
 	if n.has(6) {
 		valid := n.reshape(n.in(6), sym.Unknown(), one, one, one)
 		allow(n.apply("Less", keys, valid))
@@ -96,7 +96,7 @@ func (n *node) attentionBias(rows, columns, past pulse.Dim) (bias *pulse.Wire) {
 	if back < 0 && ahead < 0 {
 		return bias
 	}
-	lead := n.apply("Sub", keys, n.apply("Add", n.add(ops.Unsqueeze(1), n.add(ops.Range(rows))), offset))
+	lead := n.apply("Sub", keys, n.apply("Add", n.add(tensor.Unsqueeze(1), n.add(tensor.Range(rows))), offset))
 	if back >= 0 {
 		allow(n.apply("GreaterOrEqual", lead, n.integer(-back)))
 	}
@@ -116,19 +116,19 @@ func importRotary(n *node) *pulse.Wire {
 	table := func(i int) *pulse.Wire {
 		w := n.in(i)
 		if n.has(3) {
-			w = n.add(ops.Gather(0), w, n.in(3))
+			w = n.add(tensor.Gather(0), w, n.in(3))
 		}
-		return n.add(ops.Unsqueeze(-3), n.part(w, -1, 0, half))
+		return n.add(tensor.Unsqueeze(-3), n.part(w, -1, 0, half))
 	}
 	a, b, pairs := n.part(x, 3, 0, half), n.part(x, 3, half, half), 3
 	if n.flag("interleaved") {
-		a, b, pairs = n.add(ops.Slice(3, 0, 2*half, 2), x), n.add(ops.Slice(3, 1, 2*half, 2), x), 4
+		a, b, pairs = n.add(tensor.Slice(3, 0, 2*half, 2), x), n.add(tensor.Slice(3, 1, 2*half, 2), x), 4
 	}
 	cos, sin := table(1), table(2)
 	a, b = n.apply("Sub", n.apply("Mul", a, cos), n.apply("Mul", b, sin)), n.apply("Add", n.apply("Mul", a, sin), n.apply("Mul", b, cos))
-	y := n.add(ops.Concat(pairs), n.add(ops.Unsqueeze(pairs), a), n.add(ops.Unsqueeze(pairs), b))
+	y := n.add(tensor.Concat(pairs), n.add(tensor.Unsqueeze(pairs), a), n.add(tensor.Unsqueeze(pairs), b))
 	if y = n.reshape(y, append(slices.Clone(x.Shape[:3]), sym.Const(2*half))...); 2*half < size {
-		y = n.add(ops.Concat(3), y, n.part(x, 3, 2*half, size-2*half))
+		y = n.add(tensor.Concat(3), y, n.part(x, 3, 2*half, size-2*half))
 	}
 	return n.likeFirst(y)
 }

@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/submodel"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -18,9 +19,9 @@ const opsPerCell = 16
 // spelledOut runs a cell that has no kernel of its own, made of other ops. It returns h and c for every step.
 func (n *node) spelledOut(d direction, x *pulse.Wire, states []*pulse.Wire) []*pulse.Wire {
 	wide := n.fixed(d.w.Shape[0])
-	gates := n.apply("Add", n.add(ops.MatMul(), x, n.transpose(d.w, 1, 0)), n.part(d.bias, 0, 0, wide))
+	gates := n.apply("Add", n.add(tensor.MatMul(), x, n.transpose(d.w, 1, 0)), n.part(d.bias, 0, 0, wide))
 	for i, state := range states {
-		states[i] = n.add(ops.Expand(x.Shape[1], sym.Const(d.hidden)), state)
+		states[i] = n.add(tensor.Expand(x.Shape[1], sym.Const(d.hidden)), state)
 	}
 	steps, fixed := x.Shape[0].Int()
 	if !fixed || steps > mostUnrolled || steps == 0 {
@@ -34,9 +35,9 @@ func (n *node) spelledOut(d direction, x *pulse.Wire, states []*pulse.Wire) []*p
 			step = steps - 1 - step
 		}
 		h, c = n.cell(d, n.pick(gates, 0, step), h, c)
-		hs[step], cs[step] = n.add(ops.Unsqueeze(0), h), n.add(ops.Unsqueeze(0), c)
+		hs[step], cs[step] = n.add(tensor.Unsqueeze(0), h), n.add(tensor.Unsqueeze(0), c)
 	}
-	return []*pulse.Wire{n.add(ops.Concat(0), hs...), n.add(ops.Concat(0), cs...)}
+	return []*pulse.Wire{n.add(tensor.Concat(0), hs...), n.add(tensor.Concat(0), cs...)}
 }
 
 func (n *node) scanned(d direction, gates *pulse.Wire, states []*pulse.Wire) []*pulse.Wire {
@@ -64,11 +65,11 @@ func (n *node) scanned(d direction, gates *pulse.Wire, states []*pulse.Wire) []*
 	}
 	inOrder := func(w *pulse.Wire) *pulse.Wire {
 		if d.backward {
-			return n.add(ops.Slice(0, -1, -ops.End, -1), w)
+			return n.add(tensor.Slice(0, -1, -tensor.End, -1), w)
 		}
 		return w
 	}
-	scan := ops.Scan(body.g, ops.Carry{Pairs: map[string]string{"next h": "h", "next c": "c"}})
+	scan := submodel.Scan(body.g, submodel.Carry{Pairs: map[string]string{"next h": "h", "next c": "c"}})
 	outputs := n.g.AddAll(scan, slices.Insert(states, 0, inOrder(gates))...)
 	n.check()
 	return []*pulse.Wire{inOrder(outputs[0]), inOrder(outputs[1])}
@@ -78,7 +79,7 @@ func (n *node) scanned(d direction, gates *pulse.Wire, states []*pulse.Wire) []*
 func (n *node) cell(d direction, gates, h, c *pulse.Wire) (nextH, nextC *pulse.Wire) {
 	own := func(gate int, state *pulse.Wire) *pulse.Wire {
 		weights := n.transpose(n.part(d.r, 0, gate*d.hidden, d.hidden), 1, 0)
-		return n.apply("Add", n.add(ops.MatMul(), state, weights), n.part(d.bias, 0, n.fixed(d.r.Shape[0])+gate*d.hidden, d.hidden))
+		return n.apply("Add", n.add(tensor.MatMul(), state, weights), n.part(d.bias, 0, n.fixed(d.r.Shape[0])+gate*d.hidden, d.hidden))
 	}
 	activate := func(which int, x *pulse.Wire) *pulse.Wire {
 		a := d.activations[which]

@@ -14,6 +14,7 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/submodel"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -73,7 +74,7 @@ func requireLowered(t *testing.T, f *onnx.File, inputs, want streamtest.Tensors)
 	}
 	g, steps := pulse.NewGraph(), streamtest.Tensors{}
 	source := g.Source(lead, pulse.Fact{Type: inputs[lead].Type, Shape: pulse.Sizes(append([]int{pulse.Time}, inputs[lead].Shape...)...)})
-	for i, w := range g.AddAll(ops.Scan(body, ops.Carry{}), source) {
+	for i, w := range g.AddAll(submodel.Scan(body, submodel.Carry{}), source) {
 		name := body.Outputs()[i].Name
 		if steps[name] = stacked(want[name]); want[name].Len() == 0 {
 			return

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -93,9 +93,9 @@ func (n *node) diagonal(t term) term {
 	for i := 0; i < len(t.letters); i++ {
 		if j := strings.LastIndexByte(t.letters, t.letters[i]); j != i {
 			size := n.fixed(t.Shape[i])
-			pairs := n.add(ops.MoveAxis(j, i+1), t.Wire)
+			pairs := n.add(tensor.MoveAxis(j, i+1), t.Wire)
 			flat := n.reshape(pairs, slices.Concat(pairs.Shape[:i], []pulse.Dim{sym.Const(size).Times(size)}, pairs.Shape[i+2:])...)
-			return n.diagonal(term{n.add(ops.Slice(i, 0, ops.End, size+1), flat), t.letters[:j] + t.letters[j+1:]})
+			return n.diagonal(term{n.add(tensor.Slice(i, 0, tensor.End, size+1), flat), t.letters[:j] + t.letters[j+1:]})
 		}
 	}
 	return t
@@ -107,7 +107,7 @@ func (n *node) summed(t term, needed string) term {
 	if len(axes) == 0 {
 		return t
 	}
-	return term{n.squeeze(n.add(ops.Reduce("Sum", axes...), t.Wire), axes), keep(t.letters, among(needed))}
+	return term{n.squeeze(n.add(tensor.Reduce("Sum", axes...), t.Wire), axes), keep(t.letters, among(needed))}
 }
 
 // broadcastTo gives t an axis of size 1 for each axis that only the other term has, but for one time
@@ -143,10 +143,10 @@ func (n *node) contract(a, b term, needed string) term {
 	matrix := func(t term, letters string, first, second []pulse.Dim) *pulse.Wire {
 		w, shape := n.ordered(t, batch+letters).Wire, slices.Concat(sizes(t, batch), first, second)
 		if !slices.EqualFunc(w.Shape, shape, pulse.Dim.Equal) {
-			w = n.add(ops.Expand(shape...), w)
+			w = n.add(tensor.Expand(shape...), w)
 		}
 		return n.reshape(w, append(sizes(t, batch), volume(first), volume(second))...)
 	}
-	product := n.add(ops.MatMul(), matrix(a, rows+inner, sizes(a, rows), depth), matrix(b, inner+columns, depth, sizes(b, columns)))
+	product := n.add(tensor.MatMul(), matrix(a, rows+inner, sizes(a, rows), depth), matrix(b, inner+columns, depth, sizes(b, columns)))
 	return term{n.reshape(product, slices.Concat(product.Shape[:len(batch)], sizes(a, rows), sizes(b, columns))...), batch + rows + columns}
 }

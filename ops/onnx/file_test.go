@@ -17,8 +17,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -248,7 +248,7 @@ func TestFunctionsAreInlined(t *testing.T) {
 }
 
 var errRegistering = onnx.Register("CustomFunction", func(a onnx.Attributes) (pulse.Op, error) {
-	return ops.Elementwise(strings.Join(a.Strings["name"], "")), nil
+	return tensor.Elementwise(strings.Join(a.Strings["name"], "")), nil
 })
 
 func TestRegister(t *testing.T) {

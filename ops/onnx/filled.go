@@ -3,7 +3,7 @@ package onnx
 import (
 	"slices"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -30,8 +30,8 @@ func (t *target) input(name string, fact pulse.Fact, elementType int64) *value {
 	}
 	shape := slices.Clone(fact.Shape)
 	shape[axis] = sym.Const(1)
-	whole := fromPort(w.Then(ops.Expand(fact.Shape...)), elementType)
-	whole.oneStep = fromPort(w.Then(ops.Expand(shape...)), elementType)
+	whole := fromPort(w.Then(tensor.Expand(fact.Shape...)), elementType)
+	whole.oneStep = fromPort(w.Then(tensor.Expand(shape...)), elementType)
 	return whole
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -64,7 +64,7 @@ func (n *node) branch() []*value {
 	if !settles {
 		n.fail(fault.NotConstant, "its condition keeps changing with the signal's length")
 	}
-	n.add(ops.Require(sym.Abs(condition[0].Sub(sym.Const(taken))).Times(-1), "a signal that takes the same branch as a long one"))
+	n.add(tensor.Require(sym.Abs(condition[0].Sub(sym.Const(taken))).Times(-1), "a signal that takes the same branch as a long one"))
 	name := "then_branch"
 	if taken == 0 {
 		name = "else_branch"
@@ -103,7 +103,7 @@ func (n *node) results(t pulse.DType, shape []int, formulas []formula) []*value 
 		return []*value{{Wire: n.g.Const(constantOf(t, shape, formulas))}}
 	}
 	// The wire is for whatever uses the numbers as data, and drops out otherwise.
-	w := n.cast(n.reshape(n.add(ops.Lengths(numerators...)), pulse.Sizes(shape...)...), t)
+	w := n.cast(n.reshape(n.add(tensor.Lengths(numerators...)), pulse.Sizes(shape...)...), t)
 	if isReal(t) {
 		w = n.apply("Div", w, n.cast(n.g.Const(denominators), t))
 	}

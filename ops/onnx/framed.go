@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/submodel"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -32,7 +33,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	var initial []*pulse.Wire
 	for _, in := range f.Inputs() {
 		if fact := facts[in.Name]; opts.isState(in.Name) {
-			initial = append(initial, g.Const(cmp.Or(fact.Value, pulse.NewTensor(fact.Type))).Then(ops.Expand(fact.Shape...)))
+			initial = append(initial, g.Const(cmp.Or(fact.Value, pulse.NewTensor(fact.Type))).Then(tensor.Expand(fact.Shape...)))
 		}
 	}
 	size, hop := frames[0].size, cmp.Or(opts.Hop, frames[0].size)
@@ -49,17 +50,17 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 		signals[i] = g.Source(each.name, each.signal(sym.T().Times(each.size/int(unit))))
 	}
 	if len(opts.Carry) == 0 {
-		for i, w := range g.AddAll(ops.Slide(body, frames[0].axis, ops.Framing{Size: size, Hop: hop}), signals...) {
+		for i, w := range g.AddAll(submodel.Slide(body, frames[0].axis, tensor.Framing{Size: size, Hop: hop}), signals...) {
 			g.Output(body.Outputs()[i].Name, w)
 		}
 		return g, g.Err()
 	}
 	for i, each := range frames {
 		if each.axis >= 0 {
-			signals[i] = signals[i].Then(ops.Frames(each.axis, ops.Framing{Size: each.size, Hop: each.size * hop / size})).Then(ops.MoveAxis(each.axis, 0))
+			signals[i] = signals[i].Then(tensor.Frames(each.axis, tensor.Framing{Size: each.size, Hop: each.size * hop / size})).Then(tensor.MoveAxis(each.axis, 0))
 		}
 	}
-	results := g.AddAll(ops.Scan(body, ops.Carry{Pairs: opts.Carry}), append(signals, initial...)...)
+	results := g.AddAll(submodel.Scan(body, submodel.Carry{Pairs: opts.Carry}), append(signals, initial...)...)
 	for _, out := range body.Outputs() {
 		if _, carried := opts.Carry[out.Name]; !carried && g.Err() == nil {
 			result := results[0]
@@ -157,5 +158,5 @@ func (f frame) joined(steps *pulse.Wire) *pulse.Wire {
 		return steps
 	}
 	shape[f.axis] = steps.Shape[0].Times(f.size)
-	return steps.Then(ops.MoveAxis(0, f.axis)).Then(ops.Reshape(shape...))
+	return steps.Then(tensor.MoveAxis(0, f.axis)).Then(tensor.Reshape(shape...))
 }

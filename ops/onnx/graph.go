@@ -95,8 +95,8 @@ func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pu
 	return f.Body(Options{Shapes: shapes, Set: set})
 }
 
-// Body returns one call of a step or window model as a graph of fixed shapes, for ops.Scan or
-// ops.Slide. Its sources are the signals and the state. opts.Shapes gives the shape of each signal's
+// Body returns one call of a step or window model as a graph of fixed shapes, for submodel.Scan or
+// submodel.Slide. Its sources are the signals and the state. opts.Shapes gives the shape of each signal's
 // frame; otherwise the first takes one step.
 func (f *File) Body(opts Options) (*pulse.Graph, error) {
 	if err := f.checkNames(opts); err != nil {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -169,7 +169,7 @@ func (n *node) add(op pulse.Op, in ...*pulse.Wire) *pulse.Wire {
 }
 
 func (n *node) apply(function string, in ...*pulse.Wire) *pulse.Wire {
-	return n.add(ops.Elementwise(function), in...)
+	return n.add(tensor.Elementwise(function), in...)
 }
 
 func (n *node) has(i int) bool { return i < len(n.values) && n.values[i] != nil }
@@ -216,7 +216,7 @@ func first[T any](list []T, otherwise T) T {
 }
 
 // clamp keeps a number within an int of any platform, and beyond every limit if it was.
-func clamp(value int64) int { return int(min(max(value, -ops.End), ops.End)) }
+func clamp(value int64) int { return int(min(max(value, -tensor.End), tensor.End)) }
 
 func (n *node) ints(name string) (list []int) {
 	for _, value := range n.attribute(name).Ints {
@@ -270,7 +270,7 @@ func (n *node) sizes(i int, attribute string) (list []pulse.Dim) {
 		n.fail(fault.TensorTooLarge, "its input %d has %d values", i, x.Len())
 	}
 	for _, value := range realsOf(x) {
-		list = append(list, sym.Const(int(min(max(value, -ops.End), ops.End))))
+		list = append(list, sym.Const(int(min(max(value, -tensor.End), tensor.End))))
 	}
 	return list
 }
@@ -302,35 +302,35 @@ func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire {
 	if w.Type == to {
 		return w
 	}
-	return n.add(ops.Cast(to), w)
+	return n.add(tensor.Cast(to), w)
 }
 
 func (n *node) reshape(w *pulse.Wire, shape ...pulse.Dim) *pulse.Wire {
 	if slices.Equal(w.Shape, shape) {
 		return w
 	}
-	return n.add(ops.Reshape(shape...), w)
+	return n.add(tensor.Reshape(shape...), w)
 }
 
 func (n *node) transpose(w *pulse.Wire, order ...int) *pulse.Wire {
 	if slices.Equal(order, upTo(len(w.Shape))) {
 		return w
 	}
-	return n.add(ops.Transpose(order...), w)
+	return n.add(tensor.Transpose(order...), w)
 }
 
 // part returns size places along an axis.
 func (n *node) part(w *pulse.Wire, axis, start, size int) *pulse.Wire {
-	return n.add(ops.Slice(axis, start, start+size, 1), w)
+	return n.add(tensor.Slice(axis, start, start+size, 1), w)
 }
 
 // pick returns one place along an axis, without that axis.
 func (n *node) pick(w *pulse.Wire, axis, place int) *pulse.Wire {
-	return n.add(ops.Gather(axis), w, n.integer(place))
+	return n.add(tensor.Gather(axis), w, n.integer(place))
 }
 
 func (n *node) zeros(shape ...pulse.Dim) *pulse.Wire {
-	return n.add(ops.Expand(shape...), n.g.Scalar(0))
+	return n.add(tensor.Expand(shape...), n.g.Scalar(0))
 }
 
 var zero, one = sym.Const(0), sym.Const(1)

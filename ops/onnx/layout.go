@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -89,7 +89,7 @@ func importConcat(n *node) *pulse.Wire {
 	if len(parts) <= 1 {
 		return first(parts, n.in(0))
 	}
-	return n.add(ops.Concat(axis), parts...)
+	return n.add(tensor.Concat(axis), parts...)
 }
 
 // listing checks that a list has a value for each axis.
@@ -106,7 +106,7 @@ const farBound = 999_999_999
 // openEnded reads a far bound as the end of the axis, however long the stream.
 func openEnded(bound pulse.Dim) pulse.Dim {
 	if place, fixed := bound.Int(); fixed && max(place, -place) >= farBound {
-		return sym.Const(cmp.Compare(place, 0) * ops.End)
+		return sym.Const(cmp.Compare(place, 0) * tensor.End)
 	}
 	return bound
 }
@@ -122,9 +122,9 @@ func importSlice(n *node) *pulse.Wire {
 	for i, end := range listing(n, n.sizes(2, "ends"), len(starts)) {
 		axis, step := n.axis(listing(n, axes, len(starts))[i], len(x.Shape)), listing(n, steps, len(starts))[i]
 		if step < 0 && n.endsAtLargestInteger(i) {
-			end = sym.Const(-ops.End)
+			end = sym.Const(-tensor.End)
 		}
-		if part := n.add(ops.SliceBetween(axis, openEnded(starts[i]), openEnded(end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
+		if part := n.add(tensor.SliceBetween(axis, openEnded(starts[i]), openEnded(end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
 			x = part
 		}
 	}
@@ -154,13 +154,13 @@ func importSplit(n *node) []*pulse.Wire {
 func (n *node) split(x *pulse.Wire, axis int, sizes []pulse.Dim) (parts []*pulse.Wire) {
 	start := zero
 	for _, size := range sizes {
-		parts, start = append(parts, n.add(ops.SliceBetween(axis, start, start.Add(size), 1), x)), start.Add(size)
+		parts, start = append(parts, n.add(tensor.SliceBetween(axis, start, start.Add(size), 1), x)), start.Add(size)
 	}
 	return parts
 }
 
 func importPad(n *node) *pulse.Wire {
-	x, axes, mode := n.in(0), n.numbers(3, ""), ops.PadMode(n.text("mode", "constant"))
+	x, axes, mode := n.in(0), n.numbers(3, ""), tensor.PadMode(n.text("mode", "constant"))
 	if axes == nil {
 		axes = upTo(len(x.Shape))
 	}
@@ -171,12 +171,12 @@ func importPad(n *node) *pulse.Wire {
 	pads := listing(n, n.sizes(1, "pads"), 2*len(axes))
 	for i, axis := range axes {
 		before, after := pads[i], pads[len(axes)+i]
-		if cut := [2]pulse.Dim{before.Min(zero), after.Min(zero)}; mode == ops.PadWrap && cut != [2]pulse.Dim{} {
+		if cut := [2]pulse.Dim{before.Min(zero), after.Min(zero)}; mode == tensor.PadWrap && cut != [2]pulse.Dim{} {
 			// What is cut off is not there to wrap around.
-			x, before, after = n.add(ops.Pad(axis, cut[0], cut[1], ops.PadConstant), x), before.Max(zero), after.Max(zero)
+			x, before, after = n.add(tensor.Pad(axis, cut[0], cut[1], tensor.PadConstant), x), before.Max(zero), after.Max(zero)
 		}
 		if before != zero || after != zero {
-			x = n.add(ops.Pad(axis, before, after, mode), x, fill)
+			x = n.add(tensor.Pad(axis, before, after, mode), x, fill)
 		}
 	}
 	return x
@@ -187,7 +187,7 @@ func importTile(n *node) *pulse.Wire {
 	for axis, repeats := range listing(n, n.sizes(1, ""), len(x.Shape)) {
 		if repeats != one {
 			shape := slices.Clone(x.Shape)
-			copies := n.add(ops.Expand(slices.Insert(slices.Clone(shape), axis, repeats)...), n.add(ops.Unsqueeze(axis), x))
+			copies := n.add(tensor.Expand(slices.Insert(slices.Clone(shape), axis, repeats)...), n.add(tensor.Unsqueeze(axis), x))
 			shape[axis] = shape[axis].Mul(repeats)
 			x = n.reshape(copies, shape...)
 		}
@@ -226,7 +226,7 @@ func importSpaceToDepth(n *node) *pulse.Wire {
 func importTrilu(n *node) *pulse.Wire {
 	x := n.in(0)
 	at := n.axis(-2, len(x.Shape))
-	rows := n.add(ops.Unsqueeze(1), n.add(ops.Range(x.Shape[at])))
+	rows := n.add(tensor.Unsqueeze(1), n.add(tensor.Range(x.Shape[at])))
 	if n.has(1) {
 		diagonal := n.reshape(n.in(1))
 		if diagonal.Value != nil { // The sum must not overflow.
@@ -238,7 +238,7 @@ func importTrilu(n *node) *pulse.Wire {
 	if n.int("upper", 1) == 0 {
 		test = "LessOrEqual"
 	}
-	return n.add(ops.Where(), n.apply(test, n.add(ops.Range(x.Shape[at+1])), rows), x, n.like(x, 0))
+	return n.add(tensor.Where(), n.apply(test, n.add(tensor.Range(x.Shape[at+1])), rows), x, n.like(x, 0))
 }
 
 // combination returns the function by which a scatter merges old and new values, if it does.
@@ -250,5 +250,5 @@ func (n *node) combination() string {
 }
 
 func scatterElementsOp(n *node) pulse.Op {
-	return ops.ScatterElements(n.int("axis", 0), n.combination())
+	return tensor.ScatterElements(n.int("axis", 0), n.combination())
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -59,10 +59,10 @@ func importConstantOfShape(n *node) *pulse.Wire {
 	}
 	shape := n.sizes(0, "")
 	for i, d := range shape {
-		n.add(ops.Require(d, "a size that is not negative"))
+		n.add(tensor.Require(d, "a size that is not negative"))
 		shape[i] = d.Max(zero)
 	}
-	return n.add(ops.Expand(shape...), fill)
+	return n.add(tensor.Expand(shape...), fill)
 }
 
 func importRange(n *node) *pulse.Wire {
@@ -81,11 +81,11 @@ func importRange(n *node) *pulse.Wire {
 		if number(2) == 0 || math.IsNaN(steps) {
 			n.fail(fault.Malformed, "its step is 0, or a bound is not a number")
 		}
-		length = sym.Const(int(min(max(steps, 0), ops.End)))
+		length = sym.Const(int(min(max(steps, 0), tensor.End)))
 	} else if isReal(start.Type) {
 		n.requireRangeSteps(length, bounds)
 	}
-	values := n.cast(n.add(ops.Range(length)), start.Type)
+	values := n.cast(n.add(tensor.Range(length)), start.Type)
 	differs := func(w *pulse.Wire, from float64) bool { return w.Value == nil || realsOf(w.Value)[0] != from }
 	if differs(delta, 1) {
 		values = n.apply("Mul", values, delta)
@@ -103,7 +103,7 @@ func importDropout(n *node) []*pulse.Wire {
 	if !n.hasOutput(1) {
 		return []*pulse.Wire{n.in(0)}
 	}
-	return []*pulse.Wire{n.in(0), n.add(ops.Expand(n.in(0).Shape...), n.cast(n.g.Scalar(1), pulse.Bool))}
+	return []*pulse.Wire{n.in(0), n.add(tensor.Expand(n.in(0).Shape...), n.cast(n.g.Scalar(1), pulse.Bool))}
 }
 
 func importPow(n *node) *pulse.Wire {
@@ -217,7 +217,7 @@ func (n *node) activate(name string, x *pulse.Wire, alpha, beta float32) *pulse.
 	case "ScaledTanh":
 		return n.by("Mul", n.apply("Tanh", n.by("Mul", x, beta)), alpha)
 	case "ThresholdedRelu":
-		return n.add(ops.Where(), n.by("Greater", x, alpha), x, n.g.Scalar(0))
+		return n.add(tensor.Where(), n.by("Greater", x, alpha), x, n.g.Scalar(0))
 	case "Gelu":
 		if n.text("approximate", "none") == "tanh" {
 			// (1 + tanh(u)) / 2 is sigmoid(2u).
@@ -232,12 +232,12 @@ func (n *node) activate(name string, x *pulse.Wire, alpha, beta float32) *pulse.
 func importGemm(n *node) *pulse.Wire {
 	a, b := n.in(0), n.in(1)
 	if n.flag("transA") && len(a.Shape) > 1 {
-		a = n.add(ops.MoveAxis(-1, -2), a)
+		a = n.add(tensor.MoveAxis(-1, -2), a)
 	}
 	if n.flag("transB") {
 		b = n.transpose(b, 1, 0)
 	}
-	y := n.by("Mul", n.add(ops.MatMul(), a, b), n.float("alpha", 1))
+	y := n.by("Mul", n.add(tensor.MatMul(), a, b), n.float("alpha", 1))
 	if beta := n.float("beta", 1); n.has(2) && beta != 0 {
 		y = n.apply("Add", y, n.by("Mul", n.in(2), beta))
 	}

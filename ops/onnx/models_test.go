@@ -9,8 +9,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -20,7 +20,7 @@ type (
 	floats = []float32
 )
 
-const end = ops.End
+const end = tensor.End
 
 // A model writes nodes whose arguments are names, constants or attributes.
 type model struct{ *onnxtest.Model }

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -46,28 +46,28 @@ func builtIn() map[string]operator {
 		"Pow": single(importPow), "Mod": single(importMod), "Clip": single(importClip),
 		"Sum": variadic("Add"), "Min": variadic("Min"), "Max": variadic("Max"), "Mean": single(importMean),
 		"Reciprocal": single(func(n *node) *pulse.Wire { return n.apply("Div", n.g.Scalar(1), n.in(0)) }),
-		"Where":      direct(func(*node) pulse.Op { return ops.Where() }),
+		"Where":      direct(func(*node) pulse.Op { return tensor.Where() }),
 
 		"Reshape": single(importReshape), "Flatten": single(importFlatten), "Squeeze": single(importSqueeze),
 		"Unsqueeze": single(importUnsqueeze), "Transpose": single(importTranspose), "Concat": single(importConcat),
 		"Slice": single(importSlice), "Split": importSplit, "Pad": single(importPad), "Tile": single(importTile),
 		"DepthToSpace": single(importDepthToSpace), "SpaceToDepth": single(importSpaceToDepth), "Trilu": single(importTrilu),
 		"Resize": single(importResize), "Upsample": single(importResize),
-		"Expand":          single(func(n *node) *pulse.Wire { return n.add(ops.Expand(n.sizes(1, "")...), n.in(0)) }),
-		"Gather":          direct(func(n *node) pulse.Op { return ops.Gather(n.int("axis", 0)) }),
-		"GatherElements":  direct(func(n *node) pulse.Op { return ops.GatherElements(n.int("axis", 0)) }),
-		"GatherND":        direct(func(n *node) pulse.Op { return ops.GatherND(n.int("batch_dims", 0)) }),
-		"ScatterND":       direct(func(n *node) pulse.Op { return ops.ScatterND(n.combination()) }),
+		"Expand":          single(func(n *node) *pulse.Wire { return n.add(tensor.Expand(n.sizes(1, "")...), n.in(0)) }),
+		"Gather":          direct(func(n *node) pulse.Op { return tensor.Gather(n.int("axis", 0)) }),
+		"GatherElements":  direct(func(n *node) pulse.Op { return tensor.GatherElements(n.int("axis", 0)) }),
+		"GatherND":        direct(func(n *node) pulse.Op { return tensor.GatherND(n.int("batch_dims", 0)) }),
+		"ScatterND":       direct(func(n *node) pulse.Op { return tensor.ScatterND(n.combination()) }),
 		"ScatterElements": direct(scatterElementsOp), "Scatter": direct(scatterElementsOp),
 
-		"MatMul": direct(func(*node) pulse.Op { return ops.MatMul() }), "Gemm": single(importGemm), "Einsum": single(importEinsum),
+		"MatMul": direct(func(*node) pulse.Op { return tensor.MatMul() }), "Gemm": single(importGemm), "Einsum": single(importEinsum),
 		"Conv": single(importConv), "ConvTranspose": single(importConvTranspose),
-		"MaxPool":           direct(func(n *node) pulse.Op { return ops.MaxPool(n.ints("kernel_shape"), n.window()) }),
+		"MaxPool":           direct(func(n *node) pulse.Op { return tensor.MaxPool(n.ints("kernel_shape"), n.window()) }),
 		"AveragePool":       direct(averagePoolOp),
 		"GlobalAveragePool": globalPool("Mean"), "GlobalMaxPool": globalPool("Max"),
 		"DFT": single(importDFT), "STFT": single(importSTFT), "RNN": importRecurrent, "GRU": importRecurrent, "LSTM": importRecurrent,
 
-		"ArgMax": arg(ops.ArgMax), "ArgMin": arg(ops.ArgMin), "CumSum": single(importCumSum),
+		"ArgMax": arg(tensor.ArgMax), "ArgMin": arg(tensor.ArgMin), "CumSum": single(importCumSum),
 		"Softmax": single(importSoftmax), "LogSoftmax": single(importSoftmax),
 		"BatchNormalization": single(importBatchNorm), "InstanceNormalization": single(importGroupNorm),
 		"GroupNormalization": single(importGroupNorm), "LayerNormalization": importLayerNorm, "RMSNormalization": single(importRMSNorm),
@@ -80,7 +80,7 @@ func builtIn() map[string]operator {
 	}
 	for _, name := range strings.Fields(`Abs Add And Ceil Cos Div Equal Erf Exp Floor Greater GreaterOrEqual IsNaN Less LessOrEqual
 		Log Mul Neg Not Or PRelu Relu Round Sigmoid Sign Sin Softplus Sqrt Sub Tanh Xor Acos Acosh Asin Asinh Atan Atanh Cosh Expm1 Log1p Sinh Tan`) {
-		all[name] = direct(func(*node) pulse.Op { return ops.Elementwise(name) })
+		all[name] = direct(func(*node) pulse.Op { return tensor.Elementwise(name) })
 	}
 	for _, name := range strings.Fields("Celu Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Selu Softsign Swish ThresholdedRelu") {
 		all[name] = single(importActivation)

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -38,17 +38,17 @@ func importRecurrent(n *node) []*pulse.Wire {
 	for i, d := range n.directions() {
 		states := []*pulse.Wire{n.initial(5, i, d.hidden), n.initial(6, i, d.hidden)}
 		for j, w := range n.runLanes(d, x, states) {
-			outputs[j] = append(outputs[j], n.add(ops.Unsqueeze(-3), w))
+			outputs[j] = append(outputs[j], n.add(tensor.Unsqueeze(-3), w))
 		}
 	}
 	var results []*pulse.Wire
 	for _, parts := range outputs[:2+len(defaultActivations[n.Type])/3] {
 		joined := parts[0]
 		if len(parts) > 1 {
-			joined = n.add(ops.Concat(-3), parts...)
+			joined = n.add(tensor.Concat(-3), parts...)
 		}
 		if batchFirst {
-			joined = n.add(ops.MoveAxis(-2, 0), joined)
+			joined = n.add(tensor.MoveAxis(-2, 0), joined)
 		}
 		results = append(results, joined)
 	}
@@ -109,7 +109,7 @@ func (n *node) initial(input, direction, hidden int) *pulse.Wire {
 		// Lanes that hold time would otherwise have to be matched with those of the signal.
 		shape := slices.Clone(state.Shape)
 		shape[1-n.int("layout", 0)&1] = one
-		if small := n.add(ops.Expand(shape...), state.Node.Inputs[0]); slices.Equal(small.Shape, shape) {
+		if small := n.add(tensor.Expand(shape...), state.Node.Inputs[0]); slices.Equal(small.Shape, shape) {
 			state = small
 		}
 	}
@@ -128,13 +128,13 @@ func (n *node) runLanes(d direction, x *pulse.Wire, states []*pulse.Wire) []*pul
 		for _, state := range states {
 			own = append(own, n.part(state, 0, lane%max(n.fixed(state.Shape[0]), 1), 1))
 		}
-		outputs := n.runDirection(d, n.add(ops.SliceBetween(0, zero, length, 1), n.part(x, 1, lane, 1)), own)
-		outputs[0] = n.add(ops.Pad(0, zero, x.Shape[0].Sub(length), ops.PadConstant), outputs[0])
+		outputs := n.runDirection(d, n.add(tensor.SliceBetween(0, zero, length, 1), n.part(x, 1, lane, 1)), own)
+		outputs[0] = n.add(tensor.Pad(0, zero, x.Shape[0].Sub(length), tensor.PadConstant), outputs[0])
 		for i, w := range outputs {
 			lanes[i] = append(lanes[i], w)
 		}
 	}
-	return []*pulse.Wire{n.add(ops.Concat(1), lanes[0]...), n.add(ops.Concat(0), lanes[1]...), n.add(ops.Concat(0), lanes[2]...)}
+	return []*pulse.Wire{n.add(tensor.Concat(1), lanes[0]...), n.add(tensor.Concat(0), lanes[1]...), n.add(tensor.Concat(0), lanes[2]...)}
 }
 
 func (n *node) runDirection(d direction, x *pulse.Wire, states []*pulse.Wire) []*pulse.Wire {
@@ -147,9 +147,9 @@ func (n *node) runDirection(d direction, x *pulse.Wire, states []*pulse.Wire) []
 	var outputs []*pulse.Wire
 	switch {
 	case usual && n.Type == "LSTM":
-		outputs = n.g.AddAll(ops.LSTM(d.backward), x, d.w, d.r, d.bias, states[0], states[1])
+		outputs = n.g.AddAll(tensor.LSTM(d.backward), x, d.w, d.r, d.bias, states[0], states[1])
 	case usual && n.Type == "GRU" && n.flag("linear_before_reset"):
-		outputs = n.g.AddAll(ops.GRU(d.backward), x, d.w, d.r, d.bias, states[0])
+		outputs = n.g.AddAll(tensor.GRU(d.backward), x, d.w, d.r, d.bias, states[0])
 	default:
 		outputs = n.spelledOut(d, x, states)
 		outputs[1] = n.pick(outputs[1], 0, last)

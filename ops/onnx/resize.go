@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 func importResize(n *node) *pulse.Wire {
 	x := n.in(0)
-	how := ops.Interpolation{
+	how := tensor.Interpolation{
 		Linear:      n.text("mode", "nearest") != "nearest",
 		Rounding:    n.text("nearest_mode", "round_prefer_floor"),
 		Coordinates: n.text("coordinate_transformation_mode", "half_pixel"),
@@ -36,7 +36,7 @@ func importResize(n *node) *pulse.Wire {
 	if change.Equal(zero) {
 		return x
 	} else if change.Known() && slices.Max(scales) > 1 {
-		n.add(ops.Require(change.Plus(-1).Max(one.Sub(longest)), "enough steps for its scale to add one"))
+		n.add(tensor.Require(change.Plus(-1).Max(one.Sub(longest)), "enough steps for its scale to add one"))
 	}
 	for i, axis := range axes {
 		if how.Scale = scales[i]; n.isOldResize() {
@@ -45,7 +45,7 @@ func importResize(n *node) *pulse.Wire {
 				how.Rounding = "ceil"
 			}
 		}
-		x = n.add(ops.Resize(axis, sizes[i], how), x)
+		x = n.add(tensor.Resize(axis, sizes[i], how), x)
 	}
 	return x
 }

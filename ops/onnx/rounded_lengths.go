@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -106,7 +106,7 @@ func (n *node) requireAgreement(exact pulse.Dim, computed func(length int64) (va
 	if !exact.Known() {
 		return
 	}
-	n.add(ops.RequireThat(func(length int64) bool {
+	n.add(tensor.RequireThat(func(length int64) bool {
 		value, counts := computed(length)
 		return !counts || math.Abs(value) >= countable || value == float64(exact.At(length))
 	}, "a length at which its floats round to the exact size; computing that size in integers suits every length"))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -27,9 +27,9 @@ func (n *node) onSequences() []*value {
 		items, axis := slices.Clone(n.items()), n.int("axis", 0)
 		n.spend(len(items))
 		for i := 0; n.flag("new_axis") && i < len(items); i++ {
-			items[i] = n.add(ops.Unsqueeze(axis), items[i])
+			items[i] = n.add(tensor.Unsqueeze(axis), items[i])
 		}
-		return []*value{{Wire: n.add(ops.Concat(axis), items...)}}
+		return []*value{{Wire: n.add(tensor.Concat(axis), items...)}}
 	}
 	return nil
 }

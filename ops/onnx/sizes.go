@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -86,14 +86,14 @@ func (f *File) facts(sizes shapes, opts Options) (map[string]pulse.Fact, error) 
 		fact := pulse.Fact{Type: in.Type, Shape: sizes[in.Name]}
 		if value := opts.Set[in.Name]; value != nil {
 			g := pulse.NewGraph()
-			w := g.Const(value).Then(ops.Cast(in.Type))
+			w := g.Const(value).Then(tensor.Cast(in.Type))
 			switch {
 			case value.Len() != 1:
-				w = w.Then(ops.Reshape(fact.Shape...))
+				w = w.Then(tensor.Reshape(fact.Shape...))
 			case fact.TimeAxis() < 0:
-				w = w.Then(ops.Reshape()).Then(ops.Expand(fact.Shape...))
+				w = w.Then(tensor.Reshape()).Then(tensor.Expand(fact.Shape...))
 			default: // The graph repeats it along time.
-				w = w.Then(ops.Reshape())
+				w = w.Then(tensor.Reshape())
 			}
 			if g.Err() != nil {
 				return nil, fault.Wrap(g.Err(), fault.InputShape, "the value for input %q, which is %v", in.Name, fact)

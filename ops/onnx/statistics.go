@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -25,18 +25,18 @@ func (n *node) reduced(x *pulse.Wire) *pulse.Wire {
 	}
 	switch kind {
 	case "LogSum":
-		return n.keptOrNot(n.apply("Log", n.add(ops.Reduce("Sum", axes...), x)), axes...)
+		return n.keptOrNot(n.apply("Log", n.add(tensor.Reduce("Sum", axes...), x)), axes...)
 	case "LogSumExp":
 		// An infinite shift would give NaN.
-		top := n.by("Min", n.by("Max", n.add(ops.Reduce("Max", axes...), x), -math.MaxFloat32), math.MaxFloat32)
-		sum := n.add(ops.Reduce("Sum", axes...), n.apply("Exp", n.apply("Sub", x, top)))
+		top := n.by("Min", n.by("Max", n.add(tensor.Reduce("Max", axes...), x), -math.MaxFloat32), math.MaxFloat32)
+		sum := n.add(tensor.Reduce("Sum", axes...), n.apply("Exp", n.apply("Sub", x, top)))
 		return n.keptOrNot(n.apply("Add", n.apply("Log", sum), top), axes...)
 	case "L1":
 		x, kind = n.apply("Abs", x), "Sum"
 	case "L2", "SumSquare":
 		x, kind = n.apply("Mul", x, x), "Sum"
 	}
-	if x = n.add(ops.Reduce(kind, axes...), x); n.Type == "ReduceL2" {
+	if x = n.add(tensor.Reduce(kind, axes...), x); n.Type == "ReduceL2" {
 		x = n.apply("Sqrt", x)
 	}
 	return n.keptOrNot(x, axes...)
@@ -56,7 +56,7 @@ func arg(op func(axis int, last bool) pulse.Op) operator {
 }
 
 func importCumSum(n *node) *pulse.Wire {
-	return n.add(ops.CumSum(listing(n, n.numbers(1, ""), 1)[0], n.flag("exclusive"), n.flag("reverse")), n.in(0))
+	return n.add(tensor.CumSum(listing(n, n.numbers(1, ""), 1)[0], n.flag("exclusive"), n.flag("reverse")), n.in(0))
 }
 
 func importSoftmax(n *node) *pulse.Wire {
@@ -67,10 +67,10 @@ func importSoftmax(n *node) *pulse.Wire {
 		x, axis = n.reshape(x, append(slices.Clone(x.Shape[:at]), volume(x.Shape[at:]))...), at
 	}
 	if n.Type == "Softmax" {
-		return n.reshape(n.add(ops.Softmax(axis), x), n.in(0).Shape...)
+		return n.reshape(n.add(tensor.Softmax(axis), x), n.in(0).Shape...)
 	}
-	x = n.apply("Sub", x, n.add(ops.Reduce("Max", axis), x))
-	return n.reshape(n.apply("Sub", x, n.apply("Log", n.add(ops.Reduce("Sum", axis), n.apply("Exp", x)))), n.in(0).Shape...)
+	x = n.apply("Sub", x, n.add(tensor.Reduce("Max", axis), x))
+	return n.reshape(n.apply("Sub", x, n.apply("Log", n.add(tensor.Reduce("Sum", axis), n.apply("Exp", x)))), n.in(0).Shape...)
 }
 
 // perChannel lets a vector broadcast along axis 1 of x.
@@ -98,7 +98,7 @@ func importGroupNorm(n *node) *pulse.Wire {
 		n.fail(fault.BadShape, "%d channels do not make %d groups", channels, groups)
 	}
 	grouped := n.reshape(x, slices.Concat(x.Shape[:1], pulse.Sizes(groups, channels/groups), x.Shape[2:])...)
-	y := n.add(ops.Normalize(2, n.float("epsilon", 1e-5)), grouped)
+	y := n.add(tensor.Normalize(2, n.float("epsilon", 1e-5)), grouped)
 	// Opset 18 has a scale and a bias per group.
 	if volume(n.in(1).Shape) == sym.Const(channels) {
 		y = n.reshape(y, x.Shape...)
@@ -107,7 +107,7 @@ func importGroupNorm(n *node) *pulse.Wire {
 }
 
 func (n *node) meanOfLastAxes(x *pulse.Wire) *pulse.Wire {
-	return n.add(ops.Reduce("Mean", upTo(len(x.Shape))[n.axis(n.int("axis", -1), len(x.Shape)):]...), x)
+	return n.add(tensor.Reduce("Mean", upTo(len(x.Shape))[n.axis(n.int("axis", -1), len(x.Shape)):]...), x)
 }
 
 func (n *node) rootMeanSquare(x *pulse.Wire) *pulse.Wire {
@@ -116,7 +116,7 @@ func (n *node) rootMeanSquare(x *pulse.Wire) *pulse.Wire {
 
 func importLayerNorm(n *node) []*pulse.Wire {
 	x := n.in(0)
-	y := n.apply("Mul", n.add(ops.Normalize(n.int("axis", -1), n.float("epsilon", 1e-5)), x), n.in(1))
+	y := n.apply("Mul", n.add(tensor.Normalize(n.int("axis", -1), n.float("epsilon", 1e-5)), x), n.in(1))
 	if n.has(2) {
 		y = n.apply("Add", y, n.in(2))
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -46,7 +46,7 @@ func (f *File) widenState(facts map[string]pulse.Fact, opts Options) {
 	for _, in := range f.model.Graph.Inputs {
 		if fact := facts[in.Name]; opts.isState(in.Name) && storages[in.Type].loadsAs == pulse.Float64 {
 			if fact.Type = pulse.Float64; fact.Value != nil {
-				fact.Value = pulse.NewGraph().Const(fact.Value).Then(ops.Cast(pulse.Float64)).Value
+				fact.Value = pulse.NewGraph().Const(fact.Value).Then(tensor.Cast(pulse.Float64)).Value
 			}
 			facts[in.Name] = fact
 		}
@@ -56,7 +56,7 @@ func (f *File) widenState(facts map[string]pulse.Fact, opts Options) {
 // fromPort returns the value of a model's input that is declared with this type.
 func fromPort(w *pulse.Wire, code int64) *value {
 	if storages[code].loadsAs == pulse.Float64 && w.Type == pulse.Float32 {
-		return &value{Wire: w.Then(ops.Cast(pulse.Float64)), element: element{fromPort: true}}
+		return &value{Wire: w.Then(tensor.Cast(pulse.Float64)), element: element{fromPort: true}}
 	}
 	return &value{Wire: w, element: elementOf(code)}
 }
@@ -64,7 +64,7 @@ func fromPort(w *pulse.Wire, code int64) *value {
 // toPort returns the wire of a model's output, which is to return as state of this type or else of none.
 func (v *value) toPort(state pulse.DType) *pulse.Wire {
 	if v.Type == pulse.Float64 && state != pulse.Float64 {
-		return v.Then(ops.Cast(pulse.Float32))
+		return v.Then(tensor.Cast(pulse.Float32))
 	}
 	return v.rounded()
 }
@@ -73,7 +73,7 @@ func (v *value) rounded() *pulse.Wire {
 	if !v.unrounded {
 		return v.Wire
 	}
-	return v.Then(ops.Elementwise(storages[v.code].rounding))
+	return v.Then(tensor.Elementwise(storages[v.code].rounding))
 }
 
 var (

@@ -2,13 +2,13 @@ package onnx
 
 import (
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-func (n *node) window() ops.Geometry {
-	w := ops.Geometry{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Ceil: n.flag("ceil_mode")}
+func (n *node) window() tensor.Geometry {
+	w := tensor.Geometry{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Ceil: n.flag("ceil_mode")}
 	switch padding := n.text("auto_pad", "NOTSET"); padding {
 	case "NOTSET", "":
 		w.Pads = n.ints("pads")
@@ -34,12 +34,12 @@ func importConv(n *node) *pulse.Wire {
 	if weights, static := n.in(1).Static(); static && len(weights) > 2 {
 		n.requireFirstWindowAtStart(weights[2:], 2)
 	}
-	return n.add(ops.Conv(n.window(), n.int("group", 1)), n.filterInputs()...)
+	return n.add(tensor.Conv(n.window(), n.int("group", 1)), n.filterInputs()...)
 }
 
 func importConvTranspose(n *node) *pulse.Wire {
 	w, groups := n.window(), n.int("group", 1)
-	uncut, err := ops.ConvTranspose(ops.Geometry{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, n.in(1).Fact}})
+	uncut, err := tensor.ConvTranspose(tensor.Geometry{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, n.in(1).Fact}})
 	if err != nil {
 		n.fail(fault.CodeOf(err, fault.BadShape), "%s", fault.Text(err))
 	}
@@ -67,12 +67,12 @@ func importConvTranspose(n *node) *pulse.Wire {
 		pads[axes+i] -= extra[i]
 	}
 	w.Pads, w.Same = pads, ""
-	return n.add(ops.ConvTranspose(w, groups), n.filterInputs()...)
+	return n.add(tensor.ConvTranspose(w, groups), n.filterInputs()...)
 }
 
 func averagePoolOp(n *node) pulse.Op {
 	n.requireFirstWindowAtStart(n.ints("kernel_shape"), 1)
-	return ops.AveragePool(n.ints("kernel_shape"), n.window(), n.flag("count_include_pad"))
+	return tensor.AveragePool(n.ints("kernel_shape"), n.window(), n.flag("count_include_pad"))
 }
 
 // requireFirstWindowAtStart refuses the sizes at which SAME padding leaves more than so many steps
@@ -88,12 +88,12 @@ func (n *node) requireFirstWindowAtStart(kernel []int, spare int) {
 		stride := max(n.listOr("strides", len(kernel), 1)[i], 1)
 		span := sym.Const(kernel[i] - 1).Times(n.listOr("dilations", len(kernel), 1)[i]).Plus(1)
 		covered := size.CeilDiv(stride).Plus(-1).Times(stride).Add(span)
-		n.add(ops.Require(covered.Plus(spare).Sub(size), "explicit pads at this size, since runtimes differ on where SAME starts a kernel shorter than its stride"))
+		n.add(tensor.Require(covered.Plus(spare).Sub(size), "explicit pads at this size, since runtimes differ on where SAME starts a kernel shorter than its stride"))
 	}
 }
 
 func globalPool(kind string) operator {
-	return direct(func(n *node) pulse.Op { return ops.Reduce(kind, upTo(n.rank(0))[min(2, n.rank(0)):]...) })
+	return direct(func(n *node) pulse.Op { return tensor.Reduce(kind, upTo(n.rank(0))[min(2, n.rank(0)):]...) })
 }
 
 func importDFT(n *node) *pulse.Wire {
@@ -117,23 +117,23 @@ func importDFT(n *node) *pulse.Wire {
 		takes = length/2 + 1
 	}
 	if takes != size {
-		x = n.add(ops.Pad(axis, zero, sym.Const(takes-size), ops.PadConstant), x)
+		x = n.add(tensor.Pad(axis, zero, sym.Const(takes-size), tensor.PadConstant), x)
 	}
-	return n.add(ops.MoveAxis(-2, axis), n.add(ops.DFT(length, inverse, onesided), n.add(ops.MoveAxis(axis, -2), x)))
+	return n.add(tensor.MoveAxis(-2, axis), n.add(tensor.DFT(length, inverse, onesided), n.add(tensor.MoveAxis(axis, -2), x)))
 }
 
 func importSTFT(n *node) *pulse.Wire {
 	x, size := n.in(0), 0
 	if len(x.Shape) == 2 {
-		x = n.add(ops.Unsqueeze(2), x)
+		x = n.add(tensor.Unsqueeze(2), x)
 	}
 	if n.has(2) {
 		size = n.fixed(volume(n.in(2).Shape))
 	}
 	size = first(n.numbers(3, ""), size)
-	frames := n.add(ops.Frames(1, ops.Framing{Size: size, Hop: first(n.numbers(1, ""), 0)}), x)
+	frames := n.add(tensor.Frames(1, tensor.Framing{Size: size, Hop: first(n.numbers(1, ""), 0)}), x)
 	if n.has(2) {
 		frames = n.apply("Mul", frames, n.reshape(n.in(2), sym.Const(size), one))
 	}
-	return n.add(ops.DFT(size, false, n.int("onesided", 1) != 0), frames)
+	return n.add(tensor.DFT(size, false, n.int("onesided", 1) != 0), frames)
 }

@@ -16,14 +16,14 @@ import (
 
 // Ruled is an op with a rule of its own for time.
 type Ruled interface {
-	// Pulse returns the pulsed outputs, or nil to leave the node to the rule for Separable ops.
+	// Pulse returns the pulsed outputs, or nil to leave the node to the rule for AxisWise ops.
 	Pulse(r *Rule) []*pulse.Wire
 }
 
-// Separable is an op that treats the places along some axes independently.
-type Separable interface {
-	// Separates reports whether it does so along an axis of an input.
-	Separates(in []pulse.Fact, input, axis int) bool
+// AxisWise is an op that treats the places along some axes independently.
+type AxisWise interface {
+	// IndependentAlong reports whether it does so along an axis of an input, as along a batch axis.
+	IndependentAlong(in []pulse.Fact, input, axis int) bool
 }
 
 // Rule is a typed node that is being rewritten.
@@ -177,12 +177,12 @@ func (r *Rule) apply() []*pulse.Wire {
 	if stepper, ok := n.Op.(pulse.Stepper); ok {
 		return r.Step(stepper, r.In...)
 	}
-	separable, ok := n.Op.(Separable)
+	axisWise, ok := n.Op.(AxisWise)
 	if !ok {
 		return r.Unsupported("it has no rule for streaming; a custom op needs the methods of pulse.Stepper")
 	}
 	for i := range n.Inputs {
-		if axis := r.Axis(i); axis >= 0 && !separable.Separates(Facts(n.Inputs), i, axis) {
+		if axis := r.Axis(i); axis >= 0 && !axisWise.IndependentAlong(Facts(n.Inputs), i, axis) {
 			return r.Unbounded("it works across the whole time axis (axis %d of input %d), so each result depends on all of the signal", axis, i)
 		}
 	}

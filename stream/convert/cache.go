@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -64,6 +65,6 @@ func (c *cache) index(key resamplerKey) int {
 func (k resamplerKey) compile() (*pulse.Model, error) {
 	g := pulse.NewGraph()
 	g.Source("in", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, k.channels)})
-	g.Output("out", g.Chain(ops.Resample(k.from, k.to)))
+	g.Output("out", g.Chain(dsp.Resample(k.from, k.to)))
 	return ops.Compile(g)
 }

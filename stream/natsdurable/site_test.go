@@ -21,6 +21,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/internal/jslog"
@@ -311,8 +313,8 @@ func alarm(threshold float32) *pulse.Model { return scaledAlarm(1, threshold) }
 func scaledAlarm(scale, threshold float32) *pulse.Model {
 	g := pulse.NewGraph()
 	readings := g.Source("reading", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1)})
-	g.Output("sum", readings.Then(ops.Mul(), g.Const(pulse.Floats([]float32{scale}))).Then(ops.CumSum(0, false, false)))
-	g.Output("alarm", readings.Then(ops.Segments(ops.TimeBase{Rate: 1}, []string{"hot"}, ops.SegmentRule{On: threshold, Off: threshold})))
+	g.Output("sum", readings.Then(tensor.Mul(), g.Const(pulse.Floats([]float32{scale}))).Then(tensor.CumSum(0, false, false)))
+	g.Output("alarm", readings.Then(decision.Segments(decision.TimeBase{Rate: 1}, []string{"hot"}, decision.SegmentRule{On: threshold, Off: threshold})))
 	model, err := ops.Compile(g)
 	if err != nil {
 		panic(err)

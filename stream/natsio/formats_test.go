@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -64,7 +65,7 @@ func resampled(t *testing.T, samples []float32, from int) []float32 {
 	}
 	g := pulse.NewGraph()
 	g.Source("in", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1)})
-	g.Output("out", g.Chain(ops.Resample(from, servicetest.Rate)))
+	g.Output("out", g.Chain(dsp.Resample(from, servicetest.Rate)))
 	model, err := ops.Compile(g)
 	require.NoError(t, err)
 	return servicetest.Run(model, samples, true)

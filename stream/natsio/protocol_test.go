@@ -12,6 +12,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 )
@@ -160,7 +161,7 @@ func TestResultsAsTheyStandOnTheWire(t *testing.T) {
 func TestEventsAsTheyStandOnTheWire(t *testing.T) {
 	g := pulse.NewGraph()
 	g.Source("in", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1)})
-	g.Output("spans", g.Chain(ops.Segments(ops.TimeBase{Rate: 10}, []string{"on"}, ops.SegmentRule{On: 1, Off: 1})))
+	g.Output("spans", g.Chain(decision.Segments(decision.TimeBase{Rate: 10}, []string{"on"}, decision.SegmentRule{On: 1, Off: 1})))
 	model, err := ops.Compile(g)
 	require.NoError(t, err)
 	r := newRig(t, model, stream.Config{})

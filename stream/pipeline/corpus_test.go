@@ -15,7 +15,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/models"
@@ -126,7 +126,7 @@ func TestDraftsOfExportedModelsGiveTheirWholeSequenceOutput(t *testing.T) {
 			expected, err := signal.ReadNPZ(testkit.Corpus(t, "exported", name, "expected.npz"))
 			require.NoError(t, err)
 			timeMajor := func(x *pulse.Tensor, port pulse.Port) []float32 {
-				return pulse.NewGraph().Const(x).Then(ops.MoveAxis(port.Axis, 0)).Value.Floats
+				return pulse.NewGraph().Const(x).Then(tensor.MoveAxis(port.Axis, 0)).Value.Floats
 			}
 			in := bare.Model.Inputs()[0]
 			got := run(t, loadDraft(t, model, Options{}), timeMajor(inputs[in.Name], in), every(37))

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -107,10 +107,10 @@ func (b *binding) layOut(i, axis, steps int) *pulse.Wire {
 	}
 	w := x.shaped(row...)
 	if w.Type != port.Type && port.Type != 0 {
-		w = w.Then(ops.Cast(port.Type))
+		w = w.Then(tensor.Cast(port.Type))
 	}
 	if axis >= 0 {
-		w, row = w.Then(ops.MoveAxis(0, axis)), slices.Insert(row, axis, steps)
+		w, row = w.Then(tensor.MoveAxis(0, axis)), slices.Insert(row, axis, steps)
 	}
 	b.Shapes[port.Name] = row
 	return w

@@ -9,6 +9,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -37,10 +39,10 @@ func checkPrefill(s *stage) {
 
 // prefillRows returns the rows to put before a signal. They are whole hops, so that the later
 // windows lie where they would without them, and every window holds some of the signal.
-func prefillRows(f ops.Framing) int { return (f.Size - 1) / f.Hop * f.Hop }
+func prefillRows(f tensor.Framing) int { return (f.Size - 1) / f.Hop * f.Hop }
 
 // prefilled returns signal i, after the rows that fill its first window.
-func (b *binding) prefilled(i int, f ops.Framing) *pulse.Wire {
+func (b *binding) prefilled(i int, f tensor.Framing) *pulse.Wire {
 	x, rows := b.in[i], prefillRows(f)
 	if !prefills(b.part) || rows == 0 {
 		return x.Wire
@@ -56,14 +58,14 @@ func (b *binding) prefilled(i int, f ops.Framing) *pulse.Wire {
 		defer b.graph.Label(b.graph.Label(b.name + "/prefill"))
 	}
 	if b.Has("prefill") {
-		value := b.graph.Scalar(float32(b.Float("prefill"))).Then(ops.Cast(x.Type))
-		return value.Then(ops.Expand(pulse.Sizes(shape...)...)).Then(ops.Concat(0), x.Wire)
+		value := b.graph.Scalar(float32(b.Float("prefill"))).Then(tensor.Cast(x.Type))
+		return value.Then(tensor.Expand(pulse.Sizes(shape...)...)).Then(tensor.Concat(0), x.Wire)
 	}
 	noise, err := b.noiseRows(i, shape)
 	if b.failed("prefill_noise", err) {
 		return x.Wire
 	}
-	return b.graph.Const(noise).Then(ops.Concat(0), x.Wire)
+	return b.graph.Const(noise).Then(tensor.Concat(0), x.Wire)
 }
 
 // A noiseKey names rows of noise. Stages that use the same ones also share the queue of their window.
@@ -120,7 +122,7 @@ func lastOf[T any](values []T, count int) []T {
 func (s *stage) muted(out series) series {
 	if rows := s.Int("mute"); rows > 0 {
 		defer s.graph.Label(s.graph.Label(s.name + "/mute"))
-		out.Wire = out.Then(ops.Mute(rows))
+		out.Wire = out.Then(dsp.Mute(rows))
 	}
 	return out
 }
@@ -135,7 +137,7 @@ func (l *loader) prefillOf(graph *pulse.Graph, outputs []link) plan.Prefill {
 			ticks[p] = max(ticks[p], ticks[source.part])
 		}
 		if prefills(p) && p.signals != nil {
-			rows := prefillRows(ops.Framing{Size: p.Int("window"), Hop: cmp.Or(p.Int("hop"), p.Int("window"))})
+			rows := prefillRows(tensor.Framing{Size: p.Int("window"), Hop: cmp.Or(p.Int("hop"), p.Int("window"))})
 			ticks[p] += float64(rows) / rowsPerTick(p.reads[0].signals[p.reads[0].index].Wire)
 		}
 		added.Length = max(added.Length, int64(math.Ceil(ticks[p])))

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -43,7 +43,7 @@ func (s series) shaped(row ...int) *pulse.Wire {
 	if slices.Equal(row, s.row()) {
 		return s.Wire
 	}
-	return s.Then(ops.Reshape(withRow(s.Shape[0], row)...))
+	return s.Then(tensor.Reshape(withRow(s.Shape[0], row)...))
 }
 
 func (s series) String() string {
@@ -67,7 +67,7 @@ func rowText(row []int) string {
 func (s series) tidy() series {
 	if axis := s.TimeAxis(); axis >= 0 && s.Type != pulse.Events {
 		if axis > 0 {
-			s.Wire = s.Then(ops.MoveAxis(axis, 0))
+			s.Wire = s.Then(tensor.MoveAxis(axis, 0))
 		}
 		if s.Graph().Err() == nil && (pulse.Fact{Shape: s.Shape[1:]}).TimeAxis() < 0 {
 			s.Wire = s.shaped(withoutOnes(s.row())...)

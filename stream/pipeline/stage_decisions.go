@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/internal/settings"
 	"github.com/pulsed/pulsed/stream/lexicon"
@@ -13,8 +14,8 @@ import (
 
 var seconds = settings.Number(0, 1e9)
 
-// decision declares a stage that turns scores into events. Several signals are joined first.
-func decision(name, doc string, fields settings.Fields, check func(*stage), op func(s *stage, base ops.TimeBase, labels []string) pulse.Op) *stageKind {
+// decisionStage declares a stage that turns scores into events. Several signals are joined first.
+func decisionStage(name, doc string, fields settings.Fields, check func(*stage), op func(s *stage, base decision.TimeBase, labels []string) pulse.Op) *stageKind {
 	// A blank decides what the state of a decoder means.
 	tunable := slices.DeleteFunc(append(fields.Keys(), "labels", "labels_file", "time_offset"), func(key string) bool { return key == "blank" })
 	return &stageKind{
@@ -29,12 +30,12 @@ func decision(name, doc string, fields settings.Fields, check func(*stage), op f
 			if !s.sound {
 				return series{}
 			}
-			base, labels := ops.TimeBase{Rate: s.loader.ticksPerSecond, Offset: s.Float("time_offset"), Like: s.upstream(0)}, labelsOf(s, x)
+			base, labels := decision.TimeBase{Rate: s.loader.ticksPerSecond, Offset: s.Float("time_offset"), Like: s.upstream(0)}, labelsOf(s, x)
 			if !s.sound {
 				return series{}
 			}
 			if x.Type != pulse.Float32 {
-				x.Wire = x.Then(ops.Cast(pulse.Float32))
+				x.Wire = x.Then(tensor.Cast(pulse.Float32))
 			}
 			return x.then(op(s, base, labels))
 		},
@@ -70,7 +71,7 @@ func labelsOf(s *stage, x series) []string {
 }
 
 var decisionStages = []*stageKind{
-	decision("segments", "Emits `start` and `end` events around each stretch where a score is high.", settings.Fields{
+	decisionStage("segments", "Emits `start` and `end` events around each stretch where a score is high.", settings.Fields{
 		key("threshold", settings.AnyNumber(), "0.5", "The score at which a segment starts."),
 		key("release", settings.AnyNumber(), "", "The score below which it stops. The default is `threshold` or, under the rule `silero`, 0.15 less but at least 0.01."),
 		key("min_duration", seconds, "0", "Segments shorter than so many seconds are dropped."),
@@ -81,40 +82,40 @@ var decisionStages = []*stageKind{
 		if s.sound && s.Has("release") && s.Float("release") > s.Float("threshold") {
 			s.fault("release", "found %s; expected at most the threshold, %s", s.Text("release"), s.Text("threshold"))
 		}
-	}, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
-		return ops.Segments(base, labels, ops.SegmentRule{
+	}, func(s *stage, base decision.TimeBase, labels []string) pulse.Op {
+		return decision.Segments(base, labels, decision.SegmentRule{
 			On: float32(s.Float("threshold")), Off: float32(s.Float("release")), DeriveOff: !s.Has("release"),
 			MinDuration: s.Float("min_duration"), MinSilence: s.Float("min_silence"), Padding: s.Float("padding"),
 			Silero: s.Text("rule") == "silero",
 		})
 	}),
-	decision("triggers", "Emits a `trigger` event when a score rises to the threshold. One that stays high fires once.", settings.Fields{
+	decisionStage("triggers", "Emits a `trigger` event when a score rises to the threshold. One that stays high fires once.", settings.Fields{
 		key("threshold", settings.AnyNumber(), "0.5", "The score that fires."),
 		key("refractory", seconds, "0", "The least seconds between two triggers of one label."),
-	}, nil, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
-		return ops.Triggers(base, labels, ops.TriggerRule{Threshold: float32(s.Float("threshold")), Refractory: s.Float("refractory")})
+	}, nil, func(s *stage, base decision.TimeBase, labels []string) pulse.Op {
+		return decision.Triggers(base, labels, decision.TriggerRule{Threshold: float32(s.Float("threshold")), Refractory: s.Float("refractory")})
 	}),
-	decision("classify", "Follows the highest smoothed score. When the lead changes, it emits `end` for the old label and `start` for the new.", settings.Fields{
+	decisionStage("classify", "Follows the highest smoothed score. When the lead changes, it emits `end` for the old label and `start` for the new.", settings.Fields{
 		key("smoothing", seconds, "0", "The time constant, in seconds, of an exponential mean of each score."),
 		key("threshold", settings.AnyNumber(), "0", "The least smoothed score with which a label can lead. 0 is none."),
 		key("background", settings.OneOrMore(settings.Text()), "", "Labels that get no events."),
-	}, nil, func(s *stage, base ops.TimeBase, labels []string) pulse.Op {
-		rule := ops.ClassRule{Smoothing: s.Float("smoothing"), Threshold: float32(s.Float("threshold")), Background: s.Node("background").Texts()}
+	}, nil, func(s *stage, base decision.TimeBase, labels []string) pulse.Op {
+		rule := decision.ClassRule{Smoothing: s.Float("smoothing"), Threshold: float32(s.Float("threshold")), Background: s.Node("background").Texts()}
 		for _, name := range rule.Background {
 			if !slices.Contains(labels, name) {
 				s.fault("background", "found %q; expected one of the labels, nearest first: %s", name, fault.Alternatives(name, labels))
 			}
 		}
-		return ops.Classify(base, labels, rule)
+		return decision.Classify(base, labels, rule)
 	}),
-	decision("ctc", "Decodes CTC scores greedily into `token` events. The labels are the tokens, the blank among them.", settings.Fields{
+	decisionStage("ctc", "Decodes CTC scores greedily into `token` events. The labels are the tokens, the blank among them.", settings.Fields{
 		key("blank", settings.Int(-1<<20, 1<<20), "0", "The blank's place, counted from 0, or from the end if negative."),
-	}, nil, func(s *stage, base ops.TimeBase, tokens []string) pulse.Op {
+	}, nil, func(s *stage, base decision.TimeBase, tokens []string) pulse.Op {
 		blank := s.Int("blank")
 		if blank < -len(tokens) || blank >= len(tokens) {
 			s.fault("blank", "found %d; expected a place among the %d tokens", blank, len(tokens))
 		}
-		return ops.CTCTokens(base, tokens, (blank+len(tokens))%len(tokens))
+		return decision.CTCTokens(base, tokens, (blank+len(tokens))%len(tokens))
 	}),
 	{
 		name: "phrases", events: true,
@@ -133,7 +134,7 @@ var decisionStages = []*stageKind{
 			for _, other := range s.in[1:] {
 				others = append(others, other.Wire)
 			}
-			return x.then(ops.MergeEvents(), others...)
+			return x.then(decision.MergeEvents(), others...)
 		},
 	},
 }
@@ -150,11 +151,11 @@ func buildPhrases(s *stage, x series) series {
 	for _, warning := range phrases.Warnings() {
 		s.loader.logger.Warn(warning, "stage", s.name)
 	}
-	list := ops.PhraseList{Tokens: phrases.Spellings(), MaxMatches: s.Int("max_matches"), Span: s.Int("span")}
+	list := decision.PhraseList{Tokens: phrases.Spellings(), MaxMatches: s.Int("max_matches"), Span: s.Int("span")}
 	for id := 1; id <= phrases.Len(); id++ {
 		list.Texts = append(list.Texts, phrases.Phrase(id))
 	}
 	s.dependsOn(list.Texts)
 	s.spelling = fmt.Sprint(list.Tokens)
-	return x.then(ops.Phrases(list))
+	return x.then(decision.Phrases(list))
 }

@@ -1,7 +1,7 @@
 package pipeline
 
 import (
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 	"github.com/pulsed/pulsed/stream/internal/settings"
@@ -18,19 +18,19 @@ var filterStages = []*stageKind{{
 		rows, per := sym.Rate(x.Shape[0])
 		from, to := rows*int64(s.loader.ticksPerSecond), per*int64(s.Int("rate"))
 		if common := sym.GCD(from, to); max(from, to)/common < 1<<31 {
-			return filtered(x, ops.Resample(int(from/common), int(to/common)))
+			return filtered(x, dsp.Resample(int(from/common), int(to/common)))
 		}
 		return s.fault("rate", "found %s; expected a rate in a simpler ratio to %v Hz", s.Text("rate"), s.rate(x))
 	},
 }, {
 	name: "pre_emphasis", doc: "Gives x[t] − `coefficient` × x[t−1].",
 	fields: settings.Fields{key("coefficient", settings.Number(-1, 1), "0.97", "The share of the sample before.")},
-	build:  func(s *stage, x series) series { return filtered(x, ops.PreEmphasis(s.Float("coefficient"))) },
+	build:  func(s *stage, x series) series { return filtered(x, dsp.PreEmphasis(s.Float("coefficient"))) },
 }, {
 	name: "fir", doc: "Gives the sum of `taps[k]` × x[t−k]. Its delay is not compensated.",
 	fields: settings.Fields{key("taps", settings.ListOf(settings.AnyNumber(), 1, 8192), required, "The impulse response.")},
 	build: func(s *stage, x series) series {
-		return filtered(x, ops.FIR(settings.Numbers[float64](s.Node("taps"))))
+		return filtered(x, dsp.FIR(settings.Numbers[float64](s.Node("taps"))))
 	},
 }, {
 	name: "biquad", doc: "Filters with one second-order section, designed from its frequency.",
@@ -41,25 +41,25 @@ var filterStages = []*stageKind{{
 	},
 	build: func(s *stage, x series) series {
 		rate, known := s.hertz(x)
-		section, err := ops.DesignBiquad(s.Text("pass"), s.Float("frequency"), s.Float("q"), rate)
+		section, err := dsp.DesignBiquad(s.Text("pass"), s.Float("frequency"), s.Float("q"), rate)
 		if !known || s.failed("frequency", err) {
 			return series{}
 		}
-		return filtered(x, ops.Biquads(section))
+		return filtered(x, dsp.Biquads(section))
 	},
 }, {
 	name: "iir", doc: "Filters with second-order sections, as SciPy's `sosfilt` does.",
 	fields: settings.Fields{key("sections", settings.ListOf(settings.ListOf(settings.AnyNumber(), 6, 6), 1, 64), required, "For each section, [b0, b1, b2, a0, a1, a2].")},
 	build: func(s *stage, x series) series {
-		var sections []ops.Biquad
+		var sections []dsp.Biquad
 		for _, item := range s.Node("sections").Items {
 			c := settings.Numbers[float64](item)
 			if c[3] == 0 {
 				return s.fault("sections", "found a0 = 0 in section %d; expected another number, usually 1", len(sections)+1)
 			}
-			sections = append(sections, ops.Biquad{B0: c[0] / c[3], B1: c[1] / c[3], B2: c[2] / c[3], A1: c[4] / c[3], A2: c[5] / c[3]})
+			sections = append(sections, dsp.Biquad{B0: c[0] / c[3], B1: c[1] / c[3], B2: c[2] / c[3], A1: c[4] / c[3], A2: c[5] / c[3]})
 		}
-		return filtered(x, ops.Biquads(sections...))
+		return filtered(x, dsp.Biquads(sections...))
 	},
 }, {
 	name: "normalize", doc: "Takes from each channel its mean so far, and divides by its standard deviation so far.",
@@ -70,7 +70,7 @@ var filterStages = []*stageKind{{
 	},
 	build: func(s *stage, x series) series {
 		x.audio = false
-		return filtered(x, ops.RunningNormalize(ops.RunningNorm{Alpha: s.Float("alpha"), Epsilon: s.Float("epsilon"), MeanOnly: s.Bool("mean_only")}))
+		return filtered(x, dsp.RunningNormalize(dsp.RunningNorm{Alpha: s.Float("alpha"), Epsilon: s.Float("epsilon"), MeanOnly: s.Bool("mean_only")}))
 	},
 }}
 

@@ -8,8 +8,9 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/submodel"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/internal/settings"
 )
@@ -250,7 +251,7 @@ func (b *binding) checkMultiples() {
 // framed runs a step or window model.
 func (b *binding) framed() (outputs []series) {
 	wires, slides := make([]*pulse.Wire, len(b.ports)), modeOf(b.stage) == "window"
-	framings, axes := make([]ops.Framing, len(b.ports)), make([]int, len(b.ports))
+	framings, axes := make([]tensor.Framing, len(b.ports)), make([]int, len(b.ports))
 	for i, port := range b.ports {
 		if !b.Has("window") {
 			b.checkSameRate(i)
@@ -271,17 +272,17 @@ func (b *binding) framed() (outputs []series) {
 	if b.failed("", err) {
 		return nil
 	}
-	op := ops.Slide(model, axes[0], framings[0])
+	op := submodel.Slide(model, axes[0], framings[0])
 	if !slides {
 		for i := range wires {
 			if b.Has("window") {
-				wires[i] = wires[i].Then(ops.Frames(axes[i], framings[i])).Then(ops.MoveAxis(axes[i], 0))
+				wires[i] = wires[i].Then(tensor.Frames(axes[i], framings[i])).Then(tensor.MoveAxis(axes[i], 0))
 			}
 		}
 		if b.graph.Err() != nil {
 			return nil
 		}
-		op = ops.Scan(model, ops.Carry{Pairs: b.Carry, ResetEvery: b.rowsIn("reset_every", series{Wire: wires[0]})})
+		op = submodel.Scan(model, submodel.Carry{Pairs: b.Carry, ResetEvery: b.rowsIn("reset_every", series{Wire: wires[0]})})
 		wires = append(wires, b.initialState(model)...)
 	}
 	results := b.graph.AddAll(op, wires...)
@@ -300,7 +301,7 @@ func (b *binding) checkSameRate(i int) {
 }
 
 // framing scales the window, which counts rows of the first signal, to another signal.
-func (b *binding) framing(i int) ops.Framing {
+func (b *binding) framing(i int) tensor.Framing {
 	scaled := func(rows int) int {
 		exact := float64(rows) * b.rate(b.in[i]) / b.rate(b.in[0])
 		if math.Abs(exact-math.Round(exact)) > 1e-9 || exact > limit.RowElements {
@@ -308,7 +309,7 @@ func (b *binding) framing(i int) ops.Framing {
 		}
 		return int(math.Round(exact))
 	}
-	return ops.Framing{Size: scaled(b.Int("window")), Hop: scaled(cmp.Or(b.Int("hop"), b.Int("window"))), Padded: b.Bool("padded")}
+	return tensor.Framing{Size: scaled(b.Int("window")), Hop: scaled(cmp.Or(b.Int("hop"), b.Int("window"))), Padded: b.Bool("padded")}
 }
 
 func (b *binding) initialState(model *pulse.Graph) (wires []*pulse.Wire) {
@@ -317,11 +318,11 @@ func (b *binding) initialState(model *pulse.Graph) (wires []*pulse.Wire) {
 			continue
 		}
 		value := cmp.Or(b.Set[source.Name], pulse.NewTensor(source.Type))
-		shape := ops.Reshape(source.Shape...)
+		shape := tensor.Reshape(source.Shape...)
 		if value.Len() == 1 {
-			shape = ops.Expand(source.Shape...)
+			shape = tensor.Expand(source.Shape...)
 		}
-		wires = append(wires, b.graph.Const(value).Then(ops.Cast(source.Type)).Then(shape))
+		wires = append(wires, b.graph.Const(value).Then(tensor.Cast(source.Type)).Then(shape))
 	}
 	return wires
 }

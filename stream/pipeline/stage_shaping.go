@@ -7,7 +7,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/internal/settings"
 )
@@ -27,8 +28,8 @@ var (
 	}
 )
 
-func framingOf(s *stage) ops.Framing {
-	return ops.Framing{Size: s.Int("size"), Hop: cmp.Or(s.Int("hop"), s.Int("size")), Padded: s.Bool("padded")}
+func framingOf(s *stage) tensor.Framing {
+	return tensor.Framing{Size: s.Int("size"), Hop: cmp.Or(s.Int("hop"), s.Int("size")), Padded: s.Bool("padded")}
 }
 
 var shapingStages = []*stageKind{{
@@ -36,10 +37,10 @@ var shapingStages = []*stageKind{{
 	fields: settings.Fields{key("factor", numbers, "1", "The factor."), key("offset", numbers, "0", "What is added after it.")},
 	build: func(s *stage, x series) series {
 		if s.Has("factor") {
-			x.Wire = x.Then(ops.Mul(), s.constant("factor", x))
+			x.Wire = x.Then(tensor.Mul(), s.constant("factor", x))
 		}
 		if s.Has("offset") && s.sound {
-			x.Wire = x.Then(ops.Add(), s.constant("offset", x))
+			x.Wire = x.Then(tensor.Add(), s.constant("offset", x))
 		}
 		return x
 	},
@@ -48,7 +49,7 @@ var shapingStages = []*stageKind{{
 	fields: settings.Fields{key("mean", numbers, required, "The mean."), key("deviation", settings.OneOrMore(settings.Number(1e-30, 1e30)), required, "The standard deviation.")},
 	build: func(s *stage, x series) series {
 		if mean, deviation := s.constant("mean", x), s.constant("deviation", x); s.sound {
-			x.Wire, x.audio = x.Then(ops.Sub(), mean).Then(ops.Div(), deviation), false
+			x.Wire, x.audio = x.Then(tensor.Sub(), mean).Then(tensor.Div(), deviation), false
 		}
 		return x
 	},
@@ -57,9 +58,9 @@ var shapingStages = []*stageKind{{
 	fields: settings.Fields{key("function", settings.Choice("abs", "exp", "relu", "sigmoid", "softmax", "sqrt", "tanh"), required, "The function.")},
 	build: func(s *stage, x series) series {
 		name := s.Text("function")
-		op := ops.Elementwise(string(name[0]-'a'+'A') + name[1:])
+		op := tensor.Elementwise(string(name[0]-'a'+'A') + name[1:])
 		if name == "softmax" {
-			if op = ops.Softmax(-1); x.width() == 1 {
+			if op = tensor.Softmax(-1); x.width() == 1 {
 				return s.fault("function", "found softmax on %v; expected several channels, or sigmoid", x)
 			}
 		}
@@ -79,7 +80,7 @@ var shapingStages = []*stageKind{{
 	build: func(s *stage, _ series) series { return s.joined() },
 }, {
 	name: "frames", doc: "Cuts a signal into frames: rows of [size], or [size, channels].", fields: framingFields,
-	build: func(s *stage, x series) series { return x.then(ops.Frames(0, framingOf(s))) },
+	build: func(s *stage, x series) series { return x.then(tensor.Frames(0, framingOf(s))) },
 }, {
 	name: "overlap_add", doc: "Lays frames a hop apart, and adds them where they overlap.",
 	fields: settings.Fields{
@@ -87,7 +88,7 @@ var shapingStages = []*stageKind{{
 		key("audio", settings.Bool(), "", "The result is sound. The default is true if the first input is."),
 	},
 	build: func(s *stage, x series) series {
-		out := x.then(ops.OverlapAdd(s.Int("hop")))
+		out := x.then(dsp.OverlapAdd(s.Int("hop")))
 		out.audio = s.Bool("audio") || (!s.Has("audio") && s.loader.inputs[0].Bool("audio"))
 		return out
 	},
@@ -99,7 +100,7 @@ var shapingStages = []*stageKind{{
 		if x.width()%product(row) != 0 {
 			return s.fault("shape", "found %v; expected a shape whose size divides the %d values in %v", row, x.width(), x)
 		}
-		return x.then(ops.Reshape(withRow(x.Shape[0].Times(x.width()/product(row)), row)...))
+		return x.then(tensor.Reshape(withRow(x.Shape[0].Times(x.width()/product(row)), row)...))
 	},
 }, {
 	name: "transpose", doc: "Reorders the axes of a row.",
@@ -111,11 +112,11 @@ var shapingStages = []*stageKind{{
 				return s.fault("order", "found %v; expected each axis of %v once", order, x)
 			}
 		}
-		return x.then(ops.Transpose(whole...))
+		return x.then(tensor.Transpose(whole...))
 	},
 }, {
 	name: "trim", least: 2, most: 2, doc: "Cuts the first signal to the length of the second, which has the same rate.",
-	build: func(s *stage, x series) series { return x.chain(ops.TrimTo(), s.in[1].Wire) },
+	build: func(s *stage, x series) series { return x.chain(dsp.TrimTo(), s.in[1].Wire) },
 }}
 
 func buildMix(s *stage, x series) series {
@@ -134,7 +135,7 @@ func buildMix(s *stage, x series) series {
 			return s.fault("matrix", "found %d weights in row %d; expected one for each of the %d channels", len(weights), i+1, x.channelCount())
 		}
 	}
-	return x.chain(ops.Mix(matrix))
+	return x.chain(dsp.Mix(matrix))
 }
 
 func buildSelect(s *stage, x series) series {
@@ -155,7 +156,7 @@ func buildSelect(s *stage, x series) series {
 	if x.width() == 1 {
 		x.Wire = x.shaped(1)
 	}
-	out.Wire = x.Then(ops.Gather(-1), s.graph.Const(pulse.Ints(places, len(places))))
+	out.Wire = x.Then(tensor.Gather(-1), s.graph.Const(pulse.Ints(places, len(places))))
 	return out
 }
 
@@ -173,7 +174,7 @@ func (s *stage) joined() series {
 		out.channels, out.audio = append(out.channels, x.channels...), out.audio && x.audio
 	}
 	if out.Wire = wires[0]; len(wires) > 1 {
-		out.Wire = s.graph.Add(ops.Concat(1), wires...)
+		out.Wire = s.graph.Add(tensor.Concat(1), wires...)
 	}
 	if s.failed("from", s.graph.Err()) || len(out.channels) != out.width() {
 		out.channels = nil

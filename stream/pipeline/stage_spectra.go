@@ -5,7 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/internal/settings"
 )
@@ -23,12 +24,12 @@ var (
 	})
 )
 
-func spectralOf(s *stage) ops.Spectral {
-	return ops.Spectral{Framing: framingOf(s), Centred: s.Bool("centred"), Taper: taperOf(s), FFT: s.Int("fft")}
+func spectralOf(s *stage) dsp.Spectral {
+	return dsp.Spectral{Framing: framingOf(s), Centred: s.Bool("centred"), Taper: taperOf(s), FFT: s.Int("fft")}
 }
 
-func taperOf(s *stage) ops.Taper {
-	return ops.Taper{Name: s.Text("taper"), Symmetric: s.Bool("symmetric")}
+func taperOf(s *stage) dsp.Taper {
+	return dsp.Taper{Name: s.Text("taper"), Symmetric: s.Bool("symmetric")}
 }
 
 func checkSpectral(s *stage) {
@@ -43,12 +44,12 @@ func checkSpectral(s *stage) {
 var spectrumStages = []*stageKind{{
 	name: "taper", doc: "Multiplies each frame by a window function.",
 	fields: settings.Fields{key("taper", tapers, "hann", "The window function."), symmetricField},
-	build:  func(s *stage, x series) series { return x.then(ops.Tapered(taperOf(s))) },
+	build:  func(s *stage, x series) series { return x.then(dsp.Tapered(taperOf(s))) },
 }, {
 	name: "stft", doc: "Gives each frame's spectrum, unscaled: rows of [bins, 2] or [channels, bins, 2], with real and imaginary parts.",
 	fields: spectralFields, check: checkSpectral,
 	build: func(s *stage, x series) series {
-		out := x.then(ops.STFT(spectralOf(s)))
+		out := x.then(dsp.STFT(spectralOf(s)))
 		out.spectrum = &spectrum{rate: s.rate(x), fft: cmp.Or(s.Int("fft"), s.Int("size"))}
 		return out
 	},
@@ -56,7 +57,7 @@ var spectrumStages = []*stageKind{{
 	name: "istft", doc: "Undoes an `stft` that has the same settings, and gives a signal aligned with what that took.",
 	fields: spectralFields, check: checkSpectral,
 	build: func(s *stage, x series) series {
-		out := x.then(ops.InverseSTFT(spectralOf(s)))
+		out := x.then(dsp.InverseSTFT(spectralOf(s)))
 		out.audio = s.loader.inputs[0].Bool("audio")
 		return out
 	},
@@ -67,17 +68,17 @@ var spectrumStages = []*stageKind{{
 			return series{}
 		}
 		row := x.row()
-		return x.then(ops.DFT(2*(row[len(row)-2]-1), true, true))
+		return x.then(tensor.DFT(2*(row[len(row)-2]-1), true, true))
 	},
 }, {
 	name: "magnitude", doc: "Gives the magnitude of each bin of a spectrum.",
-	build: func(s *stage, x series) series { return onSpectrum(s, x, ops.Magnitude()) },
+	build: func(s *stage, x series) series { return onSpectrum(s, x, dsp.Magnitude()) },
 }, {
 	name: "power", doc: "Gives the squared magnitude of each bin of a spectrum.",
-	build: func(s *stage, x series) series { return onSpectrum(s, x, ops.Power()) },
+	build: func(s *stage, x series) series { return onSpectrum(s, x, dsp.Power()) },
 }, {
 	name: "mask", least: 2, most: 2, doc: "Multiplies the first signal, a spectrum, by the second: one real value per bin, or a real and an imaginary part.",
-	build: func(s *stage, x series) series { return onSpectrum(s, x, ops.Mask(), s.in[1].Wire) },
+	build: func(s *stage, x series) series { return onSpectrum(s, x, dsp.Mask(), s.in[1].Wire) },
 }, {
 	name: "mel", doc: "Sums the bins of a power or magnitude spectrum into triangular mel bands.",
 	fields: settings.Fields{
@@ -98,18 +99,18 @@ var spectrumStages = []*stageKind{{
 	},
 	build: func(s *stage, x series) series {
 		if s.Float("offset") != 0 {
-			x = x.then(ops.Add(), s.constant("offset", x))
+			x = x.then(tensor.Add(), s.constant("offset", x))
 		}
-		x = x.then(ops.Elementwise("Max"), s.constant("floor", x)).then(ops.Elementwise("Log"))
+		x = x.then(tensor.Elementwise("Max"), s.constant("floor", x)).then(tensor.Elementwise("Log"))
 		if factor, scaled := map[string]float32{"10": math.Log10E, "db": 10 * math.Log10E}[s.Text("base")]; scaled {
-			x = x.then(ops.Mul(), s.graph.Scalar(factor))
+			x = x.then(tensor.Mul(), s.graph.Scalar(factor))
 		}
 		return x
 	},
 }, {
 	name: "mfcc", doc: "Gives the first coefficients of the orthonormal DCT-II of log mel bands.",
 	fields: settings.Fields{key("coefficients", settings.Int(1, 1024), "13", "How many to keep.")},
-	build:  func(s *stage, x series) series { return x.then(ops.MFCC(s.Int("coefficients"))) },
+	build:  func(s *stage, x series) series { return x.then(dsp.MFCC(s.Int("coefficients"))) },
 }}
 
 // A spectrum says what the bins of a signal stand for.
@@ -133,7 +134,7 @@ func onSpectrum(s *stage, x series, op pulse.Op, more ...*pulse.Wire) series {
 }
 
 func buildMel(s *stage, x series) series {
-	bank := ops.MelBank{
+	bank := dsp.MelBank{
 		Bands: s.Int("bands"), Rate: s.Float("sample_rate"), Low: s.Float("low"), High: s.Float("high"),
 		Slaney: s.Text("scale") == "slaney", UnitArea: s.Bool("unit_area"),
 	}
@@ -149,5 +150,5 @@ func buildMel(s *stage, x series) series {
 		}
 		bank.Rate, bank.FFT = x.spectrum.rate, x.spectrum.fft
 	}
-	return x.then(ops.Mel(bank))
+	return x.then(dsp.Mel(bank))
 }

@@ -11,7 +11,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -89,9 +90,9 @@ func TestAFrontEndEqualsTheSameOpsBuiltByHand(t *testing.T) {
 	assert.Equal(t, []Output{{Rate: 600}, {Rate: 12000, Audio: true}}, p.Outputs)
 
 	x, g := streamtest.Random(rand.New(rand.NewPCG(1, 1)), 1, 500, 1), pulse.NewGraph()
-	want := g.Const(x).Then(ops.Resample(2, 3)).
-		Then(ops.STFT(ops.Spectral{Framing: ops.Framing{Size: 50, Hop: 20}, FFT: 64, Taper: ops.Taper{Name: "hamming", Symmetric: true}})).Then(ops.Power()).
-		Then(ops.Mel(ops.MelBank{Bands: 5, Rate: 12000, Low: 100, High: 5000, Slaney: true, UnitArea: true}))
+	want := g.Const(x).Then(dsp.Resample(2, 3)).
+		Then(dsp.STFT(dsp.Spectral{Framing: tensor.Framing{Size: 50, Hop: 20}, FFT: 64, Taper: dsp.Taper{Name: "hamming", Symmetric: true}})).Then(dsp.Power()).
+		Then(dsp.Mel(dsp.MelBank{Bands: 5, Rate: 12000, Low: 100, High: 5000, Slaney: true, UnitArea: true}))
 	g.Output("y", want)
 	whole, err := g.Eval(nil)
 	require.NoError(t, err)

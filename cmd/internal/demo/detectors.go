@@ -5,6 +5,9 @@ import (
 	"embed"
 
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/dsp"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
@@ -26,22 +29,22 @@ func Built() (*pipeline.Pipeline, error) {
 
 	// level is the root mean square in a band over the last 5 hops, as a share of its limit.
 	level := func(band string, cutoff float64, limit float32) *pulse.Wire {
-		section, err := ops.DesignBiquad(band, cutoff, 0.707, rate)
+		section, err := dsp.DesignBiquad(band, cutoff, 0.707, rate)
 		if err != nil {
 			return g.Fail(err)
 		}
-		x := vibration.Then(ops.Biquads(section))
-		x.Then(ops.Mul(), x)
-		g.Chain(ops.Reduce("Sum", 1))
-		g.Chain(ops.Frames(0, ops.Framing{Size: 5 * hop, Hop: hop, Padded: true}))
-		g.Chain(ops.Reduce("Mean", 1))
-		g.Chain(ops.Squeeze(1))
-		g.Chain(ops.Elementwise("Sqrt"))
-		return g.Chain(ops.Div(), g.Scalar(limit))
+		x := vibration.Then(dsp.Biquads(section))
+		x.Then(tensor.Mul(), x)
+		g.Chain(tensor.Reduce("Sum", 1))
+		g.Chain(tensor.Frames(0, tensor.Framing{Size: 5 * hop, Hop: hop, Padded: true}))
+		g.Chain(tensor.Reduce("Mean", 1))
+		g.Chain(tensor.Squeeze(1))
+		g.Chain(tensor.Elementwise("Sqrt"))
+		return g.Chain(tensor.Div(), g.Scalar(limit))
 	}
-	levels := g.Add(ops.Concat(1), level("lowpass", 100, 0.35), level("highpass", 400, 0.2))
+	levels := g.Add(tensor.Concat(1), level("lowpass", 100, 0.35), level("highpass", 400, 0.2))
 	g.Output("levels", levels)
-	g.Output("alarms", levels.Then(ops.Segments(ops.TimeBase{Rate: rate}, []string{"shaking", "ringing"}, ops.SegmentRule{On: 1, Off: 0.8})))
+	g.Output("alarms", levels.Then(decision.Segments(decision.TimeBase{Rate: rate}, []string{"shaking", "ringing"}, decision.SegmentRule{On: 1, Off: 0.8})))
 
 	model, err := ops.Compile(g)
 	return &pipeline.Pipeline{Name: "bands", Model: model, Graph: g, Inputs: []stream.Input{{Rate: rate}}}, err

@@ -14,6 +14,8 @@ import (
 	"github.com/pulsed/pulsed/cmd/internal/daemon"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -30,9 +32,9 @@ func marked(t *testing.T) daemon.Pipeline {
 	for i := range gains {
 		gains[i] = float32(math.Sin(float64(i) / 10))
 	}
-	g.Output("level", x.Then(ops.Mul(), g.Scalar(1)))
-	g.Output("wide", x.Then(ops.Mul(), g.Const(pulse.Floats(gains, len(gains)))))
-	g.Output("alarms", x.Then(ops.Segments(ops.TimeBase{Rate: 100}, []string{markup}, ops.SegmentRule{On: 0.5, Off: 0.2})))
+	g.Output("level", x.Then(tensor.Mul(), g.Scalar(1)))
+	g.Output("wide", x.Then(tensor.Mul(), g.Const(pulse.Floats(gains, len(gains)))))
+	g.Output("alarms", x.Then(decision.Segments(decision.TimeBase{Rate: 100}, []string{markup}, decision.SegmentRule{On: 0.5, Off: 0.2})))
 	model, err := ops.Compile(g)
 	require.NoError(t, err)
 	return daemon.Pipeline{Name: markup, Model: model, Inputs: []stream.Input{{Rate: 100}}}

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -123,9 +123,9 @@ func filled(value *pulse.Tensor, shape []int) *pulse.Tensor {
 		return value
 	}
 	g := pulse.NewGraph()
-	op := ops.Reshape(pulse.Sizes(shape...)...)
+	op := tensor.Reshape(pulse.Sizes(shape...)...)
 	if value.Len() == 1 {
-		op = ops.Expand(pulse.Sizes(shape...)...)
+		op = tensor.Expand(pulse.Sizes(shape...)...)
 	}
 	return cmp.Or(g.Const(value).Then(op).Value, value)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/timing"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -71,7 +71,7 @@ func (s *session) track(output int, inputRate float64) track {
 	}
 	t.audio = s.Outputs[output].Audio
 	// Sound is timed as it plays, from its own start.
-	if place := ops.Places(s.Graph.Outputs()[output].Wire); place != nil && !t.audio {
+	if place := timing.Places(s.Graph.Outputs()[output].Wire); place != nil && !t.audio {
 		source := s.Graph.Sources()[0]
 		rows, per := sym.Rate(source.Shape[source.TimeAxis()])
 		t.place = func(step int64) float64 { return place(step) * float64(rows) / float64(per) }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/submodel"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
 )
@@ -47,6 +47,6 @@ func stepByStep(model *pulse.Graph) *pulse.Graph {
 	for _, source := range model.Sources() {
 		g.Source(source.Name, pulse.Fact{Type: source.Type, Shape: slices.Concat(pulse.Sizes(pulse.Time), source.Shape)})
 	}
-	g.Output("part", g.Add(ops.Scan(model, ops.Carry{}), g.Sources()...))
+	g.Output("part", g.Add(submodel.Scan(model, submodel.Carry{}), g.Sources()...))
 	return g
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/submodel"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
@@ -62,14 +64,14 @@ func TestTheWrongNodeIsFoundAtAnyDepth(t *testing.T) {
 	const depth = 9
 	for wrong := range depth {
 		g, x := signalGraph()
-		g.Output("fine", x.Then(ops.Tanh()))
+		g.Output("fine", x.Then(tensor.Tanh()))
 		w := x
 		for layer := range depth {
 			if g.Label(fmt.Sprint("layer", layer)); layer == wrong {
 				w = w.Then(onceAt(57, 0.01))
 				g.Label("after")
 			}
-			w = g.Add(ops.Add(), w, x.Then(ops.Mul(), g.Scalar(0.1)))
+			w = g.Add(tensor.Add(), w, x.Then(tensor.Mul(), g.Scalar(0.1)))
 		}
 		g.Output("y", w)
 		_, err := check(t, g)
@@ -83,8 +85,8 @@ func TestABranchThatHidesTheErrorDoesNotMislead(t *testing.T) {
 	g.Label("wrong")
 	wrong := x.Then(onceAt(3, 1))
 	g.Label("other")
-	muffled := wrong.Then(ops.Mul(), g.Scalar(1e-7)).Then(ops.Tanh()).Then(ops.Tanh())
-	g.Output("y", g.Add(ops.Add(), muffled, wrong))
+	muffled := wrong.Then(tensor.Mul(), g.Scalar(1e-7)).Then(tensor.Tanh()).Then(tensor.Tanh())
+	g.Output("y", g.Add(tensor.Add(), muffled, wrong))
 	_, err := check(t, g)
 	assert.ErrorContains(t, err, `first node that differs is node "wrong"`)
 }
@@ -105,7 +107,7 @@ func TestOutputMustRepeatBitForBit(t *testing.T) {
 	g.Output("y", x.Then(skewed{func(int64) float32 {
 		calls++
 		return float32(calls%7) * 1e-6
-	}}).Then(ops.Tanh()))
+	}}).Then(tensor.Tanh()))
 	_, err := check(t, g)
 	require.ErrorIs(t, err, fault.Mismatch)
 	assert.ErrorContains(t, err, "not bit-identical at pulses 1 and 13")
@@ -147,7 +149,7 @@ func TestEventsMustBeTheSame(t *testing.T) {
 
 func TestGeneratedInputHasALengthThatTheModelTakes(t *testing.T) {
 	g, x := signalGraph()
-	g.Output("y", x.Then(ops.Reshape(pulse.Size(pulse.Unknown), pulse.Size(7))))
+	g.Output("y", x.Then(tensor.Reshape(pulse.Size(pulse.Unknown), pulse.Size(7))))
 	agreements, err := check(t, g)
 	require.NoError(t, err)
 	assert.Equal(t, 15, agreements[0].Steps)
@@ -171,22 +173,22 @@ func stepGraph(wrong int, op pulse.Op) *pulse.Graph {
 	x, w := step.Source("x", scalar), step.Source("state", scalar)
 	for layer := range 5 {
 		step.Label(fmt.Sprint("layer", layer))
-		if w = step.Add(ops.Add(), w, x).Then(ops.Mul(), step.Scalar(0.9)); layer == wrong {
+		if w = step.Add(tensor.Add(), w, x).Then(tensor.Mul(), step.Scalar(0.9)); layer == wrong {
 			w = w.Then(op)
 		}
 	}
-	step.Output("y", w.Then(ops.Tanh()))
+	step.Output("y", w.Then(tensor.Tanh()))
 	step.Output("next", w)
 
 	g, signal := signalGraph()
 	g.Label("model")
-	g.Output("y", signal.Then(ops.Unsqueeze(1)).Then(ops.Scan(step, ops.Carry{Pairs: map[string]string{"next": "state"}})))
+	g.Output("y", signal.Then(tensor.Unsqueeze(1)).Then(submodel.Scan(step, submodel.Carry{Pairs: map[string]string{"next": "state"}})))
 	return g
 }
 
 func TestTheWrongNodeIsFoundInsideAStepModel(t *testing.T) {
 	for wrong := range 5 {
-		_, err := check(t, stepGraph(wrong, misplanned{as: ops.Elementwise("Sin")}))
+		_, err := check(t, stepGraph(wrong, misplanned{as: tensor.Elementwise("Sin")}))
 		require.ErrorIs(t, err, fault.Mismatch)
 		assert.Regexp(t, fmt.Sprintf(`first node that differs is node "layer%d" \(Skewed.*within node "model"`, wrong), err.Error())
 	}
@@ -196,11 +198,11 @@ func TestErrorsThatAddUpInTheStateAreToldApart(t *testing.T) {
 	// Near 0.08, the sine of a value is less than the value by 8.5e-5.
 	step, scalar := pulse.NewGraph(), pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1)}
 	x, state := step.Source("x", scalar), step.Source("state", scalar)
-	sum := step.Add(ops.Add(), state, x.Then(ops.Mul(), step.Scalar(0))).Then(misplanned{as: ops.Elementwise("Sin")})
+	sum := step.Add(tensor.Add(), state, x.Then(tensor.Mul(), step.Scalar(0))).Then(misplanned{as: tensor.Elementwise("Sin")})
 	step.Output("y", sum)
 	step.Output("next", sum)
 	g, signal := signalGraph()
-	g.Output("y", signal.Then(ops.Unsqueeze(1)).Then(ops.Scan(step, ops.Carry{Pairs: map[string]string{"next": "state"}}), g.Const(pulse.Floats([]float32{0.08}, 1))))
+	g.Output("y", signal.Then(tensor.Unsqueeze(1)).Then(submodel.Scan(step, submodel.Carry{Pairs: map[string]string{"next": "state"}}), g.Const(pulse.Floats([]float32{0.08}, 1))))
 	_, err := check(t, g)
 	assert.ErrorContains(t, err, "add up in the state")
 }

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -30,11 +32,11 @@ func MeterLoudAt(gain, threshold float32) *pulse.Model {
 	}
 	g := pulse.NewGraph()
 	g.Source("audio", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 1, pulse.Time)})
-	g.Chain(ops.Conv(ops.Geometry{Strides: []int{Hop}, Pads: []int{Hop, 2*Hop - 1}}, 1), g.Const(pulse.Floats(weights, 2, 1, 3*Hop)))
-	g.Chain(ops.Squeeze(0))
-	rows := g.Chain(ops.Transpose(1, 0))
-	g.Output("level", rows.Then(ops.CumSum(0, false, false)))
-	g.Output("loud", rows.Then(ops.Segments(ops.TimeBase{Rate: Rate}, []string{"low", "high"}, ops.SegmentRule{On: threshold, Off: threshold / 2})))
+	g.Chain(tensor.Conv(tensor.Geometry{Strides: []int{Hop}, Pads: []int{Hop, 2*Hop - 1}}, 1), g.Const(pulse.Floats(weights, 2, 1, 3*Hop)))
+	g.Chain(tensor.Squeeze(0))
+	rows := g.Chain(tensor.Transpose(1, 0))
+	g.Output("level", rows.Then(tensor.CumSum(0, false, false)))
+	g.Output("loud", rows.Then(decision.Segments(decision.TimeBase{Rate: Rate}, []string{"low", "high"}, decision.SegmentRule{On: threshold, Off: threshold / 2})))
 	return compile(g)
 }
 
@@ -44,7 +46,7 @@ func Difference(output string) *pulse.Model {
 	g := pulse.NewGraph()
 	fact := pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1)}
 	left, right := g.Source("left", fact), g.Source("right", fact)
-	g.Output(output, left.Then(ops.Sub(), right))
+	g.Output(output, left.Then(tensor.Sub(), right))
 	return compile(g)
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -15,7 +15,7 @@ import (
 func Sum(row ...int) *pulse.Model {
 	g := pulse.NewGraph()
 	g.Source("in", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(append([]int{pulse.Time}, row...)...)})
-	g.Output("sum", g.Chain(ops.CumSum(0, false, false)))
+	g.Output("sum", g.Chain(tensor.CumSum(0, false, false)))
 	return compile(g)
 }
 

@@ -1,0 +1,77 @@
+package ops
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/ops/submodel"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+func hashOf(g *pulse.Graph) [32]byte {
+	if g.Identity != "" {
+		return sha256.Sum256([]byte(g.Identity))
+	}
+	hash := sha256.New()
+	hash.Write([]byte(g.String()))
+	for _, n := range g.Nodes() {
+		if s, ok := n.Op.(*submodel.ScanOp); ok { // Its text shows nothing of its model.
+			fmt.Fprintf(hash, "%x %v %d", hashOf(s.StepModel()), s.Feeds, s.Period)
+		}
+		for _, in := range n.Inputs {
+			if in.Value != nil {
+				_ = binary.Write(hash, binary.LittleEndian, in.Value.Floats)
+				_ = binary.Write(hash, binary.LittleEndian, in.Value.Ints)
+				hash.Write(in.Value.Bytes)
+			}
+		}
+	}
+	return [32]byte(hash.Sum(nil))
+}
+
+// hadHash returns a test for the hashes that snapshots of g had, or nil if they have not changed.
+func hadHash(g *pulse.Graph) func([32]byte) bool {
+	if g.Identity != "" {
+		if g.EarlierIdentities == nil {
+			return nil
+		}
+		return (&identitySearch{identities: g.EarlierIdentities, verdicts: map[[32]byte]bool{}}).finds
+	}
+	old := decision.Version1Graph(g)
+	if old == nil {
+		return nil
+	}
+	earlier := hashOf(old)
+	return func(hash [32]byte) bool { return hash == earlier }
+}
+
+// An identitySearch remembers its verdicts, since a search is slow and every stored stream asks.
+type identitySearch struct {
+	identities iter.Seq[string]
+	mu         sync.Mutex
+	verdicts   map[[32]byte]bool
+}
+
+func (s *identitySearch) finds(hash [32]byte) bool {
+	const mostVerdicts = 64
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, known := s.verdicts[hash]
+	if known {
+		return found
+	}
+	for identity := range s.identities {
+		if found = sha256.Sum256([]byte(identity)) == hash; found {
+			break
+		}
+	}
+	if len(s.verdicts) == mostVerdicts {
+		clear(s.verdicts)
+	}
+	s.verdicts[hash] = found
+	return found
+}

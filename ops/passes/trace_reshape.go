@@ -1,0 +1,134 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/pulsed/pulsed/ops/internal/opkit"
+	"github.com/pulsed/pulsed/ops/tensor"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/position"
+	"github.com/pulsed/pulsed/pulse/sym"
+)
+
+// reshaped returns an element of a reshape, or nil.
+func (t *tracer) reshaped(w *pulse.Wire, at site) position.Value {
+	in := w.Node.Inputs[0]
+	if from := t.regrouped(at, w.Shape, in.Shape); from != nil {
+		return t.element(in, from)
+	}
+	return t.skewed(w, at)
+}
+
+// regrouped returns the coordinates that an element has in another shape, or nil. It takes in turn the
+// fewest axes that hold as many elements in both, so that sizes which depend on T never multiply.
+func (t *tracer) regrouped(at site, from, to []pulse.Dim) site {
+	const long = 1 << 24 // a length at which to see which side holds less
+	result := site{}
+	for len(from) > 0 || len(to) > 0 {
+		taken, given, have, want := 0, 0, one, one
+		for taken+given == 0 || !t.Same(have, want) {
+			switch {
+			case !have.Known() || !want.Known():
+				return nil
+			case taken < len(from) && (have.At(long) <= want.At(long) || given == len(to)):
+				have, taken = have.Mul(from[taken]), taken+1
+			case given < len(to):
+				want, given = want.Mul(to[given]), given+1
+			default:
+				return nil
+			}
+		}
+		group := t.unflattened(t.flattened(at[:taken], from[:taken]), to[:given])
+		if group == nil {
+			return nil
+		}
+		result, at, from, to = append(result, group...), at[taken:], from[taken:], to[given:]
+	}
+	return result
+}
+
+func (t *tracer) flattened(at site, shape []pulse.Dim) *position.Int {
+	if len(at) == 0 {
+		return t.zero
+	}
+	flat := at[0]
+	for axis := 1; axis < len(at); axis++ {
+		flat = flat.Mul(t.Length(shape[axis])).Add(at[axis])
+	}
+	return flat
+}
+
+// unflattened returns the coordinates of an element's number, or nil.
+func (t *tracer) unflattened(flat *position.Int, shape []pulse.Dim) site {
+	at := slices.Repeat(site{t.zero}, len(shape))
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		n, fixed := shape[axis].Int()
+		switch {
+		case !slices.ContainsFunc(shape[:axis], func(size pulse.Dim) bool { return size != one }):
+			at[axis] = flat
+			return append(site{}, at...)
+		case fixed && n > 0:
+			at[axis], flat = flat.Mod(int64(n)), flat.Div(int64(n))
+		default:
+			if flat, at[axis] = t.blockOf(flat, t.Length(shape[axis])); flat == nil {
+				return nil
+			}
+		}
+	}
+	return append(site{}, at...)
+}
+
+// blockOf divides by a size that depends on T, as where heads were folded into time. The quotient must be constant.
+func (t *tracer) blockOf(flat, size *position.Int) (block, place *position.Int) {
+	for i := range int64(mostLanes) {
+		beyond, decided := flat.AtLeast(size).Constant()
+		if !decided {
+			break
+		} else if beyond == 0 {
+			return t.Int(i), flat
+		}
+		flat = flat.Sub(size)
+	}
+	return nil, nil
+}
+
+// skewed follows the shift by which relative positions are put in place: a T×T matrix is read in rows of
+// another width, perhaps after dropping some. Each row then starts a fixed number of places further on.
+func (t *tracer) skewed(w *pulse.Wire, at site) position.Value {
+	isMatrix := func(w *pulse.Wire) bool { return slices.Equal(timeAxes(w), []int{-2, -1}) }
+	widthOf := func(w *pulse.Wire) pulse.Dim { return w.Shape[len(w.Shape)-1] }
+	if !isMatrix(w) {
+		return nil
+	}
+	var skew int64
+	var base *pulse.Wire
+	var offset pulse.Dim
+	for next, dropped := w, zero; next.Node != nil && len(next.Node.Inputs) == 1 && isMatrix(next.Node.Inputs[0]); {
+		in := next.Node.Inputs[0]
+		if cut, isSlice := next.Node.Op.(tensor.SliceOp); isSlice && cut.Step == 1 && opkit.FromFront(cut.Axis, len(in.Shape)) == len(in.Shape)-2 {
+			first, _ := cut.Resolve(in.Shape[len(in.Shape)-2])
+			dropped = dropped.Add(first.Mul(widthOf(in)))
+		} else if _, isReshape := next.Node.Op.(tensor.ReshapeOp); !isReshape || sizesAroundTime(in)[0] != sizesAroundTime(next)[0] {
+			break
+		}
+		if n, fixed := sym.Limit(widthOf(w).Sub(widthOf(in))); fixed && t.Same(widthOf(w), widthOf(in).Add(sym.Const(n))) {
+			base, skew, offset = in, n, dropped
+		}
+		next = in
+	}
+	if base == nil {
+		return nil
+	}
+	lead := len(at) - 2
+	lines, width := t.regrouped(at[:lead], w.Shape[:lead], base.Shape[:len(base.Shape)-2]), t.Length(widthOf(base))
+	place := at[lead+1].Add(at[lead].Times(skew)).Add(t.Length(offset))
+	if lines == nil || place.Add(width).Bounds().Low < 0 || place.Sub(width.Times(2)).Bounds().High >= 0 {
+		return nil
+	}
+	rowsOn := func(n int64) func() position.Value {
+		return func() position.Value {
+			return t.element(base, append(slices.Clip(lines), at[lead].Plus(n), place.Sub(width.Times(n))))
+		}
+	}
+	return choose(place.AtLeast(width), rowsOn(1), func() position.Value { return choose(place.NotNegative(), rowsOn(0), rowsOn(-1)) })
+}

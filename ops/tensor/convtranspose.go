@@ -1,0 +1,189 @@
+package tensor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/ops/internal/opkit"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/sym"
+)
+
+// ConvTranspose spreads [batch, channels, …] with weights [channels, outputs/groups, kernel…].
+// A third input is a bias per output. Pads cut the result, and negative ones extend it.
+func ConvTranspose(geometry Geometry, groups int) pulse.Op { return ConvTransposeOp{geometry, groups} }
+
+type ConvTransposeOp struct {
+	Geometry
+	groups int
+}
+
+func (ConvTransposeOp) Name() string { return "ConvTranspose" }
+func (ConvTransposeOp) IndependentAlong(_ []pulse.Fact, input, axis int) bool {
+	return input == 0 && axis == 0
+}
+
+func (c ConvTransposeOp) spread(shape []pulse.Dim, kernel []int) ([]AxisGeometry, error) {
+	slides, err := c.slides(kernel)
+	for i := range slides {
+		s := &slides[i]
+		if c.Same != "" {
+			s.Before, s.After = c.share(sym.Const(s.Span() - s.Stride))
+		}
+		s.out = shape[2+i].Plus(-1).Times(s.Stride).Plus(s.Span()).Sub(s.Before).Sub(s.After).Max(zero)
+	}
+	return slides, err
+}
+
+func (c ConvTransposeOp) String() string {
+	return fmt.Sprintf("ConvTranspose{%s, groups %d}", c.text(), c.groups)
+}
+
+func (c ConvTransposeOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	weights, outputs, err := checkFilter(t, c.groups, true)
+	if err != nil {
+		return nil, err
+	}
+	slides, err := c.spread(t.In[0].Shape, weights[2:])
+	for i, s := range slides {
+		err = cmp.Or(err, t.Demand(s.out.Min(t.In[0].Shape[2+i]).Plus(-1), "more steps than it cuts off"))
+	}
+	t.Work = opkit.Work(t.In[0].Shape, opkit.Elements(weights[1:]))
+	return opkit.OneOutput(t.In[0].Type, outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)...), err
+}
+
+func (c ConvTransposeOp) Eval(call *pulse.Call) error {
+	x, w, y := call.In[0], call.In[1], call.Out[0]
+	slides, _ := c.spread(pulse.Sizes(x.Shape...), w.Shape[2:])
+	channels, cols := x.Shape[1], w.Shape[1]
+	inPixels, outPixels, taps := opkit.Elements(x.Shape[2:]), opkit.Elements(y.Shape[2:]), opkit.Elements(w.Shape[2:])
+	sums := make([]float64, y.Len())
+	// Each input pixel adds to the pixels that a convolution would have read for it.
+	eachTap(slides, y.Shape[2:], x.Shape[2:], func(pixel, tap, target int) {
+		for i := 0; target >= 0 && i < x.Shape[0]*channels; i++ {
+			n, channel := i/channels, i%channels
+			first := n*y.Shape[1] + channel/(channels/c.groups)*cols
+			for col := range cols {
+				sums[(first+col)*outPixels+target] += opkit.FloatAt(x, i*inPixels+pixel) * opkit.FloatAt(w, (channel*cols+col)*taps+tap)
+			}
+		}
+	})
+	for i, sum := range sums {
+		if len(call.In) == 3 {
+			sum += opkit.FloatAt(call.In[2], i/outPixels%y.Shape[1])
+		}
+		opkit.SetFloat(y, i, sum)
+	}
+	return nil
+}
+
+// Pulse lets each input row complete the stride's worth of output rows that start at it.
+func (c ConvTransposeOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
+	axis := r.Axis(0)
+	if axis < 2 || !r.OwnAxis(0) {
+		return nil
+	}
+	slides, _ := c.spread(r.Node.Inputs[0].Shape, opkit.StaticShape(r.In[1])[2:])
+	s := slides[axis-2]
+	cut, _ := s.Before.Int()
+	row, window := AxisGeometry{kernel: s.kernel, Stride: s.Stride, dilation: s.dilation}, plan.Window{Dilation: 1}
+	if s.Stride == 1 {
+		row.dilation, window.Dilation = 1, s.dilation
+	}
+	window.Size = (row.Span() + s.Stride - 1) / s.Stride
+	window.Index = sym.T().Plus(-(window.Size - 1) * window.Dilation)
+	row.Before, row.After = sym.Const((window.Size-1)*s.Stride), sym.Const(row.Span()-s.Stride)
+	slides[axis-2] = row
+
+	// Output that starts before the first input row comes from rows of zeros.
+	early := max(s.Stride-1-cut, 0) / s.Stride
+	window.Index, cut = window.Index.Plus(-early), cut+early*s.Stride
+	rows := tapsAlong(r, r.In[0], axis, window, s.out.Plus(cut).CeilDiv(s.Stride), nil)
+	steps := unpackAlong(r, r.Apply(ConvTransposeOp{GeometryOf(slides, false), c.groups}, append(opkit.Wires(rows), r.In[1:]...)...), axis)
+	return opkit.Wires(r.Select(pulsing.Rows(int64(cut), 1), s.out, nil, steps))
+}
+
+// A phase is the output pixels that the same taps of the kernel reach.
+type phase struct {
+	taps    []int
+	targets [][]int // per set of taps
+	sources []int32
+}
+
+func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
+	in, w, out := l.Shape(0), l.Shape(1), l.OutShape()
+	taps := opkit.Elements(w[2:])
+	if !l.Fits(int64(opkit.Elements(out)/out[1]) * int64(taps)) {
+		return []plan.View{{}}
+	}
+	slides, _ := c.spread(pulse.Sizes(in...), w[2:])
+	x, result := channelsLast(l.In(0), in), plan.View{Refs: make([]int64, opkit.Elements(out))}
+	f := filter{l: l, groups: c.groups, channels: w[0] / c.groups, cols: w[1]}
+	f.weightAt = func(group, tap, channel, col int) int { return ((group*f.channels+channel)*f.cols+col)*taps + tap }
+	for _, p := range phasesOf(slides, in, out, f.channels > 1 || f.groups == 1) {
+		var pixels plan.View
+		if f.taps, f.sets = p.taps, len(p.targets); p.taps != nil {
+			pixels = f.apply(x, p.sources)
+		} else if pixels.Refs = make([]int64, out[1]*f.sets*len(p.targets[0])); len(l.Node.Inputs) == 3 {
+			pixels.Refs = slices.Repeat(l.In(2).Refs, f.sets*len(p.targets[0]))
+		}
+		for set, targets := range p.targets {
+			for i, target := range targets {
+				copy(result.Refs[target*out[1]:], pixels.Slice((i*f.sets+set)*out[1], out[1]).Refs)
+			}
+		}
+	}
+	return []plan.View{channelsSecond(result, out)}
+}
+
+// phasesOf sorts the output pixels by their taps. With merge, phases that read the same input
+// pixels become sets of one phase, and so one wider product.
+func phasesOf(slides []AxisGeometry, in, out []int, merge bool) (merged []*phase) {
+	var phases []*phase
+	byTaps, kernel := map[string]*phase{}, kernelOf(slides)
+	var at opkit.Index
+	for target := range opkit.Elements(out) / out[1] {
+		var taps []int
+		var sources []int32
+		var k opkit.Index
+		for tap := range opkit.Elements(kernel) {
+			source, reaches, inside := at[0], true, true
+			for axis, s := range slides {
+				i := at[1+axis] + int(s.Before.At(0)) - k[axis]*s.dilation
+				reaches, inside = reaches && i%s.Stride == 0, inside && i >= 0 && i/s.Stride < in[2+axis]
+				source = source*in[2+axis] + i/s.Stride
+			}
+			if !inside {
+				source = -1
+			}
+			if k.Next(kernel); reaches {
+				taps, sources = append(taps, tap), append(sources, int32(source))
+			}
+		}
+		// Later taps read earlier pixels; in reverse, neighbours in memory join into one segment.
+		slices.Reverse(taps)
+		slices.Reverse(sources)
+		key := fmt.Sprint(taps)
+		if byTaps[key] == nil {
+			byTaps[key] = &phase{taps: taps, targets: [][]int{nil}}
+			phases = append(phases, byTaps[key])
+		}
+		p := byTaps[key]
+		p.targets[0], p.sources = append(p.targets[0], target), append(p.sources, sources...)
+		at.Next(opkit.DropAxis(out, 1))
+	}
+	for _, p := range phases {
+		if last := len(merged) - 1; merge && last >= 0 && len(merged[last].targets[0]) == len(p.targets[0]) && slices.Equal(merged[last].sources, p.sources) {
+			merged[last].taps, merged[last].targets = append(merged[last].taps, p.taps...), append(merged[last].targets, p.targets[0])
+		} else {
+			merged = append(merged, p)
+		}
+	}
+	return merged
+}

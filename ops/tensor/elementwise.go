@@ -1,0 +1,205 @@
+package tensor
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/ops/internal/opkit"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+)
+
+// Elementwise returns the element-wise function with this name, which is its name in ONNX:
+//
+//   - of one input: Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Exp, Log, Sin, Cos, Erf, Relu, Elu, Gelu,
+//     Silu, Sigmoid, Softplus, Tanh, IsNaN, Not, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
+//     Atanh, Expm1, Log1p, and three that ONNX lacks: PowHalf, which is Pow with an exponent of
+//     0.5, RoundToFloat16 and RoundToBFloat16;
+//   - of two: Add, Sub, Mul, Div, Min, Max, Pow, Mod, Fmod, PRelu, Equal, Less, LessOrEqual, Greater,
+//     GreaterOrEqual, And, Or, Xor.
+func Elementwise(name string) pulse.Op { return &ElementwiseOp{name, functions[name]} }
+
+// Add adds two inputs.
+func Add() pulse.Op { return Elementwise("Add") }
+
+// Sub subtracts the second input from the first.
+func Sub() pulse.Op { return Elementwise("Sub") }
+
+// Mul multiplies two inputs.
+func Mul() pulse.Op { return Elementwise("Mul") }
+
+// Div divides the first input by the second.
+func Div() pulse.Op { return Elementwise("Div") }
+
+// Relu replaces negative values with 0.
+func Relu() pulse.Op { return Elementwise("Relu") }
+
+// Sigmoid is the logistic function.
+func Sigmoid() pulse.Op { return Elementwise("Sigmoid") }
+
+// Tanh is the hyperbolic tangent.
+func Tanh() pulse.Op { return Elementwise("Tanh") }
+
+// pointwise is embedded by the ops that mix no axis.
+type pointwise struct{}
+
+func (pointwise) IndependentAlong([]pulse.Fact, int, int) bool { return true }
+
+type ElementwiseOp struct {
+	name string
+	function
+}
+
+func (e *ElementwiseOp) Name() string                               { return e.name }
+func (*ElementwiseOp) IndependentAlong([]pulse.Fact, int, int) bool { return true }
+
+func (e *ElementwiseOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if e.Arity == 0 {
+		return nil, fault.New(fault.UnknownName, "there is no such function; there are: %s", fault.Alternatives(e.name, slices.Collect(maps.Keys(functions))))
+	}
+	if err := opkit.CheckArity(t.In, e.Arity, e.Arity); err != nil {
+		return nil, err
+	}
+	a, b := t.In[0], t.In[e.Arity-1]
+	if isFloat := opkit.IsFloat(a.Type); a.Type != b.Type || a.Type == pulse.Events || (isFloat && e.OnFloats == nil) || (!isFloat && e.OnInts == nil) {
+		return nil, fault.New(fault.BadType, "it does not take these element types")
+	}
+	shape, err := opkit.Broadcast(t, a.Shape, b.Shape)
+	if e.Predicate {
+		return opkit.OneOutput(pulse.Bool, shape...), err
+	}
+	return opkit.OneOutput(a.Type, shape...), err
+}
+
+// A reader follows one input of a broadcast through the output's elements.
+type reader struct {
+	shape []int
+	step  int // 1 or 0 if the input is whole or a scalar, and otherwise -1
+}
+
+func readerOf(x, out *pulse.Tensor) reader {
+	switch x.Len() {
+	case out.Len():
+		return reader{step: 1}
+	case 1:
+		return reader{}
+	}
+	return reader{x.Shape, -1}
+}
+
+func (r reader) at(i int, place *opkit.Index, rank int) int {
+	if r.step < 0 {
+		return place.Offset(r.shape, rank)
+	}
+	return i * r.step
+}
+
+func (e *ElementwiseOp) Eval(c *pulse.Call) error {
+	a, b, out := c.In[0], c.In[e.Arity-1], c.Out[0]
+	fromA, fromB := readerOf(a, out), readerOf(b, out)
+	var place opkit.Index
+	for i := range out.Len() {
+		j, k := fromA.at(i, &place, len(out.Shape)), fromB.at(i, &place, len(out.Shape))
+		if opkit.IsFloat(a.Type) {
+			opkit.SetFloat(out, i, e.OnFloats(opkit.FloatAt(a, j), opkit.FloatAt(b, k)))
+		} else {
+			out.Ints[i] = wrapTo(e.OnInts(a.Ints[j], b.Ints[k]), out.Type)
+		}
+		if fromA.step < 0 || fromB.step < 0 {
+			place.Next(out.Shape)
+		}
+	}
+	return nil
+}
+
+// wrapTo brings a value into the range of a type.
+func wrapTo(value int64, t pulse.DType) int64 {
+	switch t {
+	case pulse.Int32:
+		return int64(int32(value))
+	case pulse.Bool:
+		return opkit.Bit[int64](value != 0)
+	}
+	return value
+}
+
+func (e *ElementwiseOp) Lower(l *pulsing.Lowering) []plan.View {
+	input := func(i int) plan.View { return spreadInput(l, min(i, e.Arity-1)) }
+	in, out := l.Node.Inputs[0].Type, l.Node.Outputs[0].Type
+	switch {
+	case in != pulse.Float32:
+	case e.unary != kernels.Identity:
+		return []plan.View{l.Unary(e.name, e.unary, l.In(0))}
+	case e.fast:
+		return []plan.View{l.Binary(e.name, e.binary, input(0), input(1))}
+	}
+	return []plan.View{l.Map("go:"+e.name, e.mapping(in, out), out != pulse.Float32, input(0), input(1))}
+}
+
+func (e *ElementwiseOp) mapping(from, to pulse.DType) plan.MapFunc {
+	switch {
+	case from == pulse.Float64:
+		return func(out []float32, in [3][]float32) {
+			a, b, results := opkit.Doubles(plan.Ints(in[0])), opkit.Doubles(plan.Ints(in[1])), pulse.Tensor{Type: to, Ints: plan.Ints(out)}
+			for i := range results.Ints {
+				opkit.SetFloat(&results, i, e.OnFloats(a[i], b[i]))
+			}
+		}
+	case from != pulse.Float32:
+		return func(out []float32, in [3][]float32) {
+			a, b, results := plan.Ints(in[0]), plan.Ints(in[1]), plan.Ints(out)
+			for i := range results {
+				results[i] = wrapTo(e.OnInts(a[i], b[i]), to)
+			}
+		}
+	case e.Predicate:
+		return func(out []float32, in [3][]float32) {
+			results := plan.Ints(out)
+			for i := range results {
+				results[i] = int64(e.OnFloats(float64(in[0][i]), float64(in[1][i])))
+			}
+		}
+	}
+	return func(out []float32, in [3][]float32) {
+		for i := range out {
+			out[i] = float32(e.OnFloats(float64(in[0][i]), float64(in[1][i])))
+		}
+	}
+}
+
+// spreadInput returns an input, broadcast to the output's shape.
+func spreadInput(l *pulsing.Lowering, i int) plan.View {
+	return broadcastView(l.In(i), l.Shape(i), l.OutShape())
+}
+
+// filled returns a view of n equal constants.
+func filled(l *pulsing.Lowering, value float32, n int) plan.View {
+	return plan.View{Refs: slices.Repeat(l.Constant([]float32{value}, false).Refs, n)}
+}
+
+func broadcastView(v plan.View, from, to []int) plan.View {
+	if len(v.Refs) == opkit.Elements(to) {
+		return v
+	}
+	return rearranged(v, from, to, ExpandOp{})
+}
+
+// rearranged applies an op that only moves data to a view.
+func rearranged(v plan.View, from, to []int, op pulse.Op) plan.View {
+	out := pulse.NewTensor(pulse.Int64, to...)
+	_ = op.Eval(&pulse.Call{In: []*pulse.Tensor{{Type: pulse.Int64, Shape: from, Ints: v.Refs}}, Out: []*pulse.Tensor{out}})
+	return plan.View{Refs: out.Ints, Wide: v.Wide}
+}
+
+// OperandsOf returns the inputs of the element-wise function with this name, if that makes w.
+func OperandsOf(w *pulse.Wire, name string) []*pulse.Wire {
+	if w.Node != nil {
+		if e, ok := w.Node.Op.(*ElementwiseOp); ok && e.name == name && w.Type == pulse.Float32 {
+			return w.Node.Inputs
+		}
+	}
+	return nil
+}

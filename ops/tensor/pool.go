@@ -1,0 +1,143 @@
+package tensor
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/ops/internal/opkit"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+)
+
+// MaxPool takes the greatest value in each window over [batch, channels, …].
+func MaxPool(kernel []int, geometry Geometry) pulse.Op {
+	return PoolOp{geometry, slices.Clone(kernel), true}
+}
+
+// AveragePool takes the mean of each window over [batch, channels, …]. Padding counts as zeros if
+// countPadding is set, and otherwise not at all.
+func AveragePool(kernel []int, geometry Geometry, countPadding bool) pulse.Op {
+	sum := PoolOp{geometry, slices.Clone(kernel), false}
+	return opkit.Compose("AveragePool", func(x *pulse.Wire) (*pulse.Wire, error) {
+		slides, err := geometry.over(&pulse.Typing{}, x.Shape, sum.Kernel)
+		if err != nil {
+			return nil, err
+		}
+		g, sums := x.Graph(), x.Then(sum)
+		if !geometry.Ceil && (countPadding || !slices.ContainsFunc(slides, func(s AxisGeometry) bool { return s.Before != zero || s.After != zero })) {
+			return sums.Then(Div(), inPrecisionOf(x, g.Scalar(float32(opkit.Elements(sum.Kernel))))), nil
+		}
+		// The divisor is the same pool over ones.
+		ones, counter := g.Scalar(1).Then(Expand(slices.Concat(pulse.Sizes(1, 1), x.Shape[2:])...)), sum
+		if countPadding {
+			counter.Pads, counter.Same = nil, ""
+			for i, s := range slides {
+				ones = ones.Then(Pad(2+i, s.Before, s.After, PadConstant), g.Scalar(1))
+			}
+		}
+		counts := ones.Then(counter)
+		for i, s := range slides {
+			counts = counts.Then(SliceBetween(2+i, zero, s.out, 1))
+		}
+		return sums.Then(Div(), inPrecisionOf(x, counts)), nil
+	})
+}
+
+// A PoolOp takes the greatest value or the sum of each window.
+type PoolOp struct {
+	Geometry
+	Kernel []int
+	Max    bool
+}
+
+func (PoolOp) IndependentAlong(_ []pulse.Fact, _, axis int) bool { return axis < 2 }
+
+func (p PoolOp) Name() string {
+	if p.Max {
+		return "MaxPool"
+	}
+	return "AveragePool"
+}
+
+func (p PoolOp) neutral() float32 {
+	if p.Max {
+		return float32(math.Inf(-1))
+	}
+	return 0
+}
+
+func (p PoolOp) String() string { return fmt.Sprintf("%s{%v, %s}", p.Name(), p.Kernel, p.text()) }
+
+func (p PoolOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+	if err := opkit.CheckFloats(t, 1, 1); err != nil {
+		return nil, err
+	}
+	in := t.In[0].Shape
+	slides, err := p.over(t, in, p.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	shape := outputShape(in[0], in[1], slides)
+	t.Work = opkit.Work(slices.Concat(shape, pulse.Sizes(p.Kernel...)), 1)
+	return opkit.OneOutput(t.In[0].Type, shape...), nil
+}
+
+func (p PoolOp) Eval(c *pulse.Call) error {
+	x, y := c.In[0], c.Out[0]
+	inPixels, outPixels := opkit.Elements(x.Shape[2:]), opkit.Elements(y.Shape[2:])
+	results := slices.Repeat([]float64{float64(p.neutral())}, y.Len())
+	eachTap(p.overStatic(x.Shape, p.Kernel), x.Shape[2:], y.Shape[2:], func(pixel, _, source int) {
+		for plane := 0; source >= 0 && plane < x.Shape[0]*x.Shape[1]; plane++ {
+			if result, value := &results[plane*outPixels+pixel], opkit.FloatAt(x, plane*inPixels+source); p.Max {
+				*result = max(*result, value)
+			} else {
+				*result += value
+			}
+		}
+	})
+	for i, result := range results {
+		opkit.SetFloat(y, i, result)
+	}
+	return nil
+}
+
+func (p PoolOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
+	if r.Axis(0) < 2 {
+		return nil
+	}
+	outside := pulse.NewTensor(r.In[0].Type)
+	opkit.SetFloat(outside, 0, float64(p.neutral()))
+	rows, window, ok := slideInTime(r, p.Geometry, p.Kernel, outside)
+	if !ok {
+		return nil
+	}
+	return opkit.Wires(rows.Then(PoolOp{window, p.Kernel, p.Max}))
+}
+
+func (p PoolOp) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Node.Inputs[0].Type != pulse.Float32 {
+		return nil
+	}
+	in, out, taps := l.Shape(0), l.OutShape(), opkit.Elements(p.Kernel)
+	if !l.Fits(int64(opkit.Elements(out)) * int64(taps)) {
+		return []plan.View{{}}
+	}
+	x, outside := channelsLast(l.In(0), in), filled(l, p.neutral(), in[1])
+	var all plan.View // [pixel][tap][channel]
+	for _, source := range tapTable(p.overStatic(in, p.Kernel), in, out) {
+		if pixel := outside; source < 0 {
+			all.Refs = append(all.Refs, pixel.Refs...)
+		} else {
+			all.Refs = append(all.Refs, x.Slice(int(source)*in[1], in[1]).Refs...)
+		}
+	}
+	op := kernels.Add
+	if p.Max {
+		op = kernels.Max
+	}
+	lines := TransposeOp{Order: []int{0, 2, 1}}.view(all, []int{opkit.Elements(out) / out[1], taps, in[1]})
+	return []plan.View{channelsSecond(reduceLines(l, p.Name(), op, lines, taps), out)}
+}
