@@ -5,16 +5,16 @@ import (
 	"unsafe"
 )
 
-// Dots sets dst[j] to the dot product of x and the len(x) floats at rows[j].
-func Dots(dst, x []float32, rows []*float32) {
+// DotProducts sets dst[j] to the dot product of x and the len(x) floats at rows[j].
+func DotProducts(dst, x []float32, rows []*float32) {
 	if len(rows) == 0 {
 		return
 	}
 	_ = dst[len(rows)-1]
 	switch half := len(rows) / 2; {
 	case half > 0 && len(rows)*len(x) > longCall:
-		Dots(dst, x, rows[:half])
-		Dots(dst[half:], x, rows[half:])
+		DotProducts(dst, x, rows[:half])
+		DotProducts(dst[half:], x, rows[half:])
 	case active.routines == nil:
 		for j, row := range rows {
 			dst[j] = dotGo(x, unsafe.Slice(row, len(x)))
@@ -22,7 +22,7 @@ func Dots(dst, x []float32, rows []*float32) {
 	default:
 		ragged := len(x) & (active.lanes - 1)
 		job := tableJob{&dst[0], unsafe.SliceData(x), &rows[0], len(rows), 4 * (len(x) - ragged), lowBits(ragged)}
-		call(active.dots, unsafe.Pointer(&job))
+		call(active.dotProducts, unsafe.Pointer(&job))
 	}
 }
 
@@ -37,30 +37,30 @@ func dotGo(x, y []float32) float32 {
 	return (a + b) + (c + d)
 }
 
-// Blend sets dst to the sum over j of weights[j] times the len(dst) floats at rows[j].
-func Blend(dst, weights []float32, rows []*float32) {
+// WeightedSum sets dst to the sum over j of weights[j] times the len(dst) floats at rows[j].
+func WeightedSum(dst, weights []float32, rows []*float32) {
 	if len(rows) > len(weights) {
-		panic("kernels: Blend has more rows than weights")
+		panic("kernels: WeightedSum has more rows than weights")
 	}
 	if active.routines == nil {
-		blendGo(dst, weights, rows)
+		weightedSumGo(dst, weights, rows)
 		return
 	}
 	job := tableJob{dst: unsafe.SliceData(dst), factors: unsafe.SliceData(weights), table: unsafe.SliceData(rows), rows: len(rows)}
 	for first := 0; first < len(dst); first += widestPanel * active.lanes {
-		job.blend(first, min(len(dst)-first, widestPanel*active.lanes))
+		job.weightedSum(first, min(len(dst)-first, widestPanel*active.lanes))
 	}
 }
 
-// blend stays a function, so that the goroutine can be preempted between panels.
+// weightedSum stays a function, so that the goroutine can be preempted between panels.
 //
 //go:noinline
-func (j *tableJob) blend(first, cols int) {
+func (j *tableJob) weightedSum(first, cols int) {
 	j.offset, j.tail = 4*first, lowBits(cols&(active.lanes-1))
-	call(active.blend[1+(cols-1)>>bits.TrailingZeros(uint(active.lanes))], unsafe.Pointer(j))
+	call(active.weightedSum[1+(cols-1)>>bits.TrailingZeros(uint(active.lanes))], unsafe.Pointer(j))
 }
 
-func blendGo(dst, weights []float32, rows []*float32) {
+func weightedSumGo(dst, weights []float32, rows []*float32) {
 	clear(dst)
 	for j, row := range rows {
 		weight := weights[j]

@@ -96,11 +96,11 @@ func avx2Routines() *routines {
 	r.lstm = avx2Addresses[87]
 	r.gru = avx2Addresses[88]
 	r.narrowGRU[4] = avx2Addresses[89]
-	r.dots = avx2Addresses[90]
-	r.blend[1] = avx2Addresses[91]
-	r.blend[2] = avx2Addresses[92]
-	r.blend[3] = avx2Addresses[93]
-	r.blend[4] = avx2Addresses[94]
+	r.dotProducts = avx2Addresses[90]
+	r.weightedSum[1] = avx2Addresses[91]
+	r.weightedSum[2] = avx2Addresses[92]
+	r.weightedSum[3] = avx2Addresses[93]
+	r.weightedSum[4] = avx2Addresses[94]
 	r.runs = avx2Addresses[95]
 	r.gather = avx2Addresses[96]
 	r.transpose = avx2Addresses[97]
@@ -210,11 +210,11 @@ func avx2Normalize()
 func avx2LSTM()
 func avx2GRU()
 func avx2GRU4()
-func avx2Dots()
-func avx2Blend1()
-func avx2Blend2()
-func avx2Blend3()
-func avx2Blend4()
+func avx2DotProducts()
+func avx2WeightedSum1()
+func avx2WeightedSum2()
+func avx2WeightedSum3()
+func avx2WeightedSum4()
 func avx2ShuffleRuns()
 func avx2ShuffleGather()
 func avx2ShuffleTranspose()

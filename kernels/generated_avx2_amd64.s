@@ -15427,9 +15427,9 @@ skip3:
 	VZEROUPPER
 	RET
 
-// func avx2Dots()
+// func avx2DotProducts()
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2Dots(SB), NOSPLIT, $0
+TEXT ·avx2DotProducts(SB), NOSPLIT, $0
 	MOVQ         tableJob_offset+0(AX), BX
 	MOVQ         tableJob_tail+0(AX), CX
 	VBROADCASTSS tableJob_tail+0(AX), Y0
@@ -15546,9 +15546,9 @@ skip6:
 	VZEROUPPER
 	RET
 
-// func avx2Blend1()
+// func avx2WeightedSum1()
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2Blend1(SB), NOSPLIT, $0
+TEXT ·avx2WeightedSum1(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -15672,9 +15672,9 @@ skip5:
 	VMASKMOVPS Y1, Y0, (BX)(CX*1)
 	JMP        done2
 
-// func avx2Blend2()
+// func avx2WeightedSum2()
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2Blend2(SB), NOSPLIT, $0
+TEXT ·avx2WeightedSum2(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -15834,9 +15834,9 @@ skip5:
 	VMASKMOVPS Y5, Y0, 32(BX)(CX*1)
 	JMP        done2
 
-// func avx2Blend3()
+// func avx2WeightedSum3()
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2Blend3(SB), NOSPLIT, $0
+TEXT ·avx2WeightedSum3(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -15976,9 +15976,9 @@ skip5:
 	VMASKMOVPS Y5, Y0, 64(BX)(CX*1)
 	JMP        done2
 
-// func avx2Blend4()
+// func avx2WeightedSum4()
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2Blend4(SB), NOSPLIT, $0
+TEXT ·avx2WeightedSum4(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -17129,11 +17129,11 @@ DATA ·avx2Addresses+688(SB)/8, $·avx2Normalize(SB)
 DATA ·avx2Addresses+696(SB)/8, $·avx2LSTM(SB)
 DATA ·avx2Addresses+704(SB)/8, $·avx2GRU(SB)
 DATA ·avx2Addresses+712(SB)/8, $·avx2GRU4(SB)
-DATA ·avx2Addresses+720(SB)/8, $·avx2Dots(SB)
-DATA ·avx2Addresses+728(SB)/8, $·avx2Blend1(SB)
-DATA ·avx2Addresses+736(SB)/8, $·avx2Blend2(SB)
-DATA ·avx2Addresses+744(SB)/8, $·avx2Blend3(SB)
-DATA ·avx2Addresses+752(SB)/8, $·avx2Blend4(SB)
+DATA ·avx2Addresses+720(SB)/8, $·avx2DotProducts(SB)
+DATA ·avx2Addresses+728(SB)/8, $·avx2WeightedSum1(SB)
+DATA ·avx2Addresses+736(SB)/8, $·avx2WeightedSum2(SB)
+DATA ·avx2Addresses+744(SB)/8, $·avx2WeightedSum3(SB)
+DATA ·avx2Addresses+752(SB)/8, $·avx2WeightedSum4(SB)
 DATA ·avx2Addresses+760(SB)/8, $·avx2ShuffleRuns(SB)
 DATA ·avx2Addresses+768(SB)/8, $·avx2ShuffleGather(SB)
 DATA ·avx2Addresses+776(SB)/8, $·avx2ShuffleTranspose(SB)

@@ -116,11 +116,11 @@ func avx512Routines() *routines {
 	r.gru = avx512Addresses[107]
 	r.narrowGRU[4] = avx512Addresses[108]
 	r.narrowGRU[8] = avx512Addresses[109]
-	r.dots = avx512Addresses[110]
-	r.blend[1] = avx512Addresses[111]
-	r.blend[2] = avx512Addresses[112]
-	r.blend[3] = avx512Addresses[113]
-	r.blend[4] = avx512Addresses[114]
+	r.dotProducts = avx512Addresses[110]
+	r.weightedSum[1] = avx512Addresses[111]
+	r.weightedSum[2] = avx512Addresses[112]
+	r.weightedSum[3] = avx512Addresses[113]
+	r.weightedSum[4] = avx512Addresses[114]
 	r.runs = avx512Addresses[115]
 	r.gather = avx512Addresses[116]
 	r.transpose = avx512Addresses[117]
@@ -252,11 +252,11 @@ func avx512LSTM()
 func avx512GRU()
 func avx512GRU4()
 func avx512GRU8()
-func avx512Dots()
-func avx512Blend1()
-func avx512Blend2()
-func avx512Blend3()
-func avx512Blend4()
+func avx512DotProducts()
+func avx512WeightedSum1()
+func avx512WeightedSum2()
+func avx512WeightedSum3()
+func avx512WeightedSum4()
 func avx512ShuffleRuns()
 func avx512ShuffleGather()
 func avx512ShuffleTranspose()

@@ -21537,9 +21537,9 @@ skip3:
 	VZEROUPPER
 	RET
 
-// func avx512Dots()
+// func avx512DotProducts()
 // Requires: AVX, AVX512F
-TEXT ·avx512Dots(SB), NOSPLIT, $0
+TEXT ·avx512DotProducts(SB), NOSPLIT, $0
 	MOVQ  tableJob_offset+0(AX), BX
 	MOVQ  tableJob_tail+0(AX), CX
 	KMOVW tableJob_tail+0(AX), K1
@@ -21659,9 +21659,9 @@ skip6:
 	VZEROUPPER
 	RET
 
-// func avx512Blend1()
+// func avx512WeightedSum1()
 // Requires: AVX, AVX512F
-TEXT ·avx512Blend1(SB), NOSPLIT, $0
+TEXT ·avx512WeightedSum1(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -21784,9 +21784,9 @@ skip5:
 	VMOVUPS Z0, K1, (BX)(CX*1)
 	JMP     done2
 
-// func avx512Blend2()
+// func avx512WeightedSum2()
 // Requires: AVX, AVX512F
-TEXT ·avx512Blend2(SB), NOSPLIT, $0
+TEXT ·avx512WeightedSum2(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -21945,9 +21945,9 @@ skip5:
 	VMOVUPS Z4, K1, 64(BX)(CX*1)
 	JMP     done2
 
-// func avx512Blend3()
+// func avx512WeightedSum3()
 // Requires: AVX, AVX512F
-TEXT ·avx512Blend3(SB), NOSPLIT, $0
+TEXT ·avx512WeightedSum3(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -22086,9 +22086,9 @@ skip5:
 	VMOVUPS Z4, K1, 128(BX)(CX*1)
 	JMP     done2
 
-// func avx512Blend4()
+// func avx512WeightedSum4()
 // Requires: AVX, AVX512F
-TEXT ·avx512Blend4(SB), NOSPLIT, $0
+TEXT ·avx512WeightedSum4(SB), NOSPLIT, $0
 	MOVQ   tableJob_tail+0(AX), BX
 	CMPQ   BX, $+0
 	JNE    aside1
@@ -23598,11 +23598,11 @@ DATA ·avx512Addresses+848(SB)/8, $·avx512LSTM(SB)
 DATA ·avx512Addresses+856(SB)/8, $·avx512GRU(SB)
 DATA ·avx512Addresses+864(SB)/8, $·avx512GRU4(SB)
 DATA ·avx512Addresses+872(SB)/8, $·avx512GRU8(SB)
-DATA ·avx512Addresses+880(SB)/8, $·avx512Dots(SB)
-DATA ·avx512Addresses+888(SB)/8, $·avx512Blend1(SB)
-DATA ·avx512Addresses+896(SB)/8, $·avx512Blend2(SB)
-DATA ·avx512Addresses+904(SB)/8, $·avx512Blend3(SB)
-DATA ·avx512Addresses+912(SB)/8, $·avx512Blend4(SB)
+DATA ·avx512Addresses+880(SB)/8, $·avx512DotProducts(SB)
+DATA ·avx512Addresses+888(SB)/8, $·avx512WeightedSum1(SB)
+DATA ·avx512Addresses+896(SB)/8, $·avx512WeightedSum2(SB)
+DATA ·avx512Addresses+904(SB)/8, $·avx512WeightedSum3(SB)
+DATA ·avx512Addresses+912(SB)/8, $·avx512WeightedSum4(SB)
 DATA ·avx512Addresses+920(SB)/8, $·avx512ShuffleRuns(SB)
 DATA ·avx512Addresses+928(SB)/8, $·avx512ShuffleGather(SB)
 DATA ·avx512Addresses+936(SB)/8, $·avx512ShuffleTranspose(SB)

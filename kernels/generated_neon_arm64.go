@@ -97,11 +97,11 @@ func neonRoutines() *routines {
 	r.normalize = neonAddresses[88]
 	r.lstm = neonAddresses[89]
 	r.gru = neonAddresses[90]
-	r.dots = neonAddresses[91]
-	r.blend[1] = neonAddresses[92]
-	r.blend[2] = neonAddresses[93]
-	r.blend[3] = neonAddresses[94]
-	r.blend[4] = neonAddresses[95]
+	r.dotProducts = neonAddresses[91]
+	r.weightedSum[1] = neonAddresses[92]
+	r.weightedSum[2] = neonAddresses[93]
+	r.weightedSum[3] = neonAddresses[94]
+	r.weightedSum[4] = neonAddresses[95]
 	r.runs = neonAddresses[96]
 	r.gather = neonAddresses[97]
 	r.transpose = neonAddresses[98]
@@ -209,11 +209,11 @@ func neonSoftmax()
 func neonNormalize()
 func neonLSTM()
 func neonGRU()
-func neonDots()
-func neonBlend1()
-func neonBlend2()
-func neonBlend3()
-func neonBlend4()
+func neonDotProducts()
+func neonWeightedSum1()
+func neonWeightedSum2()
+func neonWeightedSum3()
+func neonWeightedSum4()
 func neonShuffleRuns()
 func neonShuffleGather()
 func neonShuffleTranspose()

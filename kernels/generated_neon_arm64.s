@@ -22213,7 +22213,7 @@ skip4:
 	BNE loop1
 	RET
 
-TEXT ·neonDots(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonDotProducts(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_offset+0)(R0), R1
 	MOVD (tableJob_tail+0)(R0), R2
 	MOVW (tableJob_tail+0)(R0), R3
@@ -22405,7 +22405,7 @@ skip10:
 skip6:
 	RET
 
-TEXT ·neonBlend1(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonWeightedSum1(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
 	BNE aside1
@@ -22600,7 +22600,7 @@ skip5:
 	VST1 V0.S[3], (R25)
 	B done2
 
-TEXT ·neonBlend2(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonWeightedSum2(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
 	BNE aside1
@@ -22849,7 +22849,7 @@ skip5:
 	VST1 V4.S[3], (R25)
 	B done2
 
-TEXT ·neonBlend3(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonWeightedSum3(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
 	BNE aside1
@@ -23050,7 +23050,7 @@ skip5:
 	VST1 V4.S[3], (R25)
 	B done2
 
-TEXT ·neonBlend4(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonWeightedSum4(SB), NOSPLIT|NOFRAME, $0
 	MOVD (tableJob_tail+0)(R0), R1
 	CMP $0, R1
 	BNE aside1
@@ -24287,11 +24287,11 @@ DATA ·neonAddresses+696(SB)/8, $·neonSoftmax(SB)
 DATA ·neonAddresses+704(SB)/8, $·neonNormalize(SB)
 DATA ·neonAddresses+712(SB)/8, $·neonLSTM(SB)
 DATA ·neonAddresses+720(SB)/8, $·neonGRU(SB)
-DATA ·neonAddresses+728(SB)/8, $·neonDots(SB)
-DATA ·neonAddresses+736(SB)/8, $·neonBlend1(SB)
-DATA ·neonAddresses+744(SB)/8, $·neonBlend2(SB)
-DATA ·neonAddresses+752(SB)/8, $·neonBlend3(SB)
-DATA ·neonAddresses+760(SB)/8, $·neonBlend4(SB)
+DATA ·neonAddresses+728(SB)/8, $·neonDotProducts(SB)
+DATA ·neonAddresses+736(SB)/8, $·neonWeightedSum1(SB)
+DATA ·neonAddresses+744(SB)/8, $·neonWeightedSum2(SB)
+DATA ·neonAddresses+752(SB)/8, $·neonWeightedSum3(SB)
+DATA ·neonAddresses+760(SB)/8, $·neonWeightedSum4(SB)
 DATA ·neonAddresses+768(SB)/8, $·neonShuffleRuns(SB)
 DATA ·neonAddresses+776(SB)/8, $·neonShuffleGather(SB)
 DATA ·neonAddresses+784(SB)/8, $·neonShuffleTranspose(SB)

@@ -19,8 +19,8 @@ type routines struct {
 	lstm, gru routine
 	narrowGRU [9]routine // by hidden size
 
-	dots  routine // tableJob
-	blend [widestPanel + 1]routine
+	dotProducts routine // tableJob
+	weightedSum [widestPanel + 1]routine
 
 	runs, gather, transpose routine // shuffleJob
 	permute                 [mostWindows + 1]routine
@@ -68,7 +68,7 @@ type tableJob struct {
 	dst, factors *float32
 	table        **float32
 	rows         int
-	// offset is where the full vectors end for Dots, and where the columns start for Blend.
+	// offset is where the full vectors end for DotProducts, and where the columns start for WeightedSum.
 	offset, tail int
 }
 

@@ -86,28 +86,28 @@ func TestNormalize(t *testing.T) {
 	})
 }
 
-func TestDots(t *testing.T) {
+func TestDotProducts(t *testing.T) {
 	eachRowShape(t, func(f fence, rows, cols int) {
 		dst, x, keys := f.blank(rows, 1, 0), f.random(1, cols, 0), f.random(rows, cols, 1)
 		table := addresses(keys, rows)
-		Dots(dst.Data, x.Data, table)
+		DotProducts(dst.Data, x.Data, table)
 		expect(f.t, cols, dst, 1, 1e-5, func(r, _ int) (sum float64) {
 			for c := range cols {
 				sum += at(x, 0, c) * at(keys, r, c)
 			}
 			return sum
 		})
-		expectRepeatable(f.t, cols, dst, rows, 1, func(dst Rows, r int) { Dots(dst.Data, x.Data, table[r:r+1]) })
+		expectRepeatable(f.t, cols, dst, rows, 1, func(dst Rows, r int) { DotProducts(dst.Data, x.Data, table[r:r+1]) })
 	})
 }
 
-func TestBlend(t *testing.T) {
+func TestWeightedSum(t *testing.T) {
 	inEveryTier(t, func(t *testing.T, f *fixture) {
 		for _, cols := range edgeSizes {
 			for _, rows := range []int{0, 1, 2, 4, 7, 33} {
 				f.each(func(f fence) {
 					dst, weights, values := f.blank(1, cols, 0), f.random(1, max(rows, 1), 0), f.random(max(rows, 1), cols, 1)
-					Blend(dst.Data, weights.Data, addresses(values, rows))
+					WeightedSum(dst.Data, weights.Data, addresses(values, rows))
 					expect(t, []int{rows, cols}, dst, cols, 1e-5, func(_, c int) (sum float64) {
 						for r := range rows {
 							sum += at(weights, 0, r) * at(values, r, c)

@@ -3,12 +3,12 @@ package main
 import "fmt"
 
 func attention(*tier) []routine {
-	routines := []routine{{"Dots", "dots", dots}}
+	routines := []routine{{"DotProducts", "dotProducts", dotProducts}}
 	for vectors := 1; vectors <= 4; vectors++ {
-		routines = append(routines, routine{fmt.Sprint("Blend", vectors), slot("blend", vectors), func(k *kernel) {
+		routines = append(routines, routine{fmt.Sprint("WeightedSum", vectors), slot("weightedSum", vectors), func(k *kernel) {
 			k.either(k.integer(k.arg("tableJob_tail")), notEqual, 0,
-				func() { blend(k, vectors, k.LoadMask(k.arg("tableJob_tail"))) },
-				func() { blend(k, vectors, 0) })
+				func() { weightedSum(k, vectors, k.LoadMask(k.arg("tableJob_tail"))) },
+				func() { weightedSum(k, vectors, 0) })
 		}})
 	}
 	return routines
@@ -34,7 +34,7 @@ func (k *kernel) eachGroup(most int, values Int, body func(rows []Int)) {
 	}
 }
 
-func dots(k *kernel) {
+func dotProducts(k *kernel) {
 	tail := k.arg("tableJob_tail")
 	s := &sweep{k, k.integer(k.arg("tableJob_offset")), k.integer(tail), k.LoadMask(tail)}
 	dst, x := k.integer(k.arg("tableJob_dst")), k.integer(k.arg("tableJob_factors"))
@@ -50,8 +50,8 @@ func dots(k *kernel) {
 	})
 }
 
-// blend makes some vectors of the result, of which the last has the mask.
-func blend(k *kernel, vectors int, last Mask) {
+// weightedSum makes some vectors of the result, of which the last has the mask.
+func weightedSum(k *kernel, vectors int, last Mask) {
 	weights, offset := k.integer(k.arg("tableJob_factors")), k.integer(k.arg("tableJob_offset"))
 	chains := 2
 	if vectors <= 2 {

@@ -127,9 +127,9 @@ func (p *polyphase) step(c *pulse.Call) {
 	phase, next := p.phaseOf(c.Row)
 	for channel := range c.Out[0].Floats {
 		samples, out := c.In[0].Floats[channel*p.taps:][:p.taps], c.Out[0].Floats[channel:channel+1]
-		kernels.Dots(out, samples, p.filters[phase:phase+1])
+		kernels.DotProducts(out, samples, p.filters[phase:phase+1])
 		if before := out[0]; next != 0 {
-			kernels.Dots(out, samples, p.filters[phase+1:phase+2])
+			kernels.DotProducts(out, samples, p.filters[phase+1:phase+2])
 			out[0] = (1-next)*before + next*out[0]
 		}
 	}

@@ -33,9 +33,9 @@ func (p *pairwise) run(w *Worker, rows span) {
 		for i := range p.groups * p.m {
 			x, dst, others := left[i*p.k:][:p.k], out[i*p.n:][:p.n], right[i/p.m*runs:][:runs]
 			if p.transposed {
-				kernels.Dots(dst, x, others)
+				kernels.DotProducts(dst, x, others)
 			} else {
-				kernels.Blend(dst, x, others)
+				kernels.WeightedSum(dst, x, others)
 			}
 		}
 	}
