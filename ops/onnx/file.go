@@ -4,7 +4,6 @@ package onnx
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -12,23 +11,24 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// File is an ONNX model that has been read, and whose operators are all supported.
-type File struct {
+type (
+	// File is a model that has been read, and whose operators are all supported.
+	File = importer.File
+	// Options say how a model meets a signal.
+	Options = importer.Options
+	// Port is an input or output as the file declares it.
+	Port = importer.Port
+)
+
+// An onnxFile is the importer.Format of an ONNX model.
+type onnxFile struct {
 	model *format.Model
 	hash  [32]byte
-}
-
-// Port is an input or output as the file declares it. Declared shapes are only hints.
-type Port struct {
-	Name string
-	Type pulse.DType
-	// Shape is nil if it is not declared. A symbolic size is not Known, and AxisNames may name it.
-	Shape     []pulse.Dim
-	AxisNames []string
 }
 
 // Load reads a file and returns its graph.
@@ -43,7 +43,7 @@ func Load(name string, opts Options) (*pulse.Graph, error) {
 // Read reads a model, and its external data from the same folder.
 func Read(name string) (*File, error) {
 	info, err := os.Stat(name)
-	if err := checkFile(name, info, err); err != nil {
+	if err := importer.CheckFile(name, info, err); err != nil {
 		return nil, err
 	}
 	data, err := os.ReadFile(name)
@@ -57,7 +57,7 @@ func Read(name string) (*File, error) {
 // ReadFS is Read within a file system, such as an embed.FS.
 func ReadFS(fsys fs.FS, name string) (*File, error) {
 	info, err := fs.Stat(fsys, name)
-	if err := checkFile(name, info, err); err != nil {
+	if err := importer.CheckFile(name, info, err); err != nil {
 		return nil, err
 	}
 	data, readErr := fs.ReadFile(fsys, name)
@@ -67,21 +67,6 @@ func ReadFS(fsys fs.FS, name string) (*File, error) {
 	}
 	f, err := parse(data, folder)
 	return f, fault.Wrap(err, fault.NotModel, "%s", name)
-}
-
-// checkFile judges the result of a Stat, before the file is read into memory.
-func checkFile(name string, info fs.FileInfo, err error) error {
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fault.Wrap(err, fault.ModelNotFound, "there is no model file %q", name)
-	case err != nil:
-		return fault.Wrap(err, fault.Unreadable, "cannot read the model")
-	case info.Size() > limit.FileBytes:
-		return fault.New(fault.ModelTooLarge, "%s has %d bytes, past the limit of %d MiB", name, info.Size(), limit.FileBytes>>20)
-	case !info.Mode().IsRegular():
-		return fault.New(fault.Unreadable, "%s is not a regular file", name)
-	}
-	return nil
 }
 
 // Parse reads a model that has no external data. The file keeps data, which must not change.
@@ -114,17 +99,17 @@ func parse(data []byte, folder fs.FS) (_ *File, err error) {
 		weights[t.Name] = true
 	}
 	model.Graph.Inputs = slices.DeleteFunc(model.Graph.Inputs, func(v *format.Value) bool { return weights[v.Name] })
-	return &File{model, [32]byte(hash.Sum(nil))}, nil
+	return importer.NewFile(&onnxFile{model, [32]byte(hash.Sum(nil))}), nil
 }
 
 // Hash returns the SHA-256 of the file and its external data.
-func (f *File) Hash() [32]byte { return f.hash }
+func (f *onnxFile) Hash() [32]byte { return f.hash }
 
 // Inputs returns the model's inputs.
-func (f *File) Inputs() []Port { return declared(f.model.Graph.Inputs) }
+func (f *onnxFile) Inputs() []Port { return declared(f.model.Graph.Inputs) }
 
 // Outputs returns the model's outputs.
-func (f *File) Outputs() []Port { return declared(f.model.Graph.Outputs) }
+func (f *onnxFile) Outputs() []Port { return declared(f.model.Graph.Outputs) }
 
 func declared(values []*format.Value) []Port {
 	all := make([]Port, len(values))
@@ -152,4 +137,21 @@ func eachNode(g *format.Graph, visit func(n *format.Node)) {
 			}
 		}
 	}
+}
+
+// Dependents returns the values that are computed from an input.
+func (f *onnxFile) Dependents(input string) map[string]bool {
+	reached := map[string]bool{input: true}
+	for _, n := range f.model.Graph.Nodes {
+		reads := false
+		eachNode(&format.Graph{Nodes: []*format.Node{n}}, func(inner *format.Node) {
+			reads = reads || slices.ContainsFunc(inner.Inputs, func(name string) bool { return reached[name] })
+		})
+		for _, name := range n.Outputs {
+			if reads && name != "" {
+				reached[name] = true
+			}
+		}
+	}
+	return reached
 }

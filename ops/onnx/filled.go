@@ -20,7 +20,7 @@ var broadcasting = []string{
 
 // input adds one of the model's inputs to the graph.
 func (t *target) input(name string, fact pulse.Fact, elementType int64) *value {
-	if fact.Value == nil || t.opts.isState(name) {
+	if fact.Value == nil || t.opts.IsState(name) {
 		fact.Value = nil
 		return fromPort(t.g.Source(name, fact), elementType)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -39,8 +40,8 @@ type value struct {
 	oneStep  *value        // of a constant that repeats along time
 }
 
-// build imports the model with each input as a source or, if its fact has a value and it is no state, as a constant.
-func (f *File) build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.Graph, err error) {
+// Build imports the model with each input as a source or, if its fact has a value and it is no state, as a constant.
+func (f *onnxFile) Build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.Graph, err error) {
 	defer fault.Recover(&err)
 	g := pulse.NewGraph()
 	root := &scope{target: &target{g: g, opts: opts, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
@@ -246,7 +247,7 @@ func (n *node) float(name string, otherwise float32) float32 {
 // constant returns an input that must be known at load.
 func (n *node) constant(i int) *pulse.Tensor {
 	if n.in(i).Value == nil {
-		n.fail(fault.NotConstant, "its input %d must be known at load, and depends on %s", i, n.whyUnknown(n.in(i)))
+		n.fail(fault.NotConstant, "its input %d must be known at load, and depends on %s", i, importer.WhyUnknown(n.in(i), n.opts))
 	}
 	return n.in(i).Value
 }

@@ -41,10 +41,10 @@ func portType(code int64) pulse.DType {
 	return pulse.Float32
 }
 
-// widenState gives float64 to the state inputs that are declared so. State passes no port.
-func (f *File) widenState(facts map[string]pulse.Fact, opts Options) {
+// WidenState gives float64 to the state inputs that are declared so. State passes no port.
+func (f *onnxFile) WidenState(facts map[string]pulse.Fact, opts Options) {
 	for _, in := range f.model.Graph.Inputs {
-		if fact := facts[in.Name]; opts.isState(in.Name) && storages[in.Type].loadsAs == pulse.Float64 {
+		if fact := facts[in.Name]; opts.IsState(in.Name) && storages[in.Type].loadsAs == pulse.Float64 {
 			if fact.Type = pulse.Float64; fact.Value != nil {
 				fact.Value = pulse.NewGraph().Const(fact.Value).Then(tensor.Cast(pulse.Float64)).Value
 			}

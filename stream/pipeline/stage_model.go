@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -136,7 +135,7 @@ func bind(s *stage) *binding {
 	}
 	for _, port := range s.file.Inputs() {
 		switch value := s.Node("set").Get(port.Name); {
-		case value == nil && !b.isState(port.Name):
+		case value == nil && !b.IsState(port.Name):
 			b.ports = append(b.ports, port)
 		case value == nil:
 		case port.Type == pulse.Float32:
@@ -148,10 +147,6 @@ func bind(s *stage) *binding {
 		}
 	}
 	return b
-}
-
-func (b *binding) isState(input string) bool {
-	return slices.Contains(slices.Collect(maps.Values(b.Carry)), input)
 }
 
 func buildModel(s *stage, x series) series {
@@ -272,24 +267,22 @@ func (b *binding) framed() (outputs []series) {
 	if b.failed("", err) {
 		return nil
 	}
-	op := submodel.Slide(model, axes[0], framings[0])
-	if !slides {
-		for i := range wires {
-			if b.Has("window") {
-				wires[i] = wires[i].Then(tensor.Frames(axes[i], framings[i])).Then(tensor.MoveAxis(axes[i], 0))
-			}
+	if slides {
+		for i, w := range b.graph.AddAll(submodel.Slide(model, axes[0], framings[0]), wires...) {
+			outputs = append(outputs, series{Wire: w, port: model.Outputs()[i].Name})
 		}
-		if b.graph.Err() != nil {
-			return nil
-		}
-		op = submodel.Scan(model, submodel.Carry{Pairs: b.Carry, ResetEvery: b.rowsIn("reset_every", series{Wire: wires[0]})})
-		wires = append(wires, b.initialState(model)...)
+		return outputs
 	}
-	results := b.graph.AddAll(op, wires...)
-	for _, out := range model.Outputs() {
-		if _, carried := b.Carry[out.Name]; !carried && len(outputs) < len(results) {
-			outputs = append(outputs, series{Wire: results[len(outputs)], port: out.Name})
+	for i := range wires {
+		if b.Has("window") {
+			wires[i] = wires[i].Then(tensor.Frames(axes[i], framings[i])).Then(tensor.MoveAxis(axes[i], 0))
 		}
+	}
+	if b.graph.Err() != nil {
+		return nil
+	}
+	for _, out := range b.file.Scan(model, b.Options, b.rowsIn("reset_every", series{Wire: wires[0]}), wires...) {
+		outputs = append(outputs, series{Wire: out.Wire, port: out.Name})
 	}
 	return outputs
 }
@@ -310,19 +303,4 @@ func (b *binding) framing(i int) tensor.Framing {
 		return int(math.Round(exact))
 	}
 	return tensor.Framing{Size: scaled(b.Int("window")), Hop: scaled(cmp.Or(b.Int("hop"), b.Int("window"))), Padded: b.Bool("padded")}
-}
-
-func (b *binding) initialState(model *pulse.Graph) (wires []*pulse.Wire) {
-	for _, source := range model.Sources() {
-		if !b.isState(source.Name) {
-			continue
-		}
-		value := cmp.Or(b.Set[source.Name], pulse.NewTensor(source.Type))
-		shape := tensor.Reshape(source.Shape...)
-		if value.Len() == 1 {
-			shape = tensor.Expand(source.Shape...)
-		}
-		wires = append(wires, b.graph.Const(value).Then(tensor.Cast(source.Type)).Then(shape))
-	}
-	return wires
 }

@@ -1,4 +1,4 @@
-package onnx
+package importer
 
 import (
 	"cmp"
@@ -18,24 +18,55 @@ type frame struct {
 	axis, size int // the axis is -1 if frames are stacked in front
 }
 
+type stateWidener interface {
+	WidenState(facts map[string]pulse.Fact, opts Options)
+}
+
+// withFraming completes the options of a model that takes frames, unless its signals have a time axis.
+func (f *File) withFraming(opts Options) Options {
+	signals := f.signals(opts)
+	if !f.TakesFrames() || opts.Stacked || opts.Window != 0 || len(signals) == 0 {
+		return opts
+	}
+	lead := signals[0]
+	axis, err := axisOf(lead, len(lead.Shape), opts)
+	switch {
+	case err != nil:
+	case opts.Hop > 0 || axis >= 0 && f.HasVariables():
+		if axis < 0 {
+			axis = lead.WindowAxis()
+		}
+		if axis >= 0 {
+			opts.Window, _ = lead.Shape[axis].Int()
+			opts.Axes[lead.Name] = axis
+		}
+	case axis < 0:
+		opts.Stacked = true
+	}
+	return opts
+}
+
+// WindowAxis returns the axis along which a frame of fixed size most likely runs in time, or -1.
+// In TensorFlow's layout that is the first that is longer than 1.
+func (p Port) WindowAxis() int {
+	return slices.IndexFunc(p.Shape, func(d pulse.Dim) bool { return d.Known() && d != one })
+}
+
 // framed wraps a step or window model.
 func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	frames, facts, err := f.frames(opts)
 	if err != nil {
 		return nil, err
 	}
-	f.widenState(facts, opts)
-	body, err := f.build(facts, opts)
+	// State passes no port, so it may have a type that ports cannot.
+	if format, widens := f.format.(stateWidener); widens {
+		format.WidenState(facts, opts)
+	}
+	body, err := f.buildCall(facts, opts)
 	if err != nil {
 		return nil, err
 	}
 	g := pulse.NewGraph()
-	var initial []*pulse.Wire
-	for _, in := range f.Inputs() {
-		if fact := facts[in.Name]; opts.isState(in.Name) {
-			initial = append(initial, g.Const(cmp.Or(fact.Value, pulse.NewTensor(fact.Type))).Then(tensor.Expand(fact.Shape...)))
-		}
-	}
 	size, hop := frames[0].size, cmp.Or(opts.Hop, frames[0].size)
 	var unit int64 // the units of T in a frame
 	for _, each := range frames {
@@ -49,7 +80,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	for i, each := range frames {
 		signals[i] = g.Source(each.name, each.signal(sym.T().Times(each.size/int(unit))))
 	}
-	if len(opts.Carry) == 0 {
+	if len(opts.Carry) == 0 && !opts.Stacked && !f.HasVariables() {
 		for i, w := range g.AddAll(submodel.Slide(body, frames[0].axis, tensor.Framing{Size: size, Hop: hop}), signals...) {
 			g.Output(body.Outputs()[i].Name, w)
 		}
@@ -60,16 +91,11 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 			signals[i] = signals[i].Then(tensor.Frames(each.axis, tensor.Framing{Size: each.size, Hop: each.size * hop / size})).Then(tensor.MoveAxis(each.axis, 0))
 		}
 	}
-	results := g.AddAll(submodel.Scan(body, submodel.Carry{Pairs: opts.Carry}), append(signals, initial...)...)
-	for _, out := range body.Outputs() {
-		if _, carried := opts.Carry[out.Name]; !carried && g.Err() == nil {
-			result := results[0]
-			if opts.Window == 0 {
-				result = frames[0].joined(result)
-			}
-			g.Output(out.Name, result)
-			results = results[1:]
+	for _, out := range f.Scan(body, opts, 0, signals...) {
+		if opts.Window == 0 && g.Err() == nil {
+			out.Wire = frames[0].joined(out.Wire)
 		}
+		g.Output(out.Name, out.Wire)
 	}
 	return g, g.Err()
 }
@@ -106,9 +132,12 @@ func (f *File) frames(opts Options) (frames []frame, facts map[string]pulse.Fact
 }
 
 func (f *File) frameOf(in Port, shape []pulse.Dim, opts Options, before []frame) (frame, error) {
+	if opts.Stacked {
+		return frame{name: in.Name, axis: -1, size: 1}, nil
+	}
 	axis, err := axisOf(in, len(shape), opts)
 	if window := sym.Const(opts.Window); err == nil && axis < 0 && opts.Window > 0 {
-		if axis = slices.Index(shape, window); axis < 0 || slices.Contains(shape[axis+1:], window) {
+		if axis = slices.Index(shape, window); axis < 0 || !f.TakesFrames() && slices.Contains(shape[axis+1:], window) {
 			return frame{}, f.noAxis(in, opts, nil)
 		}
 	}

@@ -1,11 +1,10 @@
-package onnx
+package importer
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -63,7 +62,7 @@ func (f *File) LikelyCarry() map[string]string {
 	}
 	reached := map[string]map[string]bool{}
 	for _, in := range inputs {
-		reached[in.Name] = dependents(f.model.Graph, in.Name)
+		reached[in.Name] = f.format.Dependents(in.Name)
 	}
 	pairUp(func(in, out Port) bool {
 		if in.Type != pulse.Float32 && !stateName.MatchString(in.Name) || isLength(out) {
@@ -116,21 +115,4 @@ func stemOf(name string) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// dependents returns the values that are computed from an input.
-func dependents(g *format.Graph, input string) map[string]bool {
-	reached := map[string]bool{input: true}
-	for _, n := range g.Nodes {
-		reads := false
-		eachNode(&format.Graph{Nodes: []*format.Node{n}}, func(inner *format.Node) {
-			reads = reads || slices.ContainsFunc(inner.Inputs, func(name string) bool { return reached[name] })
-		})
-		for _, name := range n.Outputs {
-			if reads && name != "" {
-				reached[name] = true
-			}
-		}
-	}
-	return reached
 }

@@ -1,4 +1,4 @@
-package onnx
+package importer
 
 import (
 	"maps"
@@ -36,12 +36,6 @@ func (s shapes) with(axes []inputAxis, size int) shapes {
 	}
 	return changed
 }
-
-func (o Options) isState(input string) bool {
-	return slices.Contains(slices.Collect(maps.Values(o.Carry)), input)
-}
-
-func (o Options) isSignal(input string) bool { return o.Set[input] == nil && !o.isState(input) }
 
 // statedShapes returns what the file, opts.Shapes and the values of opts.Set say of the inputs' shapes.
 func (f *File) statedShapes(opts Options) (shapes, error) {
@@ -83,10 +77,10 @@ func openAsOne(shape []pulse.Dim) []pulse.Dim {
 func (f *File) facts(sizes shapes, opts Options) (map[string]pulse.Fact, error) {
 	facts := map[string]pulse.Fact{}
 	for _, in := range f.Inputs() {
-		fact := pulse.Fact{Type: in.Type, Shape: sizes[in.Name]}
+		fact := pulse.Fact{Type: opts.typeOf(in), Shape: sizes[in.Name]}
 		if value := opts.Set[in.Name]; value != nil {
 			g := pulse.NewGraph()
-			w := g.Const(value).Then(tensor.Cast(in.Type))
+			w := g.Const(value).Then(tensor.Cast(fact.Type))
 			switch {
 			case value.Len() != 1:
 				w = w.Then(tensor.Reshape(fact.Shape...))
@@ -241,9 +235,9 @@ func (s *sizing) sizeByName() {
 			name, at := in.AxisNames[axis], inputAxis{in.Name, axis}
 			switch size, shared := sizes[name]; {
 			case s.shapes[in.Name][axis].Known():
-			case shared && (!ofTime[name] || !s.opts.isState(in.Name)):
+			case shared && (!ofTime[name] || !s.opts.IsState(in.Name)):
 				s.fix(at, size)
-			case len(in.Shape) == 1 && s.opts.Set[in.Name] != nil && !s.opts.isState(in.Name):
+			case len(in.Shape) == 1 && s.opts.Set[in.Name] != nil && !s.opts.IsState(in.Name):
 				s.fix(at, one) // One number is a list of one.
 			}
 		}

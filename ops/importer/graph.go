@@ -1,4 +1,4 @@
-package onnx
+package importer
 
 import (
 	"cmp"
@@ -12,37 +12,17 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// Options say how a model meets a signal. With none, it is a sequence model whose inputs each have
-// one symbolic axis that is not a batch.
-type Options struct {
-	// Axes names the time axis of inputs.
-	Axes map[string]int
-	// Set fixes inputs. One value fills the input's declared shape. For state, it is the initial value.
-	Set map[string]*pulse.Tensor
-	// Shapes overrides the declared shapes of inputs, but for their time axes. It is needed for a
-	// symbolic size that is no batch, unless a value or the model settles that. An input that is set
-	// to one value may have the size pulse.Time.
-	Shapes map[string][]int
-	// Lengths gives the time axes of a sequence model's inputs other lengths than T, for a graph that
-	// is to be inlined after ops that change the length.
-	Lengths map[string]pulse.Dim
-	// Carry makes it a step model: it maps each output that is state to the input that it returns to.
-	Carry map[string]string
-	// Window makes it a window model, run on so many steps of the first input at a time, every Hop steps.
-	// Hop defaults to the window.
-	Window, Hop int
-}
-
 // Graph returns the model as a typed graph with a time axis on each input.
 //
 // A step model takes one frame at a time. An input with a time axis gives it the next steps along
 // that, and outputs of the frame's size there are joined along it too. Any other input or output
 // has one more axis in front, for time. So have the outputs of a window model.
 func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
+	opts = f.withFraming(f.Resolve(opts))
 	if err := f.checkNames(opts); err != nil {
 		return nil, err
 	}
-	if len(opts.Carry) == 0 && opts.Window == 0 {
+	if len(opts.Carry) == 0 && opts.Window == 0 && !opts.Stacked {
 		g, err = f.sequence(opts)
 	} else {
 		g, err = f.framed(opts)
@@ -50,12 +30,15 @@ func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 	if err != nil {
 		return nil, err
 	}
-	g.Identity = fmt.Sprintf("%x %v %d %d", f.hash, opts.Carry, opts.Window, opts.Hop)
+	g.Identity = fmt.Sprintf("%x %v %d %d", f.Hash(), opts.Carry, opts.Window, opts.Hop)
 	for _, source := range g.Sources() {
 		g.Identity += fmt.Sprintf(" %q %v", source.Name, source.Fact)
 	}
 	for _, name := range slices.Sorted(maps.Keys(opts.Set)) {
 		g.Identity += fmt.Sprintf(" %q %v %v", name, opts.Set[name].Floats, opts.Set[name].Ints)
+	}
+	if opts.Counts {
+		g.Identity += " counts"
 	}
 	if sizes := f.givenSizes(opts); sizes != "" {
 		// The first release left them out.
@@ -87,6 +70,9 @@ func (f *File) checkNames(opts Options) error {
 	if opts.Window < 0 || opts.Hop < 0 || (opts.Hop > 0 && opts.Window == 0) {
 		return fault.New(fault.BadOption, "a hop needs a window, and both must be positive")
 	}
+	if opts.Stacked && opts.Window > 0 {
+		return fault.New(fault.BadOption, "a stack of frames is cut already, so it takes no window or hop")
+	}
 	return nil
 }
 
@@ -95,10 +81,11 @@ func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pu
 	return f.Body(Options{Shapes: shapes, Set: set})
 }
 
-// Body returns one call of a step or window model as a graph of fixed shapes, for submodel.Scan or
+// Body returns one call of a step or window model as a graph of fixed shapes, for Scan or
 // submodel.Slide. Its sources are the signals and the state. opts.Shapes gives the shape of each signal's
 // frame; otherwise the first takes one step.
 func (f *File) Body(opts Options) (*pulse.Graph, error) {
+	opts = f.Resolve(opts)
 	if err := f.checkNames(opts); err != nil {
 		return nil, err
 	}
@@ -115,7 +102,7 @@ func (f *File) Body(opts Options) (*pulse.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.build(facts, opts)
+	return f.buildCall(facts, opts)
 }
 
 func (f *File) signals(opts Options) []Port {
@@ -147,7 +134,7 @@ func (f *File) sequence(opts Options) (*pulse.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.build(facts, opts)
+	return f.format.Build(facts, opts)
 }
 
 // checkClock refuses to assume that time axes with unlike names have one length.
@@ -160,8 +147,10 @@ func (f *File) checkClock(in Port, axis int, clock string, opts Options) error {
 		in.Name, in.AxisNames[axis], clock, in.Name, axis, f.orSet(in, opts)))
 }
 
-// Eval computes the model once, with all its inputs known. It needs no time axis.
+// Eval computes the model once, with all its inputs known. It needs no time axis. Quantised outputs are
+// counts if the inputs are.
 func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, error) {
+	inputs = ByOwnNames(f.Inputs(), inputs)
 	for _, in := range f.Inputs() {
 		x := inputs[in.Name]
 		if x == nil {
@@ -171,7 +160,7 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 			return nil, fault.New(fault.InputShape, "input %q is %v, and the model takes %v", in.Name, x.Fact(), pulse.Fact{Type: in.Type, Shape: in.Shape})
 		}
 	}
-	opts := Options{Set: inputs}
+	opts := Options{Set: inputs, Counts: f.AreCounts(inputs)}
 	stated, err := f.statedShapes(opts)
 	if err != nil {
 		return nil, err
@@ -191,12 +180,25 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 		}
 		facts[name] = fact
 	}
-	g, err := f.build(facts, opts)
+	g, err := f.format.Build(facts, opts)
 	if errors.Is(err, fault.NotConstant) {
-		g, err = f.build(constants, opts)
+		g, err = f.format.Build(constants, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return g.Eval(values)
+}
+
+// AreCounts reports whether the arrays give integers for a quantised input, and floats for none.
+func (f *File) AreCounts(arrays map[string]*pulse.Tensor) (counts bool) {
+	for _, in := range f.Inputs() {
+		if x := arrays[in.Name]; x != nil && in.Quantised() {
+			if x.Type == pulse.Float32 {
+				return false
+			}
+			counts = true
+		}
+	}
+	return counts
 }

@@ -1,4 +1,4 @@
-package onnx
+package importer
 
 import (
 	"regexp"
@@ -42,7 +42,10 @@ func axisOf(in Port, rank int, opts Options) (int, error) {
 		return 0, fault.New(fault.NeedsAxis, "input %q is %s, with several axes that could be time; name one with --axis %s=%d",
 			in.Name, in.text(), in.Name, candidates[len(candidates)-1])
 	}
-	return first(candidates, -1), nil
+	if len(candidates) == 0 {
+		return -1, nil
+	}
+	return candidates[0], nil
 }
 
 func (v Port) text() string {

@@ -1,4 +1,4 @@
-package onnx
+package importer
 
 import (
 	"errors"
@@ -94,7 +94,7 @@ func (s *sizing) trial(sizes shapes) (*pulse.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := s.build(facts, s.opts)
+	g, err := s.format.Build(facts, s.opts)
 	if err != nil {
 		return nil, err
 	}
