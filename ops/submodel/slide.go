@@ -127,17 +127,17 @@ func (s *slider) alongTime(n *pulse.Node, x signal, leader int) (pulse.Op, int) 
 		reads := (out[x.axis]-1)*along.Stride + along.Span()
 		return tensor.GeometryOf(slides, w.Ceil), x.hop / along.Stride, along.Before == zero && along.After == zero && reads <= in[x.axis] && x.hop%along.Stride == 0
 	}
-	switch op := n.Op.(type) {
+	switch op := tensor.PlainOf(n).(type) {
 	case tensor.ConvOp:
 		if x.axis >= 2 && n.Inputs[1].Value != nil && leader == 0 {
 			if window, hop, ok := unpadded(op.Geometry); ok {
-				return tensor.Conv(window, op.Groups), hop
+				return tensor.Like(n, tensor.Conv(window, op.Groups)), hop
 			}
 		}
 	case tensor.PoolOp:
 		if x.axis >= 2 {
 			if window, hop, ok := unpadded(op.Geometry); ok {
-				return tensor.PoolOp{Geometry: window, Kernel: op.Kernel, Max: op.Max}, hop
+				return tensor.Like(n, tensor.PoolOp{Geometry: window, Kernel: op.Kernel, Max: op.Max}), hop
 			}
 		}
 	case tensor.SliceOp:

@@ -96,11 +96,11 @@ func (c ConvOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	if r.Axis(0) < 2 {
 		return nil
 	}
-	rows, window, ok := slideInTime(r, c.Geometry, opkit.StaticShape(r.In[1])[2:], nil)
+	rows, window, ok := slideInTime(r, c.Geometry, opkit.StaticShape(r.In[1])[2:], paddingOf(r.Node))
 	if !ok {
 		return nil
 	}
-	return r.ApplyAll(ConvOp{window, c.Groups}, append(opkit.Wires(rows), r.In[1:]...)...)
+	return r.ApplyAll(Like(r.Node, ConvOp{window, c.Groups}), append(opkit.Wires(rows), r.In[1:]...)...)
 }
 
 func (c ConvOp) Lower(l *pulsing.Lowering) []plan.View {

@@ -101,8 +101,8 @@ func (c ConvTransposeOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	// Output that starts before the first input row comes from rows of zeros.
 	early := max(s.Stride-1-cut, 0) / s.Stride
 	window.Index, cut = window.Index.Plus(-early), cut+early*s.Stride
-	rows := tapsAlong(r, r.In[0], axis, window, s.out.Plus(cut).CeilDiv(s.Stride), nil)
-	steps := unpackAlong(r, r.Apply(ConvTransposeOp{GeometryOf(slides, false), c.groups}, append(opkit.Wires(rows), r.In[1:]...)...), axis)
+	rows := tapsAlong(r, r.In[0], axis, window, s.out.Plus(cut).CeilDiv(s.Stride), paddingOf(r.Node))
+	steps := unpackAlong(r, r.Apply(Like(r.Node, ConvTransposeOp{GeometryOf(slides, false), c.groups}), append(opkit.Wires(rows), r.In[1:]...)...), axis)
 	return opkit.Wires(r.Select(pulsing.Rows(int64(cut), 1), s.out, nil, steps))
 }
 

@@ -189,7 +189,7 @@ func slideInTime(r *pulsing.Rule, w Geometry, kernel []int, fill *pulse.Tensor) 
 
 // AxisGeometries returns how a convolution or a pool moves, and nil for any other node.
 func AxisGeometries(n *pulse.Node) (slides []AxisGeometry) {
-	switch op := n.Op.(type) {
+	switch op := PlainOf(n).(type) {
 	case ConvOp:
 		slides, _ = op.over(&pulse.Typing{}, n.Inputs[0].Shape, opkit.StaticShape(n.Inputs[1])[2:])
 	case PoolOp:

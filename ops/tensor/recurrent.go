@@ -119,7 +119,7 @@ func (op recurrent) pulseWithReset(r *pulsing.Rule, period int) []*pulse.Wire {
 		initial := in[firstState+i]
 		carried[i], in[firstState+i] = CarryFrom(r, initial.Then(Expand(in[0].Shape[1], one)), in[0], period)
 	}
-	outs := r.AddAll(op, in...)
+	outs := r.AddAll(Like(r.Node, op), in...)
 	r.Keep(carried[0], outs[0].Then(Squeeze(0)))
 	if op.gates == 4 {
 		r.Keep(carried[1], outs[1])

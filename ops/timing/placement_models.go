@@ -75,7 +75,7 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 	}
 	// The axis starts skipped steps into that of x, and goes on by each steps of it.
 	skipped, each := 0.0, float64(in[axis])/float64(size)
-	switch op := w.Node.Op.(type) {
+	switch op := tensor.PlainOf(w.Node).(type) {
 	case tensor.SliceOp:
 		from, _ := op.Resolve(pulse.Size(in[axis]))
 		skipped, each = float64(from.At(0)), float64(op.Step)
