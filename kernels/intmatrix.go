@@ -24,6 +24,9 @@ type IntProduct struct {
 	// that scale as a further factor. A row that is not finite gives NaN.
 	Input     Element
 	InputZero int32
+	// KeepFloat leaves Float32 inputs as they are, and widens the weights in registers. The sums are
+	// then floats, with no Bias but that of Finish, and tiers may differ in their last bits.
+	KeepFloat bool
 	// Bias has a value for each column. It may be nil.
 	Bias []int64
 
@@ -40,6 +43,7 @@ type IntMatrix struct {
 	segments    []int
 	depth, cols int
 	depthwise   bool
+	keepFloat   bool
 	weights     []int8
 	weightZeros []int32
 	bias        []int64
@@ -71,7 +75,7 @@ func packInts(p IntProduct, segments []int, depth int, depthwise bool) *IntMatri
 	m := &IntMatrix{
 		input: p.Input, inputZero: p.InputZero, segments: segments, depth: depth, cols: p.Cols, depthwise: depthwise,
 		weights: make([]int8, depth*p.Cols), weightZeros: make([]int32, p.Cols), bias: make([]int64, p.Cols),
-		result: newRescaler(p.Result, p.Cols), finish: p.Finish,
+		result: newRescaler(p.Result, p.Cols), finish: p.Finish, keepFloat: p.Input == Float32 && (depthwise || p.KeepFloat),
 	}
 	m.finish.Bias, m.finish.Slope = slices.Clone(p.Finish.Bias), slices.Clone(p.Finish.Slope)
 	copy(m.bias, p.Bias)
@@ -103,7 +107,7 @@ func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, sc
 	for r := range rows {
 		row, out := src[r*len(m.segments):][:len(m.segments)], dst.row(r, m.cols*m.result.element.Size())
 		rowScale := float32(1)
-		if m.input == Float32 && !m.depthwise {
+		if m.input == Float32 && !m.keepFloat {
 			rowScale = m.quantizeRow(inputs, row)
 		}
 		for c := range m.cols {
@@ -122,7 +126,16 @@ func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, sc
 				continue
 			}
 			x := float32(sum)
-			if m.input == Float32 && m.depthwise {
+			if m.keepFloat && !m.depthwise {
+				x = 0
+				weights := m.weights[c*m.depth:]
+				for j, n := range m.segments {
+					for k, input := range as[float32](unsafe.Slice(row[j], 4*n)) {
+						x += input * float32(int32(weights[k])-m.weightZeros[c])
+					}
+					weights = weights[n:]
+				}
+			} else if m.keepFloat {
 				x = 0
 				for k, w := range m.weights[c*m.depth:][:m.depth] {
 					x += float32(as[float32](unsafe.Slice(row[k], 4*m.cols))[c] * float32(int32(w)-m.weightZeros[c]))
