@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/internal/modelfile"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -20,6 +21,8 @@ type Format interface {
 	Inputs() []Port
 	Outputs() []Port
 	Hash() [32]byte
+	// Store holds the bytes of the large tensors.
+	Store() *modelfile.Store
 	// Build returns one call of the model. Each input is a source or, if its fact has a value and it
 	// is no state, a constant.
 	Build(inputs map[string]pulse.Fact, opts Options) (*pulse.Graph, error)
@@ -71,6 +74,13 @@ func (f *File) Inputs() []Port { return f.format.Inputs() }
 
 // Outputs returns the model's outputs.
 func (f *File) Outputs() []Port { return f.format.Outputs() }
+
+// HandOver makes a large model give its weights to the next graph and keep none, so that they are in memory
+// only once. A later graph reads them from the file again, and is refused if that has changed.
+func (f *File) HandOver() { f.format.Store().HandOver() }
+
+// HandsOver reports whether HandOver has taken effect. It has none on a small model, or one from memory.
+func (f *File) HandsOver() bool { return f.format.Store().HandsOver() }
 
 // TakesFrames reports whether the model is made to be called once for each frame, as a TFLite file is.
 func (f *File) TakesFrames() bool {

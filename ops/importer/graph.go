@@ -18,6 +18,7 @@ import (
 // that, and outputs of the frame's size there are joined along it too. Any other input or output
 // has one more axis in front, for time. So have the outputs of a window model.
 func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
+	defer f.format.Store().ReleaseRest()
 	opts = f.withFraming(f.Resolve(opts))
 	if err := f.checkNames(opts); err != nil {
 		return nil, err
@@ -85,6 +86,7 @@ func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pu
 // submodel.Slide. Its sources are the signals and the state. opts.Shapes gives the shape of each signal's
 // frame; otherwise the first takes one step.
 func (f *File) Body(opts Options) (*pulse.Graph, error) {
+	defer f.format.Store().ReleaseRest()
 	opts = f.Resolve(opts)
 	if err := f.checkNames(opts); err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/internal/modelfile"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 )
 
@@ -72,7 +73,7 @@ func (d diskFolder) Stat(name string) (fs.FileInfo, error) {
 }
 
 // readExternal loads the tensors that lie in other files, which must be within the folder.
-func readExternal(g *format.Graph, folder fs.FS, budget int64, hash io.Writer) error {
+func readExternal(g *format.Graph, folder fs.FS, budget int64, store *modelfile.Store, hasher *modelfile.Hasher) error {
 	tensors := slices.Clone(g.Initializers)
 	eachNode(g, func(n *format.Node) {
 		for _, name := range slices.Sorted(maps.Keys(n.Attributes)) {
@@ -91,26 +92,32 @@ func readExternal(g *format.Graph, folder fs.FS, budget int64, hash io.Writer) e
 		if folder == nil {
 			return fault.New(fault.Unreadable, "tensor %q lies in the external file %q; read the model with Read, or with ReadFS if it is embedded", t.Name, location)
 		}
-		if err := readSection(t, folder, budget); err != nil {
+		cleaned := path.Clean(location)
+		data, offset, err := readExternalData(t, folder, cleaned, budget)
+		if err != nil {
 			return fault.Wrap(err, fault.Unreadable, "tensor %q lies in the external file %q, which must be in the model's folder", t.Name, location)
 		}
-		budget -= int64(len(t.Raw))
-		_, _ = hash.Write(t.Raw)
+		budget -= int64(len(data))
+		hasher.Add(data)
+		t.Raw, t.Section = data, nil
+		if len(data) >= modelfile.LeastSection {
+			origin := modelfile.Origin{Name: location, Open: func() (fs.File, error) { return folder.Open(cleaned) }}
+			t.Raw, t.Section = nil, store.Add(origin, offset, data)
+		}
 	}
 	return nil
 }
 
-func readSection(t *format.Tensor, folder fs.FS, budget int64) error {
-	location := path.Clean(t.External["location"])
+func readExternalData(t *format.Tensor, folder fs.FS, location string, budget int64) (data []byte, offset int64, _ error) {
 	info, err := fs.Stat(folder, location)
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
 	section := [2]int64{0, -1}
 	for i, key := range []string{"offset", "length"} {
 		if text, given := t.External[key]; given {
 			if section[i], err = strconv.ParseInt(text, 10, 64); err != nil {
-				return err
+				return nil, 0, err
 			}
 		}
 	}
@@ -119,20 +126,20 @@ func readSection(t *format.Tensor, folder fs.FS, budget int64) error {
 		length = info.Size() - offset
 	}
 	if !info.Mode().IsRegular() || offset < 0 || length < 0 || length > info.Size()-offset {
-		return fault.New(fault.Unreadable, "the file has %d bytes, and the tensor takes %d from %d on", info.Size(), length, offset)
+		return nil, 0, fault.New(fault.Unreadable, "the file has %d bytes, and the tensor takes %d from %d on", info.Size(), length, offset)
 	} else if length > budget {
-		return fault.New(fault.ModelTooLarge, "the model is past the limit of %d MiB", limit.FileBytes>>20)
+		return nil, 0, fault.New(fault.ModelTooLarge, "the model is past the limit of %d MiB", limit.FileBytes>>20)
 	}
 	file, err := folder.Open(location)
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
 	defer file.Close()
 	sections, ok := file.(io.ReaderAt)
 	if !ok {
-		return fault.New(fault.Unreadable, "the file system's files have no ReadAt")
+		return nil, 0, fault.New(fault.Unreadable, "the file system's files have no ReadAt")
 	}
-	t.Raw = make([]byte, length)
-	_, err = sections.ReadAt(t.Raw, offset)
-	return err
+	data = make([]byte, length)
+	_, err = sections.ReadAt(data, offset)
+	return data, offset, err
 }

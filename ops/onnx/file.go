@@ -2,16 +2,18 @@
 package onnx
 
 import (
-	"cmp"
-	"crypto/sha256"
+	"bytes"
+	"io"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/importer"
+	"github.com/pulsed/pulsed/ops/internal/modelfile"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -29,6 +31,7 @@ type (
 type onnxFile struct {
 	model *format.Model
 	hash  [32]byte
+	store *modelfile.Store
 }
 
 // Load reads a file and returns its graph.
@@ -37,6 +40,7 @@ func Load(name string, opts Options) (*pulse.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.HandOver()
 	return f.Graph(opts)
 }
 
@@ -46,12 +50,12 @@ func Read(name string) (*File, error) {
 	if err := importer.CheckFile(name, info, err); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(name)
+	absolute, err := filepath.Abs(name) // The weights may be read again from another working directory.
 	if err != nil {
 		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
 	}
-	f, err := parse(data, diskFolder{name})
-	return f, fault.Wrap(err, fault.NotModel, "%s", name)
+	origin := modelfile.Origin{Name: name, Open: func() (fs.File, error) { return os.Open(absolute) }}
+	return readFile(origin, info.Size(), diskFolder{absolute})
 }
 
 // ReadFS is Read within a file system, such as an embed.FS.
@@ -60,37 +64,45 @@ func ReadFS(fsys fs.FS, name string) (*File, error) {
 	if err := importer.CheckFile(name, info, err); err != nil {
 		return nil, err
 	}
-	data, readErr := fs.ReadFile(fsys, name)
 	folder, err := fs.Sub(fsys, path.Dir(name))
-	if err := cmp.Or(readErr, err); err != nil {
+	if err != nil {
 		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
 	}
-	f, err := parse(data, folder)
-	return f, fault.Wrap(err, fault.NotModel, "%s", name)
+	return readFile(modelfile.Origin{Name: name, Open: func() (fs.File, error) { return fsys.Open(name) }}, info.Size(), folder)
 }
 
-// Parse reads a model that has no external data. The file keeps data, which must not change.
-func Parse(data []byte) (*File, error) { return parse(data, nil) }
-
-func parse(data []byte, folder fs.FS) (_ *File, err error) {
-	defer fault.Recover(&err)
-	if len(data) == 0 {
-		return nil, fault.New(fault.NotModel, "the file is empty; download or export the model again")
-	} else if len(data) > limit.FileBytes {
-		return nil, fault.New(fault.ModelTooLarge, "the model has %d bytes, past the limit of %d MiB", len(data), limit.FileBytes>>20)
+func readFile(origin modelfile.Origin, size int64, folder fs.FS) (*File, error) {
+	file, err := origin.Open()
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
 	}
-	model, err := format.Parse(data)
-	if fault.CodeOf(err, fault.NotModel) != fault.NotModel {
+	defer file.Close()
+	f, err := parse(file, size, origin, folder)
+	return f, fault.Wrap(err, fault.NotModel, "%s", origin.Name)
+}
+
+// Parse reads a model that has no external data.
+func Parse(data []byte) (*File, error) {
+	return parse(bytes.NewReader(data), int64(len(data)), modelfile.Origin{}, nil)
+}
+
+func parse(file io.Reader, size int64, origin modelfile.Origin, folder fs.FS) (_ *File, err error) {
+	defer fault.Recover(&err)
+	if size == 0 {
+		return nil, fault.New(fault.NotModel, "the file is empty; download or export the model again")
+	} else if size > limit.FileBytes {
+		return nil, fault.New(fault.ModelTooLarge, "the model has %d bytes, past the limit of %d MiB", size, limit.FileBytes>>20)
+	}
+	store, hasher := &modelfile.Store{}, modelfile.NewHasher()
+	defer hasher.Sum()
+	model, err := readModel(store.NewReader(file, origin, hasher), size)
+	if err != nil {
 		return nil, err
-	} else if err != nil {
-		return nil, fault.Wrap(err, fault.NotModel, "the file is not an ONNX model, or is truncated; it has %d bytes and starts with %q", len(data), data[:min(len(data), 24)])
 	}
 	if err := checkSupport(model); err != nil {
 		return nil, err
 	}
-	hash := sha256.New()
-	hash.Write(data)
-	if err := readExternal(model.Graph, folder, limit.FileBytes-int64(len(data)), hash); err != nil {
+	if err := readExternal(model.Graph, folder, limit.FileBytes-size, store, hasher); err != nil {
 		return nil, err
 	}
 	// Older files list their weights among the inputs.
@@ -99,11 +111,27 @@ func parse(data []byte, folder fs.FS) (_ *File, err error) {
 		weights[t.Name] = true
 	}
 	model.Graph.Inputs = slices.DeleteFunc(model.Graph.Inputs, func(v *format.Value) bool { return weights[v.Name] })
-	return importer.NewFile(&onnxFile{model, [32]byte(hash.Sum(nil))}), nil
+	return importer.NewFile(&onnxFile{model, hasher.Sum(), store}), nil
+}
+
+func readModel(file *modelfile.Reader, size int64) (*format.Model, error) {
+	const shown = 24
+	start, err := file.Peek(shown)
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
+	}
+	model, err := format.Read(file, size)
+	if fault.CodeOf(err, fault.NotModel) != fault.NotModel {
+		return nil, err
+	}
+	return model, fault.Wrap(err, fault.NotModel, "the file is not an ONNX model, or is truncated; it has %d bytes and starts with %q", size, start[:min(len(start), shown)])
 }
 
 // Hash returns the SHA-256 of the file and its external data.
 func (f *onnxFile) Hash() [32]byte { return f.hash }
+
+// Store returns the large tensors.
+func (f *onnxFile) Store() *modelfile.Store { return f.store }
 
 // Inputs returns the model's inputs.
 func (f *onnxFile) Inputs() []Port { return declared(f.model.Graph.Inputs) }

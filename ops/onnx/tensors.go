@@ -1,11 +1,13 @@
 package onnx
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -43,23 +45,32 @@ func unsupportedType(code int64) error {
 func fromBFloat16(bits uint64) float32 { return math.Float32frombits(uint32(bits) << 16) }
 
 func fromFloat16(bits uint64) float32 {
-	exponent, fraction := int(bits>>10&31), float64(bits&1023)
-	value := math.Ldexp(1024+fraction, exponent-25)
+	sign, exponent, fraction := uint32(bits&0x8000)<<16, uint32(bits>>10&31), uint32(bits&1023)
 	switch {
 	case exponent == 0:
-		value = math.Ldexp(fraction, -24)
-	case exponent == 31 && fraction == 0:
-		value = math.Inf(1)
-	case exponent == 31:
-		value = math.NaN()
+		return math.Float32frombits(sign | math.Float32bits(float32(fraction)*0x1p-24))
+	case exponent < 31:
+		return math.Float32frombits(sign | (exponent-15+127)<<23 | fraction<<13)
+	case fraction == 0:
+		return math.Float32frombits(sign | 0x7f800000)
 	}
-	if bits&0x8000 != 0 {
-		value = -value
-	}
-	return float32(value)
+	return math.Float32frombits(sign | 0x7fc00000)
 }
 
-func decode(t *format.Tensor) (*pulse.Tensor, error) {
+// narrowTypes gives the integers of one and two bytes the types in which a quantised operator reads them.
+var narrowTypes = map[int64]pulse.DType{2: pulse.Uint8, 3: pulse.Int8, 4: pulse.Uint16, 5: pulse.Int16}
+
+var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
+
+// decode returns a tensor in the type that ordinary operators take. A large one may share the file's memory.
+func decode(t *format.Tensor) (*pulse.Tensor, error) { return decodeAs(t, storages[t.Type].loadsAs) }
+
+// decodeNarrow is decode, but leaves integers of one and two bytes at that size.
+func decodeNarrow(t *format.Tensor) (*pulse.Tensor, error) {
+	return decodeAs(t, cmp.Or(narrowTypes[t.Type], storages[t.Type].loadsAs))
+}
+
+func decodeAs(t *format.Tensor, to pulse.DType) (x *pulse.Tensor, err error) {
 	kind, known := storages[t.Type]
 	if !known {
 		return nil, unsupportedType(t.Type)
@@ -73,29 +84,53 @@ func decode(t *format.Tensor) (*pulse.Tensor, error) {
 		}
 		shape[i] = int(size)
 	}
-	if float64(len(t.Raw)) != elements*float64(kind.bytes) && float64(len(t.Ints)) != elements {
-		return nil, fault.New(fault.Malformed, "its data does not fill its shape %v", t.Shape)
+	raw := t.Raw
+	if t.Section != nil {
+		raw, err = t.Section.Bytes()
 	}
-	x := pulse.NewTensor(kind.loadsAs, shape...)
-	for i := range x.Len() {
+	listed := float64(len(t.Ints)) == elements
+	switch {
+	case err != nil:
+		return nil, err
+	case !listed && float64(len(raw)) != elements*float64(kind.bytes):
+		return nil, fault.New(fault.Malformed, "its data does not fill its shape %v", t.Shape)
+	case listed || to.Size() != kind.bytes || !littleEndian:
+		x = pulse.NewTensor(to, shape...)
+		convert(x, kind, raw, t.Ints)
+	case t.Section == nil: // Within the file's other bytes, the elements are not aligned.
+		x = pulse.NewTensor(to, shape...)
+		copy(x.Memory(), raw)
+	case to == pulse.Float32:
+		x = &pulse.Tensor{Type: to, Shape: shape, Floats: memory.As[float32](raw)}
+	case to.Narrow():
+		x = &pulse.Tensor{Type: to, Shape: shape, Bytes: raw}
+	default:
+		x = &pulse.Tensor{Type: to, Shape: shape, Ints: memory.As[int64](raw)}
+	}
+	return x, nil
+}
+
+// convert fills x element by element, from the list if that has them all and otherwise from raw.
+func convert(x *pulse.Tensor, kind storage, raw []byte, list []int64) {
+	count, spare := x.Len(), 64-8*kind.bytes
+	for i := range count {
 		var bits uint64
-		if len(t.Ints) == x.Len() {
-			bits = uint64(t.Ints[i])
+		if len(list) == count {
+			bits = uint64(list[i])
 		} else {
-			var padded [8]byte
-			copy(padded[:], t.Raw[i*kind.bytes:][:kind.bytes])
-			bits = binary.LittleEndian.Uint64(padded[:])
+			for place, b := range raw[i*kind.bytes:][:kind.bytes] {
+				bits |= uint64(b) << (8 * place)
+			}
 		}
-		switch spare := 64 - 8*kind.bytes; {
+		switch {
 		case kind.float != nil:
 			x.Floats[i] = kind.float(bits)
 		case kind.signed:
-			x.Ints[i] = int64(bits) << spare >> spare
+			x.SetInt(i, int64(bits)<<spare>>spare)
 		case kind.loadsAs == pulse.Bool:
 			x.Ints[i] = int64(min(bits, 1))
 		default:
-			x.Ints[i] = int64(bits << spare >> spare)
+			x.SetInt(i, int64(bits<<spare>>spare))
 		}
 	}
-	return x, nil
 }

@@ -1,7 +1,7 @@
 // Package format reads the parts of an ONNX file that the importer uses.
 //
 // It walks the protobuf wire format itself, so that limits apply before memory is allocated and
-// weights stay in the file's bytes until they are needed.
+// weights are read straight into the memory in which they stay.
 package format
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/internal/modelfile"
 )
 
 // Model is a ModelProto.
@@ -64,8 +65,9 @@ type Tensor struct {
 	Name  string
 	Type  int64
 	Shape []int64
-	// Raw holds little-endian elements, unless they are in Ints or in an external file.
+	// Raw holds little-endian elements, unless they are in Section, in Ints or in an external file.
 	Raw      []byte
+	Section  *modelfile.Section
 	Ints     []int64
 	External map[string]string
 }
@@ -86,6 +88,7 @@ const entries = 32 * limit.Nodes
 type reader struct {
 	nodes, entries int
 	functions      map[functionName]*function
+	sections       []*modelfile.Section
 	err            error
 }
 
@@ -148,9 +151,8 @@ func (r *reader) ints(list []int64, f field) []int64 {
 	return list
 }
 
-// Parse reads a model, and inlines its functions. An error that has no code means that data is not one.
-func Parse(data []byte) (*Model, error) {
-	r, m := &reader{functions: map[functionName]*function{}}, &Model{}
+func parse(data []byte, sections []*modelfile.Section) (*Model, error) {
+	r, m := &reader{functions: map[functionName]*function{}, sections: sections}, &Model{}
 	r.fields(data, func(f field) {
 		switch f.number {
 		case 7:
@@ -277,11 +279,14 @@ func (r *reader) tensor(data []byte) *Tensor {
 		case 2:
 			t.Type = int64(f.value)
 		case 4, 9, 10: // Floats and doubles are stored as raw data is.
-			if t.Raw == nil {
-				t.Raw = f.bytes[:len(f.bytes):len(f.bytes)]
-			} else {
-				t.Raw = append(t.Raw, f.bytes...)
+			r.addData(t, f.bytes, nil)
+		case sectionField:
+			if f.value >= uint64(len(r.sections)) || r.sections[f.value] == nil {
+				r.err = errWire
+				return
 			}
+			r.addData(t, nil, r.sections[f.value])
+			r.sections[f.value] = nil
 		case 5, 7, 11:
 			t.Ints = r.ints(t.Ints, f)
 		case 8:
@@ -296,6 +301,21 @@ func (r *reader) tensor(data []byte) *Tensor {
 		}
 	})
 	return t
+}
+
+// addData appends bytes or a section to a tensor's data. Only a list of floats comes in several pieces.
+func (r *reader) addData(t *Tensor, raw []byte, section *modelfile.Section) {
+	if t.Raw == nil && t.Section == nil {
+		t.Raw, t.Section = raw[:len(raw):len(raw)], section
+		return
+	}
+	for _, piece := range []*modelfile.Section{t.Section, section} {
+		if piece != nil {
+			data, err := piece.Bytes()
+			t.Raw, r.err = append(t.Raw, data...), cmp.Or(r.err, err)
+		}
+	}
+	t.Raw, t.Section = append(t.Raw, raw...), nil
 }
 
 // within visits the fields of the message that a path of field numbers leads to.
