@@ -1,5 +1,7 @@
 // Package natsload plays real-time streams into a service over NATS, and times each chunk from when
 // it was due until its result arrives. docs/sizing.md describes the method.
+//
+// It is an inner package: its names may change in any release.
 package natsload
 
 import (

@@ -1,4 +1,4 @@
-"""Pulsed's side: a process of cmd/internal/contender for each tier and set of cores."""
+"""Pulsed's side: a process of bench/peers/contender for each tier and set of cores."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from .agreement import Refusal
 
 def build(folder: Path) -> Path:
     program, bench = folder / "contender", Path(__file__).resolve().parents[2]
-    command = ["go", "build", "-o", str(program), "../cmd/internal/contender"]
+    command = ["go", "build", "-o", str(program), "./peers/contender"]
     if subprocess.run(command, cwd=bench, check=False).returncode:
         raise SystemExit("compare.py: Pulsed could not be built")
     return program

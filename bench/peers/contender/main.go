@@ -10,12 +10,12 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/pulsed/pulsed/bench"
-	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/stream/pipeline"
@@ -77,8 +77,9 @@ func (c *contender) answer(ctx context.Context, r request) (_ any, err error) {
 	}
 	switch r.Task {
 	case "describe":
+		build, _ := debug.ReadBuildInfo()
 		return map[string]any{
-			"version": cli.Version(), "tier": kernels.Tier(), "tiers": kernels.Tiers(),
+			"version": build.Main.Version + ", " + build.GoVersion, "tier": kernels.Tier(), "tiers": kernels.Tiers(),
 			"cpu": cpuid.CPU.BrandName, "family": cpuid.CPU.Family, "model": cpuid.CPU.Model, "l2": cpuid.CPU.Cache.L2,
 		}, nil
 	case "measure":
