@@ -6,6 +6,8 @@
 //
 // Slices that are too short cause a panic. Addresses in a table cannot be checked: each must point
 // at as many floats as the routine says.
+//
+// It is an inner package: its names may change in any release.
 package kernels
 
 import "unsafe"

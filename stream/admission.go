@@ -6,7 +6,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/convert"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 // modestQueue is how little a stream must hold to use the last quarter of the total, which floods cannot fill.
@@ -74,7 +74,7 @@ func (s *loop) enqueue(j job) error {
 	defer s.mu.Unlock()
 	e := s.entries[j.Stream]
 	if e == nil {
-		if err := token.CheckID(j.Stream); err != nil {
+		if err := naming.CheckID(j.Stream); err != nil {
 			return s.refusals.once(&j, err)
 		}
 		if j.opensNothing() {

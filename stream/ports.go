@@ -10,8 +10,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/naming"
 	"github.com/pulsed/pulsed/stream/signal"
-	"github.com/pulsed/pulsed/stream/token"
 )
 
 // maxUpsampling bounds how much work and memory a small message can ask for.
@@ -59,7 +59,7 @@ func newSetup(model *pulse.Model, config Config) (*setup, error) {
 	s.setLimits(config.Limits)
 	s.hop, s.rowBytes = int64(model.Hop()), frameBytes(s.inputs[0].defaultFormat())
 	for _, port := range model.Outputs() {
-		if port.Name == StatusOutput || !token.Literal(port.Name) {
+		if port.Name == StatusOutput || !naming.Literal(port.Name) {
 			return nil, badPortName("output", port.Name)
 		}
 		sizes := make([]string, len(port.Row))
@@ -90,7 +90,7 @@ func (s *setup) describeInputs() error {
 		unit *= port.Per / gcd(unit, port.Per)
 	}
 	for i, port := range ports {
-		if len(ports) > 1 && (port.Name == StatusOutput || !token.Literal(port.Name)) {
+		if len(ports) > 1 && (port.Name == StatusOutput || !naming.Literal(port.Name)) {
 			return badPortName("input", port.Name)
 		}
 		if declared[i].Rate < 0 || declared[i].FillGaps < 0 {

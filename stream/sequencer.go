@@ -9,7 +9,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 // sequencerBatchBytes bounds the input that a sequencer stages before it runs by itself.
@@ -86,7 +86,7 @@ func (q *Sequencer) find(it *item) (*list.Element, error) {
 	if element := q.entries[it.Stream]; element != nil {
 		return element, nil
 	}
-	if err := token.CheckID(it.Stream); err != nil {
+	if err := naming.CheckID(it.Stream); err != nil {
 		return nil, err
 	}
 	if it.opensNothing() {

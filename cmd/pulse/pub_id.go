@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 	"github.com/pulsed/pulsed/stream/wire"
 )
 
@@ -37,7 +37,7 @@ func idOf(path string) string {
 		return "stdin"
 	}
 	id := notInID.ReplaceAllString(name, "_")
-	if token.Plain(id) && strings.Trim(id, "_") != "" && !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if naming.Plain(id) && strings.Trim(id, "_") != "" && !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return id
 	}
 	return withSuffix(strings.Trim(id, "_"), fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(name))))
@@ -47,7 +47,7 @@ func withSuffix(id, suffix string) string {
 	if id == "" {
 		return suffix
 	}
-	return id[:min(len(id), token.MaxID-1-len(suffix))] + "-" + suffix
+	return id[:min(len(id), naming.MaxID-1-len(suffix))] + "-" + suffix
 }
 
 // claimID settles the stream's id, and holds it until the connection closes. An id that the user gave
@@ -55,10 +55,10 @@ func withSuffix(id, suffix string) string {
 func (f *pubFlags) claimID(ctx context.Context, conn *nats.Conn, path string) error {
 	p := &f.producer
 	given, name := p.Stream != "", idOf(path)
-	if p.Stream = cmp.Or(p.Stream, name); p.Input != "" && !token.Literal(p.Input) {
+	if p.Stream = cmp.Or(p.Stream, name); p.Input != "" && !naming.Literal(p.Input) {
 		return nil // The producer refuses it.
 	}
-	if err := cmp.Or(wire.CheckPrefixes(p.Prefix), token.CheckID(p.Stream)); err != nil {
+	if err := cmp.Or(wire.CheckPrefixes(p.Prefix), naming.CheckID(p.Stream)); err != nil {
 		return err
 	}
 	for try := range claimTries {

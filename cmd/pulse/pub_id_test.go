@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
+	"github.com/pulsed/pulsed/stream/naming"
 	"github.com/pulsed/pulsed/stream/natsio"
-	"github.com/pulsed/pulsed/stream/token"
 )
 
 func TestAFilesNameIsItsID(t *testing.T) {
@@ -19,7 +19,7 @@ func TestAFilesNameIsItsID(t *testing.T) {
 	long, seen := strings.Repeat("a", 70), map[string]bool{}
 	for _, name := range []string{"通话", "会议", "звонок1", "вызов1", "café", "cafè", "(+)", "(=)", long + "1", long + "2"} {
 		id := idOf(name + ".wav")
-		assert.True(t, token.Plain(id) && !seen[id], "%s gives %s", name, id)
+		assert.True(t, naming.Plain(id) && !seen[id], "%s gives %s", name, id)
 		seen[id] = true
 	}
 }

@@ -1,6 +1,8 @@
 // Package importer holds what the importers of all formats share: a model's ports, the options that say
 // how it meets a signal, and the sequence, step and window models that follow from those.
 // A format only has to build one call of its model, for inputs of given shapes.
+//
+// It is an inner package: its names may change in any release.
 package importer
 
 import (

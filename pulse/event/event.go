@@ -2,6 +2,8 @@
 //
 // A row has a fixed number of slots, filled from the first. So the number of events depends on the
 // data, within a bound, while the number of rows follows from the input's length like any other.
+//
+// It is an inner package: its names may change in any release.
 package event
 
 import "math"

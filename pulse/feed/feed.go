@@ -1,5 +1,7 @@
 // Package feed writes a signal to a stream in pulses of one size, and converts between the
 // time-major rows of streams and the layout of whole tensors.
+//
+// It is an inner package: its names may change in any release.
 package feed
 
 import (

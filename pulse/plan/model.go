@@ -2,6 +2,8 @@
 //
 // It knows nothing of graphs or operators. All memory is counted in 4-byte words, held as float32;
 // an int64 takes two.
+//
+// It is an inner package: its names may change in any release.
 package plan
 
 import (

@@ -7,6 +7,8 @@
 // signal has two gaps: from the start to the row, and from the row to the end. Once a gap has passed
 // a threshold, widening it by a period adds a fixed amount to the expression. The threshold and the
 // period are its Reach, and whatever has none is named as an obstacle.
+//
+// It is an inner package: its names may change in any release.
 package position
 
 import (

@@ -3,6 +3,8 @@
 // In a pulsed graph every wire is a queue of rows, and ordinary ops work on one row, in which the
 // time axis has size 1. Only the few primitives of this package relate one row to another.
 // It knows no other operator: each brings its own rule and lowering.
+//
+// It is an inner package: its names may change in any release.
 package pulsing
 
 import (

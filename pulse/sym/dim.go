@@ -3,6 +3,8 @@
 // Every length in a streaming graph is piecewise linear in T and, after a head, repeats with a
 // period while it rises by a fixed amount. Holding the function itself rather than a formula makes
 // equality and bounds decidable, however an exporter spelled the arithmetic.
+//
+// It is an inner package: its names may change in any release.
 package sym
 
 import "math"

@@ -1,5 +1,7 @@
 // Package convert turns one stream's samples, at its own rate and channel count, into the rows that
 // a model's input expects. It runs ahead of the shared model, since it differs from stream to stream.
+//
+// It is an inner package: its names may change in any release.
 package convert
 
 import (

@@ -1,4 +1,6 @@
 // Package embedded runs a NATS server inside the process. Only commands and tests import it.
+//
+// It is an inner package: its names may change in any release.
 package embedded
 
 import (

@@ -1,4 +1,6 @@
 // Package lexicon holds phrases, each with an id, a frequency and its spelling in a model's tokens.
+//
+// It is an inner package: its names may change in any release.
 package lexicon
 
 import (

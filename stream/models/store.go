@@ -1,4 +1,6 @@
 // Package models finds model files by name, path or URL, and downloads those that are missing.
+//
+// It is an inner package: its names may change in any release.
 package models
 
 import (

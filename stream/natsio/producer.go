@@ -14,8 +14,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/internal/jslog"
+	"github.com/pulsed/pulsed/stream/naming"
 	"github.com/pulsed/pulsed/stream/signal"
-	"github.com/pulsed/pulsed/stream/token"
 	"github.com/pulsed/pulsed/stream/wire"
 )
 
@@ -71,8 +71,8 @@ func NewProducer(conn *nats.Conn, config ProducerConfig) (*Producer, error) {
 	p.asker = newAsker(conn, p.prefix, cmp.Or(config.Out, wire.DefaultOut), config.Stream, config.Input)
 	p.next = stream.Message{Stream: config.Stream, Input: config.Input, HasOffset: true, Start: config.Start}
 	p.frame = int64(config.Format.Encoding.Size() * config.Format.Channels)
-	err := cmp.Or(wire.CheckPrefixes(p.prefix), wire.CheckPrefixes(p.asker.out), token.CheckID(config.Stream))
-	if err == nil && config.Input != "" && !token.Literal(config.Input) {
+	err := cmp.Or(wire.CheckPrefixes(p.prefix), wire.CheckPrefixes(p.asker.out), naming.CheckID(config.Stream))
+	if err == nil && config.Input != "" && !naming.Literal(config.Input) {
 		err = fault.New(fault.BadPortName, "the input %q cannot be part of a subject", config.Input)
 	}
 	if err == nil && config.Format != (signal.Format{}) {

@@ -17,7 +17,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 	"github.com/pulsed/pulsed/stream/wire"
 )
 
@@ -116,7 +116,7 @@ func NewReader(ctx context.Context, conn *nats.Conn, config ReaderConfig) (*Read
 	config.Wait, config.Logger = cmp.Or(config.Wait, defaultWait), cmp.Or(config.Logger, slog.Default())
 	err := cmp.Or(wire.CheckPrefixes(config.Prefix), wire.CheckPrefixes(config.In))
 	if err == nil && config.Stream != "" {
-		err = token.CheckID(config.Stream)
+		err = naming.CheckID(config.Stream)
 	}
 	if err == nil && config.Replay && !config.Durable {
 		err = fault.New(fault.BadOption, "only a durable service's results can be replayed")

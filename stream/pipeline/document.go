@@ -8,7 +8,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/internal/settings"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 const (
@@ -102,7 +102,7 @@ func misspelled(root *settings.Node, section string) bool {
 }
 
 func checkName(name *settings.Node, faults *settings.Faults) {
-	if !token.Literal(name.Text) || strings.ContainsAny(name.Text, "=/") {
+	if !naming.Literal(name.Text) || strings.ContainsAny(name.Text, "=/") {
 		faults.Add(name.Place, "found the name %.60q; expected one with no space and none of . * > = /", name.Text)
 	}
 }

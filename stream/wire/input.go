@@ -8,7 +8,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 // HeaderRoom is what a message's headers may take of a server's max_payload.
@@ -86,7 +86,7 @@ func setHeader(m *stream.Message, header int, value string) error {
 // Answerable reports whether a query about a stream may be answered on reply: an inbox, or the id
 // under the output prefix. Any other subject would let a producer publish with the service's rights.
 func Answerable(outPrefix, id, reply string) bool {
-	return strings.HasPrefix(reply, nats.InboxPrefix) || token.Plain(id) && reply == outPrefix+"."+id
+	return strings.HasPrefix(reply, nats.InboxPrefix) || naming.Plain(id) && reply == outPrefix+"."+id
 }
 
 // EncodeInput is the inverse of DecodeInput. The caller has checked the id and the input's name.

@@ -11,7 +11,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Publishable reports whether a result's id and output are one token each. Only then can neither
 // steer it to another subject.
 func Publishable(result *stream.Result) bool {
-	return (token.Plain(result.Stream) || token.Literal(result.Stream)) && token.Literal(result.Output)
+	return (naming.Plain(result.Stream) || naming.Literal(result.Stream)) && naming.Literal(result.Output)
 }
 
 // CheckRows returns an error if one row of an output is more than payload bytes.

@@ -1,4 +1,6 @@
 // Package wire is the service's protocol as it stands in NATS subjects and headers.
+//
+// It is an inner package: its names may change in any release.
 package wire
 
 import (
@@ -7,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 // The default prefixes.
@@ -26,7 +28,7 @@ const (
 func CheckPrefixes(prefixes ...string) error {
 	for i, prefix := range prefixes {
 		tokens := strings.Split(prefix, ".")
-		if len(prefix) > maxPrefix || tokens[0] == private || slices.ContainsFunc(tokens, func(t string) bool { return !token.Plain(t) }) {
+		if len(prefix) > maxPrefix || tokens[0] == private || slices.ContainsFunc(tokens, func(t string) bool { return !naming.Plain(t) }) {
 			return fault.New(fault.PrefixOverlap, "%.80q cannot be a prefix; use words of ASCII letters, digits, '_' and '-', joined by dots, with no wildcard", prefix)
 		}
 		for _, other := range prefixes[:i] {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 const (
@@ -42,7 +42,7 @@ func (p *Page) serveFeed(w http.ResponseWriter, r *http.Request) {
 	view, err := p.find(query.Get("pipeline"))
 	id := query.Get("stream")
 	if id != "" {
-		err = cmp.Or(err, token.CheckID(id)) // An id is one literal token, so it cannot widen the subject.
+		err = cmp.Or(err, naming.CheckID(id)) // An id is one literal token, so it cannot widen the subject.
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)

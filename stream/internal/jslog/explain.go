@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/stream/token"
+	"github.com/pulsed/pulsed/stream/naming"
 )
 
 // The server's error codes that the client library has no name for.
@@ -33,7 +33,7 @@ func Connect(conn *nats.Conn, domain string, options ...jetstream.JetStreamOpt) 
 	if domain == "" {
 		return jetstream.New(conn, options...)
 	}
-	if !token.Literal(domain) {
+	if !naming.Literal(domain) {
 		return nil, fault.New(fault.BadOption, "%.80q cannot be a JetStream domain; use one word, with no dot or wildcard", domain)
 	}
 	return jetstream.NewWithDomain(conn, domain, options...)

@@ -1,4 +1,6 @@
 // Package origin finds the pipeline or model that a user names, and the files that it names in turn.
+//
+// It is an inner package: its names may change in any release.
 package origin
 
 import (

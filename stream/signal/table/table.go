@@ -1,4 +1,6 @@
 // Package table writes records as CSV or JSON lines.
+//
+// It is an inner package: its names may change in any release.
 package table
 
 import (

@@ -1,5 +1,7 @@
-// Package token says which names may stand in a subject.
-package token
+// Package naming says which ids and port names may stand in a NATS subject.
+//
+// It is an inner package: its names may change in any release.
+package naming
 
 import (
 	"strings"
