@@ -45,7 +45,8 @@ func ReadSignal(p *pipeline.Pipeline, path string) (Signal, error) {
 		if !found {
 			return nil, fault.New(fault.InputShape, "%s has no array for input %q; it has %q", path, port.Name, slices.Sorted(maps.Keys(arrays)))
 		}
-		if rows[i], err = timeMajor(x, port); err != nil {
+		rows[i], err = timeMajor(x, port)
+		if err != nil {
 			return nil, fault.Wrap(err, fault.InputShape, "%s", path)
 		}
 	}
@@ -82,7 +83,8 @@ func readRecording(p *pipeline.Pipeline, path string) (Signal, error) {
 	frames := make([]float32, 1024*reader.Channels)
 	for err == nil && len(rows) < mostValues {
 		var n int
-		if n, err = reader.Read(frames); err == nil {
+		n, err = reader.Read(frames)
+		if err == nil {
 			rows, err = converter.Append(rows, frames[:n])
 		}
 	}

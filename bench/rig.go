@@ -48,7 +48,8 @@ func NewRig(ctx context.Context, p *pipeline.Pipeline, signal Signal, load Workl
 		l.engine = newLibrary(p.Model, end-first, l.outputs)
 		l.spread(first, end-first, load.Streams)
 		var err error
-		if r.batchTime, err = l.warm(ctx, p.Model); err != nil {
+		r.batchTime, err = l.warm(ctx, p.Model)
+		if err != nil {
 			return nil, err
 		}
 		r.lanes = append(r.lanes, l)

@@ -102,7 +102,8 @@ func TestOnNATS(t *testing.T) {
 	for {
 		reading, err := reader.Next(ctx)
 		require.NoError(t, err)
-		if scores = append(scores, reading.Values...); reading.Status != nil {
+		scores = append(scores, reading.Values...)
+		if reading.Status != nil {
 			require.Equal(t, stream.End, reading.Status.Event)
 			break
 		}

@@ -28,7 +28,8 @@ type listener struct {
 func listen(model *pulse.Model) *listener {
 	l := &listener{}
 	l.Stream = model.Open(func(out pulse.Output) {
-		if l.rows += out.Rows; out.Event.Kind != "" {
+		l.rows += out.Rows
+		if out.Event.Kind != "" {
 			l.events = append(l.events, out.Event)
 		}
 	})
@@ -44,7 +45,8 @@ func requireClosed(t *testing.T, events []pulse.Event, length float64, context .
 		start, isOpen := open[e.Label]
 		require.Equal(t, e.Kind == "end", isOpen, "%v: %+v in %+v", context, e, events)
 		require.LessOrEqual(t, start, e.Time, context...)
-		if delete(open, e.Label); e.Kind == "start" {
+		delete(open, e.Label)
+		if e.Kind == "start" {
 			open[e.Label] = e.Time
 		}
 	}
@@ -133,7 +135,8 @@ func (failing) State([]pulse.Fact) []*pulse.Tensor          { return nil }
 func (f failing) Eval(c *pulse.Call) error                  { return f.Step(c) }
 
 func (failing) Step(c *pulse.Call) error {
-	if copy(c.Out[0].Floats, c.In[0].Floats); slices.Min(c.In[0].Floats) < 0 {
+	copy(c.Out[0].Floats, c.In[0].Floats)
+	if slices.Min(c.In[0].Floats) < 0 {
 		return errors.New("negative")
 	}
 	return nil

@@ -28,7 +28,8 @@ func stageSegments(label string, scores []float32, rule decision.SegmentRule) (e
 	var runs [][2]int
 	active := false
 	for i, score := range scores {
-		if active = score >= rule.On || (active && score >= rule.Off); !active {
+		active = score >= rule.On || (active && score >= rule.Off)
+		if !active {
 			continue
 		}
 		if last := len(runs) - 1; last >= 0 && (runs[last][1] == i || float64(i-runs[last][1])/8 < max(rule.MinSilence, rule.Padding)) {

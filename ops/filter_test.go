@@ -89,7 +89,8 @@ func TestRunningNormalize(t *testing.T) {
 				}
 				weights = append(weights, newest)
 				mean, variance := stat.PopMeanVariance(x[:i+1], weights)
-				if value -= mean; !n.MeanOnly {
+				value -= mean
+				if !n.MeanOnly {
 					value /= math.Sqrt(variance + n.Epsilon)
 				}
 				y = append(y, value)

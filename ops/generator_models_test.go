@@ -92,7 +92,8 @@ func (m *maker) attention(x *pulse.Wire) *pulse.Wire {
 	width, chunk, back, ahead, adds := oneOf(m, 1, 2, 4), oneOf(m, 1, 1, 2, 3), m.between(0, 3), m.between(0, 2), m.coin()
 	part := func() *pulse.Wire { return swapped(m.project(x, width).Then(tensor.Tanh())) }
 	queries, keys, values := part(), part(), part()
-	if m.hasPlainForm = true; m.plain {
+	m.hasPlainForm = true
+	if m.plain {
 		visible := func(i, j int) bool { return i/chunk-j/chunk <= back && j/chunk-i/chunk <= ahead }
 		return swapped(queries.Then(plainAttention{visible}, keys, values))
 	}
@@ -194,7 +195,8 @@ func (m *maker) slide(x *pulse.Wire) *pulse.Wire {
 		y = body.windowLayer(y)
 	}
 	body.g.Output("y", y)
-	if m.hasPlainForm = true; m.plain {
+	m.hasPlainForm = true
+	if m.plain {
 		frames := x.Then(tensor.Frames(2, framing)).Then(tensor.MoveAxis(2, 0))
 		return flattened(frames.Then(submodel.Scan(body.g, submodel.Carry{})).Then(tensor.MoveAxis(0, 1)))
 	}

@@ -88,7 +88,8 @@ func (c recipe) build(plain bool) *maker {
 	x := m.input(pulse.Float32, oneOf(m, 1, 1, 1, 2), m.width(), oneOf(m, 1, 1, 1, 1, 1, 2, 3))
 	for i, s := range c.stages {
 		m.Rand, m.earlier = rand.New(rand.NewPCG(s.seed, 1)), append(m.earlier, x)
-		if x = graphRules[s.rule].apply(m, x); m.g.Err() != nil {
+		x = graphRules[s.rule].apply(m, x)
+		if m.g.Err() != nil {
 			return m
 		}
 		if channelsOf(x) > 48 && i < len(c.stages)-1 {

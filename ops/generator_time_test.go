@@ -26,7 +26,8 @@ func (m *maker) window(x *pulse.Wire, timeStride int, pooling bool) ([]int, tens
 		}
 		if pooling {
 			// A window of nothing but padding has no maximum and no mean.
-			if most = k - 1; dilation > 1 {
+			most = k - 1
+			if dilation > 1 {
 				most = 0
 			}
 		}
@@ -40,7 +41,8 @@ func (m *maker) window(x *pulse.Wire, timeStride int, pooling bool) ([]int, tens
 }
 
 func (m *maker) groups(channels int) (groups, outputs int) {
-	if groups = oneOf(m, 1, 1, 2, channels); channels%groups != 0 || groups == 1 {
+	groups = oneOf(m, 1, 1, 2, channels)
+	if channels%groups != 0 || groups == 1 {
 		return 1, m.width()
 	}
 	return groups, groups * oneOf(m, 1, 1, 2)
@@ -54,7 +56,8 @@ func (m *maker) convolve(x *pulse.Wire, stride int, transposed bool) *pulse.Wire
 	if transposed {
 		for i := range w.Pads {
 			// Pads cut the result here, so they must leave something of a fixed axis.
-			if w.Pads[i] -= m.IntN(2); i%len(kernel) != x.TimeAxis()-2 {
+			w.Pads[i] -= m.IntN(2)
+			if i%len(kernel) != x.TimeAxis()-2 {
 				w.Pads[i] = min(w.Pads[i], (kernel[i%len(kernel)]-1)/2)
 			}
 		}
@@ -269,7 +272,8 @@ func (m *maker) atRateOf(x, y *pulse.Wire) *pulse.Wire {
 }
 
 func (m *maker) join(x, y *pulse.Wire) *pulse.Wire {
-	switch y = m.atRateOf(x, y); m.IntN(4) {
+	y = m.atRateOf(x, y)
+	switch m.IntN(4) {
 	case 0:
 		return x.Then(tensor.Concat(1), y)
 	case 1:
@@ -296,7 +300,8 @@ func (m *maker) tokenInput(x *pulse.Wire) *pulse.Wire {
 	if m.coin() {
 		m.output(tokens)
 	}
-	if tokens = tokens.Then(tensor.Cast(pulse.Int64)); m.coin() {
+	tokens = tokens.Then(tensor.Cast(pulse.Int64))
+	if m.coin() {
 		tokens = tokens.Then(tensor.CumSum(2, false, false))
 	}
 	embedded := m.random(1, vocabulary, 2).Then(tensor.Gather(0), tokens.Then(tensor.Elementwise("Mod"), m.integer(vocabulary)))

@@ -65,7 +65,8 @@ func (s *identitySearch) finds(hash [32]byte) bool {
 		return found
 	}
 	for identity := range s.identities {
-		if found = sha256.Sum256([]byte(identity)) == hash; found {
+		found = sha256.Sum256([]byte(identity)) == hash
+		if found {
 			break
 		}
 	}

@@ -29,7 +29,8 @@ type trial struct {
 func (c *trial) run(seed uint64) (err error) {
 	defer fault.Recover(&err)
 	c.Rand = rand.New(rand.NewPCG(seed, 2))
-	if c.model, err = ops.Compile(c.graph); err != nil {
+	c.model, err = ops.Compile(c.graph)
+	if err != nil {
 		return fmt.Errorf("refused: %w", err)
 	}
 	shortest := c.nextLength(1)
@@ -81,7 +82,8 @@ func (c *trial) signal(t int) streamtest.Tensors {
 			x.Floats[i] = float32(c.NormFloat64())
 		}
 		for i := range x.Ints {
-			if x.Ints[i] = int64(c.Int32()) - 1<<30; source.Type == pulse.Bool {
+			x.Ints[i] = int64(c.Int32()) - 1<<30
+			if source.Type == pulse.Bool {
 				x.Ints[i] &= 1
 			}
 		}
@@ -103,7 +105,8 @@ func (c *trial) exact(t int) error {
 	if err := streamtest.Close(want, got); err != nil || c.plain == c.graph {
 		return err
 	}
-	if want, err = c.plain.Eval(inputs); err != nil {
+	want, err = c.plain.Eval(inputs)
+	if err != nil {
 		return fmt.Errorf("the plain graph: %w", err)
 	}
 	return streamtest.Close(want, got)

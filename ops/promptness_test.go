@@ -98,7 +98,8 @@ func structureOf(g *pulse.Graph) *pulse.Graph {
 			inputs = append(inputs, copyOf(in))
 		}
 		for i, out := range twin.AddAll(n.Op, inputs...) {
-			if copies[n.Outputs[i]] = out; out.Type != pulse.Float32 {
+			copies[n.Outputs[i]] = out
+			if out.Type != pulse.Float32 {
 				continue
 			}
 			causes := []*pulse.Wire{out}

@@ -39,7 +39,8 @@ func sileroSegments(scores []float32, hop, samples int, s sileroSettings) (bound
 	for i := 0; i < len(scores); i++ {
 		if start := i * hop; scores[i] >= s.on {
 			var end int
-			if end, i = endOf(i); end-start > s.leastSpeech {
+			end, i = endOf(i)
+			if end-start > s.leastSpeech {
 				bounds = append(bounds, start, end)
 			}
 		}

@@ -37,7 +37,8 @@ func TestSumsComputedAheadChangeNothing(t *testing.T) {
 		for a.Left() > 0 {
 			require.NoError(t, b.Feed(r.IntN(4)/3, batch))
 			require.NoError(t, a.Feed(max(r.IntN(6)-2, 1), batch))
-			if batch.Run(); r.IntN(8) == 0 {
+			batch.Run()
+			if r.IntN(8) == 0 {
 				snapshot, err := a.Snapshot(nil)
 				require.NoError(t, err)
 				a.Reopen()

@@ -69,7 +69,8 @@ func (s *stageUnderTest) noise(steps int) []float32 {
 func (s *stageUnderTest) stream(x []float32, most int, hopping bool) (got stageResult) {
 	s.t.Helper()
 	receive := func(out pulse.Output) {
-		if got.rows = append(got.rows, out.Floats...); out.Event.Kind != "" {
+		got.rows = append(got.rows, out.Floats...)
+		if out.Event.Kind != "" {
 			got.events = append(got.events, out.Event)
 		}
 	}
@@ -77,7 +78,8 @@ func (s *stageUnderTest) stream(x []float32, most int, hopping bool) (got stageR
 	for len(x) > 0 {
 		n := min(len(x), (1+s.r.IntN(most))*s.width())
 		require.NoError(s.t, stream.Write(x[:n]))
-		if x = x[n:]; hopping {
+		x = x[n:]
+		if hopping {
 			snapshot, err := stream.Snapshot(nil)
 			require.NoError(s.t, err)
 			stream = s.model.Open(receive)
@@ -155,7 +157,8 @@ func stagePerChannel(channels int, oracle func([]float64) []float64) func([]floa
 			for i := c; i < len(x); i += channels {
 				line = append(line, x[i])
 			}
-			if line = oracle(line); y == nil {
+			line = oracle(line)
+			if y == nil {
 				y = make([]float64, len(line)*channels)
 			}
 			for i, value := range line {

@@ -84,7 +84,8 @@ func (f Fact) Static() ([]int, bool) {
 	shape := make([]int, len(f.Shape))
 	for i, d := range f.Shape {
 		var fixed bool
-		if shape[i], fixed = d.Int(); !fixed {
+		shape[i], fixed = d.Int()
+		if !fixed {
 			return nil, false
 		}
 	}

@@ -170,7 +170,8 @@ func TestPositionsPast32Bits(t *testing.T) {
 	// from returns the rest of the outputs, had the stream so many more steps behind it.
 	from := func(more uint64) (y []float32, positions, steps []int64) {
 		s := model.Open(func(out pulse.Output) {
-			if y, positions = append(y, out.Floats...), append(positions, out.Ints...); out.Port == 0 {
+			y, positions = append(y, out.Floats...), append(positions, out.Ints...)
+			if out.Port == 0 {
 				steps = append(steps, out.Step)
 			}
 		})

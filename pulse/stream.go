@@ -120,7 +120,8 @@ type sink Stream
 
 func (s *sink) Emit(port int, step int64, rows int, words []float32) {
 	kind, uncounted := DType(s.state.Model().Outputs()[port].Type), s.state.Uncounted(port)
-	if step -= uncounted; step < 0 && kind != Events {
+	step -= uncounted
+	if step < 0 && kind != Events {
 		left := rows + int(step)
 		if left <= 0 {
 			return

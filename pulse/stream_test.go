@@ -154,7 +154,8 @@ func TestOpeningAndDroppingStreamsLeavesTheHeapFlat(t *testing.T) {
 		for i := range streams {
 			s := model.Open(discard)
 			err := errors.Join(s.WriteInput(1, rows[:4]), batch.Add(s, 0, rows))
-			if batch.Run(); i%2 == 0 {
+			batch.Run()
+			if i%2 == 0 {
 				err = errors.Join(err, s.Flush())
 			}
 			require.NoError(t, err)

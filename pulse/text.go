@@ -33,7 +33,8 @@ func (g *Graph) String() string {
 	nodes := g.Nodes()
 	for i, n := range nodes {
 		for j, out := range n.Outputs {
-			if names[out] = fmt.Sprintf("%%%d", i); j > 0 {
+			names[out] = fmt.Sprintf("%%%d", i)
+			if j > 0 {
 				names[out] += fmt.Sprintf(".%d", j)
 			}
 		}

@@ -43,7 +43,8 @@ func (s *loop) progress(id, inputName string) Progress {
 	progress := Progress{Room: s.Limits.QueueBytes}
 	if e := s.entries[id]; e != nil {
 		progress.Open, progress.Queued = true, e.queue.bytes
-		if progress.Room -= e.queue.bytes; e.scheduled {
+		progress.Room -= e.queue.bytes
+		if e.scheduled {
 			progress.Queued++
 		}
 		if input, _ := s.inputIndex(inputName); input != e.slowest {
@@ -139,7 +140,8 @@ func (s *loop) prepare(e *entry, input int, text string) {
 	if err != nil {
 		return
 	}
-	if e.formats[input] = strings.Clone(text); convert.Prepared(source(format), port.target()) {
+	e.formats[input] = strings.Clone(text)
+	if convert.Prepared(source(format), port.target()) {
 		return
 	}
 	e.preparing++

@@ -15,11 +15,13 @@ type idleTime struct {
 
 // touch restarts an entry's idle time.
 func (s *loop) touch(e *entry, now time.Time) {
-	if e.heard = now; e.age != nil {
+	e.heard = now
+	if e.age != nil {
 		s.byAge.MoveToBack(e.age)
 		return
 	}
-	if e.age = s.byAge.PushBack(e); s.byAge.Len() == 1 {
+	e.age = s.byAge.PushBack(e)
+	if s.byAge.Len() == 1 {
 		s.expireIn(s.Limits.Idle)
 	}
 }
@@ -49,7 +51,8 @@ func (s *loop) expireIn(wait time.Duration) {
 	if !s.countsSilence() {
 		return
 	}
-	if s.expiryDue = time.Now().Add(wait); s.expiry == nil {
+	s.expiryDue = time.Now().Add(wait)
+	if s.expiry == nil {
 		s.expiry = time.AfterFunc(wait, s.expire)
 	} else {
 		s.expiry.Reset(wait)

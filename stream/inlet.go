@@ -58,7 +58,8 @@ func (in *inlet) locate(m *Message) int64 {
 		}
 		in.Base, in.Anchored = m.Offset-in.Bytes, true
 	}
-	if in.Begun = true; !m.HasOffset {
+	in.Begun = true
+	if !m.HasOffset {
 		return 0
 	}
 	return m.Offset - (in.Bytes + in.Base)
@@ -114,7 +115,8 @@ func (in *inlet) switchTo(format signal.Format, port *inputPort) {
 }
 
 func (in *inlet) adopt(format signal.Format, port *inputPort) (err error) {
-	if in.converter, err = convert.New(source(format), port.target()); err != nil {
+	in.converter, err = convert.New(source(format), port.target())
+	if err != nil {
 		return err
 	}
 	in.format = format

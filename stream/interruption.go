@@ -36,13 +36,15 @@ func (r *runner) bridgeGap(s *session, index int, it *item) {
 	if in.Unsure && (!it.HasOffset || in.Missing > 0) {
 		s.interrupt(causeCrash)
 	}
-	if in.Unsure = false; in.Missing == 0 && !s.Interrupted && !in.Late {
+	in.Unsure = false
+	if in.Missing == 0 && !s.Interrupted && !in.Late {
 		return
 	}
 	r.run()
 	gap := Status{Event: Gap, Input: port.name, Missing: in.Missing, Offset: in.Bytes + in.Base}
 	frames, late := in.nextFrame()-in.Frame, in.Late
-	switch in.Missing, in.Late = 0, false; {
+	in.Missing, in.Late = 0, false
+	switch {
 	case s.Interrupted:
 		r.announceInterruption(s, gap)
 	case late:

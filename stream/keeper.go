@@ -17,7 +17,8 @@ func (k keeper) Adopt(saved []byte) (err error) {
 	s := k.loop
 	var sessions []*session
 	if saved != nil {
-		if _, sessions, err = s.decodeSnapshot(saved); err != nil {
+		_, sessions, err = s.decodeSnapshot(saved)
+		if err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,8 @@ func (k keeper) Share(share func([]byte)) {
 	s := k.loop
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.toStandbys = share; share != nil {
+	s.toStandbys = share
+	if share != nil {
 		s.noteChange(true)
 	}
 }
@@ -95,7 +97,8 @@ func (k keeper) Report(condition custody.Condition) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	wasDeaf := s.condition.Deaf
-	if s.condition = condition; wasDeaf && !condition.Deaf {
+	s.condition = condition
+	if wasDeaf && !condition.Deaf {
 		s.restartIdleTime()
 	}
 }

@@ -50,11 +50,13 @@ func (in *inlet) noteProgress(it *item, fresh int64) {
 func (r *runner) findOrigin(s *session, index int, it *item) {
 	in, key := &s.inlets[index], endedInput{s.ID, index}
 	last := r.endings.recall(key)
-	if r.endings.forget(key); !it.HasOffset {
+	r.endings.forget(key)
+	if !it.HasOffset {
 		return
 	}
 	s.OwnOrigins = s.OwnOrigins || it.Start && it.Offset > 0
-	switch in.First = it.Offset; {
+	in.First = it.Offset
+	switch {
 	case s.OwnOrigins, last.Finished && last.End <= it.Offset && it.Offset <= last.Origin:
 		in.Origin = it.Offset
 	case last.Origin <= it.Offset:
@@ -85,7 +87,8 @@ func (r *runner) rememberEnding(s *session, finished bool) {
 		in := &s.inlets[i]
 		last := ending{Finished: finished, End: in.Bytes + in.Base, Origin: in.Origin}
 		if finished {
-			if last.Origin = last.End; in.decoder != nil {
+			last.Origin = last.End
+			if in.decoder != nil {
 				last.Origin = in.nextFrame()*frameBytes(in.format) + in.Base
 			}
 		}

@@ -94,7 +94,8 @@ func (r *runner) take(s *session, index int, it *item, fresh int64) error {
 	}
 	if it.dropped > 0 {
 		r.complain(s, Refused, it.dropReason)
-		if s.Open, in.Missing = true, in.Missing+fresh; len(in.Held) > 0 {
+		s.Open, in.Missing = true, in.Missing+fresh
+		if len(in.Held) > 0 {
 			in.abandon()
 		}
 		return nil
@@ -103,7 +104,8 @@ func (r *runner) take(s *session, index int, it *item, fresh int64) error {
 	r.bridgeGap(s, index, it)
 	if in.Stale {
 		in.resume(port)
-		if s.Unit = max(s.Unit, ceilDiv(in.Row, port.unit)); late {
+		s.Unit = max(s.Unit, ceilDiv(in.Row, port.unit))
+		if late {
 			s.LateUnit = s.Unit
 		}
 		r.setClock(s)
@@ -191,7 +193,8 @@ func (r *runner) end(s *session, reason string) {
 	for i := range s.inlets {
 		r.endInput(s, i)
 	}
-	if r.run(); s.Open {
+	r.run()
+	if s.Open {
 		r.tell(s, r.finish(s, reason))
 	}
 	if reason != EndRestart {
@@ -236,7 +239,8 @@ func (r *runner) fail(s *session, err error) {
 	}
 	r.reset(s)
 	r.complain(s, event, err)
-	if s.Open = false; len(s.inlets) == 1 {
+	s.Open = false
+	if len(s.inlets) == 1 {
 		s.inlets[0].abandon() // Resuming works out the clock, which only several inputs keep as they go.
 	}
 }

@@ -112,7 +112,8 @@ func (q *queue) take(dst []job, share int64) (_ []job, taken int64) {
 		q.head++
 	}
 	if q.empty() {
-		if q.jobs, q.head = q.jobs[:0], 0; cap(q.jobs) > 8 {
+		q.jobs, q.head = q.jobs[:0], 0
+		if cap(q.jobs) > 8 {
 			q.jobs = nil
 		}
 	}

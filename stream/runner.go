@@ -93,7 +93,8 @@ func (r *runner) run() {
 	for _, t := range turns {
 		s, err := t.session, t.failure()
 		r.cause = t.cause
-		if r.publish(t); err != nil {
+		r.publish(t)
+		if err != nil {
 			r.fail(s, err)
 		}
 	}
@@ -229,7 +230,8 @@ func (s *setup) report(id string, status Status) Result {
 
 func eventJSON(event pulse.Event) []byte {
 	// JSON has no NaN and no infinity.
-	if event.Score = min(max(event.Score, -math.MaxFloat32), math.MaxFloat32); math.IsNaN(float64(event.Score)) {
+	event.Score = min(max(event.Score, -math.MaxFloat32), math.MaxFloat32)
+	if math.IsNaN(float64(event.Score)) {
 		event.Score = 0
 	}
 	data, _ := json.Marshal(event)

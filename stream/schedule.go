@@ -43,7 +43,8 @@ func (l *line) push(e *entry) {
 
 func (l *line) pop() *entry {
 	e := l.first
-	if l.first, e.next = e.next, nil; l.first == nil {
+	l.first, e.next = e.next, nil
+	if l.first == nil {
 		l.last = nil
 	}
 	l.length--

@@ -56,7 +56,8 @@ func NewSequencer(model *pulse.Model, config Config, emit func(place uint64, res
 
 // Apply takes the log's next entry, a message that was logged at the given time. Its results may wait for Run.
 func (q *Sequencer) Apply(place uint64, at time.Time, m Message) {
-	if q.Tick(place, at); m.Query {
+	q.Tick(place, at)
+	if m.Query {
 		return
 	}
 	r, it := q.runner, newItem(m, q.clock, &q.runner.Limits)
@@ -77,7 +78,8 @@ func (q *Sequencer) Apply(place uint64, at time.Time, m Message) {
 	r.feed(e.session, &it, min(r.Limits.QueueBytes, r.Limits.TotalQueueBytes-q.held))
 	q.held += e.heldBytes()
 	e.heard = q.clock
-	if q.byAge.MoveToBack(element); !e.begun() {
+	q.byAge.MoveToBack(element)
+	if !e.begun() {
 		q.remove(element)
 	}
 }
@@ -113,7 +115,8 @@ func (q *Sequencer) remove(element *list.Element) {
 
 // Tick takes an entry that only tells the time, and ends the streams that are idle by then.
 func (q *Sequencer) Tick(place uint64, at time.Time) {
-	if q.runner.cause = place; at.After(q.logTime) {
+	q.runner.cause = place
+	if at.After(q.logTime) {
 		if hole := q.terms.Hole; hole > 0 && !q.logTime.IsZero() && at.Sub(q.logTime) > hole {
 			q.clock = q.clock.Add(hole)
 		} else {

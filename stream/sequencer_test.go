@@ -24,7 +24,8 @@ type logEntry struct {
 func randomLog(random *rand.Rand, inputs, formats []string) (log []logEntry) {
 	at, offsets := time.Unix(1e9, 0), map[string]int64{}
 	for range 300 {
-		if at = at.Add(time.Duration(random.IntN(60)) * time.Millisecond); random.IntN(30) == 0 {
+		at = at.Add(time.Duration(random.IntN(60)) * time.Millisecond)
+		if random.IntN(30) == 0 {
 			log = append(log, logEntry{at: at})
 			continue
 		}
@@ -38,7 +39,8 @@ func randomLog(random *rand.Rand, inputs, formats []string) (log []logEntry) {
 			Data: servicetest.Noise(random.Uint64(), 300)[:random.IntN(600)], Start: random.IntN(40) == 0, End: random.IntN(25) == 0,
 		}
 		key := m.Stream + m.Input
-		switch m.Offset = offsets[key]; random.IntN(40) {
+		m.Offset = offsets[key]
+		switch random.IntN(40) {
 		case 0:
 			m.Offset += int64(random.IntN(100))
 		case 1:
@@ -87,7 +89,8 @@ func replay(t *testing.T, model *pulse.Model, config stream.Config, log []logEnt
 			q.Tick(uint64(place), entry.at)
 		}
 		if random.Float64() < chance {
-			if q.Run(); chance < 1 && random.IntN(3) == 0 {
+			q.Run()
+			if chance < 1 && random.IntN(3) == 0 {
 				snapshot, err := q.Snapshot()
 				require.NoError(t, err)
 				q = open()

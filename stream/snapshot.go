@@ -56,14 +56,17 @@ func (s *session) save(heard time.Time) (saved savedSession, err error) {
 	saved = savedSession{State: s.sessionState, Heard: heard, Inlets: make([]savedInlet, len(s.inlets))}
 	for i, in := range s.inlets {
 		into := &saved.Inlets[i]
-		if into.State, into.Fixed = in.inletState, in.decoder != nil; into.Fixed && !in.Stale {
+		into.State, into.Fixed = in.inletState, in.decoder != nil
+		if into.Fixed && !in.Stale {
 			into.Carry, into.State.Held = slices.Clone(in.decoder.Carry()), slices.Clone(in.Held)
-			if into.Converter, err = in.converter.Snapshot(nil); err != nil {
+			into.Converter, err = in.converter.Snapshot(nil)
+			if err != nil {
 				return saved, err
 			}
 		}
 	}
-	if saved.Engine, err = s.engine.Snapshot(nil); err != nil {
+	saved.Engine, err = s.engine.Snapshot(nil)
+	if err != nil {
 		return saved, err
 	}
 	saved.Closing, err = s.setup.closingEvents(saved.Engine)
@@ -134,7 +137,8 @@ func (s *session) restart(saved savedSession, sameInputs bool) {
 }
 
 func (in *inlet) restore(saved savedInlet, port *inputPort) error {
-	if in.inletState = saved.State; !saved.Fixed {
+	in.inletState = saved.State
+	if !saved.Fixed {
 		return nil
 	}
 	// A format that was taken stays so, under lower limits too.
@@ -178,7 +182,8 @@ func (s *setup) encodeSnapshot(saved savedStreams) ([]byte, error) {
 
 // decodeSnapshot checks a snapshot whole, and returns its sessions in the order of saved.Sessions.
 func (s *setup) decodeSnapshot(data []byte) (saved savedStreams, sessions []*session, err error) {
-	if saved, err = parseSnapshot(data); err == nil {
+	saved, err = parseSnapshot(data)
+	if err == nil {
 		sessions, err = s.restoreSessions(&saved)
 	}
 	return saved, sessions, err
@@ -189,7 +194,8 @@ func parseSnapshot(data []byte) (saved savedStreams, err error) {
 	if len(data) < header+crc32.Size || !bytes.HasPrefix(data, []byte(snapshotMagic)) {
 		return saved, fault.New(fault.BadSnapshot, "these %d bytes are not saved streams", len(data))
 	}
-	if saved.version = binary.LittleEndian.Uint16(data[len(snapshotMagic):]); saved.version == 0 || saved.version > snapshotVersion {
+	saved.version = binary.LittleEndian.Uint16(data[len(snapshotMagic):])
+	if saved.version == 0 || saved.version > snapshotVersion {
 		return saved, fault.New(fault.BadSnapshot, "the streams were saved in format version %d, and this release reads up to %d", saved.version, snapshotVersion)
 	}
 	body := data[:len(data)-crc32.Size]

@@ -17,7 +17,8 @@ func (s *loop) openStateFile() (unlock func(), err error) {
 	if s.StateFile == "" {
 		return func() {}, nil
 	}
-	if unlock, err = filelock.File(s.StateFile); err != nil {
+	unlock, err = filelock.File(s.StateFile)
+	if err != nil {
 		return nil, err
 	}
 	err = s.loadState()

@@ -44,7 +44,8 @@ func TestRestartsResumeExactly(t *testing.T) {
 		for i, m := range c.firsts {
 			var list []stream.Message
 			for k, piece := range servicetest.Cut(random, servicetest.Noise(uint64(i), 1500), 300) {
-				if m.Data, m.HasOffset = piece, true; k != 7 {
+				m.Data, m.HasOffset = piece, true
+				if k != 7 {
 					list = append(list, m, m)
 				}
 				m.Format, m.Offset = "", m.Offset+int64(len(piece))

@@ -55,7 +55,8 @@ func (s *setup) checkTerms(terms Terms) (checked checkedTerms, err error) {
 	}
 	maps.Copy(checked.Settings, s.model.Settings())
 	maps.Copy(checked.Settings, terms.Settings)
-	if checked.Limits, err = terms.Limits.Resolve(); err != nil {
+	checked.Limits, err = terms.Limits.Resolve()
+	if err != nil {
 		return checked, err
 	}
 	checked.tuning, err = s.model.Tune(terms.Settings)

@@ -94,7 +94,8 @@ func (c *client) listen(hear func(subject, header, data []byte)) error {
 				_, headerSize = cutLastNumber(rest)
 			}
 			body = slices.Grow(body[:0], size+2)[:size+2]
-			if _, err = io.ReadFull(c.in, body); err == nil {
+			_, err = io.ReadFull(c.in, body)
+			if err == nil {
 				subject, _, _ := bytes.Cut(rest, []byte(" "))
 				hear(subject, body[:headerSize], body[headerSize:size])
 			}

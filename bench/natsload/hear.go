@@ -19,7 +19,8 @@ func (r *run) hear(subject, header, data []byte) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch r.heard = now; string(output) {
+	r.heard = now
+	switch string(output) {
 	case r.Output.Name:
 		_, text, _ := bytes.Cut(header, []byte("Pulse-Step: "))
 		text, _, _ = bytes.Cut(text, []byte("\r"))
@@ -49,7 +50,8 @@ func (r *run) hearRows(index int, step, rows int64, now time.Time) {
 		_ = r.latencies.RecordValue(int64(now.Sub(due))) // It is out of range only for rows of a flush.
 		slot := int(now.Sub(r.result.start) / interval)
 		r.result.timeline = append(r.result.timeline, make([]tally, max(slot+1-len(r.result.timeline), 0))...)
-		if r.result.timeline[slot].results++; now.Sub(due) >= r.limit {
+		r.result.timeline[slot].results++
+		if now.Sub(due) >= r.limit {
 			r.result.timeline[slot].late++
 			r.late++
 		}

@@ -138,7 +138,8 @@ func (r *run) ackSubject() string { return "_INBOX." + r.prefix }
 func (r *run) play(ctx context.Context, c *client) (sent int64, err error) {
 	routes := make([]string, r.Streams)
 	for i := range routes {
-		if routes[i] = wire.DefaultIn + "." + r.prefix + strconv.Itoa(i); r.Acknowledged {
+		routes[i] = wire.DefaultIn + "." + r.prefix + strconv.Itoa(i)
+		if r.Acknowledged {
 			routes[i] += " " + r.ackSubject()
 		}
 	}

@@ -64,7 +64,8 @@ func BenchmarkIdleStreams(b *testing.B) {
 	s, data := serve(b, "--idle", "1h"), servicetest.Noise(1, 800)
 	before := s.metric("process_resident_memory_bytes")
 	for i := range messages * streams { // Enough for the collector to reach its usual pace.
-		if s.send(i%streams, nil, data); i%100 == 0 {
+		s.send(i%streams, nil, data)
+		if i%100 == 0 {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
@@ -94,7 +95,8 @@ func BenchmarkSoak(b *testing.B) {
 			<-ticks
 			for lane, id := range ids {
 				format := formats[id%len(formats)]
-				if s.send(id, nats.Header{"Pulse-Format": {format.name}}, data[:format.bytes]); random.IntN(60) == 0 {
+				s.send(id, nats.Header{"Pulse-Format": {format.name}}, data[:format.bytes])
+				if random.IntN(60) == 0 {
 					s.send(id, endings[random.IntN(len(endings))], nil)
 					ids[lane], opened = opened, opened+1
 				}

@@ -19,7 +19,8 @@ func Capacity(most int, trial func(streams int) (holds bool, err error)) (int, e
 		holds := false
 		for try := 0; try < tries && !holds; try++ {
 			var err error
-			if holds, err = trial(streams); err != nil {
+			holds, err = trial(streams)
+			if err != nil {
 				return 0, err
 			}
 		}

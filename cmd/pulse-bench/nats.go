@@ -85,7 +85,8 @@ func (o *options) runNATS(command *cobra.Command, p *pipeline.Pipeline, played b
 		return err
 	}
 	b := &natsBench{options: o, command: command, pipeline: p, load: natsload.Load{Duration: 5 * time.Second, Acknowledged: o.nats.durable}}
-	if b.load.Source, err = natsSource(p, played, o.pulses); err != nil {
+	b.load.Source, err = natsSource(p, played, o.pulses)
+	if err != nil {
 		return err
 	}
 	if command.Flags().Changed("duration") {
@@ -169,7 +170,8 @@ func (b *natsBench) newReport(service string) natsReport {
 func (b *natsBench) measureService(name string, command func(url string) *exec.Cmd) (err error) {
 	var options embedded.Options
 	if b.nats.durable {
-		if options.StoreDir, err = os.MkdirTemp("", "pulse-bench"); err != nil {
+		options.StoreDir, err = os.MkdirTemp("", "pulse-bench")
+		if err != nil {
 			return fault.Wrap(err, fault.CannotSave, "cannot make a folder for JetStream")
 		}
 		defer os.RemoveAll(options.StoreDir)
@@ -208,7 +210,8 @@ func (b *natsBench) search(name string, service *natsload.Process) error {
 		if err != nil {
 			return false, err
 		}
-		if report.print(b.command.ErrOrStderr(), false); report.Holds(b.nats.limit) {
+		report.print(b.command.ErrOrStderr(), false)
+		if report.Holds(b.nats.limit) {
 			best = report
 		}
 		return report.Holds(b.nats.limit), nil

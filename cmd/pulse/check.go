@@ -54,7 +54,8 @@ func describePorts(p *pipeline.Pipeline) string {
 		} else if port.Width() == 1 {
 			rows = "one value"
 		}
-		if fmt.Fprintf(&text, "  %-6s %s: %s", side, port.Name, rows); rate > 0 {
+		fmt.Fprintf(&text, "  %-6s %s: %s", side, port.Name, rows)
+		if rate > 0 {
 			fmt.Fprintf(&text, " at %.8g Hz", rate)
 		}
 		text.WriteString("\n")

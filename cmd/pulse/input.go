@@ -26,7 +26,8 @@ func (f *jobFlags) register(flags *pflag.FlagSet) {
 
 func (f *jobFlags) job(c *cobra.Command, model, input string, screen *statusLine) (job offline.Job, err error) {
 	job = offline.Job{Model: model, Input: input, Stdin: c.InOrStdin(), InputRate: f.input.rate, Warn: screen.warn, Progress: screen.progress}
-	if job.Read, err = f.input.options(); err != nil {
+	job.Read, err = f.input.options()
+	if err != nil {
 		return job, err
 	}
 	job.Load, err = f.Options()
@@ -55,11 +56,13 @@ func (f *inputFlags) options() (read signal.ReadOptions, err error) {
 		return read, fault.New(fault.BadOption, "--input-rate is %g; it must be above 0, and at most %d", f.rate, signal.MaxRate)
 	}
 	if f.format != "" {
-		if read.Format, err = signal.ParseFormat(f.format); err != nil {
+		read.Format, err = signal.ParseFormat(f.format)
+		if err != nil {
 			return read, err
 		}
 	}
-	if read.Separator, err = oneCharacter("--separator", f.separator); err != nil {
+	read.Separator, err = oneCharacter("--separator", f.separator)
+	if err != nil {
 		return read, err
 	}
 	read.Decimal, err = oneCharacter("--decimal", f.decimal)

@@ -77,7 +77,8 @@ func (f *inspectFlags) printGraph(c *cobra.Command, model string) error {
 	if err != nil {
 		return err
 	}
-	if g, err = inspect.GraphAfter(g, f.pass); err != nil {
+	g, err = inspect.GraphAfter(g, f.pass)
+	if err != nil {
 		return err
 	}
 	form := inspect.Text

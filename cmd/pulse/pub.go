@@ -178,7 +178,8 @@ func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, er
 		return nil, err
 	}
 	f.input.rate = cmp.Or(f.input.rate, source.Rate)
-	if f.channels, err = offline.ChosenChannels(source, read.Columns); err == nil && f.realtime && f.input.rate == 0 {
+	f.channels, err = offline.ChosenChannels(source, read.Columns)
+	if err == nil && f.realtime && f.input.rate == 0 {
 		err = fault.New(fault.BadOption, "it gives no rate, and --realtime needs one; use --input-rate")
 	}
 	if err != nil {
@@ -247,7 +248,8 @@ func (f *pubFlags) send(ctx, sending context.Context, source *signal.Reader, pro
 				speed, due = blindSpeed, time.Now()
 			}
 		}
-		if free = max(free-len(data)-pubOverhead, 0); free == 0 && speed > 0 {
+		free = max(free-len(data)-pubOverhead, 0)
+		if free == 0 && speed > 0 {
 			due = due.Add(time.Duration(float64(n/source.Channels) / rate / speed * float64(time.Second)))
 			select {
 			case <-time.After(time.Until(due)):

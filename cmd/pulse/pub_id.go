@@ -55,7 +55,8 @@ func withSuffix(id, suffix string) string {
 func (f *pubFlags) claimID(ctx context.Context, conn *nats.Conn, path string) error {
 	p := &f.producer
 	given, name := p.Stream != "", idOf(path)
-	if p.Stream = cmp.Or(p.Stream, name); p.Input != "" && !naming.Literal(p.Input) {
+	p.Stream = cmp.Or(p.Stream, name)
+	if p.Input != "" && !naming.Literal(p.Input) {
 		return nil // The producer refuses it.
 	}
 	if err := cmp.Or(wire.CheckPrefixes(p.Prefix), naming.CheckID(p.Stream)); err != nil {

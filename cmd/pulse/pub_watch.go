@@ -59,11 +59,13 @@ type hearing struct {
 func (f *pubFlags) watchStream(ctx context.Context, conn *nats.Conn, stopSending context.CancelCauseFunc) (w *pubWatch, err error) {
 	p := f.producer
 	w = &pubWatch{pubFlags: f, log: p.Logger, stopSending: stopSending, stirred: make(chan struct{}, 1)}
-	if w.asker, err = natsio.NewProducer(conn, p); err != nil {
+	w.asker, err = natsio.NewProducer(conn, p)
+	if err != nil {
 		return nil, err
 	}
 	config := natsio.ReaderConfig{Prefix: p.Out, Stream: p.Stream, Durable: p.Durable, Domain: p.Domain, Logger: w.log}
-	if w.reader, err = natsio.NewReader(ctx, conn, config); err != nil && p.Durable {
+	w.reader, err = natsio.NewReader(ctx, conn, config)
+	if err != nil && p.Durable {
 		w.log.Debug("reading results by a plain subscription", "error", err)
 		config.Durable, w.lossy = false, true
 		w.reader, err = natsio.NewReader(ctx, conn, config)
@@ -71,7 +73,8 @@ func (f *pubFlags) watchStream(ctx context.Context, conn *nats.Conn, stopSending
 	if err != nil && !errors.Is(err, fault.Unauthorized) { // A producer need not be allowed to read.
 		return nil, err
 	}
-	if ctx, w.stop = context.WithCancel(ctx); w.reader != nil {
+	ctx, w.stop = context.WithCancel(ctx)
+	if w.reader != nil {
 		w.tasks.Go(func() { w.listen(ctx) })
 	}
 	checking, cancel := context.WithCancel(ctx)
@@ -197,13 +200,15 @@ func (w *pubWatch) verdict(ctx context.Context) error {
 			return heard.loss
 		}
 		if heard.readings != readings {
-			if quietSince, readings = time.Now(), heard.readings; !heard.ended {
+			quietSince, readings = time.Now(), heard.readings
+			if !heard.ended {
 				continue
 			}
 		}
 		progress, err := w.asker.Progress(ctx)
 		answered = answered || err == nil
-		if heard = w.sofar(); heard.readings != readings || ctx.Err() != nil {
+		heard = w.sofar()
+		if heard.readings != readings || ctx.Err() != nil {
 			continue
 		}
 		if err == nil && progress.Queued > 0 {

@@ -87,7 +87,8 @@ func TestFourSileroStreamsCutAtRandomBytes(t *testing.T) {
 		i := random.IntN(len(producers))
 		n := min(1+random.IntN(1000<<(2*i)), len(left[i]))
 		require.NoError(t, producers[i].Send(t.Context(), left[i][:n]))
-		if left[i] = left[i][n:]; n > 0 && len(left[i]) == 0 {
+		left[i] = left[i][n:]
+		if n > 0 && len(left[i]) == 0 {
 			require.NoError(t, producers[i].End(t.Context()))
 			open--
 		}

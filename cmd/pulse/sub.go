@@ -97,7 +97,8 @@ func (f *subFlags) run(command *cobra.Command, _ []string) error {
 	if f.untilEnd {
 		return reader.UntilEnd(ctx, show)
 	}
-	if err = follow(ctx, reader, show, log); ctx.Err() != nil {
+	err = follow(ctx, reader, show, log)
+	if ctx.Err() != nil {
 		return nil // An interrupt is the ordinary way to stop.
 	}
 	return err

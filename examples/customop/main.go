@@ -27,7 +27,8 @@ func (peakHold) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 func (p peakHold) Eval(c *pulse.Call) error {
 	channels, out := c.In[0].Shape[1], c.Out[0].Floats
 	for i, value := range c.In[0].Floats {
-		if out[i] = max(value, 0); i >= channels {
+		out[i] = max(value, 0)
+		if i >= channels {
 			out[i] = max(value, p.decay*out[i-channels])
 		}
 	}

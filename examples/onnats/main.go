@@ -28,7 +28,8 @@ func main() {
 		err = serve(ctx, conn, os.Args[2])
 		conn.Close()
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -70,7 +70,8 @@ func (g *gate) release(count int) error {
 		for len(g.changes) > 0 && g.changes[0] <= g.position {
 			g.open, g.changes = !g.open, g.changes[1:]
 		}
-		if g.position++; g.open {
+		g.position++
+		if g.open {
 			speech = append(speech, sample)
 		}
 	}

@@ -39,7 +39,8 @@ func Create(path string) (*File, error) {
 }
 
 func (f *File) openTemporary(older fs.FileInfo) (err error) {
-	if f.target, err = filepath.EvalSymlinks(f.path); err != nil {
+	f.target, err = filepath.EvalSymlinks(f.path)
+	if err != nil {
 		f.target = f.path
 	}
 	mode := fs.FileMode(0o666)
@@ -48,7 +49,8 @@ func (f *File) openTemporary(older fs.FileInfo) (err error) {
 	}
 	// os.CreateTemp would ignore the umask, and give every new file mode 0600.
 	name := filepath.Join(filepath.Dir(f.target), ".pulse-"+rand.Text()+".tmp")
-	if f.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err == nil && older != nil {
+	f.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err == nil && older != nil {
 		_ = f.file.Chmod(mode) // Some file systems have no modes.
 	}
 	return err
@@ -68,7 +70,8 @@ func WriteFile(path string, data []byte) error {
 func WritePrivate(path string, data []byte) (err error) {
 	f := &File{path: path, target: path}
 	_ = os.Remove(path + ".tmp") // If it cannot go, the next step says so.
-	if f.file, err = os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	f.file, err = os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
 		return f.describe(err)
 	}
 	return f.writeWhole(data)

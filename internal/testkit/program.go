@@ -33,7 +33,8 @@ func StartUntil(t testing.TB, program *exec.Cmd, word string) {
 	t.Cleanup(func() { _ = program.Process.Kill(); _ = program.Wait() })
 	var seen []string
 	for lines := bufio.NewScanner(printed); lines.Scan(); {
-		if seen = append(seen, lines.Text()); strings.Contains(lines.Text(), word) {
+		seen = append(seen, lines.Text())
+		if strings.Contains(lines.Text(), word) {
 			go func() { _, _ = io.Copy(io.Discard, printed) }()
 			return
 		}

@@ -83,7 +83,8 @@ func (k *classifier) decide(m moment, out eventSlots) {
 	state := m.state
 	means, counts := state[1:][:len(k.labels)], state[1+len(k.labels):]
 	before, now := state[0]-1, k.leader(m.scores, means, counts)
-	if state[0] = now + 1; now == before {
+	state[0] = now + 1
+	if now == before {
 		return
 	}
 	report := func(kind event.Kind, label int64, time float64) {

@@ -64,7 +64,8 @@ func (d *decision) Eval(c *pulse.Call) error {
 // label returns its labels, given those of each input. pass is given empty slots.
 func (d *decision) readingEvents(label func(read [][]string) []string, pass func(c *pulse.Call, out eventSlots)) *decision {
 	step := func(c *pulse.Call, blind bool) {
-		if clear(c.Out[0].Ints); !blind {
+		clear(c.Out[0].Ints)
+		if !blind {
 			pass(c, c.Out[0].Ints)
 		}
 	}
@@ -122,7 +123,8 @@ func decideOn[S scoreSettings](x *pulse.Wire, d *decision, own S, t timeline, se
 		return nil, err
 	}
 	d.times, d.Compute = &t, func(c *pulse.Call) { rule.Decide.(pulsing.Decide)(c, false) }
-	if d.settings, err = encodeSettings(own); err != nil {
+	d.settings, err = encodeSettings(own)
+	if err != nil {
 		return nil, err
 	}
 	if seesEnd {

@@ -239,7 +239,8 @@ func (s *segmenter) finish(c column, m *moment, out eventSlots) eventSlots {
 		}
 		c.run[runAfter] = m.step
 	}
-	if c.close(); c.ending[endingAfter] == 0 {
+	c.close()
+	if c.ending[endingAfter] == 0 {
 		return out
 	}
 	last := s.upTo(m.step)

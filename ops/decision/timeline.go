@@ -67,7 +67,8 @@ func usualSpacing(place func(step float64) float64, otherwise float64) float64 {
 			distances = append(distances, distance)
 		}
 	}
-	if slices.Sort(distances); distances == nil {
+	slices.Sort(distances)
+	if distances == nil {
 		return otherwise
 	}
 	return distances[(len(distances)-1)/2]

@@ -37,7 +37,8 @@ func greedyCTC(blank int, t timeline) judge {
 		}
 		// The state is the last winner plus one, so that 0 stands for none.
 		if last := &m.state[0]; *last != int64(winner)+1 {
-			if *last = int64(winner) + 1; winner != blank {
+			*last = int64(winner) + 1
+			if winner != blank {
 				out.put(event.Slot{Kind: event.Token, Label: int64(winner), Step: m.step, Time: t.at(m.step), Score: best})
 			}
 		}
@@ -72,7 +73,8 @@ func Phrases(list PhraseList) pulse.Op {
 	}
 	return opkit.Compose("Phrases", func(x *pulse.Wire) (*pulse.Wire, error) {
 		slots, err := slotsOf(x)
-		switch err = cmp.Or(invalid, err); {
+		err = cmp.Or(invalid, err)
+		switch {
 		case err != nil:
 			return nil, err
 		case int(highest) >= len(x.Labels):

@@ -35,7 +35,8 @@ func Mix(matrix [][]float64) pulse.Op {
 func Mono() pulse.Op {
 	return opkit.ComposeOnRows("Mono", func(x *pulse.Wire, row []int) (*pulse.Wire, error) {
 		channels := opkit.Elements(row)
-		if x = tensor.ReshapeRows(x, channels); channels == 1 {
+		x = tensor.ReshapeRows(x, channels)
+		if channels == 1 {
 			return x, nil
 		}
 		return project(x, 1, func(_, _ int) float64 { return 1 / float64(channels) }), nil

@@ -48,7 +48,8 @@ func (n RunningNorm) step(c *pulse.Call) {
 			weight, change := max(1/float64(state[seen]), n.Alpha), x-opkit.LoadFloat(state[mean])
 			spread := (1 - weight) * (opkit.LoadFloat(state[variance]) + weight*change*change)
 			state[mean], state[variance] = opkit.StoreFloat(opkit.LoadFloat(state[mean])+weight*change), opkit.StoreFloat(spread)
-			if x = (1 - weight) * change; !n.MeanOnly {
+			x = (1 - weight) * change
+			if !n.MeanOnly {
 				x /= math.Sqrt(spread + n.Epsilon)
 			}
 		}

@@ -37,7 +37,8 @@ func STFT(s Spectral) pulse.Op {
 			x = x.Then(tensor.Pad(0, half, half, tensor.PadReflect))
 		}
 		x = x.Then(tensor.Frames(0, s.Framing)).Then(tensor.MoveAxis(1, -1))
-		if x = scaleAlong(x, len(x.Shape)-1, taper); n > s.Size {
+		x = scaleAlong(x, len(x.Shape)-1, taper)
+		if n > s.Size {
 			x = x.Then(tensor.Pad(-1, zero, pulse.Size(n-s.Size), tensor.PadConstant))
 		}
 		return x.Then(tensor.Unsqueeze(-1)).Then(tensor.DFT(n, false, true)), nil
@@ -89,7 +90,8 @@ func InverseSTFT(s Spectral) pulse.Op {
 
 // resolve checks s, and returns the length of the transform and the taper.
 func (s Spectral) resolve() (n int, taper []float64, err error) {
-	switch n = cmp.Or(s.FFT, s.Size); {
+	n = cmp.Or(s.FFT, s.Size)
+	switch {
 	case s.Size < 1 || s.Hop < 1:
 		return 0, nil, opkit.BadParameter("a frame's size and hop must be at least 1, and are %d and %d", s.Size, s.Hop)
 	case n < s.Size || n > limit.RowElements/2:

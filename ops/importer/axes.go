@@ -51,7 +51,8 @@ func axisOf(in Port, rank int, opts Options) (int, error) {
 func (v Port) text() string {
 	sizes := make([]string, len(v.Shape))
 	for i, d := range v.Shape {
-		if sizes[i] = d.String(); !d.Known() && v.AxisNames[i] != "" {
+		sizes[i] = d.String()
+		if !d.Known() && v.AxisNames[i] != "" {
 			sizes[i] = v.AxisNames[i]
 		}
 	}

@@ -70,7 +70,8 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	size, hop := frames[0].size, cmp.Or(opts.Hop, frames[0].size)
 	var unit int64 // the units of T in a frame
 	for _, each := range frames {
-		if unit = sym.GCD(unit, int64(each.size)); int64(each.size)*int64(hop)%int64(size) != 0 {
+		unit = sym.GCD(unit, int64(each.size))
+		if int64(each.size)*int64(hop)%int64(size) != 0 {
 			return nil, fault.New(fault.BadOption, "a hop of %d in %d is no whole number of the %d steps of input %q", hop, size, each.size, each.name)
 		}
 	}
@@ -137,7 +138,8 @@ func (f *File) frameOf(in Port, shape []pulse.Dim, opts Options, before []frame)
 	}
 	axis, err := axisOf(in, len(shape), opts)
 	if window := sym.Const(opts.Window); err == nil && axis < 0 && opts.Window > 0 {
-		if axis = slices.Index(shape, window); axis < 0 || !f.TakesFrames() && slices.Contains(shape[axis+1:], window) {
+		axis = slices.Index(shape, window)
+		if axis < 0 || !f.TakesFrames() && slices.Contains(shape[axis+1:], window) {
 			return frame{}, f.noAxis(in, opts, nil)
 		}
 	}

@@ -127,7 +127,8 @@ func importRotary(n *node) *pulse.Wire {
 	cos, sin := table(1), table(2)
 	a, b = n.apply("Sub", n.apply("Mul", a, cos), n.apply("Mul", b, sin)), n.apply("Add", n.apply("Mul", a, sin), n.apply("Mul", b, cos))
 	y := n.add(tensor.Concat(pairs), n.add(tensor.Unsqueeze(pairs), a), n.add(tensor.Unsqueeze(pairs), b))
-	if y = n.reshape(y, append(slices.Clone(x.Shape[:3]), sym.Const(2*half))...); 2*half < size {
+	y = n.reshape(y, append(slices.Clone(x.Shape[:3]), sym.Const(2*half))...)
+	if 2*half < size {
 		y = n.add(tensor.Concat(3), y, n.part(x, 3, 2*half, size-2*half))
 	}
 	return n.likeFirst(y)

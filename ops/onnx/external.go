@@ -116,7 +116,8 @@ func readExternalData(t *format.Tensor, folder fs.FS, location string, budget in
 	section := [2]int64{0, -1}
 	for i, key := range []string{"offset", "length"} {
 		if text, given := t.External[key]; given {
-			if section[i], err = strconv.ParseInt(text, 10, 64); err != nil {
+			section[i], err = strconv.ParseInt(text, 10, 64)
+			if err != nil {
 				return nil, 0, err
 			}
 		}

@@ -146,7 +146,8 @@ func formulasOf(v *value) ([]formula, bool) {
 			scalar = &pulse.Tensor{Type: v.Type, Ints: v.Value.Ints[i : i+1]}
 		}
 		r, exact := ratioOf(float32(number))
-		if list = append(list, formula{r, fixedRounding(scalar)}); !exact {
+		list = append(list, formula{r, fixedRounding(scalar)})
+		if !exact {
 			return nil, false
 		}
 	}
@@ -205,7 +206,8 @@ func (n *node) computeFormulas(compute func(n *node, in []ratio) ratio) []*value
 			return nil
 		}
 		formulas, known := formulasOf(v)
-		if inputs = append(inputs, formulas); !known {
+		inputs = append(inputs, formulas)
+		if !known {
 			return nil
 		}
 	}
@@ -227,7 +229,8 @@ func (n *node) computeFormulas(compute func(n *node, in []ratio) ratio) []*value
 		case pulse.Int64, pulse.Int32:
 			exact = ratio{exact.truncated(), 1}
 		}
-		if formulas[i].ratio = exact; isReal(t) || slices.ContainsFunc(arguments, func(f formula) bool { return f.rounded != nil }) {
+		formulas[i].ratio = exact
+		if isReal(t) || slices.ContainsFunc(arguments, func(f formula) bool { return f.rounded != nil }) {
 			formulas[i] = n.withRounding(exact, arguments, t)
 		}
 	}

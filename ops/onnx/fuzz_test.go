@@ -72,7 +72,8 @@ func exercise(data []byte) (errs []error) {
 		if err == nil {
 			err = streamBriefly(compiled)
 		}
-		if errs = append(errs, err); errors.Is(err, fault.TensorTooLarge) || errors.Is(err, fault.PlanTooLarge) {
+		errs = append(errs, err)
+		if errors.Is(err, fault.TensorTooLarge) || errors.Is(err, fault.PlanTooLarge) {
 			break
 		}
 	}

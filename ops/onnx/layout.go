@@ -196,7 +196,8 @@ func importTile(n *node) *pulse.Wire {
 }
 
 func (n *node) blocks() (shape []pulse.Dim, size int, block pulse.Dim) {
-	if size = n.int("blocksize", 0); size < 1 || size > 1<<14 || n.rank(0) != 4 {
+	size = n.int("blocksize", 0)
+	if size < 1 || size > 1<<14 || n.rank(0) != 4 {
 		n.fail(fault.BadShape, "it needs four axes and a block size, and has %v and %d", n.in(0).Fact, size)
 	}
 	return n.in(0).Shape, size, sym.Const(size)

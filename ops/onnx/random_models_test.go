@@ -22,7 +22,8 @@ const (
 func drawModel(seed uint64) (m model, longest int) {
 	s := &sketch{model: newModel(18), Rand: rand.New(rand.NewPCG(seed, 10)), latest: longSignal * 3 / 4}
 	layers := []body{s.gate, s.gather, s.gather, s.gather, s.scatter, s.context}
-	if longest = longSignal; s.IntN(3) == 0 {
+	longest = longSignal
+	if s.IntN(3) == 0 {
 		layers, longest, s.latest = []body{s.attention}, longAttention, longAttention/2
 	}
 	x := s.Input("x", "T", 2)

@@ -77,7 +77,8 @@ func compareRandomModels(t *testing.T, models, shorten int, whole reference) {
 			if !assert.NoError(t, err, "seed %d, length %d", seed, length) {
 				break
 			}
-			if compared++; length >= longest/shorten {
+			compared++
+			if length >= longest/shorten {
 				long++
 			}
 		}

@@ -85,7 +85,8 @@ func (n *node) directions() (all []direction) {
 			backward: way == "reverse" || i == 1, hidden: n.fixed(n.in(2).Shape[2]),
 			w: n.pick(n.in(1), 0, i), r: n.pick(n.in(2), 0, i), activations: activations[i*len(usual):][:len(usual)],
 		}
-		if d.bias = n.zeros(d.w.Shape[0].Times(2)); n.has(3) {
+		d.bias = n.zeros(d.w.Shape[0].Times(2))
+		if n.has(3) {
 			d.bias = n.pick(n.in(3), 0, i)
 		}
 		if n.has(7) {

@@ -39,7 +39,8 @@ func importResize(n *node) *pulse.Wire {
 		n.add(tensor.Require(change.Plus(-1).Max(one.Sub(longest)), "enough steps for its scale to add one"))
 	}
 	for i, axis := range axes {
-		if how.Scale = scales[i]; n.isOldResize() {
+		how.Scale = scales[i]
+		if n.isOldResize() {
 			how.Rounding, how.Coordinates = "floor", "asymmetric"
 			if how.Scale < 1 {
 				how.Rounding = "ceil"

@@ -36,7 +36,8 @@ func (n *node) reduced(x *pulse.Wire) *pulse.Wire {
 	case "L2", "SumSquare":
 		x, kind = n.apply("Mul", x, x), "Sum"
 	}
-	if x = n.add(tensor.Reduce(kind, axes...), x); n.Type == "ReduceL2" {
+	x = n.add(tensor.Reduce(kind, axes...), x)
+	if n.Type == "ReduceL2" {
 		x = n.apply("Sqrt", x)
 	}
 	return n.keptOrNot(x, axes...)

@@ -77,7 +77,8 @@ func decodeAs(t *format.Tensor, to pulse.DType) (x *pulse.Tensor, err error) {
 	}
 	shape, elements, room := make([]int, len(t.Shape)), 1.0, 1.0
 	for i, size := range t.Shape {
-		if elements, room = elements*float64(size), room*float64(max(size, 1)); size < 0 {
+		elements, room = elements*float64(size), room*float64(max(size, 1))
+		if size < 0 {
 			return nil, fault.New(fault.Malformed, "its shape %v has a negative size", t.Shape)
 		} else if room > limit.Elements || i >= limit.Rank {
 			return nil, fault.New(fault.TensorTooLarge, "its shape is past the limit of %d elements or %d axes", limit.Elements, limit.Rank)

@@ -45,7 +45,8 @@ func portType(code int64) pulse.DType {
 func (f *onnxFile) WidenState(facts map[string]pulse.Fact, opts Options) {
 	for _, in := range f.model.Graph.Inputs {
 		if fact := facts[in.Name]; opts.IsState(in.Name) && storages[in.Type].loadsAs == pulse.Float64 {
-			if fact.Type = pulse.Float64; fact.Value != nil {
+			fact.Type = pulse.Float64
+			if fact.Value != nil {
 				fact.Value = pulse.NewGraph().Const(fact.Value).Then(tensor.Cast(pulse.Float64)).Value
 			}
 			facts[in.Name] = fact

@@ -59,7 +59,8 @@ func importConvTranspose(n *node) *pulse.Wire {
 			if shape == nil {
 				excess = max(excess, 0)
 			}
-			if pads[i] = max(int(excess), 0) / 2; w.Same != "upper" {
+			pads[i] = max(int(excess), 0) / 2
+			if w.Same != "upper" {
 				pads[i] = max(int(excess), 0) - pads[i]
 			}
 			pads[axes+i] = int(excess) - pads[i]

@@ -36,7 +36,8 @@ func recoverAssignment(g *pulse.Graph, n *pulse.Node, positions positionals) *pu
 		return nil
 	}
 	a.data, a.updates = asRows(data), asRows(updates)
-	if a.width, _ = a.data.Shape[1].Int(); a.width == 0 || a.updates.Shape[1] == zero {
+	a.width, _ = a.data.Shape[1].Int()
+	if a.width == 0 || a.updates.Shape[1] == zero {
 		return nil
 	}
 	restored := func(rows *pulse.Wire) *pulse.Wire {
@@ -197,7 +198,8 @@ func (a *assignment) layered(groups *pulse.Wire, targets []int64, step int) *pul
 		before := sym.Const(start + l.delay*step)
 		everywhere := before == zero && length.Equal(size)
 		spread := func(blocks *pulse.Wire) *pulse.Wire {
-			if blocks = blocks.Then(tensor.Reshape(length, sym.Const(a.width))); everywhere {
+			blocks = blocks.Then(tensor.Reshape(length, sym.Const(a.width)))
+			if everywhere {
 				return blocks
 			}
 			return blocks.Then(tensor.Pad(0, before, size.Sub(length).Sub(before), tensor.PadConstant))

@@ -142,7 +142,8 @@ func (b *band) start(n *pulse.Node) (operands []use, at matrix) {
 		if len(covered) != 1 || !square(in) || (op.Kind != "Sum" && (op.Kind != "Max" || !opkit.IsFloat(in.Type))) {
 			break
 		}
-		if b.weights, _ = withColumns(in, covered[0]); op.Kind == "Max" {
+		b.weights, _ = withColumns(in, covered[0])
+		if op.Kind == "Max" {
 			b.neutral = float32(math.Inf(-1))
 		}
 		operands = []use{b.weights}
@@ -188,11 +189,13 @@ func (b *band) survey(u use, reader *pulse.Node) (culprit *pulse.Node) {
 		// A mask that comes from the signal could reach anywhere.
 		return reader
 	}
-	if b.uses[u] = b.rebuild(u); b.uses[u] == nil && b.productBehind(u) == nil {
+	b.uses[u] = b.rebuild(u)
+	if b.uses[u] == nil && b.productBehind(u) == nil {
 		return u.Node
 	}
 	for _, in := range b.uses[u] {
-		if culprit = b.survey(in, u.Node); culprit != nil {
+		culprit = b.survey(in, u.Node)
+		if culprit != nil {
 			break
 		}
 	}
@@ -315,7 +318,8 @@ func (b *band) narrowAnew(u use) *pulse.Wire {
 		if table := b.patternOf(u); table != nil {
 			return table
 		}
-		if b.uses[u] = b.rebuild(u); b.uses[u] == nil || slices.ContainsFunc(b.uses[u], func(in use) bool { return b.survey(in, u.Node) != nil }) {
+		b.uses[u] = b.rebuild(u)
+		if b.uses[u] == nil || slices.ContainsFunc(b.uses[u], func(in use) bool { return b.survey(in, u.Node) != nil }) {
 			return nil
 		}
 	}
@@ -325,7 +329,8 @@ func (b *band) narrowAnew(u use) *pulse.Wire {
 	}
 	var inputs []*pulse.Wire
 	for _, in := range b.uses[u] {
-		if inputs = append(inputs, b.narrow(in)); b.narrow(in) == nil {
+		inputs = append(inputs, b.narrow(in))
+		if b.narrow(in) == nil {
 			return nil
 		}
 	}

@@ -32,7 +32,8 @@ func (b *band) patternOf(u use) *pulse.Wire {
 	}
 	rank, w := len(u.Shape), u.Wire
 	order := slices.DeleteFunc(opkit.Iota(rank), func(axis int) bool { return axis == rank+u.row || axis == rank+u.column })
-	if order = append(order, rank+u.row, rank+u.column); !slices.IsSorted(order) {
+	order = append(order, rank+u.row, rank+u.column)
+	if !slices.IsSorted(order) {
 		w = w.Then(tensor.Transpose(order...))
 	}
 	value, err := p.value(w)

@@ -118,7 +118,8 @@ func (t *trial) leafOrParts(s *stage) (parts []use) {
 	}
 	s.cells = t.cellsOf(bounds(t.tracer))
 	s.cells[0], s.cells[len(s.cells)-1] = bounds(t.behind), bounds(t.ahead)
-	if s.evaluated = obstacle == "" && !s.cells[1].IsPoint(); s.evaluated {
+	s.evaluated = obstacle == "" && !s.cells[1].IsPoint()
+	if s.evaluated {
 		t.reach = t.reach.Join(reach)
 	} else if obstacle != "" && t.doubt == "" {
 		t.doubt = ", as far as can be proved: part of it " + obstacle
@@ -228,7 +229,8 @@ func (t *trial) counting(cells span) (first, last int) {
 func (s *stage) contends(cells span) func(score interval) bool {
 	floor := math.Inf(-1)
 	for c := max(cells.start, 1); c < min(len(s.cells)-1, cells.sure); c++ {
-		if floor = max(floor, s.cells[c].Low); cells.atBest {
+		floor = max(floor, s.cells[c].Low)
+		if cells.atBest {
 			floor = max(floor, s.cells[c].High)
 		}
 	}

@@ -92,7 +92,8 @@ func meanOfLastAxes(w *pulse.Wire) (of *pulse.Wire, axis int) {
 		return nil, 0
 	}
 	mean, ok := w.Node.Op.(*tensor.ReduceOp)
-	if axis = len(w.Shape); !ok || mean.Kind != "Mean" {
+	axis = len(w.Shape)
+	if !ok || mean.Kind != "Mean" {
 		return nil, 0
 	}
 	for axis > 0 && mean.Reduces(axis-1, len(w.Shape)) {

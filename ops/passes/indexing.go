@@ -34,7 +34,8 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 		if opkit.FromFront(op.Axis, len(data.Shape)) != axis || !slices.Equal(opkit.DropAxis(data.Shape, axis), opkit.DropAxis(indices.Shape, axis)) {
 			return nil
 		}
-		if indices = wholeRows(indices, axis); indices == nil {
+		indices = wholeRows(indices, axis)
+		if indices == nil {
 			return nil
 		}
 	case tensor.GatherNDOp:
@@ -132,7 +133,8 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 		if len(cuts) == len(reaches) {
 			reach = reaches[i]
 		}
-		if window.After = plan.Repeat; !long.follows(*window, column, columns) {
+		window.After = plan.Repeat
+		if !long.follows(*window, column, columns) {
 			window.After = plan.Reflect
 		}
 		if !long.follows(*window, column, columns) {

@@ -36,7 +36,8 @@ func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
 	for waiting := slices.Clone(from); len(waiting) > 0; waiting = waiting[1:] {
 		if w := waiting[0]; !seen[w] {
 			seen[w] = true
-			if visit(w); w.Node != nil {
+			visit(w)
+			if w.Node != nil {
 				waiting = append(waiting, w.Node.Inputs...)
 			}
 		}
@@ -97,7 +98,8 @@ func probeOf(g *pulse.Graph, t int64, list ...*pulse.Wire) (p *probe, last bool,
 	if end, ends := slicedUpTo(g, list); ends && end <= t {
 		t, last = end, true
 	}
-	if p, err = at(t); err == nil || errors.Is(err, fault.TensorTooLarge) {
+	p, err = at(t)
+	if err == nil || errors.Is(err, fault.TensorTooLarge) {
 		return p, last, err
 	}
 	works := sort.Search(int(t), func(shorter int) bool {
@@ -183,7 +185,8 @@ func distinctLengths(g *pulse.Graph, sizes []pulse.Dim, last int64) (lengths []i
 // sizesBehind returns the functions of T by which a positional wire depends on it.
 func sizesBehind(from *pulse.Wire) (sizes []pulse.Dim) {
 	eachBehind(opkit.Wires(from), func(w *pulse.Wire) {
-		if sizes = append(sizes, w.Shape...); w.Node == nil {
+		sizes = append(sizes, w.Shape...)
+		if w.Node == nil {
 			return
 		}
 		switch op := w.Node.Op.(type) {

@@ -81,7 +81,8 @@ func (t *tracer) integer(w *pulse.Wire, at site) *position.Int {
 func (t *tracer) element(w *pulse.Wire, at site) position.Value {
 	key := traced{wire: w}
 	for axis, size := range w.Shape {
-		if key.at[axis] = at[len(at)-len(w.Shape)+axis]; size == one {
+		key.at[axis] = at[len(at)-len(w.Shape)+axis]
+		if size == one {
 			key.at[axis] = t.zero
 		}
 	}

@@ -70,7 +70,8 @@ func (t *tracer) unflattened(flat *position.Int, shape []pulse.Dim) site {
 		case fixed && n > 0:
 			at[axis], flat = flat.Mod(int64(n)), flat.Div(int64(n))
 		default:
-			if flat, at[axis] = t.blockOf(flat, t.Length(shape[axis])); flat == nil {
+			flat, at[axis] = t.blockOf(flat, t.Length(shape[axis]))
+			if flat == nil {
 				return nil
 			}
 		}

@@ -63,7 +63,8 @@ func (s *ScanOp) check(pairs map[string]string) error {
 	var inputs, outputs []string
 	sources, terminals := s.model.Sources(), s.model.Outputs()
 	for _, source := range sources {
-		if inputs = append(inputs, source.Name); source.TimeAxis() >= 0 {
+		inputs = append(inputs, source.Name)
+		if source.TimeAxis() >= 0 {
 			return opkit.BadShape("a step model has fixed shapes, and input %q is %v", source.Name, source.Fact)
 		}
 	}
@@ -122,7 +123,8 @@ func (s *ScanOp) Eval(c *pulse.Call) error {
 	for step := range c.In[0].Shape[0] {
 		for i, at := range s.states {
 			if name := sources[at].Name; step == 0 || (s.Period > 0 && step%s.Period == 0) {
-				if feed[name] = pulse.NewTensor(sources[at].Type, opkit.StaticShape(sources[at])...); len(c.In) > len(s.frames) {
+				feed[name] = pulse.NewTensor(sources[at].Type, opkit.StaticShape(sources[at])...)
+				if len(c.In) > len(s.frames) {
 					feed[name] = c.In[len(s.frames)+i]
 				}
 			}

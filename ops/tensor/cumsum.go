@@ -38,14 +38,16 @@ func (s CumSumOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 // advance takes element i into a total, which holds an integer or the bits of a float64.
 func (s CumSumOp) advance(total int64, in, out *pulse.Tensor, i int) int64 {
 	if !opkit.IsFloat(in.Type) {
-		if out.Ints[i] = wrapTo(total+in.Ints[i], out.Type); s.Exclusive {
+		out.Ints[i] = wrapTo(total+in.Ints[i], out.Type)
+		if s.Exclusive {
 			out.Ints[i] = wrapTo(total, out.Type)
 		}
 		return total + in.Ints[i]
 	}
 	before := math.Float64frombits(uint64(total))
 	after := before + opkit.FloatAt(in, i)
-	if opkit.SetFloat(out, i, after); s.Exclusive {
+	opkit.SetFloat(out, i, after)
+	if s.Exclusive {
 		opkit.SetFloat(out, i, before)
 	}
 	return int64(math.Float64bits(after))

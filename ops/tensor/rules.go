@@ -33,7 +33,8 @@ func lastRow(r *pulsing.Rule, x *pulse.Wire) *pulse.Wire {
 // initial at the first row and every period rows, if period > 0. Initial is aligned with like.
 func CarryFrom(r *pulsing.Rule, initial, like *pulse.Wire, period int) (carried, state *pulse.Wire) {
 	if initial.Value != nil {
-		if carried = r.Carry(initial.Value, like); period == 0 {
+		carried = r.Carry(initial.Value, like)
+		if period == 0 {
 			return carried, carried
 		}
 	} else {

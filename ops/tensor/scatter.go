@@ -94,7 +94,8 @@ func (s ScatterElementsOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	all := t.In
 	t.In = all[:2]
 	read, err := GatherElementsOp{s.Axis}.Infer(t)
-	if t.In = all; err != nil || read[0].Type != all[2].Type || !slices.EqualFunc(read[0].Shape, all[2].Shape, func(a, b pulse.Dim) bool { return t.Same(a, b) == nil }) {
+	t.In = all
+	if err != nil || read[0].Type != all[2].Type || !slices.EqualFunc(read[0].Shape, all[2].Shape, func(a, b pulse.Dim) bool { return t.Same(a, b) == nil }) {
 		return nil, cmp.Or(err, opkit.BadShape("its updates do not fit its indices"))
 	}
 	return opkit.OneOutput(all[0].Type, all[0].Shape...), nil
@@ -107,7 +108,8 @@ func (s ScatterElementsOp) Eval(c *pulse.Call) (err error) {
 	var place opkit.Index
 	for i, picked := range c.In[1].Ints {
 		target := place
-		if target[axis], err = placeOf(picked, out.Shape[axis]); err != nil {
+		target[axis], err = placeOf(picked, out.Shape[axis])
+		if err != nil {
 			return err
 		}
 		scatterOne(&merge, out, target.Offset(out.Shape, len(out.Shape)), updates, i)

@@ -89,7 +89,8 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 		if x.Node != nil && x.Node.Op.Name() == "Pad" {
 			x = x.Node.Inputs[0]
 		}
-		if in, each = opkit.StaticShape(x), float64(tensor.AxisGeometries(w.Node)[axis-2].Stride); each == 1 {
+		in, each = opkit.StaticShape(x), float64(tensor.AxisGeometries(w.Node)[axis-2].Stride)
+		if each == 1 {
 			skipped = float64((in[axis] - size) / 2)
 		}
 	case tensor.GatherOp:

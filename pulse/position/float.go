@@ -49,7 +49,8 @@ func (x *Float) Constant(value float64) *Float { return x.space.Float(x.precisio
 
 // FloatOf returns some function of other values, whose results lie within bounds.
 func (s *Space) FloatOf(p Precision, bounds Interval, arguments ...Value) *Float {
-	if bounds = bounds.Through(p.Round); bounds.IsPoint() {
+	bounds = bounds.Through(p.Round)
+	if bounds.IsPoint() {
 		return s.Float(p, bounds.Low)
 	}
 	return &Float{space: s, precision: p, bounds: bounds, reach: repeats(arguments)}

@@ -163,7 +163,8 @@ func (x *Int) Fits(limit float64) bool { return x.within(checkedSteps).Magnitude
 func (x *Int) function() (f sym.Dim, of variable, exact bool) {
 	of, varying := length, 0
 	for v, term := range x.terms {
-		if f = f.Add(term); !isConstant(term) {
+		f = f.Add(term)
+		if !isConstant(term) {
 			of, varying = variable(v), varying+1
 		}
 	}

@@ -132,7 +132,8 @@ func TestFloatsKeepAFormulaOnlyWhereRoundingDecidesNothing(t *testing.T) {
 		period int64 // 0 if there is none
 	}{{0.5, 2}, {1.0 / 3, 3}, {2.0 / 3, 3}, {1.0 / 160, 160}, {1.0 / 41, 0}, {0.9999, 0}, {1.0000001, 0}, {math.Pi, 0}} {
 		reach := i.Mul(i.Constant(c.factor)).Floor().Reach()
-		if require.Equal(t, c.period == 0, reach.Obstacle != "", "%v", c.factor); c.period > 0 {
+		require.Equal(t, c.period == 0, reach.Obstacle != "", "%v", c.factor)
+		if c.period > 0 {
 			require.Equal(t, c.period, reach.Period())
 		}
 	}

@@ -101,7 +101,8 @@ func alongLine[N int64 | float32 | float64](t *Table[N], at []*Int) *Int {
 	line := make([]int64, t.Shape[varies])
 	for i := range line {
 		value := t.Values[offset+i*stride]
-		if line[i] = int64(value); math.Abs(float64(value)) > wholeFloats || N(line[i]) != value {
+		line[i] = int64(value)
+		if math.Abs(float64(value)) > wholeFloats || N(line[i]) != value {
 			return nil
 		}
 	}

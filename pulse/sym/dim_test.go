@@ -86,7 +86,8 @@ func TestLeastToComeAgreesWithASearch(t *testing.T) {
 		head, period, _ := Tail(d)
 		least, want := LeastToCome(d), f(head+2*period+100)
 		for at := head + 2*period + 100; at >= 0; at-- {
-			if want = min(want, f(at)); at <= head+period+100 && least.At(at) != want {
+			want = min(want, f(at))
+			if at <= head+period+100 && least.At(at) != want {
 				t.Fatalf("round %d: %v from %d on is at least %d, not %d", round, d, at, want, least.At(at))
 			}
 		}

@@ -154,7 +154,8 @@ func (c *Converter) screen(samples []float32) error {
 	// Without its sign, a float's bits rise with its magnitude, and on through infinity and NaN.
 	const magnitude = 0x7FFF_FFFF
 	ordinary := math.Float32bits(vast)
-	if c.vast = false; c.to.Audio {
+	c.vast = false
+	if c.to.Audio {
 		ordinary = math.Float32bits(loudest)
 	}
 	for at, sample := range samples {

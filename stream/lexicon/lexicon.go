@@ -105,7 +105,8 @@ func Read(input io.Reader, name string, tokens []string, options Options) (*Lexi
 		if err == nil {
 			continue
 		}
-		if faulty++; faulty <= shownLines {
+		faulty++
+		if faulty <= shownLines {
 			faults = append(faults, fmt.Sprintf("\n  %s:%d: %v", name, i+1, err))
 		}
 	}
@@ -133,7 +134,8 @@ func totalLine(lines []string, separator rune) int {
 		if err != nil {
 			continue
 		}
-		if found = -1; entries >= 2 && frequency == sum && sum > 0 && slices.Contains(totalNames, strings.ToLower(strings.TrimSuffix(phrase, ":"))) {
+		found = -1
+		if entries >= 2 && frequency == sum && sum > 0 && slices.Contains(totalNames, strings.ToLower(strings.TrimSuffix(phrase, ":"))) {
 			found = i
 		}
 		entries, sum = entries+1, sum+frequency
@@ -148,7 +150,8 @@ func (l *Lexicon) add(phrase string, frequency int64, speller *speller, name str
 	if id := l.ids[key]; id != 0 {
 		first := &l.entries[id-1]
 		first.frequency += min(frequency, math.MaxInt64-first.frequency)
-		if l.repeats++; l.repeats <= shownLines {
+		l.repeats++
+		if l.repeats <= shownLines {
 			l.warnings = append(l.warnings, fmt.Sprintf("%s:%d: %q repeats phrase %d, so their frequencies are added", name, line, phrase, id))
 		}
 		return nil
@@ -226,10 +229,12 @@ func fileAt(path string) string {
 func readLines(input io.Reader, name string) (lines []string, err error) {
 	scanner := textline.NewScanner(input, maxLineBytes)
 	for size := 0; scanner.Scan(); {
-		if size += len(scanner.Bytes()); size > maxFileBytes || len(lines) == maxLines {
+		size += len(scanner.Bytes())
+		if size > maxFileBytes || len(lines) == maxLines {
 			return nil, fault.New(fault.BadLexicon, "%s is past the limit of %d lines or %d MiB", name, maxLines, maxFileBytes>>20)
 		}
-		if lines = append(lines, scanner.Text()); !utf8.Valid(scanner.Bytes()) {
+		lines = append(lines, scanner.Text())
+		if !utf8.Valid(scanner.Bytes()) {
 			return nil, fault.New(fault.BadLexicon, "%s:%d: %.60q is not UTF-8; save the file as UTF-8", name, len(lines), scanner.Text())
 		}
 	}

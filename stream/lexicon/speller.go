@@ -92,12 +92,14 @@ func (s *speller) splitAnyForm(phrase string) (tokens []int32, rest string) {
 		forms = append(forms, " "+phrase)
 	}
 	for _, form := range forms {
-		if tokens, rest = s.split(form); tokens != nil {
+		tokens, rest = s.split(form)
+		if tokens != nil {
 			return tokens, ""
 		}
 		// Some token lists hold accents, or the parts of Hangul syllables, on their own.
 		if decomposed := norm.NFD.String(form); decomposed != form {
-			if tokens, _ = s.split(decomposed); tokens != nil {
+			tokens, _ = s.split(decomposed)
+			if tokens != nil {
 				return tokens, ""
 			}
 		}

@@ -86,7 +86,8 @@ func placeNumbered(lines []string, path string) (tokens []string, err error) {
 			return nil, fault.New(fault.BadLexicon, "%s:%d: %q has no id, though other lines do; write \"token id\"", path, i+1, line)
 		}
 		id, _ := strconv.Atoi(parts[2]) // Overflow gives the largest int, which place refuses.
-		if tokens, err = place(tokens, cmp.Or(strings.TrimSpace(parts[1]), " "), id); err != nil {
+		tokens, err = place(tokens, cmp.Or(strings.TrimSpace(parts[1]), " "), id)
+		if err != nil {
 			return nil, fault.Wrap(err, fault.BadLexicon, "%s:%d", path, i+1)
 		}
 	}
@@ -109,7 +110,8 @@ func readJSONTokens(input io.Reader, path string) (tokens []string, err error) {
 		return nil, fault.Wrap(err, fault.BadLexicon, "%s is neither a list of tokens nor a map from tokens to ids", path)
 	}
 	for token, id := range ids {
-		if tokens, err = place(tokens, token, id); err != nil {
+		tokens, err = place(tokens, token, id)
+		if err != nil {
 			return nil, fault.Wrap(err, fault.BadLexicon, "%s", path)
 		}
 	}

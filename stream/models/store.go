@@ -88,7 +88,8 @@ func (s Store) Find(file File) (path string, found bool) {
 		return "", false
 	}
 	if s.dir() != "" && file.Model != "" {
-		if path = filepath.Join(s.dir(), file.Model, file.Name); isFile(path) {
+		path = filepath.Join(s.dir(), file.Model, file.Name)
+		if isFile(path) {
 			return path, true
 		}
 	}

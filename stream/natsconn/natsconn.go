@@ -166,7 +166,8 @@ func unusableFile(flag string) error {
 // checkURLs stands in for the client's own complaint, which would quote a password.
 func checkURLs(urls string) error {
 	for text := range strings.SplitSeq(urls, ",") {
-		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+		text = strings.TrimSpace(text)
+		if !strings.Contains(text, "://") {
 			text = "nats://" + text
 		}
 		if u, err := url.Parse(text); err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {

@@ -70,7 +70,8 @@ func (o *output) readAudit(ctx context.Context, checkpoint uint64, otherModel bo
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
-		if after = record.Sequence; !strings.HasPrefix(record.Subject, o.prefix) {
+		after = record.Sequence
+		if !strings.HasPrefix(record.Subject, o.prefix) {
 			continue
 		}
 		at, err := placeOf(record.Header)

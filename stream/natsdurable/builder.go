@@ -41,7 +41,8 @@ type builder struct {
 }
 
 func (b *builder) build(ctx context.Context) (err error) {
-	if b.tier, err = b.survey(ctx); err != nil {
+	b.tier, err = b.survey(ctx)
+	if err != nil {
 		return err
 	}
 	stored := b.settings
@@ -82,10 +83,12 @@ func (b *builder) survey(ctx context.Context) (tier jetstream.Tier, err error) {
 	if _, err := b.js.AccountInfo(ctx); err != nil { // Of all requests, this one says best why JetStream is absent.
 		return tier, err
 	}
-	if b.state, err = b.find(ctx, b.names.Stream("state")); err != nil {
+	b.state, err = b.find(ctx, b.names.Stream("state"))
+	if err != nil {
 		return tier, err
 	}
-	if b.input, err = b.find(ctx, b.names.Stream("in")); err != nil {
+	b.input, err = b.find(ctx, b.names.Stream("in"))
+	if err != nil {
 		return tier, err
 	}
 	for {
@@ -103,7 +106,8 @@ func (b *builder) survey(ctx context.Context) (tier jetstream.Tier, err error) {
 	}
 	if b.state != nil {
 		b.shape.replicas = b.state.CachedInfo().Config.Replicas
-		if b.settings, b.revision, err = b.readSettings(ctx); err != nil {
+		b.settings, b.revision, err = b.readSettings(ctx)
+		if err != nil {
 			return tier, err
 		}
 	}
@@ -135,7 +139,8 @@ func (b *builder) plan() (err error) {
 		}
 	}
 	if b.settings.Partitions < 1 || b.neverWorked() {
-		if b.settings.Partitions, err = fitPartitions(b.tier, len(b.existing()), b.config.Partitions, b.shape.partitions); err != nil {
+		b.settings.Partitions, err = fitPartitions(b.tier, len(b.existing()), b.config.Partitions, b.shape.partitions)
+		if err != nil {
 			return err
 		}
 		if b.config.Partitions == 0 && b.settings.Partitions < b.shape.partitions {

@@ -53,7 +53,8 @@ func (s *store) manifest(ctx context.Context, partition int) (current manifest, 
 
 // claim stops every earlier owner from committing, and returns the checkpoint, whose snapshot is nil at first.
 func (c *checkpoints) claim(ctx context.Context) (current manifest, snapshot []byte, err error) {
-	if current, c.revision, err = c.store.manifest(ctx, c.partition); err != nil {
+	current, c.revision, err = c.store.manifest(ctx, c.partition)
+	if err != nil {
 		return current, nil, err
 	}
 	if err := c.replace(ctx, current); err != nil {

@@ -54,7 +54,8 @@ type Config struct {
 func (c Config) resolve() (_ Config, err error) {
 	c.In, c.Out = cmp.Or(c.In, wire.DefaultIn), cmp.Or(c.Out, wire.DefaultOut)
 	c.Checkpoint, c.Logger = cmp.Or(c.Checkpoint, defaultCheckpoint), cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	if c.Stream.Limits, err = c.Stream.Limits.Resolve(); err != nil {
+	c.Stream.Limits, err = c.Stream.Limits.Resolve()
+	if err != nil {
 		return c, err
 	}
 	switch {

@@ -95,7 +95,8 @@ func (c *coordinator) listen() error {
 
 func (c *coordinator) beat() {
 	// A cluster can lose the route to one subscriber, which then takes all the others for dead.
-	if c.alone++; len(c.members.peers) > 0 {
+	c.alone++
+	if len(c.members.peers) > 0 {
 		c.alone = 0
 	} else if c.alone%deafRounds == 0 {
 		_ = c.listen() // A later round tries again.
@@ -111,7 +112,8 @@ func (c *coordinator) beat() {
 		return
 	}
 	// A reload can revoke a subscription, and restoring the permission does not bring it back.
-	if c.unheard++; c.unheard%deafRounds == 0 {
+	c.unheard++
+	if c.unheard%deafRounds == 0 {
 		c.health.set(heartbeatPart, c.explain(nats.ErrTimeout, "the worker does not hear its own heartbeat"))
 		_ = c.listen() // The next round tries again.
 	}

@@ -108,7 +108,8 @@ func runFaults(t *testing.T, plan []faultKind, seed uint64) (results, streams in
 		c.waitForOwners()
 		l.catchUp()
 	}
-	if slices.Sort(l.takeovers); len(l.takeovers) > 0 {
+	slices.Sort(l.takeovers)
+	if len(l.takeovers) > 0 {
 		t.Logf("results flowed again after a worker's death in %v", l.takeovers)
 	}
 	return l.finish()
@@ -143,7 +144,8 @@ func (c *cluster) waitForOwners() {
 	require.Eventually(c.t, func() bool {
 		served := 0
 		for _, worker := range c.workers {
-			if served += int(worker.partitions.Load()); worker.partitions.Load() == 0 {
+			served += int(worker.partitions.Load())
+			if worker.partitions.Load() == 0 {
 				return false
 			}
 		}

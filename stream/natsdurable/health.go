@@ -97,7 +97,8 @@ func (h *health) denied() bool {
 
 // explain names the cause of a failed request, after what it was for.
 func (w *Worker) explain(err error, format string, args ...any) error {
-	switch err = jslog.Explain(w.conn, err); {
+	err = jslog.Explain(w.conn, err)
+	switch {
 	case err == nil || fault.CodeOf(err, "") != "":
 	case !w.conn.IsConnected() || errors.Is(err, nats.ErrDisconnected):
 		err = errDisconnected

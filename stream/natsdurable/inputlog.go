@@ -37,7 +37,8 @@ func (b *builder) checkPrefixFree(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if b.outer, err = b.js.Stream(ctx, name); err != nil {
+	b.outer, err = b.js.Stream(ctx, name)
+	if err != nil {
 		return err
 	}
 	config := b.outer.CachedInfo().Config

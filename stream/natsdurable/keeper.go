@@ -97,7 +97,8 @@ func (k *keeper) tick(ctx context.Context) error {
 		return err
 	}
 	before := k.store.lastTick.Swap(sequence)
-	if k.due.Store(before); sequence <= before {
+	k.due.Store(before)
+	if sequence <= before {
 		k.store.rewinds.Add(1)
 	}
 	return nil

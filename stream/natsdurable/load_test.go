@@ -186,7 +186,8 @@ func (l *load) finish() (results, ends int) {
 	for id, want := range l.expected {
 		require.True(l.t, slices.Equal(want, final[id]) && slices.Equal(want, l.stored[id]), "%s has results beyond the last", id)
 		for _, result := range want {
-			if results++; strings.HasPrefix(result, stream.StatusOutput) {
+			results++
+			if strings.HasPrefix(result, stream.StatusOutput) {
 				ends++
 			}
 		}

@@ -118,7 +118,8 @@ func spread(owners []string, from, to int, workers []member) {
 				owners[partition], highest = worker.id, score
 			}
 		}
-		if counts[owners[partition]]++; counts[owners[partition]] > share {
+		counts[owners[partition]]++
+		if counts[owners[partition]] > share {
 			spare--
 		}
 	}

@@ -39,7 +39,8 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 		}
 		err = w.explain(err, "cannot open the durable store")
 		raced := time.Since(start) < serversPatience && (fencedOff(err) || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse))
-		if refusals++; !w.lasting(err, time.Since(start)) {
+		refusals++
+		if !w.lasting(err, time.Since(start)) {
 			refusals = 0
 		}
 		if first && refusals == lastingAttempts || w.conn.IsClosed() {
@@ -90,7 +91,8 @@ func (w *Worker) awaitFormat1Workers(ctx context.Context, names wire.Store) erro
 	defer cancel()
 	for {
 		var msg *nats.Msg
-		if msg, err = beats.NextMsgWithContext(listening); err != nil {
+		msg, err = beats.NextMsgWithContext(listening)
+		if err != nil {
 			return ctx.Err()
 		}
 		var b beat

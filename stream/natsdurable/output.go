@@ -51,7 +51,8 @@ type receipt struct {
 // openOutput fences off earlier owners, and finds how far they got.
 func openOutput(ctx context.Context, s *store, partition int) (o *output, err error) {
 	o = &output{store: s, partition: partition, prefix: s.names.Results(partition), receipts: make(chan receipt, 2*maxWindow)}
-	if o.stream, err = s.js.Stream(ctx, s.names.OutputStream(partition)); err != nil {
+	o.stream, err = s.js.Stream(ctx, s.names.OutputStream(partition))
+	if err != nil {
 		return nil, err
 	}
 	window, err := o.fence(ctx)
@@ -59,7 +60,8 @@ func openOutput(ctx context.Context, s *store, partition int) (o *output, err er
 		return nil, err
 	}
 	o.fenced, o.slots = o.sequence, make(chan struct{}, window)
-	if o.stored, err = o.placeAt(ctx, o.sequence); err != nil || o.stored.sequence == 0 {
+	o.stored, err = o.placeAt(ctx, o.sequence)
+	if err != nil || o.stored.sequence == 0 {
 		return o, err
 	}
 	// Markers push results out of a full stream, so the last place is carried past them.
@@ -89,7 +91,8 @@ func (o *output) write(ctx context.Context, sequence uint64, result stream.Resul
 		if o.current.sequence != sequence {
 			o.current = place{sequence: sequence}
 		}
-		if o.current.index++; !o.current.after(o.stored) {
+		o.current.index++
+		if !o.current.after(o.stored) {
 			continue
 		}
 		msg := nats.NewMsg("")

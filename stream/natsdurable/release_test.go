@@ -70,7 +70,8 @@ func (s *site) recordOf(id string) record {
 	for {
 		reading := servicetest.Next(s.t, reader)
 		require.False(s.t, reading.Missed)
-		if r.add(reading); reading.Status != nil && reading.Status.Event == stream.End {
+		r.add(reading)
+		if reading.Status != nil && reading.Status.Event == stream.End {
 			return r
 		}
 	}

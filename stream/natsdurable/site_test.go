@@ -160,7 +160,8 @@ func (s *site) launch(config natsdurable.Config) *running {
 	}()
 	s.t.Cleanup(func() {
 		r.cancel()
-		if <-r.done; s.t.Failed() {
+		<-r.done
+		if s.t.Failed() {
 			s.t.Logf("a worker logged:\n%s", r.logged())
 		}
 	})

@@ -41,11 +41,13 @@ func (o *owner) take() (err error) {
 		o.adoptOrphans(input.State.FirstSeq)
 	}
 	o.former = nil
-	if o.output, err = openOutput(o.ctx, o.store, o.partition); err != nil {
+	o.output, err = openOutput(o.ctx, o.store, o.partition)
+	if err != nil {
 		return err
 	}
 	o.helpers.Go(o.confirm)
-	if o.rewind, err = o.findRewind(); err != nil {
+	o.rewind, err = o.findRewind()
+	if err != nil {
 		return err
 	}
 	if o.rewind != nil {
@@ -68,7 +70,8 @@ func (o *owner) take() (err error) {
 func (o *owner) restore(snapshot []byte) (err error) {
 	config := o.worker.config.Stream
 	config.Limits, config.Hooks.Status = o.store.settings.Limits, o.reportStatus
-	if o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit); err != nil || snapshot == nil {
+	o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit)
+	if err != nil || snapshot == nil {
 		return err
 	}
 	return fault.Wrap(o.sequencer.Restore(snapshot), fault.BadSnapshot, "the checkpoint")

@@ -30,7 +30,8 @@ func TestAnyLossBeforeAMessageGivesAGap(t *testing.T) {
 		place := 0
 		for _, piece := range servicetest.Cut(random, data, 4<<(4+seed%4)) {
 			from := place
-			if place += len(piece); random.IntN(6) == 0 {
+			place += len(piece)
+			if random.IntN(6) == 0 {
 				continue
 			}
 			if last := len(stretches) - 1; stretches[last][1] == from {

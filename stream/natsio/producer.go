@@ -123,12 +123,14 @@ func (p *Producer) End(ctx context.Context) error {
 		return err
 	}
 	// Should this end be lost, the next stream must not pass for a repeat or a sequel of this one.
-	if p.next.Start = p.next.Input == ""; p.frame > 0 {
+	p.next.Start = p.next.Input == ""
+	if p.frame > 0 {
 		p.next.Offset += (p.frame - p.next.Offset%p.frame) % p.frame
 	} else {
 		p.next.Offset = 0
 	}
-	if p.sequence = 0; p.durable {
+	p.sequence = 0
+	if p.durable {
 		return nil
 	}
 	err := p.denials.settled(ctx, wire.EncodeInput(p.prefix, p.next).Subject)

@@ -98,7 +98,8 @@ func (p *Producer) awaitWindow(ctx context.Context) (int64, error) {
 		case err == nil && progress.Queued == 0 && progress.Room >= share:
 			return min(progress.Room/share, windowBytes), nil
 		case err == nil:
-			if answered = time.Now(); progress.Queued == 0 && !warned && time.Since(start) > queryTimeout {
+			answered = time.Now()
+			if progress.Queued == 0 && !warned && time.Since(start) > queryTimeout {
 				p.log.Warn("waiting for room: the stream's other inputs are behind, or the service's queues are full", "stream", p.next.Stream)
 				warned = true
 			}

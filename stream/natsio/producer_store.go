@@ -64,7 +64,8 @@ func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 // stored notices a store whose sequence has gone back. It has lost what it had acknowledged.
 func (p *Producer) stored(sequence uint64) error {
 	before := p.sequence
-	if p.sequence = sequence; sequence < before {
+	p.sequence = sequence
+	if sequence < before {
 		return fault.New(fault.ResultsLost, "the store was made anew, and has lost the stream's earlier input")
 	}
 	return nil

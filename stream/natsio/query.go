@@ -60,7 +60,8 @@ func (a *asker) askOn(ctx context.Context, viaOutput bool) (progress stream.Prog
 		return progress, connectionClosed(a.conn)
 	}
 	msg, replies := wire.EncodeInput(a.in, a.query), make(chan *nats.Msg, 4)
-	if msg.Reply = a.conn.NewInbox(); viaOutput {
+	msg.Reply = a.conn.NewInbox()
+	if viaOutput {
 		msg.Reply = a.out + "." + a.query.Stream
 	}
 	if !a.conn.IsConnected() || !wire.Answerable(a.out, a.query.Stream, msg.Reply) {
@@ -85,7 +86,8 @@ func (a *asker) askOn(ctx context.Context, viaOutput bool) (progress stream.Prog
 	for timeout := time.After(queryTimeout); ; {
 		select {
 		case reply := <-replies:
-			if progress, err = decodeAnswer(msg.Subject, reply); !errors.Is(err, ErrUnanswered) {
+			progress, err = decodeAnswer(msg.Subject, reply)
+			if !errors.Is(err, ErrUnanswered) {
 				return progress, err
 			}
 		case <-timeout:

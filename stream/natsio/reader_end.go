@@ -163,7 +163,8 @@ func (v *vigil) look(ctx context.Context) (patience time.Duration, trouble error
 		progress stream.Progress
 		err      = ErrUnanswered
 	)
-	if v.tries++; v.trusted || v.tries <= firstTries && !v.asker.durable {
+	v.tries++
+	if v.trusted || v.tries <= firstTries && !v.asker.durable {
 		progress, err = v.asker.ask(ctx)
 		v.trusted = v.trusted || err == nil && progress.Out == v.config.Prefix
 	}

@@ -63,7 +63,8 @@ func (p *partition) read(ctx context.Context) error {
 	for quiet := true; ; {
 		select {
 		case record := <-records:
-			if p.take(ctx, record); strings.HasPrefix(record.Subject, results) {
+			p.take(ctx, record)
+			if strings.HasPrefix(record.Subject, results) {
 				p.deliver(delivery{msg: record.Msg})
 			}
 			quiet = false
@@ -147,7 +148,8 @@ func (p *partition) up() {
 
 func (p *partition) down(err error) {
 	p.following.Store(false)
-	if err = explainRefusal(p.conn, err); fault.CodeOf(err, "") != "" {
+	err = explainRefusal(p.conn, err)
+	if fault.CodeOf(err, "") != "" {
 		p.reportStart(err)
 	}
 	p.reportStart(nil)

@@ -32,13 +32,15 @@ func (r *Reader) follow(ctx context.Context) error {
 	defer cancel(nil)
 	s := &storeReader{Reader: r, js: js, store: wire.StoreFor(r.config.Prefix)}
 	var partitions []*partition
-	if err = deniedInbox(ctx, r.conn); err == nil {
+	err = deniedInbox(ctx, r.conn)
+	if err == nil {
 		partitions, err = s.open(ctx)
 	}
 	if err == nil {
 		started := make(chan error, len(partitions))
 		for _, p := range partitions {
-			if p.started = started; r.config.Replay {
+			p.started = started
+			if r.config.Replay {
 				p.after, p.anchored = 0, false
 			}
 		}
@@ -57,7 +59,8 @@ func (r *Reader) follow(ctx context.Context) error {
 	if errors.Is(err, nats.ErrNoResponders) {
 		err = jetstream.ErrJetStreamNotEnabled
 	}
-	if err = explainRefusal(r.conn, err); fault.CodeOf(err, "") != "" {
+	err = explainRefusal(r.conn, err)
+	if fault.CodeOf(err, "") != "" {
 		return fault.Wrap(err, fault.NoJetStream, "cannot read the stored results")
 	}
 	return fault.Wrap(err, fault.NoJetStream, "cannot read the stored results; check the prefix, and that `pulse serve --durable` has run")
@@ -74,7 +77,8 @@ func (s *storeReader) open(ctx context.Context) (partitions []*partition, err er
 			return nil, err
 		}
 		info := stored.CachedInfo()
-		if count, err = strconv.Atoi(info.Config.Metadata[wire.PartitionsKey]); err != nil || count < 1 {
+		count, err = strconv.Atoi(info.Config.Metadata[wire.PartitionsKey])
+		if err != nil || count < 1 {
 			return nil, fault.New(fault.NoJetStream, "the JetStream stream %s does not give the number of partitions", info.Config.Name)
 		}
 		if s.wants(index, count) {
@@ -101,11 +105,13 @@ func (s *storeReader) run(partitions []*partition) {
 			reading.Go(func() { cancel(p.read(ctx)) })
 		}
 		reading.Wait()
-		if cancel(nil); !errors.Is(context.Cause(ctx), jslog.ErrReplaced) {
+		cancel(nil)
+		if !errors.Is(context.Cause(ctx), jslog.ErrReplaced) {
 			return
 		}
 		s.lose("the store was deleted or made anew, and any results that it still held are lost")
-		if partitions = s.reopen(partitions); partitions == nil {
+		partitions = s.reopen(partitions)
+		if partitions == nil {
 			return
 		}
 	}

@@ -187,7 +187,8 @@ func TestResultsThatExpireUnreadAreAnError(t *testing.T) {
 			way.shut.Store(true)
 			require.NoError(t, conn.ForceReconnect())
 			r.sendWhole("a")
-			if r.expireResults(); later {
+			r.expireResults()
+			if later {
 				r.sendWhole("a")
 			}
 			way.shut.Store(false)

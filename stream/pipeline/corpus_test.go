@@ -35,7 +35,8 @@ func recording(t testing.TB, name string) (samples []float32) {
 	defer reader.Close()
 	for block := make([]float32, 4096); ; {
 		n, err := reader.Read(block)
-		if samples = append(samples, block[:n]...); err != nil {
+		samples = append(samples, block[:n]...)
+		if err != nil {
 			require.ErrorIs(t, err, io.EOF)
 			return samples
 		}

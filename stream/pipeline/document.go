@@ -155,10 +155,12 @@ func (d *document) requireFrom(faults *settings.Faults) {
 func (d *document) readOutputs(n *settings.Node, faults *settings.Faults) {
 	add := func(name, ref *settings.Node) {
 		before := faults.Len()
-		if settings.Text().Check(ref, "outputs", faults); faults.Len() > before {
+		settings.Text().Check(ref, "outputs", faults)
+		if faults.Len() > before {
 			return
 		}
-		if checkName(name, faults); slices.ContainsFunc(d.outputs, func(o outlet) bool { return o.name == name.Text }) {
+		checkName(name, faults)
+		if slices.ContainsFunc(d.outputs, func(o outlet) bool { return o.name == name.Text }) {
 			faults.Add(name.Place, "outputs: found %v again; expected each name once", name)
 		} else {
 			d.outputs = append(d.outputs, outlet{name.Text, ref})

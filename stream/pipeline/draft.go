@@ -124,7 +124,8 @@ func (d *draft) guess() error {
 			return fault.New(fault.NeedsAxis, "input %q has no axis %d; it is %s", port.Name, axis, shapeText(port))
 		}
 		if _, clear := d.file.TimeAxis(port.Name); !stated {
-			if axis = d.likelyAxis(port); axis >= 0 && !clear {
+			axis = d.likelyAxis(port)
+			if axis >= 0 && !clear {
 				stated, guess = true, "these axes are time"
 			}
 		} else {
@@ -257,7 +258,8 @@ func (d *draft) addSignal(port onnx.Port, axis int) {
 		d.add(map[bool]string{true: "the rows from one window to the next"}[d.Hop == 0], "hop: %d", cmp.Or(d.Hop, window))
 	}
 	if axis >= 0 {
-		if in.steps, _ = multipleOf(port, axis); sizes[axis] != open {
+		in.steps, _ = multipleOf(port, axis)
+		if sizes[axis] != open {
 			in.steps = sizes[axis]
 		}
 		sizes = slices.Delete(sizes, axis, axis+1)

@@ -22,7 +22,8 @@ func fixtureSignal() (before, after []float32) {
 	const rows, fixtureCut = 300, 171
 	samples := make([]float32, 3*rows)
 	for i := range samples {
-		if samples[i] = float32(0.05 * math.Sin(float64(i))); i%3 == i/3/20%3 {
+		samples[i] = float32(0.05 * math.Sin(float64(i)))
+		if i%3 == i/3/20%3 {
 			samples[i]++
 		}
 	}

@@ -34,7 +34,8 @@ func (l *loader) earlierIdentities(used map[*part][]*pulse.Wire) iter.Seq[string
 			if !yield(identityOfText(text)) {
 				return
 			}
-			if tried += len(text); tried > mostBytesTried {
+			tried += len(text)
+			if tried > mostBytesTried {
 				return
 			}
 		}

@@ -75,7 +75,10 @@ func (b *binding) timeAxis(port onnx.Port, window int) (int, bool) {
 		return 0, false
 	} else if found {
 		axis = (axis + len(sizes)) % len(sizes)
-	} else if axis, found = b.file.TimeAxis(port.Name); !found && window > 0 {
+	} else {
+		axis, found = b.file.TimeAxis(port.Name)
+	}
+	if !found && window > 0 {
 		axis = slices.Index(sizes, window)
 		found = axis >= 0 && !slices.Contains(sizes[axis+1:], window)
 	}
@@ -125,7 +128,8 @@ func fit(row, declared []int) ([]int, bool) {
 	spare := len(row) - len(fixed)
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		if shape[axis] == open {
-			if shape[axis] = 1; spare > 0 && len(left) > 0 {
+			shape[axis] = 1
+			if spare > 0 && len(left) > 0 {
 				shape[axis], spare = left[len(left)-1], spare-1
 			}
 		}

@@ -67,7 +67,8 @@ func spellingCase(t *testing.T, r *rand.Rand) (*Pipeline, []float32, map[string]
 		if event := (pulse.Event{Kind: "token", Label: letters[best], Step: int64(step), Time: float64(step) / 64, Score: -row[best]}); best != last && best != 3 {
 			want["tokens"], text = append(want["tokens"], event), text+event.Label
 			for _, phrase := range phrases {
-				if event.Kind, event.Label = "phrase", phrase; strings.HasSuffix(text, phrase) {
+				event.Kind, event.Label = "phrase", phrase
+				if strings.HasSuffix(text, phrase) {
 					want["phrases"] = append(want["phrases"], event)
 				}
 			}

@@ -57,7 +57,8 @@ func labelsOf(s *stage, x series) []string {
 			return nil
 		}
 		var err error
-		if labels, err = at.ReadTokens(path); s.failed(source, err) {
+		labels, err = at.ReadTokens(path)
+		if s.failed(source, err) {
 			return nil
 		}
 		s.dependsOn(labels)

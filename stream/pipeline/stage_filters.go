@@ -77,7 +77,8 @@ var filterStages = []*stageKind{{
 // filtered applies an op that treats each value of a row as a channel, and keeps it.
 func filtered(x series, op pulse.Op) series {
 	row := x.row()
-	if x.Wire = x.shaped(x.width()).Then(op); x.Graph().Err() == nil {
+	x.Wire = x.shaped(x.width()).Then(op)
+	if x.Graph().Err() == nil {
 		x.Wire = x.shaped(row...)
 	}
 	return x

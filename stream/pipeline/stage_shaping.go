@@ -60,7 +60,8 @@ var shapingStages = []*stageKind{{
 		name := s.Text("function")
 		op := tensor.Elementwise(string(name[0]-'a'+'A') + name[1:])
 		if name == "softmax" {
-			if op = tensor.Softmax(-1); x.width() == 1 {
+			op = tensor.Softmax(-1)
+			if x.width() == 1 {
 				return s.fault("function", "found softmax on %v; expected several channels, or sigmoid", x)
 			}
 		}
@@ -108,7 +109,8 @@ var shapingStages = []*stageKind{{
 	build: func(s *stage, x series) series {
 		order, whole := settings.Numbers[int](s.Node("order")), []int{0}
 		for place, axis := range slices.Sorted(slices.Values(order)) {
-			if whole = append(whole, order[place]+1); axis != place || len(order) != len(x.row()) {
+			whole = append(whole, order[place]+1)
+			if axis != place || len(order) != len(x.row()) {
 				return s.fault("order", "found %v; expected each axis of %v once", order, x)
 			}
 		}
@@ -149,7 +151,8 @@ func buildSelect(s *stage, x series) series {
 		if place < 0 || place >= x.channelCount() {
 			return s.fault("channels", "found %v; expected a place from 0 to %d, or a named channel: %s", item, x.channelCount()-1, fault.Alternatives(item.Text, x.channels))
 		}
-		if places = append(places, int64(place)); x.channels != nil {
+		places = append(places, int64(place))
+		if x.channels != nil {
 			out.channels = append(out.channels, x.channels[place])
 		}
 	}
@@ -173,7 +176,8 @@ func (s *stage) joined() series {
 		wires = append(wires, x.shaped(x.width()))
 		out.channels, out.audio = append(out.channels, x.channels...), out.audio && x.audio
 	}
-	if out.Wire = wires[0]; len(wires) > 1 {
+	out.Wire = wires[0]
+	if len(wires) > 1 {
 		out.Wire = s.graph.Add(tensor.Concat(1), wires...)
 	}
 	if s.failed("from", s.graph.Err()) || len(out.channels) != out.width() {

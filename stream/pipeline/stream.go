@@ -65,7 +65,8 @@ func (s *Stream) WriteFrames(frames []float32) error {
 }
 
 func (s *Stream) run(rows []float32, err error) error {
-	if s.rows = rows; err != nil {
+	s.rows = rows
+	if err != nil {
 		return err
 	}
 	return s.model.Write(rows)

@@ -75,7 +75,8 @@ func (r *rowReader) Read(dst []byte) (int, error) {
 		if r.skipRemarks && r.rowBytes == 0 && bytes.HasPrefix(r.buffer, []byte("# ")) {
 			r.buffer = r.buffer[:0]
 		}
-		if r.rowBytes += len(r.buffer); r.rowBytes > maxRowBytes {
+		r.rowBytes += len(r.buffer)
+		if r.rowBytes > maxRowBytes {
 			return 0, rowTooLong(r.line)
 		}
 		r.buffer = append(r.buffer, '\n')

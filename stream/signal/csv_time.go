@@ -149,7 +149,8 @@ func parseStamp(cell string) (seconds float64, ok bool) {
 		return 60*hours + number(clock[2]+clock[4]), true
 	}
 	if clock[5] != "" {
-		if hours = math.Mod(hours, 12); strings.EqualFold(clock[5], "pm") {
+		hours = math.Mod(hours, 12)
+		if strings.EqualFold(clock[5], "pm") {
 			hours += 12
 		}
 	}

@@ -28,7 +28,8 @@ func ReadNPY(path string) (*pulse.Tensor, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
-		if file, err = openFile(path); err != nil {
+		file, err = openFile(path)
+		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
@@ -58,7 +59,8 @@ func ReadNPZ(path string) (map[string]*pulse.Tensor, error) {
 		if arrays[name] != nil {
 			return nil, fault.New(fault.FileMalformed, "%s has two arrays named %q", path, name)
 		}
-		if arrays[name], err = loadEntry(entry, &budget); err != nil {
+		arrays[name], err = loadEntry(entry, &budget)
+		if err != nil {
 			return nil, fault.Wrap(err, fault.FileMalformed, "%s, array %q", path, name)
 		}
 	}
@@ -78,7 +80,8 @@ func openSeekable(path string) (data io.ReaderAt, size int64, release func(), er
 	if err != nil {
 		return nil, 0, nil, err
 	}
-	if size, err = file.Seek(0, io.SeekEnd); err != nil {
+	size, err = file.Seek(0, io.SeekEnd)
+	if err != nil {
 		file.Close()
 	}
 	return file, size, func() { file.Close() }, fault.Wrap(err, fault.FileUnreadable, "cannot read the input")
@@ -211,7 +214,8 @@ func (r *Reader) startNPY() error {
 	}
 	r.next = func(dst []float32) (int, error) {
 		n := copy(dst, x.Floats)
-		if x.Floats = x.Floats[n:]; n == 0 {
+		x.Floats = x.Floats[n:]
+		if n == 0 {
 			return 0, io.EOF
 		}
 		return n, nil

@@ -62,12 +62,14 @@ func (c *csvFrames) chooseColumns(l *layout, wanted []string) (err error) {
 		return err
 	}
 	if len(wanted) > 0 {
-		if c.columns, err = l.namedColumns(wanted); err != nil {
+		c.columns, err = l.namedColumns(wanted)
+		if err != nil {
 			return err
 		}
 	} else {
 		var leftOut []string
-		if c.columns, leftOut = l.valueColumns(); len(c.columns) == 0 {
+		c.columns, leftOut = l.valueColumns()
+		if len(c.columns) == 0 {
 			return fault.New(fault.FileMalformed, "none of its columns %.40q holds numbers other than times; name the ones to read", l.names)
 		}
 		if len(leftOut) > 0 {
@@ -138,7 +140,8 @@ func (c *csvFrames) parse(frame []float32, r row) error {
 		if err != nil {
 			return c.cellError(r, column, err)
 		}
-		if frame[channel] = float32(value); math.IsInf(float64(frame[channel]), 0) && !math.IsInf(value, 0) {
+		frame[channel] = float32(value)
+		if math.IsInf(float64(frame[channel]), 0) && !math.IsInf(value, 0) {
 			return c.cellError(r, column, errors.New("is too large for float32; scale the column down"))
 		}
 	}
@@ -155,7 +158,8 @@ func (c *csvFrames) checkTime(r row) error {
 		return c.cellError(r, c.time.column, errors.New("is not a time like the others; correct it, or delete the row"))
 	}
 	if !c.time.advance(value) {
-		if c.gaps++; c.gaps <= maxGapWarnings {
+		c.gaps++
+		if c.gaps <= maxGapWarnings {
 			c.reader.warn("line %d: time jumps to %s, but rows are read as evenly spaced", r.line, cell)
 		} else if c.gaps == maxGapWarnings+1 {
 			c.reader.warn("line %d: time jumps again; later jumps are not listed", r.line)

@@ -112,7 +112,8 @@ func (f *flacBlocks) parse() (block *frame.Frame, err error) {
 		}
 	}()
 	input := quietBlock(f.source)
-	if block, err = frame.New(input); err != nil {
+	block, err = frame.New(input)
+	if err != nil {
 		return nil, err
 	}
 	if block.Channels.Count() != f.channels || block.BitsPerSample != 0 && block.BitsPerSample != f.bits || block.SampleRate != 0 && block.SampleRate != f.rate {

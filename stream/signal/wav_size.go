@@ -20,7 +20,8 @@ func (h *wavHeader) dataSize(s *source, declared uint32) int64 {
 	riffRest := h.riffRest(s)
 	switch {
 	case h.ds64 != nil && declared == math.MaxUint32:
-		if size = int64(le.Uint64(h.ds64[8:])); size <= 0 || size == math.MaxInt64 {
+		size = int64(le.Uint64(h.ds64[8:]))
+		if size <= 0 || size == math.MaxInt64 {
 			return -1
 		}
 	case declared == 0:

@@ -66,7 +66,8 @@ func (w *NPZWriter) Append(name string, rows *pulse.Tensor) error {
 	array := w.arrays[name]
 	if array == nil {
 		var err error
-		if array, err = newSpool(w.out, rows.Type, rows.Shape[1:]); err != nil {
+		array, err = newSpool(w.out, rows.Type, rows.Shape[1:])
+		if err != nil {
 			return err
 		}
 		w.arrays[name] = array

@@ -50,7 +50,8 @@ func Create(path string, options WriteOptions) (*Writer, error) {
 		return nil, fault.New(fault.BadOption, "cannot write one signal to %s; use a name that ends in .wav, .raw, .csv, .jsonl or .npy", path)
 	}
 	var err error
-	if w.out, err = atomicfile.CreateBuffered(path); err != nil {
+	w.out, err = atomicfile.CreateBuffered(path)
+	if err != nil {
 		return nil, err
 	}
 	if err := start(options); err != nil {
@@ -115,9 +116,10 @@ func (w *Writer) startTable(options WriteOptions) error {
 		for channel := range w.channels {
 			columns = append(columns, "channel_"+strconv.Itoa(channel))
 		}
-	} else if columns = append(columns, options.Names...); len(options.Names) != w.channels {
+	} else if len(options.Names) != w.channels {
 		return fault.New(fault.BadOption, "%d names are given for %d channels", len(options.Names), w.channels)
 	}
+	columns = append(columns, options.Names...)
 	form := table.CSV
 	if options.Kind == JSONLines {
 		form = table.JSONLines
@@ -126,7 +128,8 @@ func (w *Writer) startTable(options WriteOptions) error {
 	cells, step := make([]any, len(columns)), int64(0)
 	w.write = func(samples []float32) error {
 		for ; len(samples) > 0; samples, step = samples[w.channels:], step+1 {
-			if cells[0] = step; options.Rate > 0 {
+			cells[0] = step
+			if options.Rate > 0 {
 				cells[0] = float64(step) / options.Rate
 			}
 			for channel, sample := range samples[:w.channels] {

@@ -56,7 +56,8 @@ func FuzzHeaders(f *testing.F) {
 		})
 		s.Watch = func(result stream.Result) error {
 			out := nats.NewMsg("")
-			if wire.EncodeResult(out, "result", &result); wire.Publishable(&result) {
+			wire.EncodeResult(out, "result", &result)
+			if wire.Publishable(&result) {
 				assert.Regexp(t, subject, out.Subject)
 			}
 			var status stream.Status

@@ -97,14 +97,16 @@ func DecodeResult(prefix string, msg *nats.Msg) (result stream.Result, shape []i
 	}
 	if text := msg.Header.Get(totalHeader); text != "" {
 		result.Total, err = strconv.ParseInt(text, 10, 64)
-		if result.HasTotal = err == nil; err != nil {
+		result.HasTotal = err == nil
+		if err != nil {
 			return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, totalHeader)
 		}
 	}
 	if result.Output == stream.StatusOutput {
 		return result, nil, nil
 	}
-	if result.Step, err = strconv.ParseInt(msg.Header.Get(stepHeader), 10, 64); err != nil {
+	result.Step, err = strconv.ParseInt(msg.Header.Get(stepHeader), 10, 64)
+	if err != nil {
 		return result, nil, fault.New(fault.BadHeader, "the message on %q has no valid %s", msg.Subject, stepHeader)
 	}
 	if result.Shape == "" {

@@ -84,7 +84,8 @@ func (c *contender) answer(ctx context.Context, r request) (_ any, err error) {
 		}, nil
 	case "measure":
 		if c.rigs[r.Workload] == nil {
-			if c.rigs[r.Workload], err = bench.NewRig(ctx, c.pipeline, c.signal, r.Workload); err != nil {
+			c.rigs[r.Workload], err = bench.NewRig(ctx, c.pipeline, c.signal, r.Workload)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -68,7 +68,8 @@ func (l *lane) add(s span) {
 	if last := len(l.spans) - 1; last >= 0 && l.spans[last] == (span{s.start, s.start}) {
 		l.spans = l.spans[:last] // It stood for a start, in case no end came.
 	}
-	if l.spans = append(l.spans, s); len(l.spans) >= 2*mostColumns {
+	l.spans = append(l.spans, s)
+	if len(l.spans) >= 2*mostColumns {
 		l.closeGaps()
 	}
 }
@@ -100,7 +101,8 @@ func (e *events) times() (first, last float64) {
 func (e *events) height() vg.Length { return 13 * vg.Length(max(len(e.lanes), 1)) }
 
 func (e *events) label(c *caption) {
-	if c.title(e.title); e.count == 0 {
+	c.title(e.title)
+	if e.count == 0 {
 		c.note("none")
 	}
 }

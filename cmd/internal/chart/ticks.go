@@ -48,7 +48,8 @@ func durationTicks(low, high float64) (ticks plot.ConstantTicks) {
 			if value <= low {
 				ticks = ticks[:0]
 			}
-			if ticks = append(ticks, plot.Tick{Value: value, Label: duration(value)}); value > high {
+			ticks = append(ticks, plot.Tick{Value: value, Label: duration(value)})
+			if value > high {
 				return ticks
 			}
 		}

@@ -142,8 +142,10 @@ func (t *Timeline) plots() (plots []*plot.Plot) {
 		p.X.Min, p.X.Max, p.X.Tick.Marker = start, end, ticks
 		if i < len(t.panels)-1 {
 			p.X.Tick.Marker = unlabelled(ticks)
-		} else if p.X.Label.Text = "steps of the first input"; t.seconds {
+		} else if t.seconds {
 			p.X.Label.Text = "seconds"
+		} else {
+			p.X.Label.Text = "steps of the first input"
 		}
 		panel.setUp(p)
 		plots = append(plots, p)

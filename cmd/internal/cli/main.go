@@ -75,7 +75,8 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		message += causes(err)
 	}
 	// A URL given in the wrong place may be quoted by any message, those of libraries too.
-	if message = secret.Hide(message, os.Args[1:]); !*verbose {
+	message = secret.Hide(message, os.Args[1:])
+	if !*verbose {
 		message = abridge(message)
 	}
 	fmt.Fprint(root.ErrOrStderr(), message)

@@ -65,13 +65,16 @@ func (f *ModelFlags) Options() (pipeline.Options, error) {
 	if f.rate < 0 || f.rate > signal.MaxRate {
 		return options, fault.New(fault.BadOption, "--rate is %d; it must be from 1 to %d", f.rate, signal.MaxRate)
 	}
-	if options.ONNX.Axes, err = parsePairs("--axis", "INPUT=K", f.axes, parseAxis); err != nil {
+	options.ONNX.Axes, err = parsePairs("--axis", "INPUT=K", f.axes, parseAxis)
+	if err != nil {
 		return options, err
 	}
-	if options.ONNX.Set, err = parsePairs("--set", "INPUT=VALUE", f.values, parseValue); err != nil {
+	options.ONNX.Set, err = parsePairs("--set", "INPUT=VALUE", f.values, parseValue)
+	if err != nil {
 		return options, err
 	}
-	if options.ONNX.Shapes, err = parsePairs("--shape", "INPUT=SIZES", f.shapes, parseShape); err != nil {
+	options.ONNX.Shapes, err = parsePairs("--shape", "INPUT=SIZES", f.shapes, parseShape)
+	if err != nil {
 		return options, err
 	}
 	options.ONNX.Carry, err = parsePairs("--carry", "OUTPUT=INPUT", f.carries, func(input string) (string, error) { return input, nil })

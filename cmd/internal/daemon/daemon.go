@@ -160,7 +160,8 @@ func (o *Options) dial(ctx context.Context, watcher *monitor.Monitor) (*nats.Con
 
 func (o *Options) connect(ctx context.Context, watcher *monitor.Monitor) (conn *nats.Conn, where string, disconnect func(), err error) {
 	if o.URL != "" {
-		if conn, err = o.dial(ctx, watcher); err != nil {
+		conn, err = o.dial(ctx, watcher)
+		if err != nil {
 			return nil, "", nil, err
 		}
 		return conn, natsconn.Redact(o.URL), conn.Close, nil
@@ -173,7 +174,8 @@ func (o *Options) connect(ctx context.Context, watcher *monitor.Monitor) (conn *
 	if err != nil {
 		return nil, "", nil, err
 	}
-	if conn, err = server.Connect(); err != nil {
+	conn, err = server.Connect()
+	if err != nil {
 		server.Stop()
 		return nil, "", nil, err
 	}

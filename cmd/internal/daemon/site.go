@@ -22,7 +22,8 @@ func (o *Options) openSite(watcher *monitor.Monitor) (s site, err error) {
 	var page http.Handler
 	if o.UI {
 		address = cmp.Or(address, "127.0.0.1:0")
-		if s.page, err = live.New(address, o.UIToken); err != nil {
+		s.page, err = live.New(address, o.UIToken)
+		if err != nil {
 			return site{}, err
 		}
 		page = s.page
@@ -30,7 +31,8 @@ func (o *Options) openSite(watcher *monitor.Monitor) (s site, err error) {
 	if address == "" {
 		return site{close: func() {}}, nil
 	}
-	if address, s.close, err = watcher.Listen(address, page); err != nil {
+	address, s.close, err = watcher.Listen(address, page)
+	if err != nil {
 		return site{}, err
 	}
 	s.links = "; metrics at http://" + address + "/metrics"

@@ -74,9 +74,12 @@ func Run(ctx context.Context, detector *pipeline.Pipeline, interval time.Duratio
 		if err != nil {
 			return causeOf(ctx, err)
 		}
-		if status := reading.Status; status == nil {
+		switch status := reading.Status; {
+		case status == nil:
 			screen.show(reading)
-		} else if open--; status.Event != stream.End {
+		case status.Event == stream.End:
+			open--
+		default:
 			return fault.New(fault.ResultsLost, "stream %s has the status %s: %s", reading.Stream, status.Event, status.Reason)
 		}
 	}
@@ -108,7 +111,8 @@ func startBroker() (url string, conn *nats.Conn, stop func(), err error) {
 	if err != nil {
 		return "", nil, nil, err
 	}
-	if conn, err = natsconn.Connect(server.URL(), natsconn.Auth{}, slog.New(slog.DiscardHandler)); err != nil {
+	conn, err = natsconn.Connect(server.URL(), natsconn.Auth{}, slog.New(slog.DiscardHandler))
+	if err != nil {
 		server.Stop()
 		return "", nil, nil, err
 	}

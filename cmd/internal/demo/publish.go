@@ -16,7 +16,8 @@ import (
 func publish(ctx context.Context, conn *nats.Conn, count int64, interval time.Duration, sending func(machine, int64)) (err error) {
 	producers, format := make([]*natsio.Producer, len(machines)), signal.Format{Encoding: signal.F32LE, Rate: rate, Channels: channels}
 	for i, m := range machines {
-		if producers[i], err = natsio.NewProducer(conn, natsio.ProducerConfig{Stream: m.name, Format: format}); err != nil {
+		producers[i], err = natsio.NewProducer(conn, natsio.ProducerConfig{Stream: m.name, Format: format})
+		if err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func latestPath(g *pulse.Graph) path {
 		for w := out.Wire; w != nil; w = routes[w.Node].from {
 			p.wires = append(p.wires, w)
 		}
-		if slices.Reverse(p.wires); latest.wires == nil || p.lateness() > latest.lateness() {
+		slices.Reverse(p.wires)
+		if latest.wires == nil || p.lateness() > latest.lateness() {
 			latest = p
 		}
 	}

@@ -163,7 +163,10 @@ func largest(changes []Change, count int) (kept []Change) {
 	for i, change := range changes {
 		if slices.Contains(places[:count], i) {
 			kept = append(kept, change)
-		} else if rest.InputSteps += change.InputSteps; rest.MS != nil {
+			continue
+		}
+		rest.InputSteps += change.InputSteps
+		if rest.MS != nil {
 			*rest.MS += *change.MS
 		}
 	}

@@ -44,7 +44,8 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, err)
 	servicetest.Start(t, func(ctx context.Context, ready func()) (err error) {
 		config := stream.Config{Inputs: p.Inputs, Limits: stream.Limits{Lag: -1}, Hooks: stream.Hooks{Ready: ready}}
-		if r.Service, err = stream.NewService(p.Model, config); err != nil {
+		r.Service, err = stream.NewService(p.Model, config)
+		if err != nil {
 			return err
 		}
 		return r.Run(ctx, transport)

@@ -60,7 +60,8 @@ func (p *Page) serveFeed(w http.ResponseWriter, r *http.Request) {
 	}
 	var watched *watch
 	if id != "" {
-		if watched, err = startWatch(view, id); err != nil {
+		watched, err = startWatch(view, id)
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return
 		}

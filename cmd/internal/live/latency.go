@@ -63,7 +63,8 @@ func (r *latencyReader) next() latency {
 		total += float64(fresh[i])
 	}
 	elapsed := max(time.Since(r.since), time.Millisecond)
-	if r.since = time.Now(); total == 0 {
+	r.since = time.Now()
+	if total == 0 {
 		return latency{}
 	}
 	quantile := func(share float64) float64 {

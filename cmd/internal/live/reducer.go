@@ -61,7 +61,8 @@ func (r *reducer) add(step int64, rows int, data []byte) {
 			p.Low[column], p.High[column] = min(p.Low[column], v), max(p.High[column], v)
 		}
 		step++
-		if p.Rows++; p.Rows == r.rowsPerPoint {
+		p.Rows++
+		if p.Rows == r.rowsPerPoint {
 			r.flush()
 		}
 	}

@@ -59,10 +59,12 @@ func newWatch(v *view) *watch {
 // startWatch subscribes to the results of a checked id. Durable mode republishes on the same subjects.
 func startWatch(v *view, id string) (w *watch, err error) {
 	w, subject, before := newWatch(v), v.Out+"."+id+".*", v.Conn.LastError()
-	if w.sub, err = v.Conn.Subscribe(subject, w.receive); err != nil {
+	w.sub, err = v.Conn.Subscribe(subject, w.receive)
+	if err != nil {
 		return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", subject)
 	}
-	if err = w.sub.SetPendingLimits(pendingMessages, pendingBytes); err == nil {
+	err = w.sub.SetPendingLimits(pendingMessages, pendingBytes)
+	if err == nil {
 		err = v.Conn.FlushTimeout(subscribePatience)
 	}
 	if last := v.Conn.LastError(); errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before) {

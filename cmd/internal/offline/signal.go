@@ -136,13 +136,15 @@ func (r *signalSource) next() ([]*pulse.Tensor, error) {
 		r.session.Warn(warning)
 		r.warned++
 	}
-	if r.ended = err == io.EOF || r.session.cutOff(err); err != nil && !r.ended { //nolint:errorlint // Only a bare EOF is a clean end.
+	r.ended = err == io.EOF || r.session.cutOff(err)
+	if err != nil && !r.ended { //nolint:errorlint // Only a bare EOF is a clean end.
 		return nil, err
 	}
 	r.session.Progress(r.reader.Progress())
 	pieces := make([]*pulse.Tensor, len(r.inlets))
 	for i := range r.inlets {
-		if pieces[i], err = r.convert(i, r.buffer[:n]); err != nil {
+		pieces[i], err = r.convert(i, r.buffer[:n])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -63,7 +63,8 @@ func (t *rowTable) write(out pulse.Output) error {
 
 // writeRecord leaves the cells of a track that has ended empty.
 func (t *rowTable) writeRecord() error {
-	if t.record = append(t.record[:0], t.step); t.tracks[0].rate() > 0 {
+	t.record = append(t.record[:0], t.step)
+	if t.tracks[0].rate() > 0 {
 		t.record[0] = t.tracks[0].time(t.step)
 	}
 	for i, track := range t.tracks {

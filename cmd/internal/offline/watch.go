@@ -40,7 +40,8 @@ func (s *session) beginWatching(to Destination, outputs []track, rate float64) e
 	run := Run{Seconds: rate > 0}
 	place := func(t track, labels []string) Signal {
 		signal := Signal{Port: t.Port, Labels: labels, EventScale: 1}
-		if t.inputRate = cmp.Or(rate, 1); s.Inputs[0].Rate == 0 {
+		t.inputRate = cmp.Or(rate, 1)
+		if s.Inputs[0].Rate == 0 {
 			signal.EventScale = 1 / t.inputRate // Its events count rows, though the file may have a rate.
 		}
 		if t.Rows > 0 {

@@ -109,8 +109,10 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	if to.Path == "" && to.Kind == "" && to.Ports == nil && len(s.Load.Taps) == 0 && slices.ContainsFunc(all, isEvents) {
 		return w, nil
 	}
-	if to.Path = cmp.Or(to.Path, "-"); to.Path == "-" {
-		if w.event = nil; to.TakesStdout != nil {
+	to.Path = cmp.Or(to.Path, "-")
+	if to.Path == "-" {
+		w.event = nil
+		if to.TakesStdout != nil {
 			to.TakesStdout()
 		}
 	} else if sameFile(to.Path, s.Input) || sameFile(to.Path, s.Job.Model) {
@@ -184,7 +186,8 @@ func (s *session) createSink(to Destination, tracks []track) (sink, error) {
 		return isEvents(t) != events || (!events && !t.timedLike(tracks[0]))
 	})
 	if kind == "" && to.Path == "-" {
-		if kind = signal.JSONLines; oneTable {
+		kind = signal.JSONLines
+		if oneTable {
 			kind = signal.CSV
 		}
 	}

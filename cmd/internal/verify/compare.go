@@ -26,7 +26,8 @@ func compareRows(streamed, whole *pulse.Tensor, where string) (Agreement, string
 		}
 	}
 	agreement, worst := compareFloats(streamed.Floats, whole.Floats)
-	if agreement.Steps = steps; agreement.Error <= agreement.Tolerance {
+	agreement.Steps = steps
+	if agreement.Error <= agreement.Tolerance {
 		return agreement, ""
 	}
 	return agreement, fmt.Sprintf("is %v in step %d of %d, and %v %s, past the tolerance of %.2g",
@@ -45,7 +46,8 @@ func compareEvents(streamed, whole []pulse.Event) (Agreement, string) {
 		return Agreement{}, fmt.Sprintf("has %d events, and on the whole sequence %d", len(streamed), len(whole))
 	}
 	agreement, worst := compareFloats(got, want)
-	if agreement.Steps = len(whole); agreement.Error <= agreement.Tolerance {
+	agreement.Steps = len(whole)
+	if agreement.Error <= agreement.Tolerance {
 		return agreement, ""
 	}
 	return agreement, fmt.Sprintf("has the event %+v, whose score is %v on the whole sequence", streamed[worst], want[worst])

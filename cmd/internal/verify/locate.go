@@ -84,7 +84,8 @@ func (s *search) bisect(ctx context.Context, culprit *pulse.Node) (*pulse.Node, 
 			return culprit, nil
 		}
 		n := suspects[len(suspects)/2]
-		switch s.verdicts[n] = s.try(ctx, n); s.verdicts[n] {
+		s.verdicts[n] = s.try(ctx, n)
+		switch s.verdicts[n] {
 		case differs:
 			culprit = n
 		case agrees:
@@ -106,7 +107,8 @@ func reach(n *pulse.Node, pass func(*pulse.Node) bool) map[*pulse.Node]bool {
 	for queue := []*pulse.Node{n}; len(queue) > 0; queue = queue[1:] {
 		for _, in := range queue[0].Inputs {
 			if in.Node != nil && !seen[in.Node] {
-				if seen[in.Node] = true; pass(in.Node) {
+				seen[in.Node] = true
+				if pass(in.Node) {
 					queue = append(queue, in.Node)
 				}
 			}

@@ -67,7 +67,8 @@ func TestTheWrongNodeIsFoundAtAnyDepth(t *testing.T) {
 		g.Output("fine", x.Then(tensor.Tanh()))
 		w := x
 		for layer := range depth {
-			if g.Label(fmt.Sprint("layer", layer)); layer == wrong {
+			g.Label(fmt.Sprint("layer", layer))
+			if layer == wrong {
 				w = w.Then(onceAt(57, 0.01))
 				g.Label("after")
 			}
@@ -173,7 +174,8 @@ func stepGraph(wrong int, op pulse.Op) *pulse.Graph {
 	x, w := step.Source("x", scalar), step.Source("state", scalar)
 	for layer := range 5 {
 		step.Label(fmt.Sprint("layer", layer))
-		if w = step.Add(tensor.Add(), w, x).Then(tensor.Mul(), step.Scalar(0.9)); layer == wrong {
+		w = step.Add(tensor.Add(), w, x).Then(tensor.Mul(), step.Scalar(0.9))
+		if layer == wrong {
 			w = w.Then(op)
 		}
 	}

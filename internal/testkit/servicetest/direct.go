@@ -31,7 +31,8 @@ func Serve(t testing.TB, model *pulse.Model, config stream.Config) *Direct {
 	d := &Direct{}
 	d.Stop = Start(t, func(ctx context.Context, ready func()) (err error) {
 		config.Hooks.Ready = ready
-		if d.Service, err = stream.NewService(model, config); err != nil {
+		d.Service, err = stream.NewService(model, config)
+		if err != nil {
 			return err
 		}
 		return d.Run(ctx, d)

@@ -100,7 +100,8 @@ func ReadEnds(t testing.TB, reader *natsio.Reader, ends int) map[string]*Heard {
 		}
 		switch heard, status := streams[reading.Stream], reading.Status; {
 		case status != nil:
-			if heard.Statuses = append(heard.Statuses, *status); status.Event == stream.Gap && !status.Filled {
+			heard.Statuses = append(heard.Statuses, *status)
+			if status.Event == stream.Gap && !status.Filled {
 				heard.Values = nil
 			} else if status.Event == stream.End || status.Event == stream.Failed {
 				ends--

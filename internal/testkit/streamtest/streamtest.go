@@ -103,7 +103,8 @@ func (r *Recorder) Feed(n int, batch *pulse.Batch) (err error) {
 		default:
 			err = r.WriteInput(i, r.inputs[i].Floats[from:to])
 		}
-		if r.Fed[i] = end; err != nil {
+		r.Fed[i] = end
+		if err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,8 @@ type Index [limit.Rank]int
 // Next moves to the following element of a shape, in row-major order.
 func (ix *Index) Next(shape []int) {
 	for axis := len(shape) - 1; axis >= 0; axis-- {
-		if ix[axis]++; ix[axis] < shape[axis] {
+		ix[axis]++
+		if ix[axis] < shape[axis] {
 			return
 		}
 		ix[axis] = 0
@@ -24,7 +25,8 @@ func (ix *Index) Next(shape []int) {
 // Offset returns the number of the element at this index in a shape, which is broadcast to rank axes.
 func (ix *Index) Offset(shape []int, rank int) (offset int) {
 	for axis, size := range shape {
-		if offset *= size; size != 1 {
+		offset *= size
+		if size != 1 {
 			offset += ix[rank-len(shape)+axis]
 		}
 	}

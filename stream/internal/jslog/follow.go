@@ -122,7 +122,8 @@ func (f *Follower) consume(ctx context.Context, records chan<- Record, timeout t
 			continue
 		}
 		meta, err := msg.Metadata()
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= f.After {
+		delivered++
+		if err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= f.After {
 			return errSkipped
 		}
 		select {

@@ -248,10 +248,12 @@ func (m *member) standBy(erase bool) {
 	m.intake.ignore()
 	m.beat()
 	m.move(func() { m.streams.Forget(erase) }, func() {
-		if m.dropResults(); !e.durable && !m.stopping {
+		m.dropResults()
+		if !e.durable && !m.stopping {
 			m.log.Info("standing by, since another service has the streams")
 		}
-		if m.report(); first {
+		m.report()
+		if first {
 			m.Ready()
 		}
 	})

@@ -38,7 +38,8 @@ func TestElection(t *testing.T) {
 			starting.Wait()
 			owners := 0
 			for _, s := range services {
-				if assert.NoError(t, s.Problem()); !s.StandingBy() {
+				assert.NoError(t, s.Problem())
+				if !s.StandingBy() {
 					owners++
 				}
 			}

@@ -59,7 +59,8 @@ func (m *member) tickHandover() {
 	if h == nil || h.receiving || m.busy {
 		return
 	}
-	if h.idleTicks++; !h.accepted {
+	h.idleTicks++
+	if !h.accepted {
 		m.send(m.link.to(h.other), note{Kind: offer}, nil)
 	}
 }
@@ -95,7 +96,8 @@ func (m *member) takeAnswer(n note) {
 
 func (m *member) sendMarks(number int) {
 	m.after(markInterval, m.during(func() {
-		if m.send(m.link.all, note{Kind: mark, Number: number}, nil); number < marks {
+		m.send(m.link.all, note{Kind: mark, Number: number}, nil)
+		if number < marks {
 			m.sendMarks(number + 1)
 		} else {
 			m.after(leadTime, m.during(m.stopAndSend))
@@ -160,12 +162,14 @@ func (m *member) inherit(sent []byte) {
 	var err error
 	line, saved, _ := bytes.Cut(sent, []byte("\n"))
 	m.move(func() {
-		if err = json.Unmarshal(line, &ran); err == nil {
+		err = json.Unmarshal(line, &ran)
+		if err == nil {
 			err = m.streams.Adopt(saved)
 		}
 	}, func() {
 		from := m.handover.other
-		if m.handover = nil; err != nil {
+		m.handover = nil
+		if err != nil {
 			m.log.Warn("cannot use the streams that were handed over", "error", err)
 			m.send(m.link.to(from), note{Kind: decline}, nil)
 			m.intake.ignore()

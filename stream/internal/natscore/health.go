@@ -201,7 +201,8 @@ func (m *member) report() {
 	if text(now.Problem) == h.logged || errors.Is(now.Problem, errDisconnected) {
 		return
 	}
-	if h.logged = text(now.Problem); now.Problem != nil {
+	h.logged = text(now.Problem)
+	if now.Problem != nil {
 		m.log.Error("not ready", "code", string(fault.CodeOf(now.Problem, fault.Internal)), "reason", h.logged)
 	} else {
 		m.log.Info("ready again")

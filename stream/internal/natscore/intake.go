@@ -43,7 +43,8 @@ func (m *member) takeInput(msg *nats.Msg) {
 	case delivering:
 		m.Deliver(msg)
 	case keeping:
-		if in.bytes += int64(messageBytes + len(msg.Data)); in.bytes <= max(m.streams.Room(), waitingBytes) {
+		in.bytes += int64(messageBytes + len(msg.Data))
+		if in.bytes <= max(m.streams.Room(), waitingBytes) {
 			in.kept = append(in.kept, msg)
 		} else {
 			in.overflowed = true

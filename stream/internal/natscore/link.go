@@ -121,7 +121,8 @@ func (m *member) judgeLink(echoed bool) {
 		m.election.awaitPeers(m.rounds.count)
 	}
 	l.worked, l.broken = l.worked || echoed, !echoed
-	if l.retryAt = m.rounds.count + retryRounds; l.worked {
+	l.retryAt = m.rounds.count + retryRounds
+	if l.worked {
 		l.retryAt = m.rounds.count + 1
 	}
 }

@@ -145,7 +145,8 @@ func (m *member) watchEvents(ctx context.Context) {
 }
 
 func (m *member) tick() {
-	if m.checkConnection(); m.rounds.current != nil {
+	m.checkConnection()
+	if m.rounds.current != nil {
 		m.rounds.current.ticks++
 		m.beat()
 	} else if m.conn.IsConnected() {

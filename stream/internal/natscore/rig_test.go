@@ -87,7 +87,8 @@ func serveModel(t *testing.T, conn *nats.Conn, in string, model *pulse.Model, co
 	config.Hooks.Unsent = func(error) { s.unsent.Add(1) }
 	s.stop = servicetest.Start(t, func(ctx context.Context, ready func()) (err error) {
 		config.Hooks.Ready = ready
-		if s.Service, err = stream.NewService(model, config); err != nil {
+		s.Service, err = stream.NewService(model, config)
+		if err != nil {
 			return err
 		}
 		return s.Run(ctx, transport)
@@ -193,7 +194,8 @@ func (c *cable) join(near net.Conn, host string) {
 		near.Close()
 		return
 	}
-	if c.conns = append(c.conns, near, far); c.unplugged {
+	c.conns = append(c.conns, near, far)
+	if c.unplugged {
 		far.Close()
 	}
 	go c.carry(near, far)

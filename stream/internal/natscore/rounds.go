@@ -40,7 +40,8 @@ func (m *member) afterRound(event func()) {
 		event()
 		return
 	}
-	if m.rounds.next = append(m.rounds.next, event); m.rounds.current == nil {
+	m.rounds.next = append(m.rounds.next, event)
+	if m.rounds.current == nil {
 		m.startRound()
 	}
 }

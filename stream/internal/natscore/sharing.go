@@ -84,7 +84,8 @@ func (m *member) takeFetch(n note) {
 	rest := s.offered.data[n.At:]
 	size := min(len(rest), partBytes, max(int(m.conn.MaxPayload())-wire.HeaderRoom, 1))
 	m.send(m.link.to(n.From), note{Kind: part, Serial: n.Serial, At: n.At}, rest[:size])
-	if s.lastFetch = time.Now(); size == len(rest) {
+	s.lastFetch = time.Now()
+	if size == len(rest) {
 		s.lastFetch = time.Time{}
 	}
 	if h := m.handover; h != nil && h.idleTicks < patienceTicks && s.offered.heir == n.From {
@@ -117,7 +118,8 @@ func (m *member) takePart(n note, body []byte) {
 	if f.whole || n.From != f.from || n.Serial != f.serial || n.At != len(f.data) {
 		return
 	}
-	if f.data = append(f.data, body...); len(f.data) < f.size {
+	f.data = append(f.data, body...)
+	if len(f.data) < f.size {
 		m.askForPart()
 		return
 	}

@@ -89,7 +89,8 @@ func repeats(ran, kept *trail) map[subjectHash]int {
 			ownerHad, ownerQuiet := owner.around(ran.Marks[i])
 			heirHad, heirQuiet := heir.around(kept.Marks[i])
 			lead, quiet := ownerHad-heirHad, float64(min(ownerQuiet, heirQuiet)+time.Millisecond)
-			if votes[lead] += quiet * quiet * quiet; votes[lead] > votes[likely] {
+			votes[lead] += quiet * quiet * quiet
+			if votes[lead] > votes[likely] {
 				likely = lead
 			}
 		}

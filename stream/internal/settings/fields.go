@@ -59,7 +59,8 @@ func (fields Fields) Check(n *Node, at Place, subject string, faults *Faults, ot
 			misspelled = append(misspelled, fault.Misspelt(key, keys))
 			faults.Add(entry.Key.Place, "%s: found the key %.60q; expected one of %s%s", subject, key, strings.Join(keys, ", "), fault.NearestHint(key, keys))
 		case i < len(fields):
-			if fields[i].Type.Check(entry.Value, subject+"."+key, faults); faults.Len() == before {
+			fields[i].Type.Check(entry.Value, subject+"."+key, faults)
+			if faults.Len() == before {
 				values.given[key] = entry.Value
 			}
 		}

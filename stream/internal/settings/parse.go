@@ -144,7 +144,8 @@ func (r *reader) tooDeep(at Place) error {
 }
 
 func (r *reader) admit(at Place, depth int) bool {
-	if r.values++; r.err == nil && r.values > MaxValues {
+	r.values++
+	if r.err == nil && r.values > MaxValues {
 		r.err = fault.New(fault.PipelineTooLarge, "%v: there are more than %d values, counting those that aliases repeat", at, MaxValues)
 	}
 	if r.err == nil && depth > MaxDepth {
@@ -200,7 +201,8 @@ func (r *reader) convert(from ast.Node, depth int) *Node {
 }
 
 func (r *reader) mapping(n *Node, pairs []*ast.MappingValueNode, depth int) {
-	if n.Form = Mapping; len(pairs) > MaxKeys {
+	n.Form = Mapping
+	if len(pairs) > MaxKeys {
 		r.err = fault.New(fault.PipelineTooLarge, "%v: a mapping has more than %d keys", n.Place, MaxKeys)
 		return
 	}

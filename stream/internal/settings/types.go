@@ -140,7 +140,8 @@ func (t Type) Check(n *Node, subject string, faults *Faults) {
 		}
 	case list:
 		items := n.List()
-		if fits = (n.Form == Sequence || t.lone) && float64(len(items)) >= t.least && float64(len(items)) <= t.most; fits {
+		fits = (n.Form == Sequence || t.lone) && float64(len(items)) >= t.least && float64(len(items)) <= t.most
+		if fits {
 			for _, item := range items {
 				t.element.Check(item, subject, faults)
 			}

@@ -59,7 +59,8 @@ func New(phrases [][]int32, limit Limit) *Automaton {
 	total := 0
 	var growing []int32
 	for i, tokens := range phrases {
-		if total += len(tokens); len(tokens) > 0 {
+		total += len(tokens)
+		if len(tokens) > 0 {
 			growing = append(growing, int32(i))
 		}
 	}
@@ -157,7 +158,8 @@ func (a *Automaton) Step(state []int64, token int32, ids []int32) []int32 {
 		state[spanMatchesSlot]++
 		ids = append(ids, id)
 	}
-	if state[spanTokensSlot]++; state[spanTokensSlot] >= int64(a.limit.Span) {
+	state[spanTokensSlot]++
+	if state[spanTokensSlot] >= int64(a.limit.Span) {
 		state[spanTokensSlot], state[spanMatchesSlot] = 0, 0
 	}
 	return ids
