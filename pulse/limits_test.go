@@ -45,10 +45,10 @@ func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 			long := spread(g.Scalar(1), 1, 1, 1<<18)
 			return long.Then(tensor.Conv(tensor.Geometry{}, 1), long.Then(tensor.Slice(2, 0, 1<<17, 1)))
 		}},
-		"one row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire { return spread(x, limit.RowElements+1, 1) }},
+		"one row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire { return spread(x, limit.WireElements+1, 1) }},
 		"all rows": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
-			x = spread(x, limit.RowElements, 1)
-			for range limit.PlannedElements / limit.RowElements {
+			x = spread(x, limit.WireElements, 1)
+			for range limit.PlannedElements / limit.WireElements {
 				x = x.Then(tensor.Tanh())
 			}
 			return x

@@ -16,10 +16,14 @@ const (
 	FoldedBytes = 1 << 30
 	// FoldedWork bounds the multiply-adds that go into those constants.
 	FoldedWork = 4e9
-	// RowElements bounds one row of a pulsed wire.
+	// RowElements bounds a row or a table whose size an option gives.
 	RowElements = 1 << 24
+	// WireElements bounds one row of a pulsed wire.
+	WireElements = 1 << 26
 	// PlannedElements bounds one row of every wire, taken together.
-	PlannedElements = 1 << 27
+	PlannedElements = 1 << 32
+	// GatheredElements bounds the elements of those rows that follow no strides, and are listed one by one.
+	GatheredElements = 1 << 26
 	// StateBytes bounds the state of one stream.
 	StateBytes = 256 << 20
 	// ScratchBytes bounds the memory of one batch.

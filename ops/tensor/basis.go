@@ -2,12 +2,11 @@ package tensor
 
 import (
 	"math"
-	"slices"
 
 	"github.com/pulsed/pulsed/kernels"
-	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 )
 
 // product lowers a product, as an FFT if its weights are a windowed Fourier basis. That is how
@@ -20,45 +19,45 @@ func product(l *pulsing.Lowering, p plan.Product) plan.View {
 	if p.AsWritten || p.Depthwise || !plan.HasFFT(n) || n < 64 || (p.Cols != bins && p.Cols != 2*bins) {
 		return l.Product(p)
 	}
+	weights := l.Values(p.Weights)
 	var halves []half
 	for first := 0; first < p.Cols; first += bins {
-		h, found := findHalf(p.Weights[first:], n, p.Cols)
+		h, found := findHalf(weights[first:], n, p.Cols)
 		if !found {
 			return l.Product(p)
 		}
 		halves = append(halves, h)
 	}
-	if p.AsWritten = quietBinsShow(l); p.AsWritten {
+	p.AsWritten = quietBinsShow(l)
+	if p.AsWritten {
 		return l.Product(p)
 	}
 	// A padding pixel is one more pixel, of zeros.
-	x := plan.View{Refs: slices.Concat(p.Input.Refs, make([]int64, p.Channels))}
-	var samples []int32
-	for _, pixel := range p.Pixels {
-		for channel := range int32(p.Channels) {
-			samples = append(samples, int32(opkit.FromFront(int(pixel), len(x.Refs)/p.Channels)*p.Channels)+channel)
-		}
-	}
-	frames := len(samples) / n
-	out := plan.View{Refs: make([]int64, frames*p.Cols)}
+	x, pixels := plan.Concat(p.Input, plan.Zeros(p.Channels, p.Input.Size)), p.Input.Len()/p.Channels
+	numbers := strided.Concat(strided.New(int64(pixels)), strided.Range(pixels)).Pick(p.Pixels.Plus(1))
+	samples := strided.Nest(numbers.Times(p.Channels), strided.Range(p.Channels))
+	frames, parts := samples.Len()/n, make([]plan.View, len(halves))
 	for i, h := range halves {
-		// The two halves may come from two nodes, and exporters differ on the sign of the sines.
-		spectra, found := l.Spectrum(x.Pick(samples), h.suits(1))
-		if !found {
-			if spectra, found = l.Spectrum(x.Pick(samples), h.suits(-1)); found {
-				spectra = l.Unary("Neg", kernels.Neg, spectra)
-			} else {
-				spectra = l.Fourier(x, samples, n, h.window, false)
-			}
-		}
-		for frame := range frames {
-			copy(out.Refs[frame*p.Cols+i*bins:], spectra.Slice((2*frame+h.part)*bins, bins).Refs)
-		}
+		parts[i] = h.spectra(l, x, samples).Pick(strided.Along(frames, 2, bins, strided.New(int64(h.part))))
 	}
+	out := plan.Interleave(frames, parts...)
 	if p.Bias != nil {
-		out = l.Binary("Add", kernels.Add, out, plan.View{Refs: slices.Repeat(l.Constant(p.Bias, false).Refs, frames)})
+		out = l.Binary("Add", kernels.Add, out, l.Floats(p.Bias...).Repeat(frames))
 	}
 	return out
+}
+
+// spectra returns whole spectra that hold h. Those of the other half will do, even if another node has
+// made them, and even with the opposite sign, since exporters differ on the sign of the sines.
+func (h half) spectra(l *pulsing.Lowering, x plan.View, samples strided.Seq) plan.View {
+	frames := x.Pick(samples)
+	if same, found := l.Spectrum(frames, func(window []float32) bool { return h.hasWindow(window, 1) }); found {
+		return same
+	}
+	if opposite, found := l.Spectrum(frames, func(window []float32) bool { return h.hasWindow(window, -1) }); found {
+		return l.Unary("Neg", kernels.Neg, opposite)
+	}
+	return l.WindowedSpectrum(x, samples, h.window)
 }
 
 // A half is the real (part 0) or the imaginary columns of a windowed Fourier basis.
@@ -106,14 +105,15 @@ func findHalf(weights []float32, n, pitch int) (half, bool) {
 	return half{}, false
 }
 
-// suits returns a test of whether a window, times sign, serves h.
-func (h half) suits(sign float32) func(window []float32) bool {
-	return func(window []float32) bool {
-		for k, value := range h.window[:min(len(h.window), len(window))] {
-			if !h.vanishes(k) && h.differs(k, float64(value), float64(sign*window[k])) {
-				return false
-			}
-		}
-		return len(window) == len(h.window)
+// hasWindow reports whether h's window equals sign × window, wherever h's basis is not 0.
+func (h half) hasWindow(window []float32, sign float32) bool {
+	if len(window) != len(h.window) {
+		return false
 	}
+	for k, value := range h.window {
+		if !h.vanishes(k) && h.differs(k, float64(value), float64(sign*window[k])) {
+			return false
+		}
+	}
+	return true
 }

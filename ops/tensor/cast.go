@@ -76,13 +76,11 @@ func truncate(value float64, to pulse.DType) int64 {
 
 func (k CastOp) Lower(l *pulsing.Lowering) []plan.View {
 	from := l.Node.Inputs[0].Type
-	if from == k.To || (!opkit.IsFloat(from) && k.To == pulse.Int64) {
+	if from == k.To || (!opkit.IsFloat(from) && !from.Narrow() && k.To == pulse.Int64) {
 		return []plan.View{l.In(0)}
 	}
-	return []plan.View{l.Map("go:Cast", func(words []float32, in [3][]float32) {
-		out, x := pulse.Tensor{Type: k.To}, pulse.Tensor{Type: from}
-		pulsing.Point(&out, words)
-		pulsing.Point(&x, in[0])
+	return []plan.View{l.Map("go:Cast", func(results []byte, in [3][]byte) {
+		out, x := pulsing.TensorOver(k.To, results), pulsing.TensorOver(from, in[0])
 		k.convert(&out, &x)
-	}, k.To != pulse.Float32, l.In(0))}
+	}, k.To.Size(), l.In(0))}
 }

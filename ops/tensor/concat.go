@@ -20,8 +20,13 @@ type ConcatOp struct{ Axis int }
 func (ConcatOp) Name() string     { return "Concat" }
 func (ConcatOp) TakesNarrow()     {}
 func (k ConcatOp) String() string { return fmt.Sprintf("Concat{axis %d}", k.Axis) }
-func (ConcatOp) Lower(l *pulsing.Lowering) []plan.View {
-	return l.Move(opkit.Iota(len(l.Node.Inputs))...)
+func (k ConcatOp) Lower(l *pulsing.Lowering) []plan.View {
+	parts := make([]plan.View, len(l.Node.Inputs))
+	for i := range parts {
+		parts[i] = l.In(i)
+	}
+	outer, _, _ := opkit.SplitAt(l.OutShape(), k.Axis)
+	return []plan.View{plan.Interleave(outer, parts...)}
 }
 
 func (k ConcatOp) IndependentAlong(in []pulse.Fact, _, axis int) bool {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
@@ -113,83 +112,6 @@ func (c ConvOp) Lower(l *pulsing.Lowering) []plan.View {
 		return []plan.View{{}}
 	}
 	f := filter{l: l, groups: c.Groups, channels: w[1], cols: w[0] / c.Groups, taps: opkit.Iota(taps)}
-	f.weightAt = func(group, tap, channel, col int) int { return ((group*f.cols+col)*w[1]+channel)*taps + tap }
-	pixels := f.apply(channelsLast(l.In(0), in), tapTable(c.overStatic(in, w[2:]), in, out))
-	return []plan.View{channelsSecond(pixels, out)}
-}
-
-func channelsLast(v plan.View, shape []int) plan.View {
-	return moveAxis(len(shape), 1, len(shape)-1).view(v, shape)
-}
-
-func channelsSecond(v plan.View, shape []int) plan.View {
-	return moveAxis(len(shape), len(shape)-1, 1).view(v, append(opkit.DropAxis(shape, 1), shape[1]))
-}
-
-// A filter lowers the grouped products of a convolution node, whose inputs 1 and 2 are its weights and bias.
-type filter struct {
-	l                      *pulsing.Lowering
-	groups, channels, cols int // the last two per group
-	// taps names the kernel's taps in use. It may hold several sets, which share their input pixels.
-	taps     []int
-	sets     int
-	weightAt func(group, tap, channel, col int) int
-}
-
-// apply takes pixels with all their channels, and returns [pixel][set][output].
-func (f filter) apply(x plan.View, pixels []int32) plan.View {
-	f.sets = max(f.sets, 1)
-	l, taps := f.l, len(f.taps)/f.sets
-	weights := l.Value(1)
-	var bias []float32
-	if len(l.Node.Inputs) == 3 && l.Value(2) != nil && weights != nil {
-		bias = l.Value(2).Floats
-	}
-	outputs, outPixels := f.groups*f.cols, len(pixels)/taps
-	var out plan.View
-	if f.groups > 1 && f.channels == 1 && f.cols == 1 && f.sets == 1 && weights != nil {
-		p := plan.Product{Input: x, Channels: f.groups, Pixels: pixels, Taps: taps, Bias: bias, Cols: f.groups, Depthwise: true}
-		for _, tap := range f.taps {
-			for group := range f.groups {
-				p.Weights = append(p.Weights, weights.Floats[f.weightAt(group, tap, 0, 0)])
-			}
-		}
-		out = product(l, p)
-	} else {
-		out.Refs = make([]int64, outPixels*f.sets*outputs)
-		for group := range f.groups {
-			for i, refs := range slices.Collect(slices.Chunk(f.group(group, x, pixels, bias).Refs, f.cols)) {
-				copy(out.Refs[i*outputs+group*f.cols:], refs)
-			}
-		}
-	}
-	if len(l.Node.Inputs) == 3 && bias == nil {
-		out = l.Binary("Add", kernels.Add, out, plan.View{Refs: slices.Repeat(l.In(2).Refs, outPixels*f.sets)})
-	}
-	return out
-}
-
-func (f filter) group(group int, x plan.View, pixels []int32, bias []float32) plan.View {
-	p := plan.Product{Channels: f.channels, Pixels: pixels, Taps: len(f.taps) / f.sets, Cols: f.sets * f.cols}
-	for pixel := range slices.Chunk(x.Refs, f.groups*f.channels) {
-		p.Input.Refs = append(p.Input.Refs, pixel[group*f.channels:][:f.channels]...)
-	}
-	if bias != nil {
-		p.Bias = slices.Repeat(bias[group*f.cols:][:f.cols], f.sets)
-	}
-	var places []int32
-	for tap := range p.Taps {
-		for channel := range f.channels {
-			for col := range p.Cols {
-				places = append(places, int32(f.weightAt(group, f.taps[col/f.cols*p.Taps+tap], channel, col%f.cols)))
-			}
-		}
-	}
-	if weights := f.l.Value(1); weights != nil {
-		for _, place := range places {
-			p.Weights = append(p.Weights, weights.Floats[place])
-		}
-		return product(f.l, p)
-	}
-	return f.l.Pairwise(p.Patches(), f.l.In(1).Pick(places), 1, p.Taps*p.Channels, false)
+	f.groupStride, f.channelStride, f.colStride = f.cols*f.channels*taps, taps, f.channels*taps
+	return []plan.View{channelsSecond(f.apply(convolutionInput(l, c.overStatic(in, w[2:]))), out)}
 }

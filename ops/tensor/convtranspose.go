@@ -9,6 +9,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -123,23 +124,29 @@ func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
 		return []plan.View{{}}
 	}
 	slides, _ := c.spread(pulse.Sizes(in...), w[2:])
-	x, result := channelsLast(l.In(0), in), plan.View{Refs: make([]int64, opkit.Elements(out))}
 	f := filter{l: l, groups: c.groups, channels: w[0] / c.groups, cols: w[1]}
-	f.weightAt = func(group, tap, channel, col int) int { return ((group*f.channels+channel)*f.cols+col)*taps + tap }
+	f.groupStride, f.channelStride, f.colStride = f.channels*f.cols*taps, f.cols*taps, taps
+	x, unreached := channelsLast(l.In(0), in), plan.Zeros(out[1], l.In(0).Size)
+	if len(l.Node.Inputs) == 3 {
+		unreached = l.In(2)
+	}
+	var results []plan.View
+	var targets strided.Builder // the output pixel that each pixel of the results is
 	for _, p := range phasesOf(slides, in, out, f.channels > 1 || f.groups == 1) {
-		var pixels plan.View
-		if f.taps, f.sets = p.taps, len(p.targets); p.taps != nil {
-			pixels = f.apply(x, p.sources)
-		} else if pixels.Refs = make([]int64, out[1]*f.sets*len(p.targets[0])); len(l.Node.Inputs) == 3 {
-			pixels.Refs = slices.Repeat(l.In(2).Refs, f.sets*len(p.targets[0]))
+		f.taps, f.sets = p.taps, len(p.targets)
+		if p.taps == nil {
+			results = append(results, unreached.Repeat(f.sets*len(p.targets[0])))
+		} else {
+			results = append(results, f.apply(x, strided.Of(p.sources)))
 		}
-		for set, targets := range p.targets {
-			for i, target := range targets {
-				copy(result.Refs[target*out[1]:], pixels.Slice((i*f.sets+set)*out[1], out[1]).Refs)
+		for i := range p.targets[0] {
+			for _, set := range p.targets {
+				targets.Append(int64(set[i]))
 			}
 		}
 	}
-	return []plan.View{channelsSecond(result, out)}
+	pixels := plan.Concat(results...).Pick(strided.Nest(targets.Seq().Order().Times(out[1]), strided.Range(out[1])))
+	return []plan.View{channelsSecond(pixels, out)}
 }
 
 // phasesOf sorts the output pixels by their taps. With merge, phases that read the same input
@@ -160,9 +167,10 @@ func phasesOf(slides []AxisGeometry, in, out []int, merge bool) (merged []*phase
 				source = source*in[2+axis] + i/s.Stride
 			}
 			if !inside {
-				source = -1
+				source = plan.Padding
 			}
-			if k.Next(kernel); reaches {
+			k.Next(kernel)
+			if reaches {
 				taps, sources = append(taps, tap), append(sources, int32(source))
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse"
@@ -127,7 +128,7 @@ func wrapTo(value int64, t pulse.DType) int64 {
 }
 
 func (e *ElementwiseOp) Lower(l *pulsing.Lowering) []plan.View {
-	input := func(i int) plan.View { return spreadInput(l, min(i, e.Arity-1)) }
+	input := func(i int) plan.View { return broadcastInput(l, min(i, e.Arity-1)) }
 	in, out := l.Node.Inputs[0].Type, l.Node.Outputs[0].Type
 	switch {
 	case in != pulse.Float32:
@@ -136,62 +137,43 @@ func (e *ElementwiseOp) Lower(l *pulsing.Lowering) []plan.View {
 	case e.fast:
 		return []plan.View{l.Binary(e.name, e.binary, input(0), input(1))}
 	}
-	return []plan.View{l.Map("go:"+e.name, e.mapping(in, out), out != pulse.Float32, input(0), input(1))}
+	return []plan.View{l.Map("go:"+e.name, e.mapping(in, out), out.Size(), input(0), input(1))}
 }
 
 func (e *ElementwiseOp) mapping(from, to pulse.DType) plan.MapFunc {
 	switch {
 	case from == pulse.Float64:
-		return func(out []float32, in [3][]float32) {
-			a, b, results := opkit.Doubles(plan.Ints(in[0])), opkit.Doubles(plan.Ints(in[1])), pulse.Tensor{Type: to, Ints: plan.Ints(out)}
-			for i := range results.Ints {
+		return func(out []byte, in [3][]byte) {
+			a, b, results := memory.As[float64](in[0]), memory.As[float64](in[1]), pulsing.TensorOver(to, out)
+			for i := range a {
 				opkit.SetFloat(&results, i, e.OnFloats(a[i], b[i]))
 			}
 		}
 	case from != pulse.Float32:
-		return func(out []float32, in [3][]float32) {
-			a, b, results := plan.Ints(in[0]), plan.Ints(in[1]), plan.Ints(out)
+		return func(out []byte, in [3][]byte) {
+			a, b, results := memory.As[int64](in[0]), memory.As[int64](in[1]), memory.As[int64](out)
 			for i := range results {
 				results[i] = wrapTo(e.OnInts(a[i], b[i]), to)
 			}
 		}
 	case e.Predicate:
-		return func(out []float32, in [3][]float32) {
-			results := plan.Ints(out)
-			for i := range results {
-				results[i] = int64(e.OnFloats(float64(in[0][i]), float64(in[1][i])))
-			}
+		return mapFloats[int64](e.OnFloats)
+	}
+	return mapFloats[float32](e.OnFloats)
+}
+
+func mapFloats[Result int64 | float32](f func(a, b float64) float64) plan.MapFunc {
+	return func(out []byte, in [3][]byte) {
+		a, b, results := memory.As[float32](in[0]), memory.As[float32](in[1]), memory.As[Result](out)
+		for i := range results {
+			results[i] = Result(f(float64(a[i]), float64(b[i])))
 		}
 	}
-	return func(out []float32, in [3][]float32) {
-		for i := range out {
-			out[i] = float32(e.OnFloats(float64(in[0][i]), float64(in[1][i])))
-		}
-	}
 }
 
-// spreadInput returns an input, broadcast to the output's shape.
-func spreadInput(l *pulsing.Lowering, i int) plan.View {
-	return broadcastView(l.In(i), l.Shape(i), l.OutShape())
-}
-
-// filled returns a view of n equal constants.
-func filled(l *pulsing.Lowering, value float32, n int) plan.View {
-	return plan.View{Refs: slices.Repeat(l.Constant([]float32{value}, false).Refs, n)}
-}
-
-func broadcastView(v plan.View, from, to []int) plan.View {
-	if len(v.Refs) == opkit.Elements(to) {
-		return v
-	}
-	return rearranged(v, from, to, ExpandOp{})
-}
-
-// rearranged applies an op that only moves data to a view.
-func rearranged(v plan.View, from, to []int, op pulse.Op) plan.View {
-	out := pulse.NewTensor(pulse.Int64, to...)
-	_ = op.Eval(&pulse.Call{In: []*pulse.Tensor{{Type: pulse.Int64, Shape: from, Ints: v.Refs}}, Out: []*pulse.Tensor{out}})
-	return plan.View{Refs: out.Ints, Wide: v.Wide}
+// broadcastInput returns an input, broadcast to the output's shape.
+func broadcastInput(l *pulsing.Lowering, i int) plan.View {
+	return l.In(i).Broadcast(l.Shape(i), l.OutShape())
 }
 
 // OperandsOf returns the inputs of the element-wise function with this name, if that makes w.

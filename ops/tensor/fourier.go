@@ -10,6 +10,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -89,22 +90,21 @@ func (d *DFTOp) Lower(l *pulsing.Lowering) []plan.View {
 	lines, takes, parts := opkit.SplitAt(l.Shape(0), -2)
 	_, gives, outParts := opkit.SplitAt(l.OutShape(), -2)
 	if d.onesided && plan.HasFFT(d.n) && d.inverse && parts == 2 {
-		return []plan.View{l.Fourier(swapLast(3).view(l.In(0), []int{lines, takes, 2}), nil, d.n, nil, true)}
+		return []plan.View{l.Fourier(l.In(0).Transpose([]int{lines, takes, 2}, 0, 2, 1), d.n, true)}
 	} else if d.onesided && plan.HasFFT(d.n) && !d.inverse && parts == 1 {
-		return []plan.View{swapLast(3).view(l.Fourier(l.In(0), nil, d.n, nil, false), []int{lines, 2, gives})}
+		return []plan.View{l.Fourier(l.In(0), d.n, false).Transpose([]int{lines, 2, gives}, 0, 2, 1)}
 	}
 	if int64(takes*parts)*int64(gives*outParts) > limit.RowElements {
 		return nil
 	}
 	// Real parts come before imaginary ones, as the FFT has them.
-	p := plan.Product{Input: l.In(0), Channels: takes * parts, Taps: 1, Cols: gives * outParts}
-	for line := range lines {
-		p.Pixels = append(p.Pixels, int32(line))
-	}
+	p := plan.Product{Input: l.In(0), Channels: takes * parts, Pixels: strided.Range(lines), Taps: 1, Cols: gives * outParts}
+	weights := make([]float32, 0, p.Channels*p.Cols)
 	for j := range p.Channels {
 		for i := range p.Cols {
-			p.Weights = append(p.Weights, float32(d.weight(j/parts, j%parts, i%gives, i/gives)))
+			weights = append(weights, float32(d.weight(j/parts, j%parts, i%gives, i/gives)))
 		}
 	}
-	return []plan.View{swapLast(3).view(l.Product(p), []int{lines, outParts, gives})}
+	p.Weights = l.Floats(weights...)
+	return []plan.View{l.Product(p).Transpose([]int{lines, outParts, gives}, 0, 2, 1)}
 }

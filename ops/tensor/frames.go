@@ -55,7 +55,7 @@ type FramesOp struct {
 
 func (FramesOp) Name() string                                        { return "Frames" }
 func (FramesOp) TakesNarrow()                                        {}
-func (FramesOp) Lower(l *pulsing.Lowering) []plan.View               { return l.Move(0, 1) }
+func (f FramesOp) Lower(l *pulsing.Lowering) []plan.View             { return l.MoveAlong(f.Axis) }
 func (f FramesOp) IndependentAlong(_ []pulse.Fact, _, axis int) bool { return axis != f.Axis }
 
 func (f FramesOp) String() string {

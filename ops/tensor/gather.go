@@ -10,6 +10,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -18,10 +19,20 @@ func Gather(axis int) pulse.Op { return GatherOp{axis} }
 
 type GatherOp struct{ Axis int }
 
-func (GatherOp) Name() string                          { return "Gather" }
-func (GatherOp) TakesNarrow()                          {}
-func (g GatherOp) String() string                      { return fmt.Sprintf("Gather{axis %d}", g.Axis) }
-func (GatherOp) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
+func (GatherOp) Name() string     { return "Gather" }
+func (GatherOp) TakesNarrow()     {}
+func (g GatherOp) String() string { return fmt.Sprintf("Gather{axis %d}", g.Axis) }
+func (g GatherOp) Lower(l *pulsing.Lowering) []plan.View {
+	if l.Value(1) == nil {
+		return nil
+	}
+	outer, size, inner := opkit.SplitAt(l.Shape(0), g.Axis)
+	var places strided.Builder
+	for _, i := range l.Value(1).Ints {
+		places.Append(int64(opkit.FromFront(int(i), size)))
+	}
+	return []plan.View{l.In(0).Pick(strided.Along(outer, size, inner, places.Seq()))}
+}
 
 func (g GatherOp) IndependentAlong(in []pulse.Fact, input, axis int) bool {
 	return input == 1 || axis != opkit.FromFront(g.Axis, len(in[0].Shape))

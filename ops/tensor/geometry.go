@@ -153,21 +153,6 @@ func eachTap(slides []AxisGeometry, inShape, outShape []int, visit func(pixel, t
 	}
 }
 
-// tapTable lists the input pixel of each tap of each output pixel, over the whole batch.
-func tapTable(slides []AxisGeometry, inShape, outShape []int) []int32 {
-	var table []int32
-	for n := range inShape[0] {
-		first := n * opkit.Elements(inShape[2:])
-		eachTap(slides, inShape[2:], outShape[2:], func(_, _, source int) {
-			if source >= 0 {
-				source += first
-			}
-			table = append(table, int32(source))
-		})
-	}
-	return table
-}
-
 // slideInTime turns the window along time into a queue. It returns rows that hold one window's
 // taps, and the Geometry that reduces them to one step.
 func slideInTime(r *pulsing.Rule, w Geometry, kernel []int, fill *pulse.Tensor) (*pulse.Wire, Geometry, bool) {

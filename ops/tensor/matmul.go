@@ -9,6 +9,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 )
 
 // MatMul multiplies matrices as NumPy does: leading axes broadcast, and either input may be a vector.
@@ -82,7 +83,11 @@ func (MatMulOp) Eval(c *pulse.Call) error {
 	return nil
 }
 
-func swapLast(rank int) TransposeOp { return moveAxis(rank, rank-1, rank-2) }
+// swapLast transposes each matrix of an array.
+func swapLast(v plan.View, shape ...int) (plan.View, []int) {
+	order := moveAxis(len(shape), len(shape)-1, len(shape)-2).Order
+	return v.Transpose(shape, order...), permuted(shape, order)
+}
 
 func (MatMulOp) Lower(l *pulsing.Lowering) []plan.View {
 	if l.Node.Inputs[0].Type != pulse.Float32 {
@@ -90,48 +95,38 @@ func (MatMulOp) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	a, b, out := l.Shape(0), l.Shape(1), l.OutShape()
 	if l.Value(1) != nil {
-		return []plan.View{timesConstant(l, l.In(0), a, l.Value(1), out)}
+		return []plan.View{timesConstant(l, l.In(0), a, l.In(1), b)}
 	}
 	if l.Value(0) != nil {
 		// A×X is the transpose of Xᵀ×Aᵀ.
-		weights := pulse.NewTensor(pulse.Float32, permuted(a, swapLast(len(a)).Order)...)
-		_ = swapLast(len(a)).Eval(&pulse.Call{In: []*pulse.Tensor{l.Value(0)}, Out: []*pulse.Tensor{weights}})
-		swapped := permuted(out, swapLast(len(out)).Order)
-		result := timesConstant(l, swapLast(len(b)).view(l.In(1), b), permuted(b, swapLast(len(b)).Order), weights, swapped)
-		return []plan.View{swapLast(len(out)).view(result, swapped)}
+		x, shape := swapLast(l.In(1), b...)
+		weights, weightShape := swapLast(l.In(0), a...)
+		rank := len(out)
+		result, _ := swapLast(timesConstant(l, x, shape, weights, weightShape), append(out[:rank-2:rank-2], out[rank-1], out[rank-2])...)
+		return []plan.View{result}
 	}
 	batch, k := out[:len(out)-2], a[len(a)-1]
 	wideB := slices.Concat(batch, b[len(b)-2:])
 	if !l.Fits(int64(opkit.Elements(batch)) * int64(k) * int64(out[len(out)-1]+out[len(out)-2])) {
 		return []plan.View{{}}
 	}
-	left, right := broadcastView(l.In(0), a, slices.Concat(batch, a[len(a)-2:])), broadcastView(l.In(1), b, wideB)
-	if columns := swapLast(len(wideB)).view(right, wideB); k > 1 && columns.Contiguous(k) {
+	left, right := l.In(0).Broadcast(a, slices.Concat(batch, a[len(a)-2:])), l.In(1).Broadcast(b, wideB)
+	if columns, _ := swapLast(right, wideB...); k > 1 && columns.Contiguous(k) {
 		return []plan.View{l.Pairwise(left, columns, opkit.Elements(batch), k, true)}
 	}
 	return []plan.View{l.Pairwise(left, right, opkit.Elements(batch), k, false)}
 }
 
 // timesConstant makes one product for each matrix of the weights.
-func timesConstant(l *pulsing.Lowering, x plan.View, shape []int, weights *pulse.Tensor, out []int) plan.View {
-	batch, m, k, n := out[:len(out)-2], out[len(out)-2], shape[len(shape)-1], out[len(out)-1]
-	matrices := weights.Len() / (k * n)
-	rows, targets := make([][]int32, matrices), make([][]int, matrices)
-	var place opkit.Index
-	for group := range opkit.Elements(batch) {
-		matrix := place.Offset(weights.Shape[:len(weights.Shape)-2], len(batch))
-		for i := range m {
-			rows[matrix] = append(rows[matrix], int32(place.Offset(shape[:len(shape)-2], len(batch))*m+i))
-			targets[matrix] = append(targets[matrix], group*m+i)
-		}
-		place.Next(batch)
+func timesConstant(l *pulsing.Lowering, x plan.View, shape []int, weights plan.View, weightShape []int) plan.View {
+	out := l.OutShape()
+	batch, m, k, n := out[:len(out)-2], shape[len(shape)-2], shape[len(shape)-1], weightShape[len(weightShape)-1]
+	// Sorting the batch by the matrix that it uses gives each matrix an equal share.
+	byMatrix, matrices := strided.Broadcast(weightShape[:len(weightShape)-2], batch).Order(), weights.Len()/(k*n)
+	rows := strided.Nest(strided.Broadcast(shape[:len(shape)-2], batch).Pick(byMatrix).Times(m), strided.Range(m))
+	results, share := make([]plan.View, matrices), rows.Len()/matrices
+	for i := range results {
+		results[i] = product(l, plan.Product{Input: x, Channels: k, Pixels: rows.Slice(i*share, share), Taps: 1, Weights: weights.Slice(i*k*n, k*n), Cols: n})
 	}
-	result := plan.View{Refs: make([]int64, opkit.Elements(out))}
-	for matrix := range matrices {
-		made := product(l, plan.Product{Input: x, Channels: k, Pixels: rows[matrix], Taps: 1, Weights: weights.Floats[matrix*k*n:][:k*n], Cols: n})
-		for i, target := range targets[matrix] {
-			copy(result.Refs[target*n:], made.Slice(i*n, n).Refs)
-		}
-	}
-	return result
+	return plan.Concat(results...).Pick(strided.Nest(byMatrix.Order().Times(m*n), strided.Range(m*n)))
 }

@@ -56,20 +56,20 @@ func (s SoftmaxOp) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	shape := l.Shape(0)
 	axis, last := opkit.FromFront(s.Axis, len(shape)), len(shape)-1
-	lines := moveAxis(len(shape), axis, last).view(l.In(0), shape)
+	lines := l.In(0).Transpose(shape, moveAxis(len(shape), axis, last).Order...)
 	if roundingShows(l) {
 		lines = softmaxToDenormals(l, lines, shape[axis])
 	} else {
 		lines = l.Lines("Softmax", lines, shape[axis], false, kernels.Softmax)
 	}
-	return []plan.View{moveAxis(len(shape), last, axis).view(lines, append(opkit.DropAxis(shape, axis), shape[axis]))}
+	return []plan.View{lines.Transpose(append(opkit.DropAxis(shape, axis), shape[axis]), moveAxis(len(shape), last, axis).Order...)}
 }
 
 // softmaxToDenormals is for a logarithm to follow. The softmax kernel gives 0 below 1e-38, for speed.
 func softmaxToDenormals(l *pulsing.Lowering, x plan.View, n int) plan.View {
-	lines := len(x.Refs) / n
+	lines := x.Len() / n
 	ofLine := func(name string, op kernels.Op, v plan.View) plan.View {
-		return broadcastView(reduceLines(l, name, op, v, n), []int{lines, 1}, []int{lines, n})
+		return reduceLines(l, name, op, v, n).Broadcast([]int{lines, 1}, []int{lines, n})
 	}
 	powers := l.Unary("Exp", kernels.Exp, l.Binary("Sub", kernels.Sub, x, ofLine("ReduceMax", kernels.Max, x)))
 	return l.Binary("Div", kernels.Div, powers, ofLine("ReduceSum", kernels.Add, powers))

@@ -35,9 +35,9 @@ type PadOp struct {
 	Mode          PadMode
 }
 
-func (PadOp) Name() string                          { return "Pad" }
-func (PadOp) TakesNarrow()                          {}
-func (PadOp) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0, 1) }
+func (PadOp) Name() string                            { return "Pad" }
+func (PadOp) TakesNarrow()                            {}
+func (p PadOp) Lower(l *pulsing.Lowering) []plan.View { return l.MoveAlong(p.Axis) }
 
 func (p PadOp) String() string {
 	return fmt.Sprintf("Pad{axis %d, %v, %v, %s}", p.Axis, p.Before, p.after, p.Mode)

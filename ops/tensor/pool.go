@@ -10,6 +10,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 )
 
 // MaxPool takes the greatest value in each window over [batch, channels, …].
@@ -125,19 +126,13 @@ func (p PoolOp) Lower(l *pulsing.Lowering) []plan.View {
 	if !l.Fits(int64(opkit.Elements(out)) * int64(taps)) {
 		return []plan.View{{}}
 	}
-	x, outside := channelsLast(l.In(0), in), filled(l, p.neutral(), in[1])
-	var all plan.View // [pixel][tap][channel]
-	for _, source := range tapTable(p.overStatic(in, p.Kernel), in, out) {
-		if pixel := outside; source < 0 {
-			all.Refs = append(all.Refs, pixel.Refs...)
-		} else {
-			all.Refs = append(all.Refs, x.Slice(int(source)*in[1], in[1]).Refs...)
-		}
-	}
+	// The first pixel stands for what lies outside.
+	x := plan.Concat(l.Floats(p.neutral()).Repeat(in[1]), channelsLast(l.In(0), in))
+	all := x.Pick(strided.Nest(tapTable(p.overStatic(in, p.Kernel), in, out).Plus(1).Times(in[1]), strided.Range(in[1])))
 	op := kernels.Add
 	if p.Max {
 		op = kernels.Max
 	}
-	lines := TransposeOp{Order: []int{0, 2, 1}}.view(all, []int{opkit.Elements(out) / out[1], taps, in[1]})
+	lines, _ := swapLast(all, opkit.Elements(out)/out[1], taps, in[1])
 	return []plan.View{channelsSecond(reduceLines(l, p.Name(), op, lines, taps), out)}
 }

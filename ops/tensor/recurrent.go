@@ -8,6 +8,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -134,24 +135,15 @@ func (r recurrent) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	x, hidden := l.Shape(0), l.Shape(2)[1]
 	steps, lanes, wide, bias := x[0], x[1], r.gates*hidden, l.Value(3).Floats
-	swap := TransposeOp{Order: []int{1, 0, 2}}
-	p := plan.Product{Input: swap.view(l.In(0), x), Channels: x[2], Taps: 1, Weights: transposed(l.Value(1)), Bias: bias[:wide], Cols: wide}
-	for i := range int32(steps * lanes) {
-		p.Pixels = append(p.Pixels, i)
+	weights := func(i int) plan.View { return l.In(i).Transpose(l.Shape(i), 1, 0) }
+	state := func(i int) plan.View { return l.In(i).Broadcast(l.Shape(i), []int{lanes, hidden}) }
+	p := plan.Product{
+		Input: l.In(0).Transpose(x, 1, 0, 2), Channels: x[2], Pixels: strided.Range(steps * lanes), Taps: 1,
+		Weights: weights(1), Bias: bias[:wide], Cols: wide,
 	}
-	state := func(i int) plan.View { return broadcastView(l.In(i), l.Shape(i), []int{lanes, hidden}) }
 	h, c := l.Recur(plan.Recurrence{
 		LSTM: r.gates == 4, Backward: r.backward, Gates: l.Product(p), Lanes: lanes, Steps: steps, Hidden: hidden,
-		H: state(firstState), C: state(len(l.Node.Inputs) - 1), Weights: transposed(l.Value(2)), Bias: bias[wide:],
+		H: state(firstState), C: state(len(l.Node.Inputs) - 1), Weights: weights(2), Bias: bias[wide:],
 	})
-	return []plan.View{swap.view(h, []int{lanes, steps, hidden}), c}[:r.Outputs()]
-}
-
-func transposed(matrix *pulse.Tensor) []float32 {
-	rows, cols := matrix.Shape[0], matrix.Shape[1]
-	out := make([]float32, rows*cols)
-	for i, value := range matrix.Floats {
-		out[i%cols*rows+i/cols] = value
-	}
-	return out
+	return []plan.View{h.Transpose([]int{lanes, steps, hidden}, 1, 0, 2), c}[:r.Outputs()]
 }

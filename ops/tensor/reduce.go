@@ -126,10 +126,10 @@ func (r *ReduceOp) Lower(l *pulsing.Lowering) []plan.View {
 		return nil
 	}
 	shape := l.Shape(0)
-	order, n := axesLast(shape, func(axis int) bool { return r.Reduces(axis, len(shape)) })
-	out := reduceLines(l, r.Name(), r.binary, order.view(l.In(0), shape), n)
+	swap, n := axesLast(shape, func(axis int) bool { return r.Reduces(axis, len(shape)) })
+	out := reduceLines(l, r.Name(), r.binary, l.In(0).Transpose(shape, swap.Order...), n)
 	if r.Kind == "Mean" && n > 1 {
-		out = l.Binary("Div", kernels.Div, out, filled(l, float32(n), len(out.Refs)))
+		out = l.Binary("Div", kernels.Div, out, l.Floats(float32(n)).Repeat(out.Len()))
 	}
 	return []plan.View{out}
 }
@@ -139,9 +139,9 @@ const shortLine = 8
 
 // reduceLines combines each run of n elements.
 func reduceLines(l *pulsing.Lowering, name string, op kernels.Op, x plan.View, n int) plan.View {
-	lines := len(x.Refs) / n
+	lines := x.Len() / n
 	if n == 1 || (n <= shortLine && lines >= n) {
-		columns := TransposeOp{Order: []int{1, 0}}.view(x, []int{lines, n})
+		columns, _ := swapLast(x, lines, n)
 		result := columns.Slice(0, lines)
 		for i := 1; i < n; i++ {
 			result = l.Binary(name, op, result, columns.Slice(i*lines, lines))

@@ -144,9 +144,8 @@ type TransposeOp struct {
 	Order []int
 }
 
-func (TransposeOp) Name() string                          { return "Transpose" }
-func (TransposeOp) TakesNarrow()                          {}
-func (TransposeOp) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
+func (TransposeOp) Name() string { return "Transpose" }
+func (TransposeOp) TakesNarrow() {}
 
 func (p TransposeOp) String() string { return fmt.Sprintf("Transpose%v", p.Order) }
 
@@ -181,8 +180,8 @@ func (p TransposeOp) Eval(c *pulse.Call) error {
 	return nil
 }
 
-func (p TransposeOp) view(v plan.View, shape []int) plan.View {
-	return rearranged(v, shape, permuted(shape, p.Order), p)
+func (p TransposeOp) Lower(l *pulsing.Lowering) []plan.View {
+	return []plan.View{l.In(0).Transpose(l.Shape(0), p.Order...)}
 }
 
 // Expand broadcasts its input against a shape.
@@ -195,7 +194,7 @@ type ExpandOp struct {
 
 func (ExpandOp) Name() string                          { return "Expand" }
 func (ExpandOp) TakesNarrow()                          {}
-func (ExpandOp) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
+func (ExpandOp) Lower(l *pulsing.Lowering) []plan.View { return []plan.View{broadcastInput(l, 0)} }
 
 func (e ExpandOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err := opkit.CheckArity(t.In, 1, 1); err != nil {

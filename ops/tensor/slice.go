@@ -33,9 +33,9 @@ type SliceOp struct {
 	Step       int
 }
 
-func (SliceOp) Name() string                          { return "Slice" }
-func (SliceOp) TakesNarrow()                          {}
-func (SliceOp) Lower(l *pulsing.Lowering) []plan.View { return l.Move(0) }
+func (SliceOp) Name() string                            { return "Slice" }
+func (SliceOp) TakesNarrow()                            {}
+func (s SliceOp) Lower(l *pulsing.Lowering) []plan.View { return l.MoveAlong(s.Axis) }
 
 func (s SliceOp) String() string {
 	return fmt.Sprintf("Slice{axis %d, %v:%v:%d}", s.Axis, s.Start, s.End, s.Step)

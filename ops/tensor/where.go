@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
@@ -39,37 +40,38 @@ func (WhereOp) Eval(c *pulse.Call) error {
 	return nil
 }
 
+// largestChoice bounds the elements for which a constant condition is applied at load, one by one.
+const largestChoice = 1 << 20
+
 func (WhereOp) Lower(l *pulsing.Lowering) []plan.View {
-	if l.Value(0) != nil {
+	if l.Value(0) != nil && opkit.Elements(l.OutShape()) <= largestChoice {
 		return l.Move(1, 2)
 	}
-	wide := l.Node.Outputs[0].Type != pulse.Float32
-	choose := func(out []float32, in [3][]float32) { chooseEach(out, plan.Ints(in[0]), in[1], in[2]) }
-	if wide {
-		choose = func(out []float32, in [3][]float32) {
-			chooseEach(plan.Ints(out), plan.Ints(in[0]), plan.Ints(in[1]), plan.Ints(in[2]))
-		}
-	}
 	// Exporters guard attention with Where(IsNaN(x), c, x), which needs no mask in memory.
-	if test := l.Node.Inputs[0].Node; test != nil && test.Op.Name() == "IsNaN" && test.Inputs[0] == l.Node.Inputs[2] && !wide {
-		return []plan.View{l.Map("go:ReplaceNaN", replaceNaN, false, spreadInput(l, 2), spreadInput(l, 1))}
+	t, test := l.Node.Outputs[0].Type, l.Node.Inputs[0].Node
+	if test != nil && test.Op.Name() == "IsNaN" && test.Inputs[0] == l.Node.Inputs[2] && t == pulse.Float32 {
+		return []plan.View{l.Map("go:ReplaceNaN", replaceNaN, t.Size(), broadcastInput(l, 2), broadcastInput(l, 1))}
 	}
-	return []plan.View{l.Map("go:Where", choose, wide, spreadInput(l, 0), spreadInput(l, 1), spreadInput(l, 2))}
+	choose := map[int]plan.MapFunc{1: chooseEach[uint8], 2: chooseEach[uint16], 4: chooseEach[uint32], 8: chooseEach[uint64]}[t.Size()]
+	return []plan.View{l.Map("go:Where", choose, t.Size(), broadcastInput(l, 0), broadcastInput(l, 1), broadcastInput(l, 2))}
 }
 
-func chooseEach[N float32 | int64](out []N, tests []int64, yes, no []N) {
-	for i := range out {
-		if out[i] = no[i]; tests[i] != 0 {
-			out[i] = yes[i]
+func chooseEach[N memory.Number](out []byte, in [3][]byte) {
+	results, yes, no := memory.As[N](out), memory.As[N](in[1]), memory.As[N](in[2])
+	for i, test := range memory.As[int64](in[0]) {
+		results[i] = no[i]
+		if test != 0 {
+			results[i] = yes[i]
 		}
 	}
 }
 
-func replaceNaN(out []float32, in [3][]float32) {
+func replaceNaN(out []byte, in [3][]byte) {
 	copy(out, in[0])
-	for i, value := range out {
+	results, substitutes := memory.As[float32](out), memory.As[float32](in[1])
+	for i, value := range results {
 		if value != value {
-			out[i] = in[1][i]
+			results[i] = substitutes[i]
 		}
 	}
 }

@@ -1,5 +1,7 @@
 package plan
 
+import "github.com/pulsed/pulsed/pulse/strided"
+
 // An addressList makes the table of addresses that a kernel reads its input through.
 type addressList struct {
 	count   int // per row
@@ -16,7 +18,7 @@ type addressEntry struct{ place, bytes uint32 }
 // tableEntries is how many addresses one kernel call gets, unless a single row needs more.
 const tableEntries = 2048
 
-// addressing fills in a list for the given references, where Zero must be readable for so many
+// addressing fills in a list for the given references, where zeroRef must be readable for so many
 // words. It returns the buffers that they lie in.
 func (b *Builder) addressing(list *addressList, refs []int64, zeros int) (reads []*buffer) {
 	if blank := b.buffers[0]; blank.words < zeros {
@@ -26,13 +28,13 @@ func (b *Builder) addressing(list *addressList, refs []int64, zeros int) (reads 
 	b.model.sizes.table = max(b.model.sizes.table, tableEntries, len(refs))
 	sources := map[*buffer]int{}
 	for place, r := range refs {
-		o := b.locate(r)
-		i, known := sources[o.buffer]
+		buf := b.bufferOf(r)
+		i, known := sources[buf]
 		if !known {
-			i, sources[o.buffer] = len(reads), len(reads)
-			reads, list.sources = append(reads, o.buffer), append(list.sources, addressSource{buffer: o.buffer})
+			i, sources[buf] = len(reads), len(reads)
+			reads, list.sources = append(reads, buf), append(list.sources, addressSource{buffer: buf})
 		}
-		list.sources[i].entries = append(list.sources[i].entries, addressEntry{uint32(place), uint32(4 * o.at)})
+		list.sources[i].entries = append(list.sources[i].entries, addressEntry{uint32(place), uint32(byteOf(r))})
 	}
 	return reads
 }
@@ -73,26 +75,8 @@ func (s *addressSource) fillColumn(w *Worker, table []uintptr, pitch int, rows s
 
 // runsOf returns the start of each run of n elements of v, after a copy unless all are contiguous.
 func (b *Builder) runsOf(v View, n int) []int64 {
-	starts := make([]int64, len(v.Refs)/n)
-	for i := range starts {
-		if !v.Slice(i*n, n).contiguous() {
-			o := b.dense(v)
-			for i := range starts {
-				starts[i] = ref(o.buffer, o.at+i*n)
-			}
-			break
-		}
-		starts[i] = v.Refs[i*n]
+	if !v.Contiguous(n) {
+		v = viewOf(b.dense(v).buffer, v.Len(), v.Size)
 	}
-	return starts
-}
-
-// Contiguous reports whether each run of n elements of v can be read in place.
-func (v View) Contiguous(n int) bool {
-	for start := 0; start < len(v.Refs); start += n {
-		if !v.Slice(start, n).contiguous() {
-			return false
-		}
-	}
-	return true
+	return v.refs.Pick(strided.Steps(0, n, v.Len()/n)).List()
 }

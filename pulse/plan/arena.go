@@ -26,7 +26,8 @@ func (b *Builder) size() error {
 	m.hop = 1
 	for _, out := range m.outputs {
 		_, period, _ := sym.Tail(out.Ready)
-		if m.hop = sym.LCM(m.hop, period); m.hop == 0 || m.hop > mostHop {
+		m.hop = sym.LCM(m.hop, period)
+		if m.hop == 0 || m.hop > mostHop {
 			return fault.New(fault.PlanTooLarge, "the outputs' pattern repeats only after more than %d steps", mostHop)
 		}
 	}
@@ -50,7 +51,8 @@ func (b *Builder) size() error {
 	tooLarge := fault.New(fault.PlanTooLarge, "one pulse needs more than the limit of %d MiB of scratch memory", limit.ScratchBytes>>20)
 	for _, c := range m.clocks {
 		most, bounded := sym.Most(sym.Advance(c.ready, m.block))
-		if most = max(most, c.owed, 1); !bounded || most > limit.ScratchBytes/4 {
+		most = max(most, c.owed, 1)
+		if !bounded || most > limit.ScratchBytes/4 {
 			return tooLarge
 		}
 		c.capacity = int(most)
@@ -82,7 +84,8 @@ func (b *Builder) lifetimes() []*life {
 	var lives []*life
 	found := map[*buffer]*life{}
 	touch := func(buf *buffer, at int) *life {
-		if buf = buf.owner(); found[buf] == nil {
+		buf = buf.owner()
+		if found[buf] == nil {
 			found[buf] = &life{buf, at, at}
 			lives = append(lives, found[buf])
 		}
@@ -138,7 +141,8 @@ func (g *gaps) take(words int64) gap {
 	i := slices.IndexFunc(*g, func(free gap) bool { return free.end-free.start >= words })
 	free := &(*g)[i]
 	taken := gap{free.start, free.start + words}
-	if free.start = taken.end; free.start == free.end {
+	free.start = taken.end
+	if free.start == free.end {
 		*g = slices.Delete(*g, i, i+1)
 	}
 	return taken

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"hash/maphash"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -15,11 +14,14 @@ type Builder struct {
 	buffers []*buffer
 	steps   []*step
 	clocks  map[[4]int64][]*clock
-	copies  map[uint64][]madeCopy
-	spectra map[int64][]madeSpectrum
-	seed    maphash.Seed
 	names   map[string]int
 	err     error
+
+	// What earlier steps have made, so that later ones can share it.
+	copies   map[copyKey][]earlierCopy
+	shuffles map[shuffleKey][]earlierShuffle
+	spectra  map[int64][]earlierSpectrum
+	packing  packing
 
 	// The node that is being lowered.
 	node    string
@@ -60,21 +62,24 @@ type step struct {
 	follows       *step   // it runs after this step and all that read its results
 	clock         *clock
 	length        sym.Dim
-	singly        bool // it has an indirect operand, but takes only evenly spaced rows
-	keeps         bool // it stores rows even in a round in which it makes none
-	onEvents      bool // it is a decision, or carries the events of one
-	work, weights int  // multiply-adds per row, and bytes
+	singly        bool    // it has an indirect operand, but takes only evenly spaced rows
+	keeps         bool    // it stores rows even in a round in which it makes none
+	onEvents      bool    // it is a decision, or carries the events of one
+	work          float64 // multiply-adds per row
+	weights       int     // bytes
 	removed       bool
 	order         int
 }
+
+func workOf(results, each int) float64 { return float64(results) * float64(each) }
 
 type action interface{ run(w *Worker, rows span) }
 
 // NewBuilder starts a plan.
 func NewBuilder() *Builder {
 	b := &Builder{
-		model: &Model{idle: idleWorkers()}, clocks: map[[4]int64][]*clock{}, copies: map[uint64][]madeCopy{},
-		spectra: map[int64][]madeSpectrum{}, seed: maphash.MakeSeed(), names: map[string]int{},
+		model: &Model{idle: idleWorkers()}, clocks: map[[4]int64][]*clock{}, names: map[string]int{},
+		copies: map[copyKey][]earlierCopy{}, shuffles: map[shuffleKey][]earlierShuffle{}, spectra: map[int64][]earlierSpectrum{},
 	}
 	b.buffers = []*buffer{{kind: constant, words: 2, data: make([]float32, 2)}}
 	return b
@@ -144,12 +149,12 @@ func (s *step) read(buf *buffer) {
 }
 
 // Input adds an input port, and returns its row.
-func (b *Builder) Input(port Port, elements int, wide bool) View {
+func (b *Builder) Input(port Port, elements, size int) View {
 	b.Enter(port.Name, port.Timing)
-	inlet := b.newBuffer(scratch, elements*wordsOf(wide))
+	inlet := b.newBuffer(scratch, wordsFor(elements, size))
 	port.words = inlet.words
 	b.model.inputs, b.model.inlets = append(b.model.inputs, port), append(b.model.inlets, inlet)
-	return whole(inlet, wide)
+	return viewOf(inlet, elements, size)
 }
 
 // Output adds an output port that carries x.
@@ -184,10 +189,11 @@ func (b *Builder) Finish(hash [32]byte, hadHash func([32]byte) bool, demands []D
 	}
 	m := b.model
 	m.hash, m.hadHash, m.demands = hash, hadHash, demands
-	var err error
-	if m.tuning, err = m.Tune(nil); err != nil {
+	tuning, err := m.Tune(nil)
+	if err != nil {
 		return nil, err
 	}
+	m.tuning = tuning
 	b.markEventSteps()
 	b.dropUnread()
 	b.fuse()
@@ -203,10 +209,10 @@ func (b *Builder) Finish(hash [32]byte, hadHash func([32]byte) bool, demands []D
 	return m, nil
 }
 
-// Fits reports whether a list of so many references is within the limit for one row.
+// Fits reports whether a step that reads so many values for one row is within the limit.
 func (b *Builder) Fits(elements int64) bool {
-	if elements > 4*limit.RowElements {
-		b.fail(fault.PlanTooLarge, "one row reads %d values, past the limit of %d", elements, 4*limit.RowElements)
+	if elements > limit.WireElements {
+		b.fail(fault.PlanTooLarge, "one row reads %d values, past the limit of %d", elements, limit.WireElements)
 	}
 	return b.err == nil
 }

@@ -45,7 +45,7 @@ func (s *step) become(a *binary, absorbed ...operand) {
 func chainAfter(s *step, u *unary) {
 	if before, ok := sole[*binary](u.in, s); ok {
 		if op, fused := onResult[link{u.f, before.op}]; fused {
-			s.become(&binary{op: op, x: before.x, y: before.y, out: u.out, splat: before.splat}, u.in)
+			s.become(&binary{op: op, x: before.x, y: before.y, out: u.out, splat: before.splat, line: before.line}, u.in)
 		}
 	}
 }
@@ -72,7 +72,8 @@ func chainBefore(s *step, a *binary) {
 			}
 		}
 	}
-	if absorb(&a.y, onSecond); a.x.buffer != a.y.buffer {
+	absorb(&a.y, onSecond)
+	if a.x.buffer != a.y.buffer {
 		absorb(&a.x, onFirst)
 	}
 }

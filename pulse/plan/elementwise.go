@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/strided"
 )
 
 type unary struct {
@@ -14,9 +15,9 @@ type unary struct {
 // Unary applies f to each element. The result keeps the order that x has in memory.
 func (b *Builder) Unary(name string, f kernels.Func, x View) View {
 	order := x.memoryOrder()
-	in, out := b.dense(x.Pick(order)), b.newBuffer(scratch, len(order))
+	in, out := b.dense(x.Pick(order)), b.newBuffer(scratch, order.Len())
 	b.addStrided(name, &unary{f, in, operand{out, 0}}, []*buffer{in.buffer}, out)
-	return whole(out, false).Unpick(order)
+	return floatsOf(out).Unpick(order)
 }
 
 func (u *unary) run(w *Worker, rows span) {
@@ -28,6 +29,7 @@ type binary struct {
 	x, y, out operand
 	splat     kernels.Splat
 	tile      int // the rows that a constant operand is repeated for, or 0
+	line      int // the length of a constant operand that repeats along the row, or 0
 }
 
 // Binary combines two views of equal length. The result keeps the order in memory of one of them.
@@ -35,45 +37,69 @@ func (b *Builder) Binary(name string, op kernels.Op, x, y View) View {
 	order := b.sharedOrder(x, y)
 	a := &binary{op: op}
 	x, y = x.Pick(order), y.Pick(order)
-	if uniform(y) {
+	switch line := b.lineFor(x, y); {
+	case uniform(y):
 		y, a.splat = y.Slice(0, 1), kernels.SplatB
-	} else if uniform(x) {
+	case uniform(x):
 		x, a.splat = x.Slice(0, 1), kernels.SplatA
+	case b.repeats(y, line) && !b.isConstant(x):
+		y, a.line = y.Slice(0, line), line
+	case b.repeats(x, line) && !b.isConstant(y):
+		x, a.line = x.Slice(0, line), line
 	}
 	a.x, a.y = b.dense(x), b.dense(y)
-	a.out = operand{b.newBuffer(scratch, len(order)), 0}
+	a.out = operand{b.newBuffer(scratch, order.Len()), 0}
 	b.addStrided(name, a, []*buffer{a.x.buffer, a.y.buffer}, a.out.buffer)
-	return whole(a.out.buffer, false).Unpick(order)
+	return floatsOf(a.out.buffer).Unpick(order)
 }
 
 func uniform(v View) bool {
-	return len(v.Refs) > 1 && !slices.ContainsFunc(v.Refs, func(r int64) bool { return r != v.Refs[0] })
+	least, most := v.refs.Bounds()
+	return v.Len() > 1 && least == most
 }
 
 // sharedOrder picks the order of the operand that then needs no copy. Constants can take any.
-func (b *Builder) sharedOrder(views ...View) []int32 {
-	var best []int32
-	bestScore := -1
+func (b *Builder) sharedOrder(views ...View) (best strided.Seq) {
+	bestScore := 0
 	for _, v := range views {
-		order, score := v.memoryOrder(), 0
-		if slices.ContainsFunc(v.Refs, func(r int64) bool { return b.locate(r).kind != constant }) {
-			sorted := v.Pick(order)
-			if score = len(slices.Compact(slices.Clone(sorted.Refs))); sorted.contiguous() {
-				score *= 2
-			}
+		if b.isConstant(v) {
+			continue
+		}
+		order := v.memoryOrder()
+		sorted := v.Pick(order)
+		score := distinct(sorted.refs)
+		if sorted.Contiguous(v.Len()) {
+			score *= 2
 		}
 		if score > bestScore {
 			best, bestScore = order, score
 		}
 	}
+	if bestScore == 0 {
+		return views[0].memoryOrder()
+	}
 	return best
+}
+
+func distinct(sorted strided.Seq) (count int) {
+	last := int64(-1)
+	for run := range sorted.Runs() {
+		if run.Start != last {
+			count++
+		}
+		if run.Stride != 0 {
+			count += run.Size - 1
+		}
+		last = run.At(run.Size - 1)
+	}
+	return count
 }
 
 // tileWords is how long a row must be for the cost of starting it not to matter.
 const tileWords = 128
 
 // pack repeats a short constant, so that many rows that lie side by side can run as one.
-func (a *binary) pack() int {
+func (a *binary) pack(*packing) int {
 	for _, o := range []*operand{&a.x, &a.y} {
 		cols, other := a.out.words, a.x.words+a.y.words-o.words
 		if o.kind != constant || cols >= tileWords || other != cols || a.x.kind == a.y.kind {
@@ -98,6 +124,13 @@ func (a *binary) pack() int {
 func (a *binary) run(w *Worker, rows span) {
 	out, x, y := w.rows(a.out, rows), w.rows(a.x, rows), w.rows(a.y, rows)
 	cols := a.out.words
+	if a.line > 0 {
+		for r := range rows.count {
+			row := rows.only(r)
+			kernels.Binary(a.op, a.linesOf(a.out, w, row), a.linesOf(a.x, w, row), a.linesOf(a.y, w, row), a.splat, cols/a.line, a.line)
+		}
+		return
+	}
 	if a.tile == 0 || rows.count == 1 || rows.stride > 1 {
 		kernels.Binary(a.op, out, x, y, a.splat, rows.count, cols)
 		return
@@ -109,6 +142,15 @@ func (a *binary) run(w *Worker, rows span) {
 		out.Data, x.Data, y.Data = out.Data[tiles*out.Stride:], x.Data[tiles*x.Stride:], y.Data[tiles*y.Stride:]
 		kernels.Binary(a.op, out, x, y, a.splat, 1, rest*cols)
 	}
+}
+
+// linesOf returns the lines of one row. The constant gives its one line for all.
+func (a *binary) linesOf(o operand, w *Worker, row span) kernels.Rows {
+	lines := kernels.Rows{Data: w.rows(o, row).Data, Stride: a.line}
+	if o.kind == constant {
+		lines.Stride = 0
+	}
+	return lines
 }
 
 // lines runs a kernel on the equal lines that each row is made of.
@@ -132,23 +174,14 @@ func (l *lines) run(w *Worker, rows span) {
 // Lines applies a kernel to each run of cols elements of x. The kernel must not care about their
 // order, and gives either one result per element or, if it reduces, one per run.
 func (b *Builder) Lines(name string, x View, cols int, reduces bool, kernel func(dst, src kernels.Rows, lines, cols int)) View {
-	l := &lines{kernel: kernel, count: len(x.Refs) / cols, cols: cols, to: cols}
-	firsts := View{Refs: make([]int64, l.count)}
-	for i := range firsts.Refs {
-		firsts.Refs[i] = x.Refs[i*cols]
-	}
-	lineOrder, within := firsts.memoryOrder(), x.Slice(0, cols).memoryOrder()
-	order := make([]int32, 0, len(x.Refs))
-	for _, line := range lineOrder {
-		for _, i := range within {
-			order = append(order, line*int32(cols)+i)
-		}
-	}
+	l := &lines{kernel: kernel, count: x.Len() / cols, cols: cols, to: cols}
+	lineOrder := x.Pick(strided.Steps(0, cols, l.count)).memoryOrder()
+	order := strided.Nest(lineOrder.Times(cols), x.Slice(0, cols).memoryOrder())
 	l.in = b.dense(x.Pick(order))
 	if reduces {
 		l.to, order = 1, lineOrder
 	}
-	l.out = operand{b.newBuffer(scratch, len(order)), 0}
+	l.out = operand{b.newBuffer(scratch, order.Len()), 0}
 	b.addStrided(name, l, []*buffer{l.in.buffer}, l.out.buffer)
-	return whole(l.out.buffer, false).Unpick(order)
+	return floatsOf(l.out.buffer).Unpick(order)
 }

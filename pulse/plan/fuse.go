@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // fuse folds element-wise steps into the steps before them. It works on steps rather than on the
@@ -16,13 +18,13 @@ func (b *Builder) fuse() {
 		}
 		switch a := s.action.(type) {
 		case *unary:
-			if maker, p := soleProduct(a.in, s); p != nil && p.absorbFunc(a.f) {
-				maker.takeOver(s, p)
-			} else {
+			b.fuseUnary(s, a)
+			if !s.removed {
 				chainAfter(s, a)
 			}
 		case *binary:
-			if fuseBinary(s, a); !s.removed {
+			b.fuseBinary(s, a)
+			if !s.removed {
 				chainBefore(s, a)
 			}
 		}
@@ -54,14 +56,28 @@ func (maker *step) takeOver(s *step, p *product) {
 	maker.kernel += "+" + s.kernel
 }
 
-func fuseBinary(s *step, a *binary) {
+func (b *Builder) fuseUnary(s *step, u *unary) {
+	maker, p := soleProduct(u.in, s)
+	switch {
+	case p == nil || p.finish.Then != kernels.Identity:
+		return
+	case u.f == kernels.Relu:
+		p.clamp(kernels.Max, 0)
+	default:
+		p.finish.Then = u.f
+	}
+	maker.takeOver(s, p)
+}
+
+func (b *Builder) fuseBinary(s *step, a *binary) {
 	if a.x.buffer == a.y.buffer {
 		return
 	}
 	sides := [][2]operand{{a.x, a.y}}
 	if a.op == kernels.Add || a.op == kernels.Mul || a.op == kernels.Min || a.op == kernels.Max {
 		// The later product takes the other as its residual, so that neither has to wait.
-		if sides = append(sides, [2]operand{a.y, a.x}); a.y.id > a.x.id {
+		sides = append(sides, [2]operand{a.y, a.x})
+		if a.y.id > a.x.id {
 			slices.Reverse(sides)
 		}
 	}
@@ -71,8 +87,9 @@ func fuseBinary(s *step, a *binary) {
 			continue
 		}
 		other := side[1]
-		if columns := p.perColumn(other, a.splat != kernels.SplatNone); columns != nil {
-			if p.absorbColumns(a.op, columns) {
+		if columns := p.perColumn(other, a); columns != nil {
+			absorbed := b.absorbColumns(p, a.op, columns)
+			if absorbed {
 				maker.takeOver(s, p)
 				return
 			}
@@ -86,14 +103,15 @@ func fuseBinary(s *step, a *binary) {
 }
 
 // perColumn returns the values of a constant operand, if they are the same in every pixel.
-func (p *product) perColumn(o operand, splat bool) []float32 {
+func (p *product) perColumn(o operand, of *binary) []float32 {
 	if o.kind != constant {
 		return nil
 	}
-	if splat {
+	if of.splat != kernels.SplatNone {
 		return slices.Repeat(o.data[o.at:o.at+1], p.cols)
 	}
-	values := o.data[o.at:][:p.pixels*p.cols]
+	line := cmp.Or(of.line, p.pixels*p.cols)
+	values := slices.Repeat(o.data[o.at:][:line], p.cols/int(sym.GCD(int64(line), int64(p.cols))))
 	if !slices.Equal(values[p.cols:], values[:len(values)-p.cols]) {
 		return nil
 	}
@@ -104,18 +122,8 @@ func (p *product) linear() bool {
 	return p.finish.Slope == nil && !p.finish.Clamp && p.finish.Then == kernels.Identity
 }
 
-func (p *product) absorbFunc(f kernels.Func) bool {
-	switch {
-	case f == kernels.Relu:
-		return p.absorbColumns(kernels.Max, []float32{0})
-	case p.finish.Then == kernels.Identity:
-		p.finish.Then = f
-		return true
-	}
-	return false
-}
-
-func (p *product) absorbColumns(op kernels.Op, values []float32) bool {
+// absorbColumns makes p apply op with a value for each column, if it can.
+func (b *Builder) absorbColumns(p *product, op kernels.Op, values []float32) bool {
 	f := &p.finish
 	foldable := p.linear() && !p.asWritten
 	switch {
@@ -125,24 +133,30 @@ func (p *product) absorbColumns(op kernels.Op, values []float32) bool {
 		}
 		combine(f.Bias, op, values)
 	case (op == kernels.Mul || op == kernels.Div) && foldable && p.residual.buffer == nil &&
-		within(values, 1/largestScale, largestScale) && within(p.weights, 0, largestScale):
+		within(values, 1/largestScale, largestScale) && within(b.packing.values(p.weights), 0, largestScale):
 		combine(f.Bias, op, values)
-		combine(p.weights, op, values)
+		p.weights.scales = append(p.weights.scales, scaling{op, slices.Clone(values)})
 	case op == kernels.PRelu && p.linear():
 		f.Slope = slices.Clone(values)
 	case (op == kernels.Min || op == kernels.Max) && f.Then == kernels.Identity && slices.Min(values) == slices.Max(values):
-		if !f.Clamp {
-			f.Clamp, f.Min, f.Max = true, float32(math.Inf(-1)), float32(math.Inf(1))
-		}
-		if v := values[0]; op == kernels.Min {
-			f.Min, f.Max = min(f.Min, v), min(f.Max, v)
-		} else {
-			f.Min, f.Max = max(f.Min, v), max(f.Max, v)
-		}
+		p.clamp(op, values[0])
 	default:
 		return false
 	}
 	return true
+}
+
+// clamp makes p take the Min or the Max of its results and a bound.
+func (p *product) clamp(op kernels.Op, bound float32) {
+	f := &p.finish
+	if !f.Clamp {
+		f.Clamp, f.Min, f.Max = true, float32(math.Inf(-1)), float32(math.Inf(1))
+	}
+	if op == kernels.Min {
+		f.Min, f.Max = min(f.Min, bound), min(f.Max, bound)
+	} else {
+		f.Min, f.Max = max(f.Min, bound), max(f.Max, bound)
+	}
 }
 
 // largestScale keeps the product of a weight and a scale far from overflow.
@@ -157,15 +171,5 @@ func within(values []float32, least, most float32) bool {
 func combine(matrix []float32, op kernels.Op, values []float32) {
 	if rows := (kernels.Rows{Data: matrix, Stride: len(values)}); matrix != nil {
 		kernels.Binary(op, rows, rows, kernels.Rows{Data: values}, kernels.SplatNone, len(matrix)/len(values), len(values))
-	}
-}
-
-func (b *Builder) pack() {
-	for _, p := range b.model.phases {
-		for _, s := range p.steps {
-			if a, ok := s.action.(interface{ pack() int }); ok {
-				s.weights += a.pack()
-			}
-		}
 	}
 }

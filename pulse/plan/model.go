@@ -1,7 +1,7 @@
 // Package plan turns row operations into a fixed list of kernel calls, and runs streams through it.
 //
-// It knows nothing of graphs or operators. All memory is counted in 4-byte words, held as float32;
-// an int64 takes two.
+// It knows nothing of graphs or operators. Memory is laid out in 4-byte words, held as float32. An
+// int64 takes two, and a row of narrow integers is padded to whole words.
 //
 // It is an inner package: its names may change in any release.
 package plan
@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -104,10 +105,11 @@ func nextLength(demands []Demand, t int64) (int64, bool) {
 			if d.Margin.At(t) >= 0 {
 				continue
 			}
-			var found bool
-			if t, found = sym.Next(d.Margin, t); !found {
+			next, found := sym.Next(d.Margin, t)
+			if !found {
 				return 0, false
 			}
+			t = next
 		}
 		if t == before {
 			return t, true
@@ -174,14 +176,10 @@ func idleWorkers() []atomic.Pointer[Worker] {
 }
 
 // Words views int64 values as words.
-func Words(ints []int64) []float32 {
-	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(ints))), 2*len(ints))
-}
+func Words(ints []int64) []float32 { return memory.As[float32](ints) }
 
 // Ints is the inverse of Words.
-func Ints(words []float32) []int64 {
-	return unsafe.Slice((*int64)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/2)
-}
+func Ints(words []float32) []int64 { return memory.As[int64](words) }
 
 // aligned returns zeroed words that start on a cache line.
 func aligned(n int) []float32 {

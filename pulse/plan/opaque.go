@@ -49,8 +49,8 @@ type RowFunc func(r Row) error
 
 // Result declares an output of an opaque step.
 type Result struct {
-	Elements int
-	Wide     bool
+	// Size is the bytes of each of its Elements.
+	Elements, Size int
 }
 
 type opaque struct {
@@ -68,22 +68,22 @@ type opaque struct {
 }
 
 // Opaque adds a step that calls Go code for each row, in order, with dense inputs and its own state.
-func (b *Builder) Opaque(name string, in []View, results []Result, state [][]float32, prepare func() RowFunc) []View {
+func (b *Builder) Opaque(name string, in []View, results []Result, state [][]byte, prepare func() RowFunc) []View {
 	o := &opaque{node: b.node, index: b.model.sizes.calls, clock: b.clock, prepare: prepare, decision: NoDecision}
 	b.model.sizes.calls++
 	b.clock.owners = true
 	var reads []*buffer
 	for _, v := range in {
 		from := b.dense(v)
-		o.in, o.inWords, reads = append(o.in, from), append(o.inWords, len(v.Refs)*wordsOf(v.Wide)), append(reads, from.buffer)
+		o.in, o.inWords, reads = append(o.in, from), append(o.inWords, v.words()), append(reads, from.buffer)
 	}
 	for _, initial := range state {
 		o.state = append(o.state, b.newState(initial))
 	}
 	views := make([]View, len(results))
 	for i, r := range results {
-		o.out = append(o.out, b.newBuffer(scratch, r.Elements*wordsOf(r.Wide)))
-		views[i] = whole(o.out[i], r.Wide)
+		o.out = append(o.out, b.newBuffer(scratch, wordsFor(r.Elements, r.Size)))
+		views[i] = viewOf(o.out[i], r.Elements, r.Size)
 	}
 	b.addStep(name, o, reads, o.out...)
 	return views

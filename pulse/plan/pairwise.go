@@ -13,7 +13,7 @@ type pairwise struct {
 // Pairwise multiplies left, which is [groups][m][k], by right, which is [groups][k][n] or, if
 // transposed, [groups][n][k]. It returns [groups][m][n].
 func (b *Builder) Pairwise(left, right View, groups, k int, transposed bool) View {
-	p := &pairwise{groups: groups, k: k, m: len(left.Refs) / (groups * k), n: len(right.Refs) / (groups * k), transposed: transposed}
+	p := &pairwise{groups: groups, k: k, m: left.Len() / (groups * k), n: right.Len() / (groups * k), transposed: transposed}
 	name, run := "blend", p.n
 	if transposed {
 		name, run = "dots", k
@@ -21,14 +21,14 @@ func (b *Builder) Pairwise(left, right View, groups, k int, transposed bool) Vie
 	p.left = b.dense(left)
 	reads := b.addressing(&p.right, b.runsOf(right, run), run)
 	p.out = operand{b.newBuffer(scratch, groups*p.m*p.n), 0}
-	b.addStep(name, p, append(reads, p.left.buffer), p.out.buffer).work = p.out.words * k
-	return whole(p.out.buffer, false)
+	b.addStep(name, p, append(reads, p.left.buffer), p.out.buffer).work = workOf(p.out.words, k)
+	return floatsOf(p.out.buffer)
 }
 
 func (p *pairwise) run(w *Worker, rows span) {
 	runs := p.right.count / p.groups
 	for r := range rows.count {
-		one := span{rows.first + r*rows.stride, 1, 1}
+		one := rows.only(r)
 		left, out, right := w.rows(p.left, one).Data, w.rows(p.out, one).Data, p.right.fill(w, one)
 		for i := range p.groups * p.m {
 			x, dst, others := left[i*p.k:][:p.k], out[i*p.n:][:p.n], right[i/p.m*runs:][:runs]

@@ -21,7 +21,7 @@ func (m *Model) Steps() (infos []StepInfo) {
 	for _, p := range m.phases {
 		for _, s := range p.steps {
 			rise, per := sym.Rate(s.clock.ready)
-			infos = append(infos, StepInfo{s.node, s.kernel, p.loop, float64(s.work) * float64(rise*m.hop) / float64(per), s.weights})
+			infos = append(infos, StepInfo{s.node, s.kernel, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights})
 		}
 	}
 	return infos

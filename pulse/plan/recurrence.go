@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/pulsed/pulsed/kernels"
 )
@@ -17,13 +16,16 @@ type Recurrence struct {
 	Hidden       int
 	// H and C are [lanes][Hidden]: the state before the first step.
 	H, C View
-	// Weights is [Hidden][gates×Hidden], and Bias its own bias.
-	Weights, Bias []float32
+	// Weights is constant and [Hidden][gates×Hidden], and Bias its own bias.
+	Weights View
+	Bias    []float32
 }
 
 type recurrence struct {
 	lstm, backward             bool
 	lanes, steps, hidden, wide int
+	weights                    weights // until they are packed
+	bias                       []float32
 	matrix                     *kernels.Matrix
 	gates, h0, c0              operand
 	h, c, mixed                operand
@@ -31,8 +33,8 @@ type recurrence struct {
 
 // Recur returns every step's state as [lanes][steps][Hidden] and, for an LSTM, the last cell state.
 func (b *Builder) Recur(r Recurrence) (h, c View) {
-	a := &recurrence{lstm: r.LSTM, backward: r.Backward, lanes: r.Lanes, steps: r.Steps, hidden: r.Hidden, wide: len(r.Weights) / r.Hidden}
-	a.matrix = kernels.PackMatrix(r.Weights, []int{r.Hidden}, a.wide, kernels.Finish{Bias: r.Bias})
+	a := &recurrence{lstm: r.LSTM, backward: r.Backward, lanes: r.Lanes, steps: r.Steps, hidden: r.Hidden, wide: r.Weights.Len() / r.Hidden}
+	a.weights, a.bias = b.weightsOf(r.Weights), r.Bias
 	a.gates, a.h0 = b.lanesOf(r.Gates, r.Lanes), b.lanesOf(r.H, r.Lanes)
 	a.h = operand{b.newBuffer(scratch, r.Lanes*r.Steps*r.Hidden), 0}
 	a.mixed = operand{b.newBuffer(scratch, r.Lanes*a.wide), 0}
@@ -40,17 +42,22 @@ func (b *Builder) Recur(r Recurrence) (h, c View) {
 	if r.LSTM {
 		a.c0, a.c = b.lanesOf(r.C, r.Lanes), operand{b.newBuffer(scratch, r.Lanes*r.Hidden), 0}
 		name, reads, writes = "lstm", append(reads, a.c0.buffer), append(writes, a.c.buffer)
-		c = whole(a.c.buffer, false)
+		c = floatsOf(a.c.buffer)
 	}
 	b.model.sizes.table = max(b.model.sizes.table, tableEntries, r.Lanes)
-	s := b.addStep(fmt.Sprintf("%s_%dx%dx%d", name, r.Lanes, r.Steps, r.Hidden), a, reads, writes...)
-	s.work, s.weights = r.Lanes*r.Steps*len(r.Weights), a.matrix.Bytes()
-	return whole(a.h.buffer, false), c
+	b.addStep(fmt.Sprintf("%s_%dx%dx%d", name, r.Lanes, r.Steps, r.Hidden), a, reads, writes...).work = workOf(r.Lanes*r.Steps, r.Weights.Len())
+	return floatsOf(a.h.buffer), c
+}
+
+func (a *recurrence) pack(shared *packing) int {
+	form := matrixForm{segments: []int{a.hidden}, cols: a.wide, finish: kernels.Finish{Bias: a.bias}}
+	a.matrix, a.weights = shared.matrix(a.weights, form), weights{}
+	return a.matrix.Bytes()
 }
 
 // lanesOf places v so that its lanes are evenly spaced, from row to row too.
 func (b *Builder) lanesOf(v View, lanes int) operand {
-	if lanes == 1 && !slices.ContainsFunc(v.Refs, func(r int64) bool { return b.locate(r).kind == indirect }) {
+	if lanes == 1 && !b.touches(v, func(buf *buffer) bool { return buf.kind == indirect }) {
 		return b.dense(v)
 	}
 	return operand{b.packed(v), 0}

@@ -50,7 +50,7 @@ type Tuning struct {
 //
 // The step runs on the rows of a stream that has failed, too, so that the events which wait in
 // queues stay whole.
-func (b *Builder) Decide(d Decision, name string, in []View, results []Result, state [][]float32, prepare func() RowFunc) ([]View, int) {
+func (b *Builder) Decide(d Decision, name string, in []View, results []Result, state [][]byte, prepare func() RowFunc) ([]View, int) {
 	views := b.Opaque(name, in, results, state, prepare)
 	o := b.steps[len(b.steps)-1].action.(*opaque)
 	for _, part := range o.state {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	le "encoding/binary"
 	"hash/crc32"
 	"iter"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -33,25 +35,38 @@ func (s *slot) held(t int64) int {
 	return int(min(s.pushed.At(t), int64(s.rows)))
 }
 
-// places yields, for each word that the slot holds at t, its place in the state and in a snapshot,
+// places yields, for each unit that the slot holds at t, its first byte in the state and in a snapshot,
 // where rows stand oldest first and in the graph's own order.
 func (s *slot) places(t int64) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
+		units, rowBytes := cmp.Or(len(s.order), s.words), s.words*wordBytes
 		for r, held := 0, s.held(t); r < held; r++ {
 			row := 0
 			if s.ring {
 				row = int((s.pushed.At(t) - int64(held-r)) % int64(s.rows))
 			}
-			for i := range s.words {
+			for i := range units {
 				logical := i
 				if s.order != nil {
 					logical = int(s.order[i])
 				}
-				if !yield(s.offset+row*s.words+i, r*s.words+logical) {
+				if !yield(s.offset*wordBytes+row*rowBytes+i*s.unit, r*rowBytes+logical*s.unit) {
 					return
 				}
 			}
 		}
+	}
+}
+
+// copyUnit copies one unit between a stream's state and a snapshot, which is little-endian.
+func (s *slot) copyUnit(dst, src []byte) {
+	switch s.unit {
+	case 1:
+		dst[0] = src[0]
+	case 2:
+		le.LittleEndian.PutUint16(dst, le.NativeEndian.Uint16(src))
+	default:
+		le.LittleEndian.PutUint32(dst, le.NativeEndian.Uint32(src))
 	}
 }
 
@@ -80,10 +95,11 @@ func (s *Stream) Snapshot(dst []byte) ([]byte, error) {
 	if s.unfilled {
 		entry(unfilledName, 0)
 	}
+	state := memory.As[byte](s.state)
 	for _, part := range s.model.slots {
 		into := entry(part.name, part.held(s.t)*part.words)
 		for from, to := range part.places(s.t) {
-			le.LittleEndian.PutUint32(into[4*to:], math.Float32bits(s.state[from]))
+			part.copyUnit(into[to:], state[from:])
 		}
 	}
 	for i := range s.ahead {
@@ -102,16 +118,18 @@ func (s *Stream) Restore(snapshot []byte) error {
 		return err
 	}
 	s.Reset()
-	if s.t, s.ended = t, ended; ended {
+	s.t, s.ended = t, ended
+	if ended {
 		return nil
 	}
 	s.start = startOf(entries)
 	_, s.unfilled = entries[unfilledName]
 	word := func(data []byte, i int) float32 { return math.Float32frombits(le.LittleEndian.Uint32(data[4*i:])) }
+	state := memory.As[byte](s.state)
 	for _, part := range s.model.slots {
 		data := entries[part.name]
 		for to, from := range part.places(t) {
-			s.state[to] = word(data, from)
+			part.copyUnit(state[to:], data[from:])
 		}
 	}
 	for i := range s.ahead {
@@ -143,7 +161,8 @@ func (m *Model) readSnapshot(snapshot []byte) (t int64, ended bool, entries map[
 		return 0, false, nil, fault.New(fault.OtherSnapshot, "the snapshot is of model %x, and this is model %x", hash[:6], m.hash[:6])
 	}
 	t, ended = int64(le.LittleEndian.Uint64(header[34:])), header[42] != 0
-	if entries = readEntries(body[headerBytes:]); entries == nil || !m.canCount(t) || !isTime(startOf(entries)) {
+	entries = readEntries(body[headerBytes:])
+	if entries == nil || !m.canCount(t) || !isTime(startOf(entries)) {
 		return damaged("the snapshot's contents are malformed")
 	}
 	for _, part := range m.slots {

@@ -40,17 +40,8 @@ func (b *Builder) stagger() {
 		}
 		b.clock = s.clock
 		a := &staggered{product: p, inputs: p.inputs, clock: s.clock, older: operand{b.newBuffer(scratch, p.cols), 0}}
-		taps, width := len(p.segments)-recentTaps, p.cols/staggerGroups
-		depth := taps * p.segments[0]
-		for g := range a.groups {
-			var weights []float32
-			for row := range slices.Chunk(p.weights[:depth*p.cols], p.cols) {
-				weights = append(weights, row[g*width:][:width]...)
-			}
-			a.groups[g] = kernels.PackMatrix(weights, p.segments[:taps], width, kernels.Finish{})
-			s.weights += a.groups[g].Bytes()
-		}
-		p.weights, p.segments, p.residual = p.weights[depth*p.cols:], p.segments[taps:], a.older
+		taps := len(p.segments) - recentTaps
+		p.residual = a.older
 		p.inputs = addressList{count: recentTaps}
 		for k, source := range a.inputs.sources[taps:] {
 			p.inputs.sources = append(p.inputs.sources, addressSource{source.buffer, []addressEntry{{uint32(k), source.entries[0].bytes}}})
@@ -63,10 +54,26 @@ func (b *Builder) stagger() {
 	}
 }
 
+func (a *staggered) pack(shared *packing) (bytes int) {
+	values, taps, width := shared.values(a.weights), len(a.segments)-recentTaps, a.cols/staggerGroups
+	depth := taps * a.segments[0]
+	group := make([]float32, depth*width)
+	for g := range a.groups {
+		for k := range depth {
+			copy(group[k*width:][:width], values[k*a.cols+g*width:])
+		}
+		a.groups[g] = kernels.PackMatrix(group, a.segments[:taps], width, kernels.Finish{})
+		bytes += a.groups[g].Bytes()
+	}
+	a.segments = a.segments[taps:]
+	a.matrix, a.weights = a.matrixForm.pack(values[depth*a.cols:]), weights{}
+	return bytes + a.matrix.Bytes()
+}
+
 // overLongWindow reports whether p reads just the taps of a window that moves by one row.
 func (p *product) overLongWindow() bool {
 	sources := p.inputs.sources
-	if p.pixels != 1 || p.depthwise || p.residual.buffer != nil || len(p.weights) < staggerFloats || p.cols%(staggerGroups*lineWords) != 0 ||
+	if p.pixels != 1 || p.depthwise || p.residual.buffer != nil || p.weights.count < staggerFloats || p.cols%(staggerGroups*lineWords) != 0 ||
 		len(sources) < staggerTaps || len(sources) != len(p.segments) || sources[0].writer == nil {
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -14,8 +15,10 @@ import (
 type slot struct {
 	name, node    string
 	offset, words int
-	// order gives the logical place of each word of a row, or is nil if that is its own.
+	// order gives the graph's own place for each unit of a row, or is nil if that is where each word lies.
+	// A unit is a word, or a narrow element; unit is its bytes.
 	order []int32
+	unit  int
 	// A ring keeps row i at i mod rows, and has had pushed(T) rows.
 	rows   int
 	ring   bool
@@ -28,6 +31,16 @@ type slot struct {
 	doubles bool
 }
 
+// unitOrder turns an order of elements into a slot's order and unit.
+func unitOrder(elements strided.Seq, size int) (order []int32, unit int) {
+	unit = min(size, wordBytes)
+	order = make([]int32, 0, elements.Len()*size/unit)
+	for _, place := range strided.Nest(elements.Times(size/unit), strided.Range(size/unit)).All() {
+		order = append(order, int32(place))
+	}
+	return order, unit
+}
+
 // NameState names the state that is added from now on, for snapshots.
 func (b *Builder) NameState(name string) { b.state = name }
 
@@ -37,8 +50,9 @@ func (b *Builder) HoldDoubles(doubles bool) { b.doubles = doubles }
 func (b *Builder) newSlot(words int, rows int64) *slot {
 	m := b.model
 	b.names[b.state]++
-	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows), doubles: b.doubles}
-	if s.offset = len(m.initial); words%lineWords == 0 {
+	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows), doubles: b.doubles, unit: wordBytes}
+	s.offset = len(m.initial)
+	if words%lineWords == 0 {
 		s.offset = roundUp(s.offset, lineWords)
 	} else if words%2 == 0 {
 		s.offset = roundUp(s.offset, 2)
@@ -52,10 +66,10 @@ func (b *Builder) newSlot(words int, rows int64) *slot {
 	return s
 }
 
-func (b *Builder) newState(initial []float32) *slot {
-	s := b.newSlot(len(initial), 1)
+func (b *Builder) newState(initial []byte) *slot {
+	s := b.newSlot(wordsFor(len(initial), 1), 1)
 	if b.err == nil {
-		copy(b.model.initial[s.offset:], initial)
+		copy(b.model.initial[s.offset:], asWords(initial))
 	}
 	return s
 }
@@ -73,26 +87,26 @@ type Carried struct {
 }
 
 // Carry adds a carried value. Keep must follow.
-func (b *Builder) Carry(initial []float32, wide bool) *Carried {
-	buf := b.newBuffer(indirect, len(initial))
+func (b *Builder) Carry(initial []byte, size int) *Carried {
+	buf := b.newBuffer(indirect, wordsFor(len(initial), 1))
 	buf.slot, buf.pitch = b.newState(initial), 1
 	b.addStep("state", &locateState{buf}, nil, buf)
-	return &Carried{Before: whole(buf, wide), buffer: buf, node: b.node, length: b.length}
+	return &Carried{Before: viewOf(buf, len(initial)/size, size), buffer: buf, node: b.node, length: b.length}
 }
 
 // Keep says what each row leaves of c. Call it only after every step that reads c has been added.
 func (b *Builder) Keep(carried []*Carried, values []View) {
-	refs := make([][]int64, len(carried))
+	safe := make([]View, len(carried))
 	for i, c := range carried {
 		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
-		refs[i] = b.safeToStore(values[i].words(), c.buffer)
+		safe[i] = b.safeToStore(values[i].inWords(), c.buffer)
 	}
 	for i, c := range carried {
 		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
-		moves, reads := b.moves(refs[i], c.buffer)
-		var keep action = &gather{c.buffer, moves}
-		if !c.Before.Wide && !c.KeepsTiny && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
-			keep = &settlingGather{gather{c.buffer, moves}}
+		g, reads := b.gatherInto(c.buffer, safe[i])
+		var keep action = g
+		if c.Before.Size == wordBytes && !c.KeepsTiny && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
+			keep = &settlingGather{*g}
 		}
 		s := b.addStep("keep", keep, append(reads, c.buffer))
 		s.stores = c.buffer
@@ -118,28 +132,27 @@ type settlingGather struct{ gather }
 func (g *settlingGather) run(w *Worker, rows span) {
 	g.gather.run(w, rows)
 	for i := range rows.count {
-		state := w.rows(operand{g.into, 0}, span{rows.first + i*rows.stride, 1, 1})
+		state := w.rows(operand{g.into, 0}, rows.only(i))
 		kernels.Unary(kernels.Settle, state, state, 1, g.into.words)
 	}
 }
 
-// safeToStore copies out the words that would be overwritten before they are read: those of other
+// safeToStore copies out the elements that would be overwritten before they are read: those of other
 // carried values, and those of this one unless they only move down.
-func (b *Builder) safeToStore(refs []int64, into *buffer) []int64 {
-	var risky View
-	var places []int
-	for i, r := range refs {
-		if o := b.locate(r); o.slot != nil && (o.buffer != into || o.at < i) {
-			risky.Refs, places = append(risky.Refs, r), append(places, i)
+func (b *Builder) safeToStore(v View, into *buffer) View {
+	var risky, places strided.Builder // The latter are in v and the copy, joined.
+	copied := 0
+	for place, r := range v.refs.All() {
+		if from := b.bufferOf(r); from.slot != nil && (from != into || byteOf(r) < place*v.Size) {
+			risky.Append(r)
+			place, copied = v.Len()+copied, copied+1
 		}
+		places.Append(int64(place))
 	}
-	if places != nil {
-		refs = slices.Clone(refs)
-		for i, r := range whole(b.copy(risky), false).Refs {
-			refs[places[i]] = r
-		}
+	if copied == 0 {
+		return v
 	}
-	return refs
+	return Concat(v, b.Copy(View{risky.Seq(), v.Size})).Pick(places.Seq())
 }
 
 // locateState points each row at its stream's state.

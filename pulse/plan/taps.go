@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -71,19 +72,19 @@ type taps struct {
 // narrowRow is the width under which neighbouring taps are copied, so that they make one run.
 const narrowRow = 16
 
-// Taps returns a view of each tap of the current node's row. The fill is one element.
-func (b *Builder) Taps(window Window, from []Source, fill []float32) []View {
+// Taps returns the taps of the current node's row, one after another. The fill is one element.
+func (b *Builder) Taps(window Window, from []Source, fill []byte) View {
 	node, clock, length := b.node, b.clock, b.length
-	wide, order := from[0].Row.Wide, from[0].Row.memoryOrder()
-	t := &taps{Window: window, clock: clock, words: len(order) * wordsOf(wide), spacing: -1}
-	t.fill = slices.Repeat(fill, len(order))
+	size, n, order := from[0].Row.Size, from[0].Row.Len(), from[0].Row.memoryOrder()
+	t := &taps{Window: window, clock: clock, words: wordsFor(n, size), spacing: -1, fill: asWords(slices.Repeat(fill, n))}
 	var reads []*buffer
 	for _, in := range from {
 		b.Enter(node, in.Timing)
 		s := source{buffer: b.packed(in.Row.Pick(order)), timing: in.Timing}
 		if in.History > 0 {
 			s.ring = b.newSlot(t.words, in.History)
-			s.ring.ring, s.ring.pushed, s.ring.order = true, in.Ready, wordOrder(order, wide)
+			s.ring.ring, s.ring.pushed = true, in.Ready
+			s.ring.order, s.ring.unit = unitOrder(order, size)
 		}
 		t.sources, reads = append(t.sources, s), append(reads, s.buffer)
 	}
@@ -94,21 +95,18 @@ func (b *Builder) Taps(window Window, from []Source, fill []float32) []View {
 	}
 	t.sequence = window.Size == 1 && t.spacing == 1
 
-	views := make([]View, window.Size)
+	tapsAt := func(starts strided.Seq) View { return View{strided.Nest(starts, order.Order().Times(size)), size} }
 	if len(from) > 1 || window.Size == 1 || (window.Dilation == 1 && t.words < narrowRow) {
 		t.into = b.newBuffer(scratch, window.Size*t.words)
 		b.addStep(fmt.Sprintf("queue_%d", window.Size), t, reads, t.into).keeps = true
-		all := whole(t.into, wide)
-		for k := range views {
-			views[k] = all.Slice(k*len(order), len(order)).Unpick(order)
-		}
-		return views
+		return tapsAt(strided.New(ref(t.into, 0), strided.Axis{Size: window.Size, Stride: int64(t.words * wordBytes)}))
 	}
+	var starts strided.Builder
 	located := make([]*buffer, window.Size)
 	for k := range located {
 		located[k] = b.newBuffer(indirect, t.words)
 		located[k].pitch, located[k].within = window.Size, reads[0]
-		views[k] = whole(located[k], wide).Unpick(order)
+		starts.Append(ref(located[k], 0))
 	}
 	t.into = located[0]
 	locating := b.addStep(fmt.Sprintf("taps_%d", window.Size), t, reads, located...)
@@ -117,18 +115,7 @@ func (b *Builder) Taps(window Window, from []Source, fill []float32) []View {
 		pushing := b.addStep("push", (*push)(t), reads)
 		pushing.keeps, pushing.follows = true, locating
 	}
-	return views
-}
-
-func wordOrder(order []int32, wide bool) []int32 {
-	if !wide {
-		return order
-	}
-	words := make([]int32, 0, 2*len(order))
-	for _, place := range order {
-		words = append(words, 2*place, 2*place+1)
-	}
-	return words
+	return tapsAt(starts.Seq())
 }
 
 // A cursor finds one stream's rows of a source: the new ones in scratch, and older ones in its ring.
@@ -159,7 +146,8 @@ func (t *taps) aim(w *Worker, place int) (total int64) {
 // find returns the words of a row, and of those that follow it in memory.
 func (t *taps) find(w *Worker, row, total int64) []float32 {
 	if row < 0 || row >= total {
-		if row = t.Beyond(row, total); row < 0 {
+		row = t.Beyond(row, total)
+		if row < 0 {
 			return t.fill
 		}
 		return t.find(w, row, total)[:t.words]
@@ -223,7 +211,8 @@ func (t *taps) copyRun(w *Worker, into []float32, row int64, dilation int, total
 			found = found[:t.words]
 		}
 		n := copy(into, found)
-		if into = into[n:]; len(into) > 0 {
+		into = into[n:]
+		if len(into) > 0 {
 			row += int64(n / t.words * dilation)
 		}
 	}

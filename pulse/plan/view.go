@@ -1,258 +1,147 @@
 package plan
 
 import (
-	"cmp"
-	"hash/maphash"
-	"slices"
-	"unsafe"
+	"iter"
 
-	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/strided"
 )
 
-// View lists where each element of a row is. An operator that only moves data rearranges the list
-// and adds no step; a copy is made only where a kernel cannot read the elements in place.
+// View says where each element of a row is, by offsets and strides. An operator that only moves data
+// makes another view and adds no step; a copy is made only where a kernel cannot read in place.
 type View struct {
-	// Refs are opaque, but for Zero.
-	Refs []int64
-	// Wide is set if the elements are int64.
-	Wide bool
+	// refs holds, for each element, its buffer's id in the high half and its first byte in the low.
+	refs strided.Seq
+	// Size is the bytes of one element: 1, 2, 4 or 8.
+	Size int
 }
 
-// Zero refers to an element whose bits are all 0.
-const Zero int64 = 0
+// wordBytes is the size of a float32, and the unit in which buffers are laid out.
+const wordBytes = 4
 
-func ref(buf *buffer, at int) int64 { return int64(buf.id)<<32 | int64(at) }
+// zeroRef refers to an element whose bits are all 0.
+const zeroRef int64 = 0
 
-func (b *Builder) locate(ref int64) operand { return operand{b.buffers[ref>>32], int(int32(ref))} }
+func ref(buf *buffer, firstByte int) int64 { return int64(buf.id)<<32 | int64(firstByte) }
 
-func wordsOf(wide bool) int {
-	if wide {
-		return 2
+func (b *Builder) bufferOf(ref int64) *buffer { return b.buffers[ref>>32] }
+
+func byteOf(ref int64) int { return int(int32(ref)) }
+
+// wordsFor returns the words that hold so many elements. A row of narrow ones is padded to whole words.
+func wordsFor(elements, size int) int { return (elements*size + wordBytes - 1) / wordBytes }
+
+// viewOf returns the first n elements of a buffer.
+func viewOf(buf *buffer, n, size int) View {
+	return View{strided.New(ref(buf, 0), strided.Axis{Size: n, Stride: int64(size)}), size}
+}
+
+// floatsOf returns all of a buffer, as float32.
+func floatsOf(buf *buffer) View { return viewOf(buf, buf.words, wordBytes) }
+
+// Zeros returns n elements whose bits are all 0.
+func Zeros(n, size int) View { return View{strided.Steps(0, 0, n), size} }
+
+// Concat joins views whose elements have one size.
+func Concat(parts ...View) View { return Interleave(1, parts...) }
+
+// Interleave cuts each view into so many equal rows, and joins their first rows, then their second, and so on.
+func Interleave(rows int, parts ...View) View {
+	refs := make([]strided.Seq, len(parts))
+	for i, part := range parts {
+		refs[i] = part.refs
 	}
-	return 1
+	return View{strided.Interleave(rows, refs...), parts[0].Size}
 }
 
-func whole(buf *buffer, wide bool) View {
-	v := View{make([]int64, buf.words/wordsOf(wide)), wide}
-	for i := range v.Refs {
-		v.Refs[i] = ref(buf, i*wordsOf(wide))
-	}
-	return v
-}
+// Len returns the number of elements.
+func (v View) Len() int { return v.refs.Len() }
+
+// Pieces returns how many blocks and single references the view holds, which is what it costs to plan.
+func (v View) Pieces() int { return v.refs.Pieces() }
 
 // Pick returns the elements of v at the given places.
-func (v View) Pick(places []int32) View {
-	picked := View{make([]int64, len(places)), v.Wide}
-	for i, place := range places {
-		picked.Refs[i] = v.Refs[place]
-	}
-	return picked
-}
+func (v View) Pick(places strided.Seq) View { return View{v.refs.Pick(places), v.Size} }
 
 // Unpick is the inverse of Pick, for a permutation.
-func (v View) Unpick(places []int32) View {
-	restored := View{make([]int64, len(places)), v.Wide}
-	for i, place := range places {
-		restored.Refs[place] = v.Refs[i]
-	}
-	return restored
-}
+func (v View) Unpick(places strided.Seq) View { return View{v.refs.Unpick(places), v.Size} }
 
 // Slice returns n elements from start on.
-func (v View) Slice(start, n int) View { return View{v.Refs[start : start+n], v.Wide} }
+func (v View) Slice(start, n int) View { return View{v.refs.Slice(start, n), v.Size} }
 
-// places returns 0, 1, … up to but not including n.
-func places(n int) []int32 {
-	all := make([]int32, n)
-	for i := range all {
-		all[i] = int32(i)
-	}
-	return all
+// Repeat returns v, n times over.
+func (v View) Repeat(n int) View { return View{v.refs.Repeat(n), v.Size} }
+
+// Transpose sees v as an array of a shape, and makes its axis order[i] axis i.
+func (v View) Transpose(shape []int, order ...int) View {
+	return v.Pick(strided.Transposed(shape, order))
 }
 
-// memoryOrder returns the places of v, sorted by where their elements lie.
-func (v View) memoryOrder() []int32 {
-	order := places(len(v.Refs))
-	if !slices.IsSorted(v.Refs) {
-		slices.SortFunc(order, func(i, j int32) int { return cmp.Or(cmp.Compare(v.Refs[i], v.Refs[j]), cmp.Compare(i, j)) })
-	}
-	return order
-}
+// Broadcast sees v as an array of one shape, and repeats it to fill another.
+func (v View) Broadcast(from, to []int) View { return v.Pick(strided.Broadcast(from, to)) }
 
-func (v View) contiguous() bool {
-	for i, r := range v.Refs {
-		if r != v.Refs[0]+int64(i*wordsOf(v.Wide)) {
+// Contiguous reports whether each run of n elements of v can be read in place.
+func (v View) Contiguous(n int) bool {
+	for place := range v.refs.Breaks(v.Size) {
+		if place%n != 0 {
 			return false
 		}
 	}
-	return len(v.Refs) > 0
+	return v.Len() > 0
 }
 
-// words returns a reference for each word of v.
-func (v View) words() []int64 {
-	if !v.Wide {
-		return v.Refs
+// memoryOrder returns the places of v, sorted by where their elements lie.
+func (v View) memoryOrder() strided.Seq { return v.refs.Order() }
+
+func (v View) words() int { return wordsFor(v.Len(), v.Size) }
+
+// inWords returns v with each wide element as two words.
+func (v View) inWords() View {
+	if v.Size <= wordBytes {
+		return v
 	}
-	words := make([]int64, 0, 2*len(v.Refs))
-	for _, r := range v.Refs {
-		words = append(words, r, r+1)
-	}
-	return words
+	return View{strided.Nest(v.refs, strided.Steps(0, wordBytes, v.Size/wordBytes)), wordBytes}
 }
 
-// Constant returns a view of fixed words.
-func (b *Builder) Constant(words []float32, wide bool) View {
-	buf := b.newBuffer(constant, len(words))
-	buf.data = words
-	v := whole(buf, wide)
-	if !slices.ContainsFunc(bitsOf(words), func(bits uint32) bool { return bits != 0 }) {
-		clear(v.Refs)
-	}
-	return v
+// A piece is a part of a view that lies in one buffer. Its block counts that buffer's elements.
+type piece struct {
+	*buffer
+	strided.Block
 }
 
-func bitsOf(words []float32) []uint32 {
-	return unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(words))), len(words))
-}
-
-// Values returns the words of v, if they are all constant.
-func (b *Builder) Values(v View) ([]float32, bool) {
-	if slices.ContainsFunc(v.Refs, func(r int64) bool { return b.buffers[r>>32].kind != constant }) {
-		return nil, false
-	}
-	refs := v.words()
-	words := aligned(len(refs))
-	for i, r := range refs {
-		o := b.locate(r)
-		words[i] = o.data[o.at]
-	}
-	return words, true
-}
-
-// dense returns an operand at which the elements of v follow one another.
-func (b *Builder) dense(v View) operand {
-	if v.contiguous() {
-		return b.locate(v.Refs[0])
-	}
-	if words, fixed := b.Values(v); fixed {
-		buf := b.newBuffer(constant, len(words))
-		buf.data = words
-		return operand{buf, 0}
-	}
-	return operand{b.copy(v), 0}
-}
-
-// packed returns a scratch buffer that holds v and nothing else.
-func (b *Builder) packed(v View) *buffer {
-	if v.contiguous() {
-		if o := b.locate(v.Refs[0]); o.kind == scratch && o.words == len(v.Refs)*wordsOf(v.Wide) {
-			return o.buffer
-		}
-	}
-	return b.copy(v)
-}
-
-// Copy returns a view of a copy of v. Nothing is fused across it.
-func (b *Builder) Copy(v View) View { return whole(b.copy(v), v.Wide) }
-
-type madeCopy struct {
-	refs []int64
-	into *buffer
-}
-
-// copy gathers v into a buffer of its own, unless an earlier step has.
-func (b *Builder) copy(v View) *buffer {
-	refs := v.words()
-	key := maphash.Bytes(b.seed, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(refs))), 8*len(refs)))
-	for _, made := range b.copies[key] {
-		if b.sameRows(made.into) && slices.Equal(made.refs, refs) {
-			return made.into
-		}
-	}
-	into := b.newBuffer(scratch, len(refs))
-	moves, reads := b.moves(refs, nil)
-	b.addStep("copy", &gather{into, moves}, reads, into)
-	b.copies[key] = append(b.copies[key], madeCopy{refs, into})
-	return into
-}
-
-// sameRows reports whether buf is written for just the rows of the current node.
-func (b *Builder) sameRows(buf *buffer) bool {
-	return buf.writer.clock == b.clock && buf.writer.length.Equal(b.length)
-}
-
-// A move brings words from one buffer to their places in another.
-type move struct {
-	from    *buffer
-	shuffle *kernels.Shuffle
-}
-
-// moves returns the moves that put each referenced word at its index. If the destination is itself
-// a source, it is given as inPlace: its move comes first, and leaves out the words that stay.
-func (b *Builder) moves(refs []int64, inPlace *buffer) (moves []move, reads []*buffer) {
-	type places struct{ to, from []int32 }
-	bySource := map[*buffer]*places{}
-	for i, r := range refs {
-		o := b.locate(r)
-		if o.buffer == inPlace && o.at == i {
-			continue
-		}
-		p := bySource[o.buffer]
-		if p == nil {
-			p = &places{}
-			bySource[o.buffer], reads = p, append(reads, o.buffer)
-		}
-		p.to, p.from = append(p.to, int32(i)), append(p.from, int32(o.at))
-	}
-	if i := slices.Index(reads, inPlace); i > 0 {
-		reads[0], reads[i] = reads[i], reads[0]
-	}
-	for _, from := range reads {
-		moves = append(moves, move{from, kernels.NewShuffle(bySource[from].to, bySource[from].from)})
-	}
-	return moves, reads
-}
-
-type gather struct {
-	into  *buffer
-	moves []move
-}
-
-func (g *gather) run(w *Worker, rows span) {
-	into := operand{g.into, 0}
-	for _, m := range g.moves {
-		from := operand{m.from, 0}
-		if m.from.kind != indirect && g.into.kind != indirect {
-			m.shuffle.Apply(w.rows(into, rows), w.rows(from, rows), rows.count)
-			continue
-		}
-		for i := range rows.count {
-			one := span{rows.first + i*rows.stride, 1, 1}
-			m.shuffle.Apply(w.rows(into, one), w.rows(from, one), 1)
+// pieces yields the pieces of v, in order.
+func (b *Builder) pieces(v View) iter.Seq[piece] {
+	return func(yield func(piece) bool) {
+		for block := range v.refs.Blocks() {
+			if !b.splitByBuffer(block, int64(v.Size), yield) {
+				return
+			}
 		}
 	}
 }
 
-// Unpack returns the first of the equal parts of x, where each part of each row becomes a row of the
-// current node. The parts lie one after another in x.
-func (b *Builder) Unpack(x View, from Timing, parts int) View {
-	node, clock, length := b.node, b.clock, b.length
-	b.Enter(node, from)
-	// Any order within a part will do, if all parts have the same.
-	size := len(x.Refs) / parts
-	order := x.Slice(0, size).memoryOrder()
-	var arranged View
-	for part := range parts {
-		arranged = View{append(arranged.Refs, x.Slice(part*size, size).Pick(order).Refs...), x.Wide}
+// splitByBuffer is needed since a stride may lead from one buffer to the next.
+func (b *Builder) splitByBuffer(block strided.Block, size int64, yield func(piece) bool) (more bool) {
+	if least, most := block.Bounds(); least>>32 != most>>32 {
+		for i := range block.Axes[0].Size {
+			if !b.splitByBuffer(block.Part(i), size, yield) {
+				return false
+			}
+		}
+		return true
 	}
-	source := b.packed(arranged)
-	b.clock, b.length = clock, length
-	rows := b.newBuffer(scratch, source.words/parts)
-	rows.within = source
-	b.addStep("unpack", nothing{}, []*buffer{source}, rows)
-	return whole(rows, x.Wide).Unpick(order)
+	p := piece{b.bufferOf(block.Start), strided.Block{Place: block.Place, Start: int64(byteOf(block.Start)) / size}}
+	for _, axis := range block.Axes {
+		p.Axes = append(p.Axes, strided.Axis{Size: axis.Size, Stride: axis.Stride / size})
+	}
+	return yield(p)
 }
 
-type nothing struct{}
-
-func (nothing) run(*Worker, span) {}
+// touches reports whether some element of v lies in a buffer that passes the test.
+func (b *Builder) touches(v View, test func(*buffer) bool) bool {
+	for p := range b.pieces(v) {
+		if test(p.buffer) {
+			return true
+		}
+	}
+	return false
+}

@@ -59,6 +59,9 @@ type share struct {
 // A span selects count rows of a clock, every stride-th from first on.
 type span struct{ first, count, stride int }
 
+// only returns row i of the span.
+func (s span) only(i int) span { return span{s.first + i*s.stride, 1, 1} }
+
 // NewWorker allocates all the memory that running will need.
 func (m *Model) NewWorker() *Worker {
 	n := m.sizes
@@ -274,7 +277,7 @@ func (w *Worker) runStep(s *step, rows span) {
 
 func (s *step) runSingly(w *Worker, rows span) {
 	for i := range rows.count {
-		s.action.run(w, span{rows.first + i*rows.stride, 1, 1})
+		s.action.run(w, rows.only(i))
 	}
 }
 

@@ -104,7 +104,7 @@ func (l *Lowering) decisionOf(w *pulse.Wire) int {
 
 // decide runs one row of a decision. The inputs that vary are those of the row, in order.
 func decide(c *pulse.Call, varying []int, r *plan.Row) {
-	Point(c.Out[0], r.Out(0))
+	bind(c.Out[0], r.Out(0))
 	length, ended := r.Length()
 	blind := r.Blind()
 	if blind && !ended {
@@ -113,14 +113,14 @@ func decide(c *pulse.Call, varying []int, r *plan.Row) {
 	}
 	if !blind {
 		for i, slot := range varying {
-			Point(c.In[slot], r.In(i))
+			bind(c.In[slot], r.In(i))
 		}
 		if slices.ContainsFunc(c.In[0].Floats, isUnsound) {
 			r.MarkUnsound()
 		}
 	}
 	for i, x := range c.State {
-		Point(x, r.State(i))
+		bind(x, r.State(i))
 	}
 	c.Row, c.T = r.Index, length
 	r.Rule().Decide.(Decide)(c, blind)

@@ -1,10 +1,12 @@
 package pulsing
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 )
@@ -27,36 +29,40 @@ type Lowering struct {
 	decisions map[*pulse.Node]int
 	carried   []*plan.Carried
 	carries   []*pulse.Node
+	pieces    int // of all views
 	err       error
 }
 
 // Lower plans a pulsed graph. hadHash, unless it is nil, recognises the hashes that earlier versions gave it.
 func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands []pulse.Demand) (_ *pulse.Model, err error) {
 	defer fault.Recover(&err)
-	nodes := g.Nodes()
-	if err := checkRows(g, nodes); err != nil {
+	builder, err := addSteps(g)
+	if err != nil {
 		return nil, err
 	}
-	if err := checkQueues(nodes); err != nil {
+	checks := make([]plan.Demand, len(demands))
+	for i, d := range demands {
+		checks[i] = plan.Demand(d)
+	}
+	// Nothing here holds the graph any longer, so that its weights are freed as they are packed.
+	model, err := builder.Finish(hash, hadHash, checks)
+	return (*pulse.Model)(model), err
+}
+
+func addSteps(g *pulse.Graph) (*plan.Builder, error) {
+	nodes := g.Nodes()
+	if err := cmp.Or(checkPorts(g), checkRows(g, nodes), checkQueues(nodes)); err != nil {
 		return nil, err
 	}
 	l := &Lowering{Builder: plan.NewBuilder(), Graph: g, views: map[*pulse.Wire]plan.View{}, decisions: map[*pulse.Node]int{}}
 	for _, source := range g.Sources() {
-		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type != pulse.Float32)
+		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type.Size())
 	}
 	for _, n := range nodes {
-		l.Node = n
-		l.Enter(n.Name, timingOf(n.Outputs[0]))
-		l.NameState(n.Name)
-		l.HoldDoubles(n.Outputs[0].Type == pulse.Float64)
-		for i, view := range l.lowerNode() {
-			l.views[n.Outputs[i]] = view
+		if err := l.addNode(n); err != nil {
+			return nil, err
 		}
-		if l.err != nil {
-			return nil, fault.Wrap(l.err, fault.BadValue, "%v", n)
-		} else if l.Err() != nil {
-			return nil, l.Err()
-		}
+		memory.Reclaim()
 	}
 	for _, out := range g.Outputs() {
 		port := portOf(out.Name, out.Wire)
@@ -69,23 +75,50 @@ func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands [
 		next[i], l.carried[i].KeepsTiny = l.viewOf(n.Inputs[1]), showsTiny[n.Outputs[0]]
 	}
 	l.Keep(l.carried, next)
-	checks := make([]plan.Demand, len(demands))
-	for i, d := range demands {
-		checks[i] = plan.Demand(d)
+	return l.Builder, nil
+}
+
+func (l *Lowering) addNode(n *pulse.Node) error {
+	l.Node = n
+	l.Enter(n.Name, timingOf(n.Outputs[0]))
+	l.NameState(n.Name)
+	l.HoldDoubles(n.Outputs[0].Type == pulse.Float64)
+	for i, view := range l.lowerNode() {
+		l.views[n.Outputs[i]] = view
+		l.pieces += view.Pieces()
 	}
-	model, err := l.Finish(hash, hadHash, checks)
-	return (*pulse.Model)(model), err
+	switch {
+	case l.err != nil:
+		return fault.Wrap(l.err, fault.BadValue, "%v", n)
+	case l.pieces > limit.GatheredElements:
+		return fault.New(fault.PlanTooLarge, "with %v, the model is past the limit of %d elements that it gathers one by one", n, limit.GatheredElements)
+	}
+	return l.Err()
+}
+
+func checkPorts(g *pulse.Graph) error {
+	ports := g.Outputs()
+	for _, source := range g.Sources() {
+		ports = append(ports, pulse.Terminal{Name: source.Name, Wire: source})
+	}
+	for _, port := range ports {
+		if port.Wire.Type.Narrow() {
+			return fault.New(fault.BadType, "%q is %v; an input or output cannot have so narrow a type, so cast it from or to i32", port.Name, port.Wire.Type)
+		}
+	}
+	return nil
 }
 
 func checkRows(g *pulse.Graph, nodes []*pulse.Node) error {
-	wires, total := g.Sources(), 0
+	wires, total := g.Sources(), int64(0)
 	for _, n := range nodes {
 		wires = append(wires, n.Outputs...)
 	}
 	for _, w := range wires {
-		if total += elements(w.Fact); elements(w.Fact) > limit.RowElements || total > limit.PlannedElements {
+		total += int64(elements(w.Fact))
+		if elements(w.Fact) > limit.WireElements || total > limit.PlannedElements {
 			return fault.New(fault.PlanTooLarge, "with rows of %v from %v, the model is past the limit of %d elements in one row, or %d in one row of every wire",
-				w.Fact, w.Node, limit.RowElements, limit.PlannedElements)
+				w.Fact, w.Node, limit.WireElements, int64(limit.PlannedElements))
 		}
 	}
 	return nil
@@ -97,7 +130,8 @@ func checkQueues(nodes []*pulse.Node) error {
 	for _, n := range nodes {
 		queue, _ := n.Op.(taps)
 		for i, rows := range queue.history {
-			if bytes += 4 * float64(rows) * float64(elements(n.Inputs[i].Fact)); bytes > limit.StateBytes {
+			bytes += float64(n.Inputs[i].Type.Size()) * float64(rows) * float64(elements(n.Inputs[i].Fact))
+			if bytes > limit.StateBytes {
 				return fault.New(fault.PlanTooLarge, "with the %d rows of %v that %v keeps, a stream's state is past the limit of %d MiB",
 					rows, n.Inputs[i].Fact, n, limit.StateBytes>>20)
 			}
@@ -117,7 +151,7 @@ func portOf(name string, w *pulse.Wire) plan.Port {
 func (l *Lowering) lowerNode() []plan.View {
 	empty := func(w *pulse.Wire) bool { return elements(w.Fact) == 0 }
 	if len(l.Node.Outputs) == 1 && empty(l.Node.Outputs[0]) {
-		return []plan.View{{Wide: l.Node.Outputs[0].Type != pulse.Float32}}
+		return []plan.View{{Size: l.Node.Outputs[0].Type.Size()}}
 	}
 	if op, ok := l.Node.Op.(Lowerer); ok && !slices.ContainsFunc(l.Node.Inputs, empty) {
 		if views := op.Lower(l); views != nil {
@@ -127,16 +161,9 @@ func (l *Lowering) lowerNode() []plan.View {
 	return l.opaque()
 }
 
-func wordsOf(x *pulse.Tensor) []float32 {
-	if x.Type == pulse.Float32 {
-		return x.Floats
-	}
-	return plan.Words(x.Ints)
-}
-
 func (l *Lowering) viewOf(w *pulse.Wire) plan.View {
 	if w.Value != nil {
-		return l.Constant(wordsOf(w.Value), w.Type != pulse.Float32)
+		return l.Constant(w.Value.Memory(), w.Type.Size())
 	}
 	return l.views[w]
 }
@@ -157,20 +184,4 @@ func (l *Lowering) Shape(i int) []int {
 func (l *Lowering) OutShape() []int {
 	shape, _ := l.Node.Outputs[0].Static()
 	return shape
-}
-
-// Move lowers an op that only rearranges the elements of the given inputs, by evaluating it on their
-// references. It returns nil if some other input is not a constant.
-func (l *Lowering) Move(data ...int) []plan.View {
-	in := make([]*pulse.Tensor, len(l.Node.Inputs))
-	for i := range in {
-		if in[i] = l.Value(i); slices.Contains(data, i) {
-			in[i] = &pulse.Tensor{Type: pulse.Int64, Shape: l.Shape(i), Ints: l.In(i).Refs}
-		} else if in[i] == nil {
-			return nil
-		}
-	}
-	out := pulse.NewTensor(pulse.Int64, l.OutShape()...)
-	l.err = l.Node.Op.Eval(&pulse.Call{In: in, Out: []*pulse.Tensor{out}})
-	return []plan.View{{Refs: out.Ints, Wide: l.Node.Outputs[0].Type != pulse.Float32}}
 }

@@ -1,6 +1,7 @@
 package pulsing
 
 import (
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 )
@@ -25,12 +26,12 @@ func (l *Lowering) opaque() []plan.View {
 	}
 	results := make([]plan.Result, len(outputs))
 	for i, f := range outputs {
-		results[i] = plan.Result{Elements: elements(f), Wide: f.Type != pulse.Float32}
+		results[i] = plan.Result{Elements: elements(f), Size: f.Type.Size()}
 	}
-	var state [][]float32
+	var state [][]byte
 	var stateFacts []pulse.Fact
 	for _, x := range initial {
-		state, stateFacts = append(state, wordsOf(x)), append(stateFacts, x.Fact())
+		state, stateFacts = append(state, x.Memory()), append(stateFacts, x.Fact())
 	}
 	prepare := func() plan.RowFunc {
 		c := &pulse.Call{In: headers(inputs), Out: headers(outputs), State: headers(stateFacts)}
@@ -42,13 +43,13 @@ func (l *Lowering) opaque() []plan.View {
 		}
 		return func(r plan.Row) error {
 			for i, slot := range varying {
-				Point(c.In[slot], r.In(i))
+				bind(c.In[slot], r.In(i))
 			}
 			for i, x := range c.Out {
-				Point(x, r.Out(i))
+				bind(x, r.Out(i))
 			}
 			for i, x := range c.State {
-				Point(x, r.State(i))
+				bind(x, r.State(i))
 			}
 			c.Row = r.Index
 			return run(c)
@@ -65,7 +66,8 @@ func (l *Lowering) opaque() []plan.View {
 func headers(facts []pulse.Fact) []*pulse.Tensor {
 	tensors := make([]*pulse.Tensor, len(facts))
 	for i, f := range facts {
-		if tensors[i] = f.Value; f.Value == nil {
+		tensors[i] = f.Value
+		if f.Value == nil {
 			shape, _ := f.Static()
 			tensors[i] = &pulse.Tensor{Type: f.Type, Shape: shape}
 		}
@@ -73,11 +75,25 @@ func headers(facts []pulse.Fact) []*pulse.Tensor {
 	return tensors
 }
 
-// Point makes words the elements of x.
-func Point(x *pulse.Tensor, words []float32) {
-	if x.Type == pulse.Float32 {
+// bind makes words the elements of x. Those of a narrow type may end in padding.
+func bind(x *pulse.Tensor, words []float32) {
+	switch {
+	case x.Type == pulse.Float32:
 		x.Floats = words
-	} else {
+	case x.Type.Narrow():
+		x.Bytes = memory.As[byte](words)[:x.Len()*x.Type.Size()]
+	default:
 		x.Ints = plan.Ints(words)
 	}
+}
+
+// TensorOver returns a tensor with no shape, whose elements are the given memory.
+func TensorOver(t pulse.DType, data []byte) pulse.Tensor {
+	switch {
+	case t == pulse.Float32:
+		return pulse.Tensor{Type: t, Floats: memory.As[float32](data)}
+	case t.Narrow():
+		return pulse.Tensor{Type: t, Bytes: data}
+	}
+	return pulse.Tensor{Type: t, Ints: memory.As[int64](data)}
 }

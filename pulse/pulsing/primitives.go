@@ -63,11 +63,7 @@ func (t taps) Lower(l *Lowering) []plan.View {
 	if fill == nil {
 		fill = pulse.NewTensor(l.Node.Inputs[0].Type)
 	}
-	all := plan.View{Wide: sources[0].Row.Wide}
-	for _, tap := range l.Taps(t.Window, sources, wordsOf(fill)) {
-		all.Refs = append(all.Refs, tap.Refs...)
-	}
-	return []plan.View{all}
+	return []plan.View{l.Taps(t.Window, sources, fill.Memory())}
 }
 
 // SameQueue reports whether two ops are queues that give the same rows of the same inputs.
@@ -165,7 +161,7 @@ func (c carry) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 
 func (c carry) Lower(l *Lowering) []plan.View {
 	l.NameState(c.state)
-	carried := l.Carry(wordsOf(c.initial), c.initial.Type != pulse.Float32)
+	carried := l.Carry(c.initial.Memory(), c.initial.Type.Size())
 	l.carried, l.carries = append(l.carried, carried), append(l.carries, l.Node)
 	return []plan.View{carried.Before}
 }

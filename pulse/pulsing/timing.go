@@ -43,7 +43,8 @@ func (r *Rule) Align(wires ...*pulse.Wire) []*pulse.Wire {
 		} else if w.Queue.Length != length && !sym.Recurs(sym.Abs(w.Queue.Length.Sub(length)).Times(-1)) {
 			r.Unsupported("its inputs lay time out differently, with %v and %v rows", length, w.Queue.Length)
 		}
-		if wires[i] = w; r.Err() != nil {
+		wires[i] = w
+		if r.Err() != nil {
 			return wires
 		}
 		least := w.Queue.Ready
