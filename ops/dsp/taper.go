@@ -2,6 +2,7 @@ package dsp
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/dsp/window"
@@ -13,9 +14,10 @@ import (
 
 // Taper is a window function. The zero value leaves a frame as it is.
 type Taper struct {
-	// Name is rectangular, hann, sqrt-hann, hamming, blackman, blackman-harris, nuttall, flat-top or triangular.
+	// Name is rectangular, hann, sqrt-hann, hamming, blackman, blackman-harris, nuttall, flat-top, triangular or vorbis.
 	Name string
 	// Symmetric makes the last value equal the first, as in NumPy. Otherwise the taper is periodic, as in PyTorch.
+	// Vorbis has one form, which is sampled between the steps.
 	Symmetric bool
 }
 
@@ -29,6 +31,16 @@ var tapers = map[string]func([]float64) []float64{
 	"nuttall":         window.Nuttall,
 	"flat-top":        window.FlatTop,
 	"triangular":      window.Triangular,
+	"vorbis":          vorbis,
+}
+
+// vorbis is the window of that codec, and of RNNoise and DeepFilterNet. Its squares sum to 1 where frames overlap by half.
+func vorbis(values []float64) []float64 {
+	for i := range values {
+		sine := math.Sin(math.Pi * (float64(i) + 0.5) / float64(len(values)))
+		values[i] *= math.Sin(math.Pi / 2 * sine * sine)
+	}
+	return values
 }
 
 // Tapered multiplies each frame of [T, size] or [T, size, channels] by a taper.
@@ -52,7 +64,7 @@ func (t Taper) values(size int) ([]float64, error) {
 		return nil, opkit.UnknownVariant("taper", t.Name, tapers)
 	case size == 1:
 		return []float64{1}, nil
-	case t.Symmetric:
+	case t.Symmetric || t.Name == "vorbis":
 		return shape(slices.Repeat([]float64{1}, size)), nil
 	}
 	return shape(slices.Repeat([]float64{1}, size+1))[:size], nil

@@ -60,6 +60,8 @@ type Port struct {
 	Stored pulse.DType
 	Scale  float32
 	Zero   int32
+	// Classes is set for a classifier's label, and for its scores.
+	Classes *Classes
 }
 
 // Quantised reports whether the file holds the port's floats as integers.

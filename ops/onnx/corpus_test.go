@@ -19,7 +19,7 @@ import (
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
-func readCase(t *testing.T, folder string) (f *onnx.File, inputs, want streamtest.Tensors) {
+func readCase(t testing.TB, folder string) (f *onnx.File, inputs, want streamtest.Tensors) {
 	f, err := onnx.Read(filepath.Join(folder, "model.onnx"))
 	require.NoError(t, err)
 	inputs, err = signal.ReadNPZ(filepath.Join(folder, "input.npz"))

@@ -25,6 +25,10 @@ type (
 	Options = importer.Options
 	// Port is an input or output as the file declares it.
 	Port = importer.Port
+	// Part names the tensors at which a model is cut.
+	Part = importer.Part
+	// Contents is a model that has been read, whether or not its operators are supported.
+	Contents = importer.Contents
 )
 
 // An onnxFile is the importer.Format of an ONNX model.
@@ -32,6 +36,8 @@ type onnxFile struct {
 	model *format.Model
 	hash  [32]byte
 	store *modelfile.Store
+	// classes are those of a classifier's outputs, by name.
+	classes map[string]*importer.Classes
 }
 
 // Load reads a file and returns its graph.
@@ -46,6 +52,26 @@ func Load(name string, opts Options) (*pulse.Graph, error) {
 
 // Read reads a model, and its external data from the same folder.
 func Read(name string) (*File, error) {
+	c, err := Open(name)
+	return whole(c, name, err)
+}
+
+// ReadFS is Read within a file system, such as an embed.FS.
+func ReadFS(fsys fs.FS, name string) (*File, error) {
+	c, err := OpenFS(fsys, name)
+	return whole(c, name, err)
+}
+
+func whole(c Contents, name string, err error) (*File, error) {
+	if err != nil {
+		return nil, err
+	}
+	f, err := c.Cut(Part{})
+	return f, fault.Wrap(err, fault.NotModel, "%s", name)
+}
+
+// Open is Read for a model that is to be cut.
+func Open(name string) (Contents, error) {
 	info, err := os.Stat(name)
 	if err := importer.CheckFile(name, info, err); err != nil {
 		return nil, err
@@ -58,8 +84,8 @@ func Read(name string) (*File, error) {
 	return readFile(origin, info.Size(), diskFolder{absolute})
 }
 
-// ReadFS is Read within a file system, such as an embed.FS.
-func ReadFS(fsys fs.FS, name string) (*File, error) {
+// OpenFS is Open within a file system.
+func OpenFS(fsys fs.FS, name string) (Contents, error) {
 	info, err := fs.Stat(fsys, name)
 	if err := importer.CheckFile(name, info, err); err != nil {
 		return nil, err
@@ -71,7 +97,7 @@ func ReadFS(fsys fs.FS, name string) (*File, error) {
 	return readFile(modelfile.Origin{Name: name, Open: func() (fs.File, error) { return fsys.Open(name) }}, info.Size(), folder)
 }
 
-func readFile(origin modelfile.Origin, size int64, folder fs.FS) (*File, error) {
+func readFile(origin modelfile.Origin, size int64, folder fs.FS) (Contents, error) {
 	file, err := origin.Open()
 	if err != nil {
 		return nil, fault.Wrap(err, fault.Unreadable, "cannot read the model")
@@ -83,10 +109,14 @@ func readFile(origin modelfile.Origin, size int64, folder fs.FS) (*File, error) 
 
 // Parse reads a model that has no external data.
 func Parse(data []byte) (*File, error) {
-	return parse(bytes.NewReader(data), int64(len(data)), modelfile.Origin{}, nil)
+	c, err := parse(bytes.NewReader(data), int64(len(data)), modelfile.Origin{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.Cut(Part{})
 }
 
-func parse(file io.Reader, size int64, origin modelfile.Origin, folder fs.FS) (_ *File, err error) {
+func parse(file io.Reader, size int64, origin modelfile.Origin, folder fs.FS) (_ Contents, err error) {
 	defer fault.Recover(&err)
 	if size == 0 {
 		return nil, fault.New(fault.NotModel, "the file is empty; download or export the model again")
@@ -99,9 +129,6 @@ func parse(file io.Reader, size int64, origin modelfile.Origin, folder fs.FS) (_
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSupport(model); err != nil {
-		return nil, err
-	}
 	if err := readExternal(model.Graph, folder, limit.FileBytes-size, store, hasher); err != nil {
 		return nil, err
 	}
@@ -111,7 +138,7 @@ func parse(file io.Reader, size int64, origin modelfile.Origin, folder fs.FS) (_
 		weights[t.Name] = true
 	}
 	model.Graph.Inputs = slices.DeleteFunc(model.Graph.Inputs, func(v *format.Value) bool { return weights[v.Name] })
-	return importer.NewFile(&onnxFile{model, hasher.Sum(), store}), nil
+	return &contents{onnxFile{model: model, hash: hasher.Sum(), store: store}}, nil
 }
 
 func readModel(file *modelfile.Reader, size int64) (*format.Model, error) {
@@ -137,7 +164,13 @@ func (f *onnxFile) Store() *modelfile.Store { return f.store }
 func (f *onnxFile) Inputs() []Port { return declared(f.model.Graph.Inputs) }
 
 // Outputs returns the model's outputs.
-func (f *onnxFile) Outputs() []Port { return declared(f.model.Graph.Outputs) }
+func (f *onnxFile) Outputs() []Port {
+	ports := declared(f.model.Graph.Outputs)
+	for i, port := range ports {
+		ports[i].Classes = f.classes[port.Name]
+	}
+	return ports
+}
 
 func declared(values []*format.Value) []Port {
 	all := make([]Port, len(values))

@@ -21,6 +21,9 @@ type target struct {
 	decoded  map[*format.Tensor]*pulse.Tensor // the attributes so far, which inlined functions share
 	reading  map[*pulse.Wire]bool             // what readsSignal has found
 	unrolled int
+	// tables holds what tableOf has found, in about so many bytes.
+	tables     map[*pulse.Wire]*tabled
+	tableBytes int64
 }
 
 // A scope holds the values of one graph, and sees those of the graphs around it.
@@ -44,7 +47,7 @@ type value struct {
 func (f *onnxFile) Build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.Graph, err error) {
 	defer fault.Recover(&err)
 	g := pulse.NewGraph()
-	root := &scope{target: &target{g: g, opts: opts, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
+	root := f.newScope(g, opts)
 	for _, in := range f.model.Graph.Inputs {
 		root.values[in.Name] = root.input(in.Name, inputs[in.Name], in.Type)
 	}
@@ -57,6 +60,10 @@ func (f *onnxFile) Build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.G
 	}
 	g.Label("")
 	return g, g.Err()
+}
+
+func (f *onnxFile) newScope(g *pulse.Graph, opts Options) *scope {
+	return &scope{target: &target{g: g, opts: opts, opset: f.model.Opset, decoded: map[*format.Tensor]*pulse.Tensor{}}, values: map[string]*value{}}
 }
 
 // run imports a graph in a scope within s, and returns its outputs.

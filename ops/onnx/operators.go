@@ -32,7 +32,8 @@ var builtInOperators = builtIn()
 var registry = struct {
 	sync.RWMutex
 	operators map[string]operator
-}{operators: maps.Clone(builtInOperators)}
+	custom    map[string]bool
+}{operators: maps.Clone(builtInOperators), custom: map[string]bool{}}
 
 func builtIn() map[string]operator {
 	all := map[string]operator{
@@ -44,7 +45,7 @@ func builtIn() map[string]operator {
 		"Identity": single(func(n *node) *pulse.Wire { return n.in(0) }), "Dropout": importDropout,
 
 		"Pow": single(importPow), "Mod": single(importMod), "Clip": single(importClip),
-		"Sum": variadic("Add"), "Min": variadic("Min"), "Max": variadic("Max"), "Mean": single(importMean),
+		"Sum": importSum, "Min": variadic("Min"), "Max": variadic("Max"), "Mean": single(importMean),
 		"Reciprocal": single(func(n *node) *pulse.Wire { return n.apply("Div", n.g.Scalar(1), n.in(0)) }),
 		"Where":      direct(func(*node) pulse.Op { return tensor.Where() }),
 
@@ -88,6 +89,8 @@ func builtIn() map[string]operator {
 	for _, name := range strings.Fields("L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare") {
 		all["Reduce"+name] = single(importReduce)
 	}
+	maps.Copy(all, mlOperators())
+	maps.Copy(all, fusedOperators())
 	return all
 }
 
@@ -119,13 +122,15 @@ type Attributes struct {
 }
 
 // Register adds an operator of your own. Its name is "Type", or "domain::Type" outside the default
-// domain. All of a node's inputs go to the op that build returns. A name that is taken is an error.
+// domain. All of a node's inputs go to the op that build returns. A name that is taken is an error,
+// but yours replaces one that is built in outside the default domain.
 func Register(name string, build func(Attributes) (pulse.Op, error)) error {
 	registry.Lock()
 	defer registry.Unlock()
-	if _, taken := registry.operators[name]; taken {
+	if _, taken := registry.operators[name]; registry.custom[name] || (taken && !strings.Contains(name, "::")) {
 		return fault.New(fault.Duplicate, "there is already an operator named %q", name)
 	}
+	registry.custom[name] = true
 	registry.operators[name] = func(n *node) []*pulse.Wire {
 		attributes := Attributes{map[string][]int64{}, map[string][]float32{}, map[string][]string{}}
 		for key, a := range n.Attributes {
@@ -142,7 +147,7 @@ func Register(name string, build func(Attributes) (pulse.Op, error)) error {
 
 // checkSupport lists every node that cannot be imported.
 func checkSupport(model *format.Model) error {
-	if model.Opset < 1 {
+	if model.Opset < 1 && (len(model.Graph.Nodes) == 0 || slices.ContainsFunc(model.Graph.Nodes, func(n *format.Node) bool { return n.Domain != mlDomain })) {
 		return fault.New(fault.NotModel, "the file names no opset, so it is truncated or not an ONNX model")
 	} else if model.Opset > newestOpset {
 		return fault.New(fault.Unsupported, "the model has opset %d; export it with one from 9 to %d", model.Opset, newestOpset)
@@ -151,12 +156,9 @@ func checkSupport(model *format.Model) error {
 	var problems []string
 	nodes := map[string][]string{}
 	eachNode(model.Graph, func(proto *format.Node) {
-		problem := qualified(proto)
-		if _, found := slices.BinarySearch(known, problem); found {
-			mode := (&node{Node: proto, scope: &scope{target: &target{opset: model.Opset}}}).unsupportedMode()
-			if problem += " " + mode; mode == "" {
-				return
-			}
+		problem := obstacle(proto, model.Opset, known)
+		if problem == "" {
+			return
 		}
 		if nodes[problem] == nil {
 			problems = append(problems, problem)
@@ -177,7 +179,18 @@ func checkSupport(model *format.Model) error {
 	if problems == nil {
 		return nil
 	}
-	return fault.New(fault.Unsupported, "the model has nodes that are not supported; export it without them, or register them as custom ops:%s", text)
+	return fault.New(fault.Unsupported, "the model has nodes that are not supported; export it without them, cut them off (see `pulse inspect --tensors`), or register them as custom ops:%s", text)
+}
+
+// obstacle returns the operator, or the mode of one, that keeps a node from being imported, or "".
+func obstacle(proto *format.Node, opset int64, known []string) string {
+	if _, found := slices.BinarySearch(known, qualified(proto)); !found {
+		return qualified(proto)
+	}
+	if mode := (&node{Node: proto, scope: &scope{target: &target{opset: opset}}}).unsupportedMode(); mode != "" {
+		return qualified(proto) + " " + mode
+	}
+	return ""
 }
 
 func (n *node) hasOutput(i int) bool {

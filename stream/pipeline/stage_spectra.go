@@ -12,9 +12,9 @@ import (
 )
 
 var (
-	tapers = settings.Choice("rectangular", "hann", "sqrt-hann", "hamming", "blackman", "blackman-harris", "nuttall", "flat-top", "triangular")
+	tapers = settings.Choice("rectangular", "hann", "sqrt-hann", "hamming", "blackman", "blackman-harris", "nuttall", "flat-top", "triangular", "vorbis")
 
-	symmetricField = key("symmetric", settings.Bool(), "false", "The taper's last value equals its first, as in NumPy. Otherwise it is periodic, as in PyTorch.")
+	symmetricField = key("symmetric", settings.Bool(), "false", "The taper's last value equals its first, as in NumPy. Otherwise it is periodic, as in PyTorch. `vorbis` has one form.")
 
 	spectralFields = slices.Concat(framingFields, settings.Fields{
 		key("centred", settings.Bool(), "false", "Puts the middle of frame i at row i × hop, and mirrors the signal at both ends."),

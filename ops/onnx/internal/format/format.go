@@ -28,6 +28,19 @@ type Graph struct {
 	Nodes           []*Node
 	Initializers    []*Tensor
 	Inputs, Outputs []*Value
+
+	declared [][]byte
+}
+
+// Declared returns what the file says of the graph's other values, as far as that can be read.
+func (g *Graph) Declared() (values []*Value) {
+	r := &reader{}
+	for _, data := range g.declared {
+		if v := r.value(data); r.err == nil {
+			values = append(values, v)
+		}
+	}
+	return values
 }
 
 // Node is a NodeProto.
@@ -70,6 +83,7 @@ type Tensor struct {
 	Section  *modelfile.Section
 	Ints     []int64
 	External map[string]string
+	Strings  []string
 }
 
 var errWire = errors.New("its bytes are not a whole protobuf message")
@@ -203,6 +217,8 @@ func (r *reader) graph(data []byte, depth int) *Graph {
 			g.Inputs = append(g.Inputs, r.value(f.bytes))
 		case 12:
 			g.Outputs = append(g.Outputs, r.value(f.bytes))
+		case 13:
+			g.declared = append(g.declared, f.bytes)
 		}
 	})
 	return g
@@ -289,6 +305,8 @@ func (r *reader) tensor(data []byte) *Tensor {
 			r.sections[f.value] = nil
 		case 5, 7, 11:
 			t.Ints = r.ints(t.Ints, f)
+		case 6:
+			t.Strings = append(t.Strings, string(f.bytes))
 		case 8:
 			t.Name = string(f.bytes)
 		case 13:
