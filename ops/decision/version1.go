@@ -76,7 +76,8 @@ func (d *decision) Renumber(state []int64, steps int64) {
 	}
 }
 
-// Version1Graph returns a copy of g that prints as it did, or nil if it has no decisions. The copy cannot run.
+// Version1Graph returns a copy of g that prints as it did, or nil if it has no decisions, or one of a
+// later kind. The copy cannot run.
 func Version1Graph(g *pulse.Graph) *pulse.Graph {
 	nodes := g.Nodes()
 	if !slices.ContainsFunc(nodes, func(n *pulse.Node) bool { _, decides := n.Op.(*decision); return decides }) {
@@ -98,6 +99,9 @@ func Version1Graph(g *pulse.Graph) *pulse.Graph {
 			inputs[i] = copyOf(in)
 		}
 		if d, decides := op.(*decision); decides {
+			if d.version1.slots == nil {
+				return nil
+			}
 			op = d.asVersion1(inputs)
 		}
 		old.Label(n.Name)

@@ -1,0 +1,104 @@
+// Package microfront computes the features of TensorFlow Lite Micro's audio front end: a window, a
+// Fourier transform, mel bands, noise reduction, gain control and a logarithm, all in fixed point.
+// Models are trained on its exact counts, so every rounding and overflow here is part of the format.
+package microfront
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/pulsed/pulsed/internal/fault"
+)
+
+// The sizes of a frame, in samples. The largest bounds the scratch that Step keeps on its stack.
+const minSize, maxSize = 32, 2048
+
+// unit is the value of one count of a feature, as microWakeWord's training has it.
+const unit = 1 / 25.6
+
+// windowBits is the number of fractional bits in the window.
+const windowBits = 12
+
+// Config holds the settings that differ between models. The rate and the corners are in Hz.
+type Config struct {
+	Size, Bands     int
+	Rate, Low, High float64
+}
+
+// FrontEnd holds the tables of one Config. It is immutable.
+type FrontEnd struct {
+	window    []int16
+	transform *transform
+	bank      *filterBank
+	gain      gainControl
+	// headroom is the bits by which the transform and the bank have scaled the amplitudes down.
+	headroom int
+}
+
+// New checks a Config, and computes its tables.
+func New(c Config) (*FrontEnd, error) {
+	switch {
+	case c.Size < minSize || c.Size > maxSize:
+		return nil, fault.New(fault.BadOption, "a frame must have %d to %d samples, and has %d", minSize, maxSize, c.Size)
+	case c.Bands < 1 || c.Bands > maxSize/2:
+		return nil, fault.New(fault.BadOption, "there must be 1 to %d bands, and there are %d", maxSize/2, c.Bands)
+	case !(c.Low >= 0 && float32(c.Low) < float32(c.High) && c.High < c.Rate/2 && c.Rate <= math.MaxFloat32):
+		return nil, fault.New(fault.BadOption, "the bands must lie from 0 Hz to below half the rate, %g Hz, and lie from %g to %g Hz", c.Rate/2, c.Low, c.High)
+	}
+	order := bits.Len(uint(c.Size - 1))
+	f := &FrontEnd{transform: newTransform(1 << order), bank: newFilterBank(c, 1<<order/2), headroom: order - weightBits/2}
+	f.gain = newGainControl(f.headroom)
+	turn := float32(math.Pi) * 2 / float32(c.Size)
+	for i := range c.Size {
+		cosine := float32(math.Cos(float64(turn * (float32(i) + 0.5))))
+		f.window = append(f.window, int16(rounded(0.5-cosine/2, windowBits)))
+	}
+	return f, nil
+}
+
+// rounded gives x with so many fractional bits. The conversion keeps a compiler from fusing the sum.
+func rounded(x float32, fraction int) int32 {
+	return int32(math.Floor(float64(float32(x*float32(int(1)<<fraction)) + 0.5)))
+}
+
+// Step turns a frame with a full scale of ±1 into a feature for each band. It updates noise, which
+// holds an estimate for each band and starts at zero.
+func (f *FrontEnd) Step(features, frame []float32, noise []int64) {
+	var samples [maxSize]int16
+	var energies [maxSize/2 + 1]int32
+	shift := f.taper(samples[:len(frame)], frame)
+	f.transform.energies(energies[:], samples[:])
+	var rising uint64
+	for band := -1; band < len(features); band++ {
+		falling, next := f.bank.slopes(band+1, energies[:])
+		if band >= 0 {
+			signal, estimate := reduceNoise(root(rising+falling)>>shift, uint32(noise[band]), band)
+			noise[band] = int64(estimate)
+			features[band] = float32(logarithm(f.gain.apply(signal, estimate), f.headroom)) * unit
+		}
+		rising = next
+	}
+}
+
+// taper windows a frame, and shifts it left as far as 16 bits allow. It returns the shift.
+func (f *FrontEnd) taper(samples []int16, frame []float32) uint {
+	window, frame := f.window[:len(samples)], frame[:len(samples)]
+	var magnitudes int16 // Only its highest bit counts.
+	for i, x := range frame {
+		sample := int16(pcm(x) * int32(window[i]) >> windowBits)
+		samples[i] = sample
+		magnitudes |= max(sample, -sample) // −32768 has no opposite, and does not count.
+	}
+	shift := uint(15 - bits.Len16(uint16(magnitudes&math.MaxInt16)))
+	for i := range samples {
+		samples[i] <<= shift & 15
+	}
+	return shift
+}
+
+// pcm returns the nearest 16-bit sample.
+func pcm(x float32) int32 {
+	// Floats around 1.5×256 lie 2⁻¹⁵ apart, so adding that rounds, and the bits then count samples.
+	const centre, centreBits = 384, 0x43c00000
+	return min(max(int32(math.Float32bits(x+centre)), centreBits+math.MinInt16), centreBits+math.MaxInt16) - centreBits
+}
