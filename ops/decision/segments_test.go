@@ -1,4 +1,4 @@
-package ops_test
+package decision_test
 
 import (
 	"math/rand/v2"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulsed/pulsed/internal/testkit/stagetest"
 	"github.com/pulsed/pulsed/ops/decision"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -61,7 +62,7 @@ func firstOfEachHop(x *pulse.Wire, hop int) *pulse.Wire {
 	weights := make([]float64, hop)
 	weights[0] = 1
 	frames := x.Then(tensor.Frames(0, tensor.Framing{Size: hop, Hop: hop, Padded: true}))
-	return frames.Then(tensor.MatMul(), x.Graph().Const(pulse.Floats(stageAs[float32](weights), hop, 1)))
+	return frames.Then(tensor.MatMul(), x.Graph().Const(pulse.Floats(stagetest.As[float32](weights), hop, 1)))
 }
 
 func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
@@ -74,7 +75,7 @@ func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
 			Silero: true, On: on, DeriveOff: true,
 			MinDuration: float64(want.leastSpeech) / rate, MinSilence: float64(want.leastSilence) / rate, Padding: float64(want.widen) / rate,
 		}
-		s := stageBuilt(t, nil, func(x *pulse.Wire) *pulse.Wire {
+		s := stagetest.Built(t, nil, func(x *pulse.Wire) *pulse.Wire {
 			return firstOfEachHop(x, hop).Then(decision.Segments(decision.TimeBase{Rate: rate}, []string{"speech"}, rule))
 		})
 		for range 12 {
@@ -87,7 +88,7 @@ func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
 				x[i], scores = score, append(scores, score)
 			}
 			var got []int
-			for i, e := range s.run(x).events {
+			for i, e := range s.Run(x).Events {
 				require.Equal(t, []string{"start", "end"}[i%2], e.Kind)
 				got = append(got, int(e.Time*rate+0.5))
 				require.InDelta(t, float64(got[i])/rate, e.Time, 1e-9)
@@ -95,7 +96,7 @@ func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
 			require.Equal(t, sileroSegments(scores, hop, len(x), want), got, "%+v on %d samples: %v", want, len(x), scores)
 			total += len(got) / 2
 		}
-		s.allocatesNothing(s.noise(200))
+		s.AllocatesNothing(s.Noise(200))
 	}
 	require.Greater(t, total, 1000)
 }

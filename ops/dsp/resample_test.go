@@ -1,4 +1,4 @@
-package ops_test
+package dsp_test
 
 import (
 	"fmt"
@@ -7,13 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulsed/pulsed/internal/testkit/stagetest"
 	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-var stageRates = [][2]int{{44100, 16000}, {48000, 16000}, {8000, 16000}, {44101, 16000}, {16000, 44100}, {11025, 16000}, {16001, 16000}}
+var ratePairs = [][2]int{{44100, 16000}, {48000, 16000}, {8000, 16000}, {44101, 16000}, {16000, 44100}, {11025, 16000}, {16001, 16000}}
 
-func stageTone(hertz float64, rate, samples int) []float64 {
+func sineWave(hertz float64, rate, samples int) []float64 {
 	x := make([]float64, samples)
 	for i := range x {
 		x[i] = math.Sin(2*math.Pi*hertz*float64(i)/float64(rate) + 1)
@@ -22,20 +23,20 @@ func stageTone(hertz float64, rate, samples int) []float64 {
 }
 
 func TestResample(t *testing.T) {
-	for _, rates := range stageRates {
+	for _, rates := range ratePairs {
 		from, to := rates[0], rates[1]
 		t.Run(fmt.Sprint(from, "to", to), func(t *testing.T) {
-			s, lower := stageOf(t, []int{1}, dsp.Resample(from, to)), min(from, to)
+			s, lower := stagetest.Of(t, []int{1}, dsp.Resample(from, to)), min(from, to)
 			for _, n := range []int{0, 1, 2, 3, 47, 441, 700} {
-				require.Len(t, s.run(s.noise(n)).rows, (n*to+from-1)/from)
+				require.Len(t, s.Run(s.Noise(n)).Rows, (n*to+from-1)/from)
 			}
-			s.allocatesNothing(s.noise(500))
-			require.InDelta(t, 48*to/lower, s.model.Outputs()[0].Lookahead, 2)
+			s.AllocatesNothing(s.Noise(500))
+			require.InDelta(t, 48*to/lower, s.Model.Outputs()[0].Lookahead, 2)
 
 			// worst compares a resampled tone with the true one at the given gain, away from the ends.
 			worst := func(hertz, gain float64) (most float64) {
-				y := s.stream(stageAs[float32](stageTone(hertz, from, 400*from/lower)), 500, false).rows
-				want := stageTone(hertz, to, len(y))
+				y := s.Stream(stagetest.As[float32](sineWave(hertz, from, 400*from/lower)), 500, false).Rows
+				want := sineWave(hertz, to, len(y))
 				for i := len(y) / 4; i < 3*len(y)/4; i++ {
 					most = max(most, math.Abs(float64(y[i])-gain*want[i]))
 				}
@@ -56,22 +57,22 @@ func TestResample(t *testing.T) {
 }
 
 func TestResampleKeepsChannelsApart(t *testing.T) {
-	mono := stageOf(t, []int{1}, dsp.Resample(3, 2))
-	stageOf(t, []int{3}, dsp.Resample(3, 2)).matches(1, stagePerChannel(3, func(x []float64) []float64 {
-		return stageAs[float64](mono.stream(stageAs[float32](x), 100, false).rows)
+	mono := stagetest.Of(t, []int{1}, dsp.Resample(3, 2))
+	stagetest.Of(t, []int{3}, dsp.Resample(3, 2)).Matches(1, stagetest.PerChannel(3, func(x []float64) []float64 {
+		return stagetest.As[float64](mono.Stream(stagetest.As[float32](x), 100, false).Rows)
 	}))
-	stageOf(t, []int{2}, dsp.Resample(8000, 8000)).matches(1, func(x []float64) []float64 { return x })
+	stagetest.Of(t, []int{2}, dsp.Resample(8000, 8000)).Matches(1, func(x []float64) []float64 { return x })
 }
 
 // BenchmarkResample takes a second of a tone per iteration, and checks that the last is still in
 // phase. So -benchtime 3600x shows that an hour brings no drift.
 func BenchmarkResample(b *testing.B) {
-	for _, rates := range stageRates[:4] {
+	for _, rates := range ratePairs[:4] {
 		from, to := rates[0], rates[1]
 		b.Run(fmt.Sprint(from, "to", to), func(b *testing.B) {
-			x, want, got := stageAs[float32](stageTone(997, from, from)), stageTone(997, to, to), make([]float32, to)
+			x, want, got := stagetest.As[float32](sineWave(997, from, from)), sineWave(997, to, to), make([]float32, to)
 			var seconds, rows int64
-			stream := stageOf(b, []int{1}, dsp.Resample(from, to)).model.Open(func(out pulse.Output) {
+			stream := stagetest.Of(b, []int{1}, dsp.Resample(from, to)).Model.Open(func(out pulse.Output) {
 				copy(got, out.Floats[copy(got[out.Step%int64(to):], out.Floats):])
 				rows += int64(out.Rows)
 			})
@@ -80,7 +81,7 @@ func BenchmarkResample(b *testing.B) {
 			}
 			require.NoError(b, stream.Flush())
 			require.Equal(b, seconds*int64(to), rows)
-			stageClose(b, want[200:to-200], got[200:to-200])
+			stagetest.Close(b, want[200:to-200], got[200:to-200])
 		})
 	}
 }

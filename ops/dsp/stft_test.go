@@ -1,4 +1,4 @@
-package ops_test
+package dsp_test
 
 import (
 	"fmt"
@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/dsp/fourier"
 
+	"github.com/pulsed/pulsed/internal/testkit/stagetest"
 	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-func stageTaper(t dsp.Taper, i, size int) float64 {
+func plainTaper(t dsp.Taper, i, size int) float64 {
 	if t.Symmetric {
 		size--
 	}
@@ -29,7 +30,7 @@ func stageTaper(t dsp.Taper, i, size int) float64 {
 	}[t.Name]
 }
 
-func stageSpectra(s dsp.Spectral, x []float64) (y []float64) {
+func plainSpectra(s dsp.Spectral, x []float64) (y []float64) {
 	x = slices.Clone(x)
 	if half := s.Size / 2; s.Centred {
 		front, back := slices.Clone(x[1:half+1]), slices.Clone(x[len(x)-1-half:len(x)-1])
@@ -42,7 +43,7 @@ func stageSpectra(s dsp.Spectral, x []float64) (y []float64) {
 	frame := make([]float64, max(s.FFT, s.Size))
 	for at := 0; at+s.Size <= len(x); at += s.Hop {
 		for i := range s.Size {
-			frame[i] = x[at+i] * stageTaper(s.Taper, i, s.Size)
+			frame[i] = x[at+i] * plainTaper(s.Taper, i, s.Size)
 		}
 		for _, bin := range fourier.NewFFT(len(frame)).Coefficients(nil, frame) {
 			y = append(y, real(bin), imag(bin))
@@ -51,7 +52,7 @@ func stageSpectra(s dsp.Spectral, x []float64) (y []float64) {
 	return y
 }
 
-func stageOverlapAdd(frames []float64, size, hop int) []float64 {
+func plainOverlapAdd(frames []float64, size, hop int) []float64 {
 	y := make([]float64, (len(frames)/size-1)*hop+size)
 	for i, value := range frames {
 		y[i/size*hop+i%size] += value
@@ -59,7 +60,7 @@ func stageOverlapAdd(frames []float64, size, hop int) []float64 {
 	return y
 }
 
-var stageSpectrals = []dsp.Spectral{
+var spectrals = []dsp.Spectral{
 	{Framing: tensor.Framing{Size: 32, Hop: 8, Padded: true}},
 	{Framing: tensor.Framing{Size: 32, Hop: 16}, Centred: true, Taper: dsp.Taper{Name: "sqrt-hann"}},
 	{Framing: tensor.Framing{Size: 32, Hop: 8}, Centred: true, Taper: dsp.Taper{Name: "hann"}},
@@ -71,9 +72,9 @@ var stageSpectrals = []dsp.Spectral{
 func TestTapered(t *testing.T) {
 	for _, name := range []string{"", "hann", "sqrt-hann", "hamming", "blackman"} {
 		for _, taper := range []dsp.Taper{{Name: name}, {Name: name, Symmetric: true}} {
-			stageOf(t, []int{9, 2}, dsp.Tapered(taper)).matches(1, func(x []float64) []float64 {
+			stagetest.Of(t, []int{9, 2}, dsp.Tapered(taper)).Matches(1, func(x []float64) []float64 {
 				for i := range x {
-					x[i] *= stageTaper(taper, i/2%9, 9)
+					x[i] *= plainTaper(taper, i/2%9, 9)
 				}
 				return x
 			})
@@ -82,7 +83,7 @@ func TestTapered(t *testing.T) {
 }
 
 func TestSTFT(t *testing.T) {
-	for _, s := range stageSpectrals {
+	for _, s := range spectrals {
 		t.Run(fmt.Sprint(s), func(t *testing.T) {
 			least := s.Size
 			if s.Centred {
@@ -90,20 +91,20 @@ func TestSTFT(t *testing.T) {
 			} else if s.Padded {
 				least = 1
 			}
-			oracle := func(x []float64) []float64 { return stageSpectra(s, x) }
-			stageOf(t, []int{1}, dsp.STFT(s)).matches(least, oracle)
-			stageOf(t, []int{2}, dsp.STFT(s), tensor.MoveAxis(1, -1)).matches(least, stagePerChannel(2, oracle))
+			oracle := func(x []float64) []float64 { return plainSpectra(s, x) }
+			stagetest.Of(t, []int{1}, dsp.STFT(s)).Matches(least, oracle)
+			stagetest.Of(t, []int{2}, dsp.STFT(s), tensor.MoveAxis(1, -1)).Matches(least, stagetest.PerChannel(2, oracle))
 		})
 	}
 }
 
 func TestInverseSTFTRebuildsTheSignal(t *testing.T) {
-	for _, s := range stageSpectrals {
+	for _, s := range spectrals {
 		for _, channels := range []int{1, 2} {
 			t.Run(fmt.Sprint(s, channels), func(t *testing.T) {
-				stageBuilt(t, []int{channels}, func(x *pulse.Wire) *pulse.Wire {
+				stagetest.Built(t, []int{channels}, func(x *pulse.Wire) *pulse.Wire {
 					return x.Then(dsp.STFT(s)).Then(dsp.InverseSTFT(s)).Then(dsp.TrimTo(), x)
-				}).matches(s.Size, stagePerChannel(channels, func(x []float64) []float64 {
+				}).Matches(s.Size, stagetest.PerChannel(channels, func(x []float64) []float64 {
 					covered := len(x)
 					if margins := s.Size / 2 * 2; s.Centred {
 						covered -= (len(x) + margins - s.Size) % s.Hop
@@ -120,32 +121,32 @@ func TestInverseSTFTRebuildsTheSignal(t *testing.T) {
 func TestOverlapAdd(t *testing.T) {
 	for _, c := range [][3]int{{32, 8, 1}, {32, 16, 2}, {10, 4, 1}, {7, 7, 3}, {5, 1, 1}, {1, 1, 1}} {
 		size, hop, channels := c[0], c[1], c[2]
-		s := stageOf(t, []int{size, channels}, dsp.OverlapAdd(hop))
-		s.matches(1, stagePerChannel(channels, func(x []float64) []float64 { return stageOverlapAdd(x, size, hop) }))
+		s := stagetest.Of(t, []int{size, channels}, dsp.OverlapAdd(hop))
+		s.Matches(1, stagetest.PerChannel(channels, func(x []float64) []float64 { return plainOverlapAdd(x, size, hop) }))
 		for frames := range int64(6) {
-			require.Equal(t, frames*int64(hop), s.model.Outputs()[0].Ready(frames), "each frame completes a hop")
+			require.Equal(t, frames*int64(hop), s.Model.Outputs()[0].Ready(frames), "each frame completes a hop")
 		}
 	}
 }
 
 func TestTrimToRefusesAnotherRate(t *testing.T) {
-	g := stageGraph([]int{1}, func(x *pulse.Wire) *pulse.Wire { return x.Then(dsp.Resample(1, 2)).Then(dsp.TrimTo(), x) })
+	g := stagetest.Graph([]int{1}, func(x *pulse.Wire) *pulse.Wire { return x.Then(dsp.Resample(1, 2)).Then(dsp.TrimTo(), x) })
 	require.ErrorContains(t, g.Err(), "differ in rate")
 }
 
 func TestMagnitudeAndMask(t *testing.T) {
 	perBin := func(f func(z complex128) []float64) func([]float64) []float64 {
-		return stagePerStep(2, func(x []float64) []float64 { return f(complex(x[0], x[1])) })
+		return stagetest.PerStep(2, func(x []float64) []float64 { return f(complex(x[0], x[1])) })
 	}
 	row := []int{17, 2}
-	stageOf(t, row, dsp.Magnitude()).matches(1, perBin(func(z complex128) []float64 { return []float64{cmplx.Abs(z)} }))
-	stageOf(t, row, dsp.Power()).matches(1, perBin(func(z complex128) []float64 { return []float64{real(z * cmplx.Conj(z))} }))
-	stageBuilt(t, row, func(x *pulse.Wire) *pulse.Wire {
+	stagetest.Of(t, row, dsp.Magnitude()).Matches(1, perBin(func(z complex128) []float64 { return []float64{cmplx.Abs(z)} }))
+	stagetest.Of(t, row, dsp.Power()).Matches(1, perBin(func(z complex128) []float64 { return []float64{real(z * cmplx.Conj(z))} }))
+	stagetest.Built(t, row, func(x *pulse.Wire) *pulse.Wire {
 		return x.Then(dsp.Mask(), x.Then(dsp.Magnitude()).Then(tensor.Unsqueeze(1)))
-	}).matches(1, perBin(func(z complex128) []float64 { return []float64{real(z) * cmplx.Abs(z), imag(z) * cmplx.Abs(z)} }))
-	stageBuilt(t, row, func(x *pulse.Wire) *pulse.Wire {
+	}).Matches(1, perBin(func(z complex128) []float64 { return []float64{real(z) * cmplx.Abs(z), imag(z) * cmplx.Abs(z)} }))
+	stagetest.Built(t, row, func(x *pulse.Wire) *pulse.Wire {
 		return x.Then(dsp.Mask(), x.Then(tensor.Tanh()))
-	}).matches(1, perBin(func(z complex128) []float64 {
+	}).Matches(1, perBin(func(z complex128) []float64 {
 		z *= complex(math.Tanh(real(z)), math.Tanh(imag(z)))
 		return []float64{real(z), imag(z)}
 	}))
@@ -153,7 +154,7 @@ func TestMagnitudeAndMask(t *testing.T) {
 
 func TestMFCC(t *testing.T) {
 	const bands = 12
-	stageOf(t, []int{bands}, dsp.MFCC(5)).matches(1, stagePerStep(bands, func(x []float64) []float64 {
+	stagetest.Of(t, []int{bands}, dsp.MFCC(5)).Matches(1, stagetest.PerStep(bands, func(x []float64) []float64 {
 		y := fourier.NewQuarterWaveFFT(bands).CosSequence(nil, x) // 4 times the plain DCT-II
 		for k := range y {
 			y[k] *= math.Sqrt(2.0/bands) / 4
@@ -176,9 +177,9 @@ func TestMel(t *testing.T) {
 	} {
 		const bins = 65
 		const gain = 1000 // lifts filters of unit area clear of the tolerance
-		stageBuilt(t, []int{bins}, func(x *pulse.Wire) *pulse.Wire {
+		stagetest.Built(t, []int{bins}, func(x *pulse.Wire) *pulse.Wire {
 			return x.Then(dsp.Mel(c.bank)).Then(tensor.Mul(), x.Graph().Scalar(gain))
-		}).matches(1, stagePerStep(bins, func(x []float64) []float64 {
+		}).Matches(1, stagetest.PerStep(bins, func(x []float64) []float64 {
 			y := make([]float64, c.bank.Bands)
 			for band := range y {
 				left, peak, right := c.corners[band], c.corners[band+1], c.corners[band+2]

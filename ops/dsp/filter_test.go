@@ -1,4 +1,4 @@
-package ops_test
+package dsp_test
 
 import (
 	"math"
@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/pulsed/pulsed/internal/testkit/stagetest"
 	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// stageDifference solves y[t] = Σ b[k]×x[t−k] − Σ a[k]×y[t−1−k].
-func stageDifference(b, a []float64) func([]float64) []float64 {
+// differenceEquation solves y[t] = Σ b[k]×x[t−k] − Σ a[k]×y[t−1−k].
+func differenceEquation(b, a []float64) func([]float64) []float64 {
 	return func(x []float64) []float64 {
 		y := make([]float64, len(x))
 		for t := range x {
@@ -29,11 +30,11 @@ func stageDifference(b, a []float64) func([]float64) []float64 {
 }
 
 func TestMixAndMono(t *testing.T) {
-	stageOf(t, []int{3}, dsp.Mix([][]float64{{1, 0, -2}, {0.5, 3, 0}})).matches(1, stagePerStep(3, func(x []float64) []float64 {
+	stagetest.Of(t, []int{3}, dsp.Mix([][]float64{{1, 0, -2}, {0.5, 3, 0}})).Matches(1, stagetest.PerStep(3, func(x []float64) []float64 {
 		return []float64{x[0] - 2*x[2], x[0]/2 + 3*x[1]}
 	}))
 	for _, channels := range []int{1, 2, 6} {
-		stageOf(t, []int{channels}, dsp.Mono()).matches(1, stagePerStep(channels, func(x []float64) []float64 {
+		stagetest.Of(t, []int{channels}, dsp.Mono()).Matches(1, stagetest.PerStep(channels, func(x []float64) []float64 {
 			return []float64{stat.Mean(x, nil)}
 		}))
 	}
@@ -41,10 +42,10 @@ func TestMixAndMono(t *testing.T) {
 
 func TestFIRAndPreEmphasis(t *testing.T) {
 	for _, channels := range []int{1, 3, 20} {
-		for _, taps := range [][]float64{{2}, {1, -2, 0.5}, stageTone(1, 17, 65)} {
-			stageOf(t, []int{channels}, dsp.FIR(taps)).matches(1, stagePerChannel(channels, stageDifference(taps, nil)))
+		for _, taps := range [][]float64{{2}, {1, -2, 0.5}, sineWave(1, 17, 65)} {
+			stagetest.Of(t, []int{channels}, dsp.FIR(taps)).Matches(1, stagetest.PerChannel(channels, differenceEquation(taps, nil)))
 		}
-		stageOf(t, []int{channels}, dsp.PreEmphasis(0.97)).matches(1, stagePerChannel(channels, stageDifference([]float64{1, -0.97}, nil)))
+		stagetest.Of(t, []int{channels}, dsp.PreEmphasis(0.97)).Matches(1, stagetest.PerChannel(channels, differenceEquation([]float64{1, -0.97}, nil)))
 	}
 }
 
@@ -68,19 +69,19 @@ func TestBiquads(t *testing.T) {
 	a, _ := dsp.DesignBiquad("highpass", 5, 0.7, 48000)
 	b, _ := dsp.DesignBiquad("notch", 3000, 5, 48000)
 	section := func(s dsp.Biquad, x []float64) []float64 {
-		return stageDifference([]float64{s.B0, s.B1, s.B2}, []float64{s.A1, s.A2})(x)
+		return differenceEquation([]float64{s.B0, s.B1, s.B2}, []float64{s.A1, s.A2})(x)
 	}
-	stageOf(t, []int{2}, dsp.Biquads(a, b)).matches(1, stagePerChannel(2, func(x []float64) []float64 { return section(b, section(a, x)) }))
+	stagetest.Of(t, []int{2}, dsp.Biquads(a, b)).Matches(1, stagetest.PerChannel(2, func(x []float64) []float64 { return section(b, section(a, x)) }))
 
-	halving := stageOf(t, []int{1}, dsp.Biquads(dsp.Biquad{B0: 1, A1: -0.5}))
-	stageClose(t, []float64{1, math.NaN(), 2, 1}, halving.run([]float32{1, float32(math.NaN()), 2, 0}).rows)
-	decay := halving.run(append([]float32{1}, make([]float32, 200)...)).rows
+	halving := stagetest.Of(t, []int{1}, dsp.Biquads(dsp.Biquad{B0: 1, A1: -0.5}))
+	stagetest.Close(t, []float64{1, math.NaN(), 2, 1}, halving.Run([]float32{1, float32(math.NaN()), 2, 0}).Rows)
+	decay := halving.Run(append([]float32{1}, make([]float32, 200)...)).Rows
 	require.Equal(t, []float32{0x1p-126, 0}, decay[126:128], "no output is denormal")
 }
 
 func TestRunningNormalize(t *testing.T) {
 	for _, n := range []dsp.RunningNorm{{Epsilon: 1e-5}, {Alpha: 0.05, Epsilon: 0.1}, {Alpha: 0.5, MeanOnly: true}} {
-		stageOf(t, []int{2, 2}, dsp.RunningNormalize(n)).matches(1, stagePerChannel(4, func(x []float64) (y []float64) {
+		stagetest.Of(t, []int{2, 2}, dsp.RunningNormalize(n)).Matches(1, stagetest.PerChannel(4, func(x []float64) (y []float64) {
 			var weights []float64
 			for i, value := range x {
 				newest := max(1/float64(i+1), n.Alpha)
@@ -98,6 +99,6 @@ func TestRunningNormalize(t *testing.T) {
 			return y
 		}))
 	}
-	centring := stageOf(t, []int{1}, dsp.RunningNormalize(dsp.RunningNorm{MeanOnly: true}))
-	stageClose(t, []float64{0, math.NaN(), math.Inf(1), 1}, centring.run([]float32{1, float32(math.NaN()), float32(math.Inf(1)), 3}).rows)
+	centring := stagetest.Of(t, []int{1}, dsp.RunningNormalize(dsp.RunningNorm{MeanOnly: true}))
+	stagetest.Close(t, []float64{0, math.NaN(), math.Inf(1), 1}, centring.Run([]float32{1, float32(math.NaN()), float32(math.Inf(1)), 3}).Rows)
 }
