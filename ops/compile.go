@@ -26,7 +26,13 @@ func Passes() []pulse.Pass {
 
 // Compile makes a streaming model of a typed graph, which it leaves unchanged. If the graph cannot
 // stream, the error names the node and the reason.
-func Compile(g *pulse.Graph) (*pulse.Model, error) {
+//
+// A graph that the caller does not use afterwards is freed as the model's weights are packed.
+func Compile(g *pulse.Graph) (*pulse.Model, error) { return CompileReleasing(g, func(*pulse.Graph) {}) }
+
+// CompileReleasing is Compile for a caller that keeps the graph. It calls release, with the pulsed graph,
+// once it has no more need of g's constants. See pulse.Unloader.
+func CompileReleasing(g *pulse.Graph, release func(pulsed *pulse.Graph)) (*pulse.Model, error) {
 	if err := kernels.Err(); err != nil {
 		return nil, err
 	}
@@ -39,6 +45,8 @@ func Compile(g *pulse.Graph) (*pulse.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := pulsing.Lower(pulsed, hashOf(g), hadHash(g), demands)
+	hash, earlier := hashOf(g), hadHash(g)
+	release(pulsed)
+	model, err := pulsing.Lower(pulsed, hash, earlier, demands)
 	return model, fault.Wrap(err, fault.Internal, "planning")
 }

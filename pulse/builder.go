@@ -1,6 +1,7 @@
 package pulse
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -179,8 +180,8 @@ func (g *Graph) Declare(source *Wire, fact Fact) {
 // Inline copies another graph into g, with the given wires in place of its sources, and returns its
 // outputs. Its T is g's T. The copies' names start with the current label.
 func (g *Graph) Inline(other *Graph, inputs ...*Wire) []*Wire {
-	if other.err != nil {
-		g.Fail(other.err)
+	if err := cmp.Or(other.err, other.reload()); err != nil {
+		g.Fail(err)
 	} else if len(inputs) != len(other.sources) {
 		g.Fail(fault.New(fault.BadGraph, "the graph has %d inputs, and is given %d", len(other.sources), len(inputs)))
 	}

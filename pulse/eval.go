@@ -16,6 +16,9 @@ func (g *Graph) Eval(inputs map[string]*Tensor) (map[string]*Tensor, error) {
 	if g.err != nil {
 		return nil, g.err
 	}
+	if err := g.reload(); err != nil {
+		return nil, err
+	}
 	t, err := g.lengthOf(inputs)
 	if err != nil {
 		return nil, err
@@ -93,6 +96,9 @@ func (g *Graph) emptyOutputs() map[string]*Tensor {
 	return results
 }
 
+// reshaper marks an op whose output has its input's elements in the same order, and so may share them.
+type reshaper interface{ KeepsOrder() }
+
 func evaluate(op Op, in []*Tensor, facts []Fact, t int64) (out []*Tensor, err error) {
 	defer fault.Recover(&err)
 	for _, f := range facts {
@@ -101,6 +107,12 @@ func evaluate(op Op, in []*Tensor, facts []Fact, t int64) (out []*Tensor, err er
 			return nil, err
 		}
 		shape, _ := sized.Static()
+		if _, reshapes := op.(reshaper); reshapes {
+			same := *in[0]
+			if same.Shape = shape; same.wellFormed() {
+				return []*Tensor{&same}, nil
+			}
+		}
 		out = append(out, NewTensor(f.Type, shape...))
 	}
 	if err := op.Eval(&Call{In: in, Out: out, T: t}); err != nil {

@@ -29,6 +29,7 @@ type Graph struct {
 	added       int
 	foldedBytes int64
 	foldedWork  float64
+	unloader    *Unloader // set if the graph has given up its weights
 	err         error
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -15,6 +16,9 @@ func (g *Graph) infer(n *Node) (folded bool) {
 		count = max(several.Outputs(), 1)
 	}
 	facts := make([]Fact, count)
+	if err := g.reload(); err != nil {
+		g.Fail(err)
+	}
 	if g.err == nil && n.typed() {
 		inferred, t, err := n.facts()
 		if err == nil {
@@ -169,10 +173,17 @@ func (g *Graph) fold(n *Node, facts []Fact, work float64) (_ bool, err error) {
 		}
 		bytes += int64((&Tensor{Shape: shape}).Len()) * int64(f.Type.Size())
 	}
-	if g.foldedBytes += bytes; g.foldedBytes > limit.FoldedBytes {
+	if _, shares := n.Op.(reshaper); shares {
+		bytes = 0
+	}
+	if bytes >= leastUnloaded {
+		memory.Reclaim()
+	}
+	g.foldedBytes, g.foldedWork = g.foldedBytes+bytes, g.foldedWork+work
+	if g.foldedBytes > limit.FoldedBytes {
 		return false, fault.New(fault.TensorTooLarge, "folding constants needs more than the limit of %d MiB", limit.FoldedBytes>>20)
 	}
-	if g.foldedWork += work; g.foldedWork > limit.FoldedWork {
+	if g.foldedWork > limit.FoldedWork {
 		return false, fault.New(fault.TensorTooLarge, "folding constants needs more than the limit of %.0g multiply-adds", limit.FoldedWork)
 	}
 	results, err := evaluate(n.Op, values, facts, 0)

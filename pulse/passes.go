@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // Pass is one stage of compilation. It changes its graph or makes another.
@@ -29,6 +30,7 @@ func RunPasses(g *Graph, passes []Pass, watch func(pass string, g *Graph)) (_ *G
 		if watch != nil {
 			watch(pass.Name, g)
 		}
+		memory.Reclaim()
 	}
 	return g, nil
 }
@@ -48,6 +50,9 @@ func clone(g *Graph) (*Graph, error) {
 func (g *Graph) Verify() error {
 	if g.err != nil {
 		return g.err
+	}
+	if err := g.reload(); err != nil {
+		return err
 	}
 	if len(g.outputs) == 0 {
 		return fault.New(fault.BadGraph, "the graph has no output")

@@ -81,10 +81,10 @@ func (f *File) Outputs() []Port { return f.format.Outputs() }
 
 // HandOver makes a large model give its weights to the next graph and keep none, so that they are in memory
 // only once. A later graph reads them from the file again, and is refused if that has changed.
-func (f *File) HandOver() { f.format.Store().HandOver() }
+func HandOver(f *File) { f.format.Store().HandOver() }
 
 // HandsOver reports whether HandOver has taken effect. It has none on a small model, or one from memory.
-func (f *File) HandsOver() bool { return f.format.Store().HandsOver() }
+func HandsOver(f *File) bool { return f.format.Store().HandsOver() }
 
 // TakesFrames reports whether the model is made to be called once for each frame, as a TFLite file is.
 func (f *File) TakesFrames() bool {

@@ -46,7 +46,7 @@ func Load(name string, opts Options) (*pulse.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.HandOver()
+	importer.HandOver(f)
 	return f.Graph(opts)
 }
 

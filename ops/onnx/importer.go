@@ -3,6 +3,7 @@ package onnx
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
@@ -72,9 +73,11 @@ func (s *scope) run(graph *format.Graph) (outputs []*value) {
 	for _, t := range graph.Initializers {
 		s.weights[t.Name] = t
 	}
+	lastReader := sync.OnceValue(func() map[string]*format.Node { return lastReaders(graph) })
 	for _, proto := range graph.Nodes {
 		if s.g.Err() == nil {
 			s.importNode(proto)
+			s.forgetFolded(proto, lastReader)
 		}
 	}
 	for _, out := range graph.Outputs {

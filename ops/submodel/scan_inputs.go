@@ -9,6 +9,17 @@ import (
 // StepModel returns the graph of one step.
 func (s *ScanOp) StepModel() *pulse.Graph { return s.model }
 
+// InlinedGraphs returns the graphs that a node of this op holds, if Pulse copies them.
+func (s *ScanOp) InlinedGraphs(n *pulse.Node) []*pulse.Graph {
+	switch {
+	case len(n.Inputs) == 0 || n.Inputs[0].TimeAxis() != 0:
+		return nil
+	case s.Window != nil:
+		return []*pulse.Graph{s.model, s.Window.Model}
+	}
+	return []*pulse.Graph{s.model}
+}
+
 // StepInputs returns an op that takes the same inputs as s. Its outputs are what each of the step
 // model's inputs, state included, holds at every step, so that the steps can be examined one by one.
 func (s *ScanOp) StepInputs() pulse.Op {

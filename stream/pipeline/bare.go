@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/stream"
 )
@@ -13,11 +12,12 @@ func FromONNX(name string, file *onnx.File, opts Options) (_ *Pipeline, err erro
 	if len(opts.Taps)+len(opts.Overrides) > 0 {
 		return nil, fault.New(fault.BadOption, "%s is a bare model, with no stages to tap or override; `pulse init` writes a pipeline for it", name)
 	}
-	graph, err := file.Graph(opts.ONNX)
+	c := &compiler{}
+	graph, err := c.importGraph(file, file.Graph, opts.ONNX)
 	if err != nil {
 		return nil, err
 	}
-	model, err := ops.Compile(graph)
+	model, err := c.compile(graph)
 	if err != nil {
 		return nil, err
 	}

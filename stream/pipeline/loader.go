@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/internal/settings"
@@ -32,6 +31,7 @@ type loader struct {
 	// finished lists the stages that have been built or found at fault, each after those it reads.
 	finished []*part
 	noise    map[noiseKey]*pulse.Tensor
+	compiler *compiler
 }
 
 func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) (*Pipeline, error) {
@@ -44,7 +44,7 @@ func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) 
 		return nil, err
 	}
 	defer file.Close()
-	l := &loader{ctx: ctx, origin: at, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	l := &loader{ctx: ctx, origin: at, compiler: &compiler{}, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	root, err := settings.Read(file, path, &l.faults)
 	if err != nil {
 		return nil, err
@@ -197,7 +197,8 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 		}
 	}
 	var err error
-	if p.Model, err = ops.Compile(graph); err != nil {
+	p.Model, err = l.compiler.compile(graph, l.stageGraphs()...)
+	if err != nil {
 		if l.blame(cannotCompile); l.faults.Len() == 0 {
 			l.faults.AddError(l.outputs[0].ref.Place, "outputs", err) // each is sound alone
 		}
@@ -209,4 +210,11 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	}
 	p.Graph = graph
 	return p, nil
+}
+
+func (l *loader) stageGraphs() (graphs []*pulse.Graph) {
+	for _, p := range l.finished {
+		graphs = append(graphs, p.graph)
+	}
+	return graphs
 }

@@ -39,7 +39,8 @@ type Options struct {
 type Pipeline struct {
 	Name  string
 	Model *pulse.Model
-	// Graph is the typed graph that Model was compiled from.
+	// Graph is the typed graph that Model was compiled from. That of a large model has given up its weights,
+	// and reads them from the file again if it is evaluated or compiled; see pulse.Unloader.
 	Graph *pulse.Graph
 	// File is set if the reference was a bare .onnx file, which keeps its own ports and layout.
 	// The ports of a pipeline are time-major.

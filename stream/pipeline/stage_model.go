@@ -205,7 +205,7 @@ func (b *binding) sequence() (outputs []series) {
 	if !b.sound {
 		return nil
 	}
-	model, err := b.file.Graph(b.Options)
+	model, err := b.loader.compiler.importGraph(b.file, b.file.Graph, b.Options)
 	if b.failed("", err) {
 		return nil
 	}
@@ -263,7 +263,7 @@ func (b *binding) framed() (outputs []series) {
 	if !b.sound {
 		return nil
 	}
-	model, err := b.file.Body(b.Options)
+	model, err := b.loader.compiler.importGraph(b.file, b.file.Body, b.Options)
 	if b.failed("", err) {
 		return nil
 	}

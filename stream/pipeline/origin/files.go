@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/stream/lexicon"
 )
@@ -38,8 +39,16 @@ func (o Origin) Open(name string) (fs.File, error) {
 	return file, fault.Wrap(err, fault.Unreadable, "cannot read")
 }
 
-// ReadModel reads an .onnx file, or the only one in a folder.
+// ReadModel reads an .onnx file, or the only one in a folder. The file hands its weights over to its next graph.
 func (o Origin) ReadModel(name string) (*onnx.File, error) {
+	file, err := o.readModel(name)
+	if err == nil {
+		importer.HandOver(file)
+	}
+	return file, err
+}
+
+func (o Origin) readModel(name string) (*onnx.File, error) {
 	name, err := o.modelFile(name)
 	switch {
 	case err != nil:
