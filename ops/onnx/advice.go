@@ -19,7 +19,7 @@ func adviceFor(name string, known []string) string {
 	case hardwareLayout.MatchString(name):
 		return " (onnxruntime laid it out for one kind of processor; save the model at ORT_ENABLE_EXTENDED or below, not at ORT_ENABLE_ALL)"
 	case quantised.MatchString(name):
-		return " (use the model from before it was quantised)"
+		return " (use the model from before it was quantised, or quantise that to 8 bits)"
 	case strings.HasPrefix(name, "com.microsoft"):
 		return " (use the model from before onnxruntime optimised it, or from its basic level)"
 	}

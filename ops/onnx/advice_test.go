@@ -11,11 +11,11 @@ import (
 
 func TestAdviceForUnsupportedOperators(t *testing.T) {
 	for kind, advice := range map[string]string{
-		"Loop":             "--carry",
-		"DequantizeLinear": "before it was quantised",
-		"Sigmoyd":          "a slip for Sigmoid",
-		"Matmul":           "a slip for MatMul",
-		"MatMulInteger":    "before it was quantised",
+		"Loop":                 "--carry",
+		"MatMulNBits":          "before it was quantised",
+		"Sigmoyd":              "a slip for Sigmoid",
+		"Matmul":               "a slip for MatMul",
+		"QLinearConvTranspose": "before it was quantised",
 	} {
 		_, err := onnx.Parse(call(kind).build(18, "T", 4).Bytes())
 		require.ErrorContains(t, err, advice)

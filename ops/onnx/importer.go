@@ -9,6 +9,7 @@ import (
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/ops/quant"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -22,6 +23,7 @@ type target struct {
 	decoded  map[*format.Tensor]*pulse.Tensor // the attributes so far, which inlined functions share
 	reading  map[*pulse.Wire]bool             // what readsSignal has found
 	unrolled int
+	fuser    quant.Fuser
 	// tables holds what tableOf has found, in about so many bytes.
 	tables     map[*pulse.Wire]*tabled
 	tableBytes int64
@@ -42,6 +44,8 @@ type value struct {
 	formulas []formula
 	items    []*pulse.Wire // of a sequence, which has no wire of its own
 	oneStep  *value        // of a constant that repeats along time
+	deferred deferred      // in place of all the above
+	stored   *stored       // the bytes that a constant was dequantised from, if its reader can use them
 }
 
 // Build imports the model with each input as a source or, if its fact has a value and it is no state, as a constant.
@@ -96,7 +100,7 @@ func (s *scope) find(name string) *value {
 			at.values[name] = &value{Wire: s.g.Const(x), element: elementOf(t.Type)}
 		}
 		if v := at.values[name]; v != nil {
-			return v
+			return s.ordinary(v)
 		}
 	}
 	return &value{Wire: s.g.Fail(fault.New(fault.Malformed, "nothing makes the value %q before it is used", name))}
@@ -118,6 +122,9 @@ func (s *scope) importNode(proto *format.Node) {
 			s.g.Fail(fault.Wrap(fault.FromPanic(reason), fault.Internal, "node %q (%s)", nameOf(proto), proto.Type))
 		}
 	}()
+	if s.importQuantised(proto) {
+		return
+	}
 	n := &node{Node: proto, scope: s}
 	for _, name := range proto.Inputs {
 		if n.values = append(n.values, nil); name != "" {

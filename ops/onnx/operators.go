@@ -123,11 +123,11 @@ type Attributes struct {
 
 // Register adds an operator of your own. Its name is "Type", or "domain::Type" outside the default
 // domain. All of a node's inputs go to the op that build returns. A name that is taken is an error,
-// but yours replaces one that is built in outside the default domain.
+// but yours replaces one that is built in outside the default domain, or for quantised models.
 func Register(name string, build func(Attributes) (pulse.Op, error)) error {
 	registry.Lock()
 	defer registry.Unlock()
-	if _, taken := registry.operators[name]; registry.custom[name] || (taken && !strings.Contains(name, "::")) {
+	if _, taken := registry.operators[name]; registry.custom[name] || (taken && !strings.Contains(name, "::") && quantisedOnly[name] == nil) {
 		return fault.New(fault.Duplicate, "there is already an operator named %q", name)
 	}
 	registry.custom[name] = true

@@ -148,7 +148,7 @@ func (n *node) runDirection(d direction, x *pulse.Wire, states []*pulse.Wire) []
 	var outputs []*pulse.Wire
 	switch {
 	case usual && n.Type == "LSTM":
-		outputs = n.g.AddAll(tensor.LSTM(d.backward), x, d.w, d.r, d.bias, states[0], states[1])
+		outputs = n.lstm(d, x, states)
 	case usual && n.Type == "GRU" && n.flag("linear_before_reset"):
 		outputs = n.g.AddAll(tensor.GRU(d.backward), x, d.w, d.r, d.bias, states[0])
 	default:

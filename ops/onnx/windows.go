@@ -30,16 +30,20 @@ func (n *node) filterInputs() []*pulse.Wire {
 	return []*pulse.Wire{n.in(0), n.in(1)}
 }
 
-func importConv(n *node) *pulse.Wire {
+func importConv(n *node) *pulse.Wire { return n.add(n.convOp(), n.filterInputs()...) }
+
+func (n *node) convOp() pulse.Op {
 	if weights, static := n.in(1).Static(); static && len(weights) > 2 {
 		n.requireFirstWindowAtStart(weights[2:], 2)
 	}
-	return n.add(tensor.Conv(n.window(), n.int("group", 1)), n.filterInputs()...)
+	return tensor.Conv(n.window(), n.int("group", 1))
 }
 
-func importConvTranspose(n *node) *pulse.Wire {
+func importConvTranspose(n *node) *pulse.Wire { return n.add(n.convTransposeOp(), n.filterInputs()...) }
+
+func (n *node) convTransposeOp() pulse.Op {
 	w, groups := n.window(), n.int("group", 1)
-	uncut, err := tensor.ConvTranspose(tensor.Geometry{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, n.in(1).Fact}})
+	uncut, err := tensor.ConvTranspose(tensor.Geometry{Strides: w.Strides, Dilations: w.Dilations}, groups).Infer(&pulse.Typing{In: []pulse.Fact{n.in(0).Fact, {Type: n.in(0).Type, Shape: n.in(1).Shape}}})
 	if err != nil {
 		n.fail(fault.CodeOf(err, fault.BadShape), "%s", fault.Text(err))
 	}
@@ -68,7 +72,7 @@ func importConvTranspose(n *node) *pulse.Wire {
 		pads[axes+i] -= extra[i]
 	}
 	w.Pads, w.Same = pads, ""
-	return n.add(tensor.ConvTranspose(w, groups), n.filterInputs()...)
+	return tensor.ConvTranspose(w, groups)
 }
 
 func averagePoolOp(n *node) pulse.Op {
