@@ -8,29 +8,31 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// A placement says where in the graph's input the rows of a wire lie: row k at k×step+mark on a grid.
+// A placement says where the rows of a wire lie on a grid: row k lies at k×stride+offset.
 //
-// The mark follows from the wire's length, since a row belongs to the input that brings it into
-// being. That is so however an exporter has divided padding between ops. Two things correct it.
-// Rows that come in bursts, as after an upsampling, are spread over the input that they wait for. And
-// a row never lies outside the input that it reads, as it would if the signal's end were padded or cut.
+// The offset follows from the wire's length, since a row is timed at the input that completes it. After
+// an unpadded window of 400 samples, the first row exists once T is 400, so it lies at sample 399. This
+// holds however an exporter has divided padding between ops. There are two corrections:
+//
+//   - Upsampling makes several rows at once. They are spread over the input that they waited for.
+//   - A row never lies outside its receptive field, as it would if the signal's end were padded or cut.
 type placement struct {
 	grid   *grid
 	length pulse.Dim
-	// byLength is the mark that the length gives.
-	byLength float64
-	// Row 0 reads no row of the grid before earliest or after latest. They are infinite if unknown.
+	// offsetByLength is the offset that the length implies, before the second correction.
+	offsetByLength float64
+	// earliest and latest bound the receptive field of row 0, in rows of the grid. They are infinite if unknown.
 	earliest, latest float64
-	// finer is the wire before the rate last went down, and unpadded the one before the padding of this.
-	finer, unpadded *placement
-	// before is the wire of the same rate before the length last changed.
-	before *placement
-	// burst is the factor by which the rate has risen, until the rows have their finer wire's places again. Then it is 0.
-	burst float64
-	// frames is set once the rows have been frames of another wire.
+	// upsampling is the factor by which the rate has risen, or 0 once the rows are aligned with beforeDownsampling again.
+	upsampling float64
+	// frames is what each row covers, if the rows are or were frames of another wire.
 	frames *frameLayout
-	// packed is the wire that a reshape unpacked into these rows. Another reshape may undo that.
-	packed *placement
+
+	// The rest are earlier wires, whose places these rows take again if an op undoes the change.
+	beforeDownsampling *placement // before the rate last fell
+	beforePadding      *placement // before the pads that directly precede this wire
+	beforeResizing     *placement // before the length last changed, at the same rate
+	beforeUnpacking    *placement // before a reshape cut each row into several
 }
 
 // A grid is a series of rows whose places are known, such as the input's, or rows that were cut from frames.
@@ -42,11 +44,11 @@ type grid struct {
 	uneven bool
 }
 
-// ticks is the grid of T itself.
-var ticks = &grid{length: sym.T(), at: func(row float64) float64 { return row }}
+// inputGrid is the grid of the input itself: row k lies at k.
+var inputGrid = &grid{length: sym.T(), at: func(row float64) float64 { return row }}
 
 func evenlyPlaced(length pulse.Dim) *placement {
-	return &placement{grid: ticks, length: length}
+	return &placement{grid: inputGrid, length: length}
 }
 
 // rowsPer returns how many rows of one length pass for each row of another.
@@ -55,6 +57,7 @@ func rowsPer(length, other pulse.Dim) float64 {
 	return float64(rows) / float64(per)
 }
 
+// rateRatio is rowsPer as a fraction in lowest terms.
 func rateRatio(length, other pulse.Dim) (rows, per int64) {
 	rise, period := sym.Rate(length)
 	otherRise, otherPeriod := sym.Rate(other)
@@ -71,136 +74,136 @@ func sameWhenLong(length, other pulse.Dim) bool {
 	return settles && difference == 0
 }
 
-func (p *placement) step() float64 { return rowsPer(p.grid.length, p.length) }
-func (p *placement) mark() float64 { return min(max(p.byLength, p.earliest), p.latest) }
+func (p *placement) stride() float64 { return rowsPer(p.grid.length, p.length) }
+func (p *placement) offset() float64 { return min(max(p.offsetByLength, p.earliest), p.latest) }
 
 // places returns the place of each row, in units of T.
 func (p *placement) places() func(row float64) float64 {
 	rows, per := rateRatio(p.grid.length, p.length)
-	at, mark := p.grid.at, p.mark()
-	return func(row float64) float64 { return at(row*float64(rows)/float64(per) + mark) }
+	at, offset := p.grid.at, p.offset()
+	return func(row float64) float64 { return at(row*float64(rows)/float64(per) + offset) }
 }
 
-// resized returns p at another length, with the mark nearest to a guess that this length allows.
-// It allows one mark if both wires grow row by row, and a range if either grows in bursts.
-func (p placement) resized(length pulse.Dim, guess float64) *placement {
-	p.length, p.byLength = length, guess
+// withLength returns p at another length, with the offset that the length implies. If both wires grow
+// one row at a time, that is a single value. Otherwise it is a range, and the value nearest to guess is taken.
+func (p placement) withLength(length pulse.Dim, guess float64) *placement {
+	p.length, p.offsetByLength = length, guess
 	rows, per := rateRatio(p.grid.length, length)
 	if low, high, known := sym.Settled(p.grid.length.Mul(sym.Const(per)).Sub(length.Mul(sym.Const(rows)))); known {
 		newestRow, nextRow := float64(low+rows-per)/float64(per), float64(high)/float64(per)
-		p.byLength = min(max(guess, min(newestRow, nextRow)), max(newestRow, nextRow))
+		p.offsetByLength = min(max(guess, min(newestRow, nextRow)), max(newestRow, nextRow))
 	}
 	return &p
 }
 
-// pinned returns p at another length, with a mark that is known.
-func (p placement) pinned(length pulse.Dim, mark float64) *placement {
-	p.length, p.byLength, p.earliest, p.latest, p.burst, p.unpadded = length, mark, mark, mark, 0, nil
+// withOffset returns p at another length, with an offset that is known exactly.
+func (p placement) withOffset(length pulse.Dim, offset float64) *placement {
+	p.length, p.offsetByLength, p.earliest, p.latest, p.upsampling, p.beforePadding = length, offset, offset, offset, 0, nil
 	return &p
 }
 
-// A footprint says which rows of its input an op reads for its first row.
-type footprint struct {
+// A receptiveField says which rows of its input an op reads for its first output row.
+type receptiveField struct {
 	first, last float64
-	// own is the one that the row belongs to, if the op lowers the rate.
-	own float64
-	// pads is set if the op only puts rows around its input's.
+	// anchor is the input row at which the output row is timed, if the op lowers the rate.
+	anchor float64
+	// pads is set if the op only adds rows before or after its input.
 	pads bool
 }
 
-var unknownFootprint = footprint{first: math.Inf(-1), last: math.Inf(1)}
+var unknownField = receptiveField{first: math.Inf(-1), last: math.Inf(1)}
 
-// windowFootprint is that of a window with so much padding at the signal's ends.
-func windowFootprint(span int, before, after int64) footprint {
+// windowField is that of a window of span rows, over a signal that is padded by before and after.
+func windowField(span int, before, after int64) receptiveField {
 	last := int64(span-1) - before
-	return footprint{first: float64(-before), last: float64(last), own: float64(last - after)}
+	return receptiveField{first: float64(-before), last: float64(last), anchor: float64(last - after)}
 }
 
-// through returns the placement after an op that gives rows of the given length.
-func (p *placement) through(f footprint, length pulse.Dim) *placement {
-	shorter, _, _ := sym.Settled(p.length.Sub(length))
-	// Padding at both ends serves a window, and brings back an earlier length only by chance.
-	padsBothEnds := f.pads && f.first < 0 && f.first > float64(shorter)
-	if same := p.restoredBy(length); same != nil && !padsBothEnds {
+// afterOp returns the placement after an op with this receptive field, whose output has the given length.
+func (p *placement) afterOp(f receptiveField, length pulse.Dim) *placement {
+	rowsLost, _, _ := sym.Settled(p.length.Sub(length))
+	// Padding at both ends prepares for a window. If it restores an earlier length, that is a coincidence.
+	padsBothEnds := f.pads && f.first < 0 && f.first > float64(rowsLost)
+	if same := p.earlierWithLength(length); same != nil && !padsBothEnds {
 		return same
 	}
-	out, step, mark, faster := *p, p.step(), p.mark(), rowsPer(length, p.length)
-	if faster > 1 {
-		f, out.burst = unknownFootprint, max(p.burst, 1)*faster
+	out, stride, offset, rateChange := *p, p.stride(), p.offset(), rowsPer(length, p.length)
+	if rateChange > 1 {
+		f, out.upsampling = unknownField, max(p.upsampling, 1)*rateChange
 	} else if f.pads {
-		out.earliest, out.latest = mark, mark
+		out.earliest, out.latest = offset, offset
 	}
-	out.earliest, out.latest = out.earliest+f.first*step, out.latest+f.last*step
-	out.before, out.unpadded = nil, nil
-	if faster == 1 {
-		out.before = p
+	out.earliest, out.latest = out.earliest+f.first*stride, out.latest+f.last*stride
+	out.beforeResizing, out.beforePadding = nil, nil
+	if rateChange == 1 {
+		out.beforeResizing = p
 	}
-	unpadded := cmp.Or(p.unpadded, p)
+	unpadded := cmp.Or(p.beforePadding, p)
 	if f.pads {
-		out.unpadded = unpadded
+		out.beforePadding = unpadded
 	}
-	guess := p.byLength + float64(shorter)*step
-	if faster < 1 {
-		out.burst, out.finer, guess = 0, unpadded, mark+f.own*step
-	} else if out.burst > 0 && !f.pads {
-		return out.decoded(length)
+	guess := p.offsetByLength + float64(rowsLost)*stride
+	if rateChange < 1 {
+		out.upsampling, out.beforeDownsampling, guess = 0, unpadded, offset+f.anchor*stride
+	} else if out.upsampling > 0 && !f.pads {
+		return out.afterUpsampling(length)
 	}
-	switch next := out.resized(length, guess); {
-	case next.byLength > next.latest:
-		return next.asGrid() // The end that was cut off must move no later mark.
-	case f.first < f.last && next.byLength == next.mark() && next.byLength >= unpadded.mark():
-		return next.pinned(length, next.byLength) // No padding is left that a later cut could take back.
+	switch next := out.withLength(length, guess); {
+	case next.offsetByLength > next.latest:
+		return next.asGrid() // The signal's end was cut off, which must not shift the wires after this one.
+	case f.first < f.last && next.offsetByLength == next.offset() && next.offsetByLength >= unpadded.offset():
+		return next.withOffset(length, next.offsetByLength) // The window has used up all the padding, so the offset is final.
 	default:
 		return next
 	}
 }
 
-// restoredBy returns p or an earlier wire that has the given length, or nil. Whatever their rows
-// read, ops that together keep the length keep the places, as a model is trained to.
-func (p *placement) restoredBy(length pulse.Dim) *placement {
-	for earlier := p; earlier != nil; earlier = earlier.before {
+// earlierWithLength returns p or an earlier placement that has the given length, or nil. Ops that together keep
+// the length, such as a pad and a convolution, are trained to keep row k at the place of row k.
+func (p *placement) earlierWithLength(length pulse.Dim) *placement {
+	for earlier := p; earlier != nil; earlier = earlier.beforeResizing {
 		if sameWhenLong(earlier.length, length) {
 			return earlier
 		}
 	}
-	// Nor does a row move whose values were taken apart and put together again.
-	if p.packed != nil && p.packed.step() <= 1 && sameWhenLong(p.packed.length, length) {
-		return p.packed
+	// A row that was unpacked and is packed again keeps its place too.
+	if p.beforeUnpacking != nil && p.beforeUnpacking.stride() <= 1 && sameWhenLong(p.beforeUnpacking.length, length) {
+		return p.beforeUnpacking
 	}
 	return nil
 }
 
-// decoded returns p at a length that follows a rise in the rate. Such rows come in bursts, and start
-// where those did from which the slower rows were made, as far as the length allows.
-func (p *placement) decoded(length pulse.Dim) *placement {
-	if p.finer == nil {
-		return p.resized(length, p.mark())
+// afterUpsampling returns p at a length that follows upsampling. As in an encoder and its decoder, the rows
+// start where the signal did before it was downsampled, as far as the length allows.
+func (p *placement) afterUpsampling(length pulse.Dim) *placement {
+	if p.beforeDownsampling == nil {
+		return p.withLength(length, p.offset())
 	}
-	encoded := p.finer
-	for encoded.finer != nil && rowsPer(encoded.length, length) < 1 {
-		encoded = encoded.finer
+	encoded := p.beforeDownsampling
+	for encoded.beforeDownsampling != nil && rowsPer(encoded.length, length) < 1 {
+		encoded = encoded.beforeDownsampling
 	}
-	start := encoded.mark()
+	start := encoded.offset()
 	if encoded.grid != p.grid {
 		start = (encoded.places()(0) - p.grid.at(0)) / (p.grid.at(1) - p.grid.at(0))
 	}
 	_, differs, sameRate := sym.Settled(sym.Abs(encoded.length.Sub(length)))
-	switch out := p.resized(length, start); {
+	switch out := p.withLength(length, start); {
 	case sameWhenLong(encoded.length, length):
 		return encoded
-	case sameRate && (float64(differs) < p.burst || math.Abs(out.byLength-start) < RowRounding):
-		return encoded.pinned(length, encoded.mark()).asGrid()
+	case sameRate && (float64(differs) < p.upsampling || math.Abs(out.offsetByLength-start) < RowRounding):
+		return encoded.withOffset(length, encoded.offset()).asGrid()
 	default:
 		return out
 	}
 }
 
-// asGrid makes p's rows the grid from which later rows are measured.
+// asGrid makes p's rows the grid from which later rows are measured, so that no earlier op bears on them.
 func (p *placement) asGrid() *placement {
-	out := &placement{grid: &grid{p.length, p.places(), p.grid.uneven}, length: p.length, finer: p.finer, before: p.before}
+	out := &placement{grid: &grid{p.length, p.places(), p.grid.uneven}, length: p.length, beforeDownsampling: p.beforeDownsampling, beforeResizing: p.beforeResizing}
 	if p.frames != nil && rowsPer(p.length, p.frames.length) == 1 {
-		out.frames = p.layout()
-		out.frames.mark = 0
+		out.frames = p.coverage()
+		out.frames.offset = 0
 	}
 	return out
 }

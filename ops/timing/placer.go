@@ -10,7 +10,7 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// A placer finds the placements of a typed graph's wires.
+// A placer finds the placements of a typed graph's wires, and remembers them.
 type placer map[*pulse.Wire]*placement
 
 // of returns nil for a wire that is no signal, or that does not depend on one.
@@ -23,6 +23,7 @@ func (known placer) of(w *pulse.Wire) *placement {
 	return p
 }
 
+// derive computes a wire's placement from that of its node's first signal.
 func (known placer) derive(w *pulse.Wire, length pulse.Dim) *placement {
 	n := w.Node
 	if n == nil {
@@ -40,22 +41,22 @@ func (known placer) derive(w *pulse.Wire, length pulse.Dim) *placement {
 	switch op := n.Op.(type) {
 	case tensor.CutFramesOp:
 		if op.Axis == x.TimeAxis() {
-			return in.framed(op.Framing, length)
+			return in.afterFraming(op.Framing, length)
 		}
 	case tensor.OverlapFramesOp:
-		return in.overlapped(op, length)
+		return in.afterOverlapAdd(op, length)
 	case tensor.ResampleFramesOp:
-		out := in.pinned(length, in.mark()).asGrid()
-		out.before = nil
+		out := in.withOffset(length, in.offset()).asGrid()
+		out.beforeResizing = nil
 		return out
 	case *tensor.DFTOp:
-		in = in.transformed()
+		in = in.afterDFT()
 	case tensor.ReshapeOp:
-		return in.reshaped(x.Shape[x.TimeAxis()+1:], length)
+		return in.afterReshape(x.Shape[x.TimeAxis()+1:], length)
 	case *tensor.ScatterNDOp, tensor.ScatterElementsOp:
 		in = known.beforeFlattening(x, length)
 	}
-	return in.through(footprintOf(n, slot), length)
+	return in.afterOp(receptiveFieldOf(n, slot), length)
 }
 
 // firstSignal returns the place among a node's inputs of the first that has a placement, or -1.
@@ -80,7 +81,8 @@ func (known placer) beforeFlattening(updates *pulse.Wire, length pulse.Dim) *pla
 	return known.of(x)
 }
 
-func footprintOf(n *pulse.Node, slot int) footprint {
+// receptiveFieldOf returns a node's receptive field in one of its inputs.
+func receptiveFieldOf(n *pulse.Node, slot int) receptiveField {
 	x := n.Inputs[slot]
 	axis := x.TimeAxis()
 	alongTime := func(opAxis int) bool { return opkit.FromFront(opAxis, len(x.Shape)) == axis }
@@ -88,7 +90,7 @@ func footprintOf(n *pulse.Node, slot int) footprint {
 		s := slides[axis-2]
 		_, before, _ := sym.Settled(s.Before)
 		_, after, _ := sym.Settled(s.After)
-		return windowFootprint(s.Span(), before, after)
+		return windowField(s.Span(), before, after)
 	}
 	switch op := n.Op.(type) {
 	case tensor.PadOp:
@@ -109,15 +111,16 @@ func footprintOf(n *pulse.Node, slot int) footprint {
 			return shiftedBy(first, true)
 		}
 	}
-	return unknownFootprint
+	return unknownField
 }
 
-func shiftedBy(first pulse.Dim, pads bool) footprint {
+// shiftedBy returns the receptive field of an op whose first row is row first of its input.
+func shiftedBy(first pulse.Dim, pads bool) receptiveField {
 	rows, fixed := sym.Limit(first)
 	if !fixed {
-		return unknownFootprint
+		return unknownField
 	}
-	return footprint{float64(rows), float64(rows), float64(rows), pads}
+	return receptiveField{float64(rows), float64(rows), float64(rows), pads}
 }
 
 // Places returns where each step of a wire lies in the graph's input, in units of T, as for the time

@@ -24,18 +24,19 @@ func (known placer) afterScan(w *pulse.Wire, s *submodel.ScanOp) *placement {
 		return nil
 	}
 	if s.Window != nil {
-		in = in.framed(s.Window.Framing, w.Shape[0])
+		in = in.afterFraming(s.Window.Framing, w.Shape[0])
 	}
 	if in.frames == nil || in.frames.spectral {
 		return in
 	}
 	out := *in
-	out.frames = in.frames.narrowedTo(output)
+	out.frames = in.frames.croppedTo(output)
 	return &out
 }
 
-// narrowedTo returns what a model's output covers, given the frames that the model takes.
-func (f *frameLayout) narrowedTo(output *pulse.Wire) *frameLayout {
+// croppedTo returns the part of each frame that a model's output covers. It is less than the whole if
+// the model crops its window.
+func (f *frameLayout) croppedTo(output *pulse.Wire) *frameLayout {
 	sizes := opkit.StaticShape(output)
 	if f.steps == 0 || slices.Contains(sizes, f.steps) {
 		return f
@@ -52,8 +53,8 @@ func (f *frameLayout) narrowedTo(output *pulse.Wire) *frameLayout {
 	return &narrow
 }
 
-// traceToWindow follows an axis of a wire, known by its size, back to a model's window. It returns
-// where in the window the axis starts, and how far each of its steps goes.
+// traceToWindow follows an axis of w back to the model's input window. The model has fixed shapes, so the
+// axis is recognised by its size. It returns the sample of the window at which the axis starts, and its stride in samples.
 func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, traced bool) {
 	if size == window {
 		return 0, 1, true
@@ -68,12 +69,12 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 	}
 	axis := slices.Index(out, size)
 	if _, reshapes := w.Node.Op.(tensor.ReshapeOp); reshapes && axis >= 0 {
-		axis = outermostAfter(opkit.Elements(out[:axis]), in)
+		axis = axisAfter(opkit.Elements(out[:axis]), in)
 	}
 	if axis < 0 || axis >= len(in) {
 		return 0, 0, false
 	}
-	// The axis starts skipped steps into that of x, and goes on by each steps of it.
+	// Step i of the axis is step skipped+i×each of that of x.
 	skipped, each := 0.0, float64(in[axis])/float64(size)
 	switch op := tensor.PlainOf(w.Node).(type) {
 	case tensor.SliceOp:
@@ -85,7 +86,7 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 		if axis < 2 {
 			return 0, 0, false
 		}
-		// Padding goes with the kernel that it serves, wherever it stands.
+		// A Pad before the node counts as the node's own padding.
 		if x.Node != nil && x.Node.Op.Name() == "Pad" {
 			x = x.Node.Inputs[0]
 		}
@@ -94,7 +95,7 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 			skipped = float64((in[axis] - size) / 2)
 		}
 	case tensor.GatherOp:
-		if from, step, even := evenPicks(w.Node.Inputs[1], size, in[axis]); even {
+		if from, step, even := asSlice(w.Node.Inputs[1], size, in[axis]); even {
 			skipped, each = float64(from), float64(step)
 		}
 	case tensor.ConvTransposeOp, tensor.ReshapeOp:
@@ -105,9 +106,9 @@ func traceToWindow(w *pulse.Wire, size, window int) (first, stride float64, trac
 	return first + skipped*stride, each * stride, traced
 }
 
-// outermostAfter returns the first axis longer than 1 before which a shape has so many elements, or -1.
-// A reshape splits it into, or merges it with, the axis that has as many before it in the other shape.
-func outermostAfter(elements int, shape []int) int {
+// axisAfter returns the first axis longer than 1 that has the given number of elements before it, or -1.
+// Axes on the two sides of a reshape correspond if they have equally many elements before them.
+func axisAfter(elements int, shape []int) int {
 	for axis, size := range shape {
 		if size > 1 && opkit.Elements(shape[:axis]) == elements {
 			return axis
@@ -116,8 +117,8 @@ func outermostAfter(elements int, shape []int) int {
 	return -1
 }
 
-// evenPicks reports whether so many constant indices go evenly along an axis of the given size, as a slice does.
-func evenPicks(indices *pulse.Wire, picks, size int) (first, step int, even bool) {
+// asSlice reports whether the indices of a Gather are constant and evenly spaced, so that it is a slice.
+func asSlice(indices *pulse.Wire, picks, size int) (first, step int, even bool) {
 	if indices.Value == nil || len(indices.Value.Ints) != picks || picks < 2 {
 		return 0, 0, false
 	}
