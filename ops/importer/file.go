@@ -6,13 +6,14 @@
 package importer
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/internal/modelfile"
+	"github.com/pulsed/pulsed/ops/quant"
+	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -67,8 +68,21 @@ type Port struct {
 // Quantised reports whether the file holds the port's floats as integers.
 func (p Port) Quantised() bool { return p.Scale != 0 }
 
-// Called returns the name that people know the port by.
-func (p Port) Called() string { return cmp.Or(p.Alias, p.Name) }
+// FormatOf says what a port's stored integers stand for.
+func FormatOf(p Port) quant.Format { return quant.Format{Type: p.Stored, Scale: p.Scale, Zero: p.Zero} }
+
+// ToStored converts what a port takes, floats or counts, to the type that the file declares. It saturates.
+func ToStored(p Port, w *pulse.Wire) *pulse.Wire {
+	switch {
+	case p.Stored == 0 || w.Type == p.Stored:
+		return w
+	case p.Quantised() && w.Type == pulse.Float32:
+		return w.Then(quant.Quantize(FormatOf(p), quant.LiteRT))
+	case w.Type != pulse.Int32:
+		w = w.Then(tensor.Cast(pulse.Int32))
+	}
+	return w.Then(quant.Requantize(quant.Format{Type: pulse.Int32, Scale: 1}, quant.Format{Type: p.Stored, Scale: 1}, quant.LiteRT))
+}
 
 // Hash returns the SHA-256 of the file and its external data.
 func (f *File) Hash() [32]byte { return f.format.Hash() }
@@ -87,13 +101,13 @@ func HandOver(f *File) { f.format.Store().HandOver() }
 func HandsOver(f *File) bool { return f.format.Store().HandsOver() }
 
 // TakesFrames reports whether the model is made to be called once for each frame, as a TFLite file is.
-func (f *File) TakesFrames() bool {
+func TakesFrames(f *File) bool {
 	_, takes := f.format.(FrameFormat)
 	return takes
 }
 
 // HasVariables reports whether the model keeps state of its own between calls.
-func (f *File) HasVariables() bool { return len(f.variables()) > 0 }
+func HasVariables(f *File) bool { return len(f.variables()) > 0 }
 
 func (f *File) variables() map[string]*pulse.Tensor {
 	if format, takes := f.format.(FrameFormat); takes {

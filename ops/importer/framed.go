@@ -25,16 +25,16 @@ type stateWidener interface {
 // withFraming completes the options of a model that takes frames, unless its signals have a time axis.
 func (f *File) withFraming(opts Options) Options {
 	signals := f.signals(opts)
-	if !f.TakesFrames() || opts.Stacked || opts.Window != 0 || len(signals) == 0 {
+	if !TakesFrames(f) || opts.Stacked || opts.Window != 0 || len(signals) == 0 {
 		return opts
 	}
 	lead := signals[0]
 	axis, err := axisOf(lead, len(lead.Shape), opts)
 	switch {
 	case err != nil:
-	case opts.Hop > 0 || axis >= 0 && f.HasVariables():
+	case opts.Hop > 0 || axis >= 0 && HasVariables(f):
 		if axis < 0 {
-			axis = lead.WindowAxis()
+			axis = WindowAxis(lead)
 		}
 		if axis >= 0 {
 			opts.Window, _ = lead.Shape[axis].Int()
@@ -48,7 +48,7 @@ func (f *File) withFraming(opts Options) Options {
 
 // WindowAxis returns the axis along which a frame of fixed size most likely runs in time, or -1.
 // In TensorFlow's layout that is the first that is longer than 1.
-func (p Port) WindowAxis() int {
+func WindowAxis(p Port) int {
 	return slices.IndexFunc(p.Shape, func(d pulse.Dim) bool { return d.Known() && d != one })
 }
 
@@ -81,7 +81,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	for i, each := range frames {
 		signals[i] = g.Source(each.name, each.signal(sym.T().Times(each.size/int(unit))))
 	}
-	if len(opts.Carry) == 0 && !opts.Stacked && !f.HasVariables() {
+	if len(opts.Carry) == 0 && !opts.Stacked && !HasVariables(f) {
 		for i, w := range g.AddAll(submodel.Slide(body, frames[0].axis, tensor.Framing{Size: size, Hop: hop}), signals...) {
 			g.Output(body.Outputs()[i].Name, w)
 		}
@@ -92,7 +92,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 			signals[i] = signals[i].Then(tensor.Frames(each.axis, tensor.Framing{Size: each.size, Hop: each.size * hop / size})).Then(tensor.MoveAxis(each.axis, 0))
 		}
 	}
-	for _, out := range f.Scan(body, opts, 0, signals...) {
+	for _, out := range Scan(f, body, opts, 0, signals...) {
 		if opts.Window == 0 && g.Err() == nil {
 			out.Wire = frames[0].joined(out.Wire)
 		}
@@ -139,7 +139,7 @@ func (f *File) frameOf(in Port, shape []pulse.Dim, opts Options, before []frame)
 	axis, err := axisOf(in, len(shape), opts)
 	if window := sym.Const(opts.Window); err == nil && axis < 0 && opts.Window > 0 {
 		axis = slices.Index(shape, window)
-		if axis < 0 || !f.TakesFrames() && slices.Contains(shape[axis+1:], window) {
+		if axis < 0 || !TakesFrames(f) && slices.Contains(shape[axis+1:], window) {
 			return frame{}, f.noAxis(in, opts, nil)
 		}
 	}

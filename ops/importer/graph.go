@@ -19,7 +19,7 @@ import (
 // has one more axis in front, for time. So have the outputs of a window model.
 func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 	defer f.format.Store().ReleaseRest()
-	opts = f.withFraming(f.Resolve(opts))
+	opts = f.withFraming(Resolve(f, opts))
 	if err := f.checkNames(opts); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pu
 // frame; otherwise the first takes one step.
 func (f *File) Body(opts Options) (*pulse.Graph, error) {
 	defer f.format.Store().ReleaseRest()
-	opts = f.Resolve(opts)
+	opts = Resolve(f, opts)
 	if err := f.checkNames(opts); err != nil {
 		return nil, err
 	}
@@ -162,7 +162,7 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 			return nil, fault.New(fault.InputShape, "input %q is %v, and the model takes %v", in.Name, x.Fact(), pulse.Fact{Type: in.Type, Shape: in.Shape})
 		}
 	}
-	opts := Options{Set: inputs, Counts: f.AreCounts(inputs)}
+	opts := Options{Set: inputs, Counts: AreCounts(f, inputs)}
 	stated, err := f.statedShapes(opts)
 	if err != nil {
 		return nil, err
@@ -193,7 +193,7 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 }
 
 // AreCounts reports whether the arrays give integers for a quantised input, and floats for none.
-func (f *File) AreCounts(arrays map[string]*pulse.Tensor) (counts bool) {
+func AreCounts(f *File, arrays map[string]*pulse.Tensor) (counts bool) {
 	for _, in := range f.Inputs() {
 		if x := arrays[in.Name]; x != nil && in.Quantised() {
 			if x.Type == pulse.Float32 {

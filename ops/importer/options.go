@@ -49,7 +49,7 @@ func (o Options) typeOf(port Port) pulse.DType {
 }
 
 // Resolve returns the options with each port's own name in place of its alias.
-func (f *File) Resolve(opts Options) Options {
+func Resolve(f *File, opts Options) Options {
 	inputs := f.Inputs()
 	opts.Axes, opts.Set = ByOwnNames(inputs, opts.Axes), ByOwnNames(inputs, opts.Set)
 	opts.Shapes, opts.Lengths = ByOwnNames(inputs, opts.Shapes), ByOwnNames(inputs, opts.Lengths)

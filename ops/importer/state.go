@@ -19,8 +19,8 @@ func (f *File) buildCall(facts map[string]pulse.Fact, opts Options) (*pulse.Grap
 
 // Scan calls the Body of these options once for each row of the frames, and returns the outputs that are
 // not state. The state starts anew every resetEvery calls, unless that is 0.
-func (f *File) Scan(body *pulse.Graph, opts Options, resetEvery int, frames ...*pulse.Wire) (outputs []pulse.Terminal) {
-	opts = f.Resolve(opts)
+func Scan(f *File, body *pulse.Graph, opts Options, resetEvery int, frames ...*pulse.Wire) (outputs []pulse.Terminal) {
+	opts = Resolve(f, opts)
 	for name := range f.variables() {
 		opts.Carry[name] = name
 	}
@@ -41,7 +41,16 @@ func (f *File) Scan(body *pulse.Graph, opts Options, resetEvery int, frames ...*
 }
 
 func (f *File) initialState(g *pulse.Graph, state *pulse.Wire, opts Options) *pulse.Wire {
-	value := g.Const(cmp.Or(opts.Set[state.Name], pulse.NewTensor(state.Type))).Then(tensor.Cast(state.Type))
+	value := g.Const(cmp.Or(opts.Set[state.Name], pulse.NewTensor(pulse.Float32)))
+	for _, port := range f.Inputs() {
+		if port.Name == state.Name && port.Stored != 0 {
+			if opts.Set[port.Name] != nil {
+				value = value.Then(tensor.Cast(opts.typeOf(port)))
+			}
+			value = ToStored(port, value)
+		}
+	}
+	value = value.Then(tensor.Cast(state.Type))
 	if value.Value != nil && value.Value.Len() == 1 {
 		return value.Then(tensor.Reshape()).Then(tensor.Expand(state.Shape...))
 	}

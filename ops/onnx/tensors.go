@@ -8,6 +8,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/internal/memory"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -25,8 +26,8 @@ type storage struct {
 
 var storages = map[int64]storage{
 	1:  {loadsAs: pulse.Float32, bytes: 4, float: func(bits uint64) float32 { return math.Float32frombits(uint32(bits)) }},
-	10: {loadsAs: pulse.Float32, bytes: 2, float: fromFloat16, rounding: "RoundToFloat16", largest: 65504},
-	16: {loadsAs: pulse.Float32, bytes: 2, float: fromBFloat16, rounding: "RoundToBFloat16", largest: 0x1.fep127},
+	10: {loadsAs: pulse.Float32, bytes: 2, float: importer.FromFloat16, rounding: "RoundToFloat16", largest: 65504},
+	16: {loadsAs: pulse.Float32, bytes: 2, float: importer.FromBFloat16, rounding: "RoundToBFloat16", largest: 0x1.fep127},
 	11: {loadsAs: pulse.Float64, bytes: 8},
 	2:  {loadsAs: pulse.Int32, bytes: 1},
 	3:  {loadsAs: pulse.Int32, bytes: 1, signed: true},
@@ -40,21 +41,6 @@ var storages = map[int64]storage{
 func unsupportedType(code int64) error {
 	name := map[int64]string{8: " (string)", 12: " (uint32)", 13: " (uint64)", 14: " (complex64)", 15: " (complex128)"}[code]
 	return fault.New(fault.Unsupported, "ONNX element type %d%s is not supported; floats of 16 to 64 bits, signed integers, uint8, uint16 and bool are", code, name)
-}
-
-func fromBFloat16(bits uint64) float32 { return math.Float32frombits(uint32(bits) << 16) }
-
-func fromFloat16(bits uint64) float32 {
-	sign, exponent, fraction := uint32(bits&0x8000)<<16, uint32(bits>>10&31), uint32(bits&1023)
-	switch {
-	case exponent == 0:
-		return math.Float32frombits(sign | math.Float32bits(float32(fraction)*0x1p-24))
-	case exponent < 31:
-		return math.Float32frombits(sign | (exponent-15+127)<<23 | fraction<<13)
-	case fraction == 0:
-		return math.Float32frombits(sign | 0x7f800000)
-	}
-	return math.Float32frombits(sign | 0x7fc00000)
 }
 
 // narrowTypes gives the integers of one and two bytes the types in which a quantised operator reads them.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/ops/submodel"
 	"github.com/pulsed/pulsed/ops/tensor"
@@ -281,7 +282,7 @@ func (b *binding) framed() (outputs []series) {
 	if b.graph.Err() != nil {
 		return nil
 	}
-	for _, out := range b.file.Scan(model, b.Options, b.rowsIn("reset_every", series{Wire: wires[0]}), wires...) {
+	for _, out := range importer.Scan(b.file, model, b.Options, b.rowsIn("reset_every", series{Wire: wires[0]}), wires...) {
 		outputs = append(outputs, series{Wire: out.Wire, port: out.Name})
 	}
 	return outputs
