@@ -28,7 +28,7 @@ const (
 
 // Draft returns the text of a pipeline file to start from, which is to be saved in folder. For an
 // .onnx file it follows opts.ONNX and opts.Rate, and marks each guess with GUESS. For a built-in
-// pipeline it is a copy.
+// pipeline it is a copy, and for a microWakeWord manifest the pipeline that this stands for.
 func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, err error) {
 	defer fault.Recover(&err)
 	at, path, err := origin.Locate(ctx, ref, opts.Store, opts.FS)
@@ -44,7 +44,7 @@ func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, 
 		text, err = io.ReadAll(file)
 		return text, fault.Wrap(err, fault.Unreadable, "cannot read")
 	case origin.IsPipeline(path):
-		return nil, fault.New(fault.BadOption, "%s is a pipeline already; name an .onnx file or a built-in pipeline", ref)
+		return draftOfManifest(ctx, at, path, ref, folder)
 	}
 	file, err := at.ReadModel(path)
 	if err != nil {

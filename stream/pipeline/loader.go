@@ -34,18 +34,25 @@ type loader struct {
 	compiler *compiler
 }
 
-func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) (*Pipeline, error) {
-	if o := opts.ONNX; len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Carry) > 0 || o.Window != 0 || o.Hop != 0 || opts.Rate != 0 {
-		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs and windows; "+
-			"change one with --override stage.key=value, and give raw input's rate in its --format", origin.Stem(path))
-	}
+func readSettings(at origin.Origin, path string, faults *settings.Faults) (*settings.Node, error) {
 	file, err := at.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	return settings.Read(file, path, faults)
+}
+
+func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) (*Pipeline, error) {
+	if o := opts.ONNX; len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Carry) > 0 || o.Window != 0 || o.Hop != 0 || opts.Rate != 0 {
+		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs and windows; "+
+			"change one with --override stage.key=value, and give raw input's rate in its --format", origin.Stem(path))
+	}
 	l := &loader{ctx: ctx, origin: at, compiler: &compiler{}, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
-	root, err := settings.Read(file, path, &l.faults)
+	root, err := readSettings(at, path, &l.faults)
+	if err == nil && isManifest(root) {
+		root, err = expandManifest(ctx, at, root, &l.faults)
+	}
 	if err != nil {
 		return nil, err
 	}

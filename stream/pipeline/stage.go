@@ -43,7 +43,7 @@ var stageGroups = []struct {
 	{"Models", []*stageKind{&modelStage}},
 	{"Shaping", shapingStages},
 	{"Filters", filterStages},
-	{"Spectra", spectrumStages},
+	{"Spectra", append(spectrumStages, microFeaturesStage)},
 	{"Decisions", decisionStages},
 }
 
@@ -90,6 +90,8 @@ type stage struct {
 	// further holds the outputs after the one that build returns.
 	further []series
 	file    *onnx.File
+	// manifests are those of a wake_words stage.
+	manifests []*manifest
 }
 
 // fault reports a setting that does not fit, or the stage itself if key is empty.
@@ -150,11 +152,16 @@ func (s series) channelCount() int { return slices.Concat([]int{1}, s.row())[len
 
 // resolve finds the file that a setting names. One from a flag is relative to the working folder.
 func (s *stage) resolve(key string) (origin.Origin, string, bool) {
+	return s.resolveNode(key, s.Node(key))
+}
+
+// resolveNode is resolve for one of a setting's files.
+func (s *stage) resolveNode(key string, ref *settings.Node) (origin.Origin, string, bool) {
 	at := s.loader.origin
-	if s.Node(key).Line == 0 {
+	if ref.Line == 0 {
 		at = at.WorkingFolder()
 	}
-	at, path, err := at.Resolve(s.loader.ctx, s.Text(key))
+	at, path, err := at.Resolve(s.loader.ctx, ref.Text)
 	return at, path, !s.failed(key, err)
 }
 

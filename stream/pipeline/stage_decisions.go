@@ -96,6 +96,7 @@ var decisionStages = []*stageKind{
 	}, nil, func(s *stage, base decision.TimeBase, labels []string) pulse.Op {
 		return decision.Triggers(base, labels, decision.TriggerRule{Threshold: float32(s.Float("threshold")), Refractory: s.Float("refractory")})
 	}),
+	wakeWordsStage,
 	decisionStage("classify", "Follows the highest smoothed score. When the lead changes, it emits `end` for the old label and `start` for the new.", settings.Fields{
 		key("smoothing", seconds, "0", "The time constant, in seconds, of an exponential mean of each score."),
 		key("threshold", settings.AnyNumber(), "0", "The least smoothed score with which a label can lead. 0 is none."),
