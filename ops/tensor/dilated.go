@@ -1,0 +1,43 @@
+package tensor
+
+import (
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/internal/opkit"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Dilatable is an op that slides a kernel over its first input, whose first axis is a batch.
+type Dilatable interface {
+	// Dilated returns the op whose taps and padding along an axis are so many times as far apart as
+	// those of node n, or nil if it does not slide along that axis one place at a time.
+	Dilated(n *pulse.Node, axis, times int) pulse.Op
+}
+
+// Dilated is for Dilatable.
+func (c ConvOp) Dilated(n *pulse.Node, axis, times int) pulse.Op {
+	geometry, ok := c.Stretched(n.Inputs[0].Shape, opkit.StaticShape(n.Inputs[1])[2:], axis, times)
+	if !ok {
+		return nil
+	}
+	return ConvOp{geometry, c.Groups}
+}
+
+// Dilated is for Dilatable.
+func (p PoolOp) Dilated(n *pulse.Node, axis, times int) pulse.Op {
+	geometry, ok := p.Stretched(n.Inputs[0].Shape, p.Kernel, axis, times)
+	if !ok {
+		return nil
+	}
+	return PoolOp{geometry, p.Kernel, p.Max}
+}
+
+// Stretched returns the geometry of a dilated op, for a kernel over [batch, channels, …].
+func (w Geometry) Stretched(shape []pulse.Dim, kernel []int, axis, times int) (Geometry, bool) {
+	slides, err := w.over(&pulse.Typing{}, shape, kernel)
+	if err != nil || axis < 2 || slides[axis-2].Stride != 1 || slides[axis-2].Span() > limit.Elements/times {
+		return w, false
+	}
+	s := &slides[axis-2]
+	s.dilation, s.Before, s.After = s.dilation*times, s.Before.Times(times), s.After.Times(times)
+	return GeometryOf(slides, w.Ceil), true
+}
