@@ -23,26 +23,26 @@ type lstm struct {
 	formats [2]Weights
 }
 
-func (lstm) Name() string                          { return "QuantizedLSTM" }
-func (l lstm) String() string                      { return fmt.Sprintf("Quantized%v{%s}", l.plain, digest(l.formats)) }
-func (lstm) TakesNarrow()                          {}
-func (lstm) Outputs() int                          { return 2 }
-func (l lstm) Plain() pulse.Op                     { return l.plain }
-func (l lstm) Of(plain pulse.Op) pulse.Op          { return lstm{plain, l.formats} }
-func (lstm) Padding() *pulse.Tensor                { return nil }
-func (l lstm) Pulse(r *pulsing.Rule) []*pulse.Wire { return l.plain.(pulsing.Ruled).Pulse(r) }
+func (lstm) Name() string                             { return "QuantizedLSTM" }
+func (r lstm) String() string                         { return fmt.Sprintf("Quantized%v{%s}", r.plain, digest(r.formats)) }
+func (lstm) TakesNarrow()                             {}
+func (lstm) Outputs() int                             { return 2 }
+func (r lstm) Plain() pulse.Op                        { return r.plain }
+func (r lstm) Of(plain pulse.Op) pulse.Op             { return lstm{plain, r.formats} }
+func (lstm) Padding() *pulse.Tensor                   { return nil }
+func (r lstm) Pulse(rule *pulsing.Rule) []*pulse.Wire { return r.plain.(pulsing.Ruled).Pulse(rule) }
 
-func (l lstm) IndependentAlong(in []pulse.Fact, input, axis int) bool {
-	plain, has := l.plain.(pulsing.AxisWise)
+func (r lstm) IndependentAlong(in []pulse.Fact, input, axis int) bool {
+	plain, has := r.plain.(pulsing.AxisWise)
 	return has && plain.IndependentAlong(in, input, axis)
 }
 
 // ResetEvery is like that of the plain LSTM.
-func (l lstm) ResetEvery(steps int) pulse.Op {
-	return l.Of(l.plain.(interface{ ResetEvery(steps int) pulse.Op }).ResetEvery(steps))
+func (r lstm) ResetEvery(steps int) pulse.Op {
+	return r.Of(r.plain.(interface{ ResetEvery(steps int) pulse.Op }).ResetEvery(steps))
 }
 
-func (l lstm) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
+func (r lstm) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	in := t.In
 	if err := opkit.CheckArity(in, 6, 6); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (l lstm) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	}
 	t.In = slices.Clone(in)
 	defer func() { t.In = in }()
-	for i, format := range l.formats {
+	for i, format := range r.formats {
 		weights := in[1+i].Value
 		if weights.Type.Size() != 1 || len(weights.Shape) != 2 || format.Axis != 0 {
 			return nil, fault.New(fault.BadType, "its weights must be matrices of bytes, with scales for their rows")
@@ -62,18 +62,18 @@ func (l lstm) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 		}
 		t.In[1+i] = pulse.Fact{Type: pulse.Float32, Shape: in[1+i].Shape}
 	}
-	return l.plain.Infer(t)
+	return r.plain.Infer(t)
 }
 
 func (w Weights) product() product {
 	return product{Product{In: Float, Out: Float, Scales: w.Scales, Zeros: w.Zeros}, tensor.MatMulOp{}}
 }
 
-func (l lstm) Eval(c *pulse.Call) error {
+func (r lstm) Eval(c *pulse.Call) error {
 	floats := *c
 	floats.In = slices.Clone(c.In)
-	for i, format := range l.formats {
+	for i, format := range r.formats {
 		floats.In[1+i] = format.Real(c.In[1+i])
 	}
-	return l.plain.Eval(&floats)
+	return r.plain.Eval(&floats)
 }

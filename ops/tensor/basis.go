@@ -13,6 +13,9 @@ import (
 // models that have no STFT operator compute a spectrum. An FFT rounds differently, so a product
 // whose rounding would show stays as it is written.
 func product(l *pulsing.Lowering, p plan.Product) plan.View {
+	if p.Bytes != nil {
+		return l.Product(p)
+	}
 	n := p.Taps * p.Channels
 	bins := n/2 + 1
 	p.AsWritten = roundingShows(l)

@@ -103,7 +103,7 @@ func (c ConvOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 }
 
 func (c ConvOp) Lower(l *pulsing.Lowering) []plan.View {
-	if l.Node.Inputs[0].Type != pulse.Float32 {
+	if l.Node.Inputs[0].Type != pulse.Float32 && !hasByteWeights(l) {
 		return nil
 	}
 	in, w, out := l.Shape(0), l.Shape(1), l.OutShape()

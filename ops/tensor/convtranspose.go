@@ -115,7 +115,7 @@ type phase struct {
 }
 
 func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
-	if l.Node.Inputs[0].Type != pulse.Float32 {
+	if l.Node.Inputs[0].Type != pulse.Float32 && !hasByteWeights(l) {
 		return nil
 	}
 	in, w, out := l.Shape(0), l.Shape(1), l.OutShape()
@@ -134,10 +134,15 @@ func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
 	var targets strided.Builder // the output pixel that each pixel of the results is
 	for _, p := range phasesOf(slides, in, out, f.channels > 1 || f.groups == 1) {
 		f.taps, f.sets = p.taps, len(p.targets)
-		if p.taps == nil {
-			results = append(results, unreached.Repeat(f.sets*len(p.targets[0])))
-		} else {
+		switch {
+		case p.taps != nil:
 			results = append(results, f.apply(x, strided.Of(p.sources)))
+		case hasByteWeights(l):
+			// The bias must be rescaled like any sum, so it is that of one tap on padding.
+			f.taps, f.sets = []int{0}, 1
+			results = append(results, f.apply(x, strided.New(plan.Padding)).Repeat(len(p.targets)*len(p.targets[0])))
+		default:
+			results = append(results, unreached.Repeat(f.sets*len(p.targets[0])))
 		}
 		for i := range p.targets[0] {
 			for _, set := range p.targets {

@@ -41,7 +41,10 @@ func (f filter) apply(x plan.View, pixels strided.Seq) plan.View {
 	var out plan.View
 	if f.groups > 1 && f.channels == 1 && f.cols == 1 && f.sets == 1 && l.Value(1) != nil {
 		weights = weights.Pick(strided.Nest(strided.Of(f.taps), strided.Steps(0, f.groupStride, f.groups)))
-		out = product(l, plan.Product{Input: x, Channels: f.groups, Pixels: pixels, Taps: taps, Weights: weights, Bias: bias, Cols: f.groups, Depthwise: true})
+		out = product(l, plan.Product{
+			Input: x, Channels: f.groups, Pixels: pixels, Taps: taps, Weights: weights, Bias: bias, Cols: f.groups, Depthwise: true,
+			Bytes: arithmeticOf(l, 1, 0, f.groups, 1),
+		})
 	} else {
 		groups, places := make([]plan.View, f.groups), f.weightPlaces()
 		for group := range groups {
@@ -49,7 +52,7 @@ func (f filter) apply(x plan.View, pixels strided.Seq) plan.View {
 		}
 		out = plan.Interleave(outPixels*f.sets, groups...)
 	}
-	if len(l.Node.Inputs) == 3 && bias == nil {
+	if len(l.Node.Inputs) == 3 && bias == nil && !hasByteWeights(l) {
 		out = l.Binary("Add", kernels.Add, out, l.In(2).Repeat(outPixels*f.sets))
 	}
 	return out
@@ -74,5 +77,6 @@ func (f filter) applyGroup(group int, x plan.View, pixels strided.Seq, weights p
 	if bias != nil {
 		p.Bias = slices.Repeat(bias[group*f.cols:][:f.cols], f.sets)
 	}
+	p.Bytes = arithmeticOf(f.l, 1, group*f.cols, f.cols, f.sets)
 	return product(f.l, p)
 }

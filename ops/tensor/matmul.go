@@ -90,7 +90,7 @@ func swapLast(v plan.View, shape ...int) (plan.View, []int) {
 }
 
 func (MatMulOp) Lower(l *pulsing.Lowering) []plan.View {
-	if l.Node.Inputs[0].Type != pulse.Float32 {
+	if l.Node.Inputs[0].Type != pulse.Float32 && !hasByteWeights(l) {
 		return nil
 	}
 	a, b, out := l.Shape(0), l.Shape(1), l.OutShape()
@@ -126,7 +126,12 @@ func timesConstant(l *pulsing.Lowering, x plan.View, shape []int, weights plan.V
 	rows := strided.Nest(strided.Broadcast(shape[:len(shape)-2], batch).Pick(byMatrix).Times(m), strided.Range(m))
 	results, share := make([]plan.View, matrices), rows.Len()/matrices
 	for i := range results {
-		results[i] = product(l, plan.Product{Input: x, Channels: k, Pixels: rows.Slice(i*share, share), Taps: 1, Weights: weights.Slice(i*k*n, k*n), Cols: n})
+		p := plan.Product{Input: x, Channels: k, Pixels: rows.Slice(i*share, share), Taps: 1, Weights: weights.Slice(i*k*n, k*n), Cols: n}
+		if len(l.Node.Inputs) == 3 { // Only a variant has a bias.
+			p.Bias = l.Value(2).Floats
+		}
+		p.Bytes = arithmeticOf(l, 1, 0, n, 1)
+		results[i] = product(l, p)
 	}
 	return plan.Concat(results...).Pick(strided.Nest(byMatrix.Order().Times(m*n), strided.Range(m*n)))
 }

@@ -139,11 +139,11 @@ func (r recurrent) Lower(l *pulsing.Lowering) []plan.View {
 	state := func(i int) plan.View { return l.In(i).Broadcast(l.Shape(i), []int{lanes, hidden}) }
 	p := plan.Product{
 		Input: l.In(0).Transpose(x, 1, 0, 2), Channels: x[2], Pixels: strided.Range(steps * lanes), Taps: 1,
-		Weights: weights(1), Bias: bias[:wide], Cols: wide,
+		Weights: weights(1), Bias: bias[:wide], Cols: wide, Bytes: arithmeticOf(l, 1, 0, wide, 1),
 	}
 	h, c := l.Recur(plan.Recurrence{
 		LSTM: r.gates == 4, Backward: r.backward, Gates: l.Product(p), Lanes: lanes, Steps: steps, Hidden: hidden,
-		H: state(firstState), C: state(len(l.Node.Inputs) - 1), Weights: weights(2), Bias: bias[wide:],
+		H: state(firstState), C: state(len(l.Node.Inputs) - 1), Weights: weights(2), Bias: bias[wide:], Bytes: arithmeticOf(l, 2, 0, wide, 1),
 	})
 	return []plan.View{h.Transpose([]int{lanes, steps, hidden}, 1, 0, 2), c}[:r.Outputs()]
 }

@@ -48,6 +48,8 @@ func paddedTapTable(axes []AxisGeometry, inShape, outShape []int) strided.Seq {
 // manyTaps is the size of a tap table past which a copy of the input is cheaper than addressing it where it lies.
 const manyTaps = 1 << 18
 
+const fewChannels = 8
+
 // convolutionInput returns a convolution's input, channels last, and its tap table. For a large table, the input
 // is written out with its padding. The table then has strides, and neighbouring taps share an address.
 func convolutionInput(l *pulsing.Lowering, axes []AxisGeometry) (plan.View, strided.Seq) {
@@ -58,13 +60,15 @@ func convolutionInput(l *pulsing.Lowering, axes []AxisGeometry) (plan.View, stri
 		before, after := s.overhang(in[2+k], out[2+k])
 		paddedPixels *= float64(before + in[2+k] + after)
 	}
-	if entries <= manyTaps || paddedPixels >= float64(entries) {
+	// A few bytes are too little for an address of their own, and gathering them for each tap is slow.
+	fewBytes := x.Size < 4 && in[1] < fewChannels && l.Shape(1)[1] == in[1] && int(paddedPixels) > opkit.Elements(in)/in[1]
+	if (entries <= manyTaps && !fewBytes) || paddedPixels >= float64(entries) {
 		return x, tapTable(axes, in, out)
 	}
 	for k := range axes {
 		before, after := axes[k].overhang(in[2+k], out[2+k])
 		outer, inner := in[0]*opkit.Elements(in[2:2+k]), opkit.Elements(in[3+k:])*in[1]
-		x = plan.Interleave(outer, plan.Zeros(outer*before*inner, x.Size), x, plan.Zeros(outer*after*inner, x.Size))
+		x = plan.Interleave(outer, paddingView(l, outer*before*inner), x, paddingView(l, outer*after*inner))
 		in[2+k], axes[k].Before = before+in[2+k]+after, axes[k].Before.Plus(-before)
 	}
 	if !x.Contiguous(x.Len()) {

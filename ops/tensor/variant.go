@@ -1,6 +1,11 @@
 package tensor
 
-import "github.com/pulsed/pulsed/pulse"
+import (
+	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/pulse/pulsing"
+)
 
 // A Variant has the shapes and the timing of a plain op, and an arithmetic of its own, as a quantised
 // convolution has. It hands its nodes to the plain op's Pulse and Lower, which ask it where they differ.
@@ -35,4 +40,37 @@ func paddingOf(n *pulse.Node) *pulse.Tensor {
 		return variant.Padding()
 	}
 	return nil
+}
+
+// paddingView returns so many elements of the padding of the node that is being lowered.
+func paddingView(l *pulsing.Lowering, n int) plan.View {
+	size := l.Node.Inputs[0].Type.Size()
+	if padding := paddingOf(l.Node); padding != nil && n > 0 {
+		return l.Constant(padding.Memory(), size).Repeat(n)
+	}
+	return plan.Zeros(n, size)
+}
+
+// ByteWeighted is a Variant of a product whose weights are bytes.
+type ByteWeighted interface {
+	// Arithmetic describes the product with the weights in one input, whose columns are the given output channels.
+	Arithmetic(l *pulsing.Lowering, weights int, channels []int) *kernels.IntProduct
+}
+
+func hasByteWeights(l *pulsing.Lowering) bool {
+	_, has := l.Node.Op.(ByteWeighted)
+	return has
+}
+
+// arithmeticOf returns nil for float weights. The product's columns are so many channels from first on, sets times over.
+func arithmeticOf(l *pulsing.Lowering, weights, first, cols, sets int) *kernels.IntProduct {
+	op, has := l.Node.Op.(ByteWeighted)
+	if !has {
+		return nil
+	}
+	channels := make([]int, sets*cols)
+	for i := range channels {
+		channels[i] = first + i%cols
+	}
+	return op.Arithmetic(l, weights, channels)
 }

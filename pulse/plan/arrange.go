@@ -110,11 +110,15 @@ func (p *Product) nonBlank() []int32 {
 	return numbers
 }
 
-// withoutDeadTaps drops the taps that only ever meet padding.
+// withoutDeadTaps drops the taps that only ever meet padding or zeros.
 func (p Product) withoutDeadTaps() Product {
-	if least, _ := p.Input.refs.Bounds(); least == zeroRef {
+	if least, _ := p.Input.refs.Bounds(); least == zeroRef && (p.Bytes == nil || p.Bytes.InputZero == 0) {
 		p.Pixels = p.renumbered(p.nonBlank())
 	}
+	return p.withoutPaddingTaps()
+}
+
+func (p Product) withoutPaddingTaps() Product {
 	var taps []int
 	live := make([]bool, p.Taps)
 	for i, pixel := range p.Pixels.All() {

@@ -43,6 +43,8 @@ func soleProduct(o operand, s *step) (*step, *product) {
 	if maker := soleMaker(o, s); maker != nil {
 		if p, ok := maker.action.(*product); ok {
 			return maker, p
+		} else if p, ok := maker.action.(*byteProduct); ok {
+			return maker, &p.product
 		}
 	}
 	return nil, nil
@@ -132,6 +134,8 @@ func (b *Builder) absorbColumns(p *product, op kernels.Op, values []float32) boo
 			f.Bias = make([]float32, p.cols)
 		}
 		combine(f.Bias, op, values)
+	case (op == kernels.Mul || op == kernels.Div) && p.byteScales != nil:
+		return p.absorbIntoScales(op, values)
 	case (op == kernels.Mul || op == kernels.Div) && foldable && p.residual.buffer == nil &&
 		within(values, 1/largestScale, largestScale) && within(b.packing.values(p.weights), 0, largestScale):
 		combine(f.Bias, op, values)

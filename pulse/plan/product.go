@@ -25,6 +25,9 @@ type Product struct {
 	// AsWritten keeps the rounding of the plain sum: its terms are added in order, and no later scale
 	// or offset moves into the weights or the bias.
 	AsWritten bool
+	// Bytes is set if the weights are bytes. It has no weights of its own, and a scale and a zero point for
+	// each column. Padding is then the input's zero point.
+	Bytes *kernels.IntProduct
 }
 
 // Padding stands for a pixel of zeros.
@@ -36,6 +39,9 @@ const largestBias = 64
 
 // Product returns the output pixels, of Cols elements each.
 func (b *Builder) Product(p Product) View {
+	if p.Bytes != nil {
+		return b.byteProduct(p)
+	}
 	if bias := p.Bias; bias != nil && (p.AsWritten || !within(bias, 0, largestBias)) {
 		p.Bias = nil
 		return b.Binary("Add", kernels.Add, b.Product(p), b.Floats(bias...).Repeat(p.outputPixels()))
@@ -67,6 +73,8 @@ type product struct {
 	matrixForm
 	weights weights
 	matrix  *kernels.Matrix
+	// byteScales are the columns' scales, if the weights are bytes.
+	byteScales []float64
 }
 
 func (p *product) pack(shared *packing) int {

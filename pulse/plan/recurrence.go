@@ -19,6 +19,8 @@ type Recurrence struct {
 	// Weights is constant and [Hidden][gates×Hidden], and Bias its own bias.
 	Weights View
 	Bias    []float32
+	// Bytes is as in a Product, and only for an LSTM.
+	Bytes *kernels.IntProduct
 }
 
 type recurrence struct {
@@ -27,6 +29,7 @@ type recurrence struct {
 	weights                    weights // until they are packed
 	bias                       []float32
 	matrix                     *kernels.Matrix
+	bytes                      byteMatrix // in its place
 	gates, h0, c0              operand
 	h, c, mixed                operand
 }
@@ -35,6 +38,7 @@ type recurrence struct {
 func (b *Builder) Recur(r Recurrence) (h, c View) {
 	a := &recurrence{lstm: r.LSTM, backward: r.Backward, lanes: r.Lanes, steps: r.Steps, hidden: r.Hidden, wide: r.Weights.Len() / r.Hidden}
 	a.weights, a.bias = b.weightsOf(r.Weights), r.Bias
+	a.bytes = byteMatrix{arithmetic: r.Bytes, sizes: &b.model.sizes}
 	a.gates, a.h0 = b.lanesOf(r.Gates, r.Lanes), b.lanesOf(r.H, r.Lanes)
 	a.h = operand{b.newBuffer(scratch, r.Lanes*r.Steps*r.Hidden), 0}
 	a.mixed = operand{b.newBuffer(scratch, r.Lanes*a.wide), 0}
@@ -44,6 +48,9 @@ func (b *Builder) Recur(r Recurrence) (h, c View) {
 		name, reads, writes = "lstm", append(reads, a.c0.buffer), append(writes, a.c.buffer)
 		c = floatsOf(a.c.buffer)
 	}
+	if r.Bytes != nil {
+		name += "_" + typesOf(r.Bytes)
+	}
 	b.model.sizes.table = max(b.model.sizes.table, tableEntries, r.Lanes)
 	b.addStep(fmt.Sprintf("%s_%dx%dx%d", name, r.Lanes, r.Steps, r.Hidden), a, reads, writes...).work = workOf(r.Lanes*r.Steps, r.Weights.Len())
 	return floatsOf(a.h.buffer), c
@@ -51,6 +58,11 @@ func (b *Builder) Recur(r Recurrence) (h, c View) {
 
 func (a *recurrence) pack(shared *packing) int {
 	form := matrixForm{segments: []int{a.hidden}, cols: a.wide, finish: kernels.Finish{Bias: a.bias}}
+	if a.bytes.arithmetic != nil {
+		a.bytes.pack(shared, a.weights, form)
+		a.weights = weights{}
+		return a.bytes.packed.Bytes()
+	}
 	a.matrix, a.weights = shared.matrix(a.weights, form), weights{}
 	return a.matrix.Bytes()
 }
@@ -98,7 +110,11 @@ func (a *recurrence) runLanes(w *Worker, rows span) {
 		in := kernels.Rows{Data: gates.Data[i*a.wide:], Stride: gates.Stride}
 		h := kernels.Rows{Data: all.Data[i*a.hidden:], Stride: all.Stride}
 		if a.lstm {
-			a.matrix.Apply(mixed, pointers(table), in, count)
+			if a.matrix != nil {
+				a.matrix.Apply(mixed, pointers(table), in, count)
+			} else {
+				a.bytes.apply(w, inBytes(mixed), pointers(table), in, count)
+			}
 			kernels.LSTMCell(h, cell, mixed, cellBefore, count, a.hidden)
 		} else {
 			a.matrix.Apply(mixed, pointers(table), kernels.Rows{}, count)

@@ -28,8 +28,9 @@ func (b *Builder) weightsOf(v View) weights {
 
 // packing is what the steps share while their weights are packed.
 type packing struct {
-	spare    []float32
-	matrices map[matrixKey][]earlierMatrix
+	spare        []float32
+	matrices     map[matrixKey][]earlierMatrix
+	byteMatrices map[matrixKey][]earlierBytes
 }
 
 // values returns the weights as words, which must be left unchanged, and are valid until the next call.
