@@ -23,4 +23,6 @@ const (
 	RefuseNonFinite NonFinite = iota
 	// ZeroNonFinite replaces each such sample with zero.
 	ZeroNonFinite
+	// NaNIsMissing passes NaN on, for a model that takes it as a missing value, and refuses infinities.
+	NaNIsMissing
 )

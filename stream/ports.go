@@ -129,7 +129,7 @@ func (s *setup) inputIndex(name string) (int, error) {
 }
 
 func (p *inputPort) target() convert.Target {
-	return convert.Target{Rate: p.Rate, Width: p.width, Audio: p.Audio, ZeroNonFinite: p.NonFinite == ZeroNonFinite}
+	return convert.Target{Rate: p.Rate, Width: p.width, Audio: p.Audio, ZeroNonFinite: p.NonFinite == ZeroNonFinite, KeepNaN: p.NonFinite == NaNIsMissing}
 }
 
 // checkWhole refuses the samples that an input of integers would have to round.

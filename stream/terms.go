@@ -97,7 +97,7 @@ func (q *Sequencer) enforce(terms checkedTerms) {
 		_ = s.engine.Tune(r.tuning) // The tuning is of this model.
 		for i := range s.inlets {
 			if converter := s.inlets[i].converter; converter != nil {
-				converter.ZeroNonFinite(terms.Inputs[i].NonFinite == ZeroNonFinite)
+				converter.TreatNonFinite(terms.Inputs[i].NonFinite == ZeroNonFinite, terms.Inputs[i].NonFinite == NaNIsMissing)
 			}
 		}
 	}

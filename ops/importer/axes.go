@@ -2,10 +2,12 @@ package importer
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
 )
 
 // TimeAxis returns an input's one symbolic axis that is not a batch, if it has exactly one.
@@ -38,6 +40,9 @@ func axisOf(in Port, rank int, opts Options) (int, error) {
 		return (axis + rank) % rank, nil
 	}
 	candidates := timeAxes(in)
+	if stated := slices.Index(opts.Shapes[in.Name], pulse.Time); stated >= 0 && len(candidates) != 1 {
+		return stated, nil
+	}
 	if len(candidates) > 1 {
 		return 0, fault.New(fault.NeedsAxis, "input %q is %s, with several axes that could be time; name one with --axis %s=%d",
 			in.Name, in.text(), in.Name, candidates[len(candidates)-1])

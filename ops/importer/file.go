@@ -63,6 +63,8 @@ type Port struct {
 	Zero   int32
 	// Classes is set for a classifier's label, and for its scores.
 	Classes *Classes
+	// Missing is set for an input in which the model takes NaN for a missing value.
+	Missing bool
 }
 
 // Quantised reports whether the file holds the port's floats as integers.

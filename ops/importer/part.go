@@ -23,8 +23,8 @@ type Part struct {
 // Whole reports whether nothing is cut.
 func (p Part) Whole() bool { return len(p.Inputs)+len(p.Outputs) == 0 }
 
-// Carrying returns the part with the outputs that are state among its own.
-func (p Part) Carrying(carry map[string]string) Part {
+// KeepingState returns a part with the outputs that are state among its own.
+func KeepingState(p Part, carry map[string]string) Part {
 	for _, state := range slices.Sorted(maps.Keys(carry)) {
 		if len(p.Outputs) > 0 && !slices.Contains(p.Outputs, state) {
 			p.Outputs = append(slices.Clip(p.Outputs), state)
@@ -33,8 +33,8 @@ func (p Part) Carrying(carry map[string]string) Part {
 	return p
 }
 
-// Hash returns that of the part, from that of its file.
-func (p Part) Hash(file [32]byte) [32]byte {
+// HashOfPart returns the hash of a part, from that of its file.
+func HashOfPart(p Part, file [32]byte) [32]byte {
 	if p.Whole() {
 		return file
 	}
@@ -212,24 +212,22 @@ func (o Outline) splits() map[string]bool {
 }
 
 // PlainFact returns an input's fact for one signal of the length T, unless its shape leaves more open than that.
-func (f *File) PlainFact(input string) (fact pulse.Fact, clear bool) {
-	for _, in := range f.Inputs() {
-		axes := timeAxes(in)
-		if in.Name != input || in.Type == 0 || in.Shape == nil || len(axes) > 1 {
-			continue
-		}
-		fact, clear = pulse.Fact{Type: in.Type, Shape: openAsOne(in.Shape)}, true
-		for _, axis := range axes {
-			rate, _ := rateOf(in, axis)
-			fact.Shape[axis] = sym.T().Times(rate)
-		}
+func PlainFact(in Port) (fact pulse.Fact, clear bool) {
+	axes := timeAxes(in)
+	if in.Type == 0 || in.Shape == nil || len(axes) > 1 {
+		return fact, false
 	}
-	return fact, clear
+	fact = pulse.Fact{Type: in.Type, Shape: openAsOne(in.Shape)}
+	for _, axis := range axes {
+		rate, _ := rateOf(in, axis)
+		fact.Shape[axis] = sym.T().Times(rate)
+	}
+	return fact, true
 }
 
 // Clock returns the unit in which the first input with a time axis names its length, or "".
-func (f *File) Clock() string {
-	for _, in := range f.Inputs() {
+func Clock(inputs []Port) string {
+	for _, in := range inputs {
 		if axes := timeAxes(in); len(axes) == 1 {
 			_, unit := rateOf(in, axes[0])
 			return unit

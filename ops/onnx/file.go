@@ -38,6 +38,8 @@ type onnxFile struct {
 	store *modelfile.Store
 	// classes are those of a classifier's outputs, by name.
 	classes map[string]*importer.Classes
+	// missing marks the inputs in which NaN is a missing value.
+	missing map[string]bool
 }
 
 // Load reads a file and returns its graph.
@@ -161,7 +163,13 @@ func (f *onnxFile) Hash() [32]byte { return f.hash }
 func (f *onnxFile) Store() *modelfile.Store { return f.store }
 
 // Inputs returns the model's inputs.
-func (f *onnxFile) Inputs() []Port { return declared(f.model.Graph.Inputs) }
+func (f *onnxFile) Inputs() []Port {
+	ports := declared(f.model.Graph.Inputs)
+	for i, port := range ports {
+		ports[i].Missing = f.missing[port.Name]
+	}
+	return ports
+}
 
 // Outputs returns the model's outputs.
 func (f *onnxFile) Outputs() []Port {

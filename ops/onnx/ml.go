@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/estimator"
+	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -202,4 +203,27 @@ func importZipMap(n *node) *pulse.Wire {
 		n.fail(fault.BadShape, "it has %d scores for %d classes", width, classes)
 	}
 	return x
+}
+
+// mayBeMissing marks the tensors that only imputers read, or trees that have a way for a missing value,
+// directly or through nodes that only move them.
+func mayBeMissing(g *format.Graph) map[string]bool {
+	handled := map[string]bool{}
+	for _, out := range g.Outputs {
+		handled[out.Name] = false
+	}
+	for _, proto := range slices.Backward(g.Nodes) {
+		n := &node{Node: proto}
+		replaced := n.float("replaced_value_float", 0)
+		handles := replaced != replaced || slices.Contains(n.attribute("nodes_missing_value_tracks_true").Ints, 1)
+		if kind := qualified(proto); slices.Contains(keepLabels, kind) || slices.Contains(pickLabels, kind) || kind == "Concat" {
+			handles = handled[first(n.Outputs, "")]
+		}
+		for _, name := range readsOf(proto) {
+			others, read := handled[name]
+			handled[name] = handles && (others || !read)
+		}
+	}
+	maps.DeleteFunc(handled, func(_ string, handles bool) bool { return !handles })
+	return handled
 }

@@ -74,13 +74,15 @@ func (c *contents) Cut(part importer.Part) (_ *File, err error) {
 		c.narrow(g, selection, part)
 	}
 	f, model := c.onnxFile, *c.model
-	f.model, f.hash, model.Graph = &model, part.Hash(c.hash), g
+	f.model, f.hash, model.Graph = &model, importer.HashOfPart(part, c.hash), g
 	if err := checkSupport(f.model); err != nil {
 		return nil, err
 	}
-	if f.classes, err = asEstimator(g); err != nil {
+	f.classes, err = asEstimator(g)
+	if err != nil {
 		return nil, err
 	}
+	f.missing = mayBeMissing(g)
 	return importer.NewFile(&f), nil
 }
 

@@ -67,10 +67,9 @@ func (c *contents) survey(wanted []string) map[string]*value {
 	for _, t := range c.model.Graph.Initializers {
 		s.weights[t.Name] = t
 	}
-	file := importer.NewFile(&c.onnxFile)
-	for _, in := range c.model.Graph.Inputs {
-		if fact, clear := file.PlainFact(in.Name); clear {
-			s.values[in.Name] = s.input(in.Name, fact, in.Type)
+	for i, in := range c.Inputs() {
+		if fact, clear := importer.PlainFact(in); clear {
+			s.values[in.Name] = s.input(in.Name, fact, c.model.Graph.Inputs[i].Type)
 		}
 	}
 	missing := func(name string) bool { return name != "" && s.values[name] == nil && s.weights[name] == nil }
@@ -101,7 +100,7 @@ func (s *scope) try(n *format.Node) (err error) {
 // timeNames names the time axes of tensors that have these lengths. For a listing that is the length
 // itself. Inputs need whole multiples of one unit, which is that of the model's own if it can be.
 func (c *contents) timeNames(lengths map[string]pulse.Dim, listed bool) map[string]string {
-	unit, common := importer.NewFile(&c.onnxFile).Clock(), int64(1)
+	unit, common := importer.Clock(c.Inputs()), int64(1)
 	for _, length := range lengths {
 		if _, per := sym.Rate(length); per > 0 && common < 1<<20 {
 			common *= per / sym.GCD(common, per)

@@ -31,6 +31,8 @@ type Target struct {
 	Audio bool
 	// ZeroNonFinite replaces NaN and infinities with zero, where they would be refused.
 	ZeroNonFinite bool
+	// KeepNaN passes NaN on, where it would be refused.
+	KeepNaN bool
 }
 
 // Converter holds one stream's conversion state. Its output does not depend on how input is cut.
@@ -136,8 +138,10 @@ func (c *Converter) Restore(snapshot []byte) error {
 	return nil
 }
 
-// ZeroNonFinite changes the target's field of that name.
-func (c *Converter) ZeroNonFinite(zero bool) { c.to.ZeroNonFinite = zero }
+// TreatNonFinite changes the target's ZeroNonFinite and KeepNaN.
+func (c *Converter) TreatNonFinite(zero, keepNaN bool) {
+	c.to.ZeroNonFinite, c.to.KeepNaN = zero, keepNaN
+}
 
 // Vast reports whether the last Append took a sample whose square overflows float32.
 func (c *Converter) Vast() bool { return c.vast }
@@ -145,10 +149,12 @@ func (c *Converter) Vast() bool { return c.vast }
 // Refuses reports whether Append would refuse a sample.
 func (c *Converter) Refuses(sample float32) bool {
 	if NonFinite(sample) {
-		return !c.to.ZeroNonFinite
+		return !c.to.ZeroNonFinite && !c.keeps(sample)
 	}
 	return c.to.Audio && max(sample, -sample) > loudest
 }
+
+func (c *Converter) keeps(sample float32) bool { return c.to.KeepNaN && sample != sample }
 
 func (c *Converter) screen(samples []float32) error {
 	// Without its sign, a float's bits rise with its magnitude, and on through infinity and NaN.
@@ -160,7 +166,7 @@ func (c *Converter) screen(samples []float32) error {
 	}
 	for at, sample := range samples {
 		switch {
-		case math.Float32bits(sample)&magnitude <= ordinary:
+		case math.Float32bits(sample)&magnitude <= ordinary || c.keeps(sample):
 		case c.Refuses(sample):
 			return refusal(sample, at%c.from.Channels)
 		case NonFinite(sample):
@@ -174,7 +180,7 @@ func (c *Converter) screen(samples []float32) error {
 
 func refusal(sample float32, channel int) error {
 	if NonFinite(sample) {
-		return fault.New(fault.NonFinite, "a sample of channel %d is %v; send finite values, or set the input's policy to replace them with zero", channel, sample)
+		return fault.New(fault.NonFinite, "a sample of channel %d is %v; send finite values, or set the input's policy to replace them with zero, or to take NaN as missing", channel, sample)
 	}
 	return fault.New(fault.BadScale, "a sample of channel %d is %v, and audio has a full scale of ±1; divide 16-bit samples by 32768, or send them as s16le", channel, sample)
 }

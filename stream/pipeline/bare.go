@@ -1,9 +1,14 @@
 package pipeline
 
 import (
+	"slices"
+
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
 // FromONNX is Load for a model that has been read already.
@@ -17,16 +22,47 @@ func FromONNX(name string, file *onnx.File, opts Options) (_ *Pipeline, err erro
 	if err != nil {
 		return nil, err
 	}
-	model, err := c.compile(graph)
+	p := Uncompiled(file, graph, opts)
+	p.Name = name
+	p.Model, err = c.compile(graph)
 	if err != nil {
 		return nil, err
 	}
-	inputs := len(model.Inputs())
-	p := &Pipeline{
-		Name: name, Model: model, Graph: graph, File: file,
-		Inputs: make([]stream.Input, inputs), Columns: make([][]string, inputs), Outputs: make([]Output, len(model.Outputs())),
-	}
-	p.Inputs[0].Rate = opts.Rate
 	p.deriveRates()
 	return p, nil
+}
+
+// ReadBare reads the model that a reference has led to, or the part of it that the options name.
+func ReadBare(at origin.Origin, path string, opts Options) (*onnx.File, error) {
+	return at.ReadModel(path, importer.KeepingState(opts.Part, opts.ONNX.Carry))
+}
+
+// Uncompiled describes the ports of a bare model's graph. The result has no Model.
+func Uncompiled(file *onnx.File, graph *pulse.Graph, opts Options) *Pipeline {
+	p := &Pipeline{Graph: graph, File: file}
+	declared := file.Inputs()
+	for _, source := range graph.Sources() {
+		var in stream.Input
+		var columns []string
+		if len(p.Inputs) == 0 {
+			in.Rate = opts.Rate
+		}
+		if slices.ContainsFunc(declared, func(port onnx.Port) bool { return port.Name == source.Name && port.Missing }) {
+			in.NonFinite = stream.NaNIsMissing
+		}
+		if areColumns(declared) && len(graph.Sources()) > 1 {
+			columns = []string{source.Name}
+		}
+		p.Inputs, p.Columns = append(p.Inputs, in), append(p.Columns, columns)
+	}
+	for _, out := range graph.Outputs() {
+		width := 1
+		for _, d := range out.Wire.Shape {
+			if size, fixed := d.Int(); fixed {
+				width *= size
+			}
+		}
+		p.Outputs = append(p.Outputs, Output{Classes: classesOf(file, out.Name, out.Wire.Type, width)})
+	}
+	return p
 }

@@ -46,14 +46,19 @@ func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, 
 	case origin.IsPipeline(path):
 		return draftOfManifest(ctx, at, path, ref, folder)
 	}
-	file, err := at.ReadModel(path)
+	file, err := ReadBare(at, path, opts)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(ref); err == nil {
 		ref = relativePath(folder, path)
 	}
-	d := &draft{file: file, Options: opts.ONNX, rate: opts.Rate}
+	d := &draft{file: file, Options: opts.ONNX, rate: opts.Rate, arrays: map[string]string{}}
+	for input, path := range opts.SetFiles {
+		d.arrays[input] = relativePath(folder, path)
+	}
+	d.addCut("cut_inputs", opts.Part.Inputs)
+	d.addCut("cut_outputs", opts.Part.Outputs)
 	if err := d.guess(); err != nil {
 		return nil, err
 	}
@@ -71,8 +76,10 @@ func relativePath(folder, path string) string {
 
 type draft struct {
 	onnx.Options
-	file    *onnx.File
-	rate    int
+	file *onnx.File
+	rate int
+	// arrays holds the paths of the values that came from files.
+	arrays  map[string]string
 	signals []draftInput
 	// lines are the model stage's settings.
 	lines []string
@@ -82,6 +89,8 @@ type draftInput struct {
 	name string
 	// steps is how many rows the input takes for each of the model's steps.
 	steps, channels int
+	columns         []string
+	missing         bool
 }
 
 func (d *draft) add(guess, format string, args ...any) {
@@ -90,6 +99,12 @@ func (d *draft) add(guess, format string, args ...any) {
 		line += "  # GUESS: " + guess
 	}
 	d.lines = append(d.lines, line)
+}
+
+func (d *draft) addCut(key string, tensors []string) {
+	if len(tensors) > 0 {
+		d.add("", "%s: %s", key, flowList(tensors))
+	}
 }
 
 func (d *draft) guess() error {
@@ -136,6 +151,10 @@ func (d *draft) guess() error {
 		}
 		d.addSignal(port, axis)
 	}
+	if areColumns(ports) && len(d.Carry) == 0 && d.Window == 0 && d.signals[0].channels == 1 {
+		missing := !slices.ContainsFunc(ports, func(port onnx.Port) bool { return !port.Missing })
+		d.signals = []draftInput{{name: "features", steps: 1, channels: len(ports), columns: portNames(ports), missing: missing}}
+	}
 	if len(axes) > 0 {
 		d.add(guess, "axes: %s", flowValues(axes))
 	}
@@ -178,6 +197,9 @@ func (d *draft) addSettings(ports []onnx.Port) {
 			d.Set[port.Name], guess = pulse.Ints([]int64{value}), "these inputs are settings; give their values"
 		}
 		texts[port.Name] = numbersText(d.Set[port.Name])
+		if path := d.arrays[port.Name]; path != "" {
+			texts[port.Name] = yamlText(path)
+		}
 	}
 	if len(texts) > 0 {
 		d.add(guess, "set: %s", flowValues(texts))
@@ -196,6 +218,8 @@ func (d *draft) addShapes(signals []onnx.Port) {
 	shapes, guess := map[string]string{}, ""
 	for _, port := range d.file.Inputs() {
 		switch value, sizes := d.Set[port.Name], d.sizes(port); {
+		case port.Shape == nil && sizes != nil:
+			shapes[port.Name] = strings.ReplaceAll(listText(sizes), strconv.Itoa(open), "1")
 		case slices.ContainsFunc(signals, func(signal onnx.Port) bool { return signal.Name == port.Name }):
 		case missing[port.Name] != nil:
 			shapes[port.Name], guess = "["+strings.Join(missing[port.Name], ", ")+"]", "replace each SIZE with the size that the model's authors use"
@@ -238,7 +262,7 @@ func (d *draft) likelyAxis(port onnx.Port) int {
 }
 
 func (d *draft) addSignal(port onnx.Port, axis int) {
-	sizes, in := d.sizes(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1}
+	sizes, in := d.sizes(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1, missing: port.Missing}
 	if first := d.signals == nil; first && axis < 0 && len(d.Carry) == 0 {
 		d.add("each row is one call", "mode: step")
 	} else if first && axis >= 0 && (d.Window > 0 || sizes[axis] != open || len(d.Carry) > 0) {
@@ -294,9 +318,15 @@ func (d *draft) write(ref string) []byte {
 		if d.rate == 0 {
 			out.WriteString("  # GUESS: the rows per second that the model was trained on")
 		}
-		if in.channels == 1 && rate >= 8000 {
+		if in.missing {
+			out.WriteString("\n    non_finite: missing")
+		}
+		switch {
+		case in.columns != nil:
+			fmt.Fprintf(&out, "\n    columns: %s\n", flowList(in.columns))
+		case in.channels == 1 && rate >= 8000:
 			out.WriteString("\n    audio: true  # GUESS: sound, with a full scale of 1\n")
-		} else {
+		default:
 			fmt.Fprintf(&out, "\n    channels: %d  # or name the CSV columns, as in columns: [x, y, z]\n", in.channels)
 		}
 	}
@@ -307,9 +337,7 @@ func (d *draft) write(ref string) []byte {
 	for _, line := range d.lines {
 		fmt.Fprintf(&out, "    %s\n", line)
 	}
-	out.WriteString("  # To turn scores into events, add a stage such as this, with a label for each score,\n" +
-		"  # and the line `events: events` to the outputs:\n" +
-		"  # events: {type: classify, labels: [normal, fault], smoothing: 0.5}\noutputs:\n")
+	out.WriteString(d.eventsHint() + "outputs:\n")
 	d.signals = nil
 	for _, port := range d.file.Outputs() {
 		if _, carried := d.Carry[port.Name]; !carried {
@@ -319,6 +347,25 @@ func (d *draft) write(ref string) []byte {
 		}
 	}
 	return []byte(out.String())
+}
+
+func (d *draft) eventsHint() string {
+	if classes := d.file.Outputs()[0].Classes; classes != nil {
+		return "  # For an event whenever the class changes, add this stage, and the line `events: events` to the outputs.\n" +
+			"  # The model names its classes: " + flowList(classes.Names) + "\n" +
+			"  # events: {type: classify, smoothing: 0.5}\n"
+	}
+	return "  # To turn scores into events, add a stage such as this, with a label for each score,\n" +
+		"  # and the line `events: events` to the outputs:\n" +
+		"  # events: {type: classify, labels: [normal, fault], smoothing: 0.5}\n"
+}
+
+func flowList(texts []string) string {
+	var parts []string
+	for _, text := range texts {
+		parts = append(parts, yamlText(text))
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
 }
 
 func yamlText(text string) string {

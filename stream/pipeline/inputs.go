@@ -15,7 +15,7 @@ var inputFields = settings.Fields{
 	key("audio", settings.Bool(), "false", "The input is sound with a full scale of ±1: its default format is s16le, and several channels are mixed down to one."),
 	key("channels", settings.Int(1, signal.MaxChannels), "", "Values in a row. The default is the number of `columns`, or 1."),
 	key("columns", settings.ListOf(settings.Text(), 1, signal.MaxChannels), "", "The CSV columns to read, in the order of the channels."),
-	key("non_finite", settings.Choice("refuse", "zero"), "refuse", "Whether a NaN or infinite sample ends the stream with an error, or is replaced by zero."),
+	key("non_finite", settings.Choice("refuse", "zero", "missing"), "refuse", "Whether a NaN or infinite sample ends the stream with an error, or is replaced by zero. `missing` passes NaN on, for [a model that expects it](scikit-learn.md#missing-values)."),
 	key("fill_gaps", settings.Int(0, 1<<24), "0", "The longest gap in a live stream, in rows, that is filled with zeros. A longer one resets the stream."),
 }
 
@@ -45,9 +45,6 @@ func (l *loader) declareInputs() {
 }
 
 func (p *part) streamInput() stream.Input {
-	in := stream.Input{Rate: p.Int("rate"), Audio: p.Bool("audio"), FillGaps: p.Int("fill_gaps")}
-	if p.Text("non_finite") == "zero" {
-		in.NonFinite = stream.ZeroNonFinite
-	}
-	return in
+	policy := map[string]stream.NonFinite{"zero": stream.ZeroNonFinite, "missing": stream.NaNIsMissing}[p.Text("non_finite")]
+	return stream.Input{Rate: p.Int("rate"), Audio: p.Bool("audio"), NonFinite: policy, FillGaps: p.Int("fill_gaps")}
 }

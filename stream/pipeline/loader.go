@@ -44,8 +44,8 @@ func readSettings(at origin.Origin, path string, faults *settings.Faults) (*sett
 }
 
 func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) (*Pipeline, error) {
-	if o := opts.ONNX; len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Carry) > 0 || o.Window != 0 || o.Hop != 0 || opts.Rate != 0 {
-		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs and windows; "+
+	if o := opts.ONNX; len(o.Axes)+len(o.Set)+len(o.Shapes)+len(o.Carry) > 0 || o.Window != 0 || o.Hop != 0 || opts.Rate != 0 || !opts.Part.Whole() {
+		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs, cuts and windows; "+
 			"change one with --override stage.key=value, and give raw input's rate in its --format", origin.Stem(path))
 	}
 	l := &loader{ctx: ctx, origin: at, compiler: &compiler{}, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
@@ -189,7 +189,7 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 			l.faults.Add(out.ref.Place, "found that an output is named %s already; expected each name once", out.name)
 		} else if source, found := l.find(out.ref, "outputs"); found {
 			outputs, names = append(outputs, source), append(names, out.name)
-			p.Outputs = append(p.Outputs, Output{Audio: source.signals[source.index].audio})
+			p.Outputs = append(p.Outputs, Output{Audio: source.signals[source.index].audio, Classes: source.classes()})
 		}
 	}
 	if l.faults.Len() > 0 {

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/stream/internal/settings"
 	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
@@ -134,7 +135,7 @@ func (m *manifest) findModel(ctx context.Context, at origin.Origin) (path string
 	if at, path, err = at.Resolve(ctx, m.model.Text); err != nil {
 		return "", 0, err
 	}
-	file, err := at.ReadModel(path)
+	file, err := at.ReadModel(path, onnx.Part{})
 	if err != nil {
 		return "", 0, err
 	}

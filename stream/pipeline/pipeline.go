@@ -20,6 +20,10 @@ import (
 type Options struct {
 	// ONNX says how a bare .onnx file meets a signal. A pipeline states that for each of its models.
 	ONNX onnx.Options
+	// Part names the tensors at which a bare model is cut.
+	Part onnx.Part
+	// SetFiles holds the paths of the .npy files that values of ONNX.Set came from, for Draft to write in their place.
+	SetFiles map[string]string
 	// Rate is the rows per second of a bare .onnx file's first input, or 0 if that is not known.
 	Rate int
 	// Taps names stages of a pipeline to add to its outputs.
@@ -59,6 +63,8 @@ type Output struct {
 	Rate float64
 	// Audio is set if the rows are samples of sound.
 	Audio bool
+	// Classes is set for the label or the scores of a classifier.
+	Classes *Classes
 }
 
 // Load compiles what ref names: a built-in pipeline, a pipeline file, an .onnx file, a folder that
@@ -70,7 +76,7 @@ func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error
 		return nil, err
 	}
 	if !origin.IsPipeline(path) {
-		file, err := at.ReadModel(path)
+		file, err := ReadBare(at, path, opts)
 		if err != nil {
 			return nil, err
 		}

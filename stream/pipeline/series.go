@@ -16,6 +16,8 @@ type series struct {
 	audio bool
 	// channels names the values of a row, if that is known.
 	channels []string
+	// classes is set for the label or the scores of a classifier.
+	classes *Classes
 	// spectrum is set from an STFT on, while the rows hold its bins.
 	spectrum *spectrum
 }

@@ -92,6 +92,8 @@ type stage struct {
 	file    *onnx.File
 	// manifests are those of a wake_words stage.
 	manifests []*manifest
+	// arrays holds the files that values of `set` name.
+	arrays map[*settings.Node]*pulse.Tensor
 }
 
 // fault reports a setting that does not fit, or the stage itself if key is empty.

@@ -21,11 +21,12 @@ func decisionStage(name, doc string, fields settings.Fields, check func(*stage),
 	return &stageKind{
 		name: name, doc: doc, most: maxSignals, check: check, tunable: tunable, later: []string{"rule"},
 		fields: append(settings.Fields{
-			key("labels", settings.OneOrMore(settings.Text()), "", "A name for each score. A signal of one score has its stage's name by default."),
+			key("labels", settings.OneOrMore(settings.Text()), "", "A name for each score. The default is a classifier's own classes or, for a signal of one score, its stage's name."),
 			key("labels_file", settings.Text(), "", "A file of those names, in any form of [token list](lexicon.md#token-lists)."),
 			key("time_offset", settings.Number(-1e9, 1e9), "0", "Seconds added to the time of each event."),
 		}, fields...),
 		build: func(s *stage, _ series) series {
+			s.labelsAsScores()
 			x := s.joined()
 			if !s.sound {
 				return series{}

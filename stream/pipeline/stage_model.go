@@ -23,9 +23,11 @@ var modelStage = stageKind{
 		"The stage's name stands for its first output, and `stage.output` for any.",
 	fields: settings.Fields{
 		key("file", settings.Text(), required, "A path, from the pipeline's folder; a URL; or `<model>/<file>` in the models folder."),
+		key("cut_inputs", settings.OneOrMore(settings.Text()), "", "Tensors that become the model's first inputs, so that only [a part](parts.md) of it runs."),
+		key("cut_outputs", settings.OneOrMore(settings.Text()), "", "Tensors that become its outputs, beside those in `carry`."),
 		key("mode", settings.Choice("sequence", "step", "window"), "", "How the model meets the signal. The default is `step` with `carry`, else `window` with `window`, else `sequence`."),
 		key("axes", settings.TableOf(settings.Int(-limit.Rank, limit.Rank)), "", "The time axis of each input where that is not clear from the model."),
-		key("set", settings.TableOf(settings.OneOrMore(settings.AnyNumber())), "", "Fixed values of inputs, or initial values of state. One number fills the input."),
+		key("set", settings.TableOf(fixedValue), "", "Fixed values of inputs, or initial values of state. One number fills the input. A file is found as `file` is."),
 		key("shapes", settings.TableOf(settings.ListOf(settings.Int(1, limit.RowElements), 0, limit.Rank)), "", "Shapes of inputs, in place of those that the model declares. State needs one if it has a symbolic size that is no batch."),
 		key("carry", settings.TableOf(settings.Text()), "", "For each output that is state, the input that takes it at the next step."),
 		key("reset_every", settings.Int(0, 1e12), "0", "Returns carried state, or that of a sequence model's recurrent layers, to its start after so many samples of the first input. 0 is never."),
@@ -76,6 +78,7 @@ func checkModel(s *stage) {
 		}
 	}
 	checkPrefill(s)
+	readArrays(s)
 	if !s.Has("file") {
 		return
 	}
@@ -84,7 +87,7 @@ func checkModel(s *stage) {
 		return
 	}
 	var err error
-	if s.file, err = at.ReadModel(path); s.failed("file", err) {
+	if s.file, err = at.ReadModel(path, importer.KeepingState(partOf(s), carryOf(s))); s.failed("file", err) {
 		return
 	}
 	s.dependsOn(s.file.Hash())
@@ -119,11 +122,14 @@ type binding struct {
 	onnx.Options
 	// ports are the inputs that take a signal, in the order of stage.in.
 	ports []onnx.Port
+	// in and from are the stage's, unless its one signal is split among the inputs.
+	in   []series
+	from []*settings.Node
 }
 
 func bind(s *stage) *binding {
-	b := &binding{stage: s, Options: onnx.Options{
-		Axes: map[string]int{}, Set: map[string]*pulse.Tensor{}, Shapes: map[string][]int{}, Lengths: map[string]pulse.Dim{}, Carry: map[string]string{},
+	b := &binding{stage: s, in: s.in, from: s.from, Options: onnx.Options{
+		Axes: map[string]int{}, Set: map[string]*pulse.Tensor{}, Shapes: map[string][]int{}, Lengths: map[string]pulse.Dim{}, Carry: carryOf(s),
 	}}
 	for _, entry := range s.Node("axes").Entries {
 		b.Axes[entry.Key.Text] = int(entry.Value.Float())
@@ -131,28 +137,21 @@ func bind(s *stage) *binding {
 	for _, entry := range s.Node("shapes").Entries {
 		b.Shapes[entry.Key.Text] = settings.Numbers[int](entry.Value)
 	}
-	for _, entry := range s.Node("carry").Entries {
-		b.Carry[entry.Key.Text] = entry.Value.Text
-	}
 	for _, port := range s.file.Inputs() {
 		switch value := s.Node("set").Get(port.Name); {
 		case value == nil && !b.IsState(port.Name):
 			b.ports = append(b.ports, port)
-		case value == nil:
-		case port.Type == pulse.Float32:
-			b.Set[port.Name] = pulse.Floats(settings.Numbers[float32](value))
-		case slices.ContainsFunc(settings.Numbers[float64](value), func(x float64) bool { return x != math.Trunc(x) || math.Abs(x) > 1<<53 }):
-			s.fault("set", "found %v for %q; expected whole numbers, since it is %v", value, port.Name, port.Type)
-		default:
-			b.Set[port.Name] = pulse.Ints(settings.Numbers[int64](value))
+		case value != nil:
+			b.Set[port.Name] = s.valueFor(port, value)
 		}
 	}
+	b.splitColumns()
 	return b
 }
 
 func buildModel(s *stage, x series) series {
 	b := bind(s)
-	if len(b.ports) != len(s.in) {
+	if len(b.ports) != len(b.in) {
 		return s.fault("from", "found %d signals; expected %d, for the model's inputs %q%s", len(s.in), len(b.ports), portNames(b.ports), b.advice())
 	}
 	if s.Has("rate") {
@@ -170,7 +169,7 @@ func buildModel(s *stage, x series) series {
 			timeless = append(timeless, out)
 			continue
 		}
-		out = s.muted(out.tidy())
+		out = s.withClasses(s.muted(out.tidy()))
 		out.audio = s.Bool("audio") || (!s.Has("audio") && x.audio && s.rate(out) == s.rate(x) && out.width() == x.width())
 		outputs = append(outputs, out)
 	}
@@ -188,6 +187,9 @@ func (b *binding) advice() string {
 	}
 	if pairs := b.file.LikelyCarry(); len(pairs) > 0 && len(b.Carry) == 0 {
 		return "; pair its state, most likely with carry: " + flowMapping(pairs) + ", or fix an input with `set`"
+	}
+	if areColumns(b.ports) {
+		return "; one signal will do if its `columns` have those names"
 	}
 	return "; list more in `from`, or fix an input with `set`"
 }

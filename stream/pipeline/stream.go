@@ -41,7 +41,7 @@ func (p *Pipeline) Open(format signal.Format, receive func(pulse.Output)) (*Stre
 	}
 	converter, err := convert.New(
 		convert.Source{Rate: format.Rate, Channels: format.Channels},
-		convert.Target{Rate: in.Rate, Width: width, Audio: in.Audio, ZeroNonFinite: in.NonFinite == stream.ZeroNonFinite})
+		convert.Target{Rate: in.Rate, Width: width, Audio: in.Audio, ZeroNonFinite: in.NonFinite == stream.ZeroNonFinite, KeepNaN: in.NonFinite == stream.NaNIsMissing})
 	if err != nil {
 		return nil, err
 	}

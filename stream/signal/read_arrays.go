@@ -34,9 +34,14 @@ func ReadNPY(path string) (*pulse.Tensor, error) {
 		}
 		defer file.Close()
 	}
+	return DecodeNPY(file, path)
+}
+
+// DecodeNPY is ReadNPY for a file that is open. Errors start with its name.
+func DecodeNPY(file io.Reader, name string) (*pulse.Tensor, error) {
 	budget := int64(maxArrayBytes)
 	x, err := loadArray(file, &budget)
-	return x, fault.Wrap(err, fault.FileUnreadable, "%s", path)
+	return x, fault.Wrap(err, fault.FileUnreadable, "%s", name)
 }
 
 // ReadNPZ loads every array of an .npz file by name, as ReadNPY does.

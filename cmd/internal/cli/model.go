@@ -23,6 +23,7 @@ import (
 type ModelFlags struct {
 	StoreFlags
 	axes, values, shapes, carries, taps, overrides []string
+	part                                           onnx.Part
 	window, hop, rate                              int
 }
 
@@ -40,6 +41,8 @@ func (f *ModelFlags) RegisterONNX(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.values, "set", nil, "fix an input, as `INPUT=VALUE`: a number, a list such as 1,2,3, or a .npy file")
 	flags.StringArrayVar(&f.shapes, "shape", nil, "give an input's shape, as `INPUT=SIZES`, such as cache=1,70,512; T stands for time")
 	flags.StringArrayVar(&f.carries, "carry", nil, "pair a step model's state, as `OUTPUT=INPUT`")
+	flags.StringArrayVar(&f.part.Inputs, "cut-input", nil, "run only the part of a model's file after this `TENSOR`, which becomes an input")
+	flags.StringArrayVar(&f.part.Outputs, "cut-output", nil, "run only the part up to this `TENSOR`, which becomes an output")
 	flags.IntVar(&f.window, "window", 0, "run an .onnx file on windows of `N` steps")
 	flags.IntVar(&f.hop, "hop", 0, "slide the window by `H` steps (default the window)")
 	flags.IntVar(&f.rate, "rate", 0, "an .onnx file's first input takes `HZ` steps a second; other rates are resampled")
@@ -58,6 +61,7 @@ func (f *ModelFlags) Load(ctx context.Context, ref string) (*pipeline.Pipeline, 
 func (f *ModelFlags) Options() (pipeline.Options, error) {
 	options := pipeline.Options{
 		ONNX: onnx.Options{Window: f.window, Hop: f.hop},
+		Part: f.part, SetFiles: f.setFiles(),
 		Rate: f.rate, Taps: f.taps, Overrides: f.overrides, Store: f.Store(),
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: withoutTime})),
 	}
@@ -79,6 +83,16 @@ func (f *ModelFlags) Options() (pipeline.Options, error) {
 	}
 	options.ONNX.Carry, err = parsePairs("--carry", "OUTPUT=INPUT", f.carries, func(input string) (string, error) { return input, nil })
 	return options, err
+}
+
+func (f *ModelFlags) setFiles() map[string]string {
+	files := map[string]string{}
+	for _, pair := range f.values {
+		if input, value, _ := strings.Cut(pair, "="); signal.KindOf(value) == signal.NPY {
+			files[input] = value
+		}
+	}
+	return files
 }
 
 func withoutTime(_ []string, attr slog.Attr) slog.Attr {

@@ -42,6 +42,9 @@ type Port struct {
 	// Index is its place among the model's inputs or outputs.
 	Index int `json:"index"`
 	Signal
+	// Classes names a classifier's scores or, with the Labels that stand for them, the values of its label.
+	Classes []string `json:"classes,omitempty"`
+	Labels  []int64  `json:"labels,omitempty"`
 }
 
 // Signal describes the rows at a port, or those that a stage or node gives.
@@ -82,6 +85,12 @@ func Describe(p *pipeline.Pipeline) Report {
 		Hop: model.Hop(), HopMS: milliseconds(float64(model.Hop()), rate), StateBytes: model.StateBytes(),
 		Inputs: describePorts(model.Inputs(), rate), Outputs: describePorts(model.Outputs(), rate),
 	}}
+	for name, port := range r.Outputs {
+		if port.Index < len(p.Outputs) && p.Outputs[port.Index].Classes != nil {
+			port.Classes, port.Labels = p.Outputs[port.Index].Classes.Names, p.Outputs[port.Index].Classes.Labels
+			r.Outputs[name] = port
+		}
+	}
 	for _, part := range (*plan.Model)(model).State() {
 		r.State = append(r.State, State{part.Name, part.Bytes})
 	}
@@ -96,7 +105,7 @@ func Describe(p *pipeline.Pipeline) Report {
 func describePorts(ports []pulse.Port, rate float64) map[string]Port {
 	described := map[string]Port{}
 	for i, port := range ports {
-		described[port.Name] = Port{i, describeSignal(port, rate)}
+		described[port.Name] = Port{Index: i, Signal: describeSignal(port, rate)}
 	}
 	return described
 }

@@ -28,6 +28,7 @@ func (r Report) WriteText(w io.Writer, detail Detail) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	r.writeSummary(table)
 	r.writePorts(table)
+	r.writeClasses(table)
 	writeStages(table, r.Stages)
 	if r.Latency != nil {
 		writeChanges(table, r.Latency.Changes, detail.Nodes)
@@ -64,6 +65,23 @@ func (r Report) writePorts(table io.Writer) {
 	for _, name := range inOrder(r.Outputs) {
 		port := r.Outputs[name]
 		fmt.Fprintf(table, "output\t%s\t%s\t%s\n", printable(name), port.Type, port.cells())
+	}
+}
+
+func (r Report) writeClasses(table io.Writer) {
+	heads := "\nOUTPUT\tCLASSES\n"
+	for _, name := range inOrder(r.Outputs) {
+		port := r.Outputs[name]
+		classes := slices.Clone(port.Classes)
+		for i, label := range port.Labels {
+			if number := fmt.Sprint(label); number != classes[i] {
+				classes[i] = number + " = " + classes[i]
+			}
+		}
+		if classes != nil {
+			fmt.Fprintf(table, "%s%s\t%s\n", heads, printable(name), printable(strings.Join(classes, ", ")))
+			heads = ""
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -108,7 +109,7 @@ func (s *session) arrayRows(input int, x *pulse.Tensor) (*pulse.Tensor, error) {
 	if len(x.Shape) != len(port.Row)+1 || !slices.Equal(slices.Delete(slices.Clone(x.Shape), port.Axis, port.Axis+1), port.Row) {
 		return nil, fault.New(fault.InputShape, "its shape is %s, and the model takes %s", feed.ShapeText(x.Shape, -1), feed.ShapeText(port.Row, port.Axis))
 	}
-	if slices.ContainsFunc(x.Floats, convert.NonFinite) {
+	if s.Inputs[input].NonFinite != stream.NaNIsMissing && slices.ContainsFunc(x.Floats, convert.NonFinite) {
 		s.Warn(fmt.Sprintf("%s: array %q has NaN or infinite values, which may stay in the model's state", s.Input, port.Name))
 	}
 	return cast(feed.TimeMajor(x, port.Axis), port.Type)

@@ -13,7 +13,6 @@ import (
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
-	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/pipeline/origin"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -84,7 +83,7 @@ func (s *session) readBare(ctx context.Context) error {
 	at, path, err := origin.Locate(ctx, s.Job.Model, s.Load.Store, s.Load.FS)
 	if err == nil && !origin.IsPipeline(path) {
 		s.fileName = origin.Stem(path)
-		s.file, err = at.ReadModel(path)
+		s.file, err = pipeline.ReadBare(at, path, s.Load)
 	}
 	return err
 }
@@ -145,16 +144,10 @@ func uncompiled(file *onnx.File, options pipeline.Options) (*pipeline.Pipeline, 
 	if err != nil {
 		return nil, err
 	}
-	inputs := len(g.Sources())
-	if inputs == 0 {
+	if len(g.Sources()) == 0 {
 		return nil, errNoSignal
 	}
-	p := &pipeline.Pipeline{
-		Graph: g, File: file,
-		Inputs: make([]stream.Input, inputs), Columns: make([][]string, inputs), Outputs: make([]pipeline.Output, len(g.Outputs())),
-	}
-	p.Inputs[0].Rate = options.Rate
-	return p, nil
+	return pipeline.Uncompiled(file, g, options), nil
 }
 
 // each calls take with the input's rows, piece by piece.

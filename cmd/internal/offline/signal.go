@@ -116,6 +116,7 @@ func (s *session) converter(input int, rate float64, channels int) (*convert.Con
 	declared := s.Inputs[input]
 	from := convert.Source{Rate: int(math.Round(rate)), Channels: channels}
 	to := convert.Target{Rate: declared.Rate, Width: s.in[input].Width(), Audio: declared.Audio, ZeroNonFinite: declared.NonFinite == stream.ZeroNonFinite}
+	to.KeepNaN = declared.NonFinite == stream.NaNIsMissing
 	// Only the ratio matters, so a rate such as 12.5 Hz is counted in millihertz.
 	if rate != math.Round(rate) && max(rate, float64(to.Rate)) < math.MaxInt32/1000 {
 		from.Rate, to.Rate = max(int(math.Round(1000*rate)), 1), 1000*to.Rate

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
@@ -24,6 +25,27 @@ func cells(dst []any, out pulse.Output) []any {
 	return dst
 }
 
+// className returns the class that a value stands for, if the track is a label and that class is no number.
+func (t track) className(value any) (name string, named bool) {
+	label, whole := value.(int64)
+	if t.classes == nil || !whole {
+		return "", false
+	}
+	name, named = t.classes.Name(label)
+	return name, named && name != strconv.FormatInt(label, 10)
+}
+
+// column names a value of the track's rows.
+func (t track) column(i int) string {
+	switch {
+	case t.Width() == 1:
+		return t.Name
+	case t.classes != nil:
+		return t.Name + "_" + t.classes.Names[i]
+	}
+	return fmt.Sprintf("%s_%d", t.Name, i)
+}
+
 // rowTable writes tracks of one rate side by side as CSV. One that is ahead waits for the others.
 type rowTable struct {
 	*table.Writer
@@ -40,11 +62,7 @@ func createRowTable(path string, tracks []track) (sink, error) {
 	}
 	for _, t := range tracks {
 		for i := range t.Width() {
-			if t.Width() == 1 {
-				columns = append(columns, t.Name)
-			} else {
-				columns = append(columns, fmt.Sprintf("%s_%d", t.Name, i))
-			}
+			columns = append(columns, t.column(i))
 		}
 	}
 	records, err := table.Create(path, table.CSV, columns)
@@ -70,6 +88,9 @@ func (t *rowTable) writeRecord() error {
 	for i, track := range t.tracks {
 		if len(t.waiting[i]) == 0 {
 			t.waiting[i] = make([]any, track.Width())
+		}
+		if name, named := track.className(t.waiting[i][0]); named {
+			t.waiting[i][0] = name
 		}
 		t.record, t.waiting[i] = append(t.record, t.waiting[i][:track.Width()]...), t.waiting[i][track.Width():]
 	}
@@ -116,6 +137,7 @@ type rowLine struct {
 	Step   int64    `json:"step"`
 	Time   *float64 `json:"time,omitempty"`
 	Values []any    `json:"values"`
+	Label  string   `json:"label,omitempty"`
 }
 
 type eventLine struct {
@@ -152,6 +174,9 @@ func (l *lines) encode(t track, out pulse.Output) error {
 	}
 	for row := range out.Rows {
 		line := rowLine{Output: t.Name, Step: out.Step + int64(row), Values: l.values[row*t.Width():][:t.Width()]}
+		if name, named := t.className(line.Values[0]); named {
+			line.Label = name
+		}
 		if t.rate() > 0 {
 			line.Time = new(t.time(line.Step))
 		}

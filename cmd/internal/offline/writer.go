@@ -10,6 +10,7 @@ import (
 	"github.com/pulsed/pulsed/ops/timing"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
+	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
@@ -41,6 +42,8 @@ type track struct {
 	// place gives the row of that input at which a step lies. Without it, the steps lie evenly from row 0.
 	place func(step int64) float64
 	audio bool
+	// classes is set for the label or the scores of a classifier.
+	classes *pipeline.Classes
 }
 
 // rate returns the rows per second, or 0 if that is not known.
@@ -69,7 +72,7 @@ func (s *session) track(output int, inputRate float64) track {
 	if s.Pipeline == nil {
 		return t
 	}
-	t.audio = s.Outputs[output].Audio
+	t.audio, t.classes = s.Outputs[output].Audio, s.Outputs[output].Classes
 	// Sound is timed as it plays, from its own start.
 	if place := timing.Places(s.Graph.Outputs()[output].Wire); place != nil && !t.audio {
 		source := s.Graph.Sources()[0]

@@ -29,6 +29,7 @@ type Type struct {
 	choices     []string
 	element     *Type
 	lone, blank bool
+	extension   string // of a file that may be named in place of the value
 }
 
 // Text is any scalar, taken as it is written.
@@ -65,11 +66,25 @@ func OneOrMore(element Type) Type {
 // TableOf is a mapping from any names.
 func TableOf(element Type) Type { return Type{kind: table, element: &element} }
 
+// OrFile is a type, or in its place the name of a file with this extension.
+func OrFile(t Type, extension string) Type {
+	t.extension = extension
+	return t
+}
+
+// NamesFile reports whether n is the name of a file, in place of a value.
+func (t Type) NamesFile(n *Node) bool {
+	return t.extension != "" && n.Form == Scalar && strings.HasSuffix(strings.ToLower(n.Text), t.extension)
+}
+
 // IsNumber reports whether the type takes one number.
 func (t Type) IsNumber() bool { return t.kind == integer || t.kind == decimal }
 
 // String describes the type for messages and documents.
 func (t Type) String() string {
+	if t.extension != "" {
+		return fmt.Sprintf("%v, or a %s file", OrFile(t, ""), t.extension)
+	}
 	switch t.kind {
 	case boolean:
 		return "true or false"
@@ -119,6 +134,9 @@ var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
 
 // Check reports each way in which n is not of this type. The subject names n in those reports.
 func (t Type) Check(n *Node, subject string, faults *Faults) {
+	if t.NamesFile(n) {
+		return
+	}
 	var fits bool
 	var hint string
 	switch t.kind {
@@ -141,6 +159,9 @@ func (t Type) Check(n *Node, subject string, faults *Faults) {
 	case list:
 		items := n.List()
 		fits = (n.Form == Sequence || t.lone) && float64(len(items)) >= t.least && float64(len(items)) <= t.most
+		if _, numeric := number(n); t.extension != "" && n.Form == Scalar && !numeric && !strings.Contains(n.Text, ",") {
+			fits = false // The element would not mention files.
+		}
 		if fits {
 			for _, item := range items {
 				t.element.Check(item, subject, faults)
@@ -159,8 +180,11 @@ func (t Type) Check(n *Node, subject string, faults *Faults) {
 	}
 }
 
-// canonical spells a checked value so that equal values are spelled alike.
+// canonical spells a checked value so that equal values are spelled alike. Where a file lies is no part of that.
 func (t Type) canonical(n *Node) string {
+	if t.NamesFile(n) {
+		return "file"
+	}
 	var parts []string
 	switch t.kind {
 	case text:
@@ -184,6 +208,9 @@ func (t Type) canonical(n *Node) string {
 
 // Schema returns the type in JSON Schema.
 func (t Type) Schema() map[string]any {
+	if t.extension != "" {
+		return map[string]any{"anyOf": []any{OrFile(t, "").Schema(), map[string]any{"type": "string", "pattern": regexp.QuoteMeta(t.extension) + "$"}}}
+	}
 	switch t.kind {
 	case boolean:
 		return map[string]any{"type": "boolean"}

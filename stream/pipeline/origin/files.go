@@ -10,7 +10,9 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/lexicon"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 // disk takes the system's own paths, which os.DirFS would refuse.
@@ -39,24 +41,40 @@ func (o Origin) Open(name string) (fs.File, error) {
 	return file, fault.Wrap(err, fault.Unreadable, "cannot read")
 }
 
-// ReadModel reads an .onnx file, or the only one in a folder. The file hands its weights over to its next graph.
-func (o Origin) ReadModel(name string) (*onnx.File, error) {
-	file, err := o.readModel(name)
-	if err == nil {
-		importer.HandOver(file)
+// ReadModel reads a part of a model, which may be all of it. The file hands its weights over to its next graph.
+func (o Origin) ReadModel(name string, part onnx.Part) (*onnx.File, error) {
+	contents, err := o.OpenModel(name)
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	file, err := contents.Cut(part)
+	if err != nil {
+		return nil, fault.Wrap(err, fault.NotModel, "%s", name)
+	}
+	importer.HandOver(file)
+	return file, nil
 }
 
-func (o Origin) readModel(name string) (*onnx.File, error) {
+// OpenModel reads an .onnx file, or the only one in a folder, whatever its operators.
+func (o Origin) OpenModel(name string) (onnx.Contents, error) {
 	name, err := o.modelFile(name)
 	switch {
 	case err != nil:
 		return nil, err
 	case o.fsys == nil:
-		return onnx.Read(name)
+		return onnx.Open(name)
 	}
-	return onnx.ReadFS(o.fsys, name)
+	return onnx.OpenFS(o.fsys, name)
+}
+
+// ReadArray reads a .npy file.
+func (o Origin) ReadArray(name string) (*pulse.Tensor, error) {
+	file, err := o.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return signal.DecodeNPY(file, name)
 }
 
 // ReadLexicon reads a lexicon's file or folder.
