@@ -19,6 +19,10 @@ type Adder struct {
 	// headroom is how far the fixed-point method shifts both sides left before it scales them.
 	headroom int
 	total    rescaler
+	// routine is zero where the Go twin must run.
+	routine    routine
+	shifter    shifter
+	saturation saturation
 }
 
 type addend struct {
@@ -26,6 +30,7 @@ type addend struct {
 	zero, sign int32
 	multiplier Multiplier
 	ratio      float32
+	shifter    shifter
 }
 
 // NewAdder prepares an Addition.
@@ -35,7 +40,8 @@ func NewAdder(s Addition) *Adder {
 		headroom = 15
 	}
 	side := func(q Quantization) addend {
-		return addend{q.Type, q.Zero, 1, NewMultiplier(float64(q.Scale) / common), q.Scale / s.Result.Scale}
+		m := NewMultiplier(float64(q.Scale) / common)
+		return addend{q.Type, q.Zero, 1, m, q.Scale / s.Result.Scale, m.ofRounded()}
 	}
 	d := &Adder{a: side(s.A), b: side(s.B), headroom: headroom, total: newRescaler(Rescale{
 		Type: s.Result.Type, Scales: []float64{common / math.Ldexp(float64(s.Result.Scale), headroom)},
@@ -44,12 +50,26 @@ func NewAdder(s Addition) *Adder {
 	if s.Subtract {
 		d.b.sign, d.b.ratio = -1, -d.b.ratio
 	}
+	e, last := s.A.Type, d.total.multipliers[0]
+	// Only 16-bit values without a zero point leave a bit to spare after the headroom.
+	fits := s.Rounding == RoundEven || last.small() && (e != Int16 || s.A.Zero == 0 && s.B.Zero == 0)
+	if fits && e <= Int16 && s.B.Type == e && s.Result.Type.Size() == e.Size() && d.total.suitsVectors() {
+		d.routine, d.shifter, d.saturation = active.addQuantized[s.Rounding][e], last.ofHighWord(), d.total.saturation()
+	}
 	return d
 }
 
 // Apply adds each pair of values.
 func (d *Adder) Apply(dst, a, b ByteRows, rows, cols int) {
 	bytes := cols * d.a.element.Size()
+	if dst.Stride == bytes && a.Stride == bytes && b.Stride == bytes && d.routine != 0 {
+		rows, cols, bytes = min(rows, 1), rows*cols, rows*bytes
+	}
+	if d.routine != 0 && rows > 0 && cols >= active.lanes {
+		job := convertJob{dst: dst.operand(rows, bytes), a: a.operand(rows, bytes), b: b.operand(rows, bytes), adder: d, saturation: d.saturation}
+		job.run(d.routine, d.a.element, d.a.element, rows, cols)
+		return
+	}
 	for r := range rows {
 		out, left, right := dst.row(r, cols*d.total.element.Size()), a.row(r, bytes), b.row(r, bytes)
 		for c := range cols {

@@ -4,36 +4,44 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
 
-// measure runs a case in every tier. Besides the mean, it reports the quickest of many short rounds,
-// which other work on the machine does not disturb, and for products the share of Peak at that speed.
+// measure runs a case in every tier.
 func measure(b *testing.B, name string, multiplyAdds int, prepare func() (run func())) {
 	for _, each := range available {
-		b.Run(name+"/"+each.name, func(b *testing.B) {
-			useTier(b, each)
-			run, best := prepare(), float64(time.Hour)
-			round := 1 + 1<<21/(multiplyAdds+1<<13)
-			b.ResetTimer()
-			for left := b.N; left > 0; left -= round {
-				start, count := time.Now(), min(left, round)
-				for range count {
-					run()
-				}
-				best = min(best, float64(time.Since(start))/float64(count))
-			}
-			b.StopTimer()
-			b.ReportMetric(best, "best-ns")
-			if multiplyAdds > 0 {
-				if peaks[each.name] == 0 {
-					peaks[each.name] = max(Peak(), Peak(), Peak())
-				}
-				b.ReportMetric(100*float64(multiplyAdds)/best*1e9/peaks[each.name], "%peak")
-			}
-		})
+		measureIn(b, name, each.name, each, Peak, multiplyAdds, prepare)
 	}
+}
+
+// measureIn reports, besides the mean, the quickest of many short rounds, which other work on the
+// machine does not disturb, and for products the share of the peak at that speed.
+func measureIn(b *testing.B, name, tierName string, chosen tier, peak func() float64, multiplyAdds int, prepare func() (run func())) {
+	b.Run(name+"/"+tierName, func(b *testing.B) {
+		useTier(b, chosen)
+		run, best := prepare(), float64(time.Hour)
+		round := 1 + 1<<21/(multiplyAdds+1<<13)
+		b.ResetTimer()
+		for left := b.N; left > 0; left -= round {
+			start, count := time.Now(), min(left, round)
+			for range count {
+				run()
+			}
+			best = min(best, float64(time.Since(start))/float64(count))
+		}
+		b.StopTimer()
+		b.ReportMetric(best, "best-ns")
+		if multiplyAdds > 0 {
+			benchmark, _, _ := strings.Cut(b.Name(), "/")
+			key := benchmark + tierName
+			if peaks[key] == 0 {
+				peaks[key] = max(peak(), peak(), peak())
+			}
+			b.ReportMetric(100*float64(multiplyAdds)/best*1e9/peaks[key], "%peak")
+		}
+	})
 }
 
 var peaks = map[string]float64{}

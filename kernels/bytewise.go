@@ -15,7 +15,21 @@ func Lookup(dst, src ByteRows, table *[256]byte, rows, cols int) {
 // MaxOfTaps sets each value to the greatest in its column. src holds the addresses of each row in
 // turn: taps of them, with cols integers at each.
 func MaxOfTaps(e Element, dst ByteRows, src []*byte, taps, rows, cols int) {
+	const leastBytes = 16
 	bytes := cols * e.Size()
+	if active.routines != nil && e.Size() == 1 && rows > 0 && cols >= leastBytes {
+		code := active.maxOfTaps[0]
+		if cols < 4*active.lanes {
+			code = active.maxOfTaps[1]
+		}
+		job := convertJob{cols: cols, saturation: saturation{flip: 0x80808080 * uint32(e)}}
+		for r, step := 0, ceilDiv(longCall, taps*cols); r < rows; r += step {
+			job.rows = min(step, rows-r)
+			job.dst, job.a = dst.from(r, 0).operand(job.rows, cols), tableOperand(src[r*taps:], taps, job.rows)
+			job.call(code)
+		}
+		return
+	}
 	for r := range rows {
 		out, row := dst.row(r, bytes), src[r*taps:][:taps]
 		copy(out, unsafe.Slice(row[0], bytes))

@@ -19,7 +19,9 @@ const (
 )
 
 // Size returns the bytes that one element takes.
-func (e Element) Size() int { return 1 << (e / 2) }
+func (e Element) Size() int { return 1 << e.shift() }
+
+func (e Element) shift() uint8 { return uint8(e) / 2 & 3 }
 
 // limits returns the least and greatest value of an integer type.
 func (e Element) limits() (low, high int32) {
@@ -58,6 +60,11 @@ func (e Element) set(data []byte, i int, value int32) {
 func as[T any](data []byte) []T {
 	var element T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(element)))
+}
+
+// alignedBytes drops the bytes before the first cache line that starts within data.
+func alignedBytes(data []byte) []byte {
+	return data[-uintptr(unsafe.Pointer(unsafe.SliceData(data)))%cacheLine:]
 }
 
 // ByteRows is Rows for any Element. Its Stride counts bytes, and its rows are aligned to their elements.

@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx2Addresses [109]routine
+var avx2Addresses [191]routine
 
 func avx2Routines() *routines {
 	r := new(routines)
@@ -115,6 +115,88 @@ func avx2Routines() *routines {
 	r.fftStage[2] = avx2Addresses[106]
 	r.fftStage[3] = avx2Addresses[107]
 	r.peak = avx2Addresses[108]
+	r.intPeak[methodBytes] = avx2Addresses[109]
+	r.intPeak[methodWords] = avx2Addresses[110]
+	r.gatherRows = avx2Addresses[111]
+	r.gatherWords = avx2Addresses[112]
+	r.quantizeRows[methodBytes] = avx2Addresses[113]
+	r.quantizeRows[methodWords] = avx2Addresses[114]
+	r.intTiles[methodBytes][1][1] = avx2Addresses[115]
+	r.intTiles[methodBytes][1][4] = avx2Addresses[116]
+	r.intTiles[methodBytes][1][8] = avx2Addresses[117]
+	r.intTiles[methodBytes][2][1] = avx2Addresses[118]
+	r.intTiles[methodBytes][2][2] = avx2Addresses[119]
+	r.intTiles[methodBytes][2][4] = avx2Addresses[120]
+	r.intTiles[methodBytes][2][6] = avx2Addresses[121]
+	r.intDot[methodBytes] = avx2Addresses[122]
+	r.intTiles[methodWords][1][1] = avx2Addresses[123]
+	r.intTiles[methodWords][1][4] = avx2Addresses[124]
+	r.intTiles[methodWords][1][8] = avx2Addresses[125]
+	r.intTiles[methodWords][2][1] = avx2Addresses[126]
+	r.intTiles[methodWords][2][2] = avx2Addresses[127]
+	r.intTiles[methodWords][2][4] = avx2Addresses[128]
+	r.intTiles[methodWords][2][6] = avx2Addresses[129]
+	r.intDot[methodWords] = avx2Addresses[130]
+	r.intTiles[methodFloats][1][1] = avx2Addresses[131]
+	r.intTiles[methodFloats][1][4] = avx2Addresses[132]
+	r.intTiles[methodFloats][2][1] = avx2Addresses[133]
+	r.intTiles[methodFloats][2][3] = avx2Addresses[134]
+	r.intDepthwise[Int8][1][1] = avx2Addresses[135]
+	r.intDepthwise[Int8][1][4] = avx2Addresses[136]
+	r.intDepthwise[Int8][2][1] = avx2Addresses[137]
+	r.intDepthwise[Int8][2][4] = avx2Addresses[138]
+	r.dotDepthwise[Int8][1][1] = avx2Addresses[139]
+	r.dotDepthwise[Int8][1][4] = avx2Addresses[140]
+	r.dotDepthwise[Int8][2][1] = avx2Addresses[141]
+	r.dotDepthwise[Int8][2][4] = avx2Addresses[142]
+	r.intDepthwise[Uint8][1][1] = avx2Addresses[143]
+	r.intDepthwise[Uint8][1][4] = avx2Addresses[144]
+	r.intDepthwise[Uint8][2][1] = avx2Addresses[145]
+	r.intDepthwise[Uint8][2][4] = avx2Addresses[146]
+	r.dotDepthwise[Uint8][1][1] = avx2Addresses[147]
+	r.dotDepthwise[Uint8][1][4] = avx2Addresses[148]
+	r.dotDepthwise[Uint8][2][1] = avx2Addresses[149]
+	r.dotDepthwise[Uint8][2][4] = avx2Addresses[150]
+	r.intDepthwise[Int16][1][1] = avx2Addresses[151]
+	r.intDepthwise[Int16][1][4] = avx2Addresses[152]
+	r.intDepthwise[Int16][2][1] = avx2Addresses[153]
+	r.intDepthwise[Int16][2][4] = avx2Addresses[154]
+	r.intDepthwise[Float32][1][1] = avx2Addresses[155]
+	r.intDepthwise[Float32][1][4] = avx2Addresses[156]
+	r.intDepthwise[Float32][2][1] = avx2Addresses[157]
+	r.intDepthwise[Float32][2][4] = avx2Addresses[158]
+	r.rescale[scaleNone][2] = avx2Addresses[159]
+	r.rescale[scaleTwice][0] = avx2Addresses[160]
+	r.rescale[scaleTwice][1] = avx2Addresses[161]
+	r.rescale[scaleTwice][2] = avx2Addresses[162]
+	r.rescale[scaleLarge][0] = avx2Addresses[163]
+	r.rescale[scaleLarge][1] = avx2Addresses[164]
+	r.rescale[scaleLarge][2] = avx2Addresses[165]
+	r.rescale[scaleRectified][0] = avx2Addresses[166]
+	r.rescale[scaleOnce][1] = avx2Addresses[167]
+	r.rescale[scaleFloat64][0] = avx2Addresses[168]
+	r.rescale[scaleFloat64][1] = avx2Addresses[169]
+	r.rescale[scaleFloat32][0] = avx2Addresses[170]
+	r.rescale[scaleFloat32][1] = avx2Addresses[171]
+	r.scaleInts = avx2Addresses[172]
+	r.scaleFloats = avx2Addresses[173]
+	r.addOuterProduct = avx2Addresses[174]
+	r.quantize[RoundAway-RoundAway][0] = avx2Addresses[175]
+	r.quantize[RoundEven-RoundAway][0] = avx2Addresses[176]
+	r.quantize[RoundAway-RoundAway][1] = avx2Addresses[177]
+	r.quantize[RoundEven-RoundAway][1] = avx2Addresses[178]
+	r.dequantize[Int8] = avx2Addresses[179]
+	r.addQuantized[RoundEven][Int8] = avx2Addresses[180]
+	r.addQuantized[RoundTwice][Int8] = avx2Addresses[181]
+	r.dequantize[Uint8] = avx2Addresses[182]
+	r.addQuantized[RoundEven][Uint8] = avx2Addresses[183]
+	r.addQuantized[RoundTwice][Uint8] = avx2Addresses[184]
+	r.dequantize[Int16] = avx2Addresses[185]
+	r.addQuantized[RoundEven][Int16] = avx2Addresses[186]
+	r.addQuantized[RoundTwice][Int16] = avx2Addresses[187]
+	r.dequantize[Uint16] = avx2Addresses[188]
+	r.maxOfTaps[0] = avx2Addresses[189]
+	r.maxOfTaps[1] = avx2Addresses[190]
 	return r
 }
 
@@ -229,3 +311,85 @@ func avx2FFTStage2()
 func avx2FFTStage4()
 func avx2FFTStage8()
 func avx2Peak()
+func avx2BytesPeak()
+func avx2WordsPeak()
+func avx2Gather()
+func avx2GatherWords()
+func avx2QuantizeRowsToBytes()
+func avx2QuantizeRowsToWords()
+func avx2BytesDense1x1()
+func avx2BytesDense4x1()
+func avx2BytesDense8x1()
+func avx2BytesDense1x2()
+func avx2BytesDense2x2()
+func avx2BytesDense4x2()
+func avx2BytesDense6x2()
+func avx2BytesDot()
+func avx2WordsDense1x1()
+func avx2WordsDense4x1()
+func avx2WordsDense8x1()
+func avx2WordsDense1x2()
+func avx2WordsDense2x2()
+func avx2WordsDense4x2()
+func avx2WordsDense6x2()
+func avx2WordsDot()
+func avx2FloatsDense1x1()
+func avx2FloatsDense4x1()
+func avx2FloatsDense1x2()
+func avx2FloatsDense3x2()
+func avx2Int8Depthwise1x1()
+func avx2Int8Depthwise4x1()
+func avx2Int8Depthwise1x2()
+func avx2Int8Depthwise4x2()
+func avx2Int8DepthwiseVNNI1x1()
+func avx2Int8DepthwiseVNNI4x1()
+func avx2Int8DepthwiseVNNI1x2()
+func avx2Int8DepthwiseVNNI4x2()
+func avx2Uint8Depthwise1x1()
+func avx2Uint8Depthwise4x1()
+func avx2Uint8Depthwise1x2()
+func avx2Uint8Depthwise4x2()
+func avx2Uint8DepthwiseVNNI1x1()
+func avx2Uint8DepthwiseVNNI4x1()
+func avx2Uint8DepthwiseVNNI1x2()
+func avx2Uint8DepthwiseVNNI4x2()
+func avx2Int16Depthwise1x1()
+func avx2Int16Depthwise4x1()
+func avx2Int16Depthwise1x2()
+func avx2Int16Depthwise4x2()
+func avx2Float32Depthwise1x1()
+func avx2Float32Depthwise4x1()
+func avx2Float32Depthwise1x2()
+func avx2Float32Depthwise4x2()
+func avx2ScaleNoneTo32()
+func avx2ScaleTwiceTo8()
+func avx2ScaleTwiceTo16()
+func avx2ScaleTwiceTo32()
+func avx2ScaleLargeTo8()
+func avx2ScaleLargeTo16()
+func avx2ScaleLargeTo32()
+func avx2ScaleRectifiedTo8()
+func avx2ScaleOnceTo16()
+func avx2ScaleFloat64To8()
+func avx2ScaleFloat64To16()
+func avx2ScaleFloat32To8()
+func avx2ScaleFloat32To16()
+func avx2ScaleIntsToFloats()
+func avx2ScaleFloats()
+func avx2AddOuterProduct()
+func avx2QuantizeRoundAwayTo8()
+func avx2QuantizeRoundEvenTo8()
+func avx2QuantizeRoundAwayTo16()
+func avx2QuantizeRoundEvenTo16()
+func avx2DequantizeInt8()
+func avx2AddInFloatInt8()
+func avx2AddInFixedPointInt8()
+func avx2DequantizeUint8()
+func avx2AddInFloatUint8()
+func avx2AddInFixedPointUint8()
+func avx2DequantizeInt16()
+func avx2AddInFloatInt16()
+func avx2AddInFixedPointInt16()
+func avx2DequantizeUint16()
+func avx2MaxOfTaps32()
+func avx2MaxOfTaps16()

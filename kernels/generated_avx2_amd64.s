@@ -16957,6 +16957,6736 @@ loop1:
 	VZEROUPPER
 	RET
 
+// func avx2BytesPeak()
+// Requires: AVX
+TEXT ·avx2BytesPeak(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+324(SB), Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	MOVQ         (AX), AX
+
+loop1:
+	LONG $0x507de2c4
+	BYTE $0xc8
+	LONG $0x507de2c4
+	BYTE $0xd0
+	LONG $0x507de2c4
+	BYTE $0xd8
+	LONG $0x507de2c4
+	BYTE $0xe0
+	LONG $0x507de2c4
+	BYTE $0xe8
+	LONG $0x507de2c4
+	BYTE $0xf0
+	LONG $0x507de2c4
+	BYTE $0xf8
+	LONG $0x507d62c4
+	BYTE $0xc0
+	LONG $0x507d62c4
+	BYTE $0xc8
+	LONG $0x507d62c4
+	BYTE $0xd0
+	LONG $0x507d62c4
+	BYTE $0xd8
+	LONG $0x507d62c4
+	BYTE $0xe0
+	ADDQ $-1, AX
+	CMPQ AX, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx2WordsPeak()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsPeak(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+324(SB), Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	MOVQ         (AX), AX
+
+loop1:
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y1, Y1
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y2, Y2
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y3, Y3
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y4, Y4
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y5, Y5
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y6, Y6
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y7, Y7
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y8, Y8
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y9, Y9
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y10, Y10
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y11, Y11
+	VPMADDWD Y0, Y0, Y13
+	VPADDD   Y13, Y12, Y12
+	ADDQ     $-1, AX
+	CMPQ     AX, $+0
+	JNE      loop1
+	VZEROUPPER
+	RET
+
+// func avx2Gather()
+// Requires: AVX
+TEXT ·avx2Gather(SB), NOSPLIT, $0
+	MOVQ   intJob_gathering+0(AX), BX
+	MOVQ   intJob_inputs+operand_stride+0(AX), CX
+	MOVQ   gathering_padding+0(BX), DX
+	CMPQ   DX, $+0
+	JLT    skip1
+	VXORPS X0, X0, X0
+	ADDQ   intJob_inputs+0(AX), DX
+	MOVQ   intJob_end+0(AX), SI
+
+loop2:
+	VMOVUPS Y0, (DX)
+	ADDQ    CX, DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop2
+
+skip1:
+	VBROADCASTSS gathering_flip+0(BX), Y0
+	MOVQ         gathering_moves+0(BX), DX
+	MOVQ         intJob_table+operand_stride+0(AX), SI
+	MOVQ         move_size+0(DX), DI
+	CMPQ         DI, $+32
+	JNE          skip4
+
+loop5:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop6:
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop6
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+32
+	JEQ     loop5
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip4:
+	CMPQ DI, $+16
+	JNE  skip7
+
+loop8:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop9:
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), X1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS X1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop9
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+16
+	JEQ     loop8
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip7:
+	CMPQ DI, $+8
+	JNE  skip10
+
+loop11:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop12:
+	MOVQ   (R8), R12
+	VMOVSD (R12)(R9*1), X1
+	VXORPS Y0, Y1, Y1
+	VMOVSD X1, (R10)
+	ADDQ   SI, R8
+	ADDQ   CX, R10
+	ADDQ   $-1, R11
+	CMPQ   R11, $+0
+	JNE    loop12
+	ADDQ   $+32, DX
+	MOVQ   move_size+0(DX), DI
+	CMPQ   DI, $+8
+	JEQ    loop11
+	CMPQ   DI, $+0
+	JEQ    done3
+
+skip10:
+	CMPQ DI, $+4
+	JNE  skip13
+
+loop14:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop15:
+	MOVQ   (R8), R12
+	VMOVSS (R12)(R9*1), X1
+	VXORPS Y0, Y1, Y1
+	VMOVSS X1, (R10)
+	ADDQ   SI, R8
+	ADDQ   CX, R10
+	ADDQ   $-1, R11
+	CMPQ   R11, $+0
+	JNE    loop15
+	ADDQ   $+32, DX
+	MOVQ   move_size+0(DX), DI
+	CMPQ   DI, $+4
+	JEQ    loop14
+	CMPQ   DI, $+0
+	JEQ    done3
+
+skip13:
+	CMPQ DI, $+2
+	JNE  skip16
+
+loop17:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop18:
+	MOVQ    (R8), R12
+	MOVWQZX (R12)(R9*1), R12
+	MOVWQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVW    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop18
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+2
+	JEQ     loop17
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip16:
+	CMPQ DI, $+1
+	JNE  skip19
+
+loop20:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop21:
+	MOVQ    (R8), R12
+	MOVBQZX (R12)(R9*1), R12
+	MOVBQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVB    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop21
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+1
+	JEQ     loop20
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip19:
+done3:
+	VZEROUPPER
+	RET
+
+// func avx2GatherWords()
+// Requires: AVX, AVX2
+TEXT ·avx2GatherWords(SB), NOSPLIT, $0
+	MOVQ   intJob_gathering+0(AX), BX
+	MOVQ   intJob_inputs+operand_stride+0(AX), CX
+	MOVQ   gathering_padding+0(BX), DX
+	CMPQ   DX, $+0
+	JLT    skip1
+	VXORPS X0, X0, X0
+	ADDQ   intJob_inputs+0(AX), DX
+	MOVQ   intJob_end+0(AX), SI
+
+loop2:
+	VMOVUPS Y0, (DX)
+	ADDQ    CX, DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop2
+
+skip1:
+	VBROADCASTSS gathering_flip+0(BX), Y0
+	MOVQ         gathering_moves+0(BX), DX
+	MOVQ         intJob_table+operand_stride+0(AX), SI
+	MOVQ         move_size+0(DX), DI
+	CMPQ         DI, $+16
+	JNE          skip4
+
+loop5:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop6:
+	MOVQ      (R8), R12
+	VMOVUPS   (R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop6
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+16
+	JEQ       loop5
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip4:
+	CMPQ DI, $+8
+	JNE  skip7
+
+loop8:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop9:
+	MOVQ      (R8), R12
+	VMOVSD    (R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   X1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop9
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+8
+	JEQ       loop8
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip7:
+	CMPQ DI, $+4
+	JNE  skip10
+
+loop11:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop12:
+	MOVQ      (R8), R12
+	VMOVSS    (R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVSD    X1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop12
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+4
+	JEQ       loop11
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip10:
+	CMPQ DI, $+1
+	JNE  skip13
+
+loop14:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop15:
+	MOVQ    (R8), R12
+	MOVBQZX (R12)(R9*1), R12
+	MOVBQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVW    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop15
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+1
+	JEQ     loop14
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip13:
+done3:
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeRowsToBytes()
+// Requires: AVX, AVX2
+TEXT ·avx2QuantizeRowsToBytes(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+328(SB), Y0
+	VBROADCASTSS constants<>+332(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y2
+	MOVQ         convertJob_a+0(AX), BX
+	MOVQ         convertJob_b+0(AX), CX
+	MOVQ         convertJob_cols+0(AX), DX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y6
+	VMOVUPS      constants<>+352(SB), Y7
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop1:
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   $+0, DI
+
+loop2:
+	VMOVUPS      (BX)(DI*4), Y11
+	VMINPS       Y8, Y11, Y8
+	VMAXPS       Y9, Y11, Y9
+	VSUBPS       Y11, Y11, Y11
+	VORPS        Y11, Y10, Y10
+	ADDQ         $+8, DI
+	CMPQ         DI, DX
+	JLT          loop2
+	VPERMILPS    $0xb1, Y8, Y11
+	VMINPS       Y8, Y11, Y8
+	VPERMILPS    $0x4e, Y8, Y11
+	VMINPS       Y8, Y11, Y8
+	VPERMPD      $0x4e, Y8, Y11
+	VMINPS       Y8, Y11, Y8
+	VPERMILPS    $0xb1, Y9, Y11
+	VMAXPS       Y9, Y11, Y9
+	VPERMILPS    $0x4e, Y9, Y11
+	VMAXPS       Y9, Y11, Y9
+	VPERMPD      $0x4e, Y9, Y11
+	VMAXPS       Y9, Y11, Y9
+	VMULPS       Y0, Y9, Y9
+	VMULPS       Y0, Y8, Y11
+	VSUBPS       Y11, Y9, Y9
+	VMAXPS       Y9, Y1, Y9
+	VDIVPS       Y9, Y2, Y11
+	VMULPS       Y11, Y8, Y8
+	VCVTPS2DQ    Y8, Y8
+	VPERMILPS    $0xb1, Y10, Y12
+	VORPS        Y12, Y10, Y10
+	VPERMILPS    $0x4e, Y10, Y12
+	VORPS        Y12, Y10, Y10
+	VPERMPD      $0x4e, Y10, Y12
+	VORPS        Y12, Y10, Y10
+	VADDPS       Y10, Y9, Y9
+	VMOVSS       X9, rowTerms_scale+0(CX)
+	VBROADCASTSS convertJob_zero+0(AX), Y9
+	VPSUBD       Y8, Y9, Y9
+	VMOVSS       X9, rowTerms_zero+0(CX)
+	MOVQ         $+0, DI
+
+loop3:
+	VMOVUPS   (BX)(DI*4), Y9
+	VMULPS    Y11, Y9, Y9
+	VCVTPS2DQ Y9, Y9
+	VPSUBD    Y8, Y9, Y9
+	VPACKSSDW Y9, Y9, Y9
+	VPADDSW   Y5, Y9, Y9
+	VPACKSSWB Y9, Y9, Y9
+	VPMAXSB   Y3, Y9, Y9
+	VPMINSB   Y4, Y9, Y9
+	VXORPS    Y6, Y9, Y9
+	VPERMPS   Y9, Y7, Y9
+	VMOVSD    X9, (BX)(DI*1)
+	ADDQ      $+8, DI
+	CMPQ      DI, DX
+	JLT       loop3
+	ADDQ      convertJob_a+operand_stride+0(AX), BX
+	ADDQ      convertJob_b+operand_stride+0(AX), CX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeRowsToWords()
+// Requires: AVX, AVX2
+TEXT ·avx2QuantizeRowsToWords(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+328(SB), Y0
+	VBROADCASTSS constants<>+332(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y2
+	MOVQ         convertJob_a+0(AX), BX
+	MOVQ         convertJob_b+0(AX), CX
+	MOVQ         convertJob_cols+0(AX), DX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y6
+	VMOVUPS      constants<>+384(SB), Y7
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop1:
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   $+0, DI
+
+loop2:
+	VMOVUPS      (BX)(DI*4), Y11
+	VMINPS       Y8, Y11, Y8
+	VMAXPS       Y9, Y11, Y9
+	VSUBPS       Y11, Y11, Y11
+	VORPS        Y11, Y10, Y10
+	ADDQ         $+8, DI
+	CMPQ         DI, DX
+	JLT          loop2
+	VPERMILPS    $0xb1, Y8, Y11
+	VMINPS       Y8, Y11, Y8
+	VPERMILPS    $0x4e, Y8, Y11
+	VMINPS       Y8, Y11, Y8
+	VPERMPD      $0x4e, Y8, Y11
+	VMINPS       Y8, Y11, Y8
+	VPERMILPS    $0xb1, Y9, Y11
+	VMAXPS       Y9, Y11, Y9
+	VPERMILPS    $0x4e, Y9, Y11
+	VMAXPS       Y9, Y11, Y9
+	VPERMPD      $0x4e, Y9, Y11
+	VMAXPS       Y9, Y11, Y9
+	VMULPS       Y0, Y9, Y9
+	VMULPS       Y0, Y8, Y11
+	VSUBPS       Y11, Y9, Y9
+	VMAXPS       Y9, Y1, Y9
+	VDIVPS       Y9, Y2, Y11
+	VMULPS       Y11, Y8, Y8
+	VCVTPS2DQ    Y8, Y8
+	VPERMILPS    $0xb1, Y10, Y12
+	VORPS        Y12, Y10, Y10
+	VPERMILPS    $0x4e, Y10, Y12
+	VORPS        Y12, Y10, Y10
+	VPERMPD      $0x4e, Y10, Y12
+	VORPS        Y12, Y10, Y10
+	VADDPS       Y10, Y9, Y9
+	VMOVSS       X9, rowTerms_scale+0(CX)
+	VBROADCASTSS convertJob_zero+0(AX), Y9
+	VPSUBD       Y8, Y9, Y9
+	VMOVSS       X9, rowTerms_zero+0(CX)
+	MOVQ         $+0, DI
+
+loop3:
+	VMOVUPS   (BX)(DI*4), Y9
+	VMULPS    Y11, Y9, Y9
+	VCVTPS2DQ Y9, Y9
+	VPSUBD    Y8, Y9, Y9
+	VPMAXSD   Y3, Y9, Y9
+	VPMINSD   Y4, Y9, Y9
+	VPADDD    Y5, Y9, Y9
+	VPACKSSDW Y9, Y9, Y9
+	VXORPS    Y6, Y9, Y9
+	VPERMPS   Y9, Y7, Y9
+	VMOVUPS   X9, (BX)(DI*2)
+	ADDQ      $+8, DI
+	CMPQ      DI, DX
+	JLT       loop3
+	ADDQ      convertJob_a+operand_stride+0(AX), BX
+	ADDQ      convertJob_b+operand_stride+0(AX), CX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2BytesDense1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (DX), Y2
+	VBROADCASTSS (CX)(SI*1), Y3
+	LONG         $0x5065e2c4
+	BYTE         $0xc2
+	VMOVUPS      32(DX), Y2
+	VBROADCASTSS 4(CX)(SI*1), Y3
+	LONG         $0x5065e2c4
+	BYTE         $0xca
+	ADDQ         $+64, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y1, Y0, Y0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2BytesDense4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VMOVUPS      (R8), Y8
+	VBROADCASTSS (CX)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xc0
+	VBROADCASTSS (DX)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xc8
+	VBROADCASTSS (SI)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xd0
+	VBROADCASTSS (DI)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xd8
+	VMOVUPS      32(R8), Y8
+	VBROADCASTSS 4(CX)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xe0
+	VBROADCASTSS 4(DX)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xe8
+	VBROADCASTSS 4(SI)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xf0
+	VBROADCASTSS 4(DI)(R9*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xf8
+	ADDQ         $+64, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y7, Y3, Y3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense8x1()
+// Requires: AVX
+TEXT ·avx2BytesDense8x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    R9, R10
+	ADDQ    intJob_inputs+operand_stride+0(AX), R10
+	MOVQ    R10, R11
+	ADDQ    intJob_inputs+operand_stride+0(AX), R11
+	MOVQ    intPanel_weights+0(BX), R12
+	MOVQ    intPanel_start+0(BX), R13
+
+loop2:
+	VMOVUPS      (R12), Y8
+	VBROADCASTSS (CX)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xc0
+	VBROADCASTSS (DX)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xc8
+	VBROADCASTSS (SI)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xd0
+	VBROADCASTSS (DI)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xd8
+	VBROADCASTSS (R8)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xe0
+	VBROADCASTSS (R9)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xe8
+	VBROADCASTSS (R10)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xf0
+	VBROADCASTSS (R11)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xf8
+	VMOVUPS      32(R12), Y8
+	VBROADCASTSS 4(CX)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xc0
+	VBROADCASTSS 4(DX)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xc8
+	VBROADCASTSS 4(SI)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xd0
+	VBROADCASTSS 4(DI)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xd8
+	VBROADCASTSS 4(R8)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xe0
+	VBROADCASTSS 4(R9)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xe8
+	VBROADCASTSS 4(R10)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xf0
+	VBROADCASTSS 4(R11)(R13*1), Y9
+	LONG         $0x5035c2c4
+	BYTE         $0xf8
+	ADDQ         $+64, R12
+	ADDQ         $+8, R13
+	CMPQ         R13, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y4, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y5, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y6, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y7, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+8, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+7, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2BytesDense1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VBROADCASTSS (CX)(SI*1), Y6
+	LONG         $0x504de2c4
+	BYTE         $0xc4
+	LONG         $0x504de2c4
+	BYTE         $0xcd
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      96(DX), Y5
+	VBROADCASTSS 4(CX)(SI*1), Y6
+	LONG         $0x504de2c4
+	BYTE         $0xd4
+	LONG         $0x504de2c4
+	BYTE         $0xdd
+	ADDQ         $+128, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y3, Y1, Y1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense2x2()
+// Requires: AVX, AVX2
+TEXT ·avx2BytesDense2x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    intPanel_weights+0(BX), SI
+	MOVQ    intPanel_start+0(BX), DI
+
+loop2:
+	VMOVUPS      (SI), Y8
+	VMOVUPS      32(SI), Y9
+	VBROADCASTSS (CX)(DI*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xc0
+	LONG         $0x502dc2c4
+	BYTE         $0xd1
+	VBROADCASTSS (DX)(DI*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xc8
+	LONG         $0x502dc2c4
+	BYTE         $0xd9
+	VMOVUPS      64(SI), Y8
+	VMOVUPS      96(SI), Y9
+	VBROADCASTSS 4(CX)(DI*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xe0
+	LONG         $0x502dc2c4
+	BYTE         $0xe9
+	VBROADCASTSS 4(DX)(DI*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xf0
+	LONG         $0x502dc2c4
+	BYTE         $0xf9
+	ADDQ         $+128, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y7, Y3, Y3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y2, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y3, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense4x2()
+// Requires: AVX
+TEXT ·avx2BytesDense4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVUPS 32(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y9
+	VBROADCASTSS (CX)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xc0
+	LONG         $0x502dc2c4
+	BYTE         $0xe1
+	VBROADCASTSS (DX)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xc8
+	LONG         $0x502dc2c4
+	BYTE         $0xe9
+	VBROADCASTSS (SI)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xd0
+	LONG         $0x502dc2c4
+	BYTE         $0xf1
+	VBROADCASTSS (DI)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xd8
+	LONG         $0x502dc2c4
+	BYTE         $0xf9
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y9
+	VBROADCASTSS 4(CX)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xc0
+	LONG         $0x502dc2c4
+	BYTE         $0xe1
+	VBROADCASTSS 4(DX)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xc8
+	LONG         $0x502dc2c4
+	BYTE         $0xe9
+	VBROADCASTSS 4(SI)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xd0
+	LONG         $0x502dc2c4
+	BYTE         $0xf1
+	VBROADCASTSS 4(DI)(R9*1), Y10
+	LONG         $0x502dc2c4
+	BYTE         $0xd8
+	LONG         $0x502dc2c4
+	BYTE         $0xf9
+	ADDQ         $+128, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y4, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y5, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y6, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y7, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDense6x2()
+// Requires: AVX
+TEXT ·avx2BytesDense6x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVUPS 32(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
+	VMOVAPS Y6, Y9
+	VMOVAPS Y6, Y10
+	VMOVAPS Y6, Y11
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    intPanel_weights+0(BX), R10
+	MOVQ    intPanel_start+0(BX), R11
+
+loop2:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (CX)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xf5
+	VBROADCASTSS (DX)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xcc
+	LONG         $0x500dc2c4
+	BYTE         $0xfd
+	VBROADCASTSS (SI)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xd4
+	LONG         $0x500d42c4
+	BYTE         $0xc5
+	VBROADCASTSS (DI)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xdc
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS (R8)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500d42c4
+	BYTE         $0xd5
+	VBROADCASTSS (R9)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xec
+	LONG         $0x500d42c4
+	BYTE         $0xdd
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VBROADCASTSS 4(CX)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xc4
+	LONG         $0x500dc2c4
+	BYTE         $0xf5
+	VBROADCASTSS 4(DX)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xcc
+	LONG         $0x500dc2c4
+	BYTE         $0xfd
+	VBROADCASTSS 4(SI)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xd4
+	LONG         $0x500d42c4
+	BYTE         $0xc5
+	VBROADCASTSS 4(DI)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xdc
+	LONG         $0x500d42c4
+	BYTE         $0xcd
+	VBROADCASTSS 4(R8)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xe4
+	LONG         $0x500d42c4
+	BYTE         $0xd5
+	VBROADCASTSS 4(R9)(R11*1), Y14
+	LONG         $0x500dc2c4
+	BYTE         $0xec
+	LONG         $0x500d42c4
+	BYTE         $0xdd
+	ADDQ         $+128, R10
+	ADDQ         $+8, R11
+	CMPQ         R11, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y6, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y7, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y9, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y10, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y5, (CX)
+	VMOVUPS      Y11, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+6, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+5, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2BytesDot()
+// Requires: AVX, AVX2
+TEXT ·avx2BytesDot(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	VXORPS X0, X0, X0
+	MOVQ   intJob_row+0(AX), CX
+	IMULQ  intJob_inputs+operand_stride+0(AX), CX
+	ADDQ   intJob_inputs+0(AX), CX
+	MOVQ   intPanel_weights+0(BX), DX
+	MOVQ   intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (CX)(SI*1), Y1
+	VMOVUPS      (DX), Y2
+	LONG         $0x5075e2c4
+	BYTE         $0xc2
+	ADDQ         $+32, DX
+	ADDQ         $+32, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPERMILPS    $0xb1, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMPD      $0x4e, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	MOVQ         intPanel_bias+0(BX), CX
+	VBROADCASTSS (CX), Y1
+	VPADDD       Y1, Y0, Y0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVSS       X0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVSXBW    (DX), Y2
+	VBROADCASTSS (CX)(SI*1), Y3
+	VPMADDWD     Y2, Y3, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMOVSXBW    16(DX), Y2
+	VBROADCASTSS 4(CX)(SI*1), Y3
+	VPMADDWD     Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $+32, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y1, Y0, Y0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVSXBW    (R8), Y8
+	VBROADCASTSS (CX)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (DX)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (SI)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (DI)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMOVSXBW    16(R8), Y8
+	VBROADCASTSS 4(CX)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS 4(DX)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS 4(SI)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VBROADCASTSS 4(DI)(R9*1), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $+32, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y7, Y3, Y3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense8x1()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense8x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    R9, R10
+	ADDQ    intJob_inputs+operand_stride+0(AX), R10
+	MOVQ    R10, R11
+	ADDQ    intJob_inputs+operand_stride+0(AX), R11
+	MOVQ    intPanel_weights+0(BX), R12
+	MOVQ    intPanel_start+0(BX), R13
+
+loop2:
+	VPMOVSXBW    (R12), Y8
+	VBROADCASTSS (CX)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (DX)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (SI)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (DI)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (R8)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (R9)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R10)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VBROADCASTSS (R11)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPMOVSXBW    16(R12), Y8
+	VBROADCASTSS 4(CX)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS 4(DX)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS 4(SI)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS 4(DI)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS 4(R8)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS 4(R9)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS 4(R10)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VBROADCASTSS 4(R11)(R13*1), Y9
+	VPMADDWD     Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $+32, R12
+	ADDQ         $+8, R13
+	CMPQ         R13, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y4, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y5, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y6, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y7, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+8, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+7, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVSXBW    (DX), Y4
+	VPMOVSXBW    16(DX), Y5
+	VBROADCASTSS (CX)(SI*1), Y6
+	VPMADDWD     Y4, Y6, Y4
+	VPADDD       Y4, Y0, Y0
+	VPMADDWD     Y5, Y6, Y4
+	VPADDD       Y4, Y1, Y1
+	VPMOVSXBW    32(DX), Y4
+	VPMOVSXBW    48(DX), Y5
+	VBROADCASTSS 4(CX)(SI*1), Y6
+	VPMADDWD     Y4, Y6, Y4
+	VPADDD       Y4, Y2, Y2
+	VPMADDWD     Y5, Y6, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         $+64, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y3, Y1, Y1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense2x2()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense2x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    intPanel_weights+0(BX), SI
+	MOVQ    intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVSXBW    (SI), Y8
+	VPMOVSXBW    16(SI), Y9
+	VBROADCASTSS (CX)(DI*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS (DX)(DI*1), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y1, Y1
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMOVSXBW    32(SI), Y8
+	VPMOVSXBW    48(SI), Y9
+	VBROADCASTSS 4(CX)(DI*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS 4(DX)(DI*1), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $+64, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y1, Y1
+	VPADDD       Y7, Y3, Y3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y2, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y3, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense4x2()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVUPS 32(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVSXBW    (R8), Y8
+	VPMOVSXBW    16(R8), Y9
+	VBROADCASTSS (CX)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS (DX)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (SI)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS (DI)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	VPMOVSXBW    32(R8), Y8
+	VPMOVSXBW    48(R8), Y9
+	VBROADCASTSS 4(CX)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS 4(DX)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS 4(SI)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS 4(DI)(R9*1), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $+64, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y4, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y5, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y6, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y7, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDense6x2()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDense6x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVUPS 32(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
+	VMOVAPS Y6, Y9
+	VMOVAPS Y6, Y10
+	VMOVAPS Y6, Y11
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    intPanel_weights+0(BX), R10
+	MOVQ    intPanel_start+0(BX), R11
+
+loop2:
+	VPMOVSXBW    (R10), Y12
+	VPMOVSXBW    16(R10), Y13
+	VBROADCASTSS (CX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS (DX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (SI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS (DI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R8)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS (R9)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	VPMOVSXBW    32(R10), Y12
+	VPMOVSXBW    48(R10), Y13
+	VBROADCASTSS 4(CX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS 4(DX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS 4(SI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS 4(DI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS 4(R8)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS 4(R9)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $+64, R10
+	ADDQ         $+8, R11
+	CMPQ         R11, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y6, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y7, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y8, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y9, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y10, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y5, (CX)
+	VMOVUPS      Y11, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+6, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+5, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2WordsDot()
+// Requires: AVX, AVX2
+TEXT ·avx2WordsDot(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	VXORPS X0, X0, X0
+	MOVQ   intJob_row+0(AX), CX
+	IMULQ  intJob_inputs+operand_stride+0(AX), CX
+	ADDQ   intJob_inputs+0(AX), CX
+	MOVQ   intPanel_weights+0(BX), DX
+	MOVQ   intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (CX)(SI*1), Y1
+	VPMOVSXBW    (DX), Y2
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $+16, DX
+	ADDQ         $+32, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPERMILPS    $0xb1, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	VPERMPD      $0x4e, Y0, Y1
+	VPADDD       Y1, Y0, Y0
+	MOVQ         intPanel_bias+0(BX), CX
+	VBROADCASTSS (CX), Y1
+	VPADDD       Y1, Y0, Y0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVSS       X0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2FloatsDense1x1()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2FloatsDense1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_inputs+operand_stride+0(AX), DX
+	ADDQ    intJob_inputs+0(AX), DX
+	MOVQ    intPanel_weights+0(BX), SI
+	MOVQ    intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVZXBD    (SI), Y2
+	VPMOVZXBD    (CX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS (DX)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VPMOVZXBD    8(SI), Y2
+	VPMOVZXBD    (CX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS 4(DX)(DI*1), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+16, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Y1, Y0, Y0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2FloatsDense4x1()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2FloatsDense4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_inputs+operand_stride+0(AX), DX
+	ADDQ    intJob_inputs+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    intPanel_weights+0(BX), R9
+	MOVQ    intPanel_start+0(BX), R10
+
+loop2:
+	VPMOVZXBD    (R9), Y8
+	VPMOVZXBD    (CX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS (DX)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VBROADCASTSS (SI)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VBROADCASTSS (DI)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (R8)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VPMOVZXBD    8(R9), Y8
+	VPMOVZXBD    (CX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS 4(DX)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VBROADCASTSS 4(SI)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VBROADCASTSS 4(DI)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VBROADCASTSS 4(R8)(R10*1), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         $+16, R9
+	ADDQ         $+8, R10
+	CMPQ         R10, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y3, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2FloatsDense1x2()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2FloatsDense1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_inputs+operand_stride+0(AX), DX
+	ADDQ    intJob_inputs+0(AX), DX
+	MOVQ    intPanel_weights+0(BX), SI
+	MOVQ    intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVZXBD    (SI), Y4
+	VPMOVZXBD    (CX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPMOVZXBD    8(SI), Y5
+	VPMOVZXBD    8(CX), Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS (DX)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VPMOVZXBD    16(SI), Y4
+	VPMOVZXBD    (CX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPMOVZXBD    24(SI), Y5
+	VPMOVZXBD    8(CX), Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS 4(DX)(DI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $+32, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2FloatsDense3x2()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2FloatsDense3x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVUPS 32(CX), Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_inputs+operand_stride+0(AX), DX
+	ADDQ    intJob_inputs+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVZXBD    (R8), Y12
+	VPMOVZXBD    (CX), Y13
+	VPSUBD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VPMOVZXBD    8(R8), Y13
+	VPMOVZXBD    8(CX), Y14
+	VPSUBD       Y14, Y13, Y13
+	VCVTDQ2PS    Y13, Y13
+	VBROADCASTSS (DX)(R9*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (SI)(R9*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y13, Y4
+	VBROADCASTSS (DI)(R9*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y5
+	VPMOVZXBD    16(R8), Y12
+	VPMOVZXBD    (CX), Y13
+	VPSUBD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VPMOVZXBD    24(R8), Y13
+	VPMOVZXBD    8(CX), Y14
+	VPSUBD       Y14, Y13, Y13
+	VCVTDQ2PS    Y13, Y13
+	VBROADCASTSS 4(DX)(R9*1), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 4(SI)(R9*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 4(DI)(R9*1), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $+32, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y9, Y4, Y4
+	VADDPS       Y10, Y2, Y2
+	VADDPS       Y11, Y5, Y5
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y3, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y4, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y5, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+3, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+2, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8Depthwise1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y2
+	VPSUBW    Y1, Y2, Y2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Y3
+	VPMADDWD  Y2, Y3, Y2
+	VPADDD    Y2, Y0, Y0
+	ADDQ      $+8, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8Depthwise4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y5
+	VPSUBW    Y4, Y5, Y5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y0, Y0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y1, Y1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y2, Y2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y5
+	VPADDD    Y5, Y3, Y3
+	ADDQ      $+8, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8Depthwise1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVUPS   32(CX), Y1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y2
+	VPMOVZXBD 8(CX), Y3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	VPSUBW    Y2, Y4, Y4
+	VPSUBW    Y3, Y5, Y5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Y6
+	VPMADDWD  Y4, Y6, Y4
+	VPADDD    Y4, Y0, Y0
+	VPMOVSXBD 8(R9), Y4
+	VPMADDWD  Y5, Y4, Y4
+	VPADDD    Y4, Y1, Y1
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8Depthwise4x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	VMOVUPS   32(CX), Y4
+	VMOVAPS   Y4, Y5
+	VMOVAPS   Y4, Y6
+	VMOVAPS   Y4, Y7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y8
+	VPMOVZXBD 8(CX), Y9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y10
+	VPMOVZXBD 8(R9), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y0, Y0
+	VPMOVSXBD 8(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y4, Y4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y1, Y1
+	VPMOVSXBD 8(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y5, Y5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y2, Y2
+	VPMOVSXBD 8(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y6, Y6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y10
+	VPADDD    Y10, Y3, Y3
+	VPMOVSXBD 8(R12), Y10
+	VPMADDWD  Y11, Y10, Y10
+	VPADDD    Y10, Y7, Y7
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y4, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y5, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y7, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8DepthwiseVNNI1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8DepthwiseVNNI1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y2
+	VPSUBW    Y1, Y2, Y2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Y3
+	LONG      $0x5265e2c4
+	BYTE      $0xc2
+	ADDQ      $+8, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8DepthwiseVNNI4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8DepthwiseVNNI4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y5
+	VPSUBW    Y4, Y5, Y5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xc5
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xcd
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xd5
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xdd
+	ADDQ      $+8, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8DepthwiseVNNI1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8DepthwiseVNNI1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVUPS   32(CX), Y1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y2
+	VPMOVZXBD 8(CX), Y3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	VPSUBW    Y2, Y4, Y4
+	VPSUBW    Y3, Y5, Y5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xc4
+	VPMOVSXBD 8(R9), Y4
+	LONG      $0x525de2c4
+	BYTE      $0xcd
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int8DepthwiseVNNI4x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Int8DepthwiseVNNI4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	VMOVUPS   32(CX), Y4
+	VMOVAPS   Y4, Y5
+	VMOVAPS   Y4, Y6
+	VMOVAPS   Y4, Y7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y8
+	VPMOVZXBD 8(CX), Y9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y10
+	VPMOVZXBD 8(R9), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xc2
+	VPMOVSXBD 8(R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xe3
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xca
+	VPMOVSXBD 8(R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xeb
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xd2
+	VPMOVSXBD 8(R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xf3
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xda
+	VPMOVSXBD 8(R12), Y10
+	LONG      $0x522dc2c4
+	BYTE      $0xfb
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y4, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y5, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y7, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8Depthwise1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y2
+	VPSUBW    Y1, Y2, Y2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Y3
+	VPMADDWD  Y2, Y3, Y2
+	VPADDD    Y2, Y0, Y0
+	ADDQ      $+8, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8Depthwise4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y5
+	VPSUBW    Y4, Y5, Y5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y0, Y0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y1, Y1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y2, Y2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	VPMADDWD  Y5, Y6, Y5
+	VPADDD    Y5, Y3, Y3
+	ADDQ      $+8, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8Depthwise1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVUPS   32(CX), Y1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y2
+	VPMOVZXBD 8(CX), Y3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	VPSUBW    Y2, Y4, Y4
+	VPSUBW    Y3, Y5, Y5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Y6
+	VPMADDWD  Y4, Y6, Y4
+	VPADDD    Y4, Y0, Y0
+	VPMOVZXBD 8(R9), Y4
+	VPMADDWD  Y5, Y4, Y4
+	VPADDD    Y4, Y1, Y1
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8Depthwise4x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	VMOVUPS   32(CX), Y4
+	VMOVAPS   Y4, Y5
+	VMOVAPS   Y4, Y6
+	VMOVAPS   Y4, Y7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y8
+	VPMOVZXBD 8(CX), Y9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y10
+	VPMOVZXBD 8(R9), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y0, Y0
+	VPMOVZXBD 8(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y4, Y4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y1, Y1
+	VPMOVZXBD 8(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y5, Y5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y2, Y2
+	VPMOVZXBD 8(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y6, Y6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	VPMADDWD  Y10, Y12, Y10
+	VPADDD    Y10, Y3, Y3
+	VPMOVZXBD 8(R12), Y10
+	VPMADDWD  Y11, Y10, Y10
+	VPADDD    Y10, Y7, Y7
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y4, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y5, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y7, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8DepthwiseVNNI1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8DepthwiseVNNI1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y2
+	VPSUBW    Y1, Y2, Y2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Y3
+	LONG      $0x5265e2c4
+	BYTE      $0xc2
+	ADDQ      $+8, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8DepthwiseVNNI4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8DepthwiseVNNI4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y5
+	VPSUBW    Y4, Y5, Y5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xc5
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xcd
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xd5
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xdd
+	ADDQ      $+8, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8DepthwiseVNNI1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8DepthwiseVNNI1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVUPS   32(CX), Y1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y2
+	VPMOVZXBD 8(CX), Y3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	VPSUBW    Y2, Y4, Y4
+	VPSUBW    Y3, Y5, Y5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xc4
+	VPMOVZXBD 8(R9), Y4
+	LONG      $0x525de2c4
+	BYTE      $0xcd
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Uint8DepthwiseVNNI4x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Uint8DepthwiseVNNI4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	VMOVUPS   32(CX), Y4
+	VMOVAPS   Y4, Y5
+	VMOVAPS   Y4, Y6
+	VMOVAPS   Y4, Y7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y8
+	VPMOVZXBD 8(CX), Y9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y10
+	VPMOVZXBD 8(R9), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xc2
+	VPMOVZXBD 8(R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xe3
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xca
+	VPMOVZXBD 8(R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xeb
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xd2
+	VPMOVZXBD 8(R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xf3
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xda
+	VPMOVZXBD 8(R12), Y10
+	LONG      $0x522dc2c4
+	BYTE      $0xfb
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y4, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y5, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y7, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int16Depthwise1x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Int16Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y2
+	VPSUBW    Y1, Y2, Y2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXWD (R9), Y3
+	VPMADDWD  Y2, Y3, Y2
+	VPADDD    Y2, Y0, Y0
+	ADDQ      $+8, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int16Depthwise4x1()
+// Requires: AVX, AVX2
+TEXT ·avx2Int16Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y5
+	VPSUBW    Y4, Y5, Y5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y0, Y0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y1, Y1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y6
+	VPMADDWD  Y5, Y6, Y6
+	VPADDD    Y6, Y2, Y2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y6
+	VPMADDWD  Y5, Y6, Y5
+	VPADDD    Y5, Y3, Y3
+	ADDQ      $+8, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int16Depthwise1x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Int16Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVUPS   32(CX), Y1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y2
+	VPMOVZXBD 8(CX), Y3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	VPSUBW    Y2, Y4, Y4
+	VPSUBW    Y3, Y5, Y5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXWD (R9), Y6
+	VPMADDWD  Y4, Y6, Y4
+	VPADDD    Y4, Y0, Y0
+	VPMOVSXWD 16(R9), Y4
+	VPMADDWD  Y5, Y4, Y4
+	VPADDD    Y4, Y1, Y1
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y1, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Int16Depthwise4x2()
+// Requires: AVX, AVX2
+TEXT ·avx2Int16Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Y0
+	VMOVAPS   Y0, Y1
+	VMOVAPS   Y0, Y2
+	VMOVAPS   Y0, Y3
+	VMOVUPS   32(CX), Y4
+	VMOVAPS   Y4, Y5
+	VMOVAPS   Y4, Y6
+	VMOVAPS   Y4, Y7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Y8
+	VPMOVZXBD 8(CX), Y9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Y10
+	VPMOVZXBD 8(R9), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y0, Y0
+	VPMOVSXWD 16(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y4, Y4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y1, Y1
+	VPMOVSXWD 16(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y5, Y5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y12
+	VPMADDWD  Y10, Y12, Y12
+	VPADDD    Y12, Y2, Y2
+	VPMOVSXWD 16(R12), Y12
+	VPMADDWD  Y11, Y12, Y12
+	VPADDD    Y12, Y6, Y6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Y12
+	VPMADDWD  Y10, Y12, Y10
+	VPADDD    Y10, Y3, Y3
+	VPMOVSXWD 16(R12), Y10
+	VPMADDWD  Y11, Y10, Y10
+	VPADDD    Y10, Y7, Y7
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Y0, (CX)
+	VMOVUPS   Y4, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y1, (CX)
+	VMOVUPS   Y5, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y2, (CX)
+	VMOVUPS   Y6, 32(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Y3, (CX)
+	VMOVUPS   Y7, 32(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx2Float32Depthwise1x1()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Float32Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_table+operand_stride+0(AX), DX
+	ADDQ    intJob_table+0(AX), DX
+	MOVQ    intJob_table+operand_stride+0(AX), SI
+	MOVQ    intPanel_weights+0(BX), DI
+	MOVQ    intPanel_start+0(BX), R8
+	MOVQ    $+0, R9
+
+loop2:
+	VPMOVZXBD   (DI), Y1
+	VPMOVZXBD   (CX), Y2
+	VPSUBD      Y2, Y1, Y1
+	VCVTDQ2PS   Y1, Y1
+	MOVQ        (DX)(R9*1), R10
+	ADDQ        R8, R10
+	VMOVUPS     (R10), Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        $+8, DI
+	ADDQ        $+8, R9
+	CMPQ        R9, SI
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Y0, (CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+1, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+0, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx2Float32Depthwise4x1()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Float32Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_table+operand_stride+0(AX), DX
+	ADDQ    intJob_table+0(AX), DX
+	MOVQ    intJob_table+operand_stride+0(AX), SI
+	MOVQ    DX, DI
+	ADDQ    SI, DI
+	MOVQ    DI, R8
+	ADDQ    SI, R8
+	MOVQ    R8, R9
+	ADDQ    SI, R9
+	MOVQ    intPanel_weights+0(BX), R10
+	MOVQ    intPanel_start+0(BX), R11
+	MOVQ    $+0, R12
+
+loop2:
+	VPMOVZXBD   (R10), Y4
+	VPMOVZXBD   (CX), Y5
+	VPSUBD      Y5, Y4, Y4
+	VCVTDQ2PS   Y4, Y4
+	MOVQ        (DX)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y5
+	VFMADD231PS Y5, Y4, Y0
+	MOVQ        (DI)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y5
+	VFMADD231PS Y5, Y4, Y1
+	MOVQ        (R8)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y5
+	VFMADD231PS Y5, Y4, Y2
+	MOVQ        (R9)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+8, R10
+	ADDQ        $+8, R12
+	CMPQ        R12, SI
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Y0, (CX)
+	ADDQ        DX, CX
+	VMOVUPS     Y1, (CX)
+	ADDQ        DX, CX
+	VMOVUPS     Y2, (CX)
+	ADDQ        DX, CX
+	VMOVUPS     Y3, (CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+4, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+3, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx2Float32Depthwise1x2()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Float32Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_table+operand_stride+0(AX), DX
+	ADDQ    intJob_table+0(AX), DX
+	MOVQ    intJob_table+operand_stride+0(AX), SI
+	MOVQ    intPanel_weights+0(BX), DI
+	MOVQ    intPanel_start+0(BX), R8
+	MOVQ    $+0, R9
+
+loop2:
+	VPMOVZXBD   (DI), Y2
+	VPMOVZXBD   (CX), Y3
+	VPSUBD      Y3, Y2, Y2
+	VCVTDQ2PS   Y2, Y2
+	VPMOVZXBD   8(DI), Y3
+	VPMOVZXBD   8(CX), Y4
+	VPSUBD      Y4, Y3, Y3
+	VCVTDQ2PS   Y3, Y3
+	MOVQ        (DX)(R9*1), R10
+	ADDQ        R8, R10
+	VMOVUPS     (R10), Y4
+	VFMADD231PS Y4, Y2, Y0
+	VMOVUPS     32(R10), Y2
+	VFMADD231PS Y2, Y3, Y1
+	ADDQ        $+16, DI
+	ADDQ        $+8, R9
+	CMPQ        R9, SI
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     Y1, 32(CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+1, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+0, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx2Float32Depthwise4x2()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2Float32Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVUPS 32(CX), Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_table+operand_stride+0(AX), DX
+	ADDQ    intJob_table+0(AX), DX
+	MOVQ    intJob_table+operand_stride+0(AX), SI
+	MOVQ    DX, DI
+	ADDQ    SI, DI
+	MOVQ    DI, R8
+	ADDQ    SI, R8
+	MOVQ    R8, R9
+	ADDQ    SI, R9
+	MOVQ    intPanel_weights+0(BX), R10
+	MOVQ    intPanel_start+0(BX), R11
+	MOVQ    $+0, R12
+
+loop2:
+	VPMOVZXBD   (R10), Y8
+	VPMOVZXBD   (CX), Y9
+	VPSUBD      Y9, Y8, Y8
+	VCVTDQ2PS   Y8, Y8
+	VPMOVZXBD   8(R10), Y9
+	VPMOVZXBD   8(CX), Y10
+	VPSUBD      Y10, Y9, Y9
+	VCVTDQ2PS   Y9, Y9
+	MOVQ        (DX)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y10
+	VFMADD231PS Y10, Y8, Y0
+	VMOVUPS     32(R13), Y10
+	VFMADD231PS Y10, Y9, Y4
+	MOVQ        (DI)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y10
+	VFMADD231PS Y10, Y8, Y1
+	VMOVUPS     32(R13), Y10
+	VFMADD231PS Y10, Y9, Y5
+	MOVQ        (R8)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y10
+	VFMADD231PS Y10, Y8, Y2
+	VMOVUPS     32(R13), Y10
+	VFMADD231PS Y10, Y9, Y6
+	MOVQ        (R9)(R12*1), R13
+	ADDQ        R11, R13
+	VMOVUPS     (R13), Y10
+	VFMADD231PS Y10, Y8, Y3
+	VMOVUPS     32(R13), Y8
+	VFMADD231PS Y8, Y9, Y7
+	ADDQ        $+16, R10
+	ADDQ        $+8, R12
+	CMPQ        R12, SI
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     Y4, 32(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Y1, (CX)
+	VMOVUPS     Y5, 32(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Y2, (CX)
+	VMOVUPS     Y6, 32(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y7, 32(CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+4, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+3, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx2ScaleNoneTo32()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleNoneTo32(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS (DX), Y3
+	VPMAXSD Y0, Y3, Y3
+	VPMINSD Y1, Y3, Y3
+	VPADDD  Y2, Y3, Y3
+	VMOVUPS Y3, (CX)
+	ADDQ    convertJob_dst+operand_stride+0(AX), CX
+	ADDQ    convertJob_a+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop4
+	ADDQ    $+8, BX
+	CMPQ    BX, convertJob_cols+0(AX)
+	JLT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleTwiceTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleTwiceTo8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+352(SB), Y4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_multipliers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*1), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop3:
+	VMOVUPS    (R9), Y5
+	VMOVUPS    (DX)(BX*4), Y6
+	VPUNPCKLDQ Y6, Y6, Y7
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPUNPCKLDQ Y5, Y5, Y8
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPMULDQ    Y7, Y8, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VANDPS     constants<>+448(SB), Y8, Y8
+	VPSUBQ     Y8, Y7, Y7
+	VPMULDQ    Y6, Y5, Y6
+	VPADDQ     constants<>+416(SB), Y6, Y6
+	VANDPS     constants<>+448(SB), Y5, Y5
+	VPSUBQ     Y5, Y6, Y6
+	VSHUFPS    $0xdd, Y6, Y7, Y5
+	VMOVUPS    (SI)(BX*4), Y6
+	VPADDD     Y6, Y5, Y5
+	VMOVUPS    (DI)(BX*4), Y6
+	VPSRAVD    Y6, Y5, Y5
+	VMOVUPS    32(R9), Y6
+	VMOVUPS    32(DX)(BX*4), Y7
+	VPUNPCKLDQ Y7, Y7, Y8
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPUNPCKLDQ Y6, Y6, Y9
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPMULDQ    Y8, Y9, Y8
+	VPADDQ     constants<>+416(SB), Y8, Y8
+	VANDPS     constants<>+448(SB), Y9, Y9
+	VPSUBQ     Y9, Y8, Y8
+	VPMULDQ    Y7, Y6, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VANDPS     constants<>+448(SB), Y6, Y6
+	VPSUBQ     Y6, Y7, Y7
+	VSHUFPS    $0xdd, Y7, Y8, Y6
+	VMOVUPS    32(SI)(BX*4), Y7
+	VPADDD     Y7, Y6, Y6
+	VMOVUPS    32(DI)(BX*4), Y7
+	VPSRAVD    Y7, Y6, Y6
+	VMOVUPS    64(R9), Y7
+	VMOVUPS    64(DX)(BX*4), Y8
+	VPUNPCKLDQ Y8, Y8, Y9
+	VPUNPCKHDQ Y8, Y8, Y8
+	VPUNPCKLDQ Y7, Y7, Y10
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPMULDQ    Y9, Y10, Y9
+	VPADDQ     constants<>+416(SB), Y9, Y9
+	VANDPS     constants<>+448(SB), Y10, Y10
+	VPSUBQ     Y10, Y9, Y9
+	VPMULDQ    Y8, Y7, Y8
+	VPADDQ     constants<>+416(SB), Y8, Y8
+	VANDPS     constants<>+448(SB), Y7, Y7
+	VPSUBQ     Y7, Y8, Y8
+	VSHUFPS    $0xdd, Y8, Y9, Y7
+	VMOVUPS    64(SI)(BX*4), Y8
+	VPADDD     Y8, Y7, Y7
+	VMOVUPS    64(DI)(BX*4), Y8
+	VPSRAVD    Y8, Y7, Y7
+	VMOVUPS    96(R9), Y8
+	VMOVUPS    96(DX)(BX*4), Y9
+	VPUNPCKLDQ Y9, Y9, Y10
+	VPUNPCKHDQ Y9, Y9, Y9
+	VPUNPCKLDQ Y8, Y8, Y11
+	VPUNPCKHDQ Y8, Y8, Y8
+	VPMULDQ    Y10, Y11, Y10
+	VPADDQ     constants<>+416(SB), Y10, Y10
+	VANDPS     constants<>+448(SB), Y11, Y11
+	VPSUBQ     Y11, Y10, Y10
+	VPMULDQ    Y9, Y8, Y9
+	VPADDQ     constants<>+416(SB), Y9, Y9
+	VANDPS     constants<>+448(SB), Y8, Y8
+	VPSUBQ     Y8, Y9, Y9
+	VSHUFPS    $0xdd, Y9, Y10, Y8
+	VMOVUPS    96(SI)(BX*4), Y9
+	VPADDD     Y9, Y8, Y8
+	VMOVUPS    96(DI)(BX*4), Y9
+	VPSRAVD    Y9, Y8, Y8
+	VPACKSSDW  Y6, Y5, Y5
+	VPADDSW    Y2, Y5, Y5
+	VPACKSSDW  Y8, Y7, Y6
+	VPADDSW    Y2, Y6, Y6
+	VPACKSSWB  Y6, Y5, Y5
+	VPMAXSB    Y0, Y5, Y5
+	VPMINSB    Y1, Y5, Y5
+	VXORPS     Y3, Y5, Y5
+	VPERMPS    Y5, Y4, Y5
+	VMOVUPS    Y5, (R8)
+	ADDQ       convertJob_dst+operand_stride+0(AX), R8
+	ADDQ       convertJob_a+operand_stride+0(AX), R9
+	ADDQ       $-1, R10
+	CMPQ       R10, $+0
+	JNE        loop3
+	ADDQ       $+32, BX
+	CMPQ       BX, CX
+	JLT        loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop7:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    (CX)(BX*4), Y6
+	VPUNPCKLDQ Y6, Y6, Y7
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPUNPCKLDQ Y5, Y5, Y8
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPMULDQ    Y7, Y8, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VANDPS     constants<>+448(SB), Y8, Y8
+	VPSUBQ     Y8, Y7, Y7
+	VPMULDQ    Y6, Y5, Y6
+	VPADDQ     constants<>+416(SB), Y6, Y6
+	VANDPS     constants<>+448(SB), Y5, Y5
+	VPSUBQ     Y5, Y6, Y6
+	VSHUFPS    $0xdd, Y6, Y7, Y5
+	VMOVUPS    (DX)(BX*4), Y6
+	VPADDD     Y6, Y5, Y5
+	VMOVUPS    (SI)(BX*4), Y6
+	VPSRAVD    Y6, Y5, Y5
+	VPACKSSDW  Y5, Y5, Y5
+	VPADDSW    Y2, Y5, Y5
+	VPACKSSWB  Y5, Y5, Y5
+	VPMAXSB    Y0, Y5, Y5
+	VPMINSB    Y1, Y5, Y5
+	VXORPS     Y3, Y5, Y5
+	VPERMPS    Y5, Y4, Y5
+	VMOVSD     X5, (DI)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DI
+	ADDQ       convertJob_a+operand_stride+0(AX), R8
+	ADDQ       $-1, R9
+	CMPQ       R9, $+0
+	JNE        loop7
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleTwiceTo16()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleTwiceTo16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+384(SB), Y4
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*2), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop4:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    (CX)(BX*4), Y6
+	VPUNPCKLDQ Y6, Y6, Y7
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPUNPCKLDQ Y5, Y5, Y8
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPMULDQ    Y7, Y8, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VANDPS     constants<>+448(SB), Y8, Y8
+	VPSUBQ     Y8, Y7, Y7
+	VPMULDQ    Y6, Y5, Y6
+	VPADDQ     constants<>+416(SB), Y6, Y6
+	VANDPS     constants<>+448(SB), Y5, Y5
+	VPSUBQ     Y5, Y6, Y6
+	VSHUFPS    $0xdd, Y6, Y7, Y5
+	VMOVUPS    (DX)(BX*4), Y6
+	VPADDD     Y6, Y5, Y5
+	VMOVUPS    (SI)(BX*4), Y6
+	VPSRAVD    Y6, Y5, Y5
+	VPMAXSD    Y0, Y5, Y5
+	VPMINSD    Y1, Y5, Y5
+	VPADDD     Y2, Y5, Y5
+	VPACKSSDW  Y5, Y5, Y5
+	VXORPS     Y3, Y5, Y5
+	VPERMPS    Y5, Y4, Y5
+	VMOVUPS    X5, (DI)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DI
+	ADDQ       convertJob_a+operand_stride+0(AX), R8
+	ADDQ       $-1, R9
+	CMPQ       R9, $+0
+	JNE        loop4
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleTwiceTo32()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleTwiceTo32(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop4:
+	VMOVUPS    (R8), Y3
+	VMOVUPS    (CX)(BX*4), Y4
+	VPUNPCKLDQ Y4, Y4, Y5
+	VPUNPCKHDQ Y4, Y4, Y4
+	VPUNPCKLDQ Y3, Y3, Y6
+	VPUNPCKHDQ Y3, Y3, Y3
+	VPMULDQ    Y5, Y6, Y5
+	VPADDQ     constants<>+416(SB), Y5, Y5
+	VANDPS     constants<>+448(SB), Y6, Y6
+	VPSUBQ     Y6, Y5, Y5
+	VPMULDQ    Y4, Y3, Y4
+	VPADDQ     constants<>+416(SB), Y4, Y4
+	VANDPS     constants<>+448(SB), Y3, Y3
+	VPSUBQ     Y3, Y4, Y4
+	VSHUFPS    $0xdd, Y4, Y5, Y3
+	VMOVUPS    (DX)(BX*4), Y4
+	VPADDD     Y4, Y3, Y3
+	VMOVUPS    (SI)(BX*4), Y4
+	VPSRAVD    Y4, Y3, Y3
+	VPMAXSD    Y0, Y3, Y3
+	VPMINSD    Y1, Y3, Y3
+	VPADDD     Y2, Y3, Y3
+	VMOVUPS    Y3, (DI)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DI
+	ADDQ       convertJob_a+operand_stride+0(AX), R8
+	ADDQ       $-1, R9
+	CMPQ       R9, $+0
+	JNE        loop4
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleLargeTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleLargeTo8(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_powers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*1), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop4:
+	VMOVUPS    (R9), Y6
+	VMOVUPS    (DX)(BX*4), Y7
+	VPMULLD    Y7, Y6, Y6
+	VMOVUPS    (CX)(BX*4), Y7
+	VPUNPCKLDQ Y7, Y7, Y8
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPADDD     Y6, Y6, Y6
+	VPUNPCKLDQ Y6, Y6, Y9
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPMULDQ    Y8, Y9, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VPMULDQ    Y7, Y6, Y6
+	VPADDQ     constants<>+448(SB), Y6, Y6
+	VSHUFPS    $0xdd, Y6, Y8, Y6
+	VMOVUPS    (SI)(BX*4), Y7
+	VMOVUPS    (DI)(BX*4), Y8
+	VPSRAD     $0x1f, Y6, Y9
+	VPADDD     Y9, Y7, Y7
+	VPMAXSD    Y0, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	VPSRAVD    Y8, Y6, Y6
+	VPACKSSDW  Y6, Y6, Y6
+	VPADDSW    Y3, Y6, Y6
+	VPACKSSWB  Y6, Y6, Y6
+	VPMAXSB    Y1, Y6, Y6
+	VPMINSB    Y2, Y6, Y6
+	VXORPS     Y4, Y6, Y6
+	VPERMPS    Y6, Y5, Y6
+	VMOVSD     X6, (R8)
+	ADDQ       convertJob_dst+operand_stride+0(AX), R8
+	ADDQ       convertJob_a+operand_stride+0(AX), R9
+	ADDQ       $-1, R10
+	CMPQ       R10, $+0
+	JNE        loop4
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleLargeTo16()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleLargeTo16(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+384(SB), Y5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_powers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*2), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop4:
+	VMOVUPS    (R9), Y6
+	VMOVUPS    (DX)(BX*4), Y7
+	VPMULLD    Y7, Y6, Y6
+	VMOVUPS    (CX)(BX*4), Y7
+	VPUNPCKLDQ Y7, Y7, Y8
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPADDD     Y6, Y6, Y6
+	VPUNPCKLDQ Y6, Y6, Y9
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPMULDQ    Y8, Y9, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VPMULDQ    Y7, Y6, Y6
+	VPADDQ     constants<>+448(SB), Y6, Y6
+	VSHUFPS    $0xdd, Y6, Y8, Y6
+	VMOVUPS    (SI)(BX*4), Y7
+	VMOVUPS    (DI)(BX*4), Y8
+	VPSRAD     $0x1f, Y6, Y9
+	VPADDD     Y9, Y7, Y7
+	VPMAXSD    Y0, Y7, Y7
+	VPADDD     Y7, Y6, Y6
+	VPSRAVD    Y8, Y6, Y6
+	VPMAXSD    Y1, Y6, Y6
+	VPMINSD    Y2, Y6, Y6
+	VPADDD     Y3, Y6, Y6
+	VPACKSSDW  Y6, Y6, Y6
+	VXORPS     Y4, Y6, Y6
+	VPERMPS    Y6, Y5, Y6
+	VMOVUPS    X6, (R8)
+	ADDQ       convertJob_dst+operand_stride+0(AX), R8
+	ADDQ       convertJob_a+operand_stride+0(AX), R9
+	ADDQ       $-1, R10
+	CMPQ       R10, $+0
+	JNE        loop4
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleLargeTo32()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleLargeTo32(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_powers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop4:
+	VMOVUPS    (R9), Y4
+	VMOVUPS    (DX)(BX*4), Y5
+	VPMULLD    Y5, Y4, Y4
+	VMOVUPS    (CX)(BX*4), Y5
+	VPUNPCKLDQ Y5, Y5, Y6
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPADDD     Y4, Y4, Y4
+	VPUNPCKLDQ Y4, Y4, Y7
+	VPUNPCKHDQ Y4, Y4, Y4
+	VPMULDQ    Y6, Y7, Y6
+	VPADDQ     constants<>+448(SB), Y6, Y6
+	VPMULDQ    Y5, Y4, Y4
+	VPADDQ     constants<>+448(SB), Y4, Y4
+	VSHUFPS    $0xdd, Y4, Y6, Y4
+	VMOVUPS    (SI)(BX*4), Y5
+	VMOVUPS    (DI)(BX*4), Y6
+	VPSRAD     $0x1f, Y4, Y7
+	VPADDD     Y7, Y5, Y5
+	VPMAXSD    Y0, Y5, Y5
+	VPADDD     Y5, Y4, Y4
+	VPSRAVD    Y6, Y4, Y4
+	VPMAXSD    Y1, Y4, Y4
+	VPMINSD    Y2, Y4, Y4
+	VPADDD     Y3, Y4, Y4
+	VMOVUPS    Y4, (R8)
+	ADDQ       convertJob_dst+operand_stride+0(AX), R8
+	ADDQ       convertJob_a+operand_stride+0(AX), R9
+	ADDQ       $-1, R10
+	CMPQ       R10, $+0
+	JNE        loop4
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleRectifiedTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleRectifiedTo8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+352(SB), Y4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_multipliers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*1), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop3:
+	VMOVUPS    (R9), Y5
+	VMOVUPS    (DX)(BX*4), Y6
+	VPUNPCKLDQ Y6, Y6, Y7
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPUNPCKLDQ Y5, Y5, Y8
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPMULDQ    Y7, Y8, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VPMULDQ    Y6, Y5, Y5
+	VPADDQ     constants<>+416(SB), Y5, Y5
+	VSHUFPS    $0xdd, Y5, Y7, Y5
+	VMOVUPS    (SI)(BX*4), Y6
+	VPADDD     Y6, Y5, Y5
+	VMOVUPS    (DI)(BX*4), Y6
+	VPSRAVD    Y6, Y5, Y5
+	VMOVUPS    32(R9), Y6
+	VMOVUPS    32(DX)(BX*4), Y7
+	VPUNPCKLDQ Y7, Y7, Y8
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPUNPCKLDQ Y6, Y6, Y9
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPMULDQ    Y8, Y9, Y8
+	VPADDQ     constants<>+416(SB), Y8, Y8
+	VPMULDQ    Y7, Y6, Y6
+	VPADDQ     constants<>+416(SB), Y6, Y6
+	VSHUFPS    $0xdd, Y6, Y8, Y6
+	VMOVUPS    32(SI)(BX*4), Y7
+	VPADDD     Y7, Y6, Y6
+	VMOVUPS    32(DI)(BX*4), Y7
+	VPSRAVD    Y7, Y6, Y6
+	VMOVUPS    64(R9), Y7
+	VMOVUPS    64(DX)(BX*4), Y8
+	VPUNPCKLDQ Y8, Y8, Y9
+	VPUNPCKHDQ Y8, Y8, Y8
+	VPUNPCKLDQ Y7, Y7, Y10
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPMULDQ    Y9, Y10, Y9
+	VPADDQ     constants<>+416(SB), Y9, Y9
+	VPMULDQ    Y8, Y7, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VSHUFPS    $0xdd, Y7, Y9, Y7
+	VMOVUPS    64(SI)(BX*4), Y8
+	VPADDD     Y8, Y7, Y7
+	VMOVUPS    64(DI)(BX*4), Y8
+	VPSRAVD    Y8, Y7, Y7
+	VMOVUPS    96(R9), Y8
+	VMOVUPS    96(DX)(BX*4), Y9
+	VPUNPCKLDQ Y9, Y9, Y10
+	VPUNPCKHDQ Y9, Y9, Y9
+	VPUNPCKLDQ Y8, Y8, Y11
+	VPUNPCKHDQ Y8, Y8, Y8
+	VPMULDQ    Y10, Y11, Y10
+	VPADDQ     constants<>+416(SB), Y10, Y10
+	VPMULDQ    Y9, Y8, Y8
+	VPADDQ     constants<>+416(SB), Y8, Y8
+	VSHUFPS    $0xdd, Y8, Y10, Y8
+	VMOVUPS    96(SI)(BX*4), Y9
+	VPADDD     Y9, Y8, Y8
+	VMOVUPS    96(DI)(BX*4), Y9
+	VPSRAVD    Y9, Y8, Y8
+	VPACKSSDW  Y6, Y5, Y5
+	VPADDSW    Y2, Y5, Y5
+	VPACKSSDW  Y8, Y7, Y6
+	VPADDSW    Y2, Y6, Y6
+	VPACKSSWB  Y6, Y5, Y5
+	VPMAXSB    Y0, Y5, Y5
+	VPMINSB    Y1, Y5, Y5
+	VXORPS     Y3, Y5, Y5
+	VPERMPS    Y5, Y4, Y5
+	VMOVUPS    Y5, (R8)
+	ADDQ       convertJob_dst+operand_stride+0(AX), R8
+	ADDQ       convertJob_a+operand_stride+0(AX), R9
+	ADDQ       $-1, R10
+	CMPQ       R10, $+0
+	JNE        loop3
+	ADDQ       $+32, BX
+	CMPQ       BX, CX
+	JLT        loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop7:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    (CX)(BX*4), Y6
+	VPUNPCKLDQ Y6, Y6, Y7
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPUNPCKLDQ Y5, Y5, Y8
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPMULDQ    Y7, Y8, Y7
+	VPADDQ     constants<>+416(SB), Y7, Y7
+	VPMULDQ    Y6, Y5, Y5
+	VPADDQ     constants<>+416(SB), Y5, Y5
+	VSHUFPS    $0xdd, Y5, Y7, Y5
+	VMOVUPS    (DX)(BX*4), Y6
+	VPADDD     Y6, Y5, Y5
+	VMOVUPS    (SI)(BX*4), Y6
+	VPSRAVD    Y6, Y5, Y5
+	VPACKSSDW  Y5, Y5, Y5
+	VPADDSW    Y2, Y5, Y5
+	VPACKSSWB  Y5, Y5, Y5
+	VPMAXSB    Y0, Y5, Y5
+	VPMINSB    Y1, Y5, Y5
+	VXORPS     Y3, Y5, Y5
+	VPERMPS    Y5, Y4, Y5
+	VMOVSD     X5, (DI)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DI
+	ADDQ       convertJob_a+operand_stride+0(AX), R8
+	ADDQ       $-1, R9
+	CMPQ       R9, $+0
+	JNE        loop7
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleOnceTo16()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleOnceTo16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+384(SB), Y4
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*2), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop4:
+	VMOVUPS    (R8), Y5
+	VMOVUPS    (CX)(BX*4), Y6
+	VPUNPCKLDQ Y6, Y6, Y7
+	VPUNPCKHDQ Y6, Y6, Y6
+	VPUNPCKLDQ Y5, Y5, Y8
+	VPUNPCKHDQ Y5, Y5, Y5
+	VPMULDQ    Y7, Y8, Y7
+	VPMULDQ    Y6, Y5, Y5
+	VSHUFPS    $0xdd, Y5, Y7, Y5
+	VMOVUPS    (DX)(BX*4), Y6
+	VPADDD     Y6, Y5, Y5
+	VMOVUPS    (SI)(BX*4), Y6
+	VPSRAVD    Y6, Y5, Y5
+	VPMAXSD    Y0, Y5, Y5
+	VPMINSD    Y1, Y5, Y5
+	VPADDD     Y2, Y5, Y5
+	VPACKSSDW  Y5, Y5, Y5
+	VXORPS     Y3, Y5, Y5
+	VPERMPS    Y5, Y4, Y5
+	VMOVUPS    X5, (DI)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DI
+	ADDQ       convertJob_a+operand_stride+0(AX), R8
+	ADDQ       $-1, R9
+	CMPQ       R9, $+0
+	JNE        loop4
+	ADDQ       $+8, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleFloat64To8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleFloat64To8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+352(SB), Y4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales64+0(DX), DX
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop3:
+	VMOVUPS      (DI), Y5
+	VEXTRACTF128 $0x01, Y5, X6
+	VCVTDQ2PD    X5, Y5
+	VMULPD       (DX)(BX*8), Y5, Y5
+	VANDPD       constants<>+480(SB), Y5, Y7
+	VORPD        constants<>+512(SB), Y7, Y7
+	VADDPD       Y7, Y5, Y5
+	VCVTTPD2DQY  Y5, X5
+	VCVTDQ2PD    X6, Y6
+	VMULPD       32(DX)(BX*8), Y6, Y6
+	VANDPD       constants<>+480(SB), Y6, Y7
+	VORPD        constants<>+512(SB), Y7, Y7
+	VADDPD       Y7, Y6, Y6
+	VCVTTPD2DQY  Y6, X6
+	VINSERTF128  $0x01, X6, Y5, Y5
+	VMOVUPS      32(DI), Y6
+	VEXTRACTF128 $0x01, Y6, X7
+	VCVTDQ2PD    X6, Y6
+	VMULPD       64(DX)(BX*8), Y6, Y6
+	VANDPD       constants<>+480(SB), Y6, Y8
+	VORPD        constants<>+512(SB), Y8, Y8
+	VADDPD       Y8, Y6, Y6
+	VCVTTPD2DQY  Y6, X6
+	VCVTDQ2PD    X7, Y7
+	VMULPD       96(DX)(BX*8), Y7, Y7
+	VANDPD       constants<>+480(SB), Y7, Y8
+	VORPD        constants<>+512(SB), Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VINSERTF128  $0x01, X7, Y6, Y6
+	VMOVUPS      64(DI), Y7
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTDQ2PD    X7, Y7
+	VMULPD       128(DX)(BX*8), Y7, Y7
+	VANDPD       constants<>+480(SB), Y7, Y9
+	VORPD        constants<>+512(SB), Y9, Y9
+	VADDPD       Y9, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VCVTDQ2PD    X8, Y8
+	VMULPD       160(DX)(BX*8), Y8, Y8
+	VANDPD       constants<>+480(SB), Y8, Y9
+	VORPD        constants<>+512(SB), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	VCVTTPD2DQY  Y8, X8
+	VINSERTF128  $0x01, X8, Y7, Y7
+	VMOVUPS      96(DI), Y8
+	VEXTRACTF128 $0x01, Y8, X9
+	VCVTDQ2PD    X8, Y8
+	VMULPD       192(DX)(BX*8), Y8, Y8
+	VANDPD       constants<>+480(SB), Y8, Y10
+	VORPD        constants<>+512(SB), Y10, Y10
+	VADDPD       Y10, Y8, Y8
+	VCVTTPD2DQY  Y8, X8
+	VCVTDQ2PD    X9, Y9
+	VMULPD       224(DX)(BX*8), Y9, Y9
+	VANDPD       constants<>+480(SB), Y9, Y10
+	VORPD        constants<>+512(SB), Y10, Y10
+	VADDPD       Y10, Y9, Y9
+	VCVTTPD2DQY  Y9, X9
+	VINSERTF128  $0x01, X9, Y8, Y8
+	VPACKSSDW    Y6, Y5, Y5
+	VPADDSW      Y2, Y5, Y5
+	VPACKSSDW    Y8, Y7, Y6
+	VPADDSW      Y2, Y6, Y6
+	VPACKSSWB    Y6, Y5, Y5
+	VPMAXSB      Y0, Y5, Y5
+	VPMINSB      Y1, Y5, Y5
+	VXORPS       Y3, Y5, Y5
+	VPERMPS      Y5, Y4, Y5
+	VMOVUPS      Y5, (SI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), SI
+	ADDQ         convertJob_a+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales64+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop7:
+	VMOVUPS      (SI), Y5
+	VEXTRACTF128 $0x01, Y5, X6
+	VCVTDQ2PD    X5, Y5
+	VMULPD       (CX)(BX*8), Y5, Y5
+	VANDPD       constants<>+480(SB), Y5, Y7
+	VORPD        constants<>+512(SB), Y7, Y7
+	VADDPD       Y7, Y5, Y5
+	VCVTTPD2DQY  Y5, X5
+	VCVTDQ2PD    X6, Y6
+	VMULPD       32(CX)(BX*8), Y6, Y6
+	VANDPD       constants<>+480(SB), Y6, Y7
+	VORPD        constants<>+512(SB), Y7, Y7
+	VADDPD       Y7, Y6, Y6
+	VCVTTPD2DQY  Y6, X6
+	VINSERTF128  $0x01, X6, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPADDSW      Y2, Y5, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VPMAXSB      Y0, Y5, Y5
+	VPMINSB      Y1, Y5, Y5
+	VXORPS       Y3, Y5, Y5
+	VPERMPS      Y5, Y4, Y5
+	VMOVSD       X5, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop7
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleFloat64To16()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleFloat64To16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+384(SB), Y4
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales64+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VMOVUPS      (SI), Y5
+	VEXTRACTF128 $0x01, Y5, X6
+	VCVTDQ2PD    X5, Y5
+	VMULPD       (CX)(BX*8), Y5, Y5
+	VANDPD       constants<>+480(SB), Y5, Y7
+	VORPD        constants<>+512(SB), Y7, Y7
+	VADDPD       Y7, Y5, Y5
+	VCVTTPD2DQY  Y5, X5
+	VCVTDQ2PD    X6, Y6
+	VMULPD       32(CX)(BX*8), Y6, Y6
+	VANDPD       constants<>+480(SB), Y6, Y7
+	VORPD        constants<>+512(SB), Y7, Y7
+	VADDPD       Y7, Y6, Y6
+	VCVTTPD2DQY  Y6, X6
+	VINSERTF128  $0x01, X6, Y5, Y5
+	VPMAXSD      Y0, Y5, Y5
+	VPMINSD      Y1, Y5, Y5
+	VPADDD       Y2, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VXORPS       Y3, Y5, Y5
+	VPERMPS      Y5, Y4, Y5
+	VMOVUPS      X5, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleFloat32To8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleFloat32To8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales+0(DX), DX
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop3:
+	VMOVUPS   (DI), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   (DX)(BX*4), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VMOVUPS   32(DI), Y7
+	VCVTDQ2PS Y7, Y7
+	VMOVUPS   32(DX)(BX*4), Y8
+	VMULPS    Y8, Y7, Y7
+	VMINPS    Y7, Y0, Y7
+	VCVTPS2DQ Y7, Y7
+	VMOVUPS   64(DI), Y8
+	VCVTDQ2PS Y8, Y8
+	VMOVUPS   64(DX)(BX*4), Y9
+	VMULPS    Y9, Y8, Y8
+	VMINPS    Y8, Y0, Y8
+	VCVTPS2DQ Y8, Y8
+	VMOVUPS   96(DI), Y9
+	VCVTDQ2PS Y9, Y9
+	VMOVUPS   96(DX)(BX*4), Y10
+	VMULPS    Y10, Y9, Y9
+	VMINPS    Y9, Y0, Y9
+	VCVTPS2DQ Y9, Y9
+	VPACKSSDW Y7, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSDW Y9, Y8, Y7
+	VPADDSW   Y3, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVUPS   Y6, (SI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), SI
+	ADDQ      convertJob_a+operand_stride+0(AX), DI
+	ADDQ      $-1, R8
+	CMPQ      R8, $+0
+	JNE       loop3
+	ADDQ      $+32, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop7:
+	VMOVUPS   (SI), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   (CX)(BX*4), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSWB Y6, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVSD    X6, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop7
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleFloat32To16()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleFloat32To16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+384(SB), Y5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VMOVUPS   (SI), Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   (CX)(BX*4), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VPMAXSD   Y1, Y6, Y6
+	VPMINSD   Y2, Y6, Y6
+	VPADDD    Y3, Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVUPS   X6, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleIntsToFloats()
+// Requires: AVX
+TEXT ·avx2ScaleIntsToFloats(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_biases+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_b+0(AX), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop3:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (DX)(BX*4), Y4
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VMOVUPS      (SI)(BX*4), Y4
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      32(R8), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      32(DX)(BX*4), Y5
+	VMULPS       Y5, Y4, Y4
+	VMULPS       Y2, Y4, Y4
+	VMOVUPS      32(SI)(BX*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      64(R8), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVUPS      64(DX)(BX*4), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VMOVUPS      64(SI)(BX*4), Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      96(R8), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMOVUPS      96(DX)(BX*4), Y7
+	VMULPS       Y7, Y6, Y6
+	VMULPS       Y2, Y6, Y2
+	VMOVUPS      96(SI)(BX*4), Y6
+	VADDPS       Y6, Y2, Y2
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, (DI)
+	VMAXPS       Y4, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, 32(DI)
+	VMAXPS       Y5, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, 64(DI)
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(DI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DI
+	ADDQ         convertJob_a+operand_stride+0(AX), R8
+	ADDQ         convertJob_b+operand_stride+0(AX), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_biases+0(DX), DX
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_b+0(AX), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop7:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (DI), Y3
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (CX)(BX*4), Y4
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      (DX)(BX*4), Y3
+	VADDPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), SI
+	ADDQ         convertJob_a+operand_stride+0(AX), DI
+	ADDQ         convertJob_b+operand_stride+0(AX), R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JNE          loop7
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleFloats()
+// Requires: AVX
+TEXT ·avx2ScaleFloats(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_biases+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_b+0(AX), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop3:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (DX)(BX*4), Y4
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VMOVUPS      (SI)(BX*4), Y4
+	VADDPS       Y4, Y3, Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      32(DX)(BX*4), Y5
+	VMULPS       Y5, Y4, Y4
+	VMULPS       Y2, Y4, Y4
+	VMOVUPS      32(SI)(BX*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      64(DX)(BX*4), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VMOVUPS      64(SI)(BX*4), Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      96(DX)(BX*4), Y7
+	VMULPS       Y7, Y6, Y6
+	VMULPS       Y2, Y6, Y2
+	VMOVUPS      96(SI)(BX*4), Y6
+	VADDPS       Y6, Y2, Y2
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, (DI)
+	VMAXPS       Y4, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, 32(DI)
+	VMAXPS       Y5, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, 64(DI)
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(DI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DI
+	ADDQ         convertJob_a+operand_stride+0(AX), R8
+	ADDQ         convertJob_b+operand_stride+0(AX), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_biases+0(DX), DX
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_b+0(AX), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop7:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (DI), Y3
+	VMOVUPS      (CX)(BX*4), Y4
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VMOVUPS      (DX)(BX*4), Y3
+	VADDPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), SI
+	ADDQ         convertJob_a+operand_stride+0(AX), DI
+	ADDQ         convertJob_b+operand_stride+0(AX), R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JNE          loop7
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2AddOuterProduct()
+// Requires: AVX, AVX2
+TEXT ·avx2AddOuterProduct(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_b+0(AX), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VBROADCASTSS (DI), Y3
+	VMOVUPS      (SI), Y4
+	VMOVUPS      (CX)(BX*4), Y5
+	VPMULLD      Y5, Y3, Y3
+	VPADDD       Y3, Y4, Y3
+	VPMAXSD      Y0, Y3, Y3
+	VPMINSD      Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeRoundAwayTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2QuantizeRoundAwayTo8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+548(SB), Y1
+	VBROADCASTSS constants<>+544(SB), Y2
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y6
+	VMOVUPS      constants<>+352(SB), Y7
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS      (SI), Y8
+	VBROADCASTSS convertJob_scale+0(AX), Y9
+	VDIVPS       Y9, Y8, Y8
+	VANDPS       Y0, Y8, Y9
+	VORPS        Y1, Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	VMINPS       Y8, Y2, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VMOVUPS      32(SI), Y9
+	VBROADCASTSS convertJob_scale+0(AX), Y10
+	VDIVPS       Y10, Y9, Y9
+	VANDPS       Y0, Y9, Y10
+	VORPS        Y1, Y10, Y10
+	VADDPS       Y10, Y9, Y9
+	VMINPS       Y9, Y2, Y9
+	VCVTTPS2DQ   Y9, Y9
+	VMOVUPS      64(SI), Y10
+	VBROADCASTSS convertJob_scale+0(AX), Y11
+	VDIVPS       Y11, Y10, Y10
+	VANDPS       Y0, Y10, Y11
+	VORPS        Y1, Y11, Y11
+	VADDPS       Y11, Y10, Y10
+	VMINPS       Y10, Y2, Y10
+	VCVTTPS2DQ   Y10, Y10
+	VMOVUPS      96(SI), Y11
+	VBROADCASTSS convertJob_scale+0(AX), Y12
+	VDIVPS       Y12, Y11, Y11
+	VANDPS       Y0, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	VMINPS       Y11, Y2, Y11
+	VCVTTPS2DQ   Y11, Y11
+	VPACKSSDW    Y9, Y8, Y8
+	VPADDSW      Y5, Y8, Y8
+	VPACKSSDW    Y11, Y10, Y9
+	VPADDSW      Y5, Y9, Y9
+	VPACKSSWB    Y9, Y8, Y8
+	VPMAXSB      Y3, Y8, Y8
+	VPMINSB      Y4, Y8, Y8
+	VXORPS       Y6, Y8, Y8
+	VPERMPS      Y8, Y7, Y8
+	VMOVUPS      Y8, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS      (DX), Y8
+	VBROADCASTSS convertJob_scale+0(AX), Y9
+	VDIVPS       Y9, Y8, Y8
+	VANDPS       Y0, Y8, Y9
+	VORPS        Y1, Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	VMINPS       Y8, Y2, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VPACKSSDW    Y8, Y8, Y8
+	VPADDSW      Y5, Y8, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VPMAXSB      Y3, Y8, Y8
+	VPMINSB      Y4, Y8, Y8
+	VXORPS       Y6, Y8, Y8
+	VPERMPS      Y8, Y7, Y8
+	VMOVSD       X8, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop7
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeRoundEvenTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2QuantizeRoundEvenTo8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS      (SI), Y6
+	VBROADCASTSS convertJob_scale+0(AX), Y7
+	VDIVPS       Y7, Y6, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VMOVUPS      32(SI), Y7
+	VBROADCASTSS convertJob_scale+0(AX), Y8
+	VDIVPS       Y8, Y7, Y7
+	VMINPS       Y7, Y0, Y7
+	VCVTPS2DQ    Y7, Y7
+	VMOVUPS      64(SI), Y8
+	VBROADCASTSS convertJob_scale+0(AX), Y9
+	VDIVPS       Y9, Y8, Y8
+	VMINPS       Y8, Y0, Y8
+	VCVTPS2DQ    Y8, Y8
+	VMOVUPS      96(SI), Y9
+	VBROADCASTSS convertJob_scale+0(AX), Y10
+	VDIVPS       Y10, Y9, Y9
+	VMINPS       Y9, Y0, Y9
+	VCVTPS2DQ    Y9, Y9
+	VPACKSSDW    Y7, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSDW    Y9, Y8, Y7
+	VPADDSW      Y3, Y7, Y7
+	VPACKSSWB    Y7, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVUPS      Y6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS      (DX), Y6
+	VBROADCASTSS convertJob_scale+0(AX), Y7
+	VDIVPS       Y7, Y6, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVSD       X6, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop7
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeRoundAwayTo16()
+// Requires: AVX, AVX2
+TEXT ·avx2QuantizeRoundAwayTo16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+548(SB), Y1
+	VBROADCASTSS constants<>+544(SB), Y2
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y6
+	VMOVUPS      constants<>+384(SB), Y7
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS      (DX), Y8
+	VBROADCASTSS convertJob_scale+0(AX), Y9
+	VDIVPS       Y9, Y8, Y8
+	VANDPS       Y0, Y8, Y9
+	VORPS        Y1, Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	VMINPS       Y8, Y2, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VPMAXSD      Y3, Y8, Y8
+	VPMINSD      Y4, Y8, Y8
+	VPADDD       Y5, Y8, Y8
+	VPACKSSDW    Y8, Y8, Y8
+	VXORPS       Y6, Y8, Y8
+	VPERMPS      Y8, Y7, Y8
+	VMOVUPS      X8, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeRoundEvenTo16()
+// Requires: AVX, AVX2
+TEXT ·avx2QuantizeRoundEvenTo16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+384(SB), Y5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS      (DX), Y6
+	VBROADCASTSS convertJob_scale+0(AX), Y7
+	VDIVPS       Y7, Y6, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPMAXSD      Y1, Y6, Y6
+	VPMINSD      Y2, Y6, Y6
+	VPADDD       Y3, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVUPS      X6, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2DequantizeInt8()
+// Requires: AVX, AVX2
+TEXT ·avx2DequantizeInt8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVSXBD    (DX), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2AddInFloatInt8()
+// Requires: AVX, AVX2
+TEXT ·avx2AddInFloatInt8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, CX
+	MOVQ         convertJob_cols+0(AX), DX
+	ADDQ         $-31, DX
+	CMPQ         CX, DX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_b+0(AX), R8
+	LEAQ (R8)(CX*1), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop3:
+	VPMOVSXBD    (R8), Y6
+	VPMOVSXBD    (DI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y6, Y7, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPMOVSXBD    8(R8), Y7
+	VPMOVSXBD    8(DI), Y8
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y9
+	VPSUBD       Y9, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y9
+	VMULPS       Y9, Y7, Y7
+	VADDPS       Y7, Y8, Y7
+	VMINPS       Y7, Y0, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPMOVSXBD    16(R8), Y8
+	VPMOVSXBD    16(DI), Y9
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y10
+	VPSUBD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y10
+	VPSUBD       Y10, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y10
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y8, Y9, Y8
+	VMINPS       Y8, Y0, Y8
+	VCVTPS2DQ    Y8, Y8
+	VPMOVSXBD    24(R8), Y9
+	VPMOVSXBD    24(DI), Y10
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y11
+	VPSUBD       Y11, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y11
+	VPSUBD       Y11, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y11
+	VMULPS       Y11, Y9, Y9
+	VADDPS       Y9, Y10, Y9
+	VMINPS       Y9, Y0, Y9
+	VCVTPS2DQ    Y9, Y9
+	VPACKSSDW    Y7, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSDW    Y9, Y8, Y7
+	VPADDSW      Y3, Y7, Y7
+	VPACKSSWB    Y7, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVUPS      Y6, (SI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), SI
+	ADDQ         convertJob_a+operand_stride+0(AX), DI
+	ADDQ         convertJob_b+operand_stride+0(AX), R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JNE          loop3
+	ADDQ         $+32, CX
+	CMPQ         CX, DX
+	JLT          loop2
+
+skip1:
+	CMPQ CX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip6
+	MOVQ DX, CX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop7:
+	VPMOVSXBD    (DI), Y6
+	VPMOVSXBD    (SI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y6, Y7, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVSD       X6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop7
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2AddInFixedPointInt8()
+// Requires: AVX, AVX2
+TEXT ·avx2AddInFixedPointInt8(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVSXBD    (DI), Y6
+	VPMOVSXBD    (SI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x14, Y7, Y7
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y7, Y7, Y7
+	VPUNPCKLDQ   Y7, Y7, Y9
+	VPUNPCKHDQ   Y7, Y7, Y7
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y7, Y7
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y7
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y7, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAVD      Y9, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VPSLLD       $0x14, Y6, Y6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y6, Y6, Y6
+	VPUNPCKLDQ   Y6, Y6, Y9
+	VPUNPCKHDQ   Y6, Y6, Y6
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y6, Y6
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VSHUFPS      $0xdd, Y6, Y9, Y6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y6, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSRAVD      Y9, Y6, Y6
+	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
+	VPMULLD      Y8, Y6, Y6
+	VPADDD       Y6, Y7, Y6
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
+	VPUNPCKLDQ   Y6, Y6, Y8
+	VPUNPCKHDQ   Y6, Y6, Y6
+	VPMULDQ      Y7, Y8, Y9
+	VPADDQ       constants<>+416(SB), Y9, Y9
+	VANDPS       constants<>+448(SB), Y8, Y8
+	VPSUBQ       Y8, Y9, Y9
+	VPMULDQ      Y7, Y6, Y7
+	VPADDQ       constants<>+416(SB), Y7, Y7
+	VANDPS       constants<>+448(SB), Y6, Y6
+	VPSUBQ       Y6, Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y6
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
+	VPADDD       Y7, Y6, Y6
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y7
+	VPSRAVD      Y7, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVSD       X6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2DequantizeUint8()
+// Requires: AVX, AVX2
+TEXT ·avx2DequantizeUint8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVZXBD    (DX), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2AddInFloatUint8()
+// Requires: AVX, AVX2
+TEXT ·avx2AddInFloatUint8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, CX
+	MOVQ         convertJob_cols+0(AX), DX
+	ADDQ         $-31, DX
+	CMPQ         CX, DX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_b+0(AX), R8
+	LEAQ (R8)(CX*1), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop3:
+	VPMOVZXBD    (R8), Y6
+	VPMOVZXBD    (DI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y6, Y7, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPMOVZXBD    8(R8), Y7
+	VPMOVZXBD    8(DI), Y8
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y9
+	VPSUBD       Y9, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y9
+	VMULPS       Y9, Y7, Y7
+	VADDPS       Y7, Y8, Y7
+	VMINPS       Y7, Y0, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPMOVZXBD    16(R8), Y8
+	VPMOVZXBD    16(DI), Y9
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y10
+	VPSUBD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y10
+	VPSUBD       Y10, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y10
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y8, Y9, Y8
+	VMINPS       Y8, Y0, Y8
+	VCVTPS2DQ    Y8, Y8
+	VPMOVZXBD    24(R8), Y9
+	VPMOVZXBD    24(DI), Y10
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y11
+	VPSUBD       Y11, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y11
+	VPSUBD       Y11, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y11
+	VMULPS       Y11, Y9, Y9
+	VADDPS       Y9, Y10, Y9
+	VMINPS       Y9, Y0, Y9
+	VCVTPS2DQ    Y9, Y9
+	VPACKSSDW    Y7, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSDW    Y9, Y8, Y7
+	VPADDSW      Y3, Y7, Y7
+	VPACKSSWB    Y7, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVUPS      Y6, (SI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), SI
+	ADDQ         convertJob_a+operand_stride+0(AX), DI
+	ADDQ         convertJob_b+operand_stride+0(AX), R8
+	ADDQ         $-1, R9
+	CMPQ         R9, $+0
+	JNE          loop3
+	ADDQ         $+32, CX
+	CMPQ         CX, DX
+	JLT          loop2
+
+skip1:
+	CMPQ CX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip6
+	MOVQ DX, CX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop7:
+	VPMOVZXBD    (DI), Y6
+	VPMOVZXBD    (SI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y6, Y7, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVSD       X6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop7
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2AddInFixedPointUint8()
+// Requires: AVX, AVX2
+TEXT ·avx2AddInFixedPointUint8(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVZXBD    (DI), Y6
+	VPMOVZXBD    (SI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x14, Y7, Y7
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y7, Y7, Y7
+	VPUNPCKLDQ   Y7, Y7, Y9
+	VPUNPCKHDQ   Y7, Y7, Y7
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y7, Y7
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y7
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y7, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAVD      Y9, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VPSLLD       $0x14, Y6, Y6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y6, Y6, Y6
+	VPUNPCKLDQ   Y6, Y6, Y9
+	VPUNPCKHDQ   Y6, Y6, Y6
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y6, Y6
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VSHUFPS      $0xdd, Y6, Y9, Y6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y6, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSRAVD      Y9, Y6, Y6
+	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
+	VPMULLD      Y8, Y6, Y6
+	VPADDD       Y6, Y7, Y6
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
+	VPUNPCKLDQ   Y6, Y6, Y8
+	VPUNPCKHDQ   Y6, Y6, Y6
+	VPMULDQ      Y7, Y8, Y9
+	VPADDQ       constants<>+416(SB), Y9, Y9
+	VANDPS       constants<>+448(SB), Y8, Y8
+	VPSUBQ       Y8, Y9, Y9
+	VPMULDQ      Y7, Y6, Y7
+	VPADDQ       constants<>+416(SB), Y7, Y7
+	VANDPS       constants<>+448(SB), Y6, Y6
+	VPSUBQ       Y6, Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y6
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
+	VPADDD       Y7, Y6, Y6
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y7
+	VPSRAVD      Y7, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VPMAXSB      Y1, Y6, Y6
+	VPMINSB      Y2, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVSD       X6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2DequantizeInt16()
+// Requires: AVX, AVX2
+TEXT ·avx2DequantizeInt16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVSXWD    (DX), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2AddInFloatInt16()
+// Requires: AVX, AVX2
+TEXT ·avx2AddInFloatInt16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+544(SB), Y0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+384(SB), Y5
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*2), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*2), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*2), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVSXWD    (DI), Y6
+	VPMOVSXWD    (SI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y6, Y7, Y6
+	VMINPS       Y6, Y0, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPMAXSD      Y1, Y6, Y6
+	VPMINSD      Y2, Y6, Y6
+	VPADDD       Y3, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVUPS      X6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2AddInFixedPointInt16()
+// Requires: AVX, AVX2
+TEXT ·avx2AddInFixedPointInt16(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+384(SB), Y5
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*2), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*2), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*2), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVSXWD    (DI), Y6
+	VPMOVSXWD    (SI), Y7
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y7, Y7
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y7, Y7, Y7
+	VPUNPCKLDQ   Y7, Y7, Y9
+	VPUNPCKHDQ   Y7, Y7, Y7
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y7, Y7
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y7
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y7, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAVD      Y9, Y7, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y6, Y6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y6, Y6, Y6
+	VPUNPCKLDQ   Y6, Y6, Y9
+	VPUNPCKHDQ   Y6, Y6, Y6
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y6, Y6
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VSHUFPS      $0xdd, Y6, Y9, Y6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y6, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSRAVD      Y9, Y6, Y6
+	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
+	VPMULLD      Y8, Y6, Y6
+	VPADDD       Y6, Y7, Y6
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
+	VPUNPCKLDQ   Y6, Y6, Y8
+	VPUNPCKHDQ   Y6, Y6, Y6
+	VPMULDQ      Y7, Y8, Y9
+	VPADDQ       constants<>+416(SB), Y9, Y9
+	VANDPS       constants<>+448(SB), Y8, Y8
+	VPSUBQ       Y8, Y9, Y9
+	VPMULDQ      Y7, Y6, Y7
+	VPADDQ       constants<>+416(SB), Y7, Y7
+	VANDPS       constants<>+448(SB), Y6, Y6
+	VPSUBQ       Y6, Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y6
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
+	VPADDD       Y7, Y6, Y6
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y7
+	VPSRAVD      Y7, Y6, Y6
+	VPMAXSD      Y1, Y6, Y6
+	VPMINSD      Y2, Y6, Y6
+	VPADDD       Y3, Y6, Y6
+	VPACKSSDW    Y6, Y6, Y6
+	VXORPS       Y4, Y6, Y6
+	VPERMPS      Y6, Y5, Y6
+	VMOVUPS      X6, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2DequantizeUint16()
+// Requires: AVX, AVX2
+TEXT ·avx2DequantizeUint16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVZXWD    (DX), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         $-1, SI
+	CMPQ         SI, $+0
+	JNE          loop4
+	ADDQ         $+8, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2MaxOfTaps32()
+// Requires: AVX, AVX2
+TEXT ·avx2MaxOfTaps32(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+552(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y1
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_a+operand_stride+0(AX), SI
+	MOVQ         BX, DI
+	ADDQ         $-32, DI
+	MOVQ         convertJob_rows+0(AX), R8
+
+loop1:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip2
+
+loop3:
+	CMPQ DI, R9
+	JGE  skip4
+	MOVQ DI, R9
+
+skip4:
+	VMOVAPS Y0, Y2
+	MOVQ    $+0, R10
+	CMPQ    R10, SI
+	JGE     skip5
+
+loop6:
+	MOVQ    (DX)(R10*1), R11
+	VMOVUPS (R11)(R9*1), Y3
+	VXORPS  Y1, Y3, Y3
+	VPMAXSB Y3, Y2, Y2
+	ADDQ    $+8, R10
+	CMPQ    R10, SI
+	JLT     loop6
+
+skip5:
+	VXORPS  Y1, Y2, Y2
+	VMOVUPS Y2, (CX)(R9*1)
+	ADDQ    $+32, R9
+	CMPQ    R9, BX
+	JLT     loop3
+
+skip2:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ SI, DX
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx2MaxOfTaps16()
+// Requires: AVX, AVX2
+TEXT ·avx2MaxOfTaps16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+552(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y1
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_a+operand_stride+0(AX), SI
+	MOVQ         BX, DI
+	ADDQ         $-16, DI
+	MOVQ         convertJob_rows+0(AX), R8
+
+loop1:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip2
+
+loop3:
+	CMPQ DI, R9
+	JGE  skip4
+	MOVQ DI, R9
+
+skip4:
+	VMOVAPS Y0, Y2
+	MOVQ    $+0, R10
+	CMPQ    R10, SI
+	JGE     skip5
+
+loop6:
+	MOVQ    (DX)(R10*1), R11
+	VMOVUPS (R11)(R9*1), X3
+	VXORPS  Y1, Y3, Y3
+	VPMAXSB Y3, Y2, Y2
+	ADDQ    $+8, R10
+	CMPQ    R10, SI
+	JLT     loop6
+
+skip5:
+	VXORPS  Y1, Y2, Y2
+	VMOVUPS X2, (CX)(R9*1)
+	ADDQ    $+16, R9
+	CMPQ    R9, BX
+	JLT     loop3
+
+skip2:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ SI, DX
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x0000001f
 DATA constants<>+4(SB)/4, $0x0000001e
 DATA constants<>+8(SB)/4, $0x0000001d
@@ -17037,7 +23767,47 @@ DATA constants<>+304(SB)/4, $0x00000003
 DATA constants<>+308(SB)/4, $0x00000002
 DATA constants<>+312(SB)/4, $0x00000001
 DATA constants<>+320(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $324
+DATA constants<>+324(SB)/4, $0x01010101
+DATA constants<>+328(SB)/4, $0x3b808081
+DATA constants<>+332(SB)/4, $0x03800000
+DATA constants<>+356(SB)/4, $0x00000004
+DATA constants<>+360(SB)/4, $0x00000001
+DATA constants<>+364(SB)/4, $0x00000005
+DATA constants<>+368(SB)/4, $0x00000002
+DATA constants<>+372(SB)/4, $0x00000006
+DATA constants<>+376(SB)/4, $0x00000003
+DATA constants<>+380(SB)/4, $0x00000007
+DATA constants<>+388(SB)/4, $0x00000001
+DATA constants<>+392(SB)/4, $0x00000004
+DATA constants<>+396(SB)/4, $0x00000005
+DATA constants<>+400(SB)/4, $0x00000002
+DATA constants<>+404(SB)/4, $0x00000003
+DATA constants<>+408(SB)/4, $0x00000006
+DATA constants<>+412(SB)/4, $0x00000007
+DATA constants<>+416(SB)/4, $0x40000000
+DATA constants<>+424(SB)/4, $0x40000000
+DATA constants<>+432(SB)/4, $0x40000000
+DATA constants<>+440(SB)/4, $0x40000000
+DATA constants<>+448(SB)/4, $0x80000000
+DATA constants<>+456(SB)/4, $0x80000000
+DATA constants<>+464(SB)/4, $0x80000000
+DATA constants<>+472(SB)/4, $0x80000000
+DATA constants<>+484(SB)/4, $0x80000000
+DATA constants<>+492(SB)/4, $0x80000000
+DATA constants<>+500(SB)/4, $0x80000000
+DATA constants<>+508(SB)/4, $0x80000000
+DATA constants<>+512(SB)/4, $0xffffffff
+DATA constants<>+516(SB)/4, $0x3fdfffff
+DATA constants<>+520(SB)/4, $0xffffffff
+DATA constants<>+524(SB)/4, $0x3fdfffff
+DATA constants<>+528(SB)/4, $0xffffffff
+DATA constants<>+532(SB)/4, $0x3fdfffff
+DATA constants<>+536(SB)/4, $0xffffffff
+DATA constants<>+540(SB)/4, $0x3fdfffff
+DATA constants<>+544(SB)/4, $0x4e800000
+DATA constants<>+548(SB)/4, $0x3effffff
+DATA constants<>+552(SB)/4, $0x80808080
+GLOBL constants<>(SB), RODATA|NOPTR, $556
 
 DATA ·avx2Addresses+0(SB)/8, $·avx2Dense1x1(SB)
 DATA ·avx2Addresses+8(SB)/8, $·avx2Dense2x1(SB)
@@ -17148,4 +23918,86 @@ DATA ·avx2Addresses+840(SB)/8, $·avx2FFTStage2(SB)
 DATA ·avx2Addresses+848(SB)/8, $·avx2FFTStage4(SB)
 DATA ·avx2Addresses+856(SB)/8, $·avx2FFTStage8(SB)
 DATA ·avx2Addresses+864(SB)/8, $·avx2Peak(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $872
+DATA ·avx2Addresses+872(SB)/8, $·avx2BytesPeak(SB)
+DATA ·avx2Addresses+880(SB)/8, $·avx2WordsPeak(SB)
+DATA ·avx2Addresses+888(SB)/8, $·avx2Gather(SB)
+DATA ·avx2Addresses+896(SB)/8, $·avx2GatherWords(SB)
+DATA ·avx2Addresses+904(SB)/8, $·avx2QuantizeRowsToBytes(SB)
+DATA ·avx2Addresses+912(SB)/8, $·avx2QuantizeRowsToWords(SB)
+DATA ·avx2Addresses+920(SB)/8, $·avx2BytesDense1x1(SB)
+DATA ·avx2Addresses+928(SB)/8, $·avx2BytesDense4x1(SB)
+DATA ·avx2Addresses+936(SB)/8, $·avx2BytesDense8x1(SB)
+DATA ·avx2Addresses+944(SB)/8, $·avx2BytesDense1x2(SB)
+DATA ·avx2Addresses+952(SB)/8, $·avx2BytesDense2x2(SB)
+DATA ·avx2Addresses+960(SB)/8, $·avx2BytesDense4x2(SB)
+DATA ·avx2Addresses+968(SB)/8, $·avx2BytesDense6x2(SB)
+DATA ·avx2Addresses+976(SB)/8, $·avx2BytesDot(SB)
+DATA ·avx2Addresses+984(SB)/8, $·avx2WordsDense1x1(SB)
+DATA ·avx2Addresses+992(SB)/8, $·avx2WordsDense4x1(SB)
+DATA ·avx2Addresses+1000(SB)/8, $·avx2WordsDense8x1(SB)
+DATA ·avx2Addresses+1008(SB)/8, $·avx2WordsDense1x2(SB)
+DATA ·avx2Addresses+1016(SB)/8, $·avx2WordsDense2x2(SB)
+DATA ·avx2Addresses+1024(SB)/8, $·avx2WordsDense4x2(SB)
+DATA ·avx2Addresses+1032(SB)/8, $·avx2WordsDense6x2(SB)
+DATA ·avx2Addresses+1040(SB)/8, $·avx2WordsDot(SB)
+DATA ·avx2Addresses+1048(SB)/8, $·avx2FloatsDense1x1(SB)
+DATA ·avx2Addresses+1056(SB)/8, $·avx2FloatsDense4x1(SB)
+DATA ·avx2Addresses+1064(SB)/8, $·avx2FloatsDense1x2(SB)
+DATA ·avx2Addresses+1072(SB)/8, $·avx2FloatsDense3x2(SB)
+DATA ·avx2Addresses+1080(SB)/8, $·avx2Int8Depthwise1x1(SB)
+DATA ·avx2Addresses+1088(SB)/8, $·avx2Int8Depthwise4x1(SB)
+DATA ·avx2Addresses+1096(SB)/8, $·avx2Int8Depthwise1x2(SB)
+DATA ·avx2Addresses+1104(SB)/8, $·avx2Int8Depthwise4x2(SB)
+DATA ·avx2Addresses+1112(SB)/8, $·avx2Int8DepthwiseVNNI1x1(SB)
+DATA ·avx2Addresses+1120(SB)/8, $·avx2Int8DepthwiseVNNI4x1(SB)
+DATA ·avx2Addresses+1128(SB)/8, $·avx2Int8DepthwiseVNNI1x2(SB)
+DATA ·avx2Addresses+1136(SB)/8, $·avx2Int8DepthwiseVNNI4x2(SB)
+DATA ·avx2Addresses+1144(SB)/8, $·avx2Uint8Depthwise1x1(SB)
+DATA ·avx2Addresses+1152(SB)/8, $·avx2Uint8Depthwise4x1(SB)
+DATA ·avx2Addresses+1160(SB)/8, $·avx2Uint8Depthwise1x2(SB)
+DATA ·avx2Addresses+1168(SB)/8, $·avx2Uint8Depthwise4x2(SB)
+DATA ·avx2Addresses+1176(SB)/8, $·avx2Uint8DepthwiseVNNI1x1(SB)
+DATA ·avx2Addresses+1184(SB)/8, $·avx2Uint8DepthwiseVNNI4x1(SB)
+DATA ·avx2Addresses+1192(SB)/8, $·avx2Uint8DepthwiseVNNI1x2(SB)
+DATA ·avx2Addresses+1200(SB)/8, $·avx2Uint8DepthwiseVNNI4x2(SB)
+DATA ·avx2Addresses+1208(SB)/8, $·avx2Int16Depthwise1x1(SB)
+DATA ·avx2Addresses+1216(SB)/8, $·avx2Int16Depthwise4x1(SB)
+DATA ·avx2Addresses+1224(SB)/8, $·avx2Int16Depthwise1x2(SB)
+DATA ·avx2Addresses+1232(SB)/8, $·avx2Int16Depthwise4x2(SB)
+DATA ·avx2Addresses+1240(SB)/8, $·avx2Float32Depthwise1x1(SB)
+DATA ·avx2Addresses+1248(SB)/8, $·avx2Float32Depthwise4x1(SB)
+DATA ·avx2Addresses+1256(SB)/8, $·avx2Float32Depthwise1x2(SB)
+DATA ·avx2Addresses+1264(SB)/8, $·avx2Float32Depthwise4x2(SB)
+DATA ·avx2Addresses+1272(SB)/8, $·avx2ScaleNoneTo32(SB)
+DATA ·avx2Addresses+1280(SB)/8, $·avx2ScaleTwiceTo8(SB)
+DATA ·avx2Addresses+1288(SB)/8, $·avx2ScaleTwiceTo16(SB)
+DATA ·avx2Addresses+1296(SB)/8, $·avx2ScaleTwiceTo32(SB)
+DATA ·avx2Addresses+1304(SB)/8, $·avx2ScaleLargeTo8(SB)
+DATA ·avx2Addresses+1312(SB)/8, $·avx2ScaleLargeTo16(SB)
+DATA ·avx2Addresses+1320(SB)/8, $·avx2ScaleLargeTo32(SB)
+DATA ·avx2Addresses+1328(SB)/8, $·avx2ScaleRectifiedTo8(SB)
+DATA ·avx2Addresses+1336(SB)/8, $·avx2ScaleOnceTo16(SB)
+DATA ·avx2Addresses+1344(SB)/8, $·avx2ScaleFloat64To8(SB)
+DATA ·avx2Addresses+1352(SB)/8, $·avx2ScaleFloat64To16(SB)
+DATA ·avx2Addresses+1360(SB)/8, $·avx2ScaleFloat32To8(SB)
+DATA ·avx2Addresses+1368(SB)/8, $·avx2ScaleFloat32To16(SB)
+DATA ·avx2Addresses+1376(SB)/8, $·avx2ScaleIntsToFloats(SB)
+DATA ·avx2Addresses+1384(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1392(SB)/8, $·avx2AddOuterProduct(SB)
+DATA ·avx2Addresses+1400(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1408(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1416(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1424(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1432(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1440(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1448(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1456(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1464(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1472(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1480(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1496(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1504(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1512(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1520(SB)/8, $·avx2MaxOfTaps16(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1528

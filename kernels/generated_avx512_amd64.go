@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [131]routine
+var avx512Addresses [234]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -137,6 +137,109 @@ func avx512Routines() *routines {
 	r.fftStage[3] = avx512Addresses[128]
 	r.fftStage[4] = avx512Addresses[129]
 	r.peak = avx512Addresses[130]
+	r.intPeak[methodBytes] = avx512Addresses[131]
+	r.intPeak[methodWords] = avx512Addresses[132]
+	r.gatherRows = avx512Addresses[133]
+	r.gatherWords = avx512Addresses[134]
+	r.quantizeRows[methodBytes] = avx512Addresses[135]
+	r.quantizeRows[methodWords] = avx512Addresses[136]
+	r.intTiles[methodBytes][1][1] = avx512Addresses[137]
+	r.intTiles[methodBytes][1][4] = avx512Addresses[138]
+	r.intTiles[methodBytes][1][8] = avx512Addresses[139]
+	r.intTiles[methodBytes][2][1] = avx512Addresses[140]
+	r.intTiles[methodBytes][2][4] = avx512Addresses[141]
+	r.intTiles[methodBytes][2][8] = avx512Addresses[142]
+	r.intTiles[methodBytes][4][1] = avx512Addresses[143]
+	r.intTiles[methodBytes][4][2] = avx512Addresses[144]
+	r.intTiles[methodBytes][4][4] = avx512Addresses[145]
+	r.intTiles[methodBytes][4][6] = avx512Addresses[146]
+	r.intDot[methodBytes] = avx512Addresses[147]
+	r.intTiles[methodWords][1][1] = avx512Addresses[148]
+	r.intTiles[methodWords][1][4] = avx512Addresses[149]
+	r.intTiles[methodWords][1][8] = avx512Addresses[150]
+	r.intTiles[methodWords][2][1] = avx512Addresses[151]
+	r.intTiles[methodWords][2][4] = avx512Addresses[152]
+	r.intTiles[methodWords][2][8] = avx512Addresses[153]
+	r.intTiles[methodWords][4][1] = avx512Addresses[154]
+	r.intTiles[methodWords][4][2] = avx512Addresses[155]
+	r.intTiles[methodWords][4][4] = avx512Addresses[156]
+	r.intTiles[methodWords][4][6] = avx512Addresses[157]
+	r.intDot[methodWords] = avx512Addresses[158]
+	r.intTiles[methodFloats][1][1] = avx512Addresses[159]
+	r.intTiles[methodFloats][1][4] = avx512Addresses[160]
+	r.intTiles[methodFloats][2][1] = avx512Addresses[161]
+	r.intTiles[methodFloats][2][4] = avx512Addresses[162]
+	r.intTiles[methodFloats][4][1] = avx512Addresses[163]
+	r.intTiles[methodFloats][4][2] = avx512Addresses[164]
+	r.intTiles[methodFloats][4][4] = avx512Addresses[165]
+	r.intDepthwise[Int8][1][1] = avx512Addresses[166]
+	r.intDepthwise[Int8][1][4] = avx512Addresses[167]
+	r.intDepthwise[Int8][2][1] = avx512Addresses[168]
+	r.intDepthwise[Int8][2][4] = avx512Addresses[169]
+	r.intDepthwise[Int8][4][1] = avx512Addresses[170]
+	r.intDepthwise[Int8][4][4] = avx512Addresses[171]
+	r.dotDepthwise[Int8][1][1] = avx512Addresses[172]
+	r.dotDepthwise[Int8][1][4] = avx512Addresses[173]
+	r.dotDepthwise[Int8][2][1] = avx512Addresses[174]
+	r.dotDepthwise[Int8][2][4] = avx512Addresses[175]
+	r.dotDepthwise[Int8][4][1] = avx512Addresses[176]
+	r.dotDepthwise[Int8][4][4] = avx512Addresses[177]
+	r.intDepthwise[Uint8][1][1] = avx512Addresses[178]
+	r.intDepthwise[Uint8][1][4] = avx512Addresses[179]
+	r.intDepthwise[Uint8][2][1] = avx512Addresses[180]
+	r.intDepthwise[Uint8][2][4] = avx512Addresses[181]
+	r.intDepthwise[Uint8][4][1] = avx512Addresses[182]
+	r.intDepthwise[Uint8][4][4] = avx512Addresses[183]
+	r.dotDepthwise[Uint8][1][1] = avx512Addresses[184]
+	r.dotDepthwise[Uint8][1][4] = avx512Addresses[185]
+	r.dotDepthwise[Uint8][2][1] = avx512Addresses[186]
+	r.dotDepthwise[Uint8][2][4] = avx512Addresses[187]
+	r.dotDepthwise[Uint8][4][1] = avx512Addresses[188]
+	r.dotDepthwise[Uint8][4][4] = avx512Addresses[189]
+	r.intDepthwise[Int16][1][1] = avx512Addresses[190]
+	r.intDepthwise[Int16][1][4] = avx512Addresses[191]
+	r.intDepthwise[Int16][2][1] = avx512Addresses[192]
+	r.intDepthwise[Int16][2][4] = avx512Addresses[193]
+	r.intDepthwise[Int16][4][1] = avx512Addresses[194]
+	r.intDepthwise[Int16][4][4] = avx512Addresses[195]
+	r.intDepthwise[Float32][1][1] = avx512Addresses[196]
+	r.intDepthwise[Float32][1][4] = avx512Addresses[197]
+	r.intDepthwise[Float32][2][1] = avx512Addresses[198]
+	r.intDepthwise[Float32][2][4] = avx512Addresses[199]
+	r.intDepthwise[Float32][4][1] = avx512Addresses[200]
+	r.intDepthwise[Float32][4][4] = avx512Addresses[201]
+	r.rescale[scaleNone][2] = avx512Addresses[202]
+	r.rescale[scaleTwice][0] = avx512Addresses[203]
+	r.rescale[scaleTwice][1] = avx512Addresses[204]
+	r.rescale[scaleTwice][2] = avx512Addresses[205]
+	r.rescale[scaleLarge][0] = avx512Addresses[206]
+	r.rescale[scaleLarge][1] = avx512Addresses[207]
+	r.rescale[scaleLarge][2] = avx512Addresses[208]
+	r.rescale[scaleRectified][0] = avx512Addresses[209]
+	r.rescale[scaleOnce][1] = avx512Addresses[210]
+	r.rescale[scaleFloat64][0] = avx512Addresses[211]
+	r.rescale[scaleFloat64][1] = avx512Addresses[212]
+	r.rescale[scaleFloat32][0] = avx512Addresses[213]
+	r.rescale[scaleFloat32][1] = avx512Addresses[214]
+	r.scaleInts = avx512Addresses[215]
+	r.scaleFloats = avx512Addresses[216]
+	r.addOuterProduct = avx512Addresses[217]
+	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[218]
+	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[219]
+	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[220]
+	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[221]
+	r.dequantize[Int8] = avx512Addresses[222]
+	r.addQuantized[RoundEven][Int8] = avx512Addresses[223]
+	r.addQuantized[RoundTwice][Int8] = avx512Addresses[224]
+	r.dequantize[Uint8] = avx512Addresses[225]
+	r.addQuantized[RoundEven][Uint8] = avx512Addresses[226]
+	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[227]
+	r.dequantize[Int16] = avx512Addresses[228]
+	r.addQuantized[RoundEven][Int16] = avx512Addresses[229]
+	r.addQuantized[RoundTwice][Int16] = avx512Addresses[230]
+	r.dequantize[Uint16] = avx512Addresses[231]
+	r.maxOfTaps[0] = avx512Addresses[232]
+	r.maxOfTaps[1] = avx512Addresses[233]
 	return r
 }
 
@@ -273,3 +376,106 @@ func avx512FFTStage4()
 func avx512FFTStage8()
 func avx512FFTStage16()
 func avx512Peak()
+func avx512BytesPeak()
+func avx512WordsPeak()
+func avx512Gather()
+func avx512GatherWords()
+func avx512QuantizeRowsToBytes()
+func avx512QuantizeRowsToWords()
+func avx512BytesDense1x1()
+func avx512BytesDense4x1()
+func avx512BytesDense8x1()
+func avx512BytesDense1x2()
+func avx512BytesDense4x2()
+func avx512BytesDense8x2()
+func avx512BytesDense1x4()
+func avx512BytesDense2x4()
+func avx512BytesDense4x4()
+func avx512BytesDense6x4()
+func avx512BytesDot()
+func avx512WordsDense1x1()
+func avx512WordsDense4x1()
+func avx512WordsDense8x1()
+func avx512WordsDense1x2()
+func avx512WordsDense4x2()
+func avx512WordsDense8x2()
+func avx512WordsDense1x4()
+func avx512WordsDense2x4()
+func avx512WordsDense4x4()
+func avx512WordsDense6x4()
+func avx512WordsDot()
+func avx512FloatsDense1x1()
+func avx512FloatsDense4x1()
+func avx512FloatsDense1x2()
+func avx512FloatsDense4x2()
+func avx512FloatsDense1x4()
+func avx512FloatsDense2x4()
+func avx512FloatsDense4x4()
+func avx512Int8Depthwise1x1()
+func avx512Int8Depthwise4x1()
+func avx512Int8Depthwise1x2()
+func avx512Int8Depthwise4x2()
+func avx512Int8Depthwise1x4()
+func avx512Int8Depthwise4x4()
+func avx512Int8DepthwiseVNNI1x1()
+func avx512Int8DepthwiseVNNI4x1()
+func avx512Int8DepthwiseVNNI1x2()
+func avx512Int8DepthwiseVNNI4x2()
+func avx512Int8DepthwiseVNNI1x4()
+func avx512Int8DepthwiseVNNI4x4()
+func avx512Uint8Depthwise1x1()
+func avx512Uint8Depthwise4x1()
+func avx512Uint8Depthwise1x2()
+func avx512Uint8Depthwise4x2()
+func avx512Uint8Depthwise1x4()
+func avx512Uint8Depthwise4x4()
+func avx512Uint8DepthwiseVNNI1x1()
+func avx512Uint8DepthwiseVNNI4x1()
+func avx512Uint8DepthwiseVNNI1x2()
+func avx512Uint8DepthwiseVNNI4x2()
+func avx512Uint8DepthwiseVNNI1x4()
+func avx512Uint8DepthwiseVNNI4x4()
+func avx512Int16Depthwise1x1()
+func avx512Int16Depthwise4x1()
+func avx512Int16Depthwise1x2()
+func avx512Int16Depthwise4x2()
+func avx512Int16Depthwise1x4()
+func avx512Int16Depthwise4x4()
+func avx512Float32Depthwise1x1()
+func avx512Float32Depthwise4x1()
+func avx512Float32Depthwise1x2()
+func avx512Float32Depthwise4x2()
+func avx512Float32Depthwise1x4()
+func avx512Float32Depthwise4x4()
+func avx512ScaleNoneTo32()
+func avx512ScaleTwiceTo8()
+func avx512ScaleTwiceTo16()
+func avx512ScaleTwiceTo32()
+func avx512ScaleLargeTo8()
+func avx512ScaleLargeTo16()
+func avx512ScaleLargeTo32()
+func avx512ScaleRectifiedTo8()
+func avx512ScaleOnceTo16()
+func avx512ScaleFloat64To8()
+func avx512ScaleFloat64To16()
+func avx512ScaleFloat32To8()
+func avx512ScaleFloat32To16()
+func avx512ScaleIntsToFloats()
+func avx512ScaleFloats()
+func avx512AddOuterProduct()
+func avx512QuantizeRoundAwayTo8()
+func avx512QuantizeRoundEvenTo8()
+func avx512QuantizeRoundAwayTo16()
+func avx512QuantizeRoundEvenTo16()
+func avx512DequantizeInt8()
+func avx512AddInFloatInt8()
+func avx512AddInFixedPointInt8()
+func avx512DequantizeUint8()
+func avx512AddInFloatUint8()
+func avx512AddInFixedPointUint8()
+func avx512DequantizeInt16()
+func avx512AddInFloatInt16()
+func avx512AddInFixedPointInt16()
+func avx512DequantizeUint16()
+func avx512MaxOfTaps64()
+func avx512MaxOfTaps16()

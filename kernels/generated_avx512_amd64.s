@@ -23249,6 +23249,9088 @@ loop1:
 	VZEROUPPER
 	RET
 
+// func avx512BytesPeak()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesPeak(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1028(SB), Z0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	MOVQ         (AX), AX
+
+loop1:
+	VPDPBUSD Z0, Z0, Z1
+	VPDPBUSD Z0, Z0, Z2
+	VPDPBUSD Z0, Z0, Z3
+	VPDPBUSD Z0, Z0, Z4
+	VPDPBUSD Z0, Z0, Z5
+	VPDPBUSD Z0, Z0, Z6
+	VPDPBUSD Z0, Z0, Z7
+	VPDPBUSD Z0, Z0, Z8
+	VPDPBUSD Z0, Z0, Z9
+	VPDPBUSD Z0, Z0, Z10
+	VPDPBUSD Z0, Z0, Z11
+	VPDPBUSD Z0, Z0, Z12
+	ADDQ     $-1, AX
+	CMPQ     AX, $+0
+	JNE      loop1
+	VZEROUPPER
+	RET
+
+// func avx512WordsPeak()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsPeak(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1028(SB), Z0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	MOVQ         (AX), AX
+
+loop1:
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z1, Z1
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z2, Z2
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z3, Z3
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z4, Z4
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z5, Z5
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z6, Z6
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z7, Z7
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z8, Z8
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z9, Z9
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z10, Z10
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z11, Z11
+	VPMADDWD Z0, Z0, Z13
+	VPADDD   Z13, Z12, Z12
+	ADDQ     $-1, AX
+	CMPQ     AX, $+0
+	JNE      loop1
+	VZEROUPPER
+	RET
+
+// func avx512Gather()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Gather(SB), NOSPLIT, $0
+	MOVQ   intJob_gathering+0(AX), BX
+	MOVQ   intJob_inputs+operand_stride+0(AX), CX
+	MOVQ   gathering_padding+0(BX), DX
+	CMPQ   DX, $+0
+	JLT    skip1
+	VXORPS X0, X0, X0
+	ADDQ   intJob_inputs+0(AX), DX
+	MOVQ   intJob_end+0(AX), SI
+
+loop2:
+	VMOVUPS Z0, (DX)
+	ADDQ    CX, DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop2
+
+skip1:
+	VBROADCASTSS gathering_flip+0(BX), Z0
+	MOVQ         gathering_moves+0(BX), DX
+	MOVQ         intJob_table+operand_stride+0(AX), SI
+	MOVQ         move_size+0(DX), DI
+	CMPQ         DI, $+64
+	JNE          skip4
+
+loop5:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop6:
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop6
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+64
+	JEQ     loop5
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip4:
+	CMPQ DI, $+32
+	JNE  skip7
+
+loop8:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop9:
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), Y1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Y1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop9
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+32
+	JEQ     loop8
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip7:
+	CMPQ DI, $+16
+	JNE  skip10
+
+loop11:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop12:
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), X1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS X1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop12
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+16
+	JEQ     loop11
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip10:
+	CMPQ DI, $+8
+	JNE  skip13
+
+loop14:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop15:
+	MOVQ   (R8), R12
+	VMOVSD (R12)(R9*1), X1
+	VXORPS Z0, Z1, Z1
+	VMOVSD X1, (R10)
+	ADDQ   SI, R8
+	ADDQ   CX, R10
+	ADDQ   $-1, R11
+	CMPQ   R11, $+0
+	JNE    loop15
+	ADDQ   $+32, DX
+	MOVQ   move_size+0(DX), DI
+	CMPQ   DI, $+8
+	JEQ    loop14
+	CMPQ   DI, $+0
+	JEQ    done3
+
+skip13:
+	CMPQ DI, $+4
+	JNE  skip16
+
+loop17:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop18:
+	MOVQ   (R8), R12
+	VMOVSS (R12)(R9*1), X1
+	VXORPS Z0, Z1, Z1
+	VMOVSS X1, (R10)
+	ADDQ   SI, R8
+	ADDQ   CX, R10
+	ADDQ   $-1, R11
+	CMPQ   R11, $+0
+	JNE    loop18
+	ADDQ   $+32, DX
+	MOVQ   move_size+0(DX), DI
+	CMPQ   DI, $+4
+	JEQ    loop17
+	CMPQ   DI, $+0
+	JEQ    done3
+
+skip16:
+	CMPQ DI, $+2
+	JNE  skip19
+
+loop20:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop21:
+	MOVQ    (R8), R12
+	MOVWQZX (R12)(R9*1), R12
+	MOVWQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVW    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop21
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+2
+	JEQ     loop20
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip19:
+	CMPQ DI, $+1
+	JNE  skip22
+
+loop23:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop24:
+	MOVQ    (R8), R12
+	MOVBQZX (R12)(R9*1), R12
+	MOVBQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVB    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop24
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+1
+	JEQ     loop23
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip22:
+done3:
+	VZEROUPPER
+	RET
+
+// func avx512GatherWords()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512GatherWords(SB), NOSPLIT, $0
+	MOVQ   intJob_gathering+0(AX), BX
+	MOVQ   intJob_inputs+operand_stride+0(AX), CX
+	MOVQ   gathering_padding+0(BX), DX
+	CMPQ   DX, $+0
+	JLT    skip1
+	VXORPS X0, X0, X0
+	ADDQ   intJob_inputs+0(AX), DX
+	MOVQ   intJob_end+0(AX), SI
+
+loop2:
+	VMOVUPS Z0, (DX)
+	ADDQ    CX, DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop2
+
+skip1:
+	VBROADCASTSS gathering_flip+0(BX), Z0
+	MOVQ         gathering_moves+0(BX), DX
+	MOVQ         intJob_table+operand_stride+0(AX), SI
+	MOVQ         move_size+0(DX), DI
+	CMPQ         DI, $+32
+	JNE          skip4
+
+loop5:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop6:
+	MOVQ      (R8), R12
+	VMOVUPS   (R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop6
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+32
+	JEQ       loop5
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip4:
+	CMPQ DI, $+16
+	JNE  skip7
+
+loop8:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop9:
+	MOVQ      (R8), R12
+	VMOVUPS   (R12)(R9*1), X1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Y1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop9
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+16
+	JEQ       loop8
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip7:
+	CMPQ DI, $+8
+	JNE  skip10
+
+loop11:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop12:
+	MOVQ      (R8), R12
+	VMOVSD    (R12)(R9*1), X1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   X1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop12
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+8
+	JEQ       loop11
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip10:
+	CMPQ DI, $+4
+	JNE  skip13
+
+loop14:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop15:
+	MOVQ      (R8), R12
+	VMOVSS    (R12)(R9*1), X1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVSD    X1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop15
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+4
+	JEQ       loop14
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip13:
+	CMPQ DI, $+1
+	JNE  skip16
+
+loop17:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop18:
+	MOVQ    (R8), R12
+	MOVBQZX (R12)(R9*1), R12
+	MOVBQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVW    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop18
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+1
+	JEQ     loop17
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip16:
+done3:
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeRowsToBytes()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512QuantizeRowsToBytes(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1032(SB), Z0
+	VBROADCASTSS constants<>+1036(SB), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	MOVQ         convertJob_a+0(AX), BX
+	MOVQ         convertJob_b+0(AX), CX
+	MOVQ         convertJob_cols+0(AX), DX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z6
+	VMOVUPS      constants<>+1088(SB), Z7
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop1:
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   $+0, DI
+
+loop2:
+	VMOVUPS      (BX)(DI*4), Z11
+	VMINPS       Z8, Z11, Z8
+	VMAXPS       Z9, Z11, Z9
+	VSUBPS       Z11, Z11, Z11
+	VORPS        Z11, Z10, Z10
+	ADDQ         $+16, DI
+	CMPQ         DI, DX
+	JLT          loop2
+	VPERMILPS    $0xb1, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VPERMILPS    $0x4e, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VSHUFF32X4   $0xb1, Z8, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VSHUFF32X4   $0x4e, Z8, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VPERMILPS    $0xb1, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VPERMILPS    $0x4e, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VSHUFF32X4   $0xb1, Z9, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VSHUFF32X4   $0x4e, Z9, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VMULPS       Z0, Z9, Z9
+	VMULPS       Z0, Z8, Z11
+	VSUBPS       Z11, Z9, Z9
+	VMAXPS       Z9, Z1, Z9
+	VDIVPS       Z9, Z2, Z11
+	VMULPS       Z11, Z8, Z8
+	VCVTPS2DQ    Z8, Z8
+	VPERMILPS    $0xb1, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VPERMILPS    $0x4e, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VSHUFF32X4   $0xb1, Z10, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VSHUFF32X4   $0x4e, Z10, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VADDPS       Z10, Z9, Z9
+	VMOVSS       X9, rowTerms_scale+0(CX)
+	VBROADCASTSS convertJob_zero+0(AX), Z9
+	VPSUBD       Z8, Z9, Z9
+	VMOVSS       X9, rowTerms_zero+0(CX)
+	MOVQ         $+0, DI
+
+loop3:
+	VMOVUPS   (BX)(DI*4), Z9
+	VMULPS    Z11, Z9, Z9
+	VCVTPS2DQ Z9, Z9
+	VPSUBD    Z8, Z9, Z9
+	VPACKSSDW Z9, Z9, Z9
+	VPADDSW   Z5, Z9, Z9
+	VPACKSSWB Z9, Z9, Z9
+	VPMAXSB   Z3, Z9, Z9
+	VPMINSB   Z4, Z9, Z9
+	VXORPS    Z6, Z9, Z9
+	VPERMPS   Z9, Z7, Z9
+	VMOVUPS   X9, (BX)(DI*1)
+	ADDQ      $+16, DI
+	CMPQ      DI, DX
+	JLT       loop3
+	ADDQ      convertJob_a+operand_stride+0(AX), BX
+	ADDQ      convertJob_b+operand_stride+0(AX), CX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeRowsToWords()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512QuantizeRowsToWords(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1032(SB), Z0
+	VBROADCASTSS constants<>+1036(SB), Z1
+	VBROADCASTSS constants<>+52(SB), Z2
+	MOVQ         convertJob_a+0(AX), BX
+	MOVQ         convertJob_b+0(AX), CX
+	MOVQ         convertJob_cols+0(AX), DX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z6
+	VMOVUPS      constants<>+1152(SB), Z7
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop1:
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   $+0, DI
+
+loop2:
+	VMOVUPS      (BX)(DI*4), Z11
+	VMINPS       Z8, Z11, Z8
+	VMAXPS       Z9, Z11, Z9
+	VSUBPS       Z11, Z11, Z11
+	VORPS        Z11, Z10, Z10
+	ADDQ         $+16, DI
+	CMPQ         DI, DX
+	JLT          loop2
+	VPERMILPS    $0xb1, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VPERMILPS    $0x4e, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VSHUFF32X4   $0xb1, Z8, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VSHUFF32X4   $0x4e, Z8, Z8, Z11
+	VMINPS       Z8, Z11, Z8
+	VPERMILPS    $0xb1, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VPERMILPS    $0x4e, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VSHUFF32X4   $0xb1, Z9, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VSHUFF32X4   $0x4e, Z9, Z9, Z11
+	VMAXPS       Z9, Z11, Z9
+	VMULPS       Z0, Z9, Z9
+	VMULPS       Z0, Z8, Z11
+	VSUBPS       Z11, Z9, Z9
+	VMAXPS       Z9, Z1, Z9
+	VDIVPS       Z9, Z2, Z11
+	VMULPS       Z11, Z8, Z8
+	VCVTPS2DQ    Z8, Z8
+	VPERMILPS    $0xb1, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VPERMILPS    $0x4e, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VSHUFF32X4   $0xb1, Z10, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VSHUFF32X4   $0x4e, Z10, Z10, Z12
+	VORPS        Z12, Z10, Z10
+	VADDPS       Z10, Z9, Z9
+	VMOVSS       X9, rowTerms_scale+0(CX)
+	VBROADCASTSS convertJob_zero+0(AX), Z9
+	VPSUBD       Z8, Z9, Z9
+	VMOVSS       X9, rowTerms_zero+0(CX)
+	MOVQ         $+0, DI
+
+loop3:
+	VMOVUPS   (BX)(DI*4), Z9
+	VMULPS    Z11, Z9, Z9
+	VCVTPS2DQ Z9, Z9
+	VPSUBD    Z8, Z9, Z9
+	VPMAXSD   Z3, Z9, Z9
+	VPMINSD   Z4, Z9, Z9
+	VPADDD    Z5, Z9, Z9
+	VPACKSSDW Z9, Z9, Z9
+	VXORPS    Z6, Z9, Z9
+	VPERMPS   Z9, Z7, Z9
+	VMOVUPS   Y9, (BX)(DI*2)
+	ADDQ      $+16, DI
+	CMPQ      DI, DX
+	JLT       loop3
+	ADDQ      convertJob_a+operand_stride+0(AX), BX
+	ADDQ      convertJob_b+operand_stride+0(AX), CX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense1x1()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (DX), Z2
+	VBROADCASTSS (CX)(SI*1), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VMOVUPS      64(DX), Z2
+	VBROADCASTSS 4(CX)(SI*1), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         $+128, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z1, Z0, Z0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense4x1()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (CX)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (DX)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (DI)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VMOVUPS      64(R8), Z8
+	VBROADCASTSS 4(CX)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS 4(SI)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	VBROADCASTSS 4(DI)(R9*1), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	ADDQ         $+128, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense8x1()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense8x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    R9, R10
+	ADDQ    intJob_inputs+operand_stride+0(AX), R10
+	MOVQ    R10, R11
+	ADDQ    intJob_inputs+operand_stride+0(AX), R11
+	MOVQ    intPanel_weights+0(BX), R12
+	MOVQ    intPanel_start+0(BX), R13
+
+loop2:
+	VMOVUPS      (R12), Z8
+	VBROADCASTSS (CX)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (DX)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (DI)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS (R8)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	VBROADCASTSS (R9)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS (R10)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	VBROADCASTSS (R11)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	VMOVUPS      64(R12), Z8
+	VBROADCASTSS 4(CX)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS 4(DX)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS 4(SI)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS 4(DI)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS 4(R8)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	VBROADCASTSS 4(R9)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS 4(R10)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	VBROADCASTSS 4(R11)(R13*1), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	ADDQ         $+128, R12
+	ADDQ         $+8, R13
+	CMPQ         R13, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z4, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z5, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z6, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z7, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+8, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+7, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense1x2()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z5
+	VBROADCASTSS (CX)(SI*1), Z6
+	VPDPBUSD     Z4, Z6, Z0
+	VPDPBUSD     Z5, Z6, Z1
+	VMOVUPS      128(DX), Z4
+	VMOVUPS      192(DX), Z5
+	VBROADCASTSS 4(CX)(SI*1), Z6
+	VPDPBUSD     Z4, Z6, Z2
+	VPDPBUSD     Z5, Z6, Z3
+	ADDQ         $+256, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z2, Z0, Z0
+	VPADDD       Z3, Z1, Z1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense4x2()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VBROADCASTSS (CX)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z0
+	VPDPBUSD     Z9, Z10, Z4
+	VBROADCASTSS (DX)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z1
+	VPDPBUSD     Z9, Z10, Z5
+	VBROADCASTSS (SI)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z2
+	VPDPBUSD     Z9, Z10, Z6
+	VBROADCASTSS (DI)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z3
+	VPDPBUSD     Z9, Z10, Z7
+	VMOVUPS      128(R8), Z8
+	VMOVUPS      192(R8), Z9
+	VBROADCASTSS 4(CX)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z0
+	VPDPBUSD     Z9, Z10, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z1
+	VPDPBUSD     Z9, Z10, Z5
+	VBROADCASTSS 4(SI)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z2
+	VPDPBUSD     Z9, Z10, Z6
+	VBROADCASTSS 4(DI)(R9*1), Z10
+	VPDPBUSD     Z8, Z10, Z3
+	VPDPBUSD     Z9, Z10, Z7
+	ADDQ         $+256, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z4, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z5, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z6, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z7, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense8x2()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense8x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVUPS 64(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVAPS Z8, Z12
+	VMOVAPS Z8, Z13
+	VMOVAPS Z8, Z14
+	VMOVAPS Z8, Z15
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    R9, R10
+	ADDQ    intJob_inputs+operand_stride+0(AX), R10
+	MOVQ    R10, R11
+	ADDQ    intJob_inputs+operand_stride+0(AX), R11
+	MOVQ    intPanel_weights+0(BX), R12
+	MOVQ    intPanel_start+0(BX), R13
+
+loop2:
+	VMOVUPS      (R12), Z16
+	VMOVUPS      64(R12), Z17
+	VBROADCASTSS (CX)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z0
+	VPDPBUSD     Z17, Z18, Z8
+	VBROADCASTSS (DX)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z1
+	VPDPBUSD     Z17, Z18, Z9
+	VBROADCASTSS (SI)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z2
+	VPDPBUSD     Z17, Z18, Z10
+	VBROADCASTSS (DI)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z3
+	VPDPBUSD     Z17, Z18, Z11
+	VBROADCASTSS (R8)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z4
+	VPDPBUSD     Z17, Z18, Z12
+	VBROADCASTSS (R9)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z5
+	VPDPBUSD     Z17, Z18, Z13
+	VBROADCASTSS (R10)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z6
+	VPDPBUSD     Z17, Z18, Z14
+	VBROADCASTSS (R11)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z7
+	VPDPBUSD     Z17, Z18, Z15
+	VMOVUPS      128(R12), Z16
+	VMOVUPS      192(R12), Z17
+	VBROADCASTSS 4(CX)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z0
+	VPDPBUSD     Z17, Z18, Z8
+	VBROADCASTSS 4(DX)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z1
+	VPDPBUSD     Z17, Z18, Z9
+	VBROADCASTSS 4(SI)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z2
+	VPDPBUSD     Z17, Z18, Z10
+	VBROADCASTSS 4(DI)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z3
+	VPDPBUSD     Z17, Z18, Z11
+	VBROADCASTSS 4(R8)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z4
+	VPDPBUSD     Z17, Z18, Z12
+	VBROADCASTSS 4(R9)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z5
+	VPDPBUSD     Z17, Z18, Z13
+	VBROADCASTSS 4(R10)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z6
+	VPDPBUSD     Z17, Z18, Z14
+	VBROADCASTSS 4(R11)(R13*1), Z18
+	VPDPBUSD     Z16, Z18, Z7
+	VPDPBUSD     Z17, Z18, Z15
+	ADDQ         $+256, R12
+	ADDQ         $+8, R13
+	CMPQ         R13, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z8, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z9, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z10, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z11, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z12, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z5, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      Z14, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z7, (CX)
+	VMOVUPS      Z15, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+8, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+7, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense1x4()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VMOVUPS      128(DX), Z10
+	VMOVUPS      192(DX), Z11
+	VBROADCASTSS (CX)(SI*1), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VMOVUPS      256(DX), Z8
+	VMOVUPS      320(DX), Z9
+	VMOVUPS      384(DX), Z10
+	VMOVUPS      448(DX), Z11
+	VBROADCASTSS 4(CX)(SI*1), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         $+512, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense2x4()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense2x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	VMOVUPS 128(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVUPS 192(CX), Z6
+	VMOVAPS Z6, Z7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    intPanel_weights+0(BX), SI
+	MOVQ    intPanel_start+0(BX), DI
+
+loop2:
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VMOVUPS      128(SI), Z10
+	VMOVUPS      192(SI), Z11
+	VBROADCASTSS (CX)(DI*1), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z2
+	VPDPBUSD     Z10, Z12, Z4
+	VPDPBUSD     Z11, Z12, Z6
+	VBROADCASTSS (DX)(DI*1), Z12
+	VPDPBUSD     Z8, Z12, Z1
+	VPDPBUSD     Z9, Z12, Z3
+	VPDPBUSD     Z10, Z12, Z5
+	VPDPBUSD     Z11, Z12, Z7
+	VMOVUPS      256(SI), Z8
+	VMOVUPS      320(SI), Z9
+	VMOVUPS      384(SI), Z10
+	VMOVUPS      448(SI), Z11
+	VBROADCASTSS 4(CX)(DI*1), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z2
+	VPDPBUSD     Z10, Z12, Z4
+	VPDPBUSD     Z11, Z12, Z6
+	VBROADCASTSS 4(DX)(DI*1), Z12
+	VPDPBUSD     Z8, Z12, Z1
+	VPDPBUSD     Z9, Z12, Z3
+	VPDPBUSD     Z10, Z12, Z5
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         $+512, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z2, 64(CX)
+	VMOVUPS      Z4, 128(CX)
+	VMOVUPS      Z6, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z3, 64(CX)
+	VMOVUPS      Z5, 128(CX)
+	VMOVUPS      Z7, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense4x4()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVUPS 192(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VMOVUPS      192(R8), Z19
+	VBROADCASTSS (CX)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z4
+	VPDPBUSD     Z18, Z20, Z8
+	VPDPBUSD     Z19, Z20, Z12
+	VBROADCASTSS (DX)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z1
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z9
+	VPDPBUSD     Z19, Z20, Z13
+	VBROADCASTSS (SI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z2
+	VPDPBUSD     Z17, Z20, Z6
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z14
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z3
+	VPDPBUSD     Z17, Z20, Z7
+	VPDPBUSD     Z18, Z20, Z11
+	VPDPBUSD     Z19, Z20, Z15
+	VMOVUPS      256(R8), Z16
+	VMOVUPS      320(R8), Z17
+	VMOVUPS      384(R8), Z18
+	VMOVUPS      448(R8), Z19
+	VBROADCASTSS 4(CX)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z4
+	VPDPBUSD     Z18, Z20, Z8
+	VPDPBUSD     Z19, Z20, Z12
+	VBROADCASTSS 4(DX)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z1
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z9
+	VPDPBUSD     Z19, Z20, Z13
+	VBROADCASTSS 4(SI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z2
+	VPDPBUSD     Z17, Z20, Z6
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z14
+	VBROADCASTSS 4(DI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z3
+	VPDPBUSD     Z17, Z20, Z7
+	VPDPBUSD     Z18, Z20, Z11
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         $+512, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z8, 128(CX)
+	VMOVUPS      Z12, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z9, 128(CX)
+	VMOVUPS      Z13, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z6, 64(CX)
+	VMOVUPS      Z10, 128(CX)
+	VMOVUPS      Z14, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z11, 128(CX)
+	VMOVUPS      Z15, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDense6x4()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDense6x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVUPS 64(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	VMOVAPS Z6, Z9
+	VMOVAPS Z6, Z10
+	VMOVAPS Z6, Z11
+	VMOVUPS 128(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	VMOVAPS Z12, Z16
+	VMOVAPS Z12, Z17
+	VMOVUPS 192(CX), Z18
+	VMOVAPS Z18, Z19
+	VMOVAPS Z18, Z20
+	VMOVAPS Z18, Z21
+	VMOVAPS Z18, Z22
+	VMOVAPS Z18, Z23
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    intPanel_weights+0(BX), R10
+	MOVQ    intPanel_start+0(BX), R11
+
+loop2:
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (CX)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z6
+	VPDPBUSD     Z26, Z28, Z12
+	VPDPBUSD     Z27, Z28, Z18
+	VBROADCASTSS (DX)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z1
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z13
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (SI)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VPDPBUSD     Z25, Z28, Z8
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z20
+	VBROADCASTSS (DI)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z3
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z15
+	VPDPBUSD     Z27, Z28, Z21
+	VBROADCASTSS (R8)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z10
+	VPDPBUSD     Z26, Z28, Z16
+	VPDPBUSD     Z27, Z28, Z22
+	VBROADCASTSS (R9)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z5
+	VPDPBUSD     Z25, Z28, Z11
+	VPDPBUSD     Z26, Z28, Z17
+	VPDPBUSD     Z27, Z28, Z23
+	VMOVUPS      256(R10), Z24
+	VMOVUPS      320(R10), Z25
+	VMOVUPS      384(R10), Z26
+	VMOVUPS      448(R10), Z27
+	VBROADCASTSS 4(CX)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z6
+	VPDPBUSD     Z26, Z28, Z12
+	VPDPBUSD     Z27, Z28, Z18
+	VBROADCASTSS 4(DX)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z1
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z13
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS 4(SI)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VPDPBUSD     Z25, Z28, Z8
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z20
+	VBROADCASTSS 4(DI)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z3
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z15
+	VPDPBUSD     Z27, Z28, Z21
+	VBROADCASTSS 4(R8)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z10
+	VPDPBUSD     Z26, Z28, Z16
+	VPDPBUSD     Z27, Z28, Z22
+	VBROADCASTSS 4(R9)(R11*1), Z28
+	VPDPBUSD     Z24, Z28, Z5
+	VPDPBUSD     Z25, Z28, Z11
+	VPDPBUSD     Z26, Z28, Z17
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         $+512, R10
+	ADDQ         $+8, R11
+	CMPQ         R11, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z6, 64(CX)
+	VMOVUPS      Z12, 128(CX)
+	VMOVUPS      Z18, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z13, 128(CX)
+	VMOVUPS      Z19, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z8, 64(CX)
+	VMOVUPS      Z14, 128(CX)
+	VMOVUPS      Z20, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z9, 64(CX)
+	VMOVUPS      Z15, 128(CX)
+	VMOVUPS      Z21, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z10, 64(CX)
+	VMOVUPS      Z16, 128(CX)
+	VMOVUPS      Z22, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z5, (CX)
+	VMOVUPS      Z11, 64(CX)
+	VMOVUPS      Z17, 128(CX)
+	VMOVUPS      Z23, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+6, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+5, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512BytesDot()
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512BytesDot(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	VXORPS X0, X0, X0
+	MOVQ   intJob_row+0(AX), CX
+	IMULQ  intJob_inputs+operand_stride+0(AX), CX
+	ADDQ   intJob_inputs+0(AX), CX
+	MOVQ   intPanel_weights+0(BX), DX
+	MOVQ   intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (CX)(SI*1), Z1
+	VMOVUPS      (DX), Z2
+	VPDPBUSD     Z2, Z1, Z0
+	ADDQ         $+64, DX
+	ADDQ         $+64, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPERMILPS    $0xb1, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	VSHUFF32X4   $0x4e, Z0, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	MOVQ         intPanel_bias+0(BX), CX
+	VBROADCASTSS (CX), Z1
+	VPADDD       Z1, Z0, Z0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVSS       X0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense1x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVSXBW    (DX), Z2
+	VBROADCASTSS (CX)(SI*1), Z3
+	VPMADDWD     Z2, Z3, Z2
+	VPADDD       Z2, Z0, Z0
+	VPMOVSXBW    32(DX), Z2
+	VBROADCASTSS 4(CX)(SI*1), Z3
+	VPMADDWD     Z2, Z3, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         $+64, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z1, Z0, Z0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense4x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVSXBW    (R8), Z8
+	VBROADCASTSS (CX)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z0, Z0
+	VBROADCASTSS (DX)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z1, Z1
+	VBROADCASTSS (SI)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VBROADCASTSS (DI)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMOVSXBW    32(R8), Z8
+	VBROADCASTSS 4(CX)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z4, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z5, Z5
+	VBROADCASTSS 4(SI)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z6, Z6
+	VBROADCASTSS 4(DI)(R9*1), Z9
+	VPMADDWD     Z8, Z9, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         $+64, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense8x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense8x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    R9, R10
+	ADDQ    intJob_inputs+operand_stride+0(AX), R10
+	MOVQ    R10, R11
+	ADDQ    intJob_inputs+operand_stride+0(AX), R11
+	MOVQ    intPanel_weights+0(BX), R12
+	MOVQ    intPanel_start+0(BX), R13
+
+loop2:
+	VPMOVSXBW    (R12), Z8
+	VBROADCASTSS (CX)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z0, Z0
+	VBROADCASTSS (DX)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z1, Z1
+	VBROADCASTSS (SI)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VBROADCASTSS (DI)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z3, Z3
+	VBROADCASTSS (R8)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z4, Z4
+	VBROADCASTSS (R9)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z5, Z5
+	VBROADCASTSS (R10)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z6, Z6
+	VBROADCASTSS (R11)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z8
+	VPADDD       Z8, Z7, Z7
+	VPMOVSXBW    32(R12), Z8
+	VBROADCASTSS 4(CX)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z0, Z0
+	VBROADCASTSS 4(DX)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z1, Z1
+	VBROADCASTSS 4(SI)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VBROADCASTSS 4(DI)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z3, Z3
+	VBROADCASTSS 4(R8)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z4, Z4
+	VBROADCASTSS 4(R9)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z5, Z5
+	VBROADCASTSS 4(R10)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z6, Z6
+	VBROADCASTSS 4(R11)(R13*1), Z9
+	VPMADDWD     Z8, Z9, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         $+64, R12
+	ADDQ         $+8, R13
+	CMPQ         R13, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z4, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z5, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z6, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z7, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+8, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+7, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense1x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVSXBW    (DX), Z4
+	VPMOVSXBW    32(DX), Z5
+	VBROADCASTSS (CX)(SI*1), Z6
+	VPMADDWD     Z4, Z6, Z4
+	VPADDD       Z4, Z0, Z0
+	VPMADDWD     Z5, Z6, Z4
+	VPADDD       Z4, Z1, Z1
+	VPMOVSXBW    64(DX), Z4
+	VPMOVSXBW    96(DX), Z5
+	VBROADCASTSS 4(CX)(SI*1), Z6
+	VPMADDWD     Z4, Z6, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMADDWD     Z5, Z6, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         $+128, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z2, Z0, Z0
+	VPADDD       Z3, Z1, Z1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense4x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVSXBW    (R8), Z8
+	VPMOVSXBW    32(R8), Z9
+	VBROADCASTSS (CX)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z4, Z4
+	VBROADCASTSS (DX)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z1, Z1
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS (SI)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z6, Z6
+	VBROADCASTSS (DI)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMADDWD     Z9, Z10, Z8
+	VPADDD       Z8, Z7, Z7
+	VPMOVSXBW    64(R8), Z8
+	VPMOVSXBW    96(R8), Z9
+	VBROADCASTSS 4(CX)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z4, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z1, Z1
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS 4(SI)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z6, Z6
+	VBROADCASTSS 4(DI)(R9*1), Z10
+	VPMADDWD     Z8, Z10, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMADDWD     Z9, Z10, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         $+128, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z4, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z5, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z6, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z7, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense8x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense8x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	VMOVUPS 64(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVAPS Z8, Z12
+	VMOVAPS Z8, Z13
+	VMOVAPS Z8, Z14
+	VMOVAPS Z8, Z15
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    R9, R10
+	ADDQ    intJob_inputs+operand_stride+0(AX), R10
+	MOVQ    R10, R11
+	ADDQ    intJob_inputs+operand_stride+0(AX), R11
+	MOVQ    intPanel_weights+0(BX), R12
+	MOVQ    intPanel_start+0(BX), R13
+
+loop2:
+	VPMOVSXBW    (R12), Z16
+	VPMOVSXBW    32(R12), Z17
+	VBROADCASTSS (CX)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z8, Z8
+	VBROADCASTSS (DX)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z1, Z1
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z9, Z9
+	VBROADCASTSS (SI)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z2, Z2
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z10, Z10
+	VBROADCASTSS (DI)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z3, Z3
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z11, Z11
+	VBROADCASTSS (R8)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z12, Z12
+	VBROADCASTSS (R9)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z5, Z5
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z13, Z13
+	VBROADCASTSS (R10)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z6, Z6
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z14, Z14
+	VBROADCASTSS (R11)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDWD     Z17, Z18, Z16
+	VPADDD       Z16, Z15, Z15
+	VPMOVSXBW    64(R12), Z16
+	VPMOVSXBW    96(R12), Z17
+	VBROADCASTSS 4(CX)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z8, Z8
+	VBROADCASTSS 4(DX)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z1, Z1
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z9, Z9
+	VBROADCASTSS 4(SI)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z2, Z2
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z10, Z10
+	VBROADCASTSS 4(DI)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z3, Z3
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z11, Z11
+	VBROADCASTSS 4(R8)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z12, Z12
+	VBROADCASTSS 4(R9)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z5, Z5
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z13, Z13
+	VBROADCASTSS 4(R10)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z6, Z6
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z14, Z14
+	VBROADCASTSS 4(R11)(R13*1), Z18
+	VPMADDWD     Z16, Z18, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDWD     Z17, Z18, Z16
+	VPADDD       Z16, Z15, Z15
+	ADDQ         $+128, R12
+	ADDQ         $+8, R13
+	CMPQ         R13, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z8, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z9, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z10, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z11, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z12, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z5, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      Z14, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z7, (CX)
+	VMOVUPS      Z15, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+8, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+7, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense1x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    intPanel_weights+0(BX), DX
+	MOVQ    intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVSXBW    (DX), Z8
+	VPMOVSXBW    32(DX), Z9
+	VPMOVSXBW    64(DX), Z10
+	VPMOVSXBW    96(DX), Z11
+	VBROADCASTSS (CX)(SI*1), Z12
+	VPMADDWD     Z8, Z12, Z8
+	VPADDD       Z8, Z0, Z0
+	VPMADDWD     Z9, Z12, Z8
+	VPADDD       Z8, Z1, Z1
+	VPMADDWD     Z10, Z12, Z8
+	VPADDD       Z8, Z2, Z2
+	VPMADDWD     Z11, Z12, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMOVSXBW    128(DX), Z8
+	VPMOVSXBW    160(DX), Z9
+	VPMOVSXBW    192(DX), Z10
+	VPMOVSXBW    224(DX), Z11
+	VBROADCASTSS 4(CX)(SI*1), Z12
+	VPMADDWD     Z8, Z12, Z8
+	VPADDD       Z8, Z4, Z4
+	VPMADDWD     Z9, Z12, Z8
+	VPADDD       Z8, Z5, Z5
+	VPMADDWD     Z10, Z12, Z8
+	VPADDD       Z8, Z6, Z6
+	VPMADDWD     Z11, Z12, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         $+256, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense2x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense2x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVUPS 64(CX), Z2
+	VMOVAPS Z2, Z3
+	VMOVUPS 128(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVUPS 192(CX), Z6
+	VMOVAPS Z6, Z7
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    intPanel_weights+0(BX), SI
+	MOVQ    intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVSXBW    (SI), Z8
+	VPMOVSXBW    32(SI), Z9
+	VPMOVSXBW    64(SI), Z10
+	VPMOVSXBW    96(SI), Z11
+	VBROADCASTSS (CX)(DI*1), Z12
+	VPMADDWD     Z8, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z6, Z6
+	VBROADCASTSS (DX)(DI*1), Z12
+	VPMADDWD     Z8, Z12, Z8
+	VPADDD       Z8, Z1, Z1
+	VPMADDWD     Z9, Z12, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMADDWD     Z10, Z12, Z8
+	VPADDD       Z8, Z5, Z5
+	VPMADDWD     Z11, Z12, Z8
+	VPADDD       Z8, Z7, Z7
+	VPMOVSXBW    128(SI), Z8
+	VPMOVSXBW    160(SI), Z9
+	VPMOVSXBW    192(SI), Z10
+	VPMOVSXBW    224(SI), Z11
+	VBROADCASTSS 4(CX)(DI*1), Z12
+	VPMADDWD     Z8, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z6, Z6
+	VBROADCASTSS 4(DX)(DI*1), Z12
+	VPMADDWD     Z8, Z12, Z8
+	VPADDD       Z8, Z1, Z1
+	VPMADDWD     Z9, Z12, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMADDWD     Z10, Z12, Z8
+	VPADDD       Z8, Z5, Z5
+	VPMADDWD     Z11, Z12, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         $+256, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z2, 64(CX)
+	VMOVUPS      Z4, 128(CX)
+	VMOVUPS      Z6, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z3, 64(CX)
+	VMOVUPS      Z5, 128(CX)
+	VMOVUPS      Z7, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense4x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVUPS 64(CX), Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z6
+	VMOVAPS Z4, Z7
+	VMOVUPS 128(CX), Z8
+	VMOVAPS Z8, Z9
+	VMOVAPS Z8, Z10
+	VMOVAPS Z8, Z11
+	VMOVUPS 192(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    intPanel_weights+0(BX), R8
+	MOVQ    intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVSXBW    (R8), Z16
+	VPMOVSXBW    32(R8), Z17
+	VPMOVSXBW    64(R8), Z18
+	VPMOVSXBW    96(R8), Z19
+	VBROADCASTSS (CX)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z12, Z12
+	VBROADCASTSS (DX)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z13, Z13
+	VBROADCASTSS (SI)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z14, Z14
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z16
+	VPADDD       Z16, Z3, Z3
+	VPMADDWD     Z17, Z20, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDWD     Z18, Z20, Z16
+	VPADDD       Z16, Z11, Z11
+	VPMADDWD     Z19, Z20, Z16
+	VPADDD       Z16, Z15, Z15
+	VPMOVSXBW    128(R8), Z16
+	VPMOVSXBW    160(R8), Z17
+	VPMOVSXBW    192(R8), Z18
+	VPMOVSXBW    224(R8), Z19
+	VBROADCASTSS 4(CX)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z12, Z12
+	VBROADCASTSS 4(DX)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z13, Z13
+	VBROADCASTSS 4(SI)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z14, Z14
+	VBROADCASTSS 4(DI)(R9*1), Z20
+	VPMADDWD     Z16, Z20, Z16
+	VPADDD       Z16, Z3, Z3
+	VPMADDWD     Z17, Z20, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDWD     Z18, Z20, Z16
+	VPADDD       Z16, Z11, Z11
+	VPMADDWD     Z19, Z20, Z16
+	VPADDD       Z16, Z15, Z15
+	ADDQ         $+256, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z8, 128(CX)
+	VMOVUPS      Z12, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z9, 128(CX)
+	VMOVUPS      Z13, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z6, 64(CX)
+	VMOVUPS      Z10, 128(CX)
+	VMOVUPS      Z14, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z11, 128(CX)
+	VMOVUPS      Z15, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDense6x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDense6x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVUPS 64(CX), Z6
+	VMOVAPS Z6, Z7
+	VMOVAPS Z6, Z8
+	VMOVAPS Z6, Z9
+	VMOVAPS Z6, Z10
+	VMOVAPS Z6, Z11
+	VMOVUPS 128(CX), Z12
+	VMOVAPS Z12, Z13
+	VMOVAPS Z12, Z14
+	VMOVAPS Z12, Z15
+	VMOVAPS Z12, Z16
+	VMOVAPS Z12, Z17
+	VMOVUPS 192(CX), Z18
+	VMOVAPS Z18, Z19
+	VMOVAPS Z18, Z20
+	VMOVAPS Z18, Z21
+	VMOVAPS Z18, Z22
+	VMOVAPS Z18, Z23
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    intPanel_weights+0(BX), R10
+	MOVQ    intPanel_start+0(BX), R11
+
+loop2:
+	VPMOVSXBW    (R10), Z24
+	VPMOVSXBW    32(R10), Z25
+	VPMOVSXBW    64(R10), Z26
+	VPMOVSXBW    96(R10), Z27
+	VBROADCASTSS (CX)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z18, Z18
+	VBROADCASTSS (DX)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z7, Z7
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS (SI)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z20, Z20
+	VBROADCASTSS (DI)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z3, Z3
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z15, Z15
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z21, Z21
+	VBROADCASTSS (R8)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z22, Z22
+	VBROADCASTSS (R9)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z24
+	VPADDD       Z24, Z5, Z5
+	VPMADDWD     Z25, Z28, Z24
+	VPADDD       Z24, Z11, Z11
+	VPMADDWD     Z26, Z28, Z24
+	VPADDD       Z24, Z17, Z17
+	VPMADDWD     Z27, Z28, Z24
+	VPADDD       Z24, Z23, Z23
+	VPMOVSXBW    128(R10), Z24
+	VPMOVSXBW    160(R10), Z25
+	VPMOVSXBW    192(R10), Z26
+	VPMOVSXBW    224(R10), Z27
+	VBROADCASTSS 4(CX)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z18, Z18
+	VBROADCASTSS 4(DX)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z7, Z7
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS 4(SI)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z20, Z20
+	VBROADCASTSS 4(DI)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z3, Z3
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z15, Z15
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z21, Z21
+	VBROADCASTSS 4(R8)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z22, Z22
+	VBROADCASTSS 4(R9)(R11*1), Z28
+	VPMADDWD     Z24, Z28, Z24
+	VPADDD       Z24, Z5, Z5
+	VPMADDWD     Z25, Z28, Z24
+	VPADDD       Z24, Z11, Z11
+	VPMADDWD     Z26, Z28, Z24
+	VPADDD       Z24, Z17, Z17
+	VPMADDWD     Z27, Z28, Z24
+	VPADDD       Z24, Z23, Z23
+	ADDQ         $+256, R10
+	ADDQ         $+8, R11
+	CMPQ         R11, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z6, 64(CX)
+	VMOVUPS      Z12, 128(CX)
+	VMOVUPS      Z18, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z13, 128(CX)
+	VMOVUPS      Z19, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z8, 64(CX)
+	VMOVUPS      Z14, 128(CX)
+	VMOVUPS      Z20, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z9, 64(CX)
+	VMOVUPS      Z15, 128(CX)
+	VMOVUPS      Z21, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z10, 64(CX)
+	VMOVUPS      Z16, 128(CX)
+	VMOVUPS      Z22, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z5, (CX)
+	VMOVUPS      Z11, 64(CX)
+	VMOVUPS      Z17, 128(CX)
+	VMOVUPS      Z23, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+6, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+5, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512WordsDot()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512WordsDot(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	VXORPS X0, X0, X0
+	MOVQ   intJob_row+0(AX), CX
+	IMULQ  intJob_inputs+operand_stride+0(AX), CX
+	ADDQ   intJob_inputs+0(AX), CX
+	MOVQ   intPanel_weights+0(BX), DX
+	MOVQ   intPanel_start+0(BX), SI
+
+loop2:
+	VMOVUPS      (CX)(SI*1), Z1
+	VPMOVSXBW    (DX), Z2
+	VPMADDWD     Z2, Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	ADDQ         $+32, DX
+	ADDQ         $+64, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VPERMILPS    $0xb1, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	VSHUFF32X4   $0x4e, Z0, Z0, Z1
+	VPADDD       Z1, Z0, Z0
+	MOVQ         intPanel_bias+0(BX), CX
+	VBROADCASTSS (CX), Z1
+	VPADDD       Z1, Z0, Z0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVSS       X0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense1x1()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VXORPS    X1, X1, X1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      intPanel_weights+0(BX), DX
+	MOVQ      intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVZXBD    (DX), Z3
+	VPSUBD       Z2, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VBROADCASTSS (CX)(SI*1), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VPMOVZXBD    16(DX), Z3
+	VPSUBD       Z2, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VBROADCASTSS 4(CX)(SI*1), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	ADDQ         $+32, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Z1, Z0, Z0
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense4x1()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      CX, DX
+	ADDQ      intJob_inputs+operand_stride+0(AX), DX
+	MOVQ      DX, SI
+	ADDQ      intJob_inputs+operand_stride+0(AX), SI
+	MOVQ      SI, DI
+	ADDQ      intJob_inputs+operand_stride+0(AX), DI
+	MOVQ      intPanel_weights+0(BX), R8
+	MOVQ      intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVZXBD    (R8), Z9
+	VPSUBD       Z8, Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VBROADCASTSS (CX)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z0
+	VBROADCASTSS (DX)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z1
+	VBROADCASTSS (SI)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z2
+	VBROADCASTSS (DI)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z3
+	VPMOVZXBD    16(R8), Z9
+	VPSUBD       Z8, Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VBROADCASTSS 4(CX)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSS 4(DX)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z5
+	VBROADCASTSS 4(SI)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSS 4(DI)(R9*1), Z10
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         $+32, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense1x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      intPanel_weights+0(BX), DX
+	MOVQ      intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVZXBD    (DX), Z6
+	VPSUBD       Z4, Z6, Z6
+	VCVTDQ2PS    Z6, Z6
+	VPMOVZXBD    16(DX), Z7
+	VPSUBD       Z5, Z7, Z7
+	VCVTDQ2PS    Z7, Z7
+	VBROADCASTSS (CX)(SI*1), Z8
+	VFMADD231PS  Z8, Z6, Z0
+	VFMADD231PS  Z8, Z7, Z1
+	VPMOVZXBD    32(DX), Z6
+	VPSUBD       Z4, Z6, Z6
+	VCVTDQ2PS    Z6, Z6
+	VPMOVZXBD    48(DX), Z7
+	VPSUBD       Z5, Z7, Z7
+	VCVTDQ2PS    Z7, Z7
+	VBROADCASTSS 4(CX)(SI*1), Z8
+	VFMADD231PS  Z8, Z6, Z2
+	VFMADD231PS  Z8, Z7, Z3
+	ADDQ         $+64, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense4x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VXORPS    X8, X8, X8
+	VXORPS    X9, X9, X9
+	VXORPS    X10, X10, X10
+	VXORPS    X11, X11, X11
+	VXORPS    X12, X12, X12
+	VXORPS    X13, X13, X13
+	VXORPS    X14, X14, X14
+	VXORPS    X15, X15, X15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      CX, DX
+	ADDQ      intJob_inputs+operand_stride+0(AX), DX
+	MOVQ      DX, SI
+	ADDQ      intJob_inputs+operand_stride+0(AX), SI
+	MOVQ      SI, DI
+	ADDQ      intJob_inputs+operand_stride+0(AX), DI
+	MOVQ      intPanel_weights+0(BX), R8
+	MOVQ      intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVZXBD    (R8), Z18
+	VPSUBD       Z16, Z18, Z18
+	VCVTDQ2PS    Z18, Z18
+	VPMOVZXBD    16(R8), Z19
+	VPSUBD       Z17, Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VBROADCASTSS (CX)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z0
+	VFMADD231PS  Z20, Z19, Z4
+	VBROADCASTSS (DX)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z1
+	VFMADD231PS  Z20, Z19, Z5
+	VBROADCASTSS (SI)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z2
+	VFMADD231PS  Z20, Z19, Z6
+	VBROADCASTSS (DI)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z3
+	VFMADD231PS  Z20, Z19, Z7
+	VPMOVZXBD    32(R8), Z18
+	VPSUBD       Z16, Z18, Z18
+	VCVTDQ2PS    Z18, Z18
+	VPMOVZXBD    48(R8), Z19
+	VPSUBD       Z17, Z19, Z19
+	VCVTDQ2PS    Z19, Z19
+	VBROADCASTSS 4(CX)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z9
+	VBROADCASTSS 4(DX)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z11
+	VBROADCASTSS 4(SI)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z12
+	VFMADD231PS  Z20, Z19, Z13
+	VBROADCASTSS 4(DI)(R9*1), Z20
+	VFMADD231PS  Z20, Z18, Z14
+	VFMADD231PS  Z20, Z19, Z15
+	ADDQ         $+64, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z9, Z4, Z4
+	VADDPS       Z10, Z1, Z1
+	VADDPS       Z11, Z5, Z5
+	VADDPS       Z12, Z2, Z2
+	VADDPS       Z13, Z6, Z6
+	VADDPS       Z14, Z3, Z3
+	VADDPS       Z15, Z7, Z7
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z4, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z5, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z6, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z7, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense1x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      intPanel_weights+0(BX), DX
+	MOVQ      intPanel_start+0(BX), SI
+
+loop2:
+	VPMOVZXBD    (DX), Z8
+	VPSUBD       Z4, Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VPMOVZXBD    16(DX), Z9
+	VPSUBD       Z5, Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VPMOVZXBD    32(DX), Z10
+	VPSUBD       Z6, Z10, Z10
+	VCVTDQ2PS    Z10, Z10
+	VPMOVZXBD    48(DX), Z11
+	VPSUBD       Z7, Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VBROADCASTSS (CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	VPMOVZXBD    64(DX), Z8
+	VPSUBD       Z4, Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VPMOVZXBD    80(DX), Z9
+	VPSUBD       Z5, Z9, Z9
+	VCVTDQ2PS    Z9, Z9
+	VPMOVZXBD    96(DX), Z10
+	VPSUBD       Z6, Z10, Z10
+	VCVTDQ2PS    Z10, Z10
+	VPMOVZXBD    112(DX), Z11
+	VPSUBD       Z7, Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VBROADCASTSS 4(CX)(SI*1), Z12
+	VFMADD231PS  Z12, Z8, Z0
+	VFMADD231PS  Z12, Z9, Z1
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z3
+	ADDQ         $+128, DX
+	ADDQ         $+8, SI
+	CMPQ         SI, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+1, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense2x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense2x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVUPS   64(CX), Z2
+	VMOVAPS   Z2, Z3
+	VMOVUPS   128(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVUPS   192(CX), Z6
+	VMOVAPS   Z6, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	VPMOVZXBD 32(CX), Z10
+	VPMOVZXBD 48(CX), Z11
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      CX, DX
+	ADDQ      intJob_inputs+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVZXBD    (SI), Z12
+	VPSUBD       Z8, Z12, Z12
+	VCVTDQ2PS    Z12, Z12
+	VPMOVZXBD    16(SI), Z13
+	VPSUBD       Z9, Z13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VPMOVZXBD    32(SI), Z14
+	VPSUBD       Z10, Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VPMOVZXBD    48(SI), Z15
+	VPSUBD       Z11, Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VBROADCASTSS (CX)(DI*1), Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z2
+	VFMADD231PS  Z16, Z14, Z4
+	VFMADD231PS  Z16, Z15, Z6
+	VBROADCASTSS (DX)(DI*1), Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z3
+	VFMADD231PS  Z16, Z14, Z5
+	VFMADD231PS  Z16, Z15, Z7
+	VPMOVZXBD    64(SI), Z12
+	VPSUBD       Z8, Z12, Z12
+	VCVTDQ2PS    Z12, Z12
+	VPMOVZXBD    80(SI), Z13
+	VPSUBD       Z9, Z13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VPMOVZXBD    96(SI), Z14
+	VPSUBD       Z10, Z14, Z14
+	VCVTDQ2PS    Z14, Z14
+	VPMOVZXBD    112(SI), Z15
+	VPSUBD       Z11, Z15, Z15
+	VCVTDQ2PS    Z15, Z15
+	VBROADCASTSS 4(CX)(DI*1), Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z2
+	VFMADD231PS  Z16, Z14, Z4
+	VFMADD231PS  Z16, Z15, Z6
+	VBROADCASTSS 4(DX)(DI*1), Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z3
+	VFMADD231PS  Z16, Z14, Z5
+	VFMADD231PS  Z16, Z15, Z7
+	ADDQ         $+128, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z2, 64(CX)
+	VMOVUPS      Z4, 128(CX)
+	VMOVUPS      Z6, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z3, 64(CX)
+	VMOVUPS      Z5, 128(CX)
+	VMOVUPS      Z7, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense4x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      CX, DX
+	ADDQ      intJob_inputs+operand_stride+0(AX), DX
+	MOVQ      DX, SI
+	ADDQ      intJob_inputs+operand_stride+0(AX), SI
+	MOVQ      SI, DI
+	ADDQ      intJob_inputs+operand_stride+0(AX), DI
+	MOVQ      intPanel_weights+0(BX), R8
+	MOVQ      intPanel_start+0(BX), R9
+
+loop2:
+	VPMOVZXBD    (R8), Z20
+	VPSUBD       Z16, Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VPMOVZXBD    16(R8), Z21
+	VPSUBD       Z17, Z21, Z21
+	VCVTDQ2PS    Z21, Z21
+	VPMOVZXBD    32(R8), Z22
+	VPSUBD       Z18, Z22, Z22
+	VCVTDQ2PS    Z22, Z22
+	VPMOVZXBD    48(R8), Z23
+	VPSUBD       Z19, Z23, Z23
+	VCVTDQ2PS    Z23, Z23
+	VBROADCASTSS (CX)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z4
+	VFMADD231PS  Z24, Z22, Z8
+	VFMADD231PS  Z24, Z23, Z12
+	VBROADCASTSS (DX)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z9
+	VFMADD231PS  Z24, Z23, Z13
+	VBROADCASTSS (SI)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z14
+	VBROADCASTSS (DI)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z15
+	VPMOVZXBD    64(R8), Z20
+	VPSUBD       Z16, Z20, Z20
+	VCVTDQ2PS    Z20, Z20
+	VPMOVZXBD    80(R8), Z21
+	VPSUBD       Z17, Z21, Z21
+	VCVTDQ2PS    Z21, Z21
+	VPMOVZXBD    96(R8), Z22
+	VPSUBD       Z18, Z22, Z22
+	VCVTDQ2PS    Z22, Z22
+	VPMOVZXBD    112(R8), Z23
+	VPSUBD       Z19, Z23, Z23
+	VCVTDQ2PS    Z23, Z23
+	VBROADCASTSS 4(CX)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z0
+	VFMADD231PS  Z24, Z21, Z4
+	VFMADD231PS  Z24, Z22, Z8
+	VFMADD231PS  Z24, Z23, Z12
+	VBROADCASTSS 4(DX)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z1
+	VFMADD231PS  Z24, Z21, Z5
+	VFMADD231PS  Z24, Z22, Z9
+	VFMADD231PS  Z24, Z23, Z13
+	VBROADCASTSS 4(SI)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z2
+	VFMADD231PS  Z24, Z21, Z6
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z14
+	VBROADCASTSS 4(DI)(R9*1), Z24
+	VFMADD231PS  Z24, Z20, Z3
+	VFMADD231PS  Z24, Z21, Z7
+	VFMADD231PS  Z24, Z22, Z11
+	VFMADD231PS  Z24, Z23, Z15
+	ADDQ         $+128, R8
+	ADDQ         $+8, R9
+	CMPQ         R9, intPanel_end+0(BX)
+	JLT          loop2
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z8, 128(CX)
+	VMOVUPS      Z12, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z9, 128(CX)
+	VMOVUPS      Z13, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z6, 64(CX)
+	VMOVUPS      Z10, 128(CX)
+	VMOVUPS      Z14, 192(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z11, 128(CX)
+	VMOVUPS      Z15, 192(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+4, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+3, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8Depthwise1x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int8Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z2
+	VPSUBW    Z1, Z2, Z2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Z3
+	VPMADDWD  Z2, Z3, Z2
+	VPADDD    Z2, Z0, Z0
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8Depthwise4x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int8Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z5
+	VPSUBW    Z4, Z5, Z5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z0, Z0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z1, Z1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z2, Z2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z5
+	VPADDD    Z5, Z3, Z3
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8Depthwise1x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int8Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	VPMOVZXBD 16(CX), Z3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	VPSUBW    Z2, Z4, Z4
+	VPSUBW    Z3, Z5, Z5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Z6
+	VPMADDWD  Z4, Z6, Z4
+	VPADDD    Z4, Z0, Z0
+	VPMOVSXBD 16(R9), Z4
+	VPMADDWD  Z5, Z4, Z4
+	VPADDD    Z4, Z1, Z1
+	ADDQ      $+32, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8Depthwise4x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int8Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z10
+	VPMOVZXBD 16(R9), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z0, Z0
+	VPMOVSXBD 16(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z4, Z4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z1, Z1
+	VPMOVSXBD 16(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z5, Z5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z2, Z2
+	VPMOVSXBD 16(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z6, Z6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z10
+	VPADDD    Z10, Z3, Z3
+	VPMOVSXBD 16(R12), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z7, Z7
+	ADDQ      $+32, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8Depthwise1x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int8Depthwise1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z8
+	VPMOVZXBD 16(SI), Z9
+	VPMOVZXBD 32(SI), Z10
+	VPMOVZXBD 48(SI), Z11
+	VPSUBW    Z4, Z8, Z8
+	VPSUBW    Z5, Z9, Z9
+	VPSUBW    Z6, Z10, Z10
+	VPSUBW    Z7, Z11, Z11
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Z12
+	VPMADDWD  Z8, Z12, Z8
+	VPADDD    Z8, Z0, Z0
+	VPMOVSXBD 16(R9), Z8
+	VPMADDWD  Z9, Z8, Z8
+	VPADDD    Z8, Z1, Z1
+	VPMOVSXBD 32(R9), Z8
+	VPMADDWD  Z10, Z8, Z8
+	VPADDD    Z8, Z2, Z2
+	VPMOVSXBD 48(R9), Z8
+	VPMADDWD  Z11, Z8, Z8
+	VPADDD    Z8, Z3, Z3
+	ADDQ      $+64, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	VMOVUPS   Z2, 128(CX)
+	VMOVUPS   Z3, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8Depthwise4x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int8Depthwise4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z20
+	VPMOVZXBD 16(R9), Z21
+	VPMOVZXBD 32(R9), Z22
+	VPMOVZXBD 48(R9), Z23
+	VPSUBW    Z16, Z20, Z20
+	VPSUBW    Z17, Z21, Z21
+	VPSUBW    Z18, Z22, Z22
+	VPSUBW    Z19, Z23, Z23
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z0, Z0
+	VPMOVSXBD 16(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z4, Z4
+	VPMOVSXBD 32(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z8, Z8
+	VPMOVSXBD 48(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z12, Z12
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z1, Z1
+	VPMOVSXBD 16(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z5, Z5
+	VPMOVSXBD 32(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z9, Z9
+	VPMOVSXBD 48(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z13, Z13
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z2, Z2
+	VPMOVSXBD 16(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z6, Z6
+	VPMOVSXBD 32(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z10, Z10
+	VPMOVSXBD 48(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z14, Z14
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z20
+	VPADDD    Z20, Z3, Z3
+	VPMOVSXBD 16(R12), Z20
+	VPMADDWD  Z21, Z20, Z20
+	VPADDD    Z20, Z7, Z7
+	VPMOVSXBD 32(R12), Z20
+	VPMADDWD  Z22, Z20, Z20
+	VPADDD    Z20, Z11, Z11
+	VPMOVSXBD 48(R12), Z20
+	VPMADDWD  Z23, Z20, Z20
+	VPADDD    Z20, Z15, Z15
+	ADDQ      $+64, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	VMOVUPS   Z8, 128(CX)
+	VMOVUPS   Z12, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	VMOVUPS   Z9, 128(CX)
+	VMOVUPS   Z13, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	VMOVUPS   Z10, 128(CX)
+	VMOVUPS   Z14, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	VMOVUPS   Z11, 128(CX)
+	VMOVUPS   Z15, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8DepthwiseVNNI1x1()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Int8DepthwiseVNNI1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z2
+	VPSUBW    Z1, Z2, Z2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Z3
+	VPDPWSSD  Z2, Z3, Z0
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8DepthwiseVNNI4x1()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Int8DepthwiseVNNI4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z5
+	VPSUBW    Z4, Z5, Z5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z3
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8DepthwiseVNNI1x2()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Int8DepthwiseVNNI1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	VPMOVZXBD 16(CX), Z3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	VPSUBW    Z2, Z4, Z4
+	VPSUBW    Z3, Z5, Z5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Z6
+	VPDPWSSD  Z4, Z6, Z0
+	VPMOVSXBD 16(R9), Z4
+	VPDPWSSD  Z5, Z4, Z1
+	ADDQ      $+32, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8DepthwiseVNNI4x2()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Int8DepthwiseVNNI4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z10
+	VPMOVZXBD 16(R9), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z0
+	VPMOVSXBD 16(R12), Z12
+	VPDPWSSD  Z11, Z12, Z4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z1
+	VPMOVSXBD 16(R12), Z12
+	VPDPWSSD  Z11, Z12, Z5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z2
+	VPMOVSXBD 16(R12), Z12
+	VPDPWSSD  Z11, Z12, Z6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z3
+	VPMOVSXBD 16(R12), Z10
+	VPDPWSSD  Z11, Z10, Z7
+	ADDQ      $+32, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8DepthwiseVNNI1x4()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Int8DepthwiseVNNI1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z8
+	VPMOVZXBD 16(SI), Z9
+	VPMOVZXBD 32(SI), Z10
+	VPMOVZXBD 48(SI), Z11
+	VPSUBW    Z4, Z8, Z8
+	VPSUBW    Z5, Z9, Z9
+	VPSUBW    Z6, Z10, Z10
+	VPSUBW    Z7, Z11, Z11
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXBD (R9), Z12
+	VPDPWSSD  Z8, Z12, Z0
+	VPMOVSXBD 16(R9), Z8
+	VPDPWSSD  Z9, Z8, Z1
+	VPMOVSXBD 32(R9), Z8
+	VPDPWSSD  Z10, Z8, Z2
+	VPMOVSXBD 48(R9), Z8
+	VPDPWSSD  Z11, Z8, Z3
+	ADDQ      $+64, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	VMOVUPS   Z2, 128(CX)
+	VMOVUPS   Z3, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int8DepthwiseVNNI4x4()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Int8DepthwiseVNNI4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z20
+	VPMOVZXBD 16(R9), Z21
+	VPMOVZXBD 32(R9), Z22
+	VPMOVZXBD 48(R9), Z23
+	VPSUBW    Z16, Z20, Z20
+	VPSUBW    Z17, Z21, Z21
+	VPSUBW    Z18, Z22, Z22
+	VPSUBW    Z19, Z23, Z23
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z0
+	VPMOVSXBD 16(R12), Z24
+	VPDPWSSD  Z21, Z24, Z4
+	VPMOVSXBD 32(R12), Z24
+	VPDPWSSD  Z22, Z24, Z8
+	VPMOVSXBD 48(R12), Z24
+	VPDPWSSD  Z23, Z24, Z12
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z1
+	VPMOVSXBD 16(R12), Z24
+	VPDPWSSD  Z21, Z24, Z5
+	VPMOVSXBD 32(R12), Z24
+	VPDPWSSD  Z22, Z24, Z9
+	VPMOVSXBD 48(R12), Z24
+	VPDPWSSD  Z23, Z24, Z13
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z2
+	VPMOVSXBD 16(R12), Z24
+	VPDPWSSD  Z21, Z24, Z6
+	VPMOVSXBD 32(R12), Z24
+	VPDPWSSD  Z22, Z24, Z10
+	VPMOVSXBD 48(R12), Z24
+	VPDPWSSD  Z23, Z24, Z14
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z3
+	VPMOVSXBD 16(R12), Z20
+	VPDPWSSD  Z21, Z20, Z7
+	VPMOVSXBD 32(R12), Z20
+	VPDPWSSD  Z22, Z20, Z11
+	VPMOVSXBD 48(R12), Z20
+	VPDPWSSD  Z23, Z20, Z15
+	ADDQ      $+64, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	VMOVUPS   Z8, 128(CX)
+	VMOVUPS   Z12, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	VMOVUPS   Z9, 128(CX)
+	VMOVUPS   Z13, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	VMOVUPS   Z10, 128(CX)
+	VMOVUPS   Z14, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	VMOVUPS   Z11, 128(CX)
+	VMOVUPS   Z15, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8Depthwise1x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Uint8Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z2
+	VPSUBW    Z1, Z2, Z2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Z3
+	VPMADDWD  Z2, Z3, Z2
+	VPADDD    Z2, Z0, Z0
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8Depthwise4x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Uint8Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z5
+	VPSUBW    Z4, Z5, Z5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z0, Z0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z1, Z1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z2, Z2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPMADDWD  Z5, Z6, Z5
+	VPADDD    Z5, Z3, Z3
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8Depthwise1x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Uint8Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	VPMOVZXBD 16(CX), Z3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	VPSUBW    Z2, Z4, Z4
+	VPSUBW    Z3, Z5, Z5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Z6
+	VPMADDWD  Z4, Z6, Z4
+	VPADDD    Z4, Z0, Z0
+	VPMOVZXBD 16(R9), Z4
+	VPMADDWD  Z5, Z4, Z4
+	VPADDD    Z4, Z1, Z1
+	ADDQ      $+32, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8Depthwise4x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Uint8Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z10
+	VPMOVZXBD 16(R9), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z0, Z0
+	VPMOVZXBD 16(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z4, Z4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z1, Z1
+	VPMOVZXBD 16(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z5, Z5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z2, Z2
+	VPMOVZXBD 16(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z6, Z6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPMADDWD  Z10, Z12, Z10
+	VPADDD    Z10, Z3, Z3
+	VPMOVZXBD 16(R12), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z7, Z7
+	ADDQ      $+32, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8Depthwise1x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Uint8Depthwise1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z8
+	VPMOVZXBD 16(SI), Z9
+	VPMOVZXBD 32(SI), Z10
+	VPMOVZXBD 48(SI), Z11
+	VPSUBW    Z4, Z8, Z8
+	VPSUBW    Z5, Z9, Z9
+	VPSUBW    Z6, Z10, Z10
+	VPSUBW    Z7, Z11, Z11
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Z12
+	VPMADDWD  Z8, Z12, Z8
+	VPADDD    Z8, Z0, Z0
+	VPMOVZXBD 16(R9), Z8
+	VPMADDWD  Z9, Z8, Z8
+	VPADDD    Z8, Z1, Z1
+	VPMOVZXBD 32(R9), Z8
+	VPMADDWD  Z10, Z8, Z8
+	VPADDD    Z8, Z2, Z2
+	VPMOVZXBD 48(R9), Z8
+	VPMADDWD  Z11, Z8, Z8
+	VPADDD    Z8, Z3, Z3
+	ADDQ      $+64, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	VMOVUPS   Z2, 128(CX)
+	VMOVUPS   Z3, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8Depthwise4x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Uint8Depthwise4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z20
+	VPMOVZXBD 16(R9), Z21
+	VPMOVZXBD 32(R9), Z22
+	VPMOVZXBD 48(R9), Z23
+	VPSUBW    Z16, Z20, Z20
+	VPSUBW    Z17, Z21, Z21
+	VPSUBW    Z18, Z22, Z22
+	VPSUBW    Z19, Z23, Z23
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z0, Z0
+	VPMOVZXBD 16(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z4, Z4
+	VPMOVZXBD 32(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z8, Z8
+	VPMOVZXBD 48(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z12, Z12
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z1, Z1
+	VPMOVZXBD 16(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z5, Z5
+	VPMOVZXBD 32(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z9, Z9
+	VPMOVZXBD 48(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z13, Z13
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z2, Z2
+	VPMOVZXBD 16(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z6, Z6
+	VPMOVZXBD 32(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z10, Z10
+	VPMOVZXBD 48(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z14, Z14
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPMADDWD  Z20, Z24, Z20
+	VPADDD    Z20, Z3, Z3
+	VPMOVZXBD 16(R12), Z20
+	VPMADDWD  Z21, Z20, Z20
+	VPADDD    Z20, Z7, Z7
+	VPMOVZXBD 32(R12), Z20
+	VPMADDWD  Z22, Z20, Z20
+	VPADDD    Z20, Z11, Z11
+	VPMOVZXBD 48(R12), Z20
+	VPMADDWD  Z23, Z20, Z20
+	VPADDD    Z20, Z15, Z15
+	ADDQ      $+64, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	VMOVUPS   Z8, 128(CX)
+	VMOVUPS   Z12, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	VMOVUPS   Z9, 128(CX)
+	VMOVUPS   Z13, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	VMOVUPS   Z10, 128(CX)
+	VMOVUPS   Z14, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	VMOVUPS   Z11, 128(CX)
+	VMOVUPS   Z15, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8DepthwiseVNNI1x1()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Uint8DepthwiseVNNI1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z2
+	VPSUBW    Z1, Z2, Z2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Z3
+	VPDPWSSD  Z2, Z3, Z0
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8DepthwiseVNNI4x1()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Uint8DepthwiseVNNI4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z5
+	VPSUBW    Z4, Z5, Z5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z6
+	VPDPWSSD  Z5, Z6, Z3
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8DepthwiseVNNI1x2()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Uint8DepthwiseVNNI1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	VPMOVZXBD 16(CX), Z3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	VPSUBW    Z2, Z4, Z4
+	VPSUBW    Z3, Z5, Z5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Z6
+	VPDPWSSD  Z4, Z6, Z0
+	VPMOVZXBD 16(R9), Z4
+	VPDPWSSD  Z5, Z4, Z1
+	ADDQ      $+32, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8DepthwiseVNNI4x2()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Uint8DepthwiseVNNI4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z10
+	VPMOVZXBD 16(R9), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z0
+	VPMOVZXBD 16(R12), Z12
+	VPDPWSSD  Z11, Z12, Z4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z1
+	VPMOVZXBD 16(R12), Z12
+	VPDPWSSD  Z11, Z12, Z5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z2
+	VPMOVZXBD 16(R12), Z12
+	VPDPWSSD  Z11, Z12, Z6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z12
+	VPDPWSSD  Z10, Z12, Z3
+	VPMOVZXBD 16(R12), Z10
+	VPDPWSSD  Z11, Z10, Z7
+	ADDQ      $+32, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8DepthwiseVNNI1x4()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Uint8DepthwiseVNNI1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z8
+	VPMOVZXBD 16(SI), Z9
+	VPMOVZXBD 32(SI), Z10
+	VPMOVZXBD 48(SI), Z11
+	VPSUBW    Z4, Z8, Z8
+	VPSUBW    Z5, Z9, Z9
+	VPSUBW    Z6, Z10, Z10
+	VPSUBW    Z7, Z11, Z11
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVZXBD (R9), Z12
+	VPDPWSSD  Z8, Z12, Z0
+	VPMOVZXBD 16(R9), Z8
+	VPDPWSSD  Z9, Z8, Z1
+	VPMOVZXBD 32(R9), Z8
+	VPDPWSSD  Z10, Z8, Z2
+	VPMOVZXBD 48(R9), Z8
+	VPDPWSSD  Z11, Z8, Z3
+	ADDQ      $+64, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	VMOVUPS   Z2, 128(CX)
+	VMOVUPS   Z3, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Uint8DepthwiseVNNI4x4()
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Uint8DepthwiseVNNI4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z20
+	VPMOVZXBD 16(R9), Z21
+	VPMOVZXBD 32(R9), Z22
+	VPMOVZXBD 48(R9), Z23
+	VPSUBW    Z16, Z20, Z20
+	VPSUBW    Z17, Z21, Z21
+	VPSUBW    Z18, Z22, Z22
+	VPSUBW    Z19, Z23, Z23
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z0
+	VPMOVZXBD 16(R12), Z24
+	VPDPWSSD  Z21, Z24, Z4
+	VPMOVZXBD 32(R12), Z24
+	VPDPWSSD  Z22, Z24, Z8
+	VPMOVZXBD 48(R12), Z24
+	VPDPWSSD  Z23, Z24, Z12
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z1
+	VPMOVZXBD 16(R12), Z24
+	VPDPWSSD  Z21, Z24, Z5
+	VPMOVZXBD 32(R12), Z24
+	VPDPWSSD  Z22, Z24, Z9
+	VPMOVZXBD 48(R12), Z24
+	VPDPWSSD  Z23, Z24, Z13
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z2
+	VPMOVZXBD 16(R12), Z24
+	VPDPWSSD  Z21, Z24, Z6
+	VPMOVZXBD 32(R12), Z24
+	VPDPWSSD  Z22, Z24, Z10
+	VPMOVZXBD 48(R12), Z24
+	VPDPWSSD  Z23, Z24, Z14
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVZXBD (R12), Z24
+	VPDPWSSD  Z20, Z24, Z3
+	VPMOVZXBD 16(R12), Z20
+	VPDPWSSD  Z21, Z20, Z7
+	VPMOVZXBD 32(R12), Z20
+	VPDPWSSD  Z22, Z20, Z11
+	VPMOVZXBD 48(R12), Z20
+	VPDPWSSD  Z23, Z20, Z15
+	ADDQ      $+64, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	VMOVUPS   Z8, 128(CX)
+	VMOVUPS   Z12, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	VMOVUPS   Z9, 128(CX)
+	VMOVUPS   Z13, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	VMOVUPS   Z10, 128(CX)
+	VMOVUPS   Z14, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	VMOVUPS   Z11, 128(CX)
+	VMOVUPS   Z15, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int16Depthwise1x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int16Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z2
+	VPSUBW    Z1, Z2, Z2
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXWD (R9), Z3
+	VPMADDWD  Z2, Z3, Z2
+	VPADDD    Z2, Z0, Z0
+	ADDQ      $+16, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int16Depthwise4x1()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int16Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z5
+	VPSUBW    Z4, Z5, Z5
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z0, Z0
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z1, Z1
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z6
+	VPMADDWD  Z5, Z6, Z6
+	VPADDD    Z6, Z2, Z2
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z6
+	VPMADDWD  Z5, Z6, Z5
+	VPADDD    Z5, Z3, Z3
+	ADDQ      $+16, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int16Depthwise1x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int16Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	VPMOVZXBD 16(CX), Z3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	VPSUBW    Z2, Z4, Z4
+	VPSUBW    Z3, Z5, Z5
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXWD (R9), Z6
+	VPMADDWD  Z4, Z6, Z4
+	VPADDD    Z4, Z0, Z0
+	VPMOVSXWD 32(R9), Z4
+	VPMADDWD  Z5, Z4, Z4
+	VPADDD    Z4, Z1, Z1
+	ADDQ      $+32, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int16Depthwise4x2()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int16Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z10
+	VPMOVZXBD 16(R9), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z0, Z0
+	VPMOVSXWD 32(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z4, Z4
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z1, Z1
+	VPMOVSXWD 32(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z5, Z5
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z12
+	VPMADDWD  Z10, Z12, Z12
+	VPADDD    Z12, Z2, Z2
+	VPMOVSXWD 32(R12), Z12
+	VPMADDWD  Z11, Z12, Z12
+	VPADDD    Z12, Z6, Z6
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z12
+	VPMADDWD  Z10, Z12, Z10
+	VPADDD    Z10, Z3, Z3
+	VPMOVSXWD 32(R12), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z7, Z7
+	ADDQ      $+32, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int16Depthwise1x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int16Depthwise1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD (SI), Z8
+	VPMOVZXBD 16(SI), Z9
+	VPMOVZXBD 32(SI), Z10
+	VPMOVZXBD 48(SI), Z11
+	VPSUBW    Z4, Z8, Z8
+	VPSUBW    Z5, Z9, Z9
+	VPSUBW    Z6, Z10, Z10
+	VPSUBW    Z7, Z11, Z11
+	MOVQ      (CX)(R8*1), R9
+	ADDQ      DI, R9
+	VPMOVSXWD (R9), Z12
+	VPMADDWD  Z8, Z12, Z8
+	VPADDD    Z8, Z0, Z0
+	VPMOVSXWD 32(R9), Z8
+	VPMADDWD  Z9, Z8, Z8
+	VPADDD    Z8, Z1, Z1
+	VPMOVSXWD 64(R9), Z8
+	VPMADDWD  Z10, Z8, Z8
+	VPADDD    Z8, Z2, Z2
+	VPMOVSXWD 96(R9), Z8
+	VPMADDWD  Z11, Z8, Z8
+	VPADDD    Z8, Z3, Z3
+	ADDQ      $+64, SI
+	ADDQ      $+8, R8
+	CMPQ      R8, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z1, 64(CX)
+	VMOVUPS   Z2, 128(CX)
+	VMOVUPS   Z3, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+1, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+0, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Int16Depthwise4x4()
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Int16Depthwise4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD (R9), Z20
+	VPMOVZXBD 16(R9), Z21
+	VPMOVZXBD 32(R9), Z22
+	VPMOVZXBD 48(R9), Z23
+	VPSUBW    Z16, Z20, Z20
+	VPSUBW    Z17, Z21, Z21
+	VPSUBW    Z18, Z22, Z22
+	VPSUBW    Z19, Z23, Z23
+	MOVQ      (CX)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z0, Z0
+	VPMOVSXWD 32(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z4, Z4
+	VPMOVSXWD 64(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z8, Z8
+	VPMOVSXWD 96(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z12, Z12
+	MOVQ      (SI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z1, Z1
+	VPMOVSXWD 32(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z5, Z5
+	VPMOVSXWD 64(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z9, Z9
+	VPMOVSXWD 96(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z13, Z13
+	MOVQ      (DI)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z24
+	VPMADDWD  Z20, Z24, Z24
+	VPADDD    Z24, Z2, Z2
+	VPMOVSXWD 32(R12), Z24
+	VPMADDWD  Z21, Z24, Z24
+	VPADDD    Z24, Z6, Z6
+	VPMOVSXWD 64(R12), Z24
+	VPMADDWD  Z22, Z24, Z24
+	VPADDD    Z24, Z10, Z10
+	VPMOVSXWD 96(R12), Z24
+	VPMADDWD  Z23, Z24, Z24
+	VPADDD    Z24, Z14, Z14
+	MOVQ      (R8)(R11*1), R12
+	ADDQ      R10, R12
+	VPMOVSXWD (R12), Z24
+	VPMADDWD  Z20, Z24, Z20
+	VPADDD    Z20, Z3, Z3
+	VPMOVSXWD 32(R12), Z20
+	VPMADDWD  Z21, Z20, Z20
+	VPADDD    Z20, Z7, Z7
+	VPMOVSXWD 64(R12), Z20
+	VPMADDWD  Z22, Z20, Z20
+	VPADDD    Z20, Z11, Z11
+	VPMOVSXWD 96(R12), Z20
+	VPMADDWD  Z23, Z20, Z20
+	VPADDD    Z20, Z15, Z15
+	ADDQ      $+64, R9
+	ADDQ      $+8, R11
+	CMPQ      R11, DX
+	JLT       loop2
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_sums+operand_stride+0(AX), CX
+	ADDQ      intJob_sums+0(AX), CX
+	MOVQ      intJob_sums+operand_stride+0(AX), DX
+	ADDQ      intPanel_offset+0(BX), CX
+	VMOVUPS   Z0, (CX)
+	VMOVUPS   Z4, 64(CX)
+	VMOVUPS   Z8, 128(CX)
+	VMOVUPS   Z12, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z1, (CX)
+	VMOVUPS   Z5, 64(CX)
+	VMOVUPS   Z9, 128(CX)
+	VMOVUPS   Z13, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z2, (CX)
+	VMOVUPS   Z6, 64(CX)
+	VMOVUPS   Z10, 128(CX)
+	VMOVUPS   Z14, 192(CX)
+	ADDQ      DX, CX
+	VMOVUPS   Z3, (CX)
+	VMOVUPS   Z7, 64(CX)
+	VMOVUPS   Z11, 128(CX)
+	VMOVUPS   Z15, 192(CX)
+	MOVQ      intJob_row+0(AX), CX
+	ADDQ      $+4, CX
+	MOVQ      CX, intJob_row+0(AX)
+	ADDQ      $+3, CX
+	CMPQ      CX, intJob_end+0(AX)
+	JLT       rows1
+	VZEROUPPER
+	RET
+
+// func avx512Float32Depthwise1x1()
+// Requires: AVX, AVX512F
+TEXT ·avx512Float32Depthwise1x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z1
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD   (SI), Z2
+	VPSUBD      Z1, Z2, Z2
+	VCVTDQ2PS   Z2, Z2
+	MOVQ        (CX)(R8*1), R9
+	ADDQ        DI, R9
+	VMOVUPS     (R9), Z3
+	VFMADD231PS Z3, Z2, Z0
+	ADDQ        $+16, SI
+	ADDQ        $+8, R8
+	CMPQ        R8, DX
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Z0, (CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+1, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+0, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx512Float32Depthwise4x1()
+// Requires: AVX, AVX512F
+TEXT ·avx512Float32Depthwise4x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD   (R9), Z5
+	VPSUBD      Z4, Z5, Z5
+	VCVTDQ2PS   Z5, Z5
+	MOVQ        (CX)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z6
+	VFMADD231PS Z6, Z5, Z0
+	MOVQ        (SI)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z6
+	VFMADD231PS Z6, Z5, Z1
+	MOVQ        (DI)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z6
+	VFMADD231PS Z6, Z5, Z2
+	MOVQ        (R8)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z6
+	VFMADD231PS Z6, Z5, Z3
+	ADDQ        $+16, R9
+	ADDQ        $+8, R11
+	CMPQ        R11, DX
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Z0, (CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z1, (CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z2, (CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z3, (CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+4, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+3, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx512Float32Depthwise1x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Float32Depthwise1x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z2
+	VPMOVZXBD 16(CX), Z3
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD   (SI), Z4
+	VPSUBD      Z2, Z4, Z4
+	VCVTDQ2PS   Z4, Z4
+	VPMOVZXBD   16(SI), Z5
+	VPSUBD      Z3, Z5, Z5
+	VCVTDQ2PS   Z5, Z5
+	MOVQ        (CX)(R8*1), R9
+	ADDQ        DI, R9
+	VMOVUPS     (R9), Z6
+	VFMADD231PS Z6, Z4, Z0
+	VMOVUPS     64(R9), Z4
+	VFMADD231PS Z4, Z5, Z1
+	ADDQ        $+32, SI
+	ADDQ        $+8, R8
+	CMPQ        R8, DX
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z1, 64(CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+1, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+0, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx512Float32Depthwise4x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512Float32Depthwise4x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD   (R9), Z10
+	VPSUBD      Z8, Z10, Z10
+	VCVTDQ2PS   Z10, Z10
+	VPMOVZXBD   16(R9), Z11
+	VPSUBD      Z9, Z11, Z11
+	VCVTDQ2PS   Z11, Z11
+	MOVQ        (CX)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z12
+	VFMADD231PS Z12, Z10, Z0
+	VMOVUPS     64(R12), Z12
+	VFMADD231PS Z12, Z11, Z4
+	MOVQ        (SI)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z12
+	VFMADD231PS Z12, Z10, Z1
+	VMOVUPS     64(R12), Z12
+	VFMADD231PS Z12, Z11, Z5
+	MOVQ        (DI)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z12
+	VFMADD231PS Z12, Z10, Z2
+	VMOVUPS     64(R12), Z12
+	VFMADD231PS Z12, Z11, Z6
+	MOVQ        (R8)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z12
+	VFMADD231PS Z12, Z10, Z3
+	VMOVUPS     64(R12), Z10
+	VFMADD231PS Z10, Z11, Z7
+	ADDQ        $+32, R9
+	ADDQ        $+8, R11
+	CMPQ        R11, DX
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z4, 64(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z1, (CX)
+	VMOVUPS     Z5, 64(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z2, (CX)
+	VMOVUPS     Z6, 64(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z3, (CX)
+	VMOVUPS     Z7, 64(CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+4, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+3, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx512Float32Depthwise1x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Float32Depthwise1x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVUPS   64(CX), Z1
+	VMOVUPS   128(CX), Z2
+	VMOVUPS   192(CX), Z3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	VPMOVZXBD 16(CX), Z5
+	VPMOVZXBD 32(CX), Z6
+	VPMOVZXBD 48(CX), Z7
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+	MOVQ      $+0, R8
+
+loop2:
+	VPMOVZXBD   (SI), Z8
+	VPSUBD      Z4, Z8, Z8
+	VCVTDQ2PS   Z8, Z8
+	VPMOVZXBD   16(SI), Z9
+	VPSUBD      Z5, Z9, Z9
+	VCVTDQ2PS   Z9, Z9
+	VPMOVZXBD   32(SI), Z10
+	VPSUBD      Z6, Z10, Z10
+	VCVTDQ2PS   Z10, Z10
+	VPMOVZXBD   48(SI), Z11
+	VPSUBD      Z7, Z11, Z11
+	VCVTDQ2PS   Z11, Z11
+	MOVQ        (CX)(R8*1), R9
+	ADDQ        DI, R9
+	VMOVUPS     (R9), Z12
+	VFMADD231PS Z12, Z8, Z0
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z9, Z1
+	VMOVUPS     128(R9), Z8
+	VFMADD231PS Z8, Z10, Z2
+	VMOVUPS     192(R9), Z8
+	VFMADD231PS Z8, Z11, Z3
+	ADDQ        $+64, SI
+	ADDQ        $+8, R8
+	CMPQ        R8, DX
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z1, 64(CX)
+	VMOVUPS     Z2, 128(CX)
+	VMOVUPS     Z3, 192(CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+1, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+0, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx512Float32Depthwise4x4()
+// Requires: AVX, AVX512F
+TEXT ·avx512Float32Depthwise4x4(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVAPS   Z0, Z2
+	VMOVAPS   Z0, Z3
+	VMOVUPS   64(CX), Z4
+	VMOVAPS   Z4, Z5
+	VMOVAPS   Z4, Z6
+	VMOVAPS   Z4, Z7
+	VMOVUPS   128(CX), Z8
+	VMOVAPS   Z8, Z9
+	VMOVAPS   Z8, Z10
+	VMOVAPS   Z8, Z11
+	VMOVUPS   192(CX), Z12
+	VMOVAPS   Z12, Z13
+	VMOVAPS   Z12, Z14
+	VMOVAPS   Z12, Z15
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z16
+	VPMOVZXBD 16(CX), Z17
+	VPMOVZXBD 32(CX), Z18
+	VPMOVZXBD 48(CX), Z19
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_table+operand_stride+0(AX), CX
+	ADDQ      intJob_table+0(AX), CX
+	MOVQ      intJob_table+operand_stride+0(AX), DX
+	MOVQ      CX, SI
+	ADDQ      DX, SI
+	MOVQ      SI, DI
+	ADDQ      DX, DI
+	MOVQ      DI, R8
+	ADDQ      DX, R8
+	MOVQ      intPanel_weights+0(BX), R9
+	MOVQ      intPanel_start+0(BX), R10
+	MOVQ      $+0, R11
+
+loop2:
+	VPMOVZXBD   (R9), Z20
+	VPSUBD      Z16, Z20, Z20
+	VCVTDQ2PS   Z20, Z20
+	VPMOVZXBD   16(R9), Z21
+	VPSUBD      Z17, Z21, Z21
+	VCVTDQ2PS   Z21, Z21
+	VPMOVZXBD   32(R9), Z22
+	VPSUBD      Z18, Z22, Z22
+	VCVTDQ2PS   Z22, Z22
+	VPMOVZXBD   48(R9), Z23
+	VPSUBD      Z19, Z23, Z23
+	VCVTDQ2PS   Z23, Z23
+	MOVQ        (CX)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z24
+	VFMADD231PS Z24, Z20, Z0
+	VMOVUPS     64(R12), Z24
+	VFMADD231PS Z24, Z21, Z4
+	VMOVUPS     128(R12), Z24
+	VFMADD231PS Z24, Z22, Z8
+	VMOVUPS     192(R12), Z24
+	VFMADD231PS Z24, Z23, Z12
+	MOVQ        (SI)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z24
+	VFMADD231PS Z24, Z20, Z1
+	VMOVUPS     64(R12), Z24
+	VFMADD231PS Z24, Z21, Z5
+	VMOVUPS     128(R12), Z24
+	VFMADD231PS Z24, Z22, Z9
+	VMOVUPS     192(R12), Z24
+	VFMADD231PS Z24, Z23, Z13
+	MOVQ        (DI)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z24
+	VFMADD231PS Z24, Z20, Z2
+	VMOVUPS     64(R12), Z24
+	VFMADD231PS Z24, Z21, Z6
+	VMOVUPS     128(R12), Z24
+	VFMADD231PS Z24, Z22, Z10
+	VMOVUPS     192(R12), Z24
+	VFMADD231PS Z24, Z23, Z14
+	MOVQ        (R8)(R11*1), R12
+	ADDQ        R10, R12
+	VMOVUPS     (R12), Z24
+	VFMADD231PS Z24, Z20, Z3
+	VMOVUPS     64(R12), Z20
+	VFMADD231PS Z20, Z21, Z7
+	VMOVUPS     128(R12), Z20
+	VFMADD231PS Z20, Z22, Z11
+	VMOVUPS     192(R12), Z20
+	VFMADD231PS Z20, Z23, Z15
+	ADDQ        $+64, R9
+	ADDQ        $+8, R11
+	CMPQ        R11, DX
+	JLT         loop2
+	MOVQ        intJob_row+0(AX), CX
+	IMULQ       intJob_sums+operand_stride+0(AX), CX
+	ADDQ        intJob_sums+0(AX), CX
+	MOVQ        intJob_sums+operand_stride+0(AX), DX
+	ADDQ        intPanel_offset+0(BX), CX
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z4, 64(CX)
+	VMOVUPS     Z8, 128(CX)
+	VMOVUPS     Z12, 192(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z1, (CX)
+	VMOVUPS     Z5, 64(CX)
+	VMOVUPS     Z9, 128(CX)
+	VMOVUPS     Z13, 192(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z2, (CX)
+	VMOVUPS     Z6, 64(CX)
+	VMOVUPS     Z10, 128(CX)
+	VMOVUPS     Z14, 192(CX)
+	ADDQ        DX, CX
+	VMOVUPS     Z3, (CX)
+	VMOVUPS     Z7, 64(CX)
+	VMOVUPS     Z11, 128(CX)
+	VMOVUPS     Z15, 192(CX)
+	MOVQ        intJob_row+0(AX), CX
+	ADDQ        $+4, CX
+	MOVQ        CX, intJob_row+0(AX)
+	ADDQ        $+3, CX
+	CMPQ        CX, intJob_end+0(AX)
+	JLT         rows1
+	VZEROUPPER
+	RET
+
+// func avx512ScaleNoneTo32()
+// Requires: AVX, AVX512F
+TEXT ·avx512ScaleNoneTo32(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS (DX), Z3
+	VPMAXSD Z0, Z3, Z3
+	VPMINSD Z1, Z3, Z3
+	VPADDD  Z2, Z3, Z3
+	VMOVUPS Z3, (CX)
+	ADDQ    convertJob_dst+operand_stride+0(AX), CX
+	ADDQ    convertJob_a+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop4
+	ADDQ    $+16, BX
+	CMPQ    BX, convertJob_cols+0(AX)
+	JLT     loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleTwiceTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleTwiceTo8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1088(SB), Z4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ       convertJob_columns+0(AX), DX
+	MOVQ       columnConstants_multipliers+0(DX), DX
+	VMOVUPS    (DX)(BX*4), Z5
+	VPUNPCKLDQ Z5, Z5, Z6
+	VPUNPCKHDQ Z5, Z5, Z5
+	MOVQ       convertJob_columns+0(AX), SI
+	MOVQ       columnConstants_halves+0(SI), SI
+	VMOVUPS    (SI)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), DI
+	MOVQ       columnConstants_shifts+0(DI), DI
+	VMOVUPS    (DI)(BX*4), Z8
+	VMOVUPS    64(DX)(BX*4), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VMOVUPS    64(SI)(BX*4), Z11
+	VMOVUPS    64(DI)(BX*4), Z12
+	VMOVUPS    128(DX)(BX*4), Z13
+	VPUNPCKLDQ Z13, Z13, Z14
+	VPUNPCKHDQ Z13, Z13, Z13
+	VMOVUPS    128(SI)(BX*4), Z15
+	VMOVUPS    128(DI)(BX*4), Z16
+	VMOVUPS    192(DX)(BX*4), Z17
+	VPUNPCKLDQ Z17, Z17, Z18
+	VPUNPCKHDQ Z17, Z17, Z17
+	VMOVUPS    192(SI)(BX*4), Z19
+	VMOVUPS    192(DI)(BX*4), Z20
+	MOVQ       convertJob_dst+0(AX), DX
+	LEAQ       (DX)(BX*1), DX
+	MOVQ       convertJob_a+0(AX), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS    (SI), Z21
+	VPUNPCKLDQ Z21, Z21, Z22
+	VPUNPCKHDQ Z21, Z21, Z21
+	VPMULDQ    Z6, Z22, Z23
+	VPADDQ     constants<>+1216(SB), Z23, Z23
+	VANDPS     constants<>+1280(SB), Z22, Z22
+	VPSUBQ     Z22, Z23, Z23
+	VPMULDQ    Z5, Z21, Z22
+	VPADDQ     constants<>+1216(SB), Z22, Z22
+	VANDPS     constants<>+1280(SB), Z21, Z21
+	VPSUBQ     Z21, Z22, Z22
+	VSHUFPS    $0xdd, Z22, Z23, Z21
+	VPADDD     Z7, Z21, Z21
+	VPSRAVD    Z8, Z21, Z21
+	VMOVUPS    64(SI), Z22
+	VPUNPCKLDQ Z22, Z22, Z23
+	VPUNPCKHDQ Z22, Z22, Z22
+	VPMULDQ    Z10, Z23, Z24
+	VPADDQ     constants<>+1216(SB), Z24, Z24
+	VANDPS     constants<>+1280(SB), Z23, Z23
+	VPSUBQ     Z23, Z24, Z24
+	VPMULDQ    Z9, Z22, Z23
+	VPADDQ     constants<>+1216(SB), Z23, Z23
+	VANDPS     constants<>+1280(SB), Z22, Z22
+	VPSUBQ     Z22, Z23, Z23
+	VSHUFPS    $0xdd, Z23, Z24, Z22
+	VPADDD     Z11, Z22, Z22
+	VPSRAVD    Z12, Z22, Z22
+	VMOVUPS    128(SI), Z23
+	VPUNPCKLDQ Z23, Z23, Z24
+	VPUNPCKHDQ Z23, Z23, Z23
+	VPMULDQ    Z14, Z24, Z25
+	VPADDQ     constants<>+1216(SB), Z25, Z25
+	VANDPS     constants<>+1280(SB), Z24, Z24
+	VPSUBQ     Z24, Z25, Z25
+	VPMULDQ    Z13, Z23, Z24
+	VPADDQ     constants<>+1216(SB), Z24, Z24
+	VANDPS     constants<>+1280(SB), Z23, Z23
+	VPSUBQ     Z23, Z24, Z24
+	VSHUFPS    $0xdd, Z24, Z25, Z23
+	VPADDD     Z15, Z23, Z23
+	VPSRAVD    Z16, Z23, Z23
+	VMOVUPS    192(SI), Z24
+	VPUNPCKLDQ Z24, Z24, Z25
+	VPUNPCKHDQ Z24, Z24, Z24
+	VPMULDQ    Z18, Z25, Z26
+	VPADDQ     constants<>+1216(SB), Z26, Z26
+	VANDPS     constants<>+1280(SB), Z25, Z25
+	VPSUBQ     Z25, Z26, Z26
+	VPMULDQ    Z17, Z24, Z25
+	VPADDQ     constants<>+1216(SB), Z25, Z25
+	VANDPS     constants<>+1280(SB), Z24, Z24
+	VPSUBQ     Z24, Z25, Z25
+	VSHUFPS    $0xdd, Z25, Z26, Z24
+	VPADDD     Z19, Z24, Z24
+	VPSRAVD    Z20, Z24, Z24
+	VPACKSSDW  Z22, Z21, Z21
+	VPADDSW    Z2, Z21, Z21
+	VPACKSSDW  Z24, Z23, Z22
+	VPADDSW    Z2, Z22, Z22
+	VPACKSSWB  Z22, Z21, Z21
+	VPMAXSB    Z0, Z21, Z21
+	VPMINSB    Z1, Z21, Z21
+	VXORPS     Z3, Z21, Z21
+	VPERMPS    Z21, Z4, Z21
+	VMOVUPS    Z21, (DX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DX
+	ADDQ       convertJob_a+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop3
+	ADDQ       $+64, BX
+	CMPQ       BX, CX
+	JLT        loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z5
+	VPUNPCKLDQ Z5, Z5, Z6
+	VPUNPCKHDQ Z5, Z5, Z5
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*1), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS    (DX), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VPMULDQ    Z6, Z10, Z11
+	VPADDQ     constants<>+1216(SB), Z11, Z11
+	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPSUBQ     Z10, Z11, Z11
+	VPMULDQ    Z5, Z9, Z10
+	VPADDQ     constants<>+1216(SB), Z10, Z10
+	VANDPS     constants<>+1280(SB), Z9, Z9
+	VPSUBQ     Z9, Z10, Z10
+	VSHUFPS    $0xdd, Z10, Z11, Z9
+	VPADDD     Z7, Z9, Z9
+	VPSRAVD    Z8, Z9, Z9
+	VPACKSSDW  Z9, Z9, Z9
+	VPADDSW    Z2, Z9, Z9
+	VPACKSSWB  Z9, Z9, Z9
+	VPMAXSB    Z0, Z9, Z9
+	VPMINSB    Z1, Z9, Z9
+	VXORPS     Z3, Z9, Z9
+	VPERMPS    Z9, Z4, Z9
+	VMOVUPS    X9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop7
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleTwiceTo16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleTwiceTo16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1152(SB), Z4
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z5
+	VPUNPCKLDQ Z5, Z5, Z6
+	VPUNPCKHDQ Z5, Z5, Z5
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*2), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VPMULDQ    Z6, Z10, Z11
+	VPADDQ     constants<>+1216(SB), Z11, Z11
+	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPSUBQ     Z10, Z11, Z11
+	VPMULDQ    Z5, Z9, Z10
+	VPADDQ     constants<>+1216(SB), Z10, Z10
+	VANDPS     constants<>+1280(SB), Z9, Z9
+	VPSUBQ     Z9, Z10, Z10
+	VSHUFPS    $0xdd, Z10, Z11, Z9
+	VPADDD     Z7, Z9, Z9
+	VPSRAVD    Z8, Z9, Z9
+	VPMAXSD    Z0, Z9, Z9
+	VPMINSD    Z1, Z9, Z9
+	VPADDD     Z2, Z9, Z9
+	VPACKSSDW  Z9, Z9, Z9
+	VXORPS     Z3, Z9, Z9
+	VPERMPS    Z9, Z4, Z9
+	VMOVUPS    Y9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleTwiceTo32()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ScaleTwiceTo32(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z3
+	VPUNPCKLDQ Z3, Z3, Z4
+	VPUNPCKHDQ Z3, Z3, Z3
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z5
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z6
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*4), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z7
+	VPUNPCKLDQ Z7, Z7, Z8
+	VPUNPCKHDQ Z7, Z7, Z7
+	VPMULDQ    Z4, Z8, Z9
+	VPADDQ     constants<>+1216(SB), Z9, Z9
+	VANDPS     constants<>+1280(SB), Z8, Z8
+	VPSUBQ     Z8, Z9, Z9
+	VPMULDQ    Z3, Z7, Z8
+	VPADDQ     constants<>+1216(SB), Z8, Z8
+	VANDPS     constants<>+1280(SB), Z7, Z7
+	VPSUBQ     Z7, Z8, Z8
+	VSHUFPS    $0xdd, Z8, Z9, Z7
+	VPADDD     Z5, Z7, Z7
+	VPSRAVD    Z6, Z7, Z7
+	VPMAXSD    Z0, Z7, Z7
+	VPMINSD    Z1, Z7, Z7
+	VPADDD     Z2, Z7, Z7
+	VMOVUPS    Z7, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleLargeTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleLargeTo8(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z4
+	VMOVUPS      constants<>+1088(SB), Z5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z6
+	VPUNPCKLDQ Z6, Z6, Z7
+	VPUNPCKHDQ Z6, Z6, Z6
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_powers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z9
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z10
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*1), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z11
+	VPMULLD    Z8, Z11, Z11
+	VPADDD     Z11, Z11, Z11
+	VPUNPCKLDQ Z11, Z11, Z12
+	VPUNPCKHDQ Z11, Z11, Z11
+	VPMULDQ    Z7, Z12, Z12
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VPMULDQ    Z6, Z11, Z11
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z11
+	VPSRAD     $0x1f, Z11, Z12
+	VPADDD     Z12, Z9, Z12
+	VPMAXSD    Z0, Z12, Z12
+	VPADDD     Z12, Z11, Z11
+	VPSRAVD    Z10, Z11, Z11
+	VPACKSSDW  Z11, Z11, Z11
+	VPADDSW    Z3, Z11, Z11
+	VPACKSSWB  Z11, Z11, Z11
+	VPMAXSB    Z1, Z11, Z11
+	VPMINSB    Z2, Z11, Z11
+	VXORPS     Z4, Z11, Z11
+	VPERMPS    Z11, Z5, Z11
+	VMOVUPS    X11, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleLargeTo16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleLargeTo16(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z4
+	VMOVUPS      constants<>+1152(SB), Z5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z6
+	VPUNPCKLDQ Z6, Z6, Z7
+	VPUNPCKHDQ Z6, Z6, Z6
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_powers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z9
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z10
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*2), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z11
+	VPMULLD    Z8, Z11, Z11
+	VPADDD     Z11, Z11, Z11
+	VPUNPCKLDQ Z11, Z11, Z12
+	VPUNPCKHDQ Z11, Z11, Z11
+	VPMULDQ    Z7, Z12, Z12
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VPMULDQ    Z6, Z11, Z11
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z11
+	VPSRAD     $0x1f, Z11, Z12
+	VPADDD     Z12, Z9, Z12
+	VPMAXSD    Z0, Z12, Z12
+	VPADDD     Z12, Z11, Z11
+	VPSRAVD    Z10, Z11, Z11
+	VPMAXSD    Z1, Z11, Z11
+	VPMINSD    Z2, Z11, Z11
+	VPADDD     Z3, Z11, Z11
+	VPACKSSDW  Z11, Z11, Z11
+	VXORPS     Z4, Z11, Z11
+	VPERMPS    Z11, Z5, Z11
+	VMOVUPS    Y11, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleLargeTo32()
+// Requires: AVX, AVX512F
+TEXT ·avx512ScaleLargeTo32(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z4
+	VPUNPCKLDQ Z4, Z4, Z5
+	VPUNPCKHDQ Z4, Z4, Z4
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_powers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z6
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*4), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z9
+	VPMULLD    Z6, Z9, Z9
+	VPADDD     Z9, Z9, Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VPMULDQ    Z5, Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VPMULDQ    Z4, Z9, Z9
+	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VSHUFPS    $0xdd, Z9, Z10, Z9
+	VPSRAD     $0x1f, Z9, Z10
+	VPADDD     Z10, Z7, Z10
+	VPMAXSD    Z0, Z10, Z10
+	VPADDD     Z10, Z9, Z9
+	VPSRAVD    Z8, Z9, Z9
+	VPMAXSD    Z1, Z9, Z9
+	VPMINSD    Z2, Z9, Z9
+	VPADDD     Z3, Z9, Z9
+	VMOVUPS    Z9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleRectifiedTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleRectifiedTo8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1088(SB), Z4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ       convertJob_columns+0(AX), DX
+	MOVQ       columnConstants_multipliers+0(DX), DX
+	VMOVUPS    (DX)(BX*4), Z5
+	VPUNPCKLDQ Z5, Z5, Z6
+	VPUNPCKHDQ Z5, Z5, Z5
+	MOVQ       convertJob_columns+0(AX), SI
+	MOVQ       columnConstants_halves+0(SI), SI
+	VMOVUPS    (SI)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), DI
+	MOVQ       columnConstants_shifts+0(DI), DI
+	VMOVUPS    (DI)(BX*4), Z8
+	VMOVUPS    64(DX)(BX*4), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VMOVUPS    64(SI)(BX*4), Z11
+	VMOVUPS    64(DI)(BX*4), Z12
+	VMOVUPS    128(DX)(BX*4), Z13
+	VPUNPCKLDQ Z13, Z13, Z14
+	VPUNPCKHDQ Z13, Z13, Z13
+	VMOVUPS    128(SI)(BX*4), Z15
+	VMOVUPS    128(DI)(BX*4), Z16
+	VMOVUPS    192(DX)(BX*4), Z17
+	VPUNPCKLDQ Z17, Z17, Z18
+	VPUNPCKHDQ Z17, Z17, Z17
+	VMOVUPS    192(SI)(BX*4), Z19
+	VMOVUPS    192(DI)(BX*4), Z20
+	MOVQ       convertJob_dst+0(AX), DX
+	LEAQ       (DX)(BX*1), DX
+	MOVQ       convertJob_a+0(AX), SI
+	LEAQ       (SI)(BX*4), SI
+	MOVQ       convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS    (SI), Z21
+	VPUNPCKLDQ Z21, Z21, Z22
+	VPUNPCKHDQ Z21, Z21, Z21
+	VPMULDQ    Z6, Z22, Z22
+	VPADDQ     constants<>+1216(SB), Z22, Z22
+	VPMULDQ    Z5, Z21, Z21
+	VPADDQ     constants<>+1216(SB), Z21, Z21
+	VSHUFPS    $0xdd, Z21, Z22, Z21
+	VPADDD     Z7, Z21, Z21
+	VPSRAVD    Z8, Z21, Z21
+	VMOVUPS    64(SI), Z22
+	VPUNPCKLDQ Z22, Z22, Z23
+	VPUNPCKHDQ Z22, Z22, Z22
+	VPMULDQ    Z10, Z23, Z23
+	VPADDQ     constants<>+1216(SB), Z23, Z23
+	VPMULDQ    Z9, Z22, Z22
+	VPADDQ     constants<>+1216(SB), Z22, Z22
+	VSHUFPS    $0xdd, Z22, Z23, Z22
+	VPADDD     Z11, Z22, Z22
+	VPSRAVD    Z12, Z22, Z22
+	VMOVUPS    128(SI), Z23
+	VPUNPCKLDQ Z23, Z23, Z24
+	VPUNPCKHDQ Z23, Z23, Z23
+	VPMULDQ    Z14, Z24, Z24
+	VPADDQ     constants<>+1216(SB), Z24, Z24
+	VPMULDQ    Z13, Z23, Z23
+	VPADDQ     constants<>+1216(SB), Z23, Z23
+	VSHUFPS    $0xdd, Z23, Z24, Z23
+	VPADDD     Z15, Z23, Z23
+	VPSRAVD    Z16, Z23, Z23
+	VMOVUPS    192(SI), Z24
+	VPUNPCKLDQ Z24, Z24, Z25
+	VPUNPCKHDQ Z24, Z24, Z24
+	VPMULDQ    Z18, Z25, Z25
+	VPADDQ     constants<>+1216(SB), Z25, Z25
+	VPMULDQ    Z17, Z24, Z24
+	VPADDQ     constants<>+1216(SB), Z24, Z24
+	VSHUFPS    $0xdd, Z24, Z25, Z24
+	VPADDD     Z19, Z24, Z24
+	VPSRAVD    Z20, Z24, Z24
+	VPACKSSDW  Z22, Z21, Z21
+	VPADDSW    Z2, Z21, Z21
+	VPACKSSDW  Z24, Z23, Z22
+	VPADDSW    Z2, Z22, Z22
+	VPACKSSWB  Z22, Z21, Z21
+	VPMAXSB    Z0, Z21, Z21
+	VPMINSB    Z1, Z21, Z21
+	VXORPS     Z3, Z21, Z21
+	VPERMPS    Z21, Z4, Z21
+	VMOVUPS    Z21, (DX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DX
+	ADDQ       convertJob_a+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop3
+	ADDQ       $+64, BX
+	CMPQ       BX, CX
+	JLT        loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z5
+	VPUNPCKLDQ Z5, Z5, Z6
+	VPUNPCKHDQ Z5, Z5, Z5
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*1), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS    (DX), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VPMULDQ    Z6, Z10, Z10
+	VPADDQ     constants<>+1216(SB), Z10, Z10
+	VPMULDQ    Z5, Z9, Z9
+	VPADDQ     constants<>+1216(SB), Z9, Z9
+	VSHUFPS    $0xdd, Z9, Z10, Z9
+	VPADDD     Z7, Z9, Z9
+	VPSRAVD    Z8, Z9, Z9
+	VPACKSSDW  Z9, Z9, Z9
+	VPADDSW    Z2, Z9, Z9
+	VPACKSSWB  Z9, Z9, Z9
+	VPMAXSB    Z0, Z9, Z9
+	VPMINSB    Z1, Z9, Z9
+	VXORPS     Z3, Z9, Z9
+	VPERMPS    Z9, Z4, Z9
+	VMOVUPS    X9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop7
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleOnceTo16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleOnceTo16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1152(SB), Z4
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_multipliers+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z5
+	VPUNPCKLDQ Z5, Z5, Z6
+	VPUNPCKHDQ Z5, Z5, Z5
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_halves+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z7
+	MOVQ       convertJob_columns+0(AX), CX
+	MOVQ       columnConstants_shifts+0(CX), CX
+	VMOVUPS    (CX)(BX*4), Z8
+	MOVQ       convertJob_dst+0(AX), CX
+	LEAQ       (CX)(BX*2), CX
+	MOVQ       convertJob_a+0(AX), DX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VPMULDQ    Z6, Z10, Z10
+	VPMULDQ    Z5, Z9, Z9
+	VSHUFPS    $0xdd, Z9, Z10, Z9
+	VPADDD     Z7, Z9, Z9
+	VPSRAVD    Z8, Z9, Z9
+	VPMAXSD    Z0, Z9, Z9
+	VPMINSD    Z1, Z9, Z9
+	VPADDD     Z2, Z9, Z9
+	VPACKSSDW  Z9, Z9, Z9
+	VXORPS     Z3, Z9, Z9
+	VPERMPS    Z9, Z4, Z9
+	VMOVUPS    Y9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleFloat64To8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleFloat64To8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1088(SB), Z4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales64+0(DX), DX
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop3:
+	VMOVUPS       (DI), Z5
+	VEXTRACTF32X8 $0x01, Z5, Y6
+	VCVTDQ2PD     Y5, Z5
+	VMULPD        (DX)(BX*8), Z5, Z5
+	VANDPD        constants<>+1344(SB), Z5, Z7
+	VORPD         constants<>+1408(SB), Z7, Z7
+	VADDPD        Z7, Z5, Z5
+	VCVTTPD2DQ    Z5, Y5
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        64(DX)(BX*8), Z6, Z6
+	VANDPD        constants<>+1344(SB), Z6, Z7
+	VORPD         constants<>+1408(SB), Z7, Z7
+	VADDPD        Z7, Z6, Z6
+	VCVTTPD2DQ    Z6, Y6
+	VINSERTF32X8  $0x01, Y6, Z5, Z5
+	VMOVUPS       64(DI), Z6
+	VEXTRACTF32X8 $0x01, Z6, Y7
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        128(DX)(BX*8), Z6, Z6
+	VANDPD        constants<>+1344(SB), Z6, Z8
+	VORPD         constants<>+1408(SB), Z8, Z8
+	VADDPD        Z8, Z6, Z6
+	VCVTTPD2DQ    Z6, Y6
+	VCVTDQ2PD     Y7, Z7
+	VMULPD        192(DX)(BX*8), Z7, Z7
+	VANDPD        constants<>+1344(SB), Z7, Z8
+	VORPD         constants<>+1408(SB), Z8, Z8
+	VADDPD        Z8, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VINSERTF32X8  $0x01, Y7, Z6, Z6
+	VMOVUPS       128(DI), Z7
+	VEXTRACTF32X8 $0x01, Z7, Y8
+	VCVTDQ2PD     Y7, Z7
+	VMULPD        256(DX)(BX*8), Z7, Z7
+	VANDPD        constants<>+1344(SB), Z7, Z9
+	VORPD         constants<>+1408(SB), Z9, Z9
+	VADDPD        Z9, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VCVTDQ2PD     Y8, Z8
+	VMULPD        320(DX)(BX*8), Z8, Z8
+	VANDPD        constants<>+1344(SB), Z8, Z9
+	VORPD         constants<>+1408(SB), Z9, Z9
+	VADDPD        Z9, Z8, Z8
+	VCVTTPD2DQ    Z8, Y8
+	VINSERTF32X8  $0x01, Y8, Z7, Z7
+	VMOVUPS       192(DI), Z8
+	VEXTRACTF32X8 $0x01, Z8, Y9
+	VCVTDQ2PD     Y8, Z8
+	VMULPD        384(DX)(BX*8), Z8, Z8
+	VANDPD        constants<>+1344(SB), Z8, Z10
+	VORPD         constants<>+1408(SB), Z10, Z10
+	VADDPD        Z10, Z8, Z8
+	VCVTTPD2DQ    Z8, Y8
+	VCVTDQ2PD     Y9, Z9
+	VMULPD        448(DX)(BX*8), Z9, Z9
+	VANDPD        constants<>+1344(SB), Z9, Z10
+	VORPD         constants<>+1408(SB), Z10, Z10
+	VADDPD        Z10, Z9, Z9
+	VCVTTPD2DQ    Z9, Y9
+	VINSERTF32X8  $0x01, Y9, Z8, Z8
+	VPACKSSDW     Z6, Z5, Z5
+	VPADDSW       Z2, Z5, Z5
+	VPACKSSDW     Z8, Z7, Z6
+	VPADDSW       Z2, Z6, Z6
+	VPACKSSWB     Z6, Z5, Z5
+	VPMAXSB       Z0, Z5, Z5
+	VPMINSB       Z1, Z5, Z5
+	VXORPS        Z3, Z5, Z5
+	VPERMPS       Z5, Z4, Z5
+	VMOVUPS       Z5, (SI)
+	ADDQ          convertJob_dst+operand_stride+0(AX), SI
+	ADDQ          convertJob_a+operand_stride+0(AX), DI
+	ADDQ          $-1, R8
+	CMPQ          R8, $+0
+	JNE           loop3
+	ADDQ          $+64, BX
+	CMPQ          BX, CX
+	JLT           loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales64+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop7:
+	VMOVUPS       (SI), Z5
+	VEXTRACTF32X8 $0x01, Z5, Y6
+	VCVTDQ2PD     Y5, Z5
+	VMULPD        (CX)(BX*8), Z5, Z5
+	VANDPD        constants<>+1344(SB), Z5, Z7
+	VORPD         constants<>+1408(SB), Z7, Z7
+	VADDPD        Z7, Z5, Z5
+	VCVTTPD2DQ    Z5, Y5
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        64(CX)(BX*8), Z6, Z6
+	VANDPD        constants<>+1344(SB), Z6, Z7
+	VORPD         constants<>+1408(SB), Z7, Z7
+	VADDPD        Z7, Z6, Z6
+	VCVTTPD2DQ    Z6, Y6
+	VINSERTF32X8  $0x01, Y6, Z5, Z5
+	VPACKSSDW     Z5, Z5, Z5
+	VPADDSW       Z2, Z5, Z5
+	VPACKSSWB     Z5, Z5, Z5
+	VPMAXSB       Z0, Z5, Z5
+	VPMINSB       Z1, Z5, Z5
+	VXORPS        Z3, Z5, Z5
+	VPERMPS       Z5, Z4, Z5
+	VMOVUPS       X5, (DX)
+	ADDQ          convertJob_dst+operand_stride+0(AX), DX
+	ADDQ          convertJob_a+operand_stride+0(AX), SI
+	ADDQ          $-1, DI
+	CMPQ          DI, $+0
+	JNE           loop7
+	ADDQ          $+16, BX
+	CMPQ          BX, convertJob_cols+0(AX)
+	JLT           loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleFloat64To16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleFloat64To16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1152(SB), Z4
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales64+0(CX), CX
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VMOVUPS       (SI), Z5
+	VEXTRACTF32X8 $0x01, Z5, Y6
+	VCVTDQ2PD     Y5, Z5
+	VMULPD        (CX)(BX*8), Z5, Z5
+	VANDPD        constants<>+1344(SB), Z5, Z7
+	VORPD         constants<>+1408(SB), Z7, Z7
+	VADDPD        Z7, Z5, Z5
+	VCVTTPD2DQ    Z5, Y5
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        64(CX)(BX*8), Z6, Z6
+	VANDPD        constants<>+1344(SB), Z6, Z7
+	VORPD         constants<>+1408(SB), Z7, Z7
+	VADDPD        Z7, Z6, Z6
+	VCVTTPD2DQ    Z6, Y6
+	VINSERTF32X8  $0x01, Y6, Z5, Z5
+	VPMAXSD       Z0, Z5, Z5
+	VPMINSD       Z1, Z5, Z5
+	VPADDD        Z2, Z5, Z5
+	VPACKSSDW     Z5, Z5, Z5
+	VXORPS        Z3, Z5, Z5
+	VPERMPS       Z5, Z4, Z5
+	VMOVUPS       Y5, (DX)
+	ADDQ          convertJob_dst+operand_stride+0(AX), DX
+	ADDQ          convertJob_a+operand_stride+0(AX), SI
+	ADDQ          $-1, DI
+	CMPQ          DI, $+0
+	JNE           loop4
+	ADDQ          $+16, BX
+	CMPQ          BX, convertJob_cols+0(AX)
+	JLT           loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleFloat32To8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleFloat32To8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z4
+	VMOVUPS      constants<>+1088(SB), Z5
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ    convertJob_columns+0(AX), DX
+	MOVQ    columnConstants_scales+0(DX), DX
+	VMOVUPS (DX)(BX*4), Z6
+	VMOVUPS 64(DX)(BX*4), Z7
+	VMOVUPS 128(DX)(BX*4), Z8
+	VMOVUPS 192(DX)(BX*4), Z9
+	MOVQ    convertJob_dst+0(AX), DX
+	LEAQ    (DX)(BX*1), DX
+	MOVQ    convertJob_a+0(AX), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS   (SI), Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z6, Z10, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VMOVUPS   64(SI), Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z7, Z11, Z11
+	VMINPS    Z11, Z0, Z11
+	VCVTPS2DQ Z11, Z11
+	VMOVUPS   128(SI), Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z8, Z12, Z12
+	VMINPS    Z12, Z0, Z12
+	VCVTPS2DQ Z12, Z12
+	VMOVUPS   192(SI), Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z9, Z13, Z13
+	VMINPS    Z13, Z0, Z13
+	VCVTPS2DQ Z13, Z13
+	VPACKSSDW Z11, Z10, Z10
+	VPADDSW   Z3, Z10, Z10
+	VPACKSSDW Z13, Z12, Z11
+	VPADDSW   Z3, Z11, Z11
+	VPACKSSWB Z11, Z10, Z10
+	VPMAXSB   Z1, Z10, Z10
+	VPMINSB   Z2, Z10, Z10
+	VXORPS    Z4, Z10, Z10
+	VPERMPS   Z10, Z5, Z10
+	VMOVUPS   Z10, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_scales+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z6
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*1), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS   (DX), Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z6, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	VPACKSSDW Z7, Z7, Z7
+	VPADDSW   Z3, Z7, Z7
+	VPACKSSWB Z7, Z7, Z7
+	VPMAXSB   Z1, Z7, Z7
+	VPMINSB   Z2, Z7, Z7
+	VXORPS    Z4, Z7, Z7
+	VPERMPS   Z7, Z5, Z7
+	VMOVUPS   X7, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleFloat32To16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleFloat32To16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z4
+	VMOVUPS      constants<>+1152(SB), Z5
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_scales+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z6
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*2), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS   (DX), Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z6, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	VPMAXSD   Z1, Z7, Z7
+	VPMINSD   Z2, Z7, Z7
+	VPADDD    Z3, Z7, Z7
+	VPACKSSDW Z7, Z7, Z7
+	VXORPS    Z4, Z7, Z7
+	VPERMPS   Z7, Z5, Z7
+	VMOVUPS   Y7, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleIntsToFloats()
+// Requires: AVX, AVX512F
+TEXT ·avx512ScaleIntsToFloats(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ    convertJob_columns+0(AX), DX
+	MOVQ    columnConstants_scales+0(DX), DX
+	VMOVUPS (DX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), SI
+	MOVQ    columnConstants_biases+0(SI), SI
+	VMOVUPS (SI)(BX*4), Z3
+	VMOVUPS 64(DX)(BX*4), Z4
+	VMOVUPS 64(SI)(BX*4), Z5
+	VMOVUPS 128(DX)(BX*4), Z6
+	VMOVUPS 128(SI)(BX*4), Z7
+	VMOVUPS 192(DX)(BX*4), Z8
+	VMOVUPS 192(SI)(BX*4), Z9
+	MOVQ    convertJob_dst+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_a+0(AX), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    convertJob_b+0(AX), DI
+	MOVQ    convertJob_rows+0(AX), R8
+
+loop3:
+	VBROADCASTSS (DI), Z10
+	VMOVUPS      (SI), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z2, Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VADDPS       Z3, Z11, Z11
+	VMOVUPS      64(SI), Z12
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z4, Z12, Z12
+	VMULPS       Z10, Z12, Z12
+	VADDPS       Z5, Z12, Z12
+	VMOVUPS      128(SI), Z13
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z6, Z13, Z13
+	VMULPS       Z10, Z13, Z13
+	VADDPS       Z7, Z13, Z13
+	VMOVUPS      192(SI), Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z8, Z14, Z14
+	VMULPS       Z10, Z14, Z10
+	VADDPS       Z9, Z10, Z10
+	VMAXPS       Z11, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VMOVUPS      Z11, (DX)
+	VMAXPS       Z12, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VMOVUPS      Z11, 64(DX)
+	VMAXPS       Z13, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VMOVUPS      Z11, 128(DX)
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VMOVUPS      Z10, 192(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop3
+	ADDQ         $+64, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_scales+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_biases+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z3
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*4), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_b+0(AX), SI
+	MOVQ    convertJob_rows+0(AX), DI
+
+loop7:
+	VBROADCASTSS (SI), Z4
+	VMOVUPS      (DX), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z2, Z5, Z5
+	VMULPS       Z4, Z5, Z4
+	VADDPS       Z3, Z4, Z4
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VMOVUPS      Z4, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop7
+	ADDQ         $+16, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleFloats()
+// Requires: AVX, AVX512F
+TEXT ·avx512ScaleFloats(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ    convertJob_columns+0(AX), DX
+	MOVQ    columnConstants_scales+0(DX), DX
+	VMOVUPS (DX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), SI
+	MOVQ    columnConstants_biases+0(SI), SI
+	VMOVUPS (SI)(BX*4), Z3
+	VMOVUPS 64(DX)(BX*4), Z4
+	VMOVUPS 64(SI)(BX*4), Z5
+	VMOVUPS 128(DX)(BX*4), Z6
+	VMOVUPS 128(SI)(BX*4), Z7
+	VMOVUPS 192(DX)(BX*4), Z8
+	VMOVUPS 192(SI)(BX*4), Z9
+	MOVQ    convertJob_dst+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_a+0(AX), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    convertJob_b+0(AX), DI
+	MOVQ    convertJob_rows+0(AX), R8
+
+loop3:
+	VBROADCASTSS (DI), Z10
+	VMOVUPS      (SI), Z11
+	VMULPS       Z2, Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VADDPS       Z3, Z11, Z11
+	VMOVUPS      64(SI), Z12
+	VMULPS       Z4, Z12, Z12
+	VMULPS       Z10, Z12, Z12
+	VADDPS       Z5, Z12, Z12
+	VMOVUPS      128(SI), Z13
+	VMULPS       Z6, Z13, Z13
+	VMULPS       Z10, Z13, Z13
+	VADDPS       Z7, Z13, Z13
+	VMOVUPS      192(SI), Z14
+	VMULPS       Z8, Z14, Z14
+	VMULPS       Z10, Z14, Z10
+	VADDPS       Z9, Z10, Z10
+	VMAXPS       Z11, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VMOVUPS      Z11, (DX)
+	VMAXPS       Z12, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VMOVUPS      Z11, 64(DX)
+	VMAXPS       Z13, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	VMOVUPS      Z11, 128(DX)
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VMOVUPS      Z10, 192(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop3
+	ADDQ         $+64, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_scales+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_biases+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z3
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*4), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_b+0(AX), SI
+	MOVQ    convertJob_rows+0(AX), DI
+
+loop7:
+	VBROADCASTSS (SI), Z4
+	VMOVUPS      (DX), Z5
+	VMULPS       Z2, Z5, Z5
+	VMULPS       Z4, Z5, Z4
+	VADDPS       Z3, Z4, Z4
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VMOVUPS      Z4, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop7
+	ADDQ         $+16, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512AddOuterProduct()
+// Requires: AVX, AVX512F
+TEXT ·avx512AddOuterProduct(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_multipliers+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z3
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*4), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_b+0(AX), SI
+	MOVQ    convertJob_rows+0(AX), DI
+
+loop4:
+	VBROADCASTSS (SI), Z4
+	VMOVUPS      (DX), Z5
+	VPMULLD      Z3, Z4, Z4
+	VPADDD       Z4, Z5, Z4
+	VPMAXSD      Z0, Z4, Z4
+	VPMINSD      Z1, Z4, Z4
+	VPADDD       Z2, Z4, Z4
+	VMOVUPS      Z4, (CX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), CX
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop4
+	ADDQ         $+16, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeRoundAwayTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512QuantizeRoundAwayTo8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+8(SB), Z0
+	VBROADCASTSS constants<>+1476(SB), Z1
+	VBROADCASTSS constants<>+1472(SB), Z2
+	VBROADCASTSS convertJob_scale+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z7
+	VMOVUPS      constants<>+1088(SB), Z8
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS    (SI), Z9
+	VDIVPS     Z3, Z9, Z9
+	VANDPS     Z0, Z9, Z10
+	VORPS      Z1, Z10, Z10
+	VADDPS     Z10, Z9, Z9
+	VMINPS     Z9, Z2, Z9
+	VCVTTPS2DQ Z9, Z9
+	VMOVUPS    64(SI), Z10
+	VDIVPS     Z3, Z10, Z10
+	VANDPS     Z0, Z10, Z11
+	VORPS      Z1, Z11, Z11
+	VADDPS     Z11, Z10, Z10
+	VMINPS     Z10, Z2, Z10
+	VCVTTPS2DQ Z10, Z10
+	VMOVUPS    128(SI), Z11
+	VDIVPS     Z3, Z11, Z11
+	VANDPS     Z0, Z11, Z12
+	VORPS      Z1, Z12, Z12
+	VADDPS     Z12, Z11, Z11
+	VMINPS     Z11, Z2, Z11
+	VCVTTPS2DQ Z11, Z11
+	VMOVUPS    192(SI), Z12
+	VDIVPS     Z3, Z12, Z12
+	VANDPS     Z0, Z12, Z13
+	VORPS      Z1, Z13, Z13
+	VADDPS     Z13, Z12, Z12
+	VMINPS     Z12, Z2, Z12
+	VCVTTPS2DQ Z12, Z12
+	VPACKSSDW  Z10, Z9, Z9
+	VPADDSW    Z6, Z9, Z9
+	VPACKSSDW  Z12, Z11, Z10
+	VPADDSW    Z6, Z10, Z10
+	VPACKSSWB  Z10, Z9, Z9
+	VPMAXSB    Z4, Z9, Z9
+	VPMINSB    Z5, Z9, Z9
+	VXORPS     Z7, Z9, Z9
+	VPERMPS    Z9, Z8, Z9
+	VMOVUPS    Z9, (DX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), DX
+	ADDQ       convertJob_a+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop3
+	ADDQ       $+64, BX
+	CMPQ       BX, CX
+	JLT        loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS    (DX), Z9
+	VDIVPS     Z3, Z9, Z9
+	VANDPS     Z0, Z9, Z10
+	VORPS      Z1, Z10, Z10
+	VADDPS     Z10, Z9, Z9
+	VMINPS     Z9, Z2, Z9
+	VCVTTPS2DQ Z9, Z9
+	VPACKSSDW  Z9, Z9, Z9
+	VPADDSW    Z6, Z9, Z9
+	VPACKSSWB  Z9, Z9, Z9
+	VPMAXSB    Z4, Z9, Z9
+	VPMINSB    Z5, Z9, Z9
+	VXORPS     Z7, Z9, Z9
+	VPERMPS    Z9, Z8, Z9
+	VMOVUPS    X9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop7
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeRoundEvenTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512QuantizeRoundEvenTo8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS convertJob_scale+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z5
+	VMOVUPS      constants<>+1088(SB), Z6
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS   (SI), Z7
+	VDIVPS    Z1, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	VMOVUPS   64(SI), Z8
+	VDIVPS    Z1, Z8, Z8
+	VMINPS    Z8, Z0, Z8
+	VCVTPS2DQ Z8, Z8
+	VMOVUPS   128(SI), Z9
+	VDIVPS    Z1, Z9, Z9
+	VMINPS    Z9, Z0, Z9
+	VCVTPS2DQ Z9, Z9
+	VMOVUPS   192(SI), Z10
+	VDIVPS    Z1, Z10, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPACKSSDW Z8, Z7, Z7
+	VPADDSW   Z4, Z7, Z7
+	VPACKSSDW Z10, Z9, Z8
+	VPADDSW   Z4, Z8, Z8
+	VPACKSSWB Z8, Z7, Z7
+	VPMAXSB   Z2, Z7, Z7
+	VPMINSB   Z3, Z7, Z7
+	VXORPS    Z5, Z7, Z7
+	VPERMPS   Z7, Z6, Z7
+	VMOVUPS   Z7, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS   (DX), Z7
+	VDIVPS    Z1, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	VPACKSSDW Z7, Z7, Z7
+	VPADDSW   Z4, Z7, Z7
+	VPACKSSWB Z7, Z7, Z7
+	VPMAXSB   Z2, Z7, Z7
+	VPMINSB   Z3, Z7, Z7
+	VXORPS    Z5, Z7, Z7
+	VPERMPS   Z7, Z6, Z7
+	VMOVUPS   X7, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeRoundAwayTo16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512QuantizeRoundAwayTo16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+8(SB), Z0
+	VBROADCASTSS constants<>+1476(SB), Z1
+	VBROADCASTSS constants<>+1472(SB), Z2
+	VBROADCASTSS convertJob_scale+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z7
+	VMOVUPS      constants<>+1152(SB), Z8
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS    (DX), Z9
+	VDIVPS     Z3, Z9, Z9
+	VANDPS     Z0, Z9, Z10
+	VORPS      Z1, Z10, Z10
+	VADDPS     Z10, Z9, Z9
+	VMINPS     Z9, Z2, Z9
+	VCVTTPS2DQ Z9, Z9
+	VPMAXSD    Z4, Z9, Z9
+	VPMINSD    Z5, Z9, Z9
+	VPADDD     Z6, Z9, Z9
+	VPACKSSDW  Z9, Z9, Z9
+	VXORPS     Z7, Z9, Z9
+	VPERMPS    Z9, Z8, Z9
+	VMOVUPS    Y9, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       $-1, SI
+	CMPQ       SI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeRoundEvenTo16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512QuantizeRoundEvenTo16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS convertJob_scale+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z5
+	VMOVUPS      constants<>+1152(SB), Z6
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VMOVUPS   (DX), Z7
+	VDIVPS    Z1, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	VPMAXSD   Z2, Z7, Z7
+	VPMINSD   Z3, Z7, Z7
+	VPADDD    Z4, Z7, Z7
+	VPACKSSDW Z7, Z7, Z7
+	VXORPS    Z5, Z7, Z7
+	VPERMPS   Z7, Z6, Z7
+	VMOVUPS   Y7, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512DequantizeInt8()
+// Requires: AVX, AVX512F
+TEXT ·avx512DequantizeInt8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_scale+0(AX), Z0
+	VBROADCASTSS convertJob_zero+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVSXBD (DX), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512AddInFloatInt8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512AddInFloatInt8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Z2
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z3
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z7
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z8
+	VMOVUPS      constants<>+1088(SB), Z9
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop3:
+	VPMOVSXBD (DI), Z10
+	VPMOVSXBD (SI), Z11
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
+	VPSUBD    Z3, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z4, Z10, Z10
+	VADDPS    Z10, Z11, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPMOVSXBD 16(DI), Z11
+	VPMOVSXBD 16(SI), Z12
+	VPSUBD    Z1, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z2, Z12, Z12
+	VPSUBD    Z3, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z4, Z11, Z11
+	VADDPS    Z11, Z12, Z11
+	VMINPS    Z11, Z0, Z11
+	VCVTPS2DQ Z11, Z11
+	VPMOVSXBD 32(DI), Z12
+	VPMOVSXBD 32(SI), Z13
+	VPSUBD    Z1, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z2, Z13, Z13
+	VPSUBD    Z3, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z4, Z12, Z12
+	VADDPS    Z12, Z13, Z12
+	VMINPS    Z12, Z0, Z12
+	VCVTPS2DQ Z12, Z12
+	VPMOVSXBD 48(DI), Z13
+	VPMOVSXBD 48(SI), Z14
+	VPSUBD    Z1, Z14, Z14
+	VCVTDQ2PS Z14, Z14
+	VMULPS    Z2, Z14, Z14
+	VPSUBD    Z3, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z4, Z13, Z13
+	VADDPS    Z13, Z14, Z13
+	VMINPS    Z13, Z0, Z13
+	VCVTPS2DQ Z13, Z13
+	VPACKSSDW Z11, Z10, Z10
+	VPADDSW   Z7, Z10, Z10
+	VPACKSSDW Z13, Z12, Z11
+	VPADDSW   Z7, Z11, Z11
+	VPACKSSWB Z11, Z10, Z10
+	VPMAXSB   Z5, Z10, Z10
+	VPMINSB   Z6, Z10, Z10
+	VXORPS    Z8, Z10, Z10
+	VPERMPS   Z10, Z9, Z10
+	VMOVUPS   Z10, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      convertJob_b+operand_stride+0(AX), DI
+	ADDQ      $-1, R8
+	CMPQ      R8, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop7:
+	VPMOVSXBD (SI), Z10
+	VPMOVSXBD (DX), Z11
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
+	VPSUBD    Z3, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z4, Z10, Z10
+	VADDPS    Z10, Z11, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPACKSSDW Z10, Z10, Z10
+	VPADDSW   Z7, Z10, Z10
+	VPACKSSWB Z10, Z10, Z10
+	VPMAXSB   Z5, Z10, Z10
+	VPMINSB   Z6, Z10, Z10
+	VXORPS    Z8, Z10, Z10
+	VPERMPS   Z10, Z9, Z10
+	VMOVUPS   X10, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      convertJob_b+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512AddInFixedPointInt8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512AddInFixedPointInt8(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Z3
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Z4
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z5
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Z6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Z7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Z8
+	VBROADCASTSS Adder_b+addend_sign+0(BX), Z9
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Z10
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Z11
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Z12
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z13
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z14
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z15
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z16
+	VMOVUPS      constants<>+1088(SB), Z17
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVSXBD  (SI), Z18
+	VPMOVSXBD  (DX), Z19
+	VPSUBD     Z1, Z19, Z19
+	VPSLLD     $0x14, Z19, Z19
+	VPADDD     Z19, Z19, Z19
+	VPUNPCKLDQ Z19, Z19, Z20
+	VPUNPCKHDQ Z19, Z19, Z19
+	VPMULDQ    Z2, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z2, Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z19
+	VPSRAD     $0x1f, Z19, Z20
+	VPADDD     Z20, Z3, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z19, Z19
+	VPSRAVD    Z4, Z19, Z19
+	VPSUBD     Z5, Z18, Z18
+	VPSLLD     $0x14, Z18, Z18
+	VPADDD     Z18, Z18, Z18
+	VPUNPCKLDQ Z18, Z18, Z20
+	VPUNPCKHDQ Z18, Z18, Z18
+	VPMULDQ    Z6, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z6, Z18, Z18
+	VPADDQ     constants<>+1280(SB), Z18, Z18
+	VSHUFPS    $0xdd, Z18, Z20, Z18
+	VPSRAD     $0x1f, Z18, Z20
+	VPADDD     Z20, Z7, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z18, Z18
+	VPSRAVD    Z8, Z18, Z18
+	VPMULLD    Z9, Z18, Z18
+	VPADDD     Z18, Z19, Z18
+	VPUNPCKLDQ Z18, Z18, Z19
+	VPUNPCKHDQ Z18, Z18, Z18
+	VPMULDQ    Z10, Z19, Z20
+	VPADDQ     constants<>+1216(SB), Z20, Z20
+	VANDPS     constants<>+1280(SB), Z19, Z19
+	VPSUBQ     Z19, Z20, Z20
+	VPMULDQ    Z10, Z18, Z19
+	VPADDQ     constants<>+1216(SB), Z19, Z19
+	VANDPS     constants<>+1280(SB), Z18, Z18
+	VPSUBQ     Z18, Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z18
+	VPADDD     Z11, Z18, Z18
+	VPSRAVD    Z12, Z18, Z18
+	VPACKSSDW  Z18, Z18, Z18
+	VPADDSW    Z15, Z18, Z18
+	VPACKSSWB  Z18, Z18, Z18
+	VPMAXSB    Z13, Z18, Z18
+	VPMINSB    Z14, Z18, Z18
+	VXORPS     Z16, Z18, Z18
+	VPERMPS    Z18, Z17, Z18
+	VMOVUPS    X18, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       convertJob_b+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512DequantizeUint8()
+// Requires: AVX, AVX512F
+TEXT ·avx512DequantizeUint8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_scale+0(AX), Z0
+	VBROADCASTSS convertJob_zero+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVZXBD (DX), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512AddInFloatUint8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512AddInFloatUint8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Z2
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z3
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z7
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z8
+	VMOVUPS      constants<>+1088(SB), Z9
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop3:
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD (SI), Z11
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
+	VPSUBD    Z3, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z4, Z10, Z10
+	VADDPS    Z10, Z11, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPMOVZXBD 16(DI), Z11
+	VPMOVZXBD 16(SI), Z12
+	VPSUBD    Z1, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z2, Z12, Z12
+	VPSUBD    Z3, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z4, Z11, Z11
+	VADDPS    Z11, Z12, Z11
+	VMINPS    Z11, Z0, Z11
+	VCVTPS2DQ Z11, Z11
+	VPMOVZXBD 32(DI), Z12
+	VPMOVZXBD 32(SI), Z13
+	VPSUBD    Z1, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z2, Z13, Z13
+	VPSUBD    Z3, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z4, Z12, Z12
+	VADDPS    Z12, Z13, Z12
+	VMINPS    Z12, Z0, Z12
+	VCVTPS2DQ Z12, Z12
+	VPMOVZXBD 48(DI), Z13
+	VPMOVZXBD 48(SI), Z14
+	VPSUBD    Z1, Z14, Z14
+	VCVTDQ2PS Z14, Z14
+	VMULPS    Z2, Z14, Z14
+	VPSUBD    Z3, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z4, Z13, Z13
+	VADDPS    Z13, Z14, Z13
+	VMINPS    Z13, Z0, Z13
+	VCVTPS2DQ Z13, Z13
+	VPACKSSDW Z11, Z10, Z10
+	VPADDSW   Z7, Z10, Z10
+	VPACKSSDW Z13, Z12, Z11
+	VPADDSW   Z7, Z11, Z11
+	VPACKSSWB Z11, Z10, Z10
+	VPMAXSB   Z5, Z10, Z10
+	VPMINSB   Z6, Z10, Z10
+	VXORPS    Z8, Z10, Z10
+	VPERMPS   Z10, Z9, Z10
+	VMOVUPS   Z10, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      convertJob_b+operand_stride+0(AX), DI
+	ADDQ      $-1, R8
+	CMPQ      R8, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop7:
+	VPMOVZXBD (SI), Z10
+	VPMOVZXBD (DX), Z11
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
+	VPSUBD    Z3, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z4, Z10, Z10
+	VADDPS    Z10, Z11, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPACKSSDW Z10, Z10, Z10
+	VPADDSW   Z7, Z10, Z10
+	VPACKSSWB Z10, Z10, Z10
+	VPMAXSB   Z5, Z10, Z10
+	VPMINSB   Z6, Z10, Z10
+	VXORPS    Z8, Z10, Z10
+	VPERMPS   Z10, Z9, Z10
+	VMOVUPS   X10, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      convertJob_b+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512AddInFixedPointUint8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512AddInFixedPointUint8(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Z3
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Z4
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z5
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Z6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Z7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Z8
+	VBROADCASTSS Adder_b+addend_sign+0(BX), Z9
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Z10
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Z11
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Z12
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z13
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z14
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z15
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z16
+	VMOVUPS      constants<>+1088(SB), Z17
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVZXBD  (SI), Z18
+	VPMOVZXBD  (DX), Z19
+	VPSUBD     Z1, Z19, Z19
+	VPSLLD     $0x14, Z19, Z19
+	VPADDD     Z19, Z19, Z19
+	VPUNPCKLDQ Z19, Z19, Z20
+	VPUNPCKHDQ Z19, Z19, Z19
+	VPMULDQ    Z2, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z2, Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z19
+	VPSRAD     $0x1f, Z19, Z20
+	VPADDD     Z20, Z3, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z19, Z19
+	VPSRAVD    Z4, Z19, Z19
+	VPSUBD     Z5, Z18, Z18
+	VPSLLD     $0x14, Z18, Z18
+	VPADDD     Z18, Z18, Z18
+	VPUNPCKLDQ Z18, Z18, Z20
+	VPUNPCKHDQ Z18, Z18, Z18
+	VPMULDQ    Z6, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z6, Z18, Z18
+	VPADDQ     constants<>+1280(SB), Z18, Z18
+	VSHUFPS    $0xdd, Z18, Z20, Z18
+	VPSRAD     $0x1f, Z18, Z20
+	VPADDD     Z20, Z7, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z18, Z18
+	VPSRAVD    Z8, Z18, Z18
+	VPMULLD    Z9, Z18, Z18
+	VPADDD     Z18, Z19, Z18
+	VPUNPCKLDQ Z18, Z18, Z19
+	VPUNPCKHDQ Z18, Z18, Z18
+	VPMULDQ    Z10, Z19, Z20
+	VPADDQ     constants<>+1216(SB), Z20, Z20
+	VANDPS     constants<>+1280(SB), Z19, Z19
+	VPSUBQ     Z19, Z20, Z20
+	VPMULDQ    Z10, Z18, Z19
+	VPADDQ     constants<>+1216(SB), Z19, Z19
+	VANDPS     constants<>+1280(SB), Z18, Z18
+	VPSUBQ     Z18, Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z18
+	VPADDD     Z11, Z18, Z18
+	VPSRAVD    Z12, Z18, Z18
+	VPACKSSDW  Z18, Z18, Z18
+	VPADDSW    Z15, Z18, Z18
+	VPACKSSWB  Z18, Z18, Z18
+	VPMAXSB    Z13, Z18, Z18
+	VPMINSB    Z14, Z18, Z18
+	VXORPS     Z16, Z18, Z18
+	VPERMPS    Z18, Z17, Z18
+	VMOVUPS    X18, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       convertJob_b+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512DequantizeInt16()
+// Requires: AVX, AVX512F
+TEXT ·avx512DequantizeInt16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_scale+0(AX), Z0
+	VBROADCASTSS convertJob_zero+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVSXWD (DX), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512AddInFloatInt16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512AddInFloatInt16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1472(SB), Z0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Z2
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z3
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z7
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z8
+	VMOVUPS      constants<>+1152(SB), Z9
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVSXWD (SI), Z10
+	VPMOVSXWD (DX), Z11
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
+	VPSUBD    Z3, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z4, Z10, Z10
+	VADDPS    Z10, Z11, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPMAXSD   Z5, Z10, Z10
+	VPMINSD   Z6, Z10, Z10
+	VPADDD    Z7, Z10, Z10
+	VPACKSSDW Z10, Z10, Z10
+	VXORPS    Z8, Z10, Z10
+	VPERMPS   Z10, Z9, Z10
+	VMOVUPS   Y10, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      convertJob_b+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512AddInFixedPointInt16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512AddInFixedPointInt16(SB), NOSPLIT, $0
+	VXORPS       X0, X0, X0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Z3
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Z4
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z5
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Z6
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Z7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Z8
+	VBROADCASTSS Adder_b+addend_sign+0(BX), Z9
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Z10
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Z11
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Z12
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z13
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z14
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z15
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z16
+	VMOVUPS      constants<>+1152(SB), Z17
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVSXWD  (SI), Z18
+	VPMOVSXWD  (DX), Z19
+	VPSUBD     Z1, Z19, Z19
+	VPSLLD     $0x0f, Z19, Z19
+	VPADDD     Z19, Z19, Z19
+	VPUNPCKLDQ Z19, Z19, Z20
+	VPUNPCKHDQ Z19, Z19, Z19
+	VPMULDQ    Z2, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z2, Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z19
+	VPSRAD     $0x1f, Z19, Z20
+	VPADDD     Z20, Z3, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z19, Z19
+	VPSRAVD    Z4, Z19, Z19
+	VPSUBD     Z5, Z18, Z18
+	VPSLLD     $0x0f, Z18, Z18
+	VPADDD     Z18, Z18, Z18
+	VPUNPCKLDQ Z18, Z18, Z20
+	VPUNPCKHDQ Z18, Z18, Z18
+	VPMULDQ    Z6, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z6, Z18, Z18
+	VPADDQ     constants<>+1280(SB), Z18, Z18
+	VSHUFPS    $0xdd, Z18, Z20, Z18
+	VPSRAD     $0x1f, Z18, Z20
+	VPADDD     Z20, Z7, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z18, Z18
+	VPSRAVD    Z8, Z18, Z18
+	VPMULLD    Z9, Z18, Z18
+	VPADDD     Z18, Z19, Z18
+	VPUNPCKLDQ Z18, Z18, Z19
+	VPUNPCKHDQ Z18, Z18, Z18
+	VPMULDQ    Z10, Z19, Z20
+	VPADDQ     constants<>+1216(SB), Z20, Z20
+	VANDPS     constants<>+1280(SB), Z19, Z19
+	VPSUBQ     Z19, Z20, Z20
+	VPMULDQ    Z10, Z18, Z19
+	VPADDQ     constants<>+1216(SB), Z19, Z19
+	VANDPS     constants<>+1280(SB), Z18, Z18
+	VPSUBQ     Z18, Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z18
+	VPADDD     Z11, Z18, Z18
+	VPSRAVD    Z12, Z18, Z18
+	VPMAXSD    Z13, Z18, Z18
+	VPMINSD    Z14, Z18, Z18
+	VPADDD     Z15, Z18, Z18
+	VPACKSSDW  Z18, Z18, Z18
+	VXORPS     Z16, Z18, Z18
+	VPERMPS    Z18, Z17, Z18
+	VMOVUPS    Y18, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       convertJob_b+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512DequantizeUint16()
+// Requires: AVX, AVX512F
+TEXT ·avx512DequantizeUint16(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_scale+0(AX), Z0
+	VBROADCASTSS convertJob_zero+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*4), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_rows+0(AX), SI
+
+loop4:
+	VPMOVZXWD (DX), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512MaxOfTaps64()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512MaxOfTaps64(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1480(SB), Z0
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_a+operand_stride+0(AX), SI
+	MOVQ         BX, DI
+	ADDQ         $-64, DI
+	MOVQ         convertJob_rows+0(AX), R8
+
+loop1:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip2
+
+loop3:
+	CMPQ DI, R9
+	JGE  skip4
+	MOVQ DI, R9
+
+skip4:
+	VMOVAPS Z0, Z2
+	MOVQ    $+0, R10
+	CMPQ    R10, SI
+	JGE     skip5
+
+loop6:
+	MOVQ    (DX)(R10*1), R11
+	VMOVUPS (R11)(R9*1), Z3
+	VXORPS  Z1, Z3, Z3
+	VPMAXSB Z3, Z2, Z2
+	ADDQ    $+8, R10
+	CMPQ    R10, SI
+	JLT     loop6
+
+skip5:
+	VXORPS  Z1, Z2, Z2
+	VMOVUPS Z2, (CX)(R9*1)
+	ADDQ    $+64, R9
+	CMPQ    R9, BX
+	JLT     loop3
+
+skip2:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ SI, DX
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx512MaxOfTaps16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512MaxOfTaps16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1480(SB), Z0
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_a+operand_stride+0(AX), SI
+	MOVQ         BX, DI
+	ADDQ         $-16, DI
+	MOVQ         convertJob_rows+0(AX), R8
+
+loop1:
+	MOVQ $+0, R9
+	CMPQ R9, BX
+	JGE  skip2
+
+loop3:
+	CMPQ DI, R9
+	JGE  skip4
+	MOVQ DI, R9
+
+skip4:
+	VMOVAPS Z0, Z2
+	MOVQ    $+0, R10
+	CMPQ    R10, SI
+	JGE     skip5
+
+loop6:
+	MOVQ    (DX)(R10*1), R11
+	VMOVUPS (R11)(R9*1), X3
+	VXORPS  Z1, Z3, Z3
+	VPMAXSB Z3, Z2, Z2
+	ADDQ    $+8, R10
+	CMPQ    R10, SI
+	JLT     loop6
+
+skip5:
+	VXORPS  Z1, Z2, Z2
+	VMOVUPS X2, (CX)(R9*1)
+	ADDQ    $+16, R9
+	CMPQ    R9, BX
+	JLT     loop3
+
+skip2:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ SI, DX
+	ADDQ $-1, R8
+	CMPQ R8, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00005555
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x80000000
@@ -23486,7 +32568,83 @@ DATA constants<>+1012(SB)/4, $0x0000001d
 DATA constants<>+1016(SB)/4, $0x0000001e
 DATA constants<>+1020(SB)/4, $0x0000001f
 DATA constants<>+1024(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $1028
+DATA constants<>+1028(SB)/4, $0x01010101
+DATA constants<>+1032(SB)/4, $0x3b808081
+DATA constants<>+1036(SB)/4, $0x03800000
+DATA constants<>+1092(SB)/4, $0x00000004
+DATA constants<>+1096(SB)/4, $0x00000008
+DATA constants<>+1100(SB)/4, $0x0000000c
+DATA constants<>+1104(SB)/4, $0x00000001
+DATA constants<>+1108(SB)/4, $0x00000005
+DATA constants<>+1112(SB)/4, $0x00000009
+DATA constants<>+1116(SB)/4, $0x0000000d
+DATA constants<>+1120(SB)/4, $0x00000002
+DATA constants<>+1124(SB)/4, $0x00000006
+DATA constants<>+1128(SB)/4, $0x0000000a
+DATA constants<>+1132(SB)/4, $0x0000000e
+DATA constants<>+1136(SB)/4, $0x00000003
+DATA constants<>+1140(SB)/4, $0x00000007
+DATA constants<>+1144(SB)/4, $0x0000000b
+DATA constants<>+1148(SB)/4, $0x0000000f
+DATA constants<>+1156(SB)/4, $0x00000001
+DATA constants<>+1160(SB)/4, $0x00000004
+DATA constants<>+1164(SB)/4, $0x00000005
+DATA constants<>+1168(SB)/4, $0x00000008
+DATA constants<>+1172(SB)/4, $0x00000009
+DATA constants<>+1176(SB)/4, $0x0000000c
+DATA constants<>+1180(SB)/4, $0x0000000d
+DATA constants<>+1184(SB)/4, $0x00000002
+DATA constants<>+1188(SB)/4, $0x00000003
+DATA constants<>+1192(SB)/4, $0x00000006
+DATA constants<>+1196(SB)/4, $0x00000007
+DATA constants<>+1200(SB)/4, $0x0000000a
+DATA constants<>+1204(SB)/4, $0x0000000b
+DATA constants<>+1208(SB)/4, $0x0000000e
+DATA constants<>+1212(SB)/4, $0x0000000f
+DATA constants<>+1216(SB)/4, $0x40000000
+DATA constants<>+1224(SB)/4, $0x40000000
+DATA constants<>+1232(SB)/4, $0x40000000
+DATA constants<>+1240(SB)/4, $0x40000000
+DATA constants<>+1248(SB)/4, $0x40000000
+DATA constants<>+1256(SB)/4, $0x40000000
+DATA constants<>+1264(SB)/4, $0x40000000
+DATA constants<>+1272(SB)/4, $0x40000000
+DATA constants<>+1280(SB)/4, $0x80000000
+DATA constants<>+1288(SB)/4, $0x80000000
+DATA constants<>+1296(SB)/4, $0x80000000
+DATA constants<>+1304(SB)/4, $0x80000000
+DATA constants<>+1312(SB)/4, $0x80000000
+DATA constants<>+1320(SB)/4, $0x80000000
+DATA constants<>+1328(SB)/4, $0x80000000
+DATA constants<>+1336(SB)/4, $0x80000000
+DATA constants<>+1348(SB)/4, $0x80000000
+DATA constants<>+1356(SB)/4, $0x80000000
+DATA constants<>+1364(SB)/4, $0x80000000
+DATA constants<>+1372(SB)/4, $0x80000000
+DATA constants<>+1380(SB)/4, $0x80000000
+DATA constants<>+1388(SB)/4, $0x80000000
+DATA constants<>+1396(SB)/4, $0x80000000
+DATA constants<>+1404(SB)/4, $0x80000000
+DATA constants<>+1408(SB)/4, $0xffffffff
+DATA constants<>+1412(SB)/4, $0x3fdfffff
+DATA constants<>+1416(SB)/4, $0xffffffff
+DATA constants<>+1420(SB)/4, $0x3fdfffff
+DATA constants<>+1424(SB)/4, $0xffffffff
+DATA constants<>+1428(SB)/4, $0x3fdfffff
+DATA constants<>+1432(SB)/4, $0xffffffff
+DATA constants<>+1436(SB)/4, $0x3fdfffff
+DATA constants<>+1440(SB)/4, $0xffffffff
+DATA constants<>+1444(SB)/4, $0x3fdfffff
+DATA constants<>+1448(SB)/4, $0xffffffff
+DATA constants<>+1452(SB)/4, $0x3fdfffff
+DATA constants<>+1456(SB)/4, $0xffffffff
+DATA constants<>+1460(SB)/4, $0x3fdfffff
+DATA constants<>+1464(SB)/4, $0xffffffff
+DATA constants<>+1468(SB)/4, $0x3fdfffff
+DATA constants<>+1472(SB)/4, $0x4e800000
+DATA constants<>+1476(SB)/4, $0x3effffff
+DATA constants<>+1480(SB)/4, $0x80808080
+GLOBL constants<>(SB), RODATA|NOPTR, $1484
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)
@@ -23619,4 +32777,107 @@ DATA ·avx512Addresses+1016(SB)/8, $·avx512FFTStage4(SB)
 DATA ·avx512Addresses+1024(SB)/8, $·avx512FFTStage8(SB)
 DATA ·avx512Addresses+1032(SB)/8, $·avx512FFTStage16(SB)
 DATA ·avx512Addresses+1040(SB)/8, $·avx512Peak(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1048
+DATA ·avx512Addresses+1048(SB)/8, $·avx512BytesPeak(SB)
+DATA ·avx512Addresses+1056(SB)/8, $·avx512WordsPeak(SB)
+DATA ·avx512Addresses+1064(SB)/8, $·avx512Gather(SB)
+DATA ·avx512Addresses+1072(SB)/8, $·avx512GatherWords(SB)
+DATA ·avx512Addresses+1080(SB)/8, $·avx512QuantizeRowsToBytes(SB)
+DATA ·avx512Addresses+1088(SB)/8, $·avx512QuantizeRowsToWords(SB)
+DATA ·avx512Addresses+1096(SB)/8, $·avx512BytesDense1x1(SB)
+DATA ·avx512Addresses+1104(SB)/8, $·avx512BytesDense4x1(SB)
+DATA ·avx512Addresses+1112(SB)/8, $·avx512BytesDense8x1(SB)
+DATA ·avx512Addresses+1120(SB)/8, $·avx512BytesDense1x2(SB)
+DATA ·avx512Addresses+1128(SB)/8, $·avx512BytesDense4x2(SB)
+DATA ·avx512Addresses+1136(SB)/8, $·avx512BytesDense8x2(SB)
+DATA ·avx512Addresses+1144(SB)/8, $·avx512BytesDense1x4(SB)
+DATA ·avx512Addresses+1152(SB)/8, $·avx512BytesDense2x4(SB)
+DATA ·avx512Addresses+1160(SB)/8, $·avx512BytesDense4x4(SB)
+DATA ·avx512Addresses+1168(SB)/8, $·avx512BytesDense6x4(SB)
+DATA ·avx512Addresses+1176(SB)/8, $·avx512BytesDot(SB)
+DATA ·avx512Addresses+1184(SB)/8, $·avx512WordsDense1x1(SB)
+DATA ·avx512Addresses+1192(SB)/8, $·avx512WordsDense4x1(SB)
+DATA ·avx512Addresses+1200(SB)/8, $·avx512WordsDense8x1(SB)
+DATA ·avx512Addresses+1208(SB)/8, $·avx512WordsDense1x2(SB)
+DATA ·avx512Addresses+1216(SB)/8, $·avx512WordsDense4x2(SB)
+DATA ·avx512Addresses+1224(SB)/8, $·avx512WordsDense8x2(SB)
+DATA ·avx512Addresses+1232(SB)/8, $·avx512WordsDense1x4(SB)
+DATA ·avx512Addresses+1240(SB)/8, $·avx512WordsDense2x4(SB)
+DATA ·avx512Addresses+1248(SB)/8, $·avx512WordsDense4x4(SB)
+DATA ·avx512Addresses+1256(SB)/8, $·avx512WordsDense6x4(SB)
+DATA ·avx512Addresses+1264(SB)/8, $·avx512WordsDot(SB)
+DATA ·avx512Addresses+1272(SB)/8, $·avx512FloatsDense1x1(SB)
+DATA ·avx512Addresses+1280(SB)/8, $·avx512FloatsDense4x1(SB)
+DATA ·avx512Addresses+1288(SB)/8, $·avx512FloatsDense1x2(SB)
+DATA ·avx512Addresses+1296(SB)/8, $·avx512FloatsDense4x2(SB)
+DATA ·avx512Addresses+1304(SB)/8, $·avx512FloatsDense1x4(SB)
+DATA ·avx512Addresses+1312(SB)/8, $·avx512FloatsDense2x4(SB)
+DATA ·avx512Addresses+1320(SB)/8, $·avx512FloatsDense4x4(SB)
+DATA ·avx512Addresses+1328(SB)/8, $·avx512Int8Depthwise1x1(SB)
+DATA ·avx512Addresses+1336(SB)/8, $·avx512Int8Depthwise4x1(SB)
+DATA ·avx512Addresses+1344(SB)/8, $·avx512Int8Depthwise1x2(SB)
+DATA ·avx512Addresses+1352(SB)/8, $·avx512Int8Depthwise4x2(SB)
+DATA ·avx512Addresses+1360(SB)/8, $·avx512Int8Depthwise1x4(SB)
+DATA ·avx512Addresses+1368(SB)/8, $·avx512Int8Depthwise4x4(SB)
+DATA ·avx512Addresses+1376(SB)/8, $·avx512Int8DepthwiseVNNI1x1(SB)
+DATA ·avx512Addresses+1384(SB)/8, $·avx512Int8DepthwiseVNNI4x1(SB)
+DATA ·avx512Addresses+1392(SB)/8, $·avx512Int8DepthwiseVNNI1x2(SB)
+DATA ·avx512Addresses+1400(SB)/8, $·avx512Int8DepthwiseVNNI4x2(SB)
+DATA ·avx512Addresses+1408(SB)/8, $·avx512Int8DepthwiseVNNI1x4(SB)
+DATA ·avx512Addresses+1416(SB)/8, $·avx512Int8DepthwiseVNNI4x4(SB)
+DATA ·avx512Addresses+1424(SB)/8, $·avx512Uint8Depthwise1x1(SB)
+DATA ·avx512Addresses+1432(SB)/8, $·avx512Uint8Depthwise4x1(SB)
+DATA ·avx512Addresses+1440(SB)/8, $·avx512Uint8Depthwise1x2(SB)
+DATA ·avx512Addresses+1448(SB)/8, $·avx512Uint8Depthwise4x2(SB)
+DATA ·avx512Addresses+1456(SB)/8, $·avx512Uint8Depthwise1x4(SB)
+DATA ·avx512Addresses+1464(SB)/8, $·avx512Uint8Depthwise4x4(SB)
+DATA ·avx512Addresses+1472(SB)/8, $·avx512Uint8DepthwiseVNNI1x1(SB)
+DATA ·avx512Addresses+1480(SB)/8, $·avx512Uint8DepthwiseVNNI4x1(SB)
+DATA ·avx512Addresses+1488(SB)/8, $·avx512Uint8DepthwiseVNNI1x2(SB)
+DATA ·avx512Addresses+1496(SB)/8, $·avx512Uint8DepthwiseVNNI4x2(SB)
+DATA ·avx512Addresses+1504(SB)/8, $·avx512Uint8DepthwiseVNNI1x4(SB)
+DATA ·avx512Addresses+1512(SB)/8, $·avx512Uint8DepthwiseVNNI4x4(SB)
+DATA ·avx512Addresses+1520(SB)/8, $·avx512Int16Depthwise1x1(SB)
+DATA ·avx512Addresses+1528(SB)/8, $·avx512Int16Depthwise4x1(SB)
+DATA ·avx512Addresses+1536(SB)/8, $·avx512Int16Depthwise1x2(SB)
+DATA ·avx512Addresses+1544(SB)/8, $·avx512Int16Depthwise4x2(SB)
+DATA ·avx512Addresses+1552(SB)/8, $·avx512Int16Depthwise1x4(SB)
+DATA ·avx512Addresses+1560(SB)/8, $·avx512Int16Depthwise4x4(SB)
+DATA ·avx512Addresses+1568(SB)/8, $·avx512Float32Depthwise1x1(SB)
+DATA ·avx512Addresses+1576(SB)/8, $·avx512Float32Depthwise4x1(SB)
+DATA ·avx512Addresses+1584(SB)/8, $·avx512Float32Depthwise1x2(SB)
+DATA ·avx512Addresses+1592(SB)/8, $·avx512Float32Depthwise4x2(SB)
+DATA ·avx512Addresses+1600(SB)/8, $·avx512Float32Depthwise1x4(SB)
+DATA ·avx512Addresses+1608(SB)/8, $·avx512Float32Depthwise4x4(SB)
+DATA ·avx512Addresses+1616(SB)/8, $·avx512ScaleNoneTo32(SB)
+DATA ·avx512Addresses+1624(SB)/8, $·avx512ScaleTwiceTo8(SB)
+DATA ·avx512Addresses+1632(SB)/8, $·avx512ScaleTwiceTo16(SB)
+DATA ·avx512Addresses+1640(SB)/8, $·avx512ScaleTwiceTo32(SB)
+DATA ·avx512Addresses+1648(SB)/8, $·avx512ScaleLargeTo8(SB)
+DATA ·avx512Addresses+1656(SB)/8, $·avx512ScaleLargeTo16(SB)
+DATA ·avx512Addresses+1664(SB)/8, $·avx512ScaleLargeTo32(SB)
+DATA ·avx512Addresses+1672(SB)/8, $·avx512ScaleRectifiedTo8(SB)
+DATA ·avx512Addresses+1680(SB)/8, $·avx512ScaleOnceTo16(SB)
+DATA ·avx512Addresses+1688(SB)/8, $·avx512ScaleFloat64To8(SB)
+DATA ·avx512Addresses+1696(SB)/8, $·avx512ScaleFloat64To16(SB)
+DATA ·avx512Addresses+1704(SB)/8, $·avx512ScaleFloat32To8(SB)
+DATA ·avx512Addresses+1712(SB)/8, $·avx512ScaleFloat32To16(SB)
+DATA ·avx512Addresses+1720(SB)/8, $·avx512ScaleIntsToFloats(SB)
+DATA ·avx512Addresses+1728(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+1736(SB)/8, $·avx512AddOuterProduct(SB)
+DATA ·avx512Addresses+1744(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+1752(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+1760(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+1768(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+1776(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+1784(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+1792(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+1800(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+1808(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+1816(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+1824(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+1840(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+1848(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+1856(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+1864(SB)/8, $·avx512MaxOfTaps16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1872

@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [107]routine
+var neonAddresses [191]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -113,6 +113,90 @@ func neonRoutines() *routines {
 	r.fftStage[1] = neonAddresses[104]
 	r.fftStage[2] = neonAddresses[105]
 	r.peak = neonAddresses[106]
+	r.intPeak[methodBytes] = neonAddresses[107]
+	r.intPeak[methodWords] = neonAddresses[108]
+	r.gatherRows = neonAddresses[109]
+	r.gatherWords = neonAddresses[110]
+	r.quantizeRows[methodBytes] = neonAddresses[111]
+	r.quantizeRows[methodWords] = neonAddresses[112]
+	r.intTiles[methodBytes][1][1] = neonAddresses[113]
+	r.intTiles[methodBytes][1][4] = neonAddresses[114]
+	r.intTiles[methodBytes][2][1] = neonAddresses[115]
+	r.intTiles[methodBytes][2][4] = neonAddresses[116]
+	r.intTiles[methodBytes][4][1] = neonAddresses[117]
+	r.intTiles[methodBytes][4][2] = neonAddresses[118]
+	r.intTiles[methodBytes][4][4] = neonAddresses[119]
+	r.intDot[methodBytes] = neonAddresses[120]
+	r.intTiles[methodWords][1][1] = neonAddresses[121]
+	r.intTiles[methodWords][1][4] = neonAddresses[122]
+	r.intTiles[methodWords][2][1] = neonAddresses[123]
+	r.intTiles[methodWords][2][4] = neonAddresses[124]
+	r.intTiles[methodWords][4][1] = neonAddresses[125]
+	r.intTiles[methodWords][4][2] = neonAddresses[126]
+	r.intTiles[methodWords][4][4] = neonAddresses[127]
+	r.intDot[methodWords] = neonAddresses[128]
+	r.intTiles[methodFloats][1][1] = neonAddresses[129]
+	r.intTiles[methodFloats][1][4] = neonAddresses[130]
+	r.intTiles[methodFloats][2][1] = neonAddresses[131]
+	r.intTiles[methodFloats][2][4] = neonAddresses[132]
+	r.intTiles[methodFloats][4][1] = neonAddresses[133]
+	r.intTiles[methodFloats][4][2] = neonAddresses[134]
+	r.intTiles[methodFloats][4][4] = neonAddresses[135]
+	r.intDepthwise[Int8][1][1] = neonAddresses[136]
+	r.intDepthwise[Int8][1][4] = neonAddresses[137]
+	r.intDepthwise[Int8][2][1] = neonAddresses[138]
+	r.intDepthwise[Int8][2][4] = neonAddresses[139]
+	r.intDepthwise[Int8][4][1] = neonAddresses[140]
+	r.intDepthwise[Int8][4][4] = neonAddresses[141]
+	r.intDepthwise[Uint8][1][1] = neonAddresses[142]
+	r.intDepthwise[Uint8][1][4] = neonAddresses[143]
+	r.intDepthwise[Uint8][2][1] = neonAddresses[144]
+	r.intDepthwise[Uint8][2][4] = neonAddresses[145]
+	r.intDepthwise[Uint8][4][1] = neonAddresses[146]
+	r.intDepthwise[Uint8][4][4] = neonAddresses[147]
+	r.intDepthwise[Int16][1][1] = neonAddresses[148]
+	r.intDepthwise[Int16][1][4] = neonAddresses[149]
+	r.intDepthwise[Int16][2][1] = neonAddresses[150]
+	r.intDepthwise[Int16][2][4] = neonAddresses[151]
+	r.intDepthwise[Int16][4][1] = neonAddresses[152]
+	r.intDepthwise[Int16][4][4] = neonAddresses[153]
+	r.intDepthwise[Float32][1][1] = neonAddresses[154]
+	r.intDepthwise[Float32][1][4] = neonAddresses[155]
+	r.intDepthwise[Float32][2][1] = neonAddresses[156]
+	r.intDepthwise[Float32][2][4] = neonAddresses[157]
+	r.intDepthwise[Float32][4][1] = neonAddresses[158]
+	r.intDepthwise[Float32][4][4] = neonAddresses[159]
+	r.rescale[scaleNone][2] = neonAddresses[160]
+	r.rescale[scaleTwice][0] = neonAddresses[161]
+	r.rescale[scaleTwice][1] = neonAddresses[162]
+	r.rescale[scaleTwice][2] = neonAddresses[163]
+	r.rescale[scaleLarge][0] = neonAddresses[164]
+	r.rescale[scaleLarge][1] = neonAddresses[165]
+	r.rescale[scaleLarge][2] = neonAddresses[166]
+	r.rescale[scaleRectified][0] = neonAddresses[167]
+	r.rescale[scaleOnce][1] = neonAddresses[168]
+	r.rescale[scaleFloat64][0] = neonAddresses[169]
+	r.rescale[scaleFloat64][1] = neonAddresses[170]
+	r.rescale[scaleFloat32][0] = neonAddresses[171]
+	r.rescale[scaleFloat32][1] = neonAddresses[172]
+	r.scaleInts = neonAddresses[173]
+	r.scaleFloats = neonAddresses[174]
+	r.addOuterProduct = neonAddresses[175]
+	r.quantize[RoundAway-RoundAway][0] = neonAddresses[176]
+	r.quantize[RoundEven-RoundAway][0] = neonAddresses[177]
+	r.quantize[RoundAway-RoundAway][1] = neonAddresses[178]
+	r.quantize[RoundEven-RoundAway][1] = neonAddresses[179]
+	r.dequantize[Int8] = neonAddresses[180]
+	r.addQuantized[RoundEven][Int8] = neonAddresses[181]
+	r.addQuantized[RoundTwice][Int8] = neonAddresses[182]
+	r.dequantize[Uint8] = neonAddresses[183]
+	r.addQuantized[RoundEven][Uint8] = neonAddresses[184]
+	r.addQuantized[RoundTwice][Uint8] = neonAddresses[185]
+	r.dequantize[Int16] = neonAddresses[186]
+	r.addQuantized[RoundEven][Int16] = neonAddresses[187]
+	r.addQuantized[RoundTwice][Int16] = neonAddresses[188]
+	r.dequantize[Uint16] = neonAddresses[189]
+	r.maxOfTaps[0] = neonAddresses[190]
 	return r
 }
 
@@ -225,3 +309,87 @@ func neonFFTStage1()
 func neonFFTStage2()
 func neonFFTStage4()
 func neonPeak()
+func neonBytesPeak()
+func neonWordsPeak()
+func neonGather()
+func neonGatherWords()
+func neonQuantizeRowsToBytes()
+func neonQuantizeRowsToWords()
+func neonBytesDense1x1()
+func neonBytesDense4x1()
+func neonBytesDense1x2()
+func neonBytesDense4x2()
+func neonBytesDense1x4()
+func neonBytesDense2x4()
+func neonBytesDense4x4()
+func neonBytesDot()
+func neonWordsDense1x1()
+func neonWordsDense4x1()
+func neonWordsDense1x2()
+func neonWordsDense4x2()
+func neonWordsDense1x4()
+func neonWordsDense2x4()
+func neonWordsDense4x4()
+func neonWordsDot()
+func neonFloatsDense1x1()
+func neonFloatsDense4x1()
+func neonFloatsDense1x2()
+func neonFloatsDense4x2()
+func neonFloatsDense1x4()
+func neonFloatsDense2x4()
+func neonFloatsDense4x4()
+func neonInt8Depthwise1x1()
+func neonInt8Depthwise4x1()
+func neonInt8Depthwise1x2()
+func neonInt8Depthwise4x2()
+func neonInt8Depthwise1x4()
+func neonInt8Depthwise4x4()
+func neonUint8Depthwise1x1()
+func neonUint8Depthwise4x1()
+func neonUint8Depthwise1x2()
+func neonUint8Depthwise4x2()
+func neonUint8Depthwise1x4()
+func neonUint8Depthwise4x4()
+func neonInt16Depthwise1x1()
+func neonInt16Depthwise4x1()
+func neonInt16Depthwise1x2()
+func neonInt16Depthwise4x2()
+func neonInt16Depthwise1x4()
+func neonInt16Depthwise4x4()
+func neonFloat32Depthwise1x1()
+func neonFloat32Depthwise4x1()
+func neonFloat32Depthwise1x2()
+func neonFloat32Depthwise4x2()
+func neonFloat32Depthwise1x4()
+func neonFloat32Depthwise4x4()
+func neonScaleNoneTo32()
+func neonScaleTwiceTo8()
+func neonScaleTwiceTo16()
+func neonScaleTwiceTo32()
+func neonScaleLargeTo8()
+func neonScaleLargeTo16()
+func neonScaleLargeTo32()
+func neonScaleRectifiedTo8()
+func neonScaleOnceTo16()
+func neonScaleFloat64To8()
+func neonScaleFloat64To16()
+func neonScaleFloat32To8()
+func neonScaleFloat32To16()
+func neonScaleIntsToFloats()
+func neonScaleFloats()
+func neonAddOuterProduct()
+func neonQuantizeRoundAwayTo8()
+func neonQuantizeRoundEvenTo8()
+func neonQuantizeRoundAwayTo16()
+func neonQuantizeRoundEvenTo16()
+func neonDequantizeInt8()
+func neonAddInFloatInt8()
+func neonAddInFixedPointInt8()
+func neonDequantizeUint8()
+func neonAddInFloatUint8()
+func neonAddInFixedPointUint8()
+func neonDequantizeInt16()
+func neonAddInFloatInt16()
+func neonAddInFixedPointInt16()
+func neonDequantizeUint16()
+func neonMaxOfTaps16()

@@ -23930,6 +23930,8159 @@ loop1:
 	BNE loop1
 	RET
 
+TEXT ·neonBytesPeak(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1056(R26), F0
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	MOVD 0(R0), R0
+loop1:
+	WORD $0x4e809401 // sdot v1.4s, v0.16b, v0.16b
+	WORD $0x4e809402 // sdot v2.4s, v0.16b, v0.16b
+	WORD $0x4e809403 // sdot v3.4s, v0.16b, v0.16b
+	WORD $0x4e809404 // sdot v4.4s, v0.16b, v0.16b
+	WORD $0x4e809405 // sdot v5.4s, v0.16b, v0.16b
+	WORD $0x4e809406 // sdot v6.4s, v0.16b, v0.16b
+	WORD $0x4e809407 // sdot v7.4s, v0.16b, v0.16b
+	WORD $0x4e809408 // sdot v8.4s, v0.16b, v0.16b
+	WORD $0x4e809409 // sdot v9.4s, v0.16b, v0.16b
+	WORD $0x4e80940a // sdot v10.4s, v0.16b, v0.16b
+	WORD $0x4e80940b // sdot v11.4s, v0.16b, v0.16b
+	WORD $0x4e80940c // sdot v12.4s, v0.16b, v0.16b
+	ADD $-1, R0
+	CMP $0, R0
+	BNE loop1
+	RET
+
+TEXT ·neonWordsPeak(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1056(R26), F0
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	MOVD 0(R0), R0
+loop1:
+	WORD $0x0e608001 // smlal v1.4s, v0.4h, v0.4h
+	WORD $0x4e608001 // smlal2 v1.4s, v0.8h, v0.8h
+	WORD $0x0e608002 // smlal v2.4s, v0.4h, v0.4h
+	WORD $0x4e608002 // smlal2 v2.4s, v0.8h, v0.8h
+	WORD $0x0e608003 // smlal v3.4s, v0.4h, v0.4h
+	WORD $0x4e608003 // smlal2 v3.4s, v0.8h, v0.8h
+	WORD $0x0e608004 // smlal v4.4s, v0.4h, v0.4h
+	WORD $0x4e608004 // smlal2 v4.4s, v0.8h, v0.8h
+	WORD $0x0e608005 // smlal v5.4s, v0.4h, v0.4h
+	WORD $0x4e608005 // smlal2 v5.4s, v0.8h, v0.8h
+	WORD $0x0e608006 // smlal v6.4s, v0.4h, v0.4h
+	WORD $0x4e608006 // smlal2 v6.4s, v0.8h, v0.8h
+	WORD $0x0e608007 // smlal v7.4s, v0.4h, v0.4h
+	WORD $0x4e608007 // smlal2 v7.4s, v0.8h, v0.8h
+	WORD $0x0e608008 // smlal v8.4s, v0.4h, v0.4h
+	WORD $0x4e608008 // smlal2 v8.4s, v0.8h, v0.8h
+	WORD $0x0e608009 // smlal v9.4s, v0.4h, v0.4h
+	WORD $0x4e608009 // smlal2 v9.4s, v0.8h, v0.8h
+	WORD $0x0e60800a // smlal v10.4s, v0.4h, v0.4h
+	WORD $0x4e60800a // smlal2 v10.4s, v0.8h, v0.8h
+	WORD $0x0e60800b // smlal v11.4s, v0.4h, v0.4h
+	WORD $0x4e60800b // smlal2 v11.4s, v0.8h, v0.8h
+	WORD $0x0e60800c // smlal v12.4s, v0.4h, v0.4h
+	WORD $0x4e60800c // smlal2 v12.4s, v0.8h, v0.8h
+	ADD $-1, R0
+	CMP $0, R0
+	BNE loop1
+	RET
+
+TEXT ·neonGather(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_gathering+0)(R0), R1
+	MOVD (intJob_inputs+operand_stride+0)(R0), R2
+	MOVD (gathering_padding+0)(R1), R3
+	CMP $0, R3
+	BLT skip1
+	VMOVI $0, V0.B16
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R3
+	MOVD (intJob_end+0)(R0), R4
+loop2:
+	FMOVQ F0, 0(R3)
+	ADD R2, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop2
+skip1:
+	MOVD $(gathering_flip+0)(R1), R25
+	VLD1R (R25), [V0.S4]
+	MOVD (gathering_moves+0)(R1), R3
+	MOVD (intJob_table+operand_stride+0)(R0), R4
+	MOVD (move_size+0)(R3), R5
+	CMP $16, R5
+	BNE skip4
+loop5:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop6:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop6
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $16, R5
+	BEQ loop5
+	CMP $0, R5
+	BEQ done3
+skip4:
+	CMP $8, R5
+	BNE skip7
+loop8:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop9:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	FMOVD 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVD F1, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop9
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $8, R5
+	BEQ loop8
+	CMP $0, R5
+	BEQ done3
+skip7:
+	CMP $4, R5
+	BNE skip10
+loop11:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop12:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	FMOVS 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVS F1, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop12
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $4, R5
+	BEQ loop11
+	CMP $0, R5
+	BEQ done3
+skip10:
+	CMP $2, R5
+	BNE skip13
+loop14:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop15:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	MOVHU 0(R25), R10
+	MOVHU (gathering_flip+0)(R1), R11
+	EOR R11, R10
+	MOVH R10, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop15
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $2, R5
+	BEQ loop14
+	CMP $0, R5
+	BEQ done3
+skip13:
+	CMP $1, R5
+	BNE skip16
+loop17:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop18:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	MOVBU 0(R25), R10
+	MOVBU (gathering_flip+0)(R1), R11
+	EOR R11, R10
+	MOVB R10, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop18
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $1, R5
+	BEQ loop17
+	CMP $0, R5
+	BEQ done3
+skip16:
+done3:
+	RET
+
+TEXT ·neonGatherWords(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_gathering+0)(R0), R1
+	MOVD (intJob_inputs+operand_stride+0)(R0), R2
+	MOVD (gathering_padding+0)(R1), R3
+	CMP $0, R3
+	BLT skip1
+	VMOVI $0, V0.B16
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R3
+	MOVD (intJob_end+0)(R0), R4
+loop2:
+	FMOVQ F0, 0(R3)
+	ADD R2, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop2
+skip1:
+	MOVD $(gathering_flip+0)(R1), R25
+	VLD1R (R25), [V0.S4]
+	MOVD (gathering_moves+0)(R1), R3
+	MOVD (intJob_table+operand_stride+0)(R0), R4
+	MOVD (move_size+0)(R3), R5
+	CMP $8, R5
+	BNE skip4
+loop5:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop6:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	FMOVD 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop6
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $8, R5
+	BEQ loop5
+	CMP $0, R5
+	BEQ done3
+skip4:
+	CMP $4, R5
+	BNE skip7
+loop8:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop9:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	FMOVS 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVD F1, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop9
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $4, R5
+	BEQ loop8
+	CMP $0, R5
+	BEQ done3
+skip7:
+	CMP $1, R5
+	BNE skip10
+loop11:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop12:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
+	MOVBU 0(R25), R10
+	MOVBU (gathering_flip+0)(R1), R11
+	EOR R11, R10
+	MOVH R10, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop12
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $1, R5
+	BEQ loop11
+	CMP $0, R5
+	BEQ done3
+skip10:
+done3:
+	RET
+
+TEXT ·neonQuantizeRowsToBytes(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1072(R26), F0
+	FMOVQ 1088(R26), F1
+	FMOVQ 192(R26), F2
+	MOVD (convertJob_a+0)(R0), R1
+	MOVD (convertJob_b+0)(R0), R2
+	MOVD (convertJob_cols+0)(R0), R3
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD (convertJob_rows+0)(R0), R4
+loop1:
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	MOVD $0, R5
+loop2:
+	ADD R5<<2, R1, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x4eaad54a // fsub v10.4s, v10.4s, v10.4s
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	ADD $4, R5
+	CMP R3, R5
+	BLT loop2
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x6e0740ea // ext v10.16b, v7.16b, v7.16b, #8
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4ea0090a // rev64 v10.4s, v8.4s
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x6e28fc4a // fdiv v10.4s, v2.4s, v8.4s
+	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
+	FMOVQ 1104(R26), F11
+	WORD $0x4e2bc4e7 // fmaxnm v7.4s, v7.4s, v11.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea0092b // rev64 v11.4s, v9.4s
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	FMOVS F8, (rowTerms_scale+0)(R2)
+	MOVD $(convertJob_zero+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
+	FMOVS F8, (rowTerms_zero+0)(R2)
+	MOVD $0, R5
+loop3:
+	ADD R5<<2, R1, R25
+	FMOVQ 0(R25), F8
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	FMOVQ 1104(R26), F9
+	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
+	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
+	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
+	WORD $0x4e650d28 // sqadd v8.8h, v9.8h, v5.8h
+	WORD $0x0e214909 // sqxtn v9.8b, v8.8h
+	WORD $0x4e214909 // sqxtn2 v9.16b, v8.8h
+	WORD $0x4e236528 // smax v8.16b, v9.16b, v3.16b
+	WORD $0x4e246d08 // smin v8.16b, v8.16b, v4.16b
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	ADD R5, R1, R25
+	FMOVS F8, 0(R25)
+	ADD $4, R5
+	CMP R3, R5
+	BLT loop3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop1
+	RET
+
+TEXT ·neonQuantizeRowsToWords(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1072(R26), F0
+	FMOVQ 1088(R26), F1
+	FMOVQ 192(R26), F2
+	MOVD (convertJob_a+0)(R0), R1
+	MOVD (convertJob_b+0)(R0), R2
+	MOVD (convertJob_cols+0)(R0), R3
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD (convertJob_rows+0)(R0), R4
+loop1:
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	MOVD $0, R5
+loop2:
+	ADD R5<<2, R1, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x4eaad54a // fsub v10.4s, v10.4s, v10.4s
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	ADD $4, R5
+	CMP R3, R5
+	BLT loop2
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x6e0740ea // ext v10.16b, v7.16b, v7.16b, #8
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4ea0090a // rev64 v10.4s, v8.4s
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x6e28fc4a // fdiv v10.4s, v2.4s, v8.4s
+	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
+	FMOVQ 1104(R26), F11
+	WORD $0x4e2bc4e7 // fmaxnm v7.4s, v7.4s, v11.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea0092b // rev64 v11.4s, v9.4s
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	FMOVS F8, (rowTerms_scale+0)(R2)
+	MOVD $(convertJob_zero+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
+	FMOVS F8, (rowTerms_zero+0)(R2)
+	MOVD $0, R5
+loop3:
+	ADD R5<<2, R1, R25
+	FMOVQ 0(R25), F8
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	FMOVQ 1104(R26), F9
+	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
+	WORD $0x4ea36508 // smax v8.4s, v8.4s, v3.4s
+	WORD $0x4ea46d08 // smin v8.4s, v8.4s, v4.4s
+	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
+	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
+	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
+	WORD $0x6e261d28 // eor v8.16b, v9.16b, v6.16b
+	ADD R5<<1, R1, R25
+	FMOVD F8, 0(R25)
+	ADD $4, R5
+	CMP R3, R5
+	BLT loop3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop1
+	RET
+
+TEXT ·neonBytesDense1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	VMOVI $0, V2.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVQ 0(R3), F3
+	WORD $0x4f80e061 // sdot v1.4s, v3.16b, v0.4b[0]
+	FMOVQ 16(R3), F3
+	WORD $0x4fa0e062 // sdot v2.4s, v3.16b, v0.4b[1]
+	FMOVQ 32(R3), F3
+	WORD $0x4f80e861 // sdot v1.4s, v3.16b, v0.4b[2]
+	FMOVQ 48(R3), F3
+	WORD $0x4fa0e862 // sdot v2.4s, v3.16b, v0.4b[3]
+	ADD $64, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDense4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVQ 0(R6), F12
+	WORD $0x4f80e184 // sdot v4.4s, v12.16b, v0.4b[0]
+	WORD $0x4f81e185 // sdot v5.4s, v12.16b, v1.4b[0]
+	WORD $0x4f82e186 // sdot v6.4s, v12.16b, v2.4b[0]
+	WORD $0x4f83e187 // sdot v7.4s, v12.16b, v3.4b[0]
+	FMOVQ 16(R6), F12
+	WORD $0x4fa0e188 // sdot v8.4s, v12.16b, v0.4b[1]
+	WORD $0x4fa1e189 // sdot v9.4s, v12.16b, v1.4b[1]
+	WORD $0x4fa2e18a // sdot v10.4s, v12.16b, v2.4b[1]
+	WORD $0x4fa3e18b // sdot v11.4s, v12.16b, v3.4b[1]
+	FMOVQ 32(R6), F12
+	WORD $0x4f80e984 // sdot v4.4s, v12.16b, v0.4b[2]
+	WORD $0x4f81e985 // sdot v5.4s, v12.16b, v1.4b[2]
+	WORD $0x4f82e986 // sdot v6.4s, v12.16b, v2.4b[2]
+	WORD $0x4f83e987 // sdot v7.4s, v12.16b, v3.4b[2]
+	FMOVQ 48(R6), F12
+	WORD $0x4fa0e988 // sdot v8.4s, v12.16b, v0.4b[3]
+	WORD $0x4fa1e989 // sdot v9.4s, v12.16b, v1.4b[3]
+	WORD $0x4fa2e98a // sdot v10.4s, v12.16b, v2.4b[3]
+	WORD $0x4fa3e98b // sdot v11.4s, v12.16b, v3.4b[3]
+	ADD $64, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa84c6 // add v6.4s, v6.4s, v10.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDense1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	WORD $0x4f80e0a1 // sdot v1.4s, v5.16b, v0.4b[0]
+	WORD $0x4f80e0c2 // sdot v2.4s, v6.16b, v0.4b[0]
+	FMOVQ 32(R3), F5
+	FMOVQ 48(R3), F6
+	WORD $0x4fa0e0a3 // sdot v3.4s, v5.16b, v0.4b[1]
+	WORD $0x4fa0e0c4 // sdot v4.4s, v6.16b, v0.4b[1]
+	FMOVQ 64(R3), F5
+	FMOVQ 80(R3), F6
+	WORD $0x4f80e8a1 // sdot v1.4s, v5.16b, v0.4b[2]
+	WORD $0x4f80e8c2 // sdot v2.4s, v6.16b, v0.4b[2]
+	FMOVQ 96(R3), F5
+	FMOVQ 112(R3), F6
+	WORD $0x4fa0e8a3 // sdot v3.4s, v5.16b, v0.4b[3]
+	WORD $0x4fa0e8c4 // sdot v4.4s, v6.16b, v0.4b[3]
+	ADD $128, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDense4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	WORD $0x4f80e184 // sdot v4.4s, v12.16b, v0.4b[0]
+	WORD $0x4f80e1a8 // sdot v8.4s, v13.16b, v0.4b[0]
+	WORD $0x4f81e185 // sdot v5.4s, v12.16b, v1.4b[0]
+	WORD $0x4f81e1a9 // sdot v9.4s, v13.16b, v1.4b[0]
+	WORD $0x4f82e186 // sdot v6.4s, v12.16b, v2.4b[0]
+	WORD $0x4f82e1aa // sdot v10.4s, v13.16b, v2.4b[0]
+	WORD $0x4f83e187 // sdot v7.4s, v12.16b, v3.4b[0]
+	WORD $0x4f83e1ab // sdot v11.4s, v13.16b, v3.4b[0]
+	FMOVQ 32(R6), F12
+	FMOVQ 48(R6), F13
+	WORD $0x4fa0e184 // sdot v4.4s, v12.16b, v0.4b[1]
+	WORD $0x4fa0e1a8 // sdot v8.4s, v13.16b, v0.4b[1]
+	WORD $0x4fa1e185 // sdot v5.4s, v12.16b, v1.4b[1]
+	WORD $0x4fa1e1a9 // sdot v9.4s, v13.16b, v1.4b[1]
+	WORD $0x4fa2e186 // sdot v6.4s, v12.16b, v2.4b[1]
+	WORD $0x4fa2e1aa // sdot v10.4s, v13.16b, v2.4b[1]
+	WORD $0x4fa3e187 // sdot v7.4s, v12.16b, v3.4b[1]
+	WORD $0x4fa3e1ab // sdot v11.4s, v13.16b, v3.4b[1]
+	FMOVQ 64(R6), F12
+	FMOVQ 80(R6), F13
+	WORD $0x4f80e984 // sdot v4.4s, v12.16b, v0.4b[2]
+	WORD $0x4f80e9a8 // sdot v8.4s, v13.16b, v0.4b[2]
+	WORD $0x4f81e985 // sdot v5.4s, v12.16b, v1.4b[2]
+	WORD $0x4f81e9a9 // sdot v9.4s, v13.16b, v1.4b[2]
+	WORD $0x4f82e986 // sdot v6.4s, v12.16b, v2.4b[2]
+	WORD $0x4f82e9aa // sdot v10.4s, v13.16b, v2.4b[2]
+	WORD $0x4f83e987 // sdot v7.4s, v12.16b, v3.4b[2]
+	WORD $0x4f83e9ab // sdot v11.4s, v13.16b, v3.4b[2]
+	FMOVQ 96(R6), F12
+	FMOVQ 112(R6), F13
+	WORD $0x4fa0e984 // sdot v4.4s, v12.16b, v0.4b[3]
+	WORD $0x4fa0e9a8 // sdot v8.4s, v13.16b, v0.4b[3]
+	WORD $0x4fa1e985 // sdot v5.4s, v12.16b, v1.4b[3]
+	WORD $0x4fa1e9a9 // sdot v9.4s, v13.16b, v1.4b[3]
+	WORD $0x4fa2e986 // sdot v6.4s, v12.16b, v2.4b[3]
+	WORD $0x4fa2e9aa // sdot v10.4s, v13.16b, v2.4b[3]
+	WORD $0x4fa3e987 // sdot v7.4s, v12.16b, v3.4b[3]
+	WORD $0x4fa3e9ab // sdot v11.4s, v13.16b, v3.4b[3]
+	ADD $128, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDense1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVQ 0(R3), F9
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F11
+	FMOVQ 48(R3), F12
+	WORD $0x4f80e121 // sdot v1.4s, v9.16b, v0.4b[0]
+	WORD $0x4f80e142 // sdot v2.4s, v10.16b, v0.4b[0]
+	WORD $0x4f80e163 // sdot v3.4s, v11.16b, v0.4b[0]
+	WORD $0x4f80e184 // sdot v4.4s, v12.16b, v0.4b[0]
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	WORD $0x4fa0e125 // sdot v5.4s, v9.16b, v0.4b[1]
+	WORD $0x4fa0e146 // sdot v6.4s, v10.16b, v0.4b[1]
+	WORD $0x4fa0e167 // sdot v7.4s, v11.16b, v0.4b[1]
+	WORD $0x4fa0e188 // sdot v8.4s, v12.16b, v0.4b[1]
+	FMOVQ 128(R3), F9
+	FMOVQ 144(R3), F10
+	FMOVQ 160(R3), F11
+	FMOVQ 176(R3), F12
+	WORD $0x4f80e921 // sdot v1.4s, v9.16b, v0.4b[2]
+	WORD $0x4f80e942 // sdot v2.4s, v10.16b, v0.4b[2]
+	WORD $0x4f80e963 // sdot v3.4s, v11.16b, v0.4b[2]
+	WORD $0x4f80e984 // sdot v4.4s, v12.16b, v0.4b[2]
+	FMOVQ 192(R3), F9
+	FMOVQ 208(R3), F10
+	FMOVQ 224(R3), F11
+	FMOVQ 240(R3), F12
+	WORD $0x4fa0e925 // sdot v5.4s, v9.16b, v0.4b[3]
+	WORD $0x4fa0e946 // sdot v6.4s, v10.16b, v0.4b[3]
+	WORD $0x4fa0e967 // sdot v7.4s, v11.16b, v0.4b[3]
+	WORD $0x4fa0e988 // sdot v8.4s, v12.16b, v0.4b[3]
+	ADD $256, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDense2x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	FMOVQ 32(R2), F6
+	VMOV V6.B16, V7.B16
+	FMOVQ 48(R2), F8
+	VMOV V8.B16, V9.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+loop2:
+	ADD R5, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R5, R3, R25
+	FMOVQ 0(R25), F1
+	FMOVQ 0(R4), F10
+	FMOVQ 16(R4), F11
+	FMOVQ 32(R4), F12
+	FMOVQ 48(R4), F13
+	WORD $0x4f80e142 // sdot v2.4s, v10.16b, v0.4b[0]
+	WORD $0x4f80e164 // sdot v4.4s, v11.16b, v0.4b[0]
+	WORD $0x4f80e186 // sdot v6.4s, v12.16b, v0.4b[0]
+	WORD $0x4f80e1a8 // sdot v8.4s, v13.16b, v0.4b[0]
+	WORD $0x4f81e143 // sdot v3.4s, v10.16b, v1.4b[0]
+	WORD $0x4f81e165 // sdot v5.4s, v11.16b, v1.4b[0]
+	WORD $0x4f81e187 // sdot v7.4s, v12.16b, v1.4b[0]
+	WORD $0x4f81e1a9 // sdot v9.4s, v13.16b, v1.4b[0]
+	FMOVQ 64(R4), F10
+	FMOVQ 80(R4), F11
+	FMOVQ 96(R4), F12
+	FMOVQ 112(R4), F13
+	WORD $0x4fa0e142 // sdot v2.4s, v10.16b, v0.4b[1]
+	WORD $0x4fa0e164 // sdot v4.4s, v11.16b, v0.4b[1]
+	WORD $0x4fa0e186 // sdot v6.4s, v12.16b, v0.4b[1]
+	WORD $0x4fa0e1a8 // sdot v8.4s, v13.16b, v0.4b[1]
+	WORD $0x4fa1e143 // sdot v3.4s, v10.16b, v1.4b[1]
+	WORD $0x4fa1e165 // sdot v5.4s, v11.16b, v1.4b[1]
+	WORD $0x4fa1e187 // sdot v7.4s, v12.16b, v1.4b[1]
+	WORD $0x4fa1e1a9 // sdot v9.4s, v13.16b, v1.4b[1]
+	FMOVQ 128(R4), F10
+	FMOVQ 144(R4), F11
+	FMOVQ 160(R4), F12
+	FMOVQ 176(R4), F13
+	WORD $0x4f80e942 // sdot v2.4s, v10.16b, v0.4b[2]
+	WORD $0x4f80e964 // sdot v4.4s, v11.16b, v0.4b[2]
+	WORD $0x4f80e986 // sdot v6.4s, v12.16b, v0.4b[2]
+	WORD $0x4f80e9a8 // sdot v8.4s, v13.16b, v0.4b[2]
+	WORD $0x4f81e943 // sdot v3.4s, v10.16b, v1.4b[2]
+	WORD $0x4f81e965 // sdot v5.4s, v11.16b, v1.4b[2]
+	WORD $0x4f81e987 // sdot v7.4s, v12.16b, v1.4b[2]
+	WORD $0x4f81e9a9 // sdot v9.4s, v13.16b, v1.4b[2]
+	FMOVQ 192(R4), F10
+	FMOVQ 208(R4), F11
+	FMOVQ 224(R4), F12
+	FMOVQ 240(R4), F13
+	WORD $0x4fa0e942 // sdot v2.4s, v10.16b, v0.4b[3]
+	WORD $0x4fa0e964 // sdot v4.4s, v11.16b, v0.4b[3]
+	WORD $0x4fa0e986 // sdot v6.4s, v12.16b, v0.4b[3]
+	WORD $0x4fa0e9a8 // sdot v8.4s, v13.16b, v0.4b[3]
+	WORD $0x4fa1e943 // sdot v3.4s, v10.16b, v1.4b[3]
+	WORD $0x4fa1e965 // sdot v5.4s, v11.16b, v1.4b[3]
+	WORD $0x4fa1e987 // sdot v7.4s, v12.16b, v1.4b[3]
+	WORD $0x4fa1e9a9 // sdot v9.4s, v13.16b, v1.4b[3]
+	ADD $256, R4
+	ADD $16, R5
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R5
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F8, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F7, 32(R2)
+	FMOVQ F9, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $2, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $1, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDense4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 32(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	FMOVQ 48(R2), F16
+	VMOV V16.B16, V17.B16
+	VMOV V16.B16, V18.B16
+	VMOV V16.B16, V19.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVQ 0(R6), F20
+	FMOVQ 16(R6), F21
+	FMOVQ 32(R6), F22
+	FMOVQ 48(R6), F23
+	WORD $0x4f80e284 // sdot v4.4s, v20.16b, v0.4b[0]
+	WORD $0x4f80e2a8 // sdot v8.4s, v21.16b, v0.4b[0]
+	WORD $0x4f80e2cc // sdot v12.4s, v22.16b, v0.4b[0]
+	WORD $0x4f80e2f0 // sdot v16.4s, v23.16b, v0.4b[0]
+	WORD $0x4f81e285 // sdot v5.4s, v20.16b, v1.4b[0]
+	WORD $0x4f81e2a9 // sdot v9.4s, v21.16b, v1.4b[0]
+	WORD $0x4f81e2cd // sdot v13.4s, v22.16b, v1.4b[0]
+	WORD $0x4f81e2f1 // sdot v17.4s, v23.16b, v1.4b[0]
+	WORD $0x4f82e286 // sdot v6.4s, v20.16b, v2.4b[0]
+	WORD $0x4f82e2aa // sdot v10.4s, v21.16b, v2.4b[0]
+	WORD $0x4f82e2ce // sdot v14.4s, v22.16b, v2.4b[0]
+	WORD $0x4f82e2f2 // sdot v18.4s, v23.16b, v2.4b[0]
+	WORD $0x4f83e287 // sdot v7.4s, v20.16b, v3.4b[0]
+	WORD $0x4f83e2ab // sdot v11.4s, v21.16b, v3.4b[0]
+	WORD $0x4f83e2cf // sdot v15.4s, v22.16b, v3.4b[0]
+	WORD $0x4f83e2f3 // sdot v19.4s, v23.16b, v3.4b[0]
+	FMOVQ 64(R6), F20
+	FMOVQ 80(R6), F21
+	FMOVQ 96(R6), F22
+	FMOVQ 112(R6), F23
+	WORD $0x4fa0e284 // sdot v4.4s, v20.16b, v0.4b[1]
+	WORD $0x4fa0e2a8 // sdot v8.4s, v21.16b, v0.4b[1]
+	WORD $0x4fa0e2cc // sdot v12.4s, v22.16b, v0.4b[1]
+	WORD $0x4fa0e2f0 // sdot v16.4s, v23.16b, v0.4b[1]
+	WORD $0x4fa1e285 // sdot v5.4s, v20.16b, v1.4b[1]
+	WORD $0x4fa1e2a9 // sdot v9.4s, v21.16b, v1.4b[1]
+	WORD $0x4fa1e2cd // sdot v13.4s, v22.16b, v1.4b[1]
+	WORD $0x4fa1e2f1 // sdot v17.4s, v23.16b, v1.4b[1]
+	WORD $0x4fa2e286 // sdot v6.4s, v20.16b, v2.4b[1]
+	WORD $0x4fa2e2aa // sdot v10.4s, v21.16b, v2.4b[1]
+	WORD $0x4fa2e2ce // sdot v14.4s, v22.16b, v2.4b[1]
+	WORD $0x4fa2e2f2 // sdot v18.4s, v23.16b, v2.4b[1]
+	WORD $0x4fa3e287 // sdot v7.4s, v20.16b, v3.4b[1]
+	WORD $0x4fa3e2ab // sdot v11.4s, v21.16b, v3.4b[1]
+	WORD $0x4fa3e2cf // sdot v15.4s, v22.16b, v3.4b[1]
+	WORD $0x4fa3e2f3 // sdot v19.4s, v23.16b, v3.4b[1]
+	FMOVQ 128(R6), F20
+	FMOVQ 144(R6), F21
+	FMOVQ 160(R6), F22
+	FMOVQ 176(R6), F23
+	WORD $0x4f80ea84 // sdot v4.4s, v20.16b, v0.4b[2]
+	WORD $0x4f80eaa8 // sdot v8.4s, v21.16b, v0.4b[2]
+	WORD $0x4f80eacc // sdot v12.4s, v22.16b, v0.4b[2]
+	WORD $0x4f80eaf0 // sdot v16.4s, v23.16b, v0.4b[2]
+	WORD $0x4f81ea85 // sdot v5.4s, v20.16b, v1.4b[2]
+	WORD $0x4f81eaa9 // sdot v9.4s, v21.16b, v1.4b[2]
+	WORD $0x4f81eacd // sdot v13.4s, v22.16b, v1.4b[2]
+	WORD $0x4f81eaf1 // sdot v17.4s, v23.16b, v1.4b[2]
+	WORD $0x4f82ea86 // sdot v6.4s, v20.16b, v2.4b[2]
+	WORD $0x4f82eaaa // sdot v10.4s, v21.16b, v2.4b[2]
+	WORD $0x4f82eace // sdot v14.4s, v22.16b, v2.4b[2]
+	WORD $0x4f82eaf2 // sdot v18.4s, v23.16b, v2.4b[2]
+	WORD $0x4f83ea87 // sdot v7.4s, v20.16b, v3.4b[2]
+	WORD $0x4f83eaab // sdot v11.4s, v21.16b, v3.4b[2]
+	WORD $0x4f83eacf // sdot v15.4s, v22.16b, v3.4b[2]
+	WORD $0x4f83eaf3 // sdot v19.4s, v23.16b, v3.4b[2]
+	FMOVQ 192(R6), F20
+	FMOVQ 208(R6), F21
+	FMOVQ 224(R6), F22
+	FMOVQ 240(R6), F23
+	WORD $0x4fa0ea84 // sdot v4.4s, v20.16b, v0.4b[3]
+	WORD $0x4fa0eaa8 // sdot v8.4s, v21.16b, v0.4b[3]
+	WORD $0x4fa0eacc // sdot v12.4s, v22.16b, v0.4b[3]
+	WORD $0x4fa0eaf0 // sdot v16.4s, v23.16b, v0.4b[3]
+	WORD $0x4fa1ea85 // sdot v5.4s, v20.16b, v1.4b[3]
+	WORD $0x4fa1eaa9 // sdot v9.4s, v21.16b, v1.4b[3]
+	WORD $0x4fa1eacd // sdot v13.4s, v22.16b, v1.4b[3]
+	WORD $0x4fa1eaf1 // sdot v17.4s, v23.16b, v1.4b[3]
+	WORD $0x4fa2ea86 // sdot v6.4s, v20.16b, v2.4b[3]
+	WORD $0x4fa2eaaa // sdot v10.4s, v21.16b, v2.4b[3]
+	WORD $0x4fa2eace // sdot v14.4s, v22.16b, v2.4b[3]
+	WORD $0x4fa2eaf2 // sdot v18.4s, v23.16b, v2.4b[3]
+	WORD $0x4fa3ea87 // sdot v7.4s, v20.16b, v3.4b[3]
+	WORD $0x4fa3eaab // sdot v11.4s, v21.16b, v3.4b[3]
+	WORD $0x4fa3eacf // sdot v15.4s, v22.16b, v3.4b[3]
+	WORD $0x4fa3eaf3 // sdot v19.4s, v23.16b, v3.4b[3]
+	ADD $256, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F12, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F17, 48(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F18, 48(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F15, 32(R2)
+	FMOVQ F19, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonBytesDot(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e819440 // sdot v0.4s, v2.16b, v1.16b
+	ADD $16, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	MOVD (intPanel_bias+0)(R1), R2
+	VLD1R (R2), [V1.S4]
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVS F0, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	VMOVI $0, V2.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVD 0(R3), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f402061 // smlal v1.4s, v3.4h, v0.h[0]
+	WORD $0x4f502061 // smlal2 v1.4s, v3.8h, v0.h[1]
+	FMOVD 8(R3), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f602062 // smlal v2.4s, v3.4h, v0.h[2]
+	WORD $0x4f702062 // smlal2 v2.4s, v3.8h, v0.h[3]
+	FMOVD 16(R3), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f402861 // smlal v1.4s, v3.4h, v0.h[4]
+	WORD $0x4f502861 // smlal2 v1.4s, v3.8h, v0.h[5]
+	FMOVD 24(R3), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f602862 // smlal v2.4s, v3.4h, v0.h[6]
+	WORD $0x4f702862 // smlal2 v2.4s, v3.8h, v0.h[7]
+	ADD $32, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVD 0(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f402184 // smlal v4.4s, v12.4h, v0.h[0]
+	WORD $0x4f502184 // smlal2 v4.4s, v12.8h, v0.h[1]
+	WORD $0x0f412185 // smlal v5.4s, v12.4h, v1.h[0]
+	WORD $0x4f512185 // smlal2 v5.4s, v12.8h, v1.h[1]
+	WORD $0x0f422186 // smlal v6.4s, v12.4h, v2.h[0]
+	WORD $0x4f522186 // smlal2 v6.4s, v12.8h, v2.h[1]
+	WORD $0x0f432187 // smlal v7.4s, v12.4h, v3.h[0]
+	WORD $0x4f532187 // smlal2 v7.4s, v12.8h, v3.h[1]
+	FMOVD 8(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f602188 // smlal v8.4s, v12.4h, v0.h[2]
+	WORD $0x4f702188 // smlal2 v8.4s, v12.8h, v0.h[3]
+	WORD $0x0f612189 // smlal v9.4s, v12.4h, v1.h[2]
+	WORD $0x4f712189 // smlal2 v9.4s, v12.8h, v1.h[3]
+	WORD $0x0f62218a // smlal v10.4s, v12.4h, v2.h[2]
+	WORD $0x4f72218a // smlal2 v10.4s, v12.8h, v2.h[3]
+	WORD $0x0f63218b // smlal v11.4s, v12.4h, v3.h[2]
+	WORD $0x4f73218b // smlal2 v11.4s, v12.8h, v3.h[3]
+	FMOVD 16(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f402984 // smlal v4.4s, v12.4h, v0.h[4]
+	WORD $0x4f502984 // smlal2 v4.4s, v12.8h, v0.h[5]
+	WORD $0x0f412985 // smlal v5.4s, v12.4h, v1.h[4]
+	WORD $0x4f512985 // smlal2 v5.4s, v12.8h, v1.h[5]
+	WORD $0x0f422986 // smlal v6.4s, v12.4h, v2.h[4]
+	WORD $0x4f522986 // smlal2 v6.4s, v12.8h, v2.h[5]
+	WORD $0x0f432987 // smlal v7.4s, v12.4h, v3.h[4]
+	WORD $0x4f532987 // smlal2 v7.4s, v12.8h, v3.h[5]
+	FMOVD 24(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f602988 // smlal v8.4s, v12.4h, v0.h[6]
+	WORD $0x4f702988 // smlal2 v8.4s, v12.8h, v0.h[7]
+	WORD $0x0f612989 // smlal v9.4s, v12.4h, v1.h[6]
+	WORD $0x4f712989 // smlal2 v9.4s, v12.8h, v1.h[7]
+	WORD $0x0f62298a // smlal v10.4s, v12.4h, v2.h[6]
+	WORD $0x4f72298a // smlal2 v10.4s, v12.8h, v2.h[7]
+	WORD $0x0f63298b // smlal v11.4s, v12.4h, v3.h[6]
+	WORD $0x4f73298b // smlal2 v11.4s, v12.8h, v3.h[7]
+	ADD $32, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa84c6 // add v6.4s, v6.4s, v10.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVD 0(R3), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	FMOVD 8(R3), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4020a1 // smlal v1.4s, v5.4h, v0.h[0]
+	WORD $0x4f5020a1 // smlal2 v1.4s, v5.8h, v0.h[1]
+	WORD $0x0f4020c2 // smlal v2.4s, v6.4h, v0.h[0]
+	WORD $0x4f5020c2 // smlal2 v2.4s, v6.8h, v0.h[1]
+	FMOVD 16(R3), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	FMOVD 24(R3), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6020a3 // smlal v3.4s, v5.4h, v0.h[2]
+	WORD $0x4f7020a3 // smlal2 v3.4s, v5.8h, v0.h[3]
+	WORD $0x0f6020c4 // smlal v4.4s, v6.4h, v0.h[2]
+	WORD $0x4f7020c4 // smlal2 v4.4s, v6.8h, v0.h[3]
+	FMOVD 32(R3), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	FMOVD 40(R3), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4028a1 // smlal v1.4s, v5.4h, v0.h[4]
+	WORD $0x4f5028a1 // smlal2 v1.4s, v5.8h, v0.h[5]
+	WORD $0x0f4028c2 // smlal v2.4s, v6.4h, v0.h[4]
+	WORD $0x4f5028c2 // smlal2 v2.4s, v6.8h, v0.h[5]
+	FMOVD 48(R3), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	FMOVD 56(R3), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6028a3 // smlal v3.4s, v5.4h, v0.h[6]
+	WORD $0x4f7028a3 // smlal2 v3.4s, v5.8h, v0.h[7]
+	WORD $0x0f6028c4 // smlal v4.4s, v6.4h, v0.h[6]
+	WORD $0x4f7028c4 // smlal2 v4.4s, v6.8h, v0.h[7]
+	ADD $64, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVD 0(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 8(R6), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f402184 // smlal v4.4s, v12.4h, v0.h[0]
+	WORD $0x4f502184 // smlal2 v4.4s, v12.8h, v0.h[1]
+	WORD $0x0f4021a8 // smlal v8.4s, v13.4h, v0.h[0]
+	WORD $0x4f5021a8 // smlal2 v8.4s, v13.8h, v0.h[1]
+	WORD $0x0f412185 // smlal v5.4s, v12.4h, v1.h[0]
+	WORD $0x4f512185 // smlal2 v5.4s, v12.8h, v1.h[1]
+	WORD $0x0f4121a9 // smlal v9.4s, v13.4h, v1.h[0]
+	WORD $0x4f5121a9 // smlal2 v9.4s, v13.8h, v1.h[1]
+	WORD $0x0f422186 // smlal v6.4s, v12.4h, v2.h[0]
+	WORD $0x4f522186 // smlal2 v6.4s, v12.8h, v2.h[1]
+	WORD $0x0f4221aa // smlal v10.4s, v13.4h, v2.h[0]
+	WORD $0x4f5221aa // smlal2 v10.4s, v13.8h, v2.h[1]
+	WORD $0x0f432187 // smlal v7.4s, v12.4h, v3.h[0]
+	WORD $0x4f532187 // smlal2 v7.4s, v12.8h, v3.h[1]
+	WORD $0x0f4321ab // smlal v11.4s, v13.4h, v3.h[0]
+	WORD $0x4f5321ab // smlal2 v11.4s, v13.8h, v3.h[1]
+	FMOVD 16(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 24(R6), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f602184 // smlal v4.4s, v12.4h, v0.h[2]
+	WORD $0x4f702184 // smlal2 v4.4s, v12.8h, v0.h[3]
+	WORD $0x0f6021a8 // smlal v8.4s, v13.4h, v0.h[2]
+	WORD $0x4f7021a8 // smlal2 v8.4s, v13.8h, v0.h[3]
+	WORD $0x0f612185 // smlal v5.4s, v12.4h, v1.h[2]
+	WORD $0x4f712185 // smlal2 v5.4s, v12.8h, v1.h[3]
+	WORD $0x0f6121a9 // smlal v9.4s, v13.4h, v1.h[2]
+	WORD $0x4f7121a9 // smlal2 v9.4s, v13.8h, v1.h[3]
+	WORD $0x0f622186 // smlal v6.4s, v12.4h, v2.h[2]
+	WORD $0x4f722186 // smlal2 v6.4s, v12.8h, v2.h[3]
+	WORD $0x0f6221aa // smlal v10.4s, v13.4h, v2.h[2]
+	WORD $0x4f7221aa // smlal2 v10.4s, v13.8h, v2.h[3]
+	WORD $0x0f632187 // smlal v7.4s, v12.4h, v3.h[2]
+	WORD $0x4f732187 // smlal2 v7.4s, v12.8h, v3.h[3]
+	WORD $0x0f6321ab // smlal v11.4s, v13.4h, v3.h[2]
+	WORD $0x4f7321ab // smlal2 v11.4s, v13.8h, v3.h[3]
+	FMOVD 32(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 40(R6), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f402984 // smlal v4.4s, v12.4h, v0.h[4]
+	WORD $0x4f502984 // smlal2 v4.4s, v12.8h, v0.h[5]
+	WORD $0x0f4029a8 // smlal v8.4s, v13.4h, v0.h[4]
+	WORD $0x4f5029a8 // smlal2 v8.4s, v13.8h, v0.h[5]
+	WORD $0x0f412985 // smlal v5.4s, v12.4h, v1.h[4]
+	WORD $0x4f512985 // smlal2 v5.4s, v12.8h, v1.h[5]
+	WORD $0x0f4129a9 // smlal v9.4s, v13.4h, v1.h[4]
+	WORD $0x4f5129a9 // smlal2 v9.4s, v13.8h, v1.h[5]
+	WORD $0x0f422986 // smlal v6.4s, v12.4h, v2.h[4]
+	WORD $0x4f522986 // smlal2 v6.4s, v12.8h, v2.h[5]
+	WORD $0x0f4229aa // smlal v10.4s, v13.4h, v2.h[4]
+	WORD $0x4f5229aa // smlal2 v10.4s, v13.8h, v2.h[5]
+	WORD $0x0f432987 // smlal v7.4s, v12.4h, v3.h[4]
+	WORD $0x4f532987 // smlal2 v7.4s, v12.8h, v3.h[5]
+	WORD $0x0f4329ab // smlal v11.4s, v13.4h, v3.h[4]
+	WORD $0x4f5329ab // smlal2 v11.4s, v13.8h, v3.h[5]
+	FMOVD 48(R6), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 56(R6), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f602984 // smlal v4.4s, v12.4h, v0.h[6]
+	WORD $0x4f702984 // smlal2 v4.4s, v12.8h, v0.h[7]
+	WORD $0x0f6029a8 // smlal v8.4s, v13.4h, v0.h[6]
+	WORD $0x4f7029a8 // smlal2 v8.4s, v13.8h, v0.h[7]
+	WORD $0x0f612985 // smlal v5.4s, v12.4h, v1.h[6]
+	WORD $0x4f712985 // smlal2 v5.4s, v12.8h, v1.h[7]
+	WORD $0x0f6129a9 // smlal v9.4s, v13.4h, v1.h[6]
+	WORD $0x4f7129a9 // smlal2 v9.4s, v13.8h, v1.h[7]
+	WORD $0x0f622986 // smlal v6.4s, v12.4h, v2.h[6]
+	WORD $0x4f722986 // smlal2 v6.4s, v12.8h, v2.h[7]
+	WORD $0x0f6229aa // smlal v10.4s, v13.4h, v2.h[6]
+	WORD $0x4f7229aa // smlal2 v10.4s, v13.8h, v2.h[7]
+	WORD $0x0f632987 // smlal v7.4s, v12.4h, v3.h[6]
+	WORD $0x4f732987 // smlal2 v7.4s, v12.8h, v3.h[7]
+	WORD $0x0f6329ab // smlal v11.4s, v13.4h, v3.h[6]
+	WORD $0x4f7329ab // smlal2 v11.4s, v13.8h, v3.h[7]
+	ADD $64, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVD 0(R3), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	FMOVD 8(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 16(R3), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 24(R3), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f402121 // smlal v1.4s, v9.4h, v0.h[0]
+	WORD $0x4f502121 // smlal2 v1.4s, v9.8h, v0.h[1]
+	WORD $0x0f402142 // smlal v2.4s, v10.4h, v0.h[0]
+	WORD $0x4f502142 // smlal2 v2.4s, v10.8h, v0.h[1]
+	WORD $0x0f402163 // smlal v3.4s, v11.4h, v0.h[0]
+	WORD $0x4f502163 // smlal2 v3.4s, v11.8h, v0.h[1]
+	WORD $0x0f402184 // smlal v4.4s, v12.4h, v0.h[0]
+	WORD $0x4f502184 // smlal2 v4.4s, v12.8h, v0.h[1]
+	FMOVD 32(R3), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	FMOVD 40(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 48(R3), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 56(R3), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f602125 // smlal v5.4s, v9.4h, v0.h[2]
+	WORD $0x4f702125 // smlal2 v5.4s, v9.8h, v0.h[3]
+	WORD $0x0f602146 // smlal v6.4s, v10.4h, v0.h[2]
+	WORD $0x4f702146 // smlal2 v6.4s, v10.8h, v0.h[3]
+	WORD $0x0f602167 // smlal v7.4s, v11.4h, v0.h[2]
+	WORD $0x4f702167 // smlal2 v7.4s, v11.8h, v0.h[3]
+	WORD $0x0f602188 // smlal v8.4s, v12.4h, v0.h[2]
+	WORD $0x4f702188 // smlal2 v8.4s, v12.8h, v0.h[3]
+	FMOVD 64(R3), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	FMOVD 72(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 80(R3), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 88(R3), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f402921 // smlal v1.4s, v9.4h, v0.h[4]
+	WORD $0x4f502921 // smlal2 v1.4s, v9.8h, v0.h[5]
+	WORD $0x0f402942 // smlal v2.4s, v10.4h, v0.h[4]
+	WORD $0x4f502942 // smlal2 v2.4s, v10.8h, v0.h[5]
+	WORD $0x0f402963 // smlal v3.4s, v11.4h, v0.h[4]
+	WORD $0x4f502963 // smlal2 v3.4s, v11.8h, v0.h[5]
+	WORD $0x0f402984 // smlal v4.4s, v12.4h, v0.h[4]
+	WORD $0x4f502984 // smlal2 v4.4s, v12.8h, v0.h[5]
+	FMOVD 96(R3), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	FMOVD 104(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 112(R3), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 120(R3), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f602925 // smlal v5.4s, v9.4h, v0.h[6]
+	WORD $0x4f702925 // smlal2 v5.4s, v9.8h, v0.h[7]
+	WORD $0x0f602946 // smlal v6.4s, v10.4h, v0.h[6]
+	WORD $0x4f702946 // smlal2 v6.4s, v10.8h, v0.h[7]
+	WORD $0x0f602967 // smlal v7.4s, v11.4h, v0.h[6]
+	WORD $0x4f702967 // smlal2 v7.4s, v11.8h, v0.h[7]
+	WORD $0x0f602988 // smlal v8.4s, v12.4h, v0.h[6]
+	WORD $0x4f702988 // smlal2 v8.4s, v12.8h, v0.h[7]
+	ADD $128, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense2x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	FMOVQ 32(R2), F6
+	VMOV V6.B16, V7.B16
+	FMOVQ 48(R2), F8
+	VMOV V8.B16, V9.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+loop2:
+	ADD R5, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R5, R3, R25
+	FMOVQ 0(R25), F1
+	FMOVD 0(R4), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 8(R4), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 16(R4), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 24(R4), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f402142 // smlal v2.4s, v10.4h, v0.h[0]
+	WORD $0x4f502142 // smlal2 v2.4s, v10.8h, v0.h[1]
+	WORD $0x0f402164 // smlal v4.4s, v11.4h, v0.h[0]
+	WORD $0x4f502164 // smlal2 v4.4s, v11.8h, v0.h[1]
+	WORD $0x0f402186 // smlal v6.4s, v12.4h, v0.h[0]
+	WORD $0x4f502186 // smlal2 v6.4s, v12.8h, v0.h[1]
+	WORD $0x0f4021a8 // smlal v8.4s, v13.4h, v0.h[0]
+	WORD $0x4f5021a8 // smlal2 v8.4s, v13.8h, v0.h[1]
+	WORD $0x0f412143 // smlal v3.4s, v10.4h, v1.h[0]
+	WORD $0x4f512143 // smlal2 v3.4s, v10.8h, v1.h[1]
+	WORD $0x0f412165 // smlal v5.4s, v11.4h, v1.h[0]
+	WORD $0x4f512165 // smlal2 v5.4s, v11.8h, v1.h[1]
+	WORD $0x0f412187 // smlal v7.4s, v12.4h, v1.h[0]
+	WORD $0x4f512187 // smlal2 v7.4s, v12.8h, v1.h[1]
+	WORD $0x0f4121a9 // smlal v9.4s, v13.4h, v1.h[0]
+	WORD $0x4f5121a9 // smlal2 v9.4s, v13.8h, v1.h[1]
+	FMOVD 32(R4), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 40(R4), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 48(R4), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 56(R4), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f602142 // smlal v2.4s, v10.4h, v0.h[2]
+	WORD $0x4f702142 // smlal2 v2.4s, v10.8h, v0.h[3]
+	WORD $0x0f602164 // smlal v4.4s, v11.4h, v0.h[2]
+	WORD $0x4f702164 // smlal2 v4.4s, v11.8h, v0.h[3]
+	WORD $0x0f602186 // smlal v6.4s, v12.4h, v0.h[2]
+	WORD $0x4f702186 // smlal2 v6.4s, v12.8h, v0.h[3]
+	WORD $0x0f6021a8 // smlal v8.4s, v13.4h, v0.h[2]
+	WORD $0x4f7021a8 // smlal2 v8.4s, v13.8h, v0.h[3]
+	WORD $0x0f612143 // smlal v3.4s, v10.4h, v1.h[2]
+	WORD $0x4f712143 // smlal2 v3.4s, v10.8h, v1.h[3]
+	WORD $0x0f612165 // smlal v5.4s, v11.4h, v1.h[2]
+	WORD $0x4f712165 // smlal2 v5.4s, v11.8h, v1.h[3]
+	WORD $0x0f612187 // smlal v7.4s, v12.4h, v1.h[2]
+	WORD $0x4f712187 // smlal2 v7.4s, v12.8h, v1.h[3]
+	WORD $0x0f6121a9 // smlal v9.4s, v13.4h, v1.h[2]
+	WORD $0x4f7121a9 // smlal2 v9.4s, v13.8h, v1.h[3]
+	FMOVD 64(R4), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 72(R4), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 80(R4), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 88(R4), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f402942 // smlal v2.4s, v10.4h, v0.h[4]
+	WORD $0x4f502942 // smlal2 v2.4s, v10.8h, v0.h[5]
+	WORD $0x0f402964 // smlal v4.4s, v11.4h, v0.h[4]
+	WORD $0x4f502964 // smlal2 v4.4s, v11.8h, v0.h[5]
+	WORD $0x0f402986 // smlal v6.4s, v12.4h, v0.h[4]
+	WORD $0x4f502986 // smlal2 v6.4s, v12.8h, v0.h[5]
+	WORD $0x0f4029a8 // smlal v8.4s, v13.4h, v0.h[4]
+	WORD $0x4f5029a8 // smlal2 v8.4s, v13.8h, v0.h[5]
+	WORD $0x0f412943 // smlal v3.4s, v10.4h, v1.h[4]
+	WORD $0x4f512943 // smlal2 v3.4s, v10.8h, v1.h[5]
+	WORD $0x0f412965 // smlal v5.4s, v11.4h, v1.h[4]
+	WORD $0x4f512965 // smlal2 v5.4s, v11.8h, v1.h[5]
+	WORD $0x0f412987 // smlal v7.4s, v12.4h, v1.h[4]
+	WORD $0x4f512987 // smlal2 v7.4s, v12.8h, v1.h[5]
+	WORD $0x0f4129a9 // smlal v9.4s, v13.4h, v1.h[4]
+	WORD $0x4f5129a9 // smlal2 v9.4s, v13.8h, v1.h[5]
+	FMOVD 96(R4), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	FMOVD 104(R4), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	FMOVD 112(R4), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	FMOVD 120(R4), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f602942 // smlal v2.4s, v10.4h, v0.h[6]
+	WORD $0x4f702942 // smlal2 v2.4s, v10.8h, v0.h[7]
+	WORD $0x0f602964 // smlal v4.4s, v11.4h, v0.h[6]
+	WORD $0x4f702964 // smlal2 v4.4s, v11.8h, v0.h[7]
+	WORD $0x0f602986 // smlal v6.4s, v12.4h, v0.h[6]
+	WORD $0x4f702986 // smlal2 v6.4s, v12.8h, v0.h[7]
+	WORD $0x0f6029a8 // smlal v8.4s, v13.4h, v0.h[6]
+	WORD $0x4f7029a8 // smlal2 v8.4s, v13.8h, v0.h[7]
+	WORD $0x0f612943 // smlal v3.4s, v10.4h, v1.h[6]
+	WORD $0x4f712943 // smlal2 v3.4s, v10.8h, v1.h[7]
+	WORD $0x0f612965 // smlal v5.4s, v11.4h, v1.h[6]
+	WORD $0x4f712965 // smlal2 v5.4s, v11.8h, v1.h[7]
+	WORD $0x0f612987 // smlal v7.4s, v12.4h, v1.h[6]
+	WORD $0x4f712987 // smlal2 v7.4s, v12.8h, v1.h[7]
+	WORD $0x0f6129a9 // smlal v9.4s, v13.4h, v1.h[6]
+	WORD $0x4f7129a9 // smlal2 v9.4s, v13.8h, v1.h[7]
+	ADD $128, R4
+	ADD $16, R5
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R5
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F8, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F7, 32(R2)
+	FMOVQ F9, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $2, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $1, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDense4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 32(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	FMOVQ 48(R2), F16
+	VMOV V16.B16, V17.B16
+	VMOV V16.B16, V18.B16
+	VMOV V16.B16, V19.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVD 0(R6), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	FMOVD 8(R6), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	FMOVD 16(R6), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	FMOVD 24(R6), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f402284 // smlal v4.4s, v20.4h, v0.h[0]
+	WORD $0x4f502284 // smlal2 v4.4s, v20.8h, v0.h[1]
+	WORD $0x0f4022a8 // smlal v8.4s, v21.4h, v0.h[0]
+	WORD $0x4f5022a8 // smlal2 v8.4s, v21.8h, v0.h[1]
+	WORD $0x0f4022cc // smlal v12.4s, v22.4h, v0.h[0]
+	WORD $0x4f5022cc // smlal2 v12.4s, v22.8h, v0.h[1]
+	WORD $0x0f4022f0 // smlal v16.4s, v23.4h, v0.h[0]
+	WORD $0x4f5022f0 // smlal2 v16.4s, v23.8h, v0.h[1]
+	WORD $0x0f412285 // smlal v5.4s, v20.4h, v1.h[0]
+	WORD $0x4f512285 // smlal2 v5.4s, v20.8h, v1.h[1]
+	WORD $0x0f4122a9 // smlal v9.4s, v21.4h, v1.h[0]
+	WORD $0x4f5122a9 // smlal2 v9.4s, v21.8h, v1.h[1]
+	WORD $0x0f4122cd // smlal v13.4s, v22.4h, v1.h[0]
+	WORD $0x4f5122cd // smlal2 v13.4s, v22.8h, v1.h[1]
+	WORD $0x0f4122f1 // smlal v17.4s, v23.4h, v1.h[0]
+	WORD $0x4f5122f1 // smlal2 v17.4s, v23.8h, v1.h[1]
+	WORD $0x0f422286 // smlal v6.4s, v20.4h, v2.h[0]
+	WORD $0x4f522286 // smlal2 v6.4s, v20.8h, v2.h[1]
+	WORD $0x0f4222aa // smlal v10.4s, v21.4h, v2.h[0]
+	WORD $0x4f5222aa // smlal2 v10.4s, v21.8h, v2.h[1]
+	WORD $0x0f4222ce // smlal v14.4s, v22.4h, v2.h[0]
+	WORD $0x4f5222ce // smlal2 v14.4s, v22.8h, v2.h[1]
+	WORD $0x0f4222f2 // smlal v18.4s, v23.4h, v2.h[0]
+	WORD $0x4f5222f2 // smlal2 v18.4s, v23.8h, v2.h[1]
+	WORD $0x0f432287 // smlal v7.4s, v20.4h, v3.h[0]
+	WORD $0x4f532287 // smlal2 v7.4s, v20.8h, v3.h[1]
+	WORD $0x0f4322ab // smlal v11.4s, v21.4h, v3.h[0]
+	WORD $0x4f5322ab // smlal2 v11.4s, v21.8h, v3.h[1]
+	WORD $0x0f4322cf // smlal v15.4s, v22.4h, v3.h[0]
+	WORD $0x4f5322cf // smlal2 v15.4s, v22.8h, v3.h[1]
+	WORD $0x0f4322f3 // smlal v19.4s, v23.4h, v3.h[0]
+	WORD $0x4f5322f3 // smlal2 v19.4s, v23.8h, v3.h[1]
+	FMOVD 32(R6), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	FMOVD 40(R6), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	FMOVD 48(R6), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	FMOVD 56(R6), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f602284 // smlal v4.4s, v20.4h, v0.h[2]
+	WORD $0x4f702284 // smlal2 v4.4s, v20.8h, v0.h[3]
+	WORD $0x0f6022a8 // smlal v8.4s, v21.4h, v0.h[2]
+	WORD $0x4f7022a8 // smlal2 v8.4s, v21.8h, v0.h[3]
+	WORD $0x0f6022cc // smlal v12.4s, v22.4h, v0.h[2]
+	WORD $0x4f7022cc // smlal2 v12.4s, v22.8h, v0.h[3]
+	WORD $0x0f6022f0 // smlal v16.4s, v23.4h, v0.h[2]
+	WORD $0x4f7022f0 // smlal2 v16.4s, v23.8h, v0.h[3]
+	WORD $0x0f612285 // smlal v5.4s, v20.4h, v1.h[2]
+	WORD $0x4f712285 // smlal2 v5.4s, v20.8h, v1.h[3]
+	WORD $0x0f6122a9 // smlal v9.4s, v21.4h, v1.h[2]
+	WORD $0x4f7122a9 // smlal2 v9.4s, v21.8h, v1.h[3]
+	WORD $0x0f6122cd // smlal v13.4s, v22.4h, v1.h[2]
+	WORD $0x4f7122cd // smlal2 v13.4s, v22.8h, v1.h[3]
+	WORD $0x0f6122f1 // smlal v17.4s, v23.4h, v1.h[2]
+	WORD $0x4f7122f1 // smlal2 v17.4s, v23.8h, v1.h[3]
+	WORD $0x0f622286 // smlal v6.4s, v20.4h, v2.h[2]
+	WORD $0x4f722286 // smlal2 v6.4s, v20.8h, v2.h[3]
+	WORD $0x0f6222aa // smlal v10.4s, v21.4h, v2.h[2]
+	WORD $0x4f7222aa // smlal2 v10.4s, v21.8h, v2.h[3]
+	WORD $0x0f6222ce // smlal v14.4s, v22.4h, v2.h[2]
+	WORD $0x4f7222ce // smlal2 v14.4s, v22.8h, v2.h[3]
+	WORD $0x0f6222f2 // smlal v18.4s, v23.4h, v2.h[2]
+	WORD $0x4f7222f2 // smlal2 v18.4s, v23.8h, v2.h[3]
+	WORD $0x0f632287 // smlal v7.4s, v20.4h, v3.h[2]
+	WORD $0x4f732287 // smlal2 v7.4s, v20.8h, v3.h[3]
+	WORD $0x0f6322ab // smlal v11.4s, v21.4h, v3.h[2]
+	WORD $0x4f7322ab // smlal2 v11.4s, v21.8h, v3.h[3]
+	WORD $0x0f6322cf // smlal v15.4s, v22.4h, v3.h[2]
+	WORD $0x4f7322cf // smlal2 v15.4s, v22.8h, v3.h[3]
+	WORD $0x0f6322f3 // smlal v19.4s, v23.4h, v3.h[2]
+	WORD $0x4f7322f3 // smlal2 v19.4s, v23.8h, v3.h[3]
+	FMOVD 64(R6), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	FMOVD 72(R6), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	FMOVD 80(R6), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	FMOVD 88(R6), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f402a84 // smlal v4.4s, v20.4h, v0.h[4]
+	WORD $0x4f502a84 // smlal2 v4.4s, v20.8h, v0.h[5]
+	WORD $0x0f402aa8 // smlal v8.4s, v21.4h, v0.h[4]
+	WORD $0x4f502aa8 // smlal2 v8.4s, v21.8h, v0.h[5]
+	WORD $0x0f402acc // smlal v12.4s, v22.4h, v0.h[4]
+	WORD $0x4f502acc // smlal2 v12.4s, v22.8h, v0.h[5]
+	WORD $0x0f402af0 // smlal v16.4s, v23.4h, v0.h[4]
+	WORD $0x4f502af0 // smlal2 v16.4s, v23.8h, v0.h[5]
+	WORD $0x0f412a85 // smlal v5.4s, v20.4h, v1.h[4]
+	WORD $0x4f512a85 // smlal2 v5.4s, v20.8h, v1.h[5]
+	WORD $0x0f412aa9 // smlal v9.4s, v21.4h, v1.h[4]
+	WORD $0x4f512aa9 // smlal2 v9.4s, v21.8h, v1.h[5]
+	WORD $0x0f412acd // smlal v13.4s, v22.4h, v1.h[4]
+	WORD $0x4f512acd // smlal2 v13.4s, v22.8h, v1.h[5]
+	WORD $0x0f412af1 // smlal v17.4s, v23.4h, v1.h[4]
+	WORD $0x4f512af1 // smlal2 v17.4s, v23.8h, v1.h[5]
+	WORD $0x0f422a86 // smlal v6.4s, v20.4h, v2.h[4]
+	WORD $0x4f522a86 // smlal2 v6.4s, v20.8h, v2.h[5]
+	WORD $0x0f422aaa // smlal v10.4s, v21.4h, v2.h[4]
+	WORD $0x4f522aaa // smlal2 v10.4s, v21.8h, v2.h[5]
+	WORD $0x0f422ace // smlal v14.4s, v22.4h, v2.h[4]
+	WORD $0x4f522ace // smlal2 v14.4s, v22.8h, v2.h[5]
+	WORD $0x0f422af2 // smlal v18.4s, v23.4h, v2.h[4]
+	WORD $0x4f522af2 // smlal2 v18.4s, v23.8h, v2.h[5]
+	WORD $0x0f432a87 // smlal v7.4s, v20.4h, v3.h[4]
+	WORD $0x4f532a87 // smlal2 v7.4s, v20.8h, v3.h[5]
+	WORD $0x0f432aab // smlal v11.4s, v21.4h, v3.h[4]
+	WORD $0x4f532aab // smlal2 v11.4s, v21.8h, v3.h[5]
+	WORD $0x0f432acf // smlal v15.4s, v22.4h, v3.h[4]
+	WORD $0x4f532acf // smlal2 v15.4s, v22.8h, v3.h[5]
+	WORD $0x0f432af3 // smlal v19.4s, v23.4h, v3.h[4]
+	WORD $0x4f532af3 // smlal2 v19.4s, v23.8h, v3.h[5]
+	FMOVD 96(R6), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	FMOVD 104(R6), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	FMOVD 112(R6), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	FMOVD 120(R6), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f602a84 // smlal v4.4s, v20.4h, v0.h[6]
+	WORD $0x4f702a84 // smlal2 v4.4s, v20.8h, v0.h[7]
+	WORD $0x0f602aa8 // smlal v8.4s, v21.4h, v0.h[6]
+	WORD $0x4f702aa8 // smlal2 v8.4s, v21.8h, v0.h[7]
+	WORD $0x0f602acc // smlal v12.4s, v22.4h, v0.h[6]
+	WORD $0x4f702acc // smlal2 v12.4s, v22.8h, v0.h[7]
+	WORD $0x0f602af0 // smlal v16.4s, v23.4h, v0.h[6]
+	WORD $0x4f702af0 // smlal2 v16.4s, v23.8h, v0.h[7]
+	WORD $0x0f612a85 // smlal v5.4s, v20.4h, v1.h[6]
+	WORD $0x4f712a85 // smlal2 v5.4s, v20.8h, v1.h[7]
+	WORD $0x0f612aa9 // smlal v9.4s, v21.4h, v1.h[6]
+	WORD $0x4f712aa9 // smlal2 v9.4s, v21.8h, v1.h[7]
+	WORD $0x0f612acd // smlal v13.4s, v22.4h, v1.h[6]
+	WORD $0x4f712acd // smlal2 v13.4s, v22.8h, v1.h[7]
+	WORD $0x0f612af1 // smlal v17.4s, v23.4h, v1.h[6]
+	WORD $0x4f712af1 // smlal2 v17.4s, v23.8h, v1.h[7]
+	WORD $0x0f622a86 // smlal v6.4s, v20.4h, v2.h[6]
+	WORD $0x4f722a86 // smlal2 v6.4s, v20.8h, v2.h[7]
+	WORD $0x0f622aaa // smlal v10.4s, v21.4h, v2.h[6]
+	WORD $0x4f722aaa // smlal2 v10.4s, v21.8h, v2.h[7]
+	WORD $0x0f622ace // smlal v14.4s, v22.4h, v2.h[6]
+	WORD $0x4f722ace // smlal2 v14.4s, v22.8h, v2.h[7]
+	WORD $0x0f622af2 // smlal v18.4s, v23.4h, v2.h[6]
+	WORD $0x4f722af2 // smlal2 v18.4s, v23.8h, v2.h[7]
+	WORD $0x0f632a87 // smlal v7.4s, v20.4h, v3.h[6]
+	WORD $0x4f732a87 // smlal2 v7.4s, v20.8h, v3.h[7]
+	WORD $0x0f632aab // smlal v11.4s, v21.4h, v3.h[6]
+	WORD $0x4f732aab // smlal2 v11.4s, v21.8h, v3.h[7]
+	WORD $0x0f632acf // smlal v15.4s, v22.4h, v3.h[6]
+	WORD $0x4f732acf // smlal2 v15.4s, v22.8h, v3.h[7]
+	WORD $0x0f632af3 // smlal v19.4s, v23.4h, v3.h[6]
+	WORD $0x4f732af3 // smlal2 v19.4s, v23.8h, v3.h[7]
+	ADD $128, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F12, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F17, 48(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F18, 48(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F15, 32(R2)
+	FMOVQ F19, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonWordsDot(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F1
+	FMOVD 0(R3), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0e618040 // smlal v0.4s, v2.4h, v1.4h
+	WORD $0x4e618040 // smlal2 v0.4s, v2.8h, v1.8h
+	ADD $8, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	MOVD (intPanel_bias+0)(R1), R2
+	VLD1R (R2), [V1.S4]
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVS F0, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	VMOVI $0, V2.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVS 0(R3), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVS 4(R3), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa01082 // fmla v2.4s, v4.4s, v0.s[1]
+	FMOVS 8(R3), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4f801881 // fmla v1.4s, v4.4s, v0.s[2]
+	FMOVS 12(R3), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4fa01882 // fmla v2.4s, v4.4s, v0.s[3]
+	ADD $16, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVS 0(R6), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f8011a4 // fmla v4.4s, v13.4s, v0.s[0]
+	WORD $0x4f8111a5 // fmla v5.4s, v13.4s, v1.s[0]
+	WORD $0x4f8211a6 // fmla v6.4s, v13.4s, v2.s[0]
+	WORD $0x4f8311a7 // fmla v7.4s, v13.4s, v3.s[0]
+	FMOVS 4(R6), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fa011a8 // fmla v8.4s, v13.4s, v0.s[1]
+	WORD $0x4fa111a9 // fmla v9.4s, v13.4s, v1.s[1]
+	WORD $0x4fa211aa // fmla v10.4s, v13.4s, v2.s[1]
+	WORD $0x4fa311ab // fmla v11.4s, v13.4s, v3.s[1]
+	FMOVS 8(R6), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f8019a4 // fmla v4.4s, v13.4s, v0.s[2]
+	WORD $0x4f8119a5 // fmla v5.4s, v13.4s, v1.s[2]
+	WORD $0x4f8219a6 // fmla v6.4s, v13.4s, v2.s[2]
+	WORD $0x4f8319a7 // fmla v7.4s, v13.4s, v3.s[2]
+	FMOVS 12(R6), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fa019a8 // fmla v8.4s, v13.4s, v0.s[3]
+	WORD $0x4fa119a9 // fmla v9.4s, v13.4s, v1.s[3]
+	WORD $0x4fa219aa // fmla v10.4s, v13.4s, v2.s[3]
+	WORD $0x4fa319ab // fmla v11.4s, v13.4s, v3.s[3]
+	ADD $16, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	FMOVS 4(R2), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVS 0(R3), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVS 4(R3), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	WORD $0x4f801102 // fmla v2.4s, v8.4s, v0.s[0]
+	FMOVS 8(R3), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVS 12(R3), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa010e3 // fmla v3.4s, v7.4s, v0.s[1]
+	WORD $0x4fa01104 // fmla v4.4s, v8.4s, v0.s[1]
+	FMOVS 16(R3), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVS 20(R3), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f8018e1 // fmla v1.4s, v7.4s, v0.s[2]
+	WORD $0x4f801902 // fmla v2.4s, v8.4s, v0.s[2]
+	FMOVS 24(R3), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVS 28(R3), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fa018e3 // fmla v3.4s, v7.4s, v0.s[3]
+	WORD $0x4fa01904 // fmla v4.4s, v8.4s, v0.s[3]
+	ADD $32, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	FMOVS 4(R2), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVS 0(R6), F22
+	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVS 4(R6), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f8012c4 // fmla v4.4s, v22.4s, v0.s[0]
+	WORD $0x4f8012e8 // fmla v8.4s, v23.4s, v0.s[0]
+	WORD $0x4f8112c5 // fmla v5.4s, v22.4s, v1.s[0]
+	WORD $0x4f8112e9 // fmla v9.4s, v23.4s, v1.s[0]
+	WORD $0x4f8212c6 // fmla v6.4s, v22.4s, v2.s[0]
+	WORD $0x4f8212ea // fmla v10.4s, v23.4s, v2.s[0]
+	WORD $0x4f8312c7 // fmla v7.4s, v22.4s, v3.s[0]
+	WORD $0x4f8312eb // fmla v11.4s, v23.4s, v3.s[0]
+	FMOVS 8(R6), F22
+	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVS 12(R6), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fa012cc // fmla v12.4s, v22.4s, v0.s[1]
+	WORD $0x4fa012ed // fmla v13.4s, v23.4s, v0.s[1]
+	WORD $0x4fa112ce // fmla v14.4s, v22.4s, v1.s[1]
+	WORD $0x4fa112ef // fmla v15.4s, v23.4s, v1.s[1]
+	WORD $0x4fa212d0 // fmla v16.4s, v22.4s, v2.s[1]
+	WORD $0x4fa212f1 // fmla v17.4s, v23.4s, v2.s[1]
+	WORD $0x4fa312d2 // fmla v18.4s, v22.4s, v3.s[1]
+	WORD $0x4fa312f3 // fmla v19.4s, v23.4s, v3.s[1]
+	FMOVS 16(R6), F22
+	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVS 20(R6), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f801ac4 // fmla v4.4s, v22.4s, v0.s[2]
+	WORD $0x4f801ae8 // fmla v8.4s, v23.4s, v0.s[2]
+	WORD $0x4f811ac5 // fmla v5.4s, v22.4s, v1.s[2]
+	WORD $0x4f811ae9 // fmla v9.4s, v23.4s, v1.s[2]
+	WORD $0x4f821ac6 // fmla v6.4s, v22.4s, v2.s[2]
+	WORD $0x4f821aea // fmla v10.4s, v23.4s, v2.s[2]
+	WORD $0x4f831ac7 // fmla v7.4s, v22.4s, v3.s[2]
+	WORD $0x4f831aeb // fmla v11.4s, v23.4s, v3.s[2]
+	FMOVS 24(R6), F22
+	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVS 28(R6), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fa01acc // fmla v12.4s, v22.4s, v0.s[3]
+	WORD $0x4fa01aed // fmla v13.4s, v23.4s, v0.s[3]
+	WORD $0x4fa11ace // fmla v14.4s, v22.4s, v1.s[3]
+	WORD $0x4fa11aef // fmla v15.4s, v23.4s, v1.s[3]
+	WORD $0x4fa21ad0 // fmla v16.4s, v22.4s, v2.s[3]
+	WORD $0x4fa21af1 // fmla v17.4s, v23.4s, v2.s[3]
+	WORD $0x4fa31ad2 // fmla v18.4s, v22.4s, v3.s[3]
+	WORD $0x4fa31af3 // fmla v19.4s, v23.4s, v3.s[3]
+	ADD $32, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 32(R2), F3
+	FMOVQ 48(R2), F4
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	FMOVS 4(R2), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	FMOVS 8(R2), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	FMOVS 12(R2), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD (intPanel_weights+0)(R1), R3
+	MOVD (intPanel_start+0)(R1), R4
+loop2:
+	ADD R4, R2, R25
+	FMOVQ 0(R25), F0
+	FMOVS 0(R3), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 4(R3), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 8(R3), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVS 12(R3), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	WORD $0x4f801142 // fmla v2.4s, v10.4s, v0.s[0]
+	WORD $0x4f801163 // fmla v3.4s, v11.4s, v0.s[0]
+	WORD $0x4f801184 // fmla v4.4s, v12.4s, v0.s[0]
+	FMOVS 16(R3), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 20(R3), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 24(R3), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVS 28(R3), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa01121 // fmla v1.4s, v9.4s, v0.s[1]
+	WORD $0x4fa01142 // fmla v2.4s, v10.4s, v0.s[1]
+	WORD $0x4fa01163 // fmla v3.4s, v11.4s, v0.s[1]
+	WORD $0x4fa01184 // fmla v4.4s, v12.4s, v0.s[1]
+	FMOVS 32(R3), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 36(R3), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 40(R3), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVS 44(R3), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f801921 // fmla v1.4s, v9.4s, v0.s[2]
+	WORD $0x4f801942 // fmla v2.4s, v10.4s, v0.s[2]
+	WORD $0x4f801963 // fmla v3.4s, v11.4s, v0.s[2]
+	WORD $0x4f801984 // fmla v4.4s, v12.4s, v0.s[2]
+	FMOVS 48(R3), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 52(R3), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 56(R3), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVS 60(R3), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fa01921 // fmla v1.4s, v9.4s, v0.s[3]
+	WORD $0x4fa01942 // fmla v2.4s, v10.4s, v0.s[3]
+	WORD $0x4fa01963 // fmla v3.4s, v11.4s, v0.s[3]
+	WORD $0x4fa01984 // fmla v4.4s, v12.4s, v0.s[3]
+	ADD $64, R3
+	ADD $16, R4
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R4
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 16(R2)
+	FMOVQ F3, 32(R2)
+	FMOVQ F4, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense2x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F2
+	VMOV V2.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	FMOVQ 32(R2), F6
+	VMOV V6.B16, V7.B16
+	FMOVQ 48(R2), F8
+	VMOV V8.B16, V9.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	FMOVS 4(R2), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	FMOVS 8(R2), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	FMOVS 12(R2), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+loop2:
+	ADD R5, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R5, R3, R25
+	FMOVQ 0(R25), F1
+	FMOVS 0(R4), F14
+	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVS 8(R4), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVS 12(R4), F17
+	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4f8011c2 // fmla v2.4s, v14.4s, v0.s[0]
+	WORD $0x4f8011e4 // fmla v4.4s, v15.4s, v0.s[0]
+	WORD $0x4f801206 // fmla v6.4s, v16.4s, v0.s[0]
+	WORD $0x4f801228 // fmla v8.4s, v17.4s, v0.s[0]
+	WORD $0x4f8111c3 // fmla v3.4s, v14.4s, v1.s[0]
+	WORD $0x4f8111e5 // fmla v5.4s, v15.4s, v1.s[0]
+	WORD $0x4f811207 // fmla v7.4s, v16.4s, v1.s[0]
+	WORD $0x4f811229 // fmla v9.4s, v17.4s, v1.s[0]
+	FMOVS 16(R4), F14
+	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVS 20(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVS 24(R4), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVS 28(R4), F17
+	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4fa011c2 // fmla v2.4s, v14.4s, v0.s[1]
+	WORD $0x4fa011e4 // fmla v4.4s, v15.4s, v0.s[1]
+	WORD $0x4fa01206 // fmla v6.4s, v16.4s, v0.s[1]
+	WORD $0x4fa01228 // fmla v8.4s, v17.4s, v0.s[1]
+	WORD $0x4fa111c3 // fmla v3.4s, v14.4s, v1.s[1]
+	WORD $0x4fa111e5 // fmla v5.4s, v15.4s, v1.s[1]
+	WORD $0x4fa11207 // fmla v7.4s, v16.4s, v1.s[1]
+	WORD $0x4fa11229 // fmla v9.4s, v17.4s, v1.s[1]
+	FMOVS 32(R4), F14
+	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVS 36(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVS 40(R4), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVS 44(R4), F17
+	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4f8019c2 // fmla v2.4s, v14.4s, v0.s[2]
+	WORD $0x4f8019e4 // fmla v4.4s, v15.4s, v0.s[2]
+	WORD $0x4f801a06 // fmla v6.4s, v16.4s, v0.s[2]
+	WORD $0x4f801a28 // fmla v8.4s, v17.4s, v0.s[2]
+	WORD $0x4f8119c3 // fmla v3.4s, v14.4s, v1.s[2]
+	WORD $0x4f8119e5 // fmla v5.4s, v15.4s, v1.s[2]
+	WORD $0x4f811a07 // fmla v7.4s, v16.4s, v1.s[2]
+	WORD $0x4f811a29 // fmla v9.4s, v17.4s, v1.s[2]
+	FMOVS 48(R4), F14
+	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVS 52(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVS 56(R4), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVS 60(R4), F17
+	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4fa019c2 // fmla v2.4s, v14.4s, v0.s[3]
+	WORD $0x4fa019e4 // fmla v4.4s, v15.4s, v0.s[3]
+	WORD $0x4fa01a06 // fmla v6.4s, v16.4s, v0.s[3]
+	WORD $0x4fa01a28 // fmla v8.4s, v17.4s, v0.s[3]
+	WORD $0x4fa119c3 // fmla v3.4s, v14.4s, v1.s[3]
+	WORD $0x4fa119e5 // fmla v5.4s, v15.4s, v1.s[3]
+	WORD $0x4fa11a07 // fmla v7.4s, v16.4s, v1.s[3]
+	WORD $0x4fa11a29 // fmla v9.4s, v17.4s, v1.s[3]
+	ADD $64, R4
+	ADD $16, R5
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R5
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F8, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F7, 32(R2)
+	FMOVQ F9, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $2, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $1, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloatsDense4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 32(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	FMOVQ 48(R2), F16
+	VMOV V16.B16, V17.B16
+	VMOV V16.B16, V18.B16
+	VMOV V16.B16, V19.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	FMOVS 4(R2), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	FMOVS 8(R2), F22
+	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	FMOVS 12(R2), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intPanel_weights+0)(R1), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVS 0(R6), F24
+	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	FMOVS 4(R6), F25
+	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	FMOVS 8(R6), F26
+	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	FMOVS 12(R6), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f801304 // fmla v4.4s, v24.4s, v0.s[0]
+	WORD $0x4f801328 // fmla v8.4s, v25.4s, v0.s[0]
+	WORD $0x4f80134c // fmla v12.4s, v26.4s, v0.s[0]
+	WORD $0x4f801370 // fmla v16.4s, v27.4s, v0.s[0]
+	WORD $0x4f811305 // fmla v5.4s, v24.4s, v1.s[0]
+	WORD $0x4f811329 // fmla v9.4s, v25.4s, v1.s[0]
+	WORD $0x4f81134d // fmla v13.4s, v26.4s, v1.s[0]
+	WORD $0x4f811371 // fmla v17.4s, v27.4s, v1.s[0]
+	WORD $0x4f821306 // fmla v6.4s, v24.4s, v2.s[0]
+	WORD $0x4f82132a // fmla v10.4s, v25.4s, v2.s[0]
+	WORD $0x4f82134e // fmla v14.4s, v26.4s, v2.s[0]
+	WORD $0x4f821372 // fmla v18.4s, v27.4s, v2.s[0]
+	WORD $0x4f831307 // fmla v7.4s, v24.4s, v3.s[0]
+	WORD $0x4f83132b // fmla v11.4s, v25.4s, v3.s[0]
+	WORD $0x4f83134f // fmla v15.4s, v26.4s, v3.s[0]
+	WORD $0x4f831373 // fmla v19.4s, v27.4s, v3.s[0]
+	FMOVS 16(R6), F24
+	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	FMOVS 20(R6), F25
+	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	FMOVS 24(R6), F26
+	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	FMOVS 28(R6), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fa01304 // fmla v4.4s, v24.4s, v0.s[1]
+	WORD $0x4fa01328 // fmla v8.4s, v25.4s, v0.s[1]
+	WORD $0x4fa0134c // fmla v12.4s, v26.4s, v0.s[1]
+	WORD $0x4fa01370 // fmla v16.4s, v27.4s, v0.s[1]
+	WORD $0x4fa11305 // fmla v5.4s, v24.4s, v1.s[1]
+	WORD $0x4fa11329 // fmla v9.4s, v25.4s, v1.s[1]
+	WORD $0x4fa1134d // fmla v13.4s, v26.4s, v1.s[1]
+	WORD $0x4fa11371 // fmla v17.4s, v27.4s, v1.s[1]
+	WORD $0x4fa21306 // fmla v6.4s, v24.4s, v2.s[1]
+	WORD $0x4fa2132a // fmla v10.4s, v25.4s, v2.s[1]
+	WORD $0x4fa2134e // fmla v14.4s, v26.4s, v2.s[1]
+	WORD $0x4fa21372 // fmla v18.4s, v27.4s, v2.s[1]
+	WORD $0x4fa31307 // fmla v7.4s, v24.4s, v3.s[1]
+	WORD $0x4fa3132b // fmla v11.4s, v25.4s, v3.s[1]
+	WORD $0x4fa3134f // fmla v15.4s, v26.4s, v3.s[1]
+	WORD $0x4fa31373 // fmla v19.4s, v27.4s, v3.s[1]
+	FMOVS 32(R6), F24
+	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	FMOVS 36(R6), F25
+	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	FMOVS 40(R6), F26
+	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	FMOVS 44(R6), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4f801b04 // fmla v4.4s, v24.4s, v0.s[2]
+	WORD $0x4f801b28 // fmla v8.4s, v25.4s, v0.s[2]
+	WORD $0x4f801b4c // fmla v12.4s, v26.4s, v0.s[2]
+	WORD $0x4f801b70 // fmla v16.4s, v27.4s, v0.s[2]
+	WORD $0x4f811b05 // fmla v5.4s, v24.4s, v1.s[2]
+	WORD $0x4f811b29 // fmla v9.4s, v25.4s, v1.s[2]
+	WORD $0x4f811b4d // fmla v13.4s, v26.4s, v1.s[2]
+	WORD $0x4f811b71 // fmla v17.4s, v27.4s, v1.s[2]
+	WORD $0x4f821b06 // fmla v6.4s, v24.4s, v2.s[2]
+	WORD $0x4f821b2a // fmla v10.4s, v25.4s, v2.s[2]
+	WORD $0x4f821b4e // fmla v14.4s, v26.4s, v2.s[2]
+	WORD $0x4f821b72 // fmla v18.4s, v27.4s, v2.s[2]
+	WORD $0x4f831b07 // fmla v7.4s, v24.4s, v3.s[2]
+	WORD $0x4f831b2b // fmla v11.4s, v25.4s, v3.s[2]
+	WORD $0x4f831b4f // fmla v15.4s, v26.4s, v3.s[2]
+	WORD $0x4f831b73 // fmla v19.4s, v27.4s, v3.s[2]
+	FMOVS 48(R6), F24
+	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	FMOVS 52(R6), F25
+	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
+	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
+	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	FMOVS 56(R6), F26
+	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	FMOVS 60(R6), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4fa01b04 // fmla v4.4s, v24.4s, v0.s[3]
+	WORD $0x4fa01b28 // fmla v8.4s, v25.4s, v0.s[3]
+	WORD $0x4fa01b4c // fmla v12.4s, v26.4s, v0.s[3]
+	WORD $0x4fa01b70 // fmla v16.4s, v27.4s, v0.s[3]
+	WORD $0x4fa11b05 // fmla v5.4s, v24.4s, v1.s[3]
+	WORD $0x4fa11b29 // fmla v9.4s, v25.4s, v1.s[3]
+	WORD $0x4fa11b4d // fmla v13.4s, v26.4s, v1.s[3]
+	WORD $0x4fa11b71 // fmla v17.4s, v27.4s, v1.s[3]
+	WORD $0x4fa21b06 // fmla v6.4s, v24.4s, v2.s[3]
+	WORD $0x4fa21b2a // fmla v10.4s, v25.4s, v2.s[3]
+	WORD $0x4fa21b4e // fmla v14.4s, v26.4s, v2.s[3]
+	WORD $0x4fa21b72 // fmla v18.4s, v27.4s, v2.s[3]
+	WORD $0x4fa31b07 // fmla v7.4s, v24.4s, v3.s[3]
+	WORD $0x4fa31b2b // fmla v11.4s, v25.4s, v3.s[3]
+	WORD $0x4fa31b4f // fmla v15.4s, v26.4s, v3.s[3]
+	WORD $0x4fa31b73 // fmla v19.4s, v27.4s, v3.s[3]
+	ADD $64, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F12, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F17, 48(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F18, 48(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F15, 32(R2)
+	FMOVQ F19, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt8Depthwise1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F1
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVS 0(R4), F2
+	WORD $0x2e212042 // usubl v2.8h, v2.8b, v1.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVS 0(R7), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0e638040 // smlal v0.4s, v2.4h, v3.4h
+	ADD $4, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt8Depthwise4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F4
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVS 0(R7), F5
+	WORD $0x2e2420a5 // usubl v5.8h, v5.8b, v4.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0e6680a0 // smlal v0.4s, v5.4h, v6.4h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0e6680a1 // smlal v1.4s, v5.4h, v6.4h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0e6680a2 // smlal v2.4s, v5.4h, v6.4h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0e6680a3 // smlal v3.4s, v5.4h, v6.4h
+	ADD $4, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt8Depthwise1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVD 0(R4), F3
+	WORD $0x2e222063 // usubl v3.8h, v3.8b, v2.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVD 0(R7), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0e648060 // smlal v0.4s, v3.4h, v4.4h
+	WORD $0x4e648061 // smlal2 v1.4s, v3.8h, v4.8h
+	ADD $8, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt8Depthwise4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F8
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVD 0(R7), F9
+	WORD $0x2e282129 // usubl v9.8h, v9.8b, v8.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0e6a8120 // smlal v0.4s, v9.4h, v10.4h
+	WORD $0x4e6a8124 // smlal2 v4.4s, v9.8h, v10.8h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0e6a8121 // smlal v1.4s, v9.4h, v10.4h
+	WORD $0x4e6a8125 // smlal2 v5.4s, v9.8h, v10.8h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0e6a8122 // smlal v2.4s, v9.4h, v10.4h
+	WORD $0x4e6a8126 // smlal2 v6.4s, v9.8h, v10.8h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0e6a8123 // smlal v3.4s, v9.4h, v10.4h
+	WORD $0x4e6a8127 // smlal2 v7.4s, v9.8h, v10.8h
+	ADD $8, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt8Depthwise1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F4
+	FMOVD 8(R2), F5
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVD 0(R4), F6
+	FMOVD 8(R4), F7
+	WORD $0x2e2420c6 // usubl v6.8h, v6.8b, v4.8b
+	WORD $0x2e2520e7 // usubl v7.8h, v7.8b, v5.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVD 0(R7), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0e6880c0 // smlal v0.4s, v6.4h, v8.4h
+	WORD $0x4e6880c1 // smlal2 v1.4s, v6.8h, v8.8h
+	FMOVD 8(R7), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0e6680e2 // smlal v2.4s, v7.4h, v6.4h
+	WORD $0x4e6680e3 // smlal2 v3.4s, v7.8h, v6.8h
+	ADD $16, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt8Depthwise4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 48(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F16
+	FMOVD 8(R2), F17
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVD 0(R7), F18
+	FMOVD 8(R7), F19
+	WORD $0x2e302252 // usubl v18.8h, v18.8b, v16.8b
+	WORD $0x2e312273 // usubl v19.8h, v19.8b, v17.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e748240 // smlal v0.4s, v18.4h, v20.4h
+	WORD $0x4e748244 // smlal2 v4.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e748268 // smlal v8.4s, v19.4h, v20.4h
+	WORD $0x4e74826c // smlal2 v12.4s, v19.8h, v20.8h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e748241 // smlal v1.4s, v18.4h, v20.4h
+	WORD $0x4e748245 // smlal2 v5.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e748269 // smlal v9.4s, v19.4h, v20.4h
+	WORD $0x4e74826d // smlal2 v13.4s, v19.8h, v20.8h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e748242 // smlal v2.4s, v18.4h, v20.4h
+	WORD $0x4e748246 // smlal2 v6.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e74826a // smlal v10.4s, v19.4h, v20.4h
+	WORD $0x4e74826e // smlal2 v14.4s, v19.8h, v20.8h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0e748243 // smlal v3.4s, v18.4h, v20.4h
+	WORD $0x4e748247 // smlal2 v7.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F18
+	WORD $0x0f08a652 // sxtl v18.8h, v18.8b
+	WORD $0x0e72826b // smlal v11.4s, v19.4h, v18.4h
+	WORD $0x4e72826f // smlal2 v15.4s, v19.8h, v18.8h
+	ADD $16, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F12, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	FMOVQ F13, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F14, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F15, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonUint8Depthwise1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F1
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVS 0(R4), F2
+	WORD $0x2e212042 // usubl v2.8h, v2.8b, v1.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVS 0(R7), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x0e638040 // smlal v0.4s, v2.4h, v3.4h
+	ADD $4, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonUint8Depthwise4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F4
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVS 0(R7), F5
+	WORD $0x2e2420a5 // usubl v5.8h, v5.8b, v4.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6680a0 // smlal v0.4s, v5.4h, v6.4h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6680a1 // smlal v1.4s, v5.4h, v6.4h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6680a2 // smlal v2.4s, v5.4h, v6.4h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVS 0(R10), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6680a3 // smlal v3.4s, v5.4h, v6.4h
+	ADD $4, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonUint8Depthwise1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVD 0(R4), F3
+	WORD $0x2e222063 // usubl v3.8h, v3.8b, v2.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVD 0(R7), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x0e648060 // smlal v0.4s, v3.4h, v4.4h
+	WORD $0x4e648061 // smlal2 v1.4s, v3.8h, v4.8h
+	ADD $8, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonUint8Depthwise4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F8
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVD 0(R7), F9
+	WORD $0x2e282129 // usubl v9.8h, v9.8b, v8.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x0e6a8120 // smlal v0.4s, v9.4h, v10.4h
+	WORD $0x4e6a8124 // smlal2 v4.4s, v9.8h, v10.8h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x0e6a8121 // smlal v1.4s, v9.4h, v10.4h
+	WORD $0x4e6a8125 // smlal2 v5.4s, v9.8h, v10.8h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x0e6a8122 // smlal v2.4s, v9.4h, v10.4h
+	WORD $0x4e6a8126 // smlal2 v6.4s, v9.8h, v10.8h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x0e6a8123 // smlal v3.4s, v9.4h, v10.4h
+	WORD $0x4e6a8127 // smlal2 v7.4s, v9.8h, v10.8h
+	ADD $8, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonUint8Depthwise1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F4
+	FMOVD 8(R2), F5
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVD 0(R4), F6
+	FMOVD 8(R4), F7
+	WORD $0x2e2420c6 // usubl v6.8h, v6.8b, v4.8b
+	WORD $0x2e2520e7 // usubl v7.8h, v7.8b, v5.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVD 0(R7), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x0e6880c0 // smlal v0.4s, v6.4h, v8.4h
+	WORD $0x4e6880c1 // smlal2 v1.4s, v6.8h, v8.8h
+	FMOVD 8(R7), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6680e2 // smlal v2.4s, v7.4h, v6.4h
+	WORD $0x4e6680e3 // smlal2 v3.4s, v7.8h, v6.8h
+	ADD $16, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonUint8Depthwise4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 48(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F16
+	FMOVD 8(R2), F17
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVD 0(R7), F18
+	FMOVD 8(R7), F19
+	WORD $0x2e302252 // usubl v18.8h, v18.8b, v16.8b
+	WORD $0x2e312273 // usubl v19.8h, v19.8b, v17.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e748240 // smlal v0.4s, v18.4h, v20.4h
+	WORD $0x4e748244 // smlal2 v4.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e748268 // smlal v8.4s, v19.4h, v20.4h
+	WORD $0x4e74826c // smlal2 v12.4s, v19.8h, v20.8h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e748241 // smlal v1.4s, v18.4h, v20.4h
+	WORD $0x4e748245 // smlal2 v5.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e748269 // smlal v9.4s, v19.4h, v20.4h
+	WORD $0x4e74826d // smlal2 v13.4s, v19.8h, v20.8h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e748242 // smlal v2.4s, v18.4h, v20.4h
+	WORD $0x4e748246 // smlal2 v6.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e74826a // smlal v10.4s, v19.4h, v20.4h
+	WORD $0x4e74826e // smlal2 v14.4s, v19.8h, v20.8h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x0e748243 // smlal v3.4s, v18.4h, v20.4h
+	WORD $0x4e748247 // smlal2 v7.4s, v18.8h, v20.8h
+	FMOVD 8(R10), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x0e72826b // smlal v11.4s, v19.4h, v18.4h
+	WORD $0x4e72826f // smlal2 v15.4s, v19.8h, v18.8h
+	ADD $16, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F12, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	FMOVQ F13, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F14, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F15, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt16Depthwise1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F1
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVS 0(R4), F2
+	WORD $0x2e212042 // usubl v2.8h, v2.8b, v1.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVD 0(R7), F3
+	WORD $0x0e638040 // smlal v0.4s, v2.4h, v3.4h
+	ADD $4, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt16Depthwise4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F4
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVS 0(R7), F5
+	WORD $0x2e2420a5 // usubl v5.8h, v5.8b, v4.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F6
+	WORD $0x0e6680a0 // smlal v0.4s, v5.4h, v6.4h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F6
+	WORD $0x0e6680a1 // smlal v1.4s, v5.4h, v6.4h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F6
+	WORD $0x0e6680a2 // smlal v2.4s, v5.4h, v6.4h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVD 0(R10), F6
+	WORD $0x0e6680a3 // smlal v3.4s, v5.4h, v6.4h
+	ADD $4, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt16Depthwise1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVD 0(R4), F3
+	WORD $0x2e222063 // usubl v3.8h, v3.8b, v2.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVQ 0(R7), F4
+	WORD $0x0e648060 // smlal v0.4s, v3.4h, v4.4h
+	WORD $0x4e648061 // smlal2 v1.4s, v3.8h, v4.8h
+	ADD $8, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt16Depthwise4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F8
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVD 0(R7), F9
+	WORD $0x2e282129 // usubl v9.8h, v9.8b, v8.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F10
+	WORD $0x0e6a8120 // smlal v0.4s, v9.4h, v10.4h
+	WORD $0x4e6a8124 // smlal2 v4.4s, v9.8h, v10.8h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F10
+	WORD $0x0e6a8121 // smlal v1.4s, v9.4h, v10.4h
+	WORD $0x4e6a8125 // smlal2 v5.4s, v9.8h, v10.8h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F10
+	WORD $0x0e6a8122 // smlal v2.4s, v9.4h, v10.4h
+	WORD $0x4e6a8126 // smlal2 v6.4s, v9.8h, v10.8h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F10
+	WORD $0x0e6a8123 // smlal v3.4s, v9.4h, v10.4h
+	WORD $0x4e6a8127 // smlal2 v7.4s, v9.8h, v10.8h
+	ADD $8, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt16Depthwise1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F4
+	FMOVD 8(R2), F5
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVD 0(R4), F6
+	FMOVD 8(R4), F7
+	WORD $0x2e2420c6 // usubl v6.8h, v6.8b, v4.8b
+	WORD $0x2e2520e7 // usubl v7.8h, v7.8b, v5.8b
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVQ 0(R7), F8
+	WORD $0x0e6880c0 // smlal v0.4s, v6.4h, v8.4h
+	WORD $0x4e6880c1 // smlal2 v1.4s, v6.8h, v8.8h
+	FMOVQ 16(R7), F6
+	WORD $0x0e6680e2 // smlal v2.4s, v7.4h, v6.4h
+	WORD $0x4e6680e3 // smlal2 v3.4s, v7.8h, v6.8h
+	ADD $16, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonInt16Depthwise4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 48(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVD 0(R2), F16
+	FMOVD 8(R2), F17
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVD 0(R7), F18
+	FMOVD 8(R7), F19
+	WORD $0x2e302252 // usubl v18.8h, v18.8b, v16.8b
+	WORD $0x2e312273 // usubl v19.8h, v19.8b, v17.8b
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F20
+	WORD $0x0e748240 // smlal v0.4s, v18.4h, v20.4h
+	WORD $0x4e748244 // smlal2 v4.4s, v18.8h, v20.8h
+	FMOVQ 16(R10), F20
+	WORD $0x0e748268 // smlal v8.4s, v19.4h, v20.4h
+	WORD $0x4e74826c // smlal2 v12.4s, v19.8h, v20.8h
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F20
+	WORD $0x0e748241 // smlal v1.4s, v18.4h, v20.4h
+	WORD $0x4e748245 // smlal2 v5.4s, v18.8h, v20.8h
+	FMOVQ 16(R10), F20
+	WORD $0x0e748269 // smlal v9.4s, v19.4h, v20.4h
+	WORD $0x4e74826d // smlal2 v13.4s, v19.8h, v20.8h
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F20
+	WORD $0x0e748242 // smlal v2.4s, v18.4h, v20.4h
+	WORD $0x4e748246 // smlal2 v6.4s, v18.8h, v20.8h
+	FMOVQ 16(R10), F20
+	WORD $0x0e74826a // smlal v10.4s, v19.4h, v20.4h
+	WORD $0x4e74826e // smlal2 v14.4s, v19.8h, v20.8h
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F20
+	WORD $0x0e748243 // smlal v3.4s, v18.4h, v20.4h
+	WORD $0x4e748247 // smlal2 v7.4s, v18.8h, v20.8h
+	FMOVQ 16(R10), F18
+	WORD $0x0e72826b // smlal v11.4s, v19.4h, v18.4h
+	WORD $0x4e72826f // smlal2 v15.4s, v19.8h, v18.8h
+	ADD $16, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F12, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	FMOVQ F13, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F14, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F15, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloat32Depthwise1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F1
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVS 0(R4), F2
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6ea18442 // sub v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVQ 0(R7), F3
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD $4, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloat32Depthwise4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVS 0(R7), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F6
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	ADD $4, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloat32Depthwise1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F2
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	FMOVS 4(R2), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVS 0(R4), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea28484 // sub v4.4s, v4.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVS 4(R4), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6ea384a5 // sub v5.4s, v5.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVQ 0(R7), F6
+	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+	FMOVQ 16(R7), F4
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD $8, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloat32Depthwise4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	FMOVS 4(R2), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVS 0(R7), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea8854a // sub v10.4s, v10.4s, v8.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 4(R7), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea9856b // sub v11.4s, v11.4s, v9.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F12
+	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
+	FMOVQ 16(R10), F12
+	WORD $0x4e2ccd64 // fmla v4.4s, v11.4s, v12.4s
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F12
+	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
+	FMOVQ 16(R10), F12
+	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F12
+	WORD $0x4e2ccd42 // fmla v2.4s, v10.4s, v12.4s
+	FMOVQ 16(R10), F12
+	WORD $0x4e2ccd66 // fmla v6.4s, v11.4s, v12.4s
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F12
+	WORD $0x4e2ccd43 // fmla v3.4s, v10.4s, v12.4s
+	FMOVQ 16(R10), F10
+	WORD $0x4e2acd67 // fmla v7.4s, v11.4s, v10.4s
+	ADD $8, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloat32Depthwise1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	FMOVS 4(R2), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	FMOVS 8(R2), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	FMOVS 12(R2), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD (intPanel_weights+0)(R1), R4
+	MOVD (intPanel_start+0)(R1), R5
+	MOVD $0, R6
+loop2:
+	FMOVS 0(R4), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6ea48508 // sub v8.4s, v8.4s, v4.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FMOVS 4(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 8(R4), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 12(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	ADD R6, R2, R25
+	MOVD 0(R25), R7
+	ADD R5, R7
+	FMOVQ 0(R7), F12
+	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	ADD $16, R4
+	ADD $8, R6
+	CMP R3, R6
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $1, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $0, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonFloat32Depthwise4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F0
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	FMOVQ 16(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 32(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 48(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	MOVD (intPanel_zeros+0)(R1), R2
+	FMOVS 0(R2), F16
+	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	FMOVS 4(R2), F17
+	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	FMOVS 8(R2), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	FMOVS 12(R2), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_table+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_table+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_table+operand_stride+0)(R0), R3
+	MOVD R2, R4
+	ADD R3, R4
+	MOVD R4, R5
+	ADD R3, R5
+	MOVD R5, R6
+	ADD R3, R6
+	MOVD (intPanel_weights+0)(R1), R7
+	MOVD (intPanel_start+0)(R1), R8
+	MOVD $0, R9
+loop2:
+	FMOVS 0(R7), F20
+	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x6eb08694 // sub v20.4s, v20.4s, v16.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	FMOVS 4(R7), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6eb186b5 // sub v21.4s, v21.4s, v17.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	FMOVS 8(R7), F22
+	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x6eb286d6 // sub v22.4s, v22.4s, v18.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	FMOVS 12(R7), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6eb386f7 // sub v23.4s, v23.4s, v19.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	ADD R9, R2, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F24
+	WORD $0x4e38ce80 // fmla v0.4s, v20.4s, v24.4s
+	FMOVQ 16(R10), F24
+	WORD $0x4e38cea4 // fmla v4.4s, v21.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4e38cec8 // fmla v8.4s, v22.4s, v24.4s
+	FMOVQ 48(R10), F24
+	WORD $0x4e38ceec // fmla v12.4s, v23.4s, v24.4s
+	ADD R9, R4, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F24
+	WORD $0x4e38ce81 // fmla v1.4s, v20.4s, v24.4s
+	FMOVQ 16(R10), F24
+	WORD $0x4e38cea5 // fmla v5.4s, v21.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4e38cec9 // fmla v9.4s, v22.4s, v24.4s
+	FMOVQ 48(R10), F24
+	WORD $0x4e38ceed // fmla v13.4s, v23.4s, v24.4s
+	ADD R9, R5, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F24
+	WORD $0x4e38ce82 // fmla v2.4s, v20.4s, v24.4s
+	FMOVQ 16(R10), F24
+	WORD $0x4e38cea6 // fmla v6.4s, v21.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
+	FMOVQ 48(R10), F24
+	WORD $0x4e38ceee // fmla v14.4s, v23.4s, v24.4s
+	ADD R9, R6, R25
+	MOVD 0(R25), R10
+	ADD R8, R10
+	FMOVQ 0(R10), F24
+	WORD $0x4e38ce83 // fmla v3.4s, v20.4s, v24.4s
+	FMOVQ 16(R10), F20
+	WORD $0x4e34cea7 // fmla v7.4s, v21.4s, v20.4s
+	FMOVQ 32(R10), F20
+	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
+	FMOVQ 48(R10), F20
+	WORD $0x4e34ceef // fmla v15.4s, v23.4s, v20.4s
+	ADD $16, R7
+	ADD $8, R9
+	CMP R3, R9
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F8, 32(R2)
+	FMOVQ F12, 48(R2)
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F9, 32(R2)
+	FMOVQ F13, 48(R2)
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F6, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F14, 48(R2)
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F11, 32(R2)
+	FMOVQ F15, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
+TEXT ·neonScaleNoneTo32(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F3
+	WORD $0x4ea06463 // smax v3.4s, v3.4s, v0.4s
+	WORD $0x4ea16c63 // smin v3.4s, v3.4s, v1.4s
+	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
+	FMOVQ F3, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleTwiceTo8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_multipliers+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_halves+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R5
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R1<<2, R5, R25
+	FMOVQ 0(R25), F6
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F7
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F8
+	ADD R1<<2, R5, R25
+	FMOVQ 16(R25), F9
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F10
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F11
+	ADD R1<<2, R5, R25
+	FMOVQ 32(R25), F12
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F13
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F14
+	ADD R1<<2, R5, R25
+	FMOVQ 48(R25), F15
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F16
+	WORD $0x6ea4b611 // sqrdmulh v17.4s, v16.4s, v4.4s
+	WORD $0x4f211611 // ssra v17.4s, v16.4s, #31
+	WORD $0x4f3f0630 // sshr v16.4s, v17.4s, #1
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x6ea0b8d1 // neg v17.4s, v6.4s
+	WORD $0x4eb14610 // sshl v16.4s, v16.4s, v17.4s
+	FMOVQ 16(R4), F17
+	WORD $0x6ea7b632 // sqrdmulh v18.4s, v17.4s, v7.4s
+	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
+	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
+	WORD $0x4ea88631 // add v17.4s, v17.4s, v8.4s
+	WORD $0x6ea0b932 // neg v18.4s, v9.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	FMOVQ 32(R4), F18
+	WORD $0x6eaab653 // sqrdmulh v19.4s, v18.4s, v10.4s
+	WORD $0x4f211653 // ssra v19.4s, v18.4s, #31
+	WORD $0x4f3f0672 // sshr v18.4s, v19.4s, #1
+	WORD $0x4eab8652 // add v18.4s, v18.4s, v11.4s
+	WORD $0x6ea0b993 // neg v19.4s, v12.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	FMOVQ 48(R4), F19
+	WORD $0x6eadb674 // sqrdmulh v20.4s, v19.4s, v13.4s
+	WORD $0x4f211674 // ssra v20.4s, v19.4s, #31
+	WORD $0x4f3f0693 // sshr v19.4s, v20.4s, #1
+	WORD $0x4eae8673 // add v19.4s, v19.4s, v14.4s
+	WORD $0x6ea0b9f4 // neg v20.4s, v15.4s
+	WORD $0x4eb44673 // sshl v19.4s, v19.4s, v20.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e620e10 // sqadd v16.8h, v16.8h, v2.8h
+	WORD $0x0e614a51 // sqxtn v17.4h, v18.4s
+	WORD $0x4e614a71 // sqxtn2 v17.8h, v19.4s
+	WORD $0x4e620e31 // sqadd v17.8h, v17.8h, v2.8h
+	WORD $0x0e214a10 // sqxtn v16.8b, v16.8h
+	WORD $0x4e214a30 // sqxtn2 v16.16b, v17.8h
+	WORD $0x4e206610 // smax v16.16b, v16.16b, v0.16b
+	WORD $0x4e216e10 // smin v16.16b, v16.16b, v1.16b
+	WORD $0x6e231e10 // eor v16.16b, v16.16b, v3.16b
+	FMOVQ F16, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F7
+	WORD $0x6ea4b4e8 // sqrdmulh v8.4s, v7.4s, v4.4s
+	WORD $0x4f2114e8 // ssra v8.4s, v7.4s, #31
+	WORD $0x4f3f0507 // sshr v7.4s, v8.4s, #1
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
+	WORD $0x4ea844e7 // sshl v7.4s, v7.4s, v8.4s
+	WORD $0x0e6148e8 // sqxtn v8.4h, v7.4s
+	WORD $0x4e6148e8 // sqxtn2 v8.8h, v7.4s
+	WORD $0x4e620d07 // sqadd v7.8h, v8.8h, v2.8h
+	WORD $0x0e2148e8 // sqxtn v8.8b, v7.8h
+	WORD $0x4e2148e8 // sqxtn2 v8.16b, v7.8h
+	WORD $0x4e206507 // smax v7.16b, v8.16b, v0.16b
+	WORD $0x4e216ce7 // smin v7.16b, v7.16b, v1.16b
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	FMOVS F7, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleTwiceTo16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F7
+	WORD $0x6ea4b4e8 // sqrdmulh v8.4s, v7.4s, v4.4s
+	WORD $0x4f2114e8 // ssra v8.4s, v7.4s, #31
+	WORD $0x4f3f0507 // sshr v7.4s, v8.4s, #1
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
+	WORD $0x4ea844e7 // sshl v7.4s, v7.4s, v8.4s
+	WORD $0x4ea064e7 // smax v7.4s, v7.4s, v0.4s
+	WORD $0x4ea16ce7 // smin v7.4s, v7.4s, v1.4s
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x0e6148e8 // sqxtn v8.4h, v7.4s
+	WORD $0x4e6148e8 // sqxtn2 v8.8h, v7.4s
+	WORD $0x6e231d07 // eor v7.16b, v8.16b, v3.16b
+	FMOVD F7, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleTwiceTo32(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F6
+	WORD $0x6ea3b4c7 // sqrdmulh v7.4s, v6.4s, v3.4s
+	WORD $0x4f2114c7 // ssra v7.4s, v6.4s, #31
+	WORD $0x4f3f04e6 // sshr v6.4s, v7.4s, #1
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x6ea0b8a7 // neg v7.4s, v5.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	WORD $0x4ea064c6 // smax v6.4s, v6.4s, v0.4s
+	WORD $0x4ea16cc6 // smin v6.4s, v6.4s, v1.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	FMOVQ F6, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleLargeTo8(SB), NOSPLIT|NOFRAME, $0
+	VMOVI $0, V0.B16
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_powers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F7
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F8
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F9
+	WORD $0x4ea69d29 // mul v9.4s, v9.4s, v6.4s
+	WORD $0x6ea5b529 // sqrdmulh v9.4s, v9.4s, v5.4s
+	WORD $0x4f21052a // sshr v10.4s, v9.4s, #31
+	WORD $0x4eaa84ea // add v10.4s, v7.4s, v10.4s
+	WORD $0x4ea0654a // smax v10.4s, v10.4s, v0.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x6ea0b90a // neg v10.4s, v8.4s
+	WORD $0x4eaa4529 // sshl v9.4s, v9.4s, v10.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x4e630d49 // sqadd v9.8h, v10.8h, v3.8h
+	WORD $0x0e21492a // sqxtn v10.8b, v9.8h
+	WORD $0x4e21492a // sqxtn2 v10.16b, v9.8h
+	WORD $0x4e216549 // smax v9.16b, v10.16b, v1.16b
+	WORD $0x4e226d29 // smin v9.16b, v9.16b, v2.16b
+	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
+	FMOVS F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleLargeTo16(SB), NOSPLIT|NOFRAME, $0
+	VMOVI $0, V0.B16
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_powers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F7
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F8
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F9
+	WORD $0x4ea69d29 // mul v9.4s, v9.4s, v6.4s
+	WORD $0x6ea5b529 // sqrdmulh v9.4s, v9.4s, v5.4s
+	WORD $0x4f21052a // sshr v10.4s, v9.4s, #31
+	WORD $0x4eaa84ea // add v10.4s, v7.4s, v10.4s
+	WORD $0x4ea0654a // smax v10.4s, v10.4s, v0.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x6ea0b90a // neg v10.4s, v8.4s
+	WORD $0x4eaa4529 // sshl v9.4s, v9.4s, v10.4s
+	WORD $0x4ea16529 // smax v9.4s, v9.4s, v1.4s
+	WORD $0x4ea26d29 // smin v9.4s, v9.4s, v2.4s
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x6e241d49 // eor v9.16b, v10.16b, v4.16b
+	FMOVD F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleLargeTo32(SB), NOSPLIT|NOFRAME, $0
+	VMOVI $0, V0.B16
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_powers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F7
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F8
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
+	WORD $0x6ea4b508 // sqrdmulh v8.4s, v8.4s, v4.4s
+	WORD $0x4f210509 // sshr v9.4s, v8.4s, #31
+	WORD $0x4ea984c9 // add v9.4s, v6.4s, v9.4s
+	WORD $0x4ea06529 // smax v9.4s, v9.4s, v0.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
+	WORD $0x4ea94508 // sshl v8.4s, v8.4s, v9.4s
+	WORD $0x4ea16508 // smax v8.4s, v8.4s, v1.4s
+	WORD $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD $0x4ea38508 // add v8.4s, v8.4s, v3.4s
+	FMOVQ F8, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleRectifiedTo8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_multipliers+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_halves+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R5
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R1<<2, R5, R25
+	FMOVQ 0(R25), F6
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F7
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F8
+	ADD R1<<2, R5, R25
+	FMOVQ 16(R25), F9
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F10
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F11
+	ADD R1<<2, R5, R25
+	FMOVQ 32(R25), F12
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F13
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F14
+	ADD R1<<2, R5, R25
+	FMOVQ 48(R25), F15
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F16
+	WORD $0x6ea4b610 // sqrdmulh v16.4s, v16.4s, v4.4s
+	WORD $0x4f3f0610 // sshr v16.4s, v16.4s, #1
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x6ea0b8d1 // neg v17.4s, v6.4s
+	WORD $0x4eb14610 // sshl v16.4s, v16.4s, v17.4s
+	FMOVQ 16(R4), F17
+	WORD $0x6ea7b631 // sqrdmulh v17.4s, v17.4s, v7.4s
+	WORD $0x4f3f0631 // sshr v17.4s, v17.4s, #1
+	WORD $0x4ea88631 // add v17.4s, v17.4s, v8.4s
+	WORD $0x6ea0b932 // neg v18.4s, v9.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	FMOVQ 32(R4), F18
+	WORD $0x6eaab652 // sqrdmulh v18.4s, v18.4s, v10.4s
+	WORD $0x4f3f0652 // sshr v18.4s, v18.4s, #1
+	WORD $0x4eab8652 // add v18.4s, v18.4s, v11.4s
+	WORD $0x6ea0b993 // neg v19.4s, v12.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	FMOVQ 48(R4), F19
+	WORD $0x6eadb673 // sqrdmulh v19.4s, v19.4s, v13.4s
+	WORD $0x4f3f0673 // sshr v19.4s, v19.4s, #1
+	WORD $0x4eae8673 // add v19.4s, v19.4s, v14.4s
+	WORD $0x6ea0b9f4 // neg v20.4s, v15.4s
+	WORD $0x4eb44673 // sshl v19.4s, v19.4s, v20.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e620e10 // sqadd v16.8h, v16.8h, v2.8h
+	WORD $0x0e614a51 // sqxtn v17.4h, v18.4s
+	WORD $0x4e614a71 // sqxtn2 v17.8h, v19.4s
+	WORD $0x4e620e31 // sqadd v17.8h, v17.8h, v2.8h
+	WORD $0x0e214a10 // sqxtn v16.8b, v16.8h
+	WORD $0x4e214a30 // sqxtn2 v16.16b, v17.8h
+	WORD $0x4e206610 // smax v16.16b, v16.16b, v0.16b
+	WORD $0x4e216e10 // smin v16.16b, v16.16b, v1.16b
+	WORD $0x6e231e10 // eor v16.16b, v16.16b, v3.16b
+	FMOVQ F16, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F7
+	WORD $0x6ea4b4e7 // sqrdmulh v7.4s, v7.4s, v4.4s
+	WORD $0x4f3f04e7 // sshr v7.4s, v7.4s, #1
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
+	WORD $0x4ea844e7 // sshl v7.4s, v7.4s, v8.4s
+	WORD $0x0e6148e8 // sqxtn v8.4h, v7.4s
+	WORD $0x4e6148e8 // sqxtn2 v8.8h, v7.4s
+	WORD $0x4e620d07 // sqadd v7.8h, v8.8h, v2.8h
+	WORD $0x0e2148e8 // sqxtn v8.8b, v7.8h
+	WORD $0x4e2148e8 // sqxtn2 v8.16b, v7.8h
+	WORD $0x4e206507 // smax v7.16b, v8.16b, v0.16b
+	WORD $0x4e216ce7 // smin v7.16b, v7.16b, v1.16b
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	FMOVS F7, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleOnceTo16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F7
+	WORD $0x4ea4b4e7 // sqdmulh v7.4s, v7.4s, v4.4s
+	WORD $0x4f3f04e7 // sshr v7.4s, v7.4s, #1
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
+	WORD $0x4ea844e7 // sshl v7.4s, v7.4s, v8.4s
+	WORD $0x4ea064e7 // smax v7.4s, v7.4s, v0.4s
+	WORD $0x4ea16ce7 // smin v7.4s, v7.4s, v1.4s
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	WORD $0x0e6148e8 // sqxtn v8.4h, v7.4s
+	WORD $0x4e6148e8 // sqxtn2 v8.8h, v7.4s
+	WORD $0x6e231d07 // eor v7.16b, v8.16b, v3.16b
+	FMOVD F7, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleFloat64To8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_scales64+0)(R3), R3
+	MOVD (convertJob_dst+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_a+0)(R0), R5
+	ADD R1<<2, R5, R25
+	MOVD R25, R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop3:
+	FMOVQ 0(R5), F4
+	WORD $0x0f20a485 // sxtl v5.2d, v4.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
+	WORD $0x4f20a484 // sxtl2 v4.2d, v4.4s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 16(R25), F6
+	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
+	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
+	WORD $0x4e8418a4 // uzp1 v4.4s, v5.4s, v4.4s
+	FMOVQ 16(R5), F5
+	WORD $0x0f20a4a6 // sxtl v6.2d, v5.2s
+	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 32(R25), F7
+	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
+	WORD $0x4e61c8c6 // fcvtas v6.2d, v6.2d
+	WORD $0x4f20a4a5 // sxtl2 v5.2d, v5.4s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 48(R25), F7
+	WORD $0x6e67dca5 // fmul v5.2d, v5.2d, v7.2d
+	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
+	WORD $0x4e8518c5 // uzp1 v5.4s, v6.4s, v5.4s
+	FMOVQ 32(R5), F6
+	WORD $0x0f20a4c7 // sxtl v7.2d, v6.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 64(R25), F8
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	WORD $0x4e61c8e7 // fcvtas v7.2d, v7.2d
+	WORD $0x4f20a4c6 // sxtl2 v6.2d, v6.4s
+	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 80(R25), F8
+	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
+	WORD $0x4e61c8c6 // fcvtas v6.2d, v6.2d
+	WORD $0x4e8618e6 // uzp1 v6.4s, v7.4s, v6.4s
+	FMOVQ 48(R5), F7
+	WORD $0x0f20a4e8 // sxtl v8.2d, v7.2s
+	WORD $0x4e61d908 // scvtf v8.2d, v8.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 96(R25), F9
+	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
+	WORD $0x4e61c908 // fcvtas v8.2d, v8.2d
+	WORD $0x4f20a4e7 // sxtl2 v7.2d, v7.4s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	ADD R1<<3, R3, R25
+	FMOVQ 112(R25), F9
+	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
+	WORD $0x4e61c8e7 // fcvtas v7.2d, v7.2d
+	WORD $0x4e871907 // uzp1 v7.4s, v8.4s, v7.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e620c84 // sqadd v4.8h, v4.8h, v2.8h
+	WORD $0x0e6148c5 // sqxtn v5.4h, v6.4s
+	WORD $0x4e6148e5 // sqxtn2 v5.8h, v7.4s
+	WORD $0x4e620ca5 // sqadd v5.8h, v5.8h, v2.8h
+	WORD $0x0e214884 // sqxtn v4.8b, v4.8h
+	WORD $0x4e2148a4 // sqxtn2 v4.16b, v5.8h
+	WORD $0x4e206484 // smax v4.16b, v4.16b, v0.16b
+	WORD $0x4e216c84 // smin v4.16b, v4.16b, v1.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	FMOVQ F4, 0(R4)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales64+0)(R2), R2
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop7:
+	FMOVQ 0(R4), F4
+	WORD $0x0f20a485 // sxtl v5.2d, v4.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	ADD R1<<3, R2, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
+	WORD $0x4f20a484 // sxtl2 v4.2d, v4.4s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	ADD R1<<3, R2, R25
+	FMOVQ 16(R25), F6
+	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
+	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
+	WORD $0x4e8418a4 // uzp1 v4.4s, v5.4s, v4.4s
+	WORD $0x0e614885 // sqxtn v5.4h, v4.4s
+	WORD $0x4e614885 // sqxtn2 v5.8h, v4.4s
+	WORD $0x4e620ca4 // sqadd v4.8h, v5.8h, v2.8h
+	WORD $0x0e214885 // sqxtn v5.8b, v4.8h
+	WORD $0x4e214885 // sqxtn2 v5.16b, v4.8h
+	WORD $0x4e2064a4 // smax v4.16b, v5.16b, v0.16b
+	WORD $0x4e216c84 // smin v4.16b, v4.16b, v1.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	FMOVS F4, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleFloat64To16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales64+0)(R2), R2
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVQ 0(R4), F4
+	WORD $0x0f20a485 // sxtl v5.2d, v4.2s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	ADD R1<<3, R2, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
+	WORD $0x4f20a484 // sxtl2 v4.2d, v4.4s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	ADD R1<<3, R2, R25
+	FMOVQ 16(R25), F6
+	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
+	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
+	WORD $0x4e8418a4 // uzp1 v4.4s, v5.4s, v4.4s
+	WORD $0x4ea06484 // smax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea16c84 // smin v4.4s, v4.4s, v1.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x0e614885 // sqxtn v5.4h, v4.4s
+	WORD $0x4e614885 // sqxtn2 v5.8h, v4.4s
+	WORD $0x6e231ca4 // eor v4.16b, v5.16b, v3.16b
+	FMOVD F4, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleFloat32To8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_scales+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F5
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F6
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F7
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F8
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F9
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVQ 16(R4), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	FMOVQ 1104(R26), F11
+	WORD $0x4e2bc54a // fmaxnm v10.4s, v10.4s, v11.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVQ 32(R4), F11
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+	FMOVQ 1104(R26), F12
+	WORD $0x4e2cc56b // fmaxnm v11.4s, v11.4s, v12.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVQ 48(R4), F12
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	FMOVQ 1104(R26), F13
+	WORD $0x4e2dc58c // fmaxnm v12.4s, v12.4s, v13.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x0e614929 // sqxtn v9.4h, v9.4s
+	WORD $0x4e614949 // sqxtn2 v9.8h, v10.4s
+	WORD $0x4e630d29 // sqadd v9.8h, v9.8h, v3.8h
+	WORD $0x0e61496a // sqxtn v10.4h, v11.4s
+	WORD $0x4e61498a // sqxtn2 v10.8h, v12.4s
+	WORD $0x4e630d4a // sqadd v10.8h, v10.8h, v3.8h
+	WORD $0x0e214929 // sqxtn v9.8b, v9.8h
+	WORD $0x4e214949 // sqxtn2 v9.16b, v10.8h
+	WORD $0x4e216529 // smax v9.16b, v9.16b, v1.16b
+	WORD $0x4e226d29 // smin v9.16b, v9.16b, v2.16b
+	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
+	FMOVQ F9, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F6
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c7 // sqxtn v7.4h, v6.4s
+	WORD $0x4e6148c7 // sqxtn2 v7.8h, v6.4s
+	WORD $0x4e630ce6 // sqadd v6.8h, v7.8h, v3.8h
+	WORD $0x0e2148c7 // sqxtn v7.8b, v6.8h
+	WORD $0x4e2148c7 // sqxtn2 v7.16b, v6.8h
+	WORD $0x4e2164e6 // smax v6.16b, v7.16b, v1.16b
+	WORD $0x4e226cc6 // smin v6.16b, v6.16b, v2.16b
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	FMOVS F6, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleFloat32To16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F6
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea164c6 // smax v6.4s, v6.4s, v1.4s
+	WORD $0x4ea26cc6 // smin v6.4s, v6.4s, v2.4s
+	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
+	WORD $0x0e6148c7 // sqxtn v7.4h, v6.4s
+	WORD $0x4e6148c7 // sqxtn2 v7.8h, v6.4s
+	WORD $0x6e241ce6 // eor v6.16b, v7.16b, v4.16b
+	FMOVD F6, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonScaleIntsToFloats(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_scales+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_biases+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F3
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F4
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F5
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F6
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F7
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F8
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F9
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_b+0)(R0), R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop3:
+	VLD1R (R5), [V10.S4]
+	FMOVQ 0(R4), F11
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	FMOVQ 16(R4), F12
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	FMOVQ 32(R4), F13
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	FMOVQ 48(R4), F14
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
+	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	FMOVQ F11, 0(R3)
+	WORD $0x4e20f58b // fmax v11.4s, v12.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	FMOVQ F11, 16(R3)
+	WORD $0x4e20f5ab // fmax v11.4s, v13.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	FMOVQ F11, 32(R3)
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_biases+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop7:
+	VLD1R (R4), [V4.S4]
+	FMOVQ 0(R3), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleFloats(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_scales+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_biases+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F3
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F4
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F5
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F6
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F7
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F8
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F9
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_b+0)(R0), R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop3:
+	VLD1R (R5), [V10.S4]
+	FMOVQ 0(R4), F11
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	FMOVQ 16(R4), F12
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	FMOVQ 32(R4), F13
+	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
+	FMOVQ 48(R4), F14
+	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
+	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
+	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
+	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	FMOVQ F11, 0(R3)
+	WORD $0x4e20f58b // fmax v11.4s, v12.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	FMOVQ F11, 16(R3)
+	WORD $0x4e20f5ab // fmax v11.4s, v13.4s, v0.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	FMOVQ F11, 32(R3)
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_biases+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop7:
+	VLD1R (R4), [V4.S4]
+	FMOVQ 0(R3), F5
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonAddOuterProduct(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	VLD1R (R4), [V4.S4]
+	FMOVQ 0(R3), F5
+	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
+	WORD $0x4ea484a4 // add v4.4s, v5.4s, v4.4s
+	WORD $0x4ea06484 // smax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea16c84 // smin v4.4s, v4.4s, v1.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonQuantizeRoundAwayTo8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 16(R26), F0
+	FMOVQ 1136(R26), F1
+	FMOVQ 1120(R26), F2
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F8
+	WORD $0x6e23fd08 // fdiv v8.4s, v8.4s, v3.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	FMOVQ 1104(R26), F9
+	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	FMOVQ 16(R4), F9
+	WORD $0x6e23fd29 // fdiv v9.4s, v9.4s, v3.4s
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x4ea11d4a // orr v10.16b, v10.16b, v1.16b
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4ea2f529 // fmin v9.4s, v9.4s, v2.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
+	FMOVQ 32(R4), F10
+	WORD $0x6e23fd4a // fdiv v10.4s, v10.4s, v3.4s
+	WORD $0x4e201d4b // and v11.16b, v10.16b, v0.16b
+	WORD $0x4ea11d6b // orr v11.16b, v11.16b, v1.16b
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4ea2f54a // fmin v10.4s, v10.4s, v2.4s
+	FMOVQ 1104(R26), F11
+	WORD $0x4e2bc54a // fmaxnm v10.4s, v10.4s, v11.4s
+	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
+	FMOVQ 48(R4), F11
+	WORD $0x6e23fd6b // fdiv v11.4s, v11.4s, v3.4s
+	WORD $0x4e201d6c // and v12.16b, v11.16b, v0.16b
+	WORD $0x4ea11d8c // orr v12.16b, v12.16b, v1.16b
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4ea2f56b // fmin v11.4s, v11.4s, v2.4s
+	FMOVQ 1104(R26), F12
+	WORD $0x4e2cc56b // fmaxnm v11.4s, v11.4s, v12.4s
+	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e660d08 // sqadd v8.8h, v8.8h, v6.8h
+	WORD $0x0e614949 // sqxtn v9.4h, v10.4s
+	WORD $0x4e614969 // sqxtn2 v9.8h, v11.4s
+	WORD $0x4e660d29 // sqadd v9.8h, v9.8h, v6.8h
+	WORD $0x0e214908 // sqxtn v8.8b, v8.8h
+	WORD $0x4e214928 // sqxtn2 v8.16b, v9.8h
+	WORD $0x4e246508 // smax v8.16b, v8.16b, v4.16b
+	WORD $0x4e256d08 // smin v8.16b, v8.16b, v5.16b
+	WORD $0x6e271d08 // eor v8.16b, v8.16b, v7.16b
+	FMOVQ F8, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F8
+	WORD $0x6e23fd08 // fdiv v8.4s, v8.4s, v3.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	FMOVQ 1104(R26), F9
+	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
+	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
+	WORD $0x4e660d28 // sqadd v8.8h, v9.8h, v6.8h
+	WORD $0x0e214909 // sqxtn v9.8b, v8.8h
+	WORD $0x4e214909 // sqxtn2 v9.16b, v8.8h
+	WORD $0x4e246528 // smax v8.16b, v9.16b, v4.16b
+	WORD $0x4e256d08 // smin v8.16b, v8.16b, v5.16b
+	WORD $0x6e271d08 // eor v8.16b, v8.16b, v7.16b
+	FMOVS F8, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonQuantizeRoundEvenTo8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F6
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 16(R4), F7
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4ea0f4e7 // fmin v7.4s, v7.4s, v0.4s
+	FMOVQ 1104(R26), F8
+	WORD $0x4e28c4e7 // fmaxnm v7.4s, v7.4s, v8.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	FMOVQ 32(R4), F8
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4ea0f508 // fmin v8.4s, v8.4s, v0.4s
+	FMOVQ 1104(R26), F9
+	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 48(R4), F9
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e640cc6 // sqadd v6.8h, v6.8h, v4.8h
+	WORD $0x0e614907 // sqxtn v7.4h, v8.4s
+	WORD $0x4e614927 // sqxtn2 v7.8h, v9.4s
+	WORD $0x4e640ce7 // sqadd v7.8h, v7.8h, v4.8h
+	WORD $0x0e2148c6 // sqxtn v6.8b, v6.8h
+	WORD $0x4e2148e6 // sqxtn2 v6.16b, v7.8h
+	WORD $0x4e2264c6 // smax v6.16b, v6.16b, v2.16b
+	WORD $0x4e236cc6 // smin v6.16b, v6.16b, v3.16b
+	WORD $0x6e251cc6 // eor v6.16b, v6.16b, v5.16b
+	FMOVQ F6, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F6
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c7 // sqxtn v7.4h, v6.4s
+	WORD $0x4e6148c7 // sqxtn2 v7.8h, v6.4s
+	WORD $0x4e640ce6 // sqadd v6.8h, v7.8h, v4.8h
+	WORD $0x0e2148c7 // sqxtn v7.8b, v6.8h
+	WORD $0x4e2148c7 // sqxtn2 v7.16b, v6.8h
+	WORD $0x4e2264e6 // smax v6.16b, v7.16b, v2.16b
+	WORD $0x4e236cc6 // smin v6.16b, v6.16b, v3.16b
+	WORD $0x6e251cc6 // eor v6.16b, v6.16b, v5.16b
+	FMOVS F6, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonQuantizeRoundAwayTo16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 16(R26), F0
+	FMOVQ 1136(R26), F1
+	FMOVQ 1120(R26), F2
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F8
+	WORD $0x6e23fd08 // fdiv v8.4s, v8.4s, v3.4s
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	FMOVQ 1104(R26), F9
+	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	WORD $0x4ea46508 // smax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea56d08 // smin v8.4s, v8.4s, v5.4s
+	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
+	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
+	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
+	WORD $0x6e271d28 // eor v8.16b, v9.16b, v7.16b
+	FMOVD F8, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonQuantizeRoundEvenTo16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVQ 0(R3), F6
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea264c6 // smax v6.4s, v6.4s, v2.4s
+	WORD $0x4ea36cc6 // smin v6.4s, v6.4s, v3.4s
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x0e6148c7 // sqxtn v7.4h, v6.4s
+	WORD $0x4e6148c7 // sqxtn2 v7.8h, v6.4s
+	WORD $0x6e251ce6 // eor v6.16b, v7.16b, v5.16b
+	FMOVD F6, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonDequantizeInt8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_zero+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVS 0(R3), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonAddInFloatInt8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_a+addend_ratio+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_b+addend_ratio+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_b+0)(R0), R5
+	ADD R1, R5, R25
+	MOVD R25, R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop3:
+	FMOVS 0(R5), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	FMOVS 0(R4), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVS 4(R5), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	FMOVS 4(R4), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x6ea1856b // sub v11.4s, v11.4s, v1.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	FMOVQ 1104(R26), F11
+	WORD $0x4e2bc54a // fmaxnm v10.4s, v10.4s, v11.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVS 8(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	FMOVS 8(R4), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
+	WORD $0x6ea1858c // sub v12.4s, v12.4s, v1.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x6ea3856b // sub v11.4s, v11.4s, v3.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+	FMOVQ 1104(R26), F12
+	WORD $0x4e2cc56b // fmaxnm v11.4s, v11.4s, v12.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVS 12(R5), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
+	FMOVS 12(R4), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x6ea185ad // sub v13.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
+	WORD $0x6ea3858c // sub v12.4s, v12.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x4e2cd5ac // fadd v12.4s, v13.4s, v12.4s
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	FMOVQ 1104(R26), F13
+	WORD $0x4e2dc58c // fmaxnm v12.4s, v12.4s, v13.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x0e614929 // sqxtn v9.4h, v9.4s
+	WORD $0x4e614949 // sqxtn2 v9.8h, v10.4s
+	WORD $0x4e670d29 // sqadd v9.8h, v9.8h, v7.8h
+	WORD $0x0e61496a // sqxtn v10.4h, v11.4s
+	WORD $0x4e61498a // sqxtn2 v10.8h, v12.4s
+	WORD $0x4e670d4a // sqadd v10.8h, v10.8h, v7.8h
+	WORD $0x0e214929 // sqxtn v9.8b, v9.8h
+	WORD $0x4e214949 // sqxtn2 v9.16b, v10.8h
+	WORD $0x4e256529 // smax v9.16b, v9.16b, v5.16b
+	WORD $0x4e266d29 // smin v9.16b, v9.16b, v6.16b
+	WORD $0x6e281d29 // eor v9.16b, v9.16b, v8.16b
+	FMOVQ F9, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop7:
+	FMOVS 0(R4), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	FMOVS 0(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x4e670d49 // sqadd v9.8h, v10.8h, v7.8h
+	WORD $0x0e21492a // sqxtn v10.8b, v9.8h
+	WORD $0x4e21492a // sqxtn2 v10.16b, v9.8h
+	WORD $0x4e256549 // smax v9.16b, v10.16b, v5.16b
+	WORD $0x4e266d29 // smin v9.16b, v9.16b, v6.16b
+	WORD $0x6e281d29 // eor v9.16b, v9.16b, v8.16b
+	FMOVS F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonAddInFixedPointInt8(SB), NOSPLIT|NOFRAME, $0
+	VMOVI $0, V0.B16
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $(Adder_b+addend_sign+0)(R1), R25
+	VLD1R (R25), [V9.S4]
+	MOVD $(Adder_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V10.S4]
+	MOVD $(Adder_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V11.S4]
+	MOVD $(Adder_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V12.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V13.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V14.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V15.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V16.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVS 0(R4), F17
+	WORD $0x0f08a631 // sxtl v17.8h, v17.8b
+	WORD $0x0f10a631 // sxtl v17.4s, v17.4h
+	FMOVS 0(R3), F18
+	WORD $0x0f08a652 // sxtl v18.8h, v18.8b
+	WORD $0x0f10a652 // sxtl v18.4s, v18.4h
+	WORD $0x6ea18652 // sub v18.4s, v18.4s, v1.4s
+	WORD $0x4f345652 // shl v18.4s, v18.4s, #20
+	WORD $0x6ea2b652 // sqrdmulh v18.4s, v18.4s, v2.4s
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x4eb38473 // add v19.4s, v3.4s, v19.4s
+	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x6ea0b893 // neg v19.4s, v4.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	WORD $0x6ea58631 // sub v17.4s, v17.4s, v5.4s
+	WORD $0x4f345631 // shl v17.4s, v17.4s, #20
+	WORD $0x6ea6b631 // sqrdmulh v17.4s, v17.4s, v6.4s
+	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
+	WORD $0x4eb384f3 // add v19.4s, v7.4s, v19.4s
+	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x6ea0b913 // neg v19.4s, v8.4s
+	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
+	WORD $0x4ea99e31 // mul v17.4s, v17.4s, v9.4s
+	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+	WORD $0x6eaab632 // sqrdmulh v18.4s, v17.4s, v10.4s
+	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
+	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
+	WORD $0x4eab8631 // add v17.4s, v17.4s, v11.4s
+	WORD $0x6ea0b992 // neg v18.4s, v12.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	WORD $0x0e614a32 // sqxtn v18.4h, v17.4s
+	WORD $0x4e614a32 // sqxtn2 v18.8h, v17.4s
+	WORD $0x4e6f0e51 // sqadd v17.8h, v18.8h, v15.8h
+	WORD $0x0e214a32 // sqxtn v18.8b, v17.8h
+	WORD $0x4e214a32 // sqxtn2 v18.16b, v17.8h
+	WORD $0x4e2d6651 // smax v17.16b, v18.16b, v13.16b
+	WORD $0x4e2e6e31 // smin v17.16b, v17.16b, v14.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	FMOVS F17, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonDequantizeUint8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_zero+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVS 0(R3), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonAddInFloatUint8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_a+addend_ratio+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_b+addend_ratio+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_b+0)(R0), R5
+	ADD R1, R5, R25
+	MOVD R25, R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop3:
+	FMOVS 0(R5), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	FMOVS 0(R4), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVS 4(R5), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6ea1856b // sub v11.4s, v11.4s, v1.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
+	FMOVQ 1104(R26), F11
+	WORD $0x4e2bc54a // fmaxnm v10.4s, v10.4s, v11.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVS 8(R5), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	FMOVS 8(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6ea1858c // sub v12.4s, v12.4s, v1.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x6ea3856b // sub v11.4s, v11.4s, v3.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
+	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
+	FMOVQ 1104(R26), F12
+	WORD $0x4e2cc56b // fmaxnm v11.4s, v11.4s, v12.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVS 12(R5), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	FMOVS 12(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6ea185ad // sub v13.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
+	WORD $0x6ea3858c // sub v12.4s, v12.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x4e2cd5ac // fadd v12.4s, v13.4s, v12.4s
+	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
+	FMOVQ 1104(R26), F13
+	WORD $0x4e2dc58c // fmaxnm v12.4s, v12.4s, v13.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x0e614929 // sqxtn v9.4h, v9.4s
+	WORD $0x4e614949 // sqxtn2 v9.8h, v10.4s
+	WORD $0x4e670d29 // sqadd v9.8h, v9.8h, v7.8h
+	WORD $0x0e61496a // sqxtn v10.4h, v11.4s
+	WORD $0x4e61498a // sqxtn2 v10.8h, v12.4s
+	WORD $0x4e670d4a // sqadd v10.8h, v10.8h, v7.8h
+	WORD $0x0e214929 // sqxtn v9.8b, v9.8h
+	WORD $0x4e214949 // sqxtn2 v9.16b, v10.8h
+	WORD $0x4e256529 // smax v9.16b, v9.16b, v5.16b
+	WORD $0x4e266d29 // smin v9.16b, v9.16b, v6.16b
+	WORD $0x6e281d29 // eor v9.16b, v9.16b, v8.16b
+	FMOVQ F9, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop7:
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	FMOVS 0(R3), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x4e670d49 // sqadd v9.8h, v10.8h, v7.8h
+	WORD $0x0e21492a // sqxtn v10.8b, v9.8h
+	WORD $0x4e21492a // sqxtn2 v10.16b, v9.8h
+	WORD $0x4e256549 // smax v9.16b, v10.16b, v5.16b
+	WORD $0x4e266d29 // smin v9.16b, v9.16b, v6.16b
+	WORD $0x6e281d29 // eor v9.16b, v9.16b, v8.16b
+	FMOVS F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonAddInFixedPointUint8(SB), NOSPLIT|NOFRAME, $0
+	VMOVI $0, V0.B16
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $(Adder_b+addend_sign+0)(R1), R25
+	VLD1R (R25), [V9.S4]
+	MOVD $(Adder_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V10.S4]
+	MOVD $(Adder_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V11.S4]
+	MOVD $(Adder_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V12.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V13.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V14.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V15.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V16.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVS 0(R4), F17
+	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
+	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
+	FMOVS 0(R3), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6ea18652 // sub v18.4s, v18.4s, v1.4s
+	WORD $0x4f345652 // shl v18.4s, v18.4s, #20
+	WORD $0x6ea2b652 // sqrdmulh v18.4s, v18.4s, v2.4s
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x4eb38473 // add v19.4s, v3.4s, v19.4s
+	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x6ea0b893 // neg v19.4s, v4.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	WORD $0x6ea58631 // sub v17.4s, v17.4s, v5.4s
+	WORD $0x4f345631 // shl v17.4s, v17.4s, #20
+	WORD $0x6ea6b631 // sqrdmulh v17.4s, v17.4s, v6.4s
+	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
+	WORD $0x4eb384f3 // add v19.4s, v7.4s, v19.4s
+	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x6ea0b913 // neg v19.4s, v8.4s
+	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
+	WORD $0x4ea99e31 // mul v17.4s, v17.4s, v9.4s
+	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+	WORD $0x6eaab632 // sqrdmulh v18.4s, v17.4s, v10.4s
+	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
+	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
+	WORD $0x4eab8631 // add v17.4s, v17.4s, v11.4s
+	WORD $0x6ea0b992 // neg v18.4s, v12.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	WORD $0x0e614a32 // sqxtn v18.4h, v17.4s
+	WORD $0x4e614a32 // sqxtn2 v18.8h, v17.4s
+	WORD $0x4e6f0e51 // sqadd v17.8h, v18.8h, v15.8h
+	WORD $0x0e214a32 // sqxtn v18.8b, v17.8h
+	WORD $0x4e214a32 // sqxtn2 v18.16b, v17.8h
+	WORD $0x4e2d6651 // smax v17.16b, v18.16b, v13.16b
+	WORD $0x4e2e6e31 // smin v17.16b, v17.16b, v14.16b
+	WORD $0x6e301e31 // eor v17.16b, v17.16b, v16.16b
+	FMOVS F17, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonDequantizeInt16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_zero+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVD 0(R3), F4
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonAddInFloatInt16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1120(R26), F0
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_a+addend_ratio+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_b+addend_ratio+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1<<1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVD 0(R4), F9
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	FMOVD 0(R3), F10
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea56529 // smax v9.4s, v9.4s, v5.4s
+	WORD $0x4ea66d29 // smin v9.4s, v9.4s, v6.4s
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x6e281d49 // eor v9.16b, v10.16b, v8.16b
+	FMOVD F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonAddInFixedPointInt16(SB), NOSPLIT|NOFRAME, $0
+	VMOVI $0, V0.B16
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_a+addend_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(Adder_b+addend_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $(Adder_b+addend_sign+0)(R1), R25
+	VLD1R (R25), [V9.S4]
+	MOVD $(Adder_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V10.S4]
+	MOVD $(Adder_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V11.S4]
+	MOVD $(Adder_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V12.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V13.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V14.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V15.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V16.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1<<1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVD 0(R4), F17
+	WORD $0x0f10a631 // sxtl v17.4s, v17.4h
+	FMOVD 0(R3), F18
+	WORD $0x0f10a652 // sxtl v18.4s, v18.4h
+	WORD $0x6ea18652 // sub v18.4s, v18.4s, v1.4s
+	WORD $0x4f2f5652 // shl v18.4s, v18.4s, #15
+	WORD $0x6ea2b652 // sqrdmulh v18.4s, v18.4s, v2.4s
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x4eb38473 // add v19.4s, v3.4s, v19.4s
+	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x6ea0b893 // neg v19.4s, v4.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	WORD $0x6ea58631 // sub v17.4s, v17.4s, v5.4s
+	WORD $0x4f2f5631 // shl v17.4s, v17.4s, #15
+	WORD $0x6ea6b631 // sqrdmulh v17.4s, v17.4s, v6.4s
+	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
+	WORD $0x4eb384f3 // add v19.4s, v7.4s, v19.4s
+	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x6ea0b913 // neg v19.4s, v8.4s
+	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
+	WORD $0x4ea99e31 // mul v17.4s, v17.4s, v9.4s
+	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+	WORD $0x6eaab632 // sqrdmulh v18.4s, v17.4s, v10.4s
+	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
+	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
+	WORD $0x4eab8631 // add v17.4s, v17.4s, v11.4s
+	WORD $0x6ea0b992 // neg v18.4s, v12.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	WORD $0x4ead6631 // smax v17.4s, v17.4s, v13.4s
+	WORD $0x4eae6e31 // smin v17.4s, v17.4s, v14.4s
+	WORD $0x4eaf8631 // add v17.4s, v17.4s, v15.4s
+	WORD $0x0e614a32 // sqxtn v18.4h, v17.4s
+	WORD $0x4e614a32 // sqxtn2 v18.8h, v17.4s
+	WORD $0x6e301e51 // eor v17.16b, v18.16b, v16.16b
+	FMOVD F17, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonDequantizeUint16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_scale+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_zero+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop4:
+	FMOVD 0(R3), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonMaxOfTaps16(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1152(R26), F0
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD (convertJob_cols+0)(R0), R1
+	MOVD (convertJob_dst+0)(R0), R2
+	MOVD (convertJob_a+0)(R0), R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R4
+	MOVD R1, R5
+	ADD $-16, R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop1:
+	MOVD $0, R7
+	CMP R1, R7
+	BGE skip2
+loop3:
+	CMP R7, R5
+	BGE skip4
+	MOVD R5, R7
+skip4:
+	VMOV V0.B16, V2.B16
+	MOVD $0, R8
+	CMP R4, R8
+	BGE skip5
+loop6:
+	ADD R8, R3, R25
+	MOVD 0(R25), R9
+	ADD R7, R9, R25
+	FMOVQ 0(R25), F3
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	WORD $0x4e236442 // smax v2.16b, v2.16b, v3.16b
+	ADD $8, R8
+	CMP R4, R8
+	BLT loop6
+skip5:
+	WORD $0x6e211c42 // eor v2.16b, v2.16b, v1.16b
+	ADD R7, R2, R25
+	FMOVQ F2, 0(R25)
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop3
+skip2:
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD R4, R3
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop1
+	RET
+
 DATA constants<>+0(SB)/4, $0x7fffffff
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x7fffffff
@@ -24194,7 +32347,35 @@ DATA constants<>+1040(SB)/4, $0x3a83126f
 DATA constants<>+1044(SB)/4, $0x3a83126f
 DATA constants<>+1048(SB)/4, $0x3a83126f
 DATA constants<>+1052(SB)/4, $0x3a83126f
-GLOBL constants<>(SB), RODATA|NOPTR, $1056
+DATA constants<>+1056(SB)/4, $0x01010101
+DATA constants<>+1060(SB)/4, $0x01010101
+DATA constants<>+1064(SB)/4, $0x01010101
+DATA constants<>+1068(SB)/4, $0x01010101
+DATA constants<>+1072(SB)/4, $0x3b808081
+DATA constants<>+1076(SB)/4, $0x3b808081
+DATA constants<>+1080(SB)/4, $0x3b808081
+DATA constants<>+1084(SB)/4, $0x3b808081
+DATA constants<>+1088(SB)/4, $0x03800000
+DATA constants<>+1092(SB)/4, $0x03800000
+DATA constants<>+1096(SB)/4, $0x03800000
+DATA constants<>+1100(SB)/4, $0x03800000
+DATA constants<>+1104(SB)/4, $0xcf000000
+DATA constants<>+1108(SB)/4, $0xcf000000
+DATA constants<>+1112(SB)/4, $0xcf000000
+DATA constants<>+1116(SB)/4, $0xcf000000
+DATA constants<>+1120(SB)/4, $0x4e800000
+DATA constants<>+1124(SB)/4, $0x4e800000
+DATA constants<>+1128(SB)/4, $0x4e800000
+DATA constants<>+1132(SB)/4, $0x4e800000
+DATA constants<>+1136(SB)/4, $0x3effffff
+DATA constants<>+1140(SB)/4, $0x3effffff
+DATA constants<>+1144(SB)/4, $0x3effffff
+DATA constants<>+1148(SB)/4, $0x3effffff
+DATA constants<>+1152(SB)/4, $0x80808080
+DATA constants<>+1156(SB)/4, $0x80808080
+DATA constants<>+1160(SB)/4, $0x80808080
+DATA constants<>+1164(SB)/4, $0x80808080
+GLOBL constants<>(SB), RODATA|NOPTR, $1168
 
 DATA ·neonAddresses+0(SB)/8, $·neonDense1x1(SB)
 DATA ·neonAddresses+8(SB)/8, $·neonDense2x1(SB)
@@ -24303,4 +32484,88 @@ DATA ·neonAddresses+824(SB)/8, $·neonFFTStage1(SB)
 DATA ·neonAddresses+832(SB)/8, $·neonFFTStage2(SB)
 DATA ·neonAddresses+840(SB)/8, $·neonFFTStage4(SB)
 DATA ·neonAddresses+848(SB)/8, $·neonPeak(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $856
+DATA ·neonAddresses+856(SB)/8, $·neonBytesPeak(SB)
+DATA ·neonAddresses+864(SB)/8, $·neonWordsPeak(SB)
+DATA ·neonAddresses+872(SB)/8, $·neonGather(SB)
+DATA ·neonAddresses+880(SB)/8, $·neonGatherWords(SB)
+DATA ·neonAddresses+888(SB)/8, $·neonQuantizeRowsToBytes(SB)
+DATA ·neonAddresses+896(SB)/8, $·neonQuantizeRowsToWords(SB)
+DATA ·neonAddresses+904(SB)/8, $·neonBytesDense1x1(SB)
+DATA ·neonAddresses+912(SB)/8, $·neonBytesDense4x1(SB)
+DATA ·neonAddresses+920(SB)/8, $·neonBytesDense1x2(SB)
+DATA ·neonAddresses+928(SB)/8, $·neonBytesDense4x2(SB)
+DATA ·neonAddresses+936(SB)/8, $·neonBytesDense1x4(SB)
+DATA ·neonAddresses+944(SB)/8, $·neonBytesDense2x4(SB)
+DATA ·neonAddresses+952(SB)/8, $·neonBytesDense4x4(SB)
+DATA ·neonAddresses+960(SB)/8, $·neonBytesDot(SB)
+DATA ·neonAddresses+968(SB)/8, $·neonWordsDense1x1(SB)
+DATA ·neonAddresses+976(SB)/8, $·neonWordsDense4x1(SB)
+DATA ·neonAddresses+984(SB)/8, $·neonWordsDense1x2(SB)
+DATA ·neonAddresses+992(SB)/8, $·neonWordsDense4x2(SB)
+DATA ·neonAddresses+1000(SB)/8, $·neonWordsDense1x4(SB)
+DATA ·neonAddresses+1008(SB)/8, $·neonWordsDense2x4(SB)
+DATA ·neonAddresses+1016(SB)/8, $·neonWordsDense4x4(SB)
+DATA ·neonAddresses+1024(SB)/8, $·neonWordsDot(SB)
+DATA ·neonAddresses+1032(SB)/8, $·neonFloatsDense1x1(SB)
+DATA ·neonAddresses+1040(SB)/8, $·neonFloatsDense4x1(SB)
+DATA ·neonAddresses+1048(SB)/8, $·neonFloatsDense1x2(SB)
+DATA ·neonAddresses+1056(SB)/8, $·neonFloatsDense4x2(SB)
+DATA ·neonAddresses+1064(SB)/8, $·neonFloatsDense1x4(SB)
+DATA ·neonAddresses+1072(SB)/8, $·neonFloatsDense2x4(SB)
+DATA ·neonAddresses+1080(SB)/8, $·neonFloatsDense4x4(SB)
+DATA ·neonAddresses+1088(SB)/8, $·neonInt8Depthwise1x1(SB)
+DATA ·neonAddresses+1096(SB)/8, $·neonInt8Depthwise4x1(SB)
+DATA ·neonAddresses+1104(SB)/8, $·neonInt8Depthwise1x2(SB)
+DATA ·neonAddresses+1112(SB)/8, $·neonInt8Depthwise4x2(SB)
+DATA ·neonAddresses+1120(SB)/8, $·neonInt8Depthwise1x4(SB)
+DATA ·neonAddresses+1128(SB)/8, $·neonInt8Depthwise4x4(SB)
+DATA ·neonAddresses+1136(SB)/8, $·neonUint8Depthwise1x1(SB)
+DATA ·neonAddresses+1144(SB)/8, $·neonUint8Depthwise4x1(SB)
+DATA ·neonAddresses+1152(SB)/8, $·neonUint8Depthwise1x2(SB)
+DATA ·neonAddresses+1160(SB)/8, $·neonUint8Depthwise4x2(SB)
+DATA ·neonAddresses+1168(SB)/8, $·neonUint8Depthwise1x4(SB)
+DATA ·neonAddresses+1176(SB)/8, $·neonUint8Depthwise4x4(SB)
+DATA ·neonAddresses+1184(SB)/8, $·neonInt16Depthwise1x1(SB)
+DATA ·neonAddresses+1192(SB)/8, $·neonInt16Depthwise4x1(SB)
+DATA ·neonAddresses+1200(SB)/8, $·neonInt16Depthwise1x2(SB)
+DATA ·neonAddresses+1208(SB)/8, $·neonInt16Depthwise4x2(SB)
+DATA ·neonAddresses+1216(SB)/8, $·neonInt16Depthwise1x4(SB)
+DATA ·neonAddresses+1224(SB)/8, $·neonInt16Depthwise4x4(SB)
+DATA ·neonAddresses+1232(SB)/8, $·neonFloat32Depthwise1x1(SB)
+DATA ·neonAddresses+1240(SB)/8, $·neonFloat32Depthwise4x1(SB)
+DATA ·neonAddresses+1248(SB)/8, $·neonFloat32Depthwise1x2(SB)
+DATA ·neonAddresses+1256(SB)/8, $·neonFloat32Depthwise4x2(SB)
+DATA ·neonAddresses+1264(SB)/8, $·neonFloat32Depthwise1x4(SB)
+DATA ·neonAddresses+1272(SB)/8, $·neonFloat32Depthwise4x4(SB)
+DATA ·neonAddresses+1280(SB)/8, $·neonScaleNoneTo32(SB)
+DATA ·neonAddresses+1288(SB)/8, $·neonScaleTwiceTo8(SB)
+DATA ·neonAddresses+1296(SB)/8, $·neonScaleTwiceTo16(SB)
+DATA ·neonAddresses+1304(SB)/8, $·neonScaleTwiceTo32(SB)
+DATA ·neonAddresses+1312(SB)/8, $·neonScaleLargeTo8(SB)
+DATA ·neonAddresses+1320(SB)/8, $·neonScaleLargeTo16(SB)
+DATA ·neonAddresses+1328(SB)/8, $·neonScaleLargeTo32(SB)
+DATA ·neonAddresses+1336(SB)/8, $·neonScaleRectifiedTo8(SB)
+DATA ·neonAddresses+1344(SB)/8, $·neonScaleOnceTo16(SB)
+DATA ·neonAddresses+1352(SB)/8, $·neonScaleFloat64To8(SB)
+DATA ·neonAddresses+1360(SB)/8, $·neonScaleFloat64To16(SB)
+DATA ·neonAddresses+1368(SB)/8, $·neonScaleFloat32To8(SB)
+DATA ·neonAddresses+1376(SB)/8, $·neonScaleFloat32To16(SB)
+DATA ·neonAddresses+1384(SB)/8, $·neonScaleIntsToFloats(SB)
+DATA ·neonAddresses+1392(SB)/8, $·neonScaleFloats(SB)
+DATA ·neonAddresses+1400(SB)/8, $·neonAddOuterProduct(SB)
+DATA ·neonAddresses+1408(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
+DATA ·neonAddresses+1416(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
+DATA ·neonAddresses+1424(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
+DATA ·neonAddresses+1432(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
+DATA ·neonAddresses+1440(SB)/8, $·neonDequantizeInt8(SB)
+DATA ·neonAddresses+1448(SB)/8, $·neonAddInFloatInt8(SB)
+DATA ·neonAddresses+1456(SB)/8, $·neonAddInFixedPointInt8(SB)
+DATA ·neonAddresses+1464(SB)/8, $·neonDequantizeUint8(SB)
+DATA ·neonAddresses+1472(SB)/8, $·neonAddInFloatUint8(SB)
+DATA ·neonAddresses+1480(SB)/8, $·neonAddInFixedPointUint8(SB)
+DATA ·neonAddresses+1488(SB)/8, $·neonDequantizeInt16(SB)
+DATA ·neonAddresses+1496(SB)/8, $·neonAddInFloatInt16(SB)
+DATA ·neonAddresses+1504(SB)/8, $·neonAddInFixedPointInt16(SB)
+DATA ·neonAddresses+1512(SB)/8, $·neonDequantizeUint16(SB)
+DATA ·neonAddresses+1520(SB)/8, $·neonMaxOfTaps16(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $1528

@@ -25,11 +25,15 @@ func useTier(tb testing.TB, t tier) {
 
 func inEveryTier(t *testing.T, test func(*testing.T, *fixture)) {
 	for _, each := range available {
-		t.Run(each.name, func(t *testing.T) {
-			useTier(t, each)
-			test(t, &fixture{t: t, Rand: rand.New(rand.NewPCG(1, 2))})
-		})
+		inTier(t, each.name, each, test)
 	}
+}
+
+func inTier(t *testing.T, name string, chosen tier, test func(*testing.T, *fixture)) {
+	t.Run(name, func(t *testing.T) {
+		useTier(t, chosen)
+		test(t, &fixture{t: t, Rand: rand.New(rand.NewPCG(1, 2))})
+	})
 }
 
 // fenced stands in for guarded where there are no guard pages. It catches only stray writes.

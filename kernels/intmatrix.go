@@ -1,11 +1,6 @@
 package kernels
 
-import (
-	"fmt"
-	"math"
-	"slices"
-	"unsafe"
-)
+import "unsafe"
 
 // IntProduct describes a product with 8-bit weights. The sum for a column is its bias, plus each
 // input less InputZero times its weight less the column's zero point. Sums wrap at 32 bits, except
@@ -36,157 +31,111 @@ type IntProduct struct {
 }
 
 // IntMatrix holds 8-bit weights, packed for the current tier.
+//
+// Apply takes a block of rows through three stages, which meet in the scratch while it is in cache:
+// it gathers the inputs, makes their sums panel by panel, and turns those into results.
 type IntMatrix struct {
-	input     Element
-	inputZero int32
-	// segments counts the inputs at each address of a row, and depth the terms of a sum.
-	segments    []int
-	depth, cols int
-	depthwise   bool
-	keepFloat   bool
-	weights     []int8
-	weightZeros []int32
-	bias        []int64
-	result      rescaler
-	finish      Finish
+	addresses, blockRows int
+	// inputStride and sumStride are the bytes of a row in the scratch. A row of sums ends with its rowTerms.
+	inputStride, sumStride int
+	bytes                  int
+
+	// gather is zero if the panels read through the table, and quantize unless rows of floats get scales.
+	gather, quantize routine
+	gathering        gathering
+	quantized        target
+	panels           []intPanel
+	corrections      []correction
+	// twin is set in place of the above, where Go makes the sums.
+	twin *intTwin
+
+	results
 }
 
-// PackIntMatrix is PackMatrix for 8-bit weights. Segments count elements. It keeps none of p's slices.
-func PackIntMatrix(p IntProduct, segments []int) *IntMatrix {
-	depth := 0
-	for _, n := range segments {
-		depth += n
-	}
-	return packInts(p, slices.Clone(segments), depth, false)
-}
-
-// PackIntDepthwise is PackDepthwise for 8-bit weights, where K is taps. Float32 inputs stay floats.
-func PackIntDepthwise(p IntProduct, taps int) *IntMatrix {
-	return packInts(p, slices.Repeat([]int{p.Cols}, taps), taps, true)
-}
-
-func packInts(p IntProduct, segments []int, depth int, depthwise bool) *IntMatrix {
-	if p.Cols < 1 || len(segments) == 0 || slices.Min(segments) < 1 || len(p.Weights) < depth*p.Cols {
-		panic(fmt.Sprintf("kernels: %d weights do not make a matrix of segments %v and %d columns", len(p.Weights), segments, p.Cols))
-	}
-	if p.WeightType.Size() != 1 || p.Input == Int32 || p.Input == Float32 && p.Result.Type != Float32 {
-		panic("kernels: no integer product has these types")
-	}
-	m := &IntMatrix{
-		input: p.Input, inputZero: p.InputZero, segments: segments, depth: depth, cols: p.Cols, depthwise: depthwise,
-		weights: make([]int8, depth*p.Cols), weightZeros: make([]int32, p.Cols), bias: make([]int64, p.Cols),
-		result: newRescaler(p.Result, p.Cols), finish: p.Finish, keepFloat: p.Input == Float32 && (depthwise || p.KeepFloat),
-	}
-	m.finish.Bias, m.finish.Slope = slices.Clone(p.Finish.Bias), slices.Clone(p.Finish.Slope)
-	copy(m.bias, p.Bias)
-	flip := byte(p.WeightType) << 7
-	for c := range p.Cols {
-		m.weightZeros[c] = perColumn(p.WeightZeros, c) - int32(flip)
-		for k := range depth {
-			i := k*p.Cols + c
-			if p.Transposed {
-				i = c*depth + k
-			}
-			m.weights[c*depth+k] = int8(p.Weights[i] ^ flip)
-		}
-	}
-	return m
+// correction adds one of the rowTerms times a factor for each column to the sums.
+type correction struct {
+	term    uintptr
+	factors columnConstants
 }
 
 // Bytes counts the bytes of weights that Apply reads.
-func (m *IntMatrix) Bytes() int { return len(m.weights) }
+func (m *IntMatrix) Bytes() int { return m.bytes }
 
 // Scratch returns how many bytes of scratch Apply needs, for any number of rows.
-func (m *IntMatrix) Scratch() int { return 4*m.depth + cacheLine }
+func (m *IntMatrix) Scratch() int { return cacheLine + m.blockRows*(m.inputStride+m.sumStride) }
 
 // Apply multiplies rows input rows by the matrix. src holds the addresses of each row in turn, one
 // for each segment or tap. Only a Float32 result takes a residual, and one whose Data is nil is none.
 // dst must overlap neither. The scratch may hold anything, at any alignment.
 func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, scratch []byte) {
-	inputs := as[int32](scratch[-uintptr(unsafe.Pointer(&scratch[0]))%cacheLine:])[:m.depth]
-	for r := range rows {
-		row, out := src[r*len(m.segments):][:len(m.segments)], dst.row(r, m.cols*m.result.element.Size())
-		rowScale := float32(1)
-		if m.input == Float32 && !m.keepFloat {
-			rowScale = m.quantizeRow(inputs, row)
-		}
-		for c := range m.cols {
-			if m.input != Float32 && (m.depthwise || c == 0) {
-				m.gather(inputs, row, c)
-			}
-			sum := m.bias[c]
-			for k, w := range m.weights[c*m.depth:][:m.depth] {
-				sum += int64(inputs[k]) * int64(int32(w)-m.weightZeros[c])
-			}
-			if m.input.Size() != 2 {
-				sum = int64(int32(sum))
-			}
-			if m.result.element != Float32 {
-				m.result.set(out, c, m.result.scaled(sum, c))
-				continue
-			}
-			x := float32(sum)
-			if m.keepFloat && !m.depthwise {
-				x = 0
-				weights := m.weights[c*m.depth:]
-				for j, n := range m.segments {
-					for k, input := range as[float32](unsafe.Slice(row[j], 4*n)) {
-						x += input * float32(int32(weights[k])-m.weightZeros[c])
-					}
-					weights = weights[n:]
-				}
-			} else if m.keepFloat {
-				x = 0
-				for k, w := range m.weights[c*m.depth:][:m.depth] {
-					x += float32(as[float32](unsafe.Slice(row[k], 4*m.cols))[c] * float32(int32(w)-m.weightZeros[c]))
-				}
-			}
-			x = float32(x*float32(m.result.scales[c])*rowScale) + perColumn(m.finish.Bias, c)
-			if residual.Data != nil {
-				x += residual.Data[r*residual.Stride+c]
-			}
-			if m.finish.Slope != nil && x < 0 {
-				x *= m.finish.Slope[c]
-			}
-			if m.finish.Clamp {
-				x = min(max(x, m.finish.Min), m.finish.Max)
-			}
-			as[float32](out)[c] = x
-		}
+	if rows <= 0 {
+		return
 	}
-	if m.finish.Then != Identity {
-		Unary(m.finish.Then, dst.floats(), dst.floats(), rows, m.cols)
+	if rows > m.blockRows {
+		m.applyBlocks(dst, src, residual, rows, scratch)
+		return
+	}
+	scratch = alignedBytes(scratch[:m.Scratch()])
+	// The sums start right after the inputs in use, so that a small call touches few pages and cache lines.
+	sums := ByteRows{scratch[min(rows+tallestTile, m.blockRows)*m.inputStride:], m.sumStride}
+	if m.twin != nil {
+		for r := range rows {
+			m.twin.makeSums(sums.row(r, m.sumStride), src[r*m.addresses:][:m.addresses], scratch)
+		}
+		m.finish(dst, sums, residual, rows)
+		return
+	}
+
+	var job intJob
+	job.table = tableOperand(src, m.addresses, rows)
+	job.inputs = operand{unsafe.Pointer(unsafe.SliceData(scratch)), m.inputStride}
+	job.sums = operand{unsafe.Pointer(unsafe.SliceData(sums.Data)), m.sumStride}
+	job.gathering, job.end = &m.gathering, rows
+	if m.gather != 0 {
+		call(m.gather, unsafe.Pointer(&job))
+	}
+	if m.quantize != 0 {
+		m.quantizeRows(job.inputs, termsOf(sums, 0), rows)
+	}
+	for i := range m.panels {
+		job.multiply(&m.panels[i])
+	}
+	for i := range m.corrections {
+		c := &m.corrections[i]
+		outer := convertJob{
+			dst: job.sums, a: job.sums, b: termsOf(sums, c.term), rows: rows, cols: len(c.factors.multipliers),
+			columns: &c.factors, saturation: saturation{low: 1 << 31, high: 1<<31 - 1},
+		}
+		call(active.addOuterProduct, unsafe.Pointer(&outer))
+	}
+	m.finish(dst, sums, residual, rows)
+}
+
+func (m *IntMatrix) applyBlocks(dst ByteRows, src []*byte, residual Rows, rows int, scratch []byte) {
+	for r := 0; r < rows; r += m.blockRows {
+		var added Rows
+		if residual.Data != nil {
+			added = residual.from(r, 0)
+		}
+		m.Apply(dst.from(r, 0), src[r*m.addresses:], added, min(m.blockRows, rows-r), scratch)
 	}
 }
 
-func (m *IntMatrix) gather(inputs []int32, row []*byte, col int) {
-	for j, n := range m.segments {
-		data, first := unsafe.Slice(row[j], n*m.input.Size()), 0
-		if m.depthwise {
-			first, n = col, 1
-		}
-		for i := range n {
-			inputs[i] = m.input.get(data, first+i) - m.inputZero
-		}
-		inputs = inputs[n:]
+// multiply stays a function, so that the goroutine can be preempted between panels.
+//
+//go:noinline
+func (j *intJob) multiply(p *intPanel) {
+	for j.panel, j.row = p, 0; j.row < j.end; {
+		call(p.tiles[min(uint(j.end-j.row), tallestTile)], unsafe.Pointer(j))
 	}
 }
 
-func (m *IntMatrix) quantizeRow(inputs []int32, row []*byte) (scale float32) {
-	var low, high float32
-	for j, n := range m.segments {
-		for _, x := range as[float32](unsafe.Slice(row[j], 4*n)) {
-			low, high = min(low, x), max(high, x)
-		}
-	}
-	scale = max(high/255-low/255, 0x1p-120)
-	inverse := 1 / scale
-	zero := toInteger(math.RoundToEven(float64(-low * inverse)))
-	for j, n := range m.segments {
-		for i, x := range as[float32](unsafe.Slice(row[j], 4*n)) {
-			inputs[i] = int32(min(max(toInteger(math.RoundToEven(float64(x*inverse))), -zero), 255-zero))
-		}
-		inputs = inputs[n:]
-	}
-	return scale + (scale - scale)
+func (m *IntMatrix) quantizeRows(inputs, terms operand, rows int) {
+	job := convertJob{a: inputs, b: terms, rows: rows, cols: m.inputStride / 4, saturation: m.quantized.saturation(), zero: m.quantized.zero}
+	call(m.quantize, unsafe.Pointer(&job))
+}
+
+// termsOf returns the field at an offset of each row's rowTerms.
+func termsOf(sums ByteRows, offset uintptr) operand {
+	return operand{unsafe.Pointer(&sums.Data[sums.Stride-cacheLine+int(offset)]), sums.Stride}
 }

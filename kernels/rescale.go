@@ -62,6 +62,25 @@ func (m Multiplier) timesOnce(x int64) int64 {
 	return (min(max(x, -most), most)*m.short() + 1<<(right-1)) >> right
 }
 
+// shifter is a Multiplier as vectors take it: add half to a product's high part, and shift right.
+type shifter struct{ multiplier, half, shift int32 }
+
+// small reports whether the scale is below a quarter, so that the high word of a product holds the
+// bit that rounds it.
+func (m Multiplier) small() bool { return m.Shift <= -2 || m.Mantissa == 0 }
+
+// ofHighWord is for a small multiplier, and a product less its low 32 bits.
+func (m Multiplier) ofHighWord() shifter {
+	shift := max(-m.Shift-1, 1)
+	return shifter{m.Mantissa, 1 << (shift - 1), int32(shift)}
+}
+
+// ofRounded is for a product that has had its first rounding.
+func (m Multiplier) ofRounded() shifter {
+	shift := max(-m.Shift, 0)
+	return shifter{m.Mantissa, int32(int64(1) << shift >> 1), int32(shift)}
+}
+
 func saturate(x int64) int32 { return int32(min(max(x, math.MinInt32), math.MaxInt32)) }
 
 // Rescale turns integers into values of another type. For an integer type it scales and rounds, adds
@@ -108,6 +127,33 @@ func (r Rescale) target() target {
 func (t *target) set(dst []byte, i int, value int64) {
 	t.element.set(dst, i, int32(min(max(value+int64(t.zero), int64(t.low)), int64(t.high))))
 }
+
+// suitsVectors reports whether saturation can express the target.
+func (t *target) suitsVectors() bool {
+	least, most := t.element.limits()
+	return active.routines != nil && least <= t.zero && t.zero <= most && t.low <= t.high
+}
+
+func (t *target) saturation() saturation {
+	const eachByte, eachWord = 0x01010101, 0x00010001
+	middle := [...]int32{Uint8: 1 << 7, Uint16: 1 << 15, Int32: 0}[t.element]
+	if t.element.Size() == 1 {
+		return saturation{
+			zero: eachWord * uint32(uint16(t.zero-middle)), flip: eachByte * uint32(middle),
+			low: eachByte * uint32(uint8(t.low-middle)), high: eachByte * uint32(uint8(t.high-middle)),
+		}
+	}
+	return saturation{
+		zero: uint32(t.zero - middle), flip: eachWord * uint32(middle),
+		low: uint32(saturate(int64(t.low) - int64(t.zero))), high: uint32(saturate(int64(t.high) - int64(t.zero))),
+	}
+}
+
+func floatSaturation(low, high float32) saturation {
+	return saturation{low: math.Float32bits(low), high: math.Float32bits(high)}
+}
+
+var unbounded = floatSaturation(float32(math.Inf(-1)), float32(math.Inf(1)))
 
 // toInteger converts a whole number, and saturates beyond every target's range. NaN gives the least.
 func toInteger(x float64) int64 {

@@ -29,6 +29,8 @@ type routines struct {
 	fftStage                     [5]routine // by the grain's logarithm
 
 	peak routine // the number of rounds
+
+	intRoutines
 }
 
 type operand struct {

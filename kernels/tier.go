@@ -3,6 +3,7 @@ package kernels
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
 )
@@ -13,6 +14,8 @@ type tier struct {
 	lanes int
 	// denseUnroll is how many inputs the main loop of a dense tile takes at once.
 	denseUnroll int
+	// dot says that 8-bit products use VNNI, or ARM's dot-product instructions.
+	dot bool
 	// routines is nil in the go tier.
 	*routines
 }
@@ -24,12 +27,18 @@ var (
 	active, errForced = choose(os.Getenv("PULSE_KERNELS"))
 )
 
+// noDot ends the name of a tier that must not use dot-product instructions.
+const noDot = "-nodot"
+
 func choose(forced string) (tier, error) {
 	if forced == "" {
 		return available[0], nil
 	}
-	if i := slices.Index(Tiers(), forced); i >= 0 {
-		return available[i], nil
+	name, withoutDot := strings.CutSuffix(forced, noDot)
+	if i := slices.Index(Tiers(), name); i >= 0 {
+		chosen := available[i]
+		chosen.dot = chosen.dot && !withoutDot
+		return chosen, nil
 	}
 	return goTier, fault.New(fault.BadKernels, "PULSE_KERNELS is %q, which is not a tier that this CPU has; unset it, or use one of: %s",
 		forced, fault.Alternatives(forced, Tiers()))
@@ -38,6 +47,15 @@ func choose(forced string) (tier, error) {
 // Tier names the tier in use: "avx512", "avx2", "neon" or "go". It is the best that this CPU has,
 // unless the environment variable PULSE_KERNELS names another when the program starts.
 func Tier() string { return active.name }
+
+// IntTier is Tier for 8-bit products. It ends in "-dot" if they use VNNI or ARM's dot-product
+// instructions, which a PULSE_KERNELS such as "avx2-nodot" rules out.
+func IntTier() string {
+	if active.dot {
+		return active.name + "-dot"
+	}
+	return active.name
+}
 
 // Tiers lists the tiers that this CPU has, best first.
 func Tiers() []string {

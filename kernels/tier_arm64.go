@@ -1,6 +1,8 @@
 package kernels
 
-// Go requires NEON of every arm64 CPU, so there is nothing to detect.
+import "github.com/klauspost/cpuid/v2"
+
+// Go requires NEON of every arm64 CPU.
 func vectorTiers() []tier {
-	return []tier{{name: "neon", lanes: 4, denseUnroll: 4, routines: neonRoutines()}}
+	return []tier{{name: "neon", lanes: 4, denseUnroll: 4, dot: cpuid.CPU.Supports(cpuid.ASIMDDP), routines: neonRoutines()}}
 }

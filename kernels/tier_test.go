@@ -22,6 +22,10 @@ func TestChoose(t *testing.T) {
 		forced, err := choose(name)
 		require.NoError(t, err)
 		assert.Equal(t, name, forced.name)
+		plain, err := choose(name + "-nodot")
+		require.NoError(t, err)
+		assert.Equal(t, name, plain.name)
+		assert.False(t, plain.dot)
 	}
 
 	fallback, err := choose("gox")
@@ -41,6 +45,7 @@ func TestDispatch(t *testing.T) {
 	}
 	assert.Equal(t, strings.Fields(want), Tiers())
 	assert.Equal(t, Tiers()[0], Tier())
+	assert.Equal(t, Tier()+os.Getenv("PULSE_TEST_INT_SUFFIX"), IntTier())
 	_, err := choose("avx512")
 	assert.ErrorIs(t, err, fault.BadKernels)
 }
@@ -50,6 +55,14 @@ func TestPeakIsPlausible(t *testing.T) {
 		peak := Peak()
 		assert.Positive(t, peak)
 		assert.Less(t, peak, 1e13)
+	})
+}
+
+func TestIntPeakIsPlausible(t *testing.T) {
+	inEveryIntTier(t, func(t *testing.T, _ *fixture) {
+		peak := IntPeak()
+		assert.Positive(t, peak)
+		assert.Less(t, peak, 1e14)
 	})
 }
 

@@ -7,12 +7,12 @@ type (
 	Mask int
 )
 
-// Addr is base + index + field + offset, in bytes. A field is a name that go_asm.h defines, so the
+// Addr is base + index<<shift + field + offset, in bytes. A field is a name that go_asm.h defines, so the
 // Go structs are the only statement of their layout.
 type Addr struct {
-	base, index Int
-	field       string
-	offset      int
+	base, index   Int
+	field         string
+	shift, offset int
 }
 
 func at(base Int) Addr                 { return Addr{base: base} }
@@ -52,6 +52,19 @@ const (
 	mulSub // dst -= a*b, rounded once
 	evens  // in each group of four lanes: a0 a2 b0 b2
 	odds   // in each group of four lanes: a1 a3 b1 b3
+
+	or
+	intAdd
+	intMul
+	intMin
+	intMax
+	shiftRight // with the sign
+	// The packs halve the size of signed integers, and saturate. See PackOrder.
+	packTo16
+	packTo8
+	add16 // saturates
+	min8
+	max8
 )
 
 // scalars is an instruction set's 64-bit integer arithmetic and control flow. An operand of type
@@ -76,6 +89,7 @@ type scalars interface {
 // machine is what a kernel may ask of an instruction set. Each kernel is written once against it.
 type machine interface {
 	scalars
+	integerMachine
 
 	Load(from Addr) Vec
 	Store(to Addr, v Vec)

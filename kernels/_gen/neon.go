@@ -52,7 +52,11 @@ func (n *neon) produce(e encoding, a, b Vec) Vec {
 func (n *neon) mem(a Addr) string {
 	base := n.integer(a.base)
 	if a.index != 0 {
-		n.emit("ADD %s, %s, %s", n.integer(a.index), base, neonScratch)
+		index := n.integer(a.index)
+		if a.shift != 0 {
+			index += fmt.Sprint("<<", a.shift)
+		}
+		n.emit("ADD %s, %s, %s", index, base, neonScratch)
 		base = neonScratch
 	}
 	if a.field != "" {
@@ -222,8 +226,19 @@ func (n *neon) SelectMasked(mask Mask, set, clear Vec) Vec {
 	return v
 }
 
-func (n *neon) Compute(op operation, dst, a, b Vec) { n.encode(neonOperations[op], dst, a, b) }
-func (n *neon) MulAddLane(sum, a, b Vec, lane int)  { n.encode(fmlaLane(lane), sum, a, b) }
+func (n *neon) Compute(op operation, dst, a, b Vec) {
+	switch op {
+	case shiftRight:
+		n.encode(sshl, dst, a, n.produce(neg, b, 0))
+	case packTo16, packTo8:
+		n.encode(narrowings[op][0], dst, a, 0)
+		n.encode(narrowings[op][1], dst, b, 0)
+	default:
+		n.encode(neonOperations[op], dst, a, b)
+	}
+}
+
+func (n *neon) MulAddLane(sum, a, b Vec, lane int) { n.encode(fmlaLane(lane), sum, a, b) }
 
 func (n *neon) SelectLess(dst, a, b, yes, no Vec) {
 	test := n.produce(fcmgt, b, a)

@@ -37,6 +37,14 @@ var (
 		mulSub:  threeOf(0x4ea0cc00, "fmls", "4s"),
 		evens:   threeOf(0x4e801800, "uzp1", "4s"),
 		odds:    threeOf(0x4e805800, "uzp2", "4s"),
+		or:      threeOf(0x4ea01c00, "orr", "16b"),
+		intAdd:  threeOf(0x4ea08400, "add", "4s"),
+		intMul:  threeOf(0x4ea09c00, "mul", "4s"),
+		intMin:  threeOf(0x4ea06c00, "smin", "4s"),
+		intMax:  threeOf(0x4ea06400, "smax", "4s"),
+		add16:   threeOf(0x4e600c00, "sqadd", "8h"),
+		min8:    threeOf(0x4e206c00, "smin", "16b"),
+		max8:    threeOf(0x4e206400, "smax", "16b"),
 	}
 
 	// zips is indexed by grain, then by half.

@@ -46,7 +46,7 @@ func (x *x86) vec(v Vec) reg.Register { return x.part(v, x.lanes) }
 func (x *x86) mem(a Addr) operand.Mem {
 	m := operand.Mem{Symbol: operand.Symbol{Name: a.field}, Disp: a.offset, Base: x.integer(a.base)}
 	if a.index != 0 {
-		m.Index, m.Scale = x.integer(a.index), 1
+		m.Index, m.Scale = x.integer(a.index), 1<<a.shift
 	}
 	return m
 }
@@ -213,6 +213,9 @@ func (x *x86) compute(op operation, dst, a, b Vec, choose func(test operand.U8, 
 			add: x.asm.VADDPS, sub: x.asm.VSUBPS, mul: x.asm.VMULPS, div: x.asm.VDIVPS,
 			and: x.asm.VANDPS, xor: x.asm.VXORPS, intSub: x.asm.VPSUBD,
 			mulAdd: x.asm.VFMADD231PS, mulSub: x.asm.VFNMADD231PS,
+			or: x.asm.VORPS, intAdd: x.asm.VPADDD, intMul: x.asm.VPMULLD, intMin: x.asm.VPMINSD, intMax: x.asm.VPMAXSD,
+			shiftRight: x.asm.VPSRAVD, packTo16: x.asm.VPACKSSDW, packTo8: x.asm.VPACKSSWB,
+			add16: x.asm.VPADDSW, min8: x.asm.VPMINSB, max8: x.asm.VPMAXSB,
 		}[op](x.vec(b), x.vec(a), x.vec(dst))
 	}
 }

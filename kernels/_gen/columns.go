@@ -1,0 +1,121 @@
+package main
+
+// invariant computes a value before a loop, or in it where registers are few.
+func invariant[T any](k *kernel, compute func() T) func() T {
+	if k.vectorRegisters() <= 16 {
+		return compute
+	}
+	held := compute()
+	return func() T { return held }
+}
+
+// uniform returns the job's field in every lane.
+func (k *kernel) uniform(name string) func() Vec {
+	return invariant(k, func() Vec { return k.Splat(k.arg("convertJob_" + name)) })
+}
+
+// saturatingStore returns a function that adds the job's zero point to integers, clamps them and
+// stores them as elements of a size. Bytes take one vector or four, and other sizes one. Floats are
+// only clamped. The kernels package's saturation explains the constants.
+func (k *kernel) saturatingStore(e element) func(to Addr, vs []Vec) {
+	constant := func(name string) Vec { return k.Splat(k.arg("convertJob_saturation+saturation_" + name)) }
+	low, high := constant("low"), constant("high")
+	if e == float32s {
+		return func(to Addr, vs []Vec) {
+			for v, x := range vs {
+				k.Store(to.plus(v*k.width()), k.op(atMost, k.op(atLeast, x, low), high))
+			}
+		}
+	}
+	zero := constant("zero")
+	clamped := func(x Vec) Vec { return k.op(intAdd, k.op(intMin, k.op(intMax, x, low), high), zero) }
+	if e == int32s {
+		return func(to Addr, vs []Vec) { k.Store(to, clamped(vs[0])) }
+	}
+	flip, order := constant("flip"), k.PackOrder(e)
+	return func(to Addr, vs []Vec) {
+		var packed Vec
+		if e.shift() == 1 {
+			x := clamped(vs[0])
+			packed = k.op(packTo16, x, x)
+		} else {
+			words := func(a, b Vec) Vec { return k.op(add16, k.op(packTo16, a, b), zero) }
+			first := words(vs[0], vs[1%len(vs)])
+			second := first
+			if len(vs) == 4 {
+				second = words(vs[2], vs[3])
+			}
+			packed = k.op(min8, k.op(max8, k.op(packTo8, first, second), low), high)
+		}
+		packed = k.op(xor, packed, flip)
+		if order != 0 {
+			packed = k.Permute(0, packed, order)
+		}
+		k.StoreParts(packed, len(vs)*k.lanes<<e.shift()/4, to)
+	}
+}
+
+// conversion is a routine that computes each value of a convertJob's dst from those of a and b.
+type conversion struct {
+	to element
+	// from has the elements of a, and of b if there is one. With perRow, b has one value for each row.
+	from   []element
+	perRow bool
+	// wide asks for a loop that takes four vectors at once.
+	wide bool
+	// prepare runs once for each vector of columns, and what it returns once for each row.
+	prepare func(column func(list string, shift int) Addr) func(a, b Vec) Vec
+}
+
+// convert takes the columns in strips, so that their constants stay in registers for all the rows.
+// A row has at least one vector, and its last one overlaps the one before if it must.
+func (k *kernel) convert(c conversion) {
+	store, col := k.saturatingStore(c.to), k.integer(0)
+	names, elements := []string{"dst", "a", "b"}[:1+len(c.from)], append([]element{c.to}, c.from...)
+	strip := func(vectors int) {
+		var values []func(a, b Vec) Vec
+		lists := map[string]Int{}
+		for v := range vectors {
+			values = append(values, c.prepare(func(list string, shift int) Addr {
+				if lists[list] == 0 {
+					lists[list] = k.integer(field(k.integer(k.arg("convertJob_columns")), "columnConstants_"+list))
+				}
+				return Addr{base: lists[list], index: col, shift: shift, offset: v * k.lanes << shift}
+			}))
+		}
+		var rows []Int
+		for i, name := range names {
+			rows = append(rows, k.integer(k.arg("convertJob_"+name)))
+			if name != "b" || !c.perRow {
+				k.SetAddress(rows[i], Addr{base: rows[i], index: col, shift: elements[i].shift()})
+			}
+		}
+		k.times(k.arg("convertJob_rows"), func() {
+			var b Vec
+			if c.perRow {
+				b = k.Splat(at(rows[2]))
+			}
+			var results []Vec
+			for v, value := range values {
+				load := func(i int) Vec { return k.LoadWidened(at(rows[i]).plus(v*k.lanes<<elements[i].shift()), elements[i]) }
+				if len(names) == 3 && !c.perRow {
+					b = load(2)
+				}
+				results = append(results, value(load(1), b))
+			}
+			store(at(rows[0]), results)
+			for i, name := range names {
+				k.Increase(rows[i], k.arg("convertJob_"+name+"+operand_stride"))
+			}
+		})
+	}
+	cols := k.arg("convertJob_cols")
+	if c.wide && (c.to.shift() == 0 || c.to == float32s) {
+		k.advance(col, k.integer(cols, 1-4*k.lanes), 4*k.lanes, func() { strip(4) })
+	}
+	k.advance(col, cols, k.lanes, func() {
+		last := k.integer(cols, -k.lanes)
+		k.when(last, less, col, func() { k.Set(col, last) })
+		strip(1)
+	})
+}

@@ -1,0 +1,192 @@
+package kernels
+
+import (
+	"math/bits"
+	"runtime"
+	"slices"
+	"unsafe"
+)
+
+// method says in which form a dense tile takes its inputs. Each lane of sums takes four bytes of them at once.
+type method int
+
+const (
+	methodBytes  method = iota // with dot-product instructions
+	methodWords                // of 16 bits, which the weights are widened to
+	methodFloats               // likewise
+)
+
+// group is how many inputs a lane takes at once.
+func (m method) group() int { return 4 >> m }
+
+// byteMethod is the method for inputs of 8 bits.
+func byteMethod() method {
+	if active.dot {
+		return methodBytes
+	}
+	return methodWords
+}
+
+// onARM marks where its instructions differ: they multiply signed bytes by signed bytes, where x86 wants
+// unsigned inputs, and take a lane's two words from the two halves of a vector.
+const onARM = runtime.GOARCH == "arm64"
+
+// partInputs is the most 16-bit inputs whose products with bytes cannot overflow 32 bits, in whole vectors.
+const partInputs = 480
+
+func (p *intPacker) packDense() *IntMatrix {
+	m, how := p.m, byteMethod()
+	switch {
+	case p.KeepFloat:
+		how = methodFloats
+	case p.Input.Size() == 2:
+		how = methodWords
+	}
+	totals, bounds := p.columnTotals()
+	bias, zeros := p.planSums(p.planInputs(how), totals, bounds), p.unsignedZeros()
+	partDepth := p.depth
+	if m.format == sumsParts {
+		partDepth, m.parts = partInputs, ceilDiv(p.depth, partInputs)
+	}
+
+	var sizes []int
+	var fills []func(dst []byte)
+	// A panel of width 1 runs its lanes along the input.
+	add := func(panel intPanel, top, bottom, width int, fill func(dst []byte)) {
+		step := how.group() * active.denseUnroll
+		if width == 1 {
+			step = how.group() * active.lanes
+			for left := range panel.tiles {
+				panel.tiles[left] = active.intDot[how]
+			}
+		}
+		inputs := roundUp(bottom-top, step)
+		panel.start, panel.end = top<<how, (top+inputs)<<how
+		m.panels, sizes, fills = append(m.panels, panel), append(sizes, inputs*width), append(fills, fill)
+	}
+	for top := 0; top < p.depth; top += partDepth {
+		bottom, firstSum := min(top+partDepth, p.depth), top/partDepth*len(bias)
+		columns := func(first, width int, chosen [tallestTile + 1]routine) {
+			add(intPanel{bias: bias[first:], zeros: zeros[first:], offset: 4 * (firstSum + first), tiles: chosen}, top, bottom, width,
+				func(dst []byte) { p.interleave(dst, how, top, bottom, first, width) })
+		}
+		dense := p.Cols - p.loneColumns(how, bottom-top)
+		eachPanel(&active.intTiles[how], dense, true, columns)
+		for c := dense; c < p.Cols; c++ {
+			columns(c, 1, [tallestTile + 1]routine{})
+		}
+	}
+
+	sums := max(m.parts, 1) * len(bias)
+	if m.rowScaled {
+		p.correct(unsafe.Offsetof(rowTerms{}.zero), func(c int) int32 { return -int32(totals[c]) })
+	}
+	if how != methodFloats && p.hasWeightZeros() { // A column of ones gives the sum of each row's inputs.
+		term := unsafe.Offsetof(rowTerms{}.sum)
+		add(intPanel{bias: []int32{0}, offset: roundUp(4*sums, cacheLine) + int(term)}, 0, p.depth, 1,
+			func(dst []byte) { copyStrided(dst, 1, []byte{1}, 0, p.depth, 0) })
+		p.correct(term, func(c int) int32 { return -p.zeros[c] })
+	}
+	p.allocate(sizes)
+	for i, fill := range fills {
+		fill(m.panels[i].weights)
+	}
+	return p.complete(sums, bounds)
+}
+
+// loneColumns counts the last columns that are quicker one by one than as a mostly empty vector.
+func (p *intPacker) loneColumns(how method, depth int) int {
+	const stepsToAddLanes = 12
+	ragged, steps := p.Cols%active.lanes, ceilDiv(depth, how.group())
+	if how == methodFloats || ragged*(2*ceilDiv(steps, active.lanes)+stepsToAddLanes) > steps {
+		return 0
+	}
+	return ragged
+}
+
+func (p *intPacker) correct(term uintptr, factor func(col int) int32) {
+	factors := columnList[int32](roundUp(p.Cols, active.lanes))
+	for c := range p.Cols {
+		factors[c] = factor(c)
+	}
+	p.m.corrections = append(p.m.corrections, correction{term, columnConstants{multipliers: factors}})
+}
+
+// interleave packs the weights of inputs top to bottom, for width columns from first: each step has
+// a group of inputs for every column.
+func (p *intPacker) interleave(dst []byte, how method, top, bottom, first, width int) {
+	src, cols, group, flip := p.Weights[top*p.inputStep+first*p.columnStep:], min(width, p.Cols-first), how.group(), p.toSigned
+	if how == methodFloats {
+		flip ^= 0x80
+	}
+	place := func(col, member int) int { return col*group + member }
+	if onARM && how == methodWords && width > 1 {
+		place = func(col, member int) int { return col/4*8 + member*4 + col%4 }
+	}
+	// A few steps at a time keep both sides in cache, whichever way the source lies.
+	const stretch = 128
+	for k := 0; k < bottom-top; k += stretch {
+		count := min(stretch, bottom-top-k)
+		for c := range cols {
+			for member := range min(group, count) {
+				copyStrided(dst[k*width+place(c, member):], group*width,
+					src[(k+member)*p.inputStep+c*p.columnStep:], group*p.inputStep, ceilDiv(count-member, group), flip)
+			}
+		}
+	}
+}
+
+// planInputs says how rows are gathered, and returns the zero point that tiles then see.
+func (p *intPacker) planInputs(how method) (zero int32) {
+	m, size, width := p.m, p.Input.Size(), 4*active.lanes
+	signed := size == 2 || how == methodBytes && onARM
+	m.gather, m.gathering.padding = active.gatherRows, -1
+	growth := 1
+	switch {
+	case p.Input == Float32:
+		if 4*p.depth%width != 0 {
+			m.gathering.padding = 4 * p.depth / width * width
+		}
+	case p.Input == Uint16:
+		m.gathering.flip, zero = 0x80008000, p.InputZero-1<<15
+	case p.Input == Int8 && !signed:
+		m.gathering.flip, zero = 0x80808080, p.InputZero+1<<7
+	case p.Input == Uint8 && signed:
+		m.gathering.flip, zero = 0x80808080, p.InputZero-1<<7
+	default:
+		zero = p.InputZero
+	}
+	if size == 1 && how == methodWords {
+		m.gather, growth = active.gatherWords, 2
+	}
+	if m.rowScaled {
+		m.quantize, m.quantized = active.quantizeRows[how], target{element: Uint8, high: 255}
+		if how == methodWords {
+			m.quantized.element = Int16
+		} else if signed {
+			m.quantized = target{element: Int8, zero: -128, low: -128, high: 127}
+		}
+	}
+	m.inputStride, m.gathering.moves = roundUp(p.depth*size*growth, width), planMoves(p.segments, size, growth)
+	return zero
+}
+
+// planMoves covers each segment with moves of one size, of which the last may overlap the one before.
+// Each byte becomes growth bytes.
+func planMoves(segments []int, elementSize, growth int) (moves []move) {
+	to := 0
+	for slot, n := range segments {
+		bytes := n * elementSize
+		size := min(1<<(bits.Len(uint(bytes))-1), 4*active.lanes/growth)
+		if size == 2 && growth > 1 { // No routine widens two bytes.
+			size = 1
+		}
+		for from := 0; from < bytes; from += size {
+			start := min(from, bytes-size)
+			moves = append(moves, move{size, addressBytes * slot, start, growth * (to + start)})
+		}
+		to += bytes
+	}
+	slices.SortStableFunc(moves, func(a, b move) int { return b.size - a.size })
+	return append(moves, move{})
+}

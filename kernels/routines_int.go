@@ -1,0 +1,122 @@
+package kernels
+
+import "unsafe"
+
+// The assembly reads the types in this file, and Adder, through go_asm.h. Offsets and lengths count
+// bytes, but a convertJob's cols count values.
+
+type intTiles = [widestPanel + 1][tallestTile + 1]routine // by vectors, then height
+
+type intRoutines struct {
+	gatherRows, gatherWords routine // intJob, down to dotDepthwise
+	intTiles                [methodFloats + 1]intTiles
+	intDot                  [methodWords + 1]routine
+	intDepthwise            [Float32 + 1]intTiles
+	dotDepthwise            [Float32 + 1]intTiles
+
+	quantizeRows           [methodWords + 1]routine // convertJob, down to maxOfTaps
+	addOuterProduct        routine
+	rescale                [scalings][3]routine // then by the result's shift
+	scaleInts, scaleFloats routine
+	quantize               [2][2]routine // by rounding from RoundAway, then by the result's shift
+	dequantize             [Uint16 + 1]routine
+	addQuantized           [RoundEven + 1][Int16 + 1]routine
+	maxOfTaps              [2]routine // for whole vectors, and for 16 bytes
+
+	intPeak [methodWords + 1]routine // the number of rounds
+}
+
+type intJob struct {
+	table, inputs, sums operand
+	gathering           *gathering
+	panel               *intPanel
+	// A tile advances row for as long as it fits before end.
+	row, end int
+}
+
+func tableOperand(src []*byte, addresses, rows int) operand {
+	_ = src[rows*addresses-1]
+	return operand{unsafe.Pointer(unsafe.SliceData(src)), addressBytes * addresses}
+}
+
+// gathering copies a row's segments so that they follow each other.
+type gathering struct {
+	// moves are in descending order of size, and end with one of size 0.
+	moves []move
+	// padding is the offset of a vector that is cleared first, or negative.
+	padding int
+	// flip has the bits to invert in every four bytes.
+	flip uint32
+}
+
+// move copies size bytes, a power of two, from an offset of the address at a slot of the table.
+type move struct{ size, slot, from, to int }
+
+// intPanel is a range of columns whose sums fit in registers, with its weights in the order of use.
+type intPanel struct {
+	weights []byte
+	bias    []int32
+	// zeros has the zero points of weights that are stored without a sign.
+	zeros []byte
+	// start and end bound the gathered inputs that it reads. A depthwise panel reads each tap from start.
+	start, end int
+	// offset is that of its first sum.
+	offset int
+	// tiles holds the tile to use for each count of rows left; the last serves all greater counts.
+	tiles [tallestTile + 1]routine
+}
+
+// rowTerms holds what is known of one row of inputs. It takes the last cache line of the row's sums.
+type rowTerms struct {
+	// scale and zero are those of a row of floats that has been quantised.
+	scale     float32
+	zero, sum int32
+}
+
+type convertJob struct {
+	dst, a, b  operand
+	rows, cols int
+	columns    *columnConstants
+	adder      *Adder
+	saturation saturation
+	scale      float32
+	zero       int32
+}
+
+// columnConstants has lists of at least a vector. Each routine reads some of them.
+type columnConstants struct {
+	multipliers, halves, shifts, powers []int32
+	scales, biases                      []float32
+	scales64                            []float64
+}
+
+// saturation holds the bit patterns with which a lane is stored. Bytes get zero as two 16-bit values,
+// and then low and high as four signed bytes. Wider integers are clamped first, and then get zero.
+// Either is packed as if signed, and flip then restores an unsigned type.
+type saturation struct{ zero, low, high, flip uint32 }
+
+// run converts rows of at least a vector from one element to another, in calls of a bounded length.
+func (j *convertJob) run(code routine, to, from Element, rows, cols int) {
+	if rows*cols <= longCall {
+		j.rows, j.cols = rows, cols
+		call(code, unsafe.Pointer(j))
+		return
+	}
+	r, c, firstRows, firstCols := halve(rows, cols)
+	rest := *j
+	rest.dst, rest.a = j.dst.from(r, c*to.Size()), j.a.from(r, c*from.Size())
+	if j.b.data != nil {
+		rest.b = j.b.from(r, c*from.Size())
+	}
+	j.run(code, to, from, firstRows, firstCols)
+	rest.run(code, to, from, rows-r, cols-c)
+}
+
+// call stays a function, so that a loop of them can be preempted.
+//
+//go:noinline
+func (j *convertJob) call(code routine) { call(code, unsafe.Pointer(j)) }
+
+func (o operand) from(row, offset int) operand {
+	return operand{unsafe.Add(o.data, row*o.stride+offset), o.stride}
+}
