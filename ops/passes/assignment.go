@@ -11,7 +11,7 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-const mostLayers = 64 // of updates that overlap or lie apart
+const maxLayers = 64 // of updates that overlap or lie apart
 
 // RecoverAssignments turns a scatter along time, by indices computed from positions, into padding
 // and selection. That is how exporters write an assignment to a slice, and overlap-add.
@@ -43,16 +43,16 @@ func recoverAssignment(g *pulse.Graph, n *pulse.Node, positions positionals) *pu
 	restored := func(rows *pulse.Wire) *pulse.Wire {
 		return rows.Then(tensor.Reshape(slices.Insert(opkit.DropAxis(data.Shape, axis), 0, data.Shape[axis])...)).Then(tensor.MoveAxis(0, axis))
 	}
-	// Reading the elements' own numbers by the indices tells where each update goes.
+	// Number the data's elements, and gather those numbers by the indices: that gives each update's target.
 	targets := asRows(restored(g.Add(tensor.Range(data.Shape[axis].Times(a.width)))).Then(read, indices))
 	if !a.sample(targets) {
 		return nil
 	}
 	var rows *pulse.Wire
 	if updates.TimeAxis() < 0 {
-		rows = a.atEnds()
+		rows = a.writeAtEnds()
 	} else {
-		rows = a.throughout()
+		rows = a.writeAlongTime()
 	}
 	if rows == nil {
 		return nil
@@ -70,6 +70,7 @@ func asRows(w *pulse.Wire) *pulse.Wire {
 	return w.Then(tensor.MoveAxis(axis, 0)).Then(tensor.Reshape(sizes[1], sizes[0].Mul(sizes[2])))
 }
 
+// An assignment holds the work of rewriting one scatter.
 type assignment struct {
 	g             *pulse.Graph
 	combine       string
@@ -89,10 +90,11 @@ func (a *assignment) sample(targets *pulse.Wire) bool {
 	size, width := a.data.Shape[0], int64(a.width)
 	t := newTracer(position.Line(targets.Shape[0], allowedLengths(a.g)))
 	var own, inRange position.Reach
-	for _, at := range t.lanes(targets.Shape, map[int]*position.Int{-2: t.Row()}) {
+	for _, at := range t.cover(targets.Shape, map[int]*position.Int{-2: t.Row()}) {
 		target := t.integer(targets, at)
 		own = own.Join(target.Reach())
-		// The longest sample must hold every target, and a fixed one in the half that it counts from.
+		// The longest sample must contain every target. A fixed target must also lie in the half from whose
+		// end it is counted, since that is how writeAtEnds tells the two ends apart.
 		row := target.Div(width)
 		if targets.TimeAxis() < 0 {
 			row = row.Times(2)
@@ -110,8 +112,8 @@ func (a *assignment) sample(targets *pulse.Wire) bool {
 	return proved && len(a.samples) > 0 && len(a.samples[0].targets) > 0
 }
 
-// atEnds writes a fixed number of updates into the first and the last rows.
-func (a *assignment) atEnds() *pulse.Wire {
+// writeAtEnds writes a fixed number of updates into the first and the last rows.
+func (a *assignment) writeAtEnds() *pulse.Wire {
 	var sources, targets [2][]int64 // at the start, and counted from the end
 	first, width := a.samples[0], int64(a.width)
 	for i, target := range first.targets {
@@ -142,9 +144,9 @@ func (a *assignment) atEnds() *pulse.Wire {
 	return a.g.Add(tensor.Concat(0), parts...)
 }
 
-// throughout writes updates that follow time: each group of their rows goes where the group before
-// went, but a fixed number of rows later.
-func (a *assignment) throughout() *pulse.Wire {
+// writeAlongTime writes updates that have a time axis, as overlap-add does. It looks for a group of their rows
+// such that each group goes where the one before went, a fixed number of rows later.
+func (a *assignment) writeAlongTime() *pulse.Wire {
 	length := a.updates.Shape[0]
 	_, period, rise := sym.Tail(length)
 	dataRise, dataPer := sym.Rate(a.data.Shape[0])
@@ -163,27 +165,27 @@ func (a *assignment) throughout() *pulse.Wire {
 			return false
 		}
 		if step > 0 && len(first) == elements && !slices.ContainsFunc(a.samples, strays) {
-			return a.layered(a.updates.Then(tensor.Reshape(length.Div(int(group)), sym.Const(elements))), first, int(step))
+			return a.writeInLayers(a.updates.Then(tensor.Reshape(length.Div(int(group)), sym.Const(elements))), first, int(step))
 		}
 	}
 	return nil
 }
 
-// A layer holds, for each element of a block of the data, the element of a group of updates that
-// goes there, or -1. Group i goes to block i+delay.
+// A layer is a set of updates that do not overlap, so that one gather can lay them out. Sources holds, for
+// each element of a block of the data, the element of a group that goes there, or -1. Group i goes to block i+delay.
 type layer struct {
 	delay   int
 	sources []int64
 }
 
-// layered writes groups of updates, of which the first has these targets, every step rows.
-func (a *assignment) layered(groups *pulse.Wire, targets []int64, step int) *pulse.Wire {
+// writeInLayers writes one group of updates every step rows. Targets are those of the first group.
+func (a *assignment) writeInLayers(groups *pulse.Wire, targets []int64, step int) *pulse.Wire {
 	start, block := int(slices.Min(targets))/a.width, step*a.width
 	var layers []layer
 	for source, target := range targets {
 		offset := int(target) - start*a.width
 		at := slices.IndexFunc(layers, func(l layer) bool { return l.delay == offset/block && l.sources[offset%block] < 0 })
-		if at < 0 && len(layers) == mostLayers {
+		if at < 0 && len(layers) == maxLayers {
 			return nil
 		} else if at < 0 {
 			at, layers = len(layers), append(layers, layer{offset / block, slices.Repeat([]int64{-1}, block)})

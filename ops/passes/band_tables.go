@@ -10,7 +10,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/position"
 )
 
-// A locator returns where in a tensor one line of a T×T wire has a row and column, or -1.
+// A locator returns the offset in a tensor of one element of a T×T wire, or -1. Line counts the heads
+// and whatever other axes the wire has.
 type locator func(line, row, column int) int
 
 // tracerOfWindow returns a tracer for the places within the band's window.
@@ -19,12 +20,12 @@ func (b *band) tracerOfWindow() *tracer {
 }
 
 // reachInWindow returns the reach of a wire's taps, which move with the window.
-func (b *band) reachInWindow(t *tracer, u use) position.Reach {
+func (b *band) reachInWindow(t *tracer, u matrixWire) position.Reach {
 	return reachOf(t, u).Join(t.Row().Through(b.window.Index).Reach())
 }
 
-// patternOf returns the band of a positional wire as a table that repeats, or nil.
-func (b *band) patternOf(u use) *pulse.Wire {
+// bandTable returns the band of a positional wire as a table that repeats, or nil.
+func (b *band) bandTable(u matrixWire) *pulse.Wire {
 	t := b.tracerOfWindow()
 	p, fit := b.probeFor(t, b.reachInWindow(t, u), u.Wire)
 	if p == nil {
@@ -41,7 +42,7 @@ func (b *band) patternOf(u use) *pulse.Wire {
 		return nil
 	}
 	shape := p.shapeOf(w)
-	table := b.repeating(p, fit, value, shape[:rank-2], func(line, row, column int) int { return (line*shape[rank-2]+row)*shape[rank-1] + column })
+	table := b.periodicTable(p, fit, value, shape[:rank-2], func(line, row, column int) int { return (line*shape[rank-2]+row)*shape[rank-1] + column })
 	if table == nil {
 		return nil
 	}
@@ -52,11 +53,11 @@ func (b *band) patternOf(u use) *pulse.Wire {
 	return table.Then(tensor.MoveAxis(0, -2)).Then(tensor.Transpose(back...))
 }
 
-// productBehind returns the product of queries and a positional table whose elements u only
+// findRelativeProduct returns the product of queries and a positional table whose elements u only
 // rearranges, or nil. That is how relative positions are scored: for all distances at once, and
 // then shifted or gathered into place.
-func (b *band) productBehind(u use) *pulse.Wire {
-	for w := u.Wire; w.Node != nil && u.matrix == (matrix{-2, -1}); {
+func (b *band) findRelativeProduct(u matrixWire) *pulse.Wire {
+	for w := u.Wire; w.Node != nil && u.matrixAxes == (matrixAxes{-2, -1}); {
 		signals := slices.DeleteFunc(slices.Clone(w.Node.Inputs), b.positions.has)
 		if len(signals) != 1 {
 			break
@@ -83,17 +84,18 @@ func (b *band) productBehind(u use) *pulse.Wire {
 }
 
 // firstTag is the bits of a float32 so small that no model holds it, or those after it, as a constant.
+// Tags count up from it, so that each element of a tensor can be recognised after it has been moved.
 const firstTag = 0x10000000
 
 // relativeProduct multiplies each query with just the table's columns that end up in its band.
 // It finds them by sending a tag for each element of the product through the rearrangement.
-func (b *band) relativeProduct(u use) *pulse.Wire {
-	product := b.productBehind(u)
+func (b *band) relativeProduct(u matrixWire) *pulse.Wire {
+	product := b.findRelativeProduct(u)
 	queries, table := product.Node.Inputs[0], product.Node.Inputs[1]
 	rank, inner := len(product.Shape), queries.Shape[len(queries.Shape)-1]
 	table = table.Then(tensor.Expand(opkit.ReplaceAxis(opkit.ReplaceAxis(product.Shape, rank-1, one), rank-2, inner)...))
 	t := b.tracerOfWindow()
-	t.standIn = map[*pulse.Wire]func(site) position.Value{product: func(at site) position.Value {
+	t.substitutes = map[*pulse.Wire]func(coordinates) position.Value{product: func(at coordinates) position.Value {
 		return t.functionOf(product.Type, position.Everything, at[rank-2].Sub(t.Row()), t.element(table, opkit.ReplaceAxis(at, rank-2, t.anyPlace(inner))))
 	}}
 	p, fit := b.probeFor(t, b.reachInWindow(t, u), table)
@@ -113,7 +115,7 @@ func (b *band) relativeProduct(u use) *pulse.Wire {
 	values, _ := p.value(table)
 	lines := p.shapeOf(table)[:rank-1]
 	depth, rows, columns, entries := lines[rank-2], tags.Shape[rank-2], int(b.columns.At(p.t)), tags.Shape[rank-1]
-	picked := b.repeating(p, fit, values, lines, func(line, row, column int) int {
+	picked := b.periodicTable(p, fit, values, lines, func(line, row, column int) int {
 		query := line/depth*rows + row
 		entry := int64(math.Float32bits(moved.Floats[query*columns+column])) - firstTag - int64(query*entries)
 		if entry < 0 || entry >= int64(entries) {
@@ -128,11 +130,12 @@ func (b *band) relativeProduct(u use) *pulse.Wire {
 	return scores.Then(tensor.Reshape(opkit.ReplaceAxis(u.Shape, len(u.Shape)-1, pulse.Size(b.window.Size))...))
 }
 
-// repeating returns the band of some values as [rows, lines…, taps], if its rows repeat. Otherwise it returns nil.
-func (b *band) repeating(p *probe, fit fitting, value *pulse.Tensor, lines []int, locate locator) *pulse.Wire {
+// periodicTable builds a wire of [rows, lines…, taps] from the band of an evaluated tensor: a constant table
+// of its first rows and one period. It returns nil if the rows do not repeat.
+func (b *band) periodicTable(p *probe, fit fitting, value *pulse.Tensor, lines []int, locate locator) *pulse.Wire {
 	size := b.window.Size
 	rows, columns, width := fit.rows, int(b.columns.At(p.t)), opkit.Elements(lines)*size
-	if b.ended {
+	if b.atLongest {
 		rows = int(b.rows.At(p.t))
 	}
 	if int64(rows)*int64(width) > probeElements {
@@ -162,7 +165,7 @@ func (b *band) repeating(p *probe, fit fitting, value *pulse.Tensor, lines []int
 		return nil
 	}
 	settled := fit.rows - period
-	if b.ended {
+	if b.atLongest {
 		settled = rows / 2
 	}
 	// The table comes from later rows, where every tap is within the signal.

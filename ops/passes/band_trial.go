@@ -12,33 +12,33 @@ import (
 )
 
 const (
-	// Scores are taken to stay within ±mostScore, or no finite fill could hide a key. Models fill with -1000 or less.
-	mostScore = 400
+	// Scores are taken to stay within ±maxScore, or no finite fill could hide a key. Models fill with -1000 or less.
+	maxScore = 400
 	// negligible is how far below the greatest a score must lie for a float32 softmax to give it nothing.
 	negligible = 101
 )
 
-// A trial bounds the weights of each row, whatever the signal is. It has a cell for each column near
-// the diagonal, and one at either end for all the columns beyond, however far.
+// A trial bounds the attention weights of one row at a time by interval arithmetic, for any signal. It has a
+// cell for each column near the diagonal, and one more at either end that stands for all the columns beyond.
 type trial struct {
 	band          *band
 	near          int
 	tracer        *tracer // of the near columns
 	behind, ahead *tracer
 	reach         position.Reach
-	doubt         string // why some mask could only be bounded
+	caveat        string // added to a refusal, if a mask could be bounded but not evaluated
 
-	stages    []*stage // each after its inputs
-	known     map[use]*stage
-	softmaxes []*stage
-	weights   *stage
+	wires     []*wireBounds // each after its inputs
+	known     map[matrixWire]*wireBounds
+	softmaxes []*wireBounds
+	weights   *wireBounds
 }
 
-// A stage bounds one wire in the current row, over all its heads.
-type stage struct {
-	use
+// A wireBounds holds the bounds of one wire in the current row, over all its heads.
+type wireBounds struct {
+	matrixWire
 	cells  []interval
-	inputs []*stage // nil for a leaf
+	inputs []*wireBounds // nil for a leaf
 	// evaluated marks a leaf whose near cells come from a probe. Those of other leaves never change.
 	evaluated bool
 	isScore   bool // it comes from the signal, and no mask has touched it
@@ -47,32 +47,33 @@ type stage struct {
 func (b *band) trialWithin(near int) *trial {
 	diagonal, open := b.space.Diagonal(), sym.Unknown()
 	t := &trial{
-		band: b, near: near, known: map[use]*stage{},
+		band: b, near: near, known: map[matrixWire]*wireBounds{},
 		tracer: newTracer(b.space.Band(diagonal.Plus(-near), diagonal.Plus(near))),
 		behind: newTracer(b.space.Band(open, diagonal.Plus(-near-1))),
 		ahead:  newTracer(b.space.Band(diagonal.Plus(near+1), open)),
 	}
 	for _, u := range b.softmaxes {
-		t.stageOf(u)
+		t.boundsOf(u)
 	}
-	t.weights = t.stageOf(b.weights)
+	t.weights = t.boundsOf(b.weights)
 	return t
 }
 
-func (t *trial) stageOf(u use) *stage {
+// boundsOf returns the bounds of u, and first adds those of its inputs.
+func (t *trial) boundsOf(u matrixWire) *wireBounds {
 	if t.known[u] != nil {
 		return t.known[u]
 	}
-	s, inputs := &stage{use: u}, t.band.uses[u]
+	s, inputs := &wireBounds{matrixWire: u}, t.band.inputs[u]
 	if t.band.positions.has(u.Wire) {
-		inputs = t.leafOrParts(s)
+		inputs = t.boundPositional(s)
 	} else if inputs == nil || isProduct(u) {
 		inputs, s.isScore = nil, true
 	}
 	for _, in := range inputs {
-		s.inputs = append(s.inputs, t.stageOf(in))
+		s.inputs = append(s.inputs, t.boundsOf(in))
 	}
-	masked := slices.ContainsFunc(s.inputs, func(in *stage) bool { return !in.isScore && (in.Value == nil || s.isShiftedBy(in)) })
+	masked := slices.ContainsFunc(s.inputs, func(in *wireBounds) bool { return !in.isScore && (in.Value == nil || s.isShiftedBy(in)) })
 	switch {
 	case inputs != nil && isRowSoftmax(u):
 		t.softmaxes = append(t.softmaxes, s)
@@ -80,36 +81,37 @@ func (t *trial) stageOf(u use) *stage {
 		s.inputs, s.isScore = nil, true
 	}
 	if s.isScore {
-		s.cells = t.cellsOf(interval{Low: -mostScore, High: mostScore})
+		s.cells = t.cellsOf(interval{Low: -maxScore, High: maxScore})
 	} else if s.cells == nil {
 		s.cells = t.cellsOf(interval{})
 	}
-	t.known[u], t.stages = s, append(t.stages, s)
+	t.known[u], t.wires = s, append(t.wires, s)
 	return s
 }
 
 // isShiftedBy reports whether s adds a constant that takes scores out of their usual range.
-func (s *stage) isShiftedBy(constant *stage) bool {
+func (s *wireBounds) isShiftedBy(constant *wireBounds) bool {
 	name := s.Node.Op.Name()
-	return (name == "Add" || name == "Sub") && constant.cells[0].Magnitude() > mostScore
+	return (name == "Add" || name == "Sub") && constant.cells[0].Magnitude() > maxScore
 }
 
-func isProduct(u use) bool { return u.Node.Op.Name() == (tensor.MatMulOp{}).Name() }
+func isProduct(u matrixWire) bool { return u.Node.Op.Name() == (tensor.MatMulOp{}).Name() }
 
 func (t *trial) cellsOf(each interval) []interval { return slices.Repeat([]interval{each}, 2*t.near+3) }
 
-// leafOrParts makes a leaf of a positional wire, or returns its inputs if they may be known better.
-func (t *trial) leafOrParts(s *stage) (parts []use) {
-	reach := reachOf(t.tracer, s.use)
+// boundPositional bounds a positional wire as a leaf. If the wire has no provable pattern, it returns its
+// inputs instead, since each of them may have one.
+func (t *trial) boundPositional(s *wireBounds) (parts []matrixWire) {
+	reach := reachOf(t.tracer, s.matrixWire)
 	_, _, obstacle := t.band.proofOf(t.tracer, reach, s.Wire)
-	if obstacle != "" && square(s.Wire) && !isProduct(s.use) {
-		parts = t.band.inputsOf(s.use)
-		if parts != nil && !slices.ContainsFunc(parts, use.strays) {
+	if obstacle != "" && isTimeByTime(s.Wire) && !isProduct(s.matrixWire) {
+		parts = t.band.inputsOf(s.matrixWire)
+		if parts != nil && !slices.ContainsFunc(parts, matrixWire.hasOtherTimeAxis) {
 			return parts
 		}
 	}
 	bounds := func(within *tracer) interval {
-		values := elementsOf(within, s.use)
+		values := elementsOf(within, s.matrixWire)
 		all := values[0].Bounds()
 		for _, value := range values {
 			all = all.Hull(value.Bounds())
@@ -121,15 +123,15 @@ func (t *trial) leafOrParts(s *stage) (parts []use) {
 	s.evaluated = obstacle == "" && !s.cells[1].IsPoint()
 	if s.evaluated {
 		t.reach = t.reach.Join(reach)
-	} else if obstacle != "" && t.doubt == "" {
-		t.doubt = ", as far as can be proved: part of it " + obstacle
+	} else if obstacle != "" && t.caveat == "" {
+		t.caveat = ", as far as can be proved: part of it " + obstacle
 	}
 	return nil
 }
 
 // evaluated returns the wires that the trial reads from a probe.
 func (t *trial) evaluated() (list []*pulse.Wire) {
-	for _, s := range t.stages {
+	for _, s := range t.wires {
 		if s.evaluated {
 			list = append(list, s.Wire)
 		}
@@ -139,23 +141,25 @@ func (t *trial) evaluated() (list []*pulse.Wire) {
 
 // farBounds returns what is known beyond the near columns. A wider trial helps only if it knows more.
 func (t *trial) farBounds() (bounds []interval) {
-	for _, s := range t.stages {
+	for _, s := range t.wires {
 		bounds = append(bounds, s.cells[0], s.cells[len(s.cells)-1])
 	}
 	return bounds
 }
 
-// mayHideFarColumns reports whether the best that a probe could find would hide the far columns.
+// mayHideFarColumns reports whether the far columns would be masked under the most favourable near values.
+// If not, a probe would be wasted.
 func (t *trial) mayHideFarColumns() bool {
-	cells := span{end: 2*t.near + 3, sure: 2*t.near + 3, atBest: true}
-	for _, s := range t.stages {
+	cells := cellRange{end: 2*t.near + 3, certain: 2*t.near + 3, bestCase: true}
+	for _, s := range t.wires {
 		s.bound(cells)
 	}
-	first, last := t.counting(cells)
+	first, last := t.weightedCells(cells)
 	return first > 0 && last < cells.end-1
 }
 
-// visible returns the first and last column that may matter in each of so many rows, or says on which side they do not end.
+// visible returns the first and the last column that may have weight, in each of the first rows.
+// If a row has no such bound, it says on which side.
 func (t *trial) visible(p *probe, rows int64) (low, high []int64, problem string) {
 	b, near := t.band, int64(t.near)
 	if p.evaluate(t.evaluated()) != nil {
@@ -169,17 +173,17 @@ func (t *trial) visible(p *probe, rows int64) (low, high []int64, problem string
 		}
 		// Cell c is column origin+c. Only the columns of the shortest signal with this row are sure to be there.
 		origin := diagonal.At(row) - near - 1
-		cells := span{start: int(max(-origin, 0)), end: 2*t.near + 3, sure: int(fewest.At(shortest) - origin)}
-		if b.ended {
+		cells := cellRange{start: int(max(-origin, 0)), end: 2*t.near + 3, certain: int(fewest.At(shortest) - origin)}
+		if b.atLongest {
 			cells.end = min(cells.end, int(columns-origin))
 		}
-		for _, s := range t.stages {
+		for _, s := range t.wires {
 			if s.evaluated {
 				s.read(p, int(row), int(origin), cells)
 			}
 			s.bound(cells)
 		}
-		first, last := t.counting(cells)
+		first, last := t.weightedCells(cells)
 		switch {
 		case first > last:
 			low, high = append(low, columns), append(high, -1)
@@ -194,16 +198,17 @@ func (t *trial) visible(p *probe, rows int64) (low, high []int64, problem string
 	return low, high, ""
 }
 
-// A span holds the cells of a row that stand for columns. Those before sure do so at every length.
-type span struct {
-	start, end, sure int
-	atBest           bool // take the near scores to be as high as they may be
+// A cellRange holds the cells of a row that stand for real columns, from start to end. The columns before
+// certain exist at every length of signal that has this row.
+type cellRange struct {
+	start, end, certain int
+	bestCase            bool // assume the highest possible near scores, which hide the most
 }
 
-// counting returns the first and last cell on which the result may depend.
-func (t *trial) counting(cells span) (first, last int) {
+// weightedCells returns the first and last cell on which the result may depend.
+func (t *trial) weightedCells(cells cellRange) (first, last int) {
 	first, last = cells.end, -1
-	mark := func(s *stage, counts func(cell interval) bool) {
+	mark := func(s *wireBounds, counts func(cell interval) bool) {
 		for c := cells.start; c < cells.end; c++ {
 			if counts(s.cells[c]) {
 				first, last = min(first, c), max(last, c)
@@ -214,7 +219,7 @@ func (t *trial) counting(cells span) (first, last int) {
 	if t.band.neutral == 0 {
 		mark(t.weights, weighs)
 	} else {
-		mark(t.weights, t.weights.contends(cells))
+		mark(t.weights, t.weights.survivesSoftmax(cells))
 	}
 	// A key that a softmax sees takes weight from the others, even if it is masked afterwards.
 	if first <= last {
@@ -225,12 +230,13 @@ func (t *trial) counting(cells span) (first, last int) {
 	return first, last
 }
 
-// contends returns a test of whether a score may come near the greatest in its row.
-func (s *stage) contends(cells span) func(score interval) bool {
+// survivesSoftmax returns a function that says whether a score may be close enough to the maximum of its row
+// to get weight from a softmax.
+func (s *wireBounds) survivesSoftmax(cells cellRange) func(score interval) bool {
 	floor := math.Inf(-1)
-	for c := max(cells.start, 1); c < min(len(s.cells)-1, cells.sure); c++ {
+	for c := max(cells.start, 1); c < min(len(s.cells)-1, cells.certain); c++ {
 		floor = max(floor, s.cells[c].Low)
-		if cells.atBest {
+		if cells.bestCase {
 			floor = max(floor, s.cells[c].High)
 		}
 	}
@@ -238,11 +244,11 @@ func (s *stage) contends(cells span) func(score interval) bool {
 }
 
 // bound sets the cells of a row from those of the inputs.
-func (s *stage) bound(cells span) {
+func (s *wireBounds) bound(cells cellRange) {
 	switch {
 	case s.inputs == nil:
-	case isRowSoftmax(s.use):
-		contends := s.inputs[0].contends(cells)
+	case isRowSoftmax(s.matrixWire):
+		contends := s.inputs[0].survivesSoftmax(cells)
 		for c := cells.start; c < cells.end; c++ {
 			s.cells[c] = interval{High: opkit.Bit[float64](contends(s.inputs[0].cells[c]))}
 		}
@@ -263,7 +269,7 @@ func (s *stage) bound(cells span) {
 }
 
 // read sets the near cells to the values that a probe found, over all heads.
-func (s *stage) read(p *probe, row, origin int, cells span) {
+func (s *wireBounds) read(p *probe, row, origin int, cells cellRange) {
 	value, _ := p.value(s.Wire)
 	var rowStep, columnStep int
 	lines := []int{0}
@@ -299,7 +305,7 @@ func (s *stage) read(p *probe, row, origin int, cells span) {
 }
 
 // compute bounds one cell by those of the inputs.
-func (s *stage) compute(in [3]interval) interval {
+func (s *wireBounds) compute(in [3]interval) interval {
 	switch op := s.Node.Op.(type) {
 	case tensor.WhereOp:
 		if in[0].IsPoint() {
@@ -329,7 +335,7 @@ func (s *stage) compute(in [3]interval) interval {
 	return in[0]
 }
 
-func (s *stage) computeFunction(op *tensor.ElementwiseOp, a, b interval) interval {
+func (s *wireBounds) computeFunction(op *tensor.ElementwiseOp, a, b interval) interval {
 	// A divisor of 0 spoils the weights within the band as well.
 	if op.Name() == "Div" && a == (interval{}) {
 		return a

@@ -6,24 +6,27 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// A fitting says among how many rows to look for a pattern, and bounds its head and its period.
+// A fitting says where to look for a pattern: in how many rows, and with how long a head and period at most.
+// The head is the rows before the repetition starts.
 type fitting struct{ rows, head, period int }
 
-// fittingFor returns the fitting for what repeats with a reach, after so many more steps of T. Two periods
-// that hold together over their sum are one. So a pattern found on these rows holds for ever.
+// fittingFor returns the fitting for a wire with the given reach, whose head may be longer by more steps of T.
+// It spans the head and two periods. A sequence that has two periods over the length of their sum also has
+// their common divisor (Fine and Wilf), so a pattern found in these rows holds for ever.
 func fittingFor(reach position.Reach, more int64, rows pulse.Dim) fitting {
 	rise, per := sym.Rate(rows)
-	inRows := func(steps int64) int { return int(min(float64(steps)*float64(rise)/float64(per)+1, mostFittedRows)) }
+	inRows := func(steps int64) int { return int(min(float64(steps)*float64(rise)/float64(per)+1, maxFittedRows)) }
 	head, period := inRows(reach.Start()+more), inRows(reach.Period())
 	return fitting{head + 2*period + 1, head, period}
 }
 
-const mostFittedRows = 1 << 20
+const maxFittedRows = 1 << 20
 
 // fittingAll returns the fitting for all the rows that a model can have. The last may differ, since they meet the end.
 func fittingAll(rows int) fitting { return fitting{rows - rows/4, rows / 3, rows / 8} }
 
-// pattern finds how rows repeat. Alike says whether row i is related to the row a period later as the last such row is.
+// pattern finds the shortest period, and the head after which it holds. Alike reports whether row i repeats
+// in row i+period.
 func (f fitting) pattern(alike func(i, period int) bool) (head, period int, found bool) {
 	for period = 1; period <= f.period; period++ {
 		head = f.rows - period
@@ -37,8 +40,8 @@ func (f fitting) pattern(alike func(i, period int) bool) (head, period int, foun
 	return 0, 0, false
 }
 
-// trend returns the growing function that values follow.
-func (f fitting) trend(values []int64) (pulse.Dim, bool) {
+// fitIndex fits an index to values: a function that, after a head, rises by a fixed amount in each period.
+func (f fitting) fitIndex(values []int64) (pulse.Dim, bool) {
 	if len(values) < f.rows {
 		return zero, false
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
-const mostColumns = 64 // of indices that each follow a pattern of their own
+const maxColumns = 64 // of indices that each follow a pattern of their own
 
 // RecoverIndexing turns a gather along time, by indices computed from positions, into frames.
 // That is how exporters write unfolding, upsampling and interpolation.
@@ -34,7 +34,7 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 		if opkit.FromFront(op.Axis, len(data.Shape)) != axis || !slices.Equal(opkit.DropAxis(data.Shape, axis), opkit.DropAxis(indices.Shape, axis)) {
 			return nil
 		}
-		indices = wholeRows(indices, axis)
+		indices = broadcastVector(indices, axis)
 		if indices == nil {
 			return nil
 		}
@@ -53,7 +53,7 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 	}
 	length := indices.Shape[along]
 	cuts, obstacle := framesFor(g, indices.Then(tensor.MoveAxis(along, 0)), opkit.Elements(others), data.Shape[axis])
-	// A gather of positions may yet vanish into a band's table.
+	// If the data is positional too, BandAttention may still replace the gather with a table.
 	if obstacle != "" && !positions.has(data) {
 		return g.Fail(pulsing.Refusal(fault.Unbounded, n, "it picks time steps by an index that %s", obstacle))
 	} else if cuts == nil {
@@ -68,8 +68,8 @@ func recoverIndexing(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 	return g.Add(tensor.Concat(axis+1), parts...).Then(tensor.Reshape(shape...)).Then(tensor.MoveAxis(axis, axis+along))
 }
 
-// wholeRows returns the vector along an axis that indices are a broadcast of, or nil.
-func wholeRows(indices *pulse.Wire, axis int) *pulse.Wire {
+// broadcastVector returns the vector along an axis from which indices were broadcast, or nil if there is none.
+func broadcastVector(indices *pulse.Wire, axis int) *pulse.Wire {
 	length, rank := indices.Shape[axis], len(indices.Shape)
 	for indices.Node != nil && indices.Node.Op.Name() == (tensor.ExpandOp{}).Name() {
 		indices = indices.Node.Inputs[0]
@@ -94,14 +94,14 @@ func sampleOf(indices *pulse.Tensor, size int64) indexSample {
 	return s
 }
 
-// framesFor returns frames that, side by side, pick what the indices do from an axis of this size.
-// If there are none, it may know an obstacle.
+// framesFor returns Frames ops whose outputs, side by side, are what the indices gather from an axis of
+// the given size. If there are none, obstacle may say why.
 func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim) (cuts []tensor.FramesOp, obstacle string) {
 	rows := indices.Shape[0]
 	t := newTracer(position.Line(rows, allowedLengths(g)))
 	var reaches []position.Reach // one for each column, or for several together
 	var all position.Reach
-	for _, at := range t.lanes(indices.Shape, map[int]*position.Int{-len(indices.Shape): t.Row()}) {
+	for _, at := range t.cover(indices.Shape, map[int]*position.Int{-len(indices.Shape): t.Row()}) {
 		reaches = append(reaches, t.index(indices, at, size).Reach())
 		all = all.Join(reaches[len(reaches)-1])
 	}
@@ -111,7 +111,7 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 		return nil, "" // The node that reads the length is the better one to blame.
 	} else if proof.Obstacle != "" {
 		return nil, proof.Obstacle
-	} else if fit.rows > mostFittedRows {
+	} else if fit.rows > maxFittedRows {
 		return nil, position.TooLong
 	}
 	length, _ := lengthWith(g, 1, rows, fit.rows)
@@ -125,7 +125,7 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 	long := sampleOf(value, size.At(p.t))
 	cuts = fitFrames(fit, long, columns)
 
-	// Columns that ignore the length are proved by now. The others, and their frames, need every length.
+	// One long sample proves the columns that do not depend on the signal's length. The others are checked at every length.
 	var unproved position.Reach
 	column := 0
 	for i := range cuts {
@@ -134,10 +134,10 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 			reach = reaches[i]
 		}
 		window.After = plan.Repeat
-		if !long.follows(*window, column, columns) {
+		if !long.matches(*window, column, columns) {
 			window.After = plan.Reflect
 		}
-		if !long.follows(*window, column, columns) {
+		if !long.matches(*window, column, columns) {
 			return nil, ""
 		}
 		if reach.ReadsLength {
@@ -158,7 +158,7 @@ func holdAtEveryLength(g *pulse.Graph, cuts []tensor.FramesOp, indices *pulse.Wi
 	return eachLength(g, indices, size, proof, func(t int64, value *pulse.Tensor) bool {
 		sample, column := sampleOf(value, size.At(t)), 0
 		for i, cut := range cuts {
-			if !sample.follows(cut.Window, column, opkit.Elements(value.Shape[1:])) {
+			if !sample.matches(cut.Window, column, opkit.Elements(value.Shape[1:])) {
 				if t >= proof.Start()+proof.End() {
 					return false
 				}
@@ -170,25 +170,26 @@ func holdAtEveryLength(g *pulse.Graph, cuts []tensor.FramesOp, indices *pulse.Wi
 	})
 }
 
+// fitFrames fits one window to all the columns of the indices or, failing that, one to each column.
 func fitFrames(fit fitting, s indexSample, columns int) (cuts []tensor.FramesOp) {
 	trend := func(column int) (pulse.Dim, bool) {
 		var values []int64
 		for i := column; i < len(s.indices); i += columns {
 			values = append(values, s.indices[i])
 		}
-		return fit.trend(values)
+		return fit.fitIndex(values)
 	}
 	if index, ok := trend(0); ok && columns > 1 {
 		whole := plan.Window{Index: index, Size: columns, Dilation: int(s.indices[1] - s.indices[0]), After: plan.Repeat}
-		// Beyond the end, any window would seem to follow indices that stop there.
+		// Past the end, indices are clamped and every window would match, so the fitted rows must stay inside.
 		inside := index.At(int64(fit.rows-1))+int64((columns-1)*whole.Dilation) < s.size
-		if whole.Dilation > 0 && inside && s.follows(whole, 0, columns) {
+		if whole.Dilation > 0 && inside && s.matches(whole, 0, columns) {
 			return []tensor.FramesOp{{Window: whole}}
 		}
 	}
 	for column := range columns {
 		index, ok := trend(column)
-		if !ok || columns > mostColumns {
+		if !ok || columns > maxColumns {
 			return nil
 		}
 		cuts = append(cuts, tensor.FramesOp{Window: plan.Window{Index: index, Size: 1, Dilation: 1}})
@@ -196,8 +197,8 @@ func fitFrames(fit fitting, s indexSample, columns int) (cuts []tensor.FramesOp)
 	return cuts
 }
 
-// follows reports whether the window gives the indices from a column on.
-func (s indexSample) follows(w plan.Window, column, columns int) bool {
+// matches reports whether a window picks the same steps as the indices do, from the given column on.
+func (s indexSample) matches(w plan.Window, column, columns int) bool {
 	for i := range len(s.indices) / columns {
 		for k := range w.Size {
 			row := w.Index.At(int64(i)) + int64(k*w.Dilation)

@@ -22,7 +22,7 @@ func foldPaddingMask(g *pulse.Graph, n *pulse.Node, positions positionals) *puls
 	rows := out.Shape[out.TimeAxis()]
 	t := newTracer(position.Line(rows, allowedLengths(g)))
 	var reach position.Reach
-	for _, at := range t.lanes(out.Shape, map[int]*position.Int{timeAxes(out)[0]: t.Row()}) {
+	for _, at := range t.cover(out.Shape, map[int]*position.Int{timeAxes(out)[0]: t.Row()}) {
 		reach = reach.Join(t.element(out, at).Repeats())
 	}
 	var seen []int64

@@ -13,10 +13,6 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// Masks and indices that depend only on position can be spelled in countless ways. So the passes that
-// recover their structure evaluate them, and fit a pattern. A tracer derives how far they must be
-// evaluated for the fit to be a proof.
-
 // positionals remembers which wires are positional: they depend on no input's values.
 type positionals map[*pulse.Wire]bool
 
@@ -30,8 +26,8 @@ func (known positionals) has(w *pulse.Wire) bool {
 	return known[w]
 }
 
-// eachBehind visits some wires and all that they are computed from, once each.
-func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
+// eachAncestor visits some wires and all that they are computed from, once each.
+func eachAncestor(from []*pulse.Wire, visit func(w *pulse.Wire)) {
 	seen := map[*pulse.Wire]bool{}
 	for waiting := slices.Clone(from); len(waiting) > 0; waiting = waiting[1:] {
 		if w := waiting[0]; !seen[w] {
@@ -44,11 +40,11 @@ func eachBehind(from []*pulse.Wire, visit func(w *pulse.Wire)) {
 	}
 }
 
-// computesWithLength reports whether the signal's length is among the numbers that a wire is computed from.
-// It may be a shape, or what is left when time is summed over or cut away, as from a mask of ones.
+// computesWithLength reports whether a wire is computed from the signal's length. That may come from a
+// Shape, or from summing or slicing time away, as when a model counts a mask of ones.
 func computesWithLength(from *pulse.Wire) (found bool) {
 	isTimed := func(w *pulse.Wire) bool { return w.TimeAxis() >= 0 }
-	eachBehind(opkit.Wires(from), func(w *pulse.Wire) {
+	eachAncestor(opkit.Wires(from), func(w *pulse.Wire) {
 		if w.Node != nil && !isTimed(w) {
 			found = found || w.Node.Op.Name() == (tensor.LengthsOp{}).Name() || slices.ContainsFunc(w.Node.Inputs, isTimed)
 		}
@@ -56,7 +52,7 @@ func computesWithLength(from *pulse.Wire) (found bool) {
 	return found
 }
 
-// allowedLengths returns what is not negative at the lengths that a graph takes.
+// allowedLengths returns a function of T that is negative exactly where T fails one of the graph's demands.
 func allowedLengths(g *pulse.Graph) pulse.Dim {
 	margin := zero
 	for _, demand := range g.Demands() {
@@ -95,7 +91,7 @@ func probeOf(g *pulse.Graph, t int64, list ...*pulse.Wire) (p *probe, last bool,
 		p := newProbe(t)
 		return p, p.evaluate(list)
 	}
-	if end, ends := slicedUpTo(g, list); ends && end <= t {
+	if end, ends := longestForTables(g, list); ends && end <= t {
 		t, last = end, true
 	}
 	p, err = at(t)
@@ -110,10 +106,10 @@ func probeOf(g *pulse.Graph, t int64, list ...*pulse.Wire) (p *probe, last bool,
 	return p, true, err
 }
 
-// slicedUpTo returns the longest length at which the stored tables behind wires can be cut to length.
-func slicedUpTo(g *pulse.Graph, list []*pulse.Wire) (longest int64, ends bool) {
+// longestForTables returns the longest signal that the wires allow, if they slice a stored table to its length.
+func longestForTables(g *pulse.Graph, list []*pulse.Wire) (longest int64, ends bool) {
 	fits := allowedLengths(g)
-	eachBehind(list, func(w *pulse.Wire) {
+	eachAncestor(list, func(w *pulse.Wire) {
 		if w.Node == nil {
 			return
 		}
@@ -136,9 +132,9 @@ func slicedUpTo(g *pulse.Graph, list []*pulse.Wire) (longest int64, ends bool) {
 	return longest, true
 }
 
-// eachLength visits the values of a wire at the lengths that prove something of this reach about it, and
-// about the size of the axis that it refers to. It starts with the longest, and goes on while the visit
-// returns true. It reports whether the proof is complete. Lengths at which the model fails need none.
+// eachLength evaluates a positional wire at every length of signal that a proof of the given reach needs,
+// the longest first, and stops if visit returns false. Axis is the size that the wire's values refer to.
+// It reports whether all those lengths were visited. It skips those at which the model itself fails.
 func eachLength(g *pulse.Graph, w *pulse.Wire, axis pulse.Dim, reach position.Reach, visit func(t int64, value *pulse.Tensor) bool) bool {
 	if reach.Obstacle != "" || reach.Sufficient() > proofLengths {
 		return false
@@ -151,8 +147,8 @@ func eachLength(g *pulse.Graph, w *pulse.Wire, axis pulse.Dim, reach position.Re
 		value, _ := p.value(w)
 		return visit(p.t, value)
 	}
-	lengths, cost := distinctLengths(g, append(sizesBehind(w), axis), reach.Sufficient()), 0.0
-	eachBehind(opkit.Wires(w), func(w *pulse.Wire) {
+	lengths, cost := distinctLengths(g, append(sizesOfAncestors(w), axis), reach.Sufficient()), 0.0
+	eachAncestor(opkit.Wires(w), func(w *pulse.Wire) {
 		for i := 0; i < len(lengths) && w.Node != nil && cost <= proofElements; i++ {
 			cost += elementsAt(w, lengths[i]) + nodeElements
 		}
@@ -182,9 +178,9 @@ func distinctLengths(g *pulse.Graph, sizes []pulse.Dim, last int64) (lengths []i
 	return lengths
 }
 
-// sizesBehind returns the functions of T by which a positional wire depends on it.
-func sizesBehind(from *pulse.Wire) (sizes []pulse.Dim) {
-	eachBehind(opkit.Wires(from), func(w *pulse.Wire) {
+// sizesOfAncestors returns the functions of T by which a positional wire depends on it.
+func sizesOfAncestors(from *pulse.Wire) (sizes []pulse.Dim) {
+	eachAncestor(opkit.Wires(from), func(w *pulse.Wire) {
 		sizes = append(sizes, w.Shape...)
 		if w.Node == nil {
 			return

@@ -12,23 +12,23 @@ import (
 )
 
 const (
-	mostTraced = 1 << 15 // elements, for one tracer
-	// mostLanes is up to how many places on the axes beside time are traced one by one, and not together.
-	mostLanes = 64
+	maxTraced = 1 << 15 // elements, for one tracer
+	// maxLanes is up to how many places on the axes beside time are traced one by one, and not together.
+	maxLanes = 64
 )
 
 // A tracer writes an element of a positional wire as an expression, by following its coordinates back
 // through the ops. An op that it does not know gives an expression with no reach.
 type tracer struct {
 	*position.Space
-	zero    *position.Int
-	known   map[traced]position.Value
-	tables  map[*pulse.Tensor]any                        // each a position.Table
-	standIn map[*pulse.Wire]func(at site) position.Value // for wires that come from the signal
+	zero        *position.Int
+	known       map[traced]position.Value
+	tables      map[*pulse.Tensor]any                               // each a position.Table
+	substitutes map[*pulse.Wire]func(at coordinates) position.Value // for wires that come from the signal
 }
 
-// A site holds the coordinates of an element.
-type site = []*position.Int
+// A coordinates holds the coordinates of an element.
+type coordinates = []*position.Int
 
 type traced struct {
 	wire *pulse.Wire
@@ -39,22 +39,23 @@ func newTracer(space *position.Space) *tracer {
 	return &tracer{Space: space, zero: space.Int(0), known: map[traced]position.Value{}, tables: map[*pulse.Tensor]any{}}
 }
 
-// lanes returns coordinates that together cover a shape. Those on some axes, counted from the end, are given.
-func (t *tracer) lanes(shape []pulse.Dim, given map[int]*position.Int) []site {
-	lanes := []site{nil}
+// cover returns a few symbolic coordinates that together stand for every element of a shape. Given fixes
+// the coordinate on some axes, counted from the end. Short axes are listed place by place.
+func (t *tracer) cover(shape []pulse.Dim, given map[int]*position.Int) []coordinates {
+	lanes := []coordinates{nil}
 	for axis, size := range shape {
-		places := site{t.anyPlace(size)}
+		places := coordinates{t.anyPlace(size)}
 		if n, fixed := size.Int(); n == 1 && fixed {
 			places[0] = t.zero
 		} else if place := given[axis-len(shape)]; place != nil {
 			places[0] = place
-		} else if fixed && n > 0 && n*len(lanes) <= mostLanes {
+		} else if fixed && n > 0 && n*len(lanes) <= maxLanes {
 			places = nil
 			for i := range int64(n) {
 				places = append(places, t.Int(i))
 			}
 		}
-		var longer []site
+		var longer []coordinates
 		for _, lane := range lanes {
 			for _, place := range places {
 				longer = append(longer, append(slices.Clip(lane), place))
@@ -73,12 +74,12 @@ func (t *tracer) anyPlace(size pulse.Dim) *position.Int {
 	return t.Unknown(position.Interval{High: position.Everything.High}, "combines all the time steps")
 }
 
-func (t *tracer) integer(w *pulse.Wire, at site) *position.Int {
+func (t *tracer) integer(w *pulse.Wire, at coordinates) *position.Int {
 	return t.element(w, at).(*position.Int)
 }
 
 // element returns the element of a wire at coordinates, to which it may be broadcast.
-func (t *tracer) element(w *pulse.Wire, at site) position.Value {
+func (t *tracer) element(w *pulse.Wire, at coordinates) position.Value {
 	key := traced{wire: w}
 	for axis, size := range w.Shape {
 		key.at[axis] = at[len(at)-len(w.Shape)+axis]
@@ -87,23 +88,24 @@ func (t *tracer) element(w *pulse.Wire, at site) position.Value {
 		}
 	}
 	if t.known[key] == nil {
-		t.known[key] = t.follow(w, slices.Clone(key.at[:len(w.Shape)]))
+		t.known[key] = t.trace(w, slices.Clone(key.at[:len(w.Shape)]))
 	}
 	return t.known[key]
 }
 
-func (t *tracer) follow(w *pulse.Wire, at site) position.Value {
+// trace is element, without its cache.
+func (t *tracer) trace(w *pulse.Wire, at coordinates) position.Value {
 	switch {
-	case t.standIn[w] != nil:
-		return t.standIn[w](at)
+	case t.substitutes[w] != nil:
+		return t.substitutes[w](at)
 	case w.Value != nil:
 		return t.entry(w.Value, at)
-	case len(t.known) > mostTraced:
+	case len(t.known) > maxTraced:
 		return t.unknown(w, "takes too many steps to compute")
 	}
-	value := t.computed(w, at)
+	value := t.traceComputation(w, at)
 	if value == nil {
-		value = t.moved(w, at)
+		value = t.traceMove(w, at)
 	}
 	if value == nil {
 		return t.unknown(w, "passes through "+w.Node.Op.Name()+", which cannot be followed along time")
@@ -115,7 +117,7 @@ func (t *tracer) unknown(w *pulse.Wire, obstacle string) position.Value {
 	return t.functionOf(w.Type, position.Everything, t.Unknown(position.Everything, obstacle))
 }
 
-// functionOf returns some function of other values, whose results lie within bounds.
+// functionOf returns a value of which only two things are known: what it depends on, and its bounds.
 func (t *tracer) functionOf(of pulse.DType, bounds position.Interval, arguments ...position.Value) position.Value {
 	switch of {
 	case pulse.Float32, pulse.Float64:
@@ -133,7 +135,8 @@ func precisionOf(t pulse.DType) position.Precision {
 	return position.Single
 }
 
-func (t *tracer) entry(x *pulse.Tensor, at site) position.Value {
+// entry returns an element of a constant.
+func (t *tracer) entry(x *pulse.Tensor, at coordinates) position.Value {
 	switch x.Type {
 	case pulse.Float32:
 		return position.LookUpFloat(t.Space, position.Single, tableOf(t, x, x.Floats), at)
@@ -150,7 +153,7 @@ func tableOf[N int64 | float32 | float64](t *tracer, x *pulse.Tensor, values []N
 	return t.tables[x].(*position.Table[N])
 }
 
-// choose follows only the sides that a test may take.
+// choose is a selection that traces only the branches which the test can take.
 func choose(test *position.Int, yes, no func() position.Value) position.Value {
 	if holds, decided := test.Constant(); decided && holds == 0 {
 		return no()
@@ -164,8 +167,8 @@ func choose(test *position.Int, yes, no func() position.Value) position.Value {
 	return test.ChooseFloat(chosen.(*position.Float), other.(*position.Float))
 }
 
-// amongParts returns an element of parts that lie one after another along an axis.
-func (t *tracer) amongParts(place *position.Int, sizes []pulse.Dim, element func(part int, place *position.Int) position.Value) position.Value {
+// concatenated returns an element of parts that lie one after another along an axis.
+func (t *tracer) concatenated(place *position.Int, sizes []pulse.Dim, element func(part int, place *position.Int) position.Value) position.Value {
 	var from func(part int, start pulse.Dim) position.Value
 	from = func(part int, start pulse.Dim) position.Value {
 		own := func() position.Value { return element(part, place.Sub(t.Length(start))) }
@@ -179,31 +182,31 @@ func (t *tracer) amongParts(place *position.Int, sizes []pulse.Dim, element func
 }
 
 // index returns an element of indices into an axis, counted from its start.
-func (t *tracer) index(indices *pulse.Wire, at site, size pulse.Dim) *position.Int {
+func (t *tracer) index(indices *pulse.Wire, at coordinates, size pulse.Dim) *position.Int {
 	i := t.integer(indices, at)
 	return i.NotNegative().Choose(i, i.Add(t.Length(size)))
 }
 
-// moved follows the ops that only make positions or move elements. It returns nil for others.
-func (t *tracer) moved(w *pulse.Wire, at site) position.Value {
+// traceMove follows the ops that only make positions or move elements. It returns nil for others.
+func (t *tracer) traceMove(w *pulse.Wire, at coordinates) position.Value {
 	inputs := w.Node.Inputs
 	switch op := w.Node.Op.(type) {
 	case tensor.RangeOp:
 		return at[0].Through(op.Value)
 	case tensor.LengthsOp:
-		return t.amongParts(at[0], slices.Repeat([]pulse.Dim{one}, len(op.Sizes)), func(part int, _ *position.Int) position.Value {
+		return t.concatenated(at[0], slices.Repeat([]pulse.Dim{one}, len(op.Sizes)), func(part int, _ *position.Int) position.Value {
 			return t.Length(op.Sizes[part])
 		})
 	case tensor.ExpandOp:
 		return t.element(inputs[0], at)
 	case tensor.TransposeOp:
-		from := make(site, len(at))
+		from := make(coordinates, len(at))
 		for axis, source := range op.Order {
 			from[source] = at[axis]
 		}
 		return t.element(inputs[0], from)
 	case tensor.ReshapeOp:
-		return t.reshaped(w, at)
+		return t.traceReshape(w, at)
 	case tensor.SliceOp:
 		axis := opkit.FromFront(op.Axis, len(at))
 		first, _ := op.Resolve(inputs[0].Shape[axis])
@@ -214,7 +217,7 @@ func (t *tracer) moved(w *pulse.Wire, at site) position.Value {
 		for _, in := range inputs {
 			sizes = append(sizes, in.Shape[axis])
 		}
-		return t.amongParts(at[axis], sizes, func(part int, place *position.Int) position.Value {
+		return t.concatenated(at[axis], sizes, func(part int, place *position.Int) position.Value {
 			return t.element(inputs[part], opkit.ReplaceAxis(at, axis, place))
 		})
 	case tensor.PadOp:
@@ -222,16 +225,16 @@ func (t *tracer) moved(w *pulse.Wire, at site) position.Value {
 		return t.padded(w, opkit.ReplaceAxis(at, axis, at[axis].Sub(t.Length(op.Before))), axis, op.Mode, op.Mode)
 	case tensor.FramesOp:
 		place := at[op.Axis].Through(op.Window.Index).Add(at[op.Axis+1].Times(int64(op.Window.Dilation)))
-		from := slices.Concat(at[:op.Axis], site{place}, at[op.Axis+2:])
+		from := slices.Concat(at[:op.Axis], coordinates{place}, at[op.Axis+2:])
 		return t.padded(w, from, op.Axis, padModes[op.Window.Before], padModes[op.Window.After])
 	}
-	return t.gathered(w, at)
+	return t.traceGather(w, at)
 }
 
 var padModes = map[plan.Edge]tensor.PadMode{plan.Fill: tensor.PadConstant, plan.Repeat: tensor.PadEdge, plan.Reflect: tensor.PadReflect}
 
-// padded returns an element of the first input of a node, on an axis that goes on beyond its ends.
-func (t *tracer) padded(w *pulse.Wire, at site, axis int, before, after tensor.PadMode) position.Value {
+// padded returns an element of a node's first input, which is extended beyond both ends of an axis by the given modes.
+func (t *tracer) padded(w *pulse.Wire, at coordinates, axis int, before, after tensor.PadMode) position.Value {
 	data, place := w.Node.Inputs[0], at[axis]
 	last := t.Length(data.Shape[axis].Plus(-1))
 	read := func(place *position.Int) position.Value { return t.element(data, opkit.ReplaceAxis(at, axis, place)) }
@@ -246,7 +249,7 @@ func (t *tracer) padded(w *pulse.Wire, at site, axis int, before, after tensor.P
 			case mode != tensor.PadConstant:
 				return t.unknown(w, "wraps around")
 			case len(w.Node.Inputs) > 1:
-				return t.element(w.Node.Inputs[1], slices.Repeat(site{t.zero}, limit.Rank))
+				return t.element(w.Node.Inputs[1], slices.Repeat(coordinates{t.zero}, limit.Rank))
 			}
 			return t.functionOf(w.Type, position.Point(0))
 		}
@@ -256,7 +259,8 @@ func (t *tracer) padded(w *pulse.Wire, at site, axis int, before, after tensor.P
 	}, beyond(before, t.zero))
 }
 
-func (t *tracer) gathered(w *pulse.Wire, at site) position.Value {
+// traceGather follows the three kinds of gather. It returns nil for other ops.
+func (t *tracer) traceGather(w *pulse.Wire, at coordinates) position.Value {
 	if len(w.Node.Inputs) != 2 {
 		return nil
 	}
@@ -265,7 +269,7 @@ func (t *tracer) gathered(w *pulse.Wire, at site) position.Value {
 	case tensor.GatherOp:
 		axis := opkit.FromFront(op.Axis, len(data.Shape))
 		end := axis + len(indices.Shape)
-		return t.element(data, slices.Concat(at[:axis], site{t.index(indices, at[axis:end], data.Shape[axis])}, at[end:]))
+		return t.element(data, slices.Concat(at[:axis], coordinates{t.index(indices, at[axis:end], data.Shape[axis])}, at[end:]))
 	case tensor.GatherElementsOp:
 		axis := opkit.FromFront(op.Axis, len(data.Shape))
 		return t.element(data, opkit.ReplaceAxis(at, axis, t.index(indices, at, data.Shape[axis])))

@@ -11,8 +11,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/position"
 )
 
-// computed follows the ops that compute new values. It returns nil for others.
-func (t *tracer) computed(w *pulse.Wire, at site) position.Value {
+// traceComputation follows the ops that compute new values. It returns nil for others.
+func (t *tracer) traceComputation(w *pulse.Wire, at coordinates) position.Value {
 	inputs := w.Node.Inputs
 	input := func(i int) func() position.Value { return func() position.Value { return t.element(inputs[i], at) } }
 	switch op := w.Node.Op.(type) {
@@ -53,7 +53,7 @@ func (t *tracer) computed(w *pulse.Wire, at site) position.Value {
 	return nil
 }
 
-func (t *tracer) product(w *pulse.Wire, at site) position.Value {
+func (t *tracer) product(w *pulse.Wire, at coordinates) position.Value {
 	left, right := w.Node.Inputs[0], w.Node.Inputs[1]
 	terms := left.Shape[len(left.Shape)-1]
 	inner := t.anyPlace(terms)
@@ -62,7 +62,7 @@ func (t *tracer) product(w *pulse.Wire, at site) position.Value {
 }
 
 // runningSum follows a count along time, by which models number their steps.
-func (t *tracer) runningSum(op tensor.CumSumOp, w *pulse.Wire, at site) position.Value {
+func (t *tracer) runningSum(op tensor.CumSumOp, w *pulse.Wire, at coordinates) position.Value {
 	axis := opkit.FromFront(op.Axis, len(at))
 	if op.Reverse || axis != w.TimeAxis() {
 		return nil
@@ -92,7 +92,7 @@ func (t *tracer) count(op *tensor.ReduceOp, w *pulse.Wire) position.Value {
 // and the same on every line.
 func (t *tracer) totalsAlong(w *pulse.Wire, axis int) (totals pulse.Dim, exact bool) {
 	line := newTracer(t.Along(w.Shape[axis]))
-	from := make(site, len(w.Shape))
+	from := make(coordinates, len(w.Shape))
 	for i, size := range w.Shape {
 		from[i] = line.anyPlace(size)
 	}
@@ -184,10 +184,10 @@ func (t *tracer) intArithmetic(name string, a, b *position.Int) *position.Int {
 			return a.Choose(b.Not(), b)
 		}
 	}
-	return dividing(name, a, b)
+	return divideByConstant(name, a, b)
 }
 
-func dividing(name string, a, b *position.Int) *position.Int {
+func divideByConstant(name string, a, b *position.Int) *position.Int {
 	divisor, constant := b.Constant()
 	if !constant || divisor == 0 {
 		return nil

@@ -10,20 +10,20 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// reshaped returns an element of a reshape, or nil.
-func (t *tracer) reshaped(w *pulse.Wire, at site) position.Value {
+// traceReshape returns an element of a reshape, or nil.
+func (t *tracer) traceReshape(w *pulse.Wire, at coordinates) position.Value {
 	in := w.Node.Inputs[0]
 	if from := t.regrouped(at, w.Shape, in.Shape); from != nil {
 		return t.element(in, from)
 	}
-	return t.skewed(w, at)
+	return t.traceSkew(w, at)
 }
 
-// regrouped returns the coordinates that an element has in another shape, or nil. It takes in turn the
-// fewest axes that hold as many elements in both, so that sizes which depend on T never multiply.
-func (t *tracer) regrouped(at site, from, to []pulse.Dim) site {
+// regrouped converts coordinates from one shape to another, or returns nil. It splits both shapes into the
+// smallest groups of axes that hold equally many elements, so that sizes which depend on T never multiply.
+func (t *tracer) regrouped(at coordinates, from, to []pulse.Dim) coordinates {
 	const long = 1 << 24 // a length at which to see which side holds less
-	result := site{}
+	result := coordinates{}
 	for len(from) > 0 || len(to) > 0 {
 		taken, given, have, want := 0, 0, one, one
 		for taken+given == 0 || !t.Same(have, want) {
@@ -47,7 +47,7 @@ func (t *tracer) regrouped(at site, from, to []pulse.Dim) site {
 	return result
 }
 
-func (t *tracer) flattened(at site, shape []pulse.Dim) *position.Int {
+func (t *tracer) flattened(at coordinates, shape []pulse.Dim) *position.Int {
 	if len(at) == 0 {
 		return t.zero
 	}
@@ -59,14 +59,14 @@ func (t *tracer) flattened(at site, shape []pulse.Dim) *position.Int {
 }
 
 // unflattened returns the coordinates of an element's number, or nil.
-func (t *tracer) unflattened(flat *position.Int, shape []pulse.Dim) site {
-	at := slices.Repeat(site{t.zero}, len(shape))
+func (t *tracer) unflattened(flat *position.Int, shape []pulse.Dim) coordinates {
+	at := slices.Repeat(coordinates{t.zero}, len(shape))
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		n, fixed := shape[axis].Int()
 		switch {
 		case !slices.ContainsFunc(shape[:axis], func(size pulse.Dim) bool { return size != one }):
 			at[axis] = flat
-			return append(site{}, at...)
+			return append(coordinates{}, at...)
 		case fixed && n > 0:
 			at[axis], flat = flat.Mod(int64(n)), flat.Div(int64(n))
 		default:
@@ -76,12 +76,13 @@ func (t *tracer) unflattened(flat *position.Int, shape []pulse.Dim) site {
 			}
 		}
 	}
-	return append(site{}, at...)
+	return append(coordinates{}, at...)
 }
 
-// blockOf divides by a size that depends on T, as where heads were folded into time. The quotient must be constant.
+// blockOf divides a flat index by a size that depends on T, as where heads were merged with time. It
+// returns nil unless the quotient is a constant.
 func (t *tracer) blockOf(flat, size *position.Int) (block, place *position.Int) {
-	for i := range int64(mostLanes) {
+	for i := range int64(maxLanes) {
 		beyond, decided := flat.AtLeast(size).Constant()
 		if !decided {
 			break
@@ -93,9 +94,9 @@ func (t *tracer) blockOf(flat, size *position.Int) (block, place *position.Int) 
 	return nil, nil
 }
 
-// skewed follows the shift by which relative positions are put in place: a T×T matrix is read in rows of
-// another width, perhaps after dropping some. Each row then starts a fixed number of places further on.
-func (t *tracer) skewed(w *pulse.Wire, at site) position.Value {
+// traceSkew follows the "skew" or "relative shift" of relative attention, in which a T×T matrix is reshaped to
+// rows of a slightly different width, perhaps after a slice. Row i is thereby shifted by i×skew places.
+func (t *tracer) traceSkew(w *pulse.Wire, at coordinates) position.Value {
 	isMatrix := func(w *pulse.Wire) bool { return slices.Equal(timeAxes(w), []int{-2, -1}) }
 	widthOf := func(w *pulse.Wire) pulse.Dim { return w.Shape[len(w.Shape)-1] }
 	if !isMatrix(w) {

@@ -45,6 +45,9 @@ func (ReshapeOp) Name() string                          { return "Reshape" }
 func (ReshapeOp) TakesNarrow()                          {}
 func (ReshapeOp) Lower(l *pulsing.Lowering) []plan.View { return []plan.View{l.In(0)} }
 
+// KeepsOrder lets a reshaped constant share its memory.
+func (ReshapeOp) KeepsOrder() {}
+
 func (ReshapeOp) Eval(c *pulse.Call) error {
 	opkit.CopyElements(c.Out[0], 0, c.In[0], 0, c.In[0].Len())
 	return nil
