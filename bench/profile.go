@@ -87,8 +87,8 @@ type part struct {
 // profile plays the span in parts, which are mostly briefer than the system's time slice, yet
 // long enough to include the steps that do not run on every hop.
 func (l *lane) profile(ctx context.Context, counts *plan.Profile, span Span, stride int) (parts []part, err error) {
-	const fewestStrides, mostParts = 16, 4000
-	shortest := max(time.Millisecond, span.Duration/mostParts)
+	const fewestStrides, maxParts = 16, 4000
+	shortest := max(time.Millisecond, span.Duration/maxParts)
 	for start, total := time.Now(), int64(0); total == 0 || !span.over(total, time.Since(start)); {
 		begun, pulses := time.Now(), int64(0)
 		for ; pulses < fewestStrides*int64(stride) || time.Since(begun) < shortest; pulses += int64(stride) {

@@ -15,8 +15,8 @@ import (
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
-// mostValues bounds one pulse, and the part of a recording that is read: 35 minutes at 16 kHz.
-const mostValues = 1 << 25
+// maxValues bounds one pulse, and the part of a recording that is read: 35 minutes at 16 kHz.
+const maxValues = 1 << 25
 
 // ReadSignal reads a signal for p. An .npz file holds an array for each input, and an .npy file one
 // for the only input, in the model's own layout. Other files are converted to the model's rate.
@@ -81,7 +81,7 @@ func readRecording(p *pipeline.Pipeline, path string) (Signal, error) {
 		convert.Target{Rate: p.Inputs[0].Rate, Width: width, Audio: p.Inputs[0].Audio})
 	var rows []float32
 	frames := make([]float32, 1024*reader.Channels)
-	for err == nil && len(rows) < mostValues {
+	for err == nil && len(rows) < maxValues {
 		var n int
 		n, err = reader.Read(frames)
 		if err == nil {

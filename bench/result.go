@@ -60,14 +60,14 @@ type histogram struct{ *hdrhistogram.Histogram }
 
 const (
 	ticksPerNanosecond = 16
-	mostTicks          = ticksPerNanosecond * int64(time.Hour)
+	maxTicks           = ticksPerNanosecond * int64(time.Hour)
 )
 
-func newHistogram() histogram { return histogram{hdrhistogram.New(1, mostTicks, 3)} }
+func newHistogram() histogram { return histogram{hdrhistogram.New(1, maxTicks, 3)} }
 
 // record counts one sample, which is the time of so many pulses.
 func (h histogram) record(elapsed time.Duration, pulses int) {
-	_ = h.RecordValue(min(ticksPerNanosecond*int64(elapsed)/int64(pulses), mostTicks)) // It is in range.
+	_ = h.RecordValue(min(ticksPerNanosecond*int64(elapsed)/int64(pulses), maxTicks)) // It is in range.
 }
 
 func (h histogram) times() Times {

@@ -62,12 +62,12 @@ func NewRig(ctx context.Context, p *pipeline.Pipeline, signal Signal, load Workl
 }
 
 func (w Workload) check(model *pulse.Model) error {
-	const mostStreams, mostStateBytes = 1 << 20, 1 << 31
-	mostRows := int64(mostValues)
+	const maxStreams, maxStateBytes = 1 << 20, 1 << 31
+	mostRows := int64(maxValues)
 	for _, port := range model.Inputs() {
-		mostRows = min(mostRows, mostValues*port.Per/port.Rows/int64(port.Width()))
+		mostRows = min(mostRows, maxValues*port.Per/port.Rows/int64(port.Width()))
 	}
-	streams := min(mostStreams, mostStateBytes/int64(max(model.StateBytes(), 1)))
+	streams := min(maxStreams, maxStateBytes/int64(max(model.StateBytes(), 1)))
 	switch {
 	case w.Pulse < 1 || int64(w.Pulse) > mostRows:
 		return fault.New(fault.BadOption, "the pulse is %d steps; for this model it must be from 1 to %d", w.Pulse, mostRows)

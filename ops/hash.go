@@ -57,7 +57,7 @@ type identitySearch struct {
 }
 
 func (s *identitySearch) finds(hash [32]byte) bool {
-	const mostVerdicts = 64
+	const maxVerdicts = 64
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found, known := s.verdicts[hash]
@@ -70,7 +70,7 @@ func (s *identitySearch) finds(hash [32]byte) bool {
 			break
 		}
 	}
-	if len(s.verdicts) == mostVerdicts {
+	if len(s.verdicts) == maxVerdicts {
 		clear(s.verdicts)
 	}
 	s.verdicts[hash] = found

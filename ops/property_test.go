@@ -20,12 +20,12 @@ var (
 //
 //	go test ./ops -run TestRandomGraphs -timeout 2h -graphs 100000
 func TestRandomGraphs(t *testing.T) {
-	const mostFailures = 25
+	const maxFailures = 25
 	count := *graphCount
 	if testing.Short() {
 		count /= 10
 	}
-	for i, failures := 0, 0; i < count && failures < mostFailures; i++ {
+	for i, failures := 0, 0; i < count && failures < maxFailures; i++ {
 		c := recipeFor(*firstSeed + uint64(i))
 		if err := c.check(); err != nil {
 			c, err = c.shrunk(err)

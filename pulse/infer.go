@@ -176,7 +176,7 @@ func (g *Graph) fold(n *Node, facts []Fact, work float64) (_ bool, err error) {
 	if _, shares := n.Op.(reshaper); shares {
 		bytes = 0
 	}
-	if bytes >= leastUnloaded {
+	if bytes >= minUnloaded {
 		memory.Reclaim()
 	}
 	g.foldedBytes, g.foldedWork = g.foldedBytes+bytes, g.foldedWork+work

@@ -7,8 +7,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
-// leastUnloaded is the size in bytes from which a constant is worth unloading.
-const leastUnloaded = 16 << 10
+// minUnloaded is the size in bytes from which a constant is worth unloading.
+const minUnloaded = 16 << 10
 
 // An Unloader lets imported graphs outlive their compilation without their weights, of which the model
 // has a packed copy. Its zero value is ready for use.
@@ -83,7 +83,7 @@ func (g *Graph) reload() error {
 // are left out: they are indices, which tell where an output lies in time.
 func (g *Graph) weights() (list []*Tensor) {
 	eachWire([]*Graph{g}, func(w *Wire) {
-		if x := w.Value; x != nil && x.Type != Int64 && len(x.Memory()) >= leastUnloaded {
+		if x := w.Value; x != nil && x.Type != Int64 && len(x.Memory()) >= minUnloaded {
 			list = append(list, x)
 		}
 	})

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// After a checkpoint comes a rest of leastRest, or of restFactor times what it took if that is more.
-	// The rest is cut short at the interval, but is always leastRestFactor times as long.
-	leastRest                   = 250 * time.Millisecond
-	restFactor, leastRestFactor = 50, 4
+	// After a checkpoint comes a rest of minRest, or of restFactor times what it took if that is more.
+	// The rest is cut short at the interval, but is always minRestFactor times as long.
+	minRest                   = 250 * time.Millisecond
+	restFactor, minRestFactor = 50, 4
 	// pinnedAtOnce is how many streams wait while they are copied. The others run on.
 	pinnedAtOnce = 16
 )
@@ -73,9 +73,9 @@ func (s *loop) rest(took time.Duration) time.Duration {
 	defer s.mu.Unlock()
 	rest := s.Checkpoint
 	if s.urgent {
-		rest = min(rest, max(leastRest, restFactor*took))
+		rest = min(rest, max(minRest, restFactor*took))
 	}
-	return max(rest, leastRestFactor*took)
+	return max(rest, minRestFactor*took)
 }
 
 func (s *loop) checkpoint() (err error) {

@@ -49,16 +49,16 @@ func (r *runner) bridgeGap(s *session, index int, it *item) {
 		r.announceInterruption(s, gap)
 	case late:
 		gap.Reason = fmt.Sprintf("the stream opens at offset %d, without the state that its earlier input left; it starts again", gap.Offset)
-		r.tell(s, gap)
+		r.emitStatus(s, gap)
 		in.abandon()
 	case !s.Open || in.Stale || port.FillGaps == 0 || in.rowsIn(frames, port) > int64(port.FillGaps):
 		gap.Reason = fmt.Sprintf("%d bytes are missing; the stream starts again", gap.Missing)
 		r.reset(s)
-		r.tell(s, gap)
+		r.emitStatus(s, gap)
 		in.abandon()
 	default:
 		gap.Reason, gap.Filled = fmt.Sprintf("%d bytes are missing; zeros stand in for them", gap.Missing), true
-		r.tell(s, gap)
+		r.emitStatus(s, gap)
 		_ = in.decoder.SetCarry(nil) // Nothing is always a valid carry.
 		if r.convert(s, index, make([]float32, frames*int64(in.format.Channels))) != nil {
 			in.abandon()
@@ -69,7 +69,7 @@ func (r *runner) bridgeGap(s *session, index int, it *item) {
 func (r *runner) announceInterruption(s *session, gap Status) {
 	gap.Reason = cmp.Or(s.Cause, causeExpired) + "; the stream starts again"
 	r.reset(s)
-	r.tell(s, gap)
+	r.emitStatus(s, gap)
 	for i := range s.inlets {
 		s.inlets[i].abandon()
 	}

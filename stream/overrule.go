@@ -23,7 +23,7 @@ func (q *Sequencer) Overrule(id string, stored []Result) {
 	s.Open, s.Owed = true, slices.Clone(q.restoredEnds[id])
 	s.interrupt(causeReplay)
 	for _, result := range stored {
-		s.witness(result)
+		s.observeResult(result)
 	}
 	for i, owed := range s.Owed {
 		if k := slices.IndexFunc(replayed.Closing, owed.sameSegment); k >= 0 && replayed.Closing[k].Event.Time > owed.Event.Time {
@@ -41,8 +41,8 @@ func (q *Sequencer) Forget(id string) {
 	}
 }
 
-// witness follows a result as a reader would, to learn which ends it is owed and what it has counted.
-func (s *session) witness(result Result) {
+// observeResult follows a result as a reader would, to learn which ends it is owed and what it has counted.
+func (s *session) observeResult(result Result) {
 	if result.HasTotal {
 		s.Total = result.Total + 1
 	}

@@ -17,8 +17,8 @@ import (
 // maxUpsampling bounds how much work and memory a small message can ask for.
 const maxUpsampling = 8
 
-// mostExact is the last of the integers that a float32 holds with none missing.
-const mostExact = 1 << 24
+// maxExact is the last of the integers that a float32 holds with none missing.
+const maxExact = 1 << 24
 
 // setup is what all the streams of one model share. Only a Sequencer changes it, between batches.
 type setup struct {
@@ -138,7 +138,7 @@ func (p *inputPort) checkWhole(samples []float32) error {
 		return nil
 	}
 	for _, sample := range samples {
-		if value := float64(sample); !convert.NonFinite(sample) && (value != math.Trunc(value) || math.Abs(value) > mostExact) {
+		if value := float64(sample); !convert.NonFinite(sample) && (value != math.Trunc(value) || math.Abs(value) > maxExact) {
 			return fault.New(fault.InputShape, "input %q takes integers, and a sample is %v; send whole numbers up to 2^24, as f32le", p.name, sample)
 		}
 	}

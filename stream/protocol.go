@@ -13,7 +13,7 @@ import (
 func (r *runner) feed(s *session, it *item, heldLimit int64) (seconds float64) {
 	index, err := r.inputIndex(it.Input)
 	if err != nil {
-		r.complain(s, Refused, err)
+		r.announceProblem(s, Refused, err)
 		return 0
 	}
 	if r.repeatsEnd(s, index, it) {
@@ -61,7 +61,7 @@ func (r *runner) place(s *session, index int, it *item) {
 	in.noteProgress(it, fresh)
 	if in.Ended {
 		if fresh > 0 {
-			r.complain(s, Refused, fault.New(fault.InputEnded, "input %q has ended; end the others too, or send Pulse-Start", r.inputs[index].name))
+			r.announceProblem(s, Refused, fault.New(fault.InputEnded, "input %q has ended; end the others too, or send Pulse-Start", r.inputs[index].name))
 		}
 		return
 	}
@@ -93,7 +93,7 @@ func (r *runner) take(s *session, index int, it *item, fresh int64) error {
 		return it.Err
 	}
 	if it.dropped > 0 {
-		r.complain(s, Refused, it.dropReason)
+		r.announceProblem(s, Refused, it.dropReason)
 		s.Open, in.Missing = true, in.Missing+fresh
 		if len(in.Held) > 0 {
 			in.abandon()
@@ -165,7 +165,7 @@ func (r *runner) limitHeld(s *session, index int, limit int64) {
 	if len(in.Held) == 0 || s.heldBytes() <= limit {
 		return
 	}
-	r.complain(s, Refused, fault.New(fault.QueueFull, "rows that waited for a slower input filled the queue, and were dropped; send the inputs in step"))
+	r.announceProblem(s, Refused, fault.New(fault.QueueFull, "rows that waited for a slower input filled the queue, and were dropped; send the inputs in step"))
 	in.Missing += in.bytesIn(int64(len(in.Held)/port.width), port)
 	in.abandon()
 }
@@ -195,7 +195,7 @@ func (r *runner) end(s *session, reason string) {
 	}
 	r.run()
 	if s.Open {
-		r.tell(s, r.finish(s, reason))
+		r.emitStatus(s, r.finish(s, reason))
 	}
 	if reason != EndRestart {
 		r.rememberEnding(s, finished)
@@ -216,7 +216,7 @@ func (r *runner) finish(s *session, reason string) Status {
 		if reason == EndRequest {
 			return problem(Failed, err)
 		}
-		r.tell(s, problem(Refused, err))
+		r.emitStatus(s, problem(Refused, err))
 	}
 	end := Status{Event: End, Reason: reason}
 	for i := range s.inlets {
@@ -238,17 +238,17 @@ func (r *runner) fail(s *session, err error) {
 		event = Refused
 	}
 	r.reset(s)
-	r.complain(s, event, err)
+	r.announceProblem(s, event, err)
 	s.Open = false
 	if len(s.inlets) == 1 {
 		s.inlets[0].abandon() // Resuming works out the clock, which only several inputs keep as they go.
 	}
 }
 
-func (r *runner) complain(s *session, event StatusEvent, err error) {
+func (r *runner) announceProblem(s *session, event StatusEvent, err error) {
 	r.run()
 	if status := problem(event, err); status.Code != s.Complaint {
 		s.Complaint = status.Code
-		r.tell(s, status)
+		r.emitStatus(s, status)
 	}
 }

@@ -195,7 +195,7 @@ func (r *runner) publish(t *turn) {
 		*c = collected{data: recycle(c.data), events: recycle(c.events)}
 	}
 	if matches := s.engine.Capped() - t.capped; matches > 0 {
-		r.tell(s, Status{Event: Capped, Matches: matches, Reason: "some phrases are left out, since they are past the cap; raise max_matches"})
+		r.emitStatus(s, Status{Event: Capped, Matches: matches, Reason: "some phrases are left out, since they are past the cap; raise max_matches"})
 	}
 	for i := range t.rows {
 		t.rows[i] = recycle(t.rows[i])
@@ -208,7 +208,7 @@ func (r *runner) emitEvent(s *session, output string, step int64, event pulse.Ev
 	s.urgent = s.urgent || event.Kind == segmentStart || event.Kind == segmentEnd
 }
 
-func (r *runner) tell(s *session, status Status) {
+func (r *runner) emitStatus(s *session, status Status) {
 	r.emitCounted(s, r.report(s.ID, status))
 	if status.last() {
 		s.Total, s.urgent = 0, true

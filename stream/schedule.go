@@ -5,14 +5,14 @@ import "time"
 const (
 	// shareTime is about how long one stream may run before the others have a turn.
 	shareTime = 500 * time.Microsecond
-	// batchTime is about how long a batch may run, once it has leastBatch streams to share the weights.
-	batchTime  = time.Millisecond
-	leastBatch = 16
+	// batchTime is about how long a batch may run, once it has minBatch streams to share the weights.
+	batchTime = time.Millisecond
+	minBatch  = 16
 	// wakeTime is the work that is worth a second worker. Less runs cheaper as one batch.
 	wakeTime = 400 * time.Microsecond
 
-	leastShareHops        = 4
-	leastShare, mostShare = 1 << 10, 256 << 10
+	minShareHops       = 4
+	minShare, maxShare = 1 << 10, 256 << 10
 )
 
 // A schedule holds the streams that have input waiting. Those that kept up go first, so that neither a
@@ -71,11 +71,11 @@ func (s *loop) share() int64 {
 	if s.Pulse > 0 {
 		return int64(s.Pulse) * s.rowBytes
 	}
-	least := max(leastShareHops*s.hop*s.rowBytes, leastShare)
+	least := max(minShareHops*s.hop*s.rowBytes, minShare)
 	if s.nsPerByte == 0 {
 		return least
 	}
-	return max(int64(min(float64(shareTime)/s.nsPerByte, mostShare)), least)
+	return max(int64(min(float64(shareTime)/s.nsPerByte, maxShare)), least)
 }
 
 // offer puts an entry in line if it can run, and wakes a worker if that is worth it.

@@ -66,7 +66,7 @@ func (w *worker) exchange() bool {
 func (w *worker) fill() {
 	s := w.service
 	w.started = time.Now()
-	share, least := s.share(), min(leastBatch, (s.waiting()+s.Workers-1)/s.Workers)
+	share, least := s.share(), min(minBatch, (s.waiting()+s.Workers-1)/s.Workers)
 	room := func() bool {
 		return len(w.picks) < batchStreams-1 && (len(w.picks) < least || s.timeFor(w.bytes) < batchTime)
 	}

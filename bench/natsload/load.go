@@ -22,8 +22,8 @@ const (
 	warmUp = time.Second
 	// patience is how long a service may be silent before its remaining results count as lost.
 	patience = 3 * time.Second
-	// leastSleep sends due chunks together. A write for each would cost as much as the service does.
-	leastSleep = time.Millisecond
+	// minSleep sends due chunks together. A write for each would cost as much as the service does.
+	minSleep = time.Millisecond
 	// interval is the grain of a run's timeline.
 	interval = 250 * time.Millisecond
 )
@@ -152,7 +152,7 @@ func (r *run) play(ctx context.Context, c *client) (sent int64, err error) {
 				if err := c.send(""); err != nil {
 					return 0, err
 				}
-				time.Sleep(max(time.Until(due), leastSleep))
+				time.Sleep(max(time.Until(due), minSleep))
 			}
 			data := r.Chunks[(sent+int64(i))%int64(len(r.Chunks))]
 			if last {

@@ -16,8 +16,8 @@ import (
 const (
 	clientURLUsage = "the server's `URL` (default $NATS_URL, or else " + nats.DefaultURL + ")"
 	domainUsage    = "with --durable, the JetStream `DOMAIN`, if the store lies behind a leaf node"
-	// servicePatience is how long a client waits for a service that does not answer. A hand-over is far shorter.
-	servicePatience = 5 * time.Second
+	// serviceTimeout is how long a client waits for a service that does not answer. A hand-over is far shorter.
+	serviceTimeout = 5 * time.Second
 )
 
 // connectClient connects pub or sub. They try subjects that they can do without, and fail with a

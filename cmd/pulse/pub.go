@@ -30,8 +30,8 @@ const (
 	pubOverhead = 128
 	// pubSamples is the size of a message, and of a second, in a signal of unknown rate.
 	pubSamples = 4096
-	// fullStorePatience outlasts a few checkpoints, at each of which workers make room.
-	fullStorePatience = 30 * time.Second
+	// fullStoreTimeout outlasts a few checkpoints, at each of which workers make room.
+	fullStoreTimeout = 30 * time.Second
 )
 
 type pubFlags struct {
@@ -105,7 +105,7 @@ func (f *pubFlags) run(command *cobra.Command, args []string) error {
 	// After an interrupt, what was read is still sent, and the stream is still ended.
 	last, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(servicePatience, giveUp) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(serviceTimeout, giveUp) })()
 	sending, stopSending := context.WithCancelCause(last)
 	defer stopSending(nil)
 	watch, err := f.watchStream(ctx, conn, stopSending)
@@ -122,7 +122,7 @@ func (f *pubFlags) run(command *cobra.Command, args []string) error {
 	}
 	watch.expectEnd()
 	if err != nil { // What was sent still gets its results.
-		time.AfterFunc(servicePatience, giveUp)
+		time.AfterFunc(serviceTimeout, giveUp)
 		err = cmp.Or(ctx.Err(), context.Cause(sending), err)
 		if watch.sentAny.Load() && !errors.Is(err, fault.Unauthorized) {
 			_ = producer.End(last) // The first failure says more.
@@ -187,9 +187,9 @@ func (f *pubFlags) open(path string, stdin io.Reader) (source *signal.Reader, er
 		return nil, fault.Wrap(err, fault.BadOption, "%s", path)
 	}
 	p := &f.producer
-	f.live, p.Start, p.Wait = f.realtime || !isRecording(path, stdin), p.Input == "", max(f.wait, servicePatience)
+	f.live, p.Start, p.Wait = f.realtime || !isRecording(path, stdin), p.Input == "", max(f.wait, serviceTimeout)
 	if p.Durable {
-		p.Wait = max(f.wait, fullStorePatience)
+		p.Wait = max(f.wait, fullStoreTimeout)
 	}
 	p.Format = signal.Format{Encoding: signal.F32LE, Rate: int(math.Round(f.input.rate)), Channels: cmp.Or(len(f.channels), source.Channels)}
 	if encoding := read.Format.Encoding; f.input.rate == 0 && (encoding == signal.MuLaw || encoding == signal.ALaw) {

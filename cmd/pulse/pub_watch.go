@@ -239,7 +239,7 @@ type outcome struct {
 
 // judge reads the service's answer about a quiet stream that has nothing left to run.
 func (w *pubWatch) judge(ended, answered bool, progress stream.Progress, err error) outcome {
-	id, patience, deaf := w.producer.Stream, max(w.wait, servicePatience), w.reader == nil
+	id, patience, deaf := w.producer.Stream, max(w.wait, serviceTimeout), w.reader == nil
 	durable := errors.Is(err, natsio.ErrDurable)
 	switch {
 	case ended && (err == nil && !progress.Open || err != nil && !answered): // Unless the end was an earlier stream's, and more follows.

@@ -29,23 +29,23 @@ type ClassRule struct {
 // A label that is "" is background too. The first of equal scores leads, and a score
 // that is not finite is left out of its mean.
 func Classify(base TimeBase, labels []string, rule ClassRule) pulse.Op {
-	own := classSettings{naming{slices.Clone(labels), base.Offset}, rule.Smoothing, rule.Threshold, append([]string{}, rule.Background...)}
+	own := classSettings{commonSettings{slices.Clone(labels), base.Offset}, rule.Smoothing, rule.Threshold, append([]string{}, rule.Background...)}
 	return composeDecision("Classify", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
-		d := newDecision("Classify", t.Rate, own.shown(), 2, 1+2*len(own.Labels))
+		d := newDecision("Classify", t.Rate, own.foregroundLabels(), 2, 1+2*len(own.Labels))
 		d.version1 = version1Classify(rule, t)
-		return decideOn(x, d, own, t, true, classSettings.judge)
+		return decideOn(x, d, own, t, true, classSettings.prepare)
 	})
 }
 
 type classSettings struct {
-	naming
+	commonSettings
 	Smoothing  float64  `json:"smoothing"`
 	Threshold  float32  `json:"threshold"`
 	Background []string `json:"background"`
 }
 
-// shown returns the labels, with "" for those of the background.
-func (s classSettings) shown() []string {
+// foregroundLabels returns the labels, with "" for those of the background.
+func (s classSettings) foregroundLabels() []string {
 	shown := slices.Clone(s.Labels)
 	for i, label := range shown {
 		if slices.Contains(s.Background, label) {
@@ -55,7 +55,7 @@ func (s classSettings) shown() []string {
 	return shown
 }
 
-func (s classSettings) judge(t timeline) (judge, error) {
+func (s classSettings) prepare(t timeline) (stepFunc, error) {
 	if err := cmp.Or(opkit.CheckFinite("threshold", float64(s.Threshold)), checkSeconds("smoothing", s.Smoothing)); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s classSettings) judge(t timeline) (judge, error) {
 			return nil, opkit.BadParameter("the background %.80q is not among the labels, which are %s", name, fault.Alternatives(name, s.Labels))
 		}
 	}
-	k := &classifier{t, s.shown(), s.Threshold, 1}
+	k := &classifier{t, s.foregroundLabels(), s.Threshold, 1}
 	if s.Smoothing > 0 {
 		k.weight = -math.Expm1(-1 / (s.Smoothing * t.stepsPerSecond()))
 	}
@@ -79,7 +79,7 @@ type classifier struct {
 }
 
 // decide keeps the leading label plus one, or 0, and then each label's mean and count of scores.
-func (k *classifier) decide(m moment, out eventSlots) {
+func (k *classifier) decide(m stepInput, out eventSlots) {
 	state := m.state
 	means, counts := state[1:][:len(k.labels)], state[1+len(k.labels):]
 	before, now := state[0]-1, k.leader(m.scores, means, counts)
@@ -92,7 +92,7 @@ func (k *classifier) decide(m moment, out eventSlots) {
 			out = out.put(event.Slot{Kind: kind, Label: label, Step: m.step, Time: time, Score: float32(opkit.LoadFloat(means[label]))})
 		}
 	}
-	report(event.End, before, k.upTo(m.step))
+	report(event.End, before, k.endBefore(m.step))
 	report(event.Start, now, k.at(m.step))
 }
 

@@ -43,7 +43,7 @@ func (d *decision) Heard() (rows pulse.Dim, times bool) {
 	if d.times == nil {
 		return zero, false
 	}
-	return d.times.heard()
+	return d.times.stepsWithinInput()
 }
 
 func (d *decision) EarlierState() int { return d.version1.state }
@@ -76,22 +76,22 @@ func (d *decision) readingEvents(label func(read [][]string) []string, pass func
 	return d
 }
 
-// naming holds the settings that every decision on scores has.
-type naming struct {
+// commonSettings holds the settings that every decision on scores has.
+type commonSettings struct {
 	Labels []string `json:"labels"`
 	Offset float64  `json:"time_offset"`
 }
 
-func (n naming) named() naming { return n }
+func (n commonSettings) named() commonSettings { return n }
 
 // scoreSettings is a struct whose JSON keys are the settings of a decision on scores.
-type scoreSettings interface{ named() naming }
+type scoreSettings interface{ named() commonSettings }
 
-// A judge takes one step of a decision on scores, and is given empty slots.
-type judge func(m moment, out eventSlots)
+// A stepFunc takes one step of a decision on scores, and is given empty slots.
+type stepFunc func(m stepInput, out eventSlots)
 
-// A moment is what a decision on scores knows at one step.
-type moment struct {
+// A stepInput is what a decision on scores knows at one step.
+type stepInput struct {
 	step   int64
 	scores []float32 // nil once the input has ended
 	state  []int64
@@ -103,7 +103,7 @@ type moment struct {
 
 // decideOn adds a decision on the scores of x, which is [T, labels]. If seesEnd is set, it takes
 // one more step when they end. prepare checks settings, and returns the step that follows them.
-func decideOn[S scoreSettings](x *pulse.Wire, d *decision, own S, t timeline, seesEnd bool, prepare func(S, timeline) (judge, error)) (*pulse.Wire, error) {
+func decideOn[S scoreSettings](x *pulse.Wire, d *decision, own S, t timeline, seesEnd bool, prepare func(S, timeline) (stepFunc, error)) (*pulse.Wire, error) {
 	columns := len(d.Row.Labels)
 	d.tune = func(values map[string]string, _ [][]string) (plan.Rule, error) {
 		settings, err := decodeSettings(values, own)
@@ -133,11 +133,11 @@ func decideOn[S scoreSettings](x *pulse.Wire, d *decision, own S, t timeline, se
 	return x.Then(d), nil
 }
 
-func (decide judge) onRows(t timeline, seesEnd bool) pulsing.Decide {
+func (decide stepFunc) onRows(t timeline, seesEnd bool) pulsing.Decide {
 	return func(c *pulse.Call, blind bool) {
 		out := eventSlots(c.Out[0].Ints)
 		clear(out)
-		m := moment{step: c.Row, state: c.State[0].Ints, length: math.Inf(1), interrupted: blind}
+		m := stepInput{step: c.Row, state: c.State[0].Ints, length: math.Inf(1), interrupted: blind}
 		switch row := c.In[0].Floats; {
 		case blind && !seesEnd:
 			return
@@ -149,7 +149,7 @@ func (decide judge) onRows(t timeline, seesEnd bool) pulsing.Decide {
 		free := out
 		if seesEnd && m.scores != nil && t.rewinds(m.step) {
 			// Nothing lasts backward in time, so what is open ends with its frame.
-			decide(moment{step: m.step, state: m.state, length: m.length, interrupted: true}, out)
+			decide(stepInput{step: m.step, state: m.state, length: m.length, interrupted: true}, out)
 			for range out.all {
 				free = free[event.Width:]
 			}
@@ -160,7 +160,7 @@ func (decide judge) onRows(t timeline, seesEnd bool) pulsing.Decide {
 		}
 		m.length = float64(c.T) / t.Rate
 		decide(m, free)
-		out.holdBefore(t.latest(c.T)) // The last steps may stand for padding.
+		out.clampTimes(t.latest(c.T)) // The last steps may stand for padding.
 	}
 }
 

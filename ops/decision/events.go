@@ -44,8 +44,8 @@ func (s eventSlots) all(yield func(event.Slot) bool) {
 	}
 }
 
-// holdBefore brings the events of a row that lie after a time back to it.
-func (s eventSlots) holdBefore(time float64) {
+// clampTimes brings the events of a row that lie after a time back to it.
+func (s eventSlots) clampTimes(time float64) {
 	rest := s
 	for e := range s.all {
 		e.Time = min(e.Time, time)

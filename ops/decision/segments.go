@@ -35,7 +35,7 @@ type SegmentRule struct {
 // score is the segment's highest so far. NaN counts as silence.
 func Segments(base TimeBase, labels []string, rule SegmentRule) pulse.Op {
 	own := segmentSettings{
-		naming: naming{slices.Clone(labels), base.Offset}, Threshold: rule.On, Rule: gapsRule,
+		commonSettings: commonSettings{slices.Clone(labels), base.Offset}, Threshold: rule.On, Rule: gapsRule,
 		MinDuration: rule.MinDuration, MinSilence: rule.MinSilence, Padding: rule.Padding,
 	}
 	if !rule.DeriveOff {
@@ -49,14 +49,14 @@ func Segments(base TimeBase, labels []string, rule SegmentRule) pulse.Op {
 		n := len(own.Labels)
 		d := newDecision("Segments", t.Rate, own.Labels, 3*n, (runStateLen+endingStateLen)*n)
 		d.version1 = version1Segments(rule, t, n)
-		return decideOn(x, d, own, t, true, segmentSettings.judge)
+		return decideOn(x, d, own, t, true, segmentSettings.prepare)
 	})
 }
 
 const gapsRule, sileroRule = "gaps", "silero"
 
 type segmentSettings struct {
-	naming
+	commonSettings
 	Threshold   float32  `json:"threshold"`
 	Release     *float32 `json:"release"` // nil follows the threshold
 	MinDuration float64  `json:"min_duration"`
@@ -75,7 +75,7 @@ func (s segmentSettings) off() float32 {
 	return s.Threshold
 }
 
-func (s segmentSettings) judge(t timeline) (judge, error) {
+func (s segmentSettings) prepare(t timeline) (stepFunc, error) {
 	rule := SegmentRule{
 		On: s.Threshold, Off: s.off(), MinDuration: s.MinDuration, MinSilence: s.MinSilence, Padding: s.Padding, Silero: s.Rule == sileroRule,
 	}
@@ -88,9 +88,9 @@ func (s segmentSettings) judge(t timeline) (judge, error) {
 	if rule.Off > rule.On {
 		return nil, opkit.BadParameter("the threshold that ends a segment, %g, is above the one that starts it, %g", rule.Off, rule.On)
 	}
-	k := &segmenter{rule, t, t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding))}
+	k := &segmenter{rule, t, t.stepsFor(rule.MinDuration), t.stepsFor(max(rule.MinSilence, rule.Padding))}
 	if rule.Silero {
-		k.leastSteps, k.leastGap = t.covering(rule.MinDuration+instant), t.covering(rule.MinSilence)+1
+		k.leastSteps, k.leastGap = t.stepsFor(rule.MinDuration+instant), t.stepsFor(rule.MinSilence)+1
 	} else if s.Rule != gapsRule {
 		return nil, opkit.BadParameter("the rule must be %q or %q, and is %.80q", gapsRule, sileroRule, s.Rule)
 	}
@@ -136,7 +136,7 @@ type column struct {
 	run, ending []int64
 }
 
-func (s *segmenter) decide(m moment, out eventSlots) {
+func (s *segmenter) decide(m stepInput, out eventSlots) {
 	columns := len(m.state) / (runStateLen + endingStateLen)
 	for label := range columns {
 		c := column{int64(label), m.state[label*runStateLen:][:runStateLen], m.state[columns*runStateLen+label*endingStateLen:][:endingStateLen]}
@@ -185,7 +185,7 @@ func (c column) end(time float64, out eventSlots) eventSlots {
 	return out.put(e)
 }
 
-func (s *segmenter) longEnough(c column, m *moment) bool {
+func (s *segmenter) longEnough(c column, m *stepInput) bool {
 	if c.run[runAfter]-c.run[runFirst] < s.leastSteps {
 		return false
 	}
@@ -193,7 +193,7 @@ func (s *segmenter) longEnough(c column, m *moment) bool {
 	return !s.Silero || s.first > 0 || s.startsLongBeforeEnd(c, m)
 }
 
-func (s *segmenter) startsLongBeforeEnd(c column, m *moment) bool {
+func (s *segmenter) startsLongBeforeEnd(c column, m *stepInput) bool {
 	unshifted := s.timeline
 	unshifted.Offset = 0
 	return m.length-unshifted.at(c.run[runFirst]) > s.MinDuration+instant
@@ -205,7 +205,7 @@ func (s *segmenter) announce(c column, out eventSlots) eventSlots {
 	if after := c.ending[endingAfter]; after != 0 {
 		border := start
 		if s.Silero {
-			border = (s.upTo(after) + start) / 2
+			border = (s.endBefore(after) + start) / 2
 		}
 		out = c.end(min(s.padded(c), border), out)
 	}
@@ -217,7 +217,7 @@ func (s *segmenter) announce(c column, out eventSlots) eventSlots {
 	})
 }
 
-func (s *segmenter) padded(c column) float64 { return s.upTo(c.ending[endingAfter]) + s.Padding }
+func (s *segmenter) padded(c column) float64 { return s.endBefore(c.ending[endingAfter]) + s.Padding }
 
 // paddingIsCertain reports whether neither the input's end nor a neighbour can cut the ending's padding short.
 func (s *segmenter) paddingIsCertain(c column, step int64) bool {
@@ -231,7 +231,7 @@ func (s *segmenter) paddingIsCertain(c column, step int64) bool {
 }
 
 // finish emits all that a column owes when the input ends.
-func (s *segmenter) finish(c column, m *moment, out eventSlots) eventSlots {
+func (s *segmenter) finish(c column, m *stepInput, out eventSlots) eventSlots {
 	toTheEnd := s.Silero && !m.interrupted && c.run[runPhase] != runAbsent
 	if toTheEnd {
 		if c.run[runPhase] == runTooShort && s.startsLongBeforeEnd(c, m) {
@@ -243,7 +243,7 @@ func (s *segmenter) finish(c column, m *moment, out eventSlots) eventSlots {
 	if c.ending[endingAfter] == 0 {
 		return out
 	}
-	last := s.upTo(m.step)
+	last := s.endBefore(m.step)
 	if s.Silero {
 		last = max(m.length+s.Offset, 0)
 	}

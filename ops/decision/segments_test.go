@@ -14,8 +14,8 @@ import (
 
 // sileroSettings are those of get_speech_timestamps, with durations in samples.
 type sileroSettings struct {
-	on, off                          float32
-	leastSpeech, leastSilence, widen int
+	on, off                      float32
+	minSpeech, minSilence, widen int
 }
 
 // sileroSegments looks ahead through all the scores, and returns the first and last sample of each segment in turn.
@@ -30,7 +30,7 @@ func sileroSegments(scores []float32, hop, samples int, s sileroSettings) (bound
 				if quiet < 0 {
 					quiet = i
 				}
-				if (i-quiet)*hop >= s.leastSilence {
+				if (i-quiet)*hop >= s.minSilence {
 					return quiet * hop, i
 				}
 			}
@@ -41,7 +41,7 @@ func sileroSegments(scores []float32, hop, samples int, s sileroSettings) (bound
 		if start := i * hop; scores[i] >= s.on {
 			var end int
 			end, i = endOf(i)
-			if end-start > s.leastSpeech {
+			if end-start > s.minSpeech {
 				bounds = append(bounds, start, end)
 			}
 		}
@@ -73,7 +73,7 @@ func TestTheSileroRuleGivesItsAuthorsSegments(t *testing.T) {
 		want := sileroSettings{on, max(on-0.15, 0.01), r.IntN(3) * r.IntN(32), r.IntN(3) * r.IntN(16), r.IntN(3) * r.IntN(20)}
 		rule := decision.SegmentRule{
 			Silero: true, On: on, DeriveOff: true,
-			MinDuration: float64(want.leastSpeech) / rate, MinSilence: float64(want.leastSilence) / rate, Padding: float64(want.widen) / rate,
+			MinDuration: float64(want.minSpeech) / rate, MinSilence: float64(want.minSilence) / rate, Padding: float64(want.widen) / rate,
 		}
 		s := stagetest.Built(t, nil, func(x *pulse.Wire) *pulse.Wire {
 			return firstOfEachHop(x, hop).Then(decision.Segments(decision.TimeBase{Rate: rate}, []string{"speech"}, rule))

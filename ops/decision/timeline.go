@@ -87,8 +87,8 @@ func (t timeline) seconds(place float64) float64 { return max(0, place/t.Rate+t.
 // at returns the time of a step.
 func (t timeline) at(step int64) float64 { return t.seconds(t.place(step)) }
 
-// upTo returns when the steps before one end. That is its own time, unless it starts another frame.
-func (t timeline) upTo(step int64) float64 {
+// endBefore returns when the steps before one end. That is its own time, unless it starts another frame.
+func (t timeline) endBefore(step int64) float64 {
 	if t.uneven != nil {
 		return t.seconds(t.place(step-1) + t.spacing)
 	}
@@ -100,9 +100,9 @@ func (t timeline) rewinds(step int64) bool {
 	return t.uneven != nil && step > 0 && t.place(step) < t.place(step-1)+timing.RowRounding
 }
 
-// heard returns how many steps are timed before the end of an input of length T. Uneven steps are
+// stepsWithinInput returns how many steps are timed before the end of an input of length T. Uneven steps are
 // cut from frames, which wait for all their input, so they need no such count.
-func (t timeline) heard() (steps pulse.Dim, counted bool) {
+func (t timeline) stepsWithinInput() (steps pulse.Dim, counted bool) {
 	first := int64(math.Floor(t.first*float64(t.Steps) + timing.RowRounding))
 	return sym.T().Times(int(t.Steps)).Sub(sym.Const(first)).CeilDiv(int(t.Samples)).Max(zero), t.uneven == nil
 }
@@ -114,7 +114,7 @@ func (t timeline) stepsPerSecond() float64 {
 	return t.Rate * float64(t.Steps) / float64(t.Samples)
 }
 
-// covering returns the fewest steps that last so many seconds, forgiving the rounding of a decimal.
-func (t timeline) covering(seconds float64) int64 {
+// stepsFor returns the fewest steps that last so many seconds, forgiving the rounding of a decimal.
+func (t timeline) stepsFor(seconds float64) int64 {
 	return int64(min(math.Ceil(seconds*t.stepsPerSecond()*(1-1e-12)), 1<<62))
 }

@@ -16,19 +16,19 @@ import (
 // the highest score passes to a token other than tokens[blank]. The first of equal scores wins, and
 // a step with nothing but NaN or −Inf is blank.
 func CTCTokens(base TimeBase, tokens []string, blank int) pulse.Op {
-	own := naming{slices.Clone(tokens), base.Offset}
+	own := commonSettings{slices.Clone(tokens), base.Offset}
 	return composeDecision("CTCTokens", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
 		if blank < 0 || blank >= len(own.Labels) {
 			return nil, opkit.BadParameter("the blank must be a token from 0 to %d, and is %d", len(own.Labels)-1, blank)
 		}
 		d := newDecision("CTCTokens", []any{t.Rate, blank}, own.Labels, 1, 1)
 		d.version1 = version1Tokens(blank, t)
-		return decideOn(x, d, own, t, false, func(_ naming, t timeline) (judge, error) { return greedyCTC(blank, t), nil })
+		return decideOn(x, d, own, t, false, func(_ commonSettings, t timeline) (stepFunc, error) { return greedyCTC(blank, t), nil })
 	})
 }
 
-func greedyCTC(blank int, t timeline) judge {
-	return func(m moment, out eventSlots) {
+func greedyCTC(blank int, t timeline) stepFunc {
+	return func(m stepInput, out eventSlots) {
 		winner, best := blank, float32(math.Inf(-1))
 		for token, score := range m.scores {
 			if score > best {
@@ -55,8 +55,8 @@ type PhraseList struct {
 	MaxMatches, Span int
 }
 
-// mostPhrasesAtOnce bounds the phrases that end at one token, whose ids a step keeps on its stack.
-const mostPhrasesAtOnce = 512
+// maxPhrasesAtOnce bounds the phrases that end at one token, whose ids a step keeps on its stack.
+const maxPhrasesAtOnce = 512
 
 // Phrases finds phrases in a wire of events, taking each event but an end as a token. So it follows
 // CTCTokens, or finds patterns in the labels of Classify or Triggers.
@@ -79,8 +79,8 @@ func Phrases(list PhraseList) pulse.Op {
 			return nil, err
 		case int(highest) >= len(x.Labels):
 			return nil, opkit.BadParameter("a phrase has token %d, and the input has only %d labels", highest, len(x.Labels))
-		case automaton.MaxMatches() > mostPhrasesAtOnce:
-			return nil, opkit.BadParameter("%d phrases can end at one token, and the limit is %d; lower the cap on matches", automaton.MaxMatches(), mostPhrasesAtOnce)
+		case automaton.MaxMatches() > maxPhrasesAtOnce:
+			return nil, opkit.BadParameter("%d phrases can end at one token, and the limit is %d; lower the cap on matches", automaton.MaxMatches(), maxPhrasesAtOnce)
 		}
 		parameters, most := fmt.Sprintf("%+v", []any{limit, spellings}), automaton.MaxMatches()
 		d := newDecision("Phrases", parameters+digest(texts), texts, slots*most, phrase.StateLen)
@@ -91,7 +91,7 @@ func Phrases(list PhraseList) pulse.Op {
 				if e.Kind == event.End {
 					continue
 				}
-				var ids [mostPhrasesAtOnce]int32
+				var ids [maxPhrasesAtOnce]int32
 				for _, id := range automaton.Step(c.State[0].Ints, int32(e.Label), ids[:0]) {
 					e.Kind, e.Label = event.Phrase, int64(id-1)
 					out = out.put(e)

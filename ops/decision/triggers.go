@@ -19,17 +19,17 @@ type TriggerRule struct {
 // Triggers emits a trigger event when a column of [T, labels] rises to the threshold or above,
 // unless that is within the refractory time. A score that stays high fires once. NaN counts as low.
 func Triggers(base TimeBase, labels []string, rule TriggerRule) pulse.Op {
-	own := triggerSettings{naming{slices.Clone(labels), base.Offset}, rule.Threshold, rule.Refractory}
+	own := triggerSettings{commonSettings{slices.Clone(labels), base.Offset}, rule.Threshold, rule.Refractory}
 	return composeDecision("Triggers", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
 		n := len(own.Labels)
 		d := newDecision("Triggers", t.Rate, own.Labels, n, 2*n)
 		d.version1 = version1Triggers(rule, t, n)
-		return decideOn(x, d, own, t, false, triggerSettings.judge)
+		return decideOn(x, d, own, t, false, triggerSettings.prepare)
 	})
 }
 
 type triggerSettings struct {
-	naming
+	commonSettings
 	Threshold  float32 `json:"threshold"`
 	Refractory float64 `json:"refractory"`
 }
@@ -37,11 +37,11 @@ type triggerSettings struct {
 // The state of each label.
 const wasHigh, quietUntil = 0, 1
 
-func (s triggerSettings) judge(t timeline) (judge, error) {
+func (s triggerSettings) prepare(t timeline) (stepFunc, error) {
 	if err := cmp.Or(opkit.CheckFinite("threshold", float64(s.Threshold)), checkSeconds("refractory time", s.Refractory)); err != nil {
 		return nil, err
 	}
-	rest := t.covering(s.Refractory)
+	rest := t.stepsFor(s.Refractory)
 	rested := func(step, until int64) bool {
 		if t.uneven == nil || rest == 0 || until == 0 {
 			return step >= until
@@ -49,7 +49,7 @@ func (s triggerSettings) judge(t timeline) (judge, error) {
 		// Frames that overlap show one thing several times, so steps do not measure the rest.
 		return (t.place(step)-t.place(until-rest))/t.Rate >= s.Refractory-instant
 	}
-	return func(m moment, out eventSlots) {
+	return func(m stepInput, out eventSlots) {
 		for label, score := range m.scores {
 			state, high := m.state[2*label:], score >= s.Threshold
 			// A rest that began under a longer refractory time has at most the present one to go.

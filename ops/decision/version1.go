@@ -43,7 +43,7 @@ func version1Segments(rule SegmentRule, t timeline, labels int) version1Decision
 	t.uneven = nil // Its durations counted steps at their mean rate.
 	old := version1Scores(labels, "{SegmentRule:{On:%v Off:%v MinDuration:%v MinSilence:%v Padding:%v} timeline:%s leastSteps:%d leastGap:%d}",
 		rule.On, rule.Off, rule.MinDuration, rule.MinSilence, rule.Padding,
-		version1Timeline(t), t.covering(rule.MinDuration), t.covering(max(rule.MinSilence, rule.Padding)))
+		version1Timeline(t), t.stepsFor(rule.MinDuration), t.stepsFor(max(rule.MinSilence, rule.Padding)))
 	old.state = runStateLen * labels
 	return old
 }

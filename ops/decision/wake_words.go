@@ -28,7 +28,7 @@ type WakeRule struct {
 // by the rule of ESPHome's micro_wake_word. That works on bytes: a score counts in 256ths, and a
 // cutoff in 255ths, rounded down. The event's score is the mean. NaN counts as 0.
 func WakeWords(base TimeBase, labels []string, rule WakeRule) pulse.Op {
-	own := wakeSettings{naming{slices.Clone(labels), base.Offset}, slices.Clone(rule.Cutoffs), slices.Clone(rule.Windows), rule.WarmUp, rule.CoolOff}
+	own := wakeSettings{commonSettings{slices.Clone(labels), base.Offset}, slices.Clone(rule.Cutoffs), slices.Clone(rule.Windows), rule.WarmUp, rule.CoolOff}
 	return composeDecision("WakeWords", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {
 		n := len(own.Labels)
 		return decideOn(x, newDecision("WakeWords", t.Rate, own.Labels, n, n*wakeState), own, t, false, wakeSettings.judge)
@@ -36,7 +36,7 @@ func WakeWords(base TimeBase, labels []string, rule WakeRule) pulse.Op {
 }
 
 type wakeSettings struct {
-	naming
+	commonSettings
 	Cutoffs perLabel[float64] `json:"cutoff"`
 	Windows perLabel[int]     `json:"window"`
 	WarmUp  float64           `json:"warm_up"`
@@ -79,7 +79,7 @@ func (s wakeSettings) check() error {
 	return cmp.Or(checkSeconds("warm-up", s.WarmUp), checkSeconds("cool-off", s.CoolOff))
 }
 
-func (s wakeSettings) judge(t timeline) (judge, error) {
+func (s wakeSettings) judge(t timeline) (stepFunc, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (s wakeSettings) judge(t timeline) (judge, error) {
 	// that many late. So the wait is the whole steps that fit into the time.
 	within := func(seconds float64) int64 { return int64(min(seconds*t.stepsPerSecond()*(1+1e-12), 1<<62)) }
 	waits := [2]int64{within(s.WarmUp), within(s.CoolOff)}
-	return func(m moment, out eventSlots) {
+	return func(m stepInput, out eventSlots) {
 		for label, score := range m.scores {
 			state := m.state[label*wakeState:][:wakeState]
 			ring, cutoff, window := byteRing(state[recentScores:]), int64(s.Cutoffs.of(label)*255), int64(s.Windows.of(label))

@@ -104,12 +104,12 @@ func (sections cascade) step(c *pulse.Call) {
 		if !opkit.IsFinite(x) {
 			clear(state)
 		}
-		c.Out[0].Floats[channel] = audible(x)
+		c.Out[0].Floats[channel] = flushDenormal(x)
 	}
 }
 
-// audible rounds to float32, but gives 0 for a denormal, which would slow every op after this one.
-func audible(value float64) float32 {
+// flushDenormal rounds to float32, but gives 0 for a denormal, which would slow every op after this one.
+func flushDenormal(value float64) float32 {
 	if math.Abs(value) < 0x1p-126 {
 		return 0
 	}

@@ -55,10 +55,10 @@ func project(x *pulse.Wire, size int, weight func(from, to int) float64) *pulse.
 
 // constantFor adds values to the graph of x, as float32.
 func constantFor(x *pulse.Wire, values []float64, shape ...int) *pulse.Wire {
-	return x.Graph().Const(pulse.Floats(narrowed(values), shape...))
+	return x.Graph().Const(pulse.Floats(toFloat32(values), shape...))
 }
 
-func narrowed(values []float64) []float32 {
+func toFloat32(values []float64) []float32 {
 	floats := make([]float32, len(values))
 	for i, value := range values {
 		floats[i] = float32(value)

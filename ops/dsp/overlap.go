@@ -8,8 +8,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// mostOverlap bounds the frames that share a sample, all of which a stream keeps.
-const mostOverlap = 256
+// maxOverlap bounds the frames that share a sample, all of which a stream keeps.
+const maxOverlap = 256
 
 // OverlapAdd lays frame i of [F, size] or [F, size, channels] at sample i×hop, and adds where frames
 // overlap. It gives [(F−1)×hop + size, channels]. Each frame completes one hop, and the rest
@@ -20,7 +20,7 @@ func OverlapAdd(hop int) pulse.Op {
 			return nil, opkit.BadShape("it takes frames, [T, size] or [T, size, channels]")
 		}
 		size, channels := row[0], opkit.Elements(row[1:])
-		if shortest := (size + mostOverlap - 1) / mostOverlap; hop < shortest || hop > size {
+		if shortest := (size + maxOverlap - 1) / maxOverlap; hop < shortest || hop > size {
 			return nil, opkit.BadParameter("for frames of %d, the hop must be from %d to %[1]d, and is %[3]d", size, shortest, hop)
 		}
 		parts := (size + hop - 1) / hop

@@ -19,12 +19,12 @@ const (
 )
 
 const (
-	mostRateChange = 256
-	mostRateTerm   = 100_000
-	// Past mostSincTable coefficients, a phase is interpolated between two neighbours in a table of
+	maxRateChange = 256
+	maxRateTerm   = 100_000
+	// Past maxSincTable coefficients, a phase is interpolated between two neighbours in a table of
 	// sincGrid phases per sample of the lower rate. The error of that lies under -100 dB.
-	mostSincTable = 1 << 16
-	sincGrid      = 512
+	maxSincTable = 1 << 16
+	sincGrid     = 512
 )
 
 // Resample changes the rate of a signal, [T, channels]. Output sample i lies exactly at input time
@@ -44,10 +44,10 @@ func Resample(from, to int) pulse.Op {
 		switch {
 		case up == down:
 			return x, nil
-		case max(up, down) > mostRateTerm:
-			return nil, opkit.BadParameter("the ratio of %d to %d is %d/%d in lowest terms, and the limit on those is %d", to, from, up, down, mostRateTerm)
-		case max(up, down) > mostRateChange*min(up, down):
-			return nil, opkit.BadParameter("the rates %d and %d differ by more than the limit, a factor of %d", from, to, mostRateChange)
+		case max(up, down) > maxRateTerm:
+			return nil, opkit.BadParameter("the ratio of %d to %d is %d/%d in lowest terms, and the limit on those is %d", to, from, up, down, maxRateTerm)
+		case max(up, down) > maxRateChange*min(up, down):
+			return nil, opkit.BadParameter("the rates %d and %d differ by more than the limit, a factor of %d", from, to, maxRateChange)
 		}
 		p := newPolyphase(up, down)
 		window := plan.Window{Index: sym.T().Times(down).Div(up).Plus(1 - p.taps/2), Size: p.taps, Dilation: 1}
@@ -55,7 +55,7 @@ func Resample(from, to int) pulse.Op {
 		return nearby.Then(&opkit.Stepwise{
 			OpName: "Resample", Parameters: struct{ From, To int }{from, to},
 			Row:     pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(row...)},
-			Compute: p.step, Reference: p.plain,
+			Compute: p.step, Reference: p.reference,
 		}), nil
 	})
 }
@@ -72,7 +72,7 @@ func newPolyphase(up, down int) *polyphase {
 	scale := min(1, float64(up)/float64(down))
 	reach := (sincReach*max(up, down) + up - 1) / up
 	p := &polyphase{up: int64(up), down: int64(down), phases: int64(up), taps: 2 * reach}
-	if p.up*int64(p.taps) > mostSincTable {
+	if p.up*int64(p.taps) > maxSincTable {
 		p.phases = min(p.up, int64(math.Ceil(sincGrid*scale)))
 	}
 	filter := make([]float64, p.taps)
@@ -135,7 +135,7 @@ func (p *polyphase) step(c *pulse.Call) {
 	}
 }
 
-func (p *polyphase) plain(c *pulse.Call) {
+func (p *polyphase) reference(c *pulse.Call) {
 	phase, next := p.phaseOf(c.Row)
 	for channel := range c.Out[0].Floats {
 		samples := c.In[0].Floats[channel*p.taps:][:p.taps]

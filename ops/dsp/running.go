@@ -53,6 +53,6 @@ func (n RunningNorm) step(c *pulse.Call) {
 				x /= math.Sqrt(spread + n.Epsilon)
 			}
 		}
-		c.Out[0].Floats[i] = audible(x)
+		c.Out[0].Floats[i] = flushDenormal(x)
 	}
 }

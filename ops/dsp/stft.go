@@ -45,9 +45,9 @@ func STFT(s Spectral) pulse.Op {
 	})
 }
 
-// leastEnvelope bounds the divisor of InverseSTFT, as a share of its peak. Dividing by less would
+// minEnvelope bounds the divisor of InverseSTFT, as a share of its peak. Dividing by less would
 // raise rounding errors, and whatever a model added, to audible clicks.
-const leastEnvelope = 1e-3
+const minEnvelope = 1e-3
 
 // InverseSTFT undoes STFT, and gives [T, channels] aligned with the signal that STFT took. It
 // transforms each frame back, tapers it again, overlaps and adds the frames, and divides by the sum
@@ -69,7 +69,7 @@ func InverseSTFT(s Spectral) pulse.Op {
 			squares[i] = value * value
 			envelope[i%s.Hop] += squares[i]
 		}
-		floor := leastEnvelope * slices.Max(envelope)
+		floor := minEnvelope * slices.Max(envelope)
 		if slices.Min(envelope) <= floor {
 			return nil, opkit.BadParameter("tapered frames of %d at a hop of %d leave gaps, so the signal cannot be rebuilt; use a shorter hop", s.Size, s.Hop)
 		}

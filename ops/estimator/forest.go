@@ -66,8 +66,8 @@ func NewForest(t Trees) (*Forest, error) {
 		}
 		f.depths, steps = append(f.depths, deepest), steps+int64(deepest)*int64(len(group))
 	}
-	if steps > mostSteps {
-		return nil, fault.New(fault.ModelTooLarge, "a row would take %d tests, past the limit of %d", steps, mostSteps)
+	if steps > maxSteps {
+		return nil, fault.New(fault.ModelTooLarge, "a row would take %d tests, past the limit of %d", steps, maxSteps)
 	}
 	f.layOut(t)
 	f.digest = digest(bytesOf(f.forks), bytesOf(f.votes), bytesOf(f.starts))

@@ -94,12 +94,12 @@ func (p couple) fillForm(form, pairs []float32) {
 
 // minimise finds the shares that sum to 1 and make the form least, by one coordinate at a time.
 func minimise(shares, form, gradient []float32) {
-	const mostRounds, enough = 100, 0.005
+	const maxRounds, enough = 100, 0.005
 	k := len(shares)
 	for i := range shares {
 		shares[i] = 1 / float32(k)
 	}
-	for range mostRounds {
+	for range maxRounds {
 		var value, worst float32
 		for i := range gradient {
 			gradient[i] = 0

@@ -56,8 +56,8 @@ const (
 	Greatest
 )
 
-// mostSteps bounds the depths of all trees together, and so the time that a row takes.
-const mostSteps = 1 << 24
+// maxSteps bounds the depths of all trees together, and so the time that a row takes.
+const maxSteps = 1 << 24
 
 // depths checks every node that a root leads to, and returns the most tests from each to a leaf.
 func (t Trees) depths() ([]int, error) {

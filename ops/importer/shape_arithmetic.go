@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// mostFormulas bounds a tensor of shape arithmetic.
-	mostFormulas = 256
-	// mostRounded bounds the operations on floats that go into one size.
-	mostRounded = 1000
+	// maxFormulas bounds a tensor of shape arithmetic.
+	maxFormulas = 256
+	// maxRounded bounds the operations on floats that go into one size.
+	maxRounded = 1000
 	// countable is the whole number up to which float32 has them all. Past it the fractions stand
 	// alone, so that a long stream can end anywhere.
 	countable = 1 << 24
@@ -77,7 +77,7 @@ func (s ShapeArithmetic) Sizes(w *pulse.Wire) (sizes []pulse.Dim, known bool) {
 // of returns the formulas of a wire, or nil.
 func (s ShapeArithmetic) of(w *pulse.Wire) *formulas {
 	x := w.Value
-	if x == nil || x.Len() > mostFormulas || x.Type == pulse.Float64 {
+	if x == nil || x.Len() > maxFormulas || x.Type == pulse.Float64 {
 		return s[w]
 	}
 	f := &formulas{at: func(int64) *pulse.Tensor { return x }}
@@ -96,7 +96,7 @@ func (s ShapeArithmetic) Add(g *pulse.Graph, op pulse.Op, inputs ...*pulse.Wire)
 	plain := g.Add(op, inputs...)
 	shape, static := plain.Static()
 	follows := slices.ContainsFunc(inputs, func(w *pulse.Wire) bool { return s[w] != nil })
-	if !follows || !static || opkit.Elements(shape) > mostFormulas || plain.Type.Narrow() || plain.Type == pulse.Float64 {
+	if !follows || !static || opkit.Elements(shape) > maxFormulas || plain.Type.Narrow() || plain.Type == pulse.Float64 {
 		return plain
 	}
 	result, parts := &formulas{cost: 1}, make([]*formulas, len(inputs))
@@ -107,7 +107,7 @@ func (s ShapeArithmetic) Add(g *pulse.Graph, op pulse.Op, inputs ...*pulse.Wire)
 		result.cost += parts[i].cost
 	}
 	result.exact, result.at = exactly(op, inputs, parts, shape), computation(op, parts)
-	if result.exact == nil || result.cost > mostRounded || slices.ContainsFunc(result.exact, func(r sym.Ratio) bool { return !r.Known() }) {
+	if result.exact == nil || result.cost > maxRounded || slices.ContainsFunc(result.exact, func(r sym.Ratio) bool { return !r.Known() }) {
 		return plain
 	}
 	if plain.Type == pulse.Float32 {

@@ -38,7 +38,7 @@ func (s *sizing) sizeByTrial(open []inputAxis) error {
 // freeAxes returns axes that may have another size, and are no batch. Some can change only together,
 // as the lengths of the keys and values in a cache do.
 func (s *sizing) freeAxes(least shapes, open []inputAxis) []inputAxis {
-	const mostTrials = 12
+	const maxTrials = 12
 	groups := [][]inputAxis{open}
 	add := func(member func(inputAxis) bool) {
 		group := slices.DeleteFunc(slices.Clone(open), func(at inputAxis) bool { return !member(at) })
@@ -54,7 +54,7 @@ func (s *sizing) freeAxes(least shapes, open []inputAxis) []inputAxis {
 	for _, at := range open {
 		add(func(other inputAxis) bool { return other == at })
 	}
-	for _, group := range groups[:min(len(groups), mostTrials)] {
+	for _, group := range groups[:min(len(groups), maxTrials)] {
 		// Two sizes, since a model may take only odd ones.
 		small, _ := s.trial(least.with(group, s.batch+1))
 		large, _ := s.trial(least.with(group, s.batch+2))
@@ -107,8 +107,8 @@ func (s *sizing) trial(sizes shapes) (*pulse.Graph, error) {
 	return g, nil
 }
 
-// mostShown bounds the inputs that a message names.
-const mostShown = 4
+// maxShown bounds the inputs that a message names.
+const maxShown = 4
 
 func (s *sizing) needsSize(open []inputAxis) error {
 	missing := missingShapes{}
@@ -125,8 +125,8 @@ func (s *sizing) needsSize(open []inputAxis) error {
 		}
 		found = append(found, fmt.Sprintf("%q is %s", in.Name, in.text()))
 	}
-	if len(found) > mostShown {
-		found = append(found[:mostShown], fmt.Sprintf("and %d more are like them", len(found)-mostShown))
+	if len(found) > maxShown {
+		found = append(found[:maxShown], fmt.Sprintf("and %d more are like them", len(found)-maxShown))
 	}
 	return fault.Wrap(missing, fault.NeedsSize, "input %s, with a symbolic size that is no batch and that the model does not settle", strings.Join(found, ", "))
 }
@@ -139,7 +139,7 @@ func (m missingShapes) MissingShapes() map[string][]string { return m }
 
 func (m missingShapes) Error() string {
 	var flags, keys []string
-	for _, name := range slices.Sorted(maps.Keys(m))[:min(len(m), mostShown)] {
+	for _, name := range slices.Sorted(maps.Keys(m))[:min(len(m), maxShown)] {
 		flags = append(flags, fmt.Sprintf("--shape %s=%s", name, strings.Join(m[name], ",")))
 		keys = append(keys, fmt.Sprintf("%s: [%s]", name, strings.Join(m[name], ", ")))
 	}

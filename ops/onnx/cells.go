@@ -10,8 +10,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// mostUnrolled is the most steps along a fixed axis for which a cell is written out step by step.
-const mostUnrolled = 1024
+// maxUnrolled is the most steps along a fixed axis for which a cell is written out step by step.
+const maxUnrolled = 1024
 
 // opsPerCell is about how many ops one such step takes.
 const opsPerCell = 16
@@ -24,7 +24,7 @@ func (n *node) spelledOut(d direction, x *pulse.Wire, states []*pulse.Wire) []*p
 		states[i] = n.add(tensor.Expand(x.Shape[1], sym.Const(d.hidden)), state)
 	}
 	steps, fixed := x.Shape[0].Int()
-	if !fixed || steps > mostUnrolled || steps == 0 {
+	if !fixed || steps > maxUnrolled || steps == 0 {
 		return n.scanned(d, gates, states)
 	}
 	n.spend(steps * opsPerCell)

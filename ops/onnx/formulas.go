@@ -10,8 +10,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// mostFormulas bounds a tensor of shape arithmetic.
-const mostFormulas = 256
+// maxFormulas bounds a tensor of shape arithmetic.
+const maxFormulas = 256
 
 // onFormulas does a node's shape arithmetic exactly in T. It returns nil if that does not apply.
 func (n *node) onFormulas() []*value {
@@ -132,7 +132,7 @@ func constantOf(t pulse.DType, shape []int, formulas []formula) *pulse.Tensor {
 
 // formulasOf returns the elements of a value, if they are formulas or few exact constants.
 func formulasOf(v *value) ([]formula, bool) {
-	if v.formulas != nil || v.Wire == nil || v.Value == nil || v.Value.Len() > mostFormulas {
+	if v.formulas != nil || v.Wire == nil || v.Value == nil || v.Value.Len() > maxFormulas {
 		return v.formulas, v.formulas != nil
 	}
 	var list []formula
@@ -183,7 +183,7 @@ func (n *node) moveFormulas(data []int) (results []*value) {
 		table, stand.values[i] = append(table, formulas...), &value{Wire: n.g.Const(places)}
 	}
 	for _, moved := range stand.onWires() {
-		if moved.Value == nil || moved.Value.Len() > mostFormulas {
+		if moved.Value == nil || moved.Value.Len() > maxFormulas {
 			return nil
 		}
 		formulas := make([]formula, moved.Value.Len())

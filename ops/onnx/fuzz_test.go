@@ -81,9 +81,9 @@ func exercise(data []byte) (errs []error) {
 }
 
 func streamBriefly(compiled *pulse.Model) error {
-	const steps, mostElements = 7, 1 << 16
+	const steps, maxElements = 7, 1 << 16
 	for _, port := range slices.Concat(compiled.Inputs(), compiled.Outputs()) {
-		if float64(port.Width())*float64(steps*port.Rows/port.Per+port.Lookahead+port.Ready(steps)+1) > mostElements {
+		if float64(port.Width())*float64(steps*port.Rows/port.Per+port.Lookahead+port.Ready(steps)+1) > maxElements {
 			return nil
 		}
 	}

@@ -143,8 +143,8 @@ func reversed(names []string) []string {
 
 // constantClasses returns the classes in a list of distinct integers, and nil for any other tensor.
 func constantClasses(t *format.Tensor) *importer.Classes {
-	const mostClasses = 1 << 16
-	if t == nil || len(t.Shape) != 1 || t.Shape[0] > mostClasses || isReal(storages[t.Type].loadsAs) {
+	const maxClasses = 1 << 16
+	if t == nil || len(t.Shape) != 1 || t.Shape[0] > maxClasses || isReal(storages[t.Type].loadsAs) {
 		return nil
 	}
 	x, err := decode(t)

@@ -104,12 +104,12 @@ func (n *node) summedTrees() *pulse.Wire {
 }
 
 // What a node of a tree takes in a table and in a forest, and the most that all may take together.
-const valueBytes, nodeBytes, mostTableBytes = 8, 128, 1 << 28
+const valueBytes, nodeBytes, maxTableBytes = 8, 128, 1 << 28
 
 // affords counts memory for each node of a tree. Past the limit, the nodes run as the file has them.
 func (t *target) affords(table *tabled, bytes int64) bool {
 	t.tableBytes += bytes * int64(len(table.tree.Nodes))
-	return t.tableBytes <= mostTableBytes
+	return t.tableBytes <= maxTableBytes
 }
 
 // pickedColumns looks through a node that takes fixed columns of a matrix. It returns none if there is no such node.

@@ -73,10 +73,10 @@ func importSVMClassifier(n *node) []*pulse.Wire {
 // pairwiseMachine reads a machine with a score for each pair of classes. A vector has a coefficient
 // against each class but its own.
 func (n *node) pairwiseMachine(classes int) machine {
-	const mostClasses = 1000
+	const maxClasses = 1000
 	counts := n.ints("vectors_per_class")
-	if len(counts) != classes || classes < 2 || classes > mostClasses {
-		n.fail(fault.Unsupported, "it lists support vectors for %d of %d classes, and must for each of 2 to %d", len(counts), classes, mostClasses)
+	if len(counts) != classes || classes < 2 || classes > maxClasses {
+		n.fail(fault.Unsupported, "it lists support vectors for %d of %d classes, and must for each of 2 to %d", len(counts), classes, maxClasses)
 	}
 	starts := make([]int, classes+1)
 	for class, count := range counts {

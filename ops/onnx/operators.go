@@ -165,12 +165,12 @@ func checkSupport(model *format.Model) error {
 		}
 		nodes[problem] = append(nodes[problem], fmt.Sprintf("%q", nameOf(proto)))
 	})
-	const mostLines, mostNames = 100, 20
+	const mostLines, maxNames = 100, 20
 	text := ""
 	for _, problem := range problems[:min(len(problems), mostLines)] {
 		names := nodes[problem]
-		if len(names) > mostNames {
-			names = append(names[:mostNames:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
+		if len(names) > maxNames {
+			names = append(names[:maxNames:maxNames], fmt.Sprintf("and %d more", len(names)-maxNames))
 		}
 		if text += fmt.Sprintf("\n  %s, in %s", problem, strings.Join(names, ", ")); !strings.Contains(problem, " ") {
 			text += adviceFor(problem, known)

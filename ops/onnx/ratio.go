@@ -74,15 +74,15 @@ func (r ratio) divided(s ratio) ratio {
 	return inexact
 }
 
-// mostTabulated bounds the lengths for which a formula is listed value by value.
-const mostTabulated = 1 << 16
+// maxTabulated bounds the lengths for which a formula is listed value by value.
+const maxTabulated = 1 << 16
 
 // remainderBy returns a mod b, with the sign of b, for a constant a and a growing b. That is how a
 // roll along time is written.
 func remainderBy(a int64, b pulse.Dim) pulse.Dim {
 	larger := sym.Holds(b.Sub(sym.Const(max(a, -a))).Plus(-1))
 	head, _, _ := sym.Tail(larger)
-	if !larger.Known() || head > mostTabulated {
+	if !larger.Known() || head > maxTabulated {
 		return sym.Unknown()
 	}
 	early := make([]int64, head+1)

@@ -31,8 +31,8 @@ const (
 	// countable is the whole number up to which float32 has them all. Past it the fractions stand
 	// alone, so that a long stream can end anywhere.
 	countable = 1 << 24
-	// mostRounded bounds the nodes that one check evaluates.
-	mostRounded = 1000
+	// maxRounded bounds the nodes that one check evaluates.
+	maxRounded = 1000
 )
 
 func fixedRounding(scalar *pulse.Tensor) *rounding {
@@ -62,8 +62,8 @@ func (n *node) computationOf(arguments []formula) *rounding {
 			result.nodes, result.fixed = result.nodes+parts[i].nodes, result.fixed && parts[i].fixed
 		}
 	}
-	if result.nodes > mostRounded {
-		n.fail(fault.ModelTooLarge, "it computes a length by more than %d operations on floats", mostRounded)
+	if result.nodes > maxRounded {
+		n.fail(fault.ModelTooLarge, "it computes a length by more than %d operations on floats", maxRounded)
 	}
 	proto, opset := n.Node, n.opset
 	result.at = func(length int64) *pulse.Tensor {

@@ -10,8 +10,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// mostItems bounds a sequence of tensors.
-const mostItems = 4096
+// maxItems bounds a sequence of tensors.
+const maxItems = 4096
 
 // onSequences imports the operators that make or take a list of tensors, which is unpacked at load.
 // It returns nil for any other.
@@ -48,8 +48,8 @@ func (n *node) splitToSequence() []*pulse.Wire {
 	if !n.has(1) || n.rank(1) == 0 {
 		each := first(sizes, one)
 		count, _ := sym.Limit(ratio{x.Shape[axis], 1}.divided(ratio{each, 1}).ceil())
-		if count < 1 || count > mostItems {
-			n.fail(fault.Unsupported, "it must make a fixed number of parts, from 1 to %d", mostItems)
+		if count < 1 || count > maxItems {
+			n.fail(fault.Unsupported, "it must make a fixed number of parts, from 1 to %d", maxItems)
 		}
 		sizes = slices.Repeat([]pulse.Dim{each}, int(count))
 	}

@@ -179,7 +179,7 @@ func movedInputs(w *pulse.Wire) (in []*pulse.Wire, first, end int) {
 // tabulate returns the one wire of bytes of which w is a function, element by element, and w's value
 // for each of their bit patterns. Otherwise it returns nil.
 func tabulate(w *pulse.Wire) (source *pulse.Wire, values *pulse.Tensor) {
-	const patterns, mostNodes = 256, 64
+	const patterns, maxNodes = 256, 64
 	known := map[*pulse.Wire]*pulse.Tensor{}
 	var valuesOf func(w *pulse.Wire) *pulse.Tensor
 	valuesOf = func(w *pulse.Wire) *pulse.Tensor {
@@ -188,7 +188,7 @@ func tabulate(w *pulse.Wire) (source *pulse.Wire, values *pulse.Tensor) {
 			scalar.Shape = nil
 			return &scalar
 		}
-		if x, seen := known[w]; seen || w.Value != nil || len(known) > mostNodes {
+		if x, seen := known[w]; seen || w.Value != nil || len(known) > maxNodes {
 			return x
 		}
 		known[w] = nil

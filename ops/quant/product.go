@@ -194,15 +194,15 @@ func (p product) rounding(bias *pulse.Tensor) kernels.Rounding {
 	return kernels.RoundTwice
 }
 
-// leastRounded is the fewest inputs and outputs at which rounding a row first saves time.
-const leastRounded = 64
+// minRounded is the fewest inputs and outputs at which rounding a row first saves time.
+const minRounded = 64
 
 // roundsRows reports whether a product with such weights rounds its rows of floats. Only one with a
 // single tap does, so that a row is one step of the input.
 func (p product) roundsRows(weights []int) bool {
 	conv, isConv := p.plain.(tensor.ConvOp)
 	oneTap := p.isMatMul() || (isConv && conv.Groups == 1 && opkit.Elements(weights[2:]) == 1)
-	return p.Dynamic && p.takesFloats() && oneTap && min(weights[0], weights[1]) >= leastRounded
+	return p.Dynamic && p.takesFloats() && oneTap && min(weights[0], weights[1]) >= minRounded
 }
 
 // outputChannels returns a function that gives the output channel of each of the weights.

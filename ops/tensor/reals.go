@@ -15,7 +15,7 @@ func inPrecisionOf(x, w *pulse.Wire) *pulse.Wire {
 }
 
 // A shortFloat is a binary format of so many digits, whose normal numbers have exponents in a range.
-type shortFloat struct{ digits, leastExponent, greatestExponent int }
+type shortFloat struct{ digits, minExponent, greatestExponent int }
 
 var (
 	float16  = shortFloat{11, -14, 15}
@@ -25,7 +25,7 @@ var (
 // round returns the format's nearest value, with ties to even.
 func (f shortFloat) round(x float64) float64 {
 	_, exponent := math.Frexp(x)
-	lastPlace := max(exponent-1, f.leastExponent) + 1 - f.digits
+	lastPlace := max(exponent-1, f.minExponent) + 1 - f.digits
 	rounded := math.Ldexp(math.RoundToEven(math.Ldexp(x, -lastPlace)), lastPlace)
 	if math.Abs(rounded) >= math.Ldexp(2, f.greatestExponent) {
 		return math.Copysign(math.Inf(1), x)

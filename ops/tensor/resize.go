@@ -117,7 +117,7 @@ func (how Interpolation) mix(pick func(offset int64) *pulse.Wire, weights *pulse
 	return pick(1).Then(Sub(), lower).Then(Mul(), inPrecisionOf(lower, weights)).Then(Add(), lower)
 }
 
-const mostPhases = 1 << 16
+const maxPhases = 1 << 16
 
 func (how Interpolation) inTime(x *pulse.Wire, axis int, size pulse.Dim) *pulse.Wire {
 	g, in := x.Graph(), x.Shape[axis]
@@ -131,11 +131,11 @@ func (how Interpolation) inTime(x *pulse.Wire, axis int, size pulse.Dim) *pulse.
 		exact = exact.Max(sym.Abs(size.Plus(1).Sub(in.Mul(sym.Const(up)))).Times(-1))
 	}
 	needsExact := how.Scale == 0 || how.Coordinates == "half_pixel_symmetric"
-	if up < 1 || down < 1 || up > mostPhases || how.Coordinates == "align_corners" || (needsExact && !sym.Recurs(exact)) {
+	if up < 1 || down < 1 || up > maxPhases || how.Coordinates == "align_corners" || (needsExact && !sym.Recurs(exact)) {
 		return x.Then(wholeResize{axis, size, how})
 	}
 	s := stretch{up: float64(up), down: float64(down)}
-	if !how.Linear && how.reach(s) < leastReach {
+	if !how.Linear && how.reach(s) < minReach {
 		return x.Then(driftingResize{wholeResize{axis, size, how}, up, down})
 	}
 	lower, weights := how.sample(s, int(up))

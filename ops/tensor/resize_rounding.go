@@ -39,9 +39,9 @@ func (how Interpolation) nearestInFloat32(s stretch, output int64) int64 {
 const (
 	// halfPlace bounds the relative error of rounding to float32. Half of it never moves a float.
 	halfPlace = 0x1p-24
-	// leastReach is the steps for which float32 must keep to a stream's pattern. With simple ratios it
+	// minReach is the steps for which float32 must keep to a stream's pattern. With simple ratios it
 	// does so until it runs out of digits, after which the stream stays exact.
-	leastReach = 1 << 19
+	minReach = 1 << 19
 )
 
 // reach returns for how many steps, on the side that has more, float32 must pick as the exact ratio does.

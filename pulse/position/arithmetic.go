@@ -10,7 +10,7 @@ import (
 // Add returns x + y.
 func (x *Int) Add(y *Int) *Int {
 	switch {
-	case x.sums()*y.sums() > mostSums:
+	case x.cases()*y.cases() > maxSums:
 		return x.space.Unknown(x.bounds.plus(y.bounds), "has too many cases")
 	case x.choice != nil:
 		return x.choice.each(1, y.Add)
@@ -52,7 +52,7 @@ func (x *Int) Mul(y *Int) *Int {
 			return factors[1].Times(n)
 		}
 	}
-	if product := jointly(x, y, sym.Dim.Mul); product != nil {
+	if product := combineExactly(x, y, sym.Dim.Mul); product != nil {
 		return product
 	}
 	for _, factors := range [][2]*Int{{x, y}, {y, x}} {
@@ -70,9 +70,9 @@ func (x *Int) Div(n int64) *Int {
 		return x
 	} else if x.choice != nil {
 		return x.choice.each(1, func(side *Int) *Int { return side.Div(n) })
-	} else if quotient := x.exactly(func(f sym.Dim) sym.Dim { return sym.Quotient(f, n) }); quotient != nil {
+	} else if quotient := x.mapExactly(func(f sym.Dim) sym.Dim { return sym.Quotient(f, n) }); quotient != nil {
 		return quotient
-	} else if x.isLevel() {
+	} else if x.isPeriodic() {
 		return x.space.IntOf(x.bounds.Through(down), x)
 	}
 	quotients, remainders := x.divided(n)
@@ -97,9 +97,9 @@ func (x *Int) Mod(n int64) *Int {
 		return x
 	} else if c := x.choice; c != nil {
 		return c.test.Choose(c.yes.Mod(n), c.no.Mod(n))
-	} else if remainder := x.exactly(func(f sym.Dim) sym.Dim { return f.Sub(sym.Quotient(f, n).Mul(sym.Const(n))) }); remainder != nil {
+	} else if remainder := x.mapExactly(func(f sym.Dim) sym.Dim { return f.Sub(sym.Quotient(f, n).Mul(sym.Const(n))) }); remainder != nil {
 		return remainder
-	} else if x.isLevel() {
+	} else if x.isPeriodic() {
 		return x.space.IntOf(all, x)
 	}
 	_, remainders := x.divided(n)
@@ -113,13 +113,14 @@ func (x *Int) Truncated(n int64) *Int {
 
 // NotNegative returns the bool x ≥ 0.
 func (x *Int) NotNegative() *Int {
-	if ever := x.ever(); ever.Low >= 0 {
+	if ever := x.boundsOverAnySignal(); ever.Low >= 0 {
 		return x.space.Int(1)
 	} else if ever.High < 0 {
 		return x.space.Int(0)
 	}
 	if c := x.choice; c != nil {
-		// Asking both sides spares the test between them, which often reads the length for nothing.
+		// For a minimum or a maximum, the signs of the two sides settle it. That avoids the test between
+		// them, which often depends on the length although the result does not.
 		yes, no := c.yes.NotNegative(), c.no.NotNegative()
 		switch {
 		case c.order < 0:
@@ -129,10 +130,10 @@ func (x *Int) NotNegative() *Int {
 		}
 		return c.test.Choose(yes, no)
 	}
-	if holds := x.exactly(sym.Holds); holds != nil {
+	if holds := x.mapExactly(sym.Holds); holds != nil {
 		return holds
 	}
-	return x.space.level(Interval{0, 1}, x.space.reachOfSign(x.sum))
+	return x.space.bounded(Interval{0, 1}, x.space.reachOfSign(x.sum))
 }
 
 // AtLeast returns the bool x ≥ y.
@@ -150,7 +151,7 @@ func (x *Int) Min(y *Int) *Int { return choice{y.AtLeast(x), x, y, -1}.simplest(
 // Max returns the greater of x and y.
 func (x *Int) Max(y *Int) *Int { return x.Times(-1).Min(y.Times(-1)).Times(-1) }
 
-// simplest makes a sum of a choice wherever its sides stay close.
+// simplest turns a choice into a sum if its two sides stay a bounded distance apart.
 func (c choice) simplest() *Int {
 	if holds, decided := c.test.Constant(); decided && holds == 0 {
 		return c.no
@@ -162,11 +163,11 @@ func (c choice) simplest() *Int {
 		return c.no
 	}
 	choose := func(test, gain sym.Dim) sym.Dim { return sym.Choose(test.Plus(-1), gain, sym.Const(0)) }
-	if gained := jointly(c.test, gain, choose); gained != nil {
+	if gained := combineExactly(c.test, gain, choose); gained != nil {
 		return c.no.Add(gained)
-	} else if c.yes.isLevel() && c.no.isLevel() {
+	} else if c.yes.isPeriodic() && c.no.isPeriodic() {
 		return s.IntOf(c.combine(c.yes.bounds, c.no.bounds), c.test, c.yes, c.no)
-	} else if gain.choice == nil && gain.isLevel() && gain.bounds.Finite() {
+	} else if gain.choice == nil && gain.isPeriodic() && gain.bounds.Finite() {
 		return c.no.Add(s.IntOf(c.combine(gain.bounds, Interval{}), c.test, gain))
 	}
 	return c.asInt()
@@ -177,7 +178,7 @@ func (x *Int) Through(f sym.Dim) *Int {
 	head, period, rise := sym.Tail(f)
 	if head == 0 && period == 1 {
 		return x.Times(rise).Plus(f.At(0))
-	} else if composed := x.exactly(func(g sym.Dim) sym.Dim { return sym.Compose(f, g.Max(sym.Const(0))) }); composed != nil {
+	} else if composed := x.mapExactly(func(g sym.Dim) sym.Dim { return sym.Compose(f, g.Max(sym.Const(0))) }); composed != nil {
 		return composed
 	}
 	rest := extremes(f.Sub(sym.Quotient(sym.T(), period).Mul(sym.Const(rise))))
@@ -191,7 +192,7 @@ func (x *Int) clamped(last int64) *Int { return x.Max(x.space.Int(0)).Min(x.spac
 func (x *Int) RunningSum() (sym.Dim, bool) {
 	f, v, exact := x.function()
 	head, period, rise := sym.Tail(f)
-	if !exact || (v != row && !isConstant(f)) || rise != 0 || head+period > mostTabulated {
+	if !exact || (v != row && !isConstant(f)) || rise != 0 || head+period > maxTabulated {
 		return sym.Unknown(), false
 	}
 	totals := make([]int64, head+period+1)

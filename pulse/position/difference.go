@@ -6,13 +6,13 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// A difference is one float less another, where both have a formula and floats round. The seconds
-// from a key to a query are one.
+// A difference is left − right, where both have a formula and both round. The distance in seconds
+// between a query and a key is one.
 type difference struct{ left, right *Float }
 
 // differenceOf returns x − y, or nil if that has no formula or repeats anyway.
 func differenceOf(x, y *Float) *difference {
-	if x.formula.top == nil || y.formula.top == nil || x.formula.top.isLevel() || y.formula.top.isLevel() {
+	if x.formula.numerator == nil || y.formula.numerator == nil || x.formula.numerator.isPeriodic() || y.formula.numerator.isPeriodic() {
 		return nil
 	}
 	return &difference{x, y}
@@ -22,17 +22,17 @@ func differenceOf(x, y *Float) *difference {
 // floats themselves may decide otherwise.
 func (d *difference) compare(limit *Float, strictly bool) *Int {
 	constant, found := limit.asFraction()
-	if !found || float64(d.left.formula.bottom)*float64(d.right.formula.bottom)*float64(constant.bottom) > exactLimit {
+	if !found || float64(d.left.formula.denominator)*float64(d.right.formula.denominator)*float64(constant.denominator) > exactLimit {
 		return nil
 	}
 	left, right := d.left.chain(), d.right.chain()
-	lefts, leftCount := left.anyValue()
-	rights, rightCount := right.anyValue()
+	lefts, leftCount := left.possibleValues()
+	rights, rightCount := right.possibleValues()
 	if leftCount == 0 || rightCount == 0 {
 		return nil
 	}
 	name := fmt.Sprint(left.name, " less ", right.name, rights.At(0), rightCount, d.left.precision, strictly, limit.bounds.Low)
-	agrees := limit.space.remembered(name, lefts, leftCount, func() bool {
+	agrees := limit.space.cachedCheck(name, lefts, leftCount, func() bool {
 		line := Line(sym.T(), sym.Const(0))
 		high, low := sides(left.formula(line.term(row, lefts)), right.formula(line.term(row, rights)), constant.in(line))
 		highs, _, exactHigh := high.function()
@@ -68,9 +68,9 @@ func (d *difference) compare(limit *Float, strictly bool) *Int {
 
 // sides returns two whole numbers that compare as left − right does with the limit.
 func sides(left, right, limit fraction) (high, low *Int) {
-	left = aligned((*Int).Sub)(left, limit)
-	bottom := sym.LCM(left.bottom, right.bottom)
-	return left.top.Times(bottom / left.bottom), right.top.Times(bottom / right.bottom)
+	left = overCommonDenominator((*Int).Sub)(left, limit)
+	denominator := sym.LCM(left.denominator, right.denominator)
+	return left.numerator.Times(denominator / left.denominator), right.numerator.Times(denominator / right.denominator)
 }
 
 func exceeds[N int64 | float64](a, b N, strictly bool) bool { return a > b || (!strictly && a == b) }

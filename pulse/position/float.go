@@ -27,7 +27,7 @@ type Float struct {
 	space     *Space
 	precision Precision
 	bounds    Interval
-	formula   fraction  // its top is nil if there is none
+	formula   fraction  // its numerator is nil if there is none
 	rounding  *rounding // nil where the formula is exact
 	reach     Reach     // of a float with no formula
 	// These have no formula, but can be compared with a constant.
@@ -38,7 +38,7 @@ type Float struct {
 // Float returns a constant.
 func (s *Space) Float(p Precision, value float64) *Float {
 	x := &Float{space: s, precision: p, bounds: Point(p.Round(value))}
-	if f, found := x.asFraction(); found && f.isExact() && f.top.bounds.Low/float64(f.bottom) == x.bounds.Low {
+	if f, found := x.asFraction(); found && f.isExact() && f.numerator.bounds.Low/float64(f.denominator) == x.bounds.Low {
 		x.formula = f
 	}
 	return x
@@ -91,14 +91,14 @@ func (x *Float) Repeats() Reach {
 	case x.rounding != nil:
 		return x.rounding.source.Reach().Join(Reach{Obstacle: rounded})
 	case x.isExact():
-		return x.formula.top.Repeats()
+		return x.formula.numerator.Repeats()
 	}
 	return x.reach
 }
 
-func (x *Float) isExact() bool { return x.formula.top != nil && x.rounding == nil }
+func (x *Float) isExact() bool { return x.formula.numerator != nil && x.rounding == nil }
 
-// An operation on two floats, in the three ways that it is followed.
+// An operation on two floats has three forms: on intervals, on floats, and on exact fractions.
 type operation struct {
 	name    string
 	bounds  func(a, b Interval) Interval
@@ -107,12 +107,12 @@ type operation struct {
 }
 
 var (
-	addition       = operation{"+", Interval.Add, func(a, b float64) float64 { return a + b }, aligned((*Int).Add)}
-	subtraction    = operation{"-", Interval.Sub, func(a, b float64) float64 { return a - b }, aligned((*Int).Sub)}
+	addition       = operation{"+", Interval.Add, func(a, b float64) float64 { return a + b }, overCommonDenominator((*Int).Add)}
+	subtraction    = operation{"-", Interval.Sub, func(a, b float64) float64 { return a - b }, overCommonDenominator((*Int).Sub)}
 	multiplication = operation{"*", Interval.Mul, func(a, b float64) float64 { return a * b }, fraction.times}
 	division       = operation{"/", Interval.Div, func(a, b float64) float64 { return a / b }, fraction.over}
-	minimum        = operation{"min", Interval.Min, func(a, b float64) float64 { return min(a, b) }, aligned((*Int).Min)}
-	maximum        = operation{"max", Interval.Max, func(a, b float64) float64 { return max(a, b) }, aligned((*Int).Max)}
+	minimum        = operation{"min", Interval.Min, func(a, b float64) float64 { return min(a, b) }, overCommonDenominator((*Int).Min)}
+	maximum        = operation{"max", Interval.Max, func(a, b float64) float64 { return max(a, b) }, overCommonDenominator((*Int).Max)}
 )
 
 // Add returns x + y.
@@ -121,7 +121,7 @@ func (x *Float) Add(y *Float) *Float { return addition.apply(x, y) }
 // Sub returns x − y.
 func (x *Float) Sub(y *Float) *Float {
 	result := subtraction.apply(x, y)
-	if result.formula.top == nil && !result.bounds.IsPoint() {
+	if result.formula.numerator == nil && !result.bounds.IsPoint() {
 		result.difference = differenceOf(x, y)
 	}
 	return result
@@ -136,7 +136,7 @@ func (x *Float) Div(y *Float) *Float { return division.apply(x, y) }
 // Min returns the lesser of x and y.
 func (x *Float) Min(y *Float) *Float {
 	// A clamp that is open at one end has the greatest float there, which has no formula.
-	if y.bounds.Low >= math.MaxFloat32 && x.formula.top != nil {
+	if y.bounds.Low >= math.MaxFloat32 && x.formula.numerator != nil {
 		return x
 	}
 	return minimum.apply(x, y)
@@ -144,7 +144,7 @@ func (x *Float) Min(y *Float) *Float {
 
 // Max returns the greater of x and y.
 func (x *Float) Max(y *Float) *Float {
-	if y.bounds.High <= -math.MaxFloat32 && x.formula.top != nil {
+	if y.bounds.High <= -math.MaxFloat32 && x.formula.numerator != nil {
 		return x
 	}
 	return maximum.apply(x, y)
@@ -153,20 +153,20 @@ func (x *Float) Max(y *Float) *Float {
 // Abs returns the magnitude of x.
 func (x *Float) Abs() *Float {
 	if x.isExact() {
-		return fraction{x.formula.top.Max(x.formula.top.Times(-1)), x.formula.bottom}.exactFloat(x.precision)
+		return fraction{x.formula.numerator.Max(x.formula.numerator.Times(-1)), x.formula.denominator}.exactFloat(x.precision)
 	} else if x.mayBeNaN() || x.bounds.Low >= 0 {
 		return x
 	}
 	result := x.functionOf(x.bounds.Abs(), x)
-	if x.isFollowed() && !result.bounds.IsPoint() {
+	if x.isSymbolic() && !result.bounds.IsPoint() {
 		result.magnitudeOf = x
 	}
 	return result
 }
 
-// isFollowed reports whether more is known of x than its bounds and its reach. It is then never NaN.
-func (x *Float) isFollowed() bool {
-	return x.formula.top != nil || x.difference != nil || x.magnitudeOf != nil
+// isSymbolic reports whether more is known of x than its bounds and its reach. It is then never NaN.
+func (x *Float) isSymbolic() bool {
+	return x.formula.numerator != nil || x.difference != nil || x.magnitudeOf != nil
 }
 
 func (op operation) apply(x, y *Float) *Float {
@@ -188,12 +188,12 @@ func (op operation) apply(x, y *Float) *Float {
 	return x.functionOf(bounds, x, y)
 }
 
-func (x *Float) mayBeNaN() bool { return x.bounds == Everything && x.formula.top == nil }
+func (x *Float) mayBeNaN() bool { return x.bounds == Everything && x.formula.numerator == nil }
 
 // Mod returns the remainder of x / y, with the sign of y.
 func (x *Float) Mod(y *Float) *Float {
 	if x.isExact() && y.isExact() && y.bounds.IsPoint() && y.bounds.Low > 0 {
-		f := aligned(func(a, b *Int) *Int { return a.Mod(int64(b.bounds.Low)) })(x.formula, y.formula)
+		f := overCommonDenominator(func(a, b *Int) *Int { return a.Mod(int64(b.bounds.Low)) })(x.formula, y.formula)
 		if f.isExact() {
 			return f.exactFloat(x.precision)
 		}
@@ -212,7 +212,7 @@ func (x *Int) ChooseFloat(yes, no *Float) *Float {
 		return yes
 	}
 	if yes.isExact() && no.isExact() {
-		if f := aligned(x.Choose)(yes.formula, no.formula); f.isExact() {
+		if f := overCommonDenominator(x.Choose)(yes.formula, no.formula); f.isExact() {
 			return f.exactFloat(yes.precision)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 type Value interface {
 	// Bounds holds the value at every place of its space.
 	Bounds() Interval
-	// Repeats returns the reach of the value itself. Unlike Int.Reach, it finds an obstacle in growth.
+	// Repeats returns the reach of the value itself. Unlike Int.Reach, it has an obstacle if the value grows.
 	Repeats() Reach
 }
 
@@ -22,6 +22,7 @@ type Int struct {
 	bounds Interval
 }
 
+// A choice is yes where test holds, and no elsewhere. It is kept when the two have different slopes, so that no sum describes it.
 type choice struct {
 	test, yes, no *Int
 	// order is −1 if the choice is the lesser of the two, 1 if it is the greater, and otherwise 0.
@@ -31,7 +32,7 @@ type choice struct {
 const (
 	// exactLimit bounds the constants that sym computes with.
 	exactLimit = 1 << 52
-	mostSums   = 32 // in one expression
+	maxSums    = 32 // in one expression
 )
 
 // newSum bounds a sum, and makes a constant of one that has a single value.
@@ -52,23 +53,25 @@ func (s *Space) newSum(x sum) *Int {
 	}
 	bounds := s.boundsOf(x)
 	if bounds.IsPoint() {
-		return s.level(bounds, Reach{})
+		return s.bounded(bounds, Reach{})
 	}
 	return &Int{space: s, sum: x, bounds: bounds}
 }
 
+// term returns an exact function of one variable.
 func (s *Space) term(v variable, f sym.Dim) *Int {
 	var x sum
 	x.terms[v] = f
 	return s.newSum(x)
 }
 
-func (s *Space) level(bounds Interval, reach Reach) *Int {
+// bounded returns a number that does not grow, of which only the bounds and the reach are known.
+func (s *Space) bounded(bounds Interval, reach Reach) *Int {
 	return s.newSum(sum{rest: bounds, reach: reach})
 }
 
 // Int returns a constant.
-func (s *Space) Int(n int64) *Int { return s.level(Point(float64(n)), Reach{}) }
+func (s *Space) Int(n int64) *Int { return s.bounded(Point(float64(n)), Reach{}) }
 
 // Row returns the row's number.
 func (s *Space) Row() *Int { return s.number(row) }
@@ -85,19 +88,19 @@ func (s *Space) number(v variable) *Int {
 }
 
 // Any returns a place on an axis of n places that has nothing to do with time. It stands for each of them.
-func (s *Space) Any(n int64) *Int { return s.level(Interval{0, float64(max(n-1, 0))}, Reach{}) }
+func (s *Space) Any(n int64) *Int { return s.bounded(Interval{0, float64(max(n-1, 0))}, Reach{}) }
 
 // Length returns a function of T.
 func (s *Space) Length(f sym.Dim) *Int { return s.term(length, s.fromShortest(f)) }
 
 // Unknown returns a number within bounds that cannot be followed, for a reason that completes the word "it".
 func (s *Space) Unknown(bounds Interval, obstacle string) *Int {
-	return s.level(bounds, Reach{Obstacle: obstacle})
+	return s.bounded(bounds, Reach{Obstacle: obstacle})
 }
 
 // IntOf returns some function of other values, whose results lie within bounds.
 func (s *Space) IntOf(bounds Interval, arguments ...Value) *Int {
-	return s.level(bounds, repeats(arguments))
+	return s.bounded(bounds, repeats(arguments))
 }
 
 func repeats(values []Value) (r Reach) {
@@ -125,39 +128,39 @@ func (x *Int) Reach() Reach {
 
 // Repeats implements Value.
 func (x *Int) Repeats() Reach {
-	if !x.isLevel() {
+	if !x.isPeriodic() {
 		return x.Reach().Join(Reach{Obstacle: curved})
 	}
 	return x.Reach()
 }
 
-// isLevel reports whether x rises by 0 from one period to the next.
-func (x *Int) isLevel() bool {
+// isPeriodic reports whether x repeats without growing: it rises by 0 from one period to the next.
+func (x *Int) isPeriodic() bool {
 	if c := x.choice; c != nil {
-		return x.bounds.Finite() || (c.yes.isLevel() && c.no.isLevel())
+		return x.bounds.Finite() || (c.yes.isPeriodic() && c.no.isPeriodic())
 	}
 	t := x.space.trendOf(x.sum)
 	return t.atRow+t.atColumn == 0 && t.atLength == 0 && (t.atColumn == 0 || x.space.lag.Finite())
 }
 
-// within bounds x while no variable has taken more than so many steps.
-func (x *Int) within(steps float64) Interval {
+// boundsWithin bounds x while no variable has taken more than so many steps.
+func (x *Int) boundsWithin(steps float64) Interval {
 	if c := x.choice; c != nil {
-		return c.combine(c.yes.within(steps), c.no.within(steps))
+		return c.combine(c.yes.boundsWithin(steps), c.no.boundsWithin(steps))
 	}
-	return x.bounds.within(x.space.trendOf(x.sum).upTo(x.space.timeOf(steps)).whole())
+	return x.bounds.intersect(x.space.trendOf(x.sum).upTo(x.space.timeOf(steps)).whole())
 }
 
-// ever bounds x over any signal that can occur.
-func (x *Int) ever() Interval {
+// boundsOverAnySignal bounds x over the longest signal that can occur.
+func (x *Int) boundsOverAnySignal() Interval {
 	if x.space.isMatrix() {
-		return x.within(mostMatrixSteps)
+		return x.boundsWithin(maxMatrixSteps)
 	}
-	return x.within(mostSteps)
+	return x.boundsWithin(maxSteps)
 }
 
 // Fits reports whether x stays within ±limit for as long as floats are checked.
-func (x *Int) Fits(limit float64) bool { return x.within(checkedSteps).Magnitude() <= limit }
+func (x *Int) Fits(limit float64) bool { return x.boundsWithin(checkedSteps).Magnitude() <= limit }
 
 // function returns x as an exact function of one variable, if it is one. A constant is one of the length.
 func (x *Int) function() (f sym.Dim, of variable, exact bool) {
@@ -171,8 +174,8 @@ func (x *Int) function() (f sym.Dim, of variable, exact bool) {
 	return f, of, x.choice == nil && x.rest == Interval{} && varying <= 1
 }
 
-// jointly computes with two exact functions of the same variable, or returns nil.
-func jointly(x, y *Int, compute func(f, g sym.Dim) sym.Dim) *Int {
+// combineExactly combines x and y exactly, if both are exact functions of the same variable. Otherwise it returns nil.
+func combineExactly(x, y *Int, compute func(f, g sym.Dim) sym.Dim) *Int {
 	f, v, exactX := x.function()
 	g, w, exactY := y.function()
 	if isConstant(f) {
@@ -187,14 +190,15 @@ func jointly(x, y *Int, compute func(f, g sym.Dim) sym.Dim) *Int {
 	return nil
 }
 
-// exactly computes with an exact function of one variable, or returns nil.
-func (x *Int) exactly(compute func(f sym.Dim) sym.Dim) *Int {
-	return jointly(x, x, func(f, _ sym.Dim) sym.Dim { return compute(f) })
+// mapExactly maps x exactly, if it is an exact function of one variable. Otherwise it returns nil.
+func (x *Int) mapExactly(compute func(f sym.Dim) sym.Dim) *Int {
+	return combineExactly(x, x, func(f, _ sym.Dim) sym.Dim { return compute(f) })
 }
 
-func (x *Int) sums() int {
+// cases counts the cases of x.
+func (x *Int) cases() int {
 	if c := x.choice; c != nil {
-		return c.yes.sums() + c.no.sums()
+		return c.yes.cases() + c.no.cases()
 	}
 	return 1
 }
@@ -213,7 +217,7 @@ func (c choice) asInt() *Int {
 	return &Int{space: c.test.space, choice: &c, bounds: c.combine(c.yes.bounds, c.no.bounds)}
 }
 
-// each applies a function that never falls, or with a direction of −1 never rises, to both sides.
+// each applies a monotonic function to both sides. Direction is 1 if it rises, and −1 if it falls.
 func (c *choice) each(direction int, f func(*Int) *Int) *Int {
 	return choice{c.test, f(c.yes), f(c.no), c.order * direction}.asInt()
 }

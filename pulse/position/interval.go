@@ -34,7 +34,7 @@ func (a Interval) Finite() bool { return !math.IsInf(a.Magnitude(), 0) }
 // Hull returns the least interval that holds a and b.
 func (a Interval) Hull(b Interval) Interval { return Interval{min(a.Low, b.Low), max(a.High, b.High)} }
 
-func (a Interval) within(b Interval) Interval {
+func (a Interval) intersect(b Interval) Interval {
 	return Interval{max(a.Low, b.Low), min(a.High, b.High)}
 }
 

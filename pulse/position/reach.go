@@ -38,7 +38,7 @@ func (r Reach) Join(other Reach) Reach {
 		ReadsLength: r.ReadsLength || other.ReadsLength,
 		Obstacle:    cmp.Or(r.Obstacle, other.Obstacle),
 	}
-	if joined.period == 0 || joined.period > mostSteps || joined.start+joined.end > mostSteps {
+	if joined.period == 0 || joined.period > maxSteps || joined.start+joined.end > maxSteps {
 		return Reach{ReadsLength: joined.ReadsLength, Obstacle: cmp.Or(joined.Obstacle, TooLong)}
 	}
 	return joined

@@ -12,7 +12,8 @@ import (
 // i × (1/3) first rounds to the wrong side a few million steps on. A stream then keeps to the exact pattern.
 const checkedSteps = 1 << 20
 
-// A rounding is a chain of operations with constants on one growing whole number, in which floats round.
+// A rounding is a float computed from one growing integer by operations with constants, such as
+// i × 0.3 + 0.5. Actual computes it in floats as the model does, and formula in exact arithmetic.
 type rounding struct {
 	name    string
 	source  *Int
@@ -25,12 +26,12 @@ func (x *Float) chain() *rounding {
 	if x.rounding != nil {
 		return x.rounding
 	}
-	bottom, precision := x.formula.bottom, x.precision
+	denominator, precision := x.formula.denominator, x.precision
 	return &rounding{
-		name:    fmt.Sprint("n/", bottom),
-		source:  x.formula.top,
-		actual:  func(n int64) float64 { return precision.Round(float64(n) / float64(bottom)) },
-		formula: func(n *Int) fraction { return fraction{n, bottom} },
+		name:    fmt.Sprint("n/", denominator),
+		source:  x.formula.numerator,
+		actual:  func(n int64) float64 { return precision.Round(float64(n) / float64(denominator)) },
+		formula: func(n *Int) fraction { return fraction{n, denominator} },
 	}
 }
 
@@ -41,11 +42,11 @@ func (op operation) withConstant(x, y *Float) *rounding {
 	}
 	value, precision := y.bounds.Low, x.precision
 	constant, found := y.asFraction()
-	if !found || x.formula.top == nil || op.formula(x.formula, constant).top == nil {
+	if !found || x.formula.numerator == nil || op.formula(x.formula, constant).numerator == nil {
 		return nil
 	}
 	before := x.chain()
-	if before.source.isLevel() {
+	if before.source.isPeriodic() {
 		return nil
 	}
 	return &rounding{
@@ -64,22 +65,23 @@ func (op operation) swapped() operation {
 	}
 }
 
-// A decision makes a whole number of a float, as rounding down or a comparison does.
-type decision struct {
+// A toInteger turns a float into an integer, as a floor or a comparison does. Exact applies it to an
+// exact fraction, and actual to a float.
+type toInteger struct {
 	name   string
-	ideal  func(fraction) *Int
+	exact  func(fraction) *Int
 	actual func(float64) float64
 }
 
-// made returns the decision as the formula of x makes it, or nil if the float itself may decide otherwise.
-func (x *Float) made(d decision) *Int {
-	if x.formula.top == nil || (x.rounding != nil && !x.rounding.neverChanges(d)) {
+// exactResult applies d to the exact formula of x. It returns nil if there is none, or if rounding could change the result.
+func (x *Float) exactResult(d toInteger) *Int {
+	if x.formula.numerator == nil || (x.rounding != nil && !x.rounding.agreesWithExact(d)) {
 		return nil
 	}
-	return d.ideal(x.formula)
+	return d.exact(x.formula)
 }
 
-// A check remembers whether rounding changes a decision for any of the first values of a source.
+// A check is the cached result of comparing floats with exact arithmetic over the first count values of a source.
 type check struct {
 	name   string
 	source sym.Dim
@@ -87,8 +89,8 @@ type check struct {
 	agrees bool
 }
 
-// remembered returns what a check finds, and makes it only once in a space and its bands.
-func (s *Space) remembered(name string, source sym.Dim, count int64, agrees func() bool) bool {
+// cachedCheck runs a check once for a space and all its bands, and returns its result.
+func (s *Space) cachedCheck(name string, source sym.Dim, count int64, agrees func() bool) bool {
 	at := slices.IndexFunc(*s.checks, func(c check) bool { return c.name == name && c.count == count && c.source.Equal(source) })
 	if at < 0 {
 		at = len(*s.checks)
@@ -97,26 +99,27 @@ func (s *Space) remembered(name string, source sym.Dim, count int64, agrees func
 	return (*s.checks)[at].agrees
 }
 
-// anyValue lists the whole numbers that the source may be within the checked steps. The count is 0 if they are too many.
-func (r *rounding) anyValue() (values sym.Dim, count int64) {
-	bounds := r.source.within(checkedSteps)
+// possibleValues lists the whole numbers that the source may be within the checked steps. The count is 0 if they are too many.
+func (r *rounding) possibleValues() (values sym.Dim, count int64) {
+	bounds := r.source.boundsWithin(checkedSteps)
 	if bounds.Magnitude() > 4*checkedSteps {
 		return values, 0
 	}
-	// Round ends let the bands of a matrix share a check.
+	// Rounding the ends outward lets the bands of one matrix share a cached check.
 	first, last := math.Floor(bounds.Low/checkedSteps)*checkedSteps, math.Ceil(bounds.High/checkedSteps)*checkedSteps
 	return sym.T().Add(sym.Const(int64(first))), int64(last-first) + 1
 }
 
-// neverChanges tries the decision on every value that the source takes within the checked steps.
-func (r *rounding) neverChanges(d decision) bool {
+// agreesWithExact reports whether floats and exact arithmetic give the same result of d, for every value
+// that the source takes within checkedSteps.
+func (r *rounding) agreesWithExact(d toInteger) bool {
 	values, _, exact := r.source.function()
 	count := int64(checkedSteps)
 	if !exact {
-		values, count = r.anyValue()
+		values, count = r.possibleValues()
 	}
-	return count > 0 && r.source.space.remembered(r.name+d.name, values, count, func() bool {
-		ideal, _, agrees := d.ideal(r.formula(Line(sym.T(), sym.Const(0)).term(row, values))).function()
+	return count > 0 && r.source.space.cachedCheck(r.name+d.name, values, count, func() bool {
+		ideal, _, agrees := d.exact(r.formula(Line(sym.T(), sym.Const(0)).term(row, values))).function()
 		for i := int64(0); i < count && agrees; i++ {
 			agrees = d.actual(r.actual(values.At(i))) == float64(ideal.At(i))
 		}

@@ -27,10 +27,10 @@ const (
 )
 
 const (
-	// mostSteps is more steps than any signal has: 35 years at 16 kHz. A length set past it is never reached.
-	mostSteps = 1 << 44
-	// mostMatrixSteps is the same for a T×T matrix, whose lengths may be set to the greatest int32.
-	mostMatrixSteps = math.MaxInt32 - 1
+	// maxSteps is more steps than any signal has: 35 years at 16 kHz. A length set past it is never reached.
+	maxSteps = 1 << 44
+	// maxMatrixSteps is the same for a T×T matrix, whose lengths may be set to the greatest int32.
+	maxMatrixSteps = math.MaxInt32 - 1
 )
 
 // A Space is the places at which expressions are taken: rows, and perhaps columns, at every allowed length.
@@ -87,7 +87,7 @@ func (s *Space) Band(first, last sym.Dim) *Space {
 }
 
 // Lag returns how far, in steps of T, a column of a Band may lie from its row.
-func (s *Space) Lag() int64 { return int64(math.Ceil(min(s.lag.Magnitude(), mostSteps))) }
+func (s *Space) Lag() int64 { return int64(math.Ceil(min(s.lag.Magnitude(), maxSteps))) }
 
 // Same reports whether two sizes are equal at every allowed length.
 func (s *Space) Same(a, b sym.Dim) bool {

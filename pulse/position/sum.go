@@ -6,15 +6,16 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// A sum adds an exact function of each variable, and a rest that does not grow. Of the rest only the
-// bounds and the reach are kept.
+// A sum is an exact function of each variable, added up, plus a bounded rest. Of the rest, only the
+// bounds and the reach are known.
 type sum struct {
 	terms [variables]sym.Dim
 	rest  Interval
 	reach Reach // of the rest
 }
 
-// A trend says that a sum is atRow × the row's time + atColumn × the column's + atLength × T + offset.
+// A trend is a linear approximation of a sum: atRow × the row's time + atColumn × the column's time +
+// atLength × T, plus a bounded offset.
 type trend struct {
 	atRow, atColumn, atLength float64
 	offset                    Interval
@@ -39,14 +40,15 @@ func (t trend) upTo(limit float64) Interval {
 	return t.offset.plus(times.scaled(t.atRow)).plus(times.scaled(t.atColumn)).plus(times.scaled(t.atLength))
 }
 
-// boundsOf bounds a sum in two ways: by the lag, and by the sizes that rows and columns stay below.
+// boundsOf intersects two bounds on a sum: one from the numbers of rows and columns, and one from the
+// distance between a row and its columns.
 func (s *Space) boundsOf(x sum) Interval {
 	low, high := x.terms[length], x.terms[length]
 	for _, v := range []variable{row, column} {
 		low, high = low.Sub(s.greatest(v, x.terms[v].Times(-1))), high.Add(s.greatest(v, x.terms[v]))
 	}
 	bySizes := Interval{extremes(low).Low, extremes(high).High}.plus(x.rest)
-	return bySizes.within(s.trendOf(x).onDiagonal(s.lag).upTo(math.Inf(1)).whole())
+	return bySizes.intersect(s.trendOf(x).onDiagonal(s.lag).upTo(math.Inf(1)).whole())
 }
 
 // greatest bounds, at each length, a function of the row or the column from above.

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// mostTabulated bounds a function that is listed value by value.
-	mostTabulated = 1 << 17
-	// mostScanned bounds the part of a table that is searched for its extremes at each look-up.
-	mostScanned = 1 << 16
+	// maxTabulated bounds a function that is listed value by value.
+	maxTabulated = 1 << 17
+	// maxScanned bounds the part of a table that is searched for its extremes at each look-up.
+	maxScanned = 1 << 16
 )
 
 // Table is a constant array in row-major order. A model that reads past its end has no result, so
@@ -50,7 +50,7 @@ func (t *Table[N]) lookUp(at []*Int) (Interval, Value) {
 		entries *= inside[axis].Bounds().High - inside[axis].Bounds().Low + 1
 	}
 	place := &Float{reach: repeats(inside)}
-	if entries > mostScanned {
+	if entries > maxScanned {
 		return t.extremes(), place
 	}
 	return t.scan(inside, 0), place
@@ -95,7 +95,7 @@ func alongLine[N int64 | float32 | float64](t *Table[N], at []*Int) *Int {
 		}
 		offset = offset*t.Shape[axis] + int(place)
 	}
-	if varies < 0 || t.Shape[varies] < 2 || t.Shape[varies] > mostTabulated {
+	if varies < 0 || t.Shape[varies] < 2 || t.Shape[varies] > maxTabulated {
 		return nil
 	}
 	line := make([]int64, t.Shape[varies])

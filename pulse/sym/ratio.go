@@ -111,14 +111,14 @@ func (r Ratio) Mod(s Ratio) Ratio {
 	return r.Minus(s.Times(Whole(r.Over(s).Floor())))
 }
 
-// mostTabulated bounds the lengths for which a remainder is listed value by value.
-const mostTabulated = 1 << 16
+// maxTabulated bounds the lengths for which a remainder is listed value by value.
+const maxTabulated = 1 << 16
 
 // remainderBy returns a mod b for a constant a and a growing b. That is how a roll along time is written.
 func remainderBy(a int64, b Dim) Dim {
 	larger := Holds(b.Sub(Const(max(a, -a))).Plus(-1))
 	head, _, _ := Tail(larger)
-	if !larger.Known() || head > mostTabulated {
+	if !larger.Known() || head > maxTabulated {
 		return Unknown()
 	}
 	early := make([]int64, head+1)

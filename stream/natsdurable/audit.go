@@ -157,7 +157,7 @@ func (t *tally) match(result *stream.Result) bool {
 	for len(t.unmatched[result.Output]) > 0 {
 		queue := t.unmatched[result.Output]
 		first := &queue[0]
-		if gist(*first) != gist(*result) {
+		if comparablePart(*first) != comparablePart(*result) {
 			t.disagree(*result)
 			return true
 		}
@@ -199,8 +199,8 @@ func (t *tally) toggleSegment(result stream.Result) {
 	}
 }
 
-// goesOn reports whether the replay has left the stream where its readers are.
-func (t *tally) goesOn() bool {
+// matchesReaders reports whether the replay has left the stream where its readers are.
+func (t *tally) matchesReaders() bool {
 	for _, queue := range t.unmatched {
 		if !isEvent(queue[0]) {
 			return false
@@ -209,8 +209,8 @@ func (t *tally) goesOn() bool {
 	return !t.differs && t.ends == 0 && !slices.Contains(slices.Collect(maps.Values(t.disputed)), true)
 }
 
-// gist leaves out of a result what another engine may round, time or word differently.
-func gist(result stream.Result) string {
+// comparablePart leaves out of a result what another engine may round, time or word differently.
+func comparablePart(result stream.Result) string {
 	if result.Rows > 0 {
 		return fmt.Sprint(result.Step, " ", result.Shape)
 	}
@@ -253,7 +253,7 @@ func (a *audit) conclude(sequencer *stream.Sequencer) (ended []string) {
 		switch {
 		case t.ends > 0 && t.lastInput <= t.lastEnd && !t.flowing:
 			sequencer.Forget(id)
-		case !t.goesOn() && (t.flowing || t.held), a.otherModel && t.held && !isLast(t.lastStatus):
+		case !t.matchesReaders() && (t.flowing || t.held), a.otherModel && t.held && !isLast(t.lastStatus):
 			sequencer.Overrule(id, t.stored)
 			if !t.held && t.lastStatus.Reason == stream.EndRequest {
 				ended = append(ended, id)

@@ -17,8 +17,8 @@ const (
 
 	defaultBytes = 4 << 30
 	leastBytes   = 256 << 10
-	// leastOutputBytes holds a few fences.
-	leastOutputBytes = 64 << 10
+	// minOutputBytes holds a few fences.
+	minOutputBytes = 64 << 10
 	// bytesKey is where the state stream's metadata gives the bound of the whole store.
 	bytesKey = "pulse_max_bytes"
 )
@@ -32,7 +32,7 @@ func (b budget) input() int64 { return int64(b) / 5 * 2 }
 func (b budget) state() int64 { return int64(b) / 5 }
 
 func (b budget) output(partitions int) int64 {
-	return max(b.input()/int64(partitions), leastOutputBytes)
+	return max(b.input()/int64(partitions), minOutputBytes)
 }
 
 // allowance returns the account's limits and use, for streams with so many replicas.

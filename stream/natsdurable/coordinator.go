@@ -226,7 +226,7 @@ func (c *coordinator) steer(partition int, wanted bool) {
 		delete(c.shares, partition)
 	case s.owner == nil && !s.resting && !c.members.leased(partition) && c.conn.IsConnected():
 		o := c.newOwner(c.store, partition)
-		o.hurdle, o.former = s.reached, cmp.Or(s.former, c.formers[partition])
+		o.failedAt, o.former = s.reached, cmp.Or(s.former, c.formers[partition])
 		s.owner = o
 		c.running++
 		go func() { c.ended <- ending{partition, o.run()} }()

@@ -110,9 +110,9 @@ func (w *Worker) explain(err error, format string, args ...any) error {
 	return fault.Wrap(err, fault.NoJetStream, format, args...)
 }
 
-// cureDeafness reconnects once a revoked permission to subscribe has come back. The server dropped the
+// restoreInbox reconnects once a revoked permission to subscribe has come back. The server dropped the
 // inbox that the client library shares among requests, and only a new connection subscribes to it again.
-func (w *Worker) cureDeafness(ctx context.Context) {
+func (w *Worker) restoreInbox(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():

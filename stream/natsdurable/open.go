@@ -18,8 +18,8 @@ import (
 const (
 	// lastingAttempts is how often a refusal must come in a row, since another worker's start can cause one.
 	lastingAttempts = 3
-	// serversPatience allows for a cluster that is still electing its leaders, or a leaf node that is still connecting.
-	serversPatience = time.Minute
+	// serversTimeout allows for a cluster that is still electing its leaders, or a leaf node that is still connecting.
+	serversTimeout = time.Minute
 )
 
 var errFormat1Workers = fault.New(fault.OtherStore, "workers of the first release still serve the store; stop them all, and this one takes over")
@@ -38,9 +38,9 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 			return b.store, nil
 		}
 		err = w.explain(err, "cannot open the durable store")
-		raced := time.Since(start) < serversPatience && (fencedOff(err) || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse))
+		raced := time.Since(start) < serversTimeout && (fencedOff(err) || errors.Is(err, jetstream.ErrStreamNameAlreadyInUse))
 		refusals++
-		if !w.lasting(err, time.Since(start)) {
+		if !w.isPermanent(err, time.Since(start)) {
 			refusals = 0
 		}
 		if first && refusals == lastingAttempts || w.conn.IsClosed() {
@@ -56,15 +56,15 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 	}
 }
 
-// lasting reports whether trying again is pointless, until someone changes the server or the worker.
-func (w *Worker) lasting(err error, waited time.Duration) bool {
+// isPermanent reports whether trying again is pointless, until someone changes the server or the worker.
+func (w *Worker) isPermanent(err error, waited time.Duration) bool {
 	switch jslog.Refusal(err) {
 	case jetstream.JSErrCodeJetStreamNotEnabled:
-		return waited > serversPatience || w.conn.ConnectedClusterName() == "" && w.config.Domain == ""
+		return waited > serversTimeout || w.conn.ConnectedClusterName() == "" && w.config.Domain == ""
 	case jetstream.JSErrCodeJetStreamNotEnabledForAccount, jslog.NotClustered, jslog.NoRoom, jslog.InvalidStream:
 		return true
 	case jslog.NoPeers:
-		return waited > serversPatience || jslog.NoRoomFor(err)
+		return waited > serversTimeout || jslog.NoRoomFor(err)
 	case jetstream.JSErrCodeStreamWrongLastSequence, jslog.WrongSequence, jetstream.JSErrCodeStreamNameInUse, jslog.AccountFull:
 		return false
 	}

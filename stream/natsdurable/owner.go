@@ -18,10 +18,10 @@ import (
 const (
 	// readAhead is the most log entries that are applied before their results are published.
 	readAhead = 128
-	// idsPatience is how long a listing of streams waits for an owner that is blocked.
-	idsPatience = 100 * time.Millisecond
-	// drainPatience is how long a hand-over waits to catch up with the log.
-	drainPatience = 500 * time.Millisecond
+	// idsTimeout is how long a listing of streams waits for an owner that is blocked.
+	idsTimeout = 100 * time.Millisecond
+	// drainTimeout is how long a hand-over waits to catch up with the log.
+	drainTimeout = 500 * time.Millisecond
 )
 
 // An owner serves one partition, from taking it until handing it over or the first failure.
@@ -35,8 +35,8 @@ type owner struct {
 	idsAsked  chan chan []string
 	// former is the last owner here that had streams, if any.
 	former *owner
-	// hurdle is the entry that the last owner here failed at. Working means getting past it.
-	hurdle position
+	// failedAt is the entry that the last owner here failed at. Working means getting past it.
+	failedAt position
 	// rewinds is the store's count when this owner began.
 	rewinds uint64
 
@@ -50,7 +50,7 @@ type owner struct {
 	helpers     sync.WaitGroup
 	sequencer   *stream.Sequencer
 	output      *output
-	succession  *succession
+	takeover    *takeover
 	rewind      *rewind
 	checkpoints checkpoints
 	committing  chan struct{} // holds a token during a commit
@@ -131,7 +131,7 @@ func (o *owner) reportStatus(id string, status stream.Status) {
 }
 
 func (o *owner) emit(sequence uint64, result stream.Result) {
-	switch s := o.succession; {
+	switch s := o.takeover; {
 	case o.ctx.Err() != nil || !wire.Publishable(&result):
 	case s == nil:
 		o.write(sequence, result)
@@ -184,7 +184,7 @@ func (o *owner) checkpointDue() bool {
 // drain reads up to our last tick. If no worker follows for longer than the retention, a checkpoint at
 // the log's very end shows that nothing was missed.
 func (o *owner) drain(records <-chan jslog.Record) {
-	patience := time.After(drainPatience)
+	patience := time.After(drainTimeout)
 	for end := o.store.lastTick.Load(); o.at.Sequence < end; {
 		select {
 		case first := <-records:
@@ -203,7 +203,7 @@ func (o *owner) ids() []string {
 	select {
 	case o.idsAsked <- reply:
 		return <-reply
-	case <-time.After(idsPatience):
+	case <-time.After(idsTimeout):
 		return nil
 	}
 }
@@ -216,16 +216,16 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 		err = o.apply(record)
 	}
 	o.sequencer.Run()
-	if err == nil && o.succession != nil && o.at.Sequence >= o.output.stored.sequence {
-		err = o.succeed()
+	if err == nil && o.takeover != nil && o.at.Sequence >= o.output.stored.sequence {
+		err = o.finishTakeover()
 	}
 	if err != nil {
 		o.fail(err)
 		return
 	}
 	o.progress.Store(&progress{at: o.at, behind: record.Pending > 0 || len(records) > 0, serving: true, load: o.sequencer.Load()})
-	if !o.pastHurdle && o.at.Sequence >= o.hurdle.Sequence {
-		o.clearHurdle()
+	if !o.pastHurdle && o.at.Sequence >= o.failedAt.Sequence {
+		o.markWorking()
 	}
 	if report := o.worker.config.Stream.Hooks.Latency; report != nil {
 		now := time.Now()
@@ -236,11 +236,11 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 	o.arrivals = o.arrivals[:0]
 }
 
-// clearHurdle reports the owner as working once its results are stored. After a failure it must store
+// markWorking reports the owner as working once its results are stored. After a failure it must store
 // a checkpoint too, since that may be what failed.
-func (o *owner) clearHurdle() {
+func (o *owner) markWorking() {
 	o.pastHurdle = true
-	if o.hurdle.Sequence > 0 && o.checkpointNow() != nil {
+	if o.failedAt.Sequence > 0 && o.checkpointNow() != nil {
 		return
 	}
 	streams := o.sequencer.Load().Streams
@@ -264,11 +264,11 @@ func (o *owner) applyEntry(record jslog.Record) error {
 	if err := o.checkForLoss(record); err != nil {
 		return err
 	}
-	if o.succession != nil && record.Sequence > o.output.stored.sequence {
-		if o.succession.damaged {
+	if o.takeover != nil && record.Sequence > o.output.stored.sequence {
+		if o.takeover.damaged {
 			o.at = position{record.Sequence - 1, record.Time}
 		}
-		if err := o.succeed(); err != nil {
+		if err := o.finishTakeover(); err != nil {
 			return err
 		}
 	}
@@ -297,8 +297,8 @@ func (o *owner) input(record jslog.Record) (m stream.Message, ours bool) {
 }
 
 func (o *owner) applyInput(m stream.Message) {
-	if o.succession != nil && o.succession.audit != nil {
-		o.succession.audit.tally(m.Stream).lastInput = o.at.Sequence
+	if o.takeover != nil && o.takeover.audit != nil {
+		o.takeover.audit.tally(m.Stream).lastInput = o.at.Sequence
 	}
 	o.sequencer.Apply(o.at.Sequence, o.at.Time, m)
 	if !o.replaying() {
@@ -319,7 +319,7 @@ func (o *owner) applyChange(data []byte) {
 
 // checkpoint takes a snapshot, and commits it in the background once its results are stored.
 func (o *owner) checkpoint() {
-	if o.at.Sequence == o.saved.Sequence || o.succession != nil {
+	if o.at.Sequence == o.saved.Sequence || o.takeover != nil {
 		return
 	}
 	snapshot, err := o.sequencer.Snapshot()

@@ -21,7 +21,7 @@ type rewind struct {
 
 // findRewind returns nil unless the log ends before an entry that the partition has run.
 func (o *owner) findRewind() (*rewind, error) {
-	run := max(o.hurdle.Sequence, o.at.Sequence, o.output.stored.sequence)
+	run := max(o.failedAt.Sequence, o.at.Sequence, o.output.stored.sequence)
 	info, err := o.store.inputInfo(o.ctx)
 	if err != nil || info.State.LastSeq >= run {
 		return nil, err
@@ -31,7 +31,7 @@ func (o *owner) findRewind() (*rewind, error) {
 	if err != nil || tick > run {
 		return nil, err
 	}
-	times := []time.Time{o.hurdle.Time, o.at.Time, o.output.stream.CachedInfo().State.LastTime}
+	times := []time.Time{o.failedAt.Time, o.at.Time, o.output.stream.CachedInfo().State.LastTime}
 	return &rewind{checkpoint: o.at.Sequence, lastSeen: slices.MaxFunc(times, time.Time.Compare), tick: tick}, nil
 }
 
@@ -53,8 +53,8 @@ func (o *owner) applyRewound(record jslog.Record) error {
 	if err := o.output.rewind(o.ctx, o.at.Sequence); err != nil {
 		return err
 	}
-	o.succession = &succession{damaged: true, rewound: true}
-	if err := o.succeed(); err != nil {
+	o.takeover = &takeover{damaged: true, rewound: true}
+	if err := o.finishTakeover(); err != nil {
 		return err
 	}
 	return o.applyEntry(record)

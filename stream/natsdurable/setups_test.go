@@ -39,7 +39,7 @@ func TestOrdinarySetUpsWork(t *testing.T) {
 	for name, c := range map[string]struct {
 		config     string
 		partitions int
-		mostBytes  int64
+		maxBytes   int64
 	}{
 		"max_bytes_required": {account("max_bytes_required: true, max_file: 1GB"), 8, 512 << 20},
 		"a limit per stream": {account("max_bytes_required: true, disk_max_stream_bytes: 10MB"), 8, 10 << 20},
@@ -50,7 +50,7 @@ func TestOrdinarySetUpsWork(t *testing.T) {
 		"4 consumers":        {account("max_consumers: 4"), 4, 4 << 30},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.LessOrEqual(t, newSiteOn(t, c.config).serveAcrossARestart(c.partitions), c.mostBytes)
+			require.LessOrEqual(t, newSiteOn(t, c.config).serveAcrossARestart(c.partitions), c.maxBytes)
 		})
 	}
 }

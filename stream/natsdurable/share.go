@@ -7,8 +7,8 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
-// takePatience is how long a partition may take to move before that is a problem.
-const takePatience = 10 * time.Second
+// takeTimeout is how long a partition may take to move before that is a problem.
+const takeTimeout = 10 * time.Second
 
 // A share is a partition that a worker should serve, or still does. It outlasts the owners that fail at it.
 type share struct {
@@ -34,8 +34,8 @@ func (s *share) problem() error {
 		return nil
 	case s.failure != nil:
 		return s.failure
-	case time.Since(s.since) > takePatience:
-		return fault.New(fault.NoJetStream, "it has not started within %v; another worker may be slow to hand it over", takePatience)
+	case time.Since(s.since) > takeTimeout:
+		return fault.New(fault.NoJetStream, "it has not started within %v; another worker may be slow to hand it over", takeTimeout)
 	}
 	return nil
 }

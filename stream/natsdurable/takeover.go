@@ -8,9 +8,9 @@ import (
 	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
-// A succession is what an owner must still do to go on from another engine, or from input that was lost.
+// A takeover is what an owner must still do to go on from another engine, or from input that was lost.
 // The log records neither, so a checkpoint does, before any result depends on it.
-type succession struct {
+type takeover struct {
 	otherModel bool
 	// audit is set if the other engine stored results past its checkpoint.
 	audit *audit
@@ -51,7 +51,7 @@ func (o *owner) take() (err error) {
 		return err
 	}
 	if o.rewind != nil {
-		o.hurdle = position{}
+		o.failedAt = position{}
 	}
 	if current.Engine == o.worker.engine {
 		return nil
@@ -59,12 +59,12 @@ func (o *owner) take() (err error) {
 	if current.Engine == (engine{}) {
 		current.Engine = engine{Model: o.store.settings.Model, Signals: signalsOf(o.store.settings.Inputs)}
 	}
-	o.succession = &succession{otherModel: !o.worker.engine.continues(o.worker.model, current.Engine)}
+	o.takeover = &takeover{otherModel: !o.worker.engine.continues(o.worker.model, current.Engine)}
 	if o.at.Sequence < o.output.stored.sequence {
-		o.succession.audit, err = o.output.readAudit(o.ctx, o.at.Sequence, o.succession.otherModel)
+		o.takeover.audit, err = o.output.readAudit(o.ctx, o.at.Sequence, o.takeover.otherModel)
 		return err
 	}
-	return o.succeed()
+	return o.finishTakeover()
 }
 
 func (o *owner) restore(snapshot []byte) (err error) {
@@ -104,7 +104,7 @@ func (o *owner) checkForLoss(next jslog.Record) error {
 	retention := time.Duration(o.store.retention.Load())
 	nearExpiry := retention > 0 && time.Since(o.at.Time) > retention/10*9
 	likely := next.Resumed || nearExpiry || next.Time.Sub(o.at.Time) > longestHole
-	if next.Sequence == o.at.Sequence+1 || !likely || o.succession != nil && o.succession.damaged {
+	if next.Sequence == o.at.Sequence+1 || !likely || o.takeover != nil && o.takeover.damaged {
 		return nil
 	}
 	o.sequencer.Run()
@@ -112,22 +112,22 @@ func (o *owner) checkForLoss(next jslog.Record) error {
 	if err != nil || info.State.FirstSeq <= o.at.Sequence+1 {
 		return err
 	}
-	if o.succession == nil {
-		o.succession = &succession{}
+	if o.takeover == nil {
+		o.takeover = &takeover{}
 	}
-	o.succession.damaged = true
+	o.takeover.damaged = true
 	return nil
 }
 
-// succeed ends a succession, once the replay has reached the last stored result.
-func (o *owner) succeed() error {
+// finishTakeover ends a takeover, once the replay has reached the last stored result.
+func (o *owner) finishTakeover() error {
 	o.sequencer.Run()
-	s := o.succession
+	s := o.takeover
 	terms, err := o.termsAfter(s)
 	if err != nil {
 		return err
 	}
-	o.succession = nil
+	o.takeover = nil
 	o.output.resume()
 	switch streams := o.sequencer.Load().Streams; {
 	case s.rewound:
@@ -152,7 +152,7 @@ func (o *owner) succeed() error {
 }
 
 // termsAfter returns the terms in force, unless the log has changes that they do not reflect.
-func (o *owner) termsAfter(s *succession) (stream.Terms, error) {
+func (o *owner) termsAfter(s *takeover) (stream.Terms, error) {
 	terms := o.sequencer.Terms()
 	terms.Hole = holeFor(terms.Limits)
 	if !s.damaged && !s.otherModel {

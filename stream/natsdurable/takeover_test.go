@@ -25,11 +25,11 @@ func TestAPurgeOfInputThatALaggingOwnerHasNotReadIsALoss(t *testing.T) {
 	o.at = position{Sequence: 1, Time: time.Now().Add(-time.Minute)}
 	next := jslog.Record{Msg: &nats.Msg{}, Sequence: 4, Time: time.Now()}
 	require.NoError(t, o.checkForLoss(next))
-	require.Nil(t, o.succession, "the entries between are still there")
+	require.Nil(t, o.takeover, "the entries between are still there")
 
 	require.NoError(t, s.input.Purge(t.Context()))
 	require.NoError(t, o.checkForLoss(next))
-	require.Equal(t, &succession{damaged: true}, o.succession)
+	require.Equal(t, &takeover{damaged: true}, o.takeover)
 }
 
 // openOnNewServer makes a store of one partition. Its worker does not run.

@@ -86,7 +86,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer w.health.set(startPart, fault.New(fault.Disconnected, "the worker has stopped"))
-	helpers.Go(func() { w.cureDeafness(ctx) })
+	helpers.Go(func() { w.restoreInbox(ctx) })
 	for first := true; ; first = false {
 		s, err := w.openStore(ctx, first)
 		if s == nil {

@@ -37,7 +37,7 @@ func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if lasting := p.lastingFailure(ctx, msg.Subject, err); lasting != nil {
+		if lasting := p.permanentFailure(ctx, msg.Subject, err); lasting != nil {
 			return lasting
 		}
 		cause = fault.Wrap(explainRefusal(p.conn, err), fault.NoJetStream, "JetStream has not stored it")
@@ -71,8 +71,8 @@ func (p *Producer) stored(sequence uint64) error {
 	return nil
 }
 
-// lastingFailure returns an error if trying again is pointless.
-func (p *Producer) lastingFailure(ctx context.Context, subject string, err error) error {
+// permanentFailure returns an error if trying again is pointless.
+func (p *Producer) permanentFailure(ctx context.Context, subject string, err error) error {
 	refusal, refused := errors.AsType[*jetstream.APIError](err)
 	switch {
 	case p.conn.IsClosed() || errors.Is(err, nats.ErrMaxPayload):

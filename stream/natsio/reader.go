@@ -199,9 +199,9 @@ func (r *Reader) interruption() string {
 	return ""
 }
 
-// owedTheStart reports whether a stream that is first heard midway has lost its start. Otherwise the
+// missedTheStart reports whether a stream that is first heard midway has lost its start. Otherwise the
 // reader merely began later than the stream.
-func (r *Reader) owedTheStart() bool {
+func (r *Reader) missedTheStart() bool {
 	return r.config.Replay || r.expired.Load() || r.interruption() != ""
 }
 
@@ -227,7 +227,7 @@ func (r *Reader) decode(d delivery) (Reading, error) {
 	if err != nil {
 		return reading, fault.Wrap(err, fault.BadHeader, "the message on %q is not a result", d.msg.Subject)
 	}
-	reading.Missed = r.ledger.enter(&result, reading.Status, r.owedTheStart)
+	reading.Missed = r.ledger.enter(&result, reading.Status, r.missedTheStart)
 	return reading, nil
 }
 

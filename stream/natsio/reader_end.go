@@ -64,7 +64,7 @@ func (r *Reader) UntilEnd(ctx context.Context, each func(Reading) error) error {
 		activity.Add(1)
 		over := next.Status != nil && (next.Status.Event == stream.End || next.Status.Event == stream.Failed)
 		if !watched && !over && !r.config.Durable {
-			v := &vigil{Reader: r, asker: newAsker(r.conn, r.config.In, r.config.Prefix, next.Stream, ""), activity: &activity}
+			v := &streamWatch{Reader: r, asker: newAsker(r.conn, r.config.In, r.config.Prefix, next.Stream, ""), activity: &activity}
 			met := make(chan struct{})
 			watching.Go(func() {
 				if err := v.run(reading, met); err != nil {
@@ -120,8 +120,8 @@ func (r *Reader) watchService(ctx context.Context) error {
 	return nil
 }
 
-// A vigil watches over one stream of a core service, of which a result has been read.
-type vigil struct {
+// A streamWatch watches over one stream of a core service, of which a result has been read.
+type streamWatch struct {
 	*Reader
 	asker    *asker
 	activity *atomic.Int64
@@ -131,8 +131,8 @@ type vigil struct {
 }
 
 // run returns an error once the stream's end can no longer come.
-func (v *vigil) run(ctx context.Context, met chan<- struct{}) error {
-	_, _ = v.look(ctx) // Only a service that has once answered can be missed later.
+func (v *streamWatch) run(ctx context.Context, met chan<- struct{}) error {
+	_, _ = v.check(ctx) // Only a service that has once answered can be missed later.
 	close(met)
 	since, seen, warned := time.Now(), int64(-1), false
 	for pause(ctx, quietTime) == nil {
@@ -140,7 +140,7 @@ func (v *vigil) run(ctx context.Context, met chan<- struct{}) error {
 			since, seen = time.Now(), now
 			continue
 		}
-		patience, trouble := v.look(ctx)
+		patience, trouble := v.check(ctx)
 		switch {
 		case trouble == nil || v.activity.Load() != seen || len(v.deliveries) > 0:
 			since = time.Now()
@@ -156,8 +156,8 @@ func (v *vigil) run(ctx context.Context, met chan<- struct{}) error {
 	return nil
 }
 
-// look returns what seems to be wrong, and how long that must last to be certain.
-func (v *vigil) look(ctx context.Context) (patience time.Duration, trouble error) {
+// check returns what seems to be wrong, and how long that must last to be certain.
+func (v *streamWatch) check(ctx context.Context) (patience time.Duration, trouble error) {
 	var (
 		id       = v.asker.query.Stream
 		progress stream.Progress

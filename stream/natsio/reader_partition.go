@@ -15,9 +15,9 @@ import (
 const (
 	// auditTime is how long a partition is quiet before its bounds are compared with what was read.
 	auditTime = time.Second
-	// outagePatience is how long a partition may be unreadable before the log says so.
-	outagePatience = 3 * time.Second
-	expiredUnread  = "stored results expired before they were read; read faster, or raise the service's --retention and --max-store"
+	// outageTimeout is how long a partition may be unreadable before the log says so.
+	outageTimeout = 3 * time.Second
+	expiredUnread = "stored results expired before they were read; read faster, or raise the service's --retention and --max-store"
 )
 
 // A partition reads one output stream, and notices when its results expire unread.
@@ -156,7 +156,7 @@ func (p *partition) down(err error) {
 	if p.downSince.IsZero() {
 		p.downSince = time.Now()
 	}
-	if !p.warned && p.conn.IsConnected() && time.Since(p.downSince) > outagePatience {
+	if !p.warned && p.conn.IsConnected() && time.Since(p.downSince) > outageTimeout {
 		p.config.Logger.Warn("cannot read the stored results for now", "partition", p.index, "error", err)
 		p.warned = true
 	}

@@ -15,8 +15,8 @@ import (
 // not say what those were. So likely settings are tried in turn. A hash that matches proves that all
 // else is the same, so no guess can let in another model's state.
 
-// mostBytesTried bounds the text that is hashed for one snapshot, and so the wait for a refusal.
-const mostBytesTried = 64 << 20
+// maxBytesTried bounds the text that is hashed for one snapshot, and so the wait for a refusal.
+const maxBytesTried = 64 << 20
 
 // earlierIdentities yields what the first version called this pipeline: with the settings that it
 // has, with those of its file before any override, and with other numbers in either.
@@ -35,7 +35,7 @@ func (l *loader) earlierIdentities(used map[*part][]*pulse.Wire) iter.Seq[string
 				return
 			}
 			tried += len(text)
-			if tried > mostBytesTried {
+			if tried > maxBytesTried {
 				return
 			}
 		}

@@ -20,8 +20,8 @@ const (
 	// noiseWindows is how many windows of noise are computed. Only the last is used, so that the
 	// stages before have left their own start behind.
 	noiseWindows = 4
-	// mostNoise bounds the input values that this takes, and so the time to load.
-	mostNoise = 1 << 22
+	// maxNoise bounds the input values that this takes, and so the time to load.
+	maxNoise = 1 << 22
 )
 
 func prefills(p *part) bool {
@@ -92,8 +92,8 @@ func (s *stage) noiseRows(i int, shape []int) (*pulse.Tensor, error) {
 	for _, source := range sources {
 		values += source.Shape[0].At(ticks) * int64(series{Wire: source}.width())
 	}
-	if values > mostNoise {
-		return nil, fault.New(fault.BadPipeline, "found that %d windows take %d values of noise; expected at most %d", noiseWindows, values, mostNoise)
+	if values > maxNoise {
+		return nil, fault.New(fault.BadPipeline, "found that %d windows take %d values of noise; expected at most %d", noiseWindows, values, maxNoise)
 	}
 	all := &pulse.Tensor{Type: signal.Type, Shape: shape}
 	stream := model.Open(func(out pulse.Output) {

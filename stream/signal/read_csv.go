@@ -16,11 +16,11 @@ type csvFrames struct {
 	rows    *rowReader
 	names   []string
 	columns []int
-	// leastCells reaches the last column of numbers: a shorter row may have lost any of its cells.
-	leastCells int
-	style      numberStyle
-	time       *timeColumn
-	gaps       int
+	// minCells reaches the last column of numbers: a shorter row may have lost any of its cells.
+	minCells int
+	style    numberStyle
+	time     *timeColumn
+	gaps     int
 }
 
 func (r *Reader) startCSV(options ReadOptions) error {
@@ -87,7 +87,7 @@ func (c *csvFrames) learnFromSample(l *layout) {
 		for column, usual := range l.contents {
 			if usual == numbers {
 				c.style.learn(r.cell(column))
-				c.leastCells = max(c.leastCells, column+1)
+				c.minCells = max(c.minCells, column+1)
 			}
 		}
 	}
@@ -132,7 +132,7 @@ func (c *csvFrames) parse(frame []float32, r row) error {
 	if r.cells[0] >= "A" && totalLabel.MatchString(r.cells[0]) {
 		return fault.New(fault.FileAmbiguous, "line %d starts with %q, so it seems to be a summary and not a time step; delete it", r.line, r.cells[0])
 	}
-	if r.width < c.leastCells {
+	if r.width < c.minCells {
 		return fault.New(fault.FileMalformed, "line %d has %d cells, %.40q, but the table has %d columns; complete or delete it", r.line, r.width, r.cells[:min(len(r.cells), 8)], len(c.names))
 	}
 	for channel, column := range c.columns {

@@ -82,7 +82,7 @@ func begin(t *testing.T, input offline.Signal, outputs ...offline.Signal) *Timel
 
 func TestEnvelopeHoldsTheExtremesOfEachCell(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		width := rapid.SampledFrom([]int{1, 3, mostBands + 5}).Draw(t, "width")
+		width := rapid.SampledFrom([]int{1, 3, maxBands + 5}).Draw(t, "width")
 		length, piece := rapid.IntRange(0, 5*mostColumns/min(width, 2)).Draw(t, "length"), rapid.IntRange(1, 999).Draw(t, "piece")
 		values := make([]float32, length*width)
 		for i := range values {
@@ -194,13 +194,13 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestPortsThatAreLeftOutAreNamed(t *testing.T) {
-	outputs := slices.Repeat([]offline.Signal{signalOf("y", 1, 1)}, mostPanels+2)
-	outputs[0].Name, outputs[0].Rows, outputs[1].Unwanted, outputs[mostPanels+1].Name = "total", 0, true, "last"
+	outputs := slices.Repeat([]offline.Signal{signalOf("y", 1, 1)}, maxPanels+2)
+	outputs[0].Name, outputs[0].Rows, outputs[1].Unwanted, outputs[maxPanels+1].Name = "total", 0, true, "last"
 	var warnings []string
 	timeline := &Timeline{Warn: func(message string) { warnings = append(warnings, message) }}
 	timeline.Begin(offline.Run{Inputs: []offline.Signal{signalOf("x", 1, 1)}, Outputs: outputs})
 	timeline.Output(pulse.Output{Ints: []int64{1}})
-	require.Len(t, timeline.panels, mostPanels)
+	require.Len(t, timeline.panels, maxPanels)
 	require.Regexp(t, `^\[.*"total", which is no signal in time .*no room for output "last"[^"]*$`, fmt.Sprint(warnings))
 	require.Contains(t, wordsOf(t, timeline), "steps of the first input")
 }

@@ -9,7 +9,7 @@ import (
 const (
 	// A long signal has from half as many columns up to this many, which is about one for each pixel.
 	mostColumns = 2048
-	mostBands   = 128
+	maxBands    = 128
 )
 
 // An extent is the range of some values. With none, low is above high.
@@ -34,7 +34,7 @@ type envelope struct {
 }
 
 func newEnvelope(width int) *envelope {
-	return &envelope{width: width, bands: min(width, mostBands), perColumn: 1}
+	return &envelope{width: width, bands: min(width, maxBands), perColumn: 1}
 }
 
 func (e *envelope) add(out pulse.Output) {

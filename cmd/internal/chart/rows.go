@@ -114,23 +114,23 @@ func (s curves) drawStretch(c draw.Canvas, shade color.NRGBA, lows, highs []vg.P
 		if s.bands > 1 {
 			shade.A = 0xc0 // One channel's range would hide another's.
 		}
-		c.FillPolygon(shade, outline(lows, highs))
+		c.FillPolygon(shade, rangePolygon(lows, highs))
 	}
 }
 
-// outline goes around the columns' ranges. Each is stretched to meet the one before, and to the
+// rangePolygon goes around the columns' ranges. Each is stretched to meet the one before, and to the
 // thickness of a line, so that a jump or a flat stretch still shows.
-func outline(lows, highs []vg.Point) []vg.Point {
+func rangePolygon(lows, highs []vg.Point) []vg.Point {
 	const halfLine = 0.4
 	half := (lows[1].X - lows[0].X) / 2
-	around := make([]vg.Point, 4*len(lows))
+	corners := make([]vg.Point, 4*len(lows))
 	for i := range lows {
 		before, at := max(i-1, 0), lows[i].X
 		low, high := min(lows[i].Y, highs[before].Y)-halfLine, max(highs[i].Y, lows[before].Y)+halfLine
-		around[2*i], around[2*i+1] = vg.Point{X: at - half, Y: high}, vg.Point{X: at + half, Y: high}
-		around[len(around)-2*i-1], around[len(around)-2*i-2] = vg.Point{X: at - half, Y: low}, vg.Point{X: at + half, Y: low}
+		corners[2*i], corners[2*i+1] = vg.Point{X: at - half, Y: high}, vg.Point{X: at + half, Y: high}
+		corners[len(corners)-2*i-1], corners[len(corners)-2*i-2] = vg.Point{X: at - half, Y: low}, vg.Point{X: at + half, Y: low}
 	}
-	return around
+	return corners
 }
 
 // heatMap draws a wide signal with a shade for the greatest value in each cell.

@@ -12,7 +12,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-const mostPanels = 16
+const maxPanels = 16
 
 // Timeline watches a run, and draws its inputs, outputs and events on one time axis. Its memory does
 // not grow with the run's length.
@@ -40,10 +40,10 @@ type panel interface {
 func (t *Timeline) Begin(run offline.Run) {
 	t.seconds = run.Seconds
 	for _, signal := range run.Inputs {
-		t.inputs = append(t.inputs, t.newPanel("input", signal, mostPanels/2))
+		t.inputs = append(t.inputs, t.newPanel("input", signal, maxPanels/2))
 	}
 	for _, signal := range run.Outputs {
-		t.outputs = append(t.outputs, t.newPanel("output", signal, mostPanels))
+		t.outputs = append(t.outputs, t.newPanel("output", signal, maxPanels))
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 	"sync"
 )
 
-// leastHeapGoal spaces out garbage collections, each of which delays results by milliseconds. The NATS
+// minHeapGoal spaces out garbage collections, each of which delays results by milliseconds. The NATS
 // client allocates every message, so at Go's default a small, busy service collects ten times a second.
-const leastHeapGoal = 80 << 20
+const minHeapGoal = 80 << 20
 
-// paceCollector holds the process to leastHeapGoal, unless the user has set GOGC. Larger heaps get Go's default.
+// paceCollector holds the process to minHeapGoal, unless the user has set GOGC. Larger heaps get Go's default.
 var paceCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		afterCollection(100)
@@ -31,6 +31,6 @@ func afterCollection(percent int) {
 }
 
 func gcPercent(live uint64) int {
-	const leastLive = 4 << 20 // what Go's collector assumes
-	return max(int(100*leastHeapGoal/max(live, leastLive))-100, 100)
+	const minLive = 4 << 20 // what Go's collector assumes
+	return max(int(100*minHeapGoal/max(live, minLive))-100, 100)
 }

@@ -20,8 +20,8 @@ func TestOnlyASmallHeapGetsExtraRoom(t *testing.T) {
 			return goal[0].Value.Uint64() > least && goal[0].Value.Uint64() < most
 		}, time.Minute, 10*time.Millisecond)
 	}
-	large := make([]byte, leastHeapGoal)
-	settlesWithin(2*leastHeapGoal, 5*leastHeapGoal/2)
+	large := make([]byte, minHeapGoal)
+	settlesWithin(2*minHeapGoal, 5*minHeapGoal/2)
 	runtime.KeepAlive(large)
-	settlesWithin(3*leastHeapGoal/4, 3*leastHeapGoal/2)
+	settlesWithin(3*minHeapGoal/4, 3*minHeapGoal/2)
 }

@@ -14,8 +14,8 @@ import (
 const (
 	overviewInterval = time.Second
 	resultsInterval  = 50 * time.Millisecond
-	// writePatience is how long a browser that has stopped reading keeps its seat.
-	writePatience = 10 * time.Second
+	// writeTimeout is how long a browser that has stopped reading keeps its seat.
+	writeTimeout = 10 * time.Second
 )
 
 // A frame is one line of the feed.
@@ -86,7 +86,7 @@ func (p *Page) follow(w http.ResponseWriter, r *http.Request, view *view, watche
 	w.Header().Set("X-Accel-Buffering", "no") // nginx would otherwise hold lines back.
 	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
 	send := func(f frame) bool {
-		return control.SetWriteDeadline(time.Now().Add(writePatience)) == nil && encoder.Encode(f) == nil && control.Flush() == nil
+		return control.SetWriteDeadline(time.Now().Add(writeTimeout)) == nil && encoder.Encode(f) == nil && control.Flush() == nil
 	}
 
 	first := frame{Overview: view.overview(nil)}

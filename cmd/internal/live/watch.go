@@ -21,7 +21,7 @@ const (
 	// Points may fill only part of a viewer's backlog, so that they never crowd out an event.
 	backlogPoints, backlogResults = 2048, 2560
 	longestText                   = 500
-	subscribePatience             = 10 * time.Second
+	subscribeTimeout              = 10 * time.Second
 )
 
 // A result is a point of a plot, an event or a status.
@@ -65,7 +65,7 @@ func startWatch(v *view, id string) (w *watch, err error) {
 	}
 	err = w.sub.SetPendingLimits(pendingMessages, pendingBytes)
 	if err == nil {
-		err = v.Conn.FlushTimeout(subscribePatience)
+		err = v.Conn.FlushTimeout(subscribeTimeout)
 	}
 	if last := v.Conn.LastError(); errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before) {
 		err = fault.Wrap(last, fault.Unauthorized, "the server denies it")

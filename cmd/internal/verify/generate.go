@@ -13,11 +13,11 @@ import (
 // The bounds on a generated input's default length. Plain evaluation is slow, and that of attention
 // is quadratic in the length.
 const (
-	leastHops         = 48
-	mostHops          = 5000
-	mostAttentionHops = 500
-	mostSteps         = 64_000
-	workBudget        = 1.5e8 // multiply-adds
+	minHops          = 48
+	maxHops          = 5000
+	maxAttentionHops = 500
+	maxSteps         = 64_000
+	workBudget       = 1.5e8 // multiply-adds
 )
 
 // Generate returns time-major rows for each input: seeded noise whose level swells and fades, or
@@ -55,11 +55,11 @@ func settledLength(g *pulse.Graph, model *pulse.Model) int64 {
 		work += step.Work
 	}
 	hop := int64(model.Hop())
-	hops := min(int64(workBudget/work), mostHops, mostSteps/hop)
+	hops := min(int64(workBudget/work), maxHops, maxSteps/hop)
 	if slices.ContainsFunc(g.Nodes(), isQuadratic) {
-		hops = min(hops, mostAttentionHops)
+		hops = min(hops, maxAttentionHops)
 	}
-	steps := hop * max(hops, leastHops)
+	steps := hop * max(hops, minHops)
 	for _, port := range model.Outputs() {
 		if port.Rows > 0 {
 			steps = max(steps, 4*port.Lookahead*port.Per/port.Rows)

@@ -15,8 +15,8 @@ const (
 	// LeastSection is the size from which a tensor's bytes are worth a section. The allocator aligns
 	// so many bytes for any type of element.
 	LeastSection = 16 << 10
-	// leastReleased is the size from which a model gives up its sections. A smaller one never needs its file again.
-	leastReleased = 8 << 20
+	// minReleased is the size from which a model gives up its sections. A smaller one never needs its file again.
+	minReleased = 8 << 20
 )
 
 var seed = maphash.MakeSeed()
@@ -62,7 +62,7 @@ func (s *Store) HandOver() {
 		}
 		total += section.size
 	}
-	s.handing = total >= leastReleased
+	s.handing = total >= minReleased
 }
 
 // HandsOver reports whether HandOver has taken effect.

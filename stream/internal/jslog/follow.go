@@ -23,8 +23,8 @@ const (
 	silence       = 2*heartbeat + heartbeat/2
 	createTimeout = time.Second
 	retryWait     = 100 * time.Millisecond
-	// missingPatience outlasts a server that has just started, and does not know its streams yet.
-	missingPatience = 3 * time.Second
+	// missingTimeout outlasts a server that has just started, and does not know its streams yet.
+	missingTimeout = 3 * time.Second
 
 	// OriginKey is where a stream's metadata tells it from earlier streams of the same name.
 	OriginKey = "pulse_origin"
@@ -80,7 +80,7 @@ func (f Follower) Run(ctx context.Context, records chan<- Record) error {
 		if !errors.Is(err, jetstream.ErrStreamNotFound) {
 			lastSeen = time.Now()
 		}
-		if errors.Is(err, ErrReplaced) || f.Origin != "" && time.Since(lastSeen) > missingPatience {
+		if errors.Is(err, ErrReplaced) || f.Origin != "" && time.Since(lastSeen) > missingTimeout {
 			return ErrReplaced
 		}
 		if f.Retrying != nil {

@@ -175,8 +175,8 @@ func (m *member) vacant() bool {
 	return e.settled && (e.alone || m.rounds.count >= deadRounds && time.Since(e.started) >= deadTime)
 }
 
-// byMerit orders candidates, the best first.
-func byMerit(a, b note) int {
+// byPriority orders candidates, the best first.
+func byPriority(a, b note) int {
 	return cmp.Or(trueFirst(a.Fit, b.Fit), trueFirst(a.Holds, b.Holds), trueFirst(a.Role == standby, b.Role == standby), cmp.Compare(a.From, b.From))
 }
 
@@ -192,7 +192,7 @@ func trueFirst(a, b bool) int {
 
 func (m *member) outranked() bool {
 	self := m.standing()
-	return m.election.anyPeer(func(p *peer) bool { return m.link.broken || byMerit(p.note, self) < 0 }) != nil
+	return m.election.anyPeer(func(p *peer) bool { return m.link.broken || byPriority(p.note, self) < 0 }) != nil
 }
 
 // rival returns another owner to which this one must give way. One that cannot be heard always does.

@@ -32,7 +32,7 @@ func (m *member) heir() (best *peer) {
 		return nil
 	}
 	for _, p := range m.election.peers {
-		if p.Fit && !p.declined && (p.Role == standby || p.Role == starting) && (best == nil || byMerit(p.note, best.note) < 0) {
+		if p.Fit && !p.declined && (p.Role == standby || p.Role == starting) && (best == nil || byPriority(p.note, best.note) < 0) {
 			best = p
 		}
 	}

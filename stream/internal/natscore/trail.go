@@ -58,8 +58,8 @@ func (t *trail) addMark(number int) {
 	}
 }
 
-// around returns how many messages came before a moment, and how far from it the nearest one is.
-func (t *track) around(moment time.Duration) (before int, clearance time.Duration) {
+// countBefore returns how many messages came before a moment, and how far from it the nearest one is.
+func (t *track) countBefore(moment time.Duration) (before int, clearance time.Duration) {
 	before, clearance = sort.Search(len(t.Times), func(i int) bool { return t.Times[i] > moment }), time.Second
 	for _, near := range t.Times[max(before-1, 0):min(before+1, len(t.Times))] {
 		clearance = min(clearance, (near - moment).Abs())
@@ -86,22 +86,22 @@ func repeats(ran, kept *trail) map[subjectHash]int {
 			if ran.Marks[i] == 0 || kept.Marks[i] == 0 {
 				continue
 			}
-			ownerHad, ownerQuiet := owner.around(ran.Marks[i])
-			heirHad, heirQuiet := heir.around(kept.Marks[i])
+			ownerHad, ownerQuiet := owner.countBefore(ran.Marks[i])
+			heirHad, heirQuiet := heir.countBefore(kept.Marks[i])
 			lead, quiet := ownerHad-heirHad, float64(min(ownerQuiet, heirQuiet)+time.Millisecond)
 			votes[lead] += quiet * quiet * quiet
 			if votes[lead] > votes[likely] {
 				likely = lead
 			}
 		}
-		counts[subject] = len(owner.Contents) - lineUp(owner.Contents, heir.Contents, likely)
+		counts[subject] = len(owner.Contents) - alignment(owner.Contents, heir.Contents, likely)
 	}
 	return counts
 }
 
-// lineUp returns the place in earlier, nearest to likely, from which it runs as later starts. The end of
+// alignment returns the place in earlier, nearest to likely, from which it runs as later starts. The end of
 // earlier is always such a place.
-func lineUp(earlier, later []uint32, likely int) int {
+func alignment(earlier, later []uint32, likely int) int {
 	for distance := 0; ; distance++ {
 		for _, place := range []int{likely - distance, likely + distance} {
 			if place < 0 || place > len(earlier) {

@@ -35,9 +35,9 @@ type Automaton struct {
 	shift int
 	nodes []node
 	// endings is indexed by phrase id.
-	endings     []ending
-	limit       Limit
-	mostMatches int
+	endings    []ending
+	limit      Limit
+	maxMatches int
 }
 
 type edge struct{ from, token, to int32 }
@@ -111,7 +111,7 @@ func (a *Automaton) end(at, id int32) {
 	next := a.nodes[at].longest
 	a.endings[id] = ending{next, a.endings[next].count + 1}
 	a.nodes[at].longest = id
-	a.mostMatches = max(a.mostMatches, int(a.endings[id].count))
+	a.maxMatches = max(a.maxMatches, int(a.endings[id].count))
 }
 
 // slot returns the edge, or the empty slot where it belongs.
@@ -140,7 +140,7 @@ func (a *Automaton) follow(at, token int32) int32 {
 }
 
 // MaxMatches returns the most ids that one Step can yield.
-func (a *Automaton) MaxMatches() int { return min(a.mostMatches, a.limit.Matches) }
+func (a *Automaton) MaxMatches() int { return min(a.maxMatches, a.limit.Matches) }
 
 // Step advances state, which has StateLen values, by one token. It appends to ids the phrases that
 // end at that token, longest first, and allocates nothing if ids has room for MaxMatches more.

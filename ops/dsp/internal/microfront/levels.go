@@ -11,14 +11,14 @@ const estimateBits, shareBits = 10, 14
 // uptake is the share of a new frame in the noise estimate: 0.025 in even bands, and 0.06 in odd ones.
 var uptake = [2]uint64{409, 983}
 
-// leastLeft is the share of the signal, 0.05, that noise reduction always leaves.
-const leastLeft = 819
+// minLeft is the share of the signal, 0.05, that noise reduction always leaves.
+const minLeft = 819
 
 // reduceNoise updates a band's estimate of the noise, and takes it from the signal.
 func reduceNoise(signal, estimate uint32, band int) (reduced, updated uint32) {
 	fine, share := signal<<estimateBits, uptake[band&1]
 	updated = uint32((uint64(fine)*share + uint64(estimate)*(1<<shareBits-share)) >> shareBits)
-	return max((fine-min(updated, fine))>>estimateBits, uint32(uint64(signal)*leastLeft>>shareBits)), updated
+	return max((fine-min(updated, fine))>>estimateBits, uint32(uint64(signal)*minLeft>>shareBits)), updated
 }
 
 // The gain is (noise + gainOffset)^−gainStrength.

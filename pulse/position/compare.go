@@ -16,19 +16,21 @@ func (x *Float) compare(y *Float, strictly bool) *Int {
 	if strictly {
 		margin = 1
 	}
-	ideal := func(a, b fraction) *Int { return aligned((*Int).Sub)(a, b).top.Plus(-margin).NotNegative() }
+	ideal := func(a, b fraction) *Int {
+		return overCommonDenominator((*Int).Sub)(a, b).numerator.Plus(-margin).NotNegative()
+	}
 	switch {
 	case x.isExact() && y.isExact():
 		return ideal(x.formula, y.formula)
-	case y.isFollowed() && x.bounds.IsPoint() && !y.bounds.IsPoint():
+	case y.isSymbolic() && x.bounds.IsPoint() && !y.bounds.IsPoint():
 		return y.compare(x, !strictly).Not()
 	case x.isExact() && y.bounds.IsPoint() && y.bounds.Magnitude() < wholeFloats:
-		// The constant need not be a fraction: only the top's next whole number matters.
-		limit := y.bounds.Low * float64(x.formula.bottom)
+		// The constant need not be a fraction: the numerator is whole, so the limit can be rounded.
+		limit := y.bounds.Low * float64(x.formula.denominator)
 		if strictly {
 			limit = math.Floor(limit) + 1
 		}
-		return x.formula.top.AtLeast(s.Int(int64(math.Ceil(limit))))
+		return x.formula.numerator.AtLeast(s.Int(int64(math.Ceil(limit))))
 	case x.mayBeNaN() || y.mayBeNaN():
 	case x.bounds.Low > y.bounds.High || (!strictly && x.bounds.Low == y.bounds.High):
 		return s.Int(1)
@@ -44,9 +46,9 @@ func (x *Float) compare(y *Float, strictly bool) *Int {
 	case found && x.magnitudeOf != nil:
 		holds = x.magnitudeOf.compare(y, strictly).Max(y.Constant(-y.bounds.Low).compare(x.magnitudeOf, strictly))
 	case found && x.rounding != nil:
-		holds = x.made(decision{
+		holds = x.exactResult(toInteger{
 			name:   fmt.Sprint(">", margin, y.bounds.Low),
-			ideal:  func(a fraction) *Int { return ideal(a, limit.in(a.top.space)) },
+			exact:  func(a fraction) *Int { return ideal(a, limit.in(a.numerator.space)) },
 			actual: func(a float64) float64 { return truth(exceeds(a, y.bounds.Low, strictly)) },
 		})
 	}
@@ -65,30 +67,30 @@ func truth(holds bool) float64 {
 
 // Floor returns x rounded down.
 func (x *Float) Floor() *Int {
-	return x.whole(decision{"floor", func(a fraction) *Int { return a.top.Div(a.bottom) }, math.Floor})
+	return x.toInt(toInteger{"floor", func(a fraction) *Int { return a.numerator.Div(a.denominator) }, math.Floor})
 }
 
 // Ceil returns x rounded up.
 func (x *Float) Ceil() *Int {
-	return x.whole(decision{"ceil", func(a fraction) *Int { return a.top.Plus(a.bottom - 1).Div(a.bottom) }, math.Ceil})
+	return x.toInt(toInteger{"ceil", func(a fraction) *Int { return a.numerator.Plus(a.denominator - 1).Div(a.denominator) }, math.Ceil})
 }
 
 // Truncated returns x rounded toward zero.
 func (x *Float) Truncated() *Int {
-	return x.whole(decision{"truncate", func(a fraction) *Int { return a.top.Truncated(a.bottom) }, math.Trunc})
+	return x.toInt(toInteger{"truncate", func(a fraction) *Int { return a.numerator.Truncated(a.denominator) }, math.Trunc})
 }
 
 // Round returns the nearest whole number, and at a tie the even one.
 func (x *Float) Round() *Int {
-	return x.whole(decision{"round", func(a fraction) *Int {
-		halves := a.top.Times(2).Plus(a.bottom)
-		oddTie := halves.Plus(2 * a.bottom).Mod(4 * a.bottom).Times(-1).NotNegative()
-		return halves.Div(2 * a.bottom).Sub(oddTie)
+	return x.toInt(toInteger{"round", func(a fraction) *Int {
+		halves := a.numerator.Times(2).Plus(a.denominator)
+		oddTie := halves.Plus(2 * a.denominator).Mod(4 * a.denominator).Times(-1).NotNegative()
+		return halves.Div(2 * a.denominator).Sub(oddTie)
 	}, math.RoundToEven})
 }
 
-func (x *Float) whole(d decision) *Int {
-	if n := x.made(d); n != nil {
+func (x *Float) toInt(d toInteger) *Int {
+	if n := x.exactResult(d); n != nil {
 		return n
 	}
 	if x.bounds.Magnitude() > math.MaxInt64 {
