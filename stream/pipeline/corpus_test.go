@@ -19,6 +19,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/models"
+	"github.com/pulsed/pulsed/stream/pipeline/origin"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
@@ -139,7 +140,7 @@ func TestDraftsOfExportedModelsGiveTheirWholeSequenceOutput(t *testing.T) {
 }
 
 func BenchmarkBuiltins(b *testing.B) {
-	for _, name := range Builtins() {
+	for _, name := range origin.Builtins() {
 		b.Run(name, func(b *testing.B) {
 			p, samples := loadPublished(b, name, Options{}), recording(b, "noisy.wav")
 			s, hop := p.Model.Open(func(pulse.Output) {}), p.Model.Hop()

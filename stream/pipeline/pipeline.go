@@ -89,9 +89,6 @@ func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error
 	return p, nil
 }
 
-// Builtins returns the names of the built-in pipelines, in order.
-func Builtins() []string { return origin.Builtins() }
-
 // deriveRates gives every port the rate that follows from the first input's.
 func (p *Pipeline) deriveRates() {
 	rate := int64(p.Inputs[0].Rate)
