@@ -58,6 +58,7 @@ type ScanOp struct {
 
 func (*ScanOp) Name() string   { return "Scan" }
 func (s *ScanOp) Outputs() int { return len(s.Results) }
+func (*ScanOp) TakesNarrow()   {}
 
 func (s *ScanOp) check(pairs map[string]string) error {
 	var inputs, outputs []string
