@@ -1,0 +1,129 @@
+package tflite
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/ops/importer"
+	"github.com/pulsed/pulsed/ops/quant"
+	"github.com/pulsed/pulsed/ops/tensor"
+	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
+	"github.com/pulsed/pulsed/pulse"
+)
+
+// Inputs returns the model's inputs.
+func (f *tfliteFile) Inputs() []importer.Port { return copied(f.inputs) }
+
+// Outputs returns the model's outputs.
+func (f *tfliteFile) Outputs() []importer.Port { return copied(f.outputs) }
+
+func copied(ports []importer.Port) []importer.Port {
+	ports = slices.Clone(ports)
+	for i, port := range ports {
+		ports[i].Shape, ports[i].AxisNames = slices.Clone(port.Shape), slices.Clone(port.AxisNames)
+	}
+	return ports
+}
+
+// mostPorts bounds a model's inputs, and its outputs.
+const mostPorts = 4096
+
+func (c *contents) ports(places []int, aliases map[int]string, side string) (all []importer.Port, err error) {
+	if len(places) == 0 {
+		return nil, fault.New(fault.Malformed, "the model has no %s", side)
+	} else if len(places) > mostPorts {
+		return nil, fault.New(fault.ModelTooLarge, "the model has %d %ss, past the limit of %d", len(places), side, mostPorts)
+	}
+	taken := map[string]bool{}
+	for i, place := range places {
+		port, err := portOf(c.model.Subgraphs[0].Tensors[place])
+		if err != nil {
+			return nil, fault.Wrap(err, fault.Malformed, "%s %q", side, c.names[place])
+		}
+		port.Name, port.Alias = c.names[place], aliases[place]
+		if taken[port.Name] { // A model may give one tensor twice.
+			port.Name, port.Alias = fmt.Sprintf("%s_%d", port.Name, i), ""
+		}
+		all, taken[port.Name] = append(all, port), true
+	}
+	return all, nil
+}
+
+func portOf(x *schema.Tensor) (importer.Port, error) {
+	port := importer.Port{Type: wireTypes[x.Type], Shape: []pulse.Dim{}, AxisNames: make([]string, len(x.Shape))}
+	switch {
+	case port.Type == 0 || port.Type == pulse.Float64:
+		return port, fault.New(fault.Unsupported, "it is %v; a port must hold float32, integers or bools", x.Type)
+	case len(x.Shape) > limit.Rank:
+		return port, fault.New(fault.TensorTooLarge, "it has %d axes, past the limit of %d", len(x.Shape), limit.Rank)
+	case isQuantised(x):
+		format, err := formatOf(x)
+		if err != nil {
+			return port, err
+		}
+		port.Type, port.Stored, port.Scale, port.Zero = pulse.Float32, format.Type, format.Scale, format.Zero
+	case port.Type.Narrow():
+		port.Type, port.Stored = pulse.Int32, port.Type
+	}
+	for axis, size := range x.Shape {
+		if size < 1 && axis == 0 && len(x.Shape) > 1 {
+			port.AxisNames[axis] = "batch"
+		}
+		if size < 1 {
+			size = pulse.Unknown
+		}
+		port.Shape = append(port.Shape, pulse.Size(min(size, limit.Elements+1)))
+	}
+	return port, nil
+}
+
+// input adds one of the model's inputs to the graph, and returns it in the file's own type.
+func (t *target) input(port importer.Port, fact pulse.Fact) *pulse.Wire {
+	switch {
+	case t.opts.IsState(port.Name):
+		// State passes no port, so it stays narrow.
+		return t.g.Source(port.Name, pulse.Fact{Type: cmp.Or(port.Stored, fact.Type), Shape: fact.Shape})
+	case fact.Value != nil:
+		return importer.ToStored(port, t.g.Const(fact.Value)).Then(tensor.Expand(fact.Shape...))
+	}
+	return importer.ToStored(port, t.g.Source(port.Name, fact))
+}
+
+// output returns one of the model's outputs as its port gives it, or as the input that it is carried into takes it.
+func (t *target) output(port importer.Port, w *pulse.Wire) *pulse.Wire {
+	state := slices.IndexFunc(t.inputs, func(in importer.Port) bool { return in.Name == t.opts.Carry[port.Name] })
+	switch {
+	case state >= 0 && port.Stored != 0 && importer.FormatOf(t.inputs[state]) == importer.FormatOf(port):
+		return w
+	case port.Quantised() && (state >= 0 || !t.opts.Counts):
+		w = w.Then(quant.Dequantize(importer.FormatOf(port)))
+	case port.Stored != 0:
+		w = w.Then(tensor.Cast(pulse.Int32))
+	}
+	if state >= 0 {
+		return importer.ToStored(t.inputs[state], w)
+	}
+	return w
+}
+
+// Dependents returns the outputs that are computed from an input.
+func (f *tfliteFile) Dependents(input string) map[string]bool {
+	main, reached := f.model.Subgraphs[0], map[int]bool{}
+	for i, port := range f.inputs {
+		reached[main.Inputs[i]] = reached[main.Inputs[i]] || port.Name == input
+	}
+	for _, op := range main.Operators {
+		reads := slices.ContainsFunc(op.Inputs, func(place int) bool { return reached[place] })
+		for _, place := range op.Outputs {
+			reached[place] = reads
+		}
+	}
+	names := map[string]bool{}
+	for i, port := range f.outputs {
+		names[port.Name] = reached[main.Outputs[i]]
+	}
+	return names
+}
