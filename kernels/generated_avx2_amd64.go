@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx2Addresses [191]routine
+var avx2Addresses [199]routine
 
 func avx2Routines() *routines {
 	r := new(routines)
@@ -197,6 +197,14 @@ func avx2Routines() *routines {
 	r.dequantize[Uint16] = avx2Addresses[188]
 	r.maxOfTaps[0] = avx2Addresses[189]
 	r.maxOfTaps[1] = avx2Addresses[190]
+	r.multiplyQuantized[Int8] = avx2Addresses[191]
+	r.multiplyQuantized[Uint8] = avx2Addresses[192]
+	r.multiplyQuantized[Int16] = avx2Addresses[193]
+	r.shortEnergies = avx2Addresses[194]
+	r.shortPass[1] = avx2Addresses[195]
+	r.shortPass[2] = avx2Addresses[196]
+	r.shortPass[4] = avx2Addresses[197]
+	r.shortPass[8] = avx2Addresses[198]
 	return r
 }
 
@@ -393,3 +401,11 @@ func avx2AddInFixedPointInt16()
 func avx2DequantizeUint16()
 func avx2MaxOfTaps32()
 func avx2MaxOfTaps16()
+func avx2MultiplyInFixedPointInt8()
+func avx2MultiplyInFixedPointUint8()
+func avx2MultiplyInFixedPointInt16()
+func avx2ShortEnergies()
+func avx2ShortPass1()
+func avx2ShortPass2()
+func avx2ShortPass4()
+func avx2ShortPass8()

@@ -23687,6 +23687,949 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func avx2MultiplyInFixedPointInt8()
+// Requires: AVX, AVX2
+TEXT ·avx2MultiplyInFixedPointInt8(SB), NOSPLIT, $0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+352(SB), Y4
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVSXBD    (DI), Y5
+	VPMOVSXBD    (SI), Y6
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y6, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPMULLD      Y5, Y6, Y5
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
+	VPUNPCKLDQ   Y5, Y5, Y7
+	VPUNPCKHDQ   Y5, Y5, Y5
+	VPMULDQ      Y6, Y7, Y8
+	VPADDQ       constants<>+416(SB), Y8, Y8
+	VANDPS       constants<>+448(SB), Y7, Y7
+	VPSUBQ       Y7, Y8, Y8
+	VPMULDQ      Y6, Y5, Y6
+	VPADDQ       constants<>+416(SB), Y6, Y6
+	VANDPS       constants<>+448(SB), Y5, Y5
+	VPSUBQ       Y5, Y6, Y6
+	VSHUFPS      $0xdd, Y6, Y8, Y5
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
+	VPADDD       Y6, Y5, Y5
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y6
+	VPSRAVD      Y6, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPADDSW      Y2, Y5, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VPMAXSB      Y0, Y5, Y5
+	VPMINSB      Y1, Y5, Y5
+	VXORPS       Y3, Y5, Y5
+	VPERMPS      Y5, Y4, Y5
+	VMOVSD       X5, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyInFixedPointUint8()
+// Requires: AVX, AVX2
+TEXT ·avx2MultiplyInFixedPointUint8(SB), NOSPLIT, $0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+352(SB), Y4
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*1), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*1), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*1), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVZXBD    (DI), Y5
+	VPMOVZXBD    (SI), Y6
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y6, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPMULLD      Y5, Y6, Y5
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
+	VPUNPCKLDQ   Y5, Y5, Y7
+	VPUNPCKHDQ   Y5, Y5, Y5
+	VPMULDQ      Y6, Y7, Y8
+	VPADDQ       constants<>+416(SB), Y8, Y8
+	VANDPS       constants<>+448(SB), Y7, Y7
+	VPSUBQ       Y7, Y8, Y8
+	VPMULDQ      Y6, Y5, Y6
+	VPADDQ       constants<>+416(SB), Y6, Y6
+	VANDPS       constants<>+448(SB), Y5, Y5
+	VPSUBQ       Y5, Y6, Y6
+	VSHUFPS      $0xdd, Y6, Y8, Y5
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
+	VPADDD       Y6, Y5, Y5
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y6
+	VPSRAVD      Y6, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VPADDSW      Y2, Y5, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VPMAXSB      Y0, Y5, Y5
+	VPMINSB      Y1, Y5, Y5
+	VXORPS       Y3, Y5, Y5
+	VPERMPS      Y5, Y4, Y5
+	VMOVSD       X5, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2MultiplyInFixedPointInt16()
+// Requires: AVX, AVX2
+TEXT ·avx2MultiplyInFixedPointInt16(SB), NOSPLIT, $0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+384(SB), Y4
+	MOVQ         $+0, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), DX
+	ADDQ $-8, DX
+	CMPQ DX, CX
+	JGE  skip3
+	MOVQ DX, CX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(CX*2), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(CX*2), SI
+	MOVQ convertJob_b+0(AX), DI
+	LEAQ (DI)(CX*2), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop4:
+	VPMOVSXWD    (DI), Y5
+	VPMOVSXWD    (SI), Y6
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y6, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPMULLD      Y5, Y6, Y5
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
+	VPUNPCKLDQ   Y5, Y5, Y7
+	VPUNPCKHDQ   Y5, Y5, Y5
+	VPMULDQ      Y6, Y7, Y8
+	VPADDQ       constants<>+416(SB), Y8, Y8
+	VANDPS       constants<>+448(SB), Y7, Y7
+	VPSUBQ       Y7, Y8, Y8
+	VPMULDQ      Y6, Y5, Y6
+	VPADDQ       constants<>+416(SB), Y6, Y6
+	VANDPS       constants<>+448(SB), Y5, Y5
+	VPSUBQ       Y5, Y6, Y6
+	VSHUFPS      $0xdd, Y6, Y8, Y5
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
+	VPADDD       Y6, Y5, Y5
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y6
+	VPSRAVD      Y6, Y5, Y5
+	VPMAXSD      Y0, Y5, Y5
+	VPMINSD      Y1, Y5, Y5
+	VPADDD       Y2, Y5, Y5
+	VPACKSSDW    Y5, Y5, Y5
+	VXORPS       Y3, Y5, Y5
+	VPERMPS      Y5, Y4, Y5
+	VMOVUPS      X5, (DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop4
+	ADDQ         $+8, CX
+	CMPQ         CX, convertJob_cols+0(AX)
+	JLT          loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ShortEnergies()
+// Requires: AVX, AVX2
+TEXT ·avx2ShortEnergies(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+556(SB), Y0
+	VBROADCASTSS constants<>+560(SB), Y1
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         shortFFTJob_src+0(AX), CX
+	MOVQ         shortFFTJob_factors+0(AX), DX
+	MOVQ         $+0, SI
+	MOVQ         shortFFTJob_bytes+0(AX), DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         DI, AX
+	ADDQ         DI, AX
+	ADDQ         $-32, AX
+
+loop1:
+	VMOVUPS (CX)(AX*1), Y2
+	VMOVUPS constants<>+288(SB), Y3
+	VPERMPS Y2, Y3, Y2
+	VPSLLD  $0x10, Y2, Y3
+	VPSRAD  $0x10, Y3, Y3
+	VPSRAD  $0x10, Y2, Y2
+	VXORPS  X4, X4, X4
+	VPSUBD  Y2, Y4, Y2
+	VPSLLD  $0x10, Y2, Y2
+	VPSRAD  $0x10, Y2, Y2
+	VMOVUPS 4(CX)(SI*1), Y4
+	VPSLLD  $0x10, Y4, Y5
+	VPSRAD  $0x10, Y5, Y5
+	VPSRAD  $0x10, Y4, Y4
+	VPMULLD Y0, Y5, Y5
+	VPADDD  Y1, Y5, Y5
+	VPSRAD  $0x0f, Y5, Y5
+	VPMULLD Y0, Y4, Y4
+	VPADDD  Y1, Y4, Y4
+	VPSRAD  $0x0f, Y4, Y4
+	VPMULLD Y0, Y3, Y3
+	VPADDD  Y1, Y3, Y3
+	VPSRAD  $0x0f, Y3, Y3
+	VPMULLD Y0, Y2, Y2
+	VPADDD  Y1, Y2, Y2
+	VPSRAD  $0x0f, Y2, Y2
+	VPADDD  Y3, Y5, Y6
+	VPADDD  Y2, Y4, Y7
+	VPSUBD  Y3, Y5, Y3
+	VPSUBD  Y2, Y4, Y2
+	VMOVUPS (DX)(SI*1), Y4
+	VPSLLD  $0x10, Y4, Y5
+	VPSRAD  $0x10, Y5, Y5
+	VPSRAD  $0x10, Y4, Y4
+	VPMULLD Y5, Y3, Y8
+	VPMULLD Y4, Y2, Y9
+	VPSUBD  Y9, Y8, Y8
+	VPADDD  Y1, Y8, Y8
+	VPSRAD  $0x0f, Y8, Y8
+	VPMULLD Y4, Y3, Y3
+	VPMULLD Y5, Y2, Y2
+	VPADDD  Y2, Y3, Y2
+	VPADDD  Y1, Y2, Y2
+	VPSRAD  $0x0f, Y2, Y2
+	VPSLLD  $0x10, Y8, Y3
+	VPSRAD  $0x10, Y3, Y3
+	VPSLLD  $0x10, Y2, Y2
+	VPSRAD  $0x10, Y2, Y2
+	VPADDD  Y3, Y6, Y4
+	VPADDD  Y2, Y7, Y5
+	VPSRAD  $0x01, Y4, Y4
+	VPSRAD  $0x01, Y5, Y5
+	VPMULLD Y4, Y4, Y4
+	VPMULLD Y5, Y5, Y5
+	VPADDD  Y5, Y4, Y4
+	VMOVUPS Y4, 4(BX)(SI*1)
+	VPSUBD  Y3, Y6, Y3
+	VPSUBD  Y7, Y2, Y2
+	VPSRAD  $0x01, Y3, Y3
+	VPSRAD  $0x01, Y2, Y2
+	VPMULLD Y3, Y3, Y3
+	VPMULLD Y2, Y2, Y2
+	VPADDD  Y2, Y3, Y2
+	VMOVUPS constants<>+288(SB), Y3
+	VPERMPS Y2, Y3, Y2
+	VMOVUPS Y2, (BX)(AX*1)
+	ADDQ    $+32, SI
+	ADDQ    $-32, AX
+	CMPQ    SI, DI
+	JLT     loop1
+	VZEROUPPER
+	RET
+
+// func avx2ShortPass1()
+// Requires: AVX, AVX2
+TEXT ·avx2ShortPass1(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+564(SB), Y0
+	VBROADCASTSS constants<>+560(SB), Y1
+	VBROADCASTSS constants<>+568(SB), Y2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS    (DX)(CX*1), Y3
+	VPSLLD     $0x10, Y3, Y4
+	VPSRAD     $0x10, Y4, Y4
+	VPSRAD     $0x10, Y3, Y3
+	VPMULLD    Y0, Y4, Y4
+	VPADDD     Y1, Y4, Y4
+	VPSRAD     $0x0f, Y4, Y4
+	VPMULLD    Y0, Y3, Y3
+	VPADDD     Y1, Y3, Y3
+	VPSRAD     $0x0f, Y3, Y3
+	VMOVUPS    (R9)(CX*1), Y5
+	VPSLLD     $0x10, Y5, Y6
+	VPSRAD     $0x10, Y6, Y6
+	VPSRAD     $0x10, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPADDD     Y1, Y6, Y6
+	VPSRAD     $0x0f, Y6, Y6
+	VPMULLD    Y0, Y5, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (R8)(CX*1), Y7
+	VPSLLD     $0x10, Y7, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPSRAD     $0x10, Y7, Y7
+	VPMULLD    Y8, Y6, Y9
+	VPMULLD    Y7, Y5, Y10
+	VPSUBD     Y10, Y9, Y9
+	VPADDD     Y1, Y9, Y9
+	VPSRAD     $0x0f, Y9, Y9
+	VPMULLD    Y7, Y6, Y6
+	VPMULLD    Y8, Y5, Y5
+	VPADDD     Y5, Y6, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VPADDD     Y9, Y4, Y6
+	VPADDD     Y5, Y3, Y7
+	VPSUBD     Y9, Y4, Y4
+	VPSUBD     Y5, Y3, Y3
+	VMOVUPS    (DI)(CX*1), Y5
+	VPSLLD     $0x10, Y5, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPSRAD     $0x10, Y5, Y5
+	VPMULLD    Y0, Y8, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VPMULLD    Y0, Y5, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (SI)(CX*1), Y9
+	VPSLLD     $0x10, Y9, Y10
+	VPSRAD     $0x10, Y10, Y10
+	VPSRAD     $0x10, Y9, Y9
+	VPMULLD    Y10, Y8, Y11
+	VPMULLD    Y9, Y5, Y12
+	VPSUBD     Y12, Y11, Y11
+	VPADDD     Y1, Y11, Y11
+	VPSRAD     $0x0f, Y11, Y11
+	VPMULLD    Y9, Y8, Y8
+	VPMULLD    Y10, Y5, Y5
+	VPADDD     Y5, Y8, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (R11)(CX*1), Y8
+	VPSLLD     $0x10, Y8, Y9
+	VPSRAD     $0x10, Y9, Y9
+	VPSRAD     $0x10, Y8, Y8
+	VPMULLD    Y0, Y9, Y9
+	VPADDD     Y1, Y9, Y9
+	VPSRAD     $0x0f, Y9, Y9
+	VPMULLD    Y0, Y8, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VMOVUPS    (R10)(CX*1), Y10
+	VPSLLD     $0x10, Y10, Y12
+	VPSRAD     $0x10, Y12, Y12
+	VPSRAD     $0x10, Y10, Y10
+	VPMULLD    Y12, Y9, Y13
+	VPMULLD    Y10, Y8, Y14
+	VPSUBD     Y14, Y13, Y13
+	VPADDD     Y1, Y13, Y13
+	VPSRAD     $0x0f, Y13, Y13
+	VPMULLD    Y10, Y9, Y9
+	VPMULLD    Y12, Y8, Y8
+	VPADDD     Y8, Y9, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VPADDD     Y13, Y11, Y9
+	VPADDD     Y8, Y5, Y10
+	VPSUBD     Y13, Y11, Y11
+	VPSUBD     Y8, Y5, Y5
+	ADDQ       $+32, CX
+	VPADDD     Y9, Y6, Y8
+	VPADDD     Y10, Y7, Y12
+	VPSUBD     Y9, Y6, Y6
+	VPSUBD     Y10, Y7, Y7
+	VANDPS     Y2, Y8, Y8
+	VPSLLD     $0x10, Y12, Y9
+	VORPS      Y9, Y8, Y8
+	VANDPS     Y2, Y6, Y6
+	VPSLLD     $0x10, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VPADDD     Y5, Y4, Y7
+	VPSUBD     Y11, Y3, Y9
+	VANDPS     Y2, Y7, Y7
+	VPSLLD     $0x10, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VPSUBD     Y5, Y4, Y4
+	VPADDD     Y11, Y3, Y3
+	VANDPS     Y2, Y4, Y4
+	VPSLLD     $0x10, Y3, Y3
+	VORPS      Y3, Y4, Y3
+	VUNPCKLPS  Y6, Y8, Y4
+	VUNPCKHPS  Y6, Y8, Y5
+	VPERM2F128 $0x20, Y5, Y4, Y6
+	VPERM2F128 $0x31, Y5, Y4, Y4
+	VUNPCKLPS  Y3, Y7, Y5
+	VUNPCKHPS  Y3, Y7, Y3
+	VPERM2F128 $0x20, Y3, Y5, Y7
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VUNPCKLPS  Y7, Y6, Y5
+	VUNPCKHPS  Y7, Y6, Y6
+	VPERM2F128 $0x20, Y6, Y5, Y7
+	VPERM2F128 $0x31, Y6, Y5, Y5
+	VMOVUPS    Y7, (BX)
+	VMOVUPS    Y5, 32(BX)
+	ADDQ       $+64, BX
+	VUNPCKLPS  Y3, Y4, Y5
+	VUNPCKHPS  Y3, Y4, Y3
+	VPERM2F128 $0x20, Y3, Y5, Y4
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VMOVUPS    Y4, (BX)
+	VMOVUPS    Y3, 32(BX)
+	ADDQ       $+64, BX
+	CMPQ       CX, shortFFTJob_bytes+0(AX)
+	JLT        loop1
+	VZEROUPPER
+	RET
+
+// func avx2ShortPass2()
+// Requires: AVX, AVX2
+TEXT ·avx2ShortPass2(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+564(SB), Y0
+	VBROADCASTSS constants<>+560(SB), Y1
+	VBROADCASTSS constants<>+568(SB), Y2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS    (DX)(CX*1), Y3
+	VPSLLD     $0x10, Y3, Y4
+	VPSRAD     $0x10, Y4, Y4
+	VPSRAD     $0x10, Y3, Y3
+	VPMULLD    Y0, Y4, Y4
+	VPADDD     Y1, Y4, Y4
+	VPSRAD     $0x0f, Y4, Y4
+	VPMULLD    Y0, Y3, Y3
+	VPADDD     Y1, Y3, Y3
+	VPSRAD     $0x0f, Y3, Y3
+	VMOVUPS    (R9)(CX*1), Y5
+	VPSLLD     $0x10, Y5, Y6
+	VPSRAD     $0x10, Y6, Y6
+	VPSRAD     $0x10, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPADDD     Y1, Y6, Y6
+	VPSRAD     $0x0f, Y6, Y6
+	VPMULLD    Y0, Y5, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (R8)(CX*1), Y7
+	VPSLLD     $0x10, Y7, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPSRAD     $0x10, Y7, Y7
+	VPMULLD    Y8, Y6, Y9
+	VPMULLD    Y7, Y5, Y10
+	VPSUBD     Y10, Y9, Y9
+	VPADDD     Y1, Y9, Y9
+	VPSRAD     $0x0f, Y9, Y9
+	VPMULLD    Y7, Y6, Y6
+	VPMULLD    Y8, Y5, Y5
+	VPADDD     Y5, Y6, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VPADDD     Y9, Y4, Y6
+	VPADDD     Y5, Y3, Y7
+	VPSUBD     Y9, Y4, Y4
+	VPSUBD     Y5, Y3, Y3
+	VMOVUPS    (DI)(CX*1), Y5
+	VPSLLD     $0x10, Y5, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPSRAD     $0x10, Y5, Y5
+	VPMULLD    Y0, Y8, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VPMULLD    Y0, Y5, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (SI)(CX*1), Y9
+	VPSLLD     $0x10, Y9, Y10
+	VPSRAD     $0x10, Y10, Y10
+	VPSRAD     $0x10, Y9, Y9
+	VPMULLD    Y10, Y8, Y11
+	VPMULLD    Y9, Y5, Y12
+	VPSUBD     Y12, Y11, Y11
+	VPADDD     Y1, Y11, Y11
+	VPSRAD     $0x0f, Y11, Y11
+	VPMULLD    Y9, Y8, Y8
+	VPMULLD    Y10, Y5, Y5
+	VPADDD     Y5, Y8, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (R11)(CX*1), Y8
+	VPSLLD     $0x10, Y8, Y9
+	VPSRAD     $0x10, Y9, Y9
+	VPSRAD     $0x10, Y8, Y8
+	VPMULLD    Y0, Y9, Y9
+	VPADDD     Y1, Y9, Y9
+	VPSRAD     $0x0f, Y9, Y9
+	VPMULLD    Y0, Y8, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VMOVUPS    (R10)(CX*1), Y10
+	VPSLLD     $0x10, Y10, Y12
+	VPSRAD     $0x10, Y12, Y12
+	VPSRAD     $0x10, Y10, Y10
+	VPMULLD    Y12, Y9, Y13
+	VPMULLD    Y10, Y8, Y14
+	VPSUBD     Y14, Y13, Y13
+	VPADDD     Y1, Y13, Y13
+	VPSRAD     $0x0f, Y13, Y13
+	VPMULLD    Y10, Y9, Y9
+	VPMULLD    Y12, Y8, Y8
+	VPADDD     Y8, Y9, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VPADDD     Y13, Y11, Y9
+	VPADDD     Y8, Y5, Y10
+	VPSUBD     Y13, Y11, Y11
+	VPSUBD     Y8, Y5, Y5
+	ADDQ       $+32, CX
+	VPADDD     Y9, Y6, Y8
+	VPADDD     Y10, Y7, Y12
+	VPSUBD     Y9, Y6, Y6
+	VPSUBD     Y10, Y7, Y7
+	VANDPS     Y2, Y8, Y8
+	VPSLLD     $0x10, Y12, Y9
+	VORPS      Y9, Y8, Y8
+	VANDPS     Y2, Y6, Y6
+	VPSLLD     $0x10, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VPADDD     Y5, Y4, Y7
+	VPSUBD     Y11, Y3, Y9
+	VANDPS     Y2, Y7, Y7
+	VPSLLD     $0x10, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VPSUBD     Y5, Y4, Y4
+	VPADDD     Y11, Y3, Y3
+	VANDPS     Y2, Y4, Y4
+	VPSLLD     $0x10, Y3, Y3
+	VORPS      Y3, Y4, Y3
+	VUNPCKLPD  Y6, Y8, Y4
+	VUNPCKHPD  Y6, Y8, Y5
+	VPERM2F128 $0x20, Y5, Y4, Y6
+	VPERM2F128 $0x31, Y5, Y4, Y4
+	VUNPCKLPD  Y3, Y7, Y5
+	VUNPCKHPD  Y3, Y7, Y3
+	VPERM2F128 $0x20, Y3, Y5, Y7
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VUNPCKLPD  Y7, Y6, Y5
+	VUNPCKHPD  Y7, Y6, Y6
+	VPERM2F128 $0x20, Y6, Y5, Y7
+	VPERM2F128 $0x31, Y6, Y5, Y5
+	VMOVUPS    Y7, (BX)
+	VMOVUPS    Y5, 32(BX)
+	ADDQ       $+64, BX
+	VUNPCKLPD  Y3, Y4, Y5
+	VUNPCKHPD  Y3, Y4, Y3
+	VPERM2F128 $0x20, Y3, Y5, Y4
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VMOVUPS    Y4, (BX)
+	VMOVUPS    Y3, 32(BX)
+	ADDQ       $+64, BX
+	CMPQ       CX, shortFFTJob_bytes+0(AX)
+	JLT        loop1
+	VZEROUPPER
+	RET
+
+// func avx2ShortPass4()
+// Requires: AVX, AVX2
+TEXT ·avx2ShortPass4(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+564(SB), Y0
+	VBROADCASTSS constants<>+560(SB), Y1
+	VBROADCASTSS constants<>+568(SB), Y2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS    (DX)(CX*1), Y3
+	VPSLLD     $0x10, Y3, Y4
+	VPSRAD     $0x10, Y4, Y4
+	VPSRAD     $0x10, Y3, Y3
+	VPMULLD    Y0, Y4, Y4
+	VPADDD     Y1, Y4, Y4
+	VPSRAD     $0x0f, Y4, Y4
+	VPMULLD    Y0, Y3, Y3
+	VPADDD     Y1, Y3, Y3
+	VPSRAD     $0x0f, Y3, Y3
+	VMOVUPS    (R9)(CX*1), Y5
+	VPSLLD     $0x10, Y5, Y6
+	VPSRAD     $0x10, Y6, Y6
+	VPSRAD     $0x10, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPADDD     Y1, Y6, Y6
+	VPSRAD     $0x0f, Y6, Y6
+	VPMULLD    Y0, Y5, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (R8)(CX*1), Y7
+	VPSLLD     $0x10, Y7, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPSRAD     $0x10, Y7, Y7
+	VPMULLD    Y8, Y6, Y9
+	VPMULLD    Y7, Y5, Y10
+	VPSUBD     Y10, Y9, Y9
+	VPADDD     Y1, Y9, Y9
+	VPSRAD     $0x0f, Y9, Y9
+	VPMULLD    Y7, Y6, Y6
+	VPMULLD    Y8, Y5, Y5
+	VPADDD     Y5, Y6, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VPADDD     Y9, Y4, Y6
+	VPADDD     Y5, Y3, Y7
+	VPSUBD     Y9, Y4, Y4
+	VPSUBD     Y5, Y3, Y3
+	VMOVUPS    (DI)(CX*1), Y5
+	VPSLLD     $0x10, Y5, Y8
+	VPSRAD     $0x10, Y8, Y8
+	VPSRAD     $0x10, Y5, Y5
+	VPMULLD    Y0, Y8, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VPMULLD    Y0, Y5, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (SI)(CX*1), Y9
+	VPSLLD     $0x10, Y9, Y10
+	VPSRAD     $0x10, Y10, Y10
+	VPSRAD     $0x10, Y9, Y9
+	VPMULLD    Y10, Y8, Y11
+	VPMULLD    Y9, Y5, Y12
+	VPSUBD     Y12, Y11, Y11
+	VPADDD     Y1, Y11, Y11
+	VPSRAD     $0x0f, Y11, Y11
+	VPMULLD    Y9, Y8, Y8
+	VPMULLD    Y10, Y5, Y5
+	VPADDD     Y5, Y8, Y5
+	VPADDD     Y1, Y5, Y5
+	VPSRAD     $0x0f, Y5, Y5
+	VMOVUPS    (R11)(CX*1), Y8
+	VPSLLD     $0x10, Y8, Y9
+	VPSRAD     $0x10, Y9, Y9
+	VPSRAD     $0x10, Y8, Y8
+	VPMULLD    Y0, Y9, Y9
+	VPADDD     Y1, Y9, Y9
+	VPSRAD     $0x0f, Y9, Y9
+	VPMULLD    Y0, Y8, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VMOVUPS    (R10)(CX*1), Y10
+	VPSLLD     $0x10, Y10, Y12
+	VPSRAD     $0x10, Y12, Y12
+	VPSRAD     $0x10, Y10, Y10
+	VPMULLD    Y12, Y9, Y13
+	VPMULLD    Y10, Y8, Y14
+	VPSUBD     Y14, Y13, Y13
+	VPADDD     Y1, Y13, Y13
+	VPSRAD     $0x0f, Y13, Y13
+	VPMULLD    Y10, Y9, Y9
+	VPMULLD    Y12, Y8, Y8
+	VPADDD     Y8, Y9, Y8
+	VPADDD     Y1, Y8, Y8
+	VPSRAD     $0x0f, Y8, Y8
+	VPADDD     Y13, Y11, Y9
+	VPADDD     Y8, Y5, Y10
+	VPSUBD     Y13, Y11, Y11
+	VPSUBD     Y8, Y5, Y5
+	ADDQ       $+32, CX
+	VPADDD     Y9, Y6, Y8
+	VPADDD     Y10, Y7, Y12
+	VPSUBD     Y9, Y6, Y6
+	VPSUBD     Y10, Y7, Y7
+	VANDPS     Y2, Y8, Y8
+	VPSLLD     $0x10, Y12, Y9
+	VORPS      Y9, Y8, Y8
+	VANDPS     Y2, Y6, Y6
+	VPSLLD     $0x10, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VPADDD     Y5, Y4, Y7
+	VPSUBD     Y11, Y3, Y9
+	VANDPS     Y2, Y7, Y7
+	VPSLLD     $0x10, Y9, Y9
+	VORPS      Y9, Y7, Y7
+	VPSUBD     Y5, Y4, Y4
+	VPADDD     Y11, Y3, Y3
+	VANDPS     Y2, Y4, Y4
+	VPSLLD     $0x10, Y3, Y3
+	VORPS      Y3, Y4, Y3
+	VPERM2F128 $0x20, Y6, Y8, Y4
+	VPERM2F128 $0x31, Y6, Y8, Y5
+	VPERM2F128 $0x20, Y3, Y7, Y6
+	VPERM2F128 $0x31, Y3, Y7, Y3
+	VPERM2F128 $0x20, Y6, Y4, Y7
+	VPERM2F128 $0x31, Y6, Y4, Y4
+	VMOVUPS    Y7, (BX)
+	VMOVUPS    Y4, 32(BX)
+	ADDQ       $+64, BX
+	VPERM2F128 $0x20, Y3, Y5, Y4
+	VPERM2F128 $0x31, Y3, Y5, Y3
+	VMOVUPS    Y4, (BX)
+	VMOVUPS    Y3, 32(BX)
+	ADDQ       $+64, BX
+	CMPQ       CX, shortFFTJob_bytes+0(AX)
+	JLT        loop1
+	VZEROUPPER
+	RET
+
+// func avx2ShortPass8()
+// Requires: AVX, AVX2
+TEXT ·avx2ShortPass8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+564(SB), Y0
+	VBROADCASTSS constants<>+560(SB), Y1
+	VBROADCASTSS constants<>+568(SB), Y2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+	MOVQ         shortFFTJob_grain+0(AX), R12
+
+loop1:
+	MOVQ CX, R13
+	ADDQ R12, R13
+
+loop2:
+	VMOVUPS (DX)(CX*1), Y3
+	VPSLLD  $0x10, Y3, Y4
+	VPSRAD  $0x10, Y4, Y4
+	VPSRAD  $0x10, Y3, Y3
+	VPMULLD Y0, Y4, Y4
+	VPADDD  Y1, Y4, Y4
+	VPSRAD  $0x0f, Y4, Y4
+	VPMULLD Y0, Y3, Y3
+	VPADDD  Y1, Y3, Y3
+	VPSRAD  $0x0f, Y3, Y3
+	VMOVUPS (R9)(CX*1), Y5
+	VPSLLD  $0x10, Y5, Y6
+	VPSRAD  $0x10, Y6, Y6
+	VPSRAD  $0x10, Y5, Y5
+	VPMULLD Y0, Y6, Y6
+	VPADDD  Y1, Y6, Y6
+	VPSRAD  $0x0f, Y6, Y6
+	VPMULLD Y0, Y5, Y5
+	VPADDD  Y1, Y5, Y5
+	VPSRAD  $0x0f, Y5, Y5
+	VMOVUPS (R8)(CX*1), Y7
+	VPSLLD  $0x10, Y7, Y8
+	VPSRAD  $0x10, Y8, Y8
+	VPSRAD  $0x10, Y7, Y7
+	VPMULLD Y8, Y6, Y9
+	VPMULLD Y7, Y5, Y10
+	VPSUBD  Y10, Y9, Y9
+	VPADDD  Y1, Y9, Y9
+	VPSRAD  $0x0f, Y9, Y9
+	VPMULLD Y7, Y6, Y6
+	VPMULLD Y8, Y5, Y5
+	VPADDD  Y5, Y6, Y5
+	VPADDD  Y1, Y5, Y5
+	VPSRAD  $0x0f, Y5, Y5
+	VPADDD  Y9, Y4, Y6
+	VPADDD  Y5, Y3, Y7
+	VPSUBD  Y9, Y4, Y4
+	VPSUBD  Y5, Y3, Y3
+	VMOVUPS (DI)(CX*1), Y5
+	VPSLLD  $0x10, Y5, Y8
+	VPSRAD  $0x10, Y8, Y8
+	VPSRAD  $0x10, Y5, Y5
+	VPMULLD Y0, Y8, Y8
+	VPADDD  Y1, Y8, Y8
+	VPSRAD  $0x0f, Y8, Y8
+	VPMULLD Y0, Y5, Y5
+	VPADDD  Y1, Y5, Y5
+	VPSRAD  $0x0f, Y5, Y5
+	VMOVUPS (SI)(CX*1), Y9
+	VPSLLD  $0x10, Y9, Y10
+	VPSRAD  $0x10, Y10, Y10
+	VPSRAD  $0x10, Y9, Y9
+	VPMULLD Y10, Y8, Y11
+	VPMULLD Y9, Y5, Y12
+	VPSUBD  Y12, Y11, Y11
+	VPADDD  Y1, Y11, Y11
+	VPSRAD  $0x0f, Y11, Y11
+	VPMULLD Y9, Y8, Y8
+	VPMULLD Y10, Y5, Y5
+	VPADDD  Y5, Y8, Y5
+	VPADDD  Y1, Y5, Y5
+	VPSRAD  $0x0f, Y5, Y5
+	VMOVUPS (R11)(CX*1), Y8
+	VPSLLD  $0x10, Y8, Y9
+	VPSRAD  $0x10, Y9, Y9
+	VPSRAD  $0x10, Y8, Y8
+	VPMULLD Y0, Y9, Y9
+	VPADDD  Y1, Y9, Y9
+	VPSRAD  $0x0f, Y9, Y9
+	VPMULLD Y0, Y8, Y8
+	VPADDD  Y1, Y8, Y8
+	VPSRAD  $0x0f, Y8, Y8
+	VMOVUPS (R10)(CX*1), Y10
+	VPSLLD  $0x10, Y10, Y12
+	VPSRAD  $0x10, Y12, Y12
+	VPSRAD  $0x10, Y10, Y10
+	VPMULLD Y12, Y9, Y13
+	VPMULLD Y10, Y8, Y14
+	VPSUBD  Y14, Y13, Y13
+	VPADDD  Y1, Y13, Y13
+	VPSRAD  $0x0f, Y13, Y13
+	VPMULLD Y10, Y9, Y9
+	VPMULLD Y12, Y8, Y8
+	VPADDD  Y8, Y9, Y8
+	VPADDD  Y1, Y8, Y8
+	VPSRAD  $0x0f, Y8, Y8
+	VPADDD  Y13, Y11, Y9
+	VPADDD  Y8, Y5, Y10
+	VPSUBD  Y13, Y11, Y11
+	VPSUBD  Y8, Y5, Y5
+	ADDQ    $+32, CX
+	VPADDD  Y9, Y6, Y8
+	VPADDD  Y10, Y7, Y12
+	VPSUBD  Y9, Y6, Y6
+	VPSUBD  Y10, Y7, Y7
+	VANDPS  Y2, Y8, Y8
+	VPSLLD  $0x10, Y12, Y9
+	VORPS   Y9, Y8, Y8
+	VANDPS  Y2, Y6, Y6
+	VPSLLD  $0x10, Y7, Y7
+	VORPS   Y7, Y6, Y6
+	VPADDD  Y5, Y4, Y7
+	VPSUBD  Y11, Y3, Y9
+	VANDPS  Y2, Y7, Y7
+	VPSLLD  $0x10, Y9, Y9
+	VORPS   Y9, Y7, Y7
+	VPSUBD  Y5, Y4, Y4
+	VPADDD  Y11, Y3, Y3
+	VANDPS  Y2, Y4, Y4
+	VPSLLD  $0x10, Y3, Y3
+	VORPS   Y3, Y4, Y3
+	MOVQ    BX, R14
+	VMOVUPS Y8, (R14)
+	ADDQ    R12, R14
+	VMOVUPS Y7, (R14)
+	ADDQ    R12, R14
+	VMOVUPS Y6, (R14)
+	ADDQ    R12, R14
+	VMOVUPS Y3, (R14)
+	ADDQ    R12, R14
+	ADDQ    $+32, BX
+	CMPQ    CX, R13
+	JLT     loop2
+	ADDQ    R12, BX
+	ADDQ    R12, BX
+	ADDQ    R12, BX
+	CMPQ    CX, shortFFTJob_bytes+0(AX)
+	JLT     loop1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x0000001f
 DATA constants<>+4(SB)/4, $0x0000001e
 DATA constants<>+8(SB)/4, $0x0000001d
@@ -23807,7 +24750,11 @@ DATA constants<>+540(SB)/4, $0x3fdfffff
 DATA constants<>+544(SB)/4, $0x4e800000
 DATA constants<>+548(SB)/4, $0x3effffff
 DATA constants<>+552(SB)/4, $0x80808080
-GLOBL constants<>(SB), RODATA|NOPTR, $556
+DATA constants<>+556(SB)/4, $0x00003fff
+DATA constants<>+560(SB)/4, $0x00004000
+DATA constants<>+564(SB)/4, $0x00001fff
+DATA constants<>+568(SB)/4, $0x0000ffff
+GLOBL constants<>(SB), RODATA|NOPTR, $572
 
 DATA ·avx2Addresses+0(SB)/8, $·avx2Dense1x1(SB)
 DATA ·avx2Addresses+8(SB)/8, $·avx2Dense2x1(SB)
@@ -24000,4 +24947,12 @@ DATA ·avx2Addresses+1496(SB)/8, $·avx2AddInFixedPointInt16(SB)
 DATA ·avx2Addresses+1504(SB)/8, $·avx2DequantizeUint16(SB)
 DATA ·avx2Addresses+1512(SB)/8, $·avx2MaxOfTaps32(SB)
 DATA ·avx2Addresses+1520(SB)/8, $·avx2MaxOfTaps16(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1528
+DATA ·avx2Addresses+1528(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1536(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1544(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1552(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1560(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1568(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1576(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1584(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1592

@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [234]routine
+var avx512Addresses [243]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -240,6 +240,15 @@ func avx512Routines() *routines {
 	r.dequantize[Uint16] = avx512Addresses[231]
 	r.maxOfTaps[0] = avx512Addresses[232]
 	r.maxOfTaps[1] = avx512Addresses[233]
+	r.multiplyQuantized[Int8] = avx512Addresses[234]
+	r.multiplyQuantized[Uint8] = avx512Addresses[235]
+	r.multiplyQuantized[Int16] = avx512Addresses[236]
+	r.shortEnergies = avx512Addresses[237]
+	r.shortPass[1] = avx512Addresses[238]
+	r.shortPass[2] = avx512Addresses[239]
+	r.shortPass[4] = avx512Addresses[240]
+	r.shortPass[8] = avx512Addresses[241]
+	r.shortPass[16] = avx512Addresses[242]
 	return r
 }
 
@@ -479,3 +488,12 @@ func avx512AddInFixedPointInt16()
 func avx512DequantizeUint16()
 func avx512MaxOfTaps64()
 func avx512MaxOfTaps16()
+func avx512MultiplyInFixedPointInt8()
+func avx512MultiplyInFixedPointUint8()
+func avx512MultiplyInFixedPointInt16()
+func avx512ShortEnergies()
+func avx512ShortPass1()
+func avx512ShortPass2()
+func avx512ShortPass4()
+func avx512ShortPass8()
+func avx512ShortPass16()

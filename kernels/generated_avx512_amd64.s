@@ -32331,6 +32331,1117 @@ skip2:
 	VZEROUPPER
 	RET
 
+// func avx512MultiplyInFixedPointInt8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512MultiplyInFixedPointInt8(SB), NOSPLIT, $0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z0
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Z3
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z7
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z8
+	VMOVUPS      constants<>+1088(SB), Z9
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVSXBD  (SI), Z10
+	VPMOVSXBD  (DX), Z11
+	VPSUBD     Z0, Z11, Z11
+	VPSUBD     Z1, Z10, Z10
+	VPMULLD    Z10, Z11, Z10
+	VPUNPCKLDQ Z10, Z10, Z11
+	VPUNPCKHDQ Z10, Z10, Z10
+	VPMULDQ    Z2, Z11, Z12
+	VPADDQ     constants<>+1216(SB), Z12, Z12
+	VANDPS     constants<>+1280(SB), Z11, Z11
+	VPSUBQ     Z11, Z12, Z12
+	VPMULDQ    Z2, Z10, Z11
+	VPADDQ     constants<>+1216(SB), Z11, Z11
+	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPSUBQ     Z10, Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z10
+	VPADDD     Z3, Z10, Z10
+	VPSRAVD    Z4, Z10, Z10
+	VPACKSSDW  Z10, Z10, Z10
+	VPADDSW    Z7, Z10, Z10
+	VPACKSSWB  Z10, Z10, Z10
+	VPMAXSB    Z5, Z10, Z10
+	VPMINSB    Z6, Z10, Z10
+	VXORPS     Z8, Z10, Z10
+	VPERMPS    Z10, Z9, Z10
+	VMOVUPS    X10, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       convertJob_b+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512MultiplyInFixedPointUint8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512MultiplyInFixedPointUint8(SB), NOSPLIT, $0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z0
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Z3
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z7
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z8
+	VMOVUPS      constants<>+1088(SB), Z9
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*1), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*1), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVZXBD  (SI), Z10
+	VPMOVZXBD  (DX), Z11
+	VPSUBD     Z0, Z11, Z11
+	VPSUBD     Z1, Z10, Z10
+	VPMULLD    Z10, Z11, Z10
+	VPUNPCKLDQ Z10, Z10, Z11
+	VPUNPCKHDQ Z10, Z10, Z10
+	VPMULDQ    Z2, Z11, Z12
+	VPADDQ     constants<>+1216(SB), Z12, Z12
+	VANDPS     constants<>+1280(SB), Z11, Z11
+	VPSUBQ     Z11, Z12, Z12
+	VPMULDQ    Z2, Z10, Z11
+	VPADDQ     constants<>+1216(SB), Z11, Z11
+	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPSUBQ     Z10, Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z10
+	VPADDD     Z3, Z10, Z10
+	VPSRAVD    Z4, Z10, Z10
+	VPACKSSDW  Z10, Z10, Z10
+	VPADDSW    Z7, Z10, Z10
+	VPACKSSWB  Z10, Z10, Z10
+	VPMAXSB    Z5, Z10, Z10
+	VPMINSB    Z6, Z10, Z10
+	VXORPS     Z8, Z10, Z10
+	VPERMPS    Z10, Z9, Z10
+	VMOVUPS    X10, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       convertJob_b+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512MultiplyInFixedPointInt16()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512MultiplyInFixedPointInt16(SB), NOSPLIT, $0
+	MOVQ         convertJob_adder+0(AX), BX
+	VBROADCASTSS Adder_a+addend_zero+0(BX), Z0
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Z1
+	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Z3
+	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Z4
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z5
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z6
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z7
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z8
+	VMOVUPS      constants<>+1152(SB), Z9
+	MOVQ         $+0, BX
+	CMPQ         BX, convertJob_cols+0(AX)
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip3
+	MOVQ CX, BX
+
+skip3:
+	MOVQ convertJob_dst+0(AX), CX
+	LEAQ (CX)(BX*2), CX
+	MOVQ convertJob_a+0(AX), DX
+	LEAQ (DX)(BX*2), DX
+	MOVQ convertJob_b+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop4:
+	VPMOVSXWD  (SI), Z10
+	VPMOVSXWD  (DX), Z11
+	VPSUBD     Z0, Z11, Z11
+	VPSUBD     Z1, Z10, Z10
+	VPMULLD    Z10, Z11, Z10
+	VPUNPCKLDQ Z10, Z10, Z11
+	VPUNPCKHDQ Z10, Z10, Z10
+	VPMULDQ    Z2, Z11, Z12
+	VPADDQ     constants<>+1216(SB), Z12, Z12
+	VANDPS     constants<>+1280(SB), Z11, Z11
+	VPSUBQ     Z11, Z12, Z12
+	VPMULDQ    Z2, Z10, Z11
+	VPADDQ     constants<>+1216(SB), Z11, Z11
+	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPSUBQ     Z10, Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z10
+	VPADDD     Z3, Z10, Z10
+	VPSRAVD    Z4, Z10, Z10
+	VPMAXSD    Z5, Z10, Z10
+	VPMINSD    Z6, Z10, Z10
+	VPADDD     Z7, Z10, Z10
+	VPACKSSDW  Z10, Z10, Z10
+	VXORPS     Z8, Z10, Z10
+	VPERMPS    Z10, Z9, Z10
+	VMOVUPS    Y10, (CX)
+	ADDQ       convertJob_dst+operand_stride+0(AX), CX
+	ADDQ       convertJob_a+operand_stride+0(AX), DX
+	ADDQ       convertJob_b+operand_stride+0(AX), SI
+	ADDQ       $-1, DI
+	CMPQ       DI, $+0
+	JNE        loop4
+	ADDQ       $+16, BX
+	CMPQ       BX, convertJob_cols+0(AX)
+	JLT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ShortEnergies()
+// Requires: AVX, AVX512F
+TEXT ·avx512ShortEnergies(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1484(SB), Z0
+	VBROADCASTSS constants<>+1488(SB), Z1
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         shortFFTJob_src+0(AX), CX
+	MOVQ         shortFFTJob_factors+0(AX), DX
+	MOVQ         $+0, SI
+	MOVQ         shortFFTJob_bytes+0(AX), DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         DI, AX
+	ADDQ         DI, AX
+	ADDQ         $-64, AX
+
+loop1:
+	VMOVUPS (CX)(AX*1), Z2
+	VMOVUPS constants<>+576(SB), Z3
+	VPERMPS Z2, Z3, Z2
+	VPSLLD  $0x10, Z2, Z3
+	VPSRAD  $0x10, Z3, Z3
+	VPSRAD  $0x10, Z2, Z2
+	VXORPS  X4, X4, X4
+	VPSUBD  Z2, Z4, Z2
+	VPSLLD  $0x10, Z2, Z2
+	VPSRAD  $0x10, Z2, Z2
+	VMOVUPS 4(CX)(SI*1), Z4
+	VPSLLD  $0x10, Z4, Z5
+	VPSRAD  $0x10, Z5, Z5
+	VPSRAD  $0x10, Z4, Z4
+	VPMULLD Z0, Z5, Z5
+	VPADDD  Z1, Z5, Z5
+	VPSRAD  $0x0f, Z5, Z5
+	VPMULLD Z0, Z4, Z4
+	VPADDD  Z1, Z4, Z4
+	VPSRAD  $0x0f, Z4, Z4
+	VPMULLD Z0, Z3, Z3
+	VPADDD  Z1, Z3, Z3
+	VPSRAD  $0x0f, Z3, Z3
+	VPMULLD Z0, Z2, Z2
+	VPADDD  Z1, Z2, Z2
+	VPSRAD  $0x0f, Z2, Z2
+	VPADDD  Z3, Z5, Z6
+	VPADDD  Z2, Z4, Z7
+	VPSUBD  Z3, Z5, Z3
+	VPSUBD  Z2, Z4, Z2
+	VMOVUPS (DX)(SI*1), Z4
+	VPSLLD  $0x10, Z4, Z5
+	VPSRAD  $0x10, Z5, Z5
+	VPSRAD  $0x10, Z4, Z4
+	VPMULLD Z5, Z3, Z8
+	VPMULLD Z4, Z2, Z9
+	VPSUBD  Z9, Z8, Z8
+	VPADDD  Z1, Z8, Z8
+	VPSRAD  $0x0f, Z8, Z8
+	VPMULLD Z4, Z3, Z3
+	VPMULLD Z5, Z2, Z2
+	VPADDD  Z2, Z3, Z2
+	VPADDD  Z1, Z2, Z2
+	VPSRAD  $0x0f, Z2, Z2
+	VPSLLD  $0x10, Z8, Z3
+	VPSRAD  $0x10, Z3, Z3
+	VPSLLD  $0x10, Z2, Z2
+	VPSRAD  $0x10, Z2, Z2
+	VPADDD  Z3, Z6, Z4
+	VPADDD  Z2, Z7, Z5
+	VPSRAD  $0x01, Z4, Z4
+	VPSRAD  $0x01, Z5, Z5
+	VPMULLD Z4, Z4, Z4
+	VPMULLD Z5, Z5, Z5
+	VPADDD  Z5, Z4, Z4
+	VMOVUPS Z4, 4(BX)(SI*1)
+	VPSUBD  Z3, Z6, Z3
+	VPSUBD  Z7, Z2, Z2
+	VPSRAD  $0x01, Z3, Z3
+	VPSRAD  $0x01, Z2, Z2
+	VPMULLD Z3, Z3, Z3
+	VPMULLD Z2, Z2, Z2
+	VPADDD  Z2, Z3, Z2
+	VMOVUPS constants<>+576(SB), Z3
+	VPERMPS Z2, Z3, Z2
+	VMOVUPS Z2, (BX)(AX*1)
+	ADDQ    $+64, SI
+	ADDQ    $-64, AX
+	CMPQ    SI, DI
+	JLT     loop1
+	VZEROUPPER
+	RET
+
+// func avx512ShortPass1()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ShortPass1(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1492(SB), Z0
+	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS   (DX)(CX*1), Z3
+	VPSLLD    $0x10, Z3, Z4
+	VPSRAD    $0x10, Z4, Z4
+	VPSRAD    $0x10, Z3, Z3
+	VPMULLD   Z0, Z4, Z4
+	VPADDD    Z1, Z4, Z4
+	VPSRAD    $0x0f, Z4, Z4
+	VPMULLD   Z0, Z3, Z3
+	VPADDD    Z1, Z3, Z3
+	VPSRAD    $0x0f, Z3, Z3
+	VMOVUPS   (R9)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z6
+	VPSRAD    $0x10, Z6, Z6
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z6, Z6
+	VPADDD    Z1, Z6, Z6
+	VPSRAD    $0x0f, Z6, Z6
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R8)(CX*1), Z7
+	VPSLLD    $0x10, Z7, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z7, Z7
+	VPMULLD   Z8, Z6, Z9
+	VPMULLD   Z7, Z5, Z10
+	VPSUBD    Z10, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z7, Z6, Z6
+	VPMULLD   Z8, Z5, Z5
+	VPADDD    Z5, Z6, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VPADDD    Z9, Z4, Z6
+	VPADDD    Z5, Z3, Z7
+	VPSUBD    Z9, Z4, Z4
+	VPSUBD    Z5, Z3, Z3
+	VMOVUPS   (DI)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (SI)(CX*1), Z9
+	VPSLLD    $0x10, Z9, Z10
+	VPSRAD    $0x10, Z10, Z10
+	VPSRAD    $0x10, Z9, Z9
+	VPMULLD   Z10, Z8, Z11
+	VPMULLD   Z9, Z5, Z12
+	VPSUBD    Z12, Z11, Z11
+	VPADDD    Z1, Z11, Z11
+	VPSRAD    $0x0f, Z11, Z11
+	VPMULLD   Z9, Z8, Z8
+	VPMULLD   Z10, Z5, Z5
+	VPADDD    Z5, Z8, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R11)(CX*1), Z8
+	VPSLLD    $0x10, Z8, Z9
+	VPSRAD    $0x10, Z9, Z9
+	VPSRAD    $0x10, Z8, Z8
+	VPMULLD   Z0, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VMOVUPS   (R10)(CX*1), Z10
+	VPSLLD    $0x10, Z10, Z12
+	VPSRAD    $0x10, Z12, Z12
+	VPSRAD    $0x10, Z10, Z10
+	VPMULLD   Z12, Z9, Z13
+	VPMULLD   Z10, Z8, Z14
+	VPSUBD    Z14, Z13, Z13
+	VPADDD    Z1, Z13, Z13
+	VPSRAD    $0x0f, Z13, Z13
+	VPMULLD   Z10, Z9, Z9
+	VPMULLD   Z12, Z8, Z8
+	VPADDD    Z8, Z9, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPADDD    Z13, Z11, Z9
+	VPADDD    Z8, Z5, Z10
+	VPSUBD    Z13, Z11, Z11
+	VPSUBD    Z8, Z5, Z5
+	ADDQ      $+64, CX
+	VPADDD    Z9, Z6, Z8
+	VPADDD    Z10, Z7, Z12
+	VPSUBD    Z9, Z6, Z6
+	VPSUBD    Z10, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VPSLLD    $0x10, Z12, Z9
+	VORPS     Z9, Z8, Z8
+	VANDPS    Z2, Z6, Z6
+	VPSLLD    $0x10, Z7, Z7
+	VORPS     Z7, Z6, Z6
+	VPADDD    Z5, Z4, Z7
+	VPSUBD    Z11, Z3, Z9
+	VANDPS    Z2, Z7, Z7
+	VPSLLD    $0x10, Z9, Z9
+	VORPS     Z9, Z7, Z7
+	VPSUBD    Z5, Z4, Z4
+	VPADDD    Z11, Z3, Z3
+	VANDPS    Z2, Z4, Z4
+	VPSLLD    $0x10, Z3, Z3
+	VORPS     Z3, Z4, Z3
+	VMOVUPS   constants<>+448(SB), Z4
+	VPERMI2PS Z6, Z8, Z4
+	VMOVUPS   constants<>+512(SB), Z5
+	VPERMI2PS Z6, Z8, Z5
+	VMOVUPS   constants<>+448(SB), Z6
+	VPERMI2PS Z3, Z7, Z6
+	VMOVUPS   constants<>+512(SB), Z8
+	VPERMI2PS Z3, Z7, Z8
+	VMOVUPS   constants<>+448(SB), Z3
+	VPERMI2PS Z6, Z4, Z3
+	VMOVUPS   constants<>+512(SB), Z7
+	VPERMI2PS Z6, Z4, Z7
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z7, 64(BX)
+	ADDQ      $+128, BX
+	VMOVUPS   constants<>+448(SB), Z3
+	VPERMI2PS Z8, Z5, Z3
+	VMOVUPS   constants<>+512(SB), Z4
+	VPERMI2PS Z8, Z5, Z4
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z4, 64(BX)
+	ADDQ      $+128, BX
+	CMPQ      CX, shortFFTJob_bytes+0(AX)
+	JLT       loop1
+	VZEROUPPER
+	RET
+
+// func avx512ShortPass2()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ShortPass2(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1492(SB), Z0
+	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS   (DX)(CX*1), Z3
+	VPSLLD    $0x10, Z3, Z4
+	VPSRAD    $0x10, Z4, Z4
+	VPSRAD    $0x10, Z3, Z3
+	VPMULLD   Z0, Z4, Z4
+	VPADDD    Z1, Z4, Z4
+	VPSRAD    $0x0f, Z4, Z4
+	VPMULLD   Z0, Z3, Z3
+	VPADDD    Z1, Z3, Z3
+	VPSRAD    $0x0f, Z3, Z3
+	VMOVUPS   (R9)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z6
+	VPSRAD    $0x10, Z6, Z6
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z6, Z6
+	VPADDD    Z1, Z6, Z6
+	VPSRAD    $0x0f, Z6, Z6
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R8)(CX*1), Z7
+	VPSLLD    $0x10, Z7, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z7, Z7
+	VPMULLD   Z8, Z6, Z9
+	VPMULLD   Z7, Z5, Z10
+	VPSUBD    Z10, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z7, Z6, Z6
+	VPMULLD   Z8, Z5, Z5
+	VPADDD    Z5, Z6, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VPADDD    Z9, Z4, Z6
+	VPADDD    Z5, Z3, Z7
+	VPSUBD    Z9, Z4, Z4
+	VPSUBD    Z5, Z3, Z3
+	VMOVUPS   (DI)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (SI)(CX*1), Z9
+	VPSLLD    $0x10, Z9, Z10
+	VPSRAD    $0x10, Z10, Z10
+	VPSRAD    $0x10, Z9, Z9
+	VPMULLD   Z10, Z8, Z11
+	VPMULLD   Z9, Z5, Z12
+	VPSUBD    Z12, Z11, Z11
+	VPADDD    Z1, Z11, Z11
+	VPSRAD    $0x0f, Z11, Z11
+	VPMULLD   Z9, Z8, Z8
+	VPMULLD   Z10, Z5, Z5
+	VPADDD    Z5, Z8, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R11)(CX*1), Z8
+	VPSLLD    $0x10, Z8, Z9
+	VPSRAD    $0x10, Z9, Z9
+	VPSRAD    $0x10, Z8, Z8
+	VPMULLD   Z0, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VMOVUPS   (R10)(CX*1), Z10
+	VPSLLD    $0x10, Z10, Z12
+	VPSRAD    $0x10, Z12, Z12
+	VPSRAD    $0x10, Z10, Z10
+	VPMULLD   Z12, Z9, Z13
+	VPMULLD   Z10, Z8, Z14
+	VPSUBD    Z14, Z13, Z13
+	VPADDD    Z1, Z13, Z13
+	VPSRAD    $0x0f, Z13, Z13
+	VPMULLD   Z10, Z9, Z9
+	VPMULLD   Z12, Z8, Z8
+	VPADDD    Z8, Z9, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPADDD    Z13, Z11, Z9
+	VPADDD    Z8, Z5, Z10
+	VPSUBD    Z13, Z11, Z11
+	VPSUBD    Z8, Z5, Z5
+	ADDQ      $+64, CX
+	VPADDD    Z9, Z6, Z8
+	VPADDD    Z10, Z7, Z12
+	VPSUBD    Z9, Z6, Z6
+	VPSUBD    Z10, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VPSLLD    $0x10, Z12, Z9
+	VORPS     Z9, Z8, Z8
+	VANDPS    Z2, Z6, Z6
+	VPSLLD    $0x10, Z7, Z7
+	VORPS     Z7, Z6, Z6
+	VPADDD    Z5, Z4, Z7
+	VPSUBD    Z11, Z3, Z9
+	VANDPS    Z2, Z7, Z7
+	VPSLLD    $0x10, Z9, Z9
+	VORPS     Z9, Z7, Z7
+	VPSUBD    Z5, Z4, Z4
+	VPADDD    Z11, Z3, Z3
+	VANDPS    Z2, Z4, Z4
+	VPSLLD    $0x10, Z3, Z3
+	VORPS     Z3, Z4, Z3
+	VMOVUPS   constants<>+640(SB), Z4
+	VPERMI2PS Z6, Z8, Z4
+	VMOVUPS   constants<>+704(SB), Z5
+	VPERMI2PS Z6, Z8, Z5
+	VMOVUPS   constants<>+640(SB), Z6
+	VPERMI2PS Z3, Z7, Z6
+	VMOVUPS   constants<>+704(SB), Z8
+	VPERMI2PS Z3, Z7, Z8
+	VMOVUPS   constants<>+640(SB), Z3
+	VPERMI2PS Z6, Z4, Z3
+	VMOVUPS   constants<>+704(SB), Z7
+	VPERMI2PS Z6, Z4, Z7
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z7, 64(BX)
+	ADDQ      $+128, BX
+	VMOVUPS   constants<>+640(SB), Z3
+	VPERMI2PS Z8, Z5, Z3
+	VMOVUPS   constants<>+704(SB), Z4
+	VPERMI2PS Z8, Z5, Z4
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z4, 64(BX)
+	ADDQ      $+128, BX
+	CMPQ      CX, shortFFTJob_bytes+0(AX)
+	JLT       loop1
+	VZEROUPPER
+	RET
+
+// func avx512ShortPass4()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ShortPass4(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1492(SB), Z0
+	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS   (DX)(CX*1), Z3
+	VPSLLD    $0x10, Z3, Z4
+	VPSRAD    $0x10, Z4, Z4
+	VPSRAD    $0x10, Z3, Z3
+	VPMULLD   Z0, Z4, Z4
+	VPADDD    Z1, Z4, Z4
+	VPSRAD    $0x0f, Z4, Z4
+	VPMULLD   Z0, Z3, Z3
+	VPADDD    Z1, Z3, Z3
+	VPSRAD    $0x0f, Z3, Z3
+	VMOVUPS   (R9)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z6
+	VPSRAD    $0x10, Z6, Z6
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z6, Z6
+	VPADDD    Z1, Z6, Z6
+	VPSRAD    $0x0f, Z6, Z6
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R8)(CX*1), Z7
+	VPSLLD    $0x10, Z7, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z7, Z7
+	VPMULLD   Z8, Z6, Z9
+	VPMULLD   Z7, Z5, Z10
+	VPSUBD    Z10, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z7, Z6, Z6
+	VPMULLD   Z8, Z5, Z5
+	VPADDD    Z5, Z6, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VPADDD    Z9, Z4, Z6
+	VPADDD    Z5, Z3, Z7
+	VPSUBD    Z9, Z4, Z4
+	VPSUBD    Z5, Z3, Z3
+	VMOVUPS   (DI)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (SI)(CX*1), Z9
+	VPSLLD    $0x10, Z9, Z10
+	VPSRAD    $0x10, Z10, Z10
+	VPSRAD    $0x10, Z9, Z9
+	VPMULLD   Z10, Z8, Z11
+	VPMULLD   Z9, Z5, Z12
+	VPSUBD    Z12, Z11, Z11
+	VPADDD    Z1, Z11, Z11
+	VPSRAD    $0x0f, Z11, Z11
+	VPMULLD   Z9, Z8, Z8
+	VPMULLD   Z10, Z5, Z5
+	VPADDD    Z5, Z8, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R11)(CX*1), Z8
+	VPSLLD    $0x10, Z8, Z9
+	VPSRAD    $0x10, Z9, Z9
+	VPSRAD    $0x10, Z8, Z8
+	VPMULLD   Z0, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VMOVUPS   (R10)(CX*1), Z10
+	VPSLLD    $0x10, Z10, Z12
+	VPSRAD    $0x10, Z12, Z12
+	VPSRAD    $0x10, Z10, Z10
+	VPMULLD   Z12, Z9, Z13
+	VPMULLD   Z10, Z8, Z14
+	VPSUBD    Z14, Z13, Z13
+	VPADDD    Z1, Z13, Z13
+	VPSRAD    $0x0f, Z13, Z13
+	VPMULLD   Z10, Z9, Z9
+	VPMULLD   Z12, Z8, Z8
+	VPADDD    Z8, Z9, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPADDD    Z13, Z11, Z9
+	VPADDD    Z8, Z5, Z10
+	VPSUBD    Z13, Z11, Z11
+	VPSUBD    Z8, Z5, Z5
+	ADDQ      $+64, CX
+	VPADDD    Z9, Z6, Z8
+	VPADDD    Z10, Z7, Z12
+	VPSUBD    Z9, Z6, Z6
+	VPSUBD    Z10, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VPSLLD    $0x10, Z12, Z9
+	VORPS     Z9, Z8, Z8
+	VANDPS    Z2, Z6, Z6
+	VPSLLD    $0x10, Z7, Z7
+	VORPS     Z7, Z6, Z6
+	VPADDD    Z5, Z4, Z7
+	VPSUBD    Z11, Z3, Z9
+	VANDPS    Z2, Z7, Z7
+	VPSLLD    $0x10, Z9, Z9
+	VORPS     Z9, Z7, Z7
+	VPSUBD    Z5, Z4, Z4
+	VPADDD    Z11, Z3, Z3
+	VANDPS    Z2, Z4, Z4
+	VPSLLD    $0x10, Z3, Z3
+	VORPS     Z3, Z4, Z3
+	VMOVUPS   constants<>+768(SB), Z4
+	VPERMI2PS Z6, Z8, Z4
+	VMOVUPS   constants<>+832(SB), Z5
+	VPERMI2PS Z6, Z8, Z5
+	VMOVUPS   constants<>+768(SB), Z6
+	VPERMI2PS Z3, Z7, Z6
+	VMOVUPS   constants<>+832(SB), Z8
+	VPERMI2PS Z3, Z7, Z8
+	VMOVUPS   constants<>+768(SB), Z3
+	VPERMI2PS Z6, Z4, Z3
+	VMOVUPS   constants<>+832(SB), Z7
+	VPERMI2PS Z6, Z4, Z7
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z7, 64(BX)
+	ADDQ      $+128, BX
+	VMOVUPS   constants<>+768(SB), Z3
+	VPERMI2PS Z8, Z5, Z3
+	VMOVUPS   constants<>+832(SB), Z4
+	VPERMI2PS Z8, Z5, Z4
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z4, 64(BX)
+	ADDQ      $+128, BX
+	CMPQ      CX, shortFFTJob_bytes+0(AX)
+	JLT       loop1
+	VZEROUPPER
+	RET
+
+// func avx512ShortPass8()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ShortPass8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1492(SB), Z0
+	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+
+loop1:
+	VMOVUPS   (DX)(CX*1), Z3
+	VPSLLD    $0x10, Z3, Z4
+	VPSRAD    $0x10, Z4, Z4
+	VPSRAD    $0x10, Z3, Z3
+	VPMULLD   Z0, Z4, Z4
+	VPADDD    Z1, Z4, Z4
+	VPSRAD    $0x0f, Z4, Z4
+	VPMULLD   Z0, Z3, Z3
+	VPADDD    Z1, Z3, Z3
+	VPSRAD    $0x0f, Z3, Z3
+	VMOVUPS   (R9)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z6
+	VPSRAD    $0x10, Z6, Z6
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z6, Z6
+	VPADDD    Z1, Z6, Z6
+	VPSRAD    $0x0f, Z6, Z6
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R8)(CX*1), Z7
+	VPSLLD    $0x10, Z7, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z7, Z7
+	VPMULLD   Z8, Z6, Z9
+	VPMULLD   Z7, Z5, Z10
+	VPSUBD    Z10, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z7, Z6, Z6
+	VPMULLD   Z8, Z5, Z5
+	VPADDD    Z5, Z6, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VPADDD    Z9, Z4, Z6
+	VPADDD    Z5, Z3, Z7
+	VPSUBD    Z9, Z4, Z4
+	VPSUBD    Z5, Z3, Z3
+	VMOVUPS   (DI)(CX*1), Z5
+	VPSLLD    $0x10, Z5, Z8
+	VPSRAD    $0x10, Z8, Z8
+	VPSRAD    $0x10, Z5, Z5
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPMULLD   Z0, Z5, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (SI)(CX*1), Z9
+	VPSLLD    $0x10, Z9, Z10
+	VPSRAD    $0x10, Z10, Z10
+	VPSRAD    $0x10, Z9, Z9
+	VPMULLD   Z10, Z8, Z11
+	VPMULLD   Z9, Z5, Z12
+	VPSUBD    Z12, Z11, Z11
+	VPADDD    Z1, Z11, Z11
+	VPSRAD    $0x0f, Z11, Z11
+	VPMULLD   Z9, Z8, Z8
+	VPMULLD   Z10, Z5, Z5
+	VPADDD    Z5, Z8, Z5
+	VPADDD    Z1, Z5, Z5
+	VPSRAD    $0x0f, Z5, Z5
+	VMOVUPS   (R11)(CX*1), Z8
+	VPSLLD    $0x10, Z8, Z9
+	VPSRAD    $0x10, Z9, Z9
+	VPSRAD    $0x10, Z8, Z8
+	VPMULLD   Z0, Z9, Z9
+	VPADDD    Z1, Z9, Z9
+	VPSRAD    $0x0f, Z9, Z9
+	VPMULLD   Z0, Z8, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VMOVUPS   (R10)(CX*1), Z10
+	VPSLLD    $0x10, Z10, Z12
+	VPSRAD    $0x10, Z12, Z12
+	VPSRAD    $0x10, Z10, Z10
+	VPMULLD   Z12, Z9, Z13
+	VPMULLD   Z10, Z8, Z14
+	VPSUBD    Z14, Z13, Z13
+	VPADDD    Z1, Z13, Z13
+	VPSRAD    $0x0f, Z13, Z13
+	VPMULLD   Z10, Z9, Z9
+	VPMULLD   Z12, Z8, Z8
+	VPADDD    Z8, Z9, Z8
+	VPADDD    Z1, Z8, Z8
+	VPSRAD    $0x0f, Z8, Z8
+	VPADDD    Z13, Z11, Z9
+	VPADDD    Z8, Z5, Z10
+	VPSUBD    Z13, Z11, Z11
+	VPSUBD    Z8, Z5, Z5
+	ADDQ      $+64, CX
+	VPADDD    Z9, Z6, Z8
+	VPADDD    Z10, Z7, Z12
+	VPSUBD    Z9, Z6, Z6
+	VPSUBD    Z10, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VPSLLD    $0x10, Z12, Z9
+	VORPS     Z9, Z8, Z8
+	VANDPS    Z2, Z6, Z6
+	VPSLLD    $0x10, Z7, Z7
+	VORPS     Z7, Z6, Z6
+	VPADDD    Z5, Z4, Z7
+	VPSUBD    Z11, Z3, Z9
+	VANDPS    Z2, Z7, Z7
+	VPSLLD    $0x10, Z9, Z9
+	VORPS     Z9, Z7, Z7
+	VPSUBD    Z5, Z4, Z4
+	VPADDD    Z11, Z3, Z3
+	VANDPS    Z2, Z4, Z4
+	VPSLLD    $0x10, Z3, Z3
+	VORPS     Z3, Z4, Z3
+	VMOVUPS   constants<>+896(SB), Z4
+	VPERMI2PS Z6, Z8, Z4
+	VMOVUPS   constants<>+960(SB), Z5
+	VPERMI2PS Z6, Z8, Z5
+	VMOVUPS   constants<>+896(SB), Z6
+	VPERMI2PS Z3, Z7, Z6
+	VMOVUPS   constants<>+960(SB), Z8
+	VPERMI2PS Z3, Z7, Z8
+	VMOVUPS   constants<>+896(SB), Z3
+	VPERMI2PS Z6, Z4, Z3
+	VMOVUPS   constants<>+960(SB), Z7
+	VPERMI2PS Z6, Z4, Z7
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z7, 64(BX)
+	ADDQ      $+128, BX
+	VMOVUPS   constants<>+896(SB), Z3
+	VPERMI2PS Z8, Z5, Z3
+	VMOVUPS   constants<>+960(SB), Z4
+	VPERMI2PS Z8, Z5, Z4
+	VMOVUPS   Z3, (BX)
+	VMOVUPS   Z4, 64(BX)
+	ADDQ      $+128, BX
+	CMPQ      CX, shortFFTJob_bytes+0(AX)
+	JLT       loop1
+	VZEROUPPER
+	RET
+
+// func avx512ShortPass16()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ShortPass16(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1492(SB), Z0
+	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+260(SB), Z2
+	MOVQ         shortFFTJob_dst+0(AX), BX
+	MOVQ         $+0, CX
+	MOVQ         shortFFTJob_src+0(AX), DX
+	MOVQ         shortFFTJob_factors+0(AX), SI
+	MOVQ         DX, DI
+	ADDQ         shortFFTJob_bytes+0(AX), DI
+	MOVQ         SI, R8
+	ADDQ         shortFFTJob_bytes+0(AX), R8
+	MOVQ         DI, R9
+	ADDQ         shortFFTJob_bytes+0(AX), R9
+	MOVQ         R8, R10
+	ADDQ         shortFFTJob_bytes+0(AX), R10
+	MOVQ         R9, R11
+	ADDQ         shortFFTJob_bytes+0(AX), R11
+	MOVQ         shortFFTJob_grain+0(AX), R12
+
+loop1:
+	MOVQ CX, R13
+	ADDQ R12, R13
+
+loop2:
+	VMOVUPS (DX)(CX*1), Z3
+	VPSLLD  $0x10, Z3, Z4
+	VPSRAD  $0x10, Z4, Z4
+	VPSRAD  $0x10, Z3, Z3
+	VPMULLD Z0, Z4, Z4
+	VPADDD  Z1, Z4, Z4
+	VPSRAD  $0x0f, Z4, Z4
+	VPMULLD Z0, Z3, Z3
+	VPADDD  Z1, Z3, Z3
+	VPSRAD  $0x0f, Z3, Z3
+	VMOVUPS (R9)(CX*1), Z5
+	VPSLLD  $0x10, Z5, Z6
+	VPSRAD  $0x10, Z6, Z6
+	VPSRAD  $0x10, Z5, Z5
+	VPMULLD Z0, Z6, Z6
+	VPADDD  Z1, Z6, Z6
+	VPSRAD  $0x0f, Z6, Z6
+	VPMULLD Z0, Z5, Z5
+	VPADDD  Z1, Z5, Z5
+	VPSRAD  $0x0f, Z5, Z5
+	VMOVUPS (R8)(CX*1), Z7
+	VPSLLD  $0x10, Z7, Z8
+	VPSRAD  $0x10, Z8, Z8
+	VPSRAD  $0x10, Z7, Z7
+	VPMULLD Z8, Z6, Z9
+	VPMULLD Z7, Z5, Z10
+	VPSUBD  Z10, Z9, Z9
+	VPADDD  Z1, Z9, Z9
+	VPSRAD  $0x0f, Z9, Z9
+	VPMULLD Z7, Z6, Z6
+	VPMULLD Z8, Z5, Z5
+	VPADDD  Z5, Z6, Z5
+	VPADDD  Z1, Z5, Z5
+	VPSRAD  $0x0f, Z5, Z5
+	VPADDD  Z9, Z4, Z6
+	VPADDD  Z5, Z3, Z7
+	VPSUBD  Z9, Z4, Z4
+	VPSUBD  Z5, Z3, Z3
+	VMOVUPS (DI)(CX*1), Z5
+	VPSLLD  $0x10, Z5, Z8
+	VPSRAD  $0x10, Z8, Z8
+	VPSRAD  $0x10, Z5, Z5
+	VPMULLD Z0, Z8, Z8
+	VPADDD  Z1, Z8, Z8
+	VPSRAD  $0x0f, Z8, Z8
+	VPMULLD Z0, Z5, Z5
+	VPADDD  Z1, Z5, Z5
+	VPSRAD  $0x0f, Z5, Z5
+	VMOVUPS (SI)(CX*1), Z9
+	VPSLLD  $0x10, Z9, Z10
+	VPSRAD  $0x10, Z10, Z10
+	VPSRAD  $0x10, Z9, Z9
+	VPMULLD Z10, Z8, Z11
+	VPMULLD Z9, Z5, Z12
+	VPSUBD  Z12, Z11, Z11
+	VPADDD  Z1, Z11, Z11
+	VPSRAD  $0x0f, Z11, Z11
+	VPMULLD Z9, Z8, Z8
+	VPMULLD Z10, Z5, Z5
+	VPADDD  Z5, Z8, Z5
+	VPADDD  Z1, Z5, Z5
+	VPSRAD  $0x0f, Z5, Z5
+	VMOVUPS (R11)(CX*1), Z8
+	VPSLLD  $0x10, Z8, Z9
+	VPSRAD  $0x10, Z9, Z9
+	VPSRAD  $0x10, Z8, Z8
+	VPMULLD Z0, Z9, Z9
+	VPADDD  Z1, Z9, Z9
+	VPSRAD  $0x0f, Z9, Z9
+	VPMULLD Z0, Z8, Z8
+	VPADDD  Z1, Z8, Z8
+	VPSRAD  $0x0f, Z8, Z8
+	VMOVUPS (R10)(CX*1), Z10
+	VPSLLD  $0x10, Z10, Z12
+	VPSRAD  $0x10, Z12, Z12
+	VPSRAD  $0x10, Z10, Z10
+	VPMULLD Z12, Z9, Z13
+	VPMULLD Z10, Z8, Z14
+	VPSUBD  Z14, Z13, Z13
+	VPADDD  Z1, Z13, Z13
+	VPSRAD  $0x0f, Z13, Z13
+	VPMULLD Z10, Z9, Z9
+	VPMULLD Z12, Z8, Z8
+	VPADDD  Z8, Z9, Z8
+	VPADDD  Z1, Z8, Z8
+	VPSRAD  $0x0f, Z8, Z8
+	VPADDD  Z13, Z11, Z9
+	VPADDD  Z8, Z5, Z10
+	VPSUBD  Z13, Z11, Z11
+	VPSUBD  Z8, Z5, Z5
+	ADDQ    $+64, CX
+	VPADDD  Z9, Z6, Z8
+	VPADDD  Z10, Z7, Z12
+	VPSUBD  Z9, Z6, Z6
+	VPSUBD  Z10, Z7, Z7
+	VANDPS  Z2, Z8, Z8
+	VPSLLD  $0x10, Z12, Z9
+	VORPS   Z9, Z8, Z8
+	VANDPS  Z2, Z6, Z6
+	VPSLLD  $0x10, Z7, Z7
+	VORPS   Z7, Z6, Z6
+	VPADDD  Z5, Z4, Z7
+	VPSUBD  Z11, Z3, Z9
+	VANDPS  Z2, Z7, Z7
+	VPSLLD  $0x10, Z9, Z9
+	VORPS   Z9, Z7, Z7
+	VPSUBD  Z5, Z4, Z4
+	VPADDD  Z11, Z3, Z3
+	VANDPS  Z2, Z4, Z4
+	VPSLLD  $0x10, Z3, Z3
+	VORPS   Z3, Z4, Z3
+	MOVQ    BX, R14
+	VMOVUPS Z8, (R14)
+	ADDQ    R12, R14
+	VMOVUPS Z7, (R14)
+	ADDQ    R12, R14
+	VMOVUPS Z6, (R14)
+	ADDQ    R12, R14
+	VMOVUPS Z3, (R14)
+	ADDQ    R12, R14
+	ADDQ    $+64, BX
+	CMPQ    CX, R13
+	JLT     loop2
+	ADDQ    R12, BX
+	ADDQ    R12, BX
+	ADDQ    R12, BX
+	CMPQ    CX, shortFFTJob_bytes+0(AX)
+	JLT     loop1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00005555
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x80000000
@@ -32644,7 +33755,10 @@ DATA constants<>+1468(SB)/4, $0x3fdfffff
 DATA constants<>+1472(SB)/4, $0x4e800000
 DATA constants<>+1476(SB)/4, $0x3effffff
 DATA constants<>+1480(SB)/4, $0x80808080
-GLOBL constants<>(SB), RODATA|NOPTR, $1484
+DATA constants<>+1484(SB)/4, $0x00003fff
+DATA constants<>+1488(SB)/4, $0x00004000
+DATA constants<>+1492(SB)/4, $0x00001fff
+GLOBL constants<>(SB), RODATA|NOPTR, $1496
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)
@@ -32880,4 +33994,13 @@ DATA ·avx512Addresses+1840(SB)/8, $·avx512AddInFixedPointInt16(SB)
 DATA ·avx512Addresses+1848(SB)/8, $·avx512DequantizeUint16(SB)
 DATA ·avx512Addresses+1856(SB)/8, $·avx512MaxOfTaps64(SB)
 DATA ·avx512Addresses+1864(SB)/8, $·avx512MaxOfTaps16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1872
+DATA ·avx512Addresses+1872(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+1880(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+1888(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+1896(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+1904(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+1912(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+1920(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+1928(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+1936(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1944

@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [191]routine
+var neonAddresses [198]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -197,6 +197,13 @@ func neonRoutines() *routines {
 	r.addQuantized[RoundTwice][Int16] = neonAddresses[188]
 	r.dequantize[Uint16] = neonAddresses[189]
 	r.maxOfTaps[0] = neonAddresses[190]
+	r.multiplyQuantized[Int8] = neonAddresses[191]
+	r.multiplyQuantized[Uint8] = neonAddresses[192]
+	r.multiplyQuantized[Int16] = neonAddresses[193]
+	r.shortEnergies = neonAddresses[194]
+	r.shortPass[1] = neonAddresses[195]
+	r.shortPass[2] = neonAddresses[196]
+	r.shortPass[4] = neonAddresses[197]
 	return r
 }
 
@@ -393,3 +400,10 @@ func neonAddInFloatInt16()
 func neonAddInFixedPointInt16()
 func neonDequantizeUint16()
 func neonMaxOfTaps16()
+func neonMultiplyInFixedPointInt8()
+func neonMultiplyInFixedPointUint8()
+func neonMultiplyInFixedPointInt16()
+func neonShortEnergies()
+func neonShortPass1()
+func neonShortPass2()
+func neonShortPass4()

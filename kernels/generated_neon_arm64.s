@@ -32083,6 +32083,831 @@ skip2:
 	BNE loop1
 	RET
 
+TEXT ·neonMultiplyInFixedPointInt8(SB), NOSPLIT|NOFRAME, $0
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVS 0(R4), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	FMOVS 0(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
+	WORD $0x4ea99d49 // mul v9.4s, v10.4s, v9.4s
+	WORD $0x6ea2b52a // sqrdmulh v10.4s, v9.4s, v2.4s
+	WORD $0x4f21152a // ssra v10.4s, v9.4s, #31
+	WORD $0x4f3f0549 // sshr v9.4s, v10.4s, #1
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x6ea0b88a // neg v10.4s, v4.4s
+	WORD $0x4eaa4529 // sshl v9.4s, v9.4s, v10.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x4e670d49 // sqadd v9.8h, v10.8h, v7.8h
+	WORD $0x0e21492a // sqxtn v10.8b, v9.8h
+	WORD $0x4e21492a // sqxtn2 v10.16b, v9.8h
+	WORD $0x4e256549 // smax v9.16b, v10.16b, v5.16b
+	WORD $0x4e266d29 // smin v9.16b, v9.16b, v6.16b
+	WORD $0x6e281d29 // eor v9.16b, v9.16b, v8.16b
+	FMOVS F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonMultiplyInFixedPointUint8(SB), NOSPLIT|NOFRAME, $0
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	FMOVS 0(R3), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
+	WORD $0x4ea99d49 // mul v9.4s, v10.4s, v9.4s
+	WORD $0x6ea2b52a // sqrdmulh v10.4s, v9.4s, v2.4s
+	WORD $0x4f21152a // ssra v10.4s, v9.4s, #31
+	WORD $0x4f3f0549 // sshr v9.4s, v10.4s, #1
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x6ea0b88a // neg v10.4s, v4.4s
+	WORD $0x4eaa4529 // sshl v9.4s, v9.4s, v10.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x4e670d49 // sqadd v9.8h, v10.8h, v7.8h
+	WORD $0x0e21492a // sqxtn v10.8b, v9.8h
+	WORD $0x4e21492a // sqxtn2 v10.16b, v9.8h
+	WORD $0x4e256549 // smax v9.16b, v10.16b, v5.16b
+	WORD $0x4e266d29 // smin v9.16b, v9.16b, v6.16b
+	WORD $0x6e281d29 // eor v9.16b, v9.16b, v8.16b
+	FMOVS F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonMultiplyInFixedPointInt16(SB), NOSPLIT|NOFRAME, $0
+	MOVD (convertJob_adder+0)(R0), R1
+	MOVD $(Adder_a+addend_zero+0)(R1), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(Adder_b+addend_zero+0)(R1), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(Adder_shifter+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(Adder_shifter+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(Adder_shifter+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip3
+	MOVD R2, R1
+skip3:
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	ADD R1<<1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop4:
+	FMOVD 0(R4), F9
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	FMOVD 0(R3), F10
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
+	WORD $0x4ea99d49 // mul v9.4s, v10.4s, v9.4s
+	WORD $0x6ea2b52a // sqrdmulh v10.4s, v9.4s, v2.4s
+	WORD $0x4f21152a // ssra v10.4s, v9.4s, #31
+	WORD $0x4f3f0549 // sshr v9.4s, v10.4s, #1
+	WORD $0x4ea38529 // add v9.4s, v9.4s, v3.4s
+	WORD $0x6ea0b88a // neg v10.4s, v4.4s
+	WORD $0x4eaa4529 // sshl v9.4s, v9.4s, v10.4s
+	WORD $0x4ea56529 // smax v9.4s, v9.4s, v5.4s
+	WORD $0x4ea66d29 // smin v9.4s, v9.4s, v6.4s
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	WORD $0x0e61492a // sqxtn v10.4h, v9.4s
+	WORD $0x4e61492a // sqxtn2 v10.8h, v9.4s
+	WORD $0x6e281d49 // eor v9.16b, v10.16b, v8.16b
+	FMOVD F9, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop4
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop2
+skip1:
+	RET
+
+TEXT ·neonShortEnergies(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1168(R26), F0
+	FMOVQ 1184(R26), F1
+	MOVD (shortFFTJob_dst+0)(R0), R1
+	MOVD (shortFFTJob_src+0)(R0), R2
+	MOVD (shortFFTJob_factors+0)(R0), R3
+	MOVD $0, R4
+	MOVD (shortFFTJob_bytes+0)(R0), R5
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R5
+	MOVD R5, R0
+	ADD R5, R0
+	ADD $-16, R0
+loop1:
+	ADD R0, R2, R25
+	FMOVQ 0(R25), F2
+	WORD $0x4ea00842 // rev64 v2.4s, v2.4s
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	WORD $0x4f305443 // shl v3.4s, v2.4s, #16
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	VMOVI $0, V4.B16
+	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	ADD R4, R2, R25
+	FMOVQ 4(R25), F4
+	WORD $0x4f305485 // shl v5.4s, v4.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	WORD $0x4ea09c84 // mul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4f310484 // sshr v4.4s, v4.4s, #15
+	WORD $0x4ea09c63 // mul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	WORD $0x4f310463 // sshr v3.4s, v3.4s, #15
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4f310442 // sshr v2.4s, v2.4s, #15
+	WORD $0x4ea384a6 // add v6.4s, v5.4s, v3.4s
+	WORD $0x4ea28487 // add v7.4s, v4.4s, v2.4s
+	WORD $0x6ea384a3 // sub v3.4s, v5.4s, v3.4s
+	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
+	ADD R4, R3, R25
+	FMOVQ 0(R25), F4
+	WORD $0x4f305485 // shl v5.4s, v4.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4ea59c68 // mul v8.4s, v3.4s, v5.4s
+	WORD $0x4ea49c49 // mul v9.4s, v2.4s, v4.4s
+	WORD $0x6ea98508 // sub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ea49c63 // mul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea59c42 // mul v2.4s, v2.4s, v5.4s
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4f310442 // sshr v2.4s, v2.4s, #15
+	WORD $0x4f305503 // shl v3.4s, v8.4s, #16
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4f305442 // shl v2.4s, v2.4s, #16
+	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4ea384c4 // add v4.4s, v6.4s, v3.4s
+	WORD $0x4ea284e5 // add v5.4s, v7.4s, v2.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
+	WORD $0x4ea49c84 // mul v4.4s, v4.4s, v4.4s
+	WORD $0x4ea59ca5 // mul v5.4s, v5.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	ADD R4, R1, R25
+	FMOVQ F4, 4(R25)
+	WORD $0x6ea384c3 // sub v3.4s, v6.4s, v3.4s
+	WORD $0x6ea78442 // sub v2.4s, v2.4s, v7.4s
+	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
+	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
+	WORD $0x4ea39c63 // mul v3.4s, v3.4s, v3.4s
+	WORD $0x4ea29c42 // mul v2.4s, v2.4s, v2.4s
+	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
+	WORD $0x4ea00842 // rev64 v2.4s, v2.4s
+	WORD $0x6e024042 // ext v2.16b, v2.16b, v2.16b, #8
+	ADD R0, R1, R25
+	FMOVQ F2, 0(R25)
+	ADD $16, R4
+	ADD $-16, R0
+	CMP R5, R4
+	BLT loop1
+	RET
+
+TEXT ·neonShortPass1(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1200(R26), F0
+	FMOVQ 1184(R26), F1
+	FMOVQ 1216(R26), F2
+	MOVD (shortFFTJob_dst+0)(R0), R1
+	MOVD $0, R2
+	MOVD (shortFFTJob_src+0)(R0), R3
+	MOVD (shortFFTJob_factors+0)(R0), R4
+	MOVD R3, R5
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R5
+	MOVD R4, R6
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R6
+	MOVD R5, R7
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R7
+	MOVD R6, R8
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R8
+	MOVD R7, R9
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R9
+loop1:
+	ADD R2, R3, R25
+	FMOVQ 0(R25), F3
+	WORD $0x4f305464 // shl v4.4s, v3.4s, #16
+	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4ea09c84 // mul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4f310484 // sshr v4.4s, v4.4s, #15
+	WORD $0x4ea09c63 // mul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	WORD $0x4f310463 // sshr v3.4s, v3.4s, #15
+	ADD R2, R7, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f3054a6 // shl v6.4s, v5.4s, #16
+	WORD $0x4f3004c6 // sshr v6.4s, v6.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4f3104c6 // sshr v6.4s, v6.4s, #15
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R6, R25
+	FMOVQ 0(R25), F7
+	WORD $0x4f3054e8 // shl v8.4s, v7.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4f3004e7 // sshr v7.4s, v7.4s, #16
+	WORD $0x4ea89cc9 // mul v9.4s, v6.4s, v8.4s
+	WORD $0x4ea79caa // mul v10.4s, v5.4s, v7.4s
+	WORD $0x6eaa8529 // sub v9.4s, v9.4s, v10.4s
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4f310529 // sshr v9.4s, v9.4s, #15
+	WORD $0x4ea79cc6 // mul v6.4s, v6.4s, v7.4s
+	WORD $0x4ea89ca5 // mul v5.4s, v5.4s, v8.4s
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	WORD $0x4ea98486 // add v6.4s, v4.4s, v9.4s
+	WORD $0x4ea58467 // add v7.4s, v3.4s, v5.4s
+	WORD $0x6ea98484 // sub v4.4s, v4.4s, v9.4s
+	WORD $0x6ea58463 // sub v3.4s, v3.4s, v5.4s
+	ADD R2, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f3054a8 // shl v8.4s, v5.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R4, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4f30552a // shl v10.4s, v9.4s, #16
+	WORD $0x4f30054a // sshr v10.4s, v10.4s, #16
+	WORD $0x4f300529 // sshr v9.4s, v9.4s, #16
+	WORD $0x4eaa9d0b // mul v11.4s, v8.4s, v10.4s
+	WORD $0x4ea99cac // mul v12.4s, v5.4s, v9.4s
+	WORD $0x6eac856b // sub v11.4s, v11.4s, v12.4s
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4f31056b // sshr v11.4s, v11.4s, #15
+	WORD $0x4ea99d08 // mul v8.4s, v8.4s, v9.4s
+	WORD $0x4eaa9ca5 // mul v5.4s, v5.4s, v10.4s
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R9, R25
+	FMOVQ 0(R25), F8
+	WORD $0x4f305509 // shl v9.4s, v8.4s, #16
+	WORD $0x4f300529 // sshr v9.4s, v9.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4ea09d29 // mul v9.4s, v9.4s, v0.4s
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4f310529 // sshr v9.4s, v9.4s, #15
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	ADD R2, R8, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4f30554c // shl v12.4s, v10.4s, #16
+	WORD $0x4f30058c // sshr v12.4s, v12.4s, #16
+	WORD $0x4f30054a // sshr v10.4s, v10.4s, #16
+	WORD $0x4eac9d2d // mul v13.4s, v9.4s, v12.4s
+	WORD $0x4eaa9d0e // mul v14.4s, v8.4s, v10.4s
+	WORD $0x6eae85ad // sub v13.4s, v13.4s, v14.4s
+	WORD $0x4ea185ad // add v13.4s, v13.4s, v1.4s
+	WORD $0x4f3105ad // sshr v13.4s, v13.4s, #15
+	WORD $0x4eaa9d29 // mul v9.4s, v9.4s, v10.4s
+	WORD $0x4eac9d08 // mul v8.4s, v8.4s, v12.4s
+	WORD $0x4ea88528 // add v8.4s, v9.4s, v8.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ead8569 // add v9.4s, v11.4s, v13.4s
+	WORD $0x4ea884aa // add v10.4s, v5.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x6ea884a5 // sub v5.4s, v5.4s, v8.4s
+	ADD $16, R2
+	WORD $0x4ea984c8 // add v8.4s, v6.4s, v9.4s
+	WORD $0x4eaa84ec // add v12.4s, v7.4s, v10.4s
+	WORD $0x6ea984c6 // sub v6.4s, v6.4s, v9.4s
+	WORD $0x6eaa84e7 // sub v7.4s, v7.4s, v10.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4f305589 // shl v9.4s, v12.4s, #16
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4ea58487 // add v7.4s, v4.4s, v5.4s
+	WORD $0x6eab8469 // sub v9.4s, v3.4s, v11.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x4e863904 // zip1 v4.4s, v8.4s, v6.4s
+	WORD $0x4e867905 // zip2 v5.4s, v8.4s, v6.4s
+	WORD $0x4e8338e6 // zip1 v6.4s, v7.4s, v3.4s
+	WORD $0x4e8378e3 // zip2 v3.4s, v7.4s, v3.4s
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	FMOVQ F7, 0(R1)
+	FMOVQ F4, 16(R1)
+	ADD $32, R1
+	WORD $0x4e8338a4 // zip1 v4.4s, v5.4s, v3.4s
+	WORD $0x4e8378a3 // zip2 v3.4s, v5.4s, v3.4s
+	FMOVQ F4, 0(R1)
+	FMOVQ F3, 16(R1)
+	ADD $32, R1
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	CMP R25, R2
+	BLT loop1
+	RET
+
+TEXT ·neonShortPass2(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1200(R26), F0
+	FMOVQ 1184(R26), F1
+	FMOVQ 1216(R26), F2
+	MOVD (shortFFTJob_dst+0)(R0), R1
+	MOVD $0, R2
+	MOVD (shortFFTJob_src+0)(R0), R3
+	MOVD (shortFFTJob_factors+0)(R0), R4
+	MOVD R3, R5
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R5
+	MOVD R4, R6
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R6
+	MOVD R5, R7
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R7
+	MOVD R6, R8
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R8
+	MOVD R7, R9
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R9
+loop1:
+	ADD R2, R3, R25
+	FMOVQ 0(R25), F3
+	WORD $0x4f305464 // shl v4.4s, v3.4s, #16
+	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4ea09c84 // mul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4f310484 // sshr v4.4s, v4.4s, #15
+	WORD $0x4ea09c63 // mul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	WORD $0x4f310463 // sshr v3.4s, v3.4s, #15
+	ADD R2, R7, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f3054a6 // shl v6.4s, v5.4s, #16
+	WORD $0x4f3004c6 // sshr v6.4s, v6.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4f3104c6 // sshr v6.4s, v6.4s, #15
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R6, R25
+	FMOVQ 0(R25), F7
+	WORD $0x4f3054e8 // shl v8.4s, v7.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4f3004e7 // sshr v7.4s, v7.4s, #16
+	WORD $0x4ea89cc9 // mul v9.4s, v6.4s, v8.4s
+	WORD $0x4ea79caa // mul v10.4s, v5.4s, v7.4s
+	WORD $0x6eaa8529 // sub v9.4s, v9.4s, v10.4s
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4f310529 // sshr v9.4s, v9.4s, #15
+	WORD $0x4ea79cc6 // mul v6.4s, v6.4s, v7.4s
+	WORD $0x4ea89ca5 // mul v5.4s, v5.4s, v8.4s
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	WORD $0x4ea98486 // add v6.4s, v4.4s, v9.4s
+	WORD $0x4ea58467 // add v7.4s, v3.4s, v5.4s
+	WORD $0x6ea98484 // sub v4.4s, v4.4s, v9.4s
+	WORD $0x6ea58463 // sub v3.4s, v3.4s, v5.4s
+	ADD R2, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f3054a8 // shl v8.4s, v5.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R4, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4f30552a // shl v10.4s, v9.4s, #16
+	WORD $0x4f30054a // sshr v10.4s, v10.4s, #16
+	WORD $0x4f300529 // sshr v9.4s, v9.4s, #16
+	WORD $0x4eaa9d0b // mul v11.4s, v8.4s, v10.4s
+	WORD $0x4ea99cac // mul v12.4s, v5.4s, v9.4s
+	WORD $0x6eac856b // sub v11.4s, v11.4s, v12.4s
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4f31056b // sshr v11.4s, v11.4s, #15
+	WORD $0x4ea99d08 // mul v8.4s, v8.4s, v9.4s
+	WORD $0x4eaa9ca5 // mul v5.4s, v5.4s, v10.4s
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R9, R25
+	FMOVQ 0(R25), F8
+	WORD $0x4f305509 // shl v9.4s, v8.4s, #16
+	WORD $0x4f300529 // sshr v9.4s, v9.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4ea09d29 // mul v9.4s, v9.4s, v0.4s
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4f310529 // sshr v9.4s, v9.4s, #15
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	ADD R2, R8, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4f30554c // shl v12.4s, v10.4s, #16
+	WORD $0x4f30058c // sshr v12.4s, v12.4s, #16
+	WORD $0x4f30054a // sshr v10.4s, v10.4s, #16
+	WORD $0x4eac9d2d // mul v13.4s, v9.4s, v12.4s
+	WORD $0x4eaa9d0e // mul v14.4s, v8.4s, v10.4s
+	WORD $0x6eae85ad // sub v13.4s, v13.4s, v14.4s
+	WORD $0x4ea185ad // add v13.4s, v13.4s, v1.4s
+	WORD $0x4f3105ad // sshr v13.4s, v13.4s, #15
+	WORD $0x4eaa9d29 // mul v9.4s, v9.4s, v10.4s
+	WORD $0x4eac9d08 // mul v8.4s, v8.4s, v12.4s
+	WORD $0x4ea88528 // add v8.4s, v9.4s, v8.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ead8569 // add v9.4s, v11.4s, v13.4s
+	WORD $0x4ea884aa // add v10.4s, v5.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x6ea884a5 // sub v5.4s, v5.4s, v8.4s
+	ADD $16, R2
+	WORD $0x4ea984c8 // add v8.4s, v6.4s, v9.4s
+	WORD $0x4eaa84ec // add v12.4s, v7.4s, v10.4s
+	WORD $0x6ea984c6 // sub v6.4s, v6.4s, v9.4s
+	WORD $0x6eaa84e7 // sub v7.4s, v7.4s, v10.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4f305589 // shl v9.4s, v12.4s, #16
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4ea58487 // add v7.4s, v4.4s, v5.4s
+	WORD $0x6eab8469 // sub v9.4s, v3.4s, v11.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x4ec63904 // zip1 v4.2d, v8.2d, v6.2d
+	WORD $0x4ec67905 // zip2 v5.2d, v8.2d, v6.2d
+	WORD $0x4ec338e6 // zip1 v6.2d, v7.2d, v3.2d
+	WORD $0x4ec378e3 // zip2 v3.2d, v7.2d, v3.2d
+	WORD $0x4ec63887 // zip1 v7.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	FMOVQ F7, 0(R1)
+	FMOVQ F4, 16(R1)
+	ADD $32, R1
+	WORD $0x4ec338a4 // zip1 v4.2d, v5.2d, v3.2d
+	WORD $0x4ec378a3 // zip2 v3.2d, v5.2d, v3.2d
+	FMOVQ F4, 0(R1)
+	FMOVQ F3, 16(R1)
+	ADD $32, R1
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	CMP R25, R2
+	BLT loop1
+	RET
+
+TEXT ·neonShortPass4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1200(R26), F0
+	FMOVQ 1184(R26), F1
+	FMOVQ 1216(R26), F2
+	MOVD (shortFFTJob_dst+0)(R0), R1
+	MOVD $0, R2
+	MOVD (shortFFTJob_src+0)(R0), R3
+	MOVD (shortFFTJob_factors+0)(R0), R4
+	MOVD R3, R5
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R5
+	MOVD R4, R6
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R6
+	MOVD R5, R7
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R7
+	MOVD R6, R8
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R8
+	MOVD R7, R9
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	ADD R25, R9
+	MOVD (shortFFTJob_grain+0)(R0), R10
+loop1:
+	MOVD R2, R11
+	ADD R10, R11
+loop2:
+	ADD R2, R3, R25
+	FMOVQ 0(R25), F3
+	WORD $0x4f305464 // shl v4.4s, v3.4s, #16
+	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4ea09c84 // mul v4.4s, v4.4s, v0.4s
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4f310484 // sshr v4.4s, v4.4s, #15
+	WORD $0x4ea09c63 // mul v3.4s, v3.4s, v0.4s
+	WORD $0x4ea18463 // add v3.4s, v3.4s, v1.4s
+	WORD $0x4f310463 // sshr v3.4s, v3.4s, #15
+	ADD R2, R7, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f3054a6 // shl v6.4s, v5.4s, #16
+	WORD $0x4f3004c6 // sshr v6.4s, v6.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4ea09cc6 // mul v6.4s, v6.4s, v0.4s
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4f3104c6 // sshr v6.4s, v6.4s, #15
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R6, R25
+	FMOVQ 0(R25), F7
+	WORD $0x4f3054e8 // shl v8.4s, v7.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4f3004e7 // sshr v7.4s, v7.4s, #16
+	WORD $0x4ea89cc9 // mul v9.4s, v6.4s, v8.4s
+	WORD $0x4ea79caa // mul v10.4s, v5.4s, v7.4s
+	WORD $0x6eaa8529 // sub v9.4s, v9.4s, v10.4s
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4f310529 // sshr v9.4s, v9.4s, #15
+	WORD $0x4ea79cc6 // mul v6.4s, v6.4s, v7.4s
+	WORD $0x4ea89ca5 // mul v5.4s, v5.4s, v8.4s
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	WORD $0x4ea98486 // add v6.4s, v4.4s, v9.4s
+	WORD $0x4ea58467 // add v7.4s, v3.4s, v5.4s
+	WORD $0x6ea98484 // sub v4.4s, v4.4s, v9.4s
+	WORD $0x6ea58463 // sub v3.4s, v3.4s, v5.4s
+	ADD R2, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f3054a8 // shl v8.4s, v5.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ea09ca5 // mul v5.4s, v5.4s, v0.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R4, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4f30552a // shl v10.4s, v9.4s, #16
+	WORD $0x4f30054a // sshr v10.4s, v10.4s, #16
+	WORD $0x4f300529 // sshr v9.4s, v9.4s, #16
+	WORD $0x4eaa9d0b // mul v11.4s, v8.4s, v10.4s
+	WORD $0x4ea99cac // mul v12.4s, v5.4s, v9.4s
+	WORD $0x6eac856b // sub v11.4s, v11.4s, v12.4s
+	WORD $0x4ea1856b // add v11.4s, v11.4s, v1.4s
+	WORD $0x4f31056b // sshr v11.4s, v11.4s, #15
+	WORD $0x4ea99d08 // mul v8.4s, v8.4s, v9.4s
+	WORD $0x4eaa9ca5 // mul v5.4s, v5.4s, v10.4s
+	WORD $0x4ea58505 // add v5.4s, v8.4s, v5.4s
+	WORD $0x4ea184a5 // add v5.4s, v5.4s, v1.4s
+	WORD $0x4f3104a5 // sshr v5.4s, v5.4s, #15
+	ADD R2, R9, R25
+	FMOVQ 0(R25), F8
+	WORD $0x4f305509 // shl v9.4s, v8.4s, #16
+	WORD $0x4f300529 // sshr v9.4s, v9.4s, #16
+	WORD $0x4f300508 // sshr v8.4s, v8.4s, #16
+	WORD $0x4ea09d29 // mul v9.4s, v9.4s, v0.4s
+	WORD $0x4ea18529 // add v9.4s, v9.4s, v1.4s
+	WORD $0x4f310529 // sshr v9.4s, v9.4s, #15
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	ADD R2, R8, R25
+	FMOVQ 0(R25), F10
+	WORD $0x4f30554c // shl v12.4s, v10.4s, #16
+	WORD $0x4f30058c // sshr v12.4s, v12.4s, #16
+	WORD $0x4f30054a // sshr v10.4s, v10.4s, #16
+	WORD $0x4eac9d2d // mul v13.4s, v9.4s, v12.4s
+	WORD $0x4eaa9d0e // mul v14.4s, v8.4s, v10.4s
+	WORD $0x6eae85ad // sub v13.4s, v13.4s, v14.4s
+	WORD $0x4ea185ad // add v13.4s, v13.4s, v1.4s
+	WORD $0x4f3105ad // sshr v13.4s, v13.4s, #15
+	WORD $0x4eaa9d29 // mul v9.4s, v9.4s, v10.4s
+	WORD $0x4eac9d08 // mul v8.4s, v8.4s, v12.4s
+	WORD $0x4ea88528 // add v8.4s, v9.4s, v8.4s
+	WORD $0x4ea18508 // add v8.4s, v8.4s, v1.4s
+	WORD $0x4f310508 // sshr v8.4s, v8.4s, #15
+	WORD $0x4ead8569 // add v9.4s, v11.4s, v13.4s
+	WORD $0x4ea884aa // add v10.4s, v5.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x6ea884a5 // sub v5.4s, v5.4s, v8.4s
+	ADD $16, R2
+	WORD $0x4ea984c8 // add v8.4s, v6.4s, v9.4s
+	WORD $0x4eaa84ec // add v12.4s, v7.4s, v10.4s
+	WORD $0x6ea984c6 // sub v6.4s, v6.4s, v9.4s
+	WORD $0x6eaa84e7 // sub v7.4s, v7.4s, v10.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4f305589 // shl v9.4s, v12.4s, #16
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4f3054e7 // shl v7.4s, v7.4s, #16
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4ea58487 // add v7.4s, v4.4s, v5.4s
+	WORD $0x6eab8469 // sub v9.4s, v3.4s, v11.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4f305529 // shl v9.4s, v9.4s, #16
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	WORD $0x4f305463 // shl v3.4s, v3.4s, #16
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	MOVD R1, R12
+	FMOVQ F8, 0(R12)
+	ADD R10, R12
+	FMOVQ F7, 0(R12)
+	ADD R10, R12
+	FMOVQ F6, 0(R12)
+	ADD R10, R12
+	FMOVQ F3, 0(R12)
+	ADD R10, R12
+	ADD $16, R1
+	CMP R11, R2
+	BLT loop2
+	ADD R10, R1
+	ADD R10, R1
+	ADD R10, R1
+	MOVD (shortFFTJob_bytes+0)(R0), R25
+	CMP R25, R2
+	BLT loop1
+	RET
+
 DATA constants<>+0(SB)/4, $0x7fffffff
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x7fffffff
@@ -32375,7 +33200,23 @@ DATA constants<>+1152(SB)/4, $0x80808080
 DATA constants<>+1156(SB)/4, $0x80808080
 DATA constants<>+1160(SB)/4, $0x80808080
 DATA constants<>+1164(SB)/4, $0x80808080
-GLOBL constants<>(SB), RODATA|NOPTR, $1168
+DATA constants<>+1168(SB)/4, $0x00003fff
+DATA constants<>+1172(SB)/4, $0x00003fff
+DATA constants<>+1176(SB)/4, $0x00003fff
+DATA constants<>+1180(SB)/4, $0x00003fff
+DATA constants<>+1184(SB)/4, $0x00004000
+DATA constants<>+1188(SB)/4, $0x00004000
+DATA constants<>+1192(SB)/4, $0x00004000
+DATA constants<>+1196(SB)/4, $0x00004000
+DATA constants<>+1200(SB)/4, $0x00001fff
+DATA constants<>+1204(SB)/4, $0x00001fff
+DATA constants<>+1208(SB)/4, $0x00001fff
+DATA constants<>+1212(SB)/4, $0x00001fff
+DATA constants<>+1216(SB)/4, $0x0000ffff
+DATA constants<>+1220(SB)/4, $0x0000ffff
+DATA constants<>+1224(SB)/4, $0x0000ffff
+DATA constants<>+1228(SB)/4, $0x0000ffff
+GLOBL constants<>(SB), RODATA|NOPTR, $1232
 
 DATA ·neonAddresses+0(SB)/8, $·neonDense1x1(SB)
 DATA ·neonAddresses+8(SB)/8, $·neonDense2x1(SB)
@@ -32568,4 +33409,11 @@ DATA ·neonAddresses+1496(SB)/8, $·neonAddInFloatInt16(SB)
 DATA ·neonAddresses+1504(SB)/8, $·neonAddInFixedPointInt16(SB)
 DATA ·neonAddresses+1512(SB)/8, $·neonDequantizeUint16(SB)
 DATA ·neonAddresses+1520(SB)/8, $·neonMaxOfTaps16(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $1528
+DATA ·neonAddresses+1528(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
+DATA ·neonAddresses+1536(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
+DATA ·neonAddresses+1544(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
+DATA ·neonAddresses+1552(SB)/8, $·neonShortEnergies(SB)
+DATA ·neonAddresses+1560(SB)/8, $·neonShortPass1(SB)
+DATA ·neonAddresses+1568(SB)/8, $·neonShortPass2(SB)
+DATA ·neonAddresses+1576(SB)/8, $·neonShortPass4(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $1584

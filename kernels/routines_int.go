@@ -21,7 +21,11 @@ type intRoutines struct {
 	quantize               [2][2]routine // by rounding from RoundAway, then by the result's shift
 	dequantize             [Uint16 + 1]routine
 	addQuantized           [RoundEven + 1][Int16 + 1]routine
+	multiplyQuantized      [Int16 + 1]routine
 	maxOfTaps              [2]routine // for whole vectors, and for 16 bytes
+
+	shortPass     [17]routine // shortFFTJob; by the grain
+	shortEnergies routine
 
 	intPeak [methodWords + 1]routine // the number of rounds
 }

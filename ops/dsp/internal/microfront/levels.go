@@ -63,7 +63,7 @@ func fractionOf(x uint32, width int) int32 {
 func (g *gainControl) apply(signal, estimate uint32) uint32 {
 	octave, along := &g.octaves[bits.Len32(estimate)], fractionOf(estimate, 10)
 	change := (int32(octave.bend)*along>>5 + int32(octave.slope)<<5) * along
-	gain := octave.start + narrowed(change)
+	gain := octave.start + int16((change+1<<14)>>15)
 	ratio := uint32(uint64(signal) * uint64(uint32(gain)) >> (g.shift & 63))
 	if ratio < 2<<ratioBits {
 		return ratio * ratio >> (2 + 2*ratioBits - levelBits)

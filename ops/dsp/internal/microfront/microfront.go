@@ -8,10 +8,11 @@ import (
 	"math/bits"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/kernels"
 )
 
 // The sizes of a frame, in samples. The largest bounds the scratch that Step keeps on its stack.
-const minSize, maxSize = 32, 2048
+const minSize, maxSize = 32, kernels.MaxShortFFT
 
 // unit is the value of one count of a feature, as microWakeWord's training has it.
 const unit = 1 / 25.6
@@ -28,7 +29,7 @@ type Config struct {
 // FrontEnd holds the tables of one Config. It is immutable.
 type FrontEnd struct {
 	window    []int16
-	transform *transform
+	transform *kernels.ShortFFT
 	bank      *filterBank
 	gain      gainControl
 	// headroom is the bits by which the transform and the bank have scaled the amplitudes down.
@@ -46,7 +47,7 @@ func New(c Config) (*FrontEnd, error) {
 		return nil, fault.New(fault.BadOption, "the bands must lie from 0 Hz to below half the rate, %g Hz, and lie from %g to %g Hz", c.Rate/2, c.Low, c.High)
 	}
 	order := bits.Len(uint(c.Size - 1))
-	f := &FrontEnd{transform: newTransform(1 << order), bank: newFilterBank(c, 1<<order/2), headroom: order - weightBits/2}
+	f := &FrontEnd{transform: kernels.NewShortFFT(1 << order), bank: newFilterBank(c, 1<<order/2), headroom: order - weightBits/2}
 	f.gain = newGainControl(f.headroom)
 	turn := float32(math.Pi) * 2 / float32(c.Size)
 	for i := range c.Size {
@@ -67,7 +68,7 @@ func (f *FrontEnd) Step(features, frame []float32, noise []int64) {
 	var samples [maxSize]int16
 	var energies [maxSize/2 + 1]int32
 	shift := f.taper(samples[:len(frame)], frame)
-	f.transform.energies(energies[:], samples[:])
+	f.transform.Energies(energies[:], samples[:])
 	var rising uint64
 	for band := -1; band < len(features); band++ {
 		falling, next := f.bank.slopes(band+1, energies[:])

@@ -1,0 +1,20 @@
+package main
+
+import "fmt"
+
+// multiplications lists the element-wise products of quantised values.
+func multiplications(*tier) (routines []routine) {
+	for _, e := range []element{int8s, uint8s, int16s} {
+		routines = append(routines, routine{fmt.Sprint("MultiplyInFixedPoint", e), slot("multiplyQuantized", e), func(k *kernel) {
+			constant := k.addends()
+			zeroA, zeroB := constant("a+addend_zero"), constant("b+addend_zero")
+			multiplier, half, shift := constant("shifter+shifter_multiplier"), constant("shifter+shifter_half"), constant("shifter+shifter_shift")
+			multiply := func(a, b Vec) Vec {
+				product, m := k.op(intMul, k.op(intSub, a, zeroA()), k.op(intSub, b, zeroB())), multiplier()
+				return k.op(shiftRight, k.op(intAdd, k.MulHigh(product, [2]Vec{m, m}, highSigned), half()), shift())
+			}
+			k.convert(conversion{to: e, from: []element{e, e}, prepare: func(columnAddress) func(a, b Vec) Vec { return multiply }})
+		}})
+	}
+	return routines
+}
