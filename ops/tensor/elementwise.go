@@ -75,44 +75,24 @@ func (e *ElementwiseOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	return opkit.OneOutput(a.Type, shape...), err
 }
 
-// A reader follows one input of a broadcast through the output's elements.
-type reader struct {
-	shape []int
-	step  int // 1 or 0 if the input is whole or a scalar, and otherwise -1
-}
-
-func readerOf(x, out *pulse.Tensor) reader {
-	switch x.Len() {
-	case out.Len():
-		return reader{step: 1}
-	case 1:
-		return reader{}
-	}
-	return reader{x.Shape, -1}
-}
-
-func (r reader) at(i int, place *opkit.Index, rank int) int {
-	if r.step < 0 {
-		return place.Offset(r.shape, rank)
-	}
-	return i * r.step
-}
-
 func (e *ElementwiseOp) Eval(c *pulse.Call) error {
 	a, b, out := c.In[0], c.In[e.Arity-1], c.Out[0]
-	fromA, fromB := readerOf(a, out), readerOf(b, out)
-	var place opkit.Index
-	for i := range out.Len() {
-		j, k := fromA.at(i, &place, len(out.Shape)), fromB.at(i, &place, len(out.Shape))
-		if opkit.IsFloat(a.Type) {
-			opkit.SetFloat(out, i, e.OnFloats(opkit.FloatAt(a, j), opkit.FloatAt(b, k)))
-		} else {
-			out.Ints[i] = wrapTo(e.OnInts(a.Ints[j], b.Ints[k]), out.Type)
+	eachBroadcastRun(out, []*pulse.Tensor{a, b}, func(r broadcastRun) {
+		switch {
+		case out.Type == pulse.Float32:
+			for k := range r.size {
+				out.Floats[r.at+k] = float32(e.OnFloats(float64(a.Floats[r.of(0, k)]), float64(b.Floats[r.of(1, k)])))
+			}
+		case opkit.IsFloat(a.Type):
+			for k := range r.size {
+				opkit.SetFloat(out, r.at+k, e.OnFloats(opkit.FloatAt(a, r.of(0, k)), opkit.FloatAt(b, r.of(1, k))))
+			}
+		default:
+			for k := range r.size {
+				out.Ints[r.at+k] = wrapTo(e.OnInts(a.Ints[r.of(0, k)], b.Ints[r.of(1, k)]), out.Type)
+			}
 		}
-		if fromA.step < 0 || fromB.step < 0 {
-			place.Next(out.Shape)
-		}
-	}
+	})
 	return nil
 }
 

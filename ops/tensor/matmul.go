@@ -56,6 +56,23 @@ func (MatMulOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	return opkit.OneOutput(t.In[0].Type, shape...), cmp.Or(err, t.Same(a[len(a)-1], b[len(b)-2]))
 }
 
+// multiplyRow sets out to a row times a matrix. Each sum is taken in float64, in the row's order.
+func multiplyRow[F float32 | float64](out, row, matrix []F) {
+	var room [128]float64
+	for first := 0; first < len(out); first += len(room) {
+		sums := room[:min(len(room), len(out)-first)]
+		clear(sums)
+		for j, value := range row {
+			for column, weight := range matrix[j*len(out)+first:][:len(sums)] {
+				sums[column] += float64(value) * float64(weight)
+			}
+		}
+		for column, sum := range sums {
+			out[first+column] = F(sum)
+		}
+	}
+}
+
 func (MatMulOp) Eval(c *pulse.Call) error {
 	a, b, out := c.In[0], c.In[1], c.Out[0]
 	batch := out.Shape[:len(out.Shape)-2]
@@ -63,19 +80,21 @@ func (MatMulOp) Eval(c *pulse.Call) error {
 	var place opkit.Index
 	for group := range opkit.Elements(batch) {
 		left, right := place.Offset(a.Shape[:len(a.Shape)-2], len(batch))*m*k, place.Offset(b.Shape[:len(b.Shape)-2], len(batch))*k*n
-		for i := range m * n {
-			row, column, at := left+i/n*k, right+i%n, group*m*n+i
+		for i := range m {
+			row, at := left+i*k, (group*m+i)*n
 			switch out.Type {
 			case pulse.Float32:
-				out.Floats[at] = float32(opkit.Dot(a.Floats[row:][:k], b.Floats[min(column, len(b.Floats)):], n))
+				multiplyRow(out.Floats[at:][:n], a.Floats[row:][:k], b.Floats[right:])
 			case pulse.Float64:
-				opkit.SetFloat(out, at, opkit.Dot(opkit.Doubles(a.Ints[row:][:k]), opkit.Doubles(b.Ints[min(column, len(b.Ints)):]), n))
+				multiplyRow(opkit.Doubles(out.Ints[at:][:n]), opkit.Doubles(a.Ints[row:][:k]), opkit.Doubles(b.Ints[right:]))
 			default:
-				var sum int64
-				for j, value := range a.Ints[row:][:k] {
-					sum += value * b.Ints[column+j*n]
+				for column := range n {
+					var sum int64
+					for j, value := range a.Ints[row:][:k] {
+						sum += value * b.Ints[right+j*n+column]
+					}
+					out.Ints[at+column] = wrapTo(sum, out.Type)
 				}
-				out.Ints[at] = wrapTo(sum, out.Type)
 			}
 		}
 		place.Next(batch)

@@ -8,6 +8,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
+	"github.com/pulsed/pulsed/pulse/strided"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -170,8 +171,31 @@ func permuted[T any](shape []T, order []int) []T {
 	return out
 }
 
+// leastTiled is the size from which a transpose, as of weights, goes by the plan's tiles. Smaller ones
+// go element by element, and so check the plan.
+const leastTiled = 1 << 12
+
+func gatherTiled(out, in *pulse.Tensor, places strided.Seq) {
+	for block := range places.Blocks() {
+		switch in.Type.Size() {
+		case 1:
+			strided.Gather(out.Bytes, in.Bytes, block)
+		case 2:
+			strided.Gather(pulse.Elements[uint16](out), pulse.Elements[uint16](in), block)
+		case 4:
+			strided.Gather(out.Floats, in.Floats, block)
+		default:
+			strided.Gather(out.Ints, in.Ints, block)
+		}
+	}
+}
+
 func (p TransposeOp) Eval(c *pulse.Call) error {
 	in, out := c.In[0], c.Out[0]
+	if out.Len() >= leastTiled {
+		gatherTiled(out, in, strided.Transposed(in.Shape, p.Order))
+		return nil
+	}
 	var place, source opkit.Index
 	for i := range out.Len() {
 		for axis, from := range p.Order {
@@ -209,11 +233,16 @@ func (e ExpandOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 
 func (ExpandOp) Eval(c *pulse.Call) error {
 	in, out := c.In[0], c.Out[0]
-	var place opkit.Index
-	for i := range out.Len() {
-		opkit.CopyElements(out, i, in, place.Offset(in.Shape, len(out.Shape)), 1)
-		place.Next(out.Shape)
-	}
+	eachBroadcastRun(out, c.In, func(r broadcastRun) {
+		if r.step[0] != 0 || r.size == 0 {
+			opkit.CopyElements(out, r.at, in, r.start[0], r.size)
+			return
+		}
+		opkit.CopyElements(out, r.at, in, r.start[0], 1)
+		for filled := 1; filled < r.size; filled *= 2 {
+			opkit.CopyElements(out, r.at+filled, out, r.at, min(filled, r.size-filled))
+		}
+	})
 	return nil
 }
 

@@ -30,13 +30,16 @@ func (WhereOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 
 func (WhereOp) Eval(c *pulse.Call) error {
 	out := c.Out[0]
-	readers := [3]reader{readerOf(c.In[0], out), readerOf(c.In[1], out), readerOf(c.In[2], out)}
-	var place opkit.Index
-	for i := range out.Len() {
-		side := 2 - int(c.In[0].Ints[readers[0].at(i, &place, len(out.Shape))]&1)
-		opkit.CopyElements(out, i, c.In[side], readers[side].at(i, &place, len(out.Shape)), 1)
-		place.Next(out.Shape)
-	}
+	eachBroadcastRun(out, c.In, func(r broadcastRun) {
+		for k := range r.size {
+			side := 2 - int(c.In[0].Ints[r.of(0, k)]&1)
+			if out.Type == pulse.Float32 {
+				out.Floats[r.at+k] = c.In[side].Floats[r.of(side, k)]
+			} else {
+				opkit.CopyElements(out, r.at+k, c.In[side], r.of(side, k), 1)
+			}
+		}
+	})
 	return nil
 }
 
