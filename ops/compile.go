@@ -33,7 +33,7 @@ func Passes() []pulse.Pass {
 func Compile(g *pulse.Graph) (*pulse.Model, error) { return CompileReleasing(g, func(*pulse.Graph) {}) }
 
 // CompileReleasing is Compile for a caller that keeps the graph. It calls release, with the pulsed graph,
-// once it has no more need of g's constants. See pulse.Unloader.
+// once it has no more need of either graph's constants. See pulse.Unloader.
 func CompileReleasing(g *pulse.Graph, release func(pulsed *pulse.Graph)) (*pulse.Model, error) {
 	if err := kernels.Err(); err != nil {
 		return nil, err
@@ -47,8 +47,6 @@ func CompileReleasing(g *pulse.Graph, release func(pulsed *pulse.Graph)) (*pulse
 	if err != nil {
 		return nil, err
 	}
-	hash, earlier := hashOf(g), hadHash(g)
-	release(pulsed)
-	model, err := pulsing.Lower(pulsed, hash, earlier, demands)
+	model, err := pulsing.Lower(pulsed, hashOf(g), hadHash(g), demands, func() { release(pulsed) })
 	return model, fault.Wrap(err, fault.Internal, "planning")
 }

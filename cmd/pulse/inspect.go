@@ -11,6 +11,7 @@ import (
 	"github.com/pulsed/pulsed/cmd/internal/inspect"
 	"github.com/pulsed/pulsed/cmd/internal/offline"
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/pipeline/origin"
 )
 
@@ -58,14 +59,15 @@ func (f *inspectFlags) run(c *cobra.Command, args []string) error {
 	case f.tensors:
 		return f.printTensors(c, args[0])
 	}
-	p, err := f.Load(c.Context(), args[0])
+	options, err := f.Options()
 	if err != nil {
 		return err
 	}
-	report, err := inspect.Explain(p)
+	p, pulsed, err := pipeline.LoadPulsed(c.Context(), args[0], options)
 	if err != nil {
 		return err
 	}
+	report := inspect.Explain(p, pulsed)
 	if !f.json {
 		return report.WriteText(c.OutOrStdout(), f.detail)
 	}

@@ -25,6 +25,7 @@ type Builder struct {
 
 	// The node that is being lowered.
 	node    string
+	number  int
 	state   string
 	doubles bool
 	clock   *clock
@@ -56,6 +57,7 @@ type buffer struct {
 
 type step struct {
 	node, kernel  string
+	number        int // of the node
 	action        action
 	reads, writes []*buffer
 	stores        *buffer // the carried value that it overwrites
@@ -99,6 +101,9 @@ func (b *Builder) Enter(node string, timing Timing) {
 	b.node, b.clock, b.length = node, b.clockOf(timing), timing.Length
 }
 
+// NumberNode tells apart nodes of one name in Steps and State. The number holds until the next, or an output.
+func (b *Builder) NumberNode(number int) { b.number = number }
+
 func (b *Builder) clockOf(timing Timing) *clock {
 	ready := timing.Ready
 	key := [4]int64{ready.At(1), ready.At(61), ready.At(1_000_003), ready.At(1 << 32)}
@@ -124,7 +129,7 @@ func (b *Builder) newBuffer(kind bufferKind, words int) *buffer {
 }
 
 func (b *Builder) addStep(kernel string, a action, reads []*buffer, writes ...*buffer) *step {
-	s := &step{node: b.node, kernel: kernel, action: a, writes: writes, clock: b.clock, length: b.length}
+	s := &step{node: b.node, number: b.number, kernel: kernel, action: a, writes: writes, clock: b.clock, length: b.length}
 	for _, buf := range reads {
 		s.read(buf)
 	}
@@ -160,6 +165,7 @@ func (b *Builder) Input(port Port, elements, size int) View {
 // Output adds an output port that carries x.
 func (b *Builder) Output(port Port, x View) {
 	b.Enter(port.Name, port.Timing)
+	b.NumberNode(0)
 	from := b.packed(x)
 	b.addStep("output", &outlet{port: len(b.model.outputs), from: from, clock: b.clock}, []*buffer{from})
 	b.model.outputs = append(b.model.outputs, port)

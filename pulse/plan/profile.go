@@ -9,6 +9,8 @@ import (
 // StepInfo describes one step of a plan.
 type StepInfo struct {
 	Node, Kernel string
+	// NodeNumber counts the pulsed graph's nodes from 1. It is 0 for a port's step.
+	NodeNumber int
 	// Loop is set if the step lies on a cycle through state, and so takes one row per stream at a time.
 	Loop bool
 	// Work is the multiply-adds per hop of one stream.
@@ -21,7 +23,7 @@ func (m *Model) Steps() (infos []StepInfo) {
 	for _, p := range m.phases {
 		for _, s := range p.steps {
 			rise, per := sym.Rate(s.clock.ready)
-			infos = append(infos, StepInfo{s.node, s.kernel, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights})
+			infos = append(infos, StepInfo{s.node, s.kernel, s.number, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights})
 		}
 	}
 	return infos
@@ -30,13 +32,14 @@ func (m *Model) Steps() (infos []StepInfo) {
 // StateInfo describes one named part of a stream's state.
 type StateInfo struct {
 	Name, Node string
+	NodeNumber int
 	Bytes      int
 }
 
 // State describes a stream's state.
 func (m *Model) State() (infos []StateInfo) {
 	for _, s := range m.slots {
-		infos = append(infos, StateInfo{s.name, s.node, 4 * s.rows * s.words})
+		infos = append(infos, StateInfo{s.name, s.node, s.number, 4 * s.rows * s.words})
 	}
 	return infos
 }

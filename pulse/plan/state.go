@@ -14,6 +14,7 @@ import (
 // A slot is a named part of a stream's state: one row, or a ring of the latest rows of a wire.
 type slot struct {
 	name, node    string
+	number        int // of the node
 	offset, words int
 	// order gives the graph's own place for each unit of a row, or is nil if that is where each word lies.
 	// A unit is a word, or a narrow element; unit is its bytes.
@@ -50,7 +51,7 @@ func (b *Builder) HoldDoubles(doubles bool) { b.doubles = doubles }
 func (b *Builder) newSlot(words int, rows int64) *slot {
 	m := b.model
 	b.names[b.state]++
-	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, words: words, rows: int(rows), doubles: b.doubles, unit: wordBytes}
+	s := &slot{name: fmt.Sprintf("%s#%d", b.state, b.names[b.state]), node: b.node, number: b.number, words: words, rows: int(rows), doubles: b.doubles, unit: wordBytes}
 	s.offset = len(m.initial)
 	if words%lineWords == 0 {
 		s.offset = roundUp(s.offset, lineWords)
@@ -98,11 +99,11 @@ func (b *Builder) Carry(initial []byte, size int) *Carried {
 func (b *Builder) Keep(carried []*Carried, values []View) {
 	safe := make([]View, len(carried))
 	for i, c := range carried {
-		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
+		b.node, b.number, b.clock, b.length = c.node, c.buffer.slot.number, c.buffer.clock, c.length
 		safe[i] = b.safeToStore(values[i].inWords(), c.buffer)
 	}
 	for i, c := range carried {
-		b.node, b.clock, b.length = c.node, c.buffer.clock, c.length
+		b.node, b.number, b.clock, b.length = c.node, c.buffer.slot.number, c.buffer.clock, c.length
 		g, reads := b.gatherInto(c.buffer, safe[i])
 		var keep action = g
 		if c.Before.Size == wordBytes && !c.KeepsTiny && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {

@@ -34,12 +34,14 @@ type Lowering struct {
 }
 
 // Lower plans a pulsed graph. hadHash, unless it is nil, recognises the hashes that earlier versions gave it.
-func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands []pulse.Demand) (_ *pulse.Model, err error) {
+// It calls release once it has no more need of the graph, and before it packs the weights.
+func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands []pulse.Demand, release func()) (_ *pulse.Model, err error) {
 	defer fault.Recover(&err)
 	builder, err := addSteps(g)
 	if err != nil {
 		return nil, err
 	}
+	release()
 	checks := make([]plan.Demand, len(demands))
 	for i, d := range demands {
 		checks[i] = plan.Demand(d)
@@ -58,7 +60,8 @@ func addSteps(g *pulse.Graph) (*plan.Builder, error) {
 	for _, source := range g.Sources() {
 		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type.Size())
 	}
-	for _, n := range nodes {
+	for i, n := range nodes {
+		l.NumberNode(i + 1)
 		if err := l.addNode(n); err != nil {
 			return nil, err
 		}

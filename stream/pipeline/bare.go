@@ -17,7 +17,7 @@ func FromONNX(name string, file *onnx.File, opts Options) (_ *Pipeline, err erro
 	if len(opts.Taps)+len(opts.Overrides) > 0 {
 		return nil, fault.New(fault.BadOption, "%s is a bare model, with no stages to tap or override; `pulse init` writes a pipeline for it", name)
 	}
-	c := &compiler{}
+	c := &compiler{keepPulsed: opts.keepPulsed}
 	graph, err := c.importGraph(file, file.Graph, opts.ONNX)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) 
 		return nil, fault.New(fault.BadOption, "%s is a pipeline, which states its own rate, axes, fixed inputs, state pairs, cuts and windows; "+
 			"change one with --override stage.key=value, and give raw input's rate in its --format", origin.Stem(path))
 	}
-	l := &loader{ctx: ctx, origin: at, compiler: &compiler{}, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	l := &loader{ctx: ctx, origin: at, compiler: &compiler{keepPulsed: opts.keepPulsed}, noise: map[noiseKey]*pulse.Tensor{}, logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	root, err := readSettings(at, path, &l.faults)
 	if err == nil && isManifest(root) {
 		root, err = expandManifest(ctx, at, root, &l.faults)

@@ -37,6 +37,8 @@ type Options struct {
 	FS fs.FS
 	// Logger, if set, receives warnings.
 	Logger *slog.Logger
+
+	keepPulsed func(*pulse.Graph)
 }
 
 // Pipeline is a compiled model, with what is known of the signals at its ports.

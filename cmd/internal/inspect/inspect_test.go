@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
+	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline"
@@ -44,8 +45,9 @@ func load(t *testing.T, m *onnxtest.Model, options pipeline.Options) *pipeline.P
 // explain also checks what holds for every model: that the parts add up to the whole.
 func explain(t *testing.T, p *pipeline.Pipeline) Report {
 	t.Helper()
-	r, err := Explain(p)
+	pulsed, err := pulse.RunPasses(p.Graph, ops.Passes(), nil)
 	require.NoError(t, err)
+	r := Explain(p, pulsed)
 	var state int
 	for _, part := range r.State {
 		state += part.Bytes

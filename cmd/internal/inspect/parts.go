@@ -2,14 +2,11 @@ package inspect
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
-	"github.com/pulsed/pulsed/pulse/pulsing"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -28,17 +25,9 @@ type Part struct {
 	OnPath bool `json:"on_latency_path"`
 }
 
-// Explain is Describe with the stages, the nodes and the latency. It compiles the graph once more,
-// since a model keeps nothing of it.
-func Explain(p *pipeline.Pipeline) (Report, error) {
-	g, err := pulse.RunPasses(p.Graph, ops.Passes(), nil)
-	if err != nil {
-		return Report{}, err
-	}
-	costs, err := planCosts(g)
-	if err != nil {
-		return Report{}, err
-	}
+// Explain is Describe with the stages, the nodes and the latency, which it reads from the pulsed graph g.
+func Explain(p *pipeline.Pipeline, g *pulse.Graph) Report {
+	costs := planCosts((*plan.Model)(p.Model), g)
 	r, path := Describe(p), latestPath(g)
 	e := explainer{clock: clockOf(g, float64(p.Inputs[0].Rate)), costs: costs, path: path.nodes()}
 	r.Latency = path.describe(e.clock)
@@ -53,7 +42,7 @@ func Explain(p *pipeline.Pipeline) (Report, error) {
 			r.Stages = append(r.Stages, e.describe(stageOf(group.result), group))
 		}
 	}
-	return r, nil
+	return r
 }
 
 // A cost is a pulsed node's share of the plan.
@@ -62,29 +51,20 @@ type cost struct {
 	stateBytes int
 }
 
-// planCosts plans g with a name of its own for each node, since the plan knows nodes only by name.
-func planCosts(g *pulse.Graph) (map[*pulse.Node]*cost, error) {
-	byName, byNode := map[string]*cost{}, map[*pulse.Node]*cost{}
-	for i, n := range g.Nodes() {
-		defer func(name string) { n.Name = name }(n.Name)
-		n.Name, byNode[n] = fmt.Sprintf("\x00%d", i), &cost{}
-		byName[n.Name] = byNode[n]
+// planCosts shares out a plan among the nodes of the graph that it was made from.
+func planCosts(model *plan.Model, g *pulse.Graph) map[*pulse.Node]*cost {
+	nodes := g.Nodes()
+	byNumber, byNode := make([]cost, 1+len(nodes)), map[*pulse.Node]*cost{}
+	for i, n := range nodes {
+		byNode[n] = &byNumber[1+i]
 	}
-	model, err := pulsing.Lower(g, [32]byte{}, nil, nil)
-	if err != nil {
-		return nil, err
+	for _, step := range model.Steps() {
+		byNumber[step.NodeNumber].steps = append(byNumber[step.NodeNumber].steps, step)
 	}
-	for _, step := range (*plan.Model)(model).Steps() {
-		if c := byName[step.Node]; c != nil { // The others deliver outputs.
-			c.steps = append(c.steps, step)
-		}
+	for _, part := range model.State() {
+		byNumber[part.NodeNumber].stateBytes += part.Bytes
 	}
-	for _, part := range (*plan.Model)(model).State() {
-		if c := byName[part.Node]; c != nil {
-			c.stateBytes += part.Bytes
-		}
-	}
-	return byNode, nil
+	return byNode
 }
 
 // innerNodes leaves out the node that pulsing puts before each output. The leading ones feed an
