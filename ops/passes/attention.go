@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -18,10 +19,21 @@ import (
 // matrix of weights, such as their product with the values, and proves that the mask confines the weights
 // to a band of K columns. Every T×T wire before that node is then rebuilt as T×K, in which tap k of row i
 // stands for column Index(i)+k.
-func BandAttention(g *pulse.Graph) (*pulse.Graph, error) { return rewriteByPositions(g, bandAttention) }
+func BandAttention(g *pulse.Graph) (*pulse.Graph, error) {
+	var earlier probes
+	return rewriteByPositions(g, func(g *pulse.Graph, n *pulse.Node, positions positionals) *pulse.Wire {
+		b := &band{g: g, positions: positions, inputs: map[matrixWire][]matrixWire{}, banded: map[matrixWire]*pulse.Wire{}, earlier: earlier, probed: probes{}}
+		banded := b.rewrite(n)
+		if banded != nil {
+			earlier = b.probed
+			memory.Reclaim()
+		}
+		return banded
+	})
+}
 
-func bandAttention(g *pulse.Graph, n *pulse.Node, positions positionals) *pulse.Wire {
-	b := &band{g: g, positions: positions, inputs: map[matrixWire][]matrixWire{}, banded: map[matrixWire]*pulse.Wire{}}
+func (b *band) rewrite(n *pulse.Node) *pulse.Wire {
+	g := b.g
 	operands, at := b.findWeights(n)
 	if operands == nil {
 		return nil
@@ -107,6 +119,8 @@ type band struct {
 	probe     *probe // the longest so far
 	atLongest bool   // the probe has the longest signal that the model takes, as when a table of positions ends
 	banded    map[matrixWire]*pulse.Wire
+
+	earlier, probed probes // those of the band before, and of this one
 }
 
 // timeAxes returns the axes that depend on T, counted from the end.

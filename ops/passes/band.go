@@ -119,11 +119,11 @@ func (b *band) probeFor(t *tracer, reach position.Reach, list ...*pulse.Wire) (*
 		return nil, fit
 	}
 	if b.probe == nil || (b.probe.t < length && !b.atLongest) || b.probe.evaluate(list) != nil {
-		p, last, err := probeOf(b.g, length, list...)
+		p, last, err := probeOf(b.g, length, b.earlier, list...)
 		if err != nil {
 			return nil, fit
 		}
-		b.probe, b.atLongest = p, last
+		b.probe, b.atLongest, b.probed[p.t] = p, last, p.values
 	}
 	if b.atLongest {
 		fit = fittingAll(int(b.rows.At(b.probe.t)))

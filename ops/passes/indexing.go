@@ -115,7 +115,7 @@ func framesFor(g *pulse.Graph, indices *pulse.Wire, columns int, size pulse.Dim)
 		return nil, position.TooLong
 	}
 	length, _ := lengthWith(g, 1, rows, fit.rows)
-	p, last, err := probeOf(g, length+proof.End()+1, indices)
+	p, last, err := probeOf(g, length+proof.End()+1, nil, indices)
 	if err != nil {
 		return nil, ""
 	} else if last {

@@ -66,6 +66,8 @@ type probe struct {
 	t      int64
 	values map[*pulse.Wire]*pulse.Tensor
 	held   int64 // the elements of values
+	// known holds values that another probe of this length has found.
+	known map[*pulse.Wire]*pulse.Tensor
 }
 
 const (
@@ -74,6 +76,9 @@ const (
 	nodeElements  = 50      // as costly as calling a node at all
 	proofLengths  = 1 << 20
 )
+
+// probes holds, by length, the values that probes have found. The layers of a model mostly share one mask.
+type probes map[int64]map[*pulse.Wire]*pulse.Tensor
 
 func newProbe(t int64) *probe { return &probe{t: t, values: map[*pulse.Wire]*pulse.Tensor{}} }
 
@@ -84,11 +89,13 @@ func lengthWith(g *pulse.Graph, from int64, size pulse.Dim, rows int) (int64, bo
 
 // probeOf evaluates wires at the first length from t on that the graph takes. A model that reads a
 // stored table may end before that. The probe is then at its longest length, and last is set.
-func probeOf(g *pulse.Graph, t int64, list ...*pulse.Wire) (p *probe, last bool, err error) {
+// It takes over what it needs from the earlier probes, which may be nil.
+func probeOf(g *pulse.Graph, t int64, earlier probes, list ...*pulse.Wire) (p *probe, last bool, err error) {
 	allowed := allowedLengths(g)
 	at := func(t int64) (*probe, error) {
 		t, _ = sym.Next(allowed, t)
 		p := newProbe(t)
+		p.known = earlier[t]
 		return p, p.evaluate(list)
 	}
 	if end, ends := longestForTables(g, list); ends && end <= t {
@@ -140,7 +147,7 @@ func eachLength(g *pulse.Graph, w *pulse.Wire, axis pulse.Dim, reach position.Re
 		return false
 	}
 	if !reach.ReadsLength {
-		p, _, err := probeOf(g, reach.Sufficient(), w)
+		p, _, err := probeOf(g, reach.Sufficient(), nil, w)
 		if err != nil {
 			return false
 		}
@@ -236,6 +243,10 @@ func (p *probe) evaluate(list []*pulse.Wire) error {
 func (p *probe) value(w *pulse.Wire) (*pulse.Tensor, error) {
 	if w.Value != nil {
 		return w.Value, nil
+	}
+	if p.values[w] == nil && p.known[w] != nil {
+		p.values[w] = p.known[w]
+		p.held += int64(p.known[w].Len())
 	}
 	if p.values[w] == nil {
 		call := &pulse.Call{T: p.t}
