@@ -12,8 +12,8 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 )
 
-// silentlyWrong marks, in the corpus's list, the models that invite a wrong result with exit code 0.
-const silentlyWrong = 8
+// These mark, in the corpus's list, the models that invite a wrong result with exit code 0, and those with control flow.
+const silentlyWrong, controlFlow = 8, 11
 
 func TestFieldModelsAreRightOrRefused(t *testing.T) {
 	var cases map[string]struct {
@@ -24,7 +24,7 @@ func TestFieldModelsAreRightOrRefused(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(textOf(t, testkit.Corpus(t, "field", "cases.json"))), &cases))
 	require.NotEmpty(t, cases)
 	for name, c := range cases {
-		if c.Issue != silentlyWrong {
+		if c.Issue != silentlyWrong && c.Issue != controlFlow {
 			continue
 		}
 		folder := testkit.Corpus(t, "field", name)

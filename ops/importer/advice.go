@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/flow"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -58,6 +59,8 @@ func WhyUnknown(w *pulse.Wire, opts Options) string {
 	for queue := []*pulse.Wire{w}; len(queue) > 0; queue = queue[1:] {
 		if queue[0].Node == nil {
 			continue
+		} else if flow.IsVariable(queue[0]) {
+			return "a variable of its loop"
 		}
 		for _, in := range queue[0].Node.Inputs {
 			if !seen[in] {

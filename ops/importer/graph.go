@@ -24,6 +24,7 @@ func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 		return nil, err
 	}
 	if len(opts.Carry) == 0 && opts.Window == 0 && !opts.Stacked {
+		opts = f.withOpenLengths(opts)
 		g, err = f.sequence(opts)
 	} else {
 		g, err = f.framed(opts)
@@ -172,7 +173,7 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 		return nil, err
 	}
 	// Small inputs may be shapes or axes, so they are constants. The others are sources, so that
-	// memory is freed along the way, unless the graph's shapes turn out to depend on them.
+	// memory is freed along the way, unless the graph's shapes or branches turn out to depend on them.
 	const small = 64
 	facts, values := map[string]pulse.Fact{}, map[string]*pulse.Tensor{}
 	for name, fact := range constants {
@@ -183,7 +184,7 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 		facts[name] = fact
 	}
 	g, err := f.format.Build(facts, opts)
-	if errors.Is(err, fault.NotConstant) {
+	if err != nil && !errors.Is(err, fault.ModelTooLarge) {
 		g, err = f.format.Build(constants, opts)
 	}
 	if err != nil {

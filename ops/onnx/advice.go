@@ -14,8 +14,6 @@ var hardwareLayout = regexp.MustCompile(`(?i)nchwc|nhwc`)
 // adviceFor returns a remark on an operator that is not among the known ones, or "" if none would help.
 func adviceFor(name string, known []string) string {
 	switch {
-	case name == "Loop" || name == "Scan":
-		return " (if it runs along time, export its body as a step model and pair the state with --carry)"
 	case hardwareLayout.MatchString(name):
 		return " (onnxruntime laid it out for one kind of processor; save the model at ORT_ENABLE_EXTENDED or below, not at ORT_ENABLE_ALL)"
 	case quantised.MatchString(name):

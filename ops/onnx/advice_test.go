@@ -11,7 +11,6 @@ import (
 
 func TestAdviceForUnsupportedOperators(t *testing.T) {
 	for kind, advice := range map[string]string{
-		"Loop":                 "--carry",
 		"MatMulNBits":          "before it was quantised",
 		"Sigmoyd":              "a slip for Sigmoid",
 		"Matmul":               "a slip for MatMul",

@@ -200,7 +200,7 @@ func declared(values []*format.Value) []Port {
 func eachNode(g *format.Graph, visit func(n *format.Node)) {
 	for _, n := range g.Nodes {
 		visit(n)
-		for _, name := range []string{"then_branch", "else_branch"} {
+		for _, name := range subgraphNames {
 			if a := n.Attributes[name]; a != nil && a.Graph != nil {
 				eachNode(a.Graph, visit)
 			}

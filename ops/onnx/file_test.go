@@ -139,15 +139,15 @@ func TestMalformedGraphs(t *testing.T) {
 		code fault.Code
 		body body
 	}{
-		"an unknown value":      {fault.Malformed, call("Add", "nowhere")},
-		"a missing input":       {fault.Malformed, call("Pow")},
-		"clashing shapes":       {fault.BadShape, call("Add", floats{1, 2})},
-		"clashing types":        {fault.BadType, call("Add", 1)},
-		"a shape from data":     {fault.NotConstant, func(m model, x string) string { return m.op("Reshape", x, m.op("ArgMax", x)) }},
-		"a branch on data":      {fault.NotConstant, then(call("Greater", 0.0), call("If"))},
-		"NonZero of data":       {fault.Unsupported, call("NonZero")},
-		"a sequence as output":  {fault.Unsupported, call("SequenceConstruct")},
-		"a sequence as operand": {fault.Unsupported, then(call("SequenceConstruct"), call("Relu"))},
+		"an unknown value":        {fault.Malformed, call("Add", "nowhere")},
+		"a missing input":         {fault.Malformed, call("Pow")},
+		"clashing shapes":         {fault.BadShape, call("Add", floats{1, 2})},
+		"clashing types":          {fault.BadType, call("Add", 1)},
+		"a shape from data":       {fault.NotConstant, func(m model, x string) string { return m.op("Reshape", x, m.op("ArgMax", x)) }},
+		"a branch on many values": {fault.Malformed, then(call("Greater", 0.0), call("If"))},
+		"NonZero of data":         {fault.Unsupported, call("NonZero")},
+		"a sequence as output":    {fault.Unsupported, call("SequenceConstruct")},
+		"a sequence as operand":   {fault.Unsupported, then(call("SequenceConstruct"), call("Relu"))},
 	} {
 		_, err := c.body.build(18, "T", 3).file(t).Graph(onnx.Options{})
 		require.ErrorIs(t, err, c.code, name)

@@ -32,8 +32,6 @@ func (n *node) onFormulas() []*value {
 		return n.results(pulse.Int64, []int{len(sizes)}, wholes(sizes...))
 	case "Size":
 		return n.results(pulse.Int64, nil, wholes(volume(n.in(0).Shape)))
-	case "If":
-		return n.branch()
 	}
 	if !slices.ContainsFunc(n.values, func(v *value) bool { return v != nil && v.formulas != nil }) {
 		return nil
@@ -44,6 +42,9 @@ func (n *node) onFormulas() []*value {
 	if compute := arithmetic[n.Type]; compute != nil {
 		return n.computeFormulas(compute)
 	}
+	if n.Type == "TopK" {
+		return n.sortEqualLengths()
+	}
 	if n.Type == "ReduceProd" && n.rank(0) == 1 && n.values[0].formulas != nil && !isReal(n.in(0).Type) {
 		product := ratio{one, 1}
 		for _, r := range n.values[0].formulas {
@@ -52,28 +53,6 @@ func (n *node) onFormulas() []*value {
 		return n.results(n.in(0).Type, []int{1}[:min(max(n.int("keepdims", 1), 0), 1)], []formula{{ratio: product}})
 	}
 	return nil
-}
-
-// branch folds an If. A condition on the length takes the branch for long signals.
-func (n *node) branch() []*value {
-	condition := n.sizes(0, "")
-	if len(condition) != 1 {
-		n.fail(fault.Malformed, "its condition is not one value")
-	}
-	taken, settles := sym.Limit(condition[0])
-	if !settles {
-		n.fail(fault.NotConstant, "its condition keeps changing with the signal's length")
-	}
-	n.add(tensor.Require(sym.Abs(condition[0].Sub(sym.Const(taken))).Times(-1), "a signal that takes the same branch as a long one"))
-	name := "then_branch"
-	if taken == 0 {
-		name = "else_branch"
-	}
-	if n.attribute(name).Graph == nil {
-		n.fail(fault.Malformed, "it has no %s", name)
-	}
-	defer n.check()
-	return n.run(n.attribute(name).Graph)
 }
 
 func wholes(sizes ...pulse.Dim) []formula {
@@ -156,13 +135,13 @@ func formulasOf(v *value) ([]formula, bool) {
 
 // movedInputs lists the operators that only rearrange elements, and of which inputs; nil means all.
 var movedInputs = map[string][]int{
-	"Concat": nil, "ScatterND": {0, 2}, "Identity": {0}, "Gather": {0}, "Slice": {0}, "Split": {0}, "Reshape": {0},
+	"Concat": nil, "ScatterND": {0, 2}, "Pad": {0, 2}, "Identity": {0}, "Gather": {0}, "Slice": {0}, "Split": {0}, "Reshape": {0},
 	"Flatten": {0}, "Squeeze": {0}, "Unsqueeze": {0}, "Transpose": {0}, "Expand": {0}, "Tile": {0}, "GatherElements": {0},
 }
 
 // moveFormulas runs the operator on numbers that stand for the formulas.
 func (n *node) moveFormulas(data []int) (results []*value) {
-	var table []formula
+	table := wholes(zero) // A pad fills with place 0.
 	stand := &node{Node: n.Node, scope: n.scope, values: slices.Clone(n.values)}
 	for i, v := range n.values {
 		if v == nil || (data != nil && !slices.Contains(data, i)) {
@@ -172,7 +151,7 @@ func (n *node) moveFormulas(data []int) (results []*value) {
 			continue
 		}
 		formulas, known := formulasOf(v)
-		if !known || n.text("reduction", "none") != "none" {
+		if !known || n.text("reduction", "none") != "none" || n.float("value", 0) != 0 {
 			return nil
 		}
 		shape, _ := v.Static()

@@ -43,6 +43,8 @@ type value struct {
 	element
 	formulas []formula
 	items    []*pulse.Wire // of a sequence, which has no wire of its own
+	stack    *pulse.Wire   // in place of items, if there is one for each time step
+	open     *openList     // what precedes the items, within a loop along time
 	oneStep  *value        // of a constant that repeats along time
 	deferred deferred      // in place of all the above
 	stored   *stored       // the bytes that a constant was dequantised from, if its reader can use them
@@ -56,6 +58,7 @@ func (f *onnxFile) Build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.G
 	for _, in := range f.model.Graph.Inputs {
 		root.values[in.Name] = root.input(in.Name, inputs[in.Name], in.Type)
 	}
+	root.followSignal(f.LengthInputs())
 	for i, out := range root.run(f.model.Graph) {
 		name := f.model.Graph.Outputs[i].Name
 		if out.Wire == nil {

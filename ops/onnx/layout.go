@@ -1,8 +1,6 @@
 package onnx
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -84,12 +82,7 @@ func importTranspose(n *node) *pulse.Wire {
 }
 
 func importConcat(n *node) *pulse.Wire {
-	axis := n.axis(n.int("axis", 1), n.rank(0))
-	parts := slices.DeleteFunc(n.all(), func(w *pulse.Wire) bool { return axis < len(w.Shape) && w.Shape[axis] == zero })
-	if len(parts) <= 1 {
-		return first(parts, n.in(0))
-	}
-	return n.add(tensor.Concat(axis), parts...)
+	return n.joined(n.axis(n.int("axis", 1), n.rank(0)), n.all()...)
 }
 
 // listing checks that a list has a value for each axis.
@@ -98,47 +91,6 @@ func listing[T any](n *node, list []T, want int) []T {
 		n.fail(fault.Malformed, "it lists %d values where %d are needed", len(list), want)
 	}
 	return list
-}
-
-// farBound is the least that converters write for the end of an axis.
-const farBound = 999_999_999
-
-// openEnded reads a far bound as the end of the axis, however long the stream.
-func openEnded(bound pulse.Dim) pulse.Dim {
-	if place, fixed := bound.Int(); fixed && max(place, -place) >= farBound {
-		return sym.Const(cmp.Compare(place, 0) * tensor.End)
-	}
-	return bound
-}
-
-func importSlice(n *node) *pulse.Wire {
-	x, starts, axes, steps := n.in(0), n.sizes(1, "starts"), n.numbers(3, "axes"), n.numbers(4, "")
-	if axes == nil {
-		axes = upTo(len(starts))
-	}
-	if steps == nil {
-		steps = slices.Repeat([]int{1}, len(starts))
-	}
-	for i, end := range listing(n, n.sizes(2, "ends"), len(starts)) {
-		axis, step := n.axis(listing(n, axes, len(starts))[i], len(x.Shape)), listing(n, steps, len(starts))[i]
-		if step < 0 && n.endsAtLargestInteger(i) {
-			end = sym.Const(-tensor.End)
-		}
-		if part := n.add(tensor.SliceBetween(axis, openEnded(starts[i]), openEnded(end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
-			x = part
-		}
-	}
-	return x
-}
-
-// endsAtLargestInteger reports whether a slice's end is the value that onnxruntime reads as
-// "all the way", in either direction.
-func (n *node) endsAtLargestInteger(i int) bool {
-	if !n.has(2) || n.in(2).Value == nil || n.in(2).Type == pulse.Float32 {
-		return false
-	}
-	end := n.in(2).Value.Ints[i]
-	return end == math.MaxInt32 || end == math.MaxInt64
 }
 
 func importSplit(n *node) []*pulse.Wire {

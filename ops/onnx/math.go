@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/flow"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -152,7 +153,7 @@ func importClip(n *node) *pulse.Wire {
 }
 
 func (t *target) readsSignal(w *pulse.Wire) bool {
-	if w.Node == nil {
+	if w.Node == nil || flow.IsVariable(w) {
 		return w.Value == nil
 	}
 	if t.reading == nil {

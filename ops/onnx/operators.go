@@ -37,8 +37,10 @@ var registry = struct {
 
 func builtIn() map[string]operator {
 	all := map[string]operator{
-		"Shape": nil, "Size": nil, "If": nil, // These never reach the graph.
+		"Shape": nil, "Size": nil, "If": nil, "Loop": nil, "Scan": nil, // These never reach the graph.
 		"SequenceConstruct": nil, "SplitToSequence": nil, "SequenceAt": nil, "ConcatFromSequence": nil,
+		"SequenceEmpty": nil, "SequenceInsert": nil, "SequenceErase": nil, "SequenceLength": nil,
+		"ReverseSequence": single(importReverseSequence), "MelWeightMatrix": single(importMelWeightMatrix),
 
 		"Cast": single(importCast), "CastLike": single(func(n *node) *pulse.Wire { return n.cast(n.in(0), n.in(1).Type) }),
 		"Constant": single(importConstant), "ConstantOfShape": single(importConstantOfShape), "Range": single(importRange),
@@ -204,6 +206,8 @@ func (n *node) unsupportedMode() string {
 		return "in training mode"
 	case n.Type == "BatchNormalization" && n.int("spatial", 1) == 0:
 		return "with spatial=0"
+	case n.Type == "Scan" && n.opset < 9:
+		return "with the batch axis of opset 8"
 	case n.Type == "MaxPool" && n.hasOutput(1):
 		return "with indices"
 	case n.Type == "Resize" && n.text("mode", "") == "cubic":

@@ -120,6 +120,11 @@ func (n *node) initial(input, direction, hidden int) *pulse.Wire {
 // runLanes returns every step's h, the last h, and the last c, with each lane as long as sequence_lens says.
 func (n *node) runLanes(d direction, x *pulse.Wire, states []*pulse.Wire) []*pulse.Wire {
 	lengths := n.sizes(4, "")
+	for i, length := range lengths {
+		if openEnded(length) == sym.Const(tensor.End) {
+			lengths[i] = x.Shape[0]
+		}
+	}
 	if !slices.ContainsFunc(lengths, func(length pulse.Dim) bool { return !length.Equal(x.Shape[0]) }) {
 		return n.runDirection(d, x, states)
 	}
@@ -129,8 +134,15 @@ func (n *node) runLanes(d direction, x *pulse.Wire, states []*pulse.Wire) []*pul
 		for _, state := range states {
 			own = append(own, n.part(state, 0, lane%max(n.fixed(state.Shape[0]), 1), 1))
 		}
-		outputs := n.runDirection(d, n.add(tensor.SliceBetween(0, zero, length, 1), n.part(x, 1, lane, 1)), own)
-		outputs[0] = n.add(tensor.Pad(0, zero, x.Shape[0].Sub(length), tensor.PadConstant), outputs[0])
+		steps := n.part(x, 1, lane, 1)
+		outputs := n.runDirection(d, n.add(tensor.SliceBetween(0, zero, length, 1), steps), slices.Clone(own))
+		if count, fixed := length.Int(); fixed && sym.Grows(x.Shape[0]) && !d.backward {
+			// A stream runs on past the lane's end, where it gives zeros.
+			within := n.reshape(n.apply("Less", n.add(tensor.Range(x.Shape[0])), n.integer(count)), x.Shape[0], one, one)
+			outputs[0] = n.add(tensor.Where(), within, n.runDirection(d, steps, own)[0], n.g.Scalar(0))
+		} else {
+			outputs[0] = n.add(tensor.Pad(0, zero, x.Shape[0].Sub(length), tensor.PadConstant), outputs[0])
+		}
 		for i, w := range outputs {
 			lanes[i] = append(lanes[i], w)
 		}

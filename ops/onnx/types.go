@@ -79,8 +79,8 @@ func (v *value) rounded() *pulse.Wire {
 
 var (
 	// selecting lists the operators whose results are among their inputs' elements, besides movedInputs.
-	selecting = strings.Fields(`Dropout Pad Where Trilu GatherND DepthToSpace SpaceToDepth OneHot
-		SequenceConstruct SplitToSequence SequenceAt ConcatFromSequence`)
+	selecting = strings.Fields(`Dropout ReverseSequence Where Trilu GatherND DepthToSpace SpaceToDepth OneHot
+		SequenceConstruct SplitToSequence SequenceAt SequenceInsert SequenceErase ConcatFromSequence`)
 	// onlyFloat32 lists the operators that round their float64 inputs, as custom ones do too.
 	onlyFloat32 = strings.Fields("RNN GRU LSTM Attention")
 )
@@ -92,8 +92,8 @@ func (n *node) onlyMoves() bool {
 
 // inOwnTypes imports a node, and gives its results their ONNX types.
 func (n *node) inOwnTypes() []*value {
-	if n.Domain == "" && n.Type == "If" {
-		return n.imported()
+	if results := n.onControlFlow(); results != nil {
+		return results
 	}
 	n.checkOffset()
 	isDouble := func(v *value) bool { return v != nil && v.Wire != nil && v.Type == pulse.Float64 }

@@ -35,7 +35,11 @@ func eachGenerated(t *testing.T, variable string, test func(t *testing.T, folder
 	if os.Getenv(variable) == "" {
 		t.Skip(variable + " is not set")
 	}
-	paths, _ := filepath.Glob(filepath.Join(os.Getenv(variable), "*", "case.json"))
+	eachCaseIn(t, os.Getenv(variable), test)
+}
+
+func eachCaseIn(t *testing.T, parent string, test func(t *testing.T, folder string, c generated)) {
+	paths, _ := filepath.Glob(filepath.Join(parent, "*", "case.json"))
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
@@ -49,35 +53,36 @@ func eachGenerated(t *testing.T, variable string, test func(t *testing.T, folder
 }
 
 // TestZoo streams the models that tools/export_zoo.py writes.
-func TestZoo(t *testing.T) {
-	eachGenerated(t, "PULSE_ZOO", func(t *testing.T, folder string, c generated) {
-		f, inputs, want := readCase(t, folder)
-		if c.Options.Carry != nil {
-			require.Equal(t, c.Options.Carry, f.LikelyCarry())
-		} else if c.Options.Window == 0 {
-			requireWhole(t, f, inputs, want)
-		}
-		model, err := compile(f, c.Options)
-		if c.Refused != "" {
-			require.ErrorIs(t, err, fault.Unbounded)
-			require.Regexp(t, c.Refused, strings.Split(err.Error(), "cannot stream")[0])
-			return
-		}
+func TestZoo(t *testing.T) { eachGenerated(t, "PULSE_ZOO", requireExported) }
+
+// requireExported checks an exported model at every recorded length, or that it is refused at the right node.
+func requireExported(t *testing.T, folder string, c generated) {
+	f, inputs, want := readCase(t, folder)
+	if c.Options.Carry != nil {
+		require.Equal(t, c.Options.Carry, f.LikelyCarry())
+	} else if c.Options.Window == 0 {
+		requireWhole(t, f, inputs, want)
+	}
+	model, err := compile(f, c.Options)
+	if c.Refused != "" {
+		require.ErrorIs(t, err, fault.Unbounded)
+		require.Regexp(t, c.Refused, strings.Split(err.Error(), "cannot stream")[0])
+		return
+	}
+	require.NoError(t, err)
+	paths, _ := filepath.Glob(filepath.Join(folder, "input*.npz"))
+	for _, path := range paths {
+		inputs, err := signal.ReadNPZ(path)
 		require.NoError(t, err)
-		paths, _ := filepath.Glob(filepath.Join(folder, "input*.npz"))
-		for _, path := range paths {
-			inputs, err := signal.ReadNPZ(path)
-			require.NoError(t, err)
-			want, err := signal.ReadNPZ(filepath.Join(folder, strings.Replace(filepath.Base(path), "input", "expected", 1)))
-			require.NoError(t, err)
-			requireStreams(t, model, inputs, want, filepath.Base(path))
+		want, err := signal.ReadNPZ(filepath.Join(folder, strings.Replace(filepath.Base(path), "input", "expected", 1)))
+		require.NoError(t, err)
+		requireStreams(t, model, inputs, want, filepath.Base(path))
+	}
+	for _, port := range model.Outputs() {
+		if measured, timed := c.Lookahead[port.Name]; timed {
+			require.LessOrEqual(t, port.Lookahead, measured+c.Slack, "the look-ahead of %s", port.Name)
 		}
-		for _, port := range model.Outputs() {
-			if measured, timed := c.Lookahead[port.Name]; timed {
-				require.LessOrEqual(t, port.Lookahead, measured+c.Slack, "the look-ahead of %s", port.Name)
-			}
-		}
-	})
+	}
 }
 
 // TestGeneratedOperatorCases runs the cases that tools/export_operator_cases.py writes.

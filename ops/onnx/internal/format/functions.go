@@ -129,6 +129,11 @@ func (r *reader) copied(original *Node, c call, depth int) *Node {
 
 func (r *reader) copiedGraph(original *Graph, c call, depth int) *Graph {
 	g := &Graph{}
+	for _, in := range original.Inputs {
+		twin := *in
+		twin.Name = r.renamed(c, in.Name)
+		g.Inputs = append(g.Inputs, &twin)
+	}
 	for _, t := range original.Initializers {
 		// As a node's attribute, the tensor is shared by all the copies.
 		if r.countNode(); r.err == nil {
