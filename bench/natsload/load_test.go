@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/bench/natsload"
+	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/embedded"
 	"github.com/pulsed/pulsed/stream/natsio"
 )
 

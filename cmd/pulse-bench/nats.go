@@ -20,10 +20,10 @@ import (
 	"github.com/pulsed/pulsed/bench"
 	"github.com/pulsed/pulsed/bench/natsload"
 	"github.com/pulsed/pulsed/cmd/internal/daemon"
+	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/embedded"
 	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
-	"github.com/pulsed/pulsed/stream/natsconn"
+	"github.com/pulsed/pulsed/internal/natsconn"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/pulsed/pulsed/internal/embedded"
+	"github.com/pulsed/pulsed/internal/natsconn"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
-	"github.com/pulsed/pulsed/stream/embedded"
-	"github.com/pulsed/pulsed/stream/natsconn"
 )
 
 func TestNoFailureEchoesAPassword(t *testing.T) {

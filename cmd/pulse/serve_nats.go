@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/pulsed/pulsed/stream/natsconn"
+	"github.com/pulsed/pulsed/internal/natsconn"
 )
 
 // natsFlags say which server to use, and as whom. They are named as the NATS tools name them.

@@ -26,9 +26,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulsed/pulsed/internal/natsconn"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/natsconn"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 )
 

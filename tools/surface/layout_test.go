@@ -111,9 +111,6 @@ func TestLibrariesLinkOnlyWhatTheyNeed(t *testing.T) {
 	engine, service := []string{"nats-io", "yaml"}, []string{"nats-server", "gonum.org/v1/plot"}
 	banned := map[string][]string{"kernels": engine, "pulse": engine, "ops": engine, "stream": service, "bench": service}
 	for _, p := range list(t, "./...") {
-		if p.path() == "stream/embedded" { // It is the server.
-			continue
-		}
 		folder, _, _ := strings.Cut(p.path(), "/")
 		for _, name := range banned[folder] {
 			linked := slices.ContainsFunc(p.Deps, func(dep string) bool { return strings.Contains(dep, name) })

@@ -15,12 +15,12 @@ import (
 
 	"github.com/pulsed/pulsed/cmd/internal/daemon/monitor"
 	"github.com/pulsed/pulsed/cmd/internal/live"
+	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/filelock"
+	"github.com/pulsed/pulsed/internal/natsconn"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
-	"github.com/pulsed/pulsed/stream/embedded"
-	"github.com/pulsed/pulsed/stream/natsconn"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/wire"
 )

@@ -1,7 +1,5 @@
 // Package natsconn connects to NATS as the commands do: for good, with coded errors, and with no
 // secret in any message.
-//
-// It is an inner package: its names may change in any release.
 package natsconn
 
 import (

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/fault"
-	"github.com/pulsed/pulsed/stream/natsconn"
+	"github.com/pulsed/pulsed/internal/natsconn"
 )
 
 // It stops at the configuration, so that nothing listens even if the check is broken.

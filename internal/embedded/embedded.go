@@ -1,6 +1,4 @@
 // Package embedded runs a NATS server inside the process. Only commands and tests import it.
-//
-// It is an inner package: its names may change in any release.
 package embedded
 
 import (
@@ -17,7 +15,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/filelock"
-	"github.com/pulsed/pulsed/stream/natsconn"
+	"github.com/pulsed/pulsed/internal/natsconn"
 )
 
 const (
