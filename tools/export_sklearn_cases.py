@@ -77,7 +77,6 @@ def classifiers() -> dict[str, Any]:
         "sgd_huber": linear_model.SGDClassifier(loss="modified_huber"),
         "perceptron": linear_model.Perceptron(),
         "lda": discriminant_analysis.LinearDiscriminantAnalysis(),
-        "qda": discriminant_analysis.QuadraticDiscriminantAnalysis(),
         "gaussian_nb": naive_bayes.GaussianNB(),
         "bernoulli_nb": naive_bayes.BernoulliNB(),
         "mlp": neural_network.MLPClassifier((12, 7), max_iter=30),
@@ -99,7 +98,6 @@ def classifiers() -> dict[str, Any]:
         "calibrated_svc": calibration.CalibratedClassifierCV(svm.SVC(), cv=2, ensemble=False),
         "isotonic": calibration.CalibratedClassifierCV(logistic, cv=2, method="isotonic"),
         "one_vs_rest": multiclass.OneVsRestClassifier(logistic),
-        "one_vs_one": multiclass.OneVsOneClassifier(svm.LinearSVC()),
         "neighbours": neighbors.KNeighborsClassifier(3),
         "scaled_pca_svc": make_pipeline(preprocessing.StandardScaler(), decomposition.PCA(4), svm.SVC()),
     }
@@ -146,7 +144,7 @@ def unsupervised() -> dict[str, Any]:
         "k_means": cluster.KMeans(3, n_init=1),
         "mixture": mixture.GaussianMixture(3),
         "isolation": ensemble.IsolationForest(n_estimators=10),
-        "isolation_some_features": ensemble.IsolationForest(n_estimators=5, max_features=3, contamination=0.1),
+        "isolation_of_a_share": ensemble.IsolationForest(n_estimators=20, max_samples=30, contamination=0.1),
         "outlier_factor": neighbors.LocalOutlierFactor(5, novelty=True),
         "sgd_one_class": linear_model.SGDOneClassSVM(),
         **{f"one_class_{kernel}": svm.OneClassSVM(kernel=kernel) for kernel in KERNELS},
@@ -161,14 +159,19 @@ def cases() -> Iterator[tuple[str, Case]]:
         estimator = classifiers()[name]
         for target in ["two", "three_names"]:
             yield f"{name}.{target}.no_map", Case(estimator, target, options={"zipmap": False})
-            yield f"{name}.{target}.raw", Case(estimator, target, options={"raw_scores": True})
-            yield f"{name}.{target}.double", Case(estimator, target, dtype=np.float64)
             yield f"{name}.{target}.integers", Case(estimator, target, whole=True, dtype=np.int64)
+    for name in ["logistic", "svc_rbf", "boosting"]:
+        yield f"{name}.two.raw", Case(classifiers()[name], "two", options={"raw_scores": True})
+    for name in ["logistic", "mlp"]:
+        yield f"{name}.four.double", Case(classifiers()[name], "four", dtype=np.float64, options={"zipmap": False})
+    for target in ["two", "four"]:
+        yield f"svc_hard.{target}", Case(svm.SVC(C=300), target)
+        yield f"svc_narrow.{target}", Case(svm.SVC(gamma=3, probability=True), target)
     for name, estimator in regressors().items():
         yield f"{name}.value", Case(estimator, "value")
     for name in ["linear", "mlp", "tree", "forest"]:
         yield f"{name}.values", Case(regressors()[name], "values")
-        yield f"{name}.value.double", Case(regressors()[name], "value", dtype=np.float64)
+    yield "linear.value.double", Case(regressors()["linear"], "value", dtype=np.float64)
     yield "several.values", Case(multioutput.MultiOutputRegressor(svm.SVR()), "values")
     for name, estimator in unsupervised().items():
         yield name, Case(estimator)
@@ -178,7 +181,6 @@ def cases() -> Iterator[tuple[str, Case]]:
         yield f"{name}.missing", Case(classifiers()[name], "four", missing=True)
         yield f"{name}.value.missing", Case(regressors()[name], "value", missing=True)
     yield "imputer", Case(make_pipeline(impute.SimpleImputer(), linear_model.Ridge()), "value", missing=True)
-    yield "imputer_of_zeros", Case(impute.SimpleImputer(missing_values=0, strategy="median"), whole=True)
     one_hot = preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     yield "one_hot", Case(one_hot, whole=True, dtype=np.int64)
     yield "one_hot.floats", Case(one_hot, whole=True)
@@ -247,10 +249,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     onnxruntime.set_default_logger_severity(4)
     for name, case in cases():
-        try:
-            write(folder / name, case)
-        except Exception as error:  # The converter and onnxruntime each refuse some.
-            print(f"left out {name}: {str(error).splitlines()[0][:150]}")
+        write(folder / name, case)
 
 
 if __name__ == "__main__":

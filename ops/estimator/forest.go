@@ -58,7 +58,8 @@ func NewForest(t Trees) (*Forest, error) {
 		return nil, err
 	}
 	f := &Forest{trees: len(t.Roots), targets: t.Targets, combine: t.Combine, starts: []uint32{0}}
-	var steps int64
+	fullest := slices.MaxFunc(t.Nodes, func(a, b Node) int { return len(a.Votes) - len(b.Votes) })
+	steps := int64(len(t.Roots)) * int64(len(fullest.Votes))
 	for group := range slices.Chunk(t.Roots, lanes) {
 		deepest := 0
 		for _, root := range group {
@@ -67,7 +68,7 @@ func NewForest(t Trees) (*Forest, error) {
 		f.depths, steps = append(f.depths, deepest), steps+int64(deepest)*int64(len(group))
 	}
 	if steps > maxSteps {
-		return nil, fault.New(fault.ModelTooLarge, "a row would take %d tests, past the limit of %d", steps, maxSteps)
+		return nil, fault.New(fault.ModelTooLarge, "a row could take %d tests and votes, past the limit of %d", steps, maxSteps)
 	}
 	f.layOut(t)
 	f.digest = digest(bytesOf(f.forks), bytesOf(f.votes), bytesOf(f.starts))

@@ -56,7 +56,7 @@ const (
 	Greatest
 )
 
-// maxSteps bounds the depths of all trees together, and so the time that a row takes.
+// maxSteps bounds the tests and votes of all trees together, and so the time that a row takes.
 const maxSteps = 1 << 24
 
 // depths checks every node that a root leads to, and returns the most tests from each to a leaf.

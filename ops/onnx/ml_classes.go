@@ -56,10 +56,15 @@ type classTrace struct {
 	isText         map[string]bool
 }
 
-// asEstimator readies a graph that has operators of classical machine learning, and returns the classes
-// of its outputs. The graph's lists must be its own; what they point to is left unchanged.
+// isEstimator reports whether a graph has operators of classical machine learning.
+func isEstimator(g *format.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *format.Node) bool { return n.Domain == mlDomain })
+}
+
+// asEstimator readies such a graph, and returns the classes of its outputs.
+// The graph's lists must be its own; what they point to is left unchanged.
 func asEstimator(g *format.Graph) (map[string]*importer.Classes, error) {
-	if !slices.ContainsFunc(g.Nodes, func(n *format.Node) bool { return n.Domain == mlDomain }) {
+	if !isEstimator(g) {
 		return nil, nil
 	}
 	t := classTrace{map[string]*format.Tensor{}, map[string]*importer.Classes{}, map[string]*importer.Classes{}, map[string]bool{}}
@@ -77,18 +82,19 @@ func asEstimator(g *format.Graph) (map[string]*importer.Classes, error) {
 			return nil, err
 		}
 	}
-	for i, in := range g.Inputs {
-		g.Inputs[i] = withRows(in)
-	}
 	return t.ofOutputs(g.Outputs), nil
 }
 
-// withRows takes the first axis of a matrix of features for time, whatever it is called, and even if it was exported as 1.
-func withRows(in *format.Value) *format.Value {
-	if len(in.Sizes) != 2 || in.Sizes[0] > 1 || in.Sizes[1] < 1 {
-		return in
+// declareRows takes the first axis of an estimator's features for time, whatever it is called, and even if it was exported as 1.
+func declareRows(g *format.Graph) {
+	if !isEstimator(g) {
+		return
 	}
-	return &format.Value{Name: in.Name, Type: in.Type, HasShape: true, Sizes: []int64{0, in.Sizes[1]}, Names: []string{"rows", ""}}
+	for _, in := range g.Inputs {
+		if len(in.Sizes) == 2 && in.Sizes[0] <= 1 && in.Sizes[1] >= 1 {
+			in.Sizes[0], in.Names[0] = 0, "rows"
+		}
+	}
 }
 
 func (t classTrace) follow(n *format.Node) error {

@@ -3,7 +3,6 @@ package onnx
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -27,10 +26,6 @@ func (c *contents) describe(wanted []string) map[string]*format.Value {
 			values[v.Name] = v
 		}
 	}
-	ports := map[string]*format.Value{}
-	for _, v := range slices.Concat(g.Outputs, g.Inputs) {
-		ports[v.Name] = v
-	}
 	computed := c.survey(wanted)
 	rates := map[string]pulse.Dim{}
 	for name, v := range computed {
@@ -42,7 +37,11 @@ func (c *contents) describe(wanted []string) map[string]*format.Value {
 	for name, v := range computed {
 		values[name] = declare(name, v, axisNames[name])
 	}
-	maps.Copy(values, ports)
+	for _, port := range slices.Concat(g.Outputs, g.Inputs) {
+		if port.Type != 0 || values[port.Name] == nil || slices.Contains(g.Inputs, port) {
+			values[port.Name] = port
+		}
+	}
 	return values
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -70,8 +71,13 @@ func (m *Model) TypedInput(name string, t pulse.DType, shape ...any) string {
 
 // Output gives a value a name, and declares it as a float32 output.
 func (m *Model) Output(name, value string, shape ...any) {
+	m.TypedOutput(name, value, pulse.Float32, shape...)
+}
+
+// TypedOutput declares an output of any type, or of none if that is 0.
+func (m *Model) TypedOutput(name, value string, t pulse.DType, shape ...any) {
 	m.Named(name, "Identity", nil, []string{value}, name)
-	m.graph = append(m.graph, bytesField(12, valueInfo(name, pulse.Float32, shape))...)
+	m.graph = append(m.graph, bytesField(12, valueInfo(name, t, shape))...)
 }
 
 func (m *Model) newName(kind string) string {
@@ -141,9 +147,12 @@ func (m *Model) Ops(kind string, attrs Attrs, outputs int, inputs ...string) []s
 	return names
 }
 
-// Named adds a node with a name, and with named outputs.
+// Named adds a node with a name, and with named outputs. Its kind may be "domain::Type".
 func (m *Model) Named(name, kind string, attrs Attrs, inputs []string, outputs ...string) {
 	node := append(textField(3, name), textField(4, kind)...)
+	if domain, own, qualified := strings.Cut(kind, "::"); qualified {
+		node = slices.Concat(textField(3, name), textField(4, own), textField(7, domain))
+	}
 	for _, in := range inputs {
 		node = append(node, textField(1, in)...)
 	}
