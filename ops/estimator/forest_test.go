@@ -48,7 +48,8 @@ func plainWalk(t Trees, row []float32) []float32 {
 			n := t.Nodes[at]
 			x, limit := float64(row[n.Feature]), n.Threshold
 			passes := []bool{AtMost: x <= limit, Less: x < limit, AtLeast: x >= limit, Greater: x > limit, Equal: x == limit, NotEqual: x != limit}
-			if at = n.No; passes[n.Test] || (n.MissingPasses && math.IsNaN(x)) {
+			at = n.No
+			if passes[n.Test] || (n.MissingPasses && math.IsNaN(x)) {
 				at = n.Yes
 			}
 		}

@@ -43,20 +43,20 @@ func HashOfPart(p Part, file [32]byte) [32]byte {
 
 // Contents is a model that has been read, whether or not its operators are supported.
 type Contents interface {
-	Outline() Outline
+	Topology() Topology
 	// Tensors returns the type and shape of each tensor of which they can be told.
 	Tensors() map[string]Port
 	// Cut returns a part of the model, all of whose operators must be supported.
 	Cut(Part) (*File, error)
 }
 
-// Outline says which tensors a model's nodes read and make. Each node follows those that it reads.
-type Outline struct {
+// Topology says which tensors a model's nodes read and make. Each node follows those that it reads.
+type Topology struct {
 	Inputs, Outputs []string
 	Nodes           []Node
 }
 
-// Node is one of an Outline.
+// Node is one of a Topology.
 type Node struct {
 	Name, Operator string
 	Reads, Makes   []string
@@ -65,25 +65,25 @@ type Node struct {
 	Measures bool
 }
 
-// Selection is what a part needs of an Outline.
+// Selection is what a part needs of a Topology.
 type Selection struct {
 	Inputs, Outputs []string
-	// Nodes holds places in the outline, in order.
+	// Nodes holds places in the topology, in order.
 	Nodes []int
 }
 
 // Select finds what a part needs, and refuses names that the model lacks.
-func (o Outline) Select(part Part) (Selection, error) {
-	if err := o.checkNames(part); err != nil {
+func (t Topology) Select(part Part) (Selection, error) {
+	if err := t.checkNames(part); err != nil {
 		return Selection{}, err
 	}
 	s := Selection{Inputs: slices.Clone(part.Inputs), Outputs: part.Outputs}
 	if len(s.Outputs) == 0 {
-		reached := o.computedFrom(part.Inputs, true)
-		s.Outputs = slices.DeleteFunc(slices.Clone(o.Outputs), func(name string) bool { return !reached[name] })
+		reached := t.computedFrom(part.Inputs, true)
+		s.Outputs = slices.DeleteFunc(slices.Clone(t.Outputs), func(name string) bool { return !reached[name] })
 	}
 	needed, given := setOf(s.Outputs), setOf(part.Inputs)
-	for i, n := range slices.Backward(o.Nodes) {
+	for i, n := range slices.Backward(t.Nodes) {
 		if slices.ContainsFunc(n.Makes, func(name string) bool { return needed[name] && !given[name] }) {
 			maps.Copy(needed, setOf(n.Reads))
 			s.Nodes = append(s.Nodes, i)
@@ -95,7 +95,7 @@ func (o Outline) Select(part Part) (Selection, error) {
 			return s, fault.New(fault.BadOption, "no output of the part is computed from %q; cut at an earlier tensor, or name an output after it", name)
 		}
 	}
-	for _, name := range o.Inputs {
+	for _, name := range t.Inputs {
 		if needed[name] && !given[name] {
 			s.Inputs = append(s.Inputs, name)
 		}
@@ -117,9 +117,9 @@ func setOf(names []string) map[string]bool {
 }
 
 // computedFrom returns some tensors with all that follow from their values or, if asked, from their shapes.
-func (o Outline) computedFrom(names []string, orShapes bool) map[string]bool {
+func (t Topology) computedFrom(names []string, orShapes bool) map[string]bool {
 	reached := setOf(names)
-	for _, n := range o.Nodes {
+	for _, n := range t.Nodes {
 		if (orShapes || !n.Measures) && slices.ContainsFunc(n.Reads, func(name string) bool { return reached[name] }) {
 			maps.Copy(reached, setOf(n.Makes))
 		}
@@ -127,9 +127,9 @@ func (o Outline) computedFrom(names []string, orShapes bool) map[string]bool {
 	return reached
 }
 
-func (o Outline) checkNames(part Part) error {
-	known := setOf(o.Inputs)
-	for _, n := range o.Nodes {
+func (t Topology) checkNames(part Part) error {
+	known := setOf(t.Inputs)
+	for _, n := range t.Nodes {
 		maps.Copy(known, setOf(n.Makes))
 	}
 	for _, names := range [][]string{part.Inputs, part.Outputs} {
@@ -137,17 +137,17 @@ func (o Outline) checkNames(part Part) error {
 			if slices.Contains(names[:i], name) {
 				return fault.New(fault.BadOption, "the cut names %q twice", name)
 			} else if !known[name] {
-				return o.unknown(name)
+				return t.unknown(name)
 			}
 		}
 	}
 	return nil
 }
 
-func (o Outline) unknown(name string) error {
+func (t Topology) unknown(name string) error {
 	const shown = 5
-	signals := o.computedFrom(o.Inputs, false)
-	for _, n := range o.Nodes {
+	signals := t.computedFrom(t.Inputs, false)
+	for _, n := range t.Nodes {
 		if n.Name == name && name != "" {
 			reads := slices.DeleteFunc(slices.Clone(n.Reads), func(name string) bool { return !signals[name] })
 			return fault.New(fault.UnknownName, "%q is a node, and a model is cut at tensors; it reads %q and makes %q", name, reads, n.Makes)
@@ -168,8 +168,8 @@ type Tensor struct {
 
 // List returns the tensors that follow from the values of a model's inputs, in the order in which they are computed.
 func List(c Contents) (list []Tensor) {
-	outline, ports := c.Outline(), c.Tensors()
-	signals, splits := outline.computedFrom(outline.Inputs, false), outline.splits()
+	topology, ports := c.Topology(), c.Tensors()
+	signals, splits := topology.computedFrom(topology.Inputs, false), topology.splits()
 	add := func(names []string, maker *Node) {
 		for _, name := range names {
 			if port := ports[name]; signals[name] {
@@ -178,16 +178,16 @@ func List(c Contents) (list []Tensor) {
 			}
 		}
 	}
-	add(outline.Inputs, nil)
-	for i, n := range outline.Nodes {
-		add(n.Makes, &outline.Nodes[i])
+	add(topology.Inputs, nil)
+	for i, n := range topology.Nodes {
+		add(n.Makes, &topology.Nodes[i])
 	}
 	return list
 }
 
 // splits walks back from the outputs, and notes each tensor that is at some point the only one still to be computed.
-func (o Outline) splits() map[string]bool {
-	varies, needed, found := o.computedFrom(o.Inputs, true), map[string]bool{}, map[string]bool{}
+func (t Topology) splits() map[string]bool {
+	varies, needed, found := t.computedFrom(t.Inputs, true), map[string]bool{}, map[string]bool{}
 	need := func(names []string) {
 		for _, name := range names {
 			if varies[name] {
@@ -198,8 +198,8 @@ func (o Outline) splits() map[string]bool {
 			maps.Copy(found, needed)
 		}
 	}
-	need(o.Outputs)
-	for _, n := range slices.Backward(o.Nodes) {
+	need(t.Outputs)
+	for _, n := range slices.Backward(t.Nodes) {
 		before := len(needed)
 		for _, name := range n.Makes {
 			delete(needed, name)

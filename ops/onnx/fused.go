@@ -108,7 +108,8 @@ func importSkipLayerNorm(n *node) []*pulse.Wire {
 	}
 	sum := n.apply("Add", n.plusInput(n.in(0), bias), n.in(1))
 	norm := n.standard("LayerNormalization", map[string]*format.Attribute{"epsilon": {Floats: []float32{n.float("epsilon", 1e-12)}}}, sum, n.in(2), shift)
-	if norm.Outputs = n.Outputs; n.Type == "SkipSimplifiedLayerNormalization" {
+	norm.Outputs = n.Outputs
+	if n.Type == "SkipSimplifiedLayerNormalization" {
 		return []*pulse.Wire{importRMSNorm(norm), norm.meanOfLastAxes(sum), n.apply("Div", n.g.Scalar(1), norm.rootMeanSquare(sum)), sum}
 	}
 	return append(importLayerNorm(norm), sum)

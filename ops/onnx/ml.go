@@ -189,7 +189,8 @@ func importFeatureVectorizer(n *node) *pulse.Wire {
 			x = n.reshape(x, one, volume(x.Shape))
 		}
 		x = n.reshape(x, x.Shape[0], volume(x.Shape[1:]))
-		if parts[i] = x; n.lastSize(x) != width {
+		parts[i] = x
+		if n.lastSize(x) != width {
 			parts[i] = n.add(tensor.Pad(1, zero, sym.Const(width-n.lastSize(x)), tensor.PadConstant), x)
 		}
 	}

@@ -69,7 +69,8 @@ func asEstimator(g *format.Graph) (map[string]*importer.Classes, error) {
 	}
 	t := classTrace{map[string]*format.Tensor{}, map[string]*importer.Classes{}, map[string]*importer.Classes{}, map[string]bool{}}
 	for i, x := range g.Initializers {
-		if t.constants[x.Name] = x; x.Type == stringType {
+		t.constants[x.Name] = x
+		if x.Type == stringType {
 			t.labels[x.Name], t.isText[x.Name] = namedClasses(x.Strings), true
 			g.Initializers[i] = &format.Tensor{Name: x.Name, Type: int64Type, Shape: x.Shape, Ints: t.labels[x.Name].Labels}
 		}
@@ -171,7 +172,8 @@ func (t classTrace) ofOutputs(outputs []*format.Value) map[string]*importer.Clas
 		} else if out.Type == 0 && t.scores[out.Name] != nil {
 			changed.Type = floatType
 		}
-		if outputs[i] = &changed; t.labels[out.Name] != nil && !isReal(storages[changed.Type].loadsAs) {
+		outputs[i] = &changed
+		if t.labels[out.Name] != nil && !isReal(storages[changed.Type].loadsAs) {
 			found[out.Name], labels = t.labels[out.Name], append(labels, t.labels[out.Name])
 		}
 	}

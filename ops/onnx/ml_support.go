@@ -80,7 +80,8 @@ func (n *node) pairwiseMachine(classes int) machine {
 	}
 	starts := make([]int, classes+1)
 	for class, count := range counts {
-		if starts[class+1] = starts[class] + count; count < 0 || count > len(n.attribute("support_vectors").Floats)-starts[class] {
+		starts[class+1] = starts[class] + count
+		if count < 0 || count > len(n.attribute("support_vectors").Floats)-starts[class] {
 			n.fail(fault.Malformed, "it counts %d support vectors for a class", count)
 		}
 	}
@@ -113,9 +114,9 @@ func (n *node) supportScores(m machine) *pulse.Wire {
 		}
 		return n.plus(n.add(tensor.MatMul(), x, n.g.Const(m.hyperplanes())), m.offsets)
 	case "POLY":
-		kernels = n.by("Pow", n.activate("Affine", n.dots(x, m.vectors), gamma, shift), degree)
+		kernels = n.by("Pow", n.activate("Affine", n.dotProducts(x, m.vectors), gamma, shift), degree)
 	case "SIGMOID":
-		kernels = n.apply("Tanh", n.activate("Affine", n.dots(x, m.vectors), gamma, shift))
+		kernels = n.apply("Tanh", n.activate("Affine", n.dotProducts(x, m.vectors), gamma, shift))
 	case "RBF":
 		centre, centred := m.centred()
 		if !centred.suitsProducts(gamma) {
@@ -132,7 +133,7 @@ func matrixOf(rows [][]float32) *pulse.Tensor {
 	return pulse.Floats(slices.Concat(rows...), len(rows), len(rows[0]))
 }
 
-func (n *node) dots(x *pulse.Wire, vectors [][]float32) *pulse.Wire {
+func (n *node) dotProducts(x *pulse.Wire, vectors [][]float32) *pulse.Wire {
 	return n.add(tensor.MatMul(), x, n.transpose(n.g.Const(matrixOf(vectors)), 1, 0))
 }
 
@@ -146,7 +147,7 @@ func (n *node) radialKernels(x *pulse.Wire, vectors [][]float32, gamma float32) 
 		extended[i], offsets[i] = append(extended[i], -gamma), float32(-float64(gamma)*dot(vector, vector))
 	}
 	x = n.add(tensor.Concat(1), x, n.add(tensor.Reduce("Sum", 1), n.apply("Mul", x, x)))
-	return n.apply("Exp", n.plus(n.dots(x, extended), offsets))
+	return n.apply("Exp", n.plus(n.dotProducts(x, extended), offsets))
 }
 
 func dot(a, b []float32) (sum float64) {

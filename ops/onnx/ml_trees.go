@@ -63,7 +63,8 @@ func (n *node) numberedTrees(prefix string, targets int) estimator.Trees {
 	t := estimator.Trees{Nodes: n.tests("nodes_values", count), Targets: targets}
 	places, rooted := make(map[id]int, count), map[int]bool{}
 	for i, tree := range trees {
-		if places[id{tree, numbers[i]}] = i; len(places) != i+1 {
+		places[id{tree, numbers[i]}] = i
+		if len(places) != i+1 {
 			n.fail(fault.Malformed, "tree %d has two nodes numbered %d", tree, numbers[i])
 		} else if !rooted[tree] {
 			rooted[tree], t.Roots = true, append(t.Roots, i)

@@ -47,19 +47,19 @@ func namesOf(values []*format.Value) (names []string) {
 	return names
 }
 
-func (c *contents) Outline() importer.Outline {
+func (c *contents) Topology() importer.Topology {
 	g, known := c.model.Graph, Operators()
-	outline := importer.Outline{Inputs: namesOf(g.Inputs), Outputs: namesOf(g.Outputs)}
+	topology := importer.Topology{Inputs: namesOf(g.Inputs), Outputs: namesOf(g.Outputs)}
 	for _, n := range g.Nodes {
 		kind, supported := qualified(n), true
 		eachNode(&format.Graph{Nodes: []*format.Node{n}}, func(inner *format.Node) {
 			supported = supported && obstacle(inner, c.model.Opset, known) == ""
 		})
-		outline.Nodes = append(outline.Nodes, importer.Node{
+		topology.Nodes = append(topology.Nodes, importer.Node{
 			Name: nameOf(n), Operator: n.Type, Reads: readsOf(n), Makes: n.Outputs, Supported: supported, Measures: kind == "Shape" || kind == "Size",
 		})
 	}
-	return outline
+	return topology
 }
 
 func (c *contents) Cut(part importer.Part) (_ *File, err error) {
@@ -67,7 +67,7 @@ func (c *contents) Cut(part importer.Part) (_ *File, err error) {
 	whole := c.model.Graph
 	g := &format.Graph{Nodes: slices.Clone(whole.Nodes), Initializers: slices.Clone(whole.Initializers), Inputs: slices.Clone(whole.Inputs), Outputs: slices.Clone(whole.Outputs)}
 	if !part.Whole() {
-		selection, err := c.Outline().Select(part)
+		selection, err := c.Topology().Select(part)
 		if err != nil {
 			return nil, err
 		}

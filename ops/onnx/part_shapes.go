@@ -55,10 +55,10 @@ func lessKnown(v, other *format.Value) bool {
 // survey imports the nodes that lead to the wanted tensors, or all, for one signal of any length. It
 // passes over what is not supported, and ends at the first node that fails.
 func (c *contents) survey(wanted []string) map[string]*value {
-	outline, g := c.Outline(), pulse.NewGraph()
-	places := upTo(len(outline.Nodes))
+	topology, g := c.Topology(), pulse.NewGraph()
+	places := upTo(len(topology.Nodes))
 	if wanted != nil {
-		selection, _ := outline.Select(importer.Part{Outputs: slices.Compact(slices.Sorted(slices.Values(wanted)))})
+		selection, _ := topology.Select(importer.Part{Outputs: slices.Compact(slices.Sorted(slices.Values(wanted)))})
 		places = selection.Nodes
 	}
 	s := c.newScope(g, Options{})
@@ -74,7 +74,7 @@ func (c *contents) survey(wanted []string) map[string]*value {
 	missing := func(name string) bool { return name != "" && s.values[name] == nil && s.weights[name] == nil }
 	found := map[string]*value{}
 	for _, place := range places {
-		n := outline.Nodes[place]
+		n := topology.Nodes[place]
 		if !n.Supported || slices.ContainsFunc(n.Reads, missing) {
 			continue
 		}
@@ -168,7 +168,8 @@ func takenBy(n *node, weights *format.Tensor) *format.Value {
 		return nil
 	}
 	v := &format.Value{Type: weights.Type, Sizes: make([]int64, len(shape)), Names: make([]string, len(shape))}
-	if v.Names[0] = "batch"; len(shape) == 3 {
+	v.Names[0] = "batch"
+	if len(shape) == 3 {
 		v.Names[2] = "time"
 	}
 	switch n.Type {
@@ -177,7 +178,8 @@ func takenBy(n *node, weights *format.Tensor) *format.Value {
 	case "ConvTranspose":
 		v.Sizes[1] = shape[0]
 	case "RNN", "GRU", "LSTM":
-		if v.Sizes, v.Names = []int64{0, 0, shape[2]}, []string{"time", "batch", ""}; n.flag("layout") {
+		v.Sizes, v.Names = []int64{0, 0, shape[2]}, []string{"time", "batch", ""}
+		if n.flag("layout") {
 			v.Names = []string{"batch", "time", ""}
 		}
 	default:

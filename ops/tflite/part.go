@@ -49,16 +49,16 @@ func (c *contents) namesOf(places []int) (names []string) {
 	return names
 }
 
-func (c *contents) Outline() importer.Outline {
+func (c *contents) Topology() importer.Topology {
 	main := c.model.Subgraphs[0]
-	outline := importer.Outline{Inputs: c.namesOf(main.Inputs), Outputs: c.namesOf(main.Outputs)}
+	topology := importer.Topology{Inputs: c.namesOf(main.Inputs), Outputs: c.namesOf(main.Outputs)}
 	for _, op := range main.Operators {
-		outline.Nodes = append(outline.Nodes, importer.Node{
+		topology.Nodes = append(topology.Nodes, importer.Node{
 			Name: labelOf(op), Operator: op.Name, Reads: c.namesOf(op.Inputs), Makes: c.namesOf(op.Outputs),
 			Supported: isSupported(op), Measures: op.Name == "SHAPE" || op.Name == "RANK",
 		})
 	}
-	return outline
+	return topology
 }
 
 func (c *contents) Tensors() map[string]importer.Port {
@@ -144,8 +144,8 @@ func (c *contents) narrowed(part importer.Part) (*schema.Subgraph, error) {
 
 // selection also keeps the operators that assign the variables which the part uses, though no output reads them.
 func (c *contents) selection(part importer.Part) (importer.Selection, error) {
-	outline, operators := c.Outline(), c.model.Subgraphs[0].Operators
-	s, err := outline.Select(part)
+	topology, operators := c.Topology(), c.model.Subgraphs[0].Operators
+	s, err := topology.Select(part)
 	outputs := s.Outputs
 	for kept := 0; err == nil && kept < len(s.Nodes); {
 		used := map[string]bool{}
@@ -157,9 +157,9 @@ func (c *contents) selection(part importer.Part) (importer.Selection, error) {
 		kept, part.Outputs = len(s.Nodes), slices.Clone(outputs)
 		for _, place := range c.assigning(used) {
 			effect := fmt.Sprintf("\x00effect %d", place)
-			outline.Nodes[place].Makes, part.Outputs = append(c.namesOf(operators[place].Outputs), effect), append(part.Outputs, effect)
+			topology.Nodes[place].Makes, part.Outputs = append(c.namesOf(operators[place].Outputs), effect), append(part.Outputs, effect)
 		}
-		s, err = outline.Select(part)
+		s, err = topology.Select(part)
 	}
 	s.Outputs = outputs
 	return s, err
