@@ -1,4 +1,4 @@
-"""Compare Pulsed's speed with onnxruntime, tract and OpenVINO, and print Markdown.
+"""Compare Pulsed's speed with onnxruntime, tract, OpenVINO and LiteRT, and print Markdown.
 
 It needs Linux, Go and Python 3.11 or later, and installs the peers in a virtual
 environment. docs/performance.md describes the method.
@@ -18,15 +18,15 @@ HERE = Path(__file__).resolve().parent
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("corpus", type=Path, help="the folder that holds published, exported and audio")
+    add("corpus", type=Path, help="the folder that holds published, exported, edge and audio")
     add(
         "--only",
         type=lambda text: text.split(","),
         action="extend",
         default=[],
         metavar="NAMES",
-        help="models, sections (streams, pulsing, whole, tiers, silence, load, cores, "
-        "products) and peers, separated by commas; a kind that is not named runs in full",
+        help="models, sections (streams, pulsing, whole, quantised, tiers, silence, load, "
+        "cores, products) and peers, separated by commas; a kind that is not named runs in full",
     )
     add("--venv", type=Path, default=HERE / ".venv", help="make or reuse this one")
     add("--rounds", type=int, default=7, help="turns for each engine (default 7)")

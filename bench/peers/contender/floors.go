@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/kernels"
 )
 
@@ -35,6 +36,20 @@ func timeProduct(rows, depth, cols int, duration time.Duration) timing {
 	}
 	out := kernels.Rows{Data: make([]float32, rows*cols), Stride: cols}
 	return timeCalls(duration, func() { matrix.Apply(out, addresses, kernels.Rows{}, rows) })
+}
+
+// timeIntProduct goes from int8 to int8, with the rescaling of a TFLite convolution.
+func timeIntProduct(rows, depth, cols int, duration time.Duration) timing {
+	matrix := kernels.PackIntMatrix(kernels.IntProduct{
+		Weights: memory.As[byte](noise(depth * cols)), Cols: cols, Input: kernels.Int8, InputZero: -3,
+		Result: kernels.Rescale{Type: kernels.Int8, Scales: []float64{0.0003}, Rounding: kernels.RoundTwice},
+	}, []int{depth})
+	in, addresses := memory.As[byte](noise(rows*depth)), make([]*byte, rows)
+	for r := range addresses {
+		addresses[r] = &in[r*depth]
+	}
+	out, scratch := kernels.ByteRows{Data: make([]byte, rows*cols), Stride: cols}, make([]byte, matrix.Scratch())
+	return timeCalls(duration, func() { matrix.Apply(out, addresses, kernels.Rows{}, rows, scratch) })
 }
 
 // timeRead times one pass over so many bytes. It takes the faster of the standard library's vector

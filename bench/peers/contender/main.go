@@ -37,6 +37,8 @@ type request struct {
 	// Shape is a product's rows, depth and columns, and Bytes the size of the task "read".
 	Shape [3]int
 	Bytes int
+	// Int8 asks for the integer form of the tasks "peak" and "product".
+	Int8 bool
 }
 
 // A source is a model, and the file that it is fed.
@@ -79,7 +81,8 @@ func (c *contender) answer(ctx context.Context, r request) (_ any, err error) {
 	case "describe":
 		build, _ := debug.ReadBuildInfo()
 		return map[string]any{
-			"version": build.Main.Version + ", " + build.GoVersion, "tier": kernels.Tier(), "tiers": kernels.Tiers(),
+			"version": build.Main.Version + ", " + build.GoVersion,
+			"tier":    kernels.Tier(), "int_tier": kernels.IntTier(), "tiers": kernels.Tiers(),
 			"cpu": cpuid.CPU.BrandName, "family": cpuid.CPU.Family, "model": cpuid.CPU.Model, "l2": cpuid.CPU.Cache.L2,
 		}, nil
 	case "measure":
@@ -99,8 +102,14 @@ func (c *contender) answer(ctx context.Context, r request) (_ any, err error) {
 		_, err := pipeline.Load(ctx, r.Model, pipeline.Options{})
 		return timing{float64(time.Since(start))}, err
 	case "peak":
+		if r.Int8 {
+			return map[string]float64{"per_second": kernels.IntPeak()}, nil
+		}
 		return map[string]float64{"per_second": kernels.Peak()}, nil
 	case "product":
+		if r.Int8 {
+			return timeIntProduct(r.Shape[0], r.Shape[1], r.Shape[2], r.Duration), nil
+		}
 		return timeProduct(r.Shape[0], r.Shape[1], r.Shape[2], r.Duration), nil
 	case "read":
 		return timeRead(r.Bytes, r.Duration), nil

@@ -22,9 +22,11 @@ func TestEachRequestGetsItsAnswer(t *testing.T) {
 
 	var in, out bytes.Buffer
 	tasks := [][2]string{{"describe", "tier"}, {"measure", "ns_per_pulse"}, {"whole", "ns"}, {"load", "ns"}, {"product", "ns"}, {"read", "ns"}, {"dance", "error"}, {"outputs", ""}}
-	for _, task := range tasks {
+	tasks = append(tasks, [2]string{"peak", "per_second"}, [2]string{"product", "ns"})
+	for i, task := range tasks {
 		require.NoError(t, json.NewEncoder(&in).Encode(map[string]any{
 			"task": task[0], "model": model, "input": input, "output": output, "pulse": 2, "pulses": 5, "shape": []int{2, 3, 4}, "bytes": 4096,
+			"int8": i >= len(tasks)-2,
 		}))
 	}
 	require.NoError(t, serve(&in, &out))

@@ -26,6 +26,8 @@ class Call:
     feeds: Sequence[Feed]
     outputs: int
     streams: int = 1
+    # The same call on a model that computes nothing, unless an ONNX one serves.
+    idle: "Call | None" = None
 
 
 @dataclass
@@ -70,7 +72,7 @@ def idle_call(peer: str, inputs: int, outputs: int) -> Call:
 
 def overhead(call: Call) -> float:
     """The time of a call that computes nothing: Python's share, and the peer's fixed cost."""
-    return time_calls([idle_call(call.peer, len(call.feeds[0]), call.outputs)], 0.002)[0]
+    return time_calls([call.idle or idle_call(call.peer, len(call.feeds[0]), call.outputs)], 0.002)[0]
 
 
 def net_time(calls: Sequence[Call], seconds: float) -> float:

@@ -18,6 +18,7 @@ from .engines import PEERS
 from .exported import read_cases
 from .published import BUILTINS
 from .pulsed import Contender, build
+from .quantised import read_quantised
 from .sections import BUILTIN_SECTIONS, EXPORTED_SECTIONS, SECTIONS, Sections
 
 
@@ -36,14 +37,15 @@ def compare(arguments: Namespace) -> int:
     """Print the report. The status is 1 if Pulsed failed on a model or gave wrong output."""
     corpus, core, only = arguments.corpus.resolve(), arguments.core, set(arguments.only)
     cases = read_cases(corpus)
-    known = [*BUILTINS, *cases, *sorted(SECTIONS), *PEERS]
+    quantised, peers = read_quantised(corpus, cases), [*PEERS, "litert"]
+    known = [*BUILTINS, *cases, *quantised, *sorted(SECTIONS), *peers]
     if unknown := sorted(only - set(known)):
         sys.exit(f"compare.py: --only names {unknown}; there are: {', '.join(known)}")
 
     def chosen(names: Collection[str]) -> set[str]:
         return only & set(names) or set(names)
 
-    models, wanted = chosen([*BUILTINS, *cases]), chosen(SECTIONS)
+    models, wanted = chosen([*BUILTINS, *cases, *quantised]), chosen(SECTIONS)
     began, load_before = monotonic(), os.getloadavg()[0]
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -60,7 +62,7 @@ def compare(arguments: Namespace) -> int:
             corpus,
             scratch,
             wanted,
-            chosen(PEERS),
+            chosen(peers),
             arguments.rounds,
             arguments.seconds,
             pulsed,
@@ -73,6 +75,8 @@ def compare(arguments: Namespace) -> int:
             jobs |= {n: partial(sections.builtin, n) for n in BUILTINS if n in models}
         if wanted & EXPORTED_SECTIONS:
             jobs |= {n: partial(sections.exported, n, c) for n, c in cases.items() if n in models}
+        if "quantised" in wanted:
+            jobs |= {n: partial(sections.quantised, n, q) for n, q in quantised.items() if n in models}
         if "products" in only or "products" in wanted and not only & models:
             jobs["products"] = sections.products
         gc.disable()  # A collection must not land in a peer's time.
@@ -84,11 +88,11 @@ def compare(arguments: Namespace) -> int:
                 sections.findings.failures[name] = str(refusal)
             gc.collect()
 
-    peers = ", ".join(f"{peer} {version(peer)}" for peer in PEERS)
+    versions = ", ".join(f"{package} {version(package)}" for package in [*PEERS, "ai-edge-litert"])
     print(
         f"{about['cpu']} (family {about['family']}, model {about['model']}, "
         f"{about['l2'] // 1024} kB of L2), load average {load_before:.2f} at the start.\n"
-        f"Pulsed {about['version']}; {peers}.\n"
+        f"Pulsed {about['version']}, kernels {about['int_tier']}; {versions}.\n"
         f"{arguments.rounds} rounds of {arguments.seconds} s, {monotonic() - began:.0f} s in all. "
         "Figures are medians over the rounds, with the lowest and highest ratio in brackets.\n"
     )

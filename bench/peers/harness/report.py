@@ -40,6 +40,7 @@ def versus(*peers: str) -> list[tuple[str, Cell]]:
 
 billions = partial(figure, show=lambda rate: f"{rate / 1e9:.3g}")
 whole_number = partial(figure, show=lambda rate: f"{rate:,.0f}")
+AGAINST_PEAK = [("product", billions("product")), ("peak", billions("peak")), ("share", spread("product", "peak"))]
 
 TABLES: list[tuple[str, str, list[tuple[str, Cell]]]] = [
     ("streams", "Built-in pipelines, per pulse of one stream", versus("onnxruntime", "tract", "openvino")),
@@ -50,16 +51,15 @@ TABLES: list[tuple[str, str, list[tuple[str, Cell]]]] = [
     ),
     ("pulsing", "Exported models against tract's pulsing, per pulse", versus("tract")),
     ("whole", "Whole files against one call of onnxruntime", versus("onnxruntime")),
+    ("quantised", "Integer models, per pulse of one stream", versus("litert", "onnxruntime")),
+    ("quantised whole", "Integer models as whole files, against one call of onnxruntime", versus("onnxruntime")),
     (
         "tiers",
         "Kernel tiers, per pulse of one stream",
         [("avx512", figure("avx512")), ("avx2", figure("avx2")), ("ratio", spread("avx2", "avx512"))],
     ),
-    (
-        "products",
-        "Products of rows×depth×columns, in G multiply-adds/s",
-        [("product", billions("product")), ("peak", billions("peak")), ("share", spread("product", "peak"))],
-    ),
+    ("products", "Products of rows×depth×columns, in G multiply-adds/s", AGAINST_PEAK),
+    ("int8 products", "Products of int8, with their rescaling, in G multiply-adds/s", AGAINST_PEAK),
     (
         "silence",
         "A minute of digital silence, per pulse",

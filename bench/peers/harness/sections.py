@@ -16,12 +16,14 @@ from .findings import Findings, race
 from .forms import weight_bytes
 from .published import BUILTINS, EXAMPLES, Stage
 from .pulsed import Contender
+from .quantised import Quantised
 
 BUILTIN_SECTIONS = {"streams", "tiers", "silence", "load", "cores"}
 EXPORTED_SECTIONS = {"pulsing", "tiers", "whole"}
-SECTIONS = BUILTIN_SECTIONS | EXPORTED_SECTIONS | {"products"}
+SECTIONS = BUILTIN_SECTIONS | EXPORTED_SECTIONS | {"quantised", "products"}
 LARGE_PULSE_HOPS = 64
 PRODUCTS = [(64, 256, 512), (256, 256, 256), (512, 512, 512)]
+INT_PRODUCTS = [(256, 512, 512), (64, 1024, 1024), (512, 1024, 1024)]
 
 Runners = dict[str, Callable[[], float]]
 # The model and the input file, as the contender takes them.
@@ -110,6 +112,19 @@ class Sections:
                 runners |= self.theirs(name, setting, "onnxruntime", choices)
             self.race("whole", name, setting, runners)
 
+    def quantised(self, name: str, case: Quantised) -> None:
+        inputs, outputs = self.scratch / f"{name}.npz", self.scratch / "outputs.npz"
+        source: Source = {"model": case.model, "input": inputs}
+        case.save_real_input(inputs)
+        self.pulsed.ask("outputs", **source, output=outputs)
+        case.check(case.as_counts(dict(np.load(outputs))), of_peer=False)
+        settings = [("quantised", "one pulse", self.ours(name, source), case.pulse_attempts)]
+        if case.original:
+            settings.append(("quantised whole", "whole file", self.task("whole", source), case.whole_attempts))
+        for section, setting, ours, choices in settings:
+            theirs = self.theirs(name, setting, case.peer, [choices()]) if case.peer in self.peers else {}
+            self.race(section, name, "", {"pulsed": ours} | theirs)
+
     def tiers(self, name: str, setting: str, load: Source) -> None:
         if "tiers" in self.wanted and self.avx2:
             runners = {
@@ -121,15 +136,16 @@ class Sections:
     def products(self) -> None:
         """Figures are multiply-adds per second."""
 
-        def rate(shape: tuple[int, int, int]) -> float:
-            return 1e9 * math.prod(shape) / self.task("product", {"shape": shape})()
+        def rate(shape: tuple[int, int, int], int8: bool) -> float:
+            return 1e9 * math.prod(shape) / self.task("product", {"shape": shape, "int8": int8})()
 
-        for shape in PRODUCTS:
-            runners: Runners = {
-                "product": partial(rate, shape),
-                "peak": lambda: float(self.pulsed.ask("peak")["per_second"]),
-            }
-            self.race("products", "×".join(map(str, shape)), "", runners)
+        def peak(int8: bool) -> float:
+            return float(self.pulsed.ask("peak", int8=int8)["per_second"])
+
+        for section, shapes, int8 in (("products", PRODUCTS, False), ("int8 products", INT_PRODUCTS, True)):
+            for shape in shapes:
+                runners: Runners = {"product": partial(rate, shape, int8), "peak": partial(peak, int8)}
+                self.race(section, "×".join(map(str, shape)), "", runners)
 
     def check(self, name: str, source: Source, expected: Feed, pulses: list[int], early_rows: int = 0) -> None:
         """Raise a Refusal unless each tier that will be timed gives the expected output, after its early rows."""

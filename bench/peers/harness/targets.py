@@ -79,8 +79,14 @@ def verdicts(findings: Findings) -> Iterator[Verdict]:
     yield overall("whole files: as fast as onnxruntime, as a geometric mean", whole, 1)
     tiers = by_case(findings, "tiers", "avx2", "avx512")
     yield each("avx2 takes at most 2× the time of avx512", tiers, 2, False)
-    shares = {c: 100 * r for c, r in by_case(findings, "products", "product", "peak").items()}
-    yield each("large products reach 80% of the peak", shares, 80, True, "%")
+    for section, least in (("products", 80), ("int8 products", 85)):
+        shares = {c: 100 * r for c, r in by_case(findings, section, "product", "peak").items()}
+        yield each(f"large {section} reach {least}% of the peak", shares, least, True, "%")
+    # Each file has one peer that can read it.
+    integer = by_case(findings, "quantised", "litert", "pulsed")
+    integer |= by_case(findings, "quantised", "onnxruntime", "pulsed")
+    yield overall("integer models: 1.5× LiteRT or onnxruntime, as a geometric mean", integer, 1.5)
+    yield each("integer models: slower on none", integer, 1, True)
 
     # A pulse's allocation shows in every round, and a stray one of Go's runtime does not.
     allocating = [case for case, counts in findings.allocations.items() if min(counts)]
