@@ -18943,6 +18943,66 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func avx2FloatsDense2x1()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2FloatsDense2x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_inputs+operand_stride+0(AX), DX
+	ADDQ    intJob_inputs+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    intPanel_weights+0(BX), DI
+	MOVQ    intPanel_start+0(BX), R8
+
+loop2:
+	VPMOVZXBD    (DI), Y4
+	VPMOVZXBD    (CX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS (DX)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (SI)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VPMOVZXBD    8(DI), Y4
+	VPMOVZXBD    (CX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 4(DX)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS 4(SI)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $+16, DI
+	ADDQ         $+8, R8
+	CMPQ         R8, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
 // func avx2FloatsDense4x1()
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2FloatsDense4x1(SB), NOSPLIT, $0
@@ -19083,6 +19143,86 @@ loop2:
 	ADDQ         $+1, CX
 	MOVQ         CX, intJob_row+0(AX)
 	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx2FloatsDense2x2()
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2FloatsDense2x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVUPS 32(CX), Y2
+	VMOVAPS Y2, Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    intPanel_zeros+0(BX), CX
+	MOVQ    intJob_row+0(AX), DX
+	IMULQ   intJob_inputs+operand_stride+0(AX), DX
+	ADDQ    intJob_inputs+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    intPanel_weights+0(BX), DI
+	MOVQ    intPanel_start+0(BX), R8
+
+loop2:
+	VPMOVZXBD    (DI), Y8
+	VPMOVZXBD    (CX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPMOVZXBD    8(DI), Y9
+	VPMOVZXBD    8(CX), Y10
+	VPSUBD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS (DX)(R8*1), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y2
+	VBROADCASTSS (SI)(R8*1), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y3
+	VPMOVZXBD    16(DI), Y8
+	VPMOVZXBD    (CX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPMOVZXBD    24(DI), Y9
+	VPMOVZXBD    8(CX), Y10
+	VPSUBD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS 4(DX)(R8*1), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 4(SI)(R8*1), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+32, DI
+	ADDQ         $+8, R8
+	CMPQ         R8, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y6, Y1, Y1
+	VADDPS       Y7, Y3, Y3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y2, 32(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Y1, (CX)
+	VMOVUPS      Y3, 32(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
 	CMPQ         CX, intJob_end+0(AX)
 	JLT          rows1
 	VZEROUPPER
@@ -24888,71 +25028,73 @@ DATA ·avx2Addresses+1024(SB)/8, $·avx2WordsDense4x2(SB)
 DATA ·avx2Addresses+1032(SB)/8, $·avx2WordsDense6x2(SB)
 DATA ·avx2Addresses+1040(SB)/8, $·avx2WordsDot(SB)
 DATA ·avx2Addresses+1048(SB)/8, $·avx2FloatsDense1x1(SB)
-DATA ·avx2Addresses+1056(SB)/8, $·avx2FloatsDense4x1(SB)
-DATA ·avx2Addresses+1064(SB)/8, $·avx2FloatsDense1x2(SB)
-DATA ·avx2Addresses+1072(SB)/8, $·avx2FloatsDense3x2(SB)
-DATA ·avx2Addresses+1080(SB)/8, $·avx2Int8Depthwise1x1(SB)
-DATA ·avx2Addresses+1088(SB)/8, $·avx2Int8Depthwise4x1(SB)
-DATA ·avx2Addresses+1096(SB)/8, $·avx2Int8Depthwise1x2(SB)
-DATA ·avx2Addresses+1104(SB)/8, $·avx2Int8Depthwise4x2(SB)
-DATA ·avx2Addresses+1112(SB)/8, $·avx2Int8DepthwiseVNNI1x1(SB)
-DATA ·avx2Addresses+1120(SB)/8, $·avx2Int8DepthwiseVNNI4x1(SB)
-DATA ·avx2Addresses+1128(SB)/8, $·avx2Int8DepthwiseVNNI1x2(SB)
-DATA ·avx2Addresses+1136(SB)/8, $·avx2Int8DepthwiseVNNI4x2(SB)
-DATA ·avx2Addresses+1144(SB)/8, $·avx2Uint8Depthwise1x1(SB)
-DATA ·avx2Addresses+1152(SB)/8, $·avx2Uint8Depthwise4x1(SB)
-DATA ·avx2Addresses+1160(SB)/8, $·avx2Uint8Depthwise1x2(SB)
-DATA ·avx2Addresses+1168(SB)/8, $·avx2Uint8Depthwise4x2(SB)
-DATA ·avx2Addresses+1176(SB)/8, $·avx2Uint8DepthwiseVNNI1x1(SB)
-DATA ·avx2Addresses+1184(SB)/8, $·avx2Uint8DepthwiseVNNI4x1(SB)
-DATA ·avx2Addresses+1192(SB)/8, $·avx2Uint8DepthwiseVNNI1x2(SB)
-DATA ·avx2Addresses+1200(SB)/8, $·avx2Uint8DepthwiseVNNI4x2(SB)
-DATA ·avx2Addresses+1208(SB)/8, $·avx2Int16Depthwise1x1(SB)
-DATA ·avx2Addresses+1216(SB)/8, $·avx2Int16Depthwise4x1(SB)
-DATA ·avx2Addresses+1224(SB)/8, $·avx2Int16Depthwise1x2(SB)
-DATA ·avx2Addresses+1232(SB)/8, $·avx2Int16Depthwise4x2(SB)
-DATA ·avx2Addresses+1240(SB)/8, $·avx2Float32Depthwise1x1(SB)
-DATA ·avx2Addresses+1248(SB)/8, $·avx2Float32Depthwise4x1(SB)
-DATA ·avx2Addresses+1256(SB)/8, $·avx2Float32Depthwise1x2(SB)
-DATA ·avx2Addresses+1264(SB)/8, $·avx2Float32Depthwise4x2(SB)
-DATA ·avx2Addresses+1272(SB)/8, $·avx2ScaleNoneTo32(SB)
-DATA ·avx2Addresses+1280(SB)/8, $·avx2ScaleTwiceTo8(SB)
-DATA ·avx2Addresses+1288(SB)/8, $·avx2ScaleTwiceTo16(SB)
-DATA ·avx2Addresses+1296(SB)/8, $·avx2ScaleTwiceTo32(SB)
-DATA ·avx2Addresses+1304(SB)/8, $·avx2ScaleLargeTo8(SB)
-DATA ·avx2Addresses+1312(SB)/8, $·avx2ScaleLargeTo16(SB)
-DATA ·avx2Addresses+1320(SB)/8, $·avx2ScaleLargeTo32(SB)
-DATA ·avx2Addresses+1328(SB)/8, $·avx2ScaleRectifiedTo8(SB)
-DATA ·avx2Addresses+1336(SB)/8, $·avx2ScaleOnceTo16(SB)
-DATA ·avx2Addresses+1344(SB)/8, $·avx2ScaleFloat64To8(SB)
-DATA ·avx2Addresses+1352(SB)/8, $·avx2ScaleFloat64To16(SB)
-DATA ·avx2Addresses+1360(SB)/8, $·avx2ScaleFloat32To8(SB)
-DATA ·avx2Addresses+1368(SB)/8, $·avx2ScaleFloat32To16(SB)
-DATA ·avx2Addresses+1376(SB)/8, $·avx2ScaleIntsToFloats(SB)
-DATA ·avx2Addresses+1384(SB)/8, $·avx2ScaleFloats(SB)
-DATA ·avx2Addresses+1392(SB)/8, $·avx2AddOuterProduct(SB)
-DATA ·avx2Addresses+1400(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
-DATA ·avx2Addresses+1408(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
-DATA ·avx2Addresses+1416(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
-DATA ·avx2Addresses+1424(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
-DATA ·avx2Addresses+1432(SB)/8, $·avx2DequantizeInt8(SB)
-DATA ·avx2Addresses+1440(SB)/8, $·avx2AddInFloatInt8(SB)
-DATA ·avx2Addresses+1448(SB)/8, $·avx2AddInFixedPointInt8(SB)
-DATA ·avx2Addresses+1456(SB)/8, $·avx2DequantizeUint8(SB)
-DATA ·avx2Addresses+1464(SB)/8, $·avx2AddInFloatUint8(SB)
-DATA ·avx2Addresses+1472(SB)/8, $·avx2AddInFixedPointUint8(SB)
-DATA ·avx2Addresses+1480(SB)/8, $·avx2DequantizeInt16(SB)
-DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFloatInt16(SB)
-DATA ·avx2Addresses+1496(SB)/8, $·avx2AddInFixedPointInt16(SB)
-DATA ·avx2Addresses+1504(SB)/8, $·avx2DequantizeUint16(SB)
-DATA ·avx2Addresses+1512(SB)/8, $·avx2MaxOfTaps32(SB)
-DATA ·avx2Addresses+1520(SB)/8, $·avx2MaxOfTaps16(SB)
-DATA ·avx2Addresses+1528(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
-DATA ·avx2Addresses+1536(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
-DATA ·avx2Addresses+1544(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
-DATA ·avx2Addresses+1552(SB)/8, $·avx2ShortEnergies(SB)
-DATA ·avx2Addresses+1560(SB)/8, $·avx2ShortPass1(SB)
-DATA ·avx2Addresses+1568(SB)/8, $·avx2ShortPass2(SB)
-DATA ·avx2Addresses+1576(SB)/8, $·avx2ShortPass4(SB)
-DATA ·avx2Addresses+1584(SB)/8, $·avx2ShortPass8(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1592
+DATA ·avx2Addresses+1056(SB)/8, $·avx2FloatsDense2x1(SB)
+DATA ·avx2Addresses+1064(SB)/8, $·avx2FloatsDense4x1(SB)
+DATA ·avx2Addresses+1072(SB)/8, $·avx2FloatsDense1x2(SB)
+DATA ·avx2Addresses+1080(SB)/8, $·avx2FloatsDense2x2(SB)
+DATA ·avx2Addresses+1088(SB)/8, $·avx2FloatsDense3x2(SB)
+DATA ·avx2Addresses+1096(SB)/8, $·avx2Int8Depthwise1x1(SB)
+DATA ·avx2Addresses+1104(SB)/8, $·avx2Int8Depthwise4x1(SB)
+DATA ·avx2Addresses+1112(SB)/8, $·avx2Int8Depthwise1x2(SB)
+DATA ·avx2Addresses+1120(SB)/8, $·avx2Int8Depthwise4x2(SB)
+DATA ·avx2Addresses+1128(SB)/8, $·avx2Int8DepthwiseVNNI1x1(SB)
+DATA ·avx2Addresses+1136(SB)/8, $·avx2Int8DepthwiseVNNI4x1(SB)
+DATA ·avx2Addresses+1144(SB)/8, $·avx2Int8DepthwiseVNNI1x2(SB)
+DATA ·avx2Addresses+1152(SB)/8, $·avx2Int8DepthwiseVNNI4x2(SB)
+DATA ·avx2Addresses+1160(SB)/8, $·avx2Uint8Depthwise1x1(SB)
+DATA ·avx2Addresses+1168(SB)/8, $·avx2Uint8Depthwise4x1(SB)
+DATA ·avx2Addresses+1176(SB)/8, $·avx2Uint8Depthwise1x2(SB)
+DATA ·avx2Addresses+1184(SB)/8, $·avx2Uint8Depthwise4x2(SB)
+DATA ·avx2Addresses+1192(SB)/8, $·avx2Uint8DepthwiseVNNI1x1(SB)
+DATA ·avx2Addresses+1200(SB)/8, $·avx2Uint8DepthwiseVNNI4x1(SB)
+DATA ·avx2Addresses+1208(SB)/8, $·avx2Uint8DepthwiseVNNI1x2(SB)
+DATA ·avx2Addresses+1216(SB)/8, $·avx2Uint8DepthwiseVNNI4x2(SB)
+DATA ·avx2Addresses+1224(SB)/8, $·avx2Int16Depthwise1x1(SB)
+DATA ·avx2Addresses+1232(SB)/8, $·avx2Int16Depthwise4x1(SB)
+DATA ·avx2Addresses+1240(SB)/8, $·avx2Int16Depthwise1x2(SB)
+DATA ·avx2Addresses+1248(SB)/8, $·avx2Int16Depthwise4x2(SB)
+DATA ·avx2Addresses+1256(SB)/8, $·avx2Float32Depthwise1x1(SB)
+DATA ·avx2Addresses+1264(SB)/8, $·avx2Float32Depthwise4x1(SB)
+DATA ·avx2Addresses+1272(SB)/8, $·avx2Float32Depthwise1x2(SB)
+DATA ·avx2Addresses+1280(SB)/8, $·avx2Float32Depthwise4x2(SB)
+DATA ·avx2Addresses+1288(SB)/8, $·avx2ScaleNoneTo32(SB)
+DATA ·avx2Addresses+1296(SB)/8, $·avx2ScaleTwiceTo8(SB)
+DATA ·avx2Addresses+1304(SB)/8, $·avx2ScaleTwiceTo16(SB)
+DATA ·avx2Addresses+1312(SB)/8, $·avx2ScaleTwiceTo32(SB)
+DATA ·avx2Addresses+1320(SB)/8, $·avx2ScaleLargeTo8(SB)
+DATA ·avx2Addresses+1328(SB)/8, $·avx2ScaleLargeTo16(SB)
+DATA ·avx2Addresses+1336(SB)/8, $·avx2ScaleLargeTo32(SB)
+DATA ·avx2Addresses+1344(SB)/8, $·avx2ScaleRectifiedTo8(SB)
+DATA ·avx2Addresses+1352(SB)/8, $·avx2ScaleOnceTo16(SB)
+DATA ·avx2Addresses+1360(SB)/8, $·avx2ScaleFloat64To8(SB)
+DATA ·avx2Addresses+1368(SB)/8, $·avx2ScaleFloat64To16(SB)
+DATA ·avx2Addresses+1376(SB)/8, $·avx2ScaleFloat32To8(SB)
+DATA ·avx2Addresses+1384(SB)/8, $·avx2ScaleFloat32To16(SB)
+DATA ·avx2Addresses+1392(SB)/8, $·avx2ScaleIntsToFloats(SB)
+DATA ·avx2Addresses+1400(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1408(SB)/8, $·avx2AddOuterProduct(SB)
+DATA ·avx2Addresses+1416(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1424(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1432(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1440(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1448(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1456(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1464(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1472(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1480(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1496(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1504(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1512(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1520(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1528(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1536(SB)/8, $·avx2MaxOfTaps16(SB)
+DATA ·avx2Addresses+1544(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1552(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1560(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1568(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1576(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1584(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1592(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1600(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1608

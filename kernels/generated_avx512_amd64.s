@@ -26098,6 +26098,65 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func avx512FloatsDense2x1()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense2x1(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z4
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      CX, DX
+	ADDQ      intJob_inputs+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVZXBD    (SI), Z5
+	VPSUBD       Z4, Z5, Z5
+	VCVTDQ2PS    Z5, Z5
+	VBROADCASTSS (CX)(DI*1), Z6
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS (DX)(DI*1), Z6
+	VFMADD231PS  Z6, Z5, Z1
+	VPMOVZXBD    16(SI), Z5
+	VPSUBD       Z4, Z5, Z5
+	VCVTDQ2PS    Z5, Z5
+	VBROADCASTSS 4(CX)(DI*1), Z6
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS 4(DX)(DI*1), Z6
+	VFMADD231PS  Z6, Z5, Z3
+	ADDQ         $+32, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
 // func avx512FloatsDense4x1()
 // Requires: AVX, AVX512F
 TEXT ·avx512FloatsDense4x1(SB), NOSPLIT, $0
@@ -26235,6 +26294,84 @@ loop2:
 	ADDQ         $+1, CX
 	MOVQ         CX, intJob_row+0(AX)
 	ADDQ         $+0, CX
+	CMPQ         CX, intJob_end+0(AX)
+	JLT          rows1
+	VZEROUPPER
+	RET
+
+// func avx512FloatsDense2x2()
+// Requires: AVX, AVX512F
+TEXT ·avx512FloatsDense2x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ      intPanel_bias+0(BX), CX
+	VMOVUPS   (CX), Z0
+	VMOVAPS   Z0, Z1
+	VMOVUPS   64(CX), Z2
+	VMOVAPS   Z2, Z3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      intPanel_zeros+0(BX), CX
+	VPMOVZXBD (CX), Z8
+	VPMOVZXBD 16(CX), Z9
+	MOVQ      intJob_row+0(AX), CX
+	IMULQ     intJob_inputs+operand_stride+0(AX), CX
+	ADDQ      intJob_inputs+0(AX), CX
+	MOVQ      CX, DX
+	ADDQ      intJob_inputs+operand_stride+0(AX), DX
+	MOVQ      intPanel_weights+0(BX), SI
+	MOVQ      intPanel_start+0(BX), DI
+
+loop2:
+	VPMOVZXBD    (SI), Z10
+	VPSUBD       Z8, Z10, Z10
+	VCVTDQ2PS    Z10, Z10
+	VPMOVZXBD    16(SI), Z11
+	VPSUBD       Z9, Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VBROADCASTSS (CX)(DI*1), Z12
+	VFMADD231PS  Z12, Z10, Z0
+	VFMADD231PS  Z12, Z11, Z2
+	VBROADCASTSS (DX)(DI*1), Z12
+	VFMADD231PS  Z12, Z10, Z1
+	VFMADD231PS  Z12, Z11, Z3
+	VPMOVZXBD    32(SI), Z10
+	VPSUBD       Z8, Z10, Z10
+	VCVTDQ2PS    Z10, Z10
+	VPMOVZXBD    48(SI), Z11
+	VPSUBD       Z9, Z11, Z11
+	VCVTDQ2PS    Z11, Z11
+	VBROADCASTSS 4(CX)(DI*1), Z12
+	VFMADD231PS  Z12, Z10, Z4
+	VFMADD231PS  Z12, Z11, Z5
+	VBROADCASTSS 4(DX)(DI*1), Z12
+	VFMADD231PS  Z12, Z10, Z6
+	VFMADD231PS  Z12, Z11, Z7
+	ADDQ         $+64, SI
+	ADDQ         $+8, DI
+	CMPQ         DI, intPanel_end+0(BX)
+	JLT          loop2
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z6, Z1, Z1
+	VADDPS       Z7, Z3, Z3
+	MOVQ         intJob_row+0(AX), CX
+	IMULQ        intJob_sums+operand_stride+0(AX), CX
+	ADDQ         intJob_sums+0(AX), CX
+	MOVQ         intJob_sums+operand_stride+0(AX), DX
+	ADDQ         intPanel_offset+0(BX), CX
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z2, 64(CX)
+	ADDQ         DX, CX
+	VMOVUPS      Z1, (CX)
+	VMOVUPS      Z3, 64(CX)
+	MOVQ         intJob_row+0(AX), CX
+	ADDQ         $+2, CX
+	MOVQ         CX, intJob_row+0(AX)
+	ADDQ         $+1, CX
 	CMPQ         CX, intJob_end+0(AX)
 	JLT          rows1
 	VZEROUPPER
@@ -33920,87 +34057,89 @@ DATA ·avx512Addresses+1248(SB)/8, $·avx512WordsDense4x4(SB)
 DATA ·avx512Addresses+1256(SB)/8, $·avx512WordsDense6x4(SB)
 DATA ·avx512Addresses+1264(SB)/8, $·avx512WordsDot(SB)
 DATA ·avx512Addresses+1272(SB)/8, $·avx512FloatsDense1x1(SB)
-DATA ·avx512Addresses+1280(SB)/8, $·avx512FloatsDense4x1(SB)
-DATA ·avx512Addresses+1288(SB)/8, $·avx512FloatsDense1x2(SB)
-DATA ·avx512Addresses+1296(SB)/8, $·avx512FloatsDense4x2(SB)
-DATA ·avx512Addresses+1304(SB)/8, $·avx512FloatsDense1x4(SB)
-DATA ·avx512Addresses+1312(SB)/8, $·avx512FloatsDense2x4(SB)
-DATA ·avx512Addresses+1320(SB)/8, $·avx512FloatsDense4x4(SB)
-DATA ·avx512Addresses+1328(SB)/8, $·avx512Int8Depthwise1x1(SB)
-DATA ·avx512Addresses+1336(SB)/8, $·avx512Int8Depthwise4x1(SB)
-DATA ·avx512Addresses+1344(SB)/8, $·avx512Int8Depthwise1x2(SB)
-DATA ·avx512Addresses+1352(SB)/8, $·avx512Int8Depthwise4x2(SB)
-DATA ·avx512Addresses+1360(SB)/8, $·avx512Int8Depthwise1x4(SB)
-DATA ·avx512Addresses+1368(SB)/8, $·avx512Int8Depthwise4x4(SB)
-DATA ·avx512Addresses+1376(SB)/8, $·avx512Int8DepthwiseVNNI1x1(SB)
-DATA ·avx512Addresses+1384(SB)/8, $·avx512Int8DepthwiseVNNI4x1(SB)
-DATA ·avx512Addresses+1392(SB)/8, $·avx512Int8DepthwiseVNNI1x2(SB)
-DATA ·avx512Addresses+1400(SB)/8, $·avx512Int8DepthwiseVNNI4x2(SB)
-DATA ·avx512Addresses+1408(SB)/8, $·avx512Int8DepthwiseVNNI1x4(SB)
-DATA ·avx512Addresses+1416(SB)/8, $·avx512Int8DepthwiseVNNI4x4(SB)
-DATA ·avx512Addresses+1424(SB)/8, $·avx512Uint8Depthwise1x1(SB)
-DATA ·avx512Addresses+1432(SB)/8, $·avx512Uint8Depthwise4x1(SB)
-DATA ·avx512Addresses+1440(SB)/8, $·avx512Uint8Depthwise1x2(SB)
-DATA ·avx512Addresses+1448(SB)/8, $·avx512Uint8Depthwise4x2(SB)
-DATA ·avx512Addresses+1456(SB)/8, $·avx512Uint8Depthwise1x4(SB)
-DATA ·avx512Addresses+1464(SB)/8, $·avx512Uint8Depthwise4x4(SB)
-DATA ·avx512Addresses+1472(SB)/8, $·avx512Uint8DepthwiseVNNI1x1(SB)
-DATA ·avx512Addresses+1480(SB)/8, $·avx512Uint8DepthwiseVNNI4x1(SB)
-DATA ·avx512Addresses+1488(SB)/8, $·avx512Uint8DepthwiseVNNI1x2(SB)
-DATA ·avx512Addresses+1496(SB)/8, $·avx512Uint8DepthwiseVNNI4x2(SB)
-DATA ·avx512Addresses+1504(SB)/8, $·avx512Uint8DepthwiseVNNI1x4(SB)
-DATA ·avx512Addresses+1512(SB)/8, $·avx512Uint8DepthwiseVNNI4x4(SB)
-DATA ·avx512Addresses+1520(SB)/8, $·avx512Int16Depthwise1x1(SB)
-DATA ·avx512Addresses+1528(SB)/8, $·avx512Int16Depthwise4x1(SB)
-DATA ·avx512Addresses+1536(SB)/8, $·avx512Int16Depthwise1x2(SB)
-DATA ·avx512Addresses+1544(SB)/8, $·avx512Int16Depthwise4x2(SB)
-DATA ·avx512Addresses+1552(SB)/8, $·avx512Int16Depthwise1x4(SB)
-DATA ·avx512Addresses+1560(SB)/8, $·avx512Int16Depthwise4x4(SB)
-DATA ·avx512Addresses+1568(SB)/8, $·avx512Float32Depthwise1x1(SB)
-DATA ·avx512Addresses+1576(SB)/8, $·avx512Float32Depthwise4x1(SB)
-DATA ·avx512Addresses+1584(SB)/8, $·avx512Float32Depthwise1x2(SB)
-DATA ·avx512Addresses+1592(SB)/8, $·avx512Float32Depthwise4x2(SB)
-DATA ·avx512Addresses+1600(SB)/8, $·avx512Float32Depthwise1x4(SB)
-DATA ·avx512Addresses+1608(SB)/8, $·avx512Float32Depthwise4x4(SB)
-DATA ·avx512Addresses+1616(SB)/8, $·avx512ScaleNoneTo32(SB)
-DATA ·avx512Addresses+1624(SB)/8, $·avx512ScaleTwiceTo8(SB)
-DATA ·avx512Addresses+1632(SB)/8, $·avx512ScaleTwiceTo16(SB)
-DATA ·avx512Addresses+1640(SB)/8, $·avx512ScaleTwiceTo32(SB)
-DATA ·avx512Addresses+1648(SB)/8, $·avx512ScaleLargeTo8(SB)
-DATA ·avx512Addresses+1656(SB)/8, $·avx512ScaleLargeTo16(SB)
-DATA ·avx512Addresses+1664(SB)/8, $·avx512ScaleLargeTo32(SB)
-DATA ·avx512Addresses+1672(SB)/8, $·avx512ScaleRectifiedTo8(SB)
-DATA ·avx512Addresses+1680(SB)/8, $·avx512ScaleOnceTo16(SB)
-DATA ·avx512Addresses+1688(SB)/8, $·avx512ScaleFloat64To8(SB)
-DATA ·avx512Addresses+1696(SB)/8, $·avx512ScaleFloat64To16(SB)
-DATA ·avx512Addresses+1704(SB)/8, $·avx512ScaleFloat32To8(SB)
-DATA ·avx512Addresses+1712(SB)/8, $·avx512ScaleFloat32To16(SB)
-DATA ·avx512Addresses+1720(SB)/8, $·avx512ScaleIntsToFloats(SB)
-DATA ·avx512Addresses+1728(SB)/8, $·avx512ScaleFloats(SB)
-DATA ·avx512Addresses+1736(SB)/8, $·avx512AddOuterProduct(SB)
-DATA ·avx512Addresses+1744(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
-DATA ·avx512Addresses+1752(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
-DATA ·avx512Addresses+1760(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
-DATA ·avx512Addresses+1768(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
-DATA ·avx512Addresses+1776(SB)/8, $·avx512DequantizeInt8(SB)
-DATA ·avx512Addresses+1784(SB)/8, $·avx512AddInFloatInt8(SB)
-DATA ·avx512Addresses+1792(SB)/8, $·avx512AddInFixedPointInt8(SB)
-DATA ·avx512Addresses+1800(SB)/8, $·avx512DequantizeUint8(SB)
-DATA ·avx512Addresses+1808(SB)/8, $·avx512AddInFloatUint8(SB)
-DATA ·avx512Addresses+1816(SB)/8, $·avx512AddInFixedPointUint8(SB)
-DATA ·avx512Addresses+1824(SB)/8, $·avx512DequantizeInt16(SB)
-DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFloatInt16(SB)
-DATA ·avx512Addresses+1840(SB)/8, $·avx512AddInFixedPointInt16(SB)
-DATA ·avx512Addresses+1848(SB)/8, $·avx512DequantizeUint16(SB)
-DATA ·avx512Addresses+1856(SB)/8, $·avx512MaxOfTaps64(SB)
-DATA ·avx512Addresses+1864(SB)/8, $·avx512MaxOfTaps16(SB)
-DATA ·avx512Addresses+1872(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
-DATA ·avx512Addresses+1880(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
-DATA ·avx512Addresses+1888(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
-DATA ·avx512Addresses+1896(SB)/8, $·avx512ShortEnergies(SB)
-DATA ·avx512Addresses+1904(SB)/8, $·avx512ShortPass1(SB)
-DATA ·avx512Addresses+1912(SB)/8, $·avx512ShortPass2(SB)
-DATA ·avx512Addresses+1920(SB)/8, $·avx512ShortPass4(SB)
-DATA ·avx512Addresses+1928(SB)/8, $·avx512ShortPass8(SB)
-DATA ·avx512Addresses+1936(SB)/8, $·avx512ShortPass16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1944
+DATA ·avx512Addresses+1280(SB)/8, $·avx512FloatsDense2x1(SB)
+DATA ·avx512Addresses+1288(SB)/8, $·avx512FloatsDense4x1(SB)
+DATA ·avx512Addresses+1296(SB)/8, $·avx512FloatsDense1x2(SB)
+DATA ·avx512Addresses+1304(SB)/8, $·avx512FloatsDense2x2(SB)
+DATA ·avx512Addresses+1312(SB)/8, $·avx512FloatsDense4x2(SB)
+DATA ·avx512Addresses+1320(SB)/8, $·avx512FloatsDense1x4(SB)
+DATA ·avx512Addresses+1328(SB)/8, $·avx512FloatsDense2x4(SB)
+DATA ·avx512Addresses+1336(SB)/8, $·avx512FloatsDense4x4(SB)
+DATA ·avx512Addresses+1344(SB)/8, $·avx512Int8Depthwise1x1(SB)
+DATA ·avx512Addresses+1352(SB)/8, $·avx512Int8Depthwise4x1(SB)
+DATA ·avx512Addresses+1360(SB)/8, $·avx512Int8Depthwise1x2(SB)
+DATA ·avx512Addresses+1368(SB)/8, $·avx512Int8Depthwise4x2(SB)
+DATA ·avx512Addresses+1376(SB)/8, $·avx512Int8Depthwise1x4(SB)
+DATA ·avx512Addresses+1384(SB)/8, $·avx512Int8Depthwise4x4(SB)
+DATA ·avx512Addresses+1392(SB)/8, $·avx512Int8DepthwiseVNNI1x1(SB)
+DATA ·avx512Addresses+1400(SB)/8, $·avx512Int8DepthwiseVNNI4x1(SB)
+DATA ·avx512Addresses+1408(SB)/8, $·avx512Int8DepthwiseVNNI1x2(SB)
+DATA ·avx512Addresses+1416(SB)/8, $·avx512Int8DepthwiseVNNI4x2(SB)
+DATA ·avx512Addresses+1424(SB)/8, $·avx512Int8DepthwiseVNNI1x4(SB)
+DATA ·avx512Addresses+1432(SB)/8, $·avx512Int8DepthwiseVNNI4x4(SB)
+DATA ·avx512Addresses+1440(SB)/8, $·avx512Uint8Depthwise1x1(SB)
+DATA ·avx512Addresses+1448(SB)/8, $·avx512Uint8Depthwise4x1(SB)
+DATA ·avx512Addresses+1456(SB)/8, $·avx512Uint8Depthwise1x2(SB)
+DATA ·avx512Addresses+1464(SB)/8, $·avx512Uint8Depthwise4x2(SB)
+DATA ·avx512Addresses+1472(SB)/8, $·avx512Uint8Depthwise1x4(SB)
+DATA ·avx512Addresses+1480(SB)/8, $·avx512Uint8Depthwise4x4(SB)
+DATA ·avx512Addresses+1488(SB)/8, $·avx512Uint8DepthwiseVNNI1x1(SB)
+DATA ·avx512Addresses+1496(SB)/8, $·avx512Uint8DepthwiseVNNI4x1(SB)
+DATA ·avx512Addresses+1504(SB)/8, $·avx512Uint8DepthwiseVNNI1x2(SB)
+DATA ·avx512Addresses+1512(SB)/8, $·avx512Uint8DepthwiseVNNI4x2(SB)
+DATA ·avx512Addresses+1520(SB)/8, $·avx512Uint8DepthwiseVNNI1x4(SB)
+DATA ·avx512Addresses+1528(SB)/8, $·avx512Uint8DepthwiseVNNI4x4(SB)
+DATA ·avx512Addresses+1536(SB)/8, $·avx512Int16Depthwise1x1(SB)
+DATA ·avx512Addresses+1544(SB)/8, $·avx512Int16Depthwise4x1(SB)
+DATA ·avx512Addresses+1552(SB)/8, $·avx512Int16Depthwise1x2(SB)
+DATA ·avx512Addresses+1560(SB)/8, $·avx512Int16Depthwise4x2(SB)
+DATA ·avx512Addresses+1568(SB)/8, $·avx512Int16Depthwise1x4(SB)
+DATA ·avx512Addresses+1576(SB)/8, $·avx512Int16Depthwise4x4(SB)
+DATA ·avx512Addresses+1584(SB)/8, $·avx512Float32Depthwise1x1(SB)
+DATA ·avx512Addresses+1592(SB)/8, $·avx512Float32Depthwise4x1(SB)
+DATA ·avx512Addresses+1600(SB)/8, $·avx512Float32Depthwise1x2(SB)
+DATA ·avx512Addresses+1608(SB)/8, $·avx512Float32Depthwise4x2(SB)
+DATA ·avx512Addresses+1616(SB)/8, $·avx512Float32Depthwise1x4(SB)
+DATA ·avx512Addresses+1624(SB)/8, $·avx512Float32Depthwise4x4(SB)
+DATA ·avx512Addresses+1632(SB)/8, $·avx512ScaleNoneTo32(SB)
+DATA ·avx512Addresses+1640(SB)/8, $·avx512ScaleTwiceTo8(SB)
+DATA ·avx512Addresses+1648(SB)/8, $·avx512ScaleTwiceTo16(SB)
+DATA ·avx512Addresses+1656(SB)/8, $·avx512ScaleTwiceTo32(SB)
+DATA ·avx512Addresses+1664(SB)/8, $·avx512ScaleLargeTo8(SB)
+DATA ·avx512Addresses+1672(SB)/8, $·avx512ScaleLargeTo16(SB)
+DATA ·avx512Addresses+1680(SB)/8, $·avx512ScaleLargeTo32(SB)
+DATA ·avx512Addresses+1688(SB)/8, $·avx512ScaleRectifiedTo8(SB)
+DATA ·avx512Addresses+1696(SB)/8, $·avx512ScaleOnceTo16(SB)
+DATA ·avx512Addresses+1704(SB)/8, $·avx512ScaleFloat64To8(SB)
+DATA ·avx512Addresses+1712(SB)/8, $·avx512ScaleFloat64To16(SB)
+DATA ·avx512Addresses+1720(SB)/8, $·avx512ScaleFloat32To8(SB)
+DATA ·avx512Addresses+1728(SB)/8, $·avx512ScaleFloat32To16(SB)
+DATA ·avx512Addresses+1736(SB)/8, $·avx512ScaleIntsToFloats(SB)
+DATA ·avx512Addresses+1744(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+1752(SB)/8, $·avx512AddOuterProduct(SB)
+DATA ·avx512Addresses+1760(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+1768(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+1776(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+1784(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+1792(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+1800(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+1808(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+1816(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+1824(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+1840(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+1848(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+1856(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+1864(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+1872(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+1880(SB)/8, $·avx512MaxOfTaps16(SB)
+DATA ·avx512Addresses+1888(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+1896(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+1904(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+1912(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+1920(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+1928(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+1936(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+1944(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+1952(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1960

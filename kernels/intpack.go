@@ -112,58 +112,71 @@ func (p *intPacker) packTwin() *IntMatrix {
 	}
 	m.bytes, m.blockRows = len(weights), 1
 	m.inputStride, m.sumStride = roundUp(4*max(p.depth, p.Cols), cacheLine), roundUp(8*p.Cols, cacheLine)+cacheLine
-	m.prepare(&p.IntProduct, nil)
+	m.prepare(&p.IntProduct, p.bound)
 	return m
 }
 
-// columnTotals returns each column's sum of weights less their zero point, and how far from zero a
-// product can be, with its bias.
-func (p *intPacker) columnTotals() (totals, bounds []int64) {
-	totals, bounds = make([]int64, p.Cols), make([]int64, p.Cols)
+// columnTotals returns each column's sum of weights less their zero point.
+func (p *intPacker) columnTotals() []int64 {
+	totals, toUnsigned := make([]int64, p.Cols), p.toSigned^0x80
 	if p.KeepFloat {
-		return totals, bounds
+		return totals
+	}
+	for c, zero := range p.zeros {
+		totals[c] = -int64(p.depth) * int64(zero+128)
 	}
 	if p.Transposed {
-		for c, zero := range p.zeros {
-			var total, magnitude int64
+		for c := range totals {
+			var total int64
 			for _, w := range p.Weights[c*p.depth:][:p.depth] {
-				weight := int64(int8(w^p.toSigned)) - int64(zero)
-				total, magnitude = total+weight, magnitude+max(weight, -weight)
+				total += int64(w ^ toUnsigned)
 			}
-			totals[c], bounds[c] = total, magnitude
+			totals[c] += total
 		}
-	} else {
-		for row := range slices.Chunk(p.Weights[:p.depth*p.Cols], p.Cols) {
-			for c, w := range row {
-				weight := int64(int8(w^p.toSigned)) - int64(p.zeros[c])
-				totals[c], bounds[c] = totals[c]+weight, bounds[c]+max(weight, -weight)
-			}
+		return totals
+	}
+	for k := range p.depth {
+		for c, w := range p.Weights[k*p.Cols:][:len(totals)] {
+			totals[c] += int64(w ^ toUnsigned)
 		}
 	}
-	reach := int64(math.MaxUint8)
-	if p.Input != Float32 {
-		low, high := p.Input.limits()
-		reach = max(int64(high)-int64(p.InputZero), int64(p.InputZero)-int64(low))
+	return totals
+}
+
+// bound returns how far from zero a column's sum can be, for integer inputs.
+func (p *intPacker) bound(col int) int64 {
+	var magnitude int64
+	for k := range p.depth {
+		weight := int64(int8(p.Weights[k*p.inputStep+col*p.columnStep]^p.toSigned)) - int64(p.zeros[col])
+		magnitude += max(weight, -weight)
 	}
-	for c, bias := range p.Bias {
-		bounds[c] = reach*bounds[c] + min(max(bias, -bias), 1<<32)
+	low, high := p.Input.limits()
+	reach := max(int64(high)-int64(p.InputZero), int64(p.InputZero)-int64(low))
+	return reach*magnitude + min(max(p.Bias[col], -p.Bias[col]), 1<<32)
+}
+
+func (p *intPacker) needs64Bits() bool {
+	for c := 0; c < p.Cols && p.Input.Size() == 2; c++ {
+		if p.bound(c) > math.MaxInt32 {
+			return true
+		}
 	}
-	return totals, bounds
+	return false
 }
 
 // planSums folds the zero point of the inputs that tiles see into the bias. It returns the bias from
 // which tiles start, which is nothing if the sums must be made in parts.
-func (p *intPacker) planSums(inputZero int32, totals, bounds []int64) (start []int32) {
-	start = columnList[int32](roundUp(p.Cols, active.lanes))
+func (p *intPacker) planSums(inputZero int32, totals []int64) (start []int32) {
+	start, bias := columnList[int32](roundUp(p.Cols, active.lanes)), slices.Clone(p.Bias)
 	for c, total := range totals {
-		p.Bias[c] -= int64(inputZero) * total
+		bias[c] -= int64(inputZero) * total
 	}
-	if p.Input.Size() == 2 && slices.Max(bounds) > math.MaxInt32 {
-		p.m.format, p.m.bias, p.m.parts, p.m.partCols = sumsParts, p.Bias, 1, len(start)
+	if p.needs64Bits() {
+		p.m.format, p.m.bias, p.m.parts, p.m.partCols = sumsParts, bias, 1, len(start)
 		return start
 	}
-	for c, bias := range p.Bias {
-		start[c] = int32(bias)
+	for c := range bias {
+		start[c] = int32(bias[c])
 	}
 	return start
 }
@@ -215,8 +228,7 @@ func (p *intPacker) packDepthwise() *IntMatrix {
 	if active.dot && active.dotDepthwise[p.Input][1][1] != 0 {
 		tiles = &active.dotDepthwise[p.Input]
 	}
-	totals, bounds := p.columnTotals()
-	bias, zeros := p.planSums(p.InputZero, totals, bounds), p.unsignedZeros()
+	bias, zeros := p.planSums(p.InputZero, p.columnTotals()), p.unsignedZeros()
 	var sizes []int
 	add := func(first, width int, chosen [tallestTile + 1]routine) {
 		first = min(first, p.Cols-width) // A ragged end overlaps the panel before it.
@@ -233,11 +245,11 @@ func (p *intPacker) packDepthwise() *IntMatrix {
 			copyStrided(panel.weights[tap*width:], 1, p.Weights[tap*p.inputStep+first*p.columnStep:], p.columnStep, width, p.toSigned^0x80)
 		}
 	}
-	return p.complete(len(bias), bounds)
+	return p.complete(len(bias))
 }
 
 // complete sizes the scratch for so many sums in a row.
-func (p *intPacker) complete(sums int, bounds []int64) *IntMatrix {
+func (p *intPacker) complete(sums int) *IntMatrix {
 	// Every tile's height divides blockStep. A block should stay in L1, unless the weights would
 	// then come from beyond L2 for every few rows.
 	const blockStep, mostRows, nearBytes, farBytes = 24, 96, 24 << 10, 384 << 10
@@ -247,6 +259,6 @@ func (p *intPacker) complete(sums int, bounds []int64) *IntMatrix {
 	}
 	m.sumStride = roundUp(4*sums, cacheLine) + cacheLine
 	m.blockRows = min(max(budget/(m.inputStride+m.sumStride)/blockStep, 1)*blockStep, mostRows)
-	m.prepare(&p.IntProduct, bounds)
+	m.prepare(&p.IntProduct, p.bound)
 	return m
 }

@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"runtime"
 	"slices"
@@ -42,8 +43,8 @@ func (p *intPacker) packDense() *IntMatrix {
 	case p.Input.Size() == 2:
 		how = methodWords
 	}
-	totals, bounds := p.columnTotals()
-	bias, zeros := p.planSums(p.planInputs(how), totals, bounds), p.unsignedZeros()
+	totals := p.columnTotals()
+	bias, zeros := p.planSums(p.planInputs(how), totals), p.unsignedZeros()
 	partDepth := p.depth
 	if m.format == sumsParts {
 		partDepth, m.parts = partInputs, ceilDiv(p.depth, partInputs)
@@ -71,7 +72,8 @@ func (p *intPacker) packDense() *IntMatrix {
 				func(dst []byte) { p.interleave(dst, how, top, bottom, first, width) })
 		}
 		dense := p.Cols - p.loneColumns(how, bottom-top)
-		eachPanel(&active.intTiles[how], dense, true, columns)
+		// Whatever lies in a row that is not asked for could be a denormal float, which is slow.
+		eachPanel(&active.intTiles[how], dense, how != methodFloats, columns)
 		for c := dense; c < p.Cols; c++ {
 			columns(c, 1, [tallestTile + 1]routine{})
 		}
@@ -91,7 +93,7 @@ func (p *intPacker) packDense() *IntMatrix {
 	for i, fill := range fills {
 		fill(m.panels[i].weights)
 	}
-	return p.complete(sums, bounds)
+	return p.complete(sums)
 }
 
 // loneColumns counts the last columns that are quicker one by one than as a mostly empty vector.
@@ -123,9 +125,13 @@ func (p *intPacker) interleave(dst []byte, how method, top, bottom, first, width
 	if onARM && how == methodWords && width > 1 {
 		place = func(col, member int) int { return col/4*8 + member*4 + col%4 }
 	}
+	k := 0
+	if how == methodBytes {
+		k = p.interleaveFours(dst, src, bottom-top, cols, width)
+	}
 	// A few steps at a time keep both sides in cache, whichever way the source lies.
 	const stretch = 128
-	for k := 0; k < bottom-top; k += stretch {
+	for ; k < bottom-top; k += stretch {
 		count := min(stretch, bottom-top-k)
 		for c := range cols {
 			for member := range min(group, count) {
@@ -134,6 +140,27 @@ func (p *intPacker) interleave(dst []byte, how method, top, bottom, first, width
 			}
 		}
 	}
+}
+
+// interleaveFours is the quick way for whole groups of four. It returns how many inputs it has packed.
+func (p *intPacker) interleaveFours(dst, src []byte, depth, cols, width int) (packed int) {
+	flips, packed := 0x01010101*uint32(p.toSigned), depth&^3
+	if p.Transposed {
+		for c := range cols {
+			for k, column := 0, src[c*p.columnStep:]; k < packed; k += 4 {
+				binary.LittleEndian.PutUint32(dst[k*width+4*c:], binary.LittleEndian.Uint32(column[k:])^flips)
+			}
+		}
+		return packed
+	}
+	for k := 0; k < packed; k += 4 {
+		row := func(member int) []byte { return src[(k+member)*p.inputStep:][:cols] }
+		a, b, c, d, step := row(0), row(1), row(2), row(3), as[uint32](dst[k*width:])[:cols]
+		for i := range step {
+			step[i] = (uint32(a[i]) | uint32(b[i])<<8 | uint32(c[i])<<16 | uint32(d[i])<<24) ^ flips
+		}
+	}
+	return packed
 }
 
 // planInputs says how rows are gathered, and returns the zero point that tiles then see.

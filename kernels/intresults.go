@@ -49,8 +49,8 @@ type results struct {
 	floats           Finish
 }
 
-// prepare picks the routine. No sum of column c is further than bounds[c] from zero.
-func (s *results) prepare(p *IntProduct, bounds []int64) {
+// prepare picks the routine. No sum of column c is further than bound(c) from zero.
+func (s *results) prepare(p *IntProduct, bound func(col int) int64) {
 	s.cols, s.rescaler, s.wraps = p.Cols, newRescaler(p.Result, p.Cols), p.Input.Size() != 2
 	vectors := active.routines != nil && (s.format == sumsInt32 || s.format == sumsFloat32)
 	if s.element == Float32 {
@@ -64,7 +64,7 @@ func (s *results) prepare(p *IntProduct, bounds []int64) {
 			s.routine = active.scaleFloats
 		}
 	} else if vectors && s.suitsVectors() {
-		how, ok := s.chooseScaling(bounds)
+		how, ok := s.chooseScaling(bound)
 		if ok {
 			s.routine, s.saturation = active.rescale[how][s.element.shift()], s.target.saturation()
 		}
@@ -86,7 +86,7 @@ func (s *results) scales32() []float32 {
 }
 
 // chooseScaling also fills the lists that the scaling reads.
-func (s *results) chooseScaling(bounds []int64) (how scaling, ok bool) {
+func (s *results) chooseScaling(bound func(col int) int64) (how scaling, ok bool) {
 	switch s.rounding {
 	case Unscaled:
 		return scaleNone, true
@@ -119,7 +119,7 @@ func (s *results) chooseScaling(bounds []int64) (how scaling, ok bool) {
 			column.multiplier = int32(m.short() << 16)
 		case scaleLarge:
 			left := min(max(m.Shift, 0), 30)
-			column, lists.powers[c], ok = m.ofRounded(), 1<<left, ok && bounds[c] < 1<<(30-left)
+			column, lists.powers[c], ok = m.ofRounded(), 1<<left, ok && bound(c) < 1<<(30-left)
 		}
 		lists.multipliers[c], lists.halves[c], lists.shifts[c] = column.multiplier, column.half, column.shift
 	}

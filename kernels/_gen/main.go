@@ -51,12 +51,12 @@ var tiers = []*tier{
 	{
 		name: "avx512", arch: "amd64", lanes: 16, registers: [classes]int{14, 32, 7}, newMachine: newAVX512,
 		heights: [4][]int{{1, 2, 4, 8}, {1, 2, 4, 8}, {1, 2, 3, 4, 6, 8}, {1, 2, 3, 4, 5, 6}}, prefetchFrom: 24,
-		intHeights: [4][]int{{1, 4, 8}, {1, 4, 8}, nil, {1, 2, 4, 6}}, widenedHeights: [4][]int{{1, 4}, {1, 4}, nil, {1, 2, 4}},
+		intHeights: [4][]int{{1, 4, 8}, {1, 4, 8}, nil, {1, 2, 4, 6}}, widenedHeights: [4][]int{{1, 2, 4}, {1, 2, 4}, nil, {1, 2, 4}},
 	},
 	{
 		name: "avx2", arch: "amd64", lanes: 8, registers: [classes]int{14, 16, 0}, newMachine: newAVX2,
 		heights: [4][]int{{1, 2, 4, 6}, {1, 2, 4, 6}, {1, 2, 3, 4}, {1, 2, 3}}, prefetchFrom: 8,
-		intHeights: [4][]int{{1, 4, 8}, {1, 2, 4, 6}}, widenedHeights: [4][]int{{1, 4}, {1, 3}},
+		intHeights: [4][]int{{1, 4, 8}, {1, 2, 4, 6}}, widenedHeights: [4][]int{{1, 2, 4}, {1, 2, 3}},
 	},
 	{
 		name: "neon", arch: "arm64", lanes: 4, registers: [classes]int{len(neonIntegers), 32, 0}, newMachine: newNEON,
