@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit"
@@ -34,6 +35,17 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		for _, link := range regexp.MustCompile(`\]\(([\w./@-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(read(t, page), -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
 			require.NoError(t, err, page)
+		}
+	}
+}
+
+func TestSourcePathsExist(t *testing.T) {
+	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	sourcePath := regexp.MustCompile("(?:`| \\./)((?:bench|cmd|examples|internal|kernels|ops|pulse|stream|tools)(?:/\\w[\\w.-]*)+)[`\\s]")
+	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+		for _, path := range sourcePath.FindAllStringSubmatch(read(t, page), -1) {
+			_, err := os.Stat(filepath.Join(root, path[1]))
+			assert.NoError(t, err, page)
 		}
 	}
 }
