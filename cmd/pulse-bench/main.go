@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 		Short: "Measure the latency and throughput of a streaming model",
 		Long: `Pulse-bench measures the time for one pulse of one stream on one core, front end included.
 
-MODEL is a built-in pipeline's name, a pipeline file or an .onnx file. --pulse, --streams, --cores
+MODEL is a built-in pipeline's name, a pipeline file, or an .onnx or .tflite file. --pulse, --streams, --cores
 and --kernels take lists, and every combination is measured.`,
 		Example: `  pulse-bench silero-vad --streams 1,8,64
   pulse-bench silero-vad --streams 1,8,64 --plot latency.svg

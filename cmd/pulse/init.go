@@ -21,7 +21,7 @@ func initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init MODEL",
 		Short: "Write a pipeline file to start from",
-		Long: `Init writes a pipeline file for an .onnx model, and marks each of its guesses with GUESS.
+		Long: `Init writes a pipeline file for an .onnx or .tflite model, and marks each of its guesses with GUESS.
 What the flags state is not guessed. For a built-in pipeline, it writes a copy to edit.`,
 		Example: "  pulse init sensor.onnx --rate 2000\n  pulse init silero-vad -o vad.yaml",
 		Args:    cobra.ExactArgs(1),

@@ -15,7 +15,8 @@ func rootCommand() *cobra.Command {
 		Short: "Run models on signals as they arrive",
 		Long: `Pulse runs models on signals as they arrive, with exactly the output of the whole sequence.
 
-MODEL is a built-in pipeline's name, a pipeline file or an .onnx file. Start with "pulse demo".`,
+MODEL is a built-in pipeline's name, a pipeline file, or an .onnx or .tflite file.
+Start with "pulse demo".`,
 	}
 	root.AddCommand(
 		demoCommand(),

@@ -44,6 +44,7 @@ device, and the output up to there is kept.`,
   pulse run silero-vad-8k - --format 'mulaw;rate=8000' < call.ulaw
   pulse run silero-vad call.flac --plot call.png
   pulse run model.onnx input.npz -o output.npz
+  pulse run yamnet.tflite street.wav --rate 16000 --hop 7680
   arecord -f S16_LE -r 16000 | pulse run openwakeword -`,
 		Args: cobra.ExactArgs(2),
 		RunE: f.run,

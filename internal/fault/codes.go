@@ -21,8 +21,8 @@ var (
 	ModelNotFound = define("lookup.not_found", "No model, pipeline or file has this name.")
 
 	Unreadable    = define("import.unreadable", "The model's file, or its external data, cannot be read.")
-	NotModel      = define("import.not_a_model", "The file is empty, cut short, or not an ONNX model.")
-	Malformed     = define("import.malformed", "The model breaks the ONNX specification.")
+	NotModel      = define("import.not_a_model", "The file is empty, cut short, or not an ONNX or TFLite model.")
+	Malformed     = define("import.malformed", "The model breaks the specification of its format.")
 	Unsupported   = define("import.unsupported", "The model uses operators, modes, types or an opset that are not supported.")
 	ModelTooLarge = define("import.too_large", "The model is past a limit on file size, node count or nesting.")
 	NeedsAxis     = define("import.time_axis", "An input's time axis is missing or ambiguous; name it with `--axis`.")

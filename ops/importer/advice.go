@@ -22,17 +22,13 @@ func (f *File) noAxis(in Port, opts Options, otherwise error) error {
 	pairs := f.LikelyCarry()
 	maps.DeleteFunc(pairs, func(output, input string) bool { return opts.Carry[output] != "" || opts.IsState(input) })
 	if len(pairs) > 0 && (len(opts.Carry) == 0 || slices.Contains(slices.Collect(maps.Values(pairs)), in.Name)) {
-		var flags []string
-		for _, output := range slices.Sorted(maps.Keys(pairs)) {
-			flags = append(flags, "--carry "+output+"="+pairs[output])
-		}
 		return fault.New(fault.NeedsCarry, "input %q is %s, with no clear time axis, and this looks like a step model; pair its state, most likely with %s; "+
-			"otherwise name the time axis with --axis %[1]s=K%[4]s", in.Name, in.text(), strings.Join(flags, " "), f.orSet(in, opts))
+			"otherwise name the time axis with --axis %[1]s=K%[4]s", in.Name, in.text(), CarryFlags(pairs), f.orSet(in, opts))
 	}
 	if otherwise != nil {
 		return otherwise
 	}
-	oneNumber := len(timeAxes(in)) == 0 && volume(openAsOne(in.Shape)) == one && opts.Shapes[in.Name] == nil
+	oneNumber := len(timeAxes(in)) == 0 && volume(OpenAsOne(in.Shape)) == one && opts.Shapes[in.Name] == nil
 	if oneNumber && f.orSet(in, opts) != "" {
 		return fault.New(fault.NeedsAxis, "input %q is %s, one number with no time axis; fix it with --set %[1]s=VALUE", in.Name, in.text())
 	}
@@ -41,6 +37,15 @@ func (f *File) noAxis(in Port, opts Options, otherwise error) error {
 		orWindows = ", or give --window the size of that axis"
 	}
 	return fault.New(fault.NeedsAxis, "input %q is %s, with no symbolic time axis; name one with --axis %[1]s=K%[3]s%[4]s", in.Name, in.text(), f.orSet(in, opts), orWindows)
+}
+
+// CarryFlags spells state pairs as a command's flags.
+func CarryFlags(pairs map[string]string) string {
+	var flags []string
+	for _, output := range slices.Sorted(maps.Keys(pairs)) {
+		flags = append(flags, "--carry "+output+"="+pairs[output])
+	}
+	return strings.Join(flags, " ")
 }
 
 // orSet proposes to fix an input, if another is left to take the signal.

@@ -22,36 +22,6 @@ type stateWidener interface {
 	WidenState(facts map[string]pulse.Fact, opts Options)
 }
 
-// withFraming completes the options of a model that takes frames, unless its signals have a time axis.
-func (f *File) withFraming(opts Options) Options {
-	signals := f.signals(opts)
-	if !TakesFrames(f) || opts.Stacked || opts.Window != 0 || len(signals) == 0 {
-		return opts
-	}
-	lead := signals[0]
-	axis, err := axisOf(lead, len(lead.Shape), opts)
-	switch {
-	case err != nil:
-	case opts.Hop > 0 || axis >= 0 && HasVariables(f):
-		if axis < 0 {
-			axis = WindowAxis(lead)
-		}
-		if axis >= 0 {
-			opts.Window, _ = lead.Shape[axis].Int()
-			opts.Axes[lead.Name] = axis
-		}
-	case axis < 0:
-		opts.Stacked = true
-	}
-	return opts
-}
-
-// WindowAxis returns the axis along which a frame of fixed size most likely runs in time, or -1.
-// In TensorFlow's layout that is the first that is longer than 1.
-func WindowAxis(p Port) int {
-	return slices.IndexFunc(p.Shape, func(d pulse.Dim) bool { return d.Known() && d != one })
-}
-
 // framed wraps a step or window model.
 func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	frames, facts, err := f.frames(opts)
@@ -108,7 +78,7 @@ func (f *File) frames(opts Options) (frames []frame, facts map[string]pulse.Fact
 		return nil, nil, err
 	}
 	for _, in := range f.signals(opts) {
-		next, err := f.frameOf(in, openAsOne(stated[in.Name]), opts, frames)
+		next, err := f.frameOf(in, OpenAsOne(stated[in.Name]), opts, frames)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -52,7 +52,7 @@ func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 // givenSizes describes the shapes of state and fixed inputs that the file alone would not have given them.
 func (f *File) givenSizes(opts Options) (text string) {
 	for _, in := range f.Inputs() {
-		if shape := opts.Shapes[in.Name]; shape != nil && !opts.isSignal(in.Name) && !slices.Equal(pulse.Sizes(shape...), openAsOne(in.Shape)) {
+		if shape := opts.Shapes[in.Name]; shape != nil && !opts.isSignal(in.Name) && !slices.Equal(pulse.Sizes(shape...), OpenAsOne(in.Shape)) {
 			text += fmt.Sprintf(" %q %v", in.Name, shape)
 		}
 	}
@@ -69,11 +69,11 @@ func (f *File) checkNames(opts Options) error {
 			return fault.New(fault.UnknownName, "the model has no input %q; it has: %s", name, fault.Alternatives(name, known))
 		}
 	}
+	if opts.Stacked && opts.Window+opts.Hop > 0 {
+		return fault.New(fault.BadOption, "the input is cut into frames already, so it takes no window or hop")
+	}
 	if opts.Window < 0 || opts.Hop < 0 || (opts.Hop > 0 && opts.Window == 0) {
 		return fault.New(fault.BadOption, "a hop needs a window, and both must be positive")
-	}
-	if opts.Stacked && opts.Window > 0 {
-		return fault.New(fault.BadOption, "a stack of frames is cut already, so it takes no window or hop")
 	}
 	return nil
 }

@@ -217,7 +217,7 @@ func PlainFact(in Port) (fact pulse.Fact, clear bool) {
 	if in.Type == 0 || in.Shape == nil || len(axes) > 1 {
 		return fact, false
 	}
-	fact = pulse.Fact{Type: in.Type, Shape: openAsOne(in.Shape)}
+	fact = pulse.Fact{Type: in.Type, Shape: OpenAsOne(in.Shape)}
 	for _, axis := range axes {
 		rate, _ := rateOf(in, axis)
 		fact.Shape[axis] = sym.T().Times(rate)

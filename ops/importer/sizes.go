@@ -56,14 +56,15 @@ func (f *File) statedShapes(opts Options) (shapes, error) {
 		case shape == nil || value.Len() != 1 && (len(value.Shape) != 1 || len(shape) <= 1):
 			shape = append([]pulse.Dim{}, pulse.Sizes(value.Shape...)...)
 		case len(value.Shape) == len(shape) && len(shape) > 1:
-			shape = openAsOne(shape)
+			shape = OpenAsOne(shape)
 		}
 		stated[in.Name] = shape
 	}
 	return stated, nil
 }
 
-func openAsOne(shape []pulse.Dim) []pulse.Dim {
+// OpenAsOne returns a shape with 1 for each size that is not known.
+func OpenAsOne(shape []pulse.Dim) []pulse.Dim {
 	shape = slices.Clone(shape)
 	for axis, d := range shape {
 		if !d.Known() {
@@ -212,7 +213,7 @@ func (s *sizing) sizeByValue() {
 	for _, at := range open {
 		value, shape := s.opts.Set[at.input], s.shapes[at.input]
 		alone := !slices.ContainsFunc(open, func(other inputAxis) bool { return other.input == at.input && other != at })
-		if rest, fixed := volume(openAsOne(shape)).Int(); alone && fixed && rest > 0 && value != nil && value.Len() > 1 {
+		if rest, fixed := volume(OpenAsOne(shape)).Int(); alone && fixed && rest > 0 && value != nil && value.Len() > 1 {
 			s.fix(at, sym.Const(max(value.Len()/rest, 1)))
 		}
 	}

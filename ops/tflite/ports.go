@@ -8,6 +8,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/importer"
+	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/ops/quant"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
@@ -82,6 +83,15 @@ func portOf(x *schema.Tensor) (importer.Port, error) {
 
 // input adds one of the model's inputs to the graph, and returns it in the file's own type.
 func (t *target) input(port importer.Port, fact pulse.Fact) *pulse.Wire {
+	w := t.source(port, fact)
+	// A flat input may be given with more axes, so that windows have one to slide along.
+	if shape, fixed := fact.Static(); fixed && len(shape) > len(port.Shape) && len(port.Shape) > 0 && opkit.Elements(shape) == importer.FrameSize(port) {
+		return w.Then(tensor.Reshape(importer.OpenAsOne(port.Shape)...))
+	}
+	return w
+}
+
+func (t *target) source(port importer.Port, fact pulse.Fact) *pulse.Wire {
 	switch {
 	case t.opts.IsState(port.Name):
 		// State passes no port, so it stays narrow.

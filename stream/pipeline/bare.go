@@ -18,7 +18,7 @@ func FromONNX(name string, file *onnx.File, opts Options) (_ *Pipeline, err erro
 		return nil, fault.New(fault.BadOption, "%s is a bare model, with no stages to tap or override; `pulse init` writes a pipeline for it", name)
 	}
 	c := &compiler{keepPulsed: opts.keepPulsed}
-	graph, err := c.importGraph(file, file.Graph, opts.ONNX)
+	graph, err := c.importGraph(file, file.Graph, importer.AtRate(file, opts.ONNX, opts.Rate))
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/pipeline/origin"
@@ -26,8 +27,8 @@ const (
 	pastAnySignal = 1e15
 )
 
-// Draft returns the text of a pipeline file to start from, which is to be saved in folder. For an
-// .onnx file it follows opts.ONNX and opts.Rate, and marks each guess with GUESS. For a built-in
+// Draft returns the text of a pipeline file to start from, which is to be saved in folder. For a
+// bare model it follows opts.ONNX and opts.Rate, and marks each guess with GUESS. For a built-in
 // pipeline it is a copy, and for a microWakeWord manifest the pipeline that this stands for.
 func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, err error) {
 	defer fault.Recover(&err)
@@ -53,7 +54,7 @@ func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, 
 	if _, err := os.Stat(ref); err == nil {
 		ref = relativePath(folder, path)
 	}
-	d := &draft{file: file, Options: opts.ONNX, rate: opts.Rate, arrays: map[string]string{}}
+	d := &draft{file: file, Options: importer.Resolve(file, opts.ONNX), rate: opts.Rate, arrays: map[string]string{}}
 	for input, path := range opts.SetFiles {
 		d.arrays[input] = relativePath(folder, path)
 	}
@@ -250,6 +251,14 @@ func (d *draft) likelyAxis(port onnx.Port) int {
 	if axis := slices.Index(sizes, d.Window); axis >= 0 {
 		return axis
 	}
+	if size := importer.FrameSize(port); importer.TakesFrames(d.file) && size > 0 {
+		// A long vector is more likely sound than features.
+		const leastSound = 4000
+		if d.Hop > 0 || d.rate == 0 && size >= leastSound {
+			return importer.WindowAxis(port)
+		}
+		return importer.AxisAtRate(port, d.rate)
+	}
 	for axis := len(sizes) - 1; axis > 0; axis-- {
 		if sizes[axis] == open {
 			return axis
@@ -262,7 +271,7 @@ func (d *draft) likelyAxis(port onnx.Port) int {
 }
 
 func (d *draft) addSignal(port onnx.Port, axis int) {
-	sizes, in := d.sizes(port), draftInput{name: d.freeName(port.Name, "signal"), steps: 1, missing: port.Missing}
+	sizes, in := d.sizes(port), draftInput{name: d.freeName(cmp.Or(port.Alias, port.Name), "signal"), steps: 1, missing: port.Missing}
 	if first := d.signals == nil; first && axis < 0 && len(d.Carry) == 0 {
 		d.add("each row is one call", "mode: step")
 	} else if first && axis >= 0 && (d.Window > 0 || sizes[axis] != open || len(d.Carry) > 0) {
@@ -271,7 +280,7 @@ func (d *draft) addSignal(port onnx.Port, axis int) {
 		if window == 0 {
 			window, guess = sizes[axis], "the rows that the model takes at once"
 		}
-		if guess != "" && window != open && len(d.Carry) == 0 {
+		if guess != "" && window != open && len(d.Carry) == 0 && !importer.HasVariables(d.file) {
 			d.add("", "# The export fixed the length, so each window runs alone. To stream it, export a symbolic time axis.")
 		}
 		if window == open {
@@ -341,9 +350,9 @@ func (d *draft) write(ref string) []byte {
 	d.signals = nil
 	for _, port := range d.file.Outputs() {
 		if _, carried := d.Carry[port.Name]; !carried {
-			name := d.freeName(port.Name, "output")
+			name := d.freeName(cmp.Or(port.Alias, port.Name), "output")
 			d.signals = append(d.signals, draftInput{name: name})
-			fmt.Fprintf(&out, "  %s: %s\n", yamlText(name), yamlText("model."+port.Name))
+			fmt.Fprintf(&out, "  %s: %s\n", yamlText(name), yamlText("model."+cmp.Or(port.Alias, port.Name)))
 		}
 	}
 	return []byte(out.String())

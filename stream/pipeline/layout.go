@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -80,7 +81,7 @@ func (b *binding) timeAxis(port onnx.Port, window int) (int, bool) {
 	}
 	if !found && window > 0 {
 		axis = slices.Index(sizes, window)
-		found = axis >= 0 && !slices.Contains(sizes[axis+1:], window)
+		found = axis >= 0 && (importer.TakesFrames(b.file) || !slices.Contains(sizes[axis+1:], window))
 	}
 	switch {
 	case (!found || axis >= len(sizes)) && window == 0:

@@ -97,7 +97,7 @@ func (l *loader) find(ref *settings.Node, subject string) (link, bool) {
 	}
 	var names []string
 	for i, s := range p.signals {
-		if !hasPort || (s.port == port && port != "") {
+		if !hasPort || ((s.port == port || s.alias == port) && port != "") {
 			return link{p, i}, true
 		}
 		names = append(names, strings.TrimSuffix(name+"."+s.port, "."))

@@ -1,5 +1,5 @@
-// Package pipeline loads what users call a model: a built-in pipeline, a pipeline file or an .onnx
-// file. A pipeline joins signal stages, models and decisions into one streaming graph.
+// Package pipeline loads what users call a model: a built-in pipeline, a pipeline file, or an .onnx or
+// .tflite file. A pipeline joins signal stages, models and decisions into one streaming graph.
 // docs/pipelines.md describes its file.
 package pipeline
 
@@ -18,13 +18,13 @@ import (
 
 // Options adjust loading. The zero value is ready for use.
 type Options struct {
-	// ONNX says how a bare .onnx file meets a signal. A pipeline states that for each of its models.
+	// ONNX says how a bare .onnx or .tflite file meets a signal. A pipeline states that for each of its models.
 	ONNX onnx.Options
 	// Part names the tensors at which a bare model is cut.
 	Part onnx.Part
 	// SetFiles holds the paths of the .npy files that values of ONNX.Set came from, for Draft to write in their place.
 	SetFiles map[string]string
-	// Rate is the rows per second of a bare .onnx file's first input, or 0 if that is not known.
+	// Rate is the rows per second of a bare model's first input, or 0 if that is not known.
 	Rate int
 	// Taps names stages of a pipeline to add to its outputs.
 	Taps []string
@@ -48,7 +48,7 @@ type Pipeline struct {
 	// Graph is the typed graph that Model was compiled from. That of a large model has given up its weights,
 	// and reads them from the file again if it is evaluated or compiled; see pulse.Unloader.
 	Graph *pulse.Graph
-	// File is set if the reference was a bare .onnx file, which keeps its own ports and layout.
+	// File is set if the reference was a bare model, which keeps its own ports and layout.
 	// The ports of a pipeline are time-major.
 	File *onnx.File
 	// Inputs and Columns have an entry for each of Model.Inputs. Columns holds the CSV columns that
@@ -69,7 +69,7 @@ type Output struct {
 	Classes *Classes
 }
 
-// Load compiles what ref names: a built-in pipeline, a pipeline file, an .onnx file, a folder that
+// Load compiles what ref names: a built-in pipeline, a pipeline file, an .onnx or .tflite file, a folder that
 // holds one of those, or the URL of one. The error for a pipeline file lists all its faults.
 func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error) {
 	defer fault.Recover(&err)

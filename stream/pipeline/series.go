@@ -11,9 +11,9 @@ import (
 // A series is the signal on a wire between stages. Time is its first axis, and its rows have no axis of size 1.
 type series struct {
 	*pulse.Wire
-	// port is the name of a model's output.
-	port  string
-	audio bool
+	// port is the name of a model's output, which may have an alias too.
+	port, alias string
+	audio       bool
 	// channels names the values of a row, if that is known.
 	channels []string
 	// classes is set for the label or the scores of a classifier.

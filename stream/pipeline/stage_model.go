@@ -19,13 +19,13 @@ const maxFrame = 1 << 20
 
 var modelStage = stageKind{
 	name: "model", most: 16,
-	doc: "Runs an ONNX model. `from` lists one signal for each input that is neither `set` nor state, in the model's order. " +
+	doc: "Runs an ONNX or [TFLite](tflite.md) model. `from` lists one signal for each input that is neither `set` nor state, in the model's order. " +
 		"The stage's name stands for its first output, and `stage.output` for any.",
 	fields: settings.Fields{
 		key("file", settings.Text(), required, "A path, from the pipeline's folder; a URL; or `<model>/<file>` in the models folder."),
 		key("cut_inputs", settings.OneOrMore(settings.Text()), "", "Tensors that become the model's first inputs, so that only [a part](parts.md) of it runs."),
 		key("cut_outputs", settings.OneOrMore(settings.Text()), "", "Tensors that become its outputs, beside those in `carry`."),
-		key("mode", settings.Choice("sequence", "step", "window"), "", "How the model meets the signal. The default is `step` with `carry`, else `window` with `window`, else `sequence`."),
+		key("mode", settings.Choice("sequence", "step", "window"), "", "How the model meets the signal. The default is `step` with `carry`, else `window` with `window`, else `sequence`. A TFLite file of fixed shape takes a frame from each row, or else from each window that fits."),
 		key("axes", settings.TableOf(settings.Int(-limit.Rank, limit.Rank)), "", "The time axis of each input where that is not clear from the model."),
 		key("set", settings.TableOf(fixedValue), "", "Fixed values of inputs, or initial values of state. One number fills the input. A file is found as `file` is."),
 		key("shapes", settings.TableOf(settings.ListOf(settings.Int(1, limit.RowElements), 0, limit.Rank)), "", "Shapes of inputs, in place of those that the model declares. State needs one if it has a symbolic size that is no batch."),
@@ -57,18 +57,33 @@ func modeOf(s *stage) string {
 	return "sequence"
 }
 
+// checkFraming judges the settings that depend on the mode. That of a model which takes frames is
+// settled only once its signal is known.
+func checkFraming(s *stage, signalKnown bool) {
+	if s.file != nil && importer.TakesFrames(s.file) && !signalKnown {
+		return
+	}
+	if s.Has("hop") && !s.Has("window") {
+		s.fault("hop", "found it without window; expected both or neither")
+	}
+	if s.Float("reset_every") != 0 && !s.Has("carry") && modeOf(s) != "sequence" && (s.file == nil || !importer.HasVariables(s.file)) {
+		s.fault("reset_every", "found it without carry or mode: sequence; expected both or neither")
+	}
+}
+
 func checkModel(s *stage) {
+	if s.sound {
+		defer checkFraming(s, false)
+	}
 	if sound, mode := s.sound, modeOf(s); sound {
 		for _, rule := range []struct {
 			key, needs string
 			met        bool
 		}{
-			{"hop", "window", s.Has("window")},
 			{"padded", "window", s.Has("window")},
 			{"prefill", "window", s.Has("window")},
 			{"prefill_noise", "window", s.Has("window")},
 			{"mode", "window", mode != "window" || s.Has("window")},
-			{"reset_every", "carry or mode: sequence", s.Has("carry") || mode == "sequence" || s.Float("reset_every") == 0},
 			{"carry", "mode: step", mode == "step"},
 			{"window", "mode: step or window", mode != "sequence"},
 		} {
@@ -103,7 +118,7 @@ func checkModel(s *stage) {
 }
 
 func checkPort(s *stage, key string, name *settings.Node, side string, ports []onnx.Port) {
-	if names := portNames(ports); !slices.Contains(names, name.Text) {
+	if names := portNames(ports); !slices.Contains(names, importer.OwnName(ports, name.Text)) {
 		s.sound = false
 		s.loader.faults.Add(name.Place, "%s.%s: found %v; expected one of the model's %s, nearest first: %s", s.name, key, name, side, fault.Alternatives(name.Text, names))
 	}
@@ -137,8 +152,9 @@ func bind(s *stage) *binding {
 	for _, entry := range s.Node("shapes").Entries {
 		b.Shapes[entry.Key.Text] = settings.Numbers[int](entry.Value)
 	}
+	b.Options = importer.Resolve(s.file, b.Options)
 	for _, port := range s.file.Inputs() {
-		switch value := s.Node("set").Get(port.Name); {
+		switch value := cmp.Or(s.Node("set").Get(port.Name), s.Node("set").Get(cmp.Or(port.Alias, port.Name))); {
 		case value == nil && !b.IsState(port.Name):
 			b.ports = append(b.ports, port)
 		case value != nil:
@@ -159,12 +175,17 @@ func buildModel(s *stage, x series) series {
 			s.fault("rate", "found %v Hz arriving from %s; expected %s, so change the input's rate or add a resample stage", rate, s.from[0].Text, s.Text("rate"))
 		}
 	}
+	if importer.TakesFrames(s.file) {
+		b.assumeFraming()
+		checkFraming(s, true)
+	}
 	run := b.framed
 	if modeOf(s) == "sequence" {
 		run = b.sequence
 	}
 	var outputs, timeless []series
 	for _, out := range run() {
+		out.alias = aliasOf(s.file.Outputs(), out.port)
 		if out.TimeAxis() < 0 {
 			timeless = append(timeless, out)
 			continue
@@ -248,7 +269,7 @@ func (b *binding) checkMultiples() {
 
 // framed runs a step or window model.
 func (b *binding) framed() (outputs []series) {
-	wires, slides := make([]*pulse.Wire, len(b.ports)), modeOf(b.stage) == "window"
+	wires, slides := make([]*pulse.Wire, len(b.ports)), modeOf(b.stage) == "window" && !importer.HasVariables(b.file)
 	framings, axes := make([]tensor.Framing, len(b.ports)), make([]int, len(b.ports))
 	for i, port := range b.ports {
 		if !b.Has("window") {

@@ -22,7 +22,10 @@ var elementTypes = map[string]pulse.DType{
 	"i8": pulse.Int64, "u4": pulse.Int64, "u8": pulse.Int64,
 }
 
-var descriptors = map[pulse.DType]string{pulse.Float32: "<f4", pulse.Int64: "<i8", pulse.Int32: "<i4", pulse.Bool: "|b1"}
+var descriptors = map[pulse.DType]string{
+	pulse.Float32: "<f4", pulse.Int64: "<i8", pulse.Int32: "<i4", pulse.Bool: "|b1",
+	pulse.Int8: "|i1", pulse.Uint8: "|u1", pulse.Int16: "<i2", pulse.Uint16: "<u2",
+}
 
 func parseElement(descriptor string) (element, pulse.DType, error) {
 	if len(descriptor) != 3 || elementTypes[descriptor[1:]] == 0 {
@@ -95,10 +98,12 @@ func appendElements(dst []byte, x *pulse.Tensor, from, to int) []byte {
 		return AppendF32LE(dst, x.Floats[from:to])
 	}
 	dst = slices.Grow(dst, 8*(to-from))
-	for _, value := range x.Ints[from:to] {
-		switch x.Type {
-		case pulse.Bool:
+	for i := from; i < to; i++ {
+		switch value := x.Int(i); x.Type {
+		case pulse.Bool, pulse.Int8, pulse.Uint8:
 			dst = append(dst, byte(value))
+		case pulse.Int16, pulse.Uint16:
+			dst = le.AppendUint16(dst, uint16(value))
 		case pulse.Int32:
 			dst = le.AppendUint32(dst, uint32(value))
 		default:

@@ -43,9 +43,9 @@ func (f *ModelFlags) RegisterONNX(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.carries, "carry", nil, "pair a step model's state, as `OUTPUT=INPUT`")
 	flags.StringArrayVar(&f.part.Inputs, "cut-input", nil, "run only the part of a model's file after this `TENSOR`, which becomes an input")
 	flags.StringArrayVar(&f.part.Outputs, "cut-output", nil, "run only the part up to this `TENSOR`, which becomes an output")
-	flags.IntVar(&f.window, "window", 0, "run an .onnx file on windows of `N` steps")
+	flags.IntVar(&f.window, "window", 0, "run an .onnx or .tflite file on windows of `N` steps")
 	flags.IntVar(&f.hop, "hop", 0, "slide the window by `H` steps (default the window)")
-	flags.IntVar(&f.rate, "rate", 0, "an .onnx file's first input takes `HZ` steps a second; other rates are resampled")
+	flags.IntVar(&f.rate, "rate", 0, "a model file's first input takes `HZ` steps a second; other rates are resampled")
 }
 
 // Load compiles the model that ref names.

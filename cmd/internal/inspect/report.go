@@ -31,7 +31,7 @@ type Report struct {
 	Summary
 	State []State `json:"state"`
 	Plan  []Step  `json:"plan"`
-	// Explain adds the rest. A bare .onnx file has no stages.
+	// Explain adds the rest. A bare model has no stages.
 	Latency *Latency `json:"latency,omitempty"`
 	Stages  []Part   `json:"stages,omitempty"`
 	Nodes   []Part   `json:"nodes,omitempty"`

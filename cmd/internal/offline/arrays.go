@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
@@ -29,6 +30,9 @@ func (s *session) loadArrays() (err error) {
 	}
 	if err != nil || s.file == nil {
 		return err
+	}
+	if s.arrays != nil {
+		s.arrays = importer.ByOwnNames(s.file.Inputs(), s.arrays)
 	}
 	states := slices.Collect(maps.Values(s.Load.ONNX.Carry))
 	open := slices.DeleteFunc(s.file.Inputs(), func(in onnx.Port) bool {
@@ -52,6 +56,10 @@ func (s *session) loadArrays() (err error) {
 func (s *session) inOwnLayout(in onnx.Port, x *pulse.Tensor) bool {
 	options := s.Load.ONNX
 	if in.Shape == nil || (len(options.Carry) > 0 && len(x.Shape) == len(in.Shape)+1) {
+		return true
+	}
+	// The reader of signals would take counts for floats.
+	if s.takesFrames() && (len(x.Shape) == len(in.Shape)+1 || x.Type != pulse.Float32 && in.Quantised()) {
 		return true
 	}
 	_, named := options.Axes[in.Name]
@@ -112,7 +120,11 @@ func (s *session) arrayRows(input int, x *pulse.Tensor) (*pulse.Tensor, error) {
 	if s.Inputs[input].NonFinite != stream.NaNIsMissing && slices.ContainsFunc(x.Floats, convert.NonFinite) {
 		s.Warn(fmt.Sprintf("%s: array %q has NaN or infinite values, which may stay in the model's state", s.Input, port.Name))
 	}
-	return cast(feed.TimeMajor(x, port.Axis), port.Type)
+	rows, err := cast(feed.TimeMajor(x, port.Axis), port.Type)
+	if err != nil {
+		return nil, err
+	}
+	return rows, s.checkCounts(port.Name, rows)
 }
 
 // convertArray treats a pipeline's array as any other time-major signal.

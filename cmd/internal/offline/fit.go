@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
@@ -21,6 +22,9 @@ type fitter struct {
 func fitOptions(file *onnx.File, options onnx.Options, arrays map[string]*pulse.Tensor) onnx.Options {
 	f := fitter{file, arrays, options}
 	f.Axes, f.Set, f.Shapes = ownCopy(f.Axes), ownCopy(f.Set), ownCopy(f.Shapes)
+	if importer.TakesFrames(file) {
+		f.fitFrames()
+	}
 	states := slices.Collect(maps.Values(f.Carry))
 	var timeless []string
 	signals := 0
@@ -32,7 +36,7 @@ func fitOptions(file *onnx.File, options onnx.Options, arrays map[string]*pulse.
 			if len(x.Shape) == len(in.Shape) && f.Shapes[in.Name] == nil {
 				f.Shapes[in.Name] = openSizes(in, x.Shape)
 			}
-		case f.fitSignal(in, x):
+		case f.Stacked || f.fitSignal(in, x):
 			signals++
 		default:
 			timeless = append(timeless, in.Name)

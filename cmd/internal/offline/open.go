@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
@@ -45,7 +46,7 @@ type source interface {
 // A session is a job whose model is being fitted to its input.
 type session struct {
 	Job
-	file     *onnx.File               // set for a bare .onnx file
+	file     *onnx.File               // set for a bare model
 	fileName string                   // and its name
 	arrays   map[string]*pulse.Tensor // set if the input was loaded whole
 
@@ -75,10 +76,13 @@ func start(ctx context.Context, job Job) (s *session, err error) {
 	if err := s.readBare(ctx); err != nil {
 		return nil, err
 	}
+	if s.file != nil {
+		s.Load.ONNX = importer.Resolve(s.file, s.Load.ONNX)
+	}
 	return s, s.loadArrays()
 }
 
-// readBare reads the model if it is a bare .onnx file, which is fitted to its input before it is compiled.
+// readBare reads the model if it is a bare model, which is fitted to its input before it is compiled.
 func (s *session) readBare(ctx context.Context) error {
 	at, path, err := origin.Locate(ctx, s.Job.Model, s.Load.Store, s.Load.FS)
 	if err == nil && !origin.IsPipeline(path) {
@@ -100,8 +104,18 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 			file.close()
 		}
 	}()
+	if s.takesFrames() && arrays == nil {
+		if _, uncut := importer.LeadFrame(s.file, options.ONNX); uncut {
+			file, err = s.openSignal(ctx, nil)
+		}
+		if err != nil {
+			return err
+		} else if file != nil {
+			options.ONNX = fitRows(s.file, options.ONNX, cmp.Or(len(s.Read.Columns), file.reader.Channels))
+		}
+	}
 	err = s.load(ctx, options, streams)
-	if errors.Is(err, fault.NeedsSize) && s.file != nil && arrays == nil {
+	if errors.Is(err, fault.NeedsSize) && s.file != nil && arrays == nil && file == nil {
 		// The size may be that of the signal's channels, which its file tells.
 		file, _ = s.openSignal(ctx, nil)
 		if file != nil {
@@ -140,7 +154,7 @@ func (s *session) load(ctx context.Context, options pipeline.Options, streams bo
 }
 
 func uncompiled(file *onnx.File, options pipeline.Options) (*pipeline.Pipeline, error) {
-	g, err := file.Graph(options.ONNX)
+	g, err := file.Graph(importer.AtRate(file, options.ONNX, options.Rate))
 	if err != nil {
 		return nil, err
 	}

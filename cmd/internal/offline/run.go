@@ -67,11 +67,11 @@ func Whole(ctx context.Context, job Job, to Destination) error {
 	}
 	options := s.Load.ONNX
 	if s.file != nil && (len(s.Load.Taps) > 0 || len(s.Load.Overrides) > 0) {
-		return fault.New(fault.BadOption, "%s is an .onnx file, which has no stages to tap or override", job.Model)
+		return fault.New(fault.BadOption, "%s is a bare model, which has no stages to tap or override", job.Model)
 	}
 	// Arrays need no time axis. It is still looked for where the output's form has a use for it.
 	plain := s.file != nil && s.arrays != nil && len(options.Carry) == 0 && options.Window == 0 && to.Watcher == nil
-	if kind := to.kind(); plain && (kind == signal.NPZ || kind == signal.NPY) {
+	if kind := to.kind(); plain && !s.takesFrames() && (kind == signal.NPZ || kind == signal.NPY) {
 		return s.evaluateFile(ctx, to)
 	}
 	if err := s.open(ctx, false); err != nil && plain {

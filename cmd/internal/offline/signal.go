@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
@@ -86,6 +87,8 @@ func (r *signalSource) connect() error {
 				otherwise := "fix the others with --set"
 				if s.file == nil {
 					otherwise = "a CSV file that has the `columns` of each"
+				} else if flags := importer.CarryFlags(s.file.LikelyCarry()); flags != "" && len(s.Load.ONNX.Carry) == 0 {
+					otherwise = "pair its state, most likely with " + flags
 				}
 				return fault.New(fault.InputShape, "it holds one signal, and the model has the inputs %s; give an .npz file with an array for each, or %s",
 					strings.Join(names(s.in), ", "), otherwise)

@@ -62,7 +62,7 @@ func createArrays(path string, kind signal.Kind, tracks []track) (sink, error) {
 		return nil, err
 	}
 	for _, t := range tracks {
-		if err := w.Append(t.Name, feed.Empty(t.Port)); err != nil {
+		if err := w.Append(t.Name, narrowed(feed.Empty(t.Port), t.stored)); err != nil {
 			w.Abort()
 			return nil, err
 		}
@@ -78,7 +78,8 @@ type streamedArrays struct {
 
 func (s streamedArrays) write(out pulse.Output) error {
 	t := s.tracks[out.Port]
-	return s.Append(t.Name, &pulse.Tensor{Type: t.Type, Shape: slices.Concat([]int{out.Rows}, t.Row), Floats: out.Floats, Ints: out.Ints})
+	rows := &pulse.Tensor{Type: t.Type, Shape: slices.Concat([]int{out.Rows}, t.Row), Floats: out.Floats, Ints: out.Ints}
+	return s.Append(t.Name, narrowed(rows, t.stored))
 }
 
 // heldArrays keeps tracks in memory until the end, since time is not the first axis of all of them.
@@ -97,7 +98,7 @@ func (h *heldArrays) write(out pulse.Output) error {
 func (h *heldArrays) Commit() error {
 	arrays := map[string]*pulse.Tensor{}
 	for i, t := range h.tracks {
-		arrays[t.Name] = feed.OwnLayout(h.rows[i], t.Axis)
+		arrays[t.Name] = narrowed(feed.OwnLayout(h.rows[i], t.Axis), t.stored)
 	}
 	if h.kind == signal.NPY {
 		return signal.WriteNPY(h.path, arrays[h.tracks[0].Name])

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/timing"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -42,6 +43,8 @@ type track struct {
 	// place gives the row of that input at which a step lies. Without it, the steps lie evenly from row 0.
 	place func(step int64) float64
 	audio bool
+	// stored is the narrow type in which a model gives counts, or 0.
+	stored pulse.DType
 	// classes is set for the label or the scores of a classifier.
 	classes *pipeline.Classes
 }
@@ -69,6 +72,9 @@ func (t track) timedLike(other track) bool {
 
 func (s *session) track(output int, inputRate float64) track {
 	t := track{Port: s.out[output], inputRate: inputRate}
+	if s.file != nil && t.Type != pulse.Float32 {
+		t.stored = storedType(s.file.Outputs(), t.Name)
+	}
 	if s.Pipeline == nil {
 		return t
 	}
@@ -120,6 +126,12 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 		}
 	} else if sameFile(to.Path, s.Input) || sameFile(to.Path, s.Job.Model) {
 		return nil, fault.New(fault.BadOption, "the output %s would replace the input or the model; give it another name", to.Path)
+	}
+	if s.file != nil {
+		to.Ports = slices.Clone(to.Ports)
+		for i, name := range to.Ports {
+			to.Ports[i] = importer.OwnName(s.file.Outputs(), name)
+		}
 	}
 	chosen, err := choose(all, to, s.Load.Taps)
 	if err != nil {

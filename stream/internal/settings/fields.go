@@ -76,6 +76,11 @@ func (fields Fields) Check(n *Node, at Place, subject string, faults *Faults, ot
 // Has reports whether a key was given a sound value.
 func (v Values) Has(key string) bool { return v.given[key] != nil }
 
+// Assume gives a key the value that follows from something other than the mapping.
+func (v Values) Assume(key, text string) {
+	v.given[key] = &Node{Place: v.place, Form: Scalar, Text: text}
+}
+
 // Node returns a key's value or its default, and otherwise an empty node at the mapping's place.
 func (v Values) Node(key string) *Node {
 	if v.Has(key) {

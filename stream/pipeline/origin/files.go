@@ -1,15 +1,18 @@
 package origin
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/tflite"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/lexicon"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -55,16 +58,38 @@ func (o Origin) ReadModel(name string, part onnx.Part) (*onnx.File, error) {
 	return file, nil
 }
 
-// OpenModel reads an .onnx file, or the only one in a folder, whatever its operators.
+// OpenModel reads a model's file, or the only one in a folder, whatever its operators.
 func (o Origin) OpenModel(name string) (onnx.Contents, error) {
 	name, err := o.modelFile(name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case o.fsys == nil:
-		return onnx.Open(name)
 	}
-	return onnx.OpenFS(o.fsys, name)
+	open, openFS := onnx.Open, onnx.OpenFS
+	if o.isTFLite(name) {
+		open, openFS = tflite.Open, tflite.OpenFS
+	}
+	if o.fsys == nil {
+		return open(name)
+	}
+	return openFS(o.fsys, name)
+}
+
+// isTFLite goes by a file's first bytes too, since a download may have any name.
+func (o Origin) isTFLite(name string) bool {
+	if strings.EqualFold(filepath.Ext(name), ".tflite") {
+		return true
+	}
+	info, err := fs.Stat(o.files(), name)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := o.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 8))
+	return tflite.Recognises(start)
 }
 
 // ReadArray reads a .npy file.
@@ -115,7 +140,7 @@ func (o Origin) mainFile(name string) (string, error) {
 	return o.modelFile(name)
 }
 
-// modelFile returns name or, if that is a folder, the one .onnx file in it.
+// modelFile returns name or, if that is a folder, the one .onnx or .tflite file in it.
 func (o Origin) modelFile(name string) (string, error) {
 	if info, err := fs.Stat(o.files(), name); err != nil || !info.IsDir() {
 		return name, fault.Wrap(err, fault.ModelNotFound, "no model")
@@ -126,12 +151,12 @@ func (o Origin) modelFile(name string) (string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if strings.EqualFold(filepath.Ext(entry.Name()), ".onnx") && !strings.HasPrefix(entry.Name(), ".") {
+		if slices.Contains([]string{".onnx", ".tflite"}, strings.ToLower(filepath.Ext(entry.Name()))) && !strings.HasPrefix(entry.Name(), ".") {
 			names = append(names, entry.Name())
 		}
 	}
 	if len(names) != 1 {
-		return "", fault.New(fault.ModelNotFound, "the folder %s must hold one .onnx file, and holds %s; name the file", name, fault.Alternatives("", names))
+		return "", fault.New(fault.ModelNotFound, "the folder %s must hold one .onnx or .tflite file, and holds %s; name the file", name, fault.Alternatives("", names))
 	}
 	return o.join(name, names[0]), nil
 }
