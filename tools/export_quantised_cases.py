@@ -131,14 +131,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Quantise float models with onnxruntime.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("zoos", type=Path, nargs="+")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth model")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take about one model in N, by its name")
     parser.add_argument("--seed", type=int, default=0, help="for the choice of each case's options")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     onnxruntime.set_default_logger_severity(4)
     cases = [model.parent for zoo in args.zoos for model in sorted(zoo.glob("*/model.onnx")) if streams(model.parent)]
-    for case in cases[:: args.every]:
+    for case in cases:
+        if zlib.adler32(case.name.encode()) % args.every:
+            continue
         for form in OPTIONS:
             choice = (zlib.crc32(case.name.encode()) + args.seed) % (2 * len(OPTIONS[form]))
             folder = args.folder / f"{case.name}.{form}{choice}"

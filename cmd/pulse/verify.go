@@ -23,6 +23,7 @@ type verifyFlags struct {
 	length, long int
 	seed         uint64
 	expected     string
+	bound        float64
 }
 
 func verifyCommand() *cobra.Command {
@@ -36,7 +37,10 @@ At every pulse size each output must have the same length, and its worst element
 most 1e-4 × max(1, largest magnitude). All pulse sizes must give the same bits. On a mismatch, the
 first node that differs is named. The input is then repeated to a long one, and checked again.
 
-With --expected, the outputs must also be within the tolerance of those in FILE.`,
+With --expected, the outputs must also be within the tolerance of those in FILE.
+
+In a quantised model, integer arithmetic must be equal, and an output that depends on rounded floats
+is held to a bound. The report names each output's rule.`,
 		Example: "  pulse verify model.onnx\n  pulse verify model.onnx input.npz --expected torch_outputs.npz",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE:    f.run,
@@ -47,6 +51,7 @@ With --expected, the outputs must also be within the tolerance of those in FILE.
 	flags.IntVar(&f.length, "length", 0, "generate at least `N` steps of input (default enough for the model to settle)")
 	flags.IntVar(&f.long, "long", 0, "repeat the input to `N` steps for the long check, or 0 to skip it (default as many as take a few seconds)")
 	flags.StringVar(&f.expected, "expected", "", "compare with your own framework's outputs for INPUT, in `FILE`: .npz with an array for each, or one signal")
+	flags.Float64Var(&f.bound, "bound", 0, "let the worst error against --expected be `ERROR`, as for a quantised model against its float original")
 	flags.Uint64Var(&f.seed, "seed", 1, "seed the generated input")
 	return command
 }
@@ -59,6 +64,9 @@ func (f *verifyFlags) run(c *cobra.Command, args []string) error {
 		return fault.New(fault.BadOption, "--long is %d; give a number of steps, or 0 to skip the long check", f.long)
 	} else if f.expected != "" && len(args) == 1 {
 		return fault.New(fault.Usage, "--expected needs the INPUT that gave those outputs: pulse verify MODEL INPUT --expected FILE")
+	}
+	if c.Flags().Changed("bound") && (f.expected == "" || !(f.bound > 0)) {
+		return fault.New(fault.BadOption, "--bound must be above 0, and needs --expected")
 	}
 	p, rows, err := f.load(c, args)
 	if err != nil {
@@ -110,13 +118,18 @@ func (f *verifyFlags) check(ctx context.Context, p *pipeline.Pipeline, rows []*p
 }
 
 func (f *verifyFlags) checkExpected(ctx context.Context, report io.Writer, p *pipeline.Pipeline, rows []*pulse.Tensor, expected *verify.Expected) error {
-	agreements, err := expected.Check(ctx, p.Model, rows)
+	expected.Bound = f.bound
+	agreements, err := expected.Check(ctx, p.Graph, p.Model, rows)
 	if err != nil {
 		return err
 	}
 	for _, port := range p.Model.Outputs() {
 		if at := slices.IndexFunc(agreements, func(a verify.Agreement) bool { return a.Output == port.Name }); at >= 0 {
-			fmt.Fprintf(report, "ok: %s equals %s, with a worst error of %.1e\n", port.Name, f.expected, agreements[at].Error)
+			a, relation := agreements[at], "equals"
+			if a.Rule == verify.Bound {
+				relation = fmt.Sprintf("is within %.2g of", a.Tolerance)
+			}
+			fmt.Fprintf(report, "ok: %s %s %s, with a worst error of %.1e (rule: %s)\n", port.Name, relation, f.expected, a.Error, a.Rule)
 		} else if port.Type != pulse.Events {
 			fmt.Fprintf(report, "not compared: %s has no array for output %s\n", f.expected, port.Name)
 		}
@@ -159,7 +172,7 @@ func (f *verifyFlags) load(c *cobra.Command, args []string) (*pipeline.Pipeline,
 func printAgreements(w io.Writer, agreements []verify.Agreement) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "OUTPUT\tLENGTH\tWORST ERROR\tTOLERANCE")
+	fmt.Fprintln(table, "OUTPUT\tLENGTH\tWORST ERROR\tTOLERANCE\tRULE")
 	for _, a := range agreements {
 		unit, note := "steps", ""
 		if a.Type == pulse.Events {
@@ -168,6 +181,6 @@ func printAgreements(w io.Writer, agreements []verify.Agreement) {
 		if a.NonFinite > 0 {
 			note = fmt.Sprintf("\t%d values are NaN or infinite in both; try a real input", a.NonFinite)
 		}
-		fmt.Fprintf(table, "%s\t%d %s\t%.1e\t%.1e%s\n", a.Output, a.Steps, unit, a.Error, a.Tolerance, note)
+		fmt.Fprintf(table, "%s\t%d %s\t%.1e\t%.1e\t%s%s\n", a.Output, a.Steps, unit, a.Error, a.Tolerance, a.Rule, note)
 	}
 }

@@ -24,6 +24,8 @@ type target struct {
 	reading  map[*pulse.Wire]bool             // what readsSignal has found
 	unrolled int
 	fuser    quant.Fuser
+	// multipliesBytes is set once a matrix product has quantised weights.
+	multipliesBytes bool
 	// tables holds what tableOf has found, in about so many bytes.
 	tables     map[*pulse.Wire]*tabled
 	tableBytes int64
@@ -65,6 +67,9 @@ func (f *onnxFile) Build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.G
 			return nil, fault.New(fault.Unsupported, "output %q is a sequence, and must be a tensor", name)
 		}
 		g.Output(name, out.toPort(inputs[opts.Carry[name]].Type))
+	}
+	if root.multipliesBytes && g.Err() == nil {
+		quant.UnroundRelativeScores(g)
 	}
 	g.Label("")
 	return g, g.Err()

@@ -71,7 +71,7 @@ func deferredReaders() map[string]quantisedOperator {
 	for _, name := range []string{"Conv", "ConvTranspose", "MatMul", "Gemm"} {
 		all[name] = oneValue(func(n *node) *value { return n.product(false) })
 	}
-	for _, name := range []string{"Identity", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Slice", "Split", "Shape"} {
+	for _, name := range []string{"Identity", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Slice", "Split", "Shape", "Pad", "GatherElements"} {
 		all[name] = moveDeferred
 	}
 	all["MaxPool"], all["Resize"] = oneValue(onCountsAsFloats), oneValue(onCountsAsFloats)
@@ -186,7 +186,8 @@ func (n *node) valueOrNil(i int) *value {
 // wire returns the wire of a value, which may be deferred.
 func (n *node) wire(v *value) *pulse.Wire {
 	w := n.ordinary(v).Wire
-	if n.check(); w == nil {
+	n.check()
+	if w == nil {
 		n.fail(fault.Unsupported, "it takes no sequence")
 	}
 	return w
@@ -237,7 +238,9 @@ func (t *target) isSignal(w *pulse.Wire) bool {
 func moveDeferred(n *node) []*value {
 	switch v := n.values[0].deferred.(type) {
 	case *unrounded:
-		return v.moved(n)
+		if n.Type != "Pad" || (v.dynamic == nil && n.opset >= 11) {
+			return v.moved(n)
+		}
 	case *stored:
 		if n.Type == "Transpose" {
 			return []*value{{deferred: v.transposed(n, n.ints("perm"))}}

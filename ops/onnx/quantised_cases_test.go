@@ -12,6 +12,7 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // bounds limits the worst error of each output.
@@ -26,8 +27,10 @@ func (b bounds) requireWithin(t *testing.T, want, got streamtest.Tensors) {
 		for i, value := range x.Floats {
 			worst = max(worst, math.Abs(float64(value-got[name].Floats[i])))
 		}
+		for i, value := range x.Ints {
+			worst = max(worst, math.Abs(float64(value-got[name].Ints[i])))
+		}
 		if streamtest.Close(streamtest.Tensors{name: x}, got) != nil {
-			require.NotEmpty(t, x.Floats, name)
 			require.LessOrEqual(t, worst, b[name], "the worst error of %s", name)
 		}
 	}
@@ -81,4 +84,26 @@ func readJSON(t *testing.T, path string, into any) {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, into))
+}
+
+// The float encoder is the quantised one's weights as floats, so only the rounding of rows sets them apart.
+func TestQuantisedEncoder(t *testing.T) {
+	inputs := streamtest.Tensors{"x": noise(8, 1, 45, 80)}
+	var results []streamtest.Tensors
+	var weightBytes [2]int
+	for i, name := range []string{"encoder.onnx", "encoder.int8.onnx"} {
+		f, err := onnx.Read(testkit.Corpus(t, "recognisers", "zipformer-trained", name))
+		require.NoError(t, err)
+		model, err := compile(f, onnx.Options{Carry: f.LikelyCarry()})
+		require.NoError(t, err)
+		got, err := streamtest.Run(model, inputs, 1)
+		require.NoError(t, err)
+		results = append(results, got)
+		for _, step := range (*plan.Model)(model).Steps() {
+			weightBytes[i] += step.WeightBytes
+		}
+	}
+	// On such noise, onnxruntime's results for the two are 0.029 apart.
+	bounds{"encoder_out": 1.5 * 0.029}.requireWithin(t, results[0], results[1])
+	require.Less(t, weightBytes[1], weightBytes[0]/3)
 }

@@ -42,7 +42,7 @@ func refuseDynamic(t *target, n *format.Node) *value {
 
 func importDynamicQuantize(n *node) []*value {
 	return []*value{
-		{deferred: &unrounded{real: n.wire(n.values[0]), dynamic: n.Node}},
+		{deferred: &unrounded{real: &value{Wire: n.wire(n.values[0])}, dynamic: n.Node}},
 		{deferred: &dynamicScale{of: []*format.Node{n.Node}}},
 		{deferred: dynamicZero{n.Node}},
 	}
@@ -62,7 +62,7 @@ func (n *node) sumsOf(kind string, zeros ...int) *value {
 	for i, zero := range zeros {
 		var operand *value
 		if u, is := n.value(i).deferred.(*unrounded); is && u.hasZeroPoint(n.valueOrNil(zero)) {
-			operand, sums.owes = &value{Wire: u.real}, append(sums.owes, u.dynamic)
+			operand, sums.owes = u.real, append(sums.owes, u.dynamic)
 		} else {
 			operand = n.dequantised(i, -1, zero, axes[i])
 		}
@@ -89,7 +89,8 @@ func (n *node) wholeSums() *pulse.Wire {
 
 func castSums(n *node) *value {
 	sums, is := n.values[0].deferred.(dynamicSums)
-	if sums.isFloat = true; !is || storages[int64(n.int("to", 0))].loadsAs != pulse.Float32 {
+	sums.isFloat = true
+	if !is || storages[int64(n.int("to", 0))].loadsAs != pulse.Float32 {
 		return nil
 	}
 	return &value{deferred: sums}

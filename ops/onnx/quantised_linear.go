@@ -3,6 +3,7 @@ package onnx
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -30,7 +31,8 @@ func (n *node) formatAt(scale, zero int, shape []pulse.Dim, axis int) quant.Weig
 		if count == 1 {
 			continue
 		}
-		if w.Axis = n.axis(axis, len(shape)); count == 0 || shape[w.Axis] != sym.Const(count) {
+		w.Axis = n.axis(axis, len(shape))
+		if count == 0 || shape[w.Axis] != sym.Const(count) {
 			n.fail(fault.BadShape, "it has %d scales or zero points, for an axis of %v", count, shape[w.Axis])
 		}
 	}
@@ -85,8 +87,8 @@ func importDequantize(n *node) *value { return n.dequantised(0, 1, 2, n.int("axi
 
 // dequantised returns the floats that an input stands for, given the inputs that are its scale and zero point.
 func (n *node) dequantised(input, scale, zero, axis int) *value {
-	if v, is := n.value(input).deferred.(*unrounded); is && v.suits(n, scale, zero) {
-		return &value{Wire: v.real}
+	if v, is := n.value(input).deferred.(*unrounded); is && v.hasFormat(n, scale, zero) {
+		return v.real
 	}
 	if v := n.values[input]; v.deferred == nil && v.Value == nil && !n.isSignal(v.Wire) {
 		return n.dequantisedInFloats(v.Wire, n.formatAt(scale, zero, v.Shape, axis))
@@ -124,7 +126,11 @@ func (n *node) quantisedAs(x *value, scale, zero int, code int64) *value {
 	if narrow == 0 {
 		n.fail(fault.Unsupported, "it can only quantise to integers of 8 or 16 bits")
 	}
-	floats := n.cast(n.wire(x), pulse.Float32)
+	x = n.ordinary(x)
+	if n.wire(x).Type != pulse.Float32 {
+		x = &value{Wire: n.cast(x.Wire, pulse.Float32)}
+	}
+	floats := x.Wire
 	w := n.formatAt(scale, zero, floats.Shape, n.int("axis", 1))
 	switch {
 	case !isUniform(w):
@@ -132,8 +138,8 @@ func (n *node) quantisedAs(x *value, scale, zero int, code int64) *value {
 		least, most := quant.Format{Type: narrow}.Range()
 		counts := n.apply("Add", n.apply("Round", n.apply("Div", floats, scales)), zeros)
 		return widened(n.cast(n.by("Min", n.by("Max", counts, float32(least)), float32(most)), narrow))
-	case floats.Value == nil && !n.isSignal(floats):
-		return &value{deferred: n.leaveUnrounded(floats, uniform(w, narrow)), element: element{code: code}}
+	case (floats.Value == nil && !n.isSignal(floats)) || losesNothing(floats.Value, uniform(w, narrow)):
+		return &value{deferred: n.leaveUnrounded(x, uniform(w, narrow)), element: element{code: code}}
 	}
 	defer n.check()
 	return widened(n.fuser.Quantize(floats, uniform(w, narrow)))
@@ -141,7 +147,7 @@ func (n *node) quantisedAs(x *value, scale, zero int, code int64) *value {
 
 // An unrounded value is counts that are kept as the floats which they were to be made of.
 type unrounded struct {
-	real *pulse.Wire
+	real *value
 	// It has a fixed format, or is made by a DynamicQuantizeLinear.
 	format  quant.Format
 	dynamic *format.Node
@@ -149,12 +155,25 @@ type unrounded struct {
 
 // leaveUnrounded is for a wire that is no signal. The quantiser drops a Relu that saturation does the
 // work of, so that much of the rounding stays.
-func (n *node) leaveUnrounded(w *pulse.Wire, to quant.Format) *unrounded {
+func (n *node) leaveUnrounded(x *value, to quant.Format) *unrounded {
 	least, _ := to.Range()
-	if to.Zero == least && !neverNegative(w) {
-		w = n.apply("Relu", w)
+	if to.Zero == least && !hasNoRange(to) && x.formulas == nil && !neverNegative(x.Wire) {
+		x = &value{Wire: n.apply("Relu", x.Wire)}
 	}
-	return &unrounded{real: w, format: to}
+	return &unrounded{real: x, format: to}
+}
+
+// hasNoRange reports whether a format was calibrated on infinities, such as those of a mask.
+func hasNoRange(f quant.Format) bool { return math.IsInf(float64(f.Scale), 0) }
+
+// losesNothing reports whether x is a constant that is best left unrounded: a mask, or one number that a count
+// stands for all but exactly. Arithmetic on lengths needs the exact one.
+func losesNothing(x *pulse.Tensor, f quant.Format) bool {
+	if x == nil || hasNoRange(f) || x.Len() != 1 {
+		return x != nil && hasNoRange(f)
+	}
+	number := x.Floats[0]
+	return math.Abs(float64(f.Real(f.Count(number, quant.ONNX))-number)) <= 1e-6*math.Abs(float64(number))
 }
 
 func neverNegative(w *pulse.Wire) bool {
@@ -176,14 +195,17 @@ func (u *unrounded) plain(t *target) *value {
 	if u.dynamic != nil {
 		return refuseDynamic(t, u.dynamic)
 	}
-	return widened(t.fuser.Quantize(u.real, u.format))
+	return widened(t.fuser.Quantize(u.real.Wire, u.format))
 }
 
-// suits reports whether the given inputs of a node are the scale and zero point of these counts.
-func (u *unrounded) suits(n *node, scale, zero int) bool {
+// hasFormat reports whether the given inputs of a node are the scale and zero point of these counts.
+func (u *unrounded) hasFormat(n *node, scale, zero int) bool {
 	if u.dynamic == nil {
 		w := n.formatAt(scale, zero, u.real.Shape, n.int("axis", 1))
 		return isUniform(w) && uniform(w, u.format.Type) == u.format
+	}
+	if scale < 0 {
+		return false
 	}
 	s, isScale := n.value(scale).deferred.(*dynamicScale)
 	return isScale && s.factor == nil && slices.Equal(s.of, []*format.Node{u.dynamic}) && u.hasZeroPoint(n.valueOrNil(zero))
@@ -191,10 +213,17 @@ func (u *unrounded) suits(n *node, scale, zero int) bool {
 
 // moved applies an operator that moves elements to the floats.
 func (u *unrounded) moved(n *node) []*value {
-	results := n.as(n.Type, append([]*value{{Wire: u.real}}, n.values[1:]...)...).inFloats()
+	float := n.as(n.Type, n.values...)
+	float.values[0] = u.real
+	if n.Type == "Pad" {
+		fill := []float32{u.format.Real(n.zeroPoints(2)[0])}
+		float.values = append(float.values, nil, nil)[:max(len(n.values), 3)]
+		float.values[2] = &value{Wire: n.g.Const(pulse.Floats(fill))}
+	}
+	results := float.inFloats()
 	for i, result := range results {
 		if n.Type != "Shape" {
-			results[i] = &value{deferred: &unrounded{result.Wire, u.format, u.dynamic}, element: n.values[0].element}
+			results[i] = &value{deferred: &unrounded{result, u.format, u.dynamic}, element: n.values[0].element}
 		}
 	}
 	return results
@@ -216,7 +245,7 @@ func qLinearBinary(kind string) quantisedOperator {
 func qLinearUnary(kind string) quantisedOperator {
 	return oneValue(func(n *node) *value {
 		float := n.as(kind, n.operand(0, 1))
-		if kind == "Softmax" && n.int("opset", 13) < 13 != (n.opset < 13) {
+		if kind == "Softmax" && (n.int("opset", 13) < 13) != (n.opset < 13) {
 			n.fail(fault.Unsupported, "it follows opset %d, and the model has %d", n.int("opset", 13), n.opset)
 		}
 		if !strings.HasSuffix(kind, "Pool") || !n.flag("channels_last") {

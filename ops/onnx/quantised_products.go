@@ -91,6 +91,7 @@ func forEachGroup[T any](values []T, groups int) []T {
 }
 
 func (n *node) matrixProduct(x *pulse.Wire, weights *stored, dynamic bool) *pulse.Wire {
+	n.multipliesBytes = true
 	if n.flag("transA") {
 		x = n.moveCounts(x, tensor.MoveAxis(-1, -2))
 	}

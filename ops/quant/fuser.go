@@ -142,7 +142,8 @@ func beforeMoves(w *pulse.Wire, convert func(*pulse.Wire) *pulse.Wire) *pulse.Wi
 			return convert(w)
 		}
 		for i := first; i < end; i++ {
-			if in[i] = visit(in[i]); in[i] == nil {
+			in[i] = visit(in[i])
+			if in[i] == nil {
 				return nil
 			}
 		}
@@ -212,7 +213,8 @@ func tabulate(w *pulse.Wire) (source *pulse.Wire, values *pulse.Tensor) {
 		}
 		return known[w]
 	}
-	if values = valuesOf(w); values == nil || source == nil || !slices.Equal(source.Shape, w.Shape) {
+	values = valuesOf(w)
+	if values == nil || source == nil || !slices.Equal(source.Shape, w.Shape) {
 		return nil, nil
 	}
 	return source, values

@@ -104,7 +104,8 @@ func (p product) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	}
 	t.In = []pulse.Fact{{Type: pulse.Float32, Shape: in[0].Shape}, {Type: pulse.Float32, Shape: in[1].Shape}}
 	facts, err := p.plain.Infer(t)
-	if t.In = in; err != nil {
+	t.In = in
+	if err != nil {
 		return nil, err
 	}
 	shape := facts[0].Shape

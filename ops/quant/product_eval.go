@@ -26,7 +26,8 @@ func (p product) Eval(c *pulse.Call) error {
 	for i, sum := range opkit.Doubles(sums.Ints) {
 		channel := i / inner % channels
 		if p.takesFloats() {
-			if y.Floats[i] = float32(sum * p.factor(channel)); bias != nil {
+			y.Floats[i] = float32(sum * p.factor(channel))
+			if bias != nil {
 				y.Floats[i] += bias.Floats[channel]
 			}
 			continue

@@ -15,26 +15,35 @@ const relativeTolerance = 1e-4
 const onTheWhole = "on the whole sequence"
 
 // compareRows also returns what is wrong, or "". where says where the right values come from.
-func compareRows(streamed, whole *pulse.Tensor, where string) (Agreement, string) {
+func (j judge) compareRows(streamed, whole *pulse.Tensor, where string) (Agreement, string) {
 	steps := whole.Shape[0]
 	if streamed.Shape[0] != steps || streamed.Len() != whole.Len() {
 		return Agreement{}, fmt.Sprintf("has %d steps of %v, and %s %d of %v", streamed.Shape[0], streamed.Shape[1:], where, steps, whole.Shape[1:])
+	}
+	if j.rule == Bound {
+		streamed, whole = asFloats(streamed), asFloats(whole)
 	}
 	for i, want := range whole.Ints {
 		if got := streamed.Ints[i]; got != want {
 			return Agreement{}, fmt.Sprintf("is %d in step %d of %d, and %d %s", got, i/(whole.Len()/steps), steps, want, where)
 		}
 	}
-	agreement, worst := compareFloats(streamed.Floats, whole.Floats)
+	agreement, worst := j.compareFloats(streamed.Floats, whole.Floats)
 	agreement.Steps = steps
+	if whole.Type != pulse.Float32 {
+		agreement.Rule, agreement.Tolerance = Equal, 0
+	}
 	if agreement.Error <= agreement.Tolerance {
 		return agreement, ""
 	}
-	return agreement, fmt.Sprintf("is %v in step %d of %d, and %v %s, past the tolerance of %.2g",
-		streamed.Floats[worst], worst/(whole.Len()/steps), steps, whole.Floats[worst], where, agreement.Tolerance)
+	limit := fmt.Sprintf("past the %s of %.2g", j.rule, agreement.Tolerance)
+	if j.rule == Equal {
+		limit = "though integer arithmetic must give the same"
+	}
+	return agreement, fmt.Sprintf("is %v in step %d of %d, and %v %s, %s", streamed.Floats[worst], worst/(whole.Len()/steps), steps, whole.Floats[worst], where, limit)
 }
 
-func compareEvents(streamed, whole []pulse.Event) (Agreement, string) {
+func (j judge) compareEvents(streamed, whole []pulse.Event) (Agreement, string) {
 	var got, want []float32
 	for i := range min(len(streamed), len(whole)) {
 		if !sameOccasion(streamed[i], whole[i]) {
@@ -45,7 +54,7 @@ func compareEvents(streamed, whole []pulse.Event) (Agreement, string) {
 	if len(streamed) != len(whole) {
 		return Agreement{}, fmt.Sprintf("has %d events, and on the whole sequence %d", len(streamed), len(whole))
 	}
-	agreement, worst := compareFloats(got, want)
+	agreement, worst := j.compareFloats(got, want)
 	agreement.Steps = len(whole)
 	if agreement.Error <= agreement.Tolerance {
 		return agreement, ""
@@ -59,8 +68,8 @@ func sameOccasion(a, b pulse.Event) bool {
 }
 
 // compareFloats finds the worst element. The error is infinite where non-finite values do not match.
-func compareFloats(streamed, whole []float32) (agreement Agreement, worst int) {
-	largest := 1.0
+func (j judge) compareFloats(streamed, whole []float32) (agreement Agreement, worst int) {
+	largest := 0.0
 	for i := range whole {
 		got, want := float64(streamed[i]), float64(whole[i])
 		if math.IsNaN(want) || math.IsInf(want, 0) {
@@ -79,7 +88,7 @@ func compareFloats(streamed, whole []float32) (agreement Agreement, worst int) {
 			agreement.Error, worst = distance, i
 		}
 	}
-	agreement.Tolerance = relativeTolerance * largest
+	agreement.Rule, agreement.Tolerance = j.rule, j.limit(largest)
 	return agreement, worst
 }
 

@@ -19,6 +19,8 @@ type Expected struct {
 	arrays map[string]*pulse.Tensor // by output
 	// Unused names the arrays of the file that belong to no output.
 	Unused []string
+	// Bound, unless it is 0, is the worst error allowed, whatever the model.
+	Bound float64
 }
 
 // ReadExpected reads an .npz file with an array for each output, or any signal's file for a model with
@@ -79,14 +81,15 @@ func readArrays(path string) (map[string]*pulse.Tensor, error) {
 	return map[string]*pulse.Tensor{"": pulse.Floats(samples, len(samples)/reader.Channels, reader.Channels)}, nil
 }
 
-// Check streams the time-major rows of each input, and judges each output that has an array as Check
-// judges it against the whole sequence.
-func (e *Expected) Check(ctx context.Context, model *pulse.Model, rows []*pulse.Tensor) ([]Agreement, error) {
+// Check streams the time-major rows of each input, and judges each output that has an array by the
+// rule that suits g.
+func (e *Expected) Check(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*pulse.Tensor) ([]Agreement, error) {
 	streamed, err := run(ctx, model, rows, model.Hop())
 	if err != nil {
 		return nil, err
 	}
 	var agreements []Agreement
+	origins := lineagesOf(g, lineage{})
 	for i, port := range model.Outputs() {
 		x, got := e.arrays[port.Name], streamed[i].rows
 		if x == nil {
@@ -107,9 +110,13 @@ func (e *Expected) Check(ctx context.Context, model *pulse.Model, rows []*pulse.
 		if (want.Type == pulse.Float32) != (got.Type == pulse.Float32) {
 			want, got = asFloats(want), asFloats(got)
 		}
-		agreement, problem := compareRows(got, want, "in "+e.path)
+		j := judge{rule: origins[i].rule(true), share: boundOnExpected}
+		if e.Bound > 0 {
+			j = judge{rule: Bound, distance: e.Bound}
+		}
+		agreement, problem := j.compareRows(got, want, "in "+e.path)
 		if problem != "" {
-			return nil, fault.New(fault.Mismatch, "output %q %s%s; it does equal Pulsed's whole-sequence output, so run the same file and input with onnxruntime: "+
+			return nil, fault.New(fault.Mismatch, "output %q %s%s; it does equal Pulsed's whole-sequence output, so run the same file and input with onnxruntime, or with LiteRT's reference kernels: "+
 				"if that gives your values, please report this with the model, and otherwise look at the export and at how the input was prepared",
 				port.Name, problem, remark)
 		}

@@ -17,7 +17,8 @@ type Agreement struct {
 	// Steps counts the rows, or the events of an Events output.
 	Steps int
 	Type  pulse.DType
-	// Error is the worst element's, and Tolerance the most that it may be.
+	Rule  Rule
+	// Error is the worst element's, and Tolerance the most that the rule lets it be.
 	Error, Tolerance float64
 	// NonFinite counts the NaN and infinite values, on which both agree.
 	NonFinite int
@@ -31,7 +32,7 @@ func Sizes(model *pulse.Model, steps int) []int {
 }
 
 // Check streams the time-major rows of each input through model, which was compiled from g, at each
-// pulse size. Every output must have the length of the whole sequence's, be within the tolerance of
+// pulse size. Every output must have the length of the whole sequence's, meet its Rule against
 // it, and be bit-identical across the sizes. Otherwise the error names the first node that differs.
 func Check(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*pulse.Tensor, sizes []int) ([]Agreement, error) {
 	agreements, found, err := compare(ctx, g, model, rows, sizes)
@@ -65,6 +66,7 @@ func compare(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*pu
 	if err != nil {
 		return nil, nil, fault.Wrap(err, fault.Internal, "on the whole sequence")
 	}
+	judges := judgesOf(g, rows, whole)
 	var first []record
 	agreements := make([]Agreement, len(whole))
 	for _, size := range sizes {
@@ -78,9 +80,9 @@ func compare(ctx context.Context, g *pulse.Graph, model *pulse.Model, rows []*pu
 		for i, out := range g.Outputs() {
 			var problem string
 			if out.Wire.Type == pulse.Events {
-				agreements[i], problem = compareEvents(streamed[i].events, feed.Events(whole[i], out.Wire.Labels))
+				agreements[i], problem = judges[i].compareEvents(streamed[i].events, feed.Events(whole[i], out.Wire.Labels))
 			} else {
-				agreements[i], problem = compareRows(streamed[i].rows, whole[i], onTheWhole)
+				agreements[i], problem = judges[i].compareRows(streamed[i].rows, whole[i], onTheWhole)
 			}
 			if problem != "" {
 				return nil, &difference{i, []int{size}, fmt.Sprintf("at pulse %d %s", size, problem)}, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/quant"
 	"github.com/pulsed/pulsed/ops/submodel"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -131,19 +132,19 @@ func TestRowsAreJudgedByLengthAndWorstElement(t *testing.T) {
 		{[]float32{-inf, 0}, []float32{inf, 0}, false},
 		{[]float32{0, 0}, []float32{0, 0, 0}, false},
 	} {
-		_, problem := compareRows(pulse.Floats(c.streamed), pulse.Floats(c.whole), onTheWhole)
+		_, problem := judge{rule: Tolerance}.compareRows(pulse.Floats(c.streamed), pulse.Floats(c.whole), onTheWhole)
 		assert.Equal(t, c.agree, problem == "", "%v: %s", c, problem)
 	}
-	_, problem := compareRows(pulse.Ints([]int64{1, 1 << 40}), pulse.Ints([]int64{1, 1<<40 + 1}), onTheWhole)
+	_, problem := judge{rule: Tolerance}.compareRows(pulse.Ints([]int64{1, 1 << 40}), pulse.Ints([]int64{1, 1<<40 + 1}), onTheWhole)
 	assert.Contains(t, problem, "step 1")
 }
 
 func TestEventsMustBeTheSame(t *testing.T) {
 	whole := []pulse.Event{{Kind: "start", Step: 3, Score: 0.5}}
-	_, problem := compareEvents([]pulse.Event{{Kind: "start", Step: 3, Score: 0.50001}}, whole)
+	_, problem := judge{rule: Tolerance}.compareEvents([]pulse.Event{{Kind: "start", Step: 3, Score: 0.50001}}, whole)
 	assert.Empty(t, problem)
 	for _, streamed := range [][]pulse.Event{nil, {{Kind: "start", Step: 4, Score: 0.5}}, {{Kind: "start", Step: 3, Score: 0.6}}} {
-		_, problem := compareEvents(streamed, whole)
+		_, problem := judge{rule: Tolerance}.compareEvents(streamed, whole)
 		assert.NotEmpty(t, problem, streamed)
 	}
 }
@@ -223,4 +224,32 @@ func TestALongInputFindsALateFault(t *testing.T) {
 	_, err = CheckLong(t.Context(), g, model, rows, LongLength(g, model))
 	require.ErrorIs(t, err, fault.Mismatch)
 	assert.Regexp(t, `long input.*step 100000 .*node "late"`, err.Error())
+}
+
+func TestRules(t *testing.T) {
+	counts := quant.Format{Type: pulse.Int8, Scale: 0.02}
+	rounded := func(x *pulse.Wire, rules quant.Rules) *pulse.Wire {
+		return x.Then(quant.Quantize(counts, rules)).Then(quant.Dequantize(counts))
+	}
+	g := pulse.NewGraph()
+	x := g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time)})
+	g.Output("float", x.Then(tensor.Tanh()))
+	g.Output("integer", rounded(x, quant.LiteRT))
+	g.Output("onnx", rounded(x, quant.ONNX))
+	g.Output("float tail", rounded(x, quant.LiteRT).Then(tensor.Tanh()))
+	g.Output("float head", rounded(x.Then(tensor.Tanh()), quant.LiteRT))
+	agreements, err := check(t, g)
+	require.NoError(t, err)
+	origins := lineagesOf(g, lineage{})
+	for i, want := range [][2]Rule{{Tolerance, Tolerance}, {Equal, Equal}, {Equal, Bound}, {Tolerance, Tolerance}, {Bound, Bound}} {
+		require.Equal(t, want, [2]Rule{agreements[i].Rule, origins[i].rule(true)}, agreements[i].Output)
+	}
+	require.Zero(t, agreements[1].Tolerance)
+	require.InDelta(t, 2*counts.Scale, agreements[4].Tolerance, 1e-6, "twice what a moved input does, which is one count")
+
+	g.Output("wrong", rounded(x.Then(onceAt(5, 0.5)), quant.LiteRT))
+	_, err = check(t, g)
+	require.ErrorContains(t, err, "past the bound")
+	_, problem := judge{rule: Equal}.compareRows(pulse.Floats([]float32{1, 2}), pulse.Floats([]float32{1, 2.00001}), onTheWhole)
+	require.Contains(t, problem, "must give the same")
 }
