@@ -166,11 +166,11 @@ func (p *packer) pack(blocks []block) *Matrix {
 	// One allocation keeps the panels in the order in which they are read.
 	store := makeAligned(size)
 	for _, b := range blocks {
-		made := p.panel(b, func(vectors int) (taken []float32) {
+		packed := p.panel(b, func(vectors int) (taken []float32) {
 			taken, store = store[:vectors*active.lanes], store[vectors*active.lanes:]
 			return taken
 		})
-		m.panels, m.bytes = append(m.panels, made), m.bytes+4*len(made.weights)
+		m.panels, m.bytes = append(m.panels, packed), m.bytes+4*len(packed.weights)
 	}
 	m.sparse, m.band = p.sparsity(blocks, m.bytes), p.band(blocks)
 	if m.bytes > cacheBytes {
@@ -207,44 +207,49 @@ func (p *packer) steps(b block) (steps int) {
 
 func (p *packer) panel(b block, take func(vectors int) []float32) panel {
 	f := p.finish
-	made := panel{layout: b.layout, cols: b.cols, offset: 4 * b.first, mask: b.mask(), tiles: b.tiles(), bias: take(b.vectors), fused: p.inOrder}
+	packed := panel{layout: b.layout, cols: b.cols, offset: 4 * b.first, mask: b.mask(), tiles: b.tiles(), bias: take(b.vectors), fused: p.inOrder}
 	if f.Bias != nil {
 		for c, bias := range f.Bias[b.first:][:b.cols] {
 			if b.layout == layoutPaired {
 				c = b.lane(c)
 			}
-			made.bias[c] = bias
+			packed.bias[c] = bias
 		}
 	}
 	if f.Slope != nil {
-		made.slope = take(b.vectors)
-		copy(made.slope, f.Slope[b.first:][:b.cols])
+		packed.slope = take(b.vectors)
+		copy(packed.slope, f.Slope[b.first:][:b.cols])
 	}
 	if f.Clamp {
-		made.bounds, made.low, made.high = 2, f.Min, f.Max
+		packed.bounds, packed.low, packed.high = 2, f.Min, f.Max
 		if math.IsInf(float64(f.Max), 1) {
-			made.bounds = 1
+			packed.bounds = 1
 		}
 	}
 
-	made.weights = take(p.steps(b) * b.vectors)
-	rest, group, stepFloats := made.weights, b.layout.inputsPerStep(), b.vectors*active.lanes
+	packed.weights = take(p.steps(b) * b.vectors)
+	rest, group, stepFloats := packed.weights, b.layout.inputsPerStep(), b.vectors*active.lanes
 	lanes := make([]int, b.cols)
 	for c := range lanes {
 		lanes[c] = b.lane(c)
 	}
 	p.eachPart(b, func(slot, start, k, count int) {
-		made.segments = append(made.segments, b.segment(slot, start, count))
+		packed.segments = append(packed.segments, b.segment(slot, start, count))
 		for i := range count {
 			step := rest[i/group*stepFloats+i%group:]
-			for c, w := range p.weights[(k+i)*p.cols+b.first:][:b.cols] {
+			row := p.weights[(k+i)*p.cols+b.first:][:b.cols]
+			if group == 1 {
+				copy(step, row)
+				continue
+			}
+			for c, w := range row {
 				step[lanes[c]] = w
 			}
 		}
 		rest = rest[ceilDiv(count, group)*stepFloats:]
 	})
-	made.segments = append(made.segments, segment{slot: -1})
-	return made
+	packed.segments = append(packed.segments, segment{slot: -1})
+	return packed
 }
 
 // lane is where a column's weights start within one step.

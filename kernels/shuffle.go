@@ -20,6 +20,10 @@ type Shuffle struct {
 // run is consecutive floats that stay consecutive.
 type run struct{ to, from, count int32 }
 
+// LargestShuffle is the most floats for which a shuffle is vectorized, since planning that takes
+// time and memory for each. A larger one is copied run by run.
+const LargestShuffle = 1 << 16
+
 // NewShuffle plans dst[to[i]] = src[from[i]]. to is strictly ascending, and the places that it
 // skips are left untouched. from may be in any order, and may repeat.
 func NewShuffle(to, from []int32) *Shuffle {
@@ -41,7 +45,7 @@ func NewShuffle(to, from []int32) *Shuffle {
 	if len(to) > 0 {
 		s.srcCols = int(slices.Max(from)) + 1
 	}
-	if active.routines != nil && len(s.runs) > 1 {
+	if active.routines != nil && len(s.runs) > 1 && len(to) <= LargestShuffle {
 		s.vectorize(to, from)
 	}
 	return s

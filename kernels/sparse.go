@@ -40,15 +40,17 @@ func (p *packer) sparsity(blocks []block, bytes int) sparsity {
 	if bytes < leastSparseBytes || p.depth > 2*mostPicks || slices.ContainsFunc(blocks, unsuited) || slices.ContainsFunc(p.finish.Bias, negativeZero) {
 		return sparsity{}
 	}
-	least := 1.0
+	// Magnitudes order as their bits do. Less one, a zero wraps around and is never the least.
+	least, most := math.Float32bits(1)-1, uint32(0)
 	for _, weight := range p.weights[:p.depth*p.cols] {
-		if size := math.Abs(float64(weight)); !(size <= math.MaxFloat32) {
-			return sparsity{}
-		} else if size > 0 && size < least {
-			least = size
-		}
+		size := math.Float32bits(weight) & math.MaxInt32
+		least, most = min(least, size-1), max(most, size)
 	}
-	return sparsity{slices.Clone(p.segments), p.depth, math.Float32bits(float32(leastProduct / least))}
+	if most > math.Float32bits(math.MaxFloat32) {
+		return sparsity{}
+	}
+	leastInput := leastProduct / float64(math.Float32frombits(least+1))
+	return sparsity{slices.Clone(p.segments), p.depth, math.Float32bits(float32(leastInput))}
 }
 
 // promising looks at a few inputs, so that a row with no zeros costs next to nothing.

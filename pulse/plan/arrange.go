@@ -63,6 +63,23 @@ func (p *Product) elementsOf(pixels strided.Seq) View {
 // Patches returns all the input elements of each output pixel.
 func (p *Product) Patches() View { return p.elementsOf(p.Pixels) }
 
+// windows yields the input pixels of each output pixel in turn, in a slice that it reuses.
+func (p *Product) windows(yield func([]int64) bool) {
+	window := make([]int64, 0, p.Taps)
+	for run := range p.Pixels.Runs() {
+		for i := range run.Size {
+			window = append(window, run.At(i))
+			if len(window) < p.Taps {
+				continue
+			}
+			if !yield(window) {
+				return
+			}
+			window = window[:0]
+		}
+	}
+}
+
 // renumbered returns Pixels with each input pixel's new number.
 func (p *Product) renumbered(numbers []int32) strided.Seq {
 	return strided.Concat(strided.New(Padding), strided.Of(numbers)).Pick(p.Pixels.Plus(1))
@@ -121,9 +138,11 @@ func (p Product) withoutDeadTaps() Product {
 func (p Product) withoutPaddingTaps() Product {
 	var taps []int
 	live := make([]bool, p.Taps)
-	for i, pixel := range p.Pixels.All() {
-		if tap := i % p.Taps; pixel != Padding && !live[tap] {
-			live[tap], taps = true, append(taps, tap)
+	for window := range p.windows {
+		for tap, pixel := range window {
+			if pixel != Padding && !live[tap] {
+				live[tap], taps = true, append(taps, tap)
+			}
 		}
 		if len(taps) == p.Taps {
 			return p
@@ -185,21 +204,22 @@ func (b *Builder) withGatheredInput(p Product) Product {
 // one another, so that they make one segment.
 func (p Product) withAdjacentTaps() (_ Product, adjacent bool) {
 	numbers, margin := p.nonBlank(), p.Taps
-	firsts := slices.Repeat([]int{-margin}, p.outputPixels())
-	for i, pixel := range p.Pixels.All() {
-		if pixel != Padding && firsts[i/p.Taps] == -margin {
-			firsts[i/p.Taps] = int(pixel) - i%p.Taps
+	var firsts strided.Builder // where each window would begin
+	for window := range p.windows {
+		first := int64(-margin)
+		if tap := slices.IndexFunc(window, func(pixel int64) bool { return pixel != Padding }); tap >= 0 {
+			first = window[tap] - int64(tap)
 		}
-	}
-	for i, pixel := range p.Pixels.All() {
-		at := firsts[i/p.Taps] + i%p.Taps
-		blank := at < 0 || at >= len(numbers) || numbers[at] == Padding
-		if pixel != int64(at) && (pixel != Padding || !blank) {
-			return p, false
+		for tap, pixel := range window {
+			at := first + int64(tap)
+			if pixel != at && (pixel != Padding || (at >= 0 && at < int64(len(numbers)) && numbers[at] != Padding)) {
+				return p, false
+			}
 		}
+		firsts.Append(first)
 	}
 	padding := Zeros(margin*p.Channels, p.Input.Size)
-	p.Input, p.Pixels = Concat(padding, p.Input, padding), strided.Nest(strided.Of(firsts), strided.Steps(margin, 1, p.Taps))
+	p.Input, p.Pixels = Concat(padding, p.Input, padding), strided.Nest(firsts.Seq(), strided.Steps(margin, 1, p.Taps))
 	return p, true
 }
 
@@ -219,16 +239,12 @@ func (p *Product) segment(order strided.Seq, runs []int) (s segmentation) {
 	}
 	heads := p.Input.refs.Pick(strided.Along(p.inputPixels(), p.Channels, 1, strided.Of(firstChannels)))
 	s.heads, s.opens = strided.Concat(Zeros(len(runs), p.Input.Size).refs, heads).List(), make([]bool, p.Taps*len(runs))
-	var k int
-	var before, next int64
-	for _, pixel := range p.Pixels.All() {
-		for i, head := range s.heads[int(pixel+1)*len(runs):][:len(runs)] {
-			adjoins := head == next || (head == zeroRef && before == zeroRef)
-			s.opens[k] = s.opens[k] || k == 0 || p.Depthwise || !adjoins
-			before, next, k = head, head+int64(runs[i]*p.Input.Size), k+1
-		}
-		if k == len(s.opens) {
-			k = 0
+	s.opens[0] = true
+	for window := range p.windows {
+		s.open(window, runs, p.Input.Size)
+		if p.Depthwise || !slices.Contains(s.opens, false) {
+			s.opens = slices.Repeat([]bool{true}, len(s.opens))
+			break
 		}
 	}
 	for k, opens := range s.opens {
@@ -240,18 +256,33 @@ func (p *Product) segment(order strided.Seq, runs []int) (s segmentation) {
 	return s
 }
 
-func (s segmentation) starts(p Product) []int64 {
-	starts, runs := make([]int64, 0, p.outputPixels()*len(s.lengths)), len(s.opens)/p.Taps
-	var k int
-	for _, pixel := range p.Pixels.All() {
-		for _, head := range s.heads[int(pixel+1)*runs:][:runs] {
-			if s.opens[k] {
-				starts = append(starts, head)
+// open begins a segment at each run that does not follow the one before in this window. Zeros follow zeros.
+func (s segmentation) open(window []int64, runs []int, size int) {
+	var before, next int64
+	for tap, pixel := range window {
+		for i, run := range runs {
+			head := s.heads[int(pixel+1)*len(runs)+i]
+			if head != next && (head != zeroRef || before != zeroRef) {
+				s.opens[tap*len(runs)+i] = true
 			}
-			k++
+			before, next = head, head+int64(run*size)
 		}
-		if k == len(s.opens) {
-			k = 0
+	}
+}
+
+func (s segmentation) starts(p Product) []int64 {
+	type opening struct{ tap, run int }
+	var openings []opening
+	runs := len(s.opens) / p.Taps
+	for k, opens := range s.opens {
+		if opens {
+			openings = append(openings, opening{k / runs, k % runs})
+		}
+	}
+	starts := make([]int64, 0, p.outputPixels()*len(openings))
+	for window := range p.windows {
+		for _, o := range openings {
+			starts = append(starts, s.heads[int(window[o.tap]+1)*runs+o.run])
 		}
 	}
 	return starts

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -19,7 +20,7 @@ type Builder struct {
 
 	// What earlier steps have made, so that later ones can share it.
 	copies   map[copyKey][]earlierCopy
-	shuffles map[shuffleKey][]earlierShuffle
+	shuffles map[shuffleKey]*kernels.Shuffle
 	spectra  map[int64][]earlierSpectrum
 	packing  packing
 
@@ -81,7 +82,7 @@ type action interface{ run(w *Worker, rows span) }
 func NewBuilder() *Builder {
 	b := &Builder{
 		model: &Model{idle: idleWorkers()}, clocks: map[[4]int64][]*clock{}, names: map[string]int{},
-		copies: map[copyKey][]earlierCopy{}, shuffles: map[shuffleKey][]earlierShuffle{}, spectra: map[int64][]earlierSpectrum{},
+		copies: map[copyKey][]earlierCopy{}, shuffles: map[shuffleKey]*kernels.Shuffle{}, spectra: map[int64][]earlierSpectrum{},
 	}
 	b.buffers = []*buffer{{kind: constant, words: 2, data: make([]float32, 2)}}
 	return b

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"crypto/sha256"
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/pulse/strided"
 )
@@ -80,85 +82,85 @@ type gather struct {
 }
 
 // A move brings the elements that lie in one buffer to their places, by a shuffle or else by blocks.
+// A shuffle is faster where the runs are short, but takes only words, and time at load for each.
 type move struct {
 	from    *buffer
 	shuffle *kernels.Shuffle
 	blocks  []strided.Block
 }
 
-// largestShuffle bounds the words of a row that is shuffled. A shuffle is faster than strides where the runs
-// are short, but takes time and memory for each word.
-const largestShuffle = 1 << 16
-
 // gatherInto returns the action that copies v, whose elements are at most words, and the buffers that it reads.
 // If the destination is among those, its own move comes first, and leaves out what stays where it is.
 func (b *Builder) gatherInto(into *buffer, v View) (g *gather, reads []*buffer) {
-	blocks := map[*buffer][]strided.Block{}
-	for p := range b.pieces(v) {
-		if p.buffer == into && staysInPlace(p.Block) {
-			continue
-		}
-		if blocks[p.buffer] == nil {
-			reads = append(reads, p.buffer)
-		}
-		blocks[p.buffer] = append(blocks[p.buffer], p.Block)
-	}
-	if i := slices.Index(reads, into); i > 0 {
-		reads[0], reads[i] = reads[i], reads[0]
-	}
 	g = &gather{into: into, size: v.Size}
-	shuffles := v.Size == wordBytes && (v.Len() <= largestShuffle || v.Pieces() > v.Len()/lineWords)
-	for _, from := range reads {
-		if shuffles {
-			g.moves = append(g.moves, move{from: from, shuffle: b.shuffleOf(blocks[from], from == into)})
-		} else {
-			g.moves = append(g.moves, move{from: from, blocks: blocks[from]})
-		}
+	if v.Size == wordBytes && (v.Len() <= kernels.LargestShuffle || v.Pieces() > v.Len()/lineWords) {
+		g.moves = b.shuffleMoves(into, v)
+	} else {
+		g.moves = b.blockMoves(into, v)
+	}
+	if i := slices.IndexFunc(g.moves, func(m move) bool { return m.from == into }); i > 0 {
+		g.moves[0], g.moves[i] = g.moves[i], g.moves[0]
+	}
+	for _, m := range g.moves {
+		reads = append(reads, m.from)
 	}
 	return g, reads
 }
 
-func staysInPlace(block strided.Block) bool {
-	return block.Start == int64(block.Place) && (block.Len() == 1 || (len(block.Axes) == 1 && block.Axes[0].Stride == 1))
+func (b *Builder) blockMoves(into *buffer, v View) (moves []move) {
+	index := map[*buffer]int{}
+	for p := range b.pieces(v) {
+		adjacent := len(p.Axes) == 0 || (len(p.Axes) == 1 && p.Axes[0].Stride == 1)
+		if p.buffer == into && p.Start == int64(p.Place) && adjacent {
+			continue
+		}
+		if _, known := index[p.buffer]; !known {
+			index[p.buffer], moves = len(moves), append(moves, move{from: p.buffer})
+		}
+		m := &moves[index[p.buffer]]
+		m.blocks = append(m.blocks, p.Block)
+	}
+	return moves
 }
 
-type earlierShuffle struct {
-	blocks  []strided.Block
-	shuffle *kernels.Shuffle
+// wordPlaces lists the words of a move: where each goes, and where it comes from.
+type wordPlaces struct{ to, from []int32 }
+
+func (b *Builder) shuffleMoves(into *buffer, v View) (moves []move) {
+	bySource := map[*buffer]*wordPlaces{}
+	var source *buffer
+	var places *wordPlaces
+	for run := range v.refs.Runs() {
+		for i := range run.Size {
+			from, word := b.bufferOf(run.At(i)), byteOf(run.At(i))/wordBytes
+			if from == into && word == run.Place+i {
+				continue
+			}
+			if from != source {
+				if bySource[from] == nil {
+					bySource[from], moves = &wordPlaces{}, append(moves, move{from: from})
+				}
+				source, places = from, bySource[from]
+			}
+			places.to, places.from = append(places.to, int32(run.Place+i)), append(places.from, int32(word))
+		}
+	}
+	for i, m := range moves {
+		moves[i].shuffle = b.shuffleOf(bySource[m.from])
+	}
+	return moves
 }
+
+// A shuffleKey holds the hashes of both lists of a move.
+type shuffleKey [2][sha256.Size]byte
 
 // shuffleOf plans each shuffle once, since the layers of a model repeat them.
-func (b *Builder) shuffleOf(blocks []strided.Block, inPlace bool) *kernels.Shuffle {
-	first, last := blocks[0], blocks[len(blocks)-1]
-	key := shuffleKey{inPlace, len(blocks), last.Place + last.Len(), first.Start, last.Start}
-	sameBlock := func(x, y strided.Block) bool {
-		return x.Place == y.Place && x.Start == y.Start && slices.Equal(x.Axes, y.Axes)
+func (b *Builder) shuffleOf(places *wordPlaces) *kernels.Shuffle {
+	key := shuffleKey{sha256.Sum256(memory.As[byte](places.to)), sha256.Sum256(memory.As[byte](places.from))}
+	if b.shuffles[key] == nil {
+		b.shuffles[key] = kernels.NewShuffle(places.to, places.from)
 	}
-	for _, earlier := range b.shuffles[key] {
-		if slices.EqualFunc(earlier.blocks, blocks, sameBlock) {
-			return earlier.shuffle
-		}
-	}
-	to, from := make([]int32, 0, key.end-first.Place), make([]int32, 0, key.end-first.Place)
-	for _, block := range blocks {
-		for run := range block.Runs {
-			for i := range run.Size {
-				if !inPlace || run.At(i) != int64(run.Place+i) {
-					to, from = append(to, int32(run.Place+i)), append(from, int32(run.At(i)))
-				}
-			}
-		}
-	}
-	shuffle := kernels.NewShuffle(to, from)
-	b.shuffles[key] = append(b.shuffles[key], earlierShuffle{blocks, shuffle})
-	return shuffle
-}
-
-// A shuffleKey is the same for equal shuffles.
-type shuffleKey struct {
-	inPlace               bool
-	blocks, end           int
-	firstStart, lastStart int64
+	return b.shuffles[key]
 }
 
 func (g *gather) run(w *Worker, rows span) {

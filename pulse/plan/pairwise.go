@@ -14,9 +14,9 @@ type pairwise struct {
 // transposed, [groups][n][k]. It returns [groups][m][n].
 func (b *Builder) Pairwise(left, right View, groups, k int, transposed bool) View {
 	p := &pairwise{groups: groups, k: k, m: left.Len() / (groups * k), n: right.Len() / (groups * k), transposed: transposed}
-	name, run := "blend", p.n
+	name, run := "weighted_sums", p.n
 	if transposed {
-		name, run = "dots", k
+		name, run = "dot_products", k
 	}
 	p.left = b.dense(left)
 	reads := b.addressing(&p.right, b.runsOf(right, run), run)

@@ -3,7 +3,10 @@ package strided
 import "slices"
 
 // Builder makes a sequence from its offsets, and finds the strides in them. The zero value is ready to use.
-type Builder struct{ seq Seq }
+type Builder struct {
+	seq Seq
+	expected int // the final length, if it is known
+}
 
 // A sequence becomes a list once it has manyBlocks, with fewer than shortBlock offsets in each.
 const (
@@ -66,7 +69,11 @@ func (b *Builder) appendBlock(start int64, axes []Axis) {
 	}
 	s.blocks = append(s.blocks, Block{next.Place, start, append([]Axis(nil), next.Axes...)})
 	if len(s.blocks) > manyBlocks && s.length < shortBlock*len(s.blocks) {
-		s.list, s.blocks = s.List(), nil
+		list := make([]int64, 0, max(b.expected, s.length))
+		for _, block := range s.blocks {
+			list = appendOffsets(list, block)
+		}
+		s.list, s.blocks = list, nil
 	}
 }
 

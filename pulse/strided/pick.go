@@ -12,7 +12,7 @@ func (s Seq) Slice(start, n int) Seq {
 
 // Pick returns the offsets of s at the given places.
 func (s Seq) Pick(places Seq) Seq {
-	var b Builder
+	b := Builder{expected: places.length}
 	for block := range places.Blocks() {
 		b.appendPicked(s, block)
 	}

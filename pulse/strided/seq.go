@@ -35,7 +35,7 @@ func Steps(start, stride, n int) Seq { return New(int64(start), Axis{n, int64(st
 
 // Of returns the given offsets.
 func Of[N int | int32 | int64](offsets []N) Seq {
-	var b Builder
+	b := Builder{expected: len(offsets)}
 	for _, offset := range offsets {
 		b.Append(int64(offset))
 	}
@@ -46,6 +46,9 @@ func Of[N int | int32 | int64](offsets []N) Seq {
 func Concat(parts ...Seq) Seq {
 	var b Builder
 	for _, part := range parts {
+		b.expected += part.length
+	}
+	for _, part := range parts {
 		b.appendShifted(part, 0)
 	}
 	return b.Seq()
@@ -53,7 +56,7 @@ func Concat(parts ...Seq) Seq {
 
 // Nest returns outer[i] + inner[j], for each i and then each j.
 func Nest(outer, inner Seq) Seq {
-	var b Builder
+	b := Builder{expected: outer.length * inner.length}
 	if len(inner.blocks) == 1 {
 		for block := range outer.Blocks() {
 			b.appendBlock(block.Start+inner.blocks[0].Start, slices.Concat(block.Axes, inner.blocks[0].Axes))
@@ -93,7 +96,7 @@ func (s Seq) Plus(n int) Seq { return Nest(s, New(int64(n))) }
 
 // Times multiplies every offset by n.
 func (s Seq) Times(n int) Seq {
-	var b Builder
+	b := Builder{expected: s.length}
 	for block := range s.Blocks() {
 		axes := slices.Clone(block.Axes)
 		for i := range axes {
@@ -150,8 +153,10 @@ func (s Seq) All() iter.Seq2[int, int64] {
 // List returns every offset.
 func (s Seq) List() []int64 {
 	list := make([]int64, s.length)
-	for i, offset := range s.All() {
-		list[i] = offset
+	for run := range s.Runs() {
+		for i := range run.Size {
+			list[run.Place+i] = run.At(i)
+		}
 	}
 	return list
 }

@@ -45,7 +45,7 @@ func Interleave(rows int, parts ...Seq) Seq {
 	if len(all.blocks) == 1 && !slices.ContainsFunc(parts, func(part Seq) bool { return part.length != parts[0].length }) {
 		return all.Pick(Transposed([]int{len(parts), rows, parts[0].length / rows}, []int{1, 0, 2}))
 	}
-	var b Builder
+	b := Builder{expected: all.length}
 	for row := range rows {
 		for _, part := range parts {
 			if width := part.length / rows; width > 0 {
