@@ -30,14 +30,21 @@ func NewShuffle(to, from []int32) *Shuffle {
 	if len(to) != len(from) {
 		panic("kernels: a shuffle needs one source for each destination")
 	}
-	s := &Shuffle{}
+	follows := func(i int) bool { return i > 0 && to[i] == to[i-1]+1 && from[i] == from[i-1]+1 }
+	s, runs := &Shuffle{}, 0
+	for i := range to {
+		if !follows(i) {
+			runs++
+		}
+	}
+	s.runs = slices.Grow(s.runs, runs)
 	for i := range to {
 		if to[i] < int32(s.dstCols) || from[i] < 0 {
 			panic("kernels: a shuffle needs ascending destinations, and no negative index")
 		}
 		s.dstCols = int(to[i]) + 1
-		if last := len(s.runs) - 1; i > 0 && to[i] == to[i-1]+1 && from[i] == from[i-1]+1 {
-			s.runs[last].count++
+		if follows(i) {
+			s.runs[len(s.runs)-1].count++
 		} else {
 			s.runs = append(s.runs, run{to[i], from[i], 1})
 		}

@@ -60,10 +60,17 @@ func addSteps(g *pulse.Graph) (*plan.Builder, error) {
 	for _, source := range g.Sources() {
 		l.views[source] = l.Input(portOf(source.Name, source), elements(source.Fact), source.Type.Size())
 	}
+	unread := countReads(g, nodes)
 	for i, n := range nodes {
 		l.NumberNode(i + 1)
 		if err := l.addNode(n); err != nil {
 			return nil, err
+		}
+		for _, in := range n.Inputs {
+			unread[in]--
+			if unread[in] == 0 {
+				delete(l.views, in)
+			}
 		}
 		memory.Reclaim()
 	}
@@ -79,6 +86,24 @@ func addSteps(g *pulse.Graph) (*plan.Builder, error) {
 	}
 	l.Keep(l.carried, next)
 	return l.Builder, nil
+}
+
+// countReads counts each wire's readers, so that its view can go after the last. What is read once
+// all nodes are lowered, as an output or as the next value of state, has one more.
+func countReads(g *pulse.Graph, nodes []*pulse.Node) map[*pulse.Wire]int {
+	reads := map[*pulse.Wire]int{}
+	for _, n := range nodes {
+		for _, in := range n.Inputs {
+			reads[in]++
+		}
+		if _, carries := n.Op.(carry); carries {
+			reads[n.Inputs[1]]++
+		}
+	}
+	for _, out := range g.Outputs() {
+		reads[out.Wire]++
+	}
+	return reads
 }
 
 func (l *Lowering) addNode(n *pulse.Node) error {
