@@ -55,6 +55,7 @@ func TestCarriedValuesAreReadBeforeTheyAreOverwritten(t *testing.T) {
 			m := planned(t, 1, func(b *Builder, x View) View {
 				newest := integers(b, x, size)
 				down, up := b.Carry(make([]byte, n*size), size), b.Carry(make([]byte, n*size), size)
+				down.KeepsTiny, up.KeepsTiny = true, true // These integers are no floats, whatever their size.
 				out := floats(b, b.Copy(Concat(down.Before.Slice(n-2, 2), up.Before.Slice(0, 3))))
 				b.Keep([]*Carried{down, up}, []View{
 					Concat(down.Before.Slice(1, n-1), newest),
