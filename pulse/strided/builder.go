@@ -4,7 +4,7 @@ import "slices"
 
 // Builder makes a sequence from its offsets, and finds the strides in them. The zero value is ready to use.
 type Builder struct {
-	seq Seq
+	seq      Seq
 	expected int // the final length, if it is known
 }
 
