@@ -58,7 +58,7 @@ func rewritten(f func(x *pulse.Wire) *pulse.Wire) (*pulse.Graph, error) {
 }
 
 func modelOf(g *pulse.Graph) (*pulse.Model, error) {
-	return pulsing.Lower(g, [32]byte{}, nil, nil)
+	return pulsing.Lower(g, [32]byte{}, nil, nil, func() {})
 }
 
 func compiled(t *testing.T, f func(x *pulse.Wire) *pulse.Wire) *pulse.Model {
