@@ -65,7 +65,7 @@ func (d *Adder) Apply(dst, a, b ByteRows, rows, cols int) {
 	if dst.Stride == bytes && a.Stride == bytes && b.Stride == bytes && d.routine != 0 {
 		rows, cols, bytes = min(rows, 1), rows*cols, rows*bytes
 	}
-	if d.routine != 0 && rows > 0 && cols >= active.lanes {
+	if d.routine != 0 && rows*cols >= minConverted {
 		job := convertJob{dst: dst.operand(rows, bytes), a: a.operand(rows, bytes), b: b.operand(rows, bytes), adder: d, saturation: d.saturation}
 		job.run(d.routine, d.a.element, d.a.element, rows, cols)
 		return

@@ -15,9 +15,9 @@ func Lookup(dst, src ByteRows, table *[256]byte, rows, cols int) {
 // MaxOfTaps sets each value to the greatest in its column. src holds the addresses of each row in
 // turn: taps of them, with cols integers at each.
 func MaxOfTaps(e Element, dst ByteRows, src []*byte, taps, rows, cols int) {
-	const leastBytes = 16
+	const minBytes = 16
 	bytes := cols * e.Size()
-	if active.routines != nil && e.Size() == 1 && rows > 0 && cols >= leastBytes {
+	if active.routines != nil && e.Size() == 1 && rows > 0 && cols >= minBytes {
 		code := active.maxOfTaps[0]
 		if cols < 4*active.lanes {
 			code = active.maxOfTaps[1]

@@ -74,12 +74,12 @@ func widen[T int8 | uint8 | int16 | uint16](dst []int32, src []T, zero int32) {
 // less their zero point, and the size of a step, which is NaN unless all values are finite. dst may
 // share the memory of src. The conversions to float32 keep multiply-adds from being fused.
 func quantizeRowGo(dst []int32, src []float32) (scale float32) {
-	const step, leastScale = 1.0 / 255, 0x1p-120
+	const step, minScale = 1.0 / 255, 0x1p-120
 	var low, high float32
 	for _, x := range src {
 		low, high = min(low, x), max(high, x)
 	}
-	scale = max(float32(high*step)-float32(low*step), leastScale)
+	scale = max(float32(high*step)-float32(low*step), minScale)
 	if !(scale <= math.MaxFloat32) {
 		return float32(math.NaN())
 	}

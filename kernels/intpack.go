@@ -252,13 +252,13 @@ func (p *intPacker) packDepthwise() *IntMatrix {
 func (p *intPacker) complete(sums int) *IntMatrix {
 	// Every tile's height divides blockStep. A block should stay in L1, unless the weights would
 	// then come from beyond L2 for every few rows.
-	const blockStep, mostRows, nearBytes, farBytes = 24, 96, 24 << 10, 384 << 10
+	const blockStep, maxBlockRows, nearBytes, farBytes = 24, 96, 24 << 10, 384 << 10
 	m, budget := p.m, nearBytes
 	if m.bytes > cacheBytes/2 {
 		budget = farBytes
 	}
 	m.sumStride = roundUp(4*sums, cacheLine) + cacheLine
-	m.blockRows = min(max(budget/(m.inputStride+m.sumStride)/blockStep, 1)*blockStep, mostRows)
+	m.blockRows = min(max(budget/(m.inputStride+m.sumStride)/blockStep, 1)*blockStep, maxBlockRows)
 	m.prepare(&p.IntProduct, p.bound)
 	return m
 }

@@ -9,6 +9,9 @@ type Quantization struct {
 	Zero  int32
 }
 
+// minConverted is the fewest values for which a call of assembly beats rounding them in Go.
+const minConverted = 3
+
 // Quantize divides by the scale in float32, rounds by RoundAway (LiteRT) or RoundEven (ONNX), adds
 // the zero point and saturates. NaN gives the type's least value.
 func Quantize(dst ByteRows, src Rows, q Quantization, rounding Rounding, rows, cols int) {
@@ -17,7 +20,7 @@ func Quantize(dst ByteRows, src Rows, q Quantization, rounding Rounding, rows, c
 	if dst.Stride == cols*q.Type.Size() && src.Stride == cols {
 		rows, cols = min(rows, 1), rows*cols
 	}
-	if rows > 0 && cols >= active.lanes && q.Type != Int32 && to.suitsVectors() {
+	if rows*cols >= minConverted && q.Type != Int32 && to.suitsVectors() {
 		job := convertJob{dst: dst.operand(rows, cols*q.Type.Size()), a: src.operand(rows, cols), scale: q.Scale, saturation: to.saturation()}
 		job.run(active.quantize[rounding-RoundAway][q.Type.shift()], q.Type, Float32, rows, cols)
 		return

@@ -12,7 +12,7 @@ var narrowTypes = []Element{Int8, Uint8, Int16, Uint16}
 // eachByteShape visits every edge size, with rows apart and together.
 func (f *fixture) eachByteShape(visit func(f fence, rows, cols, gap int)) {
 	for _, cols := range edgeSizes {
-		f.each(func(f fence) { visit(f, 1+f.IntN(3), cols, f.IntN(2)) })
+		f.each(func(f fence) { visit(f, oneOf(f.fixture, 1, 2, 3, 1+70/cols), cols, f.IntN(2)) })
 	}
 }
 

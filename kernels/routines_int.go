@@ -99,8 +99,12 @@ type columnConstants struct {
 // Either is packed as if signed, and flip then restores an unsigned type.
 type saturation struct{ zero, low, high, flip uint32 }
 
-// run converts rows of at least a vector from one element to another, in calls of a bounded length.
+// run converts rows from one element to another, in calls of a bounded length.
 func (j *convertJob) run(code routine, to, from Element, rows, cols int) {
+	if cols < active.lanes {
+		j.runNarrow(code, to, from, rows, cols)
+		return
+	}
 	if rows*cols <= longCall {
 		j.rows, j.cols = rows, cols
 		call(code, unsafe.Pointer(j))
@@ -116,10 +120,35 @@ func (j *convertJob) run(code routine, to, from Element, rows, cols int) {
 	rest.run(code, to, from, rows-r, cols-c)
 }
 
+// runNarrow lays short rows end to end on the stack, where there is room for a whole vector.
+func (j *convertJob) runNarrow(code routine, to, from Element, rows, cols int) {
+	var dst, a, b [2 * widestVector]float32
+	staged, dstBytes, srcBytes := *j, cols*to.Size(), cols*from.Size()
+	staged.dst = operand{unsafe.Pointer(&dst), dstBytes}
+	staged.a, staged.b = operand{unsafe.Pointer(&a), srcBytes}, operand{unsafe.Pointer(&b), srcBytes}
+	for first := 0; first < rows; {
+		count := 0
+		for ; first+count < rows && (count+1)*cols <= len(dst); count++ {
+			copy(staged.a.row(count, srcBytes), j.a.row(first+count, srcBytes))
+			if j.b.data != nil {
+				copy(staged.b.row(count, srcBytes), j.b.row(first+count, srcBytes))
+			}
+		}
+		staged.rows, staged.cols = 1, max(count*cols, active.lanes)
+		staged.call(code)
+		for r := range count {
+			copy(j.dst.row(first+r, dstBytes), staged.dst.row(r, dstBytes))
+		}
+		first += count
+	}
+}
+
 // call stays a function, so that a loop of them can be preempted.
 //
 //go:noinline
 func (j *convertJob) call(code routine) { call(code, unsafe.Pointer(j)) }
+
+func (o operand) row(i, bytes int) []byte { return unsafe.Slice((*byte)(o.from(i, 0).data), bytes) }
 
 func (o operand) from(row, offset int) operand {
 	return operand{unsafe.Add(o.data, row*o.stride+offset), o.stride}

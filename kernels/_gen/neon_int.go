@@ -78,8 +78,8 @@ func (n *neon) BytesToWords(v Vec) Vec { return n.produce(widenings[uint8s], v, 
 func (n *neon) PackOrder(element) Vec  { return 0 }
 
 func (n *neon) FloatToInt(v Vec, truncate bool) Vec {
-	const leastInteger = 0xcf000000
-	v = n.produce(fmaxnm, v, n.Bits(leastInteger))
+	const minInteger = 0xcf000000
+	v = n.produce(fmaxnm, v, n.Bits(minInteger))
 	if truncate {
 		return n.produce(fcvtzs, v, 0)
 	}
