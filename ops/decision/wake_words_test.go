@@ -42,7 +42,8 @@ func firedOnADevice(scores []int, cutoff, window, stride int) (steps []int64) {
 		for _, score := range recent {
 			sum += score
 		}
-		if unread = false; sum > cutoff*window {
+		unread = false
+		if sum > cutoff*window {
 			// If a wait ends between two scores, the next one is counted from the score, and not the frame.
 			steps, recent, ignored = append(steps, int64(frame/stride-1)), make([]int, window), 100-frame%stride
 		}

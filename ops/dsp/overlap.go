@@ -26,7 +26,8 @@ func OverlapAdd(hop int) pulse.Op {
 		parts := (size + hop - 1) / hop
 		hops := sym.Choose(x.Shape[0].Plus(-1), x.Shape[0].Plus(parts-1), zero)
 		window := plan.Window{Index: sym.T().Plus(1 - parts), Size: parts, Dilation: 1}
-		recent := tensor.ReshapeRows(x, size, channels).Then(tensor.OverlapFramesOp{FramesOp: tensor.FramesOp{Axis: 0, Window: window, Length: hops, Least: 0}, Size: size, Hop: hop})
+		frames := tensor.FramesOp{Window: window, Length: hops}
+		recent := tensor.ReshapeRows(x, size, channels).Then(tensor.OverlapFramesOp{FramesOp: frames, Size: size, Hop: hop})
 		excess := parts*hop - size
 		if excess > 0 {
 			recent = recent.Then(tensor.Pad(2, zero, pulse.Size(excess), tensor.PadConstant))

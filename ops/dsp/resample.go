@@ -51,7 +51,8 @@ func Resample(from, to int) pulse.Op {
 		}
 		p := newPolyphase(up, down)
 		window := plan.Window{Index: sym.T().Times(down).Div(up).Plus(1 - p.taps/2), Size: p.taps, Dilation: 1}
-		nearby := x.Then(tensor.ResampleFramesOp{FramesOp: tensor.FramesOp{Axis: 0, Window: window, Length: x.Shape[0].Times(up).CeilDiv(down), Least: 0}}).Then(tensor.MoveAxis(1, -1))
+		frames := tensor.FramesOp{Window: window, Length: x.Shape[0].Times(up).CeilDiv(down)}
+		nearby := x.Then(tensor.ResampleFramesOp{FramesOp: frames}).Then(tensor.MoveAxis(1, -1))
 		return nearby.Then(&opkit.Stepwise{
 			OpName: "Resample", Parameters: struct{ From, To int }{from, to},
 			Row:     pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(row...)},

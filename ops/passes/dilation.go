@@ -109,7 +109,8 @@ func (p phases) interleaved(w *pulse.Wire, slid bool) *pulse.Wire {
 	case tensor.TransposeOp:
 		earlier = alongAxis(own.Order[axis])
 	case tensor.Dilatable:
-		if op = own.Dilated(n, time, p.count); op == nil || axis != 0 {
+		op = own.Dilated(n, time, p.count)
+		if op == nil || axis != 0 {
 			return nil
 		}
 		earlier, slid = alongAxis(0), true
@@ -118,7 +119,8 @@ func (p phases) interleaved(w *pulse.Wire, slid bool) *pulse.Wire {
 			return nil
 		}
 	}
-	if x = earlier.interleaved(x, slid); x == nil {
+	x = earlier.interleaved(x, slid)
+	if x == nil {
 		return nil
 	}
 	return x.Then(op, n.Inputs[1:]...)

@@ -46,6 +46,7 @@ func Scan(model *pulse.Graph, carry Carry) pulse.Op {
 	return s
 }
 
+// ScanOp is the op of Scan.
 type ScanOp struct {
 	model          *pulse.Graph
 	frames, states []int          // among the model's sources

@@ -23,7 +23,7 @@ func Slide(model *pulse.Graph, axis int, f tensor.Framing) pulse.Op {
 		if err := model.Verify(); err != nil {
 			return nil, err
 		}
-		s := &slider{g: g, signals: map[*pulse.Wire]signal{}, framings: map[*pulse.Wire]tensor.Framing{}}
+		s := &slider{g: g, signals: map[*pulse.Wire]sharedWire{}, framings: map[*pulse.Wire]tensor.Framing{}}
 		for i, source := range sources {
 			if err := s.enter(source, in[i], axis, f, i == 0); err != nil {
 				return nil, err
@@ -33,23 +33,24 @@ func Slide(model *pulse.Graph, axis int, f tensor.Framing) pulse.Op {
 		defer g.Label(prefix)
 		for _, n := range model.Nodes() {
 			g.Label(prefix + "/" + n.Name)
-			s.follow(n)
+			s.share(n)
 		}
 		g.Label(prefix)
-		return s.rest(model), nil
+		return s.scanRemainder(model), nil
 	})
 }
 
-// A signal holds a wire of the model for all windows at once: that of window i starts at i×hop.
-type signal struct {
+// A sharedWire is a wire of the model, computed once for all windows: window i's part starts at i×hop along axis.
+type sharedWire struct {
 	*pulse.Wire
 	axis, hop int
 }
 
+// A slider moves the first nodes of a window model onto the whole signal, so that overlapping windows share them.
 type slider struct {
 	g       *pulse.Graph
 	windows pulse.Dim
-	signals map[*pulse.Wire]signal
+	signals map[*pulse.Wire]sharedWire
 	// framings holds that of each of the op's inputs.
 	framings map[*pulse.Wire]tensor.Framing
 }
@@ -57,6 +58,7 @@ type slider struct {
 // covering returns the length of a signal that holds every window, and no more.
 func (s *slider) covering(size, hop int) pulse.Dim { return s.windows.Plus(-1).Times(hop).Plus(size) }
 
+// enter checks one input of the op against the model's source, and pads it to hold whole windows.
 func (s *slider) enter(source, x *pulse.Wire, axis int, f tensor.Framing, first bool) error {
 	shape, static := source.Static()
 	if !first {
@@ -79,13 +81,13 @@ func (s *slider) enter(source, x *pulse.Wire, axis int, f tensor.Framing, first 
 	s.framings[x] = f
 	before := pulse.Size(0).Plus(int(-cut.Window.Index.At(0)))
 	length := s.covering(f.Size, f.Hop).Max(zero)
-	s.signals[source] = signal{x.Then(tensor.Pad(axis, before, length.Sub(x.Shape[axis]).Sub(before), tensor.PadConstant)), axis, f.Hop}
+	s.signals[source] = sharedWire{x.Then(tensor.Pad(axis, before, length.Sub(x.Shape[axis]).Sub(before), tensor.PadConstant)), axis, f.Hop}
 	return nil
 }
 
-// follow computes a node on whole signals, if that gives every window's result and saves work.
-func (s *slider) follow(n *pulse.Node) {
-	var lead signal
+// share computes a node on whole signals, if that gives every window's result and saves work.
+func (s *slider) share(n *pulse.Node) {
+	var lead sharedWire
 	inputs, leader := make([]*pulse.Wire, len(n.Inputs)), 0
 	for i, w := range n.Inputs {
 		found, known := s.signals[w]
@@ -110,13 +112,13 @@ func (s *slider) follow(n *pulse.Node) {
 	}
 	axis, shape := facts[0].TimeAxis(), n.Outputs[0].Shape
 	if len(shape) == len(facts[0].Shape) && slices.Equal(opkit.DropAxis(facts[0].Shape, axis), opkit.DropAxis(shape, axis)) {
-		s.signals[n.Outputs[0]] = signal{s.g.Add(op, inputs...), axis, hop}
+		s.signals[n.Outputs[0]] = sharedWire{s.g.Add(op, inputs...), axis, hop}
 	}
 }
 
 // alongTime returns the op that does for whole signals what n does for one window, and the hop of
 // its output, or nil.
-func (s *slider) alongTime(n *pulse.Node, x signal, leader int) (pulse.Op, int) {
+func (s *slider) alongTime(n *pulse.Node, x sharedWire, leader int) (pulse.Op, int) {
 	if x.Wire == nil {
 		return nil, 0
 	}
@@ -162,8 +164,8 @@ func (s *slider) alongTime(n *pulse.Node, x signal, leader int) (pulse.Op, int) 
 	return n.Op, x.hop
 }
 
-// rest frames the signals where the model could not be followed, and runs what remains per window.
-func (s *slider) rest(model *pulse.Graph) []*pulse.Wire {
+// scanRemainder cuts windows from the signals where sharing had to stop, and scans the rest of the model over them.
+func (s *slider) scanRemainder(model *pulse.Graph) []*pulse.Wire {
 	body := pulse.NewGraph()
 	var framed []*pulse.Wire
 	copies := map[*pulse.Wire]*pulse.Wire{}
@@ -205,11 +207,11 @@ func (s *slider) rest(model *pulse.Graph) []*pulse.Wire {
 	return s.g.AddAll(remainder, framed...)
 }
 
-// A Windowing says that a scan is what remains of a window model, after Slide has taken out the nodes
-// that it computes on the whole signal. The scan's rows lie where the whole model's windows do.
+// A Windowing marks a scan that Slide made of the part of a window model that windows cannot share.
+// The scan's rows lie where the windows of the whole Model do.
 type Windowing struct {
 	Model *pulse.Graph
-	// The signal that framing cuts lies so many nodes before the scan's first input.
+	// Depth counts the nodes between the signal that Framing cuts and the scan's first input.
 	Depth   int
 	Framing tensor.Framing
 }

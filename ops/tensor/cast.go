@@ -12,6 +12,7 @@ import (
 // Cast converts to another element type. Floats become integers by rounding toward zero.
 func Cast(to pulse.DType) pulse.Op { return CastOp{To: to} }
 
+// CastOp is the op of Cast.
 type CastOp struct {
 	pointwise
 	To pulse.DType

@@ -15,6 +15,7 @@ import (
 // Concat joins its inputs along an axis. Along time, it puts fixed rows before or after a signal.
 func Concat(axis int) pulse.Op { return ConcatOp{axis} }
 
+// ConcatOp is the op of Concat.
 type ConcatOp struct{ Axis int }
 
 func (ConcatOp) Name() string     { return "Concat" }

@@ -15,6 +15,7 @@ import (
 // A third input is a bias per output.
 func Conv(geometry Geometry, groups int) pulse.Op { return ConvOp{geometry, groups} }
 
+// ConvOp is the op of Conv.
 type ConvOp struct {
 	Geometry
 	Groups int
@@ -52,8 +53,8 @@ func (c ConvOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err != nil {
 		return nil, err
 	}
-	slides, err := c.over(t, t.In[0].Shape, weights[2:])
-	shape := outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)
+	axes, err := c.resolve(t, t.In[0].Shape, weights[2:])
+	shape := outputShape(t.In[0].Shape[0], sym.Const(outputs), axes)
 	t.Work = opkit.Work(shape, opkit.Elements(weights[1:]))
 	return opkit.OneOutput(t.In[0].Type, shape...), err
 }
@@ -74,9 +75,10 @@ func evalConv[F float32 | float64](c ConvOp, call *pulse.Call, values, weights [
 	inPixels, outPixels, taps := opkit.Elements(x.Shape[2:]), opkit.Elements(y.Shape[2:]), opkit.Elements(w.Shape[2:])
 	patch := make([]F, x.Shape[1]*taps)
 	for n := range x.Shape[0] {
-		eachTap(c.overStatic(x.Shape, w.Shape[2:]), x.Shape[2:], y.Shape[2:], func(pixel, tap, source int) {
+		eachTap(c.resolveStatic(x.Shape, w.Shape[2:]), x.Shape[2:], y.Shape[2:], func(pixel, tap, source int) {
 			for channel := range x.Shape[1] {
-				if patch[channel*taps+tap] = 0; source >= 0 {
+				patch[channel*taps+tap] = 0
+				if source >= 0 {
 					patch[channel*taps+tap] = values[(n*x.Shape[1]+channel)*inPixels+source]
 				}
 			}
@@ -95,7 +97,7 @@ func (c ConvOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	if r.Axis(0) < 2 {
 		return nil
 	}
-	rows, window, ok := slideInTime(r, c.Geometry, opkit.StaticShape(r.In[1])[2:], paddingOf(r.Node))
+	rows, window, ok := windowInTime(r, c.Geometry, opkit.StaticShape(r.In[1])[2:], paddingOf(r.Node))
 	if !ok {
 		return nil
 	}
@@ -113,5 +115,5 @@ func (c ConvOp) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	f := filter{l: l, groups: c.Groups, channels: w[1], cols: w[0] / c.Groups, taps: opkit.Iota(taps)}
 	f.groupStride, f.channelStride, f.colStride = f.cols*f.channels*taps, taps, f.channels*taps
-	return []plan.View{channelsSecond(f.apply(convolutionInput(l, c.overStatic(in, w[2:]))), out)}
+	return []plan.View{channelsSecond(f.apply(convolutionInput(l, c.resolveStatic(in, w[2:]))), out)}
 }

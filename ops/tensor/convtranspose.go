@@ -17,6 +17,7 @@ import (
 // A third input is a bias per output. Pads cut the result, and negative ones extend it.
 func ConvTranspose(geometry Geometry, groups int) pulse.Op { return ConvTransposeOp{geometry, groups} }
 
+// ConvTransposeOp is the op of ConvTranspose.
 type ConvTransposeOp struct {
 	Geometry
 	groups int
@@ -27,16 +28,16 @@ func (ConvTransposeOp) IndependentAlong(_ []pulse.Fact, input, axis int) bool {
 	return input == 0 && axis == 0
 }
 
-func (c ConvTransposeOp) spread(shape []pulse.Dim, kernel []int) ([]AxisGeometry, error) {
-	slides, err := c.slides(kernel)
-	for i := range slides {
-		s := &slides[i]
+func (c ConvTransposeOp) resolveTransposed(shape []pulse.Dim, kernel []int) ([]AxisGeometry, error) {
+	axes, err := c.statedAxes(kernel)
+	for i := range axes {
+		s := &axes[i]
 		if c.Same != "" {
-			s.Before, s.After = c.share(sym.Const(s.Span() - s.Stride))
+			s.Before, s.After = c.splitPadding(sym.Const(s.Span() - s.Stride))
 		}
 		s.out = shape[2+i].Plus(-1).Times(s.Stride).Plus(s.Span()).Sub(s.Before).Sub(s.After).Max(zero)
 	}
-	return slides, err
+	return axes, err
 }
 
 func (c ConvTransposeOp) String() string {
@@ -48,22 +49,22 @@ func (c ConvTransposeOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err != nil {
 		return nil, err
 	}
-	slides, err := c.spread(t.In[0].Shape, weights[2:])
-	for i, s := range slides {
+	axes, err := c.resolveTransposed(t.In[0].Shape, weights[2:])
+	for i, s := range axes {
 		err = cmp.Or(err, t.Demand(s.out.Min(t.In[0].Shape[2+i]).Plus(-1), "more steps than it cuts off"))
 	}
 	t.Work = opkit.Work(t.In[0].Shape, opkit.Elements(weights[1:]))
-	return opkit.OneOutput(t.In[0].Type, outputShape(t.In[0].Shape[0], sym.Const(outputs), slides)...), err
+	return opkit.OneOutput(t.In[0].Type, outputShape(t.In[0].Shape[0], sym.Const(outputs), axes)...), err
 }
 
 func (c ConvTransposeOp) Eval(call *pulse.Call) error {
 	x, w, y := call.In[0], call.In[1], call.Out[0]
-	slides, _ := c.spread(pulse.Sizes(x.Shape...), w.Shape[2:])
+	axes, _ := c.resolveTransposed(pulse.Sizes(x.Shape...), w.Shape[2:])
 	channels, cols := x.Shape[1], w.Shape[1]
 	inPixels, outPixels, taps := opkit.Elements(x.Shape[2:]), opkit.Elements(y.Shape[2:]), opkit.Elements(w.Shape[2:])
 	sums := make([]float64, y.Len())
 	// Each input pixel adds to the pixels that a convolution would have read for it.
-	eachTap(slides, y.Shape[2:], x.Shape[2:], func(pixel, tap, target int) {
+	eachTap(axes, y.Shape[2:], x.Shape[2:], func(pixel, tap, target int) {
 		for i := 0; target >= 0 && i < x.Shape[0]*channels; i++ {
 			n, channel := i/channels, i%channels
 			first := n*y.Shape[1] + channel/(channels/c.groups)*cols
@@ -87,8 +88,8 @@ func (c ConvTransposeOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	if axis < 2 || !r.OwnAxis(0) {
 		return nil
 	}
-	slides, _ := c.spread(r.Node.Inputs[0].Shape, opkit.StaticShape(r.In[1])[2:])
-	s := slides[axis-2]
+	axes, _ := c.resolveTransposed(r.Node.Inputs[0].Shape, opkit.StaticShape(r.In[1])[2:])
+	s := axes[axis-2]
 	cut, _ := s.Before.Int()
 	row, window := AxisGeometry{kernel: s.kernel, Stride: s.Stride, dilation: s.dilation}, plan.Window{Dilation: 1}
 	if s.Stride == 1 {
@@ -97,13 +98,13 @@ func (c ConvTransposeOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	window.Size = (row.Span() + s.Stride - 1) / s.Stride
 	window.Index = sym.T().Plus(-(window.Size - 1) * window.Dilation)
 	row.Before, row.After = sym.Const((window.Size-1)*s.Stride), sym.Const(row.Span()-s.Stride)
-	slides[axis-2] = row
+	axes[axis-2] = row
 
 	// Output that starts before the first input row comes from rows of zeros.
 	early := max(s.Stride-1-cut, 0) / s.Stride
 	window.Index, cut = window.Index.Plus(-early), cut+early*s.Stride
 	rows := tapsAlong(r, r.In[0], axis, window, s.out.Plus(cut).CeilDiv(s.Stride), paddingOf(r.Node))
-	steps := unpackAlong(r, r.Apply(Like(r.Node, ConvTransposeOp{GeometryOf(slides, false), c.groups}), append(opkit.Wires(rows), r.In[1:]...)...), axis)
+	steps := unpackAlong(r, r.Apply(Like(r.Node, ConvTransposeOp{GeometryOf(axes, false), c.groups}), append(opkit.Wires(rows), r.In[1:]...)...), axis)
 	return opkit.Wires(r.Select(pulsing.Rows(int64(cut), 1), s.out, nil, steps))
 }
 
@@ -123,7 +124,7 @@ func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
 	if !l.Fits(int64(opkit.Elements(out)/out[1]) * int64(taps)) {
 		return []plan.View{{}}
 	}
-	slides, _ := c.spread(pulse.Sizes(in...), w[2:])
+	axes, _ := c.resolveTransposed(pulse.Sizes(in...), w[2:])
 	f := filter{l: l, groups: c.groups, channels: w[0] / c.groups, cols: w[1]}
 	f.groupStride, f.channelStride, f.colStride = f.channels*f.cols*taps, f.cols*taps, taps
 	x, unreached := channelsLast(l.In(0), in), plan.Zeros(out[1], l.In(0).Size)
@@ -132,7 +133,7 @@ func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	var results []plan.View
 	var targets strided.Builder // the output pixel that each pixel of the results is
-	for _, p := range phasesOf(slides, in, out, f.channels > 1 || f.groups == 1) {
+	for _, p := range phasesOf(axes, in, out, f.channels > 1 || f.groups == 1) {
 		f.taps, f.sets = p.taps, len(p.targets)
 		switch {
 		case p.taps != nil:
@@ -156,9 +157,9 @@ func (c ConvTransposeOp) Lower(l *pulsing.Lowering) []plan.View {
 
 // phasesOf sorts the output pixels by their taps. With merge, phases that read the same input
 // pixels become sets of one phase, and so one wider product.
-func phasesOf(slides []AxisGeometry, in, out []int, merge bool) (merged []*phase) {
+func phasesOf(axes []AxisGeometry, in, out []int, merge bool) (merged []*phase) {
 	var phases []*phase
-	byTaps, kernel := map[string]*phase{}, kernelOf(slides)
+	byTaps, kernel := map[string]*phase{}, kernelOf(axes)
 	var at opkit.Index
 	for target := range opkit.Elements(out) / out[1] {
 		var taps []int
@@ -166,7 +167,7 @@ func phasesOf(slides []AxisGeometry, in, out []int, merge bool) (merged []*phase
 		var k opkit.Index
 		for tap := range opkit.Elements(kernel) {
 			source, reaches, inside := at[0], true, true
-			for axis, s := range slides {
+			for axis, s := range axes {
 				i := at[1+axis] + int(s.Before.At(0)) - k[axis]*s.dilation
 				reaches, inside = reaches && i%s.Stride == 0, inside && i >= 0 && i/s.Stride < in[2+axis]
 				source = source*in[2+axis] + i/s.Stride

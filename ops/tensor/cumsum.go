@@ -13,6 +13,7 @@ import (
 // if reverse. Floats are summed as float64, so that a long stream does not drift.
 func CumSum(axis int, exclusive, reverse bool) pulse.Op { return CumSumOp{axis, exclusive, reverse} }
 
+// CumSumOp is the op of CumSum.
 type CumSumOp struct {
 	Axis               int
 	Exclusive, Reverse bool
@@ -25,7 +26,7 @@ func (s CumSumOp) IndependentAlong(in []pulse.Fact, _, axis int) bool {
 }
 
 func (s CumSumOp) String() string {
-	return fmt.Sprintf("CumSum{axis %d%s%s}", s.Axis, flag(s.Exclusive, ", exclusive"), flag(s.Reverse, ", reverse"))
+	return fmt.Sprintf("CumSum{axis %d%s%s}", s.Axis, textIf(s.Exclusive, ", exclusive"), textIf(s.Reverse, ", reverse"))
 }
 
 func (s CumSumOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {

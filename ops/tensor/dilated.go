@@ -33,11 +33,11 @@ func (p PoolOp) Dilated(n *pulse.Node, axis, times int) pulse.Op {
 
 // Stretched returns the geometry of a dilated op, for a kernel over [batch, channels, …].
 func (w Geometry) Stretched(shape []pulse.Dim, kernel []int, axis, times int) (Geometry, bool) {
-	slides, err := w.over(&pulse.Typing{}, shape, kernel)
-	if err != nil || axis < 2 || slides[axis-2].Stride != 1 || slides[axis-2].Span() > limit.Elements/times {
+	axes, err := w.resolve(&pulse.Typing{}, shape, kernel)
+	if err != nil || axis < 2 || axes[axis-2].Stride != 1 || axes[axis-2].Span() > limit.Elements/times {
 		return w, false
 	}
-	s := &slides[axis-2]
+	s := &axes[axis-2]
 	s.dilation, s.Before, s.After = s.dilation*times, s.Before.Times(times), s.After.Times(times)
-	return GeometryOf(slides, w.Ceil), true
+	return GeometryOf(axes, w.Ceil), true
 }

@@ -49,6 +49,7 @@ type pointwise struct{}
 
 func (pointwise) IndependentAlong([]pulse.Fact, int, int) bool { return true }
 
+// ElementwiseOp is the op of Elementwise.
 type ElementwiseOp struct {
 	name string
 	function
@@ -156,7 +157,7 @@ func broadcastInput(l *pulsing.Lowering, i int) plan.View {
 	return l.In(i).Broadcast(l.Shape(i), l.OutShape())
 }
 
-// OperandsOf returns the inputs of the element-wise function with this name, if that makes w.
+// OperandsOf returns the inputs of the float32 element-wise function that computes w, if it has this name. Otherwise it returns nil.
 func OperandsOf(w *pulse.Wire, name string) []*pulse.Wire {
 	if w.Node != nil {
 		if e, ok := w.Node.Op.(*ElementwiseOp); ok && e.name == name && w.Type == pulse.Float32 {

@@ -26,6 +26,7 @@ func DFT(n int, inverse, onesided bool) pulse.Op {
 	return d
 }
 
+// DFTOp is the op of DFT.
 type DFTOp struct {
 	n                 int
 	inverse, onesided bool
@@ -35,7 +36,7 @@ type DFTOp struct {
 func (*DFTOp) Name() string                                       { return "DFT" }
 func (*DFTOp) IndependentAlong(in []pulse.Fact, _, axis int) bool { return axis < len(in[0].Shape)-2 }
 
-func (d *DFTOp) String() string { return fmt.Sprintf("DFT{%d%s}", d.n, flag(d.inverse, ", inverse")) }
+func (d *DFTOp) String() string { return fmt.Sprintf("DFT{%d%s}", d.n, textIf(d.inverse, ", inverse")) }
 
 func (d *DFTOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err := opkit.CheckFloats(t, 1, 1); err != nil {
@@ -61,7 +62,8 @@ func (d *DFTOp) weight(j, p, i, q int) float64 {
 	point, scale := d.circle[int64(i)*int64(j)%int64(d.n)], 1.0
 	cos, sin := point[0], -point[1]
 	if d.inverse {
-		if sin, scale = -sin, 1/float64(d.n); d.onesided && j != 0 && 2*j != d.n {
+		sin, scale = -sin, 1/float64(d.n)
+		if d.onesided && j != 0 && 2*j != d.n {
 			scale *= 2 // for the mirrored bin
 		}
 	}

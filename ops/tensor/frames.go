@@ -33,6 +33,7 @@ func Frames(axis int, f Framing) pulse.Op {
 	})
 }
 
+// Along returns the op that cuts an axis of the given size into these frames.
 func (f Framing) Along(axis int, size pulse.Dim) (FramesOp, error) {
 	if f.Size < 1 || f.Hop < 1 {
 		return FramesOp{}, opkit.BadShape("a frame's size and hop must be at least 1, and are %d and %d", f.Size, f.Hop)

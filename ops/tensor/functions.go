@@ -20,7 +20,7 @@ type function struct {
 	fast   bool
 }
 
-func curve(f func(float64) float64, kernel kernels.Func) function {
+func unaryFunction(f func(float64) float64, kernel kernels.Func) function {
 	return function{Arity: 1, OnFloats: func(a, _ float64) float64 { return f(a) }, unary: kernel}
 }
 
@@ -46,8 +46,8 @@ type number interface{ float64 | int64 }
 func add[N number](a, b N) N        { return a + b }
 func subtract[N number](a, b N) N   { return a - b }
 func multiply[N number](a, b N) N   { return a * b }
-func least[N number](a, b N) N      { return min(a, b) }
-func most[N number](a, b N) N       { return max(a, b) }
+func minimum[N number](a, b N) N    { return min(a, b) }
+func maximum[N number](a, b N) N    { return max(a, b) }
 func equal[N number](a, b N) bool   { return a == b }
 func less[N number](a, b N) bool    { return a < b }
 func atMost[N number](a, b N) bool  { return a <= b }
@@ -115,39 +115,39 @@ func power(a, b int64) int64 {
 }
 
 var functions = map[string]function{
-	"Abs":             curve(math.Abs, kernels.Abs).withInts(magnitude),
-	"Neg":             curve(negate, kernels.Neg).withInts(negate),
-	"Relu":            curve(rectify, kernels.Relu).withInts(rectify),
-	"Sign":            curve(sign, 0).withInts(sign),
-	"Ceil":            curve(math.Ceil, 0).withInts(same),
-	"Floor":           curve(math.Floor, 0).withInts(same),
-	"Round":           curve(math.RoundToEven, 0).withInts(same),
-	"Sqrt":            curve(math.Sqrt, kernels.Sqrt),
-	"Exp":             curve(math.Exp, kernels.Exp),
-	"Log":             curve(math.Log, kernels.Log),
-	"Sin":             curve(math.Sin, 0),
-	"Cos":             curve(math.Cos, 0),
-	"Tan":             curve(math.Tan, 0),
-	"Asin":            curve(math.Asin, 0),
-	"Acos":            curve(math.Acos, 0),
-	"Atan":            curve(math.Atan, 0),
-	"Sinh":            curve(math.Sinh, 0),
-	"Cosh":            curve(math.Cosh, 0),
-	"Asinh":           curve(math.Asinh, 0),
-	"Acosh":           curve(math.Acosh, 0),
-	"Atanh":           curve(math.Atanh, 0),
-	"Expm1":           curve(math.Expm1, 0),
-	"Log1p":           curve(math.Log1p, 0),
-	"Erf":             curve(math.Erf, kernels.Erf),
-	"Tanh":            curve(math.Tanh, kernels.Tanh),
-	"Sigmoid":         curve(sigmoid, kernels.Sigmoid),
-	"Softplus":        curve(softplus, kernels.Softplus),
-	"PowHalf":         curve(func(x float64) float64 { return math.Pow(x, 0.5) }, kernels.PowHalf),
-	"Elu":             curve(elu, kernels.Elu),
-	"Gelu":            curve(gelu, kernels.Gelu),
-	"Silu":            curve(func(x float64) float64 { return x * sigmoid(x) }, kernels.Silu),
-	"RoundToFloat16":  curve(float16.round, 0),
-	"RoundToBFloat16": curve(bfloat16.round, 0),
+	"Abs":             unaryFunction(math.Abs, kernels.Abs).withInts(magnitude),
+	"Neg":             unaryFunction(negate, kernels.Neg).withInts(negate),
+	"Relu":            unaryFunction(rectify, kernels.Relu).withInts(rectify),
+	"Sign":            unaryFunction(sign, 0).withInts(sign),
+	"Ceil":            unaryFunction(math.Ceil, 0).withInts(same),
+	"Floor":           unaryFunction(math.Floor, 0).withInts(same),
+	"Round":           unaryFunction(math.RoundToEven, 0).withInts(same),
+	"Sqrt":            unaryFunction(math.Sqrt, kernels.Sqrt),
+	"Exp":             unaryFunction(math.Exp, kernels.Exp),
+	"Log":             unaryFunction(math.Log, kernels.Log),
+	"Sin":             unaryFunction(math.Sin, 0),
+	"Cos":             unaryFunction(math.Cos, 0),
+	"Tan":             unaryFunction(math.Tan, 0),
+	"Asin":            unaryFunction(math.Asin, 0),
+	"Acos":            unaryFunction(math.Acos, 0),
+	"Atan":            unaryFunction(math.Atan, 0),
+	"Sinh":            unaryFunction(math.Sinh, 0),
+	"Cosh":            unaryFunction(math.Cosh, 0),
+	"Asinh":           unaryFunction(math.Asinh, 0),
+	"Acosh":           unaryFunction(math.Acosh, 0),
+	"Atanh":           unaryFunction(math.Atanh, 0),
+	"Expm1":           unaryFunction(math.Expm1, 0),
+	"Log1p":           unaryFunction(math.Log1p, 0),
+	"Erf":             unaryFunction(math.Erf, kernels.Erf),
+	"Tanh":            unaryFunction(math.Tanh, kernels.Tanh),
+	"Sigmoid":         unaryFunction(sigmoid, kernels.Sigmoid),
+	"Softplus":        unaryFunction(softplus, kernels.Softplus),
+	"PowHalf":         unaryFunction(func(x float64) float64 { return math.Pow(x, 0.5) }, kernels.PowHalf),
+	"Elu":             unaryFunction(elu, kernels.Elu),
+	"Gelu":            unaryFunction(gelu, kernels.Gelu),
+	"Silu":            unaryFunction(func(x float64) float64 { return x * sigmoid(x) }, kernels.Silu),
+	"RoundToFloat16":  unaryFunction(float16.round, 0),
+	"RoundToBFloat16": unaryFunction(bfloat16.round, 0),
 	"IsNaN":           {Arity: 1, Predicate: true, OnFloats: func(a, _ float64) float64 { return opkit.Bit[float64](math.IsNaN(a)) }},
 	"Not":             {Arity: 1, Predicate: true, OnInts: func(a, _ int64) int64 { return opkit.Bit[int64](a == 0) }},
 
@@ -155,8 +155,8 @@ var functions = map[string]function{
 	"Sub":   arithmetic(subtract, subtract, kernels.Sub),
 	"Mul":   arithmetic(multiply, multiply, kernels.Mul),
 	"Div":   arithmetic(func(a, b float64) float64 { return a / b }, quotient, kernels.Div),
-	"Min":   arithmetic(least, least, kernels.Min),
-	"Max":   arithmetic(most, most, kernels.Max),
+	"Min":   arithmetic(minimum, minimum, kernels.Min),
+	"Max":   arithmetic(maximum, maximum, kernels.Max),
 	"PRelu": arithmetic(leak, leak, kernels.PRelu),
 	"Pow":   {Arity: 2, OnFloats: math.Pow, OnInts: power},
 	"Fmod":  {Arity: 2, OnFloats: math.Mod, OnInts: remainder},

@@ -17,6 +17,7 @@ import (
 // Gather takes the places along an axis of its first input that its second input lists.
 func Gather(axis int) pulse.Op { return GatherOp{axis} }
 
+// GatherOp is the op of Gather.
 type GatherOp struct{ Axis int }
 
 func (GatherOp) Name() string     { return "Gather" }
@@ -53,7 +54,7 @@ func placeOf(index int64, size int) (int, error) {
 	return opkit.FromFront(int(index), size), nil
 }
 
-// IndexExtent returns how many first places, and how many last, constant indices need.
+// IndexExtent returns how far constant indices reach into an axis from its start and, if negative, from its end.
 func IndexExtent(indices *pulse.Tensor) (head, tail int64) {
 	for _, i := range indices.Ints {
 		head, tail = max(head, min(i, End)+1), max(tail, -max(i, -End))
@@ -67,7 +68,8 @@ func (g GatherOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 		return nil, err
 	}
 	data, indices := t.In[0], t.In[1]
-	if err = checkIndices(indices); err == nil && indices.Value != nil {
+	err = checkIndices(indices)
+	if err == nil && indices.Value != nil {
 		needed := max(IndexExtent(indices.Value))
 		err = t.Demand(data.Shape[axis].Sub(sym.Const(needed)), fmt.Sprintf("at least %d places for its indices", needed))
 	}
@@ -111,6 +113,7 @@ func (g GatherOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 // GatherElements takes, for each element of its second input, that place along an axis of its first.
 func GatherElements(axis int) pulse.Op { return GatherElementsOp{axis} }
 
+// GatherElementsOp is the op of GatherElements.
 type GatherElementsOp struct{ Axis int }
 
 func (GatherElementsOp) Name() string                          { return "GatherElements" }
@@ -145,7 +148,8 @@ func (g GatherElementsOp) Eval(c *pulse.Call) (err error) {
 	var place opkit.Index
 	for i, picked := range c.In[1].Ints {
 		source := place
-		if source[axis], err = placeOf(picked, data.Shape[axis]); err != nil {
+		source[axis], err = placeOf(picked, data.Shape[axis])
+		if err != nil {
 			return err
 		}
 		opkit.CopyElements(out, i, data, source.Offset(data.Shape, len(data.Shape)), 1)
@@ -158,6 +162,7 @@ func (g GatherElementsOp) Eval(c *pulse.Call) (err error) {
 // axis. The first batch axes are shared by both.
 func GatherND(batch int) pulse.Op { return GatherNDOp{batch} }
 
+// GatherNDOp is the op of GatherND.
 type GatherNDOp struct{ Batch int }
 
 func (GatherNDOp) Name() string                          { return "GatherND" }

@@ -14,6 +14,7 @@ import (
 // Softmax turns the values along an axis into probabilities.
 func Softmax(axis int) pulse.Op { return SoftmaxOp{axis} }
 
+// SoftmaxOp is the op of Softmax.
 type SoftmaxOp struct{ Axis int }
 
 func (SoftmaxOp) Name() string { return "Softmax" }

@@ -29,6 +29,7 @@ func Pad(axis int, before, after pulse.Dim, mode PadMode) pulse.Op {
 	return PadOp{axis, before, after, mode}
 }
 
+// PadOp is the op of Pad.
 type PadOp struct {
 	Axis          int
 	Before, after pulse.Dim
@@ -83,7 +84,8 @@ func (p PadOp) Eval(c *pulse.Call) error {
 	}
 	before := int(p.Before.At(c.T))
 	pickAlong(c.Out[0], c.In[0], p.Axis, n, fill, func(i int) int {
-		switch i -= before; {
+		i -= before
+		switch {
 		case i >= 0 && i < size:
 			return i
 		case p.Mode == PadConstant:

@@ -23,24 +23,24 @@ func MaxPool(kernel []int, geometry Geometry) pulse.Op {
 func AveragePool(kernel []int, geometry Geometry, countPadding bool) pulse.Op {
 	sum := PoolOp{geometry, slices.Clone(kernel), false}
 	return opkit.Compose("AveragePool", func(x *pulse.Wire) (*pulse.Wire, error) {
-		slides, err := geometry.over(&pulse.Typing{}, x.Shape, sum.Kernel)
+		axes, err := geometry.resolve(&pulse.Typing{}, x.Shape, sum.Kernel)
 		if err != nil {
 			return nil, err
 		}
 		g, sums := x.Graph(), x.Then(sum)
-		if !geometry.Ceil && (countPadding || !slices.ContainsFunc(slides, func(s AxisGeometry) bool { return s.Before != zero || s.After != zero })) {
+		if !geometry.Ceil && (countPadding || !slices.ContainsFunc(axes, func(s AxisGeometry) bool { return s.Before != zero || s.After != zero })) {
 			return sums.Then(Div(), inPrecisionOf(x, g.Scalar(float32(opkit.Elements(sum.Kernel))))), nil
 		}
 		// The divisor is the same pool over ones.
 		ones, counter := g.Scalar(1).Then(Expand(slices.Concat(pulse.Sizes(1, 1), x.Shape[2:])...)), sum
 		if countPadding {
 			counter.Pads, counter.Same = nil, ""
-			for i, s := range slides {
+			for i, s := range axes {
 				ones = ones.Then(Pad(2+i, s.Before, s.After, PadConstant), g.Scalar(1))
 			}
 		}
 		counts := ones.Then(counter)
-		for i, s := range slides {
+		for i, s := range axes {
 			counts = counts.Then(SliceBetween(2+i, zero, s.out, 1))
 		}
 		return sums.Then(Div(), inPrecisionOf(x, counts)), nil
@@ -77,11 +77,11 @@ func (p PoolOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 		return nil, err
 	}
 	in := t.In[0].Shape
-	slides, err := p.over(t, in, p.Kernel)
+	axes, err := p.resolve(t, in, p.Kernel)
 	if err != nil {
 		return nil, err
 	}
-	shape := outputShape(in[0], in[1], slides)
+	shape := outputShape(in[0], in[1], axes)
 	t.Work = opkit.Work(slices.Concat(shape, pulse.Sizes(p.Kernel...)), 1)
 	return opkit.OneOutput(t.In[0].Type, shape...), nil
 }
@@ -90,7 +90,7 @@ func (p PoolOp) Eval(c *pulse.Call) error {
 	x, y := c.In[0], c.Out[0]
 	inPixels, outPixels := opkit.Elements(x.Shape[2:]), opkit.Elements(y.Shape[2:])
 	results := slices.Repeat([]float64{float64(p.neutral())}, y.Len())
-	eachTap(p.overStatic(x.Shape, p.Kernel), x.Shape[2:], y.Shape[2:], func(pixel, _, source int) {
+	eachTap(p.resolveStatic(x.Shape, p.Kernel), x.Shape[2:], y.Shape[2:], func(pixel, _, source int) {
 		for plane := 0; source >= 0 && plane < x.Shape[0]*x.Shape[1]; plane++ {
 			if result, value := &results[plane*outPixels+pixel], opkit.FloatAt(x, plane*inPixels+source); p.Max {
 				*result = max(*result, value)
@@ -111,7 +111,7 @@ func (p PoolOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	}
 	outside := pulse.NewTensor(r.In[0].Type)
 	opkit.SetFloat(outside, 0, float64(p.neutral()))
-	rows, window, ok := slideInTime(r, p.Geometry, p.Kernel, outside)
+	rows, window, ok := windowInTime(r, p.Geometry, p.Kernel, outside)
 	if !ok {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (p PoolOp) Lower(l *pulsing.Lowering) []plan.View {
 	}
 	// The first pixel stands for what lies outside.
 	x := plan.Concat(l.Floats(p.neutral()).Repeat(in[1]), channelsLast(l.In(0), in))
-	all := x.Pick(strided.Nest(tapTable(p.overStatic(in, p.Kernel), in, out).Plus(1).Times(in[1]), strided.Range(in[1])))
+	all := x.Pick(strided.Nest(tapTable(p.resolveStatic(in, p.Kernel), in, out).Plus(1).Times(in[1]), strided.Range(in[1])))
 	op := kernels.Add
 	if p.Max {
 		op = kernels.Max

@@ -13,7 +13,7 @@ import (
 // Range gives the int64 values 0, 1, … up to but not including length. It takes no input.
 func Range(length pulse.Dim) pulse.Op { return RangeOp{sym.T(), length} }
 
-// RangeOp gives value(i) for each i below length.
+// RangeOp gives Value(i) for each i below its length.
 type RangeOp struct{ Value, length pulse.Dim }
 
 func (RangeOp) Name() string { return "Range" }
@@ -35,8 +35,8 @@ func (p RangeOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	return opkit.Wires(r.Positions(p.Value, p.length).Then(ReshapeTo(1)))
 }
 
-// Periodic returns length entries along the first axis of a table: its first ones in turn, and then
-// the last period of them again and again.
+// Periodic returns a wire of the given length whose rows come from the first axis of a table: all of
+// them in turn, and then the last period of them again and again.
 func Periodic(g *pulse.Graph, table *pulse.Tensor, period int, length pulse.Dim) *pulse.Wire {
 	if table.Shape[0] == 1 {
 		return g.Const(table).Then(Expand(opkit.ReplaceAxis(pulse.Sizes(table.Shape...), 0, length)...))
@@ -52,6 +52,7 @@ func Periodic(g *pulse.Graph, table *pulse.Tensor, period int, length pulse.Dim)
 // Only the end of the signal settles them, so a model that computes with them cannot stream.
 func Lengths(sizes ...pulse.Dim) pulse.Op { return LengthsOp{slices.Clone(sizes)} }
 
+// LengthsOp is the op of Lengths.
 type LengthsOp struct{ Sizes []pulse.Dim }
 
 func (LengthsOp) Name() string     { return "Shape" }

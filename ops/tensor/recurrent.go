@@ -41,7 +41,7 @@ func (recurrent) IndependentAlong(_ []pulse.Fact, input, axis int) bool {
 	return (input == 0 && axis == 1) || (input >= firstState && axis == 0)
 }
 
-func (r recurrent) String() string { return r.Name() + flag(r.backward, "{backward}") }
+func (r recurrent) String() string { return r.Name() + textIf(r.backward, "{backward}") }
 
 func (r recurrent) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	if err := opkit.CheckFloat32(t, firstState+r.Outputs(), firstState+r.Outputs()); err != nil {

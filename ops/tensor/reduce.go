@@ -20,6 +20,7 @@ func Reduce(kind string, axes ...int) pulse.Op {
 	return &ReduceOp{kind, slices.Clone(axes), functions[names[kind]]}
 }
 
+// ReduceOp is the op of Reduce.
 type ReduceOp struct {
 	Kind string
 	axes []int
@@ -28,6 +29,7 @@ type ReduceOp struct {
 
 func (r *ReduceOp) Name() string { return "Reduce" + r.Kind }
 
+// Reduces reports whether an axis, among so many, is one of those that are reduced.
 func (r *ReduceOp) Reduces(axis, rank int) bool {
 	return slices.Contains(r.axes, axis) || slices.Contains(r.axes, axis-rank)
 }
@@ -78,7 +80,8 @@ func (r *ReduceOp) Eval(c *pulse.Call) error {
 	rank := len(in.Shape)
 	var place, reduced opkit.Index
 	for axis, size := range in.Shape {
-		if reduced[axis] = 1; r.Reduces(axis, rank) {
+		reduced[axis] = 1
+		if r.Reduces(axis, rank) {
 			reduced[axis] = size
 		}
 	}
@@ -178,7 +181,7 @@ func (a argBest) IndependentAlong(in []pulse.Fact, _, axis int) bool {
 }
 
 func (a argBest) String() string {
-	return fmt.Sprintf("%s{axis %d%s}", a.Name(), a.axis, flag(a.last, ", last"))
+	return fmt.Sprintf("%s{axis %d%s}", a.Name(), a.axis, textIf(a.last, ", last"))
 }
 
 func (a argBest) Infer(t *pulse.Typing) ([]pulse.Fact, error) {

@@ -16,6 +16,7 @@ import (
 // It may split time into frames, or merge it with other axes.
 func Reshape(shape ...pulse.Dim) pulse.Op { return ReshapeOp{slices.Clone(shape)} }
 
+// ReshapeTo is Reshape with plain numbers for sizes.
 func ReshapeTo(shape ...int) pulse.Op { return ReshapeOp{pulse.Sizes(shape...)} }
 
 // Unsqueeze inserts an axis of size 1, so that it becomes the given axis.
@@ -40,6 +41,7 @@ func Squeeze(axis int) pulse.Op {
 	})
 }
 
+// ReshapeOp is the op of Reshape.
 type ReshapeOp struct{ shape []pulse.Dim }
 
 func (ReshapeOp) Name() string                          { return "Reshape" }
@@ -143,6 +145,7 @@ func moveAxis(rank, from, to int) TransposeOp {
 	return TransposeOp{Order: slices.Insert(opkit.DropAxis(opkit.Iota(rank), from), to, from)}
 }
 
+// TransposeOp is the op of Transpose.
 type TransposeOp struct {
 	pointwise
 	Order []int
@@ -214,6 +217,7 @@ func (p TransposeOp) Lower(l *pulsing.Lowering) []plan.View {
 // Expand broadcasts its input against a shape.
 func Expand(shape ...pulse.Dim) pulse.Op { return ExpandOp{shape: slices.Clone(shape)} }
 
+// ExpandOp is the op of Expand.
 type ExpandOp struct {
 	pointwise
 	shape []pulse.Dim

@@ -34,18 +34,18 @@ var roundings = map[string]func(float64) float64{
 	"ceil":               math.Ceil,
 }
 
-// A stretch is one axis's scale, as up/down, and its sizes.
-type stretch struct{ up, down, in, out float64 }
+// An axisScale is one axis's scale, as up/down, and its sizes.
+type axisScale struct{ up, down, in, out float64 }
 
-func (s stretch) centre(i float64) float64 { return (i+0.5)*s.down/s.up - 0.5 }
+func (s axisScale) centre(i float64) float64 { return (i+0.5)*s.down/s.up - 0.5 }
 
-var coordinates = map[string]func(s stretch, i float64) float64{
-	"half_pixel":           stretch.centre,
-	"tf_half_pixel_for_nn": func(s stretch, i float64) float64 { return s.centre(i) + 0.5 },
-	"asymmetric":           func(s stretch, i float64) float64 { return i * s.down / s.up },
-	"pytorch_half_pixel":   func(s stretch, i float64) float64 { return s.centre(i) * opkit.Bit[float64](s.out != 1) },
-	"half_pixel_symmetric": func(s stretch, i float64) float64 { return s.centre(i) + (s.in-s.out*s.down/s.up)/2 },
-	"align_corners": func(s stretch, i float64) float64 {
+var coordinates = map[string]func(s axisScale, i float64) float64{
+	"half_pixel":           axisScale.centre,
+	"tf_half_pixel_for_nn": func(s axisScale, i float64) float64 { return s.centre(i) + 0.5 },
+	"asymmetric":           func(s axisScale, i float64) float64 { return i * s.down / s.up },
+	"pytorch_half_pixel":   func(s axisScale, i float64) float64 { return s.centre(i) * opkit.Bit[float64](s.out != 1) },
+	"half_pixel_symmetric": func(s axisScale, i float64) float64 { return s.centre(i) + (s.in-s.out*s.down/s.up)/2 },
+	"align_corners": func(s axisScale, i float64) float64 {
 		return i * (s.in - 1) / max(s.out-1, 1)
 	},
 }
@@ -72,7 +72,7 @@ func Resize(axis int, size pulse.Dim, how Interpolation) pulse.Op {
 		if in < 1 || out < 0 || out > limit.RowElements {
 			return nil, opkit.BadShape("it cannot resize %d steps to %d", in, out)
 		}
-		s := stretch{float64(out), float64(in), float64(in), float64(out)}
+		s := axisScale{float64(out), float64(in), float64(in), float64(out)}
 		if how.Scale != 0 {
 			s.up, s.down = how.Scale, 1
 		}
@@ -96,7 +96,7 @@ func unknownChoice[T any](name string, choices map[string]T) error {
 }
 
 // sample returns the first n outputs' nearest or lower neighbours, and the upper ones' weights.
-func (how Interpolation) sample(s stretch, n int) (lower []int64, weights []float32) {
+func (how Interpolation) sample(s axisScale, n int) (lower []int64, weights []float32) {
 	round := roundings[how.Rounding]
 	if how.Linear {
 		round = math.Floor
@@ -134,8 +134,8 @@ func (how Interpolation) inTime(x *pulse.Wire, axis int, size pulse.Dim) *pulse.
 	if up < 1 || down < 1 || up > maxPhases || how.Coordinates == "align_corners" || (needsExact && !sym.Recurs(exact)) {
 		return x.Then(wholeResize{axis, size, how})
 	}
-	s := stretch{up: float64(up), down: float64(down)}
-	if !how.Linear && how.reach(s) < minReach {
+	s := axisScale{up: float64(up), down: float64(down)}
+	if !how.Linear && how.exactSteps(s) < minExactSteps {
 		return x.Then(driftingResize{wholeResize{axis, size, how}, up, down})
 	}
 	lower, weights := how.sample(s, int(up))

@@ -7,7 +7,7 @@ import "math"
 // A stream repeats the exact ratio's pattern, and so needs proof that float32 keeps to it.
 
 // nearestInFloat32 returns an output's nearest neighbour as onnxruntime finds it.
-func (how Interpolation) nearestInFloat32(s stretch, output int64) int64 {
+func (how Interpolation) nearestInFloat32(s axisScale, output int64) int64 {
 	const tieTolerance = 1e-6
 	i, in, out, scale := float32(output), float32(s.in), float32(s.out), float32(s.up/s.down)
 	var at float32
@@ -37,15 +37,16 @@ func (how Interpolation) nearestInFloat32(s stretch, output int64) int64 {
 }
 
 const (
-	// halfPlace bounds the relative error of rounding to float32. Half of it never moves a float.
-	halfPlace = 0x1p-24
-	// minReach is the steps for which float32 must keep to a stream's pattern. With simple ratios it
+	// unitRoundoff bounds the relative error of rounding to float32. Half of it never moves a float.
+	unitRoundoff = 0x1p-24
+	// minExactSteps is the steps for which float32 must keep to a stream's pattern. With simple ratios it
 	// does so until it runs out of digits, after which the stream stays exact.
-	minReach = 1 << 19
+	minExactSteps = 1 << 19
 )
 
-// reach returns for how many steps, on the side that has more, float32 must pick as the exact ratio does.
-func (how Interpolation) reach(s stretch) float64 {
+// exactSteps returns for how many steps float32 is sure to pick the same neighbours as the exact ratio does.
+// It counts the steps of the input or of the output, whichever has more.
+func (how Interpolation) exactSteps(s axisScale) float64 {
 	scaleError := float64(float32(s.up/s.down))*s.down/s.up - 1
 	border := 0.5
 	if how.Rounding == "floor" || how.Rounding == "ceil" {
@@ -61,27 +62,28 @@ func (how Interpolation) reach(s stretch) float64 {
 			return 0
 		}
 	}
-	return margin / (math.Abs(scaleError) + halfPlace) * max(1, s.up/s.down)
+	return margin / (math.Abs(scaleError) + unitRoundoff) * max(1, s.up/s.down)
 }
 
-// leavesBorder reports whether a scale's relative error moves some place on a border to the other neighbour.
+// leavesBorder reports whether the scale's rounding error moves an output that lies exactly between two
+// inputs to the other neighbour.
 func (how Interpolation) leavesBorder(scaleError float64) bool {
 	switch {
 	case how.Coordinates == "half_pixel_symmetric":
 		return scaleError != 0 // It shifts every place by an amount that depends on the length.
 	case how.Rounding == "floor" || how.Rounding == "round_prefer_ceil":
-		return scaleError > halfPlace/2
+		return scaleError > unitRoundoff/2
 	}
-	return scaleError < -halfPlace/2
+	return scaleError < -unitRoundoff/2
 }
 
 // endsAlike reports whether float32 picks the last outputs as the pattern does. If the sizes fall one
 // short of the ratio, places drift toward a border, and the last come closest.
-func (how Interpolation) endsAlike(pattern stretch, in, out int64) bool {
-	if how.Linear || float64(out)*pattern.down == float64(in)*pattern.up || out > 1/halfPlace {
+func (how Interpolation) endsAlike(pattern axisScale, in, out int64) bool {
+	if how.Linear || float64(out)*pattern.down == float64(in)*pattern.up || out > 1/unitRoundoff {
 		return true
 	}
-	actual := stretch{float64(out), float64(in), float64(in), float64(out)}
+	actual := axisScale{float64(out), float64(in), float64(in), float64(out)}
 	for i := max(out-2*int64(pattern.up), 0); i < out; i++ {
 		if min(how.nearestInFloat32(actual, i), in-1) != i/int64(pattern.up) {
 			return false

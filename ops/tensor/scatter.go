@@ -15,6 +15,7 @@ import (
 // If combine names an Elementwise function, that merges old and new values.
 func ScatterND(combine string) pulse.Op { return &ScatterNDOp{combine, functions[combine]} }
 
+// ScatterNDOp is the op of ScatterND.
 type ScatterNDOp struct {
 	Combine string
 	function
@@ -66,6 +67,7 @@ func (s *ScatterNDOp) Eval(c *pulse.Call) error {
 // ScatterElements is to GatherElements what ScatterND is to GatherND.
 func ScatterElements(axis int, combine string) pulse.Op { return ScatterElementsOp{axis, combine} }
 
+// ScatterElementsOp is the op of ScatterElements.
 type ScatterElementsOp struct {
 	Axis    int
 	Combine string

@@ -17,13 +17,13 @@ import (
 // toleranceDepth is how far below the largest value the tolerance lies, as a natural logarithm.
 const toleranceDepth = 4 * math.Ln10
 
-// A sensitivity says what the nodes after a wire make of its small values. Its zero value is that
-// of a wire which nothing reads.
+// A sensitivity says how small a value of a wire can be and still affect the outputs. Its zero value
+// is that of a wire which nothing reads.
 type sensitivity struct {
-	// depth is how far below the wire's largest value they still show, as a natural logarithm.
+	// depth is the natural logarithm of the wire's largest value over the smallest that matters.
 	depth float64
-	// span is how far below the wire's maximum they show, in the wire's own units. It is finite for
-	// decibels that are floored against the loudest.
+	// span is the same range as a difference, in the wire's own units. It is finite for decibels that
+	// are clamped to a fixed distance below their maximum.
 	span float64
 }
 

@@ -27,6 +27,7 @@ func SliceBetween(axis int, start, end pulse.Dim, step int) pulse.Op {
 	return SliceOp{axis, start, end, step}
 }
 
+// SliceOp is the op of Slice.
 type SliceOp struct {
 	Axis       int
 	Start, End pulse.Dim

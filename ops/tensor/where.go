@@ -12,6 +12,7 @@ import (
 // Where takes its second input where its first is true, and its third elsewhere.
 func Where() pulse.Op { return WhereOp{} }
 
+// WhereOp is the op of Where.
 type WhereOp struct{ pointwise }
 
 func (WhereOp) Name() string { return "Where" }
