@@ -69,37 +69,31 @@ type half struct {
 	window []float32
 }
 
-// differs reports whether two weights of one sample are further apart than rounding to float32
-// explains. A sine that should vanish comes out as nearly 0, in a row whose window is unknown.
-func (h half) differs(sample int, a, b float64) bool {
-	size := math.Abs(float64(h.window[sample]))
+// tolerance returns how far rounding to float32 may have moved the weights of one sample. A sine that
+// should vanish comes out as nearly 0, in a row whose window is unknown.
+func (h half) tolerance(sample int) float64 {
 	if h.vanishes(sample) {
-		size = math.Abs(float64(h.window[sample+1]))
+		sample++
 	}
-	return !(math.Abs(a-b) <= 3e-7*size)
+	return 3e-7 * math.Abs(float64(h.window[sample]))
 }
 
 // vanishes reports whether all the basis is 0 at a sample, as sines are at the first and the middle.
 func (h half) vanishes(sample int) bool { return h.part == 1 && sample%(len(h.window)/2) == 0 }
 
 func findHalf(weights []float32, n, pitch int) (half, bool) {
-	basis := DFT(n, false, true).(*DFTOp)
-	for part := range 2 {
+	circle, waves := DFT(n, false, true).(*DFTOp).circle, make([]float64, n/2+1)
+	for part, sign := range []float64{1, -1} {
 		h, fits := half{part: part, window: make([]float32, n)}, true
-		for k := range n {
-			var along, norm float64
-			for bin, value := range weights[k*pitch:][:n/2+1] {
-				wave := basis.weight(k, 0, bin, part)
-				along, norm = along+float64(value)*wave, norm+wave*wave
+		// Backwards, since a sample at which the basis vanishes is judged by the window at the next.
+		for k := n - 1; fits && k >= 0; k-- {
+			for bin, angle := 0, 0; bin < len(waves); bin, angle = bin+1, angle+k {
+				if angle >= n {
+					angle -= n
+				}
+				waves[bin] = sign * circle[angle][part]
 			}
-			if !h.vanishes(k) {
-				h.window[k] = float32(along / norm)
-			}
-		}
-		for k := 0; fits && k < n; k++ {
-			for bin, value := range weights[k*pitch:][:n/2+1] {
-				fits = fits && !h.differs(k, float64(value), float64(h.window[k])*basis.weight(k, 0, bin, part))
-			}
+			fits = h.fitSample(k, weights[k*pitch:][:len(waves)], waves)
 		}
 		if fits {
 			return h, true
@@ -108,13 +102,31 @@ func findHalf(weights []float32, n, pitch int) (half, bool) {
 	return half{}, false
 }
 
+// fitSample sets the window at one sample, and reports whether its weights are that multiple of the waves.
+func (h half) fitSample(sample int, weights []float32, waves []float64) bool {
+	if !h.vanishes(sample) {
+		var along, norm float64
+		for bin, value := range weights {
+			along, norm = along+float64(value)*waves[bin], norm+waves[bin]*waves[bin]
+		}
+		h.window[sample] = float32(along / norm)
+	}
+	window, tolerance := float64(h.window[sample]), h.tolerance(sample)
+	for bin, value := range weights {
+		if !(math.Abs(float64(value)-window*waves[bin]) <= tolerance) {
+			return false
+		}
+	}
+	return true
+}
+
 // hasWindow reports whether h's window equals sign × window, wherever h's basis is not 0.
 func (h half) hasWindow(window []float32, sign float32) bool {
 	if len(window) != len(h.window) {
 		return false
 	}
 	for k, value := range h.window {
-		if !h.vanishes(k) && h.differs(k, float64(value), float64(sign*window[k])) {
+		if !h.vanishes(k) && !(math.Abs(float64(value)-float64(sign*window[k])) <= h.tolerance(k)) {
 			return false
 		}
 	}

@@ -93,14 +93,20 @@ func (s SliceOp) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 }
 
 func (s SliceOp) Eval(c *pulse.Call) error {
-	_, size, _ := opkit.SplitAt(c.In[0].Shape, s.Axis)
+	outer, size, inner := opkit.SplitAt(c.In[0].Shape, s.Axis)
 	_, n, _ := opkit.SplitAt(c.Out[0].Shape, s.Axis)
 	first, length := SliceOp{s.Axis, sym.Const(s.Start.At(c.T)), sym.Const(s.End.At(c.T)), s.Step}.Resolve(sym.Const(size))
 	if length.At(0) != int64(n) {
 		return fault.New(fault.InputLength, "the signal is too long: it needs %d places of a table of %d", n, size)
 	}
 	start := int(first.At(0))
-	pickAlong(c.Out[0], c.In[0], s.Axis, n, nil, func(i int) int { return start + i*s.Step })
+	if s.Step != 1 {
+		pickAlong(c.Out[0], c.In[0], s.Axis, n, nil, func(i int) int { return start + i*s.Step })
+		return nil
+	}
+	for o := 0; o < outer && n > 0; o++ {
+		opkit.CopyElements(c.Out[0], o*n*inner, c.In[0], (o*size+start)*inner, n*inner)
+	}
 	return nil
 }
 

@@ -82,6 +82,7 @@ func (s *stage) noiseRows(i int, shape []int) (*pulse.Tensor, error) {
 		return known, nil
 	}
 	signal := s.upstream(i)
+	signal.Graph().Identity = "noise" // It takes no snapshots, so its weights need no hash.
 	model, err := ops.Compile(signal.Graph())
 	if err != nil {
 		return nil, err
