@@ -108,3 +108,12 @@ func (b *Builder) lineFor(views ...View) int {
 func (b *Builder) repeats(v View, line int) bool {
 	return line < v.Len() && line%v.refs.Period() == 0 && b.isConstant(v)
 }
+
+// valuePerLine returns one value for each line of v, if it is a long constant that is even along its lines.
+func (b *Builder) valuePerLine(v View) (values View, line int) {
+	line = v.refs.Plateau()
+	if v.Len() <= longRow || line < shortLine || !b.isConstant(v) {
+		return View{}, 0
+	}
+	return v.Pick(strided.Steps(0, line, v.Len()/line)), line
+}

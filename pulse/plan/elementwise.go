@@ -29,7 +29,9 @@ type binary struct {
 	x, y, out operand
 	splat     kernels.Splat
 	tile      int // the rows that a constant operand is repeated for, or 0
-	line      int // the length of a constant operand that repeats along the row, or 0
+	// line, unless it is 0, cuts the row into lines. The constant operand then holds one line for all, or
+	// with a splat one value for each.
+	line int
 }
 
 // Binary combines two views of equal length. The result keeps the order in memory of one of them.
@@ -37,6 +39,7 @@ func (b *Builder) Binary(name string, op kernels.Op, x, y View) View {
 	order := b.sharedOrder(x, y)
 	a := &binary{op: op}
 	x, y = x.Pick(order), y.Pick(order)
+	perLine, plateau := b.valuePerLine(y)
 	switch line := b.lineFor(x, y); {
 	case uniform(y):
 		y, a.splat = y.Slice(0, 1), kernels.SplatB
@@ -46,6 +49,8 @@ func (b *Builder) Binary(name string, op kernels.Op, x, y View) View {
 		y, a.line = y.Slice(0, line), line
 	case b.repeats(x, line) && !b.isConstant(y):
 		x, a.line = x.Slice(0, line), line
+	case plateau > 0 && !b.isConstant(x):
+		y, a.line, a.splat = perLine, plateau, kernels.SplatB
 	}
 	a.x, a.y = b.dense(x), b.dense(y)
 	a.out = operand{b.newBuffer(scratch, order.Len()), 0}
@@ -144,11 +149,15 @@ func (a *binary) run(w *Worker, rows span) {
 	}
 }
 
-// linesOf returns the lines of one row. The constant gives its one line for all.
+// linesOf returns the lines of one row.
 func (a *binary) linesOf(o operand, w *Worker, row span) kernels.Rows {
 	lines := kernels.Rows{Data: w.rows(o, row).Data, Stride: a.line}
-	if o.kind == constant {
+	switch {
+	case o.kind != constant:
+	case a.splat == kernels.SplatNone:
 		lines.Stride = 0
+	default:
+		lines.Stride = 1
 	}
 	return lines
 }

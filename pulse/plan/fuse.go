@@ -109,11 +109,17 @@ func (p *product) perColumn(o operand, of *binary) []float32 {
 	if o.kind != constant {
 		return nil
 	}
-	if of.splat != kernels.SplatNone {
-		return slices.Repeat(o.data[o.at:o.at+1], p.cols)
+	var values []float32
+	switch line := cmp.Or(of.line, p.pixels*p.cols); {
+	case of.splat == kernels.SplatNone:
+		values = slices.Repeat(o.data[o.at:][:line], p.cols/int(sym.GCD(int64(line), int64(p.cols))))
+	case of.line == 0:
+		values = slices.Repeat(o.data[o.at:][:1], p.cols)
+	default:
+		for _, value := range o.data[o.at:][:p.pixels*p.cols/line] {
+			values = append(values, slices.Repeat([]float32{value}, line)...)
+		}
 	}
-	line := cmp.Or(of.line, p.pixels*p.cols)
-	values := slices.Repeat(o.data[o.at:][:line], p.cols/int(sym.GCD(int64(line), int64(p.cols))))
 	if !slices.Equal(values[p.cols:], values[:len(values)-p.cols]) {
 		return nil
 	}

@@ -128,3 +128,24 @@ func TestUnpackMakesRowsOfAnySize(t *testing.T) {
 		require.Equal(t, []float32{1, 3, 5, 2, 4, 6, 7, 9, 11, 8, 10, 12}, run(t, m, []float32{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}))
 	})
 }
+
+func TestAConstantForEachLineIsNotWrittenOut(t *testing.T) {
+	const lines, line = 7, 1000
+	r := seeded(5)
+	x, c := wholeNumbers(r, 2*lines*line), wholeNumbers(r, lines)
+	want := make([]float32, len(x))
+	for i := range want {
+		want[i] = x[i] - c[i/line%lines]
+	}
+	for _, afterProduct := range []bool{false, true} {
+		m := planned(t, lines*line, func(b *Builder, x View) View {
+			if afterProduct {
+				x = dense(b, x, []float32{1, 0, 0, 1}, 2)
+			}
+			return b.Binary("Sub", kernels.Sub, x, b.Floats(c...).Broadcast([]int{lines, 1}, []int{lines, line}))
+		})
+		requireSame(t, want, run(t, m, x))
+		steps := m.phases[0].steps
+		require.Len(t, steps[len(steps)-2].action.(*binary).y.data, lines)
+	}
+}

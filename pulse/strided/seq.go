@@ -210,3 +210,14 @@ func (s Seq) Period() int {
 	}
 	return s.length
 }
+
+// Plateau returns how many times in a row each offset comes, as far as the strides show.
+func (s Seq) Plateau() int {
+	if len(s.blocks) != 1 || len(s.blocks[0].Axes) == 0 {
+		return 1
+	}
+	if last := s.blocks[0].Axes[len(s.blocks[0].Axes)-1]; last.Stride == 0 {
+		return last.Size
+	}
+	return 1
+}

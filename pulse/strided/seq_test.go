@@ -106,6 +106,7 @@ func checkTwin(t *testing.T, x twin) {
 	require.True(t, x.Equal(Of(x.list)))
 	require.False(t, x.Equal(Of(append(slices.Clone(x.list[:n-1]), -1))))
 	require.True(t, slices.Equal(x.list[x.Period():], x.list[:n-x.Period()]))
+	require.True(t, x.Equal(Nest(x.Pick(Steps(0, x.Plateau(), n/x.Plateau())), Steps(0, 0, x.Plateau()))))
 	least, most := x.Bounds()
 	require.Equal(t, [2]int64{slices.Min(x.list), slices.Max(x.list)}, [2]int64{least, most})
 
