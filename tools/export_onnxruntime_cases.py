@@ -38,13 +38,9 @@ def products() -> Iterator[Node]:
         attributes = {"activation": name, "activation_params": parameters.get(name), "pads": [2, 0]}
         yield "FusedConv", [noise(1, 3, 7), noise(4, 3, 3), noise(4)], 1, attributes
     yield "FusedConv", [noise(1, 2, 4, 5), noise(3, 2, 1, 1), noise(3), noise(1, 3, 4, 5)], 1, {"activation": "Relu"}
-    pair = {"activation_alpha": 0.3, "activation_beta": 0.6}
-    for name, given in {
-        **dict.fromkeys(["Relu", "Tanh", "Sigmoid", "Softplus", "Softsign"], {}),
-        **dict.fromkeys(["LeakyRelu", "Elu", "ThresholdedRelu"], {"activation_alpha": 0.3}),
-        **dict.fromkeys(["HardSigmoid", "ScaledTanh", "ParametricSoftplus"], pair),
-        "Selu": {"activation_alpha": 1.5, "activation_gamma": 1.2},
-    }.items():
+    activations = "Relu Tanh Sigmoid Softplus Softsign LeakyRelu Elu ThresholdedRelu HardSigmoid ScaledTanh Selu"
+    for name in [*activations.split(), "ParametricSoftplus"]:
+        given = {"activation_alpha": 0.3, "activation_gamma" if name == "Selu" else "activation_beta": 0.6}
         yield "FusedGemm", [noise(2, 5), noise(3, 5), noise(3)], 1, {"activation": name, "transB": 1, **given}
     for flags in itertools.product([0, 1], repeat=4):
         moves = dict(zip(["transA", "transB", "transBatchA", "transBatchB"], flags))
