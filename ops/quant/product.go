@@ -37,7 +37,7 @@ type Product struct {
 // MatMul multiplies [..., inputs] by weights [inputs, outputs].
 func (p Product) MatMul() pulse.Op {
 	return opkit.ComposeMany("QuantizedMatMul", 2, 3, 1, func(_ *pulse.Graph, in []*pulse.Wire) ([]*pulse.Wire, error) {
-		op := p.Of(tensor.MatMulOp{})
+		op := product{p, tensor.MatMulOp{}}
 		if len(in[0].Shape) == 1 {
 			return opkit.Wires(in[0].Then(tensor.Unsqueeze(0)).Then(op, in[1:]...).Then(tensor.Squeeze(0))), nil
 		}
@@ -55,8 +55,14 @@ func (p Product) ConvTranspose(geometry tensor.Geometry, groups int) pulse.Op {
 	return p.Of(tensor.ConvTranspose(geometry, groups))
 }
 
-// Of gives this arithmetic to a tensor.ConvOp, ConvTransposeOp or MatMulOp.
-func (p Product) Of(plain pulse.Op) pulse.Op { return product{p, plain} }
+// Of gives this arithmetic to a tensor.Conv, ConvTranspose or MatMul.
+func (p Product) Of(plain pulse.Op) pulse.Op {
+	op := product{p, plain}
+	if !op.isMatMul() {
+		return op
+	}
+	return p.MatMul()
+}
 
 type product struct {
 	Product
