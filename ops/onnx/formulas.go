@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -39,18 +40,18 @@ func (n *node) onFormulas() []*value {
 	if data, moves := movedInputs[n.Type]; moves {
 		return n.moveFormulas(data)
 	}
-	if compute := arithmetic[n.Type]; compute != nil {
+	if compute := n.exactRule(); compute != nil {
 		return n.computeFormulas(compute)
 	}
 	if n.Type == "TopK" {
 		return n.sortEqualLengths()
 	}
 	if n.Type == "ReduceProd" && n.rank(0) == 1 && n.values[0].formulas != nil && !isReal(n.in(0).Type) {
-		product := ratio{one, 1}
+		product := sym.Whole(one)
 		for _, r := range n.values[0].formulas {
-			product = product.times(r.ratio)
+			product = product.Times(r.Ratio)
 		}
-		return n.results(n.in(0).Type, []int{1}[:min(max(n.int("keepdims", 1), 0), 1)], []formula{{ratio: product}})
+		return n.results(n.in(0).Type, []int{1}[:min(max(n.int("keepdims", 1), 0), 1)], []formula{{Ratio: product}})
 	}
 	return nil
 }
@@ -58,7 +59,7 @@ func (n *node) onFormulas() []*value {
 func wholes(sizes ...pulse.Dim) []formula {
 	list := make([]formula, len(sizes))
 	for i, d := range sizes {
-		list[i].ratio = ratio{d, 1}
+		list[i].Ratio = sym.Whole(d)
 	}
 	return list
 }
@@ -68,15 +69,15 @@ func (n *node) results(t pulse.DType, shape []int, formulas []formula) []*value 
 	numerators, fixed := make([]pulse.Dim, len(formulas)), true
 	denominators := pulse.NewTensor(pulse.Int64, shape...)
 	for i, r := range formulas {
-		if !r.top.Known() {
+		if !r.Top.Known() {
 			if n.Type == "Size" {
 				n.fail(fault.NotConstant, "the size of %v has no exact form in the signal's length", n.in(0).Fact)
 			}
 			return nil
 		}
-		_, _, rise := sym.Tail(r.top)
-		fixed = fixed && rise == 0 && r.top.Equal(sym.Const(r.top.At(0)))
-		numerators[i], denominators.Ints[i] = r.top, r.bottom
+		_, _, rise := sym.Tail(r.Top)
+		fixed = fixed && rise == 0 && r.Top.Equal(sym.Const(r.Top.At(0)))
+		numerators[i], denominators.Ints[i] = r.Top, r.Bottom
 	}
 	if fixed {
 		return []*value{{Wire: n.g.Const(constantOf(t, shape, formulas))}}
@@ -93,7 +94,7 @@ func (n *node) results(t pulse.DType, shape []int, formulas []formula) []*value 
 func constantOf(t pulse.DType, shape []int, formulas []formula) *pulse.Tensor {
 	x := pulse.NewTensor(t, shape...)
 	for i, f := range formulas {
-		value := float64(f.top.At(0)) / float64(f.bottom)
+		value := float64(f.Top.At(0)) / float64(f.Bottom)
 		if f.rounded != nil && f.rounded.fixed {
 			value = realsOf(f.rounded.at(0))[0]
 		}
@@ -103,7 +104,7 @@ func constantOf(t pulse.DType, shape []int, formulas []formula) *pulse.Tensor {
 		case pulse.Float64:
 			x.Ints[i] = int64(math.Float64bits(value))
 		default:
-			x.Ints[i] = f.top.At(0)
+			x.Ints[i] = f.Top.At(0)
 		}
 	}
 	return x
@@ -117,16 +118,16 @@ func formulasOf(v *value) ([]formula, bool) {
 	var list []formula
 	for i, number := range realsOf(v.Value) {
 		if !isReal(v.Type) {
-			list = append(list, formula{ratio: ratio{sym.Const(v.Value.Ints[i]), 1}})
+			list = append(list, formula{Ratio: sym.Whole(sym.Const(v.Value.Ints[i]))})
 			continue
 		}
 		scalar := pulse.Floats([]float32{float32(number)})
 		if v.Type == pulse.Float64 {
 			scalar = &pulse.Tensor{Type: v.Type, Ints: v.Value.Ints[i : i+1]}
 		}
-		r, exact := ratioOf(float32(number))
+		r := sym.RatioOf(float32(number))
 		list = append(list, formula{r, fixedRounding(scalar)})
-		if !exact {
+		if !r.Known() {
 			return nil, false
 		}
 	}
@@ -174,12 +175,41 @@ func (n *node) moveFormulas(data []int) (results []*value) {
 	return results
 }
 
+var inexact = sym.Whole(sym.Unknown())
+
+// exactRule returns that of an element-wise node, or nil.
+func (n *node) exactRule() importer.Rule {
+	switch {
+	case n.Type == "Sum":
+		return importer.Arithmetic["Add"]
+	case n.Type == "CastLike":
+		return importer.Arithmetic["Cast"]
+	case n.Type == "Mod" && n.flag("fmod"):
+		return importer.Arithmetic["Fmod"]
+	case n.Type == "Clip":
+		return n.clipExactly
+	}
+	return importer.Arithmetic[n.Type]
+}
+
+func (n *node) clipExactly(in []sym.Ratio) sym.Ratio {
+	if len(n.Attributes) > 0 {
+		return inexact
+	}
+	for i, limit := range []func(a, b sym.Ratio) sym.Ratio{sym.Ratio.Max, sym.Ratio.Min} {
+		if n.has(1 + i) {
+			in[0] = limit(in[0], in[1+i])
+		}
+	}
+	return in[0]
+}
+
 // computeFormulas applies an element-wise operator. The node on wires gives the type and shape.
-func (n *node) computeFormulas(compute func(n *node, in []ratio) ratio) []*value {
+func (n *node) computeFormulas(compute importer.Rule) []*value {
 	var inputs [][]formula
 	for _, v := range n.values {
 		if v == nil && n.Type == "Clip" {
-			inputs = append(inputs, []formula{{ratio: inexact}})
+			inputs = append(inputs, []formula{{Ratio: inexact}})
 			continue
 		} else if v == nil {
 			return nil
@@ -194,21 +224,21 @@ func (n *node) computeFormulas(compute func(n *node, in []ratio) ratio) []*value
 	shape, _ := plain[0].Static()
 	formulas := make([]formula, (&pulse.Tensor{Shape: shape}).Len())
 	for i := range formulas {
-		arguments, ratios := make([]formula, len(inputs)), make([]ratio, len(inputs))
+		arguments, ratios := make([]formula, len(inputs)), make([]sym.Ratio, len(inputs))
 		for j, in := range inputs {
 			if len(in) != 1 && len(in) != len(formulas) {
 				return plain
 			}
-			arguments[j], ratios[j] = in[i%len(in)], in[i%len(in)].ratio
+			arguments[j], ratios[j] = in[i%len(in)], in[i%len(in)].Ratio
 		}
-		exact, t := compute(n, ratios), plain[0].Type
+		exact, t := compute(ratios), plain[0].Type
 		switch t {
 		case pulse.Bool:
-			exact = ratio{sym.Holds(sym.Abs(exact.top).Plus(-1)), 1}
+			exact = sym.Whole(exact.NonZero())
 		case pulse.Int64, pulse.Int32:
-			exact = ratio{exact.truncated(), 1}
+			exact = sym.Whole(exact.Truncated())
 		}
-		formulas[i].ratio = exact
+		formulas[i].Ratio = exact
 		if isReal(t) || slices.ContainsFunc(arguments, func(f formula) bool { return f.rounded != nil }) {
 			formulas[i] = n.withRounding(exact, arguments, t)
 		}

@@ -287,7 +287,7 @@ func (n *node) sizes(i int, attribute string) (list []pulse.Dim) {
 	}
 	if formulas := n.values[i].formulas; formulas != nil {
 		for _, r := range formulas {
-			list = append(list, r.truncated())
+			list = append(list, r.Truncated())
 		}
 		return list
 	}

@@ -51,7 +51,7 @@ func (s *scope) followSignal(names []string) {
 // sortEqualLengths imports the TopK by which lanes are sorted, if their lengths are all the same. It returns nil otherwise.
 func (n *node) sortEqualLengths() []*value {
 	lengths := n.values[0].formulas
-	if n.rank(0) != 1 || lengths == nil || isReal(n.in(0).Type) || slices.ContainsFunc(lengths, func(f formula) bool { return !f.top.Equal(lengths[0].top) }) {
+	if n.rank(0) != 1 || lengths == nil || isReal(n.in(0).Type) || slices.ContainsFunc(lengths, func(f formula) bool { return !f.Top.Equal(lengths[0].Top) }) {
 		return nil
 	}
 	k := listing(n, n.numbers(1, "k"), 1)[0]

@@ -73,9 +73,9 @@ func importRange(n *node) *pulse.Wire {
 	for i := range bounds {
 		n.reshape(n.in(i))
 		formulas, known := formulasOf(n.values[i])
-		bounds[i], exact = first(formulas, formula{ratio: inexact}), exact && known
+		bounds[i], exact = first(formulas, formula{Ratio: inexact}), exact && known
 	}
-	length := bounds[1].minus(bounds[0].ratio).divided(bounds[2].ratio).ceil().Max(zero)
+	length := bounds[1].Minus(bounds[0].Ratio).Over(bounds[2].Ratio).Ceil().Max(zero)
 	if !exact || !length.Known() || (isReal(start.Type) && n.in(1).Value != nil && start.Value != nil) {
 		number := func(i int) float64 { return first(realsOf(n.constant(i)), 0) }
 		steps := rangeSteps(number(0), number(1), number(2), start.Type)

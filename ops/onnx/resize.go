@@ -71,9 +71,9 @@ func (n *node) resized(axes []int) (sizes []pulse.Dim, scales []float64) {
 			n.fail(fault.Malformed, "its scale %g is out of range", scale)
 		}
 		meant := float64(scale)
-		r, exact := ratioOf(scale)
-		if exact {
-			meant = float64(r.top.At(0)) / float64(r.bottom)
+		r := sym.RatioOf(scale)
+		if r.Known() {
+			meant = float64(r.Top.At(0)) / float64(r.Bottom)
 		}
 		sizes, scales = append(sizes, n.scaledSize(n.in(0).Shape[axes[i]], scale, r)), append(scales, meant)
 	}
@@ -81,13 +81,13 @@ func (n *node) resized(axes []int) (sizes []pulse.Dim, scales []float64) {
 }
 
 // scaledSize multiplies a size by a scale in float32, for which the fraction r stands along time.
-func (n *node) scaledSize(size pulse.Dim, scale float32, r ratio) pulse.Dim {
+func (n *node) scaledSize(size pulse.Dim, scale float32, r sym.Ratio) pulse.Dim {
 	inFloat32 := func(steps int64) int64 { return int64(float32(steps) * scale) }
 	if fixed, static := size.Int(); static {
 		return sym.Const(clamp(inFloat32(int64(fixed))))
 	}
-	scaled := r.times(ratio{size, 1}).floor()
-	if r.bottom > 1 {
+	scaled := r.Times(sym.Whole(size)).Floor()
+	if r.Bottom > 1 {
 		n.requireAgreement(scaled, func(length int64) (float64, bool) {
 			return float64(inFloat32(size.At(length))), size.At(length) <= countable
 		})

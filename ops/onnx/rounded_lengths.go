@@ -6,6 +6,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/sym"
 )
 
 // Shape arithmetic in floats is imported as exact fractions, since a stream needs a formula. The
@@ -14,7 +15,7 @@ import (
 
 // A formula is one element of shape arithmetic.
 type formula struct {
-	ratio
+	sym.Ratio
 	// rounded is nil for an integer.
 	rounded *rounding
 }
@@ -44,9 +45,9 @@ func (f formula) computation(t pulse.DType) *rounding {
 	if f.rounded != nil {
 		return f.rounded
 	}
-	_, fixed := f.top.Int()
+	_, fixed := f.Top.Int()
 	return &rounding{fixed: fixed, at: func(length int64) *pulse.Tensor {
-		if whole := f.top.At(length); fixed || max(whole, -whole) <= countable {
+		if whole := f.Top.At(length); fixed || max(whole, -whole) <= countable {
 			return &pulse.Tensor{Type: t, Ints: []int64{whole}}
 		}
 		return nil
@@ -84,21 +85,21 @@ func (n *node) computationOf(arguments []formula) *rounding {
 }
 
 // withRounding returns the formula for an exact result of this type, which floats have had a part in.
-func (n *node) withRounding(exact ratio, arguments []formula, t pulse.DType) formula {
+func (n *node) withRounding(exact sym.Ratio, arguments []formula, t pulse.DType) formula {
 	computed := n.computationOf(arguments)
 	switch {
 	case isReal(t):
 		return formula{exact, computed}
 	case computed.fixed:
-		return formula{ratio: ratio{pulse.Size(clamp(computed.at(0).Ints[0])), 1}}
+		return formula{Ratio: sym.Whole(pulse.Size(clamp(computed.at(0).Ints[0])))}
 	}
-	n.requireAgreement(exact.top, func(length int64) (float64, bool) {
+	n.requireAgreement(exact.Top, func(length int64) (float64, bool) {
 		if scalar := computed.at(length); scalar != nil {
 			return realsOf(scalar)[0], true
 		}
 		return 0, false
 	})
-	return formula{ratio: exact}
+	return formula{Ratio: exact}
 }
 
 // requireAgreement refuses the lengths at which a number that is computed in floats is not the exact one.

@@ -181,7 +181,7 @@ func (n *node) splitToSequence() *value {
 			}
 			return &value{stack: n.add(tensor.MoveAxis(axis, 0), x)}
 		}
-		count, _ := sym.Limit(ratio{x.Shape[axis], 1}.divided(ratio{each, 1}).ceil())
+		count, _ := sym.Limit(sym.Whole(x.Shape[axis]).Over(sym.Whole(each)).Ceil())
 		if count < 1 || count > maxItems {
 			n.fail(fault.Unsupported, "it must make a fixed number of parts, from 1 to %d, or parts of a fixed size along time", maxItems)
 		}

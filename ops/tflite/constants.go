@@ -1,6 +1,7 @@
 package tflite
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -27,9 +28,7 @@ var storedBits = map[schema.Type]int{
 	schema.Uint8: 8, schema.Int16: 16, schema.Uint16: 16, schema.Int32: 32, schema.Int64: 64, schema.Bool: 8,
 }
 
-func isQuantised(x *schema.Tensor) bool {
-	return wireTypes[x.Type].Narrow() && len(x.Scales) > 0 && (len(x.Scales) > 1 || x.Scales[0] != 0)
-}
+func isQuantised(x *schema.Tensor) bool { return wireTypes[x.Type].Narrow() && len(x.Scales) > 0 }
 
 // formatOf returns what a tensor's counts stand for. Integers with no scale stand for themselves.
 func formatOf(x *schema.Tensor) (quant.Format, error) {
@@ -41,7 +40,8 @@ func formatOf(x *schema.Tensor) (quant.Format, error) {
 	}
 	zero := first(x.Zeros, 0)
 	least, most := format.Range()
-	switch format.Scale, format.Zero = x.Scales[0], int32(zero); {
+	// The converter gives a scale of 0 to what was always 0 in calibration.
+	switch format.Scale, format.Zero = cmp.Or(x.Scales[0], math.SmallestNonzeroFloat32), int32(zero); {
 	case len(x.Scales) > 1:
 		return format, fault.New(fault.Unsupported, "it has a scale for each channel, which only weights may have")
 	case !(format.Scale > 0 && format.Scale <= math.MaxFloat32) || zero < int64(least) || zero > int64(most):

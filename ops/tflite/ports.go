@@ -60,7 +60,7 @@ func portOf(x *schema.Tensor) (importer.Port, error) {
 		return port, fault.New(fault.Unsupported, "it is %v; a port must hold float32, integers or bools", x.Type)
 	case len(x.Shape) > limit.Rank:
 		return port, fault.New(fault.TensorTooLarge, "it has %d axes, past the limit of %d", len(x.Shape), limit.Rank)
-	case isQuantised(x):
+	case isQuantised(x) && x.Scales[0] != 0:
 		format, err := formatOf(x)
 		if err != nil {
 			return port, err

@@ -132,7 +132,7 @@ func (n *node) floatProduct(op pulse.Op, w weights, inputs ...*pulse.Wire) *puls
 func (n *node) timesTransposed(x *pulse.Wire, input int, bias ...*pulse.Wire) *pulse.Wire {
 	n.shaped(input, 2)
 	w := n.weights(input, 0, x)
-	return n.floatProduct(tensor.MatMul(), w, append([]*pulse.Wire{x, n.transpose(w.Wire, 1, 0)}, bias...)...)
+	return n.floatProduct(tensor.MatMulOp{}, w, append([]*pulse.Wire{x, n.transpose(w.Wire, 1, 0)}, bias...)...)
 }
 
 func importFullyConnected(n *node) *pulse.Wire {
@@ -143,7 +143,7 @@ func importFullyConnected(n *node) *pulse.Wire {
 	if !n.flag("keep_num_dims") || len(x.Shape) < 2 {
 		x = n.reshape(x, sym.Unknown(), size[1])
 	}
-	y := n.product(tensor.MatMul(), x, n.weights(1, 0, x), []int{1, 0}, 2, n.tensor(0))
+	y := n.product(tensor.MatMulOp{}, x, n.weights(1, 0, x), []int{1, 0}, 2, n.tensor(0))
 	if n.flag("keep_num_dims") && n.rank(0) == 1 {
 		return n.reshape(y, size[0])
 	}
@@ -165,7 +165,7 @@ func importBatchMatMul(n *node) *pulse.Wire {
 		return n.add(tensor.MatMul(), x, n.transpose(n.real(w, n.tensor(1)), order...))
 	}
 	n.shaped(1, 2)
-	return n.product(tensor.MatMul(), x, n.weights(1, order[1], x), order, len(n.values), n.tensor(0))
+	return n.product(tensor.MatMulOp{}, x, n.weights(1, order[1], x), order, len(n.values), n.tensor(0))
 }
 
 func (n *node) channelsFirst(x *pulse.Wire) *pulse.Wire { return n.add(tensor.MoveAxis(-1, 1), x) }
