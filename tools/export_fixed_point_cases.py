@@ -106,8 +106,8 @@ class File:
             for x, values in zip(self.frames, frame):
                 engine.set_tensor(x, values)
             engine.invoke()
-            for y in rows:
-                rows[y].append(engine.get_tensor(y))
+            for y, stack in rows.items():
+                stack.append(engine.get_tensor(y))
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.tflite").write_bytes(model)
         (folder / "case.json").write_text(json.dumps({"judge": "equal"}) + "\n")
@@ -211,6 +211,9 @@ def windows(f: File, time: int | None = None) -> None:
         for padding, height, width, stride, activation in (VALID, 2, 3, 2, NONE), (SAME, 4, 2, 1, RELU6):
             window = {"filterHeight": height, "filterWidth": width, "strideH": stride, "strideW": stride}
             f.add(name, [x], same, "Pool2D", padding=padding, fusedActivationFunction=activation, **window)
+    if not time:
+        plane = {"filterHeight": shape[1], "filterWidth": shape[2], "strideH": 1, "strideW": 1}
+        f.add("AVERAGE_POOL_2D", [x], same, "Pool2D", padding=VALID, **plane)
     for axes, keep in ([[2, -1], True], [[2], False]) if time else ([[1, 2], True], [[1], False], [[-1], True]):
         for name, form in itertools.product(["MEAN", "SUM"], [same, f.format(30)]):
             f.add(name, [x, f.constant(axes)], form, "Reducer", keepDims=keep)

@@ -89,6 +89,8 @@ func (c *cell) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 	switch {
 	case units < 1 || !slices.Equal(t.In[0].Shape, sums) || !slices.Equal(t.In[1].Shape, sums) || slices.ContainsFunc(c.Gates[:], misfit):
 		return nil, opkit.BadShape("its weights do not suit its state")
+	case c.toHidden.Shift >= 0 && c.toHidden.Value != 0:
+		return nil, opkit.BadParameter("the scale of its result, %g, is too small", c.Hidden.Scale)
 	case c.Bits < 0 || c.Bits > maxCellBits:
 		return nil, opkit.BadParameter("the scale of its cell state must be a power of two from 2^-15 to 2^%d", maxCellBits-15)
 	}
@@ -101,8 +103,6 @@ func (c *cell) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 
 // A table holds a function in Q0 for each 16-bit count, in the order of their bits.
 type table [1 << 16]int16
-
-func (t *table) at(x int32) int32 { return int32(t[uint16(x)]) }
 
 // mirroredTable computes a function for negative counts. Its value for −x is mirror less that for x.
 func mirroredTable(mirror int32, f func(x int32) int32) *table {
@@ -175,21 +175,35 @@ func (c *cell) step(hidden []int8, next []int16, gates *[4]sums, state []int16) 
 		for i := 0; c.Coupled && i < n; i++ {
 			opened[InputGate][i] = math.MaxInt16 - opened[ForgetGate][i]
 		}
-		for i, before := range state[from:][:n] {
-			kept := shiftedDown(int32(opened[ForgetGate][i])*int32(before), int(short))
-			added := shiftedDown(int32(opened[InputGate][i])*int32(opened[CellGate][i]), int(short)+c.Bits&7)
-			next[from+i] = int16(min(max(kept+added, least), most))
-		}
+		update(next[from:][:n], state[from:], &opened, c.Bits, least, most)
 	}
 	// The output gate peeps at the new state.
 	spreads[OutputGate] = c.Gates[OutputGate].spread(gates[OutputGate], next)
-	toHidden, zero := c.toHidden, c.Hidden.Zero
 	for from := 0; from < len(state); from += piece {
 		shown := opened[OutputGate][:min(piece, len(state)-from)]
 		c.Gates[OutputGate].open(shown, from, gates[OutputGate], next, spreads[OutputGate], logistic)
-		for i, share := range shown {
-			hidden[from+i] = clampedToInt8(toHidden.Apply(int32(share)*tanhOfState.at(int32(next[from+i]))), zero)
-		}
+		c.show(hidden[from:], shown, next[from:], tanhOfState)
+	}
+}
+
+// update forgets some of the state, and takes in some of the cell gate.
+func update(next, state []int16, opened *[4][piece]int16, wholeBits int, least, most int32) {
+	shift := uint(int(short)+wholeBits) & 31
+	for i, before := range state[:min(len(next), piece)] {
+		kept, added := int32(opened[ForgetGate][i])*int32(before), int32(opened[InputGate][i])*int32(opened[CellGate][i])
+		// Both are shiftedDown, for which these products leave room in 32 bits.
+		next[i] = int16(min(max((kept+1<<(short-1)+kept>>31)>>short+(added+1<<shift>>1+added>>31)>>shift, least), most))
+	}
+}
+
+// show gives the share of the state's tanh that the output gate lets through.
+func (c *cell) show(hidden []int8, shares, state []int16, tanh *table) {
+	hidden, state = hidden[:len(shares)], state[:len(shares)]
+	// It spells out Apply for a factor below 1, so that the loop has no branch.
+	factor, shift, zero := int64(c.toHidden.Value), uint(-c.toHidden.Shift)&63, c.Hidden.Zero
+	for i, share := range shares {
+		high := (int64(share)*int64(tanh[uint16(state[i])])*factor + 1<<30) >> 31
+		hidden[i] = int8(min(max(int32((high+1<<shift>>1+high>>63)>>shift)+zero, math.MinInt8), math.MaxInt8))
 	}
 }
 
@@ -198,15 +212,15 @@ func (g *Gate) open(out []int16, from int, s sums, state []int16, by spread, fun
 	if g.Peephole == nil && g.Gains == nil {
 		s = sums{s.ofInput[from:][:len(out)], s.ofResult[from:][:len(out)]}
 		for i := range out {
-			out[i] = function[uint16(s.at(i))]
+			out[i] = int16(s.at(i))
 		}
-		return
+	} else {
+		for i := range out {
+			out[i] = int16(g.normalized(g.sum(s, state, from+i), from+i, by))
+		}
 	}
-	for i := range out {
-		x := g.sum(s, state, from+i)
-		if g.Gains != nil {
-			x = g.normalized(x, from+i, by)
-		}
+	// In one loop with these loads, the compiler would saturate by branches, which no CPU can foresee.
+	for i, x := range out {
 		out[i] = function[uint16(x)]
 	}
 }
@@ -246,6 +260,9 @@ func (g *Gate) spread(s sums, state []int16) spread {
 }
 
 func (g *Gate) normalized(x int32, unit int, by spread) int32 {
+	if g.Gains == nil {
+		return x
+	}
 	scaled := by.overDeviation.Apply(x<<normBits-by.mean)*int32(g.Gains[unit]) + int32(g.Biases[unit])
 	return short.saturated(int64(by.toSum.Apply(shiftedDown(scaled, normBits))))
 }

@@ -42,19 +42,6 @@ func reach(f quant.Format) float64 {
 	return max(float64(f.Zero)-float64(least), float64(most)-float64(f.Zero))
 }
 
-// AveragePool takes the mean count of each window over [batch, channels, …], without the padding.
-func AveragePool(kernel []int, geometry tensor.Geometry) pulse.Op {
-	return opkit.Compose("AveragePool", func(x *pulse.Wire) (*pulse.Wire, error) {
-		// A mean lies on a half, or 1/(2×taps) from it, and the quotient must tell those apart.
-		taps, counts := opkit.Work(pulse.Sizes(kernel...), 1), quant.Format{Type: x.Type}
-		means := centred(x, counts, 2*taps*reach(counts)).Then(tensor.AveragePool(kernel, geometry, false))
-		if means.Type == pulse.Float64 {
-			return means.Then(&rescaling{out: counts, rounding: plain}), nil
-		}
-		return means.Then(AsCounts(x.Type)), nil
-	})
-}
-
 // Sum adds up some axes, which stay with size 1.
 func Sum(from, to quant.Format, axes []int) pulse.Op { return reduction("Sum", from, to, axes) }
 
