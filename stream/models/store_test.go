@@ -219,7 +219,7 @@ func TestResolveWithoutDownloading(t *testing.T) {
 
 func TestCatalogue(t *testing.T) {
 	for _, model := range Catalogue() {
-		assert.Equal(t, model.Licence != "MIT", model.NonCommercial, model.Name)
+		assert.Equal(t, model.Licence != "MIT" && model.Licence != "Apache-2.0", model.NonCommercial, model.Name)
 		for _, file := range model.Files {
 			require.NoError(t, file.validate())
 			assert.Regexp(t, `^https://(raw\.githubusercontent\.com/[^/]+/[^/]+/[0-9a-f]{40}|github\.com/[^/]+/[^/]+/releases/download/v[\d.]+)/`, file.URL)

@@ -160,7 +160,7 @@ func TestAReferenceMayBeAFolderAURLOrEmbedded(t *testing.T) {
 }
 
 func TestBuiltinsLackNothingButTheirModelsWhenOffline(t *testing.T) {
-	assert.Equal(t, []string{"dtln", "gtcrn", "openwakeword", "silero-vad", "silero-vad-8k"}, origin.Builtins())
+	assert.Equal(t, []string{"dtln", "gtcrn", "microwakeword", "openwakeword", "silero-vad", "silero-vad-8k"}, origin.Builtins())
 	for _, name := range origin.Builtins() {
 		model, err := origin.BuiltinModel(name)
 		require.NoError(t, err)

@@ -40,7 +40,7 @@ func BuiltinModel(name string) (models.Model, error) {
 	var folder string
 	needed := map[string]bool{}
 	for _, entry := range root.Get("stages").Entries {
-		if ref := entry.Value.Get("file"); ref != nil {
+		for _, ref := range slices.Concat(entry.Value.Get("file").List(), entry.Value.Get("manifests").List()) {
 			folder, name, _ = strings.Cut(ref.Text, "/")
 			needed[name] = true
 		}
