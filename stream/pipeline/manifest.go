@@ -90,7 +90,7 @@ inputs:
   audio: {rate: %[2]d, audio: true}
 stages:
   features: {type: micro_features, from: audio, hop: %[3]d}
-  %[4]s: {type: model, from: features, file: %[5]q, window: %[6]d}
+  %[4]s: {type: model, from: features, file: %[5]q, window: %[6]d, axes: {%[10]q: 1}}
   wake: {type: wake_words, from: %[4]s, cutoff: %[7]v, window: %[8]d, warm_up: %[9]v, cool_off: %[9]v}
 outputs: [%[4]s, wake]
 `
@@ -102,7 +102,7 @@ func pipelineOfManifest(ctx context.Context, at origin.Origin, root *settings.No
 	if m == nil {
 		return "", faults.Err()
 	}
-	path, frames, err := m.findModel(ctx, at)
+	path, input, frames, err := m.findModel(ctx, at)
 	if err != nil {
 		faults.AddError(m.model.Place, "manifest.model", err)
 		return "", faults.Err()
@@ -116,7 +116,7 @@ func pipelineOfManifest(ctx context.Context, at origin.Origin, root *settings.No
 	}
 	quiet := float64(wakeQuietFrames*m.step) / 1000
 	description := "The wake word " + m.word + ", by microWakeWord."
-	return fmt.Sprintf(manifestPipeline, description, wakeRate, m.step*wakeRate/1000, name, ref, frames, m.cutoff, m.window, quiet), nil
+	return fmt.Sprintf(manifestPipeline, description, wakeRate, m.step*wakeRate/1000, name, ref, frames, m.cutoff, m.window, quiet, input), nil
 }
 
 // draftOfManifest is Draft for a file that is a manifest or a pipeline.
@@ -130,14 +130,14 @@ func draftOfManifest(ctx context.Context, at origin.Origin, path, ref, folder st
 	return []byte(text), err
 }
 
-// findModel returns the model's path, and the frames of features that it takes at once.
-func (m *manifest) findModel(ctx context.Context, at origin.Origin) (path string, frames int, err error) {
+// findModel returns the model's path, the name of its input, and the frames of features that this takes at once.
+func (m *manifest) findModel(ctx context.Context, at origin.Origin) (path, input string, frames int, err error) {
 	if at, path, err = at.Resolve(ctx, m.model.Text); err != nil {
-		return "", 0, err
+		return "", "", 0, err
 	}
 	file, err := at.ReadModel(path, onnx.Part{})
 	if err != nil {
-		return "", 0, err
+		return "", "", 0, err
 	}
 	var shapes []string
 	for _, port := range file.Inputs() {
@@ -147,9 +147,9 @@ func (m *manifest) findModel(ctx context.Context, at origin.Origin) (path string
 		}
 	}
 	if len(shapes) != 1 || frames < 1 {
-		return "", 0, fault.New(fault.BadPipeline, "found a model that takes %s; expected one input of [1 frames %d]", strings.Join(shapes, " and "), wakeBands)
+		return "", "", 0, fault.New(fault.BadPipeline, "found a model that takes %s; expected one input of [1 frames %d]", strings.Join(shapes, " and "), wakeBands)
 	}
-	return path, frames, nil
+	return path, file.Inputs()[0].Name, frames, nil
 }
 
 // expandManifest returns the pipeline that a manifest stands for. Any fault in that lies with the model.

@@ -36,7 +36,7 @@ func TestMicroWakeWordGivesItsAuthorsScoresAndFiresOnce(t *testing.T) {
 	got := run(t, p, samples, every(160))
 	require.Len(t, want, 5)
 	require.NoError(t, streamtest.Identical(want, got.rows))
-	require.Equal(t, [][2]any{{"alexa", 0}, {"hey_mycroft", 0}}, labelsAndSteps(got.events["wake"]))
+	require.Equal(t, [][2]any{{"alexa", 124}, {"hey_mycroft", 356}}, labelsAndSteps(got.events["wake"]))
 	assert.True(t, assert.ObjectsAreEqual(got, runRestoring(t, p, p, samples, 9973)), "snapshots change the results")
 
 	s := p.Model.Open(func(pulse.Output) {})
@@ -111,16 +111,16 @@ func TestAManifestRunsAsAModel(t *testing.T) {
 
 func TestAFaultyManifestNamesItsFault(t *testing.T) {
 	for want, change := range map[string][2]string{
-		"2:34: manifest.micro.probability_cutoff: found 97; expected a number from 0 to 1": {"0.5", "97"},
+		"2:33: manifest.micro.probability_cutoff: found 97; expected a number from 0 to 1": {"0.5", "97"},
 		"manifest.micro: found no key sliding_window_size":                                 {"window_size", "window_average_size"},
 		"sliding_window_size: found 0; expected a whole number from 1 to 64":               {`size": 2`, `size": 0`},
 		"feature_step_size: found 12.5":                                                    {"10", "12.5"},
 		"manifest.version: found 3; expected a whole number from 1 to 2":                   {`n": 2`, `n": 3`},
-		"manifest.type: found":                                                             {`"micro",`, `"open",`},
-		"found no key micro":                                                               {`"micro":`, `"mikro":`},
-		"found no key wake_word":                                                           {"wake_word", "word"},
-		"manifest.model: ":                                                                 {"loud", "missing"},
-		"expected one input of [1 frames 40]":                                              {"loud", "narrow"},
+		"manifest.type: found":                {`"micro",`, `"open",`},
+		"found no key micro":                  {`"micro":`, `"mikro":`},
+		"found no key wake_word":              {"wake_word", "word"},
+		"manifest.model: ":                    {"loud", "missing"},
+		"expected one input of [1 frames 40]": {"loud", "narrow"},
 	} {
 		f := files{"word.json": strings.Replace(manifestVersion2, change[0], change[1], 1), "loud.onnx": loudnessModel(3, 40), "narrow.onnx": loudnessModel(3, 32)}
 		_, err := Load(t.Context(), filepath.Join(f.write(t), "word.json"), Options{})
@@ -130,7 +130,7 @@ func TestAFaultyManifestNamesItsFault(t *testing.T) {
 
 func TestWakeWordsTakeTheirSettingsFromManifestsUnlessGiven(t *testing.T) {
 	load := func(keys string) (*Pipeline, error) {
-		f := small("rate: 10, channels: 2", "wake: {type: wake_words, labels: [a, b]"+keys+"}")
+		f := small("rate: 10, channels: 2", "y: {type: wake_words, labels: [a, b]"+keys+"}")
 		f["1.json"], f["2.json"] = manifestVersion1, strings.Replace(manifestVersion2, "0.5", "0.75", 1)
 		return f.load(t, Options{})
 	}
@@ -142,14 +142,14 @@ func TestWakeWordsTakeTheirSettingsFromManifestsUnlessGiven(t *testing.T) {
 	} {
 		p, err := load(keys)
 		require.NoError(t, err)
-		assert.Equal(t, want, [2]string{p.Model.Settings()["wake.cutoff"], p.Model.Settings()["wake.window"]})
+		assert.Equal(t, want, [2]string{p.Model.Settings()["y.cutoff"], p.Model.Settings()["y.window"]})
 		hashes[p.Model.Hash()] = true
 	}
 	assert.Len(t, hashes, 1, "snapshots must outlast a change of settings")
 	for keys, want := range map[string]string{
 		"":                                 "found neither cutoff nor manifests",
-		", manifests: 1.json":              "wake.manifests: found 1; expected one for each of the 2 scores",
-		", cutoff: 0.5, window: [1, 2, 3]": "wake.window: found 3",
+		", manifests: 1.json":              "y.manifests: found 1; expected one for each of the 2 scores",
+		", cutoff: 0.5, window: [1, 2, 3]": "y.window: found 3",
 		", manifests: [1.json, p.yaml]":    "found no key micro",
 	} {
 		_, err := load(keys)
