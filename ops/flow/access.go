@@ -87,7 +87,8 @@ func timeIndices(n *pulse.Node) (offset, stride, extent int) {
 func (known terms) accessOf(n *pulse.Node) (access, error) {
 	var a access
 	var extent int
-	if a.offset, a.stride, extent = timeIndices(n); extent == 0 || len(known.of(n.Inputs[1])) == 0 {
+	a.offset, a.stride, extent = timeIndices(n)
+	if extent == 0 || len(known.of(n.Inputs[1])) == 0 {
 		return a, refusal(n, "takes the whole signal at every step")
 	}
 	indices := known.of(n.Inputs[1])

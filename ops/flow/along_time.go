@@ -66,7 +66,8 @@ func (l Loop) alongTime(g *pulse.Graph) (final, stacked []*pulse.Wire, err error
 		}
 	}
 	s.findCounters(variables, step.Next)
-	if s.steps, err = s.known.stepsOf(l, step.GoesOn); err != nil {
+	s.steps, err = s.known.stepsOf(l, step.GoesOn)
+	if err != nil {
 		return nil, nil, err
 	}
 	return s.scan(variables, step)
@@ -94,7 +95,8 @@ func (s *scanning) scan(variables []*pulse.Wire, step Step) (final, stacked []*p
 		switch _, counts := s.counters[v]; {
 		case counts:
 		case isTimed(v):
-			if buffers[v], err = s.known.bufferOf(v, step.Next[i], nodes); err != nil {
+			buffers[v], err = s.known.bufferOf(v, step.Next[i], nodes)
+			if err != nil {
 				return nil, nil, err
 			}
 			s.open(v, buffers[v], stateName(i))
@@ -114,7 +116,8 @@ func (s *scanning) scan(variables []*pulse.Wire, step Step) (final, stacked []*p
 			continue
 		}
 		b, isBuffer := buffers[v]
-		if results[i], err = s.copyOf(w); err != nil {
+		results[i], err = s.copyOf(w)
+		if err != nil {
 			return nil, nil, err
 		} else if isTimed(w) && !isBuffer {
 			return nil, nil, fault.New(fault.Unbounded, "each step gives %v, which is as long as the signal", w.Fact)

@@ -25,7 +25,8 @@ func If(condition *pulse.Wire, inputs []*pulse.Wire, then, otherwise func() []*p
 	label := g.Label("")
 	g.Label(label)
 	yes, no := then(), otherwise()
-	if g.Label(label); g.Err() != nil {
+	g.Label(label)
+	if g.Err() != nil {
 		return nil, g.Err()
 	} else if len(yes) != len(no) {
 		return nil, fault.New(fault.Malformed, "its branches have %d and %d results", len(yes), len(no))

@@ -45,14 +45,16 @@ func (known terms) bufferOf(variable, next *pulse.Wire, nodes []*pulse.Node) (b 
 	accesses := make([]access, len(users))
 	b.first = math.MaxInt32
 	for i, n := range users {
-		if accesses[i], err = known.accessOf(n); err != nil {
+		accesses[i], err = known.accessOf(n)
+		if err != nil {
 			return b, err
 		}
 		slope, even := slopeOf(accesses[i].first)
 		if !even || slope < 1 || (i > 0 && slope != int64(b.count)) || max(slope, accesses[i].first.At(0)) > limit.Elements {
 			return b, refusal(n, "does not move evenly through the loop's buffer")
 		}
-		if b.count = int(slope); writes(n.Op) {
+		b.count = int(slope)
+		if writes(n.Op) {
 			b.first = min(b.first, int(accesses[i].first.At(0)))
 		}
 	}
@@ -61,7 +63,8 @@ func (known terms) bufferOf(variable, next *pulse.Wire, nodes []*pulse.Node) (b 
 	}
 	for i, a := range accesses {
 		start := int(a.first.At(0))
-		if b.before = max(b.before, b.first-start); start+a.span > b.first+b.count {
+		b.before = max(b.before, b.first-start)
+		if start+a.span > b.first+b.count {
 			return b, refusal(users[i], "uses places of the loop's buffer that a later step writes")
 		}
 	}

@@ -96,11 +96,13 @@ func (known terms) stepsOf(l Loop, goesOn *pulse.Wire) (pulse.Dim, error) {
 	}
 	for _, margin := range known.margins(l.Starts) {
 		d, onlyLength := margin.inLength()
-		if steps = sym.Choose(d, steps, zero); !onlyLength {
+		steps = sym.Choose(d, steps, zero)
+		if !onlyLength {
 			return zero, undecided
 		}
 	}
-	if steps = steps.Max(zero); !steps.Known() {
+	steps = steps.Max(zero)
+	if !steps.Known() {
 		return zero, undecided
 	} else if !sym.Grows(steps) {
 		return zero, fault.New(fault.Unbounded, "its number of steps, %v, neither is fixed nor keeps pace with the signal", steps)

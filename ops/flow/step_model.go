@@ -13,7 +13,8 @@ import (
 
 // frame returns the model's input that takes, at each step, the next place along the first axis of a wire.
 func (s *scanning) frame(steps *pulse.Wire) *pulse.Wire {
-	if s.frames = append(s.frames, steps); s.g.Err() != nil {
+	s.frames = append(s.frames, steps)
+	if s.g.Err() != nil {
 		return s.model.Fail(s.g.Err())
 	}
 	return s.model.Source("frame"+strconv.Itoa(len(s.frames)), pulse.Fact{Type: steps.Type, Shape: steps.Shape[1:]})
@@ -93,7 +94,8 @@ func (s *scanning) copyNode(n *pulse.Node) (err error) {
 		if in[i] == nil && isTimed(w) {
 			return refusal(n, "takes the whole signal at every step")
 		} else if in[i] == nil {
-			if in[i], err = s.copyOf(w); err != nil {
+			in[i], err = s.copyOf(w)
+			if err != nil {
 				return err
 			}
 		}
@@ -109,7 +111,8 @@ func (s *scanning) copyNode(n *pulse.Node) (err error) {
 func (s *scanning) enterTime(n *pulse.Node, in []*pulse.Wire) (err error) {
 	data := n.Inputs[0]
 	if s.inside[data] {
-		if in[0], err = s.copyOf(data); err != nil {
+		in[0], err = s.copyOf(data)
+		if err != nil {
 			return err
 		}
 		if _, transposes := n.Op.(tensor.TransposeOp); transposes || writes(n.Op) {

@@ -31,7 +31,8 @@ func (t term) plus(factor int64, u term) term {
 	sum := term{t.ofLength.Add(u.ofLength.Mul(sym.Const(factor))), t.ofStep.Add(u.ofStep.Mul(sym.Const(factor))), map[element]int64{}}
 	maps.Copy(sum.unknowns, t.unknowns)
 	for e, count := range u.unknowns {
-		if sum.unknowns[e] += factor * count; sum.unknowns[e] == 0 {
+		sum.unknowns[e] += factor * count
+		if sum.unknowns[e] == 0 {
 			delete(sum.unknowns, e)
 		}
 	}
@@ -60,8 +61,8 @@ func slopeOf(d pulse.Dim) (int64, bool) {
 	return slope, d.Equal(sym.T().Mul(sym.Const(slope)).Add(sym.Const(d.At(0))))
 }
 
-// mostTerms bounds the wires whose elements are followed.
-const mostTerms = 1 << 14
+// maxTerms bounds the wires whose elements are followed.
+const maxTerms = 1 << 14
 
 // terms remembers the elements of wires. Floats are followed only while they hold whole numbers.
 type terms map[*pulse.Wire][]term
@@ -69,7 +70,7 @@ type terms map[*pulse.Wire][]term
 // of returns a term for each element of a wire, or nil unless it is small and of a fixed shape.
 func (known terms) of(w *pulse.Wire) []term {
 	shape, static := w.Static()
-	if !static || opkit.Elements(shape) > mostTerms {
+	if !static || opkit.Elements(shape) > maxTerms {
 		return nil
 	}
 	if _, seen := known[w]; !seen {
@@ -127,7 +128,8 @@ func constantTerms(x *pulse.Tensor) []term {
 		} else {
 			value = float64(x.Int(i))
 		}
-		if list[i].ofLength = sym.Unknown(); value == math.Trunc(value) {
+		list[i].ofLength = sym.Unknown()
+		if value == math.Trunc(value) {
 			list[i].ofLength = sym.Const(int64(min(max(value, -largestTerm), largestTerm)))
 		}
 	}
@@ -163,7 +165,8 @@ func (known terms) moved(out *pulse.Wire, op pulse.Op, data, others []*pulse.Wir
 		table, call.In = append(table, known.of(in)...), append(call.In, places)
 	}
 	for _, in := range others {
-		if call.In = append(call.In, in.Value); in.Value == nil {
+		call.In = append(call.In, in.Value)
+		if in.Value == nil {
 			return nil
 		}
 	}

@@ -184,13 +184,32 @@ func (f *File) Eval(inputs map[string]*pulse.Tensor) (map[string]*pulse.Tensor, 
 		facts[name] = fact
 	}
 	g, err := f.format.Build(facts, opts)
-	if err != nil && !errors.Is(err, fault.ModelTooLarge) {
+	if errors.Is(err, fault.ModelTooLarge) {
+		return f.evalAlongTime(inputs, opts, err)
+	} else if err != nil {
 		g, err = f.format.Build(constants, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return g.Eval(values)
+}
+
+// evalAlongTime is Eval with a symbolic length, for a model whose loops are too long to unroll. If the
+// model has no such form, it returns the error that it is given.
+func (f *File) evalAlongTime(inputs map[string]*pulse.Tensor, opts Options, tooLarge error) (map[string]*pulse.Tensor, error) {
+	opts.Set, opts.Shapes = maps.Clone(inputs), map[string][]int{}
+	for _, in := range f.Inputs() {
+		if _, timed := f.TimeAxis(in.Name); timed {
+			delete(opts.Set, in.Name)
+			opts.Shapes[in.Name] = inputs[in.Name].Shape
+		}
+	}
+	g, err := f.sequence(opts)
+	if err != nil {
+		return nil, tooLarge
+	}
+	return g.Eval(inputs)
 }
 
 // AreCounts reports whether the arrays give integers for a quantised input, and floats for none.

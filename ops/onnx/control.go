@@ -56,7 +56,7 @@ func (n *node) runsOnSignal(v *value) bool {
 
 // branch imports an If. A condition on the length takes the branch for long signals.
 func (n *node) branch() []*value {
-	if n.in(0); n.runsOnSignal(n.values[0]) {
+	if n.has(0) && n.runsOnSignal(n.values[0]) {
 		return n.bothBranches()
 	}
 	condition := n.sizes(0, "")
@@ -92,7 +92,8 @@ func (n *node) bothBranches() (results []*value) {
 	n.failOn(err)
 	for i, w := range chosen {
 		yes, no := sides[0][i], sides[1][i]
-		if results = append(results, yes); w != yes.Wire {
+		results = append(results, yes)
+		if w != yes.Wire {
 			results[i] = &value{Wire: w, element: (&node{Node: n.Node, values: []*value{yes, no}}).dataElement(yes)}
 		}
 	}
@@ -102,13 +103,21 @@ func (n *node) bothBranches() (results []*value) {
 // captured returns the wires from around a node that its subgraphs read.
 func (n *node) captured() (wires []*pulse.Wire) {
 	eachName(&format.Graph{Nodes: []*format.Node{n.Node}}, func(name string, _ *format.Node) {
-		for at := n.scope; at != nil; at = at.outer {
-			if v := at.values[name]; v != nil && v.Wire != nil {
-				wires = append(wires, v.Wire)
-			}
+		if w := n.around(name); w != nil {
+			wires = append(wires, w)
 		}
 	})
 	return wires
+}
+
+// around returns the wire of this name in the graphs around a node's subgraphs, or nil.
+func (n *node) around(name string) *pulse.Wire {
+	for at := n.scope; at != nil; at = at.outer {
+		if v := at.values[name]; v != nil {
+			return v.Wire
+		}
+	}
+	return nil
 }
 
 // eachName visits every use of a value in a graph and its subgraphs. The user is nil for an output.

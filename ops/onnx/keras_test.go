@@ -16,6 +16,17 @@ func TestKeras(t *testing.T) {
 	t.Run("sweep", func(t *testing.T) { eachGenerated(t, "PULSE_KERAS", requireExported) })
 }
 
+// TestPyTorchLoops streams what tools/export_loops.py wrote.
+func TestPyTorchLoops(t *testing.T) {
+	eachCaseIn(t, filepath.Join("testdata", "loops"), requireExported)
+}
+
+func TestALoopOfTheExportedLengthIsRefusedAlongTime(t *testing.T) {
+	f, _, _ := readCase(t, filepath.Join("testdata", "keras", "gru_last.keras_fixed"))
+	_, err := compile(f, onnx.Options{Axes: map[string]int{"x": 1}})
+	require.ErrorContains(t, err, "export the model with a free length")
+}
+
 // inPhases runs a body on [phases, 4, steps] of [T, 4], as TensorFlow does to dilate. The body takes shorter steps from each phase.
 func inPhases(phases, before, shorter int, slide body) body {
 	return func(m model, x string) string {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/flow"
+	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -136,7 +137,8 @@ func (n *node) newLooping(initial []*value, inputsBefore, outputsBefore int) *lo
 	origins := map[string]string{}
 	origin := func(name string) string { return cmp.Or(origins[name], name) }
 	for _, each := range body.Nodes {
-		if makers[first(each.Outputs, "")] = each; qualified(each) == "Identity" {
+		makers[first(each.Outputs, "")] = each
+		if qualified(each) == "Identity" {
 			origins[first(each.Outputs, "")] = origin(first(each.Inputs, ""))
 		}
 	}
@@ -174,7 +176,8 @@ func onlyReturned(name string, users map[string][]*format.Node) bool {
 func (l *looping) build(most pulse.Dim, starts *pulse.Wire) (results []*value) {
 	loop := flow.Loop{Initial: []*pulse.Wire{l.integer(0)}, Most: most, Starts: starts, Step: l.take}
 	for _, v := range l.variables {
-		if v.latest = v.initial; v.role == changing {
+		v.latest = v.initial
+		if v.role == changing {
 			loop.Initial = append(loop.Initial, l.remember(v.initial))
 		} else if v.keepsLast {
 			loop.Initial = append(loop.Initial, v.initial.items[len(v.initial.items)-1])
@@ -196,7 +199,8 @@ func (l *looping) build(most pulse.Dim, starts *pulse.Wire) (results []*value) {
 			result = l.appended(v.initial, flow.JoinSteps(stacked[0], 0))
 			stacked = stacked[1:]
 		}
-		if results = append(results, result); v.role == changing || v.keepsLast {
+		results = append(results, result)
+		if v.role == changing || v.keepsLast {
 			final = final[1:]
 		}
 	}
@@ -237,9 +241,13 @@ func (l *looping) take(wires []*pulse.Wire) flow.Step {
 	count, anyStep := wires[0], wires[0].Value == nil
 	eachNode(l.body, func(*format.Node) { l.spend(1) })
 	l.spend(1)
+	if !anyStep && count.Value.Ints[0] == 1 {
+		l.checkFreedAxis()
+	}
 	inputs, rest := make([]*value, len(l.variables)), wires[1:]
 	for i, v := range l.variables {
-		switch inputs[i] = v.latest; {
+		inputs[i] = v.latest
+		switch {
 		case v.role == changing:
 			inputs[i] = l.recall(rest[0], v.initial)
 		case v.role == growing:
@@ -247,7 +255,8 @@ func (l *looping) take(wires []*pulse.Wire) flow.Step {
 			shape[v.axis] = zero
 			inputs[i] = &value{Wire: l.cast(l.zeros(shape...), v.initial.Type), element: v.initial.element}
 		case v.role == sequence && anyStep:
-			if inputs[i] = (&value{items: []*pulse.Wire{}, element: v.initial.element, open: &openList{of: v}}); v.keepsLast {
+			inputs[i] = (&value{items: []*pulse.Wire{}, element: v.initial.element, open: &openList{of: v}})
+			if v.keepsLast {
 				inputs[i].open.last = rest[0]
 			}
 		case v.role == sequence && l.uncertain:
@@ -276,12 +285,31 @@ func (l *looping) take(wires []*pulse.Wire) flow.Step {
 	return step
 }
 
+// checkFreedAxis refuses a fixed count of steps along an axis that an option has made time. The count is
+// the length that the model was exported with, and a stream would lose all steps past it.
+func (l *looping) checkFreedAxis() {
+	isVariable := func(name string) bool {
+		return slices.ContainsFunc(l.body.Inputs, func(in *format.Value) bool { return in.Name == name })
+	}
+	for _, inner := range l.body.Nodes {
+		if len(l.opts.Axes) == 0 || inner.Type != "Gather" || len(inner.Inputs) != 2 || !isVariable(inner.Inputs[1]) {
+			continue
+		}
+		x, axis := l.around(inner.Inputs[0]), (&node{Node: inner}).int("axis", 0)
+		if x != nil && x.TimeAxis() >= 0 && x.TimeAxis() == opkit.FromFront(axis, len(x.Shape)) {
+			l.fail(fault.NoRule, "it takes a fixed number of steps along time; export the model with a free length, "+
+				"or run it on windows of its own length, with --window N --hop H")
+		}
+	}
+}
+
 // takeList notes a sequence as a step leaves it. Along time, what the step has appended is collected.
 func (l *looping) takeList(step *flow.Step, v *loopVariable, list *value, anyStep bool) {
 	if list.Wire != nil || anyStep && (list.open == nil || list.open.of != v || len(list.items) == 0) {
 		l.fail(fault.Unsupported, "it runs along time, so each step must append to a sequence that is its variable")
 	}
-	if v.latest = list; anyStep {
+	v.latest = list
+	if anyStep {
 		step.Rows = append(step.Rows, l.stackItems(list.items))
 	}
 	if v.keepsLast && anyStep {

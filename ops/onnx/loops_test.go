@@ -332,6 +332,37 @@ func TestALoopThatReadsPastTheEndFailsThere(t *testing.T) {
 	require.ErrorIs(t, err, fault.InputLength)
 }
 
+func TestALoopTooLongToUnrollIsStillEvaluated(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it unrolls up to the limit first")
+	}
+	x := streamtest.Tensors{"x": noise(20000, 4)}
+	b := body(func(m model, x string) string {
+		return m.repeat(m.size(x, 0), 1, func(b model, i string, _ []string) []string { return []string{current(b, x, i)} })[0]
+	})
+	got, err := b.build(18, "T", 4).file(t).Eval(x)
+	require.NoError(t, err)
+	require.Equal(t, x["x"].Floats, got["y"].Floats)
+}
+
+func TestATableCutWhereTheLengthSaysIsRefused(t *testing.T) {
+	start := func(m model, x string) string { return m.op("Mod", m.size(x, 0), 2) }
+	for name, b := range map[string]body{
+		"a constant": func(m model, x string) string {
+			return m.op("Add", x, m.rowsFrom(m.Const(noise(2, 4)), start(m, x), 1))
+		},
+		"in a loop": reading(func(b model, x, i string) string {
+			return b.op("Add", current(b, x, i), b.rowsFrom(current(b, x, i), start(b, x), 1))
+		}),
+		"padded": func(m model, x string) string {
+			return m.op("Add", x, m.op("Pad", noise(3), m.vector(start(m, x), m.op("Sub", 1, start(m, x)))))
+		},
+	} {
+		_, err := compile(b.build(18, "T", 4).file(t), onnx.Options{})
+		require.ErrorIs(t, err, fault.Unbounded, name)
+	}
+}
+
 func TestAnEndlessLoopIsRefused(t *testing.T) {
 	endless := body(func(m model, x string) string {
 		return m.repeat("", 1, func(_ model, _ string, v []string) []string { return v }, x)[0]

@@ -197,7 +197,8 @@ func (n *node) splitToSequence() *value {
 
 // spend counts ops that a node unrolls into, so that a small file cannot make a huge graph.
 func (n *node) spend(count int) {
-	if n.unrolled += count; n.unrolled > limit.Nodes {
+	n.unrolled += count
+	if n.unrolled > limit.Nodes {
 		n.fail(fault.ModelTooLarge, "the model unrolls into more than the limit of %d nodes", limit.Nodes)
 	}
 }

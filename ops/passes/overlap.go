@@ -9,8 +9,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// mostSegments bounds the parts of a frame that overlap, each of which gets a queue.
-const mostSegments = 256
+// maxSegments bounds the parts of a frame that overlap, each of which gets a queue.
+const maxSegments = 256
 
 // RecoverOverlap turns TensorFlow's spelling of overlap-add into delays. That spelling makes a signal of
 // each part of the frames, pads it with zeros, lays those end to end, and cuts the result into signals
@@ -39,7 +39,7 @@ func recoverOverlap(g *pulse.Graph, n *pulse.Node) *pulse.Wire {
 		return nil
 	}
 	segments := before / lanes
-	if segments < 2 || segments > mostSegments || !shorter.Plus(1).Equal(length) || trailingZeros(parts) < segments-1 ||
+	if segments < 2 || segments > maxSegments || !shorter.Plus(1).Equal(length) || trailingZeros(parts) < segments-1 ||
 		!cut.Shape[cut.TimeAxis()].Equal(shorter.Times(segments)) {
 		return nil
 	}
@@ -82,7 +82,7 @@ func trailingZeros(w *pulse.Wire) int {
 			return trailingZeros(x)
 		}
 		added, _ := sym.Least(w.Shape[axis].Sub(x.Shape[axis]).Sub(op.Before))
-		return int(min(max(added, 0), mostSegments))
+		return int(min(max(added, 0), maxSegments))
 	}
 	return 0
 }

@@ -40,6 +40,9 @@ func (PadOp) Name() string                            { return "Pad" }
 func (PadOp) TakesNarrow()                            {}
 func (p PadOp) Lower(l *pulsing.Lowering) []plan.View { return l.MoveAlong(p.Axis) }
 
+// ReadsClock is as for a slice.
+func (p PadOp) ReadsClock() bool { return p.Before != sym.Const(p.Before.At(0)) }
+
 func (p PadOp) String() string {
 	return fmt.Sprintf("Pad{axis %d, %v, %v, %s}", p.Axis, p.Before, p.after, p.Mode)
 }

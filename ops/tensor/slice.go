@@ -38,6 +38,9 @@ func (SliceOp) Name() string                            { return "Slice" }
 func (SliceOp) TakesNarrow()                            {}
 func (s SliceOp) Lower(l *pulsing.Lowering) []plan.View { return l.MoveAlong(s.Axis) }
 
+// ReadsClock keeps a slice of a constant from being folded if the signal's length says where it starts.
+func (s SliceOp) ReadsClock() bool { return s.Start != sym.Const(s.Start.At(0)) }
+
 func (s SliceOp) String() string {
 	return fmt.Sprintf("Slice{axis %d, %v:%v:%d}", s.Axis, s.Start, s.End, s.Step)
 }
