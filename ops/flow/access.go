@@ -83,6 +83,14 @@ func timeIndices(n *pulse.Node) (offset, stride, extent int) {
 	return 0, 0, 0
 }
 
+func picksTimeSteps(n *pulse.Node) bool {
+	if !takesIndices(n.Op) || !isTimed(n.Inputs[0]) {
+		return false
+	}
+	_, _, extent := timeIndices(n)
+	return extent > 0
+}
+
 // accessOf proves where a node, whose first input has a time axis, reads or writes it.
 func (known terms) accessOf(n *pulse.Node) (access, error) {
 	var a access

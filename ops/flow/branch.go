@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -56,8 +55,11 @@ func guard(taken *pulse.Wire, inputs, results []*pulse.Wire) []*pulse.Wire {
 	}
 	var copyOf func(w *pulse.Wire) *pulse.Wire
 	copyOf = func(w *pulse.Wire) *pulse.Wire {
-		if copies[w] != nil || w.Node == nil {
-			return cmp.Or(copies[w], w)
+		if copies[w] == nil && (w.Node == nil || IsVariable(w)) {
+			copies[w], varies[w] = w, w.Value == nil
+		}
+		if copies[w] != nil {
+			return copies[w]
 		}
 		n, op, outs := w.Node, w.Node.Op, w.Node.Outputs
 		in := make([]*pulse.Wire, len(n.Inputs))
@@ -70,6 +72,7 @@ func guard(taken *pulse.Wire, inputs, results []*pulse.Wire) []*pulse.Wire {
 		_, ruled := op.(pulsing.Ruled)
 		stepper, steps := op.(pulse.Stepper)
 		switch timed := slices.ContainsFunc(slices.Concat(in, outs), isTimed); {
+		case picksTimeSteps(n): // Those are proved to be in range, or refused.
 		case takesIndices(op) && varies[n.Inputs[1]]:
 			in[1] = taken.Then(tensor.Where(), in[1], g.Const(pulse.NewTensor(in[1].Type)))
 		case planned || !varies[w]:

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
@@ -34,7 +35,10 @@ func (known terms) margins(condition *pulse.Wire) (list []term) {
 // margin returns a term that is at least 0 exactly when a comparison, or any other bool, is true.
 func (known terms) margin(w *pulse.Wire) term {
 	unit := term{ofLength: one}
-	if w.Node == nil || len(w.Node.Inputs) == 0 {
+	mayBeNaN := func(in *pulse.Wire) bool {
+		return opkit.IsFloat(in.Type) && slices.ContainsFunc(known.of(in), func(t term) bool { return len(t.unknowns) > 0 })
+	}
+	if w.Node == nil || slices.ContainsFunc(w.Node.Inputs, mayBeNaN) {
 		return known.of(w)[0].plus(-1, unit)
 	}
 	in := w.Node.Inputs
@@ -67,6 +71,9 @@ func judge(condition *pulse.Wire) (fails, followsLength bool) {
 	return false, followsLength
 }
 
+// noLimit is about the least that converters compare a counter with when they mean no limit.
+const noLimit = 999_999_000
+
 // stepsOf returns how many steps a loop takes, as a function of the signal's length.
 func (known terms) stepsOf(l Loop, goesOn *pulse.Wire) (pulse.Dim, error) {
 	if err := cmp.Or(checkCondition(l.Starts), checkCondition(goesOn)); err != nil {
@@ -80,6 +87,7 @@ func (known terms) stepsOf(l Loop, goesOn *pulse.Wire) (pulse.Dim, error) {
 		switch {
 		case len(margin.unknowns) > 0 || !even || !margin.ofLength.Known():
 			return zero, undecided
+		case slope < 0 && margin.ofLength.At(0) >= noLimit:
 		case slope >= 0: // If it holds after the first step, it always does.
 			steady = append(steady, margin.ofLength)
 		default:

@@ -201,6 +201,8 @@ func combine(name string, a, b term, floats bool) (_ term, exact bool) {
 	}
 	factor, fixed := b.constant()
 	switch {
+	case floats && len(a.unknowns)+len(b.unknowns) > 0: // They may round, or be no number.
+		return term{}, false
 	case name == "Add":
 		return a.plus(1, b), true
 	case name == "Sub":

@@ -195,7 +195,7 @@ func (l *looping) build(most pulse.Dim, starts *pulse.Wire) (results []*value) {
 		case v.role == growing && stacked != nil:
 			result = &value{Wire: l.joined(v.axis, v.initial.Wire, flow.JoinSteps(stacked[0], v.axis)), element: v.initial.element}
 			stacked = stacked[1:]
-		case v.role == sequence && v.latest.open != nil:
+		case v.role == sequence && v.latest.open != nil && v.latest.open.of == v:
 			result = l.appended(v.initial, flow.JoinSteps(stacked[0], 0))
 			stacked = stacked[1:]
 		}

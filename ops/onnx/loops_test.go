@@ -146,8 +146,8 @@ var streamingLoops = map[string]struct {
 		return b.op("ReduceSum", b.rowsFrom(b.op("Pad", x, ints{0, 0, 2, 0}), i, 3), ints{0}, attrs{"keepdims": 0})
 	})},
 	"a branch on the counter and the signal": {0, 1, reading(func(b model, x, i string) string {
-		row := current(b, x, i)
-		return b.branch(b.op("Or", b.op("Equal", i, 2), b.op("Greater", b.op("Gather", row, 0), 0.0)), row, call("Neg"), call("Relu"))
+		positive := b.op("Greater", b.op("Gather", current(b, x, i), 0), 0.0)
+		return b.branch(b.op("Or", b.op("Equal", i, 2), positive), x, call("Gather", i), then(call("Gather", i), call("Relu")))
 	})},
 	"a fixed loop within": {0, 1, reading(func(b model, x, i string) string {
 		row := current(b, x, i)
@@ -186,6 +186,19 @@ var streamingLoops = map[string]struct {
 			return []string{b.op("SequenceInsert", b.op("SequenceInsert", v[0], b.op("Softmax", chunk, attrs{"axis": 0})), chunk)}
 		}, m.op("SequenceEmpty"))[0]
 		return m.op("ConcatFromSequence", list, attrs{"axis": 0})
+	}},
+	"a list that a fixed loop within appends to": {0, 1, func(m model, x string) string {
+		list := m.repeat(m.size(x, 0), 1, func(b model, i string, v []string) []string {
+			return b.repeat(2, 1, func(c model, j string, w []string) []string {
+				return []string{c.op("SequenceInsert", w[0], c.op("Add", current(c, x, i), c.float(j)))}
+			}, v[0])
+		}, m.op("SequenceEmpty"))[0]
+		return m.op("ConcatFromSequence", list, attrs{"axis": 0, "new_axis": 1})
+	}},
+	"a limit that stands for none": {0, 1, func(m model, x string) string {
+		return m.while(m.size(x, 0), yes, 1, func(b model, i string, _ []string) []string {
+			return []string{b.op("Less", b.op("Add", i, 1), math.MaxInt32), current(b, x, i)}
+		})[0]
 	}},
 	"a tensor that grows": {0, 1, func(m model, x string) string {
 		return m.repeat(m.size(x, 0), 2, func(b model, i string, v []string) []string {
@@ -295,7 +308,8 @@ func TestLoopsThatCannotStream(t *testing.T) {
 		},
 		"no comparison of a counter": func(m model, x string) string {
 			return m.while(m.size(x, 0), yes, 1, func(b model, i string, _ []string) []string {
-				return []string{b.op("Less", b.op("Gather", current(b, x, i), 0), 2.0), current(b, x, i)}
+				value := b.op("Gather", current(b, x, i), 0)
+				return []string{b.op("LessOrEqual", value, value), value} // false for a NaN
 			})[0]
 		},
 		"keeps pace": func(m model, x string) string {
@@ -318,6 +332,18 @@ func TestLoopsThatCannotStream(t *testing.T) {
 		require.ErrorContains(t, err, reason)
 		require.ErrorContains(t, err, `node "`)
 	}
+}
+
+func TestAStepThatTheSignalSkipsCannotFail(t *testing.T) {
+	f := body(func(m model, x string) string {
+		return m.while(3, yes, 1, func(b model, i string, v []string) []string {
+			place := b.op("Cast", current(b, x, i), attrs{"to": 7})
+			return []string{b.op("Greater", place, 0), b.op("Add", v[0], b.op("Gather", floats{1, 10, 100}, place))}
+		}, 0.0)[0]
+	}).build(18, "T").file(t)
+	model, err := compile(f, onnx.Options{Window: 3})
+	require.NoError(t, err)
+	requireStreams(t, model, streamtest.Tensors{"x": is(floats{2, 0, 77, 1, 2, 1})}, streamtest.Tensors{"y": is(floats{101, 120})}, "")
 }
 
 func TestALoopThatReadsPastTheEndFailsThere(t *testing.T) {
