@@ -156,7 +156,9 @@ def cases() -> dict[str, Case]:
         "gru_hard": Case(layer(layers.GRU, 4, activation="relu", recurrent_activation="hard_sigmoid", **every)),
         "gru_seeded": Case(seeded_by_first_step),
         "gru_backward": Case(layer(layers.GRU, 4, go_backwards=True, **every), refused="Slice|Reverse|Loop|GRU"),
-        "stacked": Case(chain(lambda: layers.LSTM(4, **every), lambda: layers.GRU(3, **every), lambda: layers.Dense(2))),
+        "stacked": Case(
+            chain(lambda: layers.LSTM(4, **every), lambda: layers.GRU(3, **every), lambda: layers.Dense(2))
+        ),
         "stacked_cells": Case(lambda x: layers.RNN([layers.LSTMCell(4), layers.GRUCell(3)], **every)(x)),
         "conv_then_gru": Case(chain(lambda: layers.Conv1D(4, 3, strides=2), lambda: layers.GRU(3, **every))),
         "bidirectional": Case(lambda x: layers.Bidirectional(layers.LSTM(3, **every))(x), refused="Slice|Reverse|LSTM"),
