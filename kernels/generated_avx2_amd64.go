@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx2Addresses [201]routine
+var avx2Addresses [202]routine
 
 func avx2Routines() *routines {
 	r := new(routines)
@@ -180,33 +180,34 @@ func avx2Routines() *routines {
 	r.rescale[scaleFloat64][1] = avx2Addresses[171]
 	r.rescale[scaleFloat32][0] = avx2Addresses[172]
 	r.rescale[scaleFloat32][1] = avx2Addresses[173]
-	r.scaleInts = avx2Addresses[174]
-	r.scaleFloats = avx2Addresses[175]
-	r.addOuterProduct = avx2Addresses[176]
-	r.quantize[RoundAway-RoundAway][0] = avx2Addresses[177]
-	r.quantize[RoundEven-RoundAway][0] = avx2Addresses[178]
-	r.quantize[RoundAway-RoundAway][1] = avx2Addresses[179]
-	r.quantize[RoundEven-RoundAway][1] = avx2Addresses[180]
-	r.dequantize[Int8] = avx2Addresses[181]
-	r.addQuantized[RoundEven][Int8] = avx2Addresses[182]
-	r.addQuantized[RoundTwice][Int8] = avx2Addresses[183]
-	r.dequantize[Uint8] = avx2Addresses[184]
-	r.addQuantized[RoundEven][Uint8] = avx2Addresses[185]
-	r.addQuantized[RoundTwice][Uint8] = avx2Addresses[186]
-	r.dequantize[Int16] = avx2Addresses[187]
-	r.addQuantized[RoundEven][Int16] = avx2Addresses[188]
-	r.addQuantized[RoundTwice][Int16] = avx2Addresses[189]
-	r.dequantize[Uint16] = avx2Addresses[190]
-	r.maxOfTaps[0] = avx2Addresses[191]
-	r.maxOfTaps[1] = avx2Addresses[192]
-	r.multiplyQuantized[Int8] = avx2Addresses[193]
-	r.multiplyQuantized[Uint8] = avx2Addresses[194]
-	r.multiplyQuantized[Int16] = avx2Addresses[195]
-	r.shortEnergies = avx2Addresses[196]
-	r.shortPass[1] = avx2Addresses[197]
-	r.shortPass[2] = avx2Addresses[198]
-	r.shortPass[4] = avx2Addresses[199]
-	r.shortPass[8] = avx2Addresses[200]
+	r.scaleFloats = avx2Addresses[174]
+	r.scaleInts = avx2Addresses[175]
+	r.scaleByRow = avx2Addresses[176]
+	r.removeWeightZeros = avx2Addresses[177]
+	r.quantize[RoundAway-RoundAway][0] = avx2Addresses[178]
+	r.quantize[RoundEven-RoundAway][0] = avx2Addresses[179]
+	r.quantize[RoundAway-RoundAway][1] = avx2Addresses[180]
+	r.quantize[RoundEven-RoundAway][1] = avx2Addresses[181]
+	r.dequantize[Int8] = avx2Addresses[182]
+	r.addQuantized[RoundEven][Int8] = avx2Addresses[183]
+	r.addQuantized[RoundTwice][Int8] = avx2Addresses[184]
+	r.dequantize[Uint8] = avx2Addresses[185]
+	r.addQuantized[RoundEven][Uint8] = avx2Addresses[186]
+	r.addQuantized[RoundTwice][Uint8] = avx2Addresses[187]
+	r.dequantize[Int16] = avx2Addresses[188]
+	r.addQuantized[RoundEven][Int16] = avx2Addresses[189]
+	r.addQuantized[RoundTwice][Int16] = avx2Addresses[190]
+	r.dequantize[Uint16] = avx2Addresses[191]
+	r.maxOfTaps[0] = avx2Addresses[192]
+	r.maxOfTaps[1] = avx2Addresses[193]
+	r.multiplyQuantized[Int8] = avx2Addresses[194]
+	r.multiplyQuantized[Uint8] = avx2Addresses[195]
+	r.multiplyQuantized[Int16] = avx2Addresses[196]
+	r.shortEnergies = avx2Addresses[197]
+	r.shortPass[1] = avx2Addresses[198]
+	r.shortPass[2] = avx2Addresses[199]
+	r.shortPass[4] = avx2Addresses[200]
+	r.shortPass[8] = avx2Addresses[201]
 	return r
 }
 
@@ -386,9 +387,10 @@ func avx2ScaleFloat64To8()
 func avx2ScaleFloat64To16()
 func avx2ScaleFloat32To8()
 func avx2ScaleFloat32To16()
-func avx2ScaleIntsToFloats()
 func avx2ScaleFloats()
-func avx2AddOuterProduct()
+func avx2ScaleInts()
+func avx2ScaleByRow()
+func avx2RemoveWeightZeros()
 func avx2QuantizeRoundAwayTo8()
 func avx2QuantizeRoundEvenTo8()
 func avx2QuantizeRoundAwayTo16()

@@ -17410,173 +17410,310 @@ done3:
 // func avx2QuantizeRowsToBytes()
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRowsToBytes(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+328(SB), Y0
-	VBROADCASTSS constants<>+332(SB), Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	MOVQ         convertJob_a+0(AX), BX
-	MOVQ         convertJob_b+0(AX), CX
-	MOVQ         convertJob_cols+0(AX), DX
-	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
-	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
-	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
-	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y6
-	VMOVUPS      constants<>+352(SB), Y7
-	MOVQ         convertJob_rows+0(AX), SI
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+328(SB), Y1
+	VBROADCASTSS constants<>+332(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y3
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_throughTable+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_b+0(AX), SI
+	MOVQ         convertJob_rows+0(AX), DI
 
 loop1:
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	MOVQ   $+0, DI
+	MOVQ DX, R8
+	CMPQ CX, $+0
+	JEQ  skip2
+	MOVQ (DX), R8
 
-loop2:
-	VMOVUPS      (BX)(DI*4), Y11
-	VMINPS       Y8, Y11, Y8
-	VMAXPS       Y9, Y11, Y9
-	VSUBPS       Y11, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	ADDQ         $+8, DI
-	CMPQ         DI, DX
-	JLT          loop2
-	VPERMILPS    $0xb1, Y8, Y11
-	VMINPS       Y8, Y11, Y8
-	VPERMILPS    $0x4e, Y8, Y11
-	VMINPS       Y8, Y11, Y8
-	VPERMPD      $0x4e, Y8, Y11
-	VMINPS       Y8, Y11, Y8
-	VPERMILPS    $0xb1, Y9, Y11
-	VMAXPS       Y9, Y11, Y9
-	VPERMILPS    $0x4e, Y9, Y11
-	VMAXPS       Y9, Y11, Y9
-	VPERMPD      $0x4e, Y9, Y11
-	VMAXPS       Y9, Y11, Y9
-	VMULPS       Y0, Y9, Y9
-	VMULPS       Y0, Y8, Y11
-	VSUBPS       Y11, Y9, Y9
-	VMAXPS       Y9, Y1, Y9
-	VDIVPS       Y9, Y2, Y11
-	VMULPS       Y11, Y8, Y8
-	VCVTPS2DQ    Y8, Y8
-	VPERMILPS    $0xb1, Y10, Y12
-	VORPS        Y12, Y10, Y10
-	VPERMILPS    $0x4e, Y10, Y12
-	VORPS        Y12, Y10, Y10
-	VPERMPD      $0x4e, Y10, Y12
-	VORPS        Y12, Y10, Y10
-	VADDPS       Y10, Y9, Y9
-	VMOVSS       X9, rowTerms_scale+0(CX)
-	VBROADCASTSS convertJob_zero+0(AX), Y9
-	VPSUBD       Y8, Y9, Y9
-	VMOVSS       X9, rowTerms_zero+0(CX)
-	MOVQ         $+0, DI
+skip2:
+	MOVQ   R8, rowTerms_floats+0(SI)
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   $+0, R9
+	MOVQ   BX, R10
+	ADDQ   $-24, R10
+	CMPQ   R9, R10
+	JGE    skip3
 
-loop3:
-	VMOVUPS   (BX)(DI*4), Y9
-	VMULPS    Y11, Y9, Y9
+loop4:
+	VMOVUPS (R8)(R9*4), Y6
+	VMOVUPS 32(R8)(R9*4), Y7
+	VMOVUPS 64(R8)(R9*4), Y8
+	VMOVUPS 96(R8)(R9*4), Y9
+	VPMAXSD Y6, Y5, Y5
+	VXORPS  Y0, Y6, Y6
+	VPMAXSD Y6, Y4, Y4
+	VPMAXSD Y7, Y5, Y5
+	VXORPS  Y0, Y7, Y6
+	VPMAXSD Y6, Y4, Y4
+	VPMAXSD Y8, Y5, Y5
+	VXORPS  Y0, Y8, Y6
+	VPMAXSD Y6, Y4, Y4
+	VPMAXSD Y9, Y5, Y5
+	VXORPS  Y0, Y9, Y6
+	VPMAXSD Y6, Y4, Y4
+	ADDQ    $+32, R9
+	CMPQ    R9, R10
+	JLT     loop4
+
+skip3:
+	MOVQ BX, R10
+	ADDQ $+0, R10
+	CMPQ R9, R10
+	JGE  skip5
+
+loop6:
+	VMOVUPS (R8)(R9*4), Y6
+	VPMAXSD Y6, Y5, Y5
+	VXORPS  Y0, Y6, Y6
+	VPMAXSD Y6, Y4, Y4
+	ADDQ    $+8, R9
+	CMPQ    R9, R10
+	JLT     loop6
+
+skip5:
+	VSHUFPS      $0x88, Y5, Y4, Y6
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	VPMAXSD      Y4, Y6, Y4
+	VPERMILPS    $0xb1, Y4, Y5
+	VPMAXSD      Y5, Y4, Y4
+	VPERMPD      $0x4e, Y4, Y5
+	VPMAXSD      Y5, Y4, Y4
+	VMULPS       Y1, Y4, Y5
+	VPERMILPS    $0x4e, Y5, Y6
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y2, Y5
+	VDIVPS       Y5, Y3, Y6
+	VMULPS       Y6, Y4, Y4
+	VCVTPS2DQ    Y4, Y4
+	VBROADCASTSS convertJob_zero+0(AX), Y7
+	VPADDD       Y7, Y4, Y4
+	VMOVSS       X6, rowTerms_inverse+0(SI)
+	VMOVSS       X4, rowTerms_zero+0(SI)
+	VSUBPS       Y5, Y5, Y4
+	VADDPS       Y4, Y5, Y4
+	VMOVSS       X4, rowTerms_scale+0(SI)
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+352(SB), Y4
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_b+0(AX), DX
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop7:
+	VBROADCASTSS rowTerms_inverse+0(DX), Y5
+	VBROADCASTSS rowTerms_zero+0(DX), Y6
+	MOVQ         rowTerms_floats+0(DX), DI
+	MOVQ         $+0, R8
+	MOVQ         BX, R9
+	ADDQ         $-24, R9
+	CMPQ         R8, R9
+	JGE          skip8
+
+loop9:
+	VMOVUPS   (DI)(R8*4), Y7
+	VMOVUPS   32(DI)(R8*4), Y8
+	VMOVUPS   64(DI)(R8*4), Y9
+	VMOVUPS   96(DI)(R8*4), Y10
+	VMULPS    Y5, Y7, Y7
+	VCVTPS2DQ Y7, Y7
+	VPADDD    Y6, Y7, Y7
+	VMULPS    Y5, Y8, Y8
+	VCVTPS2DQ Y8, Y8
+	VPADDD    Y6, Y8, Y8
+	VMULPS    Y5, Y9, Y9
 	VCVTPS2DQ Y9, Y9
-	VPSUBD    Y8, Y9, Y9
-	VPACKSSDW Y9, Y9, Y9
-	VPADDSW   Y5, Y9, Y9
-	VPACKSSWB Y9, Y9, Y9
-	VPMAXSB   Y3, Y9, Y9
-	VPMINSB   Y4, Y9, Y9
-	VXORPS    Y6, Y9, Y9
-	VPERMPS   Y9, Y7, Y9
-	VMOVSD    X9, (BX)(DI*1)
-	ADDQ      $+8, DI
-	CMPQ      DI, DX
-	JLT       loop3
-	ADDQ      convertJob_a+operand_stride+0(AX), BX
-	ADDQ      convertJob_b+operand_stride+0(AX), CX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JNE       loop1
+	VPADDD    Y6, Y9, Y9
+	VMULPS    Y5, Y10, Y10
+	VCVTPS2DQ Y10, Y10
+	VPADDD    Y6, Y10, Y10
+	VPACKSSDW Y8, Y7, Y7
+	VPADDSW   Y2, Y7, Y7
+	VPACKSSDW Y10, Y9, Y8
+	VPADDSW   Y2, Y8, Y8
+	VPACKSSWB Y8, Y7, Y7
+	VPMAXSB   Y0, Y7, Y7
+	VPMINSB   Y1, Y7, Y7
+	VXORPS    Y3, Y7, Y7
+	VPERMPS   Y7, Y4, Y7
+	VMOVUPS   Y7, (CX)(R8*1)
+	ADDQ      $+32, R8
+	CMPQ      R8, R9
+	JLT       loop9
+
+skip8:
+	MOVQ BX, R9
+	ADDQ $+0, R9
+	CMPQ R8, R9
+	JGE  skip10
+
+loop11:
+	VMOVUPS   (DI)(R8*4), Y7
+	VMULPS    Y5, Y7, Y7
+	VCVTPS2DQ Y7, Y7
+	VPADDD    Y6, Y7, Y7
+	VPACKSSDW Y7, Y7, Y7
+	VPADDSW   Y2, Y7, Y7
+	VPACKSSWB Y7, Y7, Y7
+	VPMAXSB   Y0, Y7, Y7
+	VPMINSB   Y1, Y7, Y7
+	VXORPS    Y3, Y7, Y7
+	VPERMPS   Y7, Y4, Y7
+	VMOVSD    X7, (CX)(R8*1)
+	ADDQ      $+8, R8
+	CMPQ      R8, R9
+	JLT       loop11
+
+skip10:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ convertJob_b+operand_stride+0(AX), DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop7
 	VZEROUPPER
 	RET
 
 // func avx2QuantizeRowsToWords()
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRowsToWords(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+328(SB), Y0
-	VBROADCASTSS constants<>+332(SB), Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	MOVQ         convertJob_a+0(AX), BX
-	MOVQ         convertJob_b+0(AX), CX
-	MOVQ         convertJob_cols+0(AX), DX
-	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
-	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
-	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
-	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y6
-	VMOVUPS      constants<>+384(SB), Y7
-	MOVQ         convertJob_rows+0(AX), SI
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+328(SB), Y1
+	VBROADCASTSS constants<>+332(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y3
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_throughTable+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_b+0(AX), SI
+	MOVQ         convertJob_rows+0(AX), DI
 
 loop1:
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	MOVQ   $+0, DI
+	MOVQ DX, R8
+	CMPQ CX, $+0
+	JEQ  skip2
+	MOVQ (DX), R8
 
-loop2:
-	VMOVUPS      (BX)(DI*4), Y11
-	VMINPS       Y8, Y11, Y8
-	VMAXPS       Y9, Y11, Y9
-	VSUBPS       Y11, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	ADDQ         $+8, DI
-	CMPQ         DI, DX
-	JLT          loop2
-	VPERMILPS    $0xb1, Y8, Y11
-	VMINPS       Y8, Y11, Y8
-	VPERMILPS    $0x4e, Y8, Y11
-	VMINPS       Y8, Y11, Y8
-	VPERMPD      $0x4e, Y8, Y11
-	VMINPS       Y8, Y11, Y8
-	VPERMILPS    $0xb1, Y9, Y11
-	VMAXPS       Y9, Y11, Y9
-	VPERMILPS    $0x4e, Y9, Y11
-	VMAXPS       Y9, Y11, Y9
-	VPERMPD      $0x4e, Y9, Y11
-	VMAXPS       Y9, Y11, Y9
-	VMULPS       Y0, Y9, Y9
-	VMULPS       Y0, Y8, Y11
-	VSUBPS       Y11, Y9, Y9
-	VMAXPS       Y9, Y1, Y9
-	VDIVPS       Y9, Y2, Y11
-	VMULPS       Y11, Y8, Y8
-	VCVTPS2DQ    Y8, Y8
-	VPERMILPS    $0xb1, Y10, Y12
-	VORPS        Y12, Y10, Y10
-	VPERMILPS    $0x4e, Y10, Y12
-	VORPS        Y12, Y10, Y10
-	VPERMPD      $0x4e, Y10, Y12
-	VORPS        Y12, Y10, Y10
-	VADDPS       Y10, Y9, Y9
-	VMOVSS       X9, rowTerms_scale+0(CX)
-	VBROADCASTSS convertJob_zero+0(AX), Y9
-	VPSUBD       Y8, Y9, Y9
-	VMOVSS       X9, rowTerms_zero+0(CX)
-	MOVQ         $+0, DI
+skip2:
+	MOVQ   R8, rowTerms_floats+0(SI)
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   $+0, R9
+	MOVQ   BX, R10
+	ADDQ   $-24, R10
+	CMPQ   R9, R10
+	JGE    skip3
 
-loop3:
-	VMOVUPS   (BX)(DI*4), Y9
-	VMULPS    Y11, Y9, Y9
-	VCVTPS2DQ Y9, Y9
-	VPSUBD    Y8, Y9, Y9
-	VPMAXSD   Y3, Y9, Y9
-	VPMINSD   Y4, Y9, Y9
-	VPADDD    Y5, Y9, Y9
-	VPACKSSDW Y9, Y9, Y9
-	VXORPS    Y6, Y9, Y9
-	VPERMPS   Y9, Y7, Y9
-	VMOVUPS   X9, (BX)(DI*2)
-	ADDQ      $+8, DI
-	CMPQ      DI, DX
-	JLT       loop3
-	ADDQ      convertJob_a+operand_stride+0(AX), BX
-	ADDQ      convertJob_b+operand_stride+0(AX), CX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JNE       loop1
+loop4:
+	VMOVUPS (R8)(R9*4), Y6
+	VMOVUPS 32(R8)(R9*4), Y7
+	VMOVUPS 64(R8)(R9*4), Y8
+	VMOVUPS 96(R8)(R9*4), Y9
+	VPMAXSD Y6, Y5, Y5
+	VXORPS  Y0, Y6, Y6
+	VPMAXSD Y6, Y4, Y4
+	VPMAXSD Y7, Y5, Y5
+	VXORPS  Y0, Y7, Y6
+	VPMAXSD Y6, Y4, Y4
+	VPMAXSD Y8, Y5, Y5
+	VXORPS  Y0, Y8, Y6
+	VPMAXSD Y6, Y4, Y4
+	VPMAXSD Y9, Y5, Y5
+	VXORPS  Y0, Y9, Y6
+	VPMAXSD Y6, Y4, Y4
+	ADDQ    $+32, R9
+	CMPQ    R9, R10
+	JLT     loop4
+
+skip3:
+	MOVQ BX, R10
+	ADDQ $+0, R10
+	CMPQ R9, R10
+	JGE  skip5
+
+loop6:
+	VMOVUPS (R8)(R9*4), Y6
+	VPMAXSD Y6, Y5, Y5
+	VXORPS  Y0, Y6, Y6
+	VPMAXSD Y6, Y4, Y4
+	ADDQ    $+8, R9
+	CMPQ    R9, R10
+	JLT     loop6
+
+skip5:
+	VSHUFPS      $0x88, Y5, Y4, Y6
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	VPMAXSD      Y4, Y6, Y4
+	VPERMILPS    $0xb1, Y4, Y5
+	VPMAXSD      Y5, Y4, Y4
+	VPERMPD      $0x4e, Y4, Y5
+	VPMAXSD      Y5, Y4, Y4
+	VMULPS       Y1, Y4, Y5
+	VPERMILPS    $0x4e, Y5, Y6
+	VADDPS       Y6, Y5, Y5
+	VMAXPS       Y5, Y2, Y5
+	VDIVPS       Y5, Y3, Y6
+	VMULPS       Y6, Y4, Y4
+	VCVTPS2DQ    Y4, Y4
+	VBROADCASTSS convertJob_zero+0(AX), Y7
+	VPADDD       Y7, Y4, Y4
+	VMOVSS       X6, rowTerms_inverse+0(SI)
+	VMOVSS       X4, rowTerms_zero+0(SI)
+	VSUBPS       Y5, Y5, Y4
+	VADDPS       Y4, Y5, Y4
+	VMOVSS       X4, rowTerms_scale+0(SI)
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+384(SB), Y4
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_b+0(AX), DX
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop7:
+	VBROADCASTSS rowTerms_inverse+0(DX), Y5
+	VBROADCASTSS rowTerms_zero+0(DX), Y6
+	MOVQ         rowTerms_floats+0(DX), DI
+	MOVQ         $+0, R8
+	MOVQ         BX, R9
+	ADDQ         $+0, R9
+	CMPQ         R8, R9
+	JGE          skip8
+
+loop9:
+	VMOVUPS   (DI)(R8*4), Y7
+	VMULPS    Y5, Y7, Y7
+	VCVTPS2DQ Y7, Y7
+	VPADDD    Y6, Y7, Y7
+	VPMAXSD   Y0, Y7, Y7
+	VPMINSD   Y1, Y7, Y7
+	VPADDD    Y2, Y7, Y7
+	VPACKSSDW Y7, Y7, Y7
+	VXORPS    Y3, Y7, Y7
+	VPERMPS   Y7, Y4, Y7
+	VMOVUPS   X7, (CX)(R8*2)
+	ADDQ      $+8, R8
+	CMPQ      R8, R9
+	JLT       loop9
+
+skip8:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ convertJob_b+operand_stride+0(AX), DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop7
 	VZEROUPPER
 	RET
 
@@ -22169,130 +22306,6 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func avx2ScaleIntsToFloats()
-// Requires: AVX
-TEXT ·avx2ScaleIntsToFloats(SB), NOSPLIT, $0
-	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
-	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
-	MOVQ         $+0, BX
-	MOVQ         convertJob_cols+0(AX), CX
-	ADDQ         $-31, CX
-	CMPQ         BX, CX
-	JGE          skip1
-
-loop2:
-	MOVQ convertJob_columns+0(AX), DX
-	MOVQ columnConstants_scales+0(DX), DX
-	MOVQ convertJob_columns+0(AX), SI
-	MOVQ columnConstants_biases+0(SI), SI
-	MOVQ convertJob_dst+0(AX), DI
-	LEAQ (DI)(BX*4), DI
-	MOVQ convertJob_a+0(AX), R8
-	LEAQ (R8)(BX*4), R8
-	MOVQ convertJob_b+0(AX), R9
-	MOVQ convertJob_rows+0(AX), R10
-
-loop3:
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R8), Y3
-	VCVTDQ2PS    Y3, Y3
-	VMOVUPS      (DX)(BX*4), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y2, Y3, Y3
-	VMOVUPS      (SI)(BX*4), Y4
-	VADDPS       Y4, Y3, Y3
-	VMOVUPS      32(R8), Y4
-	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      32(DX)(BX*4), Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y2, Y4, Y4
-	VMOVUPS      32(SI)(BX*4), Y5
-	VADDPS       Y5, Y4, Y4
-	VMOVUPS      64(R8), Y5
-	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      64(DX)(BX*4), Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y2, Y5, Y5
-	VMOVUPS      64(SI)(BX*4), Y6
-	VADDPS       Y6, Y5, Y5
-	VMOVUPS      96(R8), Y6
-	VCVTDQ2PS    Y6, Y6
-	VMOVUPS      96(DX)(BX*4), Y7
-	VMULPS       Y7, Y6, Y6
-	VMULPS       Y2, Y6, Y2
-	VMOVUPS      96(SI)(BX*4), Y6
-	VADDPS       Y6, Y2, Y2
-	VMAXPS       Y3, Y0, Y3
-	VMINPS       Y3, Y1, Y3
-	VMOVUPS      Y3, (DI)
-	VMAXPS       Y4, Y0, Y3
-	VMINPS       Y3, Y1, Y3
-	VMOVUPS      Y3, 32(DI)
-	VMAXPS       Y5, Y0, Y3
-	VMINPS       Y3, Y1, Y3
-	VMOVUPS      Y3, 64(DI)
-	VMAXPS       Y2, Y0, Y2
-	VMINPS       Y2, Y1, Y2
-	VMOVUPS      Y2, 96(DI)
-	ADDQ         convertJob_dst+operand_stride+0(AX), DI
-	ADDQ         convertJob_a+operand_stride+0(AX), R8
-	ADDQ         convertJob_b+operand_stride+0(AX), R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JNE          loop3
-	ADDQ         $+32, BX
-	CMPQ         BX, CX
-	JLT          loop2
-
-skip1:
-	CMPQ BX, convertJob_cols+0(AX)
-	JGE  skip4
-
-loop5:
-	MOVQ convertJob_cols+0(AX), CX
-	ADDQ $-8, CX
-	CMPQ CX, BX
-	JGE  skip6
-	MOVQ CX, BX
-
-skip6:
-	MOVQ convertJob_columns+0(AX), CX
-	MOVQ columnConstants_scales+0(CX), CX
-	MOVQ convertJob_columns+0(AX), DX
-	MOVQ columnConstants_biases+0(DX), DX
-	MOVQ convertJob_dst+0(AX), SI
-	LEAQ (SI)(BX*4), SI
-	MOVQ convertJob_a+0(AX), DI
-	LEAQ (DI)(BX*4), DI
-	MOVQ convertJob_b+0(AX), R8
-	MOVQ convertJob_rows+0(AX), R9
-
-loop7:
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (DI), Y3
-	VCVTDQ2PS    Y3, Y3
-	VMOVUPS      (CX)(BX*4), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      (DX)(BX*4), Y3
-	VADDPS       Y3, Y2, Y2
-	VMAXPS       Y2, Y0, Y2
-	VMINPS       Y2, Y1, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         convertJob_dst+operand_stride+0(AX), SI
-	ADDQ         convertJob_a+operand_stride+0(AX), DI
-	ADDQ         convertJob_b+operand_stride+0(AX), R8
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
-	JNE          loop7
-	ADDQ         $+8, BX
-	CMPQ         BX, convertJob_cols+0(AX)
-	JLT          loop5
-
-skip4:
-	VZEROUPPER
-	RET
-
 // func avx2ScaleFloats()
 // Requires: AVX
 TEXT ·avx2ScaleFloats(SB), NOSPLIT, $0
@@ -22313,56 +22326,49 @@ loop2:
 	LEAQ (DI)(BX*4), DI
 	MOVQ convertJob_a+0(AX), R8
 	LEAQ (R8)(BX*4), R8
-	MOVQ convertJob_b+0(AX), R9
-	MOVQ convertJob_rows+0(AX), R10
+	MOVQ convertJob_rows+0(AX), R9
 
 loop3:
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R8), Y3
-	VMOVUPS      (DX)(BX*4), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y2, Y3, Y3
-	VMOVUPS      (SI)(BX*4), Y4
-	VADDPS       Y4, Y3, Y3
-	VMOVUPS      32(R8), Y4
-	VMOVUPS      32(DX)(BX*4), Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y2, Y4, Y4
-	VMOVUPS      32(SI)(BX*4), Y5
-	VADDPS       Y5, Y4, Y4
-	VMOVUPS      64(R8), Y5
-	VMOVUPS      64(DX)(BX*4), Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y2, Y5, Y5
-	VMOVUPS      64(SI)(BX*4), Y6
-	VADDPS       Y6, Y5, Y5
-	VMOVUPS      96(R8), Y6
-	VMOVUPS      96(DX)(BX*4), Y7
-	VMULPS       Y7, Y6, Y6
-	VMULPS       Y2, Y6, Y2
-	VMOVUPS      96(SI)(BX*4), Y6
-	VADDPS       Y6, Y2, Y2
-	VMAXPS       Y3, Y0, Y3
-	VMINPS       Y3, Y1, Y3
-	VMOVUPS      Y3, (DI)
-	VMAXPS       Y4, Y0, Y3
-	VMINPS       Y3, Y1, Y3
-	VMOVUPS      Y3, 32(DI)
-	VMAXPS       Y5, Y0, Y3
-	VMINPS       Y3, Y1, Y3
-	VMOVUPS      Y3, 64(DI)
-	VMAXPS       Y2, Y0, Y2
-	VMINPS       Y2, Y1, Y2
-	VMOVUPS      Y2, 96(DI)
-	ADDQ         convertJob_dst+operand_stride+0(AX), DI
-	ADDQ         convertJob_a+operand_stride+0(AX), R8
-	ADDQ         convertJob_b+operand_stride+0(AX), R9
-	ADDQ         $-1, R10
-	CMPQ         R10, $+0
-	JNE          loop3
-	ADDQ         $+32, BX
-	CMPQ         BX, CX
-	JLT          loop2
+	VMOVUPS (R8), Y2
+	VMOVUPS (DX)(BX*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS (SI)(BX*4), Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 32(DX)(BX*4), Y4
+	VMULPS  Y4, Y3, Y3
+	VMOVUPS 32(SI)(BX*4), Y4
+	VADDPS  Y4, Y3, Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 64(DX)(BX*4), Y5
+	VMULPS  Y5, Y4, Y4
+	VMOVUPS 64(SI)(BX*4), Y5
+	VADDPS  Y5, Y4, Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 96(DX)(BX*4), Y6
+	VMULPS  Y6, Y5, Y5
+	VMOVUPS 96(SI)(BX*4), Y6
+	VADDPS  Y6, Y5, Y5
+	VMAXPS  Y2, Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, (DI)
+	VMAXPS  Y3, Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, 32(DI)
+	VMAXPS  Y4, Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, 64(DI)
+	VMAXPS  Y5, Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, 96(DI)
+	ADDQ    convertJob_dst+operand_stride+0(AX), DI
+	ADDQ    convertJob_a+operand_stride+0(AX), R8
+	ADDQ    $-1, R9
+	CMPQ    R9, $+0
+	JNE     loop3
+	ADDQ    $+32, BX
+	CMPQ    BX, CX
+	JLT     loop2
 
 skip1:
 	CMPQ BX, convertJob_cols+0(AX)
@@ -22384,25 +22390,279 @@ skip6:
 	LEAQ (SI)(BX*4), SI
 	MOVQ convertJob_a+0(AX), DI
 	LEAQ (DI)(BX*4), DI
-	MOVQ convertJob_b+0(AX), R8
-	MOVQ convertJob_rows+0(AX), R9
+	MOVQ convertJob_rows+0(AX), R8
 
 loop7:
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (DI), Y3
-	VMOVUPS      (CX)(BX*4), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y2, Y3, Y2
-	VMOVUPS      (DX)(BX*4), Y3
+	VMOVUPS (DI), Y2
+	VMOVUPS (CX)(BX*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS (DX)(BX*4), Y3
+	VADDPS  Y3, Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, (SI)
+	ADDQ    convertJob_dst+operand_stride+0(AX), SI
+	ADDQ    convertJob_a+operand_stride+0(AX), DI
+	ADDQ    $-1, R8
+	CMPQ    R8, $+0
+	JNE     loop7
+	ADDQ    $+8, BX
+	CMPQ    BX, convertJob_cols+0(AX)
+	JLT     loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleInts()
+// Requires: AVX
+TEXT ·avx2ScaleInts(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_biases+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop3:
+	VMOVUPS   (R8), Y2
+	VCVTDQ2PS Y2, Y2
+	VMOVUPS   (DX)(BX*4), Y3
+	VMULPS    Y3, Y2, Y2
+	VMOVUPS   (SI)(BX*4), Y3
+	VADDPS    Y3, Y2, Y2
+	VMOVUPS   32(R8), Y3
+	VCVTDQ2PS Y3, Y3
+	VMOVUPS   32(DX)(BX*4), Y4
+	VMULPS    Y4, Y3, Y3
+	VMOVUPS   32(SI)(BX*4), Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   64(R8), Y4
+	VCVTDQ2PS Y4, Y4
+	VMOVUPS   64(DX)(BX*4), Y5
+	VMULPS    Y5, Y4, Y4
+	VMOVUPS   64(SI)(BX*4), Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   96(R8), Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVUPS   96(DX)(BX*4), Y6
+	VMULPS    Y6, Y5, Y5
+	VMOVUPS   96(SI)(BX*4), Y6
+	VADDPS    Y6, Y5, Y5
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VMOVUPS   Y2, (DI)
+	VMAXPS    Y3, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VMOVUPS   Y2, 32(DI)
+	VMAXPS    Y4, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VMOVUPS   Y2, 64(DI)
+	VMAXPS    Y5, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VMOVUPS   Y2, 96(DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop3
+	ADDQ      $+32, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_scales+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_biases+0(DX), DX
+	MOVQ convertJob_dst+0(AX), SI
+	LEAQ (SI)(BX*4), SI
+	MOVQ convertJob_a+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_rows+0(AX), R8
+
+loop7:
+	VMOVUPS   (DI), Y2
+	VCVTDQ2PS Y2, Y2
+	VMOVUPS   (CX)(BX*4), Y3
+	VMULPS    Y3, Y2, Y2
+	VMOVUPS   (DX)(BX*4), Y3
+	VADDPS    Y3, Y2, Y2
+	VMAXPS    Y2, Y0, Y2
+	VMINPS    Y2, Y1, Y2
+	VMOVUPS   Y2, (SI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), SI
+	ADDQ      convertJob_a+operand_stride+0(AX), DI
+	ADDQ      $-1, R8
+	CMPQ      R8, $+0
+	JNE       loop7
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleByRow()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleByRow(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_multipliers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_scales+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_biases+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_b+0(AX), R10
+	MOVQ convertJob_rows+0(AX), R11
+
+loop3:
+	VBROADCASTSS rowTerms_zero+0(R10), Y2
+	VBROADCASTSS rowTerms_scale+0(R10), Y3
+	VMOVUPS      (R9), Y4
+	VMOVUPS      (DX)(BX*4), Y5
+	VPMULLD      Y5, Y2, Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMOVUPS      (SI)(BX*4), Y5
+	VMULPS       Y5, Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VMOVUPS      (DI)(BX*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      32(R9), Y5
+	VMOVUPS      32(DX)(BX*4), Y6
+	VPMULLD      Y6, Y2, Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVUPS      32(SI)(BX*4), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y3, Y5, Y5
+	VMOVUPS      32(DI)(BX*4), Y6
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      64(R9), Y6
+	VMOVUPS      64(DX)(BX*4), Y7
+	VPMULLD      Y7, Y2, Y7
+	VPSUBD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMOVUPS      64(SI)(BX*4), Y7
+	VMULPS       Y7, Y6, Y6
+	VMULPS       Y3, Y6, Y6
+	VMOVUPS      64(DI)(BX*4), Y7
+	VADDPS       Y7, Y6, Y6
+	VMOVUPS      96(R9), Y7
+	VMOVUPS      96(DX)(BX*4), Y8
+	VPMULLD      Y8, Y2, Y2
+	VPSUBD       Y2, Y7, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMOVUPS      96(SI)(BX*4), Y7
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      96(DI)(BX*4), Y3
+	VADDPS       Y3, Y2, Y2
+	VMAXPS       Y4, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, (R8)
+	VMAXPS       Y5, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, 32(R8)
+	VMAXPS       Y6, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	VMOVUPS      Y3, 64(R8)
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(R8)
+	ADDQ         convertJob_dst+operand_stride+0(AX), R8
+	ADDQ         convertJob_a+operand_stride+0(AX), R9
+	ADDQ         convertJob_b+operand_stride+0(AX), R10
+	ADDQ         $-1, R11
+	CMPQ         R11, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_scales+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_biases+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_b+0(AX), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop7:
+	VBROADCASTSS rowTerms_zero+0(R9), Y2
+	VBROADCASTSS rowTerms_scale+0(R9), Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (CX)(BX*4), Y5
+	VPMULLD      Y5, Y2, Y2
+	VPSUBD       Y2, Y4, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMOVUPS      (DX)(BX*4), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VMOVUPS      (SI)(BX*4), Y3
 	VADDPS       Y3, Y2, Y2
 	VMAXPS       Y2, Y0, Y2
 	VMINPS       Y2, Y1, Y2
-	VMOVUPS      Y2, (SI)
-	ADDQ         convertJob_dst+operand_stride+0(AX), SI
-	ADDQ         convertJob_a+operand_stride+0(AX), DI
-	ADDQ         convertJob_b+operand_stride+0(AX), R8
-	ADDQ         $-1, R9
-	CMPQ         R9, $+0
+	VMOVUPS      Y2, (DI)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DI
+	ADDQ         convertJob_a+operand_stride+0(AX), R8
+	ADDQ         convertJob_b+operand_stride+0(AX), R9
+	ADDQ         $-1, R10
+	CMPQ         R10, $+0
 	JNE          loop7
 	ADDQ         $+8, BX
 	CMPQ         BX, convertJob_cols+0(AX)
@@ -22412,9 +22672,9 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func avx2AddOuterProduct()
+// func avx2RemoveWeightZeros()
 // Requires: AVX, AVX2
-TEXT ·avx2AddOuterProduct(SB), NOSPLIT, $0
+TEXT ·avx2RemoveWeightZeros(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
@@ -22440,11 +22700,11 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VBROADCASTSS (DI), Y3
+	VBROADCASTSS rowTerms_sum+0(DI), Y3
 	VMOVUPS      (SI), Y4
 	VMOVUPS      (CX)(BX*4), Y5
 	VPMULLD      Y5, Y3, Y3
-	VPADDD       Y3, Y4, Y3
+	VPSUBD       Y3, Y4, Y3
 	VPMAXSD      Y0, Y3, Y3
 	VPMINSD      Y1, Y3, Y3
 	VPADDD       Y2, Y3, Y3
@@ -22877,64 +23137,64 @@ loop2:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop3:
-	VPMOVSXBD    (R8), Y6
-	VPMOVSXBD    (DI), Y7
+	VPMOVSXBD    (DI), Y6
+	VPMOVSXBD    (R8), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       Y6, Y7, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VMINPS       Y6, Y0, Y6
 	VCVTPS2DQ    Y6, Y6
-	VPMOVSXBD    8(R8), Y7
-	VPMOVSXBD    8(DI), Y8
+	VPMOVSXBD    8(DI), Y7
+	VPMOVSXBD    8(R8), Y8
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y9
-	VPSUBD       Y9, Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y9
 	VPSUBD       Y9, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y9
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y9
 	VMULPS       Y9, Y7, Y7
-	VADDPS       Y7, Y8, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VMINPS       Y7, Y0, Y7
 	VCVTPS2DQ    Y7, Y7
-	VPMOVSXBD    16(R8), Y8
-	VPMOVSXBD    16(DI), Y9
+	VPMOVSXBD    16(DI), Y8
+	VPMOVSXBD    16(R8), Y9
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y10
-	VPSUBD       Y10, Y9, Y9
-	VCVTDQ2PS    Y9, Y9
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y10
 	VPSUBD       Y10, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y10
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y10
 	VMULPS       Y10, Y8, Y8
-	VADDPS       Y8, Y9, Y8
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y10
+	VPSUBD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y9, Y8, Y8
 	VMINPS       Y8, Y0, Y8
 	VCVTPS2DQ    Y8, Y8
-	VPMOVSXBD    24(R8), Y9
-	VPMOVSXBD    24(DI), Y10
+	VPMOVSXBD    24(DI), Y9
+	VPMOVSXBD    24(R8), Y10
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y11
-	VPSUBD       Y11, Y10, Y10
-	VCVTDQ2PS    Y10, Y10
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y11
 	VPSUBD       Y11, Y9, Y9
 	VCVTDQ2PS    Y9, Y9
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y11
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y11
 	VMULPS       Y11, Y9, Y9
-	VADDPS       Y9, Y10, Y9
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y11
+	VPSUBD       Y11, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VADDPS       Y10, Y9, Y9
 	VMINPS       Y9, Y0, Y9
 	VCVTPS2DQ    Y9, Y9
 	VPACKSSDW    Y7, Y6, Y6
@@ -22978,19 +23238,19 @@ skip6:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop7:
-	VPMOVSXBD    (DI), Y6
-	VPMOVSXBD    (SI), Y7
+	VPMOVSXBD    (SI), Y6
+	VPMOVSXBD    (DI), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       Y6, Y7, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VMINPS       Y6, Y0, Y6
 	VCVTPS2DQ    Y6, Y6
 	VPACKSSDW    Y6, Y6, Y6
@@ -23046,31 +23306,12 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVSXBD    (DI), Y6
-	VPMOVSXBD    (SI), Y7
+	VPMOVSXBD    (SI), Y6
+	VPMOVSXBD    (DI), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VPSLLD       $0x14, Y7, Y7
-	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
-	VPADDD       Y7, Y7, Y7
-	VPUNPCKLDQ   Y7, Y7, Y9
-	VPUNPCKHDQ   Y7, Y7, Y7
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
-	VPMULDQ      Y8, Y7, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y7
-	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
-	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y7, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VPSRAVD      Y9, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VPSLLD       $0x14, Y6, Y6
-	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y6, Y6, Y6
 	VPUNPCKLDQ   Y6, Y6, Y9
 	VPUNPCKHDQ   Y6, Y6, Y6
@@ -23079,16 +23320,35 @@ loop4:
 	VPMULDQ      Y8, Y6, Y6
 	VPADDQ       constants<>+448(SB), Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y9, Y6
-	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
-	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
 	VPSRAD       $0x1f, Y6, Y10
 	VPADDD       Y10, Y8, Y8
 	VPMAXSD      Y0, Y8, Y8
 	VPADDD       Y8, Y6, Y6
 	VPSRAVD      Y9, Y6, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x14, Y7, Y7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y7, Y7, Y7
+	VPUNPCKLDQ   Y7, Y7, Y9
+	VPUNPCKHDQ   Y7, Y7, Y7
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y7, Y7
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y7, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAVD      Y9, Y7, Y7
 	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
-	VPMULLD      Y8, Y6, Y6
-	VPADDD       Y6, Y7, Y6
+	VPMULLD      Y8, Y7, Y7
+	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
 	VPUNPCKLDQ   Y6, Y6, Y8
 	VPUNPCKHDQ   Y6, Y6, Y6
@@ -23199,64 +23459,64 @@ loop2:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop3:
-	VPMOVZXBD    (R8), Y6
-	VPMOVZXBD    (DI), Y7
+	VPMOVZXBD    (DI), Y6
+	VPMOVZXBD    (R8), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       Y6, Y7, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VMINPS       Y6, Y0, Y6
 	VCVTPS2DQ    Y6, Y6
-	VPMOVZXBD    8(R8), Y7
-	VPMOVZXBD    8(DI), Y8
+	VPMOVZXBD    8(DI), Y7
+	VPMOVZXBD    8(R8), Y8
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y9
-	VPSUBD       Y9, Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y9
-	VMULPS       Y9, Y8, Y8
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y9
 	VPSUBD       Y9, Y7, Y7
 	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y9
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y9
 	VMULPS       Y9, Y7, Y7
-	VADDPS       Y7, Y8, Y7
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y9
+	VPSUBD       Y9, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y9
+	VMULPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VMINPS       Y7, Y0, Y7
 	VCVTPS2DQ    Y7, Y7
-	VPMOVZXBD    16(R8), Y8
-	VPMOVZXBD    16(DI), Y9
+	VPMOVZXBD    16(DI), Y8
+	VPMOVZXBD    16(R8), Y9
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y10
-	VPSUBD       Y10, Y9, Y9
-	VCVTDQ2PS    Y9, Y9
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y10
-	VMULPS       Y10, Y9, Y9
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y10
 	VPSUBD       Y10, Y8, Y8
 	VCVTDQ2PS    Y8, Y8
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y10
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y10
 	VMULPS       Y10, Y8, Y8
-	VADDPS       Y8, Y9, Y8
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y10
+	VPSUBD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y10
+	VMULPS       Y10, Y9, Y9
+	VADDPS       Y9, Y8, Y8
 	VMINPS       Y8, Y0, Y8
 	VCVTPS2DQ    Y8, Y8
-	VPMOVZXBD    24(R8), Y9
-	VPMOVZXBD    24(DI), Y10
+	VPMOVZXBD    24(DI), Y9
+	VPMOVZXBD    24(R8), Y10
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y11
-	VPSUBD       Y11, Y10, Y10
-	VCVTDQ2PS    Y10, Y10
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y11
-	VMULPS       Y11, Y10, Y10
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y11
 	VPSUBD       Y11, Y9, Y9
 	VCVTDQ2PS    Y9, Y9
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y11
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y11
 	VMULPS       Y11, Y9, Y9
-	VADDPS       Y9, Y10, Y9
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y11
+	VPSUBD       Y11, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y11
+	VMULPS       Y11, Y10, Y10
+	VADDPS       Y10, Y9, Y9
 	VMINPS       Y9, Y0, Y9
 	VCVTPS2DQ    Y9, Y9
 	VPACKSSDW    Y7, Y6, Y6
@@ -23300,19 +23560,19 @@ skip6:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop7:
-	VPMOVZXBD    (DI), Y6
-	VPMOVZXBD    (SI), Y7
+	VPMOVZXBD    (SI), Y6
+	VPMOVZXBD    (DI), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       Y6, Y7, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VMINPS       Y6, Y0, Y6
 	VCVTPS2DQ    Y6, Y6
 	VPACKSSDW    Y6, Y6, Y6
@@ -23368,31 +23628,12 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVZXBD    (DI), Y6
-	VPMOVZXBD    (SI), Y7
+	VPMOVZXBD    (SI), Y6
+	VPMOVZXBD    (DI), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VPSLLD       $0x14, Y7, Y7
-	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
-	VPADDD       Y7, Y7, Y7
-	VPUNPCKLDQ   Y7, Y7, Y9
-	VPUNPCKHDQ   Y7, Y7, Y7
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
-	VPMULDQ      Y8, Y7, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y7
-	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
-	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y7, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VPSRAVD      Y9, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VPSLLD       $0x14, Y6, Y6
-	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y6, Y6, Y6
 	VPUNPCKLDQ   Y6, Y6, Y9
 	VPUNPCKHDQ   Y6, Y6, Y6
@@ -23401,16 +23642,35 @@ loop4:
 	VPMULDQ      Y8, Y6, Y6
 	VPADDQ       constants<>+448(SB), Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y9, Y6
-	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
-	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
 	VPSRAD       $0x1f, Y6, Y10
 	VPADDD       Y10, Y8, Y8
 	VPMAXSD      Y0, Y8, Y8
 	VPADDD       Y8, Y6, Y6
 	VPSRAVD      Y9, Y6, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x14, Y7, Y7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y7, Y7, Y7
+	VPUNPCKLDQ   Y7, Y7, Y9
+	VPUNPCKHDQ   Y7, Y7, Y7
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y7, Y7
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y7, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAVD      Y9, Y7, Y7
 	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
-	VPMULLD      Y8, Y6, Y6
-	VPADDD       Y6, Y7, Y6
+	VPMULLD      Y8, Y7, Y7
+	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
 	VPUNPCKLDQ   Y6, Y6, Y8
 	VPUNPCKHDQ   Y6, Y6, Y6
@@ -23526,19 +23786,19 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVSXWD    (DI), Y6
-	VPMOVSXWD    (SI), Y7
+	VPMOVSXWD    (SI), Y6
+	VPMOVSXWD    (DI), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VCVTDQ2PS    Y7, Y7
-	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
-	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_ratio+0(BX), Y8
 	VMULPS       Y8, Y6, Y6
-	VADDPS       Y6, Y7, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS Adder_b+addend_ratio+0(BX), Y8
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VMINPS       Y6, Y0, Y6
 	VCVTPS2DQ    Y6, Y6
 	VPMAXSD      Y1, Y6, Y6
@@ -23593,31 +23853,12 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVSXWD    (DI), Y6
-	VPMOVSXWD    (SI), Y7
+	VPMOVSXWD    (SI), Y6
+	VPMOVSXWD    (DI), Y7
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y8
-	VPSUBD       Y8, Y7, Y7
-	VPSLLD       $0x0f, Y7, Y7
-	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
-	VPADDD       Y7, Y7, Y7
-	VPUNPCKLDQ   Y7, Y7, Y9
-	VPUNPCKHDQ   Y7, Y7, Y7
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
-	VPMULDQ      Y8, Y7, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y7
-	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
-	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y7, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VPSRAVD      Y9, Y7, Y7
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y6, Y6
 	VPSLLD       $0x0f, Y6, Y6
-	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y6, Y6, Y6
 	VPUNPCKLDQ   Y6, Y6, Y9
 	VPUNPCKHDQ   Y6, Y6, Y6
@@ -23626,16 +23867,35 @@ loop4:
 	VPMULDQ      Y8, Y6, Y6
 	VPADDQ       constants<>+448(SB), Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y9, Y6
-	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
-	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
 	VPSRAD       $0x1f, Y6, Y10
 	VPADDD       Y10, Y8, Y8
 	VPMAXSD      Y0, Y8, Y8
 	VPADDD       Y8, Y6, Y6
 	VPSRAVD      Y9, Y6, Y6
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y7, Y7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
+	VPADDD       Y7, Y7, Y7
+	VPUNPCKLDQ   Y7, Y7, Y9
+	VPUNPCKHDQ   Y7, Y7, Y7
+	VPMULDQ      Y8, Y9, Y9
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPMULDQ      Y8, Y7, Y7
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VSHUFPS      $0xdd, Y7, Y9, Y7
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
+	VPSRAD       $0x1f, Y7, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMAXSD      Y0, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAVD      Y9, Y7, Y7
 	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
-	VPMULLD      Y8, Y6, Y6
-	VPADDD       Y6, Y7, Y6
+	VPMULLD      Y8, Y7, Y7
+	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
 	VPUNPCKLDQ   Y6, Y6, Y8
 	VPUNPCKHDQ   Y6, Y6, Y6
@@ -23857,13 +24117,13 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVSXBD    (DI), Y5
-	VPMOVSXBD    (SI), Y6
+	VPMOVSXBD    (SI), Y5
+	VPMOVSXBD    (DI), Y6
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y7
-	VPSUBD       Y7, Y6, Y6
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
 	VPSUBD       Y7, Y5, Y5
-	VPMULLD      Y5, Y6, Y5
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y6, Y6
+	VPMULLD      Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
 	VPUNPCKLDQ   Y5, Y5, Y7
 	VPUNPCKHDQ   Y5, Y5, Y5
@@ -23932,13 +24192,13 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVZXBD    (DI), Y5
-	VPMOVZXBD    (SI), Y6
+	VPMOVZXBD    (SI), Y5
+	VPMOVZXBD    (DI), Y6
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y7
-	VPSUBD       Y7, Y6, Y6
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
 	VPSUBD       Y7, Y5, Y5
-	VPMULLD      Y5, Y6, Y5
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y6, Y6
+	VPMULLD      Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
 	VPUNPCKLDQ   Y5, Y5, Y7
 	VPUNPCKHDQ   Y5, Y5, Y5
@@ -24007,13 +24267,13 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop4:
-	VPMOVSXWD    (DI), Y5
-	VPMOVSXWD    (SI), Y6
+	VPMOVSXWD    (SI), Y5
+	VPMOVSXWD    (DI), Y6
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Y7
-	VPSUBD       Y7, Y6, Y6
-	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
 	VPSUBD       Y7, Y5, Y5
-	VPMULLD      Y5, Y6, Y5
+	VBROADCASTSS Adder_b+addend_zero+0(BX), Y7
+	VPSUBD       Y7, Y6, Y6
+	VPMULLD      Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
 	VPUNPCKLDQ   Y5, Y5, Y7
 	VPUNPCKHDQ   Y5, Y5, Y5
@@ -25070,31 +25330,32 @@ DATA ·avx2Addresses+1360(SB)/8, $·avx2ScaleFloat64To8(SB)
 DATA ·avx2Addresses+1368(SB)/8, $·avx2ScaleFloat64To16(SB)
 DATA ·avx2Addresses+1376(SB)/8, $·avx2ScaleFloat32To8(SB)
 DATA ·avx2Addresses+1384(SB)/8, $·avx2ScaleFloat32To16(SB)
-DATA ·avx2Addresses+1392(SB)/8, $·avx2ScaleIntsToFloats(SB)
-DATA ·avx2Addresses+1400(SB)/8, $·avx2ScaleFloats(SB)
-DATA ·avx2Addresses+1408(SB)/8, $·avx2AddOuterProduct(SB)
-DATA ·avx2Addresses+1416(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
-DATA ·avx2Addresses+1424(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
-DATA ·avx2Addresses+1432(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
-DATA ·avx2Addresses+1440(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
-DATA ·avx2Addresses+1448(SB)/8, $·avx2DequantizeInt8(SB)
-DATA ·avx2Addresses+1456(SB)/8, $·avx2AddInFloatInt8(SB)
-DATA ·avx2Addresses+1464(SB)/8, $·avx2AddInFixedPointInt8(SB)
-DATA ·avx2Addresses+1472(SB)/8, $·avx2DequantizeUint8(SB)
-DATA ·avx2Addresses+1480(SB)/8, $·avx2AddInFloatUint8(SB)
-DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFixedPointUint8(SB)
-DATA ·avx2Addresses+1496(SB)/8, $·avx2DequantizeInt16(SB)
-DATA ·avx2Addresses+1504(SB)/8, $·avx2AddInFloatInt16(SB)
-DATA ·avx2Addresses+1512(SB)/8, $·avx2AddInFixedPointInt16(SB)
-DATA ·avx2Addresses+1520(SB)/8, $·avx2DequantizeUint16(SB)
-DATA ·avx2Addresses+1528(SB)/8, $·avx2MaxOfTaps32(SB)
-DATA ·avx2Addresses+1536(SB)/8, $·avx2MaxOfTaps16(SB)
-DATA ·avx2Addresses+1544(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
-DATA ·avx2Addresses+1552(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
-DATA ·avx2Addresses+1560(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
-DATA ·avx2Addresses+1568(SB)/8, $·avx2ShortEnergies(SB)
-DATA ·avx2Addresses+1576(SB)/8, $·avx2ShortPass1(SB)
-DATA ·avx2Addresses+1584(SB)/8, $·avx2ShortPass2(SB)
-DATA ·avx2Addresses+1592(SB)/8, $·avx2ShortPass4(SB)
-DATA ·avx2Addresses+1600(SB)/8, $·avx2ShortPass8(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1608
+DATA ·avx2Addresses+1392(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1400(SB)/8, $·avx2ScaleInts(SB)
+DATA ·avx2Addresses+1408(SB)/8, $·avx2ScaleByRow(SB)
+DATA ·avx2Addresses+1416(SB)/8, $·avx2RemoveWeightZeros(SB)
+DATA ·avx2Addresses+1424(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1432(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1440(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1448(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1456(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1464(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1472(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1480(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1496(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1504(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1512(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1520(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1528(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1536(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1544(SB)/8, $·avx2MaxOfTaps16(SB)
+DATA ·avx2Addresses+1552(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1560(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1568(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1576(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1584(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1592(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1600(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1608(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1616

@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [245]routine
+var avx512Addresses [246]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -223,34 +223,35 @@ func avx512Routines() *routines {
 	r.rescale[scaleFloat64][1] = avx512Addresses[214]
 	r.rescale[scaleFloat32][0] = avx512Addresses[215]
 	r.rescale[scaleFloat32][1] = avx512Addresses[216]
-	r.scaleInts = avx512Addresses[217]
-	r.scaleFloats = avx512Addresses[218]
-	r.addOuterProduct = avx512Addresses[219]
-	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[220]
-	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[221]
-	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[222]
-	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[223]
-	r.dequantize[Int8] = avx512Addresses[224]
-	r.addQuantized[RoundEven][Int8] = avx512Addresses[225]
-	r.addQuantized[RoundTwice][Int8] = avx512Addresses[226]
-	r.dequantize[Uint8] = avx512Addresses[227]
-	r.addQuantized[RoundEven][Uint8] = avx512Addresses[228]
-	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[229]
-	r.dequantize[Int16] = avx512Addresses[230]
-	r.addQuantized[RoundEven][Int16] = avx512Addresses[231]
-	r.addQuantized[RoundTwice][Int16] = avx512Addresses[232]
-	r.dequantize[Uint16] = avx512Addresses[233]
-	r.maxOfTaps[0] = avx512Addresses[234]
-	r.maxOfTaps[1] = avx512Addresses[235]
-	r.multiplyQuantized[Int8] = avx512Addresses[236]
-	r.multiplyQuantized[Uint8] = avx512Addresses[237]
-	r.multiplyQuantized[Int16] = avx512Addresses[238]
-	r.shortEnergies = avx512Addresses[239]
-	r.shortPass[1] = avx512Addresses[240]
-	r.shortPass[2] = avx512Addresses[241]
-	r.shortPass[4] = avx512Addresses[242]
-	r.shortPass[8] = avx512Addresses[243]
-	r.shortPass[16] = avx512Addresses[244]
+	r.scaleFloats = avx512Addresses[217]
+	r.scaleInts = avx512Addresses[218]
+	r.scaleByRow = avx512Addresses[219]
+	r.removeWeightZeros = avx512Addresses[220]
+	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[221]
+	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[222]
+	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[223]
+	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[224]
+	r.dequantize[Int8] = avx512Addresses[225]
+	r.addQuantized[RoundEven][Int8] = avx512Addresses[226]
+	r.addQuantized[RoundTwice][Int8] = avx512Addresses[227]
+	r.dequantize[Uint8] = avx512Addresses[228]
+	r.addQuantized[RoundEven][Uint8] = avx512Addresses[229]
+	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[230]
+	r.dequantize[Int16] = avx512Addresses[231]
+	r.addQuantized[RoundEven][Int16] = avx512Addresses[232]
+	r.addQuantized[RoundTwice][Int16] = avx512Addresses[233]
+	r.dequantize[Uint16] = avx512Addresses[234]
+	r.maxOfTaps[0] = avx512Addresses[235]
+	r.maxOfTaps[1] = avx512Addresses[236]
+	r.multiplyQuantized[Int8] = avx512Addresses[237]
+	r.multiplyQuantized[Uint8] = avx512Addresses[238]
+	r.multiplyQuantized[Int16] = avx512Addresses[239]
+	r.shortEnergies = avx512Addresses[240]
+	r.shortPass[1] = avx512Addresses[241]
+	r.shortPass[2] = avx512Addresses[242]
+	r.shortPass[4] = avx512Addresses[243]
+	r.shortPass[8] = avx512Addresses[244]
+	r.shortPass[16] = avx512Addresses[245]
 	return r
 }
 
@@ -473,9 +474,10 @@ func avx512ScaleFloat64To8()
 func avx512ScaleFloat64To16()
 func avx512ScaleFloat32To8()
 func avx512ScaleFloat32To16()
-func avx512ScaleIntsToFloats()
 func avx512ScaleFloats()
-func avx512AddOuterProduct()
+func avx512ScaleInts()
+func avx512ScaleByRow()
+func avx512RemoveWeightZeros()
 func avx512QuantizeRoundAwayTo8()
 func avx512QuantizeRoundEvenTo8()
 func avx512QuantizeRoundAwayTo16()

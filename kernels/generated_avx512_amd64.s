@@ -23749,185 +23749,314 @@ done3:
 // func avx512QuantizeRowsToBytes()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRowsToBytes(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1032(SB), Z0
-	VBROADCASTSS constants<>+1036(SB), Z1
-	VBROADCASTSS constants<>+52(SB), Z2
-	MOVQ         convertJob_a+0(AX), BX
-	MOVQ         convertJob_b+0(AX), CX
-	MOVQ         convertJob_cols+0(AX), DX
-	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z3
-	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z4
-	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z5
-	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z6
-	VMOVUPS      constants<>+1088(SB), Z7
-	MOVQ         convertJob_rows+0(AX), SI
+	VBROADCASTSS constants<>+8(SB), Z0
+	VBROADCASTSS constants<>+1032(SB), Z1
+	VBROADCASTSS constants<>+1036(SB), Z2
+	VBROADCASTSS constants<>+52(SB), Z3
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_throughTable+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_b+0(AX), SI
+	MOVQ         convertJob_rows+0(AX), DI
 
 loop1:
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	MOVQ   $+0, DI
+	MOVQ DX, R8
+	CMPQ CX, $+0
+	JEQ  skip2
+	MOVQ (DX), R8
 
-loop2:
-	VMOVUPS      (BX)(DI*4), Z11
-	VMINPS       Z8, Z11, Z8
-	VMAXPS       Z9, Z11, Z9
-	VSUBPS       Z11, Z11, Z11
-	VORPS        Z11, Z10, Z10
-	ADDQ         $+16, DI
-	CMPQ         DI, DX
-	JLT          loop2
-	VPERMILPS    $0xb1, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VPERMILPS    $0x4e, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VSHUFF32X4   $0xb1, Z8, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VSHUFF32X4   $0x4e, Z8, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VPERMILPS    $0xb1, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VPERMILPS    $0x4e, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VSHUFF32X4   $0xb1, Z9, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VSHUFF32X4   $0x4e, Z9, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VMULPS       Z0, Z9, Z9
-	VMULPS       Z0, Z8, Z11
-	VSUBPS       Z11, Z9, Z9
-	VMAXPS       Z9, Z1, Z9
-	VDIVPS       Z9, Z2, Z11
-	VMULPS       Z11, Z8, Z8
-	VCVTPS2DQ    Z8, Z8
-	VPERMILPS    $0xb1, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VPERMILPS    $0x4e, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VSHUFF32X4   $0xb1, Z10, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VSHUFF32X4   $0x4e, Z10, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VADDPS       Z10, Z9, Z9
-	VMOVSS       X9, rowTerms_scale+0(CX)
-	VBROADCASTSS convertJob_zero+0(AX), Z9
-	VPSUBD       Z8, Z9, Z9
-	VMOVSS       X9, rowTerms_zero+0(CX)
-	MOVQ         $+0, DI
+skip2:
+	MOVQ   R8, rowTerms_floats+0(SI)
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   $+0, R9
+	MOVQ   BX, R10
+	ADDQ   $-48, R10
+	CMPQ   R9, R10
+	JGE    skip3
 
-loop3:
-	VMOVUPS   (BX)(DI*4), Z9
-	VMULPS    Z11, Z9, Z9
+loop4:
+	VMOVUPS (R8)(R9*4), Z6
+	VMOVUPS 64(R8)(R9*4), Z7
+	VMOVUPS 128(R8)(R9*4), Z8
+	VMOVUPS 192(R8)(R9*4), Z9
+	VPMAXSD Z6, Z5, Z5
+	VXORPS  Z0, Z6, Z6
+	VPMAXSD Z6, Z4, Z4
+	VPMAXSD Z7, Z5, Z5
+	VXORPS  Z0, Z7, Z6
+	VPMAXSD Z6, Z4, Z4
+	VPMAXSD Z8, Z5, Z5
+	VXORPS  Z0, Z8, Z6
+	VPMAXSD Z6, Z4, Z4
+	VPMAXSD Z9, Z5, Z5
+	VXORPS  Z0, Z9, Z6
+	VPMAXSD Z6, Z4, Z4
+	ADDQ    $+64, R9
+	CMPQ    R9, R10
+	JLT     loop4
+
+skip3:
+	MOVQ BX, R10
+	ADDQ $+0, R10
+	CMPQ R9, R10
+	JGE  skip5
+
+loop6:
+	VMOVUPS (R8)(R9*4), Z6
+	VPMAXSD Z6, Z5, Z5
+	VXORPS  Z0, Z6, Z6
+	VPMAXSD Z6, Z4, Z4
+	ADDQ    $+16, R9
+	CMPQ    R9, R10
+	JLT     loop6
+
+skip5:
+	VSHUFPS      $0x88, Z5, Z4, Z6
+	VSHUFPS      $0xdd, Z5, Z4, Z4
+	VPMAXSD      Z4, Z6, Z4
+	VPERMILPS    $0xb1, Z4, Z5
+	VPMAXSD      Z5, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z5
+	VPMAXSD      Z5, Z4, Z4
+	VSHUFF32X4   $0x4e, Z4, Z4, Z5
+	VPMAXSD      Z5, Z4, Z4
+	VMULPS       Z1, Z4, Z5
+	VPERMILPS    $0x4e, Z5, Z6
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z2, Z5
+	VDIVPS       Z5, Z3, Z6
+	VMULPS       Z6, Z4, Z4
+	VCVTPS2DQ    Z4, Z4
+	VBROADCASTSS convertJob_zero+0(AX), Z7
+	VPADDD       Z7, Z4, Z4
+	VMOVSS       X6, rowTerms_inverse+0(SI)
+	VMOVSS       X4, rowTerms_zero+0(SI)
+	VSUBPS       Z5, Z5, Z4
+	VADDPS       Z4, Z5, Z4
+	VMOVSS       X4, rowTerms_scale+0(SI)
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1088(SB), Z4
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_b+0(AX), DX
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop7:
+	VBROADCASTSS rowTerms_inverse+0(DX), Z5
+	VBROADCASTSS rowTerms_zero+0(DX), Z6
+	MOVQ         rowTerms_floats+0(DX), DI
+	MOVQ         $+0, R8
+	MOVQ         BX, R9
+	ADDQ         $-48, R9
+	CMPQ         R8, R9
+	JGE          skip8
+
+loop9:
+	VMOVUPS   (DI)(R8*4), Z7
+	VMOVUPS   64(DI)(R8*4), Z8
+	VMOVUPS   128(DI)(R8*4), Z9
+	VMOVUPS   192(DI)(R8*4), Z10
+	VMULPS    Z5, Z7, Z7
+	VCVTPS2DQ Z7, Z7
+	VPADDD    Z6, Z7, Z7
+	VMULPS    Z5, Z8, Z8
+	VCVTPS2DQ Z8, Z8
+	VPADDD    Z6, Z8, Z8
+	VMULPS    Z5, Z9, Z9
 	VCVTPS2DQ Z9, Z9
-	VPSUBD    Z8, Z9, Z9
-	VPACKSSDW Z9, Z9, Z9
-	VPADDSW   Z5, Z9, Z9
-	VPACKSSWB Z9, Z9, Z9
-	VPMAXSB   Z3, Z9, Z9
-	VPMINSB   Z4, Z9, Z9
-	VXORPS    Z6, Z9, Z9
-	VPERMPS   Z9, Z7, Z9
-	VMOVUPS   X9, (BX)(DI*1)
-	ADDQ      $+16, DI
-	CMPQ      DI, DX
-	JLT       loop3
-	ADDQ      convertJob_a+operand_stride+0(AX), BX
-	ADDQ      convertJob_b+operand_stride+0(AX), CX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JNE       loop1
+	VPADDD    Z6, Z9, Z9
+	VMULPS    Z5, Z10, Z10
+	VCVTPS2DQ Z10, Z10
+	VPADDD    Z6, Z10, Z10
+	VPACKSSDW Z8, Z7, Z7
+	VPADDSW   Z2, Z7, Z7
+	VPACKSSDW Z10, Z9, Z8
+	VPADDSW   Z2, Z8, Z8
+	VPACKSSWB Z8, Z7, Z7
+	VPMAXSB   Z0, Z7, Z7
+	VPMINSB   Z1, Z7, Z7
+	VXORPS    Z3, Z7, Z7
+	VPERMPS   Z7, Z4, Z7
+	VMOVUPS   Z7, (CX)(R8*1)
+	ADDQ      $+64, R8
+	CMPQ      R8, R9
+	JLT       loop9
+
+skip8:
+	MOVQ BX, R9
+	ADDQ $+0, R9
+	CMPQ R8, R9
+	JGE  skip10
+
+loop11:
+	VMOVUPS   (DI)(R8*4), Z7
+	VMULPS    Z5, Z7, Z7
+	VCVTPS2DQ Z7, Z7
+	VPADDD    Z6, Z7, Z7
+	VPACKSSDW Z7, Z7, Z7
+	VPADDSW   Z2, Z7, Z7
+	VPACKSSWB Z7, Z7, Z7
+	VPMAXSB   Z0, Z7, Z7
+	VPMINSB   Z1, Z7, Z7
+	VXORPS    Z3, Z7, Z7
+	VPERMPS   Z7, Z4, Z7
+	VMOVUPS   X7, (CX)(R8*1)
+	ADDQ      $+16, R8
+	CMPQ      R8, R9
+	JLT       loop11
+
+skip10:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ convertJob_b+operand_stride+0(AX), DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop7
 	VZEROUPPER
 	RET
 
 // func avx512QuantizeRowsToWords()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRowsToWords(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1032(SB), Z0
-	VBROADCASTSS constants<>+1036(SB), Z1
-	VBROADCASTSS constants<>+52(SB), Z2
-	MOVQ         convertJob_a+0(AX), BX
-	MOVQ         convertJob_b+0(AX), CX
-	MOVQ         convertJob_cols+0(AX), DX
-	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z3
-	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z4
-	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z5
-	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z6
-	VMOVUPS      constants<>+1152(SB), Z7
-	MOVQ         convertJob_rows+0(AX), SI
+	VBROADCASTSS constants<>+8(SB), Z0
+	VBROADCASTSS constants<>+1032(SB), Z1
+	VBROADCASTSS constants<>+1036(SB), Z2
+	VBROADCASTSS constants<>+52(SB), Z3
+	MOVQ         convertJob_cols+0(AX), BX
+	MOVQ         convertJob_throughTable+0(AX), CX
+	MOVQ         convertJob_a+0(AX), DX
+	MOVQ         convertJob_b+0(AX), SI
+	MOVQ         convertJob_rows+0(AX), DI
 
 loop1:
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	MOVQ   $+0, DI
+	MOVQ DX, R8
+	CMPQ CX, $+0
+	JEQ  skip2
+	MOVQ (DX), R8
 
-loop2:
-	VMOVUPS      (BX)(DI*4), Z11
-	VMINPS       Z8, Z11, Z8
-	VMAXPS       Z9, Z11, Z9
-	VSUBPS       Z11, Z11, Z11
-	VORPS        Z11, Z10, Z10
-	ADDQ         $+16, DI
-	CMPQ         DI, DX
-	JLT          loop2
-	VPERMILPS    $0xb1, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VPERMILPS    $0x4e, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VSHUFF32X4   $0xb1, Z8, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VSHUFF32X4   $0x4e, Z8, Z8, Z11
-	VMINPS       Z8, Z11, Z8
-	VPERMILPS    $0xb1, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VPERMILPS    $0x4e, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VSHUFF32X4   $0xb1, Z9, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VSHUFF32X4   $0x4e, Z9, Z9, Z11
-	VMAXPS       Z9, Z11, Z9
-	VMULPS       Z0, Z9, Z9
-	VMULPS       Z0, Z8, Z11
-	VSUBPS       Z11, Z9, Z9
-	VMAXPS       Z9, Z1, Z9
-	VDIVPS       Z9, Z2, Z11
-	VMULPS       Z11, Z8, Z8
-	VCVTPS2DQ    Z8, Z8
-	VPERMILPS    $0xb1, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VPERMILPS    $0x4e, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VSHUFF32X4   $0xb1, Z10, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VSHUFF32X4   $0x4e, Z10, Z10, Z12
-	VORPS        Z12, Z10, Z10
-	VADDPS       Z10, Z9, Z9
-	VMOVSS       X9, rowTerms_scale+0(CX)
-	VBROADCASTSS convertJob_zero+0(AX), Z9
-	VPSUBD       Z8, Z9, Z9
-	VMOVSS       X9, rowTerms_zero+0(CX)
-	MOVQ         $+0, DI
+skip2:
+	MOVQ   R8, rowTerms_floats+0(SI)
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   $+0, R9
+	MOVQ   BX, R10
+	ADDQ   $-48, R10
+	CMPQ   R9, R10
+	JGE    skip3
 
-loop3:
-	VMOVUPS   (BX)(DI*4), Z9
-	VMULPS    Z11, Z9, Z9
-	VCVTPS2DQ Z9, Z9
-	VPSUBD    Z8, Z9, Z9
-	VPMAXSD   Z3, Z9, Z9
-	VPMINSD   Z4, Z9, Z9
-	VPADDD    Z5, Z9, Z9
-	VPACKSSDW Z9, Z9, Z9
-	VXORPS    Z6, Z9, Z9
-	VPERMPS   Z9, Z7, Z9
-	VMOVUPS   Y9, (BX)(DI*2)
-	ADDQ      $+16, DI
-	CMPQ      DI, DX
-	JLT       loop3
-	ADDQ      convertJob_a+operand_stride+0(AX), BX
-	ADDQ      convertJob_b+operand_stride+0(AX), CX
-	ADDQ      $-1, SI
-	CMPQ      SI, $+0
-	JNE       loop1
+loop4:
+	VMOVUPS (R8)(R9*4), Z6
+	VMOVUPS 64(R8)(R9*4), Z7
+	VMOVUPS 128(R8)(R9*4), Z8
+	VMOVUPS 192(R8)(R9*4), Z9
+	VPMAXSD Z6, Z5, Z5
+	VXORPS  Z0, Z6, Z6
+	VPMAXSD Z6, Z4, Z4
+	VPMAXSD Z7, Z5, Z5
+	VXORPS  Z0, Z7, Z6
+	VPMAXSD Z6, Z4, Z4
+	VPMAXSD Z8, Z5, Z5
+	VXORPS  Z0, Z8, Z6
+	VPMAXSD Z6, Z4, Z4
+	VPMAXSD Z9, Z5, Z5
+	VXORPS  Z0, Z9, Z6
+	VPMAXSD Z6, Z4, Z4
+	ADDQ    $+64, R9
+	CMPQ    R9, R10
+	JLT     loop4
+
+skip3:
+	MOVQ BX, R10
+	ADDQ $+0, R10
+	CMPQ R9, R10
+	JGE  skip5
+
+loop6:
+	VMOVUPS (R8)(R9*4), Z6
+	VPMAXSD Z6, Z5, Z5
+	VXORPS  Z0, Z6, Z6
+	VPMAXSD Z6, Z4, Z4
+	ADDQ    $+16, R9
+	CMPQ    R9, R10
+	JLT     loop6
+
+skip5:
+	VSHUFPS      $0x88, Z5, Z4, Z6
+	VSHUFPS      $0xdd, Z5, Z4, Z4
+	VPMAXSD      Z4, Z6, Z4
+	VPERMILPS    $0xb1, Z4, Z5
+	VPMAXSD      Z5, Z4, Z4
+	VSHUFF32X4   $0xb1, Z4, Z4, Z5
+	VPMAXSD      Z5, Z4, Z4
+	VSHUFF32X4   $0x4e, Z4, Z4, Z5
+	VPMAXSD      Z5, Z4, Z4
+	VMULPS       Z1, Z4, Z5
+	VPERMILPS    $0x4e, Z5, Z6
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z2, Z5
+	VDIVPS       Z5, Z3, Z6
+	VMULPS       Z6, Z4, Z4
+	VCVTPS2DQ    Z4, Z4
+	VBROADCASTSS convertJob_zero+0(AX), Z7
+	VPADDD       Z7, Z4, Z4
+	VMOVSS       X6, rowTerms_inverse+0(SI)
+	VMOVSS       X4, rowTerms_zero+0(SI)
+	VSUBPS       Z5, Z5, Z4
+	VADDPS       Z4, Z5, Z4
+	VMOVSS       X4, rowTerms_scale+0(SI)
+	ADDQ         convertJob_a+operand_stride+0(AX), DX
+	ADDQ         convertJob_b+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop1
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1152(SB), Z4
+	MOVQ         convertJob_dst+0(AX), CX
+	MOVQ         convertJob_b+0(AX), DX
+	MOVQ         convertJob_rows+0(AX), SI
+
+loop7:
+	VBROADCASTSS rowTerms_inverse+0(DX), Z5
+	VBROADCASTSS rowTerms_zero+0(DX), Z6
+	MOVQ         rowTerms_floats+0(DX), DI
+	MOVQ         $+0, R8
+	MOVQ         BX, R9
+	ADDQ         $+0, R9
+	CMPQ         R8, R9
+	JGE          skip8
+
+loop9:
+	VMOVUPS   (DI)(R8*4), Z7
+	VMULPS    Z5, Z7, Z7
+	VCVTPS2DQ Z7, Z7
+	VPADDD    Z6, Z7, Z7
+	VPMAXSD   Z0, Z7, Z7
+	VPMINSD   Z1, Z7, Z7
+	VPADDD    Z2, Z7, Z7
+	VPACKSSDW Z7, Z7, Z7
+	VXORPS    Z3, Z7, Z7
+	VPERMPS   Z7, Z4, Z7
+	VMOVUPS   Y7, (CX)(R8*2)
+	ADDQ      $+16, R8
+	CMPQ      R8, R9
+	JLT       loop9
+
+skip8:
+	ADDQ convertJob_dst+operand_stride+0(AX), CX
+	ADDQ convertJob_b+operand_stride+0(AX), DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop7
 	VZEROUPPER
 	RET
 
@@ -30850,130 +30979,6 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func avx512ScaleIntsToFloats()
-// Requires: AVX, AVX512F
-TEXT ·avx512ScaleIntsToFloats(SB), NOSPLIT, $0
-	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
-	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
-	MOVQ         $+0, BX
-	MOVQ         convertJob_cols+0(AX), CX
-	ADDQ         $-63, CX
-	CMPQ         BX, CX
-	JGE          skip1
-
-loop2:
-	MOVQ    convertJob_columns+0(AX), DX
-	MOVQ    columnConstants_scales+0(DX), DX
-	VMOVUPS (DX)(BX*4), Z2
-	MOVQ    convertJob_columns+0(AX), SI
-	MOVQ    columnConstants_biases+0(SI), SI
-	VMOVUPS (SI)(BX*4), Z3
-	VMOVUPS 64(DX)(BX*4), Z4
-	VMOVUPS 64(SI)(BX*4), Z5
-	VMOVUPS 128(DX)(BX*4), Z6
-	VMOVUPS 128(SI)(BX*4), Z7
-	VMOVUPS 192(DX)(BX*4), Z8
-	VMOVUPS 192(SI)(BX*4), Z9
-	MOVQ    convertJob_dst+0(AX), DX
-	LEAQ    (DX)(BX*4), DX
-	MOVQ    convertJob_a+0(AX), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    convertJob_b+0(AX), DI
-	MOVQ    convertJob_rows+0(AX), R8
-
-loop3:
-	VBROADCASTSS (DI), Z10
-	VMOVUPS      (SI), Z11
-	VCVTDQ2PS    Z11, Z11
-	VMULPS       Z2, Z11, Z11
-	VMULPS       Z10, Z11, Z11
-	VADDPS       Z3, Z11, Z11
-	VMOVUPS      64(SI), Z12
-	VCVTDQ2PS    Z12, Z12
-	VMULPS       Z4, Z12, Z12
-	VMULPS       Z10, Z12, Z12
-	VADDPS       Z5, Z12, Z12
-	VMOVUPS      128(SI), Z13
-	VCVTDQ2PS    Z13, Z13
-	VMULPS       Z6, Z13, Z13
-	VMULPS       Z10, Z13, Z13
-	VADDPS       Z7, Z13, Z13
-	VMOVUPS      192(SI), Z14
-	VCVTDQ2PS    Z14, Z14
-	VMULPS       Z8, Z14, Z14
-	VMULPS       Z10, Z14, Z10
-	VADDPS       Z9, Z10, Z10
-	VMAXPS       Z11, Z0, Z11
-	VMINPS       Z11, Z1, Z11
-	VMOVUPS      Z11, (DX)
-	VMAXPS       Z12, Z0, Z11
-	VMINPS       Z11, Z1, Z11
-	VMOVUPS      Z11, 64(DX)
-	VMAXPS       Z13, Z0, Z11
-	VMINPS       Z11, Z1, Z11
-	VMOVUPS      Z11, 128(DX)
-	VMAXPS       Z10, Z0, Z10
-	VMINPS       Z10, Z1, Z10
-	VMOVUPS      Z10, 192(DX)
-	ADDQ         convertJob_dst+operand_stride+0(AX), DX
-	ADDQ         convertJob_a+operand_stride+0(AX), SI
-	ADDQ         convertJob_b+operand_stride+0(AX), DI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+0
-	JNE          loop3
-	ADDQ         $+64, BX
-	CMPQ         BX, CX
-	JLT          loop2
-
-skip1:
-	CMPQ BX, convertJob_cols+0(AX)
-	JGE  skip4
-
-loop5:
-	MOVQ convertJob_cols+0(AX), CX
-	ADDQ $-16, CX
-	CMPQ CX, BX
-	JGE  skip6
-	MOVQ CX, BX
-
-skip6:
-	MOVQ    convertJob_columns+0(AX), CX
-	MOVQ    columnConstants_scales+0(CX), CX
-	VMOVUPS (CX)(BX*4), Z2
-	MOVQ    convertJob_columns+0(AX), CX
-	MOVQ    columnConstants_biases+0(CX), CX
-	VMOVUPS (CX)(BX*4), Z3
-	MOVQ    convertJob_dst+0(AX), CX
-	LEAQ    (CX)(BX*4), CX
-	MOVQ    convertJob_a+0(AX), DX
-	LEAQ    (DX)(BX*4), DX
-	MOVQ    convertJob_b+0(AX), SI
-	MOVQ    convertJob_rows+0(AX), DI
-
-loop7:
-	VBROADCASTSS (SI), Z4
-	VMOVUPS      (DX), Z5
-	VCVTDQ2PS    Z5, Z5
-	VMULPS       Z2, Z5, Z5
-	VMULPS       Z4, Z5, Z4
-	VADDPS       Z3, Z4, Z4
-	VMAXPS       Z4, Z0, Z4
-	VMINPS       Z4, Z1, Z4
-	VMOVUPS      Z4, (CX)
-	ADDQ         convertJob_dst+operand_stride+0(AX), CX
-	ADDQ         convertJob_a+operand_stride+0(AX), DX
-	ADDQ         convertJob_b+operand_stride+0(AX), SI
-	ADDQ         $-1, DI
-	CMPQ         DI, $+0
-	JNE          loop7
-	ADDQ         $+16, BX
-	CMPQ         BX, convertJob_cols+0(AX)
-	JLT          loop5
-
-skip4:
-	VZEROUPPER
-	RET
-
 // func avx512ScaleFloats()
 // Requires: AVX, AVX512F
 TEXT ·avx512ScaleFloats(SB), NOSPLIT, $0
@@ -31002,48 +31007,41 @@ loop2:
 	LEAQ    (DX)(BX*4), DX
 	MOVQ    convertJob_a+0(AX), SI
 	LEAQ    (SI)(BX*4), SI
-	MOVQ    convertJob_b+0(AX), DI
-	MOVQ    convertJob_rows+0(AX), R8
+	MOVQ    convertJob_rows+0(AX), DI
 
 loop3:
-	VBROADCASTSS (DI), Z10
-	VMOVUPS      (SI), Z11
-	VMULPS       Z2, Z11, Z11
-	VMULPS       Z10, Z11, Z11
-	VADDPS       Z3, Z11, Z11
-	VMOVUPS      64(SI), Z12
-	VMULPS       Z4, Z12, Z12
-	VMULPS       Z10, Z12, Z12
-	VADDPS       Z5, Z12, Z12
-	VMOVUPS      128(SI), Z13
-	VMULPS       Z6, Z13, Z13
-	VMULPS       Z10, Z13, Z13
-	VADDPS       Z7, Z13, Z13
-	VMOVUPS      192(SI), Z14
-	VMULPS       Z8, Z14, Z14
-	VMULPS       Z10, Z14, Z10
-	VADDPS       Z9, Z10, Z10
-	VMAXPS       Z11, Z0, Z11
-	VMINPS       Z11, Z1, Z11
-	VMOVUPS      Z11, (DX)
-	VMAXPS       Z12, Z0, Z11
-	VMINPS       Z11, Z1, Z11
-	VMOVUPS      Z11, 64(DX)
-	VMAXPS       Z13, Z0, Z11
-	VMINPS       Z11, Z1, Z11
-	VMOVUPS      Z11, 128(DX)
-	VMAXPS       Z10, Z0, Z10
-	VMINPS       Z10, Z1, Z10
-	VMOVUPS      Z10, 192(DX)
-	ADDQ         convertJob_dst+operand_stride+0(AX), DX
-	ADDQ         convertJob_a+operand_stride+0(AX), SI
-	ADDQ         convertJob_b+operand_stride+0(AX), DI
-	ADDQ         $-1, R8
-	CMPQ         R8, $+0
-	JNE          loop3
-	ADDQ         $+64, BX
-	CMPQ         BX, CX
-	JLT          loop2
+	VMOVUPS (SI), Z10
+	VMULPS  Z2, Z10, Z10
+	VADDPS  Z3, Z10, Z10
+	VMOVUPS 64(SI), Z11
+	VMULPS  Z4, Z11, Z11
+	VADDPS  Z5, Z11, Z11
+	VMOVUPS 128(SI), Z12
+	VMULPS  Z6, Z12, Z12
+	VADDPS  Z7, Z12, Z12
+	VMOVUPS 192(SI), Z13
+	VMULPS  Z8, Z13, Z13
+	VADDPS  Z9, Z13, Z13
+	VMAXPS  Z10, Z0, Z10
+	VMINPS  Z10, Z1, Z10
+	VMOVUPS Z10, (DX)
+	VMAXPS  Z11, Z0, Z10
+	VMINPS  Z10, Z1, Z10
+	VMOVUPS Z10, 64(DX)
+	VMAXPS  Z12, Z0, Z10
+	VMINPS  Z10, Z1, Z10
+	VMOVUPS Z10, 128(DX)
+	VMAXPS  Z13, Z0, Z10
+	VMINPS  Z10, Z1, Z10
+	VMOVUPS Z10, 192(DX)
+	ADDQ    convertJob_dst+operand_stride+0(AX), DX
+	ADDQ    convertJob_a+operand_stride+0(AX), SI
+	ADDQ    $-1, DI
+	CMPQ    DI, $+0
+	JNE     loop3
+	ADDQ    $+64, BX
+	CMPQ    BX, CX
+	JLT     loop2
 
 skip1:
 	CMPQ BX, convertJob_cols+0(AX)
@@ -31067,18 +31065,272 @@ skip6:
 	LEAQ    (CX)(BX*4), CX
 	MOVQ    convertJob_a+0(AX), DX
 	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS (DX), Z4
+	VMULPS  Z2, Z4, Z4
+	VADDPS  Z3, Z4, Z4
+	VMAXPS  Z4, Z0, Z4
+	VMINPS  Z4, Z1, Z4
+	VMOVUPS Z4, (CX)
+	ADDQ    convertJob_dst+operand_stride+0(AX), CX
+	ADDQ    convertJob_a+operand_stride+0(AX), DX
+	ADDQ    $-1, SI
+	CMPQ    SI, $+0
+	JNE     loop7
+	ADDQ    $+16, BX
+	CMPQ    BX, convertJob_cols+0(AX)
+	JLT     loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleInts()
+// Requires: AVX, AVX512F
+TEXT ·avx512ScaleInts(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ    convertJob_columns+0(AX), DX
+	MOVQ    columnConstants_scales+0(DX), DX
+	VMOVUPS (DX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), SI
+	MOVQ    columnConstants_biases+0(SI), SI
+	VMOVUPS (SI)(BX*4), Z3
+	VMOVUPS 64(DX)(BX*4), Z4
+	VMOVUPS 64(SI)(BX*4), Z5
+	VMOVUPS 128(DX)(BX*4), Z6
+	VMOVUPS 128(SI)(BX*4), Z7
+	VMOVUPS 192(DX)(BX*4), Z8
+	VMOVUPS 192(SI)(BX*4), Z9
+	MOVQ    convertJob_dst+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_a+0(AX), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS   (SI), Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS    Z2, Z10, Z10
+	VADDPS    Z3, Z10, Z10
+	VMOVUPS   64(SI), Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z4, Z11, Z11
+	VADDPS    Z5, Z11, Z11
+	VMOVUPS   128(SI), Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z6, Z12, Z12
+	VADDPS    Z7, Z12, Z12
+	VMOVUPS   192(SI), Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z8, Z13, Z13
+	VADDPS    Z9, Z13, Z13
+	VMAXPS    Z10, Z0, Z10
+	VMINPS    Z10, Z1, Z10
+	VMOVUPS   Z10, (DX)
+	VMAXPS    Z11, Z0, Z10
+	VMINPS    Z10, Z1, Z10
+	VMOVUPS   Z10, 64(DX)
+	VMAXPS    Z12, Z0, Z10
+	VMINPS    Z10, Z1, Z10
+	VMOVUPS   Z10, 128(DX)
+	VMAXPS    Z13, Z0, Z10
+	VMINPS    Z10, Z1, Z10
+	VMOVUPS   Z10, 192(DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_scales+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_biases+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z3
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*4), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS   (DX), Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z2, Z4, Z4
+	VADDPS    Z3, Z4, Z4
+	VMAXPS    Z4, Z0, Z4
+	VMINPS    Z4, Z1, Z4
+	VMOVUPS   Z4, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleByRow()
+// Requires: AVX, AVX512F
+TEXT ·avx512ScaleByRow(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ    convertJob_columns+0(AX), DX
+	MOVQ    columnConstants_multipliers+0(DX), DX
+	VMOVUPS (DX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), SI
+	MOVQ    columnConstants_scales+0(SI), SI
+	VMOVUPS (SI)(BX*4), Z3
+	MOVQ    convertJob_columns+0(AX), DI
+	MOVQ    columnConstants_biases+0(DI), DI
+	VMOVUPS (DI)(BX*4), Z4
+	VMOVUPS 64(DX)(BX*4), Z5
+	VMOVUPS 64(SI)(BX*4), Z6
+	VMOVUPS 64(DI)(BX*4), Z7
+	VMOVUPS 128(DX)(BX*4), Z8
+	VMOVUPS 128(SI)(BX*4), Z9
+	VMOVUPS 128(DI)(BX*4), Z10
+	VMOVUPS 192(DX)(BX*4), Z11
+	VMOVUPS 192(SI)(BX*4), Z12
+	VMOVUPS 192(DI)(BX*4), Z13
+	MOVQ    convertJob_dst+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    convertJob_a+0(AX), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    convertJob_b+0(AX), DI
+	MOVQ    convertJob_rows+0(AX), R8
+
+loop3:
+	VBROADCASTSS rowTerms_zero+0(DI), Z14
+	VBROADCASTSS rowTerms_scale+0(DI), Z15
+	VMOVUPS      (SI), Z16
+	VPMULLD      Z2, Z14, Z17
+	VPSUBD       Z17, Z16, Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z3, Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VADDPS       Z4, Z16, Z16
+	VMOVUPS      64(SI), Z17
+	VPMULLD      Z5, Z14, Z18
+	VPSUBD       Z18, Z17, Z17
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z6, Z17, Z17
+	VMULPS       Z15, Z17, Z17
+	VADDPS       Z7, Z17, Z17
+	VMOVUPS      128(SI), Z18
+	VPMULLD      Z8, Z14, Z19
+	VPSUBD       Z19, Z18, Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z9, Z18, Z18
+	VMULPS       Z15, Z18, Z18
+	VADDPS       Z10, Z18, Z18
+	VMOVUPS      192(SI), Z19
+	VPMULLD      Z11, Z14, Z14
+	VPSUBD       Z14, Z19, Z14
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z12, Z14, Z14
+	VMULPS       Z15, Z14, Z14
+	VADDPS       Z13, Z14, Z14
+	VMAXPS       Z16, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	VMOVUPS      Z15, (DX)
+	VMAXPS       Z17, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	VMOVUPS      Z15, 64(DX)
+	VMAXPS       Z18, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	VMOVUPS      Z15, 128(DX)
+	VMAXPS       Z14, Z0, Z14
+	VMINPS       Z14, Z1, Z14
+	VMOVUPS      Z14, 192(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         convertJob_b+operand_stride+0(AX), DI
+	ADDQ         $-1, R8
+	CMPQ         R8, $+0
+	JNE          loop3
+	ADDQ         $+64, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_multipliers+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z2
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_scales+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z3
+	MOVQ    convertJob_columns+0(AX), CX
+	MOVQ    columnConstants_biases+0(CX), CX
+	VMOVUPS (CX)(BX*4), Z4
+	MOVQ    convertJob_dst+0(AX), CX
+	LEAQ    (CX)(BX*4), CX
+	MOVQ    convertJob_a+0(AX), DX
+	LEAQ    (DX)(BX*4), DX
 	MOVQ    convertJob_b+0(AX), SI
 	MOVQ    convertJob_rows+0(AX), DI
 
 loop7:
-	VBROADCASTSS (SI), Z4
-	VMOVUPS      (DX), Z5
-	VMULPS       Z2, Z5, Z5
-	VMULPS       Z4, Z5, Z4
-	VADDPS       Z3, Z4, Z4
-	VMAXPS       Z4, Z0, Z4
-	VMINPS       Z4, Z1, Z4
-	VMOVUPS      Z4, (CX)
+	VBROADCASTSS rowTerms_zero+0(SI), Z5
+	VBROADCASTSS rowTerms_scale+0(SI), Z6
+	VMOVUPS      (DX), Z7
+	VPMULLD      Z2, Z5, Z5
+	VPSUBD       Z5, Z7, Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z3, Z5, Z5
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z4, Z5, Z5
+	VMAXPS       Z5, Z0, Z5
+	VMINPS       Z5, Z1, Z5
+	VMOVUPS      Z5, (CX)
 	ADDQ         convertJob_dst+operand_stride+0(AX), CX
 	ADDQ         convertJob_a+operand_stride+0(AX), DX
 	ADDQ         convertJob_b+operand_stride+0(AX), SI
@@ -31093,9 +31345,9 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func avx512AddOuterProduct()
+// func avx512RemoveWeightZeros()
 // Requires: AVX, AVX512F
-TEXT ·avx512AddOuterProduct(SB), NOSPLIT, $0
+TEXT ·avx512RemoveWeightZeros(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
@@ -31122,10 +31374,10 @@ skip3:
 	MOVQ    convertJob_rows+0(AX), DI
 
 loop4:
-	VBROADCASTSS (SI), Z4
+	VBROADCASTSS rowTerms_sum+0(SI), Z4
 	VMOVUPS      (DX), Z5
 	VPMULLD      Z3, Z4, Z4
-	VPADDD       Z4, Z5, Z4
+	VPSUBD       Z4, Z5, Z4
 	VPMAXSD      Z0, Z4, Z4
 	VPMINSD      Z1, Z4, Z4
 	VPADDD       Z2, Z4, Z4
@@ -31554,48 +31806,48 @@ loop2:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop3:
-	VPMOVSXBD (DI), Z10
-	VPMOVSXBD (SI), Z11
-	VPSUBD    Z1, Z11, Z11
-	VCVTDQ2PS Z11, Z11
-	VMULPS    Z2, Z11, Z11
-	VPSUBD    Z3, Z10, Z10
+	VPMOVSXBD (SI), Z10
+	VPMOVSXBD (DI), Z11
+	VPSUBD    Z1, Z10, Z10
 	VCVTDQ2PS Z10, Z10
-	VMULPS    Z4, Z10, Z10
-	VADDPS    Z10, Z11, Z10
-	VMINPS    Z10, Z0, Z10
-	VCVTPS2DQ Z10, Z10
-	VPMOVSXBD 16(DI), Z11
-	VPMOVSXBD 16(SI), Z12
-	VPSUBD    Z1, Z12, Z12
-	VCVTDQ2PS Z12, Z12
-	VMULPS    Z2, Z12, Z12
+	VMULPS    Z2, Z10, Z10
 	VPSUBD    Z3, Z11, Z11
 	VCVTDQ2PS Z11, Z11
 	VMULPS    Z4, Z11, Z11
-	VADDPS    Z11, Z12, Z11
-	VMINPS    Z11, Z0, Z11
-	VCVTPS2DQ Z11, Z11
-	VPMOVSXBD 32(DI), Z12
-	VPMOVSXBD 32(SI), Z13
-	VPSUBD    Z1, Z13, Z13
-	VCVTDQ2PS Z13, Z13
-	VMULPS    Z2, Z13, Z13
+	VADDPS    Z11, Z10, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPMOVSXBD 16(SI), Z11
+	VPMOVSXBD 16(DI), Z12
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
 	VPSUBD    Z3, Z12, Z12
 	VCVTDQ2PS Z12, Z12
 	VMULPS    Z4, Z12, Z12
-	VADDPS    Z12, Z13, Z12
-	VMINPS    Z12, Z0, Z12
-	VCVTPS2DQ Z12, Z12
-	VPMOVSXBD 48(DI), Z13
-	VPMOVSXBD 48(SI), Z14
-	VPSUBD    Z1, Z14, Z14
-	VCVTDQ2PS Z14, Z14
-	VMULPS    Z2, Z14, Z14
+	VADDPS    Z12, Z11, Z11
+	VMINPS    Z11, Z0, Z11
+	VCVTPS2DQ Z11, Z11
+	VPMOVSXBD 32(SI), Z12
+	VPMOVSXBD 32(DI), Z13
+	VPSUBD    Z1, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z2, Z12, Z12
 	VPSUBD    Z3, Z13, Z13
 	VCVTDQ2PS Z13, Z13
 	VMULPS    Z4, Z13, Z13
-	VADDPS    Z13, Z14, Z13
+	VADDPS    Z13, Z12, Z12
+	VMINPS    Z12, Z0, Z12
+	VCVTPS2DQ Z12, Z12
+	VPMOVSXBD 48(SI), Z13
+	VPMOVSXBD 48(DI), Z14
+	VPSUBD    Z1, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z2, Z13, Z13
+	VPSUBD    Z3, Z14, Z14
+	VCVTDQ2PS Z14, Z14
+	VMULPS    Z4, Z14, Z14
+	VADDPS    Z14, Z13, Z13
 	VMINPS    Z13, Z0, Z13
 	VCVTPS2DQ Z13, Z13
 	VPACKSSDW Z11, Z10, Z10
@@ -31639,15 +31891,15 @@ skip6:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop7:
-	VPMOVSXBD (SI), Z10
-	VPMOVSXBD (DX), Z11
-	VPSUBD    Z1, Z11, Z11
-	VCVTDQ2PS Z11, Z11
-	VMULPS    Z2, Z11, Z11
-	VPSUBD    Z3, Z10, Z10
+	VPMOVSXBD (DX), Z10
+	VPMOVSXBD (SI), Z11
+	VPSUBD    Z1, Z10, Z10
 	VCVTDQ2PS Z10, Z10
-	VMULPS    Z4, Z10, Z10
-	VADDPS    Z10, Z11, Z10
+	VMULPS    Z2, Z10, Z10
+	VPSUBD    Z3, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z4, Z11, Z11
+	VADDPS    Z11, Z10, Z10
 	VMINPS    Z10, Z0, Z10
 	VCVTPS2DQ Z10, Z10
 	VPACKSSDW Z10, Z10, Z10
@@ -31715,40 +31967,40 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXBD  (SI), Z18
-	VPMOVSXBD  (DX), Z19
-	VPSUBD     Z1, Z19, Z19
-	VPSLLD     $0x14, Z19, Z19
-	VPADDD     Z19, Z19, Z19
-	VPUNPCKLDQ Z19, Z19, Z20
-	VPUNPCKHDQ Z19, Z19, Z19
-	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VPMULDQ    Z2, Z19, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z19
-	VPSRAD     $0x1f, Z19, Z20
-	VPADDD     Z20, Z3, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z19, Z19
-	VPSRAVD    Z4, Z19, Z19
-	VPSUBD     Z5, Z18, Z18
+	VPMOVSXBD  (DX), Z18
+	VPMOVSXBD  (SI), Z19
+	VPSUBD     Z1, Z18, Z18
 	VPSLLD     $0x14, Z18, Z18
 	VPADDD     Z18, Z18, Z18
 	VPUNPCKLDQ Z18, Z18, Z20
 	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z6, Z20, Z20
+	VPMULDQ    Z2, Z20, Z20
 	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VPMULDQ    Z6, Z18, Z18
+	VPMULDQ    Z2, Z18, Z18
 	VPADDQ     constants<>+1280(SB), Z18, Z18
 	VSHUFPS    $0xdd, Z18, Z20, Z18
 	VPSRAD     $0x1f, Z18, Z20
-	VPADDD     Z20, Z7, Z20
+	VPADDD     Z20, Z3, Z20
 	VPMAXSD    Z0, Z20, Z20
 	VPADDD     Z20, Z18, Z18
-	VPSRAVD    Z8, Z18, Z18
-	VPMULLD    Z9, Z18, Z18
-	VPADDD     Z18, Z19, Z18
+	VPSRAVD    Z4, Z18, Z18
+	VPSUBD     Z5, Z19, Z19
+	VPSLLD     $0x14, Z19, Z19
+	VPADDD     Z19, Z19, Z19
+	VPUNPCKLDQ Z19, Z19, Z20
+	VPUNPCKHDQ Z19, Z19, Z19
+	VPMULDQ    Z6, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z6, Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z19
+	VPSRAD     $0x1f, Z19, Z20
+	VPADDD     Z20, Z7, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z19, Z19
+	VPSRAVD    Z8, Z19, Z19
+	VPMULLD    Z9, Z19, Z19
+	VPADDD     Z19, Z18, Z18
 	VPUNPCKLDQ Z18, Z18, Z19
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z10, Z19, Z20
@@ -31860,48 +32112,48 @@ loop2:
 	MOVQ convertJob_rows+0(AX), R8
 
 loop3:
-	VPMOVZXBD (DI), Z10
-	VPMOVZXBD (SI), Z11
-	VPSUBD    Z1, Z11, Z11
-	VCVTDQ2PS Z11, Z11
-	VMULPS    Z2, Z11, Z11
-	VPSUBD    Z3, Z10, Z10
+	VPMOVZXBD (SI), Z10
+	VPMOVZXBD (DI), Z11
+	VPSUBD    Z1, Z10, Z10
 	VCVTDQ2PS Z10, Z10
-	VMULPS    Z4, Z10, Z10
-	VADDPS    Z10, Z11, Z10
-	VMINPS    Z10, Z0, Z10
-	VCVTPS2DQ Z10, Z10
-	VPMOVZXBD 16(DI), Z11
-	VPMOVZXBD 16(SI), Z12
-	VPSUBD    Z1, Z12, Z12
-	VCVTDQ2PS Z12, Z12
-	VMULPS    Z2, Z12, Z12
+	VMULPS    Z2, Z10, Z10
 	VPSUBD    Z3, Z11, Z11
 	VCVTDQ2PS Z11, Z11
 	VMULPS    Z4, Z11, Z11
-	VADDPS    Z11, Z12, Z11
-	VMINPS    Z11, Z0, Z11
-	VCVTPS2DQ Z11, Z11
-	VPMOVZXBD 32(DI), Z12
-	VPMOVZXBD 32(SI), Z13
-	VPSUBD    Z1, Z13, Z13
-	VCVTDQ2PS Z13, Z13
-	VMULPS    Z2, Z13, Z13
+	VADDPS    Z11, Z10, Z10
+	VMINPS    Z10, Z0, Z10
+	VCVTPS2DQ Z10, Z10
+	VPMOVZXBD 16(SI), Z11
+	VPMOVZXBD 16(DI), Z12
+	VPSUBD    Z1, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z2, Z11, Z11
 	VPSUBD    Z3, Z12, Z12
 	VCVTDQ2PS Z12, Z12
 	VMULPS    Z4, Z12, Z12
-	VADDPS    Z12, Z13, Z12
-	VMINPS    Z12, Z0, Z12
-	VCVTPS2DQ Z12, Z12
-	VPMOVZXBD 48(DI), Z13
-	VPMOVZXBD 48(SI), Z14
-	VPSUBD    Z1, Z14, Z14
-	VCVTDQ2PS Z14, Z14
-	VMULPS    Z2, Z14, Z14
+	VADDPS    Z12, Z11, Z11
+	VMINPS    Z11, Z0, Z11
+	VCVTPS2DQ Z11, Z11
+	VPMOVZXBD 32(SI), Z12
+	VPMOVZXBD 32(DI), Z13
+	VPSUBD    Z1, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS    Z2, Z12, Z12
 	VPSUBD    Z3, Z13, Z13
 	VCVTDQ2PS Z13, Z13
 	VMULPS    Z4, Z13, Z13
-	VADDPS    Z13, Z14, Z13
+	VADDPS    Z13, Z12, Z12
+	VMINPS    Z12, Z0, Z12
+	VCVTPS2DQ Z12, Z12
+	VPMOVZXBD 48(SI), Z13
+	VPMOVZXBD 48(DI), Z14
+	VPSUBD    Z1, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS    Z2, Z13, Z13
+	VPSUBD    Z3, Z14, Z14
+	VCVTDQ2PS Z14, Z14
+	VMULPS    Z4, Z14, Z14
+	VADDPS    Z14, Z13, Z13
 	VMINPS    Z13, Z0, Z13
 	VCVTPS2DQ Z13, Z13
 	VPACKSSDW Z11, Z10, Z10
@@ -31945,15 +32197,15 @@ skip6:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop7:
-	VPMOVZXBD (SI), Z10
-	VPMOVZXBD (DX), Z11
-	VPSUBD    Z1, Z11, Z11
-	VCVTDQ2PS Z11, Z11
-	VMULPS    Z2, Z11, Z11
-	VPSUBD    Z3, Z10, Z10
+	VPMOVZXBD (DX), Z10
+	VPMOVZXBD (SI), Z11
+	VPSUBD    Z1, Z10, Z10
 	VCVTDQ2PS Z10, Z10
-	VMULPS    Z4, Z10, Z10
-	VADDPS    Z10, Z11, Z10
+	VMULPS    Z2, Z10, Z10
+	VPSUBD    Z3, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z4, Z11, Z11
+	VADDPS    Z11, Z10, Z10
 	VMINPS    Z10, Z0, Z10
 	VCVTPS2DQ Z10, Z10
 	VPACKSSDW Z10, Z10, Z10
@@ -32021,40 +32273,40 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVZXBD  (SI), Z18
-	VPMOVZXBD  (DX), Z19
-	VPSUBD     Z1, Z19, Z19
-	VPSLLD     $0x14, Z19, Z19
-	VPADDD     Z19, Z19, Z19
-	VPUNPCKLDQ Z19, Z19, Z20
-	VPUNPCKHDQ Z19, Z19, Z19
-	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VPMULDQ    Z2, Z19, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z19
-	VPSRAD     $0x1f, Z19, Z20
-	VPADDD     Z20, Z3, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z19, Z19
-	VPSRAVD    Z4, Z19, Z19
-	VPSUBD     Z5, Z18, Z18
+	VPMOVZXBD  (DX), Z18
+	VPMOVZXBD  (SI), Z19
+	VPSUBD     Z1, Z18, Z18
 	VPSLLD     $0x14, Z18, Z18
 	VPADDD     Z18, Z18, Z18
 	VPUNPCKLDQ Z18, Z18, Z20
 	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z6, Z20, Z20
+	VPMULDQ    Z2, Z20, Z20
 	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VPMULDQ    Z6, Z18, Z18
+	VPMULDQ    Z2, Z18, Z18
 	VPADDQ     constants<>+1280(SB), Z18, Z18
 	VSHUFPS    $0xdd, Z18, Z20, Z18
 	VPSRAD     $0x1f, Z18, Z20
-	VPADDD     Z20, Z7, Z20
+	VPADDD     Z20, Z3, Z20
 	VPMAXSD    Z0, Z20, Z20
 	VPADDD     Z20, Z18, Z18
-	VPSRAVD    Z8, Z18, Z18
-	VPMULLD    Z9, Z18, Z18
-	VPADDD     Z18, Z19, Z18
+	VPSRAVD    Z4, Z18, Z18
+	VPSUBD     Z5, Z19, Z19
+	VPSLLD     $0x14, Z19, Z19
+	VPADDD     Z19, Z19, Z19
+	VPUNPCKLDQ Z19, Z19, Z20
+	VPUNPCKHDQ Z19, Z19, Z19
+	VPMULDQ    Z6, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z6, Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z19
+	VPSRAD     $0x1f, Z19, Z20
+	VPADDD     Z20, Z7, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z19, Z19
+	VPSRAVD    Z8, Z19, Z19
+	VPMULLD    Z9, Z19, Z19
+	VPADDD     Z19, Z18, Z18
 	VPUNPCKLDQ Z18, Z18, Z19
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z10, Z19, Z20
@@ -32171,15 +32423,15 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXWD (SI), Z10
-	VPMOVSXWD (DX), Z11
-	VPSUBD    Z1, Z11, Z11
-	VCVTDQ2PS Z11, Z11
-	VMULPS    Z2, Z11, Z11
-	VPSUBD    Z3, Z10, Z10
+	VPMOVSXWD (DX), Z10
+	VPMOVSXWD (SI), Z11
+	VPSUBD    Z1, Z10, Z10
 	VCVTDQ2PS Z10, Z10
-	VMULPS    Z4, Z10, Z10
-	VADDPS    Z10, Z11, Z10
+	VMULPS    Z2, Z10, Z10
+	VPSUBD    Z3, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS    Z4, Z11, Z11
+	VADDPS    Z11, Z10, Z10
 	VMINPS    Z10, Z0, Z10
 	VCVTPS2DQ Z10, Z10
 	VPMAXSD   Z5, Z10, Z10
@@ -32246,40 +32498,40 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXWD  (SI), Z18
-	VPMOVSXWD  (DX), Z19
-	VPSUBD     Z1, Z19, Z19
-	VPSLLD     $0x0f, Z19, Z19
-	VPADDD     Z19, Z19, Z19
-	VPUNPCKLDQ Z19, Z19, Z20
-	VPUNPCKHDQ Z19, Z19, Z19
-	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VPMULDQ    Z2, Z19, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z19
-	VPSRAD     $0x1f, Z19, Z20
-	VPADDD     Z20, Z3, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z19, Z19
-	VPSRAVD    Z4, Z19, Z19
-	VPSUBD     Z5, Z18, Z18
+	VPMOVSXWD  (DX), Z18
+	VPMOVSXWD  (SI), Z19
+	VPSUBD     Z1, Z18, Z18
 	VPSLLD     $0x0f, Z18, Z18
 	VPADDD     Z18, Z18, Z18
 	VPUNPCKLDQ Z18, Z18, Z20
 	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z6, Z20, Z20
+	VPMULDQ    Z2, Z20, Z20
 	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VPMULDQ    Z6, Z18, Z18
+	VPMULDQ    Z2, Z18, Z18
 	VPADDQ     constants<>+1280(SB), Z18, Z18
 	VSHUFPS    $0xdd, Z18, Z20, Z18
 	VPSRAD     $0x1f, Z18, Z20
-	VPADDD     Z20, Z7, Z20
+	VPADDD     Z20, Z3, Z20
 	VPMAXSD    Z0, Z20, Z20
 	VPADDD     Z20, Z18, Z18
-	VPSRAVD    Z8, Z18, Z18
-	VPMULLD    Z9, Z18, Z18
-	VPADDD     Z18, Z19, Z18
+	VPSRAVD    Z4, Z18, Z18
+	VPSUBD     Z5, Z19, Z19
+	VPSLLD     $0x0f, Z19, Z19
+	VPADDD     Z19, Z19, Z19
+	VPUNPCKLDQ Z19, Z19, Z20
+	VPUNPCKHDQ Z19, Z19, Z19
+	VPMULDQ    Z6, Z20, Z20
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPMULDQ    Z6, Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VSHUFPS    $0xdd, Z19, Z20, Z19
+	VPSRAD     $0x1f, Z19, Z20
+	VPADDD     Z20, Z7, Z20
+	VPMAXSD    Z0, Z20, Z20
+	VPADDD     Z20, Z19, Z19
+	VPSRAVD    Z8, Z19, Z19
+	VPMULLD    Z9, Z19, Z19
+	VPADDD     Z19, Z18, Z18
 	VPUNPCKLDQ Z18, Z18, Z19
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z10, Z19, Z20
@@ -32503,11 +32755,11 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXBD  (SI), Z10
-	VPMOVSXBD  (DX), Z11
-	VPSUBD     Z0, Z11, Z11
-	VPSUBD     Z1, Z10, Z10
-	VPMULLD    Z10, Z11, Z10
+	VPMOVSXBD  (DX), Z10
+	VPMOVSXBD  (SI), Z11
+	VPSUBD     Z0, Z10, Z10
+	VPSUBD     Z1, Z11, Z11
+	VPMULLD    Z11, Z10, Z10
 	VPUNPCKLDQ Z10, Z10, Z11
 	VPUNPCKHDQ Z10, Z10, Z10
 	VPMULDQ    Z2, Z11, Z12
@@ -32578,11 +32830,11 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVZXBD  (SI), Z10
-	VPMOVZXBD  (DX), Z11
-	VPSUBD     Z0, Z11, Z11
-	VPSUBD     Z1, Z10, Z10
-	VPMULLD    Z10, Z11, Z10
+	VPMOVZXBD  (DX), Z10
+	VPMOVZXBD  (SI), Z11
+	VPSUBD     Z0, Z10, Z10
+	VPSUBD     Z1, Z11, Z11
+	VPMULLD    Z11, Z10, Z10
 	VPUNPCKLDQ Z10, Z10, Z11
 	VPUNPCKHDQ Z10, Z10, Z10
 	VPMULDQ    Z2, Z11, Z12
@@ -32653,11 +32905,11 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXWD  (SI), Z10
-	VPMOVSXWD  (DX), Z11
-	VPSUBD     Z0, Z11, Z11
-	VPSUBD     Z1, Z10, Z10
-	VPMULLD    Z10, Z11, Z10
+	VPMOVSXWD  (DX), Z10
+	VPMOVSXWD  (SI), Z11
+	VPSUBD     Z0, Z10, Z10
+	VPSUBD     Z1, Z11, Z11
+	VPMULLD    Z11, Z10, Z10
 	VPUNPCKLDQ Z10, Z10, Z11
 	VPUNPCKHDQ Z10, Z10, Z10
 	VPMULDQ    Z2, Z11, Z12
@@ -34114,32 +34366,33 @@ DATA ·avx512Addresses+1704(SB)/8, $·avx512ScaleFloat64To8(SB)
 DATA ·avx512Addresses+1712(SB)/8, $·avx512ScaleFloat64To16(SB)
 DATA ·avx512Addresses+1720(SB)/8, $·avx512ScaleFloat32To8(SB)
 DATA ·avx512Addresses+1728(SB)/8, $·avx512ScaleFloat32To16(SB)
-DATA ·avx512Addresses+1736(SB)/8, $·avx512ScaleIntsToFloats(SB)
-DATA ·avx512Addresses+1744(SB)/8, $·avx512ScaleFloats(SB)
-DATA ·avx512Addresses+1752(SB)/8, $·avx512AddOuterProduct(SB)
-DATA ·avx512Addresses+1760(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
-DATA ·avx512Addresses+1768(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
-DATA ·avx512Addresses+1776(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
-DATA ·avx512Addresses+1784(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
-DATA ·avx512Addresses+1792(SB)/8, $·avx512DequantizeInt8(SB)
-DATA ·avx512Addresses+1800(SB)/8, $·avx512AddInFloatInt8(SB)
-DATA ·avx512Addresses+1808(SB)/8, $·avx512AddInFixedPointInt8(SB)
-DATA ·avx512Addresses+1816(SB)/8, $·avx512DequantizeUint8(SB)
-DATA ·avx512Addresses+1824(SB)/8, $·avx512AddInFloatUint8(SB)
-DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFixedPointUint8(SB)
-DATA ·avx512Addresses+1840(SB)/8, $·avx512DequantizeInt16(SB)
-DATA ·avx512Addresses+1848(SB)/8, $·avx512AddInFloatInt16(SB)
-DATA ·avx512Addresses+1856(SB)/8, $·avx512AddInFixedPointInt16(SB)
-DATA ·avx512Addresses+1864(SB)/8, $·avx512DequantizeUint16(SB)
-DATA ·avx512Addresses+1872(SB)/8, $·avx512MaxOfTaps64(SB)
-DATA ·avx512Addresses+1880(SB)/8, $·avx512MaxOfTaps16(SB)
-DATA ·avx512Addresses+1888(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
-DATA ·avx512Addresses+1896(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
-DATA ·avx512Addresses+1904(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
-DATA ·avx512Addresses+1912(SB)/8, $·avx512ShortEnergies(SB)
-DATA ·avx512Addresses+1920(SB)/8, $·avx512ShortPass1(SB)
-DATA ·avx512Addresses+1928(SB)/8, $·avx512ShortPass2(SB)
-DATA ·avx512Addresses+1936(SB)/8, $·avx512ShortPass4(SB)
-DATA ·avx512Addresses+1944(SB)/8, $·avx512ShortPass8(SB)
-DATA ·avx512Addresses+1952(SB)/8, $·avx512ShortPass16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1960
+DATA ·avx512Addresses+1736(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+1744(SB)/8, $·avx512ScaleInts(SB)
+DATA ·avx512Addresses+1752(SB)/8, $·avx512ScaleByRow(SB)
+DATA ·avx512Addresses+1760(SB)/8, $·avx512RemoveWeightZeros(SB)
+DATA ·avx512Addresses+1768(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+1776(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+1784(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+1792(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+1800(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+1808(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+1816(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+1824(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+1840(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+1848(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+1856(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+1864(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+1872(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+1880(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+1888(SB)/8, $·avx512MaxOfTaps16(SB)
+DATA ·avx512Addresses+1896(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+1904(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+1912(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+1920(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+1928(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+1936(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+1944(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+1952(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+1960(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1968

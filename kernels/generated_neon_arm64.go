@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [198]routine
+var neonAddresses [199]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -179,31 +179,32 @@ func neonRoutines() *routines {
 	r.rescale[scaleFloat64][1] = neonAddresses[170]
 	r.rescale[scaleFloat32][0] = neonAddresses[171]
 	r.rescale[scaleFloat32][1] = neonAddresses[172]
-	r.scaleInts = neonAddresses[173]
-	r.scaleFloats = neonAddresses[174]
-	r.addOuterProduct = neonAddresses[175]
-	r.quantize[RoundAway-RoundAway][0] = neonAddresses[176]
-	r.quantize[RoundEven-RoundAway][0] = neonAddresses[177]
-	r.quantize[RoundAway-RoundAway][1] = neonAddresses[178]
-	r.quantize[RoundEven-RoundAway][1] = neonAddresses[179]
-	r.dequantize[Int8] = neonAddresses[180]
-	r.addQuantized[RoundEven][Int8] = neonAddresses[181]
-	r.addQuantized[RoundTwice][Int8] = neonAddresses[182]
-	r.dequantize[Uint8] = neonAddresses[183]
-	r.addQuantized[RoundEven][Uint8] = neonAddresses[184]
-	r.addQuantized[RoundTwice][Uint8] = neonAddresses[185]
-	r.dequantize[Int16] = neonAddresses[186]
-	r.addQuantized[RoundEven][Int16] = neonAddresses[187]
-	r.addQuantized[RoundTwice][Int16] = neonAddresses[188]
-	r.dequantize[Uint16] = neonAddresses[189]
-	r.maxOfTaps[0] = neonAddresses[190]
-	r.multiplyQuantized[Int8] = neonAddresses[191]
-	r.multiplyQuantized[Uint8] = neonAddresses[192]
-	r.multiplyQuantized[Int16] = neonAddresses[193]
-	r.shortEnergies = neonAddresses[194]
-	r.shortPass[1] = neonAddresses[195]
-	r.shortPass[2] = neonAddresses[196]
-	r.shortPass[4] = neonAddresses[197]
+	r.scaleFloats = neonAddresses[173]
+	r.scaleInts = neonAddresses[174]
+	r.scaleByRow = neonAddresses[175]
+	r.removeWeightZeros = neonAddresses[176]
+	r.quantize[RoundAway-RoundAway][0] = neonAddresses[177]
+	r.quantize[RoundEven-RoundAway][0] = neonAddresses[178]
+	r.quantize[RoundAway-RoundAway][1] = neonAddresses[179]
+	r.quantize[RoundEven-RoundAway][1] = neonAddresses[180]
+	r.dequantize[Int8] = neonAddresses[181]
+	r.addQuantized[RoundEven][Int8] = neonAddresses[182]
+	r.addQuantized[RoundTwice][Int8] = neonAddresses[183]
+	r.dequantize[Uint8] = neonAddresses[184]
+	r.addQuantized[RoundEven][Uint8] = neonAddresses[185]
+	r.addQuantized[RoundTwice][Uint8] = neonAddresses[186]
+	r.dequantize[Int16] = neonAddresses[187]
+	r.addQuantized[RoundEven][Int16] = neonAddresses[188]
+	r.addQuantized[RoundTwice][Int16] = neonAddresses[189]
+	r.dequantize[Uint16] = neonAddresses[190]
+	r.maxOfTaps[0] = neonAddresses[191]
+	r.multiplyQuantized[Int8] = neonAddresses[192]
+	r.multiplyQuantized[Uint8] = neonAddresses[193]
+	r.multiplyQuantized[Int16] = neonAddresses[194]
+	r.shortEnergies = neonAddresses[195]
+	r.shortPass[1] = neonAddresses[196]
+	r.shortPass[2] = neonAddresses[197]
+	r.shortPass[4] = neonAddresses[198]
 	return r
 }
 
@@ -382,9 +383,10 @@ func neonScaleFloat64To8()
 func neonScaleFloat64To16()
 func neonScaleFloat32To8()
 func neonScaleFloat32To16()
-func neonScaleIntsToFloats()
 func neonScaleFloats()
-func neonAddOuterProduct()
+func neonScaleInts()
+func neonScaleByRow()
+func neonRemoveWeightZeros()
 func neonQuantizeRoundAwayTo8()
 func neonQuantizeRoundEvenTo8()
 func neonQuantizeRoundAwayTo16()

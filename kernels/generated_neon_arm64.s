@@ -24299,180 +24299,342 @@ done3:
 
 TEXT ·neonQuantizeRowsToBytes(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1072(R26), F0
-	FMOVQ 1088(R26), F1
-	FMOVQ 192(R26), F2
-	MOVD (convertJob_a+0)(R0), R1
-	MOVD (convertJob_b+0)(R0), R2
-	MOVD (convertJob_cols+0)(R0), R3
-	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
-	VLD1R (R25), [V3.S4]
-	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
-	VLD1R (R25), [V5.S4]
-	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
-	VLD1R (R25), [V6.S4]
-	MOVD (convertJob_rows+0)(R0), R4
+	FMOVQ 16(R26), F0
+	FMOVQ 1072(R26), F1
+	FMOVQ 1088(R26), F2
+	FMOVQ 192(R26), F3
+	MOVD (convertJob_cols+0)(R0), R1
+	MOVD (convertJob_throughTable+0)(R0), R2
+	MOVD (convertJob_a+0)(R0), R3
+	MOVD (convertJob_b+0)(R0), R4
+	MOVD (convertJob_rows+0)(R0), R5
 loop1:
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	MOVD $0, R5
-loop2:
-	ADD R5<<2, R1, R25
-	FMOVQ 0(R25), F10
-	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
-	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
-	WORD $0x4eaad54a // fsub v10.4s, v10.4s, v10.4s
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	ADD $4, R5
-	CMP R3, R5
-	BLT loop2
-	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
-	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
-	WORD $0x6e0740ea // ext v10.16b, v7.16b, v7.16b, #8
-	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
-	WORD $0x4ea0090a // rev64 v10.4s, v8.4s
-	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
-	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
-	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
-	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
-	WORD $0x6e28fc4a // fdiv v10.4s, v2.4s, v8.4s
-	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
-	FMOVQ 1104(R26), F11
-	WORD $0x4e2bc4e7 // fmaxnm v7.4s, v7.4s, v11.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea0092b // rev64 v11.4s, v9.4s
-	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
-	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
-	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	FMOVS F8, (rowTerms_scale+0)(R2)
+	MOVD R3, R6
+	CMP $0, R2
+	BEQ skip2
+	MOVD 0(R3), R6
+skip2:
+	MOVD R6, (rowTerms_floats+0)(R4)
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-12, R8
+	CMP R8, R7
+	BGE skip3
+loop4:
+	ADD R7<<2, R6, R25
+	FMOVQ 0(R25), F6
+	ADD R7<<2, R6, R25
+	FMOVQ 16(R25), F7
+	ADD R7<<2, R6, R25
+	FMOVQ 32(R25), F8
+	ADD R7<<2, R6, R25
+	FMOVQ 48(R25), F9
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x6e201ce6 // eor v6.16b, v7.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea864a5 // smax v5.4s, v5.4s, v8.4s
+	WORD $0x6e201d06 // eor v6.16b, v8.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x6e201d26 // eor v6.16b, v9.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	ADD $16, R7
+	CMP R8, R7
+	BLT loop4
+skip3:
+	MOVD R1, R8
+	ADD $0, R8
+	CMP R8, R7
+	BGE skip5
+loop6:
+	ADD R7<<2, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	ADD $4, R7
+	CMP R8, R7
+	BLT loop6
+skip5:
+	WORD $0x4e851886 // uzp1 v6.4s, v4.4s, v5.4s
+	WORD $0x4e855884 // uzp2 v4.4s, v4.4s, v5.4s
+	WORD $0x4ea464c4 // smax v4.4s, v6.4s, v4.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e22f4a5 // fmax v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc66 // fdiv v6.4s, v3.4s, v5.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c484 // fmaxnm v4.4s, v4.4s, v7.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	MOVD $(convertJob_zero+0)(R0), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
-	FMOVS F8, (rowTerms_zero+0)(R2)
-	MOVD $0, R5
-loop3:
-	ADD R5<<2, R1, R25
-	FMOVQ 0(R25), F8
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	FMOVQ 1104(R26), F9
-	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
-	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
-	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
-	WORD $0x4e650d28 // sqadd v8.8h, v9.8h, v5.8h
-	WORD $0x0e214909 // sqxtn v9.8b, v8.8h
-	WORD $0x4e214909 // sqxtn2 v9.16b, v8.8h
-	WORD $0x4e236528 // smax v8.16b, v9.16b, v3.16b
-	WORD $0x4e246d08 // smin v8.16b, v8.16b, v4.16b
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	ADD R5, R1, R25
-	FMOVS F8, 0(R25)
-	ADD $4, R5
-	CMP R3, R5
-	BLT loop3
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS F6, (rowTerms_inverse+0)(R4)
+	FMOVS F4, (rowTerms_zero+0)(R4)
+	WORD $0x4ea5d4a4 // fsub v4.4s, v5.4s, v5.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVS F4, (rowTerms_scale+0)(R4)
 	MOVD (convertJob_a+operand_stride+0)(R0), R25
-	ADD R25, R1
+	ADD R25, R3
 	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop1
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD (convertJob_dst+0)(R0), R2
+	MOVD (convertJob_b+0)(R0), R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	MOVD $(rowTerms_inverse+0)(R3), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(rowTerms_zero+0)(R3), R25
+	VLD1R (R25), [V5.S4]
+	MOVD (rowTerms_floats+0)(R3), R5
+	MOVD $0, R6
+	MOVD R1, R7
+	ADD $-12, R7
+	CMP R7, R6
+	BGE skip8
+loop9:
+	ADD R6<<2, R5, R25
+	FMOVQ 0(R25), F6
+	ADD R6<<2, R5, R25
+	FMOVQ 16(R25), F7
+	ADD R6<<2, R5, R25
+	FMOVQ 32(R25), F8
+	ADD R6<<2, R5, R25
+	FMOVQ 48(R25), F9
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac4c6 // fmaxnm v6.4s, v6.4s, v10.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac4e7 // fmaxnm v7.4s, v7.4s, v10.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac508 // fmaxnm v8.4s, v8.4s, v10.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	FMOVQ 1104(R26), F10
+	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea58529 // add v9.4s, v9.4s, v5.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e620cc6 // sqadd v6.8h, v6.8h, v2.8h
+	WORD $0x0e614907 // sqxtn v7.4h, v8.4s
+	WORD $0x4e614927 // sqxtn2 v7.8h, v9.4s
+	WORD $0x4e620ce7 // sqadd v7.8h, v7.8h, v2.8h
+	WORD $0x0e2148c6 // sqxtn v6.8b, v6.8h
+	WORD $0x4e2148e6 // sqxtn2 v6.16b, v7.8h
+	WORD $0x4e2064c6 // smax v6.16b, v6.16b, v0.16b
+	WORD $0x4e216cc6 // smin v6.16b, v6.16b, v1.16b
+	WORD $0x6e231cc6 // eor v6.16b, v6.16b, v3.16b
+	ADD R6, R2, R25
+	FMOVQ F6, 0(R25)
+	ADD $16, R6
+	CMP R7, R6
+	BLT loop9
+skip8:
+	MOVD R1, R7
+	ADD $0, R7
+	CMP R7, R6
+	BGE skip10
+loop11:
+	ADD R6<<2, R5, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x0e6148c7 // sqxtn v7.4h, v6.4s
+	WORD $0x4e6148c7 // sqxtn2 v7.8h, v6.4s
+	WORD $0x4e620ce6 // sqadd v6.8h, v7.8h, v2.8h
+	WORD $0x0e2148c7 // sqxtn v7.8b, v6.8h
+	WORD $0x4e2148c7 // sqxtn2 v7.16b, v6.8h
+	WORD $0x4e2064e6 // smax v6.16b, v7.16b, v0.16b
+	WORD $0x4e216cc6 // smin v6.16b, v6.16b, v1.16b
+	WORD $0x6e231cc6 // eor v6.16b, v6.16b, v3.16b
+	ADD R6, R2, R25
+	FMOVS F6, 0(R25)
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop11
+skip10:
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
 	ADD $-1, R4
 	CMP $0, R4
-	BNE loop1
+	BNE loop7
 	RET
 
 TEXT ·neonQuantizeRowsToWords(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1072(R26), F0
-	FMOVQ 1088(R26), F1
-	FMOVQ 192(R26), F2
-	MOVD (convertJob_a+0)(R0), R1
-	MOVD (convertJob_b+0)(R0), R2
-	MOVD (convertJob_cols+0)(R0), R3
-	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
-	VLD1R (R25), [V3.S4]
-	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
-	VLD1R (R25), [V5.S4]
-	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
-	VLD1R (R25), [V6.S4]
-	MOVD (convertJob_rows+0)(R0), R4
+	FMOVQ 16(R26), F0
+	FMOVQ 1072(R26), F1
+	FMOVQ 1088(R26), F2
+	FMOVQ 192(R26), F3
+	MOVD (convertJob_cols+0)(R0), R1
+	MOVD (convertJob_throughTable+0)(R0), R2
+	MOVD (convertJob_a+0)(R0), R3
+	MOVD (convertJob_b+0)(R0), R4
+	MOVD (convertJob_rows+0)(R0), R5
 loop1:
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	MOVD $0, R5
-loop2:
-	ADD R5<<2, R1, R25
-	FMOVQ 0(R25), F10
-	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
-	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
-	WORD $0x4eaad54a // fsub v10.4s, v10.4s, v10.4s
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	ADD $4, R5
-	CMP R3, R5
-	BLT loop2
-	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
-	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
-	WORD $0x6e0740ea // ext v10.16b, v7.16b, v7.16b, #8
-	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
-	WORD $0x4ea0090a // rev64 v10.4s, v8.4s
-	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
-	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
-	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
-	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4eaad508 // fsub v8.4s, v8.4s, v10.4s
-	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
-	WORD $0x6e28fc4a // fdiv v10.4s, v2.4s, v8.4s
-	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
-	FMOVQ 1104(R26), F11
-	WORD $0x4e2bc4e7 // fmaxnm v7.4s, v7.4s, v11.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea0092b // rev64 v11.4s, v9.4s
-	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
-	WORD $0x6e09412b // ext v11.16b, v9.16b, v9.16b, #8
-	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-	FMOVS F8, (rowTerms_scale+0)(R2)
+	MOVD R3, R6
+	CMP $0, R2
+	BEQ skip2
+	MOVD 0(R3), R6
+skip2:
+	MOVD R6, (rowTerms_floats+0)(R4)
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-12, R8
+	CMP R8, R7
+	BGE skip3
+loop4:
+	ADD R7<<2, R6, R25
+	FMOVQ 0(R25), F6
+	ADD R7<<2, R6, R25
+	FMOVQ 16(R25), F7
+	ADD R7<<2, R6, R25
+	FMOVQ 32(R25), F8
+	ADD R7<<2, R6, R25
+	FMOVQ 48(R25), F9
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x6e201ce6 // eor v6.16b, v7.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea864a5 // smax v5.4s, v5.4s, v8.4s
+	WORD $0x6e201d06 // eor v6.16b, v8.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x6e201d26 // eor v6.16b, v9.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	ADD $16, R7
+	CMP R8, R7
+	BLT loop4
+skip3:
+	MOVD R1, R8
+	ADD $0, R8
+	CMP R8, R7
+	BGE skip5
+loop6:
+	ADD R7<<2, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	ADD $4, R7
+	CMP R8, R7
+	BLT loop6
+skip5:
+	WORD $0x4e851886 // uzp1 v6.4s, v4.4s, v5.4s
+	WORD $0x4e855884 // uzp2 v4.4s, v4.4s, v5.4s
+	WORD $0x4ea464c4 // smax v4.4s, v6.4s, v4.4s
+	WORD $0x4ea00885 // rev64 v5.4s, v4.4s
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	WORD $0x6e21dc85 // fmul v5.4s, v4.4s, v1.4s
+	WORD $0x6e0540a6 // ext v6.16b, v5.16b, v5.16b, #8
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e22f4a5 // fmax v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc66 // fdiv v6.4s, v3.4s, v5.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c484 // fmaxnm v4.4s, v4.4s, v7.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	MOVD $(convertJob_zero+0)(R0), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
-	FMOVS F8, (rowTerms_zero+0)(R2)
-	MOVD $0, R5
-loop3:
-	ADD R5<<2, R1, R25
-	FMOVQ 0(R25), F8
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	FMOVQ 1104(R26), F9
-	WORD $0x4e29c508 // fmaxnm v8.4s, v8.4s, v9.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x6ea78508 // sub v8.4s, v8.4s, v7.4s
-	WORD $0x4ea36508 // smax v8.4s, v8.4s, v3.4s
-	WORD $0x4ea46d08 // smin v8.4s, v8.4s, v4.4s
-	WORD $0x4ea58508 // add v8.4s, v8.4s, v5.4s
-	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
-	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
-	WORD $0x6e261d28 // eor v8.16b, v9.16b, v6.16b
-	ADD R5<<1, R1, R25
-	FMOVD F8, 0(R25)
-	ADD $4, R5
-	CMP R3, R5
-	BLT loop3
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS F6, (rowTerms_inverse+0)(R4)
+	FMOVS F4, (rowTerms_zero+0)(R4)
+	WORD $0x4ea5d4a4 // fsub v4.4s, v5.4s, v5.4s
+	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
+	FMOVS F4, (rowTerms_scale+0)(R4)
 	MOVD (convertJob_a+operand_stride+0)(R0), R25
-	ADD R25, R1
+	ADD R25, R3
 	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop1
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD (convertJob_dst+0)(R0), R2
+	MOVD (convertJob_b+0)(R0), R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	MOVD $(rowTerms_inverse+0)(R3), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(rowTerms_zero+0)(R3), R25
+	VLD1R (R25), [V5.S4]
+	MOVD (rowTerms_floats+0)(R3), R5
+	MOVD $0, R6
+	MOVD R1, R7
+	ADD $0, R7
+	CMP R7, R6
+	BGE skip8
+loop9:
+	ADD R6<<2, R5, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	FMOVQ 1104(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea584c6 // add v6.4s, v6.4s, v5.4s
+	WORD $0x4ea064c6 // smax v6.4s, v6.4s, v0.4s
+	WORD $0x4ea16cc6 // smin v6.4s, v6.4s, v1.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x0e6148c7 // sqxtn v7.4h, v6.4s
+	WORD $0x4e6148c7 // sqxtn2 v7.8h, v6.4s
+	WORD $0x6e231ce6 // eor v6.16b, v7.16b, v3.16b
+	ADD R6<<1, R2, R25
+	FMOVD F6, 0(R25)
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop9
+skip8:
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R3
 	ADD $-1, R4
 	CMP $0, R4
-	BNE loop1
+	BNE loop7
 	RET
 
 TEXT ·neonBytesDense1x1(SB), NOSPLIT|NOFRAME, $0
@@ -30318,144 +30480,6 @@ loop4:
 skip1:
 	RET
 
-TEXT ·neonScaleIntsToFloats(SB), NOSPLIT|NOFRAME, $0
-	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
-	VLD1R (R25), [V0.S4]
-	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	MOVD $0, R1
-	MOVD (convertJob_cols+0)(R0), R2
-	ADD $-15, R2
-	CMP R2, R1
-	BGE skip1
-loop2:
-	MOVD (convertJob_columns+0)(R0), R3
-	MOVD (columnConstants_scales+0)(R3), R3
-	ADD R1<<2, R3, R25
-	FMOVQ 0(R25), F2
-	MOVD (convertJob_columns+0)(R0), R4
-	MOVD (columnConstants_biases+0)(R4), R4
-	ADD R1<<2, R4, R25
-	FMOVQ 0(R25), F3
-	ADD R1<<2, R3, R25
-	FMOVQ 16(R25), F4
-	ADD R1<<2, R4, R25
-	FMOVQ 16(R25), F5
-	ADD R1<<2, R3, R25
-	FMOVQ 32(R25), F6
-	ADD R1<<2, R4, R25
-	FMOVQ 32(R25), F7
-	ADD R1<<2, R3, R25
-	FMOVQ 48(R25), F8
-	ADD R1<<2, R4, R25
-	FMOVQ 48(R25), F9
-	MOVD (convertJob_dst+0)(R0), R3
-	ADD R1<<2, R3, R25
-	MOVD R25, R3
-	MOVD (convertJob_a+0)(R0), R4
-	ADD R1<<2, R4, R25
-	MOVD R25, R4
-	MOVD (convertJob_b+0)(R0), R5
-	MOVD (convertJob_rows+0)(R0), R6
-loop3:
-	VLD1R (R5), [V10.S4]
-	FMOVQ 0(R4), F11
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
-	FMOVQ 16(R4), F12
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
-	FMOVQ 32(R4), F13
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
-	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
-	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
-	FMOVQ 48(R4), F14
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
-	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
-	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	FMOVQ F11, 0(R3)
-	WORD $0x4e20f58b // fmax v11.4s, v12.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	FMOVQ F11, 16(R3)
-	WORD $0x4e20f5ab // fmax v11.4s, v13.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	FMOVQ F11, 32(R3)
-	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
-	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
-	FMOVQ F10, 48(R3)
-	MOVD (convertJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R3
-	MOVD (convertJob_a+operand_stride+0)(R0), R25
-	ADD R25, R4
-	MOVD (convertJob_b+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
-	BNE loop3
-	ADD $16, R1
-	CMP R2, R1
-	BLT loop2
-skip1:
-	MOVD (convertJob_cols+0)(R0), R25
-	CMP R25, R1
-	BGE skip4
-loop5:
-	MOVD (convertJob_cols+0)(R0), R2
-	ADD $-4, R2
-	CMP R1, R2
-	BGE skip6
-	MOVD R2, R1
-skip6:
-	MOVD (convertJob_columns+0)(R0), R2
-	MOVD (columnConstants_scales+0)(R2), R2
-	ADD R1<<2, R2, R25
-	FMOVQ 0(R25), F2
-	MOVD (convertJob_columns+0)(R0), R2
-	MOVD (columnConstants_biases+0)(R2), R2
-	ADD R1<<2, R2, R25
-	FMOVQ 0(R25), F3
-	MOVD (convertJob_dst+0)(R0), R2
-	ADD R1<<2, R2, R25
-	MOVD R25, R2
-	MOVD (convertJob_a+0)(R0), R3
-	ADD R1<<2, R3, R25
-	MOVD R25, R3
-	MOVD (convertJob_b+0)(R0), R4
-	MOVD (convertJob_rows+0)(R0), R5
-loop7:
-	VLD1R (R4), [V4.S4]
-	FMOVQ 0(R3), F5
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
-	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
-	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
-	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
-	FMOVQ F4, 0(R2)
-	MOVD (convertJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R2
-	MOVD (convertJob_a+operand_stride+0)(R0), R25
-	ADD R25, R3
-	MOVD (convertJob_b+operand_stride+0)(R0), R25
-	ADD R25, R4
-	ADD $-1, R5
-	CMP $0, R5
-	BNE loop7
-	ADD $4, R1
-	MOVD (convertJob_cols+0)(R0), R25
-	CMP R25, R1
-	BLT loop5
-skip4:
-	RET
-
 TEXT ·neonScaleFloats(SB), NOSPLIT|NOFRAME, $0
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
 	VLD1R (R25), [V0.S4]
@@ -30493,46 +30517,38 @@ loop2:
 	MOVD (convertJob_a+0)(R0), R4
 	ADD R1<<2, R4, R25
 	MOVD R25, R4
-	MOVD (convertJob_b+0)(R0), R5
-	MOVD (convertJob_rows+0)(R0), R6
+	MOVD (convertJob_rows+0)(R0), R5
 loop3:
-	VLD1R (R5), [V10.S4]
-	FMOVQ 0(R4), F11
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
-	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
-	FMOVQ 16(R4), F12
-	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
-	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
-	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
-	FMOVQ 32(R4), F13
-	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
-	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
-	WORD $0x4e27d5ad // fadd v13.4s, v13.4s, v7.4s
-	FMOVQ 48(R4), F14
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
-	WORD $0x4e29d54a // fadd v10.4s, v10.4s, v9.4s
-	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	FMOVQ F11, 0(R3)
-	WORD $0x4e20f58b // fmax v11.4s, v12.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	FMOVQ F11, 16(R3)
-	WORD $0x4e20f5ab // fmax v11.4s, v13.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	FMOVQ F11, 32(R3)
+	FMOVQ 0(R4), F10
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	FMOVQ 16(R4), F11
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e25d56b // fadd v11.4s, v11.4s, v5.4s
+	FMOVQ 32(R4), F12
+	WORD $0x6e26dd8c // fmul v12.4s, v12.4s, v6.4s
+	WORD $0x4e27d58c // fadd v12.4s, v12.4s, v7.4s
+	FMOVQ 48(R4), F13
+	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
+	WORD $0x4e29d5ad // fadd v13.4s, v13.4s, v9.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 0(R3)
+	WORD $0x4e20f56a // fmax v10.4s, v11.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 16(R3)
+	WORD $0x4e20f58a // fmax v10.4s, v12.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 32(R3)
+	WORD $0x4e20f5aa // fmax v10.4s, v13.4s, v0.4s
 	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
 	FMOVQ F10, 48(R3)
 	MOVD (convertJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R3
 	MOVD (convertJob_a+operand_stride+0)(R0), R25
 	ADD R25, R4
-	MOVD (convertJob_b+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
+	ADD $-1, R5
+	CMP $0, R5
 	BNE loop3
 	ADD $16, R1
 	CMP R2, R1
@@ -30562,17 +30578,305 @@ skip6:
 	MOVD (convertJob_a+0)(R0), R3
 	ADD R1<<2, R3, R25
 	MOVD R25, R3
-	MOVD (convertJob_b+0)(R0), R4
-	MOVD (convertJob_rows+0)(R0), R5
+	MOVD (convertJob_rows+0)(R0), R4
 loop7:
-	VLD1R (R4), [V4.S4]
-	FMOVQ 0(R3), F5
-	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	FMOVQ 0(R3), F4
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
 	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
 	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
 	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleInts(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_scales+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_biases+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F3
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F4
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F5
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F6
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F7
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F8
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F9
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	FMOVQ 16(R4), F11
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e25d56b // fadd v11.4s, v11.4s, v5.4s
+	FMOVQ 32(R4), F12
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e26dd8c // fmul v12.4s, v12.4s, v6.4s
+	WORD $0x4e27d58c // fadd v12.4s, v12.4s, v7.4s
+	FMOVQ 48(R4), F13
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
+	WORD $0x4e29d5ad // fadd v13.4s, v13.4s, v9.4s
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 0(R3)
+	WORD $0x4e20f56a // fmax v10.4s, v11.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 16(R3)
+	WORD $0x4e20f58a // fmax v10.4s, v12.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 32(R3)
+	WORD $0x4e20f5aa // fmax v10.4s, v13.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	FMOVQ F10, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_biases+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e20f484 // fmax v4.4s, v4.4s, v0.4s
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	FMOVQ F4, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleByRow(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_multipliers+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_scales+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_columns+0)(R0), R5
+	MOVD (columnConstants_biases+0)(R5), R5
+	ADD R1<<2, R5, R25
+	FMOVQ 0(R25), F4
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F5
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F6
+	ADD R1<<2, R5, R25
+	FMOVQ 16(R25), F7
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F8
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F9
+	ADD R1<<2, R5, R25
+	FMOVQ 32(R25), F10
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F11
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F12
+	ADD R1<<2, R5, R25
+	FMOVQ 48(R25), F13
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_b+0)(R0), R5
+	MOVD (convertJob_rows+0)(R0), R6
+loop3:
+	MOVD $(rowTerms_zero+0)(R5), R25
+	VLD1R (R25), [V14.S4]
+	MOVD $(rowTerms_scale+0)(R5), R25
+	VLD1R (R25), [V15.S4]
+	FMOVQ 0(R4), F16
+	WORD $0x4ea29dd1 // mul v17.4s, v14.4s, v2.4s
+	WORD $0x6eb18610 // sub v16.4s, v16.4s, v17.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4e24d610 // fadd v16.4s, v16.4s, v4.4s
+	FMOVQ 16(R4), F17
+	WORD $0x4ea59dd2 // mul v18.4s, v14.4s, v5.4s
+	WORD $0x6eb28631 // sub v17.4s, v17.4s, v18.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
+	WORD $0x6e2fde31 // fmul v17.4s, v17.4s, v15.4s
+	WORD $0x4e27d631 // fadd v17.4s, v17.4s, v7.4s
+	FMOVQ 32(R4), F18
+	WORD $0x4ea89dd3 // mul v19.4s, v14.4s, v8.4s
+	WORD $0x6eb38652 // sub v18.4s, v18.4s, v19.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e2ad652 // fadd v18.4s, v18.4s, v10.4s
+	FMOVQ 48(R4), F19
+	WORD $0x4eab9dce // mul v14.4s, v14.4s, v11.4s
+	WORD $0x6eae866e // sub v14.4s, v19.4s, v14.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
+	WORD $0x4e20f60f // fmax v15.4s, v16.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	FMOVQ F15, 0(R3)
+	WORD $0x4e20f62f // fmax v15.4s, v17.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	FMOVQ F15, 16(R3)
+	WORD $0x4e20f64f // fmax v15.4s, v18.4s, v0.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	FMOVQ F15, 32(R3)
+	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	FMOVQ F14, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (convertJob_b+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F2
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_scales+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F3
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_biases+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1<<2, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_b+0)(R0), R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop7:
+	MOVD $(rowTerms_zero+0)(R4), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(rowTerms_scale+0)(R4), R25
+	VLD1R (R25), [V6.S4]
+	FMOVQ 0(R3), F7
+	WORD $0x4ea29ca5 // mul v5.4s, v5.4s, v2.4s
+	WORD $0x6ea584e5 // sub v5.4s, v7.4s, v5.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e20f4a5 // fmax v5.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
+	FMOVQ F5, 0(R2)
 	MOVD (convertJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (convertJob_a+operand_stride+0)(R0), R25
@@ -30589,7 +30893,7 @@ loop7:
 skip4:
 	RET
 
-TEXT ·neonAddOuterProduct(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonRemoveWeightZeros(SB), NOSPLIT|NOFRAME, $0
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
 	VLD1R (R25), [V0.S4]
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
@@ -30620,10 +30924,11 @@ skip3:
 	MOVD (convertJob_b+0)(R0), R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	VLD1R (R4), [V4.S4]
+	MOVD $(rowTerms_sum+0)(R4), R25
+	VLD1R (R25), [V4.S4]
 	FMOVQ 0(R3), F5
 	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
-	WORD $0x4ea484a4 // add v4.4s, v5.4s, v4.4s
+	WORD $0x6ea484a4 // sub v4.4s, v5.4s, v4.4s
 	WORD $0x4ea06484 // smax v4.4s, v4.4s, v0.4s
 	WORD $0x4ea16c84 // smin v4.4s, v4.4s, v1.4s
 	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
@@ -31114,70 +31419,70 @@ loop2:
 	MOVD R25, R5
 	MOVD (convertJob_rows+0)(R0), R6
 loop3:
-	FMOVS 0(R5), F9
+	FMOVS 0(R4), F9
 	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
 	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
-	FMOVS 0(R4), F10
+	FMOVS 0(R5), F10
 	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
-	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
-	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
 	FMOVQ 1104(R26), F10
 	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	FMOVS 4(R5), F10
+	FMOVS 4(R4), F10
 	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
-	FMOVS 4(R4), F11
+	FMOVS 4(R5), F11
 	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
 	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
-	WORD $0x6ea1856b // sub v11.4s, v11.4s, v1.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
-	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea3856b // sub v11.4s, v11.4s, v3.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
 	FMOVQ 1104(R26), F11
 	WORD $0x4e2bc54a // fmaxnm v10.4s, v10.4s, v11.4s
 	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	FMOVS 8(R5), F11
+	FMOVS 8(R4), F11
 	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
 	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
-	FMOVS 8(R4), F12
+	FMOVS 8(R5), F12
 	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
 	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
-	WORD $0x6ea1858c // sub v12.4s, v12.4s, v1.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x6ea3856b // sub v11.4s, v11.4s, v3.4s
+	WORD $0x6ea1856b // sub v11.4s, v11.4s, v1.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3858c // sub v12.4s, v12.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
 	FMOVQ 1104(R26), F12
 	WORD $0x4e2cc56b // fmaxnm v11.4s, v11.4s, v12.4s
 	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	FMOVS 12(R5), F12
+	FMOVS 12(R4), F12
 	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
 	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
-	FMOVS 12(R4), F13
+	FMOVS 12(R5), F13
 	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
 	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
-	WORD $0x6ea185ad // sub v13.4s, v13.4s, v1.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
-	WORD $0x6ea3858c // sub v12.4s, v12.4s, v3.4s
+	WORD $0x6ea1858c // sub v12.4s, v12.4s, v1.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
-	WORD $0x4e2cd5ac // fadd v12.4s, v13.4s, v12.4s
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x6ea385ad // sub v13.4s, v13.4s, v3.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
 	FMOVQ 1104(R26), F13
 	WORD $0x4e2dc58c // fmaxnm v12.4s, v12.4s, v13.4s
@@ -31228,19 +31533,19 @@ skip6:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop7:
-	FMOVS 0(R4), F9
+	FMOVS 0(R3), F9
 	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
 	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
-	FMOVS 0(R3), F10
+	FMOVS 0(R4), F10
 	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
-	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
-	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
 	FMOVQ 1104(R26), F10
 	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
@@ -31327,32 +31632,32 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVS 0(R4), F17
+	FMOVS 0(R3), F17
 	WORD $0x0f08a631 // sxtl v17.8h, v17.8b
 	WORD $0x0f10a631 // sxtl v17.4s, v17.4h
-	FMOVS 0(R3), F18
+	FMOVS 0(R4), F18
 	WORD $0x0f08a652 // sxtl v18.8h, v18.8b
 	WORD $0x0f10a652 // sxtl v18.4s, v18.4h
-	WORD $0x6ea18652 // sub v18.4s, v18.4s, v1.4s
-	WORD $0x4f345652 // shl v18.4s, v18.4s, #20
-	WORD $0x6ea2b652 // sqrdmulh v18.4s, v18.4s, v2.4s
-	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x6ea18631 // sub v17.4s, v17.4s, v1.4s
+	WORD $0x4f345631 // shl v17.4s, v17.4s, #20
+	WORD $0x6ea2b631 // sqrdmulh v17.4s, v17.4s, v2.4s
+	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
 	WORD $0x4eb38473 // add v19.4s, v3.4s, v19.4s
 	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
-	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	WORD $0x6ea0b893 // neg v19.4s, v4.4s
-	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
-	WORD $0x6ea58631 // sub v17.4s, v17.4s, v5.4s
-	WORD $0x4f345631 // shl v17.4s, v17.4s, #20
-	WORD $0x6ea6b631 // sqrdmulh v17.4s, v17.4s, v6.4s
-	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
+	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
+	WORD $0x6ea58652 // sub v18.4s, v18.4s, v5.4s
+	WORD $0x4f345652 // shl v18.4s, v18.4s, #20
+	WORD $0x6ea6b652 // sqrdmulh v18.4s, v18.4s, v6.4s
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
 	WORD $0x4eb384f3 // add v19.4s, v7.4s, v19.4s
 	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
 	WORD $0x6ea0b913 // neg v19.4s, v8.4s
-	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
-	WORD $0x4ea99e31 // mul v17.4s, v17.4s, v9.4s
-	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	WORD $0x4ea99e52 // mul v18.4s, v18.4s, v9.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	WORD $0x6eaab632 // sqrdmulh v18.4s, v17.4s, v10.4s
 	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
 	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
@@ -31472,70 +31777,70 @@ loop2:
 	MOVD R25, R5
 	MOVD (convertJob_rows+0)(R0), R6
 loop3:
-	FMOVS 0(R5), F9
+	FMOVS 0(R4), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	FMOVS 0(R4), F10
+	FMOVS 0(R5), F10
 	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
-	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
 	FMOVQ 1104(R26), F10
 	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	FMOVS 4(R5), F10
+	FMOVS 4(R4), F10
 	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	FMOVS 4(R4), F11
+	FMOVS 4(R5), F11
 	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea1856b // sub v11.4s, v11.4s, v1.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
-	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
-	WORD $0x4e2ad56a // fadd v10.4s, v11.4s, v10.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea3856b // sub v11.4s, v11.4s, v3.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 	WORD $0x4ea0f54a // fmin v10.4s, v10.4s, v0.4s
 	FMOVQ 1104(R26), F11
 	WORD $0x4e2bc54a // fmaxnm v10.4s, v10.4s, v11.4s
 	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	FMOVS 8(R5), F11
+	FMOVS 8(R4), F11
 	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
 	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	FMOVS 8(R4), F12
+	FMOVS 8(R5), F12
 	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
 	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x6ea1858c // sub v12.4s, v12.4s, v1.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
-	WORD $0x6ea3856b // sub v11.4s, v11.4s, v3.4s
+	WORD $0x6ea1856b // sub v11.4s, v11.4s, v1.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
-	WORD $0x4e2bd58b // fadd v11.4s, v12.4s, v11.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3858c // sub v12.4s, v12.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	WORD $0x4ea0f56b // fmin v11.4s, v11.4s, v0.4s
 	FMOVQ 1104(R26), F12
 	WORD $0x4e2cc56b // fmaxnm v11.4s, v11.4s, v12.4s
 	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	FMOVS 12(R5), F12
+	FMOVS 12(R4), F12
 	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
 	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	FMOVS 12(R4), F13
+	FMOVS 12(R5), F13
 	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
 	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x6ea185ad // sub v13.4s, v13.4s, v1.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
-	WORD $0x6ea3858c // sub v12.4s, v12.4s, v3.4s
+	WORD $0x6ea1858c // sub v12.4s, v12.4s, v1.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e24dd8c // fmul v12.4s, v12.4s, v4.4s
-	WORD $0x4e2cd5ac // fadd v12.4s, v13.4s, v12.4s
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x6ea385ad // sub v13.4s, v13.4s, v3.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e24ddad // fmul v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
 	WORD $0x4ea0f58c // fmin v12.4s, v12.4s, v0.4s
 	FMOVQ 1104(R26), F13
 	WORD $0x4e2dc58c // fmaxnm v12.4s, v12.4s, v13.4s
@@ -31586,19 +31891,19 @@ skip6:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop7:
-	FMOVS 0(R4), F9
+	FMOVS 0(R3), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	FMOVS 0(R3), F10
+	FMOVS 0(R4), F10
 	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
-	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
 	FMOVQ 1104(R26), F10
 	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
@@ -31685,32 +31990,32 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVS 0(R4), F17
+	FMOVS 0(R3), F17
 	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
 	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	FMOVS 0(R3), F18
+	FMOVS 0(R4), F18
 	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
 	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	WORD $0x6ea18652 // sub v18.4s, v18.4s, v1.4s
-	WORD $0x4f345652 // shl v18.4s, v18.4s, #20
-	WORD $0x6ea2b652 // sqrdmulh v18.4s, v18.4s, v2.4s
-	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x6ea18631 // sub v17.4s, v17.4s, v1.4s
+	WORD $0x4f345631 // shl v17.4s, v17.4s, #20
+	WORD $0x6ea2b631 // sqrdmulh v17.4s, v17.4s, v2.4s
+	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
 	WORD $0x4eb38473 // add v19.4s, v3.4s, v19.4s
 	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
-	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	WORD $0x6ea0b893 // neg v19.4s, v4.4s
-	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
-	WORD $0x6ea58631 // sub v17.4s, v17.4s, v5.4s
-	WORD $0x4f345631 // shl v17.4s, v17.4s, #20
-	WORD $0x6ea6b631 // sqrdmulh v17.4s, v17.4s, v6.4s
-	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
+	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
+	WORD $0x6ea58652 // sub v18.4s, v18.4s, v5.4s
+	WORD $0x4f345652 // shl v18.4s, v18.4s, #20
+	WORD $0x6ea6b652 // sqrdmulh v18.4s, v18.4s, v6.4s
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
 	WORD $0x4eb384f3 // add v19.4s, v7.4s, v19.4s
 	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
 	WORD $0x6ea0b913 // neg v19.4s, v8.4s
-	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
-	WORD $0x4ea99e31 // mul v17.4s, v17.4s, v9.4s
-	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	WORD $0x4ea99e52 // mul v18.4s, v18.4s, v9.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	WORD $0x6eaab632 // sqrdmulh v18.4s, v17.4s, v10.4s
 	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
 	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
@@ -31834,17 +32139,17 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVD 0(R4), F9
+	FMOVD 0(R3), F9
 	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
-	FMOVD 0(R3), F10
+	FMOVD 0(R4), F10
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
-	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x6ea38529 // sub v9.4s, v9.4s, v3.4s
+	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
-	WORD $0x4e29d549 // fadd v9.4s, v10.4s, v9.4s
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x6ea3854a // sub v10.4s, v10.4s, v3.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e24dd4a // fmul v10.4s, v10.4s, v4.4s
+	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x4ea0f529 // fmin v9.4s, v9.4s, v0.4s
 	FMOVQ 1104(R26), F10
 	WORD $0x4e2ac529 // fmaxnm v9.4s, v9.4s, v10.4s
@@ -31929,30 +32234,30 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVD 0(R4), F17
+	FMOVD 0(R3), F17
 	WORD $0x0f10a631 // sxtl v17.4s, v17.4h
-	FMOVD 0(R3), F18
+	FMOVD 0(R4), F18
 	WORD $0x0f10a652 // sxtl v18.4s, v18.4h
-	WORD $0x6ea18652 // sub v18.4s, v18.4s, v1.4s
-	WORD $0x4f2f5652 // shl v18.4s, v18.4s, #15
-	WORD $0x6ea2b652 // sqrdmulh v18.4s, v18.4s, v2.4s
-	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x6ea18631 // sub v17.4s, v17.4s, v1.4s
+	WORD $0x4f2f5631 // shl v17.4s, v17.4s, #15
+	WORD $0x6ea2b631 // sqrdmulh v17.4s, v17.4s, v2.4s
+	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
 	WORD $0x4eb38473 // add v19.4s, v3.4s, v19.4s
 	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
-	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	WORD $0x6ea0b893 // neg v19.4s, v4.4s
-	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
-	WORD $0x6ea58631 // sub v17.4s, v17.4s, v5.4s
-	WORD $0x4f2f5631 // shl v17.4s, v17.4s, #15
-	WORD $0x6ea6b631 // sqrdmulh v17.4s, v17.4s, v6.4s
-	WORD $0x4f210633 // sshr v19.4s, v17.4s, #31
+	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
+	WORD $0x6ea58652 // sub v18.4s, v18.4s, v5.4s
+	WORD $0x4f2f5652 // shl v18.4s, v18.4s, #15
+	WORD $0x6ea6b652 // sqrdmulh v18.4s, v18.4s, v6.4s
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
 	WORD $0x4eb384f3 // add v19.4s, v7.4s, v19.4s
 	WORD $0x4ea06673 // smax v19.4s, v19.4s, v0.4s
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
 	WORD $0x6ea0b913 // neg v19.4s, v8.4s
-	WORD $0x4eb34631 // sshl v17.4s, v17.4s, v19.4s
-	WORD $0x4ea99e31 // mul v17.4s, v17.4s, v9.4s
-	WORD $0x4eb18651 // add v17.4s, v18.4s, v17.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	WORD $0x4ea99e52 // mul v18.4s, v18.4s, v9.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	WORD $0x6eaab632 // sqrdmulh v18.4s, v17.4s, v10.4s
 	WORD $0x4f211632 // ssra v18.4s, v17.4s, #31
 	WORD $0x4f3f0651 // sshr v17.4s, v18.4s, #1
@@ -32125,15 +32430,15 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVS 0(R4), F9
+	FMOVS 0(R3), F9
 	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
 	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
-	FMOVS 0(R3), F10
+	FMOVS 0(R4), F10
 	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
-	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
-	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
-	WORD $0x4ea99d49 // mul v9.4s, v10.4s, v9.4s
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4eaa9d29 // mul v9.4s, v9.4s, v10.4s
 	WORD $0x6ea2b52a // sqrdmulh v10.4s, v9.4s, v2.4s
 	WORD $0x4f21152a // ssra v10.4s, v9.4s, #31
 	WORD $0x4f3f0549 // sshr v9.4s, v10.4s, #1
@@ -32207,15 +32512,15 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVS 0(R4), F9
+	FMOVS 0(R3), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	FMOVS 0(R3), F10
+	FMOVS 0(R4), F10
 	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
 	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
-	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
-	WORD $0x4ea99d49 // mul v9.4s, v10.4s, v9.4s
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4eaa9d29 // mul v9.4s, v9.4s, v10.4s
 	WORD $0x6ea2b52a // sqrdmulh v10.4s, v9.4s, v2.4s
 	WORD $0x4f21152a // ssra v10.4s, v9.4s, #31
 	WORD $0x4f3f0549 // sshr v9.4s, v10.4s, #1
@@ -32289,13 +32594,13 @@ skip3:
 	MOVD R25, R4
 	MOVD (convertJob_rows+0)(R0), R5
 loop4:
-	FMOVD 0(R4), F9
+	FMOVD 0(R3), F9
 	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
-	FMOVD 0(R3), F10
+	FMOVD 0(R4), F10
 	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
-	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
-	WORD $0x6ea18529 // sub v9.4s, v9.4s, v1.4s
-	WORD $0x4ea99d49 // mul v9.4s, v10.4s, v9.4s
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
+	WORD $0x4eaa9d29 // mul v9.4s, v9.4s, v10.4s
 	WORD $0x6ea2b52a // sqrdmulh v10.4s, v9.4s, v2.4s
 	WORD $0x4f21152a // ssra v10.4s, v9.4s, #31
 	WORD $0x4f3f0549 // sshr v9.4s, v10.4s, #1
@@ -33391,29 +33696,30 @@ DATA ·neonAddresses+1352(SB)/8, $·neonScaleFloat64To8(SB)
 DATA ·neonAddresses+1360(SB)/8, $·neonScaleFloat64To16(SB)
 DATA ·neonAddresses+1368(SB)/8, $·neonScaleFloat32To8(SB)
 DATA ·neonAddresses+1376(SB)/8, $·neonScaleFloat32To16(SB)
-DATA ·neonAddresses+1384(SB)/8, $·neonScaleIntsToFloats(SB)
-DATA ·neonAddresses+1392(SB)/8, $·neonScaleFloats(SB)
-DATA ·neonAddresses+1400(SB)/8, $·neonAddOuterProduct(SB)
-DATA ·neonAddresses+1408(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
-DATA ·neonAddresses+1416(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
-DATA ·neonAddresses+1424(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
-DATA ·neonAddresses+1432(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
-DATA ·neonAddresses+1440(SB)/8, $·neonDequantizeInt8(SB)
-DATA ·neonAddresses+1448(SB)/8, $·neonAddInFloatInt8(SB)
-DATA ·neonAddresses+1456(SB)/8, $·neonAddInFixedPointInt8(SB)
-DATA ·neonAddresses+1464(SB)/8, $·neonDequantizeUint8(SB)
-DATA ·neonAddresses+1472(SB)/8, $·neonAddInFloatUint8(SB)
-DATA ·neonAddresses+1480(SB)/8, $·neonAddInFixedPointUint8(SB)
-DATA ·neonAddresses+1488(SB)/8, $·neonDequantizeInt16(SB)
-DATA ·neonAddresses+1496(SB)/8, $·neonAddInFloatInt16(SB)
-DATA ·neonAddresses+1504(SB)/8, $·neonAddInFixedPointInt16(SB)
-DATA ·neonAddresses+1512(SB)/8, $·neonDequantizeUint16(SB)
-DATA ·neonAddresses+1520(SB)/8, $·neonMaxOfTaps16(SB)
-DATA ·neonAddresses+1528(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
-DATA ·neonAddresses+1536(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
-DATA ·neonAddresses+1544(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
-DATA ·neonAddresses+1552(SB)/8, $·neonShortEnergies(SB)
-DATA ·neonAddresses+1560(SB)/8, $·neonShortPass1(SB)
-DATA ·neonAddresses+1568(SB)/8, $·neonShortPass2(SB)
-DATA ·neonAddresses+1576(SB)/8, $·neonShortPass4(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $1584
+DATA ·neonAddresses+1384(SB)/8, $·neonScaleFloats(SB)
+DATA ·neonAddresses+1392(SB)/8, $·neonScaleInts(SB)
+DATA ·neonAddresses+1400(SB)/8, $·neonScaleByRow(SB)
+DATA ·neonAddresses+1408(SB)/8, $·neonRemoveWeightZeros(SB)
+DATA ·neonAddresses+1416(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
+DATA ·neonAddresses+1424(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
+DATA ·neonAddresses+1432(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
+DATA ·neonAddresses+1440(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
+DATA ·neonAddresses+1448(SB)/8, $·neonDequantizeInt8(SB)
+DATA ·neonAddresses+1456(SB)/8, $·neonAddInFloatInt8(SB)
+DATA ·neonAddresses+1464(SB)/8, $·neonAddInFixedPointInt8(SB)
+DATA ·neonAddresses+1472(SB)/8, $·neonDequantizeUint8(SB)
+DATA ·neonAddresses+1480(SB)/8, $·neonAddInFloatUint8(SB)
+DATA ·neonAddresses+1488(SB)/8, $·neonAddInFixedPointUint8(SB)
+DATA ·neonAddresses+1496(SB)/8, $·neonDequantizeInt16(SB)
+DATA ·neonAddresses+1504(SB)/8, $·neonAddInFloatInt16(SB)
+DATA ·neonAddresses+1512(SB)/8, $·neonAddInFixedPointInt16(SB)
+DATA ·neonAddresses+1520(SB)/8, $·neonDequantizeUint16(SB)
+DATA ·neonAddresses+1528(SB)/8, $·neonMaxOfTaps16(SB)
+DATA ·neonAddresses+1536(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
+DATA ·neonAddresses+1544(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
+DATA ·neonAddresses+1552(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
+DATA ·neonAddresses+1560(SB)/8, $·neonShortEnergies(SB)
+DATA ·neonAddresses+1568(SB)/8, $·neonShortPass1(SB)
+DATA ·neonAddresses+1576(SB)/8, $·neonShortPass2(SB)
+DATA ·neonAddresses+1584(SB)/8, $·neonShortPass4(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $1592

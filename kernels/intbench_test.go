@@ -44,7 +44,7 @@ func BenchmarkIntMatrix(b *testing.B) {
 		{"int8", 1, 1, 64, 64}, {"int8", 1, 1, 640, 128}, {"int8", 1, 5, 64, 1}, {"int8", 125, 1, 64, 64}, {"int8", 125, 10, 4, 64},
 		{"int8", 256, 1, 512, 512}, {"int8", 64, 1, 1024, 1024}, {"int8", 256, 1, 2048, 2048},
 		{"depthwise", 1, 21, 64, 64}, {"depthwise", 125, 9, 64, 64}, {"int16", 125, 1, 64, 64},
-		{"dynamic", 1, 3, 32, 32}, {"dynamic", 16, 1, 512, 512}, {"float", 1, 3, 32, 32}, {"float", 16, 1, 512, 512},
+		{"dynamic", 1, 3, 32, 32}, {"dynamic", 125, 1, 64, 64}, {"dynamic", 125, 10, 4, 64}, {"dynamic", 16, 1, 512, 512}, {"float", 1, 3, 32, 32}, {"float", 16, 1, 512, 512},
 	} {
 		name, work := fmt.Sprintf("%s-%dx%dx%dx%d", c.kind, c.rows, c.taps, c.each, c.cols), c.rows*c.taps*c.each*c.cols
 		if c.kind == "depthwise" {

@@ -40,22 +40,19 @@ type IntMatrix struct {
 	inputStride, sumStride int
 	bytes                  int
 
-	// gather is zero if the panels read through the table, and quantize unless rows of floats get scales.
+	// gather is zero if the next stage reads through the table, and quantize unless rows of floats get scales.
 	gather, quantize routine
 	gathering        gathering
-	quantized        target
-	panels           []intPanel
-	corrections      []correction
+	// quantized stores a row of floats as the 256 integers from leastInput.
+	quantized  saturation
+	leastInput int32
+	panels     []intPanel
+	// weightZeros has multipliers for the sum of each row's inputs, unless they would all be 0.
+	weightZeros columnConstants
 	// twin is set in place of the above, where Go makes the sums.
 	twin *intTwin
 
 	results
-}
-
-// correction adds one of the rowTerms times a factor for each column to the sums.
-type correction struct {
-	term    uintptr
-	factors columnConstants
 }
 
 // Bytes counts the bytes of weights that Apply reads.
@@ -95,18 +92,17 @@ func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, sc
 		call(m.gather, unsafe.Pointer(&job))
 	}
 	if m.quantize != 0 {
-		m.quantizeRows(job.inputs, termsOf(sums, 0), rows)
+		m.quantizeRows(&job, termsOf(sums))
 	}
 	for i := range m.panels {
 		job.multiply(&m.panels[i])
 	}
-	for i := range m.corrections {
-		c := &m.corrections[i]
-		outer := convertJob{
-			dst: job.sums, a: job.sums, b: termsOf(sums, c.term), rows: rows, cols: len(c.factors.multipliers),
-			columns: &c.factors, saturation: saturation{low: 1 << 31, high: 1<<31 - 1},
+	if zeros := m.weightZeros.multipliers; zeros != nil {
+		removal := convertJob{
+			dst: job.sums, a: job.sums, b: termsOf(sums), rows: rows, cols: len(zeros),
+			columns: &m.weightZeros, saturation: saturation{low: 1 << 31, high: 1<<31 - 1},
 		}
-		call(active.addOuterProduct, unsafe.Pointer(&outer))
+		call(active.removeWeightZeros, unsafe.Pointer(&removal))
 	}
 	m.finish(dst, sums, residual, rows)
 }
@@ -130,12 +126,15 @@ func (j *intJob) multiply(p *intPanel) {
 	}
 }
 
-func (m *IntMatrix) quantizeRows(inputs, terms operand, rows int) {
-	job := convertJob{a: inputs, b: terms, rows: rows, cols: m.inputStride / 4, saturation: m.quantized.saturation(), zero: m.quantized.zero}
+func (m *IntMatrix) quantizeRows(j *intJob, terms operand) {
+	job := convertJob{dst: j.inputs, a: j.inputs, b: terms, rows: j.end, cols: m.inputStride / 4, saturation: m.quantized, zero: m.leastInput}
+	if m.gather == 0 {
+		job.a, job.throughTable = j.table, 1
+	}
 	call(m.quantize, unsafe.Pointer(&job))
 }
 
-// termsOf returns the field at an offset of each row's rowTerms.
-func termsOf(sums ByteRows, offset uintptr) operand {
-	return operand{unsafe.Pointer(&sums.Data[sums.Stride-cacheLine+int(offset)]), sums.Stride}
+// termsOf returns the rowTerms of each row of sums.
+func termsOf(sums ByteRows) operand {
+	return operand{unsafe.Pointer(&sums.Data[sums.Stride-cacheLine]), sums.Stride}
 }

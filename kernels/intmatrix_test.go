@@ -124,6 +124,7 @@ func (f *fixture) eachShape(visit func(rows int, segments []int, cols int)) {
 		visit(1+i%9, []int{oneOf(f, edgeSizes[:12]...), 1 + i%3}, n)
 		visit(1+f.IntN(3), []int{n, oneOf(f, 1, 2, 3, 6), n}[:1+i%3], oneOf(f, 1, 2, 5, 17, 33))
 	}
+	visit(3, []int{80}, 20)
 	for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 103} {
 		visit(rows, []int{5, 4}, 7*active.lanes)
 	}
@@ -303,7 +304,7 @@ func TestRowsOfFloatsGetScalesOfTheirOwn(t *testing.T) {
 
 func TestARowThatIsNotFiniteSpoilsOnlyItself(t *testing.T) {
 	inEveryIntTier(t, func(t *testing.T, f *fixture) {
-		for _, bad := range []float32{nan, inf, -inf} {
+		for _, bad := range []float32{nan, -nan, inf, -inf} {
 			for _, place := range []int{0, 7, 20} {
 				f.each(func(f fence) {
 					c := f.intCase(Float32, false, 3, []int{21}, 19)

@@ -81,13 +81,16 @@ func (p *intPacker) packDense() *IntMatrix {
 
 	sums := max(m.parts, 1) * len(bias)
 	if m.rowScaled {
-		p.correct(unsafe.Offsetof(rowTerms{}.zero), func(c int) int32 { return -int32(totals[c]) })
+		m.columns.multipliers = columnList[int32](p.Cols)
+		for c, total := range totals {
+			m.columns.multipliers[c] = int32(total)
+		}
 	}
 	if how != methodFloats && p.hasWeightZeros() { // A column of ones gives the sum of each row's inputs.
-		term := unsafe.Offsetof(rowTerms{}.sum)
-		add(intPanel{bias: []int32{0}, offset: roundUp(4*sums, cacheLine) + int(term)}, 0, p.depth, 1,
+		add(intPanel{bias: []int32{0}, offset: roundUp(4*sums, cacheLine) + int(unsafe.Offsetof(rowTerms{}.sum))}, 0, p.depth, 1,
 			func(dst []byte) { copyStrided(dst, 1, []byte{1}, 0, p.depth, 0) })
-		p.correct(term, func(c int) int32 { return -p.zeros[c] })
+		m.weightZeros.multipliers = columnList[int32](sums)
+		copy(m.weightZeros.multipliers, p.zeros)
 	}
 	p.allocate(sizes)
 	for i, fill := range fills {
@@ -104,14 +107,6 @@ func (p *intPacker) loneColumns(how method, depth int) int {
 		return 0
 	}
 	return ragged
-}
-
-func (p *intPacker) correct(term uintptr, factor func(col int) int32) {
-	factors := columnList[int32](roundUp(p.Cols, active.lanes))
-	for c := range p.Cols {
-		factors[c] = factor(c)
-	}
-	p.m.corrections = append(p.m.corrections, correction{term, columnConstants{multipliers: factors}})
 }
 
 // interleave packs the weights of inputs top to bottom, for width columns from first: each step has
@@ -187,11 +182,15 @@ func (p *intPacker) planInputs(how method) (zero int32) {
 		m.gather, growth = active.gatherWords, 2
 	}
 	if m.rowScaled {
-		m.quantize, m.quantized = active.quantizeRows[how], target{element: Uint8, high: 255}
+		to := target{element: Uint8, high: 255}
 		if how == methodWords {
-			m.quantized.element = Int16
+			to.element = Int16
 		} else if signed {
-			m.quantized = target{element: Int8, zero: -128, low: -128, high: 127}
+			to = target{element: Int8, low: -128, high: 127}
+		}
+		m.quantize, m.quantized, m.leastInput = active.quantizeRows[how], to.saturation(), to.low
+		if len(p.segments) == 1 && m.gathering.padding < 0 {
+			m.gather = 0
 		}
 	}
 	m.inputStride, m.gathering.moves = roundUp(p.depth*size*growth, width), planMoves(p.segments, size, growth)

@@ -57,11 +57,14 @@ func (s *results) prepare(p *IntProduct, bound func(col int) int64) {
 		s.floats, s.floats.Bias, s.floats.Slope = p.Finish, nil, slices.Clone(p.Finish.Slope)
 		s.columns.scales, s.columns.biases = s.scales32(), columnList[float32](s.cols)
 		copy(s.columns.biases, p.Finish.Bias)
-		if vectors {
-			s.routine = active.scaleInts
-		}
-		if vectors && s.format == sumsFloat32 {
+		switch {
+		case !vectors:
+		case s.format == sumsFloat32:
 			s.routine = active.scaleFloats
+		case s.rowScaled:
+			s.routine = active.scaleByRow
+		default:
+			s.routine = active.scaleInts
 		}
 	} else if vectors && s.suitsVectors() {
 		how, ok := s.chooseScaling(bound)
@@ -152,9 +155,6 @@ func (s *results) finish(dst, sums ByteRows, residual Rows, rows int) {
 	}
 }
 
-// unitScale is that of every row that has no scale of its own.
-var unitScale float32 = 1
-
 func (s *results) store(dst, sums ByteRows, limits saturation, rows int) {
 	bytes := s.cols << s.element.shift()
 	if s.routine == 0 {
@@ -164,10 +164,10 @@ func (s *results) store(dst, sums ByteRows, limits saturation, rows int) {
 		return
 	}
 	var job convertJob
-	job.a, job.b.data = operand{unsafe.Pointer(unsafe.SliceData(sums.Data)), sums.Stride}, unsafe.Pointer(&unitScale)
+	job.a = operand{unsafe.Pointer(unsafe.SliceData(sums.Data)), sums.Stride}
 	job.rows, job.columns, job.saturation = rows, &s.columns, limits
 	if s.rowScaled {
-		job.b = termsOf(sums, unsafe.Offsetof(rowTerms{}.scale))
+		job.b = termsOf(sums)
 	}
 	if s.cols >= active.lanes {
 		job.dst, job.cols = dst.operand(rows, bytes), s.cols
@@ -175,7 +175,7 @@ func (s *results) store(dst, sums ByteRows, limits saturation, rows int) {
 		return
 	}
 	// A routine stores whole vectors, for which only the scratch has room.
-	job.dst, job.cols = job.a, active.lanes
+	job.dst, job.cols = operand{job.a.data, sums.Stride}, active.lanes
 	call(s.routine, unsafe.Pointer(&job))
 	for r := range rows {
 		copy(dst.row(r, bytes), sums.row(r, bytes))
@@ -189,7 +189,7 @@ func (s *results) storeGo(dst, sums []byte, limits saturation) {
 		}
 		return
 	}
-	rowScale, low, high := unitScale, math.Float32frombits(limits.low), math.Float32frombits(limits.high)
+	rowScale, low, high := float32(1), math.Float32frombits(limits.low), math.Float32frombits(limits.high)
 	if s.rowScaled {
 		rowScale = as[rowTerms](sums[len(sums)-cacheLine:])[0].scale
 	}

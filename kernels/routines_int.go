@@ -15,9 +15,10 @@ type intRoutines struct {
 	dotDepthwise            [Float32 + 1]intTiles
 
 	quantizeRows           [methodWords + 1]routine // convertJob, down to maxOfTaps
-	addOuterProduct        routine
+	removeWeightZeros      routine
 	rescale                [scalings][3]routine // then by the result's shift
 	scaleInts, scaleFloats routine
+	scaleByRow             routine
 	quantize               [2][2]routine // by rounding from RoundAway, then by the result's shift
 	dequantize             [Uint16 + 1]routine
 	addQuantized           [RoundEven + 1][Int16 + 1]routine
@@ -72,9 +73,10 @@ type intPanel struct {
 
 // rowTerms holds what is known of one row of inputs. It takes the last cache line of the row's sums.
 type rowTerms struct {
-	// scale and zero are those of a row of floats that has been quantised.
-	scale     float32
-	zero, sum int32
+	// The first four are those of a row of floats that is quantised.
+	floats         uintptr
+	scale, inverse float32
+	zero, sum      int32
 }
 
 type convertJob struct {
@@ -85,6 +87,8 @@ type convertJob struct {
 	saturation saturation
 	scale      float32
 	zero       int32
+	// throughTable is 1 if a holds the addresses of the rows that are to be quantised.
+	throughTable int
 }
 
 // columnConstants has lists of at least a vector. Each routine reads some of them.

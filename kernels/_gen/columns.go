@@ -58,22 +58,32 @@ func (k *kernel) saturatingStore(e element) func(to Addr, vs []Vec) {
 // conversion is a routine that computes each value of a convertJob's dst from those of a and b.
 type conversion struct {
 	to element
-	// from has the elements of a, and of b if there is one. With perRow, b has one value for each row.
-	from   []element
-	perRow bool
+	// from has the elements of a, and of b if there is one.
+	from []element
+	// terms names the fields to read, if b holds each row's rowTerms instead.
+	terms []string
 	// wide asks for a loop that takes four vectors at once.
 	wide bool
 	// prepare runs once for each vector of columns, and what it returns once for each row.
-	prepare func(column func(list string, shift int) Addr) func(a, b Vec) Vec
+	prepare func(column columnAddress) formula
 }
+
+// columnAddress finds the columns at hand in a list of columnConstants, whose values have 1<<shift bytes.
+type columnAddress = func(list string, shift int) Addr
+
+// formula makes a vector of results from those of a and b, or of a and the row's terms.
+type formula = func(in ...Vec) Vec
 
 // convert takes the columns in strips, so that their constants stay in registers for all the rows.
 // A row has at least one vector, and its last one overlaps the one before if it must.
 func (k *kernel) convert(c conversion) {
 	store, col := k.saturatingStore(c.to), k.integer(0)
 	names, elements := []string{"dst", "a", "b"}[:1+len(c.from)], append([]element{c.to}, c.from...)
+	if c.terms != nil {
+		names = append(names, "b")
+	}
 	strip := func(vectors int) {
-		var values []func(a, b Vec) Vec
+		var values []formula
 		lists := map[string]Int{}
 		for v := range vectors {
 			values = append(values, c.prepare(func(list string, shift int) Addr {
@@ -86,22 +96,21 @@ func (k *kernel) convert(c conversion) {
 		var rows []Int
 		for i, name := range names {
 			rows = append(rows, k.integer(k.arg("convertJob_"+name)))
-			if name != "b" || !c.perRow {
+			if i < len(elements) {
 				k.SetAddress(rows[i], Addr{base: rows[i], index: col, shift: elements[i].shift()})
 			}
 		}
 		k.times(k.arg("convertJob_rows"), func() {
-			var b Vec
-			if c.perRow {
-				b = k.Splat(at(rows[2]))
+			var terms, results []Vec
+			for _, term := range c.terms {
+				terms = append(terms, k.Splat(field(rows[2], "rowTerms_"+term)))
 			}
-			var results []Vec
 			for v, value := range values {
-				load := func(i int) Vec { return k.LoadWidened(at(rows[i]).plus(v*k.lanes<<elements[i].shift()), elements[i]) }
-				if len(names) == 3 && !c.perRow {
-					b = load(2)
+				var in []Vec
+				for i, e := range c.from {
+					in = append(in, k.LoadWidened(at(rows[1+i]).plus(v*k.lanes<<e.shift()), e))
 				}
-				results = append(results, value(load(1), b))
+				results = append(results, value(append(in, terms...)...))
 			}
 			store(at(rows[0]), results)
 			for i, name := range names {

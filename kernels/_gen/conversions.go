@@ -8,10 +8,10 @@ import (
 
 // conversions lists the element-wise routines on quantised values.
 func conversions(t *tier) (routines []routine) {
-	define := func(name, entry string, c conversion, begin func(*kernel) func(a, b Vec) Vec) {
+	define := func(name, entry string, c conversion, begin func(*kernel) formula) {
 		routines = append(routines, routine{name, entry, func(k *kernel) {
 			value := begin(k)
-			c.prepare = func(columnAddress) func(a, b Vec) Vec { return value }
+			c.prepare = func(columnAddress) formula { return value }
 			k.convert(c)
 		}})
 	}
@@ -19,7 +19,7 @@ func conversions(t *tier) (routines []routine) {
 		for _, rounding := range []string{"RoundAway", "RoundEven"} {
 			define(fmt.Sprint("Quantize", rounding, "To", 8<<to.shift()), slot("quantize", rounding+"-RoundAway", to.shift()),
 				conversion{to: to, from: []element{float32s}, wide: true},
-				func(k *kernel) func(a, b Vec) Vec { return quantize(k, rounding == "RoundAway") })
+				func(k *kernel) formula { return quantize(k, rounding == "RoundAway") })
 		}
 	}
 	for _, e := range []element{int8s, uint8s, int16s, uint16s} {
@@ -31,7 +31,7 @@ func conversions(t *tier) (routines []routine) {
 		define(fmt.Sprint("AddInFloat", e), slot("addQuantized", "RoundEven", e), both, addInFloat)
 		both.wide = false
 		define(fmt.Sprint("AddInFixedPoint", e), slot("addQuantized", "RoundTwice", e), both,
-			func(k *kernel) func(a, b Vec) Vec { return addInFixedPoint(k, e) })
+			func(k *kernel) formula { return addInFixedPoint(k, e) })
 	}
 	for i, lanes := range slices.Compact([]int{t.lanes, 4}) {
 		routines = append(routines, routine{fmt.Sprint("MaxOfTaps", 4*lanes), slot("maxOfTaps", i), func(k *kernel) { maxOfTaps(k, lanes) }})
@@ -39,10 +39,10 @@ func conversions(t *tier) (routines []routine) {
 	return routines
 }
 
-func quantize(k *kernel, away bool) func(a, b Vec) Vec {
+func quantize(k *kernel, away bool) formula {
 	scale := k.uniform("scale")
-	return func(x, _ Vec) Vec {
-		x = k.op(div, x, scale())
+	return func(in ...Vec) Vec {
+		x := k.op(div, in[0], scale())
 		if away { // Adding a whole half would carry the float just below it up to 1.
 			x = k.op(add, x, k.op(or, k.op(and, x, k.bits(1<<31)), k.constant(float64(math.Nextafter32(0.5, 0)))))
 		}
@@ -50,9 +50,9 @@ func quantize(k *kernel, away bool) func(a, b Vec) Vec {
 	}
 }
 
-func dequantize(k *kernel) func(a, b Vec) Vec {
+func dequantize(k *kernel) formula {
 	scale, zero := k.uniform("scale"), k.uniform("zero")
-	return func(x, _ Vec) Vec { return k.op(mul, k.IntToFloat(k.op(intSub, x, zero())), scale()) }
+	return func(in ...Vec) Vec { return k.op(mul, k.IntToFloat(k.op(intSub, in[0], zero())), scale()) }
 }
 
 // addends returns a function that gives a constant of the job's Adder in every lane.
@@ -63,17 +63,17 @@ func (k *kernel) addends() func(name string) func() Vec {
 	}
 }
 
-func addInFloat(k *kernel) func(a, b Vec) Vec {
+func addInFloat(k *kernel) formula {
 	constant := k.addends()
 	side := func(name string) func(Vec) Vec {
 		zero, ratio := constant(name+"+addend_zero"), constant(name+"+addend_ratio")
 		return func(x Vec) Vec { return k.op(mul, k.IntToFloat(k.op(intSub, x, zero())), ratio()) }
 	}
 	left, right := side("a"), side("b")
-	return func(a, b Vec) Vec { return k.rounded(k.op(add, left(a), right(b)), false) }
+	return func(in ...Vec) Vec { return k.rounded(k.op(add, left(in[0]), right(in[1])), false) }
 }
 
-func addInFixedPoint(k *kernel, e element) func(a, b Vec) Vec {
+func addInFixedPoint(k *kernel, e element) formula {
 	constant, headroom := k.addends(), []int{20, 15}[e.shift()]
 	// Every lane has the same multiplier, so it needs no spreading.
 	scaling := func(name string, part highPart) func(Vec) Vec {
@@ -92,7 +92,7 @@ func addInFixedPoint(k *kernel, e element) func(a, b Vec) Vec {
 		return func(x Vec) Vec { return scaled(k.Shift(k.op(intSub, x, zero()), headroom)) }
 	}
 	left, right, sign, total := side("a"), side("b"), constant("b+addend_sign"), scaling("shifter", highSigned)
-	return func(a, b Vec) Vec { return total(k.op(intAdd, left(a), k.op(intMul, right(b), sign()))) }
+	return func(in ...Vec) Vec { return total(k.op(intAdd, left(in[0]), k.op(intMul, right(in[1]), sign()))) }
 }
 
 // maxOfTaps reads a table of addresses from a, and takes the bytes of so many lanes at a time.

@@ -73,37 +73,70 @@ func gatherRows(k *kernel, widen bool) {
 	k.Label(done)
 }
 
-// quantizeRows turns rows of floats, which are whole vectors, into 8-bit values in the same place.
-// It leaves each row's scale and zero point in the rowTerms of b.
+// quantizeRows turns rows of floats, which are whole vectors, into 8-bit values. It takes the rows from
+// a, or from the table that a is if the job says so. dst may be a. Each row's rowTerms are in b.
+//
+// All the rows get their scales first, since finding one is a long chain that others can overlap.
 func quantizeRows(k *kernel, m method) {
-	to := []element{methodBytes: int8s, methodWords: int16s}[m]
-	row, terms, cols := k.integer(k.arg("convertJob_a")), k.integer(k.arg("convertJob_b")), k.integer(k.arg("convertJob_cols"))
-	eachVector := func(body func(x Vec, col Int)) {
-		col := k.integer(0)
-		k.repeat(col, less, cols, func() {
-			body(k.Load(Addr{base: row, index: col, shift: 2}), col)
-			k.Increase(col, k.lanes)
+	cols := k.integer(k.arg("convertJob_cols"))
+	eachRow := func(operand string, body func(row, terms Int)) {
+		row, terms := k.integer(k.arg("convertJob_"+operand)), k.integer(k.arg("convertJob_b"))
+		k.times(k.arg("convertJob_rows"), func() {
+			body(row, terms)
+			k.Increase(row, k.arg("convertJob_"+operand+"+operand_stride"))
+			k.Increase(terms, k.arg("convertJob_b+operand_stride"))
 		})
 	}
-	store := k.saturatingStore(to)
-	k.times(k.arg("convertJob_rows"), func() {
-		low, high, poison := k.zero(), k.zero(), k.zero()
-		eachVector(func(x Vec, _ Int) {
-			k.Compute(atMost, low, low, x)
-			k.Compute(atLeast, high, high, x)
-			k.Compute(or, poison, poison, k.op(sub, x, x))
+	// eachRun visits a row's floats, four vectors at a time if it is wide, and then one.
+	eachRun := func(row Int, wide bool, body func(xs []Vec, col Int)) {
+		col := k.integer(0)
+		for _, vectors := range []int{4, 1} {
+			if vectors > 1 && !wide {
+				continue
+			}
+			k.advance(col, k.integer(cols, (1-vectors)*k.lanes), vectors*k.lanes, func() {
+				var xs []Vec
+				for v := range vectors {
+					xs = append(xs, k.Load(Addr{base: row, index: col, shift: 2, offset: v * k.width()}))
+				}
+				body(xs, col)
+			})
+		}
+	}
+
+	throughTable := k.integer(k.arg("convertJob_throughTable"))
+	eachRow("a", func(source, terms Int) {
+		row := k.integer(source)
+		k.when(throughTable, notEqual, 0, func() { k.Set(row, at(source)) })
+		k.StoreInt(field(terms, "rowTerms_floats"), row)
+		// Positive floats are in the order of their bits, with NaN last.
+		below, above := k.zero(), k.zero()
+		eachRun(row, true, func(xs []Vec, _ Int) {
+			for _, x := range xs {
+				k.Compute(intMax, above, above, x)
+				k.Compute(intMax, below, below, k.negate(x))
+			}
 		})
-		low, high = k.across(atMost, low, 1), k.across(atLeast, high, 1)
-		step := k.constant(1.0 / 255)
-		scale := k.op(atLeast, k.op(sub, k.op(mul, high, step), k.op(mul, low, step)), k.constant(0x1p-120))
+		both := k.op(intMax, k.op(evens, below, above), k.op(odds, below, above))
+		both = k.across(intMax, k.op(intMax, both, k.Swap(both, 1)), 4)
+		steps := k.op(mul, both, k.constant(1.0/255))
+		scale := k.op(atLeast, k.op(add, steps, k.Swap(steps, 2)), k.constant(0x1p-120))
 		inverse := k.op(div, k.constant(1), scale)
-		least := k.FloatToInt(k.op(mul, low, inverse), false)
-		k.StoreParts(k.op(add, scale, k.across(or, poison, 1)), 1, field(terms, "rowTerms_scale"))
-		k.StoreParts(k.op(intSub, k.Splat(k.arg("convertJob_zero")), least), 1, field(terms, "rowTerms_zero"))
-		eachVector(func(x Vec, col Int) {
-			store(Addr{base: row, index: col, shift: to.shift()}, []Vec{k.op(intSub, k.FloatToInt(k.op(mul, x, inverse), false), least)})
+		zero := k.op(intAdd, k.FloatToInt(k.op(mul, both, inverse), false), k.Splat(k.arg("convertJob_zero")))
+		k.StoreParts(inverse, 1, field(terms, "rowTerms_inverse"))
+		k.StoreParts(zero, 1, field(terms, "rowTerms_zero"))
+		k.StoreParts(k.op(add, scale, k.op(sub, scale, scale)), 1, field(terms, "rowTerms_scale")) // Infinity becomes NaN.
+	})
+
+	to := []element{methodBytes: int8s, methodWords: int16s}[m]
+	store := k.saturatingStore(to)
+	eachRow("dst", func(dst, terms Int) {
+		inverse, zero := k.Splat(field(terms, "rowTerms_inverse")), k.Splat(field(terms, "rowTerms_zero"))
+		eachRun(k.integer(field(terms, "rowTerms_floats")), to == int8s, func(xs []Vec, col Int) {
+			for v, x := range xs {
+				xs[v] = k.op(intAdd, k.FloatToInt(k.op(mul, x, inverse), false), zero)
+			}
+			store(Addr{base: dst, index: col, shift: to.shift()}, xs)
 		})
-		k.Increase(row, k.arg("convertJob_a+operand_stride"))
-		k.Increase(terms, k.arg("convertJob_b+operand_stride"))
 	})
 }

@@ -9,11 +9,11 @@ func multiplications(*tier) (routines []routine) {
 			constant := k.addends()
 			zeroA, zeroB := constant("a+addend_zero"), constant("b+addend_zero")
 			multiplier, half, shift := constant("shifter+shifter_multiplier"), constant("shifter+shifter_half"), constant("shifter+shifter_shift")
-			multiply := func(a, b Vec) Vec {
-				product, m := k.op(intMul, k.op(intSub, a, zeroA()), k.op(intSub, b, zeroB())), multiplier()
+			multiply := func(in ...Vec) Vec {
+				product, m := k.op(intMul, k.op(intSub, in[0], zeroA()), k.op(intSub, in[1], zeroB())), multiplier()
 				return k.op(shiftRight, k.op(intAdd, k.MulHigh(product, [2]Vec{m, m}, highSigned), half()), shift())
 			}
-			k.convert(conversion{to: e, from: []element{e, e}, prepare: func(columnAddress) func(a, b Vec) Vec { return multiply }})
+			k.convert(conversion{to: e, from: []element{e, e}, prepare: func(columnAddress) formula { return multiply }})
 		}})
 	}
 	return routines
