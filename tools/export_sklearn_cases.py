@@ -166,7 +166,7 @@ def cases() -> Iterator[tuple[str, Case]]:
         yield f"{name}.four.double", Case(classifiers()[name], "four", dtype=np.float64, options={"zipmap": False})
     for target in ["two", "four"]:
         yield f"svc_hard.{target}", Case(svm.SVC(C=300), target)
-        yield f"svc_narrow.{target}", Case(svm.SVC(gamma=3, probability=True), target)
+        yield f"svc_narrow.{target}", Case(svm.SVC(gamma=3), target)
     for name, estimator in regressors().items():
         yield f"{name}.value", Case(estimator, "value")
     for name in ["linear", "mlp", "tree", "forest"]:

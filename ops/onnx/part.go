@@ -88,7 +88,7 @@ func (c *contents) Cut(part importer.Part) (_ *File, err error) {
 
 // narrow leaves in a copy of the graph only what a part needs.
 func (c *contents) narrow(g *format.Graph, selection importer.Selection, part importer.Part) {
-	values := c.describe(slices.Concat(part.Inputs, part.Outputs))
+	values, lengths := c.describe(slices.Concat(part.Inputs, part.Outputs))
 	g.Nodes, g.Inputs, g.Outputs = nil, nil, nil
 	for _, place := range selection.Nodes {
 		// A node that stays for one output must not replace the input that stands for another.
@@ -110,6 +110,7 @@ func (c *contents) narrow(g *format.Graph, selection importer.Selection, part im
 	for _, name := range selection.Inputs {
 		g.Inputs = append(g.Inputs, valueOf(name))
 	}
+	c.shareClock(g.Inputs, lengths)
 	for _, name := range selection.Outputs {
 		g.Outputs = append(g.Outputs, valueOf(name))
 	}
@@ -117,7 +118,8 @@ func (c *contents) narrow(g *format.Graph, selection importer.Selection, part im
 
 func (c *contents) Tensors() map[string]Port {
 	ports := map[string]Port{}
-	for _, port := range declared(slices.Collect(maps.Values(c.describe(nil)))) {
+	values, _ := c.describe(nil)
+	for _, port := range declared(slices.Collect(maps.Values(values))) {
 		ports[port.Name] = port
 	}
 	return ports

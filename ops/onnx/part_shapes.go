@@ -18,7 +18,8 @@ import (
 // describe tells what it can of the wanted tensors, or of all. The model's own ports stay as declared.
 // For the others, what the nodes before a tensor make of it counts most, then what the file declares,
 // and then what the nodes after it take.
-func (c *contents) describe(wanted []string) map[string]*format.Value {
+// It also returns the lengths in time of those that it has computed.
+func (c *contents) describe(wanted []string) (map[string]*format.Value, map[string]pulse.Dim) {
 	g := c.model.Graph
 	values := takenShapes(g)
 	for _, v := range g.Declared() {
@@ -26,23 +27,19 @@ func (c *contents) describe(wanted []string) map[string]*format.Value {
 			values[v.Name] = v
 		}
 	}
-	computed := c.survey(wanted)
-	rates := map[string]pulse.Dim{}
-	for name, v := range computed {
-		if axis := v.TimeAxis(); axis >= 0 && (wanted == nil || slices.Contains(wanted, name)) {
-			rates[name] = v.Shape[axis]
+	lengths := map[string]pulse.Dim{}
+	for name, v := range c.survey(wanted) {
+		values[name] = declare(name, v)
+		if axis := v.TimeAxis(); axis >= 0 {
+			lengths[name] = v.Shape[axis]
 		}
-	}
-	axisNames := c.timeNames(rates, wanted == nil)
-	for name, v := range computed {
-		values[name] = declare(name, v, axisNames[name])
 	}
 	for _, port := range slices.Concat(g.Outputs, g.Inputs) {
 		if port.Type != 0 || values[port.Name] == nil || slices.Contains(g.Inputs, port) {
 			values[port.Name] = port
 		}
 	}
-	return values
+	return values, lengths
 }
 
 func lessKnown(v, other *format.Value) bool {
@@ -96,40 +93,51 @@ func (s *scope) try(n *format.Node) (err error) {
 	return s.g.Err()
 }
 
-// timeNames names the time axes of tensors that have these lengths. For a listing that is the length
-// itself. Inputs need whole multiples of one unit, which is that of the model's own if it can be.
-func (c *contents) timeNames(lengths map[string]pulse.Dim, listed bool) map[string]string {
-	unit, common := importer.Clock(c.Inputs()), int64(1)
-	for _, length := range lengths {
-		if _, per := sym.Rate(length); per > 0 && common < 1<<20 {
-			common *= per / sym.GCD(common, per)
+// shareClock names the time axes of a part's inputs as the least whole multiples of one unit, so that
+// they keep the rates that they have in the whole model. lengths has those of the cut inputs.
+func (c *contents) shareClock(inputs []*format.Value, lengths map[string]pulse.Dim) {
+	const maxMultiple = 1 << 20
+	ports, clock := declared(inputs), importer.Clock(c.Inputs())
+	if !slices.ContainsFunc(ports, func(in Port) bool { _, cut := lengths[in.Name]; return cut }) {
+		return
+	}
+	type rate struct {
+		axis      int
+		rows, per int64
+	}
+	rates, common, divisor := map[int]rate{}, int64(1), int64(0)
+	for i, in := range ports {
+		fact, clear := importer.PlainFact(in)
+		axis := fact.TimeAxis()
+		length, cut := lengths[in.Name]
+		if !clear || axis < 0 || (!cut && importer.Clock(ports[i:i+1]) != clock) {
+			continue
+		} else if !cut {
+			length = fact.Shape[axis]
+		}
+		if rows, per := sym.Rate(length); rows > 0 && max(rows, per, common) <= maxMultiple {
+			rates[i], common = rate{axis, rows, per}, common*per/sym.GCD(common, per)
 		}
 	}
-	if common > 1 || unit == "" {
-		unit = "steps"
+	for _, r := range rates {
+		divisor = sym.GCD(divisor, r.rows*common/r.per)
 	}
-	names := map[string]string{}
-	for name, length := range lengths {
-		switch rows, per := sym.Rate(length); {
-		case listed:
-			names[name] = length.String()
-		case per > 0 && rows*common/per > 1:
-			names[name] = fmt.Sprintf("%d*%s", rows*common/per, unit)
-		default:
-			names[name] = unit
-		}
+	for i, r := range rates {
+		renamed := *inputs[i]
+		renamed.Names = slices.Clone(renamed.Names)
+		renamed.Names[r.axis] = strings.TrimPrefix(fmt.Sprintf("%d*steps", r.rows*common/r.per/divisor), "1*")
+		inputs[i] = &renamed
 	}
-	return names
 }
 
 var typeCodes = map[pulse.DType]int64{
 	pulse.Float32: 1, pulse.Uint8: 2, pulse.Int8: 3, pulse.Uint16: 4, pulse.Int16: 5, pulse.Int32: 6, pulse.Int64: 7, pulse.Bool: 9, pulse.Float64: 11,
 }
 
-func declare(name string, v *value, timeName string) *format.Value {
+func declare(name string, v *value) *format.Value {
 	declared := &format.Value{Name: name, Type: cmp.Or(v.code, typeCodes[v.Type]), HasShape: true}
 	for _, d := range v.Shape {
-		size, axisName := 0, timeName
+		size, axisName := 0, d.String()
 		if fixed, isFixed := d.Int(); isFixed {
 			size, axisName = fixed, ""
 		}

@@ -115,6 +115,19 @@ func TestCutInputsKeepTheirTypesAndRates(t *testing.T) {
 	requirePart(t, contents, onnx.Part{Inputs: []string{"fast"}}, onnx.Options{}, streamtest.Tensors{"x": is(floats{10, 20, 30, 40}, 2, 2), "fast": fast}, want)
 }
 
+func TestACutDemandsNoLengthThatThePartDoesNotNeed(t *testing.T) {
+	m := newModel(18)
+	m.named("Reshape", nil, []string{m.Input("x", "frames", 4), m.Ints(-1)}, "fast")
+	m.named("Slice", nil, []string{"fast", m.Ints(0), m.Ints(end), m.Ints(0), m.Ints(8)}, "slow")
+	m.Output("y", m.op("Add", m.op("Slice", "x", ints{0, 0}, ints{end, 1}, ints{0, 1}, ints{2, 1}), m.column("slow")))
+	contents, err := onnx.Open(m.Write(t))
+	require.NoError(t, err)
+	requirePart(t, contents, onnx.Part{Inputs: []string{"fast"}, Outputs: []string{"slow"}}, onnx.Options{},
+		streamtest.Tensors{"fast": is(floats{1, 2, 3, 4, 5, 6, 7, 8, 9})}, streamtest.Tensors{"slow": is(floats{1, 9})})
+	requirePart(t, contents, onnx.Part{Inputs: []string{"slow"}}, onnx.Options{},
+		streamtest.Tensors{"slow": is(floats{10}, 1), "x": is(floats{1, 2, 3, 4, 5, 6, 7, 8}, 2, 4)}, streamtest.Tensors{"y": is(floats{11}, 1, 1)})
+}
+
 func TestACutFollowsSubgraphsAndNodesWithSeveralOutputs(t *testing.T) {
 	m := newModel(18)
 	m.named("Split", attrs{"axis": 1, "num_outputs": 2}, []string{m.Input("x", "T", 2)}, "left", "right")
