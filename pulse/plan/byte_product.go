@@ -18,6 +18,8 @@ type byteProduct struct {
 	byteMatrix
 	// rowBytes is the size of one output pixel.
 	rowBytes int
+	// loneTable is where a worker keeps the addresses for a lone row, if they never change, and otherwise -1.
+	loneTable int
 }
 
 // A byteMatrix runs a kernel that needs scratch memory.
@@ -45,10 +47,23 @@ func (b *Builder) byteProduct(p Product) View {
 		a.finish.Bias, arithmetic.Bias = reordered(p.Bias, order), reordered(arithmetic.Bias, order)
 		arithmetic.WeightZeros, arithmetic.Result.Scales = reordered(arithmetic.WeightZeros, order), reordered(arithmetic.Result.Scales, order)
 	}
+	a.loneTable = b.loneTableFor(reads, a.inputs.count)
 	a.byteScales = arithmetic.Result.Scales
 	name := fmt.Sprintf("%s_%s_%dx%dx%d", kind, typesOf(&arithmetic), pixels, a.weights.count/p.Cols, p.Cols)
 	b.addStep(name, a, reads, a.out.buffer).work = workOf(pixels, a.weights.count)
 	return out
+}
+
+// maxLoneTables bounds the addresses that a worker keeps.
+const maxLoneTables = 1 << 15
+
+func (b *Builder) loneTableFor(reads []*buffer, count int) int {
+	used := &b.model.sizes.loneTables
+	if *used+count > maxLoneTables || slices.ContainsFunc(reads, func(buf *buffer) bool { return buf.kind == indirect }) {
+		return -1
+	}
+	*used += count
+	return *used - count
 }
 
 // absorbIntoScales is absorbColumns for a factor or a divisor, which the bytes themselves cannot take.
@@ -151,22 +166,40 @@ func inBytes(rows kernels.Rows) kernels.ByteRows {
 }
 
 func (a *byteProduct) run(w *Worker, rows span) {
-	most := rows.count
-	if most > 1 {
-		most = max(len(w.table)/a.inputs.count, 1)
+	if rows.count == 1 {
+		a.runRows(w, rows, a.addressesOfOne(w, rows))
+		return
 	}
+	most := max(len(w.table)/a.inputs.count, 1)
 	if a.pixels > 1 && (rows.stride > 1 || a.pixels*a.rowBytes != a.out.words*wordBytes || (a.residual.buffer != nil && a.residual.words != a.out.words)) {
 		most = 1 // The pixels of several rows are not evenly spaced.
 	}
 	for done := 0; done < rows.count; done += most {
 		part := span{rows.first + done*rows.stride, min(most, rows.count-done), rows.stride}
-		out, residual := inBytes(w.rows(a.out, part)), kernels.Rows{}
-		if a.residual.buffer != nil {
-			residual = w.rows(a.residual, part)
-		}
-		if a.pixels > 1 {
-			out.Stride, residual.Stride = a.rowBytes, a.cols
-		}
-		a.apply(w, out, a.inputs.fill(w, part), residual, part.count*a.pixels)
+		a.runRows(w, part, a.inputs.fill(w, part))
 	}
+}
+
+// addressesOfOne spares one stream the filling of tables, which takes a quarter of a small convolution's time.
+func (a *byteProduct) addressesOfOne(w *Worker, row span) []*float32 {
+	if a.loneTable < 0 || row.first > 0 {
+		return a.inputs.fill(w, row)
+	}
+	table := w.loneTables[a.loneTable:][:a.inputs.count]
+	if table[0] == 0 {
+		a.inputs.fill(w, row)
+		copy(table, w.table)
+	}
+	return pointers(table)
+}
+
+func (a *byteProduct) runRows(w *Worker, rows span, table []*float32) {
+	out, residual := inBytes(w.rows(a.out, rows)), kernels.Rows{}
+	if a.residual.buffer != nil {
+		residual = w.rows(a.residual, rows)
+	}
+	if a.pixels > 1 {
+		out.Stride, residual.Stride = a.rowBytes, a.cols
+	}
+	a.apply(w, out, table, residual, rows.count*a.pixels)
 }

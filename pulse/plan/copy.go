@@ -87,6 +87,7 @@ type move struct {
 	from    *buffer
 	shuffle *kernels.Shuffle
 	blocks  []strided.Block
+	runs    []byteRun // in place of the blocks of narrow elements
 }
 
 // gatherInto returns the action that copies v, whose elements are at most words, and the buffers that it reads.
@@ -101,8 +102,11 @@ func (b *Builder) gatherInto(into *buffer, v View) (g *gather, reads []*buffer) 
 	if i := slices.IndexFunc(g.moves, func(m move) bool { return m.from == into }); i > 0 {
 		g.moves[0], g.moves[i] = g.moves[i], g.moves[0]
 	}
-	for _, m := range g.moves {
+	for i, m := range g.moves {
 		reads = append(reads, m.from)
+		if v.Size < wordBytes && v.Len() <= maxListed {
+			g.moves[i].listRuns(v.Size)
+		}
 	}
 	return g, reads
 }
@@ -176,6 +180,9 @@ func (g *gather) run(w *Worker, rows span) {
 			dst, src := w.rows(into, rows.only(r)), w.rows(from, rows.only(r))
 			if m.shuffle != nil {
 				m.shuffle.Apply(dst, src, 1)
+			}
+			if m.runs != nil {
+				copyRuns(dst.Data, src.Data, m.runs)
 			}
 			for _, block := range m.blocks {
 				gatherElements(dst.Data, src.Data, block, g.size, m.from == g.into)

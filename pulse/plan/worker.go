@@ -23,16 +23,17 @@ type Worker struct {
 	arena []float32
 	// Addresses are held as integers, so that writing them costs no barrier. They point into
 	// the arena, the model and the round's streams, which are all kept alive otherwise.
-	addresses []uintptr // of the rows of indirect buffers
-	table     []uintptr // for the kernel call at hand
-	temporary []float32
-	cursors   []cursor
-	calls     []RowFunc
+	addresses  []uintptr // of the rows of indirect buffers
+	table      []uintptr // for the kernel call at hand
+	loneTables []uintptr // that steps keep for a round of one row
+	temporary  []float32
+	cursors    []cursor
+	calls      []RowFunc
 
 	profile *Profile
 }
 
-type workerSizes struct{ arena, addresses, table, temporary, cursors, calls, streams int }
+type workerSizes struct{ arena, addresses, table, loneTables, temporary, cursors, calls, streams int }
 
 type request struct {
 	stream *Stream
@@ -69,7 +70,7 @@ func (m *Model) NewWorker() *Worker {
 		model: m, round: make([]member, 0, n.streams), ticks: make([]tick, len(m.clocks)),
 		arena: aligned(n.arena), addresses: make([]uintptr, n.addresses), table: make([]uintptr, n.table),
 		temporary: aligned(n.temporary), cursors: make([]cursor, n.cursors), calls: make([]RowFunc, n.calls),
-		queue: make([]request, 0, n.streams),
+		queue: make([]request, 0, n.streams), loneTables: make([]uintptr, n.loneTables),
 	}
 	for i, c := range m.clocks {
 		w.ticks[i].shares = make([]share, n.streams)
