@@ -53,7 +53,7 @@ type lineage struct {
 	quantised, loose bool
 	// inexact is set after float arithmetic, and jumps once that has been rounded.
 	inexact, jumps bool
-	// whole is set for floats that come from counts alone, on which integer operators are computed.
+	// whole is set for floats that come from counts alone, on which some of LiteRT's integer operators are computed.
 	whole bool
 }
 
@@ -116,7 +116,7 @@ func (a lineage) through(n *pulse.Node) lineage {
 	onFloats := slices.ContainsFunc(n.Inputs, func(w *pulse.Wire) bool { return w.Type == pulse.Float32 })
 	switch {
 	case traits.Quantised:
-		a.inexact, a.whole = a.inexact || !traits.Exact, traits.Whole
+		a.inexact, a.whole = a.inexact || !traits.Exact, traits.Whole && !a.loose
 	case onFloats && !onlyMoves && !a.whole:
 		a.inexact = true
 	}
