@@ -31,7 +31,8 @@ func MicroFeatures(settings MicroFrontEnd) pulse.Op {
 		frames := x.Then(tensor.Frames(0, tensor.Framing{Size: settings.Size, Hop: settings.Hop}))
 		return frames.Then(&opkit.Stepwise{
 			OpName: "MicroFeatures", Parameters: config, Row: pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(settings.Bands)}, StateLen: settings.Bands,
-			Compute: func(c *pulse.Call) { frontEnd.Step(c.Out[0].Floats, c.In[0].Floats, c.State[0].Ints) },
+			FixedPoint: true,
+			Compute:    func(c *pulse.Call) { frontEnd.Step(c.Out[0].Floats, c.In[0].Floats, c.State[0].Ints) },
 		}), nil
 	})
 }

@@ -33,7 +33,7 @@ func TraitsOf(n *pulse.Node) Traits {
 		if op.takesFloats() {
 			return Traits{Quantised: true, Rounds: op.roundsRows(n.Inputs[1].Value.Shape), Loose: op.Dynamic}
 		}
-		return Traits{Quantised: true, Exact: true, Loose: op.Rules == ONNX}
+		return Traits{Quantised: true, Exact: true, Whole: op.Out == Float && op.In.Scale == 1 && slices.Equal(op.Scales, []float32{1}), Loose: op.Rules == ONNX}
 	case lstm:
 		rounds := func(weights *pulse.Wire) bool { return Weights{}.product().roundsRows(weights.Value.Shape) }
 		return Traits{Quantised: true, Loose: true, Rounds: slices.ContainsFunc(n.Inputs[1:3], rounds), Recurs: true}

@@ -13,8 +13,8 @@ import (
 
 // fixedPoint holds the operators whose first input is quantised. One that returns nil leaves the node to anyType.
 var fixedPoint = map[string]operator{
-	"ABS": onCounts(fixed.Abs), "LOG": onCounts(fixed.Log), "RSQRT": onCounts(fixed.InverseRoot),
-	"LOGISTIC": onCounts(fixed.Logistic), "TANH": onCounts(fixed.Tanh), "NEG": onCounts(fixed.Neg), "SQRT": onCounts(fixed.Root),
+	"ABS": onCounts(fixed.Abs), "LOG": onCounts(fixed.Log), "RSQRT": onCounts(fixed.InverseRoot), "NEG": onCounts(fixed.Neg), "SQRT": onCounts(fixed.Root),
+	"LOGISTIC": giving(shortFractions, onCounts(fixed.Logistic)), "TANH": giving(shortFractions, onCounts(fixed.Tanh)),
 	"RELU": fixedRelu(0, math.MaxFloat32), "RELU6": fixedRelu(0, 6), "RELU_0_TO_1": fixedRelu(0, 1), "RELU_N1_TO_1": fixedRelu(-1, 1),
 	"ELU": onCounts(fixed.Elu), "EXP": onCounts(fixed.Exp), "HARD_SWISH": onCounts(fixed.HardSwish),
 	"GELU":       single(importFixedGelu),
@@ -28,8 +28,9 @@ var fixedPoint = map[string]operator{
 	"LESS": fixedComparison(fixed.Less), "LESS_EQUAL": fixedComparison(fixed.Less | fixed.Equal),
 	"GREATER": fixedComparison(fixed.Greater), "GREATER_EQUAL": fixedComparison(fixed.Greater | fixed.Equal),
 
-	"SOFTMAX": single(importFixedSoftmax), "LOG_SOFTMAX": onCounts(fixed.LogSoftmax), "L2_NORMALIZATION": onCounts(fixed.L2Normalize),
-	"MEAN": fixedReduction(fixed.Mean), "SUM": fixedReduction(fixed.Sum), "REDUCE_PROD": fixedReduction(fixed.Prod),
+	"SOFTMAX": giving(probabilities, single(importFixedSoftmax)), "LOG_SOFTMAX": giving(logProbabilities, onCounts(fixed.LogSoftmax)),
+	"L2_NORMALIZATION": giving(byteFractions, onCounts(fixed.L2Normalize)),
+	"MEAN":             fixedReduction(fixed.Mean), "SUM": fixedReduction(fixed.Sum), "REDUCE_PROD": fixedReduction(fixed.Prod),
 	"REDUCE_MAX": choosing(reduction("Max")), "REDUCE_MIN": choosing(reduction("Min")), "TOPK_V2": choosing(importTopK),
 	"ARG_MAX": choosing(extremePlace(tensor.ArgMax)), "ARG_MIN": choosing(extremePlace(tensor.ArgMin)),
 	"AVERAGE_POOL_2D": single(importFixedPool), "MAX_POOL_2D": single(importFixedPool),
@@ -45,37 +46,74 @@ func (n *node) counts(i int) quant.Format { return n.quantised(n.format(i)) }
 func (n *node) countsOut() quant.Format   { return n.quantised(n.outFormat(0)) }
 
 func (n *node) quantised(f quant.Format) quant.Format {
-	if !f.Type.Narrow() {
-		n.fail(fault.Unsupported, "it mixes quantised tensors with %v", f.Type)
+	if !f.Type.Narrow() || f.Type == pulse.Uint16 {
+		n.fail(fault.Unsupported, "it takes quantised int8, uint8 or int16, and has %v", f.Type)
 	}
 	return f
 }
 
-func onCounts(op func(from, to quant.Format) pulse.Op) operator {
-	return single(func(n *node) *pulse.Wire { return n.tabulated(op(n.counts(0), n.countsOut())) })
+// A tableKey holds all that an operator's table depends on.
+type tableKey struct {
+	operator string
+	from, to quant.Format
+	option   float64
 }
 
 // opsPerTable is about how many operators load in the time and the memory of a table for 16 bits.
-const opsPerTable = 256
+const opsPerTable = 64
 
-// tabulated applies an op that may have computed its result for every count.
-func (n *node) tabulated(op pulse.Op) *pulse.Wire {
-	if n.in(0).Type.Size() > 1 {
-		n.spend(opsPerTable)
-	}
-	return n.add(op, n.in(0))
+// onCounts is an operator that keeps its one input's type, and may compute its result for every count.
+func onCounts(op func(from, to quant.Format) pulse.Op) operator {
+	return single(func(n *node) *pulse.Wire { return n.tabulated(0, op) })
 }
+
+// tabulated makes each table once, since the steps of a loop that is written out all have the same.
+func (n *node) tabulated(option float64, op func(from, to quant.Format) pulse.Op) *pulse.Wire {
+	key := tableKey{n.op.Name, n.counts(0), n.countsOut(), option}
+	if key.from.Type != key.to.Type {
+		n.fail(fault.BadType, "it cannot give %v from %v", key.to.Type, key.from.Type)
+	}
+	if n.tables[key] == nil {
+		n.spend(opsPerTable * (key.from.Type.Size() - 1))
+		n.tables[key] = op(key.from, key.to)
+	}
+	return n.add(n.tables[key], n.in(0))
+}
+
+// giving is for an operator whose kernel has one format of results for some types.
+func giving(formats []quant.Format, convert operator) operator {
+	return func(n *node) []*pulse.Wire {
+		in, out := n.counts(0), n.countsOut()
+		for _, f := range formats {
+			if f.Type == in.Type && f.Type == out.Type && (f.Zero != out.Zero || math.Abs(float64(out.Scale/f.Scale)-1) > 1e-3) {
+				n.fail(fault.Malformed, "its output is %v, and must be %v", out, f)
+			}
+		}
+		if in.Type == pulse.Int16 && in.Zero != 0 {
+			n.fail(fault.Malformed, "its input is %v, and must have a zero point of 0", in)
+		}
+		return convert(n)
+	}
+}
+
+// The formats of results that lie between −1 and 1, of probabilities, and of their logarithms.
+var (
+	shortFractions   = []quant.Format{{Type: pulse.Int16, Scale: 0x1p-15}}
+	byteFractions    = []quant.Format{{Type: pulse.Int8, Scale: 0x1p-7}, {Type: pulse.Uint8, Scale: 0x1p-7, Zero: 128}}
+	probabilities    = []quant.Format{{Type: pulse.Int8, Scale: 0x1p-8, Zero: -128}, shortFractions[0]}
+	logProbabilities = []quant.Format{{Type: pulse.Int8, Scale: 0x1p-4, Zero: 127}, {Type: pulse.Uint8, Scale: 0x1p-4, Zero: 255}}
+)
 
 func fixedRelu(low, high float32) operator {
 	return onCounts(func(from, to quant.Format) pulse.Op { return fixed.Relu(from, to, low, high) })
 }
 
 func importFixedGelu(n *node) *pulse.Wire {
-	return n.tabulated(fixed.Gelu(n.counts(0), n.countsOut(), n.flag("approximate")))
+	return n.tabulated(float64(n.int("approximate")), func(from, to quant.Format) pulse.Op { return fixed.Gelu(from, to, n.flag("approximate")) })
 }
 
 func importFixedLeakyRelu(n *node) *pulse.Wire {
-	return n.tabulated(fixed.LeakyRelu(n.counts(0), n.countsOut(), n.float("alpha")))
+	return n.tabulated(float64(n.float("alpha")), func(from, to quant.Format) pulse.Op { return fixed.LeakyRelu(from, to, n.float("alpha")) })
 }
 
 func importFixedSoftmax(n *node) *pulse.Wire {

@@ -25,6 +25,7 @@ type target struct {
 	constants, dequantised map[*schema.Tensor]*value
 	assigns                map[*schema.Subgraph]func(variable string) bool
 	transposed             map[transposition]*pulse.Wire
+	tables                 map[tableKey]pulse.Op
 	// imported and allocated count the operators and the bytes of constants so far.
 	imported  int
 	allocated int64
@@ -53,7 +54,7 @@ func (f *tfliteFile) newTarget(opts Options) *target {
 	return &target{
 		tfliteFile: f, g: pulse.NewGraph(), opts: opts, shapes: importer.ShapeArithmetic{},
 		state: map[string]*pulse.Wire{}, constants: map[*schema.Tensor]*value{}, dequantised: map[*schema.Tensor]*value{},
-		assigns: map[*schema.Subgraph]func(string) bool{}, transposed: map[transposition]*pulse.Wire{},
+		assigns: map[*schema.Subgraph]func(string) bool{}, transposed: map[transposition]*pulse.Wire{}, tables: map[tableKey]pulse.Op{},
 	}
 }
 

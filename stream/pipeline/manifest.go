@@ -123,7 +123,9 @@ func pipelineOfManifest(ctx context.Context, at origin.Origin, root *settings.No
 func draftOfManifest(ctx context.Context, at origin.Origin, path, ref, folder string) ([]byte, error) {
 	var faults settings.Faults
 	root, err := readSettings(at, path, &faults)
-	if err != nil || !isManifest(root) {
+	if err != nil {
+		return nil, err
+	} else if !isManifest(root) {
 		return nil, fault.New(fault.BadOption, "%s is a pipeline already; name a model's file or a built-in pipeline", ref)
 	}
 	text, err := pipelineOfManifest(ctx, at, root, &faults, func(model string) string { return relativePath(folder, model) })

@@ -110,6 +110,9 @@ func (a lineage) through(n *pulse.Node) lineage {
 		return a
 	}
 	traits := quant.TraitsOf(n)
+	if op, tells := n.Op.(interface{ InFixedPoint() bool }); tells && op.InFixedPoint() {
+		traits = quant.Traits{Quantised: true, Exact: true, Rounds: true}
+	}
 	a.jumps = a.jumps || (traits.Rounds && (a.inexact || traits.Recurs))
 	a.quantised, a.loose = a.quantised || traits.Quantised, a.loose || traits.Loose
 	_, onlyMoves := n.Op.(interface{ TakesNarrow() })

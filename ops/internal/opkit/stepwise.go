@@ -19,7 +19,12 @@ type Stepwise struct {
 	Compute  func(c *pulse.Call)
 	// Reference, if set, stands in for a step that uses the kernels when a whole sequence is evaluated.
 	Reference func(c *pulse.Call)
+	// FixedPoint is set if it takes floats but computes in integers, so that its results are the same everywhere.
+	FixedPoint bool
 }
+
+// InFixedPoint reports whether FixedPoint is set.
+func (s *Stepwise) InFixedPoint() bool { return s.FixedPoint }
 
 func (s *Stepwise) Name() string   { return s.OpName }
 func (s *Stepwise) String() string { return fmt.Sprintf("%s%+v", s.OpName, s.Parameters) }

@@ -80,8 +80,11 @@ func LeakyRelu(from, to quant.Format, slope float32) pulse.Op {
 // Abs gives the magnitude.
 func Abs(from, to quant.Format) pulse.Op { return LeakyRelu(from, to, -1) }
 
-// Neg changes the sign of the count, whatever the formats. The least count stays.
+// Neg changes the sign of a signed count, whatever the formats. The least count stays.
 func Neg(from, to quant.Format) pulse.Op {
+	if from.Type == pulse.Uint8 {
+		return tabulated(from, to, func(x float32) float32 { return -x })
+	}
 	bits := word(8*to.Type.Size() - 1)
 	return quant.Table(from.Type, to.Type, func(count int32) int32 { return bits.wrapped(-count) })
 }
@@ -116,8 +119,11 @@ func Gelu(from, to quant.Format, approximate bool) pulse.Op {
 	})
 }
 
-// HardSwish gives x × min(max(x + 3, 0), 6) / 6 for bytes, in 16-bit arithmetic.
+// HardSwish gives x × min(max(x + 3, 0), 6) / 6. For bytes it works in 16-bit arithmetic.
 func HardSwish(from, to quant.Format) pulse.Op {
+	if from.Type.Size() == 2 {
+		return tabulated(from, to, func(x float32) float32 { return x * min(max(x+3, 0), 6) / 6 })
+	}
 	const spare = 7 // The bits that a difference of bytes leaves free.
 	fine := from.Scale / (1 << spare)
 	toOutput, toGate := quant.NewMultiplier(float64(fine/to.Scale)), quant.NewMultiplier(float64(fine/(3.0/(1<<short))))

@@ -27,12 +27,12 @@ func (p *pairwise) Name() string                               { return p.name }
 func (p *pairwise) String() string                             { return fmt.Sprintf("%s%+v", p.name, p.Binary) }
 func (*pairwise) IndependentAlong([]pulse.Fact, int, int) bool { return true }
 
-// op returns p, or a table if one side turns out to be a single constant.
+// op returns p or, for bytes, a table if one side turns out to be a single constant.
 func (p *pairwise) op() pulse.Op {
 	return opkit.ComposeMany(p.name, 2, 2, 1, func(g *pulse.Graph, in []*pulse.Wire) ([]*pulse.Wire, error) {
 		for side, w := range in {
 			other := in[1-side]
-			if w.Value == nil || w.Value.Len() != 1 || len(w.Shape) > len(other.Shape) || w.Type != p.A.Type || !p.Out.Type.Narrow() {
+			if w.Value == nil || w.Value.Len() != 1 || len(w.Shape) > len(other.Shape) || w.Type != p.A.Type || w.Type.Size() > 1 || p.Out.Type != w.Type {
 				continue
 			}
 			return g.AddAll(quant.Table(p.A.Type, p.Out.Type, func(count int32) int32 {
