@@ -123,7 +123,11 @@ def produce(model: nn.Module, exporter: str, folder: Path) -> None:
 def main() -> None:
     warnings.simplefilter("ignore")
     torch.manual_seed(1)
-    families = {"script": [Appended, Assigned, Gated], "trace": [Packed], "dynamo": [Scanned, While]}
+    families: dict[str, list[Any]] = {
+        "script": [Appended, Assigned, Gated],
+        "trace": [Packed],
+        "dynamo": [Scanned, While],
+    }
     for exporter, kinds in families.items():
         for kind in kinds:
             with torch.no_grad():

@@ -33,6 +33,7 @@ OUT_OF_SCOPE = {
     "maxpool_with_argmax": "indices",
     "scatter.*mean": "mean",
     "^nonzero": "NonZero",
+    "^scan_sum$": "opset 8",
 }
 DISPUTED = {
     # It counts the overhang of ceil_mode as padding, which neither onnxruntime nor PyTorch does.

@@ -183,4 +183,7 @@ func TestMelWeightMatrix(t *testing.T) {
 	requireOutput(t, weights(4000).build(18, 2, 3).file(t), want)
 	_, err := weights(5000).build(18, "T").file(t).Graph(onnx.Options{})
 	require.ErrorContains(t, err, "half the rate")
+	onEdge := body(func(m model, _ string) string { return m.op("MelWeightMatrix", 8, 399, 16000, 80.0, 3000.0) })
+	_, err = onEdge.build(18, "T").file(t).Graph(onnx.Options{})
+	require.ErrorContains(t, err, "runtimes differ")
 }

@@ -18,6 +18,8 @@ func importMelWeightMatrix(n *node) *pulse.Wire {
 		n.fail(fault.BadShape, "it has %g bands of a transform of %g points at %g Hz", bands, size, rate)
 	} else if !(low >= 0 && low <= high && binOf(high) < bins) {
 		n.fail(fault.BadShape, "its bands, from %g to %g Hz, do not lie between 0 and half the rate of %g Hz", low, high, rate)
+	} else if low > 0 && math.Mod((size+1)*low, rate) == 0 {
+		n.fail(fault.Unsupported, "its lower edge of %g Hz lies just between two bins, where runtimes differ by their rounding; move it a little", low)
 	}
 	melOf := func(hertz float64) float64 { return 2595 * math.Log10(1+hertz/700) }
 	corners := make([]int, int(bands)+2)

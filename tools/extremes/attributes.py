@@ -267,10 +267,55 @@ def sequences(d: Draw) -> None:
     d.op("ConcatFromSequence", ends, axis=d.pick(1, -1))
 
 
+def edited_sequence(d: Draw) -> None:
+    x = d.input(3, 2)
+    items = d.op("SequenceInsert", d.op("SequenceInsert", d.op("SequenceEmpty"), x), d.op("Neg", x))
+    items = d.op("SequenceInsert", items, d.op("Abs", x), np.int64(d.number(-2, 2)))
+    items = d.op("SequenceErase", items, *d.pick([], [np.int64(d.number(-3, 2))]))
+    d.op("Mul", d.op("ConcatFromSequence", items, axis=-1), d.cast(d.op("SequenceLength", items), np.float32))
+
+
+def reverse_sequence(d: Draw) -> None:
+    x = d.signal(d.noise(3, 3, 5), 2)
+    batch = d.number(0, 1)
+    d.op("ReverseSequence", x, d.numbers(3, 0, 3), batch_axis=batch, time_axis=1 - batch)
+
+
+def mel_weights(d: Draw) -> None:
+    size, rate = d.pick(16, 63, 256, 399, 512), d.pick(8000, 16000, 22050)
+    edges = d.pick(0.0, 20.0, 80.0, 300.0), d.pick(rate / 2 - 100, 3000.0, 3800.0)
+    d.may_be_refused = edges[0] > 0 and (size + 1) * edges[0] % rate == 0
+    weights = d.op("MelWeightMatrix", d.pick(1, 8, 40), size, rate, *edges)
+    d.op("Add", d.signal(d.noise(2, 1, 1)), weights)
+
+
+def loop(d: Draw) -> None:
+    """A leaky sum, by Scan or Loop, along time or across the features."""
+    x, axis = d.signal(d.noise(d.number(1, 9), 3)), d.number(0, 1)
+    initial = d.op("Gather", x, 0, axis=axis)
+    leaky = [helper.make_node("Mean", ["sum", "row"], ["next"]), helper.make_node("Neg", ["next"], ["out"])]
+    state, row, *results = (helper.make_tensor_value_info(name, 1, None) for name in ("sum", "row", "next", "out"))
+    if d.number(0, 1):
+        backward = [d.number(0, 1)], [d.number(0, 1)]
+        d.may_be_refused = axis == 0 and backward != ([0], [0])
+        ways = {"scan_input_directions": backward[0], "scan_output_directions": backward[1]}
+        axes = {"scan_input_axes": [axis - d.pick(0, 2)], "scan_output_axes": [d.number(-2, 1)]}
+        body = helper.make_graph(leaky, "body", [state, row], results)
+        d.several(2, "Scan", initial, x, body=body, num_scan_inputs=1, **ways, **axes)
+    else:
+        step = helper.make_tensor_value_info("step", 7, [])
+        running, goes_on = (helper.make_tensor_value_info(name, 9, []) for name in ("running", "goes on"))
+        read = helper.make_node("Gather", [x, "step"], ["row"], axis=axis)
+        nodes = [read, *leaky, helper.make_node("Identity", ["running"], ["goes on"])]
+        body = helper.make_graph(nodes, "body", [step, running, state], [goes_on, *results])
+        d.several(2, "Loop", d.op("Gather", d.op("Shape", x), axis), d.pick("", True), initial, body=body)
+
+
 DRAWS: dict[Callable[[Draw], None], int] = {
     **dict.fromkeys([conv, conv_transpose, pool, slice_, recurrent], 120),
     **dict.fromkeys([pad, rearrange, reduce, normalize, fourier, folded, by_elements, attention], 50),
     **dict.fromkeys([split, gather, by_tuples, one_hot, col2im, sequences], 20),
+    **dict.fromkeys([edited_sequence, reverse_sequence, mel_weights, loop], 30),
     resize: 500,
 }
 
