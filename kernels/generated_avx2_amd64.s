@@ -21079,6 +21079,626 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func avx2OneRow1()
+// Requires: AVX, AVX2
+TEXT ·avx2OneRow1(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+416(SB), Y0
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowJob_table+0(AX), CX
+	MOVQ         oneRowPlan_panels+0(BX), DX
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y1
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y2
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y3
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         oneRowPlan_count+0(BX), SI
+
+loop1:
+	MOVQ         intPanel_bias+0(DX), DI
+	VMOVUPS      (DI), Y6
+	MOVQ         oneRowPlan_kind+0(BX), DI
+	CMPQ         DI, $+0
+	JNE          skip3
+	VXORPS       X7, X7, X7
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y8
+	MOVQ         intPanel_weights+0(DX), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
+
+loop4:
+	MOVQ (CX)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop5:
+	VBROADCASTSS (R11), Y9
+	VXORPS       Y8, Y9, Y9
+	VMOVUPS      (R8), Y10
+	LONG         $0x5035c2c4
+	BYTE         $0xf2
+	VBROADCASTSS 4(R11), Y9
+	VXORPS       Y8, Y9, Y9
+	VMOVUPS      32(R8), Y10
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	ADDQ         $+64, R8
+	ADDQ         $+8, R11
+	CMPQ         R11, R12
+	JLT          loop5
+	ADDQ         $+8, R10
+	CMPQ         R10, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Y7, Y6, Y6
+	JMP          chosen2
+
+skip3:
+	CMPQ      DI, $+1
+	JNE       skip6
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Y7
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop7:
+	VPMOVZXBD (R8), Y8
+	VPSUBW    Y7, Y8, Y8
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Y9
+	VPMADDWD  Y8, Y9, Y8
+	VPADDD    Y8, Y6, Y6
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop7
+	JMP       chosen2
+
+skip6:
+	CMPQ      DI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Y7
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Y8
+	VPSUBW    Y7, Y8, Y8
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Y9
+	VPMADDWD  Y8, Y9, Y8
+	VPADDD    Y8, Y6, Y6
+	ADDQ      $+8, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      DI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Y7
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop11:
+	VPMOVZXBD (DI), Y8
+	VPSUBW    Y7, Y8, Y8
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Y9
+	LONG      $0x5235c2c4
+	BYTE      $0xf0
+	ADDQ      $+8, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Y7
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop12:
+	VPMOVZXBD (DI), Y8
+	VPSUBW    Y7, Y8, Y8
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Y9
+	LONG      $0x5235c2c4
+	BYTE      $0xf0
+	ADDQ      $+8, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop12
+
+chosen2:
+	MOVQ       intPanel_offset+0(DX), DI
+	MOVQ       oneRowPlan_columns+0(BX), R8
+	MOVQ       oneRowPlan_scaling+0(BX), R9
+	CMPQ       R9, $+0
+	JNE        skip14
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	MOVQ       columnConstants_halves+0(R8), R11
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R10)(DI*1), Y7
+	VPUNPCKLDQ Y7, Y7, Y8
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPUNPCKLDQ Y6, Y6, Y9
+	VPUNPCKHDQ Y6, Y6, Y10
+	VPMULDQ    Y8, Y9, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VPMULDQ    Y7, Y10, Y7
+	VPADDQ     constants<>+448(SB), Y7, Y7
+	VSHUFPS    $0xdd, Y7, Y8, Y7
+	VMOVUPS    (R11)(DI*1), Y8
+	VPADDD     Y8, Y7, Y7
+	VMOVUPS    (R12)(DI*1), Y8
+	VPSRAVD    Y8, Y7, Y7
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Y7, Y7, Y7
+	VPADDSW    Y3, Y7, Y7
+	VPACKSSWB  Y7, Y7, Y7
+	VPMAXSB    Y1, Y7, Y7
+	VPMINSB    Y2, Y7, Y7
+	VXORPS     Y4, Y7, Y7
+	VPERMPS    Y7, Y5, Y7
+	VMOVSD     X7, (R10)
+	JMP        chosen13
+
+skip14:
+	CMPQ       R9, $+1
+	JNE        skip15
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	MOVQ       columnConstants_halves+0(R8), R11
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R10)(DI*1), Y7
+	VPUNPCKLDQ Y7, Y7, Y8
+	VPUNPCKHDQ Y7, Y7, Y7
+	VPUNPCKLDQ Y6, Y6, Y9
+	VPUNPCKHDQ Y6, Y6, Y10
+	VPMULDQ    Y8, Y9, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VANDPS     constants<>+480(SB), Y9, Y9
+	VPSUBQ     Y9, Y8, Y8
+	VPMULDQ    Y7, Y10, Y7
+	VPADDQ     constants<>+448(SB), Y7, Y7
+	VANDPS     constants<>+480(SB), Y10, Y10
+	VPSUBQ     Y10, Y7, Y7
+	VSHUFPS    $0xdd, Y7, Y8, Y7
+	VMOVUPS    (R11)(DI*1), Y8
+	VPADDD     Y8, Y7, Y7
+	VMOVUPS    (R12)(DI*1), Y8
+	VPSRAVD    Y8, Y7, Y7
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Y7, Y7, Y7
+	VPADDSW    Y3, Y7, Y7
+	VPACKSSWB  Y7, Y7, Y7
+	VPMAXSB    Y1, Y7, Y7
+	VPMINSB    Y2, Y7, Y7
+	VXORPS     Y4, Y7, Y7
+	VPERMPS    Y7, Y5, Y7
+	VMOVSD     X7, (R10)
+	JMP        chosen13
+
+skip15:
+	CMPQ         R9, $+2
+	JNE          skip16
+	MOVQ         columnConstants_scales64+0(R8), R9
+	VEXTRACTF128 $0x01, Y6, X7
+	VCVTDQ2PD    X6, Y8
+	VMULPD       (R9)(DI*2), Y8, Y8
+	VANDPD       constants<>+512(SB), Y8, Y9
+	VORPD        constants<>+544(SB), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	VCVTTPD2DQY  Y8, X8
+	VCVTDQ2PD    X7, Y7
+	VMULPD       32(R9)(DI*2), Y7, Y7
+	VANDPD       constants<>+512(SB), Y7, Y9
+	VORPD        constants<>+544(SB), Y9, Y9
+	VADDPD       Y9, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VINSERTF128  $0x01, X7, Y8, Y8
+	MOVQ         oneRowJob_dst+0(AX), R9
+	ADDQ         intPanel_first+0(DX), R9
+	VPACKSSDW    Y8, Y8, Y7
+	VPADDSW      Y3, Y7, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VPMAXSB      Y1, Y7, Y7
+	VPMINSB      Y2, Y7, Y7
+	VXORPS       Y4, Y7, Y7
+	VPERMPS      Y7, Y5, Y7
+	VMOVSD       X7, (R9)
+	JMP          chosen13
+
+skip16:
+	MOVQ      columnConstants_scales+0(R8), R8
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   (R8)(DI*1), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	MOVQ      oneRowJob_dst+0(AX), DI
+	ADDQ      intPanel_first+0(DX), DI
+	VPACKSSDW Y6, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSWB Y6, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVSD    X6, (DI)
+
+chosen13:
+	ADDQ $+176, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx2OneRow2()
+// Requires: AVX, AVX2
+TEXT ·avx2OneRow2(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+416(SB), Y0
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowJob_table+0(AX), CX
+	MOVQ         oneRowPlan_panels+0(BX), DX
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y1
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y2
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y3
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y4
+	VMOVUPS      constants<>+352(SB), Y5
+	MOVQ         oneRowPlan_count+0(BX), SI
+
+loop1:
+	MOVQ         intPanel_bias+0(DX), DI
+	VMOVUPS      (DI), Y6
+	VMOVUPS      32(DI), Y7
+	MOVQ         oneRowPlan_kind+0(BX), DI
+	CMPQ         DI, $+0
+	JNE          skip3
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y10
+	MOVQ         intPanel_weights+0(DX), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
+
+loop4:
+	MOVQ (CX)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop5:
+	VBROADCASTSS (R11), Y11
+	VXORPS       Y10, Y11, Y11
+	VMOVUPS      (R8), Y12
+	LONG         $0x5025c2c4
+	BYTE         $0xf4
+	VMOVUPS      32(R8), Y12
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VBROADCASTSS 4(R11), Y11
+	VXORPS       Y10, Y11, Y11
+	VMOVUPS      64(R8), Y12
+	LONG         $0x502542c4
+	BYTE         $0xc4
+	VMOVUPS      96(R8), Y12
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	ADDQ         $+128, R8
+	ADDQ         $+8, R11
+	CMPQ         R11, R12
+	JLT          loop5
+	ADDQ         $+8, R10
+	CMPQ         R10, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	JMP          chosen2
+
+skip3:
+	CMPQ      DI, $+1
+	JNE       skip6
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Y8
+	VPMOVZXBD 8(R8), Y9
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop7:
+	VPMOVZXBD (R8), Y10
+	VPMOVZXBD 8(R8), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Y12
+	VPMADDWD  Y10, Y12, Y10
+	VPADDD    Y10, Y6, Y6
+	VPMOVSXBD 8(R11), Y10
+	VPMADDWD  Y11, Y10, Y10
+	VPADDD    Y10, Y7, Y7
+	ADDQ      $+16, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop7
+	JMP       chosen2
+
+skip6:
+	CMPQ      DI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Y8
+	VPMOVZXBD 8(R8), Y9
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Y10
+	VPMOVZXBD 8(R8), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Y12
+	VPMADDWD  Y10, Y12, Y10
+	VPADDD    Y10, Y6, Y6
+	VPMOVZXBD 8(R11), Y10
+	VPMADDWD  Y11, Y10, Y10
+	VPADDD    Y10, Y7, Y7
+	ADDQ      $+16, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      DI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Y8
+	VPMOVZXBD 8(DI), Y9
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop11:
+	VPMOVZXBD (DI), Y10
+	VPMOVZXBD 8(DI), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xf2
+	VPMOVSXBD 8(R10), Y10
+	LONG      $0x522dc2c4
+	BYTE      $0xfb
+	ADDQ      $+16, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Y8
+	VPMOVZXBD 8(DI), Y9
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop12:
+	VPMOVZXBD (DI), Y10
+	VPMOVZXBD 8(DI), Y11
+	VPSUBW    Y8, Y10, Y10
+	VPSUBW    Y9, Y11, Y11
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Y12
+	LONG      $0x521dc2c4
+	BYTE      $0xf2
+	VPMOVZXBD 8(R10), Y10
+	LONG      $0x522dc2c4
+	BYTE      $0xfb
+	ADDQ      $+16, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop12
+
+chosen2:
+	MOVQ       intPanel_offset+0(DX), DI
+	MOVQ       oneRowPlan_columns+0(BX), R8
+	MOVQ       oneRowPlan_scaling+0(BX), R9
+	CMPQ       R9, $+0
+	JNE        skip14
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	MOVQ       columnConstants_halves+0(R8), R11
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R10)(DI*1), Y8
+	VPUNPCKLDQ Y8, Y8, Y9
+	VPUNPCKHDQ Y8, Y8, Y8
+	VPUNPCKLDQ Y6, Y6, Y10
+	VPUNPCKHDQ Y6, Y6, Y11
+	VPMULDQ    Y9, Y10, Y9
+	VPADDQ     constants<>+448(SB), Y9, Y9
+	VPMULDQ    Y8, Y11, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VSHUFPS    $0xdd, Y8, Y9, Y8
+	VMOVUPS    (R11)(DI*1), Y9
+	VPADDD     Y9, Y8, Y8
+	VMOVUPS    (R12)(DI*1), Y9
+	VPSRAVD    Y9, Y8, Y8
+	VMOVUPS    32(R10)(DI*1), Y9
+	VPUNPCKLDQ Y9, Y9, Y10
+	VPUNPCKHDQ Y9, Y9, Y9
+	VPUNPCKLDQ Y7, Y7, Y11
+	VPUNPCKHDQ Y7, Y7, Y12
+	VPMULDQ    Y10, Y11, Y10
+	VPADDQ     constants<>+448(SB), Y10, Y10
+	VPMULDQ    Y9, Y12, Y9
+	VPADDQ     constants<>+448(SB), Y9, Y9
+	VSHUFPS    $0xdd, Y9, Y10, Y9
+	VMOVUPS    32(R11)(DI*1), Y10
+	VPADDD     Y10, Y9, Y9
+	VMOVUPS    32(R12)(DI*1), Y10
+	VPSRAVD    Y10, Y9, Y9
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Y9, Y8, Y8
+	VPADDSW    Y3, Y8, Y8
+	VPACKSSWB  Y8, Y8, Y8
+	VPMAXSB    Y1, Y8, Y8
+	VPMINSB    Y2, Y8, Y8
+	VXORPS     Y4, Y8, Y8
+	VPERMPS    Y8, Y5, Y8
+	VMOVUPS    X8, (R10)
+	JMP        chosen13
+
+skip14:
+	CMPQ       R9, $+1
+	JNE        skip15
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	MOVQ       columnConstants_halves+0(R8), R11
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R10)(DI*1), Y8
+	VPUNPCKLDQ Y8, Y8, Y9
+	VPUNPCKHDQ Y8, Y8, Y8
+	VPUNPCKLDQ Y6, Y6, Y10
+	VPUNPCKHDQ Y6, Y6, Y11
+	VPMULDQ    Y9, Y10, Y9
+	VPADDQ     constants<>+448(SB), Y9, Y9
+	VANDPS     constants<>+480(SB), Y10, Y10
+	VPSUBQ     Y10, Y9, Y9
+	VPMULDQ    Y8, Y11, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VANDPS     constants<>+480(SB), Y11, Y11
+	VPSUBQ     Y11, Y8, Y8
+	VSHUFPS    $0xdd, Y8, Y9, Y8
+	VMOVUPS    (R11)(DI*1), Y9
+	VPADDD     Y9, Y8, Y8
+	VMOVUPS    (R12)(DI*1), Y9
+	VPSRAVD    Y9, Y8, Y8
+	VMOVUPS    32(R10)(DI*1), Y9
+	VPUNPCKLDQ Y9, Y9, Y10
+	VPUNPCKHDQ Y9, Y9, Y9
+	VPUNPCKLDQ Y7, Y7, Y11
+	VPUNPCKHDQ Y7, Y7, Y12
+	VPMULDQ    Y10, Y11, Y10
+	VPADDQ     constants<>+448(SB), Y10, Y10
+	VANDPS     constants<>+480(SB), Y11, Y11
+	VPSUBQ     Y11, Y10, Y10
+	VPMULDQ    Y9, Y12, Y9
+	VPADDQ     constants<>+448(SB), Y9, Y9
+	VANDPS     constants<>+480(SB), Y12, Y12
+	VPSUBQ     Y12, Y9, Y9
+	VSHUFPS    $0xdd, Y9, Y10, Y9
+	VMOVUPS    32(R11)(DI*1), Y10
+	VPADDD     Y10, Y9, Y9
+	VMOVUPS    32(R12)(DI*1), Y10
+	VPSRAVD    Y10, Y9, Y9
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Y9, Y8, Y8
+	VPADDSW    Y3, Y8, Y8
+	VPACKSSWB  Y8, Y8, Y8
+	VPMAXSB    Y1, Y8, Y8
+	VPMINSB    Y2, Y8, Y8
+	VXORPS     Y4, Y8, Y8
+	VPERMPS    Y8, Y5, Y8
+	VMOVUPS    X8, (R10)
+	JMP        chosen13
+
+skip15:
+	CMPQ         R9, $+2
+	JNE          skip16
+	MOVQ         columnConstants_scales64+0(R8), R9
+	VEXTRACTF128 $0x01, Y6, X8
+	VCVTDQ2PD    X6, Y9
+	VMULPD       (R9)(DI*2), Y9, Y9
+	VANDPD       constants<>+512(SB), Y9, Y10
+	VORPD        constants<>+544(SB), Y10, Y10
+	VADDPD       Y10, Y9, Y9
+	VCVTTPD2DQY  Y9, X9
+	VCVTDQ2PD    X8, Y8
+	VMULPD       32(R9)(DI*2), Y8, Y8
+	VANDPD       constants<>+512(SB), Y8, Y10
+	VORPD        constants<>+544(SB), Y10, Y10
+	VADDPD       Y10, Y8, Y8
+	VCVTTPD2DQY  Y8, X8
+	VINSERTF128  $0x01, X8, Y9, Y9
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTDQ2PD    X7, Y10
+	VMULPD       64(R9)(DI*2), Y10, Y10
+	VANDPD       constants<>+512(SB), Y10, Y11
+	VORPD        constants<>+544(SB), Y11, Y11
+	VADDPD       Y11, Y10, Y10
+	VCVTTPD2DQY  Y10, X10
+	VCVTDQ2PD    X8, Y8
+	VMULPD       96(R9)(DI*2), Y8, Y8
+	VANDPD       constants<>+512(SB), Y8, Y11
+	VORPD        constants<>+544(SB), Y11, Y11
+	VADDPD       Y11, Y8, Y8
+	VCVTTPD2DQY  Y8, X8
+	VINSERTF128  $0x01, X8, Y10, Y10
+	MOVQ         oneRowJob_dst+0(AX), R9
+	ADDQ         intPanel_first+0(DX), R9
+	VPACKSSDW    Y10, Y9, Y8
+	VPADDSW      Y3, Y8, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VPMAXSB      Y1, Y8, Y8
+	VPMINSB      Y2, Y8, Y8
+	VXORPS       Y4, Y8, Y8
+	VPERMPS      Y8, Y5, Y8
+	VMOVUPS      X8, (R9)
+	JMP          chosen13
+
+skip16:
+	MOVQ      columnConstants_scales+0(R8), R8
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   (R8)(DI*1), Y8
+	VMULPS    Y8, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VMOVUPS   32(R8)(DI*1), Y8
+	VMULPS    Y8, Y7, Y7
+	VMINPS    Y7, Y0, Y7
+	VCVTPS2DQ Y7, Y7
+	MOVQ      oneRowJob_dst+0(AX), DI
+	ADDQ      intPanel_first+0(DX), DI
+	VPACKSSDW Y7, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSWB Y6, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVUPS   X6, (DI)
+
+chosen13:
+	ADDQ $+176, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
 // func avx2ScaleNoneTo32()
 // Requires: AVX, AVX2
 TEXT ·avx2ScaleNoneTo32(SB), NOSPLIT, $0
@@ -21157,12 +21777,12 @@ loop3:
 	VPUNPCKLDQ Y5, Y5, Y8
 	VPUNPCKHDQ Y5, Y5, Y5
 	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
-	VANDPS     constants<>+448(SB), Y8, Y8
+	VPADDQ     constants<>+448(SB), Y7, Y7
+	VANDPS     constants<>+480(SB), Y8, Y8
 	VPSUBQ     Y8, Y7, Y7
 	VPMULDQ    Y6, Y5, Y6
-	VPADDQ     constants<>+416(SB), Y6, Y6
-	VANDPS     constants<>+448(SB), Y5, Y5
+	VPADDQ     constants<>+448(SB), Y6, Y6
+	VANDPS     constants<>+480(SB), Y5, Y5
 	VPSUBQ     Y5, Y6, Y6
 	VSHUFPS    $0xdd, Y6, Y7, Y5
 	VMOVUPS    (SI)(BX*4), Y6
@@ -21176,12 +21796,12 @@ loop3:
 	VPUNPCKLDQ Y6, Y6, Y9
 	VPUNPCKHDQ Y6, Y6, Y6
 	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+416(SB), Y8, Y8
-	VANDPS     constants<>+448(SB), Y9, Y9
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VANDPS     constants<>+480(SB), Y9, Y9
 	VPSUBQ     Y9, Y8, Y8
 	VPMULDQ    Y7, Y6, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
-	VANDPS     constants<>+448(SB), Y6, Y6
+	VPADDQ     constants<>+448(SB), Y7, Y7
+	VANDPS     constants<>+480(SB), Y6, Y6
 	VPSUBQ     Y6, Y7, Y7
 	VSHUFPS    $0xdd, Y7, Y8, Y6
 	VMOVUPS    32(SI)(BX*4), Y7
@@ -21195,12 +21815,12 @@ loop3:
 	VPUNPCKLDQ Y7, Y7, Y10
 	VPUNPCKHDQ Y7, Y7, Y7
 	VPMULDQ    Y9, Y10, Y9
-	VPADDQ     constants<>+416(SB), Y9, Y9
-	VANDPS     constants<>+448(SB), Y10, Y10
+	VPADDQ     constants<>+448(SB), Y9, Y9
+	VANDPS     constants<>+480(SB), Y10, Y10
 	VPSUBQ     Y10, Y9, Y9
 	VPMULDQ    Y8, Y7, Y8
-	VPADDQ     constants<>+416(SB), Y8, Y8
-	VANDPS     constants<>+448(SB), Y7, Y7
+	VPADDQ     constants<>+448(SB), Y8, Y8
+	VANDPS     constants<>+480(SB), Y7, Y7
 	VPSUBQ     Y7, Y8, Y8
 	VSHUFPS    $0xdd, Y8, Y9, Y7
 	VMOVUPS    64(SI)(BX*4), Y8
@@ -21214,12 +21834,12 @@ loop3:
 	VPUNPCKLDQ Y8, Y8, Y11
 	VPUNPCKHDQ Y8, Y8, Y8
 	VPMULDQ    Y10, Y11, Y10
-	VPADDQ     constants<>+416(SB), Y10, Y10
-	VANDPS     constants<>+448(SB), Y11, Y11
+	VPADDQ     constants<>+448(SB), Y10, Y10
+	VANDPS     constants<>+480(SB), Y11, Y11
 	VPSUBQ     Y11, Y10, Y10
 	VPMULDQ    Y9, Y8, Y9
-	VPADDQ     constants<>+416(SB), Y9, Y9
-	VANDPS     constants<>+448(SB), Y8, Y8
+	VPADDQ     constants<>+448(SB), Y9, Y9
+	VANDPS     constants<>+480(SB), Y8, Y8
 	VPSUBQ     Y8, Y9, Y9
 	VSHUFPS    $0xdd, Y9, Y10, Y8
 	VMOVUPS    96(SI)(BX*4), Y9
@@ -21277,12 +21897,12 @@ loop7:
 	VPUNPCKLDQ Y5, Y5, Y8
 	VPUNPCKHDQ Y5, Y5, Y5
 	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
-	VANDPS     constants<>+448(SB), Y8, Y8
+	VPADDQ     constants<>+448(SB), Y7, Y7
+	VANDPS     constants<>+480(SB), Y8, Y8
 	VPSUBQ     Y8, Y7, Y7
 	VPMULDQ    Y6, Y5, Y6
-	VPADDQ     constants<>+416(SB), Y6, Y6
-	VANDPS     constants<>+448(SB), Y5, Y5
+	VPADDQ     constants<>+448(SB), Y6, Y6
+	VANDPS     constants<>+480(SB), Y5, Y5
 	VPSUBQ     Y5, Y6, Y6
 	VSHUFPS    $0xdd, Y6, Y7, Y5
 	VMOVUPS    (DX)(BX*4), Y6
@@ -21350,12 +21970,12 @@ loop4:
 	VPUNPCKLDQ Y5, Y5, Y8
 	VPUNPCKHDQ Y5, Y5, Y5
 	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
-	VANDPS     constants<>+448(SB), Y8, Y8
+	VPADDQ     constants<>+448(SB), Y7, Y7
+	VANDPS     constants<>+480(SB), Y8, Y8
 	VPSUBQ     Y8, Y7, Y7
 	VPMULDQ    Y6, Y5, Y6
-	VPADDQ     constants<>+416(SB), Y6, Y6
-	VANDPS     constants<>+448(SB), Y5, Y5
+	VPADDQ     constants<>+448(SB), Y6, Y6
+	VANDPS     constants<>+480(SB), Y5, Y5
 	VPSUBQ     Y5, Y6, Y6
 	VSHUFPS    $0xdd, Y6, Y7, Y5
 	VMOVUPS    (DX)(BX*4), Y6
@@ -21420,12 +22040,12 @@ loop4:
 	VPUNPCKLDQ Y3, Y3, Y6
 	VPUNPCKHDQ Y3, Y3, Y3
 	VPMULDQ    Y5, Y6, Y5
-	VPADDQ     constants<>+416(SB), Y5, Y5
-	VANDPS     constants<>+448(SB), Y6, Y6
+	VPADDQ     constants<>+448(SB), Y5, Y5
+	VANDPS     constants<>+480(SB), Y6, Y6
 	VPSUBQ     Y6, Y5, Y5
 	VPMULDQ    Y4, Y3, Y4
-	VPADDQ     constants<>+416(SB), Y4, Y4
-	VANDPS     constants<>+448(SB), Y3, Y3
+	VPADDQ     constants<>+448(SB), Y4, Y4
+	VANDPS     constants<>+480(SB), Y3, Y3
 	VPSUBQ     Y3, Y4, Y4
 	VSHUFPS    $0xdd, Y4, Y5, Y3
 	VMOVUPS    (DX)(BX*4), Y4
@@ -21495,9 +22115,9 @@ loop4:
 	VPUNPCKLDQ Y6, Y6, Y9
 	VPUNPCKHDQ Y6, Y6, Y6
 	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
+	VPADDQ     constants<>+480(SB), Y8, Y8
 	VPMULDQ    Y7, Y6, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
+	VPADDQ     constants<>+480(SB), Y6, Y6
 	VSHUFPS    $0xdd, Y6, Y8, Y6
 	VMOVUPS    (SI)(BX*4), Y7
 	VMOVUPS    (DI)(BX*4), Y8
@@ -21573,9 +22193,9 @@ loop4:
 	VPUNPCKLDQ Y6, Y6, Y9
 	VPUNPCKHDQ Y6, Y6, Y6
 	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
+	VPADDQ     constants<>+480(SB), Y8, Y8
 	VPMULDQ    Y7, Y6, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
+	VPADDQ     constants<>+480(SB), Y6, Y6
 	VSHUFPS    $0xdd, Y6, Y8, Y6
 	VMOVUPS    (SI)(BX*4), Y7
 	VMOVUPS    (DI)(BX*4), Y8
@@ -21648,9 +22268,9 @@ loop4:
 	VPUNPCKLDQ Y4, Y4, Y7
 	VPUNPCKHDQ Y4, Y4, Y4
 	VPMULDQ    Y6, Y7, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
+	VPADDQ     constants<>+480(SB), Y6, Y6
 	VPMULDQ    Y5, Y4, Y4
-	VPADDQ     constants<>+448(SB), Y4, Y4
+	VPADDQ     constants<>+480(SB), Y4, Y4
 	VSHUFPS    $0xdd, Y4, Y6, Y4
 	VMOVUPS    (SI)(BX*4), Y5
 	VMOVUPS    (DI)(BX*4), Y6
@@ -21711,9 +22331,9 @@ loop3:
 	VPUNPCKLDQ Y5, Y5, Y8
 	VPUNPCKHDQ Y5, Y5, Y5
 	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
+	VPADDQ     constants<>+448(SB), Y7, Y7
 	VPMULDQ    Y6, Y5, Y5
-	VPADDQ     constants<>+416(SB), Y5, Y5
+	VPADDQ     constants<>+448(SB), Y5, Y5
 	VSHUFPS    $0xdd, Y5, Y7, Y5
 	VMOVUPS    (SI)(BX*4), Y6
 	VPADDD     Y6, Y5, Y5
@@ -21726,9 +22346,9 @@ loop3:
 	VPUNPCKLDQ Y6, Y6, Y9
 	VPUNPCKHDQ Y6, Y6, Y6
 	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+416(SB), Y8, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
 	VPMULDQ    Y7, Y6, Y6
-	VPADDQ     constants<>+416(SB), Y6, Y6
+	VPADDQ     constants<>+448(SB), Y6, Y6
 	VSHUFPS    $0xdd, Y6, Y8, Y6
 	VMOVUPS    32(SI)(BX*4), Y7
 	VPADDD     Y7, Y6, Y6
@@ -21741,9 +22361,9 @@ loop3:
 	VPUNPCKLDQ Y7, Y7, Y10
 	VPUNPCKHDQ Y7, Y7, Y7
 	VPMULDQ    Y9, Y10, Y9
-	VPADDQ     constants<>+416(SB), Y9, Y9
+	VPADDQ     constants<>+448(SB), Y9, Y9
 	VPMULDQ    Y8, Y7, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
+	VPADDQ     constants<>+448(SB), Y7, Y7
 	VSHUFPS    $0xdd, Y7, Y9, Y7
 	VMOVUPS    64(SI)(BX*4), Y8
 	VPADDD     Y8, Y7, Y7
@@ -21756,9 +22376,9 @@ loop3:
 	VPUNPCKLDQ Y8, Y8, Y11
 	VPUNPCKHDQ Y8, Y8, Y8
 	VPMULDQ    Y10, Y11, Y10
-	VPADDQ     constants<>+416(SB), Y10, Y10
+	VPADDQ     constants<>+448(SB), Y10, Y10
 	VPMULDQ    Y9, Y8, Y8
-	VPADDQ     constants<>+416(SB), Y8, Y8
+	VPADDQ     constants<>+448(SB), Y8, Y8
 	VSHUFPS    $0xdd, Y8, Y10, Y8
 	VMOVUPS    96(SI)(BX*4), Y9
 	VPADDD     Y9, Y8, Y8
@@ -21815,9 +22435,9 @@ loop7:
 	VPUNPCKLDQ Y5, Y5, Y8
 	VPUNPCKHDQ Y5, Y5, Y5
 	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+416(SB), Y7, Y7
+	VPADDQ     constants<>+448(SB), Y7, Y7
 	VPMULDQ    Y6, Y5, Y5
-	VPADDQ     constants<>+416(SB), Y5, Y5
+	VPADDQ     constants<>+448(SB), Y5, Y5
 	VSHUFPS    $0xdd, Y5, Y7, Y5
 	VMOVUPS    (DX)(BX*4), Y6
 	VPADDD     Y6, Y5, Y5
@@ -21938,14 +22558,14 @@ loop3:
 	VEXTRACTF128 $0x01, Y5, X6
 	VCVTDQ2PD    X5, Y5
 	VMULPD       (DX)(BX*8), Y5, Y5
-	VANDPD       constants<>+480(SB), Y5, Y7
-	VORPD        constants<>+512(SB), Y7, Y7
+	VANDPD       constants<>+512(SB), Y5, Y7
+	VORPD        constants<>+544(SB), Y7, Y7
 	VADDPD       Y7, Y5, Y5
 	VCVTTPD2DQY  Y5, X5
 	VCVTDQ2PD    X6, Y6
 	VMULPD       32(DX)(BX*8), Y6, Y6
-	VANDPD       constants<>+480(SB), Y6, Y7
-	VORPD        constants<>+512(SB), Y7, Y7
+	VANDPD       constants<>+512(SB), Y6, Y7
+	VORPD        constants<>+544(SB), Y7, Y7
 	VADDPD       Y7, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
 	VINSERTF128  $0x01, X6, Y5, Y5
@@ -21953,14 +22573,14 @@ loop3:
 	VEXTRACTF128 $0x01, Y6, X7
 	VCVTDQ2PD    X6, Y6
 	VMULPD       64(DX)(BX*8), Y6, Y6
-	VANDPD       constants<>+480(SB), Y6, Y8
-	VORPD        constants<>+512(SB), Y8, Y8
+	VANDPD       constants<>+512(SB), Y6, Y8
+	VORPD        constants<>+544(SB), Y8, Y8
 	VADDPD       Y8, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
 	VCVTDQ2PD    X7, Y7
 	VMULPD       96(DX)(BX*8), Y7, Y7
-	VANDPD       constants<>+480(SB), Y7, Y8
-	VORPD        constants<>+512(SB), Y8, Y8
+	VANDPD       constants<>+512(SB), Y7, Y8
+	VORPD        constants<>+544(SB), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 	VCVTTPD2DQY  Y7, X7
 	VINSERTF128  $0x01, X7, Y6, Y6
@@ -21968,14 +22588,14 @@ loop3:
 	VEXTRACTF128 $0x01, Y7, X8
 	VCVTDQ2PD    X7, Y7
 	VMULPD       128(DX)(BX*8), Y7, Y7
-	VANDPD       constants<>+480(SB), Y7, Y9
-	VORPD        constants<>+512(SB), Y9, Y9
+	VANDPD       constants<>+512(SB), Y7, Y9
+	VORPD        constants<>+544(SB), Y9, Y9
 	VADDPD       Y9, Y7, Y7
 	VCVTTPD2DQY  Y7, X7
 	VCVTDQ2PD    X8, Y8
 	VMULPD       160(DX)(BX*8), Y8, Y8
-	VANDPD       constants<>+480(SB), Y8, Y9
-	VORPD        constants<>+512(SB), Y9, Y9
+	VANDPD       constants<>+512(SB), Y8, Y9
+	VORPD        constants<>+544(SB), Y9, Y9
 	VADDPD       Y9, Y8, Y8
 	VCVTTPD2DQY  Y8, X8
 	VINSERTF128  $0x01, X8, Y7, Y7
@@ -21983,14 +22603,14 @@ loop3:
 	VEXTRACTF128 $0x01, Y8, X9
 	VCVTDQ2PD    X8, Y8
 	VMULPD       192(DX)(BX*8), Y8, Y8
-	VANDPD       constants<>+480(SB), Y8, Y10
-	VORPD        constants<>+512(SB), Y10, Y10
+	VANDPD       constants<>+512(SB), Y8, Y10
+	VORPD        constants<>+544(SB), Y10, Y10
 	VADDPD       Y10, Y8, Y8
 	VCVTTPD2DQY  Y8, X8
 	VCVTDQ2PD    X9, Y9
 	VMULPD       224(DX)(BX*8), Y9, Y9
-	VANDPD       constants<>+480(SB), Y9, Y10
-	VORPD        constants<>+512(SB), Y10, Y10
+	VANDPD       constants<>+512(SB), Y9, Y10
+	VORPD        constants<>+544(SB), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 	VCVTTPD2DQY  Y9, X9
 	VINSERTF128  $0x01, X9, Y8, Y8
@@ -22038,14 +22658,14 @@ loop7:
 	VEXTRACTF128 $0x01, Y5, X6
 	VCVTDQ2PD    X5, Y5
 	VMULPD       (CX)(BX*8), Y5, Y5
-	VANDPD       constants<>+480(SB), Y5, Y7
-	VORPD        constants<>+512(SB), Y7, Y7
+	VANDPD       constants<>+512(SB), Y5, Y7
+	VORPD        constants<>+544(SB), Y7, Y7
 	VADDPD       Y7, Y5, Y5
 	VCVTTPD2DQY  Y5, X5
 	VCVTDQ2PD    X6, Y6
 	VMULPD       32(CX)(BX*8), Y6, Y6
-	VANDPD       constants<>+480(SB), Y6, Y7
-	VORPD        constants<>+512(SB), Y7, Y7
+	VANDPD       constants<>+512(SB), Y6, Y7
+	VORPD        constants<>+544(SB), Y7, Y7
 	VADDPD       Y7, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
 	VINSERTF128  $0x01, X6, Y5, Y5
@@ -22103,14 +22723,14 @@ loop4:
 	VEXTRACTF128 $0x01, Y5, X6
 	VCVTDQ2PD    X5, Y5
 	VMULPD       (CX)(BX*8), Y5, Y5
-	VANDPD       constants<>+480(SB), Y5, Y7
-	VORPD        constants<>+512(SB), Y7, Y7
+	VANDPD       constants<>+512(SB), Y5, Y7
+	VORPD        constants<>+544(SB), Y7, Y7
 	VADDPD       Y7, Y5, Y5
 	VCVTTPD2DQY  Y5, X5
 	VCVTDQ2PD    X6, Y6
 	VMULPD       32(CX)(BX*8), Y6, Y6
-	VANDPD       constants<>+480(SB), Y6, Y7
-	VORPD        constants<>+512(SB), Y7, Y7
+	VANDPD       constants<>+512(SB), Y6, Y7
+	VORPD        constants<>+544(SB), Y7, Y7
 	VADDPD       Y7, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
 	VINSERTF128  $0x01, X6, Y5, Y5
@@ -22137,7 +22757,7 @@ skip1:
 // func avx2ScaleFloat32To8()
 // Requires: AVX, AVX2
 TEXT ·avx2ScaleFloat32To8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
@@ -22253,7 +22873,7 @@ skip4:
 // func avx2ScaleFloat32To16()
 // Requires: AVX, AVX2
 TEXT ·avx2ScaleFloat32To16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
@@ -22727,8 +23347,8 @@ skip1:
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRoundAwayTo8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+548(SB), Y1
-	VBROADCASTSS constants<>+544(SB), Y2
+	VBROADCASTSS constants<>+576(SB), Y1
+	VBROADCASTSS constants<>+416(SB), Y2
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
@@ -22850,7 +23470,7 @@ skip4:
 // func avx2QuantizeRoundEvenTo8()
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRoundEvenTo8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
@@ -22958,8 +23578,8 @@ skip4:
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRoundAwayTo16(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+548(SB), Y1
-	VBROADCASTSS constants<>+544(SB), Y2
+	VBROADCASTSS constants<>+576(SB), Y1
+	VBROADCASTSS constants<>+416(SB), Y2
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y5
@@ -23015,7 +23635,7 @@ skip1:
 // func avx2QuantizeRoundEvenTo16()
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRoundEvenTo16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
@@ -23114,7 +23734,7 @@ skip1:
 // func avx2AddInFloatInt8()
 // Requires: AVX, AVX2
 TEXT ·avx2AddInFloatInt8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
@@ -23316,9 +23936,9 @@ loop4:
 	VPUNPCKLDQ   Y6, Y6, Y9
 	VPUNPCKHDQ   Y6, Y6, Y6
 	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPADDQ       constants<>+480(SB), Y9, Y9
 	VPMULDQ      Y8, Y6, Y6
-	VPADDQ       constants<>+448(SB), Y6, Y6
+	VPADDQ       constants<>+480(SB), Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y9, Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
 	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
@@ -23335,9 +23955,9 @@ loop4:
 	VPUNPCKLDQ   Y7, Y7, Y9
 	VPUNPCKHDQ   Y7, Y7, Y7
 	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPADDQ       constants<>+480(SB), Y9, Y9
 	VPMULDQ      Y8, Y7, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
+	VPADDQ       constants<>+480(SB), Y7, Y7
 	VSHUFPS      $0xdd, Y7, Y9, Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
 	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
@@ -23353,12 +23973,12 @@ loop4:
 	VPUNPCKLDQ   Y6, Y6, Y8
 	VPUNPCKHDQ   Y6, Y6, Y6
 	VPMULDQ      Y7, Y8, Y9
-	VPADDQ       constants<>+416(SB), Y9, Y9
-	VANDPS       constants<>+448(SB), Y8, Y8
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VANDPS       constants<>+480(SB), Y8, Y8
 	VPSUBQ       Y8, Y9, Y9
 	VPMULDQ      Y7, Y6, Y7
-	VPADDQ       constants<>+416(SB), Y7, Y7
-	VANDPS       constants<>+448(SB), Y6, Y6
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VANDPS       constants<>+480(SB), Y6, Y6
 	VPSUBQ       Y6, Y7, Y7
 	VSHUFPS      $0xdd, Y7, Y9, Y6
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
@@ -23436,7 +24056,7 @@ skip1:
 // func avx2AddInFloatUint8()
 // Requires: AVX, AVX2
 TEXT ·avx2AddInFloatUint8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
@@ -23638,9 +24258,9 @@ loop4:
 	VPUNPCKLDQ   Y6, Y6, Y9
 	VPUNPCKHDQ   Y6, Y6, Y6
 	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPADDQ       constants<>+480(SB), Y9, Y9
 	VPMULDQ      Y8, Y6, Y6
-	VPADDQ       constants<>+448(SB), Y6, Y6
+	VPADDQ       constants<>+480(SB), Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y9, Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
 	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
@@ -23657,9 +24277,9 @@ loop4:
 	VPUNPCKLDQ   Y7, Y7, Y9
 	VPUNPCKHDQ   Y7, Y7, Y7
 	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPADDQ       constants<>+480(SB), Y9, Y9
 	VPMULDQ      Y8, Y7, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
+	VPADDQ       constants<>+480(SB), Y7, Y7
 	VSHUFPS      $0xdd, Y7, Y9, Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
 	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
@@ -23675,12 +24295,12 @@ loop4:
 	VPUNPCKLDQ   Y6, Y6, Y8
 	VPUNPCKHDQ   Y6, Y6, Y6
 	VPMULDQ      Y7, Y8, Y9
-	VPADDQ       constants<>+416(SB), Y9, Y9
-	VANDPS       constants<>+448(SB), Y8, Y8
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VANDPS       constants<>+480(SB), Y8, Y8
 	VPSUBQ       Y8, Y9, Y9
 	VPMULDQ      Y7, Y6, Y7
-	VPADDQ       constants<>+416(SB), Y7, Y7
-	VANDPS       constants<>+448(SB), Y6, Y6
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VANDPS       constants<>+480(SB), Y6, Y6
 	VPSUBQ       Y6, Y7, Y7
 	VSHUFPS      $0xdd, Y7, Y9, Y6
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
@@ -23758,7 +24378,7 @@ skip1:
 // func avx2AddInFloatInt16()
 // Requires: AVX, AVX2
 TEXT ·avx2AddInFloatInt16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+544(SB), Y0
+	VBROADCASTSS constants<>+416(SB), Y0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
@@ -23863,9 +24483,9 @@ loop4:
 	VPUNPCKLDQ   Y6, Y6, Y9
 	VPUNPCKHDQ   Y6, Y6, Y6
 	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPADDQ       constants<>+480(SB), Y9, Y9
 	VPMULDQ      Y8, Y6, Y6
-	VPADDQ       constants<>+448(SB), Y6, Y6
+	VPADDQ       constants<>+480(SB), Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y9, Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
 	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
@@ -23882,9 +24502,9 @@ loop4:
 	VPUNPCKLDQ   Y7, Y7, Y9
 	VPUNPCKHDQ   Y7, Y7, Y7
 	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+448(SB), Y9, Y9
+	VPADDQ       constants<>+480(SB), Y9, Y9
 	VPMULDQ      Y8, Y7, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
+	VPADDQ       constants<>+480(SB), Y7, Y7
 	VSHUFPS      $0xdd, Y7, Y9, Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
 	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
@@ -23900,12 +24520,12 @@ loop4:
 	VPUNPCKLDQ   Y6, Y6, Y8
 	VPUNPCKHDQ   Y6, Y6, Y6
 	VPMULDQ      Y7, Y8, Y9
-	VPADDQ       constants<>+416(SB), Y9, Y9
-	VANDPS       constants<>+448(SB), Y8, Y8
+	VPADDQ       constants<>+448(SB), Y9, Y9
+	VANDPS       constants<>+480(SB), Y8, Y8
 	VPSUBQ       Y8, Y9, Y9
 	VPMULDQ      Y7, Y6, Y7
-	VPADDQ       constants<>+416(SB), Y7, Y7
-	VANDPS       constants<>+448(SB), Y6, Y6
+	VPADDQ       constants<>+448(SB), Y7, Y7
+	VANDPS       constants<>+480(SB), Y6, Y6
 	VPSUBQ       Y6, Y7, Y7
 	VSHUFPS      $0xdd, Y7, Y9, Y6
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
@@ -23982,7 +24602,7 @@ skip1:
 // func avx2MaxOfTaps32()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxOfTaps32(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+552(SB), Y0
+	VBROADCASTSS constants<>+580(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -24036,7 +24656,7 @@ skip2:
 // func avx2MaxOfTaps16()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxOfTaps16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+552(SB), Y0
+	VBROADCASTSS constants<>+580(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -24128,12 +24748,12 @@ loop4:
 	VPUNPCKLDQ   Y5, Y5, Y7
 	VPUNPCKHDQ   Y5, Y5, Y5
 	VPMULDQ      Y6, Y7, Y8
-	VPADDQ       constants<>+416(SB), Y8, Y8
-	VANDPS       constants<>+448(SB), Y7, Y7
+	VPADDQ       constants<>+448(SB), Y8, Y8
+	VANDPS       constants<>+480(SB), Y7, Y7
 	VPSUBQ       Y7, Y8, Y8
 	VPMULDQ      Y6, Y5, Y6
-	VPADDQ       constants<>+416(SB), Y6, Y6
-	VANDPS       constants<>+448(SB), Y5, Y5
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VANDPS       constants<>+480(SB), Y5, Y5
 	VPSUBQ       Y5, Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y8, Y5
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
@@ -24203,12 +24823,12 @@ loop4:
 	VPUNPCKLDQ   Y5, Y5, Y7
 	VPUNPCKHDQ   Y5, Y5, Y5
 	VPMULDQ      Y6, Y7, Y8
-	VPADDQ       constants<>+416(SB), Y8, Y8
-	VANDPS       constants<>+448(SB), Y7, Y7
+	VPADDQ       constants<>+448(SB), Y8, Y8
+	VANDPS       constants<>+480(SB), Y7, Y7
 	VPSUBQ       Y7, Y8, Y8
 	VPMULDQ      Y6, Y5, Y6
-	VPADDQ       constants<>+416(SB), Y6, Y6
-	VANDPS       constants<>+448(SB), Y5, Y5
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VANDPS       constants<>+480(SB), Y5, Y5
 	VPSUBQ       Y5, Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y8, Y5
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
@@ -24278,12 +24898,12 @@ loop4:
 	VPUNPCKLDQ   Y5, Y5, Y7
 	VPUNPCKHDQ   Y5, Y5, Y5
 	VPMULDQ      Y6, Y7, Y8
-	VPADDQ       constants<>+416(SB), Y8, Y8
-	VANDPS       constants<>+448(SB), Y7, Y7
+	VPADDQ       constants<>+448(SB), Y8, Y8
+	VANDPS       constants<>+480(SB), Y7, Y7
 	VPSUBQ       Y7, Y8, Y8
 	VPMULDQ      Y6, Y5, Y6
-	VPADDQ       constants<>+416(SB), Y6, Y6
-	VANDPS       constants<>+448(SB), Y5, Y5
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VANDPS       constants<>+480(SB), Y5, Y5
 	VPSUBQ       Y5, Y6, Y6
 	VSHUFPS      $0xdd, Y6, Y8, Y5
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
@@ -24314,8 +24934,8 @@ skip1:
 // func avx2ShortEnergies()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortEnergies(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+556(SB), Y0
-	VBROADCASTSS constants<>+560(SB), Y1
+	VBROADCASTSS constants<>+584(SB), Y0
+	VBROADCASTSS constants<>+588(SB), Y1
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         shortFFTJob_src+0(AX), CX
 	MOVQ         shortFFTJob_factors+0(AX), DX
@@ -24403,9 +25023,9 @@ loop1:
 // func avx2ShortPass1()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass1(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+564(SB), Y0
-	VBROADCASTSS constants<>+560(SB), Y1
-	VBROADCASTSS constants<>+568(SB), Y2
+	VBROADCASTSS constants<>+592(SB), Y0
+	VBROADCASTSS constants<>+588(SB), Y1
+	VBROADCASTSS constants<>+596(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -24563,9 +25183,9 @@ loop1:
 // func avx2ShortPass2()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass2(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+564(SB), Y0
-	VBROADCASTSS constants<>+560(SB), Y1
-	VBROADCASTSS constants<>+568(SB), Y2
+	VBROADCASTSS constants<>+592(SB), Y0
+	VBROADCASTSS constants<>+588(SB), Y1
+	VBROADCASTSS constants<>+596(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -24723,9 +25343,9 @@ loop1:
 // func avx2ShortPass4()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass4(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+564(SB), Y0
-	VBROADCASTSS constants<>+560(SB), Y1
-	VBROADCASTSS constants<>+568(SB), Y2
+	VBROADCASTSS constants<>+592(SB), Y0
+	VBROADCASTSS constants<>+588(SB), Y1
+	VBROADCASTSS constants<>+596(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -24875,9 +25495,9 @@ loop1:
 // func avx2ShortPass8()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+564(SB), Y0
-	VBROADCASTSS constants<>+560(SB), Y1
-	VBROADCASTSS constants<>+568(SB), Y2
+	VBROADCASTSS constants<>+592(SB), Y0
+	VBROADCASTSS constants<>+588(SB), Y1
+	VBROADCASTSS constants<>+596(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -25127,34 +25747,34 @@ DATA constants<>+400(SB)/4, $0x00000002
 DATA constants<>+404(SB)/4, $0x00000003
 DATA constants<>+408(SB)/4, $0x00000006
 DATA constants<>+412(SB)/4, $0x00000007
-DATA constants<>+416(SB)/4, $0x40000000
-DATA constants<>+424(SB)/4, $0x40000000
-DATA constants<>+432(SB)/4, $0x40000000
-DATA constants<>+440(SB)/4, $0x40000000
-DATA constants<>+448(SB)/4, $0x80000000
-DATA constants<>+456(SB)/4, $0x80000000
-DATA constants<>+464(SB)/4, $0x80000000
-DATA constants<>+472(SB)/4, $0x80000000
-DATA constants<>+484(SB)/4, $0x80000000
-DATA constants<>+492(SB)/4, $0x80000000
-DATA constants<>+500(SB)/4, $0x80000000
-DATA constants<>+508(SB)/4, $0x80000000
-DATA constants<>+512(SB)/4, $0xffffffff
-DATA constants<>+516(SB)/4, $0x3fdfffff
-DATA constants<>+520(SB)/4, $0xffffffff
-DATA constants<>+524(SB)/4, $0x3fdfffff
-DATA constants<>+528(SB)/4, $0xffffffff
-DATA constants<>+532(SB)/4, $0x3fdfffff
-DATA constants<>+536(SB)/4, $0xffffffff
-DATA constants<>+540(SB)/4, $0x3fdfffff
-DATA constants<>+544(SB)/4, $0x4e800000
-DATA constants<>+548(SB)/4, $0x3effffff
-DATA constants<>+552(SB)/4, $0x80808080
-DATA constants<>+556(SB)/4, $0x00003fff
-DATA constants<>+560(SB)/4, $0x00004000
-DATA constants<>+564(SB)/4, $0x00001fff
-DATA constants<>+568(SB)/4, $0x0000ffff
-GLOBL constants<>(SB), RODATA|NOPTR, $572
+DATA constants<>+416(SB)/4, $0x4e800000
+DATA constants<>+448(SB)/4, $0x40000000
+DATA constants<>+456(SB)/4, $0x40000000
+DATA constants<>+464(SB)/4, $0x40000000
+DATA constants<>+472(SB)/4, $0x40000000
+DATA constants<>+480(SB)/4, $0x80000000
+DATA constants<>+488(SB)/4, $0x80000000
+DATA constants<>+496(SB)/4, $0x80000000
+DATA constants<>+504(SB)/4, $0x80000000
+DATA constants<>+516(SB)/4, $0x80000000
+DATA constants<>+524(SB)/4, $0x80000000
+DATA constants<>+532(SB)/4, $0x80000000
+DATA constants<>+540(SB)/4, $0x80000000
+DATA constants<>+544(SB)/4, $0xffffffff
+DATA constants<>+548(SB)/4, $0x3fdfffff
+DATA constants<>+552(SB)/4, $0xffffffff
+DATA constants<>+556(SB)/4, $0x3fdfffff
+DATA constants<>+560(SB)/4, $0xffffffff
+DATA constants<>+564(SB)/4, $0x3fdfffff
+DATA constants<>+568(SB)/4, $0xffffffff
+DATA constants<>+572(SB)/4, $0x3fdfffff
+DATA constants<>+576(SB)/4, $0x3effffff
+DATA constants<>+580(SB)/4, $0x80808080
+DATA constants<>+584(SB)/4, $0x00003fff
+DATA constants<>+588(SB)/4, $0x00004000
+DATA constants<>+592(SB)/4, $0x00001fff
+DATA constants<>+596(SB)/4, $0x0000ffff
+GLOBL constants<>(SB), RODATA|NOPTR, $600
 
 DATA ·avx2Addresses+0(SB)/8, $·avx2Dense1x1(SB)
 DATA ·avx2Addresses+8(SB)/8, $·avx2Dense2x1(SB)
@@ -25317,45 +25937,47 @@ DATA ·avx2Addresses+1256(SB)/8, $·avx2Float32Depthwise1x1(SB)
 DATA ·avx2Addresses+1264(SB)/8, $·avx2Float32Depthwise4x1(SB)
 DATA ·avx2Addresses+1272(SB)/8, $·avx2Float32Depthwise1x2(SB)
 DATA ·avx2Addresses+1280(SB)/8, $·avx2Float32Depthwise4x2(SB)
-DATA ·avx2Addresses+1288(SB)/8, $·avx2ScaleNoneTo32(SB)
-DATA ·avx2Addresses+1296(SB)/8, $·avx2ScaleTwiceTo8(SB)
-DATA ·avx2Addresses+1304(SB)/8, $·avx2ScaleTwiceTo16(SB)
-DATA ·avx2Addresses+1312(SB)/8, $·avx2ScaleTwiceTo32(SB)
-DATA ·avx2Addresses+1320(SB)/8, $·avx2ScaleLargeTo8(SB)
-DATA ·avx2Addresses+1328(SB)/8, $·avx2ScaleLargeTo16(SB)
-DATA ·avx2Addresses+1336(SB)/8, $·avx2ScaleLargeTo32(SB)
-DATA ·avx2Addresses+1344(SB)/8, $·avx2ScaleRectifiedTo8(SB)
-DATA ·avx2Addresses+1352(SB)/8, $·avx2ScaleOnceTo16(SB)
-DATA ·avx2Addresses+1360(SB)/8, $·avx2ScaleFloat64To8(SB)
-DATA ·avx2Addresses+1368(SB)/8, $·avx2ScaleFloat64To16(SB)
-DATA ·avx2Addresses+1376(SB)/8, $·avx2ScaleFloat32To8(SB)
-DATA ·avx2Addresses+1384(SB)/8, $·avx2ScaleFloat32To16(SB)
-DATA ·avx2Addresses+1392(SB)/8, $·avx2ScaleFloats(SB)
-DATA ·avx2Addresses+1400(SB)/8, $·avx2ScaleInts(SB)
-DATA ·avx2Addresses+1408(SB)/8, $·avx2ScaleByRow(SB)
-DATA ·avx2Addresses+1416(SB)/8, $·avx2RemoveWeightZeros(SB)
-DATA ·avx2Addresses+1424(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
-DATA ·avx2Addresses+1432(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
-DATA ·avx2Addresses+1440(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
-DATA ·avx2Addresses+1448(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
-DATA ·avx2Addresses+1456(SB)/8, $·avx2DequantizeInt8(SB)
-DATA ·avx2Addresses+1464(SB)/8, $·avx2AddInFloatInt8(SB)
-DATA ·avx2Addresses+1472(SB)/8, $·avx2AddInFixedPointInt8(SB)
-DATA ·avx2Addresses+1480(SB)/8, $·avx2DequantizeUint8(SB)
-DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFloatUint8(SB)
-DATA ·avx2Addresses+1496(SB)/8, $·avx2AddInFixedPointUint8(SB)
-DATA ·avx2Addresses+1504(SB)/8, $·avx2DequantizeInt16(SB)
-DATA ·avx2Addresses+1512(SB)/8, $·avx2AddInFloatInt16(SB)
-DATA ·avx2Addresses+1520(SB)/8, $·avx2AddInFixedPointInt16(SB)
-DATA ·avx2Addresses+1528(SB)/8, $·avx2DequantizeUint16(SB)
-DATA ·avx2Addresses+1536(SB)/8, $·avx2MaxOfTaps32(SB)
-DATA ·avx2Addresses+1544(SB)/8, $·avx2MaxOfTaps16(SB)
-DATA ·avx2Addresses+1552(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
-DATA ·avx2Addresses+1560(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
-DATA ·avx2Addresses+1568(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
-DATA ·avx2Addresses+1576(SB)/8, $·avx2ShortEnergies(SB)
-DATA ·avx2Addresses+1584(SB)/8, $·avx2ShortPass1(SB)
-DATA ·avx2Addresses+1592(SB)/8, $·avx2ShortPass2(SB)
-DATA ·avx2Addresses+1600(SB)/8, $·avx2ShortPass4(SB)
-DATA ·avx2Addresses+1608(SB)/8, $·avx2ShortPass8(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1616
+DATA ·avx2Addresses+1288(SB)/8, $·avx2OneRow1(SB)
+DATA ·avx2Addresses+1296(SB)/8, $·avx2OneRow2(SB)
+DATA ·avx2Addresses+1304(SB)/8, $·avx2ScaleNoneTo32(SB)
+DATA ·avx2Addresses+1312(SB)/8, $·avx2ScaleTwiceTo8(SB)
+DATA ·avx2Addresses+1320(SB)/8, $·avx2ScaleTwiceTo16(SB)
+DATA ·avx2Addresses+1328(SB)/8, $·avx2ScaleTwiceTo32(SB)
+DATA ·avx2Addresses+1336(SB)/8, $·avx2ScaleLargeTo8(SB)
+DATA ·avx2Addresses+1344(SB)/8, $·avx2ScaleLargeTo16(SB)
+DATA ·avx2Addresses+1352(SB)/8, $·avx2ScaleLargeTo32(SB)
+DATA ·avx2Addresses+1360(SB)/8, $·avx2ScaleRectifiedTo8(SB)
+DATA ·avx2Addresses+1368(SB)/8, $·avx2ScaleOnceTo16(SB)
+DATA ·avx2Addresses+1376(SB)/8, $·avx2ScaleFloat64To8(SB)
+DATA ·avx2Addresses+1384(SB)/8, $·avx2ScaleFloat64To16(SB)
+DATA ·avx2Addresses+1392(SB)/8, $·avx2ScaleFloat32To8(SB)
+DATA ·avx2Addresses+1400(SB)/8, $·avx2ScaleFloat32To16(SB)
+DATA ·avx2Addresses+1408(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1416(SB)/8, $·avx2ScaleInts(SB)
+DATA ·avx2Addresses+1424(SB)/8, $·avx2ScaleByRow(SB)
+DATA ·avx2Addresses+1432(SB)/8, $·avx2RemoveWeightZeros(SB)
+DATA ·avx2Addresses+1440(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1448(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1456(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1464(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1472(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1480(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1488(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1496(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1504(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1512(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1520(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1528(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1536(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1544(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1552(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1560(SB)/8, $·avx2MaxOfTaps16(SB)
+DATA ·avx2Addresses+1568(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1576(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1584(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1592(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1600(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1608(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1616(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1624(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1632

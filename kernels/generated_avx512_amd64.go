@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [246]routine
+var avx512Addresses [249]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -210,48 +210,51 @@ func avx512Routines() *routines {
 	r.intDepthwise[Float32][2][4] = avx512Addresses[201]
 	r.intDepthwise[Float32][4][1] = avx512Addresses[202]
 	r.intDepthwise[Float32][4][4] = avx512Addresses[203]
-	r.rescale[scaleNone][2] = avx512Addresses[204]
-	r.rescale[scaleTwice][0] = avx512Addresses[205]
-	r.rescale[scaleTwice][1] = avx512Addresses[206]
-	r.rescale[scaleTwice][2] = avx512Addresses[207]
-	r.rescale[scaleLarge][0] = avx512Addresses[208]
-	r.rescale[scaleLarge][1] = avx512Addresses[209]
-	r.rescale[scaleLarge][2] = avx512Addresses[210]
-	r.rescale[scaleRectified][0] = avx512Addresses[211]
-	r.rescale[scaleOnce][1] = avx512Addresses[212]
-	r.rescale[scaleFloat64][0] = avx512Addresses[213]
-	r.rescale[scaleFloat64][1] = avx512Addresses[214]
-	r.rescale[scaleFloat32][0] = avx512Addresses[215]
-	r.rescale[scaleFloat32][1] = avx512Addresses[216]
-	r.scaleFloats = avx512Addresses[217]
-	r.scaleInts = avx512Addresses[218]
-	r.scaleByRow = avx512Addresses[219]
-	r.removeWeightZeros = avx512Addresses[220]
-	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[221]
-	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[222]
-	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[223]
-	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[224]
-	r.dequantize[Int8] = avx512Addresses[225]
-	r.addQuantized[RoundEven][Int8] = avx512Addresses[226]
-	r.addQuantized[RoundTwice][Int8] = avx512Addresses[227]
-	r.dequantize[Uint8] = avx512Addresses[228]
-	r.addQuantized[RoundEven][Uint8] = avx512Addresses[229]
-	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[230]
-	r.dequantize[Int16] = avx512Addresses[231]
-	r.addQuantized[RoundEven][Int16] = avx512Addresses[232]
-	r.addQuantized[RoundTwice][Int16] = avx512Addresses[233]
-	r.dequantize[Uint16] = avx512Addresses[234]
-	r.maxOfTaps[0] = avx512Addresses[235]
-	r.maxOfTaps[1] = avx512Addresses[236]
-	r.multiplyQuantized[Int8] = avx512Addresses[237]
-	r.multiplyQuantized[Uint8] = avx512Addresses[238]
-	r.multiplyQuantized[Int16] = avx512Addresses[239]
-	r.shortEnergies = avx512Addresses[240]
-	r.shortPass[1] = avx512Addresses[241]
-	r.shortPass[2] = avx512Addresses[242]
-	r.shortPass[4] = avx512Addresses[243]
-	r.shortPass[8] = avx512Addresses[244]
-	r.shortPass[16] = avx512Addresses[245]
+	r.oneRow[1] = avx512Addresses[204]
+	r.oneRow[2] = avx512Addresses[205]
+	r.oneRow[4] = avx512Addresses[206]
+	r.rescale[scaleNone][2] = avx512Addresses[207]
+	r.rescale[scaleTwice][0] = avx512Addresses[208]
+	r.rescale[scaleTwice][1] = avx512Addresses[209]
+	r.rescale[scaleTwice][2] = avx512Addresses[210]
+	r.rescale[scaleLarge][0] = avx512Addresses[211]
+	r.rescale[scaleLarge][1] = avx512Addresses[212]
+	r.rescale[scaleLarge][2] = avx512Addresses[213]
+	r.rescale[scaleRectified][0] = avx512Addresses[214]
+	r.rescale[scaleOnce][1] = avx512Addresses[215]
+	r.rescale[scaleFloat64][0] = avx512Addresses[216]
+	r.rescale[scaleFloat64][1] = avx512Addresses[217]
+	r.rescale[scaleFloat32][0] = avx512Addresses[218]
+	r.rescale[scaleFloat32][1] = avx512Addresses[219]
+	r.scaleFloats = avx512Addresses[220]
+	r.scaleInts = avx512Addresses[221]
+	r.scaleByRow = avx512Addresses[222]
+	r.removeWeightZeros = avx512Addresses[223]
+	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[224]
+	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[225]
+	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[226]
+	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[227]
+	r.dequantize[Int8] = avx512Addresses[228]
+	r.addQuantized[RoundEven][Int8] = avx512Addresses[229]
+	r.addQuantized[RoundTwice][Int8] = avx512Addresses[230]
+	r.dequantize[Uint8] = avx512Addresses[231]
+	r.addQuantized[RoundEven][Uint8] = avx512Addresses[232]
+	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[233]
+	r.dequantize[Int16] = avx512Addresses[234]
+	r.addQuantized[RoundEven][Int16] = avx512Addresses[235]
+	r.addQuantized[RoundTwice][Int16] = avx512Addresses[236]
+	r.dequantize[Uint16] = avx512Addresses[237]
+	r.maxOfTaps[0] = avx512Addresses[238]
+	r.maxOfTaps[1] = avx512Addresses[239]
+	r.multiplyQuantized[Int8] = avx512Addresses[240]
+	r.multiplyQuantized[Uint8] = avx512Addresses[241]
+	r.multiplyQuantized[Int16] = avx512Addresses[242]
+	r.shortEnergies = avx512Addresses[243]
+	r.shortPass[1] = avx512Addresses[244]
+	r.shortPass[2] = avx512Addresses[245]
+	r.shortPass[4] = avx512Addresses[246]
+	r.shortPass[8] = avx512Addresses[247]
+	r.shortPass[16] = avx512Addresses[248]
 	return r
 }
 
@@ -461,6 +464,9 @@ func avx512Float32Depthwise1x2()
 func avx512Float32Depthwise4x2()
 func avx512Float32Depthwise1x4()
 func avx512Float32Depthwise4x4()
+func avx512OneRow1()
+func avx512OneRow2()
+func avx512OneRow4()
 func avx512ScaleNoneTo32()
 func avx512ScaleTwiceTo8()
 func avx512ScaleTwiceTo16()

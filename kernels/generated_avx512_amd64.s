@@ -29752,6 +29752,1126 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func avx512OneRow1()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·avx512OneRow1(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1216(SB), Z0
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowJob_table+0(AX), CX
+	MOVQ         oneRowPlan_panels+0(BX), DX
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z1
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z2
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z3
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z4
+	VMOVUPS      constants<>+1088(SB), Z5
+	MOVQ         oneRowPlan_count+0(BX), SI
+
+loop1:
+	MOVQ         intPanel_bias+0(DX), DI
+	VMOVUPS      (DI), Z6
+	MOVQ         oneRowPlan_kind+0(BX), DI
+	CMPQ         DI, $+0
+	JNE          skip3
+	VXORPS       X7, X7, X7
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z8
+	MOVQ         intPanel_weights+0(DX), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
+
+loop4:
+	MOVQ (CX)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop5:
+	VBROADCASTSS (R11), Z9
+	VXORPS       Z8, Z9, Z9
+	VMOVUPS      (R8), Z10
+	VPDPBUSD     Z10, Z9, Z6
+	VBROADCASTSS 4(R11), Z9
+	VXORPS       Z8, Z9, Z9
+	VMOVUPS      64(R8), Z10
+	VPDPBUSD     Z10, Z9, Z7
+	ADDQ         $+128, R8
+	ADDQ         $+8, R11
+	CMPQ         R11, R12
+	JLT          loop5
+	ADDQ         $+8, R10
+	CMPQ         R10, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Z7, Z6, Z6
+	JMP          chosen2
+
+skip3:
+	CMPQ      DI, $+1
+	JNE       skip6
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Z7
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop7:
+	VPMOVZXBD (R8), Z8
+	VPSUBW    Z7, Z8, Z8
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Z9
+	VPMADDWD  Z8, Z9, Z8
+	VPADDD    Z8, Z6, Z6
+	ADDQ      $+16, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop7
+	JMP       chosen2
+
+skip6:
+	CMPQ      DI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Z7
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Z8
+	VPSUBW    Z7, Z8, Z8
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Z9
+	VPMADDWD  Z8, Z9, Z8
+	VPADDD    Z8, Z6, Z6
+	ADDQ      $+16, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      DI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Z7
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop11:
+	VPMOVZXBD (DI), Z8
+	VPSUBW    Z7, Z8, Z8
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Z9
+	VPDPWSSD  Z8, Z9, Z6
+	ADDQ      $+16, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Z7
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop12:
+	VPMOVZXBD (DI), Z8
+	VPSUBW    Z7, Z8, Z8
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Z9
+	VPDPWSSD  Z8, Z9, Z6
+	ADDQ      $+16, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop12
+
+chosen2:
+	MOVQ       intPanel_offset+0(DX), DI
+	MOVQ       oneRowPlan_columns+0(BX), R8
+	MOVQ       oneRowPlan_scaling+0(BX), R9
+	CMPQ       R9, $+0
+	JNE        skip14
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z7
+	VPUNPCKLDQ Z7, Z7, Z8
+	VPUNPCKHDQ Z7, Z7, Z7
+	MOVQ       columnConstants_halves+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z9
+	MOVQ       columnConstants_shifts+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z10
+	VPUNPCKLDQ Z6, Z6, Z11
+	VPUNPCKHDQ Z6, Z6, Z12
+	VPMULDQ    Z8, Z11, Z8
+	VPADDQ     constants<>+1280(SB), Z8, Z8
+	VPMULDQ    Z7, Z12, Z7
+	VPADDQ     constants<>+1280(SB), Z7, Z7
+	VSHUFPS    $0xdd, Z7, Z8, Z7
+	VPADDD     Z9, Z7, Z7
+	VPSRAVD    Z10, Z7, Z7
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Z7, Z7, Z7
+	VPADDSW    Z3, Z7, Z7
+	VPACKSSWB  Z7, Z7, Z7
+	VPMAXSB    Z1, Z7, Z7
+	VPMINSB    Z2, Z7, Z7
+	VXORPS     Z4, Z7, Z7
+	VPERMPS    Z7, Z5, Z7
+	VMOVUPS    X7, (R10)
+	JMP        chosen13
+
+skip14:
+	CMPQ       R9, $+1
+	JNE        skip15
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z7
+	VPUNPCKLDQ Z7, Z7, Z8
+	VPUNPCKHDQ Z7, Z7, Z7
+	MOVQ       columnConstants_halves+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z9
+	MOVQ       columnConstants_shifts+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z10
+	VPUNPCKLDQ Z6, Z6, Z11
+	VPUNPCKHDQ Z6, Z6, Z12
+	VPMULDQ    Z8, Z11, Z8
+	VPADDQ     constants<>+1280(SB), Z8, Z8
+	VANDPS     constants<>+1344(SB), Z11, Z11
+	VPSUBQ     Z11, Z8, Z8
+	VPMULDQ    Z7, Z12, Z7
+	VPADDQ     constants<>+1280(SB), Z7, Z7
+	VANDPS     constants<>+1344(SB), Z12, Z12
+	VPSUBQ     Z12, Z7, Z7
+	VSHUFPS    $0xdd, Z7, Z8, Z7
+	VPADDD     Z9, Z7, Z7
+	VPSRAVD    Z10, Z7, Z7
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Z7, Z7, Z7
+	VPADDSW    Z3, Z7, Z7
+	VPACKSSWB  Z7, Z7, Z7
+	VPMAXSB    Z1, Z7, Z7
+	VPMINSB    Z2, Z7, Z7
+	VXORPS     Z4, Z7, Z7
+	VPERMPS    Z7, Z5, Z7
+	VMOVUPS    X7, (R10)
+	JMP        chosen13
+
+skip15:
+	CMPQ          R9, $+2
+	JNE           skip16
+	MOVQ          columnConstants_scales64+0(R8), R9
+	VEXTRACTF32X8 $0x01, Z6, Y7
+	VCVTDQ2PD     Y6, Z8
+	VMULPD        (R9)(DI*2), Z8, Z8
+	VANDPD        constants<>+1408(SB), Z8, Z9
+	VORPD         constants<>+1472(SB), Z9, Z9
+	VADDPD        Z9, Z8, Z8
+	VCVTTPD2DQ    Z8, Y8
+	VCVTDQ2PD     Y7, Z7
+	VMULPD        64(R9)(DI*2), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z7, Z9
+	VORPD         constants<>+1472(SB), Z9, Z9
+	VADDPD        Z9, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VINSERTF32X8  $0x01, Y7, Z8, Z8
+	MOVQ          oneRowJob_dst+0(AX), R9
+	ADDQ          intPanel_first+0(DX), R9
+	VPACKSSDW     Z8, Z8, Z7
+	VPADDSW       Z3, Z7, Z7
+	VPACKSSWB     Z7, Z7, Z7
+	VPMAXSB       Z1, Z7, Z7
+	VPMINSB       Z2, Z7, Z7
+	VXORPS        Z4, Z7, Z7
+	VPERMPS       Z7, Z5, Z7
+	VMOVUPS       X7, (R9)
+	JMP           chosen13
+
+skip16:
+	MOVQ      columnConstants_scales+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z7
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z7, Z6, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	MOVQ      oneRowJob_dst+0(AX), DI
+	ADDQ      intPanel_first+0(DX), DI
+	VPACKSSDW Z6, Z6, Z6
+	VPADDSW   Z3, Z6, Z6
+	VPACKSSWB Z6, Z6, Z6
+	VPMAXSB   Z1, Z6, Z6
+	VPMINSB   Z2, Z6, Z6
+	VXORPS    Z4, Z6, Z6
+	VPERMPS   Z6, Z5, Z6
+	VMOVUPS   X6, (DI)
+
+chosen13:
+	ADDQ $+176, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx512OneRow2()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·avx512OneRow2(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1216(SB), Z0
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowJob_table+0(AX), CX
+	MOVQ         oneRowPlan_panels+0(BX), DX
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z1
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z2
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z3
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z4
+	VMOVUPS      constants<>+1088(SB), Z5
+	MOVQ         oneRowPlan_count+0(BX), SI
+
+loop1:
+	MOVQ         intPanel_bias+0(DX), DI
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	MOVQ         oneRowPlan_kind+0(BX), DI
+	CMPQ         DI, $+0
+	JNE          skip3
+	VXORPS       X8, X8, X8
+	VXORPS       X9, X9, X9
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z10
+	MOVQ         intPanel_weights+0(DX), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
+
+loop4:
+	MOVQ (CX)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop5:
+	VBROADCASTSS (R11), Z11
+	VXORPS       Z10, Z11, Z11
+	VMOVUPS      (R8), Z12
+	VPDPBUSD     Z12, Z11, Z6
+	VMOVUPS      64(R8), Z12
+	VPDPBUSD     Z12, Z11, Z7
+	VBROADCASTSS 4(R11), Z11
+	VXORPS       Z10, Z11, Z11
+	VMOVUPS      128(R8), Z12
+	VPDPBUSD     Z12, Z11, Z8
+	VMOVUPS      192(R8), Z12
+	VPDPBUSD     Z12, Z11, Z9
+	ADDQ         $+256, R8
+	ADDQ         $+8, R11
+	CMPQ         R11, R12
+	JLT          loop5
+	ADDQ         $+8, R10
+	CMPQ         R10, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Z8, Z6, Z6
+	VPADDD       Z9, Z7, Z7
+	JMP          chosen2
+
+skip3:
+	CMPQ      DI, $+1
+	JNE       skip6
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Z8
+	VPMOVZXBD 16(R8), Z9
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop7:
+	VPMOVZXBD (R8), Z10
+	VPMOVZXBD 16(R8), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Z12
+	VPMADDWD  Z10, Z12, Z10
+	VPADDD    Z10, Z6, Z6
+	VPMOVSXBD 16(R11), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z7, Z7
+	ADDQ      $+32, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop7
+	JMP       chosen2
+
+skip6:
+	CMPQ      DI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Z8
+	VPMOVZXBD 16(R8), Z9
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Z10
+	VPMOVZXBD 16(R8), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Z12
+	VPMADDWD  Z10, Z12, Z10
+	VPADDD    Z10, Z6, Z6
+	VPMOVZXBD 16(R11), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z7, Z7
+	ADDQ      $+32, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      DI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Z8
+	VPMOVZXBD 16(DI), Z9
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop11:
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD 16(DI), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Z12
+	VPDPWSSD  Z10, Z12, Z6
+	VPMOVSXBD 16(R10), Z10
+	VPDPWSSD  Z11, Z10, Z7
+	ADDQ      $+32, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Z8
+	VPMOVZXBD 16(DI), Z9
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop12:
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD 16(DI), Z11
+	VPSUBW    Z8, Z10, Z10
+	VPSUBW    Z9, Z11, Z11
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Z12
+	VPDPWSSD  Z10, Z12, Z6
+	VPMOVZXBD 16(R10), Z10
+	VPDPWSSD  Z11, Z10, Z7
+	ADDQ      $+32, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop12
+
+chosen2:
+	MOVQ       intPanel_offset+0(DX), DI
+	MOVQ       oneRowPlan_columns+0(BX), R8
+	MOVQ       oneRowPlan_scaling+0(BX), R9
+	CMPQ       R9, $+0
+	JNE        skip14
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z8
+	VPUNPCKLDQ Z8, Z8, Z9
+	VPUNPCKHDQ Z8, Z8, Z8
+	MOVQ       columnConstants_halves+0(R8), R11
+	VMOVUPS    (R11)(DI*1), Z10
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R12)(DI*1), Z11
+	VPUNPCKLDQ Z6, Z6, Z12
+	VPUNPCKHDQ Z6, Z6, Z13
+	VPMULDQ    Z9, Z12, Z9
+	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VPMULDQ    Z8, Z13, Z8
+	VPADDQ     constants<>+1280(SB), Z8, Z8
+	VSHUFPS    $0xdd, Z8, Z9, Z8
+	VPADDD     Z10, Z8, Z8
+	VPSRAVD    Z11, Z8, Z8
+	VMOVUPS    64(R10)(DI*1), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VMOVUPS    64(R11)(DI*1), Z11
+	VMOVUPS    64(R12)(DI*1), Z12
+	VPUNPCKLDQ Z7, Z7, Z13
+	VPUNPCKHDQ Z7, Z7, Z14
+	VPMULDQ    Z10, Z13, Z10
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VPMULDQ    Z9, Z14, Z9
+	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VSHUFPS    $0xdd, Z9, Z10, Z9
+	VPADDD     Z11, Z9, Z9
+	VPSRAVD    Z12, Z9, Z9
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Z9, Z8, Z8
+	VPADDSW    Z3, Z8, Z8
+	VPACKSSWB  Z8, Z8, Z8
+	VPMAXSB    Z1, Z8, Z8
+	VPMINSB    Z2, Z8, Z8
+	VXORPS     Z4, Z8, Z8
+	VPERMPS    Z8, Z5, Z8
+	VMOVUPS    Y8, (R10)
+	JMP        chosen13
+
+skip14:
+	CMPQ       R9, $+1
+	JNE        skip15
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z8
+	VPUNPCKLDQ Z8, Z8, Z9
+	VPUNPCKHDQ Z8, Z8, Z8
+	MOVQ       columnConstants_halves+0(R8), R11
+	VMOVUPS    (R11)(DI*1), Z10
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R12)(DI*1), Z11
+	VPUNPCKLDQ Z6, Z6, Z12
+	VPUNPCKHDQ Z6, Z6, Z13
+	VPMULDQ    Z9, Z12, Z9
+	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VANDPS     constants<>+1344(SB), Z12, Z12
+	VPSUBQ     Z12, Z9, Z9
+	VPMULDQ    Z8, Z13, Z8
+	VPADDQ     constants<>+1280(SB), Z8, Z8
+	VANDPS     constants<>+1344(SB), Z13, Z13
+	VPSUBQ     Z13, Z8, Z8
+	VSHUFPS    $0xdd, Z8, Z9, Z8
+	VPADDD     Z10, Z8, Z8
+	VPSRAVD    Z11, Z8, Z8
+	VMOVUPS    64(R10)(DI*1), Z9
+	VPUNPCKLDQ Z9, Z9, Z10
+	VPUNPCKHDQ Z9, Z9, Z9
+	VMOVUPS    64(R11)(DI*1), Z11
+	VMOVUPS    64(R12)(DI*1), Z12
+	VPUNPCKLDQ Z7, Z7, Z13
+	VPUNPCKHDQ Z7, Z7, Z14
+	VPMULDQ    Z10, Z13, Z10
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VANDPS     constants<>+1344(SB), Z13, Z13
+	VPSUBQ     Z13, Z10, Z10
+	VPMULDQ    Z9, Z14, Z9
+	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VANDPS     constants<>+1344(SB), Z14, Z14
+	VPSUBQ     Z14, Z9, Z9
+	VSHUFPS    $0xdd, Z9, Z10, Z9
+	VPADDD     Z11, Z9, Z9
+	VPSRAVD    Z12, Z9, Z9
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Z9, Z8, Z8
+	VPADDSW    Z3, Z8, Z8
+	VPACKSSWB  Z8, Z8, Z8
+	VPMAXSB    Z1, Z8, Z8
+	VPMINSB    Z2, Z8, Z8
+	VXORPS     Z4, Z8, Z8
+	VPERMPS    Z8, Z5, Z8
+	VMOVUPS    Y8, (R10)
+	JMP        chosen13
+
+skip15:
+	CMPQ          R9, $+2
+	JNE           skip16
+	MOVQ          columnConstants_scales64+0(R8), R9
+	VEXTRACTF32X8 $0x01, Z6, Y8
+	VCVTDQ2PD     Y6, Z9
+	VMULPD        (R9)(DI*2), Z9, Z9
+	VANDPD        constants<>+1408(SB), Z9, Z10
+	VORPD         constants<>+1472(SB), Z10, Z10
+	VADDPD        Z10, Z9, Z9
+	VCVTTPD2DQ    Z9, Y9
+	VCVTDQ2PD     Y8, Z8
+	VMULPD        64(R9)(DI*2), Z8, Z8
+	VANDPD        constants<>+1408(SB), Z8, Z10
+	VORPD         constants<>+1472(SB), Z10, Z10
+	VADDPD        Z10, Z8, Z8
+	VCVTTPD2DQ    Z8, Y8
+	VINSERTF32X8  $0x01, Y8, Z9, Z9
+	VEXTRACTF32X8 $0x01, Z7, Y8
+	VCVTDQ2PD     Y7, Z10
+	VMULPD        128(R9)(DI*2), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z10, Z11
+	VORPD         constants<>+1472(SB), Z11, Z11
+	VADDPD        Z11, Z10, Z10
+	VCVTTPD2DQ    Z10, Y10
+	VCVTDQ2PD     Y8, Z8
+	VMULPD        192(R9)(DI*2), Z8, Z8
+	VANDPD        constants<>+1408(SB), Z8, Z11
+	VORPD         constants<>+1472(SB), Z11, Z11
+	VADDPD        Z11, Z8, Z8
+	VCVTTPD2DQ    Z8, Y8
+	VINSERTF32X8  $0x01, Y8, Z10, Z10
+	MOVQ          oneRowJob_dst+0(AX), R9
+	ADDQ          intPanel_first+0(DX), R9
+	VPACKSSDW     Z10, Z9, Z8
+	VPADDSW       Z3, Z8, Z8
+	VPACKSSWB     Z8, Z8, Z8
+	VPMAXSB       Z1, Z8, Z8
+	VPMINSB       Z2, Z8, Z8
+	VXORPS        Z4, Z8, Z8
+	VPERMPS       Z8, Z5, Z8
+	VMOVUPS       Y8, (R9)
+	JMP           chosen13
+
+skip16:
+	MOVQ      columnConstants_scales+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z8
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z8, Z6, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	VMOVUPS   64(R8)(DI*1), Z8
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z8, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	MOVQ      oneRowJob_dst+0(AX), DI
+	ADDQ      intPanel_first+0(DX), DI
+	VPACKSSDW Z7, Z6, Z6
+	VPADDSW   Z3, Z6, Z6
+	VPACKSSWB Z6, Z6, Z6
+	VPMAXSB   Z1, Z6, Z6
+	VPMINSB   Z2, Z6, Z6
+	VXORPS    Z4, Z6, Z6
+	VPERMPS   Z6, Z5, Z6
+	VMOVUPS   Y6, (DI)
+
+chosen13:
+	ADDQ $+176, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
+// func avx512OneRow4()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·avx512OneRow4(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+1216(SB), Z0
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowJob_table+0(AX), CX
+	MOVQ         oneRowPlan_panels+0(BX), DX
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z1
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z2
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z3
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z4
+	VMOVUPS      constants<>+1088(SB), Z5
+	MOVQ         oneRowPlan_count+0(BX), SI
+
+loop1:
+	MOVQ         intPanel_bias+0(DX), DI
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VMOVUPS      192(DI), Z9
+	MOVQ         oneRowPlan_kind+0(BX), DI
+	CMPQ         DI, $+0
+	JNE          skip3
+	VXORPS       X10, X10, X10
+	VXORPS       X11, X11, X11
+	VXORPS       X12, X12, X12
+	VXORPS       X13, X13, X13
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z14
+	MOVQ         intPanel_weights+0(DX), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
+
+loop4:
+	MOVQ (CX)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop5:
+	VBROADCASTSS (R11), Z15
+	VXORPS       Z14, Z15, Z15
+	VMOVUPS      (R8), Z16
+	VPDPBUSD     Z16, Z15, Z6
+	VMOVUPS      64(R8), Z16
+	VPDPBUSD     Z16, Z15, Z7
+	VMOVUPS      128(R8), Z16
+	VPDPBUSD     Z16, Z15, Z8
+	VMOVUPS      192(R8), Z16
+	VPDPBUSD     Z16, Z15, Z9
+	VBROADCASTSS 4(R11), Z15
+	VXORPS       Z14, Z15, Z15
+	VMOVUPS      256(R8), Z16
+	VPDPBUSD     Z16, Z15, Z10
+	VMOVUPS      320(R8), Z16
+	VPDPBUSD     Z16, Z15, Z11
+	VMOVUPS      384(R8), Z16
+	VPDPBUSD     Z16, Z15, Z12
+	VMOVUPS      448(R8), Z16
+	VPDPBUSD     Z16, Z15, Z13
+	ADDQ         $+512, R8
+	ADDQ         $+8, R11
+	CMPQ         R11, R12
+	JLT          loop5
+	ADDQ         $+8, R10
+	CMPQ         R10, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Z10, Z6, Z6
+	VPADDD       Z11, Z7, Z7
+	VPADDD       Z12, Z8, Z8
+	VPADDD       Z13, Z9, Z9
+	JMP          chosen2
+
+skip3:
+	CMPQ      DI, $+1
+	JNE       skip6
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Z10
+	VPMOVZXBD 16(R8), Z11
+	VPMOVZXBD 32(R8), Z12
+	VPMOVZXBD 48(R8), Z13
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop7:
+	VPMOVZXBD (R8), Z14
+	VPMOVZXBD 16(R8), Z15
+	VPMOVZXBD 32(R8), Z16
+	VPMOVZXBD 48(R8), Z17
+	VPSUBW    Z10, Z14, Z14
+	VPSUBW    Z11, Z15, Z15
+	VPSUBW    Z12, Z16, Z16
+	VPSUBW    Z13, Z17, Z17
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Z18
+	VPMADDWD  Z14, Z18, Z14
+	VPADDD    Z14, Z6, Z6
+	VPMOVSXBD 16(R11), Z14
+	VPMADDWD  Z15, Z14, Z14
+	VPADDD    Z14, Z7, Z7
+	VPMOVSXBD 32(R11), Z14
+	VPMADDWD  Z16, Z14, Z14
+	VPADDD    Z14, Z8, Z8
+	VPMOVSXBD 48(R11), Z14
+	VPMADDWD  Z17, Z14, Z14
+	VPADDD    Z14, Z9, Z9
+	ADDQ      $+64, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop7
+	JMP       chosen2
+
+skip6:
+	CMPQ      DI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(DX), R8
+	VPMOVZXBD (R8), Z10
+	VPMOVZXBD 16(R8), Z11
+	VPMOVZXBD 32(R8), Z12
+	VPMOVZXBD 48(R8), Z13
+	MOVQ      intPanel_weights+0(DX), R8
+	MOVQ      intPanel_start+0(DX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Z14
+	VPMOVZXBD 16(R8), Z15
+	VPMOVZXBD 32(R8), Z16
+	VPMOVZXBD 48(R8), Z17
+	VPSUBW    Z10, Z14, Z14
+	VPSUBW    Z11, Z15, Z15
+	VPSUBW    Z12, Z16, Z16
+	VPSUBW    Z13, Z17, Z17
+	MOVQ      (CX)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Z18
+	VPMADDWD  Z14, Z18, Z14
+	VPADDD    Z14, Z6, Z6
+	VPMOVZXBD 16(R11), Z14
+	VPMADDWD  Z15, Z14, Z14
+	VPADDD    Z14, Z7, Z7
+	VPMOVZXBD 32(R11), Z14
+	VPMADDWD  Z16, Z14, Z14
+	VPADDD    Z14, Z8, Z8
+	VPMOVZXBD 48(R11), Z14
+	VPMADDWD  Z17, Z14, Z14
+	VPADDD    Z14, Z9, Z9
+	ADDQ      $+64, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      DI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD 16(DI), Z11
+	VPMOVZXBD 32(DI), Z12
+	VPMOVZXBD 48(DI), Z13
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop11:
+	VPMOVZXBD (DI), Z14
+	VPMOVZXBD 16(DI), Z15
+	VPMOVZXBD 32(DI), Z16
+	VPMOVZXBD 48(DI), Z17
+	VPSUBW    Z10, Z14, Z14
+	VPSUBW    Z11, Z15, Z15
+	VPSUBW    Z12, Z16, Z16
+	VPSUBW    Z13, Z17, Z17
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Z18
+	VPDPWSSD  Z14, Z18, Z6
+	VPMOVSXBD 16(R10), Z14
+	VPDPWSSD  Z15, Z14, Z7
+	VPMOVSXBD 32(R10), Z14
+	VPDPWSSD  Z16, Z14, Z8
+	VPMOVSXBD 48(R10), Z14
+	VPDPWSSD  Z17, Z14, Z9
+	ADDQ      $+64, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	MOVQ      intPanel_zeros+0(DX), DI
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD 16(DI), Z11
+	VPMOVZXBD 32(DI), Z12
+	VPMOVZXBD 48(DI), Z13
+	MOVQ      intPanel_weights+0(DX), DI
+	MOVQ      intPanel_start+0(DX), R8
+	MOVQ      $+0, R9
+
+loop12:
+	VPMOVZXBD (DI), Z14
+	VPMOVZXBD 16(DI), Z15
+	VPMOVZXBD 32(DI), Z16
+	VPMOVZXBD 48(DI), Z17
+	VPSUBW    Z10, Z14, Z14
+	VPSUBW    Z11, Z15, Z15
+	VPSUBW    Z12, Z16, Z16
+	VPSUBW    Z13, Z17, Z17
+	MOVQ      (CX)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Z18
+	VPDPWSSD  Z14, Z18, Z6
+	VPMOVZXBD 16(R10), Z14
+	VPDPWSSD  Z15, Z14, Z7
+	VPMOVZXBD 32(R10), Z14
+	VPDPWSSD  Z16, Z14, Z8
+	VPMOVZXBD 48(R10), Z14
+	VPDPWSSD  Z17, Z14, Z9
+	ADDQ      $+64, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop12
+
+chosen2:
+	MOVQ       intPanel_offset+0(DX), DI
+	MOVQ       oneRowPlan_columns+0(BX), R8
+	MOVQ       oneRowPlan_scaling+0(BX), R9
+	CMPQ       R9, $+0
+	JNE        skip14
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z10
+	VPUNPCKLDQ Z10, Z10, Z11
+	VPUNPCKHDQ Z10, Z10, Z10
+	MOVQ       columnConstants_halves+0(R8), R11
+	VMOVUPS    (R11)(DI*1), Z12
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R12)(DI*1), Z13
+	VPUNPCKLDQ Z6, Z6, Z14
+	VPUNPCKHDQ Z6, Z6, Z15
+	VPMULDQ    Z11, Z14, Z11
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VPMULDQ    Z10, Z15, Z10
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VSHUFPS    $0xdd, Z10, Z11, Z10
+	VPADDD     Z12, Z10, Z10
+	VPSRAVD    Z13, Z10, Z10
+	VMOVUPS    64(R10)(DI*1), Z11
+	VPUNPCKLDQ Z11, Z11, Z12
+	VPUNPCKHDQ Z11, Z11, Z11
+	VMOVUPS    64(R11)(DI*1), Z13
+	VMOVUPS    64(R12)(DI*1), Z14
+	VPUNPCKLDQ Z7, Z7, Z15
+	VPUNPCKHDQ Z7, Z7, Z16
+	VPMULDQ    Z12, Z15, Z12
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VPMULDQ    Z11, Z16, Z11
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z11
+	VPADDD     Z13, Z11, Z11
+	VPSRAVD    Z14, Z11, Z11
+	VMOVUPS    128(R10)(DI*1), Z12
+	VPUNPCKLDQ Z12, Z12, Z13
+	VPUNPCKHDQ Z12, Z12, Z12
+	VMOVUPS    128(R11)(DI*1), Z14
+	VMOVUPS    128(R12)(DI*1), Z15
+	VPUNPCKLDQ Z8, Z8, Z16
+	VPUNPCKHDQ Z8, Z8, Z17
+	VPMULDQ    Z13, Z16, Z13
+	VPADDQ     constants<>+1280(SB), Z13, Z13
+	VPMULDQ    Z12, Z17, Z12
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VSHUFPS    $0xdd, Z12, Z13, Z12
+	VPADDD     Z14, Z12, Z12
+	VPSRAVD    Z15, Z12, Z12
+	VMOVUPS    192(R10)(DI*1), Z13
+	VPUNPCKLDQ Z13, Z13, Z14
+	VPUNPCKHDQ Z13, Z13, Z13
+	VMOVUPS    192(R11)(DI*1), Z15
+	VMOVUPS    192(R12)(DI*1), Z16
+	VPUNPCKLDQ Z9, Z9, Z17
+	VPUNPCKHDQ Z9, Z9, Z18
+	VPMULDQ    Z14, Z17, Z14
+	VPADDQ     constants<>+1280(SB), Z14, Z14
+	VPMULDQ    Z13, Z18, Z13
+	VPADDQ     constants<>+1280(SB), Z13, Z13
+	VSHUFPS    $0xdd, Z13, Z14, Z13
+	VPADDD     Z15, Z13, Z13
+	VPSRAVD    Z16, Z13, Z13
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Z11, Z10, Z10
+	VPADDSW    Z3, Z10, Z10
+	VPACKSSDW  Z13, Z12, Z11
+	VPADDSW    Z3, Z11, Z11
+	VPACKSSWB  Z11, Z10, Z10
+	VPMAXSB    Z1, Z10, Z10
+	VPMINSB    Z2, Z10, Z10
+	VXORPS     Z4, Z10, Z10
+	VPERMPS    Z10, Z5, Z10
+	VMOVUPS    Z10, (R10)
+	JMP        chosen13
+
+skip14:
+	CMPQ       R9, $+1
+	JNE        skip15
+	MOVQ       columnConstants_multipliers+0(R8), R10
+	VMOVUPS    (R10)(DI*1), Z10
+	VPUNPCKLDQ Z10, Z10, Z11
+	VPUNPCKHDQ Z10, Z10, Z10
+	MOVQ       columnConstants_halves+0(R8), R11
+	VMOVUPS    (R11)(DI*1), Z12
+	MOVQ       columnConstants_shifts+0(R8), R12
+	VMOVUPS    (R12)(DI*1), Z13
+	VPUNPCKLDQ Z6, Z6, Z14
+	VPUNPCKHDQ Z6, Z6, Z15
+	VPMULDQ    Z11, Z14, Z11
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z14, Z14
+	VPSUBQ     Z14, Z11, Z11
+	VPMULDQ    Z10, Z15, Z10
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VANDPS     constants<>+1344(SB), Z15, Z15
+	VPSUBQ     Z15, Z10, Z10
+	VSHUFPS    $0xdd, Z10, Z11, Z10
+	VPADDD     Z12, Z10, Z10
+	VPSRAVD    Z13, Z10, Z10
+	VMOVUPS    64(R10)(DI*1), Z11
+	VPUNPCKLDQ Z11, Z11, Z12
+	VPUNPCKHDQ Z11, Z11, Z11
+	VMOVUPS    64(R11)(DI*1), Z13
+	VMOVUPS    64(R12)(DI*1), Z14
+	VPUNPCKLDQ Z7, Z7, Z15
+	VPUNPCKHDQ Z7, Z7, Z16
+	VPMULDQ    Z12, Z15, Z12
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VANDPS     constants<>+1344(SB), Z15, Z15
+	VPSUBQ     Z15, Z12, Z12
+	VPMULDQ    Z11, Z16, Z11
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z16, Z16
+	VPSUBQ     Z16, Z11, Z11
+	VSHUFPS    $0xdd, Z11, Z12, Z11
+	VPADDD     Z13, Z11, Z11
+	VPSRAVD    Z14, Z11, Z11
+	VMOVUPS    128(R10)(DI*1), Z12
+	VPUNPCKLDQ Z12, Z12, Z13
+	VPUNPCKHDQ Z12, Z12, Z12
+	VMOVUPS    128(R11)(DI*1), Z14
+	VMOVUPS    128(R12)(DI*1), Z15
+	VPUNPCKLDQ Z8, Z8, Z16
+	VPUNPCKHDQ Z8, Z8, Z17
+	VPMULDQ    Z13, Z16, Z13
+	VPADDQ     constants<>+1280(SB), Z13, Z13
+	VANDPS     constants<>+1344(SB), Z16, Z16
+	VPSUBQ     Z16, Z13, Z13
+	VPMULDQ    Z12, Z17, Z12
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VANDPS     constants<>+1344(SB), Z17, Z17
+	VPSUBQ     Z17, Z12, Z12
+	VSHUFPS    $0xdd, Z12, Z13, Z12
+	VPADDD     Z14, Z12, Z12
+	VPSRAVD    Z15, Z12, Z12
+	VMOVUPS    192(R10)(DI*1), Z13
+	VPUNPCKLDQ Z13, Z13, Z14
+	VPUNPCKHDQ Z13, Z13, Z13
+	VMOVUPS    192(R11)(DI*1), Z15
+	VMOVUPS    192(R12)(DI*1), Z16
+	VPUNPCKLDQ Z9, Z9, Z17
+	VPUNPCKHDQ Z9, Z9, Z18
+	VPMULDQ    Z14, Z17, Z14
+	VPADDQ     constants<>+1280(SB), Z14, Z14
+	VANDPS     constants<>+1344(SB), Z17, Z17
+	VPSUBQ     Z17, Z14, Z14
+	VPMULDQ    Z13, Z18, Z13
+	VPADDQ     constants<>+1280(SB), Z13, Z13
+	VANDPS     constants<>+1344(SB), Z18, Z18
+	VPSUBQ     Z18, Z13, Z13
+	VSHUFPS    $0xdd, Z13, Z14, Z13
+	VPADDD     Z15, Z13, Z13
+	VPSRAVD    Z16, Z13, Z13
+	MOVQ       oneRowJob_dst+0(AX), R10
+	ADDQ       intPanel_first+0(DX), R10
+	VPACKSSDW  Z11, Z10, Z10
+	VPADDSW    Z3, Z10, Z10
+	VPACKSSDW  Z13, Z12, Z11
+	VPADDSW    Z3, Z11, Z11
+	VPACKSSWB  Z11, Z10, Z10
+	VPMAXSB    Z1, Z10, Z10
+	VPMINSB    Z2, Z10, Z10
+	VXORPS     Z4, Z10, Z10
+	VPERMPS    Z10, Z5, Z10
+	VMOVUPS    Z10, (R10)
+	JMP        chosen13
+
+skip15:
+	CMPQ          R9, $+2
+	JNE           skip16
+	MOVQ          columnConstants_scales64+0(R8), R9
+	VEXTRACTF32X8 $0x01, Z6, Y10
+	VCVTDQ2PD     Y6, Z11
+	VMULPD        (R9)(DI*2), Z11, Z11
+	VANDPD        constants<>+1408(SB), Z11, Z12
+	VORPD         constants<>+1472(SB), Z12, Z12
+	VADDPD        Z12, Z11, Z11
+	VCVTTPD2DQ    Z11, Y11
+	VCVTDQ2PD     Y10, Z10
+	VMULPD        64(R9)(DI*2), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z10, Z12
+	VORPD         constants<>+1472(SB), Z12, Z12
+	VADDPD        Z12, Z10, Z10
+	VCVTTPD2DQ    Z10, Y10
+	VINSERTF32X8  $0x01, Y10, Z11, Z11
+	VEXTRACTF32X8 $0x01, Z7, Y10
+	VCVTDQ2PD     Y7, Z12
+	VMULPD        128(R9)(DI*2), Z12, Z12
+	VANDPD        constants<>+1408(SB), Z12, Z13
+	VORPD         constants<>+1472(SB), Z13, Z13
+	VADDPD        Z13, Z12, Z12
+	VCVTTPD2DQ    Z12, Y12
+	VCVTDQ2PD     Y10, Z10
+	VMULPD        192(R9)(DI*2), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z10, Z13
+	VORPD         constants<>+1472(SB), Z13, Z13
+	VADDPD        Z13, Z10, Z10
+	VCVTTPD2DQ    Z10, Y10
+	VINSERTF32X8  $0x01, Y10, Z12, Z12
+	VEXTRACTF32X8 $0x01, Z8, Y10
+	VCVTDQ2PD     Y8, Z13
+	VMULPD        256(R9)(DI*2), Z13, Z13
+	VANDPD        constants<>+1408(SB), Z13, Z14
+	VORPD         constants<>+1472(SB), Z14, Z14
+	VADDPD        Z14, Z13, Z13
+	VCVTTPD2DQ    Z13, Y13
+	VCVTDQ2PD     Y10, Z10
+	VMULPD        320(R9)(DI*2), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z10, Z14
+	VORPD         constants<>+1472(SB), Z14, Z14
+	VADDPD        Z14, Z10, Z10
+	VCVTTPD2DQ    Z10, Y10
+	VINSERTF32X8  $0x01, Y10, Z13, Z13
+	VEXTRACTF32X8 $0x01, Z9, Y10
+	VCVTDQ2PD     Y9, Z14
+	VMULPD        384(R9)(DI*2), Z14, Z14
+	VANDPD        constants<>+1408(SB), Z14, Z15
+	VORPD         constants<>+1472(SB), Z15, Z15
+	VADDPD        Z15, Z14, Z14
+	VCVTTPD2DQ    Z14, Y14
+	VCVTDQ2PD     Y10, Z10
+	VMULPD        448(R9)(DI*2), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z10, Z15
+	VORPD         constants<>+1472(SB), Z15, Z15
+	VADDPD        Z15, Z10, Z10
+	VCVTTPD2DQ    Z10, Y10
+	VINSERTF32X8  $0x01, Y10, Z14, Z14
+	MOVQ          oneRowJob_dst+0(AX), R9
+	ADDQ          intPanel_first+0(DX), R9
+	VPACKSSDW     Z12, Z11, Z10
+	VPADDSW       Z3, Z10, Z10
+	VPACKSSDW     Z14, Z13, Z11
+	VPADDSW       Z3, Z11, Z11
+	VPACKSSWB     Z11, Z10, Z10
+	VPMAXSB       Z1, Z10, Z10
+	VPMINSB       Z2, Z10, Z10
+	VXORPS        Z4, Z10, Z10
+	VPERMPS       Z10, Z5, Z10
+	VMOVUPS       Z10, (R9)
+	JMP           chosen13
+
+skip16:
+	MOVQ      columnConstants_scales+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z10
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z10, Z6, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	VMOVUPS   64(R8)(DI*1), Z10
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z10, Z7, Z7
+	VMINPS    Z7, Z0, Z7
+	VCVTPS2DQ Z7, Z7
+	VMOVUPS   128(R8)(DI*1), Z10
+	VCVTDQ2PS Z8, Z8
+	VMULPS    Z10, Z8, Z8
+	VMINPS    Z8, Z0, Z8
+	VCVTPS2DQ Z8, Z8
+	VMOVUPS   192(R8)(DI*1), Z10
+	VCVTDQ2PS Z9, Z9
+	VMULPS    Z10, Z9, Z9
+	VMINPS    Z9, Z0, Z9
+	VCVTPS2DQ Z9, Z9
+	MOVQ      oneRowJob_dst+0(AX), DI
+	ADDQ      intPanel_first+0(DX), DI
+	VPACKSSDW Z7, Z6, Z6
+	VPADDSW   Z3, Z6, Z6
+	VPACKSSDW Z9, Z8, Z7
+	VPADDSW   Z3, Z7, Z7
+	VPACKSSWB Z7, Z6, Z6
+	VPMAXSB   Z1, Z6, Z6
+	VPMINSB   Z2, Z6, Z6
+	VXORPS    Z4, Z6, Z6
+	VPERMPS   Z6, Z5, Z6
+	VMOVUPS   Z6, (DI)
+
+chosen13:
+	ADDQ $+176, DX
+	ADDQ $-1, SI
+	CMPQ SI, $+0
+	JNE  loop1
+	VZEROUPPER
+	RET
+
 // func avx512ScaleNoneTo32()
 // Requires: AVX, AVX512F
 TEXT ·avx512ScaleNoneTo32(SB), NOSPLIT, $0
@@ -29847,12 +30967,12 @@ loop3:
 	VPUNPCKLDQ Z21, Z21, Z22
 	VPUNPCKHDQ Z21, Z21, Z21
 	VPMULDQ    Z6, Z22, Z23
-	VPADDQ     constants<>+1216(SB), Z23, Z23
-	VANDPS     constants<>+1280(SB), Z22, Z22
+	VPADDQ     constants<>+1280(SB), Z23, Z23
+	VANDPS     constants<>+1344(SB), Z22, Z22
 	VPSUBQ     Z22, Z23, Z23
 	VPMULDQ    Z5, Z21, Z22
-	VPADDQ     constants<>+1216(SB), Z22, Z22
-	VANDPS     constants<>+1280(SB), Z21, Z21
+	VPADDQ     constants<>+1280(SB), Z22, Z22
+	VANDPS     constants<>+1344(SB), Z21, Z21
 	VPSUBQ     Z21, Z22, Z22
 	VSHUFPS    $0xdd, Z22, Z23, Z21
 	VPADDD     Z7, Z21, Z21
@@ -29861,12 +30981,12 @@ loop3:
 	VPUNPCKLDQ Z22, Z22, Z23
 	VPUNPCKHDQ Z22, Z22, Z22
 	VPMULDQ    Z10, Z23, Z24
-	VPADDQ     constants<>+1216(SB), Z24, Z24
-	VANDPS     constants<>+1280(SB), Z23, Z23
+	VPADDQ     constants<>+1280(SB), Z24, Z24
+	VANDPS     constants<>+1344(SB), Z23, Z23
 	VPSUBQ     Z23, Z24, Z24
 	VPMULDQ    Z9, Z22, Z23
-	VPADDQ     constants<>+1216(SB), Z23, Z23
-	VANDPS     constants<>+1280(SB), Z22, Z22
+	VPADDQ     constants<>+1280(SB), Z23, Z23
+	VANDPS     constants<>+1344(SB), Z22, Z22
 	VPSUBQ     Z22, Z23, Z23
 	VSHUFPS    $0xdd, Z23, Z24, Z22
 	VPADDD     Z11, Z22, Z22
@@ -29875,12 +30995,12 @@ loop3:
 	VPUNPCKLDQ Z23, Z23, Z24
 	VPUNPCKHDQ Z23, Z23, Z23
 	VPMULDQ    Z14, Z24, Z25
-	VPADDQ     constants<>+1216(SB), Z25, Z25
-	VANDPS     constants<>+1280(SB), Z24, Z24
+	VPADDQ     constants<>+1280(SB), Z25, Z25
+	VANDPS     constants<>+1344(SB), Z24, Z24
 	VPSUBQ     Z24, Z25, Z25
 	VPMULDQ    Z13, Z23, Z24
-	VPADDQ     constants<>+1216(SB), Z24, Z24
-	VANDPS     constants<>+1280(SB), Z23, Z23
+	VPADDQ     constants<>+1280(SB), Z24, Z24
+	VANDPS     constants<>+1344(SB), Z23, Z23
 	VPSUBQ     Z23, Z24, Z24
 	VSHUFPS    $0xdd, Z24, Z25, Z23
 	VPADDD     Z15, Z23, Z23
@@ -29889,12 +31009,12 @@ loop3:
 	VPUNPCKLDQ Z24, Z24, Z25
 	VPUNPCKHDQ Z24, Z24, Z24
 	VPMULDQ    Z18, Z25, Z26
-	VPADDQ     constants<>+1216(SB), Z26, Z26
-	VANDPS     constants<>+1280(SB), Z25, Z25
+	VPADDQ     constants<>+1280(SB), Z26, Z26
+	VANDPS     constants<>+1344(SB), Z25, Z25
 	VPSUBQ     Z25, Z26, Z26
 	VPMULDQ    Z17, Z24, Z25
-	VPADDQ     constants<>+1216(SB), Z25, Z25
-	VANDPS     constants<>+1280(SB), Z24, Z24
+	VPADDQ     constants<>+1280(SB), Z25, Z25
+	VANDPS     constants<>+1344(SB), Z24, Z24
 	VPSUBQ     Z24, Z25, Z25
 	VSHUFPS    $0xdd, Z25, Z26, Z24
 	VPADDD     Z19, Z24, Z24
@@ -29952,12 +31072,12 @@ loop7:
 	VPUNPCKLDQ Z9, Z9, Z10
 	VPUNPCKHDQ Z9, Z9, Z9
 	VPMULDQ    Z6, Z10, Z11
-	VPADDQ     constants<>+1216(SB), Z11, Z11
-	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z10, Z10
 	VPSUBQ     Z10, Z11, Z11
 	VPMULDQ    Z5, Z9, Z10
-	VPADDQ     constants<>+1216(SB), Z10, Z10
-	VANDPS     constants<>+1280(SB), Z9, Z9
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VANDPS     constants<>+1344(SB), Z9, Z9
 	VPSUBQ     Z9, Z10, Z10
 	VSHUFPS    $0xdd, Z10, Z11, Z9
 	VPADDD     Z7, Z9, Z9
@@ -30025,12 +31145,12 @@ loop4:
 	VPUNPCKLDQ Z9, Z9, Z10
 	VPUNPCKHDQ Z9, Z9, Z9
 	VPMULDQ    Z6, Z10, Z11
-	VPADDQ     constants<>+1216(SB), Z11, Z11
-	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z10, Z10
 	VPSUBQ     Z10, Z11, Z11
 	VPMULDQ    Z5, Z9, Z10
-	VPADDQ     constants<>+1216(SB), Z10, Z10
-	VANDPS     constants<>+1280(SB), Z9, Z9
+	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VANDPS     constants<>+1344(SB), Z9, Z9
 	VPSUBQ     Z9, Z10, Z10
 	VSHUFPS    $0xdd, Z10, Z11, Z9
 	VPADDD     Z7, Z9, Z9
@@ -30095,12 +31215,12 @@ loop4:
 	VPUNPCKLDQ Z7, Z7, Z8
 	VPUNPCKHDQ Z7, Z7, Z7
 	VPMULDQ    Z4, Z8, Z9
-	VPADDQ     constants<>+1216(SB), Z9, Z9
-	VANDPS     constants<>+1280(SB), Z8, Z8
+	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VANDPS     constants<>+1344(SB), Z8, Z8
 	VPSUBQ     Z8, Z9, Z9
 	VPMULDQ    Z3, Z7, Z8
-	VPADDQ     constants<>+1216(SB), Z8, Z8
-	VANDPS     constants<>+1280(SB), Z7, Z7
+	VPADDQ     constants<>+1280(SB), Z8, Z8
+	VANDPS     constants<>+1344(SB), Z7, Z7
 	VPSUBQ     Z7, Z8, Z8
 	VSHUFPS    $0xdd, Z8, Z9, Z7
 	VPADDD     Z5, Z7, Z7
@@ -30170,9 +31290,9 @@ loop4:
 	VPUNPCKLDQ Z11, Z11, Z12
 	VPUNPCKHDQ Z11, Z11, Z11
 	VPMULDQ    Z7, Z12, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VPADDQ     constants<>+1344(SB), Z12, Z12
 	VPMULDQ    Z6, Z11, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VPADDQ     constants<>+1344(SB), Z11, Z11
 	VSHUFPS    $0xdd, Z11, Z12, Z11
 	VPSRAD     $0x1f, Z11, Z12
 	VPADDD     Z12, Z9, Z12
@@ -30248,9 +31368,9 @@ loop4:
 	VPUNPCKLDQ Z11, Z11, Z12
 	VPUNPCKHDQ Z11, Z11, Z11
 	VPMULDQ    Z7, Z12, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VPADDQ     constants<>+1344(SB), Z12, Z12
 	VPMULDQ    Z6, Z11, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VPADDQ     constants<>+1344(SB), Z11, Z11
 	VSHUFPS    $0xdd, Z11, Z12, Z11
 	VPSRAD     $0x1f, Z11, Z12
 	VPADDD     Z12, Z9, Z12
@@ -30323,9 +31443,9 @@ loop4:
 	VPUNPCKLDQ Z9, Z9, Z10
 	VPUNPCKHDQ Z9, Z9, Z9
 	VPMULDQ    Z5, Z10, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
+	VPADDQ     constants<>+1344(SB), Z10, Z10
 	VPMULDQ    Z4, Z9, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
+	VPADDQ     constants<>+1344(SB), Z9, Z9
 	VSHUFPS    $0xdd, Z9, Z10, Z9
 	VPSRAD     $0x1f, Z9, Z10
 	VPADDD     Z10, Z7, Z10
@@ -30401,9 +31521,9 @@ loop3:
 	VPUNPCKLDQ Z21, Z21, Z22
 	VPUNPCKHDQ Z21, Z21, Z21
 	VPMULDQ    Z6, Z22, Z22
-	VPADDQ     constants<>+1216(SB), Z22, Z22
+	VPADDQ     constants<>+1280(SB), Z22, Z22
 	VPMULDQ    Z5, Z21, Z21
-	VPADDQ     constants<>+1216(SB), Z21, Z21
+	VPADDQ     constants<>+1280(SB), Z21, Z21
 	VSHUFPS    $0xdd, Z21, Z22, Z21
 	VPADDD     Z7, Z21, Z21
 	VPSRAVD    Z8, Z21, Z21
@@ -30411,9 +31531,9 @@ loop3:
 	VPUNPCKLDQ Z22, Z22, Z23
 	VPUNPCKHDQ Z22, Z22, Z22
 	VPMULDQ    Z10, Z23, Z23
-	VPADDQ     constants<>+1216(SB), Z23, Z23
+	VPADDQ     constants<>+1280(SB), Z23, Z23
 	VPMULDQ    Z9, Z22, Z22
-	VPADDQ     constants<>+1216(SB), Z22, Z22
+	VPADDQ     constants<>+1280(SB), Z22, Z22
 	VSHUFPS    $0xdd, Z22, Z23, Z22
 	VPADDD     Z11, Z22, Z22
 	VPSRAVD    Z12, Z22, Z22
@@ -30421,9 +31541,9 @@ loop3:
 	VPUNPCKLDQ Z23, Z23, Z24
 	VPUNPCKHDQ Z23, Z23, Z23
 	VPMULDQ    Z14, Z24, Z24
-	VPADDQ     constants<>+1216(SB), Z24, Z24
+	VPADDQ     constants<>+1280(SB), Z24, Z24
 	VPMULDQ    Z13, Z23, Z23
-	VPADDQ     constants<>+1216(SB), Z23, Z23
+	VPADDQ     constants<>+1280(SB), Z23, Z23
 	VSHUFPS    $0xdd, Z23, Z24, Z23
 	VPADDD     Z15, Z23, Z23
 	VPSRAVD    Z16, Z23, Z23
@@ -30431,9 +31551,9 @@ loop3:
 	VPUNPCKLDQ Z24, Z24, Z25
 	VPUNPCKHDQ Z24, Z24, Z24
 	VPMULDQ    Z18, Z25, Z25
-	VPADDQ     constants<>+1216(SB), Z25, Z25
+	VPADDQ     constants<>+1280(SB), Z25, Z25
 	VPMULDQ    Z17, Z24, Z24
-	VPADDQ     constants<>+1216(SB), Z24, Z24
+	VPADDQ     constants<>+1280(SB), Z24, Z24
 	VSHUFPS    $0xdd, Z24, Z25, Z24
 	VPADDD     Z19, Z24, Z24
 	VPSRAVD    Z20, Z24, Z24
@@ -30490,9 +31610,9 @@ loop7:
 	VPUNPCKLDQ Z9, Z9, Z10
 	VPUNPCKHDQ Z9, Z9, Z9
 	VPMULDQ    Z6, Z10, Z10
-	VPADDQ     constants<>+1216(SB), Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z10, Z10
 	VPMULDQ    Z5, Z9, Z9
-	VPADDQ     constants<>+1216(SB), Z9, Z9
+	VPADDQ     constants<>+1280(SB), Z9, Z9
 	VSHUFPS    $0xdd, Z9, Z10, Z9
 	VPADDD     Z7, Z9, Z9
 	VPSRAVD    Z8, Z9, Z9
@@ -30611,14 +31731,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z5, Y6
 	VCVTDQ2PD     Y5, Z5
 	VMULPD        (DX)(BX*8), Z5, Z5
-	VANDPD        constants<>+1344(SB), Z5, Z7
-	VORPD         constants<>+1408(SB), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z5, Z7
+	VORPD         constants<>+1472(SB), Z7, Z7
 	VADDPD        Z7, Z5, Z5
 	VCVTTPD2DQ    Z5, Y5
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        64(DX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1344(SB), Z6, Z7
-	VORPD         constants<>+1408(SB), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z6, Z7
+	VORPD         constants<>+1472(SB), Z7, Z7
 	VADDPD        Z7, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VINSERTF32X8  $0x01, Y6, Z5, Z5
@@ -30626,14 +31746,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z6, Y7
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        128(DX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1344(SB), Z6, Z8
-	VORPD         constants<>+1408(SB), Z8, Z8
+	VANDPD        constants<>+1408(SB), Z6, Z8
+	VORPD         constants<>+1472(SB), Z8, Z8
 	VADDPD        Z8, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VCVTDQ2PD     Y7, Z7
 	VMULPD        192(DX)(BX*8), Z7, Z7
-	VANDPD        constants<>+1344(SB), Z7, Z8
-	VORPD         constants<>+1408(SB), Z8, Z8
+	VANDPD        constants<>+1408(SB), Z7, Z8
+	VORPD         constants<>+1472(SB), Z8, Z8
 	VADDPD        Z8, Z7, Z7
 	VCVTTPD2DQ    Z7, Y7
 	VINSERTF32X8  $0x01, Y7, Z6, Z6
@@ -30641,14 +31761,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z7, Y8
 	VCVTDQ2PD     Y7, Z7
 	VMULPD        256(DX)(BX*8), Z7, Z7
-	VANDPD        constants<>+1344(SB), Z7, Z9
-	VORPD         constants<>+1408(SB), Z9, Z9
+	VANDPD        constants<>+1408(SB), Z7, Z9
+	VORPD         constants<>+1472(SB), Z9, Z9
 	VADDPD        Z9, Z7, Z7
 	VCVTTPD2DQ    Z7, Y7
 	VCVTDQ2PD     Y8, Z8
 	VMULPD        320(DX)(BX*8), Z8, Z8
-	VANDPD        constants<>+1344(SB), Z8, Z9
-	VORPD         constants<>+1408(SB), Z9, Z9
+	VANDPD        constants<>+1408(SB), Z8, Z9
+	VORPD         constants<>+1472(SB), Z9, Z9
 	VADDPD        Z9, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VINSERTF32X8  $0x01, Y8, Z7, Z7
@@ -30656,14 +31776,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z8, Y9
 	VCVTDQ2PD     Y8, Z8
 	VMULPD        384(DX)(BX*8), Z8, Z8
-	VANDPD        constants<>+1344(SB), Z8, Z10
-	VORPD         constants<>+1408(SB), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z8, Z10
+	VORPD         constants<>+1472(SB), Z10, Z10
 	VADDPD        Z10, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VCVTDQ2PD     Y9, Z9
 	VMULPD        448(DX)(BX*8), Z9, Z9
-	VANDPD        constants<>+1344(SB), Z9, Z10
-	VORPD         constants<>+1408(SB), Z10, Z10
+	VANDPD        constants<>+1408(SB), Z9, Z10
+	VORPD         constants<>+1472(SB), Z10, Z10
 	VADDPD        Z10, Z9, Z9
 	VCVTTPD2DQ    Z9, Y9
 	VINSERTF32X8  $0x01, Y9, Z8, Z8
@@ -30711,14 +31831,14 @@ loop7:
 	VEXTRACTF32X8 $0x01, Z5, Y6
 	VCVTDQ2PD     Y5, Z5
 	VMULPD        (CX)(BX*8), Z5, Z5
-	VANDPD        constants<>+1344(SB), Z5, Z7
-	VORPD         constants<>+1408(SB), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z5, Z7
+	VORPD         constants<>+1472(SB), Z7, Z7
 	VADDPD        Z7, Z5, Z5
 	VCVTTPD2DQ    Z5, Y5
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        64(CX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1344(SB), Z6, Z7
-	VORPD         constants<>+1408(SB), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z6, Z7
+	VORPD         constants<>+1472(SB), Z7, Z7
 	VADDPD        Z7, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VINSERTF32X8  $0x01, Y6, Z5, Z5
@@ -30776,14 +31896,14 @@ loop4:
 	VEXTRACTF32X8 $0x01, Z5, Y6
 	VCVTDQ2PD     Y5, Z5
 	VMULPD        (CX)(BX*8), Z5, Z5
-	VANDPD        constants<>+1344(SB), Z5, Z7
-	VORPD         constants<>+1408(SB), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z5, Z7
+	VORPD         constants<>+1472(SB), Z7, Z7
 	VADDPD        Z7, Z5, Z5
 	VCVTTPD2DQ    Z5, Y5
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        64(CX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1344(SB), Z6, Z7
-	VORPD         constants<>+1408(SB), Z7, Z7
+	VANDPD        constants<>+1408(SB), Z6, Z7
+	VORPD         constants<>+1472(SB), Z7, Z7
 	VADDPD        Z7, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VINSERTF32X8  $0x01, Y6, Z5, Z5
@@ -30810,7 +31930,7 @@ skip1:
 // func avx512ScaleFloat32To8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleFloat32To8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
@@ -30926,7 +32046,7 @@ skip4:
 // func avx512ScaleFloat32To16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleFloat32To16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
@@ -31400,8 +32520,8 @@ skip1:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundAwayTo8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+1476(SB), Z1
-	VBROADCASTSS constants<>+1472(SB), Z2
+	VBROADCASTSS constants<>+1536(SB), Z1
+	VBROADCASTSS constants<>+1216(SB), Z2
 	VBROADCASTSS convertJob_scale+0(AX), Z3
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z5
@@ -31519,7 +32639,7 @@ skip4:
 // func avx512QuantizeRoundEvenTo8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundEvenTo8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	VBROADCASTSS convertJob_scale+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
@@ -31623,8 +32743,8 @@ skip4:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundAwayTo16(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+1476(SB), Z1
-	VBROADCASTSS constants<>+1472(SB), Z2
+	VBROADCASTSS constants<>+1536(SB), Z1
+	VBROADCASTSS constants<>+1216(SB), Z2
 	VBROADCASTSS convertJob_scale+0(AX), Z3
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z5
@@ -31680,7 +32800,7 @@ skip1:
 // func avx512QuantizeRoundEvenTo16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundEvenTo16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	VBROADCASTSS convertJob_scale+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
@@ -31779,7 +32899,7 @@ skip1:
 // func avx512AddInFloatInt8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512AddInFloatInt8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
 	VBROADCASTSS Adder_a+addend_ratio+0(BX), Z2
@@ -31975,9 +33095,9 @@ loop4:
 	VPUNPCKLDQ Z18, Z18, Z20
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPADDQ     constants<>+1344(SB), Z20, Z20
 	VPMULDQ    Z2, Z18, Z18
-	VPADDQ     constants<>+1280(SB), Z18, Z18
+	VPADDQ     constants<>+1344(SB), Z18, Z18
 	VSHUFPS    $0xdd, Z18, Z20, Z18
 	VPSRAD     $0x1f, Z18, Z20
 	VPADDD     Z20, Z3, Z20
@@ -31990,9 +33110,9 @@ loop4:
 	VPUNPCKLDQ Z19, Z19, Z20
 	VPUNPCKHDQ Z19, Z19, Z19
 	VPMULDQ    Z6, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPADDQ     constants<>+1344(SB), Z20, Z20
 	VPMULDQ    Z6, Z19, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VPADDQ     constants<>+1344(SB), Z19, Z19
 	VSHUFPS    $0xdd, Z19, Z20, Z19
 	VPSRAD     $0x1f, Z19, Z20
 	VPADDD     Z20, Z7, Z20
@@ -32004,12 +33124,12 @@ loop4:
 	VPUNPCKLDQ Z18, Z18, Z19
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z10, Z19, Z20
-	VPADDQ     constants<>+1216(SB), Z20, Z20
-	VANDPS     constants<>+1280(SB), Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VANDPS     constants<>+1344(SB), Z19, Z19
 	VPSUBQ     Z19, Z20, Z20
 	VPMULDQ    Z10, Z18, Z19
-	VPADDQ     constants<>+1216(SB), Z19, Z19
-	VANDPS     constants<>+1280(SB), Z18, Z18
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VANDPS     constants<>+1344(SB), Z18, Z18
 	VPSUBQ     Z18, Z19, Z19
 	VSHUFPS    $0xdd, Z19, Z20, Z18
 	VPADDD     Z11, Z18, Z18
@@ -32085,7 +33205,7 @@ skip1:
 // func avx512AddInFloatUint8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512AddInFloatUint8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
 	VBROADCASTSS Adder_a+addend_ratio+0(BX), Z2
@@ -32281,9 +33401,9 @@ loop4:
 	VPUNPCKLDQ Z18, Z18, Z20
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPADDQ     constants<>+1344(SB), Z20, Z20
 	VPMULDQ    Z2, Z18, Z18
-	VPADDQ     constants<>+1280(SB), Z18, Z18
+	VPADDQ     constants<>+1344(SB), Z18, Z18
 	VSHUFPS    $0xdd, Z18, Z20, Z18
 	VPSRAD     $0x1f, Z18, Z20
 	VPADDD     Z20, Z3, Z20
@@ -32296,9 +33416,9 @@ loop4:
 	VPUNPCKLDQ Z19, Z19, Z20
 	VPUNPCKHDQ Z19, Z19, Z19
 	VPMULDQ    Z6, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPADDQ     constants<>+1344(SB), Z20, Z20
 	VPMULDQ    Z6, Z19, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VPADDQ     constants<>+1344(SB), Z19, Z19
 	VSHUFPS    $0xdd, Z19, Z20, Z19
 	VPSRAD     $0x1f, Z19, Z20
 	VPADDD     Z20, Z7, Z20
@@ -32310,12 +33430,12 @@ loop4:
 	VPUNPCKLDQ Z18, Z18, Z19
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z10, Z19, Z20
-	VPADDQ     constants<>+1216(SB), Z20, Z20
-	VANDPS     constants<>+1280(SB), Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VANDPS     constants<>+1344(SB), Z19, Z19
 	VPSUBQ     Z19, Z20, Z20
 	VPMULDQ    Z10, Z18, Z19
-	VPADDQ     constants<>+1216(SB), Z19, Z19
-	VANDPS     constants<>+1280(SB), Z18, Z18
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VANDPS     constants<>+1344(SB), Z18, Z18
 	VPSUBQ     Z18, Z19, Z19
 	VSHUFPS    $0xdd, Z19, Z20, Z18
 	VPADDD     Z11, Z18, Z18
@@ -32391,7 +33511,7 @@ skip1:
 // func avx512AddInFloatInt16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512AddInFloatInt16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1472(SB), Z0
+	VBROADCASTSS constants<>+1216(SB), Z0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
 	VBROADCASTSS Adder_a+addend_ratio+0(BX), Z2
@@ -32506,9 +33626,9 @@ loop4:
 	VPUNPCKLDQ Z18, Z18, Z20
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPADDQ     constants<>+1344(SB), Z20, Z20
 	VPMULDQ    Z2, Z18, Z18
-	VPADDQ     constants<>+1280(SB), Z18, Z18
+	VPADDQ     constants<>+1344(SB), Z18, Z18
 	VSHUFPS    $0xdd, Z18, Z20, Z18
 	VPSRAD     $0x1f, Z18, Z20
 	VPADDD     Z20, Z3, Z20
@@ -32521,9 +33641,9 @@ loop4:
 	VPUNPCKLDQ Z19, Z19, Z20
 	VPUNPCKHDQ Z19, Z19, Z19
 	VPMULDQ    Z6, Z20, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VPADDQ     constants<>+1344(SB), Z20, Z20
 	VPMULDQ    Z6, Z19, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VPADDQ     constants<>+1344(SB), Z19, Z19
 	VSHUFPS    $0xdd, Z19, Z20, Z19
 	VPSRAD     $0x1f, Z19, Z20
 	VPADDD     Z20, Z7, Z20
@@ -32535,12 +33655,12 @@ loop4:
 	VPUNPCKLDQ Z18, Z18, Z19
 	VPUNPCKHDQ Z18, Z18, Z18
 	VPMULDQ    Z10, Z19, Z20
-	VPADDQ     constants<>+1216(SB), Z20, Z20
-	VANDPS     constants<>+1280(SB), Z19, Z19
+	VPADDQ     constants<>+1280(SB), Z20, Z20
+	VANDPS     constants<>+1344(SB), Z19, Z19
 	VPSUBQ     Z19, Z20, Z20
 	VPMULDQ    Z10, Z18, Z19
-	VPADDQ     constants<>+1216(SB), Z19, Z19
-	VANDPS     constants<>+1280(SB), Z18, Z18
+	VPADDQ     constants<>+1280(SB), Z19, Z19
+	VANDPS     constants<>+1344(SB), Z18, Z18
 	VPSUBQ     Z18, Z19, Z19
 	VSHUFPS    $0xdd, Z19, Z20, Z18
 	VPADDD     Z11, Z18, Z18
@@ -32615,7 +33735,7 @@ skip1:
 // func avx512MaxOfTaps64()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MaxOfTaps64(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1480(SB), Z0
+	VBROADCASTSS constants<>+1540(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -32669,7 +33789,7 @@ skip2:
 // func avx512MaxOfTaps16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MaxOfTaps16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1480(SB), Z0
+	VBROADCASTSS constants<>+1540(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -32763,12 +33883,12 @@ loop4:
 	VPUNPCKLDQ Z10, Z10, Z11
 	VPUNPCKHDQ Z10, Z10, Z10
 	VPMULDQ    Z2, Z11, Z12
-	VPADDQ     constants<>+1216(SB), Z12, Z12
-	VANDPS     constants<>+1280(SB), Z11, Z11
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VANDPS     constants<>+1344(SB), Z11, Z11
 	VPSUBQ     Z11, Z12, Z12
 	VPMULDQ    Z2, Z10, Z11
-	VPADDQ     constants<>+1216(SB), Z11, Z11
-	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z10, Z10
 	VPSUBQ     Z10, Z11, Z11
 	VSHUFPS    $0xdd, Z11, Z12, Z10
 	VPADDD     Z3, Z10, Z10
@@ -32838,12 +33958,12 @@ loop4:
 	VPUNPCKLDQ Z10, Z10, Z11
 	VPUNPCKHDQ Z10, Z10, Z10
 	VPMULDQ    Z2, Z11, Z12
-	VPADDQ     constants<>+1216(SB), Z12, Z12
-	VANDPS     constants<>+1280(SB), Z11, Z11
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VANDPS     constants<>+1344(SB), Z11, Z11
 	VPSUBQ     Z11, Z12, Z12
 	VPMULDQ    Z2, Z10, Z11
-	VPADDQ     constants<>+1216(SB), Z11, Z11
-	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z10, Z10
 	VPSUBQ     Z10, Z11, Z11
 	VSHUFPS    $0xdd, Z11, Z12, Z10
 	VPADDD     Z3, Z10, Z10
@@ -32913,12 +34033,12 @@ loop4:
 	VPUNPCKLDQ Z10, Z10, Z11
 	VPUNPCKHDQ Z10, Z10, Z10
 	VPMULDQ    Z2, Z11, Z12
-	VPADDQ     constants<>+1216(SB), Z12, Z12
-	VANDPS     constants<>+1280(SB), Z11, Z11
+	VPADDQ     constants<>+1280(SB), Z12, Z12
+	VANDPS     constants<>+1344(SB), Z11, Z11
 	VPSUBQ     Z11, Z12, Z12
 	VPMULDQ    Z2, Z10, Z11
-	VPADDQ     constants<>+1216(SB), Z11, Z11
-	VANDPS     constants<>+1280(SB), Z10, Z10
+	VPADDQ     constants<>+1280(SB), Z11, Z11
+	VANDPS     constants<>+1344(SB), Z10, Z10
 	VPSUBQ     Z10, Z11, Z11
 	VSHUFPS    $0xdd, Z11, Z12, Z10
 	VPADDD     Z3, Z10, Z10
@@ -32947,8 +34067,8 @@ skip1:
 // func avx512ShortEnergies()
 // Requires: AVX, AVX512F
 TEXT ·avx512ShortEnergies(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1484(SB), Z0
-	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+1544(SB), Z0
+	VBROADCASTSS constants<>+1548(SB), Z1
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         shortFFTJob_src+0(AX), CX
 	MOVQ         shortFFTJob_factors+0(AX), DX
@@ -33036,8 +34156,8 @@ loop1:
 // func avx512ShortPass1()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass1(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1492(SB), Z0
-	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+1552(SB), Z0
+	VBROADCASTSS constants<>+1548(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -33196,8 +34316,8 @@ loop1:
 // func avx512ShortPass2()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass2(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1492(SB), Z0
-	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+1552(SB), Z0
+	VBROADCASTSS constants<>+1548(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -33356,8 +34476,8 @@ loop1:
 // func avx512ShortPass4()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass4(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1492(SB), Z0
-	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+1552(SB), Z0
+	VBROADCASTSS constants<>+1548(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -33516,8 +34636,8 @@ loop1:
 // func avx512ShortPass8()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1492(SB), Z0
-	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+1552(SB), Z0
+	VBROADCASTSS constants<>+1548(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -33676,8 +34796,8 @@ loop1:
 // func avx512ShortPass16()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1492(SB), Z0
-	VBROADCASTSS constants<>+1488(SB), Z1
+	VBROADCASTSS constants<>+1552(SB), Z0
+	VBROADCASTSS constants<>+1548(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -34101,53 +35221,53 @@ DATA constants<>+1200(SB)/4, $0x0000000a
 DATA constants<>+1204(SB)/4, $0x0000000b
 DATA constants<>+1208(SB)/4, $0x0000000e
 DATA constants<>+1212(SB)/4, $0x0000000f
-DATA constants<>+1216(SB)/4, $0x40000000
-DATA constants<>+1224(SB)/4, $0x40000000
-DATA constants<>+1232(SB)/4, $0x40000000
-DATA constants<>+1240(SB)/4, $0x40000000
-DATA constants<>+1248(SB)/4, $0x40000000
-DATA constants<>+1256(SB)/4, $0x40000000
-DATA constants<>+1264(SB)/4, $0x40000000
-DATA constants<>+1272(SB)/4, $0x40000000
-DATA constants<>+1280(SB)/4, $0x80000000
-DATA constants<>+1288(SB)/4, $0x80000000
-DATA constants<>+1296(SB)/4, $0x80000000
-DATA constants<>+1304(SB)/4, $0x80000000
-DATA constants<>+1312(SB)/4, $0x80000000
-DATA constants<>+1320(SB)/4, $0x80000000
-DATA constants<>+1328(SB)/4, $0x80000000
-DATA constants<>+1336(SB)/4, $0x80000000
-DATA constants<>+1348(SB)/4, $0x80000000
-DATA constants<>+1356(SB)/4, $0x80000000
-DATA constants<>+1364(SB)/4, $0x80000000
-DATA constants<>+1372(SB)/4, $0x80000000
-DATA constants<>+1380(SB)/4, $0x80000000
-DATA constants<>+1388(SB)/4, $0x80000000
-DATA constants<>+1396(SB)/4, $0x80000000
-DATA constants<>+1404(SB)/4, $0x80000000
-DATA constants<>+1408(SB)/4, $0xffffffff
-DATA constants<>+1412(SB)/4, $0x3fdfffff
-DATA constants<>+1416(SB)/4, $0xffffffff
-DATA constants<>+1420(SB)/4, $0x3fdfffff
-DATA constants<>+1424(SB)/4, $0xffffffff
-DATA constants<>+1428(SB)/4, $0x3fdfffff
-DATA constants<>+1432(SB)/4, $0xffffffff
-DATA constants<>+1436(SB)/4, $0x3fdfffff
-DATA constants<>+1440(SB)/4, $0xffffffff
-DATA constants<>+1444(SB)/4, $0x3fdfffff
-DATA constants<>+1448(SB)/4, $0xffffffff
-DATA constants<>+1452(SB)/4, $0x3fdfffff
-DATA constants<>+1456(SB)/4, $0xffffffff
-DATA constants<>+1460(SB)/4, $0x3fdfffff
-DATA constants<>+1464(SB)/4, $0xffffffff
-DATA constants<>+1468(SB)/4, $0x3fdfffff
-DATA constants<>+1472(SB)/4, $0x4e800000
-DATA constants<>+1476(SB)/4, $0x3effffff
-DATA constants<>+1480(SB)/4, $0x80808080
-DATA constants<>+1484(SB)/4, $0x00003fff
-DATA constants<>+1488(SB)/4, $0x00004000
-DATA constants<>+1492(SB)/4, $0x00001fff
-GLOBL constants<>(SB), RODATA|NOPTR, $1496
+DATA constants<>+1216(SB)/4, $0x4e800000
+DATA constants<>+1280(SB)/4, $0x40000000
+DATA constants<>+1288(SB)/4, $0x40000000
+DATA constants<>+1296(SB)/4, $0x40000000
+DATA constants<>+1304(SB)/4, $0x40000000
+DATA constants<>+1312(SB)/4, $0x40000000
+DATA constants<>+1320(SB)/4, $0x40000000
+DATA constants<>+1328(SB)/4, $0x40000000
+DATA constants<>+1336(SB)/4, $0x40000000
+DATA constants<>+1344(SB)/4, $0x80000000
+DATA constants<>+1352(SB)/4, $0x80000000
+DATA constants<>+1360(SB)/4, $0x80000000
+DATA constants<>+1368(SB)/4, $0x80000000
+DATA constants<>+1376(SB)/4, $0x80000000
+DATA constants<>+1384(SB)/4, $0x80000000
+DATA constants<>+1392(SB)/4, $0x80000000
+DATA constants<>+1400(SB)/4, $0x80000000
+DATA constants<>+1412(SB)/4, $0x80000000
+DATA constants<>+1420(SB)/4, $0x80000000
+DATA constants<>+1428(SB)/4, $0x80000000
+DATA constants<>+1436(SB)/4, $0x80000000
+DATA constants<>+1444(SB)/4, $0x80000000
+DATA constants<>+1452(SB)/4, $0x80000000
+DATA constants<>+1460(SB)/4, $0x80000000
+DATA constants<>+1468(SB)/4, $0x80000000
+DATA constants<>+1472(SB)/4, $0xffffffff
+DATA constants<>+1476(SB)/4, $0x3fdfffff
+DATA constants<>+1480(SB)/4, $0xffffffff
+DATA constants<>+1484(SB)/4, $0x3fdfffff
+DATA constants<>+1488(SB)/4, $0xffffffff
+DATA constants<>+1492(SB)/4, $0x3fdfffff
+DATA constants<>+1496(SB)/4, $0xffffffff
+DATA constants<>+1500(SB)/4, $0x3fdfffff
+DATA constants<>+1504(SB)/4, $0xffffffff
+DATA constants<>+1508(SB)/4, $0x3fdfffff
+DATA constants<>+1512(SB)/4, $0xffffffff
+DATA constants<>+1516(SB)/4, $0x3fdfffff
+DATA constants<>+1520(SB)/4, $0xffffffff
+DATA constants<>+1524(SB)/4, $0x3fdfffff
+DATA constants<>+1528(SB)/4, $0xffffffff
+DATA constants<>+1532(SB)/4, $0x3fdfffff
+DATA constants<>+1536(SB)/4, $0x3effffff
+DATA constants<>+1540(SB)/4, $0x80808080
+DATA constants<>+1544(SB)/4, $0x00003fff
+DATA constants<>+1548(SB)/4, $0x00004000
+DATA constants<>+1552(SB)/4, $0x00001fff
+GLOBL constants<>(SB), RODATA|NOPTR, $1556
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)
@@ -34353,46 +35473,49 @@ DATA ·avx512Addresses+1600(SB)/8, $·avx512Float32Depthwise1x2(SB)
 DATA ·avx512Addresses+1608(SB)/8, $·avx512Float32Depthwise4x2(SB)
 DATA ·avx512Addresses+1616(SB)/8, $·avx512Float32Depthwise1x4(SB)
 DATA ·avx512Addresses+1624(SB)/8, $·avx512Float32Depthwise4x4(SB)
-DATA ·avx512Addresses+1632(SB)/8, $·avx512ScaleNoneTo32(SB)
-DATA ·avx512Addresses+1640(SB)/8, $·avx512ScaleTwiceTo8(SB)
-DATA ·avx512Addresses+1648(SB)/8, $·avx512ScaleTwiceTo16(SB)
-DATA ·avx512Addresses+1656(SB)/8, $·avx512ScaleTwiceTo32(SB)
-DATA ·avx512Addresses+1664(SB)/8, $·avx512ScaleLargeTo8(SB)
-DATA ·avx512Addresses+1672(SB)/8, $·avx512ScaleLargeTo16(SB)
-DATA ·avx512Addresses+1680(SB)/8, $·avx512ScaleLargeTo32(SB)
-DATA ·avx512Addresses+1688(SB)/8, $·avx512ScaleRectifiedTo8(SB)
-DATA ·avx512Addresses+1696(SB)/8, $·avx512ScaleOnceTo16(SB)
-DATA ·avx512Addresses+1704(SB)/8, $·avx512ScaleFloat64To8(SB)
-DATA ·avx512Addresses+1712(SB)/8, $·avx512ScaleFloat64To16(SB)
-DATA ·avx512Addresses+1720(SB)/8, $·avx512ScaleFloat32To8(SB)
-DATA ·avx512Addresses+1728(SB)/8, $·avx512ScaleFloat32To16(SB)
-DATA ·avx512Addresses+1736(SB)/8, $·avx512ScaleFloats(SB)
-DATA ·avx512Addresses+1744(SB)/8, $·avx512ScaleInts(SB)
-DATA ·avx512Addresses+1752(SB)/8, $·avx512ScaleByRow(SB)
-DATA ·avx512Addresses+1760(SB)/8, $·avx512RemoveWeightZeros(SB)
-DATA ·avx512Addresses+1768(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
-DATA ·avx512Addresses+1776(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
-DATA ·avx512Addresses+1784(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
-DATA ·avx512Addresses+1792(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
-DATA ·avx512Addresses+1800(SB)/8, $·avx512DequantizeInt8(SB)
-DATA ·avx512Addresses+1808(SB)/8, $·avx512AddInFloatInt8(SB)
-DATA ·avx512Addresses+1816(SB)/8, $·avx512AddInFixedPointInt8(SB)
-DATA ·avx512Addresses+1824(SB)/8, $·avx512DequantizeUint8(SB)
-DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFloatUint8(SB)
-DATA ·avx512Addresses+1840(SB)/8, $·avx512AddInFixedPointUint8(SB)
-DATA ·avx512Addresses+1848(SB)/8, $·avx512DequantizeInt16(SB)
-DATA ·avx512Addresses+1856(SB)/8, $·avx512AddInFloatInt16(SB)
-DATA ·avx512Addresses+1864(SB)/8, $·avx512AddInFixedPointInt16(SB)
-DATA ·avx512Addresses+1872(SB)/8, $·avx512DequantizeUint16(SB)
-DATA ·avx512Addresses+1880(SB)/8, $·avx512MaxOfTaps64(SB)
-DATA ·avx512Addresses+1888(SB)/8, $·avx512MaxOfTaps16(SB)
-DATA ·avx512Addresses+1896(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
-DATA ·avx512Addresses+1904(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
-DATA ·avx512Addresses+1912(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
-DATA ·avx512Addresses+1920(SB)/8, $·avx512ShortEnergies(SB)
-DATA ·avx512Addresses+1928(SB)/8, $·avx512ShortPass1(SB)
-DATA ·avx512Addresses+1936(SB)/8, $·avx512ShortPass2(SB)
-DATA ·avx512Addresses+1944(SB)/8, $·avx512ShortPass4(SB)
-DATA ·avx512Addresses+1952(SB)/8, $·avx512ShortPass8(SB)
-DATA ·avx512Addresses+1960(SB)/8, $·avx512ShortPass16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $1968
+DATA ·avx512Addresses+1632(SB)/8, $·avx512OneRow1(SB)
+DATA ·avx512Addresses+1640(SB)/8, $·avx512OneRow2(SB)
+DATA ·avx512Addresses+1648(SB)/8, $·avx512OneRow4(SB)
+DATA ·avx512Addresses+1656(SB)/8, $·avx512ScaleNoneTo32(SB)
+DATA ·avx512Addresses+1664(SB)/8, $·avx512ScaleTwiceTo8(SB)
+DATA ·avx512Addresses+1672(SB)/8, $·avx512ScaleTwiceTo16(SB)
+DATA ·avx512Addresses+1680(SB)/8, $·avx512ScaleTwiceTo32(SB)
+DATA ·avx512Addresses+1688(SB)/8, $·avx512ScaleLargeTo8(SB)
+DATA ·avx512Addresses+1696(SB)/8, $·avx512ScaleLargeTo16(SB)
+DATA ·avx512Addresses+1704(SB)/8, $·avx512ScaleLargeTo32(SB)
+DATA ·avx512Addresses+1712(SB)/8, $·avx512ScaleRectifiedTo8(SB)
+DATA ·avx512Addresses+1720(SB)/8, $·avx512ScaleOnceTo16(SB)
+DATA ·avx512Addresses+1728(SB)/8, $·avx512ScaleFloat64To8(SB)
+DATA ·avx512Addresses+1736(SB)/8, $·avx512ScaleFloat64To16(SB)
+DATA ·avx512Addresses+1744(SB)/8, $·avx512ScaleFloat32To8(SB)
+DATA ·avx512Addresses+1752(SB)/8, $·avx512ScaleFloat32To16(SB)
+DATA ·avx512Addresses+1760(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+1768(SB)/8, $·avx512ScaleInts(SB)
+DATA ·avx512Addresses+1776(SB)/8, $·avx512ScaleByRow(SB)
+DATA ·avx512Addresses+1784(SB)/8, $·avx512RemoveWeightZeros(SB)
+DATA ·avx512Addresses+1792(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+1800(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+1808(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+1816(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+1824(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+1832(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+1840(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+1848(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+1856(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+1864(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+1872(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+1880(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+1888(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+1896(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+1904(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+1912(SB)/8, $·avx512MaxOfTaps16(SB)
+DATA ·avx512Addresses+1920(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+1928(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+1936(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+1944(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+1952(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+1960(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+1968(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+1976(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+1984(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $1992

@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [199]routine
+var neonAddresses [202]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -166,45 +166,48 @@ func neonRoutines() *routines {
 	r.intDepthwise[Float32][2][4] = neonAddresses[157]
 	r.intDepthwise[Float32][4][1] = neonAddresses[158]
 	r.intDepthwise[Float32][4][4] = neonAddresses[159]
-	r.rescale[scaleNone][2] = neonAddresses[160]
-	r.rescale[scaleTwice][0] = neonAddresses[161]
-	r.rescale[scaleTwice][1] = neonAddresses[162]
-	r.rescale[scaleTwice][2] = neonAddresses[163]
-	r.rescale[scaleLarge][0] = neonAddresses[164]
-	r.rescale[scaleLarge][1] = neonAddresses[165]
-	r.rescale[scaleLarge][2] = neonAddresses[166]
-	r.rescale[scaleRectified][0] = neonAddresses[167]
-	r.rescale[scaleOnce][1] = neonAddresses[168]
-	r.rescale[scaleFloat64][0] = neonAddresses[169]
-	r.rescale[scaleFloat64][1] = neonAddresses[170]
-	r.rescale[scaleFloat32][0] = neonAddresses[171]
-	r.rescale[scaleFloat32][1] = neonAddresses[172]
-	r.scaleFloats = neonAddresses[173]
-	r.scaleInts = neonAddresses[174]
-	r.scaleByRow = neonAddresses[175]
-	r.removeWeightZeros = neonAddresses[176]
-	r.quantize[RoundAway-RoundAway][0] = neonAddresses[177]
-	r.quantize[RoundEven-RoundAway][0] = neonAddresses[178]
-	r.quantize[RoundAway-RoundAway][1] = neonAddresses[179]
-	r.quantize[RoundEven-RoundAway][1] = neonAddresses[180]
-	r.dequantize[Int8] = neonAddresses[181]
-	r.addQuantized[RoundEven][Int8] = neonAddresses[182]
-	r.addQuantized[RoundTwice][Int8] = neonAddresses[183]
-	r.dequantize[Uint8] = neonAddresses[184]
-	r.addQuantized[RoundEven][Uint8] = neonAddresses[185]
-	r.addQuantized[RoundTwice][Uint8] = neonAddresses[186]
-	r.dequantize[Int16] = neonAddresses[187]
-	r.addQuantized[RoundEven][Int16] = neonAddresses[188]
-	r.addQuantized[RoundTwice][Int16] = neonAddresses[189]
-	r.dequantize[Uint16] = neonAddresses[190]
-	r.maxOfTaps[0] = neonAddresses[191]
-	r.multiplyQuantized[Int8] = neonAddresses[192]
-	r.multiplyQuantized[Uint8] = neonAddresses[193]
-	r.multiplyQuantized[Int16] = neonAddresses[194]
-	r.shortEnergies = neonAddresses[195]
-	r.shortPass[1] = neonAddresses[196]
-	r.shortPass[2] = neonAddresses[197]
-	r.shortPass[4] = neonAddresses[198]
+	r.oneRow[1] = neonAddresses[160]
+	r.oneRow[2] = neonAddresses[161]
+	r.oneRow[4] = neonAddresses[162]
+	r.rescale[scaleNone][2] = neonAddresses[163]
+	r.rescale[scaleTwice][0] = neonAddresses[164]
+	r.rescale[scaleTwice][1] = neonAddresses[165]
+	r.rescale[scaleTwice][2] = neonAddresses[166]
+	r.rescale[scaleLarge][0] = neonAddresses[167]
+	r.rescale[scaleLarge][1] = neonAddresses[168]
+	r.rescale[scaleLarge][2] = neonAddresses[169]
+	r.rescale[scaleRectified][0] = neonAddresses[170]
+	r.rescale[scaleOnce][1] = neonAddresses[171]
+	r.rescale[scaleFloat64][0] = neonAddresses[172]
+	r.rescale[scaleFloat64][1] = neonAddresses[173]
+	r.rescale[scaleFloat32][0] = neonAddresses[174]
+	r.rescale[scaleFloat32][1] = neonAddresses[175]
+	r.scaleFloats = neonAddresses[176]
+	r.scaleInts = neonAddresses[177]
+	r.scaleByRow = neonAddresses[178]
+	r.removeWeightZeros = neonAddresses[179]
+	r.quantize[RoundAway-RoundAway][0] = neonAddresses[180]
+	r.quantize[RoundEven-RoundAway][0] = neonAddresses[181]
+	r.quantize[RoundAway-RoundAway][1] = neonAddresses[182]
+	r.quantize[RoundEven-RoundAway][1] = neonAddresses[183]
+	r.dequantize[Int8] = neonAddresses[184]
+	r.addQuantized[RoundEven][Int8] = neonAddresses[185]
+	r.addQuantized[RoundTwice][Int8] = neonAddresses[186]
+	r.dequantize[Uint8] = neonAddresses[187]
+	r.addQuantized[RoundEven][Uint8] = neonAddresses[188]
+	r.addQuantized[RoundTwice][Uint8] = neonAddresses[189]
+	r.dequantize[Int16] = neonAddresses[190]
+	r.addQuantized[RoundEven][Int16] = neonAddresses[191]
+	r.addQuantized[RoundTwice][Int16] = neonAddresses[192]
+	r.dequantize[Uint16] = neonAddresses[193]
+	r.maxOfTaps[0] = neonAddresses[194]
+	r.multiplyQuantized[Int8] = neonAddresses[195]
+	r.multiplyQuantized[Uint8] = neonAddresses[196]
+	r.multiplyQuantized[Int16] = neonAddresses[197]
+	r.shortEnergies = neonAddresses[198]
+	r.shortPass[1] = neonAddresses[199]
+	r.shortPass[2] = neonAddresses[200]
+	r.shortPass[4] = neonAddresses[201]
 	return r
 }
 
@@ -370,6 +373,9 @@ func neonFloat32Depthwise1x2()
 func neonFloat32Depthwise4x2()
 func neonFloat32Depthwise1x4()
 func neonFloat32Depthwise4x4()
+func neonOneRow1()
+func neonOneRow2()
+func neonOneRow4()
 func neonScaleNoneTo32()
 func neonScaleTwiceTo8()
 func neonScaleTwiceTo16()

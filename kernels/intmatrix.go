@@ -49,6 +49,9 @@ type IntMatrix struct {
 	panels     []intPanel
 	// weightZeros has multipliers for the sum of each row's inputs, unless they would all be 0.
 	weightZeros columnConstants
+	oneRow      []oneRowPlan
+	// overhangs says that the last panel reaches past the last column.
+	overhangs bool
 	// twin is set in place of the above, where Go makes the sums.
 	twin *intTwin
 
@@ -65,6 +68,11 @@ func (m *IntMatrix) Scratch() int { return cacheLine + m.blockRows*(m.inputStrid
 // for each segment or tap. Only a Float32 result takes a residual, and one whose Data is nil is none.
 // dst must overlap neither. The scratch may hold anything, at any alignment.
 func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, scratch []byte) {
+	scratch = scratch[:m.Scratch():len(scratch)]
+	if rows == 1 && m.oneRow != nil {
+		m.applyOneRow(dst.Data[:m.cols:len(dst.Data)], src[:m.addresses:len(src)], scratch)
+		return
+	}
 	if rows <= 0 {
 		return
 	}
@@ -72,7 +80,7 @@ func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, sc
 		m.applyBlocks(dst, src, residual, rows, scratch)
 		return
 	}
-	scratch = alignedBytes(scratch[:m.Scratch()])
+	scratch = alignedBytes(scratch)
 	// The sums start right after the inputs in use, so that a small call touches few pages and cache lines.
 	sums := ByteRows{scratch[min(rows+tallestTile, m.blockRows)*m.inputStride:], m.sumStride}
 	if m.twin != nil {

@@ -198,6 +198,25 @@ func TestIntResultsRoundAsSpecified(t *testing.T) {
 	})
 }
 
+// A single row of bytes has routines of its own.
+func TestOneRowOfBytes(t *testing.T) {
+	inEveryIntTier(t, func(t *testing.T, f *fixture) {
+		planned := 0
+		for i, cols := range slices.Concat(edgeSizes, edgeSizes[9:], edgeSizes[9:], edgeSizes[9:]) {
+			f.each(func(f fence) {
+				c := f.intCase(oneOf(f.fixture, Int8, Uint8), f.atEnd == (i%2 == 0), 1, []int{8, 40, 16}[:1+i%3], cols)
+				if !c.depthwise {
+					c.WeightType, c.WeightZeros = Int8, nil
+				}
+				c.Result = f.rescale(oneOf(f.fixture, Int8, Uint8), oneOf(f.fixture, RoundTwice, RoundTwice, RoundAway, RoundEven), 2e4, cols)
+				c.check(f)
+				planned += min(len(c.pack().oneRow), 1)
+			})
+		}
+		assert.Equal(t, active.routines != nil, planned > 50, planned)
+	})
+}
+
 func (f *fixture) floatResult(c *intCase) {
 	c.Result = Rescale{Type: Float32}
 	for range c.Cols {

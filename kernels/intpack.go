@@ -44,7 +44,9 @@ type intPacker struct {
 	toSigned              byte
 	// zeros has the zero point of each column's int8 weights.
 	zeros []int32
-	m     *IntMatrix
+	// widths has the columns of each panel.
+	widths []int
+	m      *IntMatrix
 }
 
 func newIntPacker(product IntProduct, segments []int, depth int, depthwise bool) *intPacker {
@@ -167,7 +169,7 @@ func (p *intPacker) needs64Bits() bool {
 // planSums folds the zero point of the inputs that tiles see into the bias. It returns the bias from
 // which tiles start, which is nothing if the sums must be made in parts.
 func (p *intPacker) planSums(inputZero int32, totals []int64) (start []int32) {
-	start, bias := columnList[int32](roundUp(p.Cols, active.lanes)), slices.Clone(p.Bias)
+	start, bias := columnList[int32](p.Cols), slices.Clone(p.Bias)
 	for c, total := range totals {
 		bias[c] -= int64(inputZero) * total
 	}
@@ -232,15 +234,15 @@ func (p *intPacker) packDepthwise() *IntMatrix {
 	var sizes []int
 	add := func(first, width int, chosen [tallestTile + 1]routine) {
 		first = min(first, p.Cols-width) // A ragged end overlaps the panel before it.
-		m.panels = append(m.panels, intPanel{bias: bias[first:], zeros: zeros[first:], start: first * p.Input.Size(), offset: 4 * first, tiles: chosen})
-		sizes = append(sizes, p.depth*width)
+		m.panels = append(m.panels, intPanel{bias: bias[first:], zeros: zeros[first:], start: first * p.Input.Size(), first: first, offset: 4 * first, tiles: chosen})
+		sizes, p.widths = append(sizes, p.depth*width), append(p.widths, width)
 	}
 	whole := p.Cols / active.lanes * active.lanes
 	eachPanel(tiles, whole, false, add)
 	eachPanel(tiles, p.Cols-whole, false, func(_, width int, chosen [tallestTile + 1]routine) { add(whole, width, chosen) })
 	p.allocate(sizes)
-	for _, panel := range m.panels {
-		first, width := panel.offset/4, len(panel.weights)/p.depth
+	for i, panel := range m.panels {
+		first, width := panel.first, p.widths[i]
 		for tap := range p.depth {
 			copyStrided(panel.weights[tap*width:], 1, p.Weights[tap*p.inputStep+first*p.columnStep:], p.columnStep, width, p.toSigned^0x80)
 		}
@@ -260,5 +262,6 @@ func (p *intPacker) complete(sums int) *IntMatrix {
 	m.sumStride = roundUp(4*sums, cacheLine) + cacheLine
 	m.blockRows = min(max(budget/(m.inputStride+m.sumStride)/blockStep, 1)*blockStep, maxBlockRows)
 	m.prepare(&p.IntProduct, p.bound)
+	m.oneRow, m.overhangs = p.planOneRow(), !p.depthwise && p.Cols%active.lanes != 0
 	return m
 }

@@ -64,11 +64,12 @@ func (p *intPacker) packDense() *IntMatrix {
 		inputs := roundUp(bottom-top, step)
 		panel.start, panel.end = top<<how, (top+inputs)<<how
 		m.panels, sizes, fills = append(m.panels, panel), append(sizes, inputs*width), append(fills, fill)
+		p.widths = append(p.widths, width)
 	}
 	for top := 0; top < p.depth; top += partDepth {
 		bottom, firstSum := min(top+partDepth, p.depth), top/partDepth*len(bias)
 		columns := func(first, width int, chosen [tallestTile + 1]routine) {
-			add(intPanel{bias: bias[first:], zeros: zeros[first:], offset: 4 * (firstSum + first), tiles: chosen}, top, bottom, width,
+			add(intPanel{bias: bias[first:], zeros: zeros[first:], first: first, offset: 4 * (firstSum + first), tiles: chosen}, top, bottom, width,
 				func(dst []byte) { p.interleave(dst, how, top, bottom, first, width) })
 		}
 		dense := p.Cols - p.loneColumns(how, bottom-top)

@@ -34,6 +34,7 @@ const (
 type results struct {
 	// routine is zero where Go does it.
 	routine    routine
+	scaling    scaling
 	cols       int
 	saturation saturation
 	columns    columnConstants
@@ -69,14 +70,14 @@ func (s *results) prepare(p *IntProduct, bound func(col int) int64) {
 	} else if vectors && s.suitsVectors() {
 		how, ok := s.chooseScaling(bound)
 		if ok {
-			s.routine, s.saturation = active.rescale[how][s.element.shift()], s.target.saturation()
+			s.routine, s.scaling, s.saturation = active.rescale[how][s.element.shift()], how, s.target.saturation()
 		}
 	}
 }
 
 // columnList returns a list for columnConstants that starts on a cache line.
 func columnList[T int32 | float32 | float64](cols int) []T {
-	n := max(cols, active.lanes)
+	n := roundUp(cols, active.lanes)
 	return as[T](alignedBytes(make([]byte, n*int(unsafe.Sizeof(T(0)))+cacheLine)))[:n]
 }
 

@@ -2,7 +2,7 @@ package kernels
 
 import "unsafe"
 
-// The assembly reads the types in this file, and Adder, through go_asm.h. Offsets and lengths count
+// The assembly reads the types in this file and intonerow.go, and Adder, through go_asm.h. Offsets and lengths count
 // bytes, but a convertJob's cols count values.
 
 type intTiles = [widestPanel + 1][tallestTile + 1]routine // by vectors, then height
@@ -28,6 +28,7 @@ type intRoutines struct {
 	shortPass     [17]routine // shortFFTJob; by the grain
 	shortEnergies routine
 
+	oneRow  [widestPanel + 1]routine // oneRowJob; by vectors
 	intPeak [methodWords + 1]routine // the number of rounds
 }
 
@@ -65,8 +66,8 @@ type intPanel struct {
 	zeros []byte
 	// start and end bound the gathered inputs that it reads. A depthwise panel reads each tap from start.
 	start, end int
-	// offset is that of its first sum.
-	offset int
+	// first is its first column, and offset that of its first sum.
+	first, offset int
 	// tiles holds the tile to use for each count of rows left; the last serves all greater counts.
 	tiles [tallestTile + 1]routine
 }
@@ -91,7 +92,7 @@ type convertJob struct {
 	throughTable int
 }
 
-// columnConstants has lists of at least a vector. Each routine reads some of them.
+// columnConstants has lists of whole vectors. Each routine reads some of them.
 type columnConstants struct {
 	multipliers, halves, shifts, powers []int32
 	scales, biases                      []float32

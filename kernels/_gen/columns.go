@@ -14,11 +14,11 @@ func (k *kernel) uniform(name string) func() Vec {
 	return invariant(k, func() Vec { return k.Splat(k.arg("convertJob_" + name)) })
 }
 
-// saturatingStore returns a function that adds the job's zero point to integers, clamps them and
-// stores them as elements of a size. Bytes take one vector or four, and other sizes one. Floats are
+// saturatingStore returns a function that adds a zero point to integers, clamps them and
+// stores them as elements of a size. Bytes take one, two or four vectors, and other sizes one. Floats are
 // only clamped. The kernels package's saturation explains the constants.
-func (k *kernel) saturatingStore(e element) func(to Addr, vs []Vec) {
-	constant := func(name string) Vec { return k.Splat(k.arg("convertJob_saturation+saturation_" + name)) }
+func (k *kernel) saturatingStore(e element, saturation Addr) func(to Addr, vs []Vec) {
+	constant := func(name string) Vec { return k.Splat(field(saturation.base, saturation.field+"+saturation_"+name)) }
 	low, high := constant("low"), constant("high")
 	if e == float32s {
 		return func(to Addr, vs []Vec) {
@@ -77,7 +77,7 @@ type formula = func(in ...Vec) Vec
 // convert takes the columns in strips, so that their constants stay in registers for all the rows.
 // A row has at least one vector, and its last one overlaps the one before if it must.
 func (k *kernel) convert(c conversion) {
-	store, col := k.saturatingStore(c.to), k.integer(0)
+	store, col := k.saturatingStore(c.to, k.arg("convertJob_saturation")), k.integer(0)
 	names, elements := []string{"dst", "a", "b"}[:1+len(c.from)], append([]element{c.to}, c.from...)
 	if c.terms != nil {
 		names = append(names, "b")

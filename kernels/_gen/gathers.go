@@ -129,7 +129,7 @@ func quantizeRows(k *kernel, m method) {
 	})
 
 	to := []element{methodBytes: int8s, methodWords: int16s}[m]
-	store := k.saturatingStore(to)
+	store := k.saturatingStore(to, k.arg("convertJob_saturation"))
 	eachRow("dst", func(dst, terms Int) {
 		inverse, zero := k.Splat(field(terms, "rowTerms_inverse")), k.Splat(field(terms, "rowTerms_zero"))
 		eachRun(k.integer(field(terms, "rowTerms_floats")), to == int8s, func(xs []Vec, col Int) {

@@ -82,7 +82,7 @@ func slot(field string, indices ...any) string {
 
 var families = []func(*tier) []routine{
 	products, elementwise, rowwise, cells, attention, shuffles, fourier, peak,
-	gathers, intProducts, intDepthwise, rescales, conversions, multiplications, shortFFT,
+	gathers, intProducts, intDepthwise, oneRows, rescales, conversions, multiplications, shortFFT,
 }
 
 func (t *tier) emit(m machine, r routine) error {

@@ -188,29 +188,11 @@ func (t *intTile) dot(m method) [][]Vec {
 // depthwise reads its inputs through the table.
 func (t *intTile) depthwise(e element, dotInstructions bool) [][]Vec {
 	sums := t.biases()
-	var tap func(weights Addr) (visit func(sums []Vec, from Addr))
+	var tap tapReader
 	if e == float32s {
-		load := t.floatWeights()
-		tap = func(weights Addr) func([]Vec, Addr) {
-			var held []Vec
-			for v := range t.vectors {
-				held = append(held, load(weights.plus(v*t.lanes), v))
-			}
-			return func(sums []Vec, from Addr) {
-				for v, w := range held {
-					t.fused(sums[v], w, t.Load(from.plus(v*t.width())))
-				}
-			}
-		}
+		tap = t.floatTap()
 	} else {
-		zeros := t.LoadColumnBytes(at(t.integer(field(t.panel, "intPanel_zeros"))), t.vectors)
-		tap = func(weights Addr) func([]Vec, Addr) {
-			held := t.LoadColumnBytes(weights, t.vectors)
-			for i, w := range held {
-				held[i] = t.ColumnDifference(w, zeros[i])
-			}
-			return func(sums []Vec, from Addr) { t.MulAddColumns(sums, held, from, e, dotInstructions) }
-		}
+		tap = t.integerTap(e, dotInstructions)
 	}
 	tables := []Int{t.firstRow("table")}
 	stride := t.integer(t.arg("intJob_table+operand_stride"))
@@ -219,12 +201,41 @@ func (t *intTile) depthwise(e element, dotInstructions bool) [][]Vec {
 	}
 	weights, start, slot := t.integer(field(t.panel, "intPanel_weights")), t.integer(field(t.panel, "intPanel_start")), t.integer(0)
 	t.repeat(slot, less, stride, func() {
-		visit := tap(at(weights))
+		accumulate := tap(at(weights))
 		for r, table := range tables {
-			visit(sums[r], at(t.integer(indexed(table, slot), start)))
+			accumulate(sums[r], at(t.integer(indexed(table, slot), start)))
 		}
 		t.Increase(weights, t.vectors*t.lanes)
 		t.Increase(slot, 8)
 	})
 	return sums
+}
+
+// tapReader loads one tap's weights. What it returns adds their products with one row's inputs to its sums.
+type tapReader = func(weights Addr) (accumulate func(sums []Vec, from Addr))
+
+func (t *intTile) floatTap() tapReader {
+	load := t.floatWeights()
+	return func(weights Addr) func([]Vec, Addr) {
+		var held []Vec
+		for v := range t.vectors {
+			held = append(held, load(weights.plus(v*t.lanes), v))
+		}
+		return func(sums []Vec, from Addr) {
+			for v, w := range held {
+				t.fused(sums[v], w, t.Load(from.plus(v*t.width())))
+			}
+		}
+	}
+}
+
+func (t *intTile) integerTap(e element, dotInstructions bool) tapReader {
+	zeros := t.LoadColumnBytes(at(t.integer(field(t.panel, "intPanel_zeros"))), t.vectors)
+	return func(weights Addr) func([]Vec, Addr) {
+		held := t.LoadColumnBytes(weights, t.vectors)
+		for i, w := range held {
+			held[i] = t.ColumnDifference(w, zeros[i])
+		}
+		return func(sums []Vec, from Addr) { t.MulAddColumns(sums, held, from, e, dotInstructions) }
+	}
 }
