@@ -21221,75 +21221,73 @@ loop12:
 	JLT       loop12
 
 chosen2:
-	MOVQ       intPanel_offset+0(DX), DI
-	MOVQ       oneRowPlan_columns+0(BX), R8
-	MOVQ       oneRowPlan_scaling+0(BX), R9
-	CMPQ       R9, $+0
-	JNE        skip14
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	MOVQ       columnConstants_halves+0(R8), R11
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R10)(DI*1), Y7
-	VPUNPCKLDQ Y7, Y7, Y8
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPUNPCKLDQ Y6, Y6, Y9
-	VPUNPCKHDQ Y6, Y6, Y10
-	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VPMULDQ    Y7, Y10, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VSHUFPS    $0xdd, Y7, Y8, Y7
-	VMOVUPS    (R11)(DI*1), Y8
-	VPADDD     Y8, Y7, Y7
-	VMOVUPS    (R12)(DI*1), Y8
-	VPSRAVD    Y8, Y7, Y7
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Y7, Y7, Y7
-	VPADDSW    Y3, Y7, Y7
-	VPACKSSWB  Y7, Y7, Y7
-	VPMAXSB    Y1, Y7, Y7
-	VPMINSB    Y2, Y7, Y7
-	VXORPS     Y4, Y7, Y7
-	VPERMPS    Y7, Y5, Y7
-	VMOVSD     X7, (R10)
-	JMP        chosen13
+	MOVQ      intPanel_offset+0(DX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      oneRowPlan_scaling+0(BX), R9
+	CMPQ      R9, $+0
+	JNE       skip14
+	MOVQ      columnConstants_multipliers+0(R8), R10
+	MOVQ      columnConstants_halves+0(R8), R11
+	MOVQ      columnConstants_shifts+0(R8), R12
+	VMOVUPS   (R10)(DI*1), Y7
+	VMOVSHDUP Y7, Y8
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y7
+	VPADDQ    constants<>+448(SB), Y7, Y7
+	VPMULDQ   Y8, Y9, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VMOVUPS   (R11)(DI*1), Y7
+	VPADDD    Y7, Y8, Y7
+	VMOVUPS   (R12)(DI*1), Y8
+	VPSRAVD   Y8, Y7, Y7
+	MOVQ      oneRowJob_dst+0(AX), R10
+	ADDQ      intPanel_first+0(DX), R10
+	VPACKSSDW Y7, Y7, Y7
+	VPADDSW   Y3, Y7, Y7
+	VPACKSSWB Y7, Y7, Y7
+	VPMAXSB   Y1, Y7, Y7
+	VPMINSB   Y2, Y7, Y7
+	VXORPS    Y4, Y7, Y7
+	VPERMPS   Y7, Y5, Y7
+	VMOVSD    X7, (R10)
+	JMP       chosen13
 
 skip14:
-	CMPQ       R9, $+1
-	JNE        skip15
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	MOVQ       columnConstants_halves+0(R8), R11
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R10)(DI*1), Y7
-	VPUNPCKLDQ Y7, Y7, Y8
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPUNPCKLDQ Y6, Y6, Y9
-	VPUNPCKHDQ Y6, Y6, Y10
-	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VANDPS     constants<>+480(SB), Y9, Y9
-	VPSUBQ     Y9, Y8, Y8
-	VPMULDQ    Y7, Y10, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VANDPS     constants<>+480(SB), Y10, Y10
-	VPSUBQ     Y10, Y7, Y7
-	VSHUFPS    $0xdd, Y7, Y8, Y7
-	VMOVUPS    (R11)(DI*1), Y8
-	VPADDD     Y8, Y7, Y7
-	VMOVUPS    (R12)(DI*1), Y8
-	VPSRAVD    Y8, Y7, Y7
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Y7, Y7, Y7
-	VPADDSW    Y3, Y7, Y7
-	VPACKSSWB  Y7, Y7, Y7
-	VPMAXSB    Y1, Y7, Y7
-	VPMINSB    Y2, Y7, Y7
-	VXORPS     Y4, Y7, Y7
-	VPERMPS    Y7, Y5, Y7
-	VMOVSD     X7, (R10)
-	JMP        chosen13
+	CMPQ      R9, $+1
+	JNE       skip15
+	MOVQ      columnConstants_multipliers+0(R8), R10
+	MOVQ      columnConstants_halves+0(R8), R11
+	MOVQ      columnConstants_shifts+0(R8), R12
+	VMOVUPS   (R10)(DI*1), Y7
+	VMOVSHDUP Y7, Y8
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y7
+	VPADDQ    constants<>+448(SB), Y7, Y7
+	VANDPD    constants<>+480(SB), Y6, Y10
+	VPSUBQ    Y10, Y7, Y7
+	VPMULDQ   Y8, Y9, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VANDPD    constants<>+480(SB), Y9, Y9
+	VPSUBQ    Y9, Y8, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VMOVUPS   (R11)(DI*1), Y7
+	VPADDD    Y7, Y8, Y7
+	VMOVUPS   (R12)(DI*1), Y8
+	VPSRAVD   Y8, Y7, Y7
+	MOVQ      oneRowJob_dst+0(AX), R10
+	ADDQ      intPanel_first+0(DX), R10
+	VPACKSSDW Y7, Y7, Y7
+	VPADDSW   Y3, Y7, Y7
+	VPACKSSWB Y7, Y7, Y7
+	VPMAXSB   Y1, Y7, Y7
+	VPMINSB   Y2, Y7, Y7
+	VXORPS    Y4, Y7, Y7
+	VPERMPS   Y7, Y5, Y7
+	VMOVSD    X7, (R10)
+	JMP       chosen13
 
 skip15:
 	CMPQ         R9, $+2
@@ -21522,107 +21520,103 @@ loop12:
 	JLT       loop12
 
 chosen2:
-	MOVQ       intPanel_offset+0(DX), DI
-	MOVQ       oneRowPlan_columns+0(BX), R8
-	MOVQ       oneRowPlan_scaling+0(BX), R9
-	CMPQ       R9, $+0
-	JNE        skip14
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	MOVQ       columnConstants_halves+0(R8), R11
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R10)(DI*1), Y8
-	VPUNPCKLDQ Y8, Y8, Y9
-	VPUNPCKHDQ Y8, Y8, Y8
-	VPUNPCKLDQ Y6, Y6, Y10
-	VPUNPCKHDQ Y6, Y6, Y11
-	VPMULDQ    Y9, Y10, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VPMULDQ    Y8, Y11, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VSHUFPS    $0xdd, Y8, Y9, Y8
-	VMOVUPS    (R11)(DI*1), Y9
-	VPADDD     Y9, Y8, Y8
-	VMOVUPS    (R12)(DI*1), Y9
-	VPSRAVD    Y9, Y8, Y8
-	VMOVUPS    32(R10)(DI*1), Y9
-	VPUNPCKLDQ Y9, Y9, Y10
-	VPUNPCKHDQ Y9, Y9, Y9
-	VPUNPCKLDQ Y7, Y7, Y11
-	VPUNPCKHDQ Y7, Y7, Y12
-	VPMULDQ    Y10, Y11, Y10
-	VPADDQ     constants<>+448(SB), Y10, Y10
-	VPMULDQ    Y9, Y12, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VSHUFPS    $0xdd, Y9, Y10, Y9
-	VMOVUPS    32(R11)(DI*1), Y10
-	VPADDD     Y10, Y9, Y9
-	VMOVUPS    32(R12)(DI*1), Y10
-	VPSRAVD    Y10, Y9, Y9
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Y9, Y8, Y8
-	VPADDSW    Y3, Y8, Y8
-	VPACKSSWB  Y8, Y8, Y8
-	VPMAXSB    Y1, Y8, Y8
-	VPMINSB    Y2, Y8, Y8
-	VXORPS     Y4, Y8, Y8
-	VPERMPS    Y8, Y5, Y8
-	VMOVUPS    X8, (R10)
-	JMP        chosen13
+	MOVQ      intPanel_offset+0(DX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      oneRowPlan_scaling+0(BX), R9
+	CMPQ      R9, $+0
+	JNE       skip14
+	MOVQ      columnConstants_multipliers+0(R8), R10
+	MOVQ      columnConstants_halves+0(R8), R11
+	MOVQ      columnConstants_shifts+0(R8), R12
+	VMOVUPS   (R10)(DI*1), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y6, Y10
+	VPMULDQ   Y8, Y6, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VPMULDQ   Y9, Y10, Y9
+	VPADDQ    constants<>+448(SB), Y9, Y9
+	VMOVSHDUP Y8, Y8
+	VPBLENDD  $0x55, Y8, Y9, Y9
+	VMOVUPS   (R11)(DI*1), Y8
+	VPADDD    Y8, Y9, Y8
+	VMOVUPS   (R12)(DI*1), Y9
+	VPSRAVD   Y9, Y8, Y8
+	VMOVUPS   32(R10)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y7, Y11
+	VPMULDQ   Y9, Y7, Y9
+	VPADDQ    constants<>+448(SB), Y9, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VPADDQ    constants<>+448(SB), Y10, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   32(R11)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   32(R12)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	MOVQ      oneRowJob_dst+0(AX), R10
+	ADDQ      intPanel_first+0(DX), R10
+	VPACKSSDW Y9, Y8, Y8
+	VPADDSW   Y3, Y8, Y8
+	VPACKSSWB Y8, Y8, Y8
+	VPMAXSB   Y1, Y8, Y8
+	VPMINSB   Y2, Y8, Y8
+	VXORPS    Y4, Y8, Y8
+	VPERMPS   Y8, Y5, Y8
+	VMOVUPS   X8, (R10)
+	JMP       chosen13
 
 skip14:
-	CMPQ       R9, $+1
-	JNE        skip15
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	MOVQ       columnConstants_halves+0(R8), R11
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R10)(DI*1), Y8
-	VPUNPCKLDQ Y8, Y8, Y9
-	VPUNPCKHDQ Y8, Y8, Y8
-	VPUNPCKLDQ Y6, Y6, Y10
-	VPUNPCKHDQ Y6, Y6, Y11
-	VPMULDQ    Y9, Y10, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VANDPS     constants<>+480(SB), Y10, Y10
-	VPSUBQ     Y10, Y9, Y9
-	VPMULDQ    Y8, Y11, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VANDPS     constants<>+480(SB), Y11, Y11
-	VPSUBQ     Y11, Y8, Y8
-	VSHUFPS    $0xdd, Y8, Y9, Y8
-	VMOVUPS    (R11)(DI*1), Y9
-	VPADDD     Y9, Y8, Y8
-	VMOVUPS    (R12)(DI*1), Y9
-	VPSRAVD    Y9, Y8, Y8
-	VMOVUPS    32(R10)(DI*1), Y9
-	VPUNPCKLDQ Y9, Y9, Y10
-	VPUNPCKHDQ Y9, Y9, Y9
-	VPUNPCKLDQ Y7, Y7, Y11
-	VPUNPCKHDQ Y7, Y7, Y12
-	VPMULDQ    Y10, Y11, Y10
-	VPADDQ     constants<>+448(SB), Y10, Y10
-	VANDPS     constants<>+480(SB), Y11, Y11
-	VPSUBQ     Y11, Y10, Y10
-	VPMULDQ    Y9, Y12, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VANDPS     constants<>+480(SB), Y12, Y12
-	VPSUBQ     Y12, Y9, Y9
-	VSHUFPS    $0xdd, Y9, Y10, Y9
-	VMOVUPS    32(R11)(DI*1), Y10
-	VPADDD     Y10, Y9, Y9
-	VMOVUPS    32(R12)(DI*1), Y10
-	VPSRAVD    Y10, Y9, Y9
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Y9, Y8, Y8
-	VPADDSW    Y3, Y8, Y8
-	VPACKSSWB  Y8, Y8, Y8
-	VPMAXSB    Y1, Y8, Y8
-	VPMINSB    Y2, Y8, Y8
-	VXORPS     Y4, Y8, Y8
-	VPERMPS    Y8, Y5, Y8
-	VMOVUPS    X8, (R10)
-	JMP        chosen13
+	CMPQ      R9, $+1
+	JNE       skip15
+	MOVQ      columnConstants_multipliers+0(R8), R10
+	MOVQ      columnConstants_halves+0(R8), R11
+	MOVQ      columnConstants_shifts+0(R8), R12
+	VMOVUPS   (R10)(DI*1), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y6, Y10
+	VPMULDQ   Y8, Y6, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VANDPD    constants<>+480(SB), Y6, Y11
+	VPSUBQ    Y11, Y8, Y8
+	VPMULDQ   Y9, Y10, Y9
+	VPADDQ    constants<>+448(SB), Y9, Y9
+	VANDPD    constants<>+480(SB), Y10, Y10
+	VPSUBQ    Y10, Y9, Y9
+	VMOVSHDUP Y8, Y8
+	VPBLENDD  $0x55, Y8, Y9, Y9
+	VMOVUPS   (R11)(DI*1), Y8
+	VPADDD    Y8, Y9, Y8
+	VMOVUPS   (R12)(DI*1), Y9
+	VPSRAVD   Y9, Y8, Y8
+	VMOVUPS   32(R10)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y7, Y11
+	VPMULDQ   Y9, Y7, Y9
+	VPADDQ    constants<>+448(SB), Y9, Y9
+	VANDPD    constants<>+480(SB), Y7, Y12
+	VPSUBQ    Y12, Y9, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VPADDQ    constants<>+448(SB), Y10, Y10
+	VANDPD    constants<>+480(SB), Y11, Y11
+	VPSUBQ    Y11, Y10, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   32(R11)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   32(R12)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	MOVQ      oneRowJob_dst+0(AX), R10
+	ADDQ      intPanel_first+0(DX), R10
+	VPACKSSDW Y9, Y8, Y8
+	VPADDSW   Y3, Y8, Y8
+	VPACKSSWB Y8, Y8, Y8
+	VPMAXSB   Y1, Y8, Y8
+	VPMINSB   Y2, Y8, Y8
+	VXORPS    Y4, Y8, Y8
+	VPERMPS   Y8, Y5, Y8
+	VMOVUPS   X8, (R10)
+	JMP       chosen13
 
 skip15:
 	CMPQ         R9, $+2
@@ -21770,100 +21764,96 @@ loop2:
 	MOVQ convertJob_rows+0(AX), R10
 
 loop3:
-	VMOVUPS    (R9), Y5
-	VMOVUPS    (DX)(BX*4), Y6
-	VPUNPCKLDQ Y6, Y6, Y7
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPUNPCKLDQ Y5, Y5, Y8
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VANDPS     constants<>+480(SB), Y8, Y8
-	VPSUBQ     Y8, Y7, Y7
-	VPMULDQ    Y6, Y5, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
-	VANDPS     constants<>+480(SB), Y5, Y5
-	VPSUBQ     Y5, Y6, Y6
-	VSHUFPS    $0xdd, Y6, Y7, Y5
-	VMOVUPS    (SI)(BX*4), Y6
-	VPADDD     Y6, Y5, Y5
-	VMOVUPS    (DI)(BX*4), Y6
-	VPSRAVD    Y6, Y5, Y5
-	VMOVUPS    32(R9), Y6
-	VMOVUPS    32(DX)(BX*4), Y7
-	VPUNPCKLDQ Y7, Y7, Y8
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPUNPCKLDQ Y6, Y6, Y9
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VANDPS     constants<>+480(SB), Y9, Y9
-	VPSUBQ     Y9, Y8, Y8
-	VPMULDQ    Y7, Y6, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VANDPS     constants<>+480(SB), Y6, Y6
-	VPSUBQ     Y6, Y7, Y7
-	VSHUFPS    $0xdd, Y7, Y8, Y6
-	VMOVUPS    32(SI)(BX*4), Y7
-	VPADDD     Y7, Y6, Y6
-	VMOVUPS    32(DI)(BX*4), Y7
-	VPSRAVD    Y7, Y6, Y6
-	VMOVUPS    64(R9), Y7
-	VMOVUPS    64(DX)(BX*4), Y8
-	VPUNPCKLDQ Y8, Y8, Y9
-	VPUNPCKHDQ Y8, Y8, Y8
-	VPUNPCKLDQ Y7, Y7, Y10
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPMULDQ    Y9, Y10, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VANDPS     constants<>+480(SB), Y10, Y10
-	VPSUBQ     Y10, Y9, Y9
-	VPMULDQ    Y8, Y7, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VANDPS     constants<>+480(SB), Y7, Y7
-	VPSUBQ     Y7, Y8, Y8
-	VSHUFPS    $0xdd, Y8, Y9, Y7
-	VMOVUPS    64(SI)(BX*4), Y8
-	VPADDD     Y8, Y7, Y7
-	VMOVUPS    64(DI)(BX*4), Y8
-	VPSRAVD    Y8, Y7, Y7
-	VMOVUPS    96(R9), Y8
-	VMOVUPS    96(DX)(BX*4), Y9
-	VPUNPCKLDQ Y9, Y9, Y10
-	VPUNPCKHDQ Y9, Y9, Y9
-	VPUNPCKLDQ Y8, Y8, Y11
-	VPUNPCKHDQ Y8, Y8, Y8
-	VPMULDQ    Y10, Y11, Y10
-	VPADDQ     constants<>+448(SB), Y10, Y10
-	VANDPS     constants<>+480(SB), Y11, Y11
-	VPSUBQ     Y11, Y10, Y10
-	VPMULDQ    Y9, Y8, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VANDPS     constants<>+480(SB), Y8, Y8
-	VPSUBQ     Y8, Y9, Y9
-	VSHUFPS    $0xdd, Y9, Y10, Y8
-	VMOVUPS    96(SI)(BX*4), Y9
-	VPADDD     Y9, Y8, Y8
-	VMOVUPS    96(DI)(BX*4), Y9
-	VPSRAVD    Y9, Y8, Y8
-	VPACKSSDW  Y6, Y5, Y5
-	VPADDSW    Y2, Y5, Y5
-	VPACKSSDW  Y8, Y7, Y6
-	VPADDSW    Y2, Y6, Y6
-	VPACKSSWB  Y6, Y5, Y5
-	VPMAXSB    Y0, Y5, Y5
-	VPMINSB    Y1, Y5, Y5
-	VXORPS     Y3, Y5, Y5
-	VPERMPS    Y5, Y4, Y5
-	VMOVUPS    Y5, (R8)
-	ADDQ       convertJob_dst+operand_stride+0(AX), R8
-	ADDQ       convertJob_a+operand_stride+0(AX), R9
-	ADDQ       $-1, R10
-	CMPQ       R10, $+0
-	JNE        loop3
-	ADDQ       $+32, BX
-	CMPQ       BX, CX
-	JLT        loop2
+	VMOVUPS   (R9), Y5
+	VMOVUPS   (DX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VANDPD    constants<>+480(SB), Y5, Y5
+	VPSUBQ    Y5, Y6, Y6
+	VPMULDQ   Y7, Y8, Y5
+	VPADDQ    constants<>+448(SB), Y5, Y5
+	VANDPD    constants<>+480(SB), Y8, Y7
+	VPSUBQ    Y7, Y5, Y5
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y5, Y5
+	VMOVUPS   (SI)(BX*4), Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   (DI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VMOVUPS   32(DX)(BX*4), Y7
+	VMOVSHDUP Y7, Y8
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y7
+	VPADDQ    constants<>+448(SB), Y7, Y7
+	VANDPD    constants<>+480(SB), Y6, Y6
+	VPSUBQ    Y6, Y7, Y7
+	VPMULDQ   Y8, Y9, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VANDPD    constants<>+480(SB), Y9, Y8
+	VPSUBQ    Y8, Y6, Y6
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y6, Y6
+	VMOVUPS   32(SI)(BX*4), Y7
+	VPADDD    Y7, Y6, Y6
+	VMOVUPS   32(DI)(BX*4), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVUPS   64(R9), Y7
+	VMOVUPS   64(DX)(BX*4), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VANDPD    constants<>+480(SB), Y7, Y7
+	VPSUBQ    Y7, Y8, Y8
+	VPMULDQ   Y9, Y10, Y7
+	VPADDQ    constants<>+448(SB), Y7, Y7
+	VANDPD    constants<>+480(SB), Y10, Y9
+	VPSUBQ    Y9, Y7, Y7
+	VMOVSHDUP Y8, Y8
+	VPBLENDD  $0x55, Y8, Y7, Y7
+	VMOVUPS   64(SI)(BX*4), Y8
+	VPADDD    Y8, Y7, Y7
+	VMOVUPS   64(DI)(BX*4), Y8
+	VPSRAVD   Y8, Y7, Y7
+	VMOVUPS   96(R9), Y8
+	VMOVUPS   96(DX)(BX*4), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y8, Y11
+	VPMULDQ   Y9, Y8, Y9
+	VPADDQ    constants<>+448(SB), Y9, Y9
+	VANDPD    constants<>+480(SB), Y8, Y8
+	VPSUBQ    Y8, Y9, Y9
+	VPMULDQ   Y10, Y11, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VANDPD    constants<>+480(SB), Y11, Y10
+	VPSUBQ    Y10, Y8, Y8
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y8, Y8
+	VMOVUPS   96(SI)(BX*4), Y9
+	VPADDD    Y9, Y8, Y8
+	VMOVUPS   96(DI)(BX*4), Y9
+	VPSRAVD   Y9, Y8, Y8
+	VPACKSSDW Y6, Y5, Y5
+	VPADDSW   Y2, Y5, Y5
+	VPACKSSDW Y8, Y7, Y6
+	VPADDSW   Y2, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPMAXSB   Y0, Y5, Y5
+	VPMINSB   Y1, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVUPS   Y5, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop3
+	ADDQ      $+32, BX
+	CMPQ      BX, CX
+	JLT       loop2
 
 skip1:
 	CMPQ BX, convertJob_cols+0(AX)
@@ -21890,41 +21880,40 @@ skip6:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop7:
-	VMOVUPS    (R8), Y5
-	VMOVUPS    (CX)(BX*4), Y6
-	VPUNPCKLDQ Y6, Y6, Y7
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPUNPCKLDQ Y5, Y5, Y8
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VANDPS     constants<>+480(SB), Y8, Y8
-	VPSUBQ     Y8, Y7, Y7
-	VPMULDQ    Y6, Y5, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
-	VANDPS     constants<>+480(SB), Y5, Y5
-	VPSUBQ     Y5, Y6, Y6
-	VSHUFPS    $0xdd, Y6, Y7, Y5
-	VMOVUPS    (DX)(BX*4), Y6
-	VPADDD     Y6, Y5, Y5
-	VMOVUPS    (SI)(BX*4), Y6
-	VPSRAVD    Y6, Y5, Y5
-	VPACKSSDW  Y5, Y5, Y5
-	VPADDSW    Y2, Y5, Y5
-	VPACKSSWB  Y5, Y5, Y5
-	VPMAXSB    Y0, Y5, Y5
-	VPMINSB    Y1, Y5, Y5
-	VXORPS     Y3, Y5, Y5
-	VPERMPS    Y5, Y4, Y5
-	VMOVSD     X5, (DI)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DI
-	ADDQ       convertJob_a+operand_stride+0(AX), R8
-	ADDQ       $-1, R9
-	CMPQ       R9, $+0
-	JNE        loop7
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop5
+	VMOVUPS   (R8), Y5
+	VMOVUPS   (CX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VANDPD    constants<>+480(SB), Y5, Y5
+	VPSUBQ    Y5, Y6, Y6
+	VPMULDQ   Y7, Y8, Y5
+	VPADDQ    constants<>+448(SB), Y5, Y5
+	VANDPD    constants<>+480(SB), Y8, Y7
+	VPSUBQ    Y7, Y5, Y5
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y5, Y5
+	VMOVUPS   (DX)(BX*4), Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   (SI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VPADDSW   Y2, Y5, Y5
+	VPACKSSWB Y5, Y5, Y5
+	VPMAXSB   Y0, Y5, Y5
+	VPMINSB   Y1, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVSD    X5, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop7
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
 
 skip4:
 	VZEROUPPER
@@ -21963,40 +21952,39 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop4:
-	VMOVUPS    (R8), Y5
-	VMOVUPS    (CX)(BX*4), Y6
-	VPUNPCKLDQ Y6, Y6, Y7
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPUNPCKLDQ Y5, Y5, Y8
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VANDPS     constants<>+480(SB), Y8, Y8
-	VPSUBQ     Y8, Y7, Y7
-	VPMULDQ    Y6, Y5, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
-	VANDPS     constants<>+480(SB), Y5, Y5
-	VPSUBQ     Y5, Y6, Y6
-	VSHUFPS    $0xdd, Y6, Y7, Y5
-	VMOVUPS    (DX)(BX*4), Y6
-	VPADDD     Y6, Y5, Y5
-	VMOVUPS    (SI)(BX*4), Y6
-	VPSRAVD    Y6, Y5, Y5
-	VPMAXSD    Y0, Y5, Y5
-	VPMINSD    Y1, Y5, Y5
-	VPADDD     Y2, Y5, Y5
-	VPACKSSDW  Y5, Y5, Y5
-	VXORPS     Y3, Y5, Y5
-	VPERMPS    Y5, Y4, Y5
-	VMOVUPS    X5, (DI)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DI
-	ADDQ       convertJob_a+operand_stride+0(AX), R8
-	ADDQ       $-1, R9
-	CMPQ       R9, $+0
-	JNE        loop4
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (R8), Y5
+	VMOVUPS   (CX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VANDPD    constants<>+480(SB), Y5, Y5
+	VPSUBQ    Y5, Y6, Y6
+	VPMULDQ   Y7, Y8, Y5
+	VPADDQ    constants<>+448(SB), Y5, Y5
+	VANDPD    constants<>+480(SB), Y8, Y7
+	VPSUBQ    Y7, Y5, Y5
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y5, Y5
+	VMOVUPS   (DX)(BX*4), Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   (SI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VPMAXSD   Y0, Y5, Y5
+	VPMINSD   Y1, Y5, Y5
+	VPADDD    Y2, Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVUPS   X5, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -22033,37 +22021,36 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop4:
-	VMOVUPS    (R8), Y3
-	VMOVUPS    (CX)(BX*4), Y4
-	VPUNPCKLDQ Y4, Y4, Y5
-	VPUNPCKHDQ Y4, Y4, Y4
-	VPUNPCKLDQ Y3, Y3, Y6
-	VPUNPCKHDQ Y3, Y3, Y3
-	VPMULDQ    Y5, Y6, Y5
-	VPADDQ     constants<>+448(SB), Y5, Y5
-	VANDPS     constants<>+480(SB), Y6, Y6
-	VPSUBQ     Y6, Y5, Y5
-	VPMULDQ    Y4, Y3, Y4
-	VPADDQ     constants<>+448(SB), Y4, Y4
-	VANDPS     constants<>+480(SB), Y3, Y3
-	VPSUBQ     Y3, Y4, Y4
-	VSHUFPS    $0xdd, Y4, Y5, Y3
-	VMOVUPS    (DX)(BX*4), Y4
-	VPADDD     Y4, Y3, Y3
-	VMOVUPS    (SI)(BX*4), Y4
-	VPSRAVD    Y4, Y3, Y3
-	VPMAXSD    Y0, Y3, Y3
-	VPMINSD    Y1, Y3, Y3
-	VPADDD     Y2, Y3, Y3
-	VMOVUPS    Y3, (DI)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DI
-	ADDQ       convertJob_a+operand_stride+0(AX), R8
-	ADDQ       $-1, R9
-	CMPQ       R9, $+0
-	JNE        loop4
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (R8), Y3
+	VMOVUPS   (CX)(BX*4), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y3, Y6
+	VPMULDQ   Y4, Y3, Y4
+	VPADDQ    constants<>+448(SB), Y4, Y4
+	VANDPD    constants<>+480(SB), Y3, Y3
+	VPSUBQ    Y3, Y4, Y4
+	VPMULDQ   Y5, Y6, Y3
+	VPADDQ    constants<>+448(SB), Y3, Y3
+	VANDPD    constants<>+480(SB), Y6, Y5
+	VPSUBQ    Y5, Y3, Y3
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y3, Y3
+	VMOVUPS   (DX)(BX*4), Y4
+	VPADDD    Y4, Y3, Y3
+	VMOVUPS   (SI)(BX*4), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VPMAXSD   Y0, Y3, Y3
+	VPMINSD   Y1, Y3, Y3
+	VPADDD    Y2, Y3, Y3
+	VMOVUPS   Y3, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -22105,43 +22092,42 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R10
 
 loop4:
-	VMOVUPS    (R9), Y6
-	VMOVUPS    (DX)(BX*4), Y7
-	VPMULLD    Y7, Y6, Y6
-	VMOVUPS    (CX)(BX*4), Y7
-	VPUNPCKLDQ Y7, Y7, Y8
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPADDD     Y6, Y6, Y6
-	VPUNPCKLDQ Y6, Y6, Y9
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+480(SB), Y8, Y8
-	VPMULDQ    Y7, Y6, Y6
-	VPADDQ     constants<>+480(SB), Y6, Y6
-	VSHUFPS    $0xdd, Y6, Y8, Y6
-	VMOVUPS    (SI)(BX*4), Y7
-	VMOVUPS    (DI)(BX*4), Y8
-	VPSRAD     $0x1f, Y6, Y9
-	VPADDD     Y9, Y7, Y7
-	VPMAXSD    Y0, Y7, Y7
-	VPADDD     Y7, Y6, Y6
-	VPSRAVD    Y8, Y6, Y6
-	VPACKSSDW  Y6, Y6, Y6
-	VPADDSW    Y3, Y6, Y6
-	VPACKSSWB  Y6, Y6, Y6
-	VPMAXSB    Y1, Y6, Y6
-	VPMINSB    Y2, Y6, Y6
-	VXORPS     Y4, Y6, Y6
-	VPERMPS    Y6, Y5, Y6
-	VMOVSD     X6, (R8)
-	ADDQ       convertJob_dst+operand_stride+0(AX), R8
-	ADDQ       convertJob_a+operand_stride+0(AX), R9
-	ADDQ       $-1, R10
-	CMPQ       R10, $+0
-	JNE        loop4
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (R9), Y6
+	VMOVUPS   (DX)(BX*4), Y7
+	VPMULLD   Y7, Y6, Y6
+	VMOVUPS   (CX)(BX*4), Y7
+	VMOVSHDUP Y7, Y8
+	VPADDD    Y6, Y6, Y6
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y6
+	VPADDQ    constants<>+480(SB), Y6, Y6
+	VPMULDQ   Y8, Y9, Y7
+	VPADDQ    constants<>+480(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   (SI)(BX*4), Y6
+	VMOVUPS   (DI)(BX*4), Y8
+	VPSRAD    $0x1f, Y7, Y9
+	VPADDD    Y9, Y6, Y6
+	VPMAXSD   Y0, Y6, Y6
+	VPADDD    Y6, Y7, Y6
+	VPSRAVD   Y8, Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSWB Y6, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVSD    X6, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -22183,42 +22169,41 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R10
 
 loop4:
-	VMOVUPS    (R9), Y6
-	VMOVUPS    (DX)(BX*4), Y7
-	VPMULLD    Y7, Y6, Y6
-	VMOVUPS    (CX)(BX*4), Y7
-	VPUNPCKLDQ Y7, Y7, Y8
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPADDD     Y6, Y6, Y6
-	VPUNPCKLDQ Y6, Y6, Y9
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+480(SB), Y8, Y8
-	VPMULDQ    Y7, Y6, Y6
-	VPADDQ     constants<>+480(SB), Y6, Y6
-	VSHUFPS    $0xdd, Y6, Y8, Y6
-	VMOVUPS    (SI)(BX*4), Y7
-	VMOVUPS    (DI)(BX*4), Y8
-	VPSRAD     $0x1f, Y6, Y9
-	VPADDD     Y9, Y7, Y7
-	VPMAXSD    Y0, Y7, Y7
-	VPADDD     Y7, Y6, Y6
-	VPSRAVD    Y8, Y6, Y6
-	VPMAXSD    Y1, Y6, Y6
-	VPMINSD    Y2, Y6, Y6
-	VPADDD     Y3, Y6, Y6
-	VPACKSSDW  Y6, Y6, Y6
-	VXORPS     Y4, Y6, Y6
-	VPERMPS    Y6, Y5, Y6
-	VMOVUPS    X6, (R8)
-	ADDQ       convertJob_dst+operand_stride+0(AX), R8
-	ADDQ       convertJob_a+operand_stride+0(AX), R9
-	ADDQ       $-1, R10
-	CMPQ       R10, $+0
-	JNE        loop4
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (R9), Y6
+	VMOVUPS   (DX)(BX*4), Y7
+	VPMULLD   Y7, Y6, Y6
+	VMOVUPS   (CX)(BX*4), Y7
+	VMOVSHDUP Y7, Y8
+	VPADDD    Y6, Y6, Y6
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y6
+	VPADDQ    constants<>+480(SB), Y6, Y6
+	VPMULDQ   Y8, Y9, Y7
+	VPADDQ    constants<>+480(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   (SI)(BX*4), Y6
+	VMOVUPS   (DI)(BX*4), Y8
+	VPSRAD    $0x1f, Y7, Y9
+	VPADDD    Y9, Y6, Y6
+	VPMAXSD   Y0, Y6, Y6
+	VPADDD    Y6, Y7, Y6
+	VPSRAVD   Y8, Y6, Y6
+	VPMAXSD   Y1, Y6, Y6
+	VPMINSD   Y2, Y6, Y6
+	VPADDD    Y3, Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVUPS   X6, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -22258,39 +22243,38 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R10
 
 loop4:
-	VMOVUPS    (R9), Y4
-	VMOVUPS    (DX)(BX*4), Y5
-	VPMULLD    Y5, Y4, Y4
-	VMOVUPS    (CX)(BX*4), Y5
-	VPUNPCKLDQ Y5, Y5, Y6
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPADDD     Y4, Y4, Y4
-	VPUNPCKLDQ Y4, Y4, Y7
-	VPUNPCKHDQ Y4, Y4, Y4
-	VPMULDQ    Y6, Y7, Y6
-	VPADDQ     constants<>+480(SB), Y6, Y6
-	VPMULDQ    Y5, Y4, Y4
-	VPADDQ     constants<>+480(SB), Y4, Y4
-	VSHUFPS    $0xdd, Y4, Y6, Y4
-	VMOVUPS    (SI)(BX*4), Y5
-	VMOVUPS    (DI)(BX*4), Y6
-	VPSRAD     $0x1f, Y4, Y7
-	VPADDD     Y7, Y5, Y5
-	VPMAXSD    Y0, Y5, Y5
-	VPADDD     Y5, Y4, Y4
-	VPSRAVD    Y6, Y4, Y4
-	VPMAXSD    Y1, Y4, Y4
-	VPMINSD    Y2, Y4, Y4
-	VPADDD     Y3, Y4, Y4
-	VMOVUPS    Y4, (R8)
-	ADDQ       convertJob_dst+operand_stride+0(AX), R8
-	ADDQ       convertJob_a+operand_stride+0(AX), R9
-	ADDQ       $-1, R10
-	CMPQ       R10, $+0
-	JNE        loop4
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (R9), Y4
+	VMOVUPS   (DX)(BX*4), Y5
+	VPMULLD   Y5, Y4, Y4
+	VMOVUPS   (CX)(BX*4), Y5
+	VMOVSHDUP Y5, Y6
+	VPADDD    Y4, Y4, Y4
+	VMOVSHDUP Y4, Y7
+	VPMULDQ   Y5, Y4, Y4
+	VPADDQ    constants<>+480(SB), Y4, Y4
+	VPMULDQ   Y6, Y7, Y5
+	VPADDQ    constants<>+480(SB), Y5, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   (SI)(BX*4), Y4
+	VMOVUPS   (DI)(BX*4), Y6
+	VPSRAD    $0x1f, Y5, Y7
+	VPADDD    Y7, Y4, Y4
+	VPMAXSD   Y0, Y4, Y4
+	VPADDD    Y4, Y5, Y4
+	VPSRAVD   Y6, Y4, Y4
+	VPMAXSD   Y1, Y4, Y4
+	VPMINSD   Y2, Y4, Y4
+	VPADDD    Y3, Y4, Y4
+	VMOVUPS   Y4, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -22324,84 +22308,80 @@ loop2:
 	MOVQ convertJob_rows+0(AX), R10
 
 loop3:
-	VMOVUPS    (R9), Y5
-	VMOVUPS    (DX)(BX*4), Y6
-	VPUNPCKLDQ Y6, Y6, Y7
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPUNPCKLDQ Y5, Y5, Y8
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VPMULDQ    Y6, Y5, Y5
-	VPADDQ     constants<>+448(SB), Y5, Y5
-	VSHUFPS    $0xdd, Y5, Y7, Y5
-	VMOVUPS    (SI)(BX*4), Y6
-	VPADDD     Y6, Y5, Y5
-	VMOVUPS    (DI)(BX*4), Y6
-	VPSRAVD    Y6, Y5, Y5
-	VMOVUPS    32(R9), Y6
-	VMOVUPS    32(DX)(BX*4), Y7
-	VPUNPCKLDQ Y7, Y7, Y8
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPUNPCKLDQ Y6, Y6, Y9
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPMULDQ    Y8, Y9, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VPMULDQ    Y7, Y6, Y6
-	VPADDQ     constants<>+448(SB), Y6, Y6
-	VSHUFPS    $0xdd, Y6, Y8, Y6
-	VMOVUPS    32(SI)(BX*4), Y7
-	VPADDD     Y7, Y6, Y6
-	VMOVUPS    32(DI)(BX*4), Y7
-	VPSRAVD    Y7, Y6, Y6
-	VMOVUPS    64(R9), Y7
-	VMOVUPS    64(DX)(BX*4), Y8
-	VPUNPCKLDQ Y8, Y8, Y9
-	VPUNPCKHDQ Y8, Y8, Y8
-	VPUNPCKLDQ Y7, Y7, Y10
-	VPUNPCKHDQ Y7, Y7, Y7
-	VPMULDQ    Y9, Y10, Y9
-	VPADDQ     constants<>+448(SB), Y9, Y9
-	VPMULDQ    Y8, Y7, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VSHUFPS    $0xdd, Y7, Y9, Y7
-	VMOVUPS    64(SI)(BX*4), Y8
-	VPADDD     Y8, Y7, Y7
-	VMOVUPS    64(DI)(BX*4), Y8
-	VPSRAVD    Y8, Y7, Y7
-	VMOVUPS    96(R9), Y8
-	VMOVUPS    96(DX)(BX*4), Y9
-	VPUNPCKLDQ Y9, Y9, Y10
-	VPUNPCKHDQ Y9, Y9, Y9
-	VPUNPCKLDQ Y8, Y8, Y11
-	VPUNPCKHDQ Y8, Y8, Y8
-	VPMULDQ    Y10, Y11, Y10
-	VPADDQ     constants<>+448(SB), Y10, Y10
-	VPMULDQ    Y9, Y8, Y8
-	VPADDQ     constants<>+448(SB), Y8, Y8
-	VSHUFPS    $0xdd, Y8, Y10, Y8
-	VMOVUPS    96(SI)(BX*4), Y9
-	VPADDD     Y9, Y8, Y8
-	VMOVUPS    96(DI)(BX*4), Y9
-	VPSRAVD    Y9, Y8, Y8
-	VPACKSSDW  Y6, Y5, Y5
-	VPADDSW    Y2, Y5, Y5
-	VPACKSSDW  Y8, Y7, Y6
-	VPADDSW    Y2, Y6, Y6
-	VPACKSSWB  Y6, Y5, Y5
-	VPMAXSB    Y0, Y5, Y5
-	VPMINSB    Y1, Y5, Y5
-	VXORPS     Y3, Y5, Y5
-	VPERMPS    Y5, Y4, Y5
-	VMOVUPS    Y5, (R8)
-	ADDQ       convertJob_dst+operand_stride+0(AX), R8
-	ADDQ       convertJob_a+operand_stride+0(AX), R9
-	ADDQ       $-1, R10
-	CMPQ       R10, $+0
-	JNE        loop3
-	ADDQ       $+32, BX
-	CMPQ       BX, CX
-	JLT        loop2
+	VMOVUPS   (R9), Y5
+	VMOVUPS   (DX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPADDQ    constants<>+448(SB), Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   (SI)(BX*4), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   (DI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VMOVUPS   32(DX)(BX*4), Y7
+	VMOVSHDUP Y7, Y8
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VPMULDQ   Y8, Y9, Y7
+	VPADDQ    constants<>+448(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   32(SI)(BX*4), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   32(DI)(BX*4), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVUPS   64(R9), Y7
+	VMOVUPS   64(DX)(BX*4), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y7
+	VPADDQ    constants<>+448(SB), Y7, Y7
+	VPMULDQ   Y9, Y10, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VMOVUPS   64(SI)(BX*4), Y7
+	VPADDD    Y7, Y8, Y7
+	VMOVUPS   64(DI)(BX*4), Y8
+	VPSRAVD   Y8, Y7, Y7
+	VMOVUPS   96(R9), Y8
+	VMOVUPS   96(DX)(BX*4), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y8, Y11
+	VPMULDQ   Y9, Y8, Y8
+	VPADDQ    constants<>+448(SB), Y8, Y8
+	VPMULDQ   Y10, Y11, Y9
+	VPADDQ    constants<>+448(SB), Y9, Y9
+	VMOVSHDUP Y8, Y8
+	VPBLENDD  $0x55, Y8, Y9, Y9
+	VMOVUPS   96(SI)(BX*4), Y8
+	VPADDD    Y8, Y9, Y8
+	VMOVUPS   96(DI)(BX*4), Y9
+	VPSRAVD   Y9, Y8, Y8
+	VPACKSSDW Y6, Y5, Y5
+	VPADDSW   Y2, Y5, Y5
+	VPACKSSDW Y8, Y7, Y6
+	VPADDSW   Y2, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPMAXSB   Y0, Y5, Y5
+	VPMINSB   Y1, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVUPS   Y5, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop3
+	ADDQ      $+32, BX
+	CMPQ      BX, CX
+	JLT       loop2
 
 skip1:
 	CMPQ BX, convertJob_cols+0(AX)
@@ -22428,37 +22408,36 @@ skip6:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop7:
-	VMOVUPS    (R8), Y5
-	VMOVUPS    (CX)(BX*4), Y6
-	VPUNPCKLDQ Y6, Y6, Y7
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPUNPCKLDQ Y5, Y5, Y8
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPMULDQ    Y7, Y8, Y7
-	VPADDQ     constants<>+448(SB), Y7, Y7
-	VPMULDQ    Y6, Y5, Y5
-	VPADDQ     constants<>+448(SB), Y5, Y5
-	VSHUFPS    $0xdd, Y5, Y7, Y5
-	VMOVUPS    (DX)(BX*4), Y6
-	VPADDD     Y6, Y5, Y5
-	VMOVUPS    (SI)(BX*4), Y6
-	VPSRAVD    Y6, Y5, Y5
-	VPACKSSDW  Y5, Y5, Y5
-	VPADDSW    Y2, Y5, Y5
-	VPACKSSWB  Y5, Y5, Y5
-	VPMAXSB    Y0, Y5, Y5
-	VPMINSB    Y1, Y5, Y5
-	VXORPS     Y3, Y5, Y5
-	VPERMPS    Y5, Y4, Y5
-	VMOVSD     X5, (DI)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DI
-	ADDQ       convertJob_a+operand_stride+0(AX), R8
-	ADDQ       $-1, R9
-	CMPQ       R9, $+0
-	JNE        loop7
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop5
+	VMOVUPS   (R8), Y5
+	VMOVUPS   (CX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPADDQ    constants<>+448(SB), Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
+	VPADDQ    constants<>+448(SB), Y6, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   (DX)(BX*4), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   (SI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VPADDSW   Y2, Y5, Y5
+	VPACKSSWB Y5, Y5, Y5
+	VPMAXSB   Y0, Y5, Y5
+	VPMINSB   Y1, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVSD    X5, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop7
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
 
 skip4:
 	VZEROUPPER
@@ -22497,34 +22476,33 @@ skip3:
 	MOVQ convertJob_rows+0(AX), R9
 
 loop4:
-	VMOVUPS    (R8), Y5
-	VMOVUPS    (CX)(BX*4), Y6
-	VPUNPCKLDQ Y6, Y6, Y7
-	VPUNPCKHDQ Y6, Y6, Y6
-	VPUNPCKLDQ Y5, Y5, Y8
-	VPUNPCKHDQ Y5, Y5, Y5
-	VPMULDQ    Y7, Y8, Y7
-	VPMULDQ    Y6, Y5, Y5
-	VSHUFPS    $0xdd, Y5, Y7, Y5
-	VMOVUPS    (DX)(BX*4), Y6
-	VPADDD     Y6, Y5, Y5
-	VMOVUPS    (SI)(BX*4), Y6
-	VPSRAVD    Y6, Y5, Y5
-	VPMAXSD    Y0, Y5, Y5
-	VPMINSD    Y1, Y5, Y5
-	VPADDD     Y2, Y5, Y5
-	VPACKSSDW  Y5, Y5, Y5
-	VXORPS     Y3, Y5, Y5
-	VPERMPS    Y5, Y4, Y5
-	VMOVUPS    X5, (DI)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DI
-	ADDQ       convertJob_a+operand_stride+0(AX), R8
-	ADDQ       $-1, R9
-	CMPQ       R9, $+0
-	JNE        loop4
-	ADDQ       $+8, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (R8), Y5
+	VMOVUPS   (CX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   (DX)(BX*4), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   (SI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VPMAXSD   Y0, Y5, Y5
+	VPMINSD   Y1, Y5, Y5
+	VPADDD    Y2, Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVUPS   X5, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop4
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -23933,54 +23911,54 @@ loop4:
 	VPSLLD       $0x14, Y6, Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y6, Y6, Y6
-	VPUNPCKLDQ   Y6, Y6, Y9
-	VPUNPCKHDQ   Y6, Y6, Y6
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+480(SB), Y9, Y9
+	VMOVSHDUP    Y6, Y9
 	VPMULDQ      Y8, Y6, Y6
 	VPADDQ       constants<>+480(SB), Y6, Y6
-	VSHUFPS      $0xdd, Y6, Y9, Y6
-	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VPMULDQ      Y8, Y9, Y8
+	VPADDQ       constants<>+480(SB), Y8, Y8
+	VMOVSHDUP    Y6, Y6
+	VPBLENDD     $0x55, Y6, Y8, Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y6, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y6, Y6
+	VPSRAD       $0x1f, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMAXSD      Y0, Y6, Y6
+	VPADDD       Y6, Y8, Y6
 	VPSRAVD      Y9, Y6, Y6
 	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y7, Y7
 	VPSLLD       $0x14, Y7, Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y7, Y7, Y7
-	VPUNPCKLDQ   Y7, Y7, Y9
-	VPUNPCKHDQ   Y7, Y7, Y7
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+480(SB), Y9, Y9
+	VMOVSHDUP    Y7, Y9
 	VPMULDQ      Y8, Y7, Y7
 	VPADDQ       constants<>+480(SB), Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y7
-	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VPMULDQ      Y8, Y9, Y8
+	VPADDQ       constants<>+480(SB), Y8, Y8
+	VMOVSHDUP    Y7, Y7
+	VPBLENDD     $0x55, Y7, Y8, Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y7, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y7, Y7
+	VPSRAD       $0x1f, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMAXSD      Y0, Y7, Y7
+	VPADDD       Y7, Y8, Y7
 	VPSRAVD      Y9, Y7, Y7
 	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
 	VPMULLD      Y8, Y7, Y7
 	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
-	VPUNPCKLDQ   Y6, Y6, Y8
-	VPUNPCKHDQ   Y6, Y6, Y6
-	VPMULDQ      Y7, Y8, Y9
+	VMOVSHDUP    Y6, Y8
+	VPMULDQ      Y7, Y6, Y9
 	VPADDQ       constants<>+448(SB), Y9, Y9
-	VANDPS       constants<>+480(SB), Y8, Y8
-	VPSUBQ       Y8, Y9, Y9
-	VPMULDQ      Y7, Y6, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
-	VANDPS       constants<>+480(SB), Y6, Y6
-	VPSUBQ       Y6, Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y6
+	VANDPD       constants<>+480(SB), Y6, Y6
+	VPSUBQ       Y6, Y9, Y9
+	VPMULDQ      Y7, Y8, Y6
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VANDPD       constants<>+480(SB), Y8, Y7
+	VPSUBQ       Y7, Y6, Y6
+	VMOVSHDUP    Y9, Y7
+	VPBLENDD     $0x55, Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
 	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y7
@@ -24255,54 +24233,54 @@ loop4:
 	VPSLLD       $0x14, Y6, Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y6, Y6, Y6
-	VPUNPCKLDQ   Y6, Y6, Y9
-	VPUNPCKHDQ   Y6, Y6, Y6
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+480(SB), Y9, Y9
+	VMOVSHDUP    Y6, Y9
 	VPMULDQ      Y8, Y6, Y6
 	VPADDQ       constants<>+480(SB), Y6, Y6
-	VSHUFPS      $0xdd, Y6, Y9, Y6
-	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VPMULDQ      Y8, Y9, Y8
+	VPADDQ       constants<>+480(SB), Y8, Y8
+	VMOVSHDUP    Y6, Y6
+	VPBLENDD     $0x55, Y6, Y8, Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y6, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y6, Y6
+	VPSRAD       $0x1f, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMAXSD      Y0, Y6, Y6
+	VPADDD       Y6, Y8, Y6
 	VPSRAVD      Y9, Y6, Y6
 	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y7, Y7
 	VPSLLD       $0x14, Y7, Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y7, Y7, Y7
-	VPUNPCKLDQ   Y7, Y7, Y9
-	VPUNPCKHDQ   Y7, Y7, Y7
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+480(SB), Y9, Y9
+	VMOVSHDUP    Y7, Y9
 	VPMULDQ      Y8, Y7, Y7
 	VPADDQ       constants<>+480(SB), Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y7
-	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VPMULDQ      Y8, Y9, Y8
+	VPADDQ       constants<>+480(SB), Y8, Y8
+	VMOVSHDUP    Y7, Y7
+	VPBLENDD     $0x55, Y7, Y8, Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y7, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y7, Y7
+	VPSRAD       $0x1f, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMAXSD      Y0, Y7, Y7
+	VPADDD       Y7, Y8, Y7
 	VPSRAVD      Y9, Y7, Y7
 	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
 	VPMULLD      Y8, Y7, Y7
 	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
-	VPUNPCKLDQ   Y6, Y6, Y8
-	VPUNPCKHDQ   Y6, Y6, Y6
-	VPMULDQ      Y7, Y8, Y9
+	VMOVSHDUP    Y6, Y8
+	VPMULDQ      Y7, Y6, Y9
 	VPADDQ       constants<>+448(SB), Y9, Y9
-	VANDPS       constants<>+480(SB), Y8, Y8
-	VPSUBQ       Y8, Y9, Y9
-	VPMULDQ      Y7, Y6, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
-	VANDPS       constants<>+480(SB), Y6, Y6
-	VPSUBQ       Y6, Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y6
+	VANDPD       constants<>+480(SB), Y6, Y6
+	VPSUBQ       Y6, Y9, Y9
+	VPMULDQ      Y7, Y8, Y6
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VANDPD       constants<>+480(SB), Y8, Y7
+	VPSUBQ       Y7, Y6, Y6
+	VMOVSHDUP    Y9, Y7
+	VPBLENDD     $0x55, Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
 	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y7
@@ -24480,54 +24458,54 @@ loop4:
 	VPSLLD       $0x0f, Y6, Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y6, Y6, Y6
-	VPUNPCKLDQ   Y6, Y6, Y9
-	VPUNPCKHDQ   Y6, Y6, Y6
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+480(SB), Y9, Y9
+	VMOVSHDUP    Y6, Y9
 	VPMULDQ      Y8, Y6, Y6
 	VPADDQ       constants<>+480(SB), Y6, Y6
-	VSHUFPS      $0xdd, Y6, Y9, Y6
-	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y8
+	VPMULDQ      Y8, Y9, Y8
+	VPADDQ       constants<>+480(SB), Y8, Y8
+	VMOVSHDUP    Y6, Y6
+	VPBLENDD     $0x55, Y6, Y8, Y8
+	VBROADCASTSS Adder_a+addend_shifter+shifter_half+0(BX), Y6
 	VBROADCASTSS Adder_a+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y6, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y6, Y6
+	VPSRAD       $0x1f, Y8, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMAXSD      Y0, Y6, Y6
+	VPADDD       Y6, Y8, Y6
 	VPSRAVD      Y9, Y6, Y6
 	VBROADCASTSS Adder_b+addend_zero+0(BX), Y8
 	VPSUBD       Y8, Y7, Y7
 	VPSLLD       $0x0f, Y7, Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_multiplier+0(BX), Y8
 	VPADDD       Y7, Y7, Y7
-	VPUNPCKLDQ   Y7, Y7, Y9
-	VPUNPCKHDQ   Y7, Y7, Y7
-	VPMULDQ      Y8, Y9, Y9
-	VPADDQ       constants<>+480(SB), Y9, Y9
+	VMOVSHDUP    Y7, Y9
 	VPMULDQ      Y8, Y7, Y7
 	VPADDQ       constants<>+480(SB), Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y7
-	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y8
+	VPMULDQ      Y8, Y9, Y8
+	VPADDQ       constants<>+480(SB), Y8, Y8
+	VMOVSHDUP    Y7, Y7
+	VPBLENDD     $0x55, Y7, Y8, Y8
+	VBROADCASTSS Adder_b+addend_shifter+shifter_half+0(BX), Y7
 	VBROADCASTSS Adder_b+addend_shifter+shifter_shift+0(BX), Y9
-	VPSRAD       $0x1f, Y7, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMAXSD      Y0, Y8, Y8
-	VPADDD       Y8, Y7, Y7
+	VPSRAD       $0x1f, Y8, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMAXSD      Y0, Y7, Y7
+	VPADDD       Y7, Y8, Y7
 	VPSRAVD      Y9, Y7, Y7
 	VBROADCASTSS Adder_b+addend_sign+0(BX), Y8
 	VPMULLD      Y8, Y7, Y7
 	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y7
-	VPUNPCKLDQ   Y6, Y6, Y8
-	VPUNPCKHDQ   Y6, Y6, Y6
-	VPMULDQ      Y7, Y8, Y9
+	VMOVSHDUP    Y6, Y8
+	VPMULDQ      Y7, Y6, Y9
 	VPADDQ       constants<>+448(SB), Y9, Y9
-	VANDPS       constants<>+480(SB), Y8, Y8
-	VPSUBQ       Y8, Y9, Y9
-	VPMULDQ      Y7, Y6, Y7
-	VPADDQ       constants<>+448(SB), Y7, Y7
-	VANDPS       constants<>+480(SB), Y6, Y6
-	VPSUBQ       Y6, Y7, Y7
-	VSHUFPS      $0xdd, Y7, Y9, Y6
+	VANDPD       constants<>+480(SB), Y6, Y6
+	VPSUBQ       Y6, Y9, Y9
+	VPMULDQ      Y7, Y8, Y6
+	VPADDQ       constants<>+448(SB), Y6, Y6
+	VANDPD       constants<>+480(SB), Y8, Y7
+	VPSUBQ       Y7, Y6, Y6
+	VMOVSHDUP    Y9, Y7
+	VPBLENDD     $0x55, Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y7
 	VPADDD       Y7, Y6, Y6
 	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y7
@@ -24745,17 +24723,17 @@ loop4:
 	VPSUBD       Y7, Y6, Y6
 	VPMULLD      Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
-	VPUNPCKLDQ   Y5, Y5, Y7
-	VPUNPCKHDQ   Y5, Y5, Y5
-	VPMULDQ      Y6, Y7, Y8
+	VMOVSHDUP    Y5, Y7
+	VPMULDQ      Y6, Y5, Y8
 	VPADDQ       constants<>+448(SB), Y8, Y8
-	VANDPS       constants<>+480(SB), Y7, Y7
-	VPSUBQ       Y7, Y8, Y8
-	VPMULDQ      Y6, Y5, Y6
-	VPADDQ       constants<>+448(SB), Y6, Y6
-	VANDPS       constants<>+480(SB), Y5, Y5
-	VPSUBQ       Y5, Y6, Y6
-	VSHUFPS      $0xdd, Y6, Y8, Y5
+	VANDPD       constants<>+480(SB), Y5, Y5
+	VPSUBQ       Y5, Y8, Y8
+	VPMULDQ      Y6, Y7, Y5
+	VPADDQ       constants<>+448(SB), Y5, Y5
+	VANDPD       constants<>+480(SB), Y7, Y6
+	VPSUBQ       Y6, Y5, Y5
+	VMOVSHDUP    Y8, Y6
+	VPBLENDD     $0x55, Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
 	VPADDD       Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y6
@@ -24820,17 +24798,17 @@ loop4:
 	VPSUBD       Y7, Y6, Y6
 	VPMULLD      Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
-	VPUNPCKLDQ   Y5, Y5, Y7
-	VPUNPCKHDQ   Y5, Y5, Y5
-	VPMULDQ      Y6, Y7, Y8
+	VMOVSHDUP    Y5, Y7
+	VPMULDQ      Y6, Y5, Y8
 	VPADDQ       constants<>+448(SB), Y8, Y8
-	VANDPS       constants<>+480(SB), Y7, Y7
-	VPSUBQ       Y7, Y8, Y8
-	VPMULDQ      Y6, Y5, Y6
-	VPADDQ       constants<>+448(SB), Y6, Y6
-	VANDPS       constants<>+480(SB), Y5, Y5
-	VPSUBQ       Y5, Y6, Y6
-	VSHUFPS      $0xdd, Y6, Y8, Y5
+	VANDPD       constants<>+480(SB), Y5, Y5
+	VPSUBQ       Y5, Y8, Y8
+	VPMULDQ      Y6, Y7, Y5
+	VPADDQ       constants<>+448(SB), Y5, Y5
+	VANDPD       constants<>+480(SB), Y7, Y6
+	VPSUBQ       Y6, Y5, Y5
+	VMOVSHDUP    Y8, Y6
+	VPBLENDD     $0x55, Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
 	VPADDD       Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y6
@@ -24895,17 +24873,17 @@ loop4:
 	VPSUBD       Y7, Y6, Y6
 	VPMULLD      Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_multiplier+0(BX), Y6
-	VPUNPCKLDQ   Y5, Y5, Y7
-	VPUNPCKHDQ   Y5, Y5, Y5
-	VPMULDQ      Y6, Y7, Y8
+	VMOVSHDUP    Y5, Y7
+	VPMULDQ      Y6, Y5, Y8
 	VPADDQ       constants<>+448(SB), Y8, Y8
-	VANDPS       constants<>+480(SB), Y7, Y7
-	VPSUBQ       Y7, Y8, Y8
-	VPMULDQ      Y6, Y5, Y6
-	VPADDQ       constants<>+448(SB), Y6, Y6
-	VANDPS       constants<>+480(SB), Y5, Y5
-	VPSUBQ       Y5, Y6, Y6
-	VSHUFPS      $0xdd, Y6, Y8, Y5
+	VANDPD       constants<>+480(SB), Y5, Y5
+	VPSUBQ       Y5, Y8, Y8
+	VPMULDQ      Y6, Y7, Y5
+	VPADDQ       constants<>+448(SB), Y5, Y5
+	VANDPD       constants<>+480(SB), Y7, Y6
+	VPSUBQ       Y6, Y5, Y5
+	VMOVSHDUP    Y8, Y6
+	VPBLENDD     $0x55, Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_half+0(BX), Y6
 	VPADDD       Y6, Y5, Y5
 	VBROADCASTSS Adder_shifter+shifter_shift+0(BX), Y6

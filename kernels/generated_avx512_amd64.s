@@ -29755,6 +29755,7 @@ loop2:
 // func avx512OneRow1()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512OneRow1(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS constants<>+1216(SB), Z0
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowJob_table+0(AX), CX
@@ -29890,75 +29891,71 @@ loop12:
 	JLT       loop12
 
 chosen2:
-	MOVQ       intPanel_offset+0(DX), DI
-	MOVQ       oneRowPlan_columns+0(BX), R8
-	MOVQ       oneRowPlan_scaling+0(BX), R9
-	CMPQ       R9, $+0
-	JNE        skip14
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z7
-	VPUNPCKLDQ Z7, Z7, Z8
-	VPUNPCKHDQ Z7, Z7, Z7
-	MOVQ       columnConstants_halves+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z9
-	MOVQ       columnConstants_shifts+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z10
-	VPUNPCKLDQ Z6, Z6, Z11
-	VPUNPCKHDQ Z6, Z6, Z12
-	VPMULDQ    Z8, Z11, Z8
-	VPADDQ     constants<>+1280(SB), Z8, Z8
-	VPMULDQ    Z7, Z12, Z7
-	VPADDQ     constants<>+1280(SB), Z7, Z7
-	VSHUFPS    $0xdd, Z7, Z8, Z7
-	VPADDD     Z9, Z7, Z7
-	VPSRAVD    Z10, Z7, Z7
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Z7, Z7, Z7
-	VPADDSW    Z3, Z7, Z7
-	VPACKSSWB  Z7, Z7, Z7
-	VPMAXSB    Z1, Z7, Z7
-	VPMINSB    Z2, Z7, Z7
-	VXORPS     Z4, Z7, Z7
-	VPERMPS    Z7, Z5, Z7
-	VMOVUPS    X7, (R10)
-	JMP        chosen13
+	MOVQ        intPanel_offset+0(DX), DI
+	MOVQ        oneRowPlan_columns+0(BX), R8
+	MOVQ        oneRowPlan_scaling+0(BX), R9
+	CMPQ        R9, $+0
+	JNE         skip14
+	MOVQ        columnConstants_multipliers+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z7
+	VMOVSHDUP   Z7, Z8
+	MOVQ        columnConstants_halves+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z9
+	MOVQ        columnConstants_shifts+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z10
+	VMOVSHDUP   Z6, Z11
+	VPMULDQ     Z7, Z6, Z7
+	VPADDQ.BCST constants<>+1224(SB), Z7, Z7
+	VPMULDQ     Z8, Z11, Z8
+	VPADDQ.BCST constants<>+1224(SB), Z8, Z8
+	VMOVSHDUP   Z7, K7, Z8
+	VPADDD      Z9, Z8, Z7
+	VPSRAVD     Z10, Z7, Z7
+	MOVQ        oneRowJob_dst+0(AX), R10
+	ADDQ        intPanel_first+0(DX), R10
+	VPACKSSDW   Z7, Z7, Z7
+	VPADDSW     Z3, Z7, Z7
+	VPACKSSWB   Z7, Z7, Z7
+	VPMAXSB     Z1, Z7, Z7
+	VPMINSB     Z2, Z7, Z7
+	VXORPS      Z4, Z7, Z7
+	VPERMPS     Z7, Z5, Z7
+	VMOVUPS     X7, (R10)
+	JMP         chosen13
 
 skip14:
-	CMPQ       R9, $+1
-	JNE        skip15
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z7
-	VPUNPCKLDQ Z7, Z7, Z8
-	VPUNPCKHDQ Z7, Z7, Z7
-	MOVQ       columnConstants_halves+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z9
-	MOVQ       columnConstants_shifts+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z10
-	VPUNPCKLDQ Z6, Z6, Z11
-	VPUNPCKHDQ Z6, Z6, Z12
-	VPMULDQ    Z8, Z11, Z8
-	VPADDQ     constants<>+1280(SB), Z8, Z8
-	VANDPS     constants<>+1344(SB), Z11, Z11
-	VPSUBQ     Z11, Z8, Z8
-	VPMULDQ    Z7, Z12, Z7
-	VPADDQ     constants<>+1280(SB), Z7, Z7
-	VANDPS     constants<>+1344(SB), Z12, Z12
-	VPSUBQ     Z12, Z7, Z7
-	VSHUFPS    $0xdd, Z7, Z8, Z7
-	VPADDD     Z9, Z7, Z7
-	VPSRAVD    Z10, Z7, Z7
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Z7, Z7, Z7
-	VPADDSW    Z3, Z7, Z7
-	VPACKSSWB  Z7, Z7, Z7
-	VPMAXSB    Z1, Z7, Z7
-	VPMINSB    Z2, Z7, Z7
-	VXORPS     Z4, Z7, Z7
-	VPERMPS    Z7, Z5, Z7
-	VMOVUPS    X7, (R10)
-	JMP        chosen13
+	CMPQ        R9, $+1
+	JNE         skip15
+	MOVQ        columnConstants_multipliers+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z7
+	VMOVSHDUP   Z7, Z8
+	MOVQ        columnConstants_halves+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z9
+	MOVQ        columnConstants_shifts+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z10
+	VMOVSHDUP   Z6, Z11
+	VPMULDQ     Z7, Z6, Z7
+	VPADDQ.BCST constants<>+1224(SB), Z7, Z7
+	VANDPD.BCST constants<>+1232(SB), Z6, Z12
+	VPSUBQ      Z12, Z7, Z7
+	VPMULDQ     Z8, Z11, Z8
+	VPADDQ.BCST constants<>+1224(SB), Z8, Z8
+	VANDPD.BCST constants<>+1232(SB), Z11, Z11
+	VPSUBQ      Z11, Z8, Z8
+	VMOVSHDUP   Z7, K7, Z8
+	VPADDD      Z9, Z8, Z7
+	VPSRAVD     Z10, Z7, Z7
+	MOVQ        oneRowJob_dst+0(AX), R10
+	ADDQ        intPanel_first+0(DX), R10
+	VPACKSSDW   Z7, Z7, Z7
+	VPADDSW     Z3, Z7, Z7
+	VPACKSSWB   Z7, Z7, Z7
+	VPMAXSB     Z1, Z7, Z7
+	VPMINSB     Z2, Z7, Z7
+	VXORPS      Z4, Z7, Z7
+	VPERMPS     Z7, Z5, Z7
+	VMOVUPS     X7, (R10)
+	JMP         chosen13
 
 skip15:
 	CMPQ          R9, $+2
@@ -29967,14 +29964,14 @@ skip15:
 	VEXTRACTF32X8 $0x01, Z6, Y7
 	VCVTDQ2PD     Y6, Z8
 	VMULPD        (R9)(DI*2), Z8, Z8
-	VANDPD        constants<>+1408(SB), Z8, Z9
-	VORPD         constants<>+1472(SB), Z9, Z9
+	VANDPD.BCST   constants<>+1240(SB), Z8, Z9
+	VORPD.BCST    constants<>+1248(SB), Z9, Z9
 	VADDPD        Z9, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VCVTDQ2PD     Y7, Z7
 	VMULPD        64(R9)(DI*2), Z7, Z7
-	VANDPD        constants<>+1408(SB), Z7, Z9
-	VORPD         constants<>+1472(SB), Z9, Z9
+	VANDPD.BCST   constants<>+1240(SB), Z7, Z9
+	VORPD.BCST    constants<>+1248(SB), Z9, Z9
 	VADDPD        Z9, Z7, Z7
 	VCVTTPD2DQ    Z7, Y7
 	VINSERTF32X8  $0x01, Y7, Z8, Z8
@@ -30019,6 +30016,7 @@ chosen13:
 // func avx512OneRow2()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512OneRow2(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS constants<>+1216(SB), Z0
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowJob_table+0(AX), CX
@@ -30183,107 +30181,99 @@ loop12:
 	JLT       loop12
 
 chosen2:
-	MOVQ       intPanel_offset+0(DX), DI
-	MOVQ       oneRowPlan_columns+0(BX), R8
-	MOVQ       oneRowPlan_scaling+0(BX), R9
-	CMPQ       R9, $+0
-	JNE        skip14
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z8
-	VPUNPCKLDQ Z8, Z8, Z9
-	VPUNPCKHDQ Z8, Z8, Z8
-	MOVQ       columnConstants_halves+0(R8), R11
-	VMOVUPS    (R11)(DI*1), Z10
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R12)(DI*1), Z11
-	VPUNPCKLDQ Z6, Z6, Z12
-	VPUNPCKHDQ Z6, Z6, Z13
-	VPMULDQ    Z9, Z12, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
-	VPMULDQ    Z8, Z13, Z8
-	VPADDQ     constants<>+1280(SB), Z8, Z8
-	VSHUFPS    $0xdd, Z8, Z9, Z8
-	VPADDD     Z10, Z8, Z8
-	VPSRAVD    Z11, Z8, Z8
-	VMOVUPS    64(R10)(DI*1), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VMOVUPS    64(R11)(DI*1), Z11
-	VMOVUPS    64(R12)(DI*1), Z12
-	VPUNPCKLDQ Z7, Z7, Z13
-	VPUNPCKHDQ Z7, Z7, Z14
-	VPMULDQ    Z10, Z13, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VPMULDQ    Z9, Z14, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
-	VSHUFPS    $0xdd, Z9, Z10, Z9
-	VPADDD     Z11, Z9, Z9
-	VPSRAVD    Z12, Z9, Z9
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Z9, Z8, Z8
-	VPADDSW    Z3, Z8, Z8
-	VPACKSSWB  Z8, Z8, Z8
-	VPMAXSB    Z1, Z8, Z8
-	VPMINSB    Z2, Z8, Z8
-	VXORPS     Z4, Z8, Z8
-	VPERMPS    Z8, Z5, Z8
-	VMOVUPS    Y8, (R10)
-	JMP        chosen13
+	MOVQ        intPanel_offset+0(DX), DI
+	MOVQ        oneRowPlan_columns+0(BX), R8
+	MOVQ        oneRowPlan_scaling+0(BX), R9
+	CMPQ        R9, $+0
+	JNE         skip14
+	MOVQ        columnConstants_multipliers+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z8
+	VMOVSHDUP   Z8, Z9
+	MOVQ        columnConstants_halves+0(R8), R11
+	VMOVUPS     (R11)(DI*1), Z10
+	MOVQ        columnConstants_shifts+0(R8), R12
+	VMOVUPS     (R12)(DI*1), Z11
+	VMOVSHDUP   Z6, Z12
+	VPMULDQ     Z8, Z6, Z8
+	VPADDQ.BCST constants<>+1224(SB), Z8, Z8
+	VPMULDQ     Z9, Z12, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VMOVSHDUP   Z8, K7, Z9
+	VPADDD      Z10, Z9, Z8
+	VPSRAVD     Z11, Z8, Z8
+	VMOVUPS     64(R10)(DI*1), Z9
+	VMOVSHDUP   Z9, Z10
+	VMOVUPS     64(R11)(DI*1), Z11
+	VMOVUPS     64(R12)(DI*1), Z12
+	VMOVSHDUP   Z7, Z13
+	VPMULDQ     Z9, Z7, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VPMULDQ     Z10, Z13, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VMOVSHDUP   Z9, K7, Z10
+	VPADDD      Z11, Z10, Z9
+	VPSRAVD     Z12, Z9, Z9
+	MOVQ        oneRowJob_dst+0(AX), R10
+	ADDQ        intPanel_first+0(DX), R10
+	VPACKSSDW   Z9, Z8, Z8
+	VPADDSW     Z3, Z8, Z8
+	VPACKSSWB   Z8, Z8, Z8
+	VPMAXSB     Z1, Z8, Z8
+	VPMINSB     Z2, Z8, Z8
+	VXORPS      Z4, Z8, Z8
+	VPERMPS     Z8, Z5, Z8
+	VMOVUPS     Y8, (R10)
+	JMP         chosen13
 
 skip14:
-	CMPQ       R9, $+1
-	JNE        skip15
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z8
-	VPUNPCKLDQ Z8, Z8, Z9
-	VPUNPCKHDQ Z8, Z8, Z8
-	MOVQ       columnConstants_halves+0(R8), R11
-	VMOVUPS    (R11)(DI*1), Z10
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R12)(DI*1), Z11
-	VPUNPCKLDQ Z6, Z6, Z12
-	VPUNPCKHDQ Z6, Z6, Z13
-	VPMULDQ    Z9, Z12, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
-	VANDPS     constants<>+1344(SB), Z12, Z12
-	VPSUBQ     Z12, Z9, Z9
-	VPMULDQ    Z8, Z13, Z8
-	VPADDQ     constants<>+1280(SB), Z8, Z8
-	VANDPS     constants<>+1344(SB), Z13, Z13
-	VPSUBQ     Z13, Z8, Z8
-	VSHUFPS    $0xdd, Z8, Z9, Z8
-	VPADDD     Z10, Z8, Z8
-	VPSRAVD    Z11, Z8, Z8
-	VMOVUPS    64(R10)(DI*1), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VMOVUPS    64(R11)(DI*1), Z11
-	VMOVUPS    64(R12)(DI*1), Z12
-	VPUNPCKLDQ Z7, Z7, Z13
-	VPUNPCKHDQ Z7, Z7, Z14
-	VPMULDQ    Z10, Z13, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VANDPS     constants<>+1344(SB), Z13, Z13
-	VPSUBQ     Z13, Z10, Z10
-	VPMULDQ    Z9, Z14, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
-	VANDPS     constants<>+1344(SB), Z14, Z14
-	VPSUBQ     Z14, Z9, Z9
-	VSHUFPS    $0xdd, Z9, Z10, Z9
-	VPADDD     Z11, Z9, Z9
-	VPSRAVD    Z12, Z9, Z9
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Z9, Z8, Z8
-	VPADDSW    Z3, Z8, Z8
-	VPACKSSWB  Z8, Z8, Z8
-	VPMAXSB    Z1, Z8, Z8
-	VPMINSB    Z2, Z8, Z8
-	VXORPS     Z4, Z8, Z8
-	VPERMPS    Z8, Z5, Z8
-	VMOVUPS    Y8, (R10)
-	JMP        chosen13
+	CMPQ        R9, $+1
+	JNE         skip15
+	MOVQ        columnConstants_multipliers+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z8
+	VMOVSHDUP   Z8, Z9
+	MOVQ        columnConstants_halves+0(R8), R11
+	VMOVUPS     (R11)(DI*1), Z10
+	MOVQ        columnConstants_shifts+0(R8), R12
+	VMOVUPS     (R12)(DI*1), Z11
+	VMOVSHDUP   Z6, Z12
+	VPMULDQ     Z8, Z6, Z8
+	VPADDQ.BCST constants<>+1224(SB), Z8, Z8
+	VANDPD.BCST constants<>+1232(SB), Z6, Z13
+	VPSUBQ      Z13, Z8, Z8
+	VPMULDQ     Z9, Z12, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VANDPD.BCST constants<>+1232(SB), Z12, Z12
+	VPSUBQ      Z12, Z9, Z9
+	VMOVSHDUP   Z8, K7, Z9
+	VPADDD      Z10, Z9, Z8
+	VPSRAVD     Z11, Z8, Z8
+	VMOVUPS     64(R10)(DI*1), Z9
+	VMOVSHDUP   Z9, Z10
+	VMOVUPS     64(R11)(DI*1), Z11
+	VMOVUPS     64(R12)(DI*1), Z12
+	VMOVSHDUP   Z7, Z13
+	VPMULDQ     Z9, Z7, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VANDPD.BCST constants<>+1232(SB), Z7, Z14
+	VPSUBQ      Z14, Z9, Z9
+	VPMULDQ     Z10, Z13, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VANDPD.BCST constants<>+1232(SB), Z13, Z13
+	VPSUBQ      Z13, Z10, Z10
+	VMOVSHDUP   Z9, K7, Z10
+	VPADDD      Z11, Z10, Z9
+	VPSRAVD     Z12, Z9, Z9
+	MOVQ        oneRowJob_dst+0(AX), R10
+	ADDQ        intPanel_first+0(DX), R10
+	VPACKSSDW   Z9, Z8, Z8
+	VPADDSW     Z3, Z8, Z8
+	VPACKSSWB   Z8, Z8, Z8
+	VPMAXSB     Z1, Z8, Z8
+	VPMINSB     Z2, Z8, Z8
+	VXORPS      Z4, Z8, Z8
+	VPERMPS     Z8, Z5, Z8
+	VMOVUPS     Y8, (R10)
+	JMP         chosen13
 
 skip15:
 	CMPQ          R9, $+2
@@ -30292,28 +30282,28 @@ skip15:
 	VEXTRACTF32X8 $0x01, Z6, Y8
 	VCVTDQ2PD     Y6, Z9
 	VMULPD        (R9)(DI*2), Z9, Z9
-	VANDPD        constants<>+1408(SB), Z9, Z10
-	VORPD         constants<>+1472(SB), Z10, Z10
+	VANDPD.BCST   constants<>+1240(SB), Z9, Z10
+	VORPD.BCST    constants<>+1248(SB), Z10, Z10
 	VADDPD        Z10, Z9, Z9
 	VCVTTPD2DQ    Z9, Y9
 	VCVTDQ2PD     Y8, Z8
 	VMULPD        64(R9)(DI*2), Z8, Z8
-	VANDPD        constants<>+1408(SB), Z8, Z10
-	VORPD         constants<>+1472(SB), Z10, Z10
+	VANDPD.BCST   constants<>+1240(SB), Z8, Z10
+	VORPD.BCST    constants<>+1248(SB), Z10, Z10
 	VADDPD        Z10, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VINSERTF32X8  $0x01, Y8, Z9, Z9
 	VEXTRACTF32X8 $0x01, Z7, Y8
 	VCVTDQ2PD     Y7, Z10
 	VMULPD        128(R9)(DI*2), Z10, Z10
-	VANDPD        constants<>+1408(SB), Z10, Z11
-	VORPD         constants<>+1472(SB), Z11, Z11
+	VANDPD.BCST   constants<>+1240(SB), Z10, Z11
+	VORPD.BCST    constants<>+1248(SB), Z11, Z11
 	VADDPD        Z11, Z10, Z10
 	VCVTTPD2DQ    Z10, Y10
 	VCVTDQ2PD     Y8, Z8
 	VMULPD        192(R9)(DI*2), Z8, Z8
-	VANDPD        constants<>+1408(SB), Z8, Z11
-	VORPD         constants<>+1472(SB), Z11, Z11
+	VANDPD.BCST   constants<>+1240(SB), Z8, Z11
+	VORPD.BCST    constants<>+1248(SB), Z11, Z11
 	VADDPD        Z11, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VINSERTF32X8  $0x01, Y8, Z10, Z10
@@ -30363,6 +30353,7 @@ chosen13:
 // func avx512OneRow4()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512OneRow4(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS constants<>+1216(SB), Z0
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowJob_table+0(AX), CX
@@ -30585,175 +30576,159 @@ loop12:
 	JLT       loop12
 
 chosen2:
-	MOVQ       intPanel_offset+0(DX), DI
-	MOVQ       oneRowPlan_columns+0(BX), R8
-	MOVQ       oneRowPlan_scaling+0(BX), R9
-	CMPQ       R9, $+0
-	JNE        skip14
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z10
-	VPUNPCKLDQ Z10, Z10, Z11
-	VPUNPCKHDQ Z10, Z10, Z10
-	MOVQ       columnConstants_halves+0(R8), R11
-	VMOVUPS    (R11)(DI*1), Z12
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R12)(DI*1), Z13
-	VPUNPCKLDQ Z6, Z6, Z14
-	VPUNPCKHDQ Z6, Z6, Z15
-	VPMULDQ    Z11, Z14, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VPMULDQ    Z10, Z15, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VSHUFPS    $0xdd, Z10, Z11, Z10
-	VPADDD     Z12, Z10, Z10
-	VPSRAVD    Z13, Z10, Z10
-	VMOVUPS    64(R10)(DI*1), Z11
-	VPUNPCKLDQ Z11, Z11, Z12
-	VPUNPCKHDQ Z11, Z11, Z11
-	VMOVUPS    64(R11)(DI*1), Z13
-	VMOVUPS    64(R12)(DI*1), Z14
-	VPUNPCKLDQ Z7, Z7, Z15
-	VPUNPCKHDQ Z7, Z7, Z16
-	VPMULDQ    Z12, Z15, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VPMULDQ    Z11, Z16, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z11
-	VPADDD     Z13, Z11, Z11
-	VPSRAVD    Z14, Z11, Z11
-	VMOVUPS    128(R10)(DI*1), Z12
-	VPUNPCKLDQ Z12, Z12, Z13
-	VPUNPCKHDQ Z12, Z12, Z12
-	VMOVUPS    128(R11)(DI*1), Z14
-	VMOVUPS    128(R12)(DI*1), Z15
-	VPUNPCKLDQ Z8, Z8, Z16
-	VPUNPCKHDQ Z8, Z8, Z17
-	VPMULDQ    Z13, Z16, Z13
-	VPADDQ     constants<>+1280(SB), Z13, Z13
-	VPMULDQ    Z12, Z17, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VSHUFPS    $0xdd, Z12, Z13, Z12
-	VPADDD     Z14, Z12, Z12
-	VPSRAVD    Z15, Z12, Z12
-	VMOVUPS    192(R10)(DI*1), Z13
-	VPUNPCKLDQ Z13, Z13, Z14
-	VPUNPCKHDQ Z13, Z13, Z13
-	VMOVUPS    192(R11)(DI*1), Z15
-	VMOVUPS    192(R12)(DI*1), Z16
-	VPUNPCKLDQ Z9, Z9, Z17
-	VPUNPCKHDQ Z9, Z9, Z18
-	VPMULDQ    Z14, Z17, Z14
-	VPADDQ     constants<>+1280(SB), Z14, Z14
-	VPMULDQ    Z13, Z18, Z13
-	VPADDQ     constants<>+1280(SB), Z13, Z13
-	VSHUFPS    $0xdd, Z13, Z14, Z13
-	VPADDD     Z15, Z13, Z13
-	VPSRAVD    Z16, Z13, Z13
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Z11, Z10, Z10
-	VPADDSW    Z3, Z10, Z10
-	VPACKSSDW  Z13, Z12, Z11
-	VPADDSW    Z3, Z11, Z11
-	VPACKSSWB  Z11, Z10, Z10
-	VPMAXSB    Z1, Z10, Z10
-	VPMINSB    Z2, Z10, Z10
-	VXORPS     Z4, Z10, Z10
-	VPERMPS    Z10, Z5, Z10
-	VMOVUPS    Z10, (R10)
-	JMP        chosen13
+	MOVQ        intPanel_offset+0(DX), DI
+	MOVQ        oneRowPlan_columns+0(BX), R8
+	MOVQ        oneRowPlan_scaling+0(BX), R9
+	CMPQ        R9, $+0
+	JNE         skip14
+	MOVQ        columnConstants_multipliers+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z10
+	VMOVSHDUP   Z10, Z11
+	MOVQ        columnConstants_halves+0(R8), R11
+	VMOVUPS     (R11)(DI*1), Z12
+	MOVQ        columnConstants_shifts+0(R8), R12
+	VMOVUPS     (R12)(DI*1), Z13
+	VMOVSHDUP   Z6, Z14
+	VPMULDQ     Z10, Z6, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VPMULDQ     Z11, Z14, Z11
+	VPADDQ.BCST constants<>+1224(SB), Z11, Z11
+	VMOVSHDUP   Z10, K7, Z11
+	VPADDD      Z12, Z11, Z10
+	VPSRAVD     Z13, Z10, Z10
+	VMOVUPS     64(R10)(DI*1), Z11
+	VMOVSHDUP   Z11, Z12
+	VMOVUPS     64(R11)(DI*1), Z13
+	VMOVUPS     64(R12)(DI*1), Z14
+	VMOVSHDUP   Z7, Z15
+	VPMULDQ     Z11, Z7, Z11
+	VPADDQ.BCST constants<>+1224(SB), Z11, Z11
+	VPMULDQ     Z12, Z15, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VMOVSHDUP   Z11, K7, Z12
+	VPADDD      Z13, Z12, Z11
+	VPSRAVD     Z14, Z11, Z11
+	VMOVUPS     128(R10)(DI*1), Z12
+	VMOVSHDUP   Z12, Z13
+	VMOVUPS     128(R11)(DI*1), Z14
+	VMOVUPS     128(R12)(DI*1), Z15
+	VMOVSHDUP   Z8, Z16
+	VPMULDQ     Z12, Z8, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VPMULDQ     Z13, Z16, Z13
+	VPADDQ.BCST constants<>+1224(SB), Z13, Z13
+	VMOVSHDUP   Z12, K7, Z13
+	VPADDD      Z14, Z13, Z12
+	VPSRAVD     Z15, Z12, Z12
+	VMOVUPS     192(R10)(DI*1), Z13
+	VMOVSHDUP   Z13, Z14
+	VMOVUPS     192(R11)(DI*1), Z15
+	VMOVUPS     192(R12)(DI*1), Z16
+	VMOVSHDUP   Z9, Z17
+	VPMULDQ     Z13, Z9, Z13
+	VPADDQ.BCST constants<>+1224(SB), Z13, Z13
+	VPMULDQ     Z14, Z17, Z14
+	VPADDQ.BCST constants<>+1224(SB), Z14, Z14
+	VMOVSHDUP   Z13, K7, Z14
+	VPADDD      Z15, Z14, Z13
+	VPSRAVD     Z16, Z13, Z13
+	MOVQ        oneRowJob_dst+0(AX), R10
+	ADDQ        intPanel_first+0(DX), R10
+	VPACKSSDW   Z11, Z10, Z10
+	VPADDSW     Z3, Z10, Z10
+	VPACKSSDW   Z13, Z12, Z11
+	VPADDSW     Z3, Z11, Z11
+	VPACKSSWB   Z11, Z10, Z10
+	VPMAXSB     Z1, Z10, Z10
+	VPMINSB     Z2, Z10, Z10
+	VXORPS      Z4, Z10, Z10
+	VPERMPS     Z10, Z5, Z10
+	VMOVUPS     Z10, (R10)
+	JMP         chosen13
 
 skip14:
-	CMPQ       R9, $+1
-	JNE        skip15
-	MOVQ       columnConstants_multipliers+0(R8), R10
-	VMOVUPS    (R10)(DI*1), Z10
-	VPUNPCKLDQ Z10, Z10, Z11
-	VPUNPCKHDQ Z10, Z10, Z10
-	MOVQ       columnConstants_halves+0(R8), R11
-	VMOVUPS    (R11)(DI*1), Z12
-	MOVQ       columnConstants_shifts+0(R8), R12
-	VMOVUPS    (R12)(DI*1), Z13
-	VPUNPCKLDQ Z6, Z6, Z14
-	VPUNPCKHDQ Z6, Z6, Z15
-	VPMULDQ    Z11, Z14, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z14, Z14
-	VPSUBQ     Z14, Z11, Z11
-	VPMULDQ    Z10, Z15, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VANDPS     constants<>+1344(SB), Z15, Z15
-	VPSUBQ     Z15, Z10, Z10
-	VSHUFPS    $0xdd, Z10, Z11, Z10
-	VPADDD     Z12, Z10, Z10
-	VPSRAVD    Z13, Z10, Z10
-	VMOVUPS    64(R10)(DI*1), Z11
-	VPUNPCKLDQ Z11, Z11, Z12
-	VPUNPCKHDQ Z11, Z11, Z11
-	VMOVUPS    64(R11)(DI*1), Z13
-	VMOVUPS    64(R12)(DI*1), Z14
-	VPUNPCKLDQ Z7, Z7, Z15
-	VPUNPCKHDQ Z7, Z7, Z16
-	VPMULDQ    Z12, Z15, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VANDPS     constants<>+1344(SB), Z15, Z15
-	VPSUBQ     Z15, Z12, Z12
-	VPMULDQ    Z11, Z16, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z16, Z16
-	VPSUBQ     Z16, Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z11
-	VPADDD     Z13, Z11, Z11
-	VPSRAVD    Z14, Z11, Z11
-	VMOVUPS    128(R10)(DI*1), Z12
-	VPUNPCKLDQ Z12, Z12, Z13
-	VPUNPCKHDQ Z12, Z12, Z12
-	VMOVUPS    128(R11)(DI*1), Z14
-	VMOVUPS    128(R12)(DI*1), Z15
-	VPUNPCKLDQ Z8, Z8, Z16
-	VPUNPCKHDQ Z8, Z8, Z17
-	VPMULDQ    Z13, Z16, Z13
-	VPADDQ     constants<>+1280(SB), Z13, Z13
-	VANDPS     constants<>+1344(SB), Z16, Z16
-	VPSUBQ     Z16, Z13, Z13
-	VPMULDQ    Z12, Z17, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VANDPS     constants<>+1344(SB), Z17, Z17
-	VPSUBQ     Z17, Z12, Z12
-	VSHUFPS    $0xdd, Z12, Z13, Z12
-	VPADDD     Z14, Z12, Z12
-	VPSRAVD    Z15, Z12, Z12
-	VMOVUPS    192(R10)(DI*1), Z13
-	VPUNPCKLDQ Z13, Z13, Z14
-	VPUNPCKHDQ Z13, Z13, Z13
-	VMOVUPS    192(R11)(DI*1), Z15
-	VMOVUPS    192(R12)(DI*1), Z16
-	VPUNPCKLDQ Z9, Z9, Z17
-	VPUNPCKHDQ Z9, Z9, Z18
-	VPMULDQ    Z14, Z17, Z14
-	VPADDQ     constants<>+1280(SB), Z14, Z14
-	VANDPS     constants<>+1344(SB), Z17, Z17
-	VPSUBQ     Z17, Z14, Z14
-	VPMULDQ    Z13, Z18, Z13
-	VPADDQ     constants<>+1280(SB), Z13, Z13
-	VANDPS     constants<>+1344(SB), Z18, Z18
-	VPSUBQ     Z18, Z13, Z13
-	VSHUFPS    $0xdd, Z13, Z14, Z13
-	VPADDD     Z15, Z13, Z13
-	VPSRAVD    Z16, Z13, Z13
-	MOVQ       oneRowJob_dst+0(AX), R10
-	ADDQ       intPanel_first+0(DX), R10
-	VPACKSSDW  Z11, Z10, Z10
-	VPADDSW    Z3, Z10, Z10
-	VPACKSSDW  Z13, Z12, Z11
-	VPADDSW    Z3, Z11, Z11
-	VPACKSSWB  Z11, Z10, Z10
-	VPMAXSB    Z1, Z10, Z10
-	VPMINSB    Z2, Z10, Z10
-	VXORPS     Z4, Z10, Z10
-	VPERMPS    Z10, Z5, Z10
-	VMOVUPS    Z10, (R10)
-	JMP        chosen13
+	CMPQ        R9, $+1
+	JNE         skip15
+	MOVQ        columnConstants_multipliers+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z10
+	VMOVSHDUP   Z10, Z11
+	MOVQ        columnConstants_halves+0(R8), R11
+	VMOVUPS     (R11)(DI*1), Z12
+	MOVQ        columnConstants_shifts+0(R8), R12
+	VMOVUPS     (R12)(DI*1), Z13
+	VMOVSHDUP   Z6, Z14
+	VPMULDQ     Z10, Z6, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VANDPD.BCST constants<>+1232(SB), Z6, Z15
+	VPSUBQ      Z15, Z10, Z10
+	VPMULDQ     Z11, Z14, Z11
+	VPADDQ.BCST constants<>+1224(SB), Z11, Z11
+	VANDPD.BCST constants<>+1232(SB), Z14, Z14
+	VPSUBQ      Z14, Z11, Z11
+	VMOVSHDUP   Z10, K7, Z11
+	VPADDD      Z12, Z11, Z10
+	VPSRAVD     Z13, Z10, Z10
+	VMOVUPS     64(R10)(DI*1), Z11
+	VMOVSHDUP   Z11, Z12
+	VMOVUPS     64(R11)(DI*1), Z13
+	VMOVUPS     64(R12)(DI*1), Z14
+	VMOVSHDUP   Z7, Z15
+	VPMULDQ     Z11, Z7, Z11
+	VPADDQ.BCST constants<>+1224(SB), Z11, Z11
+	VANDPD.BCST constants<>+1232(SB), Z7, Z16
+	VPSUBQ      Z16, Z11, Z11
+	VPMULDQ     Z12, Z15, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VANDPD.BCST constants<>+1232(SB), Z15, Z15
+	VPSUBQ      Z15, Z12, Z12
+	VMOVSHDUP   Z11, K7, Z12
+	VPADDD      Z13, Z12, Z11
+	VPSRAVD     Z14, Z11, Z11
+	VMOVUPS     128(R10)(DI*1), Z12
+	VMOVSHDUP   Z12, Z13
+	VMOVUPS     128(R11)(DI*1), Z14
+	VMOVUPS     128(R12)(DI*1), Z15
+	VMOVSHDUP   Z8, Z16
+	VPMULDQ     Z12, Z8, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VANDPD.BCST constants<>+1232(SB), Z8, Z17
+	VPSUBQ      Z17, Z12, Z12
+	VPMULDQ     Z13, Z16, Z13
+	VPADDQ.BCST constants<>+1224(SB), Z13, Z13
+	VANDPD.BCST constants<>+1232(SB), Z16, Z16
+	VPSUBQ      Z16, Z13, Z13
+	VMOVSHDUP   Z12, K7, Z13
+	VPADDD      Z14, Z13, Z12
+	VPSRAVD     Z15, Z12, Z12
+	VMOVUPS     192(R10)(DI*1), Z13
+	VMOVSHDUP   Z13, Z14
+	VMOVUPS     192(R11)(DI*1), Z15
+	VMOVUPS     192(R12)(DI*1), Z16
+	VMOVSHDUP   Z9, Z17
+	VPMULDQ     Z13, Z9, Z13
+	VPADDQ.BCST constants<>+1224(SB), Z13, Z13
+	VANDPD.BCST constants<>+1232(SB), Z9, Z18
+	VPSUBQ      Z18, Z13, Z13
+	VPMULDQ     Z14, Z17, Z14
+	VPADDQ.BCST constants<>+1224(SB), Z14, Z14
+	VANDPD.BCST constants<>+1232(SB), Z17, Z17
+	VPSUBQ      Z17, Z14, Z14
+	VMOVSHDUP   Z13, K7, Z14
+	VPADDD      Z15, Z14, Z13
+	VPSRAVD     Z16, Z13, Z13
+	MOVQ        oneRowJob_dst+0(AX), R10
+	ADDQ        intPanel_first+0(DX), R10
+	VPACKSSDW   Z11, Z10, Z10
+	VPADDSW     Z3, Z10, Z10
+	VPACKSSDW   Z13, Z12, Z11
+	VPADDSW     Z3, Z11, Z11
+	VPACKSSWB   Z11, Z10, Z10
+	VPMAXSB     Z1, Z10, Z10
+	VPMINSB     Z2, Z10, Z10
+	VXORPS      Z4, Z10, Z10
+	VPERMPS     Z10, Z5, Z10
+	VMOVUPS     Z10, (R10)
+	JMP         chosen13
 
 skip15:
 	CMPQ          R9, $+2
@@ -30762,56 +30737,56 @@ skip15:
 	VEXTRACTF32X8 $0x01, Z6, Y10
 	VCVTDQ2PD     Y6, Z11
 	VMULPD        (R9)(DI*2), Z11, Z11
-	VANDPD        constants<>+1408(SB), Z11, Z12
-	VORPD         constants<>+1472(SB), Z12, Z12
+	VANDPD.BCST   constants<>+1240(SB), Z11, Z12
+	VORPD.BCST    constants<>+1248(SB), Z12, Z12
 	VADDPD        Z12, Z11, Z11
 	VCVTTPD2DQ    Z11, Y11
 	VCVTDQ2PD     Y10, Z10
 	VMULPD        64(R9)(DI*2), Z10, Z10
-	VANDPD        constants<>+1408(SB), Z10, Z12
-	VORPD         constants<>+1472(SB), Z12, Z12
+	VANDPD.BCST   constants<>+1240(SB), Z10, Z12
+	VORPD.BCST    constants<>+1248(SB), Z12, Z12
 	VADDPD        Z12, Z10, Z10
 	VCVTTPD2DQ    Z10, Y10
 	VINSERTF32X8  $0x01, Y10, Z11, Z11
 	VEXTRACTF32X8 $0x01, Z7, Y10
 	VCVTDQ2PD     Y7, Z12
 	VMULPD        128(R9)(DI*2), Z12, Z12
-	VANDPD        constants<>+1408(SB), Z12, Z13
-	VORPD         constants<>+1472(SB), Z13, Z13
+	VANDPD.BCST   constants<>+1240(SB), Z12, Z13
+	VORPD.BCST    constants<>+1248(SB), Z13, Z13
 	VADDPD        Z13, Z12, Z12
 	VCVTTPD2DQ    Z12, Y12
 	VCVTDQ2PD     Y10, Z10
 	VMULPD        192(R9)(DI*2), Z10, Z10
-	VANDPD        constants<>+1408(SB), Z10, Z13
-	VORPD         constants<>+1472(SB), Z13, Z13
+	VANDPD.BCST   constants<>+1240(SB), Z10, Z13
+	VORPD.BCST    constants<>+1248(SB), Z13, Z13
 	VADDPD        Z13, Z10, Z10
 	VCVTTPD2DQ    Z10, Y10
 	VINSERTF32X8  $0x01, Y10, Z12, Z12
 	VEXTRACTF32X8 $0x01, Z8, Y10
 	VCVTDQ2PD     Y8, Z13
 	VMULPD        256(R9)(DI*2), Z13, Z13
-	VANDPD        constants<>+1408(SB), Z13, Z14
-	VORPD         constants<>+1472(SB), Z14, Z14
+	VANDPD.BCST   constants<>+1240(SB), Z13, Z14
+	VORPD.BCST    constants<>+1248(SB), Z14, Z14
 	VADDPD        Z14, Z13, Z13
 	VCVTTPD2DQ    Z13, Y13
 	VCVTDQ2PD     Y10, Z10
 	VMULPD        320(R9)(DI*2), Z10, Z10
-	VANDPD        constants<>+1408(SB), Z10, Z14
-	VORPD         constants<>+1472(SB), Z14, Z14
+	VANDPD.BCST   constants<>+1240(SB), Z10, Z14
+	VORPD.BCST    constants<>+1248(SB), Z14, Z14
 	VADDPD        Z14, Z10, Z10
 	VCVTTPD2DQ    Z10, Y10
 	VINSERTF32X8  $0x01, Y10, Z13, Z13
 	VEXTRACTF32X8 $0x01, Z9, Y10
 	VCVTDQ2PD     Y9, Z14
 	VMULPD        384(R9)(DI*2), Z14, Z14
-	VANDPD        constants<>+1408(SB), Z14, Z15
-	VORPD         constants<>+1472(SB), Z15, Z15
+	VANDPD.BCST   constants<>+1240(SB), Z14, Z15
+	VORPD.BCST    constants<>+1248(SB), Z15, Z15
 	VADDPD        Z15, Z14, Z14
 	VCVTTPD2DQ    Z14, Y14
 	VCVTDQ2PD     Y10, Z10
 	VMULPD        448(R9)(DI*2), Z10, Z10
-	VANDPD        constants<>+1408(SB), Z10, Z15
-	VORPD         constants<>+1472(SB), Z15, Z15
+	VANDPD.BCST   constants<>+1240(SB), Z10, Z15
+	VORPD.BCST    constants<>+1248(SB), Z15, Z15
 	VADDPD        Z15, Z10, Z10
 	VCVTTPD2DQ    Z10, Y10
 	VINSERTF32X8  $0x01, Y10, Z14, Z14
@@ -30918,6 +30893,7 @@ skip1:
 // func avx512ScaleTwiceTo8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleTwiceTo8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
@@ -30930,113 +30906,105 @@ TEXT ·avx512ScaleTwiceTo8(SB), NOSPLIT, $0
 	JGE          skip1
 
 loop2:
-	MOVQ       convertJob_columns+0(AX), DX
-	MOVQ       columnConstants_multipliers+0(DX), DX
-	VMOVUPS    (DX)(BX*4), Z5
-	VPUNPCKLDQ Z5, Z5, Z6
-	VPUNPCKHDQ Z5, Z5, Z5
-	MOVQ       convertJob_columns+0(AX), SI
-	MOVQ       columnConstants_halves+0(SI), SI
-	VMOVUPS    (SI)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), DI
-	MOVQ       columnConstants_shifts+0(DI), DI
-	VMOVUPS    (DI)(BX*4), Z8
-	VMOVUPS    64(DX)(BX*4), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VMOVUPS    64(SI)(BX*4), Z11
-	VMOVUPS    64(DI)(BX*4), Z12
-	VMOVUPS    128(DX)(BX*4), Z13
-	VPUNPCKLDQ Z13, Z13, Z14
-	VPUNPCKHDQ Z13, Z13, Z13
-	VMOVUPS    128(SI)(BX*4), Z15
-	VMOVUPS    128(DI)(BX*4), Z16
-	VMOVUPS    192(DX)(BX*4), Z17
-	VPUNPCKLDQ Z17, Z17, Z18
-	VPUNPCKHDQ Z17, Z17, Z17
-	VMOVUPS    192(SI)(BX*4), Z19
-	VMOVUPS    192(DI)(BX*4), Z20
-	MOVQ       convertJob_dst+0(AX), DX
-	LEAQ       (DX)(BX*1), DX
-	MOVQ       convertJob_a+0(AX), SI
-	LEAQ       (SI)(BX*4), SI
-	MOVQ       convertJob_rows+0(AX), DI
+	MOVQ      convertJob_columns+0(AX), DX
+	MOVQ      columnConstants_multipliers+0(DX), DX
+	VMOVUPS   (DX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), SI
+	MOVQ      columnConstants_halves+0(SI), SI
+	VMOVUPS   (SI)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), DI
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(BX*4), Z8
+	VMOVUPS   64(DX)(BX*4), Z9
+	VMOVSHDUP Z9, Z10
+	VMOVUPS   64(SI)(BX*4), Z11
+	VMOVUPS   64(DI)(BX*4), Z12
+	VMOVUPS   128(DX)(BX*4), Z13
+	VMOVSHDUP Z13, Z14
+	VMOVUPS   128(SI)(BX*4), Z15
+	VMOVUPS   128(DI)(BX*4), Z16
+	VMOVUPS   192(DX)(BX*4), Z17
+	VMOVSHDUP Z17, Z18
+	VMOVUPS   192(SI)(BX*4), Z19
+	VMOVUPS   192(DI)(BX*4), Z20
+	MOVQ      convertJob_dst+0(AX), DX
+	LEAQ      (DX)(BX*1), DX
+	MOVQ      convertJob_a+0(AX), SI
+	LEAQ      (SI)(BX*4), SI
+	MOVQ      convertJob_rows+0(AX), DI
 
 loop3:
-	VMOVUPS    (SI), Z21
-	VPUNPCKLDQ Z21, Z21, Z22
-	VPUNPCKHDQ Z21, Z21, Z21
-	VPMULDQ    Z6, Z22, Z23
-	VPADDQ     constants<>+1280(SB), Z23, Z23
-	VANDPS     constants<>+1344(SB), Z22, Z22
-	VPSUBQ     Z22, Z23, Z23
-	VPMULDQ    Z5, Z21, Z22
-	VPADDQ     constants<>+1280(SB), Z22, Z22
-	VANDPS     constants<>+1344(SB), Z21, Z21
-	VPSUBQ     Z21, Z22, Z22
-	VSHUFPS    $0xdd, Z22, Z23, Z21
-	VPADDD     Z7, Z21, Z21
-	VPSRAVD    Z8, Z21, Z21
-	VMOVUPS    64(SI), Z22
-	VPUNPCKLDQ Z22, Z22, Z23
-	VPUNPCKHDQ Z22, Z22, Z22
-	VPMULDQ    Z10, Z23, Z24
-	VPADDQ     constants<>+1280(SB), Z24, Z24
-	VANDPS     constants<>+1344(SB), Z23, Z23
-	VPSUBQ     Z23, Z24, Z24
-	VPMULDQ    Z9, Z22, Z23
-	VPADDQ     constants<>+1280(SB), Z23, Z23
-	VANDPS     constants<>+1344(SB), Z22, Z22
-	VPSUBQ     Z22, Z23, Z23
-	VSHUFPS    $0xdd, Z23, Z24, Z22
-	VPADDD     Z11, Z22, Z22
-	VPSRAVD    Z12, Z22, Z22
-	VMOVUPS    128(SI), Z23
-	VPUNPCKLDQ Z23, Z23, Z24
-	VPUNPCKHDQ Z23, Z23, Z23
-	VPMULDQ    Z14, Z24, Z25
-	VPADDQ     constants<>+1280(SB), Z25, Z25
-	VANDPS     constants<>+1344(SB), Z24, Z24
-	VPSUBQ     Z24, Z25, Z25
-	VPMULDQ    Z13, Z23, Z24
-	VPADDQ     constants<>+1280(SB), Z24, Z24
-	VANDPS     constants<>+1344(SB), Z23, Z23
-	VPSUBQ     Z23, Z24, Z24
-	VSHUFPS    $0xdd, Z24, Z25, Z23
-	VPADDD     Z15, Z23, Z23
-	VPSRAVD    Z16, Z23, Z23
-	VMOVUPS    192(SI), Z24
-	VPUNPCKLDQ Z24, Z24, Z25
-	VPUNPCKHDQ Z24, Z24, Z24
-	VPMULDQ    Z18, Z25, Z26
-	VPADDQ     constants<>+1280(SB), Z26, Z26
-	VANDPS     constants<>+1344(SB), Z25, Z25
-	VPSUBQ     Z25, Z26, Z26
-	VPMULDQ    Z17, Z24, Z25
-	VPADDQ     constants<>+1280(SB), Z25, Z25
-	VANDPS     constants<>+1344(SB), Z24, Z24
-	VPSUBQ     Z24, Z25, Z25
-	VSHUFPS    $0xdd, Z25, Z26, Z24
-	VPADDD     Z19, Z24, Z24
-	VPSRAVD    Z20, Z24, Z24
-	VPACKSSDW  Z22, Z21, Z21
-	VPADDSW    Z2, Z21, Z21
-	VPACKSSDW  Z24, Z23, Z22
-	VPADDSW    Z2, Z22, Z22
-	VPACKSSWB  Z22, Z21, Z21
-	VPMAXSB    Z0, Z21, Z21
-	VPMINSB    Z1, Z21, Z21
-	VXORPS     Z3, Z21, Z21
-	VPERMPS    Z21, Z4, Z21
-	VMOVUPS    Z21, (DX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DX
-	ADDQ       convertJob_a+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop3
-	ADDQ       $+64, BX
-	CMPQ       BX, CX
-	JLT        loop2
+	VMOVUPS     (SI), Z21
+	VMOVSHDUP   Z21, Z22
+	VPMULDQ     Z5, Z21, Z23
+	VPADDQ.BCST constants<>+1224(SB), Z23, Z23
+	VANDPD.BCST constants<>+1232(SB), Z21, Z21
+	VPSUBQ      Z21, Z23, Z23
+	VPMULDQ     Z6, Z22, Z21
+	VPADDQ.BCST constants<>+1224(SB), Z21, Z21
+	VANDPD.BCST constants<>+1232(SB), Z22, Z22
+	VPSUBQ      Z22, Z21, Z21
+	VMOVSHDUP   Z23, K7, Z21
+	VPADDD      Z7, Z21, Z21
+	VPSRAVD     Z8, Z21, Z21
+	VMOVUPS     64(SI), Z22
+	VMOVSHDUP   Z22, Z23
+	VPMULDQ     Z9, Z22, Z24
+	VPADDQ.BCST constants<>+1224(SB), Z24, Z24
+	VANDPD.BCST constants<>+1232(SB), Z22, Z22
+	VPSUBQ      Z22, Z24, Z24
+	VPMULDQ     Z10, Z23, Z22
+	VPADDQ.BCST constants<>+1224(SB), Z22, Z22
+	VANDPD.BCST constants<>+1232(SB), Z23, Z23
+	VPSUBQ      Z23, Z22, Z22
+	VMOVSHDUP   Z24, K7, Z22
+	VPADDD      Z11, Z22, Z22
+	VPSRAVD     Z12, Z22, Z22
+	VMOVUPS     128(SI), Z23
+	VMOVSHDUP   Z23, Z24
+	VPMULDQ     Z13, Z23, Z25
+	VPADDQ.BCST constants<>+1224(SB), Z25, Z25
+	VANDPD.BCST constants<>+1232(SB), Z23, Z23
+	VPSUBQ      Z23, Z25, Z25
+	VPMULDQ     Z14, Z24, Z23
+	VPADDQ.BCST constants<>+1224(SB), Z23, Z23
+	VANDPD.BCST constants<>+1232(SB), Z24, Z24
+	VPSUBQ      Z24, Z23, Z23
+	VMOVSHDUP   Z25, K7, Z23
+	VPADDD      Z15, Z23, Z23
+	VPSRAVD     Z16, Z23, Z23
+	VMOVUPS     192(SI), Z24
+	VMOVSHDUP   Z24, Z25
+	VPMULDQ     Z17, Z24, Z26
+	VPADDQ.BCST constants<>+1224(SB), Z26, Z26
+	VANDPD.BCST constants<>+1232(SB), Z24, Z24
+	VPSUBQ      Z24, Z26, Z26
+	VPMULDQ     Z18, Z25, Z24
+	VPADDQ.BCST constants<>+1224(SB), Z24, Z24
+	VANDPD.BCST constants<>+1232(SB), Z25, Z25
+	VPSUBQ      Z25, Z24, Z24
+	VMOVSHDUP   Z26, K7, Z24
+	VPADDD      Z19, Z24, Z24
+	VPSRAVD     Z20, Z24, Z24
+	VPACKSSDW   Z22, Z21, Z21
+	VPADDSW     Z2, Z21, Z21
+	VPACKSSDW   Z24, Z23, Z22
+	VPADDSW     Z2, Z22, Z22
+	VPACKSSWB   Z22, Z21, Z21
+	VPMAXSB     Z0, Z21, Z21
+	VPMINSB     Z1, Z21, Z21
+	VXORPS      Z3, Z21, Z21
+	VPERMPS     Z21, Z4, Z21
+	VMOVUPS     Z21, (DX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), DX
+	ADDQ        convertJob_a+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop3
+	ADDQ        $+64, BX
+	CMPQ        BX, CX
+	JLT         loop2
 
 skip1:
 	CMPQ BX, convertJob_cols+0(AX)
@@ -31050,54 +31018,52 @@ loop5:
 	MOVQ CX, BX
 
 skip6:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z5
-	VPUNPCKLDQ Z5, Z5, Z6
-	VPUNPCKHDQ Z5, Z5, Z5
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*1), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*1), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop7:
-	VMOVUPS    (DX), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VPMULDQ    Z6, Z10, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z10, Z10
-	VPSUBQ     Z10, Z11, Z11
-	VPMULDQ    Z5, Z9, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VANDPS     constants<>+1344(SB), Z9, Z9
-	VPSUBQ     Z9, Z10, Z10
-	VSHUFPS    $0xdd, Z10, Z11, Z9
-	VPADDD     Z7, Z9, Z9
-	VPSRAVD    Z8, Z9, Z9
-	VPACKSSDW  Z9, Z9, Z9
-	VPADDSW    Z2, Z9, Z9
-	VPACKSSWB  Z9, Z9, Z9
-	VPMAXSB    Z0, Z9, Z9
-	VPMINSB    Z1, Z9, Z9
-	VXORPS     Z3, Z9, Z9
-	VPERMPS    Z9, Z4, Z9
-	VMOVUPS    X9, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop7
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop5
+	VMOVUPS     (DX), Z9
+	VMOVSHDUP   Z9, Z10
+	VPMULDQ     Z5, Z9, Z11
+	VPADDQ.BCST constants<>+1224(SB), Z11, Z11
+	VANDPD.BCST constants<>+1232(SB), Z9, Z9
+	VPSUBQ      Z9, Z11, Z11
+	VPMULDQ     Z6, Z10, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VANDPD.BCST constants<>+1232(SB), Z10, Z10
+	VPSUBQ      Z10, Z9, Z9
+	VMOVSHDUP   Z11, K7, Z9
+	VPADDD      Z7, Z9, Z9
+	VPSRAVD     Z8, Z9, Z9
+	VPACKSSDW   Z9, Z9, Z9
+	VPADDSW     Z2, Z9, Z9
+	VPACKSSWB   Z9, Z9, Z9
+	VPMAXSB     Z0, Z9, Z9
+	VPMINSB     Z1, Z9, Z9
+	VXORPS      Z3, Z9, Z9
+	VPERMPS     Z9, Z4, Z9
+	VMOVUPS     X9, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop7
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop5
 
 skip4:
 	VZEROUPPER
@@ -31106,6 +31072,7 @@ skip4:
 // func avx512ScaleTwiceTo16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleTwiceTo16(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
@@ -31123,53 +31090,51 @@ loop2:
 	MOVQ CX, BX
 
 skip3:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z5
-	VPUNPCKLDQ Z5, Z5, Z6
-	VPUNPCKHDQ Z5, Z5, Z5
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*2), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*2), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop4:
-	VMOVUPS    (DX), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VPMULDQ    Z6, Z10, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z10, Z10
-	VPSUBQ     Z10, Z11, Z11
-	VPMULDQ    Z5, Z9, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VANDPS     constants<>+1344(SB), Z9, Z9
-	VPSUBQ     Z9, Z10, Z10
-	VSHUFPS    $0xdd, Z10, Z11, Z9
-	VPADDD     Z7, Z9, Z9
-	VPSRAVD    Z8, Z9, Z9
-	VPMAXSD    Z0, Z9, Z9
-	VPMINSD    Z1, Z9, Z9
-	VPADDD     Z2, Z9, Z9
-	VPACKSSDW  Z9, Z9, Z9
-	VXORPS     Z3, Z9, Z9
-	VPERMPS    Z9, Z4, Z9
-	VMOVUPS    Y9, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS     (DX), Z9
+	VMOVSHDUP   Z9, Z10
+	VPMULDQ     Z5, Z9, Z11
+	VPADDQ.BCST constants<>+1224(SB), Z11, Z11
+	VANDPD.BCST constants<>+1232(SB), Z9, Z9
+	VPSUBQ      Z9, Z11, Z11
+	VPMULDQ     Z6, Z10, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VANDPD.BCST constants<>+1232(SB), Z10, Z10
+	VPSUBQ      Z10, Z9, Z9
+	VMOVSHDUP   Z11, K7, Z9
+	VPADDD      Z7, Z9, Z9
+	VPSRAVD     Z8, Z9, Z9
+	VPMAXSD     Z0, Z9, Z9
+	VPMINSD     Z1, Z9, Z9
+	VPADDD      Z2, Z9, Z9
+	VPACKSSDW   Z9, Z9, Z9
+	VXORPS      Z3, Z9, Z9
+	VPERMPS     Z9, Z4, Z9
+	VMOVUPS     Y9, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -31178,6 +31143,7 @@ skip1:
 // func avx512ScaleTwiceTo32()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ScaleTwiceTo32(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
@@ -31193,50 +31159,48 @@ loop2:
 	MOVQ CX, BX
 
 skip3:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z3
-	VPUNPCKLDQ Z3, Z3, Z4
-	VPUNPCKHDQ Z3, Z3, Z3
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z5
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z6
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*4), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z3
+	VMOVSHDUP Z3, Z4
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z5
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z6
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*4), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop4:
-	VMOVUPS    (DX), Z7
-	VPUNPCKLDQ Z7, Z7, Z8
-	VPUNPCKHDQ Z7, Z7, Z7
-	VPMULDQ    Z4, Z8, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
-	VANDPS     constants<>+1344(SB), Z8, Z8
-	VPSUBQ     Z8, Z9, Z9
-	VPMULDQ    Z3, Z7, Z8
-	VPADDQ     constants<>+1280(SB), Z8, Z8
-	VANDPS     constants<>+1344(SB), Z7, Z7
-	VPSUBQ     Z7, Z8, Z8
-	VSHUFPS    $0xdd, Z8, Z9, Z7
-	VPADDD     Z5, Z7, Z7
-	VPSRAVD    Z6, Z7, Z7
-	VPMAXSD    Z0, Z7, Z7
-	VPMINSD    Z1, Z7, Z7
-	VPADDD     Z2, Z7, Z7
-	VMOVUPS    Z7, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS     (DX), Z7
+	VMOVSHDUP   Z7, Z8
+	VPMULDQ     Z3, Z7, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VANDPD.BCST constants<>+1232(SB), Z7, Z7
+	VPSUBQ      Z7, Z9, Z9
+	VPMULDQ     Z4, Z8, Z7
+	VPADDQ.BCST constants<>+1224(SB), Z7, Z7
+	VANDPD.BCST constants<>+1232(SB), Z8, Z8
+	VPSUBQ      Z8, Z7, Z7
+	VMOVSHDUP   Z9, K7, Z7
+	VPADDD      Z5, Z7, Z7
+	VPSRAVD     Z6, Z7, Z7
+	VPMAXSD     Z0, Z7, Z7
+	VPMINSD     Z1, Z7, Z7
+	VPADDD      Z2, Z7, Z7
+	VMOVUPS     Z7, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -31245,6 +31209,7 @@ skip1:
 // func avx512ScaleLargeTo8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleLargeTo8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VXORPS       X0, X0, X0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
@@ -31263,58 +31228,56 @@ loop2:
 	MOVQ CX, BX
 
 skip3:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z6
-	VPUNPCKLDQ Z6, Z6, Z7
-	VPUNPCKHDQ Z6, Z6, Z6
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_powers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z9
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z10
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*1), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z6
+	VMOVSHDUP Z6, Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_powers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z9
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z10
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*1), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop4:
-	VMOVUPS    (DX), Z11
-	VPMULLD    Z8, Z11, Z11
-	VPADDD     Z11, Z11, Z11
-	VPUNPCKLDQ Z11, Z11, Z12
-	VPUNPCKHDQ Z11, Z11, Z11
-	VPMULDQ    Z7, Z12, Z12
-	VPADDQ     constants<>+1344(SB), Z12, Z12
-	VPMULDQ    Z6, Z11, Z11
-	VPADDQ     constants<>+1344(SB), Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z11
-	VPSRAD     $0x1f, Z11, Z12
-	VPADDD     Z12, Z9, Z12
-	VPMAXSD    Z0, Z12, Z12
-	VPADDD     Z12, Z11, Z11
-	VPSRAVD    Z10, Z11, Z11
-	VPACKSSDW  Z11, Z11, Z11
-	VPADDSW    Z3, Z11, Z11
-	VPACKSSWB  Z11, Z11, Z11
-	VPMAXSB    Z1, Z11, Z11
-	VPMINSB    Z2, Z11, Z11
-	VXORPS     Z4, Z11, Z11
-	VPERMPS    Z11, Z5, Z11
-	VMOVUPS    X11, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS     (DX), Z11
+	VPMULLD     Z8, Z11, Z11
+	VPADDD      Z11, Z11, Z11
+	VMOVSHDUP   Z11, Z12
+	VPMULDQ     Z6, Z11, Z11
+	VPADDQ.BCST constants<>+1232(SB), Z11, Z11
+	VPMULDQ     Z7, Z12, Z12
+	VPADDQ.BCST constants<>+1232(SB), Z12, Z12
+	VMOVSHDUP   Z11, K7, Z12
+	VPSRAD      $0x1f, Z12, Z11
+	VPADDD      Z11, Z9, Z11
+	VPMAXSD     Z0, Z11, Z11
+	VPADDD      Z11, Z12, Z11
+	VPSRAVD     Z10, Z11, Z11
+	VPACKSSDW   Z11, Z11, Z11
+	VPADDSW     Z3, Z11, Z11
+	VPACKSSWB   Z11, Z11, Z11
+	VPMAXSB     Z1, Z11, Z11
+	VPMINSB     Z2, Z11, Z11
+	VXORPS      Z4, Z11, Z11
+	VPERMPS     Z11, Z5, Z11
+	VMOVUPS     X11, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -31323,6 +31286,7 @@ skip1:
 // func avx512ScaleLargeTo16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleLargeTo16(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VXORPS       X0, X0, X0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
@@ -31341,57 +31305,55 @@ loop2:
 	MOVQ CX, BX
 
 skip3:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z6
-	VPUNPCKLDQ Z6, Z6, Z7
-	VPUNPCKHDQ Z6, Z6, Z6
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_powers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z9
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z10
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*2), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z6
+	VMOVSHDUP Z6, Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_powers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z9
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z10
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*2), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop4:
-	VMOVUPS    (DX), Z11
-	VPMULLD    Z8, Z11, Z11
-	VPADDD     Z11, Z11, Z11
-	VPUNPCKLDQ Z11, Z11, Z12
-	VPUNPCKHDQ Z11, Z11, Z11
-	VPMULDQ    Z7, Z12, Z12
-	VPADDQ     constants<>+1344(SB), Z12, Z12
-	VPMULDQ    Z6, Z11, Z11
-	VPADDQ     constants<>+1344(SB), Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z11
-	VPSRAD     $0x1f, Z11, Z12
-	VPADDD     Z12, Z9, Z12
-	VPMAXSD    Z0, Z12, Z12
-	VPADDD     Z12, Z11, Z11
-	VPSRAVD    Z10, Z11, Z11
-	VPMAXSD    Z1, Z11, Z11
-	VPMINSD    Z2, Z11, Z11
-	VPADDD     Z3, Z11, Z11
-	VPACKSSDW  Z11, Z11, Z11
-	VXORPS     Z4, Z11, Z11
-	VPERMPS    Z11, Z5, Z11
-	VMOVUPS    Y11, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS     (DX), Z11
+	VPMULLD     Z8, Z11, Z11
+	VPADDD      Z11, Z11, Z11
+	VMOVSHDUP   Z11, Z12
+	VPMULDQ     Z6, Z11, Z11
+	VPADDQ.BCST constants<>+1232(SB), Z11, Z11
+	VPMULDQ     Z7, Z12, Z12
+	VPADDQ.BCST constants<>+1232(SB), Z12, Z12
+	VMOVSHDUP   Z11, K7, Z12
+	VPSRAD      $0x1f, Z12, Z11
+	VPADDD      Z11, Z9, Z11
+	VPMAXSD     Z0, Z11, Z11
+	VPADDD      Z11, Z12, Z11
+	VPSRAVD     Z10, Z11, Z11
+	VPMAXSD     Z1, Z11, Z11
+	VPMINSD     Z2, Z11, Z11
+	VPADDD      Z3, Z11, Z11
+	VPACKSSDW   Z11, Z11, Z11
+	VXORPS      Z4, Z11, Z11
+	VPERMPS     Z11, Z5, Z11
+	VMOVUPS     Y11, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -31400,6 +31362,7 @@ skip1:
 // func avx512ScaleLargeTo32()
 // Requires: AVX, AVX512F
 TEXT ·avx512ScaleLargeTo32(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VXORPS       X0, X0, X0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
@@ -31416,54 +31379,52 @@ loop2:
 	MOVQ CX, BX
 
 skip3:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z4
-	VPUNPCKLDQ Z4, Z4, Z5
-	VPUNPCKHDQ Z4, Z4, Z4
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_powers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z6
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*4), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z4
+	VMOVSHDUP Z4, Z5
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_powers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z6
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*4), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop4:
-	VMOVUPS    (DX), Z9
-	VPMULLD    Z6, Z9, Z9
-	VPADDD     Z9, Z9, Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VPMULDQ    Z5, Z10, Z10
-	VPADDQ     constants<>+1344(SB), Z10, Z10
-	VPMULDQ    Z4, Z9, Z9
-	VPADDQ     constants<>+1344(SB), Z9, Z9
-	VSHUFPS    $0xdd, Z9, Z10, Z9
-	VPSRAD     $0x1f, Z9, Z10
-	VPADDD     Z10, Z7, Z10
-	VPMAXSD    Z0, Z10, Z10
-	VPADDD     Z10, Z9, Z9
-	VPSRAVD    Z8, Z9, Z9
-	VPMAXSD    Z1, Z9, Z9
-	VPMINSD    Z2, Z9, Z9
-	VPADDD     Z3, Z9, Z9
-	VMOVUPS    Z9, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS     (DX), Z9
+	VPMULLD     Z6, Z9, Z9
+	VPADDD      Z9, Z9, Z9
+	VMOVSHDUP   Z9, Z10
+	VPMULDQ     Z4, Z9, Z9
+	VPADDQ.BCST constants<>+1232(SB), Z9, Z9
+	VPMULDQ     Z5, Z10, Z10
+	VPADDQ.BCST constants<>+1232(SB), Z10, Z10
+	VMOVSHDUP   Z9, K7, Z10
+	VPSRAD      $0x1f, Z10, Z9
+	VPADDD      Z9, Z7, Z9
+	VPMAXSD     Z0, Z9, Z9
+	VPADDD      Z9, Z10, Z9
+	VPSRAVD     Z8, Z9, Z9
+	VPMAXSD     Z1, Z9, Z9
+	VPMINSD     Z2, Z9, Z9
+	VPADDD      Z3, Z9, Z9
+	VMOVUPS     Z9, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -31472,6 +31433,7 @@ skip1:
 // func avx512ScaleRectifiedTo8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleRectifiedTo8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
@@ -31484,97 +31446,89 @@ TEXT ·avx512ScaleRectifiedTo8(SB), NOSPLIT, $0
 	JGE          skip1
 
 loop2:
-	MOVQ       convertJob_columns+0(AX), DX
-	MOVQ       columnConstants_multipliers+0(DX), DX
-	VMOVUPS    (DX)(BX*4), Z5
-	VPUNPCKLDQ Z5, Z5, Z6
-	VPUNPCKHDQ Z5, Z5, Z5
-	MOVQ       convertJob_columns+0(AX), SI
-	MOVQ       columnConstants_halves+0(SI), SI
-	VMOVUPS    (SI)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), DI
-	MOVQ       columnConstants_shifts+0(DI), DI
-	VMOVUPS    (DI)(BX*4), Z8
-	VMOVUPS    64(DX)(BX*4), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VMOVUPS    64(SI)(BX*4), Z11
-	VMOVUPS    64(DI)(BX*4), Z12
-	VMOVUPS    128(DX)(BX*4), Z13
-	VPUNPCKLDQ Z13, Z13, Z14
-	VPUNPCKHDQ Z13, Z13, Z13
-	VMOVUPS    128(SI)(BX*4), Z15
-	VMOVUPS    128(DI)(BX*4), Z16
-	VMOVUPS    192(DX)(BX*4), Z17
-	VPUNPCKLDQ Z17, Z17, Z18
-	VPUNPCKHDQ Z17, Z17, Z17
-	VMOVUPS    192(SI)(BX*4), Z19
-	VMOVUPS    192(DI)(BX*4), Z20
-	MOVQ       convertJob_dst+0(AX), DX
-	LEAQ       (DX)(BX*1), DX
-	MOVQ       convertJob_a+0(AX), SI
-	LEAQ       (SI)(BX*4), SI
-	MOVQ       convertJob_rows+0(AX), DI
+	MOVQ      convertJob_columns+0(AX), DX
+	MOVQ      columnConstants_multipliers+0(DX), DX
+	VMOVUPS   (DX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), SI
+	MOVQ      columnConstants_halves+0(SI), SI
+	VMOVUPS   (SI)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), DI
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(BX*4), Z8
+	VMOVUPS   64(DX)(BX*4), Z9
+	VMOVSHDUP Z9, Z10
+	VMOVUPS   64(SI)(BX*4), Z11
+	VMOVUPS   64(DI)(BX*4), Z12
+	VMOVUPS   128(DX)(BX*4), Z13
+	VMOVSHDUP Z13, Z14
+	VMOVUPS   128(SI)(BX*4), Z15
+	VMOVUPS   128(DI)(BX*4), Z16
+	VMOVUPS   192(DX)(BX*4), Z17
+	VMOVSHDUP Z17, Z18
+	VMOVUPS   192(SI)(BX*4), Z19
+	VMOVUPS   192(DI)(BX*4), Z20
+	MOVQ      convertJob_dst+0(AX), DX
+	LEAQ      (DX)(BX*1), DX
+	MOVQ      convertJob_a+0(AX), SI
+	LEAQ      (SI)(BX*4), SI
+	MOVQ      convertJob_rows+0(AX), DI
 
 loop3:
-	VMOVUPS    (SI), Z21
-	VPUNPCKLDQ Z21, Z21, Z22
-	VPUNPCKHDQ Z21, Z21, Z21
-	VPMULDQ    Z6, Z22, Z22
-	VPADDQ     constants<>+1280(SB), Z22, Z22
-	VPMULDQ    Z5, Z21, Z21
-	VPADDQ     constants<>+1280(SB), Z21, Z21
-	VSHUFPS    $0xdd, Z21, Z22, Z21
-	VPADDD     Z7, Z21, Z21
-	VPSRAVD    Z8, Z21, Z21
-	VMOVUPS    64(SI), Z22
-	VPUNPCKLDQ Z22, Z22, Z23
-	VPUNPCKHDQ Z22, Z22, Z22
-	VPMULDQ    Z10, Z23, Z23
-	VPADDQ     constants<>+1280(SB), Z23, Z23
-	VPMULDQ    Z9, Z22, Z22
-	VPADDQ     constants<>+1280(SB), Z22, Z22
-	VSHUFPS    $0xdd, Z22, Z23, Z22
-	VPADDD     Z11, Z22, Z22
-	VPSRAVD    Z12, Z22, Z22
-	VMOVUPS    128(SI), Z23
-	VPUNPCKLDQ Z23, Z23, Z24
-	VPUNPCKHDQ Z23, Z23, Z23
-	VPMULDQ    Z14, Z24, Z24
-	VPADDQ     constants<>+1280(SB), Z24, Z24
-	VPMULDQ    Z13, Z23, Z23
-	VPADDQ     constants<>+1280(SB), Z23, Z23
-	VSHUFPS    $0xdd, Z23, Z24, Z23
-	VPADDD     Z15, Z23, Z23
-	VPSRAVD    Z16, Z23, Z23
-	VMOVUPS    192(SI), Z24
-	VPUNPCKLDQ Z24, Z24, Z25
-	VPUNPCKHDQ Z24, Z24, Z24
-	VPMULDQ    Z18, Z25, Z25
-	VPADDQ     constants<>+1280(SB), Z25, Z25
-	VPMULDQ    Z17, Z24, Z24
-	VPADDQ     constants<>+1280(SB), Z24, Z24
-	VSHUFPS    $0xdd, Z24, Z25, Z24
-	VPADDD     Z19, Z24, Z24
-	VPSRAVD    Z20, Z24, Z24
-	VPACKSSDW  Z22, Z21, Z21
-	VPADDSW    Z2, Z21, Z21
-	VPACKSSDW  Z24, Z23, Z22
-	VPADDSW    Z2, Z22, Z22
-	VPACKSSWB  Z22, Z21, Z21
-	VPMAXSB    Z0, Z21, Z21
-	VPMINSB    Z1, Z21, Z21
-	VXORPS     Z3, Z21, Z21
-	VPERMPS    Z21, Z4, Z21
-	VMOVUPS    Z21, (DX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), DX
-	ADDQ       convertJob_a+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop3
-	ADDQ       $+64, BX
-	CMPQ       BX, CX
-	JLT        loop2
+	VMOVUPS     (SI), Z21
+	VMOVSHDUP   Z21, Z22
+	VPMULDQ     Z5, Z21, Z21
+	VPADDQ.BCST constants<>+1224(SB), Z21, Z21
+	VPMULDQ     Z6, Z22, Z22
+	VPADDQ.BCST constants<>+1224(SB), Z22, Z22
+	VMOVSHDUP   Z21, K7, Z22
+	VPADDD      Z7, Z22, Z21
+	VPSRAVD     Z8, Z21, Z21
+	VMOVUPS     64(SI), Z22
+	VMOVSHDUP   Z22, Z23
+	VPMULDQ     Z9, Z22, Z22
+	VPADDQ.BCST constants<>+1224(SB), Z22, Z22
+	VPMULDQ     Z10, Z23, Z23
+	VPADDQ.BCST constants<>+1224(SB), Z23, Z23
+	VMOVSHDUP   Z22, K7, Z23
+	VPADDD      Z11, Z23, Z22
+	VPSRAVD     Z12, Z22, Z22
+	VMOVUPS     128(SI), Z23
+	VMOVSHDUP   Z23, Z24
+	VPMULDQ     Z13, Z23, Z23
+	VPADDQ.BCST constants<>+1224(SB), Z23, Z23
+	VPMULDQ     Z14, Z24, Z24
+	VPADDQ.BCST constants<>+1224(SB), Z24, Z24
+	VMOVSHDUP   Z23, K7, Z24
+	VPADDD      Z15, Z24, Z23
+	VPSRAVD     Z16, Z23, Z23
+	VMOVUPS     192(SI), Z24
+	VMOVSHDUP   Z24, Z25
+	VPMULDQ     Z17, Z24, Z24
+	VPADDQ.BCST constants<>+1224(SB), Z24, Z24
+	VPMULDQ     Z18, Z25, Z25
+	VPADDQ.BCST constants<>+1224(SB), Z25, Z25
+	VMOVSHDUP   Z24, K7, Z25
+	VPADDD      Z19, Z25, Z24
+	VPSRAVD     Z20, Z24, Z24
+	VPACKSSDW   Z22, Z21, Z21
+	VPADDSW     Z2, Z21, Z21
+	VPACKSSDW   Z24, Z23, Z22
+	VPADDSW     Z2, Z22, Z22
+	VPACKSSWB   Z22, Z21, Z21
+	VPMAXSB     Z0, Z21, Z21
+	VPMINSB     Z1, Z21, Z21
+	VXORPS      Z3, Z21, Z21
+	VPERMPS     Z21, Z4, Z21
+	VMOVUPS     Z21, (DX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), DX
+	ADDQ        convertJob_a+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop3
+	ADDQ        $+64, BX
+	CMPQ        BX, CX
+	JLT         loop2
 
 skip1:
 	CMPQ BX, convertJob_cols+0(AX)
@@ -31588,50 +31542,48 @@ loop5:
 	MOVQ CX, BX
 
 skip6:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z5
-	VPUNPCKLDQ Z5, Z5, Z6
-	VPUNPCKHDQ Z5, Z5, Z5
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*1), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*1), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop7:
-	VMOVUPS    (DX), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VPMULDQ    Z6, Z10, Z10
-	VPADDQ     constants<>+1280(SB), Z10, Z10
-	VPMULDQ    Z5, Z9, Z9
-	VPADDQ     constants<>+1280(SB), Z9, Z9
-	VSHUFPS    $0xdd, Z9, Z10, Z9
-	VPADDD     Z7, Z9, Z9
-	VPSRAVD    Z8, Z9, Z9
-	VPACKSSDW  Z9, Z9, Z9
-	VPADDSW    Z2, Z9, Z9
-	VPACKSSWB  Z9, Z9, Z9
-	VPMAXSB    Z0, Z9, Z9
-	VPMINSB    Z1, Z9, Z9
-	VXORPS     Z3, Z9, Z9
-	VPERMPS    Z9, Z4, Z9
-	VMOVUPS    X9, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop7
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop5
+	VMOVUPS     (DX), Z9
+	VMOVSHDUP   Z9, Z10
+	VPMULDQ     Z5, Z9, Z9
+	VPADDQ.BCST constants<>+1224(SB), Z9, Z9
+	VPMULDQ     Z6, Z10, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VMOVSHDUP   Z9, K7, Z10
+	VPADDD      Z7, Z10, Z9
+	VPSRAVD     Z8, Z9, Z9
+	VPACKSSDW   Z9, Z9, Z9
+	VPADDSW     Z2, Z9, Z9
+	VPACKSSWB   Z9, Z9, Z9
+	VPMAXSB     Z0, Z9, Z9
+	VPMINSB     Z1, Z9, Z9
+	VXORPS      Z3, Z9, Z9
+	VPERMPS     Z9, Z4, Z9
+	VMOVUPS     X9, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        $-1, SI
+	CMPQ        SI, $+0
+	JNE         loop7
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop5
 
 skip4:
 	VZEROUPPER
@@ -31640,6 +31592,7 @@ skip4:
 // func avx512ScaleOnceTo16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512ScaleOnceTo16(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
 	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
@@ -31657,47 +31610,45 @@ loop2:
 	MOVQ CX, BX
 
 skip3:
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_multipliers+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z5
-	VPUNPCKLDQ Z5, Z5, Z6
-	VPUNPCKHDQ Z5, Z5, Z5
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_halves+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z7
-	MOVQ       convertJob_columns+0(AX), CX
-	MOVQ       columnConstants_shifts+0(CX), CX
-	VMOVUPS    (CX)(BX*4), Z8
-	MOVQ       convertJob_dst+0(AX), CX
-	LEAQ       (CX)(BX*2), CX
-	MOVQ       convertJob_a+0(AX), DX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       convertJob_rows+0(AX), SI
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*2), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
 
 loop4:
-	VMOVUPS    (DX), Z9
-	VPUNPCKLDQ Z9, Z9, Z10
-	VPUNPCKHDQ Z9, Z9, Z9
-	VPMULDQ    Z6, Z10, Z10
-	VPMULDQ    Z5, Z9, Z9
-	VSHUFPS    $0xdd, Z9, Z10, Z9
-	VPADDD     Z7, Z9, Z9
-	VPSRAVD    Z8, Z9, Z9
-	VPMAXSD    Z0, Z9, Z9
-	VPMINSD    Z1, Z9, Z9
-	VPADDD     Z2, Z9, Z9
-	VPACKSSDW  Z9, Z9, Z9
-	VXORPS     Z3, Z9, Z9
-	VPERMPS    Z9, Z4, Z9
-	VMOVUPS    Y9, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       $-1, SI
-	CMPQ       SI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VMOVUPS   (DX), Z9
+	VMOVSHDUP Z9, Z10
+	VPMULDQ   Z5, Z9, Z9
+	VPMULDQ   Z6, Z10, Z10
+	VMOVSHDUP Z9, K7, Z10
+	VPADDD    Z7, Z10, Z9
+	VPSRAVD   Z8, Z9, Z9
+	VPMAXSD   Z0, Z9, Z9
+	VPMINSD   Z1, Z9, Z9
+	VPADDD    Z2, Z9, Z9
+	VPACKSSDW Z9, Z9, Z9
+	VXORPS    Z3, Z9, Z9
+	VPERMPS   Z9, Z4, Z9
+	VMOVUPS   Y9, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop4
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop2
 
 skip1:
 	VZEROUPPER
@@ -31731,14 +31682,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z5, Y6
 	VCVTDQ2PD     Y5, Z5
 	VMULPD        (DX)(BX*8), Z5, Z5
-	VANDPD        constants<>+1408(SB), Z5, Z7
-	VORPD         constants<>+1472(SB), Z7, Z7
+	VANDPD.BCST   constants<>+1240(SB), Z5, Z7
+	VORPD.BCST    constants<>+1248(SB), Z7, Z7
 	VADDPD        Z7, Z5, Z5
 	VCVTTPD2DQ    Z5, Y5
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        64(DX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1408(SB), Z6, Z7
-	VORPD         constants<>+1472(SB), Z7, Z7
+	VANDPD.BCST   constants<>+1240(SB), Z6, Z7
+	VORPD.BCST    constants<>+1248(SB), Z7, Z7
 	VADDPD        Z7, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VINSERTF32X8  $0x01, Y6, Z5, Z5
@@ -31746,14 +31697,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z6, Y7
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        128(DX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1408(SB), Z6, Z8
-	VORPD         constants<>+1472(SB), Z8, Z8
+	VANDPD.BCST   constants<>+1240(SB), Z6, Z8
+	VORPD.BCST    constants<>+1248(SB), Z8, Z8
 	VADDPD        Z8, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VCVTDQ2PD     Y7, Z7
 	VMULPD        192(DX)(BX*8), Z7, Z7
-	VANDPD        constants<>+1408(SB), Z7, Z8
-	VORPD         constants<>+1472(SB), Z8, Z8
+	VANDPD.BCST   constants<>+1240(SB), Z7, Z8
+	VORPD.BCST    constants<>+1248(SB), Z8, Z8
 	VADDPD        Z8, Z7, Z7
 	VCVTTPD2DQ    Z7, Y7
 	VINSERTF32X8  $0x01, Y7, Z6, Z6
@@ -31761,14 +31712,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z7, Y8
 	VCVTDQ2PD     Y7, Z7
 	VMULPD        256(DX)(BX*8), Z7, Z7
-	VANDPD        constants<>+1408(SB), Z7, Z9
-	VORPD         constants<>+1472(SB), Z9, Z9
+	VANDPD.BCST   constants<>+1240(SB), Z7, Z9
+	VORPD.BCST    constants<>+1248(SB), Z9, Z9
 	VADDPD        Z9, Z7, Z7
 	VCVTTPD2DQ    Z7, Y7
 	VCVTDQ2PD     Y8, Z8
 	VMULPD        320(DX)(BX*8), Z8, Z8
-	VANDPD        constants<>+1408(SB), Z8, Z9
-	VORPD         constants<>+1472(SB), Z9, Z9
+	VANDPD.BCST   constants<>+1240(SB), Z8, Z9
+	VORPD.BCST    constants<>+1248(SB), Z9, Z9
 	VADDPD        Z9, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VINSERTF32X8  $0x01, Y8, Z7, Z7
@@ -31776,14 +31727,14 @@ loop3:
 	VEXTRACTF32X8 $0x01, Z8, Y9
 	VCVTDQ2PD     Y8, Z8
 	VMULPD        384(DX)(BX*8), Z8, Z8
-	VANDPD        constants<>+1408(SB), Z8, Z10
-	VORPD         constants<>+1472(SB), Z10, Z10
+	VANDPD.BCST   constants<>+1240(SB), Z8, Z10
+	VORPD.BCST    constants<>+1248(SB), Z10, Z10
 	VADDPD        Z10, Z8, Z8
 	VCVTTPD2DQ    Z8, Y8
 	VCVTDQ2PD     Y9, Z9
 	VMULPD        448(DX)(BX*8), Z9, Z9
-	VANDPD        constants<>+1408(SB), Z9, Z10
-	VORPD         constants<>+1472(SB), Z10, Z10
+	VANDPD.BCST   constants<>+1240(SB), Z9, Z10
+	VORPD.BCST    constants<>+1248(SB), Z10, Z10
 	VADDPD        Z10, Z9, Z9
 	VCVTTPD2DQ    Z9, Y9
 	VINSERTF32X8  $0x01, Y9, Z8, Z8
@@ -31831,14 +31782,14 @@ loop7:
 	VEXTRACTF32X8 $0x01, Z5, Y6
 	VCVTDQ2PD     Y5, Z5
 	VMULPD        (CX)(BX*8), Z5, Z5
-	VANDPD        constants<>+1408(SB), Z5, Z7
-	VORPD         constants<>+1472(SB), Z7, Z7
+	VANDPD.BCST   constants<>+1240(SB), Z5, Z7
+	VORPD.BCST    constants<>+1248(SB), Z7, Z7
 	VADDPD        Z7, Z5, Z5
 	VCVTTPD2DQ    Z5, Y5
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        64(CX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1408(SB), Z6, Z7
-	VORPD         constants<>+1472(SB), Z7, Z7
+	VANDPD.BCST   constants<>+1240(SB), Z6, Z7
+	VORPD.BCST    constants<>+1248(SB), Z7, Z7
 	VADDPD        Z7, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VINSERTF32X8  $0x01, Y6, Z5, Z5
@@ -31896,14 +31847,14 @@ loop4:
 	VEXTRACTF32X8 $0x01, Z5, Y6
 	VCVTDQ2PD     Y5, Z5
 	VMULPD        (CX)(BX*8), Z5, Z5
-	VANDPD        constants<>+1408(SB), Z5, Z7
-	VORPD         constants<>+1472(SB), Z7, Z7
+	VANDPD.BCST   constants<>+1240(SB), Z5, Z7
+	VORPD.BCST    constants<>+1248(SB), Z7, Z7
 	VADDPD        Z7, Z5, Z5
 	VCVTTPD2DQ    Z5, Y5
 	VCVTDQ2PD     Y6, Z6
 	VMULPD        64(CX)(BX*8), Z6, Z6
-	VANDPD        constants<>+1408(SB), Z6, Z7
-	VORPD         constants<>+1472(SB), Z7, Z7
+	VANDPD.BCST   constants<>+1240(SB), Z6, Z7
+	VORPD.BCST    constants<>+1248(SB), Z7, Z7
 	VADDPD        Z7, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
 	VINSERTF32X8  $0x01, Y6, Z5, Z5
@@ -32520,7 +32471,7 @@ skip1:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundAwayTo8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+1536(SB), Z1
+	VBROADCASTSS constants<>+1256(SB), Z1
 	VBROADCASTSS constants<>+1216(SB), Z2
 	VBROADCASTSS convertJob_scale+0(AX), Z3
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
@@ -32743,7 +32694,7 @@ skip4:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundAwayTo16(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+1536(SB), Z1
+	VBROADCASTSS constants<>+1256(SB), Z1
 	VBROADCASTSS constants<>+1216(SB), Z2
 	VBROADCASTSS convertJob_scale+0(AX), Z3
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
@@ -33047,6 +32998,7 @@ skip4:
 // func avx512AddInFixedPointInt8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512AddInFixedPointInt8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VXORPS       X0, X0, X0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
@@ -33087,70 +33039,67 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXBD  (DX), Z18
-	VPMOVSXBD  (SI), Z19
-	VPSUBD     Z1, Z18, Z18
-	VPSLLD     $0x14, Z18, Z18
-	VPADDD     Z18, Z18, Z18
-	VPUNPCKLDQ Z18, Z18, Z20
-	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1344(SB), Z20, Z20
-	VPMULDQ    Z2, Z18, Z18
-	VPADDQ     constants<>+1344(SB), Z18, Z18
-	VSHUFPS    $0xdd, Z18, Z20, Z18
-	VPSRAD     $0x1f, Z18, Z20
-	VPADDD     Z20, Z3, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z18, Z18
-	VPSRAVD    Z4, Z18, Z18
-	VPSUBD     Z5, Z19, Z19
-	VPSLLD     $0x14, Z19, Z19
-	VPADDD     Z19, Z19, Z19
-	VPUNPCKLDQ Z19, Z19, Z20
-	VPUNPCKHDQ Z19, Z19, Z19
-	VPMULDQ    Z6, Z20, Z20
-	VPADDQ     constants<>+1344(SB), Z20, Z20
-	VPMULDQ    Z6, Z19, Z19
-	VPADDQ     constants<>+1344(SB), Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z19
-	VPSRAD     $0x1f, Z19, Z20
-	VPADDD     Z20, Z7, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z19, Z19
-	VPSRAVD    Z8, Z19, Z19
-	VPMULLD    Z9, Z19, Z19
-	VPADDD     Z19, Z18, Z18
-	VPUNPCKLDQ Z18, Z18, Z19
-	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z10, Z19, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VANDPS     constants<>+1344(SB), Z19, Z19
-	VPSUBQ     Z19, Z20, Z20
-	VPMULDQ    Z10, Z18, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
-	VANDPS     constants<>+1344(SB), Z18, Z18
-	VPSUBQ     Z18, Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z18
-	VPADDD     Z11, Z18, Z18
-	VPSRAVD    Z12, Z18, Z18
-	VPACKSSDW  Z18, Z18, Z18
-	VPADDSW    Z15, Z18, Z18
-	VPACKSSWB  Z18, Z18, Z18
-	VPMAXSB    Z13, Z18, Z18
-	VPMINSB    Z14, Z18, Z18
-	VXORPS     Z16, Z18, Z18
-	VPERMPS    Z18, Z17, Z18
-	VMOVUPS    X18, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       convertJob_b+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VPMOVSXBD   (DX), Z18
+	VPMOVSXBD   (SI), Z19
+	VPSUBD      Z1, Z18, Z18
+	VPSLLD      $0x14, Z18, Z18
+	VPADDD      Z18, Z18, Z18
+	VMOVSHDUP   Z18, Z20
+	VPMULDQ     Z2, Z18, Z18
+	VPADDQ.BCST constants<>+1232(SB), Z18, Z18
+	VPMULDQ     Z2, Z20, Z20
+	VPADDQ.BCST constants<>+1232(SB), Z20, Z20
+	VMOVSHDUP   Z18, K7, Z20
+	VPSRAD      $0x1f, Z20, Z18
+	VPADDD      Z18, Z3, Z18
+	VPMAXSD     Z0, Z18, Z18
+	VPADDD      Z18, Z20, Z18
+	VPSRAVD     Z4, Z18, Z18
+	VPSUBD      Z5, Z19, Z19
+	VPSLLD      $0x14, Z19, Z19
+	VPADDD      Z19, Z19, Z19
+	VMOVSHDUP   Z19, Z20
+	VPMULDQ     Z6, Z19, Z19
+	VPADDQ.BCST constants<>+1232(SB), Z19, Z19
+	VPMULDQ     Z6, Z20, Z20
+	VPADDQ.BCST constants<>+1232(SB), Z20, Z20
+	VMOVSHDUP   Z19, K7, Z20
+	VPSRAD      $0x1f, Z20, Z19
+	VPADDD      Z19, Z7, Z19
+	VPMAXSD     Z0, Z19, Z19
+	VPADDD      Z19, Z20, Z19
+	VPSRAVD     Z8, Z19, Z19
+	VPMULLD     Z9, Z19, Z19
+	VPADDD      Z19, Z18, Z18
+	VMOVSHDUP   Z18, Z19
+	VPMULDQ     Z10, Z18, Z20
+	VPADDQ.BCST constants<>+1224(SB), Z20, Z20
+	VANDPD.BCST constants<>+1232(SB), Z18, Z18
+	VPSUBQ      Z18, Z20, Z20
+	VPMULDQ     Z10, Z19, Z18
+	VPADDQ.BCST constants<>+1224(SB), Z18, Z18
+	VANDPD.BCST constants<>+1232(SB), Z19, Z19
+	VPSUBQ      Z19, Z18, Z18
+	VMOVSHDUP   Z20, K7, Z18
+	VPADDD      Z11, Z18, Z18
+	VPSRAVD     Z12, Z18, Z18
+	VPACKSSDW   Z18, Z18, Z18
+	VPADDSW     Z15, Z18, Z18
+	VPACKSSWB   Z18, Z18, Z18
+	VPMAXSB     Z13, Z18, Z18
+	VPMINSB     Z14, Z18, Z18
+	VXORPS      Z16, Z18, Z18
+	VPERMPS     Z18, Z17, Z18
+	VMOVUPS     X18, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        convertJob_b+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -33353,6 +33302,7 @@ skip4:
 // func avx512AddInFixedPointUint8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512AddInFixedPointUint8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VXORPS       X0, X0, X0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
@@ -33393,70 +33343,67 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVZXBD  (DX), Z18
-	VPMOVZXBD  (SI), Z19
-	VPSUBD     Z1, Z18, Z18
-	VPSLLD     $0x14, Z18, Z18
-	VPADDD     Z18, Z18, Z18
-	VPUNPCKLDQ Z18, Z18, Z20
-	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1344(SB), Z20, Z20
-	VPMULDQ    Z2, Z18, Z18
-	VPADDQ     constants<>+1344(SB), Z18, Z18
-	VSHUFPS    $0xdd, Z18, Z20, Z18
-	VPSRAD     $0x1f, Z18, Z20
-	VPADDD     Z20, Z3, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z18, Z18
-	VPSRAVD    Z4, Z18, Z18
-	VPSUBD     Z5, Z19, Z19
-	VPSLLD     $0x14, Z19, Z19
-	VPADDD     Z19, Z19, Z19
-	VPUNPCKLDQ Z19, Z19, Z20
-	VPUNPCKHDQ Z19, Z19, Z19
-	VPMULDQ    Z6, Z20, Z20
-	VPADDQ     constants<>+1344(SB), Z20, Z20
-	VPMULDQ    Z6, Z19, Z19
-	VPADDQ     constants<>+1344(SB), Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z19
-	VPSRAD     $0x1f, Z19, Z20
-	VPADDD     Z20, Z7, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z19, Z19
-	VPSRAVD    Z8, Z19, Z19
-	VPMULLD    Z9, Z19, Z19
-	VPADDD     Z19, Z18, Z18
-	VPUNPCKLDQ Z18, Z18, Z19
-	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z10, Z19, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VANDPS     constants<>+1344(SB), Z19, Z19
-	VPSUBQ     Z19, Z20, Z20
-	VPMULDQ    Z10, Z18, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
-	VANDPS     constants<>+1344(SB), Z18, Z18
-	VPSUBQ     Z18, Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z18
-	VPADDD     Z11, Z18, Z18
-	VPSRAVD    Z12, Z18, Z18
-	VPACKSSDW  Z18, Z18, Z18
-	VPADDSW    Z15, Z18, Z18
-	VPACKSSWB  Z18, Z18, Z18
-	VPMAXSB    Z13, Z18, Z18
-	VPMINSB    Z14, Z18, Z18
-	VXORPS     Z16, Z18, Z18
-	VPERMPS    Z18, Z17, Z18
-	VMOVUPS    X18, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       convertJob_b+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VPMOVZXBD   (DX), Z18
+	VPMOVZXBD   (SI), Z19
+	VPSUBD      Z1, Z18, Z18
+	VPSLLD      $0x14, Z18, Z18
+	VPADDD      Z18, Z18, Z18
+	VMOVSHDUP   Z18, Z20
+	VPMULDQ     Z2, Z18, Z18
+	VPADDQ.BCST constants<>+1232(SB), Z18, Z18
+	VPMULDQ     Z2, Z20, Z20
+	VPADDQ.BCST constants<>+1232(SB), Z20, Z20
+	VMOVSHDUP   Z18, K7, Z20
+	VPSRAD      $0x1f, Z20, Z18
+	VPADDD      Z18, Z3, Z18
+	VPMAXSD     Z0, Z18, Z18
+	VPADDD      Z18, Z20, Z18
+	VPSRAVD     Z4, Z18, Z18
+	VPSUBD      Z5, Z19, Z19
+	VPSLLD      $0x14, Z19, Z19
+	VPADDD      Z19, Z19, Z19
+	VMOVSHDUP   Z19, Z20
+	VPMULDQ     Z6, Z19, Z19
+	VPADDQ.BCST constants<>+1232(SB), Z19, Z19
+	VPMULDQ     Z6, Z20, Z20
+	VPADDQ.BCST constants<>+1232(SB), Z20, Z20
+	VMOVSHDUP   Z19, K7, Z20
+	VPSRAD      $0x1f, Z20, Z19
+	VPADDD      Z19, Z7, Z19
+	VPMAXSD     Z0, Z19, Z19
+	VPADDD      Z19, Z20, Z19
+	VPSRAVD     Z8, Z19, Z19
+	VPMULLD     Z9, Z19, Z19
+	VPADDD      Z19, Z18, Z18
+	VMOVSHDUP   Z18, Z19
+	VPMULDQ     Z10, Z18, Z20
+	VPADDQ.BCST constants<>+1224(SB), Z20, Z20
+	VANDPD.BCST constants<>+1232(SB), Z18, Z18
+	VPSUBQ      Z18, Z20, Z20
+	VPMULDQ     Z10, Z19, Z18
+	VPADDQ.BCST constants<>+1224(SB), Z18, Z18
+	VANDPD.BCST constants<>+1232(SB), Z19, Z19
+	VPSUBQ      Z19, Z18, Z18
+	VMOVSHDUP   Z20, K7, Z18
+	VPADDD      Z11, Z18, Z18
+	VPSRAVD     Z12, Z18, Z18
+	VPACKSSDW   Z18, Z18, Z18
+	VPADDSW     Z15, Z18, Z18
+	VPACKSSWB   Z18, Z18, Z18
+	VPMAXSB     Z13, Z18, Z18
+	VPMINSB     Z14, Z18, Z18
+	VXORPS      Z16, Z18, Z18
+	VPERMPS     Z18, Z17, Z18
+	VMOVUPS     X18, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        convertJob_b+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -33578,6 +33525,7 @@ skip1:
 // func avx512AddInFixedPointInt16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512AddInFixedPointInt16(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	VXORPS       X0, X0, X0
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z1
@@ -33618,69 +33566,66 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXWD  (DX), Z18
-	VPMOVSXWD  (SI), Z19
-	VPSUBD     Z1, Z18, Z18
-	VPSLLD     $0x0f, Z18, Z18
-	VPADDD     Z18, Z18, Z18
-	VPUNPCKLDQ Z18, Z18, Z20
-	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z2, Z20, Z20
-	VPADDQ     constants<>+1344(SB), Z20, Z20
-	VPMULDQ    Z2, Z18, Z18
-	VPADDQ     constants<>+1344(SB), Z18, Z18
-	VSHUFPS    $0xdd, Z18, Z20, Z18
-	VPSRAD     $0x1f, Z18, Z20
-	VPADDD     Z20, Z3, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z18, Z18
-	VPSRAVD    Z4, Z18, Z18
-	VPSUBD     Z5, Z19, Z19
-	VPSLLD     $0x0f, Z19, Z19
-	VPADDD     Z19, Z19, Z19
-	VPUNPCKLDQ Z19, Z19, Z20
-	VPUNPCKHDQ Z19, Z19, Z19
-	VPMULDQ    Z6, Z20, Z20
-	VPADDQ     constants<>+1344(SB), Z20, Z20
-	VPMULDQ    Z6, Z19, Z19
-	VPADDQ     constants<>+1344(SB), Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z19
-	VPSRAD     $0x1f, Z19, Z20
-	VPADDD     Z20, Z7, Z20
-	VPMAXSD    Z0, Z20, Z20
-	VPADDD     Z20, Z19, Z19
-	VPSRAVD    Z8, Z19, Z19
-	VPMULLD    Z9, Z19, Z19
-	VPADDD     Z19, Z18, Z18
-	VPUNPCKLDQ Z18, Z18, Z19
-	VPUNPCKHDQ Z18, Z18, Z18
-	VPMULDQ    Z10, Z19, Z20
-	VPADDQ     constants<>+1280(SB), Z20, Z20
-	VANDPS     constants<>+1344(SB), Z19, Z19
-	VPSUBQ     Z19, Z20, Z20
-	VPMULDQ    Z10, Z18, Z19
-	VPADDQ     constants<>+1280(SB), Z19, Z19
-	VANDPS     constants<>+1344(SB), Z18, Z18
-	VPSUBQ     Z18, Z19, Z19
-	VSHUFPS    $0xdd, Z19, Z20, Z18
-	VPADDD     Z11, Z18, Z18
-	VPSRAVD    Z12, Z18, Z18
-	VPMAXSD    Z13, Z18, Z18
-	VPMINSD    Z14, Z18, Z18
-	VPADDD     Z15, Z18, Z18
-	VPACKSSDW  Z18, Z18, Z18
-	VXORPS     Z16, Z18, Z18
-	VPERMPS    Z18, Z17, Z18
-	VMOVUPS    Y18, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       convertJob_b+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VPMOVSXWD   (DX), Z18
+	VPMOVSXWD   (SI), Z19
+	VPSUBD      Z1, Z18, Z18
+	VPSLLD      $0x0f, Z18, Z18
+	VPADDD      Z18, Z18, Z18
+	VMOVSHDUP   Z18, Z20
+	VPMULDQ     Z2, Z18, Z18
+	VPADDQ.BCST constants<>+1232(SB), Z18, Z18
+	VPMULDQ     Z2, Z20, Z20
+	VPADDQ.BCST constants<>+1232(SB), Z20, Z20
+	VMOVSHDUP   Z18, K7, Z20
+	VPSRAD      $0x1f, Z20, Z18
+	VPADDD      Z18, Z3, Z18
+	VPMAXSD     Z0, Z18, Z18
+	VPADDD      Z18, Z20, Z18
+	VPSRAVD     Z4, Z18, Z18
+	VPSUBD      Z5, Z19, Z19
+	VPSLLD      $0x0f, Z19, Z19
+	VPADDD      Z19, Z19, Z19
+	VMOVSHDUP   Z19, Z20
+	VPMULDQ     Z6, Z19, Z19
+	VPADDQ.BCST constants<>+1232(SB), Z19, Z19
+	VPMULDQ     Z6, Z20, Z20
+	VPADDQ.BCST constants<>+1232(SB), Z20, Z20
+	VMOVSHDUP   Z19, K7, Z20
+	VPSRAD      $0x1f, Z20, Z19
+	VPADDD      Z19, Z7, Z19
+	VPMAXSD     Z0, Z19, Z19
+	VPADDD      Z19, Z20, Z19
+	VPSRAVD     Z8, Z19, Z19
+	VPMULLD     Z9, Z19, Z19
+	VPADDD      Z19, Z18, Z18
+	VMOVSHDUP   Z18, Z19
+	VPMULDQ     Z10, Z18, Z20
+	VPADDQ.BCST constants<>+1224(SB), Z20, Z20
+	VANDPD.BCST constants<>+1232(SB), Z18, Z18
+	VPSUBQ      Z18, Z20, Z20
+	VPMULDQ     Z10, Z19, Z18
+	VPADDQ.BCST constants<>+1224(SB), Z18, Z18
+	VANDPD.BCST constants<>+1232(SB), Z19, Z19
+	VPSUBQ      Z19, Z18, Z18
+	VMOVSHDUP   Z20, K7, Z18
+	VPADDD      Z11, Z18, Z18
+	VPSRAVD     Z12, Z18, Z18
+	VPMAXSD     Z13, Z18, Z18
+	VPMINSD     Z14, Z18, Z18
+	VPADDD      Z15, Z18, Z18
+	VPACKSSDW   Z18, Z18, Z18
+	VXORPS      Z16, Z18, Z18
+	VPERMPS     Z18, Z17, Z18
+	VMOVUPS     Y18, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        convertJob_b+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -33735,7 +33680,7 @@ skip1:
 // func avx512MaxOfTaps64()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MaxOfTaps64(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1540(SB), Z0
+	VBROADCASTSS constants<>+1260(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -33789,7 +33734,7 @@ skip2:
 // func avx512MaxOfTaps16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MaxOfTaps16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1540(SB), Z0
+	VBROADCASTSS constants<>+1260(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -33843,6 +33788,7 @@ skip2:
 // func avx512MultiplyInFixedPointInt8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MultiplyInFixedPointInt8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z0
 	VBROADCASTSS Adder_b+addend_zero+0(BX), Z1
@@ -33875,41 +33821,40 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXBD  (DX), Z10
-	VPMOVSXBD  (SI), Z11
-	VPSUBD     Z0, Z10, Z10
-	VPSUBD     Z1, Z11, Z11
-	VPMULLD    Z11, Z10, Z10
-	VPUNPCKLDQ Z10, Z10, Z11
-	VPUNPCKHDQ Z10, Z10, Z10
-	VPMULDQ    Z2, Z11, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VANDPS     constants<>+1344(SB), Z11, Z11
-	VPSUBQ     Z11, Z12, Z12
-	VPMULDQ    Z2, Z10, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z10, Z10
-	VPSUBQ     Z10, Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z10
-	VPADDD     Z3, Z10, Z10
-	VPSRAVD    Z4, Z10, Z10
-	VPACKSSDW  Z10, Z10, Z10
-	VPADDSW    Z7, Z10, Z10
-	VPACKSSWB  Z10, Z10, Z10
-	VPMAXSB    Z5, Z10, Z10
-	VPMINSB    Z6, Z10, Z10
-	VXORPS     Z8, Z10, Z10
-	VPERMPS    Z10, Z9, Z10
-	VMOVUPS    X10, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       convertJob_b+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VPMOVSXBD   (DX), Z10
+	VPMOVSXBD   (SI), Z11
+	VPSUBD      Z0, Z10, Z10
+	VPSUBD      Z1, Z11, Z11
+	VPMULLD     Z11, Z10, Z10
+	VMOVSHDUP   Z10, Z11
+	VPMULDQ     Z2, Z10, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VANDPD.BCST constants<>+1232(SB), Z10, Z10
+	VPSUBQ      Z10, Z12, Z12
+	VPMULDQ     Z2, Z11, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VANDPD.BCST constants<>+1232(SB), Z11, Z11
+	VPSUBQ      Z11, Z10, Z10
+	VMOVSHDUP   Z12, K7, Z10
+	VPADDD      Z3, Z10, Z10
+	VPSRAVD     Z4, Z10, Z10
+	VPACKSSDW   Z10, Z10, Z10
+	VPADDSW     Z7, Z10, Z10
+	VPACKSSWB   Z10, Z10, Z10
+	VPMAXSB     Z5, Z10, Z10
+	VPMINSB     Z6, Z10, Z10
+	VXORPS      Z8, Z10, Z10
+	VPERMPS     Z10, Z9, Z10
+	VMOVUPS     X10, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        convertJob_b+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -33918,6 +33863,7 @@ skip1:
 // func avx512MultiplyInFixedPointUint8()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MultiplyInFixedPointUint8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z0
 	VBROADCASTSS Adder_b+addend_zero+0(BX), Z1
@@ -33950,41 +33896,40 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVZXBD  (DX), Z10
-	VPMOVZXBD  (SI), Z11
-	VPSUBD     Z0, Z10, Z10
-	VPSUBD     Z1, Z11, Z11
-	VPMULLD    Z11, Z10, Z10
-	VPUNPCKLDQ Z10, Z10, Z11
-	VPUNPCKHDQ Z10, Z10, Z10
-	VPMULDQ    Z2, Z11, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VANDPS     constants<>+1344(SB), Z11, Z11
-	VPSUBQ     Z11, Z12, Z12
-	VPMULDQ    Z2, Z10, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z10, Z10
-	VPSUBQ     Z10, Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z10
-	VPADDD     Z3, Z10, Z10
-	VPSRAVD    Z4, Z10, Z10
-	VPACKSSDW  Z10, Z10, Z10
-	VPADDSW    Z7, Z10, Z10
-	VPACKSSWB  Z10, Z10, Z10
-	VPMAXSB    Z5, Z10, Z10
-	VPMINSB    Z6, Z10, Z10
-	VXORPS     Z8, Z10, Z10
-	VPERMPS    Z10, Z9, Z10
-	VMOVUPS    X10, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       convertJob_b+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VPMOVZXBD   (DX), Z10
+	VPMOVZXBD   (SI), Z11
+	VPSUBD      Z0, Z10, Z10
+	VPSUBD      Z1, Z11, Z11
+	VPMULLD     Z11, Z10, Z10
+	VMOVSHDUP   Z10, Z11
+	VPMULDQ     Z2, Z10, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VANDPD.BCST constants<>+1232(SB), Z10, Z10
+	VPSUBQ      Z10, Z12, Z12
+	VPMULDQ     Z2, Z11, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VANDPD.BCST constants<>+1232(SB), Z11, Z11
+	VPSUBQ      Z11, Z10, Z10
+	VMOVSHDUP   Z12, K7, Z10
+	VPADDD      Z3, Z10, Z10
+	VPSRAVD     Z4, Z10, Z10
+	VPACKSSDW   Z10, Z10, Z10
+	VPADDSW     Z7, Z10, Z10
+	VPACKSSWB   Z10, Z10, Z10
+	VPMAXSB     Z5, Z10, Z10
+	VPMINSB     Z6, Z10, Z10
+	VXORPS      Z8, Z10, Z10
+	VPERMPS     Z10, Z9, Z10
+	VMOVUPS     X10, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        convertJob_b+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -33993,6 +33938,7 @@ skip1:
 // func avx512MultiplyInFixedPointInt16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MultiplyInFixedPointInt16(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
 	MOVQ         convertJob_adder+0(AX), BX
 	VBROADCASTSS Adder_a+addend_zero+0(BX), Z0
 	VBROADCASTSS Adder_b+addend_zero+0(BX), Z1
@@ -34025,40 +33971,39 @@ skip3:
 	MOVQ convertJob_rows+0(AX), DI
 
 loop4:
-	VPMOVSXWD  (DX), Z10
-	VPMOVSXWD  (SI), Z11
-	VPSUBD     Z0, Z10, Z10
-	VPSUBD     Z1, Z11, Z11
-	VPMULLD    Z11, Z10, Z10
-	VPUNPCKLDQ Z10, Z10, Z11
-	VPUNPCKHDQ Z10, Z10, Z10
-	VPMULDQ    Z2, Z11, Z12
-	VPADDQ     constants<>+1280(SB), Z12, Z12
-	VANDPS     constants<>+1344(SB), Z11, Z11
-	VPSUBQ     Z11, Z12, Z12
-	VPMULDQ    Z2, Z10, Z11
-	VPADDQ     constants<>+1280(SB), Z11, Z11
-	VANDPS     constants<>+1344(SB), Z10, Z10
-	VPSUBQ     Z10, Z11, Z11
-	VSHUFPS    $0xdd, Z11, Z12, Z10
-	VPADDD     Z3, Z10, Z10
-	VPSRAVD    Z4, Z10, Z10
-	VPMAXSD    Z5, Z10, Z10
-	VPMINSD    Z6, Z10, Z10
-	VPADDD     Z7, Z10, Z10
-	VPACKSSDW  Z10, Z10, Z10
-	VXORPS     Z8, Z10, Z10
-	VPERMPS    Z10, Z9, Z10
-	VMOVUPS    Y10, (CX)
-	ADDQ       convertJob_dst+operand_stride+0(AX), CX
-	ADDQ       convertJob_a+operand_stride+0(AX), DX
-	ADDQ       convertJob_b+operand_stride+0(AX), SI
-	ADDQ       $-1, DI
-	CMPQ       DI, $+0
-	JNE        loop4
-	ADDQ       $+16, BX
-	CMPQ       BX, convertJob_cols+0(AX)
-	JLT        loop2
+	VPMOVSXWD   (DX), Z10
+	VPMOVSXWD   (SI), Z11
+	VPSUBD      Z0, Z10, Z10
+	VPSUBD      Z1, Z11, Z11
+	VPMULLD     Z11, Z10, Z10
+	VMOVSHDUP   Z10, Z11
+	VPMULDQ     Z2, Z10, Z12
+	VPADDQ.BCST constants<>+1224(SB), Z12, Z12
+	VANDPD.BCST constants<>+1232(SB), Z10, Z10
+	VPSUBQ      Z10, Z12, Z12
+	VPMULDQ     Z2, Z11, Z10
+	VPADDQ.BCST constants<>+1224(SB), Z10, Z10
+	VANDPD.BCST constants<>+1232(SB), Z11, Z11
+	VPSUBQ      Z11, Z10, Z10
+	VMOVSHDUP   Z12, K7, Z10
+	VPADDD      Z3, Z10, Z10
+	VPSRAVD     Z4, Z10, Z10
+	VPMAXSD     Z5, Z10, Z10
+	VPMINSD     Z6, Z10, Z10
+	VPADDD      Z7, Z10, Z10
+	VPACKSSDW   Z10, Z10, Z10
+	VXORPS      Z8, Z10, Z10
+	VPERMPS     Z10, Z9, Z10
+	VMOVUPS     Y10, (CX)
+	ADDQ        convertJob_dst+operand_stride+0(AX), CX
+	ADDQ        convertJob_a+operand_stride+0(AX), DX
+	ADDQ        convertJob_b+operand_stride+0(AX), SI
+	ADDQ        $-1, DI
+	CMPQ        DI, $+0
+	JNE         loop4
+	ADDQ        $+16, BX
+	CMPQ        BX, convertJob_cols+0(AX)
+	JLT         loop2
 
 skip1:
 	VZEROUPPER
@@ -34067,8 +34012,8 @@ skip1:
 // func avx512ShortEnergies()
 // Requires: AVX, AVX512F
 TEXT ·avx512ShortEnergies(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1544(SB), Z0
-	VBROADCASTSS constants<>+1548(SB), Z1
+	VBROADCASTSS constants<>+1264(SB), Z0
+	VBROADCASTSS constants<>+1268(SB), Z1
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         shortFFTJob_src+0(AX), CX
 	MOVQ         shortFFTJob_factors+0(AX), DX
@@ -34156,8 +34101,8 @@ loop1:
 // func avx512ShortPass1()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass1(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1552(SB), Z0
-	VBROADCASTSS constants<>+1548(SB), Z1
+	VBROADCASTSS constants<>+1272(SB), Z0
+	VBROADCASTSS constants<>+1268(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -34316,8 +34261,8 @@ loop1:
 // func avx512ShortPass2()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass2(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1552(SB), Z0
-	VBROADCASTSS constants<>+1548(SB), Z1
+	VBROADCASTSS constants<>+1272(SB), Z0
+	VBROADCASTSS constants<>+1268(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -34476,8 +34421,8 @@ loop1:
 // func avx512ShortPass4()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass4(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1552(SB), Z0
-	VBROADCASTSS constants<>+1548(SB), Z1
+	VBROADCASTSS constants<>+1272(SB), Z0
+	VBROADCASTSS constants<>+1268(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -34636,8 +34581,8 @@ loop1:
 // func avx512ShortPass8()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1552(SB), Z0
-	VBROADCASTSS constants<>+1548(SB), Z1
+	VBROADCASTSS constants<>+1272(SB), Z0
+	VBROADCASTSS constants<>+1268(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -34796,8 +34741,8 @@ loop1:
 // func avx512ShortPass16()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1552(SB), Z0
-	VBROADCASTSS constants<>+1548(SB), Z1
+	VBROADCASTSS constants<>+1272(SB), Z0
+	VBROADCASTSS constants<>+1268(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -35222,52 +35167,17 @@ DATA constants<>+1204(SB)/4, $0x0000000b
 DATA constants<>+1208(SB)/4, $0x0000000e
 DATA constants<>+1212(SB)/4, $0x0000000f
 DATA constants<>+1216(SB)/4, $0x4e800000
-DATA constants<>+1280(SB)/4, $0x40000000
-DATA constants<>+1288(SB)/4, $0x40000000
-DATA constants<>+1296(SB)/4, $0x40000000
-DATA constants<>+1304(SB)/4, $0x40000000
-DATA constants<>+1312(SB)/4, $0x40000000
-DATA constants<>+1320(SB)/4, $0x40000000
-DATA constants<>+1328(SB)/4, $0x40000000
-DATA constants<>+1336(SB)/4, $0x40000000
-DATA constants<>+1344(SB)/4, $0x80000000
-DATA constants<>+1352(SB)/4, $0x80000000
-DATA constants<>+1360(SB)/4, $0x80000000
-DATA constants<>+1368(SB)/4, $0x80000000
-DATA constants<>+1376(SB)/4, $0x80000000
-DATA constants<>+1384(SB)/4, $0x80000000
-DATA constants<>+1392(SB)/4, $0x80000000
-DATA constants<>+1400(SB)/4, $0x80000000
-DATA constants<>+1412(SB)/4, $0x80000000
-DATA constants<>+1420(SB)/4, $0x80000000
-DATA constants<>+1428(SB)/4, $0x80000000
-DATA constants<>+1436(SB)/4, $0x80000000
-DATA constants<>+1444(SB)/4, $0x80000000
-DATA constants<>+1452(SB)/4, $0x80000000
-DATA constants<>+1460(SB)/4, $0x80000000
-DATA constants<>+1468(SB)/4, $0x80000000
-DATA constants<>+1472(SB)/4, $0xffffffff
-DATA constants<>+1476(SB)/4, $0x3fdfffff
-DATA constants<>+1480(SB)/4, $0xffffffff
-DATA constants<>+1484(SB)/4, $0x3fdfffff
-DATA constants<>+1488(SB)/4, $0xffffffff
-DATA constants<>+1492(SB)/4, $0x3fdfffff
-DATA constants<>+1496(SB)/4, $0xffffffff
-DATA constants<>+1500(SB)/4, $0x3fdfffff
-DATA constants<>+1504(SB)/4, $0xffffffff
-DATA constants<>+1508(SB)/4, $0x3fdfffff
-DATA constants<>+1512(SB)/4, $0xffffffff
-DATA constants<>+1516(SB)/4, $0x3fdfffff
-DATA constants<>+1520(SB)/4, $0xffffffff
-DATA constants<>+1524(SB)/4, $0x3fdfffff
-DATA constants<>+1528(SB)/4, $0xffffffff
-DATA constants<>+1532(SB)/4, $0x3fdfffff
-DATA constants<>+1536(SB)/4, $0x3effffff
-DATA constants<>+1540(SB)/4, $0x80808080
-DATA constants<>+1544(SB)/4, $0x00003fff
-DATA constants<>+1548(SB)/4, $0x00004000
-DATA constants<>+1552(SB)/4, $0x00001fff
-GLOBL constants<>(SB), RODATA|NOPTR, $1556
+DATA constants<>+1224(SB)/4, $0x40000000
+DATA constants<>+1232(SB)/4, $0x80000000
+DATA constants<>+1244(SB)/4, $0x80000000
+DATA constants<>+1248(SB)/4, $0xffffffff
+DATA constants<>+1252(SB)/4, $0x3fdfffff
+DATA constants<>+1256(SB)/4, $0x3effffff
+DATA constants<>+1260(SB)/4, $0x80808080
+DATA constants<>+1264(SB)/4, $0x00003fff
+DATA constants<>+1268(SB)/4, $0x00004000
+DATA constants<>+1272(SB)/4, $0x00001fff
+GLOBL constants<>(SB), RODATA|NOPTR, $1276
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)

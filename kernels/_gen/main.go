@@ -49,7 +49,7 @@ func (t *tier) vectorRegisters() int { return t.registers[vectors] }
 
 var tiers = []*tier{
 	{
-		name: "avx512", arch: "amd64", lanes: 16, registers: [classes]int{14, 32, 7}, newMachine: newAVX512,
+		name: "avx512", arch: "amd64", lanes: 16, registers: [classes]int{14, 32, 6}, newMachine: newAVX512,
 		heights: [4][]int{{1, 2, 4, 8}, {1, 2, 4, 8}, {1, 2, 3, 4, 6, 8}, {1, 2, 3, 4, 5, 6}}, prefetchFrom: 24,
 		intHeights: [4][]int{{1, 4, 8}, {1, 4, 8}, nil, {1, 2, 4, 6}}, widenedHeights: [4][]int{{1, 2, 4}, {1, 2, 4}, nil, {1, 2, 4}},
 	},

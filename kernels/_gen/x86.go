@@ -31,6 +31,8 @@ type x86 struct {
 	lanes     int
 	constants pool
 	aside     []ir.Node
+	// usesEvenLanes is for the current routine.
+	usesEvenLanes bool
 }
 
 func (x *x86) integer(r Int) reg.Register { return x86Integers[x.use(int(r))] }
@@ -86,6 +88,7 @@ func (x *x86) Begin(name string, registers *allocator) Int {
 }
 
 func (x *x86) End() {
+	x.loadEvenLanes()
 	x.asm.VZEROUPPER()
 	x.asm.RET()
 	f := x.function()

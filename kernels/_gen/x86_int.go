@@ -108,14 +108,16 @@ func (x *x86) MulAddColumns(sums, weights []Vec, from Addr, e element, dotInstru
 	}
 }
 
-// Spread moves each lane to the low half of a 64-bit one, where VPMULDQ finds it.
-func (x *x86) Spread(v Vec) [2]Vec {
-	return [2]Vec{x.produce(x.asm.VPUNPCKLDQ, x.vec(v), x.vec(v)), x.produce(x.asm.VPUNPCKHDQ, x.vec(v), x.vec(v))}
-}
+// Spread puts the even and the odd lanes in the low halves of 64-bit ones, where VPMULDQ finds them.
+func (x *x86) Spread(v Vec) [2]Vec { return [2]Vec{v, x.produce(x.asm.VMOVSHDUP, x.vec(v))} }
 
-// wide returns a vector in memory with the same 64 bits throughout.
-func (x *x86) wide(bits uint64) operand.Mem {
-	return x.perLane(func(lane int) int { return int(uint32(bits >> (lane % 2 * 32))) })
+// withWide emits an instruction whose first operand has the same 64 bits throughout. Whole vectors of
+// AVX-512 are not kept in the pool, where they could straddle two cache lines.
+func (x *x86) withWide(plain, broadcast func(...operand.Op), bits uint64, v Vec) Vec {
+	if x.lanes == 16 {
+		return x.produce(broadcast, x.pooled(x.constants.offset(uint32(bits), uint32(bits>>32))), x.vec(v))
+	}
+	return x.produce(plain, x.perLane(func(lane int) int { return int(uint32(bits >> (lane % 2 * 32))) }), x.vec(v))
 }
 
 func (x *x86) MulHigh(a Vec, m [2]Vec, part highPart) Vec {
@@ -127,15 +129,37 @@ func (x *x86) MulHigh(a Vec, m [2]Vec, part highPart) Vec {
 	for i, half := range halves {
 		p := x.produce(x.asm.VPMULDQ, x.vec(m[i]), x.vec(half))
 		if part != highTruncated {
-			x.asm.VPADDQ(x.wide(nudge), x.vec(p), x.vec(p))
+			p = x.withWide(x.asm.VPADDQ, x.asm.VPADDQ_BCST, nudge, p)
 		}
 		if part == highSigned {
-			x.asm.VANDPS(x.wide(1<<31), x.vec(half), x.vec(half))
-			x.asm.VPSUBQ(x.vec(half), x.vec(p), x.vec(p))
+			sign := x.withWide(x.asm.VANDPD, x.asm.VANDPD_BCST, 1<<31, half)
+			x.asm.VPSUBQ(x.vec(sign), x.vec(p), x.vec(p))
 		}
 		halves[i] = p
 	}
-	return x.produce(x.asm.VSHUFPS, operand.U8(0xdd), x.vec(halves[1]), x.vec(halves[0]))
+	even, odd := halves[0], halves[1]
+	if x.lanes == 16 {
+		x.usesEvenLanes = true
+		x.asm.VMOVSHDUP(x.vec(even), evenLanes, x.vec(odd))
+	} else {
+		high := x.produce(x.asm.VMOVSHDUP, x.vec(even))
+		x.asm.VPBLENDD(operand.U8(0x55), x.vec(high), x.vec(odd), x.vec(odd))
+	}
+	return odd
+}
+
+// evenLanes is a mask that the allocator leaves alone.
+var evenLanes = reg.K7
+
+// loadEvenLanes sets that mask at the start of the current routine, if it was used.
+func (x *x86) loadEvenLanes() {
+	if x.usesEvenLanes {
+		f := x.function()
+		body := f.Nodes
+		f.Nodes, x.usesEvenLanes = nil, false
+		x.asm.KMOVW(x.pooled(x.constants.offset(0x5555)), evenLanes)
+		f.Nodes = append(f.Nodes, body...)
+	}
 }
 
 func (x *x86) ScaleInDouble(a Vec, scales Addr) Vec {
@@ -149,8 +173,8 @@ func (x *x86) ScaleInDouble(a Vec, scales Addr) Vec {
 		y := x.produce(x.asm.VCVTDQ2PD, x.part(v, half))
 		x.asm.VMULPD(x.mem(scales.plus(8*half*i)), x.vec(y), x.vec(y))
 		// Adding a whole half would carry the float just below it up to 1.
-		nudge := x.produce(x.asm.VANDPD, x.wide(1<<63), x.vec(y))
-		x.asm.VORPD(x.wide(math.Float64bits(math.Nextafter(0.5, 0))), x.vec(nudge), x.vec(nudge))
+		nudge := x.withWide(x.asm.VANDPD, x.asm.VANDPD_BCST, 1<<63, y)
+		nudge = x.withWide(x.asm.VORPD, x.asm.VORPD_BCST, math.Float64bits(math.Nextafter(0.5, 0)), nudge)
 		x.asm.VADDPD(x.vec(nudge), x.vec(y), x.vec(y))
 		if x.lanes == 8 {
 			x.asm.VCVTTPD2DQY(x.vec(y), x.part(y, half))
