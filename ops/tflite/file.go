@@ -141,7 +141,7 @@ func parse(data []byte, origin modelfile.Origin) (_ importer.Contents, err error
 		}
 	}
 	for _, subgraph := range model.Subgraphs {
-		recogniseListWrites(subgraph)
+		simplifySpellings(subgraph)
 	}
 	return newContents(f), nil
 }

@@ -195,10 +195,18 @@ var filterOrders = map[string][]int{
 
 func importConv(n *node) *pulse.Wire {
 	order := filterOrders[n.op.Name]
-	x, filter := n.channelsFirst(n.shaped(0, len(order))), n.shaped(1, len(order))
-	groups := n.fixed(x.Shape[1]) / max(n.fixed(filter.Shape[order[1]]), 1)
-	op := tensor.Conv(n.geometry(len(order)-2), groups)
-	return n.channelsLast(n.product(op, x, n.weights(1, order[0], x), order, 2, n.tensor(0)))
+	geometry := n.geometry(len(order) - 2)
+	geometry.Pads = n.op.Options.Lists[explicitPads]
+	if geometry.Pads != nil && n.rank(0) == 3 {
+		return n.add(tensor.Squeeze(1), n.convolved(n.add(tensor.Unsqueeze(1), n.in(0)), order, geometry))
+	}
+	return n.convolved(n.shaped(0, len(order)), order, geometry)
+}
+
+func (n *node) convolved(x *pulse.Wire, order []int, geometry tensor.Geometry) *pulse.Wire {
+	x = n.channelsFirst(x)
+	groups := n.fixed(x.Shape[1]) / max(n.fixed(n.shaped(1, len(order)).Shape[order[1]]), 1)
+	return n.channelsLast(n.product(tensor.Conv(geometry, groups), x, n.weights(1, order[0], x), order, 2, n.tensor(0)))
 }
 
 func importTransposeConv(n *node) *pulse.Wire {

@@ -7,7 +7,6 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/flow"
 	"github.com/pulsed/pulsed/ops/tensor"
-	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
@@ -172,80 +171,4 @@ const listWrite = "TensorListSetItem"
 
 func importListWrite(n *node) *pulse.Wire {
 	return n.add(flow.Put(0), n.in(0), n.reshape(n.in(1)), n.in(2))
-}
-
-// recogniseListWrites finds where a loop writes item i of a list. The converter joins list[:i], the item
-// and list[i+1:], whose shapes change from step to step.
-func recogniseListWrites(s *schema.Subgraph) {
-	m := matcher{s, map[int]*schema.Operator{}}
-	readers := map[int]int{}
-	for _, op := range s.Operators {
-		for _, place := range op.Outputs {
-			m.makers[place] = op
-		}
-		for _, place := range op.Inputs {
-			readers[place]++
-		}
-	}
-	for _, place := range s.Outputs {
-		readers[place]++
-	}
-	dropped := map[*schema.Operator]bool{}
-	for _, op := range s.Operators {
-		if op.Name != "CONCATENATION" || len(op.Inputs) != 3 || op.Options.Numbers["axis"] != 0 {
-			continue
-		}
-		head, tail := m.made(op.Inputs[0], "SLICE", 3), m.made(op.Inputs[2], "SLICE", 3)
-		if head == nil || tail == nil || readers[op.Inputs[0]] != 1 || readers[op.Inputs[2]] != 1 || !m.allAre(head[1], 0) || !m.allAre(tail[2], -1) {
-			continue
-		}
-		place, next := m.leading(head[2], -1), m.made(m.leading(tail[1], 0), "ADD", 2)
-		if head[0] != tail[0] || place == schema.Absent || next == nil || next[0] != place || !m.allAre(next[1], 1) || !m.isOneItem(op.Inputs[1]) {
-			continue
-		}
-		dropped[m.makers[op.Inputs[0]]], dropped[m.makers[op.Inputs[2]]] = true, true
-		op.Name, op.Inputs = listWrite, []int{head[0], place, op.Inputs[1]}
-	}
-	s.Operators = slices.DeleteFunc(s.Operators, func(op *schema.Operator) bool { return dropped[op] })
-}
-
-// A matcher looks at how a subgraph's tensors are made.
-type matcher struct {
-	*schema.Subgraph
-	makers map[int]*schema.Operator
-}
-
-// made returns the inputs of the operator that makes a tensor, or nil unless that has this name and so many.
-func (m matcher) made(place int, name string, inputs int) []int {
-	if op := m.makers[place]; op != nil && op.Name == name && len(op.Inputs) == inputs && !slices.Contains(op.Inputs, schema.Absent) {
-		return op.Inputs
-	}
-	return nil
-}
-
-// allAre reports whether a tensor is a constant of int32 that has only this value.
-func (m matcher) allAre(place int, value int32) bool {
-	x := m.Tensors[place]
-	if x.Type != schema.Int32 || x.Buffer == nil || x.Sparsity != nil || len(x.Buffer.Data) == 0 {
-		return false
-	}
-	want := []byte{byte(value), byte(value >> 8), byte(value >> 16), byte(value >> 24)}
-	return slices.Equal(x.Buffer.Data, slices.Repeat(want, len(x.Buffer.Data)/4))
-}
-
-// leading returns the scalar with which a list starts, if all its other elements have this value.
-func (m matcher) leading(list int, others int32) int {
-	if parts := m.made(list, "CONCATENATION", 2); parts != nil && m.allAre(parts[1], others) {
-		list = parts[0]
-	}
-	for _, name := range []string{"RESHAPE", "EXPAND_DIMS"} {
-		if inputs := m.made(list, name, 2); inputs != nil && len(m.Tensors[inputs[0]].Shape) == 0 {
-			return inputs[0]
-		}
-	}
-	return schema.Absent
-}
-
-func (m matcher) isOneItem(place int) bool {
-	return place != schema.Absent && first(m.Tensors[place].Shape, 0) == 1
 }
