@@ -7,6 +7,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/flow"
+	"github.com/pulsed/pulsed/ops/quant"
 	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -130,16 +131,26 @@ func importWhile(n *node) []*value {
 			changing = append(changing, i)
 		}
 	}
+	formats := n.carriedCounts(body, n.subgraph("cond_subgraph_index"))
 	pack := func(all []*value) []*pulse.Wire {
 		var values []*value
 		for _, i := range changing {
 			values = append(values, all[i])
 		}
-		return n.wiresOf(values, variables)
+		wires := n.wiresOf(values, variables)
+		for at, i := range changing {
+			if format, quantised := formats[i]; quantised {
+				wires[at] = n.quantize(wires[at], format)
+			}
+		}
+		return wires
 	}
 	unpack := func(wires []*pulse.Wire) []*value {
 		all := slices.Clone(initial)
 		for i, v := range n.valuesOf(wires, variables) {
+			if format, quantised := formats[changing[i]]; quantised {
+				v.Wire = n.dequantize(v.Wire, format)
+			}
 			all[changing[i]] = v
 		}
 		return all
@@ -155,4 +166,39 @@ func importWhile(n *node) []*value {
 	final, _, err := loop.Build(n.g)
 	n.must(err)
 	return unpack(final)
+}
+
+// carriedCounts returns the formats of the loop's variables that are floats only between steps. The
+// quantiser leaves them so, and each step would round a whole list anew.
+func (n *node) carriedCounts(body, condition *schema.Subgraph) map[int]quant.Format {
+	given, taken := map[int]*schema.Tensor{}, map[int][]*schema.Operator{}
+	for _, op := range body.Operators {
+		if source := first(op.Inputs, schema.Absent); op.Name == "DEQUANTIZE" && source != schema.Absent && isQuantised(body.Tensors[source]) {
+			given[first(op.Outputs, schema.Absent)] = body.Tensors[source]
+		}
+		for _, place := range op.Inputs {
+			taken[place] = append(taken[place], op)
+		}
+	}
+	tested := map[int]bool{}
+	for _, op := range condition.Operators {
+		for _, place := range op.Inputs {
+			tested[place] = true
+		}
+	}
+	formats := map[int]quant.Format{}
+	for i, place := range body.Inputs {
+		counts := given[body.Outputs[i]]
+		if counts == nil || len(counts.Scales) > 1 || tested[listing(n, condition.Inputs, len(body.Inputs))[i]] || slices.Contains(body.Outputs, place) {
+			continue
+		}
+		format := n.formatOf(counts)
+		needsFloats := func(op *schema.Operator) bool {
+			return op.Name != "QUANTIZE" || len(op.Outputs) != 1 || n.formatOf(body.Tensors[op.Outputs[0]]) != format
+		}
+		if !slices.ContainsFunc(taken[place], needsFloats) {
+			formats[i] = format
+		}
+	}
+	return formats
 }

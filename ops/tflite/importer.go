@@ -26,6 +26,8 @@ type target struct {
 	assigns                map[*schema.Subgraph]func(variable string) bool
 	transposed             map[transposition]*pulse.Wire
 	tables                 map[tableKey]pulse.Op
+	// countsOf holds what each dequantised wire was before.
+	countsOf map[*pulse.Wire]counted
 	// imported and allocated count the operators and the bytes of constants so far.
 	imported  int
 	allocated int64
@@ -52,7 +54,7 @@ type scope struct {
 
 func (f *tfliteFile) newTarget(opts Options) *target {
 	return &target{
-		tfliteFile: f, g: pulse.NewGraph(), opts: opts, shapes: importer.ShapeArithmetic{},
+		tfliteFile: f, g: pulse.NewGraph(), opts: opts, shapes: importer.ShapeArithmetic{}, countsOf: map[*pulse.Wire]counted{},
 		state: map[string]*pulse.Wire{}, constants: map[*schema.Tensor]*value{}, dequantised: map[*schema.Tensor]*value{},
 		assigns: map[*schema.Subgraph]func(string) bool{}, transposed: map[transposition]*pulse.Wire{}, tables: map[tableKey]pulse.Op{},
 	}

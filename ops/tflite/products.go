@@ -18,9 +18,29 @@ func importQuantize(n *node) *pulse.Wire {
 	case to:
 		return n.in(0)
 	case quant.Float:
-		return n.add(quant.Quantize(to, quant.LiteRT), n.in(0))
+		return n.quantize(n.in(0), to)
 	}
 	return n.add(quant.Requantize(from, to, quant.LiteRT), n.in(0))
+}
+
+// counted is a wire of counts, with their format.
+type counted struct {
+	*pulse.Wire
+	quant.Format
+}
+
+// quantize undoes dequantize, where the formats are the same.
+func (n *node) quantize(x *pulse.Wire, to quant.Format) *pulse.Wire {
+	if before := n.countsOf[x]; before.Format == to {
+		return before.Wire
+	}
+	return n.add(quant.Quantize(to, quant.LiteRT), x)
+}
+
+func (n *node) dequantize(counts *pulse.Wire, from quant.Format) *pulse.Wire {
+	x := n.add(quant.Dequantize(from), counts)
+	n.countsOf[x] = counted{counts, from}
+	return x
 }
 
 func importDequantize(n *node) []*value {
@@ -29,7 +49,7 @@ func importDequantize(n *node) []*value {
 	case x.Type == pulse.Float32: // Half floats are widened as they are read.
 		return n.values[:1]
 	case x.Value == nil:
-		return []*value{{Wire: n.add(quant.Dequantize(n.format(0)), x)}}
+		return []*value{{Wire: n.dequantize(x, n.format(0))}}
 	}
 	declared := n.tensor(0)
 	if declared.Buffer == nil || x.Type.Size() != 1 {
@@ -164,8 +184,15 @@ func importBatchMatMul(n *node) *pulse.Wire {
 	if w := n.in(1); x.Type == pulse.Float32 && (w.Value == nil || len(order) > 2) {
 		return n.add(tensor.MatMul(), x, n.transpose(n.real(w, n.tensor(1)), order...))
 	}
-	n.shaped(1, 2)
-	return n.product(tensor.MatMulOp{}, x, n.weights(1, order[1], x), order, len(n.values), n.tensor(0))
+	size, w := n.shaped(1, 2).Shape, n.weights(1, order[1], x)
+	if x.Type == pulse.Float32 {
+		return n.product(tensor.MatMulOp{}, x, w, order, len(n.values), n.tensor(0))
+	}
+	// It rescales as a convolution does, and not as a fully connected layer.
+	w.Wire = n.reshape(w.Wire, size[0], size[1], one)
+	rows := n.reshape(x, sym.Unknown(), size[order[0]], one)
+	y := n.product(tensor.Conv(tensor.Geometry{}, 1), rows, w, []int{order[1], order[0], 2}, len(n.values), n.tensor(0))
+	return n.reshape(y, opkit.ReplaceAxis(x.Shape, len(x.Shape)-1, size[order[1]])...)
 }
 
 func (n *node) channelsFirst(x *pulse.Wire) *pulse.Wire { return n.add(tensor.MoveAxis(-1, 1), x) }
