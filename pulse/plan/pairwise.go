@@ -8,6 +8,7 @@ type pairwise struct {
 	right           addressList
 	groups, m, k, n int
 	transposed      bool
+	partial         operand // set if the sums are taken in blocks
 }
 
 // Pairwise multiplies left, which is [groups][m][k], by right, which is [groups][k][n] or, if
@@ -21,7 +22,12 @@ func (b *Builder) Pairwise(left, right View, groups, k int, transposed bool) Vie
 	p.left = b.dense(left)
 	reads := b.addressing(&p.right, b.runsOf(right, run), run)
 	p.out = operand{b.newBuffer(scratch, groups*p.m*p.n), 0}
-	b.addStep(name, p, append(reads, p.left.buffer), p.out.buffer).work = workOf(p.out.words, k)
+	writes := []*buffer{p.out.buffer}
+	if !transposed && p.m >= manyPixels && k >= manyPixels {
+		p.partial = operand{b.newBuffer(scratch, p.n), 0}
+		writes = append(writes, p.partial.buffer)
+	}
+	b.addStep(name, p, append(reads, p.left.buffer), writes...).work = workOf(p.out.words, k)
 	return floatsOf(p.out.buffer)
 }
 
@@ -32,9 +38,12 @@ func (p *pairwise) run(w *Worker, rows span) {
 		left, out, right := w.rows(p.left, one).Data, w.rows(p.out, one).Data, p.right.fill(w, one)
 		for i := range p.groups * p.m {
 			x, dst, others := left[i*p.k:][:p.k], out[i*p.n:][:p.n], right[i/p.m*runs:][:runs]
-			if p.transposed {
+			switch {
+			case p.transposed:
 				kernels.DotProducts(dst, x, others)
-			} else {
+			case p.partial.buffer != nil:
+				weightedSumInBlocks(dst, w.rows(p.partial, one).Data[:p.n], x, others)
+			default:
 				kernels.WeightedSum(dst, x, others)
 			}
 		}

@@ -41,10 +41,16 @@ const largestBias = 64
 func (b *Builder) Product(p Product) View {
 	if p.Bytes != nil {
 		return b.byteProduct(p)
+	} else if p.needsBlocks() {
+		return b.productInBlocks(p)
 	}
+	return b.plainProduct(p)
+}
+
+func (b *Builder) plainProduct(p Product) View {
 	if bias := p.Bias; bias != nil && (p.AsWritten || !within(bias, 0, largestBias)) {
 		p.Bias = nil
-		return b.Binary("Add", kernels.Add, b.Product(p), b.Floats(bias...).Repeat(p.outputPixels()))
+		return b.Binary("Add", kernels.Add, b.plainProduct(p), b.Floats(bias...).Repeat(p.outputPixels()))
 	}
 	arranged := b.arrange(p)
 	a := &product{pixels: p.outputPixels(), weights: b.weightsOf(arranged.weights)}
