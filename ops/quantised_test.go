@@ -13,6 +13,7 @@ import (
 	"github.com/pulsed/pulsed/ops/submodel"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // counts is a wire [batch, channels, time, …] with its format.
@@ -226,6 +227,25 @@ func TestQuantisedStateOfAStepModel(t *testing.T) {
 	x := g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(pulse.Time, 1, 3)})
 	g.Output("y", x.Then(submodel.Scan(m.g, submodel.Carry{Pairs: map[string]string{"next": "state"}})))
 	requireQuantisedPromises(t, g, 1)
+}
+
+func TestWindowsShareAQuantisedConvolution(t *testing.T) {
+	m := newMaker(1)
+	q, g := quantiser{m, quant.LiteRT, pulse.Int8, false}, m.g
+	m.g = pulse.NewGraph()
+	x := counts{format: q.format()}
+	x.Wire = m.g.Source("window", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 4, 20)}).Then(quant.Quantize(x.format, q.rules))
+	p, in := q.operands(x, 12, 5, 5, 4, 3)
+	m.g.Output("y", x.Then(p.Conv(tensor.Geometry{}, 1), in...).Then(quant.Dequantize(p.Out)))
+	signal := g.Source("x", pulse.Fact{Type: pulse.Float32, Shape: pulse.Sizes(1, 4, pulse.Time)})
+	g.Output("y", signal.Then(submodel.Slide(m.g, 2, tensor.Framing{Size: 20, Hop: 2})))
+	model, err := ops.Compile(g)
+	require.NoError(t, err)
+	work := 0.0
+	for _, step := range (*plan.Model)(model).Steps() {
+		work += step.Work
+	}
+	require.EqualValues(t, 2*5*4*3, work, "each hop computes only its two new steps")
 }
 
 func TestRandomQuantisedGraphs(t *testing.T) {

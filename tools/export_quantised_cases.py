@@ -48,8 +48,15 @@ OPTIONS: dict[str, list[dict[str, Any]]] = {
     "qdq": [
         *FIXED_SCALES,
         {"activation_type": QuantType.QUInt16, "extra_options": {"UseQDQContribOps": True}},
-        {"activation_type": QuantType.QInt16, "weight_type": QuantType.QInt16, "extra_options": {"UseQDQContribOps": True}},
-        {"extra_options": {"AddQDQPairToWeight": True, "DedicatedQDQPair": True, "QuantizeBias": False}, "per_channel": True},
+        {
+            "activation_type": QuantType.QInt16,
+            "weight_type": QuantType.QInt16,
+            "extra_options": {"UseQDQContribOps": True},
+        },
+        {
+            "extra_options": {"AddQDQPairToWeight": True, "DedicatedQDQPair": True, "QuantizeBias": False},
+            "per_channel": True,
+        },
     ],
     "qoperator": FIXED_SCALES,
 }
@@ -141,8 +148,8 @@ def main() -> None:
     for case in cases:
         if zlib.adler32(case.name.encode()) % args.every:
             continue
-        for form in OPTIONS:
-            choice = (zlib.crc32(case.name.encode()) + args.seed) % (2 * len(OPTIONS[form]))
+        for form, options in OPTIONS.items():
+            choice = (zlib.crc32(case.name.encode()) + args.seed) % (2 * len(options))
             folder = args.folder / f"{case.name}.{form}{choice}"
             try:
                 produce(case, folder, form, choice)

@@ -242,9 +242,10 @@ func moveDeferred(n *node) []*value {
 			return v.moved(n)
 		}
 	case *stored:
-		if n.Type == "Transpose" {
+		switch n.Type {
+		case "Transpose":
 			return []*value{{deferred: v.transposed(n, n.ints("perm"))}}
-		} else if n.Type == "Identity" {
+		case "Identity":
 			return n.values[:1]
 		}
 	}

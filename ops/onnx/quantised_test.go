@@ -219,6 +219,8 @@ func TestMaskedAttentionStreamsQuantised(t *testing.T) {
 			// Calibrated on a mask, a scale is infinite.
 			mask := round(m, m.op("Where", hidden, math.Inf(-1), 0.0), math.Inf(1), 0)
 			scores := round(m, m.op("MatMul", x, m.op("Transpose", x)), outputScale, outputZero)
+			byDistance := round(m, m.op("MatMul", x, m.dequantised(m.byteWeights(1, 4, 5), 1)), outputScale, outputZero)
+			scores = m.op("Add", scores, m.op("GatherElements", byDistance, m.op("Clip", distance, 0, 4), attrs{"axis": 1}))
 			return m.op("MatMul", round(m, m.op("Softmax", round(m, m.op("Add", scores, mask), math.Inf(1), 0)), 1.0/255, 0), x)
 		}).build(18, "T", 4).file(t)
 	}
