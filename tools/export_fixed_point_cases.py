@@ -43,7 +43,7 @@ class File:
         limits = np.iinfo(kind or self.kind)
         scale = span / 2.0**limits.bits * 2 ** self.random.uniform(-1, 1)
         if self.random.random() < 0.25:
-            scale = 2 ** np.round(np.log2(scale))
+            scale = 2.0 ** round(np.log2(scale))
         if zero is None:
             zero = int(self.random.integers(limits.min, limits.max + 1)) if limits.bits == 8 else 0
         return limits.dtype.name, scale, zero
@@ -113,7 +113,7 @@ class File:
         (folder / "case.json").write_text(json.dumps({"judge": "equal"}) + "\n")
         frames = 0 if ".open." in folder.name else slice(None)
         for name, stacks in ("input", self.frames), ("expected", rows):
-            arrays: dict[str, Any] = {self.graph.tensors[i].name: np.stack(x)[frames] for i, x in stacks.items()}
+            arrays: dict[str, Any] = {self.graph.tensors[i].name: np.array(x)[frames] for i, x in stacks.items()}
             np.savez_compressed(folder / name, **arrays)
 
 
@@ -209,10 +209,15 @@ def windows(f: File, time: int | None = None) -> None:
     x = f.given(f.counts(1 if time else 2, *shape), same := f.format(16), time)
     for name in "AVERAGE_POOL_2D", "MAX_POOL_2D":
         for padding, height, width, stride, activation in (VALID, 2, 3, 2, NONE), (SAME, 4, 2, 1, RELU6):
-            window = {"filterHeight": height, "filterWidth": width, "strideH": stride, "strideW": stride}
+            window: dict[str, Any] = {
+                "filterHeight": height,
+                "filterWidth": width,
+                "strideH": stride,
+                "strideW": stride,
+            }
             f.add(name, [x], same, "Pool2D", padding=padding, fusedActivationFunction=activation, **window)
     if not time:
-        plane = {"filterHeight": shape[1], "filterWidth": shape[2], "strideH": 1, "strideW": 1}
+        plane: dict[str, Any] = {"filterHeight": shape[1], "filterWidth": shape[2], "strideH": 1, "strideW": 1}
         f.add("AVERAGE_POOL_2D", [x], same, "Pool2D", padding=VALID, **plane)
     for axes, keep in ([[2, -1], True], [[2], False]) if time else ([[1, 2], True], [[1], False], [[-1], True]):
         for name, form in itertools.product(["MEAN", "SUM"], [same, f.format(30)]):

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/kernels"
 )
 
@@ -81,25 +82,20 @@ func (f *FrontEnd) Step(features, frame []float32, noise []int64) {
 	}
 }
 
-// taper windows a frame, and shifts it left as far as 16 bits allow. It returns the shift.
+// taper rounds a frame to 16 bits, windows it, and shifts it left as far as those allow. It returns the shift.
 func (f *FrontEnd) taper(samples []int16, frame []float32) uint {
-	window, frame := f.window[:len(samples)], frame[:len(samples)]
-	var magnitudes int16 // Only its highest bit counts.
-	for i, x := range frame {
-		sample := int16(pcm(x) * int32(window[i]) >> windowBits)
-		samples[i] = sample
-		magnitudes |= max(sample, -sample) // −32768 has no opposite, and does not count.
+	pcm := kernels.Quantization{Type: kernels.Int16, Scale: 1.0 / (1 << 15)}
+	kernels.Quantize(kernels.ByteRows{Data: memory.As[byte](samples)}, kernels.Rows{Data: frame}, pcm, kernels.RoundEven, 1, len(frame))
+	var magnitudes int32 // Only its highest bit counts.
+	for i, weight := range f.window[:len(samples)] {
+		sample := int32(samples[i]) * int32(weight) >> windowBits
+		samples[i] = int16(sample)
+		magnitudes |= max(sample, -sample)
 	}
-	shift := uint(15 - bits.Len16(uint16(magnitudes&math.MaxInt16)))
-	for i := range samples {
+	// In 16 bits −32768 has no opposite, and so does not count.
+	shift := uint(15 - bits.Len32(uint32(magnitudes&math.MaxInt16)))
+	for i := 0; shift > 0 && i < len(samples); i++ {
 		samples[i] <<= shift & 15
 	}
 	return shift
-}
-
-// pcm returns the nearest 16-bit sample.
-func pcm(x float32) int32 {
-	// Floats around 1.5×256 lie 2⁻¹⁵ apart, so adding that rounds, and the bits then count samples.
-	const centre, centreBits = 384, 0x43c00000
-	return min(max(int32(math.Float32bits(x+centre)), centreBits+math.MinInt16), centreBits+math.MaxInt16) - centreBits
 }
