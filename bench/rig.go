@@ -63,14 +63,14 @@ func NewRig(ctx context.Context, p *pipeline.Pipeline, signal Signal, load Workl
 
 func (w Workload) check(model *pulse.Model) error {
 	const maxStreams, maxStateBytes = 1 << 20, 1 << 31
-	mostRows := int64(maxValues)
+	maxRows := int64(maxValues)
 	for _, port := range model.Inputs() {
-		mostRows = min(mostRows, maxValues*port.Per/port.Rows/int64(port.Width()))
+		maxRows = min(maxRows, maxValues*port.Per/port.Rows/int64(port.Width()))
 	}
 	streams := min(maxStreams, maxStateBytes/int64(max(model.StateBytes(), 1)))
 	switch {
-	case w.Pulse < 1 || int64(w.Pulse) > mostRows:
-		return fault.New(fault.BadOption, "the pulse is %d steps; for this model it must be from 1 to %d", w.Pulse, mostRows)
+	case w.Pulse < 1 || int64(w.Pulse) > maxRows:
+		return fault.New(fault.BadOption, "the pulse is %d steps; for this model it must be from 1 to %d", w.Pulse, maxRows)
 	case w.Streams < 1 || int64(w.Streams) > streams:
 		return fault.New(fault.BadOption, "%d streams were asked for; for this model there must be from 1 to %d", w.Streams, streams)
 	case w.Cores < 1 || w.Cores > runtime.GOMAXPROCS(0):

@@ -43,10 +43,10 @@ type IntMatrix struct {
 	// gather is zero if the next stage reads through the table, and quantize unless rows of floats get scales.
 	gather, quantize routine
 	gathering        gathering
-	// quantized stores a row of floats as the 256 integers from leastInput.
-	quantized  saturation
-	leastInput int32
-	panels     []intPanel
+	// quantized stores a row of floats as the 256 integers from minInput.
+	quantized saturation
+	minInput  int32
+	panels    []intPanel
 	// weightZeros has multipliers for the sum of each row's inputs, unless they would all be 0.
 	weightZeros columnConstants
 	oneRow      []oneRowPlan
@@ -135,7 +135,7 @@ func (j *intJob) multiply(p *intPanel) {
 }
 
 func (m *IntMatrix) quantizeRows(j *intJob, terms operand) {
-	job := convertJob{dst: j.inputs, a: j.inputs, b: terms, rows: j.end, cols: m.inputStride / 4, saturation: m.quantized, zero: m.leastInput}
+	job := convertJob{dst: j.inputs, a: j.inputs, b: terms, rows: j.end, cols: m.inputStride / 4, saturation: m.quantized, zero: m.minInput}
 	if m.gather == 0 {
 		job.a, job.throughTable = j.table, 1
 	}

@@ -189,7 +189,7 @@ func (p *intPacker) planInputs(how method) (zero int32) {
 		} else if signed {
 			to = target{element: Int8, low: -128, high: 127}
 		}
-		m.quantize, m.quantized, m.leastInput = active.quantizeRows[how], to.saturation(), to.low
+		m.quantize, m.quantized, m.minInput = active.quantizeRows[how], to.saturation(), to.low
 		if len(p.segments) == 1 && m.gathering.padding < 0 {
 			m.gather = 0
 		}

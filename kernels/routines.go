@@ -23,7 +23,7 @@ type routines struct {
 	weightedSum [widestPanel + 1]routine
 
 	runs, gather, transpose routine // shuffleJob
-	permute                 [mostWindows + 1]routine
+	permute                 [maxWindows + 1]routine
 
 	fftSplit, fftJoin, fftMirror routine    // fftJob
 	fftStage                     [5]routine // by the grain's logarithm

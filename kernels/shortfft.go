@@ -93,7 +93,8 @@ func (f *ShortFFT) Energies(bins []int32, samples []int16) {
 		}
 		src, dst = dst, src
 	}
-	if bins = bins[:f.points]; vectors {
+	bins = bins[:f.points]
+	if vectors {
 		job := shortFFTJob{dst: unsafe.Pointer(&bins[0]), src: unsafe.Pointer(&src[0]), factors: unsafe.Pointer(&f.untangling[0]), bytes: f.points}
 		call(active.shortEnergies, unsafe.Pointer(&job))
 		return

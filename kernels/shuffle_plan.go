@@ -19,8 +19,8 @@ type shufflePass struct {
 }
 
 const (
-	mostWindows = 4
-	mostLanes   = 16
+	maxWindows = 4
+	maxLanes   = 16
 )
 
 // shufflePlan is one way to do a shuffle.
@@ -47,7 +47,7 @@ func (s *Shuffle) vectorize(to, from []int32) {
 	if !p.shiftsDown() {
 		consider(p.byTransposes())
 	}
-	for windows := 1; windows <= mostWindows && active.permute[windows] != 0; windows++ {
+	for windows := 1; windows <= maxWindows && active.permute[windows] != 0; windows++ {
 		consider(p.byPermutes(windows, best.cycles))
 	}
 	if best.passes == nil {
@@ -78,7 +78,7 @@ func (p *shufflePlanner) shiftsDown() bool {
 // chunk is one vector of the result. Lanes outside its mask repeat the source of the first.
 type chunk struct {
 	to, mask int32
-	from     [mostLanes]int32
+	from     [maxLanes]int32
 }
 
 // take makes a chunk from entry i onwards, for as long as fits accepts each next entry.
@@ -194,7 +194,7 @@ func (p *shufflePlanner) byTransposes() shufflePlan {
 
 // cover returns the starts of the fewest windows, a vector each, that hold the sources.
 func (p *shufflePlanner) cover(starts, sources []int32) []int32 {
-	var buffer [mostLanes]int32
+	var buffer [maxLanes]int32
 	sorted := append(buffer[:0], sources...)
 	slices.Sort(sorted)
 	for _, from := range sorted {
@@ -208,7 +208,7 @@ func (p *shufflePlanner) cover(starts, sources []int32) []int32 {
 // byPermutes builds each chunk from so many windows. It gives up once it costs more than limit.
 func (p *shufflePlanner) byPermutes(windows int, limit float64) (plan shufflePlan) {
 	var steps, starts []int32
-	offsets := map[[mostLanes]int32]int32{}
+	offsets := map[[maxLanes]int32]int32{}
 	for i := 0; i < len(p.to) && plan.cycles <= limit; {
 		c, next := p.take(i, func(next int) bool {
 			starts = p.cover(starts[:0], p.from[i:next+1])
@@ -218,7 +218,7 @@ func (p *shufflePlanner) byPermutes(windows int, limit float64) (plan shufflePla
 		steps = append(steps, c.mask, 4*c.to)
 		for w := range windows {
 			start := starts[min(w, len(starts)-1)]
-			var pattern [mostLanes]int32
+			var pattern [maxLanes]int32
 			for lane, from := range c.from[:p.lanes] {
 				pattern[lane] = pickLane(from-start, from >= start && from < start+p.lanes)
 			}

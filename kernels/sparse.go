@@ -11,11 +11,11 @@ import (
 // that no sum is ever -0, which adding a zero would change.
 
 const (
-	// leastSparseBytes is the size from which reading less repays the search for zeros.
-	leastSparseBytes = 1 << 16
-	mostPicks        = 256
-	// leastProduct keeps every product a multiple of the least float, so that no sum underflows to -0.
-	leastProduct = 0x1p-100
+	// minSparseBytes is the size from which reading less repays the search for zeros.
+	minSparseBytes = 1 << 16
+	maxPicks       = 256
+	// minProduct keeps every product a multiple of the least float, so that no sum underflows to -0.
+	minProduct = 0x1p-100
 )
 
 // A pick is an input that is not zero, and the offset of its weights in a panel.
@@ -28,8 +28,8 @@ type pick struct {
 type sparsity struct {
 	segments []int
 	depth    int
-	// leastBits is the least magnitude of an input that is not zero.
-	leastBits uint32
+	// minBits is the least magnitude of an input that is not zero.
+	minBits uint32
 }
 
 func (p *packer) sparsity(blocks []block, bytes int) sparsity {
@@ -37,7 +37,7 @@ func (p *packer) sparsity(blocks []block, bytes int) sparsity {
 		return b.layout != layoutDense || b.vectors != widestPanel || b.bottom-b.top != p.depth
 	}
 	negativeZero := func(bias float32) bool { return bias == 0 && math.Signbit(float64(bias)) }
-	if bytes < leastSparseBytes || p.depth > 2*mostPicks || slices.ContainsFunc(blocks, unsuited) || slices.ContainsFunc(p.finish.Bias, negativeZero) {
+	if bytes < minSparseBytes || p.depth > 2*maxPicks || slices.ContainsFunc(blocks, unsuited) || slices.ContainsFunc(p.finish.Bias, negativeZero) {
 		return sparsity{}
 	}
 	// Magnitudes order as their bits do. Less one, a zero wraps around and is never the least.
@@ -49,8 +49,8 @@ func (p *packer) sparsity(blocks []block, bytes int) sparsity {
 	if most > math.Float32bits(math.MaxFloat32) {
 		return sparsity{}
 	}
-	leastInput := leastProduct / float64(math.Float32frombits(least+1))
-	return sparsity{slices.Clone(p.segments), p.depth, math.Float32bits(float32(leastInput))}
+	minInput := minProduct / float64(math.Float32frombits(least+1))
+	return sparsity{slices.Clone(p.segments), p.depth, math.Float32bits(float32(minInput))}
 }
 
 // promising looks at a few inputs, so that a row with no zeros costs next to nothing.
@@ -60,17 +60,17 @@ func (s *sparsity) promising(first *float32) bool {
 
 // applySparse does a job of one row, unless it has too few zeros.
 func (m *Matrix) applySparse(job productJob, src []*float32) (done bool) {
-	var picks [mostPicks]pick
+	var picks [maxPicks]pick
 	count, offset, step := 0, 0, 4*widestPanel*active.lanes
 	least := uint32(math.MaxUint32) // of magnitudes less one, so that zeros wrap around
 	for slot, length := range m.sparse.segments {
 		for _, value := range unsafe.Slice(src[slot], length) {
 			below := math.Float32bits(value)&math.MaxInt32 - 1
-			picks[uint(count)%mostPicks], least = pick{offset, value}, min(least, below)
+			picks[uint(count)%maxPicks], least = pick{offset, value}, min(least, below)
 			count, offset = count+int(^below>>31), offset+step
 		}
 	}
-	if count >= mostPicks || 3*count > 2*m.sparse.depth || least < m.sparse.leastBits {
+	if count >= maxPicks || 3*count > 2*m.sparse.depth || least < m.sparse.minBits {
 		return false
 	}
 	job.picks, job.picked = &picks[0], count

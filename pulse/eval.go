@@ -57,10 +57,12 @@ func (g *Graph) Eval(inputs map[string]*Tensor) (map[string]*Tensor, error) {
 	for _, n := range nodes {
 		in, facts := make([]*Tensor, len(n.Inputs)), make([]Fact, len(n.Outputs))
 		for i, w := range n.Inputs {
-			if in[i] = valueOf(w); in[i] == nil {
+			in[i] = valueOf(w)
+			if in[i] == nil {
 				return nil, fault.New(fault.BadGraph, "%v: input %d is not connected", n, i)
 			}
-			if waiting[w]--; waiting[w] == 0 && w.exposed == 0 {
+			waiting[w]--
+			if waiting[w] == 0 && w.exposed == 0 {
 				delete(values, w)
 			}
 		}
@@ -109,7 +111,8 @@ func evaluate(op Op, in []*Tensor, facts []Fact, t int64) (out []*Tensor, err er
 		shape, _ := sized.Static()
 		if _, reshapes := op.(reshaper); reshapes {
 			same := *in[0]
-			if same.Shape = shape; same.wellFormed() {
+			same.Shape = shape
+			if same.wellFormed() {
 				return []*Tensor{&same}, nil
 			}
 		}

@@ -68,7 +68,8 @@ func (n *Node) facts() (facts []Fact, t *Typing, err error) {
 	if _, takes := n.Op.(narrowTaker); !takes && slices.ContainsFunc(t.In, func(f Fact) bool { return f.Type.Narrow() }) {
 		return nil, nil, fault.New(fault.BadType, "it takes no integers of one or two bytes; cast them first")
 	}
-	if facts, err = n.Op.Infer(t); err != nil {
+	facts, err = n.Op.Infer(t)
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(facts) == 0 {
@@ -158,7 +159,8 @@ func (g *Graph) fold(n *Node, facts []Fact, work float64) (_ bool, err error) {
 	}
 	values := make([]*Tensor, len(n.Inputs))
 	for i, in := range n.Inputs {
-		if values[i] = in.Value; in.Value == nil {
+		values[i] = in.Value
+		if in.Value == nil {
 			return false, nil
 		}
 	}

@@ -21,7 +21,8 @@ func RunPasses(g *Graph, passes []Pass, watch func(pass string, g *Graph)) (_ *G
 		return nil, err
 	}
 	for _, pass := range slices.Concat([]Pass{{"typed", clone}}, passes) {
-		if g, err = pass.Run(g); err != nil {
+		g, err = pass.Run(g)
+		if err != nil {
 			return nil, err
 		}
 		if err := g.Verify(); err != nil {
@@ -57,16 +58,16 @@ func (g *Graph) Verify() error {
 	if len(g.outputs) == 0 {
 		return fault.New(fault.BadGraph, "the graph has no output")
 	}
-	made := map[*Wire]bool{}
+	defined := map[*Wire]bool{}
 	for _, source := range g.sources {
 		if !source.Typed() {
 			return fault.New(fault.BadGraph, "input %q has the partial fact %v; declare it", source.Name, source.Fact)
 		}
-		made[source] = true
+		defined[source] = true
 	}
 	for _, n := range g.Nodes() {
 		for slot, in := range n.forwardInputs() {
-			if !made[in] && in.Value == nil {
+			if !defined[in] && in.Value == nil {
 				return fault.New(fault.BadGraph, "%v: input %d is not connected, or closes a cycle", n, slot)
 			}
 		}
@@ -80,7 +81,7 @@ func (g *Graph) Verify() error {
 			return fault.New(fault.BadGraph, "%v gives %v, and its wire says %v", n, facts, n.Outputs[0].Fact)
 		}
 		for _, out := range n.Outputs {
-			made[out] = true
+			defined[out] = true
 		}
 	}
 	return nil

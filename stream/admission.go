@@ -82,7 +82,7 @@ func (s *loop) enqueue(j job) error {
 			return nil
 		}
 		if len(s.entries) >= s.Limits.Streams {
-			if made := s.makeRoom(j.arrival); !made {
+			if freed := s.makeRoom(j.arrival); !freed {
 				return s.refusals.once(&j, tooManyStreams(s.Limits.Streams))
 			}
 		}

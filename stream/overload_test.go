@@ -63,11 +63,11 @@ func TestTheLimitOnAStreamsQueue(t *testing.T) {
 		s.send("flood", f32(7))
 
 		flood := s.told("flood")
-		require.Equal(t, "refused running.queue_full gap", flood.Outline())
+		require.Equal(t, "refused running.queue_full gap", flood.Summary())
 		assert.Len(t, flood.Runs[0], 250)
 		assert.EqualValues(t, 10_000*200-1000, flood.Statuses[1].Missing)
 		assert.Equal(t, []float32{7}, flood.Runs[2])
-		assert.Equal(t, "refused running.queue_full end request", s.told("ended").Outline())
+		assert.Equal(t, "refused running.queue_full end request", s.told("ended").Summary())
 		assert.Equal(t, "[1]", s.told("calm").String())
 		assert.Zero(t, s.Load().QueuedBytes)
 	})
@@ -82,7 +82,7 @@ func TestAFullQueueBoundsMessagesWithNoData(t *testing.T) {
 		}
 		assert.Less(t, s.Load().QueuedBytes, int64(5000))
 		s.release()
-		assert.Equal(t, "refused running.queue_full", s.told("jumps").Outline())
+		assert.Equal(t, "refused running.queue_full", s.told("jumps").Summary())
 	})
 }
 
@@ -98,7 +98,7 @@ func TestFloodsCannotFillAllQueues(t *testing.T) {
 		}
 		assert.InDelta(t, total, s.Load().QueuedBytes, 10_000)
 		s.release()
-		assert.Equal(t, "refused running.queue_full", s.told("flood0").Outline())
+		assert.Equal(t, "refused running.queue_full", s.told("flood0").Summary())
 		assert.Empty(t, s.told("calm50").Statuses)
 		assert.Len(t, s.told("calm50").Runs[0], 1000)
 		assert.Equal(t, "refused running.queue_full", s.told("calm99").String())
@@ -147,7 +147,7 @@ func TestALiveStreamThatLagsIsShedAndARecordingIsNot(t *testing.T) {
 			assert.Equal(t, 2*time.Second, s.Load().Lag)
 			s.release()
 			s.send("live", ones(10))
-			assert.Equal(t, want, s.told("live").Outline())
+			assert.Equal(t, want, s.told("live").Summary())
 			assert.Empty(t, s.told("recording").Statuses)
 			assert.Len(t, s.told("recording").Runs[0], 6010)
 		})
@@ -164,7 +164,7 @@ func TestTheDefaultLimitsHoldAMinuteOfAudioWhileTheServiceIsBusy(t *testing.T) {
 		s.end("a")
 		time.Sleep(10 * time.Second)
 		s.release()
-		require.Equal(t, "end request", s.told("a").Outline())
+		require.Equal(t, "end request", s.told("a").Summary())
 		assert.Len(t, s.told("a").Runs[0], 2*60*servicetest.Rate/servicetest.Hop)
 	})
 }

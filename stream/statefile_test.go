@@ -156,7 +156,7 @@ func TestVersion1StateKeepsOpening(t *testing.T) {
 	config.StateFile = stateFile(t)
 	require.NoError(t, os.WriteFile(config.StateFile, fixture, 0o600))
 	session(t, &resumed, model, config, rest...)
-	require.Equal(t, "end request", resumed.Story("a").Outline())
+	require.Equal(t, "end request", resumed.Story("a").Summary())
 	require.Len(t, resumed.Story("a").Runs[0], 380)
 	assert.InDeltaSlice(t, whole.Story("a").Runs[0][20:], resumed.Story("a").Runs[0], 1e-3)
 	assert.Empty(t, resumed.Story("failed").String(), "its bad format still holds, and is not announced twice")

@@ -40,7 +40,7 @@ and --kernels take lists, and every combination is measured.`,
   pulse-bench model.onnx --rate 100 --pulse 1,10 --realtime`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return o.plot.around(func() error { return o.run(command, args[0]) }, args[0], o.input)
+			return o.plot.measureAndDraw(func() error { return o.run(command, args[0]) }, args[0], o.input)
 		},
 	}
 	flags := root.Flags()

@@ -19,8 +19,8 @@ type plotter struct {
 func (p *plotter) add(r report)         { p.reports = append(p.reports, r) }
 func (p *plotter) addNATS(r natsReport) { p.served = append(p.served, r) }
 
-// around opens the picture, measures, and draws. The picture must not be one of the files to keep.
-func (p *plotter) around(measure func() error, keep ...string) error {
+// measureAndDraw opens the picture, measures, and draws. The picture must not be one of the files to keep.
+func (p *plotter) measureAndDraw(measure func() error, keep ...string) error {
 	if p.path == "" || os.Getenv(serveVariable) != "" { // The service is given its parent's flags.
 		return measure()
 	}

@@ -60,7 +60,7 @@ func TestPlotOfServicesMarksLoss(t *testing.T) {
 	p := plotter{path: filepath.Join(t.TempDir(), "nats.svg")}
 	r := natsReport{Service: "core"}
 	r.Streams, r.P50, r.P99, r.Max, r.Gaps = 100, time.Millisecond, 2*time.Millisecond, time.Second, 1
-	require.NoError(t, p.around(func() error { p.addNATS(r); return nil }))
+	require.NoError(t, p.measureAndDraw(func() error { p.addNATS(r); return nil }))
 	assert.Equal(t, []chart.Trial{{Series: "core", Streams: 100, Nanoseconds: []float64{1e6, 2e6, 1e9}, Lossy: true}}, servedLatencies(p.served).Trials)
 	svg, err := os.ReadFile(p.path)
 	require.NoError(t, err)

@@ -48,7 +48,8 @@ func shortPass(k *kernel, grain int) {
 	dst, index, bytes := k.integer(k.arg("shortFFTJob_dst")), k.integer(0), k.arg("shortFFTJob_bytes")
 	src, factors := []Int{k.integer(k.arg("shortFFTJob_src"))}, []Int{k.integer(k.arg("shortFFTJob_factors"))}
 	for i := range 3 {
-		if src = append(src, k.integer(src[i], bytes)); i < 2 {
+		src = append(src, k.integer(src[i], bytes))
+		if i < 2 {
 			factors = append(factors, k.integer(factors[i], bytes))
 		}
 	}

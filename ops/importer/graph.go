@@ -98,7 +98,7 @@ func (f *File) Body(opts Options) (*pulse.Graph, error) {
 	}
 	if signals := f.signals(opts); len(signals) > 0 && opts.Shapes[signals[0].Name] == nil {
 		if axis, timed := f.TimeAxis(signals[0].Name); timed {
-			stated = stated.with([]inputAxis{{signals[0].Name, axis}}, 1)
+			stated = stated.withSize([]inputAxis{{signals[0].Name, axis}}, 1)
 		}
 	}
 	facts, err := f.settle(stated, opts)

@@ -38,7 +38,8 @@ func (s ShapeArithmetic) Whole(g *pulse.Graph, t pulse.DType, shape []int, sizes
 	at := func(length int64) *pulse.Tensor {
 		x := pulse.NewTensor(t, shape...)
 		for i, d := range sizes {
-			if x.Ints[i] = d.At(length); !isFixed(d) && max(x.Ints[i], -x.Ints[i]) > countable {
+			x.Ints[i] = d.At(length)
+			if !isFixed(d) && max(x.Ints[i], -x.Ints[i]) > countable {
 				return nil
 			}
 		}
@@ -101,7 +102,8 @@ func (s ShapeArithmetic) Add(g *pulse.Graph, op pulse.Op, inputs ...*pulse.Wire)
 	}
 	result, parts := &formulas{cost: 1}, make([]*formulas, len(inputs))
 	for i, w := range inputs {
-		if parts[i] = s.of(w); parts[i] == nil {
+		parts[i] = s.of(w)
+		if parts[i] == nil {
 			return plain
 		}
 		result.cost += parts[i].cost
@@ -116,7 +118,8 @@ func (s ShapeArithmetic) Add(g *pulse.Graph, op pulse.Op, inputs ...*pulse.Wire)
 	}
 	sizes := make([]pulse.Dim, len(result.exact))
 	for i, r := range result.exact {
-		if sizes[i] = r.Truncated(); plain.Type == pulse.Bool {
+		sizes[i] = r.Truncated()
+		if plain.Type == pulse.Bool {
 			sizes[i] = r.NonZero()
 		}
 		if !sizes[i].Known() {
@@ -173,7 +176,8 @@ func exactly(op pulse.Op, inputs []*pulse.Wire, parts []*formulas, shape []int) 
 	}
 	spread := make([][]sym.Ratio, len(inputs))
 	for i := range inputs {
-		if spread[i] = moved(tensor.Expand(pulse.Sizes(shape...)...), inputs[i:][:1], parts[i:][:1]); spread[i] == nil {
+		spread[i] = moved(tensor.Expand(pulse.Sizes(shape...)...), inputs[i:][:1], parts[i:][:1])
+		if spread[i] == nil {
 			return nil
 		}
 	}

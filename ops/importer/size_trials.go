@@ -15,7 +15,7 @@ import (
 // sizeByTrial imports the model with several sizes. An axis is settled if it turns out to be a batch,
 // or if the model takes no other size for it.
 func (s *sizing) sizeByTrial(open []inputAxis) error {
-	least := s.shapes.with(open, 1)
+	least := s.shapes.withSize(open, 1)
 	for _, at := range open {
 		if !slices.ContainsFunc(s.batchAxes, func(other inputAxis) bool { return other.input == at.input }) {
 			least[at.input][at.axis] = sym.Const(s.batch)
@@ -56,8 +56,8 @@ func (s *sizing) freeAxes(least shapes, open []inputAxis) []inputAxis {
 	}
 	for _, group := range groups[:min(len(groups), maxTrials)] {
 		// Two sizes, since a model may take only odd ones.
-		small, _ := s.trial(least.with(group, s.batch+1))
-		large, _ := s.trial(least.with(group, s.batch+2))
+		small, _ := s.trial(least.withSize(group, s.batch+1))
+		large, _ := s.trial(least.withSize(group, s.batch+2))
 		if (small != nil || large != nil) && !s.isBatch(group, small, large) {
 			return group
 		}

@@ -27,8 +27,8 @@ type inputAxis struct {
 	axis  int
 }
 
-// with returns a copy in which the axes have a size.
-func (s shapes) with(axes []inputAxis, size int) shapes {
+// withSize returns a copy in which the axes have a size.
+func (s shapes) withSize(axes []inputAxis, size int) shapes {
 	changed := maps.Clone(s)
 	for _, at := range axes {
 		changed[at.input] = slices.Clone(changed[at.input])

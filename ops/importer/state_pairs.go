@@ -46,8 +46,8 @@ func byAlias(ports []Port) []Port {
 
 func (f *File) likelyPairs(inputs, outputs []Port) map[string]string {
 	pairs := map[string]string{}
-	const mostPorts = 512
-	if len(inputs) < 2 || len(outputs) < 2 || len(inputs)+len(outputs) > mostPorts {
+	const maxPorts = 512
+	if len(inputs) < 2 || len(outputs) < 2 || len(inputs)+len(outputs) > maxPorts {
 		return pairs
 	}
 	signal, inputs := splitSignal(inputs)

@@ -93,7 +93,7 @@ func (n *node) cell(d direction, gates, h, c *pulse.Wire) (nextH, nextC *pulse.W
 		return activate(activation, sum)
 	}
 	rest := func(share *pulse.Wire) *pulse.Wire { return n.apply("Sub", n.g.Scalar(1), share) }
-	blend := func(a, shareA, b, shareB *pulse.Wire) *pulse.Wire {
+	weightedSum := func(a, shareA, b, shareB *pulse.Wire) *pulse.Wire {
 		return n.apply("Add", n.apply("Mul", a, shareA), n.apply("Mul", b, shareB))
 	}
 	switch n.Type {
@@ -105,7 +105,7 @@ func (n *node) cell(d direction, gates, h, c *pulse.Wire) (nextH, nextC *pulse.W
 		if n.flag("linear_before_reset") {
 			share = n.apply("Mul", reset, own(2, h))
 		}
-		return blend(gate(2, 1, share), rest(update), h, update), c
+		return weightedSum(gate(2, 1, share), rest(update), h, update), c
 	}
 	peeping := func(which int, cell *pulse.Wire) *pulse.Wire {
 		share := own(which, h)
@@ -118,6 +118,6 @@ func (n *node) cell(d direction, gates, h, c *pulse.Wire) (nextH, nextC *pulse.W
 	if n.flag("input_forget") {
 		forget = rest(input)
 	}
-	c = blend(c, forget, gate(3, 1, own(3, h)), input)
+	c = weightedSum(c, forget, gate(3, 1, own(3, h)), input)
 	return n.apply("Mul", peeping(1, c), activate(2, c)), c
 }

@@ -103,15 +103,15 @@ func (n *node) bothBranches() (results []*value) {
 // captured returns the wires from around a node that its subgraphs read.
 func (n *node) captured() (wires []*pulse.Wire) {
 	eachName(&format.Graph{Nodes: []*format.Node{n.Node}}, func(name string, _ *format.Node) {
-		if w := n.around(name); w != nil {
+		if w := n.outerWire(name); w != nil {
 			wires = append(wires, w)
 		}
 	})
 	return wires
 }
 
-// around returns the wire of this name in the graphs around a node's subgraphs, or nil.
-func (n *node) around(name string) *pulse.Wire {
+// outerWire returns the wire of this name in the graphs around a node's subgraphs, or nil.
+func (n *node) outerWire(name string) *pulse.Wire {
 	for at := n.scope; at != nil; at = at.outer {
 		if v := at.values[name]; v != nil {
 			return v.Wire

@@ -76,7 +76,8 @@ func requireLowered(t *testing.T, f *onnx.File, inputs, want streamtest.Tensors)
 	source := g.Source(lead, pulse.Fact{Type: inputs[lead].Type, Shape: pulse.Sizes(append([]int{pulse.Time}, inputs[lead].Shape...)...)})
 	for i, w := range g.AddAll(submodel.Scan(body, submodel.Carry{}), source) {
 		name := body.Outputs()[i].Name
-		if steps[name] = stacked(want[name]); want[name].Len() == 0 {
+		steps[name] = stacked(want[name])
+		if want[name].Len() == 0 {
 			return
 		}
 		g.Output(name, w)

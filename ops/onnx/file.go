@@ -184,7 +184,8 @@ func (f *onnxFile) Outputs() []Port {
 func declared(values []*format.Value) []Port {
 	all := make([]Port, len(values))
 	for i, v := range values {
-		if all[i] = (Port{Name: v.Name, Type: portType(v.Type), AxisNames: slices.Clone(v.Names)}); v.HasShape {
+		all[i] = (Port{Name: v.Name, Type: portType(v.Type), AxisNames: slices.Clone(v.Names)})
+		if v.HasShape {
 			all[i].Shape = []pulse.Dim{}
 		}
 		for _, size := range v.Sizes {

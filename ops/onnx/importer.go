@@ -135,7 +135,8 @@ func (s *scope) importNode(proto *format.Node) {
 	}
 	n := &node{Node: proto, scope: s}
 	for _, name := range proto.Inputs {
-		if n.values = append(n.values, nil); name != "" {
+		n.values = append(n.values, nil)
+		if name != "" {
 			n.values[len(n.values)-1] = s.find(name)
 		}
 	}

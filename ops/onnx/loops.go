@@ -295,7 +295,7 @@ func (l *looping) checkFreedAxis() {
 		if len(l.opts.Axes) == 0 || inner.Type != "Gather" || len(inner.Inputs) != 2 || !isVariable(inner.Inputs[1]) {
 			continue
 		}
-		x, axis := l.around(inner.Inputs[0]), (&node{Node: inner}).int("axis", 0)
+		x, axis := l.outerWire(inner.Inputs[0]), (&node{Node: inner}).int("axis", 0)
 		if x != nil && x.TimeAxis() >= 0 && x.TimeAxis() == opkit.FromFront(axis, len(x.Shape)) {
 			l.fail(fault.NoRule, "it takes a fixed number of steps along time; export the model with a free length, "+
 				"or run it on windows of its own length, with --window N --hop H")

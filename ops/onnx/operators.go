@@ -167,14 +167,15 @@ func checkSupport(model *format.Model) error {
 		}
 		nodes[problem] = append(nodes[problem], fmt.Sprintf("%q", nameOf(proto)))
 	})
-	const mostLines, maxNames = 100, 20
+	const maxLines, maxNames = 100, 20
 	text := ""
-	for _, problem := range problems[:min(len(problems), mostLines)] {
+	for _, problem := range problems[:min(len(problems), maxLines)] {
 		names := nodes[problem]
 		if len(names) > maxNames {
 			names = append(names[:maxNames:maxNames], fmt.Sprintf("and %d more", len(names)-maxNames))
 		}
-		if text += fmt.Sprintf("\n  %s, in %s", problem, strings.Join(names, ", ")); !strings.Contains(problem, " ") {
+		text += fmt.Sprintf("\n  %s, in %s", problem, strings.Join(names, ", "))
+		if !strings.Contains(problem, " ") {
 			text += adviceFor(problem, known)
 		}
 	}

@@ -174,9 +174,9 @@ func permuted[T any](shape []T, order []int) []T {
 	return out
 }
 
-// leastTiled is the size from which a transpose, as of weights, goes by the plan's tiles. Smaller ones
+// minTiled is the size from which a transpose, as of weights, goes by the plan's tiles. Smaller ones
 // go element by element, and so check the plan.
-const leastTiled = 1 << 12
+const minTiled = 1 << 12
 
 func gatherTiled(out, in *pulse.Tensor, places strided.Seq) {
 	for block := range places.Blocks() {
@@ -195,7 +195,7 @@ func gatherTiled(out, in *pulse.Tensor, places strided.Seq) {
 
 func (p TransposeOp) Eval(c *pulse.Call) error {
 	in, out := c.In[0], c.Out[0]
-	if out.Len() >= leastTiled {
+	if out.Len() >= minTiled {
 		gatherTiled(out, in, strided.Transposed(in.Shape, p.Order))
 		return nil
 	}

@@ -41,7 +41,8 @@ func formatOf(x *schema.Tensor) (quant.Format, error) {
 	zero := first(x.Zeros, 0)
 	least, most := format.Range()
 	// The converter gives a scale of 0 to what was always 0 in calibration.
-	switch format.Scale, format.Zero = cmp.Or(x.Scales[0], math.SmallestNonzeroFloat32), int32(zero); {
+	format.Scale, format.Zero = cmp.Or(x.Scales[0], math.SmallestNonzeroFloat32), int32(zero)
+	switch {
 	case len(x.Scales) > 1:
 		return format, fault.New(fault.Unsupported, "it has a scale for each channel, which only weights may have")
 	case !(format.Scale > 0 && format.Scale <= math.MaxFloat32) || zero < int64(least) || zero > int64(most):
@@ -61,7 +62,8 @@ func first[T any](list []T, otherwise T) T {
 func checkShape(shape []int) (int, error) {
 	room := 1.0
 	for _, size := range shape {
-		if room *= float64(max(size, 1)); size < 0 {
+		room *= float64(max(size, 1))
+		if size < 0 {
 			return 0, fault.New(fault.Malformed, "its shape %v has a negative size", shape)
 		}
 	}
@@ -73,7 +75,8 @@ func checkShape(shape []int) (int, error) {
 
 // allocate returns zeros. Many tensors may share one buffer, so the file's size does not bound them.
 func (t *target) allocate(kind pulse.DType, shape ...int) (*pulse.Tensor, error) {
-	if t.allocated += int64(opkit.Elements(shape)) * int64(kind.Size()); t.allocated > 2*limit.FileBytes {
+	t.allocated += int64(opkit.Elements(shape)) * int64(kind.Size())
+	if t.allocated > 2*limit.FileBytes {
 		return nil, fault.New(fault.TensorTooLarge, "the model's constants need more than %d MiB", 2*limit.FileBytes>>20)
 	}
 	return pulse.NewTensor(kind, shape...), nil
@@ -170,7 +173,7 @@ func (t *target) densify(stored *pulse.Tensor, x *schema.Tensor) (*pulse.Tensor,
 		if level.Segments != nil && (len(level.Segments) <= len(entries) || !slices.IsSorted(level.Segments) ||
 			level.Segments[0] < 0 || level.Segments[len(entries)] > len(level.Indices)) {
 			return nil, errSparsity
-		} else if level.Segments == nil && int64(len(entries))*int64(size) > int64(max(stored.Len(), mostSparseRows)) {
+		} else if level.Segments == nil && int64(len(entries))*int64(size) > int64(max(stored.Len(), maxSparseRows)) {
 			return nil, errSparsity
 		}
 		for i, start := range entries {
@@ -198,8 +201,8 @@ func (t *target) densify(stored *pulse.Tensor, x *schema.Tensor) (*pulse.Tensor,
 	return dense, nil
 }
 
-// mostSparseRows bounds the rows of a sparse tensor, which take no room in the file if they are empty.
-const mostSparseRows = 1 << 20
+// maxSparseRows bounds the rows of a sparse tensor, which take no room in the file if they are empty.
+const maxSparseRows = 1 << 20
 
 // sparseAxes returns the size and stride of each axis of a sparse tensor, and then of each axis of its blocks.
 func sparseAxes(x *schema.Tensor) (sizes, strides []int, err error) {

@@ -136,7 +136,8 @@ func parse(data []byte, origin modelfile.Origin) (_ importer.Contents, err error
 	f := tfliteFile{model: model, hash: sha256.Sum256(data), store: &modelfile.Store{}, sections: map[*schema.Buffer]*modelfile.Section{}}
 	// Copies are aligned, and let each be freed once the plan has packed it.
 	for _, buffer := range model.Buffers {
-		if buffer.Data = bytes.Clone(buffer.Data); len(buffer.Data) >= modelfile.LeastSection {
+		buffer.Data = bytes.Clone(buffer.Data)
+		if len(buffer.Data) >= modelfile.LeastSection {
 			f.sections[buffer], buffer.Data = f.store.Add(origin, buffer.Offset, buffer.Data), nil
 		}
 	}

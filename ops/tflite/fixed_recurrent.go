@@ -43,7 +43,8 @@ func importFixedLSTM(n *node) *pulse.Wire {
 		ofInput, ofResult, biases = append(ofInput, l.weights+gate), append(ofResult, l.recurrent+gate), append(biases, l.shaped(l.biases+gate, 1))
 		scales = append(scales, l.sumScale(gate))
 	}
-	if biases = []*pulse.Wire{l.joined(biases, 0)}; normalised {
+	biases = []*pulse.Wire{l.joined(biases, 0)}
+	if normalised {
 		biases = nil // They follow the normalisation.
 	}
 	cell := l.fixedCell()
@@ -53,7 +54,8 @@ func importFixedLSTM(n *node) *pulse.Wire {
 		return l.recur([]*pulse.Wire{shares}, []int{l.h, l.h + 1}, func(rows, states []*pulse.Wire) []*pulse.Wire {
 			recurrent := l.rescaled(states[0], quant.Product{In: result, Out: quant.Format{Type: pulse.Int32, Scale: 1}}, ofResult, scales)
 			next := l.g.AddAll(step, rows[0], recurrent, states[1])
-			if l.check(); l.has(l.projection) {
+			l.check()
+			if l.has(l.projection) {
 				next[0] = l.projected(next[0], cell.Hidden)
 			}
 			return next

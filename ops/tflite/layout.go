@@ -231,10 +231,10 @@ func importMirrorPad(n *node) *pulse.Wire {
 
 // blockSizes returns the sizes of blocks along the axes after the first, and how many places a block has.
 func (n *node) blockSizes(sizes []int) (_ []int, places int) {
-	const mostPlaces = 1 << 16
+	const maxPlaces = 1 << 16
 	places = 1
 	for _, size := range sizes {
-		if size < 1 || size > mostPlaces/places || len(sizes) >= n.rank(0) {
+		if size < 1 || size > maxPlaces/places || len(sizes) >= n.rank(0) {
 			n.fail(fault.BadShape, "its blocks of %v do not suit %v", sizes, n.in(0).Fact)
 		}
 		places *= size

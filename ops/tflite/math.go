@@ -230,9 +230,9 @@ func importLogSoftmax(n *node) *pulse.Wire {
 }
 
 func importL2Normalization(n *node) *pulse.Wire {
-	const leastNorm = 1e-6
+	const minNorm = 1e-6
 	norm := n.apply("Sqrt", n.add(tensor.Reduce("Sum", -1), n.squared(n.in(0))))
-	return n.apply("Div", n.in(0), n.by("Max", norm, leastNorm))
+	return n.apply("Div", n.in(0), n.by("Max", norm, minNorm))
 }
 
 func importLocalResponse(n *node) *pulse.Wire {

@@ -31,7 +31,8 @@ func (n *node) fail(code fault.Code, text string, args ...any) {
 
 // must fails if there is an error.
 func (n *node) must(err error) {
-	if n.check(); err != nil {
+	n.check()
+	if err != nil {
 		n.refuse(fault.Wrap(err, fault.Malformed, "node %q", n.label))
 	}
 }

@@ -167,7 +167,8 @@ func checkSupport(subgraphs []*schema.Subgraph) error {
 			if isSupported(op) {
 				continue
 			}
-			if uses[op.Name]++; uses[op.Name] == 1 {
+			uses[op.Name]++
+			if uses[op.Name] == 1 {
 				refused = append(refused, op)
 			}
 		}
@@ -175,9 +176,9 @@ func checkSupport(subgraphs []*schema.Subgraph) error {
 	if refused == nil {
 		return nil
 	}
-	const mostLines = 100
+	const maxLines = 100
 	text := ""
-	for _, op := range refused[:min(len(refused), mostLines)] {
+	for _, op := range refused[:min(len(refused), maxLines)] {
 		name := op.Name
 		if op.Custom {
 			name = fmt.Sprintf("%.80q", name)

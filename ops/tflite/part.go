@@ -65,7 +65,8 @@ func (c *contents) Tensors() map[string]importer.Port {
 	all := map[string]importer.Port{}
 	for place, x := range c.model.Subgraphs[0].Tensors {
 		port, err := portOf(x)
-		if port.Name = c.names[place]; err == nil {
+		port.Name = c.names[place]
+		if err == nil {
 			all[port.Name] = port
 		}
 	}

@@ -29,14 +29,14 @@ func copied(ports []importer.Port) []importer.Port {
 	return ports
 }
 
-// mostPorts bounds a model's inputs, and its outputs.
-const mostPorts = 4096
+// maxPorts bounds a model's inputs, and its outputs.
+const maxPorts = 4096
 
 func (c *contents) ports(places []int, aliases map[int]string, side string) (all []importer.Port, err error) {
 	if len(places) == 0 {
 		return nil, fault.New(fault.Malformed, "the model has no %s", side)
-	} else if len(places) > mostPorts {
-		return nil, fault.New(fault.ModelTooLarge, "the model has %d %ss, past the limit of %d", len(places), side, mostPorts)
+	} else if len(places) > maxPorts {
+		return nil, fault.New(fault.ModelTooLarge, "the model has %d %ss, past the limit of %d", len(places), side, maxPorts)
 	}
 	taken := map[string]bool{}
 	for i, place := range places {

@@ -131,7 +131,8 @@ func (n *node) product(op pulse.Op, x *pulse.Wire, w weights, order []int, bias 
 	}
 	p := *w.arithmetic
 	p.In, p.Out, p.Dynamic = n.formatOf(declared), n.outFormat(0), false
-	if p.Clamp = n.flag("fused_activation_function"); p.Clamp {
+	p.Clamp = n.flag("fused_activation_function")
+	if p.Clamp {
 		p.Min, p.Max = n.activationRange()
 	}
 	return n.add(p.Of(op), inputs...)

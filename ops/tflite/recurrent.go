@@ -31,7 +31,8 @@ func (n *node) recur(inputs []*pulse.Wire, variables []int, step cell) *pulse.Wi
 		return flow.Step{Next: append([]*pulse.Wire{n.by("Add", carried[0], 1)}, next...), GoesOn: always, Rows: next[:1]}
 	}
 	final, stacked, err := loop.Build(n.g)
-	if n.must(err); len(stacked) == 0 {
+	n.must(err)
+	if len(stacked) == 0 {
 		n.fail(fault.BadShape, "it needs at least one step")
 	}
 	for i, input := range variables {

@@ -69,7 +69,8 @@ func (n *node) nearestPlaces(from, to int) *pulse.Tensor {
 		offset = 0.5
 	}
 	if n.flag("align_corners") {
-		if round = math.Round; to > 1 {
+		round = math.Round
+		if to > 1 {
 			scale = float32(from-1) / float32(to-1)
 		}
 	}

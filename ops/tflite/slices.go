@@ -126,7 +126,8 @@ func (n *node) strided(x *pulse.Wire, axis, i, step int) *pulse.Wire {
 		from = start.Dim
 	}
 	if !openEnd {
-		if to = end.Dim; n.flag("offset") {
+		to = end.Dim
+		if n.flag("offset") {
 			to = to.Add(start.Dim)
 		}
 	}

@@ -42,8 +42,8 @@ type matcher struct {
 	dropped map[*schema.Operator]bool
 }
 
-// made returns the inputs of the operator that makes a tensor, or nil unless that has this name and so many.
-func (m matcher) made(place int, name string, inputs int) []int {
+// operandsOf returns the inputs of the operator that makes a tensor, or nil unless that has this name and so many.
+func (m matcher) operandsOf(place int, name string, inputs int) []int {
 	op := m.makers[place]
 	if op == nil || op.Custom || op.Name != name || len(op.Inputs) != inputs || slices.Contains(op.Inputs, schema.Absent) {
 		return nil
@@ -81,12 +81,12 @@ func (m matcher) allAre(place, value int) bool {
 // list[i+1:], whose shapes change from step to step.
 func (m matcher) listWrite(join *schema.Operator) {
 	before, item, after := join.Inputs[0], join.Inputs[1], join.Inputs[2]
-	head, tail := m.made(before, "SLICE", 3), m.made(after, "SLICE", 3)
+	head, tail := m.operandsOf(before, "SLICE", 3), m.operandsOf(after, "SLICE", 3)
 	if head == nil || tail == nil || head[0] != tail[0] || m.readers[before] != 1 || m.readers[after] != 1 ||
 		join.Options.Numbers["axis"] != 0 || first(m.Tensors[item].Shape, 0) != 1 || !m.allAre(head[1], 0) || !m.allAre(tail[2], -1) {
 		return
 	}
-	place, next := m.leading(head[2], -1), m.made(m.leading(tail[1], 0), "ADD", 2)
+	place, next := m.leading(head[2], -1), m.operandsOf(m.leading(tail[1], 0), "ADD", 2)
 	if next == nil || next[0] != place || !m.allAre(next[1], 1) {
 		return
 	}
@@ -96,11 +96,11 @@ func (m matcher) listWrite(join *schema.Operator) {
 
 // leading returns the scalar with which a list starts, if all its other elements have this value.
 func (m matcher) leading(list, others int) int {
-	if parts := m.made(list, "CONCATENATION", 2); parts != nil && m.allAre(parts[1], others) {
+	if parts := m.operandsOf(list, "CONCATENATION", 2); parts != nil && m.allAre(parts[1], others) {
 		list = parts[0]
 	}
 	for _, name := range []string{"RESHAPE", "EXPAND_DIMS"} {
-		if inputs := m.made(list, name, 2); inputs != nil && len(m.Tensors[inputs[0]].Shape) == 0 {
+		if inputs := m.operandsOf(list, name, 2); inputs != nil && len(m.Tensors[inputs[0]].Shape) == 0 {
 			return inputs[0]
 		}
 	}
@@ -129,7 +129,7 @@ func (m matcher) dilation(merge *schema.Operator) {
 		chain = append(chain, op)
 	}
 	conv, split := chain[len(chain)/2], chain[len(chain)-1]
-	if m.made(split.Outputs[0], split.Name, 3) == nil || !slices.Equal(m.ints(split.Inputs[1]), blocks) || !takesEveryPlace(conv) ||
+	if m.operandsOf(split.Outputs[0], split.Name, 3) == nil || !slices.Equal(m.ints(split.Inputs[1]), blocks) || !takesEveryPlace(conv) ||
 		!m.sameFormat(split.Inputs[0], conv.Inputs[0]) || !m.sameFormat(conv.Outputs[0], merge.Outputs[0]) {
 		return
 	}

@@ -14,8 +14,8 @@ const (
 	// roundBytes is the scratch memory that a round aims for, so that it stays in the cache.
 	// A model with large weights gets more, since each round reads them all.
 	roundBytes = 384 << 10
-	mostHops   = 512
-	mostHop    = 1 << 24
+	maxHops    = 512
+	maxHop     = 1 << 24
 	// hugeHopBytes is the scratch memory past which a round takes only part of a hop.
 	hugeHopBytes = 4 << 20
 )
@@ -27,8 +27,8 @@ func (b *Builder) size() error {
 	for _, out := range m.outputs {
 		_, period, _ := sym.Tail(out.Ready)
 		m.hop = sym.LCM(m.hop, period)
-		if m.hop == 0 || m.hop > mostHop {
-			return fault.New(fault.PlanTooLarge, "the outputs' pattern repeats only after more than %d steps", mostHop)
+		if m.hop == 0 || m.hop > maxHop {
+			return fault.New(fault.PlanTooLarge, "the outputs' pattern repeats only after more than %d steps", maxHop)
 		}
 	}
 	lives, weights := b.lifetimes(), 0
@@ -41,7 +41,7 @@ func (b *Builder) size() error {
 		rise, per := sym.Rate(buf.clock.ready)
 		return (rise*m.hop + per - 1) / per * int64(buf.words)
 	}, 1)
-	hops := min(max(int64(max(roundBytes, weights/3))/max(4*perHop, 1), 1), mostHops)
+	hops := min(max(int64(max(roundBytes, weights/3))/max(4*perHop, 1), 1), maxHops)
 	m.block, m.sizes.streams = hops*m.hop, int(hops)
 	if 4*perHop > int64(max(hugeHopBytes, weights)) {
 		// A hop can be very long: resampling 44,101 Hz to 16,000 repeats only once a second.

@@ -21,7 +21,7 @@ const (
 	headerBytes     = len(snapshotMagic) + 2 + 32 + 8 + 1
 	checksumBytes   = 4
 	latestT         = 1 << 52
-	mostRows        = 1 << 60
+	maxRows         = 1 << 60
 	startName       = "start"
 )
 
@@ -223,7 +223,7 @@ func widened(data []byte, rows, size int) []byte {
 func (m *Model) canCount(t int64) bool {
 	return t >= 0 && t <= latestT && !slices.ContainsFunc(m.clocks, func(c *clock) bool {
 		rise, per := sym.Rate(c.ready)
-		return t/per > mostRows/max(rise, 1)
+		return t/per > maxRows/max(rise, 1)
 	})
 }
 

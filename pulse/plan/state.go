@@ -106,7 +106,7 @@ func (b *Builder) Keep(carried []*Carried, values []View) {
 		b.node, b.number, b.clock, b.length = c.node, c.buffer.slot.number, c.buffer.clock, c.length
 		g, reads := b.gatherInto(c.buffer, safe[i])
 		var keep action = g
-		if c.Before.Size == wordBytes && !c.KeepsTiny && c.buffer.words <= mostSettled && slices.ContainsFunc(reads, mayDecay) {
+		if c.Before.Size == wordBytes && !c.KeepsTiny && c.buffer.words <= maxSettled && slices.ContainsFunc(reads, mayDecay) {
 			keep = &settlingGather{*g}
 		}
 		s := b.addStep("keep", keep, append(reads, c.buffer))
@@ -114,8 +114,8 @@ func (b *Builder) Keep(carried []*Carried, values []View) {
 	}
 }
 
-// mostSettled is the size past which carried state is taken to be a cache, which does not decay.
-const mostSettled = 1 << 13
+// maxSettled is the size past which carried state is taken to be a cache, which does not decay.
+const maxSettled = 1 << 13
 
 // mayDecay reports whether a buffer may hold denormals. The kernels' own cells leave none.
 func mayDecay(buf *buffer) bool {

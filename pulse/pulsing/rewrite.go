@@ -98,7 +98,8 @@ func Rewrite(typed *pulse.Graph) (*pulse.Graph, error) {
 func nameState(g *pulse.Graph) {
 	uses := map[string]int{}
 	next := func(name string) string {
-		if uses[name]++; uses[name] > 1 {
+		uses[name]++
+		if uses[name] > 1 {
 			return fmt.Sprintf("%s:%d", name, uses[name])
 		}
 		return name

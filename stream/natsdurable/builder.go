@@ -196,7 +196,7 @@ func (b *builder) findRoom(ctx context.Context, most budget) error {
 		if !jslog.NoRoomFor(err) {
 			return err
 		}
-		if b.budget/2 >= leastBytes {
+		if b.budget/2 >= minBytes {
 			continue
 		}
 		if b.state != nil {

@@ -16,7 +16,7 @@ const (
 	atomicLevel = 2
 
 	defaultBytes = 4 << 30
-	leastBytes   = 256 << 10
+	minBytes     = 256 << 10
 	// minOutputBytes holds a few fences.
 	minOutputBytes = 64 << 10
 	// bytesKey is where the state stream's metadata gives the bound of the whole store.

@@ -63,8 +63,8 @@ func (c Config) resolve() (_ Config, err error) {
 		return c, fault.New(fault.BadOption, "there are %d partitions; use 1 to %d", c.Partitions, maxPartitions)
 	case c.Replicas < 0 || c.Replicas > maxReplicas:
 		return c, fault.New(fault.BadOption, "there are %d replicas; use 1 to %d", c.Replicas, maxReplicas)
-	case c.MaxBytes < 0 || c.MaxBytes > 0 && c.MaxBytes < leastBytes:
-		return c, fault.New(fault.BadOption, "the store is limited to %d bytes; allow at least %d", c.MaxBytes, leastBytes)
+	case c.MaxBytes < 0 || c.MaxBytes > 0 && c.MaxBytes < minBytes:
+		return c, fault.New(fault.BadOption, "the store is limited to %d bytes; allow at least %d", c.MaxBytes, minBytes)
 	case c.Checkpoint < 0:
 		return c, fault.New(fault.BadOption, "the time between checkpoints is negative")
 	case c.Retention != 0 && c.Retention < 2*c.Checkpoint:

@@ -93,7 +93,7 @@ func TestInterleavedStreamsCutAnywhereEqualTheEngine(t *testing.T) {
 	for i, f := range formats {
 		r.send(fmt.Sprint(i), bareEnd)
 		story := r.await(fmt.Sprint(i), 1)
-		assert.Equal(t, "end request", story.Outline())
+		assert.Equal(t, "end request", story.Summary())
 		assert.Equal(t, servicetest.Run(model, resampled(t, servicetest.Decode(f.Encoding, data), f.Rate), true), story.Runs[0], f)
 	}
 }

@@ -44,7 +44,7 @@ func TestAnyLossBeforeAMessageGivesAGap(t *testing.T) {
 		}
 		r.send(id, bareEnd)
 		story := r.await(id, len(stretches))
-		require.Equal(t, strings.Repeat("gap ", len(stretches)-1)+"end request", story.Outline(), "seed %d", seed)
+		require.Equal(t, strings.Repeat("gap ", len(stretches)-1)+"end request", story.Summary(), "seed %d", seed)
 		for i, stretch := range stretches {
 			last := i == len(stretches)-1
 			samples := servicetest.Decode(signal.S16LE, data[stretch[0]+stretch[0]%2:stretch[1]])
@@ -101,6 +101,6 @@ func TestAMinuteOfAudioSentAtOnceLosesNothing(t *testing.T) {
 	require.NoError(t, producer.Send(t.Context(), f32(samples...)))
 	require.NoError(t, producer.End(t.Context()))
 	story := r.await("a", 1)
-	require.Equal(t, "end request", story.Outline())
+	require.Equal(t, "end request", story.Summary())
 	require.True(t, slices.Equal(servicetest.Run(model, samples, true), story.Runs[0]))
 }

@@ -31,7 +31,7 @@ func TestARecordingIsNotLateOnAServiceSlowerThanRealTime(t *testing.T) {
 	producer := must(natsio.NewProducer(r.conn, natsio.ProducerConfig{Stream: "a", Format: floats, Wait: servicetest.Patience}))
 	require.NoError(t, errors.Join(producer.Send(t.Context(), f32(samples...)), producer.End(t.Context())))
 	story := r.await("a", 1)
-	require.Equal(t, "end request", story.Outline())
+	require.Equal(t, "end request", story.Summary())
 	require.True(t, slices.Equal(servicetest.Run(model, samples, true), story.Runs[0]))
 }
 
@@ -52,7 +52,7 @@ func TestAnInputThatIsAheadWaitsForTheOther(t *testing.T) {
 	}
 	story := r.await("a", 1)
 	senders.Wait()
-	require.Equal(t, "end request", story.Outline())
+	require.Equal(t, "end request", story.Summary())
 	require.Len(t, story.Runs[0], samples)
 }
 
@@ -73,7 +73,7 @@ func TestOneGoroutineCanSendSeveralInputs(t *testing.T) {
 		}
 		require.NoError(t, errors.Join(producers[0].End(t.Context()), producers[1].End(t.Context())))
 		story := r.await(id, 1)
-		require.Equal(t, "end request", story.Outline(), id)
+		require.Equal(t, "end request", story.Summary(), id)
 		require.Equal(t, bytes/4, len(story.Runs[0]), id)
 	}
 }

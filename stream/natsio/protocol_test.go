@@ -133,7 +133,7 @@ func TestIdleStreamsEnd(t *testing.T) {
 		r.send("a", msg(data))
 		assert.Equal(t, servicetest.Run(model, servicetest.Decode("s16le", data), true), r.await("a", round+1).Runs[round])
 	}
-	assert.Equal(t, "end idle end idle", r.story("a").Outline())
+	assert.Equal(t, "end idle end idle", r.story("a").Summary())
 }
 
 func TestResultsAsTheyStandOnTheWire(t *testing.T) {

@@ -253,8 +253,8 @@ func (d *draft) likelyAxis(port onnx.Port) int {
 	}
 	if size := importer.FrameSize(port); importer.TakesFrames(d.file) && size > 0 {
 		// A long vector is more likely sound than features.
-		const leastSound = 4000
-		if d.Hop > 0 || d.rate == 0 && size >= leastSound {
+		const minSound = 4000
+		if d.Hop > 0 || d.rate == 0 && size >= minSound {
 			return importer.WindowAxis(port)
 		}
 		return importer.AxisAtRate(port, d.rate)

@@ -131,11 +131,11 @@ func bothThresholdsChanged(l line) iter.Seq[[]string] {
 			return
 		}
 		threshold, release := l.tunable[slices.Index(keys, "threshold")], l.tunable[slices.Index(keys, "release")]
-		with := func(on, off string) []string { return withValue(withValue(l.values, threshold, on), release, off) }
+		withThresholds := func(on, off string) []string { return withValue(withValue(l.values, threshold, on), release, off) }
 		numbers := roundNumbers(2, 5)
 		for i, larger := range numbers {
 			for _, smaller := range numbers[max(i-perDecade, 0) : i+1] {
-				if !yield(with(larger, smaller)) || !yield(with("-"+smaller, "-"+larger)) {
+				if !yield(withThresholds(larger, smaller)) || !yield(withThresholds("-"+smaller, "-"+larger)) {
 					return
 				}
 			}

@@ -65,7 +65,8 @@ func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) 
 	for _, assignment := range opts.Overrides {
 		override(root, assignment, &l.faults)
 	}
-	if l.document = readDocument(root, &l.faults); l.document == nil {
+	l.document = readDocument(root, &l.faults)
+	if l.document == nil {
 		return nil, l.faults.Err()
 	}
 	if strings.EqualFold(filepath.Ext(path), ".json") {
@@ -74,7 +75,8 @@ func loadFile(ctx context.Context, at origin.Origin, path string, opts Options) 
 	l.tap(opts.Taps)
 	l.declareInputs()
 	for _, p := range l.stages {
-		if l.build(p); ctx.Err() != nil {
+		l.build(p)
+		if ctx.Err() != nil {
 			return nil, fault.Wrap(ctx.Err(), fault.Unreadable, "loading %s", path)
 		}
 	}
@@ -91,7 +93,8 @@ func (l *loader) find(ref *settings.Node, subject string) (link, bool) {
 		l.faults.Add(ref.Place, "%s: found %v; expected one of %s%s", subject, ref, fault.Alternatives(name, known), fault.NearestHint(name, known))
 		return link{}, false
 	}
-	if l.build(p); p.graph != nil && !slices.Contains(l.finished, p) {
+	l.build(p)
+	if p.graph != nil && !slices.Contains(l.finished, p) {
 		l.faults.Add(ref.Place, "%s: found %s, which depends on this stage; expected no loop, and a stage with no `from` reads the one above it", subject, name)
 		return link{}, false
 	}
@@ -206,7 +209,8 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	var err error
 	p.Model, err = l.compiler.compile(graph, l.stageGraphs()...)
 	if err != nil {
-		if l.blame(cannotCompile); l.faults.Len() == 0 {
+		l.blame(cannotCompile)
+		if l.faults.Len() == 0 {
 			l.faults.AddError(l.outputs[0].ref.Place, "outputs", err) // each is sound alone
 		}
 		return nil, l.faults.Err()

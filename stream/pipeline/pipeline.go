@@ -84,7 +84,8 @@ func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error
 		}
 		return FromONNX(origin.Stem(path), file, opts)
 	}
-	if p, err = loadFile(ctx, at, path, opts); err != nil {
+	p, err = loadFile(ctx, at, path, opts)
+	if err != nil {
 		return nil, err
 	}
 	p.deriveRates()

@@ -22,11 +22,11 @@ type series struct {
 	spectrum *spectrum
 }
 
-// with returns a series that is like s, on another wire.
-func (s series) with(w *pulse.Wire) series { return series{Wire: w, audio: s.audio} }
+// onWire returns a series that is like s, on another wire.
+func (s series) onWire(w *pulse.Wire) series { return series{Wire: w, audio: s.audio} }
 
 // chain applies an op that leaves sound as sound.
-func (s series) chain(op pulse.Op, more ...*pulse.Wire) series { return s.with(s.Then(op, more...)) }
+func (s series) chain(op pulse.Op, more ...*pulse.Wire) series { return s.onWire(s.Then(op, more...)) }
 
 // then applies an op, after which the rows are no longer sound.
 func (s series) then(op pulse.Op, more ...*pulse.Wire) series {

@@ -102,7 +102,8 @@ func checkModel(s *stage) {
 		return
 	}
 	var err error
-	if s.file, err = at.ReadModel(path, importer.KeepingState(partOf(s), carryOf(s))); s.failed("file", err) {
+	s.file, err = at.ReadModel(path, importer.KeepingState(partOf(s), carryOf(s)))
+	if s.failed("file", err) {
 		return
 	}
 	s.dependsOn(s.file.Hash())
@@ -194,7 +195,8 @@ func buildModel(s *stage, x series) series {
 		out.audio = s.Bool("audio") || (!s.Has("audio") && x.audio && s.rate(out) == s.rate(x) && out.width() == x.width())
 		outputs = append(outputs, out)
 	}
-	if outputs = append(outputs, timeless...); len(outputs) == 0 {
+	outputs = append(outputs, timeless...)
+	if len(outputs) == 0 {
 		return series{}
 	}
 	s.further = outputs[1:]
@@ -279,7 +281,8 @@ func (b *binding) framed() (outputs []series) {
 		}
 		var found bool
 		framings[i] = b.framing(i)
-		if axes[i], found = b.timeAxis(port, framings[i].Size); found && b.sound {
+		axes[i], found = b.timeAxis(port, framings[i].Size)
+		if found && b.sound {
 			b.in[i].Wire = b.prefilled(i, framings[i])
 			b.Axes[port.Name], wires[i] = axes[i], b.layOut(i, axes[i], framings[i].Size)
 		}

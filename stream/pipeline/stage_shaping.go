@@ -142,7 +142,7 @@ func buildMix(s *stage, x series) series {
 
 func buildSelect(s *stage, x series) series {
 	var places []int64
-	out := x.with(nil)
+	out := x.onWire(nil)
 	for _, item := range s.Node("channels").List() {
 		place := slices.Index(x.channels, item.Text)
 		if number, err := strconv.Atoi(item.Text); place < 0 && err == nil {

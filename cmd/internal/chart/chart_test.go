@@ -83,7 +83,7 @@ func begin(t *testing.T, input offline.Signal, outputs ...offline.Signal) *Timel
 func TestEnvelopeHoldsTheExtremesOfEachCell(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		width := rapid.SampledFrom([]int{1, 3, maxBands + 5}).Draw(t, "width")
-		length, piece := rapid.IntRange(0, 5*mostColumns/min(width, 2)).Draw(t, "length"), rapid.IntRange(1, 999).Draw(t, "piece")
+		length, piece := rapid.IntRange(0, 5*maxColumns/min(width, 2)).Draw(t, "length"), rapid.IntRange(1, 999).Draw(t, "piece")
 		values := make([]float32, length*width)
 		for i := range values {
 			values[i] = float32(i * 7919 % 1009)
@@ -98,14 +98,14 @@ func TestEnvelopeHoldsTheExtremesOfEachCell(t *testing.T) {
 			want[cell] = want[cell].join(extent{x, x})
 		}
 		require.True(t, slices.Equal(want, e.cells))
-		require.LessOrEqual(t, e.columns(), mostColumns)
-		require.GreaterOrEqual(t, e.columns(), min(length, mostColumns/2))
+		require.LessOrEqual(t, e.columns(), maxColumns)
+		require.GreaterOrEqual(t, e.columns(), min(length, maxColumns/2))
 	})
 }
 
 func TestMemoryDoesNotGrowWithTheRun(t *testing.T) {
 	timeline := begin(t, signalOf("x", 2, 1), eventsOf("tokens"))
-	rows := pulse.Output{Floats: make([]float32, 2*mostColumns)}
+	rows := pulse.Output{Floats: make([]float32, 2*maxColumns)}
 	timeline.Input(rows)
 	require.Zero(t, testing.AllocsPerRun(200, func() { timeline.Input(rows) }))
 
@@ -114,9 +114,9 @@ func TestMemoryDoesNotGrowWithTheRun(t *testing.T) {
 	}
 	timeline.Output(eventAt(0, "token", "0", 300_000))
 	lanes := timeline.outputs[0].(*events).lanes
-	require.Len(t, lanes, mostLanes)
+	require.Len(t, lanes, maxLanes)
 	for _, l := range lanes {
-		require.Less(t, len(l.spans), 2*mostColumns)
+		require.Less(t, len(l.spans), 2*maxColumns)
 	}
 	require.Equal(t, span{300_000, 300_000}, lanes[0].spans[len(lanes[0].spans)-1], "a lone event stays apart")
 	require.Contains(t, wordsOf(t, timeline), "(other labels)")

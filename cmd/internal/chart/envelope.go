@@ -8,8 +8,8 @@ import (
 
 const (
 	// A long signal has from half as many columns up to this many, which is about one for each pixel.
-	mostColumns = 2048
-	maxBands    = 128
+	maxColumns = 2048
+	maxBands   = 128
 )
 
 // An extent is the range of some values. With none, low is above high.
@@ -64,7 +64,7 @@ func addRows[T float32 | int64](e *envelope, values []T) {
 
 // nextRow returns the column that one more row falls in.
 func (e *envelope) nextRow() []extent {
-	if e.length == mostColumns*e.perColumn {
+	if e.length == maxColumns*e.perColumn {
 		e.halve()
 	}
 	if e.length == int64(e.columns())*e.perColumn {
@@ -77,7 +77,7 @@ func (e *envelope) nextRow() []extent {
 }
 
 func (e *envelope) halve() {
-	for column := range mostColumns / 2 {
+	for column := range maxColumns / 2 {
 		for band := range e.bands {
 			e.cells[column*e.bands+band] = e.at(2*column, band).join(e.at(2*column+1, band))
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/pulsed/pulsed/pulse/event"
 )
 
-// mostLanes counts the last, which all further labels share.
-const mostLanes = 24
+// maxLanes counts the last, which all further labels share.
+const maxLanes = 24
 
 // events draws a lane for each label that occurs: a bar from a start to its end, and a stroke for
 // any other event.
@@ -56,10 +56,10 @@ func (e *events) laneOf(label string) *lane {
 	if i := slices.IndexFunc(e.lanes, func(l *lane) bool { return l.label == label }); i >= 0 {
 		return e.lanes[i]
 	}
-	if len(e.lanes) < mostLanes {
+	if len(e.lanes) < maxLanes {
 		e.lanes = append(e.lanes, &lane{label: label})
 	} else {
-		e.lanes[mostLanes-1].shared = true
+		e.lanes[maxLanes-1].shared = true
 	}
 	return e.lanes[len(e.lanes)-1]
 }
@@ -69,7 +69,7 @@ func (l *lane) add(s span) {
 		l.spans = l.spans[:last] // It stood for a start, in case no end came.
 	}
 	l.spans = append(l.spans, s)
-	if len(l.spans) >= 2*mostColumns {
+	if len(l.spans) >= 2*maxColumns {
 		l.closeGaps()
 	}
 }
@@ -77,7 +77,7 @@ func (l *lane) add(s span) {
 // closeGaps joins the spans that are less than a column apart, which leaves at most one for each.
 func (l *lane) closeGaps() {
 	slices.SortFunc(l.spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	column := (l.spans[len(l.spans)-1].start - l.spans[0].start) / mostColumns
+	column := (l.spans[len(l.spans)-1].start - l.spans[0].start) / maxColumns
 	joined := l.spans[:1]
 	for _, s := range l.spans[1:] {
 		if last := &joined[len(joined)-1]; s.start-last.end <= column {

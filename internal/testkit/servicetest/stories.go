@@ -57,8 +57,8 @@ func (s *Story) String() string {
 	return strings.Join(words, " ")
 }
 
-// Outline is String without the rows.
-func (s *Story) Outline() string {
+// Summary is String without the rows.
+func (s *Story) Summary() string {
 	return (&Story{Runs: make([][]float32, len(s.Statuses)), Statuses: s.Statuses}).String()
 }
 

@@ -57,7 +57,8 @@ func (p prod) Eval(c *pulse.Call) error {
 		var step opkit.Index
 		product := int64(1)
 		for j := range factors {
-			if product *= in.Int(place.Offset(in.Shape, rank)+step.Offset(in.Shape, rank)) - int64(p.from.Zero); j > 0 {
+			product *= in.Int(place.Offset(in.Shape, rank)+step.Offset(in.Shape, rank)) - int64(p.from.Zero)
+			if j > 0 {
 				product = int64(share.ApplyWide(product))
 			}
 			step.Next(reduced[:rank])

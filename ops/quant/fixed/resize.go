@@ -56,7 +56,8 @@ func (b Bilinear) inTime(x *pulse.Wire) (*pulse.Wire, error) {
 		for doublings < positionBits && !x.Shape[1+i].Times(1<<doublings).Equal(size) {
 			doublings++
 		}
-		if spare -= doublings + min(doublings, 1); b.AlignCorners || spare < 0 || doublings == positionBits {
+		spare -= doublings + min(doublings, 1)
+		if b.AlignCorners || spare < 0 || doublings == positionBits {
 			return nil, fault.New(fault.Unsupported, "in fixed point it streams only if each size grows by a small power of two, without align_corners; convert the model with a fixed length")
 		}
 		out = out.Then(tensor.Resize(1+i, size, how))

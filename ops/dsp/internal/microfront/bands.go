@@ -25,7 +25,8 @@ func log1p(x float32) float32 {
 		// Powers of two bring 1+x to between √½ and √2, and what that sum has lost is added later.
 		sum := 1 + x
 		_, exponent := math.Frexp(float64(sum) / math.Sqrt2)
-		if lost = x - (sum - 1); sum >= 2 {
+		lost = x - (sum - 1)
+		if sum >= 2 {
 			lost = 1 - (sum - x)
 		}
 		octaves, lost, x = float32(exponent), lost/sum, float32(math.Ldexp(float64(sum), -exponent))-1

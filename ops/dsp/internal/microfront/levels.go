@@ -46,7 +46,8 @@ func newGainControl(headroom int) gainControl {
 	}
 	for length := range g.octaves {
 		octave, first := &g.octaves[length], uint64(1)<<length/2
-		if octave.start = int16(gainAt(first)); length > 1 {
+		octave.start = int16(gainAt(first))
+		if length > 1 {
 			toMiddle, toEnd := gainAt(first+first/2)-gainAt(first), gainAt(2*first)-gainAt(first)
 			octave.slope, octave.bend = int16(4*toMiddle-toEnd), int16(2*toEnd-4*toMiddle)
 		}
@@ -86,7 +87,8 @@ var logSag = func() (table [129]int32) {
 // logarithm returns the natural logarithm of level × 2^headroom, or 0 if that is not positive.
 func logarithm(level uint32, headroom int) uint32 {
 	const ln2, half, stepBits = 45426, 1 << (logBits - 1), logBits - 7
-	if level = level << max(headroom, 0) >> max(-headroom, 0); level <= 1 {
+	level = level << max(headroom, 0) >> max(-headroom, 0)
+	if level <= 1 {
 		return 0
 	}
 	x := fractionOf(level, logBits)

@@ -107,13 +107,15 @@ type reader struct {
 }
 
 func (r *reader) count(more int) {
-	if r.entries += more; r.entries > entries {
+	r.entries += more
+	if r.entries > entries {
 		r.err = fault.New(fault.ModelTooLarge, "the model has more than %d names, attributes and other entries", entries)
 	}
 }
 
 func (r *reader) countNode() {
-	if r.nodes++; r.nodes > limit.Nodes {
+	r.nodes++
+	if r.nodes > limit.Nodes {
 		r.err = fault.New(fault.ModelTooLarge, "the model has more than the limit of %d nodes", limit.Nodes)
 	}
 }
@@ -241,7 +243,8 @@ func (r *reader) node(data []byte, depth int) *Node {
 			name, attribute := r.attribute(f.bytes, depth)
 			n.Attributes[name] = attribute
 		case 7:
-			if n.Domain = string(f.bytes); n.Domain == "ai.onnx" {
+			n.Domain = string(f.bytes)
+			if n.Domain == "ai.onnx" {
 				n.Domain = ""
 			}
 		case 8:

@@ -70,7 +70,8 @@ func (r *reader) renamed(c call, name string) string {
 func (r *reader) inlined(flat, nodes []*Node, c call, depth int) []*Node {
 	r.checkDepth(depth)
 	for _, original := range nodes {
-		if r.countNode(); r.err != nil {
+		r.countNode()
+		if r.err != nil {
 			return nil
 		}
 		n := r.copied(original, c, depth)
@@ -86,7 +87,8 @@ func (r *reader) inlined(flat, nodes []*Node, c call, depth int) []*Node {
 			inner.label += shortened(n.Type)
 		}
 		for i, name := range body.inputs {
-			if inner.names[name] = ""; i < len(n.Inputs) {
+			inner.names[name] = ""
+			if i < len(n.Inputs) {
 				inner.names[name] = n.Inputs[i]
 			}
 		}
@@ -118,7 +120,8 @@ func (r *reader) copied(original *Node, c call, depth int) *Node {
 		if a == nil {
 			continue
 		}
-		if r.count(1 + len(a.Ints) + len(a.Floats) + len(a.Strings)); a.Graph != nil {
+		r.count(1 + len(a.Ints) + len(a.Floats) + len(a.Strings))
+		if a.Graph != nil {
 			a = &Attribute{Graph: r.copiedGraph(a.Graph, c, depth+1)}
 		}
 		n.Attributes[key] = a
@@ -136,7 +139,8 @@ func (r *reader) copiedGraph(original *Graph, c call, depth int) *Graph {
 	}
 	for _, t := range original.Initializers {
 		// As a node's attribute, the tensor is shared by all the copies.
-		if r.countNode(); r.err == nil {
+		r.countNode()
+		if r.err == nil {
 			g.Nodes = append(g.Nodes, &Node{Type: "Constant", Outputs: []string{r.renamed(c, t.Name)}, Attributes: map[string]*Attribute{"value": {Tensor: t}}})
 		}
 	}

@@ -12,10 +12,10 @@ import (
 
 const (
 	version = 3
-	// mostTensors bounds a file's tensors, and its buffers.
-	mostTensors = 4 * limit.Nodes
-	// mostListed bounds the elements of all of a file's lists but its buffers.
-	mostListed = 1 << 26
+	// maxTensors bounds a file's tensors, and its buffers.
+	maxTensors = 4 * limit.Nodes
+	// maxListed bounds the elements of all of a file's lists but its buffers.
+	maxListed = 1 << 26
 )
 
 // Has reports whether data starts as a TFLite file does.
@@ -34,7 +34,7 @@ func Parse(data []byte) (model *Model, err error) {
 			panic(reason)
 		}
 	}()
-	r := &reader{data: slices.Clip(data), allowance: min(4*int64(len(data))+1024, mostListed)}
+	r := &reader{data: slices.Clip(data), allowance: min(4*int64(len(data))+1024, maxListed)}
 	return (&parser{}).model(r.tableAt(0)), nil
 }
 
@@ -75,7 +75,7 @@ func (p *parser) model(t table) *Model {
 // readBuffers returns those that differ.
 func (p *parser) readBuffers(model table) (distinct []*Buffer) {
 	byPlace, total := map[[2]int64]*Buffer{}, int64(0)
-	for _, each := range model.tables(4, mostTensors, "buffers") {
+	for _, each := range model.tables(4, maxTensors, "buffers") {
 		buffer := readBuffer(each)
 		if buffer != nil {
 			place := [2]int64{buffer.Offset, int64(len(buffer.Data))}
@@ -115,7 +115,7 @@ func aliases(signature table, field int) map[int]string {
 
 func (p *parser) subgraph(t table) *Subgraph {
 	s := &Subgraph{}
-	for _, each := range t.tables(0, mostTensors, "tensors") {
+	for _, each := range t.tables(0, maxTensors, "tensors") {
 		s.Tensors = append(s.Tensors, p.tensor(each))
 	}
 	places := func(t table, field, least int) []int {
@@ -133,8 +133,8 @@ func (p *parser) subgraph(t table) *Subgraph {
 		s.Operators = append(s.Operators, &op)
 	}
 	p.tensors, p.operators = p.tensors+len(s.Tensors), p.operators+len(s.Operators)
-	if p.tensors > mostTensors || p.operators > limit.Nodes {
-		refuse(fault.ModelTooLarge, "it is past the limit of %d operators or %d tensors", limit.Nodes, mostTensors)
+	if p.tensors > maxTensors || p.operators > limit.Nodes {
+		refuse(fault.ModelTooLarge, "it is past the limit of %d operators or %d tensors", limit.Nodes, maxTensors)
 	}
 	return s
 }

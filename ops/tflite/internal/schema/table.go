@@ -24,7 +24,8 @@ func refuse(code fault.Code, text string, args ...any) {
 }
 
 func (r *reader) spend(elements int) {
-	if r.allowance -= int64(elements); r.allowance < 0 {
+	r.allowance -= int64(elements)
+	if r.allowance < 0 {
 		refuse(fault.ModelTooLarge, "its lists are longer than a file of %d bytes can hold, or than the limit allows", len(r.data))
 	}
 }
