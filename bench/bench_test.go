@@ -154,6 +154,7 @@ func TestProfileCountsWorkPerPulseOfOneStream(t *testing.T) {
 		}
 		assert.InDelta(t, want, work, 1e-9)
 		assert.Positive(t, profile.Peak)
+		assert.Positive(t, profile.IntPeak)
 	}
 }
 

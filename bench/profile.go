@@ -14,6 +14,9 @@ import (
 type Profile struct {
 	// Peak is this core's measured multiply-adds per second.
 	Peak float64 `json:"peak_multiply_adds_per_second"`
+	// IntPeak is the same for bytes, with the instructions that IntKernels names.
+	IntPeak    float64 `json:"int_peak_multiply_adds_per_second"`
+	IntKernels string  `json:"int_kernels"`
 	// Steps are in the order they run.
 	Steps []Step `json:"steps"`
 }
@@ -27,7 +30,7 @@ type Step struct {
 	Calls        float64 `json:"calls"`
 	Nanoseconds  float64 `json:"ns"`
 	MultiplyAdds float64 `json:"multiply_adds"`
-	// ShareOfPeak is from 0 to 1.
+	// ShareOfPeak is from 0 to 1. A step on integers has IntPeak for its peak.
 	ShareOfPeak float64 `json:"share_of_peak"`
 	WeightBytes int     `json:"weight_bytes"`
 }
@@ -58,7 +61,7 @@ func (r *Rig) Profile(ctx context.Context, span Span) (*Profile, error) {
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.perPulse, b.perPulse) })
 	parts = parts[:(len(parts)+1)/2]
 
-	profile := &Profile{Peak: kernels.Peak()}
+	profile := &Profile{Peak: kernels.Peak(), IntPeak: kernels.IntPeak(), IntKernels: kernels.IntTier()}
 	for i, info := range (*plan.Model)(model).Steps() {
 		var spent, calls, pulses float64
 		for _, p := range parts {
@@ -68,8 +71,12 @@ func (r *Rig) Profile(ctx context.Context, span Span) (*Profile, error) {
 			Node: info.Node, Kernel: info.Kernel, Loop: info.Loop, WeightBytes: info.WeightBytes, Calls: calls / pulses,
 			Nanoseconds: max(spent-calls*clockCost(), 0) / pulses, MultiplyAdds: info.Work * float64(r.load.Pulse) / float64(model.Hop()),
 		}
+		peak := profile.Peak
+		if info.Integer {
+			peak = profile.IntPeak
+		}
 		if step.Nanoseconds > 0 {
-			step.ShareOfPeak = 1e9 * step.MultiplyAdds / step.Nanoseconds / profile.Peak
+			step.ShareOfPeak = 1e9 * step.MultiplyAdds / step.Nanoseconds / peak
 		}
 		profile.Steps = append(profile.Steps, step)
 	}

@@ -23669,24 +23669,83 @@ TEXT ·avx2DequantizeInt8(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVSXBD    (SI), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VPMOVSXBD    8(SI), Y3
+	VBROADCASTSS convertJob_zero+0(AX), Y4
+	VPSUBD       Y4, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS convertJob_scale+0(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VPMOVSXBD    16(SI), Y4
+	VBROADCASTSS convertJob_zero+0(AX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS convertJob_scale+0(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VPMOVSXBD    24(SI), Y5
+	VBROADCASTSS convertJob_zero+0(AX), Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS convertJob_scale+0(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (DX)
+	VMAXPS       Y3, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 32(DX)
+	VMAXPS       Y4, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 64(DX)
+	VMAXPS       Y5, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-8, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*1), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVSXBD    (DX), Y2
 	VBROADCASTSS convertJob_zero+0(AX), Y3
 	VPSUBD       Y3, Y2, Y2
@@ -23700,12 +23759,12 @@ loop4:
 	ADDQ         convertJob_a+operand_stride+0(AX), DX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JNE          loop4
+	JNE          loop7
 	ADDQ         $+8, BX
 	CMPQ         BX, convertJob_cols+0(AX)
-	JLT          loop2
+	JLT          loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -23991,24 +24050,83 @@ TEXT ·avx2DequantizeUint8(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVZXBD    (SI), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VPMOVZXBD    8(SI), Y3
+	VBROADCASTSS convertJob_zero+0(AX), Y4
+	VPSUBD       Y4, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS convertJob_scale+0(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VPMOVZXBD    16(SI), Y4
+	VBROADCASTSS convertJob_zero+0(AX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS convertJob_scale+0(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VPMOVZXBD    24(SI), Y5
+	VBROADCASTSS convertJob_zero+0(AX), Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS convertJob_scale+0(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (DX)
+	VMAXPS       Y3, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 32(DX)
+	VMAXPS       Y4, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 64(DX)
+	VMAXPS       Y5, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-8, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*1), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVZXBD    (DX), Y2
 	VBROADCASTSS convertJob_zero+0(AX), Y3
 	VPSUBD       Y3, Y2, Y2
@@ -24022,12 +24140,12 @@ loop4:
 	ADDQ         convertJob_a+operand_stride+0(AX), DX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JNE          loop4
+	JNE          loop7
 	ADDQ         $+8, BX
 	CMPQ         BX, convertJob_cols+0(AX)
-	JLT          loop2
+	JLT          loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -24313,24 +24431,83 @@ TEXT ·avx2DequantizeInt16(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVSXWD    (SI), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VPMOVSXWD    16(SI), Y3
+	VBROADCASTSS convertJob_zero+0(AX), Y4
+	VPSUBD       Y4, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS convertJob_scale+0(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VPMOVSXWD    32(SI), Y4
+	VBROADCASTSS convertJob_zero+0(AX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS convertJob_scale+0(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VPMOVSXWD    48(SI), Y5
+	VBROADCASTSS convertJob_zero+0(AX), Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS convertJob_scale+0(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (DX)
+	VMAXPS       Y3, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 32(DX)
+	VMAXPS       Y4, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 64(DX)
+	VMAXPS       Y5, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-8, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*2), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVSXWD    (DX), Y2
 	VBROADCASTSS convertJob_zero+0(AX), Y3
 	VPSUBD       Y3, Y2, Y2
@@ -24344,12 +24521,12 @@ loop4:
 	ADDQ         convertJob_a+operand_stride+0(AX), DX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JNE          loop4
+	JNE          loop7
 	ADDQ         $+8, BX
 	CMPQ         BX, convertJob_cols+0(AX)
-	JLT          loop2
+	JLT          loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -24537,24 +24714,83 @@ TEXT ·avx2DequantizeUint16(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVZXWD    (SI), Y2
+	VBROADCASTSS convertJob_zero+0(AX), Y3
+	VPSUBD       Y3, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS convertJob_scale+0(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VPMOVZXWD    16(SI), Y3
+	VBROADCASTSS convertJob_zero+0(AX), Y4
+	VPSUBD       Y4, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VBROADCASTSS convertJob_scale+0(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VPMOVZXWD    32(SI), Y4
+	VBROADCASTSS convertJob_zero+0(AX), Y5
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS convertJob_scale+0(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VPMOVZXWD    48(SI), Y5
+	VBROADCASTSS convertJob_zero+0(AX), Y6
+	VPSUBD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS convertJob_scale+0(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (DX)
+	VMAXPS       Y3, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 32(DX)
+	VMAXPS       Y4, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 64(DX)
+	VMAXPS       Y5, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, 96(DX)
+	ADDQ         convertJob_dst+operand_stride+0(AX), DX
+	ADDQ         convertJob_a+operand_stride+0(AX), SI
+	ADDQ         $-1, DI
+	CMPQ         DI, $+0
+	JNE          loop3
+	ADDQ         $+32, BX
+	CMPQ         BX, CX
+	JLT          loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-8, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*2), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVZXWD    (DX), Y2
 	VBROADCASTSS convertJob_zero+0(AX), Y3
 	VPSUBD       Y3, Y2, Y2
@@ -24568,12 +24804,12 @@ loop4:
 	ADDQ         convertJob_a+operand_stride+0(AX), DX
 	ADDQ         $-1, SI
 	CMPQ         SI, $+0
-	JNE          loop4
+	JNE          loop7
 	ADDQ         $+8, BX
 	CMPQ         BX, convertJob_cols+0(AX)
-	JLT          loop2
+	JLT          loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 

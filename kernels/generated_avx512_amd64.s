@@ -32809,24 +32809,75 @@ TEXT ·avx512DequantizeInt8(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVSXBD (SI), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VPMOVSXBD 16(SI), Z5
+	VPSUBD    Z1, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS    Z0, Z5, Z5
+	VPMOVSXBD 32(SI), Z6
+	VPSUBD    Z1, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z0, Z6, Z6
+	VPMOVSXBD 48(SI), Z7
+	VPSUBD    Z1, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z0, Z7, Z7
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (DX)
+	VMAXPS    Z5, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 64(DX)
+	VMAXPS    Z6, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 128(DX)
+	VMAXPS    Z7, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 192(DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-16, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*1), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVSXBD (DX), Z4
 	VPSUBD    Z1, Z4, Z4
 	VCVTDQ2PS Z4, Z4
@@ -32838,12 +32889,12 @@ loop4:
 	ADDQ      convertJob_a+operand_stride+0(AX), DX
 	ADDQ      $-1, SI
 	CMPQ      SI, $+0
-	JNE       loop4
+	JNE       loop7
 	ADDQ      $+16, BX
 	CMPQ      BX, convertJob_cols+0(AX)
-	JLT       loop2
+	JLT       loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -33113,24 +33164,75 @@ TEXT ·avx512DequantizeUint8(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*1), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVZXBD (SI), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VPMOVZXBD 16(SI), Z5
+	VPSUBD    Z1, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS    Z0, Z5, Z5
+	VPMOVZXBD 32(SI), Z6
+	VPSUBD    Z1, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z0, Z6, Z6
+	VPMOVZXBD 48(SI), Z7
+	VPSUBD    Z1, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z0, Z7, Z7
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (DX)
+	VMAXPS    Z5, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 64(DX)
+	VMAXPS    Z6, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 128(DX)
+	VMAXPS    Z7, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 192(DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-16, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*1), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVZXBD (DX), Z4
 	VPSUBD    Z1, Z4, Z4
 	VCVTDQ2PS Z4, Z4
@@ -33142,12 +33244,12 @@ loop4:
 	ADDQ      convertJob_a+operand_stride+0(AX), DX
 	ADDQ      $-1, SI
 	CMPQ      SI, $+0
-	JNE       loop4
+	JNE       loop7
 	ADDQ      $+16, BX
 	CMPQ      BX, convertJob_cols+0(AX)
-	JLT       loop2
+	JLT       loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -33417,24 +33519,75 @@ TEXT ·avx512DequantizeInt16(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVSXWD (SI), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VPMOVSXWD 32(SI), Z5
+	VPSUBD    Z1, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS    Z0, Z5, Z5
+	VPMOVSXWD 64(SI), Z6
+	VPSUBD    Z1, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z0, Z6, Z6
+	VPMOVSXWD 96(SI), Z7
+	VPSUBD    Z1, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z0, Z7, Z7
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (DX)
+	VMAXPS    Z5, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 64(DX)
+	VMAXPS    Z6, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 128(DX)
+	VMAXPS    Z7, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 192(DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-16, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*2), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVSXWD (DX), Z4
 	VPSUBD    Z1, Z4, Z4
 	VCVTDQ2PS Z4, Z4
@@ -33446,12 +33599,12 @@ loop4:
 	ADDQ      convertJob_a+operand_stride+0(AX), DX
 	ADDQ      $-1, SI
 	CMPQ      SI, $+0
-	JNE       loop4
+	JNE       loop7
 	ADDQ      $+16, BX
 	CMPQ      BX, convertJob_cols+0(AX)
-	JLT       loop2
+	JLT       loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 
@@ -33639,24 +33792,75 @@ TEXT ·avx512DequantizeUint16(SB), NOSPLIT, $0
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z2
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z3
 	MOVQ         $+0, BX
-	CMPQ         BX, convertJob_cols+0(AX)
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
 	JGE          skip1
 
 loop2:
+	MOVQ convertJob_dst+0(AX), DX
+	LEAQ (DX)(BX*4), DX
+	MOVQ convertJob_a+0(AX), SI
+	LEAQ (SI)(BX*2), SI
+	MOVQ convertJob_rows+0(AX), DI
+
+loop3:
+	VPMOVZXWD (SI), Z4
+	VPSUBD    Z1, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VPMOVZXWD 32(SI), Z5
+	VPSUBD    Z1, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS    Z0, Z5, Z5
+	VPMOVZXWD 64(SI), Z6
+	VPSUBD    Z1, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z0, Z6, Z6
+	VPMOVZXWD 96(SI), Z7
+	VPSUBD    Z1, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z0, Z7, Z7
+	VMAXPS    Z4, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, (DX)
+	VMAXPS    Z5, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 64(DX)
+	VMAXPS    Z6, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 128(DX)
+	VMAXPS    Z7, Z2, Z4
+	VMINPS    Z4, Z3, Z4
+	VMOVUPS   Z4, 192(DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
 	MOVQ convertJob_cols+0(AX), CX
 	ADDQ $-16, CX
 	CMPQ CX, BX
-	JGE  skip3
+	JGE  skip6
 	MOVQ CX, BX
 
-skip3:
+skip6:
 	MOVQ convertJob_dst+0(AX), CX
 	LEAQ (CX)(BX*4), CX
 	MOVQ convertJob_a+0(AX), DX
 	LEAQ (DX)(BX*2), DX
 	MOVQ convertJob_rows+0(AX), SI
 
-loop4:
+loop7:
 	VPMOVZXWD (DX), Z4
 	VPSUBD    Z1, Z4, Z4
 	VCVTDQ2PS Z4, Z4
@@ -33668,12 +33872,12 @@ loop4:
 	ADDQ      convertJob_a+operand_stride+0(AX), DX
 	ADDQ      $-1, SI
 	CMPQ      SI, $+0
-	JNE       loop4
+	JNE       loop7
 	ADDQ      $+16, BX
 	CMPQ      BX, convertJob_cols+0(AX)
-	JLT       loop2
+	JLT       loop5
 
-skip1:
+skip4:
 	VZEROUPPER
 	RET
 

@@ -32235,16 +32235,76 @@ TEXT ·neonDequantizeInt8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
 	VLD1R (R25), [V3.S4]
 	MOVD $0, R1
-	MOVD (convertJob_cols+0)(R0), R25
-	CMP R25, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
 	BGE skip1
 loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVS 0(R4), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVS 4(R4), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x6ea184a5 // sub v5.4s, v5.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	FMOVS 8(R4), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x6ea184c6 // sub v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	FMOVS 12(R4), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x6ea184e7 // sub v7.4s, v7.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	WORD $0x4e22f4a4 // fmax v4.4s, v5.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 16(R3)
+	WORD $0x4e22f4c4 // fmax v4.4s, v6.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 32(R3)
+	WORD $0x4e22f4e4 // fmax v4.4s, v7.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
 	MOVD (convertJob_cols+0)(R0), R2
 	ADD $-4, R2
 	CMP R1, R2
-	BGE skip3
+	BGE skip6
 	MOVD R2, R1
-skip3:
+skip6:
 	MOVD (convertJob_dst+0)(R0), R2
 	ADD R1<<2, R2, R25
 	MOVD R25, R2
@@ -32252,7 +32312,7 @@ skip3:
 	ADD R1, R3, R25
 	MOVD R25, R3
 	MOVD (convertJob_rows+0)(R0), R4
-loop4:
+loop7:
 	FMOVS 0(R3), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
@@ -32268,12 +32328,12 @@ loop4:
 	ADD R25, R3
 	ADD $-1, R4
 	CMP $0, R4
-	BNE loop4
+	BNE loop7
 	ADD $4, R1
 	MOVD (convertJob_cols+0)(R0), R25
 	CMP R25, R1
-	BLT loop2
-skip1:
+	BLT loop5
+skip4:
 	RET
 
 TEXT ·neonAddInFloatInt8(SB), NOSPLIT|NOFRAME, $0
@@ -32593,16 +32653,76 @@ TEXT ·neonDequantizeUint8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
 	VLD1R (R25), [V3.S4]
 	MOVD $0, R1
-	MOVD (convertJob_cols+0)(R0), R25
-	CMP R25, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
 	BGE skip1
 loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVS 0(R4), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVS 4(R4), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6ea184a5 // sub v5.4s, v5.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	FMOVS 8(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6ea184c6 // sub v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	FMOVS 12(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6ea184e7 // sub v7.4s, v7.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	WORD $0x4e22f4a4 // fmax v4.4s, v5.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 16(R3)
+	WORD $0x4e22f4c4 // fmax v4.4s, v6.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 32(R3)
+	WORD $0x4e22f4e4 // fmax v4.4s, v7.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
 	MOVD (convertJob_cols+0)(R0), R2
 	ADD $-4, R2
 	CMP R1, R2
-	BGE skip3
+	BGE skip6
 	MOVD R2, R1
-skip3:
+skip6:
 	MOVD (convertJob_dst+0)(R0), R2
 	ADD R1<<2, R2, R25
 	MOVD R25, R2
@@ -32610,7 +32730,7 @@ skip3:
 	ADD R1, R3, R25
 	MOVD R25, R3
 	MOVD (convertJob_rows+0)(R0), R4
-loop4:
+loop7:
 	FMOVS 0(R3), F4
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
@@ -32626,12 +32746,12 @@ loop4:
 	ADD R25, R3
 	ADD $-1, R4
 	CMP $0, R4
-	BNE loop4
+	BNE loop7
 	ADD $4, R1
 	MOVD (convertJob_cols+0)(R0), R25
 	CMP R25, R1
-	BLT loop2
-skip1:
+	BLT loop5
+skip4:
 	RET
 
 TEXT ·neonAddInFloatUint8(SB), NOSPLIT|NOFRAME, $0
@@ -32951,16 +33071,72 @@ TEXT ·neonDequantizeInt16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
 	VLD1R (R25), [V3.S4]
 	MOVD $0, R1
-	MOVD (convertJob_cols+0)(R0), R25
-	CMP R25, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
 	BGE skip1
 loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVD 0(R4), F4
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVD 8(R4), F5
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x6ea184a5 // sub v5.4s, v5.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	FMOVD 16(R4), F6
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x6ea184c6 // sub v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	FMOVD 24(R4), F7
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x6ea184e7 // sub v7.4s, v7.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	WORD $0x4e22f4a4 // fmax v4.4s, v5.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 16(R3)
+	WORD $0x4e22f4c4 // fmax v4.4s, v6.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 32(R3)
+	WORD $0x4e22f4e4 // fmax v4.4s, v7.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
 	MOVD (convertJob_cols+0)(R0), R2
 	ADD $-4, R2
 	CMP R1, R2
-	BGE skip3
+	BGE skip6
 	MOVD R2, R1
-skip3:
+skip6:
 	MOVD (convertJob_dst+0)(R0), R2
 	ADD R1<<2, R2, R25
 	MOVD R25, R2
@@ -32968,7 +33144,7 @@ skip3:
 	ADD R1<<1, R3, R25
 	MOVD R25, R3
 	MOVD (convertJob_rows+0)(R0), R4
-loop4:
+loop7:
 	FMOVD 0(R3), F4
 	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
 	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
@@ -32983,12 +33159,12 @@ loop4:
 	ADD R25, R3
 	ADD $-1, R4
 	CMP $0, R4
-	BNE loop4
+	BNE loop7
 	ADD $4, R1
 	MOVD (convertJob_cols+0)(R0), R25
 	CMP R25, R1
-	BLT loop2
-skip1:
+	BLT loop5
+skip4:
 	RET
 
 TEXT ·neonAddInFloatInt16(SB), NOSPLIT|NOFRAME, $0
@@ -33191,16 +33367,72 @@ TEXT ·neonDequantizeUint16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
 	VLD1R (R25), [V3.S4]
 	MOVD $0, R1
-	MOVD (convertJob_cols+0)(R0), R25
-	CMP R25, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
 	BGE skip1
 loop2:
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<1, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVD 0(R4), F4
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVD 8(R4), F5
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6ea184a5 // sub v5.4s, v5.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	FMOVD 16(R4), F6
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6ea184c6 // sub v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	FMOVD 24(R4), F7
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6ea184e7 // sub v7.4s, v7.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 0(R3)
+	WORD $0x4e22f4a4 // fmax v4.4s, v5.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 16(R3)
+	WORD $0x4e22f4c4 // fmax v4.4s, v6.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 32(R3)
+	WORD $0x4e22f4e4 // fmax v4.4s, v7.4s, v2.4s
+	WORD $0x4ea3f484 // fmin v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 48(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
 	MOVD (convertJob_cols+0)(R0), R2
 	ADD $-4, R2
 	CMP R1, R2
-	BGE skip3
+	BGE skip6
 	MOVD R2, R1
-skip3:
+skip6:
 	MOVD (convertJob_dst+0)(R0), R2
 	ADD R1<<2, R2, R25
 	MOVD R25, R2
@@ -33208,7 +33440,7 @@ skip3:
 	ADD R1<<1, R3, R25
 	MOVD R25, R3
 	MOVD (convertJob_rows+0)(R0), R4
-loop4:
+loop7:
 	FMOVD 0(R3), F4
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
 	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
@@ -33223,12 +33455,12 @@ loop4:
 	ADD R25, R3
 	ADD $-1, R4
 	CMP $0, R4
-	BNE loop4
+	BNE loop7
 	ADD $4, R1
 	MOVD (convertJob_cols+0)(R0), R25
 	CMP R25, R1
-	BLT loop2
-skip1:
+	BLT loop5
+skip4:
 	RET
 
 TEXT ·neonMaxOfTaps16(SB), NOSPLIT|NOFRAME, $0

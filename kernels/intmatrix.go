@@ -61,6 +61,9 @@ type IntMatrix struct {
 // Bytes counts the bytes of weights that Apply reads.
 func (m *IntMatrix) Bytes() int { return m.bytes }
 
+// MultipliesIntegers reports whether IntPeak bounds the matrix's speed, and not Peak.
+func (m *IntMatrix) MultipliesIntegers() bool { return m.format != sumsFloat32 }
+
 // Scratch returns how many bytes of scratch Apply needs, for any number of rows.
 func (m *IntMatrix) Scratch() int { return cacheLine + m.blockRows*(m.inputStride+m.sumStride) }
 

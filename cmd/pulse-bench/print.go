@@ -82,7 +82,7 @@ func printProfile(w io.Writer, r report) {
 	line := func(s bench.Step, name string) {
 		work, peak, weights := "", "", ""
 		if s.MultiplyAdds > 0 && s.Nanoseconds > 0 {
-			work, peak = count(s.MultiplyAdds), fmt.Sprintf("%.0f%%", 100*1e9*s.MultiplyAdds/s.Nanoseconds/r.Profile.Peak)
+			work, peak = count(s.MultiplyAdds), fmt.Sprintf("%.0f%%", 100*s.ShareOfPeak)
 		}
 		if s.WeightBytes > 0 {
 			weights = count(float64(s.WeightBytes)) + "B"
@@ -105,11 +105,15 @@ func printProfile(w io.Writer, r report) {
 	for _, family := range slices.SortedFunc(maps.Keys(families), slowestFirst) {
 		line(families[family], "all "+family)
 	}
-	line(total, fmt.Sprintf("all %d steps; this core's peak is %s multiply-adds/s", len(r.Profile.Steps), count(r.Profile.Peak)))
+	line(total, fmt.Sprintf("all %d steps; this core's peak is %s multiply-adds/s, and %s on bytes (%s)",
+		len(r.Profile.Steps), count(r.Profile.Peak), count(r.Profile.IntPeak), r.Profile.IntKernels))
 	fmt.Fprintln(w)
 }
 
 func plus(sum, step bench.Step) bench.Step {
+	if both := sum.Nanoseconds + step.Nanoseconds; both > 0 {
+		sum.ShareOfPeak = (sum.ShareOfPeak*sum.Nanoseconds + step.ShareOfPeak*step.Nanoseconds) / both
+	}
 	sum.Nanoseconds += step.Nanoseconds
 	sum.Calls += step.Calls
 	sum.MultiplyAdds += step.MultiplyAdds

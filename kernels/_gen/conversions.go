@@ -23,7 +23,7 @@ func conversions(t *tier) (routines []routine) {
 		}
 	}
 	for _, e := range []element{int8s, uint8s, int16s, uint16s} {
-		define(fmt.Sprint("Dequantize", e), slot("dequantize", e), conversion{to: float32s, from: []element{e}}, dequantize)
+		define(fmt.Sprint("Dequantize", e), slot("dequantize", e), conversion{to: float32s, from: []element{e}, wide: true}, dequantize)
 		if e == uint16s {
 			continue
 		}

@@ -16,6 +16,8 @@ type StepInfo struct {
 	// Work is the multiply-adds per hop of one stream.
 	Work        float64
 	WeightBytes int
+	// Integer is set if that work is on integers.
+	Integer bool
 }
 
 // Steps describes the plan, in the order it runs.
@@ -23,10 +25,16 @@ func (m *Model) Steps() (infos []StepInfo) {
 	for _, p := range m.phases {
 		for _, s := range p.steps {
 			rise, per := sym.Rate(s.clock.ready)
-			infos = append(infos, StepInfo{s.node, s.kernel, s.number, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights})
+			product, ofBytes := s.action.(interface{ multipliesIntegers() bool })
+			integer := ofBytes && product.multipliesIntegers()
+			infos = append(infos, StepInfo{s.node, s.kernel, s.number, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights, integer})
 		}
 	}
 	return infos
+}
+
+func (m *byteMatrix) multipliesIntegers() bool {
+	return m != nil && m.packed != nil && m.packed.MultipliesIntegers()
 }
 
 // StateInfo describes one named part of a stream's state.
