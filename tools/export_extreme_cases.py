@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from export_operator_cases import documented_operators, nodes_of
-from extremes import Array, Case, attributes, values
+from extremes import Array, Case, attributes, quantised, values
 from onnx.reference import ReferenceEvaluator
 
 # Operators of later opsets than onnxruntime knows are judged by ONNX's reference.
@@ -73,7 +73,8 @@ def main() -> None:
     onnxruntime.set_default_logger_severity(4)
     np.seterr(all="ignore")
     untested, written = documented_operators(), 0
-    for case in itertools.chain(*(family() for family in values.FAMILIES), attributes.drawn(args.times)):
+    families = (*values.FAMILIES, *quantised.FAMILIES)
+    for case in itertools.chain(*(family() for family in families), attributes.drawn(args.times)):
         if results := run(case):
             write(args.folder / case.name, case, results)
             untested -= {node.op_type for node in nodes_of(case.model().graph)}
