@@ -197,7 +197,7 @@ def main() -> None:
         if os.fork() == 0:  # The converter crashes on some models.
             try:
                 export(folder, CASES[name], length, form)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 print(folder.name, "is refused by TensorFlow or LiteRT:", str(error).strip()[-300:], flush=True)
             os._exit(0)
         if os.wait()[1]:

@@ -173,8 +173,7 @@ def rarities(steps: int | None) -> Any:
     def ints(*values: Any) -> int:
         return f.constant(np.array(values, "i"))
 
-    pool = {"strideW": 2, "strideH": 1, "filterWidth": 3, "filterHeight": 2}
-    f.add("L2_POOL_2D", [0], "Pool2DOptions", **pool)
+    f.add("L2_POOL_2D", [0], "Pool2DOptions", strideW=2, strideH=1, filterWidth=3, filterHeight=2)
     # The reference kernel leaves out the last neighbour, unlike TensorFlow and the fast kernel, so this takes all.
     f.add(
         "LOCAL_RESPONSE_NORMALIZATION",
@@ -188,7 +187,7 @@ def rarities(steps: int | None) -> Any:
     f.add("DEPTH_TO_SPACE", [0], "DepthToSpaceOptions", blockSize=2)
     f.add("SPACE_TO_DEPTH", [0], "SpaceToDepthOptions", blockSize=2)
     for corners, centres in (False, False), (True, False), (False, True):
-        how = {"alignCorners": corners, "halfPixelCenters": centres}
+        how: dict[str, Any] = {"alignCorners": corners, "halfPixelCenters": centres}
         f.add("RESIZE_BILINEAR", [0, ints(7, 3)], "ResizeBilinearOptions", **how)
         f.add("RESIZE_NEAREST_NEIGHBOR", [0, ints(7, 3)], "ResizeNearestNeighborOptions", **how)
     f.add("FAKE_QUANT", [0], "FakeQuantOptions", min=-0.7, max=1.5, numBits=4)

@@ -242,8 +242,8 @@ def wide_convolutions(steps: int | None) -> Any:
 
 @case(8, forms=HYBRID)
 def wide_recurrences(steps: int | None) -> Any:
-    cells = {"lstm": layers.LSTM(16, return_sequences=True), "gru": layers.GRU(19, return_sequences=True)}
-    return branches((steps, 18), **{name: [cell] for name, cell in cells.items()})
+    lstm, gru = layers.LSTM(16, return_sequences=True), layers.GRU(19, return_sequences=True)
+    return branches((steps, 18), lstm=[lstm], gru=[gru])
 
 
 @case(128, streams=False, forms=("float",))
@@ -258,4 +258,11 @@ def dilated_window(steps: int | None) -> Any:
     stack = [layers.Conv1D(4, 3, dilation_rate=rate, activation="relu") for rate in (1, 2, 4)]
     return branches(
         (steps, 4), None, score=[*stack, layers.DepthwiseConv1D(2, dilation_rate=3), layers.GlobalMaxPooling1D()]
+    )
+
+
+@case(9, forms=("float",))
+def masked(steps: int | None) -> Any:
+    return branches(
+        (steps, 3), lstm=[layers.ReLU(threshold=0.5), layers.Masking(), layers.LSTM(4, return_sequences=True)]
     )
