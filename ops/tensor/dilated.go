@@ -15,7 +15,7 @@ type Dilatable interface {
 
 // Dilated is for Dilatable.
 func (c ConvOp) Dilated(n *pulse.Node, axis, times int) pulse.Op {
-	geometry, ok := c.Stretched(n.Inputs[0].Shape, opkit.StaticShape(n.Inputs[1])[2:], axis, times)
+	geometry, ok := c.stretched(n.Inputs[0].Shape, opkit.StaticShape(n.Inputs[1])[2:], axis, times)
 	if !ok {
 		return nil
 	}
@@ -24,15 +24,15 @@ func (c ConvOp) Dilated(n *pulse.Node, axis, times int) pulse.Op {
 
 // Dilated is for Dilatable.
 func (p PoolOp) Dilated(n *pulse.Node, axis, times int) pulse.Op {
-	geometry, ok := p.Stretched(n.Inputs[0].Shape, p.Kernel, axis, times)
+	geometry, ok := p.stretched(n.Inputs[0].Shape, p.Kernel, axis, times)
 	if !ok {
 		return nil
 	}
 	return PoolOp{geometry, p.Kernel, p.Max}
 }
 
-// Stretched returns the geometry of a dilated op, for a kernel over [batch, channels, …].
-func (w Geometry) Stretched(shape []pulse.Dim, kernel []int, axis, times int) (Geometry, bool) {
+// stretched returns the geometry of a dilated op, for a kernel over [batch, channels, …].
+func (w Geometry) stretched(shape []pulse.Dim, kernel []int, axis, times int) (Geometry, bool) {
 	axes, err := w.resolve(&pulse.Typing{}, shape, kernel)
 	if err != nil || axis < 2 || axes[axis-2].Stride != 1 || axes[axis-2].Span() > limit.Elements/times {
 		return w, false

@@ -102,9 +102,6 @@ func loadAPI(t *testing.T) *api {
 	loader := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
 	a := &api{promised: map[types.Object]bool{}, public: map[*types.TypeName]types.Object{}}
 	for _, path := range stable {
-		if compiled[module+"/"+path] == "" {
-			continue
-		}
 		loaded, err := loader.Import(module + "/" + path)
 		require.NoError(t, err)
 		for _, name := range slices.DeleteFunc(loaded.Scope().Names(), func(name string) bool { return !token.IsExported(name) }) {
