@@ -29,8 +29,9 @@ func nearest[F float32 | float64](x F) int32 {
 // A curve is a function of 16-bit counts, made of 512 straight pieces.
 type curve [513]int16
 
-// newCurve moves the start of each piece by half the error at its middle. It works in the precision
-// F, and its conversions keep a compiler from fusing products with sums.
+// newCurve moves the start of each piece by half the error at its middle. It works in the precision F.
+//
+//nolint:unconvert // The conversions keep a compiler from fusing products with sums.
 func newCurve[F float32 | float64](inScale F, inZero int32, outScale F, outZero int32, f func(F) F) *curve {
 	ends := func(scale F, zero int32) (F, F) {
 		return F(scale * F(math.MinInt16-zero)), F(scale * F(math.MaxInt16-zero))
