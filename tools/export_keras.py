@@ -102,6 +102,20 @@ def grouped(x: Any) -> Any:
     return tf.nn.conv1d(x, np.linspace(-1, 1, 24, dtype=np.float32).reshape(3, 2, 4), 1, "SAME")
 
 
+def own_loop(x: Any) -> Any:
+    """A loop that slices the signal by its counter, and a table at an offset that the signal decides."""
+    table, length = tf.constant(np.linspace(-1, 1, 8, dtype=np.float32)[None]), tf.shape(x)[1]
+
+    def body(t: Any, offset: Any, h: Any, steps: Any) -> tuple[Any, ...]:
+        h = tf.tanh(x[:, t] + 0.5 * h + table[:, offset : offset + 3])
+        return t + 1, (offset + tf.cast(h[0, 0] > 0, tf.int32)) % 5, h, steps.write(t, h)
+
+    initial = (0, 0, tf.zeros_like(x[:, 0]), tf.TensorArray(tf.float32, length))
+    shapes = ([], [], [None, 3], None)
+    invariants = tuple(map(tf.TensorShape, shapes))
+    return tf.transpose(tf.while_loop(lambda t, *_: t < length, body, initial, invariants)[3].stack(), (1, 0, 2))
+
+
 def log_mel(x: Any) -> Any:
     weights = tf.signal.linear_to_mel_weight_matrix(3, 5, 8000, 100.0, 3800.0)
     return tf.math.log(tf.tensordot(magnitudes(x, 8, 4), weights, 1) + 0.1)
@@ -163,6 +177,7 @@ def cases() -> dict[str, Case]:
         "conv_then_gru": Case(chain(lambda: layers.Conv1D(4, 3, strides=2), lambda: layers.GRU(3, **every))),
         "bidirectional": Case(lambda x: layers.Bidirectional(layers.LSTM(3, **every))(x), refused="Slice|Reverse|LSTM"),
         "bidirectional_last": Case(lambda x: layers.Bidirectional(layers.GRU(3))(x), refused="Slice|Reverse|GRU"),
+        "own_loop": Case(function_layer(own_loop)),
         "frame": Case(function_layer(lambda x: tf.signal.frame(x, 6, 4)), ()),
         "frame_padded": Case(function_layer(lambda x: tf.signal.frame(x, 5, 2, pad_end=True)), ()),
         "overlap_add": Case(function_layer(lambda x: tf.signal.overlap_and_add(x, 2)), (6,)),

@@ -92,7 +92,7 @@ func picksTimeSteps(n *pulse.Node) bool {
 }
 
 // accessOf proves where a node, whose first input has a time axis, reads or writes it.
-func (known terms) accessOf(n *pulse.Node) (access, error) {
+func (known *terms) accessOf(n *pulse.Node) (access, error) {
 	var a access
 	var extent int
 	a.offset, a.stride, extent = timeIndices(n)

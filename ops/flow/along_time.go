@@ -32,7 +32,7 @@ func IsVariable(w *pulse.Wire) bool {
 type scanning struct {
 	g, model *pulse.Graph
 	steps    pulse.Dim
-	known    terms
+	known    *terms
 	// inside holds the wires that depend on a variable, and copies what stands for a wire in the model.
 	inside map[*pulse.Wire]bool
 	copies map[*pulse.Wire]*pulse.Wire
@@ -48,7 +48,7 @@ type scanning struct {
 
 func (l Loop) alongTime(g *pulse.Graph) (final, stacked []*pulse.Wire, err error) {
 	s := &scanning{
-		g: g, model: pulse.NewGraph(), known: terms{}, inside: map[*pulse.Wire]bool{}, copies: map[*pulse.Wire]*pulse.Wire{},
+		g: g, model: pulse.NewGraph(), known: newTerms(), inside: map[*pulse.Wire]bool{}, copies: map[*pulse.Wire]*pulse.Wire{},
 		counters: map[*pulse.Wire]int64{}, initial: map[*pulse.Wire]*pulse.Wire{}, windows: map[*pulse.Wire]int{}, pairs: map[string]string{},
 	}
 	variables := make([]*pulse.Wire, len(l.Initial))
@@ -75,14 +75,14 @@ func (l Loop) alongTime(g *pulse.Graph) (final, stacked []*pulse.Wire, err error
 
 // findCounters notes the variables to which each step adds a constant.
 func (s *scanning) findCounters(variables, next []*pulse.Wire) {
-	alone := terms{}
+	alone := newTerms()
 	for i, v := range variables {
 		if !isOneInteger(v.Fact) {
 			continue
 		}
 		rise, fixed := alone.of(next[i])[0].plus(-1, alone.of(v)[0]).constant()
 		if fixed && max(rise, -rise) <= limit.Elements {
-			s.counters[v], s.known[v] = rise, []term{s.known.of(s.initial[v])[0].plus(rise, term{ofStep: sym.T()})}
+			s.counters[v], s.known.lists[v] = rise, []term{s.known.of(s.initial[v])[0].plus(rise, term{ofStep: sym.T()})}
 		}
 	}
 }

@@ -20,7 +20,7 @@ type buffer struct {
 }
 
 // bufferOf proves that the nodes use a variable as a buffer, and give next from it.
-func (known terms) bufferOf(variable, next *pulse.Wire, nodes []*pulse.Node) (b buffer, err error) {
+func (known *terms) bufferOf(variable, next *pulse.Wire, nodes []*pulse.Node) (b buffer, err error) {
 	// The variable's versions, each with its axes in the variable's terms.
 	orders := map[*pulse.Wire][]int{variable: opkit.Iota(len(variable.Shape))}
 	var users []*pulse.Node

@@ -18,7 +18,7 @@ func checkCondition(w *pulse.Wire) error {
 }
 
 // margins returns terms that are all at least 0 exactly when a condition holds.
-func (known terms) margins(condition *pulse.Wire) (list []term) {
+func (known *terms) margins(condition *pulse.Wire) (list []term) {
 	seen := map[*pulse.Wire]bool{}
 	for waiting := []*pulse.Wire{condition}; len(waiting) > 0; waiting = waiting[1:] {
 		switch w := waiting[0]; {
@@ -33,10 +33,10 @@ func (known terms) margins(condition *pulse.Wire) (list []term) {
 }
 
 // margin returns a term that is at least 0 exactly when a comparison, or any other bool, is true.
-func (known terms) margin(w *pulse.Wire) term {
+func (known *terms) margin(w *pulse.Wire) term {
 	unit := term{ofLength: one}
 	mayBeNaN := func(in *pulse.Wire) bool {
-		return opkit.IsFloat(in.Type) && slices.ContainsFunc(known.of(in), func(t term) bool { return len(t.unknowns) > 0 })
+		return slices.ContainsFunc(known.of(in), func(t term) bool { return !t.whole() })
 	}
 	if w.Node == nil || slices.ContainsFunc(w.Node.Inputs, mayBeNaN) {
 		return known.of(w)[0].plus(-1, unit)
@@ -60,7 +60,7 @@ func (known terms) margin(w *pulse.Wire) term {
 
 // judge reports whether a condition is sure to fail, and otherwise whether the signal's length has a say in it.
 func judge(condition *pulse.Wire) (fails, followsLength bool) {
-	for _, margin := range (terms{}).margins(condition) {
+	for _, margin := range newTerms().margins(condition) {
 		value, fixed := margin.constant()
 		if fixed && value < 0 {
 			return true, false
@@ -71,11 +71,8 @@ func judge(condition *pulse.Wire) (fails, followsLength bool) {
 	return false, followsLength
 }
 
-// noLimit is about the least that converters compare a counter with when they mean no limit.
-const noLimit = 999_999_000
-
 // stepsOf returns how many steps a loop takes, as a function of the signal's length.
-func (known terms) stepsOf(l Loop, goesOn *pulse.Wire) (pulse.Dim, error) {
+func (known *terms) stepsOf(l Loop, goesOn *pulse.Wire) (pulse.Dim, error) {
 	if err := cmp.Or(checkCondition(l.Starts), checkCondition(goesOn)); err != nil {
 		return zero, err
 	}

@@ -3,7 +3,6 @@ package flow
 import (
 	"maps"
 	"math"
-	"slices"
 
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
@@ -55,39 +54,63 @@ func (t term) constant() (int64, bool) {
 	return d.At(0), known && d.Equal(sym.Const(d.At(0)))
 }
 
+// whole reports whether the term is sure to be a whole number, and so no NaN either.
+func (t term) whole() bool {
+	for e := range t.unknowns {
+		if opkit.IsFloat(e.wire.Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// unknownAt returns the term of an element of which nothing more is known.
+func unknownAt(w *pulse.Wire, at int) term { return term{unknowns: map[element]int64{{w, at}: 1}} }
+
 // slopeOf returns how much a function rises with each step, if that is always the same.
 func slopeOf(d pulse.Dim) (int64, bool) {
 	slope := d.At(1) - d.At(0)
 	return slope, d.Equal(sym.T().Mul(sym.Const(slope)).Add(sym.Const(d.At(0))))
 }
 
-// maxTerms bounds the wires whose elements are followed.
-const maxTerms = 1 << 14
+const (
+	// maxTerms bounds the wires whose elements are followed.
+	maxTerms = 1 << 14
+	// maxDepth bounds how far back they are followed, since an offset's sum may span every step of an unrolled loop.
+	maxDepth = 40
+)
 
 // terms remembers the elements of wires. Floats are followed only while they hold whole numbers.
-type terms map[*pulse.Wire][]term
+type terms struct {
+	lists map[*pulse.Wire][]term
+	depth int
+}
+
+func newTerms() *terms { return &terms{lists: map[*pulse.Wire][]term{}} }
 
 // of returns a term for each element of a wire, or nil unless it is small and of a fixed shape.
-func (known terms) of(w *pulse.Wire) []term {
+func (known *terms) of(w *pulse.Wire) []term {
 	shape, static := w.Static()
 	if !static || opkit.Elements(shape) > maxTerms {
 		return nil
 	}
-	if _, seen := known[w]; !seen {
+	if _, seen := known.lists[w]; !seen {
+		known.depth++
 		list := known.derive(w)
+		known.depth--
 		for i := len(list); i < opkit.Elements(shape); i++ {
-			list = append(list, term{unknowns: map[element]int64{{w, i}: 1}})
+			list = append(list, unknownAt(w, i))
 		}
-		known[w] = list
+		known.lists[w] = list
 	}
-	return known[w]
+	return known.lists[w]
 }
 
 // derive returns nil for a wire whose elements are unknowns of their own.
-func (known terms) derive(w *pulse.Wire) (list []term) {
+func (known *terms) derive(w *pulse.Wire) (list []term) {
 	if w.Value != nil {
 		return constantTerms(w.Value)
-	} else if w.Node == nil {
+	} else if w.Node == nil || known.depth > maxDepth {
 		return nil
 	}
 	switch op := w.Node.Op.(type) {
@@ -100,6 +123,8 @@ func (known terms) derive(w *pulse.Wire) (list []term) {
 		return known.cast(w.Node.Inputs[0], op.To)
 	case *tensor.ElementwiseOp:
 		return known.arithmetic(w)
+	case tensor.WhereOp:
+		return known.chosen(w)
 	case tensor.ConcatOp:
 		return known.moved(w, op, w.Node.Inputs, nil)
 	case tensor.ReshapeOp, tensor.TransposeOp, tensor.ExpandOp, tensor.SliceOp, tensor.GatherOp:
@@ -136,13 +161,13 @@ func constantTerms(x *pulse.Tensor) []term {
 	return list
 }
 
-func (known terms) cast(from *pulse.Wire, to pulse.DType) (list []term) {
+func (known *terms) cast(from *pulse.Wire, to pulse.DType) (list []term) {
 	for _, t := range known.of(from) {
 		length, onlyLength := t.inLength()
 		switch {
 		case to == pulse.Bool && onlyLength:
 			t = term{ofLength: sym.Holds(sym.Abs(length).Plus(-1))}
-		case to == pulse.Bool || to.Narrow() || len(t.unknowns) > 0 && (opkit.IsFloat(to) || opkit.IsFloat(from.Type)):
+		case to == pulse.Bool || to.Narrow() || !t.whole():
 			return nil
 		}
 		list = append(list, t)
@@ -151,7 +176,7 @@ func (known terms) cast(from *pulse.Wire, to pulse.DType) (list []term) {
 }
 
 // moved runs an op that only rearranges its data on numbers that stand for the terms.
-func (known terms) moved(out *pulse.Wire, op pulse.Op, data, others []*pulse.Wire) (list []term) {
+func (known *terms) moved(out *pulse.Wire, op pulse.Op, data, others []*pulse.Wire) (list []term) {
 	var table []term
 	call := &pulse.Call{Out: []*pulse.Tensor{pulse.NewTensor(pulse.Int64, opkit.StaticShape(out)...)}}
 	for _, in := range data {
@@ -179,71 +204,10 @@ func (known terms) moved(out *pulse.Wire, op pulse.Op, data, others []*pulse.Wir
 	return list
 }
 
-func (known terms) arithmetic(w *pulse.Wire) (list []term) {
-	name, in := w.Node.Op.Name(), w.Node.Inputs
-	if !slices.Contains([]string{"Add", "Sub", "Neg", "Mul", "Div", "Mod", "Min", "Max"}, name) {
-		return nil
-	}
-	a, b := known.moved(w, tensor.Expand(), in[:1], nil), known.moved(w, tensor.Expand(), in[len(in)-1:], nil)
-	for i := range min(len(a), len(b)) {
-		t, exact := combine(name, a[i], b[i], opkit.IsFloat(w.Type))
-		if !exact {
-			return nil
-		}
-		list = append(list, t)
-	}
-	return list
-}
-
-func combine(name string, a, b term, floats bool) (_ term, exact bool) {
-	if _, fixed := a.constant(); fixed && name == "Mul" {
-		a, b = b, a
-	}
-	factor, fixed := b.constant()
-	switch {
-	case floats && len(a.unknowns)+len(b.unknowns) > 0: // They may round, or be no number.
-		return term{}, false
-	case name == "Add":
-		return a.plus(1, b), true
-	case name == "Sub":
-		return a.plus(-1, b), true
-	case name == "Neg":
-		return term{}.plus(-1, a), true
-	case fixed && (name == "Mul" || name == "Div" && factor == 1):
-		return term{}.plus(factor, a), true
-	case floats && name == "Div":
-		return term{}, false
-	}
-	x, xKnown := a.inStep()
-	y, yKnown := b.inStep()
-	if d := combineFunctions(name, x, y); xKnown && yKnown && d.Known() {
-		first := sym.Const(d.At(0))
-		return term{ofLength: first, ofStep: d.Sub(first)}, true
-	}
-	x, xKnown = a.inLength()
-	y, yKnown = b.inLength()
-	return term{ofLength: combineFunctions(name, x, y)}, xKnown && yKnown
-}
-
-func combineFunctions(name string, x, y pulse.Dim) pulse.Dim {
-	switch divisor, fixed := y.Int(); {
-	case name == "Min":
-		return x.Min(y)
-	case name == "Max":
-		return x.Max(y)
-	case !fixed || divisor < 1:
-	case name == "Mod":
-		return x.Mod(divisor)
-	case name == "Div": // Integers divide toward zero.
-		return sym.Choose(x, x.Div(divisor), x.CeilDiv(divisor))
-	}
-	return sym.Unknown()
-}
-
 // Sizes returns the elements of a small wire of integers as functions of the signal's length. Those that
 // depend on anything else are not Known.
 func Sizes(w *pulse.Wire) (sizes []pulse.Dim) {
-	for _, t := range (terms{}).of(w) {
+	for _, t := range newTerms().of(w) {
 		size, onlyLength := t.inLength()
 		if !onlyLength {
 			size = sym.Unknown()
@@ -255,7 +219,7 @@ func Sizes(w *pulse.Wire) (sizes []pulse.Dim) {
 
 // Span returns end − start for element i of two wires of integers, if it is the same whenever the model runs.
 func Span(start, end *pulse.Wire, i int) (int, bool) {
-	known := terms{}
+	known := newTerms()
 	if i >= min(len(known.of(start)), len(known.of(end))) {
 		return 0, false
 	}

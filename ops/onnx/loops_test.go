@@ -13,6 +13,7 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/ops/timing"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -386,6 +387,15 @@ func TestATableCutWhereTheLengthSaysIsRefused(t *testing.T) {
 	} {
 		_, err := compile(b.build(18, "T", 4).file(t), onnx.Options{})
 		require.ErrorIs(t, err, fault.Unbounded, name)
+	}
+}
+
+func TestALoopKeepsTheTimesOfItsSignal(t *testing.T) {
+	later := call("Slice", ints{5}, ints{end}, ints{0}, ints{2})
+	for _, name := range []string{"a gather by the counter", "the counter as a number", "a buffer", "a scan"} {
+		g, err := then(later, streamingLoops[name].body).build(18, "T", 4).file(t).Graph(onnx.Options{})
+		require.NoError(t, err)
+		require.InDelta(t, 11, timing.Places(g.Outputs()[0].Wire)(3), 1e-9, name)
 	}
 }
 

@@ -51,7 +51,10 @@ func importSlice(n *node) *pulse.Wire {
 		if step < 0 && n.endsAtLargestInteger(i) {
 			end = sym.Const(-tensor.End)
 		}
-		if !starts[i].Known() || !end.Known() {
+		if !starts[i].Known() && step >= farBound && openEnded(end) == sym.Const(tensor.End) {
+			// tf2onnx takes one place by a step that leaves no room for a second.
+			x = n.add(tensor.Gather(axis), x, n.part(n.reshape(n.in(1), sym.Unknown()), 0, i, 1))
+		} else if !starts[i].Known() || !end.Known() {
 			x = n.sliceAtOffset(x, axis, i, step)
 		} else if part := n.add(tensor.SliceBetween(axis, openEnded(starts[i]), endOn(x.Shape[axis], end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
 			x = part
