@@ -70,6 +70,7 @@ type step struct {
 	onEvents      bool    // it is a decision, or carries the events of one
 	work          float64 // multiply-adds per row
 	weights       int     // bytes
+	sharesWeights bool    // with an earlier step
 	removed       bool
 	order         int
 }

@@ -136,7 +136,7 @@ func (m *byteMatrix) pack(shared *packing, w weights, form matrixForm) {
 	key, block, whole := matrixKey{addressOf(w.pieces[0].data), w.count}, w.pieces[0].Block, len(w.pieces) == 1
 	for _, earlier := range shared.byteMatrices[key] {
 		if whole && reflect.DeepEqual(earlier, earlierBytes{block, form, arithmetic, earlier.packed}) {
-			m.packed = earlier.packed
+			m.packed, shared.reused = earlier.packed, true
 			return
 		}
 	}

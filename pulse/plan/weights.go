@@ -31,6 +31,8 @@ type packing struct {
 	spare        []float32
 	matrices     map[matrixKey][]earlierMatrix
 	byteMatrices map[matrixKey][]earlierBytes
+	// reused is set once the step at hand has taken an earlier step's matrix.
+	reused bool
 }
 
 // values returns the weights as words, which must be left unchanged, and are valid until the next call.
@@ -73,6 +75,7 @@ func (p *packing) matrix(w weights, form matrixForm) *kernels.Matrix {
 	key, block := matrixKey{addressOf(w.pieces[0].data), w.count}, w.pieces[0].Block
 	for _, earlier := range p.matrices[key] {
 		if earlier.block.Start == block.Start && slices.Equal(earlier.block.Axes, block.Axes) && earlier.form.equal(form) {
+			p.reused = true
 			return earlier.matrix
 		}
 	}
@@ -123,7 +126,9 @@ func (b *Builder) pack() {
 	for _, p := range b.model.phases {
 		for _, s := range p.steps {
 			if a, packs := s.action.(packer); packs {
+				b.packing.reused = false
 				s.weights += a.pack(&b.packing)
+				s.sharesWeights = b.packing.reused
 				memory.Reclaim()
 			}
 		}
