@@ -111,7 +111,7 @@ def own_loop(x: Any) -> Any:
         return t + 1, (offset + tf.cast(h[0, 0] > 0, tf.int32)) % 5, h, steps.write(t, h)
 
     initial = (0, 0, tf.zeros_like(x[:, 0]), tf.TensorArray(tf.float32, length))
-    shapes = ([], [], [None, 3], None)
+    shapes: list[Any] = [[], [], [None, 3], None]
     invariants = tuple(map(tf.TensorShape, shapes))
     return tf.transpose(tf.while_loop(lambda t, *_: t < length, body, initial, invariants)[3].stack(), (1, 0, 2))
 
