@@ -79,11 +79,11 @@ func (g *Graph) reload() error {
 	return nil
 }
 
-// weights lists the large constants, in an order that equal graphs share. Whole numbers of eight bytes
-// are left out: they are indices, which tell where an output lies in time.
+// weights lists the large constants, in an order that equal graphs share. It leaves out the types
+// of indices, which tell where an output lies in time.
 func (g *Graph) weights() (list []*Tensor) {
 	eachWire([]*Graph{g}, func(w *Wire) {
-		if x := w.Value; x != nil && x.Type != Int64 && len(x.Memory()) >= minUnloaded {
+		if x := w.Value; x != nil && x.Type != Int64 && x.Type != Int32 && len(x.Memory()) >= minUnloaded {
 			list = append(list, x)
 		}
 	})

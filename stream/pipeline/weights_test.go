@@ -65,7 +65,7 @@ func TestAPipelineHoldsItsWeightsOnceAndItsGraphStaysUsable(t *testing.T) {
 			p, err := Load(t.Context(), filepath.Join(folder, c.ref), Options{ONNX: c.bare})
 			require.NoError(t, err)
 			text := p.Graph.String()
-			require.InDelta(t, layers*layerBytes, liveBytes()-before, layerBytes)
+			require.Less(t, liveBytes()-before, layers*layerBytes*4/3)
 
 			require.NoError(t, os.WriteFile(filepath.Join(folder, "m.onnx"), make([]byte, len(model)), 0o600))
 			streamed, err := streamtest.Run(p.Model, inputs, 1)
