@@ -41,7 +41,7 @@ func runCase(t *testing.T, c tflitetest.Case) {
 	inputs, want := c.Arrays(t, "input"), c.Arrays(t, "expected")
 	g, err := tflite.Load(c.Model(), tflite.Options{Carry: c.Carry, Counts: true})
 	require.NoError(t, err)
-	if !strings.Contains(c.Folder, "edge") || !testing.Short() {
+	if !testing.Short() { // Plain evaluation is slow under the race detector and under emulation.
 		whole, err := g.Eval(inputs)
 		require.NoError(t, err)
 		require.NoError(t, c.Check(want, whole), "whole")

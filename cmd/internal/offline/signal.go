@@ -140,8 +140,8 @@ func (r *signalSource) next() ([]*pulse.Tensor, error) {
 		r.session.Warn(warning)
 		r.warned++
 	}
-	r.ended = err == io.EOF || r.session.cutOff(err)
-	if err != nil && !r.ended { //nolint:errorlint // Only a bare EOF is a clean end.
+	r.ended = err == io.EOF || r.session.cutOff(err) //nolint:errorlint // Only a bare EOF is a clean end.
+	if err != nil && !r.ended {
 		return nil, err
 	}
 	r.session.Progress(r.reader.Progress())
