@@ -115,7 +115,8 @@ func TestAlteredFiles(t *testing.T) {
 			}
 			runs, err := tryModel(altered)
 			t.Run(name, func(t *testing.T) { requireCoded(t, err, "seed %d", seed) })
-			if tried++; runs {
+			tried++
+			if runs {
 				ran++
 			}
 		}

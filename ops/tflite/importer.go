@@ -176,7 +176,8 @@ func (s *scope) importNode(op *schema.Operator) {
 
 // spend counts operators toward the limit, since a small file can describe a long loop.
 func (n *node) spend(operators int) {
-	if n.imported += operators; n.imported > limit.Nodes {
+	n.imported += operators
+	if n.imported > limit.Nodes {
 		n.fail(fault.ModelTooLarge, "with its loops written out, the model is past the limit of %d operators", limit.Nodes)
 	}
 }

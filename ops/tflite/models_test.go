@@ -223,7 +223,8 @@ func (w *writer) options(o schema.Options) (kind int, fields []any) {
 			} else if text, has := o.Texts[name]; has {
 				value = w.CreateString(text)
 			}
-			if fields = append(fields, value); value != nil {
+			fields = append(fields, value)
+			if value != nil {
 				found++
 			}
 		}

@@ -69,7 +69,8 @@ func checkManifest(root *settings.Node, faults *settings.Faults) *manifest {
 		return nil
 	}
 	m := &manifest{word: top.Text("wake_word"), model: top.Node("model"), cutoff: values.Float("probability_cutoff")}
-	if m.window, m.step = values.Int("sliding_window_size"), values.Int("feature_step_size"); top.Int("version") == 1 {
+	m.window, m.step = values.Int("sliding_window_size"), values.Int("feature_step_size")
+	if top.Int("version") == 1 {
 		m.window, m.step = values.Int("sliding_window_average_size"), 20
 	}
 	return m
@@ -134,7 +135,8 @@ func draftOfManifest(ctx context.Context, at origin.Origin, path, ref, folder st
 
 // findModel returns the model's path, the name of its input, and the frames of features that this takes at once.
 func (m *manifest) findModel(ctx context.Context, at origin.Origin) (path, input string, frames int, err error) {
-	if at, path, err = at.Resolve(ctx, m.model.Text); err != nil {
+	at, path, err = at.Resolve(ctx, m.model.Text)
+	if err != nil {
 		return "", "", 0, err
 	}
 	file, err := at.ReadModel(path, onnx.Part{})
