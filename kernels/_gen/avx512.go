@@ -56,6 +56,11 @@ func (x *avx512) SplatEven(from Addr) Vec {
 	return v
 }
 
+func (x *avx512) DotAddStreamed(sum, inputs Vec, weights Addr) {
+	x.Prefetch(weights.plus(prefetchAhead))
+	x.asm.VPDPBUSD(x.mem(weights), x.vec(inputs), x.vec(sum))
+}
+
 // pick takes lanes from the 32 of a followed by b.
 func (x *avx512) pick(a, b Vec, source func(lane int) int) Vec {
 	v := x.produce(x.asm.VMOVUPS, x.perLane(source))

@@ -81,6 +81,11 @@ type integerMachine interface {
 	ScaleInDouble(a Vec, scales Addr) Vec
 }
 
+// streamDotter is a machine on which weights that are read once come sooner with a prefetch and no register.
+type streamDotter interface {
+	DotAddStreamed(sum, inputs Vec, weights Addr)
+}
+
 // laneDotter is a machine whose DotAdd can take the same group of inputs for every lane at no extra
 // cost. The register of inputs must be one of the first 16.
 type laneDotter interface {

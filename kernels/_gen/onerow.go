@@ -82,7 +82,12 @@ func (r *oneRow) dense(sums []Vec) {
 			for step, chain := range chains {
 				x := r.op(xor, r.Splat(at(input).plus(4*step)), flip)
 				for v, sum := range chain {
-					r.DotAdd(methodBytes, sum, x, r.Load(at(weights).plus((step*r.vectors+v)*r.width())))
+					from := at(weights).plus((step*r.vectors + v) * r.width())
+					if m, ok := r.machine.(streamDotter); ok {
+						m.DotAddStreamed(sum, x, from)
+					} else {
+						r.DotAdd(methodBytes, sum, x, r.Load(from))
+					}
 				}
 			}
 			r.Increase(weights, len(chains)*r.vectors*r.width())

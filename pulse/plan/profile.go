@@ -34,8 +34,10 @@ func (m *Model) Steps() (infos []StepInfo) {
 }
 
 func (m *byteMatrix) multipliesIntegers() bool {
-	return m != nil && m.packed != nil && m.packed.MultipliesIntegers()
+	return m.packed != nil && m.packed.MultipliesIntegers()
 }
+
+func (a *recurrence) multipliesIntegers() bool { return a.bytes.multipliesIntegers() }
 
 // StateInfo describes one named part of a stream's state.
 type StateInfo struct {
