@@ -104,6 +104,8 @@ func TestEqualProductsShareTheirWeights(t *testing.T) {
 	})
 	matrix := func(i int) *kernels.Matrix { return m.phases[0].steps[i].action.(*product).matrix }
 	require.Same(t, matrix(0), matrix(1))
+	require.Positive(t, m.Steps()[0].WeightBytes)
+	require.Zero(t, m.Steps()[1].WeightBytes)
 	require.NotSame(t, matrix(0), matrix(2))
 	require.Equal(t, []float32{10, 0}, run(t, m, []float32{1, 1}))
 }

@@ -14,7 +14,8 @@ type StepInfo struct {
 	// Loop is set if the step lies on a cycle through state, and so takes one row per stream at a time.
 	Loop bool
 	// Work is the multiply-adds per hop of one stream.
-	Work        float64
+	Work float64
+	// WeightBytes leaves out the weights that an earlier step holds.
 	WeightBytes int
 	// Integer is set if that work is on integers.
 	Integer bool
@@ -27,7 +28,11 @@ func (m *Model) Steps() (infos []StepInfo) {
 			rise, per := sym.Rate(s.clock.ready)
 			product, ofBytes := s.action.(interface{ multipliesIntegers() bool })
 			integer := ofBytes && product.multipliesIntegers()
-			infos = append(infos, StepInfo{s.node, s.kernel, s.number, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights, integer})
+			info := StepInfo{s.node, s.kernel, s.number, p.loop, s.work * float64(rise*m.hop) / float64(per), s.weights, integer}
+			if s.sharesWeights {
+				info.WeightBytes = 0
+			}
+			infos = append(infos, info)
 		}
 	}
 	return infos
