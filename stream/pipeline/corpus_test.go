@@ -155,6 +155,7 @@ func BenchmarkBuiltins(b *testing.B) {
 func TestBuiltinsKeepTheirSnapshotLayout(t *testing.T) {
 	for name, want := range map[string]string{
 		"silero-vad": "22fba558", "silero-vad-8k": "808d6c55", "dtln": "4f3cc42f", "gtcrn": "918ed98a", "openwakeword": "44a29af9",
+		"microwakeword": "5371092c",
 	} {
 		const entriesAt = 49 // docs/snapshots.md has the format.
 		s := loadPublished(t, name, Options{}).Model.Open(func(pulse.Output) {})

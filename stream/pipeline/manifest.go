@@ -92,7 +92,7 @@ inputs:
 stages:
   features: {type: micro_features, from: audio, hop: %[3]d}
   %[4]s: {type: model, from: features, file: %[5]q, window: %[6]d, axes: {%[10]q: 1}}
-  wake: {type: wake_words, from: %[4]s, cutoff: %[7]v, window: %[8]d, warm_up: %[9]v, cool_off: %[9]v}
+  wake: {type: wake_words, from: %[4]s, cutoff: %[7]v, window: %[8]d, cool_off: %[9]v}
 outputs: [%[4]s, wake]
 `
 

@@ -42,7 +42,7 @@ var wakeWordsStage = decisionStage("wake_words",
 		key("manifests", settings.OneOrMore(settings.Text()), "", "A microWakeWord manifest for each score, which gives its cutoff and window."),
 		key("cutoff", settings.OneOrMore(wakeCutoff), "", "What the mean must exceed: one number, or one for each score. It is required without `manifests`."),
 		key("window", settings.OneOrMore(wakeWindow), "", "The scores in the mean: one number, or one for each score. Without `manifests` the default is 1."),
-		key("warm_up", seconds, "1", "The seconds of scores below the cutoff that come before a label's first trigger."),
+		key("warm_up", seconds, "0", "The seconds of scores below the cutoff that come before a label's first trigger."),
 		key("cool_off", seconds, "1", "Those that come between two of its triggers."),
 	}, checkWakeWords, buildWakeWords)
 

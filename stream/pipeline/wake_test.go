@@ -47,6 +47,11 @@ func TestMicroWakeWordGivesItsAuthorsScoresAndFiresOnce(t *testing.T) {
 	require.Equal(t, got.events["wake"][1:], alone.events["wake"])
 }
 
+func TestMicroWakeWordHearsAStreamThatBeginsWithTheWord(t *testing.T) {
+	got := run(t, loadPublished(t, "microwakeword", Options{}), recording(t, "alexa_at_once.wav"), every(160))
+	require.Equal(t, [][2]any{{"alexa", 23}}, labelsAndSteps(got.events["wake"]))
+}
+
 // loudnessModel stands in for a wake word's: its score is high for a moment after a sound begins.
 func loudnessModel(frames, bands int) string {
 	m := &onnxtest.Model{Opset: 13}
@@ -79,8 +84,8 @@ func TestAManifestRunsAsAModel(t *testing.T) {
 		rate           float64
 		heard          []float64
 	}{
-		{manifestVersion1, "hey_ünit_7", 1, 50, []float64{3, 5.6}},
-		{manifestVersion2, "wake_word", 3, 100.0 / 3, []float64{1.5, 3, 5.6}},
+		{manifestVersion1, "hey_ünit_7", 1, 50, []float64{0.3, 3, 5.6}},
+		{manifestVersion2, "wake_word", 3, 100.0 / 3, []float64{0.3, 1.5, 3, 5.6}},
 	} {
 		f := files{"word.json": c.manifest, "loud.onnx": loudnessModel(c.frames, 40)}
 		folder, elsewhere := f.write(t), t.TempDir()
