@@ -71,6 +71,24 @@ func TestConvolutionsOverManyTaps(t *testing.T) {
 	}
 }
 
+// These are large enough to be taken one axis at a time.
+func TestPoolsOverManyTaps(t *testing.T) {
+	for i, c := range []struct {
+		row, kernel []int
+		geometry    tensor.Geometry
+	}{
+		{[]int{6, 70, 310}, []int{3, 3}, tensor.Geometry{Pads: []int{1, 1, 1, 1}}},
+		{[]int{3, 101, 400}, []int{5, 12}, tensor.Geometry{Pads: []int{0, 5, 3, 0}, Strides: []int{2, 3}, Dilations: []int{2, 1}, Ceil: true}},
+		{[]int{2, 30000}, []int{40}, tensor.Geometry{Pads: []int{-3, 25}, Strides: []int{2}}},
+	} {
+		for _, pool := range []pulse.Op{tensor.MaxPool(c.kernel, c.geometry), tensor.AveragePool(c.kernel, c.geometry, false)} {
+			t.Run(fmt.Sprint(pool.Name(), i), func(t *testing.T) {
+				requireStreamsAsEvaluated(t, 2, c.row, func(x *pulse.Wire, _ *rand.Rand) *pulse.Wire { return x.Then(pool) })
+			})
+		}
+	}
+}
+
 func TestALargeConstantMaskIsAppliedAsTheStreamRuns(t *testing.T) {
 	requireStreamsAsEvaluated(t, 1, []int{1100, 1000}, func(x *pulse.Wire, r *rand.Rand) *pulse.Wire {
 		g := x.Graph()

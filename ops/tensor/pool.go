@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse"
@@ -118,21 +119,52 @@ func (p PoolOp) Pulse(r *pulsing.Rule) []*pulse.Wire {
 	return opkit.Wires(rows.Then(PoolOp{window, p.Kernel, p.Max}))
 }
 
+// manyReads is the number of values in all of a pool's windows past which it is slow to list those that are padding.
+const manyReads = 1 << 20
+
 func (p PoolOp) Lower(l *pulsing.Lowering) []plan.View {
 	if l.Node.Inputs[0].Type != pulse.Float32 {
 		return nil
 	}
 	in, out, taps := l.Shape(0), l.OutShape(), opkit.Elements(p.Kernel)
-	if !l.Fits(int64(opkit.Elements(out)) * int64(taps)) {
-		return []plan.View{{}}
+	x, axes, reads := channelsLast(l.In(0), in), p.resolveStatic(in, p.Kernel), int64(opkit.Elements(out))*int64(taps)
+	if reads > limit.WireElements || (reads > manyReads && overhangs(axes, in, out)) {
+		return []plan.View{p.axisByAxis(l, x, axes)}
 	}
 	// The first pixel stands for what lies outside.
-	x := plan.Concat(l.Floats(p.neutral()).Repeat(in[1]), channelsLast(l.In(0), in))
-	all := x.Pick(strided.Nest(tapTable(p.resolveStatic(in, p.Kernel), in, out).Plus(1).Times(in[1]), strided.Range(in[1])))
+	x = plan.Concat(l.Floats(p.neutral()).Repeat(in[1]), x)
+	return []plan.View{channelsSecond(p.reduceWindows(l, x, tapTable(axes, in, out).Plus(1), taps, in[1]), out)}
+}
+
+// axisByAxis pools x, which has its channels last, along one axis at a time and with the padding written out.
+func (p PoolOp) axisByAxis(l *pulsing.Lowering, x plan.View, axes []AxisGeometry) plan.View {
+	shape, out := l.Shape(0), l.OutShape()
+	for k, s := range axes {
+		size, windows := shape[2+k], out[2+k]
+		before, after := s.overhang(size, windows)
+		outer, inner := shape[0]*opkit.Elements(shape[2:2+k]), opkit.Elements(shape[3+k:])*shape[1]
+		lines := int64(outer) * int64(inner)
+		if !l.Fits(lines*int64(windows)*int64(s.kernel)) || !l.Fits(lines*(int64(before)+int64(size)+int64(after))) {
+			return plan.View{}
+		}
+		outside := l.Floats(p.neutral())
+		x = plan.Interleave(outer, outside.Repeat(outer*before*inner), x, outside.Repeat(outer*after*inner))
+		if !x.Contiguous(x.Len()) {
+			x = l.Copy(x)
+		}
+		s.Before = s.Before.Plus(-before)
+		table := tapTable([]AxisGeometry{s}, []int{outer, inner, before + size + after}, []int{outer, inner, windows})
+		x, shape[2+k] = p.reduceWindows(l, x, table, s.kernel, inner), windows
+	}
+	return channelsSecond(x, out)
+}
+
+// reduceWindows takes pixels of so many channels, and a table of the pixels in each window.
+func (p PoolOp) reduceWindows(l *pulsing.Lowering, x plan.View, table strided.Seq, taps, channels int) plan.View {
 	op := kernels.Add
 	if p.Max {
 		op = kernels.Max
 	}
-	lines, _ := swapLast(all, opkit.Elements(out)/out[1], taps, in[1])
-	return []plan.View{channelsSecond(reduceLines(l, p.Name(), op, lines, taps), out)}
+	lines, _ := swapLast(x.Pick(strided.Nest(table.Times(channels), strided.Range(channels))), table.Len()/taps, taps, channels)
+	return reduceLines(l, p.Name(), op, lines, taps)
 }

@@ -15,14 +15,24 @@ func (s AxisGeometry) overhang(size, windows int) (before, after int) {
 	return max(padding, 0), max((windows-1)*s.Stride+s.Span()-padding-size, 0)
 }
 
+// overhangs reports whether some window reaches past the input.
+func overhangs(axes []AxisGeometry, inShape, outShape []int) bool {
+	for k, s := range axes {
+		if before, after := s.overhang(inShape[2+k], outShape[2+k]); before+after > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // tapTable gives the input pixel, or plan.Padding, for each tap of each output pixel, over the whole batch.
 func tapTable(axes []AxisGeometry, inShape, outShape []int) strided.Seq {
+	if overhangs(axes, inShape, outShape) {
+		return paddedTapTable(axes, inShape, outShape)
+	}
 	windows, taps := make([]strided.Axis, len(axes)), make([]strided.Axis, len(axes))
 	first, pitch := int64(0), int64(1)
 	for k, s := range slices.Backward(axes) {
-		if before, after := s.overhang(inShape[2+k], outShape[2+k]); before+after > 0 {
-			return paddedTapTable(axes, inShape, outShape)
-		}
 		windows[k] = strided.Axis{Size: outShape[2+k], Stride: int64(s.Stride) * pitch}
 		taps[k] = strided.Axis{Size: s.kernel, Stride: int64(s.dilation) * pitch}
 		first, pitch = first-s.Before.At(0)*pitch, pitch*int64(inShape[2+k])
