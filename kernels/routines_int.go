@@ -73,6 +73,8 @@ type intPanel struct {
 }
 
 // rowTerms holds what is known of one row of inputs. It takes the last cache line of the row's sums.
+//
+//nolint:unused // The assembly uses every field.
 type rowTerms struct {
 	// The first four are those of a row of floats that is quantised.
 	floats         uintptr
