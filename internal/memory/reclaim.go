@@ -5,10 +5,10 @@ import (
 	"runtime/metrics"
 )
 
-// slack is how far the heap may grow between two collections while a model loads.
-const slack = 24 << 20
+// Between two collections of a load, the heap may grow by a quarter, within these bounds.
+const leastSlack, mostSlack = 8 << 20, 24 << 20
 
-// Reclaim collects garbage if the heap has grown by a few tens of MB since the last collection. Left
+// Reclaim collects garbage if the heap has grown by some 8 to 24 MB since the last collection. Left
 // alone, Go waits until the heap has doubled, and a model's weights would then count twice in its peak.
 //
 // A collection takes time in proportion to the memory that holds pointers, so a program with much of
@@ -17,7 +17,7 @@ func Reclaim() {
 	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
 	now, live, withPointers := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
-	if now > live+max(slack, min(withPointers, live)/2) {
+	if now > live+max(leastSlack, min(live/4, mostSlack), min(withPointers, live)/2) {
 		runtime.GC()
 	}
 }

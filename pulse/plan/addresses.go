@@ -26,15 +26,23 @@ func (b *Builder) addressing(list *addressList, refs []int64, zeros int) (reads 
 	}
 	list.count = len(refs)
 	b.model.sizes.table = max(b.model.sizes.table, tableEntries, len(refs))
-	sources := map[*buffer]int{}
-	for place, r := range refs {
+	sources, counts := map[*buffer]int{}, []int{}
+	for _, r := range refs {
 		buf := b.bufferOf(r)
 		i, known := sources[buf]
 		if !known {
 			i, sources[buf] = len(reads), len(reads)
-			reads, list.sources = append(reads, buf), append(list.sources, addressSource{buffer: buf})
+			reads, counts = append(reads, buf), append(counts, 0)
 		}
-		list.sources[i].entries = append(list.sources[i].entries, addressEntry{uint32(place), uint32(byteOf(r))})
+		counts[i]++
+	}
+	// A long window has millions of entries, so their lists are not left to grow.
+	for i, buf := range reads {
+		list.sources = append(list.sources, addressSource{buf, make([]addressEntry, 0, counts[i])})
+	}
+	for place, r := range refs {
+		source := &list.sources[sources[b.bufferOf(r)]]
+		source.entries = append(source.entries, addressEntry{uint32(place), uint32(byteOf(r))})
 	}
 	return reads
 }

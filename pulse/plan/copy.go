@@ -144,6 +144,9 @@ func (b *Builder) shuffleMoves(into *buffer, v View) (moves []move) {
 				if bySource[from] == nil {
 					bySource[from], moves = &wordPlaces{}, append(moves, move{from: from})
 				}
+				if source == nil { // Most often it is the only one.
+					*bySource[from] = wordPlaces{to: make([]int32, 0, v.Len()), from: make([]int32, 0, v.Len())}
+				}
 				source, places = from, bySource[from]
 			}
 			places.to, places.from = append(places.to, int32(run.Place+i)), append(places.from, int32(word))
