@@ -23,6 +23,11 @@ type GatherOp struct{ Axis int }
 func (GatherOp) Name() string     { return "Gather" }
 func (GatherOp) TakesNarrow()     {}
 func (g GatherOp) String() string { return fmt.Sprintf("Gather{axis %d}", g.Axis) }
+
+// largeGather is the size past which unevenly picked elements are copied at once. Left as a view, they would
+// cost every later step time at load for each element.
+const largeGather = 1 << 19
+
 func (g GatherOp) Lower(l *pulsing.Lowering) []plan.View {
 	if l.Value(1) == nil {
 		return nil
@@ -32,7 +37,13 @@ func (g GatherOp) Lower(l *pulsing.Lowering) []plan.View {
 	for _, i := range l.Value(1).Ints {
 		places.Append(int64(opkit.FromFront(int(i), size)))
 	}
-	return []plan.View{l.In(0).Pick(strided.Along(outer, size, inner, places.Seq()))}
+	picked := places.Seq()
+	if picked.Pieces() == 1 || outer*picked.Len()*inner <= largeGather {
+		return []plan.View{l.In(0).Pick(strided.Along(outer, size, inner, picked))}
+	}
+	// With the axis first, each index is one block of the copy.
+	slabs := l.In(0).Pick(strided.Nest(picked.Times(inner), strided.Along(outer, size, inner, strided.Range(1))))
+	return []plan.View{l.Copy(slabs).Transpose([]int{picked.Len(), outer, inner}, 1, 0, 2)}
 }
 
 func (g GatherOp) IndependentAlong(in []pulse.Fact, input, axis int) bool {

@@ -89,6 +89,18 @@ func TestPoolsOverManyTaps(t *testing.T) {
 	}
 }
 
+func TestLargeGathersAlongEachAxis(t *testing.T) {
+	for axis := 1; axis <= 3; axis++ {
+		requireStreamsAsEvaluated(t, 2, []int{70, 80, 90}, func(x *pulse.Wire, r *rand.Rand) *pulse.Wire {
+			indices := pulse.NewTensor(pulse.Int64, 2, 50)
+			for i := range indices.Ints {
+				indices.Ints[i] = r.Int64N(140) - 70
+			}
+			return x.Then(tensor.Gather(axis), x.Graph().Const(indices))
+		})
+	}
+}
+
 func TestALargeConstantMaskIsAppliedAsTheStreamRuns(t *testing.T) {
 	requireStreamsAsEvaluated(t, 1, []int{1100, 1000}, func(x *pulse.Wire, r *rand.Rand) *pulse.Wire {
 		g := x.Graph()
