@@ -14,7 +14,6 @@ import (
 // passes may drop a queue but never change or add one, and snapshots outlive changes to them.
 func Passes() []pulse.Pass {
 	return []pulse.Pass{
-		{Name: "dilation", Run: passes.RecoverDilation},
 		{Name: "overlap", Run: passes.RecoverOverlap},
 		{Name: "masks", Run: passes.FoldPaddingMasks},
 		{Name: "indexing", Run: passes.RecoverIndexing},

@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -15,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit"
+	"github.com/pulsed/pulsed/internal/testkit/onnxtest"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
+	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -52,15 +55,40 @@ func (s *site) rowsOf(id string, rows map[string][]float32) {
 	}
 }
 
+const phasesPipeline = `version: 1
+inputs:
+  audio: {rate: 16000, audio: true}
+stages:
+  filtered: {type: model, file: %q}
+outputs: [filtered]
+`
+
+// phasesModel dilates a convolution by making a batch of the phases of time.
+// A dilated convolution would give the same results, from other state.
+func phasesModel(t *testing.T) string {
+	m := &onnxtest.Model{Opset: 18}
+	x := m.Input("x", "T")
+	length := m.Op("Shape", nil, x)
+	pads := m.Op("Concat", onnxtest.Attrs{"axis": 0}, m.Ints(14), m.Op("Mod", nil, m.Op("Neg", nil, length), m.Ints(7)))
+	rounds := m.Op("Reshape", nil, m.Op("Pad", nil, x, pads), m.Ints(-1, 7, 1))
+	phases := m.Op("Transpose", onnxtest.Attrs{"perm": []int{1, 2, 0}}, rounds)
+	filtered := m.Op("Conv", nil, phases, m.Const(pulse.Floats([]float32{1, -2, 4}, 1, 1, 3)))
+	joined := m.Op("Reshape", nil, m.Op("Transpose", onnxtest.Attrs{"perm": []int{2, 0, 1}}, filtered), m.Ints(-1))
+	m.Output("y", m.Op("Slice", nil, joined, m.Ints(0), length))
+	return m.Write(t)
+}
+
 func TestStreamsThatTheReleaseSavedResume(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the release saves on SIGTERM")
 	}
 	bands := filepath.Join(t.TempDir(), "bands.yaml")
 	require.NoError(t, os.WriteFile(bands, []byte(bandsPipeline), 0o600))
-	for _, ref := range []string{bands, "silero-vad", "silero-vad-8k", "dtln", "gtcrn", "openwakeword"} {
+	phases := filepath.Join(t.TempDir(), "phases.yaml")
+	require.NoError(t, os.WriteFile(phases, fmt.Appendf(nil, phasesPipeline, phasesModel(t)), 0o600))
+	for _, ref := range []string{bands, phases, "silero-vad", "silero-vad-8k", "dtln", "gtcrn", "openwakeword"} {
 		t.Run(filepath.Base(ref), func(t *testing.T) {
-			if ref != bands {
+			if !filepath.IsAbs(ref) {
 				t.Setenv("PULSE_MODELS", testkit.Corpus(t, "published"))
 			}
 			resumeFromTheRelease(t, ref)

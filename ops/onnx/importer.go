@@ -9,6 +9,7 @@ import (
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
+	"github.com/pulsed/pulsed/ops/passes"
 	"github.com/pulsed/pulsed/ops/quant"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -26,6 +27,9 @@ type target struct {
 	fuser    quant.Fuser
 	// multipliesBytes is set once a matrix product has quantised weights.
 	multipliesBytes bool
+	// mayDilate is set by either mark of tf2onnx's dilation with a free length: a Pad of sizes, or a crop
+	// that is far at only some lengths. The first release refused both.
+	mayDilate bool
 	// tables holds what tableOf has found, in about so many bytes.
 	tables     map[*pulse.Wire]*tabled
 	tableBytes int64
@@ -72,6 +76,9 @@ func (f *onnxFile) Build(inputs map[string]pulse.Fact, opts Options) (_ *pulse.G
 		quant.UnroundRelativeScores(g)
 	}
 	g.Label("")
+	if root.mayDilate && g.Err() == nil {
+		return passes.RecoverDilation(g)
+	}
 	return g, g.Err()
 }
 

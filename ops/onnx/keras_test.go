@@ -27,14 +27,14 @@ func TestALoopOfTheExportedLengthIsRefusedAlongTime(t *testing.T) {
 	require.ErrorContains(t, err, "export the model with a free length")
 }
 
-// inPhases runs a body on [phases, 4, steps] of [T, 4], as TensorFlow does to dilate. The body takes shorter steps from each phase.
-func inPhases(phases, before, shorter int, slide body) body {
+// inPhases runs a body on [phases, 4, steps] of [T, 4], as tf2onnx writes a dilation.
+func inPhases(phases, before int, slide body) body {
 	return func(m model, x string) string {
-		length := m.op("Add", m.size(x, 0), before)
-		padded := m.op("Pad", x, m.vector(before, 0, m.op("Mod", m.op("Neg", length), phases), 0))
+		added := m.op("Mod", m.op("Neg", m.op("Add", m.size(x, 0), before)), phases)
+		padded := m.op("Pad", x, m.vector(before, 0, added, 0))
 		lanes := m.op("Transpose", m.op("Reshape", padded, ints{-1, int64(phases), 4}), attrs{"perm": []int{1, 2, 0}})
 		joined := m.op("Reshape", m.op("Transpose", slide(m, lanes), attrs{"perm": []int{2, 0, 1}}), ints{-1, 4})
-		return m.op("Slice", joined, ints{0}, m.vector(m.op("Sub", length, phases*shorter)))
+		return m.op("Slice", joined, ints{0}, m.vector(m.op("Where", m.op("Equal", added, 0), 1_000_000_000, m.op("Neg", added))))
 	}
 }
 
@@ -55,13 +55,13 @@ func TestTensorFlowSpellingsArePrompt(t *testing.T) {
 		lookahead int64
 		body      body
 	}{
-		"a causal convolution":   {0, inPhases(4, 8, 2, conv)},
-		"a pool":                 {0, inPhases(3, 3, 1, call("MaxPool", attrs{"kernel_shape": []int{2}}))},
-		"two with an activation": {0, inPhases(2, 8, 4, then(then(conv, call("PRelu", noise(4, 1))), conv))},
-		"padding of its own":     {0, inPhases(3, 0, 0, call("Conv", noise(4, 4, 2), attrs{"pads": []int{1, 0}}))},
+		"a causal convolution":   {0, inPhases(4, 8, conv)},
+		"a pool":                 {0, inPhases(3, 3, call("MaxPool", attrs{"kernel_shape": []int{2}}))},
+		"two with an activation": {0, inPhases(2, 8, then(then(conv, call("PRelu", noise(4, 1))), conv))},
+		"padding of its own":     {0, inPhases(3, 0, call("Conv", noise(4, 4, 2), attrs{"pads": []int{1, 0}}))},
 		// The rest are no dilation, and wait for whole rounds of phases.
-		"a gain for each phase": {3, inPhases(4, 8, 2, then(conv, call("Mul", noise(4, 1, 1))))},
-		"mixed phases":          {3, inPhases(4, 8, 2, then(conv, call("Softmax", attrs{"axis": 0})))},
+		"a gain for each phase": {3, inPhases(4, 8, then(conv, call("Mul", noise(4, 1, 1))))},
+		"mixed phases":          {3, inPhases(4, 8, then(conv, call("Softmax", attrs{"axis": 0})))},
 		"overlap-add":           {3, overlapAdded(1, 4, 0)},
 		"a hop that leaves a gap in the last part": {1, overlapAdded(3, 2, 0)},
 	} {

@@ -38,7 +38,9 @@ func (n *node) onFormulas() []*value {
 		return nil
 	}
 	if data, moves := movedInputs[n.Type]; moves {
-		return n.moveFormulas(data)
+		results := n.moveFormulas(data)
+		n.mayDilate = n.mayDilate || results != nil && n.Type == "Pad"
+		return results
 	}
 	if compute := n.exactRule(); compute != nil {
 		return n.computeFormulas(compute)

@@ -25,7 +25,7 @@ func openEnded(bound pulse.Dim) pulse.Dim {
 }
 
 // endOn is openEnded for an end that may be far at only some lengths, as tf2onnx writes for a crop of 0.
-func endOn(size, end pulse.Dim) pulse.Dim {
+func (n *node) endOn(size, end pulse.Dim) pulse.Dim {
 	_, fixed := end.Int()
 	if most, bounded := sym.Most(end); fixed || !bounded || most < farBound {
 		return openEnded(end)
@@ -34,6 +34,7 @@ func endOn(size, end pulse.Dim) pulse.Dim {
 	if most, _ := sym.Most(sym.Choose(isFar, sym.Const(-1), end)); most >= 0 {
 		return end
 	}
+	n.mayDilate = n.mayDilate || sym.Grows(size)
 	return size.Add(sym.Choose(isFar, zero, end)).Max(zero)
 }
 
@@ -56,7 +57,7 @@ func importSlice(n *node) *pulse.Wire {
 			x = n.add(tensor.Gather(axis), x, n.part(n.reshape(n.in(1), sym.Unknown()), 0, i, 1))
 		} else if !starts[i].Known() || !end.Known() {
 			x = n.sliceAtOffset(x, axis, i, step)
-		} else if part := n.add(tensor.SliceBetween(axis, openEnded(starts[i]), endOn(x.Shape[axis], end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
+		} else if part := n.add(tensor.SliceBetween(axis, openEnded(starts[i]), n.endOn(x.Shape[axis], end), step), x); step != 1 || !part.Shape[axis].Equal(x.Shape[axis]) {
 			x = part
 		}
 	}

@@ -12,6 +12,9 @@ import (
 // RecoverDilation turns TensorFlow's spelling of a dilated convolution or pool into the op itself.
 // That spelling deals the steps out to several phases, slides over each as a lane of the batch, and
 // interleaves the results. It would stream, but every step would wait for a whole round of phases.
+//
+// It changes the state of a graph that streams without it, so it is not among ops.Passes. An importer
+// calls it only for files of which the first release can have no snapshot.
 func RecoverDilation(g *pulse.Graph) (*pulse.Graph, error) { return rewrite(g, recoverDilation) }
 
 func recoverDilation(_ *pulse.Graph, n *pulse.Node) *pulse.Wire {

@@ -8,6 +8,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/importer"
+	"github.com/pulsed/pulsed/ops/passes"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
 	"github.com/pulsed/pulsed/pulse"
@@ -112,7 +113,8 @@ func (f *tfliteFile) Build(inputs map[string]pulse.Fact, opts Options) (g *pulse
 	for _, name := range carried {
 		t.g.Output(name, t.state[name])
 	}
-	return t.g, nil
+	t.check()
+	return passes.RecoverDilation(t.g)
 }
 
 // call imports a subgraph on these arguments, and returns its results.
