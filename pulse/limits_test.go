@@ -56,6 +56,11 @@ func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 		"taps of a row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
 			return spread(x.Then(tensor.Unsqueeze(3)), 1<<15).Then(tensor.MaxPool([]int{1, 1 << 14}, tensor.Geometry{}))
 		}},
+		"patches of a row": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
+			x = spread(x.Then(tensor.Unsqueeze(3)), 1<<8, 1, 1<<10)
+			weights := x.Then(tensor.Slice(2, 0, 1, 1)).Then(tensor.Slice(3, 0, 1<<9, 1))
+			return x.Then(tensor.Conv(tensor.Geometry{}, 1), weights)
+		}},
 		"state": {planning, func(_ *pulse.Graph, x *pulse.Wire) *pulse.Wire {
 			return x.Then(tensor.MaxPool([]int{2}, tensor.Geometry{Dilations: []int{limit.StateBytes / 4 * 3 / 2}}))
 		}},
@@ -81,6 +86,22 @@ func TestLimitsRefuseBeforeAllocating(t *testing.T) {
 			require.Less(t, allocated, uint64(16<<20))
 		})
 	}
+}
+
+func TestTooManyAddressesAreRefusedBeforeTheyAreListed(t *testing.T) {
+	const parts, channels, taps = 260, 6, 512 // Each part is a run of channels, with an address for each tap.
+	g := pulse.NewGraph()
+	runs := []*pulse.Wire{g.Source("x", floats(pulse.Time, 2*taps-1, channels))}
+	for len(runs) < parts {
+		runs = append(runs, runs[len(runs)-1].Then(tensor.Tanh()))
+	}
+	x := g.Add(tensor.Concat(2), runs...).Then(tensor.Transpose(0, 2, 1))
+	g.Output("y", x.Then(tensor.Conv(tensor.Geometry{}, 1), g.Const(pattern(1, 1, parts*channels, taps))))
+	var err error
+	allocated := allocatedBy(func() { _, err = ops.Compile(g) })
+	requireCode(t, err, "planning.too_large")
+	require.ErrorContains(t, err, "addresses")
+	require.Less(t, allocated, uint64(limit.Addresses), "each takes eight bytes")
 }
 
 func TestAnInputCannotRunAheadWithoutBound(t *testing.T) {

@@ -24,6 +24,8 @@ const (
 	PlannedElements = 1 << 32
 	// GatheredElements bounds the elements of those rows that follow no strides, and are listed one by one.
 	GatheredElements = 1 << 26
+	// Addresses bounds the tables through which all products read one row.
+	Addresses = 1 << 26
 	// StateBytes bounds the state of one stream.
 	StateBytes = 256 << 20
 	// ScratchBytes bounds the memory of one batch.

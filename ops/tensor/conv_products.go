@@ -72,6 +72,9 @@ func (f filter) applyGroup(group int, x plan.View, pixels strided.Seq, weights p
 	p := plan.Product{Channels: f.channels, Pixels: pixels, Taps: len(f.taps) / f.sets, Weights: weights, Cols: f.sets * f.cols}
 	p.Input = x.Pick(strided.Along(x.Len()/(f.groups*f.channels), f.groups, f.channels, strided.New(int64(group))))
 	if f.l.Value(1) == nil {
+		if !f.l.Fits(int64(pixels.Len()) * int64(p.Channels)) {
+			return plan.Zeros(pixels.Len()/p.Taps*p.Cols, x.Size)
+		}
 		return f.l.Pairwise(p.Patches(), weights, 1, p.Taps*p.Channels, false)
 	}
 	if bias != nil {

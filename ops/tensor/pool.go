@@ -142,6 +142,9 @@ func (p PoolOp) axisByAxis(l *pulsing.Lowering, x plan.View, axes []AxisGeometry
 	for k, s := range axes {
 		size, windows := shape[2+k], out[2+k]
 		before, after := s.overhang(size, windows)
+		if s.kernel == 1 && s.Stride == 1 && s.Before == zero && windows == size {
+			continue
+		}
 		outer, inner := shape[0]*opkit.Elements(shape[2:2+k]), opkit.Elements(shape[3+k:])*shape[1]
 		lines := int64(outer) * int64(inner)
 		if !l.Fits(lines*int64(windows)*int64(s.kernel)) || !l.Fits(lines*(int64(before)+int64(size)+int64(after))) {

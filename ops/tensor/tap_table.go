@@ -3,6 +3,7 @@ package tensor
 import (
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/pulsing"
@@ -72,7 +73,7 @@ func convolutionInput(l *pulsing.Lowering, axes []AxisGeometry) (plan.View, stri
 	}
 	// A few bytes are too little for an address of their own, and gathering them for each tap is slow.
 	fewBytes := x.Size < 4 && in[1] < fewChannels && l.Shape(1)[1] == in[1] && int(paddedPixels) > opkit.Elements(in)/in[1]
-	if (entries <= manyTaps && !fewBytes) || paddedPixels >= float64(entries) {
+	if (entries <= manyTaps && !fewBytes) || paddedPixels >= float64(entries) || paddedPixels*float64(in[1]) > 2*limit.WireElements {
 		return x, tapTable(axes, in, out)
 	}
 	for k := range axes {

@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/pulsed/pulsed/pulse/strided"
+import (
+	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/pulse/strided"
+)
 
 // An addressList makes the table of addresses that a kernel reads its input through.
 type addressList struct {
@@ -18,13 +22,21 @@ type addressEntry struct{ place, bytes uint32 }
 // tableEntries is how many addresses one kernel call gets, unless a single row needs more.
 const tableEntries = 2048
 
+// checkAddresses fails if so many more are past the limit.
+func (b *Builder) checkAddresses(more int64) {
+	if b.addresses+more > limit.Addresses {
+		b.fail(fault.PlanTooLarge, "with it, the model reads one row through more than the limit of %d addresses", limit.Addresses)
+	}
+}
+
 // addressing fills in a list for the given references, where zeroRef must be readable for so many
 // words. It returns the buffers that they lie in.
 func (b *Builder) addressing(list *addressList, refs []int64, zeros int) (reads []*buffer) {
 	if blank := b.buffers[0]; blank.words < zeros {
 		blank.words, blank.data = zeros, aligned(zeros)
 	}
-	list.count = len(refs)
+	b.checkAddresses(int64(len(refs)))
+	list.count, b.addresses = len(refs), b.addresses+int64(len(refs))
 	b.model.sizes.table = max(b.model.sizes.table, tableEntries, len(refs))
 	sources, counts := map[*buffer]int{}, []int{}
 	for _, r := range refs {

@@ -48,7 +48,12 @@ func (b *Builder) arrange(p Product) arrangement {
 		s = p.segment(order, runs)
 	}
 	perChannel := p.Weights.Len() / (p.Taps * p.Channels)
-	return arrangement{s.starts(p), s.lengths, order, p.Weights.Pick(strided.Along(p.Taps, p.Channels, perChannel, order))}
+	a := arrangement{nil, s.lengths, order, p.Weights.Pick(strided.Along(p.Taps, p.Channels, perChannel, order))}
+	b.checkAddresses(int64(p.outputPixels()) * int64(len(s.lengths)))
+	if b.err == nil {
+		a.starts = s.starts(p)
+	}
+	return a
 }
 
 func (p *Product) inputPixels() int  { return p.Input.Len() / p.Channels }

@@ -17,6 +17,8 @@ type Builder struct {
 	clocks  map[[4]int64][]*clock
 	names   map[string]int
 	err     error
+	// addresses counts the entries of all tables.
+	addresses int64
 
 	// What earlier steps have made, so that later ones can share it.
 	copies   map[copyKey][]earlierCopy
