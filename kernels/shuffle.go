@@ -20,7 +20,7 @@ type Shuffle struct {
 // run is consecutive floats that stay consecutive.
 type run struct{ to, from, count int32 }
 
-// LargestShuffle is the most floats for which a shuffle is vectorized, since planning that takes
+// LargestShuffle is the longest row for which a shuffle is vectorized, since planning that takes
 // time and memory for each. A larger one is copied run by run.
 const LargestShuffle = 1 << 16
 
@@ -52,7 +52,7 @@ func NewShuffle(to, from []int32) *Shuffle {
 	if len(to) > 0 {
 		s.srcCols = int(slices.Max(from)) + 1
 	}
-	if active.routines != nil && len(s.runs) > 1 && len(to) <= LargestShuffle {
+	if active.routines != nil && len(s.runs) > 1 && s.dstCols <= LargestShuffle {
 		s.vectorize(to, from)
 	}
 	return s

@@ -18,8 +18,6 @@ type byteProduct struct {
 	byteMatrix
 	// rowBytes is the size of one output pixel.
 	rowBytes int
-	// loneTable is where a worker keeps the addresses for a lone row, if they never change, and otherwise -1.
-	loneTable int
 }
 
 // A byteMatrix runs a kernel that needs scratch memory.
@@ -52,18 +50,6 @@ func (b *Builder) byteProduct(p Product) View {
 	name := fmt.Sprintf("%s_%s_%dx%dx%d", kind, typesOf(&arithmetic), pixels, a.weights.count/p.Cols, p.Cols)
 	b.addStep(name, a, reads, a.out.buffer).work = workOf(pixels, a.weights.count)
 	return out
-}
-
-// maxLoneTables bounds the addresses that a worker keeps.
-const maxLoneTables = 1 << 15
-
-func (b *Builder) loneTableFor(reads []*buffer, count int) int {
-	used := &b.model.sizes.loneTables
-	if *used+count > maxLoneTables || slices.ContainsFunc(reads, func(buf *buffer) bool { return buf.kind == indirect }) {
-		return -1
-	}
-	*used += count
-	return *used - count
 }
 
 // absorbIntoScales is absorbColumns for a factor or a divisor, which the bytes themselves cannot take.
@@ -167,7 +153,7 @@ func inBytes(rows kernels.Rows) kernels.ByteRows {
 
 func (a *byteProduct) run(w *Worker, rows span) {
 	if rows.count == 1 {
-		a.runRows(w, rows, a.addressesOfOne(w, rows))
+		a.runRows(w, rows, a.addresses(w, rows))
 		return
 	}
 	most := max(len(w.table)/a.inputs.count, 1)
@@ -178,19 +164,6 @@ func (a *byteProduct) run(w *Worker, rows span) {
 		part := span{rows.first + done*rows.stride, min(most, rows.count-done), rows.stride}
 		a.runRows(w, part, a.inputs.fill(w, part))
 	}
-}
-
-// addressesOfOne spares one stream the filling of tables, which takes a quarter of a small convolution's time.
-func (a *byteProduct) addressesOfOne(w *Worker, row span) []*float32 {
-	if a.loneTable < 0 || row.first > 0 {
-		return a.inputs.fill(w, row)
-	}
-	table := w.loneTables[a.loneTable:][:a.inputs.count]
-	if table[0] == 0 {
-		a.inputs.fill(w, row)
-		copy(table, w.table)
-	}
-	return pointers(table)
 }
 
 func (a *byteProduct) runRows(w *Worker, rows span, table []*float32) {

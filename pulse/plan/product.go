@@ -57,6 +57,7 @@ func (b *Builder) plainProduct(p Product) View {
 	a.matrixForm = matrixForm{arranged.segments, p.Cols, p.Depthwise, p.AsWritten, kernels.Finish{Bias: slices.Clone(p.Bias)}}
 	a.out = operand{b.newBuffer(scratch, a.pixels*p.Cols), 0}
 	reads := b.addressing(&a.inputs, arranged.starts, slices.Max(a.segments))
+	a.loneTable = b.loneTableFor(reads, a.inputs.count)
 	kind, out := "matmul", floatsOf(a.out.buffer)
 	if p.Depthwise {
 		// Its columns come in the order in which it reads the channels.
@@ -74,6 +75,8 @@ type product struct {
 	inputs        addressList
 	pixels        int
 	out, residual operand
+	// loneTable is where a worker keeps the addresses for a lone row, if they never change, and otherwise -1.
+	loneTable int
 
 	// Until they are packed, later steps can still be folded into these.
 	matrixForm
@@ -102,6 +105,31 @@ func (p *product) run(w *Worker, rows span) {
 		if p.pixels > 1 {
 			out.Stride, residual.Stride = p.cols, p.cols
 		}
-		p.matrix.Apply(out, p.inputs.fill(w, part), residual, part.count*p.pixels)
+		p.matrix.Apply(out, p.addresses(w, part), residual, part.count*p.pixels)
 	}
+}
+
+// maxLoneTables bounds the addresses that a worker keeps.
+const maxLoneTables = 1 << 15
+
+func (b *Builder) loneTableFor(reads []*buffer, count int) int {
+	used := &b.model.sizes.loneTables
+	if *used+count > maxLoneTables || slices.ContainsFunc(reads, func(buf *buffer) bool { return buf.kind == indirect }) {
+		return -1
+	}
+	*used += count
+	return *used - count
+}
+
+// addresses spares one stream the filling of tables, which takes a quarter of a small convolution's time.
+func (p *product) addresses(w *Worker, rows span) []*float32 {
+	if p.loneTable < 0 || rows.first > 0 || rows.count > 1 {
+		return p.inputs.fill(w, rows)
+	}
+	table := w.loneTables[p.loneTable:][:p.inputs.count]
+	if table[0] == 0 {
+		p.inputs.fill(w, rows)
+		copy(table, w.table)
+	}
+	return pointers(table)
 }
