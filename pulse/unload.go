@@ -1,6 +1,7 @@
 package pulse
 
 import (
+	"hash/crc32"
 	"slices"
 	"sync"
 
@@ -23,6 +24,7 @@ type Unloader struct {
 
 type reimport struct {
 	standIns []*Tensor
+	checksum uint32
 	again    func() (*Graph, error)
 }
 
@@ -31,8 +33,9 @@ func (u *Unloader) Track(g *Graph, again func() (*Graph, error)) {
 	if u.standIns == nil {
 		u.standIns = map[*Tensor]*Tensor{}
 	}
-	noted := reimport{again: again}
-	for _, x := range g.weights() {
+	weights := g.weights()
+	noted := reimport{checksum: checksumOf(weights), again: again}
+	for _, x := range weights {
 		if u.standIns[x] == nil {
 			u.standIns[x] = &Tensor{Type: x.Type, Shape: x.Shape}
 		}
@@ -69,7 +72,8 @@ func (g *Graph) reload() error {
 			return err
 		}
 		standIns, weights := u.imports[0].standIns, twin.weights()
-		if !slices.EqualFunc(standIns, weights, func(a, b *Tensor) bool { return a.Type == b.Type && slices.Equal(a.Shape, b.Shape) }) {
+		alike := func(a, b *Tensor) bool { return a.Type == b.Type && slices.Equal(a.Shape, b.Shape) }
+		if !slices.EqualFunc(standIns, weights, alike) || checksumOf(weights) != u.imports[0].checksum {
 			return fault.New(fault.Internal, "the model's weights differ from one import to the next")
 		}
 		for i, x := range weights {
@@ -77,6 +81,14 @@ func (g *Graph) reload() error {
 		}
 	}
 	return nil
+}
+
+// checksumOf reads only the start of each of the weights, which is enough to show that two have changed places.
+func checksumOf(weights []*Tensor) (sum uint32) {
+	for _, x := range weights {
+		sum = crc32.Update(sum, crc32.IEEETable, x.Memory()[:minUnloaded])
+	}
+	return sum
 }
 
 // weights lists the large constants, in an order that equal graphs share. It leaves out the types
