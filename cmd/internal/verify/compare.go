@@ -69,13 +69,13 @@ func sameOccasion(a, b pulse.Event) bool {
 
 // compareFloats finds the worst element. The error is infinite where non-finite values do not match.
 func (j judge) compareFloats(streamed, whole []float32) (agreement Agreement, worst int) {
-	largest := 0.0
+	least, most := math.Inf(1), math.Inf(-1)
 	for i := range whole {
 		got, want := float64(streamed[i]), float64(whole[i])
 		if math.IsNaN(want) || math.IsInf(want, 0) {
 			agreement.NonFinite++
 		} else {
-			largest = max(largest, math.Abs(want))
+			least, most = min(least, want), max(most, want)
 		}
 		if got == want || (math.IsNaN(got) && math.IsNaN(want)) {
 			continue
@@ -88,7 +88,7 @@ func (j judge) compareFloats(streamed, whole []float32) (agreement Agreement, wo
 			agreement.Error, worst = distance, i
 		}
 	}
-	agreement.Rule, agreement.Tolerance = j.rule, j.limit(largest)
+	agreement.Rule, agreement.Tolerance = j.rule, j.limit(least, most)
 	return agreement, worst
 }
 

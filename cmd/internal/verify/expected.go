@@ -110,11 +110,14 @@ func (e *Expected) Check(ctx context.Context, g *pulse.Graph, model *pulse.Model
 		if (want.Type == pulse.Float32) != (got.Type == pulse.Float32) {
 			want, got = asFloats(want), asFloats(got)
 		}
-		j := judge{rule: origins[i].rule(true), share: boundOnExpected}
+		j := judge{rule: origins[i].rule(true), share: leastBound, ofSwing: boundOnExpected}
 		if e.Bound > 0 {
 			j = judge{rule: Bound, distance: e.Bound}
 		}
 		agreement, problem := j.compareRows(got, want, "in "+e.path)
+		if j.rule == Bound && e.Bound == 0 {
+			remark += "; if quantising has cost this much, allow it with --bound"
+		}
 		if problem != "" {
 			return nil, fault.New(fault.Mismatch, "output %q %s%s; it does equal Pulsed's whole-sequence output, so run the same file and input with onnxruntime, or with LiteRT's reference kernels: "+
 				"if that gives your values, please report this with the model, and otherwise look at the export and at how the input was prepared",

@@ -24,26 +24,31 @@ const (
 	Bound Rule = "bound"
 )
 
-// The least bounds, as shares of an output's largest magnitude. Another engine's output may be that of
-// the float model, and so differ by all that quantising has cost.
 const (
-	boundOnWhole    = 0.02
+	// leastBound is a share of an output's largest magnitude.
+	leastBound = 0.02
+	// boundOnExpected is a share of its swing. Another engine's output may be that of the float model,
+	// and so differ by all that quantising has cost.
 	boundOnExpected = 0.25
 )
 
 // A judge is a rule with its limit.
 type judge struct {
 	rule Rule
-	// A bound is the greater of these: a distance, and a share of the largest magnitude.
-	distance, share float64
+	// A bound is the greatest of these: a distance, a share of the largest magnitude, and a share of the swing.
+	distance, share, ofSwing float64
 }
 
-func (j judge) limit(largest float64) float64 {
+// limit takes the least and the greatest of the right values.
+func (j judge) limit(least, most float64) float64 {
+	largest := max(-least, most, 0)
+	// An offset is no part of the swing, or a constant would pass for an output that stays far from 0.
+	swing := min(largest, max(most-least, 0))
 	switch j.rule {
 	case Equal:
 		return 0
 	case Bound:
-		return max(j.distance, j.share*largest)
+		return max(j.distance, j.share*largest, j.ofSwing*swing)
 	}
 	return relativeTolerance * max(1, largest)
 }
@@ -132,7 +137,7 @@ func judgesOf(g *pulse.Graph, rows, whole []*pulse.Tensor) []judge {
 	other := sync.OnceValues(func() ([]*pulse.Tensor, error) { return feed.Whole(g, dithered(rows)) })
 	judges := make([]judge, len(whole))
 	for i, origin := range lineagesOf(g, lineage{}) {
-		judges[i] = judge{rule: origin.rule(false), share: boundOnWhole}
+		judges[i] = judge{rule: origin.rule(false), share: leastBound}
 		if judges[i].rule != Bound || whole[i].Type == pulse.Events {
 			continue
 		}

@@ -226,6 +226,22 @@ func TestALongInputFindsALateFault(t *testing.T) {
 	assert.Regexp(t, `long input.*step 100000 .*node "late"`, err.Error())
 }
 
+func TestAnOffsetDoesNotWidenTheBoundOnExpectedOutputs(t *testing.T) {
+	g, x := signalGraph()
+	counts := quant.Format{Type: pulse.Int8, Scale: 0.02}
+	g.Output("y", x.Then(quant.Quantize(counts, quant.ONNX)).Then(quant.Dequantize(counts)).Then(tensor.Add(), g.Scalar(-10)))
+	model, err := ops.Compile(g)
+	require.NoError(t, err)
+	against := func(values ...float32) error {
+		e := Expected{arrays: map[string]*pulse.Tensor{"y": pulse.Floats(values)}}
+		_, err := e.Check(t.Context(), g, model, []*pulse.Tensor{pulse.Floats([]float32{-1, 0, 1})})
+		return err
+	}
+	require.NoError(t, against(-11.3, -10, -9))
+	require.ErrorContains(t, against(-9, -10, -11), "--bound")
+	require.ErrorContains(t, against(-10, -10, -10), "past the bound")
+}
+
 func TestRules(t *testing.T) {
 	counts := quant.Format{Type: pulse.Int8, Scale: 0.02}
 	rounded := func(x *pulse.Wire, rules quant.Rules) *pulse.Wire {
