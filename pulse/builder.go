@@ -24,6 +24,12 @@ func (g *Graph) Label(name string) (before string) {
 	return before
 }
 
+// Mark returns a test for whether a wire comes from a node that is added after this call.
+func (g *Graph) Mark() (isNew func(*Wire) bool) {
+	before := g.added
+	return func(w *Wire) bool { return w.Node != nil && w.Node.serial > before }
+}
+
 // Source adds an input. Its fact may be partial or empty, until Declare completes it.
 func (g *Graph) Source(name string, fact Fact) *Wire {
 	if slices.ContainsFunc(g.sources, func(w *Wire) bool { return w.Name == name }) {
@@ -77,7 +83,7 @@ func (w *Wire) Graph() *Graph { return w.graph }
 // for Plug.
 func (g *Graph) AddAll(op Op, inputs ...*Wire) []*Wire {
 	g.added++
-	n := &Node{Name: g.label, Op: op, Inputs: slices.Clone(inputs)}
+	n := &Node{Name: g.label, Op: op, Inputs: slices.Clone(inputs), serial: g.added}
 	if n.Name == "" {
 		n.Name = fmt.Sprintf("%s.%d", op.Name(), g.added)
 	}

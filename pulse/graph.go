@@ -45,6 +45,8 @@ type Node struct {
 	Op      Op
 	Inputs  []*Wire
 	Outputs []*Wire
+
+	serial int // its place among the nodes that were added to its graph
 }
 
 // Wire carries one tensor, from a source, a constant or a node.

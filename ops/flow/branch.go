@@ -11,8 +11,8 @@ import (
 
 // If gives the results of one branch where a condition, one bool, holds, and else those of the other.
 // Both are computed, so they must agree in shape. Neither the values nor the failures of the one that
-// is not taken show. Inputs are the wires from outside that the branches read.
-func If(condition *pulse.Wire, inputs []*pulse.Wire, then, otherwise func() []*pulse.Wire) ([]*pulse.Wire, error) {
+// is not taken show.
+func If(condition *pulse.Wire, then, otherwise func() []*pulse.Wire) ([]*pulse.Wire, error) {
 	if err := checkCondition(condition); err != nil {
 		return nil, err
 	} else if condition.Value != nil && condition.Value.Ints[0] != 0 {
@@ -23,6 +23,7 @@ func If(condition *pulse.Wire, inputs []*pulse.Wire, then, otherwise func() []*p
 	g, holds := condition.Graph(), condition.Then(tensor.Reshape())
 	label := g.Label("")
 	g.Label(label)
+	inBranch := g.Mark()
 	yes, no := then(), otherwise()
 	g.Label(label)
 	if g.Err() != nil {
@@ -30,7 +31,7 @@ func If(condition *pulse.Wire, inputs []*pulse.Wire, then, otherwise func() []*p
 	} else if len(yes) != len(no) {
 		return nil, fault.New(fault.Malformed, "its branches have %d and %d results", len(yes), len(no))
 	}
-	return choose(holds, guard(holds, inputs, yes), guard(holds.Then(tensor.Elementwise("Not")), inputs, no))
+	return choose(holds, guard(holds, inBranch, yes), guard(holds.Then(tensor.Elementwise("Not")), inBranch, no))
 }
 
 func choose(condition *pulse.Wire, yes, no []*pulse.Wire) ([]*pulse.Wire, error) {
@@ -45,17 +46,14 @@ func choose(condition *pulse.Wire, yes, no []*pulse.Wire) ([]*pulse.Wire, error)
 	return chosen, condition.Graph().Err()
 }
 
-// guard returns the results, computed from the inputs in a way that cannot fail unless taken holds.
-func guard(taken *pulse.Wire, inputs, results []*pulse.Wire) []*pulse.Wire {
+// guard returns the results, computed so that the new nodes behind them cannot fail unless taken holds.
+func guard(taken *pulse.Wire, isNew func(*pulse.Wire) bool, results []*pulse.Wire) []*pulse.Wire {
 	g := taken.Graph()
 	defer g.Label(g.Label(""))
 	copies, varies := map[*pulse.Wire]*pulse.Wire{}, map[*pulse.Wire]bool{}
-	for _, w := range inputs {
-		copies[w], varies[w] = w, w.Value == nil
-	}
 	var copyOf func(w *pulse.Wire) *pulse.Wire
 	copyOf = func(w *pulse.Wire) *pulse.Wire {
-		if copies[w] == nil && (w.Node == nil || IsVariable(w)) {
+		if copies[w] == nil && !isNew(w) {
 			copies[w], varies[w] = w, w.Value == nil
 		}
 		if copies[w] != nil {

@@ -13,23 +13,22 @@ const minShared = 16
 // A sharing lets the steps of an unrolled loop use one copy of their weights. Each step transposes or
 // splits them anew, and the plan packs a matrix once for each copy that it meets.
 type sharing struct {
-	seen map[*pulse.Node]bool
 	// first holds the constants behind the first step, by their number of elements.
 	first map[int][]*pulse.Wire
 }
 
 // share gives the nodes that a step has added the first step's constants, where they are equal.
-func (s *sharing) share(step Step) {
-	isFirst := s.seen == nil
+func (s *sharing) share(step Step, inStep func(*pulse.Wire) bool) {
+	isFirst, seen := s.first == nil, map[*pulse.Node]bool{}
 	if isFirst {
-		s.seen, s.first = map[*pulse.Node]bool{}, map[int][]*pulse.Wire{}
+		s.first = map[int][]*pulse.Wire{}
 	}
 	for waiting := slices.Concat(step.Next, step.Rows); len(waiting) > 0; waiting = waiting[1:] {
 		n := waiting[0].Node
-		if n == nil || s.seen[n] {
+		if !inStep(waiting[0]) || seen[n] {
 			continue
 		}
-		s.seen[n], waiting = true, append(waiting, n.Inputs...)
+		seen[n], waiting = true, append(waiting, n.Inputs...)
 		for slot, in := range n.Inputs {
 			if in.Value == nil || in.Value.Len() < minShared {
 				continue

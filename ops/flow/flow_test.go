@@ -82,3 +82,25 @@ func TestUnrolledStepsShareTheirWeightsAndTheirBuffer(t *testing.T) {
 	require.Equal(t, []int{20}, slices.Collect(maps.Values(weights)))
 	require.Equal(t, 1, buffers)
 }
+
+func TestStepsThatMayBeSkippedShareWhatComesBeforeTheLoop(t *testing.T) {
+	g := pulse.NewGraph()
+	place := g.Source("place", pulse.Fact{Type: pulse.Int64, Shape: []pulse.Dim{}})
+	increment := g.Const(pulse.Floats([]float32{1, 4}, 2)).Then(tensor.Gather(0), place)
+	below := func(w *pulse.Wire) *pulse.Wire { return w.Then(tensor.Elementwise("Less"), g.Scalar(10)) }
+	loop := flow.Loop{
+		Initial: []*pulse.Wire{increment}, Most: sym.Const(20), Starts: below(increment),
+		Step: func(v []*pulse.Wire) flow.Step {
+			sum := v[0].Then(tensor.Add(), increment)
+			return flow.Step{Next: []*pulse.Wire{sum}, GoesOn: below(sum)}
+		},
+	}
+	final, _, err := loop.Build(g)
+	require.NoError(t, err)
+	g.Output("y", final[0])
+	gathers := slices.DeleteFunc(g.Nodes(), func(n *pulse.Node) bool { return n.Op.Name() != "Gather" })
+	require.Equal(t, 1, len(gathers))
+	got, err := g.Eval(streamtest.Tensors{"place": pulse.Ints([]int64{1})})
+	require.NoError(t, err)
+	require.Equal(t, []float32{12}, got["y"].Floats)
+}

@@ -90,15 +90,16 @@ func (u *unrolling) advance() error {
 	} else if u.uncertain > maxUncertain {
 		return fault.New(fault.Unbounded, "the signal's values decide when it ends, and it is not limited to %d steps or fewer", maxUncertain)
 	}
+	inStep := u.g.Mark()
 	step, err := u.take(u.g, u.variables)
 	if err != nil {
 		return err
 	}
-	u.weights.share(step)
+	u.weights.share(step, inStep)
 	if u.running == nil {
 		u.final = step.Next
 	} else {
-		step, u.final, err = skippable(step, u.running, u.variables, u.final)
+		step, u.final, err = skippable(step, inStep, u.running, u.final)
 	}
 	u.variables, u.goesOn, u.rows = step.Next, step.GoesOn, append(u.rows, step.Rows)
 	return err
@@ -125,12 +126,12 @@ func both(a, b *pulse.Wire) *pulse.Wire {
 
 // skippable makes a step count only while the loop is running. Later steps go on from its results
 // either way, so that counters stay constants.
-func skippable(step Step, running *pulse.Wire, before, final []*pulse.Wire) (_ Step, after []*pulse.Wire, err error) {
+func skippable(step Step, inStep func(*pulse.Wire) bool, running *pulse.Wire, final []*pulse.Wire) (_ Step, after []*pulse.Wire, err error) {
 	if len(step.Rows) > 0 {
 		return step, nil, fault.New(fault.Unbounded, "the signal's values decide when it ends, and so how many rows it collects")
 	}
-	safe := guard(running, append(slices.Clone(before), running), append(slices.Clone(step.Next), step.GoesOn))
-	step.Next, step.GoesOn = safe[:len(before)], safe[len(before)]
+	safe := guard(running, inStep, append(slices.Clone(step.Next), step.GoesOn))
+	step.Next, step.GoesOn = safe[:len(final)], safe[len(final)]
 	after, err = choose(running, step.Next, final)
 	return step, after, err
 }

@@ -88,7 +88,7 @@ func (n *node) bothBranches() (results []*value) {
 			return wires
 		}
 	}
-	chosen, err := flow.If(n.in(0), n.captured(), side("then_branch"), side("else_branch"))
+	chosen, err := flow.If(n.in(0), side("then_branch"), side("else_branch"))
 	n.failOn(err)
 	for i, w := range chosen {
 		yes, no := sides[0][i], sides[1][i]
@@ -98,16 +98,6 @@ func (n *node) bothBranches() (results []*value) {
 		}
 	}
 	return results
-}
-
-// captured returns the wires from around a node that its subgraphs read.
-func (n *node) captured() (wires []*pulse.Wire) {
-	eachName(&format.Graph{Nodes: []*format.Node{n.Node}}, func(name string, _ *format.Node) {
-		if w := n.outerWire(name); w != nil {
-			wires = append(wires, w)
-		}
-	})
-	return wires
 }
 
 // outerWire returns the wire of this name in the graphs around a node's subgraphs, or nil.

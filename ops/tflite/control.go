@@ -95,13 +95,7 @@ func importIf(n *node) []*value {
 			return n.wiresOf(n.callSubgraph(option, arguments), variables)
 		}
 	}
-	read := slices.Collect(maps.Values(before))
-	for _, v := range arguments {
-		if v.Wire != nil {
-			read = append(read, v.Wire)
-		}
-	}
-	results, err := flow.If(n.condition(), read, branch("then_subgraph_index"), branch("else_subgraph_index"))
+	results, err := flow.If(n.condition(), branch("then_subgraph_index"), branch("else_subgraph_index"))
 	n.must(err)
 	n.state = before
 	return n.valuesOf(results, variables)
