@@ -79,6 +79,7 @@ func TestTFLiteTakesASignalInAnyForm(t *testing.T) {
 	for name, input := range map[string]string{
 		"rows": tableOf(t, x.Floats, 8), "frames": tableOf(t, x.Floats, 16), "samples": tableOf(t, x.Floats, 2),
 		"long array": shaped(1, 8, 8), "time-major array": shaped(8, 8), "frames without a batch": shaped(4, 2, 8),
+		"flat frames": shaped(4, 16),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := onlyArray(t, runToArrays(t, c.Model(), input))

@@ -29,8 +29,8 @@ type Format interface {
 	// Build returns one call of the model. Each input is a source or, if its fact has a value and it
 	// is no state, a constant.
 	Build(inputs map[string]pulse.Fact, opts Options) (*pulse.Graph, error)
-	// Dependents returns the names of the values that are computed from an input.
-	Dependents(input string) map[string]bool
+	// Distances returns the values that are computed from an input, with the fewest operators that lead to each.
+	Distances(input string) map[string]int
 }
 
 // FrameFormat is a format whose models are made to be called once for each frame of a signal.

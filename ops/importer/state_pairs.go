@@ -23,32 +23,12 @@ var (
 // those that the graph connects. It takes the first input and the first output to be the signal,
 // unless their names say otherwise. It leaves out a pair that is more likely to be something else.
 func (f *File) LikelyCarry() map[string]string {
-	// Aliases say more, where a file has them.
-	pairs := map[string]string{}
-	for output, input := range f.likelyPairs(byAlias(f.Inputs()), byAlias(f.Outputs())) {
-		pairs[OwnName(f.Outputs(), output)] = OwnName(f.Inputs(), input)
-	}
-	if len(pairs) == 0 && TakesFrames(f) {
-		return f.likelyPairs(f.Inputs(), f.Outputs())
-	}
-	return pairs
-}
-
-// byAlias swaps the two names of the ports that have two.
-func byAlias(ports []Port) []Port {
-	for i, port := range ports {
-		if port.Alias != "" {
-			ports[i].Name, ports[i].Alias = port.Alias, port.Name
-		}
-	}
-	return ports
-}
-
-func (f *File) likelyPairs(inputs, outputs []Port) map[string]string {
-	pairs := map[string]string{}
+	pairs, inputs, outputs := map[string]string{}, f.Inputs(), f.Outputs()
 	const maxPorts = 512
 	if len(inputs) < 2 || len(outputs) < 2 || len(inputs)+len(outputs) > maxPorts {
 		return pairs
+	} else if TakesFrames(f) {
+		return f.nearestPairs(inputs, outputs)
 	}
 	signal, inputs := splitSignal(inputs)
 	_, outputs = splitSignal(outputs)
@@ -82,16 +62,17 @@ func (f *File) likelyPairs(inputs, outputs []Port) map[string]string {
 			return stems[in.Name] == stems[out.Name] && !numberedPort.MatchString(in.Name)
 		})
 	}
-	reached := map[string]map[string]bool{}
+	reached := map[string]map[string]int{}
 	for _, in := range inputs {
-		reached[in.Name] = f.format.Dependents(OwnName(f.Inputs(), in.Name))
+		reached[in.Name] = f.format.Distances(in.Name)
 	}
 	pairUp(func(in, out Port) bool {
 		if in.Type != pulse.Float32 && !stateName.MatchString(in.Name) || isLength(out) {
 			return false
 		}
 		unnamed := numberedPort.MatchString(in.Name) && numberedPort.MatchString(out.Name)
-		return (reached[in.Name][out.Name] || out.Alias != "" && reached[in.Name][out.Alias]) && (unnamed || stateName.MatchString(in.Name) || stateName.MatchString(out.Name))
+		_, connected := reached[in.Name][out.Name]
+		return connected && (unnamed || stateName.MatchString(in.Name) || stateName.MatchString(out.Name))
 	})
 	return pairs
 }

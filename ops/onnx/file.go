@@ -210,17 +210,21 @@ func eachNode(g *format.Graph, visit func(n *format.Node)) {
 	}
 }
 
-// Dependents returns the values that are computed from an input.
-func (f *onnxFile) Dependents(input string) map[string]bool {
-	reached := map[string]bool{input: true}
+// Distances returns the values that are computed from an input, with the fewest nodes that lead to each.
+func (f *onnxFile) Distances(input string) map[string]int {
+	reached := map[string]int{input: 0}
 	for _, n := range f.model.Graph.Nodes {
-		reads := false
+		var read []int
 		eachNode(&format.Graph{Nodes: []*format.Node{n}}, func(inner *format.Node) {
-			reads = reads || slices.ContainsFunc(inner.Inputs, func(name string) bool { return reached[name] })
+			for _, name := range inner.Inputs {
+				if distance, found := reached[name]; found {
+					read = append(read, distance)
+				}
+			}
 		})
 		for _, name := range n.Outputs {
-			if reads && name != "" {
-				reached[name] = true
+			if read != nil && name != "" {
+				reached[name] = slices.Min(read) + 1
 			}
 		}
 	}

@@ -13,10 +13,7 @@ import (
 func (p product) Eval(c *pulse.Call) error {
 	x, w, y := c.In[0], c.In[1], c.Out[0]
 	_, channels, inner := opkit.SplitAt(y.Shape, p.channelAxis(len(y.Shape)))
-	weights, channelOf := pulse.NewTensor(pulse.Float64, w.Shape...), p.outputChannels(w.Shape, channels)
-	for i, values := 0, opkit.Doubles(weights.Ints); i < len(values); i++ {
-		values[i] = float64(w.Int(i) - int64(ofChannel(p.Zeros, channelOf(i))))
-	}
+	weights := p.centredWeights(w, channels)
 	sums := pulse.NewTensor(pulse.Float64, y.Shape...)
 	if err := p.plain.Eval(&pulse.Call{In: []*pulse.Tensor{p.centred(x, w.Shape), weights}, Out: []*pulse.Tensor{sums}, T: c.T}); err != nil {
 		return err
@@ -74,6 +71,29 @@ func rescaled(sum int64, factor float64, rounding kernels.Rounding) float64 {
 		return math.RoundToEven(float64(float32(sum) * float32(factor)))
 	}
 	return float64(sum)
+}
+
+// centredWeights returns the weights as float64, less their zero points. A step model does this at every step.
+func (p product) centredWeights(w *pulse.Tensor, channels int) *pulse.Tensor {
+	out := pulse.NewTensor(pulse.Float64, w.Shape...)
+	values := opkit.Doubles(out.Ints)
+	var counts [256]float64
+	for b := range counts {
+		counts[b] = float64(b)
+		if w.Type == pulse.Int8 {
+			counts[b] = float64(int8(b))
+		}
+	}
+	for i, b := range w.Bytes {
+		values[i] = counts[b]
+	}
+	if len(p.Zeros) > 0 {
+		channelOf := p.outputChannels(w.Shape, channels)
+		for i := range values {
+			values[i] -= float64(ofChannel(p.Zeros, channelOf(i)))
+		}
+	}
+	return out
 }
 
 // centred returns the input as float64, less its zero point.

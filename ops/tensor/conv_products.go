@@ -60,9 +60,9 @@ func (f filter) apply(x plan.View, pixels strided.Seq) plan.View {
 
 // weightPlaces returns where the first group's weights lie, as [tap][channel][set][column].
 func (f filter) weightPlaces() strided.Seq {
-	taps := make([]strided.Seq, len(f.taps)/f.sets)
+	all, taps := strided.Of(f.taps), make([]strided.Seq, len(f.taps)/f.sets)
 	for tap := range taps {
-		ofSets := strided.Of(f.taps).Pick(strided.Steps(tap, len(taps), f.sets))
+		ofSets := all.Pick(strided.Steps(tap, len(taps), f.sets))
 		taps[tap] = strided.Nest(strided.Steps(0, f.channelStride, f.channels), strided.Nest(ofSets, strided.Steps(0, f.colStride, f.cols)))
 	}
 	return strided.Concat(taps...)

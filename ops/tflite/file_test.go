@@ -108,6 +108,12 @@ func TestRefusals(t *testing.T) {
 		"short buffer": {func(s, _ *subgraph) { s.Tensors[1].Shape = []int{2} }, fault.Malformed, "4 bytes do not fill its shape [2]"},
 		"huge shape":   {func(s, _ *subgraph) { s.Tensors[1].Shape = []int{1 << 20, 1 << 20} }, fault.TensorTooLarge, "past the limit"},
 		"wrong type":   {func(s, _ *subgraph) { s.Tensors[2].Type = schema.Int32 }, fault.BadType, `node "MUL#0": it gives f32`},
+		"huge variable": {func(s, _ *subgraph) {
+			s.Tensors[1].Variable, s.Tensors[1].Shape = true, []int{2, 1 << 26}
+		}, fault.TensorTooLarge, "for a stream's state"},
+		"damaged size": {func(s, _ *subgraph) {
+			s.Tensors[0].Shape, s.Tensors[2].Shape = []int{1, 1 << 20}, []int{1, 2}
+		}, fault.Malformed, "where the file declares [1 2]"},
 		"bad scale": {func(s, _ *subgraph) {
 			s.Tensors[s.quantise(0, -1, 0)].Type = schema.Int8
 		}, fault.Malformed, "its scale -1"},
@@ -138,6 +144,15 @@ func TestRefusals(t *testing.T) {
 			require.ErrorContains(t, err, c.text)
 		})
 	}
+}
+
+func TestDeclaredSizesDoNotBindAResizedInput(t *testing.T) {
+	s := doubler()
+	s.Tensors[2].Shape = []int{1, 2}
+	f, err := tflite.Parse(encode(modelOf(s)))
+	require.NoError(t, err)
+	_, err = f.Graph(tflite.Options{Shapes: map[string][]int{"x": {1, 1 << 20}}})
+	require.NoError(t, err)
 }
 
 func TestSubgraphThatIsNeverCalledMayHoldAnything(t *testing.T) {

@@ -32,6 +32,8 @@ type target struct {
 	// imported and allocated count the operators and the bytes of constants so far.
 	imported  int
 	allocated int64
+	// resized is set if an input has another size than the file declares, so that its other shapes may not hold.
+	resized bool
 }
 
 // A value is a wire, a pair of them that is complex, or the handle of a variable.
@@ -91,7 +93,8 @@ func (f *tfliteFile) Build(inputs map[string]pulse.Fact, opts Options) (g *pulse
 	var arguments []*value
 	for _, port := range f.inputs {
 		t.g.Label(port.Name)
-		arguments = append(arguments, &value{Wire: t.input(port, inputs[port.Name])})
+		w := t.input(port, inputs[port.Name])
+		arguments, t.resized = append(arguments, &value{Wire: w}), t.resized || isResized(port, w)
 	}
 	for name, initial := range f.settings {
 		t.state[name] = t.g.Const(initial)
@@ -173,6 +176,7 @@ func (s *scope) importNode(op *schema.Operator) {
 	}
 	for i, place := range op.Outputs {
 		s.values[place] = n.asDeclared(results[i], s.Tensors[place])
+		n.checkSize(results[i].Wire, s.Tensors[place])
 	}
 }
 
@@ -239,4 +243,24 @@ func (n *node) asDeclared(v *value, x *schema.Tensor) *value {
 		n.fail(fault.BadType, "it gives %v, and its output %q is %v", v.Type, x.Name, x.Type)
 	}
 	return v
+}
+
+// checkSize refuses a large result that the file declares as far smaller. One damaged number can do
+// that, and planning it would take gigabytes. Lesser differences pass, since LiteRT ignores these shapes.
+func (n *node) checkSize(w *pulse.Wire, x *schema.Tensor) {
+	const large, mostGrowth = 1 << 18, 16
+	if n.resized || w == nil || len(w.Shape) != len(x.Shape) {
+		return
+	}
+	elements, growth := 1.0, 1.0
+	for axis, d := range w.Shape {
+		size := float64(max(d.At(1), 1))
+		elements *= size
+		if x.Shape[axis] > 0 {
+			growth *= size / float64(x.Shape[axis])
+		}
+	}
+	if elements > large && growth > mostGrowth {
+		n.fail(fault.Malformed, "it gives %v where the file declares %v, so the file is damaged; download or convert the model again", w.Fact, x.Shape)
+	}
 }

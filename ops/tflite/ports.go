@@ -91,6 +91,11 @@ func (t *target) input(port importer.Port, fact pulse.Fact) *pulse.Wire {
 	return w
 }
 
+// isResized reports whether an input differs from its port in a size that the file fixes.
+func isResized(port importer.Port, w *pulse.Wire) bool {
+	return !slices.EqualFunc(port.Shape, w.Shape, func(declared, given pulse.Dim) bool { return !declared.Known() || declared == given })
+}
+
 func (t *target) source(port importer.Port, fact pulse.Fact) *pulse.Wire {
 	switch {
 	case t.opts.IsState(port.Name):
@@ -119,21 +124,43 @@ func (t *target) output(port importer.Port, w *pulse.Wire) *pulse.Wire {
 	return w
 }
 
-// Dependents returns the outputs that are computed from an input.
-func (f *tfliteFile) Dependents(input string) map[string]bool {
-	main, reached := f.model.Subgraphs[0], map[int]bool{}
+// acrossLoop is the distance from one variable of a loop to another, which is longer than that to itself.
+const acrossLoop = 32
+
+// Distances returns the outputs that are computed from an input, with the fewest operators that lead to each.
+func (f *tfliteFile) Distances(input string) map[string]int {
+	main, reached := f.model.Subgraphs[0], map[int]int{}
 	for i, port := range f.inputs {
-		reached[main.Inputs[i]] = reached[main.Inputs[i]] || port.Name == input
-	}
-	for _, op := range main.Operators {
-		reads := slices.ContainsFunc(op.Inputs, func(place int) bool { return reached[place] })
-		for _, place := range op.Outputs {
-			reached[place] = reads
+		if port.Name == input {
+			reached[main.Inputs[i]] = 0
 		}
 	}
-	names := map[string]bool{}
-	for i, port := range f.outputs {
-		names[port.Name] = reached[main.Outputs[i]]
+	for _, op := range main.Operators {
+		var read []int
+		for _, place := range op.Inputs {
+			if distance, found := reached[place]; found {
+				read = append(read, distance)
+			}
+		}
+		if read == nil {
+			continue
+		}
+		nearest := slices.Min(read)
+		for i, place := range op.Outputs {
+			reached[place] = nearest + 1
+			if op.Name == "WHILE" && i < len(op.Inputs) {
+				reached[place] = nearest + acrossLoop
+				if before, found := reached[op.Inputs[i]]; found {
+					reached[place] = min(before+1, nearest+acrossLoop)
+				}
+			}
+		}
 	}
-	return names
+	distances := map[string]int{}
+	for i, port := range f.outputs {
+		if distance, found := reached[main.Outputs[i]]; found {
+			distances[port.Name] = distance
+		}
+	}
+	return distances
 }

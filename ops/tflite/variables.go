@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -75,8 +76,12 @@ func (t *target) addVariableTensors(subgraph *schema.Subgraph) {
 func (t *target) firstState(x *schema.Tensor) (*pulse.Tensor, error) {
 	if wireTypes[x.Type] == 0 {
 		return nil, fault.New(fault.Unsupported, "it is %v, which is not supported", x.Type)
-	} else if _, err := checkShape(x.Shape); err != nil {
+	}
+	elements, err := checkShape(x.Shape)
+	if err != nil {
 		return nil, err
+	} else if int64(elements)*int64(wireTypes[x.Type].Size()) > limit.StateBytes {
+		return nil, fault.New(fault.TensorTooLarge, "its shape %v is past the limit of %d MiB for a stream's state", x.Shape, limit.StateBytes>>20)
 	}
 	initial, err := t.allocate(wireTypes[x.Type], x.Shape...)
 	for i := 0; err == nil && x.Type == schema.Int8 && i < len(initial.Bytes); i++ {

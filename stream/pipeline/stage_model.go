@@ -177,6 +177,7 @@ func buildModel(s *stage, x series) series {
 		}
 	}
 	if importer.TakesFrames(s.file) {
+		b.checkOrder()
 		b.assumeFraming()
 		checkFraming(s, true)
 	}
@@ -201,6 +202,18 @@ func buildModel(s *stage, x series) series {
 	}
 	s.further = outputs[1:]
 	return outputs[0]
+}
+
+// checkOrder refuses signals that have the names of the model's inputs, in another order. TFLite's
+// converter shuffles them, so the order in which the model's author wrote them is not the file's.
+func (b *binding) checkOrder() {
+	var given, wanted []string
+	for i, port := range b.ports[:min(len(b.ports), len(b.from))] {
+		given, wanted = append(given, b.from[i].Text), append(wanted, cmp.Or(port.Alias, port.Name))
+	}
+	if !slices.Equal(given, wanted) && slices.Equal(slices.Sorted(slices.Values(given)), slices.Sorted(slices.Values(wanted))) {
+		b.fault("from", "found %s; expected %s, the order of the model's inputs in its file", flowList(given), flowList(wanted))
+	}
 }
 
 // advice says how inputs that take no signal are accounted for.

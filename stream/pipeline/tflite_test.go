@@ -62,6 +62,21 @@ func TestTFLiteStageFaults(t *testing.T) {
 	}
 }
 
+func TestTFLiteStageRefusesSignalsInAnotherOrderThanItsInputs(t *testing.T) {
+	f, accepted := tflitePipeline(t, "external_state.fixed.int8", "8", ""), 0
+	for _, from := range []string{"frames, cache", "cache, frames"} {
+		f["p.yaml"] = "version: 1\ninputs: {frames: {rate: 100, channels: 16}, cache: {rate: 100, channels: 32}}\n" +
+			"stages: {m: {type: model, file: m.tflite, mode: step, from: [" + from + "]}}\noutputs: {y: m}\n"
+		_, err := f.load(t, Options{})
+		if err == nil {
+			accepted++
+			continue
+		}
+		require.ErrorContains(t, err, "the order of the model's inputs in its file")
+	}
+	require.Equal(t, 1, accepted)
+}
+
 func TestTFLiteFileInABundle(t *testing.T) {
 	bundle := fstest.MapFS{}
 	for name, text := range tflitePipeline(t, "internal_state.fixed.int8", "8", "") {

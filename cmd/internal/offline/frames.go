@@ -78,7 +78,7 @@ func (f *fitter) fitStacks(signals []importer.Port) {
 func inLayoutOf(in importer.Port, x *pulse.Tensor) *pulse.Tensor {
 	frame, row := openSizes(in, slices.Repeat([]int{1}, len(in.Shape))), squeezed(x.Shape[1:])
 	switch axis := importer.WindowAxis(in); {
-	case slices.Equal(row, squeezed(frame)):
+	case slices.Equal(row, squeezed(frame)), slices.Equal(row, []int{importer.FrameSize(in)}):
 		return reshaped(x, slices.Insert(frame, 0, x.Shape[0]))
 	case axis >= 0 && slices.Equal(row, squeezed(frame[axis+1:])):
 		return reshaped(x, slices.Replace(frame, axis, axis+1, x.Shape[0]))
