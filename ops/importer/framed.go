@@ -59,7 +59,8 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	}
 	for i, each := range frames {
 		if each.axis >= 0 {
-			signals[i] = signals[i].Then(tensor.Frames(each.axis, tensor.Framing{Size: each.size, Hop: each.size * hop / size})).Then(tensor.MoveAxis(each.axis, 0))
+			framing := tensor.Framing{Size: each.size, Hop: int(int64(each.size) * int64(hop) / int64(size))}
+			signals[i] = signals[i].Then(tensor.Frames(each.axis, framing)).Then(tensor.MoveAxis(each.axis, 0))
 		}
 	}
 	for _, out := range Scan(f, body, opts, 0, signals...) {

@@ -89,7 +89,8 @@ func (r lstm) Eval(c *pulse.Call) error {
 			i = steps - 1 - i
 		}
 		rowOf := func(x *pulse.Tensor) *pulse.Tensor {
-			return pulse.Floats(x.Floats[i*x.Len()/steps:][:x.Len()/steps], 1, lanes, x.Shape[2])
+			width := x.Len() / steps
+			return pulse.Floats(x.Floats[i*width:][:width], 1, lanes, x.Shape[2])
 		}
 		step.In[0], step.In[4], step.In[5] = r.rounded(c, 1, rowOf(x)), r.rounded(c, 2, h), cell
 		step.Out = []*pulse.Tensor{rowOf(all), pulse.NewTensor(pulse.Float32, c.Out[1].Shape...)}

@@ -66,10 +66,10 @@ func (s *slider) enter(source, x *pulse.Wire, axis int, f tensor.Framing, first 
 	}
 	axis, err := opkit.ResolveAxis(axis, len(shape))
 	if err != nil || !static || len(x.Shape) != len(shape) || !slices.Equal(opkit.DropAxis(x.Shape, axis), opkit.DropAxis(source.Shape, axis)) ||
-		(first && shape[axis] != f.Size) || f.Size < 1 || shape[axis]*f.Hop%f.Size != 0 {
+		(first && shape[axis] != f.Size) || f.Size < 1 || int64(shape[axis])*int64(f.Hop)%int64(f.Size) != 0 {
 		return opkit.BadShape("the model's input %q is %v, which is no window of %d in %v", source.Name, source.Fact, f.Size, x.Fact)
 	}
-	f.Size, f.Hop = shape[axis], shape[axis]*f.Hop/f.Size
+	f.Size, f.Hop = shape[axis], int(int64(shape[axis])*int64(f.Hop)/int64(f.Size))
 	cut, err := f.Along(axis, x.Shape[axis])
 	if err != nil {
 		return err
