@@ -54,13 +54,32 @@ func (f *File) statedShapes(opts Options) (shapes, error) {
 		case in.Type != pulse.Float32 && slices.ContainsFunc(value.Floats, func(v float32) bool { return float64(v) != math.Trunc(float64(v)) }):
 			return nil, fault.New(fault.InputShape, "input %q is %v, and its value has a fraction; give whole numbers", in.Name, in.Type)
 		case shape == nil || value.Len() != 1 && (len(value.Shape) != 1 || len(shape) <= 1):
-			shape = append([]pulse.Dim{}, pulse.Sizes(value.Shape...)...)
+			fitted, fits := fitShape(shape, value.Shape)
+			if !fits {
+				return nil, fault.New(fault.InputShape, "input %q is %v, and its value has the shape %v", in.Name, pulse.Fact{Type: in.Type, Shape: shape}, value.Shape)
+			}
+			shape = fitted
 		case len(value.Shape) == len(shape) && len(shape) > 1:
 			shape = OpenAsOne(shape)
 		}
 		stated[in.Name] = shape
 	}
 	return stated, nil
+}
+
+// fitShape returns the shape of an input whose value is an array. The array may lack or add axes of size 1,
+// but in any other shape than the declared one, it would meet the wrong elements of what it is combined with.
+func fitShape(declared []pulse.Dim, array []int) (shape []pulse.Dim, fits bool) {
+	given := append([]pulse.Dim{}, pulse.Sizes(array...)...)
+	admits := func(d, size pulse.Dim) bool { _, fixed := d.Int(); return !fixed || d == size }
+	if declared == nil || slices.EqualFunc(declared, given, admits) {
+		return given, true
+	}
+	withoutOnes := func(shape []pulse.Dim) []pulse.Dim {
+		return slices.DeleteFunc(slices.Clone(shape), func(d pulse.Dim) bool { return d == one })
+	}
+	shape = OpenAsOne(declared)
+	return shape, slices.Equal(withoutOnes(shape), withoutOnes(given))
 }
 
 // OpenAsOne returns a shape with 1 for each size that is not known.

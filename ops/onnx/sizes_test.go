@@ -168,3 +168,25 @@ func TestAMaskThatIsOnlyBroadcastNeedsNoState(t *testing.T) {
 		stateWith(func(m model) string { return m.Float(1) }, nil),
 		stateWith(func(m model) string { return m.op("Unsqueeze", m.Input("mask", 1, "T"), ints{1}) }, streamtest.Tensors{"mask": pulse.Floats(floats{1})}))
 }
+
+func TestAnArrayMustFitTheInputThatItSets(t *testing.T) {
+	m := newModel(18)
+	m.Output("y", m.op("Mul", m.Input("x", "T", 2, 2), m.Input("gain", 2, 1)))
+	outputWith := func(gain *pulse.Tensor) ([]float32, error) {
+		g, err := m.file(t).Graph(onnx.Options{Axes: map[string]int{"x": 0}, Set: streamtest.Tensors{"gain": gain}})
+		if err != nil {
+			return nil, err
+		}
+		out, err := g.Eval(streamtest.Tensors{"x": is(floats{1, 1, 1, 1}, 1, 2, 2)})
+		require.NoError(t, err)
+		return out["y"].Floats, nil
+	}
+	for _, shape := range [][]int{{2, 1}, {2}, {1, 2}, {1, 2, 1}} {
+		y, err := outputWith(is(floats{3, 5}, shape...))
+		require.NoError(t, err, shape)
+		require.Equal(t, []float32{3, 3, 5, 5}, y, shape)
+	}
+	_, err := outputWith(is(floats{3, 5, 7, 9}, 2, 2))
+	require.ErrorIs(t, err, fault.InputShape)
+	require.ErrorContains(t, err, `"gain" is f32[2,1], and its value has the shape [2 2]`)
+}

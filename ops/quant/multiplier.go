@@ -3,6 +3,7 @@ package quant
 import "math"
 
 // Multiplier is a positive factor in LiteRT's fixed point: Value × 2^(Shift − 31).
+// The kernels have their own, so that plain evaluation can check them.
 type Multiplier struct {
 	Value int32
 	Shift int
