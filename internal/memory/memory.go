@@ -12,5 +12,9 @@ type Number interface {
 func As[To, From Number](values []From) []To {
 	var to To
 	var from From
-	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(from)/unsafe.Sizeof(to))
+	n := uintptr(len(values)) * unsafe.Sizeof(from) / unsafe.Sizeof(to)
+	if n == 0 {
+		return nil // A pointer to a number that does not fit would reach past the memory.
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(values))), n)
 }
