@@ -59,6 +59,9 @@ func (e Element) set(data []byte, i int, value int32) {
 // as views bytes as elements of another type.
 func as[T any](data []byte) []T {
 	var element T
+	if len(data) < int(unsafe.Sizeof(element)) {
+		return nil // A pointer to an element that does not fit would reach past the memory.
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(element)))
 }
 
