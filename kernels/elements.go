@@ -3,6 +3,8 @@ package kernels
 import (
 	"math"
 	"unsafe"
+
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // Element is the type of the values in a ByteRows, which are in the machine's byte order.
@@ -37,11 +39,11 @@ func (e Element) get(data []byte, i int) int32 {
 	case Uint8:
 		return int32(data[i])
 	case Int16:
-		return int32(as[int16](data)[i])
+		return int32(memory.As[int16](data)[i])
 	case Uint16:
-		return int32(as[uint16](data)[i])
+		return int32(memory.As[uint16](data)[i])
 	}
-	return as[int32](data)[i]
+	return memory.As[int32](data)[i]
 }
 
 // set stores a value that fits the type as integer i of data.
@@ -50,19 +52,10 @@ func (e Element) set(data []byte, i int, value int32) {
 	case Int8, Uint8:
 		data[i] = byte(value)
 	case Int16, Uint16:
-		as[uint16](data)[i] = uint16(value)
+		memory.As[uint16](data)[i] = uint16(value)
 	default:
-		as[int32](data)[i] = value
+		memory.As[int32](data)[i] = value
 	}
-}
-
-// as views bytes as elements of another type.
-func as[T any](data []byte) []T {
-	var element T
-	if len(data) < int(unsafe.Sizeof(element)) {
-		return nil // A pointer to an element that does not fit would reach past the memory.
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(element)))
 }
 
 // alignedBytes drops the bytes before the first cache line that starts within data.
@@ -89,8 +82,8 @@ func (r ByteRows) operand(rows, bytes int) operand {
 	return operand{unsafe.Pointer(unsafe.SliceData(r.Data)), r.Stride}
 }
 
-func (r ByteRows) floats() Rows { return Rows{as[float32](r.Data), r.Stride / 4} }
+func (r ByteRows) floats() Rows { return Rows{memory.As[float32](r.Data), r.Stride / 4} }
 
 func (r Rows) bytes() ByteRows {
-	return ByteRows{unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(r.Data))), 4*len(r.Data)), 4 * r.Stride}
+	return ByteRows{memory.As[byte](r.Data), 4 * r.Stride}
 }

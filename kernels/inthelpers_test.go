@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"testing"
+
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // eachIntTier visits every tier, with its dot-product instructions if this CPU has them, and without.
@@ -56,7 +58,7 @@ func (f fence) elements(e Element, rows, cols, gap int) ByteRows {
 	for r := range rows {
 		row := out.row(r, cols*e.Size())
 		if e == Float32 {
-			copy(as[float32](row), f.floats(cols))
+			copy(memory.As[float32](row), f.floats(cols))
 			continue
 		}
 		for c := range cols {

@@ -3,6 +3,8 @@ package kernels
 import (
 	"math"
 	"unsafe"
+
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // intTwin makes an IntMatrix's sums in Go: as float32 if it keeps floats, and otherwise as int64.
@@ -23,29 +25,29 @@ func (t *intTwin) makeSums(sums []byte, row []*byte, scratch []byte) {
 	cols := len(t.zeros)
 	switch {
 	case t.depthwise && t.keepFloat:
-		t.depthwiseFloats(as[float32](sums)[:cols], row)
+		t.depthwiseFloats(memory.As[float32](sums)[:cols], row)
 	case t.depthwise:
-		t.depthwiseInts(as[int64](sums)[:cols], row, as[int32](scratch)[:cols])
+		t.depthwiseInts(memory.As[int64](sums)[:cols], row, memory.As[int32](scratch)[:cols])
 	case t.input != Float32:
-		inputs := as[int32](scratch)[:t.depth]
+		inputs := memory.As[int32](scratch)[:t.depth]
 		rest := inputs
 		for j, n := range t.segments {
 			t.read(rest[:n], row[j])
 			rest = rest[n:]
 		}
-		t.denseInts(as[int64](sums)[:cols], inputs)
+		t.denseInts(memory.As[int64](sums)[:cols], inputs)
 	default:
-		floats := as[float32](scratch)[:0]
+		floats := memory.As[float32](scratch)[:0]
 		for j, n := range t.segments {
-			floats = append(floats, as[float32](unsafe.Slice(row[j], 4*n))...)
+			floats = append(floats, memory.As[float32](unsafe.Slice(row[j], 4*n))...)
 		}
 		if t.keepFloat {
-			t.denseFloats(as[float32](sums)[:cols], floats)
+			t.denseFloats(memory.As[float32](sums)[:cols], floats)
 			return
 		}
-		inputs := as[int32](scratch)[:t.depth]
-		as[rowTerms](sums[len(sums)-cacheLine:])[0].scale = quantizeRowGo(inputs, floats)
-		t.denseInts(as[int64](sums)[:cols], inputs)
+		inputs := memory.As[int32](scratch)[:t.depth]
+		termsOfRow(sums).scale = quantizeRowGo(inputs, floats)
+		t.denseInts(memory.As[int64](sums)[:cols], inputs)
 	}
 }
 
@@ -54,13 +56,13 @@ func (t *intTwin) read(dst []int32, address *byte) {
 	data := unsafe.Slice(address, len(dst)*t.input.Size())
 	switch t.input {
 	case Int8:
-		widen(dst, as[int8](data), t.inputZero)
+		widen(dst, memory.As[int8](data), t.inputZero)
 	case Uint8:
 		widen(dst, data, t.inputZero)
 	case Int16:
-		widen(dst, as[int16](data), t.inputZero)
+		widen(dst, memory.As[int16](data), t.inputZero)
 	default:
-		widen(dst, as[uint16](data), t.inputZero)
+		widen(dst, memory.As[uint16](data), t.inputZero)
 	}
 }
 
@@ -132,7 +134,7 @@ func (t *intTwin) depthwiseInts(sums []int64, row []*byte, inputs []int32) {
 func (t *intTwin) depthwiseFloats(sums []float32, row []*byte) {
 	clear(sums)
 	for tap, address := range row {
-		inputs := as[float32](unsafe.Slice(address, 4*len(sums)))
+		inputs := memory.As[float32](unsafe.Slice(address, 4*len(sums)))
 		for c, w := range t.weights[tap*len(sums):][:len(sums)] {
 			sums[c] += inputs[c] * float32(int32(w)-t.zeros[c])
 		}

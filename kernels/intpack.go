@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // PackIntMatrix is PackMatrix for 8-bit weights. Segments count elements. It keeps none of p's slices.
@@ -108,7 +110,7 @@ func (p *intPacker) packTwin() *IntMatrix {
 		}
 		copyStrided(column, step, p.Weights[c*p.columnStep:], p.inputStep, p.depth, p.toSigned)
 	}
-	m.twin = &intTwin{p.Input, p.InputZero, slices.Clone(p.segments), p.depthwise, p.KeepFloat, as[int8](weights), p.zeros, p.depth}
+	m.twin = &intTwin{p.Input, p.InputZero, slices.Clone(p.segments), p.depthwise, p.KeepFloat, memory.As[int8](weights), p.zeros, p.depth}
 	if !p.KeepFloat {
 		m.format, m.bias = sumsInt64, p.Bias
 	}

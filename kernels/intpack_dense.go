@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"unsafe"
+
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // method says in which form a dense tile takes its inputs. Each lane of sums takes four bytes of them at once.
@@ -151,7 +153,7 @@ func (p *intPacker) interleaveFours(dst, src []byte, depth, cols, width int) (pa
 	}
 	for k := 0; k < packed; k += 4 {
 		row := func(member int) []byte { return src[(k+member)*p.inputStep:][:cols] }
-		a, b, c, d, step := row(0), row(1), row(2), row(3), as[uint32](dst[k*width:])[:cols]
+		a, b, c, d, step := row(0), row(1), row(2), row(3), memory.As[uint32](dst[k*width:])[:cols]
 		for i := range step {
 			step[i] = (uint32(a[i]) | uint32(b[i])<<8 | uint32(c[i])<<16 | uint32(d[i])<<24) ^ flips
 		}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // sumFormat says how a row of sums is held.
@@ -78,7 +80,7 @@ func (s *results) prepare(p *IntProduct, bound func(col int) int64) {
 // columnList returns a list for columnConstants that starts on a cache line.
 func columnList[T int32 | float32 | float64](cols int) []T {
 	n := roundUp(cols, active.lanes)
-	return as[T](alignedBytes(make([]byte, n*int(unsafe.Sizeof(T(0)))+cacheLine)))[:n]
+	return memory.As[T](alignedBytes(make([]byte, n*int(unsafe.Sizeof(T(0)))+cacheLine)))[:n]
 }
 
 func (s *results) scales32() []float32 {
@@ -192,28 +194,28 @@ func (s *results) storeGo(dst, sums []byte, limits saturation) {
 	}
 	rowScale, low, high := float32(1), math.Float32frombits(limits.low), math.Float32frombits(limits.high)
 	if s.rowScaled {
-		rowScale = as[rowTerms](sums[len(sums)-cacheLine:])[0].scale
+		rowScale = termsOfRow(sums).scale
 	}
 	for c := range s.cols {
-		x := as[float32](sums)[c]
+		x := memory.As[float32](sums)[c]
 		if s.format != sumsFloat32 {
 			x = float32(s.sum(sums, c))
 		}
-		as[float32](dst)[c] = min(max(float32(x*s.columns.scales[c]*rowScale)+s.columns.biases[c], low), high)
+		memory.As[float32](dst)[c] = min(max(float32(x*s.columns.scales[c]*rowScale)+s.columns.biases[c], low), high)
 	}
 }
 
 func (s *results) sum(sums []byte, col int) (sum int64) {
 	switch s.format {
 	case sumsInt64:
-		sum = s.bias[col] + as[int64](sums)[col]
+		sum = s.bias[col] + memory.As[int64](sums)[col]
 	case sumsParts:
 		sum = s.bias[col]
 		for part := range s.parts {
-			sum += int64(as[int32](sums)[part*s.partCols+col])
+			sum += int64(memory.As[int32](sums)[part*s.partCols+col])
 		}
 	default:
-		sum = int64(as[int32](sums)[col])
+		sum = int64(memory.As[int32](sums)[col])
 	}
 	if s.wraps {
 		return int64(int32(sum))

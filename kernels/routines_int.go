@@ -82,6 +82,10 @@ type rowTerms struct {
 	zero, sum      int32
 }
 
+func termsOfRow(sums []byte) *rowTerms {
+	return (*rowTerms)(unsafe.Pointer(&sums[len(sums)-cacheLine]))
+}
+
 type convertJob struct {
 	dst, a, b  operand
 	rows, cols int

@@ -2,9 +2,9 @@ package opkit
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/pulsed/pulsed/internal/limit"
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/pulse"
 )
 
@@ -50,9 +50,7 @@ func CopyElements(to *pulse.Tensor, at int, from *pulse.Tensor, start, n int) {
 func IsFloat(t pulse.DType) bool { return t == pulse.Float32 || t == pulse.Float64 }
 
 // Doubles returns the elements of a Float64 tensor, without copying them.
-func Doubles(bits []int64) []float64 {
-	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(bits))), len(bits))
-}
+func Doubles(bits []int64) []float64 { return memory.As[float64](bits) }
 
 // FloatAt returns an element of a float32 or float64 tensor.
 func FloatAt(x *pulse.Tensor, i int) float64 {
