@@ -24,8 +24,8 @@ func (g *Graph) Label(name string) (before string) {
 	return before
 }
 
-// Mark returns a test for whether a wire comes from a node that is added after this call.
-func (g *Graph) Mark() (isNew func(*Wire) bool) {
+// Mark returns a test for whether a wire of g comes from a node that is added after this call.
+func Mark(g *Graph) (isNew func(*Wire) bool) {
 	before := g.added
 	return func(w *Wire) bool { return w.Node != nil && w.Node.serial > before }
 }

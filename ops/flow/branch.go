@@ -23,7 +23,7 @@ func If(condition *pulse.Wire, then, otherwise func() []*pulse.Wire) ([]*pulse.W
 	g, holds := condition.Graph(), condition.Then(tensor.Reshape())
 	label := g.Label("")
 	g.Label(label)
-	inBranch := g.Mark()
+	inBranch := pulse.Mark(g)
 	yes, no := then(), otherwise()
 	g.Label(label)
 	if g.Err() != nil {

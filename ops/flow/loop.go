@@ -90,7 +90,7 @@ func (u *unrolling) advance() error {
 	} else if u.uncertain > maxUncertain {
 		return fault.New(fault.Unbounded, "the signal's values decide when it ends, and it is not limited to %d steps or fewer", maxUncertain)
 	}
-	inStep := u.g.Mark()
+	inStep := pulse.Mark(u.g)
 	step, err := u.take(u.g, u.variables)
 	if err != nil {
 		return err
