@@ -1,7 +1,16 @@
 """Compare the load time and peak memory of Pulsed and onnxruntime on large models, and print Markdown.
 
 FOLDER is what tools/export_large_models.py writes. This needs Linux, Go, and a Python with numpy,
-onnx and onnxruntime. docs/performance.md describes the method.
+onnx and onnxruntime. It exits with 1 if Pulsed fails on a model or gives wrong output.
+
+- Each load is a fresh process, with the file in the page cache, and the engines take turns. Pulsed's
+  time is all of `pulse inspect`. onnxruntime's is only the making of its session, with its default
+  optimisations and one thread. The table has the median.
+- A peak is the process's largest resident size, which for onnxruntime includes Python. It is taken
+  for a load, and for a run: all of the input for Pulsed, and one call for onnxruntime.
+- The bound on time is three times onnxruntime's, or 1 s if that is more.
+- The bound on memory is 1.5 times the model's files, plus 100 MB, plus the activations: the most bytes
+  that depend on the input and are alive at once in one call, with the nodes in the file's order.
 """
 
 import argparse
@@ -74,7 +83,7 @@ def compare(pulse: Path, case: Path, rounds: int) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("names", nargs="*", metavar="NAME", help="models in the folder; the default is all")
     parser.add_argument("--rounds", type=int, default=5, help="loads by each engine (default 5)")

@@ -18,6 +18,7 @@ import (
 	"github.com/pulsed/pulsed/bench"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/kernels"
+	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -101,6 +102,12 @@ func (c *contender) answer(ctx context.Context, r request) (_ any, err error) {
 		start := time.Now()
 		_, err := pipeline.Load(ctx, r.Model, pipeline.Options{})
 		return timing{float64(time.Since(start))}, err
+	case "work":
+		var multiplyAdds float64
+		for _, step := range (*plan.Model)(c.pipeline.Model).Steps() {
+			multiplyAdds += step.Work
+		}
+		return map[string]float64{"multiply_adds": multiplyAdds}, nil
 	case "peak":
 		if r.Int8 {
 			return map[string]float64{"per_second": kernels.IntPeak()}, nil

@@ -21,7 +21,7 @@ func TestEachRequestGetsItsAnswer(t *testing.T) {
 	require.NoError(t, signal.WriteNPY(input, pulse.Floats([]float32{1, 2, 3})))
 
 	var in, out bytes.Buffer
-	tasks := [][2]string{{"describe", "tier"}, {"measure", "ns_per_pulse"}, {"whole", "ns"}, {"load", "ns"}, {"product", "ns"}, {"read", "ns"}, {"dance", "error"}, {"outputs", ""}}
+	tasks := [][2]string{{"describe", "tier"}, {"measure", "ns_per_pulse"}, {"whole", "ns"}, {"load", "ns"}, {"product", "ns"}, {"read", "ns"}, {"work", "multiply_adds"}, {"dance", "error"}, {"outputs", ""}}
 	tasks = append(tasks, [2]string{"peak", "per_second"}, [2]string{"product", "ns"})
 	for i, task := range tasks {
 		require.NoError(t, json.NewEncoder(&in).Encode(map[string]any{

@@ -1,4 +1,10 @@
-"""Timing a peer's calls, and finding its fastest form of a model."""
+"""Timing a peer's calls, and finding its fastest form of a model.
+
+The forms have fixed shapes and no branches, with and without onnxruntime's constant folding. onnxruntime also tries
+the unchanged file. For many streams a peer runs a batch, where the model allows one and that is faster. Denormal
+numbers are flushed to zero. Only the run call is timed: copying inputs and state in, and outputs out, is free. The
+time of the same call on a model that computes nothing is subtracted.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence

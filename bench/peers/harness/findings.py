@@ -1,5 +1,6 @@
 """What the comparison measured."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -29,8 +30,17 @@ def ratio(figures: Race, over: str, under: str) -> float:
     return median(ratios(figures, over, under))
 
 
+def median_bounds(values: list[float]) -> tuple[float, float]:
+    """The two values between which the true median lies, about 19 times in 20."""
+    outside = max(int(len(values) / 2 - math.sqrt(len(values))), 0)
+    ordered = sorted(values)
+    return ordered[outside], ordered[-1 - outside]
+
+
 @dataclass
 class Findings:
+    # It is told each race's section, case and figures as they come.
+    announce: Callable[[str, tuple[str, str], Race], None]
     # By section, then by model and setting.
     races: dict[str, dict[tuple[str, str], Race]] = field(default_factory=lambda: defaultdict(dict))
     # By model: Pulsed's worst error, or why it was not timed.
@@ -41,5 +51,15 @@ class Findings:
     # Rows of model, setting, peer, and then its form and overhead in ns, or its message.
     forms: list[tuple[str, str, str, str, float]] = field(default_factory=list)
     refusals: list[tuple[str, str, str, str]] = field(default_factory=list)
-    # Set if --only left something out.
+    # What the checks of the recognisers found.
+    notes: list[str] = field(default_factory=list)
+    # Set if --only left out a model or a peer.
     partial: bool = False
+
+    def add(self, section: str, name: str, setting: str, figures: Race) -> None:
+        self.races[section][name, setting] = figures
+        self.announce(section, (name, setting), figures)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

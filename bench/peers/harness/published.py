@@ -1,4 +1,8 @@
-"""The built-in pipelines as the peers see them: ONNX files, and real frames for each."""
+"""The built-in pipelines as the peers see them: ONNX files, and real frames for each.
+
+The peers run no front end. GTCRN is its authors' simplified export. For openwakeword they run the embedding model
+on each full window, as its authors do.
+"""
 
 import wave
 from collections.abc import Callable, Iterable

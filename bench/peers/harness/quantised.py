@@ -1,4 +1,10 @@
-"""The corpus's integer models: a TFLite file against LiteRT, and an ONNX file against onnxruntime."""
+"""The corpus's integer models: a TFLite file against LiteRT, and an ONNX file against onnxruntime.
+
+Outputs are judged as the corpus says: equal to LiteRT's reference kernels, or within its bound of the float model.
+LiteRT gets the fastest of the forms in litert.py. It takes and gives counts, while Pulsed's time includes
+converting from and to floats. onnxruntime cannot stream these files. It is timed on one hop with no history, which
+gives wrong output but stands in for a streaming export that got its state for free. Each file is also run whole.
+"""
 
 import json
 from collections.abc import Callable

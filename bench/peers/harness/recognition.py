@@ -1,42 +1,49 @@
-"""One run of the comparison of recognisers, from its arguments to its report."""
+"""Speech recognisers against sherpa-onnx, from samples to tokens, a hop at a time. Pulsed also makes captions.
+
+- Tokens come first. With float weights Pulsed's must equal sherpa-onnx's. With int8 they may differ from those in
+  as many as sherpa-onnx's own int8 does, plus 5%. If that is over half of them, as with random weights, only the
+  float ones are checked, and the report says so.
+- Figures are real-time streams on one core. Each engine counts with its faster weights. For several streams,
+  sherpa-onnx counts with a batch if the files allow one and it is faster, and otherwise with its speed for one.
+- Peak memory is a fresh process's, with one live stream. What Python and numpy take is subtracted from sherpa-onnx's.
+"""
 
 import difflib
-import gc
 import json
-import os
 import subprocess
 import sys
-import tempfile
 import wave
-from argparse import Namespace
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 import yaml
 
-from .agreement import Array
-from .features import hold_peers_to_tier
-from .findings import Race, race, ratios
-from .pulsed import Contender, build
-from .sherpa import Sherpa, can_batch, open_recogniser, peak_mebibytes, peak_memory
+from . import memory
+from .agreement import Array, Refusal
+from .findings import Race, plural, race
+from .pulsed import ALL_CORES, Contender, on_cores
+from .setup import Setup
+from .sherpa import Sherpa, can_batch, open_recogniser
 
+LARGE, TRAINED = "zipformer2-66m", "zipformer-trained"
+SPEECH = ["read_0880.wav", "read_0930.wav"]
+STREAMS, BEAM = (1, 16), 4
+TRAINED_BEAM = f"{TRAINED}, beam {BEAM}"
+# A recogniser's hop takes milliseconds, so its turns are this many times the usual length.
+TURN_FACTOR = 5
 # The share of the tokens by which Pulsed's int8 may be further from the float transcript than sherpa-onnx's is.
 INT8_LEEWAY = 0.05
 # Random weights magnify any rounding. Once sherpa-onnx's own int8 changes this share, either count is chance.
 INT8_CHAOS = 0.5
-# Peak memory is read once one stream has played so many hops.
-MEMORY_HOPS = 8
 FILE_KEYS = {"file", "decoder", "joiner", "labels_file"}
 
 
-def join_recordings(paths: list[Path], rate: int, joined: Path) -> Array:
+def join_recordings(paths: Sequence[Path], rate: int, joined: Path) -> Array:
     """Write them as one file, and return its samples. Neither engine has to resample it."""
     data = b""
     for path in paths:
@@ -46,7 +53,7 @@ def join_recordings(paths: list[Path], rate: int, joined: Path) -> Array:
                     raise wave.Error("it has another form")
                 data += file.readframes(file.getnframes())
         except (OSError, EOFError, wave.Error) as error:
-            sys.exit(f"recognisers.py: {path} must be 16-bit mono at {rate} Hz: {error}")
+            raise Refusal(f"{path} must be 16-bit mono at {rate} Hz: {error}") from error
     with wave.open(str(joined), "wb") as out:
         out.setparams((1, 2, rate, 0, "NONE", ""))
         out.writeframes(data)
@@ -68,13 +75,9 @@ def draft_pipelines(pulse: Path, folder: Path, beam: int) -> dict[str, Path]:
                 stage |= {key: str(Path("/", stage[key])) for key in stage.keys() & FILE_KEYS}
             pipelines[weights] = pulse.with_name(f"{weights}.yaml")
             pipelines[weights].write_text(yaml.safe_dump(pipeline, sort_keys=False))
-    return pipelines or sys.exit(refusal)
-
-
-def pulsed_tokens(pulse: Path, pipeline: Path, recording: Path) -> list[str]:
-    command = [str(pulse), "run", str(pipeline), str(recording), "--port", "tokens", "--to", "jsonl", "-o", "-"]
-    events = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return [json.loads(line)["label"] for line in events.splitlines()]
+    if not pipelines:
+        raise Refusal(refusal.strip())
+    return pipelines
 
 
 def differences(wanted: list[str], got: list[str]) -> int:
@@ -84,101 +87,112 @@ def differences(wanted: list[str], got: list[str]) -> int:
     return sum(max(i2 - i1, j2 - j1) for kind, i1, i2, j1, j2 in edits if kind != "equal")
 
 
-@dataclass
+def fill_large(corpus: Path, folder: Path) -> Path:
+    """Draw the large zipformer's weights, unless the folder has the last file that fill.py writes."""
+    skeleton = corpus / "recognisers" / LARGE
+    if not (folder / "joiner.int8.onnx").exists():
+        print(f"writing {LARGE} in {folder}", file=sys.stderr)
+        with on_cores(ALL_CORES):
+            subprocess.run([sys.executable, skeleton / "fill.py", skeleton, folder], stdout=sys.stderr, check=True)
+    return folder
+
+
 class Entrant:
     """One kind of weights, in both engines."""
 
-    pipeline: Path
-    recording: Path
-    pulsed: Contender
-    sherpa: Callable[[int, bool], Sherpa]
-    batches: bool
+    def __init__(self, setup: Setup, pulsed: Contender, pipeline: Path, recordings: Sequence[Path]):
+        self.pulsed, self.seconds = pulsed, TURN_FACTOR * setup.seconds
+        settings, recording = yaml.safe_load(pipeline.read_text()), setup.scratch / "speech.wav"
+        self.stages, self.rate = settings["stages"], settings["inputs"]["audio"]["rate"]
+        self.sound = join_recordings(recordings, self.rate, recording)
+        self.source = {"model": pipeline, "input": recording}
+        self.command = [str(setup.programs.pulse), "run", str(pipeline), str(recording)]
+        self.command += ["--port", "tokens", "--to", "jsonl", "-o", "-"]
+        self.hop = pulsed.ask("measure", **self.source, pulses=memory.HOPS)["pulse"]
+        self.peak_bytes = memory.peak_bytes(pulsed.process.pid)
+        recogniser = open_recogniser(self.stages)
+        self.sherpa = partial(Sherpa, recogniser, self.sound, self.rate, self.hop)
+        self.batches = can_batch(recogniser, self.sound, self.rate, self.hop)
 
-    def measure(self, streams: int, seconds: float) -> Any:
-        request = {"model": self.pipeline, "input": self.recording, "streams": streams, "duration": int(seconds * 1e9)}
-        return self.pulsed.ask("measure", **request)
+    def our_tokens(self) -> list[str]:
+        events = subprocess.run(self.command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        return [json.loads(line)["label"] for line in events.splitlines()]
 
-    def runners(self, weights: str, streams: int, seconds: float) -> dict[str, Callable[[], float]]:
-        runners = {f"Pulsed {weights}": lambda: float(self.measure(streams, seconds)["streams_per_core"])}
-        for batched in [False, True] if self.batches and streams > 1 else [False]:
-            peer = self.sherpa(streams, batched)
-            for _ in range(3):  # The first pulses only fill the encoder's window.
-                peer.play()
-            runners[f"{weights}{', batched' if batched else ''}"] = partial(peer.streams_per_core, seconds)
-        return runners
+    def their_tokens(self) -> list[list[str]]:
+        return self.sherpa(2 if self.batches else 1, self.batches).transcribe(self.stages["tail"]["seconds"])
 
+    def peaks(self) -> Race:
+        peaks = memory.peak_memory(self.command, self.stages, self.sound, self.rate, self.hop)
+        return {"pulsed": [self.peak_bytes]} | {name: [size] for name, size in peaks.items()}
 
-def rows_of(figures: Race, kinds: list[str], streams: int) -> list[str]:
-    """Compare Pulsed with the peer's faster form of the same weights, and with its fastest of all."""
+    def ours(self, streams: int) -> Callable[[], float]:
+        request = {**self.source, "streams": streams, "duration": int(self.seconds * 1e9)}
+        return lambda: float(self.pulsed.ask("measure", **request)["streams_per_core"])
 
-    def fastest(prefixes: list[str]) -> str:
-        return max((name for name in figures if name.startswith(tuple(prefixes))), key=lambda n: median(figures[n]))
-
-    def against(ours: str, peer: str) -> str:
-        each = ratios(figures, ours, peer)
-        return f"{median(each):.2f} ({min(each):.2f} to {max(each):.2f})"
-
-    rows = []
-    for weights in kinds:
-        ours, same = f"Pulsed {weights}", fastest([weights])
-        speeds = [f"{median(figures[ours]):.0f}", f"{median(figures[same]):.0f}{same.removeprefix(weights)}"]
-        cells = [weights, str(streams), *speeds, against(ours, same), against(ours, fastest(kinds))]
-        rows.append(f"| {' | '.join(cells)} |")
-    return rows
+    def theirs(self, streams: int) -> Callable[[], float]:
+        peer = self.sherpa(streams, streams > 1)
+        for _ in range(3):  # The first pulses only fill the encoder's window.
+            peer.play()
+        return partial(peer.streams_per_core, self.seconds)
 
 
-def compare(arguments: Namespace) -> int:
-    """Print the report. The status is 1, and nothing is timed, if Pulsed's tokens are wrong."""
-    load_before = os.getloadavg()[0]
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        contender, pulse, recording = build(scratch), scratch / "pulse", scratch / "speech.wav"
-        subprocess.run(["go", "build", "-o", str(pulse), "./cmd/pulse"], cwd=Path(__file__).parents[3], check=True)
-        os.sched_setaffinity(0, {arguments.core})
-        entrants, reference, checks, memory = {}, None, [], []
-        for weights, pipeline in draft_pipelines(pulse, arguments.folder, arguments.beam).items():
-            settings = yaml.safe_load(pipeline.read_text())
-            stages, rate = settings["stages"], settings["inputs"]["audio"]["rate"]
-            sound = join_recordings(arguments.recordings, rate, recording)
-            pulsed = stack.enter_context(closing(Contender(contender, scratch, {arguments.core})))
-            hop = pulsed.ask("measure", model=pipeline, input=recording, pulses=MEMORY_HOPS)["pulse"]
-            peak, unloaded = peak_memory(stages, sound, rate, hop, MEMORY_HOPS)
-            memory.append(f"| {weights} | {peak_mebibytes(pulsed.process.pid):.0f} | {peak:.0f} | {unloaded:.0f} |")
-            recogniser = open_recogniser(stages)
-            sherpa, batches = partial(Sherpa, recogniser, sound, rate, hop), can_batch(recogniser, sound, rate, hop)
-            entrants[weights] = Entrant(pipeline, recording, pulsed, sherpa, batches)
+def check_tokens(entrants: dict[str, Entrant]) -> str:
+    """Say how the transcripts compare with sherpa-onnx's first, or raise a Refusal."""
+    reference: list[str] = []
+    sentences = []
+    for weights, entrant in entrants.items():
+        transcripts = entrant.their_tokens()
+        reference = reference or transcripts[0]
+        ours = differences(reference, entrant.our_tokens())
+        theirs = max(differences(reference, tokens) for tokens in transcripts)
+        sentences.append(
+            f"With {weights}, Pulsed differs in {ours} of {len(reference)} tokens, sherpa-onnx in {theirs}."
+        )
+        if weights == "int8" and reference and theirs > INT8_CHAOS * len(reference):
+            sentences.append("That is chance, so Pulsed's int8 tokens are NOT CHECKED.")
+        elif not reference or ours > theirs + (INT8_LEEWAY * len(reference) if weights == "int8" else 0):
+            raise Refusal(sentences[-1])
+    if not all(entrant.batches for entrant in entrants.values()):
+        sentences.append("sherpa-onnx cannot batch these files.")
+    return " ".join(sentences)
 
-            transcripts = sherpa(2 if batches else 1, batches).transcribe(stages["tail"]["seconds"])
-            reference = reference or transcripts[0]
-            ours = differences(reference, pulsed_tokens(pulse, pipeline, recording))
-            theirs = max(differences(reference, tokens) for tokens in transcripts)
-            check = f"With {weights}, Pulsed differs in {ours} and sherpa-onnx in {theirs}"
-            checks.append(check + ("." if batches else "; sherpa-onnx cannot batch these files."))
-            if weights == "int8" and reference and theirs > INT8_CHAOS * len(reference):
-                checks.append("Its own int8 changes most tokens, so Pulsed's int8 tokens are NOT CHECKED.")
-            elif not reference or ours > theirs + (INT8_LEEWAY * len(reference) if weights == "int8" else 0):
-                print(f"recognisers.py: of {len(reference)} tokens: {check}", file=sys.stderr)
-                return 1
 
-        gc.disable()  # A collection must not land in the peer's time.
-        rows = []
-        for streams in arguments.streams:
-            runners: dict[str, Callable[[], float]] = {}
-            for weights, entrant in entrants.items():
-                runners |= entrant.runners(weights, streams, arguments.seconds)
-            rows += rows_of(race(runners, arguments.rounds), list(entrants), streams)
-        about = pulsed.ask("describe")
+@dataclass
+class Recogniser:
+    name: str
+    folder: Path
+    recordings: Sequence[Path]
+    beam: int = 1
+    streams: Sequence[int] = STREAMS
 
-    print(
-        f"{about['cpu']}, load average {load_before:.2f} at the start.\n"
-        f"Pulsed {about['version']}, kernels {about['int_tier']}; sherpa-onnx {version('sherpa-onnx')}. "
-        f"{hold_peers_to_tier()}\n"
-        f"{arguments.folder.resolve().name}, on {len(sound) / rate:.0f} s of speech, with a beam of {arguments.beam}. "
-        f"sherpa-onnx's {next(iter(entrants))} transcript has {len(reference or [])} tokens. {' '.join(checks)}\n"
-        f"Figures are real-time streams on one core: medians of {arguments.rounds} rounds of {arguments.seconds} s.\n\n"
-        "| weights | streams at once | Pulsed | sherpa-onnx | ratio | ratio to its best weights |\n" + "|---" * 6 + "|"
-    )
-    print("\n".join(rows))
-    print("\n| peak MiB, one stream | Pulsed | sherpa-onnx | of that, Python and its libraries |\n" + "|---" * 4 + "|")
-    print("\n".join(memory))
-    return 0
+    def compare(self, setup: Setup, speed: bool, peaks: bool) -> None:
+        with ExitStack() as stack:
+            entrants = {
+                weights: Entrant(
+                    setup, stack.enter_context(setup.start(setup.programs.contender)), file, self.recordings
+                )
+                for weights, file in draft_pipelines(setup.programs.pulse, self.folder, self.beam).items()
+            }
+            setup.findings.notes.append(f"{self.name}. {check_tokens(entrants)}")
+            if peaks:
+                for weights, entrant in entrants.items():
+                    setup.findings.add("memory", self.name, weights, entrant.peaks())
+            if speed:
+                self.race(setup, entrants)
+
+    def race(self, setup: Setup, entrants: dict[str, Entrant]) -> None:
+        runners: dict[str, Callable[[], float]] = {}
+        for weights, entrant in entrants.items():
+            runners |= {f"pulsed {weights} {n}": entrant.ours(n) for n in self.streams}
+            batches = {1, *self.streams} if entrant.batches else {1}
+            runners |= {f"sherpa-onnx {weights} {n}": entrant.theirs(n) for n in sorted(batches)}
+        figures = race(runners, setup.rounds)
+        for streams in self.streams:
+            best: Race = {}
+            for weights in entrants:
+                forms = (figures.get(f"sherpa-onnx {weights} {n}") for n in (1, streams))
+                best[f"sherpa-onnx {weights}"] = max(filter(None, forms), key=median)
+                best[f"pulsed {weights}"] = figures[f"pulsed {weights} {streams}"]
+            for engine in ("pulsed", "sherpa-onnx"):
+                best[engine] = max((best[f"{engine} {weights}"] for weights in entrants), key=median)
+            setup.findings.add("recognisers", self.name, plural(streams, "stream"), best)

@@ -1,8 +1,12 @@
-"""The measurements: who races whom, on what."""
+"""The measurements of single models: who races whom, on what.
+
+A floor is the time of a pulse's multiply-adds at the core's measured peak. They are counted in the optimised plan,
+as `pulse inspect` prints them. The peak is that of a loop of the tier's own instructions.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +16,16 @@ from .agreement import OUR_TOLERANCE, Feed, Refusal, require_agreement
 from .calls import Call, attempts, fastest, net_time, overhead
 from .engines import PEERS
 from .exported import Case, pulsing_attempts
-from .findings import Findings, race
+from .findings import plural, race
 from .forms import weight_bytes
 from .published import BUILTINS, EXAMPLES, Stage
-from .pulsed import Contender
+from .pulsed import ALL_CORES, Contender
 from .quantised import Quantised
+from .release import race_release
+from .setup import Setup
 
-BUILTIN_SECTIONS = {"streams", "tiers", "silence", "load", "cores"}
-EXPORTED_SECTIONS = {"pulsing", "tiers", "whole"}
-SECTIONS = BUILTIN_SECTIONS | EXPORTED_SECTIONS | {"quantised", "products"}
+BUILTIN_SECTIONS = {"streams", "floors", "tiers", "silence", "load", "cores", "release"}
+EXPORTED_SECTIONS = {"pulsing", "tiers", "whole", "release"}
 LARGE_PULSE_HOPS = 64
 PRODUCTS = [(64, 256, 512), (256, 256, 256), (512, 512, 512)]
 INT_PRODUCTS = [(256, 512, 512), (64, 1024, 1024), (512, 1024, 1024)]
@@ -30,19 +35,26 @@ Runners = dict[str, Callable[[], float]]
 Source = dict[str, object]
 
 
-@dataclass
+def second_core(core: int) -> int | None:
+    """Another core that this process may use, and not a thread of the same one."""
+
+    def siblings(cpu: int) -> str:
+        path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        return path.read_text() if path.exists() else str(cpu)
+
+    return max((c for c in ALL_CORES if siblings(c) != siblings(core)), default=None)
+
+
 class Sections:
-    corpus: Path
-    scratch: Path
-    wanted: set[str]
-    peers: set[str]
-    rounds: int
-    seconds: float
-    pulsed: Contender
-    # These are None on a machine that lacks avx512, or a second core.
-    avx2: Contender | None
-    two_cores: Contender | None
-    findings: Findings = field(default_factory=Findings)
+    def __init__(self, setup: Setup, peers: set[str], stack: ExitStack):
+        self.setup, self.peers, self.wanted, self.findings = setup, peers, setup.sections, setup.findings
+        self.corpus, self.scratch, self.rounds, self.seconds = setup.corpus, setup.scratch, setup.rounds, setup.seconds
+        contender, other = setup.programs.contender, second_core(setup.core)
+        self.pulsed = stack.enter_context(setup.start(contender))
+        # These are None on a machine that lacks avx512, or a second core.
+        both_tiers = "tiers" in self.wanted and self.pulsed.ask("describe")["tier"] == "avx512"
+        self.avx2 = stack.enter_context(setup.start(contender, tier="avx2")) if both_tiers else None
+        self.both_cores = None if other is None else {setup.core, other}
 
     def builtin(self, name: str) -> None:
         spec = BUILTINS[name]
@@ -53,6 +65,9 @@ class Sections:
             self.streams(name, source, spec.stages(self.corpus, name))
         for streams in (1, EXAMPLES):
             self.tiers(name, plural(streams, "stream"), source | {"streams": streams})
+            self.release(name, plural(streams, "stream"), "measure", source | {"streams": streams})
+        if "floors" in self.wanted:
+            self.floor(name, source | {"streams": EXAMPLES})
         if "silence" in self.wanted:
             pulses = math.ceil(60 / spec.pulse_seconds / self.rounds)
             speech = source | {"pulses": pulses}
@@ -61,8 +76,14 @@ class Sections:
                 "silence": self.ours(f"{name}, silence", speech | {"silent": True}),
             }
             self.race("silence", name, "", runners)
-        if "cores" in self.wanted and self.two_cores:
-            self.cores(name, source | {"streams": 256}, self.two_cores)
+        self.release(name, "silence", "measure", source | {"silent": True})
+        if self.both_cores:
+            many = source | {"streams": 256}
+            self.release(name, "two cores", "measure", many | {"cores": 2}, self.both_cores)
+            if "cores" in self.wanted:
+                with self.setup.start(self.setup.programs.contender, self.both_cores) as contender:
+                    self.cores(name, many, contender)
+        self.release(name, "", "load", source)
         if "load" in self.wanted:
             self.race("load", name, "", {"pulsed": self.task("load", source)})
 
@@ -77,6 +98,14 @@ class Sections:
                 size = sum(weight_bytes(stage.examples.path) for stage in stages)
                 runners["read"] = self.task("read", {"bytes": size})
             self.race("streams", name, setting, runners)
+
+    def floor(self, name: str, load: Source) -> None:
+        work, setting = self.pulsed.ask("work", **load)["multiply_adds"], plural(EXAMPLES, "stream")
+        runners: Runners = {
+            "pulsed": self.ours(f"{name}, {setting}", load),
+            "floor": lambda: 1e9 * work / self.pulsed.ask("peak")["per_second"],
+        }
+        self.findings.add("floors", name, setting, race(runners, self.rounds) | {"work": [work]})
 
     def cores(self, name: str, load: Source, contender: Contender) -> None:
         first = contender.ask("measure", **load, pulses=1)
@@ -105,6 +134,8 @@ class Sections:
                     runners |= self.theirs(name, setting, "tract", choices)
                 self.race("pulsing", name, setting, runners)
             self.tiers(name, setting, load)
+            self.release(name, setting, "measure", load)
+        self.release(name, "whole", "whole", source)
         if "whole" in self.wanted:
             setting, runners = f"{length} steps", {"pulsed": self.task("whole", source)}
             if "onnxruntime" in self.peers:
@@ -142,21 +173,38 @@ class Sections:
         def peak(int8: bool) -> float:
             return float(self.pulsed.ask("peak", int8=int8)["per_second"])
 
+        for shape in PRODUCTS:
+            self.release("×".join(map(str, shape)), "", "product", {"shape": shape})
+        if "products" not in self.wanted:
+            return
         for section, shapes, int8 in (("products", PRODUCTS, False), ("int8 products", INT_PRODUCTS, True)):
             for shape in shapes:
                 runners: Runners = {"product": partial(rate, shape, int8), "peak": partial(peak, int8)}
                 self.race(section, "×".join(map(str, shape)), "", runners)
 
     def check(self, name: str, source: Source, expected: Feed, pulses: list[int], early_rows: int = 0) -> None:
-        """Raise a Refusal unless each tier that will be timed gives the expected output, after its early rows."""
+        """Raise a Refusal unless each build and tier that will be timed gives the expected output."""
+        tiers = filter(None, (self.pulsed, self.avx2))
+        self.findings.errors[name] = max(self.error(c, source, expected, pulses, early_rows) for c in tiers)
+        if "release" in self.wanted:
+            with self.setup.start(self.setup.programs.release_contender) as release:
+                try:
+                    self.error(release, source, expected, pulses, 0)
+                except Refusal as refusal:
+                    raise Refusal(f"in the release, {refusal}") from refusal
+
+    def error(self, contender: Contender, source: Source, expected: Feed, pulses: list[int], early_rows: int) -> float:
         path, errors = self.scratch / "outputs.npz", []
-        for contender in filter(None, (self.pulsed, self.avx2)):
-            for pulse in pulses:
-                contender.ask("outputs", **source, pulse=pulse, output=path)
-                with np.load(path) as outputs:
-                    actual = {port: rows[early_rows:] if early_rows else rows for port, rows in outputs.items()}
-                errors.append(require_agreement(actual, expected, OUR_TOLERANCE))
-        self.findings.errors[name] = max(errors)
+        for pulse in pulses:
+            contender.ask("outputs", **source, pulse=pulse, output=path)
+            with np.load(path) as outputs:
+                actual = {port: rows[early_rows:] for port, rows in outputs.items()}
+            errors.append(require_agreement(actual, expected, OUR_TOLERANCE))
+        return max(errors)
+
+    def release(self, name: str, setting: str, task: str, request: Source, cores: set[int] | None = None) -> None:
+        if "release" in self.wanted:
+            race_release(self.setup, name, setting, task, request, cores)
 
     def ours(self, label: str, load: Source, contender: Contender | None = None) -> Callable[[], float]:
         def turn() -> float:
@@ -184,8 +232,4 @@ class Sections:
         return {peer: partial(net_time, calls, self.seconds)}
 
     def race(self, section: str, name: str, setting: str, runners: Runners) -> None:
-        self.findings.races[section][name, setting] = race(runners, self.rounds)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+        self.findings.add(section, name, setting, race(runners, self.rounds))

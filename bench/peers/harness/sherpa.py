@@ -3,8 +3,6 @@
 import multiprocessing
 import os
 import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -74,23 +72,3 @@ def can_batch(recogniser: Any, sound: Array, rate: int, hop: int) -> bool:
     child.start()
     child.join()
     return child.exitcode == 0
-
-
-def peak_mebibytes(pid: int) -> float:
-    """Return the most memory that a process has held. Its resource usage would include its parent's."""
-    fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(fields["VmHWM"].split()[0]) / 1024
-
-
-def play_alone(stages: dict[str, Any], sound: Array, rate: int, hop: int, hops: int) -> tuple[float, float]:
-    unloaded = peak_mebibytes(os.getpid())
-    peer = Sherpa(open_recogniser(stages), sound, rate, hop, 1, batched=False)
-    for _ in range(hops):
-        peer.play()
-    return peak_mebibytes(os.getpid()), unloaded
-
-
-def peak_memory(stages: dict[str, Any], sound: Array, rate: int, hop: int, hops: int) -> tuple[float, float]:
-    """Return the MiB of a fresh process that plays one stream, and those that it had before it loaded the model."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        return fresh.submit(play_alone, stages, sound, rate, hop, hops).result()
