@@ -26772,9 +26772,24 @@ loop14:
 	JLT       loop14
 
 chosen2:
-	MOVQ      oneRowPlan_scaling+0(BX), SI
-	CMPQ      SI, $+0
-	JNE       skip16
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y2
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y3
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y4
+	VMOVSHDUP    Y1, Y5
+	VPMULDQ      Y2, Y1, Y6
+	VPMULDQ      Y2, Y5, Y2
+	VMOVSHDUP    Y6, Y5
+	VPBLENDD     $0x55, Y5, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRAVD      Y4, Y2, Y1
+	JMP          chosen15
+
+skip16:
+	CMPQ      SI, $+1
+	JNE       skip17
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -26796,9 +26811,9 @@ chosen2:
 	VMOVAPS   Y2, Y1
 	JMP       chosen15
 
-skip16:
-	CMPQ      SI, $+1
-	JNE       skip17
+skip17:
+	CMPQ      SI, $+2
+	JNE       skip18
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -26824,9 +26839,31 @@ skip16:
 	VMOVAPS   Y2, Y1
 	JMP       chosen15
 
-skip17:
-	CMPQ         SI, $+2
-	JNE          skip18
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y2
+	VMOVSHDUP Y2, Y3
+	VMOVSHDUP Y1, Y4
+	VPMULDQ   Y2, Y1, Y2
+	VPMULDQ   Y3, Y4, Y3
+	VMOVSHDUP Y2, Y2
+	VPBLENDD  $0x55, Y2, Y3, Y3
+	VMOVUPS   (R10)(DI*1), Y2
+	VPADDD    Y2, Y3, Y2
+	VMOVUPS   (R8)(DI*1), Y3
+	VPSRAVD   Y3, Y2, Y2
+	VMOVAPS   Y2, Y1
+	JMP       chosen15
+
+skip19:
+	CMPQ         SI, $+4
+	JNE          skip20
 	MOVQ         intPanel_offset+0(CX), SI
 	MOVQ         oneRowPlan_columns+0(BX), DI
 	MOVQ         columnConstants_scales64+0(DI), DI
@@ -26847,7 +26884,7 @@ skip17:
 	VMOVAPS      Y3, Y1
 	JMP          chosen15
 
-skip18:
+skip20:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -27092,9 +27129,31 @@ loop14:
 	JLT       loop14
 
 chosen2:
-	MOVQ      oneRowPlan_scaling+0(BX), SI
-	CMPQ      SI, $+0
-	JNE       skip16
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y3
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y4
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y5
+	VMOVSHDUP    Y1, Y6
+	VPMULDQ      Y3, Y1, Y7
+	VPMULDQ      Y3, Y6, Y6
+	VMOVSHDUP    Y7, Y7
+	VPBLENDD     $0x55, Y7, Y6, Y6
+	VPADDD       Y4, Y6, Y6
+	VPSRAVD      Y5, Y6, Y1
+	VMOVSHDUP    Y2, Y6
+	VPMULDQ      Y3, Y2, Y7
+	VPMULDQ      Y3, Y6, Y3
+	VMOVSHDUP    Y7, Y6
+	VPBLENDD     $0x55, Y6, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRAVD      Y5, Y3, Y2
+	JMP          chosen15
+
+skip16:
+	CMPQ      SI, $+1
+	JNE       skip17
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -27130,9 +27189,9 @@ chosen2:
 	VMOVAPS   Y3, Y2
 	JMP       chosen15
 
-skip16:
-	CMPQ      SI, $+1
-	JNE       skip17
+skip17:
+	CMPQ      SI, $+2
+	JNE       skip18
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -27176,9 +27235,43 @@ skip16:
 	VMOVAPS   Y3, Y2
 	JMP       chosen15
 
-skip17:
-	CMPQ         SI, $+2
-	JNE          skip18
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y3
+	VMOVSHDUP Y3, Y4
+	VMOVSHDUP Y1, Y5
+	VPMULDQ   Y3, Y1, Y3
+	VPMULDQ   Y4, Y5, Y4
+	VMOVSHDUP Y3, Y3
+	VPBLENDD  $0x55, Y3, Y4, Y4
+	VMOVUPS   (R10)(DI*1), Y3
+	VPADDD    Y3, Y4, Y3
+	VMOVUPS   (R8)(DI*1), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VMOVAPS   Y3, Y1
+	VMOVUPS   32(R9)(DI*1), Y3
+	VMOVSHDUP Y3, Y4
+	VMOVSHDUP Y2, Y5
+	VPMULDQ   Y3, Y2, Y3
+	VPMULDQ   Y4, Y5, Y4
+	VMOVSHDUP Y3, Y3
+	VPBLENDD  $0x55, Y3, Y4, Y4
+	VMOVUPS   32(R10)(DI*1), Y3
+	VPADDD    Y3, Y4, Y3
+	VMOVUPS   32(R8)(DI*1), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VMOVAPS   Y3, Y2
+	JMP       chosen15
+
+skip19:
+	CMPQ         SI, $+4
+	JNE          skip20
 	MOVQ         intPanel_offset+0(CX), SI
 	MOVQ         oneRowPlan_columns+0(BX), DI
 	MOVQ         columnConstants_scales64+0(DI), DI
@@ -27214,7 +27307,7 @@ skip17:
 	VMOVAPS      Y4, Y2
 	JMP          chosen15
 
-skip18:
+skip20:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -27387,9 +27480,45 @@ loop6:
 	VPADDD       Y8, Y4, Y4
 
 chosen2:
-	MOVQ      oneRowPlan_scaling+0(BX), SI
-	CMPQ      SI, $+0
-	JNE       skip8
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip8
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y5
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y6
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y7
+	VMOVSHDUP    Y1, Y8
+	VPMULDQ      Y5, Y1, Y9
+	VPMULDQ      Y5, Y8, Y8
+	VMOVSHDUP    Y9, Y9
+	VPBLENDD     $0x55, Y9, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRAVD      Y7, Y8, Y1
+	VMOVSHDUP    Y2, Y8
+	VPMULDQ      Y5, Y2, Y9
+	VPMULDQ      Y5, Y8, Y8
+	VMOVSHDUP    Y9, Y9
+	VPBLENDD     $0x55, Y9, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRAVD      Y7, Y8, Y2
+	VMOVSHDUP    Y3, Y8
+	VPMULDQ      Y5, Y3, Y9
+	VPMULDQ      Y5, Y8, Y8
+	VMOVSHDUP    Y9, Y9
+	VPBLENDD     $0x55, Y9, Y8, Y8
+	VPADDD       Y6, Y8, Y8
+	VPSRAVD      Y7, Y8, Y3
+	VMOVSHDUP    Y4, Y8
+	VPMULDQ      Y5, Y4, Y9
+	VPMULDQ      Y5, Y8, Y5
+	VMOVSHDUP    Y9, Y8
+	VPBLENDD     $0x55, Y8, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSRAVD      Y7, Y5, Y4
+	JMP          chosen7
+
+skip8:
+	CMPQ      SI, $+1
+	JNE       skip9
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -27453,9 +27582,9 @@ chosen2:
 	VMOVAPS   Y5, Y4
 	JMP       chosen7
 
-skip8:
-	CMPQ      SI, $+1
-	JNE       skip9
+skip9:
+	CMPQ      SI, $+2
+	JNE       skip10
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -27535,9 +27664,67 @@ skip8:
 	VMOVAPS   Y5, Y4
 	JMP       chosen7
 
-skip9:
-	CMPQ         SI, $+2
-	JNE          skip10
+skip10:
+	CMPQ      SI, $+3
+	JNE       skip11
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y5
+	VMOVSHDUP Y5, Y6
+	VMOVSHDUP Y1, Y7
+	VPMULDQ   Y5, Y1, Y5
+	VPMULDQ   Y6, Y7, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   (R10)(DI*1), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   (R8)(DI*1), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVAPS   Y5, Y1
+	VMOVUPS   32(R9)(DI*1), Y5
+	VMOVSHDUP Y5, Y6
+	VMOVSHDUP Y2, Y7
+	VPMULDQ   Y5, Y2, Y5
+	VPMULDQ   Y6, Y7, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   32(R10)(DI*1), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   32(R8)(DI*1), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVAPS   Y5, Y2
+	VMOVUPS   64(R9)(DI*1), Y5
+	VMOVSHDUP Y5, Y6
+	VMOVSHDUP Y3, Y7
+	VPMULDQ   Y5, Y3, Y5
+	VPMULDQ   Y6, Y7, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   64(R10)(DI*1), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   64(R8)(DI*1), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVAPS   Y5, Y3
+	VMOVUPS   96(R9)(DI*1), Y5
+	VMOVSHDUP Y5, Y6
+	VMOVSHDUP Y4, Y7
+	VPMULDQ   Y5, Y4, Y5
+	VPMULDQ   Y6, Y7, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   96(R10)(DI*1), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   96(R8)(DI*1), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVAPS   Y5, Y4
+	JMP       chosen7
+
+skip11:
+	CMPQ         SI, $+4
+	JNE          skip12
 	MOVQ         intPanel_offset+0(CX), SI
 	MOVQ         oneRowPlan_columns+0(BX), DI
 	MOVQ         columnConstants_scales64+0(DI), DI
@@ -27603,7 +27790,7 @@ skip9:
 	VMOVAPS      Y6, Y4
 	JMP          chosen7
 
-skip10:
+skip12:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -27842,9 +28029,73 @@ loop6:
 	JLT          loop6
 
 chosen2:
-	MOVQ      oneRowPlan_scaling+0(BX), SI
-	CMPQ      SI, $+0
-	JNE       skip8
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip8
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y9
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y10
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y11
+	VMOVSHDUP    Y1, Y12
+	VPMULDQ      Y9, Y1, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y1
+	VMOVSHDUP    Y2, Y12
+	VPMULDQ      Y9, Y2, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y2
+	VMOVSHDUP    Y3, Y12
+	VPMULDQ      Y9, Y3, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y3
+	VMOVSHDUP    Y4, Y12
+	VPMULDQ      Y9, Y4, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y4
+	VMOVSHDUP    Y5, Y12
+	VPMULDQ      Y9, Y5, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y5
+	VMOVSHDUP    Y6, Y12
+	VPMULDQ      Y9, Y6, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y6
+	VMOVSHDUP    Y7, Y12
+	VPMULDQ      Y9, Y7, Y13
+	VPMULDQ      Y9, Y12, Y12
+	VMOVSHDUP    Y13, Y13
+	VPBLENDD     $0x55, Y13, Y12, Y12
+	VPADDD       Y10, Y12, Y12
+	VPSRAVD      Y11, Y12, Y7
+	VMOVSHDUP    Y8, Y12
+	VPMULDQ      Y9, Y8, Y13
+	VPMULDQ      Y9, Y12, Y9
+	VMOVSHDUP    Y13, Y12
+	VPBLENDD     $0x55, Y12, Y9, Y9
+	VPADDD       Y10, Y9, Y9
+	VPSRAVD      Y11, Y9, Y8
+	JMP          chosen7
+
+skip8:
+	CMPQ      SI, $+1
+	JNE       skip9
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -27964,9 +28215,9 @@ chosen2:
 	VMOVAPS   Y9, Y8
 	JMP       chosen7
 
-skip8:
-	CMPQ      SI, $+1
-	JNE       skip9
+skip9:
+	CMPQ      SI, $+2
+	JNE       skip10
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -28118,9 +28369,115 @@ skip8:
 	VMOVAPS   Y9, Y8
 	JMP       chosen7
 
-skip9:
-	CMPQ         SI, $+2
-	JNE          skip10
+skip10:
+	CMPQ      SI, $+3
+	JNE       skip11
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y1, Y11
+	VPMULDQ   Y9, Y1, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   (R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   (R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y1
+	VMOVUPS   32(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y2, Y11
+	VPMULDQ   Y9, Y2, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   32(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   32(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y2
+	VMOVUPS   64(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y3, Y11
+	VPMULDQ   Y9, Y3, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   64(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   64(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y3
+	VMOVUPS   96(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y4, Y11
+	VPMULDQ   Y9, Y4, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   96(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   96(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y4
+	VMOVUPS   128(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y5, Y11
+	VPMULDQ   Y9, Y5, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   128(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   128(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y5
+	VMOVUPS   160(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y6, Y11
+	VPMULDQ   Y9, Y6, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   160(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   160(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y6
+	VMOVUPS   192(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y7, Y11
+	VPMULDQ   Y9, Y7, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   192(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   192(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y7
+	VMOVUPS   224(R9)(DI*1), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y8, Y11
+	VPMULDQ   Y9, Y8, Y9
+	VPMULDQ   Y10, Y11, Y10
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y10, Y10
+	VMOVUPS   224(R10)(DI*1), Y9
+	VPADDD    Y9, Y10, Y9
+	VMOVUPS   224(R8)(DI*1), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VMOVAPS   Y9, Y8
+	JMP       chosen7
+
+skip11:
+	CMPQ         SI, $+4
+	JNE          skip12
 	MOVQ         intPanel_offset+0(CX), SI
 	MOVQ         oneRowPlan_columns+0(BX), DI
 	MOVQ         columnConstants_scales64+0(DI), DI
@@ -28246,7 +28603,7 @@ skip9:
 	VMOVAPS      Y10, Y8
 	JMP          chosen7
 
-skip10:
+skip12:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -29057,6 +29414,159 @@ loop7:
 	VPADDQ    constants<>+512(SB), Y5, Y5
 	VPMULDQ   Y7, Y8, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   (DX)(BX*4), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   (SI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VPACKSSDW Y5, Y5, Y5
+	VPADDSW   Y2, Y5, Y5
+	VPACKSSWB Y5, Y5, Y5
+	VPMAXSB   Y0, Y5, Y5
+	VPMINSB   Y1, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVSD    X5, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop7
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleOnceTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleOnceTo8(SB), NOSPLIT, $0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y3
+	VMOVUPS      constants<>+416(SB), Y4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_multipliers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*1), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop3:
+	VMOVUPS   (R9), Y5
+	VMOVUPS   (DX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VMOVUPS   (SI)(BX*4), Y5
+	VPADDD    Y5, Y6, Y5
+	VMOVUPS   (DI)(BX*4), Y6
+	VPSRAVD   Y6, Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VMOVUPS   32(DX)(BX*4), Y7
+	VMOVSHDUP Y7, Y8
+	VMOVSHDUP Y6, Y9
+	VPMULDQ   Y7, Y6, Y6
+	VPMULDQ   Y8, Y9, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   32(SI)(BX*4), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   32(DI)(BX*4), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVUPS   64(R9), Y7
+	VMOVUPS   64(DX)(BX*4), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y7
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VMOVUPS   64(SI)(BX*4), Y7
+	VPADDD    Y7, Y8, Y7
+	VMOVUPS   64(DI)(BX*4), Y8
+	VPSRAVD   Y8, Y7, Y7
+	VMOVUPS   96(R9), Y8
+	VMOVUPS   96(DX)(BX*4), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y8, Y11
+	VPMULDQ   Y9, Y8, Y8
+	VPMULDQ   Y10, Y11, Y9
+	VMOVSHDUP Y8, Y8
+	VPBLENDD  $0x55, Y8, Y9, Y9
+	VMOVUPS   96(SI)(BX*4), Y8
+	VPADDD    Y8, Y9, Y8
+	VMOVUPS   96(DI)(BX*4), Y9
+	VPSRAVD   Y9, Y8, Y8
+	VPACKSSDW Y6, Y5, Y5
+	VPADDSW   Y2, Y5, Y5
+	VPACKSSDW Y8, Y7, Y6
+	VPADDSW   Y2, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPMAXSB   Y0, Y5, Y5
+	VPMINSB   Y1, Y5, Y5
+	VXORPS    Y3, Y5, Y5
+	VPERMPS   Y5, Y4, Y5
+	VMOVUPS   Y5, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop3
+	ADDQ      $+32, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop7:
+	VMOVUPS   (R8), Y5
+	VMOVUPS   (CX)(BX*4), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
 	VMOVSHDUP Y5, Y5
 	VPBLENDD  $0x55, Y5, Y6, Y6
 	VMOVUPS   (DX)(BX*4), Y5
@@ -32845,37 +33355,38 @@ DATA ·avx2Addresses+1576(SB)/8, $·avx2ScaleLargeTo8(SB)
 DATA ·avx2Addresses+1584(SB)/8, $·avx2ScaleLargeTo16(SB)
 DATA ·avx2Addresses+1592(SB)/8, $·avx2ScaleLargeTo32(SB)
 DATA ·avx2Addresses+1600(SB)/8, $·avx2ScaleRectifiedTo8(SB)
-DATA ·avx2Addresses+1608(SB)/8, $·avx2ScaleOnceTo16(SB)
-DATA ·avx2Addresses+1616(SB)/8, $·avx2ScaleFloat64To8(SB)
-DATA ·avx2Addresses+1624(SB)/8, $·avx2ScaleFloat64To16(SB)
-DATA ·avx2Addresses+1632(SB)/8, $·avx2ScaleFloat32To8(SB)
-DATA ·avx2Addresses+1640(SB)/8, $·avx2ScaleFloat32To16(SB)
-DATA ·avx2Addresses+1648(SB)/8, $·avx2ScaleFloats(SB)
-DATA ·avx2Addresses+1656(SB)/8, $·avx2ScaleInts(SB)
-DATA ·avx2Addresses+1664(SB)/8, $·avx2ScaleByRow(SB)
-DATA ·avx2Addresses+1672(SB)/8, $·avx2RemoveWeightZeros(SB)
-DATA ·avx2Addresses+1680(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
-DATA ·avx2Addresses+1688(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
-DATA ·avx2Addresses+1696(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
-DATA ·avx2Addresses+1704(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
-DATA ·avx2Addresses+1712(SB)/8, $·avx2DequantizeInt8(SB)
-DATA ·avx2Addresses+1720(SB)/8, $·avx2AddInFloatInt8(SB)
-DATA ·avx2Addresses+1728(SB)/8, $·avx2AddInFixedPointInt8(SB)
-DATA ·avx2Addresses+1736(SB)/8, $·avx2DequantizeUint8(SB)
-DATA ·avx2Addresses+1744(SB)/8, $·avx2AddInFloatUint8(SB)
-DATA ·avx2Addresses+1752(SB)/8, $·avx2AddInFixedPointUint8(SB)
-DATA ·avx2Addresses+1760(SB)/8, $·avx2DequantizeInt16(SB)
-DATA ·avx2Addresses+1768(SB)/8, $·avx2AddInFloatInt16(SB)
-DATA ·avx2Addresses+1776(SB)/8, $·avx2AddInFixedPointInt16(SB)
-DATA ·avx2Addresses+1784(SB)/8, $·avx2DequantizeUint16(SB)
-DATA ·avx2Addresses+1792(SB)/8, $·avx2MaxOfTaps32(SB)
-DATA ·avx2Addresses+1800(SB)/8, $·avx2MaxOfTaps16(SB)
-DATA ·avx2Addresses+1808(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
-DATA ·avx2Addresses+1816(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
-DATA ·avx2Addresses+1824(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
-DATA ·avx2Addresses+1832(SB)/8, $·avx2ShortEnergies(SB)
-DATA ·avx2Addresses+1840(SB)/8, $·avx2ShortPass1(SB)
-DATA ·avx2Addresses+1848(SB)/8, $·avx2ShortPass2(SB)
-DATA ·avx2Addresses+1856(SB)/8, $·avx2ShortPass4(SB)
-DATA ·avx2Addresses+1864(SB)/8, $·avx2ShortPass8(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1872
+DATA ·avx2Addresses+1608(SB)/8, $·avx2ScaleOnceTo8(SB)
+DATA ·avx2Addresses+1616(SB)/8, $·avx2ScaleOnceTo16(SB)
+DATA ·avx2Addresses+1624(SB)/8, $·avx2ScaleFloat64To8(SB)
+DATA ·avx2Addresses+1632(SB)/8, $·avx2ScaleFloat64To16(SB)
+DATA ·avx2Addresses+1640(SB)/8, $·avx2ScaleFloat32To8(SB)
+DATA ·avx2Addresses+1648(SB)/8, $·avx2ScaleFloat32To16(SB)
+DATA ·avx2Addresses+1656(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1664(SB)/8, $·avx2ScaleInts(SB)
+DATA ·avx2Addresses+1672(SB)/8, $·avx2ScaleByRow(SB)
+DATA ·avx2Addresses+1680(SB)/8, $·avx2RemoveWeightZeros(SB)
+DATA ·avx2Addresses+1688(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1696(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1704(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1712(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1720(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1728(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1736(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1744(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1752(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1760(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1768(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1776(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1784(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1792(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1800(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1808(SB)/8, $·avx2MaxOfTaps16(SB)
+DATA ·avx2Addresses+1816(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1824(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1832(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1840(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1848(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1856(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1864(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1872(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1880

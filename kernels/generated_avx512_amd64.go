@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [286]routine
+var avx512Addresses [287]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -258,40 +258,41 @@ func avx512Routines() *routines {
 	r.rescale[scaleLarge][1] = avx512Addresses[249]
 	r.rescale[scaleLarge][2] = avx512Addresses[250]
 	r.rescale[scaleRectified][0] = avx512Addresses[251]
-	r.rescale[scaleOnce][1] = avx512Addresses[252]
-	r.rescale[scaleFloat64][0] = avx512Addresses[253]
-	r.rescale[scaleFloat64][1] = avx512Addresses[254]
-	r.rescale[scaleFloat32][0] = avx512Addresses[255]
-	r.rescale[scaleFloat32][1] = avx512Addresses[256]
-	r.scaleFloats = avx512Addresses[257]
-	r.scaleInts = avx512Addresses[258]
-	r.scaleByRow = avx512Addresses[259]
-	r.removeWeightZeros = avx512Addresses[260]
-	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[261]
-	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[262]
-	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[263]
-	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[264]
-	r.dequantize[Int8] = avx512Addresses[265]
-	r.addQuantized[RoundEven][Int8] = avx512Addresses[266]
-	r.addQuantized[RoundTwice][Int8] = avx512Addresses[267]
-	r.dequantize[Uint8] = avx512Addresses[268]
-	r.addQuantized[RoundEven][Uint8] = avx512Addresses[269]
-	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[270]
-	r.dequantize[Int16] = avx512Addresses[271]
-	r.addQuantized[RoundEven][Int16] = avx512Addresses[272]
-	r.addQuantized[RoundTwice][Int16] = avx512Addresses[273]
-	r.dequantize[Uint16] = avx512Addresses[274]
-	r.maxOfTaps[0] = avx512Addresses[275]
-	r.maxOfTaps[1] = avx512Addresses[276]
-	r.multiplyQuantized[Int8] = avx512Addresses[277]
-	r.multiplyQuantized[Uint8] = avx512Addresses[278]
-	r.multiplyQuantized[Int16] = avx512Addresses[279]
-	r.shortEnergies = avx512Addresses[280]
-	r.shortPass[1] = avx512Addresses[281]
-	r.shortPass[2] = avx512Addresses[282]
-	r.shortPass[4] = avx512Addresses[283]
-	r.shortPass[8] = avx512Addresses[284]
-	r.shortPass[16] = avx512Addresses[285]
+	r.rescale[scaleOnce][0] = avx512Addresses[252]
+	r.rescale[scaleOnce][1] = avx512Addresses[253]
+	r.rescale[scaleFloat64][0] = avx512Addresses[254]
+	r.rescale[scaleFloat64][1] = avx512Addresses[255]
+	r.rescale[scaleFloat32][0] = avx512Addresses[256]
+	r.rescale[scaleFloat32][1] = avx512Addresses[257]
+	r.scaleFloats = avx512Addresses[258]
+	r.scaleInts = avx512Addresses[259]
+	r.scaleByRow = avx512Addresses[260]
+	r.removeWeightZeros = avx512Addresses[261]
+	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[262]
+	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[263]
+	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[264]
+	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[265]
+	r.dequantize[Int8] = avx512Addresses[266]
+	r.addQuantized[RoundEven][Int8] = avx512Addresses[267]
+	r.addQuantized[RoundTwice][Int8] = avx512Addresses[268]
+	r.dequantize[Uint8] = avx512Addresses[269]
+	r.addQuantized[RoundEven][Uint8] = avx512Addresses[270]
+	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[271]
+	r.dequantize[Int16] = avx512Addresses[272]
+	r.addQuantized[RoundEven][Int16] = avx512Addresses[273]
+	r.addQuantized[RoundTwice][Int16] = avx512Addresses[274]
+	r.dequantize[Uint16] = avx512Addresses[275]
+	r.maxOfTaps[0] = avx512Addresses[276]
+	r.maxOfTaps[1] = avx512Addresses[277]
+	r.multiplyQuantized[Int8] = avx512Addresses[278]
+	r.multiplyQuantized[Uint8] = avx512Addresses[279]
+	r.multiplyQuantized[Int16] = avx512Addresses[280]
+	r.shortEnergies = avx512Addresses[281]
+	r.shortPass[1] = avx512Addresses[282]
+	r.shortPass[2] = avx512Addresses[283]
+	r.shortPass[4] = avx512Addresses[284]
+	r.shortPass[8] = avx512Addresses[285]
+	r.shortPass[16] = avx512Addresses[286]
 	return r
 }
 
@@ -549,6 +550,7 @@ func avx512ScaleLargeTo8()
 func avx512ScaleLargeTo16()
 func avx512ScaleLargeTo32()
 func avx512ScaleRectifiedTo8()
+func avx512ScaleOnceTo8()
 func avx512ScaleOnceTo16()
 func avx512ScaleFloat64To8()
 func avx512ScaleFloat64To16()

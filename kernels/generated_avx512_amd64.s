@@ -43787,9 +43787,23 @@ loop14:
 	JLT       loop14
 
 chosen2:
-	MOVQ        oneRowPlan_scaling+0(BX), SI
-	CMPQ        SI, $+0
-	JNE         skip16
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z2
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z3
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z4
+	VMOVSHDUP    Z1, Z5
+	VPMULDQ      Z2, Z1, Z6
+	VPMULDQ      Z2, Z5, Z2
+	VMOVSHDUP    Z6, K7, Z2
+	VPADDD       Z3, Z2, Z2
+	VPSRAVD      Z4, Z2, Z1
+	JMP          chosen15
+
+skip16:
+	CMPQ        SI, $+1
+	JNE         skip17
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -43810,9 +43824,9 @@ chosen2:
 	VMOVAPS     Z2, Z1
 	JMP         chosen15
 
-skip16:
-	CMPQ        SI, $+1
-	JNE         skip17
+skip17:
+	CMPQ        SI, $+2
+	JNE         skip18
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -43837,9 +43851,30 @@ skip16:
 	VMOVAPS     Z2, Z1
 	JMP         chosen15
 
-skip17:
-	CMPQ          SI, $+2
-	JNE           skip18
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	VMOVUPS   (R9)(DI*1), Z2
+	VMOVSHDUP Z2, Z3
+	MOVQ      columnConstants_halves+0(R8), R9
+	VMOVUPS   (R9)(DI*1), Z4
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z5
+	VMOVSHDUP Z1, Z6
+	VPMULDQ   Z2, Z1, Z2
+	VPMULDQ   Z3, Z6, Z3
+	VMOVSHDUP Z2, K7, Z3
+	VPADDD    Z4, Z3, Z2
+	VPSRAVD   Z5, Z2, Z2
+	VMOVAPS   Z2, Z1
+	JMP       chosen15
+
+skip19:
+	CMPQ          SI, $+4
+	JNE           skip20
 	MOVQ          intPanel_offset+0(CX), SI
 	MOVQ          oneRowPlan_columns+0(BX), DI
 	MOVQ          columnConstants_scales64+0(DI), DI
@@ -43860,7 +43895,7 @@ skip17:
 	VMOVAPS       Z3, Z1
 	JMP           chosen15
 
-skip18:
+skip20:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -44094,9 +44129,29 @@ loop14:
 	JLT       loop14
 
 chosen2:
-	MOVQ        oneRowPlan_scaling+0(BX), SI
-	CMPQ        SI, $+0
-	JNE         skip16
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z3
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z4
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z5
+	VMOVSHDUP    Z1, Z6
+	VPMULDQ      Z3, Z1, Z7
+	VPMULDQ      Z3, Z6, Z6
+	VMOVSHDUP    Z7, K7, Z6
+	VPADDD       Z4, Z6, Z6
+	VPSRAVD      Z5, Z6, Z1
+	VMOVSHDUP    Z2, Z6
+	VPMULDQ      Z3, Z2, Z7
+	VPMULDQ      Z3, Z6, Z3
+	VMOVSHDUP    Z7, K7, Z3
+	VPADDD       Z4, Z3, Z3
+	VPSRAVD      Z5, Z3, Z2
+	JMP          chosen15
+
+skip16:
+	CMPQ        SI, $+1
+	JNE         skip17
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -44130,9 +44185,9 @@ chosen2:
 	VMOVAPS     Z3, Z2
 	JMP         chosen15
 
-skip16:
-	CMPQ        SI, $+1
-	JNE         skip17
+skip17:
+	CMPQ        SI, $+2
+	JNE         skip18
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -44174,9 +44229,41 @@ skip16:
 	VMOVAPS     Z3, Z2
 	JMP         chosen15
 
-skip17:
-	CMPQ          SI, $+2
-	JNE           skip18
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	VMOVUPS   (R9)(DI*1), Z3
+	VMOVSHDUP Z3, Z4
+	MOVQ      columnConstants_halves+0(R8), R10
+	VMOVUPS   (R10)(DI*1), Z5
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z6
+	VMOVSHDUP Z1, Z7
+	VPMULDQ   Z3, Z1, Z3
+	VPMULDQ   Z4, Z7, Z4
+	VMOVSHDUP Z3, K7, Z4
+	VPADDD    Z5, Z4, Z3
+	VPSRAVD   Z6, Z3, Z3
+	VMOVAPS   Z3, Z1
+	VMOVUPS   64(R9)(DI*1), Z3
+	VMOVSHDUP Z3, Z4
+	VMOVUPS   64(R10)(DI*1), Z5
+	VMOVUPS   64(R8)(DI*1), Z6
+	VMOVSHDUP Z2, Z7
+	VPMULDQ   Z3, Z2, Z3
+	VPMULDQ   Z4, Z7, Z4
+	VMOVSHDUP Z3, K7, Z4
+	VPADDD    Z5, Z4, Z3
+	VPSRAVD   Z6, Z3, Z3
+	VMOVAPS   Z3, Z2
+	JMP       chosen15
+
+skip19:
+	CMPQ          SI, $+4
+	JNE           skip20
 	MOVQ          intPanel_offset+0(CX), SI
 	MOVQ          oneRowPlan_columns+0(BX), DI
 	MOVQ          columnConstants_scales64+0(DI), DI
@@ -44212,7 +44299,7 @@ skip17:
 	VMOVAPS       Z4, Z2
 	JMP           chosen15
 
-skip18:
+skip20:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -44526,9 +44613,41 @@ loop14:
 	JLT       loop14
 
 chosen2:
-	MOVQ        oneRowPlan_scaling+0(BX), SI
-	CMPQ        SI, $+0
-	JNE         skip16
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z5
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z6
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z7
+	VMOVSHDUP    Z1, Z8
+	VPMULDQ      Z5, Z1, Z9
+	VPMULDQ      Z5, Z8, Z8
+	VMOVSHDUP    Z9, K7, Z8
+	VPADDD       Z6, Z8, Z8
+	VPSRAVD      Z7, Z8, Z1
+	VMOVSHDUP    Z2, Z8
+	VPMULDQ      Z5, Z2, Z9
+	VPMULDQ      Z5, Z8, Z8
+	VMOVSHDUP    Z9, K7, Z8
+	VPADDD       Z6, Z8, Z8
+	VPSRAVD      Z7, Z8, Z2
+	VMOVSHDUP    Z3, Z8
+	VPMULDQ      Z5, Z3, Z9
+	VPMULDQ      Z5, Z8, Z8
+	VMOVSHDUP    Z9, K7, Z8
+	VPADDD       Z6, Z8, Z8
+	VPSRAVD      Z7, Z8, Z3
+	VMOVSHDUP    Z4, Z8
+	VPMULDQ      Z5, Z4, Z9
+	VPMULDQ      Z5, Z8, Z5
+	VMOVSHDUP    Z9, K7, Z5
+	VPADDD       Z6, Z5, Z5
+	VPSRAVD      Z7, Z5, Z4
+	JMP          chosen15
+
+skip16:
+	CMPQ        SI, $+1
+	JNE         skip17
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -44588,9 +44707,9 @@ chosen2:
 	VMOVAPS     Z5, Z4
 	JMP         chosen15
 
-skip16:
-	CMPQ        SI, $+1
-	JNE         skip17
+skip17:
+	CMPQ        SI, $+2
+	JNE         skip18
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -44666,9 +44785,63 @@ skip16:
 	VMOVAPS     Z5, Z4
 	JMP         chosen15
 
-skip17:
-	CMPQ          SI, $+2
-	JNE           skip18
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	VMOVUPS   (R9)(DI*1), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      columnConstants_halves+0(R8), R10
+	VMOVUPS   (R10)(DI*1), Z7
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z8
+	VMOVSHDUP Z1, Z9
+	VPMULDQ   Z5, Z1, Z5
+	VPMULDQ   Z6, Z9, Z6
+	VMOVSHDUP Z5, K7, Z6
+	VPADDD    Z7, Z6, Z5
+	VPSRAVD   Z8, Z5, Z5
+	VMOVAPS   Z5, Z1
+	VMOVUPS   64(R9)(DI*1), Z5
+	VMOVSHDUP Z5, Z6
+	VMOVUPS   64(R10)(DI*1), Z7
+	VMOVUPS   64(R8)(DI*1), Z8
+	VMOVSHDUP Z2, Z9
+	VPMULDQ   Z5, Z2, Z5
+	VPMULDQ   Z6, Z9, Z6
+	VMOVSHDUP Z5, K7, Z6
+	VPADDD    Z7, Z6, Z5
+	VPSRAVD   Z8, Z5, Z5
+	VMOVAPS   Z5, Z2
+	VMOVUPS   128(R9)(DI*1), Z5
+	VMOVSHDUP Z5, Z6
+	VMOVUPS   128(R10)(DI*1), Z7
+	VMOVUPS   128(R8)(DI*1), Z8
+	VMOVSHDUP Z3, Z9
+	VPMULDQ   Z5, Z3, Z5
+	VPMULDQ   Z6, Z9, Z6
+	VMOVSHDUP Z5, K7, Z6
+	VPADDD    Z7, Z6, Z5
+	VPSRAVD   Z8, Z5, Z5
+	VMOVAPS   Z5, Z3
+	VMOVUPS   192(R9)(DI*1), Z5
+	VMOVSHDUP Z5, Z6
+	VMOVUPS   192(R10)(DI*1), Z7
+	VMOVUPS   192(R8)(DI*1), Z8
+	VMOVSHDUP Z4, Z9
+	VPMULDQ   Z5, Z4, Z5
+	VPMULDQ   Z6, Z9, Z6
+	VMOVSHDUP Z5, K7, Z6
+	VPADDD    Z7, Z6, Z5
+	VPSRAVD   Z8, Z5, Z5
+	VMOVAPS   Z5, Z4
+	JMP       chosen15
+
+skip19:
+	CMPQ          SI, $+4
+	JNE           skip20
 	MOVQ          intPanel_offset+0(CX), SI
 	MOVQ          oneRowPlan_columns+0(BX), DI
 	MOVQ          columnConstants_scales64+0(DI), DI
@@ -44734,7 +44907,7 @@ skip17:
 	VMOVAPS       Z6, Z4
 	JMP           chosen15
 
-skip18:
+skip20:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -45525,6 +45698,155 @@ loop7:
 	ADDQ        $+16, BX
 	CMPQ        BX, convertJob_cols+0(AX)
 	JLT         loop5
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleOnceTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleOnceTo8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z0
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z3
+	VMOVUPS      constants<>+1152(SB), Z4
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ      convertJob_columns+0(AX), DX
+	MOVQ      columnConstants_multipliers+0(DX), DX
+	VMOVUPS   (DX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), SI
+	MOVQ      columnConstants_halves+0(SI), SI
+	VMOVUPS   (SI)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), DI
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(BX*4), Z8
+	VMOVUPS   64(DX)(BX*4), Z9
+	VMOVSHDUP Z9, Z10
+	VMOVUPS   64(SI)(BX*4), Z11
+	VMOVUPS   64(DI)(BX*4), Z12
+	VMOVUPS   128(DX)(BX*4), Z13
+	VMOVSHDUP Z13, Z14
+	VMOVUPS   128(SI)(BX*4), Z15
+	VMOVUPS   128(DI)(BX*4), Z16
+	VMOVUPS   192(DX)(BX*4), Z17
+	VMOVSHDUP Z17, Z18
+	VMOVUPS   192(SI)(BX*4), Z19
+	VMOVUPS   192(DI)(BX*4), Z20
+	MOVQ      convertJob_dst+0(AX), DX
+	LEAQ      (DX)(BX*1), DX
+	MOVQ      convertJob_a+0(AX), SI
+	LEAQ      (SI)(BX*4), SI
+	MOVQ      convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS   (SI), Z21
+	VMOVSHDUP Z21, Z22
+	VPMULDQ   Z5, Z21, Z21
+	VPMULDQ   Z6, Z22, Z22
+	VMOVSHDUP Z21, K7, Z22
+	VPADDD    Z7, Z22, Z21
+	VPSRAVD   Z8, Z21, Z21
+	VMOVUPS   64(SI), Z22
+	VMOVSHDUP Z22, Z23
+	VPMULDQ   Z9, Z22, Z22
+	VPMULDQ   Z10, Z23, Z23
+	VMOVSHDUP Z22, K7, Z23
+	VPADDD    Z11, Z23, Z22
+	VPSRAVD   Z12, Z22, Z22
+	VMOVUPS   128(SI), Z23
+	VMOVSHDUP Z23, Z24
+	VPMULDQ   Z13, Z23, Z23
+	VPMULDQ   Z14, Z24, Z24
+	VMOVSHDUP Z23, K7, Z24
+	VPADDD    Z15, Z24, Z23
+	VPSRAVD   Z16, Z23, Z23
+	VMOVUPS   192(SI), Z24
+	VMOVSHDUP Z24, Z25
+	VPMULDQ   Z17, Z24, Z24
+	VPMULDQ   Z18, Z25, Z25
+	VMOVSHDUP Z24, K7, Z25
+	VPADDD    Z19, Z25, Z24
+	VPSRAVD   Z20, Z24, Z24
+	VPACKSSDW Z22, Z21, Z21
+	VPADDSW   Z2, Z21, Z21
+	VPACKSSDW Z24, Z23, Z22
+	VPADDSW   Z2, Z22, Z22
+	VPACKSSWB Z22, Z21, Z21
+	VPMAXSB   Z0, Z21, Z21
+	VPMINSB   Z1, Z21, Z21
+	VXORPS    Z3, Z21, Z21
+	VPERMPS   Z21, Z4, Z21
+	VMOVUPS   Z21, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z5
+	VMOVSHDUP Z5, Z6
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*1), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS   (DX), Z9
+	VMOVSHDUP Z9, Z10
+	VPMULDQ   Z5, Z9, Z9
+	VPMULDQ   Z6, Z10, Z10
+	VMOVSHDUP Z9, K7, Z10
+	VPADDD    Z7, Z10, Z9
+	VPSRAVD   Z8, Z9, Z9
+	VPACKSSDW Z9, Z9, Z9
+	VPADDSW   Z2, Z9, Z9
+	VPACKSSWB Z9, Z9, Z9
+	VPMAXSB   Z0, Z9, Z9
+	VPMINSB   Z1, Z9, Z9
+	VXORPS    Z3, Z9, Z9
+	VPERMPS   Z9, Z4, Z9
+	VMOVUPS   X9, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
 
 skip4:
 	VZEROUPPER
@@ -49589,38 +49911,39 @@ DATA ·avx512Addresses+1984(SB)/8, $·avx512ScaleLargeTo8(SB)
 DATA ·avx512Addresses+1992(SB)/8, $·avx512ScaleLargeTo16(SB)
 DATA ·avx512Addresses+2000(SB)/8, $·avx512ScaleLargeTo32(SB)
 DATA ·avx512Addresses+2008(SB)/8, $·avx512ScaleRectifiedTo8(SB)
-DATA ·avx512Addresses+2016(SB)/8, $·avx512ScaleOnceTo16(SB)
-DATA ·avx512Addresses+2024(SB)/8, $·avx512ScaleFloat64To8(SB)
-DATA ·avx512Addresses+2032(SB)/8, $·avx512ScaleFloat64To16(SB)
-DATA ·avx512Addresses+2040(SB)/8, $·avx512ScaleFloat32To8(SB)
-DATA ·avx512Addresses+2048(SB)/8, $·avx512ScaleFloat32To16(SB)
-DATA ·avx512Addresses+2056(SB)/8, $·avx512ScaleFloats(SB)
-DATA ·avx512Addresses+2064(SB)/8, $·avx512ScaleInts(SB)
-DATA ·avx512Addresses+2072(SB)/8, $·avx512ScaleByRow(SB)
-DATA ·avx512Addresses+2080(SB)/8, $·avx512RemoveWeightZeros(SB)
-DATA ·avx512Addresses+2088(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
-DATA ·avx512Addresses+2096(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
-DATA ·avx512Addresses+2104(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
-DATA ·avx512Addresses+2112(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
-DATA ·avx512Addresses+2120(SB)/8, $·avx512DequantizeInt8(SB)
-DATA ·avx512Addresses+2128(SB)/8, $·avx512AddInFloatInt8(SB)
-DATA ·avx512Addresses+2136(SB)/8, $·avx512AddInFixedPointInt8(SB)
-DATA ·avx512Addresses+2144(SB)/8, $·avx512DequantizeUint8(SB)
-DATA ·avx512Addresses+2152(SB)/8, $·avx512AddInFloatUint8(SB)
-DATA ·avx512Addresses+2160(SB)/8, $·avx512AddInFixedPointUint8(SB)
-DATA ·avx512Addresses+2168(SB)/8, $·avx512DequantizeInt16(SB)
-DATA ·avx512Addresses+2176(SB)/8, $·avx512AddInFloatInt16(SB)
-DATA ·avx512Addresses+2184(SB)/8, $·avx512AddInFixedPointInt16(SB)
-DATA ·avx512Addresses+2192(SB)/8, $·avx512DequantizeUint16(SB)
-DATA ·avx512Addresses+2200(SB)/8, $·avx512MaxOfTaps64(SB)
-DATA ·avx512Addresses+2208(SB)/8, $·avx512MaxOfTaps16(SB)
-DATA ·avx512Addresses+2216(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
-DATA ·avx512Addresses+2224(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
-DATA ·avx512Addresses+2232(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
-DATA ·avx512Addresses+2240(SB)/8, $·avx512ShortEnergies(SB)
-DATA ·avx512Addresses+2248(SB)/8, $·avx512ShortPass1(SB)
-DATA ·avx512Addresses+2256(SB)/8, $·avx512ShortPass2(SB)
-DATA ·avx512Addresses+2264(SB)/8, $·avx512ShortPass4(SB)
-DATA ·avx512Addresses+2272(SB)/8, $·avx512ShortPass8(SB)
-DATA ·avx512Addresses+2280(SB)/8, $·avx512ShortPass16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $2288
+DATA ·avx512Addresses+2016(SB)/8, $·avx512ScaleOnceTo8(SB)
+DATA ·avx512Addresses+2024(SB)/8, $·avx512ScaleOnceTo16(SB)
+DATA ·avx512Addresses+2032(SB)/8, $·avx512ScaleFloat64To8(SB)
+DATA ·avx512Addresses+2040(SB)/8, $·avx512ScaleFloat64To16(SB)
+DATA ·avx512Addresses+2048(SB)/8, $·avx512ScaleFloat32To8(SB)
+DATA ·avx512Addresses+2056(SB)/8, $·avx512ScaleFloat32To16(SB)
+DATA ·avx512Addresses+2064(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+2072(SB)/8, $·avx512ScaleInts(SB)
+DATA ·avx512Addresses+2080(SB)/8, $·avx512ScaleByRow(SB)
+DATA ·avx512Addresses+2088(SB)/8, $·avx512RemoveWeightZeros(SB)
+DATA ·avx512Addresses+2096(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+2104(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+2112(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+2120(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+2128(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+2136(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+2144(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+2152(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+2160(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+2168(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+2176(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+2184(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+2192(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+2200(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+2208(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+2216(SB)/8, $·avx512MaxOfTaps16(SB)
+DATA ·avx512Addresses+2224(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+2232(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+2240(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+2248(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+2256(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+2264(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+2272(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+2280(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+2288(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $2296

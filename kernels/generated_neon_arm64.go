@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [233]routine
+var neonAddresses [234]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -208,37 +208,38 @@ func neonRoutines() *routines {
 	r.rescale[scaleLarge][1] = neonAddresses[199]
 	r.rescale[scaleLarge][2] = neonAddresses[200]
 	r.rescale[scaleRectified][0] = neonAddresses[201]
-	r.rescale[scaleOnce][1] = neonAddresses[202]
-	r.rescale[scaleFloat64][0] = neonAddresses[203]
-	r.rescale[scaleFloat64][1] = neonAddresses[204]
-	r.rescale[scaleFloat32][0] = neonAddresses[205]
-	r.rescale[scaleFloat32][1] = neonAddresses[206]
-	r.scaleFloats = neonAddresses[207]
-	r.scaleInts = neonAddresses[208]
-	r.scaleByRow = neonAddresses[209]
-	r.removeWeightZeros = neonAddresses[210]
-	r.quantize[RoundAway-RoundAway][0] = neonAddresses[211]
-	r.quantize[RoundEven-RoundAway][0] = neonAddresses[212]
-	r.quantize[RoundAway-RoundAway][1] = neonAddresses[213]
-	r.quantize[RoundEven-RoundAway][1] = neonAddresses[214]
-	r.dequantize[Int8] = neonAddresses[215]
-	r.addQuantized[RoundEven][Int8] = neonAddresses[216]
-	r.addQuantized[RoundTwice][Int8] = neonAddresses[217]
-	r.dequantize[Uint8] = neonAddresses[218]
-	r.addQuantized[RoundEven][Uint8] = neonAddresses[219]
-	r.addQuantized[RoundTwice][Uint8] = neonAddresses[220]
-	r.dequantize[Int16] = neonAddresses[221]
-	r.addQuantized[RoundEven][Int16] = neonAddresses[222]
-	r.addQuantized[RoundTwice][Int16] = neonAddresses[223]
-	r.dequantize[Uint16] = neonAddresses[224]
-	r.maxOfTaps[0] = neonAddresses[225]
-	r.multiplyQuantized[Int8] = neonAddresses[226]
-	r.multiplyQuantized[Uint8] = neonAddresses[227]
-	r.multiplyQuantized[Int16] = neonAddresses[228]
-	r.shortEnergies = neonAddresses[229]
-	r.shortPass[1] = neonAddresses[230]
-	r.shortPass[2] = neonAddresses[231]
-	r.shortPass[4] = neonAddresses[232]
+	r.rescale[scaleOnce][0] = neonAddresses[202]
+	r.rescale[scaleOnce][1] = neonAddresses[203]
+	r.rescale[scaleFloat64][0] = neonAddresses[204]
+	r.rescale[scaleFloat64][1] = neonAddresses[205]
+	r.rescale[scaleFloat32][0] = neonAddresses[206]
+	r.rescale[scaleFloat32][1] = neonAddresses[207]
+	r.scaleFloats = neonAddresses[208]
+	r.scaleInts = neonAddresses[209]
+	r.scaleByRow = neonAddresses[210]
+	r.removeWeightZeros = neonAddresses[211]
+	r.quantize[RoundAway-RoundAway][0] = neonAddresses[212]
+	r.quantize[RoundEven-RoundAway][0] = neonAddresses[213]
+	r.quantize[RoundAway-RoundAway][1] = neonAddresses[214]
+	r.quantize[RoundEven-RoundAway][1] = neonAddresses[215]
+	r.dequantize[Int8] = neonAddresses[216]
+	r.addQuantized[RoundEven][Int8] = neonAddresses[217]
+	r.addQuantized[RoundTwice][Int8] = neonAddresses[218]
+	r.dequantize[Uint8] = neonAddresses[219]
+	r.addQuantized[RoundEven][Uint8] = neonAddresses[220]
+	r.addQuantized[RoundTwice][Uint8] = neonAddresses[221]
+	r.dequantize[Int16] = neonAddresses[222]
+	r.addQuantized[RoundEven][Int16] = neonAddresses[223]
+	r.addQuantized[RoundTwice][Int16] = neonAddresses[224]
+	r.dequantize[Uint16] = neonAddresses[225]
+	r.maxOfTaps[0] = neonAddresses[226]
+	r.multiplyQuantized[Int8] = neonAddresses[227]
+	r.multiplyQuantized[Uint8] = neonAddresses[228]
+	r.multiplyQuantized[Int16] = neonAddresses[229]
+	r.shortEnergies = neonAddresses[230]
+	r.shortPass[1] = neonAddresses[231]
+	r.shortPass[2] = neonAddresses[232]
+	r.shortPass[4] = neonAddresses[233]
 	return r
 }
 
@@ -446,6 +447,7 @@ func neonScaleLargeTo8()
 func neonScaleLargeTo16()
 func neonScaleLargeTo32()
 func neonScaleRectifiedTo8()
+func neonScaleOnceTo8()
 func neonScaleOnceTo16()
 func neonScaleFloat64To8()
 func neonScaleFloat64To16()

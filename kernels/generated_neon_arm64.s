@@ -39752,6 +39752,21 @@ chosen2:
 	MOVD (oneRowPlan_scaling+0)(R1), R4
 	CMP $0, R4
 	BNE skip12
+	MOVD $(oneRowPlan_common+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea2b422 // sqdmulh v2.4s, v1.4s, v2.4s
+	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6ea0b883 // neg v3.4s, v4.4s
+	WORD $0x4ea34441 // sshl v1.4s, v2.4s, v3.4s
+	B chosen11
+skip12:
+	CMP $1, R4
+	BNE skip13
 	MOVD (intPanel_offset+0)(R2), R5
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
@@ -39770,9 +39785,9 @@ chosen2:
 	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
 	VMOV V2.B16, V1.B16
 	B chosen11
-skip12:
-	CMP $1, R4
-	BNE skip13
+skip13:
+	CMP $2, R4
+	BNE skip14
 	MOVD (intPanel_offset+0)(R2), R5
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
@@ -39792,9 +39807,30 @@ skip12:
 	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
 	VMOV V2.B16, V1.B16
 	B chosen11
-skip13:
-	CMP $2, R4
-	BNE skip14
+skip14:
+	CMP $3, R4
+	BNE skip15
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_multipliers+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F2
+	MOVD (columnConstants_halves+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F3
+	MOVD (columnConstants_shifts+0)(R6), R6
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F4
+	WORD $0x4ea2b422 // sqdmulh v2.4s, v1.4s, v2.4s
+	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6ea0b883 // neg v3.4s, v4.4s
+	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
+	VMOV V2.B16, V1.B16
+	B chosen11
+skip15:
+	CMP $4, R4
+	BNE skip16
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales64+0)(R5), R5
@@ -39813,7 +39849,7 @@ skip13:
 	WORD $0x4e831842 // uzp1 v2.4s, v2.4s, v3.4s
 	VMOV V2.B16, V1.B16
 	B chosen11
-skip14:
+skip16:
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales+0)(R5), R5
@@ -39994,6 +40030,26 @@ chosen2:
 	MOVD (oneRowPlan_scaling+0)(R1), R4
 	CMP $0, R4
 	BNE skip12
+	MOVD $(oneRowPlan_common+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	WORD $0x4ea3b426 // sqdmulh v6.4s, v1.4s, v3.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x6ea0b8a7 // neg v7.4s, v5.4s
+	WORD $0x4ea744c1 // sshl v1.4s, v6.4s, v7.4s
+	WORD $0x4ea3b443 // sqdmulh v3.4s, v2.4s, v3.4s
+	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
+	WORD $0x4ea44462 // sshl v2.4s, v3.4s, v4.4s
+	B chosen11
+skip12:
+	CMP $1, R4
+	BNE skip13
 	MOVD (intPanel_offset+0)(R2), R5
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
@@ -40024,9 +40080,9 @@ chosen2:
 	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
 	VMOV V3.B16, V2.B16
 	B chosen11
-skip12:
-	CMP $1, R4
-	BNE skip13
+skip13:
+	CMP $2, R4
+	BNE skip14
 	MOVD (intPanel_offset+0)(R2), R5
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
@@ -40059,9 +40115,42 @@ skip12:
 	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
 	VMOV V3.B16, V2.B16
 	B chosen11
-skip13:
-	CMP $2, R4
-	BNE skip14
+skip14:
+	CMP $3, R4
+	BNE skip15
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_multipliers+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F3
+	MOVD (columnConstants_halves+0)(R6), R8
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F4
+	MOVD (columnConstants_shifts+0)(R6), R6
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4ea3b423 // sqdmulh v3.4s, v1.4s, v3.4s
+	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
+	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
+	VMOV V3.B16, V1.B16
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F3
+	ADD R5, R8, R25
+	FMOVQ 16(R25), F4
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F5
+	WORD $0x4ea3b443 // sqdmulh v3.4s, v2.4s, v3.4s
+	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
+	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
+	VMOV V3.B16, V2.B16
+	B chosen11
+skip15:
+	CMP $4, R4
+	BNE skip16
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales64+0)(R5), R5
@@ -40094,7 +40183,7 @@ skip13:
 	WORD $0x4e841863 // uzp1 v3.4s, v3.4s, v4.4s
 	VMOV V3.B16, V2.B16
 	B chosen11
-skip14:
+skip16:
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales+0)(R5), R5
@@ -40332,6 +40421,36 @@ chosen2:
 	MOVD (oneRowPlan_scaling+0)(R1), R4
 	CMP $0, R4
 	BNE skip12
+	MOVD $(oneRowPlan_common+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea5b428 // sqdmulh v8.4s, v1.4s, v5.4s
+	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
+	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
+	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
+	WORD $0x4ea94501 // sshl v1.4s, v8.4s, v9.4s
+	WORD $0x4ea5b448 // sqdmulh v8.4s, v2.4s, v5.4s
+	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
+	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
+	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
+	WORD $0x4ea94502 // sshl v2.4s, v8.4s, v9.4s
+	WORD $0x4ea5b468 // sqdmulh v8.4s, v3.4s, v5.4s
+	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
+	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
+	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
+	WORD $0x4ea94503 // sshl v3.4s, v8.4s, v9.4s
+	WORD $0x4ea5b485 // sqdmulh v5.4s, v4.4s, v5.4s
+	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
+	WORD $0x4ea644a4 // sshl v4.4s, v5.4s, v6.4s
+	B chosen11
+skip12:
+	CMP $1, R4
+	BNE skip13
 	MOVD (intPanel_offset+0)(R2), R5
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
@@ -40386,9 +40505,9 @@ chosen2:
 	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
 	VMOV V5.B16, V4.B16
 	B chosen11
-skip12:
-	CMP $1, R4
-	BNE skip13
+skip13:
+	CMP $2, R4
+	BNE skip14
 	MOVD (intPanel_offset+0)(R2), R5
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
@@ -40447,9 +40566,66 @@ skip12:
 	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
 	VMOV V5.B16, V4.B16
 	B chosen11
-skip13:
-	CMP $2, R4
-	BNE skip14
+skip14:
+	CMP $3, R4
+	BNE skip15
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_multipliers+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F5
+	MOVD (columnConstants_halves+0)(R6), R8
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F6
+	MOVD (columnConstants_shifts+0)(R6), R6
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F7
+	WORD $0x4ea5b425 // sqdmulh v5.4s, v1.4s, v5.4s
+	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
+	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
+	VMOV V5.B16, V1.B16
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F5
+	ADD R5, R8, R25
+	FMOVQ 16(R25), F6
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F7
+	WORD $0x4ea5b445 // sqdmulh v5.4s, v2.4s, v5.4s
+	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
+	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
+	VMOV V5.B16, V2.B16
+	ADD R5, R7, R25
+	FMOVQ 32(R25), F5
+	ADD R5, R8, R25
+	FMOVQ 32(R25), F6
+	ADD R5, R6, R25
+	FMOVQ 32(R25), F7
+	WORD $0x4ea5b465 // sqdmulh v5.4s, v3.4s, v5.4s
+	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
+	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
+	VMOV V5.B16, V3.B16
+	ADD R5, R7, R25
+	FMOVQ 48(R25), F5
+	ADD R5, R8, R25
+	FMOVQ 48(R25), F6
+	ADD R5, R6, R25
+	FMOVQ 48(R25), F7
+	WORD $0x4ea5b485 // sqdmulh v5.4s, v4.4s, v5.4s
+	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
+	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
+	VMOV V5.B16, V4.B16
+	B chosen11
+skip15:
+	CMP $4, R4
+	BNE skip16
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales64+0)(R5), R5
@@ -40510,7 +40686,7 @@ skip13:
 	WORD $0x4e8618a5 // uzp1 v5.4s, v5.4s, v6.4s
 	VMOV V5.B16, V4.B16
 	B chosen11
-skip14:
+skip16:
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales+0)(R5), R5
@@ -41274,6 +41450,165 @@ skip6:
 loop7:
 	FMOVQ 0(R3), F7
 	WORD $0x6ea4b4e7 // sqrdmulh v7.4s, v7.4s, v4.4s
+	WORD $0x4f3f04e7 // sshr v7.4s, v7.4s, #1
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
+	WORD $0x4ea844e7 // sshl v7.4s, v7.4s, v8.4s
+	WORD $0x0e6148e8 // sqxtn v8.4h, v7.4s
+	WORD $0x4e6148e8 // sqxtn2 v8.8h, v7.4s
+	WORD $0x4e620d07 // sqadd v7.8h, v8.8h, v2.8h
+	WORD $0x0e2148e8 // sqxtn v8.8b, v7.8h
+	WORD $0x4e2148e8 // sqxtn2 v8.16b, v7.8h
+	WORD $0x4e206507 // smax v7.16b, v8.16b, v0.16b
+	WORD $0x4e216ce7 // smin v7.16b, v7.16b, v1.16b
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	FMOVS F7, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
+	RET
+
+TEXT ·neonScaleOnceTo8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V0.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_multipliers+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_halves+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R5
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R1<<2, R5, R25
+	FMOVQ 0(R25), F6
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F7
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F8
+	ADD R1<<2, R5, R25
+	FMOVQ 16(R25), F9
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F10
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F11
+	ADD R1<<2, R5, R25
+	FMOVQ 32(R25), F12
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F13
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F14
+	ADD R1<<2, R5, R25
+	FMOVQ 48(R25), F15
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F16
+	WORD $0x4ea4b610 // sqdmulh v16.4s, v16.4s, v4.4s
+	WORD $0x4f3f0610 // sshr v16.4s, v16.4s, #1
+	WORD $0x4ea58610 // add v16.4s, v16.4s, v5.4s
+	WORD $0x6ea0b8d1 // neg v17.4s, v6.4s
+	WORD $0x4eb14610 // sshl v16.4s, v16.4s, v17.4s
+	FMOVQ 16(R4), F17
+	WORD $0x4ea7b631 // sqdmulh v17.4s, v17.4s, v7.4s
+	WORD $0x4f3f0631 // sshr v17.4s, v17.4s, #1
+	WORD $0x4ea88631 // add v17.4s, v17.4s, v8.4s
+	WORD $0x6ea0b932 // neg v18.4s, v9.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	FMOVQ 32(R4), F18
+	WORD $0x4eaab652 // sqdmulh v18.4s, v18.4s, v10.4s
+	WORD $0x4f3f0652 // sshr v18.4s, v18.4s, #1
+	WORD $0x4eab8652 // add v18.4s, v18.4s, v11.4s
+	WORD $0x6ea0b993 // neg v19.4s, v12.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	FMOVQ 48(R4), F19
+	WORD $0x4eadb673 // sqdmulh v19.4s, v19.4s, v13.4s
+	WORD $0x4f3f0673 // sshr v19.4s, v19.4s, #1
+	WORD $0x4eae8673 // add v19.4s, v19.4s, v14.4s
+	WORD $0x6ea0b9f4 // neg v20.4s, v15.4s
+	WORD $0x4eb44673 // sshl v19.4s, v19.4s, v20.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e620e10 // sqadd v16.8h, v16.8h, v2.8h
+	WORD $0x0e614a51 // sqxtn v17.4h, v18.4s
+	WORD $0x4e614a71 // sqxtn2 v17.8h, v19.4s
+	WORD $0x4e620e31 // sqadd v17.8h, v17.8h, v2.8h
+	WORD $0x0e214a10 // sqxtn v16.8b, v16.8h
+	WORD $0x4e214a30 // sqxtn2 v16.16b, v17.8h
+	WORD $0x4e206610 // smax v16.16b, v16.16b, v0.16b
+	WORD $0x4e216e10 // smin v16.16b, v16.16b, v1.16b
+	WORD $0x6e231e10 // eor v16.16b, v16.16b, v3.16b
+	FMOVQ F16, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F4
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F7
+	WORD $0x4ea4b4e7 // sqdmulh v7.4s, v7.4s, v4.4s
 	WORD $0x4f3f04e7 // sshr v7.4s, v7.4s, #1
 	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
 	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
@@ -45323,35 +45658,36 @@ DATA ·neonAddresses+1584(SB)/8, $·neonScaleLargeTo8(SB)
 DATA ·neonAddresses+1592(SB)/8, $·neonScaleLargeTo16(SB)
 DATA ·neonAddresses+1600(SB)/8, $·neonScaleLargeTo32(SB)
 DATA ·neonAddresses+1608(SB)/8, $·neonScaleRectifiedTo8(SB)
-DATA ·neonAddresses+1616(SB)/8, $·neonScaleOnceTo16(SB)
-DATA ·neonAddresses+1624(SB)/8, $·neonScaleFloat64To8(SB)
-DATA ·neonAddresses+1632(SB)/8, $·neonScaleFloat64To16(SB)
-DATA ·neonAddresses+1640(SB)/8, $·neonScaleFloat32To8(SB)
-DATA ·neonAddresses+1648(SB)/8, $·neonScaleFloat32To16(SB)
-DATA ·neonAddresses+1656(SB)/8, $·neonScaleFloats(SB)
-DATA ·neonAddresses+1664(SB)/8, $·neonScaleInts(SB)
-DATA ·neonAddresses+1672(SB)/8, $·neonScaleByRow(SB)
-DATA ·neonAddresses+1680(SB)/8, $·neonRemoveWeightZeros(SB)
-DATA ·neonAddresses+1688(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
-DATA ·neonAddresses+1696(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
-DATA ·neonAddresses+1704(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
-DATA ·neonAddresses+1712(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
-DATA ·neonAddresses+1720(SB)/8, $·neonDequantizeInt8(SB)
-DATA ·neonAddresses+1728(SB)/8, $·neonAddInFloatInt8(SB)
-DATA ·neonAddresses+1736(SB)/8, $·neonAddInFixedPointInt8(SB)
-DATA ·neonAddresses+1744(SB)/8, $·neonDequantizeUint8(SB)
-DATA ·neonAddresses+1752(SB)/8, $·neonAddInFloatUint8(SB)
-DATA ·neonAddresses+1760(SB)/8, $·neonAddInFixedPointUint8(SB)
-DATA ·neonAddresses+1768(SB)/8, $·neonDequantizeInt16(SB)
-DATA ·neonAddresses+1776(SB)/8, $·neonAddInFloatInt16(SB)
-DATA ·neonAddresses+1784(SB)/8, $·neonAddInFixedPointInt16(SB)
-DATA ·neonAddresses+1792(SB)/8, $·neonDequantizeUint16(SB)
-DATA ·neonAddresses+1800(SB)/8, $·neonMaxOfTaps16(SB)
-DATA ·neonAddresses+1808(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
-DATA ·neonAddresses+1816(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
-DATA ·neonAddresses+1824(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
-DATA ·neonAddresses+1832(SB)/8, $·neonShortEnergies(SB)
-DATA ·neonAddresses+1840(SB)/8, $·neonShortPass1(SB)
-DATA ·neonAddresses+1848(SB)/8, $·neonShortPass2(SB)
-DATA ·neonAddresses+1856(SB)/8, $·neonShortPass4(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $1864
+DATA ·neonAddresses+1616(SB)/8, $·neonScaleOnceTo8(SB)
+DATA ·neonAddresses+1624(SB)/8, $·neonScaleOnceTo16(SB)
+DATA ·neonAddresses+1632(SB)/8, $·neonScaleFloat64To8(SB)
+DATA ·neonAddresses+1640(SB)/8, $·neonScaleFloat64To16(SB)
+DATA ·neonAddresses+1648(SB)/8, $·neonScaleFloat32To8(SB)
+DATA ·neonAddresses+1656(SB)/8, $·neonScaleFloat32To16(SB)
+DATA ·neonAddresses+1664(SB)/8, $·neonScaleFloats(SB)
+DATA ·neonAddresses+1672(SB)/8, $·neonScaleInts(SB)
+DATA ·neonAddresses+1680(SB)/8, $·neonScaleByRow(SB)
+DATA ·neonAddresses+1688(SB)/8, $·neonRemoveWeightZeros(SB)
+DATA ·neonAddresses+1696(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
+DATA ·neonAddresses+1704(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
+DATA ·neonAddresses+1712(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
+DATA ·neonAddresses+1720(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
+DATA ·neonAddresses+1728(SB)/8, $·neonDequantizeInt8(SB)
+DATA ·neonAddresses+1736(SB)/8, $·neonAddInFloatInt8(SB)
+DATA ·neonAddresses+1744(SB)/8, $·neonAddInFixedPointInt8(SB)
+DATA ·neonAddresses+1752(SB)/8, $·neonDequantizeUint8(SB)
+DATA ·neonAddresses+1760(SB)/8, $·neonAddInFloatUint8(SB)
+DATA ·neonAddresses+1768(SB)/8, $·neonAddInFixedPointUint8(SB)
+DATA ·neonAddresses+1776(SB)/8, $·neonDequantizeInt16(SB)
+DATA ·neonAddresses+1784(SB)/8, $·neonAddInFloatInt16(SB)
+DATA ·neonAddresses+1792(SB)/8, $·neonAddInFixedPointInt16(SB)
+DATA ·neonAddresses+1800(SB)/8, $·neonDequantizeUint16(SB)
+DATA ·neonAddresses+1808(SB)/8, $·neonMaxOfTaps16(SB)
+DATA ·neonAddresses+1816(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
+DATA ·neonAddresses+1824(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
+DATA ·neonAddresses+1832(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
+DATA ·neonAddresses+1840(SB)/8, $·neonShortEnergies(SB)
+DATA ·neonAddresses+1848(SB)/8, $·neonShortPass1(SB)
+DATA ·neonAddresses+1856(SB)/8, $·neonShortPass2(SB)
+DATA ·neonAddresses+1864(SB)/8, $·neonShortPass4(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $1872

@@ -208,7 +208,7 @@ func TestOneRowOfBytes(t *testing.T) {
 				if !c.depthwise {
 					c.WeightType, c.WeightZeros = Int8, nil
 				}
-				c.Result = f.rescale(oneOf(f.fixture, Int8, Uint8), oneOf(f.fixture, RoundTwice, RoundTwice, RoundAway, RoundEven), 2e4, cols)
+				c.Result = f.rescale(oneOf(f.fixture, Int8, Uint8), oneOf(f.fixture, RoundTwice, RoundTwice, RoundAway, RoundAway, RoundEven), 2e4, oneOf(f.fixture, 1, cols))
 				c.check(f)
 				planned += min(len(c.pack().oneRow), 1)
 			})

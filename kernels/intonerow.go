@@ -13,8 +13,9 @@ type oneRowPlan struct {
 	panels *intPanel
 	count  int
 	kind   oneRowKind
-	// scaling is an index of oneRowScalings.
+	// scaling counts from 1 in oneRowScalings. With 0, every column takes scaleOnce by common.
 	scaling int
+	common  shifter
 	// lengths has the bytes of each segment.
 	lengths    []int
 	tableBytes int
@@ -35,7 +36,7 @@ const (
 	oneRowDepthwiseVNNI
 )
 
-var oneRowScalings = []scaling{scaleRectified, scaleTwice, scaleFloat64, scaleFloat32}
+var oneRowScalings = []scaling{scaleRectified, scaleTwice, scaleOnce, scaleFloat64, scaleFloat32}
 
 // widestStrip is in vectors. It has enough sums that none waits for its own last step.
 const widestStrip = 8
@@ -52,11 +53,14 @@ func (p *intPacker) planOneRow() (plans []oneRowPlan) {
 	const stepBytes = 8
 	m := p.m
 	plan := oneRowPlan{
-		scaling: slices.Index(oneRowScalings, m.scaling), lengths: slices.Clone(p.segments), tableBytes: addressBytes * m.addresses,
+		scaling: 1 + slices.Index(oneRowScalings, m.scaling), lengths: slices.Clone(p.segments), tableBytes: addressBytes * m.addresses,
 		columns: &m.columns, saturation: m.saturation, flip: m.gathering.flip,
 	}
-	if p.Input.Size() != 1 || m.element.Size() != 1 || m.routine == 0 || plan.scaling < 0 || m.bytes > maxOneRowBytes {
+	if p.Input.Size() != 1 || m.element.Size() != 1 || m.routine == 0 || plan.scaling == 0 || m.bytes > maxOneRowBytes {
 		return nil
+	}
+	if m.scaling == scaleOnce && slices.Min(m.scales) == slices.Max(m.scales) {
+		plan.scaling, plan.common = 0, shifter{m.columns.multipliers[0], m.columns.halves[0], m.columns.shifts[0]}
 	}
 	switch {
 	case p.depthwise && active.dot && !onARM:

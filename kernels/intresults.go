@@ -98,6 +98,9 @@ func (s *results) chooseScaling(bound func(col int) int64) (how scaling, ok bool
 	case Unscaled:
 		return scaleNone, true
 	case RoundAway:
+		if s.findExactShifters() {
+			return scaleOnce, true
+		}
 		s.columns.scales64 = columnList[float64](s.cols)
 		copy(s.columns.scales64, s.scales)
 		return scaleFloat64, slices.Max(s.scales) < 1

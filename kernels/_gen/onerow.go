@@ -53,8 +53,10 @@ func (r *oneRow) run() {
 		}
 		r.choose(field(r.plan, "oneRowPlan_kind"), kinds)
 
-		var scalings []func()
-		for _, prepare := range []func(*kernel, columnAddress) formula{fixedPoint(highNudged), fixedPoint(highSigned), inFloat64, inFloat32} {
+		scalings := []func(){func() { r.scaleAlike(sums) }}
+		for _, prepare := range []func(*kernel, columnAddress) formula{
+			fixedPoint(highNudged), fixedPoint(highSigned), fixedPoint(highTruncated), inFloat64, inFloat32,
+		} {
 			scalings = append(scalings, func() { r.scale(sums, prepare) })
 		}
 		r.choose(field(r.plan, "oneRowPlan_scaling"), scalings)
@@ -75,6 +77,15 @@ func (r *oneRow) scale(sums []Vec, prepare func(*kernel, columnAddress) formula)
 			return Addr{base: starts[list], index: offset, shift: shift - 2, offset: v * r.lanes << shift}
 		})(sum)
 		r.Move(sum, result)
+	}
+}
+
+// scaleAlike is scale for one multiplier that serves every column, and so reads no list.
+func (r *oneRow) scaleAlike(sums []Vec) {
+	constant := func(name string) Vec { return r.Splat(field(r.plan, "oneRowPlan_common+shifter_"+name)) }
+	multiplier, half, shift := constant("multiplier"), constant("half"), constant("shift")
+	for _, sum := range sums {
+		r.Compute(shiftRight, sum, r.op(intAdd, r.MulHigh(sum, [2]Vec{multiplier, multiplier}, highTruncated), half), shift)
 	}
 }
 

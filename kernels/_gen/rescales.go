@@ -19,7 +19,7 @@ func rescales(*tier) (routines []routine) {
 		{"Twice", []element{int8s, int16s, int32s}, fixedPoint(highSigned)},
 		{"Large", []element{int8s, int16s, int32s}, largeFixedPoint},
 		{"Rectified", []element{int8s}, fixedPoint(highNudged)},
-		{"Once", []element{int16s}, fixedPoint(highTruncated)},
+		{"Once", []element{int8s, int16s}, fixedPoint(highTruncated)},
 		{"Float64", []element{int8s, int16s}, inFloat64},
 		{"Float32", []element{int8s, int16s}, inFloat32},
 	} {
