@@ -177,10 +177,14 @@ func (p *packer) pack(blocks []block) *Matrix {
 	for m.twins+2 <= len(blocks) && p.fillsPanel(blocks[m.twins]) && p.fillsPanel(blocks[m.twins+1]) {
 		m.twins += 2
 	}
+	m.prefetchOwnPanels()
+	return m
+}
+
+func (m *Matrix) prefetchOwnPanels() {
 	if m.bytes > cacheBytes {
 		m.Precede(nil)
 	}
-	return m
 }
 
 // Precede has each panel prefetch the next, and the last prefetch the first of next, unless that is nil.

@@ -220,12 +220,12 @@ func (b *Builder) Finish(hash [32]byte, hadHash func([32]byte) bool, demands []D
 	b.takePixelsInPairs()
 	m.phases = b.schedule()
 	b.pack()
-	m.prefetchWeights()
-	m.prefetchMatrices()
 	m.isolateBulkySteps()
 	if err := b.size(); err != nil {
 		return nil, err
 	}
+	m.gatherWeights()
+	m.prefetchWeights()
 	for _, buf := range b.buffers {
 		buf.writer, buf.readers, buf.transposed = nil, nil, nil
 	}

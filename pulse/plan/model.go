@@ -36,6 +36,8 @@ type Model struct {
 	hop, block int64 // in units of T: the outputs' period, and the most of one stream in a round
 	sizes      workerSizes
 	idle       []atomic.Pointer[Worker]
+	// slab is what is left behind the weights, until the first worker takes it.
+	slab atomic.Pointer[memory.Slab]
 }
 
 // Timing says how many rows a wire has had, as functions of the input's length T.

@@ -138,32 +138,3 @@ func (b *Builder) pack() {
 		}
 	}
 }
-
-// prefetchMatrices has each product of floats fetch the weights of the next, if they do not all stay in the cache.
-func (m *Model) prefetchMatrices() {
-	if m.weightBytes() <= cachedWeights {
-		return
-	}
-	var matrices []*kernels.Matrix
-	for _, p := range m.phases {
-		for _, s := range p.steps {
-			switch a := s.action.(type) {
-			case *product:
-				if !a.depthwise {
-					matrices = append(matrices, a.matrix)
-				}
-			case *recurrence:
-				if a.matrix != nil {
-					matrices = append(matrices, a.matrix)
-				}
-			case *staggered:
-				matrices = append(append(matrices, a.groups[:]...), a.matrix)
-			case *winograd:
-				matrices = append(matrices, a.matrices[:]...)
-			}
-		}
-	}
-	for i, matrix := range matrices {
-		matrix.Precede(matrices[(i+1)%len(matrices)])
-	}
-}

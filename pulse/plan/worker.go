@@ -72,7 +72,7 @@ func (m *Model) NewWorker() *Worker {
 	n := m.sizes
 	w := &Worker{
 		model: m, round: make([]member, 0, n.streams), ticks: make([]tick, len(m.clocks)),
-		arena: aligned(n.arena), addresses: make([]uintptr, n.addresses), table: make([]uintptr, n.table),
+		arena: m.newArena(), addresses: make([]uintptr, n.addresses), table: make([]uintptr, n.table),
 		temporary: aligned(n.temporary), cursors: make([]cursor, n.cursors), calls: make([]RowFunc, n.calls),
 		queue: make([]request, 0, n.streams), loneTables: make([]uintptr, n.loneTables), bases: make([]uintptr, n.bases),
 	}

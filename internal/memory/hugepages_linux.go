@@ -1,0 +1,13 @@
+package memory
+
+import "golang.org/x/sys/unix"
+
+const hasHugePages = true
+
+// askForHugePages collapses the pages once. MADV_HUGEPAGE would stay in force when Go uses the addresses for something else.
+func askForHugePages(pages []byte) {
+	for i := 0; i < len(pages); i += hugePage {
+		pages[i] = 0 // Linux collapses only what is in use.
+	}
+	_ = unix.Madvise(pages, unix.MADV_COLLAPSE) // Small pages serve too, only more slowly.
+}
