@@ -183,10 +183,11 @@ func secure(config *server.Options, auth natsconn.Auth) (err error) {
 func (s *Server) URL() string { return s.server.ClientURL() }
 
 // Connect returns a connection that does not pass through the network.
-func (s *Server) Connect() (*nats.Conn, error) {
+func (s *Server) Connect(extra ...nats.Option) (*nats.Conn, error) {
 	auth := s.options.Auth
 	auth.TLSCert, auth.TLSKey, auth.TLSCA, auth.TLSFirst = "", "", "", false
-	return natsconn.Connect("", auth, s.options.Log, nats.InProcessServer(s.server), nats.Timeout(startTimeout))
+	options := []nats.Option{nats.InProcessServer(s.server), nats.Timeout(startTimeout)}
+	return natsconn.Connect("", auth, s.options.Log, append(options, extra...)...)
 }
 
 // Stop sends clients what is waiting for them, and returns once the server is down.

@@ -16,6 +16,7 @@ type Sink interface {
 type Stream struct {
 	model    *Model
 	sink     Sink
+	pause    func()
 	tuning   *Tuning
 	t        int64
 	start    float64 // the time of its first input, in seconds
@@ -73,6 +74,9 @@ func (s *Stream) Reset() {
 	}
 	s.t, s.start, s.unfilled, s.ended, s.unsound, s.err = 0, 0, false, false, false, nil
 }
+
+// SetPause has a function called before each step of the stream's rounds, or with nil none.
+func (s *Stream) SetPause(pause func()) { s.pause = pause }
 
 // Start returns the time of the stream's first input, in seconds.
 func (s *Stream) Start() float64 { return s.start }

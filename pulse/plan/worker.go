@@ -12,6 +12,7 @@ import (
 type Worker struct {
 	model *Model
 	queue []request
+	pause func() // that of the round's last stream
 
 	// The round: its streams, and each clock's rows, which stand stream after stream.
 	round    []member
@@ -171,6 +172,7 @@ func (w *Worker) admit(s *Stream, n int64) bool {
 		t.shares[place] = share{first, offset, count}
 	}
 	w.round, s.busy = append(w.round, member{s, s.t + n}), true
+	w.pause = s.pause
 	return true
 }
 
@@ -210,6 +212,7 @@ func (w *Worker) runRound() {
 // how many those are; with one stream in the round, they still agree on where each row is.
 func (w *Worker) flush(s *Stream) {
 	w.round, w.flushing = append(w.round, member{s, s.t}), true
+	w.pause = s.pause
 	for i, c := range w.model.clocks {
 		w.ticks[i].shares[0] = share{first: c.ready.At(s.t)}
 		clear(w.ticks[i].owner)
@@ -283,6 +286,9 @@ func (w *Worker) runLoop(p *phase) {
 }
 
 func (w *Worker) runStep(s *step, rows span) {
+	if w.pause != nil {
+		w.pause()
+	}
 	switch {
 	case w.profile != nil:
 		w.profile.time(w, s, rows)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/kernels"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
 	"github.com/pulsed/pulsed/stream/timestamp"
@@ -217,6 +218,9 @@ func (c *Converter) screen(samples []float32) (found findings, _ error) {
 	if c.to.Audio {
 		ordinary = math.Float32bits(loudest)
 	}
+	if surelyWithin(samples, math.Float32frombits(ordinary)) {
+		return found, nil
+	}
 	for at, sample := range samples {
 		switch {
 		case math.Float32bits(sample)&magnitude <= ordinary:
@@ -233,6 +237,18 @@ func (c *Converter) screen(samples []float32) (found findings, _ error) {
 		}
 	}
 	return found, nil
+}
+
+// surelyWithin reports that no sample is NaN or beyond ±limit, where vector kernels can tell that quickly.
+func surelyWithin(samples []float32, limit float32) bool {
+	const worthACall = 128
+	if len(samples) < worthACall || kernels.Tier() == "go" {
+		return false
+	}
+	var least, most [1]float32
+	kernels.Reduce(kernels.Min, least[:], kernels.Rows{Data: samples}, 1, len(samples))
+	kernels.Reduce(kernels.Max, most[:], kernels.Rows{Data: samples}, 1, len(samples))
+	return -limit <= least[0] && most[0] <= limit
 }
 
 func refusal(sample float32, channel int) error {

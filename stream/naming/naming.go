@@ -62,6 +62,9 @@ func allWords(name string, fits func(string) bool) bool {
 
 // Literal reports whether name is exactly one token of a subject, with no meaning of its own there.
 func Literal(name string) bool {
+	if Plain(name) {
+		return true
+	}
 	special := func(r rune) bool { return r == '.' || r == '*' || r == '>' || r == ' ' || !unicode.IsPrint(r) }
 	return name != "" && len(name) <= maxToken && utf8.ValidString(name) && !strings.ContainsFunc(name, special)
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/pulsed/pulsed/kernels"
 )
 
 // A codec converts stored samples of size bytes each. Its decode fills all of dst.
@@ -87,9 +89,14 @@ func expandALaw(b byte) int {
 	return magnitude
 }
 
-// decodeS16 is on the path of most audio. The last bit of 384.0 is worth 2^-15, so adding a sample to
-// its bits converts and scales it exactly.
+// decodeS16 is on the path of most audio.
 func decodeS16(dst []float32, src []byte) {
+	const worthACall = 32
+	if len(dst) >= worthACall && kernels.Tier() != "go" {
+		kernels.Dequantize(kernels.Rows{Data: dst}, kernels.ByteRows{Data: src}, kernels.Quantization{Type: kernels.Int16, Scale: 1.0 / (1 << 15)}, 1, len(dst))
+		return
+	}
+	// The last bit of 384.0 is worth 2^-15, so adding a sample to its bits converts and scales it exactly.
 	const bias, biasBits = 384, 0x43C00000
 	sample := func(bits uint64) float32 { return math.Float32frombits(biasBits+uint32(int16(bits))) - bias }
 	for ; len(dst) >= 4 && len(src) >= 8; dst, src = dst[4:], src[8:] {
