@@ -28,7 +28,12 @@ archives:
       - LICENSE
       - README.md
       - CHANGELOG.md
+      # The manual, and all that it links to or has its reader run.
       - docs/*
+      - docs/*/*
+      - examples/*/*
+      - bench/natspeer/service.py
+      - tools/surface/api.txt
       - tools/train_vibration.py
       - src: .completions/*
         dst: completions

@@ -20,7 +20,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 )
 
-// Offsets in a snapshot, from docs/snapshots.md.
+// Offsets in a snapshot, from the doc comment of package plan.
 const versionAt, hashAt, lengthAt, endedAt, entriesAt = 6, 8, 40, 48, 49
 
 const (

@@ -54,7 +54,7 @@ type Message struct {
 
 // Progress answers a query, so that a producer can send as fast as the service runs.
 type Progress struct {
-	// Open is false once the stream's last status has been published.
+	// Open is false once the stream's last status has been published. If none came, the stream was lost.
 	Open bool `json:"open"`
 	// Queued is about the bytes that have yet to run, and is 0 only if there are none.
 	Queued int64 `json:"queued"`
@@ -96,19 +96,23 @@ type Result struct {
 	HasTotal bool
 }
 
-// Status tells a stream's readers of an end or a loss.
+// Status tells a stream's readers of an end or a loss. The comments on its fields, on those of Progress and
+// on the constants below make docs/reference/messages.md.
 type Status struct {
+	// Event is the kind of status.
 	Event StatusEvent `json:"event"`
-	// Reason is one of EndRequest and its like for an end, and otherwise a sentence.
+	// Reason is one of a few words for an end, and otherwise a sentence.
 	Reason string `json:"reason"`
 	// At is the time of the reading that it is about, or up to which the stream has run, if the input has timestamps.
 	At time.Time `json:"at,omitzero"`
-	// Code is set for a refusal and an error.
+	// Code is the error code of a refusal or an error.
 	Code pulse.Code `json:"code,omitempty"`
-	// A gap, where that is known, is so many Missing bytes of Input, which goes on at Offset.
-	Input   string `json:"input,omitempty"`
-	Missing int64  `json:"missing,omitempty"`
-	Offset  int64  `json:"offset,omitempty"`
+	// Input names the input that it is about.
+	Input string `json:"input,omitempty"`
+	// Missing counts the bytes of a gap, if that is known.
+	Missing int64 `json:"missing,omitempty"`
+	// Offset is where the input goes on after those.
+	Offset int64 `json:"offset,omitempty"`
 	// Filled says that a gap was filled, so that the stream was not reset.
 	Filled bool `json:"filled,omitempty"`
 	// Absent says that the gap is in an input that may be absent, and so is no loss.
@@ -117,7 +121,7 @@ type Status struct {
 	InSignal bool `json:"in_signal,omitempty"`
 	// Dropped, in an end, counts the bytes of a partial frame with which Input stopped.
 	Dropped int `json:"dropped,omitempty"`
-	// Matches, in a Capped status, counts those that were left out since the one before.
+	// Matches, in a Capped status, counts the phrases that were left out since the one before.
 	Matches int64 `json:"matches,omitempty"`
 }
 
@@ -129,7 +133,7 @@ const (
 	End StatusEvent = "end"
 	// Gap says that input or state was lost. Unless it was filled, the stream starts again at step 0.
 	Gap StatusEvent = "gap"
-	// Refused says that input was not taken.
+	// Refused says that input was not taken. An open stream stays open.
 	Refused StatusEvent = "refused"
 	// Capped says that matches of phrases had no event, since they were past the cap. The stream goes on.
 	Capped StatusEvent = "capped"
@@ -139,8 +143,11 @@ const (
 
 // The reasons for an End. Only EndRequest says that the producer had finished.
 const (
-	EndRequest  = "request"
-	EndIdle     = "idle"
+	// EndRequest says that the producer ended the stream, or started another under its id.
+	EndRequest = "request"
+	// EndIdle says that the stream was silent for too long.
+	EndIdle = "idle"
+	// EndShutdown says that the service stopped, and that nothing takes the stream over.
 	EndShutdown = "shutdown"
 	// EndRestart says that the producer counts its offsets anew, as after a reboot. A new stream follows.
 	EndRestart = "restart"

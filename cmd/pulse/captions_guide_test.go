@@ -77,6 +77,17 @@ func (d desk) start(line string) (*exec.Cmd, *transcript) {
 	return process, out
 }
 
+// serve starts a service. If that has a server of its own, later commands use it.
+func (d *desk) serve(line string) {
+	if strings.Contains(line, "--nats") {
+		d.start(line)
+		return
+	}
+	line, _, _ = strings.Cut(line, "#")
+	_, out := d.start(line + " --listen 127.0.0.1:0")
+	d.url = out.await(d.T, `ready: .*<output> at ([^;\s]+)`)
+}
+
 func TestTheGuideToCaptions(t *testing.T) {
 	d := newDesk(t, testkit.Corpus(t, "recognisers", "zipformer-trained"))
 	d.link(testkit.Corpus(t, "speech", "phone_conf_getconfno.wav"), "call.wav")
@@ -90,7 +101,7 @@ func TestTheGuideToCaptions(t *testing.T) {
 		for line := range strings.Lines(block[2]) {
 			switch strings.Fields(line)[1] {
 			case "serve":
-				d.start(line)
+				d.serve(line)
 			case "sub":
 				_, reader = d.start(line)
 			default:

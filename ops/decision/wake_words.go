@@ -27,6 +27,7 @@ type WakeRule struct {
 // WakeWords emits a trigger event when the sliding mean of a column of [T, labels] passes its cutoff,
 // by the rule of ESPHome's micro_wake_word. That works on bytes: a score counts in 256ths, and a
 // cutoff in 255ths, rounded down. The event's score is the mean. NaN counts as 0.
+// Firing clears the label's scores, and both waits are rounded down to whole steps.
 func WakeWords(base TimeBase, labels []string, rule WakeRule) pulse.Op {
 	own := wakeSettings{commonSettings{slices.Clone(labels), base.Offset}, slices.Clone(rule.Cutoffs), slices.Clone(rule.Windows), rule.WarmUp, rule.CoolOff}
 	return composeDecision("WakeWords", base, own.Labels, func(x *pulse.Wire, t timeline) (*pulse.Wire, error) {

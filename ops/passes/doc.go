@@ -6,6 +6,13 @@
 // and fits a pattern to its values (fitting.go). A tracer (trace*.go) derives how far it must evaluate
 // for that fit to hold at every length.
 //
+// Attention has a second step, since a key may lie any distance away. A trial bounds each row's weights
+// by intervals, and its part near the diagonal widens until the rest is provably hidden. A bias with no
+// provable pattern is computed on the band as the stream runs.
+//
+// A rewrite proposes a Patch, and Graph.Apply is the one place that applies it. A pass that runs before
+// pulsing must leave alone whatever streams without it, or stored snapshots would not fit.
+//
 // It is an inner package: its names may change in any release.
 package passes
 

@@ -1,9 +1,3 @@
-// Package plan turns row operations into a fixed list of kernel calls, and runs streams through it.
-//
-// It knows nothing of graphs or operators. Memory is laid out in 4-byte words, held as float32. An
-// int64 takes two, and a row of narrow integers is padded to whole words.
-//
-// It is an inner package: its names may change in any release.
 package plan
 
 import (

@@ -14,7 +14,7 @@ import (
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
-// docs/snapshots.md describes the format.
+// The package's doc comment describes the format.
 const (
 	snapshotMagic   = "PLSNAP"
 	snapshotVersion = 1

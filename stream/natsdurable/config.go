@@ -1,6 +1,3 @@
-// Package natsdurable serves streams from NATS JetStream on any number of workers. They share the
-// streams, move them as workers join, leave or die, and store each result exactly once and in order.
-// docs/durable.md describes the guarantee and its limits.
 package natsdurable
 
 import (

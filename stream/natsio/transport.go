@@ -1,5 +1,5 @@
 // Package natsio carries streams over NATS: a [Transport] for a service, a [Producer] that feeds one,
-// and a [Reader] for its results. docs/service.md describes the protocol.
+// and a [Reader] for its results. docs/protocol.md describes the protocol.
 package natsio
 
 import (

@@ -157,7 +157,7 @@ func TestBuiltinsKeepTheirSnapshotLayout(t *testing.T) {
 		"silero-vad": "22fba558", "silero-vad-8k": "808d6c55", "dtln": "4f3cc42f", "gtcrn": "918ed98a", "openwakeword": "44a29af9",
 		"microwakeword": "5371092c",
 	} {
-		const entriesAt = 49 // docs/snapshots.md has the format.
+		const entriesAt = 49 // Package plan's doc comment has the format.
 		s := loadPublished(t, name, Options{}).Model.Open(func(pulse.Output) {})
 		require.NoError(t, s.Write(make([]float32, 48000)))
 		snapshot, err := s.Snapshot(nil)

@@ -30,7 +30,7 @@ var inputFields = settings.Fields{
 	key("date_order", settings.Choice("day_first", "month_first", "year_first"), "", "How to read a date such as 01/02/2026 or 26-01-05."),
 	key("non_finite", settings.Choice("refuse", "zero", "missing"), "refuse", "Whether a NaN or infinite sample ends the stream with an error, or is replaced: `zero` gives silence in audio, and holds a sensor's last value. `missing` passes NaN on, for [a model that expects it](model-formats.md#missing-values)."),
 	key("fill_gaps", settings.Int(0, 1<<24), "0", "The longest gap, in rows, that is filled with silence or a sensor's last values. A longer one resets the stream. With 0, readings that state their time have [a short gap](time.md#gaps) filled."),
-	key("absent", settings.Choice("wait", "silent"), "wait", "With several inputs, whether the others wait for this one, or [silence stands in](service.md#several-inputs) while it pauses, as for the far end of a call."),
+	key("absent", settings.Choice("wait", "silent"), "wait", "With several inputs, whether the others wait for this one, or [silence stands in](protocol.md#several-inputs) while it pauses, as for the far end of a call."),
 	key("max_wait", settings.Number(0.001, 10), "0.1", "With `absent: silent`, the seconds that the other inputs of a live stream wait for this one."),
 }
 

@@ -64,7 +64,7 @@ func TestFaultsOfAPrefill(t *testing.T) {
 
 // asFirstVersion returns the snapshot of p after some samples, under the hash that the first version gave p.
 func asFirstVersion(t *testing.T, p *Pipeline, samples []float32) []byte {
-	const hashAt = 8 // docs/snapshots.md has the format.
+	const hashAt = 8 // Package plan's doc comment has the format.
 	s := p.Model.Open(func(pulse.Output) {})
 	require.NoError(t, s.Write(samples))
 	snapshot, err := s.Snapshot(nil)

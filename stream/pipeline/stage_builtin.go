@@ -11,7 +11,7 @@ import (
 
 var builtinStage = stageKind{
 	name: "builtin",
-	doc: "Stands for the stages of a [built-in pipeline](pipelines.md#built-in-pipelines), on a signal that is resampled to its rate. This stage is its first output. " +
+	doc: "Stands for the stages of a [built-in pipeline](models.md), on a signal that is resampled to its rate. This stage is its first output. " +
 		"The others keep their names, such as `segments`; one that is taken gets this stage's name and `_` in front.",
 	fields: settings.Fields{
 		key("name", settings.Choice(origin.Builtins()...), required, "The built-in pipeline."),

@@ -43,7 +43,7 @@ var speechStages = []*stageKind{{
 	name: "fbank", doc: "Gives Kaldi's filter bank: the log mel energies of 25 ms of sound, every 10 ms, with no dither.",
 	fields: settings.Fields{
 		key("bands", settings.Int(3, 1024), "80", "The number of bands."),
-		key("style", settings.Choice("kaldi", "nemo", "whisper"), "kaldi", "Whose [taper, bands and logarithm](recognisers.md#the-front-end) to use."),
+		key("style", settings.Choice("kaldi", "nemo", "whisper"), "kaldi", "Whose [front end](recognisers.md#the-front-end) to follow, which sets the taper, the bands and the logarithm."),
 		key("low", settings.Number(0, 1e8), "", "The lowest corner, in Hz. The default is 20 for `kaldi`, and otherwise 0."),
 		key("high", settings.Number(1e-6, 1e8), "", "The highest corner, in Hz. The default is half the rate, less 400 for `kaldi`."),
 		key("snip_edges", settings.Bool(), "false", "Gives only the frames that lie wholly within the signal. Otherwise its ends are mirrored."),

@@ -15,19 +15,29 @@ import (
 // HeaderRoom is what a message's headers may take of a server's max_payload.
 const HeaderRoom = 512
 
+// The comments on the headers, here and in result.go, make docs/reference/messages.md.
 const (
+	// formatHeader is a format such as "mulaw;rate=8000;channels=1", or "json". An input's first message fixes it.
 	formatHeader = iota
+	// offsetHeader counts the bytes of this input that were sent before this message.
 	offsetHeader
+	// startHeader, if 1, ends any open stream with this id, and starts a new one at this offset. With several
+	// inputs, only the first message of all carries it, and each input starts at its own first offset.
 	startHeader
+	// endHeader, if 1, ends this input after this payload. On an empty message it opens no stream.
 	endHeader
+	// queryHeader, if 1 on an empty request, asks for the stream's progress. It opens no stream, and breaks no silence.
 	queryHeader
+	// timeHeader is the time of the message's first frame, in RFC 3339 or as a Unix time. Later messages need none.
 	timeHeader
+	// acceptHeader asks for results in a format such as "mulaw;rate=8000;channels=1;rows=160", or "json". The rate
+	// defaults to the output's, or to 8000 for mulaw and alaw. A stream's first message fixes it.
 	acceptHeader
 )
 
 var inputHeaders = [...]string{"Pulse-Format", "Pulse-Offset", "Pulse-Start", "Pulse-End", "Pulse-Query", "Pulse-Time", "Pulse-Accept"}
 
-// settingsHeader alone may be given several times.
+// settingsHeader gives the stream's own settings, as in "alarm.threshold=7". It alone may be given several times.
 const settingsHeader = "Pulse-Set"
 
 // resultHeaders mean nothing on input. They pass, so that one service can take another's results.

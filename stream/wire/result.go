@@ -16,12 +16,19 @@ import (
 )
 
 const (
-	stepHeader  = "Pulse-Step"
+	// stepHeader is the index of the first row, from 0 in each stream and after each reset.
+	stepHeader = "Pulse-Step"
+	// shapeHeader gives one row's dimensions, separated by commas. An event has none.
 	shapeHeader = "Pulse-Shape"
+	// clockHeader is the time of step 0 in seconds, as events count it. It is left out until a reset moves it from 0.
 	clockHeader = "Pulse-Clock"
+	// totalHeader, on an event or a status, counts the rows, events and statuses of the stream before it.
+	// A reader that has had fewer has missed some.
 	totalHeader = "Pulse-Total"
-	formHeader  = "Pulse-Format"
-	atHeader    = "Pulse-Time"
+	// formHeader is the format of the rows, if the stream has asked for one.
+	formHeader = "Pulse-Format"
+	// atHeader is the time of the first row in RFC 3339, if the input has timestamps.
+	atHeader = "Pulse-Time"
 )
 
 // Publishable reports whether a result's id and output are literal tokens. Only then can neither

@@ -60,6 +60,7 @@ var limits = []struct {
 		{"stream/internal/settings/parse.go", "MaxDepth", "levels of nesting"},
 		{"stream/internal/settings/parse.go", "MaxKeys", "keys of one mapping. The whole file may have four times as many"},
 		{"stream/internal/settings/parse.go", "MaxValues", "values, once aliases are expanded"},
+		{"stream/pipeline/stage_formula.go", "maxFormulaText", "characters in one stage's formulas"},
 	}},
 	{"A signal's file", []bound{
 		{"stream/signal/format.go", "MaxChannels", "channels of a streamed input"},
@@ -71,6 +72,18 @@ var limits = []struct {
 		{"stream/signal/read_arrays.go", "maxArrays", "arrays that are loaded whole"},
 		{"stream/signal/read_arrays.go", "maxArrayBytes", "their size, at 4 bytes for a float and 8 for anything else"},
 		{"stream/signal/read_wav.go", "maxWAVChunks", "WAV chunks before the samples"},
+	}},
+	{"A service", []bound{
+		{"stream/naming/naming.go", "MaxWords", "wildcards in a pattern of subjects"},
+		{"stream/naming/naming.go", "MaxID", "bytes in an id, or in each word of one that a pattern gives"},
+		{"stream/inlet.go", "maxOffset", "an offset"},
+		{"stream/signal/accept.go", "maxPacketRows", "rows in a packet that `Pulse-Accept` asks for"},
+		{"stream/convert/encoder.go", "maxPacketBytes", "the size of such a packet"},
+		{"stream/ports.go", "maxUpsampling", "the factor by which a stream's input or results are upsampled"},
+		{"stream/tuning/tuning.go", "MaxHeader", "bytes of settings in one message"},
+		{"stream/tuning/table.go", "maxFileBytes", "a table of settings"},
+		{"stream/natsdurable/config.go", "maxPartitions", "partitions in durable mode"},
+		{"stream/natsdurable/config.go", "maxReplicas", "replicas in durable mode"},
 	}},
 	{"A lexicon or token list", []bound{
 		{"stream/lexicon/lexicon.go", "maxFileBytes", "its size"},

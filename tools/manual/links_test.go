@@ -45,8 +45,10 @@ func anchors(page string) (names []string) {
 	return names
 }
 
+// link matches a link within the repository, with its path and its anchor.
+var link = regexp.MustCompile(`\]\(([\w./@-]*)(?:#([\w-]+))?\)`)
+
 func TestLinksLeadSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([\w./@-]*)(?:#([\w-]+))?\)`)
 	for _, page := range append(docs(), "README.md", "CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(read(t, root, page), -1) {
 			target, anchor := filepath.Join(root, filepath.Dir(page), cmp.Or(match[1], filepath.Base(page))), match[2]

@@ -48,7 +48,7 @@ func TestReferenceOfMetrics(t *testing.T) {
 	maps.Copy(all, durable)
 
 	page := newReferencePage("Metrics", "a running service's `/metrics`")
-	page.paragraph("[`pulse serve --http`](../monitoring.md) shows these beside Go's own. Each has the labels `pipeline` and `prefix`, and none for a stream.")
+	page.paragraph("[`pulse serve --http`](../service.md#monitoring) shows these beside Go's own. Each has the labels `pipeline` and `prefix`, and none for a stream.")
 	page.table("metric", "type", "meaning")
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		m := all[name]

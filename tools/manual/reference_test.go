@@ -53,12 +53,16 @@ var escaped = strings.NewReplacer("<", `\<`, "*", `\*`, "$", `\$`).Replace
 
 func codeList(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
 
+func parse(t *testing.T, path string) *ast.File {
+	file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, path), nil, parser.ParseComments)
+	require.NoError(t, err)
+	return file
+}
+
 // declarations returns the constants and variables of a source file, unexported ones included.
 func declarations(t *testing.T, path string) map[string]ast.Expr {
-	file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, path), nil, 0)
-	require.NoError(t, err)
 	values := map[string]ast.Expr{}
-	for node := range ast.Preorder(file) {
+	for node := range ast.Preorder(parse(t, path)) {
 		if spec, ok := node.(*ast.ValueSpec); ok {
 			for i, value := range spec.Values {
 				values[spec.Names[i].Name] = value

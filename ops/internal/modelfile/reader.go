@@ -2,6 +2,10 @@
 //
 // Each large tensor is a Section with an allocation of its own, which the collector can free as soon as
 // the plan has packed it. Nothing is mapped into memory, so overwriting a file cannot change a loaded model.
+//
+// The weights pass from stage to stage. A constant shares its Section's memory, the plan packs the constants
+// last and one by one, and memory.Reclaim lets the collector reuse what that frees. A pipeline keeps its graph,
+// so pulse.Unloader first takes the weights out of that.
 package modelfile
 
 import (

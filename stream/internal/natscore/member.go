@@ -1,7 +1,3 @@
-// Package natscore keeps a core service's place on NATS. Of all services with the same prefixes one is
-// the owner, which runs the streams, and the others stand by. The package elects the owner, hands the
-// streams over when it stops, and notices when the service cannot hear or be heard.
-// docs/standby.md describes the method.
 package natscore
 
 import (
