@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from .engines import PEERS
 from .findings import Findings, Race, median_bounds, ratios
 from .targets import Verdict, verdicts
 
@@ -55,6 +56,14 @@ def versus(*peers: str) -> list[tuple[str, Cell]]:
     for peer in peers:
         columns += [(peer, figure(peer)), ("speed-up", spread(peer, "pulsed"))]
     return columns
+
+
+def over_fastest(race: Race) -> str:
+    peers = [peer for peer in PEERS if peer in race]
+    if not peers:
+        return "–"
+    fastest = min(peers, key=lambda peer: median(race[peer]))
+    return f"{median(ratios(race, fastest, 'pulsed')):.3g}× {fastest}"
 
 
 billions = partial(figure, show=lambda rate: f"{rate / 1e9:.3g}")
@@ -118,7 +127,7 @@ TABLES: list[tuple[str, str, list[tuple[str, Cell]]]] = [
             ("ratio", spread("pulsed", "floor")),
         ],
     ),
-    ("streams", "Built-in pipelines, per pulse of one stream", versus("onnxruntime", "tract", "openvino")),
+    ("streams", "Built-in pipelines, per pulse of one stream", [*versus(*PEERS), ("over the fastest", over_fastest)]),
     (
         "streams",
         "Against reading the weights once",
