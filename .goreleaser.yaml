@@ -30,7 +30,6 @@ archives:
       - CHANGELOG.md
       # The manual, and all that it links to or has its reader run.
       - docs/*
-      - docs/*/*
       - examples/*/*
       - bench/natspeer/service.py
       - tools/surface/api.txt
