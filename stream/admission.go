@@ -22,19 +22,6 @@ func tooManyStreams(limit int) error {
 	return fault.New(fault.TooManyStreams, "the limit of %d open streams is reached; try again later, or raise it", limit)
 }
 
-func (s *loop) deliver(m Message) {
-	if m.Query {
-		if m.Answer != nil {
-			m.Answer(s.progress(m.Stream, m.Input))
-		}
-		return
-	}
-	now := time.Now()
-	if err := s.enqueue(job{item: newItem(m, now, &s.Limits), arrival: now}); err != nil {
-		s.publish(0, s.report(m.Stream, problem(Refused, err)))
-	}
-}
-
 // progress offers a small part of what all queues have free, since other producers are asking too.
 func (s *loop) progress(id, inputName string) Progress {
 	const sharers = 8
@@ -70,20 +57,18 @@ func (s *loop) makeRoom(now time.Time) bool {
 }
 
 // enqueue returns an error to announce if the message has no stream to go to.
-func (s *loop) enqueue(j job) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *loop) enqueue(j *job) error {
 	e := s.entries[j.Stream]
 	if e == nil {
 		if err := naming.CheckID(j.Stream); err != nil {
-			return s.refusals.once(&j, err)
+			return s.refusals.once(j, err)
 		}
 		if j.needsNoStream() {
 			return nil
 		}
 		if len(s.entries) >= s.Limits.Streams {
 			if freed := s.makeRoom(j.arrival); !freed {
-				return s.refusals.once(&j, tooManyStreams(s.Limits.Streams))
+				return s.refusals.once(j, tooManyStreams(s.Limits.Streams))
 			}
 		}
 		e = s.newEntry(strings.Clone(j.Stream))
@@ -97,9 +82,9 @@ func (s *loop) enqueue(j job) error {
 	reason := s.overflow(e, input, j.cost())
 	s.account(e, func() {
 		if reason != nil {
-			e.queue.pushLoss(j, reason)
+			e.queue.pushLoss(*j, reason)
 		} else {
-			e.queue.push(j)
+			e.queue.push(*j)
 		}
 	})
 	s.offer(e)

@@ -22,6 +22,8 @@ type loop struct {
 	transport Transport
 	compiling sync.Mutex // Resamplers are compiled one at a time, which leaves cores for the streams.
 
+	burst burst
+
 	mu       sync.Mutex
 	work     sync.Cond
 	returned sync.Cond // Entries have come back from a worker, or have stopped waiting.

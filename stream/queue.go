@@ -22,6 +22,8 @@ type job struct {
 	lost      bool // the queue did not take it, and holds only its headers
 	// unfinished marks a piece of a message whose rest is still queued.
 	unfinished bool
+	// payload, if set, holds Data and is this job's alone.
+	payload *payload
 }
 
 // cost counts a message's header text too, since a header may be as large as a payload.
@@ -63,6 +65,8 @@ func (q *queue) putBack(jobs []job) {
 // the stream's end and its frame boundaries survive. Neighbouring losses merge.
 func (q *queue) pushLoss(j job, reason error) {
 	j.drop(reason)
+	j.payload.release()
+	j.payload = nil
 	j.lost, j.dropReason = true, cmp.Or(j.dropReason, reason) // An empty message needs one once it absorbs others.
 	losses, mergeable := 0, !j.Start
 	for i := len(q.jobs) - 1; i >= q.head && q.jobs[i].lost; i-- {
@@ -114,6 +118,7 @@ func (q *queue) take(dst []job, share int64) (_ []job, taken int64) {
 		q.bytes -= j.cost()
 		if room := share - taken; int64(len(j.Data)) > room+room/2 && j.divisible() {
 			piece := &dst[len(dst)-1]
+			piece.payload, j.payload = nil, nil // A session may keep the whole of a message that was cut.
 			piece.Data, piece.End, piece.unfinished = j.Data[:room], false, true
 			j.Data, j.Offset, j.Start, j.continued = j.Data[room:], j.Offset+room, false, true
 			q.bytes += j.cost()

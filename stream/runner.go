@@ -37,6 +37,7 @@ type runner struct {
 	*setup
 	emit  func(cause uint64, result Result)
 	cause uint64 // names the message at hand
+	pause func() // if set, is called between the model's steps
 
 	batch  *pulse.Batch
 	turns  []*turn
@@ -80,6 +81,7 @@ func (r *runner) stage(s *session) *turn {
 		return s.turn
 	}
 	s.tune()
+	pulse.SetPause(s.engine, r.pause)
 	if r.staged == len(r.turns) {
 		r.turns = append(r.turns, &turn{rows: make([][]float32, len(r.inputs)), outputs: make([]collected, len(r.outputs))})
 	}

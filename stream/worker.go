@@ -1,17 +1,18 @@
 package stream
 
 import (
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/timeshare"
 )
 
 // A worker takes whatever streams are ready, and runs them as one batch. It never waits to fill one.
 type worker struct {
 	service *loop
 	runner  *runner
+	task    *timeshare.Task
 	picks   []pick
 	jobs    []job
 	bytes   int64
@@ -26,14 +27,18 @@ type pick struct {
 	rest     []job // those that it had no time for
 }
 
-func (s *loop) newWorker() *worker { return &worker{service: s, runner: s.newRunner(s.publish)} }
+func (s *loop) newWorker() *worker {
+	w := &worker{service: s, runner: s.newRunner(s.publish), task: timeshare.New()}
+	w.runner.pause = w.task.Pause
+	return w
+}
 
 func (w *worker) serve() (err error) {
 	defer fault.Recover(&err)
+	defer w.task.Close()
 	for w.exchange() {
 		w.run()
-		// The transport's goroutines would otherwise wait out a whole time slice behind a busy worker.
-		runtime.Gosched()
+		w.task.Yield()
 	}
 	return nil
 }
@@ -51,6 +56,7 @@ func (w *worker) exchange() bool {
 				return false
 			}
 			s.work.Wait()
+			w.task.Woken()
 		}
 		w.fill()
 		if len(w.picks) == 0 {
@@ -130,6 +136,10 @@ func (w *worker) run() {
 		}
 	}
 	w.runner.run()
+	s.pushResults()
+	for i := range w.jobs {
+		w.jobs[i].payload.release()
+	}
 	if s.Hooks.Latency != nil {
 		now := time.Now()
 		for i := range w.jobs {
@@ -147,7 +157,7 @@ func (w *worker) giveBack() {
 	}
 	s.running--
 	s.runningBytes -= w.bytes
-	s.learn(w.bytes, time.Since(w.started))
+	s.learn(w.bytes, time.Since(w.started)-w.task.Waited())
 	share := s.share()
 	for _, p := range w.picks {
 		e := p.entry

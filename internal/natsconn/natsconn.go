@@ -72,9 +72,9 @@ func Connect(urls string, auth Auth, log *slog.Logger, extra ...nats.Option) (*n
 
 // Await is Connect for a server that may be late: it tries until one answers, or ctx ends. It calls
 // waiting with the first failure. A server that answers with a refusal is an error at once.
-func Await(ctx context.Context, urls string, auth Auth, log *slog.Logger, waiting func(error)) (*nats.Conn, error) {
+func Await(ctx context.Context, urls string, auth Auth, log *slog.Logger, waiting func(error), extra ...nats.Option) (*nats.Conn, error) {
 	for attempts := 0; ; attempts++ {
-		conn, err := Connect(urls, auth, log)
+		conn, err := Connect(urls, auth, log, extra...)
 		if !errors.Is(err, fault.Unreachable) {
 			return conn, err
 		}

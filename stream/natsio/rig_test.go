@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/embedded"
+	"github.com/pulsed/pulsed/internal/natstap"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -39,7 +40,7 @@ type rig struct {
 // newRig turns the limits on time off unless they are set, so that a loaded machine changes nothing.
 func newRig(t *testing.T, model *pulse.Model, config stream.Config) *rig {
 	r := &rig{t: t, server: servicetest.Server(t, embedded.Options{}), stories: map[string]*servicetest.Story{}}
-	r.serviceConn, r.conn = servicetest.Connect(t, r.server.URL()), servicetest.Connect(t, r.server.URL())
+	r.serviceConn, r.conn = servicetest.Connect(t, r.server.URL(), natstap.Install), servicetest.Connect(t, r.server.URL())
 	config.Limits.Idle, config.Limits.Lag = cmp.Or(config.Limits.Idle, time.Hour), cmp.Or(config.Limits.Lag, -1)
 	transport, err := natsio.NewTransport(r.serviceConn, "", "")
 	require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/natstap"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/internal/natscore"
 	"github.com/pulsed/pulsed/stream/wire"
@@ -28,6 +29,7 @@ type Transport struct {
 	in, out  string
 	gate     *natscore.Gate
 	messages sync.Pool
+	raw      sync.Pool
 }
 
 // NewTransport returns a transport that takes input under the prefix in, and publishes under out.
@@ -36,6 +38,7 @@ type Transport struct {
 func NewTransport(conn *nats.Conn, in, out string) (*Transport, error) {
 	t := &Transport{conn: conn, in: wire.CleanIn(in), out: cmp.Or(out, wire.DefaultOut), gate: natscore.NewGate(conn)}
 	t.messages.New = func() any { return nats.NewMsg("") }
+	t.raw.New = func() any { return new(wire.RawResult) }
 	if err := wire.CheckSubjects([]string{t.in}, []string{t.out}); err != nil {
 		return nil, err
 	}
@@ -45,13 +48,31 @@ func NewTransport(conn *nats.Conn, in, out string) (*Transport, error) {
 // Receive implements stream.Transport. While another service has the same prefixes it stands by, and
 // delivers nothing. It puts an error handler on the connection, ahead of the one that is there.
 func (t *Transport) Receive(ctx context.Context, ready func(), deliver func(stream.Message)) error {
-	return natscore.Serve(ctx, natscore.Config{Gate: t.gate, In: t.in, Out: t.out, Ready: ready, Deliver: func(msg *nats.Msg) {
-		m := wire.DecodeInput(t.in, msg)
-		if m.Query && wire.Answerable(t.out, m.Stream, msg.Reply) {
-			m.Answer = func(progress stream.Progress) { t.answer(msg.Reply, progress) }
-		}
-		deliver(m)
-	}})
+	return natscore.Serve(ctx, natscore.Config{
+		Gate: t.gate, In: t.in, Out: t.out, Ready: ready,
+		Deliver: func(msg *nats.Msg) {
+			m := wire.DecodeInput(t.in, msg)
+			if m.Query {
+				m.Answer = t.answerer(m.Stream, msg.Reply)
+			}
+			deliver(m)
+		},
+		DeliverRaw: func(msg *natstap.Message) {
+			m := wire.DecodeRawInput(t.in, msg.Subject, msg.Header, msg.Data)
+			if m.Query {
+				m.Answer = t.answerer(m.Stream, string(msg.Reply))
+			}
+			deliver(m)
+		},
+	})
+}
+
+// answerer returns nil for a query that may not be answered.
+func (t *Transport) answerer(id, reply string) func(stream.Progress) {
+	if !wire.Answerable(t.out, id, reply) {
+		return nil
+	}
+	return func(progress stream.Progress) { t.answer(reply, progress) }
 }
 
 func (t *Transport) answer(subject string, progress stream.Progress) {
@@ -65,22 +86,46 @@ func (t *Transport) Publish(result stream.Result) error {
 	if !wire.Publishable(&result) {
 		return fault.New(fault.BadStreamID, "the id %.80q cannot be part of a subject, so its refusal is not published", result.Stream)
 	}
-	msg := t.messages.Get().(*nats.Msg)
-	defer func() {
-		msg.Data = nil
-		t.messages.Put(msg)
-	}()
 	payload := smallPayload
 	if len(result.Data) > payload || result.Format != "" {
 		payload = maxPayload(t.conn) // It may change with each reconnect.
 	}
 	for piece := range wire.Split(result, payload) {
-		wire.EncodeResult(msg, t.out, &piece)
-		if err := t.gate.Publish(msg); err != nil {
-			return fault.Wrap(err, fault.Disconnected, "cannot publish on %s", msg.Subject)
+		queued, err := t.queue(&piece)
+		if !queued {
+			err = t.send(&piece)
+		}
+		if err != nil {
+			return fault.Wrap(err, fault.Disconnected, "cannot publish on %s.%s.%s", t.out, piece.Stream, piece.Output)
 		}
 	}
 	return nil
+}
+
+// queue takes a result past the client, where the connection has a tap.
+func (t *Transport) queue(result *stream.Result) (queued bool, err error) {
+	socket := t.gate.Socket()
+	if socket == nil {
+		return false, nil
+	}
+	raw := t.raw.Get().(*wire.RawResult)
+	raw.Encode(t.out, result)
+	// A server hangs up on a message that is too long, so the client must refuse that.
+	if size := int64(len(raw.Header) + len(raw.Data)); size <= smallPayload || size <= t.conn.MaxPayload() {
+		queued, err = socket.Queue(raw.Subject, raw.Header, raw.Data)
+	}
+	raw.Data = nil
+	t.raw.Put(raw)
+	return queued, err
+}
+
+func (t *Transport) send(result *stream.Result) error {
+	msg := t.messages.Get().(*nats.Msg)
+	wire.EncodeResult(msg, t.out, result)
+	err := t.gate.Publish(msg)
+	msg.Data = nil
+	t.messages.Put(msg)
+	return err
 }
 
 // Flush implements stream.Transport.

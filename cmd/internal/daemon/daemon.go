@@ -21,6 +21,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/filelock"
 	"github.com/pulsed/pulsed/internal/natsconn"
+	"github.com/pulsed/pulsed/internal/natstap"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsdurable"
@@ -184,12 +185,19 @@ func (o *Options) resolvePrefixes() error {
 
 func (o *Options) dial(ctx context.Context, watcher *monitor.Monitor) (*nats.Conn, error) {
 	if !o.AwaitNATS {
-		return natsconn.Connect(o.URL, o.Auth, o.Log)
+		return natsconn.Connect(o.URL, o.Auth, o.Log, o.connectOptions()...)
 	}
 	return natsconn.Await(ctx, o.URL, o.Auth, o.Log, func(err error) {
 		o.Log.Warn("waiting for NATS", "error", err)
 		watcher.SetProblem(func() error { return fault.New(fault.Unreachable, "waiting for a NATS server to answer") })
-	})
+	}, o.connectOptions()...)
+}
+
+func (o *Options) connectOptions() []nats.Option {
+	if o.Durable {
+		return nil
+	}
+	return []nats.Option{natstap.Install}
 }
 
 // A link is the connection to a server, which may be embedded.
@@ -210,7 +218,7 @@ func (o *Options) connect(ctx context.Context, watcher *monitor.Monitor) (link, 
 	if err != nil {
 		return link{}, err
 	}
-	conn, err := server.Connect()
+	conn, err := server.Connect(o.connectOptions()...)
 	if err != nil {
 		server.Stop()
 		return link{}, err

@@ -37,6 +37,14 @@ type Streams interface {
 	Logger() *slog.Logger
 }
 
+// Bursts is what the Streams of a service offer a transport that moves many messages at a time.
+type Bursts interface {
+	// Burst calls deliver, which delivers messages that arrived together. With lent, the service copies their data.
+	Burst(lent bool, deliver func())
+	// PushWith has push called after each batch of results, so that Publish need not send them one by one.
+	PushWith(push func() error)
+}
+
 // Condition is how a transport fares. The zero value is that of one that works.
 type Condition struct {
 	// Problem says why it cannot work.

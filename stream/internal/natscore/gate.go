@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/natstap"
 )
 
 const (
@@ -36,6 +37,11 @@ type Gate struct {
 	mu      sync.Mutex
 	waiting []*nats.Msg
 	bytes   int
+
+	tap atomic.Pointer[natstap.Tap]
+	// switching guards socket, which is nil while a result may still wait in the client, where a later one would overtake it.
+	switching sync.Mutex
+	socket    *natstap.Socket
 }
 
 // NewGate returns an open gate.
@@ -51,16 +57,14 @@ func (g *Gate) isOpen() bool { return int64(g.now()) < g.openUntil.Load() }
 
 // Publish sends a message, or keeps a copy of it.
 func (g *Gate) Publish(msg *nats.Msg) error {
-	if !g.used.Load() {
-		g.used.Store(true)
-	}
+	g.noteUse()
 	if g.isOpen() {
-		return g.conn.PublishMsg(msg)
+		return g.send(msg)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.isOpen() {
-		return g.conn.PublishMsg(msg)
+		return g.send(msg)
 	}
 	if g.bytes > waitingBytes {
 		return errGateFull
@@ -71,6 +75,42 @@ func (g *Gate) Publish(msg *nats.Msg) error {
 	}
 	g.waiting, g.bytes = append(g.waiting, kept), g.bytes+messageBytes+len(msg.Data)
 	return nil
+}
+
+func (g *Gate) noteUse() {
+	if !g.used.Load() {
+		g.used.Store(true)
+	}
+}
+
+func (g *Gate) send(msg *nats.Msg) error {
+	if g.tap.Load() != nil {
+		g.switching.Lock()
+		defer g.switching.Unlock()
+		g.socket = nil
+	}
+	return g.conn.PublishMsg(msg)
+}
+
+// useTap lets results go by Socket, and returns what must follow each batch of them.
+func (g *Gate) useTap(tap *natstap.Tap) (push func() error) {
+	g.tap.Store(tap)
+	return func() error { return fault.Wrap(tap.Push(), fault.Disconnected, "cannot publish results") }
+}
+
+// Socket returns where the service may queue its next result, in place of calling Publish, or nil.
+func (g *Gate) Socket() *natstap.Socket {
+	tap := g.tap.Load()
+	if tap == nil || !g.isOpen() {
+		return nil
+	}
+	g.noteUse()
+	g.switching.Lock()
+	defer g.switching.Unlock()
+	if g.socket == nil {
+		g.socket = tap.Drained(g.conn)
+	}
+	return g.socket
 }
 
 func (g *Gate) hold() { g.openUntil.Store(0) }
@@ -88,7 +128,7 @@ func (g *Gate) empty(until time.Duration, handle func(*nats.Msg)) {
 
 func (m *member) releaseResults(until time.Duration) {
 	m.Gate.empty(until, func(msg *nats.Msg) {
-		if err := m.conn.PublishMsg(msg); err != nil {
+		if err := m.Gate.send(msg); err != nil {
 			m.streams.Unsent(fault.Wrap(err, fault.Disconnected, "cannot publish on %s", msg.Subject))
 		}
 	})

@@ -50,6 +50,7 @@ func (m *member) during(event func()) func() {
 }
 
 func (m *member) beginHandover(heir string) {
+	m.shortcut.set(false)
 	m.handover, m.intake.trail = &handover{other: heir}, newTrail()
 	m.after(leadTime, m.during(func() { m.send(m.link.to(heir), note{Kind: offer}, nil) }))
 }

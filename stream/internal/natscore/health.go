@@ -120,10 +120,16 @@ func (m *member) subscribeInput() error {
 		}
 		m.intake.subs = append(m.intake.subs, sub)
 	}
+	if m.tap != nil {
+		m.shortcut.remove = m.tap.Divert(m.intake.subs, m.takeShortcut)
+	}
 	return nil
 }
 
 func (m *member) unsubscribeInput() {
+	if m.shortcut.remove != nil {
+		m.shortcut.remove()
+	}
 	for _, sub := range m.intake.subs {
 		_ = sub.Unsubscribe() // It fails only if the connection has closed.
 	}

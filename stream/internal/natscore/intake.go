@@ -8,8 +8,9 @@ const messageBytes = 512
 // An intake is the subscription to input. A standby has one too, so that it knows that it may, and so
 // that every server of a cluster is sending to it before a handover begins.
 type intake struct {
-	subs []*nats.Subscription
-	mode intakeMode
+	subs     []*nats.Subscription
+	shortcut *shortcut
+	mode     intakeMode
 
 	kept       []*nats.Msg
 	bytes      int64
@@ -26,7 +27,10 @@ const (
 	delivering
 )
 
-func (in *intake) ignore() { *in = intake{subs: in.subs} }
+func (in *intake) ignore() {
+	in.shortcut.set(false)
+	*in = intake{subs: in.subs, shortcut: in.shortcut}
+}
 
 func (in *intake) keep() {
 	in.ignore()
@@ -65,6 +69,7 @@ func (m *member) deliverKept(repeats map[subjectHash]int) {
 			m.Deliver(msg)
 		}
 	}
+	m.shortcut.set(true)
 	if overflowed {
 		m.log.Warn("more input arrived during the change of owner than can wait; offsets show the rest as gaps")
 	}

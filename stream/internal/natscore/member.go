@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/natstap"
 	"github.com/pulsed/pulsed/stream/internal/custody"
 	"github.com/pulsed/pulsed/stream/wire"
 )
@@ -32,6 +33,8 @@ type Config struct {
 	Ready func()
 	// Deliver is called with each input message that is this service's to run.
 	Deliver func(*nats.Msg)
+	// DeliverRaw is called in its place for most input, if the connection has a tap.
+	DeliverRaw func(*natstap.Message)
 }
 
 // A member is one service among those with the same prefixes. All its fields belong to the goroutine of
@@ -40,8 +43,11 @@ type member struct {
 	Config
 	conn    *nats.Conn
 	streams custody.Streams
-	log     *slog.Logger
-	id      string
+	// bursts is nil without a service, and so is tap.
+	bursts custody.Bursts
+	tap    *natstap.Tap
+	log    *slog.Logger
+	id     string
 	// subjects are those of the input.
 	subjects []string
 
@@ -52,6 +58,7 @@ type member struct {
 	tasks  sync.WaitGroup
 
 	intake   intake
+	shortcut shortcut
 	health   health
 	probes   probes
 	link     link
@@ -75,7 +82,12 @@ func Serve(ctx context.Context, config Config) error {
 		inbox: make(chan *nats.Msg, inboxMessages), events: make(chan func()), closed: make(chan struct{}),
 	}
 	m.subjects = wire.Subscriptions(m.In, streams.SeveralInputs())
-	m.intake.mode = keeping
+	m.intake = intake{mode: keeping, shortcut: &m.shortcut}
+	m.bursts, _ = streams.(custody.Bursts)
+	if tap := natstap.Of(m.conn); tap != nil && m.bursts != nil {
+		m.tap = tap
+		m.bursts.PushWith(m.Gate.useTap(tap))
+	}
 	m.link = newLink(m.In, m.Out, m.id)
 	m.election = election{role: starting, started: time.Now(), holds: streams.Any(), peers: map[string]*peer{}}
 	defer m.close()
@@ -91,8 +103,7 @@ func Serve(ctx context.Context, config Config) error {
 	for !m.done {
 		select {
 		case msg := <-m.inbox:
-			m.take(msg)
-			m.takeWaiting()
+			m.takeFrom(msg)
 		case event := <-m.events:
 			m.takeWaiting() // What arrived before an event comes before it.
 			if !m.done {
@@ -105,15 +116,46 @@ func Serve(ctx context.Context, config Config) error {
 }
 
 func (m *member) takeWaiting() {
-	for range len(m.inbox) {
-		m.take(<-m.inbox)
+	if len(m.inbox) > 0 {
+		m.takeFrom(<-m.inbox)
 	}
 }
+
+// takeFrom takes a message, and those that wait behind it.
+func (m *member) takeFrom(msg *nats.Msg) {
+	for waiting := len(m.inbox); msg != nil; {
+		if m.bursts != nil && !m.done && m.isInput(msg) {
+			msg, waiting = m.takeBurst(msg, waiting)
+			continue
+		}
+		m.take(msg)
+		msg = nil
+		if waiting > 0 {
+			msg, waiting = <-m.inbox, waiting-1
+		}
+	}
+}
+
+// takeBurst takes input up to the first note among so many that wait. It returns that note, if any, and how many are left.
+func (m *member) takeBurst(msg *nats.Msg, waiting int) (note *nats.Msg, left int) {
+	m.bursts.Burst(false, func() {
+		for m.takeInput(msg); waiting > 0 && note == nil; waiting-- {
+			if next := <-m.inbox; m.isInput(next) {
+				m.takeInput(next)
+			} else {
+				note = next
+			}
+		}
+	})
+	return note, waiting
+}
+
+func (m *member) isInput(msg *nats.Msg) bool { return slices.Contains(m.subjects, msg.Sub.Subject) }
 
 func (m *member) take(msg *nats.Msg) {
 	switch {
 	case m.done:
-	case slices.Contains(m.subjects, msg.Sub.Subject):
+	case m.isInput(msg):
 		m.takeInput(msg)
 	default:
 		m.takeNote(msg)
@@ -229,6 +271,7 @@ func (m *member) leave() {
 
 func (m *member) close() {
 	close(m.closed)
+	m.shortcut.set(false)
 	m.tasks.Wait()
 	m.unsubscribeInput()
 	m.closeLink()

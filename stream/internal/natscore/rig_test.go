@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pulsed/pulsed/internal/natstap"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -72,11 +73,11 @@ func (s *service) logged(phrase string) int {
 
 // serve starts a service of the running sum, which shows any message lost or repeated.
 func serve(t *testing.T, url string) *service {
-	return serveModel(t, servicetest.Connect(t, url), "", servicetest.Sum(1), stream.Config{})
+	return serveModel(t, servicetest.Connect(t, url, natstap.Install), "", servicetest.Sum(1), stream.Config{})
 }
 
 func serveMeter(t *testing.T, url string, model *pulse.Model) *service {
-	return serveModel(t, servicetest.Connect(t, url), "", model, stream.Config{Inputs: servicetest.Audio(), Limits: stream.Limits{Idle: time.Hour}})
+	return serveModel(t, servicetest.Connect(t, url, natstap.Install), "", model, stream.Config{Inputs: servicetest.Audio(), Limits: stream.Limits{Idle: time.Hour}})
 }
 
 func serveModel(t *testing.T, conn *nats.Conn, in string, model *pulse.Model, config stream.Config) *service {
