@@ -188,7 +188,7 @@ func TestRecordingsAreResampled(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	p := convolution(t, 0)
-	for _, load := range []Workload{{Pulse: -1}, {Pulse: 1 << 30}, {Streams: 1 << 30}, {Cores: 2}, {Streams: 9999, Cores: 9999}} {
+	for _, load := range []Workload{{Pulse: -1}, {Pulse: 1 << 30}, {Streams: 1 << 30}, {Cores: -1}, {Streams: 9999, Cores: 9999}} {
 		_, err := NewRig(t.Context(), p, Synthesize(p), load)
 		assert.ErrorIs(t, err, fault.BadOption, "%+v", load)
 	}

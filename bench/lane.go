@@ -111,10 +111,12 @@ type library struct {
 	ports   []pulse.Port
 }
 
-func newLibrary(model *pulse.Model, streams int, outputs *consumer) *library {
+func newLibrary(model *pulse.Model, streams, cores int, outputs *consumer) *library {
 	e := &library{ports: model.Inputs()}
 	for range streams {
-		e.streams = append(e.streams, model.Open(outputs.receive))
+		s := model.Open(outputs.receive)
+		s.SetCores(cores)
+		e.streams = append(e.streams, s)
 	}
 	if streams > 1 {
 		e.batch = model.NewBatch()

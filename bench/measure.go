@@ -158,7 +158,7 @@ func (r *Rig) summarise(total tally, allocs uint64) Result {
 		result.OutputRows += l.outputs.rows
 	}
 	if period := r.pulseNanoseconds(); period > 0 && result.PerPulse.Mean > 0 {
-		result.RealTimeFactor, result.StreamsPerCore = result.PerPulse.Mean/period, period/result.PerPulse.Mean
+		result.RealTimeFactor, result.StreamsPerCore = result.PerPulse.Mean/period, period/result.PerPulse.Mean*float64(len(r.lanes))/float64(r.load.Cores)
 	}
 	return result
 }

@@ -16,7 +16,8 @@ import (
 type Workload struct {
 	// Pulse is the rows of the first input per pulse.
 	Pulse int
-	// Streams are shared out among Cores goroutines, each of which has one batch.
+	// Streams are shared out among Cores goroutines, each of which has one batch. With fewer streams than
+	// cores, each stream may use its share of them.
 	Streams, Cores int
 	// Silent turns the signal to zeros after the warm-up. State then decays, as it does when a
 	// line is muted, which is where denormal numbers arise.
@@ -42,10 +43,11 @@ func NewRig(ctx context.Context, p *pipeline.Pipeline, signal Signal, load Workl
 	}
 	r := &Rig{pipeline: p, signal: signal, load: load}
 	tape := newTape(signal, ports, load.Pulse)
-	for core := range load.Cores {
-		first, end := core*load.Streams/load.Cores, (core+1)*load.Streams/load.Cores
+	lanes := min(load.Cores, load.Streams)
+	for i := range lanes {
+		first, end := i*load.Streams/lanes, (i+1)*load.Streams/lanes
 		l := &lane{outputs: new(consumer), tape: tape, pulseRows: load.Pulse}
-		l.engine = newLibrary(p.Model, end-first, l.outputs)
+		l.engine = newLibrary(p.Model, end-first, (i+1)*load.Cores/lanes-i*load.Cores/lanes, l.outputs)
 		l.spread(first, end-first, load.Streams)
 		var err error
 		r.batchTime, err = l.warm(ctx, p.Model)
@@ -75,8 +77,6 @@ func (w Workload) check(model *pulse.Model) error {
 		return fault.New(fault.BadOption, "%d streams were asked for; for this model there must be from 1 to %d", w.Streams, streams)
 	case w.Cores < 1 || w.Cores > runtime.GOMAXPROCS(0):
 		return fault.New(fault.BadOption, "%d cores were asked for; this process can use from 1 to %d", w.Cores, runtime.GOMAXPROCS(0))
-	case w.Cores > w.Streams:
-		return fault.New(fault.BadOption, "%d cores need at least as many streams, not %d; one stream runs on one core", w.Cores, w.Streams)
 	}
 	return nil
 }

@@ -108,6 +108,16 @@ func (c *intCase) run(f fence, residual Rows) ByteRows {
 		scratch[i] = 0xff
 	}
 	m.Apply(dst, c.table(), residual, c.rows, scratch)
+	if parts := min(2+c.Cols%2, m.Panels()); parts > 1 {
+		shared := f.blankBytes(c.rows, c.Cols*size, 4)
+		if c.rows%2 == 0 {
+			m.Precede(m)
+		}
+		for part := range parts {
+			m.ApplyPart(shared, c.table(), residual, c.rows, scratch, new(IntPart), parts-1-part, parts)
+		}
+		require.Equal(f.t, dst.Data, shared.Data, "in %d parts: %v", parts, c)
+	}
 	return dst
 }
 

@@ -71,6 +71,13 @@ func (c productCase) check(f fence) {
 		residual = f.random(c.rows, c.cols, 3)
 	}
 	m.Apply(dst, src, residual, c.rows)
+	if parts := min(2+c.cols%2, m.Panels()); parts > 1 {
+		shared := f.blank(c.rows, c.cols, 2)
+		for part := range parts {
+			m.ApplyPart(shared, src, residual, c.rows, c.options, parts-1-part, parts)
+		}
+		expectSameBits(f.t, c, shared.Data, dst.Data)
+	}
 
 	expect(f.t, c, dst, c.cols, 1e-5, func(r, col int) (sum float64) {
 		k := 0

@@ -95,6 +95,11 @@ func (s *Stream) Halt() { s.state.Interrupt() }
 // clock of a stream that broke off. Steps still count from 0. A snapshot holds the time, and Reset clears it.
 func (s *Stream) StartAt(seconds float64) error { return s.state.StartAt(seconds) }
 
+// SetCores lets the stream use up to so many cores, in Write, Flush and a Batch. The default is 1. Only a large model takes
+// more, and only while they are free. The output stays bit-identical, and the setting outlasts Reset and Restore.
+// The helping goroutines end by themselves, a second after their last work.
+func (s *Stream) SetCores(cores int) { s.state.SetCores(cores) }
+
 // Reset makes the stream equal to a new one, whatever has happened to it, but keeps its tuning.
 func (s *Stream) Reset() { s.state.Reset() }
 

@@ -37,6 +37,7 @@ is measured. For a recogniser it also gives the delay from a word's end to its c
 		Example: `  pulse-bench silero-vad --streams 1,8,64
   pulse-bench silero-vad --streams 1,8,64 --plot latency.svg
   pulse-bench gtcrn --profile
+  pulse-bench FOLDER --cores 1,2
   pulse-bench FOLDER --input call.wav
   pulse-bench model.onnx --rate 100 --pulse 1,10 --realtime`,
 		Args: cobra.ExactArgs(1),
@@ -49,7 +50,7 @@ is measured. For a recogniser it also gives the delay from a word's end to its c
 	o.nats.register(flags)
 	flags.IntSliceVar(&o.pulses, "pulse", nil, "give each pulse `N` steps of the first input (default the model's hop)")
 	flags.IntSliceVar(&o.streams, "streams", []int{1}, "run `N` streams, batched")
-	flags.IntSliceVar(&o.cores, "cores", []int{1}, "share the streams among `N` cores, with a batch for each")
+	flags.IntSliceVar(&o.cores, "cores", []int{1}, "share the streams among `N` cores, with a batch for each; one stream of a large model can use several")
 	flags.StringVar(&o.tiers, "kernels", "", "measure these kernel `TIERS`, or all that this CPU has with \"all\"")
 	flags.DurationVar(&o.span.Duration, "duration", 2*time.Second, "measure each combination for this `TIME`")
 	flags.IntVar(&o.span.Pulses, "count", 0, "measure `N` pulses of each stream, in place of --duration")

@@ -226,6 +226,7 @@ func (b *Builder) Finish(hash [32]byte, hadHash func([32]byte) bool, demands []D
 	}
 	m.gatherWeights()
 	m.prefetchWeights()
+	m.large = m.isLarge()
 	for _, buf := range b.buffers {
 		buf.writer, buf.readers, buf.transposed = nil, nil, nil
 	}

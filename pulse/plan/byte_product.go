@@ -143,6 +143,10 @@ func (m *byteMatrix) pack(shared *packing, w weights, form matrixForm) {
 }
 
 func (m *byteMatrix) apply(w *Worker, dst kernels.ByteRows, table []*float32, residual kernels.Rows, rows int) {
+	if w.spreads {
+		w.multiplyBytes(m.packed, dst, bytePointers(table), residual, rows)
+		return
+	}
 	m.packed.Apply(dst, bytePointers(table), residual, rows, memory.As[byte](w.temporary))
 }
 

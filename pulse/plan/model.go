@@ -29,6 +29,7 @@ type Model struct {
 
 	hop, block int64 // in units of T: the outputs' period, and the most of one stream in a round
 	sizes      workerSizes
+	large      bool // enough to be spread over cores
 	idle       []atomic.Pointer[Worker]
 	// slab is what is left behind the weights, until the first worker takes it.
 	slab atomic.Pointer[memory.Slab]
@@ -141,6 +142,9 @@ func (m *Model) Outputs() []Port { return m.outputs }
 
 // Hop returns the period of the outputs, in units of T.
 func (m *Model) Hop() int64 { return m.hop }
+
+// Block returns the most units of T that a round takes of one stream.
+func (m *Model) Block() int64 { return m.block }
 
 // StateBytes returns the size of one stream's state.
 func (m *Model) StateBytes() int { return 4 * len(m.initial) }

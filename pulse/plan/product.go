@@ -115,7 +115,11 @@ func (p *product) run(w *Worker, rows span) {
 		if p.pixels > 1 {
 			out.Stride, residual.Stride = p.cols, p.cols
 		}
-		p.matrix.Apply(out, p.addresses(w, part), residual, part.count*p.pixels)
+		if w.spreads {
+			w.multiply(p.matrix, out, p.addresses(w, part), residual, part.count*p.pixels, 0)
+		} else {
+			p.matrix.Apply(out, p.addresses(w, part), residual, part.count*p.pixels)
+		}
 	}
 }
 

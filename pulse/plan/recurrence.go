@@ -125,13 +125,13 @@ func (a *recurrence) runLanes(w *Worker, rows span) {
 		h := kernels.Rows{Data: all.Data[i*a.hidden:], Stride: all.Stride}
 		if a.lstm {
 			if a.matrix != nil {
-				a.matrix.ApplyInTurn(mixed, pointers(table), in, count, rows.first+i)
+				a.mix(w, mixed, table, in, rows.first+i)
 			} else {
 				a.bytes.apply(w, inBytes(mixed), pointers(table), in, count)
 			}
 			kernels.LSTMCell(h, cell, mixed, cellBefore, count, a.hidden)
 		} else {
-			a.matrix.ApplyInTurn(mixed, pointers(table), kernels.Rows{}, count, rows.first+i)
+			a.mix(w, mixed, table, kernels.Rows{}, rows.first+i)
 			kernels.GRUCell(h, in, mixed, before, count, a.hidden)
 		}
 		before, cellBefore = h, cell
@@ -139,4 +139,13 @@ func (a *recurrence) runLanes(w *Worker, rows span) {
 			cell.Data = cell.Data[a.hidden:] // Each row has its own.
 		}
 	}
+}
+
+// mix multiplies each lane's state by the weights.
+func (a *recurrence) mix(w *Worker, dst kernels.Rows, table []uintptr, residual kernels.Rows, turn int) {
+	if w.spreads {
+		w.multiply(a.matrix, dst, pointers(table), residual, len(table), turn)
+		return
+	}
+	a.matrix.ApplyInTurn(dst, pointers(table), residual, len(table), turn)
 }

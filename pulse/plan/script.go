@@ -47,7 +47,7 @@ func isSmallByteProduct(s *step) bool {
 
 // runScript returns how many phases it has run, which is none unless the script suits the round.
 func (w *Worker) runScript(s *script) (phases int) {
-	if s == nil || w.ticks[s.clock].rows != 1 || w.flushing || w.profile != nil {
+	if s == nil || w.ticks[s.clock].rows != 1 || w.flushing || w.profile != nil || w.spreads {
 		return 0
 	}
 	for _, call := range s.calls {

@@ -27,6 +27,8 @@ type Stream struct {
 	err      error
 	unsound  bool // a decision has read a score that is NaN or +Inf
 	busy     bool // it is in the round that is being put together
+	// cores is as many of askedCores as the process has.
+	cores, askedCores int32
 }
 
 // A backlog holds rows that wait for a slower input.

@@ -36,6 +36,9 @@ type Worker struct {
 	scripts    []*script // per phase
 
 	profile *Profile
+	// spreads is set while the round may use the cores of spreading.
+	spreads   bool
+	spreading *spreading
 }
 
 type workerSizes struct{ arena, addresses, table, bases, loneTables, temporary, cursors, calls, streams int }
@@ -222,6 +225,9 @@ func (w *Worker) flush(s *Stream) {
 
 func (w *Worker) runPhases() {
 	defer w.endRound()
+	if w.model.large {
+		w.beginSpreading()
+	}
 	for i := 0; i < len(w.model.phases); i++ {
 		if phases := w.runScript(w.scripts[i]); phases > 0 {
 			i += phases - 1
@@ -252,7 +258,7 @@ func (w *Worker) endRound() {
 		m.stream.t, m.stream.busy = m.end, false
 	}
 	clear(w.round)
-	w.round, w.flushing, w.interrupted = w.round[:0], false, false
+	w.round, w.flushing, w.interrupted, w.spreads = w.round[:0], false, false, false
 }
 
 func (w *Worker) tickOf(s *step) *tick {
@@ -292,6 +298,8 @@ func (w *Worker) runStep(s *step, rows span) {
 	switch {
 	case w.profile != nil:
 		w.profile.time(w, s, rows)
+	case w.spreads && w.partsOfStep(s, rows) > 1:
+		w.spreadStep(s, rows)
 	case s.singly && rows.count > 1:
 		s.runSingly(w, rows)
 	default:

@@ -142,7 +142,10 @@ func (s *Stream) Tune(t *pulse.Tuning) error {
 	return s.model.Tune(t)
 }
 
-// Reset makes the stream equal to a new one, but keeps what Tune, OnStatus and Encode have set.
+// SetCores is as for pulse.Stream.
+func (s *Stream) SetCores(cores int) { s.model.SetCores(cores) }
+
+// Reset makes the stream equal to a new one, but keeps what Tune, SetCores, OnStatus and Encode have set.
 func (s *Stream) Reset() {
 	for _, in := range s.inputs {
 		in.reset()
