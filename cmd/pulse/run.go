@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -35,17 +33,19 @@ func runCommand() *cobra.Command {
 	var f runFlags
 	command := &cobra.Command{
 		Use:   "run MODEL INPUT...",
-		Short: "Stream a file, or - for standard input, through a model",
-		Long: `Stream a file, or - for standard input, through a model.
+		Short: "Stream files, a folder, or - for standard input, through a model",
+		Long: `Stream files, a folder, or - for standard input, through a model.
 
 INPUT is WAV, FLAC, raw PCM, CSV, JSON lines, .npy or .npz, and is converted to the rate and channels that the
 pipeline declares. Events are printed as they happen; of a speech recogniser, only its final captions
 and phrases. A model with no events prints its rows, unless -o names a file.
-A model with several inputs takes a file for each, in their order or as NAME=FILE.
+Several files, or a folder, run together. Each result names its file, or -o FOLDER/ gives each its own output.
+A model with several inputs takes a file for each instead, in their order or as NAME=FILE.
 A failure leaves an older output file whole. Ctrl-C ends input from a pipe or a device, and the
 output up to there is kept.`,
 		Example: `  pulse run silero-vad call.flac
   pulse run gtcrn noisy.wav -o clean.wav
+  pulse run gtcrn recordings/ -o clean/
   pulse run gtcrn noisy.wav -o phone.wav --encoding 'mulaw;rate=8000'
   pulse run echo.yaml mic.wav far.wav -o clean.wav
   pulse run silero-vad-8k - --format 'mulaw;rate=8000' < call.ulaw
@@ -59,13 +59,13 @@ output up to there is kept.`,
 	}
 	flags := command.Flags()
 	f.register(flags)
-	flags.StringVarP(&f.path, "output", "o", "", "write to `FILE`: .wav, .raw, .csv, .jsonl, .npy, .npz, .srt or .vtt, or - for standard output")
+	flags.StringVarP(&f.path, "output", "o", "", "write to `FILE`: .wav, .raw, .csv, .jsonl, .npy, .npz, .srt or .vtt, a folder, or - for standard output")
 	flags.StringVar(&f.kind, "to", "", "write the output as `KIND`: wav, raw, csv, jsonl, npy, npz, srt, vtt or txt (default by extension)")
 	flags.StringVar(&f.encoding, "encoding", string(signal.S16LE), "store WAV and raw samples in this `FORMAT`, such as f32le or 'mulaw;rate=8000'")
 	flags.StringVar(&f.plot, "plot", "", "draw the input, outputs and events on one time axis, in `FILE`: .svg or .png")
 	flags.StringArrayVar(&f.ports, "port", nil, "write or draw only the output with this `NAME`; may repeat")
 	flags.StringVar(&f.settings, "settings", "", "give each device the settings in its row of the CSV `FILE`")
-	flags.IntVar(&f.size, "pulse", 0, "run `N` steps of the first input at a time (default the model's hop)")
+	flags.IntVar(&f.size, "pulse", 0, "run `N` steps of the first input at a time (default the quickest for what has arrived)")
 	flags.BoolVar(&f.whole, "whole", false, "evaluate the model once on the whole input, with plain code")
 	return command
 }
@@ -93,14 +93,12 @@ func (f *runFlags) run(c *cobra.Command, args []string) error {
 	} else if sound.JSON {
 		return fault.New(fault.BadOption, "--encoding is for WAV and raw samples; for JSON, write a .jsonl file")
 	}
-	device := ""
 	to := offline.Destination{
 		Path: f.path, Kind: signal.Kind(strings.ToLower(f.kind)), Sound: sound, Ports: f.ports,
-		Event: func(event pulse.Event) error {
-			screen.clear()
-			return showEvent(c.OutOrStdout(), event, device)
+		Show: showEvent, Screen: clearing{screen, c.OutOrStdout()},
+		Failed: func(err error) {
+			fmt.Fprintf(clearing{screen, c.ErrOrStderr()}, "%s: %s: %s\n", c.Root().Name(), fault.CodeOf(err, fault.Internal), fault.Text(err))
 		},
-		Device:  func(name string) { device = name },
 		Partial: screen.say,
 		// Rows on the terminal are progress enough, and a bar would garble them.
 		TakesStdout: func() { screen.terminal = screen.terminal && !cli.IsTerminal(c.OutOrStdout()) },
@@ -135,20 +133,24 @@ func showEvent(w io.Writer, event pulse.Event, device string) error {
 		_, err := fmt.Fprintf(w, "%9.3f s  to %.3f s  %s\n", words[0].Start, words[len(words)-1].End, event.Label)
 		return err
 	}
-	line := fmt.Sprintf("%9.3f s  %-7s  %s  %.2f", event.Time, event.Kind, printable(event.Label), event.Score)
+	line := fmt.Sprintf("%9.3f s  %-7s  %s  %.2f", event.Time, event.Kind, offline.Printable(event.Label), event.Score)
 	if !event.At.IsZero() {
 		line += "  " + event.At.Format(time.RFC3339Nano)
 	}
 	if device != "" {
-		line += "  " + printable(device)
+		line += "  " + offline.Printable(device)
 	}
 	_, err := fmt.Fprintln(w, line)
 	return err
 }
 
-func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
+// clearing takes the status line off the terminal before each write.
+type clearing struct {
+	screen *statusLine
+	to     io.Writer
+}
+
+func (c clearing) Write(text []byte) (int, error) {
+	c.screen.clear()
+	return c.to.Write(text)
 }

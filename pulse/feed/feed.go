@@ -6,15 +6,23 @@ package feed
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/pulse/plan"
 )
 
 // Feeder cuts the inputs of one stream into pulses, and keeps them in step.
 type Feeder struct {
 	stream *pulse.Stream
-	size   int
-	inputs []queue
+	plan   *plan.Model
+	// size is the pulse, which ShareRound last chose for so many sharers.
+	size, sharers int
+	inputs        []queue
+	order         order
+	// batch, if set, takes the pulses, and await returns once it has run.
+	batch func() *pulse.Batch
+	await func() error
 }
 
 // A queue holds the rows of one input that wait for a pulse.
@@ -30,11 +38,30 @@ func New(model *pulse.Model, size int, receive func(pulse.Output)) *Feeder {
 	if size == 0 {
 		size = model.Hop()
 	}
-	f := &Feeder{stream: model.Open(receive), size: size}
+	f := &Feeder{plan: (*plan.Model)(model), size: size, order: order{receive: receive, ports: model.Outputs()}}
+	f.stream = model.Open(f.order.take)
 	for _, port := range model.Inputs() {
 		f.inputs = append(f.inputs, queue{port: port, width: port.Width()})
 	}
 	return f
+}
+
+// ShareRound takes the pulse with which so many streams together fill one round of the model's plan. A larger
+// one is no quicker.
+func (f *Feeder) ShareRound(streams int) {
+	if streams != f.sharers {
+		hop, block := f.plan.Hop(), f.plan.Block()
+		units := min(max(block/int64(streams)/hop, 1)*hop, block)
+		f.size, f.sharers = int(f.plan.Inputs()[0].Ready.At(units)), streams
+	}
+}
+
+// SetCores is as for pulse.Stream.
+func (f *Feeder) SetCores(cores int) { f.stream.SetCores(cores) }
+
+// Share adds each pulse to a batch, and then calls await, which must return once that has run.
+func (f *Feeder) Share(batch func() *pulse.Batch, await func() error) {
+	f.batch, f.await = batch, await
 }
 
 // Write takes more time-major rows of each input, and runs the pulses that they complete.
@@ -54,8 +81,27 @@ func (f *Feeder) Write(ctx context.Context, rows []*pulse.Tensor) error {
 				return err
 			}
 		}
+		if err := f.endPulse(); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// endPulse delivers the outputs of what was written.
+func (f *Feeder) endPulse() error {
+	if f.await != nil {
+		if err := f.await(); err != nil {
+			return err
+		}
+	}
+	f.order.release(f.inputs[0].written)
+	return f.stream.Err()
+}
+
+// Waiting reports whether any rows wait for a pulse.
+func (f *Feeder) Waiting() bool {
+	return slices.ContainsFunc(f.inputs, func(q queue) bool { return q.rows() > 0 })
 }
 
 // Tune is as for pulse.Stream.
@@ -63,12 +109,15 @@ func (f *Feeder) Tune(t *pulse.Tuning) error { return f.stream.Tune(t) }
 
 // Drain writes the rows that wait, as a short pulse.
 func (f *Feeder) Drain() error {
+	if !f.Waiting() {
+		return nil
+	}
 	for i := range f.inputs {
 		if err := f.write(i, f.inputs[i].rows()); err != nil {
 			return err
 		}
 	}
-	return nil
+	return f.endPulse()
 }
 
 // Flush writes the last, short pulse, and ends the stream.
@@ -83,6 +132,7 @@ func (f *Feeder) Flush() error {
 func (f *Feeder) Restart(seconds float64) error {
 	f.stream.Interrupt()
 	f.stream.Reset()
+	f.order.reached = 0
 	for i := range f.inputs {
 		f.inputs[i].written = 0
 	}
@@ -92,17 +142,26 @@ func (f *Feeder) Restart(seconds float64) error {
 // Capped is that of the stream.
 func (f *Feeder) Capped() int64 { return f.stream.Capped() }
 
-func (f *Feeder) write(input int, rows int64) error {
+func (f *Feeder) write(input int, rows int64) (err error) {
 	if rows == 0 {
 		return nil
 	}
 	q := &f.inputs[input]
 	from := q.taken
 	q.taken, q.written = from+rows*int64(q.width), q.written+rows
-	if q.port.Type == pulse.Float32 {
-		return f.stream.WriteInput(input, q.held.Floats[from:q.taken])
+	f.order.holding = true
+	switch {
+	case q.port.Type != pulse.Float32:
+		err = f.stream.WriteInts(input, q.held.Ints[from:q.taken])
+	case f.batch != nil:
+		err = f.batch().Add(f.stream, input, q.held.Floats[from:q.taken])
+	default:
+		err = f.stream.WriteInput(input, q.held.Floats[from:q.taken])
 	}
-	return f.stream.WriteInts(input, q.held.Ints[from:q.taken])
+	if err != nil {
+		_ = f.endPulse() // What came before the fault is still delivered.
+	}
+	return err
 }
 
 func (q *queue) rows() int64 {

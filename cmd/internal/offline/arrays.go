@@ -3,7 +3,6 @@ package offline
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
@@ -22,6 +21,9 @@ var errNoSignal = fault.New(fault.NeedsAxis, "every input is fixed, so none is l
 // loadArrays reads an .npz file, or an .npy file that is in a bare model's own layout. Any other
 // .npy file is a time-major signal.
 func (s *session) loadArrays() (err error) {
+	if len(s.More) > 0 {
+		return nil
+	}
 	kind := cmp.Or(s.Read.Kind, signal.KindOf(s.Input))
 	if kind == signal.NPZ && s.Read.Columns != nil {
 		return fault.New(fault.BadOption, "--columns chooses among the channels of one signal, and %s holds named arrays; save the signal as a time-major .npy file", s.Input)
@@ -34,10 +36,7 @@ func (s *session) loadArrays() (err error) {
 	if s.arrays != nil {
 		s.arrays = importer.ByOwnNames(s.file.Inputs(), s.arrays)
 	}
-	states := slices.Collect(maps.Values(s.Load.ONNX.Carry))
-	open := slices.DeleteFunc(s.file.Inputs(), func(in onnx.Port) bool {
-		return s.Load.ONNX.Set[in.Name] != nil || slices.Contains(states, in.Name)
-	})
+	open := s.signalInputs()
 	if len(open) != 1 {
 		return nil
 	}

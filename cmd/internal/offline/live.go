@@ -18,7 +18,8 @@ const (
 	// After an interrupt, what is on its way is still taken: up to lastBytes, with lastWait of waiting in all.
 	lastWait  = 200 * time.Millisecond
 	lastBytes = 1 << 20
-	pipeBytes = 64 << 10
+	// A pipe is read ahead of the model, so that a fast one never seems to have run dry.
+	pipeBytes, piecesAhead = 64 << 10, 8
 )
 
 // isLive reports whether the input is a pipe or a device, which cannot be read again. An interrupt is
@@ -50,8 +51,9 @@ func (s *session) openReader(ctx context.Context, options signal.ReadOptions) (_
 		name, input, release = s.Input, file, func() { file.Close() }
 	}
 	if s.isLive() {
-		s.live = &liveInput{input: input, interrupt: ctx.Done(), text: options.Format.Encoding == "", wait: lastWait, room: lastBytes}
-		input = s.live
+		live := &liveInput{catchUp: s.catchUp, interrupt: ctx.Done(), text: options.Format.Encoding == "", wait: lastWait, room: lastBytes}
+		stop, closeFile := live.readAhead(input), release
+		s.live, input, release = live, live, func() { stop(); closeFile() }
 	}
 	reader, err := signal.NewReader(input, name, options)
 	if err != nil && s.live != nil && s.live.wasInterrupted() {
@@ -62,15 +64,15 @@ func (s *session) openReader(ctx context.Context, options signal.ReadOptions) (_
 
 // A liveInput is a pipe that ends soon after an interrupt, even if its writer goes on or is silent.
 type liveInput struct {
-	input     io.Reader
+	pieces    chan piece
+	catchUp   *func()
 	interrupt <-chan struct{}
 	// text holds until a zero byte comes. Text is passed on in whole lines, since a number that an
 	// interrupt cuts short would read as another.
-	text    bool
-	buffer  []byte
-	ready   int // bytes of the buffer that may be passed on
-	err     error
-	scratch [pipeBytes]byte
+	text   bool
+	buffer []byte
+	ready  int // bytes of the buffer that may be passed on
+	err    error
 
 	wait time.Duration // what is left of lastWait
 	room int           // and of lastBytes
@@ -95,31 +97,64 @@ func (l *liveInput) Read(dst []byte) (int, error) {
 	return n, nil
 }
 
+// A piece is what one read gave.
+type piece struct {
+	data []byte
+	err  error
+}
+
+func (l *liveInput) readAhead(input io.Reader) (stop func()) {
+	stopped := make(chan struct{})
+	l.pieces = make(chan piece, piecesAhead)
+	go func() {
+		// One more piece is being read, and one copied.
+		var buffers [piecesAhead + 2][pipeBytes]byte
+		for i := 0; ; i = (i + 1) % len(buffers) {
+			n, err := input.Read(buffers[i][:])
+			select {
+			case l.pieces <- piece{buffers[i][:n], err}:
+			case <-stopped:
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	return func() { close(stopped) }
+}
+
 func (l *liveInput) receive() ([]byte, error) {
 	if l.room <= 0 {
 		return nil, io.EOF
 	}
-	var (
-		data = l.scratch[:]
-		n    int
-		err  error
-		done = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		n, err = l.input.Read(data)
-	}()
-	select {
-	case <-done:
-		return data[:n], err
-	case <-l.interrupt:
+	if len(l.pieces) == 0 {
+		(*l.catchUp)()
 	}
-	start := time.Now()
 	select {
-	case <-done:
-		l.wait, l.room = l.wait-time.Since(start), l.room-n
-		return data[:n], err
-	case <-time.After(l.wait):
+	case p := <-l.pieces:
+		select {
+		case <-l.interrupt:
+			l.room -= len(p.data)
+		default:
+		}
+		return p.data, p.err
+	case <-l.interrupt:
+		return l.receiveLast()
+	}
+}
+
+// receiveLast takes what is still on its way after an interrupt.
+func (l *liveInput) receiveLast() ([]byte, error) {
+	start, expired := time.Now(), time.After(l.wait)
+	if len(l.pieces) > 0 {
+		expired = nil
+	}
+	select {
+	case p := <-l.pieces:
+		l.wait, l.room = l.wait-time.Since(start), l.room-len(p.data)
+		return p.data, p.err
+	case <-expired:
 		return nil, io.EOF
 	}
 }
@@ -142,7 +177,7 @@ func (s *session) cutOff(err error) bool {
 // unlessInterrupted keeps a failure to show an event from costing the output of a live run that was
 // interrupted. The same signal closes the terminal, or stops the program that reads the events.
 func (s *session) unlessInterrupted(show func(pulse.Event) error) func(pulse.Event) error {
-	if show == nil || s.live == nil {
+	if s.live == nil {
 		return show
 	}
 	return func(event pulse.Event) error {

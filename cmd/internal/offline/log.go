@@ -51,6 +51,7 @@ type device struct {
 	source *logSource
 	name   string
 	feeder *feed.Feeder
+	listed bool // among those that a streamer has fed
 	// start is the events' time at which its model last started.
 	start float64
 	// rows counts those of the first input, and unseen is how much of the events' time they leave out.

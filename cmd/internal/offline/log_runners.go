@@ -49,15 +49,31 @@ func (l *logSource) gather(ctx context.Context, strict bool) ([]*pulse.Tensor, e
 
 // A streamer runs each device's rows through a stream of its own.
 type streamer struct {
-	ctx  context.Context
-	size int
-	to   Destination
-	out  *writer
+	ctx context.Context
+	to  Destination
+	out *writer
+	// fed lists the devices whose rows may wait for a pulse.
+	fed    []*device
+	writes int
 }
 
-func (s *session) streamLog(ctx context.Context, size int, to Destination, out *writer) error {
-	l, r := s.log, &streamer{s.working(ctx), size, to, out}
+// catchUp runs the rows that wait.
+func (r *streamer) catchUp() {
+	for _, d := range r.fed {
+		d.source.current, d.listed = d, false
+		d.source.session.drainEarly(d.feeder)
+	}
+	r.fed = r.fed[:0]
+	r.out.pass()
+}
+
+func (s *session) streamLog(ctx context.Context, to Destination, out *writer) error {
+	l, r := s.log, &streamer{ctx: s.working(ctx), to: to, out: out}
+	*s.catchUp = r.catchUp
 	if err := l.run(r.ctx, r); err != nil {
+		if ctx.Err() == nil {
+			r.catchUp() // What came before the fault is still shown.
+		}
 		return err
 	}
 	s.warnOfUnusedTable(l.devices)
@@ -89,7 +105,7 @@ func (r *streamer) write(d *device, rows []*pulse.Tensor) (err error) {
 	case len(l.devices) > 1 && !r.out.holdsDevices():
 		return l.oneDeviceOnly("this kind of output, unlike .csv and .jsonl, holds")
 	default:
-		d.feeder, err = l.session.newFeeder(d.name, r.size, r.out.receive)
+		d.feeder, err = l.session.newFeeder(d.name, r.out)
 		if err == nil {
 			err = d.feeder.Restart(d.start)
 		}
@@ -98,7 +114,14 @@ func (r *streamer) write(d *device, rows []*pulse.Tensor) (err error) {
 		}
 	}
 	r.to.showInput(rows)
-	return cmp.Or(d.feeder.Write(r.ctx, rows), r.out.err)
+	const passEvery = 1024
+	if r.writes++; r.writes%passEvery == 0 {
+		r.out.pass()
+	}
+	if !d.listed {
+		r.fed, d.listed = append(r.fed, d), true
+	}
+	return cmp.Or(l.session.feed(r.ctx, d.feeder, rows), r.out.err)
 }
 
 func (r *streamer) notice(d *device, n convert.Notice) (err error) {

@@ -26,9 +26,10 @@ type Job struct {
 
 	Model string
 	Load  pipeline.Options
-	// Input is a path, or "-" for Stdin.
+	// Input is a path, or "-" for Stdin. Stream and Whole also take a folder.
 	Input string
 	// More, with Input, gives a file for each of several inputs: in their order, or as NAME=FILE.
+	// For a model with one input, they are further files or folders to run.
 	More  []string
 	Stdin io.Reader
 	Read  signal.ReadOptions
@@ -38,6 +39,9 @@ type Job struct {
 	// -1 if its length is not known. Neither may be nil.
 	Warn     func(message string)
 	Progress func(share float64)
+
+	size  int // of a pulse, or 0
+	whole bool
 }
 
 // A source gives the next time-major rows of each input, valid until the next call, and then errEnd.
@@ -61,12 +65,21 @@ type session struct {
 	source  source
 	log     *logSource // set if the source is a file whose readings have times or devices
 	live    *liveInput // set if the input is a pipe or a device
+	// catchUp is called before a live input is waited for. The copies of a session share it.
+	catchUp *func()
 
+	// These are for a run on several files. common is set if the session's fault would be that of every file.
+	shelf  *shelf
+	member *member
+	common bool
 }
 
 // ReadAll loads a job's model, and returns all the time-major rows of each of its inputs.
 func ReadAll(ctx context.Context, job Job) (*pipeline.Pipeline, []*pulse.Tensor, error) {
 	s, err := start(ctx, job)
+	if err == nil {
+		err = s.loadArrays()
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,17 +92,14 @@ func ReadAll(ctx context.Context, job Job) (*pipeline.Pipeline, []*pulse.Tensor,
 }
 
 func start(ctx context.Context, job Job) (s *session, err error) {
-	s = &session{Job: job}
+	s = &session{Job: job, catchUp: new(func() {})}
 	if err := s.readBare(ctx); err != nil {
 		return nil, err
 	}
 	if s.file != nil {
 		s.Load.ONNX = importer.Resolve(s.file, s.Load.ONNX)
 	}
-	if len(s.More) > 0 {
-		return s, nil
-	}
-	return s, s.loadArrays()
+	return s, nil
 }
 
 // readBare reads the model if it is a bare model, which is fitted to its input before it is compiled.
@@ -134,6 +144,7 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 		}
 	}
 	if err != nil {
+		s.common = arrays == nil && file == nil && !errors.Is(err, fault.NeedsSize)
 		return err
 	}
 	s.in, s.out = feed.Ports(s.Graph)
@@ -160,14 +171,15 @@ func (s *session) open(ctx context.Context, streams bool) (err error) {
 }
 
 func (s *session) load(ctx context.Context, options pipeline.Options, streams bool) (err error) {
-	switch {
-	case s.file == nil:
-		s.Pipeline, err = pipeline.Load(ctx, s.Job.Model, options)
-	case streams:
-		s.Pipeline, err = pipeline.FromONNX(s.fileName, s.file, options)
-	default:
-		s.Pipeline, err = uncompiled(s.file, options)
-	}
+	s.Pipeline, err = s.shelf.pipeline(options, func() (*pipeline.Pipeline, error) {
+		switch {
+		case s.file == nil:
+			return pipeline.Load(ctx, s.Job.Model, options)
+		case streams:
+			return pipeline.FromONNX(s.fileName, s.file, options)
+		}
+		return uncompiled(s.file, options)
+	})
 	return err
 }
 

@@ -17,12 +17,14 @@ import (
 
 const phrasesCapped = "some phrases are left out, since they are past the cap; raise the stage's max_matches"
 
-// Stream runs a job in pulses of size steps of the first input, or of the model's hop if that is 0.
+// Stream runs a job in pulses of size steps of the first input. If that is 0, it takes the quickest pulse, and
+// a shorter one whenever a pipe has no more.
 func Stream(ctx context.Context, job Job, size int, to Destination) error {
-	s, err := start(ctx, job)
-	if err != nil {
-		return err
-	}
+	job.size = size
+	return runEach(ctx, job, to, (*session).stream)
+}
+
+func (s *session) stream(ctx context.Context, to Destination) error {
 	if err := s.open(ctx, true); err != nil {
 		return err
 	}
@@ -36,26 +38,34 @@ func Stream(ctx context.Context, job Job, size int, to Destination) error {
 	}
 	defer out.abort()
 	if s.log != nil {
-		return s.streamLog(ctx, size, to, out)
+		return s.streamLog(ctx, to, out)
 	}
 
-	feeder, err := s.newFeeder("", size, out.receive)
+	feeder, err := s.newFeeder("", out)
 	if err != nil {
 		return err
 	}
 	work, fed := s.working(ctx), false
 	warnOfCap := sync.OnceFunc(func() { s.Warn(phrasesCapped) })
+	*s.catchUp = func() {
+		s.drainEarly(feeder)
+		out.pass()
+	}
 	err = s.each(work, func(rows []*pulse.Tensor) error {
 		to.showInput(rows)
 		fed = fed || rows[0].Shape[0] > 0
-		err := feeder.Write(work, rows)
+		err := s.feed(work, feeder, rows)
+		out.pass()
 		if feeder.Capped() > 0 {
 			warnOfCap()
 		}
 		return cmp.Or(err, out.err)
 	})
+	if err != nil && ctx.Err() == nil {
+		_ = feeder.Drain() // What came before the fault is still shown.
+	}
 	if err != nil && ctx.Err() == nil && slices.ContainsFunc(s.out, func(port pulse.Port) bool { return port.Captions }) {
-		_ = feeder.Flush() // The words before the fault are still shown, and err says more.
+		_ = feeder.Flush() // So are the last words, and err says more.
 	}
 	if err != nil {
 		return err
@@ -74,13 +84,14 @@ func Stream(ctx context.Context, job Job, size int, to Destination) error {
 
 // Whole evaluates a job's model once, on all of its input. The model need not be able to stream.
 func Whole(ctx context.Context, job Job, to Destination) error {
-	s, err := start(ctx, job)
-	if err != nil {
-		return err
-	}
+	job.whole = true
+	return runEach(ctx, job, to, (*session).evaluate)
+}
+
+func (s *session) evaluate(ctx context.Context, to Destination) error {
 	options := s.Load.ONNX
 	if s.file != nil && (len(s.Load.Taps) > 0 || len(s.Load.Overrides) > 0) {
-		return fault.New(fault.BadOption, "%s is a bare model, which has no stages to tap or override", job.Model)
+		return s.forAllInputs(fault.New(fault.BadOption, "%s is a bare model, which has no stages to tap or override", s.Job.Model))
 	}
 	// Arrays need no time axis. It is still looked for where the output's form has a use for it.
 	plain := s.file != nil && s.arrays != nil && len(options.Carry) == 0 && options.Window == 0 && to.Watcher == nil

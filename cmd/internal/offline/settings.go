@@ -13,10 +13,14 @@ import (
 )
 
 // readSettings reads the job's table, if it has one.
-func (s *session) readSettings() error {
-	if s.Settings == "" {
-		return nil
+func (s *session) readSettings() (err error) {
+	if s.Settings != "" {
+		s.table, err = s.shelf.settings(s.parseSettings)
 	}
+	return s.forAllInputs(err)
+}
+
+func (s *session) parseSettings() (map[string]pulse.Settings, error) {
 	var file tuning.File
 	data, err := tuning.ReadFile(s.Settings)
 	if err == nil {
@@ -28,28 +32,27 @@ func (s *session) readSettings() error {
 	if err == nil && len(file.Ignored) > 0 {
 		s.Warn(fmt.Sprintf("%s: the columns %q name no setting, and are ignored", s.Settings, file.Ignored))
 	}
-	s.table = file.Table
-	return fault.Wrap(err, fault.BadOption, "%s", s.Settings)
+	return file.Table, fault.Wrap(err, fault.BadOption, "%s", s.Settings)
 }
 
-// newFeeder opens a device's stream under its row of the table. A file that names no device takes the row of its own name.
-func (s *session) newFeeder(device string, size int, receive func(pulse.Output)) (*feed.Feeder, error) {
-	feeder, row := feed.New(s.Pipeline.Model, size, receive), s.table[device]
+// tune puts a device's stream under its row of the table. A file that names no device takes the row of its own name.
+func (s *session) tune(feeder *feed.Feeder, device string) error {
+	row := s.table[device]
 	if device == "" && s.table != nil && (s.log == nil || s.log.log.Device == "") {
 		name := strings.TrimSuffix(filepath.Base(s.Input), filepath.Ext(s.Input))
 		row = s.table[name]
 		if row == nil {
-			return nil, fault.New(fault.UnknownName, "%s has no row for %q; give the input a column of devices, or the table a row with the file's name", s.Settings, name)
+			return fault.New(fault.UnknownName, "%s has no row for %q; give the input a column of devices, or the table a row with the file's name", s.Settings, name)
 		}
 	}
 	if row == nil {
-		return feeder, nil
+		return nil
 	}
 	tuned, err := s.Pipeline.Model.Tune(row)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return feeder, feeder.Tune(tuned)
+	return feeder.Tune(tuned)
 }
 
 // warnOfUnusedTable catches ids that are spelt otherwise than the file's devices.

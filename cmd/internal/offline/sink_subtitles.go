@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulsed/pulsed/internal/atomicfile"
-	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/event"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -54,32 +52,25 @@ func (s *session) withoutCaptionDetails(show func(pulse.Event) error, partial fu
 
 // subtitles writes each final caption as it comes.
 type subtitles struct {
-	*atomicfile.File
+	textFile
 	kind signal.Kind
 	cues int
 	// shownUntil is the end of the latest cue.
 	shownUntil time.Duration
 }
 
-func createSubtitles(path string, kind signal.Kind, tracks []track) (sink, error) {
-	listed := strings.Join(trackNames(tracks), ", ")
-	if !slices.ContainsFunc(tracks, isCaptions) {
-		return nil, fault.New(fault.BadOption, "a .%s file holds the captions of a speech recogniser, and there are none in %s; write .csv or .jsonl", kind, listed)
-	}
-	if len(tracks) > 1 {
-		return nil, fault.New(fault.BadOption, "a .%s file holds one output, and there are %s; choose with --port", kind, listed)
-	}
-	file, err := atomicfile.Create(path)
+func createSubtitles(to Destination, kind signal.Kind) (sink, error) {
+	file, err := to.createText()
 	if err != nil {
 		return nil, err
 	}
 	if kind == webVTT {
-		if _, err := fmt.Fprint(file, "WEBVTT\n\n"); err != nil {
+		if err := file.header([]byte("WEBVTT\n\n")); err != nil {
 			file.Abort()
 			return nil, err
 		}
 	}
-	return &subtitles{File: file, kind: kind}, nil
+	return &subtitles{textFile: file, kind: kind}, nil
 }
 
 func (s *subtitles) write(out pulse.Output) error {
@@ -87,14 +78,14 @@ func (s *subtitles) write(out pulse.Output) error {
 		return nil
 	}
 	if s.kind == transcript {
-		_, err := fmt.Fprintln(s.File, out.Event.Label)
+		_, err := fmt.Fprintln(s, linePrefix(s.source())+out.Event.Label)
 		return err
 	}
 	var text strings.Builder
 	for _, c := range cuesOf(out.Event) {
 		text.WriteString(s.format(c))
 	}
-	_, err := fmt.Fprint(s.File, text.String())
+	_, err := fmt.Fprint(s, text.String())
 	return err
 }
 

@@ -1,35 +1,21 @@
 package offline
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 
-	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal/table"
 )
 
-// cells returns the elements of an output's rows, as numbers of their own type.
-func cells(dst []any, out pulse.Output) []any {
-	for _, value := range out.Floats {
-		dst = append(dst, value)
-	}
-	for _, value := range out.Ints {
-		dst = append(dst, value)
-	}
-	return dst
-}
-
 // className returns the class that a value stands for, if the track is a label and that class is no number.
-func (t track) className(value any) (name string, named bool) {
-	label, whole := value.(int64)
-	if t.classes == nil || !whole {
+func (t track) className(label int64) (name string, named bool) {
+	if t.classes == nil {
 		return "", false
 	}
 	name, named = t.classes.Name(label)
@@ -49,31 +35,68 @@ func (t track) column(i int) string {
 	return fmt.Sprintf("%s_%d", t.Name, i)
 }
 
+// A csvFile is a table whose lines end with where they come from.
+type csvFile struct {
+	textFile
+	line   *table.Line
+	tracks []track
+}
+
+func createCSV(to Destination, tracks []track, columns []string) (csvFile, error) {
+	file, err := to.createText()
+	t := csvFile{file, table.NewLine(to.Path), tracks}
+	if err != nil {
+		return t, err
+	}
+	for _, name := range columns {
+		t.line.Text(name)
+	}
+	return t, file.header(t.endLine("at", "device", "file"))
+}
+
+// endLine adds a date, the device and the input's name, where the run has those.
+func (t csvFile) endLine(date, device, file string) []byte {
+	log := t.tracks[0].log
+	if log != nil && log.timed && log.log.Dated {
+		t.line.Text(date)
+	}
+	if log != nil && log.log.Device != "" {
+		t.line.Text(device)
+	}
+	if t.source() != "" {
+		t.line.Text(file)
+	}
+	return t.line.End()
+}
+
+func (t csvFile) writeLine(date string) error {
+	_, err := t.Write(t.endLine(date, t.tracks[0].device(), t.source()))
+	return err
+}
+
 // rowTable writes tracks of one rate side by side as CSV. One that is ahead waits for the others.
 type rowTable struct {
-	*table.Writer
-	tracks []track
-	record []any
+	csvFile
 	// unwritten is that of the current device.
 	*unwritten
 	byDevice map[string]*unwritten
 }
 
-// unwritten holds each track's cells from a step on.
+// unwritten holds each track's rows from a step on.
 type unwritten struct {
-	waiting [][]any
+	waiting []pulse.Output
 	step    int64
 }
 
 func (t *rowTable) turnToDevice() {
 	name := t.tracks[0].device()
 	if t.byDevice[name] == nil {
-		t.byDevice[name] = &unwritten{waiting: make([][]any, len(t.tracks))}
+		t.byDevice[name] = &unwritten{waiting: make([]pulse.Output, len(t.tracks))}
 	}
 	t.unwritten = t.byDevice[name]
 }
 
-func createRowTable(path string, tracks []track) (sink, error) {
+func createRowTable(to Destination, tracks []track) (sink, error) {
 	columns := []string{"step"}
 	if tracks[0].rate() > 0 {
 		columns[0] = "time_s"
@@ -83,154 +106,184 @@ func createRowTable(path string, tracks []track) (sink, error) {
 			columns = append(columns, t.column(i))
 		}
 	}
-	records, err := table.Create(path, table.CSV, withPlace(tracks[0], columns, "at", "device"))
-	return &rowTable{Writer: records, tracks: tracks, byDevice: map[string]*unwritten{}}, err
+	file, err := createCSV(to, tracks, columns)
+	return &rowTable{csvFile: file, byDevice: map[string]*unwritten{}}, err
 }
+
+func fewerRows(a, b pulse.Output) int { return a.Rows - b.Rows }
 
 func (t *rowTable) write(out pulse.Output) error {
 	t.turnToDevice()
-	t.waiting[out.Port] = cells(t.waiting[out.Port], out)
-	for !slices.ContainsFunc(t.waiting, func(cells []any) bool { return len(cells) == 0 }) {
-		if err := t.writeRecord(); err != nil {
+	w := &t.waiting[out.Port]
+	w.Rows, w.Floats, w.Ints = w.Rows+out.Rows, append(w.Floats, out.Floats...), append(w.Ints, out.Ints...)
+	return t.writeRows(slices.MinFunc(t.waiting, fewerRows).Rows)
+}
+
+func (t *rowTable) writeRows(count int) error {
+	for row := range count {
+		seconds, date := t.tracks[0].moment(t.step)
+		if t.tracks[0].rate() > 0 {
+			t.line.Float64(seconds)
+		} else {
+			t.line.Int(t.step)
+		}
+		for i := range t.tracks {
+			t.addCells(&t.tracks[i], &t.waiting[i], row)
+		}
+		t.step++
+		if err := t.writeLine(date); err != nil {
 			return err
 		}
+	}
+	for i := 0; count > 0 && i < len(t.waiting); i++ {
+		w, cells := &t.waiting[i], count*t.tracks[i].Width()
+		w.Rows = max(w.Rows-count, 0)
+		w.Floats, w.Ints = slices.Delete(w.Floats, 0, min(cells, len(w.Floats))), slices.Delete(w.Ints, 0, min(cells, len(w.Ints)))
 	}
 	return nil
 }
 
-// writeRecord leaves the cells of a track that has ended empty.
-func (t *rowTable) writeRecord() error {
-	t.record = append(t.record[:0], t.step)
-	seconds, date := t.tracks[0].moment(t.step)
-	if t.tracks[0].rate() > 0 {
-		t.record[0] = seconds
-	}
-	for i, track := range t.tracks {
-		if len(t.waiting[i]) == 0 {
-			t.waiting[i] = make([]any, track.Width())
+// addCells leaves the cells of a track that has ended empty.
+func (t *rowTable) addCells(track *track, rows *pulse.Output, row int) {
+	width := track.Width()
+	for i := row * width; i < (row+1)*width; i++ {
+		switch {
+		case row >= rows.Rows:
+			t.line.Text("")
+		case track.Type == pulse.Float32:
+			t.line.Float32(rows.Floats[i])
+		default:
+			if name, named := track.className(rows.Ints[i]); named && i == row*width {
+				t.line.Text(name)
+			} else {
+				t.line.Int(rows.Ints[i])
+			}
 		}
-		if name, named := track.className(t.waiting[i][0]); named {
-			t.waiting[i][0] = name
-		}
-		t.record, t.waiting[i] = append(t.record, t.waiting[i][:track.Width()]...), t.waiting[i][track.Width():]
 	}
-	t.step++
-	return t.Write(withPlace[any](t.tracks[0], t.record, date, t.tracks[0].device())...)
 }
 
 func (t *rowTable) endRows() error {
 	t.turnToDevice()
-	for slices.ContainsFunc(t.waiting, func(cells []any) bool { return len(cells) > 0 }) {
-		if err := t.writeRecord(); err != nil {
-			return err
-		}
-	}
+	err := t.writeRows(slices.MaxFunc(t.waiting, fewerRows).Rows)
 	t.step = 0
-	return nil
+	return err
 }
 
 func (t *rowTable) Commit() error {
 	if err := t.endRows(); err != nil {
 		return err
 	}
-	return t.Writer.Commit()
+	return t.textFile.Commit()
 }
 
 // eventTable writes events as CSV.
 type eventTable struct {
-	*table.Writer
-	tracks []track
+	csvFile
 	// hasWords adds a column for the words of final captions, as JSON.
 	hasWords bool
 }
 
-func createEventTable(path string, tracks []track) (sink, error) {
+func createEventTable(to Destination, tracks []track) (sink, error) {
 	columns, hasWords := []string{"output", "event", "label", "step", "time", "score"}, slices.ContainsFunc(tracks, isCaptions)
 	if hasWords {
 		columns = append(columns, "words")
 	}
-	records, err := table.Create(path, table.CSV, withPlace(tracks[0], columns, "at", "device"))
-	return eventTable{records, tracks, hasWords}, err
+	file, err := createCSV(to, tracks, columns)
+	return eventTable{file, hasWords}, err
 }
 
 func (t eventTable) write(out pulse.Output) error {
 	e := out.Event
-	record := []any{t.tracks[out.Port].Name, e.Kind, e.Label, e.Step, e.Time, e.Score}
+	t.line.Text(t.tracks[out.Port].Name)
+	t.line.Text(e.Kind)
+	t.line.Text(e.Label)
+	t.line.Int(e.Step)
+	t.line.Float64(e.Time)
+	t.line.Float32(e.Score)
 	if t.hasWords {
 		var words []byte
 		if e.Words != (pulse.Words{}) {
 			words, _ = e.Words.MarshalJSON() // It holds only text and finite numbers.
 		}
-		record = append(record, string(bytes.TrimSpace(words)))
+		t.line.Text(string(bytes.TrimSpace(words)))
 	}
-	return t.Write(withPlace[any](t.tracks[0], record, dateText(e.At), t.tracks[0].device())...)
+	return t.writeLine(dateText(e.At))
 }
 
 // lines writes each row and each event as a JSON object that names its output.
 type lines struct {
-	*atomicfile.File
-	buffer  *bufio.Writer
+	textFile
 	encoder *json.Encoder
 	tracks  []track
-	values  []any
 }
 
 type rowLine struct {
+	File   string   `json:"file,omitempty"`
 	Device string   `json:"device,omitempty"`
 	Output string   `json:"output"`
 	Step   int64    `json:"step"`
 	Time   *float64 `json:"time,omitempty"`
 	At     string   `json:"at,omitempty"`
-	Values []any    `json:"values"`
+	Values any      `json:"values"`
 	Label  string   `json:"label,omitempty"`
 }
 
 type eventLine struct {
+	File   string `json:"file,omitempty"`
 	Device string `json:"device,omitempty"`
 	Output string `json:"output"`
 	pulse.Event
 	Score any `json:"score"`
 }
 
-func createLines(path string, tracks []track) (sink, error) {
-	file, err := atomicfile.Create(path)
-	l := &lines{File: file, buffer: bufio.NewWriter(file), tracks: tracks, values: []any{}}
-	l.encoder = json.NewEncoder(l.buffer)
+func createLines(to Destination, tracks []track) (sink, error) {
+	file, err := to.createText()
+	l := &lines{textFile: file, encoder: json.NewEncoder(file), tracks: tracks}
 	l.encoder.SetEscapeHTML(false)
 	return l, err
 }
 
 func (l *lines) write(out pulse.Output) error {
-	if err := l.encode(l.tracks[out.Port], out); err != nil {
+	if err := l.encode(&l.tracks[out.Port], out); err != nil {
 		return fault.Wrap(err, fault.CannotSave, "output %q", l.tracks[out.Port].Name)
-	}
-	if l.Direct() {
-		return l.buffer.Flush()
 	}
 	return nil
 }
 
-func (l *lines) encode(t track, out pulse.Output) error {
-	if isEvents(t) {
-		return l.encoder.Encode(eventLine{t.device(), t.Name, out.Event, finiteOrNil(out.Event.Score)})
+func (l *lines) encode(t *track, out pulse.Output) error {
+	if isEvents(*t) {
+		return l.encoder.Encode(eventLine{l.source(), t.device(), t.Name, out.Event, finiteOrNil(out.Event.Score)})
 	}
-	l.values = cells(l.values[:0], out)
-	for i, value := range out.Floats {
-		l.values[i] = finiteOrNil(value)
-	}
+	width := t.Width()
 	for row := range out.Rows {
-		line := rowLine{Device: t.device(), Output: t.Name, Step: out.Step + int64(row), Values: l.values[row*t.Width():][:t.Width()]}
-		if name, named := t.className(line.Values[0]); named {
-			line.Label = name
+		line := rowLine{File: l.source(), Device: t.device(), Output: t.Name, Step: out.Step + int64(row)}
+		if t.Type == pulse.Float32 {
+			line.Values = finiteOrNils(out.Floats[row*width:][:width])
+		} else {
+			line.Values = out.Ints[row*width:][:width]
+			if name, named := t.className(out.Ints[row*width]); named {
+				line.Label = name
+			}
 		}
 		if seconds, date := t.moment(line.Step); t.rate() > 0 {
 			line.Time, line.At = &seconds, date
 		}
-		if err := l.encoder.Encode(line); err != nil {
+		if err := l.encoder.Encode(&line); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func finiteOrNils(values []float32) any {
+	if !slices.ContainsFunc(values, convert.NonFinite) {
+		return values
+	}
+	cells := make([]any, len(values))
+	for i, value := range values {
+		cells[i] = finiteOrNil(value)
+	}
+	return cells
 }
 
 // finiteOrNil turns the numbers that JSON lacks into null.
@@ -239,11 +292,4 @@ func finiteOrNil(value float32) any {
 		return nil
 	}
 	return value
-}
-
-func (l *lines) Commit() error {
-	if err := l.buffer.Flush(); err != nil {
-		return err
-	}
-	return l.File.Commit()
 }

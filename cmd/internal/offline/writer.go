@@ -2,9 +2,9 @@ package offline
 
 import (
 	"cmp"
+	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -17,7 +17,7 @@ import (
 // Destination says where a run's outputs go.
 type Destination struct {
 	// Path is "-" for standard output. If it is empty, a model that has events gives only those,
-	// and the rows of any other go to standard output.
+	// and the rows of any other go to standard output. A folder gets a file for each input.
 	Path string
 	// Kind is by default told from the path.
 	Kind signal.Kind
@@ -25,17 +25,22 @@ type Destination struct {
 	Sound signal.Accept
 	// Ports names the outputs to write. By default they are all those that the kind can hold.
 	Ports []string
-	// Event receives each event as it happens, unless standard output is taken. Of a model with
+	// Show writes the line for an event to Screen as it happens, unless standard output is taken. Of a model with
 	// captions, it gets neither the tokens nor the partials.
-	Event func(pulse.Event) error
+	Show   func(w io.Writer, event pulse.Event, device string) error
+	Screen io.Writer
 	// Partial, if set, receives the text of those partials instead, if the input is live.
 	Partial func(text string)
-	// Device receives the name of each event's device just before the event, if the input has devices.
-	Device func(name string)
+	// Failed receives the fault of one of several inputs, while the others go on.
+	Failed func(err error)
 	// TakesStdout, if set, is called before anything is written to standard output.
 	TakesStdout func()
 	// Watcher, if set, also sees the run. Rows then go to standard output only if Path or Kind asks.
 	Watcher Watcher
+
+	// For one of several inputs, stem is its own output's path but for the extension, or share takes its lines.
+	stem  string
+	share *tableShare
 }
 
 func (d Destination) kind() signal.Kind { return cmp.Or(d.Kind, signal.KindOf(d.Path)) }
@@ -88,17 +93,6 @@ func (t track) device() string {
 	return t.log.current.name
 }
 
-// withPlace appends a date and the device to a record, where the input has those.
-func withPlace[T any](t track, record []T, date, device T) []T {
-	if t.log != nil && t.log.timed && t.log.log.Dated {
-		record = append(record, date)
-	}
-	if t.log != nil && t.log.log.Device != "" {
-		record = append(record, device)
-	}
-	return record
-}
-
 func (t track) row(step int64) float64 {
 	if t.place == nil {
 		return float64(step*t.Per) / float64(t.Rows)
@@ -142,7 +136,6 @@ type writer struct {
 	event   func(pulse.Event) error
 	watcher Watcher
 	log     *logSource
-	device  func(string)
 	err     error
 }
 
@@ -151,8 +144,9 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	for i := range all {
 		all[i] = s.track(i, rate)
 	}
-	w := &writer{event: s.unlessInterrupted(to.Event), tracks: map[int]int{}, watcher: to.Watcher, log: s.log, device: to.Device}
-	if w.event != nil && slices.ContainsFunc(all, isCaptions) {
+	w := &writer{tracks: map[int]int{}, watcher: to.Watcher, log: s.log}
+	w.event = s.unlessInterrupted(func(event pulse.Event) error { return to.Show(to.Screen, event, all[0].device()) })
+	if slices.ContainsFunc(all, isCaptions) {
 		w.event = s.withoutCaptionDetails(w.event, to.Partial)
 	}
 	if to.Watcher != nil {
@@ -163,6 +157,19 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	if to.Path == "" && to.Kind == "" && to.Ports == nil && len(s.Load.Taps) == 0 && slices.ContainsFunc(all, isEvents) {
 		return w, nil
 	}
+	if s.file != nil {
+		to.Ports = slices.Clone(to.Ports)
+		for i, name := range to.Ports {
+			to.Ports[i] = importer.OwnName(s.file.Outputs(), name)
+		}
+	}
+	if to.stem != "" {
+		var err error
+		to.Path, err = s.pathInFolder(to, all)
+		if err != nil {
+			return nil, err
+		}
+	}
 	to.Path = cmp.Or(to.Path, "-")
 	if to.Path == "-" {
 		w.event = nil
@@ -170,17 +177,11 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 			to.TakesStdout()
 		}
 	} else if slices.ContainsFunc(append([]string{s.Input, s.Job.Model}, s.More...), func(path string) bool { return sameFile(to.Path, path) }) {
-		return nil, fault.New(fault.BadOption, "the output %s would replace the input or the model; give it another name", to.Path)
-	}
-	if s.file != nil {
-		to.Ports = slices.Clone(to.Ports)
-		for i, name := range to.Ports {
-			to.Ports[i] = importer.OwnName(s.file.Outputs(), name)
-		}
+		return nil, wouldReplace(to.Path)
 	}
 	chosen, err := choose(all, to, s.Load.Taps)
 	if err != nil {
-		return nil, err
+		return nil, s.forAllInputs(err)
 	}
 	for i, t := range chosen {
 		w.tracks[slices.Index(names(s.out), t.Name)] = i
@@ -189,94 +190,14 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 	return w, err
 }
 
+func wouldReplace(path string) error {
+	return fault.New(fault.BadOption, "the output %s would replace the input or the model; give it another name", path)
+}
+
 func sameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
 	return errFirst == nil && errSecond == nil && first.Mode().IsRegular() && os.SameFile(first, second)
-}
-
-func isEvents(t track) bool { return t.Type == pulse.Events }
-
-// choose returns the tracks that were asked for, or else those that the destination most likely means.
-func choose(all []track, to Destination, taps []string) (chosen []track, err error) {
-	for _, name := range to.Ports {
-		i := slices.IndexFunc(all, func(t track) bool { return t.Name == name })
-		if i < 0 {
-			return nil, fault.New(fault.UnknownName, "the model has no output %q; it has: %s", name, fault.Alternatives(name, trackNames(all)))
-		}
-		if !slices.Contains(trackNames(chosen), name) {
-			chosen = append(chosen, all[i])
-		}
-	}
-	kind := to.kind()
-	if chosen != nil {
-		return chosen, nil
-	} else if kind == signal.JSONLines {
-		return all, nil
-	} else if to.captionKind(all) != "" {
-		return preferring(all, isCaptions), nil
-	}
-	chosen = preferring(all, func(t track) bool { return !isEvents(t) })
-	if kind != signal.NPZ {
-		chosen = preferring(chosen, func(t track) bool { return slices.Contains(taps, t.Name) })
-	}
-	if kind == signal.WAV || kind == signal.Raw {
-		chosen = preferring(chosen, func(t track) bool { return t.audio })
-	}
-	return chosen, nil
-}
-
-// preferring returns the tracks that are wanted, or all if none is.
-func preferring(all []track, wanted func(track) bool) []track {
-	if some := slices.DeleteFunc(slices.Clone(all), func(t track) bool { return !wanted(t) }); len(some) > 0 {
-		return some
-	}
-	return all
-}
-
-func trackNames(tracks []track) []string {
-	all := make([]string, len(tracks))
-	for i, t := range tracks {
-		all[i] = t.Name
-	}
-	return all
-}
-
-func (s *session) createSink(to Destination, tracks []track) (sink, error) {
-	kind, events := to.kind(), slices.ContainsFunc(tracks, isEvents)
-	oneTable := !slices.ContainsFunc(tracks, func(t track) bool {
-		return isEvents(t) != events || (!events && !t.timedLike(tracks[0]))
-	})
-	if kind == "" && to.Path == "-" {
-		kind = signal.JSONLines
-		if oneTable {
-			kind = signal.CSV
-		}
-	}
-	listed := strings.Join(trackNames(tracks), ", ")
-	switch {
-	case to.Sound.Rate+to.Sound.Channels > 0 && kind != signal.WAV && kind != signal.Raw:
-		return nil, fault.New(fault.BadOption, "the rate and channels of --encoding are for .wav and .raw files")
-	case to.captionKind(tracks) != "":
-		return createSubtitles(to.Path, to.captionKind(tracks), tracks)
-	case kind == signal.JSONLines:
-		return createLines(to.Path, tracks)
-	case kind == signal.CSV && !oneTable:
-		return nil, fault.New(fault.BadOption, "the outputs %s differ in timing or kind, so they make no one table; choose with --port, or write .npz or .jsonl", listed)
-	case kind == signal.CSV && events:
-		return createEventTable(to.Path, tracks)
-	case kind == signal.CSV:
-		return createRowTable(to.Path, tracks)
-	case !slices.Contains([]signal.Kind{signal.NPZ, signal.NPY, signal.WAV, signal.Raw}, kind):
-		return nil, fault.New(fault.BadOption, "cannot write %s; end its name in .wav, .raw, .csv, .jsonl, .npy, .npz, .srt or .vtt, or name one of those with --to", to.Path)
-	case events:
-		return nil, fault.New(fault.BadOption, "a .%s file cannot hold the events of %s; write .csv or .jsonl", kind, listed)
-	case kind != signal.NPZ && len(tracks) > 1:
-		return nil, fault.New(fault.BadOption, "a .%s file holds one output, and there are %s; choose with --port, or write .npz", kind, listed)
-	case kind == signal.NPZ || (kind == signal.NPY && (tracks[0].Axis != 0 || tracks[0].Type != pulse.Float32)):
-		return createArrays(to.Path, kind, tracks)
-	}
-	return createSignal(to, tracks[0], s.Warn)
 }
 
 func (w *writer) receive(out pulse.Output) {
@@ -286,9 +207,6 @@ func (w *writer) receive(out pulse.Output) {
 		out.Event.At, seen.Event.Time = d.At(out.Event.Time), out.Event.Time-d.unseen
 		if seconds, ok := d.Elapsed(out.Event.Time); ok {
 			out.Event.Time = seconds
-		}
-		if w.device != nil && w.log.log.Device != "" {
-			w.device(d.name)
 		}
 	}
 	if w.watcher != nil {
@@ -300,6 +218,24 @@ func (w *writer) receive(out pulse.Output) {
 	if track, stored := w.tracks[out.Port]; stored && w.err == nil {
 		out.Port = track
 		w.err = w.sink.write(out)
+	}
+}
+
+// interleaved returns the ports whose outputs stand in one list, where their order shows.
+func (w *writer) interleaved(ports []pulse.Port) (chosen []int) {
+	_, asLines := w.sink.(*lines)
+	for i, port := range ports {
+		if _, stored := w.tracks[i]; port.Type == pulse.Events || asLines && stored {
+			chosen = append(chosen, i)
+		}
+	}
+	return chosen
+}
+
+// pass hands the lines so far to a pipe's reader.
+func (w *writer) pass() {
+	if text, isText := w.sink.(textFile); isText && w.err == nil {
+		w.err = text.pass()
 	}
 }
 

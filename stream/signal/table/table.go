@@ -6,12 +6,8 @@ package table
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"encoding/json"
 	"math"
-	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/pulsed/pulsed/internal/atomicfile"
 	"github.com/pulsed/pulsed/internal/fault"
@@ -84,39 +80,30 @@ func (t *Writer) Commit() error { return t.out.Commit() }
 func (t *Writer) Abort() { t.out.File.Abort() }
 
 func (t *Writer) csvEncoder() func([]any) error {
-	writer, cells := csv.NewWriter(&t.line), make([]string, len(t.columns))
-	if strings.EqualFold(filepath.Ext(t.out.Path), ".tsv") {
-		writer.Comma = '\t'
-	}
+	line := NewLine(t.out.Path)
 	return func(values []any) error {
-		for i, value := range values {
+		for _, value := range values {
 			switch value := value.(type) {
 			case nil:
-				cells[i] = ""
+				line.Text("")
 			case string:
-				cells[i] = keepAsText(value)
+				line.Text(value)
 			case int:
-				cells[i] = strconv.Itoa(value)
+				line.Int(int64(value))
 			case int64:
-				cells[i] = strconv.FormatInt(value, 10)
+				line.Int(value)
 			case float32:
-				cells[i] = strconv.FormatFloat(float64(value), 'g', -1, 32)
+				line.Float32(value)
 			case float64:
-				cells[i] = strconv.FormatFloat(value, 'f', -1, 64)
+				line.Float64(value)
 			default:
+				line.End()
 				return fault.New(fault.BadOption, "a CSV cell cannot hold a %T", value)
 			}
 		}
-		return writer.WriteAll([][]string{cells})
+		t.line.Write(line.End())
+		return nil
 	}
-}
-
-// keepAsText stops a spreadsheet from running a label as a formula.
-func keepAsText(text string) string {
-	if strings.IndexAny(text, "=+-@\t\r") == 0 {
-		return "'" + text
-	}
-	return text
 }
 
 func (t *Writer) jsonEncoder() func([]any) error {
