@@ -1,6 +1,7 @@
 package natsdurable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -21,6 +22,11 @@ func (p place) after(other place) bool {
 	return p.sequence > other.sequence || p.sequence == other.sequence && p.index > other.index
 }
 
+func (p place) String() string {
+	text := append(strconv.AppendUint(make([]byte, 0, 32), p.sequence, 10), '.')
+	return string(strconv.AppendUint(text, p.index, 10))
+}
+
 func placeOf(header nats.Header) (p place, err error) {
 	_, err = fmt.Sscanf(header.Get(placeHeader), "%d.%d", &p.sequence, &p.index)
 	return p, err
@@ -28,6 +34,7 @@ func placeOf(header nats.Header) (p place, err error) {
 
 // An output writes one partition's results for as long as nobody else does. Each expects the sequence
 // of the one before it, so after any failure all later ones fail too, and none is ever tried again.
+// One acknowledgement thus stands for all before it, and only the last of a burst asks for one.
 type output struct {
 	store     *store
 	stream    jetstream.Stream
@@ -38,19 +45,31 @@ type output struct {
 	stored    place  // of the last result that earlier owners stored
 	current   place
 
+	// askEach has every message acknowledged. Only the first that fails is told the cause.
+	askEach bool
+	// held is the latest message, which waits to learn whether it ends a burst.
+	held *nats.Msg
+	holding     bool
+	heldData    []byte
+	unasked     int // messages sent since one asked for an acknowledgement
+
 	slots    chan struct{} // one for each message that may be unconfirmed
 	receipts chan receipt
 }
 
-// A receipt is a message's acknowledgement, or else a function to call when all earlier ones are in.
+// A receipt is the acknowledgement of so many messages, or else a function to call when all earlier ones are in.
 type receipt struct {
 	ack     jetstream.PubAckFuture
+	count   int
 	reached func()
 }
 
 // openOutput fences off earlier owners, and finds how far they got.
 func openOutput(ctx context.Context, s *store, partition int) (o *output, err error) {
-	o = &output{store: s, partition: partition, prefix: s.names.Results(partition), receipts: make(chan receipt, 2*maxWindow)}
+	o = &output{
+		store: s, partition: partition, prefix: s.names.Results(partition),
+		askEach: true, held: nats.NewMsg(""), receipts: make(chan receipt, 2*maxWindow),
+	}
 	o.stream, err = s.js.Stream(ctx, s.names.OutputStream(partition))
 	if err != nil {
 		return nil, err
@@ -70,7 +89,12 @@ func openOutput(ctx context.Context, s *store, partition int) (o *output, err er
 
 // recordPlace tells later owners the last stored place, in a message that is no result.
 func (o *output) recordPlace(ctx context.Context) error {
-	return o.send(ctx, nats.NewMsg(o.store.subject("out", o.partition, "fence")), o.stored)
+	if err := o.flush(ctx); err != nil {
+		return err
+	}
+	marker := nats.NewMsg(o.store.subject("out", o.partition, "fence"))
+	setHeader(marker.Header, placeHeader, o.stored.String())
+	return o.send(ctx, marker, true)
 }
 
 // rewind forgets the places past an entry. The log has lost that input, and new input takes those places.
@@ -86,6 +110,7 @@ func (o *output) rewind(ctx context.Context, entry uint64) error {
 }
 
 // write sends a result unless an earlier owner has stored it. It waits while the window is full.
+// The last one goes out with flush.
 func (o *output) write(ctx context.Context, sequence uint64, result stream.Result) error {
 	for piece := range wire.Split(result, o.store.settings.Payload) {
 		if o.current.sequence != sequence {
@@ -95,13 +120,26 @@ func (o *output) write(ctx context.Context, sequence uint64, result stream.Resul
 		if !o.current.after(o.stored) {
 			continue
 		}
-		msg := nats.NewMsg("")
-		wire.EncodeResult(msg, o.prefix, &piece)
-		if err := o.send(ctx, msg, o.current); err != nil {
+		if err := o.sendHeld(ctx, o.askEach); err != nil {
 			return err
 		}
+		wire.EncodeResult(o.held, o.prefix, &piece)
+		setHeader(o.held.Header, placeHeader, o.current.String())
+		o.heldData = append(o.heldData[:0], o.held.Data...)
+		o.held.Data, o.holding = o.heldData, true
 	}
 	return nil
+}
+
+// flush ends a burst of results.
+func (o *output) flush(ctx context.Context) error { return o.sendHeld(ctx, true) }
+
+func (o *output) sendHeld(ctx context.Context, ask bool) error {
+	if !o.holding {
+		return nil
+	}
+	o.holding = false
+	return o.send(ctx, o.held, ask)
 }
 
 // resume makes the next result a new one, even if it follows from the same entry as the last one stored.
@@ -111,24 +149,39 @@ func (o *output) resume() {
 	}
 }
 
-func (o *output) send(ctx context.Context, msg *nats.Msg, at place) error {
+// send also asks for an acknowledgement at each half of the window, so that a long burst keeps flowing.
+func (o *output) send(ctx context.Context, msg *nats.Msg, ask bool) error {
 	select {
 	case o.slots <- struct{}{}:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	msg.Header.Set(placeHeader, strconv.FormatUint(at.sequence, 10)+"."+strconv.FormatUint(at.index, 10))
-	ack, err := o.store.js.PublishMsgAsync(msg, jetstream.WithExpectLastSequence(o.sequence), jetstream.WithRetryAttempts(0))
+	setHeader(msg.Header, jetstream.ExpectedLastSeqHeader, strconv.FormatUint(o.sequence, 10))
+	o.sequence++
+	o.unasked++
+	if !ask && 2*o.unasked < cap(o.slots) {
+		return o.store.js.Conn().PublishMsg(msg)
+	}
+	ack, err := o.store.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
 	if err != nil {
 		return err
 	}
-	o.sequence++
-	o.receipts <- receipt{ack: ack}
+	o.receipts <- receipt{ack: ack, count: o.unasked}
+	o.unasked = 0
 	return nil
 }
 
+// setHeader allocates nothing when a message is reused.
+func setHeader(header nats.Header, key, value string) { header[key] = append(header[key][:0], value) }
+
 // whenStored calls reached, from another goroutine, once all that was written so far is stored.
-func (o *output) whenStored(reached func()) { o.receipts <- receipt{reached: reached} }
+func (o *output) whenStored(ctx context.Context, reached func()) error {
+	if err := cmp.Or(o.flush(ctx), context.Cause(ctx)); err != nil {
+		return err
+	}
+	o.receipts <- receipt{reached: reached}
+	return nil
+}
 
 // confirm takes acknowledgements in order, until ctx ends or one is missing.
 func (o *output) confirm(ctx context.Context) error {
@@ -145,7 +198,9 @@ func (o *output) confirm(ctx context.Context) error {
 		}
 		select {
 		case <-next.ack.Ok():
-			<-o.slots
+			for range next.count {
+				<-o.slots
+			}
 		case err := <-next.ack.Err():
 			return err
 		case <-ctx.Done():

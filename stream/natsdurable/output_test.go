@@ -40,6 +40,7 @@ func requireFencing(t *testing.T, s *store) {
 	}
 	stores := func(o *output, sequence uint64) bool {
 		require.NoError(t, o.write(ctx, sequence, stream.Result{Stream: "a", Output: "y", Rows: 1, Shape: "1", Data: make([]byte, 4)}))
+		require.NoError(t, o.flush(ctx))
 		ack := (<-o.receipts).ack
 		select {
 		case <-ack.Ok():

@@ -62,6 +62,7 @@ type owner struct {
 	at, saved  position
 	savedAt    time.Time
 	pastHurdle bool
+	gatheredAt time.Time
 	arrivals   []time.Time
 }
 
@@ -163,6 +164,7 @@ func (o *owner) serve(records <-chan jslog.Record) error {
 	for {
 		select {
 		case first := <-records:
+			o.gather(len(records))
 			o.applyWaiting(first, records)
 			o.setPrompter()
 		case <-o.prompter.rings:
@@ -228,6 +230,9 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 	if err == nil && o.takeover != nil && o.at.Sequence >= o.output.stored.sequence {
 		err = o.finishTakeover()
 	}
+	if err == nil {
+		err = o.output.flush(o.ctx)
+	}
 	if err != nil {
 		o.fail(err)
 		return
@@ -248,15 +253,18 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 // markWorking reports the owner as working once its results are stored. After a failure it must store
 // a checkpoint too, since that may be what failed.
 func (o *owner) markWorking() {
-	o.pastHurdle = true
+	o.pastHurdle, o.output.askEach = true, false
 	if o.failedAt.Sequence > 0 && o.checkpointNow() != nil {
 		return
 	}
 	streams := o.sequencer.Load().Streams
-	o.output.whenStored(func() {
+	err := o.output.whenStored(o.ctx, func() {
 		o.log.Info("took a partition", "streams", streams)
 		o.working.Store(true)
 	})
+	if err != nil {
+		o.fail(err)
+	}
 }
 
 func (o *owner) apply(record jslog.Record) error {
@@ -339,7 +347,10 @@ func (o *owner) checkpoint() {
 		return
 	}
 	at, stored := o.at, make(chan struct{})
-	o.output.whenStored(func() { close(stored) })
+	if err := o.output.whenStored(o.ctx, func() { close(stored) }); err != nil {
+		o.fail(err)
+		return
+	}
 	o.saved, o.savedAt = at, time.Now()
 	o.committing <- struct{}{}
 	o.helpers.Go(func() {
