@@ -38,6 +38,7 @@ type builder struct {
 	revision uint64             // of the settings
 	tier     jetstream.Tier
 	budget   budget
+	withLogs bool // for the partitions
 }
 
 func (b *builder) build(ctx context.Context) (err error) {
@@ -69,13 +70,19 @@ func (b *builder) build(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// The log comes last, so that no input is taken for a store that cannot be completed.
+	// The logs come last, so that no input is taken for a store that cannot be completed.
 	for partition := range b.settings.Partitions {
 		if _, err := b.ensure(ctx, b.outputConfig(partition)); err != nil {
 			return err
 		}
 	}
-	return b.ensureInput(ctx)
+	if err := b.planLogs(ctx); err != nil {
+		return err
+	}
+	if err := b.ensureInput(ctx); err != nil {
+		return err
+	}
+	return b.ensureLogs(ctx)
 }
 
 // survey finds what exists, and what the account allows.
@@ -267,6 +274,8 @@ func (b *builder) bound(info *jetstream.StreamInfo, wanted jetstream.StreamConfi
 		return roomy
 	case asked || isState:
 		return max(wanted.MaxBytes, min(current, roomy))
+	case b.withLogs && wanted.Name == b.names.Stream("in"): // It leaves room to the logs of the partitions.
+		return min(current, roomy)
 	}
 	return current
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 )
 
-// A position is the last entry of the input log that has been applied.
+// A position is the last entry of an input log that has been applied.
 type position struct {
 	Sequence uint64
 	Time     time.Time
@@ -27,6 +27,16 @@ type manifest struct {
 	Pieces []uint64
 	// Engine computed all the results that follow the checkpoint. Version 1 does not record it.
 	Engine engine
+	// Other is the position in the log that does not lead, if the partition has a log of its own.
+	Other position `json:",omitzero"`
+}
+
+// inShared returns the last entry of the shared log that the checkpoint has no need of.
+func (m manifest) inShared() uint64 {
+	if inPartitionLog(m.Sequence) {
+		return m.Other.Sequence
+	}
+	return m.Sequence
 }
 
 // checkpoints stores one partition's state. Every write is a compare-and-swap on its manifest.
@@ -77,8 +87,8 @@ func (c *checkpoints) replace(ctx context.Context, next manifest) (err error) {
 }
 
 // commit stores a snapshot, all of whose results must be stored already, and removes older ones.
-func (c *checkpoints) commit(ctx context.Context, at position, by engine, snapshot []byte) error {
-	next, name := manifest{position: at, Engine: by}, rand.Text()
+func (c *checkpoints) commit(ctx context.Context, next manifest, snapshot []byte) error {
+	name := rand.Text()
 	for piece := range slices.Chunk(snapshot, c.store.settings.Payload) {
 		ack, err := c.store.js.Publish(ctx, c.store.subject("state", c.partition, "piece", name, strconv.Itoa(len(next.Pieces))), piece)
 		if err != nil {

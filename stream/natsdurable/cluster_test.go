@@ -61,6 +61,12 @@ func runServer(args []string) error {
 	if err != nil {
 		return err
 	}
+	if args[5] == "true" {
+		err := running.GlobalAccount().AddMapping("signal.*", fmt.Sprintf("signal.{{wildcard(1)}}.result.{{partition(%d,1)}}.of%[1]d", partitions))
+		if err != nil {
+			return err
+		}
+	}
 	running.ConfigureLogger()
 	running.Start()
 	running.WaitForShutdown()
@@ -167,6 +173,7 @@ type cluster struct {
 	cables     [3]cable // each server's, to the others
 	routes     [3][]string
 	nowhere    string
+	mapped     bool           // the servers send input to the logs of the partitions
 	settings   workerSettings // of the next worker
 	workers    []*process
 	everJoined int
@@ -174,17 +181,22 @@ type cluster struct {
 
 var portsTried atomic.Int32
 
-func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, dir: t.TempDir(), settings: workerSettings{Threshold: 8, Limits: stream.Limits{Idle: time.Hour}}}
-	t.Cleanup(c.showLogsOnFailure)
-	// Ports from the system's own range could be given away while their server is down.
-	for len(c.ports) < 2*len(c.servers) {
-		port := 10000 + os.Getpid()%200*100 + int(portsTried.Add(1))
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+// freePorts avoids the system's own range, whose ports could be given away while their server is down.
+func freePorts(count int) (ports []string) {
+	for len(ports) < count {
+		port := strconv.Itoa(10000 + os.Getpid()%200*100 + int(portsTried.Add(1)))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			listener.Close()
-			c.ports = append(c.ports, strconv.Itoa(port))
+			ports = append(ports, port)
 		}
 	}
+	return ports
+}
+
+func newCluster(t *testing.T, mapped bool) *cluster {
+	c := &cluster{t: t, dir: t.TempDir(), mapped: mapped, settings: workerSettings{Threshold: 8, Limits: stream.Limits{Idle: time.Hour}}}
+	t.Cleanup(c.showLogsOnFailure)
+	c.ports = freePorts(2 * len(c.servers))
 	// Servers tell each other an address that leads nowhere, so that all their routes pass through relays.
 	c.nowhere = "127.0.0.1:" + listen(t, func(conn net.Conn) { conn.Close() })
 	for i := range c.servers {
@@ -204,7 +216,7 @@ func urls(ports []string) string {
 
 func (c *cluster) startServer(i int) {
 	dir := filepath.Join(c.dir, "server"+strconv.Itoa(i))
-	c.servers[i] = new(process).start(c.t, "server", dir+".log", dir, c.ports[i], c.ports[3+i], urls(c.routes[i]), c.nowhere)
+	c.servers[i] = new(process).start(c.t, "server", dir+".log", dir, c.ports[i], c.ports[3+i], urls(c.routes[i]), c.nowhere, strconv.FormatBool(c.mapped))
 }
 
 func (c *cluster) join() {

@@ -12,6 +12,7 @@
 //     This only keeps work moving; steps 3 to 5 keep it right.
 //  3. Each result expects the sequence of the one before it, and carries its place in the input log as
 //     Pulse-Place. Places only rise. At most 128 results are unconfirmed, and any failure ends the ownership.
+//     Only the last result of a burst is acknowledged, which proves those before it.
 //  4. A new owner writes 129 fence markers as one atomic batch. That takes the output stream past every
 //     sequence that a former owner's unconfirmed results can expect; a single marker would let all but one
 //     through. If the server limits batches, both numbers are halved until one fits, which lowers throughput.
@@ -27,6 +28,17 @@
 // JetStream's own tools do not give this. Pinned consumers redeliver out of order and let a thawed owner
 // go on. Nats-Msg-Id drops repeats within a window, but fences nothing.
 //
+// # On a cluster
+//
+// Each partition also has a log of its own, which a subject mapping in the servers feeds. When input first comes
+// there, the owner runs the shared log to its end, and commits a checkpoint whose position is in the other log.
+// That one write is the whole move. Ticks, settings and unmapped input stay in the shared log. They take effect where
+// a mark in the partition's log names their sequence, so that one log still decides the order.
+//
+// Nothing else in NATS divides a subject: streams may not overlap, a republished message loses its reply subject,
+// and a sourced one has passed the first leader. Workers that routed input would lose it while none runs.
+// Checkpoints share one stream, since they are small beside the input.
+//
 // # The store
 //
 // With the default prefixes, the JetStream streams and their subjects are:
@@ -35,6 +47,8 @@
 //	                              _PULSE.result.in.*.tick                      ticks
 //	                              _PULSE.result.in.all.terms                   limits and settings
 //	                              _PULSE.result.in.<partition>.table           tables of settings
+//	pulse_result_in_<partition>   signal.*.result.<partition>.of8, and .*.*    mapped input
+//	                              _PULSE.result.in.<partition>.mark            marks
 //	pulse_result_out_<partition>  _PULSE.result.out.<partition>.result.>       results
 //	                              _PULSE.result.out.<partition>.fence          fence markers
 //	pulse_result_state            _PULSE.result.state.>                        settings, manifests and checkpoints

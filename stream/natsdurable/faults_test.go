@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -85,20 +86,20 @@ func TestFaults(t *testing.T) {
 // starting has room for as many clusters as can elect their leaders at once on a small machine.
 var starting = make(chan struct{}, 3)
 
-func startCluster(t *testing.T) *cluster {
+func startCluster(t *testing.T, mapped bool) *cluster {
 	starting <- struct{}{}
 	defer func() { <-starting }()
-	c := newCluster(t)
+	c := newCluster(t, mapped)
 	c.waitForOwners()
 	return c
 }
 
 func runFaults(t *testing.T, plan []faultKind, seed uint64) (results, streams int) {
-	c := startCluster(t)
+	c := startCluster(t, (seed+seed>>8)%2 == 1) // Every other shard has the mapping, and the next seed swaps them.
 	// After an outage the producers must be back before their streams are idle, however slow the machine.
 	eager := nats.CustomReconnectDelay(func(int) time.Duration { return 100 * time.Millisecond })
 	l := startLoad(t, servicetest.Connect(t, urls(c.ports[:3]), eager), seed)
-	require.Eventually(t, l.shrinkLog, servicetest.Patience, 200*time.Millisecond)
+	require.Eventually(t, l.shrinkLogs, servicetest.Patience, 200*time.Millisecond)
 	random := rand.New(rand.NewPCG(seed, 0))
 	random.Shuffle(len(plan), func(a, b int) { plan[a], plan[b] = plan[b], plan[a] })
 	for i, kind := range plan {
@@ -115,15 +116,18 @@ func runFaults(t *testing.T, plan []faultKind, seed uint64) (results, streams in
 	return l.finish()
 }
 
-func (l *load) shrinkLog() bool {
-	input, err := l.js.Stream(l.t.Context(), "pulse_result_in")
-	if err != nil {
-		return false
+func (l *load) shrinkLogs() bool {
+	shrunk := 0
+	for info := range l.js.ListStreams(l.t.Context()).Info() {
+		if !strings.HasPrefix(info.Config.Name, "pulse_result_in") {
+			continue
+		}
+		info.Config.MaxBytes = logBytes
+		if _, err := l.js.UpdateStream(l.t.Context(), info.Config); err == nil {
+			shrunk++
+		}
 	}
-	config := input.CachedInfo().Config
-	config.MaxBytes = logBytes
-	_, err = l.js.UpdateStream(l.t.Context(), config)
-	return err == nil
+	return shrunk == partitions+1
 }
 
 // busyWorker removes a worker that serves a partition from the cluster's list.

@@ -11,8 +11,8 @@ const (
 
 // gather lets input pile up for a moment. Waking up, and each write to the server and back, cost more than a
 // small model does for one message. All owners of a worker go on at the same instants, and so share those writes.
-func (o *owner) gather(waiting int) {
-	if waiting >= readAhead/2 || o.sequencer.Load().Streams < gatherStreams {
+func (o *owner) gather() {
+	if len(o.records) >= readAhead/2 || o.sequencer.Load().Streams < gatherStreams {
 		return
 	}
 	next := o.gatheredAt.Add(gatherTime)

@@ -129,17 +129,20 @@ func (w *Worker) restoreInbox(ctx context.Context) {
 	}
 }
 
+func (w *Worker) apiSubject(request string) string {
+	if w.config.Domain == "" {
+		return jetstream.DefaultAPIPrefix + request
+	}
+	return "$JS." + w.config.Domain + ".API." + request
+}
+
 func (w *Worker) freshInboxWorks() bool {
 	replies, err := w.conn.SubscribeSync(w.conn.NewInbox())
 	if err != nil {
 		return false
 	}
 	defer replies.Unsubscribe() //nolint:errcheck // It fails only if the connection has closed.
-	subject := jetstream.DefaultAPIPrefix + "INFO"
-	if w.config.Domain != "" {
-		subject = "$JS." + w.config.Domain + ".API.INFO"
-	}
-	if w.conn.PublishRequest(subject, replies.Subject, nil) != nil {
+	if w.conn.PublishRequest(w.apiSubject("INFO"), replies.Subject, nil) != nil {
 		return false
 	}
 	_, err = replies.NextMsg(time.Second)

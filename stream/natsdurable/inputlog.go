@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -79,7 +78,7 @@ func (b *builder) ensureInput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.input, b.origin = input, jslog.Origin(input.CachedInfo())
+	b.input, b.shared = input, newInputLog(b.js, input, b.names.Tick())
 	b.retention.Store(int64(input.CachedInfo().Config.MaxAge))
 	return nil
 }
@@ -88,18 +87,15 @@ func (b *builder) ensureInput(ctx context.Context) error {
 // When it is full it refuses input, since all that it has taken is owed its results.
 func (b *builder) inputConfig() jetstream.StreamConfig {
 	usual, other := b.forms()
-	partition, kept := strconv.Itoa(b.settings.Partitions), "data"
+	kept := "data"
 	for n := 1; n <= strings.Count(usual, "*"); n++ {
 		kept += fmt.Sprintf(".{{wildcard(%d)}}", n)
-		if n <= wire.Words(b.settings.In) {
-			partition += "," + strconv.Itoa(n)
-		}
 	}
-	destination := b.names.Subject("in", "{{partition("+partition+")}}", kept)
+	destination := b.names.Subject("in", b.partitionFunction(), kept)
 	config := jetstream.StreamConfig{
 		Name: b.names.Stream("in"), Subjects: []string{usual, other, b.names.Subject("in", "*", "tick"), b.names.Subject("in", "*", "table"), b.changeSubject()},
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: usual, Destination: destination},
-		Replicas:         b.shape.replicas, MaxAge: b.shape.retention, MaxBytes: b.budget.input(), Discard: jetstream.DiscardNew,
+		Replicas:         b.shape.replicas, MaxAge: b.shape.retention, MaxBytes: b.sharedBytes(), Discard: jetstream.DiscardNew,
 	}
 	// If only the log was lost, checkpoints and results still name its sequences. The new one starts past them all.
 	if slices.ContainsFunc(b.existing(), func(s jetstream.Stream) bool { return s.CachedInfo().State.LastSeq > 1 }) {

@@ -26,7 +26,7 @@ var (
 	errAccountFull = fault.New(fault.StoreFull, "the account's JetStream storage is full; raise its max_file, or free some")
 )
 
-// A keeper looks after the input log as a whole. It logs the worker's terms and the time, trims what all
+// A keeper looks after the shared log. It logs the worker's terms and the time, trims what all
 // partitions have done with, and notices when the log is full or gone. Every worker runs one.
 type keeper struct {
 	*Worker
@@ -46,6 +46,7 @@ func (w *Worker) startKeeper(s *store) *keeper {
 	w.health.set(storePart, nil)
 	running.Go(func() { k.keepTime(ctx) })
 	running.Go(func() { k.keepRoom(ctx) })
+	running.Go(func() { k.spreadLeaders(ctx) })
 	return k
 }
 
@@ -100,7 +101,7 @@ func (k *keeper) announce(ctx context.Context) error {
 }
 
 func (k *keeper) tick(ctx context.Context) error {
-	sequence, err := k.store.appendTick(ctx)
+	sequence, err := k.store.shared.appendTick(ctx)
 	if err != nil {
 		return err
 	}
@@ -123,20 +124,27 @@ func (k *keeper) keepRoom(ctx context.Context) {
 			return
 		}
 		k.health.set(storePart, k.explain(err, "the durable store"))
-		wait := inspectInterval
-		if k.store.crowded.Load() {
-			wait = crowdedInterval
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+		pause(ctx, inspectionWait(k.store.crowded.Load()))
+	}
+}
+
+func inspectionWait(crowded bool) time.Duration {
+	if crowded {
+		return crowdedInterval
+	}
+	return inspectInterval
+}
+
+func pause(ctx context.Context, wait time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
 	}
 }
 
 // inspect trims the log if need be, and returns an error if the store is full.
 func (k *keeper) inspect(ctx context.Context) error {
-	info, err := k.store.inputInfo(ctx)
+	info, err := k.store.shared.info(ctx)
 	if err != nil {
 		return err
 	}
@@ -151,9 +159,10 @@ func (k *keeper) inspect(ctx context.Context) error {
 	}
 	accountFull, logFull := nearlyFull(tier.Store, tier.Limits.MaxStore), nearlyFull(info.State.Bytes, limit)
 	k.full.Store(accountFull || logFull)
+	k.store.accountFull.Store(accountFull)
 	k.store.crowded.Store(used > limit/2 || accountFull)
 	if k.store.crowded.Load() {
-		err = k.trim(ctx, info.State.FirstSeq, used > limit/4*3 || accountFull)
+		err = k.store.trim(ctx, info.State.FirstSeq, used > limit/4*3 || accountFull)
 	}
 	switch {
 	case accountFull:
@@ -169,24 +178,24 @@ func (k *keeper) inspect(ctx context.Context) error {
 //
 // A partition can hold that back, because it is stuck, or because a full log has no room for the tick
 // that would move it. So in urgent need each is trimmed by itself too, which costs the server more.
-func (k *keeper) trim(ctx context.Context, first uint64, urgent bool) error {
-	done := make([]uint64, k.store.settings.Partitions)
+func (s *store) trim(ctx context.Context, first uint64, urgent bool) error {
+	done := make([]uint64, s.settings.Partitions)
 	least := uint64(math.MaxUint64)
 	for partition := range done {
-		current, _, err := k.store.manifest(ctx, partition)
+		current, _, err := s.manifest(ctx, partition)
 		if err != nil {
 			return err
 		}
-		done[partition], least = current.Sequence, min(least, current.Sequence)
+		done[partition], least = current.inShared(), min(least, current.inShared())
 	}
 	if least > first {
-		return k.store.input.Purge(ctx, jetstream.WithPurgeSequence(least))
+		return s.input.Purge(ctx, jetstream.WithPurgeSequence(least))
 	}
 	for partition, sequence := range done {
 		if !urgent || sequence <= first {
 			continue
 		}
-		err := k.store.input.Purge(ctx, jetstream.WithPurgeSubject(k.store.subject("in", partition, ">")), jetstream.WithPurgeSequence(sequence))
+		err := s.input.Purge(ctx, jetstream.WithPurgeSubject(s.subject("in", partition, ">")), jetstream.WithPurgeSequence(sequence))
 		if err != nil {
 			return err
 		}

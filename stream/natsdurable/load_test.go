@@ -170,7 +170,7 @@ func (l *load) replicated() bool {
 			found++
 		}
 	}
-	return found == partitions+2
+	return found == 2*partitions+2
 }
 
 // finish stops the producers, and reads everything once more, as it is stored in the end.

@@ -49,10 +49,7 @@ func (w *Worker) openStore(ctx context.Context, first bool) (*store, error) {
 		if !first || refusals == 0 && !raced {
 			w.health.set(storePart, err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(beatInterval / 2):
-		}
+		pause(ctx, beatInterval/2)
 	}
 }
 

@@ -48,10 +48,10 @@ type output struct {
 	// askEach has every message acknowledged. Only the first that fails is told the cause.
 	askEach bool
 	// held is the latest message, which waits to learn whether it ends a burst.
-	held *nats.Msg
-	holding     bool
-	heldData    []byte
-	unasked     int // messages sent since one asked for an acknowledgement
+	held     *nats.Msg
+	holding  bool
+	heldData []byte
+	unasked  int // messages sent since one asked for an acknowledgement
 
 	slots    chan struct{} // one for each message that may be unconfirmed
 	receipts chan receipt

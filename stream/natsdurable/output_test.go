@@ -61,5 +61,5 @@ func requireFencing(t *testing.T, s *store) {
 	for sequence := range uint64(cap(former.slots)) {
 		require.False(t, stores(former, 2+sequence), "result %d of the window", sequence)
 	}
-	require.Error(t, formerCheckpoints.commit(ctx, position{Sequence: 1}, engine{}, []byte("stale")))
+	require.Error(t, formerCheckpoints.commit(ctx, manifest{position: position{Sequence: 1}}, []byte("stale")))
 }

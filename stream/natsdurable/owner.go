@@ -1,6 +1,7 @@
 package natsdurable
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -43,11 +44,15 @@ type owner struct {
 	// Other goroutines read these.
 	progress atomic.Pointer[progress]
 	working  atomic.Bool
-	unread   atomicError // why the log cannot be read at present
+	// These say why the logs cannot be read at present.
+	unread, otherUnread atomicError
 
 	ctx         context.Context
 	fail        context.CancelCauseFunc
 	helpers     sync.WaitGroup
+	source      *inputLog // the log that leads
+	records     <-chan jslog.Record
+	merge       merge
 	sequencer   *stream.Sequencer
 	output      *output
 	takeover    *takeover
@@ -69,6 +74,8 @@ type owner struct {
 // progress is how far an owner has got.
 type progress struct {
 	at position
+	// shared is the last entry that has come from the shared log.
+	shared uint64
 	// behind says that more entries were waiting.
 	behind  bool
 	serving bool
@@ -89,7 +96,7 @@ func (a *atomicError) loadOr(otherwise error) error {
 func (w *Worker) newOwner(s *store, partition int) *owner {
 	released := make(chan struct{})
 	o := &owner{
-		worker: w, store: s, partition: partition, log: w.config.Logger.With("partition", partition),
+		worker: w, store: s, source: s.shared, partition: partition, log: w.config.Logger.With("partition", partition),
 		release: sync.OnceFunc(func() { close(released) }), released: released, questions: make(chan func()),
 		checkpoints: checkpoints{store: s, partition: partition}, committing: make(chan struct{}, 1),
 		filed:        wire.CleanIn(s.subject("in", partition, "data") + strings.Repeat(".*", wire.Words(s.settings.In))),
@@ -107,15 +114,19 @@ func (o *owner) run() (err error) {
 	if err := o.take(); err != nil {
 		return err
 	}
-	o.progress.Store(&progress{at: o.at, serving: true, load: o.sequencer.Load()})
+	o.showProgress(false)
+	o.followLogs()
+	return o.serve()
+}
 
-	records, follower := make(chan jslog.Record, readAhead), o.store.follower(o.partition, o.at.Sequence)
-	if o.rewind != nil {
-		follower.After = 0
-	}
-	follower.Retrying, follower.Following = o.unread.store, func() { o.unread.store(nil) }
-	o.helpers.Go(func() { o.fail(follower.Run(o.ctx, records)) })
-	return o.serve(records)
+func (o *owner) showProgress(behind bool) {
+	o.progress.Store(&progress{at: o.at, shared: o.sharedRead(), behind: behind, serving: true, load: o.sequencer.Load()})
+}
+
+// trouble returns why a log cannot be read or written at present, if so.
+func (o *owner) trouble() error {
+	upkeep := &o.merge.upkeep
+	return cmp.Or(o.unread.loadOr(nil), o.otherUnread.loadOr(nil), upkeep.cramped.loadOr(nil), upkeep.unmarked.loadOr(nil))
 }
 
 func (o *owner) confirm() {
@@ -157,29 +168,33 @@ func (o *owner) write(sequence uint64, result stream.Result) {
 	}
 }
 
-func (o *owner) serve(records <-chan jslog.Record) error {
+func (o *owner) serve() error {
 	checkpoint := time.NewTicker(min(crowdedInterval, o.worker.config.Checkpoint))
 	defer checkpoint.Stop()
 	o.savedAt = time.Now()
 	for {
 		select {
-		case first := <-records:
-			o.gather(len(records))
-			o.applyWaiting(first, records)
+		case first := <-o.records:
+			o.gather()
+			o.applyWaiting(first)
+			o.moveIfDue()
 			o.setPrompter()
+		case record := <-o.otherRecords():
+			o.takeOther(record)
 		case <-o.prompter.rings:
 			o.prompt()
 		case <-checkpoint.C:
 			if o.store.rewinds.Load() != o.rewinds { // Our consumer waits past the log's end.
 				return errRewound
 			}
+			o.markTicks()
 			if len(o.committing) == 0 && o.checkpointDue() {
 				o.checkpoint()
 			}
 		case answer := <-o.questions:
 			answer()
 		case <-o.released:
-			o.drain(records)
+			o.drain()
 			return o.checkpointNow()
 		case <-o.ctx.Done():
 			return context.Cause(o.ctx)
@@ -190,17 +205,20 @@ func (o *owner) serve(records <-chan jslog.Record) error {
 // checkpointDue also keeps the checkpoint within the store's retention, which another worker may have set.
 func (o *owner) checkpointDue() bool {
 	age, retention := time.Since(o.savedAt), time.Duration(o.store.retention.Load())
-	return o.store.crowded.Load() || age >= o.worker.config.Checkpoint || retention > 0 && age >= retention/2
+	return o.store.crowded.Load() || o.merge.upkeep.crowded.Load() || age >= o.worker.config.Checkpoint || retention > 0 && age >= retention/2
 }
 
 // drain reads up to our last tick. If no worker follows for longer than the retention, a checkpoint at
 // the log's very end shows that nothing was missed.
-func (o *owner) drain(records <-chan jslog.Record) {
+func (o *owner) drain() {
 	patience := time.After(drainTimeout)
-	for end := o.store.lastTick.Load(); o.at.Sequence < end; {
+	for end := o.store.lastTick.Load(); o.manifest().inShared() < end; {
+		o.markWaiting()
 		select {
-		case first := <-records:
-			o.applyWaiting(first, records)
+		case first := <-o.records:
+			o.applyWaiting(first)
+		case record := <-o.otherRecords():
+			o.takeOther(record)
 		case <-patience:
 			return
 		case <-o.ctx.Done():
@@ -220,10 +238,10 @@ func (o *owner) ask(look func(*stream.Sequencer)) {
 }
 
 // applyWaiting runs the records that have arrived as one batch. It never waits for more.
-func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
+func (o *owner) applyWaiting(record jslog.Record) {
 	err := o.apply(record)
-	for waiting := len(records); waiting > 0 && err == nil; waiting-- {
-		record = <-records
+	for waiting := len(o.records); waiting > 0 && err == nil; waiting-- {
+		record = <-o.records
 		err = o.apply(record)
 	}
 	o.sequencer.Run()
@@ -237,7 +255,7 @@ func (o *owner) applyWaiting(record jslog.Record, records <-chan jslog.Record) {
 		o.fail(err)
 		return
 	}
-	o.progress.Store(&progress{at: o.at, behind: record.Pending > 0 || len(records) > 0, serving: true, load: o.sequencer.Load()})
+	o.showProgress(record.Pending > 0 || len(o.records) > 0)
 	if !o.pastHurdle && o.at.Sequence >= o.failedAt.Sequence {
 		o.markWorking()
 	}
@@ -281,6 +299,10 @@ func (o *owner) applyEntry(record jslog.Record) error {
 	if err := o.checkForLoss(record); err != nil {
 		return err
 	}
+	marked, err := o.readMark(record)
+	if err != nil {
+		return err
+	}
 	if o.takeover != nil && record.Sequence > o.output.stored.sequence {
 		if o.takeover.damaged {
 			o.at = position{record.Sequence - 1, record.Time}
@@ -290,17 +312,25 @@ func (o *owner) applyEntry(record jslog.Record) error {
 		}
 	}
 	o.at = position{record.Sequence, record.Time}
-	switch m, ours := o.input(record); {
+	o.applyRecord(record)
+	return o.applyMarked(marked)
+}
+
+// applyRecord applies a record of either log at the owner's position, and reports whether it was input.
+func (o *owner) applyRecord(record jslog.Record) bool {
+	m, ours := o.input(record)
+	switch {
 	case ours:
 		o.applyInput(m)
 	case record.Subject == o.store.changeSubject():
 		o.applyChange(record.Data)
+		o.lookForLog()
 	case record.Subject == o.tableSubject:
 		o.applyTablePiece(record.Data)
 	default:
-		o.sequencer.Tick(record.Sequence, record.Time)
+		o.sequencer.Tick(o.at.Sequence, o.at.Time)
 	}
-	return nil
+	return ours
 }
 
 // input decodes a record, if it is a message to a stream of this partition.
@@ -311,8 +341,9 @@ func (o *owner) input(record jslog.Record) (m stream.Message, ours bool) {
 	if !wire.Under(o.store.settings.In, record.Subject) {
 		return m, false
 	}
+	record.Subject = strings.TrimSuffix(record.Subject, o.merge.suffix)
 	m = wire.DecodeInput(o.store.settings.In, record.Msg)
-	return m, o.store.partitionOf(m.Stream) == o.partition
+	return m, inPartitionLog(record.Sequence) || o.store.partitionOf(m.Stream) == o.partition
 }
 
 func (o *owner) applyInput(m stream.Message) {
@@ -320,6 +351,7 @@ func (o *owner) applyInput(m stream.Message) {
 		o.takeover.audit.tally(m.Stream).lastInput = o.at.Sequence
 	}
 	o.sequencer.Apply(o.at.Sequence, o.at.Time, m)
+	o.merge.lastInput = o.at.Time
 	if !o.replaying() {
 		o.arrivals = append(o.arrivals, o.at.Time)
 	}
@@ -336,6 +368,10 @@ func (o *owner) applyChange(data []byte) {
 	}
 }
 
+func (o *owner) manifest() manifest {
+	return manifest{position: o.at, Other: o.merge.at, Engine: o.worker.engine}
+}
+
 // checkpoint takes a snapshot, and commits it in the background once its results are stored.
 func (o *owner) checkpoint() {
 	if o.at.Sequence == o.saved.Sequence || o.takeover != nil {
@@ -346,20 +382,22 @@ func (o *owner) checkpoint() {
 		o.fail(err)
 		return
 	}
-	at, stored := o.at, make(chan struct{})
+	next, stored := o.manifest(), make(chan struct{})
 	if err := o.output.whenStored(o.ctx, func() { close(stored) }); err != nil {
 		o.fail(err)
 		return
 	}
-	o.saved, o.savedAt = at, time.Now()
+	o.saved, o.savedAt = o.at, time.Now()
 	o.committing <- struct{}{}
 	o.helpers.Go(func() {
 		defer func() { <-o.committing }()
 		select {
 		case <-stored:
-			if err := o.checkpoints.commit(o.ctx, at, o.worker.engine, snapshot); err != nil {
+			if err := o.checkpoints.commit(o.ctx, next, snapshot); err != nil {
 				o.fail(err)
+				return
 			}
+			o.merge.upkeep.committed.Store(next.Sequence)
 		case <-o.ctx.Done():
 		}
 	})

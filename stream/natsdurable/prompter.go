@@ -27,9 +27,10 @@ func (o *owner) setPrompter() {
 
 func (o *owner) prompt() {
 	o.prompter = prompter{}
+	log := o.source
 	o.helpers.Go(func() {
 		ctx, cancel := context.WithTimeout(o.ctx, requestTimeout)
 		defer cancel()
-		_, _ = o.store.appendTick(ctx) // If it fails, a regular tick ends the wait.
+		_, _ = log.appendTick(ctx) // If it fails, a regular tick ends the wait.
 	})
 }

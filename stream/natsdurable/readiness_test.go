@@ -1,7 +1,7 @@
 package natsdurable_test
 
 import (
-	"fmt"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -169,15 +169,17 @@ func TestAStoreThatIsLostIsMadeAgainAndStreamsAnnounceIt(t *testing.T) {
 
 // awaitCheckpoint waits until partition 0 has stored the state that follows from all input so far.
 func (s *site) awaitCheckpoint() {
-	last, state := s.stream("in").CachedInfo().State.LastSeq, s.stream("state")
-	s.waitFor(func() bool {
-		msg, err := state.GetLastMsgForSubject(s.t.Context(), "_PULSE.result.state.0.manifest")
-		require.NoError(s.t, err)
-		var version, sequence uint64
-		_, err = fmt.Sscanf(string(msg.Data), `{"Version":%d,"Sequence":%d`, &version, &sequence)
-		require.NoError(s.t, err)
-		return sequence >= last
-	})
+	last := s.stream("in").CachedInfo().State.LastSeq
+	s.waitFor(func() bool { return s.checkpointed() >= last })
+}
+
+// checkpointed returns the sequence of partition 0's checkpoint.
+func (s *site) checkpointed() uint64 {
+	msg, err := s.stream("state").GetLastMsgForSubject(s.t.Context(), "_PULSE.result.state.0.manifest")
+	require.NoError(s.t, err)
+	var manifest struct{ Sequence uint64 }
+	require.NoError(s.t, json.Unmarshal(msg.Data, &manifest))
+	return manifest.Sequence
 }
 
 func TestAWorkerRecoversFromPermissionsThatAreRevokedAndRestored(t *testing.T) {

@@ -107,7 +107,10 @@ func (s *site) resumeFromRelease(ref, modelsDir, format string, data []byte, sto
 	send("moved", 10, 13)
 
 	s.load(ref, modelsDir)
-	s.start(natsdurable.Config{})
+	worker := s.start(natsdurable.Config{})
+	if s.upgraded != nil {
+		s.upgraded(worker)
+	}
 	send("moved", 13, pieces)
 	send("whole", 0, pieces)
 	want, got := s.recordOf("whole"), s.recordOf("moved")

@@ -22,13 +22,8 @@ type rewind struct {
 // findRewind returns nil unless the log ends before an entry that the partition has run.
 func (o *owner) findRewind() (*rewind, error) {
 	run := max(o.failedAt.Sequence, o.at.Sequence, o.output.stored.sequence)
-	info, err := o.store.inputInfo(o.ctx)
-	if err != nil || info.State.LastSeq >= run {
-		return nil, err
-	}
-	// A deposed leader can describe an old log, but cannot acknowledge an entry.
-	tick, err := o.store.appendTick(o.ctx)
-	if err != nil || tick > run {
+	tick, lost, err := o.source.end(o.ctx, run)
+	if !lost {
 		return nil, err
 	}
 	times := []time.Time{o.failedAt.Time, o.at.Time, o.output.stream.CachedInfo().State.LastTime}

@@ -172,20 +172,22 @@ func TestAnOldServerIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 func documentedUsers(t *testing.T) string {
 	manual, err := os.ReadFile("../../docs/durable.md")
 	require.NoError(t, err)
-	users := regexp.MustCompile("(?s)```conf\n(.*?)```").FindSubmatch(manual)[1]
+	users := regexp.MustCompile("(?s)```conf\n(authorization.*?)```").FindSubmatch(manual)[1]
 	config := regexp.MustCompile(`password: \$\w+`).ReplaceAllString(string(users), "password: secret")
 	return plainServer + "\nno_auth_user: admin\n" + strings.Replace(config, "users: [", "users: [\n{user: admin, password: secret}", 1)
 }
 
+// as returns the site as one of the documented users has it.
+func (s *site) as(user string) *site {
+	client := *s
+	client.login = []nats.Option{nats.UserInfo(user, "secret")}
+	client.conn = servicetest.Connect(s.t, s.url, client.login...)
+	return &client
+}
+
 func TestTheDocumentedPermissionsSuffice(t *testing.T) {
 	s := newSiteOn(t, documentedUsers(t))
-	as := func(user string) *site {
-		client := *s
-		client.login = []nats.Option{nats.UserInfo(user, "secret")}
-		client.conn = servicetest.Connect(t, s.url, client.login...)
-		return &client
-	}
-	workers, producers, readers := as("worker"), as("producer"), as("reader")
+	workers, producers, readers := s.as("worker"), s.as("producer"), s.as("reader")
 	config := natsdurable.Config{MaxBytes: 4 << 20}
 	first := workers.start(config)
 	calls := producers.calls(8, 4)

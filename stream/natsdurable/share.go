@@ -28,8 +28,8 @@ func (s *share) working() bool { return s.owner != nil && s.owner.working.Load()
 
 func (s *share) problem() error {
 	switch {
-	case s.owner != nil && s.owner.unread.loadOr(nil) != nil:
-		return s.owner.unread.loadOr(nil)
+	case s.owner != nil && s.owner.trouble() != nil:
+		return s.owner.trouble()
 	case s.working():
 		return nil
 	case s.failure != nil:
@@ -56,7 +56,7 @@ func (s *share) lag(due uint64) time.Duration {
 	at, behind := s.reached, !s.working()
 	if s.owner != nil {
 		if p := s.owner.progress.Load(); p != nil {
-			at, behind = p.at, p.behind || p.at.Sequence < due || s.problem() != nil
+			at, behind = p.at, p.behind || p.shared < due || s.problem() != nil
 		}
 	}
 	switch {

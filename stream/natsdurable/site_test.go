@@ -99,6 +99,8 @@ type site struct {
 	inputs []stream.Input
 	build  string
 	login  []nats.Option
+	// upgraded, if set, is given the worker that follows those of the release.
+	upgraded func(*running)
 }
 
 func newSite(t *testing.T) *site { return newSiteOn(t, plainServer) }

@@ -109,8 +109,9 @@ func (w *Worker) logTable(ctx context.Context) error {
 			}
 		}
 	}
-	t.logged = true
-	return nil
+	err := s.markLogs(ctx)
+	t.logged = err == nil
+	return err
 }
 
 // splitTable returns each partition's rows.

@@ -21,7 +21,7 @@ type takeover struct {
 
 // take loads the partition's checkpoint, and fences off its earlier owners.
 func (o *owner) take() (err error) {
-	input, err := o.store.inputInfo(o.ctx)
+	input, err := o.store.shared.info(o.ctx)
 	if err != nil {
 		return err
 	}
@@ -32,8 +32,8 @@ func (o *owner) take() (err error) {
 	if err != nil {
 		return err
 	}
-	o.at, o.saved = current.position, current.position
-	o.progress.Store(&progress{at: o.at})
+	o.at, o.saved, o.merge.at = current.position, current.position, current.Other
+	o.progress.Store(&progress{at: o.at, shared: current.inShared()})
 	if err := o.restore(snapshot); err != nil {
 		return err
 	}
@@ -46,6 +46,10 @@ func (o *owner) take() (err error) {
 		return err
 	}
 	o.helpers.Go(o.confirm)
+	lost, err := o.openMerge()
+	if err != nil {
+		return err
+	}
 	o.rewind, err = o.findRewind()
 	if err != nil {
 		return err
@@ -53,13 +57,16 @@ func (o *owner) take() (err error) {
 	if o.rewind != nil {
 		o.failedAt = position{}
 	}
+	if lost {
+		o.noteLoss()
+	}
 	if current.Engine == o.worker.engine {
 		return nil
 	}
 	if current.Engine == (engine{}) {
 		current.Engine = engine{Model: o.store.settings.Model, Signals: signalsOf(o.store.settings.Inputs)}
 	}
-	o.takeover = &takeover{otherModel: !o.worker.engine.continues(o.worker.model, current.Engine)}
+	o.takeover = &takeover{damaged: lost, otherModel: !o.worker.engine.continues(o.worker.model, current.Engine)}
 	if o.at.Sequence < o.output.stored.sequence {
 		o.takeover.audit, err = o.output.readAudit(o.ctx, o.at.Sequence, o.takeover.otherModel)
 		return err
@@ -85,7 +92,7 @@ func (o *owner) adoptOrphans(firstEntry uint64) {
 	if o.former == nil {
 		return
 	}
-	sameLog := o.former.store.origin == o.store.origin
+	sameLog := o.former.store.shared.origin == o.store.shared.origin
 	if sameLog && firstEntry <= 1 {
 		return
 	}
@@ -95,30 +102,29 @@ func (o *owner) adoptOrphans(firstEntry uint64) {
 	}
 	o.sequencer.Interrupt()
 	if sameLog {
-		o.at = o.former.at
+		o.at, o.merge.at = o.former.at, o.former.merge.at
 	}
 }
 
-// checkForLoss notices input that left the log before it was read, which a consumer skips in silence.
-// It asks the server only where that is likely: after a new consumer, near the retention, or when ticks
-// are missing, as after a purge.
+// checkForLoss notices input that left the leading log before it was read.
 func (o *owner) checkForLoss(next jslog.Record) error {
-	retention := time.Duration(o.store.retention.Load())
-	nearExpiry := retention > 0 && time.Since(o.at.Time) > retention/10*9
-	likely := next.Resumed || nearExpiry || next.Time.Sub(o.at.Time) > longestHole
-	if next.Sequence == o.at.Sequence+1 || !likely || o.takeover != nil && o.takeover.damaged {
+	if o.takeover != nil && o.takeover.damaged {
 		return nil
 	}
-	o.sequencer.Run()
-	info, err := o.store.inputInfo(o.ctx)
-	if err != nil || info.State.FirstSeq <= o.at.Sequence+1 {
-		return err
+	lost, err := o.source.skipped(o.ctx, o.at, next, time.Duration(o.store.retention.Load()))
+	if lost {
+		o.noteLoss()
 	}
+	return err
+}
+
+// noteLoss makes the open streams announce a gap, before any result that no earlier owner has stored.
+func (o *owner) noteLoss() {
+	o.sequencer.Run()
 	if o.takeover == nil {
 		o.takeover = &takeover{}
 	}
 	o.takeover.damaged = true
-	return nil
 }
 
 // finishTakeover ends a takeover, once the replay has reached the last stored result.

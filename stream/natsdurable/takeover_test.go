@@ -17,7 +17,7 @@ func TestAPurgeOfInputThatALaggingOwnerHasNotReadIsALoss(t *testing.T) {
 	t.Parallel()
 	worker, s := openOnNewServer(t, server.JSLimitOpts{})
 	for range 3 {
-		_, err := s.appendTick(t.Context())
+		_, err := s.shared.appendTick(t.Context())
 		require.NoError(t, err)
 	}
 	o := worker.newOwner(s, 0)

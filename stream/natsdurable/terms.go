@@ -50,8 +50,10 @@ func (s *store) logChange(ctx context.Context, c change) error {
 	if _, err := s.js.Publish(ctx, s.names.Subject("state", "terms"), data); err != nil {
 		return err
 	}
-	_, err = s.js.Publish(ctx, s.changeSubject(), data)
-	return err
+	if _, err := s.js.Publish(ctx, s.changeSubject(), data); err != nil {
+		return err
+	}
+	return s.markLogs(ctx)
 }
 
 // latestChange returns nil if no worker has logged one.

@@ -37,6 +37,9 @@ type Worker struct {
 	// due is the sequence of our tick before last, which every partition should have read.
 	due atomic.Uint64
 
+	// leadersFixed says that the servers deny us the moving of leaders.
+	leadersFixed atomic.Bool
+
 	shape   shape
 	formers map[int]*owner // by partition, those of a store that is gone
 

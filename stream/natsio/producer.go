@@ -62,6 +62,7 @@ type Producer struct {
 	durable  bool
 	js       jetstream.JetStream
 	sequence uint64 // of the stream's last stored message
+	storedIn string // the log that has it
 	warned   fault.Code
 	warnedAt time.Time
 }

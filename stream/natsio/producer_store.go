@@ -32,7 +32,7 @@ func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 		ack, err := p.js.PublishMsg(attempt, msg, jetstream.WithRetryAttempts(0))
 		cancel()
 		if err == nil {
-			return p.stored(ack.Sequence)
+			return p.stored(ack)
 		}
 		if ctx.Err() != nil {
 			break
@@ -62,10 +62,11 @@ func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 }
 
 // stored notices a store whose sequence has gone back. It has lost what it had acknowledged.
-func (p *Producer) stored(sequence uint64) error {
-	before := p.sequence
-	p.sequence = sequence
-	if sequence < before {
+// A store has several logs, each with sequences of its own.
+func (p *Producer) stored(ack *jetstream.PubAck) error {
+	wentBack := ack.Stream == p.storedIn && ack.Sequence < p.sequence
+	p.storedIn, p.sequence = ack.Stream, ack.Sequence
+	if wentBack {
 		return fault.New(fault.ResultsLost, "the store was made anew, and has lost the stream's earlier input")
 	}
 	return nil
@@ -85,7 +86,7 @@ func (p *Producer) permanentFailure(ctx context.Context, subject string, err err
 	case refused && refusal.Code == http.StatusBadRequest && !errors.Is(explainRefusal(p.conn, err), fault.StoreFull):
 		return fault.Wrap(err, fault.NoJetStream, "JetStream refuses it")
 	case errors.Is(err, context.DeadlineExceeded) && p.conn.IsConnected():
-		if denied := p.denials.latest(subject); denied != nil {
+		if denied := p.denials.latest(subject, subject+"."); denied != nil { // A mapping lengthens the subject.
 			return denied
 		}
 		return deniedInbox(ctx, p.conn)

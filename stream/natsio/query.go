@@ -113,7 +113,7 @@ func decodeAnswer(subject string, reply *nats.Msg) (stream.Progress, error) {
 		Stream string `json:"stream"` // that JetStream stored the query in
 	}
 	switch err := json.Unmarshal(reply.Data, &answer); {
-	case err == nil && strings.HasPrefix(answer.Stream, "pulse_") && strings.HasSuffix(answer.Stream, "_in"):
+	case err == nil && strings.HasPrefix(answer.Stream, "pulse_") && strings.HasSuffix(strings.TrimRight(answer.Stream, "_0123456789"), "_in"):
 		return stream.Progress{}, ErrDurable
 	case err != nil || answer.Open == nil:
 		return stream.Progress{}, ErrUnanswered

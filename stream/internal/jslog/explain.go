@@ -28,6 +28,9 @@ const (
 	BatchTooLarge  jetstream.ErrorCode = 10199
 )
 
+// StepDown begins the request that moves a stream's leader. A store works where it is denied.
+const StepDown = "STREAM.LEADER.STEPDOWN."
+
 // Connect returns the JetStream of a domain, or that of the connection's own server if domain is empty.
 func Connect(conn *nats.Conn, domain string, options ...jetstream.JetStreamOpt) (jetstream.JetStream, error) {
 	if domain == "" {
@@ -53,7 +56,7 @@ func Explain(conn *nats.Conn, err error) error {
 		return err
 	}
 	// A denied request merely goes unanswered. The denial arrives apart from it.
-	if denial := conn.LastError(); Unanswered(err) && errors.Is(denial, nats.ErrPermissionViolation) {
+	if denial := conn.LastError(); Unanswered(err) && errors.Is(denial, nats.ErrPermissionViolation) && !strings.Contains(denial.Error(), StepDown) {
 		return fault.Wrap(denial, fault.Unauthorized, `the server denies a subject that durable mode needs (see "Permissions" in docs/durable.md)`)
 	}
 	switch code := Refusal(err); {
