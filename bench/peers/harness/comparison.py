@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from subprocess import CalledProcessError
 from time import monotonic
 
 from . import command, recognition, report
@@ -50,7 +51,7 @@ def run_jobs(setup: Setup, jobs: Jobs, everything: bool) -> str:
         print(f"{monotonic() - began:4.0f} s  {name}", file=sys.stderr)
         try:
             job()
-        except Refusal as refusal:
+        except (Refusal, CalledProcessError) as refusal:
             setup.findings.failures[name] = str(refusal)
             print(f"        FAILED: {refusal}", file=sys.stderr)
         except KeyboardInterrupt:

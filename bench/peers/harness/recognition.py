@@ -1,8 +1,8 @@
 """Speech recognisers against sherpa-onnx, from samples to tokens, a hop at a time. Pulsed also makes captions.
 
 - Tokens come first. With float weights Pulsed's must equal sherpa-onnx's. With int8 they may differ from those in
-  as many as sherpa-onnx's own int8 does, plus 5%. If that is over half of them, as with random weights, only the
-  float ones are checked, and the report says so.
+  as many as sherpa-onnx's own int8 does, plus 5%. If that is over half of them, as with random weights, the
+  encoder's first rows are checked instead.
 - Figures are real-time streams on one core. Each engine counts with its faster weights. For several streams,
   sherpa-onnx counts with a batch if the files allow one and it is faster, and otherwise with its speed for one.
 - Peak memory is a fresh process's, with one live stream. What Python and numpy take is subtracted from sherpa-onnx's.
@@ -25,6 +25,7 @@ import yaml
 
 from . import memory
 from .agreement import Array, Refusal
+from .encoder import check_int8_rows
 from .findings import Race, plural, race
 from .pulsed import ALL_CORES, Contender, on_cores
 from .setup import Setup
@@ -106,8 +107,9 @@ class Entrant:
         self.stages, self.rate = settings["stages"], settings["inputs"]["audio"]["rate"]
         self.sound = join_recordings(recordings, self.rate, recording)
         self.source = {"model": pipeline, "input": recording}
-        self.command = [str(setup.programs.pulse), "run", str(pipeline), str(recording)]
-        self.command += ["--port", "tokens", "--to", "jsonl", "-o", "-"]
+        self.run = [str(setup.programs.pulse), "run", str(pipeline), str(recording)]
+        self.command = [*self.run, "--port", "tokens", "--to", "jsonl", "-o", "-"]
+        self.taps = setup.scratch / "taps.npz"
         self.hop = pulsed.ask("measure", **self.source, pulses=memory.HOPS)["pulse"]
         self.peak_bytes = memory.peak_bytes(pulsed.process.pid)
         recogniser = open_recogniser(self.stages)
@@ -117,6 +119,13 @@ class Entrant:
     def our_tokens(self) -> list[str]:
         events = subprocess.run(self.command, stdout=subprocess.PIPE, text=True, check=True).stdout
         return [json.loads(line)["label"] for line in events.splitlines()]
+
+    def check_rows(self, against: "Entrant") -> str:
+        taps = [f"--{flag}={stage}" for stage in ("features", "encoder") for flag in ("tap", "port")]
+        subprocess.run([*self.run, *taps, "-o", self.taps], stdout=subprocess.DEVNULL, check=True)
+        files = (entrant.stages["encoder"]["file"] for entrant in (against, self))
+        with np.load(self.taps) as rows:
+            return check_int8_rows(rows["encoder"], rows["features"], *files)
 
     def their_tokens(self) -> list[list[str]]:
         return self.sherpa(2 if self.batches else 1, self.batches).transcribe(self.stages["tail"]["seconds"])
@@ -149,7 +158,7 @@ def check_tokens(entrants: dict[str, Entrant]) -> str:
             f"With {weights}, Pulsed differs in {ours} of {len(reference)} tokens, sherpa-onnx in {theirs}."
         )
         if weights == "int8" and reference and theirs > INT8_CHAOS * len(reference):
-            sentences.append("That is chance, so Pulsed's int8 tokens are NOT CHECKED.")
+            sentences.append(f"That is chance. {entrant.check_rows(entrants['float'])}")
         elif not reference or ours > theirs + (INT8_LEEWAY * len(reference) if weights == "int8" else 0):
             raise Refusal(sentences[-1])
     if not all(entrant.batches for entrant in entrants.values()):

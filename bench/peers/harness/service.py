@@ -5,8 +5,8 @@ They share all the cores, and take turns. First each service's output must be th
 
 - The cost is the service's CPU time for a chunk, at the same number of streams. The model's share is the time
   of a pulse in a batch of 64, in the same build.
-- Capacity is defined in docs/sizing.md. The two searches alternate, trial by trial. Trials are shorter than those
-  of `pulse-bench --nats`, which is the one to size a machine with.
+- Capacity is defined in docs/sizing.md. The two searches alternate, trial by trial. Short trials mostly miss
+  durable mode's checkpoints, in both builds, so size a machine with `pulse-bench --nats` or a long --trial.
 """
 
 import math
