@@ -38,6 +38,8 @@ type runner struct {
 	emit  func(cause uint64, result Result)
 	cause uint64 // names the message at hand
 	pause func() // if set, is called between the model's steps
+	// crowded is set if streams wait for other workers.
+	crowded bool
 
 	batch  *pulse.Batch
 	turns  []*turn
@@ -105,7 +107,7 @@ func (r *runner) run() {
 			t.err = cmp.Or(t.err, err)
 		}
 	}
-	r.batch.Run()
+	r.runBatch(turns)
 	cause := r.cause
 	for _, t := range turns {
 		s, err := t.session, t.failure()

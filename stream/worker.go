@@ -65,7 +65,8 @@ func (w *worker) exchange() bool {
 	}
 	s.running++
 	s.runningBytes += w.bytes
-	if s.waiting() > 0 {
+	w.runner.crowded = s.waiting() > 0
+	if w.runner.crowded {
 		s.work.Signal()
 	}
 	return true
