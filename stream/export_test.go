@@ -24,3 +24,6 @@ func AsCheckpoint(data []byte, model *pulse.Model) ([]byte, error) {
 	saved.Running = true
 	return shared.encodeSnapshot(saved)
 }
+
+// Burst delivers messages as a transport does that lends their data.
+func (s *Service) Burst(deliver func()) { keeper{loop: s.loop}.Burst(true, deliver) }

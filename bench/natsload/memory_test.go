@@ -2,6 +2,7 @@ package natsload_test
 
 import (
 	"bufio"
+	"flag"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -20,6 +21,8 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 )
 
+var givenBinary = flag.String("pulse", "", "the command that the benchmarks serve with (default one built from this tree)")
+
 // A served process is `pulse serve silero-vad` with its embedded server, watched through its metrics.
 type served struct {
 	b       *testing.B
@@ -28,8 +31,11 @@ type served struct {
 }
 
 func serve(b *testing.B, flags ...string) *served {
-	models, binary := testkit.Corpus(b, "published"), filepath.Join(b.TempDir(), "pulse")
-	require.NoError(b, exec.Command("go", "build", "-o", binary, "../../cmd/pulse").Run())
+	models, binary := testkit.Corpus(b, "published"), *givenBinary
+	if binary == "" {
+		binary = filepath.Join(b.TempDir(), "pulse")
+		require.NoError(b, exec.Command("go", "build", "-o", binary, "../../cmd/pulse").Run())
+	}
 	command := exec.CommandContext(b.Context(), binary,
 		append([]string{"serve", "silero-vad", "--models", models, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
 	output, err := command.StdoutPipe()

@@ -82,7 +82,7 @@ func (f *serveFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&limits.Idle, "idle", limits.Idle, "end a stream that is silent for this long (default 30s for audio, and never for a sensor)")
 
 	flags.BoolVar(&o.Durable, "durable", false, "share the streams with other workers through JetStream, and lose nothing")
-	flags.IntVar(&o.Store.Partitions, "partitions", 0, "with --durable, the most workers that can share the streams (default the store's, or 8)")
+	flags.IntVar(&o.Store.Partitions, "partitions", 0, "split each pipeline's streams into `N` parts: with --durable, one at least for each worker (default the store's, or 8); otherwise each has a connection, and a server at --nats needs a mapping (default 1)")
 	flags.IntVar(&o.Store.Replicas, "replicas", 0, "with --durable, the servers that hold each message (default the store's, or 1)")
 	flags.DurationVar(&o.Store.Retention, "retention", 0, "with --durable, how long input and results are stored (default the store's, or 10m)")
 	flags.Var((*byteCount)(&o.Store.MaxBytes), "max-store", "with --durable, the most that the store holds on each replica (default the store's, or 4GiB if there is room)")
@@ -123,7 +123,7 @@ func (f *serveFlags) check(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	refuse(!f.options.UI, "needs --ui", "ui-token")
-	refuse(!f.options.Durable, "needs --durable", "partitions", "replicas", "retention", "max-store", "js-domain")
+	refuse(!f.options.Durable, "needs --durable", "replicas", "retention", "max-store", "js-domain")
 	refuse(f.nats.url == "", "needs --nats", "js-domain")
 	refuse(f.options.Durable, "does not apply with --durable", "max-lag", "workers", "pulse")
 	refuse(f.nats.url != "", "is for the embedded server, and --nats names another", "listen", "allow-anonymous", "mqtt", "websocket")

@@ -12,16 +12,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/pulsed/pulsed/cmd/internal/daemon/monitor"
 	"github.com/pulsed/pulsed/cmd/internal/live"
 	"github.com/pulsed/pulsed/cmd/internal/offline"
-	"github.com/pulsed/pulsed/internal/embedded"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/filelock"
 	"github.com/pulsed/pulsed/internal/natsconn"
-	"github.com/pulsed/pulsed/internal/natstap"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsdurable"
@@ -63,7 +59,7 @@ type Options struct {
 	AwaitNATS bool
 
 	Durable bool
-	// Store gives the partitions, replicas, retention and checkpoint interval.
+	// Store gives the replicas, retention and checkpoint interval, and in either mode the partitions.
 	Store    natsdurable.Config
 	StateDir string
 
@@ -94,6 +90,9 @@ func Run(ctx context.Context, o Options) error {
 	if err := o.resolvePrefixes(); err != nil {
 		return err
 	}
+	if err := o.checkPartitions(); err != nil {
+		return err
+	}
 	watcher := monitor.New(o.Log)
 	site, err := o.openSite(watcher)
 	if err != nil {
@@ -108,14 +107,16 @@ func Run(ctx context.Context, o Options) error {
 		defer unlock()
 		o.warnOfOtherStates()
 	}
-	all := make([]*served, len(o.Pipelines))
-	for i := range all {
-		all[i] = o.newServed(i, watcher)
+	var all []*served
+	for i := range o.Pipelines {
+		for _, in := range o.partitionIns(o.In[i]) {
+			all = append(all, o.newServed(i, in, watcher))
+		}
 	}
 	if err := o.openSettings(all); err != nil {
 		return err
 	}
-	link, err := o.connect(ctx, watcher)
+	link, err := o.connect(ctx, watcher, len(all))
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -123,24 +124,28 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer link.close()
+	strays, err := o.watchStrays(link.conns[0])
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var subscribed atomic.Int32
 	ready := func() {
 		if int(subscribed.Add(1)) == len(all) {
-			link.admit(func() error { return settle(link.conn, all) })
-			o.Ready(describe(all, link.where) + site.links + describeStandbys(all))
+			link.admit(func() error { return settle(link.conns[0], all) })
+			o.Ready(o.describe(link.where) + site.links + describeStandbys(all))
 		}
 	}
 	shown := make([]live.Pipeline, len(all))
 	for i, s := range all {
-		if err := o.prepare(s, link.conn, ready); err != nil {
+		if err := o.prepare(s, link.conns[i], ready); err != nil {
 			return fault.Wrap(err, fault.BadOption, "%s", s.Name)
 		}
 		shown[i] = s.Pipeline
 	}
-	watcher.SetProblem(func() error { return firstProblem(ctx, all) })
+	watcher.SetProblem(func() error { return cmp.Or(firstProblem(ctx, all), strays()) })
 	if o.UI {
 		site.page.Show(shown...)
 	}
@@ -181,50 +186,4 @@ func (o *Options) resolvePrefixes() error {
 		o.In[i] = wire.CleanIn(in)
 	}
 	return fault.Wrap(wire.CheckSubjects(o.In, o.Out), fault.PrefixOverlap, "--in and --out")
-}
-
-func (o *Options) dial(ctx context.Context, watcher *monitor.Monitor) (*nats.Conn, error) {
-	if !o.AwaitNATS {
-		return natsconn.Connect(o.URL, o.Auth, o.Log, o.connectOptions()...)
-	}
-	return natsconn.Await(ctx, o.URL, o.Auth, o.Log, func(err error) {
-		o.Log.Warn("waiting for NATS", "error", err)
-		watcher.SetProblem(func() error { return fault.New(fault.Unreachable, "waiting for a NATS server to answer") })
-	}, o.connectOptions()...)
-}
-
-func (o *Options) connectOptions() []nats.Option {
-	if o.Durable {
-		return nil
-	}
-	return []nats.Option{natstap.Install}
-}
-
-// A link is the connection to a server, which may be embedded.
-type link struct {
-	conn  *nats.Conn
-	where string
-	// admit is as for embedded.Server.
-	admit func(settle func() error)
-	close func()
-}
-
-func (o *Options) connect(ctx context.Context, watcher *monitor.Monitor) (link, error) {
-	if o.URL != "" {
-		conn, err := o.dial(ctx, watcher)
-		return link{conn, natsconn.Redact(o.URL), func(func() error) {}, conn.Close}, err
-	}
-	server, err := embedded.Start(o.embeddedOptions())
-	if err != nil {
-		return link{}, err
-	}
-	conn, err := server.Connect(o.connectOptions()...)
-	if err != nil {
-		server.Stop()
-		return link{}, err
-	}
-	return link{conn, describeServer(server), server.Admit, func() {
-		conn.Close()
-		server.Stop()
-	}}, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/pulsed/pulsed/stream/wire"
 )
 
-// served is one pipeline with its core service or durable worker.
+// served is one pipeline, or one partition of it, with its core service or durable worker.
 type served struct {
 	live.Pipeline
 	metrics  monitor.Pipeline
@@ -33,18 +33,18 @@ type served struct {
 }
 
 // newServed needs no connection, so that the counters exist while the server is awaited.
-func (o *Options) newServed(i int, watcher *monitor.Monitor) *served {
+func (o *Options) newServed(i int, in string, watcher *monitor.Monitor) *served {
 	p := o.Pipelines[i]
 	s := &served{
 		Pipeline: live.Pipeline{
 			Name: p.Name, Model: p.Model, Inputs: p.Inputs, Outputs: p.Outputs, Served: p.Served,
-			In: o.In[i], Out: o.Out[i], Durable: o.Durable, StandingBy: func() bool { return false },
+			In: in, Out: o.Out[i], Durable: o.Durable, StandingBy: func() bool { return false },
 		},
-		metrics: watcher.Pipeline(p.Name, o.In[i]), config: o.Stream,
+		metrics: watcher.Pipeline(p.Name, in), config: o.Stream,
 	}
 	s.Problem = s.check
 	s.config.Inputs, s.config.Hooks, s.config.Logger = p.Inputs, s.metrics.Hooks(p.Model.Hop()), o.Log.With("pipeline", p.Name)
-	s.config.Outputs = p.Served
+	s.config.Outputs, s.config.Limits = p.Served, o.partitionLimits()
 	if accept, err := signal.ParseAccept(s.config.Accept); err == nil && !accept.JSON && !p.givesSound() && slices.ContainsFunc(o.Pipelines, Pipeline.givesSound) {
 		s.config.Accept = "" // It is meant for the other pipelines, and could clip a fast sensor's rows.
 	}
@@ -132,18 +132,18 @@ func firstProblem(ctx context.Context, all []*served) error {
 	return nil
 }
 
-func describe(all []*served, where string) string {
-	routes := make([]string, len(all))
-	for i, s := range all {
-		routes[i] = fmt.Sprintf("%s from %s to %s.<id>.<output>", s.Name, wire.DescribeIn(s.In), s.Out)
+func (o *Options) describe(where string) string {
+	routes := make([]string, len(o.Pipelines))
+	for i, p := range o.Pipelines {
+		routes[i] = fmt.Sprintf("%s from %s to %s.<id>.<output>", p.Name, wire.DescribeIn(o.In[i]), o.Out[i])
 	}
-	return strings.Join(routes, ", ") + " at " + where
+	return strings.Join(routes, ", ") + " at " + where + o.describePartitions()
 }
 
 func describeStandbys(all []*served) (text string) {
 	for _, s := range all {
-		if s.StandingBy() {
-			text += "; " + s.Name + " stands by"
+		if words := "; " + s.Name + " stands by"; s.StandingBy() && !strings.HasSuffix(text, words) {
+			text += words
 		}
 	}
 	return text

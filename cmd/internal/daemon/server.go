@@ -78,10 +78,12 @@ func (o *Options) stateFile(in string) string {
 // warnOfOtherStates tells of saved streams that no pipeline resumes, as after a change of --in.
 func (o *Options) warnOfOtherStates() {
 	entries, _ := os.ReadDir(o.StateDir) // Each pipeline reports a folder that it cannot use.
+	ins := o.servedIns()
 	for _, entry := range entries {
 		file := filepath.Join(o.StateDir, entry.Name())
-		if filepath.Ext(file) == stateExtension && !slices.ContainsFunc(o.In, func(in string) bool { return o.stateFile(in) == file }) {
-			o.Log.Warn("streams that were saved under another --in are kept, and not resumed; to resume them, stop and rename their file", "file", file, "to", o.stateFile(o.In[0]))
+		if filepath.Ext(file) == stateExtension && !slices.ContainsFunc(ins, func(in string) bool { return o.stateFile(in) == file }) {
+			o.Log.Warn("streams that were saved under another --in or --partitions are kept, and not resumed; if only --in differs, stop and rename their file to resume them",
+				"file", file, "to", o.stateFile(ins[0]))
 		}
 	}
 }

@@ -41,10 +41,11 @@ type settingsFile struct {
 }
 
 func (o *Options) openSettings(all []*served) (err error) {
-	if given := len(o.Settings); given > 0 && given != len(all) {
-		return fault.New(fault.BadOption, "--settings is given %d times for %d models; give it once for each, and leave it empty for a model that has no table", given, len(all))
+	if given := len(o.Settings); given > 0 && given != len(o.Pipelines) {
+		return fault.New(fault.BadOption, "--settings is given %d times for %d models; give it once for each, and leave it empty for a model that has no table", given, len(o.Pipelines))
 	}
-	for i, path := range o.Settings {
+	for i := range len(o.Settings) * o.partitions() {
+		path := o.Settings[i/o.partitions()]
 		if path == "" {
 			continue
 		}
