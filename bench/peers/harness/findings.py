@@ -31,7 +31,7 @@ def ratio(figures: Race, over: str, under: str) -> float:
 
 
 def median_bounds(values: list[float]) -> tuple[float, float]:
-    """The two values between which the true median lies, about 19 times in 20."""
+    """Two values between which the true median lies: 19 times in 20, if there are six or more."""
     outside = max(int(len(values) / 2 - math.sqrt(len(values))), 0)
     ordered = sorted(values)
     return ordered[outside], ordered[-1 - outside]

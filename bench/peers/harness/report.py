@@ -72,7 +72,7 @@ AGAINST_PEAK = [("product", billions("product")), ("peak", billions("peak")), ("
 AGAINST_RELEASE = [
     ("Pulsed", figure("pulsed")),
     ("release", figure("release")),
-    ("ratio, and its 95% bounds", spread("pulsed", "release", median_bounds)),
+    ("ratio, and bounds on it", spread("pulsed", "release", median_bounds)),
 ]
 
 TABLES: list[tuple[str, str, list[tuple[str, Cell]]]] = [
