@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -28,7 +29,7 @@ func GivesCaptions(p *pipeline.Pipeline) bool {
 }
 
 // CallPulse returns the rows in 20 ms of a pipeline's input, which is what a phone line sends at once.
-func CallPulse(p *pipeline.Pipeline) int { return max(int(p.Inputs[0].ExactRate().Hertz()/50), 1) }
+func CallPulse(p *pipeline.Pipeline) int { return max(int(stream.RateOf(p.Inputs[0]).Hertz()/50), 1) }
 
 // A CaptionLog notes when the captions of one stream came. Its times count from the start of the stream's sound.
 type CaptionLog struct {
@@ -101,7 +102,7 @@ func TimeCaptions(ctx context.Context, p *pipeline.Pipeline, signal Signal, puls
 	if err := cmp.Or(signal.check(ports), Workload{Pulse: pulseRows, Streams: 1, Cores: 1}.check(p.Model)); err != nil {
 		return nil, err
 	}
-	rate, width := p.Inputs[0].ExactRate().Hertz(), ports[0].Width()
+	rate, width := stream.RateOf(p.Inputs[0]).Hertz(), ports[0].Width()
 	sound := signal[0].Floats[:min(len(signal[0].Floats), int(mostSeconds*rate)*width)]
 	var events []pulse.Event
 	s := p.Model.Open(func(out pulse.Output) { events = append(events, out.Event) })

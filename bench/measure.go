@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream"
 )
 
 // Span says how long to measure.
@@ -102,7 +103,7 @@ func (r *Rig) Pace(ctx context.Context, span Span) (Result, error) {
 
 // pulseNanoseconds returns how long one pulse's signal lasts, or 0 if that is not known.
 func (r *Rig) pulseNanoseconds() float64 {
-	if rate := r.pipeline.Inputs[0].ExactRate().Hertz(); rate > 0 {
+	if rate := stream.RateOf(r.pipeline.Inputs[0]).Hertz(); rate > 0 {
 		return 1e9 * float64(r.load.Pulse) / rate
 	}
 	return 0

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -29,7 +30,7 @@ func Synthesize(p *pipeline.Pipeline) Signal {
 				x.Ints[j] = random.Int64N(2)
 			}
 		case input.Audio && input.Rate > 0 && port.Width() == 1:
-			babble(x.Floats, input.ExactRate().Hertz(), random)
+			babble(x.Floats, stream.RateOf(input).Hertz(), random)
 		default:
 			drift(x.Floats, port.Width(), random)
 		}

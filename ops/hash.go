@@ -43,10 +43,10 @@ func hashOf(g *pulse.Graph) [32]byte {
 // hadHash returns a test for the hashes that snapshots of g had, or nil if they have not changed.
 func hadHash(g *pulse.Graph) func([32]byte) bool {
 	if g.Identity != "" {
-		if g.EarlierIdentities == nil {
+		if pulse.EarlierIdentities(g) == nil {
 			return nil
 		}
-		return (&identitySearch{identities: g.EarlierIdentities, verdicts: map[[32]byte]bool{}}).finds
+		return (&identitySearch{identities: pulse.EarlierIdentities(g), verdicts: map[[32]byte]bool{}}).finds
 	}
 	old := decision.Version1Graph(g)
 	if old == nil {

@@ -32,11 +32,7 @@ func (g *Graph) Eval(inputs map[string]*Tensor) (map[string]*Tensor, error) {
 	if t == 0 && slices.ContainsFunc(g.sources, func(w *Wire) bool { return w.TimeAxis() >= 0 }) {
 		return g.emptyOutputs(), nil
 	}
-	demands := make([]plan.Demand, len(g.demands))
-	for i, demand := range g.demands {
-		demands[i] = plan.Demand(demand)
-	}
-	if err := plan.CheckLength(demands, t); err != nil {
+	if err := plan.CheckLength(PlanDemands(g.demands), t); err != nil {
 		return nil, err
 	}
 	values, waiting := map[*Wire]*Tensor{}, map[*Wire]int{}

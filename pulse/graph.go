@@ -13,9 +13,8 @@ type Graph struct {
 	// Identity, if set, stands for the model in snapshots, in place of a hash of the graph.
 	// Importers set it from the source file. Any later change to the graph clears it.
 	Identity string
-	// EarlierIdentities, if set beside Identity, yields others under which the same model may have
-	// taken snapshots. It is run when one with another hash is met, and must yield the same each time.
-	EarlierIdentities iter.Seq[string]
+
+	earlierIdentities iter.Seq[string]
 
 	sources []*Wire
 	outputs []Terminal
@@ -32,6 +31,13 @@ type Graph struct {
 	unloader    *Unloader // set if the graph has given up its weights
 	err         error
 }
+
+// SetEarlierIdentities names others than g.Identity under which the same model may have taken snapshots.
+// They are listed when one with another hash is met, and must be the same each time.
+func SetEarlierIdentities(g *Graph, identities iter.Seq[string]) { g.earlierIdentities = identities }
+
+// EarlierIdentities returns what was set, or nil.
+func EarlierIdentities(g *Graph) iter.Seq[string] { return g.earlierIdentities }
 
 // Terminal is a named output of a graph.
 type Terminal struct {

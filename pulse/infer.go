@@ -130,7 +130,7 @@ type asked struct {
 // demand records a condition. It is checked unless earlier ones imply it.
 func (g *Graph) demand(d Demand, by *Node) {
 	g.asked = append(g.asked, asked{d, by})
-	if allowed := g.allowed.Min(sym.Holds(d.Margin).Plus(-1)); !allowed.Equal(g.allowed) || d.Check != nil {
+	if allowed := g.allowed.Min(sym.Holds(d.Margin).Plus(-1)); !allowed.Equal(g.allowed) || d.check != nil {
 		g.allowed, g.demands = allowed, append(g.demands, d)
 	}
 }

@@ -2,6 +2,7 @@ package pulse
 
 import (
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/pulse/sym"
 )
 
@@ -56,13 +57,22 @@ type Demand struct {
 	Node, Reason string
 	// Margin is negative for the lengths that are refused.
 	Margin Dim
-	// Check, if it is not nil, refuses lengths too.
-	Check interface{ Holds(length int64) bool }
+
+	check interface{ Holds(length int64) bool } // if it is not nil, it refuses lengths too
+}
+
+// PlanDemands returns demands as a plan checks them.
+func PlanDemands(demands []Demand) []plan.Demand {
+	planned := make([]plan.Demand, len(demands))
+	for i, d := range demands {
+		planned[i] = plan.Demand{Node: d.Node, Reason: d.Reason, Margin: d.Margin, Check: d.check}
+	}
+	return planned
 }
 
 // DemandThat asks that the length meets a condition which has no formula.
-func (t *Typing) DemandThat(check interface{ Holds(length int64) bool }, reason string) {
-	t.demands = append(t.demands, Demand{Reason: reason, Check: check})
+func DemandThat(t *Typing, check interface{ Holds(length int64) bool }, reason string) {
+	t.demands = append(t.demands, Demand{Reason: reason, check: check})
 }
 
 // Demand asks that margin ≥ 0. It fails if no long signal meets that.

@@ -85,11 +85,11 @@ func (s *Stream) Interrupt() {
 		_ = s.state.Flush() // Err keeps the reason.
 		s.eventsOnly = false
 	}
-	s.Halt()
+	Halt(s)
 }
 
 // Halt is Interrupt without a recogniser's last words, which cost about a second of input to compute.
-func (s *Stream) Halt() { s.state.Interrupt() }
+func Halt(s *Stream) { s.state.Interrupt() }
 
 // StartAt gives the time of a new stream's first input, in seconds, so that its events keep the
 // clock of a stream that broke off. Steps still count from 0. A snapshot holds the time, and Reset clears it.

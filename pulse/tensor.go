@@ -81,8 +81,8 @@ func NewTensor(t DType, shape ...int) *Tensor {
 // Elements returns the elements of a narrow tensor whose type is T, without copying them.
 func Elements[T int8 | uint8 | int16 | uint16](x *Tensor) []T { return memory.As[T](x.Bytes) }
 
-// Memory returns the bytes that hold the elements, whatever their type.
-func (x *Tensor) Memory() []byte {
+// MemoryOf returns the bytes that hold the elements, whatever their type.
+func MemoryOf(x *Tensor) []byte {
 	switch {
 	case x.Type == Float32:
 		return memory.As[byte](x.Floats)
@@ -175,5 +175,5 @@ func (x *Tensor) wellFormed() bool {
 	if slices.ContainsFunc(x.Shape, func(size int) bool { return size < 0 }) {
 		return false
 	}
-	return x.Type != 0 && len(x.Memory()) == x.Len()*x.Type.Size()
+	return x.Type != 0 && len(MemoryOf(x)) == x.Len()*x.Type.Size()
 }

@@ -86,7 +86,7 @@ func (g *Graph) reload() error {
 // checksumOf reads only the start of each of the weights, which is enough to show that two have changed places.
 func checksumOf(weights []*Tensor) (sum uint32) {
 	for _, x := range weights {
-		sum = crc32.Update(sum, crc32.IEEETable, x.Memory()[:minUnloaded])
+		sum = crc32.Update(sum, crc32.IEEETable, MemoryOf(x)[:minUnloaded])
 	}
 	return sum
 }
@@ -95,7 +95,7 @@ func checksumOf(weights []*Tensor) (sum uint32) {
 // of indices, which tell where an output lies in time.
 func (g *Graph) weights() (list []*Tensor) {
 	eachWire([]*Graph{g}, func(w *Wire) {
-		if x := w.Value; x != nil && x.Type != Int64 && x.Type != Int32 && len(x.Memory()) >= minUnloaded {
+		if x := w.Value; x != nil && x.Type != Int64 && x.Type != Int32 && len(MemoryOf(x)) >= minUnloaded {
 			list = append(list, x)
 		}
 	})

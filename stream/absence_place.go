@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/signal"
 )
 
 // This file puts the frames of an input that may be absent at their moment. A hole in it resets nothing.
@@ -141,7 +142,7 @@ func (r *runner) skipTo(s *session, index int, frame int64) {
 // restartBefore starts the converter afresh, shortly before a frame, where a frame and a row coincide.
 // Given silence up to that frame, it is then as if it had had silence all along.
 func (in *inlet) restartBefore(frame int64, port *inputPort) {
-	frames, rows := convert.Ratio(in.format.ExactRate(), port.ExactRate())
+	frames, rows := convert.Ratio(signal.RateOf(in.format), port.rate())
 	periods := max(frame-in.FirstFrame-leadInRows*ceilDiv(frames, rows), 0) / frames
 	in.converter.Reset()
 	in.Frame, in.Row, in.Stale = in.FirstFrame+periods*frames, periods*rows, false
@@ -161,6 +162,6 @@ func (r *runner) convertSilence(s *session, index int, frames int64) {
 
 // framesIn returns how many frames make so many of the model's rows.
 func (in *inlet) framesIn(rows int64, port *inputPort) int64 {
-	frames, made := convert.Ratio(in.format.ExactRate(), port.ExactRate())
+	frames, made := convert.Ratio(signal.RateOf(in.format), port.rate())
 	return rows/made*frames + ceilDiv(rows%made*frames, made)
 }

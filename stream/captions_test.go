@@ -195,7 +195,7 @@ func TestAnOverruledStreamFinishesTheCaptionThatItsReadersSaw(t *testing.T) {
 			kind, label, _ := strings.Cut(text, " ")
 			results = append(results, stream.Result{Stream: id, Output: "captions", Data: fmt.Appendf(nil, `{"event":%q,"label":%q}`, kind, label)})
 		}
-		q.Overrule(id, results)
+		stream.Overrule(q, id, results)
 		q.Apply(1, time.Now(), called(id, stream.Message{End: true}))
 		assert.Equal(t, c.want, heard.by(id), id)
 	}

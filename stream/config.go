@@ -79,13 +79,22 @@ type Hooks struct {
 	Batch func(streams, rows int)
 	// Latency is called once for each message, with the time from its arrival until all its results were published.
 	Latency func(time.Duration)
-	// Result is called with each result, before it is published. It must not keep the data.
-	Result func(Result)
 	// Status is called with each status.
 	Status func(id string, status Status)
 	// Unsent is called when the transport fails to publish a result.
 	Unsent func(error)
+
+	result func(Result)
 }
+
+// WithResultHook adds a hook that is called with each result, before it is published. It must not keep the data.
+func WithResultHook(h Hooks, hook func(Result)) Hooks {
+	h.result = hook
+	return h
+}
+
+// ResultHook returns that hook, or nil.
+func ResultHook(h Hooks) func(Result) { return h.result }
 
 // Load is how busy a service is at one moment.
 type Load struct {

@@ -17,11 +17,10 @@ func TestAMessageThatRunsInPiecesIsTimedOnceAfterItsLastResult(t *testing.T) {
 	const rows = 1 << 14
 	var published, batches atomic.Int64
 	timed := make(chan int64, rows)
-	d := servicetest.Serve(t, servicetest.Sum(1), stream.Config{Pulse: 256, Hooks: stream.Hooks{
+	d := servicetest.Serve(t, servicetest.Sum(1), stream.Config{Pulse: 256, Hooks: stream.WithResultHook(stream.Hooks{
 		Batch:   func(int, int) { batches.Add(1) },
-		Result:  func(r stream.Result) { published.Add(int64(r.Rows)) },
 		Latency: func(time.Duration) { timed <- published.Load() },
-	}})
+	}, func(r stream.Result) { published.Add(int64(r.Rows)) })})
 	d.Deliver(stream.Message{Stream: "a", Data: make([]byte, 4*rows)})
 	assert.EqualValues(t, rows, <-timed)
 	d.Stop()

@@ -137,7 +137,7 @@ func (in *inlet) switchTo(format signal.Format, port *inputPort) {
 
 func (in *inlet) adopt(format signal.Format, port *inputPort) (err error) {
 	stated, _ := signal.ParseFormat(in.Header) // Without a rate, timestamps show the device's own.
-	in.converter, err = convert.New(source(format.WithRate(stated.ExactRate())), port.target())
+	in.converter, err = convert.New(source(signal.WithRate(format, signal.RateOf(stated))), port.target())
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (in *inlet) keepsPace(port *inputPort) bool {
 
 // rowsIn returns how many of the model's rows so many frames make.
 func (in *inlet) rowsIn(frames int64, port *inputPort) int64 {
-	from, to := convert.Ratio(in.format.ExactRate(), port.ExactRate())
+	from, to := convert.Ratio(signal.RateOf(in.format), port.rate())
 	return frames/from*to + (frames%from*to+from/2)/from
 }
 
@@ -192,7 +192,7 @@ func (in *inlet) rowsTaken(port *inputPort) int64 {
 
 // bytesIn returns how many bytes made so many of the model's rows.
 func (in *inlet) bytesIn(rows int64, port *inputPort) int64 {
-	from, to := convert.Ratio(in.format.ExactRate(), port.ExactRate())
+	from, to := convert.Ratio(signal.RateOf(in.format), port.rate())
 	return (rows/to*from + ceilDiv(rows%to*from, to)) * frameBytes(in.format)
 }
 

@@ -3,6 +3,8 @@ package stream
 import (
 	"time"
 
+	"github.com/pulsed/pulsed/ops/decision"
+	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 	"github.com/pulsed/pulsed/stream/timestamp"
@@ -33,14 +35,17 @@ type Input struct {
 	// TimeUnit is s, ms, us or ns, TimeZone a name such as Europe/Berlin, and DateOrder day_first or
 	// month_first. Each may be empty, and says what the times leave open.
 	TimeUnit, TimeZone, DateOrder string
-	// NeedsRate says that Rate is unknown though the model measures seconds, so that a row counts as one.
-	NeedsRate bool
 	// KaldiResampler chooses the short filter that speech recognisers were trained with.
 	KaldiResampler bool
 }
 
-// ExactRate returns Rate and Per as one value.
-func (in Input) ExactRate() signal.Rate { return signal.NewRate(int64(in.Rate), int64(in.Per)) }
+// RateOf returns an input's Rate and Per as one value.
+func RateOf(in Input) signal.Rate { return signal.NewRate(int64(in.Rate), int64(in.Per)) }
+
+// NeedsRate reports whether a model measures seconds though its input has no rate, so that a row counts as one.
+func NeedsRate(model *pulse.Model, in Input) bool {
+	return in.Rate == 0 && model != nil && model.Seconds(1) == 1 && decision.MeasuresSeconds(model.Settings())
+}
 
 // NonFinite is a policy for NaN and infinite samples, which would otherwise stay in a model's state.
 type NonFinite int
@@ -57,9 +62,9 @@ const (
 // TargetOf returns what the converter needs to know of an input whose rows have so many values.
 func TargetOf(in Input, width int) convert.Target {
 	return convert.Target{
-		Rate: in.ExactRate(), Width: width, Audio: in.Audio, Kaldi: in.KaldiResampler,
+		Rate: RateOf(in), Width: width, Audio: in.Audio, Kaldi: in.KaldiResampler,
 		ZeroNonFinite: in.NonFinite == ZeroNonFinite, KeepNaN: in.NonFinite == NaNIsMissing,
-		FillGaps: in.FillGaps, NeedsRate: in.NeedsRate,
+		FillGaps: in.FillGaps,
 		TimeName: in.Time, Times: timestamp.Spelling{Unit: in.TimeUnit, Zone: in.TimeZone, Order: in.DateOrder},
 	}
 }

@@ -112,7 +112,7 @@ func (r *runner) setClock(s *session) {
 func (s *setup) seconds(rows int64) float64 {
 	seconds := s.model.Seconds(rows)
 	if seconds == 0 { // A model without events has no clock of its own.
-		return s.inputs[0].ExactRate().Seconds(rows)
+		return s.inputs[0].rate().Seconds(rows)
 	}
 	return seconds
 }
@@ -129,6 +129,6 @@ func (s *setup) closingEvents(engine []byte, tuning *pulse.Tuning) (events []owe
 	if err := cmp.Or(copied.Tune(tuning), copied.Restore(engine)); err != nil {
 		return nil, err
 	}
-	copied.Halt() // Every checkpoint comes here, and cannot afford more.
+	pulse.Halt(copied) // Every checkpoint comes here, and cannot afford more.
 	return events, nil
 }

@@ -198,8 +198,8 @@ func (s *loop) account(e *entry, change func()) {
 }
 
 func (s *loop) publish(_ uint64, result Result) {
-	if s.Hooks.Result != nil {
-		s.Hooks.Result(result)
+	if s.Hooks.result != nil {
+		s.Hooks.result(result)
 	}
 	if err := s.transport.Publish(result); err != nil {
 		s.unsent(err)

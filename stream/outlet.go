@@ -51,7 +51,7 @@ func (s *setup) describeOutlets() error {
 		out := &s.outlets[i]
 		out.Width = port.Width()
 		if port.Per > 0 {
-			out.Rate = s.inputs[0].ExactRate().Times(port.Rows, port.Per)
+			out.Rate = s.inputs[0].rate().Times(port.Rows, port.Per)
 		}
 		out.Audio = port.Type == pulse.Float32 && (declared && s.Outputs[i].Audio || !declared && out.Rate.Hertz() >= lowestSoundRate)
 	}

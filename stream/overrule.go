@@ -11,7 +11,7 @@ import (
 // since Restore, as when the log is replayed on another kernel tier. Stored holds all those results,
 // in order. Before its next result, the stream closes the segments that readers know as open, and
 // announces a gap. The log does not record this: take a snapshot before the next entry.
-func (q *Sequencer) Overrule(id string, stored []Result) {
+func Overrule(q *Sequencer, id string, stored []Result) {
 	q.Run()
 	element := q.entries[id]
 	if element == nil {
@@ -33,7 +33,7 @@ func (q *Sequencer) Overrule(id string, stored []Result) {
 }
 
 // Forget drops a stream without a status. As after Overrule, take a snapshot before the next entry.
-func (q *Sequencer) Forget(id string) {
+func Forget(q *Sequencer, id string) {
 	q.Run()
 	if element := q.entries[id]; element != nil {
 		q.held -= element.Value.(*logged).heldBytes()

@@ -207,11 +207,11 @@ func (p *placing) goOnAt(n convert.Notice) {
 // rowsAt and secondsAt count a row as a second where there is no rate, as the converter does.
 func (p *inputPort) rowsAt(seconds float64) int64 {
 	const most = 1 << 60
-	return int64(min(max(math.Round(seconds*cmp.Or(p.ExactRate().Hertz(), 1)), -most), most))
+	return int64(min(max(math.Round(seconds*cmp.Or(p.rate().Hertz(), 1)), -most), most))
 }
 
 func (p *inputPort) secondsAt(rows int64) float64 {
-	return float64(rows) / cmp.Or(p.ExactRate().Hertz(), 1)
+	return float64(rows) / cmp.Or(p.rate().Hertz(), 1)
 }
 
 // placingDue returns when an input gives up on a late reading, or the zero time if none waits.

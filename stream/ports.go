@@ -45,6 +45,8 @@ type inputPort struct {
 	width int
 	ints  bool
 	unit  int64 // its rows in the shortest stretch that is whole rows of every input
+
+	needsRate bool
 }
 
 type outputPort struct {
@@ -123,7 +125,7 @@ func (s *setup) describeInputs() error {
 		if declared[i].Rate < 0 || declared[i].Per < 0 || declared[i].FillGaps < 0 {
 			return fault.New(fault.BadOption, "input %q has a negative rate or gap length", port.Name)
 		}
-		s.inputs = append(s.inputs, inputPort{declared[i], port.Name, port.Width(), port.Type != pulse.Float32, unit / port.Per * port.Rows})
+		s.inputs = append(s.inputs, inputPort{declared[i], port.Name, port.Width(), port.Type != pulse.Float32, unit / port.Per * port.Rows, NeedsRate(s.model, declared[i])})
 	}
 	s.hasAbsent = slices.ContainsFunc(s.inputs, func(port inputPort) bool { return port.mayBeAbsent() })
 	if s.firstLead() < 0 {
@@ -159,9 +161,11 @@ func (s *setup) inputIndex(name string) (int, error) {
 	return 0, fault.New(fault.UnknownInput, "the model has no input %.80q; name one of %s", name, fault.Alternatives(name, names))
 }
 
+func (p *inputPort) rate() signal.Rate { return RateOf(p.Input) }
+
 func (p *inputPort) target() convert.Target {
 	target := TargetOf(p.Input, p.width)
-	target.Whole = p.ints
+	target.Whole, target.NeedsRate = p.ints, p.needsRate
 	return target
 }
 
@@ -179,7 +183,7 @@ func (p *inputPort) checkWhole(samples []float32) error {
 }
 
 func (p *inputPort) defaultFormat() signal.Format {
-	format := signal.Format{Encoding: signal.F32LE, Channels: p.width}.WithRate(p.ExactRate())
+	format := signal.WithRate(signal.Format{Encoding: signal.F32LE, Channels: p.width}, p.rate())
 	if p.Audio {
 		format.Encoding = signal.S16LE
 	}
@@ -198,9 +202,9 @@ func (p *inputPort) format(text string, limits *Limits) (signal.Format, error) {
 	if format.Encoding == signal.JSON && p.mayBeAbsent() {
 		return format, fault.New(fault.BadFormat, "input %q may be absent, so it is placed by its offsets; send it as samples", p.name)
 	}
-	rate, own := cmp.Or(format.ExactRate(), p.ExactRate()), p.ExactRate()
+	rate, own := cmp.Or(signal.RateOf(format), p.rate()), p.rate()
 	format.Channels = cmp.Or(format.Channels, p.width)
-	format = format.WithRate(rate)
+	format = signal.WithRate(format, rate)
 	if most := max(limits.Channels, p.width); format.Channels > most {
 		return format, fault.New(fault.BadChannels, "the signal has %d channels, and the limit is %d", format.Channels, most)
 	}
@@ -216,11 +220,11 @@ func (p *inputPort) format(text string, limits *Limits) (signal.Format, error) {
 // checkAssumedRate refuses a format that leaves out a rate which is unlikely to be the model's.
 func (p *inputPort) checkAssumedRate(text string) error {
 	format, _ := signal.ParseFormat(text) // No format at all assumes nothing.
-	return convert.CheckAssumedRate(format, p.ExactRate())
+	return convert.CheckAssumedRate(format, p.rate())
 }
 
 func source(format signal.Format) convert.Source {
-	return convert.Source{Rate: format.ExactRate(), Channels: format.Channels}
+	return convert.Source{Rate: signal.RateOf(format), Channels: format.Channels}
 }
 
 // frameBytes is at least 1, also for JSON, whose frames have no fixed size.

@@ -168,7 +168,7 @@ func (q *Sequencer) endLongestSilent(reason string) {
 // Deadline returns when to log a tick, if a stream waits for a message or is open to be ended by silence.
 // That is when the next one is due, or soon enough to leave no hole in the log.
 func (q *Sequencer) Deadline() (at time.Time, open bool) {
-	at, open = q.Waiting()
+	at, open = WaitsUntil(q)
 	if q.byAge.Len() == 0 || q.runner.keepsSilent {
 		return at, open
 	}

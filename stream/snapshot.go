@@ -87,7 +87,7 @@ func (s *session) save(heard time.Time) (saved savedSession, err error) {
 // carriesOver reports whether saved state means the same to this model. Settings and limits do not matter.
 func (s *setup) carriesOver(saved *savedStreams) bool {
 	sameSignal := func(a, b Input) bool {
-		return a.ExactRate() == b.ExactRate() && a.Audio == b.Audio && (a.SilentAfter > 0) == (b.SilentAfter > 0)
+		return RateOf(a) == RateOf(b) && a.Audio == b.Audio && (a.SilentAfter > 0) == (b.SilentAfter > 0)
 	}
 	return slices.EqualFunc(saved.Inputs, s.declared(), sameSignal) && s.model.Accepts(saved.Model)
 }

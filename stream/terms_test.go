@@ -178,10 +178,10 @@ func TestAnOverruledStreamClosesWhatItsReadersSawOpen(t *testing.T) {
 		l.of(id).add(t, result)
 		return []stream.Result{result}
 	}
-	l.Overrule("still-open", nil)
-	l.Overrule("closed", stored("closed", "end", 0.1))
-	l.Overrule("opened", stored("opened", "start", 0.2))
-	l.Forget("forgotten")
+	stream.Overrule(l.Sequencer, "still-open", nil)
+	stream.Overrule(l.Sequencer, "closed", stored("closed", "end", 0.1))
+	stream.Overrule(l.Sequencer, "opened", stored("opened", "start", 0.2))
+	stream.Forget(l.Sequencer, "forgotten")
 	for _, id := range []string{"still-open", "closed", "opened", "forgotten"} {
 		l.send(id, stream.Message{End: true})
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/signal"
 	"github.com/pulsed/pulsed/stream/timestamp"
 )
 
@@ -57,7 +58,7 @@ func (in *inlet) leaveGapToTime() {
 func (in *inlet) timeOf(frame int64) timestamp.Time {
 	const latest = 1 << 62
 	at, frames := in.Clock.Stamp, frame-in.Clock.StampFrame
-	switch rate := in.format.ExactRate(); {
+	switch rate := signal.RateOf(in.format); {
 	case frames == 0 || !at.Stated:
 	case rate.Known():
 		at.Nanos += int64(min(float64(frames)*1e9/rate.Hertz(), latest-float64(max(at.Nanos, 0))))

@@ -142,9 +142,9 @@ func (q *Sequencer) endWaits() {
 	}
 }
 
-// Waiting returns the time in the log at which a stream stops waiting for a message, if any does. Its
+// WaitsUntil returns the time in the log at which a stream stops waiting for a message, if any does. Its
 // results are held up until an entry of that time, so log a tick then.
-func (q *Sequencer) Waiting() (until time.Time, waiting bool) {
+func WaitsUntil(q *Sequencer) (until time.Time, waiting bool) {
 	if len(q.waits) == 0 {
 		return until, false
 	}

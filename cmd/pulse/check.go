@@ -9,6 +9,7 @@ import (
 	"github.com/pulsed/pulsed/cmd/internal/cli"
 	"github.com/pulsed/pulsed/cmd/internal/secret"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -61,7 +62,7 @@ func describePorts(p *pipeline.Pipeline) string {
 		text.WriteString("\n")
 	}
 	for i, port := range p.Model.Inputs() {
-		describe("input", port, p.Inputs[i].ExactRate().Hertz())
+		describe("input", port, stream.RateOf(p.Inputs[i]).Hertz())
 	}
 	for i, port := range p.Model.Outputs() {
 		describe("output", port, p.Outputs[i].Rate)

@@ -37,13 +37,14 @@ speech recogniser's folder the pipeline that this stands for.`,
 				return fault.New(fault.CannotSave, "%s exists already; give --force to replace it, or name another file with -o", path)
 			}
 			options, err := flags.Options()
+			hints := pipeline.Hints{SetFiles: flags.SetFiles()}
 			if err == nil && len(args) > 1 {
-				err = takeSample(&options, args[1])
+				hints.Columns, err = takeSample(&options, args[1])
 			}
 			if err != nil {
 				return err
 			}
-			text, err := pipeline.Draft(c.Context(), args[0], filepath.Dir(path), options)
+			text, err := pipeline.Draft(c.Context(), args[0], filepath.Dir(path), options, hints)
 			if err != nil {
 				return err
 			}
@@ -73,18 +74,19 @@ func nameOfModel(ref string) string {
 	return strings.TrimSuffix(filepath.Base(ref), filepath.Ext(ref))
 }
 
-// takeSample completes options with the columns of a signal's file, and with its rate unless a flag gives one.
-func takeSample(options *pipeline.Options, path string) error {
-	reader, err := signal.Open(path, signal.ReadOptions{Expected: options.ExactRate()})
+// takeSample returns the columns of a signal's file, and completes options with its rate unless a flag gives one.
+func takeSample(options *pipeline.Options, path string) (columns []string, _ error) {
+	stated := pipeline.RateOf(*options)
+	reader, err := signal.Open(path, signal.Expecting(signal.ReadOptions{}, stated))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer reader.Close()
 	rate := signal.RateNear(reader.Rate)
 	if log := signal.LogOf(reader); log != nil {
 		rate = log.Pace
 	}
-	rate = cmp.Or(options.ExactRate(), rate)
-	options.Rate, options.Per, options.Columns = rate.Count, rate.Per, reader.Names
-	return nil
+	rate = cmp.Or(stated, rate)
+	options.Rate, options.Per = rate.Count, rate.Per
+	return reader.Names, nil
 }

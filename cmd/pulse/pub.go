@@ -239,7 +239,7 @@ func (f *pubFlags) open(path string, stdin io.Reader) (pubSource, error) {
 		source.Close()
 		return nil, fault.Wrap(err, fault.BadOption, "%s", path)
 	}
-	p.Format = signal.Format{Encoding: signal.F32LE, Channels: cmp.Or(len(f.channels), source.Channels)}.WithRate(f.input.rate)
+	p.Format = signal.WithRate(signal.Format{Encoding: signal.F32LE, Channels: cmp.Or(len(f.channels), source.Channels)}, f.input.rate)
 	if encoding := read.Format.Encoding; !f.input.rate.Known() && (encoding == signal.MuLaw || encoding == signal.ALaw) {
 		p.Format.Encoding, f.codes = encoding, codesOf(encoding) // The service knows whether its model's rate can be a phone line's.
 	} else if f.s16 {

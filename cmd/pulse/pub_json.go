@@ -39,9 +39,9 @@ func (f *pubFlags) openJSON(path string, stdin io.Reader, read signal.ReadOption
 	if f.realtime || f.s16 || len(read.Columns) > 0 {
 		return nil, fault.New(fault.BadOption, "JSON is sent as it is, so --realtime, --s16 and --columns do not apply; the service's pipeline names the fields")
 	}
-	f.producer.Format = signal.Format{Encoding: signal.JSON, Channels: read.Format.Channels}.WithRate(read.Format.ExactRate())
+	f.producer.Format = signal.WithRate(signal.Format{Encoding: signal.JSON, Channels: read.Format.Channels}, signal.RateOf(read.Format))
 	if f.input.rate.Known() {
-		f.producer.Format = f.producer.Format.WithRate(f.input.rate)
+		f.producer.Format = signal.WithRate(f.producer.Format, f.input.rate)
 	}
 	if path == "-" {
 		return &jsonSource{io.NopCloser(stdin), "standard input", f.live, signal.NewJSONDevices(read.Device)}, nil

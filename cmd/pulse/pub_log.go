@@ -59,7 +59,7 @@ func (f *pubFlags) logOf(source pubSource) pubLog {
 		return nil
 	}
 	if log.Timed {
-		f.producer.Format = f.producer.Format.WithRate(signal.Rate{})
+		f.producer.Format = signal.WithRate(f.producer.Format, signal.Rate{})
 	}
 	return csvLog{samples, log}
 }

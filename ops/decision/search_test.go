@@ -259,7 +259,7 @@ func TestASearchThatBreaksOffSettlesWhatItHasHeard(t *testing.T) {
 	eachSearch(t, func(t *testing.T, r *rand.Rand, s toySearch) {
 		x, l := s.frames(r, 21), stagetest.Listen(s.Model)
 		require.NoError(t, l.Write(x))
-		l.Halt()
+		pulse.Halt(l.Stream)
 		require.Equal(t, s.Stream(x, 21, false).Events, l.Events)
 	})
 }

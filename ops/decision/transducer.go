@@ -180,7 +180,7 @@ func (n *plainNetwork) Input(input, row int) []float32 {
 		}
 		n.inputs = append(n.inputs, feed)
 	}
-	return memory.As[float32](n.inputs[row][sources[input].Name].Memory())
+	return memory.As[float32](pulse.MemoryOf(n.inputs[row][sources[input].Name]))
 }
 
 func (n *plainNetwork) Run(rows int) error {

@@ -85,7 +85,7 @@ func Lookup(keys, values, otherwise *pulse.Tensor) (pulse.Op, error) {
 	for i := keys.Len() - 1; i >= 0; i-- {
 		l.places[lookupKey(keys, i)] = i
 	}
-	l.text = fmt.Sprintf("Lookup{%d keys, otherwise %v, %s}", keys.Len(), otherwise, digest(keys.Memory(), values.Memory()))
+	l.text = fmt.Sprintf("Lookup{%d keys, otherwise %v, %s}", keys.Len(), otherwise, digest(pulse.MemoryOf(keys), pulse.MemoryOf(values)))
 	return l, nil
 }
 

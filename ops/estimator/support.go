@@ -136,7 +136,7 @@ func minimise(shares, form, gradient []float32) {
 // vectors is [n, features] and weights [n, sums]. It takes each difference, and sums in float64, for
 // the machines that a product would round too much. Its second output is working memory.
 func RadialSums(gamma float32, vectors, weights *pulse.Tensor, offsets []float32) pulse.Op {
-	text := fmt.Sprintf("RadialSums{%v, %s}", gamma, digest(vectors.Memory(), weights.Memory(), memory.As[byte](offsets)))
+	text := fmt.Sprintf("RadialSums{%v, %s}", gamma, digest(pulse.MemoryOf(vectors), pulse.MemoryOf(weights), memory.As[byte](offsets)))
 	return &radialSums{gamma: gamma, vectors: vectors, weights: weights, offsets: offsets, text: text}
 }
 

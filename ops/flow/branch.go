@@ -131,7 +131,7 @@ func callIf(c *pulse.Call, run func(*pulse.Call) error) error {
 	all := c.In
 	if all[len(all)-1].Ints[0] == 0 {
 		for _, out := range c.Out {
-			clear(out.Memory())
+			clear(pulse.MemoryOf(out))
 		}
 		return nil
 	}

@@ -47,7 +47,7 @@ func (s *sharing) twinOf(w *pulse.Wire) *pulse.Wire {
 		return w
 	}
 	for _, other := range candidates {
-		if other.Type == w.Type && slices.Equal(other.Shape, w.Shape) && bytes.Equal(other.Value.Memory(), w.Value.Memory()) {
+		if other.Type == w.Type && slices.Equal(other.Shape, w.Shape) && bytes.Equal(pulse.MemoryOf(other.Value), pulse.MemoryOf(w.Value)) {
 			return other
 		}
 	}

@@ -20,7 +20,7 @@ func (f *File) noAxis(in Port, opts Options, otherwise error) error {
 			in.Name, cmp.Or(int64(opts.Window), 1e15))
 	}
 	pairs := f.LikelyCarry()
-	maps.DeleteFunc(pairs, func(output, input string) bool { return opts.Carry[output] != "" || opts.IsState(input) })
+	maps.DeleteFunc(pairs, func(output, input string) bool { return opts.Carry[output] != "" || IsState(opts, input) })
 	if len(pairs) > 0 && (len(opts.Carry) == 0 || slices.Contains(slices.Collect(maps.Values(pairs)), in.Name)) {
 		return fault.New(fault.NeedsCarry, "input %q is %s, with no clear time axis, and this looks like a step model; pair its state, most likely with %s; "+
 			"otherwise name the time axis with --axis %[1]s=K%[4]s", in.Name, in.text(), CarryFlags(pairs), f.orSet(in, opts))
@@ -76,7 +76,7 @@ func WhyUnknown(w *pulse.Wire, opts Options) string {
 	var flags []string
 	state, signals := "", 0
 	for _, source := range w.Graph().Sources() {
-		isState := opts.IsState(source.Name)
+		isState := IsState(opts, source.Name)
 		if !isState {
 			signals++
 		}

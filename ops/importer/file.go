@@ -6,6 +6,7 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -50,9 +51,7 @@ func NewFile(format Format) *File { return &File{format} }
 // Port is an input or output as the file declares it. Declared shapes are only hints.
 type Port struct {
 	Name string
-	// Alias is a second name, such as the one in a TFLite file's signature, or "".
-	Alias string
-	Type  pulse.DType
+	Type pulse.DType
 	// Shape is nil if it is not declared. A symbolic size is not Known, and AxisNames may name it.
 	Shape     []pulse.Dim
 	AxisNames []string
@@ -63,8 +62,23 @@ type Port struct {
 	Zero   int32
 	// Classes is set for a classifier's label, and for its scores.
 	Classes *Classes
-	// Missing is set for an input in which the model takes NaN for a missing value.
-	Missing bool
+
+	alias string
+}
+
+// Aliased gives a port a second name, such as the one in a TFLite file's signature.
+func Aliased(p Port, alias string) Port {
+	p.alias = alias
+	return p
+}
+
+// ShownName returns the name that the model's author gave a port, if the file has kept it.
+func ShownName(p Port) string { return cmp.Or(p.alias, p.Name) }
+
+// TakesMissing reports whether the model takes NaN in an input for a missing value.
+func TakesMissing(f *File, input string) bool {
+	format, knows := f.format.(interface{ TakesMissing(input string) bool })
+	return knows && format.TakesMissing(input)
 }
 
 // Quantised reports whether the file holds the port's floats as integers.

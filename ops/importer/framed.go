@@ -51,7 +51,7 @@ func (f *File) framed(opts Options) (*pulse.Graph, error) {
 	for i, each := range frames {
 		signals[i] = g.Source(each.name, each.signal(sym.T().Times(each.size/int(unit))))
 	}
-	if len(opts.Carry) == 0 && !opts.Stacked && !HasVariables(f) {
+	if len(opts.Carry) == 0 && !opts.stacked && !HasVariables(f) {
 		for i, w := range g.AddAll(submodel.Slide(body, frames[0].axis, tensor.Framing{Size: size, Hop: hop}), signals...) {
 			g.Output(body.Outputs()[i].Name, w)
 		}
@@ -104,7 +104,7 @@ func (f *File) frames(opts Options) (frames []frame, facts map[string]pulse.Fact
 }
 
 func (f *File) frameOf(in Port, shape []pulse.Dim, opts Options, before []frame) (frame, error) {
-	if opts.Stacked {
+	if opts.stacked {
 		return frame{name: in.Name, axis: -1, size: 1}, nil
 	}
 	axis, err := axisOf(in, len(shape), opts)

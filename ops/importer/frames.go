@@ -49,7 +49,7 @@ func AxisAtRate(port Port, rate int) int {
 func LeadFrame(f *File, opts Options) (lead Port, uncut bool) {
 	opts = Resolve(f, opts)
 	signals := f.signals(opts)
-	if !TakesFrames(f) || opts.Stacked || opts.Window != 0 || len(signals) == 0 {
+	if !TakesFrames(f) || opts.stacked || opts.Window != 0 || len(signals) == 0 {
 		return Port{}, false
 	}
 	_, named := opts.Axes[signals[0].Name]
@@ -76,7 +76,7 @@ func AtRate(f *File, opts Options, rate int) Options {
 // withFraming completes the options of a model that takes frames. Without a hop, each row is one frame.
 func (f *File) withFraming(opts Options) Options {
 	signals := f.signals(opts)
-	if !TakesFrames(f) || opts.Stacked || opts.Window != 0 || len(signals) == 0 || len(opts.Lengths) > 0 {
+	if !TakesFrames(f) || opts.stacked || opts.Window != 0 || len(signals) == 0 || len(opts.Lengths) > 0 {
 		return opts
 	}
 	lead := signals[0]
@@ -88,7 +88,7 @@ func (f *File) withFraming(opts Options) Options {
 	case axis < 0 && opts.Hop > 0 && WindowAxis(lead) >= 0:
 		return Windowed(f, opts, lead, WindowAxis(lead))
 	case axis < 0:
-		opts.Stacked = true
+		opts.stacked = true
 	}
 	return opts
 }

@@ -23,7 +23,7 @@ func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 	if err := f.checkNames(opts); err != nil {
 		return nil, err
 	}
-	if len(opts.Carry) == 0 && opts.Window == 0 && !opts.Stacked {
+	if len(opts.Carry) == 0 && opts.Window == 0 && !opts.stacked {
 		opts = f.withOpenLengths(opts)
 		g, err = f.sequence(opts)
 	} else {
@@ -44,7 +44,8 @@ func (f *File) Graph(opts Options) (g *pulse.Graph, err error) {
 	}
 	if sizes := f.givenSizes(opts); sizes != "" {
 		// The first release left them out.
-		g.Identity, g.EarlierIdentities = g.Identity+sizes, slices.Values([]string{g.Identity})
+		pulse.SetEarlierIdentities(g, slices.Values([]string{g.Identity}))
+		g.Identity += sizes
 	}
 	return g, nil
 }
@@ -69,7 +70,7 @@ func (f *File) checkNames(opts Options) error {
 			return fault.New(fault.UnknownName, "the model has no input %q; it has: %s", name, fault.Alternatives(name, known))
 		}
 	}
-	if opts.Stacked && opts.Window+opts.Hop > 0 {
+	if opts.stacked && opts.Window+opts.Hop > 0 {
 		return fault.New(fault.BadOption, "the input is cut into frames already, so it takes no window or hop")
 	}
 	if opts.Window < 0 || opts.Hop < 0 || (opts.Hop > 0 && opts.Window == 0) {
@@ -78,15 +79,15 @@ func (f *File) checkNames(opts Options) error {
 	return nil
 }
 
-// Fixed is Body for a model with these shapes and fixed inputs.
+// Fixed returns one call of a step or window model, for inputs of these shapes or values.
 func (f *File) Fixed(shapes map[string][]int, set map[string]*pulse.Tensor) (*pulse.Graph, error) {
-	return f.Body(Options{Shapes: shapes, Set: set})
+	return Body(f, Options{Shapes: shapes, Set: set})
 }
 
 // Body returns one call of a step or window model as a graph of fixed shapes, for Scan or
 // submodel.Slide. Its sources are the signals and the state. opts.Shapes gives the shape of each signal's
 // frame; otherwise the first takes one step.
-func (f *File) Body(opts Options) (*pulse.Graph, error) {
+func Body(f *File, opts Options) (*pulse.Graph, error) {
 	defer f.format.Store().ReleaseRest()
 	opts = Resolve(f, opts)
 	if err := f.checkNames(opts); err != nil {

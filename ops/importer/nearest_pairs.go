@@ -22,7 +22,7 @@ func (f *File) nearestPairs(inputs, outputs []Port) map[string]string {
 		distances := f.format.Distances(in.Name)
 		for _, out := range slices.Backward(outputs) {
 			distance, connected := distances[out.Name]
-			switch from, to := shownName(in), shownName(out); {
+			switch from, to := ShownName(in), ShownName(out); {
 			case !mayReturnTo(in, out) || isLength(in):
 			case stemOf(from) == stemOf(to) && !numberedPort.MatchString(from):
 				candidates = append(candidates, candidate{in.Name, out.Name, -1})
@@ -48,16 +48,13 @@ func (f *File) nearestPairs(inputs, outputs []Port) map[string]string {
 	return pairs
 }
 
-// shownName returns the name that the model's author gave a port, if the file has kept it.
-func shownName(port Port) string { return cmp.Or(port.Alias, port.Name) }
-
 // isNamedAsState passes over the converter's own names, such as StatefulPartitionedCall:0.
 func isNamedAsState(port Port) bool {
-	return stateName.MatchString(shownName(port)) && !numberedPort.MatchString(shownName(port))
+	return stateName.MatchString(ShownName(port)) && !numberedPort.MatchString(ShownName(port))
 }
 
 // signalFirst puts ports that are named as state last, and output_2 before output_10.
 func signalFirst(a, b Port) int {
-	x, y := shownName(a), shownName(b)
+	x, y := ShownName(a), ShownName(b)
 	return cmp.Or(cmp.Compare(opkit.Bit[int64](isNamedAsState(a)), opkit.Bit[int64](isNamedAsState(b))), len(x)-len(y), cmp.Compare(x, y))
 }

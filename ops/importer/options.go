@@ -26,19 +26,28 @@ type Options struct {
 	// Window makes it a window model, run on so many steps of the first input at a time, every Hop steps.
 	// Hop defaults to the window. The window of a TFLite file defaults to the size of its time axis.
 	Window, Hop int
-	// Stacked makes each row of the inputs one whole call of the model, whatever its axes.
-	Stacked bool
 	// Counts makes quantised ports take and give the file's own integers, as Int32. Otherwise they
 	// take and give the floats that those stand for.
 	Counts bool
+
+	stacked bool
 }
 
+// Stacked returns options under which each row of the inputs is one whole call of the model, whatever its axes.
+func Stacked(o Options) Options {
+	o.stacked = true
+	return o
+}
+
+// IsStacked reports whether the options come from Stacked.
+func IsStacked(o Options) bool { return o.stacked }
+
 // IsState reports whether an output is carried into this input.
-func (o Options) IsState(input string) bool {
+func IsState(o Options, input string) bool {
 	return slices.Contains(slices.Collect(maps.Values(o.Carry)), input)
 }
 
-func (o Options) isSignal(input string) bool { return o.Set[input] == nil && !o.IsState(input) }
+func (o Options) isSignal(input string) bool { return o.Set[input] == nil && !IsState(o, input) }
 
 // typeOf returns the type in which a port is taken.
 func (o Options) typeOf(port Port) pulse.DType {
@@ -62,7 +71,7 @@ func Resolve(f *File, opts Options) Options {
 
 // OwnName returns the name of the port that has this alias, and any other name as it is.
 func OwnName(ports []Port, name string) string {
-	aliased := slices.IndexFunc(ports, func(port Port) bool { return port.Alias == name })
+	aliased := slices.IndexFunc(ports, func(port Port) bool { return port.alias == name })
 	if name == "" || aliased < 0 || slices.ContainsFunc(ports, func(port Port) bool { return port.Name == name }) {
 		return name
 	}

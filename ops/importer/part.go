@@ -20,8 +20,8 @@ type Part struct {
 	Outputs []string
 }
 
-// Whole reports whether nothing is cut.
-func (p Part) Whole() bool { return len(p.Inputs)+len(p.Outputs) == 0 }
+// IsWhole reports whether nothing is cut.
+func IsWhole(p Part) bool { return len(p.Inputs)+len(p.Outputs) == 0 }
 
 // KeepingState returns a part with the outputs that are state among its own.
 func KeepingState(p Part, carry map[string]string) Part {
@@ -35,7 +35,7 @@ func KeepingState(p Part, carry map[string]string) Part {
 
 // HashOfPart returns the hash of a part, from that of its file.
 func HashOfPart(p Part, file [32]byte) [32]byte {
-	if p.Whole() {
+	if IsWhole(p) {
 		return file
 	}
 	return sha256.Sum256(fmt.Appendf(file[:], "%q%q", p.Inputs, p.Outputs))

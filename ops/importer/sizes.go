@@ -255,9 +255,9 @@ func (s *sizing) sizeByName() {
 			name, at := in.AxisNames[axis], inputAxis{in.Name, axis}
 			switch size, shared := sizes[name]; {
 			case s.shapes[in.Name][axis].Known():
-			case shared && (!ofTime[name] || !s.opts.IsState(in.Name)):
+			case shared && (!ofTime[name] || !IsState(s.opts, in.Name)):
 				s.fix(at, size)
-			case len(in.Shape) == 1 && s.opts.Set[in.Name] != nil && !s.opts.IsState(in.Name):
+			case len(in.Shape) == 1 && s.opts.Set[in.Name] != nil && !IsState(s.opts, in.Name):
 				s.fix(at, one) // One number is a list of one.
 			}
 		}

@@ -27,7 +27,7 @@ func Scan(f *File, body *pulse.Graph, opts Options, resetEvery int, frames ...*p
 	maps.Copy(opts.Set, f.variables())
 	g, inputs := frames[0].Graph(), frames
 	for _, source := range body.Sources() {
-		if opts.IsState(source.Name) {
+		if IsState(opts, source.Name) {
 			inputs = append(inputs, f.initialState(g, source, opts))
 		}
 	}

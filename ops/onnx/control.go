@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/flow"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx/internal/format"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
@@ -134,7 +135,7 @@ var subgraphNames = []string{"then_branch", "else_branch", "body"}
 // integer each, such as a sample rate. Those are meant to be fixed.
 func (n *node) followsSettings(w *pulse.Wire) (found bool) {
 	const maxSteps = 64
-	lead := slices.IndexFunc(n.g.Sources(), func(source *pulse.Wire) bool { return !n.opts.IsState(source.Name) })
+	lead := slices.IndexFunc(n.g.Sources(), func(source *pulse.Wire) bool { return !importer.IsState(n.opts, source.Name) })
 	behind := []*pulse.Wire{w}
 	for i := 0; i < len(behind); i++ {
 		switch w := behind[i]; {
@@ -143,7 +144,7 @@ func (n *node) followsSettings(w *pulse.Wire) (found bool) {
 			return false
 		case w.Node != nil:
 			behind = append(behind, w.Node.Inputs...)
-		case n.opts.IsState(w.Name) || w == n.g.Sources()[lead] || isReal(w.Type) || volume(w.Shape) != one:
+		case importer.IsState(n.opts, w.Name) || w == n.g.Sources()[lead] || isReal(w.Type) || volume(w.Shape) != one:
 			return false
 		default:
 			found = true

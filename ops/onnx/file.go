@@ -165,13 +165,10 @@ func (f *onnxFile) Hash() [32]byte { return f.hash }
 func (f *onnxFile) Store() *modelfile.Store { return f.store }
 
 // Inputs returns the model's inputs.
-func (f *onnxFile) Inputs() []Port {
-	ports := declared(f.model.Graph.Inputs)
-	for i, port := range ports {
-		ports[i].Missing = f.missing[port.Name]
-	}
-	return ports
-}
+func (f *onnxFile) Inputs() []Port { return declared(f.model.Graph.Inputs) }
+
+// TakesMissing reports whether the model takes NaN in an input for a missing value.
+func (f *onnxFile) TakesMissing(input string) bool { return f.missing[input] }
 
 // Outputs returns the model's outputs.
 func (f *onnxFile) Outputs() []Port {

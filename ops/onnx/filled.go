@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -20,7 +21,7 @@ var broadcasting = []string{
 
 // input adds one of the model's inputs to the graph.
 func (t *target) input(name string, fact pulse.Fact, elementType int64) *value {
-	if fact.Value == nil || t.opts.IsState(name) {
+	if fact.Value == nil || importer.IsState(t.opts, name) {
 		fact.Value = nil
 		return fromPort(t.g.Source(name, fact), elementType)
 	}

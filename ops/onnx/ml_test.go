@@ -224,7 +224,7 @@ func TestClassesReachTheOutputs(t *testing.T) {
 	f := classifier("TreeEnsembleClassifier", stump("class", 0, 1), asText).file(t)
 	require.Equal(t, &importer.Classes{Names: []string{"bad", "good"}, Labels: ints{0, 1}}, f.Outputs()[0].Classes)
 	require.Equal(t, &importer.Classes{Names: []string{"bad", "good"}}, f.Outputs()[1].Classes)
-	require.True(t, f.Inputs()[0].Missing)
+	require.True(t, importer.TakesMissing(f, f.Inputs()[0].Name))
 	model, err := compile(f, onnx.Options{})
 	require.NoError(t, err)
 	requireStreams(t, model, streamtest.Tensors{"x": is(floats{float32(math.NaN()), 0, 3, 0}, 2, 2)},
@@ -232,7 +232,7 @@ func TestClassesReachTheOutputs(t *testing.T) {
 
 	f = classifier("SVMClassifier", joined(twoVectors, attrs{"vectors_per_class": []int{1, 1}}), asText).file(t)
 	require.Equal(t, []string{"good", "bad"}, f.Outputs()[1].Classes.Names, "the winner's score lies in the loser's place")
-	require.False(t, f.Inputs()[0].Missing)
+	require.False(t, importer.TakesMissing(f, f.Inputs()[0].Name))
 
 	_, err = onnx.Parse(classifier("TreeEnsembleClassifier", stump("class", 0, 1), call("Cast", attrs{"to": 7})).Bytes())
 	require.ErrorIs(t, err, fault.Unsupported)

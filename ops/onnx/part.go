@@ -66,7 +66,7 @@ func (c *contents) Cut(part importer.Part) (_ *File, err error) {
 	defer fault.Recover(&err)
 	whole := c.model.Graph
 	g := &format.Graph{Nodes: slices.Clone(whole.Nodes), Initializers: slices.Clone(whole.Initializers), Inputs: slices.Clone(whole.Inputs), Outputs: slices.Clone(whole.Outputs)}
-	if !part.Whole() {
+	if !importer.IsWhole(part) {
 		selection, err := c.Topology().Select(part)
 		if err != nil {
 			return nil, err

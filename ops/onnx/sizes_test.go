@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -101,7 +102,7 @@ func TestASizeThatOnlyMultipliesTheResultsIsABatch(t *testing.T) {
 		sum := m.op("Add", m.Input("x", batch, 1), m.Input("state", "streams", 1))
 		m.Output("y", m.op("Mul", sum, m.Input("gain", "", 1)))
 		m.Output("next", sum)
-		g, err := m.file(t).Body(onnx.Options{Carry: map[string]string{"next": "state"}, Set: streamtest.Tensors{"gain": pulse.Floats(floats{2})}})
+		g, err := importer.Body(m.file(t), onnx.Options{Carry: map[string]string{"next": "state"}, Set: streamtest.Tensors{"gain": pulse.Floats(floats{2})}})
 		require.NoError(t, err, batch)
 		require.Equal(t, "f32[1,1]", g.Sources()[1].String())
 	}

@@ -86,7 +86,7 @@ func decodeAs(t *format.Tensor, to pulse.DType) (x *pulse.Tensor, err error) {
 		convert(x, kind, raw, t.Ints)
 	case t.Section == nil: // Within the file's other bytes, the elements are not aligned.
 		x = pulse.NewTensor(to, shape...)
-		copy(x.Memory(), raw)
+		copy(pulse.MemoryOf(x), raw)
 	case to == pulse.Float32:
 		x = &pulse.Tensor{Type: to, Shape: shape, Floats: memory.As[float32](raw)}
 	case to.Narrow():

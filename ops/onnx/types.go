@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/tensor"
 	"github.com/pulsed/pulsed/pulse"
 )
@@ -44,7 +45,7 @@ func portType(code int64) pulse.DType {
 // WidenState gives float64 to the state inputs that are declared so. State passes no port.
 func (f *onnxFile) WidenState(facts map[string]pulse.Fact, opts Options) {
 	for _, in := range f.model.Graph.Inputs {
-		if fact := facts[in.Name]; opts.IsState(in.Name) && storages[in.Type].loadsAs == pulse.Float64 {
+		if fact := facts[in.Name]; importer.IsState(opts, in.Name) && storages[in.Type].loadsAs == pulse.Float64 {
 			fact.Type = pulse.Float64
 			if fact.Value != nil {
 				fact.Value = pulse.NewGraph().Const(fact.Value).Then(tensor.Cast(pulse.Float64)).Value

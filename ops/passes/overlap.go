@@ -76,7 +76,7 @@ func trailingZeros(w *pulse.Wire) int {
 		}
 	case tensor.PadOp:
 		fill, axis := w.Node.Inputs[1:], opkit.FromFront(op.Axis, len(w.Shape))
-		if op.Mode != tensor.PadConstant || len(fill) > 0 && (fill[0].Value == nil || slices.Max(fill[0].Value.Memory()) != 0) {
+		if op.Mode != tensor.PadConstant || len(fill) > 0 && (fill[0].Value == nil || slices.Max(pulse.MemoryOf(fill[0].Value)) != 0) {
 			return 0
 		} else if axis != w.TimeAxis() {
 			return trailingZeros(x)

@@ -34,7 +34,7 @@ func (k CastOp) Eval(c *pulse.Call) error {
 }
 
 func (k CastOp) convert(out, in *pulse.Tensor) {
-	n := len(in.Memory()) / in.Type.Size()
+	n := len(pulse.MemoryOf(in)) / in.Type.Size()
 	switch {
 	case opkit.IsFloat(in.Type) && opkit.IsFloat(k.To):
 		for i := range n {

@@ -103,7 +103,7 @@ func (runningSum) LowerSteps(l *pulsing.Lowering) []plan.View {
 	if l.Node.Inputs[0].Type != pulse.Float32 {
 		return nil
 	}
-	state := pulse.NewTensor(pulse.Int64, x.Len()).Memory()
+	state := pulse.MemoryOf(pulse.NewTensor(pulse.Int64, x.Len()))
 	return []plan.View{l.Runs("go:CumSum", x, plan.Result{Elements: x.Len(), Size: x.Size}, state, addUp)}
 }
 

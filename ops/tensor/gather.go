@@ -250,7 +250,7 @@ func pickAlong(out, in *pulse.Tensor, axis, n int, fill *pulse.Tensor, source fu
 					opkit.CopyElements(out, at+j, fill, 0, 1)
 				}
 			default:
-				clear(out.Memory()[at*out.Type.Size():][:inner*out.Type.Size()])
+				clear(pulse.MemoryOf(out)[at*out.Type.Size():][:inner*out.Type.Size()])
 			}
 		}
 	}

@@ -20,6 +20,6 @@ func (*lengthCheck) Eval(*pulse.Call) error    { return nil }
 func (c *lengthCheck) Holds(length int64) bool { return c.holds(length) }
 
 func (c *lengthCheck) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
-	t.DemandThat(c, c.reason)
+	pulse.DemandThat(t, c, c.reason)
 	return opkit.OneOutput(pulse.Bool, zero), nil
 }

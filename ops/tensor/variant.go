@@ -46,7 +46,7 @@ func paddingOf(n *pulse.Node) *pulse.Tensor {
 func paddingView(l *pulsing.Lowering, n int) plan.View {
 	size := l.Node.Inputs[0].Type.Size()
 	if padding := paddingOf(l.Node); padding != nil && n > 0 {
-		return l.Constant(padding.Memory(), size).Repeat(n)
+		return l.Constant(pulse.MemoryOf(padding), size).Repeat(n)
 	}
 	return plan.Zeros(n, size)
 }

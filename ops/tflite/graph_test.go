@@ -13,6 +13,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/tflite"
 	"github.com/pulsed/pulsed/ops/tflite/internal/schema"
 	"github.com/pulsed/pulsed/pulse"
@@ -64,7 +65,7 @@ func TestVariableThatIsOnlyReadIsNoState(t *testing.T) {
 	main.Operators = slices.DeleteFunc(main.Operators, func(op *schema.Operator) bool { return op.Name == "ASSIGN_VARIABLE" })
 	f, err := tflite.Parse(encode(modelOf(main, initialiser)))
 	require.NoError(t, err)
-	body, err := f.Body(tflite.Options{})
+	body, err := importer.Body(f, tflite.Options{})
 	require.NoError(t, err)
 	require.Len(t, body.Sources(), 1)
 	require.Equal(t, []float32{11, 12}, stream(t, modelOf(main, initialiser), tflite.Options{}, rows("x", 1, 2))["total"].Floats)

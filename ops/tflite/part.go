@@ -77,7 +77,7 @@ func (c *contents) Cut(part importer.Part) (_ *File, err error) {
 	defer fault.Recover(&err)
 	f, model := c.tfliteFile, *c.model
 	f.model, f.hash, model.Subgraphs = &model, importer.HashOfPart(part, c.hash), slices.Clone(model.Subgraphs)
-	if !part.Whole() {
+	if !importer.IsWhole(part) {
 		model.Subgraphs[0], err = c.narrowed(part)
 	}
 	if err != nil {

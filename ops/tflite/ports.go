@@ -44,9 +44,11 @@ func (c *contents) ports(places []int, aliases map[int]string, side string) (all
 		if err != nil {
 			return nil, fault.Wrap(err, fault.Malformed, "%s %q", side, c.names[place])
 		}
-		port.Name, port.Alias = c.names[place], aliases[place]
+		port.Name = c.names[place]
 		if taken[port.Name] { // A model may give one tensor twice.
-			port.Name, port.Alias = fmt.Sprintf("%s_%d", port.Name, i), ""
+			port.Name = fmt.Sprintf("%s_%d", port.Name, i)
+		} else {
+			port = importer.Aliased(port, aliases[place])
 		}
 		all, taken[port.Name] = append(all, port), true
 	}
@@ -98,7 +100,7 @@ func isResized(port importer.Port, w *pulse.Wire) bool {
 
 func (t *target) source(port importer.Port, fact pulse.Fact) *pulse.Wire {
 	switch {
-	case t.opts.IsState(port.Name):
+	case importer.IsState(t.opts, port.Name):
 		// State passes no port, so it stays narrow.
 		return t.g.Source(port.Name, pulse.Fact{Type: cmp.Or(port.Stored, fact.Type), Shape: fact.Shape})
 	case fact.Value != nil:

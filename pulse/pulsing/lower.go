@@ -44,12 +44,8 @@ func Lower(g *pulse.Graph, hash [32]byte, hadHash func([32]byte) bool, demands [
 		return nil, err
 	}
 	release()
-	checks := make([]plan.Demand, len(demands))
-	for i, d := range demands {
-		checks[i] = plan.Demand(d)
-	}
 	// Nothing here holds the graph any longer, so that its weights are freed as they are packed.
-	model, err := builder.Finish(hash, hadHash, checks)
+	model, err := builder.Finish(hash, hadHash, pulse.PlanDemands(demands))
 	return (*pulse.Model)(model), err
 }
 
@@ -212,7 +208,7 @@ func (l *Lowering) lowerNode() []plan.View {
 
 func (l *Lowering) viewOf(w *pulse.Wire) plan.View {
 	if w.Value != nil {
-		return l.Constant(w.Value.Memory(), w.Type.Size())
+		return l.Constant(pulse.MemoryOf(w.Value), w.Type.Size())
 	}
 	return l.views[w]
 }

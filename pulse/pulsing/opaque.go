@@ -31,7 +31,7 @@ func (l *Lowering) opaque() []plan.View {
 	var state [][]byte
 	var stateFacts []pulse.Fact
 	for _, x := range initial {
-		state, stateFacts = append(state, x.Memory()), append(stateFacts, x.Fact())
+		state, stateFacts = append(state, pulse.MemoryOf(x)), append(stateFacts, x.Fact())
 	}
 	if looper, loops := decider.(Looper); loops {
 		return l.loop(looper, results[0], state)

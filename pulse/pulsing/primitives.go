@@ -63,7 +63,7 @@ func (t taps) Lower(l *Lowering) []plan.View {
 	if fill == nil {
 		fill = pulse.NewTensor(l.Node.Inputs[0].Type)
 	}
-	return []plan.View{l.Taps(t.Window, sources, fill.Memory())}
+	return []plan.View{l.Taps(t.Window, sources, pulse.MemoryOf(fill))}
 }
 
 // SameQueue reports whether two ops are queues that give the same rows of the same inputs.
@@ -162,11 +162,11 @@ func (c carry) Infer(t *pulse.Typing) ([]pulse.Fact, error) {
 func (c carry) Lower(l *Lowering) []plan.View {
 	l.NameState(c.state)
 	if delays := l.delays[l.Node]; delays != nil {
-		delayed := l.Delay(c.initial.Memory(), delays)
+		delayed := l.Delay(pulse.MemoryOf(c.initial), delays)
 		l.pushes = append(l.pushes, push{l.Node, delayed})
 		return []plan.View{delayed.Before}
 	}
-	carried := l.Carry(c.initial.Memory(), c.initial.Type.Size())
+	carried := l.Carry(pulse.MemoryOf(c.initial), c.initial.Type.Size())
 	l.carried, l.carries = append(l.carried, carried), append(l.carries, l.Node)
 	return []plan.View{carried.Before}
 }

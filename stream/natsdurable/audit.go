@@ -257,9 +257,9 @@ func (a *audit) conclude(sequencer *stream.Sequencer) (ended []string) {
 		t := a.tallies[id]
 		switch {
 		case t.ends > 0 && t.lastInput <= t.lastEnd && !t.flowing:
-			sequencer.Forget(id)
+			stream.Forget(sequencer, id)
 		case !t.matchesReaders() && (t.flowing || t.held), a.otherModel && t.held && !isLast(t.lastStatus):
-			sequencer.Overrule(id, t.stored)
+			stream.Overrule(sequencer, id, t.stored)
 			if !t.held && t.lastStatus.Reason == stream.EndRequest {
 				ended = append(ended, id)
 			}

@@ -28,7 +28,7 @@ func engineOf(model *pulse.Model, inputs []stream.Input) engine {
 
 func signalsOf(inputs []stream.Input) (text string) {
 	for _, input := range inputs {
-		text += fmt.Sprintf("%v,%t;", input.ExactRate(), input.Audio)
+		text += fmt.Sprintf("%v,%t;", stream.RateOf(input), input.Audio)
 	}
 	return text
 }

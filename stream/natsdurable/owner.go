@@ -160,7 +160,7 @@ func (o *owner) emit(sequence uint64, result stream.Result) {
 }
 
 func (o *owner) write(sequence uint64, result stream.Result) {
-	if report := o.worker.config.Stream.Hooks.Result; report != nil {
+	if report := stream.ResultHook(o.worker.config.Stream.Hooks); report != nil {
 		report(result)
 	}
 	if err := o.output.write(o.ctx, sequence, result); err != nil {

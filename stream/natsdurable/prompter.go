@@ -3,6 +3,8 @@ package natsdurable
 import (
 	"context"
 	"time"
+
+	"github.com/pulsed/pulsed/stream"
 )
 
 // promptSlack lets an entry that is on its way serve as the tick, and bounds the ticks of one partition.
@@ -17,7 +19,7 @@ type prompter struct {
 
 // setPrompter follows each batch.
 func (o *owner) setPrompter() {
-	switch until, waiting := o.sequencer.Waiting(); {
+	switch until, waiting := stream.WaitsUntil(o.sequencer); {
 	case !waiting:
 		o.prompter = prompter{}
 	case !until.Equal(o.prompter.setFor):

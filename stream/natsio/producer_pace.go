@@ -43,7 +43,7 @@ type pacer struct {
 }
 
 func newPacer(format signal.Format) pacer {
-	return pacer{byteRate: float64(cmp.Or(format.Encoding.Size()*max(format.Channels, 1)*format.ExactRate().Ceil(), assumedByteRate))}
+	return pacer{byteRate: float64(cmp.Or(format.Encoding.Size()*max(format.Channels, 1)*signal.RateOf(format).Ceil(), assumedByteRate))}
 }
 
 // mayGo reports whether a message needs no new window.

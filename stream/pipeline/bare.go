@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"slices"
-
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
@@ -18,7 +16,7 @@ func FromONNX(name string, file *onnx.File, opts Options) (_ *Pipeline, err erro
 		return nil, fault.New(fault.BadOption, "%s is a bare model, with no stages to tap or override; `pulse init` writes a pipeline for it", name)
 	}
 	c := &compiler{keepPulsed: opts.keepPulsed}
-	graph, err := c.importGraph(file, file.Graph, importer.AtRate(file, opts.ONNX, opts.ExactRate().Ceil()))
+	graph, err := c.importGraph(file, (*onnx.File).Graph, importer.AtRate(file, opts.ONNX, RateOf(opts).Ceil()))
 	if err != nil && len(opts.ONNX.Carry) == 0 && origin.IsStreamingEncoder(importer.HeaderOf(file)) {
 		return nil, fault.Wrap(err, fault.NeedsCarry, "%s is a speech recogniser's encoder, so for words name its folder; as a bare model", name)
 	} else if err != nil {
@@ -52,7 +50,7 @@ func Uncompiled(file *onnx.File, graph *pulse.Graph, opts Options) *Pipeline {
 		if len(p.Inputs) == 0 {
 			in.Rate, in.Per = opts.Rate, opts.Per
 		}
-		if slices.ContainsFunc(declared, func(port onnx.Port) bool { return port.Name == source.Name && port.Missing }) {
+		if importer.TakesMissing(file, source.Name) {
 			in.NonFinite = stream.NaNIsMissing
 		}
 		if areColumns(declared) && len(graph.Sources()) > 1 {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/internal/settings"
 	"github.com/pulsed/pulsed/stream/models"
 	"github.com/pulsed/pulsed/stream/pipeline/origin"
@@ -45,7 +46,7 @@ func TestABuiltinAsAStageGivesItsOwnRows(t *testing.T) {
 	for _, name := range origin.Builtins() {
 		alone, err := Load(t.Context(), name, opts)
 		require.NoError(t, err)
-		within, err := Load(t.Context(), small("rate: "+alone.Inputs[0].ExactRate().String()+", audio: true", "y: {type: builtin, name: "+name+"}").write(t)+"/p.yaml", opts)
+		within, err := Load(t.Context(), small("rate: "+stream.RateOf(alone.Inputs[0]).String()+", audio: true", "y: {type: builtin, name: "+name+"}").write(t)+"/p.yaml", opts)
 		require.NoError(t, err)
 		want := run(t, alone, samples, every(512)).rows[alone.Model.Outputs()[0].Name]
 		require.NotEmpty(t, want.Floats, name)

@@ -28,10 +28,18 @@ const (
 	pastAnySignal = 1e15
 )
 
+// Hints are what a draft can use beyond the Options.
+type Hints struct {
+	// SetFiles holds the paths of the .npy files that values of ONNX.Set came from, to be written in their place.
+	SetFiles map[string]string
+	// Columns names the channels of a file that the model is meant for.
+	Columns []string
+}
+
 // Draft returns the text of a pipeline file to start from, which is to be saved in folder. For a
 // bare model it follows opts.ONNX and opts.Rate, and marks each guess with GUESS. For a built-in
 // pipeline it is a copy, and for a microWakeWord manifest or a recogniser the pipeline that this stands for.
-func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, err error) {
+func Draft(ctx context.Context, ref, folder string, opts Options, hints Hints) (text []byte, err error) {
 	defer fault.Recover(&err)
 	at, path, err := origin.Locate(ctx, ref, opts.Store, opts.FS)
 	switch {
@@ -59,8 +67,8 @@ func Draft(ctx context.Context, ref, folder string, opts Options) (text []byte, 
 	if _, err := os.Stat(ref); err == nil {
 		ref = relativePath(folder, path)
 	}
-	d := &draft{file: file, Options: importer.Resolve(file, opts.ONNX), rate: opts.ExactRate(), columns: opts.Columns, arrays: map[string]string{}}
-	for input, path := range opts.SetFiles {
+	d := &draft{file: file, Options: importer.Resolve(file, opts.ONNX), rate: RateOf(opts), columns: hints.Columns, arrays: map[string]string{}}
+	for input, path := range hints.SetFiles {
 		d.arrays[input] = relativePath(folder, path)
 	}
 	d.addCut("cut_inputs", opts.Part.Inputs)
@@ -159,7 +167,7 @@ func (d *draft) guess() error {
 		d.addSignal(port, axis)
 	}
 	if areColumns(ports) && len(d.Carry) == 0 && d.Window == 0 && d.signals[0].channels == 1 {
-		missing := !slices.ContainsFunc(ports, func(port onnx.Port) bool { return !port.Missing })
+		missing := !slices.ContainsFunc(ports, func(port onnx.Port) bool { return !importer.TakesMissing(d.file, port.Name) })
 		d.signals = []draftInput{{name: "features", steps: 1, channels: len(ports), columns: portNames(ports), missing: missing}}
 	}
 	if len(axes) > 0 {
@@ -277,7 +285,7 @@ func (d *draft) likelyAxis(port onnx.Port) int {
 }
 
 func (d *draft) addSignal(port onnx.Port, axis int) {
-	sizes, in := d.sizes(port), draftInput{name: d.freeName(cmp.Or(port.Alias, port.Name), "signal"), steps: 1, missing: port.Missing}
+	sizes, in := d.sizes(port), draftInput{name: d.freeName(importer.ShownName(port), "signal"), steps: 1, missing: importer.TakesMissing(d.file, port.Name)}
 	if first := d.signals == nil; first && axis < 0 && len(d.Carry) == 0 {
 		d.add("each row is one call", "mode: step")
 	} else if first && axis >= 0 && (d.Window > 0 || sizes[axis] != open || len(d.Carry) > 0) {
@@ -358,9 +366,9 @@ func (d *draft) write(ref string) []byte {
 	d.signals = nil
 	for _, port := range d.file.Outputs() {
 		if _, carried := d.Carry[port.Name]; !carried {
-			name := d.freeName(cmp.Or(port.Alias, port.Name), "output")
+			name := d.freeName(importer.ShownName(port), "output")
 			d.signals = append(d.signals, draftInput{name: name})
-			fmt.Fprintf(&out, "  %s: %s\n", yamlText(name), yamlText("model."+cmp.Or(port.Alias, port.Name)))
+			fmt.Fprintf(&out, "  %s: %s\n", yamlText(name), yamlText("model."+importer.ShownName(port)))
 		}
 	}
 	return []byte(out.String())

@@ -101,7 +101,7 @@ func TestAPipelineOnAHubCannotNameLocalFiles(t *testing.T) {
 func TestADraftNamesItsFilesOnTheHub(t *testing.T) {
 	hubtest.Start(t, modelsOnHub(t))
 	for ref, file := range map[string]string{"triple/m.onnx": "triple/m.onnx", "wake/word.json": "wake/loud.onnx"} {
-		text, err := Draft(t.Context(), "hf://acme/models/"+ref, t.TempDir(), Options{})
+		text, err := Draft(t.Context(), "hf://acme/models/"+ref, t.TempDir(), Options{}, Hints{})
 		require.NoError(t, err)
 		assert.Contains(t, string(text), "hf://acme/models/"+file)
 		_, err = Load(t.Context(), files{"pipeline.yaml": string(text)}.write(t), Options{})
@@ -123,7 +123,7 @@ func TestARecogniserOnAHubCostsOnlyTheFilesThatRun(t *testing.T) {
 		assert.Equal(t, []string{
 			"en/decoder-epoch-99-avg-1.onnx", "en/encoder-epoch-99-avg-1" + suffix + ".onnx", "en/joiner-epoch-99-avg-1" + suffix + ".onnx", "en/tokens.txt",
 		}, h.Downloads())
-		draft, err := Draft(t.Context(), "hf://acme/models/en", t.TempDir(), opts)
+		draft, err := Draft(t.Context(), "hf://acme/models/en", t.TempDir(), opts, Hints{})
 		require.NoError(t, err)
 		assert.Contains(t, string(draft), "hf://acme/models/en/tokens.txt")
 		want := loadModel(t, smallRecognisers+"lstm", opts).Model.Hash()

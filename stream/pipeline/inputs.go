@@ -81,15 +81,8 @@ func (l *loader) streamInput(p *part) stream.Input {
 		Rate: rate.Count, Per: rate.Per, Audio: p.Bool("audio"), NonFinite: policy, FillGaps: p.Int("fill_gaps"),
 		Columns: strings.Join(p.Node("columns").Texts(), "\n"), Time: p.Text("time"), KaldiResampler: p.Text("resampler") == "kaldi",
 		TimeUnit: p.Text("time_unit"), TimeZone: p.Text("time_zone"), DateOrder: p.Text("date_order"),
-		NeedsRate: !rate.Known() && slices.ContainsFunc(l.stages, measuresSeconds), SilentAfter: p.silentAfter(),
+		SilentAfter: p.silentAfter(),
 	}
-}
-
-// measuresSeconds reports whether a stage is given a length of time.
-func measuresSeconds(p *part) bool {
-	return slices.ContainsFunc(p.fields(), func(f settings.Field) bool {
-		return f.Type.String() == seconds.String() && p.Float(f.Key) > 0
-	})
 }
 
 // beyond returns what lies outside a stage's signals: silence if any comes from sound, and otherwise a sensor's own values.

@@ -177,7 +177,7 @@ func TestBuiltinsLackNothingButTheirModelsWhenOffline(t *testing.T) {
 func loadDraft(t *testing.T, model string, opts Options) *Pipeline {
 	t.Helper()
 	folder := t.TempDir()
-	text, err := Draft(t.Context(), model, folder, opts)
+	text, err := Draft(t.Context(), model, folder, opts, Hints{})
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "draft.yaml"), text, 0o644))
 	p, err := Load(t.Context(), filepath.Join(folder, "draft.yaml"), Options{})
@@ -203,7 +203,7 @@ func TestADraftRunsAsItIsWritten(t *testing.T) {
 		assertRows(t, c.want, run(t, p, six, every(1)).rows[c.output])
 	}
 
-	text, err := Draft(t.Context(), filepath.Join(folder, "total.onnx"), folder, Options{})
+	text, err := Draft(t.Context(), filepath.Join(folder, "total.onnx"), folder, Options{}, Hints{})
 	require.NoError(t, err)
 	for _, line := range []string{`file: total.onnx\n`, `rate: 100 +# GUESS`, `carry: \{next_state: state\} +# GUESS`, `set: \{gain: 0\} +# GUESS`} {
 		assert.Regexp(t, line, string(text))

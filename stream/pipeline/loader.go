@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
 	"github.com/pulsed/pulsed/stream/internal/settings"
@@ -48,7 +49,7 @@ func readSettings(at origin.Origin, path string, faults *settings.Faults) (*sett
 
 // statesFraming reports whether the options say how a bare model meets a signal.
 func (o Options) statesFraming() bool {
-	return len(o.ONNX.Axes)+len(o.ONNX.Set)+len(o.ONNX.Shapes)+len(o.ONNX.Carry) > 0 || o.ONNX.Window != 0 || o.ONNX.Hop != 0 || o.Rate != 0 || !o.Part.Whole()
+	return len(o.ONNX.Axes)+len(o.ONNX.Set)+len(o.ONNX.Shapes)+len(o.ONNX.Carry) > 0 || o.ONNX.Window != 0 || o.ONNX.Hop != 0 || o.Rate != 0 || !importer.IsWhole(o.Part)
 }
 
 func errFramingStated(path string) error {
@@ -232,12 +233,13 @@ func (l *loader) compile(name string) (*Pipeline, error) {
 	}
 	p.channelNames = channelNamesOf(outputs)
 	graph, used := l.assemble(outputs, names)
-	graph.Identity, graph.EarlierIdentities = identityOf(l.spell(used, structureOf)), l.earlierIdentities(used)
+	graph.Identity = identityOf(l.spell(used, structureOf))
+	pulse.SetEarlierIdentities(graph, l.earlierIdentities(used))
 	for _, each := range l.stages {
 		if used[each] == nil {
 			l.logger.Warn("no output depends on this stage, so it does not run", "stage", each.name, "at", each.place.String())
 		} else if each.kind.name == "tail" {
-			p.Tails = append(p.Tails, each.name)
+			p.tails = append(p.tails, each.name)
 		}
 	}
 	var err error

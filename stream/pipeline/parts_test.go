@@ -60,8 +60,8 @@ func TestACutModelStartsFromAnArray(t *testing.T) {
 	t.Chdir(f.write(t))
 	drafted, err := Draft(t.Context(), "queue.onnx", ".", Options{
 		ONNX: onnx.Options{Carry: map[string]string{"next": "state"}, Set: map[string]*pulse.Tensor{"state": start}},
-		Part: onnx.Part{Outputs: []string{"first"}}, SetFiles: map[string]string{"state": "start.npy"},
-	})
+		Part: onnx.Part{Outputs: []string{"first"}},
+	}, Hints{SetFiles: map[string]string{"state": "start.npy"}})
 	require.NoError(t, err)
 	f["p.yaml"] = string(drafted)
 	assertRows(t, []float32{6, 8}, run(t, f.mustLoad(t, Options{}), []float32{1, 2}, every(1)).rows["first"])

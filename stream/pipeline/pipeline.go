@@ -23,14 +23,10 @@ type Options struct {
 	ONNX onnx.Options
 	// Part names the tensors at which a bare model is cut.
 	Part onnx.Part
-	// SetFiles holds the paths of the .npy files that values of ONNX.Set came from, for Draft to write in their place.
-	SetFiles map[string]string
 	// Rate is the rows per second of a bare model's first input, or 0 if that is not known.
 	Rate int
 	// Per makes that rate a fraction: Rate rows in Per seconds. Zero means 1.
 	Per int
-	// Columns, for Draft, names the channels of a file that the model is meant for.
-	Columns []string
 	// Taps names stages of a pipeline to add to its outputs.
 	Taps []string
 	// Overrides replace settings of a pipeline. Each is "stage.key=value", with the value in YAML.
@@ -53,8 +49,8 @@ type Options struct {
 	progress   bool
 }
 
-// ExactRate returns Rate and Per as one value.
-func (o Options) ExactRate() signal.Rate { return signal.NewRate(int64(o.Rate), int64(o.Per)) }
+// RateOf returns the options' Rate and Per as one value.
+func RateOf(o Options) signal.Rate { return signal.NewRate(int64(o.Rate), int64(o.Per)) }
 
 // Pipeline is a compiled model, with what is known of the signals at its ports.
 type Pipeline struct {
@@ -74,9 +70,11 @@ type Pipeline struct {
 	Outputs []Output
 
 	channelNames map[int][]string
-	// Tails names the stages that add silence when the input ends. It counts in a port's Lookahead, but delays nothing.
-	Tails []string
+	tails        []string
 }
+
+// Tails names the stages that add silence when the input ends. It counts in a port's Lookahead, but delays nothing.
+func Tails(p *Pipeline) []string { return p.tails }
 
 // Output describes the signal at one output.
 type Output struct {
@@ -113,7 +111,7 @@ func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error
 
 // deriveRates gives every port the rate that follows from the first input's.
 func (p *Pipeline) deriveRates() {
-	rate := p.Inputs[0].ExactRate()
+	rate := stream.RateOf(p.Inputs[0])
 	for i, port := range p.Model.Inputs() {
 		if port.Per > 0 {
 			own := rate.Times(port.Rows, port.Per)

@@ -69,7 +69,7 @@ func asFirstVersion(t *testing.T, p *Pipeline, samples []float32) []byte {
 	require.NoError(t, s.Write(samples))
 	snapshot, err := s.Snapshot(nil)
 	require.NoError(t, err)
-	for identity := range p.Graph.EarlierIdentities {
+	for identity := range pulse.EarlierIdentities(p.Graph) {
 		hash := sha256.Sum256([]byte(identity))
 		copy(snapshot[hashAt:], hash[:])
 		break

@@ -122,7 +122,7 @@ func TestDraftOfARecogniserIsTheSameModel(t *testing.T) {
 	for _, kind := range []string{"lstm", "nemo-ctc"} {
 		for _, opts := range []Options{{}, {Weights: "int8", Beam: 3, Hotwords: words, Phrases: words}} {
 			path := filepath.Join(t.TempDir(), "p.yaml")
-			text, err := Draft(t.Context(), smallRecognisers+kind, filepath.Dir(path), opts)
+			text, err := Draft(t.Context(), smallRecognisers+kind, filepath.Dir(path), opts, Hints{})
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(path, text, 0o644))
 			assert.Less(t, bytes.Count(text, []byte("\n")), 20)
@@ -141,7 +141,7 @@ func TestSearchOptionsApplyToAPipelineFile(t *testing.T) {
 }
 
 func TestDraftOfAnEncoderFollowsItsMetadata(t *testing.T) {
-	text, err := Draft(t.Context(), smallRecognisers+"lstm/encoder-epoch-99-avg-1.int8.onnx", smallRecognisers+"lstm", Options{})
+	text, err := Draft(t.Context(), smallRecognisers+"lstm/encoder-epoch-99-avg-1.int8.onnx", smallRecognisers+"lstm", Options{}, Hints{})
 	require.NoError(t, err)
 	assert.Contains(t, string(text), "joiner: joiner-epoch-99-avg-1.int8.onnx")
 
@@ -150,7 +150,7 @@ func TestDraftOfAnEncoderFollowsItsMetadata(t *testing.T) {
 
 	alone := files{"encoder.onnx": fixture(t, "nemo-transducer/encoder.onnx")}
 	folder := alone.write(t)
-	text, err = Draft(t.Context(), filepath.Join(folder, "encoder.onnx"), folder, Options{})
+	text, err = Draft(t.Context(), filepath.Join(folder, "encoder.onnx"), folder, Options{}, Hints{})
 	require.NoError(t, err)
 	assert.Contains(t, string(text), "{type: fbank, bands: 128, style: nemo}")
 	alone["p.yaml"] = string(text)

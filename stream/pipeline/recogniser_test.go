@@ -207,7 +207,7 @@ func finals(events []pulse.Event) (text string) {
 func withStages(t testing.TB, folder, stages string) files {
 	absolute, err := filepath.Abs(folder)
 	require.NoError(t, err)
-	text, err := Draft(t.Context(), absolute, "/nowhere/near/it", Options{})
+	text, err := Draft(t.Context(), absolute, "/nowhere/near/it", Options{}, Hints{})
 	require.NoError(t, err)
 	return files{"p.yaml": strings.Replace(string(text), "stages:\n", "stages:\n"+stages, 1)}
 }

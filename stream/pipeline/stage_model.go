@@ -157,8 +157,8 @@ func bind(s *stage) *binding {
 	}
 	b.Options = importer.Resolve(s.file, b.Options)
 	for _, port := range s.file.Inputs() {
-		switch value := cmp.Or(s.Node("set").Get(port.Name), s.Node("set").Get(cmp.Or(port.Alias, port.Name))); {
-		case value == nil && !b.IsState(port.Name):
+		switch value := cmp.Or(s.Node("set").Get(port.Name), s.Node("set").Get(importer.ShownName(port))); {
+		case value == nil && !importer.IsState(b.Options, port.Name):
 			b.ports = append(b.ports, port)
 		case value != nil:
 			b.Set[port.Name] = s.valueFor(port, value)
@@ -213,7 +213,7 @@ func (b *binding) build(x series) series {
 func (b *binding) checkOrder() {
 	var given, wanted []string
 	for i, port := range b.ports[:min(len(b.ports), len(b.from))] {
-		given, wanted = append(given, b.from[i].Text), append(wanted, cmp.Or(port.Alias, port.Name))
+		given, wanted = append(given, b.from[i].Text), append(wanted, importer.ShownName(port))
 	}
 	if !slices.Equal(given, wanted) && slices.Equal(slices.Sorted(slices.Values(given)), slices.Sorted(slices.Values(wanted))) {
 		b.fault("from", "found %s; expected %s, the order of the model's inputs in its file", flowList(given), flowList(wanted))
@@ -248,7 +248,7 @@ func (b *binding) sequence() (outputs []series) {
 	if !b.sound {
 		return nil
 	}
-	model, err := b.loader.compiler.importGraph(b.file, b.file.Graph, b.Options)
+	model, err := b.loader.compiler.importGraph(b.file, (*onnx.File).Graph, b.Options)
 	if b.failed("", err) {
 		return nil
 	}
@@ -307,7 +307,7 @@ func (b *binding) framed() (outputs []series) {
 	if !b.sound {
 		return nil
 	}
-	model, err := b.loader.compiler.importGraph(b.file, b.file.Body, b.Options)
+	model, err := b.loader.compiler.importGraph(b.file, importer.Body, b.Options)
 	if b.failed("", err) {
 		return nil
 	}

@@ -41,8 +41,8 @@ func (b *binding) assumeFraming() {
 
 // aliasOf returns the second name of one of a model's ports, or "".
 func aliasOf(ports []onnx.Port, name string) string {
-	if at := slices.IndexFunc(ports, func(port onnx.Port) bool { return port.Name == name }); at >= 0 {
-		return ports[at].Alias
+	if at := slices.IndexFunc(ports, func(port onnx.Port) bool { return port.Name == name }); at >= 0 && importer.ShownName(ports[at]) != name {
+		return importer.ShownName(ports[at])
 	}
 	return ""
 }

@@ -41,7 +41,7 @@ func readArrays(s *stage) {
 		x, err := at.ReadArray(path)
 		if !s.failed("set", err) {
 			s.arrays[entry.Value] = x
-			s.dependsOn([]any{x.Fact().String(), sha256.Sum256(x.Memory())})
+			s.dependsOn([]any{x.Fact().String(), sha256.Sum256(pulse.MemoryOf(x))})
 		}
 	}
 }

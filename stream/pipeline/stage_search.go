@@ -162,7 +162,7 @@ func importNetwork(s *stage, key string) *pulse.Graph {
 	if s.failed(key, err) {
 		return nil
 	}
-	whole, err := s.loader.compiler.importGraph(file, file.Body, forOneHypothesis(file.Inputs(), header.Metadata))
+	whole, err := s.loader.compiler.importGraph(file, importer.Body, forOneHypothesis(file.Inputs(), header.Metadata))
 	if s.failed(key, err) {
 		return nil
 	}

@@ -89,7 +89,7 @@ func buildSpeechEncoder(s *stage, x series) series {
 	windows, opts := layout.windowsOf(x), layout.options
 	opts.Shapes = maps.Clone(opts.Shapes)
 	opts.Shapes[layout.Inputs[0].Name] = series{Wire: windows}.row()
-	body, err := s.loader.compiler.importGraph(file, file.Body, opts)
+	body, err := s.loader.compiler.importGraph(file, importer.Body, opts)
 	if s.failed("file", err) || s.graph.Err() != nil {
 		return series{}
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pulsed/pulsed/stream"
 )
 
 func TestASteadySensorStaysSteadyFromEndToEnd(t *testing.T) {
@@ -39,7 +41,7 @@ func TestARateAndItsPeriodMakeOnePipeline(t *testing.T) {
 		small("rate: 100", stage).mustLoad(t, Options{Overrides: []string{"x.period=300"}}),
 	} {
 		assert.Equal(t, want.Model.Hash(), p.Model.Hash())
-		assert.Equal(t, want.Inputs[0].ExactRate(), p.Inputs[0].ExactRate())
+		assert.Equal(t, stream.RateOf(want.Inputs[0]), stream.RateOf(p.Inputs[0]))
 	}
 	for hot := 1; hot < 1200; hot += 37 {
 		events := run(t, want, slices.Concat(make(values, hot), slices.Repeat(values{2}, 6), make(values, 2)), every(1)).events["y"]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/signal"
 	"github.com/pulsed/pulsed/stream/timestamp"
 )
 
@@ -31,7 +32,7 @@ func (s *Stream) fillAbsent(waits float64) {
 		if !in.mayBeAbsent() {
 			continue
 		}
-		frames, rows := convert.Ratio(in.format.ExactRate(), in.declared.ExactRate())
+		frames, rows := convert.Ratio(signal.RateOf(in.format), stream.RateOf(in.declared))
 		if skipped := s.unit*in.unit - in.Row; skipped > 0 { // The leads have had a long gap.
 			in.Held, in.Row, in.Frames = in.Held[:0], in.Row+skipped, in.Frames+skipped*frames/rows
 		}

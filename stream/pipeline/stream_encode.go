@@ -3,6 +3,7 @@ package pipeline
 import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -39,7 +40,7 @@ func (s *Stream) Encode(form string, send func(output int, step int64, packet []
 }
 
 func (p *Pipeline) newEncoders(accept signal.Accept) ([]*convert.Encoder, error) {
-	count, per := p.Inputs[0].ExactRate().Terms()
+	count, per := stream.RateOf(p.Inputs[0]).Terms()
 	outlets := make([]convert.Outlet, len(p.Outputs))
 	for i, port := range p.Model.Outputs() {
 		if port.Type == pulse.Float32 {

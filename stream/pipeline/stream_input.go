@@ -76,10 +76,12 @@ func (in *streamInput) open() (err error) {
 	if format.Encoding != signal.JSON {
 		in.decoder, err = signal.NewDecoder(format)
 	}
-	if err := cmp.Or(err, convert.CheckAssumedRate(format, in.declared.ExactRate())); err != nil {
+	if err := cmp.Or(err, convert.CheckAssumedRate(format, stream.RateOf(in.declared))); err != nil {
 		return err
 	}
-	in.converter, err = convert.New(convert.Source{Rate: format.ExactRate(), Channels: format.Channels}, stream.TargetOf(in.declared, in.width))
+	target := stream.TargetOf(in.declared, in.width)
+	target.NeedsRate = stream.NeedsRate(in.stream.pipeline.Model, in.declared)
+	in.converter, err = convert.New(convert.Source{Rate: signal.RateOf(format), Channels: format.Channels}, target)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/limit"
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
 )
 
@@ -134,7 +135,7 @@ func (s *Stream) goOnAt(in *streamInput, n convert.Notice) {
 }
 
 // hertz counts a row as a second where there is no rate, as the converter does.
-func (in *streamInput) hertz() float64 { return cmp.Or(in.declared.ExactRate().Hertz(), 1) }
+func (in *streamInput) hertz() float64 { return cmp.Or(stream.RateOf(in.declared).Hertz(), 1) }
 
 // datedInput returns the first input with a wall clock, apart from one, or nil.
 func (s *Stream) datedInput(except *streamInput) *streamInput {

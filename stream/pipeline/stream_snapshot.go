@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
@@ -63,7 +64,7 @@ func (s *Stream) Snapshot(dst []byte) (_ []byte, err error) {
 }
 
 func (in *streamInput) save() (saved savedInput, err error) {
-	saved = savedInput{State: in.inputState, Format: in.format.String(), Rate: in.declared.ExactRate()}
+	saved = savedInput{State: in.inputState, Format: in.format.String(), Rate: stream.RateOf(in.declared)}
 	if in.decoder != nil {
 		saved.Carry = in.decoder.Carry()
 	}
@@ -99,7 +100,7 @@ func (s *Stream) restoreInputs(saved []savedInput) ([]*streamInput, error) {
 		formats = append(formats, in.format)
 	}
 	alike := func(one savedInput, in *streamInput) bool {
-		return one.Format == in.format.String() && one.Rate == in.declared.ExactRate() && len(one.State.Held)%in.width == 0
+		return one.Format == in.format.String() && one.Rate == stream.RateOf(in.declared) && len(one.State.Held)%in.width == 0
 	}
 	if !slices.EqualFunc(saved, s.inputs, alike) {
 		return nil, fault.New(fault.OtherSnapshot, "the snapshot is of a stream with other inputs or formats; open this one as that was opened")

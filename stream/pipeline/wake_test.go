@@ -91,7 +91,7 @@ func TestAManifestRunsAsAModel(t *testing.T) {
 		folder, elsewhere := f.write(t), t.TempDir()
 		server := httptest.NewServer(http.FileServer(http.Dir(folder)))
 		defer server.Close()
-		draft, err := Draft(t.Context(), filepath.Join(folder, "word.json"), elsewhere, Options{})
+		draft, err := Draft(t.Context(), filepath.Join(folder, "word.json"), elsewhere, Options{}, Hints{})
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(filepath.Join(elsewhere, "p.yaml"), draft, 0o644))
 		for ref, opts := range map[string]Options{

@@ -16,10 +16,10 @@ type compiler struct {
 }
 
 // importGraph calls build, which is the file's Graph or Body, now and whenever the weights are needed again.
-func (c *compiler) importGraph(file *importer.File, build func(importer.Options) (*pulse.Graph, error), opts importer.Options) (*pulse.Graph, error) {
-	g, err := build(opts)
+func (c *compiler) importGraph(file *importer.File, build func(*importer.File, importer.Options) (*pulse.Graph, error), opts importer.Options) (*pulse.Graph, error) {
+	g, err := build(file, opts)
 	if err == nil && importer.HandsOver(file) {
-		c.unloader.Track(g, func() (*pulse.Graph, error) { return build(opts) })
+		c.unloader.Track(g, func() (*pulse.Graph, error) { return build(file, opts) })
 	}
 	return g, err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/pulsed/pulsed/internal/testkit/streamtest"
 	"github.com/pulsed/pulsed/ops"
 	"github.com/pulsed/pulsed/ops/onnx"
+	"github.com/pulsed/pulsed/pulse"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // denseLayers returns a model of square layers, every other of which stores its weights transposed.
 func denseLayers(count int) string {
 	m := &onnxtest.Model{}
-	x, weights := m.Input("x", "T", layerWidth), streamtest.Random(rand.New(rand.NewPCG(1, 2)), 0.04, layerWidth, layerWidth).Memory()
+	x, weights := m.Input("x", "T", layerWidth), pulse.MemoryOf(streamtest.Random(rand.New(rand.NewPCG(1, 2)), 0.04, layerWidth, layerWidth))
 	for i := range count {
 		x = m.Op("Gemm", onnxtest.Attrs{"transB": i % 2}, x, m.Raw(1, []int{layerWidth, layerWidth}, weights))
 	}

@@ -51,11 +51,11 @@ type Format struct {
 	Per int
 }
 
-// ExactRate returns Rate and Per as one value.
-func (f Format) ExactRate() Rate { return NewRate(int64(f.Rate), int64(f.Per)) }
+// RateOf returns a format's Rate and Per as one value.
+func RateOf(f Format) Rate { return NewRate(int64(f.Rate), int64(f.Per)) }
 
 // WithRate returns the format at another rate.
-func (f Format) WithRate(rate Rate) Format {
+func WithRate(f Format, rate Rate) Format {
 	f.Rate, f.Per = rate.Count, rate.Per
 	return f
 }
@@ -85,7 +85,7 @@ func ParseFormat(text string) (Format, error) {
 func (f Format) String() string {
 	text := string(f.Encoding)
 	if f.Rate != 0 {
-		text += ";rate=" + f.ExactRate().String()
+		text += ";rate=" + RateOf(f).String()
 	}
 	if f.Channels != 0 {
 		text += ";channels=" + strconv.Itoa(f.Channels)
@@ -111,7 +111,7 @@ func (f *Format) setRate(rate Rate, err error) error {
 	if f.Rate != 0 {
 		return fault.New(fault.BadFormat, "rate is given twice")
 	}
-	*f = f.WithRate(rate)
+	*f = WithRate(*f, rate)
 	return err
 }
 
@@ -135,7 +135,7 @@ func (f Format) validate() error {
 			names = append(names, string(encoding))
 		}
 		return fault.New(fault.BadFormat, "unknown encoding %q; use one of %s", f.Encoding, fault.Alternatives(string(f.Encoding), names))
-	case f.Rate < 0 || f.Per < 0 || f.ExactRate().Hertz() > MaxRate:
+	case f.Rate < 0 || f.Per < 0 || RateOf(f).Hertz() > MaxRate:
 		return fault.New(fault.BadFormat, "the rate is %d; use one above 0, up to %d", f.Rate, MaxRate)
 	case f.Channels < 0 || f.Channels > MaxChannels:
 		return fault.New(fault.BadFormat, "there are %d channels; use 1 to %d", f.Channels, MaxChannels)

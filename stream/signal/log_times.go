@@ -107,7 +107,7 @@ func (c *timeColumn) read(records []record, place int, options ReadOptions) (err
 		texts[i] = r.times[place]
 	}
 	spelling := timestamp.Spelling{Unit: options.TimeUnit, Zone: options.TimeZone, Order: options.DateOrder}
-	c.options, err = spelling.Options(c.name, time.Duration(options.Expected.Seconds(1e9)))
+	c.options, err = spelling.Options(c.name, time.Duration(options.expected.Seconds(1e9)))
 	if err != nil {
 		return err
 	}

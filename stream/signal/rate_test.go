@@ -21,7 +21,7 @@ func TestRatesAreExactFractions(t *testing.T) {
 		again, err := signal.ParseFormat(format.String())
 		require.NoError(t, err)
 		assert.Equal(t, format, again)
-		assert.Equal(t, format.ExactRate(), signal.RateNear(format.ExactRate().Hertz()), text)
+		assert.Equal(t, signal.RateOf(format), signal.RateNear(signal.RateOf(format).Hertz()), text)
 	}
 	for _, text := range []string{"rate=0", "rate=1/0", "rate=-2", "rate=1e-30", "rate=1e99", "rate=12,5", "rate=nan", "period=0s", "period=1ns", "period=soon", "rate=1;period=1s"} {
 		_, err := signal.ParseFormat("f32le;" + text)

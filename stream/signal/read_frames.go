@@ -15,7 +15,7 @@ func (r *Reader) startRaw(format Format) error {
 	if err := format.validate(); err != nil {
 		return err
 	}
-	r.Rate, r.Channels = format.ExactRate().Hertz(), max(format.Channels, 1)
+	r.Rate, r.Channels = RateOf(format).Hertz(), max(format.Channels, 1)
 	r.next = r.frameReader(codecs[format.Encoding], -1)
 	if r.source.size >= 0 {
 		r.Frames = r.source.size / int64(format.Encoding.Size()*r.Channels)

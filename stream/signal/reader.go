@@ -30,11 +30,17 @@ type ReadOptions struct {
 	// Time names the column or field of the readings' times. The default is one that looks like it.
 	// TimeUnit, TimeZone and DateOrder are as in a pipeline file.
 	Time, TimeUnit, TimeZone, DateOrder string
-	// Expected is the likely rate, which shows the unit of times that are small numbers.
-	Expected Rate
 	// Device names the columns or fields that tell devices apart, as in "line,pump", or is "none". The default is one that
 	// looks like it. With "column=name", only that device is read.
 	Device string
+
+	expected Rate
+}
+
+// Expecting returns the options with a likely rate, which shows the unit of times that are small numbers.
+func Expecting(options ReadOptions, rate Rate) ReadOptions {
+	options.expected = rate
+	return options
 }
 
 // Reader streams the frames of a signal in constant memory.

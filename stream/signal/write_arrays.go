@@ -111,7 +111,7 @@ func commitArchive[T any](out *atomicfile.Buffered, arrays map[string]T, write f
 	return out.Commit()
 }
 
-func elementCount(x *pulse.Tensor) int { return len(x.Memory()) / x.Type.Size() }
+func elementCount(x *pulse.Tensor) int { return len(pulse.MemoryOf(x)) / x.Type.Size() }
 
 func checkTensor(x *pulse.Tensor) error {
 	if descriptors[x.Type] == "" || len(x.Shape) > maxNPYAxes || int64(elementCount(x)) != product(widen(x.Shape)) {

@@ -69,7 +69,7 @@ func (f *ModelFlags) Load(ctx context.Context, ref string) (*pipeline.Pipeline, 
 func (f *ModelFlags) Options() (pipeline.Options, error) {
 	options := pipeline.Options{
 		ONNX: onnx.Options{Window: f.window, Hop: f.hop},
-		Part: f.part, SetFiles: f.setFiles(),
+		Part: f.part,
 		Taps: f.taps, Overrides: f.overrides, Store: f.Store(),
 		Weights: f.weights, Beam: f.beam, Hotwords: f.hotwords, Phrases: f.phrases,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: withoutTime})),
@@ -95,7 +95,8 @@ func (f *ModelFlags) Options() (pipeline.Options, error) {
 	return options, err
 }
 
-func (f *ModelFlags) setFiles() map[string]string {
+// SetFiles returns the .npy files that --set names, by input.
+func (f *ModelFlags) SetFiles() map[string]string {
 	files := map[string]string{}
 	for _, pair := range f.values {
 		if input, value, _ := strings.Cut(pair, "="); signal.KindOf(value) == signal.NPY {

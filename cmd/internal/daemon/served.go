@@ -50,7 +50,8 @@ func (o *Options) newServed(i int, in string, watcher *monitor.Monitor) *served 
 	}
 	if o.UI {
 		s.Meter, s.Journal = new(live.Meter), new(live.Journal)
-		s.config.Hooks.Latency, s.config.Hooks.Result = s.Meter.Tap(s.config.Hooks.Latency), s.Journal.Note
+		s.config.Hooks.Latency = s.Meter.Tap(s.config.Hooks.Latency)
+		s.config.Hooks = stream.WithResultHook(s.config.Hooks, s.Journal.Note)
 	}
 	return s
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -29,8 +30,8 @@ type Part struct {
 func Explain(p *pipeline.Pipeline, g *pulse.Graph) Report {
 	costs := planCosts((*plan.Model)(p.Model), g)
 	r, path := Describe(p), latestPath(g)
-	e := explainer{clock: clockOf(g, p.Inputs[0].ExactRate().Hertz()), costs: costs, path: path.nodes()}
-	r.Latency = path.describe(e.clock, p.Tails)
+	e := explainer{clock: clockOf(g, stream.RateOf(p.Inputs[0]).Hertz()), costs: costs, path: path.nodes()}
+	r.Latency = path.describe(e.clock, pipeline.Tails(p))
 	nodes, leading := innerNodes(g)
 	for _, group := range groupBy(nodes, leading, sourceNodes(nodes)) {
 		part := e.describe(group.result.Name, group)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/plan"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
@@ -79,7 +80,7 @@ type Step struct {
 
 // Describe reports what a pipeline's compiled model tells by itself, without the graph.
 func Describe(p *pipeline.Pipeline) Report {
-	model, rate, hash := p.Model, p.Inputs[0].ExactRate().Hertz(), p.Model.Hash()
+	model, rate, hash := p.Model, stream.RateOf(p.Inputs[0]).Hertz(), p.Model.Hash()
 	r := Report{State: []State{}, Plan: []Step{}, Summary: Summary{
 		Name: p.Name, Hash: hex.EncodeToString(hash[:]), Kernels: model.Kernels(),
 		Hop: model.Hop(), HopMS: milliseconds(float64(model.Hop()), rate), StateBytes: model.StateBytes(),

@@ -52,7 +52,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, err)
 	journal := new(live.Journal)
 	servicetest.Start(t, func(ctx context.Context, ready func()) (err error) {
-		config := stream.Config{Inputs: p.Inputs, Limits: stream.Limits{Lag: -1}, Hooks: stream.Hooks{Ready: ready, Result: journal.Note}}
+		config := stream.Config{Inputs: p.Inputs, Limits: stream.Limits{Lag: -1}, Hooks: stream.WithResultHook(stream.Hooks{Ready: ready}, journal.Note)}
 		r.Service, err = stream.NewService(p.Model, config)
 		if err != nil {
 			return err

@@ -101,7 +101,7 @@ func newView(p Pipeline) *view {
 func (v *view) describe() description {
 	d := description{
 		In: v.In, Out: v.Out, Durable: v.Durable, Model: v.model, Settings: v.Model.Settings(),
-		Hears: v.Inputs[0].Audio || v.Inputs[0].ExactRate().Hertz() >= lowestSoundRate && v.Model.Inputs()[0].Width() == 1,
+		Hears: v.Inputs[0].Audio || stream.RateOf(v.Inputs[0]).Hertz() >= lowestSoundRate && v.Model.Inputs()[0].Width() == 1,
 	}
 	for i, port := range v.Model.Outputs() {
 		out := output{Name: port.Name, Captions: port.Captions, Sound: i < len(v.Served) && v.Served[i].Audio}

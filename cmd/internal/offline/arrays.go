@@ -81,11 +81,11 @@ type arraySource struct {
 const arrayPieces = 100
 
 func (s *session) openArrays(arrays map[string]*pulse.Tensor) (source, error) {
-	if wanted := s.Inputs[0].ExactRate(); s.file != nil && wanted.Known() && s.InputRate.Known() && s.InputRate != wanted {
+	if wanted := stream.RateOf(s.Inputs[0]); s.file != nil && wanted.Known() && s.InputRate.Known() && s.InputRate != wanted {
 		return nil, fault.New(fault.BadRate, "%s is at %v Hz and the model takes %v Hz, but arrays in a model's own layout are not resampled; "+
 			"run it through the pipeline that `pulse init --rate %[3]v` writes", s.Input, s.InputRate, wanted)
 	}
-	a := &arraySource{hertz: cmp.Or(s.Inputs[0].ExactRate(), s.InputRate).Hertz(), progress: s.Progress}
+	a := &arraySource{hertz: cmp.Or(stream.RateOf(s.Inputs[0]), s.InputRate).Hertz(), progress: s.Progress}
 	given := sortedNames(arrays)
 	for i, port := range s.in {
 		x := arrays[port.Name]

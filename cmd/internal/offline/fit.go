@@ -36,7 +36,7 @@ func fitOptions(file *onnx.File, options onnx.Options, arrays map[string]*pulse.
 			if len(x.Shape) == len(in.Shape) && f.Shapes[in.Name] == nil {
 				f.Shapes[in.Name] = openSizes(in, x.Shape)
 			}
-		case f.Stacked || f.fitSignal(in, x):
+		case importer.IsStacked(f.Options) || f.fitSignal(in, x):
 			signals++
 		default:
 			timeless = append(timeless, in.Name)

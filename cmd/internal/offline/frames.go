@@ -21,15 +21,14 @@ func fitRows(file *importer.File, options importer.Options, channels int) import
 	if axis >= 0 {
 		return importer.Windowed(file, options, lead, axis)
 	}
-	options.Stacked = true
-	return options
+	return importer.Stacked(options)
 }
 
 // fitFrames is fitOptions for a model that takes frames.
 func (f *fitter) fitFrames() {
 	f.Counts = importer.AreCounts(f.file, f.arrays)
 	signals := slices.DeleteFunc(f.file.Inputs(), func(in importer.Port) bool {
-		return f.arrays[in.Name] == nil || f.Set[in.Name] != nil || f.IsState(in.Name)
+		return f.arrays[in.Name] == nil || f.Set[in.Name] != nil || importer.IsState(f.Options, in.Name)
 	})
 	if len(signals) == 0 {
 		return
@@ -63,7 +62,7 @@ func (f *fitter) fitFrames() {
 
 // fitStacks takes arrays with a frame for each call. One that has no more axes than its input is the same in every call.
 func (f *fitter) fitStacks(signals []importer.Port) {
-	f.Stacked = true
+	f.Options = importer.Stacked(f.Options)
 	f.Counts = !slices.ContainsFunc(signals, func(in importer.Port) bool { return in.Quantised() && f.arrays[in.Name].Type == pulse.Float32 })
 	for _, in := range signals {
 		if x := f.arrays[in.Name]; len(x.Shape) == len(in.Shape)+1 {

@@ -14,7 +14,7 @@ func Graph(ctx context.Context, ref string, options pipeline.Options) (*pulse.Gr
 	if err := s.readBare(ctx); err != nil {
 		return nil, err
 	} else if s.file != nil {
-		return s.file.Graph(importer.AtRate(s.file, options.ONNX, options.ExactRate().Ceil()))
+		return s.file.Graph(importer.AtRate(s.file, options.ONNX, pipeline.RateOf(options).Ceil()))
 	}
 	p, err := pipeline.Load(ctx, ref, options)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/pulsed/pulsed/pulse/feed"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/pipeline"
 	"github.com/pulsed/pulsed/stream/signal"
 	"github.com/pulsed/pulsed/stream/timestamp"
 )
@@ -65,11 +66,11 @@ func (s *session) readOptions(columns []string) signal.ReadOptions {
 	if options.Columns == nil {
 		options.Columns = columns
 	}
-	options.Expected = cmp.Or(s.InputRate, s.Load.ExactRate())
+	options = signal.Expecting(options, cmp.Or(s.InputRate, pipeline.RateOf(s.Load)))
 	if s.Pipeline != nil {
 		in := s.Inputs[0]
 		options.Time, options.TimeUnit, options.TimeZone, options.DateOrder = cmp.Or(options.Time, in.Time), in.TimeUnit, in.TimeZone, in.DateOrder
-		options.Expected = cmp.Or(s.InputRate, in.ExactRate())
+		options = signal.Expecting(options, cmp.Or(s.InputRate, stream.RateOf(in)))
 		if encoding := options.Format.Encoding; len(s.in) == 1 && !in.Audio && (encoding == "" || encoding == signal.JSON) {
 			options.Format.Channels = cmp.Or(options.Format.Channels, s.in[0].Width())
 		}
@@ -102,13 +103,13 @@ func (s *session) connectFile(ctx context.Context, file *signalSource) error {
 	if log != nil && log.Timed {
 		rate = log.Pace
 	}
-	if log != nil && log.Unread != "" && s.Inputs[0].NeedsRate && !s.InputRate.Known() {
+	if log != nil && log.Unread != "" && stream.NeedsRate(s.Pipeline.Model, s.Inputs[0]) && !s.InputRate.Known() {
 		return fault.New(fault.BadTime, "%s; the pipeline measures seconds, and has no rate to count them by", log.Unread)
 	}
 	// A stated rate overrules the times of single readings, and those of sound are too coarse to place its samples.
 	timed := log != nil && log.Timed && (log.Blocks || !s.InputRate.Known() && !s.Inputs[0].Audio)
 	// Where no stage counts seconds, each timed reading stays a row, as it does in the service. A table of settings may count them.
-	if !timed || log.Blocks || s.Inputs[0].NeedsRate || s.Settings != "" || !s.inputsAreAlike() {
+	if !timed || log.Blocks || stream.NeedsRate(s.Pipeline.Model, s.Inputs[0]) || s.Settings != "" || !s.inputsAreAlike() {
 		if err := s.adoptRate(ctx, cmp.Or(s.InputRate, rate)); err != nil {
 			return err
 		}
@@ -145,13 +146,13 @@ func (s *session) connectFile(ctx context.Context, file *signalSource) error {
 func (s *session) inputsAreAlike() bool {
 	first := s.Inputs[0]
 	return !slices.ContainsFunc(s.Inputs[1:], func(in stream.Input) bool {
-		return in.Audio || first.Audio || in.ExactRate() != first.ExactRate() || in.NonFinite != first.NonFinite
+		return in.Audio || first.Audio || stream.RateOf(in) != stream.RateOf(first) || in.NonFinite != first.NonFinite
 	})
 }
 
 func (l *logSource) rate() float64 {
 	if l.timed {
-		return cmp.Or(l.session.Inputs[0].ExactRate(), l.log.Pace).Hertz()
+		return cmp.Or(stream.RateOf(l.session.Inputs[0]), l.log.Pace).Hertz()
 	}
 	return l.signalSource.rate()
 }
@@ -165,7 +166,7 @@ func (l *logSource) deviceNamed(name string) (_ *device, err error) {
 		width += port.Width()
 	}
 	to := stream.TargetOf(s.Inputs[0], width)
-	to.Whole, to.NeedsRate = slices.ContainsFunc(s.in, func(port pulse.Port) bool { return port.Type != pulse.Float32 }), false
+	to.Whole = slices.ContainsFunc(s.in, func(port pulse.Port) bool { return port.Type != pulse.Float32 })
 	_, to.KeepsAllTimes = l.runner.(*gatherer)
 	d := &device{source: l, name: name}
 	d.Converter, err = convert.New(convert.Source{Rate: cmp.Or(s.InputRate, signal.RateNear(l.reader.Rate)), Channels: cmp.Or(len(l.channels), l.reader.Channels)}, to)
@@ -283,7 +284,7 @@ func (d *device) Notice(n convert.Notice) {
 
 // moment returns the seconds since the device's first reading, and the date, of a row of the first input.
 func (d *device) moment(row float64) (seconds float64, at timestamp.Time) {
-	rate := d.source.session.Inputs[0].ExactRate()
+	rate := stream.RateOf(d.source.session.Inputs[0])
 	if count, per := rate.Terms(); rate.Known() {
 		seconds = d.start + row*float64(per)/float64(count)
 		return seconds, d.Stamp(seconds)

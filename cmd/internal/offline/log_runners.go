@@ -8,6 +8,7 @@ import (
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
 )
 
@@ -138,6 +139,6 @@ func (r *streamer) notice(d *device, n convert.Notice) (err error) {
 	if r.to.Watcher != nil && d.start == 0 {
 		d.source.session.Warn("the picture leaves out the long gaps")
 	}
-	d.start, d.unseen = n.Seconds, n.Seconds-d.source.session.Inputs[0].ExactRate().Seconds(d.rows)
+	d.start, d.unseen = n.Seconds, n.Seconds-stream.RateOf(d.source.session.Inputs[0]).Seconds(d.rows)
 	return cmp.Or(err, r.out.err)
 }

@@ -184,7 +184,7 @@ func (s *session) load(ctx context.Context, options pipeline.Options, streams bo
 }
 
 func uncompiled(file *onnx.File, options pipeline.Options) (*pipeline.Pipeline, error) {
-	g, err := file.Graph(importer.AtRate(file, options.ONNX, options.ExactRate().Ceil()))
+	g, err := file.Graph(importer.AtRate(file, options.ONNX, pipeline.RateOf(options).Ceil()))
 	if err != nil {
 		return nil, err
 	}

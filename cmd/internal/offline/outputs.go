@@ -4,13 +4,14 @@ import (
 	"cmp"
 
 	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
 )
 
 // Outputs places the rows of a pipeline's outputs on the clock of its events, and names their values.
 func Outputs(p *pipeline.Pipeline) []Signal {
 	s := &session{Pipeline: p, out: p.Model.Outputs()}
-	rate := cmp.Or(p.Inputs[0].ExactRate().Hertz(), 1/cmp.Or(p.Model.Seconds(1), 1))
+	rate := cmp.Or(stream.RateOf(p.Inputs[0]).Hertz(), 1/cmp.Or(p.Model.Seconds(1), 1))
 	signals := make([]Signal, len(s.out))
 	for i, port := range s.out {
 		signals[i] = Signal{Port: port, EventScale: 1}

@@ -13,6 +13,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/feed"
 	"github.com/pulsed/pulsed/pulse/sym"
+	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/timestamp"
 )
@@ -276,7 +277,7 @@ func (f *severalFiles) rate() float64 {
 	if first := f.lanes[0].source; first != nil {
 		return first.rate()
 	}
-	return f.session.Inputs[0].ExactRate().Hertz()
+	return stream.RateOf(f.session.Inputs[0]).Hertz()
 }
 
 func (f *severalFiles) close() {

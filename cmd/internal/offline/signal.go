@@ -70,7 +70,7 @@ func (r *signalSource) name() string {
 func (r *signalSource) connect() error {
 	s, first := r.session, 0
 	if r.reader.Kind == signal.Raw && !s.InputRate.Known() {
-		if err := convert.CheckAssumedRate(s.Read.Format, s.Inputs[0].ExactRate()); err != nil {
+		if err := convert.CheckAssumedRate(s.Read.Format, stream.RateOf(s.Inputs[0])); err != nil {
 			return err
 		}
 	}
@@ -175,7 +175,7 @@ func (r *signalSource) convert(input int, frames []float32) (_ *pulse.Tensor, er
 }
 
 func (r *signalSource) rate() float64 {
-	return cmp.Or(r.session.Inputs[0].ExactRate().Hertz(), r.session.InputRate.Hertz(), r.reader.Rate)
+	return cmp.Or(stream.RateOf(r.session.Inputs[0]).Hertz(), r.session.InputRate.Hertz(), r.reader.Rate)
 }
 
 func (r *signalSource) close() {
