@@ -1237,9 +1237,9 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R5
 	FMOVQ 0(R2), F1
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F2
+	FMOVQ 0(R5), F2
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 	ADD $16, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -1301,9 +1301,10 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R7
 	FMOVQ 0(R3), F1
 	VMOVI $0, V2.B16
-	ADD R6, R7, R25
+	MOVD R7, R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V2.S[0]
 	ADD $4, R25
@@ -1416,18 +1417,18 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R6
+	ADD R4, R7
+	ADD R4, R8
+	ADD R4, R5
 	FMOVQ 0(R2), F4
-	ADD R4, R6, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R6), F5
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4, R7, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R7), F5
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	ADD R4, R8, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R8), F5
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R5), F5
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $16, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -1508,9 +1509,13 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R8
+	ADD R6, R9
+	ADD R6, R10
+	ADD R6, R7
 	FMOVQ 0(R3), F4
 	VMOVI $0, V5.B16
-	ADD R6, R8, R25
+	MOVD R8, R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V5.S[0]
 	ADD $4, R25
@@ -1524,7 +1529,7 @@ loop4:
 	VLD1 (R25), V5.S[3]
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	VMOVI $0, V5.B16
-	ADD R6, R9, R25
+	MOVD R9, R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V5.S[0]
 	ADD $4, R25
@@ -1538,7 +1543,7 @@ loop4:
 	VLD1 (R25), V5.S[3]
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	VMOVI $0, V5.B16
-	ADD R6, R10, R25
+	MOVD R10, R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V5.S[0]
 	ADD $4, R25
@@ -1552,7 +1557,7 @@ loop4:
 	VLD1 (R25), V5.S[3]
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	VMOVI $0, V5.B16
-	ADD R6, R7, R25
+	MOVD R7, R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V5.S[0]
 	ADD $4, R25
@@ -3800,13 +3805,12 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R5
 	FMOVQ 0(R2), F2
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F3
+	FMOVQ 0(R5), F3
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	FMOVQ 16(R2), F2
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F3
+	FMOVQ 16(R5), F3
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	ADD $32, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -3870,14 +3874,13 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R7
 	FMOVQ 0(R3), F2
-	ADD R6, R7, R25
-	FMOVQ 0(R25), F3
+	FMOVQ 0(R7), F3
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	FMOVQ 16(R3), F2
 	VMOVI $0, V3.B16
-	ADD R6, R7, R25
-	MOVD $16(R25), R25
+	MOVD $16(R7), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V3.S[0]
 	ADD $4, R25
@@ -4004,31 +4007,27 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R6
+	ADD R4, R7
+	ADD R4, R8
+	ADD R4, R5
 	FMOVQ 0(R2), F8
-	ADD R4, R6, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R6), F9
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4, R7, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R7), F9
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	ADD R4, R8, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R8), F9
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R5), F9
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	FMOVQ 16(R2), F8
-	ADD R4, R6, R25
-	FMOVQ 16(R25), F9
+	FMOVQ 16(R6), F9
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	ADD R4, R7, R25
-	FMOVQ 16(R25), F9
+	FMOVQ 16(R7), F9
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	ADD R4, R8, R25
-	FMOVQ 16(R25), F9
+	FMOVQ 16(R8), F9
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F9
+	FMOVQ 16(R5), F9
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $32, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -4117,23 +4116,22 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R8
+	ADD R6, R9
+	ADD R6, R10
+	ADD R6, R7
 	FMOVQ 0(R3), F8
-	ADD R6, R8, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R8), F9
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R6, R9, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R9), F9
 	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
-	ADD R6, R10, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	ADD R6, R7, R25
-	FMOVQ 0(R25), F9
+	FMOVQ 0(R7), F9
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
 	FMOVQ 16(R3), F8
 	VMOVI $0, V9.B16
-	ADD R6, R8, R25
-	MOVD $16(R25), R25
+	MOVD $16(R8), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V9.S[0]
 	ADD $4, R25
@@ -4147,8 +4145,7 @@ loop4:
 	VLD1 (R25), V9.S[3]
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
 	VMOVI $0, V9.B16
-	ADD R6, R9, R25
-	MOVD $16(R25), R25
+	MOVD $16(R9), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V9.S[0]
 	ADD $4, R25
@@ -4162,8 +4159,7 @@ loop4:
 	VLD1 (R25), V9.S[3]
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
 	VMOVI $0, V9.B16
-	ADD R6, R10, R25
-	MOVD $16(R25), R25
+	MOVD $16(R10), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V9.S[0]
 	ADD $4, R25
@@ -4177,8 +4173,7 @@ loop4:
 	VLD1 (R25), V9.S[3]
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
 	VMOVI $0, V9.B16
-	ADD R6, R7, R25
-	MOVD $16(R25), R25
+	MOVD $16(R7), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V9.S[0]
 	ADD $4, R25
@@ -6464,17 +6459,15 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R5
 	FMOVQ 0(R2), F3
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F4
+	FMOVQ 0(R5), F4
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	FMOVQ 16(R2), F3
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F4
+	FMOVQ 16(R5), F4
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	FMOVQ 32(R2), F3
-	ADD R4, R5, R25
-	FMOVQ 32(R25), F4
+	FMOVQ 32(R5), F4
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 	ADD $48, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -6540,18 +6533,16 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R7
 	FMOVQ 0(R3), F3
-	ADD R6, R7, R25
-	FMOVQ 0(R25), F4
+	FMOVQ 0(R7), F4
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	FMOVQ 16(R3), F3
-	ADD R6, R7, R25
-	FMOVQ 16(R25), F4
+	FMOVQ 16(R7), F4
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	FMOVQ 32(R3), F3
 	VMOVI $0, V4.B16
-	ADD R6, R7, R25
-	MOVD $32(R25), R25
+	MOVD $32(R7), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V4.S[0]
 	ADD $4, R25
@@ -6692,44 +6683,36 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R6
+	ADD R4, R7
+	ADD R4, R8
+	ADD R4, R5
 	FMOVQ 0(R2), F12
-	ADD R4, R6, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R6), F13
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	ADD R4, R7, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R7), F13
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	ADD R4, R8, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R8), F13
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R5), F13
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	FMOVQ 16(R2), F12
-	ADD R4, R6, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R6), F13
 	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	ADD R4, R7, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R7), F13
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R4, R8, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R8), F13
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R5), F13
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVQ 32(R2), F12
-	ADD R4, R6, R25
-	FMOVQ 32(R25), F13
+	FMOVQ 32(R6), F13
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
-	ADD R4, R7, R25
-	FMOVQ 32(R25), F13
+	FMOVQ 32(R7), F13
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	ADD R4, R8, R25
-	FMOVQ 32(R25), F13
+	FMOVQ 32(R8), F13
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	ADD R4, R5, R25
-	FMOVQ 32(R25), F13
+	FMOVQ 32(R5), F13
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $48, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -6826,36 +6809,31 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R8
+	ADD R6, R9
+	ADD R6, R10
+	ADD R6, R7
 	FMOVQ 0(R3), F12
-	ADD R6, R8, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R8), F13
 	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	ADD R6, R9, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R9), F13
 	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
-	ADD R6, R10, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2dcd82 // fmla v2.4s, v12.4s, v13.4s
-	ADD R6, R7, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R7), F13
 	WORD $0x4e2dcd83 // fmla v3.4s, v12.4s, v13.4s
 	FMOVQ 16(R3), F12
-	ADD R6, R8, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R8), F13
 	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
-	ADD R6, R9, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R9), F13
 	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
-	ADD R6, R10, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R10), F13
 	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
-	ADD R6, R7, R25
-	FMOVQ 16(R25), F13
+	FMOVQ 16(R7), F13
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
 	FMOVQ 32(R3), F12
 	VMOVI $0, V13.B16
-	ADD R6, R8, R25
-	MOVD $32(R25), R25
+	MOVD $32(R8), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V13.S[0]
 	ADD $4, R25
@@ -6869,8 +6847,7 @@ loop4:
 	VLD1 (R25), V13.S[3]
 	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
-	ADD R6, R9, R25
-	MOVD $32(R25), R25
+	MOVD $32(R9), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V13.S[0]
 	ADD $4, R25
@@ -6884,8 +6861,7 @@ loop4:
 	VLD1 (R25), V13.S[3]
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
-	ADD R6, R10, R25
-	MOVD $32(R25), R25
+	MOVD $32(R10), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V13.S[0]
 	ADD $4, R25
@@ -6899,8 +6875,7 @@ loop4:
 	VLD1 (R25), V13.S[3]
 	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
-	ADD R6, R7, R25
-	MOVD $32(R25), R25
+	MOVD $32(R7), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V13.S[0]
 	ADD $4, R25
@@ -9535,21 +9510,18 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R5
 	FMOVQ 0(R2), F4
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R5), F5
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	FMOVQ 16(R2), F4
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F5
+	FMOVQ 16(R5), F5
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	FMOVQ 32(R2), F4
-	ADD R4, R5, R25
-	FMOVQ 32(R25), F5
+	FMOVQ 32(R5), F5
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	FMOVQ 48(R2), F4
-	ADD R4, R5, R25
-	FMOVQ 48(R25), F5
+	FMOVQ 48(R5), F5
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $64, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -9617,22 +9589,19 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R7
 	FMOVQ 0(R3), F4
-	ADD R6, R7, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R7), F5
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	FMOVQ 16(R3), F4
-	ADD R6, R7, R25
-	FMOVQ 16(R25), F5
+	FMOVQ 16(R7), F5
 	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
 	FMOVQ 32(R3), F4
-	ADD R6, R7, R25
-	FMOVQ 32(R25), F5
+	FMOVQ 32(R7), F5
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
 	FMOVQ 48(R3), F4
 	VMOVI $0, V5.B16
-	ADD R6, R7, R25
-	MOVD $48(R25), R25
+	MOVD $48(R7), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V5.S[0]
 	ADD $4, R25
@@ -9787,57 +9756,45 @@ loop5:
 	ADD R4, R3, R25
 	MOVD 0(R25), R5
 	MOVD (segment_start+0)(R1), R4
+	ADD R4, R6
+	ADD R4, R7
+	ADD R4, R8
+	ADD R4, R5
 	FMOVQ 0(R2), F16
-	ADD R4, R6, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R6), F17
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R4, R7, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R7), F17
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R4, R8, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R8), F17
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R5), F17
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
 	FMOVQ 16(R2), F16
-	ADD R4, R6, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R6), F17
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R4, R7, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R7), F17
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	ADD R4, R8, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R8), F17
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R5), F17
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
 	FMOVQ 32(R2), F16
-	ADD R4, R6, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R6), F17
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R4, R7, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R7), F17
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R4, R8, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R8), F17
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	ADD R4, R5, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R5), F17
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
 	FMOVQ 48(R2), F16
-	ADD R4, R6, R25
-	FMOVQ 48(R25), F17
+	FMOVQ 48(R6), F17
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	ADD R4, R7, R25
-	FMOVQ 48(R25), F17
+	FMOVQ 48(R7), F17
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
-	ADD R4, R8, R25
-	FMOVQ 48(R25), F17
+	FMOVQ 48(R8), F17
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
-	ADD R4, R5, R25
-	FMOVQ 48(R25), F17
+	FMOVQ 48(R5), F17
 	WORD $0x4e31ce0f // fmla v15.4s, v16.4s, v17.4s
 	ADD $64, R2
 	MOVD (segment__size+segment_slot+0)(R1), R4
@@ -9942,49 +9899,40 @@ loop4:
 	ADD R6, R5, R25
 	MOVD 0(R25), R7
 	MOVD (segment_start+0)(R4), R6
+	ADD R6, R8
+	ADD R6, R9
+	ADD R6, R10
+	ADD R6, R7
 	FMOVQ 0(R3), F16
-	ADD R6, R8, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R8), F17
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	ADD R6, R9, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R9), F17
 	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
-	ADD R6, R10, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R10), F17
 	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
-	ADD R6, R7, R25
-	FMOVQ 0(R25), F17
+	FMOVQ 0(R7), F17
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
 	FMOVQ 16(R3), F16
-	ADD R6, R8, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R8), F17
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	ADD R6, R9, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R9), F17
 	WORD $0x4e31ce05 // fmla v5.4s, v16.4s, v17.4s
-	ADD R6, R10, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R10), F17
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	ADD R6, R7, R25
-	FMOVQ 16(R25), F17
+	FMOVQ 16(R7), F17
 	WORD $0x4e31ce07 // fmla v7.4s, v16.4s, v17.4s
 	FMOVQ 32(R3), F16
-	ADD R6, R8, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R8), F17
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	ADD R6, R9, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R9), F17
 	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
-	ADD R6, R10, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R10), F17
 	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
-	ADD R6, R7, R25
-	FMOVQ 32(R25), F17
+	FMOVQ 32(R7), F17
 	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
 	FMOVQ 48(R3), F16
 	VMOVI $0, V17.B16
-	ADD R6, R8, R25
-	MOVD $48(R25), R25
+	MOVD $48(R8), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V17.S[0]
 	ADD $4, R25
@@ -9998,8 +9946,7 @@ loop4:
 	VLD1 (R25), V17.S[3]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
 	VMOVI $0, V17.B16
-	ADD R6, R9, R25
-	MOVD $48(R25), R25
+	MOVD $48(R9), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V17.S[0]
 	ADD $4, R25
@@ -10013,8 +9960,7 @@ loop4:
 	VLD1 (R25), V17.S[3]
 	WORD $0x4e31ce0d // fmla v13.4s, v16.4s, v17.4s
 	VMOVI $0, V17.B16
-	ADD R6, R10, R25
-	MOVD $48(R25), R25
+	MOVD $48(R10), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V17.S[0]
 	ADD $4, R25
@@ -10028,8 +9974,7 @@ loop4:
 	VLD1 (R25), V17.S[3]
 	WORD $0x4e31ce0e // fmla v14.4s, v16.4s, v17.4s
 	VMOVI $0, V17.B16
-	ADD R6, R7, R25
-	MOVD $48(R25), R25
+	MOVD $48(R7), R25
 	TBZ $0, R2, 2(PC)
 	VLD1 (R25), V17.S[0]
 	ADD $4, R25
@@ -11771,7 +11716,376 @@ TEXT ·neonExp(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 128(R26), F6
 	FMOVQ 144(R26), F7
 	FMOVQ 160(R26), F8
-	FMOVQ 176(R26), F9
+	MOVD (rowJob_bytes+0)(R0), R1
+	CMP $17, R1
+	BLT aside1
+	MOVD (rowJob_whole+0)(R0), R1
+	MOVD (rowJob_tail+0)(R0), R2
+	MOVW (rowJob_tail+0)(R0), R3
+	MOVD (rowJob_dst+0)(R0), R4
+	MOVD (rowJob_a+0)(R0), R5
+	MOVD (rowJob_rows+0)(R0), R6
+loop7:
+	MOVD $0, R7
+	MOVD R1, R8
+	ADD $-48, R8
+	CMP R8, R7
+	BGE skip8
+loop9:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	ADD R7, R5, R25
+	FMOVQ 16(R25), F11
+	WORD $0x4e20f56c // fmax v12.4s, v11.4s, v0.4s
+	ADD R7, R5, R25
+	FMOVQ 32(R25), F13
+	WORD $0x4e20f5ae // fmax v14.4s, v13.4s, v0.4s
+	ADD R7, R5, R25
+	FMOVQ 48(R25), F15
+	WORD $0x4e20f5f0 // fmax v16.4s, v15.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
+	WORD $0x4ea1f610 // fmin v16.4s, v16.4s, v1.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e23cd51 // fmla v17.4s, v10.4s, v3.4s
+	VMOV V2.B16, V18.B16
+	WORD $0x4e23cd92 // fmla v18.4s, v12.4s, v3.4s
+	VMOV V2.B16, V19.B16
+	WORD $0x4e23cdd3 // fmla v19.4s, v14.4s, v3.4s
+	VMOV V2.B16, V20.B16
+	WORD $0x4e23ce14 // fmla v20.4s, v16.4s, v3.4s
+	WORD $0x4ea2d635 // fsub v21.4s, v17.4s, v2.4s
+	WORD $0x4ea2d656 // fsub v22.4s, v18.4s, v2.4s
+	WORD $0x4ea2d677 // fsub v23.4s, v19.4s, v2.4s
+	WORD $0x4ea2d698 // fsub v24.4s, v20.4s, v2.4s
+	WORD $0x4e24ceaa // fmla v10.4s, v21.4s, v4.4s
+	WORD $0x4e24cecc // fmla v12.4s, v22.4s, v4.4s
+	WORD $0x4e24ceee // fmla v14.4s, v23.4s, v4.4s
+	WORD $0x4e24cf10 // fmla v16.4s, v24.4s, v4.4s
+	FMOVQ 176(R26), F21
+	WORD $0x4e2accb5 // fmla v21.4s, v5.4s, v10.4s
+	FMOVQ 176(R26), F22
+	WORD $0x4e2cccb6 // fmla v22.4s, v5.4s, v12.4s
+	FMOVQ 176(R26), F23
+	WORD $0x4e2eccb7 // fmla v23.4s, v5.4s, v14.4s
+	FMOVQ 176(R26), F24
+	WORD $0x4e30ccb8 // fmla v24.4s, v5.4s, v16.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e2aceb9 // fmla v25.4s, v21.4s, v10.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
+	FMOVQ 192(R26), F22
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2acf38 // fmla v24.4s, v25.4s, v10.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e2cceb9 // fmla v25.4s, v21.4s, v12.4s
+	FMOVQ 208(R26), F21
+	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
+	FMOVQ 208(R26), F22
+	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e2acf17 // fmla v23.4s, v24.4s, v10.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2eceb9 // fmla v25.4s, v21.4s, v14.4s
+	FMOVQ 224(R26), F21
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 160(R26), F22
+	WORD $0x4e2acef6 // fmla v22.4s, v23.4s, v10.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e30ceb9 // fmla v25.4s, v21.4s, v16.4s
+	VMOVI $0, V21.B16
+	WORD $0x6ea9e6a9 // fcmgt v9.4s, v21.4s, v9.4s
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	VMOV V9.B16, V9.B16
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x6ea88535 // sub v21.4s, v9.4s, v8.4s
+	VMOVI $0, V26.B16
+	WORD $0x6eabe74b // fcmgt v11.4s, v26.4s, v11.4s
+	WORD $0x6e671ccb // bsl v11.16b, v6.16b, v7.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x6ea8857a // sub v26.4s, v11.4s, v8.4s
+	VMOVI $0, V27.B16
+	WORD $0x6eade76d // fcmgt v13.4s, v27.4s, v13.4s
+	WORD $0x6e671ccd // bsl v13.16b, v6.16b, v7.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x6ea885bb // sub v27.4s, v13.4s, v8.4s
+	VMOVI $0, V28.B16
+	WORD $0x6eafe78f // fcmgt v15.4s, v28.4s, v15.4s
+	WORD $0x6e671ccf // bsl v15.16b, v6.16b, v7.16b
+	VMOV V15.B16, V15.B16
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x6ea885fc // sub v28.4s, v15.4s, v8.4s
+	WORD $0x6eb58631 // sub v17.4s, v17.4s, v21.4s
+	WORD $0x6eba8652 // sub v18.4s, v18.4s, v26.4s
+	WORD $0x6ebb8673 // sub v19.4s, v19.4s, v27.4s
+	WORD $0x6ebc8694 // sub v20.4s, v20.4s, v28.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2aced5 // fmla v21.4s, v22.4s, v10.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e2cceea // fmla v10.4s, v23.4s, v12.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2ecf0c // fmla v12.4s, v24.4s, v14.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e30cf2e // fmla v14.4s, v25.4s, v16.4s
+	WORD $0x6e31deb0 // fmul v16.4s, v21.4s, v17.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
+	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
+	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x6e2ddd8b // fmul v11.4s, v12.4s, v13.4s
+	WORD $0x6e2fddcc // fmul v12.4s, v14.4s, v15.4s
+	ADD R7, R4, R25
+	FMOVQ F9, 0(R25)
+	ADD R7, R4, R25
+	FMOVQ F10, 16(R25)
+	ADD R7, R4, R25
+	FMOVQ F11, 32(R25)
+	ADD R7, R4, R25
+	FMOVQ F12, 48(R25)
+	ADD $64, R7
+	CMP R8, R7
+	BLT loop9
+skip8:
+	CMP R1, R7
+	BGE skip10
+loop11:
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F9
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
+	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ 176(R26), F12
+	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
+	FMOVQ 192(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 224(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	VMOVI $0, V13.B16
+	WORD $0x6ea9e5a9 // fcmgt v9.4s, v13.4s, v9.4s
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	VMOV V9.B16, V9.B16
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6ea8852d // sub v13.4s, v9.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x6e2bddaa // fmul v10.4s, v13.4s, v11.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	ADD R7, R4, R25
+	FMOVQ F9, 0(R25)
+	ADD $16, R7
+	CMP R1, R7
+	BLT loop11
+skip10:
+	CMP $0, R2
+	BEQ skip12
+	VMOVI $0, V9.B16
+	ADD R7, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
+	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ 176(R26), F12
+	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
+	FMOVQ 192(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 224(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	VMOVI $0, V13.B16
+	WORD $0x6ea9e5a9 // fcmgt v9.4s, v13.4s, v9.4s
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	VMOV V9.B16, V9.B16
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6ea8852d // sub v13.4s, v9.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x6e2bddaa // fmul v10.4s, v13.4s, v11.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	ADD R7, R4, R25
+	TBZ $0, R3, 2(PC)
+	VST1 V9.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VST1 V9.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VST1 V9.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VST1 V9.S[3], (R25)
+skip12:
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R5
+	ADD $-1, R6
+	CMP $0, R6
+	BNE loop7
+done2:
+	RET
+aside3:
+	MOVW (rowJob_tail+0)(R0), R1
+	MOVD (rowJob_dst+0)(R0), R2
+	MOVD (rowJob_a+0)(R0), R3
+	MOVD (rowJob_rows+0)(R0), R4
+loop5:
+	VMOVI $0, V9.B16
+	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V9.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V9.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V9.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V9.S[3]
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
+	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ 176(R26), F12
+	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
+	FMOVQ 192(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 224(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	VMOVI $0, V13.B16
+	WORD $0x6ea9e5a9 // fcmgt v9.4s, v13.4s, v9.4s
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	VMOV V9.B16, V9.B16
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6ea8852d // sub v13.4s, v9.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x6e2bddaa // fmul v10.4s, v13.4s, v11.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	MOVD R2, R25
+	TBZ $0, R1, 2(PC)
+	VST1 V9.S[0], (R25)
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VST1 V9.S[1], (R25)
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VST1 V9.S[2], (R25)
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VST1 V9.S[3], (R25)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop5
+	B done4
+aside1:
+	CMP $16, R1
+	BNE aside3
+	MOVD (rowJob_dst+0)(R0), R1
+	MOVD (rowJob_a+0)(R0), R2
+	MOVD (rowJob_rows+0)(R0), R3
+loop6:
+	FMOVQ 0(R2), F9
+	WORD $0x4e20f52a // fmax v10.4s, v9.4s, v0.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
+	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
+	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
+	FMOVQ 176(R26), F12
+	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
+	FMOVQ 192(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 224(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	VMOVI $0, V13.B16
+	WORD $0x6ea9e5a9 // fcmgt v9.4s, v13.4s, v9.4s
+	WORD $0x6e671cc9 // bsl v9.16b, v6.16b, v7.16b
+	VMOV V9.B16, V9.B16
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6ea8852d // sub v13.4s, v9.4s, v8.4s
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x6e2bddaa // fmul v10.4s, v13.4s, v11.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	FMOVQ F9, 0(R1)
+	MOVD (rowJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R1
+	MOVD (rowJob_a+operand_stride+0)(R0), R25
+	ADD R25, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop6
+done4:
+	B done2
+
+TEXT ·neonLog(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 240(R26), F0
+	FMOVQ 256(R26), F1
+	FMOVQ 160(R26), F2
+	FMOVQ 272(R26), F3
+	FMOVQ 288(R26), F4
+	FMOVQ 304(R26), F5
+	FMOVQ 320(R26), F6
+	FMOVQ 336(R26), F7
+	FMOVQ 352(R26), F8
+	FMOVQ 368(R26), F9
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -11790,140 +12104,196 @@ loop7:
 loop9:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F10
-	WORD $0x4e20f54b // fmax v11.4s, v10.4s, v0.4s
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6e621c2b // bsl v11.16b, v1.16b, v2.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
 	ADD R7, R5, R25
 	FMOVQ 16(R25), F12
-	WORD $0x4e20f58d // fmax v13.4s, v12.4s, v0.4s
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6e621c2d // bsl v13.16b, v1.16b, v2.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
 	ADD R7, R5, R25
 	FMOVQ 32(R25), F14
-	WORD $0x4e20f5cf // fmax v15.4s, v14.4s, v0.4s
+	WORD $0x6eaee40f // fcmgt v15.4s, v0.4s, v14.4s
+	WORD $0x6e621c2f // bsl v15.16b, v1.16b, v2.16b
+	VMOV V15.B16, V15.B16
+	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
 	ADD R7, R5, R25
 	FMOVQ 48(R25), F16
-	WORD $0x4e20f611 // fmax v17.4s, v16.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
-	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
-	WORD $0x4ea1f631 // fmin v17.4s, v17.4s, v1.4s
-	VMOV V2.B16, V18.B16
-	WORD $0x4e23cd72 // fmla v18.4s, v11.4s, v3.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e23cdb3 // fmla v19.4s, v13.4s, v3.4s
-	VMOV V2.B16, V20.B16
-	WORD $0x4e23cdf4 // fmla v20.4s, v15.4s, v3.4s
-	VMOV V2.B16, V21.B16
-	WORD $0x4e23ce35 // fmla v21.4s, v17.4s, v3.4s
-	WORD $0x4ea2d656 // fsub v22.4s, v18.4s, v2.4s
-	WORD $0x4ea2d677 // fsub v23.4s, v19.4s, v2.4s
-	WORD $0x4ea2d698 // fsub v24.4s, v20.4s, v2.4s
-	WORD $0x4ea2d6b9 // fsub v25.4s, v21.4s, v2.4s
-	WORD $0x4e24cecb // fmla v11.4s, v22.4s, v4.4s
-	WORD $0x4e24ceed // fmla v13.4s, v23.4s, v4.4s
-	WORD $0x4e24cf0f // fmla v15.4s, v24.4s, v4.4s
-	WORD $0x4e24cf31 // fmla v17.4s, v25.4s, v4.4s
-	VMOV V6.B16, V22.B16
-	WORD $0x4e2bccb6 // fmla v22.4s, v5.4s, v11.4s
-	VMOV V6.B16, V23.B16
-	WORD $0x4e2dccb7 // fmla v23.4s, v5.4s, v13.4s
-	VMOV V6.B16, V24.B16
-	WORD $0x4e2fccb8 // fmla v24.4s, v5.4s, v15.4s
-	VMOV V6.B16, V25.B16
-	WORD $0x4e31ccb9 // fmla v25.4s, v5.4s, v17.4s
-	VMOV V7.B16, V26.B16
-	WORD $0x4e2bceda // fmla v26.4s, v22.4s, v11.4s
-	VMOV V7.B16, V22.B16
-	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
-	VMOV V7.B16, V23.B16
-	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
-	VMOV V7.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
-	VMOV V8.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V8.B16, V23.B16
-	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2bcf38 // fmla v24.4s, v25.4s, v11.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V9.B16, V26.B16
-	WORD $0x4e2fceda // fmla v26.4s, v22.4s, v15.4s
-	VMOV V9.B16, V22.B16
-	WORD $0x4e31cef6 // fmla v22.4s, v23.4s, v17.4s
-	FMOVQ 192(R26), F23
-	WORD $0x4e2bcf17 // fmla v23.4s, v24.4s, v11.4s
-	FMOVQ 192(R26), F24
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	FMOVQ 192(R26), F25
-	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
-	FMOVQ 192(R26), F26
-	WORD $0x4e31ceda // fmla v26.4s, v22.4s, v17.4s
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6e621c31 // bsl v17.16b, v1.16b, v2.16b
+	VMOV V17.B16, V17.B16
+	WORD $0x6e31de11 // fmul v17.4s, v16.4s, v17.4s
+	WORD $0x6ea38572 // sub v18.4s, v11.4s, v3.4s
+	WORD $0x6ea385b3 // sub v19.4s, v13.4s, v3.4s
+	WORD $0x6ea385f4 // sub v20.4s, v15.4s, v3.4s
+	WORD $0x6ea38635 // sub v21.4s, v17.4s, v3.4s
+	WORD $0x4f290652 // sshr v18.4s, v18.4s, #23
+	WORD $0x4f375656 // shl v22.4s, v18.4s, #23
+	WORD $0x6eb6856b // sub v11.4s, v11.4s, v22.4s
+	WORD $0x4f290673 // sshr v19.4s, v19.4s, #23
+	WORD $0x4f375676 // shl v22.4s, v19.4s, #23
+	WORD $0x6eb685ad // sub v13.4s, v13.4s, v22.4s
+	WORD $0x4f290694 // sshr v20.4s, v20.4s, #23
+	WORD $0x4f375696 // shl v22.4s, v20.4s, #23
+	WORD $0x6eb685ef // sub v15.4s, v15.4s, v22.4s
+	WORD $0x4f2906b5 // sshr v21.4s, v21.4s, #23
+	WORD $0x4f3756b6 // shl v22.4s, v21.4s, #23
+	WORD $0x6eb68631 // sub v17.4s, v17.4s, v22.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	WORD $0x4ea2d631 // fsub v17.4s, v17.4s, v2.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOVI $0, V22.B16
-	FMOVQ 208(R26), F27
-	FMOVQ 224(R26), F28
-	WORD $0x6eaae6ca // fcmgt v10.4s, v22.4s, v10.4s
-	WORD $0x6e7c1f6a // bsl v10.16b, v27.16b, v28.16b
-	VMOV V10.B16, V10.B16
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	FMOVQ 192(R26), F22
-	WORD $0x6eb68556 // sub v22.4s, v10.4s, v22.4s
-	VMOVI $0, V27.B16
-	FMOVQ 208(R26), F28
-	FMOVQ 224(R26), F29
-	WORD $0x6eace76c // fcmgt v12.4s, v27.4s, v12.4s
-	WORD $0x6e7d1f8c // bsl v12.16b, v28.16b, v29.16b
-	VMOV V12.B16, V12.B16
-	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	FMOVQ 192(R26), F27
-	WORD $0x6ebb859b // sub v27.4s, v12.4s, v27.4s
-	VMOVI $0, V28.B16
-	FMOVQ 208(R26), F29
-	FMOVQ 224(R26), F30
-	WORD $0x6eaee78e // fcmgt v14.4s, v28.4s, v14.4s
-	WORD $0x6e7e1fae // bsl v14.16b, v29.16b, v30.16b
-	VMOV V14.B16, V14.B16
-	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
-	FMOVQ 192(R26), F28
-	WORD $0x6ebc85dc // sub v28.4s, v14.4s, v28.4s
-	VMOVI $0, V29.B16
-	FMOVQ 208(R26), F30
-	FMOVQ 224(R26), F31
-	WORD $0x6eb0e7b0 // fcmgt v16.4s, v29.4s, v16.4s
-	WORD $0x6e7f1fd0 // bsl v16.16b, v30.16b, v31.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	FMOVQ 192(R26), F29
-	WORD $0x6ebd861d // sub v29.4s, v16.4s, v29.4s
-	WORD $0x6eb68652 // sub v18.4s, v18.4s, v22.4s
-	WORD $0x6ebb8673 // sub v19.4s, v19.4s, v27.4s
-	WORD $0x6ebc8694 // sub v20.4s, v20.4s, v28.4s
-	WORD $0x6ebd86b5 // sub v21.4s, v21.4s, v29.4s
-	FMOVQ 192(R26), F22
+	WORD $0x6eaae417 // fcmgt v23.4s, v0.4s, v10.4s
+	WORD $0x6e761c97 // bsl v23.16b, v4.16b, v22.16b
+	VMOV V23.B16, V22.B16
+	WORD $0x4eb6d652 // fsub v18.4s, v18.4s, v22.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	VMOVI $0, V22.B16
+	WORD $0x6eace417 // fcmgt v23.4s, v0.4s, v12.4s
+	WORD $0x6e761c97 // bsl v23.16b, v4.16b, v22.16b
+	VMOV V23.B16, V22.B16
+	WORD $0x4eb6d673 // fsub v19.4s, v19.4s, v22.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	VMOVI $0, V22.B16
+	WORD $0x6eaee417 // fcmgt v23.4s, v0.4s, v14.4s
+	WORD $0x6e761c97 // bsl v23.16b, v4.16b, v22.16b
+	VMOV V23.B16, V22.B16
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	VMOVI $0, V22.B16
+	WORD $0x6eb0e417 // fcmgt v23.4s, v0.4s, v16.4s
+	WORD $0x6e761c97 // bsl v23.16b, v4.16b, v22.16b
+	VMOV V23.B16, V22.B16
+	WORD $0x4eb6d6b5 // fsub v21.4s, v21.4s, v22.4s
+	FMOVQ 384(R26), F22
+	WORD $0x4e2bccb6 // fmla v22.4s, v5.4s, v11.4s
+	FMOVQ 384(R26), F23
+	WORD $0x4e2dccb7 // fmla v23.4s, v5.4s, v13.4s
+	FMOVQ 384(R26), F24
+	WORD $0x4e2fccb8 // fmla v24.4s, v5.4s, v15.4s
+	FMOVQ 384(R26), F25
+	WORD $0x4e31ccb9 // fmla v25.4s, v5.4s, v17.4s
+	FMOVQ 400(R26), F26
+	WORD $0x4e2bceda // fmla v26.4s, v22.4s, v11.4s
+	FMOVQ 400(R26), F22
+	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
+	FMOVQ 400(R26), F23
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ 400(R26), F24
+	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
+	FMOVQ 416(R26), F25
+	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
+	FMOVQ 416(R26), F26
+	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
+	FMOVQ 416(R26), F22
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	FMOVQ 416(R26), F23
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	FMOVQ 432(R26), F24
+	WORD $0x4e2bcf38 // fmla v24.4s, v25.4s, v11.4s
+	FMOVQ 432(R26), F25
+	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
+	FMOVQ 432(R26), F26
+	WORD $0x4e2fceda // fmla v26.4s, v22.4s, v15.4s
+	FMOVQ 432(R26), F22
+	WORD $0x4e31cef6 // fmla v22.4s, v23.4s, v17.4s
+	FMOVQ 448(R26), F23
+	WORD $0x4e2bcf17 // fmla v23.4s, v24.4s, v11.4s
+	FMOVQ 448(R26), F24
+	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
+	FMOVQ 448(R26), F25
+	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
+	FMOVQ 448(R26), F26
+	WORD $0x4e31ceda // fmla v26.4s, v22.4s, v17.4s
+	FMOVQ 464(R26), F22
 	WORD $0x4e2bcef6 // fmla v22.4s, v23.4s, v11.4s
-	FMOVQ 192(R26), F11
-	WORD $0x4e2dcf0b // fmla v11.4s, v24.4s, v13.4s
-	FMOVQ 192(R26), F13
-	WORD $0x4e2fcf2d // fmla v13.4s, v25.4s, v15.4s
-	FMOVQ 192(R26), F15
-	WORD $0x4e31cf4f // fmla v15.4s, v26.4s, v17.4s
-	WORD $0x6e32ded1 // fmul v17.4s, v22.4s, v18.4s
-	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
-	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
-	WORD $0x6e35ddef // fmul v15.4s, v15.4s, v21.4s
-	WORD $0x6e2ade2a // fmul v10.4s, v17.4s, v10.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-	WORD $0x6e2eddac // fmul v12.4s, v13.4s, v14.4s
-	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
+	FMOVQ 464(R26), F23
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	FMOVQ 464(R26), F24
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	FMOVQ 464(R26), F25
+	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
+	FMOVQ 480(R26), F26
+	WORD $0x4e2bceda // fmla v26.4s, v22.4s, v11.4s
+	FMOVQ 480(R26), F22
+	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
+	FMOVQ 480(R26), F23
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ 480(R26), F24
+	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2dceda // fmla v26.4s, v22.4s, v13.4s
+	FMOVQ 160(R26), F22
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	WORD $0x6e39dd6b // fmul v11.4s, v11.4s, v25.4s
+	WORD $0x6e3addad // fmul v13.4s, v13.4s, v26.4s
+	WORD $0x6e36ddef // fmul v15.4s, v15.4s, v22.4s
+	WORD $0x6e37de31 // fmul v17.4s, v17.4s, v23.4s
+	WORD $0x4e26ce4b // fmla v11.4s, v18.4s, v6.4s
+	WORD $0x4e26ce6d // fmla v13.4s, v19.4s, v6.4s
+	WORD $0x4e26ce8f // fmla v15.4s, v20.4s, v6.4s
+	WORD $0x4e26ceb1 // fmla v17.4s, v21.4s, v6.4s
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	WORD $0x6eaae673 // fcmgt v19.4s, v19.4s, v10.4s
+	WORD $0x6e681cf3 // bsl v19.16b, v7.16b, v8.16b
+	VMOV V19.B16, V19.B16
+	WORD $0x6eb2e552 // fcmgt v18.4s, v10.4s, v18.4s
+	WORD $0x6e731d72 // bsl v18.16b, v11.16b, v19.16b
+	VMOV V18.B16, V11.B16
+	WORD $0x6eaae532 // fcmgt v18.4s, v9.4s, v10.4s
+	WORD $0x6e6a1d72 // bsl v18.16b, v11.16b, v10.16b
+	VMOV V18.B16, V10.B16
 	ADD R7, R4, R25
 	FMOVQ F10, 0(R25)
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	WORD $0x6eace56b // fcmgt v11.4s, v11.4s, v12.4s
+	WORD $0x6e681ceb // bsl v11.16b, v7.16b, v8.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6eaae58a // fcmgt v10.4s, v12.4s, v10.4s
+	WORD $0x6e6b1daa // bsl v10.16b, v13.16b, v11.16b
+	VMOV V10.B16, V10.B16
+	WORD $0x6eace52b // fcmgt v11.4s, v9.4s, v12.4s
+	WORD $0x6e6c1d4b // bsl v11.16b, v10.16b, v12.16b
+	VMOV V11.B16, V10.B16
 	ADD R7, R4, R25
-	FMOVQ F11, 16(R25)
+	FMOVQ F10, 16(R25)
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	WORD $0x6eaee56b // fcmgt v11.4s, v11.4s, v14.4s
+	WORD $0x6e681ceb // bsl v11.16b, v7.16b, v8.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
+	WORD $0x6e6b1dea // bsl v10.16b, v15.16b, v11.16b
+	VMOV V10.B16, V10.B16
+	WORD $0x6eaee52b // fcmgt v11.4s, v9.4s, v14.4s
+	WORD $0x6e6e1d4b // bsl v11.16b, v10.16b, v14.16b
+	VMOV V11.B16, V10.B16
 	ADD R7, R4, R25
-	FMOVQ F12, 32(R25)
+	FMOVQ F10, 32(R25)
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	WORD $0x6eb0e56b // fcmgt v11.4s, v11.4s, v16.4s
+	WORD $0x6e681ceb // bsl v11.16b, v7.16b, v8.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6eaae60a // fcmgt v10.4s, v16.4s, v10.4s
+	WORD $0x6e6b1e2a // bsl v10.16b, v17.16b, v11.16b
+	VMOV V10.B16, V10.B16
+	WORD $0x6eb0e52b // fcmgt v11.4s, v9.4s, v16.4s
+	WORD $0x6e701d4b // bsl v11.16b, v10.16b, v16.16b
+	VMOV V11.B16, V10.B16
 	ADD R7, R4, R25
-	FMOVQ F13, 48(R25)
+	FMOVQ F10, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
 	BLT loop9
@@ -11933,36 +12303,50 @@ skip8:
 loop11:
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F10
-	WORD $0x4e20f54b // fmax v11.4s, v10.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	VMOV V2.B16, V12.B16
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4ea2d58d // fsub v13.4s, v12.4s, v2.4s
-	WORD $0x4e24cdab // fmla v11.4s, v13.4s, v4.4s
-	VMOV V6.B16, V13.B16
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6e621c2b // bsl v11.16b, v1.16b, v2.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
+	WORD $0x6ea3856c // sub v12.4s, v11.4s, v3.4s
+	WORD $0x4f29058c // sshr v12.4s, v12.4s, #23
+	WORD $0x4f37558d // shl v13.4s, v12.4s, #23
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VMOVI $0, V13.B16
+	WORD $0x6eaae40e // fcmgt v14.4s, v0.4s, v10.4s
+	WORD $0x6e6d1c8e // bsl v14.16b, v4.16b, v13.16b
+	VMOV V14.B16, V13.B16
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ 384(R26), F13
 	WORD $0x4e2bccad // fmla v13.4s, v5.4s, v11.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 400(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	VMOV V8.B16, V13.B16
+	FMOVQ 416(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 432(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 192(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOVI $0, V14.B16
-	FMOVQ 208(R26), F15
-	FMOVQ 224(R26), F16
-	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
-	WORD $0x6e701dea // bsl v10.16b, v15.16b, v16.16b
-	VMOV V10.B16, V10.B16
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F14
-	WORD $0x6eae854e // sub v14.4s, v10.4s, v14.4s
-	WORD $0x6eae858c // sub v12.4s, v12.4s, v14.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	WORD $0x6e2cddcb // fmul v11.4s, v14.4s, v12.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
+	FMOVQ 480(R26), F13
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	WORD $0x6e2edd6b // fmul v11.4s, v11.4s, v14.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	WORD $0x6eaae5ad // fcmgt v13.4s, v13.4s, v10.4s
+	WORD $0x6e681ced // bsl v13.16b, v7.16b, v8.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x6eace54c // fcmgt v12.4s, v10.4s, v12.4s
+	WORD $0x6e6d1d6c // bsl v12.16b, v11.16b, v13.16b
+	VMOV V12.B16, V11.B16
+	WORD $0x6eaae52c // fcmgt v12.4s, v9.4s, v10.4s
+	WORD $0x6e6a1d6c // bsl v12.16b, v11.16b, v10.16b
+	VMOV V12.B16, V10.B16
 	ADD R7, R4, R25
 	FMOVQ F10, 0(R25)
 	ADD $16, R7
@@ -11984,36 +12368,50 @@ skip10:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V10.S[3]
-	WORD $0x4e20f54b // fmax v11.4s, v10.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	VMOV V2.B16, V12.B16
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4ea2d58d // fsub v13.4s, v12.4s, v2.4s
-	WORD $0x4e24cdab // fmla v11.4s, v13.4s, v4.4s
-	VMOV V6.B16, V13.B16
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6e621c2b // bsl v11.16b, v1.16b, v2.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
+	WORD $0x6ea3856c // sub v12.4s, v11.4s, v3.4s
+	WORD $0x4f29058c // sshr v12.4s, v12.4s, #23
+	WORD $0x4f37558d // shl v13.4s, v12.4s, #23
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VMOVI $0, V13.B16
+	WORD $0x6eaae40e // fcmgt v14.4s, v0.4s, v10.4s
+	WORD $0x6e6d1c8e // bsl v14.16b, v4.16b, v13.16b
+	VMOV V14.B16, V13.B16
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ 384(R26), F13
 	WORD $0x4e2bccad // fmla v13.4s, v5.4s, v11.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 400(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	VMOV V8.B16, V13.B16
+	FMOVQ 416(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 432(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 192(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOVI $0, V14.B16
-	FMOVQ 208(R26), F15
-	FMOVQ 224(R26), F16
-	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
-	WORD $0x6e701dea // bsl v10.16b, v15.16b, v16.16b
-	VMOV V10.B16, V10.B16
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F14
-	WORD $0x6eae854e // sub v14.4s, v10.4s, v14.4s
-	WORD $0x6eae858c // sub v12.4s, v12.4s, v14.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	WORD $0x6e2cddcb // fmul v11.4s, v14.4s, v12.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
+	FMOVQ 480(R26), F13
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	WORD $0x6e2edd6b // fmul v11.4s, v11.4s, v14.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	WORD $0x6eaae5ad // fcmgt v13.4s, v13.4s, v10.4s
+	WORD $0x6e681ced // bsl v13.16b, v7.16b, v8.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x6eace54c // fcmgt v12.4s, v10.4s, v12.4s
+	WORD $0x6e6d1d6c // bsl v12.16b, v11.16b, v13.16b
+	VMOV V12.B16, V11.B16
+	WORD $0x6eaae52c // fcmgt v12.4s, v9.4s, v10.4s
+	WORD $0x6e6a1d6c // bsl v12.16b, v11.16b, v10.16b
+	VMOV V12.B16, V10.B16
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
 	VST1 V10.S[0], (R25)
@@ -12055,36 +12453,50 @@ loop5:
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V10.S[3]
-	WORD $0x4e20f54b // fmax v11.4s, v10.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	VMOV V2.B16, V12.B16
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4ea2d58d // fsub v13.4s, v12.4s, v2.4s
-	WORD $0x4e24cdab // fmla v11.4s, v13.4s, v4.4s
-	VMOV V6.B16, V13.B16
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6e621c2b // bsl v11.16b, v1.16b, v2.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
+	WORD $0x6ea3856c // sub v12.4s, v11.4s, v3.4s
+	WORD $0x4f29058c // sshr v12.4s, v12.4s, #23
+	WORD $0x4f37558d // shl v13.4s, v12.4s, #23
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VMOVI $0, V13.B16
+	WORD $0x6eaae40e // fcmgt v14.4s, v0.4s, v10.4s
+	WORD $0x6e6d1c8e // bsl v14.16b, v4.16b, v13.16b
+	VMOV V14.B16, V13.B16
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ 384(R26), F13
 	WORD $0x4e2bccad // fmla v13.4s, v5.4s, v11.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 400(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	VMOV V8.B16, V13.B16
+	FMOVQ 416(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 432(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 192(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOVI $0, V14.B16
-	FMOVQ 208(R26), F15
-	FMOVQ 224(R26), F16
-	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
-	WORD $0x6e701dea // bsl v10.16b, v15.16b, v16.16b
-	VMOV V10.B16, V10.B16
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F14
-	WORD $0x6eae854e // sub v14.4s, v10.4s, v14.4s
-	WORD $0x6eae858c // sub v12.4s, v12.4s, v14.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	WORD $0x6e2cddcb // fmul v11.4s, v14.4s, v12.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
+	FMOVQ 480(R26), F13
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	WORD $0x6e2edd6b // fmul v11.4s, v11.4s, v14.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	WORD $0x6eaae5ad // fcmgt v13.4s, v13.4s, v10.4s
+	WORD $0x6e681ced // bsl v13.16b, v7.16b, v8.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x6eace54c // fcmgt v12.4s, v10.4s, v12.4s
+	WORD $0x6e6d1d6c // bsl v12.16b, v11.16b, v13.16b
+	VMOV V12.B16, V11.B16
+	WORD $0x6eaae52c // fcmgt v12.4s, v9.4s, v10.4s
+	WORD $0x6e6a1d6c // bsl v12.16b, v11.16b, v10.16b
+	VMOV V12.B16, V10.B16
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
 	VST1 V10.S[0], (R25)
@@ -12113,564 +12525,51 @@ aside1:
 	MOVD (rowJob_rows+0)(R0), R3
 loop6:
 	FMOVQ 0(R2), F10
-	WORD $0x4e20f54b // fmax v11.4s, v10.4s, v0.4s
-	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
-	VMOV V2.B16, V12.B16
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4ea2d58d // fsub v13.4s, v12.4s, v2.4s
-	WORD $0x4e24cdab // fmla v11.4s, v13.4s, v4.4s
-	VMOV V6.B16, V13.B16
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6e621c2b // bsl v11.16b, v1.16b, v2.16b
+	VMOV V11.B16, V11.B16
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
+	WORD $0x6ea3856c // sub v12.4s, v11.4s, v3.4s
+	WORD $0x4f29058c // sshr v12.4s, v12.4s, #23
+	WORD $0x4f37558d // shl v13.4s, v12.4s, #23
+	WORD $0x6ead856b // sub v11.4s, v11.4s, v13.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	VMOVI $0, V13.B16
+	WORD $0x6eaae40e // fcmgt v14.4s, v0.4s, v10.4s
+	WORD $0x6e6d1c8e // bsl v14.16b, v4.16b, v13.16b
+	VMOV V14.B16, V13.B16
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ 384(R26), F13
 	WORD $0x4e2bccad // fmla v13.4s, v5.4s, v11.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 400(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	VMOV V8.B16, V13.B16
+	FMOVQ 416(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 432(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 192(R26), F13
+	FMOVQ 448(R26), F13
 	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
-	VMOVI $0, V14.B16
-	FMOVQ 208(R26), F15
-	FMOVQ 224(R26), F16
-	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
-	WORD $0x6e701dea // bsl v10.16b, v15.16b, v16.16b
-	VMOV V10.B16, V10.B16
-	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F14
-	WORD $0x6eae854e // sub v14.4s, v10.4s, v14.4s
-	WORD $0x6eae858c // sub v12.4s, v12.4s, v14.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 464(R26), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	WORD $0x6e2cddcb // fmul v11.4s, v14.4s, v12.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
+	FMOVQ 480(R26), F13
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	WORD $0x6e2edd6b // fmul v11.4s, v11.4s, v14.4s
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	WORD $0x6eaae5ad // fcmgt v13.4s, v13.4s, v10.4s
+	WORD $0x6e681ced // bsl v13.16b, v7.16b, v8.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x6eace54c // fcmgt v12.4s, v10.4s, v12.4s
+	WORD $0x6e6d1d6c // bsl v12.16b, v11.16b, v13.16b
+	VMOV V12.B16, V11.B16
+	WORD $0x6eaae52c // fcmgt v12.4s, v9.4s, v10.4s
+	WORD $0x6e6a1d6c // bsl v12.16b, v11.16b, v10.16b
+	VMOV V12.B16, V10.B16
 	FMOVQ F10, 0(R1)
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R1
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R2
-	ADD $-1, R3
-	CMP $0, R3
-	BNE loop6
-done4:
-	B done2
-
-TEXT ·neonLog(SB), NOSPLIT|NOFRAME, $0
-	MOVD $constants<>(SB), R26
-	FMOVQ 240(R26), F0
-	FMOVQ 256(R26), F1
-	FMOVQ 192(R26), F2
-	FMOVQ 272(R26), F3
-	FMOVQ 288(R26), F4
-	FMOVQ 304(R26), F5
-	FMOVQ 320(R26), F6
-	FMOVQ 336(R26), F7
-	FMOVQ 352(R26), F8
-	FMOVQ 368(R26), F9
-	FMOVQ 384(R26), F10
-	FMOVQ 400(R26), F11
-	FMOVQ 416(R26), F12
-	FMOVQ 432(R26), F13
-	FMOVQ 448(R26), F14
-	MOVD (rowJob_bytes+0)(R0), R1
-	CMP $17, R1
-	BLT aside1
-	MOVD (rowJob_whole+0)(R0), R1
-	MOVD (rowJob_tail+0)(R0), R2
-	MOVW (rowJob_tail+0)(R0), R3
-	MOVD (rowJob_dst+0)(R0), R4
-	MOVD (rowJob_a+0)(R0), R5
-	MOVD (rowJob_rows+0)(R0), R6
-loop7:
-	MOVD $0, R7
-	MOVD R1, R8
-	ADD $-48, R8
-	CMP R8, R7
-	BGE skip8
-loop9:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F15
-	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
-	WORD $0x6e621c30 // bsl v16.16b, v1.16b, v2.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	ADD R7, R5, R25
-	FMOVQ 16(R25), F17
-	WORD $0x6eb1e412 // fcmgt v18.4s, v0.4s, v17.4s
-	WORD $0x6e621c32 // bsl v18.16b, v1.16b, v2.16b
-	VMOV V18.B16, V18.B16
-	WORD $0x6e32de32 // fmul v18.4s, v17.4s, v18.4s
-	ADD R7, R5, R25
-	FMOVQ 32(R25), F19
-	WORD $0x6eb3e414 // fcmgt v20.4s, v0.4s, v19.4s
-	WORD $0x6e621c34 // bsl v20.16b, v1.16b, v2.16b
-	VMOV V20.B16, V20.B16
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	ADD R7, R5, R25
-	FMOVQ 48(R25), F21
-	WORD $0x6eb5e416 // fcmgt v22.4s, v0.4s, v21.4s
-	WORD $0x6e621c36 // bsl v22.16b, v1.16b, v2.16b
-	VMOV V22.B16, V22.B16
-	WORD $0x6e36deb6 // fmul v22.4s, v21.4s, v22.4s
-	WORD $0x6ea38617 // sub v23.4s, v16.4s, v3.4s
-	WORD $0x6ea38658 // sub v24.4s, v18.4s, v3.4s
-	WORD $0x6ea38699 // sub v25.4s, v20.4s, v3.4s
-	WORD $0x6ea386da // sub v26.4s, v22.4s, v3.4s
-	WORD $0x4f2906f7 // sshr v23.4s, v23.4s, #23
-	WORD $0x4f3756fb // shl v27.4s, v23.4s, #23
-	WORD $0x6ebb8610 // sub v16.4s, v16.4s, v27.4s
-	WORD $0x4f290718 // sshr v24.4s, v24.4s, #23
-	WORD $0x4f37571b // shl v27.4s, v24.4s, #23
-	WORD $0x6ebb8652 // sub v18.4s, v18.4s, v27.4s
-	WORD $0x4f290739 // sshr v25.4s, v25.4s, #23
-	WORD $0x4f37573b // shl v27.4s, v25.4s, #23
-	WORD $0x6ebb8694 // sub v20.4s, v20.4s, v27.4s
-	WORD $0x4f29075a // sshr v26.4s, v26.4s, #23
-	WORD $0x4f37575b // shl v27.4s, v26.4s, #23
-	WORD $0x6ebb86d6 // sub v22.4s, v22.4s, v27.4s
-	WORD $0x4ea2d610 // fsub v16.4s, v16.4s, v2.4s
-	WORD $0x4ea2d652 // fsub v18.4s, v18.4s, v2.4s
-	WORD $0x4ea2d694 // fsub v20.4s, v20.4s, v2.4s
-	WORD $0x4ea2d6d6 // fsub v22.4s, v22.4s, v2.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	VMOVI $0, V27.B16
-	WORD $0x6eafe41c // fcmgt v28.4s, v0.4s, v15.4s
-	WORD $0x6e7b1c9c // bsl v28.16b, v4.16b, v27.16b
-	VMOV V28.B16, V27.B16
-	WORD $0x4ebbd6f7 // fsub v23.4s, v23.4s, v27.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	VMOVI $0, V27.B16
-	WORD $0x6eb1e41c // fcmgt v28.4s, v0.4s, v17.4s
-	WORD $0x6e7b1c9c // bsl v28.16b, v4.16b, v27.16b
-	VMOV V28.B16, V27.B16
-	WORD $0x4ebbd718 // fsub v24.4s, v24.4s, v27.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	VMOVI $0, V27.B16
-	WORD $0x6eb3e41c // fcmgt v28.4s, v0.4s, v19.4s
-	WORD $0x6e7b1c9c // bsl v28.16b, v4.16b, v27.16b
-	VMOV V28.B16, V27.B16
-	WORD $0x4ebbd739 // fsub v25.4s, v25.4s, v27.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	VMOVI $0, V27.B16
-	WORD $0x6eb5e41c // fcmgt v28.4s, v0.4s, v21.4s
-	WORD $0x6e7b1c9c // bsl v28.16b, v4.16b, v27.16b
-	VMOV V28.B16, V27.B16
-	WORD $0x4ebbd75a // fsub v26.4s, v26.4s, v27.4s
-	VMOV V6.B16, V27.B16
-	WORD $0x4e30ccbb // fmla v27.4s, v5.4s, v16.4s
-	VMOV V6.B16, V28.B16
-	WORD $0x4e32ccbc // fmla v28.4s, v5.4s, v18.4s
-	VMOV V6.B16, V29.B16
-	WORD $0x4e34ccbd // fmla v29.4s, v5.4s, v20.4s
-	VMOV V6.B16, V30.B16
-	WORD $0x4e36ccbe // fmla v30.4s, v5.4s, v22.4s
-	VMOV V7.B16, V31.B16
-	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
-	VMOV V7.B16, V27.B16
-	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V7.B16, V28.B16
-	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
-	VMOV V7.B16, V29.B16
-	WORD $0x4e36cfdd // fmla v29.4s, v30.4s, v22.4s
-	VMOV V8.B16, V30.B16
-	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
-	VMOV V8.B16, V31.B16
-	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
-	VMOV V8.B16, V27.B16
-	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e36cfbc // fmla v28.4s, v29.4s, v22.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e30cfdd // fmla v29.4s, v30.4s, v16.4s
-	VMOV V9.B16, V30.B16
-	WORD $0x4e32cffe // fmla v30.4s, v31.4s, v18.4s
-	VMOV V9.B16, V31.B16
-	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e36cf9b // fmla v27.4s, v28.4s, v22.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e30cfbc // fmla v28.4s, v29.4s, v16.4s
-	VMOV V10.B16, V29.B16
-	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
-	VMOV V10.B16, V30.B16
-	WORD $0x4e34cffe // fmla v30.4s, v31.4s, v20.4s
-	VMOV V10.B16, V31.B16
-	WORD $0x4e36cf7f // fmla v31.4s, v27.4s, v22.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	VMOV V11.B16, V28.B16
-	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
-	VMOV V11.B16, V29.B16
-	WORD $0x4e34cfdd // fmla v29.4s, v30.4s, v20.4s
-	VMOV V11.B16, V30.B16
-	WORD $0x4e36cffe // fmla v30.4s, v31.4s, v22.4s
-	VMOV V12.B16, V31.B16
-	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
-	VMOV V12.B16, V27.B16
-	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V12.B16, V28.B16
-	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
-	VMOV V12.B16, V29.B16
-	WORD $0x4e36cfdd // fmla v29.4s, v30.4s, v22.4s
-	VMOV V2.B16, V30.B16
-	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
-	VMOV V2.B16, V31.B16
-	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
-	VMOV V2.B16, V27.B16
-	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
-	VMOV V2.B16, V28.B16
-	WORD $0x4e36cfbc // fmla v28.4s, v29.4s, v22.4s
-	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x6e3fde52 // fmul v18.4s, v18.4s, v31.4s
-	WORD $0x6e3bde94 // fmul v20.4s, v20.4s, v27.4s
-	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
-	WORD $0x4e2dcef0 // fmla v16.4s, v23.4s, v13.4s
-	WORD $0x4e2dcf12 // fmla v18.4s, v24.4s, v13.4s
-	WORD $0x4e2dcf34 // fmla v20.4s, v25.4s, v13.4s
-	WORD $0x4e2dcf56 // fmla v22.4s, v26.4s, v13.4s
-	VMOVI $0, V23.B16
-	VMOVI $0, V24.B16
-	FMOVQ 464(R26), F25
-	WORD $0x6eafe718 // fcmgt v24.4s, v24.4s, v15.4s
-	WORD $0x6e791dd8 // bsl v24.16b, v14.16b, v25.16b
-	VMOV V24.B16, V24.B16
-	WORD $0x6eb7e5f7 // fcmgt v23.4s, v15.4s, v23.4s
-	WORD $0x6e781e17 // bsl v23.16b, v16.16b, v24.16b
-	VMOV V23.B16, V16.B16
-	FMOVQ 480(R26), F23
-	WORD $0x6eafe6f7 // fcmgt v23.4s, v23.4s, v15.4s
-	WORD $0x6e6f1e17 // bsl v23.16b, v16.16b, v15.16b
-	VMOV V23.B16, V15.B16
-	ADD R7, R4, R25
-	FMOVQ F15, 0(R25)
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	FMOVQ 464(R26), F23
-	WORD $0x6eb1e610 // fcmgt v16.4s, v16.4s, v17.4s
-	WORD $0x6e771dd0 // bsl v16.16b, v14.16b, v23.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6eafe62f // fcmgt v15.4s, v17.4s, v15.4s
-	WORD $0x6e701e4f // bsl v15.16b, v18.16b, v16.16b
-	VMOV V15.B16, V15.B16
-	FMOVQ 480(R26), F16
-	WORD $0x6eb1e610 // fcmgt v16.4s, v16.4s, v17.4s
-	WORD $0x6e711df0 // bsl v16.16b, v15.16b, v17.16b
-	VMOV V16.B16, V15.B16
-	ADD R7, R4, R25
-	FMOVQ F15, 16(R25)
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	FMOVQ 464(R26), F17
-	WORD $0x6eb3e610 // fcmgt v16.4s, v16.4s, v19.4s
-	WORD $0x6e711dd0 // bsl v16.16b, v14.16b, v17.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6eafe66f // fcmgt v15.4s, v19.4s, v15.4s
-	WORD $0x6e701e8f // bsl v15.16b, v20.16b, v16.16b
-	VMOV V15.B16, V15.B16
-	FMOVQ 480(R26), F16
-	WORD $0x6eb3e610 // fcmgt v16.4s, v16.4s, v19.4s
-	WORD $0x6e731df0 // bsl v16.16b, v15.16b, v19.16b
-	VMOV V16.B16, V15.B16
-	ADD R7, R4, R25
-	FMOVQ F15, 32(R25)
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	FMOVQ 464(R26), F17
-	WORD $0x6eb5e610 // fcmgt v16.4s, v16.4s, v21.4s
-	WORD $0x6e711dd0 // bsl v16.16b, v14.16b, v17.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6eafe6af // fcmgt v15.4s, v21.4s, v15.4s
-	WORD $0x6e701ecf // bsl v15.16b, v22.16b, v16.16b
-	VMOV V15.B16, V15.B16
-	FMOVQ 480(R26), F16
-	WORD $0x6eb5e610 // fcmgt v16.4s, v16.4s, v21.4s
-	WORD $0x6e751df0 // bsl v16.16b, v15.16b, v21.16b
-	VMOV V16.B16, V15.B16
-	ADD R7, R4, R25
-	FMOVQ F15, 48(R25)
-	ADD $64, R7
-	CMP R8, R7
-	BLT loop9
-skip8:
-	CMP R1, R7
-	BGE skip10
-loop11:
-	ADD R7, R5, R25
-	FMOVQ 0(R25), F15
-	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
-	WORD $0x6e621c30 // bsl v16.16b, v1.16b, v2.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	WORD $0x6ea38611 // sub v17.4s, v16.4s, v3.4s
-	WORD $0x4f290631 // sshr v17.4s, v17.4s, #23
-	WORD $0x4f375632 // shl v18.4s, v17.4s, #23
-	WORD $0x6eb28610 // sub v16.4s, v16.4s, v18.4s
-	WORD $0x4ea2d610 // fsub v16.4s, v16.4s, v2.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VMOVI $0, V18.B16
-	WORD $0x6eafe413 // fcmgt v19.4s, v0.4s, v15.4s
-	WORD $0x6e721c93 // bsl v19.16b, v4.16b, v18.16b
-	VMOV V19.B16, V18.B16
-	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
-	VMOV V6.B16, V18.B16
-	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
-	VMOV V7.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V10.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V11.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V12.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
-	WORD $0x4e2dce30 // fmla v16.4s, v17.4s, v13.4s
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	FMOVQ 464(R26), F19
-	WORD $0x6eafe652 // fcmgt v18.4s, v18.4s, v15.4s
-	WORD $0x6e731dd2 // bsl v18.16b, v14.16b, v19.16b
-	VMOV V18.B16, V18.B16
-	WORD $0x6eb1e5f1 // fcmgt v17.4s, v15.4s, v17.4s
-	WORD $0x6e721e11 // bsl v17.16b, v16.16b, v18.16b
-	VMOV V17.B16, V16.B16
-	FMOVQ 480(R26), F17
-	WORD $0x6eafe631 // fcmgt v17.4s, v17.4s, v15.4s
-	WORD $0x6e6f1e11 // bsl v17.16b, v16.16b, v15.16b
-	VMOV V17.B16, V15.B16
-	ADD R7, R4, R25
-	FMOVQ F15, 0(R25)
-	ADD $16, R7
-	CMP R1, R7
-	BLT loop11
-skip10:
-	CMP $0, R2
-	BEQ skip12
-	VMOVI $0, V15.B16
-	ADD R7, R5, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V15.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V15.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V15.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V15.S[3]
-	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
-	WORD $0x6e621c30 // bsl v16.16b, v1.16b, v2.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	WORD $0x6ea38611 // sub v17.4s, v16.4s, v3.4s
-	WORD $0x4f290631 // sshr v17.4s, v17.4s, #23
-	WORD $0x4f375632 // shl v18.4s, v17.4s, #23
-	WORD $0x6eb28610 // sub v16.4s, v16.4s, v18.4s
-	WORD $0x4ea2d610 // fsub v16.4s, v16.4s, v2.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VMOVI $0, V18.B16
-	WORD $0x6eafe413 // fcmgt v19.4s, v0.4s, v15.4s
-	WORD $0x6e721c93 // bsl v19.16b, v4.16b, v18.16b
-	VMOV V19.B16, V18.B16
-	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
-	VMOV V6.B16, V18.B16
-	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
-	VMOV V7.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V10.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V11.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V12.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
-	WORD $0x4e2dce30 // fmla v16.4s, v17.4s, v13.4s
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	FMOVQ 464(R26), F19
-	WORD $0x6eafe652 // fcmgt v18.4s, v18.4s, v15.4s
-	WORD $0x6e731dd2 // bsl v18.16b, v14.16b, v19.16b
-	VMOV V18.B16, V18.B16
-	WORD $0x6eb1e5f1 // fcmgt v17.4s, v15.4s, v17.4s
-	WORD $0x6e721e11 // bsl v17.16b, v16.16b, v18.16b
-	VMOV V17.B16, V16.B16
-	FMOVQ 480(R26), F17
-	WORD $0x6eafe631 // fcmgt v17.4s, v17.4s, v15.4s
-	WORD $0x6e6f1e11 // bsl v17.16b, v16.16b, v15.16b
-	VMOV V17.B16, V15.B16
-	ADD R7, R4, R25
-	TBZ $0, R3, 2(PC)
-	VST1 V15.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VST1 V15.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VST1 V15.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VST1 V15.S[3], (R25)
-skip12:
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R4
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R5
-	ADD $-1, R6
-	CMP $0, R6
-	BNE loop7
-done2:
-	RET
-aside3:
-	MOVW (rowJob_tail+0)(R0), R1
-	MOVD (rowJob_dst+0)(R0), R2
-	MOVD (rowJob_a+0)(R0), R3
-	MOVD (rowJob_rows+0)(R0), R4
-loop5:
-	VMOVI $0, V15.B16
-	MOVD R3, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V15.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V15.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V15.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V15.S[3]
-	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
-	WORD $0x6e621c30 // bsl v16.16b, v1.16b, v2.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	WORD $0x6ea38611 // sub v17.4s, v16.4s, v3.4s
-	WORD $0x4f290631 // sshr v17.4s, v17.4s, #23
-	WORD $0x4f375632 // shl v18.4s, v17.4s, #23
-	WORD $0x6eb28610 // sub v16.4s, v16.4s, v18.4s
-	WORD $0x4ea2d610 // fsub v16.4s, v16.4s, v2.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VMOVI $0, V18.B16
-	WORD $0x6eafe413 // fcmgt v19.4s, v0.4s, v15.4s
-	WORD $0x6e721c93 // bsl v19.16b, v4.16b, v18.16b
-	VMOV V19.B16, V18.B16
-	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
-	VMOV V6.B16, V18.B16
-	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
-	VMOV V7.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V10.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V11.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V12.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
-	WORD $0x4e2dce30 // fmla v16.4s, v17.4s, v13.4s
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	FMOVQ 464(R26), F19
-	WORD $0x6eafe652 // fcmgt v18.4s, v18.4s, v15.4s
-	WORD $0x6e731dd2 // bsl v18.16b, v14.16b, v19.16b
-	VMOV V18.B16, V18.B16
-	WORD $0x6eb1e5f1 // fcmgt v17.4s, v15.4s, v17.4s
-	WORD $0x6e721e11 // bsl v17.16b, v16.16b, v18.16b
-	VMOV V17.B16, V16.B16
-	FMOVQ 480(R26), F17
-	WORD $0x6eafe631 // fcmgt v17.4s, v17.4s, v15.4s
-	WORD $0x6e6f1e11 // bsl v17.16b, v16.16b, v15.16b
-	VMOV V17.B16, V15.B16
-	MOVD R2, R25
-	TBZ $0, R1, 2(PC)
-	VST1 V15.S[0], (R25)
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VST1 V15.S[1], (R25)
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VST1 V15.S[2], (R25)
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VST1 V15.S[3], (R25)
-	MOVD (rowJob_dst+operand_stride+0)(R0), R25
-	ADD R25, R2
-	MOVD (rowJob_a+operand_stride+0)(R0), R25
-	ADD R25, R3
-	ADD $-1, R4
-	CMP $0, R4
-	BNE loop5
-	B done4
-aside1:
-	CMP $16, R1
-	BNE aside3
-	MOVD (rowJob_dst+0)(R0), R1
-	MOVD (rowJob_a+0)(R0), R2
-	MOVD (rowJob_rows+0)(R0), R3
-loop6:
-	FMOVQ 0(R2), F15
-	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
-	WORD $0x6e621c30 // bsl v16.16b, v1.16b, v2.16b
-	VMOV V16.B16, V16.B16
-	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
-	WORD $0x6ea38611 // sub v17.4s, v16.4s, v3.4s
-	WORD $0x4f290631 // sshr v17.4s, v17.4s, #23
-	WORD $0x4f375632 // shl v18.4s, v17.4s, #23
-	WORD $0x6eb28610 // sub v16.4s, v16.4s, v18.4s
-	WORD $0x4ea2d610 // fsub v16.4s, v16.4s, v2.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	VMOVI $0, V18.B16
-	WORD $0x6eafe413 // fcmgt v19.4s, v0.4s, v15.4s
-	WORD $0x6e721c93 // bsl v19.16b, v4.16b, v18.16b
-	VMOV V19.B16, V18.B16
-	WORD $0x4eb2d631 // fsub v17.4s, v17.4s, v18.4s
-	VMOV V6.B16, V18.B16
-	WORD $0x4e30ccb2 // fmla v18.4s, v5.4s, v16.4s
-	VMOV V7.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V10.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V11.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	VMOV V12.B16, V18.B16
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
-	WORD $0x4e2dce30 // fmla v16.4s, v17.4s, v13.4s
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	FMOVQ 464(R26), F19
-	WORD $0x6eafe652 // fcmgt v18.4s, v18.4s, v15.4s
-	WORD $0x6e731dd2 // bsl v18.16b, v14.16b, v19.16b
-	VMOV V18.B16, V18.B16
-	WORD $0x6eb1e5f1 // fcmgt v17.4s, v15.4s, v17.4s
-	WORD $0x6e721e11 // bsl v17.16b, v16.16b, v18.16b
-	VMOV V17.B16, V16.B16
-	FMOVQ 480(R26), F17
-	WORD $0x6eafe631 // fcmgt v17.4s, v17.4s, v15.4s
-	WORD $0x6e6f1e11 // bsl v17.16b, v16.16b, v15.16b
-	VMOV V17.B16, V15.B16
-	FMOVQ F15, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12683,7 +12582,7 @@ done4:
 
 TEXT ·neonSigmoid(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 192(R26), F0
+	FMOVQ 160(R26), F0
 	FMOVQ 16(R26), F1
 	FMOVQ 496(R26), F2
 	FMOVQ 48(R26), F3
@@ -12691,10 +12590,6 @@ TEXT ·neonSigmoid(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F5
 	FMOVQ 96(R26), F6
 	FMOVQ 112(R26), F7
-	FMOVQ 128(R26), F8
-	FMOVQ 144(R26), F9
-	FMOVQ 160(R26), F10
-	FMOVQ 176(R26), F11
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -12712,113 +12607,113 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F12
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	FMOVQ 0(R25), F8
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F13
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	FMOVQ 16(R25), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F14
-	WORD $0x6e211dce // eor v14.16b, v14.16b, v1.16b
+	FMOVQ 32(R25), F10
+	WORD $0x6e211d4a // eor v10.16b, v10.16b, v1.16b
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F15
-	WORD $0x6e211def // eor v15.16b, v15.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
-	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
-	WORD $0x4ea3f5ef // fmin v15.4s, v15.4s, v3.4s
-	VMOV V4.B16, V16.B16
-	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
-	VMOV V4.B16, V17.B16
-	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
-	VMOV V4.B16, V18.B16
-	WORD $0x4e25cdd2 // fmla v18.4s, v14.4s, v5.4s
-	VMOV V4.B16, V19.B16
-	WORD $0x4e25cdf3 // fmla v19.4s, v15.4s, v5.4s
-	WORD $0x4ea4d614 // fsub v20.4s, v16.4s, v4.4s
-	WORD $0x4ea4d635 // fsub v21.4s, v17.4s, v4.4s
-	WORD $0x4ea4d656 // fsub v22.4s, v18.4s, v4.4s
-	WORD $0x4ea4d677 // fsub v23.4s, v19.4s, v4.4s
-	WORD $0x4e26ce8c // fmla v12.4s, v20.4s, v6.4s
-	WORD $0x4e26cead // fmla v13.4s, v21.4s, v6.4s
-	WORD $0x4e26cece // fmla v14.4s, v22.4s, v6.4s
-	WORD $0x4e26ceef // fmla v15.4s, v23.4s, v6.4s
-	VMOV V8.B16, V20.B16
-	WORD $0x4e2cccf4 // fmla v20.4s, v7.4s, v12.4s
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2dccf5 // fmla v21.4s, v7.4s, v13.4s
-	VMOV V8.B16, V22.B16
-	WORD $0x4e2eccf6 // fmla v22.4s, v7.4s, v14.4s
-	VMOV V8.B16, V23.B16
-	WORD $0x4e2fccf7 // fmla v23.4s, v7.4s, v15.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2cce98 // fmla v24.4s, v20.4s, v12.4s
-	VMOV V9.B16, V20.B16
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
-	VMOV V9.B16, V21.B16
-	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
-	VMOV V9.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2dce98 // fmla v24.4s, v20.4s, v13.4s
-	VMOV V10.B16, V20.B16
-	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V10.B16, V21.B16
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	VMOV V11.B16, V22.B16
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	VMOV V11.B16, V23.B16
-	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e2ece98 // fmla v24.4s, v20.4s, v14.4s
-	VMOV V11.B16, V20.B16
-	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	VMOV V0.B16, V21.B16
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	VMOV V0.B16, V22.B16
-	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
-	VMOV V0.B16, V23.B16
-	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V0.B16, V24.B16
-	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
-	VMOV V0.B16, V20.B16
-	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
-	VMOV V0.B16, V12.B16
-	WORD $0x4e2dcecc // fmla v12.4s, v22.4s, v13.4s
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2eceed // fmla v13.4s, v23.4s, v14.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
-	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2fce90 // fmla v16.4s, v20.4s, v15.4s
-	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
-	VMOV V0.B16, V17.B16
-	WORD $0x4e2fcd91 // fmla v17.4s, v12.4s, v15.4s
-	WORD $0x4f37564c // shl v12.4s, v18.4s, #23
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2ccdaf // fmla v15.4s, v13.4s, v12.4s
-	WORD $0x4f37566c // shl v12.4s, v19.4s, #23
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2ccdcd // fmla v13.4s, v14.4s, v12.4s
-	WORD $0x6e30fc0c // fdiv v12.4s, v0.4s, v16.4s
-	WORD $0x6e31fc0e // fdiv v14.4s, v0.4s, v17.4s
-	WORD $0x6e2ffc0f // fdiv v15.4s, v0.4s, v15.4s
-	WORD $0x6e2dfc0d // fdiv v13.4s, v0.4s, v13.4s
+	FMOVQ 48(R25), F11
+	WORD $0x6e211d6b // eor v11.16b, v11.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4e22f54a // fmax v10.4s, v10.4s, v2.4s
+	WORD $0x4e22f56b // fmax v11.4s, v11.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	WORD $0x4ea3f54a // fmin v10.4s, v10.4s, v3.4s
+	WORD $0x4ea3f56b // fmin v11.4s, v11.4s, v3.4s
+	VMOV V4.B16, V12.B16
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	VMOV V4.B16, V13.B16
+	WORD $0x4e25cd2d // fmla v13.4s, v9.4s, v5.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cd4e // fmla v14.4s, v10.4s, v5.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	WORD $0x4ea4d590 // fsub v16.4s, v12.4s, v4.4s
+	WORD $0x4ea4d5b1 // fsub v17.4s, v13.4s, v4.4s
+	WORD $0x4ea4d5d2 // fsub v18.4s, v14.4s, v4.4s
+	WORD $0x4ea4d5f3 // fsub v19.4s, v15.4s, v4.4s
+	WORD $0x4e26ce08 // fmla v8.4s, v16.4s, v6.4s
+	WORD $0x4e26ce29 // fmla v9.4s, v17.4s, v6.4s
+	WORD $0x4e26ce4a // fmla v10.4s, v18.4s, v6.4s
+	WORD $0x4e26ce6b // fmla v11.4s, v19.4s, v6.4s
+	FMOVQ 176(R26), F16
+	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
+	FMOVQ 176(R26), F17
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	FMOVQ 176(R26), F18
+	WORD $0x4e2accf2 // fmla v18.4s, v7.4s, v10.4s
+	FMOVQ 176(R26), F19
+	WORD $0x4e2bccf3 // fmla v19.4s, v7.4s, v11.4s
+	FMOVQ 192(R26), F20
+	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
+	FMOVQ 192(R26), F16
+	WORD $0x4e29ce30 // fmla v16.4s, v17.4s, v9.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ 192(R26), F18
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	FMOVQ 208(R26), F19
+	WORD $0x4e28ce93 // fmla v19.4s, v20.4s, v8.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
+	FMOVQ 208(R26), F16
+	WORD $0x4e2ace30 // fmla v16.4s, v17.4s, v10.4s
+	FMOVQ 208(R26), F17
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ 224(R26), F18
+	WORD $0x4e28ce72 // fmla v18.4s, v19.4s, v8.4s
+	FMOVQ 224(R26), F19
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e28ce51 // fmla v17.4s, v18.4s, v8.4s
+	FMOVQ 160(R26), F18
+	WORD $0x4e29ce72 // fmla v18.4s, v19.4s, v9.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e2bce14 // fmla v20.4s, v16.4s, v11.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	FMOVQ 160(R26), F8
+	WORD $0x4e29ce48 // fmla v8.4s, v18.4s, v9.4s
+	FMOVQ 160(R26), F9
+	WORD $0x4e2ace69 // fmla v9.4s, v19.4s, v10.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e2bce8a // fmla v10.4s, v20.4s, v11.4s
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	FMOVQ 160(R26), F12
+	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
+	WORD $0x4f3755ab // shl v11.4s, v13.4s, #23
+	FMOVQ 160(R26), F13
+	WORD $0x4e2bcd0d // fmla v13.4s, v8.4s, v11.4s
+	WORD $0x4f3755c8 // shl v8.4s, v14.4s, #23
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd2b // fmla v11.4s, v9.4s, v8.4s
+	WORD $0x4f3755e8 // shl v8.4s, v15.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	WORD $0x6e2cfc08 // fdiv v8.4s, v0.4s, v12.4s
+	WORD $0x6e2dfc0a // fdiv v10.4s, v0.4s, v13.4s
+	WORD $0x6e2bfc0b // fdiv v11.4s, v0.4s, v11.4s
+	WORD $0x6e29fc09 // fdiv v9.4s, v0.4s, v9.4s
 	ADD R7, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F8, 0(R25)
 	ADD R7, R4, R25
-	FMOVQ F14, 16(R25)
+	FMOVQ F10, 16(R25)
 	ADD R7, R4, R25
-	FMOVQ F15, 32(R25)
+	FMOVQ F11, 32(R25)
 	ADD R7, R4, R25
-	FMOVQ F13, 48(R25)
+	FMOVQ F9, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
 	BLT loop9
@@ -12827,86 +12722,86 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F12
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V13.B16
-	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
-	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
-	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
+	FMOVQ 0(R25), F8
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	WORD $0x4ea4d52a // fsub v10.4s, v9.4s, v4.4s
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccea // fmla v10.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fc08 // fdiv v8.4s, v0.4s, v9.4s
 	ADD R7, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F8, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V12.B16
+	VMOVI $0, V8.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V13.B16
-	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
-	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
-	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
+	VLD1 (R25), V8.S[3]
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	WORD $0x4ea4d52a // fsub v10.4s, v9.4s, v4.4s
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccea // fmla v10.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fc08 // fdiv v8.4s, v0.4s, v9.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -12923,54 +12818,54 @@ aside3:
 	MOVD (rowJob_a+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop5:
-	VMOVI $0, V12.B16
+	VMOVI $0, V8.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V13.B16
-	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
-	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
-	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
+	VLD1 (R25), V8.S[3]
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	WORD $0x4ea4d52a // fsub v10.4s, v9.4s, v4.4s
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccea // fmla v10.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fc08 // fdiv v8.4s, v0.4s, v9.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -12986,31 +12881,31 @@ aside1:
 	MOVD (rowJob_a+0)(R0), R2
 	MOVD (rowJob_rows+0)(R0), R3
 loop6:
-	FMOVQ 0(R2), F12
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V13.B16
-	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
-	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
-	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
-	FMOVQ F12, 0(R1)
+	FMOVQ 0(R2), F8
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	WORD $0x4ea4d52a // fsub v10.4s, v9.4s, v4.4s
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccea // fmla v10.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fc08 // fdiv v8.4s, v0.4s, v9.4s
+	FMOVQ F8, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13029,12 +12924,8 @@ TEXT ·neonTanh(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F3
 	FMOVQ 96(R26), F4
 	FMOVQ 112(R26), F5
-	FMOVQ 128(R26), F6
-	FMOVQ 144(R26), F7
-	FMOVQ 160(R26), F8
-	FMOVQ 176(R26), F9
-	FMOVQ 192(R26), F10
-	FMOVQ 544(R26), F11
+	FMOVQ 160(R26), F6
+	FMOVQ 544(R26), F7
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -13052,113 +12943,113 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F12
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
+	FMOVQ 0(R25), F8
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F13
-	WORD $0x4e2dd5ad // fadd v13.4s, v13.4s, v13.4s
+	FMOVQ 16(R25), F9
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F14
-	WORD $0x4e2ed5ce // fadd v14.4s, v14.4s, v14.4s
+	FMOVQ 32(R25), F10
+	WORD $0x4e2ad54a // fadd v10.4s, v10.4s, v10.4s
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F15
-	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
-	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
-	WORD $0x4e20f5ad // fmax v13.4s, v13.4s, v0.4s
-	WORD $0x4e20f5ce // fmax v14.4s, v14.4s, v0.4s
-	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
-	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
-	WORD $0x4ea1f5ce // fmin v14.4s, v14.4s, v1.4s
-	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
-	VMOV V2.B16, V16.B16
-	WORD $0x4e23cd90 // fmla v16.4s, v12.4s, v3.4s
-	VMOV V2.B16, V17.B16
-	WORD $0x4e23cdb1 // fmla v17.4s, v13.4s, v3.4s
-	VMOV V2.B16, V18.B16
-	WORD $0x4e23cdd2 // fmla v18.4s, v14.4s, v3.4s
-	VMOV V2.B16, V19.B16
-	WORD $0x4e23cdf3 // fmla v19.4s, v15.4s, v3.4s
-	WORD $0x4ea2d614 // fsub v20.4s, v16.4s, v2.4s
-	WORD $0x4ea2d635 // fsub v21.4s, v17.4s, v2.4s
-	WORD $0x4ea2d656 // fsub v22.4s, v18.4s, v2.4s
-	WORD $0x4ea2d677 // fsub v23.4s, v19.4s, v2.4s
-	WORD $0x4e24ce8c // fmla v12.4s, v20.4s, v4.4s
-	WORD $0x4e24cead // fmla v13.4s, v21.4s, v4.4s
-	WORD $0x4e24cece // fmla v14.4s, v22.4s, v4.4s
-	WORD $0x4e24ceef // fmla v15.4s, v23.4s, v4.4s
-	VMOV V6.B16, V20.B16
-	WORD $0x4e2cccb4 // fmla v20.4s, v5.4s, v12.4s
-	VMOV V6.B16, V21.B16
-	WORD $0x4e2dccb5 // fmla v21.4s, v5.4s, v13.4s
-	VMOV V6.B16, V22.B16
-	WORD $0x4e2eccb6 // fmla v22.4s, v5.4s, v14.4s
-	VMOV V6.B16, V23.B16
-	WORD $0x4e2fccb7 // fmla v23.4s, v5.4s, v15.4s
-	VMOV V7.B16, V24.B16
-	WORD $0x4e2cce98 // fmla v24.4s, v20.4s, v12.4s
-	VMOV V7.B16, V20.B16
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
-	VMOV V7.B16, V21.B16
-	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
-	VMOV V7.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V8.B16, V23.B16
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2dce98 // fmla v24.4s, v20.4s, v13.4s
-	VMOV V8.B16, V20.B16
-	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	VMOV V9.B16, V22.B16
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2ece98 // fmla v24.4s, v20.4s, v14.4s
-	VMOV V9.B16, V20.B16
-	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	VMOV V10.B16, V21.B16
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	VMOV V10.B16, V22.B16
-	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x4eaad614 // fsub v20.4s, v16.4s, v10.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4eaad639 // fsub v25.4s, v17.4s, v10.4s
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x4eaad65a // fsub v26.4s, v18.4s, v10.4s
-	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
-	WORD $0x4eaad67b // fsub v27.4s, v19.4s, v10.4s
-	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
-	WORD $0x6e2dde2d // fmul v13.4s, v17.4s, v13.4s
-	WORD $0x6e2ede4e // fmul v14.4s, v18.4s, v14.4s
-	WORD $0x6e2fde6f // fmul v15.4s, v19.4s, v15.4s
-	WORD $0x4e35cd94 // fmla v20.4s, v12.4s, v21.4s
-	WORD $0x4e36cdb9 // fmla v25.4s, v13.4s, v22.4s
-	WORD $0x4e37cdda // fmla v26.4s, v14.4s, v23.4s
-	WORD $0x4e38cdfb // fmla v27.4s, v15.4s, v24.4s
-	WORD $0x4e2bd68c // fadd v12.4s, v20.4s, v11.4s
-	WORD $0x4e2bd72d // fadd v13.4s, v25.4s, v11.4s
-	WORD $0x4e2bd74e // fadd v14.4s, v26.4s, v11.4s
-	WORD $0x4e2bd76f // fadd v15.4s, v27.4s, v11.4s
-	WORD $0x6e2cfe8c // fdiv v12.4s, v20.4s, v12.4s
-	WORD $0x6e2dff2d // fdiv v13.4s, v25.4s, v13.4s
-	WORD $0x6e2eff4e // fdiv v14.4s, v26.4s, v14.4s
-	WORD $0x6e2fff6f // fdiv v15.4s, v27.4s, v15.4s
+	FMOVQ 48(R25), F11
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
+	WORD $0x4e20f529 // fmax v9.4s, v9.4s, v0.4s
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	WORD $0x4ea1f508 // fmin v8.4s, v8.4s, v1.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	VMOV V2.B16, V12.B16
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	VMOV V2.B16, V13.B16
+	WORD $0x4e23cd2d // fmla v13.4s, v9.4s, v3.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e23cd4e // fmla v14.4s, v10.4s, v3.4s
+	VMOV V2.B16, V15.B16
+	WORD $0x4e23cd6f // fmla v15.4s, v11.4s, v3.4s
+	WORD $0x4ea2d590 // fsub v16.4s, v12.4s, v2.4s
+	WORD $0x4ea2d5b1 // fsub v17.4s, v13.4s, v2.4s
+	WORD $0x4ea2d5d2 // fsub v18.4s, v14.4s, v2.4s
+	WORD $0x4ea2d5f3 // fsub v19.4s, v15.4s, v2.4s
+	WORD $0x4e24ce08 // fmla v8.4s, v16.4s, v4.4s
+	WORD $0x4e24ce29 // fmla v9.4s, v17.4s, v4.4s
+	WORD $0x4e24ce4a // fmla v10.4s, v18.4s, v4.4s
+	WORD $0x4e24ce6b // fmla v11.4s, v19.4s, v4.4s
+	FMOVQ 176(R26), F16
+	WORD $0x4e28ccb0 // fmla v16.4s, v5.4s, v8.4s
+	FMOVQ 176(R26), F17
+	WORD $0x4e29ccb1 // fmla v17.4s, v5.4s, v9.4s
+	FMOVQ 176(R26), F18
+	WORD $0x4e2accb2 // fmla v18.4s, v5.4s, v10.4s
+	FMOVQ 176(R26), F19
+	WORD $0x4e2bccb3 // fmla v19.4s, v5.4s, v11.4s
+	FMOVQ 192(R26), F20
+	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
+	FMOVQ 192(R26), F16
+	WORD $0x4e29ce30 // fmla v16.4s, v17.4s, v9.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ 192(R26), F18
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	FMOVQ 208(R26), F19
+	WORD $0x4e28ce93 // fmla v19.4s, v20.4s, v8.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
+	FMOVQ 208(R26), F16
+	WORD $0x4e2ace30 // fmla v16.4s, v17.4s, v10.4s
+	FMOVQ 208(R26), F17
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ 224(R26), F18
+	WORD $0x4e28ce72 // fmla v18.4s, v19.4s, v8.4s
+	FMOVQ 224(R26), F19
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e28ce51 // fmla v17.4s, v18.4s, v8.4s
+	FMOVQ 160(R26), F18
+	WORD $0x4e29ce72 // fmla v18.4s, v19.4s, v9.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e2bce14 // fmla v20.4s, v16.4s, v11.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4ea6d590 // fsub v16.4s, v12.4s, v6.4s
+	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
+	WORD $0x4ea6d5b5 // fsub v21.4s, v13.4s, v6.4s
+	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
+	WORD $0x4ea6d5d6 // fsub v22.4s, v14.4s, v6.4s
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x4ea6d5f7 // fsub v23.4s, v15.4s, v6.4s
+	WORD $0x6e28dd88 // fmul v8.4s, v12.4s, v8.4s
+	WORD $0x6e29dda9 // fmul v9.4s, v13.4s, v9.4s
+	WORD $0x6e2addca // fmul v10.4s, v14.4s, v10.4s
+	WORD $0x6e2bddeb // fmul v11.4s, v15.4s, v11.4s
+	WORD $0x4e31cd10 // fmla v16.4s, v8.4s, v17.4s
+	WORD $0x4e32cd35 // fmla v21.4s, v9.4s, v18.4s
+	WORD $0x4e33cd56 // fmla v22.4s, v10.4s, v19.4s
+	WORD $0x4e34cd77 // fmla v23.4s, v11.4s, v20.4s
+	WORD $0x4e27d608 // fadd v8.4s, v16.4s, v7.4s
+	WORD $0x4e27d6a9 // fadd v9.4s, v21.4s, v7.4s
+	WORD $0x4e27d6ca // fadd v10.4s, v22.4s, v7.4s
+	WORD $0x4e27d6eb // fadd v11.4s, v23.4s, v7.4s
+	WORD $0x6e28fe08 // fdiv v8.4s, v16.4s, v8.4s
+	WORD $0x6e29fea9 // fdiv v9.4s, v21.4s, v9.4s
+	WORD $0x6e2afeca // fdiv v10.4s, v22.4s, v10.4s
+	WORD $0x6e2bfeeb // fdiv v11.4s, v23.4s, v11.4s
 	ADD R7, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F8, 0(R25)
 	ADD R7, R4, R25
-	FMOVQ F13, 16(R25)
+	FMOVQ F9, 16(R25)
 	ADD R7, R4, R25
-	FMOVQ F14, 32(R25)
+	FMOVQ F10, 32(R25)
 	ADD R7, R4, R25
-	FMOVQ F15, 48(R25)
+	FMOVQ F11, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
 	BLT loop9
@@ -13167,86 +13058,86 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F12
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
-	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
-	VMOV V2.B16, V13.B16
-	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
-	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
-	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
-	VMOV V6.B16, V14.B16
-	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
-	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
-	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
+	FMOVQ 0(R25), F8
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
+	WORD $0x4ea1f508 // fmin v8.4s, v8.4s, v1.4s
+	VMOV V2.B16, V9.B16
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4ea2d52a // fsub v10.4s, v9.4s, v2.4s
+	WORD $0x4e24cd48 // fmla v8.4s, v10.4s, v4.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x4ea6d52b // fsub v11.4s, v9.4s, v6.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e2acd0b // fmla v11.4s, v8.4s, v10.4s
+	WORD $0x4e27d568 // fadd v8.4s, v11.4s, v7.4s
+	WORD $0x6e28fd68 // fdiv v8.4s, v11.4s, v8.4s
 	ADD R7, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F8, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V12.B16
+	VMOVI $0, V8.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
-	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
-	VMOV V2.B16, V13.B16
-	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
-	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
-	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
-	VMOV V6.B16, V14.B16
-	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
-	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
-	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
+	WORD $0x4ea1f508 // fmin v8.4s, v8.4s, v1.4s
+	VMOV V2.B16, V9.B16
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4ea2d52a // fsub v10.4s, v9.4s, v2.4s
+	WORD $0x4e24cd48 // fmla v8.4s, v10.4s, v4.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x4ea6d52b // fsub v11.4s, v9.4s, v6.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e2acd0b // fmla v11.4s, v8.4s, v10.4s
+	WORD $0x4e27d568 // fadd v8.4s, v11.4s, v7.4s
+	WORD $0x6e28fd68 // fdiv v8.4s, v11.4s, v8.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -13263,54 +13154,54 @@ aside3:
 	MOVD (rowJob_a+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop5:
-	VMOVI $0, V12.B16
+	VMOVI $0, V8.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
-	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
-	VMOV V2.B16, V13.B16
-	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
-	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
-	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
-	VMOV V6.B16, V14.B16
-	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
-	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
-	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
+	VLD1 (R25), V8.S[3]
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
+	WORD $0x4ea1f508 // fmin v8.4s, v8.4s, v1.4s
+	VMOV V2.B16, V9.B16
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4ea2d52a // fsub v10.4s, v9.4s, v2.4s
+	WORD $0x4e24cd48 // fmla v8.4s, v10.4s, v4.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x4ea6d52b // fsub v11.4s, v9.4s, v6.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e2acd0b // fmla v11.4s, v8.4s, v10.4s
+	WORD $0x4e27d568 // fadd v8.4s, v11.4s, v7.4s
+	WORD $0x6e28fd68 // fdiv v8.4s, v11.4s, v8.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13326,31 +13217,31 @@ aside1:
 	MOVD (rowJob_a+0)(R0), R2
 	MOVD (rowJob_rows+0)(R0), R3
 loop6:
-	FMOVQ 0(R2), F12
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	WORD $0x4e20f58c // fmax v12.4s, v12.4s, v0.4s
-	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
-	VMOV V2.B16, V13.B16
-	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
-	WORD $0x4ea2d5ae // fsub v14.4s, v13.4s, v2.4s
-	WORD $0x4e24cdcc // fmla v12.4s, v14.4s, v4.4s
-	VMOV V6.B16, V14.B16
-	WORD $0x4e2cccae // fmla v14.4s, v5.4s, v12.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V8.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eaad5af // fsub v15.4s, v13.4s, v10.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2ecd8f // fmla v15.4s, v12.4s, v14.4s
-	WORD $0x4e2bd5ec // fadd v12.4s, v15.4s, v11.4s
-	WORD $0x6e2cfdec // fdiv v12.4s, v15.4s, v12.4s
-	FMOVQ F12, 0(R1)
+	FMOVQ 0(R2), F8
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x4e20f508 // fmax v8.4s, v8.4s, v0.4s
+	WORD $0x4ea1f508 // fmin v8.4s, v8.4s, v1.4s
+	VMOV V2.B16, V9.B16
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4ea2d52a // fsub v10.4s, v9.4s, v2.4s
+	WORD $0x4e24cd48 // fmla v8.4s, v10.4s, v4.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x4ea6d52b // fsub v11.4s, v9.4s, v6.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	WORD $0x4e2acd0b // fmla v11.4s, v8.4s, v10.4s
+	WORD $0x4e27d568 // fadd v8.4s, v11.4s, v7.4s
+	WORD $0x6e28fd68 // fdiv v8.4s, v11.4s, v8.4s
+	FMOVQ F8, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -13364,12 +13255,12 @@ done4:
 TEXT ·neonErf(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 0(R26), F0
-	FMOVQ 192(R26), F1
+	FMOVQ 160(R26), F1
 	FMOVQ 560(R26), F2
 	FMOVQ 576(R26), F3
-	FMOVQ 592(R26), F4
-	FMOVQ 608(R26), F5
-	FMOVQ 624(R26), F6
+	FMOVQ 16(R26), F4
+	FMOVQ 592(R26), F5
+	FMOVQ 64(R26), F6
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -13410,181 +13301,169 @@ loop9:
 	WORD $0x6e30fc30 // fdiv v16.4s, v1.4s, v16.4s
 	WORD $0x6e31fc31 // fdiv v17.4s, v1.4s, v17.4s
 	WORD $0x6e32fc32 // fdiv v18.4s, v1.4s, v18.4s
-	VMOV V4.B16, V19.B16
+	FMOVQ 608(R26), F19
 	WORD $0x4e2fcc73 // fmla v19.4s, v3.4s, v15.4s
-	VMOV V4.B16, V20.B16
+	FMOVQ 608(R26), F20
 	WORD $0x4e30cc74 // fmla v20.4s, v3.4s, v16.4s
-	VMOV V4.B16, V21.B16
+	FMOVQ 608(R26), F21
 	WORD $0x4e31cc75 // fmla v21.4s, v3.4s, v17.4s
-	VMOV V4.B16, V22.B16
+	FMOVQ 608(R26), F22
 	WORD $0x4e32cc76 // fmla v22.4s, v3.4s, v18.4s
-	VMOV V5.B16, V23.B16
+	FMOVQ 624(R26), F23
 	WORD $0x4e2fce77 // fmla v23.4s, v19.4s, v15.4s
-	VMOV V5.B16, V19.B16
+	FMOVQ 624(R26), F19
 	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
-	VMOV V5.B16, V20.B16
+	FMOVQ 624(R26), F20
 	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
-	VMOV V5.B16, V21.B16
+	FMOVQ 624(R26), F21
 	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	VMOV V6.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V6.B16, V23.B16
-	WORD $0x4e30ce77 // fmla v23.4s, v19.4s, v16.4s
-	VMOV V6.B16, V19.B16
-	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
-	VMOV V6.B16, V20.B16
-	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
-	FMOVQ 640(R26), F21
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
 	FMOVQ 640(R26), F22
-	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
-	FMOVQ 640(R26), F23
-	WORD $0x4e31ce77 // fmla v23.4s, v19.4s, v17.4s
-	FMOVQ 640(R26), F19
-	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
-	FMOVQ 656(R26), F20
-	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	FMOVQ 656(R26), F21
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	FMOVQ 656(R26), F22
-	WORD $0x4e31cef6 // fmla v22.4s, v23.4s, v17.4s
-	FMOVQ 656(R26), F23
-	WORD $0x4e32ce77 // fmla v23.4s, v19.4s, v18.4s
-	FMOVQ 672(R26), F19
-	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
-	FMOVQ 672(R26), F20
-	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
-	FMOVQ 672(R26), F21
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
-	FMOVQ 672(R26), F22
-	WORD $0x4e32cef6 // fmla v22.4s, v23.4s, v18.4s
-	FMOVQ 688(R26), F23
-	WORD $0x4e2fce77 // fmla v23.4s, v19.4s, v15.4s
-	FMOVQ 688(R26), F19
-	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
-	FMOVQ 688(R26), F20
-	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
-	FMOVQ 688(R26), F21
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
-	FMOVQ 704(R26), F22
 	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	FMOVQ 704(R26), F23
+	FMOVQ 640(R26), F23
 	WORD $0x4e30ce77 // fmla v23.4s, v19.4s, v16.4s
-	FMOVQ 704(R26), F19
+	FMOVQ 640(R26), F19
 	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	FMOVQ 640(R26), F20
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	FMOVQ 656(R26), F21
+	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
+	FMOVQ 656(R26), F22
+	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
+	FMOVQ 656(R26), F23
+	WORD $0x4e31ce77 // fmla v23.4s, v19.4s, v17.4s
+	FMOVQ 656(R26), F19
+	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	FMOVQ 672(R26), F20
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ 672(R26), F21
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 672(R26), F22
+	WORD $0x4e31cef6 // fmla v22.4s, v23.4s, v17.4s
+	FMOVQ 672(R26), F23
+	WORD $0x4e32ce77 // fmla v23.4s, v19.4s, v18.4s
+	FMOVQ 688(R26), F19
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
+	FMOVQ 688(R26), F20
+	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
+	FMOVQ 688(R26), F21
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	FMOVQ 688(R26), F22
+	WORD $0x4e32cef6 // fmla v22.4s, v23.4s, v18.4s
+	FMOVQ 704(R26), F23
+	WORD $0x4e2fce77 // fmla v23.4s, v19.4s, v15.4s
+	FMOVQ 704(R26), F19
+	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
 	FMOVQ 704(R26), F20
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ 704(R26), F21
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ 720(R26), F22
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	FMOVQ 720(R26), F23
+	WORD $0x4e30ce77 // fmla v23.4s, v19.4s, v16.4s
+	FMOVQ 720(R26), F19
+	WORD $0x4e31ce93 // fmla v19.4s, v20.4s, v17.4s
+	FMOVQ 720(R26), F20
 	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
 	WORD $0x6e36ddef // fmul v15.4s, v15.4s, v22.4s
 	WORD $0x6e37de10 // fmul v16.4s, v16.4s, v23.4s
 	WORD $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
 	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
-	FMOVQ 16(R26), F19
-	WORD $0x6e331d13 // eor v19.16b, v8.16b, v19.16b
-	FMOVQ 16(R26), F20
-	WORD $0x6e341d54 // eor v20.16b, v10.16b, v20.16b
-	FMOVQ 16(R26), F21
-	WORD $0x6e351d95 // eor v21.16b, v12.16b, v21.16b
-	FMOVQ 16(R26), F22
-	WORD $0x6e361dd6 // eor v22.16b, v14.16b, v22.16b
+	WORD $0x6e241d13 // eor v19.16b, v8.16b, v4.16b
+	WORD $0x6e241d54 // eor v20.16b, v10.16b, v4.16b
+	WORD $0x6e241d95 // eor v21.16b, v12.16b, v4.16b
+	WORD $0x6e241dd6 // eor v22.16b, v14.16b, v4.16b
 	WORD $0x6e33dd13 // fmul v19.4s, v8.4s, v19.4s
 	WORD $0x6e34dd54 // fmul v20.4s, v10.4s, v20.4s
 	WORD $0x6e35dd95 // fmul v21.4s, v12.4s, v21.4s
 	WORD $0x6e36ddd6 // fmul v22.4s, v14.4s, v22.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f673 // fmax v19.4s, v19.4s, v23.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f694 // fmax v20.4s, v20.4s, v23.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f6b5 // fmax v21.4s, v21.4s, v23.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f6d6 // fmax v22.4s, v22.4s, v23.4s
-	FMOVQ 64(R26), F23
-	FMOVQ 80(R26), F24
-	WORD $0x4e38ce77 // fmla v23.4s, v19.4s, v24.4s
-	FMOVQ 64(R26), F24
-	FMOVQ 80(R26), F25
-	WORD $0x4e39ce98 // fmla v24.4s, v20.4s, v25.4s
-	FMOVQ 64(R26), F25
-	FMOVQ 80(R26), F26
-	WORD $0x4e3aceb9 // fmla v25.4s, v21.4s, v26.4s
-	FMOVQ 64(R26), F26
-	FMOVQ 80(R26), F27
-	WORD $0x4e3bceda // fmla v26.4s, v22.4s, v27.4s
-	FMOVQ 64(R26), F27
-	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	FMOVQ 64(R26), F28
-	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
-	FMOVQ 64(R26), F29
-	WORD $0x4ebdd73d // fsub v29.4s, v25.4s, v29.4s
-	FMOVQ 64(R26), F30
-	WORD $0x4ebed75e // fsub v30.4s, v26.4s, v30.4s
+	WORD $0x4e25f673 // fmax v19.4s, v19.4s, v5.4s
+	WORD $0x4e25f694 // fmax v20.4s, v20.4s, v5.4s
+	WORD $0x4e25f6b5 // fmax v21.4s, v21.4s, v5.4s
+	WORD $0x4e25f6d6 // fmax v22.4s, v22.4s, v5.4s
+	FMOVQ 80(R26), F23
+	VMOV V6.B16, V24.B16
+	WORD $0x4e37ce78 // fmla v24.4s, v19.4s, v23.4s
+	FMOVQ 80(R26), F23
+	VMOV V6.B16, V25.B16
+	WORD $0x4e37ce99 // fmla v25.4s, v20.4s, v23.4s
+	FMOVQ 80(R26), F23
+	VMOV V6.B16, V26.B16
+	WORD $0x4e37ceba // fmla v26.4s, v21.4s, v23.4s
+	FMOVQ 80(R26), F23
+	VMOV V6.B16, V27.B16
+	WORD $0x4e37cedb // fmla v27.4s, v22.4s, v23.4s
+	WORD $0x4ea6d717 // fsub v23.4s, v24.4s, v6.4s
+	WORD $0x4ea6d73c // fsub v28.4s, v25.4s, v6.4s
+	WORD $0x4ea6d75d // fsub v29.4s, v26.4s, v6.4s
+	WORD $0x4ea6d77e // fsub v30.4s, v27.4s, v6.4s
 	FMOVQ 96(R26), F31
-	WORD $0x4e3fcf73 // fmla v19.4s, v27.4s, v31.4s
-	FMOVQ 96(R26), F27
-	WORD $0x4e3bcf94 // fmla v20.4s, v28.4s, v27.4s
-	FMOVQ 96(R26), F27
-	WORD $0x4e3bcfb5 // fmla v21.4s, v29.4s, v27.4s
-	FMOVQ 96(R26), F27
-	WORD $0x4e3bcfd6 // fmla v22.4s, v30.4s, v27.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F28
-	WORD $0x4e33cf7c // fmla v28.4s, v27.4s, v19.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F29
-	WORD $0x4e34cf7d // fmla v29.4s, v27.4s, v20.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F30
-	WORD $0x4e35cf7e // fmla v30.4s, v27.4s, v21.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F31
-	WORD $0x4e36cf7f // fmla v31.4s, v27.4s, v22.4s
-	FMOVQ 144(R26), F27
-	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
-	FMOVQ 144(R26), F28
-	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
-	FMOVQ 144(R26), F29
-	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
-	FMOVQ 144(R26), F30
-	WORD $0x4e36cffe // fmla v30.4s, v31.4s, v22.4s
-	FMOVQ 160(R26), F31
-	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
-	FMOVQ 160(R26), F27
-	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
-	FMOVQ 160(R26), F28
-	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
-	FMOVQ 160(R26), F29
-	WORD $0x4e36cfdd // fmla v29.4s, v30.4s, v22.4s
-	FMOVQ 176(R26), F30
-	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
-	FMOVQ 176(R26), F31
-	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
-	FMOVQ 176(R26), F27
-	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	WORD $0x4e3fcef3 // fmla v19.4s, v23.4s, v31.4s
+	FMOVQ 96(R26), F23
+	WORD $0x4e37cf94 // fmla v20.4s, v28.4s, v23.4s
+	FMOVQ 96(R26), F23
+	WORD $0x4e37cfb5 // fmla v21.4s, v29.4s, v23.4s
+	FMOVQ 96(R26), F23
+	WORD $0x4e37cfd6 // fmla v22.4s, v30.4s, v23.4s
+	FMOVQ 112(R26), F23
 	FMOVQ 176(R26), F28
+	WORD $0x4e33cefc // fmla v28.4s, v23.4s, v19.4s
+	FMOVQ 112(R26), F23
+	FMOVQ 176(R26), F29
+	WORD $0x4e34cefd // fmla v29.4s, v23.4s, v20.4s
+	FMOVQ 112(R26), F23
+	FMOVQ 176(R26), F30
+	WORD $0x4e35cefe // fmla v30.4s, v23.4s, v21.4s
+	FMOVQ 112(R26), F23
+	FMOVQ 176(R26), F31
+	WORD $0x4e36ceff // fmla v31.4s, v23.4s, v22.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e33cf97 // fmla v23.4s, v28.4s, v19.4s
+	FMOVQ 192(R26), F28
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	FMOVQ 192(R26), F29
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	FMOVQ 192(R26), F30
+	WORD $0x4e36cffe // fmla v30.4s, v31.4s, v22.4s
+	FMOVQ 208(R26), F31
+	WORD $0x4e33ceff // fmla v31.4s, v23.4s, v19.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e34cf97 // fmla v23.4s, v28.4s, v20.4s
+	FMOVQ 208(R26), F28
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	FMOVQ 208(R26), F29
+	WORD $0x4e36cfdd // fmla v29.4s, v30.4s, v22.4s
+	FMOVQ 224(R26), F30
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	FMOVQ 224(R26), F31
+	WORD $0x4e34ceff // fmla v31.4s, v23.4s, v20.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e35cf97 // fmla v23.4s, v28.4s, v21.4s
+	FMOVQ 224(R26), F28
 	WORD $0x4e36cfbc // fmla v28.4s, v29.4s, v22.4s
-	VMOV V1.B16, V29.B16
+	FMOVQ 160(R26), F29
 	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
-	VMOV V1.B16, V30.B16
+	FMOVQ 160(R26), F30
 	WORD $0x4e34cffe // fmla v30.4s, v31.4s, v20.4s
-	VMOV V1.B16, V31.B16
-	WORD $0x4e35cf7f // fmla v31.4s, v27.4s, v21.4s
-	VMOV V1.B16, V27.B16
-	WORD $0x4e36cf9b // fmla v27.4s, v28.4s, v22.4s
-	VMOV V1.B16, V28.B16
+	FMOVQ 160(R26), F31
+	WORD $0x4e35ceff // fmla v31.4s, v23.4s, v21.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e36cf97 // fmla v23.4s, v28.4s, v22.4s
+	FMOVQ 160(R26), F28
 	WORD $0x4e33cfbc // fmla v28.4s, v29.4s, v19.4s
-	VMOV V1.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e34cfd3 // fmla v19.4s, v30.4s, v20.4s
-	VMOV V1.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e35cff4 // fmla v20.4s, v31.4s, v21.4s
-	VMOV V1.B16, V21.B16
-	WORD $0x4e36cf75 // fmla v21.4s, v27.4s, v22.4s
-	WORD $0x4f3756f6 // shl v22.4s, v23.4s, #23
+	FMOVQ 160(R26), F21
+	WORD $0x4e36cef5 // fmla v21.4s, v23.4s, v22.4s
+	WORD $0x4f375716 // shl v22.4s, v24.4s, #23
 	WORD $0x6e36df96 // fmul v22.4s, v28.4s, v22.4s
-	WORD $0x4f375717 // shl v23.4s, v24.4s, #23
-	WORD $0x6e37de73 // fmul v19.4s, v19.4s, v23.4s
 	WORD $0x4f375737 // shl v23.4s, v25.4s, #23
-	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
+	WORD $0x6e37de73 // fmul v19.4s, v19.4s, v23.4s
 	WORD $0x4f375757 // shl v23.4s, v26.4s, #23
+	WORD $0x6e37de94 // fmul v20.4s, v20.4s, v23.4s
+	WORD $0x4f375777 // shl v23.4s, v27.4s, #23
 	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
 	WORD $0x6e36ddef // fmul v15.4s, v15.4s, v22.4s
 	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
@@ -13695,50 +13574,47 @@ loop11:
 	VMOV V1.B16, V9.B16
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
-	VMOV V4.B16, V10.B16
+	FMOVQ 608(R26), F10
 	WORD $0x4e29cc6a // fmla v10.4s, v3.4s, v9.4s
-	VMOV V5.B16, V11.B16
+	FMOVQ 624(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	VMOV V6.B16, V10.B16
+	FMOVQ 640(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 640(R26), F11
+	FMOVQ 656(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 672(R26), F11
+	FMOVQ 688(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 688(R26), F10
+	FMOVQ 704(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 704(R26), F11
+	FMOVQ 720(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	FMOVQ 16(R26), F10
-	WORD $0x6e2a1d0a // eor v10.16b, v8.16b, v10.16b
+	WORD $0x6e241d0a // eor v10.16b, v8.16b, v4.16b
 	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	FMOVQ 720(R26), F11
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	FMOVQ 64(R26), F11
-	FMOVQ 80(R26), F12
-	WORD $0x4e2ccd4b // fmla v11.4s, v10.4s, v12.4s
-	FMOVQ 64(R26), F12
-	WORD $0x4eacd56c // fsub v12.4s, v11.4s, v12.4s
+	WORD $0x4e25f54a // fmax v10.4s, v10.4s, v5.4s
+	FMOVQ 80(R26), F11
+	VMOV V6.B16, V12.B16
+	WORD $0x4e2bcd4c // fmla v12.4s, v10.4s, v11.4s
+	WORD $0x4ea6d58b // fsub v11.4s, v12.4s, v6.4s
 	FMOVQ 96(R26), F13
-	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	FMOVQ 112(R26), F12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 144(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 112(R26), F11
+	FMOVQ 176(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	FMOVQ 208(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
 	FMOVQ 160(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 176(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	VMOV V1.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	VMOV V1.B16, V12.B16
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
-	WORD $0x6e2add8a // fmul v10.4s, v12.4s, v10.4s
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	WORD $0x4f37558a // shl v10.4s, v12.4s, #23
+	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 	WORD $0x4ea9d429 // fsub v9.4s, v1.4s, v9.4s
 	WORD $0x6e281cea // eor v10.16b, v7.16b, v8.16b
@@ -13786,50 +13662,47 @@ skip10:
 	VMOV V1.B16, V9.B16
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
-	VMOV V4.B16, V10.B16
+	FMOVQ 608(R26), F10
 	WORD $0x4e29cc6a // fmla v10.4s, v3.4s, v9.4s
-	VMOV V5.B16, V11.B16
+	FMOVQ 624(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	VMOV V6.B16, V10.B16
+	FMOVQ 640(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 640(R26), F11
+	FMOVQ 656(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 672(R26), F11
+	FMOVQ 688(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 688(R26), F10
+	FMOVQ 704(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 704(R26), F11
+	FMOVQ 720(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	FMOVQ 16(R26), F10
-	WORD $0x6e2a1d0a // eor v10.16b, v8.16b, v10.16b
+	WORD $0x6e241d0a // eor v10.16b, v8.16b, v4.16b
 	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	FMOVQ 720(R26), F11
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	FMOVQ 64(R26), F11
-	FMOVQ 80(R26), F12
-	WORD $0x4e2ccd4b // fmla v11.4s, v10.4s, v12.4s
-	FMOVQ 64(R26), F12
-	WORD $0x4eacd56c // fsub v12.4s, v11.4s, v12.4s
+	WORD $0x4e25f54a // fmax v10.4s, v10.4s, v5.4s
+	FMOVQ 80(R26), F11
+	VMOV V6.B16, V12.B16
+	WORD $0x4e2bcd4c // fmla v12.4s, v10.4s, v11.4s
+	WORD $0x4ea6d58b // fsub v11.4s, v12.4s, v6.4s
 	FMOVQ 96(R26), F13
-	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	FMOVQ 112(R26), F12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 144(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 112(R26), F11
+	FMOVQ 176(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	FMOVQ 208(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
 	FMOVQ 160(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 176(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	VMOV V1.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	VMOV V1.B16, V12.B16
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
-	WORD $0x6e2add8a // fmul v10.4s, v12.4s, v10.4s
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	WORD $0x4f37558a // shl v10.4s, v12.4s, #23
+	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 	WORD $0x4ea9d429 // fsub v9.4s, v1.4s, v9.4s
 	WORD $0x6e281cea // eor v10.16b, v7.16b, v8.16b
@@ -13897,50 +13770,47 @@ loop5:
 	VMOV V1.B16, V9.B16
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
-	VMOV V4.B16, V10.B16
+	FMOVQ 608(R26), F10
 	WORD $0x4e29cc6a // fmla v10.4s, v3.4s, v9.4s
-	VMOV V5.B16, V11.B16
+	FMOVQ 624(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	VMOV V6.B16, V10.B16
+	FMOVQ 640(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 640(R26), F11
+	FMOVQ 656(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 672(R26), F11
+	FMOVQ 688(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 688(R26), F10
+	FMOVQ 704(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 704(R26), F11
+	FMOVQ 720(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	FMOVQ 16(R26), F10
-	WORD $0x6e2a1d0a // eor v10.16b, v8.16b, v10.16b
+	WORD $0x6e241d0a // eor v10.16b, v8.16b, v4.16b
 	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	FMOVQ 720(R26), F11
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	FMOVQ 64(R26), F11
-	FMOVQ 80(R26), F12
-	WORD $0x4e2ccd4b // fmla v11.4s, v10.4s, v12.4s
-	FMOVQ 64(R26), F12
-	WORD $0x4eacd56c // fsub v12.4s, v11.4s, v12.4s
+	WORD $0x4e25f54a // fmax v10.4s, v10.4s, v5.4s
+	FMOVQ 80(R26), F11
+	VMOV V6.B16, V12.B16
+	WORD $0x4e2bcd4c // fmla v12.4s, v10.4s, v11.4s
+	WORD $0x4ea6d58b // fsub v11.4s, v12.4s, v6.4s
 	FMOVQ 96(R26), F13
-	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	FMOVQ 112(R26), F12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 144(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 112(R26), F11
+	FMOVQ 176(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	FMOVQ 208(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
 	FMOVQ 160(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 176(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	VMOV V1.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	VMOV V1.B16, V12.B16
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
-	WORD $0x6e2add8a // fmul v10.4s, v12.4s, v10.4s
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	WORD $0x4f37558a // shl v10.4s, v12.4s, #23
+	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 	WORD $0x4ea9d429 // fsub v9.4s, v1.4s, v9.4s
 	WORD $0x6e281cea // eor v10.16b, v7.16b, v8.16b
@@ -13995,50 +13865,47 @@ loop6:
 	VMOV V1.B16, V9.B16
 	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
 	WORD $0x6e29fc29 // fdiv v9.4s, v1.4s, v9.4s
-	VMOV V4.B16, V10.B16
+	FMOVQ 608(R26), F10
 	WORD $0x4e29cc6a // fmla v10.4s, v3.4s, v9.4s
-	VMOV V5.B16, V11.B16
+	FMOVQ 624(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	VMOV V6.B16, V10.B16
+	FMOVQ 640(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 640(R26), F11
+	FMOVQ 656(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 656(R26), F10
+	FMOVQ 672(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 672(R26), F11
+	FMOVQ 688(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
-	FMOVQ 688(R26), F10
+	FMOVQ 704(R26), F10
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	FMOVQ 704(R26), F11
+	FMOVQ 720(R26), F11
 	WORD $0x4e29cd4b // fmla v11.4s, v10.4s, v9.4s
 	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
-	FMOVQ 16(R26), F10
-	WORD $0x6e2a1d0a // eor v10.16b, v8.16b, v10.16b
+	WORD $0x6e241d0a // eor v10.16b, v8.16b, v4.16b
 	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	FMOVQ 720(R26), F11
-	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
-	FMOVQ 64(R26), F11
-	FMOVQ 80(R26), F12
-	WORD $0x4e2ccd4b // fmla v11.4s, v10.4s, v12.4s
-	FMOVQ 64(R26), F12
-	WORD $0x4eacd56c // fsub v12.4s, v11.4s, v12.4s
+	WORD $0x4e25f54a // fmax v10.4s, v10.4s, v5.4s
+	FMOVQ 80(R26), F11
+	VMOV V6.B16, V12.B16
+	WORD $0x4e2bcd4c // fmla v12.4s, v10.4s, v11.4s
+	WORD $0x4ea6d58b // fsub v11.4s, v12.4s, v6.4s
 	FMOVQ 96(R26), F13
-	WORD $0x4e2dcd8a // fmla v10.4s, v12.4s, v13.4s
-	FMOVQ 112(R26), F12
-	FMOVQ 128(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 144(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
+	FMOVQ 112(R26), F11
+	FMOVQ 176(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	FMOVQ 208(R26), F13
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
 	FMOVQ 160(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 176(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	VMOV V1.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	VMOV V1.B16, V12.B16
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
-	WORD $0x6e2add8a // fmul v10.4s, v12.4s, v10.4s
+	WORD $0x4e2acd6d // fmla v13.4s, v11.4s, v10.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	WORD $0x4f37558a // shl v10.4s, v12.4s, #23
+	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 	WORD $0x4ea9d429 // fsub v9.4s, v1.4s, v9.4s
 	WORD $0x6e281cea // eor v10.16b, v7.16b, v8.16b
@@ -14080,8 +13947,7 @@ TEXT ·neonElu(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F3
 	FMOVQ 96(R26), F4
 	FMOVQ 112(R26), F5
-	FMOVQ 128(R26), F6
-	FMOVQ 144(R26), F7
+	FMOVQ 160(R26), F6
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -14099,121 +13965,117 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F8
-	VMOVI $0, V9.B16
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
+	FMOVQ 0(R25), F7
+	VMOVI $0, V8.B16
+	WORD $0x4e20f4e9 // fmax v9.4s, v7.4s, v0.4s
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F11
-	VMOVI $0, V12.B16
-	WORD $0x4e20f56d // fmax v13.4s, v11.4s, v0.4s
+	FMOVQ 16(R25), F10
+	VMOVI $0, V11.B16
+	WORD $0x4e20f54c // fmax v12.4s, v10.4s, v0.4s
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F14
-	VMOVI $0, V15.B16
-	WORD $0x4e20f5d0 // fmax v16.4s, v14.4s, v0.4s
+	FMOVQ 32(R25), F13
+	VMOVI $0, V14.B16
+	WORD $0x4e20f5af // fmax v15.4s, v13.4s, v0.4s
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F17
-	VMOVI $0, V18.B16
-	WORD $0x4e20f633 // fmax v19.4s, v17.4s, v0.4s
-	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
-	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
-	WORD $0x4ea1f610 // fmin v16.4s, v16.4s, v1.4s
-	WORD $0x4ea1f673 // fmin v19.4s, v19.4s, v1.4s
+	FMOVQ 48(R25), F16
+	VMOVI $0, V17.B16
+	WORD $0x4e20f612 // fmax v18.4s, v16.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	WORD $0x4ea1f5ef // fmin v15.4s, v15.4s, v1.4s
+	WORD $0x4ea1f652 // fmin v18.4s, v18.4s, v1.4s
+	VMOV V2.B16, V19.B16
+	WORD $0x4e23cd33 // fmla v19.4s, v9.4s, v3.4s
 	VMOV V2.B16, V20.B16
-	WORD $0x4e23cd54 // fmla v20.4s, v10.4s, v3.4s
+	WORD $0x4e23cd94 // fmla v20.4s, v12.4s, v3.4s
 	VMOV V2.B16, V21.B16
-	WORD $0x4e23cdb5 // fmla v21.4s, v13.4s, v3.4s
+	WORD $0x4e23cdf5 // fmla v21.4s, v15.4s, v3.4s
 	VMOV V2.B16, V22.B16
-	WORD $0x4e23ce16 // fmla v22.4s, v16.4s, v3.4s
-	VMOV V2.B16, V23.B16
-	WORD $0x4e23ce77 // fmla v23.4s, v19.4s, v3.4s
+	WORD $0x4e23ce56 // fmla v22.4s, v18.4s, v3.4s
+	WORD $0x4ea2d677 // fsub v23.4s, v19.4s, v2.4s
 	WORD $0x4ea2d698 // fsub v24.4s, v20.4s, v2.4s
 	WORD $0x4ea2d6b9 // fsub v25.4s, v21.4s, v2.4s
 	WORD $0x4ea2d6da // fsub v26.4s, v22.4s, v2.4s
-	WORD $0x4ea2d6fb // fsub v27.4s, v23.4s, v2.4s
-	WORD $0x4e24cf0a // fmla v10.4s, v24.4s, v4.4s
-	WORD $0x4e24cf2d // fmla v13.4s, v25.4s, v4.4s
-	WORD $0x4e24cf50 // fmla v16.4s, v26.4s, v4.4s
-	WORD $0x4e24cf73 // fmla v19.4s, v27.4s, v4.4s
-	VMOV V6.B16, V24.B16
-	WORD $0x4e2accb8 // fmla v24.4s, v5.4s, v10.4s
-	VMOV V6.B16, V25.B16
-	WORD $0x4e2dccb9 // fmla v25.4s, v5.4s, v13.4s
-	VMOV V6.B16, V26.B16
-	WORD $0x4e30ccba // fmla v26.4s, v5.4s, v16.4s
-	VMOV V6.B16, V27.B16
-	WORD $0x4e33ccbb // fmla v27.4s, v5.4s, v19.4s
-	VMOV V7.B16, V28.B16
-	WORD $0x4e2acf1c // fmla v28.4s, v24.4s, v10.4s
-	VMOV V7.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V7.B16, V25.B16
-	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V7.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	FMOVQ 160(R26), F27
-	WORD $0x4e2acf9b // fmla v27.4s, v28.4s, v10.4s
-	FMOVQ 160(R26), F28
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	FMOVQ 160(R26), F24
-	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	FMOVQ 160(R26), F25
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	FMOVQ 176(R26), F26
-	WORD $0x4e2acf7a // fmla v26.4s, v27.4s, v10.4s
-	FMOVQ 176(R26), F27
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	FMOVQ 176(R26), F28
-	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	WORD $0x4e24cee9 // fmla v9.4s, v23.4s, v4.4s
+	WORD $0x4e24cf0c // fmla v12.4s, v24.4s, v4.4s
+	WORD $0x4e24cf2f // fmla v15.4s, v25.4s, v4.4s
+	WORD $0x4e24cf52 // fmla v18.4s, v26.4s, v4.4s
+	FMOVQ 176(R26), F23
+	WORD $0x4e29ccb7 // fmla v23.4s, v5.4s, v9.4s
 	FMOVQ 176(R26), F24
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	FMOVQ 192(R26), F25
-	WORD $0x4e2acf59 // fmla v25.4s, v26.4s, v10.4s
-	FMOVQ 192(R26), F26
-	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
+	WORD $0x4e2cccb8 // fmla v24.4s, v5.4s, v12.4s
+	FMOVQ 176(R26), F25
+	WORD $0x4e2fccb9 // fmla v25.4s, v5.4s, v15.4s
+	FMOVQ 176(R26), F26
+	WORD $0x4e32ccba // fmla v26.4s, v5.4s, v18.4s
 	FMOVQ 192(R26), F27
-	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	FMOVQ 192(R26), F28
-	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4e29cefb // fmla v27.4s, v23.4s, v9.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
 	FMOVQ 192(R26), F24
-	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
+	FMOVQ 208(R26), F26
+	WORD $0x4e29cf7a // fmla v26.4s, v27.4s, v9.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2ccefb // fmla v27.4s, v23.4s, v12.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e29cf59 // fmla v25.4s, v26.4s, v9.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
+	FMOVQ 224(R26), F27
+	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e29cf38 // fmla v24.4s, v25.4s, v9.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e32cefb // fmla v27.4s, v23.4s, v18.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x4ea6d677 // fsub v23.4s, v19.4s, v6.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x4ea6d69c // fsub v28.4s, v20.4s, v6.4s
 	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	FMOVQ 192(R26), F29
-	WORD $0x4ebdd6bd // fsub v29.4s, v21.4s, v29.4s
+	WORD $0x4ea6d6bd // fsub v29.4s, v21.4s, v6.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	FMOVQ 192(R26), F30
-	WORD $0x4ebed6de // fsub v30.4s, v22.4s, v30.4s
-	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	FMOVQ 192(R26), F31
-	WORD $0x4ebfd6ff // fsub v31.4s, v23.4s, v31.4s
-	WORD $0x6e2ade8a // fmul v10.4s, v20.4s, v10.4s
-	WORD $0x6e2ddead // fmul v13.4s, v21.4s, v13.4s
-	WORD $0x6e30ded0 // fmul v16.4s, v22.4s, v16.4s
-	WORD $0x6e33def3 // fmul v19.4s, v23.4s, v19.4s
-	WORD $0x4e39cd58 // fmla v24.4s, v10.4s, v25.4s
-	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
-	WORD $0x4e3bce1e // fmla v30.4s, v16.4s, v27.4s
-	WORD $0x4e3cce7f // fmla v31.4s, v19.4s, v28.4s
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	WORD $0x6e681f09 // bsl v9.16b, v24.16b, v8.16b
-	VMOV V9.B16, V8.B16
+	WORD $0x4ea6d6de // fsub v30.4s, v22.4s, v6.4s
+	WORD $0x6e29de69 // fmul v9.4s, v19.4s, v9.4s
+	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
+	WORD $0x6e2fdeaf // fmul v15.4s, v21.4s, v15.4s
+	WORD $0x6e32ded2 // fmul v18.4s, v22.4s, v18.4s
+	WORD $0x4e38cd37 // fmla v23.4s, v9.4s, v24.4s
+	WORD $0x4e39cd9c // fmla v28.4s, v12.4s, v25.4s
+	WORD $0x4e3acdfd // fmla v29.4s, v15.4s, v26.4s
+	WORD $0x4e3bce5e // fmla v30.4s, v18.4s, v27.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6e671ee8 // bsl v8.16b, v23.16b, v7.16b
+	VMOV V8.B16, V7.B16
 	ADD R7, R4, R25
-	FMOVQ F8, 0(R25)
-	WORD $0x6eabe588 // fcmgt v8.4s, v12.4s, v11.4s
-	WORD $0x6e6b1fa8 // bsl v8.16b, v29.16b, v11.16b
-	VMOV V8.B16, V8.B16
+	FMOVQ F7, 0(R25)
+	WORD $0x6eaae567 // fcmgt v7.4s, v11.4s, v10.4s
+	WORD $0x6e6a1f87 // bsl v7.16b, v28.16b, v10.16b
+	VMOV V7.B16, V7.B16
 	ADD R7, R4, R25
-	FMOVQ F8, 16(R25)
-	WORD $0x6eaee5e8 // fcmgt v8.4s, v15.4s, v14.4s
-	WORD $0x6e6e1fc8 // bsl v8.16b, v30.16b, v14.16b
-	VMOV V8.B16, V8.B16
+	FMOVQ F7, 16(R25)
+	WORD $0x6eade5c7 // fcmgt v7.4s, v14.4s, v13.4s
+	WORD $0x6e6d1fa7 // bsl v7.16b, v29.16b, v13.16b
+	VMOV V7.B16, V7.B16
 	ADD R7, R4, R25
-	FMOVQ F8, 32(R25)
-	WORD $0x6eb1e648 // fcmgt v8.4s, v18.4s, v17.4s
-	WORD $0x6e711fe8 // bsl v8.16b, v31.16b, v17.16b
-	VMOV V8.B16, V8.B16
+	FMOVQ F7, 32(R25)
+	WORD $0x6eb0e627 // fcmgt v7.4s, v17.4s, v16.4s
+	WORD $0x6e701fc7 // bsl v7.16b, v30.16b, v16.16b
+	VMOV V7.B16, V7.B16
 	ADD R7, R4, R25
-	FMOVQ F8, 48(R25)
+	FMOVQ F7, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
 	BLT loop9
@@ -14222,90 +14084,88 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F8
-	VMOVI $0, V9.B16
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
-	VMOV V2.B16, V11.B16
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
-	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
-	VMOV V6.B16, V12.B16
-	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
-	VMOV V7.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 160(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	FMOVQ 176(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 0(R25), F7
+	VMOVI $0, V8.B16
+	WORD $0x4e20f4e9 // fmax v9.4s, v7.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	VMOV V2.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4ea2d54b // fsub v11.4s, v10.4s, v2.4s
+	WORD $0x4e24cd69 // fmla v9.4s, v11.4s, v4.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	FMOVQ 192(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	FMOVQ 192(R26), F13
-	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
-	WORD $0x4e2ccd4d // fmla v13.4s, v10.4s, v12.4s
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	WORD $0x6e681da9 // bsl v9.16b, v13.16b, v8.16b
-	VMOV V9.B16, V8.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4ea6d54c // fsub v12.4s, v10.4s, v6.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	WORD $0x4e2bcd2c // fmla v12.4s, v9.4s, v11.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6e671d88 // bsl v8.16b, v12.16b, v7.16b
+	VMOV V8.B16, V7.B16
 	ADD R7, R4, R25
-	FMOVQ F8, 0(R25)
+	FMOVQ F7, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V8.B16
+	VMOVI $0, V7.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V8.S[0]
+	VLD1 (R25), V7.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V8.S[1]
+	VLD1 (R25), V7.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V8.S[2]
+	VLD1 (R25), V7.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V8.S[3]
-	VMOVI $0, V9.B16
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
-	VMOV V2.B16, V11.B16
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
-	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
-	VMOV V6.B16, V12.B16
-	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
-	VMOV V7.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 160(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	FMOVQ 176(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	VLD1 (R25), V7.S[3]
+	VMOVI $0, V8.B16
+	WORD $0x4e20f4e9 // fmax v9.4s, v7.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	VMOV V2.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4ea2d54b // fsub v11.4s, v10.4s, v2.4s
+	WORD $0x4e24cd69 // fmla v9.4s, v11.4s, v4.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	FMOVQ 192(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	FMOVQ 192(R26), F13
-	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
-	WORD $0x4e2ccd4d // fmla v13.4s, v10.4s, v12.4s
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	WORD $0x6e681da9 // bsl v9.16b, v13.16b, v8.16b
-	VMOV V9.B16, V8.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4ea6d54c // fsub v12.4s, v10.4s, v6.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	WORD $0x4e2bcd2c // fmla v12.4s, v9.4s, v11.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6e671d88 // bsl v8.16b, v12.16b, v7.16b
+	VMOV V8.B16, V7.B16
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V8.S[0], (R25)
+	VST1 V7.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V8.S[1], (R25)
+	VST1 V7.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V8.S[2], (R25)
+	VST1 V7.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V8.S[3], (R25)
+	VST1 V7.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -14322,56 +14182,55 @@ aside3:
 	MOVD (rowJob_a+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop5:
-	VMOVI $0, V8.B16
+	VMOVI $0, V7.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V8.S[0]
+	VLD1 (R25), V7.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V8.S[1]
+	VLD1 (R25), V7.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V8.S[2]
+	VLD1 (R25), V7.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V8.S[3]
-	VMOVI $0, V9.B16
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
-	VMOV V2.B16, V11.B16
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
-	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
-	VMOV V6.B16, V12.B16
-	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
-	VMOV V7.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 160(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	FMOVQ 176(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	VLD1 (R25), V7.S[3]
+	VMOVI $0, V8.B16
+	WORD $0x4e20f4e9 // fmax v9.4s, v7.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	VMOV V2.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4ea2d54b // fsub v11.4s, v10.4s, v2.4s
+	WORD $0x4e24cd69 // fmla v9.4s, v11.4s, v4.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	FMOVQ 192(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	FMOVQ 192(R26), F13
-	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
-	WORD $0x4e2ccd4d // fmla v13.4s, v10.4s, v12.4s
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	WORD $0x6e681da9 // bsl v9.16b, v13.16b, v8.16b
-	VMOV V9.B16, V8.B16
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4ea6d54c // fsub v12.4s, v10.4s, v6.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	WORD $0x4e2bcd2c // fmla v12.4s, v9.4s, v11.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6e671d88 // bsl v8.16b, v12.16b, v7.16b
+	VMOV V8.B16, V7.B16
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V8.S[0], (R25)
+	VST1 V7.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V8.S[1], (R25)
+	VST1 V7.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V8.S[2], (R25)
+	VST1 V7.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V8.S[3], (R25)
+	VST1 V7.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -14387,33 +14246,32 @@ aside1:
 	MOVD (rowJob_a+0)(R0), R2
 	MOVD (rowJob_rows+0)(R0), R3
 loop6:
-	FMOVQ 0(R2), F8
-	VMOVI $0, V9.B16
-	WORD $0x4e20f50a // fmax v10.4s, v8.4s, v0.4s
-	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
-	VMOV V2.B16, V11.B16
-	WORD $0x4e23cd4b // fmla v11.4s, v10.4s, v3.4s
-	WORD $0x4ea2d56c // fsub v12.4s, v11.4s, v2.4s
-	WORD $0x4e24cd8a // fmla v10.4s, v12.4s, v4.4s
-	VMOV V6.B16, V12.B16
-	WORD $0x4e2accac // fmla v12.4s, v5.4s, v10.4s
-	VMOV V7.B16, V13.B16
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 160(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	FMOVQ 176(R26), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 0(R2), F7
+	VMOVI $0, V8.B16
+	WORD $0x4e20f4e9 // fmax v9.4s, v7.4s, v0.4s
+	WORD $0x4ea1f529 // fmin v9.4s, v9.4s, v1.4s
+	VMOV V2.B16, V10.B16
+	WORD $0x4e23cd2a // fmla v10.4s, v9.4s, v3.4s
+	WORD $0x4ea2d54b // fsub v11.4s, v10.4s, v2.4s
+	WORD $0x4e24cd69 // fmla v9.4s, v11.4s, v4.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	FMOVQ 192(R26), F12
-	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
-	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
-	FMOVQ 192(R26), F13
-	WORD $0x4eadd56d // fsub v13.4s, v11.4s, v13.4s
-	WORD $0x6e2add6a // fmul v10.4s, v11.4s, v10.4s
-	WORD $0x4e2ccd4d // fmla v13.4s, v10.4s, v12.4s
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	WORD $0x6e681da9 // bsl v9.16b, v13.16b, v8.16b
-	VMOV V9.B16, V8.B16
-	FMOVQ F8, 0(R1)
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4ea6d54c // fsub v12.4s, v10.4s, v6.4s
+	WORD $0x6e29dd49 // fmul v9.4s, v10.4s, v9.4s
+	WORD $0x4e2bcd2c // fmla v12.4s, v9.4s, v11.4s
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x6e671d88 // bsl v8.16b, v12.16b, v7.16b
+	VMOV V8.B16, V7.B16
+	FMOVQ F7, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -14428,15 +14286,15 @@ TEXT ·neonGelu(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 0(R26), F0
 	FMOVQ 272(R26), F1
-	FMOVQ 192(R26), F2
+	FMOVQ 160(R26), F2
 	FMOVQ 560(R26), F3
 	FMOVQ 576(R26), F4
-	FMOVQ 592(R26), F5
-	FMOVQ 608(R26), F6
-	FMOVQ 624(R26), F7
-	FMOVQ 640(R26), F8
-	FMOVQ 656(R26), F9
-	FMOVQ 672(R26), F10
+	FMOVQ 16(R26), F5
+	FMOVQ 592(R26), F6
+	FMOVQ 64(R26), F7
+	FMOVQ 80(R26), F8
+	FMOVQ 96(R26), F9
+	FMOVQ 112(R26), F10
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -14481,176 +14339,152 @@ loop9:
 	WORD $0x6e34fc54 // fdiv v20.4s, v2.4s, v20.4s
 	WORD $0x6e35fc55 // fdiv v21.4s, v2.4s, v21.4s
 	WORD $0x6e36fc56 // fdiv v22.4s, v2.4s, v22.4s
-	VMOV V5.B16, V23.B16
+	FMOVQ 608(R26), F23
 	WORD $0x4e33cc97 // fmla v23.4s, v4.4s, v19.4s
-	VMOV V5.B16, V24.B16
+	FMOVQ 608(R26), F24
 	WORD $0x4e34cc98 // fmla v24.4s, v4.4s, v20.4s
-	VMOV V5.B16, V25.B16
+	FMOVQ 608(R26), F25
 	WORD $0x4e35cc99 // fmla v25.4s, v4.4s, v21.4s
-	VMOV V5.B16, V26.B16
+	FMOVQ 608(R26), F26
 	WORD $0x4e36cc9a // fmla v26.4s, v4.4s, v22.4s
-	VMOV V6.B16, V27.B16
+	FMOVQ 624(R26), F27
 	WORD $0x4e33cefb // fmla v27.4s, v23.4s, v19.4s
-	VMOV V6.B16, V23.B16
+	FMOVQ 624(R26), F23
 	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
-	VMOV V6.B16, V24.B16
+	FMOVQ 624(R26), F24
 	WORD $0x4e35cf38 // fmla v24.4s, v25.4s, v21.4s
-	VMOV V6.B16, V25.B16
+	FMOVQ 624(R26), F25
 	WORD $0x4e36cf59 // fmla v25.4s, v26.4s, v22.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 640(R26), F26
 	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 640(R26), F27
 	WORD $0x4e34cefb // fmla v27.4s, v23.4s, v20.4s
-	VMOV V7.B16, V23.B16
+	FMOVQ 640(R26), F23
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 640(R26), F24
 	WORD $0x4e36cf38 // fmla v24.4s, v25.4s, v22.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 656(R26), F25
 	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 656(R26), F26
 	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
-	VMOV V8.B16, V27.B16
+	FMOVQ 656(R26), F27
 	WORD $0x4e35cefb // fmla v27.4s, v23.4s, v21.4s
-	VMOV V8.B16, V23.B16
+	FMOVQ 656(R26), F23
 	WORD $0x4e36cf17 // fmla v23.4s, v24.4s, v22.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 672(R26), F24
 	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 672(R26), F25
 	WORD $0x4e34cf59 // fmla v25.4s, v26.4s, v20.4s
-	VMOV V9.B16, V26.B16
+	FMOVQ 672(R26), F26
 	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
-	VMOV V9.B16, V27.B16
+	FMOVQ 672(R26), F27
 	WORD $0x4e36cefb // fmla v27.4s, v23.4s, v22.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e34cf38 // fmla v24.4s, v25.4s, v20.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e35cf59 // fmla v25.4s, v26.4s, v21.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e36cf7a // fmla v26.4s, v27.4s, v22.4s
-	FMOVQ 688(R26), F27
-	WORD $0x4e33cefb // fmla v27.4s, v23.4s, v19.4s
 	FMOVQ 688(R26), F23
-	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
+	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
 	FMOVQ 688(R26), F24
-	WORD $0x4e35cf38 // fmla v24.4s, v25.4s, v21.4s
+	WORD $0x4e34cf38 // fmla v24.4s, v25.4s, v20.4s
 	FMOVQ 688(R26), F25
-	WORD $0x4e36cf59 // fmla v25.4s, v26.4s, v22.4s
-	FMOVQ 704(R26), F26
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	WORD $0x4e35cf59 // fmla v25.4s, v26.4s, v21.4s
+	FMOVQ 688(R26), F26
+	WORD $0x4e36cf7a // fmla v26.4s, v27.4s, v22.4s
 	FMOVQ 704(R26), F27
-	WORD $0x4e34cefb // fmla v27.4s, v23.4s, v20.4s
+	WORD $0x4e33cefb // fmla v27.4s, v23.4s, v19.4s
 	FMOVQ 704(R26), F23
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	WORD $0x4e34cf17 // fmla v23.4s, v24.4s, v20.4s
 	FMOVQ 704(R26), F24
+	WORD $0x4e35cf38 // fmla v24.4s, v25.4s, v21.4s
+	FMOVQ 704(R26), F25
+	WORD $0x4e36cf59 // fmla v25.4s, v26.4s, v22.4s
+	FMOVQ 720(R26), F26
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ 720(R26), F27
+	WORD $0x4e34cefb // fmla v27.4s, v23.4s, v20.4s
+	FMOVQ 720(R26), F23
+	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
+	FMOVQ 720(R26), F24
 	WORD $0x4e36cf38 // fmla v24.4s, v25.4s, v22.4s
 	WORD $0x6e3ade73 // fmul v19.4s, v19.4s, v26.4s
 	WORD $0x6e3bde94 // fmul v20.4s, v20.4s, v27.4s
 	WORD $0x6e37deb5 // fmul v21.4s, v21.4s, v23.4s
 	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
-	FMOVQ 16(R26), F23
-	WORD $0x6e371d97 // eor v23.16b, v12.16b, v23.16b
-	FMOVQ 16(R26), F24
-	WORD $0x6e381dd8 // eor v24.16b, v14.16b, v24.16b
-	FMOVQ 16(R26), F25
-	WORD $0x6e391e19 // eor v25.16b, v16.16b, v25.16b
-	FMOVQ 16(R26), F26
-	WORD $0x6e3a1e5a // eor v26.16b, v18.16b, v26.16b
+	WORD $0x6e251d97 // eor v23.16b, v12.16b, v5.16b
+	WORD $0x6e251dd8 // eor v24.16b, v14.16b, v5.16b
+	WORD $0x6e251e19 // eor v25.16b, v16.16b, v5.16b
+	WORD $0x6e251e5a // eor v26.16b, v18.16b, v5.16b
 	WORD $0x6e37dd8c // fmul v12.4s, v12.4s, v23.4s
 	WORD $0x6e38ddce // fmul v14.4s, v14.4s, v24.4s
 	WORD $0x6e39de10 // fmul v16.4s, v16.4s, v25.4s
 	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f58c // fmax v12.4s, v12.4s, v23.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f5ce // fmax v14.4s, v14.4s, v23.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f610 // fmax v16.4s, v16.4s, v23.4s
-	FMOVQ 720(R26), F23
-	WORD $0x4e37f652 // fmax v18.4s, v18.4s, v23.4s
-	FMOVQ 64(R26), F23
-	FMOVQ 80(R26), F24
-	WORD $0x4e38cd97 // fmla v23.4s, v12.4s, v24.4s
-	FMOVQ 64(R26), F24
-	FMOVQ 80(R26), F25
-	WORD $0x4e39cdd8 // fmla v24.4s, v14.4s, v25.4s
-	FMOVQ 64(R26), F25
-	FMOVQ 80(R26), F26
-	WORD $0x4e3ace19 // fmla v25.4s, v16.4s, v26.4s
-	FMOVQ 64(R26), F26
-	FMOVQ 80(R26), F27
-	WORD $0x4e3bce5a // fmla v26.4s, v18.4s, v27.4s
-	FMOVQ 64(R26), F27
-	WORD $0x4ebbd6fb // fsub v27.4s, v23.4s, v27.4s
-	FMOVQ 64(R26), F28
-	WORD $0x4ebcd71c // fsub v28.4s, v24.4s, v28.4s
-	FMOVQ 64(R26), F29
-	WORD $0x4ebdd73d // fsub v29.4s, v25.4s, v29.4s
-	FMOVQ 64(R26), F30
-	WORD $0x4ebed75e // fsub v30.4s, v26.4s, v30.4s
-	FMOVQ 96(R26), F31
-	WORD $0x4e3fcf6c // fmla v12.4s, v27.4s, v31.4s
-	FMOVQ 96(R26), F27
-	WORD $0x4e3bcf8e // fmla v14.4s, v28.4s, v27.4s
-	FMOVQ 96(R26), F27
-	WORD $0x4e3bcfb0 // fmla v16.4s, v29.4s, v27.4s
-	FMOVQ 96(R26), F27
-	WORD $0x4e3bcfd2 // fmla v18.4s, v30.4s, v27.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F28
-	WORD $0x4e2ccf7c // fmla v28.4s, v27.4s, v12.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F29
-	WORD $0x4e2ecf7d // fmla v29.4s, v27.4s, v14.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F30
-	WORD $0x4e30cf7e // fmla v30.4s, v27.4s, v16.4s
-	FMOVQ 112(R26), F27
-	FMOVQ 128(R26), F31
-	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
-	FMOVQ 144(R26), F27
-	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	FMOVQ 144(R26), F28
-	WORD $0x4e2ecfbc // fmla v28.4s, v29.4s, v14.4s
-	FMOVQ 144(R26), F29
-	WORD $0x4e30cfdd // fmla v29.4s, v30.4s, v16.4s
-	FMOVQ 144(R26), F30
-	WORD $0x4e32cffe // fmla v30.4s, v31.4s, v18.4s
-	FMOVQ 160(R26), F31
-	WORD $0x4e2ccf7f // fmla v31.4s, v27.4s, v12.4s
-	FMOVQ 160(R26), F27
-	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	FMOVQ 160(R26), F28
-	WORD $0x4e30cfbc // fmla v28.4s, v29.4s, v16.4s
-	FMOVQ 160(R26), F29
-	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
-	FMOVQ 176(R26), F30
-	WORD $0x4e2ccffe // fmla v30.4s, v31.4s, v12.4s
-	FMOVQ 176(R26), F31
-	WORD $0x4e2ecf7f // fmla v31.4s, v27.4s, v14.4s
+	WORD $0x4e26f58c // fmax v12.4s, v12.4s, v6.4s
+	WORD $0x4e26f5ce // fmax v14.4s, v14.4s, v6.4s
+	WORD $0x4e26f610 // fmax v16.4s, v16.4s, v6.4s
+	WORD $0x4e26f652 // fmax v18.4s, v18.4s, v6.4s
+	VMOV V7.B16, V23.B16
+	WORD $0x4e28cd97 // fmla v23.4s, v12.4s, v8.4s
+	VMOV V7.B16, V24.B16
+	WORD $0x4e28cdd8 // fmla v24.4s, v14.4s, v8.4s
+	VMOV V7.B16, V25.B16
+	WORD $0x4e28ce19 // fmla v25.4s, v16.4s, v8.4s
+	VMOV V7.B16, V26.B16
+	WORD $0x4e28ce5a // fmla v26.4s, v18.4s, v8.4s
+	WORD $0x4ea7d6fb // fsub v27.4s, v23.4s, v7.4s
+	WORD $0x4ea7d71c // fsub v28.4s, v24.4s, v7.4s
+	WORD $0x4ea7d73d // fsub v29.4s, v25.4s, v7.4s
+	WORD $0x4ea7d75e // fsub v30.4s, v26.4s, v7.4s
+	WORD $0x4e29cf6c // fmla v12.4s, v27.4s, v9.4s
+	WORD $0x4e29cf8e // fmla v14.4s, v28.4s, v9.4s
+	WORD $0x4e29cfb0 // fmla v16.4s, v29.4s, v9.4s
+	WORD $0x4e29cfd2 // fmla v18.4s, v30.4s, v9.4s
 	FMOVQ 176(R26), F27
-	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
+	WORD $0x4e2ccd5b // fmla v27.4s, v10.4s, v12.4s
 	FMOVQ 176(R26), F28
+	WORD $0x4e2ecd5c // fmla v28.4s, v10.4s, v14.4s
+	FMOVQ 176(R26), F29
+	WORD $0x4e30cd5d // fmla v29.4s, v10.4s, v16.4s
+	FMOVQ 176(R26), F30
+	WORD $0x4e32cd5e // fmla v30.4s, v10.4s, v18.4s
+	FMOVQ 192(R26), F31
+	WORD $0x4e2ccf7f // fmla v31.4s, v27.4s, v12.4s
+	FMOVQ 192(R26), F27
+	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
+	FMOVQ 192(R26), F28
+	WORD $0x4e30cfbc // fmla v28.4s, v29.4s, v16.4s
+	FMOVQ 192(R26), F29
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	FMOVQ 208(R26), F30
+	WORD $0x4e2ccffe // fmla v30.4s, v31.4s, v12.4s
+	FMOVQ 208(R26), F31
+	WORD $0x4e2ecf7f // fmla v31.4s, v27.4s, v14.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
+	FMOVQ 208(R26), F28
 	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
-	VMOV V2.B16, V29.B16
+	FMOVQ 224(R26), F29
 	WORD $0x4e2ccfdd // fmla v29.4s, v30.4s, v12.4s
-	VMOV V2.B16, V30.B16
+	FMOVQ 224(R26), F30
 	WORD $0x4e2ecffe // fmla v30.4s, v31.4s, v14.4s
-	VMOV V2.B16, V31.B16
+	FMOVQ 224(R26), F31
 	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
-	VMOV V2.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V2.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e2ccfbc // fmla v28.4s, v29.4s, v12.4s
-	VMOV V2.B16, V12.B16
-	WORD $0x4e2ecfcc // fmla v12.4s, v30.4s, v14.4s
-	VMOV V2.B16, V14.B16
-	WORD $0x4e30cfee // fmla v14.4s, v31.4s, v16.4s
-	VMOV V2.B16, V16.B16
-	WORD $0x4e32cf70 // fmla v16.4s, v27.4s, v18.4s
+	FMOVQ 160(R26), F29
+	WORD $0x4e2ecfdd // fmla v29.4s, v30.4s, v14.4s
+	FMOVQ 160(R26), F30
+	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
+	FMOVQ 160(R26), F31
+	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2ecfac // fmla v12.4s, v29.4s, v14.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e30cfce // fmla v14.4s, v30.4s, v16.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e32cff0 // fmla v16.4s, v31.4s, v18.4s
 	WORD $0x4f3756f2 // shl v18.4s, v23.4s, #23
-	WORD $0x6e32df92 // fmul v18.4s, v28.4s, v18.4s
+	WORD $0x6e32df72 // fmul v18.4s, v27.4s, v18.4s
 	WORD $0x4f375717 // shl v23.4s, v24.4s, #23
 	WORD $0x6e37dd8c // fmul v12.4s, v12.4s, v23.4s
 	WORD $0x4f375737 // shl v23.4s, v25.4s, #23
@@ -14661,13 +14495,13 @@ loop9:
 	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
 	WORD $0x6e2edeae // fmul v14.4s, v21.4s, v14.4s
 	WORD $0x6e30ded0 // fmul v16.4s, v22.4s, v16.4s
-	FMOVQ 176(R26), F19
+	FMOVQ 224(R26), F19
 	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	FMOVQ 176(R26), F19
+	FMOVQ 224(R26), F19
 	WORD $0x6e33dd8c // fmul v12.4s, v12.4s, v19.4s
-	FMOVQ 176(R26), F19
+	FMOVQ 224(R26), F19
 	WORD $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
-	FMOVQ 176(R26), F19
+	FMOVQ 224(R26), F19
 	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
 	VMOVI $0, V19.B16
 	WORD $0x4eb2d454 // fsub v20.4s, v2.4s, v18.4s
@@ -14715,52 +14549,46 @@ loop11:
 	VMOV V2.B16, V13.B16
 	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
 	WORD $0x6e2dfc4d // fdiv v13.4s, v2.4s, v13.4s
-	VMOV V5.B16, V14.B16
+	FMOVQ 608(R26), F14
 	WORD $0x4e2dcc8e // fmla v14.4s, v4.4s, v13.4s
-	VMOV V6.B16, V15.B16
+	FMOVQ 624(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 640(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 656(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 672(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 688(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	FMOVQ 688(R26), F14
+	FMOVQ 704(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	FMOVQ 704(R26), F15
+	FMOVQ 720(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	FMOVQ 16(R26), F14
-	WORD $0x6e2e1d8e // eor v14.16b, v12.16b, v14.16b
+	WORD $0x6e251d8e // eor v14.16b, v12.16b, v5.16b
 	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
-	FMOVQ 720(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 64(R26), F14
-	FMOVQ 80(R26), F15
-	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
-	FMOVQ 64(R26), F15
-	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
-	FMOVQ 96(R26), F16
-	WORD $0x4e30cdec // fmla v12.4s, v15.4s, v16.4s
-	FMOVQ 112(R26), F15
-	FMOVQ 128(R26), F16
+	WORD $0x4e26f58c // fmax v12.4s, v12.4s, v6.4s
+	VMOV V7.B16, V14.B16
+	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
+	WORD $0x4ea7d5cf // fsub v15.4s, v14.4s, v7.4s
+	WORD $0x4e29cdec // fmla v12.4s, v15.4s, v9.4s
+	FMOVQ 176(R26), F15
+	WORD $0x4e2ccd4f // fmla v15.4s, v10.4s, v12.4s
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 144(R26), F15
+	FMOVQ 208(R26), F15
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	FMOVQ 160(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 176(R26), F15
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V2.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V2.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	WORD $0x6e2cddec // fmul v12.4s, v15.4s, v12.4s
+	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	FMOVQ 176(R26), F13
+	FMOVQ 224(R26), F13
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
 	WORD $0x4eacd44e // fsub v14.4s, v2.4s, v12.4s
@@ -14794,52 +14622,46 @@ skip10:
 	VMOV V2.B16, V13.B16
 	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
 	WORD $0x6e2dfc4d // fdiv v13.4s, v2.4s, v13.4s
-	VMOV V5.B16, V14.B16
+	FMOVQ 608(R26), F14
 	WORD $0x4e2dcc8e // fmla v14.4s, v4.4s, v13.4s
-	VMOV V6.B16, V15.B16
+	FMOVQ 624(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 640(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 656(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 672(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 688(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	FMOVQ 688(R26), F14
+	FMOVQ 704(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	FMOVQ 704(R26), F15
+	FMOVQ 720(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	FMOVQ 16(R26), F14
-	WORD $0x6e2e1d8e // eor v14.16b, v12.16b, v14.16b
+	WORD $0x6e251d8e // eor v14.16b, v12.16b, v5.16b
 	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
-	FMOVQ 720(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 64(R26), F14
-	FMOVQ 80(R26), F15
-	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
-	FMOVQ 64(R26), F15
-	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
-	FMOVQ 96(R26), F16
-	WORD $0x4e30cdec // fmla v12.4s, v15.4s, v16.4s
-	FMOVQ 112(R26), F15
-	FMOVQ 128(R26), F16
+	WORD $0x4e26f58c // fmax v12.4s, v12.4s, v6.4s
+	VMOV V7.B16, V14.B16
+	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
+	WORD $0x4ea7d5cf // fsub v15.4s, v14.4s, v7.4s
+	WORD $0x4e29cdec // fmla v12.4s, v15.4s, v9.4s
+	FMOVQ 176(R26), F15
+	WORD $0x4e2ccd4f // fmla v15.4s, v10.4s, v12.4s
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 144(R26), F15
+	FMOVQ 208(R26), F15
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	FMOVQ 160(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 176(R26), F15
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V2.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V2.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	WORD $0x6e2cddec // fmul v12.4s, v15.4s, v12.4s
+	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	FMOVQ 176(R26), F13
+	FMOVQ 224(R26), F13
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
 	WORD $0x4eacd44e // fsub v14.4s, v2.4s, v12.4s
@@ -14893,52 +14715,46 @@ loop5:
 	VMOV V2.B16, V13.B16
 	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
 	WORD $0x6e2dfc4d // fdiv v13.4s, v2.4s, v13.4s
-	VMOV V5.B16, V14.B16
+	FMOVQ 608(R26), F14
 	WORD $0x4e2dcc8e // fmla v14.4s, v4.4s, v13.4s
-	VMOV V6.B16, V15.B16
+	FMOVQ 624(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 640(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 656(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 672(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 688(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	FMOVQ 688(R26), F14
+	FMOVQ 704(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	FMOVQ 704(R26), F15
+	FMOVQ 720(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	FMOVQ 16(R26), F14
-	WORD $0x6e2e1d8e // eor v14.16b, v12.16b, v14.16b
+	WORD $0x6e251d8e // eor v14.16b, v12.16b, v5.16b
 	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
-	FMOVQ 720(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 64(R26), F14
-	FMOVQ 80(R26), F15
-	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
-	FMOVQ 64(R26), F15
-	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
-	FMOVQ 96(R26), F16
-	WORD $0x4e30cdec // fmla v12.4s, v15.4s, v16.4s
-	FMOVQ 112(R26), F15
-	FMOVQ 128(R26), F16
+	WORD $0x4e26f58c // fmax v12.4s, v12.4s, v6.4s
+	VMOV V7.B16, V14.B16
+	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
+	WORD $0x4ea7d5cf // fsub v15.4s, v14.4s, v7.4s
+	WORD $0x4e29cdec // fmla v12.4s, v15.4s, v9.4s
+	FMOVQ 176(R26), F15
+	WORD $0x4e2ccd4f // fmla v15.4s, v10.4s, v12.4s
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 144(R26), F15
+	FMOVQ 208(R26), F15
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	FMOVQ 160(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 176(R26), F15
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V2.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V2.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	WORD $0x6e2cddec // fmul v12.4s, v15.4s, v12.4s
+	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	FMOVQ 176(R26), F13
+	FMOVQ 224(R26), F13
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
 	WORD $0x4eacd44e // fsub v14.4s, v2.4s, v12.4s
@@ -14979,52 +14795,46 @@ loop6:
 	VMOV V2.B16, V13.B16
 	WORD $0x4e23cd8d // fmla v13.4s, v12.4s, v3.4s
 	WORD $0x6e2dfc4d // fdiv v13.4s, v2.4s, v13.4s
-	VMOV V5.B16, V14.B16
+	FMOVQ 608(R26), F14
 	WORD $0x4e2dcc8e // fmla v14.4s, v4.4s, v13.4s
-	VMOV V6.B16, V15.B16
+	FMOVQ 624(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 640(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 656(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 672(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 688(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
-	FMOVQ 688(R26), F14
+	FMOVQ 704(R26), F14
 	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	FMOVQ 704(R26), F15
+	FMOVQ 720(R26), F15
 	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
 	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	FMOVQ 16(R26), F14
-	WORD $0x6e2e1d8e // eor v14.16b, v12.16b, v14.16b
+	WORD $0x6e251d8e // eor v14.16b, v12.16b, v5.16b
 	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
-	FMOVQ 720(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 64(R26), F14
-	FMOVQ 80(R26), F15
-	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
-	FMOVQ 64(R26), F15
-	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
-	FMOVQ 96(R26), F16
-	WORD $0x4e30cdec // fmla v12.4s, v15.4s, v16.4s
-	FMOVQ 112(R26), F15
-	FMOVQ 128(R26), F16
+	WORD $0x4e26f58c // fmax v12.4s, v12.4s, v6.4s
+	VMOV V7.B16, V14.B16
+	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
+	WORD $0x4ea7d5cf // fsub v15.4s, v14.4s, v7.4s
+	WORD $0x4e29cdec // fmla v12.4s, v15.4s, v9.4s
+	FMOVQ 176(R26), F15
+	WORD $0x4e2ccd4f // fmla v15.4s, v10.4s, v12.4s
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 144(R26), F15
+	FMOVQ 208(R26), F15
+	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	FMOVQ 160(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 176(R26), F15
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V2.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V2.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	WORD $0x6e2cddec // fmul v12.4s, v15.4s, v12.4s
+	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	FMOVQ 176(R26), F13
+	FMOVQ 224(R26), F13
 	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
 	VMOVI $0, V13.B16
 	WORD $0x4eacd44e // fsub v14.4s, v2.4s, v12.4s
@@ -15052,11 +14862,6 @@ TEXT ·neonSilu(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F4
 	FMOVQ 96(R26), F5
 	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	FMOVQ 144(R26), F8
-	FMOVQ 160(R26), F9
-	FMOVQ 176(R26), F10
-	FMOVQ 192(R26), F11
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -15074,113 +14879,113 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F12
-	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
+	FMOVQ 0(R25), F7
+	WORD $0x6e201ce8 // eor v8.16b, v7.16b, v0.16b
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F14
-	WORD $0x6e201dcf // eor v15.16b, v14.16b, v0.16b
+	FMOVQ 16(R25), F9
+	WORD $0x6e201d2a // eor v10.16b, v9.16b, v0.16b
 	ADD R7, R5, R25
-	FMOVQ 32(R25), F16
-	WORD $0x6e201e11 // eor v17.16b, v16.16b, v0.16b
+	FMOVQ 32(R25), F11
+	WORD $0x6e201d6c // eor v12.16b, v11.16b, v0.16b
 	ADD R7, R5, R25
-	FMOVQ 48(R25), F18
-	WORD $0x6e201e53 // eor v19.16b, v18.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4e21f5ef // fmax v15.4s, v15.4s, v1.4s
-	WORD $0x4e21f631 // fmax v17.4s, v17.4s, v1.4s
-	WORD $0x4e21f673 // fmax v19.4s, v19.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	WORD $0x4ea2f5ef // fmin v15.4s, v15.4s, v2.4s
-	WORD $0x4ea2f631 // fmin v17.4s, v17.4s, v2.4s
-	WORD $0x4ea2f673 // fmin v19.4s, v19.4s, v2.4s
-	VMOV V3.B16, V20.B16
-	WORD $0x4e24cdb4 // fmla v20.4s, v13.4s, v4.4s
-	VMOV V3.B16, V21.B16
-	WORD $0x4e24cdf5 // fmla v21.4s, v15.4s, v4.4s
-	VMOV V3.B16, V22.B16
-	WORD $0x4e24ce36 // fmla v22.4s, v17.4s, v4.4s
-	VMOV V3.B16, V23.B16
-	WORD $0x4e24ce77 // fmla v23.4s, v19.4s, v4.4s
-	WORD $0x4ea3d698 // fsub v24.4s, v20.4s, v3.4s
-	WORD $0x4ea3d6b9 // fsub v25.4s, v21.4s, v3.4s
-	WORD $0x4ea3d6da // fsub v26.4s, v22.4s, v3.4s
-	WORD $0x4ea3d6fb // fsub v27.4s, v23.4s, v3.4s
-	WORD $0x4e25cf0d // fmla v13.4s, v24.4s, v5.4s
-	WORD $0x4e25cf2f // fmla v15.4s, v25.4s, v5.4s
-	WORD $0x4e25cf51 // fmla v17.4s, v26.4s, v5.4s
-	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
-	WORD $0x4e2dccd8 // fmla v24.4s, v6.4s, v13.4s
-	VMOV V7.B16, V25.B16
-	WORD $0x4e2fccd9 // fmla v25.4s, v6.4s, v15.4s
-	VMOV V7.B16, V26.B16
-	WORD $0x4e31ccda // fmla v26.4s, v6.4s, v17.4s
-	VMOV V7.B16, V27.B16
-	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V11.B16, V26.B16
-	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V11.B16, V28.B16
-	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2fcf4d // fmla v13.4s, v26.4s, v15.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	VMOV V11.B16, V17.B16
-	WORD $0x4e33cf91 // fmla v17.4s, v28.4s, v19.4s
-	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V11.B16, V20.B16
-	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
-	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V11.B16, V21.B16
-	WORD $0x4e33cdb5 // fmla v21.4s, v13.4s, v19.4s
-	WORD $0x4f3756cd // shl v13.4s, v22.4s, #23
-	VMOV V11.B16, V19.B16
-	WORD $0x4e2dcdf3 // fmla v19.4s, v15.4s, v13.4s
-	WORD $0x4f3756ed // shl v13.4s, v23.4s, #23
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
-	WORD $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
-	WORD $0x6e35fdcd // fdiv v13.4s, v14.4s, v21.4s
-	WORD $0x6e33fe0e // fdiv v14.4s, v16.4s, v19.4s
-	WORD $0x6e2ffe4f // fdiv v15.4s, v18.4s, v15.4s
+	FMOVQ 48(R25), F13
+	WORD $0x6e201dae // eor v14.16b, v13.16b, v0.16b
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x4e21f54a // fmax v10.4s, v10.4s, v1.4s
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4e21f5ce // fmax v14.4s, v14.4s, v1.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	WORD $0x4ea2f54a // fmin v10.4s, v10.4s, v2.4s
+	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
+	WORD $0x4ea2f5ce // fmin v14.4s, v14.4s, v2.4s
+	VMOV V3.B16, V15.B16
+	WORD $0x4e24cd0f // fmla v15.4s, v8.4s, v4.4s
+	VMOV V3.B16, V16.B16
+	WORD $0x4e24cd50 // fmla v16.4s, v10.4s, v4.4s
+	VMOV V3.B16, V17.B16
+	WORD $0x4e24cd91 // fmla v17.4s, v12.4s, v4.4s
+	VMOV V3.B16, V18.B16
+	WORD $0x4e24cdd2 // fmla v18.4s, v14.4s, v4.4s
+	WORD $0x4ea3d5f3 // fsub v19.4s, v15.4s, v3.4s
+	WORD $0x4ea3d614 // fsub v20.4s, v16.4s, v3.4s
+	WORD $0x4ea3d635 // fsub v21.4s, v17.4s, v3.4s
+	WORD $0x4ea3d656 // fsub v22.4s, v18.4s, v3.4s
+	WORD $0x4e25ce68 // fmla v8.4s, v19.4s, v5.4s
+	WORD $0x4e25ce8a // fmla v10.4s, v20.4s, v5.4s
+	WORD $0x4e25ceac // fmla v12.4s, v21.4s, v5.4s
+	WORD $0x4e25cece // fmla v14.4s, v22.4s, v5.4s
+	FMOVQ 176(R26), F19
+	WORD $0x4e28ccd3 // fmla v19.4s, v6.4s, v8.4s
+	FMOVQ 176(R26), F20
+	WORD $0x4e2accd4 // fmla v20.4s, v6.4s, v10.4s
+	FMOVQ 176(R26), F21
+	WORD $0x4e2cccd5 // fmla v21.4s, v6.4s, v12.4s
+	FMOVQ 176(R26), F22
+	WORD $0x4e2eccd6 // fmla v22.4s, v6.4s, v14.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e28ce77 // fmla v23.4s, v19.4s, v8.4s
+	FMOVQ 192(R26), F19
+	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
+	FMOVQ 192(R26), F20
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
+	FMOVQ 208(R26), F22
+	WORD $0x4e28cef6 // fmla v22.4s, v23.4s, v8.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2ace77 // fmla v23.4s, v19.4s, v10.4s
+	FMOVQ 208(R26), F19
+	WORD $0x4e2cce93 // fmla v19.4s, v20.4s, v12.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ 224(R26), F21
+	WORD $0x4e28ced5 // fmla v21.4s, v22.4s, v8.4s
+	FMOVQ 224(R26), F22
+	WORD $0x4e2acef6 // fmla v22.4s, v23.4s, v10.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e2cce77 // fmla v23.4s, v19.4s, v12.4s
+	FMOVQ 224(R26), F19
+	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e28ceb4 // fmla v20.4s, v21.4s, v8.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2aced5 // fmla v21.4s, v22.4s, v10.4s
+	FMOVQ 160(R26), F22
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2ece77 // fmla v23.4s, v19.4s, v14.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e28ce93 // fmla v19.4s, v20.4s, v8.4s
+	FMOVQ 160(R26), F8
+	WORD $0x4e2acea8 // fmla v8.4s, v21.4s, v10.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e2cceca // fmla v10.4s, v22.4s, v12.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2eceec // fmla v12.4s, v23.4s, v14.4s
+	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ece6f // fmla v15.4s, v19.4s, v14.4s
+	WORD $0x4f37560e // shl v14.4s, v16.4s, #23
+	FMOVQ 160(R26), F16
+	WORD $0x4e2ecd10 // fmla v16.4s, v8.4s, v14.4s
+	WORD $0x4f375628 // shl v8.4s, v17.4s, #23
+	FMOVQ 160(R26), F14
+	WORD $0x4e28cd4e // fmla v14.4s, v10.4s, v8.4s
+	WORD $0x4f375648 // shl v8.4s, v18.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
+	WORD $0x6e2ffce7 // fdiv v7.4s, v7.4s, v15.4s
+	WORD $0x6e30fd28 // fdiv v8.4s, v9.4s, v16.4s
+	WORD $0x6e2efd69 // fdiv v9.4s, v11.4s, v14.4s
+	WORD $0x6e2afdaa // fdiv v10.4s, v13.4s, v10.4s
 	ADD R7, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F7, 0(R25)
 	ADD R7, R4, R25
-	FMOVQ F13, 16(R25)
+	FMOVQ F8, 16(R25)
 	ADD R7, R4, R25
-	FMOVQ F14, 32(R25)
+	FMOVQ F9, 32(R25)
 	ADD R7, R4, R25
-	FMOVQ F15, 48(R25)
+	FMOVQ F10, 48(R25)
 	ADD $64, R7
 	CMP R8, R7
 	BLT loop9
@@ -15189,86 +14994,86 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F12
-	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	FMOVQ 0(R25), F7
+	WORD $0x6e201ce8 // eor v8.16b, v7.16b, v0.16b
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4ea3d52a // fsub v10.4s, v9.4s, v3.4s
+	WORD $0x4e25cd48 // fmla v8.4s, v10.4s, v5.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccca // fmla v10.4s, v6.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
 	ADD R7, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F7, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V12.B16
+	VMOVI $0, V7.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V7.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V7.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V7.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	VLD1 (R25), V7.S[3]
+	WORD $0x6e201ce8 // eor v8.16b, v7.16b, v0.16b
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4ea3d52a // fsub v10.4s, v9.4s, v3.4s
+	WORD $0x4e25cd48 // fmla v8.4s, v10.4s, v5.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccca // fmla v10.4s, v6.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V7.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V7.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V7.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V7.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -15285,54 +15090,54 @@ aside3:
 	MOVD (rowJob_a+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop5:
-	VMOVI $0, V12.B16
+	VMOVI $0, V7.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V7.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V7.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V7.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V12.S[3]
-	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
+	VLD1 (R25), V7.S[3]
+	WORD $0x6e201ce8 // eor v8.16b, v7.16b, v0.16b
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4ea3d52a // fsub v10.4s, v9.4s, v3.4s
+	WORD $0x4e25cd48 // fmla v8.4s, v10.4s, v5.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccca // fmla v10.4s, v6.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V7.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V7.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V7.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V7.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -15348,31 +15153,31 @@ aside1:
 	MOVD (rowJob_a+0)(R0), R2
 	MOVD (rowJob_rows+0)(R0), R3
 loop6:
-	FMOVQ 0(R2), F12
-	WORD $0x6e201d8d // eor v13.16b, v12.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efd8c // fdiv v12.4s, v12.4s, v14.4s
-	FMOVQ F12, 0(R1)
+	FMOVQ 0(R2), F7
+	WORD $0x6e201ce8 // eor v8.16b, v7.16b, v0.16b
+	WORD $0x4e21f508 // fmax v8.4s, v8.4s, v1.4s
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	VMOV V3.B16, V9.B16
+	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
+	WORD $0x4ea3d52a // fsub v10.4s, v9.4s, v3.4s
+	WORD $0x4e25cd48 // fmla v8.4s, v10.4s, v5.4s
+	FMOVQ 176(R26), F10
+	WORD $0x4e28ccca // fmla v10.4s, v6.4s, v8.4s
+	FMOVQ 192(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 208(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 224(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
+	WORD $0x4f375528 // shl v8.4s, v9.4s, #23
+	FMOVQ 160(R26), F9
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	WORD $0x6e29fce7 // fdiv v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -15537,19 +15342,7 @@ TEXT ·neonSoftplus(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 128(R26), F8
 	FMOVQ 144(R26), F9
 	FMOVQ 160(R26), F10
-	FMOVQ 176(R26), F11
-	FMOVQ 192(R26), F12
-	FMOVQ 208(R26), F13
-	FMOVQ 224(R26), F14
-	FMOVQ 864(R26), F15
-	FMOVQ 880(R26), F16
-	FMOVQ 896(R26), F17
-	FMOVQ 912(R26), F18
-	FMOVQ 928(R26), F19
-	FMOVQ 944(R26), F20
-	FMOVQ 960(R26), F21
-	FMOVQ 976(R26), F22
-	FMOVQ 992(R26), F23
+	FMOVQ 864(R26), F11
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -15565,148 +15358,148 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F24
-	VMOVI $0, V25.B16
-	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
-	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
-	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
-	VMOV V4.B16, V27.B16
-	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
-	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
-	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOV V11.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V12.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOVI $0, V29.B16
-	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
-	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
-	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
-	VMOV V12.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
-	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
-	VMOVI $0, V26.B16
-	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
-	VMOV V16.B16, V26.B16
-	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
-	VMOV V17.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V18.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V19.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V20.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V21.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V22.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V23.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	FMOVQ 0(R25), F12
+	VMOVI $0, V13.B16
+	WORD $0x6e201d8e // eor v14.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ce // fmax v14.4s, v14.4s, v1.4s
+	WORD $0x6eace5ad // fcmgt v13.4s, v13.4s, v12.4s
+	WORD $0x6e6e1d8d // bsl v13.16b, v12.16b, v14.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4e22f5ae // fmax v14.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cdcf // fmla v15.4s, v14.4s, v5.4s
+	WORD $0x4ea4d5f0 // fsub v16.4s, v15.4s, v4.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	FMOVQ 176(R26), F16
+	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 208(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	FMOVQ 224(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e691d0d // bsl v13.16b, v8.16b, v9.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	VMOVI $0, V14.B16
+	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	FMOVQ 880(R26), F14
+	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	FMOVQ 896(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 912(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 928(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 944(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 960(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 976(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 992(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
 	ADD R7, R4, R25
-	FMOVQ F24, 0(R25)
+	FMOVQ F12, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop9
 skip8:
 	CMP $0, R2
 	BEQ skip10
-	VMOVI $0, V24.B16
+	VMOVI $0, V12.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V24.S[0]
+	VLD1 (R25), V12.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V24.S[1]
+	VLD1 (R25), V12.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V24.S[2]
+	VLD1 (R25), V12.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V24.S[3]
-	VMOVI $0, V25.B16
-	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
-	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
-	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
-	VMOV V4.B16, V27.B16
-	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
-	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
-	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOV V11.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V12.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOVI $0, V29.B16
-	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
-	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
-	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
-	VMOV V12.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
-	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
-	VMOVI $0, V26.B16
-	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
-	VMOV V16.B16, V26.B16
-	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
-	VMOV V17.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V18.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V19.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V20.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V21.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V22.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V23.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	VLD1 (R25), V12.S[3]
+	VMOVI $0, V13.B16
+	WORD $0x6e201d8e // eor v14.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ce // fmax v14.4s, v14.4s, v1.4s
+	WORD $0x6eace5ad // fcmgt v13.4s, v13.4s, v12.4s
+	WORD $0x6e6e1d8d // bsl v13.16b, v12.16b, v14.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4e22f5ae // fmax v14.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cdcf // fmla v15.4s, v14.4s, v5.4s
+	WORD $0x4ea4d5f0 // fsub v16.4s, v15.4s, v4.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	FMOVQ 176(R26), F16
+	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 208(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	FMOVQ 224(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e691d0d // bsl v13.16b, v8.16b, v9.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	VMOVI $0, V14.B16
+	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	FMOVQ 880(R26), F14
+	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	FMOVQ 896(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 912(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 928(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 944(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 960(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 976(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 992(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V24.S[0], (R25)
+	VST1 V12.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V24.S[1], (R25)
+	VST1 V12.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V24.S[2], (R25)
+	VST1 V12.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V24.S[3], (R25)
+	VST1 V12.S[3], (R25)
 skip10:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -15723,85 +15516,85 @@ aside3:
 	MOVD (rowJob_a+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop5:
-	VMOVI $0, V24.B16
+	VMOVI $0, V12.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V24.S[0]
+	VLD1 (R25), V12.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V24.S[1]
+	VLD1 (R25), V12.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V24.S[2]
+	VLD1 (R25), V12.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V24.S[3]
-	VMOVI $0, V25.B16
-	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
-	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
-	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
-	VMOV V4.B16, V27.B16
-	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
-	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
-	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOV V11.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V12.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOVI $0, V29.B16
-	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
-	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
-	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
-	VMOV V12.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
-	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
-	VMOVI $0, V26.B16
-	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
-	VMOV V16.B16, V26.B16
-	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
-	VMOV V17.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V18.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V19.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V20.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V21.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V22.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V23.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
+	VLD1 (R25), V12.S[3]
+	VMOVI $0, V13.B16
+	WORD $0x6e201d8e // eor v14.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ce // fmax v14.4s, v14.4s, v1.4s
+	WORD $0x6eace5ad // fcmgt v13.4s, v13.4s, v12.4s
+	WORD $0x6e6e1d8d // bsl v13.16b, v12.16b, v14.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4e22f5ae // fmax v14.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cdcf // fmla v15.4s, v14.4s, v5.4s
+	WORD $0x4ea4d5f0 // fsub v16.4s, v15.4s, v4.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	FMOVQ 176(R26), F16
+	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 208(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	FMOVQ 224(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e691d0d // bsl v13.16b, v8.16b, v9.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	VMOVI $0, V14.B16
+	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	FMOVQ 880(R26), F14
+	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	FMOVQ 896(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 912(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 928(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 944(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 960(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 976(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 992(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V24.S[0], (R25)
+	VST1 V12.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V24.S[1], (R25)
+	VST1 V12.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V24.S[2], (R25)
+	VST1 V12.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V24.S[3], (R25)
+	VST1 V12.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -15817,62 +15610,62 @@ aside1:
 	MOVD (rowJob_a+0)(R0), R2
 	MOVD (rowJob_rows+0)(R0), R3
 loop6:
-	FMOVQ 0(R2), F24
-	VMOVI $0, V25.B16
-	WORD $0x6e201f1a // eor v26.16b, v24.16b, v0.16b
-	WORD $0x4e21f75a // fmax v26.4s, v26.4s, v1.4s
-	WORD $0x6eb8e739 // fcmgt v25.4s, v25.4s, v24.4s
-	WORD $0x6e7a1f19 // bsl v25.16b, v24.16b, v26.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4e22f73a // fmax v26.4s, v25.4s, v2.4s
-	WORD $0x4ea3f75a // fmin v26.4s, v26.4s, v3.4s
-	VMOV V4.B16, V27.B16
-	WORD $0x4e25cf5b // fmla v27.4s, v26.4s, v5.4s
-	WORD $0x4ea4d77c // fsub v28.4s, v27.4s, v4.4s
-	WORD $0x4e26cf9a // fmla v26.4s, v28.4s, v6.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e3accfc // fmla v28.4s, v7.4s, v26.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOV V11.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	VMOV V12.B16, V28.B16
-	WORD $0x4e3acfbc // fmla v28.4s, v29.4s, v26.4s
-	VMOVI $0, V29.B16
-	WORD $0x6eb9e7b9 // fcmgt v25.4s, v29.4s, v25.4s
-	WORD $0x6e6e1db9 // bsl v25.16b, v13.16b, v14.16b
-	VMOV V25.B16, V25.B16
-	WORD $0x4f37577b // shl v27.4s, v27.4s, #23
-	WORD $0x6eac873d // sub v29.4s, v25.4s, v12.4s
-	WORD $0x6ebd877b // sub v27.4s, v27.4s, v29.4s
-	VMOV V12.B16, V29.B16
-	WORD $0x4e3acf9d // fmla v29.4s, v28.4s, v26.4s
-	WORD $0x6e3bdfba // fmul v26.4s, v29.4s, v27.4s
-	WORD $0x6e39df59 // fmul v25.4s, v26.4s, v25.4s
-	VMOVI $0, V26.B16
-	WORD $0x4e3af718 // fmax v24.4s, v24.4s, v26.4s
-	VMOV V16.B16, V26.B16
-	WORD $0x4e39cdfa // fmla v26.4s, v15.4s, v25.4s
-	VMOV V17.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V18.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V19.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V20.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V21.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V22.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	VMOV V23.B16, V27.B16
-	WORD $0x4e39cf5b // fmla v27.4s, v26.4s, v25.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e39cf7a // fmla v26.4s, v27.4s, v25.4s
-	WORD $0x4e3acf38 // fmla v24.4s, v25.4s, v26.4s
-	FMOVQ F24, 0(R1)
+	FMOVQ 0(R2), F12
+	VMOVI $0, V13.B16
+	WORD $0x6e201d8e // eor v14.16b, v12.16b, v0.16b
+	WORD $0x4e21f5ce // fmax v14.4s, v14.4s, v1.4s
+	WORD $0x6eace5ad // fcmgt v13.4s, v13.4s, v12.4s
+	WORD $0x6e6e1d8d // bsl v13.16b, v12.16b, v14.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4e22f5ae // fmax v14.4s, v13.4s, v2.4s
+	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cdcf // fmla v15.4s, v14.4s, v5.4s
+	WORD $0x4ea4d5f0 // fsub v16.4s, v15.4s, v4.4s
+	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
+	FMOVQ 176(R26), F16
+	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 208(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	FMOVQ 224(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
+	VMOVI $0, V17.B16
+	WORD $0x6eade62d // fcmgt v13.4s, v17.4s, v13.4s
+	WORD $0x6e691d0d // bsl v13.16b, v8.16b, v9.16b
+	VMOV V13.B16, V13.B16
+	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
+	WORD $0x6eaa85b1 // sub v17.4s, v13.4s, v10.4s
+	WORD $0x6eb185ef // sub v15.4s, v15.4s, v17.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
+	WORD $0x6e2fde2e // fmul v14.4s, v17.4s, v15.4s
+	WORD $0x6e2dddcd // fmul v13.4s, v14.4s, v13.4s
+	VMOVI $0, V14.B16
+	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	FMOVQ 880(R26), F14
+	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	FMOVQ 896(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 912(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 928(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 944(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 960(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 976(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	FMOVQ 992(R26), F15
+	WORD $0x4e2dcdcf // fmla v15.4s, v14.4s, v13.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
+	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
+	FMOVQ F12, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -15886,7 +15679,7 @@ done4:
 TEXT ·neonPowHalf(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 1008(R26), F0
-	FMOVQ 480(R26), F1
+	FMOVQ 368(R26), F1
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -19359,7 +19152,7 @@ done4:
 
 TEXT ·neonCoverSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 480(R26), F0
+	FMOVQ 368(R26), F0
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -19529,7 +19322,7 @@ done4:
 
 TEXT ·neonCoverSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 480(R26), F0
+	FMOVQ 368(R26), F0
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -19673,7 +19466,7 @@ done4:
 
 TEXT ·neonCoverSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 480(R26), F0
+	FMOVQ 368(R26), F0
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -21161,7 +20954,7 @@ done4:
 
 TEXT ·neonGateSplatNone(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 192(R26), F0
+	FMOVQ 160(R26), F0
 	FMOVQ 16(R26), F1
 	FMOVQ 496(R26), F2
 	FMOVQ 48(R26), F3
@@ -21169,10 +20962,6 @@ TEXT ·neonGateSplatNone(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F5
 	FMOVQ 96(R26), F6
 	FMOVQ 112(R26), F7
-	FMOVQ 128(R26), F8
-	FMOVQ 144(R26), F9
-	FMOVQ 160(R26), F10
-	FMOVQ 176(R26), F11
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -21191,125 +20980,125 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R8, R5, R25
-	FMOVQ 0(R25), F12
+	FMOVQ 0(R25), F8
 	ADD R8, R6, R25
-	FMOVQ 0(R25), F13
+	FMOVQ 0(R25), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	ADD R8, R5, R25
+	FMOVQ 16(R25), F10
+	ADD R8, R6, R25
+	FMOVQ 16(R25), F11
+	WORD $0x6e211d6b // eor v11.16b, v11.16b, v1.16b
+	ADD R8, R5, R25
+	FMOVQ 32(R25), F12
+	ADD R8, R6, R25
+	FMOVQ 32(R25), F13
 	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
 	ADD R8, R5, R25
-	FMOVQ 16(R25), F14
+	FMOVQ 48(R25), F14
 	ADD R8, R6, R25
-	FMOVQ 16(R25), F15
+	FMOVQ 48(R25), F15
 	WORD $0x6e211def // eor v15.16b, v15.16b, v1.16b
-	ADD R8, R5, R25
-	FMOVQ 32(R25), F16
-	ADD R8, R6, R25
-	FMOVQ 32(R25), F17
-	WORD $0x6e211e31 // eor v17.16b, v17.16b, v1.16b
-	ADD R8, R5, R25
-	FMOVQ 48(R25), F18
-	ADD R8, R6, R25
-	FMOVQ 48(R25), F19
-	WORD $0x6e211e73 // eor v19.16b, v19.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4e22f56b // fmax v11.4s, v11.4s, v2.4s
 	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
 	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
-	WORD $0x4e22f631 // fmax v17.4s, v17.4s, v2.4s
-	WORD $0x4e22f673 // fmax v19.4s, v19.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	WORD $0x4ea3f56b // fmin v11.4s, v11.4s, v3.4s
 	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
 	WORD $0x4ea3f5ef // fmin v15.4s, v15.4s, v3.4s
-	WORD $0x4ea3f631 // fmin v17.4s, v17.4s, v3.4s
-	WORD $0x4ea3f673 // fmin v19.4s, v19.4s, v3.4s
-	VMOV V4.B16, V20.B16
-	WORD $0x4e25cdb4 // fmla v20.4s, v13.4s, v5.4s
-	VMOV V4.B16, V21.B16
-	WORD $0x4e25cdf5 // fmla v21.4s, v15.4s, v5.4s
-	VMOV V4.B16, V22.B16
-	WORD $0x4e25ce36 // fmla v22.4s, v17.4s, v5.4s
-	VMOV V4.B16, V23.B16
-	WORD $0x4e25ce77 // fmla v23.4s, v19.4s, v5.4s
-	WORD $0x4ea4d698 // fsub v24.4s, v20.4s, v4.4s
-	WORD $0x4ea4d6b9 // fsub v25.4s, v21.4s, v4.4s
-	WORD $0x4ea4d6da // fsub v26.4s, v22.4s, v4.4s
-	WORD $0x4ea4d6fb // fsub v27.4s, v23.4s, v4.4s
-	WORD $0x4e26cf0d // fmla v13.4s, v24.4s, v6.4s
-	WORD $0x4e26cf2f // fmla v15.4s, v25.4s, v6.4s
-	WORD $0x4e26cf51 // fmla v17.4s, v26.4s, v6.4s
-	WORD $0x4e26cf73 // fmla v19.4s, v27.4s, v6.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2dccf8 // fmla v24.4s, v7.4s, v13.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2fccf9 // fmla v25.4s, v7.4s, v15.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e31ccfa // fmla v26.4s, v7.4s, v17.4s
-	VMOV V8.B16, V27.B16
-	WORD $0x4e33ccfb // fmla v27.4s, v7.4s, v19.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V9.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V11.B16, V26.B16
-	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
-	VMOV V11.B16, V28.B16
-	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V0.B16, V25.B16
-	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V0.B16, V26.B16
-	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V0.B16, V27.B16
-	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V0.B16, V28.B16
-	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V0.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2fcf4d // fmla v13.4s, v26.4s, v15.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	VMOV V0.B16, V17.B16
-	WORD $0x4e33cf91 // fmla v17.4s, v28.4s, v19.4s
-	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V0.B16, V20.B16
-	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
-	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V0.B16, V21.B16
-	WORD $0x4e33cdb5 // fmla v21.4s, v13.4s, v19.4s
-	WORD $0x4f3756cd // shl v13.4s, v22.4s, #23
-	VMOV V0.B16, V19.B16
-	WORD $0x4e2dcdf3 // fmla v19.4s, v15.4s, v13.4s
-	WORD $0x4f3756ed // shl v13.4s, v23.4s, #23
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
-	WORD $0x6e34fc0d // fdiv v13.4s, v0.4s, v20.4s
-	WORD $0x6e35fc11 // fdiv v17.4s, v0.4s, v21.4s
-	WORD $0x6e33fc13 // fdiv v19.4s, v0.4s, v19.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4e25cd30 // fmla v16.4s, v9.4s, v5.4s
+	VMOV V4.B16, V17.B16
+	WORD $0x4e25cd71 // fmla v17.4s, v11.4s, v5.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e25cdb2 // fmla v18.4s, v13.4s, v5.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25cdf3 // fmla v19.4s, v15.4s, v5.4s
+	WORD $0x4ea4d614 // fsub v20.4s, v16.4s, v4.4s
+	WORD $0x4ea4d635 // fsub v21.4s, v17.4s, v4.4s
+	WORD $0x4ea4d656 // fsub v22.4s, v18.4s, v4.4s
+	WORD $0x4ea4d677 // fsub v23.4s, v19.4s, v4.4s
+	WORD $0x4e26ce89 // fmla v9.4s, v20.4s, v6.4s
+	WORD $0x4e26ceab // fmla v11.4s, v21.4s, v6.4s
+	WORD $0x4e26cecd // fmla v13.4s, v22.4s, v6.4s
+	WORD $0x4e26ceef // fmla v15.4s, v23.4s, v6.4s
+	FMOVQ 176(R26), F20
+	WORD $0x4e29ccf4 // fmla v20.4s, v7.4s, v9.4s
+	FMOVQ 176(R26), F21
+	WORD $0x4e2bccf5 // fmla v21.4s, v7.4s, v11.4s
+	FMOVQ 176(R26), F22
+	WORD $0x4e2dccf6 // fmla v22.4s, v7.4s, v13.4s
+	FMOVQ 176(R26), F23
+	WORD $0x4e2fccf7 // fmla v23.4s, v7.4s, v15.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e29ce98 // fmla v24.4s, v20.4s, v9.4s
+	FMOVQ 192(R26), F20
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e2dced5 // fmla v21.4s, v22.4s, v13.4s
+	FMOVQ 192(R26), F22
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e29cf17 // fmla v23.4s, v24.4s, v9.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2bce98 // fmla v24.4s, v20.4s, v11.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ 208(R26), F21
+	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
+	FMOVQ 224(R26), F22
+	WORD $0x4e29cef6 // fmla v22.4s, v23.4s, v9.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e2bcf17 // fmla v23.4s, v24.4s, v11.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e2dce98 // fmla v24.4s, v20.4s, v13.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	FMOVQ 160(R26), F22
+	WORD $0x4e2bcef6 // fmla v22.4s, v23.4s, v11.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	FMOVQ 160(R26), F9
+	WORD $0x4e2bcec9 // fmla v9.4s, v22.4s, v11.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e2dceeb // fmla v11.4s, v23.4s, v13.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2fcf0d // fmla v13.4s, v24.4s, v15.4s
+	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
+	FMOVQ 160(R26), F16
+	WORD $0x4e2fce90 // fmla v16.4s, v20.4s, v15.4s
+	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
+	FMOVQ 160(R26), F17
+	WORD $0x4e2fcd31 // fmla v17.4s, v9.4s, v15.4s
+	WORD $0x4f375649 // shl v9.4s, v18.4s, #23
+	FMOVQ 160(R26), F15
+	WORD $0x4e29cd6f // fmla v15.4s, v11.4s, v9.4s
+	WORD $0x4f375669 // shl v9.4s, v19.4s, #23
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cdab // fmla v11.4s, v13.4s, v9.4s
+	WORD $0x6e30fc09 // fdiv v9.4s, v0.4s, v16.4s
+	WORD $0x6e31fc0d // fdiv v13.4s, v0.4s, v17.4s
 	WORD $0x6e2ffc0f // fdiv v15.4s, v0.4s, v15.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	WORD $0x6e31ddcd // fmul v13.4s, v14.4s, v17.4s
-	WORD $0x6e33de0e // fmul v14.4s, v16.4s, v19.4s
-	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	WORD $0x6e2bfc0b // fdiv v11.4s, v0.4s, v11.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x6e2ddd49 // fmul v9.4s, v10.4s, v13.4s
+	WORD $0x6e2fdd8a // fmul v10.4s, v12.4s, v15.4s
+	WORD $0x6e2bddcb // fmul v11.4s, v14.4s, v11.4s
 	ADD R8, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F8, 0(R25)
 	ADD R8, R4, R25
-	FMOVQ F13, 16(R25)
+	FMOVQ F9, 16(R25)
 	ADD R8, R4, R25
-	FMOVQ F14, 32(R25)
+	FMOVQ F10, 32(R25)
 	ADD R8, R4, R25
-	FMOVQ F15, 48(R25)
+	FMOVQ F11, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
 	BLT loop9
@@ -21318,103 +21107,103 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R8, R5, R25
-	FMOVQ 0(R25), F12
+	FMOVQ 0(R25), F8
 	ADD R8, R6, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	FMOVQ 0(R25), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	ADD R8, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F8, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V12.B16
+	VMOVI $0, V8.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V12.S[3]
-	VMOVI $0, V13.B16
+	VLD1 (R25), V8.S[3]
+	VMOVI $0, V9.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V13.S[0]
+	VLD1 (R25), V9.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V13.S[1]
+	VLD1 (R25), V9.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V13.S[2]
+	VLD1 (R25), V9.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	VLD1 (R25), V9.S[3]
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	ADD R8, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -21434,68 +21223,68 @@ aside3:
 	MOVD (rowJob_b+0)(R0), R4
 	MOVD (rowJob_rows+0)(R0), R5
 loop5:
-	VMOVI $0, V12.B16
+	VMOVI $0, V8.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V12.S[0]
+	VLD1 (R25), V8.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V12.S[1]
+	VLD1 (R25), V8.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V12.S[2]
+	VLD1 (R25), V8.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V12.S[3]
-	VMOVI $0, V13.B16
+	VLD1 (R25), V8.S[3]
+	VMOVI $0, V9.B16
 	MOVD R4, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
+	VLD1 (R25), V9.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
+	VLD1 (R25), V9.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
+	VLD1 (R25), V9.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	VLD1 (R25), V9.S[3]
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -21514,33 +21303,33 @@ aside1:
 	MOVD (rowJob_b+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop6:
-	FMOVQ 0(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	FMOVQ F12, 0(R1)
+	FMOVQ 0(R2), F8
+	FMOVQ 0(R3), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -21555,7 +21344,7 @@ done4:
 
 TEXT ·neonGateSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 192(R26), F0
+	FMOVQ 160(R26), F0
 	FMOVQ 16(R26), F1
 	FMOVQ 496(R26), F2
 	FMOVQ 48(R26), F3
@@ -21563,10 +21352,6 @@ TEXT ·neonGateSplatA(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F5
 	FMOVQ 96(R26), F6
 	FMOVQ 112(R26), F7
-	FMOVQ 128(R26), F8
-	FMOVQ 144(R26), F9
-	FMOVQ 160(R26), F10
-	FMOVQ 176(R26), F11
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -21578,7 +21363,7 @@ TEXT ·neonGateSplatA(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
 loop7:
-	VLD1R (R5), [V12.S4]
+	VLD1R (R5), [V8.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
@@ -21586,117 +21371,117 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R8, R6, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
+	FMOVQ 0(R25), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
 	ADD R8, R6, R25
-	FMOVQ 16(R25), F14
-	WORD $0x6e211dce // eor v14.16b, v14.16b, v1.16b
+	FMOVQ 16(R25), F10
+	WORD $0x6e211d4a // eor v10.16b, v10.16b, v1.16b
 	ADD R8, R6, R25
-	FMOVQ 32(R25), F15
-	WORD $0x6e211def // eor v15.16b, v15.16b, v1.16b
+	FMOVQ 32(R25), F11
+	WORD $0x6e211d6b // eor v11.16b, v11.16b, v1.16b
 	ADD R8, R6, R25
-	FMOVQ 48(R25), F16
-	WORD $0x6e211e10 // eor v16.16b, v16.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
-	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
-	WORD $0x4e22f610 // fmax v16.4s, v16.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
-	WORD $0x4ea3f5ef // fmin v15.4s, v15.4s, v3.4s
-	WORD $0x4ea3f610 // fmin v16.4s, v16.4s, v3.4s
-	VMOV V4.B16, V17.B16
-	WORD $0x4e25cdb1 // fmla v17.4s, v13.4s, v5.4s
-	VMOV V4.B16, V18.B16
-	WORD $0x4e25cdd2 // fmla v18.4s, v14.4s, v5.4s
-	VMOV V4.B16, V19.B16
-	WORD $0x4e25cdf3 // fmla v19.4s, v15.4s, v5.4s
-	VMOV V4.B16, V20.B16
-	WORD $0x4e25ce14 // fmla v20.4s, v16.4s, v5.4s
-	WORD $0x4ea4d635 // fsub v21.4s, v17.4s, v4.4s
-	WORD $0x4ea4d656 // fsub v22.4s, v18.4s, v4.4s
-	WORD $0x4ea4d677 // fsub v23.4s, v19.4s, v4.4s
-	WORD $0x4ea4d698 // fsub v24.4s, v20.4s, v4.4s
-	WORD $0x4e26cead // fmla v13.4s, v21.4s, v6.4s
-	WORD $0x4e26cece // fmla v14.4s, v22.4s, v6.4s
-	WORD $0x4e26ceef // fmla v15.4s, v23.4s, v6.4s
-	WORD $0x4e26cf10 // fmla v16.4s, v24.4s, v6.4s
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2dccf5 // fmla v21.4s, v7.4s, v13.4s
-	VMOV V8.B16, V22.B16
-	WORD $0x4e2eccf6 // fmla v22.4s, v7.4s, v14.4s
-	VMOV V8.B16, V23.B16
-	WORD $0x4e2fccf7 // fmla v23.4s, v7.4s, v15.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e30ccf8 // fmla v24.4s, v7.4s, v16.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e2dceb9 // fmla v25.4s, v21.4s, v13.4s
-	VMOV V9.B16, V21.B16
-	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
-	VMOV V9.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e2eceb9 // fmla v25.4s, v21.4s, v14.4s
-	VMOV V10.B16, V21.B16
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	VMOV V10.B16, V22.B16
-	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
-	VMOV V11.B16, V23.B16
-	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e2fceb9 // fmla v25.4s, v21.4s, v15.4s
-	VMOV V11.B16, V21.B16
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
-	VMOV V0.B16, V22.B16
-	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
-	VMOV V0.B16, V23.B16
-	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V0.B16, V24.B16
-	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V0.B16, V25.B16
-	WORD $0x4e30ceb9 // fmla v25.4s, v21.4s, v16.4s
-	VMOV V0.B16, V21.B16
-	WORD $0x4e2dced5 // fmla v21.4s, v22.4s, v13.4s
-	VMOV V0.B16, V13.B16
-	WORD $0x4e2eceed // fmla v13.4s, v23.4s, v14.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e30cf2f // fmla v15.4s, v25.4s, v16.4s
-	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
-	VMOV V0.B16, V17.B16
-	WORD $0x4e30ceb1 // fmla v17.4s, v21.4s, v16.4s
-	WORD $0x4f375650 // shl v16.4s, v18.4s, #23
-	VMOV V0.B16, V18.B16
-	WORD $0x4e30cdb2 // fmla v18.4s, v13.4s, v16.4s
-	WORD $0x4f37566d // shl v13.4s, v19.4s, #23
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdd0 // fmla v16.4s, v14.4s, v13.4s
-	WORD $0x4f37568d // shl v13.4s, v20.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dcdee // fmla v14.4s, v15.4s, v13.4s
-	WORD $0x6e31fc0d // fdiv v13.4s, v0.4s, v17.4s
-	WORD $0x6e32fc0f // fdiv v15.4s, v0.4s, v18.4s
-	WORD $0x6e30fc10 // fdiv v16.4s, v0.4s, v16.4s
-	WORD $0x6e2efc0e // fdiv v14.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
-	WORD $0x6e2fdd8f // fmul v15.4s, v12.4s, v15.4s
-	WORD $0x6e30dd90 // fmul v16.4s, v12.4s, v16.4s
-	WORD $0x6e2edd8e // fmul v14.4s, v12.4s, v14.4s
+	FMOVQ 48(R25), F12
+	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4e22f54a // fmax v10.4s, v10.4s, v2.4s
+	WORD $0x4e22f56b // fmax v11.4s, v11.4s, v2.4s
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	WORD $0x4ea3f54a // fmin v10.4s, v10.4s, v3.4s
+	WORD $0x4ea3f56b // fmin v11.4s, v11.4s, v3.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
+	VMOV V4.B16, V13.B16
+	WORD $0x4e25cd2d // fmla v13.4s, v9.4s, v5.4s
+	VMOV V4.B16, V14.B16
+	WORD $0x4e25cd4e // fmla v14.4s, v10.4s, v5.4s
+	VMOV V4.B16, V15.B16
+	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
+	VMOV V4.B16, V16.B16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	WORD $0x4ea4d5b1 // fsub v17.4s, v13.4s, v4.4s
+	WORD $0x4ea4d5d2 // fsub v18.4s, v14.4s, v4.4s
+	WORD $0x4ea4d5f3 // fsub v19.4s, v15.4s, v4.4s
+	WORD $0x4ea4d614 // fsub v20.4s, v16.4s, v4.4s
+	WORD $0x4e26ce29 // fmla v9.4s, v17.4s, v6.4s
+	WORD $0x4e26ce4a // fmla v10.4s, v18.4s, v6.4s
+	WORD $0x4e26ce6b // fmla v11.4s, v19.4s, v6.4s
+	WORD $0x4e26ce8c // fmla v12.4s, v20.4s, v6.4s
+	FMOVQ 176(R26), F17
+	WORD $0x4e29ccf1 // fmla v17.4s, v7.4s, v9.4s
+	FMOVQ 176(R26), F18
+	WORD $0x4e2accf2 // fmla v18.4s, v7.4s, v10.4s
+	FMOVQ 176(R26), F19
+	WORD $0x4e2bccf3 // fmla v19.4s, v7.4s, v11.4s
+	FMOVQ 176(R26), F20
+	WORD $0x4e2cccf4 // fmla v20.4s, v7.4s, v12.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e29ce35 // fmla v21.4s, v17.4s, v9.4s
+	FMOVQ 192(R26), F17
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	FMOVQ 192(R26), F18
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	FMOVQ 192(R26), F19
+	WORD $0x4e2cce93 // fmla v19.4s, v20.4s, v12.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	FMOVQ 208(R26), F21
+	WORD $0x4e2ace35 // fmla v21.4s, v17.4s, v10.4s
+	FMOVQ 208(R26), F17
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ 208(R26), F18
+	WORD $0x4e2cce72 // fmla v18.4s, v19.4s, v12.4s
+	FMOVQ 224(R26), F19
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2aceb4 // fmla v20.4s, v21.4s, v10.4s
+	FMOVQ 224(R26), F21
+	WORD $0x4e2bce35 // fmla v21.4s, v17.4s, v11.4s
+	FMOVQ 224(R26), F17
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
+	FMOVQ 160(R26), F18
+	WORD $0x4e29ce72 // fmla v18.4s, v19.4s, v9.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2cce35 // fmla v21.4s, v17.4s, v12.4s
+	FMOVQ 160(R26), F17
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	FMOVQ 160(R26), F9
+	WORD $0x4e2ace69 // fmla v9.4s, v19.4s, v10.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e2bce8a // fmla v10.4s, v20.4s, v11.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e2cceab // fmla v11.4s, v21.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	FMOVQ 160(R26), F13
+	WORD $0x4e2cce2d // fmla v13.4s, v17.4s, v12.4s
+	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccd2e // fmla v14.4s, v9.4s, v12.4s
+	WORD $0x4f3755e9 // shl v9.4s, v15.4s, #23
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd4c // fmla v12.4s, v10.4s, v9.4s
+	WORD $0x4f375609 // shl v9.4s, v16.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
+	WORD $0x6e2dfc09 // fdiv v9.4s, v0.4s, v13.4s
+	WORD $0x6e2efc0b // fdiv v11.4s, v0.4s, v14.4s
+	WORD $0x6e2cfc0c // fdiv v12.4s, v0.4s, v12.4s
+	WORD $0x6e2afc0a // fdiv v10.4s, v0.4s, v10.4s
+	WORD $0x6e29dd09 // fmul v9.4s, v8.4s, v9.4s
+	WORD $0x6e2bdd0b // fmul v11.4s, v8.4s, v11.4s
+	WORD $0x6e2cdd0c // fmul v12.4s, v8.4s, v12.4s
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
 	ADD R8, R4, R25
-	FMOVQ F13, 0(R25)
+	FMOVQ F9, 0(R25)
 	ADD R8, R4, R25
-	FMOVQ F15, 16(R25)
+	FMOVQ F11, 16(R25)
 	ADD R8, R4, R25
-	FMOVQ F16, 32(R25)
+	FMOVQ F12, 32(R25)
 	ADD R8, R4, R25
-	FMOVQ F14, 48(R25)
+	FMOVQ F10, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
 	BLT loop9
@@ -21705,88 +21490,88 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R8, R6, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8d // fmul v13.4s, v12.4s, v13.4s
+	FMOVQ 0(R25), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd09 // fmul v9.4s, v8.4s, v9.4s
 	ADD R8, R4, R25
-	FMOVQ F13, 0(R25)
+	FMOVQ F9, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V13.B16
+	VMOVI $0, V9.B16
 	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V13.S[0]
+	VLD1 (R25), V9.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V13.S[1]
+	VLD1 (R25), V9.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V13.S[2]
+	VLD1 (R25), V9.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	VLD1 (R25), V9.S[3]
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	ADD R8, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -21806,56 +21591,56 @@ aside3:
 	MOVD (rowJob_b+0)(R0), R4
 	MOVD (rowJob_rows+0)(R0), R5
 loop5:
-	VLD1R (R3), [V12.S4]
-	VMOVI $0, V13.B16
+	VLD1R (R3), [V8.S4]
+	VMOVI $0, V9.B16
 	MOVD R4, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
+	VLD1 (R25), V9.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
+	VLD1 (R25), V9.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
+	VLD1 (R25), V9.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	VLD1 (R25), V9.S[3]
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -21874,33 +21659,33 @@ aside1:
 	MOVD (rowJob_b+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop6:
-	VLD1R (R2), [V12.S4]
-	FMOVQ 0(R3), F13
-	WORD $0x6e211dad // eor v13.16b, v13.16b, v1.16b
-	WORD $0x4e22f5ad // fmax v13.4s, v13.4s, v2.4s
-	WORD $0x4ea3f5ad // fmin v13.4s, v13.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	FMOVQ F12, 0(R1)
+	VLD1R (R2), [V8.S4]
+	FMOVQ 0(R3), F9
+	WORD $0x6e211d29 // eor v9.16b, v9.16b, v1.16b
+	WORD $0x4e22f529 // fmax v9.4s, v9.4s, v2.4s
+	WORD $0x4ea3f529 // fmin v9.4s, v9.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd69 // fmla v9.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e29cceb // fmla v11.4s, v7.4s, v9.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e29cd6c // fmla v12.4s, v11.4s, v9.4s
+	WORD $0x4f375549 // shl v9.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	WORD $0x6e2afc09 // fdiv v9.4s, v0.4s, v10.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -21915,7 +21700,7 @@ done4:
 
 TEXT ·neonGateSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 192(R26), F0
+	FMOVQ 160(R26), F0
 	FMOVQ 16(R26), F1
 	FMOVQ 496(R26), F2
 	FMOVQ 48(R26), F3
@@ -21923,10 +21708,6 @@ TEXT ·neonGateSplatB(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F5
 	FMOVQ 96(R26), F6
 	FMOVQ 112(R26), F7
-	FMOVQ 128(R26), F8
-	FMOVQ 144(R26), F9
-	FMOVQ 160(R26), F10
-	FMOVQ 176(R26), F11
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -21938,7 +21719,7 @@ TEXT ·neonGateSplatB(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_b+0)(R0), R6
 	MOVD (rowJob_rows+0)(R0), R7
 loop7:
-	VLD1R (R6), [V12.S4]
+	VLD1R (R6), [V8.S4]
 	MOVD $0, R8
 	MOVD R1, R9
 	ADD $-48, R9
@@ -21946,117 +21727,117 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R8, R5, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e211d8e // eor v14.16b, v12.16b, v1.16b
+	FMOVQ 0(R25), F9
+	WORD $0x6e211d0a // eor v10.16b, v8.16b, v1.16b
 	ADD R8, R5, R25
-	FMOVQ 16(R25), F15
-	WORD $0x6e211d90 // eor v16.16b, v12.16b, v1.16b
+	FMOVQ 16(R25), F11
+	WORD $0x6e211d0c // eor v12.16b, v8.16b, v1.16b
 	ADD R8, R5, R25
-	FMOVQ 32(R25), F17
-	WORD $0x6e211d92 // eor v18.16b, v12.16b, v1.16b
+	FMOVQ 32(R25), F13
+	WORD $0x6e211d0e // eor v14.16b, v8.16b, v1.16b
 	ADD R8, R5, R25
-	FMOVQ 48(R25), F19
-	WORD $0x6e211d94 // eor v20.16b, v12.16b, v1.16b
+	FMOVQ 48(R25), F15
+	WORD $0x6e211d10 // eor v16.16b, v8.16b, v1.16b
+	WORD $0x4e22f54a // fmax v10.4s, v10.4s, v2.4s
+	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
 	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
 	WORD $0x4e22f610 // fmax v16.4s, v16.4s, v2.4s
-	WORD $0x4e22f652 // fmax v18.4s, v18.4s, v2.4s
-	WORD $0x4e22f694 // fmax v20.4s, v20.4s, v2.4s
+	WORD $0x4ea3f54a // fmin v10.4s, v10.4s, v3.4s
+	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
 	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
 	WORD $0x4ea3f610 // fmin v16.4s, v16.4s, v3.4s
-	WORD $0x4ea3f652 // fmin v18.4s, v18.4s, v3.4s
-	WORD $0x4ea3f694 // fmin v20.4s, v20.4s, v3.4s
-	VMOV V4.B16, V21.B16
-	WORD $0x4e25cdd5 // fmla v21.4s, v14.4s, v5.4s
-	VMOV V4.B16, V22.B16
-	WORD $0x4e25ce16 // fmla v22.4s, v16.4s, v5.4s
-	VMOV V4.B16, V23.B16
-	WORD $0x4e25ce57 // fmla v23.4s, v18.4s, v5.4s
-	VMOV V4.B16, V24.B16
-	WORD $0x4e25ce98 // fmla v24.4s, v20.4s, v5.4s
-	WORD $0x4ea4d6b9 // fsub v25.4s, v21.4s, v4.4s
-	WORD $0x4ea4d6da // fsub v26.4s, v22.4s, v4.4s
-	WORD $0x4ea4d6fb // fsub v27.4s, v23.4s, v4.4s
-	WORD $0x4ea4d71c // fsub v28.4s, v24.4s, v4.4s
-	WORD $0x4e26cf2e // fmla v14.4s, v25.4s, v6.4s
-	WORD $0x4e26cf50 // fmla v16.4s, v26.4s, v6.4s
-	WORD $0x4e26cf72 // fmla v18.4s, v27.4s, v6.4s
-	WORD $0x4e26cf94 // fmla v20.4s, v28.4s, v6.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2eccf9 // fmla v25.4s, v7.4s, v14.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e30ccfa // fmla v26.4s, v7.4s, v16.4s
-	VMOV V8.B16, V27.B16
-	WORD $0x4e32ccfb // fmla v27.4s, v7.4s, v18.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e34ccfc // fmla v28.4s, v7.4s, v20.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e2ecf3d // fmla v29.4s, v25.4s, v14.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V9.B16, V26.B16
-	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e2ecfbc // fmla v28.4s, v29.4s, v14.4s
-	VMOV V10.B16, V29.B16
-	WORD $0x4e30cf3d // fmla v29.4s, v25.4s, v16.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V11.B16, V28.B16
-	WORD $0x4e30cfbc // fmla v28.4s, v29.4s, v16.4s
-	VMOV V11.B16, V29.B16
-	WORD $0x4e32cf3d // fmla v29.4s, v25.4s, v18.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e34cf59 // fmla v25.4s, v26.4s, v20.4s
-	VMOV V0.B16, V26.B16
-	WORD $0x4e2ecf7a // fmla v26.4s, v27.4s, v14.4s
-	VMOV V0.B16, V27.B16
-	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	VMOV V0.B16, V28.B16
-	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
-	VMOV V0.B16, V29.B16
-	WORD $0x4e34cf3d // fmla v29.4s, v25.4s, v20.4s
-	VMOV V0.B16, V25.B16
-	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V0.B16, V14.B16
-	WORD $0x4e30cf6e // fmla v14.4s, v27.4s, v16.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e32cf90 // fmla v16.4s, v28.4s, v18.4s
-	VMOV V0.B16, V18.B16
-	WORD $0x4e34cfb2 // fmla v18.4s, v29.4s, v20.4s
-	WORD $0x4f3756b4 // shl v20.4s, v21.4s, #23
-	VMOV V0.B16, V21.B16
-	WORD $0x4e34cf35 // fmla v21.4s, v25.4s, v20.4s
-	WORD $0x4f3756d4 // shl v20.4s, v22.4s, #23
-	VMOV V0.B16, V22.B16
-	WORD $0x4e34cdd6 // fmla v22.4s, v14.4s, v20.4s
-	WORD $0x4f3756ee // shl v14.4s, v23.4s, #23
-	VMOV V0.B16, V20.B16
-	WORD $0x4e2ece14 // fmla v20.4s, v16.4s, v14.4s
-	WORD $0x4f37570e // shl v14.4s, v24.4s, #23
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2ece50 // fmla v16.4s, v18.4s, v14.4s
-	WORD $0x6e35fc0e // fdiv v14.4s, v0.4s, v21.4s
-	WORD $0x6e36fc12 // fdiv v18.4s, v0.4s, v22.4s
-	WORD $0x6e34fc14 // fdiv v20.4s, v0.4s, v20.4s
+	VMOV V4.B16, V17.B16
+	WORD $0x4e25cd51 // fmla v17.4s, v10.4s, v5.4s
+	VMOV V4.B16, V18.B16
+	WORD $0x4e25cd92 // fmla v18.4s, v12.4s, v5.4s
+	VMOV V4.B16, V19.B16
+	WORD $0x4e25cdd3 // fmla v19.4s, v14.4s, v5.4s
+	VMOV V4.B16, V20.B16
+	WORD $0x4e25ce14 // fmla v20.4s, v16.4s, v5.4s
+	WORD $0x4ea4d635 // fsub v21.4s, v17.4s, v4.4s
+	WORD $0x4ea4d656 // fsub v22.4s, v18.4s, v4.4s
+	WORD $0x4ea4d677 // fsub v23.4s, v19.4s, v4.4s
+	WORD $0x4ea4d698 // fsub v24.4s, v20.4s, v4.4s
+	WORD $0x4e26ceaa // fmla v10.4s, v21.4s, v6.4s
+	WORD $0x4e26cecc // fmla v12.4s, v22.4s, v6.4s
+	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
+	WORD $0x4e26cf10 // fmla v16.4s, v24.4s, v6.4s
+	FMOVQ 176(R26), F21
+	WORD $0x4e2accf5 // fmla v21.4s, v7.4s, v10.4s
+	FMOVQ 176(R26), F22
+	WORD $0x4e2cccf6 // fmla v22.4s, v7.4s, v12.4s
+	FMOVQ 176(R26), F23
+	WORD $0x4e2eccf7 // fmla v23.4s, v7.4s, v14.4s
+	FMOVQ 176(R26), F24
+	WORD $0x4e30ccf8 // fmla v24.4s, v7.4s, v16.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e2aceb9 // fmla v25.4s, v21.4s, v10.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
+	FMOVQ 192(R26), F22
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2acf38 // fmla v24.4s, v25.4s, v10.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e2cceb9 // fmla v25.4s, v21.4s, v12.4s
+	FMOVQ 208(R26), F21
+	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
+	FMOVQ 208(R26), F22
+	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e2acf17 // fmla v23.4s, v24.4s, v10.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2eceb9 // fmla v25.4s, v21.4s, v14.4s
+	FMOVQ 224(R26), F21
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 160(R26), F22
+	WORD $0x4e2acef6 // fmla v22.4s, v23.4s, v10.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e30ceb9 // fmla v25.4s, v21.4s, v16.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2aced5 // fmla v21.4s, v22.4s, v10.4s
+	FMOVQ 160(R26), F10
+	WORD $0x4e2cceea // fmla v10.4s, v23.4s, v12.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2ecf0c // fmla v12.4s, v24.4s, v14.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e30cf2e // fmla v14.4s, v25.4s, v16.4s
+	WORD $0x4f375630 // shl v16.4s, v17.4s, #23
+	FMOVQ 160(R26), F17
+	WORD $0x4e30ceb1 // fmla v17.4s, v21.4s, v16.4s
+	WORD $0x4f375650 // shl v16.4s, v18.4s, #23
+	FMOVQ 160(R26), F18
+	WORD $0x4e30cd52 // fmla v18.4s, v10.4s, v16.4s
+	WORD $0x4f37566a // shl v10.4s, v19.4s, #23
+	FMOVQ 160(R26), F16
+	WORD $0x4e2acd90 // fmla v16.4s, v12.4s, v10.4s
+	WORD $0x4f37568a // shl v10.4s, v20.4s, #23
+	FMOVQ 160(R26), F12
+	WORD $0x4e2acdcc // fmla v12.4s, v14.4s, v10.4s
+	WORD $0x6e31fc0a // fdiv v10.4s, v0.4s, v17.4s
+	WORD $0x6e32fc0e // fdiv v14.4s, v0.4s, v18.4s
 	WORD $0x6e30fc10 // fdiv v16.4s, v0.4s, v16.4s
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x6e32ddee // fmul v14.4s, v15.4s, v18.4s
-	WORD $0x6e34de2f // fmul v15.4s, v17.4s, v20.4s
-	WORD $0x6e30de70 // fmul v16.4s, v19.4s, v16.4s
+	WORD $0x6e2cfc0c // fdiv v12.4s, v0.4s, v12.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2edd6a // fmul v10.4s, v11.4s, v14.4s
+	WORD $0x6e30ddab // fmul v11.4s, v13.4s, v16.4s
+	WORD $0x6e2cddec // fmul v12.4s, v15.4s, v12.4s
 	ADD R8, R4, R25
-	FMOVQ F13, 0(R25)
+	FMOVQ F9, 0(R25)
 	ADD R8, R4, R25
-	FMOVQ F14, 16(R25)
+	FMOVQ F10, 16(R25)
 	ADD R8, R4, R25
-	FMOVQ F15, 32(R25)
+	FMOVQ F11, 32(R25)
 	ADD R8, R4, R25
-	FMOVQ F16, 48(R25)
+	FMOVQ F12, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
 	BLT loop9
@@ -22065,88 +21846,88 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R8, R5, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e211d8e // eor v14.16b, v12.16b, v1.16b
-	WORD $0x4e22f5ce // fmax v14.4s, v14.4s, v2.4s
-	WORD $0x4ea3f5ce // fmin v14.4s, v14.4s, v3.4s
-	VMOV V4.B16, V15.B16
-	WORD $0x4e25cdcf // fmla v15.4s, v14.4s, v5.4s
-	WORD $0x4ea4d5f0 // fsub v16.4s, v15.4s, v4.4s
-	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
-	VMOV V9.B16, V17.B16
-	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
-	VMOV V11.B16, V17.B16
-	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2ece30 // fmla v16.4s, v17.4s, v14.4s
-	VMOV V0.B16, V17.B16
-	WORD $0x4e2ece11 // fmla v17.4s, v16.4s, v14.4s
-	WORD $0x4f3755ee // shl v14.4s, v15.4s, #23
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2ece2f // fmla v15.4s, v17.4s, v14.4s
-	WORD $0x6e2ffc0e // fdiv v14.4s, v0.4s, v15.4s
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
+	FMOVQ 0(R25), F9
+	WORD $0x6e211d0a // eor v10.16b, v8.16b, v1.16b
+	WORD $0x4e22f54a // fmax v10.4s, v10.4s, v2.4s
+	WORD $0x4ea3f54a // fmin v10.4s, v10.4s, v3.4s
+	VMOV V4.B16, V11.B16
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x4ea4d56c // fsub v12.4s, v11.4s, v4.4s
+	WORD $0x4e26cd8a // fmla v10.4s, v12.4s, v6.4s
+	FMOVQ 176(R26), F12
+	WORD $0x4e2accec // fmla v12.4s, v7.4s, v10.4s
+	FMOVQ 192(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 224(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2acdac // fmla v12.4s, v13.4s, v10.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4f37556a // shl v10.4s, v11.4s, #23
+	FMOVQ 160(R26), F11
+	WORD $0x4e2acdab // fmla v11.4s, v13.4s, v10.4s
+	WORD $0x6e2bfc0a // fdiv v10.4s, v0.4s, v11.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 	ADD R8, R4, R25
-	FMOVQ F13, 0(R25)
+	FMOVQ F9, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V13.B16
+	VMOVI $0, V9.B16
 	ADD R8, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V13.S[0]
+	VLD1 (R25), V9.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V13.S[1]
+	VLD1 (R25), V9.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V13.S[2]
+	VLD1 (R25), V9.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
-	WORD $0x6e2efc0c // fdiv v12.4s, v0.4s, v14.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	VLD1 (R25), V9.S[3]
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd68 // fmla v8.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	WORD $0x4f375548 // shl v8.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
+	WORD $0x6e2afc08 // fdiv v8.4s, v0.4s, v10.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
 	ADD R8, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -22166,56 +21947,56 @@ aside3:
 	MOVD (rowJob_b+0)(R0), R4
 	MOVD (rowJob_rows+0)(R0), R5
 loop5:
-	VLD1R (R4), [V12.S4]
-	VMOVI $0, V13.B16
+	VLD1R (R4), [V8.S4]
+	VMOVI $0, V9.B16
 	MOVD R3, R25
 	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
+	VLD1 (R25), V9.S[0]
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
+	VLD1 (R25), V9.S[1]
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
+	VLD1 (R25), V9.S[2]
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
-	WORD $0x6e2efc0c // fdiv v12.4s, v0.4s, v14.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	VLD1 (R25), V9.S[3]
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd68 // fmla v8.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	WORD $0x4f375548 // shl v8.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
+	WORD $0x6e2afc08 // fdiv v8.4s, v0.4s, v10.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -22234,33 +22015,33 @@ aside1:
 	MOVD (rowJob_b+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop6:
-	VLD1R (R3), [V12.S4]
-	FMOVQ 0(R2), F13
-	WORD $0x6e211d8c // eor v12.16b, v12.16b, v1.16b
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	WORD $0x4ea3f58c // fmin v12.4s, v12.4s, v3.4s
-	VMOV V4.B16, V14.B16
-	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
-	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
-	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
-	WORD $0x6e2efc0c // fdiv v12.4s, v0.4s, v14.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	FMOVQ F12, 0(R1)
+	VLD1R (R3), [V8.S4]
+	FMOVQ 0(R2), F9
+	WORD $0x6e211d08 // eor v8.16b, v8.16b, v1.16b
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	WORD $0x4ea3f508 // fmin v8.4s, v8.4s, v3.4s
+	VMOV V4.B16, V10.B16
+	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
+	WORD $0x4ea4d54b // fsub v11.4s, v10.4s, v4.4s
+	WORD $0x4e26cd68 // fmla v8.4s, v11.4s, v6.4s
+	FMOVQ 176(R26), F11
+	WORD $0x4e28cceb // fmla v11.4s, v7.4s, v8.4s
+	FMOVQ 192(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	FMOVQ 208(R26), F11
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ 224(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	FMOVQ 160(R26), F11
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e28cd6c // fmla v12.4s, v11.4s, v8.4s
+	WORD $0x4f375548 // shl v8.4s, v10.4s, #23
+	FMOVQ 160(R26), F10
+	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
+	WORD $0x6e2afc08 // fdiv v8.4s, v0.4s, v10.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
+	FMOVQ F8, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -22282,11 +22063,10 @@ TEXT ·neonTanhGateSplatNone(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F4
 	FMOVQ 96(R26), F5
 	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	FMOVQ 144(R26), F8
+	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F8
 	FMOVQ 160(R26), F9
-	FMOVQ 176(R26), F10
-	FMOVQ 192(R26), F11
+	FMOVQ 544(R26), F10
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -22305,225 +22085,213 @@ loop7:
 	BGE skip8
 loop9:
 	ADD R8, R5, R25
+	FMOVQ 0(R25), F11
+	ADD R8, R6, R25
 	FMOVQ 0(R25), F12
-	ADD R8, R6, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
 	ADD R8, R5, R25
+	FMOVQ 16(R25), F13
+	ADD R8, R6, R25
 	FMOVQ 16(R25), F14
-	ADD R8, R6, R25
-	FMOVQ 16(R25), F15
-	WORD $0x6e201def // eor v15.16b, v15.16b, v0.16b
+	WORD $0x6e201dce // eor v14.16b, v14.16b, v0.16b
 	ADD R8, R5, R25
+	FMOVQ 32(R25), F15
+	ADD R8, R6, R25
 	FMOVQ 32(R25), F16
-	ADD R8, R6, R25
-	FMOVQ 32(R25), F17
-	WORD $0x6e201e31 // eor v17.16b, v17.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
 	ADD R8, R5, R25
-	FMOVQ 48(R25), F18
+	FMOVQ 48(R25), F17
 	ADD R8, R6, R25
-	FMOVQ 48(R25), F19
-	WORD $0x6e201e73 // eor v19.16b, v19.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4e21f5ef // fmax v15.4s, v15.4s, v1.4s
-	WORD $0x4e21f631 // fmax v17.4s, v17.4s, v1.4s
-	WORD $0x4e21f673 // fmax v19.4s, v19.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	WORD $0x4ea2f5ef // fmin v15.4s, v15.4s, v2.4s
-	WORD $0x4ea2f631 // fmin v17.4s, v17.4s, v2.4s
-	WORD $0x4ea2f673 // fmin v19.4s, v19.4s, v2.4s
+	FMOVQ 48(R25), F18
+	WORD $0x6e201e52 // eor v18.16b, v18.16b, v0.16b
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4e21f5ce // fmax v14.4s, v14.4s, v1.4s
+	WORD $0x4e21f610 // fmax v16.4s, v16.4s, v1.4s
+	WORD $0x4e21f652 // fmax v18.4s, v18.4s, v1.4s
+	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
+	WORD $0x4ea2f5ce // fmin v14.4s, v14.4s, v2.4s
+	WORD $0x4ea2f610 // fmin v16.4s, v16.4s, v2.4s
+	WORD $0x4ea2f652 // fmin v18.4s, v18.4s, v2.4s
+	VMOV V3.B16, V19.B16
+	WORD $0x4e24cd93 // fmla v19.4s, v12.4s, v4.4s
 	VMOV V3.B16, V20.B16
-	WORD $0x4e24cdb4 // fmla v20.4s, v13.4s, v4.4s
+	WORD $0x4e24cdd4 // fmla v20.4s, v14.4s, v4.4s
 	VMOV V3.B16, V21.B16
-	WORD $0x4e24cdf5 // fmla v21.4s, v15.4s, v4.4s
+	WORD $0x4e24ce15 // fmla v21.4s, v16.4s, v4.4s
 	VMOV V3.B16, V22.B16
-	WORD $0x4e24ce36 // fmla v22.4s, v17.4s, v4.4s
-	VMOV V3.B16, V23.B16
-	WORD $0x4e24ce77 // fmla v23.4s, v19.4s, v4.4s
+	WORD $0x4e24ce56 // fmla v22.4s, v18.4s, v4.4s
+	WORD $0x4ea3d677 // fsub v23.4s, v19.4s, v3.4s
 	WORD $0x4ea3d698 // fsub v24.4s, v20.4s, v3.4s
 	WORD $0x4ea3d6b9 // fsub v25.4s, v21.4s, v3.4s
 	WORD $0x4ea3d6da // fsub v26.4s, v22.4s, v3.4s
-	WORD $0x4ea3d6fb // fsub v27.4s, v23.4s, v3.4s
-	WORD $0x4e25cf0d // fmla v13.4s, v24.4s, v5.4s
-	WORD $0x4e25cf2f // fmla v15.4s, v25.4s, v5.4s
-	WORD $0x4e25cf51 // fmla v17.4s, v26.4s, v5.4s
-	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
-	WORD $0x4e2dccd8 // fmla v24.4s, v6.4s, v13.4s
-	VMOV V7.B16, V25.B16
-	WORD $0x4e2fccd9 // fmla v25.4s, v6.4s, v15.4s
-	VMOV V7.B16, V26.B16
-	WORD $0x4e31ccda // fmla v26.4s, v6.4s, v17.4s
-	VMOV V7.B16, V27.B16
-	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V11.B16, V26.B16
-	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V11.B16, V28.B16
-	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V11.B16, V13.B16
-	WORD $0x4e2fcf4d // fmla v13.4s, v26.4s, v15.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	VMOV V11.B16, V17.B16
-	WORD $0x4e33cf91 // fmla v17.4s, v28.4s, v19.4s
-	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V11.B16, V20.B16
-	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
-	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V11.B16, V21.B16
-	WORD $0x4e33cdb5 // fmla v21.4s, v13.4s, v19.4s
-	WORD $0x4f3756cd // shl v13.4s, v22.4s, #23
-	VMOV V11.B16, V19.B16
-	WORD $0x4e2dcdf3 // fmla v19.4s, v15.4s, v13.4s
-	WORD $0x4f3756ed // shl v13.4s, v23.4s, #23
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	WORD $0x4e2ed5cd // fadd v13.4s, v14.4s, v14.4s
-	WORD $0x4e30d60e // fadd v14.4s, v16.4s, v16.4s
-	WORD $0x4e32d650 // fadd v16.4s, v18.4s, v18.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f58c // fmax v12.4s, v12.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f58c // fmin v12.4s, v12.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ad // fmin v13.4s, v13.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ce // fmin v14.4s, v14.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e25ceec // fmla v12.4s, v23.4s, v5.4s
+	WORD $0x4e25cf0e // fmla v14.4s, v24.4s, v5.4s
+	WORD $0x4e25cf30 // fmla v16.4s, v25.4s, v5.4s
+	WORD $0x4e25cf52 // fmla v18.4s, v26.4s, v5.4s
+	FMOVQ 176(R26), F23
+	WORD $0x4e2cccd7 // fmla v23.4s, v6.4s, v12.4s
+	FMOVQ 176(R26), F24
+	WORD $0x4e2eccd8 // fmla v24.4s, v6.4s, v14.4s
+	FMOVQ 176(R26), F25
+	WORD $0x4e30ccd9 // fmla v25.4s, v6.4s, v16.4s
+	FMOVQ 176(R26), F26
+	WORD $0x4e32ccda // fmla v26.4s, v6.4s, v18.4s
+	FMOVQ 192(R26), F27
+	WORD $0x4e2ccefb // fmla v27.4s, v23.4s, v12.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
+	FMOVQ 208(R26), F26
+	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2ecf7a // fmla v26.4s, v27.4s, v14.4s
+	FMOVQ 224(R26), F27
+	WORD $0x4e30cefb // fmla v27.4s, v23.4s, v16.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e32cefb // fmla v27.4s, v23.4s, v18.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e2ecf2c // fmla v12.4s, v25.4s, v14.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e30cf4e // fmla v14.4s, v26.4s, v16.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e32cf70 // fmla v16.4s, v27.4s, v18.4s
+	WORD $0x4f375672 // shl v18.4s, v19.4s, #23
+	FMOVQ 160(R26), F19
+	WORD $0x4e32cef3 // fmla v19.4s, v23.4s, v18.4s
+	WORD $0x4f375692 // shl v18.4s, v20.4s, #23
+	FMOVQ 160(R26), F20
+	WORD $0x4e32cd94 // fmla v20.4s, v12.4s, v18.4s
+	WORD $0x4f3756ac // shl v12.4s, v21.4s, #23
+	FMOVQ 160(R26), F18
+	WORD $0x4e2ccdd2 // fmla v18.4s, v14.4s, v12.4s
+	WORD $0x4f3756cc // shl v12.4s, v22.4s, #23
+	FMOVQ 160(R26), F14
+	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e2dd5ac // fadd v12.4s, v13.4s, v13.4s
+	WORD $0x4e2fd5ed // fadd v13.4s, v15.4s, v15.4s
+	WORD $0x4e31d62f // fadd v15.4s, v17.4s, v17.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4e27f5ad // fmax v13.4s, v13.4s, v7.4s
+	WORD $0x4e27f5ef // fmax v15.4s, v15.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
+	WORD $0x4ea8f5ad // fmin v13.4s, v13.4s, v8.4s
+	WORD $0x4ea8f5ef // fmin v15.4s, v15.4s, v8.4s
+	VMOV V3.B16, V16.B16
+	WORD $0x4e24cd70 // fmla v16.4s, v11.4s, v4.4s
 	VMOV V3.B16, V17.B16
 	WORD $0x4e24cd91 // fmla v17.4s, v12.4s, v4.4s
-	VMOV V3.B16, V18.B16
-	WORD $0x4e24cdb2 // fmla v18.4s, v13.4s, v4.4s
+	VMOV V3.B16, V21.B16
+	WORD $0x4e24cdb5 // fmla v21.4s, v13.4s, v4.4s
 	VMOV V3.B16, V22.B16
-	WORD $0x4e24cdd6 // fmla v22.4s, v14.4s, v4.4s
-	VMOV V3.B16, V23.B16
-	WORD $0x4e24ce17 // fmla v23.4s, v16.4s, v4.4s
+	WORD $0x4e24cdf6 // fmla v22.4s, v15.4s, v4.4s
+	WORD $0x4ea3d617 // fsub v23.4s, v16.4s, v3.4s
 	WORD $0x4ea3d638 // fsub v24.4s, v17.4s, v3.4s
-	WORD $0x4ea3d659 // fsub v25.4s, v18.4s, v3.4s
+	WORD $0x4ea3d6b9 // fsub v25.4s, v21.4s, v3.4s
 	WORD $0x4ea3d6da // fsub v26.4s, v22.4s, v3.4s
-	WORD $0x4ea3d6fb // fsub v27.4s, v23.4s, v3.4s
+	WORD $0x4e25ceeb // fmla v11.4s, v23.4s, v5.4s
 	WORD $0x4e25cf0c // fmla v12.4s, v24.4s, v5.4s
 	WORD $0x4e25cf2d // fmla v13.4s, v25.4s, v5.4s
-	WORD $0x4e25cf4e // fmla v14.4s, v26.4s, v5.4s
-	WORD $0x4e25cf70 // fmla v16.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	WORD $0x4e25cf4f // fmla v15.4s, v26.4s, v5.4s
+	FMOVQ 176(R26), F23
+	WORD $0x4e2bccd7 // fmla v23.4s, v6.4s, v11.4s
+	FMOVQ 176(R26), F24
 	WORD $0x4e2cccd8 // fmla v24.4s, v6.4s, v12.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2dccd9 // fmla v25.4s, v6.4s, v13.4s
-	VMOV V7.B16, V26.B16
-	WORD $0x4e2eccda // fmla v26.4s, v6.4s, v14.4s
-	VMOV V7.B16, V27.B16
-	WORD $0x4e30ccdb // fmla v27.4s, v6.4s, v16.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 176(R26), F26
+	WORD $0x4e2fccda // fmla v26.4s, v6.4s, v15.4s
+	FMOVQ 192(R26), F27
+	WORD $0x4e2bcefb // fmla v27.4s, v23.4s, v11.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 192(R26), F24
 	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V10.B16, V26.B16
+	FMOVQ 192(R26), F25
+	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
+	FMOVQ 208(R26), F26
+	WORD $0x4e2bcf7a // fmla v26.4s, v27.4s, v11.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2ccefb // fmla v27.4s, v23.4s, v12.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
+	FMOVQ 224(R26), F26
 	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V11.B16, V25.B16
+	FMOVQ 224(R26), F27
+	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2bcf38 // fmla v24.4s, v25.4s, v11.4s
+	FMOVQ 160(R26), F25
 	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V11.B16, V28.B16
-	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x4ea9d617 // fsub v23.4s, v16.4s, v9.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
-	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x4eabd65d // fsub v29.4s, v18.4s, v11.4s
+	WORD $0x4ea9d63c // fsub v28.4s, v17.4s, v9.4s
+	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
+	WORD $0x4ea9d6bd // fsub v29.4s, v21.4s, v9.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x4eabd6de // fsub v30.4s, v22.4s, v11.4s
-	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x4eabd6ff // fsub v31.4s, v23.4s, v11.4s
+	WORD $0x4ea9d6de // fsub v30.4s, v22.4s, v9.4s
+	WORD $0x6e2bde0b // fmul v11.4s, v16.4s, v11.4s
 	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
-	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
-	WORD $0x6e2edece // fmul v14.4s, v22.4s, v14.4s
-	WORD $0x6e30def0 // fmul v16.4s, v23.4s, v16.4s
-	WORD $0x4e39cd98 // fmla v24.4s, v12.4s, v25.4s
-	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
-	WORD $0x4e3bcdde // fmla v30.4s, v14.4s, v27.4s
-	WORD $0x4e3cce1f // fmla v31.4s, v16.4s, v28.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd7ad // fadd v13.4s, v29.4s, v13.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ce // fadd v14.4s, v30.4s, v14.4s
-	FMOVQ 544(R26), F16
-	WORD $0x4e30d7f0 // fadd v16.4s, v31.4s, v16.4s
-	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
 	WORD $0x6e2ddead // fmul v13.4s, v21.4s, v13.4s
-	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	WORD $0x6e2cff0c // fdiv v12.4s, v24.4s, v12.4s
+	WORD $0x6e2fdecf // fmul v15.4s, v22.4s, v15.4s
+	WORD $0x4e38cd77 // fmla v23.4s, v11.4s, v24.4s
+	WORD $0x4e39cd9c // fmla v28.4s, v12.4s, v25.4s
+	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
+	WORD $0x4e3bcdfe // fmla v30.4s, v15.4s, v27.4s
+	WORD $0x4e2ad6eb // fadd v11.4s, v23.4s, v10.4s
+	WORD $0x4e2ad78c // fadd v12.4s, v28.4s, v10.4s
+	WORD $0x4e2ad7ad // fadd v13.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7cf // fadd v15.4s, v30.4s, v10.4s
+	WORD $0x6e2bde6b // fmul v11.4s, v19.4s, v11.4s
+	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
+	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x6e2bfeeb // fdiv v11.4s, v23.4s, v11.4s
+	WORD $0x6e2cff8c // fdiv v12.4s, v28.4s, v12.4s
 	WORD $0x6e2dffad // fdiv v13.4s, v29.4s, v13.4s
 	WORD $0x6e2effce // fdiv v14.4s, v30.4s, v14.4s
-	WORD $0x6e2fffef // fdiv v15.4s, v31.4s, v15.4s
 	ADD R8, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F11, 0(R25)
 	ADD R8, R4, R25
-	FMOVQ F13, 16(R25)
+	FMOVQ F12, 16(R25)
 	ADD R8, R4, R25
-	FMOVQ F14, 32(R25)
+	FMOVQ F13, 32(R25)
 	ADD R8, R4, R25
-	FMOVQ F15, 48(R25)
+	FMOVQ F14, 48(R25)
 	ADD $64, R8
 	CMP R9, R8
 	BLT loop9
@@ -22532,68 +22300,78 @@ skip8:
 	BGE skip10
 loop11:
 	ADD R8, R5, R25
-	FMOVQ 0(R25), F12
+	FMOVQ 0(R25), F11
 	ADD R8, R6, R25
-	FMOVQ 0(R25), F13
-	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	FMOVQ 0(R25), F12
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
-	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
-	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
+	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
+	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	FMOVQ 160(R26), F13
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
+	VMOV V3.B16, V12.B16
+	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
+	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
+	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
+	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	ADD R8, R4, R25
-	FMOVQ F12, 0(R25)
+	FMOVQ F11, 0(R25)
 	ADD $16, R8
 	CMP R1, R8
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
 	ADD R8, R5, R25
+	TBZ $0, R3, 2(PC)
+	VLD1 (R25), V11.S[0]
+	ADD $4, R25
+	TBZ $1, R3, 2(PC)
+	VLD1 (R25), V11.S[1]
+	ADD $4, R25
+	TBZ $2, R3, 2(PC)
+	VLD1 (R25), V11.S[2]
+	ADD $4, R25
+	TBZ $3, R3, 2(PC)
+	VLD1 (R25), V11.S[3]
+	VMOVI $0, V12.B16
+	ADD R8, R6, R25
 	TBZ $0, R3, 2(PC)
 	VLD1 (R25), V12.S[0]
 	ADD $4, R25
@@ -22605,80 +22383,64 @@ skip10:
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V12.S[3]
-	VMOVI $0, V13.B16
-	ADD R8, R6, R25
-	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V13.S[0]
-	ADD $4, R25
-	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V13.S[1]
-	ADD $4, R25
-	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V13.S[2]
-	ADD $4, R25
-	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
-	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
-	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
+	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
+	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	FMOVQ 160(R26), F13
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
+	VMOV V3.B16, V12.B16
+	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
+	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
+	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
+	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	ADD R8, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V11.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V11.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V11.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V11.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -22698,8 +22460,21 @@ aside3:
 	MOVD (rowJob_b+0)(R0), R4
 	MOVD (rowJob_rows+0)(R0), R5
 loop5:
-	VMOVI $0, V12.B16
+	VMOVI $0, V11.B16
 	MOVD R3, R25
+	TBZ $0, R1, 2(PC)
+	VLD1 (R25), V11.S[0]
+	ADD $4, R25
+	TBZ $1, R1, 2(PC)
+	VLD1 (R25), V11.S[1]
+	ADD $4, R25
+	TBZ $2, R1, 2(PC)
+	VLD1 (R25), V11.S[2]
+	ADD $4, R25
+	TBZ $3, R1, 2(PC)
+	VLD1 (R25), V11.S[3]
+	VMOVI $0, V12.B16
+	MOVD R4, R25
 	TBZ $0, R1, 2(PC)
 	VLD1 (R25), V12.S[0]
 	ADD $4, R25
@@ -22711,80 +22486,64 @@ loop5:
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V12.S[3]
-	VMOVI $0, V13.B16
-	MOVD R4, R25
-	TBZ $0, R1, 2(PC)
-	VLD1 (R25), V13.S[0]
-	ADD $4, R25
-	TBZ $1, R1, 2(PC)
-	VLD1 (R25), V13.S[1]
-	ADD $4, R25
-	TBZ $2, R1, 2(PC)
-	VLD1 (R25), V13.S[2]
-	ADD $4, R25
-	TBZ $3, R1, 2(PC)
-	VLD1 (R25), V13.S[3]
-	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
-	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
-	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
+	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
+	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	FMOVQ 160(R26), F13
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
+	VMOV V3.B16, V12.B16
+	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
+	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
+	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
+	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	MOVD R2, R25
 	TBZ $0, R1, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V11.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R1, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V11.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R1, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V11.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R1, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V11.S[3], (R25)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R2
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -22803,58 +22562,55 @@ aside1:
 	MOVD (rowJob_b+0)(R0), R3
 	MOVD (rowJob_rows+0)(R0), R4
 loop6:
-	FMOVQ 0(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
-	WORD $0x4e21f5ad // fmax v13.4s, v13.4s, v1.4s
-	WORD $0x4ea2f5ad // fmin v13.4s, v13.4s, v2.4s
-	VMOV V3.B16, V14.B16
-	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
-	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
-	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
-	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	FMOVQ 0(R2), F11
+	FMOVQ 0(R3), F12
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4e21f58c // fmax v12.4s, v12.4s, v1.4s
+	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
-	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
-	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
-	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
-	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
-	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
-	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
-	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
-	FMOVQ F12, 0(R1)
+	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
+	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
+	FMOVQ 160(R26), F13
+	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
+	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
+	VMOV V3.B16, V12.B16
+	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
+	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	FMOVQ 176(R26), F14
+	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
+	FMOVQ 192(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
+	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
+	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
+	FMOVQ F11, 0(R1)
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R1
 	MOVD (rowJob_a+operand_stride+0)(R0), R25
@@ -22876,10 +22632,10 @@ TEXT ·neonTanhGateSplatA(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F4
 	FMOVQ 96(R26), F5
 	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	FMOVQ 144(R26), F8
+	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F8
 	FMOVQ 160(R26), F9
-	FMOVQ 176(R26), F10
+	FMOVQ 544(R26), F10
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -22934,86 +22690,78 @@ loop9:
 	WORD $0x4e25cead // fmla v13.4s, v21.4s, v5.4s
 	WORD $0x4e25cece // fmla v14.4s, v22.4s, v5.4s
 	WORD $0x4e25ceef // fmla v15.4s, v23.4s, v5.4s
-	VMOV V7.B16, V20.B16
+	FMOVQ 176(R26), F20
 	WORD $0x4e2cccd4 // fmla v20.4s, v6.4s, v12.4s
-	VMOV V7.B16, V21.B16
+	FMOVQ 176(R26), F21
 	WORD $0x4e2dccd5 // fmla v21.4s, v6.4s, v13.4s
-	VMOV V7.B16, V22.B16
+	FMOVQ 176(R26), F22
 	WORD $0x4e2eccd6 // fmla v22.4s, v6.4s, v14.4s
-	VMOV V7.B16, V23.B16
+	FMOVQ 176(R26), F23
 	WORD $0x4e2fccd7 // fmla v23.4s, v6.4s, v15.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2cce98 // fmla v24.4s, v20.4s, v12.4s
-	VMOV V8.B16, V20.B16
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
-	VMOV V8.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2dce98 // fmla v24.4s, v20.4s, v13.4s
-	VMOV V9.B16, V20.B16
-	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V9.B16, V21.B16
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	VMOV V10.B16, V22.B16
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2ece98 // fmla v24.4s, v20.4s, v14.4s
-	VMOV V10.B16, V20.B16
-	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	FMOVQ 192(R26), F21
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	FMOVQ 192(R26), F22
-	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
-	FMOVQ 192(R26), F23
-	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
 	FMOVQ 192(R26), F24
-	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
+	WORD $0x4e2cce98 // fmla v24.4s, v20.4s, v12.4s
 	FMOVQ 192(R26), F20
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
+	FMOVQ 192(R26), F22
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2dce98 // fmla v24.4s, v20.4s, v13.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ 208(R26), F21
+	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
+	FMOVQ 224(R26), F22
+	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
+	FMOVQ 224(R26), F23
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e2ece98 // fmla v24.4s, v20.4s, v14.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
+	FMOVQ 160(R26), F22
+	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
+	FMOVQ 160(R26), F20
 	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
-	FMOVQ 192(R26), F12
+	FMOVQ 160(R26), F12
 	WORD $0x4e2dcecc // fmla v12.4s, v22.4s, v13.4s
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2eceed // fmla v13.4s, v23.4s, v14.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
 	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
-	FMOVQ 192(R26), F16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2fce90 // fmla v16.4s, v20.4s, v15.4s
 	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
-	FMOVQ 192(R26), F17
+	FMOVQ 160(R26), F17
 	WORD $0x4e2fcd91 // fmla v17.4s, v12.4s, v15.4s
 	WORD $0x4f37564c // shl v12.4s, v18.4s, #23
-	FMOVQ 192(R26), F15
+	FMOVQ 160(R26), F15
 	WORD $0x4e2ccdaf // fmla v15.4s, v13.4s, v12.4s
 	WORD $0x4f37566c // shl v12.4s, v19.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccdcd // fmla v13.4s, v14.4s, v12.4s
 	WORD $0x4e2bd56c // fadd v12.4s, v11.4s, v11.4s
 	WORD $0x4e2bd56e // fadd v14.4s, v11.4s, v11.4s
 	WORD $0x4e2bd572 // fadd v18.4s, v11.4s, v11.4s
 	WORD $0x4e2bd573 // fadd v19.4s, v11.4s, v11.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f58c // fmax v12.4s, v12.4s, v20.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f5ce // fmax v14.4s, v14.4s, v20.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f652 // fmax v18.4s, v18.4s, v20.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f673 // fmax v19.4s, v19.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f58c // fmin v12.4s, v12.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f5ce // fmin v14.4s, v14.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f652 // fmin v18.4s, v18.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f673 // fmin v19.4s, v19.4s, v20.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4e27f5ce // fmax v14.4s, v14.4s, v7.4s
+	WORD $0x4e27f652 // fmax v18.4s, v18.4s, v7.4s
+	WORD $0x4e27f673 // fmax v19.4s, v19.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
+	WORD $0x4ea8f5ce // fmin v14.4s, v14.4s, v8.4s
+	WORD $0x4ea8f652 // fmin v18.4s, v18.4s, v8.4s
+	WORD $0x4ea8f673 // fmin v19.4s, v19.4s, v8.4s
 	VMOV V3.B16, V20.B16
 	WORD $0x4e24cd94 // fmla v20.4s, v12.4s, v4.4s
 	VMOV V3.B16, V21.B16
@@ -23030,58 +22778,54 @@ loop9:
 	WORD $0x4e25cf2e // fmla v14.4s, v25.4s, v5.4s
 	WORD $0x4e25cf52 // fmla v18.4s, v26.4s, v5.4s
 	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2cccd8 // fmla v24.4s, v6.4s, v12.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2eccd9 // fmla v25.4s, v6.4s, v14.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e32ccda // fmla v26.4s, v6.4s, v18.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e32cf1c // fmla v28.4s, v24.4s, v18.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	FMOVQ 192(R26), F25
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	FMOVQ 192(R26), F26
-	WORD $0x4e2ecf7a // fmla v26.4s, v27.4s, v14.4s
-	FMOVQ 192(R26), F27
-	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
 	FMOVQ 192(R26), F28
+	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
+	FMOVQ 192(R26), F26
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
+	FMOVQ 208(R26), F28
+	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
+	FMOVQ 224(R26), F27
+	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
+	FMOVQ 224(R26), F28
+	WORD $0x4e32cf1c // fmla v28.4s, v24.4s, v18.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2ecf7a // fmla v26.4s, v27.4s, v14.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	FMOVQ 160(R26), F28
 	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
 	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
-	FMOVQ 192(R26), F24
-	WORD $0x4eb8d698 // fsub v24.4s, v20.4s, v24.4s
+	WORD $0x4ea9d698 // fsub v24.4s, v20.4s, v9.4s
 	WORD $0x4f3756b5 // shl v21.4s, v21.4s, #23
-	FMOVQ 192(R26), F29
-	WORD $0x4ebdd6bd // fsub v29.4s, v21.4s, v29.4s
+	WORD $0x4ea9d6bd // fsub v29.4s, v21.4s, v9.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	FMOVQ 192(R26), F30
-	WORD $0x4ebed6de // fsub v30.4s, v22.4s, v30.4s
+	WORD $0x4ea9d6de // fsub v30.4s, v22.4s, v9.4s
 	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	FMOVQ 192(R26), F31
-	WORD $0x4ebfd6ff // fsub v31.4s, v23.4s, v31.4s
+	WORD $0x4ea9d6ff // fsub v31.4s, v23.4s, v9.4s
 	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
 	WORD $0x6e2edeae // fmul v14.4s, v21.4s, v14.4s
 	WORD $0x6e32ded2 // fmul v18.4s, v22.4s, v18.4s
@@ -23090,14 +22834,10 @@ loop9:
 	WORD $0x4e3acddd // fmla v29.4s, v14.4s, v26.4s
 	WORD $0x4e3bce5e // fmla v30.4s, v18.4s, v27.4s
 	WORD $0x4e3cce7f // fmla v31.4s, v19.4s, v28.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ae // fadd v14.4s, v29.4s, v14.4s
-	FMOVQ 544(R26), F18
-	WORD $0x4e32d7d2 // fadd v18.4s, v30.4s, v18.4s
-	FMOVQ 544(R26), F19
-	WORD $0x4e33d7f3 // fadd v19.4s, v31.4s, v19.4s
+	WORD $0x4e2ad70c // fadd v12.4s, v24.4s, v10.4s
+	WORD $0x4e2ad7ae // fadd v14.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7d2 // fadd v18.4s, v30.4s, v10.4s
+	WORD $0x4e2ad7f3 // fadd v19.4s, v31.4s, v10.4s
 	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x6e2ede2e // fmul v14.4s, v17.4s, v14.4s
 	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
@@ -23130,47 +22870,43 @@ loop11:
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
 	WORD $0x4e2bd56c // fadd v12.4s, v11.4s, v11.4s
-	FMOVQ 512(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 528(R26), F14
-	WORD $0x4eaef58c // fmin v12.4s, v12.4s, v14.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
 	VMOV V3.B16, V14.B16
 	WORD $0x4e24cd8e // fmla v14.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 192(R26), F15
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	FMOVQ 192(R26), F16
-	WORD $0x4eb0d5d0 // fsub v16.4s, v14.4s, v16.4s
+	WORD $0x4ea9d5d0 // fsub v16.4s, v14.4s, v9.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
 	ADD R8, R4, R25
@@ -23201,47 +22937,43 @@ skip10:
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
 	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
-	FMOVQ 512(R26), F12
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 528(R26), F12
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
 	VMOV V3.B16, V12.B16
 	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
 	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F15
-	WORD $0x4eafd58f // fsub v15.4s, v12.4s, v15.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	ADD R8, R4, R25
@@ -23296,47 +23028,43 @@ loop5:
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
 	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
-	FMOVQ 512(R26), F12
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 528(R26), F12
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
 	VMOV V3.B16, V12.B16
 	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
 	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F15
-	WORD $0x4eafd58f // fsub v15.4s, v12.4s, v15.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	MOVD R2, R25
@@ -23378,47 +23106,43 @@ loop6:
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcc // fmla v12.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2cccce // fmla v14.4s, v6.4s, v12.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
 	WORD $0x4e2bd56b // fadd v11.4s, v11.4s, v11.4s
-	FMOVQ 512(R26), F12
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 528(R26), F12
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
 	VMOV V3.B16, V12.B16
 	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
 	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F15
-	WORD $0x4eafd58f // fsub v15.4s, v12.4s, v15.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	FMOVQ F11, 0(R1)
@@ -23443,10 +23167,10 @@ TEXT ·neonTanhGateSplatB(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F4
 	FMOVQ 96(R26), F5
 	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	FMOVQ 144(R26), F8
+	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F8
 	FMOVQ 160(R26), F9
-	FMOVQ 176(R26), F10
+	FMOVQ 544(R26), F10
 	MOVD (rowJob_bytes+0)(R0), R1
 	CMP $17, R1
 	BLT aside1
@@ -23501,86 +23225,78 @@ loop9:
 	WORD $0x4e25cf2f // fmla v15.4s, v25.4s, v5.4s
 	WORD $0x4e25cf51 // fmla v17.4s, v26.4s, v5.4s
 	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2dccd8 // fmla v24.4s, v6.4s, v13.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2fccd9 // fmla v25.4s, v6.4s, v15.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e31ccda // fmla v26.4s, v6.4s, v17.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	FMOVQ 192(R26), F25
-	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	FMOVQ 192(R26), F26
-	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	FMOVQ 192(R26), F27
-	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
 	FMOVQ 192(R26), F28
-	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
+	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
 	FMOVQ 192(R26), F24
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
+	FMOVQ 192(R26), F26
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
+	FMOVQ 208(R26), F28
+	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
+	FMOVQ 224(R26), F27
+	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
+	FMOVQ 224(R26), F28
+	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
+	FMOVQ 160(R26), F28
+	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
+	FMOVQ 160(R26), F24
 	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2fcf4d // fmla v13.4s, v26.4s, v15.4s
-	FMOVQ 192(R26), F15
+	FMOVQ 160(R26), F15
 	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	FMOVQ 192(R26), F17
+	FMOVQ 160(R26), F17
 	WORD $0x4e33cf91 // fmla v17.4s, v28.4s, v19.4s
 	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	FMOVQ 192(R26), F20
+	FMOVQ 160(R26), F20
 	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
 	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	FMOVQ 192(R26), F21
+	FMOVQ 160(R26), F21
 	WORD $0x4e33cdb5 // fmla v21.4s, v13.4s, v19.4s
 	WORD $0x4f3756cd // shl v13.4s, v22.4s, #23
-	FMOVQ 192(R26), F19
+	FMOVQ 160(R26), F19
 	WORD $0x4e2dcdf3 // fmla v19.4s, v15.4s, v13.4s
 	WORD $0x4f3756ed // shl v13.4s, v23.4s, #23
-	FMOVQ 192(R26), F15
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
 	WORD $0x4e2ed5cd // fadd v13.4s, v14.4s, v14.4s
 	WORD $0x4e30d60e // fadd v14.4s, v16.4s, v16.4s
 	WORD $0x4e32d650 // fadd v16.4s, v18.4s, v18.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f58c // fmax v12.4s, v12.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f58c // fmin v12.4s, v12.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ad // fmin v13.4s, v13.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ce // fmin v14.4s, v14.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4e27f5ad // fmax v13.4s, v13.4s, v7.4s
+	WORD $0x4e27f5ce // fmax v14.4s, v14.4s, v7.4s
+	WORD $0x4e27f610 // fmax v16.4s, v16.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
+	WORD $0x4ea8f5ad // fmin v13.4s, v13.4s, v8.4s
+	WORD $0x4ea8f5ce // fmin v14.4s, v14.4s, v8.4s
+	WORD $0x4ea8f610 // fmin v16.4s, v16.4s, v8.4s
 	VMOV V3.B16, V17.B16
 	WORD $0x4e24cd91 // fmla v17.4s, v12.4s, v4.4s
 	VMOV V3.B16, V18.B16
@@ -23597,58 +23313,54 @@ loop9:
 	WORD $0x4e25cf2d // fmla v13.4s, v25.4s, v5.4s
 	WORD $0x4e25cf4e // fmla v14.4s, v26.4s, v5.4s
 	WORD $0x4e25cf70 // fmla v16.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2cccd8 // fmla v24.4s, v6.4s, v12.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2dccd9 // fmla v25.4s, v6.4s, v13.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e2eccda // fmla v26.4s, v6.4s, v14.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e30ccdb // fmla v27.4s, v6.4s, v16.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	FMOVQ 192(R26), F25
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	FMOVQ 192(R26), F26
-	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	FMOVQ 192(R26), F27
-	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
 	FMOVQ 192(R26), F28
+	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
+	FMOVQ 192(R26), F26
+	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
+	FMOVQ 208(R26), F28
+	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
+	FMOVQ 224(R26), F27
+	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
+	FMOVQ 224(R26), F28
+	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
+	FMOVQ 160(R26), F27
+	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
+	FMOVQ 160(R26), F28
 	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	FMOVQ 192(R26), F24
-	WORD $0x4eb8d638 // fsub v24.4s, v17.4s, v24.4s
+	WORD $0x4ea9d638 // fsub v24.4s, v17.4s, v9.4s
 	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	FMOVQ 192(R26), F29
-	WORD $0x4ebdd65d // fsub v29.4s, v18.4s, v29.4s
+	WORD $0x4ea9d65d // fsub v29.4s, v18.4s, v9.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	FMOVQ 192(R26), F30
-	WORD $0x4ebed6de // fsub v30.4s, v22.4s, v30.4s
+	WORD $0x4ea9d6de // fsub v30.4s, v22.4s, v9.4s
 	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	FMOVQ 192(R26), F31
-	WORD $0x4ebfd6ff // fsub v31.4s, v23.4s, v31.4s
+	WORD $0x4ea9d6ff // fsub v31.4s, v23.4s, v9.4s
 	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
 	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
 	WORD $0x6e2edece // fmul v14.4s, v22.4s, v14.4s
@@ -23657,14 +23369,10 @@ loop9:
 	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
 	WORD $0x4e3bcdde // fmla v30.4s, v14.4s, v27.4s
 	WORD $0x4e3cce1f // fmla v31.4s, v16.4s, v28.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd7ad // fadd v13.4s, v29.4s, v13.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ce // fadd v14.4s, v30.4s, v14.4s
-	FMOVQ 544(R26), F16
-	WORD $0x4e30d7f0 // fadd v16.4s, v31.4s, v16.4s
+	WORD $0x4e2ad70c // fadd v12.4s, v24.4s, v10.4s
+	WORD $0x4e2ad7ad // fadd v13.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7ce // fadd v14.4s, v30.4s, v10.4s
+	WORD $0x4e2ad7f0 // fadd v16.4s, v31.4s, v10.4s
 	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
 	WORD $0x6e2ddead // fmul v13.4s, v21.4s, v13.4s
 	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
@@ -23697,47 +23405,43 @@ loop11:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
-	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	FMOVQ 192(R26), F15
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
 	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	FMOVQ 208(R26), F15
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	FMOVQ 224(R26), F16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	FMOVQ 160(R26), F16
+	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	FMOVQ 192(R26), F15
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	FMOVQ 192(R26), F16
-	WORD $0x4eb0d5b0 // fsub v16.4s, v13.4s, v16.4s
+	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
 	ADD R8, R4, R25
@@ -23768,47 +23472,43 @@ skip10:
 	WORD $0x4e24cd6d // fmla v13.4s, v11.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
 	WORD $0x4f3755ab // shl v11.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4e2cd58b // fadd v11.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F12
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 528(R26), F12
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
 	VMOV V3.B16, V12.B16
 	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
 	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F15
-	WORD $0x4eafd58f // fsub v15.4s, v12.4s, v15.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	ADD R8, R4, R25
@@ -23863,47 +23563,43 @@ loop5:
 	WORD $0x4e24cd6d // fmla v13.4s, v11.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
 	WORD $0x4f3755ab // shl v11.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4e2cd58b // fadd v11.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F12
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 528(R26), F12
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
 	VMOV V3.B16, V12.B16
 	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
 	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F15
-	WORD $0x4eafd58f // fsub v15.4s, v12.4s, v15.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	MOVD R2, R25
@@ -23945,47 +23641,43 @@ loop6:
 	WORD $0x4e24cd6d // fmla v13.4s, v11.4s, v4.4s
 	WORD $0x4ea3d5ae // fsub v14.4s, v13.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 208(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 224(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 160(R26), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
 	WORD $0x4f3755ab // shl v11.4s, v13.4s, #23
-	FMOVQ 192(R26), F13
+	FMOVQ 160(R26), F13
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4e2cd58b // fadd v11.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F12
-	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
-	FMOVQ 528(R26), F12
-	WORD $0x4eacf56b // fmin v11.4s, v11.4s, v12.4s
+	WORD $0x4e27f56b // fmax v11.4s, v11.4s, v7.4s
+	WORD $0x4ea8f56b // fmin v11.4s, v11.4s, v8.4s
 	VMOV V3.B16, V12.B16
 	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
 	WORD $0x4ea3d58e // fsub v14.4s, v12.4s, v3.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	VMOV V7.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccce // fmla v14.4s, v6.4s, v11.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V9.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 192(R26), F14
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	FMOVQ 192(R26), F15
-	WORD $0x4eafd58f // fsub v15.4s, v12.4s, v15.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	FMOVQ F11, 0(R1)
@@ -24087,7 +23779,7 @@ skip6:
 
 TEXT ·neonReduceMin(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 480(R26), F0
+	FMOVQ 368(R26), F0
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -24171,7 +23863,7 @@ skip6:
 
 TEXT ·neonReduceMax(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 464(R26), F0
+	FMOVQ 352(R26), F0
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -24255,18 +23947,14 @@ skip6:
 
 TEXT ·neonSoftmax(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 464(R26), F0
+	FMOVQ 352(R26), F0
 	VMOVI $0, V1.B16
-	FMOVQ 720(R26), F2
+	FMOVQ 592(R26), F2
 	FMOVQ 64(R26), F3
 	FMOVQ 80(R26), F4
 	FMOVQ 96(R26), F5
 	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	FMOVQ 144(R26), F8
-	FMOVQ 160(R26), F9
-	FMOVQ 176(R26), F10
-	FMOVQ 192(R26), F11
+	FMOVQ 160(R26), F7
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -24274,8 +23962,8 @@ TEXT ·neonSoftmax(SB), NOSPLIT|NOFRAME, $0
 	MOVD (rowJob_a+0)(R0), R5
 	MOVD (rowJob_rows+0)(R0), R6
 loop1:
-	VMOV V0.B16, V12.B16
-	VMOV V0.B16, V13.B16
+	VMOV V0.B16, V8.B16
+	VMOV V0.B16, V9.B16
 	MOVD $0, R7
 	MOVD R1, R8
 	ADD $-16, R8
@@ -24283,11 +23971,11 @@ loop1:
 	BGE skip2
 loop3:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	FMOVQ 0(R25), F10
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
 	ADD R7, R5, R25
-	FMOVQ 16(R25), F14
-	WORD $0x4e2ef5ad // fmax v13.4s, v13.4s, v14.4s
+	FMOVQ 16(R25), F10
+	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 	ADD $32, R7
 	CMP R8, R7
 	BLT loop3
@@ -24296,148 +23984,148 @@ skip2:
 	BGE skip4
 loop5:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
+	FMOVQ 0(R25), F10
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop5
 skip4:
 	CMP $0, R2
 	BEQ skip6
-	VMOVI $0, V14.B16
+	VMOVI $0, V10.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V14.S[0]
+	VLD1 (R25), V10.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V14.S[1]
+	VLD1 (R25), V10.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V14.S[2]
+	VLD1 (R25), V10.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V14.S[3]
-	VDUP R3, V15.S4
-	FMOVQ 1024(R26), F16
-	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
-	WORD $0x6e601dcf // bsl v15.16b, v14.16b, v0.16b
-	WORD $0x4e2ff58c // fmax v12.4s, v12.4s, v15.4s
+	VLD1 (R25), V10.S[3]
+	VDUP R3, V11.S4
+	FMOVQ 1024(R26), F12
+	WORD $0x4eac8d6b // cmtst v11.4s, v11.4s, v12.4s
+	WORD $0x6e601d4b // bsl v11.16b, v10.16b, v0.16b
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
 skip6:
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	WORD $0x4ea0098d // rev64 v13.4s, v12.4s
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	WORD $0x6e0c418d // ext v13.16b, v12.16b, v12.16b, #8
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	VMOVI $0, V13.B16
-	VMOV V1.B16, V14.B16
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	WORD $0x4ea00909 // rev64 v9.4s, v8.4s
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	WORD $0x6e084109 // ext v9.16b, v8.16b, v8.16b, #8
+	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
+	VMOVI $0, V9.B16
+	VMOV V1.B16, V10.B16
 	MOVD $0, R7
 	CMP R1, R7
 	BGE skip7
 loop8:
 	ADD R7, R5, R25
-	FMOVQ 0(R25), F15
-	WORD $0x4eacd5ef // fsub v15.4s, v15.4s, v12.4s
-	WORD $0x4e22f5ef // fmax v15.4s, v15.4s, v2.4s
-	VMOV V3.B16, V16.B16
-	WORD $0x4e24cdf0 // fmla v16.4s, v15.4s, v4.4s
-	WORD $0x4ea3d611 // fsub v17.4s, v16.4s, v3.4s
-	WORD $0x4e25ce2f // fmla v15.4s, v17.4s, v5.4s
-	VMOV V7.B16, V17.B16
-	WORD $0x4e2fccd1 // fmla v17.4s, v6.4s, v15.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
-	VMOV V9.B16, V17.B16
-	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
-	VMOV V10.B16, V18.B16
-	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
-	VMOV V11.B16, V17.B16
-	WORD $0x4e2fce51 // fmla v17.4s, v18.4s, v15.4s
-	VMOV V11.B16, V18.B16
-	WORD $0x4e2fce32 // fmla v18.4s, v17.4s, v15.4s
-	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
-	WORD $0x6e2fde4f // fmul v15.4s, v18.4s, v15.4s
+	FMOVQ 0(R25), F11
+	WORD $0x4ea8d56b // fsub v11.4s, v11.4s, v8.4s
+	WORD $0x4e22f56b // fmax v11.4s, v11.4s, v2.4s
+	VMOV V3.B16, V12.B16
+	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
+	WORD $0x4ea3d58d // fsub v13.4s, v12.4s, v3.4s
+	WORD $0x4e25cdab // fmla v11.4s, v13.4s, v5.4s
+	FMOVQ 176(R26), F13
+	WORD $0x4e2bcccd // fmla v13.4s, v6.4s, v11.4s
+	FMOVQ 192(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	FMOVQ 208(R26), F13
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	FMOVQ 224(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	FMOVQ 160(R26), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	WORD $0x4f37558b // shl v11.4s, v12.4s, #23
+	WORD $0x6e2bddcb // fmul v11.4s, v14.4s, v11.4s
 	ADD R7, R4, R25
-	FMOVQ F15, 0(R25)
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	FMOVQ F11, 0(R25)
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop8
 skip7:
 	CMP $0, R2
 	BEQ skip9
-	VMOVI $0, V15.B16
+	VMOVI $0, V11.B16
 	ADD R7, R5, R25
 	TBZ $0, R3, 2(PC)
-	VLD1 (R25), V15.S[0]
+	VLD1 (R25), V11.S[0]
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VLD1 (R25), V15.S[1]
+	VLD1 (R25), V11.S[1]
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VLD1 (R25), V15.S[2]
+	VLD1 (R25), V11.S[2]
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VLD1 (R25), V15.S[3]
-	WORD $0x4eacd5ec // fsub v12.4s, v15.4s, v12.4s
-	WORD $0x4e22f58c // fmax v12.4s, v12.4s, v2.4s
-	VMOV V3.B16, V15.B16
-	WORD $0x4e24cd8f // fmla v15.4s, v12.4s, v4.4s
-	WORD $0x4ea3d5f0 // fsub v16.4s, v15.4s, v3.4s
-	WORD $0x4e25ce0c // fmla v12.4s, v16.4s, v5.4s
-	VMOV V7.B16, V16.B16
-	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
-	VMOV V8.B16, V17.B16
-	WORD $0x4e2cce11 // fmla v17.4s, v16.4s, v12.4s
-	VMOV V9.B16, V16.B16
-	WORD $0x4e2cce30 // fmla v16.4s, v17.4s, v12.4s
-	VMOV V10.B16, V17.B16
-	WORD $0x4e2cce11 // fmla v17.4s, v16.4s, v12.4s
-	VMOV V11.B16, V16.B16
-	WORD $0x4e2cce30 // fmla v16.4s, v17.4s, v12.4s
-	VMOV V11.B16, V17.B16
-	WORD $0x4e2cce11 // fmla v17.4s, v16.4s, v12.4s
-	WORD $0x4f3755ec // shl v12.4s, v15.4s, #23
-	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
-	WORD $0x4e2cd5ad // fadd v13.4s, v13.4s, v12.4s
-	VDUP R3, V15.S4
-	FMOVQ 1024(R26), F16
-	WORD $0x4eb08def // cmtst v15.4s, v15.4s, v16.4s
-	WORD $0x6e611d8f // bsl v15.16b, v12.16b, v1.16b
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	VLD1 (R25), V11.S[3]
+	WORD $0x4ea8d568 // fsub v8.4s, v11.4s, v8.4s
+	WORD $0x4e22f508 // fmax v8.4s, v8.4s, v2.4s
+	VMOV V3.B16, V11.B16
+	WORD $0x4e24cd0b // fmla v11.4s, v8.4s, v4.4s
+	WORD $0x4ea3d56c // fsub v12.4s, v11.4s, v3.4s
+	WORD $0x4e25cd88 // fmla v8.4s, v12.4s, v5.4s
+	FMOVQ 176(R26), F12
+	WORD $0x4e28cccc // fmla v12.4s, v6.4s, v8.4s
+	FMOVQ 192(R26), F13
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	FMOVQ 224(R26), F13
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	FMOVQ 160(R26), F12
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	FMOVQ 160(R26), F13
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	WORD $0x4f375568 // shl v8.4s, v11.4s, #23
+	WORD $0x6e28dda8 // fmul v8.4s, v13.4s, v8.4s
+	WORD $0x4e28d529 // fadd v9.4s, v9.4s, v8.4s
+	VDUP R3, V11.S4
+	FMOVQ 1024(R26), F12
+	WORD $0x4eac8d6b // cmtst v11.4s, v11.4s, v12.4s
+	WORD $0x6e611d0b // bsl v11.16b, v8.16b, v1.16b
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
 skip9:
-	WORD $0x4ea009cc // rev64 v12.4s, v14.4s
-	WORD $0x4e2cd5cc // fadd v12.4s, v14.4s, v12.4s
-	WORD $0x6e0c418e // ext v14.16b, v12.16b, v12.16b, #8
-	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
-	WORD $0x6e2cfd6c // fdiv v12.4s, v11.4s, v12.4s
+	WORD $0x4ea00948 // rev64 v8.4s, v10.4s
+	WORD $0x4e28d548 // fadd v8.4s, v10.4s, v8.4s
+	WORD $0x6e08410a // ext v10.16b, v8.16b, v8.16b, #8
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	WORD $0x6e28fce8 // fdiv v8.4s, v7.4s, v8.4s
 	MOVD $0, R7
 	CMP R1, R7
 	BGE skip10
 loop11:
 	ADD R7, R4, R25
-	FMOVQ 0(R25), F14
-	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	FMOVQ 0(R25), F10
+	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
 	ADD R7, R4, R25
-	FMOVQ F14, 0(R25)
+	FMOVQ F10, 0(R25)
 	ADD $16, R7
 	CMP R1, R7
 	BLT loop11
 skip10:
 	CMP $0, R2
 	BEQ skip12
-	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
+	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
 	ADD R7, R4, R25
 	TBZ $0, R3, 2(PC)
-	VST1 V12.S[0], (R25)
+	VST1 V8.S[0], (R25)
 	ADD $4, R25
 	TBZ $1, R3, 2(PC)
-	VST1 V12.S[1], (R25)
+	VST1 V8.S[1], (R25)
 	ADD $4, R25
 	TBZ $2, R3, 2(PC)
-	VST1 V12.S[2], (R25)
+	VST1 V8.S[2], (R25)
 	ADD $4, R25
 	TBZ $3, R3, 2(PC)
-	VST1 V12.S[3], (R25)
+	VST1 V8.S[3], (R25)
 skip12:
 	MOVD (rowJob_dst+operand_stride+0)(R0), R25
 	ADD R25, R4
@@ -24451,7 +24139,7 @@ skip12:
 TEXT ·neonNormalize(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	VMOVI $0, V0.B16
-	FMOVQ 192(R26), F1
+	FMOVQ 160(R26), F1
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -24708,11 +24396,11 @@ TEXT ·neonLSTM(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F4
 	FMOVQ 96(R26), F5
 	FMOVQ 112(R26), F6
-	FMOVQ 128(R26), F7
-	FMOVQ 144(R26), F8
+	FMOVQ 512(R26), F7
+	FMOVQ 528(R26), F8
 	FMOVQ 160(R26), F9
-	FMOVQ 176(R26), F10
-	FMOVQ 192(R26), F11
+	FMOVQ 544(R26), F10
+	FMOVQ 0(R26), F11
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -24797,86 +24485,78 @@ loop3:
 	WORD $0x4e25cf2f // fmla v15.4s, v25.4s, v5.4s
 	WORD $0x4e25cf51 // fmla v17.4s, v26.4s, v5.4s
 	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2dccd8 // fmla v24.4s, v6.4s, v13.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2fccd9 // fmla v25.4s, v6.4s, v15.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e31ccda // fmla v26.4s, v6.4s, v17.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V11.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V11.B16, V24.B16
+	FMOVQ 160(R26), F24
 	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V11.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2fcf4d // fmla v13.4s, v26.4s, v15.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e31cf6f // fmla v15.4s, v27.4s, v17.4s
-	VMOV V11.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e33cf91 // fmla v17.4s, v28.4s, v19.4s
 	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V11.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
 	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V11.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e33cdb5 // fmla v21.4s, v13.4s, v19.4s
 	WORD $0x4f3756cd // shl v13.4s, v22.4s, #23
-	VMOV V11.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e2dcdf3 // fmla v19.4s, v15.4s, v13.4s
 	WORD $0x4f3756ed // shl v13.4s, v23.4s, #23
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
 	WORD $0x4e2ed5cd // fadd v13.4s, v14.4s, v14.4s
 	WORD $0x4e30d60e // fadd v14.4s, v16.4s, v16.4s
 	WORD $0x4e32d650 // fadd v16.4s, v18.4s, v18.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f58c // fmax v12.4s, v12.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f58c // fmin v12.4s, v12.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ad // fmin v13.4s, v13.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ce // fmin v14.4s, v14.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f610 // fmin v16.4s, v16.4s, v17.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4e27f5ad // fmax v13.4s, v13.4s, v7.4s
+	WORD $0x4e27f5ce // fmax v14.4s, v14.4s, v7.4s
+	WORD $0x4e27f610 // fmax v16.4s, v16.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
+	WORD $0x4ea8f5ad // fmin v13.4s, v13.4s, v8.4s
+	WORD $0x4ea8f5ce // fmin v14.4s, v14.4s, v8.4s
+	WORD $0x4ea8f610 // fmin v16.4s, v16.4s, v8.4s
 	VMOV V3.B16, V17.B16
 	WORD $0x4e24cd91 // fmla v17.4s, v12.4s, v4.4s
 	VMOV V3.B16, V18.B16
@@ -24893,54 +24573,54 @@ loop3:
 	WORD $0x4e25cf2d // fmla v13.4s, v25.4s, v5.4s
 	WORD $0x4e25cf4e // fmla v14.4s, v26.4s, v5.4s
 	WORD $0x4e25cf70 // fmla v16.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2cccd8 // fmla v24.4s, v6.4s, v12.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2dccd9 // fmla v25.4s, v6.4s, v13.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e2eccda // fmla v26.4s, v6.4s, v14.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e30ccdb // fmla v27.4s, v6.4s, v16.4s
-	VMOV V8.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
-	VMOV V9.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V10.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V11.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x4eabd638 // fsub v24.4s, v17.4s, v11.4s
+	WORD $0x4ea9d638 // fsub v24.4s, v17.4s, v9.4s
 	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x4eabd65d // fsub v29.4s, v18.4s, v11.4s
+	WORD $0x4ea9d65d // fsub v29.4s, v18.4s, v9.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x4eabd6de // fsub v30.4s, v22.4s, v11.4s
+	WORD $0x4ea9d6de // fsub v30.4s, v22.4s, v9.4s
 	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x4eabd6ff // fsub v31.4s, v23.4s, v11.4s
+	WORD $0x4ea9d6ff // fsub v31.4s, v23.4s, v9.4s
 	WORD $0x6e2cde2c // fmul v12.4s, v17.4s, v12.4s
 	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
 	WORD $0x6e2edece // fmul v14.4s, v22.4s, v14.4s
@@ -24949,14 +24629,10 @@ loop3:
 	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
 	WORD $0x4e3bcdde // fmla v30.4s, v14.4s, v27.4s
 	WORD $0x4e3cce1f // fmla v31.4s, v16.4s, v28.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd7ad // fadd v13.4s, v29.4s, v13.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ce // fadd v14.4s, v30.4s, v14.4s
-	FMOVQ 544(R26), F16
-	WORD $0x4e30d7f0 // fadd v16.4s, v31.4s, v16.4s
+	WORD $0x4e2ad70c // fadd v12.4s, v24.4s, v10.4s
+	WORD $0x4e2ad7ad // fadd v13.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7ce // fadd v14.4s, v30.4s, v10.4s
+	WORD $0x4e2ad7f0 // fadd v16.4s, v31.4s, v10.4s
 	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
 	WORD $0x6e2ddead // fmul v13.4s, v21.4s, v13.4s
 	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
@@ -25017,70 +24693,70 @@ loop3:
 	WORD $0x4e25cf31 // fmla v17.4s, v25.4s, v5.4s
 	WORD $0x4e25cf52 // fmla v18.4s, v26.4s, v5.4s
 	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e30ccd8 // fmla v24.4s, v6.4s, v16.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e31ccd9 // fmla v25.4s, v6.4s, v17.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e32ccda // fmla v26.4s, v6.4s, v18.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e32cf1c // fmla v28.4s, v24.4s, v18.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V11.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V11.B16, V24.B16
+	FMOVQ 160(R26), F24
 	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e31cf50 // fmla v16.4s, v26.4s, v17.4s
-	VMOV V11.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e32cf71 // fmla v17.4s, v27.4s, v18.4s
-	VMOV V11.B16, V18.B16
+	FMOVQ 160(R26), F18
 	WORD $0x4e33cf92 // fmla v18.4s, v28.4s, v19.4s
 	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V11.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
 	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V11.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e33ce15 // fmla v21.4s, v16.4s, v19.4s
 	WORD $0x4f3756d0 // shl v16.4s, v22.4s, #23
-	VMOV V11.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e30ce33 // fmla v19.4s, v17.4s, v16.4s
 	WORD $0x4f3756f0 // shl v16.4s, v23.4s, #23
-	VMOV V11.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
-	WORD $0x6e34fd70 // fdiv v16.4s, v11.4s, v20.4s
-	WORD $0x6e35fd72 // fdiv v18.4s, v11.4s, v21.4s
-	WORD $0x6e33fd73 // fdiv v19.4s, v11.4s, v19.4s
-	WORD $0x6e31fd71 // fdiv v17.4s, v11.4s, v17.4s
+	WORD $0x6e34fd30 // fdiv v16.4s, v9.4s, v20.4s
+	WORD $0x6e35fd32 // fdiv v18.4s, v9.4s, v21.4s
+	WORD $0x6e33fd33 // fdiv v19.4s, v9.4s, v19.4s
+	WORD $0x6e31fd31 // fdiv v17.4s, v9.4s, v17.4s
 	ADD R10, R8, R25
 	FMOVQ 0(R25), F20
 	WORD $0x4e34ce0c // fmla v12.4s, v16.4s, v20.4s
@@ -25093,14 +24769,10 @@ loop3:
 	ADD R10, R8, R25
 	FMOVQ 48(R25), F16
 	WORD $0x4e30ce2f // fmla v15.4s, v17.4s, v16.4s
-	FMOVQ 0(R26), F16
-	WORD $0x4e301d90 // and v16.16b, v12.16b, v16.16b
-	FMOVQ 0(R26), F17
-	WORD $0x4e311db1 // and v17.16b, v13.16b, v17.16b
-	FMOVQ 0(R26), F18
-	WORD $0x4e321dd2 // and v18.16b, v14.16b, v18.16b
-	FMOVQ 0(R26), F19
-	WORD $0x4e331df3 // and v19.16b, v15.16b, v19.16b
+	WORD $0x4e2b1d90 // and v16.16b, v12.16b, v11.16b
+	WORD $0x4e2b1db1 // and v17.16b, v13.16b, v11.16b
+	WORD $0x4e2b1dd2 // and v18.16b, v14.16b, v11.16b
+	WORD $0x4e2b1df3 // and v19.16b, v15.16b, v11.16b
 	FMOVQ 848(R26), F20
 	VMOVI $0, V21.B16
 	WORD $0x6eb0e690 // fcmgt v16.4s, v20.4s, v16.4s
@@ -25173,86 +24845,78 @@ loop3:
 	WORD $0x4e25cf31 // fmla v17.4s, v25.4s, v5.4s
 	WORD $0x4e25cf52 // fmla v18.4s, v26.4s, v5.4s
 	WORD $0x4e25cf73 // fmla v19.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e30ccd8 // fmla v24.4s, v6.4s, v16.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e31ccd9 // fmla v25.4s, v6.4s, v17.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e32ccda // fmla v26.4s, v6.4s, v18.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e33ccdb // fmla v27.4s, v6.4s, v19.4s
-	VMOV V8.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V9.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V10.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e32cf1c // fmla v28.4s, v24.4s, v18.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V11.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V11.B16, V24.B16
+	FMOVQ 160(R26), F24
 	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e31cf50 // fmla v16.4s, v26.4s, v17.4s
-	VMOV V11.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e32cf71 // fmla v17.4s, v27.4s, v18.4s
-	VMOV V11.B16, V18.B16
+	FMOVQ 160(R26), F18
 	WORD $0x4e33cf92 // fmla v18.4s, v28.4s, v19.4s
 	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V11.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
 	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V11.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e33ce15 // fmla v21.4s, v16.4s, v19.4s
 	WORD $0x4f3756d0 // shl v16.4s, v22.4s, #23
-	VMOV V11.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e30ce33 // fmla v19.4s, v17.4s, v16.4s
 	WORD $0x4f3756f0 // shl v16.4s, v23.4s, #23
-	VMOV V11.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
 	WORD $0x4e2dd5ad // fadd v13.4s, v13.4s, v13.4s
 	WORD $0x4e2ed5ce // fadd v14.4s, v14.4s, v14.4s
 	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f5ce // fmin v14.4s, v14.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f5ef // fmin v15.4s, v15.4s, v16.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4e27f5ad // fmax v13.4s, v13.4s, v7.4s
+	WORD $0x4e27f5ce // fmax v14.4s, v14.4s, v7.4s
+	WORD $0x4e27f5ef // fmax v15.4s, v15.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
+	WORD $0x4ea8f5ad // fmin v13.4s, v13.4s, v8.4s
+	WORD $0x4ea8f5ce // fmin v14.4s, v14.4s, v8.4s
+	WORD $0x4ea8f5ef // fmin v15.4s, v15.4s, v8.4s
 	VMOV V3.B16, V16.B16
 	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
 	VMOV V3.B16, V18.B16
@@ -25269,54 +24933,54 @@ loop3:
 	WORD $0x4e25cf2d // fmla v13.4s, v25.4s, v5.4s
 	WORD $0x4e25cf4e // fmla v14.4s, v26.4s, v5.4s
 	WORD $0x4e25cf6f // fmla v15.4s, v27.4s, v5.4s
-	VMOV V7.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2cccd8 // fmla v24.4s, v6.4s, v12.4s
-	VMOV V7.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2dccd9 // fmla v25.4s, v6.4s, v13.4s
-	VMOV V7.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e2eccda // fmla v26.4s, v6.4s, v14.4s
-	VMOV V7.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e2fccdb // fmla v27.4s, v6.4s, v15.4s
-	VMOV V8.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V9.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
-	VMOV V10.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V11.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x4eabd618 // fsub v24.4s, v16.4s, v11.4s
+	WORD $0x4ea9d618 // fsub v24.4s, v16.4s, v9.4s
 	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
-	WORD $0x4eabd65d // fsub v29.4s, v18.4s, v11.4s
+	WORD $0x4ea9d65d // fsub v29.4s, v18.4s, v9.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x4eabd6de // fsub v30.4s, v22.4s, v11.4s
+	WORD $0x4ea9d6de // fsub v30.4s, v22.4s, v9.4s
 	WORD $0x4f3756f7 // shl v23.4s, v23.4s, #23
-	WORD $0x4eabd6ff // fsub v31.4s, v23.4s, v11.4s
+	WORD $0x4ea9d6ff // fsub v31.4s, v23.4s, v9.4s
 	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x6e2dde4d // fmul v13.4s, v18.4s, v13.4s
 	WORD $0x6e2edece // fmul v14.4s, v22.4s, v14.4s
@@ -25325,14 +24989,10 @@ loop3:
 	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
 	WORD $0x4e3bcdde // fmla v30.4s, v14.4s, v27.4s
 	WORD $0x4e3ccdff // fmla v31.4s, v15.4s, v28.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd7ad // fadd v13.4s, v29.4s, v13.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ce // fadd v14.4s, v30.4s, v14.4s
-	FMOVQ 544(R26), F15
-	WORD $0x4e2fd7ef // fadd v15.4s, v31.4s, v15.4s
+	WORD $0x4e2ad70c // fadd v12.4s, v24.4s, v10.4s
+	WORD $0x4e2ad7ad // fadd v13.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7ce // fadd v14.4s, v30.4s, v10.4s
+	WORD $0x4e2ad7ef // fadd v15.4s, v31.4s, v10.4s
 	WORD $0x6e2cde8c // fmul v12.4s, v20.4s, v12.4s
 	WORD $0x6e2ddead // fmul v13.4s, v21.4s, v13.4s
 	WORD $0x6e2ede6e // fmul v14.4s, v19.4s, v14.4s
@@ -25341,14 +25001,10 @@ loop3:
 	WORD $0x6e2dffad // fdiv v13.4s, v29.4s, v13.4s
 	WORD $0x6e2effce // fdiv v14.4s, v30.4s, v14.4s
 	WORD $0x6e2fffef // fdiv v15.4s, v31.4s, v15.4s
-	FMOVQ 0(R26), F16
-	WORD $0x4e301d90 // and v16.16b, v12.16b, v16.16b
-	FMOVQ 0(R26), F17
-	WORD $0x4e311db1 // and v17.16b, v13.16b, v17.16b
-	FMOVQ 0(R26), F18
-	WORD $0x4e321dd2 // and v18.16b, v14.16b, v18.16b
-	FMOVQ 0(R26), F19
-	WORD $0x4e331df3 // and v19.16b, v15.16b, v19.16b
+	WORD $0x4e2b1d90 // and v16.16b, v12.16b, v11.16b
+	WORD $0x4e2b1db1 // and v17.16b, v13.16b, v11.16b
+	WORD $0x4e2b1dd2 // and v18.16b, v14.16b, v11.16b
+	WORD $0x4e2b1df3 // and v19.16b, v15.16b, v11.16b
 	FMOVQ 848(R26), F20
 	VMOVI $0, V21.B16
 	WORD $0x6eb0e690 // fcmgt v16.4s, v20.4s, v16.4s
@@ -25401,46 +25057,43 @@ loop5:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
+	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
 	MOVD R7, R11
@@ -25456,27 +25109,26 @@ loop5:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efd6d // fdiv v13.4s, v11.4s, v14.4s
+	WORD $0x6e2efd2d // fdiv v13.4s, v9.4s, v14.4s
 	ADD R10, R8, R25
 	FMOVQ 0(R25), F14
 	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
-	FMOVQ 0(R26), F13
-	WORD $0x4e2d1d8d // and v13.16b, v12.16b, v13.16b
+	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
 	FMOVQ 848(R26), F14
 	VMOVI $0, V15.B16
 	WORD $0x6eade5cd // fcmgt v13.4s, v14.4s, v13.4s
@@ -25495,50 +25147,46 @@ loop5:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
+	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
-	FMOVQ 0(R26), F13
-	WORD $0x4e2d1d8d // and v13.16b, v12.16b, v13.16b
+	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
 	FMOVQ 848(R26), F14
 	VMOVI $0, V15.B16
 	WORD $0x6eade5cd // fcmgt v13.4s, v14.4s, v13.4s
@@ -25591,46 +25239,43 @@ skip4:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
+	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
 	MOVD R7, R11
@@ -25657,22 +25302,22 @@ skip4:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
-	WORD $0x6e2efd6d // fdiv v13.4s, v11.4s, v14.4s
+	WORD $0x6e2efd2d // fdiv v13.4s, v9.4s, v14.4s
 	VMOVI $0, V14.B16
 	ADD R10, R8, R25
 	TBZ $0, R3, 2(PC)
@@ -25687,8 +25332,7 @@ skip4:
 	TBZ $3, R3, 2(PC)
 	VLD1 (R25), V14.S[3]
 	WORD $0x4e2ecdac // fmla v12.4s, v13.4s, v14.4s
-	FMOVQ 0(R26), F13
-	WORD $0x4e2d1d8d // and v13.16b, v12.16b, v13.16b
+	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
 	FMOVQ 848(R26), F14
 	VMOVI $0, V15.B16
 	WORD $0x6eade5cd // fcmgt v13.4s, v14.4s, v13.4s
@@ -25728,50 +25372,46 @@ skip4:
 	WORD $0x4e24cdae // fmla v14.4s, v13.4s, v4.4s
 	WORD $0x4ea3d5cf // fsub v15.4s, v14.4s, v3.4s
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dcccf // fmla v15.4s, v6.4s, v13.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V11.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf58c // fmin v12.4s, v12.4s, v13.4s
+	WORD $0x4e27f58c // fmax v12.4s, v12.4s, v7.4s
+	WORD $0x4ea8f58c // fmin v12.4s, v12.4s, v8.4s
 	VMOV V3.B16, V13.B16
 	WORD $0x4e24cd8d // fmla v13.4s, v12.4s, v4.4s
 	WORD $0x4ea3d5af // fsub v15.4s, v13.4s, v3.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
-	VMOV V7.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2ccccf // fmla v15.4s, v6.4s, v12.4s
-	VMOV V8.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V10.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x4eabd5b0 // fsub v16.4s, v13.4s, v11.4s
+	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
 	WORD $0x6e2cddac // fmul v12.4s, v13.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
-	FMOVQ 0(R26), F13
-	WORD $0x4e2d1d8d // and v13.16b, v12.16b, v13.16b
+	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
 	FMOVQ 848(R26), F14
 	VMOVI $0, V15.B16
 	WORD $0x6eade5cd // fcmgt v13.4s, v14.4s, v13.4s
@@ -25805,7 +25445,7 @@ skip6:
 
 TEXT ·neonGRU(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 192(R26), F0
+	FMOVQ 160(R26), F0
 	FMOVQ 16(R26), F1
 	FMOVQ 496(R26), F2
 	FMOVQ 48(R26), F3
@@ -25813,10 +25453,10 @@ TEXT ·neonGRU(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F5
 	FMOVQ 96(R26), F6
 	FMOVQ 112(R26), F7
-	FMOVQ 128(R26), F8
-	FMOVQ 144(R26), F9
-	FMOVQ 160(R26), F10
-	FMOVQ 176(R26), F11
+	FMOVQ 512(R26), F8
+	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F10
+	FMOVQ 0(R26), F11
 	MOVD (rowJob_whole+0)(R0), R1
 	MOVD (rowJob_tail+0)(R0), R2
 	MOVW (rowJob_tail+0)(R0), R3
@@ -25897,65 +25537,65 @@ loop3:
 	WORD $0x4e26cead // fmla v13.4s, v21.4s, v6.4s
 	WORD $0x4e26cece // fmla v14.4s, v22.4s, v6.4s
 	WORD $0x4e26ceef // fmla v15.4s, v23.4s, v6.4s
-	VMOV V8.B16, V20.B16
+	FMOVQ 176(R26), F20
 	WORD $0x4e2cccf4 // fmla v20.4s, v7.4s, v12.4s
-	VMOV V8.B16, V21.B16
+	FMOVQ 176(R26), F21
 	WORD $0x4e2dccf5 // fmla v21.4s, v7.4s, v13.4s
-	VMOV V8.B16, V22.B16
+	FMOVQ 176(R26), F22
 	WORD $0x4e2eccf6 // fmla v22.4s, v7.4s, v14.4s
-	VMOV V8.B16, V23.B16
+	FMOVQ 176(R26), F23
 	WORD $0x4e2fccf7 // fmla v23.4s, v7.4s, v15.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e2cce98 // fmla v24.4s, v20.4s, v12.4s
-	VMOV V9.B16, V20.B16
+	FMOVQ 192(R26), F20
 	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
-	VMOV V9.B16, V21.B16
+	FMOVQ 192(R26), F21
 	WORD $0x4e2eced5 // fmla v21.4s, v22.4s, v14.4s
-	VMOV V9.B16, V22.B16
+	FMOVQ 192(R26), F22
 	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V10.B16, V23.B16
+	FMOVQ 208(R26), F23
 	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e2dce98 // fmla v24.4s, v20.4s, v13.4s
-	VMOV V10.B16, V20.B16
+	FMOVQ 208(R26), F20
 	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V10.B16, V21.B16
+	FMOVQ 208(R26), F21
 	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	VMOV V11.B16, V22.B16
+	FMOVQ 224(R26), F22
 	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	VMOV V11.B16, V23.B16
+	FMOVQ 224(R26), F23
 	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
-	VMOV V11.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e2ece98 // fmla v24.4s, v20.4s, v14.4s
-	VMOV V11.B16, V20.B16
+	FMOVQ 224(R26), F20
 	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	VMOV V0.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	VMOV V0.B16, V22.B16
+	FMOVQ 160(R26), F22
 	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
-	VMOV V0.B16, V23.B16
+	FMOVQ 160(R26), F23
 	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V0.B16, V24.B16
+	FMOVQ 160(R26), F24
 	WORD $0x4e2fce98 // fmla v24.4s, v20.4s, v15.4s
-	VMOV V0.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
-	VMOV V0.B16, V12.B16
+	FMOVQ 160(R26), F12
 	WORD $0x4e2dcecc // fmla v12.4s, v22.4s, v13.4s
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2eceed // fmla v13.4s, v23.4s, v14.4s
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
 	WORD $0x4f37560f // shl v15.4s, v16.4s, #23
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2fce90 // fmla v16.4s, v20.4s, v15.4s
 	WORD $0x4f37562f // shl v15.4s, v17.4s, #23
-	VMOV V0.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e2fcd91 // fmla v17.4s, v12.4s, v15.4s
 	WORD $0x4f37564c // shl v12.4s, v18.4s, #23
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2ccdaf // fmla v15.4s, v13.4s, v12.4s
 	WORD $0x4f37566c // shl v12.4s, v19.4s, #23
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccdcd // fmla v13.4s, v14.4s, v12.4s
 	WORD $0x6e30fc0c // fdiv v12.4s, v0.4s, v16.4s
 	WORD $0x6e31fc0e // fdiv v14.4s, v0.4s, v17.4s
@@ -26009,65 +25649,65 @@ loop3:
 	WORD $0x4e26cf31 // fmla v17.4s, v25.4s, v6.4s
 	WORD $0x4e26cf52 // fmla v18.4s, v26.4s, v6.4s
 	WORD $0x4e26cf73 // fmla v19.4s, v27.4s, v6.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e30ccf8 // fmla v24.4s, v7.4s, v16.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e31ccf9 // fmla v25.4s, v7.4s, v17.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e32ccfa // fmla v26.4s, v7.4s, v18.4s
-	VMOV V8.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e33ccfb // fmla v27.4s, v7.4s, v19.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e30cf1c // fmla v28.4s, v24.4s, v16.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e32cf59 // fmla v25.4s, v26.4s, v18.4s
-	VMOV V9.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e31cf1c // fmla v28.4s, v24.4s, v17.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
-	VMOV V10.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e30cf7a // fmla v26.4s, v27.4s, v16.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e32cf1c // fmla v28.4s, v24.4s, v18.4s
-	VMOV V11.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V0.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e30cf59 // fmla v25.4s, v26.4s, v16.4s
-	VMOV V0.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e31cf7a // fmla v26.4s, v27.4s, v17.4s
-	VMOV V0.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V0.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e33cf1c // fmla v28.4s, v24.4s, v19.4s
-	VMOV V0.B16, V24.B16
+	FMOVQ 160(R26), F24
 	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e31cf50 // fmla v16.4s, v26.4s, v17.4s
-	VMOV V0.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e32cf71 // fmla v17.4s, v27.4s, v18.4s
-	VMOV V0.B16, V18.B16
+	FMOVQ 160(R26), F18
 	WORD $0x4e33cf92 // fmla v18.4s, v28.4s, v19.4s
 	WORD $0x4f375693 // shl v19.4s, v20.4s, #23
-	VMOV V0.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e33cf14 // fmla v20.4s, v24.4s, v19.4s
 	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V0.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e33ce15 // fmla v21.4s, v16.4s, v19.4s
 	WORD $0x4f3756d0 // shl v16.4s, v22.4s, #23
-	VMOV V0.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e30ce33 // fmla v19.4s, v17.4s, v16.4s
 	WORD $0x4f3756f0 // shl v16.4s, v23.4s, #23
-	VMOV V0.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
 	WORD $0x6e34fc10 // fdiv v16.4s, v0.4s, v20.4s
 	WORD $0x6e35fc12 // fdiv v18.4s, v0.4s, v21.4s
@@ -26129,22 +25769,14 @@ loop3:
 	WORD $0x4e2cd58c // fadd v12.4s, v12.4s, v12.4s
 	WORD $0x4e2ed5ce // fadd v14.4s, v14.4s, v14.4s
 	WORD $0x4e2fd5ef // fadd v15.4s, v15.4s, v15.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f5ad // fmax v13.4s, v13.4s, v20.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f58c // fmax v12.4s, v12.4s, v20.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f5ce // fmax v14.4s, v14.4s, v20.4s
-	FMOVQ 512(R26), F20
-	WORD $0x4e34f5ef // fmax v15.4s, v15.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f5ad // fmin v13.4s, v13.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f58c // fmin v12.4s, v12.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f5ce // fmin v14.4s, v14.4s, v20.4s
-	FMOVQ 528(R26), F20
-	WORD $0x4eb4f5ef // fmin v15.4s, v15.4s, v20.4s
+	WORD $0x4e28f5ad // fmax v13.4s, v13.4s, v8.4s
+	WORD $0x4e28f58c // fmax v12.4s, v12.4s, v8.4s
+	WORD $0x4e28f5ce // fmax v14.4s, v14.4s, v8.4s
+	WORD $0x4e28f5ef // fmax v15.4s, v15.4s, v8.4s
+	WORD $0x4ea9f5ad // fmin v13.4s, v13.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4ea9f5ce // fmin v14.4s, v14.4s, v9.4s
+	WORD $0x4ea9f5ef // fmin v15.4s, v15.4s, v9.4s
 	VMOV V4.B16, V20.B16
 	WORD $0x4e25cdb4 // fmla v20.4s, v13.4s, v5.4s
 	VMOV V4.B16, V21.B16
@@ -26161,45 +25793,45 @@ loop3:
 	WORD $0x4e26cf2c // fmla v12.4s, v25.4s, v6.4s
 	WORD $0x4e26cf4e // fmla v14.4s, v26.4s, v6.4s
 	WORD $0x4e26cf6f // fmla v15.4s, v27.4s, v6.4s
-	VMOV V8.B16, V24.B16
+	FMOVQ 176(R26), F24
 	WORD $0x4e2dccf8 // fmla v24.4s, v7.4s, v13.4s
-	VMOV V8.B16, V25.B16
+	FMOVQ 176(R26), F25
 	WORD $0x4e2cccf9 // fmla v25.4s, v7.4s, v12.4s
-	VMOV V8.B16, V26.B16
+	FMOVQ 176(R26), F26
 	WORD $0x4e2eccfa // fmla v26.4s, v7.4s, v14.4s
-	VMOV V8.B16, V27.B16
+	FMOVQ 176(R26), F27
 	WORD $0x4e2fccfb // fmla v27.4s, v7.4s, v15.4s
-	VMOV V9.B16, V28.B16
+	FMOVQ 192(R26), F28
 	WORD $0x4e2dcf1c // fmla v28.4s, v24.4s, v13.4s
-	VMOV V9.B16, V24.B16
+	FMOVQ 192(R26), F24
 	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
-	VMOV V9.B16, V25.B16
+	FMOVQ 192(R26), F25
 	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V9.B16, V26.B16
+	FMOVQ 192(R26), F26
 	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V10.B16, V27.B16
+	FMOVQ 208(R26), F27
 	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
+	FMOVQ 208(R26), F28
 	WORD $0x4e2ccf1c // fmla v28.4s, v24.4s, v12.4s
-	VMOV V10.B16, V24.B16
+	FMOVQ 208(R26), F24
 	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V10.B16, V25.B16
+	FMOVQ 208(R26), F25
 	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
-	VMOV V11.B16, V26.B16
+	FMOVQ 224(R26), F26
 	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V11.B16, V27.B16
+	FMOVQ 224(R26), F27
 	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V11.B16, V28.B16
+	FMOVQ 224(R26), F28
 	WORD $0x4e2ecf1c // fmla v28.4s, v24.4s, v14.4s
-	VMOV V11.B16, V24.B16
+	FMOVQ 224(R26), F24
 	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V0.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V0.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	VMOV V0.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V0.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e2fcf1c // fmla v28.4s, v24.4s, v15.4s
 	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
 	WORD $0x4ea0d698 // fsub v24.4s, v20.4s, v0.4s
@@ -26217,14 +25849,10 @@ loop3:
 	WORD $0x4e3acd9d // fmla v29.4s, v12.4s, v26.4s
 	WORD $0x4e3bcdde // fmla v30.4s, v14.4s, v27.4s
 	WORD $0x4e3ccdff // fmla v31.4s, v15.4s, v28.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd7ad // fadd v13.4s, v29.4s, v13.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ce // fadd v14.4s, v30.4s, v14.4s
-	FMOVQ 544(R26), F15
-	WORD $0x4e2fd7ef // fadd v15.4s, v31.4s, v15.4s
+	WORD $0x4e2ad70c // fadd v12.4s, v24.4s, v10.4s
+	WORD $0x4e2ad7ad // fadd v13.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7ce // fadd v14.4s, v30.4s, v10.4s
+	WORD $0x4e2ad7ef // fadd v15.4s, v31.4s, v10.4s
 	WORD $0x6e2cff0c // fdiv v12.4s, v24.4s, v12.4s
 	WORD $0x6e2dffad // fdiv v13.4s, v29.4s, v13.4s
 	WORD $0x6e2effce // fdiv v14.4s, v30.4s, v14.4s
@@ -26249,14 +25877,10 @@ loop3:
 	WORD $0x4e2dce55 // fmla v21.4s, v18.4s, v13.4s
 	WORD $0x4e2ece76 // fmla v22.4s, v19.4s, v14.4s
 	WORD $0x4e2fce37 // fmla v23.4s, v17.4s, v15.4s
-	FMOVQ 0(R26), F12
-	WORD $0x4e2c1e8c // and v12.16b, v20.16b, v12.16b
-	FMOVQ 0(R26), F13
-	WORD $0x4e2d1ead // and v13.16b, v21.16b, v13.16b
-	FMOVQ 0(R26), F14
-	WORD $0x4e2e1ece // and v14.16b, v22.16b, v14.16b
-	FMOVQ 0(R26), F15
-	WORD $0x4e2f1eef // and v15.16b, v23.16b, v15.16b
+	WORD $0x4e2b1e8c // and v12.16b, v20.16b, v11.16b
+	WORD $0x4e2b1ead // and v13.16b, v21.16b, v11.16b
+	WORD $0x4e2b1ece // and v14.16b, v22.16b, v11.16b
+	WORD $0x4e2b1eef // and v15.16b, v23.16b, v11.16b
 	FMOVQ 848(R26), F16
 	VMOVI $0, V17.B16
 	WORD $0x6eace60c // fcmgt v12.4s, v16.4s, v12.4s
@@ -26308,20 +25932,20 @@ loop5:
 	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
 	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
 	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
 	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
 	ADD R10, R6, R25
@@ -26336,20 +25960,20 @@ loop5:
 	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
 	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
 	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
 	MOVD R6, R11
@@ -26366,38 +25990,34 @@ loop5:
 	FMOVQ 0(R25), F15
 	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
 	WORD $0x4e2ed5cc // fadd v12.4s, v14.4s, v14.4s
-	FMOVQ 512(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 528(R26), F14
-	WORD $0x4eaef58c // fmin v12.4s, v12.4s, v14.4s
+	WORD $0x4e28f58c // fmax v12.4s, v12.4s, v8.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
 	VMOV V4.B16, V14.B16
 	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
 	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
-	VMOV V9.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4ea0d5d0 // fsub v16.4s, v14.4s, v0.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
 	ADD R10, R8, R25
 	FMOVQ 0(R25), F14
 	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
 	WORD $0x4eadd40d // fsub v13.4s, v0.4s, v13.4s
 	WORD $0x4e2ccdae // fmla v14.4s, v13.4s, v12.4s
-	FMOVQ 0(R26), F12
-	WORD $0x4e2c1dcc // and v12.16b, v14.16b, v12.16b
+	WORD $0x4e2b1dcc // and v12.16b, v14.16b, v11.16b
 	FMOVQ 848(R26), F13
 	VMOVI $0, V15.B16
 	WORD $0x6eace5ac // fcmgt v12.4s, v13.4s, v12.4s
@@ -26449,20 +26069,20 @@ skip4:
 	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
 	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
 	WORD $0x4e26cdcc // fmla v12.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2cccee // fmla v14.4s, v7.4s, v12.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V10.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V11.B16, V15.B16
+	FMOVQ 224(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2ccdee // fmla v14.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2ccdcf // fmla v15.4s, v14.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ccded // fmla v13.4s, v15.4s, v12.4s
 	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
 	VMOVI $0, V13.B16
@@ -26499,20 +26119,20 @@ skip4:
 	WORD $0x4e25cdae // fmla v14.4s, v13.4s, v5.4s
 	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
 	WORD $0x4e26cded // fmla v13.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2dccef // fmla v15.4s, v7.4s, v13.4s
-	VMOV V9.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
 	WORD $0x4f3755cd // shl v13.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2dce0e // fmla v14.4s, v16.4s, v13.4s
 	WORD $0x6e2efc0d // fdiv v13.4s, v0.4s, v14.4s
 	MOVD R6, R11
@@ -26551,30 +26171,27 @@ skip4:
 	VLD1 (R25), V15.S[3]
 	WORD $0x4e2fcd8e // fmla v14.4s, v12.4s, v15.4s
 	WORD $0x4e2ed5cc // fadd v12.4s, v14.4s, v14.4s
-	FMOVQ 512(R26), F14
-	WORD $0x4e2ef58c // fmax v12.4s, v12.4s, v14.4s
-	FMOVQ 528(R26), F14
-	WORD $0x4eaef58c // fmin v12.4s, v12.4s, v14.4s
+	WORD $0x4e28f58c // fmax v12.4s, v12.4s, v8.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
 	VMOV V4.B16, V14.B16
 	WORD $0x4e25cd8e // fmla v14.4s, v12.4s, v5.4s
 	WORD $0x4ea4d5cf // fsub v15.4s, v14.4s, v4.4s
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
-	VMOV V9.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V11.B16, V16.B16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4ea0d5d0 // fsub v16.4s, v14.4s, v0.4s
 	WORD $0x6e2cddcc // fmul v12.4s, v14.4s, v12.4s
 	WORD $0x4e2fcd90 // fmla v16.4s, v12.4s, v15.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd60c // fadd v12.4s, v16.4s, v12.4s
+	WORD $0x4e2ad60c // fadd v12.4s, v16.4s, v10.4s
 	WORD $0x6e2cfe0c // fdiv v12.4s, v16.4s, v12.4s
 	VMOVI $0, V14.B16
 	ADD R10, R8, R25
@@ -26592,8 +26209,7 @@ skip4:
 	WORD $0x6e2eddae // fmul v14.4s, v13.4s, v14.4s
 	WORD $0x4eadd40d // fsub v13.4s, v0.4s, v13.4s
 	WORD $0x4e2ccdae // fmla v14.4s, v13.4s, v12.4s
-	FMOVQ 0(R26), F12
-	WORD $0x4e2c1dcc // and v12.16b, v14.16b, v12.16b
+	WORD $0x4e2b1dcc // and v12.16b, v14.16b, v11.16b
 	FMOVQ 848(R26), F13
 	VMOVI $0, V15.B16
 	WORD $0x6eace5ac // fcmgt v12.4s, v13.4s, v12.4s
@@ -26627,7 +26243,7 @@ skip6:
 
 TEXT ·neonGRU4(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 192(R26), F0
+	FMOVQ 160(R26), F0
 	FMOVQ 16(R26), F1
 	FMOVQ 496(R26), F2
 	FMOVQ 48(R26), F3
@@ -26635,9 +26251,9 @@ TEXT ·neonGRU4(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 80(R26), F5
 	FMOVQ 96(R26), F6
 	FMOVQ 112(R26), F7
-	FMOVQ 128(R26), F8
-	FMOVQ 144(R26), F9
-	FMOVQ 160(R26), F10
+	FMOVQ 512(R26), F8
+	FMOVQ 528(R26), F9
+	FMOVQ 544(R26), F10
 	MOVD (rowJob_dst+0)(R0), R1
 	MOVD (rowJob_a+0)(R0), R2
 	MOVD (rowJob_b+0)(R0), R3
@@ -26832,65 +26448,65 @@ loop2:
 	WORD $0x4e26cf8c // fmla v12.4s, v28.4s, v6.4s
 	WORD $0x4e26cfad // fmla v13.4s, v29.4s, v6.4s
 	WORD $0x4e26cfce // fmla v14.4s, v30.4s, v6.4s
-	VMOV V8.B16, V27.B16
-	WORD $0x4e2bccfb // fmla v27.4s, v7.4s, v11.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e2cccfc // fmla v28.4s, v7.4s, v12.4s
-	VMOV V8.B16, V29.B16
-	WORD $0x4e2dccfd // fmla v29.4s, v7.4s, v13.4s
-	VMOV V8.B16, V30.B16
-	WORD $0x4e2eccfe // fmla v30.4s, v7.4s, v14.4s
-	VMOV V9.B16, V31.B16
-	WORD $0x4e2bcf7f // fmla v31.4s, v27.4s, v11.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e2dcfbc // fmla v28.4s, v29.4s, v13.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e2ecfdd // fmla v29.4s, v30.4s, v14.4s
-	VMOV V10.B16, V30.B16
-	WORD $0x4e2bcffe // fmla v30.4s, v31.4s, v11.4s
-	VMOV V10.B16, V31.B16
-	WORD $0x4e2ccf7f // fmla v31.4s, v27.4s, v12.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e2ecfbc // fmla v28.4s, v29.4s, v14.4s
-	FMOVQ 176(R26), F29
-	WORD $0x4e2bcfdd // fmla v29.4s, v30.4s, v11.4s
-	FMOVQ 176(R26), F30
-	WORD $0x4e2ccffe // fmla v30.4s, v31.4s, v12.4s
-	FMOVQ 176(R26), F31
-	WORD $0x4e2dcf7f // fmla v31.4s, v27.4s, v13.4s
 	FMOVQ 176(R26), F27
+	WORD $0x4e2bccfb // fmla v27.4s, v7.4s, v11.4s
+	FMOVQ 176(R26), F28
+	WORD $0x4e2cccfc // fmla v28.4s, v7.4s, v12.4s
+	FMOVQ 176(R26), F29
+	WORD $0x4e2dccfd // fmla v29.4s, v7.4s, v13.4s
+	FMOVQ 176(R26), F30
+	WORD $0x4e2eccfe // fmla v30.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F31
+	WORD $0x4e2bcf7f // fmla v31.4s, v27.4s, v11.4s
+	FMOVQ 192(R26), F27
+	WORD $0x4e2ccf9b // fmla v27.4s, v28.4s, v12.4s
+	FMOVQ 192(R26), F28
+	WORD $0x4e2dcfbc // fmla v28.4s, v29.4s, v13.4s
+	FMOVQ 192(R26), F29
+	WORD $0x4e2ecfdd // fmla v29.4s, v30.4s, v14.4s
+	FMOVQ 208(R26), F30
+	WORD $0x4e2bcffe // fmla v30.4s, v31.4s, v11.4s
+	FMOVQ 208(R26), F31
+	WORD $0x4e2ccf7f // fmla v31.4s, v27.4s, v12.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2dcf9b // fmla v27.4s, v28.4s, v13.4s
+	FMOVQ 208(R26), F28
+	WORD $0x4e2ecfbc // fmla v28.4s, v29.4s, v14.4s
+	FMOVQ 224(R26), F29
+	WORD $0x4e2bcfdd // fmla v29.4s, v30.4s, v11.4s
+	FMOVQ 224(R26), F30
+	WORD $0x4e2ccffe // fmla v30.4s, v31.4s, v12.4s
+	FMOVQ 224(R26), F31
+	WORD $0x4e2dcf7f // fmla v31.4s, v27.4s, v13.4s
+	FMOVQ 224(R26), F27
 	WORD $0x4e2ecf9b // fmla v27.4s, v28.4s, v14.4s
-	VMOV V0.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e2bcfbc // fmla v28.4s, v29.4s, v11.4s
-	VMOV V0.B16, V29.B16
+	FMOVQ 160(R26), F29
 	WORD $0x4e2ccfdd // fmla v29.4s, v30.4s, v12.4s
-	VMOV V0.B16, V30.B16
+	FMOVQ 160(R26), F30
 	WORD $0x4e2dcffe // fmla v30.4s, v31.4s, v13.4s
-	VMOV V0.B16, V31.B16
+	FMOVQ 160(R26), F31
 	WORD $0x4e2ecf7f // fmla v31.4s, v27.4s, v14.4s
-	VMOV V0.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e2bcf9b // fmla v27.4s, v28.4s, v11.4s
-	VMOV V0.B16, V11.B16
+	FMOVQ 160(R26), F11
 	WORD $0x4e2ccfab // fmla v11.4s, v29.4s, v12.4s
-	VMOV V0.B16, V12.B16
+	FMOVQ 160(R26), F12
 	WORD $0x4e2dcfcc // fmla v12.4s, v30.4s, v13.4s
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ecfed // fmla v13.4s, v31.4s, v14.4s
 	WORD $0x4f37560e // shl v14.4s, v16.4s, #23
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2ecf70 // fmla v16.4s, v27.4s, v14.4s
 	WORD $0x4f37566e // shl v14.4s, v19.4s, #23
-	VMOV V0.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e2ecd73 // fmla v19.4s, v11.4s, v14.4s
 	WORD $0x4f3756cb // shl v11.4s, v22.4s, #23
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcd8e // fmla v14.4s, v12.4s, v11.4s
 	WORD $0x4f37572b // shl v11.4s, v25.4s, #23
-	VMOV V0.B16, V12.B16
+	FMOVQ 160(R26), F12
 	WORD $0x4e2bcdac // fmla v12.4s, v13.4s, v11.4s
 	WORD $0x6e30fc0b // fdiv v11.4s, v0.4s, v16.4s
 	WORD $0x6e33fc0d // fdiv v13.4s, v0.4s, v19.4s
@@ -26945,65 +26561,65 @@ loop2:
 	WORD $0x4e26cf90 // fmla v16.4s, v28.4s, v6.4s
 	WORD $0x4e26cfb2 // fmla v18.4s, v29.4s, v6.4s
 	WORD $0x4e26cfd3 // fmla v19.4s, v30.4s, v6.4s
-	VMOV V8.B16, V27.B16
-	WORD $0x4e2fccfb // fmla v27.4s, v7.4s, v15.4s
-	VMOV V8.B16, V28.B16
-	WORD $0x4e30ccfc // fmla v28.4s, v7.4s, v16.4s
-	VMOV V8.B16, V29.B16
-	WORD $0x4e32ccfd // fmla v29.4s, v7.4s, v18.4s
-	VMOV V8.B16, V30.B16
-	WORD $0x4e33ccfe // fmla v30.4s, v7.4s, v19.4s
-	VMOV V9.B16, V31.B16
-	WORD $0x4e2fcf7f // fmla v31.4s, v27.4s, v15.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
-	VMOV V9.B16, V28.B16
-	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
-	VMOV V9.B16, V29.B16
-	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
-	VMOV V10.B16, V30.B16
-	WORD $0x4e2fcffe // fmla v30.4s, v31.4s, v15.4s
-	VMOV V10.B16, V31.B16
-	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
-	VMOV V10.B16, V28.B16
-	WORD $0x4e33cfbc // fmla v28.4s, v29.4s, v19.4s
-	FMOVQ 176(R26), F29
-	WORD $0x4e2fcfdd // fmla v29.4s, v30.4s, v15.4s
-	FMOVQ 176(R26), F30
-	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
-	FMOVQ 176(R26), F31
-	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
 	FMOVQ 176(R26), F27
+	WORD $0x4e2fccfb // fmla v27.4s, v7.4s, v15.4s
+	FMOVQ 176(R26), F28
+	WORD $0x4e30ccfc // fmla v28.4s, v7.4s, v16.4s
+	FMOVQ 176(R26), F29
+	WORD $0x4e32ccfd // fmla v29.4s, v7.4s, v18.4s
+	FMOVQ 176(R26), F30
+	WORD $0x4e33ccfe // fmla v30.4s, v7.4s, v19.4s
+	FMOVQ 192(R26), F31
+	WORD $0x4e2fcf7f // fmla v31.4s, v27.4s, v15.4s
+	FMOVQ 192(R26), F27
+	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
+	FMOVQ 192(R26), F28
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	FMOVQ 192(R26), F29
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	FMOVQ 208(R26), F30
+	WORD $0x4e2fcffe // fmla v30.4s, v31.4s, v15.4s
+	FMOVQ 208(R26), F31
+	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	FMOVQ 208(R26), F28
+	WORD $0x4e33cfbc // fmla v28.4s, v29.4s, v19.4s
+	FMOVQ 224(R26), F29
+	WORD $0x4e2fcfdd // fmla v29.4s, v30.4s, v15.4s
+	FMOVQ 224(R26), F30
+	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
+	FMOVQ 224(R26), F31
+	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
+	FMOVQ 224(R26), F27
 	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
-	VMOV V0.B16, V28.B16
+	FMOVQ 160(R26), F28
 	WORD $0x4e2fcfbc // fmla v28.4s, v29.4s, v15.4s
-	VMOV V0.B16, V29.B16
+	FMOVQ 160(R26), F29
 	WORD $0x4e30cfdd // fmla v29.4s, v30.4s, v16.4s
-	VMOV V0.B16, V30.B16
+	FMOVQ 160(R26), F30
 	WORD $0x4e32cffe // fmla v30.4s, v31.4s, v18.4s
-	VMOV V0.B16, V31.B16
+	FMOVQ 160(R26), F31
 	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
-	VMOV V0.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e2fcf9b // fmla v27.4s, v28.4s, v15.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e30cfaf // fmla v15.4s, v29.4s, v16.4s
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e32cfd0 // fmla v16.4s, v30.4s, v18.4s
-	VMOV V0.B16, V18.B16
+	FMOVQ 160(R26), F18
 	WORD $0x4e33cff2 // fmla v18.4s, v31.4s, v19.4s
 	WORD $0x4f3756b3 // shl v19.4s, v21.4s, #23
-	VMOV V0.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e33cf75 // fmla v21.4s, v27.4s, v19.4s
 	WORD $0x4f3756d3 // shl v19.4s, v22.4s, #23
-	VMOV V0.B16, V22.B16
+	FMOVQ 160(R26), F22
 	WORD $0x4e33cdf6 // fmla v22.4s, v15.4s, v19.4s
 	WORD $0x4f37570f // shl v15.4s, v24.4s, #23
-	VMOV V0.B16, V19.B16
+	FMOVQ 160(R26), F19
 	WORD $0x4e2fce13 // fmla v19.4s, v16.4s, v15.4s
 	WORD $0x4f37572f // shl v15.4s, v25.4s, #23
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2fce50 // fmla v16.4s, v18.4s, v15.4s
 	WORD $0x6e35fc0f // fdiv v15.4s, v0.4s, v21.4s
 	WORD $0x6e36fc12 // fdiv v18.4s, v0.4s, v22.4s
@@ -27034,22 +26650,14 @@ loop2:
 	WORD $0x4e36d6cc // fadd v12.4s, v22.4s, v22.4s
 	WORD $0x4e38d70d // fadd v13.4s, v24.4s, v24.4s
 	WORD $0x4e39d72e // fadd v14.4s, v25.4s, v25.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f56b // fmax v11.4s, v11.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f58c // fmax v12.4s, v12.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	FMOVQ 512(R26), F17
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f56b // fmin v11.4s, v11.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f58c // fmin v12.4s, v12.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ad // fmin v13.4s, v13.4s, v17.4s
-	FMOVQ 528(R26), F17
-	WORD $0x4eb1f5ce // fmin v14.4s, v14.4s, v17.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x4e28f58c // fmax v12.4s, v12.4s, v8.4s
+	WORD $0x4e28f5ad // fmax v13.4s, v13.4s, v8.4s
+	WORD $0x4e28f5ce // fmax v14.4s, v14.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4ea9f5ad // fmin v13.4s, v13.4s, v9.4s
+	WORD $0x4ea9f5ce // fmin v14.4s, v14.4s, v9.4s
 	VMOV V4.B16, V17.B16
 	WORD $0x4e25cd71 // fmla v17.4s, v11.4s, v5.4s
 	VMOV V4.B16, V20.B16
@@ -27066,45 +26674,45 @@ loop2:
 	WORD $0x4e26cf0c // fmla v12.4s, v24.4s, v6.4s
 	WORD $0x4e26cf2d // fmla v13.4s, v25.4s, v6.4s
 	WORD $0x4e26cf4e // fmla v14.4s, v26.4s, v6.4s
-	VMOV V8.B16, V23.B16
-	WORD $0x4e2bccf7 // fmla v23.4s, v7.4s, v11.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2cccf8 // fmla v24.4s, v7.4s, v12.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2dccf9 // fmla v25.4s, v7.4s, v13.4s
-	VMOV V8.B16, V26.B16
-	WORD $0x4e2eccfa // fmla v26.4s, v7.4s, v14.4s
-	VMOV V9.B16, V27.B16
-	WORD $0x4e2bcefb // fmla v27.4s, v23.4s, v11.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2bcf7a // fmla v26.4s, v27.4s, v11.4s
-	VMOV V10.B16, V27.B16
-	WORD $0x4e2ccefb // fmla v27.4s, v23.4s, v12.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	FMOVQ 176(R26), F25
-	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
-	FMOVQ 176(R26), F26
-	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
-	FMOVQ 176(R26), F27
-	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
 	FMOVQ 176(R26), F23
+	WORD $0x4e2bccf7 // fmla v23.4s, v7.4s, v11.4s
+	FMOVQ 176(R26), F24
+	WORD $0x4e2cccf8 // fmla v24.4s, v7.4s, v12.4s
+	FMOVQ 176(R26), F25
+	WORD $0x4e2dccf9 // fmla v25.4s, v7.4s, v13.4s
+	FMOVQ 176(R26), F26
+	WORD $0x4e2eccfa // fmla v26.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F27
+	WORD $0x4e2bcefb // fmla v27.4s, v23.4s, v11.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
+	FMOVQ 192(R26), F25
+	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
+	FMOVQ 208(R26), F26
+	WORD $0x4e2bcf7a // fmla v26.4s, v27.4s, v11.4s
+	FMOVQ 208(R26), F27
+	WORD $0x4e2ccefb // fmla v27.4s, v23.4s, v12.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	FMOVQ 208(R26), F24
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2ccf7a // fmla v26.4s, v27.4s, v12.4s
+	FMOVQ 224(R26), F27
+	WORD $0x4e2dcefb // fmla v27.4s, v23.4s, v13.4s
+	FMOVQ 224(R26), F23
 	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V0.B16, V24.B16
+	FMOVQ 160(R26), F24
 	WORD $0x4e2bcf38 // fmla v24.4s, v25.4s, v11.4s
-	VMOV V0.B16, V25.B16
+	FMOVQ 160(R26), F25
 	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	VMOV V0.B16, V26.B16
+	FMOVQ 160(R26), F26
 	WORD $0x4e2dcf7a // fmla v26.4s, v27.4s, v13.4s
-	VMOV V0.B16, V27.B16
+	FMOVQ 160(R26), F27
 	WORD $0x4e2ecefb // fmla v27.4s, v23.4s, v14.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x4ea0d637 // fsub v23.4s, v17.4s, v0.4s
@@ -27122,14 +26730,10 @@ loop2:
 	WORD $0x4e39cd9c // fmla v28.4s, v12.4s, v25.4s
 	WORD $0x4e3acdbd // fmla v29.4s, v13.4s, v26.4s
 	WORD $0x4e3bcdde // fmla v30.4s, v14.4s, v27.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd6eb // fadd v11.4s, v23.4s, v11.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd78c // fadd v12.4s, v28.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd7ad // fadd v13.4s, v29.4s, v13.4s
-	FMOVQ 544(R26), F14
-	WORD $0x4e2ed7ce // fadd v14.4s, v30.4s, v14.4s
+	WORD $0x4e2ad6eb // fadd v11.4s, v23.4s, v10.4s
+	WORD $0x4e2ad78c // fadd v12.4s, v28.4s, v10.4s
+	WORD $0x4e2ad7ad // fadd v13.4s, v29.4s, v10.4s
+	WORD $0x4e2ad7ce // fadd v14.4s, v30.4s, v10.4s
 	WORD $0x6e2bfeeb // fdiv v11.4s, v23.4s, v11.4s
 	WORD $0x6e2cff8c // fdiv v12.4s, v28.4s, v12.4s
 	WORD $0x6e2dffad // fdiv v13.4s, v29.4s, v13.4s
@@ -27358,50 +26962,50 @@ loop4:
 	WORD $0x4e26ceeb // fmla v11.4s, v23.4s, v6.4s
 	WORD $0x4e26cf0c // fmla v12.4s, v24.4s, v6.4s
 	WORD $0x4e26cf2d // fmla v13.4s, v25.4s, v6.4s
-	VMOV V8.B16, V23.B16
+	FMOVQ 176(R26), F23
 	WORD $0x4e2bccf7 // fmla v23.4s, v7.4s, v11.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2cccf8 // fmla v24.4s, v7.4s, v12.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e2dccf9 // fmla v25.4s, v7.4s, v13.4s
-	VMOV V9.B16, V26.B16
-	WORD $0x4e2bcefa // fmla v26.4s, v23.4s, v11.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2ccefa // fmla v26.4s, v23.4s, v12.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
 	FMOVQ 176(R26), F24
-	WORD $0x4e2bcf38 // fmla v24.4s, v25.4s, v11.4s
+	WORD $0x4e2cccf8 // fmla v24.4s, v7.4s, v12.4s
 	FMOVQ 176(R26), F25
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	FMOVQ 176(R26), F26
-	WORD $0x4e2dcefa // fmla v26.4s, v23.4s, v13.4s
-	VMOV V0.B16, V23.B16
-	WORD $0x4e2bcf17 // fmla v23.4s, v24.4s, v11.4s
-	VMOV V0.B16, V24.B16
-	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
-	VMOV V0.B16, V25.B16
-	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
-	VMOV V0.B16, V26.B16
+	WORD $0x4e2dccf9 // fmla v25.4s, v7.4s, v13.4s
+	FMOVQ 192(R26), F26
 	WORD $0x4e2bcefa // fmla v26.4s, v23.4s, v11.4s
-	VMOV V0.B16, V11.B16
+	FMOVQ 192(R26), F23
+	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e2dcf38 // fmla v24.4s, v25.4s, v13.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e2bcf59 // fmla v25.4s, v26.4s, v11.4s
+	FMOVQ 208(R26), F26
+	WORD $0x4e2ccefa // fmla v26.4s, v23.4s, v12.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2dcf17 // fmla v23.4s, v24.4s, v13.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e2bcf38 // fmla v24.4s, v25.4s, v11.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e2dcefa // fmla v26.4s, v23.4s, v13.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2bcf17 // fmla v23.4s, v24.4s, v11.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e2dcf59 // fmla v25.4s, v26.4s, v13.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2bcefa // fmla v26.4s, v23.4s, v11.4s
+	FMOVQ 160(R26), F11
 	WORD $0x4e2ccf0b // fmla v11.4s, v24.4s, v12.4s
-	VMOV V0.B16, V12.B16
+	FMOVQ 160(R26), F12
 	WORD $0x4e2dcf2c // fmla v12.4s, v25.4s, v13.4s
 	WORD $0x4f3755ed // shl v13.4s, v15.4s, #23
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2dcf4f // fmla v15.4s, v26.4s, v13.4s
 	WORD $0x4f37564d // shl v13.4s, v18.4s, #23
-	VMOV V0.B16, V18.B16
+	FMOVQ 160(R26), F18
 	WORD $0x4e2dcd72 // fmla v18.4s, v11.4s, v13.4s
 	WORD $0x4f3756ab // shl v11.4s, v21.4s, #23
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
 	WORD $0x6e2ffc0b // fdiv v11.4s, v0.4s, v15.4s
 	WORD $0x6e32fc0c // fdiv v12.4s, v0.4s, v18.4s
@@ -27443,50 +27047,50 @@ loop4:
 	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
 	WORD $0x4e26cf0f // fmla v15.4s, v24.4s, v6.4s
 	WORD $0x4e26cf31 // fmla v17.4s, v25.4s, v6.4s
-	VMOV V8.B16, V23.B16
+	FMOVQ 176(R26), F23
 	WORD $0x4e2eccf7 // fmla v23.4s, v7.4s, v14.4s
-	VMOV V8.B16, V24.B16
-	WORD $0x4e2fccf8 // fmla v24.4s, v7.4s, v15.4s
-	VMOV V8.B16, V25.B16
-	WORD $0x4e31ccf9 // fmla v25.4s, v7.4s, v17.4s
-	VMOV V9.B16, V26.B16
-	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2fcefa // fmla v26.4s, v23.4s, v15.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
 	FMOVQ 176(R26), F24
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	WORD $0x4e2fccf8 // fmla v24.4s, v7.4s, v15.4s
 	FMOVQ 176(R26), F25
-	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
-	FMOVQ 176(R26), F26
-	WORD $0x4e31cefa // fmla v26.4s, v23.4s, v17.4s
-	VMOV V0.B16, V23.B16
-	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V0.B16, V24.B16
-	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
-	VMOV V0.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V0.B16, V26.B16
+	WORD $0x4e31ccf9 // fmla v25.4s, v7.4s, v17.4s
+	FMOVQ 192(R26), F26
 	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
-	VMOV V0.B16, V14.B16
+	FMOVQ 192(R26), F23
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	FMOVQ 192(R26), F24
+	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
+	FMOVQ 208(R26), F25
+	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
+	FMOVQ 208(R26), F26
+	WORD $0x4e2fcefa // fmla v26.4s, v23.4s, v15.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	FMOVQ 224(R26), F24
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	FMOVQ 224(R26), F25
+	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
+	FMOVQ 224(R26), F26
+	WORD $0x4e31cefa // fmla v26.4s, v23.4s, v17.4s
+	FMOVQ 160(R26), F23
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	FMOVQ 160(R26), F24
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	FMOVQ 160(R26), F25
+	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
+	FMOVQ 160(R26), F26
+	WORD $0x4e2ecefa // fmla v26.4s, v23.4s, v14.4s
+	FMOVQ 160(R26), F14
 	WORD $0x4e2fcf0e // fmla v14.4s, v24.4s, v15.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e31cf2f // fmla v15.4s, v25.4s, v17.4s
 	WORD $0x4f375651 // shl v17.4s, v18.4s, #23
-	VMOV V0.B16, V18.B16
+	FMOVQ 160(R26), F18
 	WORD $0x4e31cf52 // fmla v18.4s, v26.4s, v17.4s
 	WORD $0x4f375691 // shl v17.4s, v20.4s, #23
-	VMOV V0.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e31cdd4 // fmla v20.4s, v14.4s, v17.4s
 	WORD $0x4f3756ae // shl v14.4s, v21.4s, #23
-	VMOV V0.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e2ecdf1 // fmla v17.4s, v15.4s, v14.4s
 	WORD $0x6e32fc0e // fdiv v14.4s, v0.4s, v18.4s
 	WORD $0x6e34fc0f // fdiv v15.4s, v0.4s, v20.4s
@@ -27510,18 +27114,12 @@ loop4:
 	WORD $0x4e32d64b // fadd v11.4s, v18.4s, v18.4s
 	WORD $0x4e34d68c // fadd v12.4s, v20.4s, v20.4s
 	WORD $0x4e35d6ad // fadd v13.4s, v21.4s, v21.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f56b // fmax v11.4s, v11.4s, v16.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f58c // fmax v12.4s, v12.4s, v16.4s
-	FMOVQ 512(R26), F16
-	WORD $0x4e30f5ad // fmax v13.4s, v13.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f56b // fmin v11.4s, v11.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f58c // fmin v12.4s, v12.4s, v16.4s
-	FMOVQ 528(R26), F16
-	WORD $0x4eb0f5ad // fmin v13.4s, v13.4s, v16.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x4e28f58c // fmax v12.4s, v12.4s, v8.4s
+	WORD $0x4e28f5ad // fmax v13.4s, v13.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
+	WORD $0x4ea9f5ad // fmin v13.4s, v13.4s, v9.4s
 	VMOV V4.B16, V16.B16
 	WORD $0x4e25cd70 // fmla v16.4s, v11.4s, v5.4s
 	VMOV V4.B16, V18.B16
@@ -27534,35 +27132,35 @@ loop4:
 	WORD $0x4e26ce8b // fmla v11.4s, v20.4s, v6.4s
 	WORD $0x4e26ceac // fmla v12.4s, v21.4s, v6.4s
 	WORD $0x4e26cecd // fmla v13.4s, v22.4s, v6.4s
-	VMOV V8.B16, V20.B16
+	FMOVQ 176(R26), F20
 	WORD $0x4e2bccf4 // fmla v20.4s, v7.4s, v11.4s
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2cccf5 // fmla v21.4s, v7.4s, v12.4s
-	VMOV V8.B16, V22.B16
-	WORD $0x4e2dccf6 // fmla v22.4s, v7.4s, v13.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
-	VMOV V9.B16, V20.B16
-	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
-	VMOV V9.B16, V21.B16
-	WORD $0x4e2dced5 // fmla v21.4s, v22.4s, v13.4s
-	VMOV V10.B16, V22.B16
-	WORD $0x4e2bcef6 // fmla v22.4s, v23.4s, v11.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e2cce97 // fmla v23.4s, v20.4s, v12.4s
-	VMOV V10.B16, V20.B16
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
 	FMOVQ 176(R26), F21
-	WORD $0x4e2bced5 // fmla v21.4s, v22.4s, v11.4s
+	WORD $0x4e2cccf5 // fmla v21.4s, v7.4s, v12.4s
 	FMOVQ 176(R26), F22
+	WORD $0x4e2dccf6 // fmla v22.4s, v7.4s, v13.4s
+	FMOVQ 192(R26), F23
+	WORD $0x4e2bce97 // fmla v23.4s, v20.4s, v11.4s
+	FMOVQ 192(R26), F20
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ 192(R26), F21
+	WORD $0x4e2dced5 // fmla v21.4s, v22.4s, v13.4s
+	FMOVQ 208(R26), F22
+	WORD $0x4e2bcef6 // fmla v22.4s, v23.4s, v11.4s
+	FMOVQ 208(R26), F23
+	WORD $0x4e2cce97 // fmla v23.4s, v20.4s, v12.4s
+	FMOVQ 208(R26), F20
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ 224(R26), F21
+	WORD $0x4e2bced5 // fmla v21.4s, v22.4s, v11.4s
+	FMOVQ 224(R26), F22
 	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	FMOVQ 176(R26), F23
+	FMOVQ 224(R26), F23
 	WORD $0x4e2dce97 // fmla v23.4s, v20.4s, v13.4s
-	VMOV V0.B16, V20.B16
+	FMOVQ 160(R26), F20
 	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
-	VMOV V0.B16, V21.B16
+	FMOVQ 160(R26), F21
 	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	VMOV V0.B16, V22.B16
+	FMOVQ 160(R26), F22
 	WORD $0x4e2dcef6 // fmla v22.4s, v23.4s, v13.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
 	WORD $0x4ea0d617 // fsub v23.4s, v16.4s, v0.4s
@@ -27576,12 +27174,9 @@ loop4:
 	WORD $0x4e34cd77 // fmla v23.4s, v11.4s, v20.4s
 	WORD $0x4e35cd98 // fmla v24.4s, v12.4s, v21.4s
 	WORD $0x4e36cdb9 // fmla v25.4s, v13.4s, v22.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd6eb // fadd v11.4s, v23.4s, v11.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd70c // fadd v12.4s, v24.4s, v12.4s
-	FMOVQ 544(R26), F13
-	WORD $0x4e2dd72d // fadd v13.4s, v25.4s, v13.4s
+	WORD $0x4e2ad6eb // fadd v11.4s, v23.4s, v10.4s
+	WORD $0x4e2ad70c // fadd v12.4s, v24.4s, v10.4s
+	WORD $0x4e2ad72d // fadd v13.4s, v25.4s, v10.4s
 	WORD $0x6e2bfeeb // fdiv v11.4s, v23.4s, v11.4s
 	WORD $0x6e2cff0c // fdiv v12.4s, v24.4s, v12.4s
 	WORD $0x6e2dff2d // fdiv v13.4s, v25.4s, v13.4s
@@ -27745,35 +27340,35 @@ loop6:
 	WORD $0x4ea4d634 // fsub v20.4s, v17.4s, v4.4s
 	WORD $0x4e26ce6b // fmla v11.4s, v19.4s, v6.4s
 	WORD $0x4e26ce8c // fmla v12.4s, v20.4s, v6.4s
-	VMOV V8.B16, V19.B16
-	WORD $0x4e2bccf3 // fmla v19.4s, v7.4s, v11.4s
-	VMOV V8.B16, V20.B16
-	WORD $0x4e2cccf4 // fmla v20.4s, v7.4s, v12.4s
-	VMOV V9.B16, V21.B16
-	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2cce93 // fmla v19.4s, v20.4s, v12.4s
-	VMOV V10.B16, V20.B16
-	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
-	VMOV V10.B16, V21.B16
-	WORD $0x4e2cce75 // fmla v21.4s, v19.4s, v12.4s
 	FMOVQ 176(R26), F19
-	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	WORD $0x4e2bccf3 // fmla v19.4s, v7.4s, v11.4s
 	FMOVQ 176(R26), F20
-	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
-	VMOV V0.B16, V21.B16
+	WORD $0x4e2cccf4 // fmla v20.4s, v7.4s, v12.4s
+	FMOVQ 192(R26), F21
 	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
-	VMOV V0.B16, V19.B16
+	FMOVQ 192(R26), F19
 	WORD $0x4e2cce93 // fmla v19.4s, v20.4s, v12.4s
-	VMOV V0.B16, V20.B16
+	FMOVQ 208(R26), F20
 	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
-	VMOV V0.B16, V11.B16
+	FMOVQ 208(R26), F21
+	WORD $0x4e2cce75 // fmla v21.4s, v19.4s, v12.4s
+	FMOVQ 224(R26), F19
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2cceb4 // fmla v20.4s, v21.4s, v12.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2bce75 // fmla v21.4s, v19.4s, v11.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e2cce93 // fmla v19.4s, v20.4s, v12.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	FMOVQ 160(R26), F11
 	WORD $0x4e2cce6b // fmla v11.4s, v19.4s, v12.4s
 	WORD $0x4f3755cc // shl v12.4s, v14.4s, #23
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2cce8e // fmla v14.4s, v20.4s, v12.4s
 	WORD $0x4f37562c // shl v12.4s, v17.4s, #23
-	VMOV V0.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e2ccd71 // fmla v17.4s, v11.4s, v12.4s
 	WORD $0x6e2efc0b // fdiv v11.4s, v0.4s, v14.4s
 	WORD $0x6e31fc0c // fdiv v12.4s, v0.4s, v17.4s
@@ -27802,35 +27397,35 @@ loop6:
 	WORD $0x4ea4d634 // fsub v20.4s, v17.4s, v4.4s
 	WORD $0x4e26ce6d // fmla v13.4s, v19.4s, v6.4s
 	WORD $0x4e26ce8e // fmla v14.4s, v20.4s, v6.4s
-	VMOV V8.B16, V19.B16
-	WORD $0x4e2dccf3 // fmla v19.4s, v7.4s, v13.4s
-	VMOV V8.B16, V20.B16
-	WORD $0x4e2eccf4 // fmla v20.4s, v7.4s, v14.4s
-	VMOV V9.B16, V21.B16
-	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
-	VMOV V10.B16, V20.B16
-	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
-	VMOV V10.B16, V21.B16
-	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
 	FMOVQ 176(R26), F19
-	WORD $0x4e2dce93 // fmla v19.4s, v20.4s, v13.4s
+	WORD $0x4e2dccf3 // fmla v19.4s, v7.4s, v13.4s
 	FMOVQ 176(R26), F20
-	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V0.B16, V21.B16
+	WORD $0x4e2eccf4 // fmla v20.4s, v7.4s, v14.4s
+	FMOVQ 192(R26), F21
 	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
-	VMOV V0.B16, V19.B16
+	FMOVQ 192(R26), F19
 	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
-	VMOV V0.B16, V20.B16
+	FMOVQ 208(R26), F20
 	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
-	VMOV V0.B16, V13.B16
+	FMOVQ 208(R26), F21
+	WORD $0x4e2ece75 // fmla v21.4s, v19.4s, v14.4s
+	FMOVQ 224(R26), F19
+	WORD $0x4e2dce93 // fmla v19.4s, v20.4s, v13.4s
+	FMOVQ 224(R26), F20
+	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
+	FMOVQ 160(R26), F21
+	WORD $0x4e2dce75 // fmla v21.4s, v19.4s, v13.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
+	FMOVQ 160(R26), F20
+	WORD $0x4e2dceb4 // fmla v20.4s, v21.4s, v13.4s
+	FMOVQ 160(R26), F13
 	WORD $0x4e2ece6d // fmla v13.4s, v19.4s, v14.4s
 	WORD $0x4f37560e // shl v14.4s, v16.4s, #23
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2ece90 // fmla v16.4s, v20.4s, v14.4s
 	WORD $0x4f37562e // shl v14.4s, v17.4s, #23
-	VMOV V0.B16, V17.B16
+	FMOVQ 160(R26), F17
 	WORD $0x4e2ecdb1 // fmla v17.4s, v13.4s, v14.4s
 	WORD $0x6e30fc0d // fdiv v13.4s, v0.4s, v16.4s
 	WORD $0x6e31fc0e // fdiv v14.4s, v0.4s, v17.4s
@@ -27847,14 +27442,10 @@ loop6:
 	WORD $0x4e32cd91 // fmla v17.4s, v12.4s, v18.4s
 	WORD $0x4e30d60b // fadd v11.4s, v16.4s, v16.4s
 	WORD $0x4e31d62c // fadd v12.4s, v17.4s, v17.4s
-	FMOVQ 512(R26), F15
-	WORD $0x4e2ff56b // fmax v11.4s, v11.4s, v15.4s
-	FMOVQ 512(R26), F15
-	WORD $0x4e2ff58c // fmax v12.4s, v12.4s, v15.4s
-	FMOVQ 528(R26), F15
-	WORD $0x4eaff56b // fmin v11.4s, v11.4s, v15.4s
-	FMOVQ 528(R26), F15
-	WORD $0x4eaff58c // fmin v12.4s, v12.4s, v15.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x4e28f58c // fmax v12.4s, v12.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
+	WORD $0x4ea9f58c // fmin v12.4s, v12.4s, v9.4s
 	VMOV V4.B16, V15.B16
 	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
 	VMOV V4.B16, V16.B16
@@ -27863,25 +27454,25 @@ loop6:
 	WORD $0x4ea4d612 // fsub v18.4s, v16.4s, v4.4s
 	WORD $0x4e26ce2b // fmla v11.4s, v17.4s, v6.4s
 	WORD $0x4e26ce4c // fmla v12.4s, v18.4s, v6.4s
-	VMOV V8.B16, V17.B16
-	WORD $0x4e2bccf1 // fmla v17.4s, v7.4s, v11.4s
-	VMOV V8.B16, V18.B16
-	WORD $0x4e2cccf2 // fmla v18.4s, v7.4s, v12.4s
-	VMOV V9.B16, V19.B16
-	WORD $0x4e2bce33 // fmla v19.4s, v17.4s, v11.4s
-	VMOV V9.B16, V17.B16
-	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
-	VMOV V10.B16, V18.B16
-	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
-	VMOV V10.B16, V19.B16
-	WORD $0x4e2cce33 // fmla v19.4s, v17.4s, v12.4s
 	FMOVQ 176(R26), F17
-	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	WORD $0x4e2bccf1 // fmla v17.4s, v7.4s, v11.4s
 	FMOVQ 176(R26), F18
-	WORD $0x4e2cce72 // fmla v18.4s, v19.4s, v12.4s
-	VMOV V0.B16, V19.B16
+	WORD $0x4e2cccf2 // fmla v18.4s, v7.4s, v12.4s
+	FMOVQ 192(R26), F19
 	WORD $0x4e2bce33 // fmla v19.4s, v17.4s, v11.4s
-	VMOV V0.B16, V17.B16
+	FMOVQ 192(R26), F17
+	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
+	FMOVQ 208(R26), F18
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	FMOVQ 208(R26), F19
+	WORD $0x4e2cce33 // fmla v19.4s, v17.4s, v12.4s
+	FMOVQ 224(R26), F17
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	FMOVQ 224(R26), F18
+	WORD $0x4e2cce72 // fmla v18.4s, v19.4s, v12.4s
+	FMOVQ 160(R26), F19
+	WORD $0x4e2bce33 // fmla v19.4s, v17.4s, v11.4s
+	FMOVQ 160(R26), F17
 	WORD $0x4e2cce51 // fmla v17.4s, v18.4s, v12.4s
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
 	WORD $0x4ea0d5f2 // fsub v18.4s, v15.4s, v0.4s
@@ -27891,10 +27482,8 @@ loop6:
 	WORD $0x6e2cde0c // fmul v12.4s, v16.4s, v12.4s
 	WORD $0x4e33cd72 // fmla v18.4s, v11.4s, v19.4s
 	WORD $0x4e31cd94 // fmla v20.4s, v12.4s, v17.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd64b // fadd v11.4s, v18.4s, v11.4s
-	FMOVQ 544(R26), F12
-	WORD $0x4e2cd68c // fadd v12.4s, v20.4s, v12.4s
+	WORD $0x4e2ad64b // fadd v11.4s, v18.4s, v10.4s
+	WORD $0x4e2ad68c // fadd v12.4s, v20.4s, v10.4s
 	WORD $0x6e2bfe4b // fdiv v11.4s, v18.4s, v11.4s
 	WORD $0x6e2cfe8c // fdiv v12.4s, v20.4s, v12.4s
 	MOVD R4, R7
@@ -27993,20 +27582,20 @@ loop8:
 	WORD $0x4e25cd6d // fmla v13.4s, v11.4s, v5.4s
 	WORD $0x4ea4d5af // fsub v15.4s, v13.4s, v4.4s
 	WORD $0x4e26cdeb // fmla v11.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2bccef // fmla v15.4s, v7.4s, v11.4s
-	VMOV V9.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
-	FMOVQ 176(R26), F16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
 	WORD $0x4f3755ab // shl v11.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2bce0d // fmla v13.4s, v16.4s, v11.4s
 	WORD $0x6e2dfc0b // fdiv v11.4s, v0.4s, v13.4s
 	MOVD R2, R6
@@ -28022,20 +27611,20 @@ loop8:
 	WORD $0x4e25cd8d // fmla v13.4s, v12.4s, v5.4s
 	WORD $0x4ea4d5af // fsub v15.4s, v13.4s, v4.4s
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	VMOV V8.B16, V15.B16
+	FMOVQ 176(R26), F15
 	WORD $0x4e2cccef // fmla v15.4s, v7.4s, v12.4s
-	VMOV V9.B16, V16.B16
+	FMOVQ 192(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V10.B16, V15.B16
+	FMOVQ 208(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	FMOVQ 176(R26), F16
+	FMOVQ 224(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
-	VMOV V0.B16, V15.B16
+	FMOVQ 160(R26), F15
 	WORD $0x4e2cce0f // fmla v15.4s, v16.4s, v12.4s
-	VMOV V0.B16, V16.B16
+	FMOVQ 160(R26), F16
 	WORD $0x4e2ccdf0 // fmla v16.4s, v15.4s, v12.4s
 	WORD $0x4f3755ac // shl v12.4s, v13.4s, #23
-	VMOV V0.B16, V13.B16
+	FMOVQ 160(R26), F13
 	WORD $0x4e2cce0d // fmla v13.4s, v16.4s, v12.4s
 	WORD $0x6e2dfc0c // fdiv v12.4s, v0.4s, v13.4s
 	MOVD R2, R6
@@ -28045,30 +27634,27 @@ loop8:
 	FMOVQ 32(R6), F13
 	WORD $0x4e2ecd6d // fmla v13.4s, v11.4s, v14.4s
 	WORD $0x4e2dd5ab // fadd v11.4s, v13.4s, v13.4s
-	FMOVQ 512(R26), F13
-	WORD $0x4e2df56b // fmax v11.4s, v11.4s, v13.4s
-	FMOVQ 528(R26), F13
-	WORD $0x4eadf56b // fmin v11.4s, v11.4s, v13.4s
+	WORD $0x4e28f56b // fmax v11.4s, v11.4s, v8.4s
+	WORD $0x4ea9f56b // fmin v11.4s, v11.4s, v9.4s
 	VMOV V4.B16, V13.B16
 	WORD $0x4e25cd6d // fmla v13.4s, v11.4s, v5.4s
 	WORD $0x4ea4d5ae // fsub v14.4s, v13.4s, v4.4s
 	WORD $0x4e26cdcb // fmla v11.4s, v14.4s, v6.4s
-	VMOV V8.B16, V14.B16
+	FMOVQ 176(R26), F14
 	WORD $0x4e2bccee // fmla v14.4s, v7.4s, v11.4s
-	VMOV V9.B16, V15.B16
+	FMOVQ 192(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V10.B16, V14.B16
+	FMOVQ 208(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	FMOVQ 176(R26), F15
+	FMOVQ 224(R26), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	VMOV V0.B16, V14.B16
+	FMOVQ 160(R26), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x4ea0d5af // fsub v15.4s, v13.4s, v0.4s
 	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
 	WORD $0x4e2ecd6f // fmla v15.4s, v11.4s, v14.4s
-	FMOVQ 544(R26), F11
-	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e2ad5eb // fadd v11.4s, v15.4s, v10.4s
 	WORD $0x6e2bfdeb // fdiv v11.4s, v15.4s, v11.4s
 	MOVD R4, R6
 	MOVD R6, R8
@@ -30365,7 +29951,7 @@ TEXT ·neonSoftRamp(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 1088(R26), F5
 	FMOVQ 1104(R26), F6
 	FMOVQ 1120(R26), F7
-	FMOVQ 432(R26), F8
+	FMOVQ 320(R26), F8
 	FMOVQ 1136(R26), F9
 	FMOVQ 1152(R26), F10
 	FMOVQ 1168(R26), F11
@@ -30790,8 +30376,8 @@ loop4:
 	ADD R1, R5, R25
 	FMOVQ 0(R25), F1
 	ADD R4<<2, R2, R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVS 0(R25), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD $8, R3
 	ADD $1, R4
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -30827,8 +30413,8 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V1.S[3]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVS 0(R25), F2
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -30869,11 +30455,11 @@ loop4:
 	ADD R1, R6, R25
 	FMOVQ 0(R25), F2
 	ADD R5<<2, R2, R25
-	VLD1R (R25), [V3.S4]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVS 0(R25), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V3.S4]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVS 0(R25), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -30917,11 +30503,11 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V2.S[3]
 	ADD R6<<2, R3, R25
-	VLD1R (R25), [V3.S4]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVS 0(R25), F3
+	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
 	ADD R6<<2, R4, R25
-	VLD1R (R25), [V3.S4]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	FMOVS 0(R25), F3
+	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
 	ADD $8, R5
 	ADD $1, R6
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -30984,17 +30570,17 @@ loop4:
 	ADD R1, R8, R25
 	FMOVQ 0(R25), F4
 	ADD R7<<2, R2, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	ADD R7<<2, R3, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	ADD R7<<2, R4, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	ADD R7<<2, R5, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD $8, R6
 	ADD $1, R7
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31054,17 +30640,17 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V4.S[3]
 	ADD R8<<2, R3, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
 	ADD R8<<2, R4, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
 	ADD R8<<2, R5, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
 	ADD R8<<2, R6, R25
-	VLD1R (R25), [V5.S4]
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVS 0(R25), F5
+	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
 	ADD $8, R7
 	ADD $1, R8
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31171,29 +30757,29 @@ loop4:
 	ADD R1, R12, R25
 	FMOVQ 0(R25), F8
 	ADD R11<<2, R2, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R3, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R4, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R5, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R6, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R7, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R8, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	ADD R11<<2, R9, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD $8, R10
 	ADD $1, R11
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31285,29 +30871,29 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V8.S[3]
 	ADD R12<<2, R3, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R4, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R5, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R6, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R7, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R8, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R9, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
 	ADD R12<<2, R10, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
 	ADD $8, R11
 	ADD $1, R12
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31445,9 +31031,9 @@ loop4:
 	ADD R1, R5, R25
 	FMOVQ 16(R25), F3
 	ADD R4<<2, R2, R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	FMOVS 0(R25), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD $8, R3
 	ADD $1, R4
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31489,9 +31075,9 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V3.S[3]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	FMOVS 0(R25), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31539,13 +31125,13 @@ loop4:
 	ADD R1, R6, R25
 	FMOVQ 16(R25), F5
 	ADD R5<<2, R2, R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	FMOVS 0(R25), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	FMOVS 0(R25), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31598,13 +31184,13 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V5.S[3]
 	ADD R6<<2, R3, R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4e24ccc0 // fmla v0.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	FMOVS 0(R25), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
 	ADD R6<<2, R4, R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	FMOVS 0(R25), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
 	ADD $8, R5
 	ADD $1, R6
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31679,21 +31265,21 @@ loop4:
 	ADD R1, R8, R25
 	FMOVQ 16(R25), F9
 	ADD R7<<2, R2, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	ADD R7<<2, R3, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
 	ADD R7<<2, R4, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	ADD R7<<2, R5, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	ADD $8, R6
 	ADD $1, R7
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31768,21 +31354,21 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V9.S[3]
 	ADD R8<<2, R3, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd40 // fmla v0.4s, v10.4s, v8.4s
-	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
 	ADD R8<<2, R4, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
 	ADD R8<<2, R5, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
 	ADD R8<<2, R6, R25
-	VLD1R (R25), [V10.S4]
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	WORD $0x4e29cd47 // fmla v7.4s, v10.4s, v9.4s
+	FMOVS 0(R25), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
 	ADD $8, R7
 	ADD $1, R8
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -31911,37 +31497,37 @@ loop4:
 	ADD R1, R12, R25
 	FMOVQ 16(R25), F17
 	ADD R11<<2, R2, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
-	WORD $0x4e31ce41 // fmla v1.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R3, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
-	WORD $0x4e31ce43 // fmla v3.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R4, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R5, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
-	WORD $0x4e31ce47 // fmla v7.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R6, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R7, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R8, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	ADD R11<<2, R9, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	ADD $8, R10
 	ADD $1, R11
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32060,37 +31646,37 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V17.S[3]
 	ADD R12<<2, R3, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
-	WORD $0x4e31ce41 // fmla v1.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R4, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
-	WORD $0x4e31ce43 // fmla v3.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R5, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
-	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R6, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
-	WORD $0x4e31ce47 // fmla v7.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R7, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
-	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R8, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R9, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	ADD R12<<2, R10, R25
-	VLD1R (R25), [V18.S4]
-	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
-	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
+	FMOVS 0(R25), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
 	ADD $8, R11
 	ADD $1, R12
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32255,10 +31841,10 @@ loop4:
 	ADD R1, R5, R25
 	FMOVQ 32(R25), F5
 	ADD R4<<2, R2, R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	FMOVS 0(R25), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
 	ADD $8, R3
 	ADD $1, R4
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32305,10 +31891,10 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V5.S[3]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
+	FMOVS 0(R25), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32362,15 +31948,15 @@ loop4:
 	ADD R1, R6, R25
 	FMOVQ 32(R25), F8
 	ADD R5<<2, R2, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32431,15 +32017,15 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V8.S[3]
 	ADD R6<<2, R3, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
 	ADD R6<<2, R4, R25
-	VLD1R (R25), [V9.S4]
-	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVS 0(R25), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
 	ADD $8, R5
 	ADD $1, R6
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32524,25 +32110,25 @@ loop4:
 	ADD R1, R8, R25
 	FMOVQ 32(R25), F14
 	ADD R7<<2, R2, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	ADD R7<<2, R3, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
 	ADD R7<<2, R4, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
 	ADD R7<<2, R5, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	ADD $8, R6
 	ADD $1, R7
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32631,25 +32217,25 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V14.S[3]
 	ADD R8<<2, R3, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde0 // fmla v0.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
 	ADD R8<<2, R4, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
 	ADD R8<<2, R5, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
-	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
-	WORD $0x4e2ecde8 // fmla v8.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
 	ADD R8<<2, R6, R25
-	VLD1R (R25), [V15.S4]
-	WORD $0x4e2ccde9 // fmla v9.4s, v15.4s, v12.4s
-	WORD $0x4e2dcdea // fmla v10.4s, v15.4s, v13.4s
-	WORD $0x4e2ecdeb // fmla v11.4s, v15.4s, v14.4s
+	FMOVS 0(R25), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
 	ADD $8, R7
 	ADD $1, R8
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32757,11 +32343,11 @@ loop4:
 	ADD R1, R5, R25
 	FMOVQ 48(R25), F7
 	ADD R4<<2, R2, R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	FMOVS 0(R25), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $8, R3
 	ADD $1, R4
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32813,11 +32399,11 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V7.S[3]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
-	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+	FMOVS 0(R25), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32877,17 +32463,17 @@ loop4:
 	ADD R1, R6, R25
 	FMOVQ 48(R25), F11
 	ADD R5<<2, R2, R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	FMOVS 0(R25), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
 	ADD R5<<2, R3, R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	FMOVS 0(R25), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD $8, R4
 	ADD $1, R5
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -32956,17 +32542,17 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V11.S[3]
 	ADD R6<<2, R3, R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	FMOVS 0(R25), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
 	ADD R6<<2, R4, R25
-	VLD1R (R25), [V12.S4]
-	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
-	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
-	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+	FMOVS 0(R25), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD $8, R5
 	ADD $1, R6
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -33061,29 +32647,29 @@ loop4:
 	ADD R1, R8, R25
 	FMOVQ 48(R25), F19
 	ADD R7<<2, R2, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	ADD R7<<2, R3, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	ADD R7<<2, R4, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	ADD R7<<2, R5, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $8, R6
 	ADD $1, R7
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -33186,29 +32772,29 @@ loop3:
 	TBZ $3, R1, 2(PC)
 	VLD1 (R25), V19.S[3]
 	ADD R8<<2, R3, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
 	ADD R8<<2, R4, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
 	ADD R8<<2, R5, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
 	ADD R8<<2, R6, R25
-	VLD1R (R25), [V20.S4]
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	FMOVS 0(R25), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD $8, R7
 	ADD $1, R8
 	MOVD (sumsJob_terms+0)(R0), R25
@@ -34666,7 +34252,7 @@ TEXT ·neonQuantizeRowsToBytes(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 16(R26), F0
 	FMOVQ 1280(R26), F1
 	FMOVQ 1296(R26), F2
-	FMOVQ 192(R26), F3
+	FMOVQ 160(R26), F3
 	MOVD (convertJob_cols+0)(R0), R1
 	MOVD (convertJob_throughTable+0)(R0), R2
 	MOVD (convertJob_a+0)(R0), R3
@@ -34862,7 +34448,7 @@ TEXT ·neonQuantizeRowsToWords(SB), NOSPLIT|NOFRAME, $0
 	FMOVQ 16(R26), F0
 	FMOVQ 1280(R26), F1
 	FMOVQ 1296(R26), F2
-	FMOVQ 192(R26), F3
+	FMOVQ 160(R26), F3
 	MOVD (convertJob_cols+0)(R0), R1
 	MOVD (convertJob_throughTable+0)(R0), R2
 	MOVD (convertJob_a+0)(R0), R3
@@ -36702,6 +36288,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -36709,9 +36296,10 @@ rows1:
 	FMOVQ 0(R2), F1
 	VMOVI $0, V2.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F3
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 1328(R26), F3
+	FMOVQ 256(R26), F4
+	FMOVS 0(R2), F5
+	WORD $0x4e0310a4 // tbx v4.16b, {v5.16b}, v3.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -36722,30 +36310,26 @@ rows1:
 loop2:
 	ADD R4, R2, R25
 	FMOVQ 0(R25), F0
-	FMOVS 0(R3), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
-	FMOVS 4(R3), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4fa01082 // fmla v2.4s, v4.4s, v0.s[1]
-	FMOVS 8(R3), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4f801881 // fmla v1.4s, v4.4s, v0.s[2]
-	FMOVS 12(R3), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4fa01882 // fmla v2.4s, v4.4s, v0.s[3]
+	FMOVQ 256(R26), F5
+	FMOVS 0(R3), F6
+	WORD $0x4e0310c5 // tbx v5.16b, {v6.16b}, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ 256(R26), F5
+	FMOVS 4(R3), F6
+	WORD $0x4e0310c5 // tbx v5.16b, {v6.16b}, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x4fa010a2 // fmla v2.4s, v5.4s, v0.s[1]
+	FMOVQ 256(R26), F5
+	FMOVS 8(R3), F6
+	WORD $0x4e0310c5 // tbx v5.16b, {v6.16b}, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x4f8018a1 // fmla v1.4s, v5.4s, v0.s[2]
+	FMOVQ 256(R26), F5
+	FMOVS 12(R3), F6
+	WORD $0x4e0310c5 // tbx v5.16b, {v6.16b}, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x4fa018a2 // fmla v2.4s, v5.4s, v0.s[3]
 	ADD $16, R3
 	ADD $16, R4
 	MOVD (intPanel_end+0)(R1), R25
@@ -36771,6 +36355,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -36787,9 +36372,10 @@ rows1:
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	FMOVQ 1328(R26), F12
+	FMOVQ 256(R26), F13
+	FMOVS 0(R2), F14
+	WORD $0x4e0c11cd // tbx v13.16b, {v14.16b}, v12.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -36815,42 +36401,38 @@ loop2:
 	FMOVQ 0(R25), F2
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F3
-	FMOVS 0(R6), F13
-	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8011a4 // fmla v4.4s, v13.4s, v0.s[0]
-	WORD $0x4f8111a5 // fmla v5.4s, v13.4s, v1.s[0]
-	WORD $0x4f8211a6 // fmla v6.4s, v13.4s, v2.s[0]
-	WORD $0x4f8311a7 // fmla v7.4s, v13.4s, v3.s[0]
-	FMOVS 4(R6), F13
-	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fa011a8 // fmla v8.4s, v13.4s, v0.s[1]
-	WORD $0x4fa111a9 // fmla v9.4s, v13.4s, v1.s[1]
-	WORD $0x4fa211aa // fmla v10.4s, v13.4s, v2.s[1]
-	WORD $0x4fa311ab // fmla v11.4s, v13.4s, v3.s[1]
-	FMOVS 8(R6), F13
-	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f8019a4 // fmla v4.4s, v13.4s, v0.s[2]
-	WORD $0x4f8119a5 // fmla v5.4s, v13.4s, v1.s[2]
-	WORD $0x4f8219a6 // fmla v6.4s, v13.4s, v2.s[2]
-	WORD $0x4f8319a7 // fmla v7.4s, v13.4s, v3.s[2]
-	FMOVS 12(R6), F13
-	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
-	WORD $0x6eac85ad // sub v13.4s, v13.4s, v12.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4fa019a8 // fmla v8.4s, v13.4s, v0.s[3]
-	WORD $0x4fa119a9 // fmla v9.4s, v13.4s, v1.s[3]
-	WORD $0x4fa219aa // fmla v10.4s, v13.4s, v2.s[3]
-	WORD $0x4fa319ab // fmla v11.4s, v13.4s, v3.s[3]
+	FMOVQ 256(R26), F14
+	FMOVS 0(R6), F15
+	WORD $0x4e0c11ee // tbx v14.16b, {v15.16b}, v12.16b
+	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
+	WORD $0x4f8011c4 // fmla v4.4s, v14.4s, v0.s[0]
+	WORD $0x4f8111c5 // fmla v5.4s, v14.4s, v1.s[0]
+	WORD $0x4f8211c6 // fmla v6.4s, v14.4s, v2.s[0]
+	WORD $0x4f8311c7 // fmla v7.4s, v14.4s, v3.s[0]
+	FMOVQ 256(R26), F14
+	FMOVS 4(R6), F15
+	WORD $0x4e0c11ee // tbx v14.16b, {v15.16b}, v12.16b
+	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
+	WORD $0x4fa011c8 // fmla v8.4s, v14.4s, v0.s[1]
+	WORD $0x4fa111c9 // fmla v9.4s, v14.4s, v1.s[1]
+	WORD $0x4fa211ca // fmla v10.4s, v14.4s, v2.s[1]
+	WORD $0x4fa311cb // fmla v11.4s, v14.4s, v3.s[1]
+	FMOVQ 256(R26), F14
+	FMOVS 8(R6), F15
+	WORD $0x4e0c11ee // tbx v14.16b, {v15.16b}, v12.16b
+	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
+	WORD $0x4f8019c4 // fmla v4.4s, v14.4s, v0.s[2]
+	WORD $0x4f8119c5 // fmla v5.4s, v14.4s, v1.s[2]
+	WORD $0x4f8219c6 // fmla v6.4s, v14.4s, v2.s[2]
+	WORD $0x4f8319c7 // fmla v7.4s, v14.4s, v3.s[2]
+	FMOVQ 256(R26), F14
+	FMOVS 12(R6), F15
+	WORD $0x4e0c11ee // tbx v14.16b, {v15.16b}, v12.16b
+	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
+	WORD $0x4fa019c8 // fmla v8.4s, v14.4s, v0.s[3]
+	WORD $0x4fa119c9 // fmla v9.4s, v14.4s, v1.s[3]
+	WORD $0x4fa219ca // fmla v10.4s, v14.4s, v2.s[3]
+	WORD $0x4fa319cb // fmla v11.4s, v14.4s, v3.s[3]
 	ADD $16, R6
 	ADD $16, R7
 	MOVD (intPanel_end+0)(R1), R25
@@ -36885,6 +36467,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -36894,12 +36477,13 @@ rows1:
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	FMOVS 4(R2), F6
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	FMOVQ 1328(R26), F5
+	FMOVQ 256(R26), F6
+	FMOVS 0(R2), F7
+	WORD $0x4e0510e6 // tbx v6.16b, {v7.16b}, v5.16b
+	FMOVQ 256(R26), F7
+	FMOVS 4(R2), F8
+	WORD $0x4e051107 // tbx v7.16b, {v8.16b}, v5.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -36910,54 +36494,46 @@ rows1:
 loop2:
 	ADD R4, R2, R25
 	FMOVQ 0(R25), F0
-	FMOVS 0(R3), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVS 4(R3), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
-	WORD $0x4f801102 // fmla v2.4s, v8.4s, v0.s[0]
-	FMOVS 8(R3), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVS 12(R3), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa010e3 // fmla v3.4s, v7.4s, v0.s[1]
-	WORD $0x4fa01104 // fmla v4.4s, v8.4s, v0.s[1]
-	FMOVS 16(R3), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVS 20(R3), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f8018e1 // fmla v1.4s, v7.4s, v0.s[2]
-	WORD $0x4f801902 // fmla v2.4s, v8.4s, v0.s[2]
-	FMOVS 24(R3), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	WORD $0x6ea584e7 // sub v7.4s, v7.4s, v5.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVS 28(R3), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x6ea68508 // sub v8.4s, v8.4s, v6.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4fa018e3 // fmla v3.4s, v7.4s, v0.s[3]
-	WORD $0x4fa01904 // fmla v4.4s, v8.4s, v0.s[3]
+	FMOVQ 256(R26), F8
+	FMOVS 0(R3), F9
+	WORD $0x4e051128 // tbx v8.16b, {v9.16b}, v5.16b
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	FMOVQ 256(R26), F9
+	FMOVS 4(R3), F10
+	WORD $0x4e051149 // tbx v9.16b, {v10.16b}, v5.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	WORD $0x4f801122 // fmla v2.4s, v9.4s, v0.s[0]
+	FMOVQ 256(R26), F8
+	FMOVS 8(R3), F9
+	WORD $0x4e051128 // tbx v8.16b, {v9.16b}, v5.16b
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	FMOVQ 256(R26), F9
+	FMOVS 12(R3), F10
+	WORD $0x4e051149 // tbx v9.16b, {v10.16b}, v5.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x4fa01103 // fmla v3.4s, v8.4s, v0.s[1]
+	WORD $0x4fa01124 // fmla v4.4s, v9.4s, v0.s[1]
+	FMOVQ 256(R26), F8
+	FMOVS 16(R3), F9
+	WORD $0x4e051128 // tbx v8.16b, {v9.16b}, v5.16b
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	FMOVQ 256(R26), F9
+	FMOVS 20(R3), F10
+	WORD $0x4e051149 // tbx v9.16b, {v10.16b}, v5.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x4f801901 // fmla v1.4s, v8.4s, v0.s[2]
+	WORD $0x4f801922 // fmla v2.4s, v9.4s, v0.s[2]
+	FMOVQ 256(R26), F8
+	FMOVS 24(R3), F9
+	WORD $0x4e051128 // tbx v8.16b, {v9.16b}, v5.16b
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	FMOVQ 256(R26), F9
+	FMOVS 28(R3), F10
+	WORD $0x4e051149 // tbx v9.16b, {v10.16b}, v5.16b
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x4fa01903 // fmla v3.4s, v8.4s, v0.s[3]
+	WORD $0x4fa01924 // fmla v4.4s, v9.4s, v0.s[3]
 	ADD $32, R3
 	ADD $16, R4
 	MOVD (intPanel_end+0)(R1), R25
@@ -36985,6 +36561,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -37009,12 +36586,13 @@ rows1:
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F20
-	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	FMOVS 4(R2), F21
-	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	FMOVQ 1328(R26), F20
+	FMOVQ 256(R26), F21
+	FMOVS 0(R2), F22
+	WORD $0x4e1412d5 // tbx v21.16b, {v22.16b}, v20.16b
+	FMOVQ 256(R26), F22
+	FMOVS 4(R2), F23
+	WORD $0x4e1412f6 // tbx v22.16b, {v23.16b}, v20.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -37040,78 +36618,70 @@ loop2:
 	FMOVQ 0(R25), F2
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F3
-	FMOVS 0(R6), F22
-	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVS 4(R6), F23
-	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4f8012c4 // fmla v4.4s, v22.4s, v0.s[0]
-	WORD $0x4f8012e8 // fmla v8.4s, v23.4s, v0.s[0]
-	WORD $0x4f8112c5 // fmla v5.4s, v22.4s, v1.s[0]
-	WORD $0x4f8112e9 // fmla v9.4s, v23.4s, v1.s[0]
-	WORD $0x4f8212c6 // fmla v6.4s, v22.4s, v2.s[0]
-	WORD $0x4f8212ea // fmla v10.4s, v23.4s, v2.s[0]
-	WORD $0x4f8312c7 // fmla v7.4s, v22.4s, v3.s[0]
-	WORD $0x4f8312eb // fmla v11.4s, v23.4s, v3.s[0]
-	FMOVS 8(R6), F22
-	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVS 12(R6), F23
-	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fa012cc // fmla v12.4s, v22.4s, v0.s[1]
-	WORD $0x4fa012ed // fmla v13.4s, v23.4s, v0.s[1]
-	WORD $0x4fa112ce // fmla v14.4s, v22.4s, v1.s[1]
-	WORD $0x4fa112ef // fmla v15.4s, v23.4s, v1.s[1]
-	WORD $0x4fa212d0 // fmla v16.4s, v22.4s, v2.s[1]
-	WORD $0x4fa212f1 // fmla v17.4s, v23.4s, v2.s[1]
-	WORD $0x4fa312d2 // fmla v18.4s, v22.4s, v3.s[1]
-	WORD $0x4fa312f3 // fmla v19.4s, v23.4s, v3.s[1]
-	FMOVS 16(R6), F22
-	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVS 20(R6), F23
-	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4f801ac4 // fmla v4.4s, v22.4s, v0.s[2]
-	WORD $0x4f801ae8 // fmla v8.4s, v23.4s, v0.s[2]
-	WORD $0x4f811ac5 // fmla v5.4s, v22.4s, v1.s[2]
-	WORD $0x4f811ae9 // fmla v9.4s, v23.4s, v1.s[2]
-	WORD $0x4f821ac6 // fmla v6.4s, v22.4s, v2.s[2]
-	WORD $0x4f821aea // fmla v10.4s, v23.4s, v2.s[2]
-	WORD $0x4f831ac7 // fmla v7.4s, v22.4s, v3.s[2]
-	WORD $0x4f831aeb // fmla v11.4s, v23.4s, v3.s[2]
-	FMOVS 24(R6), F22
-	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x6eb486d6 // sub v22.4s, v22.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVS 28(R6), F23
-	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x6eb586f7 // sub v23.4s, v23.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4fa01acc // fmla v12.4s, v22.4s, v0.s[3]
-	WORD $0x4fa01aed // fmla v13.4s, v23.4s, v0.s[3]
-	WORD $0x4fa11ace // fmla v14.4s, v22.4s, v1.s[3]
-	WORD $0x4fa11aef // fmla v15.4s, v23.4s, v1.s[3]
-	WORD $0x4fa21ad0 // fmla v16.4s, v22.4s, v2.s[3]
-	WORD $0x4fa21af1 // fmla v17.4s, v23.4s, v2.s[3]
-	WORD $0x4fa31ad2 // fmla v18.4s, v22.4s, v3.s[3]
-	WORD $0x4fa31af3 // fmla v19.4s, v23.4s, v3.s[3]
+	FMOVQ 256(R26), F23
+	FMOVS 0(R6), F24
+	WORD $0x4e141317 // tbx v23.16b, {v24.16b}, v20.16b
+	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
+	FMOVQ 256(R26), F24
+	FMOVS 4(R6), F25
+	WORD $0x4e141338 // tbx v24.16b, {v25.16b}, v20.16b
+	WORD $0x4eb6d718 // fsub v24.4s, v24.4s, v22.4s
+	WORD $0x4f8012e4 // fmla v4.4s, v23.4s, v0.s[0]
+	WORD $0x4f801308 // fmla v8.4s, v24.4s, v0.s[0]
+	WORD $0x4f8112e5 // fmla v5.4s, v23.4s, v1.s[0]
+	WORD $0x4f811309 // fmla v9.4s, v24.4s, v1.s[0]
+	WORD $0x4f8212e6 // fmla v6.4s, v23.4s, v2.s[0]
+	WORD $0x4f82130a // fmla v10.4s, v24.4s, v2.s[0]
+	WORD $0x4f8312e7 // fmla v7.4s, v23.4s, v3.s[0]
+	WORD $0x4f83130b // fmla v11.4s, v24.4s, v3.s[0]
+	FMOVQ 256(R26), F23
+	FMOVS 8(R6), F24
+	WORD $0x4e141317 // tbx v23.16b, {v24.16b}, v20.16b
+	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
+	FMOVQ 256(R26), F24
+	FMOVS 12(R6), F25
+	WORD $0x4e141338 // tbx v24.16b, {v25.16b}, v20.16b
+	WORD $0x4eb6d718 // fsub v24.4s, v24.4s, v22.4s
+	WORD $0x4fa012ec // fmla v12.4s, v23.4s, v0.s[1]
+	WORD $0x4fa0130d // fmla v13.4s, v24.4s, v0.s[1]
+	WORD $0x4fa112ee // fmla v14.4s, v23.4s, v1.s[1]
+	WORD $0x4fa1130f // fmla v15.4s, v24.4s, v1.s[1]
+	WORD $0x4fa212f0 // fmla v16.4s, v23.4s, v2.s[1]
+	WORD $0x4fa21311 // fmla v17.4s, v24.4s, v2.s[1]
+	WORD $0x4fa312f2 // fmla v18.4s, v23.4s, v3.s[1]
+	WORD $0x4fa31313 // fmla v19.4s, v24.4s, v3.s[1]
+	FMOVQ 256(R26), F23
+	FMOVS 16(R6), F24
+	WORD $0x4e141317 // tbx v23.16b, {v24.16b}, v20.16b
+	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
+	FMOVQ 256(R26), F24
+	FMOVS 20(R6), F25
+	WORD $0x4e141338 // tbx v24.16b, {v25.16b}, v20.16b
+	WORD $0x4eb6d718 // fsub v24.4s, v24.4s, v22.4s
+	WORD $0x4f801ae4 // fmla v4.4s, v23.4s, v0.s[2]
+	WORD $0x4f801b08 // fmla v8.4s, v24.4s, v0.s[2]
+	WORD $0x4f811ae5 // fmla v5.4s, v23.4s, v1.s[2]
+	WORD $0x4f811b09 // fmla v9.4s, v24.4s, v1.s[2]
+	WORD $0x4f821ae6 // fmla v6.4s, v23.4s, v2.s[2]
+	WORD $0x4f821b0a // fmla v10.4s, v24.4s, v2.s[2]
+	WORD $0x4f831ae7 // fmla v7.4s, v23.4s, v3.s[2]
+	WORD $0x4f831b0b // fmla v11.4s, v24.4s, v3.s[2]
+	FMOVQ 256(R26), F23
+	FMOVS 24(R6), F24
+	WORD $0x4e141317 // tbx v23.16b, {v24.16b}, v20.16b
+	WORD $0x4eb5d6f7 // fsub v23.4s, v23.4s, v21.4s
+	FMOVQ 256(R26), F24
+	FMOVS 28(R6), F25
+	WORD $0x4e141338 // tbx v24.16b, {v25.16b}, v20.16b
+	WORD $0x4eb6d718 // fsub v24.4s, v24.4s, v22.4s
+	WORD $0x4fa01aec // fmla v12.4s, v23.4s, v0.s[3]
+	WORD $0x4fa01b0d // fmla v13.4s, v24.4s, v0.s[3]
+	WORD $0x4fa11aee // fmla v14.4s, v23.4s, v1.s[3]
+	WORD $0x4fa11b0f // fmla v15.4s, v24.4s, v1.s[3]
+	WORD $0x4fa21af0 // fmla v16.4s, v23.4s, v2.s[3]
+	WORD $0x4fa21b11 // fmla v17.4s, v24.4s, v2.s[3]
+	WORD $0x4fa31af2 // fmla v18.4s, v23.4s, v3.s[3]
+	WORD $0x4fa31b13 // fmla v19.4s, v24.4s, v3.s[3]
 	ADD $32, R6
 	ADD $16, R7
 	MOVD (intPanel_end+0)(R1), R25
@@ -37154,6 +36724,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -37163,18 +36734,19 @@ rows1:
 	FMOVQ 32(R2), F3
 	FMOVQ 48(R2), F4
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	FMOVS 4(R2), F6
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	FMOVS 8(R2), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
-	FMOVS 12(R2), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	FMOVQ 1328(R26), F5
+	FMOVQ 256(R26), F6
+	FMOVS 0(R2), F7
+	WORD $0x4e0510e6 // tbx v6.16b, {v7.16b}, v5.16b
+	FMOVQ 256(R26), F7
+	FMOVS 4(R2), F8
+	WORD $0x4e051107 // tbx v7.16b, {v8.16b}, v5.16b
+	FMOVQ 256(R26), F8
+	FMOVS 8(R2), F9
+	WORD $0x4e051128 // tbx v8.16b, {v9.16b}, v5.16b
+	FMOVQ 256(R26), F9
+	FMOVS 12(R2), F10
+	WORD $0x4e051149 // tbx v9.16b, {v10.16b}, v5.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -37185,102 +36757,86 @@ rows1:
 loop2:
 	ADD R4, R2, R25
 	FMOVQ 0(R25), F0
-	FMOVS 0(R3), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 4(R3), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 8(R3), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	FMOVS 12(R3), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
-	WORD $0x4f801142 // fmla v2.4s, v10.4s, v0.s[0]
-	WORD $0x4f801163 // fmla v3.4s, v11.4s, v0.s[0]
-	WORD $0x4f801184 // fmla v4.4s, v12.4s, v0.s[0]
-	FMOVS 16(R3), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 20(R3), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 24(R3), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	FMOVS 28(R3), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4fa01121 // fmla v1.4s, v9.4s, v0.s[1]
-	WORD $0x4fa01142 // fmla v2.4s, v10.4s, v0.s[1]
-	WORD $0x4fa01163 // fmla v3.4s, v11.4s, v0.s[1]
-	WORD $0x4fa01184 // fmla v4.4s, v12.4s, v0.s[1]
-	FMOVS 32(R3), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 36(R3), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 40(R3), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	FMOVS 44(R3), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4f801921 // fmla v1.4s, v9.4s, v0.s[2]
-	WORD $0x4f801942 // fmla v2.4s, v10.4s, v0.s[2]
-	WORD $0x4f801963 // fmla v3.4s, v11.4s, v0.s[2]
-	WORD $0x4f801984 // fmla v4.4s, v12.4s, v0.s[2]
-	FMOVS 48(R3), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 52(R3), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 56(R3), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	FMOVS 60(R3), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	WORD $0x6ea8858c // sub v12.4s, v12.4s, v8.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4fa01921 // fmla v1.4s, v9.4s, v0.s[3]
-	WORD $0x4fa01942 // fmla v2.4s, v10.4s, v0.s[3]
-	WORD $0x4fa01963 // fmla v3.4s, v11.4s, v0.s[3]
-	WORD $0x4fa01984 // fmla v4.4s, v12.4s, v0.s[3]
+	FMOVQ 256(R26), F10
+	FMOVS 0(R3), F11
+	WORD $0x4e05116a // tbx v10.16b, {v11.16b}, v5.16b
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	FMOVQ 256(R26), F11
+	FMOVS 4(R3), F12
+	WORD $0x4e05118b // tbx v11.16b, {v12.16b}, v5.16b
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	FMOVQ 256(R26), F12
+	FMOVS 8(R3), F13
+	WORD $0x4e0511ac // tbx v12.16b, {v13.16b}, v5.16b
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
+	FMOVQ 256(R26), F13
+	FMOVS 12(R3), F14
+	WORD $0x4e0511cd // tbx v13.16b, {v14.16b}, v5.16b
+	WORD $0x4ea9d5ad // fsub v13.4s, v13.4s, v9.4s
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	WORD $0x4f801162 // fmla v2.4s, v11.4s, v0.s[0]
+	WORD $0x4f801183 // fmla v3.4s, v12.4s, v0.s[0]
+	WORD $0x4f8011a4 // fmla v4.4s, v13.4s, v0.s[0]
+	FMOVQ 256(R26), F10
+	FMOVS 16(R3), F11
+	WORD $0x4e05116a // tbx v10.16b, {v11.16b}, v5.16b
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	FMOVQ 256(R26), F11
+	FMOVS 20(R3), F12
+	WORD $0x4e05118b // tbx v11.16b, {v12.16b}, v5.16b
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	FMOVQ 256(R26), F12
+	FMOVS 24(R3), F13
+	WORD $0x4e0511ac // tbx v12.16b, {v13.16b}, v5.16b
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
+	FMOVQ 256(R26), F13
+	FMOVS 28(R3), F14
+	WORD $0x4e0511cd // tbx v13.16b, {v14.16b}, v5.16b
+	WORD $0x4ea9d5ad // fsub v13.4s, v13.4s, v9.4s
+	WORD $0x4fa01141 // fmla v1.4s, v10.4s, v0.s[1]
+	WORD $0x4fa01162 // fmla v2.4s, v11.4s, v0.s[1]
+	WORD $0x4fa01183 // fmla v3.4s, v12.4s, v0.s[1]
+	WORD $0x4fa011a4 // fmla v4.4s, v13.4s, v0.s[1]
+	FMOVQ 256(R26), F10
+	FMOVS 32(R3), F11
+	WORD $0x4e05116a // tbx v10.16b, {v11.16b}, v5.16b
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	FMOVQ 256(R26), F11
+	FMOVS 36(R3), F12
+	WORD $0x4e05118b // tbx v11.16b, {v12.16b}, v5.16b
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	FMOVQ 256(R26), F12
+	FMOVS 40(R3), F13
+	WORD $0x4e0511ac // tbx v12.16b, {v13.16b}, v5.16b
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
+	FMOVQ 256(R26), F13
+	FMOVS 44(R3), F14
+	WORD $0x4e0511cd // tbx v13.16b, {v14.16b}, v5.16b
+	WORD $0x4ea9d5ad // fsub v13.4s, v13.4s, v9.4s
+	WORD $0x4f801941 // fmla v1.4s, v10.4s, v0.s[2]
+	WORD $0x4f801962 // fmla v2.4s, v11.4s, v0.s[2]
+	WORD $0x4f801983 // fmla v3.4s, v12.4s, v0.s[2]
+	WORD $0x4f8019a4 // fmla v4.4s, v13.4s, v0.s[2]
+	FMOVQ 256(R26), F10
+	FMOVS 48(R3), F11
+	WORD $0x4e05116a // tbx v10.16b, {v11.16b}, v5.16b
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	FMOVQ 256(R26), F11
+	FMOVS 52(R3), F12
+	WORD $0x4e05118b // tbx v11.16b, {v12.16b}, v5.16b
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	FMOVQ 256(R26), F12
+	FMOVS 56(R3), F13
+	WORD $0x4e0511ac // tbx v12.16b, {v13.16b}, v5.16b
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
+	FMOVQ 256(R26), F13
+	FMOVS 60(R3), F14
+	WORD $0x4e0511cd // tbx v13.16b, {v14.16b}, v5.16b
+	WORD $0x4ea9d5ad // fsub v13.4s, v13.4s, v9.4s
+	WORD $0x4fa01941 // fmla v1.4s, v10.4s, v0.s[3]
+	WORD $0x4fa01962 // fmla v2.4s, v11.4s, v0.s[3]
+	WORD $0x4fa01983 // fmla v3.4s, v12.4s, v0.s[3]
+	WORD $0x4fa019a4 // fmla v4.4s, v13.4s, v0.s[3]
 	ADD $64, R3
 	ADD $16, R4
 	MOVD (intPanel_end+0)(R1), R25
@@ -37308,6 +36864,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense2x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -37322,18 +36879,19 @@ rows1:
 	FMOVQ 48(R2), F8
 	VMOV V8.B16, V9.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	FMOVS 4(R2), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	FMOVS 8(R2), F12
-	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
-	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
-	FMOVS 12(R2), F13
-	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
-	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	FMOVQ 1328(R26), F10
+	FMOVQ 256(R26), F11
+	FMOVS 0(R2), F12
+	WORD $0x4e0a118b // tbx v11.16b, {v12.16b}, v10.16b
+	FMOVQ 256(R26), F12
+	FMOVS 4(R2), F13
+	WORD $0x4e0a11ac // tbx v12.16b, {v13.16b}, v10.16b
+	FMOVQ 256(R26), F13
+	FMOVS 8(R2), F14
+	WORD $0x4e0a11cd // tbx v13.16b, {v14.16b}, v10.16b
+	FMOVQ 256(R26), F14
+	FMOVS 12(R2), F15
+	WORD $0x4e0a11ee // tbx v14.16b, {v15.16b}, v10.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -37349,118 +36907,102 @@ loop2:
 	FMOVQ 0(R25), F0
 	ADD R5, R3, R25
 	FMOVQ 0(R25), F1
-	FMOVS 0(R4), F14
-	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
-	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
-	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	FMOVS 4(R4), F15
-	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	FMOVS 8(R4), F16
-	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVS 12(R4), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f8011c2 // fmla v2.4s, v14.4s, v0.s[0]
-	WORD $0x4f8011e4 // fmla v4.4s, v15.4s, v0.s[0]
-	WORD $0x4f801206 // fmla v6.4s, v16.4s, v0.s[0]
-	WORD $0x4f801228 // fmla v8.4s, v17.4s, v0.s[0]
-	WORD $0x4f8111c3 // fmla v3.4s, v14.4s, v1.s[0]
-	WORD $0x4f8111e5 // fmla v5.4s, v15.4s, v1.s[0]
-	WORD $0x4f811207 // fmla v7.4s, v16.4s, v1.s[0]
-	WORD $0x4f811229 // fmla v9.4s, v17.4s, v1.s[0]
-	FMOVS 16(R4), F14
-	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
-	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
-	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	FMOVS 20(R4), F15
-	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	FMOVS 24(R4), F16
-	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVS 28(R4), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fa011c2 // fmla v2.4s, v14.4s, v0.s[1]
-	WORD $0x4fa011e4 // fmla v4.4s, v15.4s, v0.s[1]
-	WORD $0x4fa01206 // fmla v6.4s, v16.4s, v0.s[1]
-	WORD $0x4fa01228 // fmla v8.4s, v17.4s, v0.s[1]
-	WORD $0x4fa111c3 // fmla v3.4s, v14.4s, v1.s[1]
-	WORD $0x4fa111e5 // fmla v5.4s, v15.4s, v1.s[1]
-	WORD $0x4fa11207 // fmla v7.4s, v16.4s, v1.s[1]
-	WORD $0x4fa11229 // fmla v9.4s, v17.4s, v1.s[1]
-	FMOVS 32(R4), F14
-	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
-	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
-	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	FMOVS 36(R4), F15
-	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	FMOVS 40(R4), F16
-	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVS 44(R4), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f8019c2 // fmla v2.4s, v14.4s, v0.s[2]
-	WORD $0x4f8019e4 // fmla v4.4s, v15.4s, v0.s[2]
-	WORD $0x4f801a06 // fmla v6.4s, v16.4s, v0.s[2]
-	WORD $0x4f801a28 // fmla v8.4s, v17.4s, v0.s[2]
-	WORD $0x4f8119c3 // fmla v3.4s, v14.4s, v1.s[2]
-	WORD $0x4f8119e5 // fmla v5.4s, v15.4s, v1.s[2]
-	WORD $0x4f811a07 // fmla v7.4s, v16.4s, v1.s[2]
-	WORD $0x4f811a29 // fmla v9.4s, v17.4s, v1.s[2]
-	FMOVS 48(R4), F14
-	WORD $0x2f08a5ce // uxtl v14.8h, v14.8b
-	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
-	WORD $0x6eaa85ce // sub v14.4s, v14.4s, v10.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	FMOVS 52(R4), F15
-	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
-	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
-	WORD $0x6eab85ef // sub v15.4s, v15.4s, v11.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	FMOVS 56(R4), F16
-	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	WORD $0x6eac8610 // sub v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVS 60(R4), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	WORD $0x6ead8631 // sub v17.4s, v17.4s, v13.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4fa019c2 // fmla v2.4s, v14.4s, v0.s[3]
-	WORD $0x4fa019e4 // fmla v4.4s, v15.4s, v0.s[3]
-	WORD $0x4fa01a06 // fmla v6.4s, v16.4s, v0.s[3]
-	WORD $0x4fa01a28 // fmla v8.4s, v17.4s, v0.s[3]
-	WORD $0x4fa119c3 // fmla v3.4s, v14.4s, v1.s[3]
-	WORD $0x4fa119e5 // fmla v5.4s, v15.4s, v1.s[3]
-	WORD $0x4fa11a07 // fmla v7.4s, v16.4s, v1.s[3]
-	WORD $0x4fa11a29 // fmla v9.4s, v17.4s, v1.s[3]
+	FMOVQ 256(R26), F15
+	FMOVS 0(R4), F16
+	WORD $0x4e0a120f // tbx v15.16b, {v16.16b}, v10.16b
+	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
+	FMOVQ 256(R26), F16
+	FMOVS 4(R4), F17
+	WORD $0x4e0a1230 // tbx v16.16b, {v17.16b}, v10.16b
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	FMOVQ 256(R26), F17
+	FMOVS 8(R4), F18
+	WORD $0x4e0a1251 // tbx v17.16b, {v18.16b}, v10.16b
+	WORD $0x4eadd631 // fsub v17.4s, v17.4s, v13.4s
+	FMOVQ 256(R26), F18
+	FMOVS 12(R4), F19
+	WORD $0x4e0a1272 // tbx v18.16b, {v19.16b}, v10.16b
+	WORD $0x4eaed652 // fsub v18.4s, v18.4s, v14.4s
+	WORD $0x4f8011e2 // fmla v2.4s, v15.4s, v0.s[0]
+	WORD $0x4f801204 // fmla v4.4s, v16.4s, v0.s[0]
+	WORD $0x4f801226 // fmla v6.4s, v17.4s, v0.s[0]
+	WORD $0x4f801248 // fmla v8.4s, v18.4s, v0.s[0]
+	WORD $0x4f8111e3 // fmla v3.4s, v15.4s, v1.s[0]
+	WORD $0x4f811205 // fmla v5.4s, v16.4s, v1.s[0]
+	WORD $0x4f811227 // fmla v7.4s, v17.4s, v1.s[0]
+	WORD $0x4f811249 // fmla v9.4s, v18.4s, v1.s[0]
+	FMOVQ 256(R26), F15
+	FMOVS 16(R4), F16
+	WORD $0x4e0a120f // tbx v15.16b, {v16.16b}, v10.16b
+	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
+	FMOVQ 256(R26), F16
+	FMOVS 20(R4), F17
+	WORD $0x4e0a1230 // tbx v16.16b, {v17.16b}, v10.16b
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	FMOVQ 256(R26), F17
+	FMOVS 24(R4), F18
+	WORD $0x4e0a1251 // tbx v17.16b, {v18.16b}, v10.16b
+	WORD $0x4eadd631 // fsub v17.4s, v17.4s, v13.4s
+	FMOVQ 256(R26), F18
+	FMOVS 28(R4), F19
+	WORD $0x4e0a1272 // tbx v18.16b, {v19.16b}, v10.16b
+	WORD $0x4eaed652 // fsub v18.4s, v18.4s, v14.4s
+	WORD $0x4fa011e2 // fmla v2.4s, v15.4s, v0.s[1]
+	WORD $0x4fa01204 // fmla v4.4s, v16.4s, v0.s[1]
+	WORD $0x4fa01226 // fmla v6.4s, v17.4s, v0.s[1]
+	WORD $0x4fa01248 // fmla v8.4s, v18.4s, v0.s[1]
+	WORD $0x4fa111e3 // fmla v3.4s, v15.4s, v1.s[1]
+	WORD $0x4fa11205 // fmla v5.4s, v16.4s, v1.s[1]
+	WORD $0x4fa11227 // fmla v7.4s, v17.4s, v1.s[1]
+	WORD $0x4fa11249 // fmla v9.4s, v18.4s, v1.s[1]
+	FMOVQ 256(R26), F15
+	FMOVS 32(R4), F16
+	WORD $0x4e0a120f // tbx v15.16b, {v16.16b}, v10.16b
+	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
+	FMOVQ 256(R26), F16
+	FMOVS 36(R4), F17
+	WORD $0x4e0a1230 // tbx v16.16b, {v17.16b}, v10.16b
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	FMOVQ 256(R26), F17
+	FMOVS 40(R4), F18
+	WORD $0x4e0a1251 // tbx v17.16b, {v18.16b}, v10.16b
+	WORD $0x4eadd631 // fsub v17.4s, v17.4s, v13.4s
+	FMOVQ 256(R26), F18
+	FMOVS 44(R4), F19
+	WORD $0x4e0a1272 // tbx v18.16b, {v19.16b}, v10.16b
+	WORD $0x4eaed652 // fsub v18.4s, v18.4s, v14.4s
+	WORD $0x4f8019e2 // fmla v2.4s, v15.4s, v0.s[2]
+	WORD $0x4f801a04 // fmla v4.4s, v16.4s, v0.s[2]
+	WORD $0x4f801a26 // fmla v6.4s, v17.4s, v0.s[2]
+	WORD $0x4f801a48 // fmla v8.4s, v18.4s, v0.s[2]
+	WORD $0x4f8119e3 // fmla v3.4s, v15.4s, v1.s[2]
+	WORD $0x4f811a05 // fmla v5.4s, v16.4s, v1.s[2]
+	WORD $0x4f811a27 // fmla v7.4s, v17.4s, v1.s[2]
+	WORD $0x4f811a49 // fmla v9.4s, v18.4s, v1.s[2]
+	FMOVQ 256(R26), F15
+	FMOVS 48(R4), F16
+	WORD $0x4e0a120f // tbx v15.16b, {v16.16b}, v10.16b
+	WORD $0x4eabd5ef // fsub v15.4s, v15.4s, v11.4s
+	FMOVQ 256(R26), F16
+	FMOVS 52(R4), F17
+	WORD $0x4e0a1230 // tbx v16.16b, {v17.16b}, v10.16b
+	WORD $0x4eacd610 // fsub v16.4s, v16.4s, v12.4s
+	FMOVQ 256(R26), F17
+	FMOVS 56(R4), F18
+	WORD $0x4e0a1251 // tbx v17.16b, {v18.16b}, v10.16b
+	WORD $0x4eadd631 // fsub v17.4s, v17.4s, v13.4s
+	FMOVQ 256(R26), F18
+	FMOVS 60(R4), F19
+	WORD $0x4e0a1272 // tbx v18.16b, {v19.16b}, v10.16b
+	WORD $0x4eaed652 // fsub v18.4s, v18.4s, v14.4s
+	WORD $0x4fa019e2 // fmla v2.4s, v15.4s, v0.s[3]
+	WORD $0x4fa01a04 // fmla v4.4s, v16.4s, v0.s[3]
+	WORD $0x4fa01a26 // fmla v6.4s, v17.4s, v0.s[3]
+	WORD $0x4fa01a48 // fmla v8.4s, v18.4s, v0.s[3]
+	WORD $0x4fa119e3 // fmla v3.4s, v15.4s, v1.s[3]
+	WORD $0x4fa11a05 // fmla v5.4s, v16.4s, v1.s[3]
+	WORD $0x4fa11a27 // fmla v7.4s, v17.4s, v1.s[3]
+	WORD $0x4fa11a49 // fmla v9.4s, v18.4s, v1.s[3]
 	ADD $64, R4
 	ADD $16, R5
 	MOVD (intPanel_end+0)(R1), R25
@@ -37493,6 +37035,7 @@ loop2:
 	RET
 
 TEXT ·neonFloatsDense4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	VMOVI $0, V0.B16
@@ -37517,18 +37060,19 @@ rows1:
 	VMOV V16.B16, V18.B16
 	VMOV V16.B16, V19.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F20
-	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	FMOVS 4(R2), F21
-	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
-	FMOVS 8(R2), F22
-	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	FMOVS 12(R2), F23
-	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	FMOVQ 1328(R26), F20
+	FMOVQ 256(R26), F21
+	FMOVS 0(R2), F22
+	WORD $0x4e1412d5 // tbx v21.16b, {v22.16b}, v20.16b
+	FMOVQ 256(R26), F22
+	FMOVS 4(R2), F23
+	WORD $0x4e1412f6 // tbx v22.16b, {v23.16b}, v20.16b
+	FMOVQ 256(R26), F23
+	FMOVS 8(R2), F24
+	WORD $0x4e141317 // tbx v23.16b, {v24.16b}, v20.16b
+	FMOVQ 256(R26), F24
+	FMOVS 12(R2), F25
+	WORD $0x4e141338 // tbx v24.16b, {v25.16b}, v20.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_inputs+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -37554,150 +37098,134 @@ loop2:
 	FMOVQ 0(R25), F2
 	ADD R7, R5, R25
 	FMOVQ 0(R25), F3
-	FMOVS 0(R6), F24
-	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
-	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
-	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVS 4(R6), F25
-	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
-	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
-	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	FMOVS 8(R6), F26
-	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
-	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
-	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	FMOVS 12(R6), F27
-	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
-	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
-	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f801304 // fmla v4.4s, v24.4s, v0.s[0]
-	WORD $0x4f801328 // fmla v8.4s, v25.4s, v0.s[0]
-	WORD $0x4f80134c // fmla v12.4s, v26.4s, v0.s[0]
-	WORD $0x4f801370 // fmla v16.4s, v27.4s, v0.s[0]
-	WORD $0x4f811305 // fmla v5.4s, v24.4s, v1.s[0]
-	WORD $0x4f811329 // fmla v9.4s, v25.4s, v1.s[0]
-	WORD $0x4f81134d // fmla v13.4s, v26.4s, v1.s[0]
-	WORD $0x4f811371 // fmla v17.4s, v27.4s, v1.s[0]
-	WORD $0x4f821306 // fmla v6.4s, v24.4s, v2.s[0]
-	WORD $0x4f82132a // fmla v10.4s, v25.4s, v2.s[0]
-	WORD $0x4f82134e // fmla v14.4s, v26.4s, v2.s[0]
-	WORD $0x4f821372 // fmla v18.4s, v27.4s, v2.s[0]
-	WORD $0x4f831307 // fmla v7.4s, v24.4s, v3.s[0]
-	WORD $0x4f83132b // fmla v11.4s, v25.4s, v3.s[0]
-	WORD $0x4f83134f // fmla v15.4s, v26.4s, v3.s[0]
-	WORD $0x4f831373 // fmla v19.4s, v27.4s, v3.s[0]
-	FMOVS 16(R6), F24
-	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
-	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
-	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVS 20(R6), F25
-	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
-	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
-	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	FMOVS 24(R6), F26
-	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
-	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
-	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	FMOVS 28(R6), F27
-	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
-	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
-	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4fa01304 // fmla v4.4s, v24.4s, v0.s[1]
-	WORD $0x4fa01328 // fmla v8.4s, v25.4s, v0.s[1]
-	WORD $0x4fa0134c // fmla v12.4s, v26.4s, v0.s[1]
-	WORD $0x4fa01370 // fmla v16.4s, v27.4s, v0.s[1]
-	WORD $0x4fa11305 // fmla v5.4s, v24.4s, v1.s[1]
-	WORD $0x4fa11329 // fmla v9.4s, v25.4s, v1.s[1]
-	WORD $0x4fa1134d // fmla v13.4s, v26.4s, v1.s[1]
-	WORD $0x4fa11371 // fmla v17.4s, v27.4s, v1.s[1]
-	WORD $0x4fa21306 // fmla v6.4s, v24.4s, v2.s[1]
-	WORD $0x4fa2132a // fmla v10.4s, v25.4s, v2.s[1]
-	WORD $0x4fa2134e // fmla v14.4s, v26.4s, v2.s[1]
-	WORD $0x4fa21372 // fmla v18.4s, v27.4s, v2.s[1]
-	WORD $0x4fa31307 // fmla v7.4s, v24.4s, v3.s[1]
-	WORD $0x4fa3132b // fmla v11.4s, v25.4s, v3.s[1]
-	WORD $0x4fa3134f // fmla v15.4s, v26.4s, v3.s[1]
-	WORD $0x4fa31373 // fmla v19.4s, v27.4s, v3.s[1]
-	FMOVS 32(R6), F24
-	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
-	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
-	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVS 36(R6), F25
-	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
-	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
-	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	FMOVS 40(R6), F26
-	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
-	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
-	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	FMOVS 44(R6), F27
-	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
-	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
-	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4f801b04 // fmla v4.4s, v24.4s, v0.s[2]
-	WORD $0x4f801b28 // fmla v8.4s, v25.4s, v0.s[2]
-	WORD $0x4f801b4c // fmla v12.4s, v26.4s, v0.s[2]
-	WORD $0x4f801b70 // fmla v16.4s, v27.4s, v0.s[2]
-	WORD $0x4f811b05 // fmla v5.4s, v24.4s, v1.s[2]
-	WORD $0x4f811b29 // fmla v9.4s, v25.4s, v1.s[2]
-	WORD $0x4f811b4d // fmla v13.4s, v26.4s, v1.s[2]
-	WORD $0x4f811b71 // fmla v17.4s, v27.4s, v1.s[2]
-	WORD $0x4f821b06 // fmla v6.4s, v24.4s, v2.s[2]
-	WORD $0x4f821b2a // fmla v10.4s, v25.4s, v2.s[2]
-	WORD $0x4f821b4e // fmla v14.4s, v26.4s, v2.s[2]
-	WORD $0x4f821b72 // fmla v18.4s, v27.4s, v2.s[2]
-	WORD $0x4f831b07 // fmla v7.4s, v24.4s, v3.s[2]
-	WORD $0x4f831b2b // fmla v11.4s, v25.4s, v3.s[2]
-	WORD $0x4f831b4f // fmla v15.4s, v26.4s, v3.s[2]
-	WORD $0x4f831b73 // fmla v19.4s, v27.4s, v3.s[2]
-	FMOVS 48(R6), F24
-	WORD $0x2f08a718 // uxtl v24.8h, v24.8b
-	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
-	WORD $0x6eb48718 // sub v24.4s, v24.4s, v20.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	FMOVS 52(R6), F25
-	WORD $0x2f08a739 // uxtl v25.8h, v25.8b
-	WORD $0x2f10a739 // uxtl v25.4s, v25.4h
-	WORD $0x6eb58739 // sub v25.4s, v25.4s, v21.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	FMOVS 56(R6), F26
-	WORD $0x2f08a75a // uxtl v26.8h, v26.8b
-	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
-	WORD $0x6eb6875a // sub v26.4s, v26.4s, v22.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	FMOVS 60(R6), F27
-	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
-	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
-	WORD $0x6eb7877b // sub v27.4s, v27.4s, v23.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4fa01b04 // fmla v4.4s, v24.4s, v0.s[3]
-	WORD $0x4fa01b28 // fmla v8.4s, v25.4s, v0.s[3]
-	WORD $0x4fa01b4c // fmla v12.4s, v26.4s, v0.s[3]
-	WORD $0x4fa01b70 // fmla v16.4s, v27.4s, v0.s[3]
-	WORD $0x4fa11b05 // fmla v5.4s, v24.4s, v1.s[3]
-	WORD $0x4fa11b29 // fmla v9.4s, v25.4s, v1.s[3]
-	WORD $0x4fa11b4d // fmla v13.4s, v26.4s, v1.s[3]
-	WORD $0x4fa11b71 // fmla v17.4s, v27.4s, v1.s[3]
-	WORD $0x4fa21b06 // fmla v6.4s, v24.4s, v2.s[3]
-	WORD $0x4fa21b2a // fmla v10.4s, v25.4s, v2.s[3]
-	WORD $0x4fa21b4e // fmla v14.4s, v26.4s, v2.s[3]
-	WORD $0x4fa21b72 // fmla v18.4s, v27.4s, v2.s[3]
-	WORD $0x4fa31b07 // fmla v7.4s, v24.4s, v3.s[3]
-	WORD $0x4fa31b2b // fmla v11.4s, v25.4s, v3.s[3]
-	WORD $0x4fa31b4f // fmla v15.4s, v26.4s, v3.s[3]
-	WORD $0x4fa31b73 // fmla v19.4s, v27.4s, v3.s[3]
+	FMOVQ 256(R26), F25
+	FMOVS 0(R6), F26
+	WORD $0x4e141359 // tbx v25.16b, {v26.16b}, v20.16b
+	WORD $0x4eb5d739 // fsub v25.4s, v25.4s, v21.4s
+	FMOVQ 256(R26), F26
+	FMOVS 4(R6), F27
+	WORD $0x4e14137a // tbx v26.16b, {v27.16b}, v20.16b
+	WORD $0x4eb6d75a // fsub v26.4s, v26.4s, v22.4s
+	FMOVQ 256(R26), F27
+	FMOVS 8(R6), F28
+	WORD $0x4e14139b // tbx v27.16b, {v28.16b}, v20.16b
+	WORD $0x4eb7d77b // fsub v27.4s, v27.4s, v23.4s
+	FMOVQ 256(R26), F28
+	FMOVS 12(R6), F29
+	WORD $0x4e1413bc // tbx v28.16b, {v29.16b}, v20.16b
+	WORD $0x4eb8d79c // fsub v28.4s, v28.4s, v24.4s
+	WORD $0x4f801324 // fmla v4.4s, v25.4s, v0.s[0]
+	WORD $0x4f801348 // fmla v8.4s, v26.4s, v0.s[0]
+	WORD $0x4f80136c // fmla v12.4s, v27.4s, v0.s[0]
+	WORD $0x4f801390 // fmla v16.4s, v28.4s, v0.s[0]
+	WORD $0x4f811325 // fmla v5.4s, v25.4s, v1.s[0]
+	WORD $0x4f811349 // fmla v9.4s, v26.4s, v1.s[0]
+	WORD $0x4f81136d // fmla v13.4s, v27.4s, v1.s[0]
+	WORD $0x4f811391 // fmla v17.4s, v28.4s, v1.s[0]
+	WORD $0x4f821326 // fmla v6.4s, v25.4s, v2.s[0]
+	WORD $0x4f82134a // fmla v10.4s, v26.4s, v2.s[0]
+	WORD $0x4f82136e // fmla v14.4s, v27.4s, v2.s[0]
+	WORD $0x4f821392 // fmla v18.4s, v28.4s, v2.s[0]
+	WORD $0x4f831327 // fmla v7.4s, v25.4s, v3.s[0]
+	WORD $0x4f83134b // fmla v11.4s, v26.4s, v3.s[0]
+	WORD $0x4f83136f // fmla v15.4s, v27.4s, v3.s[0]
+	WORD $0x4f831393 // fmla v19.4s, v28.4s, v3.s[0]
+	FMOVQ 256(R26), F25
+	FMOVS 16(R6), F26
+	WORD $0x4e141359 // tbx v25.16b, {v26.16b}, v20.16b
+	WORD $0x4eb5d739 // fsub v25.4s, v25.4s, v21.4s
+	FMOVQ 256(R26), F26
+	FMOVS 20(R6), F27
+	WORD $0x4e14137a // tbx v26.16b, {v27.16b}, v20.16b
+	WORD $0x4eb6d75a // fsub v26.4s, v26.4s, v22.4s
+	FMOVQ 256(R26), F27
+	FMOVS 24(R6), F28
+	WORD $0x4e14139b // tbx v27.16b, {v28.16b}, v20.16b
+	WORD $0x4eb7d77b // fsub v27.4s, v27.4s, v23.4s
+	FMOVQ 256(R26), F28
+	FMOVS 28(R6), F29
+	WORD $0x4e1413bc // tbx v28.16b, {v29.16b}, v20.16b
+	WORD $0x4eb8d79c // fsub v28.4s, v28.4s, v24.4s
+	WORD $0x4fa01324 // fmla v4.4s, v25.4s, v0.s[1]
+	WORD $0x4fa01348 // fmla v8.4s, v26.4s, v0.s[1]
+	WORD $0x4fa0136c // fmla v12.4s, v27.4s, v0.s[1]
+	WORD $0x4fa01390 // fmla v16.4s, v28.4s, v0.s[1]
+	WORD $0x4fa11325 // fmla v5.4s, v25.4s, v1.s[1]
+	WORD $0x4fa11349 // fmla v9.4s, v26.4s, v1.s[1]
+	WORD $0x4fa1136d // fmla v13.4s, v27.4s, v1.s[1]
+	WORD $0x4fa11391 // fmla v17.4s, v28.4s, v1.s[1]
+	WORD $0x4fa21326 // fmla v6.4s, v25.4s, v2.s[1]
+	WORD $0x4fa2134a // fmla v10.4s, v26.4s, v2.s[1]
+	WORD $0x4fa2136e // fmla v14.4s, v27.4s, v2.s[1]
+	WORD $0x4fa21392 // fmla v18.4s, v28.4s, v2.s[1]
+	WORD $0x4fa31327 // fmla v7.4s, v25.4s, v3.s[1]
+	WORD $0x4fa3134b // fmla v11.4s, v26.4s, v3.s[1]
+	WORD $0x4fa3136f // fmla v15.4s, v27.4s, v3.s[1]
+	WORD $0x4fa31393 // fmla v19.4s, v28.4s, v3.s[1]
+	FMOVQ 256(R26), F25
+	FMOVS 32(R6), F26
+	WORD $0x4e141359 // tbx v25.16b, {v26.16b}, v20.16b
+	WORD $0x4eb5d739 // fsub v25.4s, v25.4s, v21.4s
+	FMOVQ 256(R26), F26
+	FMOVS 36(R6), F27
+	WORD $0x4e14137a // tbx v26.16b, {v27.16b}, v20.16b
+	WORD $0x4eb6d75a // fsub v26.4s, v26.4s, v22.4s
+	FMOVQ 256(R26), F27
+	FMOVS 40(R6), F28
+	WORD $0x4e14139b // tbx v27.16b, {v28.16b}, v20.16b
+	WORD $0x4eb7d77b // fsub v27.4s, v27.4s, v23.4s
+	FMOVQ 256(R26), F28
+	FMOVS 44(R6), F29
+	WORD $0x4e1413bc // tbx v28.16b, {v29.16b}, v20.16b
+	WORD $0x4eb8d79c // fsub v28.4s, v28.4s, v24.4s
+	WORD $0x4f801b24 // fmla v4.4s, v25.4s, v0.s[2]
+	WORD $0x4f801b48 // fmla v8.4s, v26.4s, v0.s[2]
+	WORD $0x4f801b6c // fmla v12.4s, v27.4s, v0.s[2]
+	WORD $0x4f801b90 // fmla v16.4s, v28.4s, v0.s[2]
+	WORD $0x4f811b25 // fmla v5.4s, v25.4s, v1.s[2]
+	WORD $0x4f811b49 // fmla v9.4s, v26.4s, v1.s[2]
+	WORD $0x4f811b6d // fmla v13.4s, v27.4s, v1.s[2]
+	WORD $0x4f811b91 // fmla v17.4s, v28.4s, v1.s[2]
+	WORD $0x4f821b26 // fmla v6.4s, v25.4s, v2.s[2]
+	WORD $0x4f821b4a // fmla v10.4s, v26.4s, v2.s[2]
+	WORD $0x4f821b6e // fmla v14.4s, v27.4s, v2.s[2]
+	WORD $0x4f821b92 // fmla v18.4s, v28.4s, v2.s[2]
+	WORD $0x4f831b27 // fmla v7.4s, v25.4s, v3.s[2]
+	WORD $0x4f831b4b // fmla v11.4s, v26.4s, v3.s[2]
+	WORD $0x4f831b6f // fmla v15.4s, v27.4s, v3.s[2]
+	WORD $0x4f831b93 // fmla v19.4s, v28.4s, v3.s[2]
+	FMOVQ 256(R26), F25
+	FMOVS 48(R6), F26
+	WORD $0x4e141359 // tbx v25.16b, {v26.16b}, v20.16b
+	WORD $0x4eb5d739 // fsub v25.4s, v25.4s, v21.4s
+	FMOVQ 256(R26), F26
+	FMOVS 52(R6), F27
+	WORD $0x4e14137a // tbx v26.16b, {v27.16b}, v20.16b
+	WORD $0x4eb6d75a // fsub v26.4s, v26.4s, v22.4s
+	FMOVQ 256(R26), F27
+	FMOVS 56(R6), F28
+	WORD $0x4e14139b // tbx v27.16b, {v28.16b}, v20.16b
+	WORD $0x4eb7d77b // fsub v27.4s, v27.4s, v23.4s
+	FMOVQ 256(R26), F28
+	FMOVS 60(R6), F29
+	WORD $0x4e1413bc // tbx v28.16b, {v29.16b}, v20.16b
+	WORD $0x4eb8d79c // fsub v28.4s, v28.4s, v24.4s
+	WORD $0x4fa01b24 // fmla v4.4s, v25.4s, v0.s[3]
+	WORD $0x4fa01b48 // fmla v8.4s, v26.4s, v0.s[3]
+	WORD $0x4fa01b6c // fmla v12.4s, v27.4s, v0.s[3]
+	WORD $0x4fa01b90 // fmla v16.4s, v28.4s, v0.s[3]
+	WORD $0x4fa11b25 // fmla v5.4s, v25.4s, v1.s[3]
+	WORD $0x4fa11b49 // fmla v9.4s, v26.4s, v1.s[3]
+	WORD $0x4fa11b6d // fmla v13.4s, v27.4s, v1.s[3]
+	WORD $0x4fa11b91 // fmla v17.4s, v28.4s, v1.s[3]
+	WORD $0x4fa21b26 // fmla v6.4s, v25.4s, v2.s[3]
+	WORD $0x4fa21b4a // fmla v10.4s, v26.4s, v2.s[3]
+	WORD $0x4fa21b6e // fmla v14.4s, v27.4s, v2.s[3]
+	WORD $0x4fa21b92 // fmla v18.4s, v28.4s, v2.s[3]
+	WORD $0x4fa31b27 // fmla v7.4s, v25.4s, v3.s[3]
+	WORD $0x4fa31b4b // fmla v11.4s, v26.4s, v3.s[3]
+	WORD $0x4fa31b6f // fmla v15.4s, v27.4s, v3.s[3]
+	WORD $0x4fa31b93 // fmla v19.4s, v28.4s, v3.s[3]
 	ADD $64, R6
 	ADD $16, R7
 	MOVD (intPanel_end+0)(R1), R25
@@ -39091,14 +38619,16 @@ loop2:
 	RET
 
 TEXT ·neonFloat32Depthwise1x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	MOVD (intPanel_bias+0)(R1), R2
 	FMOVQ 0(R2), F0
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F1
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	FMOVQ 1328(R26), F1
+	FMOVQ 256(R26), F2
+	FMOVS 0(R2), F3
+	WORD $0x4e011062 // tbx v2.16b, {v3.16b}, v1.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_table+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -39109,16 +38639,15 @@ rows1:
 	MOVD (intPanel_start+0)(R1), R5
 	MOVD $0, R6
 loop2:
-	FMOVS 0(R4), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x6ea18442 // sub v2.4s, v2.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	FMOVQ 256(R26), F3
+	FMOVS 0(R4), F4
+	WORD $0x4e011083 // tbx v3.16b, {v4.16b}, v1.16b
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
 	ADD R6, R2, R25
 	MOVD 0(R25), R7
 	ADD R5, R7
-	FMOVQ 0(R7), F3
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 0(R7), F4
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	ADD $4, R4
 	ADD $8, R6
 	CMP R3, R6
@@ -39142,6 +38671,7 @@ loop2:
 	RET
 
 TEXT ·neonFloat32Depthwise4x1(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	MOVD (intPanel_bias+0)(R1), R2
@@ -39150,9 +38680,10 @@ rows1:
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	FMOVQ 1328(R26), F4
+	FMOVQ 256(R26), F5
+	FMOVS 0(R2), F6
+	WORD $0x4e0410c5 // tbx v5.16b, {v6.16b}, v4.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_table+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -39169,31 +38700,30 @@ rows1:
 	MOVD (intPanel_start+0)(R1), R8
 	MOVD $0, R9
 loop2:
-	FMOVS 0(R7), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 256(R26), F6
+	FMOVS 0(R7), F7
+	WORD $0x4e0410e6 // tbx v6.16b, {v7.16b}, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
 	ADD R9, R2, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	FMOVQ 0(R10), F7
+	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 	ADD R9, R4, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
+	FMOVQ 0(R10), F7
+	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
 	ADD R9, R5, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	FMOVQ 0(R10), F7
+	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
 	ADD R9, R6, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F6
-	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVQ 0(R10), F7
+	WORD $0x4e27ccc3 // fmla v3.4s, v6.4s, v7.4s
 	ADD $4, R7
 	ADD $8, R9
 	CMP R3, R9
@@ -39223,18 +38753,20 @@ loop2:
 	RET
 
 TEXT ·neonFloat32Depthwise1x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	MOVD (intPanel_bias+0)(R1), R2
 	FMOVQ 0(R2), F0
 	FMOVQ 16(R2), F1
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	FMOVS 4(R2), F3
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 1328(R26), F2
+	FMOVQ 256(R26), F3
+	FMOVS 0(R2), F4
+	WORD $0x4e021083 // tbx v3.16b, {v4.16b}, v2.16b
+	FMOVQ 256(R26), F4
+	FMOVS 4(R2), F5
+	WORD $0x4e0210a4 // tbx v4.16b, {v5.16b}, v2.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_table+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -39245,23 +38777,21 @@ rows1:
 	MOVD (intPanel_start+0)(R1), R5
 	MOVD $0, R6
 loop2:
-	FMOVS 0(R4), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0x6ea28484 // sub v4.4s, v4.4s, v2.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	FMOVS 4(R4), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x6ea384a5 // sub v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 256(R26), F5
+	FMOVS 0(R4), F6
+	WORD $0x4e0210c5 // tbx v5.16b, {v6.16b}, v2.16b
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	FMOVQ 256(R26), F6
+	FMOVS 4(R4), F7
+	WORD $0x4e0210e6 // tbx v6.16b, {v7.16b}, v2.16b
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
 	ADD R6, R2, R25
 	MOVD 0(R25), R7
 	ADD R5, R7
-	FMOVQ 0(R7), F6
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	FMOVQ 16(R7), F4
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVQ 0(R7), F7
+	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
+	FMOVQ 16(R7), F5
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	ADD $8, R4
 	ADD $8, R6
 	CMP R3, R6
@@ -39286,6 +38816,7 @@ loop2:
 	RET
 
 TEXT ·neonFloat32Depthwise4x2(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	MOVD (intPanel_bias+0)(R1), R2
@@ -39298,12 +38829,13 @@ rows1:
 	VMOV V4.B16, V6.B16
 	VMOV V4.B16, V7.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	FMOVS 4(R2), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	FMOVQ 1328(R26), F8
+	FMOVQ 256(R26), F9
+	FMOVS 0(R2), F10
+	WORD $0x4e081149 // tbx v9.16b, {v10.16b}, v8.16b
+	FMOVQ 256(R26), F10
+	FMOVS 4(R2), F11
+	WORD $0x4e08116a // tbx v10.16b, {v11.16b}, v8.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_table+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -39320,44 +38852,42 @@ rows1:
 	MOVD (intPanel_start+0)(R1), R8
 	MOVD $0, R9
 loop2:
-	FMOVS 0(R7), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea8854a // sub v10.4s, v10.4s, v8.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 4(R7), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea9856b // sub v11.4s, v11.4s, v9.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVQ 256(R26), F11
+	FMOVS 0(R7), F12
+	WORD $0x4e08118b // tbx v11.16b, {v12.16b}, v8.16b
+	WORD $0x4ea9d56b // fsub v11.4s, v11.4s, v9.4s
+	FMOVQ 256(R26), F12
+	FMOVS 4(R7), F13
+	WORD $0x4e0811ac // tbx v12.16b, {v13.16b}, v8.16b
+	WORD $0x4eaad58c // fsub v12.4s, v12.4s, v10.4s
 	ADD R9, R2, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F12
-	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4e2ccd64 // fmla v4.4s, v11.4s, v12.4s
+	FMOVQ 0(R10), F13
+	WORD $0x4e2dcd60 // fmla v0.4s, v11.4s, v13.4s
+	FMOVQ 16(R10), F13
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
 	ADD R9, R4, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F12
-	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
+	FMOVQ 0(R10), F13
+	WORD $0x4e2dcd61 // fmla v1.4s, v11.4s, v13.4s
+	FMOVQ 16(R10), F13
+	WORD $0x4e2dcd85 // fmla v5.4s, v12.4s, v13.4s
 	ADD R9, R5, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F12
-	WORD $0x4e2ccd42 // fmla v2.4s, v10.4s, v12.4s
-	FMOVQ 16(R10), F12
-	WORD $0x4e2ccd66 // fmla v6.4s, v11.4s, v12.4s
+	FMOVQ 0(R10), F13
+	WORD $0x4e2dcd62 // fmla v2.4s, v11.4s, v13.4s
+	FMOVQ 16(R10), F13
+	WORD $0x4e2dcd86 // fmla v6.4s, v12.4s, v13.4s
 	ADD R9, R6, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F12
-	WORD $0x4e2ccd43 // fmla v3.4s, v10.4s, v12.4s
-	FMOVQ 16(R10), F10
-	WORD $0x4e2acd67 // fmla v7.4s, v11.4s, v10.4s
+	FMOVQ 0(R10), F13
+	WORD $0x4e2dcd63 // fmla v3.4s, v11.4s, v13.4s
+	FMOVQ 16(R10), F11
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
 	ADD $8, R7
 	ADD $8, R9
 	CMP R3, R9
@@ -39391,6 +38921,7 @@ loop2:
 	RET
 
 TEXT ·neonFloat32Depthwise1x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	MOVD (intPanel_bias+0)(R1), R2
@@ -39399,18 +38930,19 @@ rows1:
 	FMOVQ 32(R2), F2
 	FMOVQ 48(R2), F3
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	FMOVS 4(R2), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	FMOVS 8(R2), F6
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
-	FMOVS 12(R2), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	FMOVQ 1328(R26), F4
+	FMOVQ 256(R26), F5
+	FMOVS 0(R2), F6
+	WORD $0x4e0410c5 // tbx v5.16b, {v6.16b}, v4.16b
+	FMOVQ 256(R26), F6
+	FMOVS 4(R2), F7
+	WORD $0x4e0410e6 // tbx v6.16b, {v7.16b}, v4.16b
+	FMOVQ 256(R26), F7
+	FMOVS 8(R2), F8
+	WORD $0x4e041107 // tbx v7.16b, {v8.16b}, v4.16b
+	FMOVQ 256(R26), F8
+	FMOVS 12(R2), F9
+	WORD $0x4e041128 // tbx v8.16b, {v9.16b}, v4.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_table+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -39421,37 +38953,33 @@ rows1:
 	MOVD (intPanel_start+0)(R1), R5
 	MOVD $0, R6
 loop2:
-	FMOVS 0(R4), F8
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
-	WORD $0x6ea48508 // sub v8.4s, v8.4s, v4.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	FMOVS 4(R4), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x6ea58529 // sub v9.4s, v9.4s, v5.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 8(R4), F10
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
-	WORD $0x6ea6854a // sub v10.4s, v10.4s, v6.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 12(R4), F11
-	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
-	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
-	WORD $0x6ea7856b // sub v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVQ 256(R26), F9
+	FMOVS 0(R4), F10
+	WORD $0x4e041149 // tbx v9.16b, {v10.16b}, v4.16b
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	FMOVQ 256(R26), F10
+	FMOVS 4(R4), F11
+	WORD $0x4e04116a // tbx v10.16b, {v11.16b}, v4.16b
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	FMOVQ 256(R26), F11
+	FMOVS 8(R4), F12
+	WORD $0x4e04118b // tbx v11.16b, {v12.16b}, v4.16b
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
+	FMOVQ 256(R26), F12
+	FMOVS 12(R4), F13
+	WORD $0x4e0411ac // tbx v12.16b, {v13.16b}, v4.16b
+	WORD $0x4ea8d58c // fsub v12.4s, v12.4s, v8.4s
 	ADD R6, R2, R25
 	MOVD 0(R25), R7
 	ADD R5, R7
-	FMOVQ 0(R7), F12
-	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
-	FMOVQ 16(R7), F8
-	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
-	FMOVQ 32(R7), F8
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	FMOVQ 48(R7), F8
-	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
+	FMOVQ 0(R7), F13
+	WORD $0x4e2dcd20 // fmla v0.4s, v9.4s, v13.4s
+	FMOVQ 16(R7), F9
+	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
+	FMOVQ 32(R7), F9
+	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
+	FMOVQ 48(R7), F9
+	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	ADD $16, R4
 	ADD $8, R6
 	CMP R3, R6
@@ -39478,6 +39006,7 @@ loop2:
 	RET
 
 TEXT ·neonFloat32Depthwise4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
 	MOVD (intPanel_bias+0)(R1), R2
@@ -39498,18 +39027,19 @@ rows1:
 	VMOV V12.B16, V14.B16
 	VMOV V12.B16, V15.B16
 	MOVD (intPanel_zeros+0)(R1), R2
-	FMOVS 0(R2), F16
-	WORD $0x2f08a610 // uxtl v16.8h, v16.8b
-	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
-	FMOVS 4(R2), F17
-	WORD $0x2f08a631 // uxtl v17.8h, v17.8b
-	WORD $0x2f10a631 // uxtl v17.4s, v17.4h
-	FMOVS 8(R2), F18
-	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
-	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
-	FMOVS 12(R2), F19
-	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
-	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	FMOVQ 1328(R26), F16
+	FMOVQ 256(R26), F17
+	FMOVS 0(R2), F18
+	WORD $0x4e101251 // tbx v17.16b, {v18.16b}, v16.16b
+	FMOVQ 256(R26), F18
+	FMOVS 4(R2), F19
+	WORD $0x4e101272 // tbx v18.16b, {v19.16b}, v16.16b
+	FMOVQ 256(R26), F19
+	FMOVS 8(R2), F20
+	WORD $0x4e101293 // tbx v19.16b, {v20.16b}, v16.16b
+	FMOVQ 256(R26), F20
+	FMOVS 12(R2), F21
+	WORD $0x4e1012b4 // tbx v20.16b, {v21.16b}, v16.16b
 	MOVD (intJob_row+0)(R0), R2
 	MOVD (intJob_table+operand_stride+0)(R0), R25
 	MUL R25, R2
@@ -39526,70 +39056,66 @@ rows1:
 	MOVD (intPanel_start+0)(R1), R8
 	MOVD $0, R9
 loop2:
-	FMOVS 0(R7), F20
-	WORD $0x2f08a694 // uxtl v20.8h, v20.8b
-	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
-	WORD $0x6eb08694 // sub v20.4s, v20.4s, v16.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	FMOVS 4(R7), F21
-	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
-	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
-	WORD $0x6eb186b5 // sub v21.4s, v21.4s, v17.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	FMOVS 8(R7), F22
-	WORD $0x2f08a6d6 // uxtl v22.8h, v22.8b
-	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
-	WORD $0x6eb286d6 // sub v22.4s, v22.4s, v18.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	FMOVS 12(R7), F23
-	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
-	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
-	WORD $0x6eb386f7 // sub v23.4s, v23.4s, v19.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	FMOVQ 256(R26), F21
+	FMOVS 0(R7), F22
+	WORD $0x4e1012d5 // tbx v21.16b, {v22.16b}, v16.16b
+	WORD $0x4eb1d6b5 // fsub v21.4s, v21.4s, v17.4s
+	FMOVQ 256(R26), F22
+	FMOVS 4(R7), F23
+	WORD $0x4e1012f6 // tbx v22.16b, {v23.16b}, v16.16b
+	WORD $0x4eb2d6d6 // fsub v22.4s, v22.4s, v18.4s
+	FMOVQ 256(R26), F23
+	FMOVS 8(R7), F24
+	WORD $0x4e101317 // tbx v23.16b, {v24.16b}, v16.16b
+	WORD $0x4eb3d6f7 // fsub v23.4s, v23.4s, v19.4s
+	FMOVQ 256(R26), F24
+	FMOVS 12(R7), F25
+	WORD $0x4e101338 // tbx v24.16b, {v25.16b}, v16.16b
+	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
 	ADD R9, R2, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F24
-	WORD $0x4e38ce80 // fmla v0.4s, v20.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38cea4 // fmla v4.4s, v21.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38cec8 // fmla v8.4s, v22.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38ceec // fmla v12.4s, v23.4s, v24.4s
+	FMOVQ 0(R10), F25
+	WORD $0x4e39cea0 // fmla v0.4s, v21.4s, v25.4s
+	FMOVQ 16(R10), F25
+	WORD $0x4e39cec4 // fmla v4.4s, v22.4s, v25.4s
+	FMOVQ 32(R10), F25
+	WORD $0x4e39cee8 // fmla v8.4s, v23.4s, v25.4s
+	FMOVQ 48(R10), F25
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
 	ADD R9, R4, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F24
-	WORD $0x4e38ce81 // fmla v1.4s, v20.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38cea5 // fmla v5.4s, v21.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38cec9 // fmla v9.4s, v22.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38ceed // fmla v13.4s, v23.4s, v24.4s
+	FMOVQ 0(R10), F25
+	WORD $0x4e39cea1 // fmla v1.4s, v21.4s, v25.4s
+	FMOVQ 16(R10), F25
+	WORD $0x4e39cec5 // fmla v5.4s, v22.4s, v25.4s
+	FMOVQ 32(R10), F25
+	WORD $0x4e39cee9 // fmla v9.4s, v23.4s, v25.4s
+	FMOVQ 48(R10), F25
+	WORD $0x4e39cf0d // fmla v13.4s, v24.4s, v25.4s
 	ADD R9, R5, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F24
-	WORD $0x4e38ce82 // fmla v2.4s, v20.4s, v24.4s
-	FMOVQ 16(R10), F24
-	WORD $0x4e38cea6 // fmla v6.4s, v21.4s, v24.4s
-	FMOVQ 32(R10), F24
-	WORD $0x4e38ceca // fmla v10.4s, v22.4s, v24.4s
-	FMOVQ 48(R10), F24
-	WORD $0x4e38ceee // fmla v14.4s, v23.4s, v24.4s
+	FMOVQ 0(R10), F25
+	WORD $0x4e39cea2 // fmla v2.4s, v21.4s, v25.4s
+	FMOVQ 16(R10), F25
+	WORD $0x4e39cec6 // fmla v6.4s, v22.4s, v25.4s
+	FMOVQ 32(R10), F25
+	WORD $0x4e39ceea // fmla v10.4s, v23.4s, v25.4s
+	FMOVQ 48(R10), F25
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
 	ADD R9, R6, R25
 	MOVD 0(R25), R10
 	ADD R8, R10
-	FMOVQ 0(R10), F24
-	WORD $0x4e38ce83 // fmla v3.4s, v20.4s, v24.4s
-	FMOVQ 16(R10), F20
-	WORD $0x4e34cea7 // fmla v7.4s, v21.4s, v20.4s
-	FMOVQ 32(R10), F20
-	WORD $0x4e34cecb // fmla v11.4s, v22.4s, v20.4s
-	FMOVQ 48(R10), F20
-	WORD $0x4e34ceef // fmla v15.4s, v23.4s, v20.4s
+	FMOVQ 0(R10), F25
+	WORD $0x4e39cea3 // fmla v3.4s, v21.4s, v25.4s
+	FMOVQ 16(R10), F21
+	WORD $0x4e35cec7 // fmla v7.4s, v22.4s, v21.4s
+	FMOVQ 32(R10), F21
+	WORD $0x4e35ceeb // fmla v11.4s, v23.4s, v21.4s
+	FMOVQ 48(R10), F21
+	WORD $0x4e35cf0f // fmla v15.4s, v24.4s, v21.4s
 	ADD $16, R7
 	ADD $8, R9
 	CMP R3, R9
@@ -39632,7 +39158,7 @@ loop2:
 
 TEXT ·neonOneRow1(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD (oneRowJob_plan+0)(R0), R1
 	MOVD (oneRowPlan_panels+0)(R1), R2
 	MOVD (oneRowPlan_count+0)(R1), R3
@@ -39891,7 +39417,7 @@ chosen11:
 
 TEXT ·neonOneRow2(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD (oneRowJob_plan+0)(R0), R1
 	MOVD (oneRowPlan_panels+0)(R1), R2
 	MOVD (oneRowPlan_count+0)(R1), R3
@@ -40234,7 +39760,7 @@ chosen11:
 
 TEXT ·neonOneRow4(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD (oneRowJob_plan+0)(R0), R1
 	MOVD (oneRowPlan_panels+0)(R1), R2
 	MOVD (oneRowPlan_count+0)(R1), R3
@@ -41931,7 +41457,7 @@ skip1:
 
 TEXT ·neonScaleFloat32To8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
 	VLD1R (R25), [V1.S4]
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
@@ -42069,7 +41595,7 @@ skip4:
 
 TEXT ·neonScaleFloat32To16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
 	VLD1R (R25), [V1.S4]
 	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
@@ -42601,8 +42127,8 @@ skip1:
 TEXT ·neonQuantizeRoundAwayTo8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 16(R26), F0
-	FMOVQ 1344(R26), F1
-	FMOVQ 1328(R26), F2
+	FMOVQ 1360(R26), F1
+	FMOVQ 1344(R26), F2
 	MOVD $(convertJob_scale+0)(R0), R25
 	VLD1R (R25), [V3.S4]
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
@@ -42738,7 +42264,7 @@ skip4:
 
 TEXT ·neonQuantizeRoundEvenTo8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD $(convertJob_scale+0)(R0), R25
 	VLD1R (R25), [V1.S4]
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
@@ -42860,8 +42386,8 @@ skip4:
 TEXT ·neonQuantizeRoundAwayTo16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 16(R26), F0
-	FMOVQ 1344(R26), F1
-	FMOVQ 1328(R26), F2
+	FMOVQ 1360(R26), F1
+	FMOVQ 1344(R26), F2
 	MOVD $(convertJob_scale+0)(R0), R25
 	VLD1R (R25), [V3.S4]
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
@@ -42923,7 +42449,7 @@ skip1:
 
 TEXT ·neonQuantizeRoundEvenTo16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD $(convertJob_scale+0)(R0), R25
 	VLD1R (R25), [V1.S4]
 	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
@@ -43093,7 +42619,7 @@ skip4:
 
 TEXT ·neonAddInFloatInt8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD (convertJob_adder+0)(R0), R1
 	MOVD $(Adder_a+addend_zero+0)(R1), R25
 	VLD1R (R25), [V1.S4]
@@ -43511,7 +43037,7 @@ skip4:
 
 TEXT ·neonAddInFloatUint8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD (convertJob_adder+0)(R0), R1
 	MOVD $(Adder_a+addend_zero+0)(R1), R25
 	VLD1R (R25), [V1.S4]
@@ -43924,7 +43450,7 @@ skip4:
 
 TEXT ·neonAddInFloatInt16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1328(R26), F0
+	FMOVQ 1344(R26), F0
 	MOVD (convertJob_adder+0)(R0), R1
 	MOVD $(Adder_a+addend_zero+0)(R1), R25
 	VLD1R (R25), [V1.S4]
@@ -44220,7 +43746,7 @@ skip4:
 
 TEXT ·neonMaxOfTaps16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1360(R26), F0
+	FMOVQ 1376(R26), F0
 	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
 	VLD1R (R25), [V1.S4]
 	MOVD (convertJob_cols+0)(R0), R1
@@ -44513,8 +44039,8 @@ skip1:
 
 TEXT ·neonShortEnergies(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1376(R26), F0
-	FMOVQ 1392(R26), F1
+	FMOVQ 1392(R26), F0
+	FMOVQ 1408(R26), F1
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD (shortFFTJob_src+0)(R0), R2
 	MOVD (shortFFTJob_factors+0)(R0), R3
@@ -44605,9 +44131,9 @@ loop1:
 
 TEXT ·neonShortPass1(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1408(R26), F0
-	FMOVQ 1392(R26), F1
-	FMOVQ 1424(R26), F2
+	FMOVQ 1424(R26), F0
+	FMOVQ 1408(R26), F1
+	FMOVQ 1440(R26), F2
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD $0, R2
 	MOVD (shortFFTJob_src+0)(R0), R3
@@ -44767,9 +44293,9 @@ loop1:
 
 TEXT ·neonShortPass2(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1408(R26), F0
-	FMOVQ 1392(R26), F1
-	FMOVQ 1424(R26), F2
+	FMOVQ 1424(R26), F0
+	FMOVQ 1408(R26), F1
+	FMOVQ 1440(R26), F2
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD $0, R2
 	MOVD (shortFFTJob_src+0)(R0), R3
@@ -44929,9 +44455,9 @@ loop1:
 
 TEXT ·neonShortPass4(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1408(R26), F0
-	FMOVQ 1392(R26), F1
-	FMOVQ 1424(R26), F2
+	FMOVQ 1424(R26), F0
+	FMOVQ 1408(R26), F1
+	FMOVQ 1440(R26), F2
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD $0, R2
 	MOVD (shortFFTJob_src+0)(R0), R3
@@ -45126,34 +44652,34 @@ DATA constants<>+112(SB)/4, $0x3ab6887e
 DATA constants<>+116(SB)/4, $0x3ab6887e
 DATA constants<>+120(SB)/4, $0x3ab6887e
 DATA constants<>+124(SB)/4, $0x3ab6887e
-DATA constants<>+128(SB)/4, $0x3c0905b1
-DATA constants<>+132(SB)/4, $0x3c0905b1
-DATA constants<>+136(SB)/4, $0x3c0905b1
-DATA constants<>+140(SB)/4, $0x3c0905b1
-DATA constants<>+144(SB)/4, $0x3d2aaa8d
-DATA constants<>+148(SB)/4, $0x3d2aaa8d
-DATA constants<>+152(SB)/4, $0x3d2aaa8d
-DATA constants<>+156(SB)/4, $0x3d2aaa8d
-DATA constants<>+160(SB)/4, $0x3e2aaa6f
-DATA constants<>+164(SB)/4, $0x3e2aaa6f
-DATA constants<>+168(SB)/4, $0x3e2aaa6f
-DATA constants<>+172(SB)/4, $0x3e2aaa6f
-DATA constants<>+176(SB)/4, $0x3f000000
-DATA constants<>+180(SB)/4, $0x3f000000
-DATA constants<>+184(SB)/4, $0x3f000000
-DATA constants<>+188(SB)/4, $0x3f000000
-DATA constants<>+192(SB)/4, $0x3f800000
-DATA constants<>+196(SB)/4, $0x3f800000
-DATA constants<>+200(SB)/4, $0x3f800000
-DATA constants<>+204(SB)/4, $0x3f800000
-DATA constants<>+208(SB)/4, $0x1f800000
-DATA constants<>+212(SB)/4, $0x1f800000
-DATA constants<>+216(SB)/4, $0x1f800000
-DATA constants<>+220(SB)/4, $0x1f800000
-DATA constants<>+224(SB)/4, $0x5f800000
-DATA constants<>+228(SB)/4, $0x5f800000
-DATA constants<>+232(SB)/4, $0x5f800000
-DATA constants<>+236(SB)/4, $0x5f800000
+DATA constants<>+128(SB)/4, $0x1f800000
+DATA constants<>+132(SB)/4, $0x1f800000
+DATA constants<>+136(SB)/4, $0x1f800000
+DATA constants<>+140(SB)/4, $0x1f800000
+DATA constants<>+144(SB)/4, $0x5f800000
+DATA constants<>+148(SB)/4, $0x5f800000
+DATA constants<>+152(SB)/4, $0x5f800000
+DATA constants<>+156(SB)/4, $0x5f800000
+DATA constants<>+160(SB)/4, $0x3f800000
+DATA constants<>+164(SB)/4, $0x3f800000
+DATA constants<>+168(SB)/4, $0x3f800000
+DATA constants<>+172(SB)/4, $0x3f800000
+DATA constants<>+176(SB)/4, $0x3c0905b1
+DATA constants<>+180(SB)/4, $0x3c0905b1
+DATA constants<>+184(SB)/4, $0x3c0905b1
+DATA constants<>+188(SB)/4, $0x3c0905b1
+DATA constants<>+192(SB)/4, $0x3d2aaa8d
+DATA constants<>+196(SB)/4, $0x3d2aaa8d
+DATA constants<>+200(SB)/4, $0x3d2aaa8d
+DATA constants<>+204(SB)/4, $0x3d2aaa8d
+DATA constants<>+208(SB)/4, $0x3e2aaa6f
+DATA constants<>+212(SB)/4, $0x3e2aaa6f
+DATA constants<>+216(SB)/4, $0x3e2aaa6f
+DATA constants<>+220(SB)/4, $0x3e2aaa6f
+DATA constants<>+224(SB)/4, $0x3f000000
+DATA constants<>+228(SB)/4, $0x3f000000
+DATA constants<>+232(SB)/4, $0x3f000000
+DATA constants<>+236(SB)/4, $0x3f000000
 DATA constants<>+240(SB)/4, $0x00800000
 DATA constants<>+244(SB)/4, $0x00800000
 DATA constants<>+248(SB)/4, $0x00800000
@@ -45174,50 +44700,50 @@ DATA constants<>+304(SB)/4, $0x3daec323
 DATA constants<>+308(SB)/4, $0x3daec323
 DATA constants<>+312(SB)/4, $0x3daec323
 DATA constants<>+316(SB)/4, $0x3daec323
-DATA constants<>+320(SB)/4, $0xbe121e01
-DATA constants<>+324(SB)/4, $0xbe121e01
-DATA constants<>+328(SB)/4, $0xbe121e01
-DATA constants<>+332(SB)/4, $0xbe121e01
-DATA constants<>+336(SB)/4, $0x3e195e5c
-DATA constants<>+340(SB)/4, $0x3e195e5c
-DATA constants<>+344(SB)/4, $0x3e195e5c
-DATA constants<>+348(SB)/4, $0x3e195e5c
-DATA constants<>+352(SB)/4, $0xbe29c237
-DATA constants<>+356(SB)/4, $0xbe29c237
-DATA constants<>+360(SB)/4, $0xbe29c237
-DATA constants<>+364(SB)/4, $0xbe29c237
-DATA constants<>+368(SB)/4, $0x3e4c5948
-DATA constants<>+372(SB)/4, $0x3e4c5948
-DATA constants<>+376(SB)/4, $0x3e4c5948
-DATA constants<>+380(SB)/4, $0x3e4c5948
-DATA constants<>+384(SB)/4, $0xbe8001c6
-DATA constants<>+388(SB)/4, $0xbe8001c6
-DATA constants<>+392(SB)/4, $0xbe8001c6
-DATA constants<>+396(SB)/4, $0xbe8001c6
-DATA constants<>+400(SB)/4, $0x3eaaabcb
-DATA constants<>+404(SB)/4, $0x3eaaabcb
-DATA constants<>+408(SB)/4, $0x3eaaabcb
-DATA constants<>+412(SB)/4, $0x3eaaabcb
-DATA constants<>+416(SB)/4, $0xbeffffff
-DATA constants<>+420(SB)/4, $0xbeffffff
-DATA constants<>+424(SB)/4, $0xbeffffff
-DATA constants<>+428(SB)/4, $0xbeffffff
-DATA constants<>+432(SB)/4, $0x3f317218
-DATA constants<>+436(SB)/4, $0x3f317218
-DATA constants<>+440(SB)/4, $0x3f317218
-DATA constants<>+444(SB)/4, $0x3f317218
-DATA constants<>+448(SB)/4, $0x7fc00000
-DATA constants<>+452(SB)/4, $0x7fc00000
-DATA constants<>+456(SB)/4, $0x7fc00000
-DATA constants<>+460(SB)/4, $0x7fc00000
-DATA constants<>+464(SB)/4, $0xff800000
-DATA constants<>+468(SB)/4, $0xff800000
-DATA constants<>+472(SB)/4, $0xff800000
-DATA constants<>+476(SB)/4, $0xff800000
-DATA constants<>+480(SB)/4, $0x7f800000
-DATA constants<>+484(SB)/4, $0x7f800000
-DATA constants<>+488(SB)/4, $0x7f800000
-DATA constants<>+492(SB)/4, $0x7f800000
+DATA constants<>+320(SB)/4, $0x3f317218
+DATA constants<>+324(SB)/4, $0x3f317218
+DATA constants<>+328(SB)/4, $0x3f317218
+DATA constants<>+332(SB)/4, $0x3f317218
+DATA constants<>+336(SB)/4, $0x7fc00000
+DATA constants<>+340(SB)/4, $0x7fc00000
+DATA constants<>+344(SB)/4, $0x7fc00000
+DATA constants<>+348(SB)/4, $0x7fc00000
+DATA constants<>+352(SB)/4, $0xff800000
+DATA constants<>+356(SB)/4, $0xff800000
+DATA constants<>+360(SB)/4, $0xff800000
+DATA constants<>+364(SB)/4, $0xff800000
+DATA constants<>+368(SB)/4, $0x7f800000
+DATA constants<>+372(SB)/4, $0x7f800000
+DATA constants<>+376(SB)/4, $0x7f800000
+DATA constants<>+380(SB)/4, $0x7f800000
+DATA constants<>+384(SB)/4, $0xbe121e01
+DATA constants<>+388(SB)/4, $0xbe121e01
+DATA constants<>+392(SB)/4, $0xbe121e01
+DATA constants<>+396(SB)/4, $0xbe121e01
+DATA constants<>+400(SB)/4, $0x3e195e5c
+DATA constants<>+404(SB)/4, $0x3e195e5c
+DATA constants<>+408(SB)/4, $0x3e195e5c
+DATA constants<>+412(SB)/4, $0x3e195e5c
+DATA constants<>+416(SB)/4, $0xbe29c237
+DATA constants<>+420(SB)/4, $0xbe29c237
+DATA constants<>+424(SB)/4, $0xbe29c237
+DATA constants<>+428(SB)/4, $0xbe29c237
+DATA constants<>+432(SB)/4, $0x3e4c5948
+DATA constants<>+436(SB)/4, $0x3e4c5948
+DATA constants<>+440(SB)/4, $0x3e4c5948
+DATA constants<>+444(SB)/4, $0x3e4c5948
+DATA constants<>+448(SB)/4, $0xbe8001c6
+DATA constants<>+452(SB)/4, $0xbe8001c6
+DATA constants<>+456(SB)/4, $0xbe8001c6
+DATA constants<>+460(SB)/4, $0xbe8001c6
+DATA constants<>+464(SB)/4, $0x3eaaabcb
+DATA constants<>+468(SB)/4, $0x3eaaabcb
+DATA constants<>+472(SB)/4, $0x3eaaabcb
+DATA constants<>+476(SB)/4, $0x3eaaabcb
+DATA constants<>+480(SB)/4, $0xbeffffff
+DATA constants<>+484(SB)/4, $0xbeffffff
+DATA constants<>+488(SB)/4, $0xbeffffff
+DATA constants<>+492(SB)/4, $0xbeffffff
 DATA constants<>+496(SB)/4, $0xc1f00000
 DATA constants<>+500(SB)/4, $0xc1f00000
 DATA constants<>+504(SB)/4, $0xc1f00000
@@ -45242,42 +44768,42 @@ DATA constants<>+576(SB)/4, $0x3d1dbb19
 DATA constants<>+580(SB)/4, $0x3d1dbb19
 DATA constants<>+584(SB)/4, $0x3d1dbb19
 DATA constants<>+588(SB)/4, $0x3d1dbb19
-DATA constants<>+592(SB)/4, $0xbe028151
-DATA constants<>+596(SB)/4, $0xbe028151
-DATA constants<>+600(SB)/4, $0xbe028151
-DATA constants<>+604(SB)/4, $0xbe028151
-DATA constants<>+608(SB)/4, $0x3d6f6a33
-DATA constants<>+612(SB)/4, $0x3d6f6a33
-DATA constants<>+616(SB)/4, $0x3d6f6a33
-DATA constants<>+620(SB)/4, $0x3d6f6a33
-DATA constants<>+624(SB)/4, $0x3ded4748
-DATA constants<>+628(SB)/4, $0x3ded4748
-DATA constants<>+632(SB)/4, $0x3ded4748
-DATA constants<>+636(SB)/4, $0x3ded4748
-DATA constants<>+640(SB)/4, $0x3d7bc372
-DATA constants<>+644(SB)/4, $0x3d7bc372
-DATA constants<>+648(SB)/4, $0x3d7bc372
-DATA constants<>+652(SB)/4, $0x3d7bc372
-DATA constants<>+656(SB)/4, $0x3e4d8f74
-DATA constants<>+660(SB)/4, $0x3e4d8f74
-DATA constants<>+664(SB)/4, $0x3e4d8f74
-DATA constants<>+668(SB)/4, $0x3e4d8f74
-DATA constants<>+672(SB)/4, $0x3e4ceda3
-DATA constants<>+676(SB)/4, $0x3e4ceda3
-DATA constants<>+680(SB)/4, $0x3e4ceda3
-DATA constants<>+684(SB)/4, $0x3e4ceda3
-DATA constants<>+688(SB)/4, $0x3e681d09
-DATA constants<>+692(SB)/4, $0x3e681d09
-DATA constants<>+696(SB)/4, $0x3e681d09
-DATA constants<>+700(SB)/4, $0x3e681d09
-DATA constants<>+704(SB)/4, $0x3e670960
-DATA constants<>+708(SB)/4, $0x3e670960
-DATA constants<>+712(SB)/4, $0x3e670960
-DATA constants<>+716(SB)/4, $0x3e670960
-DATA constants<>+720(SB)/4, $0xc2b00000
-DATA constants<>+724(SB)/4, $0xc2b00000
-DATA constants<>+728(SB)/4, $0xc2b00000
-DATA constants<>+732(SB)/4, $0xc2b00000
+DATA constants<>+592(SB)/4, $0xc2b00000
+DATA constants<>+596(SB)/4, $0xc2b00000
+DATA constants<>+600(SB)/4, $0xc2b00000
+DATA constants<>+604(SB)/4, $0xc2b00000
+DATA constants<>+608(SB)/4, $0xbe028151
+DATA constants<>+612(SB)/4, $0xbe028151
+DATA constants<>+616(SB)/4, $0xbe028151
+DATA constants<>+620(SB)/4, $0xbe028151
+DATA constants<>+624(SB)/4, $0x3d6f6a33
+DATA constants<>+628(SB)/4, $0x3d6f6a33
+DATA constants<>+632(SB)/4, $0x3d6f6a33
+DATA constants<>+636(SB)/4, $0x3d6f6a33
+DATA constants<>+640(SB)/4, $0x3ded4748
+DATA constants<>+644(SB)/4, $0x3ded4748
+DATA constants<>+648(SB)/4, $0x3ded4748
+DATA constants<>+652(SB)/4, $0x3ded4748
+DATA constants<>+656(SB)/4, $0x3d7bc372
+DATA constants<>+660(SB)/4, $0x3d7bc372
+DATA constants<>+664(SB)/4, $0x3d7bc372
+DATA constants<>+668(SB)/4, $0x3d7bc372
+DATA constants<>+672(SB)/4, $0x3e4d8f74
+DATA constants<>+676(SB)/4, $0x3e4d8f74
+DATA constants<>+680(SB)/4, $0x3e4d8f74
+DATA constants<>+684(SB)/4, $0x3e4d8f74
+DATA constants<>+688(SB)/4, $0x3e4ceda3
+DATA constants<>+692(SB)/4, $0x3e4ceda3
+DATA constants<>+696(SB)/4, $0x3e4ceda3
+DATA constants<>+700(SB)/4, $0x3e4ceda3
+DATA constants<>+704(SB)/4, $0x3e681d09
+DATA constants<>+708(SB)/4, $0x3e681d09
+DATA constants<>+712(SB)/4, $0x3e681d09
+DATA constants<>+716(SB)/4, $0x3e681d09
+DATA constants<>+720(SB)/4, $0x3e670960
+DATA constants<>+724(SB)/4, $0x3e670960
+DATA constants<>+728(SB)/4, $0x3e670960
+DATA constants<>+732(SB)/4, $0x3e670960
 DATA constants<>+736(SB)/4, $0x38a52b48
 DATA constants<>+740(SB)/4, $0x38a52b48
 DATA constants<>+744(SB)/4, $0x38a52b48
@@ -45426,35 +44952,39 @@ DATA constants<>+1312(SB)/4, $0xcf000000
 DATA constants<>+1316(SB)/4, $0xcf000000
 DATA constants<>+1320(SB)/4, $0xcf000000
 DATA constants<>+1324(SB)/4, $0xcf000000
-DATA constants<>+1328(SB)/4, $0x4e800000
-DATA constants<>+1332(SB)/4, $0x4e800000
-DATA constants<>+1336(SB)/4, $0x4e800000
-DATA constants<>+1340(SB)/4, $0x4e800000
-DATA constants<>+1344(SB)/4, $0x3effffff
-DATA constants<>+1348(SB)/4, $0x3effffff
-DATA constants<>+1352(SB)/4, $0x3effffff
-DATA constants<>+1356(SB)/4, $0x3effffff
-DATA constants<>+1360(SB)/4, $0x80808080
-DATA constants<>+1364(SB)/4, $0x80808080
-DATA constants<>+1368(SB)/4, $0x80808080
-DATA constants<>+1372(SB)/4, $0x80808080
-DATA constants<>+1376(SB)/4, $0x00003fff
-DATA constants<>+1380(SB)/4, $0x00003fff
-DATA constants<>+1384(SB)/4, $0x00003fff
-DATA constants<>+1388(SB)/4, $0x00003fff
-DATA constants<>+1392(SB)/4, $0x00004000
-DATA constants<>+1396(SB)/4, $0x00004000
-DATA constants<>+1400(SB)/4, $0x00004000
-DATA constants<>+1404(SB)/4, $0x00004000
-DATA constants<>+1408(SB)/4, $0x00001fff
-DATA constants<>+1412(SB)/4, $0x00001fff
-DATA constants<>+1416(SB)/4, $0x00001fff
-DATA constants<>+1420(SB)/4, $0x00001fff
-DATA constants<>+1424(SB)/4, $0x0000ffff
-DATA constants<>+1428(SB)/4, $0x0000ffff
-DATA constants<>+1432(SB)/4, $0x0000ffff
-DATA constants<>+1436(SB)/4, $0x0000ffff
-GLOBL constants<>(SB), RODATA|NOPTR, $1440
+DATA constants<>+1328(SB)/4, $0xffffff00
+DATA constants<>+1332(SB)/4, $0xffffff01
+DATA constants<>+1336(SB)/4, $0xffffff02
+DATA constants<>+1340(SB)/4, $0xffffff03
+DATA constants<>+1344(SB)/4, $0x4e800000
+DATA constants<>+1348(SB)/4, $0x4e800000
+DATA constants<>+1352(SB)/4, $0x4e800000
+DATA constants<>+1356(SB)/4, $0x4e800000
+DATA constants<>+1360(SB)/4, $0x3effffff
+DATA constants<>+1364(SB)/4, $0x3effffff
+DATA constants<>+1368(SB)/4, $0x3effffff
+DATA constants<>+1372(SB)/4, $0x3effffff
+DATA constants<>+1376(SB)/4, $0x80808080
+DATA constants<>+1380(SB)/4, $0x80808080
+DATA constants<>+1384(SB)/4, $0x80808080
+DATA constants<>+1388(SB)/4, $0x80808080
+DATA constants<>+1392(SB)/4, $0x00003fff
+DATA constants<>+1396(SB)/4, $0x00003fff
+DATA constants<>+1400(SB)/4, $0x00003fff
+DATA constants<>+1404(SB)/4, $0x00003fff
+DATA constants<>+1408(SB)/4, $0x00004000
+DATA constants<>+1412(SB)/4, $0x00004000
+DATA constants<>+1416(SB)/4, $0x00004000
+DATA constants<>+1420(SB)/4, $0x00004000
+DATA constants<>+1424(SB)/4, $0x00001fff
+DATA constants<>+1428(SB)/4, $0x00001fff
+DATA constants<>+1432(SB)/4, $0x00001fff
+DATA constants<>+1436(SB)/4, $0x00001fff
+DATA constants<>+1440(SB)/4, $0x0000ffff
+DATA constants<>+1444(SB)/4, $0x0000ffff
+DATA constants<>+1448(SB)/4, $0x0000ffff
+DATA constants<>+1452(SB)/4, $0x0000ffff
+GLOBL constants<>(SB), RODATA|NOPTR, $1456
 
 DATA ·neonAddresses+0(SB)/8, $·neonDense1x1(SB)
 DATA ·neonAddresses+8(SB)/8, $·neonDense2x1(SB)

@@ -108,10 +108,7 @@ func weightedSums(k *kernel, height, vectors int, last Mask) {
 			values[v] = k.read(row, p)
 		}
 		for r := range sums {
-			weight := k.Splat(Addr{base: weights[r], index: term, shift: 2})
-			for v, value := range values {
-				k.fused(sums[r][v], weight, value)
-			}
+			k.addMultiples(sums[r], Addr{base: weights[r], index: term, shift: 2}, values)
 		}
 		k.Increase(table, 8)
 		k.Increase(term, 1)

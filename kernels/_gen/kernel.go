@@ -137,11 +137,27 @@ func (k *kernel) fused(sum, a, b Vec) Vec {
 	return k.yield(sum)
 }
 
+// addMultiples adds each value, times the float at an address, to its sum.
+func (k *kernel) addMultiples(sums []Vec, factor Addr, values []Vec) {
+	if m, ok := k.machine.(laneMultiplier); ok { // Its Splat would take a vector pipe.
+		x := k.LoadParts(1, factor)
+		for v, value := range values {
+			m.MulAddLane(sums[v], value, x, 0)
+		}
+		return
+	}
+	x := k.Splat(factor)
+	for v, value := range values {
+		k.fused(sums[v], x, value)
+	}
+}
+
 // scaledPlus returns a*b + c, and may overwrite a.
 func (k *kernel) scaledPlus(a, b Vec, c float64) Vec {
 	m, ok := k.machine.(hornerStepper)
 	if !ok {
-		return k.fused(k.constant(c), a, b)
+		// The sum is overwritten. A copy of a held constant would take a vector pipe, and a load does not.
+		return k.fused(k.Bits(math.Float32bits(float32(c))), a, b)
 	}
 	a = k.writable(a)
 	m.MulThenAdd(a, b, k.constant(c))

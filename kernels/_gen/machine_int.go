@@ -86,6 +86,13 @@ type streamDotter interface {
 	DotAddStreamed(sum, inputs Vec, weights Addr)
 }
 
+// byteFloater is a machine that is slow to widen and convert. It puts each unsigned byte in the low bits of
+// the float 2^23 instead, so that the difference of two such is exactly that of their bytes.
+type byteFloater interface {
+	// OffsetFloats returns a function that reads a byte for each lane.
+	OffsetFloats() func(from Addr) Vec
+}
+
 // laneDotter is a machine whose DotAdd can take the same group of inputs for every lane at no extra
 // cost. The register of inputs must be one of the first 16.
 type laneDotter interface {

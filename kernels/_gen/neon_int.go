@@ -74,6 +74,12 @@ func (n *neon) LoadWidened(from Addr, e element) Vec {
 	return v
 }
 
+func (n *neon) OffsetFloats() func(from Addr) Vec {
+	const twoTo23, upperBytesKept = 0x4b000000, 0xffffff00
+	pattern := n.pooled(func(lane int) int { return upperBytesKept | lane })
+	return func(from Addr) Vec { return n.Permute(n.Bits(twoTo23), n.LoadParts(1, from), pattern) }
+}
+
 func (n *neon) BytesToWords(v Vec) Vec { return n.produce(widenings[uint8s], v, 0) }
 func (n *neon) PackOrder(element) Vec  { return 0 }
 

@@ -307,6 +307,12 @@ func (t *tile) depthwise() [][]Vec {
 	sums := t.biases()
 	t.byMask(func(last Mask) {
 		t.eachSegment(func(in input) {
+			if t.arch == "arm64" { // There an index costs an addition for each load.
+				for _, row := range in.rows {
+					t.Increase(row, in.index)
+				}
+				in.index = 0
+			}
 			for v := range t.vectors {
 				w, mask := t.Load(at(in.weights).plus(v*t.width())), Mask(0)
 				if v == t.vectors-1 {

@@ -97,14 +97,18 @@ func (t *intTile) biases() [][]Vec {
 // floatWeights returns a function that widens one vector of weights, less their zero points.
 func (t *intTile) floatWeights() func(from Addr, v int) Vec {
 	address := t.integer(field(t.panel, "intPanel_zeros"))
+	load, minus, toFloat := func(from Addr) Vec { return t.LoadWidened(from, uint8s) }, intSub, t.IntToFloat
+	if m, ok := t.machine.(byteFloater); ok {
+		load, minus, toFloat = m.OffsetFloats(), sub, func(w Vec) Vec { return w }
+	}
 	var zeros []func() Vec
 	for v := range t.vectors {
-		zeros = append(zeros, invariant(t.kernel, func() Vec { return t.LoadWidened(at(address).plus(v*t.lanes), uint8s) }))
+		zeros = append(zeros, invariant(t.kernel, func() Vec { return load(at(address).plus(v * t.lanes)) }))
 	}
 	return func(from Addr, v int) Vec {
-		w := t.LoadWidened(from, uint8s)
-		t.Compute(intSub, w, w, zeros[v]())
-		return t.IntToFloat(w)
+		w := load(from)
+		t.Compute(minus, w, w, zeros[v]())
+		return toFloat(w)
 	}
 }
 
