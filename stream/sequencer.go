@@ -60,6 +60,10 @@ func NewSequencer(model *pulse.Model, config Config, emit func(place uint64, res
 	return q, nil
 }
 
+// SetPause has a new sequencer call pause between the model's steps, so that others can take turns on the core.
+// It may change in any release.
+func SetPause(q *Sequencer, pause func()) { q.runner.pause = pause }
+
 // Apply takes the log's next entry, a message that was logged at the given time. Its results may wait for Run.
 func (q *Sequencer) Apply(place uint64, at time.Time, m Message) {
 	q.Tick(place, at)

@@ -9,15 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/internal/jslog"
 )
 
 const (
 	inspectInterval = time.Second
-	// crowdedInterval is the time between checkpoints, and between trims, while the log is over half full.
+	// crowdedInterval is the time between checkpoints, and between trims, while a log waits for checkpoints to make room.
 	crowdedInterval = 250 * time.Millisecond
 )
 
@@ -160,10 +158,11 @@ func (k *keeper) inspect(ctx context.Context) error {
 	accountFull, logFull := nearlyFull(tier.Store, tier.Limits.MaxStore), nearlyFull(info.State.Bytes, limit)
 	k.full.Store(accountFull || logFull)
 	k.store.accountFull.Store(accountFull)
-	k.store.crowded.Store(used > limit/2 || accountFull)
-	if k.store.crowded.Load() {
-		err = k.store.trim(ctx, info.State.FirstSeq, used > limit/4*3 || accountFull)
+	heldBack := false
+	if before := surplus(info, accountFull); before > 0 {
+		heldBack, err = k.store.trim(ctx, info.State.FirstSeq, before, used > limit/4*3 || accountFull)
 	}
+	k.store.crowded.Store(heldBack)
 	switch {
 	case accountFull:
 		return errAccountFull
@@ -171,34 +170,4 @@ func (k *keeper) inspect(ctx context.Context) error {
 		return errLogFull
 	}
 	return err
-}
-
-// trim removes the input that comes before every partition's checkpoint. The entry of a checkpoint
-// stays, to show that none after it has expired.
-//
-// A partition can hold that back, because it is stuck, or because a full log has no room for the tick
-// that would move it. So in urgent need each is trimmed by itself too, which costs the server more.
-func (s *store) trim(ctx context.Context, first uint64, urgent bool) error {
-	done := make([]uint64, s.settings.Partitions)
-	least := uint64(math.MaxUint64)
-	for partition := range done {
-		current, _, err := s.manifest(ctx, partition)
-		if err != nil {
-			return err
-		}
-		done[partition], least = current.inShared(), min(least, current.inShared())
-	}
-	if least > first {
-		return s.input.Purge(ctx, jetstream.WithPurgeSequence(least))
-	}
-	for partition, sequence := range done {
-		if !urgent || sequence <= first {
-			continue
-		}
-		err := s.input.Purge(ctx, jetstream.WithPurgeSubject(s.subject("in", partition, ">")), jetstream.WithPurgeSequence(sequence))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

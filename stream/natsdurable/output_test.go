@@ -1,6 +1,7 @@
 package natsdurable
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -15,8 +16,11 @@ import (
 func TestAFormerOwnerCanStoreNothing(t *testing.T) {
 	t.Parallel()
 	for _, batchLimit := range []int{1000, 100, 2} {
-		_, s := openOnNewServer(t, server.JSLimitOpts{MaxBatchSize: batchLimit})
-		requireFencing(t, s)
+		t.Run(strconv.Itoa(batchLimit), func(t *testing.T) {
+			t.Parallel()
+			_, s := openOnNewServer(t, server.JSLimitOpts{MaxBatchSize: batchLimit})
+			requireFencing(t, s)
+		})
 	}
 }
 
@@ -62,4 +66,31 @@ func requireFencing(t *testing.T, s *store) {
 		require.False(t, stores(former, 2+sequence), "result %d of the window", sequence)
 	}
 	require.Error(t, formerCheckpoints.commit(ctx, manifest{position: position{Sequence: 1}}, []byte("stale")))
+}
+
+func TestOneAcknowledgementStandsForABurst(t *testing.T) {
+	t.Parallel()
+	_, s := openOnNewServer(t, server.JSLimitOpts{})
+	o, err := openOutput(t.Context(), s, 0)
+	require.NoError(t, err)
+	o.askEach = false
+	burst := func(from, count uint64) {
+		for i := range count {
+			require.NoError(t, o.write(t.Context(), from+i, stream.Result{Stream: "a", Output: "y", Rows: 1, Shape: "1", Data: []byte{byte(i), 0, 0, 0}}))
+		}
+		require.NoError(t, o.flush(t.Context()))
+	}
+
+	burst(1, 20)
+	require.Len(t, o.receipts, 1)
+	receipt := <-o.receipts
+	require.Equal(t, 20, receipt.count)
+	require.Equal(t, o.fenced+20, (<-receipt.ack.Ok()).Sequence)
+
+	o.sequence++ // As if the next result were lost on its way.
+	burst(22, 20)
+	require.True(t, fencedOff(o.confirm(t.Context())))
+	info, err := o.stream.Info(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, o.fenced+20, info.State.LastSeq)
 }

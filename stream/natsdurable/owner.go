@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/timeshare"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/internal/jslog"
 	"github.com/pulsed/pulsed/stream/wire"
@@ -68,6 +69,7 @@ type owner struct {
 	savedAt    time.Time
 	pastHurdle bool
 	gatheredAt time.Time
+	task       *timeshare.Task
 	arrivals   []time.Time
 }
 
@@ -96,7 +98,7 @@ func (a *atomicError) loadOr(otherwise error) error {
 func (w *Worker) newOwner(s *store, partition int) *owner {
 	released := make(chan struct{})
 	o := &owner{
-		worker: w, store: s, source: s.shared, partition: partition, log: w.config.Logger.With("partition", partition),
+		worker: w, store: s, source: s.shared, task: timeshare.New(), partition: partition, log: w.config.Logger.With("partition", partition),
 		release: sync.OnceFunc(func() { close(released) }), released: released, questions: make(chan func()),
 		checkpoints: checkpoints{store: s, partition: partition}, committing: make(chan struct{}, 1),
 		filed:        wire.CleanIn(s.subject("in", partition, "data") + strings.Repeat(".*", wire.Words(s.settings.In))),
@@ -110,6 +112,7 @@ func (w *Worker) newOwner(s *store, partition int) *owner {
 func (o *owner) run() (err error) {
 	defer o.helpers.Wait()
 	defer o.fail(nil)
+	defer o.task.Close()
 	defer fault.Recover(&err)
 	if err := o.take(); err != nil {
 		return err
@@ -176,7 +179,11 @@ func (o *owner) serve() error {
 		select {
 		case first := <-o.records:
 			o.gather()
+			if len(o.records) < readAhead/2 { // It has most likely slept.
+				o.task.Woken()
+			}
 			o.applyWaiting(first)
+			o.task.Yield()
 			o.moveIfDue()
 			o.setPrompter()
 		case record := <-o.otherRecords():

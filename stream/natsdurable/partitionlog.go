@@ -3,6 +3,7 @@ package natsdurable
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,7 +103,8 @@ func (b *builder) planLogs(ctx context.Context) error {
 	if b.input == nil || int64(b.input.CachedInfo().State.Bytes) < b.sharedBytes()/2 {
 		return nil
 	}
-	return b.trim(ctx, b.input.CachedInfo().State.FirstSeq, false) // The shared log can then give up its room.
+	_, err = b.trim(ctx, b.input.CachedInfo().State.FirstSeq, math.MaxUint64, false) // The shared log can then give up its room.
+	return err
 }
 
 // sharedBytes is the shared log's part of the room for input.

@@ -1,6 +1,7 @@
 package natsdurable_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
+	"github.com/pulsed/pulsed/stream/internal/jslog"
 	"github.com/pulsed/pulsed/stream/natsdurable"
 	"github.com/pulsed/pulsed/stream/natsio"
 )
@@ -210,5 +212,17 @@ func TestTheDocumentedPermissionsSuffice(t *testing.T) {
 	}
 	for _, conn := range []*nats.Conn{second.conn, producers.conn, readers.conn} {
 		require.NoError(t, conn.LastError())
+	}
+}
+
+// The live page subscribes to results on the worker's connection, which the documented user may not.
+func TestADeniedPageIsNotBlamedForAServerThatIsSlow(t *testing.T) {
+	conn := newSiteOn(t, documentedUsers(t)).as("worker").conn
+	for subject, blamed := range map[string]bool{"result.a.*": false, "_PULSE.other.beat": true} {
+		_, err := conn.SubscribeSync(subject)
+		require.NoError(t, err)
+		require.NoError(t, conn.FlushTimeout(servicetest.Patience))
+		require.ErrorContains(t, conn.LastError(), subject)
+		require.Equal(t, blamed, errors.Is(jslog.Explain(conn, nats.ErrTimeout), fault.Unauthorized), subject)
 	}
 }

@@ -144,6 +144,19 @@ func TestLeadersAndTheirLoadAreSpreadOverThreeServers(t *testing.T) {
 	require.NotContains(t, worker.logged(), "Violation")
 }
 
+func TestAWorkerThatMayNotMoveLeadersSaysSoAndServes(t *testing.T) {
+	c := newTrio(t, strings.Replace(documentedUsers(t), `, "$JS.API.STREAM.LEADER.STEPDOWN.*"`, "", 1))
+	worker, calls := c.as("worker").start(natsdurable.Config{Partitions: 1, Replicas: 3}), c.calls(2, 1)
+	for _, kind := range []string{"in_0", "out_0"} { // The plan has them on s0 and s1.
+		_, _ = c.conn.Request("$JS.API.STREAM.LEADER.STEPDOWN.pulse_result_"+kind, []byte(`{"placement":{"preferred":"s2"}}`), time.Second)
+	}
+	c.waitFor(func() bool { return strings.Contains(worker.logged(), "may not spread") })
+	calls.end()
+	calls.requireWhole(c.results())
+	worker.await(nil, "")
+	require.Equal(t, 1, strings.Count(worker.logged(), "may not spread"))
+}
+
 func TestAStoreOfFormat1MovesToTheLogsOfItsPartitions(t *testing.T) {
 	c := newTrio(t, plainServer)
 	for _, stored := range readFixture(t, "store-v1.json") {

@@ -26,7 +26,7 @@ type store struct {
 	// The keeper updates these for the owners.
 	retention   atomic.Int64  // a time.Duration, which any worker may change
 	lastTick    atomic.Uint64 // the sequence of our last tick
-	crowded     atomic.Bool   // the log needs trimming, and so checkpoints
+	crowded     atomic.Bool   // the shared log needs later checkpoints, to be trimmed
 	accountFull atomic.Bool
 	rewinds     atomic.Uint64 // counts our ticks whose sequence was no higher than the one before
 }

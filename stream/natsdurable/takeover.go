@@ -80,8 +80,12 @@ func (o *owner) restore(snapshot []byte) (err error) {
 	table, _ := o.worker.table.get()
 	config.Settings = o.store.splitTable(table)[o.partition]
 	o.sequencer, err = stream.NewSequencer(o.worker.model, config, o.emit)
-	if err != nil || snapshot == nil {
+	if err != nil {
 		return err
+	}
+	stream.SetPause(o.sequencer, o.task.Pause)
+	if snapshot == nil {
+		return nil
 	}
 	return fault.Wrap(o.sequencer.Restore(snapshot), fault.BadSnapshot, "the checkpoint")
 }

@@ -84,8 +84,9 @@ func (u *upkeep) inspect(ctx context.Context, log *inputLog, accountFull bool) e
 	}
 	state, limit := found.CachedInfo().State, found.CachedInfo().Config.MaxBytes
 	u.full.Store(nearlyFull(state.Bytes, limit))
-	u.crowded.Store(limit > 0 && int64(state.Bytes) > limit/2 || accountFull)
-	if done := u.committed.Load(); u.crowded.Load() && done > state.FirstSeq && done <= state.LastSeq {
+	before, committed := surplus(found.CachedInfo(), accountFull), u.committed.Load()
+	u.crowded.Store(committed < before)
+	if done := min(before, committed); done > state.FirstSeq && committed <= state.LastSeq {
 		err = found.Purge(ctx, jetstream.WithPurgeSequence(done))
 	}
 	if u.full.Load() {

@@ -1,6 +1,7 @@
 package jslog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -56,7 +57,7 @@ func Explain(conn *nats.Conn, err error) error {
 		return err
 	}
 	// A denied request merely goes unanswered. The denial arrives apart from it.
-	if denial := conn.LastError(); Unanswered(err) && errors.Is(denial, nats.ErrPermissionViolation) && !strings.Contains(denial.Error(), StepDown) {
+	if denial := conn.LastError(); Unanswered(err) && isNeeded(conn, denial) {
 		return fault.Wrap(denial, fault.Unauthorized, `the server denies a subject that durable mode needs (see "Permissions" in docs/durable.md)`)
 	}
 	switch code := Refusal(err); {
@@ -84,6 +85,19 @@ func Explain(conn *nats.Conn, err error) error {
 		return fault.Wrap(err, fault.NoJetStream, "no JetStream answers; start the server with -js, or check --js-domain if it lies behind a leaf node")
 	}
 	return err
+}
+
+// isNeeded reports whether an error denies a subject that a store cannot do without. It needs neither
+// the moving of leaders nor the live page's subscriptions to results, which share its connection.
+func isNeeded(conn *nats.Conn, denial error) bool {
+	if !errors.Is(denial, nats.ErrPermissionViolation) {
+		return false
+	}
+	_, subject, isSubscription := strings.Cut(denial.Error(), `Subscription to "`)
+	if !isSubscription {
+		return !strings.Contains(denial.Error(), StepDown)
+	}
+	return strings.HasPrefix(subject, "_PULSE.") || strings.HasPrefix(subject, cmp.Or(conn.Opts.InboxPrefix, nats.InboxPrefix))
 }
 
 // NoRoomFor reports whether a stream was refused because its max_bytes cannot be set aside.
