@@ -61,7 +61,7 @@ func NewSequencer(model *pulse.Model, config Config, emit func(place uint64, res
 }
 
 // SetPause has a new sequencer call pause between the model's steps, so that others can take turns on the core.
-// It may change in any release.
+// It is for this module's packages, and may change in any release.
 func SetPause(q *Sequencer, pause func()) { q.runner.pause = pause }
 
 // Apply takes the log's next entry, a message that was logged at the given time. Its results may wait for Run.

@@ -181,3 +181,30 @@ func testThePageOfAUserWithNarrowPermissions(v visitor) {
 	v.AwaitText("#connection", "Standing by")
 	v.AwaitText("#cause", regexp.QuoteMeta("may not subscribe to result.b.*"))
 }
+
+func testThePageOfADurableWorkerWithNarrowPermissions(v visitor) {
+	t := v.t
+	users := regexp.MustCompile("(?s)```conf\n(authorization.*?)```").FindStringSubmatch(textOf(t, "../../docs/durable.md"))[1]
+	users = regexp.MustCompile(`user: (\w+), password: \$\w+`).ReplaceAllString(users, "user: $1, password: $1")
+	server, model := servicetest.Configure(t, users+"jetstream { store_dir: "+strconv.Quote(t.TempDir())+" }"), gauge(t, "gauge", "high")
+	ours := v.serveAt(server.URLOf("worker"), model, "--durable", "--partitions=2")
+	v.watch(ours.page, "a")
+	publishFloats(t, servicetest.Connect(t, server.URLOf("producer")), "signal.a", spell)
+	v.AwaitText("#events", "end: high")
+	v.Await(ink + ".height > 0.8")
+
+	t.Log("it may not read another worker's results, says so, and serves on")
+	v.serveAt(server.URLOf("worker"), model, "--durable")
+	awaitMetric(t, &ours.stdout, "pulse_partitions", func(n int) bool { return n == 1 })
+	denied := 0
+	for _, id := range []string{"a", "b"} {
+		v.watch(ours.page, id)
+		publishFloats(t, servicetest.Connect(t, server.URLOf("producer")), "signal."+id, spell, "Pulse-End", "1")
+		v.AwaitText("body", "end: request|may not subscribe")
+		if strings.Contains(v.Text("#stream-note"), "another process") {
+			v.AwaitText("#cause", regexp.QuoteMeta("may not subscribe to result."+id+".*"))
+			denied++
+		}
+	}
+	require.Equal(t, 1, denied)
+}

@@ -26,6 +26,9 @@ type upkeep struct {
 // startUpkeep takes a sequence that the log is known to have reached.
 func (o *owner) startUpkeep(reached uint64) {
 	o.merge.upkeep.asked = make(chan struct{}, 1)
+	if o.rewind == nil { // A log that is full of what has run gives no cause for another checkpoint.
+		o.merge.upkeep.committed.Store(o.saved.Sequence)
+	}
 	log := o.merge.log
 	o.helpers.Go(func() { o.writeMarks(reached) })
 	o.helpers.Go(func() { o.keepRoom(log) })
