@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,6 +37,7 @@ import (
 const roleVariable = "PULSE_TEST_ROLE"
 
 func TestMain(m *testing.M) {
+	debug.SetGCPercent(300) // The servers make much garbage, and little of it lasts.
 	role := os.Getenv(roleVariable)
 	if role == "" {
 		_ = flag.Set("test.parallel", "16") // The tests mostly wait. The command line still overrides this.
