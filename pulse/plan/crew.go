@@ -7,7 +7,7 @@ import (
 
 const (
 	// patience is how long a core spins for the next task, or for the end of one, before it sleeps.
-	patience = 200 * time.Microsecond
+	patience = 100 * time.Microsecond
 	// lifetime is how long a helper sleeps before it ends. So nothing needs closing.
 	lifetime = time.Second
 
@@ -80,15 +80,11 @@ func (c *crew) hire(w *Worker) {
 
 func (c *crew) now() time.Duration { return time.Since(c.epoch) }
 
+func (c *crew) rests() bool { return c.now() < c.restUntil }
+
 // do runs a task in so many parts, of which w takes the first, and returns when all are done.
 func (c *crew) do(w *Worker, t task, parts int) {
 	start := c.now()
-	if start < c.restUntil {
-		for part := range parts {
-			t.runPart(w, part, parts)
-		}
-		return
-	}
 	c.task, c.parts = t, parts
 	c.running.Store(int32(parts))
 	c.offered.Store(int32(parts - 1))
@@ -154,7 +150,7 @@ func (c *crew) judge(worked, waited time.Duration, alone bool) {
 	} else {
 		c.absent, c.helped = 0, c.helped+worked
 	}
-	if waited <= max(longestStall, worked/2) && c.absent <= longestAbsence {
+	if waited <= max(longestStall, worked) && c.absent <= longestAbsence {
 		return
 	}
 	if c.helped > payback*max(waited, longestStall) {

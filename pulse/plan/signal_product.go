@@ -44,27 +44,34 @@ func (p *pairwise) repaysTransposing() bool {
 }
 
 func (p *pairwise) run(w *Worker, rows span) {
-	runs := p.right.count / p.groups
 	for r := range rows.count {
-		one := rows.only(r)
-		left, out, right := w.rows(p.left, one).Data, w.rows(p.out, one).Data, p.right.fill(w, one)
-		if !p.transposed && p.m > 1 && p.partial.buffer == nil {
-			for g := range p.groups {
-				dst, weights := kernels.Rows{Data: out[g*p.m*p.n:], Stride: p.n}, kernels.Rows{Data: left[g*p.m*p.k:], Stride: p.k}
-				kernels.WeightedSums(dst, weights, right[g*runs:][:runs], p.m, p.n)
-			}
-			continue
+		var partial []float32
+		if p.partial.buffer != nil {
+			partial = w.rows(p.partial, rows.only(r)).Data[:p.n]
 		}
-		for i := range p.groups * p.m {
-			x, dst, others := left[i*p.k:][:p.k], out[i*p.n:][:p.n], right[i/p.m*runs:][:runs]
-			switch {
-			case p.transposed:
-				kernels.DotProducts(dst, x, others)
-			case p.partial.buffer != nil:
-				weightedSumInBlocks(dst, w.rows(p.partial, one).Data[:p.n], x, others)
-			default:
-				kernels.WeightedSum(dst, x, others)
-			}
+		p.runGroups(w, rows.only(r), 0, p.groups, partial)
+	}
+}
+
+func (p *pairwise) runGroups(w *Worker, row span, first, end int, partial []float32) {
+	runs := p.right.count / p.groups
+	left, out, right := w.rows(p.left, row).Data, w.rows(p.out, row).Data, p.right.fill(w, row)
+	if !p.transposed && p.m > 1 && p.partial.buffer == nil {
+		for g := first; g < end; g++ {
+			dst, weights := kernels.Rows{Data: out[g*p.m*p.n:], Stride: p.n}, kernels.Rows{Data: left[g*p.m*p.k:], Stride: p.k}
+			kernels.WeightedSums(dst, weights, right[g*runs:][:runs], p.m, p.n)
+		}
+		return
+	}
+	for i := first * p.m; i < end*p.m; i++ {
+		x, dst, others := left[i*p.k:][:p.k], out[i*p.n:][:p.n], right[i/p.m*runs:][:runs]
+		switch {
+		case p.transposed:
+			kernels.DotProducts(dst, x, others)
+		case p.partial.buffer != nil:
+			weightedSumInBlocks(dst, partial, x, others)
+		default:
+			kernels.WeightedSum(dst, x, others)
 		}
 	}
 }

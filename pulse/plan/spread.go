@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/kernels"
 )
 
@@ -43,10 +42,12 @@ type spreading struct {
 	*crew
 	cores int // in this round
 	// A task's arguments are kept here, so that making one allocates nothing.
-	step    stepTask
-	floats  floatTask
-	bytes   byteTask
+	step   stepTask
+	floats floatTask
+	bytes  byteTask
+	// These are each core's own.
 	intPart kernels.IntPart
+	sums    []float32
 }
 
 // beginSpreading gives the round as many cores as any of its streams may have.
@@ -66,7 +67,7 @@ func (w *Worker) beginSpreading() {
 		s.hire(w.newHelper())
 	}
 	s.wanted.Store(int32(cores - 1))
-	s.cores, w.spreads = cores, s.now() >= s.restUntil
+	s.cores, w.spreads = cores, true
 }
 
 // newHelper returns a worker that sees w's rows, and has its own memory for the call at hand.
@@ -80,19 +81,22 @@ func (w *Worker) newHelper() *Worker {
 
 // partsFor returns how many cores so much work is worth.
 func (w *Worker) partsFor(work float64) int {
+	if work < 2*leastPart || w.spreading.rests() {
+		return 1
+	}
 	return int(min(work/leastPart, float64(w.spreading.cores)))
 }
 
 func (w *Worker) spread(t task, parts int) {
 	w.spreads = false // A part is not cut again.
 	w.spreading.do(w, t, parts)
-	w.spreads = w.spreading.now() >= w.spreading.restUntil
+	w.spreads = true
 }
 
-// cut returns one of so many nearly equal parts of a span.
-func (s span) cut(part, parts int) span {
-	from, to := s.count*part/parts, s.count*(part+1)/parts
-	return span{s.first + from*s.stride, to - from, s.stride}
+// partOf returns the bounds of one of so many nearly equal parts. The first is never the shorter, since helpers start later.
+func partOf(count, part, parts int) (from, to int) {
+	edge := func(part int) int { return int((int64(count)*int64(part) + int64(parts) - 1) / int64(parts)) }
+	return edge(part), edge(part + 1)
 }
 
 type stepTask struct {
@@ -100,14 +104,31 @@ type stepTask struct {
 	rows span
 }
 
-func (t *stepTask) runPart(w *Worker, part, parts int) { w.runStep(t.step, t.rows.cut(part, parts)) }
+func (t *stepTask) runPart(w *Worker, part, parts int) {
+	if t.rows.count == 1 {
+		a := t.step.action.(divisible)
+		from, to := partOf(a.pieces(), part, parts)
+		a.runPieces(w, t.rows, from, to)
+		return
+	}
+	from, to := partOf(t.rows.count, part, parts)
+	w.runStep(t.step, span{t.rows.first + from*t.rows.stride, to - from, t.rows.stride})
+}
 
-// partsOfStep returns among how many cores to share a step's rows.
+// partsOfStep returns among how many cores to share a step's rows, or the pieces of its one row.
 func (w *Worker) partsOfStep(s *step, rows span) int {
-	if rows.count < 2 || !s.hasIndependentRows() {
+	if rows.count == 0 || len(s.writes) == 0 {
 		return 1
 	}
-	return min(w.partsFor(float64(rows.count)*(s.work+wordWork*float64(s.writes[0].words))), rows.count)
+	parts := w.partsFor(float64(rows.count) * (s.work + wordWork*float64(s.writes[0].words)))
+	if parts == 1 || !s.hasIndependentRows() {
+		return 1
+	} else if rows.count > 1 {
+		return min(parts, rows.count)
+	} else if a, divides := s.action.(divisible); divides {
+		return min(parts, a.pieces())
+	}
+	return 1
 }
 
 func (w *Worker) spreadStep(s *step, rows span) {
@@ -124,99 +145,7 @@ func (s *step) hasIndependentRows() bool {
 	case *byteProduct:
 		return a.depthwise
 	case *wideFilter, *winograd, *fourier, *pairwise, *unary, *binary, *lined, *softRamp, *lines, *mapping, *gather:
-		return len(s.writes) > 0 && !slices.ContainsFunc(s.writes, func(buf *buffer) bool { return buf.kind != scratch })
+		return !slices.ContainsFunc(s.writes, func(buf *buffer) bool { return buf.kind != scratch })
 	}
 	return false
-}
-
-// A productCut says how a product is shared out.
-type productCut struct {
-	rows      int
-	byColumns bool
-}
-
-// cutProduct prefers rows if there are many. Otherwise each core should read only its own columns' weights.
-func (w *Worker) cutProduct(rows, bytes, panels int) (_ productCut, parts int) {
-	parts = w.partsFor(float64(max(rows, weightWork)) * float64(bytes/wordBytes))
-	if rows >= parts*leastPartRows || panels < 2 {
-		return productCut{rows, false}, min(parts, rows)
-	}
-	return productCut{rows, true}, min(parts, panels)
-}
-
-// rowsOf returns a part's first row and its count of rows, which is whole tiles where there are enough.
-func (c productCut) rowsOf(part, parts int) (first, count int) {
-	edge := func(part int) int {
-		row := c.rows * part / parts
-		if part < parts && c.rows >= parts*leastPartRows {
-			row = (row + tileRows/2) / tileRows * tileRows
-		}
-		return row
-	}
-	return edge(part), edge(part+1) - edge(part)
-}
-
-func rowsFrom(r kernels.Rows, first int) kernels.Rows {
-	if r.Data != nil {
-		r.Data = r.Data[first*r.Stride:]
-	}
-	return r
-}
-
-type floatTask struct {
-	productCut
-	matrix        *kernels.Matrix
-	dst, residual kernels.Rows
-	table         []*float32
-	turn          int
-}
-
-// multiply is Matrix.ApplyInTurn, for a table that has just the rows' addresses.
-func (w *Worker) multiply(m *kernels.Matrix, dst kernels.Rows, table []*float32, residual kernels.Rows, rows, turn int) {
-	cut, parts := w.cutProduct(rows, m.Bytes(), m.Panels())
-	if parts < 2 {
-		m.ApplyInTurn(dst, table, residual, rows, turn)
-		return
-	}
-	w.spreading.floats = floatTask{cut, m, dst, residual, table, turn}
-	w.spread(&w.spreading.floats, parts)
-}
-
-func (t *floatTask) runPart(_ *Worker, part, parts int) {
-	if t.byColumns {
-		t.matrix.ApplyPart(t.dst, t.table, t.residual, t.rows, t.turn, part, parts)
-		return
-	}
-	first, count := t.rowsOf(part, parts)
-	t.matrix.Apply(rowsFrom(t.dst, first), t.table[len(t.table)/t.rows*first:], rowsFrom(t.residual, first), count)
-}
-
-type byteTask struct {
-	productCut
-	matrix   *kernels.IntMatrix
-	dst      kernels.ByteRows
-	residual kernels.Rows
-	table    []*byte
-}
-
-// multiplyBytes is multiply for weights that are bytes.
-func (w *Worker) multiplyBytes(m *kernels.IntMatrix, dst kernels.ByteRows, table []*byte, residual kernels.Rows, rows int) {
-	cut, parts := w.cutProduct(rows, m.Bytes(), m.Panels())
-	if parts < 2 {
-		m.Apply(dst, table, residual, rows, memory.As[byte](w.temporary))
-		return
-	}
-	w.spreading.bytes = byteTask{cut, m, dst, residual, table}
-	w.spread(&w.spreading.bytes, parts)
-}
-
-func (t *byteTask) runPart(w *Worker, part, parts int) {
-	scratch := memory.As[byte](w.temporary)
-	if t.byColumns {
-		t.matrix.ApplyPart(t.dst, t.table, t.residual, t.rows, scratch, &w.spreading.intPart, part, parts)
-		return
-	}
-	first, count := t.rowsOf(part, parts)
-	dst := kernels.ByteRows{Data: t.dst.Data[first*t.dst.Stride:], Stride: t.dst.Stride}
-	t.matrix.Apply(dst, t.table[len(t.table)/t.rows*first:], rowsFrom(t.residual, first), count, scratch)
 }

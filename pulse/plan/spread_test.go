@@ -69,6 +69,23 @@ func TestSpreadStreamsGiveTheSameBits(t *testing.T) {
 	}
 }
 
+func TestOneLongRowIsSpreadInPieces(t *testing.T) {
+	useCores(t, 3)
+	const heads, steps, depth = 5, 101, 80
+	m := planned(t, heads*steps*depth, func(b *Builder, x View) View {
+		x = b.Unary("Tanh", kernels.Tanh, x)
+		return b.Pairwise(b.Lines("Softmax", b.Pairwise(x, x, heads, depth, true), steps, false, kernels.Softmax), x, heads, steps, false)
+	})
+	m.large = true
+	x := wholeNumbers(seeded(1), heads*steps*depth)
+	s, w := open(m), m.NewWorker()
+	s.SetCores(3)
+	require.NoError(t, w.Add(&s.Stream, 0, x))
+	w.Run()
+	requireSame(t, run(t, m, x), s.words)
+	require.NotNil(t, w.spreading.step.step)
+}
+
 func TestOnlyALargeModelWithCoresToSpareGetsHelpers(t *testing.T) {
 	m, x := wideModel(t), wholeNumbers(seeded(2), spreadWidth)
 	for _, c := range []struct {

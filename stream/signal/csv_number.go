@@ -72,6 +72,11 @@ func (s *numberStyle) learn(cell string) {
 }
 
 func (s *numberStyle) parse(cell string) (float64, error) {
+	if s.mark == '.' && isPlainNumber(cell) {
+		if value, err := strconv.ParseFloat(cell, 64); err == nil {
+			return value, nil
+		}
+	}
 	s.learn(cell)
 	mark := s.mark
 	if mark == 0 {
@@ -87,4 +92,14 @@ func (s *numberStyle) parse(cell string) (float64, error) {
 		return 0, errAmbiguous
 	}
 	return value, nil
+}
+
+// isPlainNumber spares most cells the search for other spellings.
+func isPlainNumber(cell string) bool {
+	for _, c := range []byte(cell) {
+		if (c < '0' || c > '9') && c != '.' && c != '-' {
+			return false
+		}
+	}
+	return true
 }

@@ -28,6 +28,7 @@ func (s *session) stream(ctx context.Context, to Destination) error {
 	if err := s.open(ctx, true); err != nil {
 		return err
 	}
+	s.readAhead()
 	defer s.source.close()
 	if err := s.readSettings(); err != nil {
 		return err
