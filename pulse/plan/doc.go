@@ -30,6 +30,7 @@
 //     state, run on rows that its caller fills. The caller is one step, a Loop, which gets the frames of all
 //     streams at once.
 //   - For a single row of an integer model, a worker keeps each step's call with its operands in place (script.go).
+//   - A large model's long steps can be cut by rows or columns, for other cores to share (spread.go).
 //
 // # Snapshots
 //
