@@ -56,7 +56,7 @@ func (s *loop) makeRoom(now time.Time) bool {
 	return true
 }
 
-// enqueue returns an error to announce if the message has no stream to go to.
+// enqueue returns an error to announce if the message has no stream to go to. It wakes no worker.
 func (s *loop) enqueue(j *job) error {
 	e := s.entries[j.Stream]
 	if e == nil {
@@ -73,6 +73,7 @@ func (s *loop) enqueue(j *job) error {
 		}
 		e = s.newEntry(strings.Clone(j.Stream))
 	}
+	due := dueAt(j, e.heard)
 	s.touch(e, j.arrival)
 	input, err := s.inputIndex(j.Input)
 	if err == nil {
@@ -87,7 +88,7 @@ func (s *loop) enqueue(j *job) error {
 			e.queue.push(*j)
 		}
 	})
-	s.offer(e)
+	s.putInLine(e, due)
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (s *loop) deliver(m Message) {
 		j.Data, j.payload = copyPayload(j.Data)
 		j.whole = j.Data
 	}
-	if !b.open || len(b.jobs) == batchStreams {
+	if !b.open || len(b.jobs) == fullBatch {
 		s.admit()
 	}
 }
@@ -71,11 +71,13 @@ func (s *loop) admit() {
 		return
 	}
 	s.mu.Lock()
+	before := s.waiting()
 	for i := range b.jobs {
 		if err := s.enqueue(&b.jobs[i]); err != nil {
 			b.refused = append(b.refused, refusal{b.jobs[i].Stream, err})
 		}
 	}
+	s.gatherOrWake(b.arrival, before)
 	s.mu.Unlock()
 	for _, r := range b.refused {
 		s.publish(0, s.report(r.id, problem(Refused, r.err)))

@@ -133,6 +133,7 @@ func (s *loop) beginStop() {
 	defer s.mu.Unlock()
 	s.stopping = true
 	s.stopIdleTime()
+	s.gathering.end()
 	if s.StateFile == "" {
 		s.retireAll()
 	}

@@ -176,8 +176,11 @@ func (t *turn) collect(out pulse.Output) {
 
 // cutAtBadRow leaves only the rows before the first that is no sound result, and says what is wrong with that.
 func (s *session) cutAtBadRow(out *pulse.Output) (err error) {
-	name, good := s.setup.outputs[out.Port].name, 0
-	for i, value := range out.Floats {
+	name, good, doubtful := s.setup.outputs[out.Port].name, 0, out.Floats
+	if convert.SurelyWithin(out.Floats, math.MaxFloat32) {
+		doubtful = nil
+	}
+	for i, value := range doubtful {
 		// Without a vast sample, -Inf is the logarithm of 0, and spoils nothing.
 		if convert.NonFinite(value) && (s.Vast || !math.IsInf(float64(value), -1)) {
 			good, err = i, fault.New(fault.BadResult, "output %q has turned %v; check the input for values that are out of range", name, value)

@@ -1,13 +1,16 @@
 package stream
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// shareTime is about how long one stream may run before the others have a turn.
 	shareTime = 500 * time.Microsecond
 	// batchTime is about how long a batch may run, once it has minBatch streams to share the weights.
-	batchTime = time.Millisecond
-	minBatch  = 16
+	batchTime           = time.Millisecond
+	minBatch, fullBatch = 16, 128
 	// wakeTime is the work that is worth a second worker. Less runs cheaper as one batch.
 	wakeTime = 400 * time.Microsecond
 
@@ -23,6 +26,7 @@ type schedule struct {
 	runningBytes   int64   // in their batches
 	unprepared     int     // resamplers that entries wait for
 	nsPerByte      float64 // what input has cost lately
+	gathering      gathering
 }
 
 // A line is a first-in, first-out list of entries.
@@ -53,6 +57,15 @@ func (l *line) pop() *entry {
 
 func (s *schedule) waiting() int { return s.fresh.length + s.backlog.length }
 
+// waitingBytes is a guess, which takes all streams in line to be like the last.
+func (s *schedule) waitingBytes() int64 {
+	last := cmp.Or(s.fresh.last, s.backlog.last)
+	if last == nil {
+		return 0
+	}
+	return int64(s.waiting()) * last.queue.bytes
+}
+
 func (s *schedule) timeFor(bytes int64) time.Duration {
 	return time.Duration(float64(bytes) * s.nsPerByte)
 }
@@ -80,12 +93,28 @@ func (s *loop) share() int64 {
 
 // offer puts an entry in line if it can run, and wakes a worker if that is worth it.
 func (s *loop) offer(e *entry) {
-	if e.scheduled || e.preparing > 0 || e.pinned || e.queue.empty() {
-		return
+	before := s.waiting()
+	s.putInLine(e, time.Time{})
+	if s.waiting() > 0 {
+		s.wake(before == 0)
 	}
-	e.scheduled = true
-	s.fresh.push(e)
-	if s.running == 0 && s.waiting() == 1 || s.timeFor(s.runningBytes+int64(s.waiting())*e.queue.bytes) > wakeTime {
+}
+
+// putInLine is offer for an entry that may wait for others until it is due. It wakes no worker.
+func (s *loop) putInLine(e *entry, due time.Time) {
+	if g := &s.gathering; s.waiting() == 0 || due.Before(g.due) {
+		g.due = due
+	}
+	if !e.scheduled && e.preparing == 0 && !e.pinned && !e.queue.empty() {
+		e.scheduled = true
+		s.fresh.push(e)
+	}
+}
+
+// wake ends any gathering, and calls a worker if the line needs one. With first, it was empty, so none has been called.
+func (s *loop) wake(first bool) {
+	gathered := s.gathering.end()
+	if s.running == 0 && (first || gathered) || s.timeFor(s.runningBytes+s.waitingBytes()) > wakeTime {
 		s.work.Signal()
 	}
 }

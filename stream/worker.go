@@ -8,7 +8,7 @@ import (
 	"github.com/pulsed/pulsed/internal/timeshare"
 )
 
-// A worker takes whatever streams are ready, and runs them as one batch. It never waits to fill one.
+// A worker takes whatever streams are ready, and runs them as one batch.
 type worker struct {
 	service *loop
 	runner  *runner
@@ -51,7 +51,7 @@ func (w *worker) exchange() bool {
 	defer s.mu.Unlock()
 	w.giveBack()
 	for len(w.picks) == 0 {
-		for s.waiting() == 0 {
+		for s.waiting() == 0 || s.gathering.on {
 			if s.stopping && s.unprepared == 0 {
 				return false
 			}
@@ -77,12 +77,12 @@ func (w *worker) fill() {
 	w.started = time.Now()
 	share, least := s.share(), min(minBatch, (s.waiting()+s.Workers-1)/s.Workers)
 	room := func() bool {
-		return len(w.picks) < batchStreams-1 && (len(w.picks) < least || s.timeFor(w.bytes) < batchTime)
+		return len(w.picks) < fullBatch-1 && (len(w.picks) < least || s.timeFor(w.bytes) < batchTime)
 	}
 	for s.fresh.length > 0 && room() {
 		w.pick(s.fresh.pop(), share)
 	}
-	for first := true; s.backlog.length > 0 && (first || len(w.picks) < batchStreams && s.timeFor(w.bytes) < batchTime); first = false {
+	for first := true; s.backlog.length > 0 && (first || len(w.picks) < fullBatch && s.timeFor(w.bytes) < batchTime); first = false {
 		w.pick(s.backlog.pop(), share)
 	}
 }
@@ -172,8 +172,10 @@ func (w *worker) giveBack() {
 		switch {
 		case e.queue.bytes > share/2:
 			s.backlog.push(e)
+			s.gathering.end()
 		case !e.queue.empty():
 			s.fresh.push(e)
+			s.gathering.end()
 		default:
 			e.scheduled, e.played = false, time.Time{}
 			if !e.session.worthKeeping() {

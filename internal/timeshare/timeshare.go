@@ -12,6 +12,8 @@ import (
 
 const (
 	slice, longestSlice = 500 * time.Microsecond, 5 * time.Millisecond
+	// freshSlice is longer, so that a task which keeps up with its input gets through it ahead of those that do not.
+	freshSlice = 2 * time.Millisecond
 	// Calls of Pause that come within quickCalls of each other skip the clock, up to mostSkipped in a row.
 	quickCalls  = 10 * time.Microsecond
 	mostSkipped = 15
@@ -39,7 +41,7 @@ func New() *Task {
 func (t *Task) Close() { t.bell.close() }
 
 // Woken begins a new slice, after the goroutine has slept.
-func (t *Task) Woken() { t.due = time.Since(t.born) + slice }
+func (t *Task) Woken() { t.due = time.Since(t.born) + freshSlice }
 
 // Pause is Yield for a caller that may come back within nanoseconds.
 func (t *Task) Pause() {

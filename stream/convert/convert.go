@@ -218,7 +218,7 @@ func (c *Converter) screen(samples []float32) (found findings, _ error) {
 	if c.to.Audio {
 		ordinary = math.Float32bits(loudest)
 	}
-	if surelyWithin(samples, math.Float32frombits(ordinary)) {
+	if SurelyWithin(samples, math.Float32frombits(ordinary)) {
 		return found, nil
 	}
 	for at, sample := range samples {
@@ -239,8 +239,8 @@ func (c *Converter) screen(samples []float32) (found findings, _ error) {
 	return found, nil
 }
 
-// surelyWithin reports that no sample is NaN or beyond ±limit, where vector kernels can tell that quickly.
-func surelyWithin(samples []float32, limit float32) bool {
+// SurelyWithin reports that no sample is NaN or beyond ±limit, where vector kernels can tell that quickly.
+func SurelyWithin(samples []float32, limit float32) bool {
 	const worthACall = 128
 	if len(samples) < worthACall || kernels.Tier() == "go" {
 		return false

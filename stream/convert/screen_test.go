@@ -14,7 +14,7 @@ func TestTheQuickScreenMissesNoBadSample(t *testing.T) {
 		for at := range samples {
 			for _, bad := range []float32{nan, -nan, inf, -inf, 2.0001, -2.0001} {
 				samples[at] = bad
-				require.False(t, surelyWithin(samples, 2), "%v at %d of %d", bad, at, length)
+				require.False(t, SurelyWithin(samples, 2), "%v at %d of %d", bad, at, length)
 			}
 			samples[at] = float32(at%5 - 2)
 		}

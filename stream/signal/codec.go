@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pulsed/pulsed/internal/memory"
 	"github.com/pulsed/pulsed/kernels"
 )
 
@@ -35,11 +36,7 @@ var codecs = map[Encoding]codec{
 			dst[i] = float32(int32(binary.LittleEndian.Uint32(src[4*i:]))) / (1 << 31)
 		}
 	}},
-	F32LE: {4, func(dst []float32, src []byte) {
-		for i := range dst {
-			dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(src[4*i:]))
-		}
-	}},
+	F32LE: {4, func(dst []float32, src []byte) { copy(memory.As[byte](dst), src) }},
 }
 
 // bigEndian returns a codec for the same samples with their bytes reversed.

@@ -1,11 +1,10 @@
 package signal
 
 import (
-	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/internal/memory"
 )
 
 // Decoder turns PCM bytes, cut anywhere, into whole frames.
@@ -71,11 +70,7 @@ func (d *Decoder) SetCarry(carry []byte) error {
 
 // AppendF32LE appends samples to dst as f32le.
 func AppendF32LE(dst []byte, samples []float32) []byte {
-	dst = slices.Grow(dst, 4*len(samples))
-	for _, sample := range samples {
-		dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(sample))
-	}
-	return dst
+	return append(dst, memory.As[byte](samples)...)
 }
 
 // AppendS16LE is AppendSamples for s16le.
