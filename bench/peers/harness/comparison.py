@@ -73,11 +73,8 @@ def run_jobs(setup: Setup, jobs: Jobs, everything: bool) -> str:
 
 def recogniser_jobs(setup: Setup, models: set[str], filled: Path) -> Jobs:
     speech = [setup.corpus / "speech" / name for name in recognition.SPEECH]
-    trained, speed, peaks = (
-        setup.corpus / "recognisers" / TRAINED,
-        "recognisers" in setup.sections,
-        "memory" in setup.sections,
-    )
+    trained = setup.corpus / "recognisers" / TRAINED
+    speed, peaks = "recognisers" in setup.sections, "memory" in setup.sections
 
     def large() -> None:
         Recogniser(LARGE, recognition.fill_large(setup.corpus, filled), speech).compare(setup, speed, peaks)
@@ -107,7 +104,8 @@ def compare(arguments: Namespace) -> int:
     models, wanted = chosen(all_models), chosen(SECTIONS)
     with pinned_setup(arguments, corpus, wanted) as setup, ExitStack() as stack:
         sections, jobs = Sections(setup, chosen(peers), stack), Jobs()
-        setup.findings.partial = bool(only - SECTIONS)
+        # Only the targets of the integer models span several peers.
+        setup.findings.partial = bool(only & {*all_models, *(peers if "quantised" in wanted else [])})
         if wanted & BUILTIN_SECTIONS:
             jobs |= {n: partial(sections.builtin, n) for n in BUILTINS if n in models}
         if wanted & EXPORTED_SECTIONS:

@@ -53,7 +53,7 @@ class Findings:
     refusals: list[tuple[str, str, str, str]] = field(default_factory=list)
     # What the checks of the recognisers found.
     notes: list[str] = field(default_factory=list)
-    # Set if --only left out a model or a peer.
+    # Set if --only left out some of the cases that a target is judged over.
     partial: bool = False
 
     def add(self, section: str, name: str, setting: str, figures: Race) -> None:
