@@ -45,7 +45,7 @@ var (
 // Every later release must pass this with the files unchanged. A new format adds a file.
 func TestAStoreOfEachFormatResumes(t *testing.T) {
 	t.Parallel()
-	for _, file := range []string{"store-v1.json", "store-v2.json"} {
+	for _, file := range []string{"store-v1.json", "store-v2.json", "store-v2-mapped.json"} {
 		t.Run(file, func(t *testing.T) {
 			s := newSite(t)
 			for _, stored := range readFixture(t, file) {
@@ -101,7 +101,7 @@ func (s *site) restore(stored storedStream) {
 		}
 		ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
 		require.NoError(s.t, err)
-		require.EqualValues(s.t, i+1, ack.Sequence)
+		require.Equal(s.t, max(stored.Config.FirstSeq, 1)+uint64(i), ack.Sequence)
 		if stored.Messages[i] == nil {
 			require.NoError(s.t, restored.DeleteMsg(ctx, ack.Sequence))
 		}
@@ -113,12 +113,12 @@ func TestWriteFixture(t *testing.T) {
 		t.Skip("-new-fixture is not given")
 	}
 	require.Equal(t, "go", kernels.Tier(), "set PULSE_KERNELS=go")
-	s := newSite(t)
+	s := newMappedSite(t)
 	worker := s.start(fixtureConfig)
 	require.NoError(t, s.producer("old").Send(t.Context(), fixtureSignal[:fixtureCut]))
 	s.waitFor(func() bool { return worker.Load().Streams == 1 })
 	worker.stop()
-	text, err := json.Marshal([]storedStream{s.dump("pulse_result_state"), s.dump("pulse_result_in"), s.dump("pulse_result_out_0")})
+	text, err := json.Marshal([]storedStream{s.dump("pulse_result_state"), s.dump("pulse_result_in"), s.dump("pulse_result_in_0"), s.dump("pulse_result_out_0")})
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(*newFixture, text, 0o600))
 }
@@ -126,16 +126,17 @@ func TestWriteFixture(t *testing.T) {
 func (s *site) dump(name string) storedStream {
 	source, err := s.js.Stream(s.t.Context(), name)
 	require.NoError(s.t, err)
-	stored := storedStream{Config: source.CachedInfo().Config, Messages: make([]*storedMessage, source.CachedInfo().State.LastSeq)}
+	first := max(source.CachedInfo().Config.FirstSeq, 1)
+	stored := storedStream{Config: source.CachedInfo().Config, Messages: make([]*storedMessage, source.CachedInfo().State.LastSeq+1-first)}
 	for i := range stored.Messages {
-		msg, err := source.GetMsg(s.t.Context(), uint64(i+1))
+		msg, err := source.GetMsg(s.t.Context(), first+uint64(i))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
 		}
 		require.NoError(s.t, err)
 		kept := &storedMessage{Subject: msg.Subject, Header: nats.Header{}, Data: msg.Data}
-		if strings.HasSuffix(msg.Subject, ".data.old") {
-			kept.Subject, kept.Data = "signal.old", nil // Emptied, so that only the checkpoint can give the state.
+		if strings.HasPrefix(msg.Subject, "signal.old.") {
+			kept.Data = nil // Emptied, so that only the checkpoint can give the state.
 		}
 		for key, values := range msg.Header {
 			if !strings.HasPrefix(key, "Nats-") {

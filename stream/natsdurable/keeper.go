@@ -99,13 +99,15 @@ func (k *keeper) announce(ctx context.Context) error {
 }
 
 func (k *keeper) tick(ctx context.Context) error {
+	seen := k.store.seen.Load()
 	sequence, err := k.store.shared.appendTick(ctx)
 	if err != nil {
 		return err
 	}
 	before := k.store.lastTick.Swap(sequence)
 	k.due.Store(before)
-	if sequence <= before {
+	if sequence <= max(before, seen) {
+		k.store.seen.Store(0)
 		k.store.rewinds.Add(1)
 	}
 	return nil

@@ -63,9 +63,6 @@ func (o *owner) openMerge() (lost bool, err error) {
 	if moved != inPartitionLog(o.failedAt.Sequence) {
 		o.failedAt = position{}
 	}
-	if !moved && !o.store.clustered() {
-		return false, nil
-	}
 	found, err := o.store.js.Stream(o.ctx, o.store.logName(o.partition))
 	if errors.Is(err, jetstream.ErrStreamNotFound) && !moved {
 		return false, nil
@@ -98,7 +95,7 @@ func (o *owner) followLogs() {
 	}
 	if o.moved() {
 		o.records, m.records = o.follow(m.log.follower(after), &o.unread), o.follow(o.store.follower(o.partition, m.at.Sequence), &o.otherUnread)
-		o.startUpkeep(after)
+		o.startUpkeep()
 		return
 	}
 	o.records = o.follow(o.store.follower(o.partition, after), &o.unread)
@@ -177,7 +174,7 @@ func (o *owner) moveIfDue() {
 		return
 	}
 	o.log.Info("the partition takes its input from a log of its own")
-	o.startUpkeep(o.at.Sequence)
+	o.startUpkeep()
 	o.applyWaiting(first)
 }
 

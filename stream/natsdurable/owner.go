@@ -124,6 +124,14 @@ func (o *owner) run() (err error) {
 
 func (o *owner) showProgress(behind bool) {
 	o.progress.Store(&progress{at: o.at, shared: o.sharedRead(), behind: behind, serving: true, load: o.sequencer.Load()})
+	if o.rewind != nil {
+		return
+	}
+	// A log can lose what came after its last tick or mark, and only these sequences then show it.
+	if shared := o.sharedRead(); shared > o.store.seen.Load() {
+		o.store.seen.Store(shared)
+	}
+	o.merge.upkeep.seen.Store(o.at.Sequence)
 }
 
 // trouble returns why a log cannot be read or written at present, if so.

@@ -71,12 +71,9 @@ func (s *store) clustered() bool {
 	return cluster != nil && cluster.Name != "" && (cluster.Name != cluster.Leader || len(cluster.Replicas) > 0)
 }
 
-// planLogs decides whether partitions have logs. They may go unused, so they take at most half of the
-// streams that the account has free.
+// planLogs decides whether partitions have logs. A store that has some keeps them. They may go unused, so
+// new ones take at most half of the streams that the account has free.
 func (b *builder) planLogs(ctx context.Context) error {
-	if !b.clustered() {
-		return nil
-	}
 	for partition := range b.settings.Partitions {
 		found, err := b.find(ctx, b.logName(partition))
 		if err != nil {
@@ -86,6 +83,9 @@ func (b *builder) planLogs(ctx context.Context) error {
 			b.withLogs = true
 			return nil
 		}
+	}
+	if !b.clustered() {
+		return nil
 	}
 	tier, err := allowance(ctx, b.js, b.shape.replicas)
 	if err != nil {

@@ -39,14 +39,20 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 		checkpoint time.Duration
 		// stop ends the worker before the loss.
 		stop func(*running)
+		// mapped has the partition's log lead, and input has the lost messages go by the shared log all the same.
+		mapped bool
+		input  string
 	}{
-		"all of it, under a worker":      {rewound: []string{"in", "state", "out_0"}, checkpoint: time.Minute},
-		"the log, under a worker":        {rewound: []string{"in"}, checkpoint: 50 * time.Millisecond},
-		"the log, before its checkpoint": {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).stop},
-		"the log, before its results":    {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).crash},
+		"all of it, under a worker":             {rewound: []string{"in", "state", "out_0"}, checkpoint: time.Minute},
+		"the log, under a worker":               {rewound: []string{"in"}, checkpoint: 50 * time.Millisecond},
+		"the log, before its checkpoint":        {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).stop},
+		"the log, before its results":           {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).crash},
+		"a partition's log, under a worker":     {rewound: []string{"in_0"}, checkpoint: 50 * time.Millisecond, mapped: true},
+		"a partition's log, before its results": {rewound: []string{"in_0"}, checkpoint: time.Minute, stop: (*running).crash, mapped: true},
+		"the shared log behind a partition's":   {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).stop, mapped: true, input: ".reading"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := map[bool]func(*testing.T) *site{false: newSite, true: newMappedSite}[c.mapped](t)
 			s.model, s.inputs = alarm(100), sensor
 			config := natsdurable.Config{Partitions: 1, Checkpoint: c.checkpoint}
 			worker := s.start(config)
@@ -61,7 +67,7 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 			restore := s.backUp(c.rewound)
 			const lost = 300 // Ticks do not make up for that many while the test lasts.
 			for range lost {
-				s.publish("signal.a", servicetest.F32(1))
+				s.publish("signal.a"+c.input, servicetest.F32(1))
 			}
 			awaitSum(1 + lost)
 			if c.stop != nil {
@@ -69,7 +75,7 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 			}
 			restore()
 
-			s.publish("signal.a", servicetest.F32(0.5))
+			s.publish("signal.a"+c.input, servicetest.F32(0.5))
 			if c.stop != nil {
 				worker = s.start(config)
 			}
@@ -81,6 +87,27 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 			s.start(config)
 			require.Equal(t, "2.5 END:request", story(t, live))
 			require.Regexp(t, `^1 [^G]*GAP 0.5 2.5 END:request$`, story(t, s.results()))
+		})
+	}
+}
+
+func TestAPartitionWithALogAnnouncesTheLossOfAnotherStream(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"in", "state"} {
+		t.Run(kind, func(t *testing.T) {
+			s := newMappedSite(t)
+			s.model, s.inputs = alarm(100), sensor
+			config := natsdurable.Config{Partitions: 1}
+			worker, reader := s.start(config), s.results()
+			for _, subject := range []string{"signal.a", "signal.a.reading"} {
+				s.publish(subject, servicetest.F32(1))
+				servicetest.Next(t, reader)
+			}
+			worker.stop()
+			require.NoError(t, s.js.DeleteStream(t.Context(), "pulse_result_"+kind))
+			s.start(config)
+			s.publish("signal.a.reading", servicetest.F32(4), "Pulse-End", "1")
+			require.Equal(t, "GAP 4 END:request", story(t, reader))
 		})
 	}
 }

@@ -81,6 +81,18 @@ func (s *natsServer) reload(config string) {
 
 const plainServer = "jetstream { store_dir: STORE }"
 
+// mapping sends signal.<id> to the log of the only partition, and leaves signal.<id>.<input> to the shared log.
+const mapping = `
+mappings { "signal.*": "signal.{{wildcard(1)}}.result.{{partition(1,1)}}.of1" }`
+
+// newMappedSite stands in for a cluster. A worker makes no partition's log on one server, but uses one that it finds.
+func newMappedSite(t *testing.T) *site {
+	s := newSiteOn(t, plainServer+mapping)
+	_, err := s.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "pulse_result_in_0", FirstSeq: 1<<52 + 1000, MaxAge: time.Hour})
+	require.NoError(t, err)
+	return s
+}
+
 // account is a server whose clients all land in an account with these JetStream limits.
 func account(limits string) string {
 	return plainServer + "\nno_auth_user: app\naccounts { APP { jetstream { " + limits + " }, users: [{user: app, password: app}] } }"

@@ -157,9 +157,16 @@ func TestAWorkerThatMayNotMoveLeadersSaysSoAndServes(t *testing.T) {
 	require.Equal(t, 1, strings.Count(worker.logged(), "may not spread"))
 }
 
-func TestAStoreOfFormat1MovesToTheLogsOfItsPartitions(t *testing.T) {
-	c := newTrio(t, plainServer)
-	for _, stored := range readFixture(t, "store-v1.json") {
+func TestAStoreOfEachFormatMovesToTheLogsOfItsPartitions(t *testing.T) {
+	t.Parallel()
+	for _, file := range []string{"store-v1.json", "store-v2.json"} {
+		t.Run(file, func(t *testing.T) { newTrio(t, plainServer).moveFixture(file) })
+	}
+}
+
+func (c *trio) moveFixture(file string) {
+	t := c.t
+	for _, stored := range readFixture(t, file) {
 		c.restore(stored)
 	}
 	const pending, mapped = fixtureCut + 100, fixtureCut + 200
@@ -271,7 +278,7 @@ func TestAClusterWithFewStreamsKeepsToTheSharedLogUntilItHasMore(t *testing.T) {
 	require.Contains(t, first.logged(), `max_streams" to=8`)
 	calls.sendPart()
 
-	const mapping = `mappings { "signal.*": "signal.{{wildcard(1)}}.result.{{partition(2,1)}}.of2" }, users:`
+	const inAccount = `mappings { "signal.*": "signal.{{wildcard(1)}}.result.{{partition(2,1)}}.of2" }, users:`
 	for i, server := range c.servers {
 		server.reload(c.bases[i] + account("max_streams: 8"))
 	}
@@ -279,7 +286,7 @@ func TestAClusterWithFewStreamsKeepsToTheSharedLogUntilItHasMore(t *testing.T) {
 		c.killAfter(patient, 1, `\$JS\.API\.STREAM\.(CREATE|UPDATE)`, "took a partition")
 	}
 	c.start(patient) // The first worker keeps a partition, and must find its new log.
-	c.servers[0].reload(c.bases[0] + strings.Replace(account("max_streams: 8"), "users:", mapping, 1))
+	c.servers[0].reload(c.bases[0] + strings.Replace(account("max_streams: 8"), "users:", inAccount, 1))
 	calls.end()
 	calls.requireWhole(c.results())
 	require.Contains(t, first.logged(), "a log of its own")

@@ -28,7 +28,9 @@ type store struct {
 	lastTick    atomic.Uint64 // the sequence of our last tick
 	crowded     atomic.Bool   // the shared log needs later checkpoints, to be trimmed
 	accountFull atomic.Bool
-	rewinds     atomic.Uint64 // counts our ticks whose sequence was no higher than the one before
+	rewinds     atomic.Uint64 // counts our ticks whose sequence the log had given before
+	// seen is a late sequence of the shared log. Owners raise it for the keeper.
+	seen atomic.Uint64
 }
 
 func (s *store) subject(kind string, partition int, rest ...string) string {

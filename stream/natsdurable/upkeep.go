@@ -16,21 +16,20 @@ type upkeep struct {
 	wanted atomic.Uint64 // the entry of the shared log that the next mark names
 	asked  chan struct{}
 
-	// committed is the sequence of the latest checkpoint.
-	committed     atomic.Uint64
-	crowded, full atomic.Bool
+	// These are the sequences of the last entry that was run, and of the latest checkpoint.
+	seen, committed atomic.Uint64
+	crowded, full   atomic.Bool
 	// These say why marks are not stored, and what is wrong with the log's room.
 	unmarked, cramped atomicError
 }
 
-// startUpkeep takes a sequence that the log is known to have reached.
-func (o *owner) startUpkeep(reached uint64) {
+func (o *owner) startUpkeep() {
 	o.merge.upkeep.asked = make(chan struct{}, 1)
 	if o.rewind == nil { // A log that is full of what has run gives no cause for another checkpoint.
 		o.merge.upkeep.committed.Store(o.saved.Sequence)
 	}
 	log := o.merge.log
-	o.helpers.Go(func() { o.writeMarks(reached) })
+	o.helpers.Go(o.writeMarks)
 	o.helpers.Go(func() { o.keepRoom(log) })
 }
 
@@ -48,23 +47,22 @@ func (u *upkeep) wake() {
 }
 
 // writeMarks has one mark under way at a time, which stands for all that came meanwhile.
-func (o *owner) writeMarks(reached uint64) {
+func (o *owner) writeMarks() {
 	for u := &o.merge.upkeep; ; {
 		select {
 		case <-u.asked:
 		case <-o.ctx.Done():
 			return
 		}
+		seen := u.seen.Load()
 		sequence, err := o.store.appendMark(o.ctx, o.partition, u.wanted.Load())
 		u.unmarked.store(err)
 		switch {
 		case err != nil:
 			pause(o.ctx, crowdedInterval)
 			u.wake()
-		case sequence <= reached:
+		case sequence <= seen:
 			o.fail(errRewound)
-		default:
-			reached = sequence
 		}
 	}
 }
