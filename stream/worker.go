@@ -118,6 +118,7 @@ func (w *worker) run() {
 				clear(w.jobs[k:p.to])
 				break
 			}
+			w.task.Pause()
 			j := &w.jobs[k]
 			if j.endReason != "" {
 				w.runner.end(p.entry.session, j.endReason)

@@ -57,6 +57,9 @@ func (o *opaque) prepareLoop(w *Worker) RowFunc {
 			}
 			clear(lanes) // An idle worker keeps no stream alive.
 		}()
+		for _, call := range calls {
+			call.stream.pause = w.pause
+		}
 		run(lanes)
 		return nil
 	}

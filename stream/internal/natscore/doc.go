@@ -4,6 +4,8 @@
 //
 // Services talk on _PULSE.<output prefix>.core.<input prefix>, with ~ for each dot and + for each wildcard.
 // A queue group would not do, since it deals each stream's messages out among its members.
+// For the same reason all input comes by one connection. Where that has a tap, the owner's input and results pass the
+// client by, except around a handover or a reconnect: see shortcut and Gate.
 //
 //  1. Each sends a heartbeat every 0.5 s, and then flushes its connection. Another counts as dead after four such
 //     rounds and 2.25 s, so a service that was frozen does not take the silence for the death of the others.
