@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -13,20 +14,28 @@ import (
 	"github.com/pulsed/pulsed/pulse/pulsing"
 )
 
-func hashOf(g *pulse.Graph) [32]byte {
+// An attributed op has attributes that its text lacks. That text is part of the hashes in the first release's snapshots.
+type attributed interface{ Attributes() string }
+
+func hashOf(g *pulse.Graph) [32]byte { return hashWith(g, true) }
+
+func hashWith(g *pulse.Graph, attributes bool) [32]byte {
 	if g.Identity != "" {
 		return sha256.Sum256([]byte(g.Identity))
 	}
 	hash := sha256.New()
 	hash.Write([]byte(g.String()))
 	for _, n := range g.Nodes() {
+		if op, ok := n.Op.(attributed); ok && attributes {
+			fmt.Fprintf(hash, "%q %s", n.Name, op.Attributes())
+		}
 		if s, ok := n.Op.(*submodel.ScanOp); ok { // Its text shows nothing of its model.
-			fmt.Fprintf(hash, "%x %v %d", hashOf(s.StepModel()), s.Feeds, s.Period)
+			fmt.Fprintf(hash, "%x %v %d", hashWith(s.StepModel(), attributes), s.Feeds, s.Period)
 		}
 		if looper, ok := n.Op.(pulsing.Looper); ok {
 			graphs, _ := looper.Subgraphs()
 			for _, called := range graphs {
-				fmt.Fprintf(hash, "%x", hashOf(called))
+				fmt.Fprintf(hash, "%x", hashWith(called, attributes))
 			}
 		}
 		for _, in := range n.Inputs {
@@ -40,7 +49,7 @@ func hashOf(g *pulse.Graph) [32]byte {
 	return [32]byte(hash.Sum(nil))
 }
 
-// hadHash returns a test for the hashes that snapshots of g had, or nil if they have not changed.
+// hadHash returns a test for the hashes that snapshots of g had, or nil if there are none.
 func hadHash(g *pulse.Graph) func([32]byte) bool {
 	if g.Identity != "" {
 		if pulse.EarlierIdentities(g) == nil {
@@ -49,10 +58,7 @@ func hadHash(g *pulse.Graph) func([32]byte) bool {
 		return (&identitySearch{identities: pulse.EarlierIdentities(g), verdicts: map[[32]byte]bool{}}).finds
 	}
 	old := decision.Version1Graph(g)
-	if old == nil {
-		return nil
-	}
-	earlier := hashOf(old)
+	earlier := hashWith(cmp.Or(old, g), false)
 	return func(hash [32]byte) bool { return hash == earlier }
 }
 

@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pulsed/pulsed/ops/internal/opkit"
@@ -17,8 +18,9 @@ type resetting struct {
 	period int
 }
 
-func (r resetting) Name() string { return r.layer.Name() }
-func (r resetting) Outputs() int { return r.layer.Outputs() }
+func (r resetting) Name() string       { return r.layer.Name() }
+func (r resetting) Attributes() string { return fmt.Sprint(r.layer, r.period) }
+func (r resetting) Outputs() int       { return r.layer.Outputs() }
 
 func (r resetting) Infer(t *pulse.Typing) ([]pulse.Fact, error) { return r.layer.Infer(t) }
 

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -74,6 +75,9 @@ type ScatterElementsOp struct {
 }
 
 func (ScatterElementsOp) Name() string { return "ScatterElements" }
+
+// Attributes goes into the hash of a graph.
+func (s ScatterElementsOp) Attributes() string { return fmt.Sprint(s.Axis, s.Combine) }
 
 func (s ScatterElementsOp) Lower(l *pulsing.Lowering) []plan.View {
 	if s.Combine != "" {

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/pulsed/pulsed/ops/internal/opkit"
 	"github.com/pulsed/pulsed/pulse"
@@ -17,7 +18,8 @@ type topK struct {
 	greatest bool
 }
 
-func (topK) Name() string { return "TopK" }
+func (topK) Name() string         { return "TopK" }
+func (k topK) Attributes() string { return fmt.Sprint(k.axis, k.k, k.greatest) }
 
 func (k topK) IndependentAlong(in []pulse.Fact, _, axis int) bool {
 	return axis != opkit.FromFront(k.axis, len(in[0].Shape))
