@@ -114,6 +114,9 @@ func TestRefusals(t *testing.T) {
 		"damaged size": {func(s, _ *subgraph) {
 			s.Tensors[0].Shape, s.Tensors[2].Shape = []int{1, 1 << 20}, []int{1, 2}
 		}, fault.Malformed, "where the file declares [1 2]"},
+		"damaged size, and no shapes": {func(s, _ *subgraph) {
+			s.output("z", s.float("TILE", 0, constant(s, schema.Int32, []int32{1, 1 << 24}, 2)))
+		}, fault.Malformed, "the file declares no such shape"},
 		"bad scale": {func(s, _ *subgraph) {
 			s.Tensors[s.quantise(0, -1, 0)].Type = schema.Int8
 		}, fault.Malformed, "its scale -1"},

@@ -249,7 +249,11 @@ func (n *node) asDeclared(v *value, x *schema.Tensor) *value {
 // that, and planning it would take gigabytes. Lesser differences pass, since LiteRT ignores these shapes.
 func (n *node) checkSize(w *pulse.Wire, x *schema.Tensor) {
 	const large, mostGrowth = 1 << 18, 16
-	if n.resized || w == nil || len(w.Shape) != len(x.Shape) {
+	if n.resized || w == nil {
+		return
+	}
+	if len(w.Shape) != len(x.Shape) {
+		n.checkUndeclaredSize(w)
 		return
 	}
 	elements, growth := 1.0, 1.0
@@ -262,5 +266,26 @@ func (n *node) checkSize(w *pulse.Wire, x *schema.Tensor) {
 	}
 	if elements > large && growth > mostGrowth {
 		n.fail(fault.Malformed, "it gives %v where the file declares %v, so the file is damaged; download or convert the model again", w.Fact, x.Shape)
+	}
+}
+
+// checkUndeclaredSize judges a result by the operator's inputs, where the file's shape says nothing.
+func (n *node) checkUndeclaredSize(w *pulse.Wire) {
+	const large, mostGrowth = 1 << 22, 512
+	elementsOf := func(w *pulse.Wire) float64 {
+		elements := 1.0
+		for _, d := range w.Shape {
+			elements *= float64(max(d.At(1), 1))
+		}
+		return elements
+	}
+	read := 0.0
+	for _, v := range n.values {
+		if v != nil && v.Wire != nil {
+			read += elementsOf(v.Wire)
+		}
+	}
+	if elementsOf(w) > max(large, mostGrowth*read) {
+		n.fail(fault.Malformed, "it gives %v from %g values, and the file declares no such shape, so it is damaged; download or convert the model again", w.Fact, read)
 	}
 }
