@@ -261,15 +261,12 @@ func TestSpokenPhrases(t *testing.T) {
 		"▁TURN .12 ▁ON":                     {"end:phrase on"},
 		"▁DON ’ T ▁ON ' S":                  {"3:phrase don't"},
 		"开 空 <0xE8> <0xB0> <0x83> ▁WI FI 吧": {"4:phrase 空调", "7:phrase wifi"},
-		// A guess makes a phrase once it has stood for a pause, and none again as it settles, even at another step.
-		"?▁ON " + strings.Repeat("?▁ON@0 ", 9) + "▁ON@1 .9":               {"6:phrase on"},
-		strings.Repeat("?▁ON@0,?▁ON@2,?▁IT@3 ", 12) + "▁ON@0,▁ON@2,▁IT@3": {"6:phrase on", "8:phrase on"},
-		strings.Repeat("?▁ON@0 ", 8) + ". ▁ON":                            {"6:phrase on", "end:phrase on"},
-		strings.Repeat("?▁ON@0,?LY@1 ", 12):                               nil,
-		// One that is soon withdrawn makes none, and one that goes on with the word holds a phrase back.
-		"?▁ON . .":                    nil,
-		"▁ON .4 ?LY ?LY@5 ?LY@5 LY@5": nil,
-		"▁ON .4 ?▁IT ?▁IT@5 ?▁IT@5 ?▁IT@5 ▁IT@5 .9": {"6:phrase on"},
+		// A guess makes no phrase, however long it stands, and one that goes on with the word holds a phrase back.
+		"?▁ON " + strings.Repeat("?▁ON@0 ", 9) + "▁ON@1 .9":    {"10:phrase on"},
+		strings.Repeat("?▁ON@0 ", 12) + "▁UP@0 .9":             nil,
+		strings.Repeat("?▁ON@0,?▁IT@3 ", 12) + "▁ON@0,LY@2 .9": nil,
+		"▁ON .4 ?LY ?LY@5 ?LY@5 LY@5":                          nil,
+		"▁ON .4 ?▁IT ?▁IT@5 ?▁IT@5 ?▁IT@5 ▁IT@5 .9":            {"9:phrase on"},
 	} {
 		assert.Equal(t, want, scriptOf(tokens).timeline(t, decision.SpokenPhrases(tenHertz, phrases, phrases, usualPauses)), tokens)
 	}
@@ -278,13 +275,9 @@ func TestSpokenPhrases(t *testing.T) {
 	assert.Equal(t, []pulse.Event{{Kind: "phrase", Label: "On!", Step: 2, Time: 0.2, Score: -1}}, events)
 }
 
-func TestGuessedPhrasesLeaveRoomForLaterOnesAndAllocateNothing(t *testing.T) {
+func TestPhrasesAllocateNothing(t *testing.T) {
 	const times = 40
-	var tokens string
-	for i := range times {
-		tokens += strings.Repeat(fmt.Sprintf("?▁ON@%d ", 10*i), 7) + ".3 "
-	}
-	s, op := scriptOf(tokens), decision.SpokenPhrases(tenHertz, []string{"on"}, []string{"on"}, usualPauses)
+	s, op := scriptOf(strings.Repeat("?▁ON ▁ON .8 ", times)), decision.SpokenPhrases(tenHertz, []string{"on"}, []string{"on"}, usualPauses)
 	assert.Len(t, s.timeline(t, op), times)
 	stream := s.stage(t, op).Model.Open(func(pulse.Output) {})
 	assert.Zero(t, testing.AllocsPerRun(10, func() { stream.Reset(); _ = stream.Write(s.rows) }))

@@ -23,9 +23,6 @@ type PauseRule struct {
 // maxSpokenAtOnce bounds the phrases of one step. Stream.Capped counts any others.
 const maxSpokenAtOnce = 64
 
-// Past maxEarly unsettled phrases, the others wait.
-const maxEarly = 16
-
 // The values of the state, after the automaton's own.
 const (
 	pendingBytes = phrase.StateLen + iota
@@ -35,9 +32,7 @@ const (
 	letterStep
 	letterTime
 	letterScore
-	// The phrases that were emitted from guesses, and are yet to settle, follow: the id and the step of each.
-	firstEarly
-	spokenStateLen = firstEarly + 2*maxEarly
+	spokenStateLen
 )
 
 const (
@@ -51,8 +46,8 @@ const (
 // SpokenPhrases finds phrases in the text that a wire of tokens spells, whichever tokens those are. It matches whole words,
 // and ignores letter case and punctuation. spellings holds each phrase as the model writes it. The rate is that of TimeBase.
 //
-// A phrase is emitted once the next word begins, the speaker pauses, or the input ends. One that a beam only guesses is
-// emitted after the time of a pause. It has the step, time and score of its last token. Phrases may overlap, and those that end together come longest first.
+// A phrase is emitted once the next word begins, the speaker pauses, or the input ends. A beam's guesses make
+// none, since they may be withdrawn. It has the step, time and score of its last token. Phrases may overlap, and those that end together come longest first.
 func SpokenPhrases(rate float64, labels, spellings []string, own PauseRule) pulse.Op {
 	labels = slices.Clone(labels)
 	symbols := make([][]int32, len(spellings))
@@ -89,42 +84,23 @@ type phraseMatcher struct {
 
 func (m *phraseMatcher) step(step, _ int64, in eventSlots, state, row []int64, last bool) {
 	clear(row)
-	settled := phraseReader{phraseMatcher: m, state: state, row: row}
+	reader := phraseReader{phraseMatcher: m, state: state, row: row}
 	for token := range in.tokens {
-		settled.readToken(token)
+		reader.readToken(token)
 	}
 	guess, guessing := in.firstGuess()
 	next := nextStep(step, guess, guessing)
 	if last {
 		next = math.MaxInt64
 	}
-	settled.wait(next)
-	if !guessing {
-		return
-	}
-	// A beam may take seconds to settle, so its guesses are read too, on a copy of the state.
-	trial := [spokenStateLen]int64(state)
-	ahead := phraseReader{phraseMatcher: m, state: trial[:], row: row, emitted: settled.emitted, early: state[firstEarly:], now: step, unsettled: next}
-	if state[wordState] == inWord {
-		ahead.unsettled = state[letterStep]
-	}
-	for e := range in.all {
-		if e.Kind == event.Guess {
-			ahead.readToken(e)
-		}
-	}
-	ahead.wait(step + 1)
+	reader.wait(next)
 }
 
-// A phraseReader reads one row's tokens, or else its guesses.
+// A phraseReader reads one row's tokens.
 type phraseReader struct {
 	*phraseMatcher
 	state, row []int64
 	emitted    int
-	// For guesses, early is the real state's list of early phrases, and now the row's step.
-	// No phrase that is yet to settle ends before the step unsettled.
-	early          []int64
-	now, unsettled int64
 }
 
 func (r *phraseReader) readToken(token event.Slot) {
@@ -187,10 +163,10 @@ func (r *phraseReader) endWord() {
 	var room [maxSpokenAtOnce]int32
 	for _, id := range r.automaton.Step(state, pieces.Gap, room[:0]) {
 		switch {
-		case was == inPause || r.strikeEarly(int64(id)):
+		case was == inPause:
 		case r.emitted == maxSpokenAtOnce:
 			state[phrase.DroppedSlot]++
-		case r.early == nil || r.listEarly(int64(id)):
+		default:
 			eventSlots(r.row[r.emitted*event.Width:]).put(event.Slot{
 				Kind: event.Phrase, Label: int64(id - 1), Step: state[letterStep],
 				Time: opkit.LoadFloat(state[letterTime]), Score: math.Float32frombits(uint32(state[letterScore])),
@@ -198,30 +174,4 @@ func (r *phraseReader) endWord() {
 			r.emitted++
 		}
 	}
-}
-
-// strikeEarly reports whether the phrase that ends here was emitted early, and takes it off that list.
-// Its step may have moved a little since, with the best hypothesis.
-func (r *phraseReader) strikeEarly(id int64) bool {
-	for entry := r.state[firstEarly:]; len(entry) > 0; entry = entry[2:] {
-		if moved := entry[1] - r.state[letterStep]; entry[0] == id && max(moved, -moved) <= r.pause {
-			clear(entry[:2])
-			return true
-		}
-	}
-	return false
-}
-
-// listEarly reports whether the guessed phrase that ends here may be emitted: it has stood for a pause, and the list has room.
-func (r *phraseReader) listEarly(id int64) bool {
-	if r.now-r.state[letterStep] < r.pause {
-		return false
-	}
-	for entry := r.early; len(entry) > 0; entry = entry[2:] {
-		if withdrawn := r.unsettled-entry[1] > r.pause; entry[0] == 0 || withdrawn {
-			entry[0], entry[1] = id, r.state[letterStep]
-			return true
-		}
-	}
-	return false
 }

@@ -2,6 +2,7 @@ package decision
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
@@ -28,6 +29,8 @@ type Transducer struct {
 	Blank, Unknown int
 	// PerFrame is the most tokens at one frame.
 	PerFrame int
+	// Hushed says that the frames come from Hush.
+	Hushed bool
 }
 
 // TransducerSearch emits a token event, with its log-probability, for each token that it finds in the
@@ -55,7 +58,11 @@ func TransducerSearch(base TimeBase, tokens []string, model Transducer, beam Bea
 			shape.Unknown = NoToken
 		}
 		op := &searchOp{shape: shape, networks: []*pulse.Graph{decoder, parts.ofBoth}}
-		events, err := searchOn(onEachRow(x, parts.ofFrame), op, "TransducerSearch", own, t)
+		frames := onEachRow(x, parts.ofFrame)
+		if model.Hushed {
+			frames = frames.Then(Hush(shape.Width, -math.MaxFloat32), x)
+		}
+		events, err := searchOn(frames, op, "TransducerSearch", own, t)
 		if err != nil {
 			return nil, err
 		}

@@ -117,9 +117,7 @@ func (e *encoderLayout) readNeMo() {
 	const ports, prompt = 5, "prompt_index"
 	e.window, e.hop, e.subsampling = e.number("window_size", 1), e.number("chunk_shift", 1), e.number("subsampling_factor", 1)
 	e.style, e.timeAxis, e.bandAxis = dsp.NeMoStyle, 2, 1
-	if normalise := e.Metadata["normalize_type"]; normalise == "per_feature" || normalise == "all_features" {
-		e.refuse("its normalize_type is %s, which scales the features by the whole recording, so it cannot stream", normalise)
-	}
+	// sherpa-onnx does not normalise the features of a stream, whatever normalize_type says, and neither do we.
 	inputs := slices.DeleteFunc(slices.Clone(e.Inputs), func(in onnx.Port) bool { return in.Name == prompt })
 	if len(inputs) != ports || len(e.Outputs) != ports {
 		e.refuse("it has %d inputs and %d outputs; expected the features, their length and three caches", len(inputs), len(e.Outputs))
@@ -161,14 +159,25 @@ func (e *encoderLayout) needsJoiner() bool {
 //
 // sherpa-onnx is given a second, and leaves out the last frame. The same gives the same tokens, so more is
 // added only where a window's new frames last so much longer that a whole word might never reach the model.
-func (e *encoderLayout) tailSeconds() float64 {
+func (e *encoderLayout) tailSeconds() float64 { return float64(e.tailFrames()) / framesPerSecond }
+
+func (e *encoderLayout) tailFrames() int {
 	const usual, shortWord = framesPerSecond - 1, 15
-	frames := e.window
+	if frames := e.window - e.firstNew(); frames >= usual+shortWord {
+		return frames
+	}
+	return usual
+}
+
+// firstNew returns the first frame of a window that the model's result stands for. Only NeMo's has any before that.
+func (e *encoderLayout) firstNew() int {
 	if e.style == dsp.NeMoStyle {
-		frames = e.hop // The rest of its window lies before the hop, and not after it.
+		return e.window - e.hop
 	}
-	if frames < usual+shortWord {
-		frames = usual
-	}
-	return float64(frames) / framesPerSecond
+	return 0
+}
+
+// windows completes one more where the tail is too short to bring all sound to the model. A search skips it if it is silent.
+func (e *encoderLayout) windows() dsp.EncoderWindows {
+	return dsp.EncoderWindows{Style: e.style, Size: e.window, Hop: e.hop, First: e.firstNew(), Extra: max(e.window-e.firstNew()-e.tailFrames(), 0)}
 }

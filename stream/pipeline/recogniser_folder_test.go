@@ -72,7 +72,6 @@ func TestFaultyFoldersAreRefusedWithTheReason(t *testing.T) {
 		"has no tokens.txt":                                       {"model.onnx": nemo},
 		"run `git lfs pull`":                                      {"model.onnx": lfsPointer, "tokens.txt": tokens},
 		"has no <blk>":                                            {"model.onnx": nemo, "tokens.txt": strings.Replace(nemoTokens, "<blk>", "Q", 1)},
-		"normalize_type is per_feature":                           {"model.onnx": withMetadata(nemo, "normalize_type", "per_feature"), "tokens.txt": nemoTokens},
 		"one for every 4":                                         {"model.onnx": withMetadata(nemo, "subsampling_factor", "4"), "tokens.txt": nemoTokens},
 	} {
 		_, err := Load(t.Context(), folder.write(t), Options{})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/ops/onnx"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/pulse/sym"
@@ -76,6 +77,8 @@ type built struct {
 	contents string
 	// spelling stands for what the stage has made of another's labels. Unlike those, it is structure.
 	spelling string
+	// windows is set for a speech encoder.
+	windows dsp.EncoderWindows
 }
 
 // A link is one of a part's signals.

@@ -39,6 +39,9 @@ func decisionStage(name, doc string, fields settings.Fields, check func(*stage),
 			if x.Type != pulse.Float32 {
 				x.Wire = x.Then(tensor.Cast(pulse.Float32))
 			}
+			if name == "ctc" {
+				x, _ = s.hushed(x)
+			}
 			return x.then(op(s, base, labels))
 		},
 	}

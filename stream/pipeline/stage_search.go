@@ -144,6 +144,7 @@ func buildTransducer(s *stage, x series) series {
 	if !s.sound {
 		return series{}
 	}
+	x, model.Hushed = s.hushed(x)
 	return x.then(decision.TransducerSearch(s.timeBase(), tokens, model, beam))
 }
 

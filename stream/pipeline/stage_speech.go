@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pulsed/pulsed/ops/decision"
 	"github.com/pulsed/pulsed/ops/dsp"
 	"github.com/pulsed/pulsed/ops/importer"
 	"github.com/pulsed/pulsed/ops/onnx"
@@ -115,9 +116,7 @@ func takesFeatures(s *stage, x series, layout *encoderLayout) bool {
 
 // windowsOf cuts features into the model's calls, each a batch of one.
 func (e *encoderLayout) windowsOf(features series) *pulse.Wire {
-	cut, _ := tensor.Framing{Size: e.window, Hop: e.hop}.Along(0, features.Shape[0])
-	cut.Least = 0 // Input too short for a window holds no words, which is no error.
-	windows := features.Then(cut)
+	windows := e.windows().Cut(features.Wire)
 	if e.style == dsp.WhisperStyle {
 		// Whisper keeps 80 dB below the loudest band of what it is given, and scales that to about ±1.
 		g := windows.Graph()
@@ -143,6 +142,24 @@ func framesOf(s *stage, calls series, layout *encoderLayout) series {
 	if layout.subsampling > 0 && frames*layout.subsampling != layout.hop {
 		return s.fault("file", "found a model that gives %d frames for a hop of %d; expected one for every %d, as its metadata says", frames, layout.hop, layout.subsampling)
 	}
+	s.windows = layout.windows()
+	s.windows.Frames = frames
 	rows := calls.Then(tensor.Reshape(calls.Shape[0].Times(frames), pulse.Size(width)))
 	return series{Wire: timing.FromStart(rows)}
+}
+
+// hushed keeps a search from finding tokens in the frames of a speech encoder that can hold none. A beam would
+// otherwise begin with a stray word in digital silence. It reports whether the search has any such frames.
+func (s *stage) hushed(frames series) (_ series, hushes bool) {
+	encoder, least := s.reads[0].part, float32(dsp.BeforeSound)
+	if s.Int("beam") > 1 {
+		least = dsp.Audible
+	}
+	if len(s.reads) > 1 || encoder.windows.Frames == 0 || encoder.windows.Extra == 0 && least != dsp.Audible {
+		return frames, false
+	}
+	source := encoder.reads[0]
+	s.reads = append(s.reads, source)
+	features := s.graph.Source("features", source.signals[source.index].Fact)
+	return frames.then(decision.Hush(frames.width(), least), encoder.windows.Audibility(features)), true
 }

@@ -191,6 +191,14 @@ func (s *Searcher) highest(l *Lane, scores []float32) (top float32, finite bool)
 	return top, -math.MaxFloat32 <= top && top <= math.MaxFloat32
 }
 
+// highestJoined is highest for a joiner's scores. Those of a frame that starts with −Inf count as a blank.
+func (s *Searcher) highestJoined(l *Lane, scores []float32) (top float32, finite bool) {
+	if l.Frames[l.frame*s.Width] < -math.MaxFloat32 {
+		return 0, false
+	}
+	return s.highest(l, scores)
+}
+
 // logSum returns what must be taken from each score to make it a log-probability.
 func (s *Searcher) logSum(scores []float32, top float32) float64 {
 	scratch := kernels.Rows{Data: s.scratch}

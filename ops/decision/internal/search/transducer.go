@@ -136,7 +136,7 @@ func (s *Searcher) joinAhead(l *Lane, frames int) {
 func (s *Searcher) takeLikeliest(l *Lane) {
 	for row := range l.rows {
 		scores, id := s.joiner.Result(l.firstRow+row), s.Blank
-		top, finite := s.highest(l, scores)
+		top, finite := s.highestJoined(l, scores)
 		if finite {
 			id = slices.Index(scores, top)
 		}

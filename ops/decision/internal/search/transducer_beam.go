@@ -54,7 +54,7 @@ func (s *Searcher) offerAll(l *Lane) {
 		if !l.beam.awaits(output) {
 			continue
 		}
-		if top, finite := s.highest(l, s.joiner.Result(row)); finite {
+		if top, finite := s.highestJoined(l, s.joiner.Result(row)); finite {
 			scores[output] = s.joiner.Result(row)
 			logSums[output] = s.logSum(scores[output], top)
 		}
