@@ -94,6 +94,12 @@ func Load(ctx context.Context, ref string, opts Options) (p *Pipeline, err error
 	if err != nil {
 		return nil, err
 	}
+	return LoadFrom(ctx, at, path, opts)
+}
+
+// LoadFrom is Load for a reference that has been located already.
+func LoadFrom(ctx context.Context, at origin.Origin, path string, opts Options) (p *Pipeline, err error) {
+	defer fault.Recover(&err)
 	if !origin.IsPipeline(path) {
 		file, err := ReadBare(at, path, opts)
 		if err != nil {

@@ -16,7 +16,7 @@ func Graph(ctx context.Context, ref string, options pipeline.Options) (*pulse.Gr
 	} else if s.file != nil {
 		return s.file.Graph(importer.AtRate(s.file, options.ONNX, pipeline.RateOf(options).Ceil()))
 	}
-	p, err := pipeline.Load(ctx, ref, options)
+	p, err := pipeline.LoadFrom(ctx, s.origin, s.path, options)
 	if err != nil {
 		return nil, err
 	}

@@ -153,7 +153,7 @@ func (s *session) runMany(ctx context.Context, arguments []string, to Destinatio
 func (r *manyRun) runFile(ctx context.Context, m *member) (err error) {
 	defer fault.Recover(&err)
 	result, base, to := m.result, r.base, r.to
-	s := &session{Job: base.Job, file: base.file, fileName: base.fileName, catchUp: new(func() {}), shelf: base.shelf, member: m}
+	s := &session{Job: base.Job, file: base.file, fileName: base.fileName, origin: base.origin, path: base.path, catchUp: new(func() {}), shelf: base.shelf, member: m}
 	s.Input, s.More, s.Warn, s.Progress = result.path, nil, result.warn, result.advance
 	to.Screen, to.Partial, to.TakesStdout, to.stem = &result.events, nil, nil, result.stem
 	to.Show = func(w io.Writer, event pulse.Event, device string) error {

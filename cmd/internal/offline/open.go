@@ -60,6 +60,10 @@ type session struct {
 	fileName string                    // and its name
 	arrays   map[string]*pulse.Tensor  // set if the input was loaded whole
 
+	// origin and path are where the job's model was found.
+	origin origin.Origin
+	path   string
+
 	*pipeline.Pipeline
 	in, out []pulse.Port
 	source  source
@@ -105,6 +109,7 @@ func start(ctx context.Context, job Job) (s *session, err error) {
 // readBare reads the model if it is a bare model, which is fitted to its input before it is compiled.
 func (s *session) readBare(ctx context.Context) error {
 	at, path, err := origin.Locate(ctx, s.Job.Model, s.Load.Store, s.Load.FS)
+	s.origin, s.path = at, path
 	if err == nil && !origin.IsPipeline(path) {
 		s.fileName = origin.Stem(path)
 		s.file, err = pipeline.ReadBare(at, path, s.Load)
@@ -174,7 +179,7 @@ func (s *session) load(ctx context.Context, options pipeline.Options, streams bo
 	s.Pipeline, err = s.shelf.pipeline(options, func() (*pipeline.Pipeline, error) {
 		switch {
 		case s.file == nil:
-			return pipeline.Load(ctx, s.Job.Model, options)
+			return pipeline.LoadFrom(ctx, s.origin, s.path, options)
 		case streams:
 			return pipeline.FromONNX(s.fileName, s.file, options)
 		}
