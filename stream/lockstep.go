@@ -4,11 +4,21 @@ import (
 	"math"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
 )
 
 // This file keeps the inputs of one stream in step: rows that are ahead wait for the others.
 
 var errHeldTooMuch = fault.New(fault.QueueFull, "rows that waited for a slower input filled the queue, and were dropped; send the inputs in step")
+
+// UnitRows returns an input's rows in the shortest stretch that is whole rows of every input.
+func UnitRows(ports []pulse.Port, input int) int64 {
+	length := int64(1)
+	for _, port := range ports {
+		length *= port.Per / gcd(length, port.Per)
+	}
+	return length / ports[input].Per * ports[input].Rows
+}
 
 // admit adds the rows that produce appends to the batch, as far as every input has reached.
 func (r *runner) admit(s *session, index int, produce func([]float32) ([]float32, error)) (err error) {
@@ -27,6 +37,7 @@ func (r *runner) admit(s *session, index int, produce func([]float32) ([]float32
 
 // pair stages the rows that every input has reached.
 func (r *runner) pair(s *session) {
+	s.tune()
 	reached := int64(math.MaxInt64)
 	for i := range s.inlets {
 		in, port := &s.inlets[i], &r.inputs[i]
@@ -43,11 +54,22 @@ func (r *runner) pair(s *session) {
 			r.announceAbsence(s, i, 0)
 		}
 	}
-	t := r.stage(s)
-	for i := range s.inlets {
-		t.rows[i] = s.inlets[i].takeRows(t.rows[i], s.Unit, reached, &r.inputs[i])
+	r.stageUpTo(s, reached)
+}
+
+// stageUpTo stages the rows of all inputs up to a unit, each under the settings that it came under.
+func (r *runner) stageUpTo(s *session, reached int64) {
+	for s.Unit < reached {
+		r.passFormer(s)
+		t, until := r.stage(s), reached
+		if len(s.Former) > 0 {
+			until = min(until, s.formerEnd())
+		}
+		for i := range s.inlets {
+			t.rows[i] = s.inlets[i].takeRows(t.rows[i], s.Unit, until, &r.inputs[i])
+		}
+		s.Unit = until
 	}
-	s.Unit = reached
 }
 
 // reach returns the unit up to which an input has rows, or is known to be silent.
@@ -135,11 +157,7 @@ func (r *runner) pairLast(s *session) {
 		short = short && (port.mayBeAbsent() || s.inlets[i].heldRows(port) < port.unit)
 	}
 	if short && s.anyLead(func(in *inlet) bool { return len(in.Held) > 0 }) {
-		t := r.stage(s)
-		for i := range s.inlets {
-			t.rows[i] = s.inlets[i].takeRows(t.rows[i], s.Unit, s.Unit+1, &r.inputs[i])
-		}
-		s.Unit++
+		r.stageUpTo(s, s.Unit+1)
 	}
 	for i := range s.inlets {
 		if r.inputs[i].mayBeAbsent() {

@@ -13,9 +13,6 @@ import (
 
 // This file gives a stream its results in the form that it accepts.
 
-// lowestSoundRate is a phone line's.
-const lowestSoundRate = 8000
-
 // acceptState is saved as it stands, so its exported fields' names are part of the snapshot format.
 type acceptState struct {
 	// Text is the form in force. Once Stated by a message, it outlasts a failure, as an input's format does.
@@ -53,7 +50,7 @@ func (s *setup) describeOutlets() error {
 		if port.Per > 0 {
 			out.Rate = s.inputs[0].rate().Times(port.Rows, port.Per)
 		}
-		out.Audio = port.Type == pulse.Float32 && (declared && s.Outputs[i].Audio || !declared && out.Rate.Hertz() >= lowestSoundRate)
+		out.Audio = port.Type == pulse.Float32 && (declared && s.Outputs[i].Audio || !declared && out.Rate.Hertz() >= signal.LowestSoundRate)
 	}
 	_, err := s.openOutlets(s.Accept, &s.Limits)
 	return err

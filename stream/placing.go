@@ -50,40 +50,25 @@ type placing struct {
 
 func (r *runner) startPlacing(s *session, index int, heard time.Time, size int) *placing {
 	s.Open = true
+	s.tune() // A change of the table is noted before any reading moves.
 	r.placing = placing{r: r, s: s, in: &s.inlets[index], index: index, heard: heard, work: baseWork + workPerByte*int64(size)}
 	return &r.placing
 }
 
-// placeAt is place for the text of a timestamp, or nil for none.
-func (p *placing) placeAt(stamp []byte, frames []float32) {
-	if len(frames) == 0 {
-		return
-	}
-	var (
-		at  timestamp.Time
-		err error
-	)
-	if stamp != nil {
-		at, err = p.in.converter.ParseTime(stamp)
-	}
-	if err != nil {
-		p.refuse(err)
-		return
-	}
-	p.place(at, frames)
-}
+// TakesAny implements convert.ReadingSink.
+func (p *placing) TakesAny() bool { return p.failure == nil && !p.in.Stale && p.work >= 0 && p.s.Open }
 
-// place takes one reading, or a block of frames. One that is refused costs the stream nothing else.
-func (p *placing) place(at timestamp.Time, frames []float32) {
+// Place takes one reading, or a block of frames. One that is refused costs the stream nothing else.
+func (p *placing) Place(at timestamp.Time, frames []float32) {
 	if p.failure != nil || p.in.Stale {
 		return
 	}
 	if p.work < 0 {
-		p.refuse(errTooMuchWork)
+		p.Refuse(errTooMuchWork)
 		return
 	}
 	if err := p.r.inputs[p.index].checkWhole(frames); err != nil {
-		p.refuse(err)
+		p.Refuse(err)
 		return
 	}
 	p.s.Open, p.work = true, p.work+maxUpsampling*int64(len(frames)) // A model that has failed opens a new stream.
@@ -91,13 +76,14 @@ func (p *placing) place(at timestamp.Time, frames []float32) {
 	case err == nil:
 		p.taken = true
 	case errors.Is(err, fault.NonFinite) || errors.Is(err, fault.BadScale):
-		p.refuse(err)
+		p.Refuse(err)
 	default:
 		p.failure = err
 	}
 }
 
-func (p *placing) refuse(err error) { p.refusal = cmp.Or(p.refusal, err) }
+// Refuse implements convert.ReadingSink.
+func (p *placing) Refuse(err error) { p.refusal = cmp.Or(p.refusal, err) }
 
 // finish returns an error if the stream cannot go on.
 func (p *placing) finish() error {
@@ -139,6 +125,9 @@ func (p *placing) announceFilled(gap Status) {
 
 // Rows implements convert.Sink.
 func (p *placing) Rows(rows []float32) {
+	for _, former := range p.s.Former {
+		former.Divides[p.index].BeforeRows(p.in.converter, p.in.Row)
+	}
 	p.r.passFormer(p.s)
 	if p.in.Stale { // The model has failed meanwhile.
 		return
@@ -186,9 +175,10 @@ func (p *placing) Notice(n convert.Notice) {
 // goOnAt tells a model that has yet to run when its input goes on. Several inputs meet by their dates.
 func (p *placing) goOnAt(n convert.Notice) {
 	s, in, port := p.s, p.in, &p.r.inputs[p.index]
+	for _, former := range s.Former {
+		former.Divides[p.index].AtStart(n, in.Row)
+	}
 	if len(s.inlets) == 1 {
-		s.tune()
-		s.dropFormer()
 		clock := (n.Seconds + in.Clock.Shift) * p.r.tick
 		if err := s.engine.StartAt(clock); err == nil {
 			s.Clock = clock

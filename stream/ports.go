@@ -114,10 +114,6 @@ func (s *setup) describeInputs() error {
 	if len(declared) != len(ports) {
 		return fault.New(fault.BadOption, "%d inputs are declared, and the model has %d", len(declared), len(ports))
 	}
-	unit := int64(1)
-	for _, port := range ports {
-		unit *= port.Per / gcd(unit, port.Per)
-	}
 	for i, port := range ports {
 		if len(ports) > 1 && (port.Name == StatusOutput || !naming.Literal(port.Name)) {
 			return badPortName("input", port.Name)
@@ -125,7 +121,7 @@ func (s *setup) describeInputs() error {
 		if declared[i].Rate < 0 || declared[i].Per < 0 || declared[i].FillGaps < 0 {
 			return fault.New(fault.BadOption, "input %q has a negative rate or gap length", port.Name)
 		}
-		s.inputs = append(s.inputs, inputPort{declared[i], port.Name, port.Width(), port.Type != pulse.Float32, unit / port.Per * port.Rows, NeedsRate(s.model, declared[i])})
+		s.inputs = append(s.inputs, inputPort{declared[i], port.Name, port.Width(), port.Type != pulse.Float32, UnitRows(ports, i), NeedsRate(s.model, declared[i])})
 	}
 	s.hasAbsent = slices.ContainsFunc(s.inputs, func(port inputPort) bool { return port.mayBeAbsent() })
 	if s.firstLead() < 0 {

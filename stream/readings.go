@@ -3,11 +3,11 @@ package stream
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/stream/convert"
 	"github.com/pulsed/pulsed/stream/signal"
 )
 
@@ -16,8 +16,6 @@ import (
 const (
 	// turnsJSON is how many messages of JSON in a row show that a stream with no stated format has changed to it.
 	turnsJSON = 3
-	// beyondChance is the length from which JSON is refused even where samples are stated.
-	beyondChance = len(`{"rms":0.3}`)
 	// laterPieces is how many more pieces JSON that was cut short is expected to have.
 	laterPieces = 4
 )
@@ -65,7 +63,7 @@ type jsonReader struct {
 	decoders map[jsonLayout]*signal.JSONDecoder
 	latest   *signal.JSONDecoder
 	layout   jsonLayout // the latest's
-	readings signal.Readings
+	readings convert.Readings
 }
 
 func (j *jsonReader) decoder(layout jsonLayout) *signal.JSONDecoder {
@@ -89,7 +87,7 @@ func (j *jsonReader) read(state *jsonState, declared jsonLayout, it *item, text 
 	if state.Declared != declared {
 		layout = declared
 		if bytes.IndexByte(text, '{') < 0 {
-			return j.decoder(layout).Decode(&j.readings, text)
+			return j.decoder(layout).Decode(&j.readings.Readings, text)
 		}
 		layout, err = declared.complete(it, text)
 		if err != nil {
@@ -97,12 +95,7 @@ func (j *jsonReader) read(state *jsonState, declared jsonLayout, it *item, text 
 		}
 		state.Layout, state.Declared = layout, declared
 	}
-	return j.decoder(layout).Decode(&j.readings, text)
-}
-
-func (j *jsonReader) release() {
-	clear(j.readings.Stamps) // They point into the message.
-	j.readings = signal.Readings{Frames: recycle(j.readings.Frames), Stamps: recycle(j.readings.Stamps)}
+	return j.decoder(layout).Decode(&j.readings.Readings, text)
 }
 
 func (p *inputPort) jsonLayout(channels int) jsonLayout {
@@ -134,14 +127,18 @@ func (r *runner) formatOf(s *session, index int, it *item) (format string, refus
 	if err != nil || samples.Encoding == signal.JSON {
 		return format, nil
 	}
-	switch followsText := before.Doubts > 0 && it.Format == ""; {
-	case stated != "":
-		if followsText || likeness >= signal.BrokenJSON && len(it.whole) >= beyondChance && !staysLevel(it.whole) {
-			refusal = errNotSamples
-		}
-	case !fixed && likeness > signal.AnyText:
-		format, refusal = r.guessFormat(index, it, likeness)
-	case followsText || likeness >= signal.BrokenJSON && len(it.whole) > len("{}") || in.unlikelySamples(it.whole, likeness, samples):
+	expected := signal.Anything
+	if stated != "" {
+		expected = signal.StatedSamples
+	} else if fixed {
+		expected = signal.MoreSamples
+	}
+	switch verdict, followsText := signal.Judge(it.whole, likeness, expected), before.Doubts > 0 && it.Format == ""; {
+	case verdict == signal.BareNumber:
+		refusal = errBareNumber
+	case verdict == signal.AsJSON:
+		format, refusal = r.tryJSON(index, it)
+	case verdict == signal.StrayJSON || followsText || stated == "" && in.unlikelySamples(it.whole, likeness, samples):
 		refusal = errNotSamples
 	}
 	switch {
@@ -154,12 +151,6 @@ func (r *runner) formatOf(s *session, index int, it *item) (format string, refus
 		in.JSON.Doubts = laterPieces
 	}
 	return format, refusal
-}
-
-// staysLevel reports whether bytes lie close together, as those of a steady signal of 8 bits do. At 91 that is "[[[[".
-func staysLevel(data []byte) bool {
-	const noise = 15
-	return slices.Max(data)-slices.Min(data) <= noise
 }
 
 // refuseText leaves the stream as it is. Without offsets the text is no part of its bytes, so that the
@@ -181,14 +172,11 @@ func (it *item) divisible() bool {
 	return it.continued || it.Time == "" && signal.LikenessOf(it.Data[:min(len(it.Data), enough)]) == signal.NotText
 }
 
-// guessFormat takes the first message of a stream that states no format, if it is like JSON. Only one that has
+// tryJSON takes the first message of a stream that states no format, if it is like JSON. Only one that has
 // a reading makes it a stream of JSON.
-func (r *runner) guessFormat(index int, it *item, likeness signal.Likeness) (format string, refusal error) {
-	if likeness == signal.JSONNumbers {
-		return "", errBareNumber
-	}
+func (r *runner) tryJSON(index int, it *item) (format string, refusal error) {
 	port := &r.inputs[index]
-	defer r.json.release()
+	defer r.json.readings.Release()
 	if err := r.json.read(&jsonState{}, port.jsonLayout(port.width), it, it.whole); err != nil {
 		return "", err
 	}
@@ -231,27 +219,23 @@ func (r *runner) takeJSON(s *session, index int, it *item, seen int64) error {
 		return nil
 	}
 	in, text := &s.inlets[index], it.whole[seen:]
-	defer r.json.release()
+	defer r.json.readings.Release()
 	if err := r.json.read(&in.JSON, r.inputs[index].jsonLayout(in.format.Channels), it, text); err != nil {
 		r.refuse(s, it.heard, err)
 		return nil
 	}
 	readings, p := &r.json.readings, r.startPlacing(s, index, it.heard, len(text))
 	in.converter.NameTime(in.JSON.Layout.Time)
-	frames, stamp, from := readings.Frames, []byte(nil), 0
-	if it.Time != "" && (len(readings.Stamps) == 0 || readings.Stamps[0].Frame > 0) {
+	var first []byte
+	if it.Time != "" {
 		r.stamp = append(r.stamp[:0], it.Time...)
-		stamp = r.stamp
+		first = r.stamp
 	}
-	for i := range readings.Stamps {
-		to := readings.Stamps[i].Frame * in.format.Channels
-		p.placeAt(stamp, frames[from:to])
-		stamp, from = readings.Stamps[i].Text, to
-	}
-	p.placeAt(stamp, frames[from:])
-	in.Frame += int64(len(frames) / in.format.Channels)
+	bypassed := in.converter.PlaceReadings(p, readings, first)
+	p.taken = p.taken || bypassed
+	in.Frame += int64(len(readings.Frames) / in.format.Channels)
 	if readings.Skipped > 0 {
-		p.refuse(fault.New(fault.BadReading, "%d of the message's objects have none of the input's columns, and are left out", readings.Skipped))
+		p.Refuse(fault.New(fault.BadReading, "%d of the message's objects have none of the input's columns, and are left out", readings.Skipped))
 	}
 	return p.finish()
 }

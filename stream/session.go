@@ -54,6 +54,8 @@ type sessionState struct {
 	Early    []earlyMessage
 	// Settings outlast a wipe; endSettings drops them.
 	Settings headerSettings
+	// Former holds for readings that came before a change of settings, the oldest first.
+	Former []formerSettings
 }
 
 func (s *setup) newSession(id string) *session {
@@ -86,6 +88,9 @@ func (s *session) anyInlet(holds func(*inlet) bool) bool {
 }
 
 func (s *session) wipe() {
+	if len(s.Former) > 0 {
+		defer s.tuneEngine()
+	}
 	s.sessionState = sessionState{ID: s.ID, Settings: s.Settings}
 	s.engine.Reset()
 	clear(s.inlets)

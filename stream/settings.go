@@ -27,8 +27,6 @@ type headerSettings struct {
 	Latest string
 	// ToldClash is the clash that readers have heard of.
 	ToldClash string
-	// Former holds for the readings that came before the latest change, of the table too.
-	Former formerSettings
 }
 
 // tuned is what a session's engine was last tuned by.
@@ -38,6 +36,8 @@ type tuned struct {
 	tuning *pulse.Tuning
 	// clash says why a layer is left out.
 	clash string
+	// saved holds the settings of a restored session, until it is first tuned.
+	saved pulse.Settings
 }
 
 // SetSettings replaces Config.Settings, for open streams too. A table that is refused changes nothing.
@@ -85,19 +85,23 @@ func (s *setup) setTable(table tuning.Table) error {
 // tune puts the engine under the settings that are in force.
 func (s *session) tune() {
 	shared, t := s.setup.shared.Load(), &s.tuned
-	if s.Settings.Former.InForce && !s.placesReadings() {
-		s.dropFormer()
+	if len(s.Former) > 0 && len(s.inlets) == 1 && !s.inlets[0].timed() {
+		s.Former = nil
+		s.tuneEngine()
 	}
 	if t.shared == shared {
 		return
 	}
 	row := shared.table[s.ID]
+	if t.saved != nil && !maps.Equal(t.saved, s.layered(shared.common, row)) {
+		s.addFormer(t.saved)
+	}
 	if t.shared == nil || t.shared.tuning != shared.tuning || !maps.Equal(t.row, row) {
 		s.keepFormer()
 		t.tuning, _, t.clash = shared.combine(s.setup.model, row, s.Settings.Values)
 		s.tuneEngine()
 	}
-	t.shared, t.row = shared, row
+	t.shared, t.row, t.saved = shared, row, nil
 }
 
 // combine keeps as many layers as suit each other. They were checked, but one may have changed since.

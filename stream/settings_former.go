@@ -1,52 +1,107 @@
 package stream
 
-import "github.com/pulsed/pulsed/pulse"
+import (
+	"math"
+	"slices"
 
-// A reading is judged by the settings under which it came. So when those change, the earlier ones stay in
-// force for readings that wait for a late one, and for the rows that hold the last reading until the next.
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/tuning"
+)
+
+// A reading is judged by the settings under which it came. So when those change, the earlier ones stay in force
+// for readings that wait for a late one or for another input, and for the rows that hold the last reading until
+// the next. A row of several inputs goes by the reading that came first.
+
+// maxFormer bounds the changes that wait in one stream. Past it, the latest of them last longer.
+const maxFormer = 32
 
 // formerSettings is saved as it stands, so its fields' names are part of the snapshot format.
 type formerSettings struct {
-	InForce bool
-	Values  pulse.Settings
-	// Until is the time of the newest reading that came under them, as the converter counts it.
-	Until int64
+	// Values holds every setting, and is never changed.
+	Values pulse.Settings
+	// Divides says, for each input, where they end.
+	Divides []convert.Divide
 }
 
-// placesReadings reports whether the stream's rows follow from the timestamps of its only input.
-func (s *session) placesReadings() bool { return len(s.inlets) == 1 && s.inlets[0].timed() }
+// holdsReadings reports whether input that the session has taken may have yet to be judged.
+func (s *session) holdsReadings() bool {
+	return s.anyInlet(func(in *inlet) bool { return in.timed() || len(in.Held) > 0 })
+}
+
+// layered returns all settings, whether or not they suit each other.
+func (s *session) layered(common, row pulse.Settings) pulse.Settings {
+	return tuning.Overlay(s.setup.model.Settings(), common, row, s.Settings.Values)
+}
 
 // keepFormer comes before the session's tuning changes.
 func (s *session) keepFormer() {
-	if t := &s.tuned; t.shared != nil && s.placesReadings() && !s.Settings.Former.InForce {
+	if t := &s.tuned; t.shared != nil && s.holdsReadings() {
 		_, values, _ := t.shared.combine(s.setup.model, t.row, s.Settings.Values)
-		s.Settings.Former = formerSettings{true, values, s.inlets[0].converter.Newest()}
+		s.addFormer(tuning.Overlay(s.setup.model.Settings(), values))
 	}
 }
 
-// tuneEngine follows a change of the session's tuning.
+func (s *session) addFormer(values pulse.Settings) {
+	divides := make([]convert.Divide, len(s.inlets))
+	for i := range s.inlets {
+		divides[i] = s.inlets[i].converter.Divide(s.inlets[i].Row)
+	}
+	switch last := len(s.Former) - 1; {
+	case last >= 0 && slices.Equal(divides, s.Former[last].Divides): // No reading came under them.
+	case last+1 == maxFormer:
+		s.Former[last].Divides = divides
+	default:
+		s.Former = append(s.Former, formerSettings{values, divides})
+	}
+}
+
+// tuneEngine follows a change of the session's tuning, or of its former settings.
 func (s *session) tuneEngine() {
-	tuning := s.tuned.tuning
-	if former := &s.Settings.Former; former.InForce {
-		if earlier, err := s.setup.model.Tune(former.Values); err == nil { // They may be another model's.
-			tuning = earlier
+	inForce := s.tuned.tuning
+	if len(s.Former) > 0 {
+		if earlier, err := s.setup.model.Tune(s.Former[0].Values); err == nil { // Restored ones may clash.
+			inForce = earlier
 		}
 	}
-	_ = s.engine.Tune(tuning) // The tuning is of this model.
+	_ = s.engine.Tune(inForce) // The tuning is of this model.
 }
 
-// dropFormer puts the session's own tuning in force. Nothing of it may be staged.
-func (s *session) dropFormer() {
-	if s.Settings.Former.InForce {
-		s.Settings.Former = formerSettings{}
+// formerEnd returns the unit at which the oldest former settings end. That of a single input is now or not yet.
+func (s *session) formerEnd() (unit int64) {
+	for i, divide := range s.Former[0].Divides {
+		if !divide.Found && s.inlets[i].timed() {
+			return math.MaxInt64
+		}
+		if len(s.inlets) > 1 {
+			unit = max(unit, ceilDiv(divide.Row, s.setup.inputs[i].unit))
+		}
+	}
+	return unit
+}
+
+// passFormer drops the former settings that have ended, once the rows that are staged under them have run.
+func (r *runner) passFormer(s *session) {
+	for len(s.Former) > 0 && s.formerEnd() <= s.Unit {
+		r.run()
+		s.Former = s.Former[min(1, len(s.Former)):] // Running may have ended the stream.
 		s.tuneEngine()
 	}
 }
 
-// passFormer comes before each run of placed rows.
-func (r *runner) passFormer(s *session) {
-	if former := &s.Settings.Former; former.InForce && s.placesReadings() && s.inlets[0].converter.Giving() > former.Until {
-		r.run()
-		s.dropFormer()
+// saveFormer returns a copy that later input does not change.
+func (s *session) saveFormer() []formerSettings {
+	saved := slices.Clone(s.Former)
+	for i := range saved {
+		saved[i].Divides = slices.Clone(saved[i].Divides)
+	}
+	return saved
+}
+
+// resumeFormer notes the settings under which a session was saved, since they may have been edited meanwhile.
+func (s *session) resumeFormer(common, row pulse.Settings) {
+	s.Former = slices.DeleteFunc(s.Former, func(former formerSettings) bool { return len(former.Divides) != len(s.inlets) })
+	if len(common) > 0 && s.holdsReadings() {
+		s.tuned.saved = s.layered(common, row)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/pulsed/pulsed/internal/fault"
+	"github.com/pulsed/pulsed/pulse"
+	"github.com/pulsed/pulsed/stream/tuning"
 )
 
 // A snapshot of many streams is the magic, a 16-bit version, savedStreams as a gob, and a CRC-32.
@@ -30,6 +32,8 @@ type savedStreams struct {
 	Sessions   []savedSession // the longest silent first
 	// Running says that the streams ran on after they were saved, so that later results may have been sent.
 	Running bool
+	// Settings are those of all streams, if any holds readings that came under them.
+	Settings pulse.Settings
 
 	// A Sequencer adds its clock, by how much that is behind the log, and any terms that were logged.
 	Clock     time.Time
@@ -46,6 +50,9 @@ type savedSession struct {
 	Inlets []savedInlet
 	// Closing is for a model that cannot read Engine.
 	Closing []owedEvent
+	// HoldsReadings says that some have yet to be judged, and Row is then the stream's row of the table of settings.
+	HoldsReadings bool
+	Row           pulse.Settings
 }
 
 type savedInlet struct {
@@ -58,6 +65,10 @@ type savedInlet struct {
 func (s *session) save(heard time.Time) (saved savedSession, err error) {
 	s.tune()
 	saved = savedSession{State: s.sessionState, Heard: heard, Inlets: make([]savedInlet, len(s.inlets))}
+	if s.holdsReadings() {
+		saved.HoldsReadings, saved.Row = true, s.tuned.row
+	}
+	saved.State.Former = s.saveFormer()
 	for i, in := range s.inlets {
 		into := &saved.Inlets[i]
 		into.State, into.Fixed = in.inletState, in.decoder != nil
@@ -106,6 +117,7 @@ func (s *setup) restoreSessions(saved *savedStreams) ([]*session, error) {
 			err = fault.New(fault.BadSnapshot, "it has %d inputs, and its model had %d", len(one.Inlets), len(saved.Inputs))
 		case whole:
 			err = restored.resume(one)
+			restored.resumeFormer(saved.Settings, one.Row)
 		default:
 			restored.restart(one, sameInputs)
 		}
@@ -141,7 +153,7 @@ func (s *session) resume(saved savedSession) error {
 // restart keeps what is known of a stream apart from its model.
 func (s *session) restart(saved savedSession, sameInputs bool) {
 	s.interrupt(causeModel)
-	s.Owed, s.Unit, s.LateUnit = slices.Concat(s.Owed, saved.Closing), 0, 0
+	s.Owed, s.Unit, s.LateUnit, s.Former = slices.Concat(s.Owed, saved.Closing), 0, 0, nil
 	if !sameInputs {
 		return
 	}
@@ -195,6 +207,9 @@ func (s *setup) declared() []Input {
 
 func (s *setup) encodeSnapshot(saved savedStreams) ([]byte, error) {
 	saved.Model, saved.Inputs, saved.InputNames, saved.Endings = s.model.Hash(), s.declared(), s.inputNames(), s.endings.save()
+	if slices.ContainsFunc(saved.Sessions, func(one savedSession) bool { return one.HoldsReadings }) {
+		saved.Settings = tuning.Overlay(s.model.Settings(), s.shared.Load().common)
+	}
 	buffer := bytes.NewBuffer(binary.LittleEndian.AppendUint16([]byte(snapshotMagic), snapshotVersion))
 	if err := gob.NewEncoder(buffer).Encode(saved); err != nil {
 		return nil, fault.Wrap(err, fault.CannotSave, "cannot encode the streams")

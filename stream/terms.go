@@ -113,7 +113,7 @@ func (q *Sequencer) enforce(terms checkedTerms) {
 	for _, element := range q.entries {
 		s := element.Value.(*logged).session
 		q.waits.list(element, s.due())
-		if s.placesReadings() { // Its former settings must not depend on when a snapshot is taken.
+		if s.holdsReadings() { // Its former settings must not depend on when a snapshot is taken.
 			s.tune()
 		}
 		for i := range s.inlets {

@@ -36,7 +36,7 @@ func (r *runner) takeStamped(s *session, index int, it *item, data []byte) error
 	r.frames = in.decode(r.frames[:0], data)
 	in.Frame = first + int64(len(r.frames)/in.format.Channels)
 	if len(r.frames) > 0 {
-		p.place(in.timeOf(first), r.frames)
+		p.Place(in.timeOf(first), r.frames)
 	}
 	return p.finish()
 }

@@ -76,6 +76,8 @@ type Converter struct {
 	timeName string
 	placer   *placer // nil until a reading states its time
 	rows     []float32
+	// expectsOlder is set while the readings of a message that is newest first are placed.
+	expectsOlder bool
 }
 
 // New returns a converter. It compiles a resampler, unless Prepared says that there is no need.

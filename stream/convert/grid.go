@@ -86,6 +86,8 @@ func (p *placer) restart(m mark) {
 	}
 	if p.Broken {
 		n.Kind = Resume
+	} else if p.Next == 0 && jump < 0 {
+		n.cause = newestFirst
 	}
 	base = min(base, 1<<61)
 	n.Seconds = float64(base) / 1e9

@@ -43,6 +43,7 @@ const (
 	wildRow
 	sameTime
 	overlaps
+	newestFirst
 )
 
 // Notice tells of something other than rows.
@@ -74,6 +75,8 @@ func (n Notice) String() string {
 		return fmt.Sprintf("the block at %v overlaps the one before; the samples that they share are dropped", n.stamp)
 	case n.cause == wildRow:
 		return fmt.Sprintf("the reading at %v is far from those around it, and is taken to follow the one before", n.stamp)
+	case n.cause == newestFirst:
+		return fmt.Sprintf("the readings have come newest first; the stream starts again at the oldest, %v", n.stamp)
 	case n.cause == clockStep:
 		return fmt.Sprintf("the clock steps by %v, to %v; the stream starts again", n.length, n.stamp)
 	case n.cause == gap && n.Kind == Restart:

@@ -87,6 +87,11 @@ func (p *placer) receive(r reading) {
 	}
 	p.History.add(digest)
 	r.Nanos = p.spread(r)
+	p.sortIn(r)
+}
+
+// sortIn takes a reading that is no repeat.
+func (p *placer) sortIn(r reading) {
 	switch {
 	case !p.continues(r.mark):
 		p.suspect(r)
@@ -113,7 +118,7 @@ func (p *placer) isRepeat(r reading, digest uint32) bool {
 		return false
 	case p.Replay.Disproved && r.Nanos < p.Last.Nanos:
 		return false
-	case slices.Contains(p.History.Latest[:], digest):
+	case p.remembers(r):
 		return true
 	case !p.Started || r.Nanos >= p.Last.Nanos:
 		return false
@@ -344,6 +349,7 @@ func (p *placer) believable() bool {
 }
 
 func (p *placer) release() {
+	p.placeBacklog()
 	for p.believable() {
 		p.believe()
 	}

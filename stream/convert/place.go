@@ -9,8 +9,8 @@ import (
 	"github.com/pulsed/pulsed/stream/timestamp"
 )
 
-// A placer takes readings through three steps: order.go sorts them and finds those that do not belong,
-// grid.go puts them in evenly spaced slots, and the converter makes rows of those.
+// A placer takes readings through four steps: backlog.go turns round those that come newest first, order.go sorts
+// them and finds those that do not belong, grid.go puts them in evenly spaced slots, and the converter makes rows of those.
 type placer struct {
 	placerState
 	c *Converter
@@ -22,6 +22,7 @@ type placer struct {
 	steady       bool
 	// pending waits for a late reading, and suspects for readings that agree with them.
 	pending, suspects queue
+	backlog           backlog
 	anchors           []anchor
 	// held is the latest reading's last frame. Sums and counts hold the readings since the last slot.
 	held   []float32
@@ -37,7 +38,7 @@ type placer struct {
 	giving mark
 }
 
-// placerState is saved as it stands. Its times are in nanoseconds.
+// placerState is what transfer saves of a placer, besides its lists. Its times are in nanoseconds.
 type placerState struct {
 	// Started says that a reading has been placed, and Broken that the caller has reset the model since.
 	Started, Broken, Dated bool
@@ -96,7 +97,8 @@ func (c *Converter) NameTime(name string) {
 // Place takes one reading, or a block of frames whose first lies at the given time. One that states no
 // time follows the one before. It overwrites frames. If it refuses a sample, nothing is taken.
 func (c *Converter) Place(out Sink, at timestamp.Time, frames []float32) error {
-	if p := c.placer; p != nil && p.steady && p.placeInTurn(out, at, frames) {
+	if p := c.placer; p != nil && p.steady && p.takeInTurn(at, frames) {
+		out.Rows(frames)
 		return nil
 	}
 	found, err := c.screen(frames)
@@ -123,7 +125,7 @@ func (c *Converter) Place(out Sink, at timestamp.Time, frames []float32) error {
 	}
 	c.noteEmpty(out, at, found.empty)
 	p.out = out
-	p.receiveFrames(r)
+	p.take(r)
 	return p.done()
 }
 
@@ -177,7 +179,7 @@ func (c *Converter) passRest(out Sink) (err error) {
 // Waiting reports whether readings wait for a late one, or for others to confirm their time.
 func (c *Converter) Waiting() bool {
 	p := c.placer
-	return p != nil && (p.pending.len() > 0 || p.believable())
+	return p != nil && (p.pending.len() > 0 || p.backlog.len() > 0 || p.believable())
 }
 
 // Release places the readings that wait. Call it when a live stream has been silent for a moment.

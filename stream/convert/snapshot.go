@@ -12,6 +12,8 @@ import (
 
 // A snapshot is the magic, which ends in its version, then the values that transfer lists, and then the
 // resampler's own snapshot. The first release saved that last part alone.
+//
+// Any change to that list, or to the fields of an anchor or a mark, needs a new version. The files in testdata hold it to that.
 const snapshotMagic = "PLCONV\x01"
 
 // A codec writes values to data, or reads them from it, in little-endian order.
@@ -33,6 +35,12 @@ func (c *codec) value(pointer any) {
 	}
 }
 
+func (c *codec) values(pointers ...any) {
+	for _, pointer := range pointers {
+		c.value(pointer)
+	}
+}
+
 func list[T any](c *codec, values *[]T) {
 	length := uint32(len(*values))
 	c.value(&length)
@@ -45,30 +53,57 @@ func list[T any](c *codec, values *[]T) {
 	}
 }
 
+// The first byte says which parts a snapshot has.
+const (
+	hasPlacer uint8 = 1 << iota
+	hasBacklog
+)
+
 func (c *Converter) transfer(to *codec) {
-	timed := c.placer != nil
-	to.value(&timed)
-	to.value(&c.taken)
-	to.value(&c.mending)
+	var parts uint8
+	if p := c.placer; p != nil && p.backlog.len() > 0 {
+		parts = hasPlacer | hasBacklog
+	} else if p != nil {
+		parts = hasPlacer
+	}
+	to.values(&parts, &c.taken, &c.mending)
 	list(to, &c.last)
 	list(to, &c.waiting)
-	if !timed {
+	if parts&hasPlacer == 0 {
 		return
 	}
 	if to.reading {
 		c.placer = &placer{c: c}
 	}
-	p := c.placer
-	to.value(&c.parser.Memory)
-	to.value(&p.placerState)
+	m := &c.parser.Memory
+	to.values(&m.Last, &m.Step, &m.Seen, &m.Order, &m.Counting, &m.First, &m.Latest, &m.Unit)
+	c.placer.transfer(to)
+	if b := &c.placer.backlog; parts&hasBacklog != 0 {
+		to.values(&b.Top, &b.Bottom, &b.Falls, &b.Level, &b.Values)
+		b.transfer(to)
+	}
+}
+
+func (p *placer) transfer(to *codec) {
+	to.values(&p.Started, &p.Broken, &p.Dated, &p.Learning, p.Learnt[:])
+	to.values(&p.Start, &p.Base, &p.Next, &p.Offset, &p.Last, &p.Merged, &p.Follows)
+	to.values(p.Pace.Steps[:], &p.Pace.Count, &p.Pace.Usual, &p.Foreseen)
+	to.values(&p.History.Count, p.History.Latest[:], p.History.Firsts[:], p.History.Bits[:])
+	to.values(p.Hole[:], p.Assumed[:], &p.Before.Start, &p.Before.Base, &p.Before.Last, &p.Before.Until, &p.Origin)
+	to.values(&p.Grain, &p.Stamp, &p.Shared, &p.Unshared, &p.Shares)
+	to.values(&p.Drops, &p.Replay.Seen, &p.Replay.Disproved, &p.Replay.Group, &p.Repeats)
+	to.values(&p.Blanks, p.Valued.Steps[:], &p.Valued.Count, &p.Valued.Usual)
 	list(to, &p.anchors)
 	list(to, &p.held)
 	list(to, &p.sums)
 	list(to, &p.counts)
-	for _, q := range []*queue{&p.pending, &p.suspects} {
-		list(to, &q.marks)
-		list(to, &q.samples)
-	}
+	p.pending.transfer(to)
+	p.suspects.transfer(to)
+}
+
+func (q *queue) transfer(to *codec) {
+	list(to, &q.marks)
+	list(to, &q.samples)
 }
 
 // Snapshot appends the converter's state to dst.
@@ -140,7 +175,8 @@ func (c *Converter) isSound() bool {
 		return false
 	}
 	return p == nil || len(p.held) == channels && len(p.sums) == channels && len(p.counts) == channels &&
-		p.pending.isSound(channels) && p.suspects.isSound(channels) && len(p.anchors) <= maxAnchors && (len(p.anchors) > 0 || !p.Started) &&
+		p.pending.isSound(channels) && p.suspects.isSound(channels) &&
+		p.backlog.isSound(channels) && (p.backlog.len() > 0 || p.backlog.Falls == 0) && len(p.anchors) <= maxAnchors && (len(p.anchors) > 0 || !p.Started) &&
 		min(p.Next, p.Pace.Count, p.Valued.Count, p.History.Count, p.Shared, int64(p.Last.Frames)) >= 0 && p.Grain > 0 &&
 		c.parser.Memory.Order <= timestamp.NoDate
 }

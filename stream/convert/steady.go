@@ -10,13 +10,13 @@ import (
 func (p *placer) isSteady() bool {
 	c, off := p.c, distance(p.Pace.Usual, p.period)
 	return p.Started && !p.Broken && !p.Learning && !p.Foreseen && !p.Shares && !p.Replay.Seen && p.Drops == 0 && p.Merged == 0 &&
-		p.pending.len() == 0 && p.suspects.len() == 0 && p.Last.Frames == 1 && p.Pace.Count >= settled && off <= p.period/8 &&
+		p.pending.len() == 0 && p.suspects.len() == 0 && p.backlog.len() == 0 && p.Last.Frames == 1 && p.Pace.Count >= settled && off <= p.period/8 &&
 		p.rated() && p.spacing() == p.grid && c.resampler == nil && !c.to.Audio && !c.mending && p.Valued.Usual == 1 && len(c.waiting) == 0
 }
 
-// placeInTurn is Place for nearly every reading of a steady stream: one ordinary frame, near its slot.
-// It takes nothing else, and costs a fraction of the general way.
-func (p *placer) placeInTurn(out Sink, at timestamp.Time, frame []float32) (placed bool) {
+// takeInTurn is Place for nearly every reading of a steady stream: one ordinary frame, near its slot.
+// It takes nothing else, and costs a fraction of the general way. The frame is then a row, which the caller passes on.
+func (p *placer) takeInTurn(at timestamp.Time, frame []float32) (taken bool) {
 	c := p.c
 	if !at.Stated || at.Dated != p.Dated || len(frame) != len(p.held) || at.Nanos <= p.Last.Nanos {
 		return false
@@ -41,6 +41,5 @@ func (p *placer) placeInTurn(out Sink, at timestamp.Time, frame []float32) (plac
 	p.noteStamp(r.mark)
 	p.Last, p.Follows.Nanos, p.Offset, c.vast = r.mark, at.Nanos+p.period, offset, false
 	p.Next, c.taken = p.Next+1, c.taken+1
-	out.Rows(frame)
 	return true
 }

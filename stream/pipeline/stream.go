@@ -29,6 +29,9 @@ type Stream struct {
 	ended bool
 	// batch, if set, runs the rows at its next Run.
 	batch *Batch
+	// tuning is the one that the model runs under, and retunings wait for the readings that came before them.
+	tuning    *pulse.Tuning
+	retunings []retuning
 }
 
 // Open returns a new stream of a pipeline whose inputs are floats, all in one format. What that leaves out
@@ -136,12 +139,6 @@ func (s *Stream) Flush() (err error) {
 // Err is as for pulse.Stream. After a batch has run, it tells whether this stream has failed.
 func (s *Stream) Err() error { return s.model.Err() }
 
-// Tune is as for pulse.Stream, with a tuning of the pipeline's Model. It applies from the next write.
-func (s *Stream) Tune(t *pulse.Tuning) error {
-	s.run()
-	return s.model.Tune(t)
-}
-
 // SetCores is as for pulse.Stream.
 func (s *Stream) SetCores(cores int) { s.model.SetCores(cores) }
 
@@ -150,6 +147,7 @@ func (s *Stream) Reset() {
 	for _, in := range s.inputs {
 		in.reset()
 	}
+	s.retuneNow()
 	s.encoding.reset()
 	s.model.Reset()
 	s.unit, s.ended = 0, false
@@ -186,6 +184,9 @@ func (s *Stream) tick() float64 {
 
 // Rows implements convert.Sink.
 func (in *streamInput) Rows(rows []float32) {
+	for _, later := range in.stream.retunings {
+		later.divides[in.index].BeforeRows(in.converter, in.Row)
+	}
 	in.Held, in.Row = append(in.Held, rows...), in.Row+int64(len(rows)/in.width)
 	if len(in.Held) > stagedSamples {
 		in.stream.run()

@@ -21,6 +21,7 @@ type streamInput struct {
 	// format is as the caller gave it.
 	format          signal.Format
 	name            string
+	index           int
 	width, channels int
 	// unit is its rows in the shortest stretch that is whole rows of every input.
 	unit int64
@@ -29,7 +30,8 @@ type streamInput struct {
 	converter *convert.Converter
 	frames    []float32
 	json      *signal.JSONDecoder // nil until there is a Layout
-	readings  signal.Readings
+	readings  convert.Readings
+	refusal   error // the first of the text at hand
 }
 
 // inputState is saved as it stands, so its fields' names are part of the snapshot format.
@@ -57,7 +59,7 @@ func (s *Stream) openInputs(formats []signal.Format) (inputs []*streamInput, err
 		if port.Type != pulse.Float32 {
 			return nil, fault.New(fault.InputShape, "input %q of %s does not take floats; open a stream of its Model, and write each input's rows", port.Name, p.Name)
 		}
-		in := &streamInput{stream: s, declared: p.Inputs[i], format: formats[i], name: port.Name, width: port.Width(), unit: unitRows(ports, i)}
+		in := &streamInput{stream: s, declared: p.Inputs[i], format: formats[i], name: port.Name, index: i, width: port.Width(), unit: stream.UnitRows(ports, i)}
 		if err := in.open(); err != nil {
 			return nil, err
 		}
@@ -106,18 +108,22 @@ func (in *streamInput) write(data []byte) error {
 
 // tellJSON keeps JSON from being read as samples. Those may be cut anywhere, so a few bytes prove nothing.
 func (in *streamInput) tellJSON(data []byte) error {
-	const telling = 8
 	if in.JSON || in.decoder == nil {
 		in.Begun, in.JSON = true, true
 		return nil
 	}
-	likeness, unstated := signal.LikenessOf(data), !in.Begun && in.format.Encoding == "" && len(data) > len("{}")
-	switch {
-	case unstated && likeness == signal.WholeJSON:
+	expected, likeness := signal.MoreSamples, signal.LikenessOf(data)
+	if in.format.Encoding != "" {
+		expected = signal.StatedSamples
+	} else if !in.Begun && len(data) > len("{}") {
+		expected = signal.Anything
+	}
+	switch verdict := signal.Judge(data, likeness, expected); {
+	case verdict == signal.AsJSON && likeness == signal.WholeJSON:
 		in.JSON = true
-	case unstated && likeness == signal.JSONNumbers && !in.declared.Audio:
+	case verdict == signal.BareNumber && !in.declared.Audio:
 		return fault.New(fault.FileAmbiguous, "%.40q reads as a number, and could as well be samples; open the stream with signal.JSON, or an encoding such as signal.F32LE", data)
-	case likeness >= signal.BrokenJSON && len(data) >= telling:
+	case verdict == signal.StrayJSON || verdict == signal.AsJSON && likeness == signal.BrokenJSON:
 		return fault.New(fault.BadReading, "%.40q looks like JSON, where samples are expected; open a stream with signal.JSON, and write whole values", data)
 	}
 	in.Begun = in.Begun || len(data) > 0
@@ -127,24 +133,18 @@ func (in *streamInput) tellJSON(data []byte) error {
 func (in *streamInput) writeJSON(text []byte) (err error) {
 	decoder, err := in.jsonDecoder(text)
 	if err == nil {
-		err = decoder.Decode(&in.readings, text)
+		err = decoder.Decode(&in.readings.Readings, text)
 	}
 	if err != nil {
 		return err
 	}
-	var stamp []byte
-	frames, from := in.readings.Frames, 0
-	for _, next := range in.readings.Stamps {
-		to := next.Frame * in.channels
-		err = cmp.Or(err, in.placeAt(stamp, frames[from:to]))
-		stamp, from = next.Text, to
-	}
-	err = cmp.Or(err, in.placeAt(stamp, frames[from:]))
-	clear(in.readings.Stamps) // They point into the caller's text.
-	if err == nil && in.readings.Skipped > 0 {
+	defer in.readings.Release()
+	in.refusal = nil
+	in.converter.PlaceReadings(in, &in.readings, nil)
+	if in.refusal == nil && in.readings.Skipped > 0 {
 		return fault.New(fault.BadReading, "%d objects have none of the input's columns, and are left out", in.readings.Skipped)
 	}
-	return err
+	return in.refusal
 }
 
 // jsonDecoder keeps to the fields that the first object had.
@@ -173,17 +173,14 @@ func (in *streamInput) jsonDecoder(text []byte) (*signal.JSONDecoder, error) {
 	return in.json, nil
 }
 
-// placeAt takes the text of a timestamp, or nil for none.
-func (in *streamInput) placeAt(stamp []byte, frames []float32) (err error) {
-	var at timestamp.Time
-	if stamp != nil {
-		at, err = in.converter.ParseTime(stamp)
-	}
-	if err != nil {
-		return err
-	}
-	return in.place(at, frames)
-}
+// Place implements convert.ReadingSink.
+func (in *streamInput) Place(at timestamp.Time, frames []float32) { in.Refuse(in.place(at, frames)) }
+
+// Refuse implements convert.ReadingSink.
+func (in *streamInput) Refuse(err error) { in.refusal = cmp.Or(in.refusal, err) }
+
+// TakesAny implements convert.ReadingSink.
+func (in *streamInput) TakesAny() bool { return !in.mayBeAbsent() }
 
 // place overwrites frames. An input that may be absent goes by its count of frames, and not by times.
 func (in *streamInput) place(at timestamp.Time, frames []float32) error {

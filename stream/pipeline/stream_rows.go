@@ -45,6 +45,9 @@ func (b *Batch) Add(s *Stream) error {
 func (b *Batch) Run() {
 	defer b.empty() // even if a receiver panics, or its rows would run again
 	for _, s := range b.streams {
+		if len(s.retunings) > 0 {
+			s.run()
+		}
 		units := s.ready()
 		for i, in := range s.inputs {
 			_ = b.model.Add(s.model, i, in.Held[:in.samplesIn(units)]) // The rows are whole, so the error is the stream's Err.
@@ -64,10 +67,12 @@ func (b *Batch) empty() {
 
 // run runs the rows that every input has reached.
 func (s *Stream) run() {
-	units := s.ready()
-	if units == 0 {
-		return
+	for units := s.ready(); units > 0; units = s.ready() {
+		s.runUnits(min(units, s.retune()))
 	}
+}
+
+func (s *Stream) runUnits(units int64) {
 	defer s.advance(units)
 	for i, in := range s.inputs {
 		_ = s.model.WriteInput(i, in.Held[:in.samplesIn(units)]) // As in Batch.Run.
@@ -105,22 +110,11 @@ func (in *streamInput) drop(samples int) {
 	}
 }
 
-// unitRows returns an input's rows in the shortest stretch that is whole rows of every input.
-func unitRows(ports []pulse.Port, input int) int64 {
-	if len(ports) == 1 {
-		return 1
-	}
-	length := int64(1)
-	for _, port := range ports {
-		for step := length; length%port.Per != 0; {
-			length += step
-		}
-	}
-	return length / ports[input].Per * ports[input].Rows
-}
-
 // goOnAt tells a model that has yet to run when its input goes on. Several inputs meet by their dates.
 func (s *Stream) goOnAt(in *streamInput, n convert.Notice) {
+	for _, later := range s.retunings {
+		later.divides[in.index].AtStart(n, in.Row)
+	}
 	seconds := n.Seconds
 	if len(s.inputs) > 1 {
 		if other := s.datedInput(in); other != nil && !n.At.IsZero() && in.declared.Rate != 0 {

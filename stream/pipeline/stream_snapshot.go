@@ -90,6 +90,7 @@ func (s *Stream) Restore(snapshot []byte) error {
 	if err := s.model.Restore(saved.Engine); err != nil {
 		return err
 	}
+	s.retuneNow()
 	s.inputs, s.encoding.encoders, s.unit, s.ended = inputs, encoders, saved.Unit, false
 	return nil
 }

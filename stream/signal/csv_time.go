@@ -60,18 +60,28 @@ func (l *layout) findTimes(declared string, channels []int) (cells []timeCells, 
 // middle returns a cell from among the rows of the sample, whose first may be odd.
 func (l *layout) middle(column int) string { return l.data[len(l.data)/2].cell(column) }
 
+// someTime is middle for a column of times, any of which may be missing.
+func (l *layout) someTime(column int) string {
+	for i := range l.data {
+		if cell := l.data[(len(l.data)/2+i)%len(l.data)].cell(column); !isMissingTime(cell) {
+			return cell
+		}
+	}
+	return l.middle(column)
+}
+
 func (l *layout) mayBeTime(column int) bool {
 	name := l.names[column]
-	value, _ := strconv.ParseFloat(l.middle(column), 64)
-	return l.contents[column] == stamps && !macAddress.MatchString(l.middle(column)) || isTimeName(name) && l.middle(column) != "" || momentName.MatchString(name) && timestamp.UnixUnit(value) > 0
+	value, _ := strconv.ParseFloat(l.someTime(column), 64)
+	return l.contents[column] == stamps && !macAddress.MatchString(l.someTime(column)) || isTimeName(name) && l.someTime(column) != "" || momentName.MatchString(name) && timestamp.UnixUnit(value) > 0
 }
 
 func (l *layout) holdsDateAlone(column int) bool {
-	return l.contents[column] != numbers && !strings.Contains(l.middle(column), ":")
+	return l.contents[column] != numbers && !strings.Contains(l.someTime(column), ":")
 }
 
 func (l *layout) holdsClockAlone(column int) bool {
-	at := clockTime.FindStringIndex(l.middle(column))
+	at := clockTime.FindStringIndex(l.someTime(column))
 	return at != nil && at[0] == 0
 }
 

@@ -19,6 +19,9 @@ const (
 	MaxRate     = 100_000_000
 )
 
+// LowestSoundRate is a phone line's. A signal of unknown kind is taken for sound from this rate on.
+const LowestSoundRate = 8000
+
 const maxFormatLength = 128
 
 // Encoding says how one sample is stored.

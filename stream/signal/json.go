@@ -141,7 +141,10 @@ func (d *JSONDecoder) readings(into *Readings) (err error) {
 	}
 	return d.each(func(int) error {
 		if d.peek() == '{' {
-			return d.reading(into)
+			if err = d.reading(into); err == nil {
+				d.readAlike(into)
+			}
+			return err
 		}
 		into.Frames, err = d.frames(into.Frames, d.layout.Width, "")
 		return err

@@ -42,7 +42,7 @@ func (d *JSONDecoder) reading(into *Readings) error {
 			return err
 		}
 	}
-	d.shape.tail, d.shape.ready = d.text[d.shape.end:d.at], d.shape.regular && d.span == 1
+	d.shape.tail, d.shape.ready = literalOf(d.text[d.shape.end:d.at]), d.shape.regular && d.span == 1
 	return d.appendFrames(into, count)
 }
 
@@ -154,7 +154,7 @@ func (d *JSONDecoder) stamp(frame int, field *jsonField) (err error) {
 	switch {
 	case c == '"':
 		text, err = d.quoted()
-	case c == '-' || c-'0' <= 9 || d.at == len(d.text):
+	case c == '-' || c-'0' <= 9 || c == 'n' || d.at == len(d.text): // A null costs only its own reading.
 		err = d.skipPlain()
 		text = d.text[start:d.at]
 	default:

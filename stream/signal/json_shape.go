@@ -1,5 +1,11 @@
 package signal
 
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
 // The objects in one text nearly always differ only in their values. So once one has been read in full,
 // the next is first tried against its shape, which takes less than half as long.
 
@@ -8,14 +14,14 @@ type jsonShape struct {
 	values []shapeValue
 	// end is where the latest value ended, and tail runs from the last to the object's end.
 	end  int
-	tail []byte
+	tail literal
 	// regular says that nothing so far has ruled the object out, and ready that it has been read whole.
 	regular, ready bool
 }
 
 type shapeValue struct {
-	before []byte // from the value before it
-	cell   int    // or unwanted
+	before literal // from the value before it
+	cell   int     // or unwanted
 }
 
 const unwanted = -1
@@ -31,7 +37,7 @@ func (s *jsonShape) note(text []byte, start, end int, field *jsonField) {
 	if !s.regular {
 		return
 	}
-	value := shapeValue{text[s.end:start], unwanted}
+	value := shapeValue{literalOf(text[s.end:start]), unwanted}
 	if len(field.cells) == 1 {
 		value.cell = field.cells[0]
 	}
@@ -40,19 +46,17 @@ func (s *jsonShape) note(text []byte, start, end int, field *jsonField) {
 
 func (s *jsonShape) forget() {
 	clear(s.values[:cap(s.values)])
-	s.tail, s.ready = nil, false
+	s.tail, s.ready = literal{}, false
 }
 
 // readingLike reads an object that has the shape. Otherwise it reads nothing, and returns false.
 func (d *JSONDecoder) readingLike(into *Readings) bool {
 	start, first, width := d.at, len(into.Frames), d.layout.Width
 	var stamp []byte
-	for range width {
-		into.Frames = append(into.Frames, 0)
-	}
+	into.Frames = slices.Grow(into.Frames, width)[:first+width] // The shape has a value for each.
 	for i := range d.shape.values {
 		value, err := &d.shape.values[i], errJSONSyntax
-		if fits := d.passes(value.before); fits && d.at < len(d.text) {
+		if fits := d.passes(&value.before); fits && d.at < len(d.text) {
 			switch c, from := d.text[d.at], d.at; {
 			case value.cell != unwanted && value.cell < width:
 				into.Frames[first+value.cell], err = d.plain()
@@ -73,7 +77,7 @@ func (d *JSONDecoder) readingLike(into *Readings) bool {
 			return false
 		}
 	}
-	if fits := d.passes(d.shape.tail); !fits {
+	if fits := d.passes(&d.shape.tail); !fits {
 		d.at, into.Frames = start, into.Frames[:first]
 		return false
 	}
@@ -83,19 +87,42 @@ func (d *JSONDecoder) readingLike(into *Readings) bool {
 	return true
 }
 
-// passes steps over some bytes, if they come next.
-func (s *jsonScanner) passes(expected []byte) bool {
-	rest := s.text[s.at:]
-	if len(rest) < len(expected) {
-		return false
+// A literal is text that is compared in one step, as far as its first eight bytes go.
+type literal struct {
+	text       []byte
+	head, mask uint64
+}
+
+func literalOf(text []byte) literal {
+	var head [8]byte
+	size := copy(head[:], text)
+	return literal{text, binary.LittleEndian.Uint64(head[:]), 1<<(8*size) - 1}
+}
+
+// passes steps over a literal, if it comes next.
+func (s *jsonScanner) passes(expected *literal) (comes bool) {
+	if rest := s.text[s.at:]; len(rest) >= 8 && len(expected.text) <= 8 {
+		comes = binary.LittleEndian.Uint64(rest)&expected.mask == expected.head
+	} else {
+		comes = bytes.HasPrefix(rest, expected.text)
 	}
-	for i, c := range expected {
-		if rest[i] != c {
-			return false
+	if comes {
+		s.at += len(expected.text)
+	}
+	return comes
+}
+
+// readAlike reads the further objects of a list, for as long as they have the shape.
+func (d *JSONDecoder) readAlike(into *Readings) {
+	for d.shape.ready && d.at < len(d.text) && d.text[d.at] == ',' {
+		comma := d.at
+		d.at++
+		d.peek()
+		if alike := d.readingLike(into); !alike {
+			d.at = comma
+			return
 		}
 	}
-	s.at += len(expected)
-	return true
 }
 
 // frameAt spares one channel a division.

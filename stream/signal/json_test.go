@@ -90,7 +90,7 @@ func TestJSONThatIsNotUnderstoodIsRefused(t *testing.T) {
 		{rms, `{"data":{"rms":1}}`, `no field "rms"; it has data.rms`},
 		{pair, `{"x":1,"z":2}`, `no field "y"`},
 		{timed, `{"rms":1}`, `no field "ts"`},
-		{timed, `{"rms":1,"ts":null}`, "where a timestamp should be"},
+		{timed, `{"rms":1,"ts":true}`, "where a timestamp should be"},
 		{timed, `{"rms":[1,2,3],"ts":[1,2]}`, "2 timestamps, for 3 frames"},
 		{rms, `{"rms":"high"}`, `the field rms is "high"`},
 		{rms, `{"rms":"1,234"}`, `the field rms is "1,234"`},

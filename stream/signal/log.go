@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/stream/timestamp"
@@ -48,6 +49,8 @@ type Log struct {
 	Blocks bool
 	// Device names the columns that tell the devices apart, with commas between them, if there are any.
 	Device string
+	// KeepsTimeless may be set by a caller that goes by the order of the readings. Next otherwise leaves out those whose time is missing.
+	KeepsTimeless bool
 
 	reader *Reader
 	// read returns the next record, which is valid until the next call.
@@ -66,6 +69,7 @@ type Log struct {
 	parsers     map[string]*timestamp.Parser
 	spellings   map[string]string // of the devices, by a loose form
 	sorted      []Reading
+	timeless    int // counts the readings that were left out
 
 	// These serve Read.
 	rest  []float32
@@ -152,10 +156,31 @@ func (l *Log) inFileOrder() (Reading, error) {
 			return Reading{}, err
 		}
 		reading := Reading{Device: deviceOf(r, l.labels), Frames: r.frames, Line: r.line}
-		if l.only == "" || reading.Device == l.only {
-			l.found = true
+		if l.only != "" && reading.Device != l.only {
+			continue
+		}
+		l.found = true
+		if l.KeepsTimeless || !l.lacksTime(r) {
 			return reading, l.stamp(&reading, r)
 		}
+		l.warnOfTimeless(r)
+	}
+}
+
+// lacksTime reports whether a record's time is empty, or a word for that, such as NaT or null.
+// In JSON, a record with no text at all is a bare number, which follows the one before.
+func (l *Log) lacksTime(r record) bool {
+	return l.Timed && isMissingTime(r.times[l.time]) && (r.times[l.time] != "" || l.reader.Kind == CSV)
+}
+
+func isMissingTime(text string) bool { return !strings.ContainsAny(text, "0123456789") }
+
+func (l *Log) warnOfTimeless(r record) {
+	switch l.timeless++; {
+	case l.timeless <= maxJumpWarnings:
+		l.reader.warn("line %d: column %q has no time, so the reading is left out", r.line, l.timeName)
+	case l.timeless == maxJumpWarnings+1:
+		l.reader.warn("line %d: another reading has no time, and is left out; later ones are not listed", r.line)
 	}
 }
 
@@ -169,7 +194,7 @@ func (l *Log) stamp(reading *Reading, r record) (err error) {
 		l.parsers[reading.Device] = parser
 		l.warnOfTwin(*reading)
 	}
-	if !l.Timed || r.times[l.time] == "" && l.reader.Kind != CSV {
+	if !l.Timed || isMissingTime(r.times[l.time]) {
 		return nil
 	}
 	reading.At, err = parser.Parse([]byte(r.times[l.time]))
@@ -181,6 +206,7 @@ func (l *Log) stamp(reading *Reading, r record) (err error) {
 
 // readFrames serves Reader.Read, which takes the readings as evenly spaced frames of one signal.
 func (l *Log) readFrames(dst []float32) (n int, _ error) {
+	l.KeepsTimeless = true
 	// A pipe may be live, so each of its rows is handed over at once.
 	for n < len(dst) && (n == 0 || l.reader.source.size >= 0) {
 		if len(l.rest) == 0 {

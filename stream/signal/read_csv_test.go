@@ -61,7 +61,7 @@ func TestCSVFaultsNameLineValueAndFix(t *testing.T) {
 		"x;y\n1.5;2\n1,5;2\n":                        `line 3, column "x": "1,5" has a different decimal mark`,
 		"x\n1,5\n2,5\n":                              "line 2 has 2 cells",
 		"x,y,t\n1,2,0.1\n1,0.2\n1,2,0.3\n":           "line 3 has 2 cells",
-		"t,x\n0.1,1\n0.2,1\n,2\n":                    `line 4, column "t": "" is not a time`,
+		"t,x\n0.1,1\n0.2,1\n3x,2\n":                  `line 4, column "t": "3x" is not a time`,
 		"id,x\na,1\nb,1\nTotal,2\n":                  "line 4 starts with \"Total\"",
 		"x,note\n1,a\n2,a\n3,a\n4,\"open\n5,b\n":     "line 5: ",
 		"x,y\n":                                      "no rows of numbers",

@@ -197,7 +197,7 @@ func (j *jsonRecords) next() (record, error) {
 	stamps, end := j.readings.Stamps[j.stamp:], len(j.readings.Frames)/j.channels
 	clear(j.current.times)
 	if len(stamps) > 0 && stamps[0].Frame == j.frame {
-		j.current.times[0], j.stamp, stamps = string(stamps[0].Text), j.stamp+1, stamps[1:]
+		j.current.times[0], j.stamp, stamps = cmp.Or(string(stamps[0].Text), "null"), j.stamp+1, stamps[1:]
 	}
 	if len(stamps) > 0 {
 		end = stamps[0].Frame

@@ -2,6 +2,7 @@ package timestamp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"strconv"
 	"time"
@@ -87,6 +88,37 @@ func LikelyUnit(step float64, period time.Duration) time.Duration {
 		}
 	}
 	return 0
+}
+
+// unitByDigits gives the unit of a Unix time from 2001 to 2096.
+var unitByDigits = [...]time.Duration{10: time.Second, 13: time.Millisecond, 16: time.Microsecond, 19: time.Nanosecond}
+
+// wholeUnixTime is a short cut for the commonest spelling, which gives what fromNumber would.
+func (p *Parser) wholeUnixTime(text []byte) (nanos int64, ok bool) {
+	const ones = 0x0101_0101_0101_0101
+	if len(text) >= len(unitByDigits) || p.Days || p.Memory.Counting {
+		return 0, false
+	}
+	unit := unitByDigits[len(text)]
+	if unit == 0 || p.Unit != 0 && p.Unit != unit || text[0]-'1' > 2 {
+		return 0, false
+	}
+	// The first eight digits are checked together, and joined into pairs, fours and one number.
+	eight := binary.LittleEndian.Uint64(text)
+	if ((eight+0x46*ones)|(eight-'0'*ones))&(0x80*ones) != 0 {
+		return 0, false
+	}
+	eight -= '0' * ones
+	eight = (10*eight + eight>>8) & 0x00FF_00FF_00FF_00FF
+	eight = (100*eight + eight>>16) & 0x0000_FFFF_0000_FFFF
+	whole := int64(uint32(10_000*eight + eight>>32))
+	for _, c := range text[8:] {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		whole = 10*whole + int64(c-'0')
+	}
+	return whole * int64(unit), true
 }
 
 func (p *Parser) fromNumber(n number) Time {

@@ -76,7 +76,7 @@ type Options struct {
 	Order Order
 }
 
-// Memory is what a parser has learnt from earlier times. It is saved as it stands.
+// Memory is what a parser has learnt from earlier times. A converter's snapshot holds it.
 type Memory struct {
 	// Last is the latest result, and Step its distance from the one before.
 	Last, Step int64
@@ -98,7 +98,10 @@ type Parser struct {
 
 // Parse reads a date, a time of day, both, or a number, which "12.5s" states in seconds. It allocates only for an error.
 func (p *Parser) Parse(text []byte) (t Time, _ error) {
-	t.Nanos, t.Dated = p.minute.read(text)
+	t.Nanos, t.Dated = p.wholeUnixTime(text)
+	if !t.Dated {
+		t.Nanos, t.Dated = p.minute.read(text)
+	}
 	if !t.Dated {
 		var cause string
 		if t, cause = p.read(bytes.TrimSpace(text)); cause != "" {

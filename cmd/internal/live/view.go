@@ -12,10 +12,8 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/pipeline"
+	"github.com/pulsed/pulsed/stream/signal"
 )
-
-// lowestSoundRate is a phone line's.
-const lowestSoundRate = 8000
 
 // Service is a *stream.Service or a *natsdurable.Worker.
 type Service interface {
@@ -101,7 +99,7 @@ func newView(p Pipeline) *view {
 func (v *view) describe() description {
 	d := description{
 		In: v.In, Out: v.Out, Durable: v.Durable, Model: v.model, Settings: v.Model.Settings(),
-		Hears: v.Inputs[0].Audio || stream.RateOf(v.Inputs[0]).Hertz() >= lowestSoundRate && v.Model.Inputs()[0].Width() == 1,
+		Hears: v.Inputs[0].Audio || stream.RateOf(v.Inputs[0]).Hertz() >= signal.LowestSoundRate && v.Model.Inputs()[0].Width() == 1,
 	}
 	for i, port := range v.Model.Outputs() {
 		out := output{Name: port.Name, Captions: port.Captions, Sound: i < len(v.Served) && v.Served[i].Audio}

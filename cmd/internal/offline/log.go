@@ -125,6 +125,7 @@ func (s *session) connectFile(ctx context.Context, file *signalSource) error {
 	if !timed && log.Device == "" {
 		return file.connect()
 	}
+	log.KeepsTimeless = !timed
 	s.log = &logSource{signalSource: file, log: log, timed: timed, byName: map[string]*device{}, notices: map[convert.Kind]int{}}
 	s.source = s.log
 	if timed {
