@@ -16,7 +16,7 @@ import (
 
 // documentedUsers returns the server configuration of docs/service.md, with each user's name as its password.
 func documentedUsers(t *testing.T) string {
-	config := regexp.MustCompile("(?s)```conf\n(.*?)```").FindStringSubmatch(textOf(t, "../../docs/service.md"))[1]
+	config := regexp.MustCompile("(?s)```conf\n(authorization.*?)```").FindStringSubmatch(textOf(t, "../../docs/service.md"))[1]
 	return regexp.MustCompile(`user: (\w+), password: \$\w+`).ReplaceAllString(config, "user: $1, password: $1")
 }
 
