@@ -147,9 +147,10 @@ func TestLeadersAndTheirLoadAreSpreadOverThreeServers(t *testing.T) {
 func TestAWorkerThatMayNotMoveLeadersSaysSoAndServes(t *testing.T) {
 	c := newTrio(t, strings.Replace(documentedUsers(t), `, "$JS.API.STREAM.LEADER.STEPDOWN.*"`, "", 1))
 	worker, calls := c.as("worker").start(natsdurable.Config{Partitions: 1, Replicas: 3}), c.calls(2, 1)
-	for _, kind := range []string{"in_0", "out_0"} { // The plan has them on s0 and s1.
-		_, _ = c.conn.Request("$JS.API.STREAM.LEADER.STEPDOWN.pulse_result_"+kind, []byte(`{"placement":{"preferred":"s2"}}`), time.Second)
-	}
+	c.waitFor(func() bool { // The plan has it on s0.
+		_, _ = c.conn.Request("$JS.API.STREAM.LEADER.STEPDOWN.pulse_result_in_0", []byte(`{"placement":{"preferred":"s2"}}`), time.Second)
+		return c.led("in")["s2"] == 1
+	})
 	c.waitFor(func() bool { return strings.Contains(worker.logged(), "may not spread") })
 	calls.end()
 	calls.requireWhole(c.results())
