@@ -122,6 +122,10 @@ func TestOutputsReplaceNeitherInputsNorEachOther(t *testing.T) {
 	invoke(t, "run", model, x, y, "-o", y).fails(fault.BadOption, "would replace")
 	invoke(t, "run", model, folder, "-o", folder, "--to", "csv").fails(fault.BadOption, "would replace", "2 of 4 files failed")
 	require.Subset(t, filesIn(t, folder), files)
+
+	labelled := folderOf(t, map[string]string{"a.wav": textOf(t, toneFile(t, 8000, 1)), "a.csv": "labels"})
+	invoke(t, "run", scratchFile(t, "half.yaml", halvingPipeline), labelled, "-o", labelled, "--to", "csv").fails(fault.BadOption, "would replace")
+	require.Equal(t, "labels", filesIn(t, labelled)["a.csv"])
 }
 
 func TestABadFileIsNamedAndCostsTheOthersNothing(t *testing.T) {

@@ -32,12 +32,14 @@ type input struct {
 }
 
 // listInputs keeps the order of the arguments, and gives a folder's files by name. One that is named twice runs once.
-func (s *session) listInputs(arguments []string, outputFolder string) (inputs []input) {
+func (s *session) listInputs(arguments []string, outputFolder string) (inputs []input, leftOut []string) {
 	seen := map[string]bool{}
 	for _, argument := range arguments {
 		found := []input{{path: argument}}
 		if isFolder(argument) {
-			found = s.listFolder(argument, outputFolder)
+			var others []string
+			found, others = s.listFolder(argument, outputFolder)
+			leftOut = append(leftOut, others...)
 		}
 		for _, in := range found {
 			if full := absolute(in.path); !seen[full] {
@@ -45,11 +47,11 @@ func (s *session) listInputs(arguments []string, outputFolder string) (inputs []
 			}
 		}
 	}
-	return inputs
+	return inputs, leftOut
 }
 
 // listFolder finds the files that the model most likely means, at any depth, and tells the user of the rest.
-func (s *session) listFolder(folder, outputFolder string) (inputs []input) {
+func (s *session) listFolder(folder, outputFolder string) (inputs []input, leftOut []string) {
 	ranks, best := map[string]rank{}, unknown
 	outputs, _ := os.Stat(outputFolder)
 	helpers := identify(s.helperFiles())
@@ -71,7 +73,6 @@ func (s *session) listFolder(folder, outputFolder string) (inputs []input) {
 		}
 		return nil
 	})
-	var leftOut []string
 	inputs = slices.DeleteFunc(inputs, func(in input) bool {
 		if ranks[in.path] > best {
 			leftOut = append(leftOut, in.path)
@@ -79,12 +80,12 @@ func (s *session) listFolder(folder, outputFolder string) (inputs []input) {
 		return ranks[in.path] > best
 	})
 	if len(inputs) == 0 {
-		return []input{{folder, fault.New(fault.FileUnreadable, "the folder holds no WAV, FLAC, CSV, JSON or NumPy file; for raw PCM, give --format")}}
+		return []input{{folder, fault.New(fault.FileUnreadable, "the folder holds no WAV, FLAC, CSV, JSON or NumPy file; for raw PCM, give --format")}}, leftOut
 	}
 	if len(leftOut) > 0 {
 		s.Warn(fmt.Sprintf("%s: files of other kinds are left out: %d, such as %q", folder, len(leftOut), leftOut[:min(len(leftOut), 3)]))
 	}
-	return inputs
+	return inputs, leftOut
 }
 
 // helperFiles returns what the run reads beside its inputs.
@@ -129,21 +130,23 @@ func (s *session) rankOf(path string) rank {
 	return meant
 }
 
-// A fileSet tells files by what they are, whichever link or spelling names them. It is keyed by size.
-type fileSet map[int64][]fs.FileInfo
+// A fileSet tells files by what they are, whichever link or spelling names them. It is keyed by size and time of change.
+type fileSet map[[2]int64][]fs.FileInfo
+
+func keyOf(info fs.FileInfo) [2]int64 { return [2]int64{info.Size(), info.ModTime().UnixNano()} }
 
 func identify(paths []string) fileSet {
 	set := fileSet{}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			set[info.Size()] = append(set[info.Size()], info)
+			set[keyOf(info)] = append(set[keyOf(info)], info)
 		}
 	}
 	return set
 }
 
 func (set fileSet) has(info fs.FileInfo) bool {
-	return info != nil && slices.ContainsFunc(set[info.Size()], func(other fs.FileInfo) bool { return os.SameFile(info, other) })
+	return info != nil && slices.ContainsFunc(set[keyOf(info)], func(other fs.FileInfo) bool { return os.SameFile(info, other) })
 }
 
 func (set fileSet) hasPath(path string) bool {

@@ -81,8 +81,8 @@ func commonFolder(arguments []string) (root string) {
 // pathInFolder completes the name of a file's output, and makes its folder.
 func (s *session) pathInFolder(to Destination, all []track) (string, error) {
 	path := to.stem + "." + string(cmp.Or(to.Kind, s.usualKind(to, all)))
-	if s.member.team.run.protected.hasPath(path) {
-		return "", fault.New(fault.BadOption, "the output %s would replace an input or the model; give -o another folder", path)
+	if s.member != nil && s.member.team.run.protected.hasPath(path) {
+		return "", fault.New(fault.BadOption, "the output %s would replace one of the files that were given; give -o another folder", path)
 	}
 	return path, fault.Wrap(os.MkdirAll(filepath.Dir(path), 0o777), fault.CannotSave, "cannot write %s", path)
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -51,10 +50,9 @@ func runEach(ctx context.Context, job Job, to Destination, do work) error {
 		return err
 	}
 	arguments := slices.Concat([]string{s.Input}, s.More)
-	several := len(arguments) > 1 || isFolder(s.Input)
-	if several || namesFolder(to.Path, false) {
+	if len(arguments) > 1 || isFolder(s.Input) {
 		s.shelf = &shelf{}
-		separate, err := s.takesFilesSeparately(ctx, arguments)
+		separate, err := s.takesFilesSeparately(ctx)
 		if err != nil {
 			return err
 		} else if separate {
@@ -67,8 +65,8 @@ func runEach(ctx context.Context, job Job, to Destination, do work) error {
 	return do(s, ctx, to)
 }
 
-// takesFilesSeparately is false if the arguments are the files for a model's several inputs.
-func (s *session) takesFilesSeparately(ctx context.Context, arguments []string) (bool, error) {
+// takesFilesSeparately is false if the arguments are the files for a model's several inputs. An .npz file holds them all.
+func (s *session) takesFilesSeparately(ctx context.Context) (bool, error) {
 	inputs := 0
 	if s.file != nil {
 		inputs = len(s.signalInputs())
@@ -77,8 +75,7 @@ func (s *session) takesFilesSeparately(ctx context.Context, arguments []string) 
 	} else {
 		inputs = len(s.Inputs)
 	}
-	holdsAllInputs := func(path string) bool { return isFolder(path) || signal.KindOf(path) == signal.NPZ }
-	return inputs == 1 || len(arguments) == 1 && !strings.Contains(s.Input, "=") || holdsAllInputs(s.Input), nil
+	return inputs == 1 || isFolder(s.Input) || signal.KindOf(s.Input) == signal.NPZ, nil
 }
 
 // signalInputs returns a bare model's inputs that are neither fixed nor state.
@@ -97,13 +94,17 @@ func (s *session) forAllInputs(err error) error {
 
 func (s *session) runMany(ctx context.Context, arguments []string, to Destination, do work) error {
 	if to.Watcher != nil {
-		return fault.New(fault.BadOption, "a picture shows one file; run --plot on each by itself, with -o naming no folder")
+		return fault.New(fault.BadOption, "a picture shows one file; run --plot on each by itself")
 	}
 	folder := ""
 	if namesFolder(to.Path, true) {
 		folder = to.Path
 	}
-	inputs, read := s.listInputs(arguments, folder), s.helperFiles()
+	inputs, leftOut := s.listInputs(arguments, folder)
+	read := s.helperFiles()
+	if folder != "" {
+		read = append(read, leftOut...) // Nobody has named them, and they may be a recording's own labels.
+	}
 	for _, in := range inputs {
 		read = append(read, in.path)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ type Destination struct {
 	// Watcher, if set, also sees the run. Rows then go to standard output only if Path or Kind asks.
 	Watcher Watcher
 
-	// For one of several inputs, stem is its own output's path but for the extension, or share takes its lines.
+	// stem is the path of an output in a folder, but for the extension. share takes the lines of one of several inputs.
 	stem  string
 	share *tableShare
 }
@@ -162,6 +163,9 @@ func (s *session) createWriter(to Destination, rate float64) (*writer, error) {
 		for i, name := range to.Ports {
 			to.Ports[i] = importer.OwnName(s.file.Outputs(), name)
 		}
+	}
+	if s.member == nil && namesFolder(to.Path, false) {
+		to.stem = filepath.Join(to.Path, outputStems([]string{s.Input}, []input{{path: s.Input}})[0])
 	}
 	if to.stem != "" {
 		var err error
