@@ -78,7 +78,7 @@ func (r ByteRows) from(row, offset int) ByteRows {
 
 // operand checks that r holds so many rows and bytes, of which there is at least one each.
 func (r ByteRows) operand(rows, bytes int) operand {
-	_, _ = r.Data[(rows-1)*r.Stride+bytes-1], r.Data[bytes-1]
+	_, _ = &r.Data[(rows-1)*r.Stride+bytes-1], &r.Data[bytes-1]
 	return operand{unsafe.Pointer(unsafe.SliceData(r.Data)), r.Stride}
 }
 

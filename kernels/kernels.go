@@ -17,7 +17,7 @@ func (r Rows) from(row, col int) Rows { return Rows{r.Data[row*r.Stride+col:], r
 
 // operand checks that r holds so many rows and columns, of which there is at least one each.
 func (r Rows) operand(rows, cols int) operand {
-	_, _ = r.Data[(rows-1)*r.Stride+cols-1], r.Data[cols-1]
+	_, _ = &r.Data[(rows-1)*r.Stride+cols-1], &r.Data[cols-1] // It reads neither, which another core may be writing.
 	return operand{unsafe.Pointer(unsafe.SliceData(r.Data)), 4 * r.Stride}
 }
 

@@ -6,8 +6,10 @@ import (
 	"runtime/pprof"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/internal/testkit/servicetest"
 	"github.com/pulsed/pulsed/ops"
@@ -31,6 +33,7 @@ func TestALoneStreamOfALargeModelGetsTheIdleCores(t *testing.T) {
 		assert.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
 		return bytes.Count(stacks.Bytes(), []byte("plan.(*helper).rouse"))
 	}
+	require.Eventually(t, func() bool { return helpers() == 0 }, time.Minute, 10*time.Millisecond, "those of earlier tests")
 	for _, workers := range []int{1, 2} {
 		var helped atomic.Bool
 		s := servicetest.Serve(t, model, stream.Config{Workers: workers, Hooks: stream.Hooks{Batch: func(int, int) { helped.Store(helped.Load() || helpers() > 0) }}})

@@ -183,6 +183,9 @@ func TestEachFileGetsItsOwnRateAndSettings(t *testing.T) {
 
 func TestMoreFilesThanMayWaitAllRunInOrder(t *testing.T) {
 	const count = 600
+	if testing.Short() {
+		t.Skip("it reads hundreds of files")
+	}
 	files := map[string]string{}
 	for i := range count {
 		files[fmt.Sprintf("%03d.csv", i)] = fmt.Sprintf("level\n%d\n", 2*i)

@@ -60,6 +60,7 @@ func (o *order) take(out pulse.Output) {
 // release delivers all that is held, once the first input has had so many rows.
 func (o *order) release(written int64) {
 	o.holding = false
+	o.reached = max(o.reached, written-math.MaxInt32) // The rows between must fit any int.
 	for slices.ContainsFunc(o.held, (*heldOutputs).waits) {
 		o.reached += int64(sort.Search(int(written-o.reached), func(rows int) bool { return o.anyDue(o.reached + int64(rows)) }))
 		for port, h := range o.held {

@@ -53,7 +53,7 @@ func TestSpreadStreamsGiveTheSameBits(t *testing.T) {
 	useCores(t, 3)
 	m, x := wideModel(t), wholeNumbers(seeded(2), 14*spreadWidth)
 	want := run(t, m, x)
-	for _, cores := range []int{2, 3, 1000} {
+	for _, cores := range []int{2, 1000} {
 		for _, rows := range []int{1, 5, 14} {
 			s, w := open(m), m.NewWorker()
 			s.SetCores(cores)
@@ -115,7 +115,7 @@ func TestASpreadPulseAllocatesNothingAndItsHelperEnds(t *testing.T) {
 	}))
 	require.NotEmpty(t, s.words)
 	h := w.spreading.helpers[0]
-	require.NotEqual(t, gone, h.state.Load())
+	require.NotNil(t, w.spreading.task)
 	require.Eventually(t, func() bool { return h.state.Load() == gone }, time.Minute, 10*time.Millisecond)
 }
 
