@@ -4,12 +4,15 @@ import (
 	"flag"
 	"os"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pulsed/pulsed/stream/convert"
+	"github.com/pulsed/pulsed/stream/signal"
+	"github.com/pulsed/pulsed/stream/timestamp"
 )
 
 func reversed(readings []reading) []reading {
@@ -79,4 +82,33 @@ func TestTheSnapshotOfVersion1(t *testing.T) {
 	require.NoError(t, r.send(t, at(8996, 8996)).Finish(r))
 	assert.Equal(t, []float32{503, 505, 8996, 8997, 8998, 8999, 9000}, r.values)
 	assert.Equal(t, after(8996), r.timeOf(8996))
+}
+
+type listSink struct{ *record }
+
+func (s listSink) Place(at timestamp.Time, frames []float32) { _ = s.Converter.Place(s, at, frames) }
+func (listSink) Refuse(error)                                {}
+func (listSink) TakesAny() bool                              { return true }
+
+func TestReadingsInOneListLeaveTheStateThatTheyDoOneByOne(t *testing.T) {
+	for _, rate := range []int{1, 3, 100} {
+		var readings []reading
+		var list convert.Readings
+		for i := range 3000 {
+			one := at(float64(i+i/700)/float64(rate)+float64(i%50/49)/1e4, float32(i%17))
+			readings, list.Frames = append(readings, one), append(list.Frames, one.values...)
+			list.Stamps = append(list.Stamps, signal.Stamp{Frame: i, Text: strconv.AppendInt(nil, after(one.seconds).UnixMicro(), 10)})
+		}
+		single, together := newRecord(t, hertz(rate)), newRecord(t, hertz(rate))
+		for i, stamp := range list.Stamps {
+			_, err := single.ParseTime(stamp.Text)
+			require.NoError(t, err)
+			single.send(t, readings[i])
+		}
+		require.True(t, together.PlaceReadings(listSink{together}, &list, nil))
+		require.Equal(t, single.values, together.values)
+		want, _ := single.Snapshot(nil)
+		got, _ := together.Snapshot(nil)
+		require.Equal(t, want, got, "at %d Hz", rate)
+	}
 }

@@ -97,7 +97,7 @@ func (c *Converter) NameTime(name string) {
 // Place takes one reading, or a block of frames whose first lies at the given time. One that states no
 // time follows the one before. It overwrites frames. If it refuses a sample, nothing is taken.
 func (c *Converter) Place(out Sink, at timestamp.Time, frames []float32) error {
-	if p := c.placer; p != nil && p.steady && p.takeInTurn(at, frames) {
+	if p := c.placer; p != nil && p.steady && len(frames) == len(p.held) && p.takeInTurn([]timestamp.Time{at}, frames) > 0 {
 		out.Rows(frames)
 		return nil
 	}

@@ -19,10 +19,12 @@ type reading struct {
 }
 
 // digest tells a repeat from another reading. It is never 0.
-func (r reading) digest() uint32 {
+func (r reading) digest() uint32 { return digestOf(r.Nanos, r.samples) }
+
+func digestOf(nanos int64, samples []float32) uint32 {
 	const prime, enough = 0x9E37_79B9_7F4A_7C15, 64
-	sum := uint64(r.Nanos) * prime
-	for _, sample := range r.samples[:min(len(r.samples), enough)] {
+	sum := uint64(nanos) * prime
+	for _, sample := range samples[:min(len(samples), enough)] {
 		sum = (sum>>29 ^ sum ^ uint64(math.Float32bits(sample))) * prime
 	}
 	return uint32(sum>>32) | 1
@@ -98,8 +100,16 @@ const settled = 3
 
 // record takes a step that leaves the usual one as it is.
 func (p *pace) record(step int64) {
-	p.Steps[p.Count%int64(len(p.Steps))] = step
+	p.Steps[uint64(p.Count)%uint64(len(p.Steps))] = step
 	p.Count++
+}
+
+func (p *pace) recordMany(step, times int64) {
+	kept := min(times, int64(len(p.Steps)))
+	p.Count += times - kept
+	for range kept {
+		p.record(step)
+	}
 }
 
 func (p *pace) add(step int64) {

@@ -99,10 +99,7 @@ func (c *Converter) readTimes(out ReadingSink, r *Readings) (newestFirst bool) {
 // placeRun places single frames for as long as they come in turn, and gives the sink their rows at once.
 func (p *placer) placeRun(out Sink, times []timestamp.Time, frames []float32) (count int) {
 	channels := len(p.held)
-	times = times[:min(len(times), max(pieceSamples/channels, 1))]
-	for count < len(times) && p.takeInTurn(times[count], frames[count*channels:][:channels]) {
-		count++
-	}
+	count = p.takeInTurn(times[:min(len(times), max(pieceSamples/channels, 1))], frames)
 	if count > 0 {
 		out.Rows(frames[:count*channels])
 	}

@@ -14,32 +14,49 @@ func (p *placer) isSteady() bool {
 		p.rated() && p.spacing() == p.grid && c.resampler == nil && !c.to.Audio && !c.mending && p.Valued.Usual == 1 && len(c.waiting) == 0
 }
 
-// takeInTurn is Place for nearly every reading of a steady stream: one ordinary frame, near its slot.
-// It takes nothing else, and costs a fraction of the general way. The frame is then a row, which the caller passes on.
-func (p *placer) takeInTurn(at timestamp.Time, frame []float32) (taken bool) {
-	c := p.c
-	if !at.Stated || at.Dated != p.Dated || len(frame) != len(p.held) || at.Nanos <= p.Last.Nanos {
-		return false
+// takeInTurn is Place for nearly every reading of a steady stream: one ordinary frame, near its slot. It takes
+// readings for as long as they are such, at a fraction of the cost. Their frames are then rows, which the caller passes on.
+func (p *placer) takeInTurn(times []timestamp.Time, frames []float32) (count int) {
+	channels, last, offset := len(p.held), p.Last.Nanos, p.Offset
+	slots, per := p.grid.Terms()
+	slot, even := p.Start+lengthOf(p.Next, p.grid), p.period*slots == per*second
+	wholeStep := int64(math.MinInt64) // A step that has been seen already cannot show a finer grain.
+	for ; count < len(times); count++ {
+		at, frame := &times[count], frames[count*channels:][:channels]
+		ahead := float64(float64(at.Nanos-slot)*p.slotsPerNano) - offset
+		smoothed := offset + ahead/smoothing
+		if !at.Stated || at.Dated != p.Dated || at.Nanos <= last || math.Abs(ahead) > 0.45 || math.Abs(smoothed) > slip || !areOrdinary(frame) {
+			break
+		}
+		p.History.add(digestOf(at.Nanos, frame))
+		p.Pace.record(at.Nanos - last)
+		if at.Nanos-p.Stamp == wholeStep {
+			p.Stamp, p.Unshared = at.Nanos, p.Unshared+1
+		} else {
+			wholeStep = at.Nanos - p.Stamp
+			p.noteStamp(mark{Nanos: at.Nanos, Frames: 1})
+		}
+		last, offset, slot = at.Nanos, smoothed, slot+p.period
+		if !even {
+			slot = p.Start + lengthOf(p.Next+int64(count)+1, p.grid)
+		}
 	}
-	ahead := p.position(at.Nanos) - p.Offset
-	offset := p.Offset + ahead/smoothing
-	if math.Abs(ahead) > 0.45 || math.Abs(offset) > slip {
-		return false
+	if count == 0 {
+		return 0
 	}
+	copy(p.held, frames[(count-1)*channels:])
+	copy(p.c.last, p.held)
+	p.Valued.recordMany(1, int64(count))
+	p.Last, p.Follows.Nanos, p.Offset, p.c.vast = mark{last, 1, p.Dated}, last+p.period, offset, false
+	p.Next, p.c.taken = p.Next+int64(count), p.c.taken+int64(count)
+	return count
+}
+
+func areOrdinary(frame []float32) bool {
 	for _, sample := range frame {
 		if !(-vast <= sample && sample <= vast) {
 			return false
 		}
 	}
-	for channel, sample := range frame {
-		p.held[channel], c.last[channel] = sample, sample
-	}
-	r := reading{mark{at.Nanos, 1, at.Dated}, frame}
-	p.History.add(r.digest())
-	p.Pace.record(at.Nanos - p.Last.Nanos)
-	p.Valued.record(1)
-	p.noteStamp(r.mark)
-	p.Last, p.Follows.Nanos, p.Offset, c.vast = r.mark, at.Nanos+p.period, offset, false
-	p.Next, c.taken = p.Next+1, c.taken+1
 	return true
 }

@@ -1,7 +1,6 @@
 package signal
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 )
@@ -22,6 +21,8 @@ type jsonShape struct {
 type shapeValue struct {
 	before literal // from the value before it
 	cell   int     // or unwanted
+	// digits is the length of a whole number of 8 to 16 digits, as a Unix time is, and otherwise 0.
+	digits int
 }
 
 const unwanted = -1
@@ -37,7 +38,10 @@ func (s *jsonShape) note(text []byte, start, end int, field *jsonField) {
 	if !s.regular {
 		return
 	}
-	value := shapeValue{literalOf(text[s.end:start]), unwanted}
+	value := shapeValue{before: literalOf(text[s.end:start]), cell: unwanted}
+	if size := end - start; size >= 8 && size <= 16 && areDigits(text[start:end]) {
+		value.digits = size
+	}
 	if len(field.cells) == 1 {
 		value.cell = field.cells[0]
 	}
@@ -49,42 +53,98 @@ func (s *jsonShape) forget() {
 	s.tail, s.ready = literal{}, false
 }
 
+// areDigits takes 8 to 16 bytes.
+func areDigits(text []byte) bool {
+	return allDigits(binary.LittleEndian.Uint64(text)) && allDigits(binary.LittleEndian.Uint64(text[len(text)-8:]))
+}
+
 // readingLike reads an object that has the shape. Otherwise it reads nothing, and returns false.
 func (d *JSONDecoder) readingLike(into *Readings) bool {
-	start, first, width := d.at, len(into.Frames), d.layout.Width
+	text, start, first, width := d.text, d.at, len(into.Frames), d.layout.Width
+	frames := slices.Grow(into.Frames, width)[:first+width] // The shape has a value for each.
+	at, values := start, d.shape.values
 	var stamp []byte
-	into.Frames = slices.Grow(into.Frames, width)[:first+width] // The shape has a value for each.
-	for i := range d.shape.values {
-		value, err := &d.shape.values[i], errJSONSyntax
-		if fits := d.passes(&value.before); fits && d.at < len(d.text) {
-			switch c, from := d.text[d.at], d.at; {
-			case value.cell != unwanted && value.cell < width:
-				into.Frames[first+value.cell], err = d.plain()
-			case c == '"':
-				var text []byte
-				if text, err = d.quoted(); value.cell != unwanted {
-					stamp = text
-				}
-			case value.cell == unwanted:
-				err = d.skipPlain()
-			case c-'0' <= 9:
-				err = d.skipPlain()
-				stamp = d.text[from:d.at]
-			}
-		}
-		if err != nil {
-			d.at, into.Frames = start, into.Frames[:first]
+	for i := 0; i < len(values) && at >= 0; i++ {
+		value := &values[i]
+		if !value.before.starts(text[at:]) {
+			d.at = start
 			return false
 		}
+		at += len(value.before.text)
+		var contents []byte
+		switch end := at + value.digits; {
+		case uint(value.cell) < uint(width):
+			frames[first+value.cell], at = d.sampleAt(at)
+			continue
+		case value.digits > 0 && end < len(text) && (text[end] == ',' || text[end] == '}') && areDigits(text[at:end]):
+			contents, at = text[at:end], end
+		default:
+			contents, at = d.otherAt(at, value.cell != unwanted)
+		}
+		if value.cell != unwanted {
+			stamp = contents
+		}
 	}
-	if fits := d.passes(&d.shape.tail); !fits {
-		d.at, into.Frames = start, into.Frames[:first]
+	if at < 0 || !d.shape.tail.starts(text[at:]) {
+		d.at = start
 		return false
 	}
+	d.at, into.Frames = at+len(d.shape.tail.text), frames
 	if d.layout.Time != "" {
 		into.Stamps = append(into.Stamps, Stamp{d.frameAt(first), stamp})
 	}
 	return true
+}
+
+// sampleAt is plain, and returns where the value ends, or −1 if there is none.
+//
+// It is quick for a decimal of up to seven digits. Those and their scale are exact as float32, so their quotient is what plain gives.
+func (s *jsonScanner) sampleAt(start int) (value float32, end int) {
+	const exactDigits = 7
+	text, first, sign := s.text, start, float32(1)
+	if first < len(text) && text[first] == '-' {
+		first, sign = first+1, -1
+	}
+	mantissa, point := uint32(0), -1
+	for end = first; end < len(text); end++ {
+		if digit := text[end] - '0'; digit <= 9 {
+			mantissa = 10*mantissa + uint32(digit)
+		} else if text[end] == '.' && point < 0 {
+			point = end
+		} else {
+			break
+		}
+	}
+	switch size := end - first; {
+	case size == 0 || end == len(text) || text[end]|' ' == 'e':
+	case point < 0 && size <= exactDigits:
+		return sign * float32(mantissa), end
+	case first < point && point < end-1 && size <= exactDigits+1:
+		return sign * float32(mantissa) / float32(powersOfTen[end-1-point]), end
+	}
+	s.at = start
+	value, err := s.plain()
+	if err != nil {
+		return 0, -1
+	}
+	return value, s.at
+}
+
+// otherAt reads a timestamp, or a value that is not wanted. It returns where that ends, or −1 if there is none.
+func (s *jsonScanner) otherAt(start int, isStamp bool) (contents []byte, end int) {
+	err := errJSONSyntax
+	switch s.at = start; {
+	case start == len(s.text):
+	case s.text[start] == '"':
+		contents, err = s.quoted()
+	case !isStamp || s.text[start]-'0' <= 9:
+		err = s.skipPlain()
+		contents = s.text[start:s.at]
+	}
+	if err != nil {
+		return nil, -1
+	}
+	return contents, s.at
 }
 
 // A literal is text that is compared in one step, as far as its first eight bytes go.
@@ -99,17 +159,11 @@ func literalOf(text []byte) literal {
 	return literal{text, binary.LittleEndian.Uint64(head[:]), 1<<(8*size) - 1}
 }
 
-// passes steps over a literal, if it comes next.
-func (s *jsonScanner) passes(expected *literal) (comes bool) {
-	if rest := s.text[s.at:]; len(rest) >= 8 && len(expected.text) <= 8 {
-		comes = binary.LittleEndian.Uint64(rest)&expected.mask == expected.head
-	} else {
-		comes = bytes.HasPrefix(rest, expected.text)
+func (l *literal) starts(text []byte) bool {
+	if len(text) < 8 || len(l.text) > 8 {
+		return len(text) >= len(l.text) && string(text[:len(l.text)]) == string(l.text)
 	}
-	if comes {
-		s.at += len(expected.text)
-	}
-	return comes
+	return binary.LittleEndian.Uint64(text)&l.mask == l.head
 }
 
 // readAlike reads the further objects of a list, for as long as they have the shape.
