@@ -96,9 +96,7 @@ func (f *runFlags) run(c *cobra.Command, args []string) error {
 	to := offline.Destination{
 		Path: f.path, Kind: signal.Kind(strings.ToLower(f.kind)), Sound: sound, Ports: f.ports,
 		Show: showEvent, Screen: clearing{screen, c.OutOrStdout()},
-		Failed: func(err error) {
-			fmt.Fprintf(clearing{screen, c.ErrOrStderr()}, "%s: %s: %s\n", c.Root().Name(), fault.CodeOf(err, fault.Internal), fault.Text(err))
-		},
+		Failed:  func(err error) { fmt.Fprint(clearing{screen, c.ErrOrStderr()}, cli.Describe(c.Root(), err)) },
 		Partial: screen.say,
 		// Rows on the terminal are progress enough, and a bar would garble them.
 		TakesStdout: func() { screen.terminal = screen.terminal && !cli.IsTerminal(c.OutOrStdout()) },

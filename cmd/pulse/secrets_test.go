@@ -21,7 +21,7 @@ func TestNoFailureEchoesAPassword(t *testing.T) {
 	for _, line := range []string{
 		"sub URL", "URL", "pub URL", "models URL", "models pull URL", "sub -nats=URL", "sub --until-end=URL", "sub --id URL", "sub --out URL",
 		"check URL", "run silero-vad a.wav --set URL", "serve silero-vad --idle URL", "sub ann:hunter2@127.0.0.1", "sub -password=hunter2",
-		"inspect https://hunter2@127.0.0.1/m.onnx?key=hunter2",
+		"inspect https://hunter2@127.0.0.1/m.onnx?key=hunter2", "run ../internal/demo/vibration.yaml a.csv URL",
 	} {
 		args := strings.Fields(line + " --verbose")
 		for i := range args {

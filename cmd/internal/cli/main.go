@@ -50,7 +50,7 @@ func SurviveClosedPipes() { signal.Ignore(syscall.SIGPIPE) }
 // Execute runs root, prints a failure as one coded message, and returns the exit status. It gives
 // root the flags --verbose and --version.
 func Execute(ctx context.Context, root *cobra.Command) int {
-	verbose := root.PersistentFlags().Bool("verbose", false, "show the chain of causes of a failure")
+	root.PersistentFlags().Bool("verbose", false, "show the chain of causes of a failure")
 	root.Version, root.SilenceErrors, root.SilenceUsage = Version(), true, true
 	started := false
 	guard(root, &started)
@@ -70,17 +70,23 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	case !started && fault.CodeOf(err, fault.Usage) == fault.Usage:
 		err, status = fault.New(fault.Usage, "%s\nusage: %s; see %s --help", strings.TrimSpace(fault.Text(err)), command.UseLine(), command.CommandPath()), ExitUsage
 	}
+	fmt.Fprint(root.ErrOrStderr(), Describe(root, err))
+	return status
+}
+
+// Describe returns a failure as one coded message, for a command that Execute runs.
+func Describe(root *cobra.Command, err error) string {
+	verbose, _ := root.PersistentFlags().GetBool("verbose")
 	message := fmt.Sprintf("%s: %s: %s\n", root.Name(), fault.CodeOf(err, fault.Internal), fault.Text(err))
-	if *verbose {
+	if verbose {
 		message += causes(err)
 	}
 	// A URL given in the wrong place may be quoted by any message, those of libraries too.
 	message = secret.Hide(message, os.Args[1:])
-	if !*verbose {
+	if !verbose {
 		message = abridge(message)
 	}
-	fmt.Fprint(root.ErrOrStderr(), message)
-	return status
+	return message
 }
 
 func execute(ctx context.Context, root *cobra.Command) (command *cobra.Command, err error) {
