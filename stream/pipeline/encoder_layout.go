@@ -179,5 +179,8 @@ func (e *encoderLayout) firstNew() int {
 
 // windows completes one more where the tail is too short to bring all sound to the model. A search skips it if it is silent.
 func (e *encoderLayout) windows() dsp.EncoderWindows {
-	return dsp.EncoderWindows{Style: e.style, Size: e.window, Hop: e.hop, First: e.firstNew(), Extra: max(e.window-e.firstNew()-e.tailFrames(), 0)}
+	// Frames overlap, so the last one adds under 8 ms of sound. Waiting for it would count as a whole step of look-ahead.
+	const overlap = 2
+	extra := max(e.window-e.firstNew()-e.tailFrames()-overlap, 0)
+	return dsp.EncoderWindows{Style: e.style, Size: e.window, Hop: e.hop, First: e.firstNew(), Extra: extra}
 }
