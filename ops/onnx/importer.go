@@ -332,18 +332,10 @@ func (n *node) like(w *pulse.Wire, value float32) *pulse.Wire {
 
 func (n *node) integer(value int) *pulse.Wire { return n.g.Const(pulse.Ints([]int64{int64(value)})) }
 
-func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire {
-	if w.Type == to {
-		return w
-	}
-	return n.add(tensor.Cast(to), w)
-}
+func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire { return importer.Cast(n.add, w, to) }
 
 func (n *node) reshape(w *pulse.Wire, shape ...pulse.Dim) *pulse.Wire {
-	if slices.Equal(w.Shape, shape) {
-		return w
-	}
-	return n.add(tensor.Reshape(shape...), w)
+	return importer.Reshape(n.add, w, shape)
 }
 
 func (n *node) transpose(w *pulse.Wire, order ...int) *pulse.Wire {

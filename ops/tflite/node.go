@@ -182,18 +182,10 @@ func (n *node) zeroOf(x *schema.Tensor) *pulse.Wire {
 	return n.cast(n.integer(0), max(wireTypes[x.Type], pulse.Float32))
 }
 
-func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire {
-	if w.Type == to {
-		return w
-	}
-	return n.add(tensor.Cast(to), w)
-}
+func (n *node) cast(w *pulse.Wire, to pulse.DType) *pulse.Wire { return importer.Cast(n.add, w, to) }
 
 func (n *node) reshape(w *pulse.Wire, shape ...pulse.Dim) *pulse.Wire {
-	if slices.Equal(w.Shape, shape) {
-		return w
-	}
-	return n.add(tensor.Reshape(shape...), w)
+	return importer.Reshape(n.add, w, shape)
 }
 
 // A transposition names a constant with its axes in another order.
