@@ -11,12 +11,11 @@ const (
 	// lifetime is how long a helper sleeps before it ends. So nothing needs closing.
 	lifetime = time.Second
 
-	// A helper that holds a task up for longestStall, or stays away for longestAbsence, has no core. The worker then
-	// goes on alone for a while, which doubles for as long as the cores stay busy.
-	longestStall, longestAbsence = time.Millisecond, 4 * time.Millisecond
-	shortestRest, longestRest    = 8 * time.Millisecond, 2 * time.Second
-	// A spell of help paid off if it lasted so many times as long as the stall that ended it.
-	payback = 8
+	// Help loses time while the cores are busy. Once it has lost mostLoss, beyond up to mostCredit that it gained before, the
+	// worker goes on alone for restPerLoss times as long. That rest doubles for as long as help does not pay.
+	mostLoss, mostCredit      = time.Millisecond, 8 * time.Millisecond
+	restPerLoss               = 16
+	shortestRest, longestRest = 8 * time.Millisecond, 2 * time.Second
 )
 
 // A task is work whose parts are independent. Each runs on the worker that it is given.
@@ -41,13 +40,15 @@ type crew struct {
 	_       [64]byte
 	running atomic.Int32 // parts that are not done
 	asleep  atomic.Bool  // the worker waits for done
+	lasted  atomic.Int64 // how long the latest of the offered parts took
 	_       [64]byte
 	done    chan struct{}
 	failure atomic.Pointer[any] // what a part has panicked with
 
 	// Only the worker uses these. Its times count from the epoch.
 	restUntil, rest time.Duration
-	helped, absent  time.Duration // in tasks since the last rest, and since a helper last took a part
+	// gain is the time that help has saved since the last rest, and credit the same up to mostCredit.
+	gain, credit time.Duration
 }
 
 type helper struct {
@@ -91,14 +92,14 @@ func (c *crew) do(w *Worker, t task, parts int) {
 	for _, h := range c.helpers[:c.wanted.Load()] {
 		h.rouse()
 	}
-	own := 0
-	for part, found := 0, true; found; part, found = c.take() {
+	own := c.run(w, 0)
+	for part, found := c.take(); found; part, found = c.take() {
 		c.run(w, part)
-		own++
 	}
-	worked := c.now()
-	c.await(worked)
-	c.judge(worked-start, c.now()-worked, own == parts)
+	c.await()
+	// A part that lost its core took too long, so the shorter tells what the task would have taken alone.
+	alone := time.Duration(parts) * min(own, time.Duration(c.lasted.Load()))
+	c.judge(alone - (c.now() - start))
 	if failure := c.failure.Load(); failure != nil {
 		c.failure.Store(nil)
 		panic(*failure)
@@ -115,10 +116,15 @@ func (c *crew) take() (part int, found bool) {
 }
 
 // run leaves a panic to the worker, whose callers may recover from it.
-func (c *crew) run(w *Worker, part int) {
+func (c *crew) run(w *Worker, part int) (lasted time.Duration) {
+	start := c.now()
 	defer func() {
 		if value := recover(); value != nil {
 			c.failure.Store(new(value))
+		}
+		lasted = c.now() - start
+		if part > 0 {
+			c.lasted.Store(int64(lasted))
 		}
 		if c.running.Add(-1) == 0 && c.asleep.Load() {
 			select {
@@ -128,11 +134,12 @@ func (c *crew) run(w *Worker, part int) {
 		}
 	}()
 	c.task.runPart(w, part, c.parts)
+	return lasted
 }
 
 // await spins at first. Later it gives up its core, which the helper that it waits for may need.
-func (c *crew) await(since time.Duration) {
-	for c.running.Load() > 0 {
+func (c *crew) await() {
+	for since := c.now(); c.running.Load() > 0; {
 		if c.now()-since > patience {
 			c.asleep.Store(true)
 			for c.running.Load() > 0 {
@@ -143,22 +150,18 @@ func (c *crew) await(since time.Duration) {
 	}
 }
 
-// judge starts a rest if a task has shown that the cores are busy.
-func (c *crew) judge(worked, waited time.Duration, alone bool) {
-	if alone {
-		c.absent += worked
-	} else {
-		c.absent, c.helped = 0, c.helped+worked
-	}
-	if waited <= max(longestStall, worked) && c.absent <= longestAbsence {
+// judge takes the time that help has saved in a task, or lost, and may start a rest.
+func (c *crew) judge(saved time.Duration) {
+	c.gain, c.credit = c.gain+saved, min(c.credit+saved, mostCredit)
+	if c.credit >= -mostLoss {
 		return
 	}
-	if c.helped > payback*max(waited, longestStall) {
+	if c.gain > 0 {
 		c.rest = shortestRest
 	} else {
-		c.rest = min(max(2*c.rest, payback*waited), longestRest)
+		c.rest = min(max(2*c.rest, -restPerLoss*c.gain), longestRest)
 	}
-	c.restUntil, c.helped, c.absent = c.now()+c.rest, 0, 0
+	c.restUntil, c.gain, c.credit = c.now()+c.rest, 0, 0
 }
 
 func (h *helper) rouse() {

@@ -142,22 +142,18 @@ func TestAHelpersPanicReachesTheWorker(t *testing.T) {
 	})
 }
 
-func TestACrewRestsLongerWhileTheCoresStayBusy(t *testing.T) {
+func TestACrewRestsLongerWhileHelpLosesTime(t *testing.T) {
 	c := newCrew()
-	c.judge(time.Second, 100*time.Millisecond, false)
-	require.Zero(t, c.restUntil, "parts are never quite even")
-
-	c.judge(time.Millisecond, 3*time.Millisecond, false)
-	require.Equal(t, shortestRest, c.rest, "one stall in a long spell")
+	c.judge(time.Second)
+	c.judge(-3 * time.Millisecond)
+	require.Zero(t, c.restUntil, "one stall in a long spell")
+	c.judge(-10 * time.Millisecond)
 	require.NotZero(t, c.restUntil)
-	for range 10 {
-		c.judge(time.Millisecond, 3*time.Millisecond, false)
+	require.Equal(t, shortestRest, c.rest, "the spell paid off")
+
+	// A helper on the worker's own core never holds a task up for long, but costs a little in each.
+	for range 200 {
+		c.judge(-patience)
 	}
 	require.Equal(t, longestRest, c.rest)
-
-	c = newCrew()
-	for range 5 {
-		c.judge(time.Millisecond, 0, true)
-	}
-	require.Greater(t, c.rest, shortestRest, "the helper never came")
 }
