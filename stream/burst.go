@@ -71,6 +71,7 @@ func (s *loop) admit() {
 		return
 	}
 	s.mu.Lock()
+	s.prefetchEntries(b.jobs)
 	before := s.waiting()
 	for i := range b.jobs {
 		if err := s.enqueue(&b.jobs[i]); err != nil {

@@ -106,6 +106,7 @@ func (w *worker) pick(e *entry, share int64) {
 func (w *worker) run() {
 	s := w.service
 	for i := range w.picks {
+		w.prefetchAfter(i)
 		p := &w.picks[i]
 		if p.entry.session == nil {
 			p.entry.session = s.newSession(p.entry.id)
