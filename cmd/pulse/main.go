@@ -15,7 +15,8 @@ func rootCommand() *cobra.Command {
 		Short: "Run models on signals as they arrive",
 		Long: `Pulse runs models on signals as they arrive, with exactly the output of the whole sequence.
 
-MODEL is a built-in pipeline's name, a pipeline file, or an .onnx or .tflite file.
+MODEL is a built-in pipeline's name, a pipeline file, an .onnx or .tflite file,
+a speech recogniser's folder, a URL, or an hf:// reference.
 Start with "pulse demo".`,
 	}
 	root.AddCommand(

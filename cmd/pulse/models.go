@@ -86,7 +86,7 @@ func pullModels(c *cobra.Command, store models.Store, names []string, weights st
 	for _, model := range wanted {
 		fmt.Fprintf(c.ErrOrStderr(), "%s: %s\n", model.Name, licence(model))
 		for _, file := range model.Files {
-			path, err := store.Fetch(c.Context(), file)
+			path, err := models.Pull(c.Context(), store, file)
 			if err != nil {
 				return err
 			}

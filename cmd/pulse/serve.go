@@ -128,7 +128,6 @@ func (f *serveFlags) check(flags *pflag.FlagSet) (err error) {
 	refuse(f.options.Durable, "does not apply with --durable", "max-lag", "workers", "pulse")
 	refuse(f.nats.url != "", "is for the embedded server, and --nats names another", "listen", "allow-anonymous", "mqtt", "websocket")
 	refuse(f.options.WebSocket == "", "needs --websocket", "websocket-origin")
-	refuse(f.nats.url != "" && f.options.Durable, "is not needed: with --durable the server holds the state", "state")
 	refuse(f.nats.url == "", "is empty; give a URL, or leave it out", "nats")
 	for _, name := range []string{"max-streams", "max-channels", "max-rate", "idle", "workers", "pulse", "partitions", "replicas", "retention", "checkpoint"} {
 		value := flags.Lookup(name).Value.String()

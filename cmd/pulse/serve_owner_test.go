@@ -223,7 +223,7 @@ func TestTheSystemdUnitSurvivesALateServer(t *testing.T) {
 		"%i", halving(t, "half"), "${STATE_DIRECTORY}", t.TempDir(), "${CACHE_DIRECTORY}", t.TempDir(),
 		"$PULSE_FLAGS", "--nats nats://"+late.Addr().String(),
 	).Replace(regexp.MustCompile(`ExecStart=\S+ (.*)`).FindStringSubmatch(unit)[1])
-	stopped := startProcess(t, nil, strings.Fields(command)...)
+	stopped := startProcess(t, nil, strings.Fields(command+" --durable")...) // The unit serves in either mode.
 	stopped.stderr.await(t, "waiting for NATS")
 	stopped.stop(syscall.SIGTERM).succeeds()
 

@@ -126,5 +126,7 @@ func TestAChangedInLeavesWhatWasStored(t *testing.T) {
 	service := launch(t, nil, store...)
 	service.stdout.await(t, "ready")
 	service.stop()
-	require.Contains(t, launch(t, nil, append(store, "--in", plant)...).wait().stderr, string(fault.OtherStore))
+	refusal := launch(t, nil, append(store, "--in", plant)...).wait().stderr
+	require.Contains(t, refusal, string(fault.OtherStore))
+	require.Contains(t, refusal, store[len(store)-1]+"; for a new one, name another with --state")
 }

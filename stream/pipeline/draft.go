@@ -328,7 +328,7 @@ func (d *draft) freeName(name, fallback string) string {
 
 func (d *draft) write(ref string) []byte {
 	var out strings.Builder
-	out.WriteString("# Settle each GUESS, then run `pulse check` on this file.\nversion: 1\ninputs:\n")
+	out.WriteString("version: 1\ninputs:\n")
 	var names []string
 	lead := d.signals[0]
 	rate := cmp.Or(d.rate, signal.Rate{Count: map[bool]int{true: guessedRate, false: 100}[lead.channels == 1]})
@@ -371,7 +371,11 @@ func (d *draft) write(ref string) []byte {
 			fmt.Fprintf(&out, "  %s: %s\n", yamlText(name), yamlText("model."+importer.ShownName(port)))
 		}
 	}
-	return []byte(out.String())
+	text := out.String()
+	if strings.Contains(text, "# GUESS") {
+		text = "# Settle each GUESS, then run `pulse check` on this file.\n" + text
+	}
+	return []byte(text)
 }
 
 func (d *draft) eventsHint() string {

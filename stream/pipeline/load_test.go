@@ -205,9 +205,12 @@ func TestADraftRunsAsItIsWritten(t *testing.T) {
 
 	text, err := Draft(t.Context(), filepath.Join(folder, "total.onnx"), folder, Options{}, Hints{})
 	require.NoError(t, err)
-	for _, line := range []string{`file: total.onnx\n`, `rate: 100 +# GUESS`, `carry: \{next_state: state\} +# GUESS`, `set: \{gain: 0\} +# GUESS`} {
+	for _, line := range []string{`^# Settle each GUESS`, `file: total.onnx\n`, `rate: 100 +# GUESS`, `carry: \{next_state: state\} +# GUESS`, `set: \{gain: 0\} +# GUESS`} {
 		assert.Regexp(t, line, string(text))
 	}
+	text, err = Draft(t.Context(), filepath.Join(folder, "my models/sum #1.onnx"), folder, Options{Rate: 50}, Hints{})
+	require.NoError(t, err)
+	assert.NotContains(t, string(text), "GUESS")
 }
 
 func TestAnEmbeddedPipelineReadsItsLabelsAndLexicon(t *testing.T) {

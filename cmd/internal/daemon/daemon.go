@@ -107,6 +107,9 @@ func Run(ctx context.Context, o Options) error {
 		defer unlock()
 		o.warnOfOtherStates()
 	}
+	if o.StateDir != "" && o.Durable && o.URL != "" { // This is no error, since the systemd unit gives --state in either mode.
+		o.Log.Info("--state is not used, since with --durable the NATS server holds the state")
+	}
 	var all []*served
 	for i := range o.Pipelines {
 		for _, in := range o.partitionIns(o.In[i]) {

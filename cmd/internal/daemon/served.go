@@ -80,10 +80,20 @@ func (o *Options) prepareDurable(s *served) error {
 	if err != nil {
 		return err
 	}
-	s.Service, s.run, s.problem, s.setSettings = worker, worker.Run, worker.Problem, worker.SetSettings
+	s.Service, s.problem, s.setSettings = worker, worker.Problem, worker.SetSettings
+	s.run = func(ctx context.Context) error { return o.withStoreFolder(worker.Run(ctx)) }
 	s.metrics.WatchLoad(worker.Load)
 	s.metrics.Gauge("pulse_partitions", "In durable mode, the partitions that this worker serves.", func() float64 { return float64(worker.Partitions()) })
 	return nil
+}
+
+// withStoreFolder says where a store that does not fit lies, since the user may not know that an earlier service left one.
+func (o *Options) withStoreFolder(err error) error {
+	if o.URL != "" || !errors.Is(err, fault.OtherStore) {
+		return err
+	}
+	return fault.New(fault.OtherStore, "%s. That store is the folder %s; for a new one, name another with --state",
+		fault.Text(err), o.embeddedOptions().StoreDir)
 }
 
 func (o *Options) prepareCore(s *served) error {
