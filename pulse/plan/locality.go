@@ -10,8 +10,8 @@ import (
 const (
 	// cachedWeights is about the most bytes of weights that stay in L2 from one round to the next.
 	cachedWeights = 2 << 20
-	// gatheredWeights is the most that a load may hold twice.
-	gatheredWeights = 16 << 20
+	// gatheredBytes bounds a slab. A larger model must not hold its weights twice, even while it loads.
+	gatheredBytes = 8 << 20
 )
 
 type packedMatrix interface {
@@ -65,7 +65,7 @@ func (m *Model) gatherWeights() {
 			}
 		}
 	}
-	if len(matrices) == 0 || size > gatheredWeights {
+	if len(matrices) == 0 || size > gatheredBytes {
 		return
 	}
 	slab := memory.NewSlab(size)
