@@ -42,7 +42,7 @@ func (s *loop) gatherOrWake(arrival time.Time, before int) {
 		return
 	}
 	moreInTime := arrival.Add(max(pause, g.pause)).Before(g.due)
-	room := s.backlog.length == 0 && s.waiting() < fullBatch/2 && s.timeFor(s.waitingBytes()) < batchTime*3/4
+	room := s.backlog.length == 0 && s.waiting() < fullBatch/2 && s.timeFor(s.waitingBytes()) < longestGathering/2
 	if !moreInTime || !room || len(s.entries) < gatheringStreams || s.stopping {
 		s.wake(before == 0)
 		return

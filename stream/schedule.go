@@ -111,10 +111,18 @@ func (s *loop) putInLine(e *entry, due time.Time) {
 	}
 }
 
+// oneWorkersTime is the work that is left to a single worker. A busy service would otherwise split what it has gathered.
+func (s *loop) oneWorkersTime() time.Duration {
+	if len(s.entries) >= gatheringStreams {
+		return longestGathering
+	}
+	return wakeTime
+}
+
 // wake ends any gathering, and calls a worker if the line needs one. With first, it was empty, so none has been called.
 func (s *loop) wake(first bool) {
 	gathered := s.gathering.end()
-	if s.running == 0 && (first || gathered) || s.timeFor(s.runningBytes+s.waitingBytes()) > wakeTime {
+	if s.running == 0 && (first || gathered) || s.timeFor(s.runningBytes+s.waitingBytes()) > s.oneWorkersTime() {
 		s.work.Signal()
 	}
 }

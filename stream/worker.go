@@ -76,8 +76,9 @@ func (w *worker) fill() {
 	s := w.service
 	w.started = time.Now()
 	share, least := s.share(), min(minBatch, (s.waiting()+s.Workers-1)/s.Workers)
+	limit := max(batchTime, s.oneWorkersTime())
 	room := func() bool {
-		return len(w.picks) < fullBatch-1 && (len(w.picks) < least || s.timeFor(w.bytes) < batchTime)
+		return len(w.picks) < fullBatch-1 && (len(w.picks) < least || s.timeFor(w.bytes) < limit)
 	}
 	for s.fresh.length > 0 && room() {
 		w.pick(s.fresh.pop(), share)

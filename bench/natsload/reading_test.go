@@ -32,7 +32,8 @@ func benchmarkReading(b *testing.B, options ...nats.Option) {
 	const streams, size = 2000, 1024
 	server := servicetest.Server(b, embedded.Options{})
 	url, injector := relay(b, strings.TrimPrefix(server.URL(), "nats://"))
-	transport, err := natsio.NewTransport(servicetest.Connect(b, url, options...), "", "")
+	conn := servicetest.Connect(b, url, options...)
+	transport, err := natsio.NewTransport(conn, "", "")
 	require.NoError(b, err)
 	model := servicetest.Sum(size / 2)
 	var held sync.Mutex
@@ -81,6 +82,7 @@ func benchmarkReading(b *testing.B, options ...nats.Option) {
 
 		held.Unlock()
 		unfinished.Wait()
+		require.NoError(b, conn.Flush()) // The server is done with the results.
 	}
 	slices.Sort(times)
 	b.ReportMetric(0, "ns/op")
