@@ -55,7 +55,7 @@ func (t *Tap) wrap(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket := &Socket{Conn: conn, tap: t}
+	socket := &Socket{Conn: quieten(conn), tap: t}
 	t.socket.Store(socket)
 	return socket, nil
 }
