@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 
 	"github.com/pulsed/pulsed/cmd/internal/daemon/monitor"
-	"github.com/pulsed/pulsed/cmd/internal/live"
 	"github.com/pulsed/pulsed/cmd/internal/offline"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/internal/filelock"
@@ -112,9 +111,14 @@ func Run(ctx context.Context, o Options) error {
 	}
 	var all []*served
 	for i := range o.Pipelines {
+		var services partitioned
 		for _, in := range o.partitionIns(o.In[i]) {
-			all = append(all, o.newServed(i, in, watcher))
+			services = append(services, o.newServed(i, in, watcher))
 		}
+		if o.UI {
+			services.tap()
+		}
+		all = append(all, services...)
 	}
 	if err := o.openSettings(all); err != nil {
 		return err
@@ -141,16 +145,14 @@ func Run(ctx context.Context, o Options) error {
 			o.Ready(o.describe(link.where) + site.links + describeStandbys(all))
 		}
 	}
-	shown := make([]live.Pipeline, len(all))
 	for i, s := range all {
 		if err := o.prepare(s, link.conns[i], ready); err != nil {
 			return fault.Wrap(err, fault.BadOption, "%s", s.Name)
 		}
-		shown[i] = s.Pipeline
 	}
 	watcher.SetProblem(func() error { return cmp.Or(firstProblem(ctx, all), strays()) })
 	if o.UI {
-		site.page.Show(shown...)
+		site.page.Show(o.shown(all, strays)...)
 	}
 	var running sync.WaitGroup
 	failures := make([]error, len(all))

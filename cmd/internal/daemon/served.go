@@ -42,16 +42,10 @@ func (o *Options) newServed(i int, in string, watcher *monitor.Monitor) *served 
 		},
 		metrics: watcher.Pipeline(p.Name, in), config: o.Stream,
 	}
-	s.Problem = s.check
 	s.config.Inputs, s.config.Hooks, s.config.Logger = p.Inputs, s.metrics.Hooks(p.Model.Hop()), o.Log.With("pipeline", p.Name)
 	s.config.Outputs, s.config.Limits = p.Served, o.partitionLimits()
 	if accept, err := signal.ParseAccept(s.config.Accept); err == nil && !accept.JSON && !p.givesSound() && slices.ContainsFunc(o.Pipelines, Pipeline.givesSound) {
 		s.config.Accept = "" // It is meant for the other pipelines, and could clip a fast sensor's rows.
-	}
-	if o.UI {
-		s.Meter, s.Journal = new(live.Meter), new(live.Journal)
-		s.config.Hooks.Latency = s.Meter.Tap(s.config.Hooks.Latency)
-		s.config.Hooks = stream.WithResultHook(s.config.Hooks, s.Journal.Note)
 	}
 	return s
 }

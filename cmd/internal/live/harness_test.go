@@ -21,6 +21,7 @@ import (
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
 	"github.com/pulsed/pulsed/stream/natsio"
+	"github.com/pulsed/pulsed/stream/wire"
 )
 
 const secret = "a-token-for-the-tests"
@@ -41,7 +42,13 @@ func serve(t *testing.T, o daemon.Options) *served {
 	if o.Durable {
 		broker.StoreDir = t.TempDir()
 	}
-	o.URL, o.Stream.Limits = servicetest.Server(t, broker).URL(), stream.Limits{Lag: -1, Idle: servicetest.Patience}
+	server := servicetest.Server(t, broker)
+	for i := 0; i < len(o.Pipelines) && !o.Durable && o.Store.Partitions > 1; i++ {
+		for _, mapping := range wire.PartitionMappings("signal."+o.Pipelines[i].Name, o.Store.Partitions, false) {
+			require.NoError(t, server.Map(mapping.From, mapping.To))
+		}
+	}
+	o.URL, o.Stream.Limits = server.URL(), stream.Limits{Lag: -1, Idle: servicetest.Patience}
 	o.HTTP = "127.0.0.1:0"
 	s := &served{conn: servicetest.Connect(t, o.URL), logFile: filepath.Join(t.TempDir(), "log")}
 	log, err := os.Create(s.logFile)
