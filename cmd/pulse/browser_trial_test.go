@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -110,6 +111,15 @@ func testTheMicrophoneGivesTheCaptionsOfRun(v visitor) {
 	v.AwaitText("#watched", "take-2")
 	v.AwaitText("#events", "end: request")
 	assert.Equal(t, v.finalsOfRun(model, file), v.finals())
+
+	t.Log("Stop closes the microphone, though the service does not answer")
+	v.AwaitText("#trial-note", "Ran")
+	v.Value(`{ const { mediaDevices: devices } = navigator, usual = devices.getUserMedia.bind(devices);
+		devices.getUserMedia = async (wishes) => (window.opened = await usual(wishes)); window.fetch = () => new Promise(() => {}) }`)
+	v.Click("#microphone")
+	v.AwaitText("#microphone", "Stop")
+	v.Click("#microphone")
+	v.Await(`opened.getTracks()[0].readyState == "ended"`)
 }
 
 func testTheMicrophoneIsUnderstood(v visitor) {
@@ -134,6 +144,9 @@ func testADroppedFileIsPlayedBack(v visitor) {
 	v.Drop(scratchFile(t, "notes.wav", "This is no sound."))
 	v.AwaitText("#trial-note.problem", `notes\.wav`)
 
+	v.Drop(wavAt(t, 16000))
+	v.AwaitText("#trial-note.problem", "^Ran .*, but the signal is empty")
+
 	v.Value(`URL.createObjectURL = ((usual) => (blob) => usual(window.played = blob))(URL.createObjectURL)`)
 	sound := sineAt(16000, 8000)
 	v.Drop(wavAt(t, 16000, sound...))
@@ -151,11 +164,22 @@ func testADroppedFileIsPlayedBack(v visitor) {
 }
 
 func testADroppedTableGivesItsEvents(v visitor) {
-	v.try(hotAlarm(v.t, "period: 5m, columns: [heat]", ""))
+	model := hotAlarm(v.t, "period: 5m, columns: [heat]", "")
+	s := v.try(model)
 	assert.NotContains(v.t, v.Text("#trial"), "microphone")
 	lines := inLayout("2006-01-02 15:04", ",3,")
 	v.Drop(fileOf(v.t, "day.csv", "time,load,heat", lines))
 	v.AwaitText("#events", `end: request[^]*37200.00 s\s+alarm\s+end: hot[^]*30000.00 s\s+alarm\s+start: hot`)
+
+	v.t.Log("the first take of a restarted demo has the same id, and nothing else of the last")
+	s.stop(syscall.SIGTERM).succeeds()
+	v.AwaitText("#connection", "stopped")
+	v.start("demo", model, "--http="+strings.TrimSuffix(strings.TrimPrefix(s.page, "http://"), "/"))
+	v.AwaitText("#connection", "Live")
+	v.Drop(fileOf(v.t, "night.csv", "time,load,heat", slices.Concat(lines[:10], []string{",3,70"}, lines[10:12])))
+	v.AwaitText("#trial-note", "^Ran night.csv, but .*line 12.* left out")
+	v.AwaitText("#events", `^[^\n]*end: request\s*$`)
+	assert.Equal(v.t, "take-1", v.Text("#watched"))
 }
 
 func testOnlyThePageItselfFeedsAStream(v visitor) {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -100,19 +102,41 @@ func (f *demoFlags) check(flags *pflag.FlagSet, hasModel bool) (err error) {
 
 // fileSender sends a file as `pulse pub` does. Of a table it takes the columns that the model names.
 func fileSender(model *pipeline.Pipeline) demo.FileSender {
-	return func(ctx context.Context, conn *nats.Conn, config natsio.ProducerConfig, path string) error {
+	return func(ctx context.Context, conn *nats.Conn, config natsio.ProducerConfig, path string) ([]string, error) {
 		f := pubFlags{producer: config, chunk: 100 * time.Millisecond, wait: config.Wait}
-		f.producer.Logger = slog.New(slog.DiscardHandler)
+		heard := &warningList{Handler: slog.DiscardHandler}
+		f.producer.Logger = slog.New(heard)
 		if len(model.Columns) > 0 && signal.KindOf(path) == signal.CSV {
 			f.input.columns = model.Columns[0]
 		}
 		source, err := f.open(path, nil)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer source.Close()
-		return f.publishSource(ctx, conn, path, source)
+		if err := f.publishSource(ctx, conn, path, source); err != nil {
+			return nil, err
+		}
+		heard.mutex.Lock()
+		defer heard.mutex.Unlock()
+		return slices.Concat(heard.warnings, source.Warnings()), nil
 	}
+}
+
+// A warningList is a log that keeps the messages of warnings.
+type warningList struct {
+	slog.Handler
+	mutex    sync.Mutex
+	warnings []string
+}
+
+func (*warningList) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+
+func (l *warningList) Handle(_ context.Context, record slog.Record) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.warnings = append(l.warnings, record.Message)
+	return nil
 }
 
 // openBrowser opens the page for a person at a terminal. If that fails, they still have the URL.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -35,22 +36,26 @@ const (
 	endPoll    = 20 * time.Millisecond
 )
 
-var fileExtension = regexp.MustCompile(`\.[a-zA-Z0-9]{1,8}$`)
+var (
+	fileExtension = regexp.MustCompile(`\.[a-zA-Z0-9]{1,8}$`)
+	namesAFlag    = regexp.MustCompile(` --[a-z]`)
+)
 
 // A FileSender sends a file as the one stream that config names, and ends that.
-type FileSender func(ctx context.Context, conn *nats.Conn, config natsio.ProducerConfig, path string) error
+type FileSender func(ctx context.Context, conn *nats.Conn, config natsio.ProducerConfig, path string) (warnings []string, err error)
 
 // A studio takes what a page records. It names each stream itself, and the page knows it by a key.
 //
 //	POST /trial/                       begins a take, and gives its stream and key
 //	POST /trial/KEY/samples?rate=HZ    adds mono f32le
 //	POST /trial/KEY/end                ends it, and gives the model's sound as f32le, if it makes any
-//	POST /trial/KEY/file?name=NAME     runs a whole file, and answers as end does
+//	POST /trial/KEY/file?name=NAME     runs a whole file, and answers as end does, with any Warnings in a header
 type studio struct {
 	*http.ServeMux
 	conn     *nats.Conn
 	model    *pipeline.Pipeline
 	sendFile FileSender
+	folder   string // for the files that are being run
 
 	mutex sync.Mutex
 	takes []*take
@@ -65,13 +70,14 @@ type take struct {
 
 	sending  sync.Mutex
 	producer *natsio.Producer // nil until there are samples
+	warnings string
 
 	hearing sync.Mutex
 	sound   []byte
 }
 
-func newStudio(conn *nats.Conn, model *pipeline.Pipeline, sendFile FileSender) *studio {
-	s := &studio{ServeMux: http.NewServeMux(), conn: conn, model: model, sendFile: sendFile}
+func newStudio(conn *nats.Conn, model *pipeline.Pipeline, sendFile FileSender, folder string) *studio {
+	s := &studio{ServeMux: http.NewServeMux(), conn: conn, model: model, sendFile: sendFile, folder: folder}
 	s.HandleFunc("/trial/{$}", s.begin)
 	s.handle("samples", samplesBytes, s.addSamples)
 	s.handle("file", fileBytes, s.runFile)
@@ -91,13 +97,14 @@ func (s *studio) handle(action string, limit int64, act func(*take, *http.Reques
 		r.Body = http.MaxBytesReader(w, r.Body, limit)
 		answer, err := act(t, r)
 		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-			err = fault.New(fault.FileTooLarge, "the page takes at most %d MiB; give a longer file to pulse run", limit>>20)
+			err = fault.New(fault.FileTooLarge, "the page takes at most %d MiB, or 23 minutes of sound that the browser decodes; give a longer file to pulse run, as WAV or FLAC if it is sound", limit>>20)
 		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
+		w.Header().Set("Warnings", url.PathEscape(t.warnings))
 		_, _ = w.Write(answer) // It fails only if the page has left.
 	})
 }
@@ -172,18 +179,26 @@ func (s *studio) addSamples(t *take, r *http.Request) (_ []byte, err error) {
 // runFile goes by way of the disk, since a file's readers seek, and know some kinds by their extension.
 func (s *studio) runFile(t *take, r *http.Request) ([]byte, error) {
 	name := r.URL.Query().Get("name")
-	file, err := os.CreateTemp("", "pulse-*"+fileExtension.FindString(name))
+	file, err := os.CreateTemp(s.folder, "*"+fileExtension.FindString(name))
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // The system clears its temporary files in time.
+	defer os.Remove(file.Name()) //nolint:errcheck // The folder is removed in the end.
 	_, err = io.Copy(file, r.Body)
 	if err := cmp.Or(err, file.Close()); err != nil {
 		return nil, err
 	}
-	if err := s.sendFile(r.Context(), s.conn, t.config, file.Name()); err != nil {
-		return nil, errors.New(strings.ReplaceAll(err.Error(), file.Name(), filepath.Base(name)))
+	warnings, err := s.sendFile(r.Context(), s.conn, t.config, file.Name())
+	reword := func(text string) string {
+		if namesAFlag.MatchString(text) {
+			text += " (the page takes no flags, but pulse run and pulse pub do)"
+		}
+		return strings.ReplaceAll(text, file.Name(), filepath.Base(name))
 	}
+	if err != nil {
+		return nil, errors.New(reword(err.Error()))
+	}
+	t.warnings = reword(strings.Join(warnings, "; "))
 	return s.finish(r.Context(), t)
 }
 

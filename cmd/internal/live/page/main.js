@@ -16,6 +16,8 @@ let feed = new AbortController();
 /** @type {Panels|undefined} */ let panels;
 /** Set from a service's last frame until another answers. */
 let stopped = false;
+/** Set while a new take awaits its panel. A demo that was restarted gives out the same ids again. */
+let fresh = false;
 
 /** @param {string} text @param {"live"|"troubled"|"lost"} state */
 function showConnection(text, state) {
@@ -41,7 +43,8 @@ function begin({ pipelines, pipeline: prefix, stream: id, notice, history, trial
     window.history.replaceState(null, "", fragment(prefix, id));
   }
   const kept = panels?.pipeline.in === prefix && panels.pipeline.model.hash === pipeline.model.hash ? panels : undefined;
-  const stream = kept?.stream.id === id ? kept.stream : new StreamPanel(pipeline, id, trial);
+  const stream = kept?.stream.id === id && !fresh ? kept.stream : new StreamPanel(pipeline, id, trial);
+  fresh = false;
   stream.catchUp(pipeline, history ?? []);
   dispatchEvent(new CustomEvent(`watching ${id}`));
   return { pipeline, stream, list: kept?.list ?? new StreamList(pipeline, trial), latency: kept?.latency ?? new LatencyPanel() };
@@ -49,6 +52,7 @@ function begin({ pipelines, pipeline: prefix, stream: id, notice, history, trial
 
 /** Resolves once no result of the stream will be missed. @param {string} id @returns {Promise<unknown>} */
 function watch(id) {
+  fresh = true;
   window.history.pushState(null, "", fragment(field("pipeline").value, id));
   connect();
   return new Promise((resolve) => addEventListener(`watching ${id}`, resolve, { once: true }));

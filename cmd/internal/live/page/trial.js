@@ -16,7 +16,7 @@ const FAULTS = {
 
 /** @type {import("./feed.js").Pipeline} */ let pipeline;
 /** @type {(id: string) => Promise<unknown>} */ let watch;
-let busy = false, recording = false;
+let busy = false, recording = false, stop = async () => {};
 
 /** @param {typeof pipeline} served @param {typeof watch} watchStream resolves once the page shows a stream */
 export function offerTrial(served, watchStream) {
@@ -66,7 +66,7 @@ async function takeMicrophone() {
   const context = new AudioContext({ latencyHint: "playback" }), rate = context.sampleRate;
   /** @type {Float32Array<ArrayBuffer>[]} */ const unsent = [];
   /** @type {Blob[]} */ const kept = [];
-  let stop = async () => {}, samplesSent = 0;
+  let samplesSent = 0;
   try {
     showText("trial-note", "Waiting for the microphone…");
     stop = await record(context, (samples) => unsent.push(samples));
@@ -89,6 +89,7 @@ async function takeMicrophone() {
   } finally {
     showRecording(false);
     await stop();
+    stop = async () => {};
     await context.close();
   }
 }
@@ -98,8 +99,11 @@ async function takeFile(file) {
   showText("trial-note", `Running ${file.name}…`);
   const foreign = /^(audio|video)\//.test(file.type) && !READ_BY_SERVICE.test(file.name);
   const body = foreign ? await decoded(file) : file, name = foreign ? `${file.name}.wav` : file.name;
-  await playBack(body, await post(`${await beginTake()}/file?${new URLSearchParams({ name })}`, body));
-  return `Ran ${file.name}.`;
+  const answer = await post(`${await beginTake()}/file?${new URLSearchParams({ name })}`, body);
+  await playBack(body, answer);
+  const warnings = decodeURIComponent(answer.headers.get("Warnings") ?? "");
+  byId("trial-note").classList.toggle("problem", Boolean(warnings));
+  return warnings ? `Ran ${file.name}, but ${warnings}.` : `Ran ${file.name}.`;
 }
 
 /** @returns {import("./feed.js").Port|undefined} */
@@ -120,7 +124,14 @@ async function playBack(original, answer) {
   /** @type {HTMLAudioElement} */ (byId("result")).play().catch(() => {}); // A browser may want a click first.
 }
 
-byId("microphone").onclick = () => (recording ? showRecording(false) : attempt(takeMicrophone));
+/** Closes the microphone at once, even if the service is slow to take what is left. */
+function stopRecording() {
+  showRecording(false);
+  showText("trial-note", "Finishing…");
+  stop();
+}
+
+byId("microphone").onclick = () => (recording ? stopRecording() : attempt(takeMicrophone));
 byId("choose").onclick = () => busy || byId("file").click();
 byId("file").onchange = () => {
   const file = field("file").files?.[0];
