@@ -118,8 +118,12 @@ func (v visitor) requirePeakUnderMark(model, file, time string, flags ...string)
 	s, _ := v.serve(append(flags, model)...)
 	v.watch(s.page, "a")
 	v.command("pub", "--nats", s.nats, "--id=a", file)
-	v.AwaitText("#events", `end: request[^]*`+time+` s\s+wake\s+trigger`)
-	v.Await(`((plot) => plot.height > 0.8 && Math.abs(plot.peak - plot.mark) < 0.03)(` + ink + `)`)
+	// After a reload, the plot is the one that the service has kept of the ended stream.
+	for _, then := range []func(){v.Reload, func() {}} {
+		v.AwaitText("#events", `end: request[^]*`+time+` s\s+wake\s+trigger`)
+		v.Await(`((plot) => plot.height > 0.8 && Math.abs(plot.peak - plot.mark) < 0.03)(` + ink + `)`)
+		then()
+	}
 }
 
 func testAScorePeaksUnderItsTrigger(v visitor) {

@@ -135,7 +135,7 @@ func TestAStalledBrowserHoldsNothingUp(t *testing.T) {
 
 	for f, skipped := (feed{t, json.NewDecoder(browser), browser}), 0; skipped == 0; {
 		next := f.next()
-		require.LessOrEqual(t, len(next.Results), 2560, "the backlog is bounded")
+		require.LessOrEqual(t, len(next.Results), 4096+2048, "the backlog is bounded")
 		skipped = next.Skipped
 	}
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"container/list"
 	"encoding/json"
 	"slices"
@@ -35,7 +36,7 @@ type result struct {
 	Point  *point         `json:"point,omitempty"`
 	Event  *pulse.Event   `json:"event,omitempty"`
 	Status *stream.Status `json:"status,omitempty"`
-	// Heard is when an event or a status came, in Unix microseconds. No two in a journal have the same.
+	// Heard is when it came, in Unix microseconds, and rises with each result that a journal keeps. A point may have none.
 	Heard int64 `json:"heard,omitempty"`
 	// Begins is the time of a caption's first word.
 	Begins *float64 `json:"begins,omitempty"`
@@ -142,12 +143,14 @@ func (r *record) drop(i int) {
 	r.log = slices.Delete(r.log, i, i+1)
 }
 
-// Journal keeps the last events and statuses of a pipeline's recent streams, and hands each result to
-// those who watch its stream. The zero value is ready to use.
+// Journal keeps the last events and statuses of a pipeline's recent streams, and the plots of a few. It hands
+// each result to those who watch its stream. The zero value is ready to use.
 type Journal struct {
 	mutex            sync.Mutex
 	records          map[string]*record
 	recent, troubled list.List // of *record, the least recent first
+	view             *view     // nil until the page has the pipeline
+	traces           traces
 	heard            int64
 	watches          []*watch // replaced and never changed, so that it is used outside the lock
 }
@@ -158,21 +161,46 @@ func (j *Journal) Note(r stream.Result) {
 	if entry == nil && r.Rows == 0 || len(r.Stream) > longestID {
 		return
 	}
-	for _, w := range j.record(r.Stream, entry) {
+	watches, heard := j.keep(&r, entry)
+	for _, w := range watches {
 		if w.id == r.Stream {
-			w.takeOwn(r, entry)
+			w.takeOwn(r, entry, heard)
 		}
 	}
 }
 
-// record returns the watches whose history lacks the entry.
-func (j *Journal) record(id string, entry *result) []*watch {
+// beginTraces makes the journal keep plots.
+func (j *Journal) beginTraces(v *view) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
+	j.view, j.traces = v, traces{}
+}
+
+// keep returns the watches whose history lacks the result, and its Heard if anything of it was kept.
+func (j *Journal) keep(r *stream.Result, entry *result) (watches []*watch, heard int64) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	var t *trace
+	if j.view != nil {
+		t = j.traces.of(r, j.view)
+	}
+	if t != nil || entry != nil {
+		j.heard = max(time.Now().UnixMicro(), j.heard+1)
+		heard = j.heard
+	}
+	if t != nil {
+		t.heard = heard
+		t.plot(r)
+	}
+	j.record(r.Stream, entry)
+	return j.watches, heard
+}
+
+func (j *Journal) record(id string, entry *result) {
 	r := j.records[id]
 	switch {
 	case entry == nil && (r == nil || r.State == stateOpen):
-		return j.watches
+		return
 	case r == nil:
 		r = &record{summary: summary{id: strings.Clone(id)}}
 		if j.records == nil {
@@ -183,7 +211,6 @@ func (j *Journal) record(id string, entry *result) []*watch {
 		j.lineOf(r).Remove(r.place)
 	}
 	if entry != nil {
-		j.heard = max(entry.Heard, j.heard+1)
 		entry.Heard = j.heard
 		r.append(entry)
 	}
@@ -193,7 +220,6 @@ func (j *Journal) record(id string, entry *result) []*watch {
 	if j.recent.Len() > recentStreams || j.troubled.Len() > troubledStreams {
 		delete(j.records, line.Remove(line.Front()).(*record).id)
 	}
-	return j.watches
 }
 
 func (j *Journal) lineOf(r *record) *list.List {
@@ -207,9 +233,13 @@ func (j *Journal) lineOf(r *record) *list.List {
 func (j *Journal) attach(w *watch) (history []result) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if r := j.records[w.id]; r != nil {
-		history, w.standing = slices.Clone(r.log), r.standing
+	if t := j.traces[w.id]; t != nil {
+		history = t.results()
 	}
+	if r := j.records[w.id]; r != nil {
+		history, w.standing = append(history, r.log...), r.standing
+	}
+	slices.SortStableFunc(history, func(a, b result) int { return cmp.Compare(a.Heard, b.Heard) })
 	j.watches = append(slices.Clip(j.watches), w)
 	return history
 }

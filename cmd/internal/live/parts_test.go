@@ -51,7 +51,7 @@ func TestTheMeterGivesEachIntervalsQuantiles(t *testing.T) {
 
 func TestPointsBreakAtAGapAndSurviveNaN(t *testing.T) {
 	var points []*point
-	r := newReducer(3*pointsPerSecond, func(p *point) { points = append(points, p) })
+	r := newReducer(3*pointsPerSecond, func(p *point) { points = append(points, p.clone()) })
 	r.add(0, 4, signal.AppendF32LE(nil, []float32{2, -1, 5, 7}))
 	r.add(10, 3, signal.AppendF32LE(nil, []float32{1, float32(math.NaN()), 1}))
 	text, err := json.Marshal(points)
@@ -64,12 +64,12 @@ func TestAWideRowKeepsItsPeak(t *testing.T) {
 	var last *point
 	row := make([]float32, 1000)
 	row[999] = 3
-	newReducer(0, func(p *point) { last = p }).add(0, 1, signal.AppendF32LE(nil, row))
+	newReducer(0, func(p *point) { last = p.clone() }).add(0, 1, signal.AppendF32LE(nil, row))
 	require.Len(t, last.High, maxColumns)
 	assert.Equal(t, []value{0, 3}, last.High[maxColumns-2:])
 }
 
-func TestABacklogIsBoundedAndKeepsRoomForEvents(t *testing.T) {
+func TestABacklogIsBoundedAndKeepsTheNewest(t *testing.T) {
 	w := newWatch(&view{Pipeline: Pipeline{Out: "result"}, model: inspect.Summary{Outputs: map[string]inspect.Port{"level": {}, "loud": {}}}}, "a")
 	w.elsewhere = true
 	deliver := func(output, shape string, data []byte) {
@@ -81,13 +81,17 @@ func TestABacklogIsBoundedAndKeepsRoomForEvents(t *testing.T) {
 	deliver("unknown", "1", make([]byte, 4))
 	require.Empty(t, w.backlog)
 
-	deliver("level", "1", make([]byte, 4*2*backlogResults))
+	const rows = 2 * backlogPoints
+	deliver("level", "1", make([]byte, 4*rows))
 	require.Len(t, w.backlog, backlogPoints)
-	for range backlogResults {
+	assert.EqualValues(t, rows-1, w.backlog[backlogPoints-1].Point.Step)
+	for range 2*backlogEntries - 1 {
 		deliver("loud", "", []byte(`{"label": "x`+strings.Repeat("é", longestText)+`"}`))
 	}
-	require.Len(t, w.backlog, backlogResults)
-	assert.Equal(t, 2*backlogResults, w.skipped)
+	deliver("status", "", []byte(`{"event": "end"}`))
+	require.Len(t, w.backlog, backlogPoints+backlogEntries)
+	assert.NotNil(t, w.backlog[len(w.backlog)-1].Status, "a flood does not hide the end")
+	assert.Equal(t, backlogPoints+backlogEntries, w.skipped)
 	label := w.backlog[backlogPoints].Event.Label
 	assert.True(t, utf8.ValidString(label) && len(label) <= longestText+len("…"), label)
 }

@@ -24,6 +24,19 @@ type point struct {
 	Epoch float64 `json:"epoch,omitempty"`
 }
 
+// copyTo reuses the other point's memory.
+func (p *point) copyTo(other *point) {
+	low, high := append(other.Low[:0], p.Low...), append(other.High[:0], p.High...)
+	*other = *p
+	other.Low, other.High = low, high
+}
+
+func (p *point) clone() *point {
+	other := new(point)
+	p.copyTo(other)
+	return other
+}
+
 // A value is null in JSON if it is not finite.
 type value float32
 
@@ -37,9 +50,9 @@ func (v value) MarshalJSON() ([]byte, error) {
 // A reducer thins one output's rows into points. Neighbouring values of a wide row share a column.
 type reducer struct {
 	rowsPerPoint int
-	emit         func(*point)
-	open         *point
-	clock, epoch float64 // of the rows that are added next
+	emit         func(*point) // must not keep the point
+	open         point        // has no rows once it is emitted
+	clock, epoch float64      // of the rows that are added next
 }
 
 // newReducer takes the output's rows per second. If that is 0, for unknown, each row is a point.
@@ -51,18 +64,17 @@ func newReducer(hertz float64, emit func(*point)) *reducer {
 func (r *reducer) add(step int64, rows int, data []byte) {
 	width := len(data) / 4 / rows
 	columns := min(width, maxColumns)
-	if p := r.open; p != nil && (p.Step+int64(p.Rows) != step || len(p.Low) != columns) {
+	p := &r.open
+	if p.Step+int64(p.Rows) != step || len(p.Low) != columns {
 		r.flush()
 	}
 	for row := range slices.Chunk(data, 4*width) {
-		if r.open == nil {
-			infinity := value(math.Inf(1))
-			r.open = &point{
-				Step: step, Clock: r.clock, Epoch: r.epoch,
-				Low: slices.Repeat([]value{infinity}, columns), High: slices.Repeat([]value{-infinity}, columns),
+		if p.Rows == 0 {
+			p.Step, p.Clock, p.Epoch, p.Low, p.High = step, r.clock, r.epoch, p.Low[:0], p.High[:0]
+			for range columns {
+				p.Low, p.High = append(p.Low, value(math.Inf(1))), append(p.High, value(math.Inf(-1)))
 			}
 		}
-		p := r.open
 		for i := range width {
 			v, column := value(math.Float32frombits(binary.LittleEndian.Uint32(row[4*i:]))), i*columns/width
 			p.Low[column], p.High[column] = min(p.Low[column], v), max(p.High[column], v)
@@ -76,8 +88,8 @@ func (r *reducer) add(step int64, rows int, data []byte) {
 }
 
 func (r *reducer) flush() {
-	if r.open != nil {
-		r.emit(r.open)
-		r.open = nil
+	if r.open.Rows > 0 {
+		r.emit(&r.open)
+		r.open.Rows = 0
 	}
 }

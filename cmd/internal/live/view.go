@@ -93,7 +93,9 @@ func newView(p Pipeline) *view {
 		p.Inputs = make([]stream.Input, len(p.Model.Inputs()))
 	}
 	r := inspect.Describe(&pipeline.Pipeline{Name: p.Name, Model: p.Model, Inputs: p.Inputs})
-	return &view{Pipeline: p, model: r.Summary}
+	v := &view{Pipeline: p, model: r.Summary}
+	p.Journal.beginTraces(v)
+	return v
 }
 
 func (v *view) describe() description {

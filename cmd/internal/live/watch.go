@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/pulsed/pulsed/cmd/internal/offline"
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream"
@@ -19,22 +18,23 @@ import (
 const (
 	// What the NATS client may hold for one viewer.
 	pendingMessages, pendingBytes = 4096, 4 << 20
-	// Points may fill only part of a viewer's backlog, so that they never crowd out an event.
-	backlogPoints, backlogResults = 2048, 2560
+	// Points and entries have places of their own in a viewer's backlog, so that neither crowds out the other.
+	backlogPoints, backlogEntries = 4096, 2048
 	subscribeTimeout              = 2 * time.Second
 )
 
 // A watch holds one stream's results for one viewer. They come from the journal or, while another
 // process serves the stream, from NATS. It never waits for the viewer: what does not fit is counted and dropped.
 type watch struct {
-	view *view
-	id   string
+	plotter
+	id string
 
 	mutex     sync.Mutex
 	elsewhere bool
 	standing  standing
-	reducers  map[string]*reducer
+	heard     int64 // of the result that is being added
 	backlog   []result
+	points    int // in the backlog
 	skipped   int
 
 	sub             *nats.Subscription // nil until the stream is served elsewhere
@@ -52,10 +52,8 @@ type location struct {
 }
 
 func newWatch(v *view, id string) *watch {
-	w := &watch{view: v, id: id, reducers: map[string]*reducer{}}
-	for name, port := range v.model.Outputs {
-		w.reducers[name] = newReducer(port.Hertz, func(p *point) { w.keep(result{Output: name, Point: p}) })
-	}
+	w := &watch{id: id}
+	w.plotter = newPlotter(v, func(output string, p *point) { w.keep(result{Output: output, Point: p.clone(), Heard: w.heard}) })
 	return w
 }
 
@@ -109,10 +107,10 @@ func (w *watch) stop() {
 }
 
 // takeOwn comes before the result is published, so that takeForeign ignores its echo.
-func (w *watch) takeOwn(r stream.Result, entry *result) {
+func (w *watch) takeOwn(r stream.Result, entry *result, heard int64) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.elsewhere = false
+	w.elsewhere, w.heard = false, heard
 	w.add(&r, entry)
 }
 
@@ -126,51 +124,47 @@ func (w *watch) takeForeign(msg *nats.Msg) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.elsewhere && (entry != nil || r.Rows > 0) {
+		w.heard = 0
 		w.add(&r, entry)
 	}
 }
 
 func (w *watch) add(r *stream.Result, entry *result) {
-	reducer := w.reducers[r.Output]
-	switch {
-	case entry != nil && entry.Status != nil:
-		for _, reducer := range w.reducers {
-			reducer.flush()
-		}
-		w.keep(*entry)
-	case reducer == nil:
+	if r.Output != stream.StatusOutput && w.reducers[r.Output] == nil {
 		return
-	case entry != nil:
+	}
+	w.plot(r)
+	if entry != nil {
 		w.keep(*entry)
-	default:
-		port := w.view.model.Outputs[r.Output]
-		if step, rows, data := inOwnForm(r, port.Hertz, (&pulse.Tensor{Shape: port.Row}).Len()); rows > 0 {
-			reducer.clock, reducer.epoch = r.Clock, w.view.epochOf(r, step)
-			reducer.add(step, rows, data)
-		}
 	}
 	w.standing = w.standing.after(entry)
 }
 
-// epochOf returns the Unix time at which the events' clock stood at 0, or 0 if the stream has no dates.
-func (v *view) epochOf(r *stream.Result, step int64) float64 {
-	hertz := v.model.Outputs[r.Output].Hertz
-	if r.At.IsZero() || hertz == 0 {
-		return 0
-	}
-	seconds := r.Clock + float64(step)/hertz
-	if i := slices.IndexFunc(v.Outputs, func(out offline.Signal) bool { return out.Name == r.Output }); i >= 0 {
-		seconds += v.Outputs[i].Start
-	}
-	return float64(r.At.UnixMicro())/1e6 - seconds
-}
-
 func (w *watch) keep(r result) {
-	if len(w.backlog) >= backlogResults || r.Point != nil && len(w.backlog) >= backlogPoints {
-		w.skipped++
-		return
+	isPoint := r.Point != nil
+	switch {
+	case isPoint && w.points == backlogPoints:
+		w.dropOldest(true, backlogPoints/4)
+		w.points -= backlogPoints / 4
+	case !isPoint && len(w.backlog)-w.points == backlogEntries:
+		w.dropOldest(false, backlogEntries/4)
+	}
+	if isPoint {
+		w.points++
 	}
 	w.backlog = append(w.backlog, r)
+}
+
+// dropOldest drops so many points, or entries. The newest stay, since a page shows those, and a stream's end is among them.
+func (w *watch) dropOldest(points bool, count int) {
+	w.skipped += count
+	w.backlog = slices.DeleteFunc(w.backlog, func(r result) bool {
+		if (r.Point != nil) != points {
+			return false
+		}
+		count--
+		return count >= 0
+	})
 }
 
 // news returns the results since it was last called, how many were dropped, and how they leave the stream.
@@ -181,6 +175,6 @@ func (w *watch) news() frame {
 		w.skipped, w.droppedByClient = w.skipped+dropped-w.droppedByClient, dropped
 	}
 	f := frame{Results: w.backlog, Skipped: w.skipped, Standing: w.standing}
-	w.backlog, w.skipped = nil, 0
+	w.backlog, w.points, w.skipped = nil, 0, 0
 	return f
 }

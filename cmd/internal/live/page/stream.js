@@ -26,6 +26,7 @@ export class StreamPanel {
     this.pipeline = pipeline;
     this.id = id;
     this.whenNone = trial ? "its results will appear here" : "the first one will appear here";
+    this.whenSilent = trial ? "no results" : "nothing has come lately; waiting for it";
     this.log = new Log(unit, captioned);
     for (const { name, interval, labels, sound } of id ? outputs : []) {
       const port = model.outputs[name], width = port.row.reduce((product, size) => product * size, 1), row = interval || 1;
@@ -52,6 +53,7 @@ export class StreamPanel {
     for (const result of results) {
       if (result.point) this.plot(result.output, result.point);
       else this.note(result);
+      this.lastHeard = result.heard ?? this.lastHeard;
     }
     this.skipped += skipped;
     this.standing = standing ?? this.standing;
@@ -70,8 +72,7 @@ export class StreamPanel {
 
   /** @param {Result} result */
   note(result) {
-    const { event, status, heard = 0 } = result;
-    this.lastHeard = heard;
+    const { event, status } = result;
     this.log.add(result);
     for (const plot of this.plots.values()) {
       if (status?.event === "end" || status?.event === "error") {
@@ -103,9 +104,9 @@ export class StreamPanel {
     const plotless = this.plots.size > 0 && [...this.plots.values()].every((plot) => plot.figure.hidden);
     showText("stream-note", [
       !this.id && this.whenNone,
-      this.id && overview && !state && !unheard && "nothing has come lately; waiting for it",
+      this.id && overview && !state && !unheard && this.whenSilent,
       elsewhere && !overview?.problem && "served by another process",
-      plotless && state === "ended" && "plots show only what comes while you watch",
+      plotless && state === "ended" && "no plot of it is kept",
       this.skipped > 0 && `${this.skipped} results came too fast to show`,
     ].filter(Boolean).join("; "));
   }
