@@ -62,7 +62,7 @@ func (b *builder) build(ctx context.Context) (err error) {
 		return err
 	}
 	if b.revision == 0 {
-		b.settings.Payload = min(b.settings.Payload, int(min(b.budget.output(b.settings.Partitions)/4, maxPayload)))
+		b.settings.Payload = min(b.settings.Payload, int(min(b.budget.perPartition(b.settings.Partitions)/4, maxPayload)))
 	}
 	if stored.Version != storeVersion {
 		b.settings.Version = storeVersion
@@ -274,8 +274,6 @@ func (b *builder) bound(info *jetstream.StreamInfo, wanted jetstream.StreamConfi
 		return roomy
 	case asked || isState:
 		return max(wanted.MaxBytes, min(current, roomy))
-	case b.withLogs && wanted.Name == b.names.Stream("in"): // It leaves room to the logs of the partitions.
-		return min(current, roomy)
 	}
 	return current
 }
@@ -293,7 +291,7 @@ func (b *builder) outputConfig(partition int) jetstream.StreamConfig {
 		Name: b.names.OutputStream(partition), Subjects: []string{b.subject("out", partition, ">")},
 		RePublish: &jetstream.RePublish{Source: b.names.Results(partition) + ".>", Destination: b.config.Out + ".>"},
 		Replicas:  b.shape.replicas, MaxAge: b.shape.retention, AllowAtomicPublish: true,
-		MaxBytes: max(b.budget.output(b.settings.Partitions), 4*int64(b.settings.Payload)),
+		MaxBytes: max(b.budget.perPartition(b.settings.Partitions), 4*int64(b.settings.Payload)),
 		Metadata: map[string]string{wire.PartitionsKey: strconv.Itoa(b.settings.Partitions)},
 	}
 }

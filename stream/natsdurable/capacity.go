@@ -31,7 +31,8 @@ type budget int64
 func (b budget) input() int64 { return int64(b) / 5 * 2 }
 func (b budget) state() int64 { return int64(b) / 5 }
 
-func (b budget) output(partitions int) int64 {
+// perPartition is the room of one partition's results, and that of its log.
+func (b budget) perPartition(partitions int) int64 {
 	return max(b.input()/int64(partitions), minOutputBytes)
 }
 

@@ -31,7 +31,7 @@
 // # On a cluster
 //
 // Each partition also has a log of its own, which a subject mapping in the servers feeds. When input first comes
-// there, the owner runs the shared log to its end, and commits a checkpoint whose position is in the other log.
+// there, the owner runs the shared log's input, and commits a checkpoint whose position is in the other log.
 // That one write is the whole move. Ticks, settings and unmapped input stay in the shared log. They take effect where
 // a mark in the partition's log names their sequence, so that one log still decides the order.
 //

@@ -95,7 +95,7 @@ func (b *builder) inputConfig() jetstream.StreamConfig {
 	config := jetstream.StreamConfig{
 		Name: b.names.Stream("in"), Subjects: []string{usual, other, b.names.Subject("in", "*", "tick"), b.names.Subject("in", "*", "table"), b.changeSubject()},
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: usual, Destination: destination},
-		Replicas:         b.shape.replicas, MaxAge: b.shape.retention, MaxBytes: b.sharedBytes(), Discard: jetstream.DiscardNew,
+		Replicas:         b.shape.replicas, MaxAge: b.shape.retention, MaxBytes: b.budget.input(), Discard: jetstream.DiscardNew,
 	}
 	// If only the log was lost, checkpoints and results still name its sequences. The new one starts past them all.
 	if slices.ContainsFunc(b.existing(), func(s jetstream.Stream) bool { return s.CachedInfo().State.LastSeq > 1 }) {

@@ -17,8 +17,9 @@ import (
 )
 
 // JetStream elects leaders by chance, and a server that comes back leads nothing. So all workers work out one
-// even plan, and each moves the leaders of its own partitions. The shared log stays where it is: it has
-// nothing to be evened out with, and a log drops plain publishes for the instant of a move.
+// even plan, and each moves the leaders of its own partitions. A stream drops what comes in the instant of a
+// move. An owner can hold its results back, but not the producers. So a partition's log is moved only while it
+// takes no input, and the shared log, which has nothing to be evened out with, never is.
 
 const (
 	// spreadInterval is the time between looks at the leaders. It grows by spreadStep with each partition.
@@ -27,17 +28,25 @@ const (
 	moveTimeout = time.Second
 	// nearlyCurrent is the most messages that a busy replica may be behind, and still be made the leader.
 	nearlyCurrent = 2 * maxWindow
+	// placingTime is how long a start may spend on the leaders of new logs.
+	placingTime = 5 * time.Second
 )
+
+// quietTime is how long a partition with no open stream must have had no input, for its log to count as idle.
+var quietTime = time.Minute
 
 // A group is the servers that hold one of a partition's streams.
 type group struct {
 	stream    string
 	partition int
 	isOutput  bool
-	leader    string
+	// leader is the server that leads, and planned the one that should.
+	leader, planned string
 	// servers has the names of all, in order, and fit those that could lead at once.
 	servers, fit []string
 }
+
+func (g group) canMove() bool { return slices.Contains(g.fit, g.planned) }
 
 // planLeaders returns a server for each group. It does not look at who leads, so all workers agree.
 // Logs and outputs are each spread evenly, and then both together.
@@ -89,43 +98,80 @@ func (s *store) clusterOf(ctx context.Context, name string) jetstream.ClusterInf
 	return *found.CachedInfo().Cluster
 }
 
-// misled calls move for each group that another server should lead, and can.
-func (w *Worker) misled(ctx context.Context, s *store, move func(g group, server string)) {
+// misled returns the groups that another server should lead.
+func (w *Worker) misled(ctx context.Context, s *store) []group {
 	if !s.clustered() || w.leadersFixed.Load() {
-		return
+		return nil
 	}
 	groups := s.groups(ctx)
 	for i, server := range planLeaders(groups) {
-		if slices.Contains(groups[i].fit, server) && ctx.Err() == nil && !w.leadersFixed.Load() {
-			move(groups[i], server)
-		}
+		groups[i].planned = server
 	}
+	return slices.DeleteFunc(groups, func(g group) bool { return g.leader == g.planned })
 }
 
-// leadUnusedLogs moves leaders before there is input that a move could drop.
-func (w *Worker) leadUnusedLogs(ctx context.Context, s *store) {
-	w.misled(ctx, s, func(g group, server string) {
-		if !g.isOutput {
-			w.moveLeader(ctx, s, g.stream, server)
+// placeNewLogs moves their leaders before there is input, after which it may be long until the next chance.
+func (w *Worker) placeNewLogs(ctx context.Context, s *store) {
+	ctx, cancel := context.WithTimeout(ctx, placingTime)
+	defer cancel()
+	for ; ctx.Err() == nil; pause(ctx, spreadStep) {
+		logs := slices.DeleteFunc(w.misled(ctx, s), func(g group) bool { return g.isOutput })
+		if len(logs) == 0 {
+			return
 		}
-	})
+		for _, g := range logs {
+			if g.canMove() {
+				w.moveLog(ctx, s, g, 0)
+			}
+		}
+	}
 }
 
 // spreadLeaders keeps the leaders of the worker's partitions where the plan has them.
 func (k *keeper) spreadLeaders(ctx context.Context) {
 	for ctx.Err() == nil {
 		pause(ctx, spreadInterval+time.Duration(k.store.settings.Partitions)*spreadStep)
-		k.misled(ctx, k.store, func(g group, server string) {
+		for _, g := range k.misled(ctx, k.store) {
 			for _, o := range k.serving() {
 				switch {
-				case o.partition != g.partition:
+				case o.partition != g.partition || !g.canMove():
 				case g.isOutput:
-					o.ask(func(*stream.Sequencer) { o.moveOutput(ctx, server) })
+					o.ask(func(*stream.Sequencer) { o.moveOutput(ctx, g.planned) })
 				default:
-					k.moveLeader(ctx, k.store, g.stream, server)
+					k.moveIdleLog(ctx, o, g)
 				}
 			}
-		})
+		}
+	}
+}
+
+func (k *keeper) moveIdleLog(ctx context.Context, o *owner, g group) {
+	var read uint64
+	o.ask(func(*stream.Sequencer) { read = o.idleAt() })
+	if read > 0 {
+		k.moveLog(ctx, k.store, g, read)
+	}
+}
+
+// idleAt returns how far the owner has read the partition's log, or zero if more input is to be expected there.
+func (o *owner) idleAt() uint64 {
+	switch {
+	case !o.moved(): // It has held only marks so far.
+		return o.merge.at.Sequence
+	case o.rewind == nil && o.sequencer.Load().Streams == 0 && o.at.Time.Sub(o.merge.lastInput) >= quietTime:
+		return o.at.Sequence
+	}
+	return 0
+}
+
+// moveLog moves a log's leader, unless the log has an entry past a sequence.
+func (w *Worker) moveLog(ctx context.Context, s *store, g group, read uint64) {
+	found, err := s.js.Stream(ctx, g.stream)
+	if err != nil {
+		return
+	}
+	if info := found.CachedInfo(); info.State.LastSeq <= max(read, info.Config.FirstSeq-1) {
+		w.moveLeader(ctx, s, g.stream, g.planned)
 	}
 }
 
@@ -145,6 +191,9 @@ func (o *owner) moveOutput(ctx context.Context, server string) {
 
 // moveLeader returns once the server leads the stream, or has had time to. A later round makes up for a failure.
 func (w *Worker) moveLeader(ctx context.Context, s *store, name, server string) {
+	if w.leadersFixed.Load() {
+		return
+	}
 	request, _ := json.Marshal(map[string]any{"placement": map[string]string{"preferred": server}}) // It holds only text.
 	asking, cancel := context.WithTimeout(ctx, moveTimeout)
 	defer cancel()

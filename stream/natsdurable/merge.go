@@ -30,8 +30,11 @@ type merge struct {
 	// sharedEnd is a sequence that the shared log is known to have reached.
 	sharedEnd uint64
 
-	// Before the move: when it was first due, and the log's time of the last input.
-	dueSince, lastInput time.Time
+	// lastInput is the log's time of the last input, or else of the checkpoint.
+	lastInput time.Time
+	// Before the move: when it was first due, and the last entry that the partition's log held at the start.
+	dueSince time.Time
+	backlog  uint64
 	// After it.
 	upkeep   upkeep
 	markedAt time.Time
@@ -59,6 +62,7 @@ func (o *owner) openMerge() (lost bool, err error) {
 	if !inPartitionLog(o.at.Sequence) && inPartitionLog(o.output.stored.sequence) { // The checkpoint is gone.
 		o.at, m.at, lost = position{Sequence: partitionLogBase}, position{Time: o.output.stream.CachedInfo().State.LastTime}, true
 	}
+	m.lastInput = o.at.Time
 	moved := inPartitionLog(o.at.Sequence)
 	if moved != inPartitionLog(o.failedAt.Sequence) {
 		o.failedAt = position{}
@@ -72,8 +76,12 @@ func (o *owner) openMerge() (lost bool, err error) {
 	}
 	m.log, m.suffix = newInputLog(o.store.js, found, o.store.markSubject(o.partition)), o.store.mappedSuffix(strconv.Itoa(o.partition))
 	if !moved {
+		info := found.CachedInfo()
+		if info.State.Msgs > 0 {
+			m.backlog = info.State.LastSeq
+		}
 		// The first is for a log that is new to us, and the second for one that has lost marks.
-		if info := found.CachedInfo(); m.at.Sequence == 0 || m.at.Sequence > info.State.LastSeq {
+		if m.at.Sequence == 0 || m.at.Sequence > info.State.LastSeq {
 			m.at = position{Sequence: info.Config.FirstSeq - 1}
 		}
 		return false, nil
@@ -101,6 +109,22 @@ func (o *owner) followLogs() {
 	o.records = o.follow(o.store.follower(o.partition, after), &o.unread)
 	if m.log != nil {
 		m.records = o.follow(m.log.follower(m.at.Sequence), &o.otherUnread)
+		o.lookForMappedInput()
+	}
+}
+
+// lookForMappedInput comes before the shared log is run, which must stop short if input waits in the other.
+func (o *owner) lookForMappedInput() {
+	patience := time.After(requestTimeout) // The entries may have expired since.
+	for m := &o.merge; len(m.waiting) == 0 && m.at.Sequence < m.backlog; {
+		select {
+		case record := <-m.records:
+			o.takeOther(record)
+		case <-patience:
+			return
+		case <-o.ctx.Done():
+			return
+		}
 	}
 }
 
@@ -155,16 +179,28 @@ func (o *owner) takeOther(record jslog.Record) {
 	}
 }
 
-// moveIfDue lets the partition's log lead, once the shared log has been run past the input that came before.
+// moveDue reports whether the shared log has been run past the input that came before the mapped input.
 // Servers take up a mapping one by one, so it waits a little for the shared log to fall quiet.
-func (o *owner) moveIfDue() {
+func (o *owner) moveDue() bool {
 	m := &o.merge
-	if o.moved() || len(m.waiting) == 0 || o.at.Sequence <= m.sharedEnd || o.replaying() || o.takeover != nil || o.rewind != nil {
+	if o.moved() || len(m.waiting) == 0 || o.replaying() || o.takeover != nil || o.rewind != nil {
+		return false
+	}
+	limits, quiet := o.worker.change.Terms.Limits, o.at.Time.Sub(m.lastInput)
+	if o.at.Sequence <= m.sharedEnd {
+		// An owner that is behind has many ticks ahead, which would end the streams whose input is in the other log.
+		return min(quiet, o.at.Time.Sub(m.waiting[0].Time)) >= limits.IdleTime()/4
+	}
+	patience := holeFor(limits)
+	return quiet >= patience/6 || time.Since(m.dueSince) >= patience
+}
+
+// moveIfDue lets the partition's log lead.
+func (o *owner) moveIfDue() {
+	if o.ctx.Err() != nil || !o.moveDue() {
 		return
 	}
-	if patience := holeFor(o.sequencer.Terms().Limits); o.at.Time.Sub(m.lastInput) < patience/6 && time.Since(m.dueSince) < patience {
-		return
-	}
+	m := &o.merge
 	first := m.waiting[0]
 	first.Resumed = true
 	o.source, m.waiting = m.log, nil

@@ -232,6 +232,7 @@ func (o *owner) drain() {
 		select {
 		case first := <-o.records:
 			o.applyWaiting(first)
+			o.moveIfDue()
 		case record := <-o.otherRecords():
 			o.takeOther(record)
 		case <-patience:
@@ -255,7 +256,7 @@ func (o *owner) ask(look func(*stream.Sequencer)) {
 // applyWaiting runs the records that have arrived as one batch. It never waits for more.
 func (o *owner) applyWaiting(record jslog.Record) {
 	err := o.apply(record)
-	for waiting := len(o.records); waiting > 0 && err == nil; waiting-- {
+	for waiting := len(o.records); waiting > 0 && err == nil && !o.moveDue(); waiting-- {
 		record = <-o.records
 		err = o.apply(record)
 	}

@@ -3,7 +3,6 @@ package natsdurable
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,19 +99,7 @@ func (b *builder) planLogs(ctx context.Context) error {
 		return nil
 	}
 	b.withLogs = true
-	if b.input == nil || int64(b.input.CachedInfo().State.Bytes) < b.sharedBytes()/2 {
-		return nil
-	}
-	_, err = b.trim(ctx, b.input.CachedInfo().State.FirstSeq, math.MaxUint64, false) // The shared log can then give up its room.
-	return err
-}
-
-// sharedBytes is the shared log's part of the room for input.
-func (b *builder) sharedBytes() int64 {
-	if b.withLogs {
-		return b.budget.input() / 2
-	}
-	return b.budget.input()
+	return nil
 }
 
 // ensureLogs makes the logs of the partitions. The store works without them, if the servers have no room.
@@ -122,21 +109,19 @@ func (b *builder) ensureLogs(ctx context.Context) error {
 	}
 	unused, mapped := true, false
 	for partition := range b.settings.Partitions {
-		log, err := b.ensure(ctx, b.logConfig(partition))
-		limits := []jetstream.ErrorCode{jslog.NoRoom, jslog.NoPeers, jslog.TooManyStreams, jslog.SubjectsTaken}
-		if slices.Contains(limits, jslog.Refusal(err)) {
-			b.config.Logger.Warn("a partition has no log of its own, so the servers must not map the input", "partition", partition, "error", err)
-			return nil
-		}
+		log, err := b.ensureLog(ctx, partition)
 		if err != nil {
 			return err
+		}
+		if log == nil {
+			return nil
 		}
 		info := log.CachedInfo()
 		unused, mapped = unused && info.State.LastSeq < info.Config.FirstSeq, mapped || info.State.NumSubjects > 1
 		b.logs = append(b.logs, partition)
 	}
 	if unused {
-		b.worker.leadUnusedLogs(ctx, b.store)
+		b.worker.placeNewLogs(ctx, b.store)
 	}
 	plain, named := wire.Forms(b.settings.In)
 	for _, form := range []string{plain, named} {
@@ -147,13 +132,33 @@ func (b *builder) ensureLogs(ctx context.Context) error {
 	return nil
 }
 
+// ensureLog returns nil if the servers' limits allow no such log. One that they allow no change stays as it is.
+func (b *builder) ensureLog(ctx context.Context, partition int) (jetstream.Stream, error) {
+	log, refusal := b.ensure(ctx, b.logConfig(partition))
+	limits := []jetstream.ErrorCode{jslog.NoRoom, jslog.NoPeers, jslog.TooManyStreams, jslog.SubjectsTaken}
+	if !slices.Contains(limits, jslog.Refusal(refusal)) {
+		return log, refusal
+	}
+	log, err := b.find(ctx, b.logName(partition))
+	switch {
+	case err != nil:
+	case log == nil:
+		b.config.Logger.Warn("a partition has no log of its own, so the servers must not map the input", "partition", partition, "error", refusal)
+	default:
+		b.config.Logger.Warn("a partition's log cannot be changed, and stays as it is", "partition", partition, "error", refusal)
+	}
+	return log, err
+}
+
+// logConfig gives the logs together as much room as the shared log has. Input takes one way or the other,
+// and the mapping can come or go while no worker runs to shift the room.
 func (b *builder) logConfig(partition int) jetstream.StreamConfig {
 	plain, named := wire.Forms(b.settings.In)
 	suffix := b.mappedSuffix(strconv.Itoa(partition))
 	return jetstream.StreamConfig{
 		Name: b.logName(partition), Subjects: []string{plain + suffix, named + suffix, b.markSubject(partition)},
 		Replicas: b.shape.replicas, MaxAge: b.shape.retention, Discard: jetstream.DiscardNew,
-		MaxBytes: b.sharedBytes() / int64(b.settings.Partitions),
+		MaxBytes: b.budget.perPartition(b.settings.Partitions),
 		FirstSeq: partitionLogBase + uint64(time.Now().UnixMicro()), // A log that is made anew starts past the lost one.
 	}
 }

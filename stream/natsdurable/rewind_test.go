@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,18 @@ func (s *site) backUp(kinds []string) (restore func()) {
 	return func() { whileStopped(backup, streams) }
 }
 
+func (s *site) refuseTicks() (allow func()) {
+	config := s.stream("in").CachedInfo().Config
+	take := func(subjects []string) {
+		changed := config
+		changed.Subjects = subjects
+		_, err := s.js.UpdateStream(s.t.Context(), changed)
+		require.NoError(s.t, err)
+	}
+	take(slices.DeleteFunc(slices.Clone(config.Subjects), func(subject string) bool { return strings.HasSuffix(subject, ".tick") }))
+	return func() { take(config.Subjects) }
+}
+
 // No message has an offset, so only the worker can tell of the loss.
 func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 	t.Parallel()
@@ -42,9 +55,12 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 		// mapped has the partition's log lead, and input has the lost messages go by the shared log all the same.
 		mapped bool
 		input  string
+		// tickless has the log take no tick from before the backup until after the loss.
+		tickless bool
 	}{
 		"all of it, under a worker":             {rewound: []string{"in", "state", "out_0"}, checkpoint: time.Minute},
 		"the log, under a worker":               {rewound: []string{"in"}, checkpoint: 50 * time.Millisecond},
+		"the log, after its last tick":          {rewound: []string{"in"}, checkpoint: time.Minute, tickless: true},
 		"the log, before its checkpoint":        {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).stop},
 		"the log, before its results":           {rewound: []string{"in"}, checkpoint: time.Minute, stop: (*running).crash},
 		"a partition's log, under a worker":     {rewound: []string{"in_0"}, checkpoint: 50 * time.Millisecond, mapped: true},
@@ -64,6 +80,10 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 			}
 			s.publish("signal.a", servicetest.F32(1))
 			awaitSum(1)
+			allowTicks := func() {}
+			if c.tickless {
+				allowTicks = s.refuseTicks()
+			}
 			restore := s.backUp(c.rewound)
 			const lost = 300 // Ticks do not make up for that many while the test lasts.
 			for range lost {
@@ -74,6 +94,7 @@ func TestAStoreThatLostItsLatestMessagesGoesOnWithAGap(t *testing.T) {
 				c.stop(worker)
 			}
 			restore()
+			allowTicks()
 
 			s.publish("signal.a"+c.input, servicetest.F32(0.5))
 			if c.stop != nil {

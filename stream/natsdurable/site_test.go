@@ -85,9 +85,11 @@ const plainServer = "jetstream { store_dir: STORE }"
 const mapping = `
 mappings { "signal.*": "signal.{{wildcard(1)}}.result.{{partition(1,1)}}.of1" }`
 
-// newMappedSite stands in for a cluster. A worker makes no partition's log on one server, but uses one that it finds.
-func newMappedSite(t *testing.T) *site {
-	s := newSiteOn(t, plainServer+mapping)
+func newMappedSite(t *testing.T) *site { return newSiteWithLogs(t, plainServer+mapping) }
+
+// newSiteWithLogs stands in for a cluster. On one server, a worker gives the partitions logs only if it finds one.
+func newSiteWithLogs(t *testing.T, config string) *site {
+	s := newSiteOn(t, config)
 	_, err := s.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "pulse_result_in_0", FirstSeq: 1<<52 + 1000, MaxAge: time.Hour})
 	require.NoError(t, err)
 	return s

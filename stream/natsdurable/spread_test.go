@@ -52,9 +52,12 @@ func newTrio(t *testing.T, config string) *trio {
 	return c
 }
 
-// on returns the site as a client of another server has it.
-func (c *trio) on(server int) *site {
-	return siteAt(c.t, c.servers[server], "")
+// newUnmappedSite is for tests that need the logs of partitions and the mapping's arrival, but no elections.
+func newUnmappedSite(t *testing.T) *site {
+	if testing.Short() {
+		t.Skip("it starts many workers")
+	}
+	return newSiteWithLogs(t, plainServer)
 }
 
 // loggedMapping is what an operator would copy from a worker's log.
@@ -83,12 +86,14 @@ func (s *site) led(kind string) map[string]int {
 	return streams
 }
 
-// requireEvenLeaders returns once each server leads two or three of the 8 logs, and of the 8 outputs.
-func (s *site) requireEvenLeaders() {
+// requireEvenLeaders returns once each server leads two or three of the 8 streams of each kind.
+func (s *site) requireEvenLeaders(kinds ...string) {
 	s.t.Helper()
+	even := map[string]map[string]int{"in": {"s0": 3, "s1": 3, "s2": 2}, "out": {"s0": 3, "s1": 2, "s2": 3}}
 	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
-		assert.Equal(t, map[string]int{"s0": 3, "s1": 3, "s2": 2}, s.led("in"))
-		assert.Equal(t, map[string]int{"s0": 3, "s1": 2, "s2": 3}, s.led("out"))
+		for _, kind := range kinds {
+			assert.Equal(t, even[kind], s.led(kind), kind)
+		}
 	}, servicetest.Patience, 250*time.Millisecond)
 }
 
@@ -108,9 +113,11 @@ func TestLeadersAndTheirLoadAreSpreadOverThreeServers(t *testing.T) {
 	config := natsdurable.Config{Replicas: 3, MaxBytes: 256 << 20, Stream: patient.Stream}
 	worker := c.as("worker").start(config)
 	require.Equal(t, documentedMapping(t), worker.loggedMapping())
+	c.requireEvenLeaders("in")
 	calls := c.as("producer").calls(64, 3)
 	calls.sendPart()
-	c.requireEvenLeaders()
+	moves, err := c.conn.SubscribeSync("$JS.API.STREAM.LEADER.STEPDOWN.*")
+	require.NoError(t, err)
 
 	c.servers[1].stop()
 	c.waitFor(func() bool {
@@ -119,9 +126,20 @@ func TestLeadersAndTheirLoadAreSpreadOverThreeServers(t *testing.T) {
 	})
 	calls.sendPart()
 	c.servers[1].start()
-	c.requireEvenLeaders()
+	c.requireEvenLeaders("out")
+	require.NoError(t, c.conn.Flush())
+	asked, _, err := moves.Pending()
+	require.NoError(t, err)
+	require.Positive(t, asked)
+	for range asked {
+		move, err := moves.NextMsg(servicetest.Patience)
+		require.NoError(t, err)
+		require.Contains(t, move.Subject, "_out_", "a log with open streams would drop their plain publishes")
+	}
+	require.NoError(t, moves.Unsubscribe())
 	calls.end()
 	calls.requireWhole(c.as("reader").results())
+	c.requireEvenLeaders("in", "out")
 
 	_, shared := c.held("in", "_PULSE.result.in.*.data.>")
 	require.Zero(t, shared)
@@ -136,24 +154,19 @@ func TestLeadersAndTheirLoadAreSpreadOverThreeServers(t *testing.T) {
 		require.Len(t, counts, 3)
 		require.Less(t, slices.Max(counts), 2*slices.Min(counts), "8 partitions fall 3, 3 and 2")
 	}
-	var bound int64
-	for _, info := range c.streams() {
-		bound += info.Config.MaxBytes
-	}
-	require.LessOrEqual(t, bound, config.MaxBytes)
 	require.NotContains(t, worker.logged(), "Violation")
-}
 
-func TestAWorkerThatMayNotMoveLeadersSaysSoAndServes(t *testing.T) {
-	c := newTrio(t, strings.Replace(documentedUsers(t), `, "$JS.API.STREAM.LEADER.STEPDOWN.*"`, "", 1))
-	worker, calls := c.as("worker").start(natsdurable.Config{Partitions: 1, Replicas: 3}), c.calls(2, 1)
+	// A worker that may not move leaders says so, and serves.
+	c.servers[0].reload(c.bases[0] + strings.Replace(documentedUsers(t), `, "$JS.API.STREAM.LEADER.STEPDOWN.*"`, "", 1) + documentedMapping(t))
 	c.waitFor(func() bool { // The plan has it on s0.
 		_, _ = c.conn.Request("$JS.API.STREAM.LEADER.STEPDOWN.pulse_result_in_0", []byte(`{"placement":{"preferred":"s2"}}`), time.Second)
-		return c.led("in")["s2"] == 1
+		logs := c.led("in")
+		return logs["s1"]+logs["s2"] > 5
 	})
 	c.waitFor(func() bool { return strings.Contains(worker.logged(), "may not spread") })
+	live, calls := servicetest.Reader(t, c.conn, natsio.ReaderConfig{Durable: true}), c.calls(2, 1)
 	calls.end()
-	calls.requireWhole(c.results())
+	calls.requireWhole(live)
 	worker.await(nil, "")
 	require.Equal(t, 1, strings.Count(worker.logged(), "may not spread"))
 }
@@ -161,28 +174,28 @@ func TestAWorkerThatMayNotMoveLeadersSaysSoAndServes(t *testing.T) {
 func TestAStoreOfEachFormatMovesToTheLogsOfItsPartitions(t *testing.T) {
 	t.Parallel()
 	for _, file := range []string{"store-v1.json", "store-v2.json"} {
-		t.Run(file, func(t *testing.T) { newTrio(t, plainServer).moveFixture(file) })
+		t.Run(file, func(t *testing.T) { newUnmappedSite(t).moveFixture(file) })
 	}
 }
 
-func (c *trio) moveFixture(file string) {
-	t := c.t
+func (s *site) moveFixture(file string) {
+	t := s.t
 	for _, stored := range readFixture(t, file) {
-		c.restore(stored)
+		s.restore(stored)
 	}
 	const pending, mapped = fixtureCut + 100, fixtureCut + 200
-	c.publish("signal.old", fixtureSignal[fixtureCut:pending])
-	first := c.start(fixtureConfig)
+	s.publish("signal.old", fixtureSignal[fixtureCut:pending])
+	first := s.start(fixtureConfig)
 	first.crash()
-	c.publish("signal.old", fixtureSignal[pending:mapped])
-	c.servers[0].reload(c.bases[0] + plainServer + first.loggedMapping())
-	c.publish("signal.old", fixtureSignal[mapped:], "Pulse-End", "1")
+	s.publish("signal.old", fixtureSignal[pending:mapped])
+	s.server.reload(plainServer + first.loggedMapping())
+	s.publish("signal.old", fixtureSignal[mapped:], "Pulse-End", "1")
 
-	c.start(fixtureConfig)
-	heard := servicetest.ReadEnds(t, c.results(), 1)["old"]
+	s.start(fixtureConfig)
+	heard := servicetest.ReadEnds(t, s.results(), 1)["old"]
 	require.Equal(t, requested, heard.Statuses)
 	require.InDeltaSlice(t, levels(fixtureSignal), heard.Values, 1e-4)
-	require.Greater(t, c.stream("in_0").CachedInfo().State.NumSubjects, uint64(1))
+	require.Greater(t, s.stream("in_0").CachedInfo().State.NumSubjects, uint64(1))
 }
 
 func TestWhatTheReleaseStoredMovesToTheLogsOfItsPartitions(t *testing.T) {
@@ -197,26 +210,26 @@ func TestWhatTheReleaseStoredMovesToTheLogsOfItsPartitions(t *testing.T) {
 // A worker changes the store only by what it publishes. So one that is cut off before each of those messages
 // in turn stands for a kill at any point. No input has an offset, which could mend a loss or a repeat.
 func TestTheMoveSurvivesAKillAtAnyPoint(t *testing.T) {
-	c := newTrio(t, plainServer)
-	c.model, c.inputs = alarm(1e9), sensor
+	s := newUnmappedSite(t)
+	s.model, s.inputs = alarm(1e9), sensor
 	config := natsdurable.Config{Partitions: 1, Checkpoint: time.Hour, Retention: 2 * time.Hour, Stream: patient.Stream}
-	first := c.start(config)
-	c.publish("signal.a", servicetest.F32(1))
+	first := s.start(config)
+	s.publish("signal.a", servicetest.F32(1))
 	first.stop()
-	c.publish("signal.a", servicetest.F32(2))
-	c.servers[0].reload(c.bases[0] + plainServer + first.loggedMapping())
-	c.publish("signal.a", servicetest.F32(4))
+	s.publish("signal.a", servicetest.F32(2))
+	s.server.reload(plainServer + mapping)
+	s.publish("signal.a", servicetest.F32(4))
 
 	// Attempts get further and further into the move. Each count is tried twice, since what is stored is not written again.
-	unmapped, want, sum := c.on(1), "1 3 7", 7
-	for attempt := 2; c.checkpointed() < 1<<52; attempt++ {
-		c.killAfter(config, attempt/2, `_PULSE\.result\.(state\.0\.(piece|manifest)|out\.0\.result)`, "a log of its own")
+	want, sum := "1 3 7", 7
+	for attempt := 2; s.checkpointed() < 1<<52; attempt++ {
+		s.killAfter(config, attempt/2, `_PULSE\.result\.(state\.0\.(piece|manifest)|out\.0\.result)`, "a log of its own")
 	}
 
-	// The second server lacks the mapping. Its input is run all the same, and replays in the same order.
-	worker, reader := c.start(config), c.results()
-	for _, client := range []*site{unmapped, c.site, unmapped} {
-		client.publish("signal.a", servicetest.F32(float32(sum+1)))
+	// Input that the mapping misses is run all the same, and replays in the same order.
+	worker, reader := s.start(config), s.results()
+	for _, subject := range []string{"signal.a.reading", "signal.a", "signal.a.reading"} {
+		s.publish(subject, servicetest.F32(float32(sum+1)))
 		sum += sum + 1
 		want += " " + strconv.Itoa(sum)
 		for !slices.Equal(servicetest.Next(t, reader).Values, []float32{float32(sum)}) {
@@ -224,32 +237,33 @@ func TestTheMoveSurvivesAKillAtAnyPoint(t *testing.T) {
 	}
 	require.Contains(t, worker.logged(), "give every server the mapping")
 	worker.crash()
-	c.publish("signal.a", servicetest.F32(1), "Pulse-End", "1")
-	c.start(config)
-	require.Equal(t, want+" 64 END:request", story(t, c.results()))
+	s.publish("signal.a", servicetest.F32(1), "Pulse-End", "1")
+	s.start(config)
+	require.Equal(t, want+" 64 END:request", story(t, s.results()))
 }
 
 func TestSettingsAndLossesHoldInTheLogsOfPartitions(t *testing.T) {
-	c := newTrio(t, plainServer)
-	c.model, c.inputs = alarm(5), sensor
-	config := natsdurable.Config{In: "plant.*.*.heat", Partitions: 3, MaxBytes: 3 << 20, Stream: patient.Stream}
-	worker := c.start(config)
-	c.servers[0].reload(c.bases[0] + plainServer + worker.loggedMapping())
+	s := newUnmappedSite(t)
+	s.model, s.inputs = alarm(5), sensor
+	config := natsdurable.Config{In: "plant.*.*.heat", Partitions: 3, MaxBytes: 3 << 19, Stream: patient.Stream}
+	worker := s.start(config)
+	mapped := plainServer + worker.loggedMapping()
+	s.server.reload(mapped)
 	of := func(id string) *natsio.Reader {
-		return servicetest.Reader(t, c.conn, natsio.ReaderConfig{Stream: id, Durable: true, Replay: true})
+		return servicetest.Reader(t, s.conn, natsio.ReaderConfig{Stream: id, Durable: true, Replay: true})
 	}
-	send := func(from *site, id string, value float32, headers ...string) {
-		from.publish("plant."+id+".heat", servicetest.F32(value), headers...)
+	send := func(id string, value float32, headers ...string) {
+		s.publish("plant."+id+".heat", servicetest.F32(value), headers...)
 	}
 
-	send(c.site, "line.a", 3)
+	send("line.a", 3)
 	servicetest.Next(t, of("line.a"))
 	require.NoError(t, worker.SetSettings(t.Context(), map[string]pulse.Settings{"line.a": alarm(2).Settings()}))
-	send(c.site, "line.a", 3, "Pulse-End", "1")
+	send("line.a", 3, "Pulse-End", "1")
 	require.Equal(t, "3 6 start@1 end@2 END:request", story(t, of("line.a")))
 
 	// The log holds 13 of these, so it must be trimmed.
-	producer, err := natsio.NewProducer(c.conn, natsio.ProducerConfig{Prefix: config.In, Stream: "line.a", Durable: true})
+	producer, err := natsio.NewProducer(s.conn, natsio.ProducerConfig{Prefix: config.In, Stream: "line.a", Durable: true})
 	require.NoError(t, err)
 	for range 20 {
 		require.NoError(t, producer.Send(t.Context(), make([]byte, 16<<10)))
@@ -261,13 +275,15 @@ func TestSettingsAndLossesHoldInTheLogsOfPartitions(t *testing.T) {
 		return wire.PartitionOf(id, 3) != wire.PartitionOf("line.a", 3)
 	})
 	for i, log := range []string{"in", "in_" + strconv.Itoa(wire.PartitionOf("line.a", 3))} {
-		send(c.site, ids[i], 1)
+		send(ids[i], 1)
 		servicetest.Next(t, of(ids[i]))
 		worker.stop()
-		send(c.on(1-i), ids[i], 2)
-		require.NoError(t, c.stream(log).Purge(t.Context()))
-		worker = c.start(config)
-		send(c.site, ids[i], 4, "Pulse-End", "1")
+		s.server.reload([]string{plainServer + "\nmappings {}", mapped}[i])
+		send(ids[i], 2)
+		s.server.reload(mapped)
+		require.NoError(t, s.stream(log).Purge(t.Context()))
+		worker = s.start(config)
+		send(ids[i], 4, "Pulse-End", "1")
 		require.Equal(t, "1 GAP 4 END:request", story(t, of(ids[i])), log)
 	}
 }
@@ -275,6 +291,7 @@ func TestSettingsAndLossesHoldInTheLogsOfPartitions(t *testing.T) {
 func TestAClusterWithFewStreamsKeepsToTheSharedLogUntilItHasMore(t *testing.T) {
 	c := newTrio(t, account("max_streams: 7"))
 	first, calls := c.start(patient), c.calls(4, 2)
+	room := c.stream("in").CachedInfo().Config.MaxBytes
 	require.Len(t, c.streams(), 4)
 	require.Contains(t, first.logged(), `max_streams" to=8`)
 	calls.sendPart()
@@ -283,14 +300,42 @@ func TestAClusterWithFewStreamsKeepsToTheSharedLogUntilItHasMore(t *testing.T) {
 	for i, server := range c.servers {
 		server.reload(c.bases[i] + account("max_streams: 8"))
 	}
-	for range 2 { // These die after they have shrunk the shared log, and after they have made one of two logs.
-		c.killAfter(patient, 1, `\$JS\.API\.STREAM\.(CREATE|UPDATE)`, "took a partition")
-	}
-	c.start(patient) // The first worker keeps a partition, and must find its new log.
+	c.killAfter(patient, 1, `\$JS\.API\.STREAM\.CREATE`, "took a partition") // It makes one of two logs.
+	c.start(patient)                                                         // The first worker keeps a partition, and must find its new log.
 	c.servers[0].reload(c.bases[0] + strings.Replace(account("max_streams: 8"), "users:", inAccount, 1))
 	calls.end()
 	calls.requireWhole(c.results())
 	require.Contains(t, first.logged(), "a log of its own")
+	require.Equal(t, room, c.stream("in").CachedInfo().Config.MaxBytes, "input that is not mapped keeps its room")
+	require.Equal(t, room/2, c.stream("in_1").CachedInfo().Config.MaxBytes, "and mapped input has as much")
+}
+
+func TestALogThatHasNoRoomToGrowStaysInUse(t *testing.T) {
+	s := newSiteWithLogs(t, account("max_file: 100MB"))
+	s.start(natsdurable.Config{Partitions: 2, MaxBytes: 20 << 20}).stop()
+	worker := s.start(natsdurable.Config{MaxBytes: 80 << 20})
+	require.Contains(t, worker.logged(), "stays as it is")
+	require.NotContains(t, worker.logged(), "must not map")
+	require.EqualValues(t, 2, s.stream("in_1").CachedInfo().State.Msgs, "each start leaves a mark")
+}
+
+// The ticks are those of other workers, which go on while the partition's owner is behind.
+func TestStreamsStayOpenAcrossAMoveThatComesLate(t *testing.T) {
+	s := newMappedSite(t)
+	s.model, s.inputs = alarm(1e9), sensor
+	const idle, steps = 600 * time.Millisecond, 20
+	config := natsdurable.Config{Partitions: 1}
+	config.Stream.Limits.Idle = idle
+	s.start(config).stop()
+	s.publish("signal.a.reading", servicetest.F32(1))
+	for range steps {
+		s.publish("signal.a", servicetest.F32(0))
+		s.publish(wire.StoreFor("result").Tick(), nil)
+		time.Sleep(2 * idle / steps) // A longer one counts as an outage.
+	}
+	s.publish("signal.a", servicetest.F32(2), "Pulse-End", "1")
+	s.start(config)
+	require.Equal(t, strings.Repeat("1 ", 1+steps)+"3 END:request", story(t, s.results()))
 }
 
 // killAfter runs a worker until it has published on a subject so many times and is about to again, or has logged a text.

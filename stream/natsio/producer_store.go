@@ -3,6 +3,7 @@ package natsio
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -39,6 +40,9 @@ func (p *Producer) store(ctx context.Context, msg *nats.Msg) error {
 		}
 		if lasting := p.permanentFailure(ctx, msg.Subject, err); lasting != nil {
 			return lasting
+		}
+		if errors.Is(err, jetstream.ErrNoStreamResponse) {
+			err = fmt.Errorf("it may be electing a leader, or the servers' mapping is not the one that the workers log: %w", err)
 		}
 		cause = fault.Wrap(explainRefusal(p.conn, err), fault.NoJetStream, "JetStream has not stored it")
 		code := fault.CodeOf(cause, "")
