@@ -16,7 +16,6 @@ type burst struct {
 	open, lent bool
 	arrival    time.Time
 	jobs       []job
-	refused    []refusal
 
 	push atomic.Pointer[func() error]
 }
@@ -33,61 +32,72 @@ func (k keeper) Burst(lent bool, deliver func()) {
 	b.mu.Unlock()
 	deliver()
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.open, b.lent = false, false
-	k.loop.admit()
+	refused := k.loop.admit()
+	b.mu.Unlock()
+	k.loop.announce(refused)
 }
 
 func (k keeper) PushWith(push func() error) { k.loop.burst.push.Store(&push) }
 
+// deliver holds no lock while it calls the transport, which may block, or deliver more from within the call.
 func (s *loop) deliver(m Message) {
+	s.announce(s.collect(&m))
+	if m.Query && m.Answer != nil {
+		m.Answer(s.progress(m.Stream, m.Input))
+	}
+}
+
+// collect adds a message to the burst, and admits that unless it can wait for more.
+func (s *loop) collect(m *Message) []refusal {
 	b := &s.burst
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if m.Query {
-		s.admit()
-		if m.Answer != nil {
-			m.Answer(s.progress(m.Stream, m.Input))
-		}
-		return
+		return s.admit()
 	}
 	if len(b.jobs) == 0 {
 		b.arrival = time.Now()
 	}
-	b.jobs = append(b.jobs, job{item: newItem(m, b.arrival, &s.Limits), arrival: b.arrival})
+	b.jobs = append(b.jobs, job{item: newItem(*m, b.arrival, &s.Limits), arrival: b.arrival})
 	if j := &b.jobs[len(b.jobs)-1]; b.lent && j.Data != nil {
 		j.Data, j.payload = copyPayload(j.Data)
 		j.whole = j.Data
 	}
-	if !b.open || len(b.jobs) == fullBatch {
-		s.admit()
+	if b.open && len(b.jobs) < fullBatch {
+		return nil
 	}
+	return s.admit()
 }
 
 // admit moves the burst's messages to their streams' queues.
-func (s *loop) admit() {
+func (s *loop) admit() (refused []refusal) {
 	b := &s.burst
 	if len(b.jobs) == 0 {
-		return
+		return nil
 	}
 	s.mu.Lock()
 	s.prefetchEntries(b.jobs)
 	before := s.waiting()
 	for i := range b.jobs {
 		if err := s.enqueue(&b.jobs[i]); err != nil {
-			b.refused = append(b.refused, refusal{b.jobs[i].Stream, err})
+			refused = append(refused, refusal{b.jobs[i].Stream, err})
 		}
 	}
 	s.gatherOrWake(b.arrival, before)
 	s.mu.Unlock()
-	for _, r := range b.refused {
+	clear(b.jobs)
+	b.jobs = b.jobs[:0]
+	return refused
+}
+
+func (s *loop) announce(refused []refusal) {
+	for _, r := range refused {
 		s.publish(0, s.report(r.id, problem(Refused, r.err)))
 	}
-	if len(b.refused) > 0 {
+	if len(refused) > 0 {
 		s.pushResults()
 	}
-	clear(b.jobs)
-	b.jobs, b.refused = b.jobs[:0], nil
 }
 
 // pushResults follows the last result of a batch.

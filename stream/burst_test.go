@@ -60,3 +60,22 @@ func TestMessagesThatArriveTogetherShareABatch(t *testing.T) {
 		require.Equal(t, []int{10}, batches)
 	})
 }
+
+func TestATransportMayDeliverFromWithinAnAnswerOrARefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		service := servicetest.Serve(t, servicetest.Sum(1), stream.Config{})
+		service.Watch = func(result stream.Result) error {
+			if result.Stream == "bad!" {
+				service.Deliver(stream.Message{Stream: "refused", Data: f32(1)})
+			}
+			return service.Record(result)
+		}
+		service.Deliver(stream.Message{Stream: "bad!", Data: f32(1)})
+		service.Deliver(stream.Message{Stream: "answered", Query: true, Answer: func(stream.Progress) {
+			service.Deliver(stream.Message{Stream: "answered", Data: f32(1)})
+		}})
+		synctest.Wait()
+		require.Equal(t, [][]float32{{1}}, service.Story("refused").Runs)
+		require.Equal(t, [][]float32{{1}}, service.Story("answered").Runs)
+	})
+}

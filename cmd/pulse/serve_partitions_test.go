@@ -83,6 +83,18 @@ func TestPartitionsHaveAConnectionEachAndAreHandedOverInOrder(t *testing.T) {
 	assert.Len(t, readers, partitions)
 }
 
+func TestAMappingForAnotherCountOfPartitionsIsNamed(t *testing.T) {
+	t.Parallel()
+	broker := servicetest.Configure(t, `mappings: {"signal.*": "signal.4.{{partition(4,1)}}.{{wildcard(1)}}"}`)
+	service, _ := launchServe(t, halving(t, "half"), "--nats", broker.ClientURL(), "--partitions=2", "--http=127.0.0.1:0")
+	publishFloats(t, servicetest.Connect(t, broker.ClientURL()), "signal.a", []float32{1})
+	readyz := service.stdout.await(t, `(http://[^/;\s]+)`) + "/readyz"
+	eventually(t, "it is not ready", func() bool {
+		status, reason := fetch(t, readyz)
+		return status != http.StatusOK && strings.Contains(reason, "into 4 partitions, and --partitions is 2")
+	})
+}
+
 func TestTheEmbeddedServerMapsPartitionsItself(t *testing.T) {
 	t.Parallel()
 	_, url := launchServe(t, halving(t, "half"), "--partitions=2", "--in=plant.*.x.*.level")

@@ -56,7 +56,9 @@ func (t *Tap) wrap(conn net.Conn, err error) (net.Conn, error) {
 		return nil, err
 	}
 	socket := &Socket{Conn: quieten(conn), tap: t}
-	t.socket.Store(socket)
+	if former := t.socket.Swap(socket); former != nil {
+		former.Close() // The client leaves it open if its handshake failed, and nothing would push what it took.
+	}
 	return socket, nil
 }
 

@@ -3,6 +3,8 @@ package daemon
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -77,7 +79,7 @@ func (o *Options) mappings() (all []wire.Mapping) {
 	return all
 }
 
-// watchStrays listens where input arrives if the server lacks a mapping, and returns a check of readiness.
+// watchStrays listens where input arrives if the server lacks a mapping or has one for another count, and returns a check of readiness.
 func (o *Options) watchStrays(conn *nats.Conn) (problem func() error, err error) {
 	type stray struct {
 		at      time.Time
@@ -90,19 +92,39 @@ func (o *Options) watchStrays(conn *nats.Conn) (problem func() error, err error)
 		}
 		return nil
 	}
+	report := func(lost error) {
+		if problem() == nil {
+			o.Log.Error("not ready", "code", string(fault.BadOption), "reason", fault.Text(lost))
+		}
+		last.Store(&stray{time.Now(), lost})
+	}
 	for _, mapping := range o.mappings() {
 		lost := fault.New(fault.BadOption, "input is lost, since the NATS server does not split it for --partitions; add to its configuration: mappings: {%s}", mapping)
-		_, err := conn.Subscribe(mapping.From, func(*nats.Msg) {
-			if problem() == nil {
-				o.Log.Error("not ready", "code", string(fault.BadOption), "reason", fault.Text(lost))
-			}
-			last.Store(&stray{time.Now(), lost})
-		})
+		_, err := conn.Subscribe(mapping.From, func(*nats.Msg) { report(lost) })
+		if err == nil {
+			err = o.watchCount(conn, mapping, report)
+		}
 		if err != nil {
 			return nil, fault.Wrap(err, fault.Disconnected, "cannot subscribe to %s", mapping.From)
 		}
 	}
 	return problem, nil
+}
+
+// watchCount listens to the partitions of any count, until it hears the right one. From then on it would get all input twice.
+func (o *Options) watchCount(conn *nats.Conn, mapping wire.Mapping, report func(lost error)) error {
+	root, rest, _ := strings.Cut(mapping.From, ".*")
+	_, err := conn.Subscribe(root+".*.*.*"+rest, func(msg *nats.Msg) {
+		word, _, _ := strings.Cut(msg.Subject[len(root)+1:], ".")
+		switch count, _ := strconv.Atoi(word); {
+		case count == o.partitions():
+			_ = msg.Sub.Unsubscribe() // It fails only if the connection has closed.
+		case count > 0 && count <= maxCorePartitions:
+			report(fault.New(fault.BadOption, "input is lost, since the NATS server splits it into %d partitions, and --partitions is %d; change that, or have in its configuration: mappings: {%s}",
+				count, o.partitions(), mapping))
+		}
+	})
+	return err
 }
 
 func (o *Options) describePartitions() string {
