@@ -55,7 +55,7 @@ type studio struct {
 	conn     *nats.Conn
 	model    *pipeline.Pipeline
 	sendFile FileSender
-	folder   string // for the files that are being run
+	files    sync.Map // the paths of the files that are being run
 
 	mutex sync.Mutex
 	takes []*take
@@ -76,8 +76,8 @@ type take struct {
 	sound   []byte
 }
 
-func newStudio(conn *nats.Conn, model *pipeline.Pipeline, sendFile FileSender, folder string) *studio {
-	s := &studio{ServeMux: http.NewServeMux(), conn: conn, model: model, sendFile: sendFile, folder: folder}
+func newStudio(conn *nats.Conn, model *pipeline.Pipeline, sendFile FileSender) *studio {
+	s := &studio{ServeMux: http.NewServeMux(), conn: conn, model: model, sendFile: sendFile}
 	s.HandleFunc("/trial/{$}", s.begin)
 	s.handle("samples", samplesBytes, s.addSamples)
 	s.handle("file", fileBytes, s.runFile)
@@ -179,11 +179,12 @@ func (s *studio) addSamples(t *take, r *http.Request) (_ []byte, err error) {
 // runFile goes by way of the disk, since a file's readers seek, and know some kinds by their extension.
 func (s *studio) runFile(t *take, r *http.Request) ([]byte, error) {
 	name := r.URL.Query().Get("name")
-	file, err := os.CreateTemp(s.folder, "*"+fileExtension.FindString(name))
+	file, err := os.CreateTemp("", "pulse-*"+fileExtension.FindString(name))
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // The folder is removed in the end.
+	s.files.Store(file.Name(), nil)
+	defer s.removeFile(file.Name())
 	_, err = io.Copy(file, r.Body)
 	if err := cmp.Or(err, file.Close()); err != nil {
 		return nil, err
@@ -200,6 +201,18 @@ func (s *studio) runFile(t *take, r *http.Request) ([]byte, error) {
 	}
 	t.warnings = reword(strings.Join(warnings, "; "))
 	return s.finish(r.Context(), t)
+}
+
+func (s *studio) removeFile(path string) {
+	_ = os.Remove(path) // The system clears its temporary files in time.
+	s.files.Delete(path)
+}
+
+// removeFiles is for an interrupt, which does not wait for the files that are being run.
+func (s *studio) removeFiles() {
+	for path := range s.files.Range {
+		s.removeFile(path.(string))
+	}
 }
 
 func (s *studio) end(t *take, r *http.Request) ([]byte, error) {

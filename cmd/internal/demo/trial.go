@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/pulsed/pulsed/cmd/internal/daemon"
@@ -33,14 +32,10 @@ func (t Trial) Run(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer stop()
-	// A file that is still being run at an interrupt would otherwise be left behind.
-	folder, err := os.MkdirTemp("", "pulse-demo")
-	if err != nil {
-		return fault.Wrap(err, fault.CannotSave, "no folder for the files that are dropped on the page")
-	}
-	defer os.RemoveAll(folder) //nolint:errcheck // The system clears its temporary files in time.
+	studio := newStudio(conn, t.Model, t.SendFile)
+	defer studio.removeFiles()
 	service := serviceFor(t.Model, url, &t.Page)
-	service.Trial = newStudio(conn, t.Model, t.SendFile, folder)
+	service.Trial = studio
 	service.Ready = func(description string) {
 		fmt.Fprintf(w, "Try %s on the live page. Press Ctrl-C to stop.\n\nready: %s\n", t.Model.Name, strings.ReplaceAll(description, "; ", "\n"))
 		_, page, _ := strings.Cut(description, daemon.PageLink)
