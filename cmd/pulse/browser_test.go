@@ -144,10 +144,10 @@ outputs: [level, alarm]
 // highest and how high, how much of the width that line covers, and where the first mark stands.
 const ink = `(() => {
 	const canvas = [...document.querySelectorAll("#plots canvas")].find((c) => c.checkVisibility()), { width, height } = canvas;
-	const { data } = canvas.getContext("2d").getImageData(0, 0, width, height), at = (x, y) => data.subarray(4 * (y * width + x));
-	const line = (x, y) => at(x, y)[3] > 99 && at(x, y)[2] > at(x, y)[0] + 100, columns = [...Array(width).keys()];
-	const top = [...Array(height).keys()].find((y) => columns.some((x) => line(x, y)));
-	const covered = columns.filter((x) => [...Array(height).keys()].some((y) => line(x, y)));
+	const { data } = canvas.getContext("2d").getImageData(0, 0, width, height), at = (x, y, channel) => data[4 * (y * width + x) + channel];
+	const line = (x, y) => at(x, y, 3) > 99 && at(x, y, 2) > at(x, y, 0) + 100, columns = [...Array(width).keys()], rows = [...Array(height).keys()];
+	const top = rows.find((y) => columns.some((x) => line(x, y)));
+	const covered = columns.filter((x) => rows.some((y) => line(x, y)));
 	return { peak: columns.find((x) => line(x, top + 1)) / width, height: 1 - top / height, cover: covered.length / width,
-		mark: columns.find((x) => x > 46 && at(x, 14)[3] > 250 && !line(x, 14)) / width };
+		mark: columns.find((x) => x > 46 && at(x, 14, 3) > 250 && !line(x, 14)) / width };
 })()`
