@@ -132,7 +132,7 @@ func TestAWaitOutlastsAnOutageAndEndsWithTheService(t *testing.T) {
 		send(from(0, 1))
 		send(from(2, 3))
 		s.SetDeaf(true)
-		time.Sleep(2 * time.Second)
+		time.Sleep(2100 * time.Millisecond) // It ends between two rings of the alarm, since a tie could go either way.
 		s.SetDeaf(false)
 		send(from(1, 2))
 		send(from(4, 5))
