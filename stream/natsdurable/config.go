@@ -39,7 +39,8 @@ type Config struct {
 	// Retention is how long input and results are stored.
 	Retention time.Duration
 	// MaxBytes bounds the store, on each replica. Zero means what the store has, or else 4 GiB, but no
-	// more than half of what JetStream has to spare.
+	// more than half of what JetStream has to spare. On a cluster, the partitions' logs set aside two
+	// fifths more, which mapped input fills in place of the shared log.
 	MaxBytes int64
 	// Checkpoint is how often a busy partition's state is stored, by default every 10 seconds. A worker
 	// that takes over replays the input since then.

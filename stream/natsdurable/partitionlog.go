@@ -139,6 +139,7 @@ func (b *builder) ensureLog(ctx context.Context, partition int) (jetstream.Strea
 	if !slices.Contains(limits, jslog.Refusal(refusal)) {
 		return log, refusal
 	}
+	refusal = jslog.Explain(b.js.Conn(), refusal)
 	log, err := b.find(ctx, b.logName(partition))
 	switch {
 	case err != nil:
