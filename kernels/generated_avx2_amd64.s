@@ -27845,14 +27845,64 @@ chosen7:
 	RET
 
 // func avx2OneRow8()
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, POPCNT
 TEXT ·avx2OneRow8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+480(SB), Y0
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
-	MOVQ         oneRowPlan_count+0(BX), DX
+	MOVQ         oneRowPlan_skipping+0(BX), DX
+	CMPQ         DX, $+0
+	JEQ          skip1
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y1
+	VXORPS       X2, X2, X2
+	VBROADCASTSS constants<>+640(SB), Y3
+	MOVQ         oneRowJob_values+0(AX), DX
+	MOVQ         oneRowJob_places+0(AX), SI
+	MOVQ         $+0, DI
+	MOVQ         oneRowPlan_skipping+0(BX), R8
+	MOVQ         skipping_orders+0(R8), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
 
-loop1:
+loop2:
+	MOVQ oneRowJob_table+0(AX), R11
+	MOVQ (R11)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop3:
+	VMOVSD    (R11), X4
+	VXORPS    Y1, Y4, Y4
+	VXORPS    X5, X5, X5
+	VPCMPEQB  X5, X4, X5
+	VPMOVMSKB X5, R13
+	NOTL      R13
+	MOVBLZX   R13, R13
+	VMOVQ     (R8)(R13*8), X5
+	VPSHUFB   X5, X4, X4
+	VMOVQ     X4, (DX)(DI*1)
+	VPMOVZXBW X5, X5
+	VPSLLW    $0x03, X5, X5
+	VPADDW    X2, X5, X5
+	VMOVDQU   X5, (SI)(DI*2)
+	POPCNTL   R13, R13
+	ADDQ      R13, DI
+	VPADDD    Y3, Y2, Y2
+	ADDQ      $+8, R11
+	CMPQ      R11, R12
+	JLT       loop3
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop2
+	VXORPS    X1, X1, X1
+	VMOVSS    X1, (DX)(DI*1)
+	VMOVSD    X1, (SI)(DI*2)
+	MOVQ      DI, oneRowJob_count+0(AX)
+
+skip1:
+	MOVQ oneRowPlan_count+0(BX), DX
+
+loop4:
 	MOVQ         intPanel_bias+0(CX), SI
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -27862,9 +27912,12 @@ loop1:
 	VMOVUPS      160(SI), Y6
 	VMOVUPS      192(SI), Y7
 	VMOVUPS      224(SI), Y8
+	MOVQ         oneRowPlan_skipping+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          aside5
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
-	JNE          skip3
+	JNE          skip9
 	VBROADCASTSS oneRowPlan_flip+0(BX), Y9
 	MOVQ         intPanel_weights+0(CX), SI
 	MOVQ         intPanel_weights+176(CX), DI
@@ -27873,13 +27926,13 @@ loop1:
 	MOVQ         oneRowPlan_lengths+0(BX), R10
 	MOVQ         $+0, R11
 
-loop4:
+loop10:
 	MOVQ oneRowJob_table+0(AX), R12
 	MOVQ (R12)(R11*1), R12
 	MOVQ R12, R13
 	ADDQ (R10)(R11*1), R13
 
-loop5:
+loop11:
 	VBROADCASTSS (R12), Y10
 	VXORPS       Y9, Y10, Y10
 	LONG         $0x502de2c4
@@ -27954,13 +28007,13 @@ loop5:
 	ADDQ         $+128, R9
 	ADDQ         $+8, R12
 	CMPQ         R12, R13
-	JLT          loop5
+	JLT          loop11
 	ADDQ         $+8, R11
 	CMPQ         R11, oneRowPlan_tableBytes+0(BX)
-	JLT          loop4
-	JMP          chosen2
+	JLT          loop10
+	JMP          chosen8
 
-skip3:
+skip9:
 	MOVQ intPanel_weights+0(CX), SI
 	MOVQ intPanel_weights+176(CX), DI
 	MOVQ intPanel_weights+352(CX), R8
@@ -27969,7 +28022,7 @@ skip3:
 	MOVQ R10, R11
 	ADDQ intPanel_end+0(CX), R11
 
-loop6:
+loop12:
 	VBROADCASTSS (R10), Y9
 	VPMOVSXBW    (SI), Y10
 	VPMADDWD     Y10, Y9, Y10
@@ -28026,12 +28079,13 @@ loop6:
 	ADDQ         $+64, R9
 	ADDQ         $+8, R10
 	CMPQ         R10, R11
-	JLT          loop6
+	JLT          loop12
 
-chosen2:
+chosen8:
+done6:
 	MOVQ         oneRowPlan_scaling+0(BX), SI
 	CMPQ         SI, $+0
-	JNE          skip8
+	JNE          skip14
 	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y9
 	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y10
 	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y11
@@ -28091,11 +28145,11 @@ chosen2:
 	VPBLENDD     $0x55, Y12, Y9, Y9
 	VPADDD       Y10, Y9, Y9
 	VPSRAVD      Y11, Y9, Y8
-	JMP          chosen7
+	JMP          chosen13
 
-skip8:
+skip14:
 	CMPQ      SI, $+1
-	JNE       skip9
+	JNE       skip15
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -28213,11 +28267,11 @@ skip8:
 	VMOVUPS   224(R8)(DI*1), Y10
 	VPSRAVD   Y10, Y9, Y9
 	VMOVAPS   Y9, Y8
-	JMP       chosen7
+	JMP       chosen13
 
-skip9:
+skip15:
 	CMPQ      SI, $+2
-	JNE       skip10
+	JNE       skip16
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -28367,11 +28421,11 @@ skip9:
 	VMOVUPS   224(R8)(DI*1), Y10
 	VPSRAVD   Y10, Y9, Y9
 	VMOVAPS   Y9, Y8
-	JMP       chosen7
+	JMP       chosen13
 
-skip10:
+skip16:
 	CMPQ      SI, $+3
-	JNE       skip11
+	JNE       skip17
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -28473,11 +28527,11 @@ skip10:
 	VMOVUPS   224(R8)(DI*1), Y10
 	VPSRAVD   Y10, Y9, Y9
 	VMOVAPS   Y9, Y8
-	JMP       chosen7
+	JMP       chosen13
 
-skip11:
+skip17:
 	CMPQ         SI, $+4
-	JNE          skip12
+	JNE          skip18
 	MOVQ         intPanel_offset+0(CX), SI
 	MOVQ         oneRowPlan_columns+0(BX), DI
 	MOVQ         columnConstants_scales64+0(DI), DI
@@ -28601,9 +28655,9 @@ skip11:
 	VCVTTPD2DQY  Y9, X9
 	VINSERTF128  $0x01, X9, Y10, Y10
 	VMOVAPS      Y10, Y8
-	JMP          chosen7
+	JMP          chosen13
 
-skip12:
+skip18:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -28656,7 +28710,7 @@ skip12:
 	VCVTPS2DQ Y9, Y9
 	VMOVAPS   Y9, Y8
 
-chosen7:
+chosen13:
 	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y9
 	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y10
 	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y11
@@ -28687,9 +28741,70 @@ chosen7:
 	ADDQ         $+704, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
-	JNE          loop1
+	JNE          loop4
 	VZEROUPPER
 	RET
+
+aside5:
+	MOVQ  oneRowPlan_skipping+0(BX), SI
+	MOVQ  intPanel_first+0(CX), DI
+	IMULQ skipping_depth+0(SI), DI
+	ADDQ  skipping_weights+0(SI), DI
+	MOVQ  oneRowJob_values+0(AX), SI
+	MOVQ  oneRowJob_places+0(AX), R8
+	MOVQ  $+0, R9
+	MOVQ  oneRowJob_count+0(AX), R10
+
+loop7:
+	MOVWQZX      (R8)(R9*2), R11
+	MOVWQZX      2(R8)(R9*2), R12
+	MOVWQZX      4(R8)(R9*2), R13
+	MOVWQZX      6(R8)(R9*2), R14
+	VBROADCASTSS (SI)(R9*1), Y9
+	VMOVUPS      (DI)(R11*8), Y10
+	VMOVUPS      (DI)(R12*8), Y11
+	VPUNPCKLBW   Y11, Y10, Y12
+	VPUNPCKHBW   Y11, Y10, Y10
+	VMOVUPS      (DI)(R13*8), Y11
+	VMOVUPS      (DI)(R14*8), Y13
+	VPUNPCKLBW   Y13, Y11, Y14
+	VPUNPCKHBW   Y13, Y11, Y11
+	VPUNPCKLWD   Y14, Y12, Y13
+	LONG         $0x5035c2c4
+	BYTE         $0xcd
+	VPUNPCKHWD   Y14, Y12, Y12
+	LONG         $0x5035c2c4
+	BYTE         $0xd4
+	VPUNPCKLWD   Y11, Y10, Y12
+	LONG         $0x5035c2c4
+	BYTE         $0xdc
+	VPUNPCKHWD   Y11, Y10, Y10
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VMOVUPS      32(DI)(R11*8), Y10
+	VMOVUPS      32(DI)(R12*8), Y11
+	VPUNPCKLBW   Y11, Y10, Y12
+	VPUNPCKHBW   Y11, Y10, Y10
+	VMOVUPS      32(DI)(R13*8), Y11
+	VMOVUPS      32(DI)(R14*8), Y13
+	VPUNPCKLBW   Y13, Y11, Y14
+	VPUNPCKHBW   Y13, Y11, Y11
+	VPUNPCKLWD   Y14, Y12, Y13
+	LONG         $0x5035c2c4
+	BYTE         $0xed
+	VPUNPCKHWD   Y14, Y12, Y12
+	LONG         $0x5035c2c4
+	BYTE         $0xf4
+	VPUNPCKLWD   Y11, Y10, Y12
+	LONG         $0x5035c2c4
+	BYTE         $0xfc
+	VPUNPCKHWD   Y11, Y10, Y10
+	LONG         $0x503542c4
+	BYTE         $0xc2
+	ADDQ         $+4, R9
+	CMPQ         R9, R10
+	JLT          loop7
+	JMP          done6
 
 // func avx2ScaleNoneTo32()
 // Requires: AVX, AVX2
@@ -30476,7 +30591,7 @@ skip1:
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRoundAwayTo8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+640(SB), Y1
+	VBROADCASTSS constants<>+644(SB), Y1
 	VBROADCASTSS constants<>+480(SB), Y2
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
@@ -30707,7 +30822,7 @@ skip4:
 // Requires: AVX, AVX2
 TEXT ·avx2QuantizeRoundAwayTo16(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+640(SB), Y1
+	VBROADCASTSS constants<>+644(SB), Y1
 	VBROADCASTSS constants<>+480(SB), Y2
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y3
 	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y4
@@ -31967,7 +32082,7 @@ skip4:
 // func avx2MaxOfTaps32()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxOfTaps32(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+644(SB), Y0
+	VBROADCASTSS constants<>+648(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -32021,7 +32136,7 @@ skip2:
 // func avx2MaxOfTaps16()
 // Requires: AVX, AVX2
 TEXT ·avx2MaxOfTaps16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+644(SB), Y0
+	VBROADCASTSS constants<>+648(SB), Y0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -32299,8 +32414,8 @@ skip1:
 // func avx2ShortEnergies()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortEnergies(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+648(SB), Y0
-	VBROADCASTSS constants<>+652(SB), Y1
+	VBROADCASTSS constants<>+652(SB), Y0
+	VBROADCASTSS constants<>+656(SB), Y1
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         shortFFTJob_src+0(AX), CX
 	MOVQ         shortFFTJob_factors+0(AX), DX
@@ -32388,9 +32503,9 @@ loop1:
 // func avx2ShortPass1()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass1(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+656(SB), Y0
-	VBROADCASTSS constants<>+652(SB), Y1
-	VBROADCASTSS constants<>+660(SB), Y2
+	VBROADCASTSS constants<>+660(SB), Y0
+	VBROADCASTSS constants<>+656(SB), Y1
+	VBROADCASTSS constants<>+664(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -32548,9 +32663,9 @@ loop1:
 // func avx2ShortPass2()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass2(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+656(SB), Y0
-	VBROADCASTSS constants<>+652(SB), Y1
-	VBROADCASTSS constants<>+660(SB), Y2
+	VBROADCASTSS constants<>+660(SB), Y0
+	VBROADCASTSS constants<>+656(SB), Y1
+	VBROADCASTSS constants<>+664(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -32708,9 +32823,9 @@ loop1:
 // func avx2ShortPass4()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass4(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+656(SB), Y0
-	VBROADCASTSS constants<>+652(SB), Y1
-	VBROADCASTSS constants<>+660(SB), Y2
+	VBROADCASTSS constants<>+660(SB), Y0
+	VBROADCASTSS constants<>+656(SB), Y1
+	VBROADCASTSS constants<>+664(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -32860,9 +32975,9 @@ loop1:
 // func avx2ShortPass8()
 // Requires: AVX, AVX2
 TEXT ·avx2ShortPass8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+656(SB), Y0
-	VBROADCASTSS constants<>+652(SB), Y1
-	VBROADCASTSS constants<>+660(SB), Y2
+	VBROADCASTSS constants<>+660(SB), Y0
+	VBROADCASTSS constants<>+656(SB), Y1
+	VBROADCASTSS constants<>+664(SB), Y2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
 	MOVQ         shortFFTJob_src+0(AX), DX
@@ -33146,13 +33261,14 @@ DATA constants<>+624(SB)/4, $0xffffffff
 DATA constants<>+628(SB)/4, $0x3fdfffff
 DATA constants<>+632(SB)/4, $0xffffffff
 DATA constants<>+636(SB)/4, $0x3fdfffff
-DATA constants<>+640(SB)/4, $0x3effffff
-DATA constants<>+644(SB)/4, $0x80808080
-DATA constants<>+648(SB)/4, $0x00003fff
-DATA constants<>+652(SB)/4, $0x00004000
-DATA constants<>+656(SB)/4, $0x00001fff
-DATA constants<>+660(SB)/4, $0x0000ffff
-GLOBL constants<>(SB), RODATA|NOPTR, $664
+DATA constants<>+640(SB)/4, $0x00400040
+DATA constants<>+644(SB)/4, $0x3effffff
+DATA constants<>+648(SB)/4, $0x80808080
+DATA constants<>+652(SB)/4, $0x00003fff
+DATA constants<>+656(SB)/4, $0x00004000
+DATA constants<>+660(SB)/4, $0x00001fff
+DATA constants<>+664(SB)/4, $0x0000ffff
+GLOBL constants<>(SB), RODATA|NOPTR, $668
 
 DATA ·avx2Addresses+0(SB)/8, $·avx2Dense1x1(SB)
 DATA ·avx2Addresses+8(SB)/8, $·avx2Dense2x1(SB)

@@ -44340,23 +44340,76 @@ chosen15:
 	RET
 
 // func avx512OneRow4()
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, MMX+, POPCNT
 TEXT ·avx512OneRow4(SB), NOSPLIT, $0
 	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS constants<>+1280(SB), Z0
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
-	MOVQ         oneRowPlan_count+0(BX), DX
+	MOVQ         oneRowPlan_skipping+0(BX), DX
+	CMPQ         DX, $+0
+	JEQ          skip1
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z1
+	VXORPS       X2, X2, X2
+	VBROADCASTSS constants<>+1320(SB), Z3
+	MOVQ         oneRowJob_values+0(AX), DX
+	MOVQ         oneRowJob_places+0(AX), SI
+	MOVQ         $+0, DI
+	MOVQ         oneRowPlan_skipping+0(BX), R8
+	MOVQ         skipping_orders+0(R8), R8
+	MOVQ         oneRowPlan_lengths+0(BX), R9
+	MOVQ         $+0, R10
 
-loop1:
+loop2:
+	MOVQ oneRowJob_table+0(AX), R11
+	MOVQ (R11)(R10*1), R11
+	MOVQ R11, R12
+	ADDQ (R9)(R10*1), R12
+
+loop3:
+	VMOVSD    (R11), X4
+	VXORPS    Z1, Z4, Z4
+	VXORPS    X5, X5, X5
+	VPCMPEQB  X5, X4, X5
+	VPMOVMSKB X5, R13
+	NOTL      R13
+	MOVBLZX   R13, R13
+	VMOVQ     (R8)(R13*8), X5
+	VPSHUFB   X5, X4, X4
+	VMOVQ     X4, (DX)(DI*1)
+	VPMOVZXBW X5, X5
+	VPSLLW    $0x03, X5, X5
+	VPADDW    X2, X5, X5
+	VMOVDQU   X5, (SI)(DI*2)
+	POPCNTL   R13, R13
+	ADDQ      R13, DI
+	VPADDD    Z3, Z2, Z2
+	ADDQ      $+8, R11
+	CMPQ      R11, R12
+	JLT       loop3
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop2
+	VXORPS    X1, X1, X1
+	VMOVSS    X1, (DX)(DI*1)
+	VMOVSD    X1, (SI)(DI*2)
+	MOVQ      DI, oneRowJob_count+0(AX)
+
+skip1:
+	MOVQ oneRowPlan_count+0(BX), DX
+
+loop4:
 	MOVQ         intPanel_bias+0(CX), SI
 	VMOVUPS      (SI), Z1
 	VMOVUPS      64(SI), Z2
 	VMOVUPS      128(SI), Z3
 	VMOVUPS      192(SI), Z4
+	MOVQ         oneRowPlan_skipping+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          aside5
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
-	JNE          skip3
+	JNE          skip9
 	VXORPS       X5, X5, X5
 	VXORPS       X6, X6, X6
 	VXORPS       X7, X7, X7
@@ -44366,13 +44419,13 @@ loop1:
 	MOVQ         oneRowPlan_lengths+0(BX), R8
 	MOVQ         $+0, R9
 
-loop4:
+loop10:
 	MOVQ oneRowJob_table+0(AX), R10
 	MOVQ (R10)(R9*1), R10
 	MOVQ R10, R11
 	ADDQ (R8)(R9*1), R11
 
-loop5:
+loop11:
 	VBROADCASTSS (R10), Z10
 	VXORPS       Z9, Z10, Z10
 	PREFETCHT0   1024(DI)
@@ -44396,19 +44449,19 @@ loop5:
 	ADDQ         $+512, DI
 	ADDQ         $+8, R10
 	CMPQ         R10, R11
-	JLT          loop5
+	JLT          loop11
 	ADDQ         $+8, R9
 	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
-	JLT          loop4
+	JLT          loop10
 	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
 	VPADDD       Z8, Z4, Z4
-	JMP          chosen2
+	JMP          chosen8
 
-skip3:
+skip9:
 	CMPQ   SI, $+1
-	JNE    skip6
+	JNE    skip12
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
@@ -44418,7 +44471,7 @@ skip3:
 	MOVQ   R8, R9
 	ADDQ   intPanel_end+0(CX), R9
 
-loop7:
+loop13:
 	VBROADCASTSS (R8), Z9
 	VPMOVSXBW    (DI), Z10
 	VPMADDWD     Z10, Z9, Z10
@@ -44448,16 +44501,16 @@ loop7:
 	ADDQ         $+256, DI
 	ADDQ         $+8, R8
 	CMPQ         R8, R9
-	JLT          loop7
+	JLT          loop13
 	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
 	VPADDD       Z8, Z4, Z4
-	JMP          chosen2
+	JMP          chosen8
 
-skip6:
+skip12:
 	CMPQ      SI, $+2
-	JNE       skip8
+	JNE       skip14
 	MOVQ      intPanel_zeros+0(CX), DI
 	VPMOVZXBD (DI), Z5
 	VPMOVZXBD 16(DI), Z6
@@ -44468,7 +44521,7 @@ skip6:
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
-loop9:
+loop15:
 	VPMOVZXBD (R8), Z9
 	VPMOVZXBD 16(R8), Z10
 	VPMOVZXBD 32(R8), Z11
@@ -44494,12 +44547,12 @@ loop9:
 	ADDQ      $+64, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
-	JLT       loop9
-	JMP       chosen2
+	JLT       loop15
+	JMP       chosen8
 
-skip8:
+skip14:
 	CMPQ      SI, $+3
-	JNE       skip10
+	JNE       skip16
 	MOVQ      intPanel_zeros+0(CX), DI
 	VPMOVZXBD (DI), Z5
 	VPMOVZXBD 16(DI), Z6
@@ -44510,7 +44563,7 @@ skip8:
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
-loop11:
+loop17:
 	VPMOVZXBD (R8), Z9
 	VPMOVZXBD 16(R8), Z10
 	VPMOVZXBD 32(R8), Z11
@@ -44536,12 +44589,12 @@ loop11:
 	ADDQ      $+64, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
-	JLT       loop11
-	JMP       chosen2
+	JLT       loop17
+	JMP       chosen8
 
-skip10:
+skip16:
 	CMPQ      SI, $+4
-	JNE       skip12
+	JNE       skip18
 	MOVQ      intPanel_zeros+0(CX), SI
 	VPMOVZXBD (SI), Z5
 	VPMOVZXBD 16(SI), Z6
@@ -44552,7 +44605,7 @@ skip10:
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
-loop13:
+loop19:
 	VPMOVZXBD (DI), Z9
 	VPMOVZXBD 16(DI), Z10
 	VPMOVZXBD 32(DI), Z11
@@ -44574,10 +44627,10 @@ loop13:
 	ADDQ      $+64, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
-	JLT       loop13
-	JMP       chosen2
+	JLT       loop19
+	JMP       chosen8
 
-skip12:
+skip18:
 	MOVQ      intPanel_zeros+0(CX), SI
 	VPMOVZXBD (SI), Z5
 	VPMOVZXBD 16(SI), Z6
@@ -44588,7 +44641,7 @@ skip12:
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
-loop14:
+loop20:
 	VPMOVZXBD (DI), Z9
 	VPMOVZXBD 16(DI), Z10
 	VPMOVZXBD 32(DI), Z11
@@ -44610,12 +44663,13 @@ loop14:
 	ADDQ      $+64, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
-	JLT       loop14
+	JLT       loop20
 
-chosen2:
+chosen8:
+done6:
 	MOVQ         oneRowPlan_scaling+0(BX), SI
 	CMPQ         SI, $+0
-	JNE          skip16
+	JNE          skip22
 	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z5
 	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z6
 	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z7
@@ -44643,11 +44697,11 @@ chosen2:
 	VMOVSHDUP    Z9, K7, Z5
 	VPADDD       Z6, Z5, Z5
 	VPSRAVD      Z7, Z5, Z4
-	JMP          chosen15
+	JMP          chosen21
 
-skip16:
+skip22:
 	CMPQ        SI, $+1
-	JNE         skip17
+	JNE         skip23
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -44705,11 +44759,11 @@ skip16:
 	VPADDD      Z7, Z6, Z5
 	VPSRAVD     Z8, Z5, Z5
 	VMOVAPS     Z5, Z4
-	JMP         chosen15
+	JMP         chosen21
 
-skip17:
+skip23:
 	CMPQ        SI, $+2
-	JNE         skip18
+	JNE         skip24
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
@@ -44783,11 +44837,11 @@ skip17:
 	VPADDD      Z7, Z6, Z5
 	VPSRAVD     Z8, Z5, Z5
 	VMOVAPS     Z5, Z4
-	JMP         chosen15
+	JMP         chosen21
 
-skip18:
+skip24:
 	CMPQ      SI, $+3
-	JNE       skip19
+	JNE       skip25
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
@@ -44837,11 +44891,11 @@ skip18:
 	VPADDD    Z7, Z6, Z5
 	VPSRAVD   Z8, Z5, Z5
 	VMOVAPS   Z5, Z4
-	JMP       chosen15
+	JMP       chosen21
 
-skip19:
+skip25:
 	CMPQ          SI, $+4
-	JNE           skip20
+	JNE           skip26
 	MOVQ          intPanel_offset+0(CX), SI
 	MOVQ          oneRowPlan_columns+0(BX), DI
 	MOVQ          columnConstants_scales64+0(DI), DI
@@ -44905,9 +44959,9 @@ skip19:
 	VCVTTPD2DQ    Z5, Y5
 	VINSERTF32X8  $0x01, Y5, Z6, Z6
 	VMOVAPS       Z6, Z4
-	JMP           chosen15
+	JMP           chosen21
 
-skip20:
+skip26:
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
@@ -44936,7 +44990,7 @@ skip20:
 	VCVTPS2DQ Z5, Z5
 	VMOVAPS   Z5, Z4
 
-chosen15:
+chosen21:
 	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z5
 	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z6
 	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z7
@@ -44957,9 +45011,46 @@ chosen15:
 	ADDQ         $+176, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
-	JNE          loop1
+	JNE          loop4
 	VZEROUPPER
 	RET
+
+aside5:
+	MOVQ  oneRowPlan_skipping+0(BX), SI
+	MOVQ  intPanel_first+0(CX), DI
+	IMULQ skipping_depth+0(SI), DI
+	ADDQ  skipping_weights+0(SI), DI
+	MOVQ  oneRowJob_values+0(AX), SI
+	MOVQ  oneRowJob_places+0(AX), R8
+	MOVQ  $+0, R9
+	MOVQ  oneRowJob_count+0(AX), R10
+
+loop7:
+	MOVWQZX      (R8)(R9*2), R11
+	MOVWQZX      2(R8)(R9*2), R12
+	MOVWQZX      4(R8)(R9*2), R13
+	MOVWQZX      6(R8)(R9*2), R14
+	VBROADCASTSS (SI)(R9*1), Z5
+	VMOVUPS      (DI)(R11*8), Z6
+	VMOVUPS      (DI)(R12*8), Z7
+	VPUNPCKLBW   Z7, Z6, Z8
+	VPUNPCKHBW   Z7, Z6, Z6
+	VMOVUPS      (DI)(R13*8), Z7
+	VMOVUPS      (DI)(R14*8), Z9
+	VPUNPCKLBW   Z9, Z7, Z10
+	VPUNPCKHBW   Z9, Z7, Z7
+	VPUNPCKLWD   Z10, Z8, Z9
+	VPDPBUSD     Z9, Z5, Z1
+	VPUNPCKHWD   Z10, Z8, Z8
+	VPDPBUSD     Z8, Z5, Z2
+	VPUNPCKLWD   Z7, Z6, Z8
+	VPDPBUSD     Z8, Z5, Z3
+	VPUNPCKHWD   Z7, Z6, Z6
+	VPDPBUSD     Z6, Z5, Z4
+	ADDQ         $+4, R9
+	CMPQ         R9, R10
+	JLT          loop7
+	JMP          done6
 
 // func avx512ScaleNoneTo32()
 // Requires: AVX, AVX512F
@@ -46734,7 +46825,7 @@ skip1:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundAwayTo8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+1320(SB), Z1
+	VBROADCASTSS constants<>+1324(SB), Z1
 	VBROADCASTSS constants<>+1280(SB), Z2
 	VBROADCASTSS convertJob_scale+0(AX), Z3
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
@@ -46957,7 +47048,7 @@ skip4:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512QuantizeRoundAwayTo16(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+8(SB), Z0
-	VBROADCASTSS constants<>+1320(SB), Z1
+	VBROADCASTSS constants<>+1324(SB), Z1
 	VBROADCASTSS constants<>+1280(SB), Z2
 	VBROADCASTSS convertJob_scale+0(AX), Z3
 	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z4
@@ -48147,7 +48238,7 @@ skip4:
 // func avx512MaxOfTaps64()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MaxOfTaps64(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1324(SB), Z0
+	VBROADCASTSS constants<>+1328(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -48201,7 +48292,7 @@ skip2:
 // func avx512MaxOfTaps16()
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512MaxOfTaps16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1324(SB), Z0
+	VBROADCASTSS constants<>+1328(SB), Z0
 	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z1
 	MOVQ         convertJob_cols+0(AX), BX
 	MOVQ         convertJob_dst+0(AX), CX
@@ -48479,8 +48570,8 @@ skip1:
 // func avx512ShortEnergies()
 // Requires: AVX, AVX512F
 TEXT ·avx512ShortEnergies(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1328(SB), Z0
-	VBROADCASTSS constants<>+1332(SB), Z1
+	VBROADCASTSS constants<>+1332(SB), Z0
+	VBROADCASTSS constants<>+1336(SB), Z1
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         shortFFTJob_src+0(AX), CX
 	MOVQ         shortFFTJob_factors+0(AX), DX
@@ -48568,8 +48659,8 @@ loop1:
 // func avx512ShortPass1()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass1(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1336(SB), Z0
-	VBROADCASTSS constants<>+1332(SB), Z1
+	VBROADCASTSS constants<>+1340(SB), Z0
+	VBROADCASTSS constants<>+1336(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -48728,8 +48819,8 @@ loop1:
 // func avx512ShortPass2()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass2(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1336(SB), Z0
-	VBROADCASTSS constants<>+1332(SB), Z1
+	VBROADCASTSS constants<>+1340(SB), Z0
+	VBROADCASTSS constants<>+1336(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -48888,8 +48979,8 @@ loop1:
 // func avx512ShortPass4()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass4(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1336(SB), Z0
-	VBROADCASTSS constants<>+1332(SB), Z1
+	VBROADCASTSS constants<>+1340(SB), Z0
+	VBROADCASTSS constants<>+1336(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -49048,8 +49139,8 @@ loop1:
 // func avx512ShortPass8()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass8(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1336(SB), Z0
-	VBROADCASTSS constants<>+1332(SB), Z1
+	VBROADCASTSS constants<>+1340(SB), Z0
+	VBROADCASTSS constants<>+1336(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -49208,8 +49299,8 @@ loop1:
 // func avx512ShortPass16()
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ShortPass16(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+1336(SB), Z0
-	VBROADCASTSS constants<>+1332(SB), Z1
+	VBROADCASTSS constants<>+1340(SB), Z0
+	VBROADCASTSS constants<>+1336(SB), Z1
 	VBROADCASTSS constants<>+260(SB), Z2
 	MOVQ         shortFFTJob_dst+0(AX), BX
 	MOVQ         $+0, CX
@@ -49652,12 +49743,13 @@ DATA constants<>+1296(SB)/4, $0x80000000
 DATA constants<>+1308(SB)/4, $0x80000000
 DATA constants<>+1312(SB)/4, $0xffffffff
 DATA constants<>+1316(SB)/4, $0x3fdfffff
-DATA constants<>+1320(SB)/4, $0x3effffff
-DATA constants<>+1324(SB)/4, $0x80808080
-DATA constants<>+1328(SB)/4, $0x00003fff
-DATA constants<>+1332(SB)/4, $0x00004000
-DATA constants<>+1336(SB)/4, $0x00001fff
-GLOBL constants<>(SB), RODATA|NOPTR, $1340
+DATA constants<>+1320(SB)/4, $0x00400040
+DATA constants<>+1324(SB)/4, $0x3effffff
+DATA constants<>+1328(SB)/4, $0x80808080
+DATA constants<>+1332(SB)/4, $0x00003fff
+DATA constants<>+1336(SB)/4, $0x00004000
+DATA constants<>+1340(SB)/4, $0x00001fff
+GLOBL constants<>(SB), RODATA|NOPTR, $1344
 
 DATA ·avx512Addresses+0(SB)/8, $·avx512Dense1x1(SB)
 DATA ·avx512Addresses+8(SB)/8, $·avx512Dense2x1(SB)

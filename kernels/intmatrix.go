@@ -57,6 +57,8 @@ type IntMatrix struct {
 	oneRow      []oneRowPlan
 	// overhangs says that the last panel reaches past the last column.
 	overhangs bool
+	// skippable says that SkipZeros has an effect.
+	skippable bool
 	// ahead has, for each panel, the address of the weights that it prefetches. It may be nil.
 	ahead []uintptr
 	// twin is set in place of the above, where Go makes the sums.

@@ -88,7 +88,9 @@ func (c *intCase) pack() *IntMatrix {
 	if c.depthwise {
 		return PackIntDepthwise(c.IntProduct, c.depth)
 	}
-	return PackIntMatrix(c.IntProduct, c.segments)
+	m := PackIntMatrix(c.IntProduct, c.segments)
+	m.SkipZeros()
+	return m
 }
 
 func (c *intCase) table() (table []*byte) {
@@ -392,5 +394,32 @@ func TestIntCallsDoNotAllocateAndCheckTheirSlices(t *testing.T) {
 		assert.Panics(t, func() { adder.Apply(long, long, short, 1, n) })
 		assert.Panics(t, func() { Quantize(short, Rows{f.floats(n), n}, q, RoundEven, 1, n) })
 		assert.Panics(t, func() { MaxOfTaps(Int8, long, table, 2, 1, n) })
+	})
+}
+
+func TestOneRowSkipsItsZeros(t *testing.T) {
+	inEveryIntTier(t, func(t *testing.T, f *fixture) {
+		shapes := [][]int{{64}, {128}, {8, 40, 16}, {72, 8}, {maxSkippingDepth}}
+		for i, cols := range []int{64, 80, 100, 128, 64, 640, 192, 64, 112, 64} {
+			for _, percent := range []int{0, 3, 50, 97, 100} {
+				f.each(func(f fence) {
+					c := f.intCase(oneOf(f.fixture, Int8, Uint8), false, 1, shapes[i%len(shapes)], cols)
+					c.WeightType, c.WeightZeros = Int8, nil
+					c.InputZero, _ = c.Input.limits()
+					for j, n := range c.segments {
+						for k := range n {
+							if f.IntN(100) < percent {
+								c.Input.set(c.inputs[j].Data, k, c.InputZero)
+							}
+						}
+					}
+					c.Result = Rescale{Type: Int8, Rounding: RoundTwice, Scales: []float64{1 / (200 * math.Sqrt(float64(c.depth*(101-percent))/100))}}
+					c.check(f)
+					if m := c.pack(); cols%16 == 0 {
+						assert.Equal(t, active.dot && !onARM, m.skipped() != nil, c)
+					}
+				})
+			}
+		}
 	})
 }

@@ -22,6 +22,8 @@ type oneRowPlan struct {
 	columns    *columnConstants
 	saturation saturation
 	flip       uint32
+	// skipping replaces the kind, unless it is nil.
+	skipping *skipping
 }
 
 type oneRowKind int
@@ -46,6 +48,9 @@ type oneRowJob struct {
 	table  **byte
 	inputs *byte
 	dst    *byte
+	// A plan that skips zeros lists the other inputs here.
+	values, places *byte
+	count          int //nolint:unused // The assembly keeps it.
 }
 
 // planOneRow returns nothing unless the routines suit the matrix.
@@ -128,6 +133,9 @@ func (m *IntMatrix) prepareOneRow(dst []byte, src []*byte, scratch []byte) (c on
 			table: tableOperand(src, m.addresses, 1), inputs: operand{unsafe.Pointer(c.job.inputs), m.inputStride},
 			gathering: &m.gathering, end: 1,
 		}
+	}
+	if s := m.oneRow[0].skipping; s != nil {
+		c.job.values, c.job.places, scratch = s.lists(scratch)
 	}
 	if m.overhangs {
 		c.job.dst, c.dst, c.results = &scratch[0], dst, scratch

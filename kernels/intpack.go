@@ -265,5 +265,6 @@ func (p *intPacker) complete(sums int) *IntMatrix {
 	m.blockRows = min(max(budget/(m.inputStride+m.sumStride)/blockStep, 1)*blockStep, maxBlockRows)
 	m.prepare(&p.IntProduct, p.bound)
 	m.oneRow, m.overhangs = p.planOneRow(), !p.depthwise && p.Cols%active.lanes != 0
+	m.skippable = p.skipsZeros()
 	return m
 }

@@ -2,7 +2,7 @@ package kernels
 
 import "unsafe"
 
-// The assembly reads the types in this file and intonerow.go, and Adder, through go_asm.h. Offsets and lengths count
+// The assembly reads the types in this file, intonerow.go and intnonzero.go, and Adder, through go_asm.h. Offsets and lengths count
 // bytes, but a convertJob's cols count values.
 
 type intTiles = [widestPanel + 1][tallestTile + 1]routine // by vectors, then height

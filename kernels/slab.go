@@ -24,6 +24,9 @@ func (m *IntMatrix) SizeInSlab() (bytes int) {
 	for _, p := range m.panels {
 		bytes += memory.SizeInSlab(len(p.weights))
 	}
+	if s := m.skipped(); s != nil {
+		bytes += memory.SizeInSlab(len(s.weights))
+	}
 	return bytes
 }
 
@@ -31,5 +34,8 @@ func (m *IntMatrix) SizeInSlab() (bytes int) {
 func (m *IntMatrix) MoveTo(slab *memory.Slab) {
 	for i := range m.panels {
 		m.panels[i].weights = memory.Move(slab, m.panels[i].weights)
+	}
+	if s := m.skipped(); s != nil {
+		s.weights = memory.Move(slab, s.weights)
 	}
 }

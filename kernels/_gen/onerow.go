@@ -41,6 +41,10 @@ type oneRow struct {
 func (r *oneRow) run() {
 	r.plan = r.integer(r.arg("oneRowJob_plan"))
 	r.panel = r.integer(field(r.plan, "oneRowPlan_panels"))
+	skipper, skips := r.machine.(zeroSkipper)
+	if skips = skips && r.vectors*r.lanes == skippingCols; skips {
+		r.when(r.integer(field(r.plan, "oneRowPlan_skipping")), notEqual, 0, func() { r.listNonzero(skipper) })
+	}
 	r.times(field(r.plan, "oneRowPlan_count"), func() {
 		sums := r.biases()[0]
 		depthwise := func(e element, dotInstructions bool) func() { return func() { r.depthwise(sums, e, dotInstructions) } }
@@ -51,7 +55,12 @@ func (r *oneRow) run() {
 		if r.panels == 1 && r.arch == "amd64" {
 			kinds = append(kinds, depthwise(int8s, true), depthwise(uint8s, true))
 		}
-		r.choose(field(r.plan, "oneRowPlan_kind"), kinds)
+		everyInput := func() { r.choose(field(r.plan, "oneRowPlan_kind"), kinds) }
+		if skips {
+			r.either(r.integer(field(r.plan, "oneRowPlan_skipping")), notEqual, 0, func() { r.nonzero(skipper, sums) }, everyInput)
+		} else {
+			everyInput()
+		}
 
 		scalings := []func(){func() { r.scaleAlike(sums) }}
 		for _, prepare := range []func(*kernel, columnAddress) formula{
@@ -158,16 +167,19 @@ func (r *oneRow) accumulate(m method, sum, inputs Vec, weights Addr) {
 
 // bytes reads each segment where it lies.
 func (r *oneRow) bytes(sums []Vec) {
-	r.dense(sums, methodBytes, func(turn func(Addr)) {
-		lengths, slot := r.integer(field(r.plan, "oneRowPlan_lengths")), r.integer(0)
-		r.repeat(slot, less, field(r.plan, "oneRowPlan_tableBytes"), func() {
-			input := r.integer(indexed(r.integer(r.arg("oneRowJob_table")), slot))
-			r.repeat(input, less, r.integer(input, indexed(lengths, slot)), func() {
-				turn(at(input))
-				r.Increase(input, 8)
-			})
-			r.Increase(slot, 8)
+	r.dense(sums, methodBytes, r.eachEight)
+}
+
+// eachEight visits the inputs, eight bytes at a time.
+func (r *oneRow) eachEight(visit func(Addr)) {
+	lengths, slot := r.integer(field(r.plan, "oneRowPlan_lengths")), r.integer(0)
+	r.repeat(slot, less, field(r.plan, "oneRowPlan_tableBytes"), func() {
+		input := r.integer(indexed(r.integer(r.arg("oneRowJob_table")), slot))
+		r.repeat(input, less, r.integer(input, indexed(lengths, slot)), func() {
+			visit(at(input))
+			r.Increase(input, 8)
 		})
+		r.Increase(slot, 8)
 	})
 }
 

@@ -11,10 +11,7 @@ import (
 // low names the first bytes of an integer register.
 func (x *x86) low(r Int, bytes int) reg.Register {
 	whole := x.integer(r).(reg.GPPhysical)
-	if bytes == 1 {
-		return whole.As8L()
-	}
-	return whole.As16()
+	return map[int]reg.Register{1: whole.As8L(), 2: whole.As16(), 4: whole.As32()}[bytes]
 }
 
 func (x *x86) LoadUnsigned(from Addr, bytes int) Int {

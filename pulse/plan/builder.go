@@ -224,6 +224,7 @@ func (b *Builder) Finish(hash [32]byte, hadHash func([32]byte) bool, demands []D
 	if err := b.size(); err != nil {
 		return nil, err
 	}
+	m.skipZeros()
 	m.gatherWeights()
 	m.prefetchWeights()
 	m.large = m.isLarge()

@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// nearWeights is about the most bytes of weights that L1 serves well.
+	nearWeights = 96 << 10
 	// cachedWeights is about the most bytes of weights that stay in L2 from one round to the next.
 	cachedWeights = 2 << 20
 	// gatheredBytes bounds a slab. A larger model must not hold its weights twice, even while it loads.
@@ -49,6 +51,20 @@ func (m *Model) weightBytes() (bytes int) {
 		bytes += s.WeightBytes
 	}
 	return bytes
+}
+
+// skipZeros spares small models the weights that a single row multiplies by zero, if they wait for those.
+func (m *Model) skipZeros() {
+	if bytes := m.weightBytes(); bytes <= nearWeights || 2*bytes > gatheredBytes {
+		return
+	}
+	for _, p := range m.phases {
+		for _, s := range p.steps {
+			if isSmallByteProduct(s) {
+				s.action.(*byteProduct).packed.SkipZeros()
+			}
+		}
+	}
 }
 
 // gatherWeights lays all matrices end to end, with one arena behind them. What the CPU fetches past the
