@@ -24987,6 +24987,244 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func avx2WidenWeights()
+// Requires: AVX, AVX2
+TEXT ·avx2WidenWeights(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+	MOVQ intPanel_weights+0(BX), CX
+	MOVQ intJob_widened+0(AX), AX
+	MOVQ CX, DX
+	ADDQ intPanel_weights+8(BX), DX
+
+loop1:
+	VPMOVSXBW (CX), Y0
+	VMOVUPS   Y0, (AX)
+	VPMOVSXBW 16(CX), Y0
+	VMOVUPS   Y0, 32(AX)
+	ADDQ      $+32, CX
+	ADDQ      $+64, AX
+	CMPQ      CX, DX
+	JLT       loop1
+	VZEROUPPER
+	RET
+
+// func avx2WidenedDense6x2()
+// Requires: AVX, AVX2, MMX+
+TEXT ·avx2WidenedDense6x2(SB), NOSPLIT, $0
+	MOVQ intJob_panel+0(AX), BX
+
+rows1:
+	MOVQ    intPanel_bias+0(BX), CX
+	VMOVUPS (CX), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVUPS 32(CX), Y6
+	VMOVAPS Y6, Y7
+	VMOVAPS Y6, Y8
+	VMOVAPS Y6, Y9
+	VMOVAPS Y6, Y10
+	VMOVAPS Y6, Y11
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_inputs+operand_stride+0(AX), CX
+	ADDQ    intJob_inputs+0(AX), CX
+	MOVQ    CX, DX
+	ADDQ    intJob_inputs+operand_stride+0(AX), DX
+	MOVQ    DX, SI
+	ADDQ    intJob_inputs+operand_stride+0(AX), SI
+	MOVQ    SI, DI
+	ADDQ    intJob_inputs+operand_stride+0(AX), DI
+	MOVQ    DI, R8
+	ADDQ    intJob_inputs+operand_stride+0(AX), R8
+	MOVQ    R8, R9
+	ADDQ    intJob_inputs+operand_stride+0(AX), R9
+	MOVQ    intJob_widened+0(AX), R10
+	MOVQ    intPanel_start+0(BX), R11
+	MOVQ    intJob_pace+0(AX), R12
+	CMPQ    R12, $+0
+	JNE     aside2
+
+loop5:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (CX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS (DX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (SI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS (DI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R8)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS (R9)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VBROADCASTSS 4(CX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS 4(DX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS 4(SI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS 4(DI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS 4(R8)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS 4(R9)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $+128, R10
+	ADDQ         $+8, R11
+	CMPQ         R11, intPanel_end+0(BX)
+	JLT          loop5
+
+done3:
+	MOVQ    intJob_row+0(AX), CX
+	IMULQ   intJob_sums+operand_stride+0(AX), CX
+	ADDQ    intJob_sums+0(AX), CX
+	MOVQ    intJob_sums+operand_stride+0(AX), DX
+	ADDQ    intPanel_offset+0(BX), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y6, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y8, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y9, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y10, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y11, 32(CX)
+	MOVQ    intJob_row+0(AX), CX
+	ADDQ    $+6, CX
+	MOVQ    CX, intJob_row+0(AX)
+	ADDQ    $+5, CX
+	CMPQ    CX, intJob_end+0(AX)
+	JLT     rows1
+	VZEROUPPER
+	RET
+
+aside2:
+	MOVQ intJob_ahead+0(AX), R13
+
+loop4:
+	PREFETCHT1   (R13)
+	ADDQ         R12, R13
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (CX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS (DX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (SI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS (DI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R8)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS (R9)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VBROADCASTSS 4(CX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y6, Y6
+	VBROADCASTSS 4(DX)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS 4(SI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y8, Y8
+	VBROADCASTSS 4(DI)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS 4(R8)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y10, Y10
+	VBROADCASTSS 4(R9)(R11*1), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $+128, R10
+	ADDQ         $+8, R11
+	CMPQ         R11, intPanel_end+0(BX)
+	JLT          loop4
+	MOVQ         R13, intJob_ahead+0(AX)
+	JMP          done3
+
 // func avx2Int8Depthwise1x1()
 // Requires: AVX, AVX2
 TEXT ·avx2Int8Depthwise1x1(SB), NOSPLIT, $0
@@ -26911,7 +27149,7 @@ chosen15:
 	VXORPS       Y5, Y1, Y1
 	VPERMPS      Y1, Y6, Y1
 	VMOVSD       X1, (SI)
-	ADDQ         $+176, CX
+	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop1
@@ -27340,7 +27578,7 @@ chosen15:
 	VXORPS       Y6, Y1, Y1
 	VPERMPS      Y1, Y7, Y1
 	VMOVUPS      X1, (SI)
-	ADDQ         $+176, CX
+	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop1
@@ -27370,7 +27608,7 @@ loop1:
 	VXORPS       X8, X8, X8
 	VBROADCASTSS oneRowPlan_flip+0(BX), Y9
 	MOVQ         intPanel_weights+0(CX), SI
-	MOVQ         intPanel_weights+176(CX), DI
+	MOVQ         intPanel_weights+184(CX), DI
 	MOVQ         oneRowPlan_lengths+0(BX), R8
 	MOVQ         $+0, R9
 
@@ -27437,7 +27675,7 @@ skip3:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	MOVQ   intPanel_weights+0(CX), SI
-	MOVQ   intPanel_weights+176(CX), DI
+	MOVQ   intPanel_weights+184(CX), DI
 	MOVQ   oneRowJob_inputs+0(AX), R8
 	MOVQ   R8, R9
 	ADDQ   intPanel_end+0(CX), R9
@@ -27837,7 +28075,7 @@ chosen7:
 	VXORPS       Y8, Y1, Y1
 	VPERMPS      Y1, Y9, Y1
 	VMOVUPS      Y1, (SI)
-	ADDQ         $+352, CX
+	ADDQ         $+368, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop1
@@ -27920,9 +28158,9 @@ loop4:
 	JNE          skip9
 	VBROADCASTSS oneRowPlan_flip+0(BX), Y9
 	MOVQ         intPanel_weights+0(CX), SI
-	MOVQ         intPanel_weights+176(CX), DI
-	MOVQ         intPanel_weights+352(CX), R8
-	MOVQ         intPanel_weights+528(CX), R9
+	MOVQ         intPanel_weights+184(CX), DI
+	MOVQ         intPanel_weights+368(CX), R8
+	MOVQ         intPanel_weights+552(CX), R9
 	MOVQ         oneRowPlan_lengths+0(BX), R10
 	MOVQ         $+0, R11
 
@@ -28015,9 +28253,9 @@ loop11:
 
 skip9:
 	MOVQ intPanel_weights+0(CX), SI
-	MOVQ intPanel_weights+176(CX), DI
-	MOVQ intPanel_weights+352(CX), R8
-	MOVQ intPanel_weights+528(CX), R9
+	MOVQ intPanel_weights+184(CX), DI
+	MOVQ intPanel_weights+368(CX), R8
+	MOVQ intPanel_weights+552(CX), R9
 	MOVQ oneRowJob_inputs+0(AX), R10
 	MOVQ R10, R11
 	ADDQ intPanel_end+0(CX), R11
@@ -28738,7 +28976,7 @@ chosen13:
 	VXORPS       Y12, Y1, Y1
 	VPERMPS      Y1, Y13, Y1
 	VMOVUPS      Y1, 32(SI)
-	ADDQ         $+704, CX
+	ADDQ         $+736, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop4
@@ -33435,74 +33673,76 @@ DATA ·avx2Addresses+1288(SB)/8, $·avx2FloatsDense4x1(SB)
 DATA ·avx2Addresses+1296(SB)/8, $·avx2FloatsDense1x2(SB)
 DATA ·avx2Addresses+1304(SB)/8, $·avx2FloatsDense2x2(SB)
 DATA ·avx2Addresses+1312(SB)/8, $·avx2FloatsDense3x2(SB)
-DATA ·avx2Addresses+1320(SB)/8, $·avx2Int8Depthwise1x1(SB)
-DATA ·avx2Addresses+1328(SB)/8, $·avx2Int8Depthwise4x1(SB)
-DATA ·avx2Addresses+1336(SB)/8, $·avx2Int8Depthwise1x2(SB)
-DATA ·avx2Addresses+1344(SB)/8, $·avx2Int8Depthwise4x2(SB)
-DATA ·avx2Addresses+1352(SB)/8, $·avx2Int8DepthwiseVNNI1x1(SB)
-DATA ·avx2Addresses+1360(SB)/8, $·avx2Int8DepthwiseVNNI4x1(SB)
-DATA ·avx2Addresses+1368(SB)/8, $·avx2Int8DepthwiseVNNI1x2(SB)
-DATA ·avx2Addresses+1376(SB)/8, $·avx2Int8DepthwiseVNNI4x2(SB)
-DATA ·avx2Addresses+1384(SB)/8, $·avx2Uint8Depthwise1x1(SB)
-DATA ·avx2Addresses+1392(SB)/8, $·avx2Uint8Depthwise4x1(SB)
-DATA ·avx2Addresses+1400(SB)/8, $·avx2Uint8Depthwise1x2(SB)
-DATA ·avx2Addresses+1408(SB)/8, $·avx2Uint8Depthwise4x2(SB)
-DATA ·avx2Addresses+1416(SB)/8, $·avx2Uint8DepthwiseVNNI1x1(SB)
-DATA ·avx2Addresses+1424(SB)/8, $·avx2Uint8DepthwiseVNNI4x1(SB)
-DATA ·avx2Addresses+1432(SB)/8, $·avx2Uint8DepthwiseVNNI1x2(SB)
-DATA ·avx2Addresses+1440(SB)/8, $·avx2Uint8DepthwiseVNNI4x2(SB)
-DATA ·avx2Addresses+1448(SB)/8, $·avx2Int16Depthwise1x1(SB)
-DATA ·avx2Addresses+1456(SB)/8, $·avx2Int16Depthwise4x1(SB)
-DATA ·avx2Addresses+1464(SB)/8, $·avx2Int16Depthwise1x2(SB)
-DATA ·avx2Addresses+1472(SB)/8, $·avx2Int16Depthwise4x2(SB)
-DATA ·avx2Addresses+1480(SB)/8, $·avx2Float32Depthwise1x1(SB)
-DATA ·avx2Addresses+1488(SB)/8, $·avx2Float32Depthwise4x1(SB)
-DATA ·avx2Addresses+1496(SB)/8, $·avx2Float32Depthwise1x2(SB)
-DATA ·avx2Addresses+1504(SB)/8, $·avx2Float32Depthwise4x2(SB)
-DATA ·avx2Addresses+1512(SB)/8, $·avx2OneRow1(SB)
-DATA ·avx2Addresses+1520(SB)/8, $·avx2OneRow2(SB)
-DATA ·avx2Addresses+1528(SB)/8, $·avx2OneRow4(SB)
-DATA ·avx2Addresses+1536(SB)/8, $·avx2OneRow8(SB)
-DATA ·avx2Addresses+1544(SB)/8, $·avx2ScaleNoneTo32(SB)
-DATA ·avx2Addresses+1552(SB)/8, $·avx2ScaleTwiceTo8(SB)
-DATA ·avx2Addresses+1560(SB)/8, $·avx2ScaleTwiceTo16(SB)
-DATA ·avx2Addresses+1568(SB)/8, $·avx2ScaleTwiceTo32(SB)
-DATA ·avx2Addresses+1576(SB)/8, $·avx2ScaleLargeTo8(SB)
-DATA ·avx2Addresses+1584(SB)/8, $·avx2ScaleLargeTo16(SB)
-DATA ·avx2Addresses+1592(SB)/8, $·avx2ScaleLargeTo32(SB)
-DATA ·avx2Addresses+1600(SB)/8, $·avx2ScaleRectifiedTo8(SB)
-DATA ·avx2Addresses+1608(SB)/8, $·avx2ScaleOnceTo8(SB)
-DATA ·avx2Addresses+1616(SB)/8, $·avx2ScaleOnceTo16(SB)
-DATA ·avx2Addresses+1624(SB)/8, $·avx2ScaleFloat64To8(SB)
-DATA ·avx2Addresses+1632(SB)/8, $·avx2ScaleFloat64To16(SB)
-DATA ·avx2Addresses+1640(SB)/8, $·avx2ScaleFloat32To8(SB)
-DATA ·avx2Addresses+1648(SB)/8, $·avx2ScaleFloat32To16(SB)
-DATA ·avx2Addresses+1656(SB)/8, $·avx2ScaleFloats(SB)
-DATA ·avx2Addresses+1664(SB)/8, $·avx2ScaleInts(SB)
-DATA ·avx2Addresses+1672(SB)/8, $·avx2ScaleByRow(SB)
-DATA ·avx2Addresses+1680(SB)/8, $·avx2RemoveWeightZeros(SB)
-DATA ·avx2Addresses+1688(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
-DATA ·avx2Addresses+1696(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
-DATA ·avx2Addresses+1704(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
-DATA ·avx2Addresses+1712(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
-DATA ·avx2Addresses+1720(SB)/8, $·avx2DequantizeInt8(SB)
-DATA ·avx2Addresses+1728(SB)/8, $·avx2AddInFloatInt8(SB)
-DATA ·avx2Addresses+1736(SB)/8, $·avx2AddInFixedPointInt8(SB)
-DATA ·avx2Addresses+1744(SB)/8, $·avx2DequantizeUint8(SB)
-DATA ·avx2Addresses+1752(SB)/8, $·avx2AddInFloatUint8(SB)
-DATA ·avx2Addresses+1760(SB)/8, $·avx2AddInFixedPointUint8(SB)
-DATA ·avx2Addresses+1768(SB)/8, $·avx2DequantizeInt16(SB)
-DATA ·avx2Addresses+1776(SB)/8, $·avx2AddInFloatInt16(SB)
-DATA ·avx2Addresses+1784(SB)/8, $·avx2AddInFixedPointInt16(SB)
-DATA ·avx2Addresses+1792(SB)/8, $·avx2DequantizeUint16(SB)
-DATA ·avx2Addresses+1800(SB)/8, $·avx2MaxOfTaps32(SB)
-DATA ·avx2Addresses+1808(SB)/8, $·avx2MaxOfTaps16(SB)
-DATA ·avx2Addresses+1816(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
-DATA ·avx2Addresses+1824(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
-DATA ·avx2Addresses+1832(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
-DATA ·avx2Addresses+1840(SB)/8, $·avx2ShortEnergies(SB)
-DATA ·avx2Addresses+1848(SB)/8, $·avx2ShortPass1(SB)
-DATA ·avx2Addresses+1856(SB)/8, $·avx2ShortPass2(SB)
-DATA ·avx2Addresses+1864(SB)/8, $·avx2ShortPass4(SB)
-DATA ·avx2Addresses+1872(SB)/8, $·avx2ShortPass8(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1880
+DATA ·avx2Addresses+1320(SB)/8, $·avx2WidenWeights(SB)
+DATA ·avx2Addresses+1328(SB)/8, $·avx2WidenedDense6x2(SB)
+DATA ·avx2Addresses+1336(SB)/8, $·avx2Int8Depthwise1x1(SB)
+DATA ·avx2Addresses+1344(SB)/8, $·avx2Int8Depthwise4x1(SB)
+DATA ·avx2Addresses+1352(SB)/8, $·avx2Int8Depthwise1x2(SB)
+DATA ·avx2Addresses+1360(SB)/8, $·avx2Int8Depthwise4x2(SB)
+DATA ·avx2Addresses+1368(SB)/8, $·avx2Int8DepthwiseVNNI1x1(SB)
+DATA ·avx2Addresses+1376(SB)/8, $·avx2Int8DepthwiseVNNI4x1(SB)
+DATA ·avx2Addresses+1384(SB)/8, $·avx2Int8DepthwiseVNNI1x2(SB)
+DATA ·avx2Addresses+1392(SB)/8, $·avx2Int8DepthwiseVNNI4x2(SB)
+DATA ·avx2Addresses+1400(SB)/8, $·avx2Uint8Depthwise1x1(SB)
+DATA ·avx2Addresses+1408(SB)/8, $·avx2Uint8Depthwise4x1(SB)
+DATA ·avx2Addresses+1416(SB)/8, $·avx2Uint8Depthwise1x2(SB)
+DATA ·avx2Addresses+1424(SB)/8, $·avx2Uint8Depthwise4x2(SB)
+DATA ·avx2Addresses+1432(SB)/8, $·avx2Uint8DepthwiseVNNI1x1(SB)
+DATA ·avx2Addresses+1440(SB)/8, $·avx2Uint8DepthwiseVNNI4x1(SB)
+DATA ·avx2Addresses+1448(SB)/8, $·avx2Uint8DepthwiseVNNI1x2(SB)
+DATA ·avx2Addresses+1456(SB)/8, $·avx2Uint8DepthwiseVNNI4x2(SB)
+DATA ·avx2Addresses+1464(SB)/8, $·avx2Int16Depthwise1x1(SB)
+DATA ·avx2Addresses+1472(SB)/8, $·avx2Int16Depthwise4x1(SB)
+DATA ·avx2Addresses+1480(SB)/8, $·avx2Int16Depthwise1x2(SB)
+DATA ·avx2Addresses+1488(SB)/8, $·avx2Int16Depthwise4x2(SB)
+DATA ·avx2Addresses+1496(SB)/8, $·avx2Float32Depthwise1x1(SB)
+DATA ·avx2Addresses+1504(SB)/8, $·avx2Float32Depthwise4x1(SB)
+DATA ·avx2Addresses+1512(SB)/8, $·avx2Float32Depthwise1x2(SB)
+DATA ·avx2Addresses+1520(SB)/8, $·avx2Float32Depthwise4x2(SB)
+DATA ·avx2Addresses+1528(SB)/8, $·avx2OneRow1(SB)
+DATA ·avx2Addresses+1536(SB)/8, $·avx2OneRow2(SB)
+DATA ·avx2Addresses+1544(SB)/8, $·avx2OneRow4(SB)
+DATA ·avx2Addresses+1552(SB)/8, $·avx2OneRow8(SB)
+DATA ·avx2Addresses+1560(SB)/8, $·avx2ScaleNoneTo32(SB)
+DATA ·avx2Addresses+1568(SB)/8, $·avx2ScaleTwiceTo8(SB)
+DATA ·avx2Addresses+1576(SB)/8, $·avx2ScaleTwiceTo16(SB)
+DATA ·avx2Addresses+1584(SB)/8, $·avx2ScaleTwiceTo32(SB)
+DATA ·avx2Addresses+1592(SB)/8, $·avx2ScaleLargeTo8(SB)
+DATA ·avx2Addresses+1600(SB)/8, $·avx2ScaleLargeTo16(SB)
+DATA ·avx2Addresses+1608(SB)/8, $·avx2ScaleLargeTo32(SB)
+DATA ·avx2Addresses+1616(SB)/8, $·avx2ScaleRectifiedTo8(SB)
+DATA ·avx2Addresses+1624(SB)/8, $·avx2ScaleOnceTo8(SB)
+DATA ·avx2Addresses+1632(SB)/8, $·avx2ScaleOnceTo16(SB)
+DATA ·avx2Addresses+1640(SB)/8, $·avx2ScaleFloat64To8(SB)
+DATA ·avx2Addresses+1648(SB)/8, $·avx2ScaleFloat64To16(SB)
+DATA ·avx2Addresses+1656(SB)/8, $·avx2ScaleFloat32To8(SB)
+DATA ·avx2Addresses+1664(SB)/8, $·avx2ScaleFloat32To16(SB)
+DATA ·avx2Addresses+1672(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1680(SB)/8, $·avx2ScaleInts(SB)
+DATA ·avx2Addresses+1688(SB)/8, $·avx2ScaleByRow(SB)
+DATA ·avx2Addresses+1696(SB)/8, $·avx2RemoveWeightZeros(SB)
+DATA ·avx2Addresses+1704(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1712(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1720(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1728(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1736(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1744(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1752(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1760(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1768(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1776(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1784(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1792(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1800(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1808(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1816(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1824(SB)/8, $·avx2MaxOfTaps16(SB)
+DATA ·avx2Addresses+1832(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1840(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1848(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1856(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1864(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1872(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1880(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1888(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1896

@@ -43922,7 +43922,7 @@ chosen15:
 	VXORPS       Z5, Z1, Z1
 	VPERMPS      Z1, Z6, Z1
 	VMOVUPS      X1, (SI)
-	ADDQ         $+176, CX
+	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop1
@@ -44332,7 +44332,7 @@ chosen15:
 	VXORPS       Z6, Z1, Z1
 	VPERMPS      Z1, Z7, Z1
 	VMOVUPS      Y1, (SI)
-	ADDQ         $+176, CX
+	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop1
@@ -45008,7 +45008,7 @@ chosen21:
 	VXORPS       Z8, Z1, Z1
 	VPERMPS      Z1, Z9, Z1
 	VMOVUPS      Z1, (SI)
-	ADDQ         $+176, CX
+	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
 	JNE          loop4

@@ -37267,6 +37267,266 @@ loop2:
 	BLT rows1
 	RET
 
+TEXT ·neonWidenWeights(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+	MOVD (intPanel_weights+0)(R1), R2
+	MOVD (intJob_widened+0)(R0), R0
+	MOVD R2, R3
+	MOVD (intPanel_weights+8)(R1), R25
+	ADD R25, R3
+loop1:
+	FMOVD 0(R2), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	FMOVQ F0, 0(R0)
+	FMOVD 8(R2), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	FMOVQ F0, 16(R0)
+	FMOVD 16(R2), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	FMOVQ F0, 32(R0)
+	FMOVD 24(R2), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	FMOVQ F0, 48(R0)
+	ADD $32, R2
+	ADD $64, R0
+	CMP R3, R2
+	BLT loop1
+	RET
+
+TEXT ·neonWidenedDense4x4(SB), NOSPLIT|NOFRAME, $0
+	MOVD (intJob_panel+0)(R0), R1
+rows1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD (intPanel_bias+0)(R1), R2
+	FMOVQ 0(R2), F4
+	VMOV V4.B16, V5.B16
+	VMOV V4.B16, V6.B16
+	VMOV V4.B16, V7.B16
+	FMOVQ 16(R2), F8
+	VMOV V8.B16, V9.B16
+	VMOV V8.B16, V10.B16
+	VMOV V8.B16, V11.B16
+	FMOVQ 32(R2), F12
+	VMOV V12.B16, V13.B16
+	VMOV V12.B16, V14.B16
+	VMOV V12.B16, V15.B16
+	FMOVQ 48(R2), F16
+	VMOV V16.B16, V17.B16
+	VMOV V16.B16, V18.B16
+	VMOV V16.B16, V19.B16
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_inputs+0)(R0), R25
+	ADD R25, R2
+	MOVD R2, R3
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD R3, R4
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R4
+	MOVD R4, R5
+	MOVD (intJob_inputs+operand_stride+0)(R0), R25
+	ADD R25, R5
+	MOVD (intJob_widened+0)(R0), R6
+	MOVD (intPanel_start+0)(R1), R7
+loop2:
+	ADD R7, R2, R25
+	FMOVQ 0(R25), F0
+	ADD R7, R3, R25
+	FMOVQ 0(R25), F1
+	ADD R7, R4, R25
+	FMOVQ 0(R25), F2
+	ADD R7, R5, R25
+	FMOVQ 0(R25), F3
+	FMOVQ 0(R6), F20
+	FMOVQ 16(R6), F21
+	FMOVQ 32(R6), F22
+	FMOVQ 48(R6), F23
+	WORD $0x0f402284 // smlal v4.4s, v20.4h, v0.h[0]
+	WORD $0x4f502284 // smlal2 v4.4s, v20.8h, v0.h[1]
+	WORD $0x0f4022a8 // smlal v8.4s, v21.4h, v0.h[0]
+	WORD $0x4f5022a8 // smlal2 v8.4s, v21.8h, v0.h[1]
+	WORD $0x0f4022cc // smlal v12.4s, v22.4h, v0.h[0]
+	WORD $0x4f5022cc // smlal2 v12.4s, v22.8h, v0.h[1]
+	WORD $0x0f4022f0 // smlal v16.4s, v23.4h, v0.h[0]
+	WORD $0x4f5022f0 // smlal2 v16.4s, v23.8h, v0.h[1]
+	WORD $0x0f412285 // smlal v5.4s, v20.4h, v1.h[0]
+	WORD $0x4f512285 // smlal2 v5.4s, v20.8h, v1.h[1]
+	WORD $0x0f4122a9 // smlal v9.4s, v21.4h, v1.h[0]
+	WORD $0x4f5122a9 // smlal2 v9.4s, v21.8h, v1.h[1]
+	WORD $0x0f4122cd // smlal v13.4s, v22.4h, v1.h[0]
+	WORD $0x4f5122cd // smlal2 v13.4s, v22.8h, v1.h[1]
+	WORD $0x0f4122f1 // smlal v17.4s, v23.4h, v1.h[0]
+	WORD $0x4f5122f1 // smlal2 v17.4s, v23.8h, v1.h[1]
+	WORD $0x0f422286 // smlal v6.4s, v20.4h, v2.h[0]
+	WORD $0x4f522286 // smlal2 v6.4s, v20.8h, v2.h[1]
+	WORD $0x0f4222aa // smlal v10.4s, v21.4h, v2.h[0]
+	WORD $0x4f5222aa // smlal2 v10.4s, v21.8h, v2.h[1]
+	WORD $0x0f4222ce // smlal v14.4s, v22.4h, v2.h[0]
+	WORD $0x4f5222ce // smlal2 v14.4s, v22.8h, v2.h[1]
+	WORD $0x0f4222f2 // smlal v18.4s, v23.4h, v2.h[0]
+	WORD $0x4f5222f2 // smlal2 v18.4s, v23.8h, v2.h[1]
+	WORD $0x0f432287 // smlal v7.4s, v20.4h, v3.h[0]
+	WORD $0x4f532287 // smlal2 v7.4s, v20.8h, v3.h[1]
+	WORD $0x0f4322ab // smlal v11.4s, v21.4h, v3.h[0]
+	WORD $0x4f5322ab // smlal2 v11.4s, v21.8h, v3.h[1]
+	WORD $0x0f4322cf // smlal v15.4s, v22.4h, v3.h[0]
+	WORD $0x4f5322cf // smlal2 v15.4s, v22.8h, v3.h[1]
+	WORD $0x0f4322f3 // smlal v19.4s, v23.4h, v3.h[0]
+	WORD $0x4f5322f3 // smlal2 v19.4s, v23.8h, v3.h[1]
+	FMOVQ 64(R6), F20
+	FMOVQ 80(R6), F21
+	FMOVQ 96(R6), F22
+	FMOVQ 112(R6), F23
+	WORD $0x0f602284 // smlal v4.4s, v20.4h, v0.h[2]
+	WORD $0x4f702284 // smlal2 v4.4s, v20.8h, v0.h[3]
+	WORD $0x0f6022a8 // smlal v8.4s, v21.4h, v0.h[2]
+	WORD $0x4f7022a8 // smlal2 v8.4s, v21.8h, v0.h[3]
+	WORD $0x0f6022cc // smlal v12.4s, v22.4h, v0.h[2]
+	WORD $0x4f7022cc // smlal2 v12.4s, v22.8h, v0.h[3]
+	WORD $0x0f6022f0 // smlal v16.4s, v23.4h, v0.h[2]
+	WORD $0x4f7022f0 // smlal2 v16.4s, v23.8h, v0.h[3]
+	WORD $0x0f612285 // smlal v5.4s, v20.4h, v1.h[2]
+	WORD $0x4f712285 // smlal2 v5.4s, v20.8h, v1.h[3]
+	WORD $0x0f6122a9 // smlal v9.4s, v21.4h, v1.h[2]
+	WORD $0x4f7122a9 // smlal2 v9.4s, v21.8h, v1.h[3]
+	WORD $0x0f6122cd // smlal v13.4s, v22.4h, v1.h[2]
+	WORD $0x4f7122cd // smlal2 v13.4s, v22.8h, v1.h[3]
+	WORD $0x0f6122f1 // smlal v17.4s, v23.4h, v1.h[2]
+	WORD $0x4f7122f1 // smlal2 v17.4s, v23.8h, v1.h[3]
+	WORD $0x0f622286 // smlal v6.4s, v20.4h, v2.h[2]
+	WORD $0x4f722286 // smlal2 v6.4s, v20.8h, v2.h[3]
+	WORD $0x0f6222aa // smlal v10.4s, v21.4h, v2.h[2]
+	WORD $0x4f7222aa // smlal2 v10.4s, v21.8h, v2.h[3]
+	WORD $0x0f6222ce // smlal v14.4s, v22.4h, v2.h[2]
+	WORD $0x4f7222ce // smlal2 v14.4s, v22.8h, v2.h[3]
+	WORD $0x0f6222f2 // smlal v18.4s, v23.4h, v2.h[2]
+	WORD $0x4f7222f2 // smlal2 v18.4s, v23.8h, v2.h[3]
+	WORD $0x0f632287 // smlal v7.4s, v20.4h, v3.h[2]
+	WORD $0x4f732287 // smlal2 v7.4s, v20.8h, v3.h[3]
+	WORD $0x0f6322ab // smlal v11.4s, v21.4h, v3.h[2]
+	WORD $0x4f7322ab // smlal2 v11.4s, v21.8h, v3.h[3]
+	WORD $0x0f6322cf // smlal v15.4s, v22.4h, v3.h[2]
+	WORD $0x4f7322cf // smlal2 v15.4s, v22.8h, v3.h[3]
+	WORD $0x0f6322f3 // smlal v19.4s, v23.4h, v3.h[2]
+	WORD $0x4f7322f3 // smlal2 v19.4s, v23.8h, v3.h[3]
+	FMOVQ 128(R6), F20
+	FMOVQ 144(R6), F21
+	FMOVQ 160(R6), F22
+	FMOVQ 176(R6), F23
+	WORD $0x0f402a84 // smlal v4.4s, v20.4h, v0.h[4]
+	WORD $0x4f502a84 // smlal2 v4.4s, v20.8h, v0.h[5]
+	WORD $0x0f402aa8 // smlal v8.4s, v21.4h, v0.h[4]
+	WORD $0x4f502aa8 // smlal2 v8.4s, v21.8h, v0.h[5]
+	WORD $0x0f402acc // smlal v12.4s, v22.4h, v0.h[4]
+	WORD $0x4f502acc // smlal2 v12.4s, v22.8h, v0.h[5]
+	WORD $0x0f402af0 // smlal v16.4s, v23.4h, v0.h[4]
+	WORD $0x4f502af0 // smlal2 v16.4s, v23.8h, v0.h[5]
+	WORD $0x0f412a85 // smlal v5.4s, v20.4h, v1.h[4]
+	WORD $0x4f512a85 // smlal2 v5.4s, v20.8h, v1.h[5]
+	WORD $0x0f412aa9 // smlal v9.4s, v21.4h, v1.h[4]
+	WORD $0x4f512aa9 // smlal2 v9.4s, v21.8h, v1.h[5]
+	WORD $0x0f412acd // smlal v13.4s, v22.4h, v1.h[4]
+	WORD $0x4f512acd // smlal2 v13.4s, v22.8h, v1.h[5]
+	WORD $0x0f412af1 // smlal v17.4s, v23.4h, v1.h[4]
+	WORD $0x4f512af1 // smlal2 v17.4s, v23.8h, v1.h[5]
+	WORD $0x0f422a86 // smlal v6.4s, v20.4h, v2.h[4]
+	WORD $0x4f522a86 // smlal2 v6.4s, v20.8h, v2.h[5]
+	WORD $0x0f422aaa // smlal v10.4s, v21.4h, v2.h[4]
+	WORD $0x4f522aaa // smlal2 v10.4s, v21.8h, v2.h[5]
+	WORD $0x0f422ace // smlal v14.4s, v22.4h, v2.h[4]
+	WORD $0x4f522ace // smlal2 v14.4s, v22.8h, v2.h[5]
+	WORD $0x0f422af2 // smlal v18.4s, v23.4h, v2.h[4]
+	WORD $0x4f522af2 // smlal2 v18.4s, v23.8h, v2.h[5]
+	WORD $0x0f432a87 // smlal v7.4s, v20.4h, v3.h[4]
+	WORD $0x4f532a87 // smlal2 v7.4s, v20.8h, v3.h[5]
+	WORD $0x0f432aab // smlal v11.4s, v21.4h, v3.h[4]
+	WORD $0x4f532aab // smlal2 v11.4s, v21.8h, v3.h[5]
+	WORD $0x0f432acf // smlal v15.4s, v22.4h, v3.h[4]
+	WORD $0x4f532acf // smlal2 v15.4s, v22.8h, v3.h[5]
+	WORD $0x0f432af3 // smlal v19.4s, v23.4h, v3.h[4]
+	WORD $0x4f532af3 // smlal2 v19.4s, v23.8h, v3.h[5]
+	FMOVQ 192(R6), F20
+	FMOVQ 208(R6), F21
+	FMOVQ 224(R6), F22
+	FMOVQ 240(R6), F23
+	WORD $0x0f602a84 // smlal v4.4s, v20.4h, v0.h[6]
+	WORD $0x4f702a84 // smlal2 v4.4s, v20.8h, v0.h[7]
+	WORD $0x0f602aa8 // smlal v8.4s, v21.4h, v0.h[6]
+	WORD $0x4f702aa8 // smlal2 v8.4s, v21.8h, v0.h[7]
+	WORD $0x0f602acc // smlal v12.4s, v22.4h, v0.h[6]
+	WORD $0x4f702acc // smlal2 v12.4s, v22.8h, v0.h[7]
+	WORD $0x0f602af0 // smlal v16.4s, v23.4h, v0.h[6]
+	WORD $0x4f702af0 // smlal2 v16.4s, v23.8h, v0.h[7]
+	WORD $0x0f612a85 // smlal v5.4s, v20.4h, v1.h[6]
+	WORD $0x4f712a85 // smlal2 v5.4s, v20.8h, v1.h[7]
+	WORD $0x0f612aa9 // smlal v9.4s, v21.4h, v1.h[6]
+	WORD $0x4f712aa9 // smlal2 v9.4s, v21.8h, v1.h[7]
+	WORD $0x0f612acd // smlal v13.4s, v22.4h, v1.h[6]
+	WORD $0x4f712acd // smlal2 v13.4s, v22.8h, v1.h[7]
+	WORD $0x0f612af1 // smlal v17.4s, v23.4h, v1.h[6]
+	WORD $0x4f712af1 // smlal2 v17.4s, v23.8h, v1.h[7]
+	WORD $0x0f622a86 // smlal v6.4s, v20.4h, v2.h[6]
+	WORD $0x4f722a86 // smlal2 v6.4s, v20.8h, v2.h[7]
+	WORD $0x0f622aaa // smlal v10.4s, v21.4h, v2.h[6]
+	WORD $0x4f722aaa // smlal2 v10.4s, v21.8h, v2.h[7]
+	WORD $0x0f622ace // smlal v14.4s, v22.4h, v2.h[6]
+	WORD $0x4f722ace // smlal2 v14.4s, v22.8h, v2.h[7]
+	WORD $0x0f622af2 // smlal v18.4s, v23.4h, v2.h[6]
+	WORD $0x4f722af2 // smlal2 v18.4s, v23.8h, v2.h[7]
+	WORD $0x0f632a87 // smlal v7.4s, v20.4h, v3.h[6]
+	WORD $0x4f732a87 // smlal2 v7.4s, v20.8h, v3.h[7]
+	WORD $0x0f632aab // smlal v11.4s, v21.4h, v3.h[6]
+	WORD $0x4f732aab // smlal2 v11.4s, v21.8h, v3.h[7]
+	WORD $0x0f632acf // smlal v15.4s, v22.4h, v3.h[6]
+	WORD $0x4f732acf // smlal2 v15.4s, v22.8h, v3.h[7]
+	WORD $0x0f632af3 // smlal v19.4s, v23.4h, v3.h[6]
+	WORD $0x4f732af3 // smlal2 v19.4s, v23.8h, v3.h[7]
+	ADD $256, R6
+	ADD $16, R7
+	MOVD (intPanel_end+0)(R1), R25
+	CMP R25, R7
+	BLT loop2
+	MOVD (intJob_row+0)(R0), R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R25
+	MUL R25, R2
+	MOVD (intJob_sums+0)(R0), R25
+	ADD R25, R2
+	MOVD (intJob_sums+operand_stride+0)(R0), R3
+	MOVD (intPanel_offset+0)(R1), R25
+	ADD R25, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F8, 16(R2)
+	FMOVQ F12, 32(R2)
+	FMOVQ F16, 48(R2)
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F13, 32(R2)
+	FMOVQ F17, 48(R2)
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F18, 48(R2)
+	ADD R3, R2
+	FMOVQ F7, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F15, 32(R2)
+	FMOVQ F19, 48(R2)
+	MOVD (intJob_row+0)(R0), R2
+	ADD $4, R2
+	MOVD R2, (intJob_row+0)(R0)
+	ADD $3, R2
+	MOVD (intJob_end+0)(R0), R25
+	CMP R25, R2
+	BLT rows1
+	RET
+
 TEXT ·neonInt8Depthwise1x1(SB), NOSPLIT|NOFRAME, $0
 	MOVD (intJob_panel+0)(R0), R1
 rows1:
@@ -39409,7 +39669,7 @@ chosen11:
 	WORD $0x4e236c21 // smin v1.16b, v1.16b, v3.16b
 	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
 	FMOVS F1, 0(R4)
-	ADD $176, R2
+	ADD $184, R2
 	ADD $-1, R3
 	CMP $0, R3
 	BNE loop1
@@ -39752,7 +40012,7 @@ chosen11:
 	WORD $0x4e246c21 // smin v1.16b, v1.16b, v4.16b
 	WORD $0x6e261c21 // eor v1.16b, v1.16b, v6.16b
 	FMOVD F1, 0(R4)
-	ADD $176, R2
+	ADD $184, R2
 	ADD $-1, R3
 	CMP $0, R3
 	BNE loop1
@@ -40276,7 +40536,7 @@ chosen11:
 	WORD $0x4e266c21 // smin v1.16b, v1.16b, v6.16b
 	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
 	FMOVQ F1, 0(R4)
-	ADD $176, R2
+	ADD $184, R2
 	ADD $-1, R3
 	CMP $0, R3
 	BNE loop1
@@ -45153,71 +45413,73 @@ DATA ·neonAddresses+1304(SB)/8, $·neonFloatsDense4x2(SB)
 DATA ·neonAddresses+1312(SB)/8, $·neonFloatsDense1x4(SB)
 DATA ·neonAddresses+1320(SB)/8, $·neonFloatsDense2x4(SB)
 DATA ·neonAddresses+1328(SB)/8, $·neonFloatsDense4x4(SB)
-DATA ·neonAddresses+1336(SB)/8, $·neonInt8Depthwise1x1(SB)
-DATA ·neonAddresses+1344(SB)/8, $·neonInt8Depthwise4x1(SB)
-DATA ·neonAddresses+1352(SB)/8, $·neonInt8Depthwise1x2(SB)
-DATA ·neonAddresses+1360(SB)/8, $·neonInt8Depthwise4x2(SB)
-DATA ·neonAddresses+1368(SB)/8, $·neonInt8Depthwise1x4(SB)
-DATA ·neonAddresses+1376(SB)/8, $·neonInt8Depthwise4x4(SB)
-DATA ·neonAddresses+1384(SB)/8, $·neonUint8Depthwise1x1(SB)
-DATA ·neonAddresses+1392(SB)/8, $·neonUint8Depthwise4x1(SB)
-DATA ·neonAddresses+1400(SB)/8, $·neonUint8Depthwise1x2(SB)
-DATA ·neonAddresses+1408(SB)/8, $·neonUint8Depthwise4x2(SB)
-DATA ·neonAddresses+1416(SB)/8, $·neonUint8Depthwise1x4(SB)
-DATA ·neonAddresses+1424(SB)/8, $·neonUint8Depthwise4x4(SB)
-DATA ·neonAddresses+1432(SB)/8, $·neonInt16Depthwise1x1(SB)
-DATA ·neonAddresses+1440(SB)/8, $·neonInt16Depthwise4x1(SB)
-DATA ·neonAddresses+1448(SB)/8, $·neonInt16Depthwise1x2(SB)
-DATA ·neonAddresses+1456(SB)/8, $·neonInt16Depthwise4x2(SB)
-DATA ·neonAddresses+1464(SB)/8, $·neonInt16Depthwise1x4(SB)
-DATA ·neonAddresses+1472(SB)/8, $·neonInt16Depthwise4x4(SB)
-DATA ·neonAddresses+1480(SB)/8, $·neonFloat32Depthwise1x1(SB)
-DATA ·neonAddresses+1488(SB)/8, $·neonFloat32Depthwise4x1(SB)
-DATA ·neonAddresses+1496(SB)/8, $·neonFloat32Depthwise1x2(SB)
-DATA ·neonAddresses+1504(SB)/8, $·neonFloat32Depthwise4x2(SB)
-DATA ·neonAddresses+1512(SB)/8, $·neonFloat32Depthwise1x4(SB)
-DATA ·neonAddresses+1520(SB)/8, $·neonFloat32Depthwise4x4(SB)
-DATA ·neonAddresses+1528(SB)/8, $·neonOneRow1(SB)
-DATA ·neonAddresses+1536(SB)/8, $·neonOneRow2(SB)
-DATA ·neonAddresses+1544(SB)/8, $·neonOneRow4(SB)
-DATA ·neonAddresses+1552(SB)/8, $·neonScaleNoneTo32(SB)
-DATA ·neonAddresses+1560(SB)/8, $·neonScaleTwiceTo8(SB)
-DATA ·neonAddresses+1568(SB)/8, $·neonScaleTwiceTo16(SB)
-DATA ·neonAddresses+1576(SB)/8, $·neonScaleTwiceTo32(SB)
-DATA ·neonAddresses+1584(SB)/8, $·neonScaleLargeTo8(SB)
-DATA ·neonAddresses+1592(SB)/8, $·neonScaleLargeTo16(SB)
-DATA ·neonAddresses+1600(SB)/8, $·neonScaleLargeTo32(SB)
-DATA ·neonAddresses+1608(SB)/8, $·neonScaleRectifiedTo8(SB)
-DATA ·neonAddresses+1616(SB)/8, $·neonScaleOnceTo8(SB)
-DATA ·neonAddresses+1624(SB)/8, $·neonScaleOnceTo16(SB)
-DATA ·neonAddresses+1632(SB)/8, $·neonScaleFloat64To8(SB)
-DATA ·neonAddresses+1640(SB)/8, $·neonScaleFloat64To16(SB)
-DATA ·neonAddresses+1648(SB)/8, $·neonScaleFloat32To8(SB)
-DATA ·neonAddresses+1656(SB)/8, $·neonScaleFloat32To16(SB)
-DATA ·neonAddresses+1664(SB)/8, $·neonScaleFloats(SB)
-DATA ·neonAddresses+1672(SB)/8, $·neonScaleInts(SB)
-DATA ·neonAddresses+1680(SB)/8, $·neonScaleByRow(SB)
-DATA ·neonAddresses+1688(SB)/8, $·neonRemoveWeightZeros(SB)
-DATA ·neonAddresses+1696(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
-DATA ·neonAddresses+1704(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
-DATA ·neonAddresses+1712(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
-DATA ·neonAddresses+1720(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
-DATA ·neonAddresses+1728(SB)/8, $·neonDequantizeInt8(SB)
-DATA ·neonAddresses+1736(SB)/8, $·neonAddInFloatInt8(SB)
-DATA ·neonAddresses+1744(SB)/8, $·neonAddInFixedPointInt8(SB)
-DATA ·neonAddresses+1752(SB)/8, $·neonDequantizeUint8(SB)
-DATA ·neonAddresses+1760(SB)/8, $·neonAddInFloatUint8(SB)
-DATA ·neonAddresses+1768(SB)/8, $·neonAddInFixedPointUint8(SB)
-DATA ·neonAddresses+1776(SB)/8, $·neonDequantizeInt16(SB)
-DATA ·neonAddresses+1784(SB)/8, $·neonAddInFloatInt16(SB)
-DATA ·neonAddresses+1792(SB)/8, $·neonAddInFixedPointInt16(SB)
-DATA ·neonAddresses+1800(SB)/8, $·neonDequantizeUint16(SB)
-DATA ·neonAddresses+1808(SB)/8, $·neonMaxOfTaps16(SB)
-DATA ·neonAddresses+1816(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
-DATA ·neonAddresses+1824(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
-DATA ·neonAddresses+1832(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
-DATA ·neonAddresses+1840(SB)/8, $·neonShortEnergies(SB)
-DATA ·neonAddresses+1848(SB)/8, $·neonShortPass1(SB)
-DATA ·neonAddresses+1856(SB)/8, $·neonShortPass2(SB)
-DATA ·neonAddresses+1864(SB)/8, $·neonShortPass4(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $1872
+DATA ·neonAddresses+1336(SB)/8, $·neonWidenWeights(SB)
+DATA ·neonAddresses+1344(SB)/8, $·neonWidenedDense4x4(SB)
+DATA ·neonAddresses+1352(SB)/8, $·neonInt8Depthwise1x1(SB)
+DATA ·neonAddresses+1360(SB)/8, $·neonInt8Depthwise4x1(SB)
+DATA ·neonAddresses+1368(SB)/8, $·neonInt8Depthwise1x2(SB)
+DATA ·neonAddresses+1376(SB)/8, $·neonInt8Depthwise4x2(SB)
+DATA ·neonAddresses+1384(SB)/8, $·neonInt8Depthwise1x4(SB)
+DATA ·neonAddresses+1392(SB)/8, $·neonInt8Depthwise4x4(SB)
+DATA ·neonAddresses+1400(SB)/8, $·neonUint8Depthwise1x1(SB)
+DATA ·neonAddresses+1408(SB)/8, $·neonUint8Depthwise4x1(SB)
+DATA ·neonAddresses+1416(SB)/8, $·neonUint8Depthwise1x2(SB)
+DATA ·neonAddresses+1424(SB)/8, $·neonUint8Depthwise4x2(SB)
+DATA ·neonAddresses+1432(SB)/8, $·neonUint8Depthwise1x4(SB)
+DATA ·neonAddresses+1440(SB)/8, $·neonUint8Depthwise4x4(SB)
+DATA ·neonAddresses+1448(SB)/8, $·neonInt16Depthwise1x1(SB)
+DATA ·neonAddresses+1456(SB)/8, $·neonInt16Depthwise4x1(SB)
+DATA ·neonAddresses+1464(SB)/8, $·neonInt16Depthwise1x2(SB)
+DATA ·neonAddresses+1472(SB)/8, $·neonInt16Depthwise4x2(SB)
+DATA ·neonAddresses+1480(SB)/8, $·neonInt16Depthwise1x4(SB)
+DATA ·neonAddresses+1488(SB)/8, $·neonInt16Depthwise4x4(SB)
+DATA ·neonAddresses+1496(SB)/8, $·neonFloat32Depthwise1x1(SB)
+DATA ·neonAddresses+1504(SB)/8, $·neonFloat32Depthwise4x1(SB)
+DATA ·neonAddresses+1512(SB)/8, $·neonFloat32Depthwise1x2(SB)
+DATA ·neonAddresses+1520(SB)/8, $·neonFloat32Depthwise4x2(SB)
+DATA ·neonAddresses+1528(SB)/8, $·neonFloat32Depthwise1x4(SB)
+DATA ·neonAddresses+1536(SB)/8, $·neonFloat32Depthwise4x4(SB)
+DATA ·neonAddresses+1544(SB)/8, $·neonOneRow1(SB)
+DATA ·neonAddresses+1552(SB)/8, $·neonOneRow2(SB)
+DATA ·neonAddresses+1560(SB)/8, $·neonOneRow4(SB)
+DATA ·neonAddresses+1568(SB)/8, $·neonScaleNoneTo32(SB)
+DATA ·neonAddresses+1576(SB)/8, $·neonScaleTwiceTo8(SB)
+DATA ·neonAddresses+1584(SB)/8, $·neonScaleTwiceTo16(SB)
+DATA ·neonAddresses+1592(SB)/8, $·neonScaleTwiceTo32(SB)
+DATA ·neonAddresses+1600(SB)/8, $·neonScaleLargeTo8(SB)
+DATA ·neonAddresses+1608(SB)/8, $·neonScaleLargeTo16(SB)
+DATA ·neonAddresses+1616(SB)/8, $·neonScaleLargeTo32(SB)
+DATA ·neonAddresses+1624(SB)/8, $·neonScaleRectifiedTo8(SB)
+DATA ·neonAddresses+1632(SB)/8, $·neonScaleOnceTo8(SB)
+DATA ·neonAddresses+1640(SB)/8, $·neonScaleOnceTo16(SB)
+DATA ·neonAddresses+1648(SB)/8, $·neonScaleFloat64To8(SB)
+DATA ·neonAddresses+1656(SB)/8, $·neonScaleFloat64To16(SB)
+DATA ·neonAddresses+1664(SB)/8, $·neonScaleFloat32To8(SB)
+DATA ·neonAddresses+1672(SB)/8, $·neonScaleFloat32To16(SB)
+DATA ·neonAddresses+1680(SB)/8, $·neonScaleFloats(SB)
+DATA ·neonAddresses+1688(SB)/8, $·neonScaleInts(SB)
+DATA ·neonAddresses+1696(SB)/8, $·neonScaleByRow(SB)
+DATA ·neonAddresses+1704(SB)/8, $·neonRemoveWeightZeros(SB)
+DATA ·neonAddresses+1712(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
+DATA ·neonAddresses+1720(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
+DATA ·neonAddresses+1728(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
+DATA ·neonAddresses+1736(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
+DATA ·neonAddresses+1744(SB)/8, $·neonDequantizeInt8(SB)
+DATA ·neonAddresses+1752(SB)/8, $·neonAddInFloatInt8(SB)
+DATA ·neonAddresses+1760(SB)/8, $·neonAddInFixedPointInt8(SB)
+DATA ·neonAddresses+1768(SB)/8, $·neonDequantizeUint8(SB)
+DATA ·neonAddresses+1776(SB)/8, $·neonAddInFloatUint8(SB)
+DATA ·neonAddresses+1784(SB)/8, $·neonAddInFixedPointUint8(SB)
+DATA ·neonAddresses+1792(SB)/8, $·neonDequantizeInt16(SB)
+DATA ·neonAddresses+1800(SB)/8, $·neonAddInFloatInt16(SB)
+DATA ·neonAddresses+1808(SB)/8, $·neonAddInFixedPointInt16(SB)
+DATA ·neonAddresses+1816(SB)/8, $·neonDequantizeUint16(SB)
+DATA ·neonAddresses+1824(SB)/8, $·neonMaxOfTaps16(SB)
+DATA ·neonAddresses+1832(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
+DATA ·neonAddresses+1840(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
+DATA ·neonAddresses+1848(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
+DATA ·neonAddresses+1856(SB)/8, $·neonShortEnergies(SB)
+DATA ·neonAddresses+1864(SB)/8, $·neonShortPass1(SB)
+DATA ·neonAddresses+1872(SB)/8, $·neonShortPass2(SB)
+DATA ·neonAddresses+1880(SB)/8, $·neonShortPass4(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $1888

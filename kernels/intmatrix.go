@@ -44,6 +44,8 @@ type IntMatrix struct {
 	// inputStride and sumStride are the bytes of a row in the scratch. A row of sums ends with its rowTerms.
 	inputStride, sumStride int
 	bytes                  int
+	// widenedBytes is the room in the scratch for one panel's weights as words.
+	widenedBytes int
 
 	// gather is zero if the next stage reads through the table, and quantize unless rows of floats get scales.
 	gather, quantize routine
@@ -89,7 +91,9 @@ func (m *IntMatrix) Precede(next *IntMatrix) {
 }
 
 // Scratch returns how many bytes of scratch Apply needs, for any number of rows.
-func (m *IntMatrix) Scratch() int { return cacheLine + m.blockRows*(m.inputStride+m.sumStride) }
+func (m *IntMatrix) Scratch() int {
+	return cacheLine + m.blockRows*(m.inputStride+m.sumStride) + m.widenedBytes
+}
 
 // Apply multiplies rows input rows by the matrix. src holds the addresses of each row in turn, one
 // for each segment or tap. Only a Float32 result takes a residual, and one whose Data is nil is none.
@@ -123,6 +127,9 @@ func (m *IntMatrix) Apply(dst ByteRows, src []*byte, residual Rows, rows int, sc
 	job.inputs = operand{unsafe.Pointer(unsafe.SliceData(scratch)), m.inputStride}
 	job.sums = operand{unsafe.Pointer(unsafe.SliceData(sums.Data)), m.sumStride}
 	job.gathering, job.end = &m.gathering, rows
+	if m.widenedBytes > 0 && rows >= minWidenedRows {
+		job.widened = &sums.Data[m.blockRows*m.sumStride]
+	}
 	if m.ahead != nil {
 		m.prefetchColumns()
 		job.pace = ceilDiv(cacheLine, ceilDiv(rows, prefetchingHeight))
@@ -172,7 +179,12 @@ func (m *IntMatrix) applyBlocks(dst ByteRows, src []*byte, residual Rows, rows i
 //
 //go:noinline
 func (j *intJob) multiply(p *intPanel) {
-	for j.panel, j.row = p, 0; j.row < j.end; {
+	j.panel, j.row = p, 0
+	if j.widened != nil && p.widenedTile != 0 {
+		call(active.widenWeights, unsafe.Pointer(j))
+		call(p.widenedTile, unsafe.Pointer(j))
+	}
+	for j.row < j.end {
 		call(p.tiles[min(uint(j.end-j.row), tallestTile)], unsafe.Pointer(j))
 	}
 }

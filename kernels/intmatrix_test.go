@@ -160,6 +160,20 @@ func TestIntSumsAreExact(t *testing.T) {
 	})
 }
 
+func TestManyRowsShareWidenedWeights(t *testing.T) {
+	inEveryIntTier(t, func(t *testing.T, f *fixture) {
+		for i, input := range []Element{Int8, Int16, Uint8} {
+			f.each(func(f fence) {
+				c := f.intCase(input, false, []int{minWidenedRows, 41, 103}[i], []int{600, 7}, 109+i)
+				c.Result, c.WeightType, c.WeightZeros = Rescale{Type: Int32}, Int8, nil
+				c.check(f)
+				inWords := active.routines != nil && (input == Int16 || !active.dot)
+				assert.Equal(t, inWords && active.lanes < 16, c.pack().widenedBytes > 0, c)
+			})
+		}
+	})
+}
+
 // The greatest products saturate any sum of 16 bits, and with 16-bit inputs overflow one of 32.
 func TestIntSumsOfExtremes(t *testing.T) {
 	inEveryIntTier(t, func(_ *testing.T, f *fixture) {

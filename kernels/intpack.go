@@ -258,7 +258,7 @@ func (p *intPacker) complete(sums int) *IntMatrix {
 	// then come from beyond L2 for every few rows.
 	const blockStep, maxBlockRows, nearBytes, farBytes = 24, 96, 24 << 10, 384 << 10
 	m, budget := p.m, nearBytes
-	if m.bytes > cacheBytes/2 {
+	if m.bytes > cacheBytes/2 || m.widenedBytes > 0 {
 		budget = farBytes
 	}
 	m.sumStride = roundUp(4*sums, cacheLine) + cacheLine

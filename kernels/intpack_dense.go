@@ -37,6 +37,10 @@ const onARM = runtime.GOARCH == "arm64"
 // partInputs is the most 16-bit inputs whose products with bytes cannot overflow 32 bits, in whole vectors.
 const partInputs = 480
 
+// A tile of words spends a twelfth of its time widening weights. Many rows of a large matrix
+// share one copy of each panel instead, if that stays in the cache.
+const minWidenedRows, minWidenedWeights, maxWidenedBytes = 36, 64 << 10, 128 << 10
+
 func (p *intPacker) packDense() *IntMatrix {
 	m, how := p.m, byteMethod()
 	switch {
@@ -65,6 +69,9 @@ func (p *intPacker) packDense() *IntMatrix {
 		}
 		inputs := roundUp(bottom-top, step)
 		panel.start, panel.end = top<<how, (top+inputs)<<how
+		if tile := active.widenedTile[width/active.lanes]; tile != 0 && how == methodWords && p.depth*p.Cols >= minWidenedWeights && 2*inputs*width <= maxWidenedBytes {
+			panel.widenedTile, m.widenedBytes = tile, max(m.widenedBytes, 2*inputs*width)
+		}
 		m.panels, sizes, fills = append(m.panels, panel), append(sizes, inputs*width), append(fills, fill)
 		p.widths = append(p.widths, width)
 	}

@@ -10,6 +10,8 @@ type intTiles = [widestPanel + 1][tallestTile + 1]routine // by vectors, then he
 type intRoutines struct {
 	gatherRows, gatherWords routine // intJob, down to dotDepthwise
 	intTiles                [methodFloats + 1]intTiles
+	widenWeights            routine
+	widenedTile             [widestPanel + 1]routine // by vectors
 	intDot                  [methodWords + 1]routine
 	intDepthwise            [Float32 + 1]intTiles
 	dotDepthwise            [Float32 + 1]intTiles
@@ -41,6 +43,8 @@ type intJob struct {
 	// Unless pace is 0, a tile prefetches at ahead for each cache line of its weights, and moves ahead on by pace.
 	ahead uintptr
 	pace  int
+	// widened has room for a panel's weights as words. It is nil unless there are rows enough to share them.
+	widened *byte
 }
 
 func tableOperand(src []*byte, addresses, rows int) operand {
@@ -73,6 +77,8 @@ type intPanel struct {
 	first, offset int
 	// tiles holds the tile to use for each count of rows left; the last serves all greater counts.
 	tiles [tallestTile + 1]routine
+	// widenedTile takes the first rows, if it and the job's widened are set.
+	widenedTile routine
 }
 
 // rowTerms holds what is known of one row of inputs. It takes the last cache line of the row's sums.

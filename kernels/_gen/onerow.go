@@ -6,7 +6,7 @@ import (
 )
 
 // intPanelBytes is the size of the kernels package's intPanel.
-const intPanelBytes = 176
+const intPanelBytes = 184
 
 // oneRows lists the routines that take one row of bytes through a run of strips, with the sums in
 // registers throughout. One routine serves every kind of sum and scaling, by branches that always go the same way.

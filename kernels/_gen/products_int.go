@@ -1,12 +1,17 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // intTile makes the sums of height rows of one intPanel at a time, for as long as that many rows remain.
 type intTile struct {
 	*kernel
 	height, vectors int
 	panel           Int
+	// widened says that the job has a copy of the panel's weights as words.
+	widened bool
 }
 
 func intProducts(t *tier) (routines []routine) {
@@ -25,7 +30,32 @@ func intProducts(t *tier) (routines []routine) {
 			}})
 		}
 	}
-	return routines
+	return append(routines, widenedProducts(t)...)
+}
+
+// widenedProducts lists the routine that copies a panel's weights as words, and the largest tile for such a copy.
+func widenedProducts(t *tier) []routine {
+	if t.lanes == 16 { // Its tile would wait for twice the bytes from L2.
+		return nil
+	}
+	vectors := len(t.intHeights)
+	for t.intHeights[vectors-1] == nil {
+		vectors--
+	}
+	height := slices.Max(t.intHeights[vectors-1])
+	return []routine{{"WidenWeights", "widenWeights", func(k *kernel) {
+		panel := k.integer(k.arg("intJob_panel"))
+		from, to := k.integer(field(panel, "intPanel_weights")), k.integer(k.arg("intJob_widened"))
+		k.repeat(from, less, k.integer(from, field(panel, "intPanel_weights").plus(8)), func() {
+			for v := range vectors {
+				k.Store(at(to).plus(v*k.width()), k.LoadWeights(methodWords, at(from).plus(v*k.width()/2)))
+			}
+			k.Increase(from, vectors*k.width()/2)
+			k.Increase(to, vectors*k.width())
+		})
+	}}, {fmt.Sprintf("WidenedDense%dx%d", height, vectors), slot("widenedTile", vectors), func(k *kernel) {
+		(&intTile{kernel: k, height: height, vectors: vectors, widened: true}).run(func(t *intTile) [][]Vec { return t.dense(methodWords) })
+	}}}
 }
 
 func intDepthwise(t *tier) (routines []routine) {
@@ -136,8 +166,12 @@ func (t *intTile) dense(m method) [][]Vec {
 	for r := 1; r < t.height; r++ {
 		rows = append(rows, t.integer(rows[r-1], t.arg("intJob_inputs+operand_stride")))
 	}
-	weights, index := t.integer(field(t.panel, "intPanel_weights")), t.integer(field(t.panel, "intPanel_start"))
-	weight := func(step, v int) Vec { return load(at(weights).plus((step*t.vectors+v)*t.lanes*m.group()), v) }
+	source, vectorBytes := field(t.panel, "intPanel_weights"), t.lanes*m.group()
+	if t.widened {
+		source, vectorBytes, load = t.arg("intJob_widened"), t.width(), func(from Addr, _ int) Vec { return t.Load(from) }
+	}
+	weights, index := t.integer(source), t.integer(field(t.panel, "intPanel_start"))
+	weight := func(step, v int) Vec { return load(at(weights).plus((step*t.vectors+v)*vectorBytes), v) }
 	steps := 2 // as the kernels package's denseUnroll
 	if byLanes != nil {
 		steps = t.lanes
@@ -165,7 +199,7 @@ func (t *intTile) dense(m method) [][]Vec {
 				}
 			}
 		}
-		t.Increase(weights, steps*t.vectors*t.lanes*m.group())
+		t.Increase(weights, steps*t.vectors*vectorBytes)
 		t.Increase(index, 4*steps)
 	})
 	for _, chain := range chains[1:] {
