@@ -11,3 +11,9 @@ func askForHugePages(pages []byte) {
 	}
 	_ = unix.Madvise(pages, unix.MADV_COLLAPSE) // Small pages serve too, only more slowly.
 }
+
+// giveBack lets the system have the whole pages of room that will not be used. Linux would round a length up.
+func giveBack(room []byte) {
+	page := unix.Getpagesize()
+	_ = unix.Madvise(room[:len(room)/page*page], unix.MADV_DONTNEED)
+}

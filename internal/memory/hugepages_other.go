@@ -5,3 +5,5 @@ package memory
 const hasHugePages = false
 
 func askForHugePages([]byte) {}
+
+func giveBack([]byte) {}

@@ -6,7 +6,7 @@ import (
 	"runtime/metrics"
 )
 
-// Between two collections of a load, the heap may grow by an eighth, within these bounds.
+// Between two collections of a load, the heap may grow by a sixteenth, within these bounds.
 const leastSlack, mostSlack = 8 << 20, 24 << 20
 
 // Reclaim collects garbage if the heap has grown by some 8 to 24 MB since the last collection. Left
@@ -19,7 +19,7 @@ func Reclaim() {
 	metrics.Read(samples)
 	now, live, withPointers := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
 	switch unused := samples[3].Value.Uint64(); {
-	case now <= live+max(leastSlack, min(live/8, mostSlack), min(withPointers, live)/2):
+	case now <= live+max(leastSlack, min(live/16, mostSlack), min(withPointers, live)/2):
 	case unused > leastSlack:
 		debug.FreeOSMemory() // What the last collection freed is in pieces too small for what came since.
 	default:

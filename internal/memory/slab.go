@@ -18,16 +18,21 @@ func SizeInSlab(bytes int) int { return (bytes + cacheLine - 1) / cacheLine * ca
 // NewSlab makes a slab of at least so many bytes. A large one lies on huge pages, where the system has them.
 func NewSlab(bytes int) *Slab {
 	if !hasHugePages || bytes < leastHuge {
-		return &Slab{alignedTo(cacheLine, SizeInSlab(bytes))}
+		_, lines, _ := alignedTo(cacheLine, SizeInSlab(bytes))
+		return &Slab{lines}
 	}
-	pages := alignedTo(hugePage, (bytes+hugePage-1)/hugePage*hugePage)
+	before, pages, after := alignedTo(hugePage, (bytes+hugePage-1)/hugePage*hugePage)
+	giveBack(before)
+	giveBack(after)
 	askForHugePages(pages)
 	return &Slab{pages}
 }
 
-func alignedTo(unit, bytes int) []byte {
+// alignedTo also returns the room that aligning leaves on each side.
+func alignedTo(unit, bytes int) (before, aligned, after []byte) {
 	data := make([]byte, bytes+unit)
-	return data[-uintptr(unsafe.Pointer(&data[0]))%uintptr(unit):][:bytes]
+	start := int(-uintptr(unsafe.Pointer(&data[0])) % uintptr(unit))
+	return data[:start], data[start:][:bytes], data[start+bytes:]
 }
 
 // Take returns the next n numbers of s, which are zero.
