@@ -67,7 +67,10 @@ func readAll(t *testing.T, reader *natsio.Reader, ends int) map[string][]string 
 }
 
 func rollRestart(t *testing.T, chunk int, model ...string) {
-	const streams = 200
+	streams := 200
+	if testing.Short() { // The race detector makes so many an overload.
+		streams = 40
+	}
 	s := newSite(t, embedded.Options{})
 	owner := serveAt(t, s.url, model...)
 	conns := []*nats.Conn{servicetest.Connect(t, s.url), servicetest.Connect(t, s.url), servicetest.Connect(t, s.url), s.conn}
