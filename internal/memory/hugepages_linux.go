@@ -1,6 +1,10 @@
 package memory
 
-import "golang.org/x/sys/unix"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
 
 const hasHugePages = true
 
@@ -12,8 +16,11 @@ func askForHugePages(pages []byte) {
 	_ = unix.Madvise(pages, unix.MADV_COLLAPSE) // Small pages serve too, only more slowly.
 }
 
-// giveBack lets the system have the whole pages of room that will not be used. Linux would round a length up.
+// giveBack lets the system have the whole pages of room that will not be used. Linux would refuse a start
+// within a page, and round a length up.
 func giveBack(room []byte) {
 	page := unix.Getpagesize()
+	start := int(-uintptr(unsafe.Pointer(unsafe.SliceData(room))) % uintptr(page))
+	room = room[min(start, len(room)):]
 	_ = unix.Madvise(room[:len(room)/page*page], unix.MADV_DONTNEED)
 }
