@@ -164,8 +164,9 @@ func TestManyRowsShareWidenedWeights(t *testing.T) {
 	inEveryIntTier(t, func(t *testing.T, f *fixture) {
 		for i, input := range []Element{Int8, Int16, Uint8} {
 			f.each(func(f fence) {
-				c := f.intCase(input, false, []int{minWidenedRows, 41, 103}[i], []int{600, 7}, 109+i)
-				c.Result, c.WeightType, c.WeightZeros = Rescale{Type: Int32}, Int8, nil
+				c := f.intCase(input, false, []int{minWidenedRows, 41, 103}[i], []int{1100, 7}, 61+i)
+				// So many 16-bit inputs are summed in parts.
+				c.Result, c.WeightType, c.WeightZeros = Rescale{Type: Int32}, Int8, map[Element][]int32{Uint8: {-3}}[input]
 				c.check(f)
 				inWords := active.routines != nil && (input == Int16 || !active.dot)
 				assert.Equal(t, inWords && active.lanes < 16, c.pack().widenedBytes > 0, c)
@@ -414,7 +415,7 @@ func TestIntCallsDoNotAllocateAndCheckTheirSlices(t *testing.T) {
 func TestOneRowSkipsItsZeros(t *testing.T) {
 	inEveryIntTier(t, func(t *testing.T, f *fixture) {
 		shapes := [][]int{{64}, {128}, {8, 40, 16}, {72, 8}, {maxSkippingDepth}}
-		for i, cols := range []int{64, 80, 100, 128, 64, 640, 192, 64, 112, 64} {
+		for i, cols := range []int{64, 80, 100, 128, 64, 640, 192, 189, 112, 64} {
 			for _, percent := range []int{0, 3, 50, 97, 100} {
 				f.each(func(f fence) {
 					c := f.intCase(oneOf(f.fixture, Int8, Uint8), false, 1, shapes[i%len(shapes)], cols)
@@ -422,9 +423,11 @@ func TestOneRowSkipsItsZeros(t *testing.T) {
 					c.InputZero, _ = c.Input.limits()
 					for j, n := range c.segments {
 						for k := range n {
-							if f.IntN(100) < percent {
-								c.Input.set(c.inputs[j].Data, k, c.InputZero)
+							value := c.InputZero
+							if f.IntN(100) >= percent { // With no zero at all, the lists are full.
+								value += 1 + f.Int32N(255)
 							}
+							c.Input.set(c.inputs[j].Data, k, value)
 						}
 					}
 					c.Result = Rescale{Type: Int8, Rounding: RoundTwice, Scales: []float64{1 / (200 * math.Sqrt(float64(c.depth*(101-percent))/100))}}
