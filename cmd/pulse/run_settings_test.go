@@ -23,3 +23,23 @@ func TestRunGivesEachDeviceItsRow(t *testing.T) {
 	require.Contains(t, run("z.csv", "heat\n3\n5\n").stderr, `no row for "z"`)
 	require.Contains(t, run("log.csv", "time,device,heat\n0,A,2\n0,B,2\n1,A,2\n1,B,2\n").stderr, "none of the devices")
 }
+
+func TestRunTellsOfARowThatMissesItsDevice(t *testing.T) {
+	const composed, decomposed = "k\u00fchler", "ku\u0308hler"
+	model := scratchFile(t, "heat.yaml", heatAlarm)
+	run := func(id, device string) invocation {
+		table := scratchFile(t, "limits.csv", "id,alarm.threshold\na,9\nretired,1\n"+id+",2.5\n")
+		log := scratchFile(t, "log.csv", "time,device,heat\n0,a,2\n0,"+device+",2\n1,a,3\n1,"+device+",3\n")
+		ran := launch(t, nil, "run", model, log, "--settings", table).wait()
+		require.Zero(t, ran.status, ran.stderr)
+		return ran
+	}
+	for id, device := range map[string]string{composed: decomposed, decomposed: composed, "b": "b"} {
+		ran := run(id, device)
+		require.Contains(t, ran.stdout, "3.00", id)
+		require.NotContains(t, ran.stderr, "limits.csv", id)
+	}
+	ran := run("Pump7", "pump7")
+	require.Empty(t, ran.stdout)
+	require.Contains(t, ran.stderr, `1, such as "Pump7" for "pump7"`)
+}

@@ -188,9 +188,14 @@ func (s split) takesTurns() bool {
 	return s.advances() && 10*s.turns > 8*s.readings && s.readings >= 3*s.devices && s.even()
 }
 
+// LooseName returns the same text for two names of devices, if one may be a slip for the other.
+func LooseName(device string) string {
+	return strings.ToLower(strings.TrimFunc(norm.NFKC.String(device), func(c rune) bool { return unicode.IsSpace(c) || unicode.IsPunct(c) }))
+}
+
 // warnOfTwin tells of a new device whose name may be a slip for another's.
 func (l *Log) warnOfTwin(r Reading) {
-	key := strings.ToLower(strings.TrimFunc(norm.NFKC.String(r.Device), func(c rune) bool { return unicode.IsSpace(c) || unicode.IsPunct(c) }))
+	key := LooseName(r.Device)
 	if twin, exists := l.spellings[key]; exists {
 		l.reader.warn("line %d: %.64q is a device of its own, though it is spelt much like %.64q", r.Line, r.Device, twin)
 	} else if r.Device == "" && l.Device != "" {

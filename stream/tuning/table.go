@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/pulsed/pulsed/internal/fault"
 	"github.com/pulsed/pulsed/pulse"
 	"github.com/pulsed/pulsed/stream/signal"
@@ -42,7 +44,7 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 // Parse reads CSV that has a column of ids, and one for each setting. Own is the model's Settings.
-// Whether the values suit the model is for Check to say.
+// Whether the values suit the model is for Check to say. The ids come in Unicode's form NFC.
 func Parse(data []byte, own pulse.Settings) (File, error) {
 	namesSetting := func(cell string) bool { return own[resolve(cell, own)] != "" }
 	cells, err := signal.ReadCells(bytes.NewReader(data), func(cells []string) bool {
@@ -162,7 +164,7 @@ func (l *layout) readRow(table *signal.Cells, cells []string, own pulse.Settings
 		case column >= l.width && cell != "":
 			return "", nil, fault.New(fault.FileMalformed, "it has more cells than the %d columns; put quotes around a value that holds the separator", l.width)
 		case column == l.id:
-			id = strings.Clone(cell)
+			id = strings.Clone(norm.NFC.String(cell))
 		case name == "" || table.Blank(cell):
 		case takesNumber(own[name]):
 			settings[name], err = table.Number(cell)
