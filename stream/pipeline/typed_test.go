@@ -37,3 +37,10 @@ func TestAHintIsGivenOnlyWhereItHelps(t *testing.T) {
 		assert.Regexp(t, ending, err.Error())
 	}
 }
+
+func TestANoBreakSpaceAboveTheFaultIsNamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "p.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("version:\u00a0 1\n# note:\u00a0a gain\ninputs:\n  x: {}\n"), 0o600))
+	_, err := Load(t.Context(), path, Options{})
+	require.ErrorContains(t, err, "no-break space in line 1 ")
+}

@@ -2,7 +2,9 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -73,8 +75,9 @@ func (r *reader) parse(text string) (*Node, error) {
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		at, lines := r.place(syntax.GetToken()), strings.Split(text, "\n")
 		// Quoting the line shows what an editor hides, such as a no-break space.
-		line := lines[min(max(at.Line, 1), len(lines))-1]
-		return nil, fault.New(fault.PipelineSyntax, "%v: %.200s, in %.80q%s", at, syntax.GetMessage(), line, syntaxAdvice(line))
+		number := min(max(at.Line, 1), len(lines))
+		line := lines[number-1]
+		return nil, fault.New(fault.PipelineSyntax, "%v: %.200s, in %.80q%s", at, syntax.GetMessage(), line, syntaxAdvice(line, lines[:number-1]))
 	} else if err != nil {
 		return nil, fault.Wrap(err, fault.PipelineSyntax, "%s", r.source)
 	}
@@ -94,7 +97,7 @@ func (r *reader) parse(text string) (*Node, error) {
 }
 
 // syntaxAdvice names the usual causes that the parser's own words do not.
-func syntaxAdvice(line string) string {
+func syntaxAdvice(line string, above []string) string {
 	switch {
 	case strings.Contains(line, "\u00a0"):
 		return "; replace the no-break space with a plain one"
@@ -102,6 +105,12 @@ func syntaxAdvice(line string) string {
 		return "; indent with spaces, not tabs"
 	case strings.HasPrefix(strings.TrimSpace(line), "//"):
 		return "; a comment starts with #"
+	}
+	// Such a space makes plain text of a key, which the parser notices only at a later line.
+	for i, earlier := range slices.Backward(above) {
+		if code, _, _ := strings.Cut(earlier, "#"); strings.Contains(code, ":\u00a0") {
+			return fmt.Sprintf("; replace the no-break space in line %d with a plain one", i+1)
+		}
 	}
 	return ""
 }
