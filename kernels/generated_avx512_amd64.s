@@ -36073,6 +36073,186 @@ skip7:
 	VZEROUPPER
 	RET
 
+// func avx512ShortWinograd()
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ShortWinograd(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+8(SB), Z0
+	MOVQ         winogradJob_weights+0(AX), BX
+	MOVQ         winogradJob_dst+0(AX), CX
+	MOVQ         winogradJob_src+operand_stride+0(AX), DX
+	MOVQ         winogradJob_src+0(AX), SI
+	MOVQ         SI, DI
+	ADDQ         DX, DI
+	MOVQ         DI, R8
+	ADDQ         DX, R8
+	MOVQ         R8, R9
+	ADDQ         DX, R9
+	MOVQ         winogradJob_strips+0(AX), R10
+
+loop1:
+	VMOVUPS (BX), Z1
+	VMOVUPS 64(BX), Z2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VMOVUPS (BX), Z9
+	VMOVUPS 64(BX), Z10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	ADDQ    $+128, BX
+	MOVQ    $+0, R11
+
+loop2:
+	VBROADCASTSS (SI)(R11*1), Z17
+	VBROADCASTSS (DI)(R11*1), Z18
+	VBROADCASTSS (R8)(R11*1), Z19
+	VBROADCASTSS (R9)(R11*1), Z20
+	VMOVUPS      (BX), Z21
+	VMOVUPS      64(BX), Z22
+	VMOVUPS      128(BX), Z23
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VADDPS       Z25, Z23, Z27
+	VSUBPS       Z21, Z27, Z27
+	VADDPS       Z26, Z24, Z28
+	VSUBPS       Z22, Z28, Z28
+	VADDPS       Z18, Z17, Z29
+	VFMADD231PS  Z29, Z21, Z1
+	VFMADD231PS  Z29, Z22, Z2
+	VSUBPS       Z17, Z18, Z29
+	VFMADD231PS  Z29, Z27, Z3
+	VFMADD231PS  Z29, Z28, Z4
+	VADDPS       Z20, Z19, Z29
+	VFMADD231PS  Z29, Z21, Z9
+	VFMADD231PS  Z29, Z22, Z10
+	VSUBPS       Z19, Z20, Z21
+	VFMADD231PS  Z21, Z27, Z11
+	VFMADD231PS  Z21, Z28, Z12
+	VXORPS       Z0, Z18, Z21
+	VFMADD231PS  Z21, Z23, Z5
+	VFMADD231PS  Z21, Z24, Z6
+	VSUBPS       Z20, Z18, Z18
+	VFMADD231PS  Z18, Z23, Z13
+	VFMADD231PS  Z18, Z24, Z14
+	VSUBPS       Z17, Z19, Z17
+	VFMADD231PS  Z17, Z25, Z7
+	VFMADD231PS  Z17, Z26, Z8
+	VXORPS       Z0, Z19, Z17
+	VFMADD231PS  Z17, Z25, Z15
+	VFMADD231PS  Z17, Z26, Z16
+	ADDQ         $+384, BX
+	ADDQ         $+4, R11
+	CMPQ         R11, DX
+	JLT          loop2
+	VADDPS       Z3, Z1, Z17
+	VADDPS       Z17, Z5, Z5
+	VSUBPS       Z3, Z1, Z1
+	VADDPS       Z1, Z7, Z7
+	VADDPS       Z4, Z2, Z1
+	VADDPS       Z1, Z6, Z6
+	VSUBPS       Z4, Z2, Z1
+	VADDPS       Z1, Z8, Z8
+	VADDPS       Z11, Z9, Z1
+	VADDPS       Z1, Z13, Z13
+	VSUBPS       Z11, Z9, Z1
+	VADDPS       Z1, Z15, Z15
+	VADDPS       Z12, Z10, Z1
+	VADDPS       Z1, Z14, Z14
+	VSUBPS       Z12, Z10, Z1
+	VADDPS       Z1, Z16, Z16
+	MOVQ         winogradJob_panel+0(AX), R11
+	MOVQ         panel_slope+0(R11), R12
+	CMPQ         R12, $+0
+	JNE          aside3
+
+done4:
+	MOVQ         panel_bounds+0(R11), R12
+	CMPQ         R12, $+0
+	JEQ          skip5
+	VBROADCASTSS panel_low+0(R11), Z1
+	VMAXPS       Z5, Z1, Z5
+	VMAXPS       Z6, Z1, Z6
+	VMAXPS       Z7, Z1, Z7
+	VMAXPS       Z8, Z1, Z8
+	VMAXPS       Z13, Z1, Z13
+	VMAXPS       Z14, Z1, Z14
+	VMAXPS       Z15, Z1, Z15
+	VMAXPS       Z16, Z1, Z16
+	CMPQ         R12, $+1
+	JNE          aside6
+
+done7:
+skip5:
+	MOVQ    CX, R11
+	VMOVUPS Z5, (R11)
+	VMOVUPS Z6, 64(R11)
+	ADDQ    winogradJob_dst+operand_stride+0(AX), R11
+	VMOVUPS Z7, (R11)
+	VMOVUPS Z8, 64(R11)
+	ADDQ    winogradJob_dst+operand_stride+0(AX), R11
+	VMOVUPS Z13, (R11)
+	VMOVUPS Z14, 64(R11)
+	ADDQ    winogradJob_dst+operand_stride+0(AX), R11
+	VMOVUPS Z15, (R11)
+	VMOVUPS Z16, 64(R11)
+	ADDQ    winogradJob_dst+operand_stride+0(AX), R11
+	ADDQ    $+128, CX
+	ADDQ    $-1, R10
+	CMPQ    R10, $+0
+	JNE     loop1
+	VZEROUPPER
+	RET
+
+aside3:
+	VXORPS    X1, X1, X1
+	VMOVUPS   (R12), Z2
+	VMULPS    Z2, Z5, Z3
+	VCMPPS    $0x11, Z1, Z5, K1
+	VBLENDMPS Z3, Z5, K1, Z5
+	VMULPS    Z2, Z7, Z3
+	VCMPPS    $0x11, Z1, Z7, K1
+	VBLENDMPS Z3, Z7, K1, Z7
+	VMULPS    Z2, Z13, Z3
+	VCMPPS    $0x11, Z1, Z13, K1
+	VBLENDMPS Z3, Z13, K1, Z13
+	VMULPS    Z2, Z15, Z2
+	VCMPPS    $0x11, Z1, Z15, K1
+	VBLENDMPS Z2, Z15, K1, Z15
+	VMOVUPS   64(R12), Z2
+	VMULPS    Z2, Z6, Z3
+	VCMPPS    $0x11, Z1, Z6, K1
+	VBLENDMPS Z3, Z6, K1, Z6
+	VMULPS    Z2, Z8, Z3
+	VCMPPS    $0x11, Z1, Z8, K1
+	VBLENDMPS Z3, Z8, K1, Z8
+	VMULPS    Z2, Z14, Z3
+	VCMPPS    $0x11, Z1, Z14, K1
+	VBLENDMPS Z3, Z14, K1, Z14
+	VMULPS    Z2, Z16, Z2
+	VCMPPS    $0x11, Z1, Z16, K1
+	VBLENDMPS Z2, Z16, K1, Z16
+	JMP       done4
+
+aside6:
+	VBROADCASTSS panel_high+0(R11), Z1
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z7, Z1, Z7
+	VMINPS       Z8, Z1, Z8
+	VMINPS       Z13, Z1, Z13
+	VMINPS       Z14, Z1, Z14
+	VMINPS       Z15, Z1, Z15
+	VMINPS       Z16, Z1, Z16
+	JMP          done7
+
 // func avx512Addresses1()
 // Requires: AVX, AVX512F
 TEXT ·avx512Addresses1(SB), NOSPLIT, $0
@@ -49915,127 +50095,128 @@ DATA ·avx512Addresses+1280(SB)/8, $·avx512WeightedSums2x4(SB)
 DATA ·avx512Addresses+1288(SB)/8, $·avx512WeightedSums4x4(SB)
 DATA ·avx512Addresses+1296(SB)/8, $·avx512WideFilter8(SB)
 DATA ·avx512Addresses+1304(SB)/8, $·avx512WideFilter10(SB)
-DATA ·avx512Addresses+1312(SB)/8, $·avx512Addresses1(SB)
-DATA ·avx512Addresses+1320(SB)/8, $·avx512Addresses2(SB)
-DATA ·avx512Addresses+1328(SB)/8, $·avx512Sliding1(SB)
-DATA ·avx512Addresses+1336(SB)/8, $·avx512Sliding2(SB)
-DATA ·avx512Addresses+1344(SB)/8, $·avx512Sliding3(SB)
-DATA ·avx512Addresses+1352(SB)/8, $·avx512Prefetch(SB)
-DATA ·avx512Addresses+1360(SB)/8, $·avx512Gather(SB)
-DATA ·avx512Addresses+1368(SB)/8, $·avx512GatherWords(SB)
-DATA ·avx512Addresses+1376(SB)/8, $·avx512QuantizeRowsToBytes(SB)
-DATA ·avx512Addresses+1384(SB)/8, $·avx512QuantizeRowsToWords(SB)
-DATA ·avx512Addresses+1392(SB)/8, $·avx512BytesDense1x1(SB)
-DATA ·avx512Addresses+1400(SB)/8, $·avx512BytesDense4x1(SB)
-DATA ·avx512Addresses+1408(SB)/8, $·avx512BytesDense8x1(SB)
-DATA ·avx512Addresses+1416(SB)/8, $·avx512BytesDense1x2(SB)
-DATA ·avx512Addresses+1424(SB)/8, $·avx512BytesDense4x2(SB)
-DATA ·avx512Addresses+1432(SB)/8, $·avx512BytesDense8x2(SB)
-DATA ·avx512Addresses+1440(SB)/8, $·avx512BytesDense1x4(SB)
-DATA ·avx512Addresses+1448(SB)/8, $·avx512BytesDense2x4(SB)
-DATA ·avx512Addresses+1456(SB)/8, $·avx512BytesDense4x4(SB)
-DATA ·avx512Addresses+1464(SB)/8, $·avx512BytesDense6x4(SB)
-DATA ·avx512Addresses+1472(SB)/8, $·avx512BytesDot(SB)
-DATA ·avx512Addresses+1480(SB)/8, $·avx512WordsDense1x1(SB)
-DATA ·avx512Addresses+1488(SB)/8, $·avx512WordsDense4x1(SB)
-DATA ·avx512Addresses+1496(SB)/8, $·avx512WordsDense8x1(SB)
-DATA ·avx512Addresses+1504(SB)/8, $·avx512WordsDense1x2(SB)
-DATA ·avx512Addresses+1512(SB)/8, $·avx512WordsDense4x2(SB)
-DATA ·avx512Addresses+1520(SB)/8, $·avx512WordsDense8x2(SB)
-DATA ·avx512Addresses+1528(SB)/8, $·avx512WordsDense1x4(SB)
-DATA ·avx512Addresses+1536(SB)/8, $·avx512WordsDense2x4(SB)
-DATA ·avx512Addresses+1544(SB)/8, $·avx512WordsDense4x4(SB)
-DATA ·avx512Addresses+1552(SB)/8, $·avx512WordsDense6x4(SB)
-DATA ·avx512Addresses+1560(SB)/8, $·avx512WordsDot(SB)
-DATA ·avx512Addresses+1568(SB)/8, $·avx512FloatsDense1x1(SB)
-DATA ·avx512Addresses+1576(SB)/8, $·avx512FloatsDense2x1(SB)
-DATA ·avx512Addresses+1584(SB)/8, $·avx512FloatsDense4x1(SB)
-DATA ·avx512Addresses+1592(SB)/8, $·avx512FloatsDense1x2(SB)
-DATA ·avx512Addresses+1600(SB)/8, $·avx512FloatsDense2x2(SB)
-DATA ·avx512Addresses+1608(SB)/8, $·avx512FloatsDense4x2(SB)
-DATA ·avx512Addresses+1616(SB)/8, $·avx512FloatsDense1x4(SB)
-DATA ·avx512Addresses+1624(SB)/8, $·avx512FloatsDense2x4(SB)
-DATA ·avx512Addresses+1632(SB)/8, $·avx512FloatsDense4x4(SB)
-DATA ·avx512Addresses+1640(SB)/8, $·avx512Int8Depthwise1x1(SB)
-DATA ·avx512Addresses+1648(SB)/8, $·avx512Int8Depthwise4x1(SB)
-DATA ·avx512Addresses+1656(SB)/8, $·avx512Int8Depthwise1x2(SB)
-DATA ·avx512Addresses+1664(SB)/8, $·avx512Int8Depthwise4x2(SB)
-DATA ·avx512Addresses+1672(SB)/8, $·avx512Int8Depthwise1x4(SB)
-DATA ·avx512Addresses+1680(SB)/8, $·avx512Int8Depthwise4x4(SB)
-DATA ·avx512Addresses+1688(SB)/8, $·avx512Int8DepthwiseVNNI1x1(SB)
-DATA ·avx512Addresses+1696(SB)/8, $·avx512Int8DepthwiseVNNI4x1(SB)
-DATA ·avx512Addresses+1704(SB)/8, $·avx512Int8DepthwiseVNNI1x2(SB)
-DATA ·avx512Addresses+1712(SB)/8, $·avx512Int8DepthwiseVNNI4x2(SB)
-DATA ·avx512Addresses+1720(SB)/8, $·avx512Int8DepthwiseVNNI1x4(SB)
-DATA ·avx512Addresses+1728(SB)/8, $·avx512Int8DepthwiseVNNI4x4(SB)
-DATA ·avx512Addresses+1736(SB)/8, $·avx512Uint8Depthwise1x1(SB)
-DATA ·avx512Addresses+1744(SB)/8, $·avx512Uint8Depthwise4x1(SB)
-DATA ·avx512Addresses+1752(SB)/8, $·avx512Uint8Depthwise1x2(SB)
-DATA ·avx512Addresses+1760(SB)/8, $·avx512Uint8Depthwise4x2(SB)
-DATA ·avx512Addresses+1768(SB)/8, $·avx512Uint8Depthwise1x4(SB)
-DATA ·avx512Addresses+1776(SB)/8, $·avx512Uint8Depthwise4x4(SB)
-DATA ·avx512Addresses+1784(SB)/8, $·avx512Uint8DepthwiseVNNI1x1(SB)
-DATA ·avx512Addresses+1792(SB)/8, $·avx512Uint8DepthwiseVNNI4x1(SB)
-DATA ·avx512Addresses+1800(SB)/8, $·avx512Uint8DepthwiseVNNI1x2(SB)
-DATA ·avx512Addresses+1808(SB)/8, $·avx512Uint8DepthwiseVNNI4x2(SB)
-DATA ·avx512Addresses+1816(SB)/8, $·avx512Uint8DepthwiseVNNI1x4(SB)
-DATA ·avx512Addresses+1824(SB)/8, $·avx512Uint8DepthwiseVNNI4x4(SB)
-DATA ·avx512Addresses+1832(SB)/8, $·avx512Int16Depthwise1x1(SB)
-DATA ·avx512Addresses+1840(SB)/8, $·avx512Int16Depthwise4x1(SB)
-DATA ·avx512Addresses+1848(SB)/8, $·avx512Int16Depthwise1x2(SB)
-DATA ·avx512Addresses+1856(SB)/8, $·avx512Int16Depthwise4x2(SB)
-DATA ·avx512Addresses+1864(SB)/8, $·avx512Int16Depthwise1x4(SB)
-DATA ·avx512Addresses+1872(SB)/8, $·avx512Int16Depthwise4x4(SB)
-DATA ·avx512Addresses+1880(SB)/8, $·avx512Float32Depthwise1x1(SB)
-DATA ·avx512Addresses+1888(SB)/8, $·avx512Float32Depthwise4x1(SB)
-DATA ·avx512Addresses+1896(SB)/8, $·avx512Float32Depthwise1x2(SB)
-DATA ·avx512Addresses+1904(SB)/8, $·avx512Float32Depthwise4x2(SB)
-DATA ·avx512Addresses+1912(SB)/8, $·avx512Float32Depthwise1x4(SB)
-DATA ·avx512Addresses+1920(SB)/8, $·avx512Float32Depthwise4x4(SB)
-DATA ·avx512Addresses+1928(SB)/8, $·avx512OneRow1(SB)
-DATA ·avx512Addresses+1936(SB)/8, $·avx512OneRow2(SB)
-DATA ·avx512Addresses+1944(SB)/8, $·avx512OneRow4(SB)
-DATA ·avx512Addresses+1952(SB)/8, $·avx512ScaleNoneTo32(SB)
-DATA ·avx512Addresses+1960(SB)/8, $·avx512ScaleTwiceTo8(SB)
-DATA ·avx512Addresses+1968(SB)/8, $·avx512ScaleTwiceTo16(SB)
-DATA ·avx512Addresses+1976(SB)/8, $·avx512ScaleTwiceTo32(SB)
-DATA ·avx512Addresses+1984(SB)/8, $·avx512ScaleLargeTo8(SB)
-DATA ·avx512Addresses+1992(SB)/8, $·avx512ScaleLargeTo16(SB)
-DATA ·avx512Addresses+2000(SB)/8, $·avx512ScaleLargeTo32(SB)
-DATA ·avx512Addresses+2008(SB)/8, $·avx512ScaleRectifiedTo8(SB)
-DATA ·avx512Addresses+2016(SB)/8, $·avx512ScaleOnceTo8(SB)
-DATA ·avx512Addresses+2024(SB)/8, $·avx512ScaleOnceTo16(SB)
-DATA ·avx512Addresses+2032(SB)/8, $·avx512ScaleFloat64To8(SB)
-DATA ·avx512Addresses+2040(SB)/8, $·avx512ScaleFloat64To16(SB)
-DATA ·avx512Addresses+2048(SB)/8, $·avx512ScaleFloat32To8(SB)
-DATA ·avx512Addresses+2056(SB)/8, $·avx512ScaleFloat32To16(SB)
-DATA ·avx512Addresses+2064(SB)/8, $·avx512ScaleFloats(SB)
-DATA ·avx512Addresses+2072(SB)/8, $·avx512ScaleInts(SB)
-DATA ·avx512Addresses+2080(SB)/8, $·avx512ScaleByRow(SB)
-DATA ·avx512Addresses+2088(SB)/8, $·avx512RemoveWeightZeros(SB)
-DATA ·avx512Addresses+2096(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
-DATA ·avx512Addresses+2104(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
-DATA ·avx512Addresses+2112(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
-DATA ·avx512Addresses+2120(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
-DATA ·avx512Addresses+2128(SB)/8, $·avx512DequantizeInt8(SB)
-DATA ·avx512Addresses+2136(SB)/8, $·avx512AddInFloatInt8(SB)
-DATA ·avx512Addresses+2144(SB)/8, $·avx512AddInFixedPointInt8(SB)
-DATA ·avx512Addresses+2152(SB)/8, $·avx512DequantizeUint8(SB)
-DATA ·avx512Addresses+2160(SB)/8, $·avx512AddInFloatUint8(SB)
-DATA ·avx512Addresses+2168(SB)/8, $·avx512AddInFixedPointUint8(SB)
-DATA ·avx512Addresses+2176(SB)/8, $·avx512DequantizeInt16(SB)
-DATA ·avx512Addresses+2184(SB)/8, $·avx512AddInFloatInt16(SB)
-DATA ·avx512Addresses+2192(SB)/8, $·avx512AddInFixedPointInt16(SB)
-DATA ·avx512Addresses+2200(SB)/8, $·avx512DequantizeUint16(SB)
-DATA ·avx512Addresses+2208(SB)/8, $·avx512MaxOfTaps64(SB)
-DATA ·avx512Addresses+2216(SB)/8, $·avx512MaxOfTaps16(SB)
-DATA ·avx512Addresses+2224(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
-DATA ·avx512Addresses+2232(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
-DATA ·avx512Addresses+2240(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
-DATA ·avx512Addresses+2248(SB)/8, $·avx512ShortEnergies(SB)
-DATA ·avx512Addresses+2256(SB)/8, $·avx512ShortPass1(SB)
-DATA ·avx512Addresses+2264(SB)/8, $·avx512ShortPass2(SB)
-DATA ·avx512Addresses+2272(SB)/8, $·avx512ShortPass4(SB)
-DATA ·avx512Addresses+2280(SB)/8, $·avx512ShortPass8(SB)
-DATA ·avx512Addresses+2288(SB)/8, $·avx512ShortPass16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $2296
+DATA ·avx512Addresses+1312(SB)/8, $·avx512ShortWinograd(SB)
+DATA ·avx512Addresses+1320(SB)/8, $·avx512Addresses1(SB)
+DATA ·avx512Addresses+1328(SB)/8, $·avx512Addresses2(SB)
+DATA ·avx512Addresses+1336(SB)/8, $·avx512Sliding1(SB)
+DATA ·avx512Addresses+1344(SB)/8, $·avx512Sliding2(SB)
+DATA ·avx512Addresses+1352(SB)/8, $·avx512Sliding3(SB)
+DATA ·avx512Addresses+1360(SB)/8, $·avx512Prefetch(SB)
+DATA ·avx512Addresses+1368(SB)/8, $·avx512Gather(SB)
+DATA ·avx512Addresses+1376(SB)/8, $·avx512GatherWords(SB)
+DATA ·avx512Addresses+1384(SB)/8, $·avx512QuantizeRowsToBytes(SB)
+DATA ·avx512Addresses+1392(SB)/8, $·avx512QuantizeRowsToWords(SB)
+DATA ·avx512Addresses+1400(SB)/8, $·avx512BytesDense1x1(SB)
+DATA ·avx512Addresses+1408(SB)/8, $·avx512BytesDense4x1(SB)
+DATA ·avx512Addresses+1416(SB)/8, $·avx512BytesDense8x1(SB)
+DATA ·avx512Addresses+1424(SB)/8, $·avx512BytesDense1x2(SB)
+DATA ·avx512Addresses+1432(SB)/8, $·avx512BytesDense4x2(SB)
+DATA ·avx512Addresses+1440(SB)/8, $·avx512BytesDense8x2(SB)
+DATA ·avx512Addresses+1448(SB)/8, $·avx512BytesDense1x4(SB)
+DATA ·avx512Addresses+1456(SB)/8, $·avx512BytesDense2x4(SB)
+DATA ·avx512Addresses+1464(SB)/8, $·avx512BytesDense4x4(SB)
+DATA ·avx512Addresses+1472(SB)/8, $·avx512BytesDense6x4(SB)
+DATA ·avx512Addresses+1480(SB)/8, $·avx512BytesDot(SB)
+DATA ·avx512Addresses+1488(SB)/8, $·avx512WordsDense1x1(SB)
+DATA ·avx512Addresses+1496(SB)/8, $·avx512WordsDense4x1(SB)
+DATA ·avx512Addresses+1504(SB)/8, $·avx512WordsDense8x1(SB)
+DATA ·avx512Addresses+1512(SB)/8, $·avx512WordsDense1x2(SB)
+DATA ·avx512Addresses+1520(SB)/8, $·avx512WordsDense4x2(SB)
+DATA ·avx512Addresses+1528(SB)/8, $·avx512WordsDense8x2(SB)
+DATA ·avx512Addresses+1536(SB)/8, $·avx512WordsDense1x4(SB)
+DATA ·avx512Addresses+1544(SB)/8, $·avx512WordsDense2x4(SB)
+DATA ·avx512Addresses+1552(SB)/8, $·avx512WordsDense4x4(SB)
+DATA ·avx512Addresses+1560(SB)/8, $·avx512WordsDense6x4(SB)
+DATA ·avx512Addresses+1568(SB)/8, $·avx512WordsDot(SB)
+DATA ·avx512Addresses+1576(SB)/8, $·avx512FloatsDense1x1(SB)
+DATA ·avx512Addresses+1584(SB)/8, $·avx512FloatsDense2x1(SB)
+DATA ·avx512Addresses+1592(SB)/8, $·avx512FloatsDense4x1(SB)
+DATA ·avx512Addresses+1600(SB)/8, $·avx512FloatsDense1x2(SB)
+DATA ·avx512Addresses+1608(SB)/8, $·avx512FloatsDense2x2(SB)
+DATA ·avx512Addresses+1616(SB)/8, $·avx512FloatsDense4x2(SB)
+DATA ·avx512Addresses+1624(SB)/8, $·avx512FloatsDense1x4(SB)
+DATA ·avx512Addresses+1632(SB)/8, $·avx512FloatsDense2x4(SB)
+DATA ·avx512Addresses+1640(SB)/8, $·avx512FloatsDense4x4(SB)
+DATA ·avx512Addresses+1648(SB)/8, $·avx512Int8Depthwise1x1(SB)
+DATA ·avx512Addresses+1656(SB)/8, $·avx512Int8Depthwise4x1(SB)
+DATA ·avx512Addresses+1664(SB)/8, $·avx512Int8Depthwise1x2(SB)
+DATA ·avx512Addresses+1672(SB)/8, $·avx512Int8Depthwise4x2(SB)
+DATA ·avx512Addresses+1680(SB)/8, $·avx512Int8Depthwise1x4(SB)
+DATA ·avx512Addresses+1688(SB)/8, $·avx512Int8Depthwise4x4(SB)
+DATA ·avx512Addresses+1696(SB)/8, $·avx512Int8DepthwiseVNNI1x1(SB)
+DATA ·avx512Addresses+1704(SB)/8, $·avx512Int8DepthwiseVNNI4x1(SB)
+DATA ·avx512Addresses+1712(SB)/8, $·avx512Int8DepthwiseVNNI1x2(SB)
+DATA ·avx512Addresses+1720(SB)/8, $·avx512Int8DepthwiseVNNI4x2(SB)
+DATA ·avx512Addresses+1728(SB)/8, $·avx512Int8DepthwiseVNNI1x4(SB)
+DATA ·avx512Addresses+1736(SB)/8, $·avx512Int8DepthwiseVNNI4x4(SB)
+DATA ·avx512Addresses+1744(SB)/8, $·avx512Uint8Depthwise1x1(SB)
+DATA ·avx512Addresses+1752(SB)/8, $·avx512Uint8Depthwise4x1(SB)
+DATA ·avx512Addresses+1760(SB)/8, $·avx512Uint8Depthwise1x2(SB)
+DATA ·avx512Addresses+1768(SB)/8, $·avx512Uint8Depthwise4x2(SB)
+DATA ·avx512Addresses+1776(SB)/8, $·avx512Uint8Depthwise1x4(SB)
+DATA ·avx512Addresses+1784(SB)/8, $·avx512Uint8Depthwise4x4(SB)
+DATA ·avx512Addresses+1792(SB)/8, $·avx512Uint8DepthwiseVNNI1x1(SB)
+DATA ·avx512Addresses+1800(SB)/8, $·avx512Uint8DepthwiseVNNI4x1(SB)
+DATA ·avx512Addresses+1808(SB)/8, $·avx512Uint8DepthwiseVNNI1x2(SB)
+DATA ·avx512Addresses+1816(SB)/8, $·avx512Uint8DepthwiseVNNI4x2(SB)
+DATA ·avx512Addresses+1824(SB)/8, $·avx512Uint8DepthwiseVNNI1x4(SB)
+DATA ·avx512Addresses+1832(SB)/8, $·avx512Uint8DepthwiseVNNI4x4(SB)
+DATA ·avx512Addresses+1840(SB)/8, $·avx512Int16Depthwise1x1(SB)
+DATA ·avx512Addresses+1848(SB)/8, $·avx512Int16Depthwise4x1(SB)
+DATA ·avx512Addresses+1856(SB)/8, $·avx512Int16Depthwise1x2(SB)
+DATA ·avx512Addresses+1864(SB)/8, $·avx512Int16Depthwise4x2(SB)
+DATA ·avx512Addresses+1872(SB)/8, $·avx512Int16Depthwise1x4(SB)
+DATA ·avx512Addresses+1880(SB)/8, $·avx512Int16Depthwise4x4(SB)
+DATA ·avx512Addresses+1888(SB)/8, $·avx512Float32Depthwise1x1(SB)
+DATA ·avx512Addresses+1896(SB)/8, $·avx512Float32Depthwise4x1(SB)
+DATA ·avx512Addresses+1904(SB)/8, $·avx512Float32Depthwise1x2(SB)
+DATA ·avx512Addresses+1912(SB)/8, $·avx512Float32Depthwise4x2(SB)
+DATA ·avx512Addresses+1920(SB)/8, $·avx512Float32Depthwise1x4(SB)
+DATA ·avx512Addresses+1928(SB)/8, $·avx512Float32Depthwise4x4(SB)
+DATA ·avx512Addresses+1936(SB)/8, $·avx512OneRow1(SB)
+DATA ·avx512Addresses+1944(SB)/8, $·avx512OneRow2(SB)
+DATA ·avx512Addresses+1952(SB)/8, $·avx512OneRow4(SB)
+DATA ·avx512Addresses+1960(SB)/8, $·avx512ScaleNoneTo32(SB)
+DATA ·avx512Addresses+1968(SB)/8, $·avx512ScaleTwiceTo8(SB)
+DATA ·avx512Addresses+1976(SB)/8, $·avx512ScaleTwiceTo16(SB)
+DATA ·avx512Addresses+1984(SB)/8, $·avx512ScaleTwiceTo32(SB)
+DATA ·avx512Addresses+1992(SB)/8, $·avx512ScaleLargeTo8(SB)
+DATA ·avx512Addresses+2000(SB)/8, $·avx512ScaleLargeTo16(SB)
+DATA ·avx512Addresses+2008(SB)/8, $·avx512ScaleLargeTo32(SB)
+DATA ·avx512Addresses+2016(SB)/8, $·avx512ScaleRectifiedTo8(SB)
+DATA ·avx512Addresses+2024(SB)/8, $·avx512ScaleOnceTo8(SB)
+DATA ·avx512Addresses+2032(SB)/8, $·avx512ScaleOnceTo16(SB)
+DATA ·avx512Addresses+2040(SB)/8, $·avx512ScaleFloat64To8(SB)
+DATA ·avx512Addresses+2048(SB)/8, $·avx512ScaleFloat64To16(SB)
+DATA ·avx512Addresses+2056(SB)/8, $·avx512ScaleFloat32To8(SB)
+DATA ·avx512Addresses+2064(SB)/8, $·avx512ScaleFloat32To16(SB)
+DATA ·avx512Addresses+2072(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+2080(SB)/8, $·avx512ScaleInts(SB)
+DATA ·avx512Addresses+2088(SB)/8, $·avx512ScaleByRow(SB)
+DATA ·avx512Addresses+2096(SB)/8, $·avx512RemoveWeightZeros(SB)
+DATA ·avx512Addresses+2104(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+2112(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+2120(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+2128(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+2136(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+2144(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+2152(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+2160(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+2168(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+2176(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+2184(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+2192(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+2200(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+2208(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+2216(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+2224(SB)/8, $·avx512MaxOfTaps16(SB)
+DATA ·avx512Addresses+2232(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+2240(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+2248(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+2256(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+2264(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+2272(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+2280(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+2288(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+2296(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $2304

@@ -23,9 +23,10 @@ type routines struct {
 	dotProducts routine // tableJob
 	weightedSum [widestPanel + 1]routine
 
-	weightedSums [widestPanel + 1][tallestTile + 1]routine // sumsJob; by vectors, then height
-	wideFilter   [tallFilterTile + 1]routine               // filterJob; by height
-	softRamp     routine                                   // rampJob
+	weightedSums  [widestPanel + 1][tallestTile + 1]routine // sumsJob; by vectors, then height
+	wideFilter    [tallFilterTile + 1]routine               // filterJob; by height
+	shortWinograd routine                                   // winogradJob
+	softRamp      routine                                   // rampJob
 
 	runs, gather, transpose routine // shuffleJob
 	permute, permuteRows    [maxWindows + 1]routine

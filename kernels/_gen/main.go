@@ -82,7 +82,7 @@ func slot(field string, indices ...any) string {
 
 var families = []func(*tier) []routine{
 	products, elementwise, rowwise, cells, attention, shuffles, fourier, peak,
-	ramps, weightedSumTiles, wideFilters,
+	ramps, weightedSumTiles, wideFilters, shortWinograds,
 	addressMaps, slidings, prefetches,
 	gathers, intProducts, intDepthwise, oneRows, rescales, conversions, multiplications, shortFFT,
 }

@@ -39,6 +39,9 @@ func matricesOf(a action) (matrices []packedMatrix) {
 		floats = append(slices.Clone(a.groups[:]), a.matrix)
 	case *winograd:
 		floats = a.matrices[:]
+		if a.short != nil {
+			matrices = append(matrices, a.short)
+		}
 	}
 	for _, matrix := range floats {
 		matrices = append(matrices, matrix)

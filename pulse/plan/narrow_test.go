@@ -45,9 +45,9 @@ func requireRowsInAnyPulse(t *testing.T, m *Model, x, want []float32) {
 }
 
 func TestPixelsTakenInPairsGiveThePlainSums(t *testing.T) {
-	const channels, cols = winogradChannels + 1, winogradChannels + 3
-	for _, pixels := range []int{4, 6, 7} {
-		r := seeded(1)
+	const channels = winogradChannels + 1
+	for _, shape := range [][2]int{{4, 51}, {6, 51}, {7, 51}, {4, 128}} {
+		r, pixels, cols := seeded(1), shape[0], shape[1]
 		x, weights, bias := wholeNumbers(r, 5*pixels*channels), wholeNumbers(r, 3*channels*cols), wholeNumbers(r, cols)
 		m := planned(t, pixels*channels, func(b *Builder, x View) View {
 			p := Product{Input: x, Channels: channels, Pixels: strided.Of(neighbours(pixels)), Taps: 3, Weights: b.Floats(weights...), Bias: bias, Cols: cols}

@@ -22,6 +22,8 @@ type winograd struct {
 	mixed, shared operand
 	// matrices are for s, t, first and second.
 	matrices [4]*kernels.Matrix
+	// short takes a lone row, unless it is nil.
+	short *kernels.ShortWinograd
 }
 
 // takePixelsInPairs must follow fusion.
@@ -63,8 +65,8 @@ func (a *winograd) pack(shared *packing) (bytes int) {
 	u, v, w := values[:n], values[n:2*n], values[2*n:]
 	sum, alternating := make([]float32, n), make([]float32, n)
 	for i := range n {
-		outer := float64(u[i]) + float64(w[i])
-		sum[i], alternating[i] = float32((outer+float64(v[i]))/2), float32((outer-float64(v[i]))/2)
+		sum[i] = float32((float64(u[i]) + float64(w[i]) + float64(v[i])) / 2)
+		alternating[i] = kernels.WinogradAlternating(sum[i], u[i], w[i])
 	}
 	last := a.finish
 	last.Bias = nil
@@ -73,11 +75,18 @@ func (a *winograd) pack(shared *packing) (bytes int) {
 		a.matrices[i] = kernels.PackMatrix(weights, a.segments[:1], a.cols, finishes[i])
 		bytes += a.matrices[i].Bytes()
 	}
+	if a.pixels == kernels.ShortWinogradPixels {
+		a.short = kernels.PackShortWinograd(sum, u, w, a.finish.Bias, a.matrices)
+	}
 	a.weights = weights{}
 	return bytes
 }
 
 func (a *winograd) run(w *Worker, rows span) {
+	if rows.count == 1 && a.short != nil {
+		a.short.Apply(w.rows(a.out, rows).Data, w.rows(a.in, rows).Data)
+		return
+	}
 	most := len(w.table) / (a.pixels / 2)
 	if rows.stride > 1 {
 		most = 1
