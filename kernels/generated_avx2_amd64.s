@@ -22160,7 +22160,7 @@ skip1:
 	MOVQ         gathering_moves+0(BX), DX
 	MOVQ         intJob_table+operand_stride+0(AX), SI
 	MOVQ         move_size+0(DX), DI
-	CMPQ         DI, $+32
+	CMPQ         DI, $+256
 	JNE          skip4
 
 loop5:
@@ -22176,6 +22176,27 @@ loop6:
 	VMOVUPS (R12)(R9*1), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (R10)
+	VMOVUPS 32(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS 64(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 64(R10)
+	VMOVUPS 96(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 96(R10)
+	VMOVUPS 128(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 128(R10)
+	VMOVUPS 160(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 160(R10)
+	VMOVUPS 192(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 192(R10)
+	VMOVUPS 224(R12)(R9*1), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 224(R10)
 	ADDQ    SI, R8
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
@@ -22183,13 +22204,13 @@ loop6:
 	JNE     loop6
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+32
+	CMPQ    DI, $+256
 	JEQ     loop5
 	CMPQ    DI, $+0
 	JEQ     done3
 
 skip4:
-	CMPQ DI, $+16
+	CMPQ DI, $+32
 	JNE  skip7
 
 loop8:
@@ -22202,9 +22223,9 @@ loop8:
 
 loop9:
 	MOVQ    (R8), R12
-	VMOVUPS (R12)(R9*1), X1
+	VMOVUPS (R12)(R9*1), Y1
 	VXORPS  Y0, Y1, Y1
-	VMOVUPS X1, (R10)
+	VMOVUPS Y1, (R10)
 	ADDQ    SI, R8
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
@@ -22212,13 +22233,13 @@ loop9:
 	JNE     loop9
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JEQ     loop8
 	CMPQ    DI, $+0
 	JEQ     done3
 
 skip7:
-	CMPQ DI, $+8
+	CMPQ DI, $+16
 	JNE  skip10
 
 loop11:
@@ -22230,24 +22251,24 @@ loop11:
 	MOVQ intJob_end+0(AX), R11
 
 loop12:
-	MOVQ   (R8), R12
-	VMOVSD (R12)(R9*1), X1
-	VXORPS Y0, Y1, Y1
-	VMOVSD X1, (R10)
-	ADDQ   SI, R8
-	ADDQ   CX, R10
-	ADDQ   $-1, R11
-	CMPQ   R11, $+0
-	JNE    loop12
-	ADDQ   $+32, DX
-	MOVQ   move_size+0(DX), DI
-	CMPQ   DI, $+8
-	JEQ    loop11
-	CMPQ   DI, $+0
-	JEQ    done3
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), X1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS X1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop12
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+16
+	JEQ     loop11
+	CMPQ    DI, $+0
+	JEQ     done3
 
 skip10:
-	CMPQ DI, $+4
+	CMPQ DI, $+8
 	JNE  skip13
 
 loop14:
@@ -22260,9 +22281,9 @@ loop14:
 
 loop15:
 	MOVQ   (R8), R12
-	VMOVSS (R12)(R9*1), X1
+	VMOVSD (R12)(R9*1), X1
 	VXORPS Y0, Y1, Y1
-	VMOVSS X1, (R10)
+	VMOVSD X1, (R10)
 	ADDQ   SI, R8
 	ADDQ   CX, R10
 	ADDQ   $-1, R11
@@ -22270,13 +22291,13 @@ loop15:
 	JNE    loop15
 	ADDQ   $+32, DX
 	MOVQ   move_size+0(DX), DI
-	CMPQ   DI, $+4
+	CMPQ   DI, $+8
 	JEQ    loop14
 	CMPQ   DI, $+0
 	JEQ    done3
 
 skip13:
-	CMPQ DI, $+2
+	CMPQ DI, $+4
 	JNE  skip16
 
 loop17:
@@ -22288,25 +22309,24 @@ loop17:
 	MOVQ intJob_end+0(AX), R11
 
 loop18:
-	MOVQ    (R8), R12
-	MOVWQZX (R12)(R9*1), R12
-	MOVWQZX gathering_flip+0(BX), R13
-	XORQ    R13, R12
-	MOVW    R12, (R10)
-	ADDQ    SI, R8
-	ADDQ    CX, R10
-	ADDQ    $-1, R11
-	CMPQ    R11, $+0
-	JNE     loop18
-	ADDQ    $+32, DX
-	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+2
-	JEQ     loop17
-	CMPQ    DI, $+0
-	JEQ     done3
+	MOVQ   (R8), R12
+	VMOVSS (R12)(R9*1), X1
+	VXORPS Y0, Y1, Y1
+	VMOVSS X1, (R10)
+	ADDQ   SI, R8
+	ADDQ   CX, R10
+	ADDQ   $-1, R11
+	CMPQ   R11, $+0
+	JNE    loop18
+	ADDQ   $+32, DX
+	MOVQ   move_size+0(DX), DI
+	CMPQ   DI, $+4
+	JEQ    loop17
+	CMPQ   DI, $+0
+	JEQ    done3
 
 skip16:
-	CMPQ DI, $+1
+	CMPQ DI, $+2
 	JNE  skip19
 
 loop20:
@@ -22319,6 +22339,36 @@ loop20:
 
 loop21:
 	MOVQ    (R8), R12
+	MOVWQZX (R12)(R9*1), R12
+	MOVWQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVW    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop21
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+2
+	JEQ     loop20
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip19:
+	CMPQ DI, $+1
+	JNE  skip22
+
+loop23:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop24:
+	MOVQ    (R8), R12
 	MOVBQZX (R12)(R9*1), R12
 	MOVBQZX gathering_flip+0(BX), R13
 	XORQ    R13, R12
@@ -22327,15 +22377,15 @@ loop21:
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JNE     loop21
+	JNE     loop24
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
 	CMPQ    DI, $+1
-	JEQ     loop20
+	JEQ     loop23
 	CMPQ    DI, $+0
 	JEQ     done3
 
-skip19:
+skip22:
 done3:
 	VZEROUPPER
 	RET
@@ -22364,7 +22414,7 @@ skip1:
 	MOVQ         gathering_moves+0(BX), DX
 	MOVQ         intJob_table+operand_stride+0(AX), SI
 	MOVQ         move_size+0(DX), DI
-	CMPQ         DI, $+16
+	CMPQ         DI, $+128
 	JNE          skip4
 
 loop5:
@@ -22381,6 +22431,34 @@ loop6:
 	VXORPS    Y0, Y1, Y1
 	VPMOVZXBW X1, Y1
 	VMOVUPS   Y1, (R10)
+	VMOVUPS   16(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 32(R10)
+	VMOVUPS   32(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 64(R10)
+	VMOVUPS   48(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 96(R10)
+	VMOVUPS   64(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 128(R10)
+	VMOVUPS   80(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 160(R10)
+	VMOVUPS   96(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 192(R10)
+	VMOVUPS   112(R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVUPS   Y1, 224(R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -22388,13 +22466,13 @@ loop6:
 	JNE       loop6
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+16
+	CMPQ      DI, $+128
 	JEQ       loop5
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip4:
-	CMPQ DI, $+8
+	CMPQ DI, $+16
 	JNE  skip7
 
 loop8:
@@ -22407,10 +22485,10 @@ loop8:
 
 loop9:
 	MOVQ      (R8), R12
-	VMOVSD    (R12)(R9*1), X1
+	VMOVUPS   (R12)(R9*1), X1
 	VXORPS    Y0, Y1, Y1
 	VPMOVZXBW X1, Y1
-	VMOVUPS   X1, (R10)
+	VMOVUPS   Y1, (R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -22418,13 +22496,13 @@ loop9:
 	JNE       loop9
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+8
+	CMPQ      DI, $+16
 	JEQ       loop8
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip7:
-	CMPQ DI, $+4
+	CMPQ DI, $+8
 	JNE  skip10
 
 loop11:
@@ -22437,10 +22515,10 @@ loop11:
 
 loop12:
 	MOVQ      (R8), R12
-	VMOVSS    (R12)(R9*1), X1
+	VMOVSD    (R12)(R9*1), X1
 	VXORPS    Y0, Y1, Y1
 	VPMOVZXBW X1, Y1
-	VMOVSD    X1, (R10)
+	VMOVUPS   X1, (R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -22448,13 +22526,13 @@ loop12:
 	JNE       loop12
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+4
+	CMPQ      DI, $+8
 	JEQ       loop11
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip10:
-	CMPQ DI, $+1
+	CMPQ DI, $+4
 	JNE  skip13
 
 loop14:
@@ -22466,6 +22544,36 @@ loop14:
 	MOVQ intJob_end+0(AX), R11
 
 loop15:
+	MOVQ      (R8), R12
+	VMOVSS    (R12)(R9*1), X1
+	VXORPS    Y0, Y1, Y1
+	VPMOVZXBW X1, Y1
+	VMOVSD    X1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop15
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+4
+	JEQ       loop14
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip13:
+	CMPQ DI, $+1
+	JNE  skip16
+
+loop17:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop18:
 	MOVQ    (R8), R12
 	MOVBQZX (R12)(R9*1), R12
 	MOVBQZX gathering_flip+0(BX), R13
@@ -22475,15 +22583,15 @@ loop15:
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JNE     loop15
+	JNE     loop18
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
 	CMPQ    DI, $+1
-	JEQ     loop14
+	JEQ     loop17
 	CMPQ    DI, $+0
 	JEQ     done3
 
-skip13:
+skip16:
 done3:
 	VZEROUPPER
 	RET

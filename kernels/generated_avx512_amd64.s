@@ -36759,7 +36759,7 @@ skip1:
 	MOVQ         gathering_moves+0(BX), DX
 	MOVQ         intJob_table+operand_stride+0(AX), SI
 	MOVQ         move_size+0(DX), DI
-	CMPQ         DI, $+64
+	CMPQ         DI, $+512
 	JNE          skip4
 
 loop5:
@@ -36775,6 +36775,27 @@ loop6:
 	VMOVUPS (R12)(R9*1), Z1
 	VXORPS  Z0, Z1, Z1
 	VMOVUPS Z1, (R10)
+	VMOVUPS 64(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS 128(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 128(R10)
+	VMOVUPS 192(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 192(R10)
+	VMOVUPS 256(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 256(R10)
+	VMOVUPS 320(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 320(R10)
+	VMOVUPS 384(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 384(R10)
+	VMOVUPS 448(R12)(R9*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, 448(R10)
 	ADDQ    SI, R8
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
@@ -36782,13 +36803,13 @@ loop6:
 	JNE     loop6
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+64
+	CMPQ    DI, $+512
 	JEQ     loop5
 	CMPQ    DI, $+0
 	JEQ     done3
 
 skip4:
-	CMPQ DI, $+32
+	CMPQ DI, $+64
 	JNE  skip7
 
 loop8:
@@ -36801,9 +36822,9 @@ loop8:
 
 loop9:
 	MOVQ    (R8), R12
-	VMOVUPS (R12)(R9*1), Y1
+	VMOVUPS (R12)(R9*1), Z1
 	VXORPS  Z0, Z1, Z1
-	VMOVUPS Y1, (R10)
+	VMOVUPS Z1, (R10)
 	ADDQ    SI, R8
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
@@ -36811,13 +36832,13 @@ loop9:
 	JNE     loop9
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JEQ     loop8
 	CMPQ    DI, $+0
 	JEQ     done3
 
 skip7:
-	CMPQ DI, $+16
+	CMPQ DI, $+32
 	JNE  skip10
 
 loop11:
@@ -36830,9 +36851,9 @@ loop11:
 
 loop12:
 	MOVQ    (R8), R12
-	VMOVUPS (R12)(R9*1), X1
+	VMOVUPS (R12)(R9*1), Y1
 	VXORPS  Z0, Z1, Z1
-	VMOVUPS X1, (R10)
+	VMOVUPS Y1, (R10)
 	ADDQ    SI, R8
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
@@ -36840,13 +36861,13 @@ loop12:
 	JNE     loop12
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JEQ     loop11
 	CMPQ    DI, $+0
 	JEQ     done3
 
 skip10:
-	CMPQ DI, $+8
+	CMPQ DI, $+16
 	JNE  skip13
 
 loop14:
@@ -36858,24 +36879,24 @@ loop14:
 	MOVQ intJob_end+0(AX), R11
 
 loop15:
-	MOVQ   (R8), R12
-	VMOVSD (R12)(R9*1), X1
-	VXORPS Z0, Z1, Z1
-	VMOVSD X1, (R10)
-	ADDQ   SI, R8
-	ADDQ   CX, R10
-	ADDQ   $-1, R11
-	CMPQ   R11, $+0
-	JNE    loop15
-	ADDQ   $+32, DX
-	MOVQ   move_size+0(DX), DI
-	CMPQ   DI, $+8
-	JEQ    loop14
-	CMPQ   DI, $+0
-	JEQ    done3
+	MOVQ    (R8), R12
+	VMOVUPS (R12)(R9*1), X1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS X1, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop15
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+16
+	JEQ     loop14
+	CMPQ    DI, $+0
+	JEQ     done3
 
 skip13:
-	CMPQ DI, $+4
+	CMPQ DI, $+8
 	JNE  skip16
 
 loop17:
@@ -36888,9 +36909,9 @@ loop17:
 
 loop18:
 	MOVQ   (R8), R12
-	VMOVSS (R12)(R9*1), X1
+	VMOVSD (R12)(R9*1), X1
 	VXORPS Z0, Z1, Z1
-	VMOVSS X1, (R10)
+	VMOVSD X1, (R10)
 	ADDQ   SI, R8
 	ADDQ   CX, R10
 	ADDQ   $-1, R11
@@ -36898,13 +36919,13 @@ loop18:
 	JNE    loop18
 	ADDQ   $+32, DX
 	MOVQ   move_size+0(DX), DI
-	CMPQ   DI, $+4
+	CMPQ   DI, $+8
 	JEQ    loop17
 	CMPQ   DI, $+0
 	JEQ    done3
 
 skip16:
-	CMPQ DI, $+2
+	CMPQ DI, $+4
 	JNE  skip19
 
 loop20:
@@ -36916,25 +36937,24 @@ loop20:
 	MOVQ intJob_end+0(AX), R11
 
 loop21:
-	MOVQ    (R8), R12
-	MOVWQZX (R12)(R9*1), R12
-	MOVWQZX gathering_flip+0(BX), R13
-	XORQ    R13, R12
-	MOVW    R12, (R10)
-	ADDQ    SI, R8
-	ADDQ    CX, R10
-	ADDQ    $-1, R11
-	CMPQ    R11, $+0
-	JNE     loop21
-	ADDQ    $+32, DX
-	MOVQ    move_size+0(DX), DI
-	CMPQ    DI, $+2
-	JEQ     loop20
-	CMPQ    DI, $+0
-	JEQ     done3
+	MOVQ   (R8), R12
+	VMOVSS (R12)(R9*1), X1
+	VXORPS Z0, Z1, Z1
+	VMOVSS X1, (R10)
+	ADDQ   SI, R8
+	ADDQ   CX, R10
+	ADDQ   $-1, R11
+	CMPQ   R11, $+0
+	JNE    loop21
+	ADDQ   $+32, DX
+	MOVQ   move_size+0(DX), DI
+	CMPQ   DI, $+4
+	JEQ    loop20
+	CMPQ   DI, $+0
+	JEQ    done3
 
 skip19:
-	CMPQ DI, $+1
+	CMPQ DI, $+2
 	JNE  skip22
 
 loop23:
@@ -36947,6 +36967,36 @@ loop23:
 
 loop24:
 	MOVQ    (R8), R12
+	MOVWQZX (R12)(R9*1), R12
+	MOVWQZX gathering_flip+0(BX), R13
+	XORQ    R13, R12
+	MOVW    R12, (R10)
+	ADDQ    SI, R8
+	ADDQ    CX, R10
+	ADDQ    $-1, R11
+	CMPQ    R11, $+0
+	JNE     loop24
+	ADDQ    $+32, DX
+	MOVQ    move_size+0(DX), DI
+	CMPQ    DI, $+2
+	JEQ     loop23
+	CMPQ    DI, $+0
+	JEQ     done3
+
+skip22:
+	CMPQ DI, $+1
+	JNE  skip25
+
+loop26:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop27:
+	MOVQ    (R8), R12
 	MOVBQZX (R12)(R9*1), R12
 	MOVBQZX gathering_flip+0(BX), R13
 	XORQ    R13, R12
@@ -36955,15 +37005,15 @@ loop24:
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JNE     loop24
+	JNE     loop27
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
 	CMPQ    DI, $+1
-	JEQ     loop23
+	JEQ     loop26
 	CMPQ    DI, $+0
 	JEQ     done3
 
-skip22:
+skip25:
 done3:
 	VZEROUPPER
 	RET
@@ -36992,7 +37042,7 @@ skip1:
 	MOVQ         gathering_moves+0(BX), DX
 	MOVQ         intJob_table+operand_stride+0(AX), SI
 	MOVQ         move_size+0(DX), DI
-	CMPQ         DI, $+32
+	CMPQ         DI, $+256
 	JNE          skip4
 
 loop5:
@@ -37009,6 +37059,34 @@ loop6:
 	VXORPS    Z0, Z1, Z1
 	VPMOVZXBW Y1, Z1
 	VMOVUPS   Z1, (R10)
+	VMOVUPS   32(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 64(R10)
+	VMOVUPS   64(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 128(R10)
+	VMOVUPS   96(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 192(R10)
+	VMOVUPS   128(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 256(R10)
+	VMOVUPS   160(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 320(R10)
+	VMOVUPS   192(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 384(R10)
+	VMOVUPS   224(R12)(R9*1), Y1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVUPS   Z1, 448(R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -37016,13 +37094,13 @@ loop6:
 	JNE       loop6
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+32
+	CMPQ      DI, $+256
 	JEQ       loop5
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip4:
-	CMPQ DI, $+16
+	CMPQ DI, $+32
 	JNE  skip7
 
 loop8:
@@ -37035,10 +37113,10 @@ loop8:
 
 loop9:
 	MOVQ      (R8), R12
-	VMOVUPS   (R12)(R9*1), X1
+	VMOVUPS   (R12)(R9*1), Y1
 	VXORPS    Z0, Z1, Z1
 	VPMOVZXBW Y1, Z1
-	VMOVUPS   Y1, (R10)
+	VMOVUPS   Z1, (R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -37046,13 +37124,13 @@ loop9:
 	JNE       loop9
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+16
+	CMPQ      DI, $+32
 	JEQ       loop8
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip7:
-	CMPQ DI, $+8
+	CMPQ DI, $+16
 	JNE  skip10
 
 loop11:
@@ -37065,10 +37143,10 @@ loop11:
 
 loop12:
 	MOVQ      (R8), R12
-	VMOVSD    (R12)(R9*1), X1
+	VMOVUPS   (R12)(R9*1), X1
 	VXORPS    Z0, Z1, Z1
 	VPMOVZXBW Y1, Z1
-	VMOVUPS   X1, (R10)
+	VMOVUPS   Y1, (R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -37076,13 +37154,13 @@ loop12:
 	JNE       loop12
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+8
+	CMPQ      DI, $+16
 	JEQ       loop11
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip10:
-	CMPQ DI, $+4
+	CMPQ DI, $+8
 	JNE  skip13
 
 loop14:
@@ -37095,10 +37173,10 @@ loop14:
 
 loop15:
 	MOVQ      (R8), R12
-	VMOVSS    (R12)(R9*1), X1
+	VMOVSD    (R12)(R9*1), X1
 	VXORPS    Z0, Z1, Z1
 	VPMOVZXBW Y1, Z1
-	VMOVSD    X1, (R10)
+	VMOVUPS   X1, (R10)
 	ADDQ      SI, R8
 	ADDQ      CX, R10
 	ADDQ      $-1, R11
@@ -37106,13 +37184,13 @@ loop15:
 	JNE       loop15
 	ADDQ      $+32, DX
 	MOVQ      move_size+0(DX), DI
-	CMPQ      DI, $+4
+	CMPQ      DI, $+8
 	JEQ       loop14
 	CMPQ      DI, $+0
 	JEQ       done3
 
 skip13:
-	CMPQ DI, $+1
+	CMPQ DI, $+4
 	JNE  skip16
 
 loop17:
@@ -37124,6 +37202,36 @@ loop17:
 	MOVQ intJob_end+0(AX), R11
 
 loop18:
+	MOVQ      (R8), R12
+	VMOVSS    (R12)(R9*1), X1
+	VXORPS    Z0, Z1, Z1
+	VPMOVZXBW Y1, Z1
+	VMOVSD    X1, (R10)
+	ADDQ      SI, R8
+	ADDQ      CX, R10
+	ADDQ      $-1, R11
+	CMPQ      R11, $+0
+	JNE       loop18
+	ADDQ      $+32, DX
+	MOVQ      move_size+0(DX), DI
+	CMPQ      DI, $+4
+	JEQ       loop17
+	CMPQ      DI, $+0
+	JEQ       done3
+
+skip16:
+	CMPQ DI, $+1
+	JNE  skip19
+
+loop20:
+	MOVQ intJob_table+0(AX), R8
+	ADDQ move_slot+0(DX), R8
+	MOVQ move_from+0(DX), R9
+	MOVQ intJob_inputs+0(AX), R10
+	ADDQ move_to+0(DX), R10
+	MOVQ intJob_end+0(AX), R11
+
+loop21:
 	MOVQ    (R8), R12
 	MOVBQZX (R12)(R9*1), R12
 	MOVBQZX gathering_flip+0(BX), R13
@@ -37133,15 +37241,15 @@ loop18:
 	ADDQ    CX, R10
 	ADDQ    $-1, R11
 	CMPQ    R11, $+0
-	JNE     loop18
+	JNE     loop21
 	ADDQ    $+32, DX
 	MOVQ    move_size+0(DX), DI
 	CMPQ    DI, $+1
-	JEQ     loop17
+	JEQ     loop20
 	CMPQ    DI, $+0
 	JEQ     done3
 
-skip16:
+skip19:
 done3:
 	VZEROUPPER
 	RET

@@ -33982,7 +33982,7 @@ skip1:
 	MOVD (gathering_moves+0)(R1), R3
 	MOVD (intJob_table+operand_stride+0)(R0), R4
 	MOVD (move_size+0)(R3), R5
-	CMP $16, R5
+	CMP $128, R5
 	BNE skip4
 loop5:
 	MOVD (intJob_table+0)(R0), R6
@@ -33999,6 +33999,34 @@ loop6:
 	FMOVQ 0(R25), F1
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	FMOVQ F1, 0(R8)
+	ADD R7, R10, R25
+	FMOVQ 16(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 16(R8)
+	ADD R7, R10, R25
+	FMOVQ 32(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 32(R8)
+	ADD R7, R10, R25
+	FMOVQ 48(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 48(R8)
+	ADD R7, R10, R25
+	FMOVQ 64(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 64(R8)
+	ADD R7, R10, R25
+	FMOVQ 80(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 80(R8)
+	ADD R7, R10, R25
+	FMOVQ 96(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 96(R8)
+	ADD R7, R10, R25
+	FMOVQ 112(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVQ F1, 112(R8)
 	ADD R4, R6
 	ADD R2, R8
 	ADD $-1, R9
@@ -34006,12 +34034,12 @@ loop6:
 	BNE loop6
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
-	CMP $16, R5
+	CMP $128, R5
 	BEQ loop5
 	CMP $0, R5
 	BEQ done3
 skip4:
-	CMP $8, R5
+	CMP $16, R5
 	BNE skip7
 loop8:
 	MOVD (intJob_table+0)(R0), R6
@@ -34025,9 +34053,9 @@ loop8:
 loop9:
 	MOVD 0(R6), R10
 	ADD R7, R10, R25
-	FMOVD 0(R25), F1
+	FMOVQ 0(R25), F1
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	FMOVD F1, 0(R8)
+	FMOVQ F1, 0(R8)
 	ADD R4, R6
 	ADD R2, R8
 	ADD $-1, R9
@@ -34035,12 +34063,12 @@ loop9:
 	BNE loop9
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
-	CMP $8, R5
+	CMP $16, R5
 	BEQ loop8
 	CMP $0, R5
 	BEQ done3
 skip7:
-	CMP $4, R5
+	CMP $8, R5
 	BNE skip10
 loop11:
 	MOVD (intJob_table+0)(R0), R6
@@ -34054,9 +34082,9 @@ loop11:
 loop12:
 	MOVD 0(R6), R10
 	ADD R7, R10, R25
-	FMOVS 0(R25), F1
+	FMOVD 0(R25), F1
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	FMOVS F1, 0(R8)
+	FMOVD F1, 0(R8)
 	ADD R4, R6
 	ADD R2, R8
 	ADD $-1, R9
@@ -34064,12 +34092,12 @@ loop12:
 	BNE loop12
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
-	CMP $4, R5
+	CMP $8, R5
 	BEQ loop11
 	CMP $0, R5
 	BEQ done3
 skip10:
-	CMP $2, R5
+	CMP $4, R5
 	BNE skip13
 loop14:
 	MOVD (intJob_table+0)(R0), R6
@@ -34083,10 +34111,9 @@ loop14:
 loop15:
 	MOVD 0(R6), R10
 	ADD R7, R10, R25
-	MOVHU 0(R25), R10
-	MOVHU (gathering_flip+0)(R1), R11
-	EOR R11, R10
-	MOVH R10, 0(R8)
+	FMOVS 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	FMOVS F1, 0(R8)
 	ADD R4, R6
 	ADD R2, R8
 	ADD $-1, R9
@@ -34094,12 +34121,12 @@ loop15:
 	BNE loop15
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
-	CMP $2, R5
+	CMP $4, R5
 	BEQ loop14
 	CMP $0, R5
 	BEQ done3
 skip13:
-	CMP $1, R5
+	CMP $2, R5
 	BNE skip16
 loop17:
 	MOVD (intJob_table+0)(R0), R6
@@ -34113,6 +34140,36 @@ loop17:
 loop18:
 	MOVD 0(R6), R10
 	ADD R7, R10, R25
+	MOVHU 0(R25), R10
+	MOVHU (gathering_flip+0)(R1), R11
+	EOR R11, R10
+	MOVH R10, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop18
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $2, R5
+	BEQ loop17
+	CMP $0, R5
+	BEQ done3
+skip16:
+	CMP $1, R5
+	BNE skip19
+loop20:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop21:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
 	MOVBU 0(R25), R10
 	MOVBU (gathering_flip+0)(R1), R11
 	EOR R11, R10
@@ -34121,14 +34178,14 @@ loop18:
 	ADD R2, R8
 	ADD $-1, R9
 	CMP $0, R9
-	BNE loop18
+	BNE loop21
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
 	CMP $1, R5
-	BEQ loop17
+	BEQ loop20
 	CMP $0, R5
 	BEQ done3
-skip16:
+skip19:
 done3:
 	RET
 
@@ -34154,7 +34211,7 @@ skip1:
 	MOVD (gathering_moves+0)(R1), R3
 	MOVD (intJob_table+operand_stride+0)(R0), R4
 	MOVD (move_size+0)(R3), R5
-	CMP $8, R5
+	CMP $64, R5
 	BNE skip4
 loop5:
 	MOVD (intJob_table+0)(R0), R6
@@ -34172,6 +34229,41 @@ loop6:
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	FMOVQ F1, 0(R8)
+	ADD R7, R10, R25
+	FMOVD 8(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 16(R8)
+	ADD R7, R10, R25
+	FMOVD 16(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 32(R8)
+	ADD R7, R10, R25
+	FMOVD 24(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 48(R8)
+	ADD R7, R10, R25
+	FMOVD 32(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 64(R8)
+	ADD R7, R10, R25
+	FMOVD 40(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 80(R8)
+	ADD R7, R10, R25
+	FMOVD 48(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 96(R8)
+	ADD R7, R10, R25
+	FMOVD 56(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVQ F1, 112(R8)
 	ADD R4, R6
 	ADD R2, R8
 	ADD $-1, R9
@@ -34179,12 +34271,12 @@ loop6:
 	BNE loop6
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
-	CMP $8, R5
+	CMP $64, R5
 	BEQ loop5
 	CMP $0, R5
 	BEQ done3
 skip4:
-	CMP $4, R5
+	CMP $8, R5
 	BNE skip7
 loop8:
 	MOVD (intJob_table+0)(R0), R6
@@ -34198,10 +34290,10 @@ loop8:
 loop9:
 	MOVD 0(R6), R10
 	ADD R7, R10, R25
-	FMOVS 0(R25), F1
+	FMOVD 0(R25), F1
 	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	FMOVD F1, 0(R8)
+	FMOVQ F1, 0(R8)
 	ADD R4, R6
 	ADD R2, R8
 	ADD $-1, R9
@@ -34209,12 +34301,12 @@ loop9:
 	BNE loop9
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
-	CMP $4, R5
+	CMP $8, R5
 	BEQ loop8
 	CMP $0, R5
 	BEQ done3
 skip7:
-	CMP $1, R5
+	CMP $4, R5
 	BNE skip10
 loop11:
 	MOVD (intJob_table+0)(R0), R6
@@ -34228,6 +34320,36 @@ loop11:
 loop12:
 	MOVD 0(R6), R10
 	ADD R7, R10, R25
+	FMOVS 0(R25), F1
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	FMOVD F1, 0(R8)
+	ADD R4, R6
+	ADD R2, R8
+	ADD $-1, R9
+	CMP $0, R9
+	BNE loop12
+	ADD $32, R3
+	MOVD (move_size+0)(R3), R5
+	CMP $4, R5
+	BEQ loop11
+	CMP $0, R5
+	BEQ done3
+skip10:
+	CMP $1, R5
+	BNE skip13
+loop14:
+	MOVD (intJob_table+0)(R0), R6
+	MOVD (move_slot+0)(R3), R25
+	ADD R25, R6
+	MOVD (move_from+0)(R3), R7
+	MOVD (intJob_inputs+0)(R0), R8
+	MOVD (move_to+0)(R3), R25
+	ADD R25, R8
+	MOVD (intJob_end+0)(R0), R9
+loop15:
+	MOVD 0(R6), R10
+	ADD R7, R10, R25
 	MOVBU 0(R25), R10
 	MOVBU (gathering_flip+0)(R1), R11
 	EOR R11, R10
@@ -34236,14 +34358,14 @@ loop12:
 	ADD R2, R8
 	ADD $-1, R9
 	CMP $0, R9
-	BNE loop12
+	BNE loop15
 	ADD $32, R3
 	MOVD (move_size+0)(R3), R5
 	CMP $1, R5
-	BEQ loop11
+	BEQ loop14
 	CMP $0, R5
 	BEQ done3
-skip10:
+skip13:
 done3:
 	RET
 

@@ -166,12 +166,16 @@ func (m *IntMatrix) prefetchColumns() {
 }
 
 func (m *IntMatrix) applyBlocks(dst ByteRows, src []*byte, residual Rows, rows int, scratch []byte) {
-	for r := 0; r < rows; r += m.blockRows {
+	size := m.blockRows
+	if m.bytes > cacheBytes/2 { // A short last block would fetch all the weights for few rows.
+		size = min(roundUp(ceilDiv(rows, ceilDiv(rows, size)), prefetchingHeight), size)
+	}
+	for r := 0; r < rows; r += size {
 		var added Rows
 		if residual.Data != nil {
 			added = residual.from(r, 0)
 		}
-		m.Apply(dst.from(r, 0), src[r*m.addresses:], added, min(m.blockRows, rows-r), scratch)
+		m.Apply(dst.from(r, 0), src[r*m.addresses:], added, min(size, rows-r), scratch)
 	}
 }
 

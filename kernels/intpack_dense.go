@@ -207,7 +207,10 @@ func (p *intPacker) planInputs(how method) (zero int32) {
 	return zero
 }
 
-// planMoves covers each segment with moves of one size, of which the last may overlap the one before.
+// longMove is in vectors. A move is made for every row in turn, and long rows would push each other out of L1 between short ones.
+const longMove = 8
+
+// planMoves covers each segment with long moves, and then with those of one size, of which the last may overlap the one before.
 // Each byte becomes growth bytes.
 func planMoves(segments []int, elementSize, growth int) (moves []move) {
 	to := 0
@@ -217,7 +220,11 @@ func planMoves(segments []int, elementSize, growth int) (moves []move) {
 		if size == 2 && growth > 1 { // No routine widens two bytes.
 			size = 1
 		}
-		for from := 0; from < bytes; from += size {
+		from := 0
+		for long := longMove * 4 * active.lanes / growth; from+long <= bytes; from += long {
+			moves = append(moves, move{long, addressBytes * slot, from, growth * (to + from)})
+		}
+		for ; from < bytes; from += size {
 			start := min(from, bytes-size)
 			moves = append(moves, move{size, addressBytes * slot, start, growth * (to + start)})
 		}

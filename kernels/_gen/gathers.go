@@ -17,6 +17,9 @@ func gathers(*tier) []routine {
 // moveBytes is the size of the kernels package's move.
 const moveBytes = 32
 
+// longMove matches the constant of that name in the kernels package.
+const longMove = 8
+
 // gatherRows makes each move for every row. The moves come in descending order of size.
 func gatherRows(k *kernel, widen bool) {
 	plan, stride := k.integer(k.arg("intJob_gathering")), k.integer(k.arg("intJob_inputs+operand_stride"))
@@ -36,8 +39,9 @@ func gatherRows(k *kernel, widen bool) {
 		growth = 2
 	}
 	size := k.integer(field(move, "move_size"))
-	for bytes := k.width() / growth; bytes > 0; bytes /= 2 {
-		if widen && bytes == 2 {
+	vector := k.width() / growth
+	for bytes := longMove * vector; bytes > 0; bytes /= 2 {
+		if widen && bytes == 2 || bytes > vector && bytes < longMove*vector {
 			continue
 		}
 		k.when(size, equal, bytes, func() {
@@ -54,12 +58,13 @@ func gatherRows(k *kernel, widen bool) {
 						} else {
 							k.StoreLow(at(to), value, bytes)
 						}
-					} else {
-						v := k.op(xor, k.LoadParts(bytes/4, source), flips)
+					}
+					for done, part := 0, min(bytes, vector); part >= 4 && done < bytes; done += part {
+						v := k.op(xor, k.LoadParts(part/4, source.plus(done)), flips)
 						if widen {
 							v = k.BytesToWords(v)
 						}
-						k.StoreParts(v, growth*bytes/4, at(to))
+						k.StoreParts(v, growth*part/4, at(to).plus(growth*done))
 					}
 					k.Increase(address, tableStride)
 					k.Increase(to, stride)
