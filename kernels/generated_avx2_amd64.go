@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx2Addresses [237]routine
+var avx2Addresses [238]routine
 
 func avx2Routines() *routines {
 	r := new(routines)
@@ -205,44 +205,45 @@ func avx2Routines() *routines {
 	r.rescale[scaleTwice][0] = avx2Addresses[196]
 	r.rescale[scaleTwice][1] = avx2Addresses[197]
 	r.rescale[scaleTwice][2] = avx2Addresses[198]
-	r.rescale[scaleLarge][0] = avx2Addresses[199]
-	r.rescale[scaleLarge][1] = avx2Addresses[200]
-	r.rescale[scaleLarge][2] = avx2Addresses[201]
-	r.rescale[scaleRectified][0] = avx2Addresses[202]
-	r.rescale[scaleOnce][0] = avx2Addresses[203]
-	r.rescale[scaleOnce][1] = avx2Addresses[204]
-	r.rescale[scaleFloat64][0] = avx2Addresses[205]
-	r.rescale[scaleFloat64][1] = avx2Addresses[206]
-	r.rescale[scaleFloat32][0] = avx2Addresses[207]
-	r.rescale[scaleFloat32][1] = avx2Addresses[208]
-	r.scaleFloats = avx2Addresses[209]
-	r.scaleInts = avx2Addresses[210]
-	r.scaleByRow = avx2Addresses[211]
-	r.removeWeightZeros = avx2Addresses[212]
-	r.quantize[RoundAway-RoundAway][0] = avx2Addresses[213]
-	r.quantize[RoundEven-RoundAway][0] = avx2Addresses[214]
-	r.quantize[RoundAway-RoundAway][1] = avx2Addresses[215]
-	r.quantize[RoundEven-RoundAway][1] = avx2Addresses[216]
-	r.dequantize[Int8] = avx2Addresses[217]
-	r.addQuantized[RoundEven][Int8] = avx2Addresses[218]
-	r.addQuantized[RoundTwice][Int8] = avx2Addresses[219]
-	r.dequantize[Uint8] = avx2Addresses[220]
-	r.addQuantized[RoundEven][Uint8] = avx2Addresses[221]
-	r.addQuantized[RoundTwice][Uint8] = avx2Addresses[222]
-	r.dequantize[Int16] = avx2Addresses[223]
-	r.addQuantized[RoundEven][Int16] = avx2Addresses[224]
-	r.addQuantized[RoundTwice][Int16] = avx2Addresses[225]
-	r.dequantize[Uint16] = avx2Addresses[226]
-	r.maxOfTaps[0] = avx2Addresses[227]
-	r.maxOfTaps[1] = avx2Addresses[228]
-	r.multiplyQuantized[Int8] = avx2Addresses[229]
-	r.multiplyQuantized[Uint8] = avx2Addresses[230]
-	r.multiplyQuantized[Int16] = avx2Addresses[231]
-	r.shortEnergies = avx2Addresses[232]
-	r.shortPass[1] = avx2Addresses[233]
-	r.shortPass[2] = avx2Addresses[234]
-	r.shortPass[4] = avx2Addresses[235]
-	r.shortPass[8] = avx2Addresses[236]
+	r.rescale[scaleQuarters][0] = avx2Addresses[199]
+	r.rescale[scaleLarge][0] = avx2Addresses[200]
+	r.rescale[scaleLarge][1] = avx2Addresses[201]
+	r.rescale[scaleLarge][2] = avx2Addresses[202]
+	r.rescale[scaleRectified][0] = avx2Addresses[203]
+	r.rescale[scaleOnce][0] = avx2Addresses[204]
+	r.rescale[scaleOnce][1] = avx2Addresses[205]
+	r.rescale[scaleFloat64][0] = avx2Addresses[206]
+	r.rescale[scaleFloat64][1] = avx2Addresses[207]
+	r.rescale[scaleFloat32][0] = avx2Addresses[208]
+	r.rescale[scaleFloat32][1] = avx2Addresses[209]
+	r.scaleFloats = avx2Addresses[210]
+	r.scaleInts = avx2Addresses[211]
+	r.scaleByRow = avx2Addresses[212]
+	r.removeWeightZeros = avx2Addresses[213]
+	r.quantize[RoundAway-RoundAway][0] = avx2Addresses[214]
+	r.quantize[RoundEven-RoundAway][0] = avx2Addresses[215]
+	r.quantize[RoundAway-RoundAway][1] = avx2Addresses[216]
+	r.quantize[RoundEven-RoundAway][1] = avx2Addresses[217]
+	r.dequantize[Int8] = avx2Addresses[218]
+	r.addQuantized[RoundEven][Int8] = avx2Addresses[219]
+	r.addQuantized[RoundTwice][Int8] = avx2Addresses[220]
+	r.dequantize[Uint8] = avx2Addresses[221]
+	r.addQuantized[RoundEven][Uint8] = avx2Addresses[222]
+	r.addQuantized[RoundTwice][Uint8] = avx2Addresses[223]
+	r.dequantize[Int16] = avx2Addresses[224]
+	r.addQuantized[RoundEven][Int16] = avx2Addresses[225]
+	r.addQuantized[RoundTwice][Int16] = avx2Addresses[226]
+	r.dequantize[Uint16] = avx2Addresses[227]
+	r.maxOfTaps[0] = avx2Addresses[228]
+	r.maxOfTaps[1] = avx2Addresses[229]
+	r.multiplyQuantized[Int8] = avx2Addresses[230]
+	r.multiplyQuantized[Uint8] = avx2Addresses[231]
+	r.multiplyQuantized[Int16] = avx2Addresses[232]
+	r.shortEnergies = avx2Addresses[233]
+	r.shortPass[1] = avx2Addresses[234]
+	r.shortPass[2] = avx2Addresses[235]
+	r.shortPass[4] = avx2Addresses[236]
+	r.shortPass[8] = avx2Addresses[237]
 	return r
 }
 
@@ -447,6 +448,7 @@ func avx2ScaleNoneTo32()
 func avx2ScaleTwiceTo8()
 func avx2ScaleTwiceTo16()
 func avx2ScaleTwiceTo32()
+func avx2ScaleQuartersTo8()
 func avx2ScaleLargeTo8()
 func avx2ScaleLargeTo16()
 func avx2ScaleLargeTo32()

@@ -26954,18 +26954,19 @@ loop2:
 // Requires: AVX, AVX2
 TEXT ·avx2OneRow1(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+480(SB), Y0
+	VBROADCASTSS constants<>+484(SB), Y1
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
 	MOVQ         oneRowPlan_count+0(BX), DX
 
 loop1:
 	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Y1
+	VMOVUPS      (SI), Y2
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip3
-	VXORPS       X2, X2, X2
-	VBROADCASTSS oneRowPlan_flip+0(BX), Y3
+	VXORPS       X3, X3, X3
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y4
 	MOVQ         intPanel_weights+0(CX), DI
 	MOVQ         oneRowPlan_lengths+0(BX), R8
 	MOVQ         $+0, R9
@@ -26977,16 +26978,16 @@ loop4:
 	ADDQ (R8)(R9*1), R11
 
 loop5:
-	VBROADCASTSS (R10), Y4
-	VXORPS       Y3, Y4, Y4
-	LONG         $0x505de2c4
-	BYTE         $0x8c
+	VBROADCASTSS (R10), Y5
+	VXORPS       Y4, Y5, Y5
+	LONG         $0x5055e2c4
+	BYTE         $0x94
 	BYTE         $0x27
 	LONG         $0x00000000
-	VBROADCASTSS 4(R10), Y4
-	VXORPS       Y3, Y4, Y4
-	LONG         $0x505de2c4
-	BYTE         $0x94
+	VBROADCASTSS 4(R10), Y5
+	VXORPS       Y4, Y5, Y5
+	LONG         $0x5055e2c4
+	BYTE         $0x9c
 	BYTE         $0x27
 	LONG         $0x00000020
 	ADDQ         $+64, DI
@@ -26996,365 +26997,32 @@ loop5:
 	ADDQ         $+8, R9
 	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
 	JLT          loop4
-	VPADDD       Y2, Y1, Y1
-	JMP          chosen2
-
-skip3:
-	CMPQ   SI, $+1
-	JNE    skip6
-	VXORPS X2, X2, X2
-	MOVQ   intPanel_weights+0(CX), DI
-	MOVQ   oneRowJob_inputs+0(AX), R8
-	MOVQ   R8, R9
-	ADDQ   intPanel_end+0(CX), R9
-
-loop7:
-	VBROADCASTSS (R8), Y3
-	VPMOVSXBW    (DI), Y4
-	VPMADDWD     Y4, Y3, Y3
-	VPADDD       Y3, Y1, Y1
-	VBROADCASTSS 4(R8), Y3
-	VPMOVSXBW    16(DI), Y4
-	VPMADDWD     Y4, Y3, Y3
 	VPADDD       Y3, Y2, Y2
-	ADDQ         $+32, DI
-	ADDQ         $+8, R8
-	CMPQ         R8, R9
-	JLT          loop7
-	VPADDD       Y2, Y1, Y1
-	JMP          chosen2
-
-skip6:
-	CMPQ      SI, $+2
-	JNE       skip8
-	MOVQ      intPanel_zeros+0(CX), DI
-	VPMOVZXBD (DI), Y2
-	MOVQ      oneRowJob_table+0(AX), DI
-	MOVQ      intPanel_weights+0(CX), R8
-	MOVQ      intPanel_start+0(CX), R9
-	MOVQ      $+0, R10
-
-loop9:
-	VPMOVZXBD (R8), Y3
-	VPSUBW    Y2, Y3, Y3
-	MOVQ      (DI)(R10*1), R11
-	ADDQ      R9, R11
-	VPMOVSXBD (R11), Y4
-	VPMADDWD  Y3, Y4, Y3
-	VPADDD    Y3, Y1, Y1
-	ADDQ      $+8, R8
-	ADDQ      $+8, R10
-	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
-	JLT       loop9
-	JMP       chosen2
-
-skip8:
-	CMPQ      SI, $+3
-	JNE       skip10
-	MOVQ      intPanel_zeros+0(CX), DI
-	VPMOVZXBD (DI), Y2
-	MOVQ      oneRowJob_table+0(AX), DI
-	MOVQ      intPanel_weights+0(CX), R8
-	MOVQ      intPanel_start+0(CX), R9
-	MOVQ      $+0, R10
-
-loop11:
-	VPMOVZXBD (R8), Y3
-	VPSUBW    Y2, Y3, Y3
-	MOVQ      (DI)(R10*1), R11
-	ADDQ      R9, R11
-	VPMOVZXBD (R11), Y4
-	VPMADDWD  Y3, Y4, Y3
-	VPADDD    Y3, Y1, Y1
-	ADDQ      $+8, R8
-	ADDQ      $+8, R10
-	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
-	JLT       loop11
-	JMP       chosen2
-
-skip10:
-	CMPQ      SI, $+4
-	JNE       skip12
-	MOVQ      intPanel_zeros+0(CX), SI
-	VPMOVZXBD (SI), Y2
-	MOVQ      oneRowJob_table+0(AX), SI
-	MOVQ      intPanel_weights+0(CX), DI
-	MOVQ      intPanel_start+0(CX), R8
-	MOVQ      $+0, R9
-
-loop13:
-	VPMOVZXBD (DI), Y3
-	VPSUBW    Y2, Y3, Y3
-	MOVQ      (SI)(R9*1), R10
-	ADDQ      R8, R10
-	VPMOVSXBD (R10), Y4
-	LONG      $0x525de2c4
-	BYTE      $0xcb
-	ADDQ      $+8, DI
-	ADDQ      $+8, R9
-	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
-	JLT       loop13
-	JMP       chosen2
-
-skip12:
-	MOVQ      intPanel_zeros+0(CX), SI
-	VPMOVZXBD (SI), Y2
-	MOVQ      oneRowJob_table+0(AX), SI
-	MOVQ      intPanel_weights+0(CX), DI
-	MOVQ      intPanel_start+0(CX), R8
-	MOVQ      $+0, R9
-
-loop14:
-	VPMOVZXBD (DI), Y3
-	VPSUBW    Y2, Y3, Y3
-	MOVQ      (SI)(R9*1), R10
-	ADDQ      R8, R10
-	VPMOVZXBD (R10), Y4
-	LONG      $0x525de2c4
-	BYTE      $0xcb
-	ADDQ      $+8, DI
-	ADDQ      $+8, R9
-	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
-	JLT       loop14
-
-chosen2:
-	MOVQ         oneRowPlan_scaling+0(BX), SI
-	CMPQ         SI, $+0
-	JNE          skip16
-	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y2
-	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y3
-	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y4
-	VMOVSHDUP    Y1, Y5
-	VPMULDQ      Y2, Y1, Y6
-	VPMULDQ      Y2, Y5, Y2
-	VMOVSHDUP    Y6, Y5
-	VPBLENDD     $0x55, Y5, Y2, Y2
-	VPADDD       Y3, Y2, Y2
-	VPSRAVD      Y4, Y2, Y1
-	JMP          chosen15
-
-skip16:
-	CMPQ      SI, $+1
-	JNE       skip17
-	MOVQ      intPanel_offset+0(CX), DI
-	MOVQ      oneRowPlan_columns+0(BX), R8
-	MOVQ      columnConstants_multipliers+0(R8), R9
-	MOVQ      columnConstants_halves+0(R8), R10
-	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y2
-	VMOVSHDUP Y2, Y3
-	VMOVSHDUP Y1, Y4
-	VPMULDQ   Y2, Y1, Y2
-	VPADDQ    constants<>+512(SB), Y2, Y2
-	VPMULDQ   Y3, Y4, Y3
-	VPADDQ    constants<>+512(SB), Y3, Y3
-	VMOVSHDUP Y2, Y2
-	VPBLENDD  $0x55, Y2, Y3, Y3
-	VMOVUPS   (R10)(DI*1), Y2
-	VPADDD    Y2, Y3, Y2
-	VMOVUPS   (R8)(DI*1), Y3
-	VPSRAVD   Y3, Y2, Y2
-	VMOVAPS   Y2, Y1
-	JMP       chosen15
-
-skip17:
-	CMPQ      SI, $+2
-	JNE       skip18
-	MOVQ      intPanel_offset+0(CX), DI
-	MOVQ      oneRowPlan_columns+0(BX), R8
-	MOVQ      columnConstants_multipliers+0(R8), R9
-	MOVQ      columnConstants_halves+0(R8), R10
-	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y2
-	VMOVSHDUP Y2, Y3
-	VMOVSHDUP Y1, Y4
-	VPMULDQ   Y2, Y1, Y2
-	VPADDQ    constants<>+512(SB), Y2, Y2
-	VANDPD    constants<>+544(SB), Y1, Y5
-	VPSUBQ    Y5, Y2, Y2
-	VPMULDQ   Y3, Y4, Y3
-	VPADDQ    constants<>+512(SB), Y3, Y3
-	VANDPD    constants<>+544(SB), Y4, Y4
-	VPSUBQ    Y4, Y3, Y3
-	VMOVSHDUP Y2, Y2
-	VPBLENDD  $0x55, Y2, Y3, Y3
-	VMOVUPS   (R10)(DI*1), Y2
-	VPADDD    Y2, Y3, Y2
-	VMOVUPS   (R8)(DI*1), Y3
-	VPSRAVD   Y3, Y2, Y2
-	VMOVAPS   Y2, Y1
-	JMP       chosen15
-
-skip18:
-	CMPQ      SI, $+3
-	JNE       skip19
-	MOVQ      intPanel_offset+0(CX), DI
-	MOVQ      oneRowPlan_columns+0(BX), R8
-	MOVQ      columnConstants_multipliers+0(R8), R9
-	MOVQ      columnConstants_halves+0(R8), R10
-	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y2
-	VMOVSHDUP Y2, Y3
-	VMOVSHDUP Y1, Y4
-	VPMULDQ   Y2, Y1, Y2
-	VPMULDQ   Y3, Y4, Y3
-	VMOVSHDUP Y2, Y2
-	VPBLENDD  $0x55, Y2, Y3, Y3
-	VMOVUPS   (R10)(DI*1), Y2
-	VPADDD    Y2, Y3, Y2
-	VMOVUPS   (R8)(DI*1), Y3
-	VPSRAVD   Y3, Y2, Y2
-	VMOVAPS   Y2, Y1
-	JMP       chosen15
-
-skip19:
-	CMPQ         SI, $+4
-	JNE          skip20
-	MOVQ         intPanel_offset+0(CX), SI
-	MOVQ         oneRowPlan_columns+0(BX), DI
-	MOVQ         columnConstants_scales64+0(DI), DI
-	VEXTRACTF128 $0x01, Y1, X2
-	VCVTDQ2PD    X1, Y3
-	VMULPD       (DI)(SI*2), Y3, Y3
-	VANDPD       constants<>+576(SB), Y3, Y4
-	VORPD        constants<>+608(SB), Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VCVTTPD2DQY  Y3, X3
-	VCVTDQ2PD    X2, Y2
-	VMULPD       32(DI)(SI*2), Y2, Y2
-	VANDPD       constants<>+576(SB), Y2, Y4
-	VORPD        constants<>+608(SB), Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	VCVTTPD2DQY  Y2, X2
-	VINSERTF128  $0x01, X2, Y3, Y3
-	VMOVAPS      Y3, Y1
-	JMP          chosen15
-
-skip20:
-	MOVQ      intPanel_offset+0(CX), SI
-	MOVQ      oneRowPlan_columns+0(BX), DI
-	MOVQ      columnConstants_scales+0(DI), DI
-	VCVTDQ2PS Y1, Y2
-	VMOVUPS   (DI)(SI*1), Y3
-	VMULPS    Y3, Y2, Y2
-	VMINPS    Y2, Y0, Y2
-	VCVTPS2DQ Y2, Y2
-	VMOVAPS   Y2, Y1
-
-chosen15:
-	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y2
-	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y3
-	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y4
-	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y5
-	VMOVUPS      constants<>+416(SB), Y6
-	MOVQ         oneRowJob_dst+0(AX), SI
-	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDSW      Y4, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VPMAXSB      Y2, Y1, Y1
-	VPMINSB      Y3, Y1, Y1
-	VXORPS       Y5, Y1, Y1
-	VPERMPS      Y1, Y6, Y1
-	VMOVSD       X1, (SI)
-	ADDQ         $+184, CX
-	ADDQ         $-1, DX
-	CMPQ         DX, $+0
-	JNE          loop1
-	VZEROUPPER
-	RET
-
-// func avx2OneRow2()
-// Requires: AVX, AVX2
-TEXT ·avx2OneRow2(SB), NOSPLIT, $0
-	VBROADCASTSS constants<>+480(SB), Y0
-	MOVQ         oneRowJob_plan+0(AX), BX
-	MOVQ         oneRowPlan_panels+0(BX), CX
-	MOVQ         oneRowPlan_count+0(BX), DX
-
-loop1:
-	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Y1
-	VMOVUPS      32(SI), Y2
-	MOVQ         oneRowPlan_kind+0(BX), SI
-	CMPQ         SI, $+0
-	JNE          skip3
-	VXORPS       X3, X3, X3
-	VXORPS       X4, X4, X4
-	VBROADCASTSS oneRowPlan_flip+0(BX), Y5
-	MOVQ         intPanel_weights+0(CX), DI
-	MOVQ         oneRowPlan_lengths+0(BX), R8
-	MOVQ         $+0, R9
-
-loop4:
-	MOVQ oneRowJob_table+0(AX), R10
-	MOVQ (R10)(R9*1), R10
-	MOVQ R10, R11
-	ADDQ (R8)(R9*1), R11
-
-loop5:
-	VBROADCASTSS (R10), Y6
-	VXORPS       Y5, Y6, Y6
-	LONG         $0x504de2c4
-	BYTE         $0x8c
-	BYTE         $0x27
-	LONG         $0x00000000
-	LONG         $0x504de2c4
-	BYTE         $0x94
-	BYTE         $0x27
-	LONG         $0x00000020
-	VBROADCASTSS 4(R10), Y6
-	VXORPS       Y5, Y6, Y6
-	LONG         $0x504de2c4
-	BYTE         $0x9c
-	BYTE         $0x27
-	LONG         $0x00000040
-	LONG         $0x504de2c4
-	BYTE         $0xa4
-	BYTE         $0x27
-	LONG         $0x00000060
-	ADDQ         $+128, DI
-	ADDQ         $+8, R10
-	CMPQ         R10, R11
-	JLT          loop5
-	ADDQ         $+8, R9
-	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
-	JLT          loop4
-	VPADDD       Y3, Y1, Y1
-	VPADDD       Y4, Y2, Y2
 	JMP          chosen2
 
 skip3:
 	CMPQ   SI, $+1
 	JNE    skip6
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ   intPanel_weights+0(CX), DI
 	MOVQ   oneRowJob_inputs+0(AX), R8
 	MOVQ   R8, R9
 	ADDQ   intPanel_end+0(CX), R9
 
 loop7:
-	VBROADCASTSS (R8), Y5
-	VPMOVSXBW    (DI), Y6
-	VPMADDWD     Y6, Y5, Y6
-	VPADDD       Y6, Y1, Y1
-	VPMOVSXBW    16(DI), Y6
-	VPMADDWD     Y6, Y5, Y5
-	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 4(R8), Y5
-	VPMOVSXBW    32(DI), Y6
-	VPMADDWD     Y6, Y5, Y6
-	VPADDD       Y6, Y3, Y3
-	VPMOVSXBW    48(DI), Y6
-	VPMADDWD     Y6, Y5, Y5
-	VPADDD       Y5, Y4, Y4
-	ADDQ         $+64, DI
+	VBROADCASTSS (R8), Y4
+	VPMOVSXBW    (DI), Y5
+	VPMADDWD     Y5, Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VBROADCASTSS 4(R8), Y4
+	VPMOVSXBW    16(DI), Y5
+	VPMADDWD     Y5, Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         $+32, DI
 	ADDQ         $+8, R8
 	CMPQ         R8, R9
 	JLT          loop7
-	VPADDD       Y3, Y1, Y1
-	VPADDD       Y4, Y2, Y2
+	VPADDD       Y3, Y2, Y2
 	JMP          chosen2
 
 skip6:
@@ -27362,26 +27030,20 @@ skip6:
 	JNE       skip8
 	MOVQ      intPanel_zeros+0(CX), DI
 	VPMOVZXBD (DI), Y3
-	VPMOVZXBD 8(DI), Y4
 	MOVQ      oneRowJob_table+0(AX), DI
 	MOVQ      intPanel_weights+0(CX), R8
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
 loop9:
-	VPMOVZXBD (R8), Y5
-	VPMOVZXBD 8(R8), Y6
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y4, Y6, Y6
+	VPMOVZXBD (R8), Y4
+	VPSUBW    Y3, Y4, Y4
 	MOVQ      (DI)(R10*1), R11
 	ADDQ      R9, R11
-	VPMOVSXBD (R11), Y7
-	VPMADDWD  Y5, Y7, Y5
-	VPADDD    Y5, Y1, Y1
-	VPMOVSXBD 8(R11), Y5
-	VPMADDWD  Y6, Y5, Y5
-	VPADDD    Y5, Y2, Y2
-	ADDQ      $+16, R8
+	VPMOVSXBD (R11), Y5
+	VPMADDWD  Y4, Y5, Y4
+	VPADDD    Y4, Y2, Y2
+	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
 	JLT       loop9
@@ -27392,26 +27054,20 @@ skip8:
 	JNE       skip10
 	MOVQ      intPanel_zeros+0(CX), DI
 	VPMOVZXBD (DI), Y3
-	VPMOVZXBD 8(DI), Y4
 	MOVQ      oneRowJob_table+0(AX), DI
 	MOVQ      intPanel_weights+0(CX), R8
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
 loop11:
-	VPMOVZXBD (R8), Y5
-	VPMOVZXBD 8(R8), Y6
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y4, Y6, Y6
+	VPMOVZXBD (R8), Y4
+	VPSUBW    Y3, Y4, Y4
 	MOVQ      (DI)(R10*1), R11
 	ADDQ      R9, R11
-	VPMOVZXBD (R11), Y7
-	VPMADDWD  Y5, Y7, Y5
-	VPADDD    Y5, Y1, Y1
-	VPMOVZXBD 8(R11), Y5
-	VPMADDWD  Y6, Y5, Y5
-	VPADDD    Y5, Y2, Y2
-	ADDQ      $+16, R8
+	VPMOVZXBD (R11), Y5
+	VPMADDWD  Y4, Y5, Y4
+	VPADDD    Y4, Y2, Y2
+	ADDQ      $+8, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
 	JLT       loop11
@@ -27422,26 +27078,20 @@ skip10:
 	JNE       skip12
 	MOVQ      intPanel_zeros+0(CX), SI
 	VPMOVZXBD (SI), Y3
-	VPMOVZXBD 8(SI), Y4
 	MOVQ      oneRowJob_table+0(AX), SI
 	MOVQ      intPanel_weights+0(CX), DI
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
 loop13:
-	VPMOVZXBD (DI), Y5
-	VPMOVZXBD 8(DI), Y6
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y4, Y6, Y6
+	VPMOVZXBD (DI), Y4
+	VPSUBW    Y3, Y4, Y4
 	MOVQ      (SI)(R9*1), R10
 	ADDQ      R8, R10
-	VPMOVSXBD (R10), Y7
-	LONG      $0x5245e2c4
-	BYTE      $0xcd
-	VPMOVSXBD 8(R10), Y5
+	VPMOVSXBD (R10), Y5
 	LONG      $0x5255e2c4
-	BYTE      $0xd6
-	ADDQ      $+16, DI
+	BYTE      $0xd4
+	ADDQ      $+8, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
 	JLT       loop13
@@ -27450,26 +27100,20 @@ loop13:
 skip12:
 	MOVQ      intPanel_zeros+0(CX), SI
 	VPMOVZXBD (SI), Y3
-	VPMOVZXBD 8(SI), Y4
 	MOVQ      oneRowJob_table+0(AX), SI
 	MOVQ      intPanel_weights+0(CX), DI
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
 loop14:
-	VPMOVZXBD (DI), Y5
-	VPMOVZXBD 8(DI), Y6
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y4, Y6, Y6
+	VPMOVZXBD (DI), Y4
+	VPSUBW    Y3, Y4, Y4
 	MOVQ      (SI)(R9*1), R10
 	ADDQ      R8, R10
-	VPMOVZXBD (R10), Y7
-	LONG      $0x5245e2c4
-	BYTE      $0xcd
-	VPMOVZXBD 8(R10), Y5
+	VPMOVZXBD (R10), Y5
 	LONG      $0x5255e2c4
-	BYTE      $0xd6
-	ADDQ      $+16, DI
+	BYTE      $0xd4
+	ADDQ      $+8, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
 	JLT       loop14
@@ -27481,13 +27125,6 @@ chosen2:
 	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y3
 	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y4
 	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y5
-	VMOVSHDUP    Y1, Y6
-	VPMULDQ      Y3, Y1, Y7
-	VPMULDQ      Y3, Y6, Y6
-	VMOVSHDUP    Y7, Y7
-	VPBLENDD     $0x55, Y7, Y6, Y6
-	VPADDD       Y4, Y6, Y6
-	VPSRAVD      Y5, Y6, Y1
 	VMOVSHDUP    Y2, Y6
 	VPMULDQ      Y3, Y2, Y7
 	VPMULDQ      Y3, Y6, Y3
@@ -27507,8 +27144,8 @@ skip16:
 	MOVQ      columnConstants_shifts+0(R8), R8
 	VMOVUPS   (R9)(DI*1), Y3
 	VMOVSHDUP Y3, Y4
-	VMOVSHDUP Y1, Y5
-	VPMULDQ   Y3, Y1, Y3
+	VMOVSHDUP Y2, Y5
+	VPMULDQ   Y3, Y2, Y3
 	VPADDQ    constants<>+512(SB), Y3, Y3
 	VPMULDQ   Y4, Y5, Y4
 	VPADDQ    constants<>+512(SB), Y4, Y4
@@ -27517,20 +27154,6 @@ skip16:
 	VMOVUPS   (R10)(DI*1), Y3
 	VPADDD    Y3, Y4, Y3
 	VMOVUPS   (R8)(DI*1), Y4
-	VPSRAVD   Y4, Y3, Y3
-	VMOVAPS   Y3, Y1
-	VMOVUPS   32(R9)(DI*1), Y3
-	VMOVSHDUP Y3, Y4
-	VMOVSHDUP Y2, Y5
-	VPMULDQ   Y3, Y2, Y3
-	VPADDQ    constants<>+512(SB), Y3, Y3
-	VPMULDQ   Y4, Y5, Y4
-	VPADDQ    constants<>+512(SB), Y4, Y4
-	VMOVSHDUP Y3, Y3
-	VPBLENDD  $0x55, Y3, Y4, Y4
-	VMOVUPS   32(R10)(DI*1), Y3
-	VPADDD    Y3, Y4, Y3
-	VMOVUPS   32(R8)(DI*1), Y4
 	VPSRAVD   Y4, Y3, Y3
 	VMOVAPS   Y3, Y2
 	JMP       chosen15
@@ -27545,24 +27168,6 @@ skip17:
 	MOVQ      columnConstants_shifts+0(R8), R8
 	VMOVUPS   (R9)(DI*1), Y3
 	VMOVSHDUP Y3, Y4
-	VMOVSHDUP Y1, Y5
-	VPMULDQ   Y3, Y1, Y3
-	VPADDQ    constants<>+512(SB), Y3, Y3
-	VANDPD    constants<>+544(SB), Y1, Y6
-	VPSUBQ    Y6, Y3, Y3
-	VPMULDQ   Y4, Y5, Y4
-	VPADDQ    constants<>+512(SB), Y4, Y4
-	VANDPD    constants<>+544(SB), Y5, Y5
-	VPSUBQ    Y5, Y4, Y4
-	VMOVSHDUP Y3, Y3
-	VPBLENDD  $0x55, Y3, Y4, Y4
-	VMOVUPS   (R10)(DI*1), Y3
-	VPADDD    Y3, Y4, Y3
-	VMOVUPS   (R8)(DI*1), Y4
-	VPSRAVD   Y4, Y3, Y3
-	VMOVAPS   Y3, Y1
-	VMOVUPS   32(R9)(DI*1), Y3
-	VMOVSHDUP Y3, Y4
 	VMOVSHDUP Y2, Y5
 	VPMULDQ   Y3, Y2, Y3
 	VPADDQ    constants<>+512(SB), Y3, Y3
@@ -27574,9 +27179,9 @@ skip17:
 	VPSUBQ    Y5, Y4, Y4
 	VMOVSHDUP Y3, Y3
 	VPBLENDD  $0x55, Y3, Y4, Y4
-	VMOVUPS   32(R10)(DI*1), Y3
+	VMOVUPS   (R10)(DI*1), Y3
 	VPADDD    Y3, Y4, Y3
-	VMOVUPS   32(R8)(DI*1), Y4
+	VMOVUPS   (R8)(DI*1), Y4
 	VPSRAVD   Y4, Y3, Y3
 	VMOVAPS   Y3, Y2
 	JMP       chosen15
@@ -27591,8 +27196,8 @@ skip18:
 	MOVQ      columnConstants_shifts+0(R8), R8
 	VMOVUPS   (R9)(DI*1), Y3
 	VMOVSHDUP Y3, Y4
-	VMOVSHDUP Y1, Y5
-	VPMULDQ   Y3, Y1, Y3
+	VMOVSHDUP Y2, Y5
+	VPMULDQ   Y3, Y2, Y3
 	VPMULDQ   Y4, Y5, Y4
 	VMOVSHDUP Y3, Y3
 	VPBLENDD  $0x55, Y3, Y4, Y4
@@ -27600,51 +27205,24 @@ skip18:
 	VPADDD    Y3, Y4, Y3
 	VMOVUPS   (R8)(DI*1), Y4
 	VPSRAVD   Y4, Y3, Y3
-	VMOVAPS   Y3, Y1
-	VMOVUPS   32(R9)(DI*1), Y3
-	VMOVSHDUP Y3, Y4
-	VMOVSHDUP Y2, Y5
-	VPMULDQ   Y3, Y2, Y3
-	VPMULDQ   Y4, Y5, Y4
-	VMOVSHDUP Y3, Y3
-	VPBLENDD  $0x55, Y3, Y4, Y4
-	VMOVUPS   32(R10)(DI*1), Y3
-	VPADDD    Y3, Y4, Y3
-	VMOVUPS   32(R8)(DI*1), Y4
-	VPSRAVD   Y4, Y3, Y3
 	VMOVAPS   Y3, Y2
 	JMP       chosen15
 
 skip19:
 	CMPQ         SI, $+4
 	JNE          skip20
-	MOVQ         intPanel_offset+0(CX), SI
-	MOVQ         oneRowPlan_columns+0(BX), DI
-	MOVQ         columnConstants_scales64+0(DI), DI
-	VEXTRACTF128 $0x01, Y1, X3
-	VCVTDQ2PD    X1, Y4
-	VMULPD       (DI)(SI*2), Y4, Y4
-	VANDPD       constants<>+576(SB), Y4, Y5
-	VORPD        constants<>+608(SB), Y5, Y5
-	VADDPD       Y5, Y4, Y4
-	VCVTTPD2DQY  Y4, X4
-	VCVTDQ2PD    X3, Y3
-	VMULPD       32(DI)(SI*2), Y3, Y3
-	VANDPD       constants<>+576(SB), Y3, Y5
-	VORPD        constants<>+608(SB), Y5, Y5
-	VADDPD       Y5, Y3, Y3
-	VCVTTPD2DQY  Y3, X3
-	VINSERTF128  $0x01, X3, Y4, Y4
-	VMOVAPS      Y4, Y1
+	MOVQ         intPanel_offset+0(CX), DI
+	MOVQ         oneRowPlan_columns+0(BX), R8
+	MOVQ         columnConstants_scales64+0(R8), R8
 	VEXTRACTF128 $0x01, Y2, X3
 	VCVTDQ2PD    X2, Y4
-	VMULPD       64(DI)(SI*2), Y4, Y4
+	VMULPD       (R8)(DI*2), Y4, Y4
 	VANDPD       constants<>+576(SB), Y4, Y5
 	VORPD        constants<>+608(SB), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 	VCVTTPD2DQY  Y4, X4
 	VCVTDQ2PD    X3, Y3
-	VMULPD       96(DI)(SI*2), Y3, Y3
+	VMULPD       32(R8)(DI*2), Y3, Y3
 	VANDPD       constants<>+576(SB), Y3, Y5
 	VORPD        constants<>+608(SB), Y5, Y5
 	VADDPD       Y5, Y3, Y3
@@ -27654,20 +27232,40 @@ skip19:
 	JMP          chosen15
 
 skip20:
+	CMPQ      SI, $+5
+	JNE       skip21
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
-	VCVTDQ2PS Y1, Y3
+	VCVTDQ2PS Y2, Y3
 	VMOVUPS   (DI)(SI*1), Y4
 	VMULPS    Y4, Y3, Y3
 	VMINPS    Y3, Y0, Y3
 	VCVTPS2DQ Y3, Y3
-	VMOVAPS   Y3, Y1
-	VCVTDQ2PS Y2, Y3
-	VMOVUPS   32(DI)(SI*1), Y4
-	VMULPS    Y4, Y3, Y3
-	VMINPS    Y3, Y0, Y3
-	VCVTPS2DQ Y3, Y3
+	VMOVAPS   Y3, Y2
+	JMP       chosen15
+
+skip21:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	MOVQ      columnConstants_halves+0(DI), R9
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VPSRAD    $0x1f, Y2, Y3
+	VORPS     Y1, Y3, Y3
+	VMOVUPS   (R9)(SI*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPSLLD    $0x02, Y2, Y4
+	VMOVUPS   (R8)(SI*1), Y5
+	VMOVSHDUP Y5, Y6
+	VMOVSHDUP Y4, Y7
+	VPMULDQ   Y5, Y4, Y4
+	VPMULDQ   Y6, Y7, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VPADDD    Y3, Y5, Y3
+	VMOVUPS   (DI)(SI*1), Y4
+	VPSRAVD   Y4, Y3, Y3
 	VMOVAPS   Y3, Y2
 
 chosen15:
@@ -27678,14 +27276,486 @@ chosen15:
 	VMOVUPS      constants<>+416(SB), Y7
 	MOVQ         oneRowJob_dst+0(AX), SI
 	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Y2, Y1, Y1
-	VPADDSW      Y5, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VPMAXSB      Y3, Y1, Y1
-	VPMINSB      Y4, Y1, Y1
-	VXORPS       Y6, Y1, Y1
-	VPERMPS      Y1, Y7, Y1
-	VMOVUPS      X1, (SI)
+	VPACKSSDW    Y2, Y2, Y2
+	VPADDSW      Y5, Y2, Y2
+	VPACKSSWB    Y2, Y2, Y2
+	VPMAXSB      Y3, Y2, Y2
+	VPMINSB      Y4, Y2, Y2
+	VXORPS       Y6, Y2, Y2
+	VPERMPS      Y2, Y7, Y2
+	VMOVSD       X2, (SI)
+	ADDQ         $+184, CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop1
+	VZEROUPPER
+	RET
+
+// func avx2OneRow2()
+// Requires: AVX, AVX2
+TEXT ·avx2OneRow2(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+480(SB), Y0
+	VBROADCASTSS constants<>+484(SB), Y1
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowPlan_panels+0(BX), CX
+	MOVQ         oneRowPlan_count+0(BX), DX
+
+loop1:
+	MOVQ         intPanel_bias+0(CX), SI
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	MOVQ         oneRowPlan_kind+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y6
+	MOVQ         intPanel_weights+0(CX), DI
+	MOVQ         oneRowPlan_lengths+0(BX), R8
+	MOVQ         $+0, R9
+
+loop4:
+	MOVQ oneRowJob_table+0(AX), R10
+	MOVQ (R10)(R9*1), R10
+	MOVQ R10, R11
+	ADDQ (R8)(R9*1), R11
+
+loop5:
+	VBROADCASTSS (R10), Y7
+	VXORPS       Y6, Y7, Y7
+	LONG         $0x5045e2c4
+	BYTE         $0x94
+	BYTE         $0x27
+	LONG         $0x00000000
+	LONG         $0x5045e2c4
+	BYTE         $0x9c
+	BYTE         $0x27
+	LONG         $0x00000020
+	VBROADCASTSS 4(R10), Y7
+	VXORPS       Y6, Y7, Y7
+	LONG         $0x5045e2c4
+	BYTE         $0xa4
+	BYTE         $0x27
+	LONG         $0x00000040
+	LONG         $0x5045e2c4
+	BYTE         $0xac
+	BYTE         $0x27
+	LONG         $0x00000060
+	ADDQ         $+128, DI
+	ADDQ         $+8, R10
+	CMPQ         R10, R11
+	JLT          loop5
+	ADDQ         $+8, R9
+	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y5, Y3, Y3
+	JMP          chosen2
+
+skip3:
+	CMPQ   SI, $+1
+	JNE    skip6
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   intPanel_weights+0(CX), DI
+	MOVQ   oneRowJob_inputs+0(AX), R8
+	MOVQ   R8, R9
+	ADDQ   intPanel_end+0(CX), R9
+
+loop7:
+	VBROADCASTSS (R8), Y6
+	VPMOVSXBW    (DI), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMOVSXBW    16(DI), Y7
+	VPMADDWD     Y7, Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS 4(R8), Y6
+	VPMOVSXBW    32(DI), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y4, Y4
+	VPMOVSXBW    48(DI), Y7
+	VPMADDWD     Y7, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $+64, DI
+	ADDQ         $+8, R8
+	CMPQ         R8, R9
+	JLT          loop7
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y5, Y3, Y3
+	JMP          chosen2
+
+skip6:
+	CMPQ      SI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(CX), DI
+	VPMOVZXBD (DI), Y4
+	VPMOVZXBD 8(DI), Y5
+	MOVQ      oneRowJob_table+0(AX), DI
+	MOVQ      intPanel_weights+0(CX), R8
+	MOVQ      intPanel_start+0(CX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Y6
+	VPMOVZXBD 8(R8), Y7
+	VPSUBW    Y4, Y6, Y6
+	VPSUBW    Y5, Y7, Y7
+	MOVQ      (DI)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Y8
+	VPMADDWD  Y6, Y8, Y6
+	VPADDD    Y6, Y2, Y2
+	VPMOVSXBD 8(R11), Y6
+	VPMADDWD  Y7, Y6, Y6
+	VPADDD    Y6, Y3, Y3
+	ADDQ      $+16, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      SI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(CX), DI
+	VPMOVZXBD (DI), Y4
+	VPMOVZXBD 8(DI), Y5
+	MOVQ      oneRowJob_table+0(AX), DI
+	MOVQ      intPanel_weights+0(CX), R8
+	MOVQ      intPanel_start+0(CX), R9
+	MOVQ      $+0, R10
+
+loop11:
+	VPMOVZXBD (R8), Y6
+	VPMOVZXBD 8(R8), Y7
+	VPSUBW    Y4, Y6, Y6
+	VPSUBW    Y5, Y7, Y7
+	MOVQ      (DI)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Y8
+	VPMADDWD  Y6, Y8, Y6
+	VPADDD    Y6, Y2, Y2
+	VPMOVZXBD 8(R11), Y6
+	VPMADDWD  Y7, Y6, Y6
+	VPADDD    Y6, Y3, Y3
+	ADDQ      $+16, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	CMPQ      SI, $+4
+	JNE       skip12
+	MOVQ      intPanel_zeros+0(CX), SI
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	MOVQ      oneRowJob_table+0(AX), SI
+	MOVQ      intPanel_weights+0(CX), DI
+	MOVQ      intPanel_start+0(CX), R8
+	MOVQ      $+0, R9
+
+loop13:
+	VPMOVZXBD (DI), Y6
+	VPMOVZXBD 8(DI), Y7
+	VPSUBW    Y4, Y6, Y6
+	VPSUBW    Y5, Y7, Y7
+	MOVQ      (SI)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Y8
+	LONG      $0x523de2c4
+	BYTE      $0xd6
+	VPMOVSXBD 8(R10), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xdf
+	ADDQ      $+16, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop13
+	JMP       chosen2
+
+skip12:
+	MOVQ      intPanel_zeros+0(CX), SI
+	VPMOVZXBD (SI), Y4
+	VPMOVZXBD 8(SI), Y5
+	MOVQ      oneRowJob_table+0(AX), SI
+	MOVQ      intPanel_weights+0(CX), DI
+	MOVQ      intPanel_start+0(CX), R8
+	MOVQ      $+0, R9
+
+loop14:
+	VPMOVZXBD (DI), Y6
+	VPMOVZXBD 8(DI), Y7
+	VPSUBW    Y4, Y6, Y6
+	VPSUBW    Y5, Y7, Y7
+	MOVQ      (SI)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Y8
+	LONG      $0x523de2c4
+	BYTE      $0xd6
+	VPMOVZXBD 8(R10), Y6
+	LONG      $0x524de2c4
+	BYTE      $0xdf
+	ADDQ      $+16, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop14
+
+chosen2:
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y4
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y5
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y6
+	VMOVSHDUP    Y2, Y7
+	VPMULDQ      Y4, Y2, Y8
+	VPMULDQ      Y4, Y7, Y7
+	VMOVSHDUP    Y8, Y8
+	VPBLENDD     $0x55, Y8, Y7, Y7
+	VPADDD       Y5, Y7, Y7
+	VPSRAVD      Y6, Y7, Y2
+	VMOVSHDUP    Y3, Y7
+	VPMULDQ      Y4, Y3, Y8
+	VPMULDQ      Y4, Y7, Y4
+	VMOVSHDUP    Y8, Y7
+	VPBLENDD     $0x55, Y7, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPSRAVD      Y6, Y4, Y3
+	JMP          chosen15
+
+skip16:
+	CMPQ      SI, $+1
+	JNE       skip17
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y2, Y6
+	VPMULDQ   Y4, Y2, Y4
+	VPADDQ    constants<>+512(SB), Y4, Y4
+	VPMULDQ   Y5, Y6, Y5
+	VPADDQ    constants<>+512(SB), Y5, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   (R10)(DI*1), Y4
+	VPADDD    Y4, Y5, Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y2
+	VMOVUPS   32(R9)(DI*1), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y3, Y6
+	VPMULDQ   Y4, Y3, Y4
+	VPADDQ    constants<>+512(SB), Y4, Y4
+	VPMULDQ   Y5, Y6, Y5
+	VPADDQ    constants<>+512(SB), Y5, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   32(R10)(DI*1), Y4
+	VPADDD    Y4, Y5, Y4
+	VMOVUPS   32(R8)(DI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y3
+	JMP       chosen15
+
+skip17:
+	CMPQ      SI, $+2
+	JNE       skip18
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y2, Y6
+	VPMULDQ   Y4, Y2, Y4
+	VPADDQ    constants<>+512(SB), Y4, Y4
+	VANDPD    constants<>+544(SB), Y2, Y7
+	VPSUBQ    Y7, Y4, Y4
+	VPMULDQ   Y5, Y6, Y5
+	VPADDQ    constants<>+512(SB), Y5, Y5
+	VANDPD    constants<>+544(SB), Y6, Y6
+	VPSUBQ    Y6, Y5, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   (R10)(DI*1), Y4
+	VPADDD    Y4, Y5, Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y2
+	VMOVUPS   32(R9)(DI*1), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y3, Y6
+	VPMULDQ   Y4, Y3, Y4
+	VPADDQ    constants<>+512(SB), Y4, Y4
+	VANDPD    constants<>+544(SB), Y3, Y7
+	VPSUBQ    Y7, Y4, Y4
+	VPMULDQ   Y5, Y6, Y5
+	VPADDQ    constants<>+512(SB), Y5, Y5
+	VANDPD    constants<>+544(SB), Y6, Y6
+	VPSUBQ    Y6, Y5, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   32(R10)(DI*1), Y4
+	VPADDD    Y4, Y5, Y4
+	VMOVUPS   32(R8)(DI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y3
+	JMP       chosen15
+
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	MOVQ      columnConstants_halves+0(R8), R10
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R9)(DI*1), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y2, Y6
+	VPMULDQ   Y4, Y2, Y4
+	VPMULDQ   Y5, Y6, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   (R10)(DI*1), Y4
+	VPADDD    Y4, Y5, Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y2
+	VMOVUPS   32(R9)(DI*1), Y4
+	VMOVSHDUP Y4, Y5
+	VMOVSHDUP Y3, Y6
+	VPMULDQ   Y4, Y3, Y4
+	VPMULDQ   Y5, Y6, Y5
+	VMOVSHDUP Y4, Y4
+	VPBLENDD  $0x55, Y4, Y5, Y5
+	VMOVUPS   32(R10)(DI*1), Y4
+	VPADDD    Y4, Y5, Y4
+	VMOVUPS   32(R8)(DI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y3
+	JMP       chosen15
+
+skip19:
+	CMPQ         SI, $+4
+	JNE          skip20
+	MOVQ         intPanel_offset+0(CX), DI
+	MOVQ         oneRowPlan_columns+0(BX), R8
+	MOVQ         columnConstants_scales64+0(R8), R8
+	VEXTRACTF128 $0x01, Y2, X4
+	VCVTDQ2PD    X2, Y5
+	VMULPD       (R8)(DI*2), Y5, Y5
+	VANDPD       constants<>+576(SB), Y5, Y6
+	VORPD        constants<>+608(SB), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VCVTTPD2DQY  Y5, X5
+	VCVTDQ2PD    X4, Y4
+	VMULPD       32(R8)(DI*2), Y4, Y4
+	VANDPD       constants<>+576(SB), Y4, Y6
+	VORPD        constants<>+608(SB), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VCVTTPD2DQY  Y4, X4
+	VINSERTF128  $0x01, X4, Y5, Y5
+	VMOVAPS      Y5, Y2
+	VEXTRACTF128 $0x01, Y3, X4
+	VCVTDQ2PD    X3, Y5
+	VMULPD       64(R8)(DI*2), Y5, Y5
+	VANDPD       constants<>+576(SB), Y5, Y6
+	VORPD        constants<>+608(SB), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VCVTTPD2DQY  Y5, X5
+	VCVTDQ2PD    X4, Y4
+	VMULPD       96(R8)(DI*2), Y4, Y4
+	VANDPD       constants<>+576(SB), Y4, Y6
+	VORPD        constants<>+608(SB), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VCVTTPD2DQY  Y4, X4
+	VINSERTF128  $0x01, X4, Y5, Y5
+	VMOVAPS      Y5, Y3
+	JMP          chosen15
+
+skip20:
+	CMPQ      SI, $+5
+	JNE       skip21
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_scales+0(DI), DI
+	VCVTDQ2PS Y2, Y4
+	VMOVUPS   (DI)(SI*1), Y5
+	VMULPS    Y5, Y4, Y4
+	VMINPS    Y4, Y0, Y4
+	VCVTPS2DQ Y4, Y4
+	VMOVAPS   Y4, Y2
+	VCVTDQ2PS Y3, Y4
+	VMOVUPS   32(DI)(SI*1), Y5
+	VMULPS    Y5, Y4, Y4
+	VMINPS    Y4, Y0, Y4
+	VCVTPS2DQ Y4, Y4
+	VMOVAPS   Y4, Y3
+	JMP       chosen15
+
+skip21:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	MOVQ      columnConstants_halves+0(DI), R9
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VPSRAD    $0x1f, Y2, Y4
+	VORPS     Y1, Y4, Y4
+	VMOVUPS   (R9)(SI*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VPSLLD    $0x02, Y2, Y5
+	VMOVUPS   (R8)(SI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VPADDD    Y4, Y6, Y4
+	VMOVUPS   (DI)(SI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y2
+	VPSRAD    $0x1f, Y3, Y4
+	VORPS     Y1, Y4, Y4
+	VMOVUPS   32(R9)(SI*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VPSLLD    $0x02, Y3, Y5
+	VMOVUPS   32(R8)(SI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y5
+	VPMULDQ   Y7, Y8, Y6
+	VMOVSHDUP Y5, Y5
+	VPBLENDD  $0x55, Y5, Y6, Y6
+	VPADDD    Y4, Y6, Y4
+	VMOVUPS   32(DI)(SI*1), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VMOVAPS   Y4, Y3
+
+chosen15:
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y4
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y5
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y6
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y7
+	VMOVUPS      constants<>+416(SB), Y8
+	MOVQ         oneRowJob_dst+0(AX), SI
+	ADDQ         intPanel_first+0(CX), SI
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y6, Y2, Y2
+	VPACKSSWB    Y2, Y2, Y2
+	VPMAXSB      Y4, Y2, Y2
+	VPMINSB      Y5, Y2, Y2
+	VXORPS       Y7, Y2, Y2
+	VPERMPS      Y2, Y8, Y2
+	VMOVUPS      X2, (SI)
 	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
@@ -27697,24 +27767,25 @@ chosen15:
 // Requires: AVX, AVX2
 TEXT ·avx2OneRow4(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+480(SB), Y0
+	VBROADCASTSS constants<>+484(SB), Y1
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
 	MOVQ         oneRowPlan_count+0(BX), DX
 
 loop1:
 	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Y1
-	VMOVUPS      32(SI), Y2
-	VMOVUPS      64(SI), Y3
-	VMOVUPS      96(SI), Y4
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y4
+	VMOVUPS      96(SI), Y5
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip3
-	VXORPS       X5, X5, X5
 	VXORPS       X6, X6, X6
 	VXORPS       X7, X7, X7
 	VXORPS       X8, X8, X8
-	VBROADCASTSS oneRowPlan_flip+0(BX), Y9
+	VXORPS       X9, X9, X9
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y10
 	MOVQ         intPanel_weights+0(CX), SI
 	MOVQ         intPanel_weights+184(CX), DI
 	MOVQ         oneRowPlan_lengths+0(BX), R8
@@ -27727,40 +27798,40 @@ loop4:
 	ADDQ (R8)(R9*1), R11
 
 loop5:
-	VBROADCASTSS (R10), Y10
-	VXORPS       Y9, Y10, Y10
-	LONG         $0x502de2c4
-	BYTE         $0x8c
-	BYTE         $0x26
-	LONG         $0x00000000
-	LONG         $0x502de2c4
+	VBROADCASTSS (R10), Y11
+	VXORPS       Y10, Y11, Y11
+	LONG         $0x5025e2c4
 	BYTE         $0x94
 	BYTE         $0x26
-	LONG         $0x00000020
-	LONG         $0x502de2c4
-	BYTE         $0x9c
-	BYTE         $0x27
 	LONG         $0x00000000
-	LONG         $0x502de2c4
+	LONG         $0x5025e2c4
+	BYTE         $0x9c
+	BYTE         $0x26
+	LONG         $0x00000020
+	LONG         $0x5025e2c4
 	BYTE         $0xa4
 	BYTE         $0x27
-	LONG         $0x00000020
-	VBROADCASTSS 4(R10), Y10
-	VXORPS       Y9, Y10, Y10
-	LONG         $0x502de2c4
+	LONG         $0x00000000
+	LONG         $0x5025e2c4
 	BYTE         $0xac
-	BYTE         $0x26
-	LONG         $0x00000040
-	LONG         $0x502de2c4
+	BYTE         $0x27
+	LONG         $0x00000020
+	VBROADCASTSS 4(R10), Y11
+	VXORPS       Y10, Y11, Y11
+	LONG         $0x5025e2c4
 	BYTE         $0xb4
 	BYTE         $0x26
-	LONG         $0x00000060
-	LONG         $0x502de2c4
+	LONG         $0x00000040
+	LONG         $0x5025e2c4
 	BYTE         $0xbc
+	BYTE         $0x26
+	LONG         $0x00000060
+	LONG         $0x502562c4
+	BYTE         $0x84
 	BYTE         $0x27
 	LONG         $0x00000040
-	LONG         $0x502d62c4
-	BYTE         $0x84
+	LONG         $0x502562c4
+	BYTE         $0x8c
 	BYTE         $0x27
 	LONG         $0x00000060
 	ADDQ         $+128, SI
@@ -27771,17 +27842,17 @@ loop5:
 	ADDQ         $+8, R9
 	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
 	JLT          loop4
-	VPADDD       Y5, Y1, Y1
 	VPADDD       Y6, Y2, Y2
 	VPADDD       Y7, Y3, Y3
 	VPADDD       Y8, Y4, Y4
+	VPADDD       Y9, Y5, Y5
 	JMP          chosen2
 
 skip3:
-	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
 	MOVQ   intPanel_weights+0(CX), SI
 	MOVQ   intPanel_weights+184(CX), DI
 	MOVQ   oneRowJob_inputs+0(AX), R8
@@ -27789,77 +27860,77 @@ skip3:
 	ADDQ   intPanel_end+0(CX), R9
 
 loop6:
-	VBROADCASTSS (R8), Y9
-	VPMOVSXBW    (SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y1, Y1
-	VPMOVSXBW    16(SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y2, Y2
-	VPMOVSXBW    (DI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y3, Y3
-	VPMOVSXBW    16(DI), Y10
-	VPMADDWD     Y10, Y9, Y9
-	VPADDD       Y9, Y4, Y4
-	VBROADCASTSS 4(R8), Y9
-	VPMOVSXBW    32(SI), Y10
-	VPMADDWD     Y10, Y9, Y10
+	VBROADCASTSS (R8), Y10
+	VPMOVSXBW    (SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMOVSXBW    16(SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMOVSXBW    (DI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMOVSXBW    16(DI), Y11
+	VPMADDWD     Y11, Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VPMOVSXBW    48(SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y6, Y6
-	VPMOVSXBW    32(DI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y7, Y7
-	VPMOVSXBW    48(DI), Y10
-	VPMADDWD     Y10, Y9, Y9
-	VPADDD       Y9, Y8, Y8
+	VBROADCASTSS 4(R8), Y10
+	VPMOVSXBW    32(SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMOVSXBW    48(SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	VPMOVSXBW    32(DI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y8, Y8
+	VPMOVSXBW    48(DI), Y11
+	VPMADDWD     Y11, Y10, Y10
+	VPADDD       Y10, Y9, Y9
 	ADDQ         $+64, SI
 	ADDQ         $+64, DI
 	ADDQ         $+8, R8
 	CMPQ         R8, R9
 	JLT          loop6
-	VPADDD       Y5, Y1, Y1
 	VPADDD       Y6, Y2, Y2
 	VPADDD       Y7, Y3, Y3
 	VPADDD       Y8, Y4, Y4
+	VPADDD       Y9, Y5, Y5
 
 chosen2:
 	MOVQ         oneRowPlan_scaling+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip8
-	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y5
-	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y6
-	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y7
-	VMOVSHDUP    Y1, Y8
-	VPMULDQ      Y5, Y1, Y9
-	VPMULDQ      Y5, Y8, Y8
-	VMOVSHDUP    Y9, Y9
-	VPBLENDD     $0x55, Y9, Y8, Y8
-	VPADDD       Y6, Y8, Y8
-	VPSRAVD      Y7, Y8, Y1
-	VMOVSHDUP    Y2, Y8
-	VPMULDQ      Y5, Y2, Y9
-	VPMULDQ      Y5, Y8, Y8
-	VMOVSHDUP    Y9, Y9
-	VPBLENDD     $0x55, Y9, Y8, Y8
-	VPADDD       Y6, Y8, Y8
-	VPSRAVD      Y7, Y8, Y2
-	VMOVSHDUP    Y3, Y8
-	VPMULDQ      Y5, Y3, Y9
-	VPMULDQ      Y5, Y8, Y8
-	VMOVSHDUP    Y9, Y9
-	VPBLENDD     $0x55, Y9, Y8, Y8
-	VPADDD       Y6, Y8, Y8
-	VPSRAVD      Y7, Y8, Y3
-	VMOVSHDUP    Y4, Y8
-	VPMULDQ      Y5, Y4, Y9
-	VPMULDQ      Y5, Y8, Y5
-	VMOVSHDUP    Y9, Y8
-	VPBLENDD     $0x55, Y8, Y5, Y5
-	VPADDD       Y6, Y5, Y5
-	VPSRAVD      Y7, Y5, Y4
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y6
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y7
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y8
+	VMOVSHDUP    Y2, Y9
+	VPMULDQ      Y6, Y2, Y10
+	VPMULDQ      Y6, Y9, Y9
+	VMOVSHDUP    Y10, Y10
+	VPBLENDD     $0x55, Y10, Y9, Y9
+	VPADDD       Y7, Y9, Y9
+	VPSRAVD      Y8, Y9, Y2
+	VMOVSHDUP    Y3, Y9
+	VPMULDQ      Y6, Y3, Y10
+	VPMULDQ      Y6, Y9, Y9
+	VMOVSHDUP    Y10, Y10
+	VPBLENDD     $0x55, Y10, Y9, Y9
+	VPADDD       Y7, Y9, Y9
+	VPSRAVD      Y8, Y9, Y3
+	VMOVSHDUP    Y4, Y9
+	VPMULDQ      Y6, Y4, Y10
+	VPMULDQ      Y6, Y9, Y9
+	VMOVSHDUP    Y10, Y10
+	VPBLENDD     $0x55, Y10, Y9, Y9
+	VPADDD       Y7, Y9, Y9
+	VPSRAVD      Y8, Y9, Y4
+	VMOVSHDUP    Y5, Y9
+	VPMULDQ      Y6, Y5, Y10
+	VPMULDQ      Y6, Y9, Y6
+	VMOVSHDUP    Y10, Y9
+	VPBLENDD     $0x55, Y9, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSRAVD      Y8, Y6, Y5
 	JMP          chosen7
 
 skip8:
@@ -27870,62 +27941,62 @@ skip8:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	MOVQ      columnConstants_halves+0(R8), R10
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y1, Y7
-	VPMULDQ   Y5, Y1, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VMOVUPS   (R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y2, Y8
+	VPMULDQ   Y6, Y2, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   (R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   (R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y1
-	VMOVUPS   32(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y2, Y7
-	VPMULDQ   Y5, Y2, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   (R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   (R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y2
+	VMOVUPS   32(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y3, Y8
+	VPMULDQ   Y6, Y3, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   32(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   32(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y2
-	VMOVUPS   64(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y3, Y7
-	VPMULDQ   Y5, Y3, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   32(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   32(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y3
+	VMOVUPS   64(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y4, Y8
+	VPMULDQ   Y6, Y4, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   64(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   64(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y3
-	VMOVUPS   96(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y4, Y7
-	VPMULDQ   Y5, Y4, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   64(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   64(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y4
+	VMOVUPS   96(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   96(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   96(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y4
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   96(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   96(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y5
 	JMP       chosen7
 
 skip9:
@@ -27936,78 +28007,78 @@ skip9:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	MOVQ      columnConstants_halves+0(R8), R10
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y1, Y7
-	VPMULDQ   Y5, Y1, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VANDPD    constants<>+544(SB), Y1, Y8
-	VPSUBQ    Y8, Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VMOVUPS   (R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y2, Y8
+	VPMULDQ   Y6, Y2, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VANDPD    constants<>+544(SB), Y7, Y7
-	VPSUBQ    Y7, Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   (R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   (R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y1
-	VMOVUPS   32(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y2, Y7
-	VPMULDQ   Y5, Y2, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VANDPD    constants<>+544(SB), Y2, Y8
-	VPSUBQ    Y8, Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VANDPD    constants<>+544(SB), Y2, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VANDPD    constants<>+544(SB), Y8, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   (R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   (R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y2
+	VMOVUPS   32(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y3, Y8
+	VPMULDQ   Y6, Y3, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VANDPD    constants<>+544(SB), Y7, Y7
-	VPSUBQ    Y7, Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   32(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   32(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y2
-	VMOVUPS   64(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y3, Y7
-	VPMULDQ   Y5, Y3, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VANDPD    constants<>+544(SB), Y3, Y8
-	VPSUBQ    Y8, Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VANDPD    constants<>+544(SB), Y3, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VANDPD    constants<>+544(SB), Y8, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   32(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   32(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y3
+	VMOVUPS   64(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y4, Y8
+	VPMULDQ   Y6, Y4, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VANDPD    constants<>+544(SB), Y7, Y7
-	VPSUBQ    Y7, Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   64(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   64(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y3
-	VMOVUPS   96(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y4, Y7
-	VPMULDQ   Y5, Y4, Y5
-	VPADDQ    constants<>+512(SB), Y5, Y5
-	VANDPD    constants<>+544(SB), Y4, Y8
-	VPSUBQ    Y8, Y5, Y5
-	VPMULDQ   Y6, Y7, Y6
+	VANDPD    constants<>+544(SB), Y4, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VANDPD    constants<>+544(SB), Y8, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   64(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   64(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y4
+	VMOVUPS   96(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y6
 	VPADDQ    constants<>+512(SB), Y6, Y6
-	VANDPD    constants<>+544(SB), Y7, Y7
-	VPSUBQ    Y7, Y6, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   96(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   96(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y4
+	VANDPD    constants<>+544(SB), Y5, Y9
+	VPSUBQ    Y9, Y6, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VPADDQ    constants<>+512(SB), Y7, Y7
+	VANDPD    constants<>+544(SB), Y8, Y8
+	VPSUBQ    Y8, Y7, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   96(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   96(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y5
 	JMP       chosen7
 
 skip10:
@@ -28018,171 +28089,245 @@ skip10:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	MOVQ      columnConstants_halves+0(R8), R10
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y1, Y7
-	VPMULDQ   Y5, Y1, Y5
-	VPMULDQ   Y6, Y7, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   (R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   (R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y1
-	VMOVUPS   32(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y2, Y7
-	VPMULDQ   Y5, Y2, Y5
-	VPMULDQ   Y6, Y7, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   32(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   32(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y2
-	VMOVUPS   64(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y3, Y7
-	VPMULDQ   Y5, Y3, Y5
-	VPMULDQ   Y6, Y7, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   64(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   64(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y3
-	VMOVUPS   96(R9)(DI*1), Y5
-	VMOVSHDUP Y5, Y6
-	VMOVSHDUP Y4, Y7
-	VPMULDQ   Y5, Y4, Y5
-	VPMULDQ   Y6, Y7, Y6
-	VMOVSHDUP Y5, Y5
-	VPBLENDD  $0x55, Y5, Y6, Y6
-	VMOVUPS   96(R10)(DI*1), Y5
-	VPADDD    Y5, Y6, Y5
-	VMOVUPS   96(R8)(DI*1), Y6
-	VPSRAVD   Y6, Y5, Y5
-	VMOVAPS   Y5, Y4
+	VMOVUPS   (R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y2, Y8
+	VPMULDQ   Y6, Y2, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   (R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   (R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y2
+	VMOVUPS   32(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y3, Y8
+	VPMULDQ   Y6, Y3, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   32(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   32(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y3
+	VMOVUPS   64(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y4, Y8
+	VPMULDQ   Y6, Y4, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   64(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   64(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y4
+	VMOVUPS   96(R9)(DI*1), Y6
+	VMOVSHDUP Y6, Y7
+	VMOVSHDUP Y5, Y8
+	VPMULDQ   Y6, Y5, Y6
+	VPMULDQ   Y7, Y8, Y7
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y7, Y7
+	VMOVUPS   96(R10)(DI*1), Y6
+	VPADDD    Y6, Y7, Y6
+	VMOVUPS   96(R8)(DI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y5
 	JMP       chosen7
 
 skip11:
 	CMPQ         SI, $+4
 	JNE          skip12
-	MOVQ         intPanel_offset+0(CX), SI
-	MOVQ         oneRowPlan_columns+0(BX), DI
-	MOVQ         columnConstants_scales64+0(DI), DI
-	VEXTRACTF128 $0x01, Y1, X5
-	VCVTDQ2PD    X1, Y6
-	VMULPD       (DI)(SI*2), Y6, Y6
-	VANDPD       constants<>+576(SB), Y6, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y6, Y6
+	MOVQ         intPanel_offset+0(CX), DI
+	MOVQ         oneRowPlan_columns+0(BX), R8
+	MOVQ         columnConstants_scales64+0(R8), R8
+	VEXTRACTF128 $0x01, Y2, X6
+	VCVTDQ2PD    X2, Y7
+	VMULPD       (R8)(DI*2), Y7, Y7
+	VANDPD       constants<>+576(SB), Y7, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VCVTDQ2PD    X6, Y6
+	VMULPD       32(R8)(DI*2), Y6, Y6
+	VANDPD       constants<>+576(SB), Y6, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
-	VCVTDQ2PD    X5, Y5
-	VMULPD       32(DI)(SI*2), Y5, Y5
-	VANDPD       constants<>+576(SB), Y5, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y5, X5
-	VINSERTF128  $0x01, X5, Y6, Y6
-	VMOVAPS      Y6, Y1
-	VEXTRACTF128 $0x01, Y2, X5
-	VCVTDQ2PD    X2, Y6
-	VMULPD       64(DI)(SI*2), Y6, Y6
-	VANDPD       constants<>+576(SB), Y6, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y6, Y6
+	VINSERTF128  $0x01, X6, Y7, Y7
+	VMOVAPS      Y7, Y2
+	VEXTRACTF128 $0x01, Y3, X6
+	VCVTDQ2PD    X3, Y7
+	VMULPD       64(R8)(DI*2), Y7, Y7
+	VANDPD       constants<>+576(SB), Y7, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VCVTDQ2PD    X6, Y6
+	VMULPD       96(R8)(DI*2), Y6, Y6
+	VANDPD       constants<>+576(SB), Y6, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
-	VCVTDQ2PD    X5, Y5
-	VMULPD       96(DI)(SI*2), Y5, Y5
-	VANDPD       constants<>+576(SB), Y5, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y5, X5
-	VINSERTF128  $0x01, X5, Y6, Y6
-	VMOVAPS      Y6, Y2
-	VEXTRACTF128 $0x01, Y3, X5
-	VCVTDQ2PD    X3, Y6
-	VMULPD       128(DI)(SI*2), Y6, Y6
-	VANDPD       constants<>+576(SB), Y6, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y6, Y6
+	VINSERTF128  $0x01, X6, Y7, Y7
+	VMOVAPS      Y7, Y3
+	VEXTRACTF128 $0x01, Y4, X6
+	VCVTDQ2PD    X4, Y7
+	VMULPD       128(R8)(DI*2), Y7, Y7
+	VANDPD       constants<>+576(SB), Y7, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VCVTDQ2PD    X6, Y6
+	VMULPD       160(R8)(DI*2), Y6, Y6
+	VANDPD       constants<>+576(SB), Y6, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
-	VCVTDQ2PD    X5, Y5
-	VMULPD       160(DI)(SI*2), Y5, Y5
-	VANDPD       constants<>+576(SB), Y5, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y5, X5
-	VINSERTF128  $0x01, X5, Y6, Y6
-	VMOVAPS      Y6, Y3
-	VEXTRACTF128 $0x01, Y4, X5
-	VCVTDQ2PD    X4, Y6
-	VMULPD       192(DI)(SI*2), Y6, Y6
-	VANDPD       constants<>+576(SB), Y6, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y6, Y6
+	VINSERTF128  $0x01, X6, Y7, Y7
+	VMOVAPS      Y7, Y4
+	VEXTRACTF128 $0x01, Y5, X6
+	VCVTDQ2PD    X5, Y7
+	VMULPD       192(R8)(DI*2), Y7, Y7
+	VANDPD       constants<>+576(SB), Y7, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VCVTTPD2DQY  Y7, X7
+	VCVTDQ2PD    X6, Y6
+	VMULPD       224(R8)(DI*2), Y6, Y6
+	VANDPD       constants<>+576(SB), Y6, Y8
+	VORPD        constants<>+608(SB), Y8, Y8
+	VADDPD       Y8, Y6, Y6
 	VCVTTPD2DQY  Y6, X6
-	VCVTDQ2PD    X5, Y5
-	VMULPD       224(DI)(SI*2), Y5, Y5
-	VANDPD       constants<>+576(SB), Y5, Y7
-	VORPD        constants<>+608(SB), Y7, Y7
-	VADDPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y5, X5
-	VINSERTF128  $0x01, X5, Y6, Y6
-	VMOVAPS      Y6, Y4
+	VINSERTF128  $0x01, X6, Y7, Y7
+	VMOVAPS      Y7, Y5
 	JMP          chosen7
 
 skip12:
+	CMPQ      SI, $+5
+	JNE       skip13
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
-	VCVTDQ2PS Y1, Y5
-	VMOVUPS   (DI)(SI*1), Y6
-	VMULPS    Y6, Y5, Y5
-	VMINPS    Y5, Y0, Y5
-	VCVTPS2DQ Y5, Y5
-	VMOVAPS   Y5, Y1
-	VCVTDQ2PS Y2, Y5
-	VMOVUPS   32(DI)(SI*1), Y6
-	VMULPS    Y6, Y5, Y5
-	VMINPS    Y5, Y0, Y5
-	VCVTPS2DQ Y5, Y5
-	VMOVAPS   Y5, Y2
-	VCVTDQ2PS Y3, Y5
-	VMOVUPS   64(DI)(SI*1), Y6
-	VMULPS    Y6, Y5, Y5
-	VMINPS    Y5, Y0, Y5
-	VCVTPS2DQ Y5, Y5
-	VMOVAPS   Y5, Y3
-	VCVTDQ2PS Y4, Y5
-	VMOVUPS   96(DI)(SI*1), Y6
-	VMULPS    Y6, Y5, Y5
-	VMINPS    Y5, Y0, Y5
-	VCVTPS2DQ Y5, Y5
-	VMOVAPS   Y5, Y4
+	VCVTDQ2PS Y2, Y6
+	VMOVUPS   (DI)(SI*1), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VMOVAPS   Y6, Y2
+	VCVTDQ2PS Y3, Y6
+	VMOVUPS   32(DI)(SI*1), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VMOVAPS   Y6, Y3
+	VCVTDQ2PS Y4, Y6
+	VMOVUPS   64(DI)(SI*1), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VMOVAPS   Y6, Y4
+	VCVTDQ2PS Y5, Y6
+	VMOVUPS   96(DI)(SI*1), Y7
+	VMULPS    Y7, Y6, Y6
+	VMINPS    Y6, Y0, Y6
+	VCVTPS2DQ Y6, Y6
+	VMOVAPS   Y6, Y5
+	JMP       chosen7
+
+skip13:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	MOVQ      columnConstants_halves+0(DI), R9
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VPSRAD    $0x1f, Y2, Y6
+	VORPS     Y1, Y6, Y6
+	VMOVUPS   (R9)(SI*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VPSLLD    $0x02, Y2, Y7
+	VMOVUPS   (R8)(SI*1), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y7
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VPADDD    Y6, Y8, Y6
+	VMOVUPS   (DI)(SI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y2
+	VPSRAD    $0x1f, Y3, Y6
+	VORPS     Y1, Y6, Y6
+	VMOVUPS   32(R9)(SI*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VPSLLD    $0x02, Y3, Y7
+	VMOVUPS   32(R8)(SI*1), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y7
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VPADDD    Y6, Y8, Y6
+	VMOVUPS   32(DI)(SI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y3
+	VPSRAD    $0x1f, Y4, Y6
+	VORPS     Y1, Y6, Y6
+	VMOVUPS   64(R9)(SI*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VPSLLD    $0x02, Y4, Y7
+	VMOVUPS   64(R8)(SI*1), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y7
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VPADDD    Y6, Y8, Y6
+	VMOVUPS   64(DI)(SI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y4
+	VPSRAD    $0x1f, Y5, Y6
+	VORPS     Y1, Y6, Y6
+	VMOVUPS   96(R9)(SI*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VPSLLD    $0x02, Y5, Y7
+	VMOVUPS   96(R8)(SI*1), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y7, Y10
+	VPMULDQ   Y8, Y7, Y7
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y8, Y8
+	VPADDD    Y6, Y8, Y6
+	VMOVUPS   96(DI)(SI*1), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVAPS   Y6, Y5
 
 chosen7:
-	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y5
-	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y6
-	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y7
-	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y8
-	VMOVUPS      constants<>+416(SB), Y9
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y6
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y7
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y8
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y9
+	VMOVUPS      constants<>+416(SB), Y10
 	MOVQ         oneRowJob_dst+0(AX), SI
 	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Y2, Y1, Y1
-	VPADDSW      Y7, Y1, Y1
-	VPACKSSDW    Y4, Y3, Y2
-	VPADDSW      Y7, Y2, Y2
-	VPACKSSWB    Y2, Y1, Y1
-	VPMAXSB      Y5, Y1, Y1
-	VPMINSB      Y6, Y1, Y1
-	VXORPS       Y8, Y1, Y1
-	VPERMPS      Y1, Y9, Y1
-	VMOVUPS      Y1, (SI)
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y8, Y2, Y2
+	VPACKSSDW    Y5, Y4, Y3
+	VPADDSW      Y8, Y3, Y3
+	VPACKSSWB    Y3, Y2, Y2
+	VPMAXSB      Y6, Y2, Y2
+	VPMINSB      Y7, Y2, Y2
+	VXORPS       Y9, Y2, Y2
+	VPERMPS      Y2, Y10, Y2
+	VMOVUPS      Y2, (SI)
 	ADDQ         $+368, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
@@ -28194,14 +28339,15 @@ chosen7:
 // Requires: AVX, AVX2, POPCNT
 TEXT ·avx2OneRow8(SB), NOSPLIT, $0
 	VBROADCASTSS constants<>+480(SB), Y0
+	VBROADCASTSS constants<>+484(SB), Y1
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
 	MOVQ         oneRowPlan_skipping+0(BX), DX
 	CMPQ         DX, $+0
 	JEQ          skip1
-	VBROADCASTSS oneRowPlan_flip+0(BX), Y1
-	VXORPS       X2, X2, X2
-	VBROADCASTSS constants<>+640(SB), Y3
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y2
+	VXORPS       X3, X3, X3
+	VBROADCASTSS constants<>+640(SB), Y4
 	MOVQ         oneRowJob_values+0(AX), DX
 	MOVQ         oneRowJob_places+0(AX), SI
 	MOVQ         $+0, DI
@@ -28217,32 +28363,32 @@ loop2:
 	ADDQ (R9)(R10*1), R12
 
 loop3:
-	VMOVSD    (R11), X4
-	VXORPS    Y1, Y4, Y4
-	VXORPS    X5, X5, X5
-	VPCMPEQB  X5, X4, X5
-	VPMOVMSKB X5, R13
+	VMOVSD    (R11), X5
+	VXORPS    Y2, Y5, Y5
+	VXORPS    X6, X6, X6
+	VPCMPEQB  X6, X5, X6
+	VPMOVMSKB X6, R13
 	NOTL      R13
 	MOVBLZX   R13, R13
-	VMOVQ     (R8)(R13*8), X5
-	VPSHUFB   X5, X4, X4
-	VMOVQ     X4, (DX)(DI*1)
-	VPMOVZXBW X5, X5
-	VPSLLW    $0x03, X5, X5
-	VPADDW    X2, X5, X5
-	VMOVDQU   X5, (SI)(DI*2)
+	VMOVQ     (R8)(R13*8), X6
+	VPSHUFB   X6, X5, X5
+	VMOVQ     X5, (DX)(DI*1)
+	VPMOVZXBW X6, X6
+	VPSLLW    $0x03, X6, X6
+	VPADDW    X3, X6, X6
+	VMOVDQU   X6, (SI)(DI*2)
 	POPCNTL   R13, R13
 	ADDQ      R13, DI
-	VPADDD    Y3, Y2, Y2
+	VPADDD    Y4, Y3, Y3
 	ADDQ      $+8, R11
 	CMPQ      R11, R12
 	JLT       loop3
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
 	JLT       loop2
-	VXORPS    X1, X1, X1
-	VMOVSS    X1, (DX)(DI*1)
-	VMOVSD    X1, (SI)(DI*2)
+	VXORPS    X2, X2, X2
+	VMOVSS    X2, (DX)(DI*1)
+	VMOVSD    X2, (SI)(DI*2)
 	MOVQ      DI, oneRowJob_count+0(AX)
 
 skip1:
@@ -28250,21 +28396,21 @@ skip1:
 
 loop4:
 	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Y1
-	VMOVUPS      32(SI), Y2
-	VMOVUPS      64(SI), Y3
-	VMOVUPS      96(SI), Y4
-	VMOVUPS      128(SI), Y5
-	VMOVUPS      160(SI), Y6
-	VMOVUPS      192(SI), Y7
-	VMOVUPS      224(SI), Y8
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VMOVUPS      64(SI), Y4
+	VMOVUPS      96(SI), Y5
+	VMOVUPS      128(SI), Y6
+	VMOVUPS      160(SI), Y7
+	VMOVUPS      192(SI), Y8
+	VMOVUPS      224(SI), Y9
 	MOVQ         oneRowPlan_skipping+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          aside5
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip9
-	VBROADCASTSS oneRowPlan_flip+0(BX), Y9
+	VBROADCASTSS oneRowPlan_flip+0(BX), Y10
 	MOVQ         intPanel_weights+0(CX), SI
 	MOVQ         intPanel_weights+184(CX), DI
 	MOVQ         intPanel_weights+368(CX), R8
@@ -28279,72 +28425,72 @@ loop10:
 	ADDQ (R10)(R11*1), R13
 
 loop11:
-	VBROADCASTSS (R12), Y10
-	VXORPS       Y9, Y10, Y10
-	LONG         $0x502de2c4
-	BYTE         $0x8c
-	BYTE         $0x26
-	LONG         $0x00000000
-	LONG         $0x502de2c4
+	VBROADCASTSS (R12), Y11
+	VXORPS       Y10, Y11, Y11
+	LONG         $0x5025e2c4
 	BYTE         $0x94
 	BYTE         $0x26
-	LONG         $0x00000020
-	LONG         $0x502de2c4
-	BYTE         $0x9c
-	BYTE         $0x27
 	LONG         $0x00000000
-	LONG         $0x502de2c4
+	LONG         $0x5025e2c4
+	BYTE         $0x9c
+	BYTE         $0x26
+	LONG         $0x00000020
+	LONG         $0x5025e2c4
 	BYTE         $0xa4
 	BYTE         $0x27
-	LONG         $0x00000020
-	LONG         $0x502dc2c4
-	BYTE         $0xac
-	BYTE         $0x20
 	LONG         $0x00000000
-	LONG         $0x502dc2c4
+	LONG         $0x5025e2c4
+	BYTE         $0xac
+	BYTE         $0x27
+	LONG         $0x00000020
+	LONG         $0x5025c2c4
 	BYTE         $0xb4
 	BYTE         $0x20
-	LONG         $0x00000020
-	LONG         $0x502dc2c4
-	BYTE         $0xbc
-	BYTE         $0x21
 	LONG         $0x00000000
-	LONG         $0x502d42c4
+	LONG         $0x5025c2c4
+	BYTE         $0xbc
+	BYTE         $0x20
+	LONG         $0x00000020
+	LONG         $0x502542c4
 	BYTE         $0x84
 	BYTE         $0x21
-	LONG         $0x00000020
-	VBROADCASTSS 4(R12), Y10
-	VXORPS       Y9, Y10, Y10
-	LONG         $0x502de2c4
+	LONG         $0x00000000
+	LONG         $0x502542c4
 	BYTE         $0x8c
-	BYTE         $0x26
-	LONG         $0x00000040
-	LONG         $0x502de2c4
+	BYTE         $0x21
+	LONG         $0x00000020
+	VBROADCASTSS 4(R12), Y11
+	VXORPS       Y10, Y11, Y11
+	LONG         $0x5025e2c4
 	BYTE         $0x94
 	BYTE         $0x26
-	LONG         $0x00000060
-	LONG         $0x502de2c4
-	BYTE         $0x9c
-	BYTE         $0x27
 	LONG         $0x00000040
-	LONG         $0x502de2c4
+	LONG         $0x5025e2c4
+	BYTE         $0x9c
+	BYTE         $0x26
+	LONG         $0x00000060
+	LONG         $0x5025e2c4
 	BYTE         $0xa4
 	BYTE         $0x27
-	LONG         $0x00000060
-	LONG         $0x502dc2c4
-	BYTE         $0xac
-	BYTE         $0x20
 	LONG         $0x00000040
-	LONG         $0x502dc2c4
+	LONG         $0x5025e2c4
+	BYTE         $0xac
+	BYTE         $0x27
+	LONG         $0x00000060
+	LONG         $0x5025c2c4
 	BYTE         $0xb4
 	BYTE         $0x20
-	LONG         $0x00000060
-	LONG         $0x502dc2c4
+	LONG         $0x00000040
+	LONG         $0x5025c2c4
 	BYTE         $0xbc
+	BYTE         $0x20
+	LONG         $0x00000060
+	LONG         $0x502542c4
+	BYTE         $0x84
 	BYTE         $0x21
 	LONG         $0x00000040
-	LONG         $0x502d42c4
-	BYTE         $0x84
+	LONG         $0x502542c4
+	BYTE         $0x8c
 	BYTE         $0x21
 	LONG         $0x00000060
 	ADDQ         $+128, SI
@@ -28369,56 +28515,56 @@ skip9:
 	ADDQ intPanel_end+0(CX), R11
 
 loop12:
-	VBROADCASTSS (R10), Y9
-	VPMOVSXBW    (SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y1, Y1
-	VPMOVSXBW    16(SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y2, Y2
-	VPMOVSXBW    (DI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y3, Y3
-	VPMOVSXBW    16(DI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y4, Y4
-	VPMOVSXBW    (R8), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y5, Y5
-	VPMOVSXBW    16(R8), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y6, Y6
-	VPMOVSXBW    (R9), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y7, Y7
-	VPMOVSXBW    16(R9), Y10
-	VPMADDWD     Y10, Y9, Y9
-	VPADDD       Y9, Y8, Y8
-	VBROADCASTSS 4(R10), Y9
-	VPMOVSXBW    32(SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y1, Y1
-	VPMOVSXBW    48(SI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y2, Y2
-	VPMOVSXBW    32(DI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y3, Y3
-	VPMOVSXBW    48(DI), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y4, Y4
-	VPMOVSXBW    32(R8), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y5, Y5
-	VPMOVSXBW    48(R8), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y6, Y6
-	VPMOVSXBW    32(R9), Y10
-	VPMADDWD     Y10, Y9, Y10
-	VPADDD       Y10, Y7, Y7
-	VPMOVSXBW    48(R9), Y10
-	VPMADDWD     Y10, Y9, Y9
-	VPADDD       Y9, Y8, Y8
+	VBROADCASTSS (R10), Y10
+	VPMOVSXBW    (SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMOVSXBW    16(SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMOVSXBW    (DI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMOVSXBW    16(DI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMOVSXBW    (R8), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMOVSXBW    16(R8), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	VPMOVSXBW    (R9), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y8, Y8
+	VPMOVSXBW    16(R9), Y11
+	VPMADDWD     Y11, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VBROADCASTSS 4(R10), Y10
+	VPMOVSXBW    32(SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMOVSXBW    48(SI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMOVSXBW    32(DI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMOVSXBW    48(DI), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMOVSXBW    32(R8), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMOVSXBW    48(R8), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	VPMOVSXBW    32(R9), Y11
+	VPMADDWD     Y11, Y10, Y11
+	VPADDD       Y11, Y8, Y8
+	VPMOVSXBW    48(R9), Y11
+	VPMADDWD     Y11, Y10, Y10
+	VPADDD       Y10, Y9, Y9
 	ADDQ         $+64, SI
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
@@ -28432,65 +28578,65 @@ done6:
 	MOVQ         oneRowPlan_scaling+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip14
-	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y9
-	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y10
-	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y11
-	VMOVSHDUP    Y1, Y12
-	VPMULDQ      Y9, Y1, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y1
-	VMOVSHDUP    Y2, Y12
-	VPMULDQ      Y9, Y2, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y2
-	VMOVSHDUP    Y3, Y12
-	VPMULDQ      Y9, Y3, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y3
-	VMOVSHDUP    Y4, Y12
-	VPMULDQ      Y9, Y4, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y4
-	VMOVSHDUP    Y5, Y12
-	VPMULDQ      Y9, Y5, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y5
-	VMOVSHDUP    Y6, Y12
-	VPMULDQ      Y9, Y6, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y6
-	VMOVSHDUP    Y7, Y12
-	VPMULDQ      Y9, Y7, Y13
-	VPMULDQ      Y9, Y12, Y12
-	VMOVSHDUP    Y13, Y13
-	VPBLENDD     $0x55, Y13, Y12, Y12
-	VPADDD       Y10, Y12, Y12
-	VPSRAVD      Y11, Y12, Y7
-	VMOVSHDUP    Y8, Y12
-	VPMULDQ      Y9, Y8, Y13
-	VPMULDQ      Y9, Y12, Y9
-	VMOVSHDUP    Y13, Y12
-	VPBLENDD     $0x55, Y12, Y9, Y9
-	VPADDD       Y10, Y9, Y9
-	VPSRAVD      Y11, Y9, Y8
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Y10
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Y11
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Y12
+	VMOVSHDUP    Y2, Y13
+	VPMULDQ      Y10, Y2, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y2
+	VMOVSHDUP    Y3, Y13
+	VPMULDQ      Y10, Y3, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y3
+	VMOVSHDUP    Y4, Y13
+	VPMULDQ      Y10, Y4, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y4
+	VMOVSHDUP    Y5, Y13
+	VPMULDQ      Y10, Y5, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y5
+	VMOVSHDUP    Y6, Y13
+	VPMULDQ      Y10, Y6, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y6
+	VMOVSHDUP    Y7, Y13
+	VPMULDQ      Y10, Y7, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y7
+	VMOVSHDUP    Y8, Y13
+	VPMULDQ      Y10, Y8, Y14
+	VPMULDQ      Y10, Y13, Y13
+	VMOVSHDUP    Y14, Y14
+	VPBLENDD     $0x55, Y14, Y13, Y13
+	VPADDD       Y11, Y13, Y13
+	VPSRAVD      Y12, Y13, Y8
+	VMOVSHDUP    Y9, Y13
+	VPMULDQ      Y10, Y9, Y14
+	VPMULDQ      Y10, Y13, Y10
+	VMOVSHDUP    Y14, Y13
+	VPBLENDD     $0x55, Y13, Y10, Y10
+	VPADDD       Y11, Y10, Y10
+	VPSRAVD      Y12, Y10, Y9
 	JMP          chosen13
 
 skip14:
@@ -28501,118 +28647,118 @@ skip14:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	MOVQ      columnConstants_halves+0(R8), R10
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y1, Y11
-	VPMULDQ   Y9, Y1, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VMOVUPS   (R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y2, Y12
+	VPMULDQ   Y10, Y2, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   (R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   (R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y1
-	VMOVUPS   32(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y2, Y11
-	VPMULDQ   Y9, Y2, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   (R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   (R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y2
+	VMOVUPS   32(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y3, Y12
+	VPMULDQ   Y10, Y3, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   32(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   32(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y2
-	VMOVUPS   64(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y3, Y11
-	VPMULDQ   Y9, Y3, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   32(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   32(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y3
+	VMOVUPS   64(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y4, Y12
+	VPMULDQ   Y10, Y4, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   64(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   64(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y3
-	VMOVUPS   96(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y4, Y11
-	VPMULDQ   Y9, Y4, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   64(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   64(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y4
+	VMOVUPS   96(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y5, Y12
+	VPMULDQ   Y10, Y5, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   96(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   96(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y4
-	VMOVUPS   128(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y5, Y11
-	VPMULDQ   Y9, Y5, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   96(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   96(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y5
+	VMOVUPS   128(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y6, Y12
+	VPMULDQ   Y10, Y6, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   128(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   128(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y5
-	VMOVUPS   160(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y6, Y11
-	VPMULDQ   Y9, Y6, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   128(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   128(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y6
+	VMOVUPS   160(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y7, Y12
+	VPMULDQ   Y10, Y7, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   160(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   160(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y6
-	VMOVUPS   192(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y7, Y11
-	VPMULDQ   Y9, Y7, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   160(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   160(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y7
+	VMOVUPS   192(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y8, Y12
+	VPMULDQ   Y10, Y8, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   192(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   192(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y7
-	VMOVUPS   224(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y8, Y11
-	VPMULDQ   Y9, Y8, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   192(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   192(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y8
+	VMOVUPS   224(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y9, Y12
+	VPMULDQ   Y10, Y9, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   224(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   224(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y8
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   224(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   224(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y9
 	JMP       chosen13
 
 skip15:
@@ -28623,150 +28769,150 @@ skip15:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	MOVQ      columnConstants_halves+0(R8), R10
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y1, Y11
-	VPMULDQ   Y9, Y1, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y1, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VMOVUPS   (R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y2, Y12
+	VPMULDQ   Y10, Y2, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   (R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   (R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y1
-	VMOVUPS   32(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y2, Y11
-	VPMULDQ   Y9, Y2, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y2, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y2, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   (R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   (R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y2
+	VMOVUPS   32(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y3, Y12
+	VPMULDQ   Y10, Y3, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   32(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   32(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y2
-	VMOVUPS   64(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y3, Y11
-	VPMULDQ   Y9, Y3, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y3, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y3, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   32(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   32(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y3
+	VMOVUPS   64(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y4, Y12
+	VPMULDQ   Y10, Y4, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   64(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   64(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y3
-	VMOVUPS   96(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y4, Y11
-	VPMULDQ   Y9, Y4, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y4, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y4, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   64(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   64(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y4
+	VMOVUPS   96(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y5, Y12
+	VPMULDQ   Y10, Y5, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   96(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   96(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y4
-	VMOVUPS   128(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y5, Y11
-	VPMULDQ   Y9, Y5, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y5, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y5, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   96(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   96(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y5
+	VMOVUPS   128(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y6, Y12
+	VPMULDQ   Y10, Y6, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   128(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   128(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y5
-	VMOVUPS   160(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y6, Y11
-	VPMULDQ   Y9, Y6, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y6, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y6, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   128(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   128(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y6
+	VMOVUPS   160(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y7, Y12
+	VPMULDQ   Y10, Y7, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   160(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   160(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y6
-	VMOVUPS   192(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y7, Y11
-	VPMULDQ   Y9, Y7, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y7, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y7, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   160(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   160(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y7
+	VMOVUPS   192(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y8, Y12
+	VPMULDQ   Y10, Y8, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   192(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   192(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y7
-	VMOVUPS   224(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y8, Y11
-	VPMULDQ   Y9, Y8, Y9
-	VPADDQ    constants<>+512(SB), Y9, Y9
-	VANDPD    constants<>+544(SB), Y8, Y12
-	VPSUBQ    Y12, Y9, Y9
-	VPMULDQ   Y10, Y11, Y10
+	VANDPD    constants<>+544(SB), Y8, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   192(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   192(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y8
+	VMOVUPS   224(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y9, Y12
+	VPMULDQ   Y10, Y9, Y10
 	VPADDQ    constants<>+512(SB), Y10, Y10
-	VANDPD    constants<>+544(SB), Y11, Y11
-	VPSUBQ    Y11, Y10, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   224(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   224(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y8
+	VANDPD    constants<>+544(SB), Y9, Y13
+	VPSUBQ    Y13, Y10, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VPADDQ    constants<>+512(SB), Y11, Y11
+	VANDPD    constants<>+544(SB), Y12, Y12
+	VPSUBQ    Y12, Y11, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   224(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   224(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y9
 	JMP       chosen13
 
 skip16:
@@ -28777,313 +28923,451 @@ skip16:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	MOVQ      columnConstants_halves+0(R8), R10
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y1, Y11
-	VPMULDQ   Y9, Y1, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   (R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   (R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y1
-	VMOVUPS   32(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y2, Y11
-	VPMULDQ   Y9, Y2, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   32(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   32(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y2
-	VMOVUPS   64(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y3, Y11
-	VPMULDQ   Y9, Y3, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   64(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   64(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y3
-	VMOVUPS   96(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y4, Y11
-	VPMULDQ   Y9, Y4, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   96(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   96(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y4
-	VMOVUPS   128(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y5, Y11
-	VPMULDQ   Y9, Y5, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   128(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   128(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y5
-	VMOVUPS   160(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y6, Y11
-	VPMULDQ   Y9, Y6, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   160(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   160(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y6
-	VMOVUPS   192(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y7, Y11
-	VPMULDQ   Y9, Y7, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   192(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   192(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y7
-	VMOVUPS   224(R9)(DI*1), Y9
-	VMOVSHDUP Y9, Y10
-	VMOVSHDUP Y8, Y11
-	VPMULDQ   Y9, Y8, Y9
-	VPMULDQ   Y10, Y11, Y10
-	VMOVSHDUP Y9, Y9
-	VPBLENDD  $0x55, Y9, Y10, Y10
-	VMOVUPS   224(R10)(DI*1), Y9
-	VPADDD    Y9, Y10, Y9
-	VMOVUPS   224(R8)(DI*1), Y10
-	VPSRAVD   Y10, Y9, Y9
-	VMOVAPS   Y9, Y8
+	VMOVUPS   (R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y2, Y12
+	VPMULDQ   Y10, Y2, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   (R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   (R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y2
+	VMOVUPS   32(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y3, Y12
+	VPMULDQ   Y10, Y3, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   32(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   32(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y3
+	VMOVUPS   64(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y4, Y12
+	VPMULDQ   Y10, Y4, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   64(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   64(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y4
+	VMOVUPS   96(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y5, Y12
+	VPMULDQ   Y10, Y5, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   96(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   96(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y5
+	VMOVUPS   128(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y6, Y12
+	VPMULDQ   Y10, Y6, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   128(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   128(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y6
+	VMOVUPS   160(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y7, Y12
+	VPMULDQ   Y10, Y7, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   160(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   160(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y7
+	VMOVUPS   192(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y8, Y12
+	VPMULDQ   Y10, Y8, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   192(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   192(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y8
+	VMOVUPS   224(R9)(DI*1), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y9, Y12
+	VPMULDQ   Y10, Y9, Y10
+	VPMULDQ   Y11, Y12, Y11
+	VMOVSHDUP Y10, Y10
+	VPBLENDD  $0x55, Y10, Y11, Y11
+	VMOVUPS   224(R10)(DI*1), Y10
+	VPADDD    Y10, Y11, Y10
+	VMOVUPS   224(R8)(DI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y9
 	JMP       chosen13
 
 skip17:
 	CMPQ         SI, $+4
 	JNE          skip18
-	MOVQ         intPanel_offset+0(CX), SI
-	MOVQ         oneRowPlan_columns+0(BX), DI
-	MOVQ         columnConstants_scales64+0(DI), DI
-	VEXTRACTF128 $0x01, Y1, X9
-	VCVTDQ2PD    X1, Y10
-	VMULPD       (DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	MOVQ         intPanel_offset+0(CX), DI
+	MOVQ         oneRowPlan_columns+0(BX), R8
+	MOVQ         columnConstants_scales64+0(R8), R8
+	VEXTRACTF128 $0x01, Y2, X10
+	VCVTDQ2PD    X2, Y11
+	VMULPD       (R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       32(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       32(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y1
-	VEXTRACTF128 $0x01, Y2, X9
-	VCVTDQ2PD    X2, Y10
-	VMULPD       64(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y2
+	VEXTRACTF128 $0x01, Y3, X10
+	VCVTDQ2PD    X3, Y11
+	VMULPD       64(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       96(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       96(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y2
-	VEXTRACTF128 $0x01, Y3, X9
-	VCVTDQ2PD    X3, Y10
-	VMULPD       128(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y3
+	VEXTRACTF128 $0x01, Y4, X10
+	VCVTDQ2PD    X4, Y11
+	VMULPD       128(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       160(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       160(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y3
-	VEXTRACTF128 $0x01, Y4, X9
-	VCVTDQ2PD    X4, Y10
-	VMULPD       192(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y4
+	VEXTRACTF128 $0x01, Y5, X10
+	VCVTDQ2PD    X5, Y11
+	VMULPD       192(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       224(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       224(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y4
-	VEXTRACTF128 $0x01, Y5, X9
-	VCVTDQ2PD    X5, Y10
-	VMULPD       256(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y5
+	VEXTRACTF128 $0x01, Y6, X10
+	VCVTDQ2PD    X6, Y11
+	VMULPD       256(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       288(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       288(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y5
-	VEXTRACTF128 $0x01, Y6, X9
-	VCVTDQ2PD    X6, Y10
-	VMULPD       320(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y6
+	VEXTRACTF128 $0x01, Y7, X10
+	VCVTDQ2PD    X7, Y11
+	VMULPD       320(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       352(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       352(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y6
-	VEXTRACTF128 $0x01, Y7, X9
-	VCVTDQ2PD    X7, Y10
-	VMULPD       384(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y7
+	VEXTRACTF128 $0x01, Y8, X10
+	VCVTDQ2PD    X8, Y11
+	VMULPD       384(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       416(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       416(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y7
-	VEXTRACTF128 $0x01, Y8, X9
-	VCVTDQ2PD    X8, Y10
-	VMULPD       448(DI)(SI*2), Y10, Y10
-	VANDPD       constants<>+576(SB), Y10, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y10, Y10
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y8
+	VEXTRACTF128 $0x01, Y9, X10
+	VCVTDQ2PD    X9, Y11
+	VMULPD       448(R8)(DI*2), Y11, Y11
+	VANDPD       constants<>+576(SB), Y11, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	VCVTTPD2DQY  Y11, X11
+	VCVTDQ2PD    X10, Y10
+	VMULPD       480(R8)(DI*2), Y10, Y10
+	VANDPD       constants<>+576(SB), Y10, Y12
+	VORPD        constants<>+608(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
 	VCVTTPD2DQY  Y10, X10
-	VCVTDQ2PD    X9, Y9
-	VMULPD       480(DI)(SI*2), Y9, Y9
-	VANDPD       constants<>+576(SB), Y9, Y11
-	VORPD        constants<>+608(SB), Y11, Y11
-	VADDPD       Y11, Y9, Y9
-	VCVTTPD2DQY  Y9, X9
-	VINSERTF128  $0x01, X9, Y10, Y10
-	VMOVAPS      Y10, Y8
+	VINSERTF128  $0x01, X10, Y11, Y11
+	VMOVAPS      Y11, Y9
 	JMP          chosen13
 
 skip18:
+	CMPQ      SI, $+5
+	JNE       skip19
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
-	VCVTDQ2PS Y1, Y9
-	VMOVUPS   (DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y1
-	VCVTDQ2PS Y2, Y9
-	VMOVUPS   32(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y2
-	VCVTDQ2PS Y3, Y9
-	VMOVUPS   64(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y3
-	VCVTDQ2PS Y4, Y9
-	VMOVUPS   96(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y4
-	VCVTDQ2PS Y5, Y9
-	VMOVUPS   128(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y5
-	VCVTDQ2PS Y6, Y9
-	VMOVUPS   160(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y6
-	VCVTDQ2PS Y7, Y9
-	VMOVUPS   192(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y7
-	VCVTDQ2PS Y8, Y9
-	VMOVUPS   224(DI)(SI*1), Y10
-	VMULPS    Y10, Y9, Y9
-	VMINPS    Y9, Y0, Y9
-	VCVTPS2DQ Y9, Y9
-	VMOVAPS   Y9, Y8
+	VCVTDQ2PS Y2, Y10
+	VMOVUPS   (DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y2
+	VCVTDQ2PS Y3, Y10
+	VMOVUPS   32(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y3
+	VCVTDQ2PS Y4, Y10
+	VMOVUPS   64(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y4
+	VCVTDQ2PS Y5, Y10
+	VMOVUPS   96(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y5
+	VCVTDQ2PS Y6, Y10
+	VMOVUPS   128(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y6
+	VCVTDQ2PS Y7, Y10
+	VMOVUPS   160(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y7
+	VCVTDQ2PS Y8, Y10
+	VMOVUPS   192(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y8
+	VCVTDQ2PS Y9, Y10
+	VMOVUPS   224(DI)(SI*1), Y11
+	VMULPS    Y11, Y10, Y10
+	VMINPS    Y10, Y0, Y10
+	VCVTPS2DQ Y10, Y10
+	VMOVAPS   Y10, Y9
+	JMP       chosen13
+
+skip19:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	MOVQ      columnConstants_halves+0(DI), R9
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VPSRAD    $0x1f, Y2, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   (R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y2, Y11
+	VMOVUPS   (R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   (DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y2
+	VPSRAD    $0x1f, Y3, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   32(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y3, Y11
+	VMOVUPS   32(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   32(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y3
+	VPSRAD    $0x1f, Y4, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   64(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y4, Y11
+	VMOVUPS   64(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   64(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y4
+	VPSRAD    $0x1f, Y5, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   96(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y5, Y11
+	VMOVUPS   96(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   96(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y5
+	VPSRAD    $0x1f, Y6, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   128(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y6, Y11
+	VMOVUPS   128(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   128(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y6
+	VPSRAD    $0x1f, Y7, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   160(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y7, Y11
+	VMOVUPS   160(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   160(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y7
+	VPSRAD    $0x1f, Y8, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   192(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y8, Y11
+	VMOVUPS   192(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   192(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y8
+	VPSRAD    $0x1f, Y9, Y10
+	VORPS     Y1, Y10, Y10
+	VMOVUPS   224(R9)(SI*1), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y9, Y11
+	VMOVUPS   224(R8)(SI*1), Y12
+	VMOVSHDUP Y12, Y13
+	VMOVSHDUP Y11, Y14
+	VPMULDQ   Y12, Y11, Y11
+	VPMULDQ   Y13, Y14, Y12
+	VMOVSHDUP Y11, Y11
+	VPBLENDD  $0x55, Y11, Y12, Y12
+	VPADDD    Y10, Y12, Y10
+	VMOVUPS   224(DI)(SI*1), Y11
+	VPSRAVD   Y11, Y10, Y10
+	VMOVAPS   Y10, Y9
 
 chosen13:
-	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y9
-	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y10
-	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y11
-	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y12
-	VMOVUPS      constants<>+416(SB), Y13
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Y10
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Y11
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Y12
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Y13
+	VMOVUPS      constants<>+416(SB), Y14
 	MOVQ         oneRowJob_dst+0(AX), SI
 	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Y2, Y1, Y1
-	VPADDSW      Y11, Y1, Y1
-	VPACKSSDW    Y4, Y3, Y2
-	VPADDSW      Y11, Y2, Y2
-	VPACKSSWB    Y2, Y1, Y1
-	VPMAXSB      Y9, Y1, Y1
-	VPMINSB      Y10, Y1, Y1
-	VXORPS       Y12, Y1, Y1
-	VPERMPS      Y1, Y13, Y1
-	VMOVUPS      Y1, (SI)
-	VPACKSSDW    Y6, Y5, Y1
-	VPADDSW      Y11, Y1, Y1
-	VPACKSSDW    Y8, Y7, Y2
-	VPADDSW      Y11, Y2, Y2
-	VPACKSSWB    Y2, Y1, Y1
-	VPMAXSB      Y9, Y1, Y1
-	VPMINSB      Y10, Y1, Y1
-	VXORPS       Y12, Y1, Y1
-	VPERMPS      Y1, Y13, Y1
-	VMOVUPS      Y1, 32(SI)
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y12, Y2, Y2
+	VPACKSSDW    Y5, Y4, Y3
+	VPADDSW      Y12, Y3, Y3
+	VPACKSSWB    Y3, Y2, Y2
+	VPMAXSB      Y10, Y2, Y2
+	VPMINSB      Y11, Y2, Y2
+	VXORPS       Y13, Y2, Y2
+	VPERMPS      Y2, Y14, Y2
+	VMOVUPS      Y2, (SI)
+	VPACKSSDW    Y7, Y6, Y2
+	VPADDSW      Y12, Y2, Y2
+	VPACKSSDW    Y9, Y8, Y3
+	VPADDSW      Y12, Y3, Y3
+	VPACKSSWB    Y3, Y2, Y2
+	VPMAXSB      Y10, Y2, Y2
+	VPMINSB      Y11, Y2, Y2
+	VXORPS       Y13, Y2, Y2
+	VPERMPS      Y2, Y14, Y2
+	VMOVUPS      Y2, 32(SI)
 	ADDQ         $+736, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
@@ -29106,47 +29390,47 @@ loop7:
 	MOVWQZX      2(R8)(R9*2), R12
 	MOVWQZX      4(R8)(R9*2), R13
 	MOVWQZX      6(R8)(R9*2), R14
-	VBROADCASTSS (SI)(R9*1), Y9
-	VMOVUPS      (DI)(R11*8), Y10
-	VMOVUPS      (DI)(R12*8), Y11
-	VPUNPCKLBW   Y11, Y10, Y12
-	VPUNPCKHBW   Y11, Y10, Y10
-	VMOVUPS      (DI)(R13*8), Y11
-	VMOVUPS      (DI)(R14*8), Y13
-	VPUNPCKLBW   Y13, Y11, Y14
-	VPUNPCKHBW   Y13, Y11, Y11
-	VPUNPCKLWD   Y14, Y12, Y13
-	LONG         $0x5035c2c4
-	BYTE         $0xcd
-	VPUNPCKHWD   Y14, Y12, Y12
-	LONG         $0x5035c2c4
-	BYTE         $0xd4
-	VPUNPCKLWD   Y11, Y10, Y12
-	LONG         $0x5035c2c4
-	BYTE         $0xdc
-	VPUNPCKHWD   Y11, Y10, Y10
-	LONG         $0x5035c2c4
-	BYTE         $0xe2
-	VMOVUPS      32(DI)(R11*8), Y10
-	VMOVUPS      32(DI)(R12*8), Y11
-	VPUNPCKLBW   Y11, Y10, Y12
-	VPUNPCKHBW   Y11, Y10, Y10
-	VMOVUPS      32(DI)(R13*8), Y11
-	VMOVUPS      32(DI)(R14*8), Y13
-	VPUNPCKLBW   Y13, Y11, Y14
-	VPUNPCKHBW   Y13, Y11, Y11
-	VPUNPCKLWD   Y14, Y12, Y13
-	LONG         $0x5035c2c4
-	BYTE         $0xed
-	VPUNPCKHWD   Y14, Y12, Y12
-	LONG         $0x5035c2c4
-	BYTE         $0xf4
-	VPUNPCKLWD   Y11, Y10, Y12
-	LONG         $0x5035c2c4
-	BYTE         $0xfc
-	VPUNPCKHWD   Y11, Y10, Y10
-	LONG         $0x503542c4
-	BYTE         $0xc2
+	VBROADCASTSS (SI)(R9*1), Y10
+	VMOVUPS      (DI)(R11*8), Y11
+	VMOVUPS      (DI)(R12*8), Y12
+	VPUNPCKLBW   Y12, Y11, Y13
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      (DI)(R13*8), Y12
+	VMOVUPS      (DI)(R14*8), Y14
+	VPUNPCKLBW   Y14, Y12, Y15
+	VPUNPCKHBW   Y14, Y12, Y12
+	VPUNPCKLWD   Y15, Y13, Y14
+	LONG         $0x502dc2c4
+	BYTE         $0xd6
+	VPUNPCKHWD   Y15, Y13, Y13
+	LONG         $0x502dc2c4
+	BYTE         $0xdd
+	VPUNPCKLWD   Y12, Y11, Y13
+	LONG         $0x502dc2c4
+	BYTE         $0xe5
+	VPUNPCKHWD   Y12, Y11, Y11
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VMOVUPS      32(DI)(R11*8), Y11
+	VMOVUPS      32(DI)(R12*8), Y12
+	VPUNPCKLBW   Y12, Y11, Y13
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      32(DI)(R13*8), Y12
+	VMOVUPS      32(DI)(R14*8), Y14
+	VPUNPCKLBW   Y14, Y12, Y15
+	VPUNPCKHBW   Y14, Y12, Y12
+	VPUNPCKLWD   Y15, Y13, Y14
+	LONG         $0x502dc2c4
+	BYTE         $0xf6
+	VPUNPCKHWD   Y15, Y13, Y13
+	LONG         $0x502dc2c4
+	BYTE         $0xfd
+	VPUNPCKLWD   Y12, Y11, Y13
+	LONG         $0x502d42c4
+	BYTE         $0xc5
+	VPUNPCKHWD   Y12, Y11, Y11
+	LONG         $0x502d42c4
+	BYTE         $0xcb
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
 	JLT          loop7
@@ -29512,6 +29796,180 @@ loop4:
 	JLT       loop2
 
 skip1:
+	VZEROUPPER
+	RET
+
+// func avx2ScaleQuartersTo8()
+// Requires: AVX, AVX2
+TEXT ·avx2ScaleQuartersTo8(SB), NOSPLIT, $0
+	VBROADCASTSS constants<>+484(SB), Y0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Y1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Y2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Y3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Y4
+	VMOVUPS      constants<>+416(SB), Y5
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-31, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_multipliers+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_halves+0(SI), SI
+	MOVQ convertJob_columns+0(AX), DI
+	MOVQ columnConstants_shifts+0(DI), DI
+	MOVQ convertJob_dst+0(AX), R8
+	LEAQ (R8)(BX*1), R8
+	MOVQ convertJob_a+0(AX), R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ convertJob_rows+0(AX), R10
+
+loop3:
+	VMOVUPS   (R9), Y6
+	VPSRAD    $0x1f, Y6, Y7
+	VORPS     Y0, Y7, Y7
+	VMOVUPS   (SI)(BX*4), Y8
+	VPADDD    Y8, Y7, Y7
+	VPSLLD    $0x02, Y6, Y6
+	VMOVUPS   (DX)(BX*4), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y6, Y10
+	VPMULDQ   Y8, Y6, Y6
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y8, Y8
+	VPADDD    Y7, Y8, Y6
+	VMOVUPS   (DI)(BX*4), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VMOVUPS   32(R9), Y7
+	VPSRAD    $0x1f, Y7, Y8
+	VORPS     Y0, Y8, Y8
+	VMOVUPS   32(SI)(BX*4), Y9
+	VPADDD    Y9, Y8, Y8
+	VPSLLD    $0x02, Y7, Y7
+	VMOVUPS   32(DX)(BX*4), Y9
+	VMOVSHDUP Y9, Y10
+	VMOVSHDUP Y7, Y11
+	VPMULDQ   Y9, Y7, Y7
+	VPMULDQ   Y10, Y11, Y9
+	VMOVSHDUP Y7, Y7
+	VPBLENDD  $0x55, Y7, Y9, Y9
+	VPADDD    Y8, Y9, Y7
+	VMOVUPS   32(DI)(BX*4), Y8
+	VPSRAVD   Y8, Y7, Y7
+	VMOVUPS   64(R9), Y8
+	VPSRAD    $0x1f, Y8, Y9
+	VORPS     Y0, Y9, Y9
+	VMOVUPS   64(SI)(BX*4), Y10
+	VPADDD    Y10, Y9, Y9
+	VPSLLD    $0x02, Y8, Y8
+	VMOVUPS   64(DX)(BX*4), Y10
+	VMOVSHDUP Y10, Y11
+	VMOVSHDUP Y8, Y12
+	VPMULDQ   Y10, Y8, Y8
+	VPMULDQ   Y11, Y12, Y10
+	VMOVSHDUP Y8, Y8
+	VPBLENDD  $0x55, Y8, Y10, Y10
+	VPADDD    Y9, Y10, Y8
+	VMOVUPS   64(DI)(BX*4), Y9
+	VPSRAVD   Y9, Y8, Y8
+	VMOVUPS   96(R9), Y9
+	VPSRAD    $0x1f, Y9, Y10
+	VORPS     Y0, Y10, Y10
+	VMOVUPS   96(SI)(BX*4), Y11
+	VPADDD    Y11, Y10, Y10
+	VPSLLD    $0x02, Y9, Y9
+	VMOVUPS   96(DX)(BX*4), Y11
+	VMOVSHDUP Y11, Y12
+	VMOVSHDUP Y9, Y13
+	VPMULDQ   Y11, Y9, Y9
+	VPMULDQ   Y12, Y13, Y11
+	VMOVSHDUP Y9, Y9
+	VPBLENDD  $0x55, Y9, Y11, Y11
+	VPADDD    Y10, Y11, Y9
+	VMOVUPS   96(DI)(BX*4), Y10
+	VPSRAVD   Y10, Y9, Y9
+	VPACKSSDW Y7, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSDW Y9, Y8, Y7
+	VPADDSW   Y3, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVUPS   Y6, (R8)
+	ADDQ      convertJob_dst+operand_stride+0(AX), R8
+	ADDQ      convertJob_a+operand_stride+0(AX), R9
+	ADDQ      $-1, R10
+	CMPQ      R10, $+0
+	JNE       loop3
+	ADDQ      $+32, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-8, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ convertJob_columns+0(AX), CX
+	MOVQ columnConstants_multipliers+0(CX), CX
+	MOVQ convertJob_columns+0(AX), DX
+	MOVQ columnConstants_halves+0(DX), DX
+	MOVQ convertJob_columns+0(AX), SI
+	MOVQ columnConstants_shifts+0(SI), SI
+	MOVQ convertJob_dst+0(AX), DI
+	LEAQ (DI)(BX*1), DI
+	MOVQ convertJob_a+0(AX), R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ convertJob_rows+0(AX), R9
+
+loop7:
+	VMOVUPS   (R8), Y6
+	VPSRAD    $0x1f, Y6, Y7
+	VORPS     Y0, Y7, Y7
+	VMOVUPS   (DX)(BX*4), Y8
+	VPADDD    Y8, Y7, Y7
+	VPSLLD    $0x02, Y6, Y6
+	VMOVUPS   (CX)(BX*4), Y8
+	VMOVSHDUP Y8, Y9
+	VMOVSHDUP Y6, Y10
+	VPMULDQ   Y8, Y6, Y6
+	VPMULDQ   Y9, Y10, Y8
+	VMOVSHDUP Y6, Y6
+	VPBLENDD  $0x55, Y6, Y8, Y8
+	VPADDD    Y7, Y8, Y6
+	VMOVUPS   (SI)(BX*4), Y7
+	VPSRAVD   Y7, Y6, Y6
+	VPACKSSDW Y6, Y6, Y6
+	VPADDSW   Y3, Y6, Y6
+	VPACKSSWB Y6, Y6, Y6
+	VPMAXSB   Y1, Y6, Y6
+	VPMINSB   Y2, Y6, Y6
+	VXORPS    Y4, Y6, Y6
+	VPERMPS   Y6, Y5, Y6
+	VMOVSD    X6, (DI)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DI
+	ADDQ      convertJob_a+operand_stride+0(AX), R8
+	ADDQ      $-1, R9
+	CMPQ      R9, $+0
+	JNE       loop7
+	ADDQ      $+8, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
 	VZEROUPPER
 	RET
 
@@ -33587,6 +34045,7 @@ DATA constants<>+468(SB)/4, $0x00000003
 DATA constants<>+472(SB)/4, $0x00000006
 DATA constants<>+476(SB)/4, $0x00000007
 DATA constants<>+480(SB)/4, $0x4e800000
+DATA constants<>+484(SB)/4, $0x00000001
 DATA constants<>+512(SB)/4, $0x40000000
 DATA constants<>+520(SB)/4, $0x40000000
 DATA constants<>+528(SB)/4, $0x40000000
@@ -33815,42 +34274,43 @@ DATA ·avx2Addresses+1560(SB)/8, $·avx2ScaleNoneTo32(SB)
 DATA ·avx2Addresses+1568(SB)/8, $·avx2ScaleTwiceTo8(SB)
 DATA ·avx2Addresses+1576(SB)/8, $·avx2ScaleTwiceTo16(SB)
 DATA ·avx2Addresses+1584(SB)/8, $·avx2ScaleTwiceTo32(SB)
-DATA ·avx2Addresses+1592(SB)/8, $·avx2ScaleLargeTo8(SB)
-DATA ·avx2Addresses+1600(SB)/8, $·avx2ScaleLargeTo16(SB)
-DATA ·avx2Addresses+1608(SB)/8, $·avx2ScaleLargeTo32(SB)
-DATA ·avx2Addresses+1616(SB)/8, $·avx2ScaleRectifiedTo8(SB)
-DATA ·avx2Addresses+1624(SB)/8, $·avx2ScaleOnceTo8(SB)
-DATA ·avx2Addresses+1632(SB)/8, $·avx2ScaleOnceTo16(SB)
-DATA ·avx2Addresses+1640(SB)/8, $·avx2ScaleFloat64To8(SB)
-DATA ·avx2Addresses+1648(SB)/8, $·avx2ScaleFloat64To16(SB)
-DATA ·avx2Addresses+1656(SB)/8, $·avx2ScaleFloat32To8(SB)
-DATA ·avx2Addresses+1664(SB)/8, $·avx2ScaleFloat32To16(SB)
-DATA ·avx2Addresses+1672(SB)/8, $·avx2ScaleFloats(SB)
-DATA ·avx2Addresses+1680(SB)/8, $·avx2ScaleInts(SB)
-DATA ·avx2Addresses+1688(SB)/8, $·avx2ScaleByRow(SB)
-DATA ·avx2Addresses+1696(SB)/8, $·avx2RemoveWeightZeros(SB)
-DATA ·avx2Addresses+1704(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
-DATA ·avx2Addresses+1712(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
-DATA ·avx2Addresses+1720(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
-DATA ·avx2Addresses+1728(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
-DATA ·avx2Addresses+1736(SB)/8, $·avx2DequantizeInt8(SB)
-DATA ·avx2Addresses+1744(SB)/8, $·avx2AddInFloatInt8(SB)
-DATA ·avx2Addresses+1752(SB)/8, $·avx2AddInFixedPointInt8(SB)
-DATA ·avx2Addresses+1760(SB)/8, $·avx2DequantizeUint8(SB)
-DATA ·avx2Addresses+1768(SB)/8, $·avx2AddInFloatUint8(SB)
-DATA ·avx2Addresses+1776(SB)/8, $·avx2AddInFixedPointUint8(SB)
-DATA ·avx2Addresses+1784(SB)/8, $·avx2DequantizeInt16(SB)
-DATA ·avx2Addresses+1792(SB)/8, $·avx2AddInFloatInt16(SB)
-DATA ·avx2Addresses+1800(SB)/8, $·avx2AddInFixedPointInt16(SB)
-DATA ·avx2Addresses+1808(SB)/8, $·avx2DequantizeUint16(SB)
-DATA ·avx2Addresses+1816(SB)/8, $·avx2MaxOfTaps32(SB)
-DATA ·avx2Addresses+1824(SB)/8, $·avx2MaxOfTaps16(SB)
-DATA ·avx2Addresses+1832(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
-DATA ·avx2Addresses+1840(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
-DATA ·avx2Addresses+1848(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
-DATA ·avx2Addresses+1856(SB)/8, $·avx2ShortEnergies(SB)
-DATA ·avx2Addresses+1864(SB)/8, $·avx2ShortPass1(SB)
-DATA ·avx2Addresses+1872(SB)/8, $·avx2ShortPass2(SB)
-DATA ·avx2Addresses+1880(SB)/8, $·avx2ShortPass4(SB)
-DATA ·avx2Addresses+1888(SB)/8, $·avx2ShortPass8(SB)
-GLOBL ·avx2Addresses(SB), NOPTR, $1896
+DATA ·avx2Addresses+1592(SB)/8, $·avx2ScaleQuartersTo8(SB)
+DATA ·avx2Addresses+1600(SB)/8, $·avx2ScaleLargeTo8(SB)
+DATA ·avx2Addresses+1608(SB)/8, $·avx2ScaleLargeTo16(SB)
+DATA ·avx2Addresses+1616(SB)/8, $·avx2ScaleLargeTo32(SB)
+DATA ·avx2Addresses+1624(SB)/8, $·avx2ScaleRectifiedTo8(SB)
+DATA ·avx2Addresses+1632(SB)/8, $·avx2ScaleOnceTo8(SB)
+DATA ·avx2Addresses+1640(SB)/8, $·avx2ScaleOnceTo16(SB)
+DATA ·avx2Addresses+1648(SB)/8, $·avx2ScaleFloat64To8(SB)
+DATA ·avx2Addresses+1656(SB)/8, $·avx2ScaleFloat64To16(SB)
+DATA ·avx2Addresses+1664(SB)/8, $·avx2ScaleFloat32To8(SB)
+DATA ·avx2Addresses+1672(SB)/8, $·avx2ScaleFloat32To16(SB)
+DATA ·avx2Addresses+1680(SB)/8, $·avx2ScaleFloats(SB)
+DATA ·avx2Addresses+1688(SB)/8, $·avx2ScaleInts(SB)
+DATA ·avx2Addresses+1696(SB)/8, $·avx2ScaleByRow(SB)
+DATA ·avx2Addresses+1704(SB)/8, $·avx2RemoveWeightZeros(SB)
+DATA ·avx2Addresses+1712(SB)/8, $·avx2QuantizeRoundAwayTo8(SB)
+DATA ·avx2Addresses+1720(SB)/8, $·avx2QuantizeRoundEvenTo8(SB)
+DATA ·avx2Addresses+1728(SB)/8, $·avx2QuantizeRoundAwayTo16(SB)
+DATA ·avx2Addresses+1736(SB)/8, $·avx2QuantizeRoundEvenTo16(SB)
+DATA ·avx2Addresses+1744(SB)/8, $·avx2DequantizeInt8(SB)
+DATA ·avx2Addresses+1752(SB)/8, $·avx2AddInFloatInt8(SB)
+DATA ·avx2Addresses+1760(SB)/8, $·avx2AddInFixedPointInt8(SB)
+DATA ·avx2Addresses+1768(SB)/8, $·avx2DequantizeUint8(SB)
+DATA ·avx2Addresses+1776(SB)/8, $·avx2AddInFloatUint8(SB)
+DATA ·avx2Addresses+1784(SB)/8, $·avx2AddInFixedPointUint8(SB)
+DATA ·avx2Addresses+1792(SB)/8, $·avx2DequantizeInt16(SB)
+DATA ·avx2Addresses+1800(SB)/8, $·avx2AddInFloatInt16(SB)
+DATA ·avx2Addresses+1808(SB)/8, $·avx2AddInFixedPointInt16(SB)
+DATA ·avx2Addresses+1816(SB)/8, $·avx2DequantizeUint16(SB)
+DATA ·avx2Addresses+1824(SB)/8, $·avx2MaxOfTaps32(SB)
+DATA ·avx2Addresses+1832(SB)/8, $·avx2MaxOfTaps16(SB)
+DATA ·avx2Addresses+1840(SB)/8, $·avx2MultiplyInFixedPointInt8(SB)
+DATA ·avx2Addresses+1848(SB)/8, $·avx2MultiplyInFixedPointUint8(SB)
+DATA ·avx2Addresses+1856(SB)/8, $·avx2MultiplyInFixedPointInt16(SB)
+DATA ·avx2Addresses+1864(SB)/8, $·avx2ShortEnergies(SB)
+DATA ·avx2Addresses+1872(SB)/8, $·avx2ShortPass1(SB)
+DATA ·avx2Addresses+1880(SB)/8, $·avx2ShortPass2(SB)
+DATA ·avx2Addresses+1888(SB)/8, $·avx2ShortPass4(SB)
+DATA ·avx2Addresses+1896(SB)/8, $·avx2ShortPass8(SB)
+GLOBL ·avx2Addresses(SB), NOPTR, $1904

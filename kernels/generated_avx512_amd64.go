@@ -2,7 +2,7 @@
 
 package kernels
 
-var avx512Addresses [288]routine
+var avx512Addresses [289]routine
 
 func avx512Routines() *routines {
 	r := new(routines)
@@ -255,45 +255,46 @@ func avx512Routines() *routines {
 	r.rescale[scaleTwice][0] = avx512Addresses[246]
 	r.rescale[scaleTwice][1] = avx512Addresses[247]
 	r.rescale[scaleTwice][2] = avx512Addresses[248]
-	r.rescale[scaleLarge][0] = avx512Addresses[249]
-	r.rescale[scaleLarge][1] = avx512Addresses[250]
-	r.rescale[scaleLarge][2] = avx512Addresses[251]
-	r.rescale[scaleRectified][0] = avx512Addresses[252]
-	r.rescale[scaleOnce][0] = avx512Addresses[253]
-	r.rescale[scaleOnce][1] = avx512Addresses[254]
-	r.rescale[scaleFloat64][0] = avx512Addresses[255]
-	r.rescale[scaleFloat64][1] = avx512Addresses[256]
-	r.rescale[scaleFloat32][0] = avx512Addresses[257]
-	r.rescale[scaleFloat32][1] = avx512Addresses[258]
-	r.scaleFloats = avx512Addresses[259]
-	r.scaleInts = avx512Addresses[260]
-	r.scaleByRow = avx512Addresses[261]
-	r.removeWeightZeros = avx512Addresses[262]
-	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[263]
-	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[264]
-	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[265]
-	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[266]
-	r.dequantize[Int8] = avx512Addresses[267]
-	r.addQuantized[RoundEven][Int8] = avx512Addresses[268]
-	r.addQuantized[RoundTwice][Int8] = avx512Addresses[269]
-	r.dequantize[Uint8] = avx512Addresses[270]
-	r.addQuantized[RoundEven][Uint8] = avx512Addresses[271]
-	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[272]
-	r.dequantize[Int16] = avx512Addresses[273]
-	r.addQuantized[RoundEven][Int16] = avx512Addresses[274]
-	r.addQuantized[RoundTwice][Int16] = avx512Addresses[275]
-	r.dequantize[Uint16] = avx512Addresses[276]
-	r.maxOfTaps[0] = avx512Addresses[277]
-	r.maxOfTaps[1] = avx512Addresses[278]
-	r.multiplyQuantized[Int8] = avx512Addresses[279]
-	r.multiplyQuantized[Uint8] = avx512Addresses[280]
-	r.multiplyQuantized[Int16] = avx512Addresses[281]
-	r.shortEnergies = avx512Addresses[282]
-	r.shortPass[1] = avx512Addresses[283]
-	r.shortPass[2] = avx512Addresses[284]
-	r.shortPass[4] = avx512Addresses[285]
-	r.shortPass[8] = avx512Addresses[286]
-	r.shortPass[16] = avx512Addresses[287]
+	r.rescale[scaleQuarters][0] = avx512Addresses[249]
+	r.rescale[scaleLarge][0] = avx512Addresses[250]
+	r.rescale[scaleLarge][1] = avx512Addresses[251]
+	r.rescale[scaleLarge][2] = avx512Addresses[252]
+	r.rescale[scaleRectified][0] = avx512Addresses[253]
+	r.rescale[scaleOnce][0] = avx512Addresses[254]
+	r.rescale[scaleOnce][1] = avx512Addresses[255]
+	r.rescale[scaleFloat64][0] = avx512Addresses[256]
+	r.rescale[scaleFloat64][1] = avx512Addresses[257]
+	r.rescale[scaleFloat32][0] = avx512Addresses[258]
+	r.rescale[scaleFloat32][1] = avx512Addresses[259]
+	r.scaleFloats = avx512Addresses[260]
+	r.scaleInts = avx512Addresses[261]
+	r.scaleByRow = avx512Addresses[262]
+	r.removeWeightZeros = avx512Addresses[263]
+	r.quantize[RoundAway-RoundAway][0] = avx512Addresses[264]
+	r.quantize[RoundEven-RoundAway][0] = avx512Addresses[265]
+	r.quantize[RoundAway-RoundAway][1] = avx512Addresses[266]
+	r.quantize[RoundEven-RoundAway][1] = avx512Addresses[267]
+	r.dequantize[Int8] = avx512Addresses[268]
+	r.addQuantized[RoundEven][Int8] = avx512Addresses[269]
+	r.addQuantized[RoundTwice][Int8] = avx512Addresses[270]
+	r.dequantize[Uint8] = avx512Addresses[271]
+	r.addQuantized[RoundEven][Uint8] = avx512Addresses[272]
+	r.addQuantized[RoundTwice][Uint8] = avx512Addresses[273]
+	r.dequantize[Int16] = avx512Addresses[274]
+	r.addQuantized[RoundEven][Int16] = avx512Addresses[275]
+	r.addQuantized[RoundTwice][Int16] = avx512Addresses[276]
+	r.dequantize[Uint16] = avx512Addresses[277]
+	r.maxOfTaps[0] = avx512Addresses[278]
+	r.maxOfTaps[1] = avx512Addresses[279]
+	r.multiplyQuantized[Int8] = avx512Addresses[280]
+	r.multiplyQuantized[Uint8] = avx512Addresses[281]
+	r.multiplyQuantized[Int16] = avx512Addresses[282]
+	r.shortEnergies = avx512Addresses[283]
+	r.shortPass[1] = avx512Addresses[284]
+	r.shortPass[2] = avx512Addresses[285]
+	r.shortPass[4] = avx512Addresses[286]
+	r.shortPass[8] = avx512Addresses[287]
+	r.shortPass[16] = avx512Addresses[288]
 	return r
 }
 
@@ -548,6 +549,7 @@ func avx512ScaleNoneTo32()
 func avx512ScaleTwiceTo8()
 func avx512ScaleTwiceTo16()
 func avx512ScaleTwiceTo32()
+func avx512ScaleQuartersTo8()
 func avx512ScaleLargeTo8()
 func avx512ScaleLargeTo16()
 func avx512ScaleLargeTo32()

@@ -43917,18 +43917,19 @@ loop2:
 TEXT ·avx512OneRow1(SB), NOSPLIT, $0
 	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS constants<>+1280(SB), Z0
+	VBROADCASTSS constants<>+1284(SB), Z1
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
 	MOVQ         oneRowPlan_count+0(BX), DX
 
 loop1:
 	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Z1
+	VMOVUPS      (SI), Z2
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip3
-	VXORPS       X2, X2, X2
-	VBROADCASTSS oneRowPlan_flip+0(BX), Z3
+	VXORPS       X3, X3, X3
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z4
 	MOVQ         intPanel_weights+0(CX), DI
 	MOVQ         oneRowPlan_lengths+0(BX), R8
 	MOVQ         $+0, R9
@@ -43940,14 +43941,14 @@ loop4:
 	ADDQ (R8)(R9*1), R11
 
 loop5:
-	VBROADCASTSS (R10), Z4
-	VXORPS       Z3, Z4, Z4
+	VBROADCASTSS (R10), Z5
+	VXORPS       Z4, Z5, Z5
 	PREFETCHT0   1024(DI)
-	VPDPBUSD     (DI), Z4, Z1
-	VBROADCASTSS 4(R10), Z4
-	VXORPS       Z3, Z4, Z4
+	VPDPBUSD     (DI), Z5, Z2
+	VBROADCASTSS 4(R10), Z5
+	VXORPS       Z4, Z5, Z5
 	PREFETCHT0   1088(DI)
-	VPDPBUSD     64(DI), Z4, Z2
+	VPDPBUSD     64(DI), Z5, Z3
 	ADDQ         $+128, DI
 	ADDQ         $+8, R10
 	CMPQ         R10, R11
@@ -43955,352 +43956,32 @@ loop5:
 	ADDQ         $+8, R9
 	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
 	JLT          loop4
-	VPADDD       Z2, Z1, Z1
-	JMP          chosen2
-
-skip3:
-	CMPQ   SI, $+1
-	JNE    skip6
-	VXORPS X2, X2, X2
-	MOVQ   intPanel_weights+0(CX), DI
-	MOVQ   oneRowJob_inputs+0(AX), R8
-	MOVQ   R8, R9
-	ADDQ   intPanel_end+0(CX), R9
-
-loop7:
-	VBROADCASTSS (R8), Z3
-	VPMOVSXBW    (DI), Z4
-	VPMADDWD     Z4, Z3, Z3
-	VPADDD       Z3, Z1, Z1
-	VBROADCASTSS 4(R8), Z3
-	VPMOVSXBW    32(DI), Z4
-	VPMADDWD     Z4, Z3, Z3
 	VPADDD       Z3, Z2, Z2
-	ADDQ         $+64, DI
-	ADDQ         $+8, R8
-	CMPQ         R8, R9
-	JLT          loop7
-	VPADDD       Z2, Z1, Z1
-	JMP          chosen2
-
-skip6:
-	CMPQ      SI, $+2
-	JNE       skip8
-	MOVQ      intPanel_zeros+0(CX), DI
-	VPMOVZXBD (DI), Z2
-	MOVQ      oneRowJob_table+0(AX), DI
-	MOVQ      intPanel_weights+0(CX), R8
-	MOVQ      intPanel_start+0(CX), R9
-	MOVQ      $+0, R10
-
-loop9:
-	VPMOVZXBD (R8), Z3
-	VPSUBW    Z2, Z3, Z3
-	MOVQ      (DI)(R10*1), R11
-	ADDQ      R9, R11
-	VPMOVSXBD (R11), Z4
-	VPMADDWD  Z3, Z4, Z3
-	VPADDD    Z3, Z1, Z1
-	ADDQ      $+16, R8
-	ADDQ      $+8, R10
-	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
-	JLT       loop9
-	JMP       chosen2
-
-skip8:
-	CMPQ      SI, $+3
-	JNE       skip10
-	MOVQ      intPanel_zeros+0(CX), DI
-	VPMOVZXBD (DI), Z2
-	MOVQ      oneRowJob_table+0(AX), DI
-	MOVQ      intPanel_weights+0(CX), R8
-	MOVQ      intPanel_start+0(CX), R9
-	MOVQ      $+0, R10
-
-loop11:
-	VPMOVZXBD (R8), Z3
-	VPSUBW    Z2, Z3, Z3
-	MOVQ      (DI)(R10*1), R11
-	ADDQ      R9, R11
-	VPMOVZXBD (R11), Z4
-	VPMADDWD  Z3, Z4, Z3
-	VPADDD    Z3, Z1, Z1
-	ADDQ      $+16, R8
-	ADDQ      $+8, R10
-	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
-	JLT       loop11
-	JMP       chosen2
-
-skip10:
-	CMPQ      SI, $+4
-	JNE       skip12
-	MOVQ      intPanel_zeros+0(CX), SI
-	VPMOVZXBD (SI), Z2
-	MOVQ      oneRowJob_table+0(AX), SI
-	MOVQ      intPanel_weights+0(CX), DI
-	MOVQ      intPanel_start+0(CX), R8
-	MOVQ      $+0, R9
-
-loop13:
-	VPMOVZXBD (DI), Z3
-	VPSUBW    Z2, Z3, Z3
-	MOVQ      (SI)(R9*1), R10
-	ADDQ      R8, R10
-	VPMOVSXBD (R10), Z4
-	VPDPWSSD  Z3, Z4, Z1
-	ADDQ      $+16, DI
-	ADDQ      $+8, R9
-	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
-	JLT       loop13
-	JMP       chosen2
-
-skip12:
-	MOVQ      intPanel_zeros+0(CX), SI
-	VPMOVZXBD (SI), Z2
-	MOVQ      oneRowJob_table+0(AX), SI
-	MOVQ      intPanel_weights+0(CX), DI
-	MOVQ      intPanel_start+0(CX), R8
-	MOVQ      $+0, R9
-
-loop14:
-	VPMOVZXBD (DI), Z3
-	VPSUBW    Z2, Z3, Z3
-	MOVQ      (SI)(R9*1), R10
-	ADDQ      R8, R10
-	VPMOVZXBD (R10), Z4
-	VPDPWSSD  Z3, Z4, Z1
-	ADDQ      $+16, DI
-	ADDQ      $+8, R9
-	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
-	JLT       loop14
-
-chosen2:
-	MOVQ         oneRowPlan_scaling+0(BX), SI
-	CMPQ         SI, $+0
-	JNE          skip16
-	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z2
-	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z3
-	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z4
-	VMOVSHDUP    Z1, Z5
-	VPMULDQ      Z2, Z1, Z6
-	VPMULDQ      Z2, Z5, Z2
-	VMOVSHDUP    Z6, K7, Z2
-	VPADDD       Z3, Z2, Z2
-	VPSRAVD      Z4, Z2, Z1
-	JMP          chosen15
-
-skip16:
-	CMPQ        SI, $+1
-	JNE         skip17
-	MOVQ        intPanel_offset+0(CX), DI
-	MOVQ        oneRowPlan_columns+0(BX), R8
-	MOVQ        columnConstants_multipliers+0(R8), R9
-	VMOVUPS     (R9)(DI*1), Z2
-	VMOVSHDUP   Z2, Z3
-	MOVQ        columnConstants_halves+0(R8), R9
-	VMOVUPS     (R9)(DI*1), Z4
-	MOVQ        columnConstants_shifts+0(R8), R8
-	VMOVUPS     (R8)(DI*1), Z5
-	VMOVSHDUP   Z1, Z6
-	VPMULDQ     Z2, Z1, Z2
-	VPADDQ.BCST constants<>+1288(SB), Z2, Z2
-	VPMULDQ     Z3, Z6, Z3
-	VPADDQ.BCST constants<>+1288(SB), Z3, Z3
-	VMOVSHDUP   Z2, K7, Z3
-	VPADDD      Z4, Z3, Z2
-	VPSRAVD     Z5, Z2, Z2
-	VMOVAPS     Z2, Z1
-	JMP         chosen15
-
-skip17:
-	CMPQ        SI, $+2
-	JNE         skip18
-	MOVQ        intPanel_offset+0(CX), DI
-	MOVQ        oneRowPlan_columns+0(BX), R8
-	MOVQ        columnConstants_multipliers+0(R8), R9
-	VMOVUPS     (R9)(DI*1), Z2
-	VMOVSHDUP   Z2, Z3
-	MOVQ        columnConstants_halves+0(R8), R9
-	VMOVUPS     (R9)(DI*1), Z4
-	MOVQ        columnConstants_shifts+0(R8), R8
-	VMOVUPS     (R8)(DI*1), Z5
-	VMOVSHDUP   Z1, Z6
-	VPMULDQ     Z2, Z1, Z2
-	VPADDQ.BCST constants<>+1288(SB), Z2, Z2
-	VANDPD.BCST constants<>+1296(SB), Z1, Z7
-	VPSUBQ      Z7, Z2, Z2
-	VPMULDQ     Z3, Z6, Z3
-	VPADDQ.BCST constants<>+1288(SB), Z3, Z3
-	VANDPD.BCST constants<>+1296(SB), Z6, Z6
-	VPSUBQ      Z6, Z3, Z3
-	VMOVSHDUP   Z2, K7, Z3
-	VPADDD      Z4, Z3, Z2
-	VPSRAVD     Z5, Z2, Z2
-	VMOVAPS     Z2, Z1
-	JMP         chosen15
-
-skip18:
-	CMPQ      SI, $+3
-	JNE       skip19
-	MOVQ      intPanel_offset+0(CX), DI
-	MOVQ      oneRowPlan_columns+0(BX), R8
-	MOVQ      columnConstants_multipliers+0(R8), R9
-	VMOVUPS   (R9)(DI*1), Z2
-	VMOVSHDUP Z2, Z3
-	MOVQ      columnConstants_halves+0(R8), R9
-	VMOVUPS   (R9)(DI*1), Z4
-	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R8)(DI*1), Z5
-	VMOVSHDUP Z1, Z6
-	VPMULDQ   Z2, Z1, Z2
-	VPMULDQ   Z3, Z6, Z3
-	VMOVSHDUP Z2, K7, Z3
-	VPADDD    Z4, Z3, Z2
-	VPSRAVD   Z5, Z2, Z2
-	VMOVAPS   Z2, Z1
-	JMP       chosen15
-
-skip19:
-	CMPQ          SI, $+4
-	JNE           skip20
-	MOVQ          intPanel_offset+0(CX), SI
-	MOVQ          oneRowPlan_columns+0(BX), DI
-	MOVQ          columnConstants_scales64+0(DI), DI
-	VEXTRACTF32X8 $0x01, Z1, Y2
-	VCVTDQ2PD     Y1, Z3
-	VMULPD        (DI)(SI*2), Z3, Z3
-	VANDPD.BCST   constants<>+1304(SB), Z3, Z4
-	VORPD.BCST    constants<>+1312(SB), Z4, Z4
-	VADDPD        Z4, Z3, Z3
-	VCVTTPD2DQ    Z3, Y3
-	VCVTDQ2PD     Y2, Z2
-	VMULPD        64(DI)(SI*2), Z2, Z2
-	VANDPD.BCST   constants<>+1304(SB), Z2, Z4
-	VORPD.BCST    constants<>+1312(SB), Z4, Z4
-	VADDPD        Z4, Z2, Z2
-	VCVTTPD2DQ    Z2, Y2
-	VINSERTF32X8  $0x01, Y2, Z3, Z3
-	VMOVAPS       Z3, Z1
-	JMP           chosen15
-
-skip20:
-	MOVQ      intPanel_offset+0(CX), SI
-	MOVQ      oneRowPlan_columns+0(BX), DI
-	MOVQ      columnConstants_scales+0(DI), DI
-	VMOVUPS   (DI)(SI*1), Z2
-	VCVTDQ2PS Z1, Z3
-	VMULPS    Z2, Z3, Z2
-	VMINPS    Z2, Z0, Z2
-	VCVTPS2DQ Z2, Z2
-	VMOVAPS   Z2, Z1
-
-chosen15:
-	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z2
-	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z3
-	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z4
-	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z5
-	VMOVUPS      constants<>+1152(SB), Z6
-	MOVQ         oneRowJob_dst+0(AX), SI
-	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Z1, Z1, Z1
-	VPADDSW      Z4, Z1, Z1
-	VPACKSSWB    Z1, Z1, Z1
-	VPMAXSB      Z2, Z1, Z1
-	VPMINSB      Z3, Z1, Z1
-	VXORPS       Z5, Z1, Z1
-	VPERMPS      Z1, Z6, Z1
-	VMOVUPS      X1, (SI)
-	ADDQ         $+184, CX
-	ADDQ         $-1, DX
-	CMPQ         DX, $+0
-	JNE          loop1
-	VZEROUPPER
-	RET
-
-// func avx512OneRow2()
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·avx512OneRow2(SB), NOSPLIT, $0
-	KMOVW        constants<>+0(SB), K7
-	VBROADCASTSS constants<>+1280(SB), Z0
-	MOVQ         oneRowJob_plan+0(AX), BX
-	MOVQ         oneRowPlan_panels+0(BX), CX
-	MOVQ         oneRowPlan_count+0(BX), DX
-
-loop1:
-	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Z1
-	VMOVUPS      64(SI), Z2
-	MOVQ         oneRowPlan_kind+0(BX), SI
-	CMPQ         SI, $+0
-	JNE          skip3
-	VXORPS       X3, X3, X3
-	VXORPS       X4, X4, X4
-	VBROADCASTSS oneRowPlan_flip+0(BX), Z5
-	MOVQ         intPanel_weights+0(CX), DI
-	MOVQ         oneRowPlan_lengths+0(BX), R8
-	MOVQ         $+0, R9
-
-loop4:
-	MOVQ oneRowJob_table+0(AX), R10
-	MOVQ (R10)(R9*1), R10
-	MOVQ R10, R11
-	ADDQ (R8)(R9*1), R11
-
-loop5:
-	VBROADCASTSS (R10), Z6
-	VXORPS       Z5, Z6, Z6
-	PREFETCHT0   1024(DI)
-	VPDPBUSD     (DI), Z6, Z1
-	PREFETCHT0   1088(DI)
-	VPDPBUSD     64(DI), Z6, Z2
-	VBROADCASTSS 4(R10), Z6
-	VXORPS       Z5, Z6, Z6
-	PREFETCHT0   1152(DI)
-	VPDPBUSD     128(DI), Z6, Z3
-	PREFETCHT0   1216(DI)
-	VPDPBUSD     192(DI), Z6, Z4
-	ADDQ         $+256, DI
-	ADDQ         $+8, R10
-	CMPQ         R10, R11
-	JLT          loop5
-	ADDQ         $+8, R9
-	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
-	JLT          loop4
-	VPADDD       Z3, Z1, Z1
-	VPADDD       Z4, Z2, Z2
 	JMP          chosen2
 
 skip3:
 	CMPQ   SI, $+1
 	JNE    skip6
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
 	MOVQ   intPanel_weights+0(CX), DI
 	MOVQ   oneRowJob_inputs+0(AX), R8
 	MOVQ   R8, R9
 	ADDQ   intPanel_end+0(CX), R9
 
 loop7:
-	VBROADCASTSS (R8), Z5
-	VPMOVSXBW    (DI), Z6
-	VPMADDWD     Z6, Z5, Z6
-	VPADDD       Z6, Z1, Z1
-	VPMOVSXBW    32(DI), Z6
-	VPMADDWD     Z6, Z5, Z5
-	VPADDD       Z5, Z2, Z2
-	VBROADCASTSS 4(R8), Z5
-	VPMOVSXBW    64(DI), Z6
-	VPMADDWD     Z6, Z5, Z6
-	VPADDD       Z6, Z3, Z3
-	VPMOVSXBW    96(DI), Z6
-	VPMADDWD     Z6, Z5, Z5
-	VPADDD       Z5, Z4, Z4
-	ADDQ         $+128, DI
+	VBROADCASTSS (R8), Z4
+	VPMOVSXBW    (DI), Z5
+	VPMADDWD     Z5, Z4, Z4
+	VPADDD       Z4, Z2, Z2
+	VBROADCASTSS 4(R8), Z4
+	VPMOVSXBW    32(DI), Z5
+	VPMADDWD     Z5, Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         $+64, DI
 	ADDQ         $+8, R8
 	CMPQ         R8, R9
 	JLT          loop7
-	VPADDD       Z3, Z1, Z1
-	VPADDD       Z4, Z2, Z2
+	VPADDD       Z3, Z2, Z2
 	JMP          chosen2
 
 skip6:
@@ -44308,26 +43989,20 @@ skip6:
 	JNE       skip8
 	MOVQ      intPanel_zeros+0(CX), DI
 	VPMOVZXBD (DI), Z3
-	VPMOVZXBD 16(DI), Z4
 	MOVQ      oneRowJob_table+0(AX), DI
 	MOVQ      intPanel_weights+0(CX), R8
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
 loop9:
-	VPMOVZXBD (R8), Z5
-	VPMOVZXBD 16(R8), Z6
-	VPSUBW    Z3, Z5, Z5
-	VPSUBW    Z4, Z6, Z6
+	VPMOVZXBD (R8), Z4
+	VPSUBW    Z3, Z4, Z4
 	MOVQ      (DI)(R10*1), R11
 	ADDQ      R9, R11
-	VPMOVSXBD (R11), Z7
-	VPMADDWD  Z5, Z7, Z5
-	VPADDD    Z5, Z1, Z1
-	VPMOVSXBD 16(R11), Z5
-	VPMADDWD  Z6, Z5, Z5
-	VPADDD    Z5, Z2, Z2
-	ADDQ      $+32, R8
+	VPMOVSXBD (R11), Z5
+	VPMADDWD  Z4, Z5, Z4
+	VPADDD    Z4, Z2, Z2
+	ADDQ      $+16, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
 	JLT       loop9
@@ -44338,26 +44013,20 @@ skip8:
 	JNE       skip10
 	MOVQ      intPanel_zeros+0(CX), DI
 	VPMOVZXBD (DI), Z3
-	VPMOVZXBD 16(DI), Z4
 	MOVQ      oneRowJob_table+0(AX), DI
 	MOVQ      intPanel_weights+0(CX), R8
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
 loop11:
-	VPMOVZXBD (R8), Z5
-	VPMOVZXBD 16(R8), Z6
-	VPSUBW    Z3, Z5, Z5
-	VPSUBW    Z4, Z6, Z6
+	VPMOVZXBD (R8), Z4
+	VPSUBW    Z3, Z4, Z4
 	MOVQ      (DI)(R10*1), R11
 	ADDQ      R9, R11
-	VPMOVZXBD (R11), Z7
-	VPMADDWD  Z5, Z7, Z5
-	VPADDD    Z5, Z1, Z1
-	VPMOVZXBD 16(R11), Z5
-	VPMADDWD  Z6, Z5, Z5
-	VPADDD    Z5, Z2, Z2
-	ADDQ      $+32, R8
+	VPMOVZXBD (R11), Z5
+	VPMADDWD  Z4, Z5, Z4
+	VPADDD    Z4, Z2, Z2
+	ADDQ      $+16, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
 	JLT       loop11
@@ -44368,24 +44037,19 @@ skip10:
 	JNE       skip12
 	MOVQ      intPanel_zeros+0(CX), SI
 	VPMOVZXBD (SI), Z3
-	VPMOVZXBD 16(SI), Z4
 	MOVQ      oneRowJob_table+0(AX), SI
 	MOVQ      intPanel_weights+0(CX), DI
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
 loop13:
-	VPMOVZXBD (DI), Z5
-	VPMOVZXBD 16(DI), Z6
-	VPSUBW    Z3, Z5, Z5
-	VPSUBW    Z4, Z6, Z6
+	VPMOVZXBD (DI), Z4
+	VPSUBW    Z3, Z4, Z4
 	MOVQ      (SI)(R9*1), R10
 	ADDQ      R8, R10
-	VPMOVSXBD (R10), Z7
-	VPDPWSSD  Z5, Z7, Z1
-	VPMOVSXBD 16(R10), Z5
-	VPDPWSSD  Z6, Z5, Z2
-	ADDQ      $+32, DI
+	VPMOVSXBD (R10), Z5
+	VPDPWSSD  Z4, Z5, Z2
+	ADDQ      $+16, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
 	JLT       loop13
@@ -44394,24 +44058,19 @@ loop13:
 skip12:
 	MOVQ      intPanel_zeros+0(CX), SI
 	VPMOVZXBD (SI), Z3
-	VPMOVZXBD 16(SI), Z4
 	MOVQ      oneRowJob_table+0(AX), SI
 	MOVQ      intPanel_weights+0(CX), DI
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
 loop14:
-	VPMOVZXBD (DI), Z5
-	VPMOVZXBD 16(DI), Z6
-	VPSUBW    Z3, Z5, Z5
-	VPSUBW    Z4, Z6, Z6
+	VPMOVZXBD (DI), Z4
+	VPSUBW    Z3, Z4, Z4
 	MOVQ      (SI)(R9*1), R10
 	ADDQ      R8, R10
-	VPMOVZXBD (R10), Z7
-	VPDPWSSD  Z5, Z7, Z1
-	VPMOVZXBD 16(R10), Z5
-	VPDPWSSD  Z6, Z5, Z2
-	ADDQ      $+32, DI
+	VPMOVZXBD (R10), Z5
+	VPDPWSSD  Z4, Z5, Z2
+	ADDQ      $+16, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
 	JLT       loop14
@@ -44423,12 +44082,6 @@ chosen2:
 	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z3
 	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z4
 	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z5
-	VMOVSHDUP    Z1, Z6
-	VPMULDQ      Z3, Z1, Z7
-	VPMULDQ      Z3, Z6, Z6
-	VMOVSHDUP    Z7, K7, Z6
-	VPADDD       Z4, Z6, Z6
-	VPSRAVD      Z5, Z6, Z1
 	VMOVSHDUP    Z2, Z6
 	VPMULDQ      Z3, Z2, Z7
 	VPMULDQ      Z3, Z6, Z3
@@ -44445,23 +44098,10 @@ skip16:
 	MOVQ        columnConstants_multipliers+0(R8), R9
 	VMOVUPS     (R9)(DI*1), Z3
 	VMOVSHDUP   Z3, Z4
-	MOVQ        columnConstants_halves+0(R8), R10
-	VMOVUPS     (R10)(DI*1), Z5
+	MOVQ        columnConstants_halves+0(R8), R9
+	VMOVUPS     (R9)(DI*1), Z5
 	MOVQ        columnConstants_shifts+0(R8), R8
 	VMOVUPS     (R8)(DI*1), Z6
-	VMOVSHDUP   Z1, Z7
-	VPMULDQ     Z3, Z1, Z3
-	VPADDQ.BCST constants<>+1288(SB), Z3, Z3
-	VPMULDQ     Z4, Z7, Z4
-	VPADDQ.BCST constants<>+1288(SB), Z4, Z4
-	VMOVSHDUP   Z3, K7, Z4
-	VPADDD      Z5, Z4, Z3
-	VPSRAVD     Z6, Z3, Z3
-	VMOVAPS     Z3, Z1
-	VMOVUPS     64(R9)(DI*1), Z3
-	VMOVSHDUP   Z3, Z4
-	VMOVUPS     64(R10)(DI*1), Z5
-	VMOVUPS     64(R8)(DI*1), Z6
 	VMOVSHDUP   Z2, Z7
 	VPMULDQ     Z3, Z2, Z3
 	VPADDQ.BCST constants<>+1288(SB), Z3, Z3
@@ -44481,27 +44121,10 @@ skip17:
 	MOVQ        columnConstants_multipliers+0(R8), R9
 	VMOVUPS     (R9)(DI*1), Z3
 	VMOVSHDUP   Z3, Z4
-	MOVQ        columnConstants_halves+0(R8), R10
-	VMOVUPS     (R10)(DI*1), Z5
+	MOVQ        columnConstants_halves+0(R8), R9
+	VMOVUPS     (R9)(DI*1), Z5
 	MOVQ        columnConstants_shifts+0(R8), R8
 	VMOVUPS     (R8)(DI*1), Z6
-	VMOVSHDUP   Z1, Z7
-	VPMULDQ     Z3, Z1, Z3
-	VPADDQ.BCST constants<>+1288(SB), Z3, Z3
-	VANDPD.BCST constants<>+1296(SB), Z1, Z8
-	VPSUBQ      Z8, Z3, Z3
-	VPMULDQ     Z4, Z7, Z4
-	VPADDQ.BCST constants<>+1288(SB), Z4, Z4
-	VANDPD.BCST constants<>+1296(SB), Z7, Z7
-	VPSUBQ      Z7, Z4, Z4
-	VMOVSHDUP   Z3, K7, Z4
-	VPADDD      Z5, Z4, Z3
-	VPSRAVD     Z6, Z3, Z3
-	VMOVAPS     Z3, Z1
-	VMOVUPS     64(R9)(DI*1), Z3
-	VMOVSHDUP   Z3, Z4
-	VMOVUPS     64(R10)(DI*1), Z5
-	VMOVUPS     64(R8)(DI*1), Z6
 	VMOVSHDUP   Z2, Z7
 	VPMULDQ     Z3, Z2, Z3
 	VPADDQ.BCST constants<>+1288(SB), Z3, Z3
@@ -44525,21 +44148,10 @@ skip18:
 	MOVQ      columnConstants_multipliers+0(R8), R9
 	VMOVUPS   (R9)(DI*1), Z3
 	VMOVSHDUP Z3, Z4
-	MOVQ      columnConstants_halves+0(R8), R10
-	VMOVUPS   (R10)(DI*1), Z5
+	MOVQ      columnConstants_halves+0(R8), R9
+	VMOVUPS   (R9)(DI*1), Z5
 	MOVQ      columnConstants_shifts+0(R8), R8
 	VMOVUPS   (R8)(DI*1), Z6
-	VMOVSHDUP Z1, Z7
-	VPMULDQ   Z3, Z1, Z3
-	VPMULDQ   Z4, Z7, Z4
-	VMOVSHDUP Z3, K7, Z4
-	VPADDD    Z5, Z4, Z3
-	VPSRAVD   Z6, Z3, Z3
-	VMOVAPS   Z3, Z1
-	VMOVUPS   64(R9)(DI*1), Z3
-	VMOVSHDUP Z3, Z4
-	VMOVUPS   64(R10)(DI*1), Z5
-	VMOVUPS   64(R8)(DI*1), Z6
 	VMOVSHDUP Z2, Z7
 	VPMULDQ   Z3, Z2, Z3
 	VPMULDQ   Z4, Z7, Z4
@@ -44552,33 +44164,18 @@ skip18:
 skip19:
 	CMPQ          SI, $+4
 	JNE           skip20
-	MOVQ          intPanel_offset+0(CX), SI
-	MOVQ          oneRowPlan_columns+0(BX), DI
-	MOVQ          columnConstants_scales64+0(DI), DI
-	VEXTRACTF32X8 $0x01, Z1, Y3
-	VCVTDQ2PD     Y1, Z4
-	VMULPD        (DI)(SI*2), Z4, Z4
-	VANDPD.BCST   constants<>+1304(SB), Z4, Z5
-	VORPD.BCST    constants<>+1312(SB), Z5, Z5
-	VADDPD        Z5, Z4, Z4
-	VCVTTPD2DQ    Z4, Y4
-	VCVTDQ2PD     Y3, Z3
-	VMULPD        64(DI)(SI*2), Z3, Z3
-	VANDPD.BCST   constants<>+1304(SB), Z3, Z5
-	VORPD.BCST    constants<>+1312(SB), Z5, Z5
-	VADDPD        Z5, Z3, Z3
-	VCVTTPD2DQ    Z3, Y3
-	VINSERTF32X8  $0x01, Y3, Z4, Z4
-	VMOVAPS       Z4, Z1
+	MOVQ          intPanel_offset+0(CX), DI
+	MOVQ          oneRowPlan_columns+0(BX), R8
+	MOVQ          columnConstants_scales64+0(R8), R8
 	VEXTRACTF32X8 $0x01, Z2, Y3
 	VCVTDQ2PD     Y2, Z4
-	VMULPD        128(DI)(SI*2), Z4, Z4
+	VMULPD        (R8)(DI*2), Z4, Z4
 	VANDPD.BCST   constants<>+1304(SB), Z4, Z5
 	VORPD.BCST    constants<>+1312(SB), Z5, Z5
 	VADDPD        Z5, Z4, Z4
 	VCVTTPD2DQ    Z4, Y4
 	VCVTDQ2PD     Y3, Z3
-	VMULPD        192(DI)(SI*2), Z3, Z3
+	VMULPD        64(R8)(DI*2), Z3, Z3
 	VANDPD.BCST   constants<>+1304(SB), Z3, Z5
 	VORPD.BCST    constants<>+1312(SB), Z5, Z5
 	VADDPD        Z5, Z3, Z3
@@ -44588,20 +44185,39 @@ skip19:
 	JMP           chosen15
 
 skip20:
+	CMPQ      SI, $+5
+	JNE       skip21
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
 	VMOVUPS   (DI)(SI*1), Z3
-	VCVTDQ2PS Z1, Z4
-	VMULPS    Z3, Z4, Z3
-	VMINPS    Z3, Z0, Z3
-	VCVTPS2DQ Z3, Z3
-	VMOVAPS   Z3, Z1
-	VMOVUPS   64(DI)(SI*1), Z3
 	VCVTDQ2PS Z2, Z4
 	VMULPS    Z3, Z4, Z3
 	VMINPS    Z3, Z0, Z3
 	VCVTPS2DQ Z3, Z3
+	VMOVAPS   Z3, Z2
+	JMP       chosen15
+
+skip21:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	VMOVUPS   (R8)(SI*1), Z3
+	VMOVSHDUP Z3, Z4
+	MOVQ      columnConstants_halves+0(DI), R8
+	VMOVUPS   (R8)(SI*1), Z5
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(SI*1), Z6
+	VPSRAD    $0x1f, Z2, Z7
+	VORPS     Z1, Z7, Z7
+	VPADDD    Z5, Z7, Z5
+	VPSLLD    $0x02, Z2, Z7
+	VMOVSHDUP Z7, Z8
+	VPMULDQ   Z3, Z7, Z3
+	VPMULDQ   Z4, Z8, Z4
+	VMOVSHDUP Z3, K7, Z4
+	VPADDD    Z5, Z4, Z3
+	VPSRAVD   Z6, Z3, Z3
 	VMOVAPS   Z3, Z2
 
 chosen15:
@@ -44612,14 +44228,465 @@ chosen15:
 	VMOVUPS      constants<>+1152(SB), Z7
 	MOVQ         oneRowJob_dst+0(AX), SI
 	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Z2, Z1, Z1
-	VPADDSW      Z5, Z1, Z1
-	VPACKSSWB    Z1, Z1, Z1
-	VPMAXSB      Z3, Z1, Z1
-	VPMINSB      Z4, Z1, Z1
-	VXORPS       Z6, Z1, Z1
-	VPERMPS      Z1, Z7, Z1
-	VMOVUPS      Y1, (SI)
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z5, Z2, Z2
+	VPACKSSWB    Z2, Z2, Z2
+	VPMAXSB      Z3, Z2, Z2
+	VPMINSB      Z4, Z2, Z2
+	VXORPS       Z6, Z2, Z2
+	VPERMPS      Z2, Z7, Z2
+	VMOVUPS      X2, (SI)
+	ADDQ         $+184, CX
+	ADDQ         $-1, DX
+	CMPQ         DX, $+0
+	JNE          loop1
+	VZEROUPPER
+	RET
+
+// func avx512OneRow2()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·avx512OneRow2(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
+	VBROADCASTSS constants<>+1280(SB), Z0
+	VBROADCASTSS constants<>+1284(SB), Z1
+	MOVQ         oneRowJob_plan+0(AX), BX
+	MOVQ         oneRowPlan_panels+0(BX), CX
+	MOVQ         oneRowPlan_count+0(BX), DX
+
+loop1:
+	MOVQ         intPanel_bias+0(CX), SI
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	MOVQ         oneRowPlan_kind+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z6
+	MOVQ         intPanel_weights+0(CX), DI
+	MOVQ         oneRowPlan_lengths+0(BX), R8
+	MOVQ         $+0, R9
+
+loop4:
+	MOVQ oneRowJob_table+0(AX), R10
+	MOVQ (R10)(R9*1), R10
+	MOVQ R10, R11
+	ADDQ (R8)(R9*1), R11
+
+loop5:
+	VBROADCASTSS (R10), Z7
+	VXORPS       Z6, Z7, Z7
+	PREFETCHT0   1024(DI)
+	VPDPBUSD     (DI), Z7, Z2
+	PREFETCHT0   1088(DI)
+	VPDPBUSD     64(DI), Z7, Z3
+	VBROADCASTSS 4(R10), Z7
+	VXORPS       Z6, Z7, Z7
+	PREFETCHT0   1152(DI)
+	VPDPBUSD     128(DI), Z7, Z4
+	PREFETCHT0   1216(DI)
+	VPDPBUSD     192(DI), Z7, Z5
+	ADDQ         $+256, DI
+	ADDQ         $+8, R10
+	CMPQ         R10, R11
+	JLT          loop5
+	ADDQ         $+8, R9
+	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
+	JLT          loop4
+	VPADDD       Z4, Z2, Z2
+	VPADDD       Z5, Z3, Z3
+	JMP          chosen2
+
+skip3:
+	CMPQ   SI, $+1
+	JNE    skip6
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   intPanel_weights+0(CX), DI
+	MOVQ   oneRowJob_inputs+0(AX), R8
+	MOVQ   R8, R9
+	ADDQ   intPanel_end+0(CX), R9
+
+loop7:
+	VBROADCASTSS (R8), Z6
+	VPMOVSXBW    (DI), Z7
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z2, Z2
+	VPMOVSXBW    32(DI), Z7
+	VPMADDWD     Z7, Z6, Z6
+	VPADDD       Z6, Z3, Z3
+	VBROADCASTSS 4(R8), Z6
+	VPMOVSXBW    64(DI), Z7
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z4, Z4
+	VPMOVSXBW    96(DI), Z7
+	VPMADDWD     Z7, Z6, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         $+128, DI
+	ADDQ         $+8, R8
+	CMPQ         R8, R9
+	JLT          loop7
+	VPADDD       Z4, Z2, Z2
+	VPADDD       Z5, Z3, Z3
+	JMP          chosen2
+
+skip6:
+	CMPQ      SI, $+2
+	JNE       skip8
+	MOVQ      intPanel_zeros+0(CX), DI
+	VPMOVZXBD (DI), Z4
+	VPMOVZXBD 16(DI), Z5
+	MOVQ      oneRowJob_table+0(AX), DI
+	MOVQ      intPanel_weights+0(CX), R8
+	MOVQ      intPanel_start+0(CX), R9
+	MOVQ      $+0, R10
+
+loop9:
+	VPMOVZXBD (R8), Z6
+	VPMOVZXBD 16(R8), Z7
+	VPSUBW    Z4, Z6, Z6
+	VPSUBW    Z5, Z7, Z7
+	MOVQ      (DI)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVSXBD (R11), Z8
+	VPMADDWD  Z6, Z8, Z6
+	VPADDD    Z6, Z2, Z2
+	VPMOVSXBD 16(R11), Z6
+	VPMADDWD  Z7, Z6, Z6
+	VPADDD    Z6, Z3, Z3
+	ADDQ      $+32, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop9
+	JMP       chosen2
+
+skip8:
+	CMPQ      SI, $+3
+	JNE       skip10
+	MOVQ      intPanel_zeros+0(CX), DI
+	VPMOVZXBD (DI), Z4
+	VPMOVZXBD 16(DI), Z5
+	MOVQ      oneRowJob_table+0(AX), DI
+	MOVQ      intPanel_weights+0(CX), R8
+	MOVQ      intPanel_start+0(CX), R9
+	MOVQ      $+0, R10
+
+loop11:
+	VPMOVZXBD (R8), Z6
+	VPMOVZXBD 16(R8), Z7
+	VPSUBW    Z4, Z6, Z6
+	VPSUBW    Z5, Z7, Z7
+	MOVQ      (DI)(R10*1), R11
+	ADDQ      R9, R11
+	VPMOVZXBD (R11), Z8
+	VPMADDWD  Z6, Z8, Z6
+	VPADDD    Z6, Z2, Z2
+	VPMOVZXBD 16(R11), Z6
+	VPMADDWD  Z7, Z6, Z6
+	VPADDD    Z6, Z3, Z3
+	ADDQ      $+32, R8
+	ADDQ      $+8, R10
+	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
+	JLT       loop11
+	JMP       chosen2
+
+skip10:
+	CMPQ      SI, $+4
+	JNE       skip12
+	MOVQ      intPanel_zeros+0(CX), SI
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	MOVQ      oneRowJob_table+0(AX), SI
+	MOVQ      intPanel_weights+0(CX), DI
+	MOVQ      intPanel_start+0(CX), R8
+	MOVQ      $+0, R9
+
+loop13:
+	VPMOVZXBD (DI), Z6
+	VPMOVZXBD 16(DI), Z7
+	VPSUBW    Z4, Z6, Z6
+	VPSUBW    Z5, Z7, Z7
+	MOVQ      (SI)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVSXBD (R10), Z8
+	VPDPWSSD  Z6, Z8, Z2
+	VPMOVSXBD 16(R10), Z6
+	VPDPWSSD  Z7, Z6, Z3
+	ADDQ      $+32, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop13
+	JMP       chosen2
+
+skip12:
+	MOVQ      intPanel_zeros+0(CX), SI
+	VPMOVZXBD (SI), Z4
+	VPMOVZXBD 16(SI), Z5
+	MOVQ      oneRowJob_table+0(AX), SI
+	MOVQ      intPanel_weights+0(CX), DI
+	MOVQ      intPanel_start+0(CX), R8
+	MOVQ      $+0, R9
+
+loop14:
+	VPMOVZXBD (DI), Z6
+	VPMOVZXBD 16(DI), Z7
+	VPSUBW    Z4, Z6, Z6
+	VPSUBW    Z5, Z7, Z7
+	MOVQ      (SI)(R9*1), R10
+	ADDQ      R8, R10
+	VPMOVZXBD (R10), Z8
+	VPDPWSSD  Z6, Z8, Z2
+	VPMOVZXBD 16(R10), Z6
+	VPDPWSSD  Z7, Z6, Z3
+	ADDQ      $+32, DI
+	ADDQ      $+8, R9
+	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
+	JLT       loop14
+
+chosen2:
+	MOVQ         oneRowPlan_scaling+0(BX), SI
+	CMPQ         SI, $+0
+	JNE          skip16
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z4
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z5
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z6
+	VMOVSHDUP    Z2, Z7
+	VPMULDQ      Z4, Z2, Z8
+	VPMULDQ      Z4, Z7, Z7
+	VMOVSHDUP    Z8, K7, Z7
+	VPADDD       Z5, Z7, Z7
+	VPSRAVD      Z6, Z7, Z2
+	VMOVSHDUP    Z3, Z7
+	VPMULDQ      Z4, Z3, Z8
+	VPMULDQ      Z4, Z7, Z4
+	VMOVSHDUP    Z8, K7, Z4
+	VPADDD       Z5, Z4, Z4
+	VPSRAVD      Z6, Z4, Z3
+	JMP          chosen15
+
+skip16:
+	CMPQ        SI, $+1
+	JNE         skip17
+	MOVQ        intPanel_offset+0(CX), DI
+	MOVQ        oneRowPlan_columns+0(BX), R8
+	MOVQ        columnConstants_multipliers+0(R8), R9
+	VMOVUPS     (R9)(DI*1), Z4
+	VMOVSHDUP   Z4, Z5
+	MOVQ        columnConstants_halves+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z6
+	MOVQ        columnConstants_shifts+0(R8), R8
+	VMOVUPS     (R8)(DI*1), Z7
+	VMOVSHDUP   Z2, Z8
+	VPMULDQ     Z4, Z2, Z4
+	VPADDQ.BCST constants<>+1288(SB), Z4, Z4
+	VPMULDQ     Z5, Z8, Z5
+	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
+	VMOVSHDUP   Z4, K7, Z5
+	VPADDD      Z6, Z5, Z4
+	VPSRAVD     Z7, Z4, Z4
+	VMOVAPS     Z4, Z2
+	VMOVUPS     64(R9)(DI*1), Z4
+	VMOVSHDUP   Z4, Z5
+	VMOVUPS     64(R10)(DI*1), Z6
+	VMOVUPS     64(R8)(DI*1), Z7
+	VMOVSHDUP   Z3, Z8
+	VPMULDQ     Z4, Z3, Z4
+	VPADDQ.BCST constants<>+1288(SB), Z4, Z4
+	VPMULDQ     Z5, Z8, Z5
+	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
+	VMOVSHDUP   Z4, K7, Z5
+	VPADDD      Z6, Z5, Z4
+	VPSRAVD     Z7, Z4, Z4
+	VMOVAPS     Z4, Z3
+	JMP         chosen15
+
+skip17:
+	CMPQ        SI, $+2
+	JNE         skip18
+	MOVQ        intPanel_offset+0(CX), DI
+	MOVQ        oneRowPlan_columns+0(BX), R8
+	MOVQ        columnConstants_multipliers+0(R8), R9
+	VMOVUPS     (R9)(DI*1), Z4
+	VMOVSHDUP   Z4, Z5
+	MOVQ        columnConstants_halves+0(R8), R10
+	VMOVUPS     (R10)(DI*1), Z6
+	MOVQ        columnConstants_shifts+0(R8), R8
+	VMOVUPS     (R8)(DI*1), Z7
+	VMOVSHDUP   Z2, Z8
+	VPMULDQ     Z4, Z2, Z4
+	VPADDQ.BCST constants<>+1288(SB), Z4, Z4
+	VANDPD.BCST constants<>+1296(SB), Z2, Z9
+	VPSUBQ      Z9, Z4, Z4
+	VPMULDQ     Z5, Z8, Z5
+	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
+	VANDPD.BCST constants<>+1296(SB), Z8, Z8
+	VPSUBQ      Z8, Z5, Z5
+	VMOVSHDUP   Z4, K7, Z5
+	VPADDD      Z6, Z5, Z4
+	VPSRAVD     Z7, Z4, Z4
+	VMOVAPS     Z4, Z2
+	VMOVUPS     64(R9)(DI*1), Z4
+	VMOVSHDUP   Z4, Z5
+	VMOVUPS     64(R10)(DI*1), Z6
+	VMOVUPS     64(R8)(DI*1), Z7
+	VMOVSHDUP   Z3, Z8
+	VPMULDQ     Z4, Z3, Z4
+	VPADDQ.BCST constants<>+1288(SB), Z4, Z4
+	VANDPD.BCST constants<>+1296(SB), Z3, Z9
+	VPSUBQ      Z9, Z4, Z4
+	VPMULDQ     Z5, Z8, Z5
+	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
+	VANDPD.BCST constants<>+1296(SB), Z8, Z8
+	VPSUBQ      Z8, Z5, Z5
+	VMOVSHDUP   Z4, K7, Z5
+	VPADDD      Z6, Z5, Z4
+	VPSRAVD     Z7, Z4, Z4
+	VMOVAPS     Z4, Z3
+	JMP         chosen15
+
+skip18:
+	CMPQ      SI, $+3
+	JNE       skip19
+	MOVQ      intPanel_offset+0(CX), DI
+	MOVQ      oneRowPlan_columns+0(BX), R8
+	MOVQ      columnConstants_multipliers+0(R8), R9
+	VMOVUPS   (R9)(DI*1), Z4
+	VMOVSHDUP Z4, Z5
+	MOVQ      columnConstants_halves+0(R8), R10
+	VMOVUPS   (R10)(DI*1), Z6
+	MOVQ      columnConstants_shifts+0(R8), R8
+	VMOVUPS   (R8)(DI*1), Z7
+	VMOVSHDUP Z2, Z8
+	VPMULDQ   Z4, Z2, Z4
+	VPMULDQ   Z5, Z8, Z5
+	VMOVSHDUP Z4, K7, Z5
+	VPADDD    Z6, Z5, Z4
+	VPSRAVD   Z7, Z4, Z4
+	VMOVAPS   Z4, Z2
+	VMOVUPS   64(R9)(DI*1), Z4
+	VMOVSHDUP Z4, Z5
+	VMOVUPS   64(R10)(DI*1), Z6
+	VMOVUPS   64(R8)(DI*1), Z7
+	VMOVSHDUP Z3, Z8
+	VPMULDQ   Z4, Z3, Z4
+	VPMULDQ   Z5, Z8, Z5
+	VMOVSHDUP Z4, K7, Z5
+	VPADDD    Z6, Z5, Z4
+	VPSRAVD   Z7, Z4, Z4
+	VMOVAPS   Z4, Z3
+	JMP       chosen15
+
+skip19:
+	CMPQ          SI, $+4
+	JNE           skip20
+	MOVQ          intPanel_offset+0(CX), DI
+	MOVQ          oneRowPlan_columns+0(BX), R8
+	MOVQ          columnConstants_scales64+0(R8), R8
+	VEXTRACTF32X8 $0x01, Z2, Y4
+	VCVTDQ2PD     Y2, Z5
+	VMULPD        (R8)(DI*2), Z5, Z5
+	VANDPD.BCST   constants<>+1304(SB), Z5, Z6
+	VORPD.BCST    constants<>+1312(SB), Z6, Z6
+	VADDPD        Z6, Z5, Z5
+	VCVTTPD2DQ    Z5, Y5
+	VCVTDQ2PD     Y4, Z4
+	VMULPD        64(R8)(DI*2), Z4, Z4
+	VANDPD.BCST   constants<>+1304(SB), Z4, Z6
+	VORPD.BCST    constants<>+1312(SB), Z6, Z6
+	VADDPD        Z6, Z4, Z4
+	VCVTTPD2DQ    Z4, Y4
+	VINSERTF32X8  $0x01, Y4, Z5, Z5
+	VMOVAPS       Z5, Z2
+	VEXTRACTF32X8 $0x01, Z3, Y4
+	VCVTDQ2PD     Y3, Z5
+	VMULPD        128(R8)(DI*2), Z5, Z5
+	VANDPD.BCST   constants<>+1304(SB), Z5, Z6
+	VORPD.BCST    constants<>+1312(SB), Z6, Z6
+	VADDPD        Z6, Z5, Z5
+	VCVTTPD2DQ    Z5, Y5
+	VCVTDQ2PD     Y4, Z4
+	VMULPD        192(R8)(DI*2), Z4, Z4
+	VANDPD.BCST   constants<>+1304(SB), Z4, Z6
+	VORPD.BCST    constants<>+1312(SB), Z6, Z6
+	VADDPD        Z6, Z4, Z4
+	VCVTTPD2DQ    Z4, Y4
+	VINSERTF32X8  $0x01, Y4, Z5, Z5
+	VMOVAPS       Z5, Z3
+	JMP           chosen15
+
+skip20:
+	CMPQ      SI, $+5
+	JNE       skip21
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_scales+0(DI), DI
+	VMOVUPS   (DI)(SI*1), Z4
+	VCVTDQ2PS Z2, Z5
+	VMULPS    Z4, Z5, Z4
+	VMINPS    Z4, Z0, Z4
+	VCVTPS2DQ Z4, Z4
+	VMOVAPS   Z4, Z2
+	VMOVUPS   64(DI)(SI*1), Z4
+	VCVTDQ2PS Z3, Z5
+	VMULPS    Z4, Z5, Z4
+	VMINPS    Z4, Z0, Z4
+	VCVTPS2DQ Z4, Z4
+	VMOVAPS   Z4, Z3
+	JMP       chosen15
+
+skip21:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	VMOVUPS   (R8)(SI*1), Z4
+	VMOVSHDUP Z4, Z5
+	MOVQ      columnConstants_halves+0(DI), R9
+	VMOVUPS   (R9)(SI*1), Z6
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(SI*1), Z7
+	VPSRAD    $0x1f, Z2, Z8
+	VORPS     Z1, Z8, Z8
+	VPADDD    Z6, Z8, Z6
+	VPSLLD    $0x02, Z2, Z8
+	VMOVSHDUP Z8, Z9
+	VPMULDQ   Z4, Z8, Z4
+	VPMULDQ   Z5, Z9, Z5
+	VMOVSHDUP Z4, K7, Z5
+	VPADDD    Z6, Z5, Z4
+	VPSRAVD   Z7, Z4, Z4
+	VMOVAPS   Z4, Z2
+	VMOVUPS   64(R8)(SI*1), Z4
+	VMOVSHDUP Z4, Z5
+	VMOVUPS   64(R9)(SI*1), Z6
+	VMOVUPS   64(DI)(SI*1), Z7
+	VPSRAD    $0x1f, Z3, Z8
+	VORPS     Z1, Z8, Z8
+	VPADDD    Z6, Z8, Z6
+	VPSLLD    $0x02, Z3, Z8
+	VMOVSHDUP Z8, Z9
+	VPMULDQ   Z4, Z8, Z4
+	VPMULDQ   Z5, Z9, Z5
+	VMOVSHDUP Z4, K7, Z5
+	VPADDD    Z6, Z5, Z4
+	VPSRAVD   Z7, Z4, Z4
+	VMOVAPS   Z4, Z3
+
+chosen15:
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z4
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z5
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z6
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z7
+	VMOVUPS      constants<>+1152(SB), Z8
+	MOVQ         oneRowJob_dst+0(AX), SI
+	ADDQ         intPanel_first+0(CX), SI
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z6, Z2, Z2
+	VPACKSSWB    Z2, Z2, Z2
+	VPMAXSB      Z4, Z2, Z2
+	VPMINSB      Z5, Z2, Z2
+	VXORPS       Z7, Z2, Z2
+	VPERMPS      Z2, Z8, Z2
+	VMOVUPS      Y2, (SI)
 	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
@@ -44632,14 +44699,15 @@ chosen15:
 TEXT ·avx512OneRow4(SB), NOSPLIT, $0
 	KMOVW        constants<>+0(SB), K7
 	VBROADCASTSS constants<>+1280(SB), Z0
+	VBROADCASTSS constants<>+1284(SB), Z1
 	MOVQ         oneRowJob_plan+0(AX), BX
 	MOVQ         oneRowPlan_panels+0(BX), CX
 	MOVQ         oneRowPlan_skipping+0(BX), DX
 	CMPQ         DX, $+0
 	JEQ          skip1
-	VBROADCASTSS oneRowPlan_flip+0(BX), Z1
-	VXORPS       X2, X2, X2
-	VBROADCASTSS constants<>+1320(SB), Z3
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z2
+	VXORPS       X3, X3, X3
+	VBROADCASTSS constants<>+1320(SB), Z4
 	MOVQ         oneRowJob_values+0(AX), DX
 	MOVQ         oneRowJob_places+0(AX), SI
 	MOVQ         $+0, DI
@@ -44655,32 +44723,32 @@ loop2:
 	ADDQ (R9)(R10*1), R12
 
 loop3:
-	VMOVSD    (R11), X4
-	VXORPS    Z1, Z4, Z4
-	VXORPS    X5, X5, X5
-	VPCMPEQB  X5, X4, X5
-	VPMOVMSKB X5, R13
+	VMOVSD    (R11), X5
+	VXORPS    Z2, Z5, Z5
+	VXORPS    X6, X6, X6
+	VPCMPEQB  X6, X5, X6
+	VPMOVMSKB X6, R13
 	NOTL      R13
 	MOVBLZX   R13, R13
-	VMOVQ     (R8)(R13*8), X5
-	VPSHUFB   X5, X4, X4
-	VMOVQ     X4, (DX)(DI*1)
-	VPMOVZXBW X5, X5
-	VPSLLW    $0x03, X5, X5
-	VPADDW    X2, X5, X5
-	VMOVDQU   X5, (SI)(DI*2)
+	VMOVQ     (R8)(R13*8), X6
+	VPSHUFB   X6, X5, X5
+	VMOVQ     X5, (DX)(DI*1)
+	VPMOVZXBW X6, X6
+	VPSLLW    $0x03, X6, X6
+	VPADDW    X3, X6, X6
+	VMOVDQU   X6, (SI)(DI*2)
 	POPCNTL   R13, R13
 	ADDQ      R13, DI
-	VPADDD    Z3, Z2, Z2
+	VPADDD    Z4, Z3, Z3
 	ADDQ      $+8, R11
 	CMPQ      R11, R12
 	JLT       loop3
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
 	JLT       loop2
-	VXORPS    X1, X1, X1
-	VMOVSS    X1, (DX)(DI*1)
-	VMOVSD    X1, (SI)(DI*2)
+	VXORPS    X2, X2, X2
+	VMOVSS    X2, (DX)(DI*1)
+	VMOVSD    X2, (SI)(DI*2)
 	MOVQ      DI, oneRowJob_count+0(AX)
 
 skip1:
@@ -44688,21 +44756,21 @@ skip1:
 
 loop4:
 	MOVQ         intPanel_bias+0(CX), SI
-	VMOVUPS      (SI), Z1
-	VMOVUPS      64(SI), Z2
-	VMOVUPS      128(SI), Z3
-	VMOVUPS      192(SI), Z4
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VMOVUPS      128(SI), Z4
+	VMOVUPS      192(SI), Z5
 	MOVQ         oneRowPlan_skipping+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          aside5
 	MOVQ         oneRowPlan_kind+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip9
-	VXORPS       X5, X5, X5
 	VXORPS       X6, X6, X6
 	VXORPS       X7, X7, X7
 	VXORPS       X8, X8, X8
-	VBROADCASTSS oneRowPlan_flip+0(BX), Z9
+	VXORPS       X9, X9, X9
+	VBROADCASTSS oneRowPlan_flip+0(BX), Z10
 	MOVQ         intPanel_weights+0(CX), DI
 	MOVQ         oneRowPlan_lengths+0(BX), R8
 	MOVQ         $+0, R9
@@ -44714,26 +44782,26 @@ loop10:
 	ADDQ (R8)(R9*1), R11
 
 loop11:
-	VBROADCASTSS (R10), Z10
-	VXORPS       Z9, Z10, Z10
+	VBROADCASTSS (R10), Z11
+	VXORPS       Z10, Z11, Z11
 	PREFETCHT0   1024(DI)
-	VPDPBUSD     (DI), Z10, Z1
+	VPDPBUSD     (DI), Z11, Z2
 	PREFETCHT0   1088(DI)
-	VPDPBUSD     64(DI), Z10, Z2
+	VPDPBUSD     64(DI), Z11, Z3
 	PREFETCHT0   1152(DI)
-	VPDPBUSD     128(DI), Z10, Z3
+	VPDPBUSD     128(DI), Z11, Z4
 	PREFETCHT0   1216(DI)
-	VPDPBUSD     192(DI), Z10, Z4
-	VBROADCASTSS 4(R10), Z10
-	VXORPS       Z9, Z10, Z10
+	VPDPBUSD     192(DI), Z11, Z5
+	VBROADCASTSS 4(R10), Z11
+	VXORPS       Z10, Z11, Z11
 	PREFETCHT0   1280(DI)
-	VPDPBUSD     256(DI), Z10, Z5
+	VPDPBUSD     256(DI), Z11, Z6
 	PREFETCHT0   1344(DI)
-	VPDPBUSD     320(DI), Z10, Z6
+	VPDPBUSD     320(DI), Z11, Z7
 	PREFETCHT0   1408(DI)
-	VPDPBUSD     384(DI), Z10, Z7
+	VPDPBUSD     384(DI), Z11, Z8
 	PREFETCHT0   1472(DI)
-	VPDPBUSD     448(DI), Z10, Z8
+	VPDPBUSD     448(DI), Z11, Z9
 	ADDQ         $+512, DI
 	ADDQ         $+8, R10
 	CMPQ         R10, R11
@@ -44741,97 +44809,97 @@ loop11:
 	ADDQ         $+8, R9
 	CMPQ         R9, oneRowPlan_tableBytes+0(BX)
 	JLT          loop10
-	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
 	VPADDD       Z8, Z4, Z4
+	VPADDD       Z9, Z5, Z5
 	JMP          chosen8
 
 skip9:
 	CMPQ   SI, $+1
 	JNE    skip12
-	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
 	MOVQ   intPanel_weights+0(CX), DI
 	MOVQ   oneRowJob_inputs+0(AX), R8
 	MOVQ   R8, R9
 	ADDQ   intPanel_end+0(CX), R9
 
 loop13:
-	VBROADCASTSS (R8), Z9
-	VPMOVSXBW    (DI), Z10
-	VPMADDWD     Z10, Z9, Z10
-	VPADDD       Z10, Z1, Z1
-	VPMOVSXBW    32(DI), Z10
-	VPMADDWD     Z10, Z9, Z10
-	VPADDD       Z10, Z2, Z2
-	VPMOVSXBW    64(DI), Z10
-	VPMADDWD     Z10, Z9, Z10
-	VPADDD       Z10, Z3, Z3
-	VPMOVSXBW    96(DI), Z10
-	VPMADDWD     Z10, Z9, Z9
-	VPADDD       Z9, Z4, Z4
-	VBROADCASTSS 4(R8), Z9
-	VPMOVSXBW    128(DI), Z10
-	VPMADDWD     Z10, Z9, Z10
+	VBROADCASTSS (R8), Z10
+	VPMOVSXBW    (DI), Z11
+	VPMADDWD     Z11, Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMOVSXBW    32(DI), Z11
+	VPMADDWD     Z11, Z10, Z11
+	VPADDD       Z11, Z3, Z3
+	VPMOVSXBW    64(DI), Z11
+	VPMADDWD     Z11, Z10, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMOVSXBW    96(DI), Z11
+	VPMADDWD     Z11, Z10, Z10
 	VPADDD       Z10, Z5, Z5
-	VPMOVSXBW    160(DI), Z10
-	VPMADDWD     Z10, Z9, Z10
-	VPADDD       Z10, Z6, Z6
-	VPMOVSXBW    192(DI), Z10
-	VPMADDWD     Z10, Z9, Z10
-	VPADDD       Z10, Z7, Z7
-	VPMOVSXBW    224(DI), Z10
-	VPMADDWD     Z10, Z9, Z9
-	VPADDD       Z9, Z8, Z8
+	VBROADCASTSS 4(R8), Z10
+	VPMOVSXBW    128(DI), Z11
+	VPMADDWD     Z11, Z10, Z11
+	VPADDD       Z11, Z6, Z6
+	VPMOVSXBW    160(DI), Z11
+	VPMADDWD     Z11, Z10, Z11
+	VPADDD       Z11, Z7, Z7
+	VPMOVSXBW    192(DI), Z11
+	VPMADDWD     Z11, Z10, Z11
+	VPADDD       Z11, Z8, Z8
+	VPMOVSXBW    224(DI), Z11
+	VPMADDWD     Z11, Z10, Z10
+	VPADDD       Z10, Z9, Z9
 	ADDQ         $+256, DI
 	ADDQ         $+8, R8
 	CMPQ         R8, R9
 	JLT          loop13
-	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
 	VPADDD       Z8, Z4, Z4
+	VPADDD       Z9, Z5, Z5
 	JMP          chosen8
 
 skip12:
 	CMPQ      SI, $+2
 	JNE       skip14
 	MOVQ      intPanel_zeros+0(CX), DI
-	VPMOVZXBD (DI), Z5
-	VPMOVZXBD 16(DI), Z6
-	VPMOVZXBD 32(DI), Z7
-	VPMOVZXBD 48(DI), Z8
+	VPMOVZXBD (DI), Z6
+	VPMOVZXBD 16(DI), Z7
+	VPMOVZXBD 32(DI), Z8
+	VPMOVZXBD 48(DI), Z9
 	MOVQ      oneRowJob_table+0(AX), DI
 	MOVQ      intPanel_weights+0(CX), R8
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
 loop15:
-	VPMOVZXBD (R8), Z9
-	VPMOVZXBD 16(R8), Z10
-	VPMOVZXBD 32(R8), Z11
-	VPMOVZXBD 48(R8), Z12
-	VPSUBW    Z5, Z9, Z9
+	VPMOVZXBD (R8), Z10
+	VPMOVZXBD 16(R8), Z11
+	VPMOVZXBD 32(R8), Z12
+	VPMOVZXBD 48(R8), Z13
 	VPSUBW    Z6, Z10, Z10
 	VPSUBW    Z7, Z11, Z11
 	VPSUBW    Z8, Z12, Z12
+	VPSUBW    Z9, Z13, Z13
 	MOVQ      (DI)(R10*1), R11
 	ADDQ      R9, R11
-	VPMOVSXBD (R11), Z13
-	VPMADDWD  Z9, Z13, Z9
-	VPADDD    Z9, Z1, Z1
-	VPMOVSXBD 16(R11), Z9
-	VPMADDWD  Z10, Z9, Z9
-	VPADDD    Z9, Z2, Z2
-	VPMOVSXBD 32(R11), Z9
-	VPMADDWD  Z11, Z9, Z9
-	VPADDD    Z9, Z3, Z3
-	VPMOVSXBD 48(R11), Z9
-	VPMADDWD  Z12, Z9, Z9
-	VPADDD    Z9, Z4, Z4
+	VPMOVSXBD (R11), Z14
+	VPMADDWD  Z10, Z14, Z10
+	VPADDD    Z10, Z2, Z2
+	VPMOVSXBD 16(R11), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z3, Z3
+	VPMOVSXBD 32(R11), Z10
+	VPMADDWD  Z12, Z10, Z10
+	VPADDD    Z10, Z4, Z4
+	VPMOVSXBD 48(R11), Z10
+	VPMADDWD  Z13, Z10, Z10
+	VPADDD    Z10, Z5, Z5
 	ADDQ      $+64, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
@@ -44842,38 +44910,38 @@ skip14:
 	CMPQ      SI, $+3
 	JNE       skip16
 	MOVQ      intPanel_zeros+0(CX), DI
-	VPMOVZXBD (DI), Z5
-	VPMOVZXBD 16(DI), Z6
-	VPMOVZXBD 32(DI), Z7
-	VPMOVZXBD 48(DI), Z8
+	VPMOVZXBD (DI), Z6
+	VPMOVZXBD 16(DI), Z7
+	VPMOVZXBD 32(DI), Z8
+	VPMOVZXBD 48(DI), Z9
 	MOVQ      oneRowJob_table+0(AX), DI
 	MOVQ      intPanel_weights+0(CX), R8
 	MOVQ      intPanel_start+0(CX), R9
 	MOVQ      $+0, R10
 
 loop17:
-	VPMOVZXBD (R8), Z9
-	VPMOVZXBD 16(R8), Z10
-	VPMOVZXBD 32(R8), Z11
-	VPMOVZXBD 48(R8), Z12
-	VPSUBW    Z5, Z9, Z9
+	VPMOVZXBD (R8), Z10
+	VPMOVZXBD 16(R8), Z11
+	VPMOVZXBD 32(R8), Z12
+	VPMOVZXBD 48(R8), Z13
 	VPSUBW    Z6, Z10, Z10
 	VPSUBW    Z7, Z11, Z11
 	VPSUBW    Z8, Z12, Z12
+	VPSUBW    Z9, Z13, Z13
 	MOVQ      (DI)(R10*1), R11
 	ADDQ      R9, R11
-	VPMOVZXBD (R11), Z13
-	VPMADDWD  Z9, Z13, Z9
-	VPADDD    Z9, Z1, Z1
-	VPMOVZXBD 16(R11), Z9
-	VPMADDWD  Z10, Z9, Z9
-	VPADDD    Z9, Z2, Z2
-	VPMOVZXBD 32(R11), Z9
-	VPMADDWD  Z11, Z9, Z9
-	VPADDD    Z9, Z3, Z3
-	VPMOVZXBD 48(R11), Z9
-	VPMADDWD  Z12, Z9, Z9
-	VPADDD    Z9, Z4, Z4
+	VPMOVZXBD (R11), Z14
+	VPMADDWD  Z10, Z14, Z10
+	VPADDD    Z10, Z2, Z2
+	VPMOVZXBD 16(R11), Z10
+	VPMADDWD  Z11, Z10, Z10
+	VPADDD    Z10, Z3, Z3
+	VPMOVZXBD 32(R11), Z10
+	VPMADDWD  Z12, Z10, Z10
+	VPADDD    Z10, Z4, Z4
+	VPMOVZXBD 48(R11), Z10
+	VPMADDWD  Z13, Z10, Z10
+	VPADDD    Z10, Z5, Z5
 	ADDQ      $+64, R8
 	ADDQ      $+8, R10
 	CMPQ      R10, oneRowPlan_tableBytes+0(BX)
@@ -44884,34 +44952,34 @@ skip16:
 	CMPQ      SI, $+4
 	JNE       skip18
 	MOVQ      intPanel_zeros+0(CX), SI
-	VPMOVZXBD (SI), Z5
-	VPMOVZXBD 16(SI), Z6
-	VPMOVZXBD 32(SI), Z7
-	VPMOVZXBD 48(SI), Z8
+	VPMOVZXBD (SI), Z6
+	VPMOVZXBD 16(SI), Z7
+	VPMOVZXBD 32(SI), Z8
+	VPMOVZXBD 48(SI), Z9
 	MOVQ      oneRowJob_table+0(AX), SI
 	MOVQ      intPanel_weights+0(CX), DI
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
 loop19:
-	VPMOVZXBD (DI), Z9
-	VPMOVZXBD 16(DI), Z10
-	VPMOVZXBD 32(DI), Z11
-	VPMOVZXBD 48(DI), Z12
-	VPSUBW    Z5, Z9, Z9
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD 16(DI), Z11
+	VPMOVZXBD 32(DI), Z12
+	VPMOVZXBD 48(DI), Z13
 	VPSUBW    Z6, Z10, Z10
 	VPSUBW    Z7, Z11, Z11
 	VPSUBW    Z8, Z12, Z12
+	VPSUBW    Z9, Z13, Z13
 	MOVQ      (SI)(R9*1), R10
 	ADDQ      R8, R10
-	VPMOVSXBD (R10), Z13
-	VPDPWSSD  Z9, Z13, Z1
-	VPMOVSXBD 16(R10), Z9
-	VPDPWSSD  Z10, Z9, Z2
-	VPMOVSXBD 32(R10), Z9
-	VPDPWSSD  Z11, Z9, Z3
-	VPMOVSXBD 48(R10), Z9
-	VPDPWSSD  Z12, Z9, Z4
+	VPMOVSXBD (R10), Z14
+	VPDPWSSD  Z10, Z14, Z2
+	VPMOVSXBD 16(R10), Z10
+	VPDPWSSD  Z11, Z10, Z3
+	VPMOVSXBD 32(R10), Z10
+	VPDPWSSD  Z12, Z10, Z4
+	VPMOVSXBD 48(R10), Z10
+	VPDPWSSD  Z13, Z10, Z5
 	ADDQ      $+64, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
@@ -44920,34 +44988,34 @@ loop19:
 
 skip18:
 	MOVQ      intPanel_zeros+0(CX), SI
-	VPMOVZXBD (SI), Z5
-	VPMOVZXBD 16(SI), Z6
-	VPMOVZXBD 32(SI), Z7
-	VPMOVZXBD 48(SI), Z8
+	VPMOVZXBD (SI), Z6
+	VPMOVZXBD 16(SI), Z7
+	VPMOVZXBD 32(SI), Z8
+	VPMOVZXBD 48(SI), Z9
 	MOVQ      oneRowJob_table+0(AX), SI
 	MOVQ      intPanel_weights+0(CX), DI
 	MOVQ      intPanel_start+0(CX), R8
 	MOVQ      $+0, R9
 
 loop20:
-	VPMOVZXBD (DI), Z9
-	VPMOVZXBD 16(DI), Z10
-	VPMOVZXBD 32(DI), Z11
-	VPMOVZXBD 48(DI), Z12
-	VPSUBW    Z5, Z9, Z9
+	VPMOVZXBD (DI), Z10
+	VPMOVZXBD 16(DI), Z11
+	VPMOVZXBD 32(DI), Z12
+	VPMOVZXBD 48(DI), Z13
 	VPSUBW    Z6, Z10, Z10
 	VPSUBW    Z7, Z11, Z11
 	VPSUBW    Z8, Z12, Z12
+	VPSUBW    Z9, Z13, Z13
 	MOVQ      (SI)(R9*1), R10
 	ADDQ      R8, R10
-	VPMOVZXBD (R10), Z13
-	VPDPWSSD  Z9, Z13, Z1
-	VPMOVZXBD 16(R10), Z9
-	VPDPWSSD  Z10, Z9, Z2
-	VPMOVZXBD 32(R10), Z9
-	VPDPWSSD  Z11, Z9, Z3
-	VPMOVZXBD 48(R10), Z9
-	VPDPWSSD  Z12, Z9, Z4
+	VPMOVZXBD (R10), Z14
+	VPDPWSSD  Z10, Z14, Z2
+	VPMOVZXBD 16(R10), Z10
+	VPDPWSSD  Z11, Z10, Z3
+	VPMOVZXBD 32(R10), Z10
+	VPDPWSSD  Z12, Z10, Z4
+	VPMOVZXBD 48(R10), Z10
+	VPDPWSSD  Z13, Z10, Z5
 	ADDQ      $+64, DI
 	ADDQ      $+8, R9
 	CMPQ      R9, oneRowPlan_tableBytes+0(BX)
@@ -44958,33 +45026,33 @@ done6:
 	MOVQ         oneRowPlan_scaling+0(BX), SI
 	CMPQ         SI, $+0
 	JNE          skip22
-	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z5
-	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z6
-	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z7
-	VMOVSHDUP    Z1, Z8
-	VPMULDQ      Z5, Z1, Z9
-	VPMULDQ      Z5, Z8, Z8
-	VMOVSHDUP    Z9, K7, Z8
-	VPADDD       Z6, Z8, Z8
-	VPSRAVD      Z7, Z8, Z1
-	VMOVSHDUP    Z2, Z8
-	VPMULDQ      Z5, Z2, Z9
-	VPMULDQ      Z5, Z8, Z8
-	VMOVSHDUP    Z9, K7, Z8
-	VPADDD       Z6, Z8, Z8
-	VPSRAVD      Z7, Z8, Z2
-	VMOVSHDUP    Z3, Z8
-	VPMULDQ      Z5, Z3, Z9
-	VPMULDQ      Z5, Z8, Z8
-	VMOVSHDUP    Z9, K7, Z8
-	VPADDD       Z6, Z8, Z8
-	VPSRAVD      Z7, Z8, Z3
-	VMOVSHDUP    Z4, Z8
-	VPMULDQ      Z5, Z4, Z9
-	VPMULDQ      Z5, Z8, Z5
-	VMOVSHDUP    Z9, K7, Z5
-	VPADDD       Z6, Z5, Z5
-	VPSRAVD      Z7, Z5, Z4
+	VBROADCASTSS oneRowPlan_common+shifter_multiplier+0(BX), Z6
+	VBROADCASTSS oneRowPlan_common+shifter_half+0(BX), Z7
+	VBROADCASTSS oneRowPlan_common+shifter_shift+0(BX), Z8
+	VMOVSHDUP    Z2, Z9
+	VPMULDQ      Z6, Z2, Z10
+	VPMULDQ      Z6, Z9, Z9
+	VMOVSHDUP    Z10, K7, Z9
+	VPADDD       Z7, Z9, Z9
+	VPSRAVD      Z8, Z9, Z2
+	VMOVSHDUP    Z3, Z9
+	VPMULDQ      Z6, Z3, Z10
+	VPMULDQ      Z6, Z9, Z9
+	VMOVSHDUP    Z10, K7, Z9
+	VPADDD       Z7, Z9, Z9
+	VPSRAVD      Z8, Z9, Z3
+	VMOVSHDUP    Z4, Z9
+	VPMULDQ      Z6, Z4, Z10
+	VPMULDQ      Z6, Z9, Z9
+	VMOVSHDUP    Z10, K7, Z9
+	VPADDD       Z7, Z9, Z9
+	VPSRAVD      Z8, Z9, Z4
+	VMOVSHDUP    Z5, Z9
+	VPMULDQ      Z6, Z5, Z10
+	VPMULDQ      Z6, Z9, Z6
+	VMOVSHDUP    Z10, K7, Z6
+	VPADDD       Z7, Z6, Z6
+	VPSRAVD      Z8, Z6, Z5
 	JMP          chosen21
 
 skip22:
@@ -44993,60 +45061,60 @@ skip22:
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
-	VMOVUPS     (R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
+	VMOVUPS     (R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
 	MOVQ        columnConstants_halves+0(R8), R10
-	VMOVUPS     (R10)(DI*1), Z7
+	VMOVUPS     (R10)(DI*1), Z8
 	MOVQ        columnConstants_shifts+0(R8), R8
-	VMOVUPS     (R8)(DI*1), Z8
-	VMOVSHDUP   Z1, Z9
-	VPMULDQ     Z5, Z1, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VMOVUPS     (R8)(DI*1), Z9
+	VMOVSHDUP   Z2, Z10
+	VPMULDQ     Z6, Z2, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z1
-	VMOVUPS     64(R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
-	VMOVUPS     64(R10)(DI*1), Z7
-	VMOVUPS     64(R8)(DI*1), Z8
-	VMOVSHDUP   Z2, Z9
-	VPMULDQ     Z5, Z2, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z2
+	VMOVUPS     64(R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
+	VMOVUPS     64(R10)(DI*1), Z8
+	VMOVUPS     64(R8)(DI*1), Z9
+	VMOVSHDUP   Z3, Z10
+	VPMULDQ     Z6, Z3, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z2
-	VMOVUPS     128(R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
-	VMOVUPS     128(R10)(DI*1), Z7
-	VMOVUPS     128(R8)(DI*1), Z8
-	VMOVSHDUP   Z3, Z9
-	VPMULDQ     Z5, Z3, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z3
+	VMOVUPS     128(R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
+	VMOVUPS     128(R10)(DI*1), Z8
+	VMOVUPS     128(R8)(DI*1), Z9
+	VMOVSHDUP   Z4, Z10
+	VPMULDQ     Z6, Z4, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z3
-	VMOVUPS     192(R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
-	VMOVUPS     192(R10)(DI*1), Z7
-	VMOVUPS     192(R8)(DI*1), Z8
-	VMOVSHDUP   Z4, Z9
-	VPMULDQ     Z5, Z4, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z4
+	VMOVUPS     192(R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
+	VMOVUPS     192(R10)(DI*1), Z8
+	VMOVUPS     192(R8)(DI*1), Z9
+	VMOVSHDUP   Z5, Z10
+	VPMULDQ     Z6, Z5, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z4
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z5
 	JMP         chosen21
 
 skip23:
@@ -45055,76 +45123,76 @@ skip23:
 	MOVQ        intPanel_offset+0(CX), DI
 	MOVQ        oneRowPlan_columns+0(BX), R8
 	MOVQ        columnConstants_multipliers+0(R8), R9
-	VMOVUPS     (R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
+	VMOVUPS     (R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
 	MOVQ        columnConstants_halves+0(R8), R10
-	VMOVUPS     (R10)(DI*1), Z7
+	VMOVUPS     (R10)(DI*1), Z8
 	MOVQ        columnConstants_shifts+0(R8), R8
-	VMOVUPS     (R8)(DI*1), Z8
-	VMOVSHDUP   Z1, Z9
-	VPMULDQ     Z5, Z1, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VANDPD.BCST constants<>+1296(SB), Z1, Z10
-	VPSUBQ      Z10, Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VMOVUPS     (R8)(DI*1), Z9
+	VMOVSHDUP   Z2, Z10
+	VPMULDQ     Z6, Z2, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VANDPD.BCST constants<>+1296(SB), Z9, Z9
-	VPSUBQ      Z9, Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z1
-	VMOVUPS     64(R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
-	VMOVUPS     64(R10)(DI*1), Z7
-	VMOVUPS     64(R8)(DI*1), Z8
-	VMOVSHDUP   Z2, Z9
-	VPMULDQ     Z5, Z2, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VANDPD.BCST constants<>+1296(SB), Z2, Z10
-	VPSUBQ      Z10, Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VANDPD.BCST constants<>+1296(SB), Z2, Z11
+	VPSUBQ      Z11, Z6, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VANDPD.BCST constants<>+1296(SB), Z10, Z10
+	VPSUBQ      Z10, Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z2
+	VMOVUPS     64(R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
+	VMOVUPS     64(R10)(DI*1), Z8
+	VMOVUPS     64(R8)(DI*1), Z9
+	VMOVSHDUP   Z3, Z10
+	VPMULDQ     Z6, Z3, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VANDPD.BCST constants<>+1296(SB), Z9, Z9
-	VPSUBQ      Z9, Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z2
-	VMOVUPS     128(R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
-	VMOVUPS     128(R10)(DI*1), Z7
-	VMOVUPS     128(R8)(DI*1), Z8
-	VMOVSHDUP   Z3, Z9
-	VPMULDQ     Z5, Z3, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VANDPD.BCST constants<>+1296(SB), Z3, Z10
-	VPSUBQ      Z10, Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VANDPD.BCST constants<>+1296(SB), Z3, Z11
+	VPSUBQ      Z11, Z6, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VANDPD.BCST constants<>+1296(SB), Z10, Z10
+	VPSUBQ      Z10, Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z3
+	VMOVUPS     128(R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
+	VMOVUPS     128(R10)(DI*1), Z8
+	VMOVUPS     128(R8)(DI*1), Z9
+	VMOVSHDUP   Z4, Z10
+	VPMULDQ     Z6, Z4, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VANDPD.BCST constants<>+1296(SB), Z9, Z9
-	VPSUBQ      Z9, Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z3
-	VMOVUPS     192(R9)(DI*1), Z5
-	VMOVSHDUP   Z5, Z6
-	VMOVUPS     192(R10)(DI*1), Z7
-	VMOVUPS     192(R8)(DI*1), Z8
-	VMOVSHDUP   Z4, Z9
-	VPMULDQ     Z5, Z4, Z5
-	VPADDQ.BCST constants<>+1288(SB), Z5, Z5
-	VANDPD.BCST constants<>+1296(SB), Z4, Z10
-	VPSUBQ      Z10, Z5, Z5
-	VPMULDQ     Z6, Z9, Z6
+	VANDPD.BCST constants<>+1296(SB), Z4, Z11
+	VPSUBQ      Z11, Z6, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VANDPD.BCST constants<>+1296(SB), Z10, Z10
+	VPSUBQ      Z10, Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z4
+	VMOVUPS     192(R9)(DI*1), Z6
+	VMOVSHDUP   Z6, Z7
+	VMOVUPS     192(R10)(DI*1), Z8
+	VMOVUPS     192(R8)(DI*1), Z9
+	VMOVSHDUP   Z5, Z10
+	VPMULDQ     Z6, Z5, Z6
 	VPADDQ.BCST constants<>+1288(SB), Z6, Z6
-	VANDPD.BCST constants<>+1296(SB), Z9, Z9
-	VPSUBQ      Z9, Z6, Z6
-	VMOVSHDUP   Z5, K7, Z6
-	VPADDD      Z7, Z6, Z5
-	VPSRAVD     Z8, Z5, Z5
-	VMOVAPS     Z5, Z4
+	VANDPD.BCST constants<>+1296(SB), Z5, Z11
+	VPSUBQ      Z11, Z6, Z6
+	VPMULDQ     Z7, Z10, Z7
+	VPADDQ.BCST constants<>+1288(SB), Z7, Z7
+	VANDPD.BCST constants<>+1296(SB), Z10, Z10
+	VPSUBQ      Z10, Z7, Z7
+	VMOVSHDUP   Z6, K7, Z7
+	VPADDD      Z8, Z7, Z6
+	VPSRAVD     Z9, Z6, Z6
+	VMOVAPS     Z6, Z5
 	JMP         chosen21
 
 skip24:
@@ -45133,169 +45201,239 @@ skip24:
 	MOVQ      intPanel_offset+0(CX), DI
 	MOVQ      oneRowPlan_columns+0(BX), R8
 	MOVQ      columnConstants_multipliers+0(R8), R9
-	VMOVUPS   (R9)(DI*1), Z5
-	VMOVSHDUP Z5, Z6
+	VMOVUPS   (R9)(DI*1), Z6
+	VMOVSHDUP Z6, Z7
 	MOVQ      columnConstants_halves+0(R8), R10
-	VMOVUPS   (R10)(DI*1), Z7
+	VMOVUPS   (R10)(DI*1), Z8
 	MOVQ      columnConstants_shifts+0(R8), R8
-	VMOVUPS   (R8)(DI*1), Z8
-	VMOVSHDUP Z1, Z9
-	VPMULDQ   Z5, Z1, Z5
-	VPMULDQ   Z6, Z9, Z6
-	VMOVSHDUP Z5, K7, Z6
-	VPADDD    Z7, Z6, Z5
-	VPSRAVD   Z8, Z5, Z5
-	VMOVAPS   Z5, Z1
-	VMOVUPS   64(R9)(DI*1), Z5
-	VMOVSHDUP Z5, Z6
-	VMOVUPS   64(R10)(DI*1), Z7
-	VMOVUPS   64(R8)(DI*1), Z8
-	VMOVSHDUP Z2, Z9
-	VPMULDQ   Z5, Z2, Z5
-	VPMULDQ   Z6, Z9, Z6
-	VMOVSHDUP Z5, K7, Z6
-	VPADDD    Z7, Z6, Z5
-	VPSRAVD   Z8, Z5, Z5
-	VMOVAPS   Z5, Z2
-	VMOVUPS   128(R9)(DI*1), Z5
-	VMOVSHDUP Z5, Z6
-	VMOVUPS   128(R10)(DI*1), Z7
-	VMOVUPS   128(R8)(DI*1), Z8
-	VMOVSHDUP Z3, Z9
-	VPMULDQ   Z5, Z3, Z5
-	VPMULDQ   Z6, Z9, Z6
-	VMOVSHDUP Z5, K7, Z6
-	VPADDD    Z7, Z6, Z5
-	VPSRAVD   Z8, Z5, Z5
-	VMOVAPS   Z5, Z3
-	VMOVUPS   192(R9)(DI*1), Z5
-	VMOVSHDUP Z5, Z6
-	VMOVUPS   192(R10)(DI*1), Z7
-	VMOVUPS   192(R8)(DI*1), Z8
-	VMOVSHDUP Z4, Z9
-	VPMULDQ   Z5, Z4, Z5
-	VPMULDQ   Z6, Z9, Z6
-	VMOVSHDUP Z5, K7, Z6
-	VPADDD    Z7, Z6, Z5
-	VPSRAVD   Z8, Z5, Z5
-	VMOVAPS   Z5, Z4
+	VMOVUPS   (R8)(DI*1), Z9
+	VMOVSHDUP Z2, Z10
+	VPMULDQ   Z6, Z2, Z6
+	VPMULDQ   Z7, Z10, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z2
+	VMOVUPS   64(R9)(DI*1), Z6
+	VMOVSHDUP Z6, Z7
+	VMOVUPS   64(R10)(DI*1), Z8
+	VMOVUPS   64(R8)(DI*1), Z9
+	VMOVSHDUP Z3, Z10
+	VPMULDQ   Z6, Z3, Z6
+	VPMULDQ   Z7, Z10, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z3
+	VMOVUPS   128(R9)(DI*1), Z6
+	VMOVSHDUP Z6, Z7
+	VMOVUPS   128(R10)(DI*1), Z8
+	VMOVUPS   128(R8)(DI*1), Z9
+	VMOVSHDUP Z4, Z10
+	VPMULDQ   Z6, Z4, Z6
+	VPMULDQ   Z7, Z10, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z4
+	VMOVUPS   192(R9)(DI*1), Z6
+	VMOVSHDUP Z6, Z7
+	VMOVUPS   192(R10)(DI*1), Z8
+	VMOVUPS   192(R8)(DI*1), Z9
+	VMOVSHDUP Z5, Z10
+	VPMULDQ   Z6, Z5, Z6
+	VPMULDQ   Z7, Z10, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z5
 	JMP       chosen21
 
 skip25:
 	CMPQ          SI, $+4
 	JNE           skip26
-	MOVQ          intPanel_offset+0(CX), SI
-	MOVQ          oneRowPlan_columns+0(BX), DI
-	MOVQ          columnConstants_scales64+0(DI), DI
-	VEXTRACTF32X8 $0x01, Z1, Y5
-	VCVTDQ2PD     Y1, Z6
-	VMULPD        (DI)(SI*2), Z6, Z6
-	VANDPD.BCST   constants<>+1304(SB), Z6, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z6, Z6
+	MOVQ          intPanel_offset+0(CX), DI
+	MOVQ          oneRowPlan_columns+0(BX), R8
+	MOVQ          columnConstants_scales64+0(R8), R8
+	VEXTRACTF32X8 $0x01, Z2, Y6
+	VCVTDQ2PD     Y2, Z7
+	VMULPD        (R8)(DI*2), Z7, Z7
+	VANDPD.BCST   constants<>+1304(SB), Z7, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        64(R8)(DI*2), Z6, Z6
+	VANDPD.BCST   constants<>+1304(SB), Z6, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
-	VCVTDQ2PD     Y5, Z5
-	VMULPD        64(DI)(SI*2), Z5, Z5
-	VANDPD.BCST   constants<>+1304(SB), Z5, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z5, Z5
-	VCVTTPD2DQ    Z5, Y5
-	VINSERTF32X8  $0x01, Y5, Z6, Z6
-	VMOVAPS       Z6, Z1
-	VEXTRACTF32X8 $0x01, Z2, Y5
-	VCVTDQ2PD     Y2, Z6
-	VMULPD        128(DI)(SI*2), Z6, Z6
-	VANDPD.BCST   constants<>+1304(SB), Z6, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z6, Z6
+	VINSERTF32X8  $0x01, Y6, Z7, Z7
+	VMOVAPS       Z7, Z2
+	VEXTRACTF32X8 $0x01, Z3, Y6
+	VCVTDQ2PD     Y3, Z7
+	VMULPD        128(R8)(DI*2), Z7, Z7
+	VANDPD.BCST   constants<>+1304(SB), Z7, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        192(R8)(DI*2), Z6, Z6
+	VANDPD.BCST   constants<>+1304(SB), Z6, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
-	VCVTDQ2PD     Y5, Z5
-	VMULPD        192(DI)(SI*2), Z5, Z5
-	VANDPD.BCST   constants<>+1304(SB), Z5, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z5, Z5
-	VCVTTPD2DQ    Z5, Y5
-	VINSERTF32X8  $0x01, Y5, Z6, Z6
-	VMOVAPS       Z6, Z2
-	VEXTRACTF32X8 $0x01, Z3, Y5
-	VCVTDQ2PD     Y3, Z6
-	VMULPD        256(DI)(SI*2), Z6, Z6
-	VANDPD.BCST   constants<>+1304(SB), Z6, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z6, Z6
+	VINSERTF32X8  $0x01, Y6, Z7, Z7
+	VMOVAPS       Z7, Z3
+	VEXTRACTF32X8 $0x01, Z4, Y6
+	VCVTDQ2PD     Y4, Z7
+	VMULPD        256(R8)(DI*2), Z7, Z7
+	VANDPD.BCST   constants<>+1304(SB), Z7, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        320(R8)(DI*2), Z6, Z6
+	VANDPD.BCST   constants<>+1304(SB), Z6, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
-	VCVTDQ2PD     Y5, Z5
-	VMULPD        320(DI)(SI*2), Z5, Z5
-	VANDPD.BCST   constants<>+1304(SB), Z5, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z5, Z5
-	VCVTTPD2DQ    Z5, Y5
-	VINSERTF32X8  $0x01, Y5, Z6, Z6
-	VMOVAPS       Z6, Z3
-	VEXTRACTF32X8 $0x01, Z4, Y5
-	VCVTDQ2PD     Y4, Z6
-	VMULPD        384(DI)(SI*2), Z6, Z6
-	VANDPD.BCST   constants<>+1304(SB), Z6, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z6, Z6
+	VINSERTF32X8  $0x01, Y6, Z7, Z7
+	VMOVAPS       Z7, Z4
+	VEXTRACTF32X8 $0x01, Z5, Y6
+	VCVTDQ2PD     Y5, Z7
+	VMULPD        384(R8)(DI*2), Z7, Z7
+	VANDPD.BCST   constants<>+1304(SB), Z7, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z7, Z7
+	VCVTTPD2DQ    Z7, Y7
+	VCVTDQ2PD     Y6, Z6
+	VMULPD        448(R8)(DI*2), Z6, Z6
+	VANDPD.BCST   constants<>+1304(SB), Z6, Z8
+	VORPD.BCST    constants<>+1312(SB), Z8, Z8
+	VADDPD        Z8, Z6, Z6
 	VCVTTPD2DQ    Z6, Y6
-	VCVTDQ2PD     Y5, Z5
-	VMULPD        448(DI)(SI*2), Z5, Z5
-	VANDPD.BCST   constants<>+1304(SB), Z5, Z7
-	VORPD.BCST    constants<>+1312(SB), Z7, Z7
-	VADDPD        Z7, Z5, Z5
-	VCVTTPD2DQ    Z5, Y5
-	VINSERTF32X8  $0x01, Y5, Z6, Z6
-	VMOVAPS       Z6, Z4
+	VINSERTF32X8  $0x01, Y6, Z7, Z7
+	VMOVAPS       Z7, Z5
 	JMP           chosen21
 
 skip26:
+	CMPQ      SI, $+5
+	JNE       skip27
 	MOVQ      intPanel_offset+0(CX), SI
 	MOVQ      oneRowPlan_columns+0(BX), DI
 	MOVQ      columnConstants_scales+0(DI), DI
-	VMOVUPS   (DI)(SI*1), Z5
-	VCVTDQ2PS Z1, Z6
-	VMULPS    Z5, Z6, Z5
-	VMINPS    Z5, Z0, Z5
-	VCVTPS2DQ Z5, Z5
-	VMOVAPS   Z5, Z1
-	VMOVUPS   64(DI)(SI*1), Z5
-	VCVTDQ2PS Z2, Z6
-	VMULPS    Z5, Z6, Z5
-	VMINPS    Z5, Z0, Z5
-	VCVTPS2DQ Z5, Z5
-	VMOVAPS   Z5, Z2
-	VMOVUPS   128(DI)(SI*1), Z5
-	VCVTDQ2PS Z3, Z6
-	VMULPS    Z5, Z6, Z5
-	VMINPS    Z5, Z0, Z5
-	VCVTPS2DQ Z5, Z5
-	VMOVAPS   Z5, Z3
-	VMOVUPS   192(DI)(SI*1), Z5
-	VCVTDQ2PS Z4, Z6
-	VMULPS    Z5, Z6, Z5
-	VMINPS    Z5, Z0, Z5
-	VCVTPS2DQ Z5, Z5
-	VMOVAPS   Z5, Z4
+	VMOVUPS   (DI)(SI*1), Z6
+	VCVTDQ2PS Z2, Z7
+	VMULPS    Z6, Z7, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	VMOVAPS   Z6, Z2
+	VMOVUPS   64(DI)(SI*1), Z6
+	VCVTDQ2PS Z3, Z7
+	VMULPS    Z6, Z7, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	VMOVAPS   Z6, Z3
+	VMOVUPS   128(DI)(SI*1), Z6
+	VCVTDQ2PS Z4, Z7
+	VMULPS    Z6, Z7, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	VMOVAPS   Z6, Z4
+	VMOVUPS   192(DI)(SI*1), Z6
+	VCVTDQ2PS Z5, Z7
+	VMULPS    Z6, Z7, Z6
+	VMINPS    Z6, Z0, Z6
+	VCVTPS2DQ Z6, Z6
+	VMOVAPS   Z6, Z5
+	JMP       chosen21
+
+skip27:
+	MOVQ      intPanel_offset+0(CX), SI
+	MOVQ      oneRowPlan_columns+0(BX), DI
+	MOVQ      columnConstants_multipliers+0(DI), R8
+	VMOVUPS   (R8)(SI*1), Z6
+	VMOVSHDUP Z6, Z7
+	MOVQ      columnConstants_halves+0(DI), R9
+	VMOVUPS   (R9)(SI*1), Z8
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(SI*1), Z9
+	VPSRAD    $0x1f, Z2, Z10
+	VORPS     Z1, Z10, Z10
+	VPADDD    Z8, Z10, Z8
+	VPSLLD    $0x02, Z2, Z10
+	VMOVSHDUP Z10, Z11
+	VPMULDQ   Z6, Z10, Z6
+	VPMULDQ   Z7, Z11, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z2
+	VMOVUPS   64(R8)(SI*1), Z6
+	VMOVSHDUP Z6, Z7
+	VMOVUPS   64(R9)(SI*1), Z8
+	VMOVUPS   64(DI)(SI*1), Z9
+	VPSRAD    $0x1f, Z3, Z10
+	VORPS     Z1, Z10, Z10
+	VPADDD    Z8, Z10, Z8
+	VPSLLD    $0x02, Z3, Z10
+	VMOVSHDUP Z10, Z11
+	VPMULDQ   Z6, Z10, Z6
+	VPMULDQ   Z7, Z11, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z3
+	VMOVUPS   128(R8)(SI*1), Z6
+	VMOVSHDUP Z6, Z7
+	VMOVUPS   128(R9)(SI*1), Z8
+	VMOVUPS   128(DI)(SI*1), Z9
+	VPSRAD    $0x1f, Z4, Z10
+	VORPS     Z1, Z10, Z10
+	VPADDD    Z8, Z10, Z8
+	VPSLLD    $0x02, Z4, Z10
+	VMOVSHDUP Z10, Z11
+	VPMULDQ   Z6, Z10, Z6
+	VPMULDQ   Z7, Z11, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z4
+	VMOVUPS   192(R8)(SI*1), Z6
+	VMOVSHDUP Z6, Z7
+	VMOVUPS   192(R9)(SI*1), Z8
+	VMOVUPS   192(DI)(SI*1), Z9
+	VPSRAD    $0x1f, Z5, Z10
+	VORPS     Z1, Z10, Z10
+	VPADDD    Z8, Z10, Z8
+	VPSLLD    $0x02, Z5, Z10
+	VMOVSHDUP Z10, Z11
+	VPMULDQ   Z6, Z10, Z6
+	VPMULDQ   Z7, Z11, Z7
+	VMOVSHDUP Z6, K7, Z7
+	VPADDD    Z8, Z7, Z6
+	VPSRAVD   Z9, Z6, Z6
+	VMOVAPS   Z6, Z5
 
 chosen21:
-	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z5
-	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z6
-	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z7
-	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z8
-	VMOVUPS      constants<>+1152(SB), Z9
+	VBROADCASTSS oneRowPlan_saturation+saturation_low+0(BX), Z6
+	VBROADCASTSS oneRowPlan_saturation+saturation_high+0(BX), Z7
+	VBROADCASTSS oneRowPlan_saturation+saturation_zero+0(BX), Z8
+	VBROADCASTSS oneRowPlan_saturation+saturation_flip+0(BX), Z9
+	VMOVUPS      constants<>+1152(SB), Z10
 	MOVQ         oneRowJob_dst+0(AX), SI
 	ADDQ         intPanel_first+0(CX), SI
-	VPACKSSDW    Z2, Z1, Z1
-	VPADDSW      Z7, Z1, Z1
-	VPACKSSDW    Z4, Z3, Z2
-	VPADDSW      Z7, Z2, Z2
-	VPACKSSWB    Z2, Z1, Z1
-	VPMAXSB      Z5, Z1, Z1
-	VPMINSB      Z6, Z1, Z1
-	VXORPS       Z8, Z1, Z1
-	VPERMPS      Z1, Z9, Z1
-	VMOVUPS      Z1, (SI)
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z8, Z2, Z2
+	VPACKSSDW    Z5, Z4, Z3
+	VPADDSW      Z8, Z3, Z3
+	VPACKSSWB    Z3, Z2, Z2
+	VPMAXSB      Z6, Z2, Z2
+	VPMINSB      Z7, Z2, Z2
+	VXORPS       Z9, Z2, Z2
+	VPERMPS      Z2, Z10, Z2
+	VMOVUPS      Z2, (SI)
 	ADDQ         $+184, CX
 	ADDQ         $-1, DX
 	CMPQ         DX, $+0
@@ -45318,23 +45456,23 @@ loop7:
 	MOVWQZX      2(R8)(R9*2), R12
 	MOVWQZX      4(R8)(R9*2), R13
 	MOVWQZX      6(R8)(R9*2), R14
-	VBROADCASTSS (SI)(R9*1), Z5
-	VMOVUPS      (DI)(R11*8), Z6
-	VMOVUPS      (DI)(R12*8), Z7
-	VPUNPCKLBW   Z7, Z6, Z8
-	VPUNPCKHBW   Z7, Z6, Z6
-	VMOVUPS      (DI)(R13*8), Z7
-	VMOVUPS      (DI)(R14*8), Z9
-	VPUNPCKLBW   Z9, Z7, Z10
-	VPUNPCKHBW   Z9, Z7, Z7
-	VPUNPCKLWD   Z10, Z8, Z9
-	VPDPBUSD     Z9, Z5, Z1
-	VPUNPCKHWD   Z10, Z8, Z8
-	VPDPBUSD     Z8, Z5, Z2
-	VPUNPCKLWD   Z7, Z6, Z8
-	VPDPBUSD     Z8, Z5, Z3
-	VPUNPCKHWD   Z7, Z6, Z6
-	VPDPBUSD     Z6, Z5, Z4
+	VBROADCASTSS (SI)(R9*1), Z6
+	VMOVUPS      (DI)(R11*8), Z7
+	VMOVUPS      (DI)(R12*8), Z8
+	VPUNPCKLBW   Z8, Z7, Z9
+	VPUNPCKHBW   Z8, Z7, Z7
+	VMOVUPS      (DI)(R13*8), Z8
+	VMOVUPS      (DI)(R14*8), Z10
+	VPUNPCKLBW   Z10, Z8, Z11
+	VPUNPCKHBW   Z10, Z8, Z8
+	VPUNPCKLWD   Z11, Z9, Z10
+	VPDPBUSD     Z10, Z6, Z2
+	VPUNPCKHWD   Z11, Z9, Z9
+	VPDPBUSD     Z9, Z6, Z3
+	VPUNPCKLWD   Z8, Z7, Z9
+	VPDPBUSD     Z9, Z6, Z4
+	VPUNPCKHWD   Z8, Z7, Z7
+	VPDPBUSD     Z7, Z6, Z5
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
 	JLT          loop7
@@ -45696,6 +45834,176 @@ loop4:
 	JLT         loop2
 
 skip1:
+	VZEROUPPER
+	RET
+
+// func avx512ScaleQuartersTo8()
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512ScaleQuartersTo8(SB), NOSPLIT, $0
+	KMOVW        constants<>+0(SB), K7
+	VBROADCASTSS constants<>+1284(SB), Z0
+	VBROADCASTSS convertJob_saturation+saturation_low+0(AX), Z1
+	VBROADCASTSS convertJob_saturation+saturation_high+0(AX), Z2
+	VBROADCASTSS convertJob_saturation+saturation_zero+0(AX), Z3
+	VBROADCASTSS convertJob_saturation+saturation_flip+0(AX), Z4
+	VMOVUPS      constants<>+1152(SB), Z5
+	MOVQ         $+0, BX
+	MOVQ         convertJob_cols+0(AX), CX
+	ADDQ         $-63, CX
+	CMPQ         BX, CX
+	JGE          skip1
+
+loop2:
+	MOVQ      convertJob_columns+0(AX), DX
+	MOVQ      columnConstants_multipliers+0(DX), DX
+	VMOVUPS   (DX)(BX*4), Z6
+	VMOVSHDUP Z6, Z7
+	MOVQ      convertJob_columns+0(AX), SI
+	MOVQ      columnConstants_halves+0(SI), SI
+	VMOVUPS   (SI)(BX*4), Z8
+	MOVQ      convertJob_columns+0(AX), DI
+	MOVQ      columnConstants_shifts+0(DI), DI
+	VMOVUPS   (DI)(BX*4), Z9
+	VMOVUPS   64(DX)(BX*4), Z10
+	VMOVSHDUP Z10, Z11
+	VMOVUPS   64(SI)(BX*4), Z12
+	VMOVUPS   64(DI)(BX*4), Z13
+	VMOVUPS   128(DX)(BX*4), Z14
+	VMOVSHDUP Z14, Z15
+	VMOVUPS   128(SI)(BX*4), Z16
+	VMOVUPS   128(DI)(BX*4), Z17
+	VMOVUPS   192(DX)(BX*4), Z18
+	VMOVSHDUP Z18, Z19
+	VMOVUPS   192(SI)(BX*4), Z20
+	VMOVUPS   192(DI)(BX*4), Z21
+	MOVQ      convertJob_dst+0(AX), DX
+	LEAQ      (DX)(BX*1), DX
+	MOVQ      convertJob_a+0(AX), SI
+	LEAQ      (SI)(BX*4), SI
+	MOVQ      convertJob_rows+0(AX), DI
+
+loop3:
+	VMOVUPS   (SI), Z22
+	VPSRAD    $0x1f, Z22, Z23
+	VORPS     Z0, Z23, Z23
+	VPADDD    Z8, Z23, Z23
+	VPSLLD    $0x02, Z22, Z22
+	VMOVSHDUP Z22, Z24
+	VPMULDQ   Z6, Z22, Z22
+	VPMULDQ   Z7, Z24, Z24
+	VMOVSHDUP Z22, K7, Z24
+	VPADDD    Z23, Z24, Z22
+	VPSRAVD   Z9, Z22, Z22
+	VMOVUPS   64(SI), Z23
+	VPSRAD    $0x1f, Z23, Z24
+	VORPS     Z0, Z24, Z24
+	VPADDD    Z12, Z24, Z24
+	VPSLLD    $0x02, Z23, Z23
+	VMOVSHDUP Z23, Z25
+	VPMULDQ   Z10, Z23, Z23
+	VPMULDQ   Z11, Z25, Z25
+	VMOVSHDUP Z23, K7, Z25
+	VPADDD    Z24, Z25, Z23
+	VPSRAVD   Z13, Z23, Z23
+	VMOVUPS   128(SI), Z24
+	VPSRAD    $0x1f, Z24, Z25
+	VORPS     Z0, Z25, Z25
+	VPADDD    Z16, Z25, Z25
+	VPSLLD    $0x02, Z24, Z24
+	VMOVSHDUP Z24, Z26
+	VPMULDQ   Z14, Z24, Z24
+	VPMULDQ   Z15, Z26, Z26
+	VMOVSHDUP Z24, K7, Z26
+	VPADDD    Z25, Z26, Z24
+	VPSRAVD   Z17, Z24, Z24
+	VMOVUPS   192(SI), Z25
+	VPSRAD    $0x1f, Z25, Z26
+	VORPS     Z0, Z26, Z26
+	VPADDD    Z20, Z26, Z26
+	VPSLLD    $0x02, Z25, Z25
+	VMOVSHDUP Z25, Z27
+	VPMULDQ   Z18, Z25, Z25
+	VPMULDQ   Z19, Z27, Z27
+	VMOVSHDUP Z25, K7, Z27
+	VPADDD    Z26, Z27, Z25
+	VPSRAVD   Z21, Z25, Z25
+	VPACKSSDW Z23, Z22, Z22
+	VPADDSW   Z3, Z22, Z22
+	VPACKSSDW Z25, Z24, Z23
+	VPADDSW   Z3, Z23, Z23
+	VPACKSSWB Z23, Z22, Z22
+	VPMAXSB   Z1, Z22, Z22
+	VPMINSB   Z2, Z22, Z22
+	VXORPS    Z4, Z22, Z22
+	VPERMPS   Z22, Z5, Z22
+	VMOVUPS   Z22, (DX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), DX
+	ADDQ      convertJob_a+operand_stride+0(AX), SI
+	ADDQ      $-1, DI
+	CMPQ      DI, $+0
+	JNE       loop3
+	ADDQ      $+64, BX
+	CMPQ      BX, CX
+	JLT       loop2
+
+skip1:
+	CMPQ BX, convertJob_cols+0(AX)
+	JGE  skip4
+
+loop5:
+	MOVQ convertJob_cols+0(AX), CX
+	ADDQ $-16, CX
+	CMPQ CX, BX
+	JGE  skip6
+	MOVQ CX, BX
+
+skip6:
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_multipliers+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z6
+	VMOVSHDUP Z6, Z7
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_halves+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z8
+	MOVQ      convertJob_columns+0(AX), CX
+	MOVQ      columnConstants_shifts+0(CX), CX
+	VMOVUPS   (CX)(BX*4), Z9
+	MOVQ      convertJob_dst+0(AX), CX
+	LEAQ      (CX)(BX*1), CX
+	MOVQ      convertJob_a+0(AX), DX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      convertJob_rows+0(AX), SI
+
+loop7:
+	VMOVUPS   (DX), Z10
+	VPSRAD    $0x1f, Z10, Z11
+	VORPS     Z0, Z11, Z11
+	VPADDD    Z8, Z11, Z11
+	VPSLLD    $0x02, Z10, Z10
+	VMOVSHDUP Z10, Z12
+	VPMULDQ   Z6, Z10, Z10
+	VPMULDQ   Z7, Z12, Z12
+	VMOVSHDUP Z10, K7, Z12
+	VPADDD    Z11, Z12, Z10
+	VPSRAVD   Z9, Z10, Z10
+	VPACKSSDW Z10, Z10, Z10
+	VPADDSW   Z3, Z10, Z10
+	VPACKSSWB Z10, Z10, Z10
+	VPMAXSB   Z1, Z10, Z10
+	VPMINSB   Z2, Z10, Z10
+	VXORPS    Z4, Z10, Z10
+	VPERMPS   Z10, Z5, Z10
+	VMOVUPS   X10, (CX)
+	ADDQ      convertJob_dst+operand_stride+0(AX), CX
+	ADDQ      convertJob_a+operand_stride+0(AX), DX
+	ADDQ      $-1, SI
+	CMPQ      SI, $+0
+	JNE       loop7
+	ADDQ      $+16, BX
+	CMPQ      BX, convertJob_cols+0(AX)
+	JLT       loop5
+
+skip4:
 	VZEROUPPER
 	RET
 
@@ -50026,6 +50334,7 @@ DATA constants<>+1268(SB)/4, $0x0000000b
 DATA constants<>+1272(SB)/4, $0x0000000e
 DATA constants<>+1276(SB)/4, $0x0000000f
 DATA constants<>+1280(SB)/4, $0x4e800000
+DATA constants<>+1284(SB)/4, $0x00000001
 DATA constants<>+1288(SB)/4, $0x40000000
 DATA constants<>+1296(SB)/4, $0x80000000
 DATA constants<>+1308(SB)/4, $0x80000000
@@ -50288,43 +50597,44 @@ DATA ·avx512Addresses+1960(SB)/8, $·avx512ScaleNoneTo32(SB)
 DATA ·avx512Addresses+1968(SB)/8, $·avx512ScaleTwiceTo8(SB)
 DATA ·avx512Addresses+1976(SB)/8, $·avx512ScaleTwiceTo16(SB)
 DATA ·avx512Addresses+1984(SB)/8, $·avx512ScaleTwiceTo32(SB)
-DATA ·avx512Addresses+1992(SB)/8, $·avx512ScaleLargeTo8(SB)
-DATA ·avx512Addresses+2000(SB)/8, $·avx512ScaleLargeTo16(SB)
-DATA ·avx512Addresses+2008(SB)/8, $·avx512ScaleLargeTo32(SB)
-DATA ·avx512Addresses+2016(SB)/8, $·avx512ScaleRectifiedTo8(SB)
-DATA ·avx512Addresses+2024(SB)/8, $·avx512ScaleOnceTo8(SB)
-DATA ·avx512Addresses+2032(SB)/8, $·avx512ScaleOnceTo16(SB)
-DATA ·avx512Addresses+2040(SB)/8, $·avx512ScaleFloat64To8(SB)
-DATA ·avx512Addresses+2048(SB)/8, $·avx512ScaleFloat64To16(SB)
-DATA ·avx512Addresses+2056(SB)/8, $·avx512ScaleFloat32To8(SB)
-DATA ·avx512Addresses+2064(SB)/8, $·avx512ScaleFloat32To16(SB)
-DATA ·avx512Addresses+2072(SB)/8, $·avx512ScaleFloats(SB)
-DATA ·avx512Addresses+2080(SB)/8, $·avx512ScaleInts(SB)
-DATA ·avx512Addresses+2088(SB)/8, $·avx512ScaleByRow(SB)
-DATA ·avx512Addresses+2096(SB)/8, $·avx512RemoveWeightZeros(SB)
-DATA ·avx512Addresses+2104(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
-DATA ·avx512Addresses+2112(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
-DATA ·avx512Addresses+2120(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
-DATA ·avx512Addresses+2128(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
-DATA ·avx512Addresses+2136(SB)/8, $·avx512DequantizeInt8(SB)
-DATA ·avx512Addresses+2144(SB)/8, $·avx512AddInFloatInt8(SB)
-DATA ·avx512Addresses+2152(SB)/8, $·avx512AddInFixedPointInt8(SB)
-DATA ·avx512Addresses+2160(SB)/8, $·avx512DequantizeUint8(SB)
-DATA ·avx512Addresses+2168(SB)/8, $·avx512AddInFloatUint8(SB)
-DATA ·avx512Addresses+2176(SB)/8, $·avx512AddInFixedPointUint8(SB)
-DATA ·avx512Addresses+2184(SB)/8, $·avx512DequantizeInt16(SB)
-DATA ·avx512Addresses+2192(SB)/8, $·avx512AddInFloatInt16(SB)
-DATA ·avx512Addresses+2200(SB)/8, $·avx512AddInFixedPointInt16(SB)
-DATA ·avx512Addresses+2208(SB)/8, $·avx512DequantizeUint16(SB)
-DATA ·avx512Addresses+2216(SB)/8, $·avx512MaxOfTaps64(SB)
-DATA ·avx512Addresses+2224(SB)/8, $·avx512MaxOfTaps16(SB)
-DATA ·avx512Addresses+2232(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
-DATA ·avx512Addresses+2240(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
-DATA ·avx512Addresses+2248(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
-DATA ·avx512Addresses+2256(SB)/8, $·avx512ShortEnergies(SB)
-DATA ·avx512Addresses+2264(SB)/8, $·avx512ShortPass1(SB)
-DATA ·avx512Addresses+2272(SB)/8, $·avx512ShortPass2(SB)
-DATA ·avx512Addresses+2280(SB)/8, $·avx512ShortPass4(SB)
-DATA ·avx512Addresses+2288(SB)/8, $·avx512ShortPass8(SB)
-DATA ·avx512Addresses+2296(SB)/8, $·avx512ShortPass16(SB)
-GLOBL ·avx512Addresses(SB), NOPTR, $2304
+DATA ·avx512Addresses+1992(SB)/8, $·avx512ScaleQuartersTo8(SB)
+DATA ·avx512Addresses+2000(SB)/8, $·avx512ScaleLargeTo8(SB)
+DATA ·avx512Addresses+2008(SB)/8, $·avx512ScaleLargeTo16(SB)
+DATA ·avx512Addresses+2016(SB)/8, $·avx512ScaleLargeTo32(SB)
+DATA ·avx512Addresses+2024(SB)/8, $·avx512ScaleRectifiedTo8(SB)
+DATA ·avx512Addresses+2032(SB)/8, $·avx512ScaleOnceTo8(SB)
+DATA ·avx512Addresses+2040(SB)/8, $·avx512ScaleOnceTo16(SB)
+DATA ·avx512Addresses+2048(SB)/8, $·avx512ScaleFloat64To8(SB)
+DATA ·avx512Addresses+2056(SB)/8, $·avx512ScaleFloat64To16(SB)
+DATA ·avx512Addresses+2064(SB)/8, $·avx512ScaleFloat32To8(SB)
+DATA ·avx512Addresses+2072(SB)/8, $·avx512ScaleFloat32To16(SB)
+DATA ·avx512Addresses+2080(SB)/8, $·avx512ScaleFloats(SB)
+DATA ·avx512Addresses+2088(SB)/8, $·avx512ScaleInts(SB)
+DATA ·avx512Addresses+2096(SB)/8, $·avx512ScaleByRow(SB)
+DATA ·avx512Addresses+2104(SB)/8, $·avx512RemoveWeightZeros(SB)
+DATA ·avx512Addresses+2112(SB)/8, $·avx512QuantizeRoundAwayTo8(SB)
+DATA ·avx512Addresses+2120(SB)/8, $·avx512QuantizeRoundEvenTo8(SB)
+DATA ·avx512Addresses+2128(SB)/8, $·avx512QuantizeRoundAwayTo16(SB)
+DATA ·avx512Addresses+2136(SB)/8, $·avx512QuantizeRoundEvenTo16(SB)
+DATA ·avx512Addresses+2144(SB)/8, $·avx512DequantizeInt8(SB)
+DATA ·avx512Addresses+2152(SB)/8, $·avx512AddInFloatInt8(SB)
+DATA ·avx512Addresses+2160(SB)/8, $·avx512AddInFixedPointInt8(SB)
+DATA ·avx512Addresses+2168(SB)/8, $·avx512DequantizeUint8(SB)
+DATA ·avx512Addresses+2176(SB)/8, $·avx512AddInFloatUint8(SB)
+DATA ·avx512Addresses+2184(SB)/8, $·avx512AddInFixedPointUint8(SB)
+DATA ·avx512Addresses+2192(SB)/8, $·avx512DequantizeInt16(SB)
+DATA ·avx512Addresses+2200(SB)/8, $·avx512AddInFloatInt16(SB)
+DATA ·avx512Addresses+2208(SB)/8, $·avx512AddInFixedPointInt16(SB)
+DATA ·avx512Addresses+2216(SB)/8, $·avx512DequantizeUint16(SB)
+DATA ·avx512Addresses+2224(SB)/8, $·avx512MaxOfTaps64(SB)
+DATA ·avx512Addresses+2232(SB)/8, $·avx512MaxOfTaps16(SB)
+DATA ·avx512Addresses+2240(SB)/8, $·avx512MultiplyInFixedPointInt8(SB)
+DATA ·avx512Addresses+2248(SB)/8, $·avx512MultiplyInFixedPointUint8(SB)
+DATA ·avx512Addresses+2256(SB)/8, $·avx512MultiplyInFixedPointInt16(SB)
+DATA ·avx512Addresses+2264(SB)/8, $·avx512ShortEnergies(SB)
+DATA ·avx512Addresses+2272(SB)/8, $·avx512ShortPass1(SB)
+DATA ·avx512Addresses+2280(SB)/8, $·avx512ShortPass2(SB)
+DATA ·avx512Addresses+2288(SB)/8, $·avx512ShortPass4(SB)
+DATA ·avx512Addresses+2296(SB)/8, $·avx512ShortPass8(SB)
+DATA ·avx512Addresses+2304(SB)/8, $·avx512ShortPass16(SB)
+GLOBL ·avx512Addresses(SB), NOPTR, $2312

@@ -2,7 +2,7 @@
 
 package kernels
 
-var neonAddresses [236]routine
+var neonAddresses [237]routine
 
 func neonRoutines() *routines {
 	r := new(routines)
@@ -206,42 +206,43 @@ func neonRoutines() *routines {
 	r.rescale[scaleTwice][0] = neonAddresses[197]
 	r.rescale[scaleTwice][1] = neonAddresses[198]
 	r.rescale[scaleTwice][2] = neonAddresses[199]
-	r.rescale[scaleLarge][0] = neonAddresses[200]
-	r.rescale[scaleLarge][1] = neonAddresses[201]
-	r.rescale[scaleLarge][2] = neonAddresses[202]
-	r.rescale[scaleRectified][0] = neonAddresses[203]
-	r.rescale[scaleOnce][0] = neonAddresses[204]
-	r.rescale[scaleOnce][1] = neonAddresses[205]
-	r.rescale[scaleFloat64][0] = neonAddresses[206]
-	r.rescale[scaleFloat64][1] = neonAddresses[207]
-	r.rescale[scaleFloat32][0] = neonAddresses[208]
-	r.rescale[scaleFloat32][1] = neonAddresses[209]
-	r.scaleFloats = neonAddresses[210]
-	r.scaleInts = neonAddresses[211]
-	r.scaleByRow = neonAddresses[212]
-	r.removeWeightZeros = neonAddresses[213]
-	r.quantize[RoundAway-RoundAway][0] = neonAddresses[214]
-	r.quantize[RoundEven-RoundAway][0] = neonAddresses[215]
-	r.quantize[RoundAway-RoundAway][1] = neonAddresses[216]
-	r.quantize[RoundEven-RoundAway][1] = neonAddresses[217]
-	r.dequantize[Int8] = neonAddresses[218]
-	r.addQuantized[RoundEven][Int8] = neonAddresses[219]
-	r.addQuantized[RoundTwice][Int8] = neonAddresses[220]
-	r.dequantize[Uint8] = neonAddresses[221]
-	r.addQuantized[RoundEven][Uint8] = neonAddresses[222]
-	r.addQuantized[RoundTwice][Uint8] = neonAddresses[223]
-	r.dequantize[Int16] = neonAddresses[224]
-	r.addQuantized[RoundEven][Int16] = neonAddresses[225]
-	r.addQuantized[RoundTwice][Int16] = neonAddresses[226]
-	r.dequantize[Uint16] = neonAddresses[227]
-	r.maxOfTaps[0] = neonAddresses[228]
-	r.multiplyQuantized[Int8] = neonAddresses[229]
-	r.multiplyQuantized[Uint8] = neonAddresses[230]
-	r.multiplyQuantized[Int16] = neonAddresses[231]
-	r.shortEnergies = neonAddresses[232]
-	r.shortPass[1] = neonAddresses[233]
-	r.shortPass[2] = neonAddresses[234]
-	r.shortPass[4] = neonAddresses[235]
+	r.rescale[scaleQuarters][0] = neonAddresses[200]
+	r.rescale[scaleLarge][0] = neonAddresses[201]
+	r.rescale[scaleLarge][1] = neonAddresses[202]
+	r.rescale[scaleLarge][2] = neonAddresses[203]
+	r.rescale[scaleRectified][0] = neonAddresses[204]
+	r.rescale[scaleOnce][0] = neonAddresses[205]
+	r.rescale[scaleOnce][1] = neonAddresses[206]
+	r.rescale[scaleFloat64][0] = neonAddresses[207]
+	r.rescale[scaleFloat64][1] = neonAddresses[208]
+	r.rescale[scaleFloat32][0] = neonAddresses[209]
+	r.rescale[scaleFloat32][1] = neonAddresses[210]
+	r.scaleFloats = neonAddresses[211]
+	r.scaleInts = neonAddresses[212]
+	r.scaleByRow = neonAddresses[213]
+	r.removeWeightZeros = neonAddresses[214]
+	r.quantize[RoundAway-RoundAway][0] = neonAddresses[215]
+	r.quantize[RoundEven-RoundAway][0] = neonAddresses[216]
+	r.quantize[RoundAway-RoundAway][1] = neonAddresses[217]
+	r.quantize[RoundEven-RoundAway][1] = neonAddresses[218]
+	r.dequantize[Int8] = neonAddresses[219]
+	r.addQuantized[RoundEven][Int8] = neonAddresses[220]
+	r.addQuantized[RoundTwice][Int8] = neonAddresses[221]
+	r.dequantize[Uint8] = neonAddresses[222]
+	r.addQuantized[RoundEven][Uint8] = neonAddresses[223]
+	r.addQuantized[RoundTwice][Uint8] = neonAddresses[224]
+	r.dequantize[Int16] = neonAddresses[225]
+	r.addQuantized[RoundEven][Int16] = neonAddresses[226]
+	r.addQuantized[RoundTwice][Int16] = neonAddresses[227]
+	r.dequantize[Uint16] = neonAddresses[228]
+	r.maxOfTaps[0] = neonAddresses[229]
+	r.multiplyQuantized[Int8] = neonAddresses[230]
+	r.multiplyQuantized[Uint8] = neonAddresses[231]
+	r.multiplyQuantized[Int16] = neonAddresses[232]
+	r.shortEnergies = neonAddresses[233]
+	r.shortPass[1] = neonAddresses[234]
+	r.shortPass[2] = neonAddresses[235]
+	r.shortPass[4] = neonAddresses[236]
 	return r
 }
 
@@ -447,6 +448,7 @@ func neonScaleNoneTo32()
 func neonScaleTwiceTo8()
 func neonScaleTwiceTo16()
 func neonScaleTwiceTo32()
+func neonScaleQuartersTo8()
 func neonScaleLargeTo8()
 func neonScaleLargeTo16()
 func neonScaleLargeTo32()

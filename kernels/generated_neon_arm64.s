@@ -39541,18 +39541,19 @@ loop2:
 TEXT ·neonOneRow1(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 1344(R26), F0
+	FMOVQ 1360(R26), F1
 	MOVD (oneRowJob_plan+0)(R0), R1
 	MOVD (oneRowPlan_panels+0)(R1), R2
 	MOVD (oneRowPlan_count+0)(R1), R3
 loop1:
 	MOVD (intPanel_bias+0)(R2), R4
-	FMOVQ 0(R4), F1
+	FMOVQ 0(R4), F2
 	MOVD (oneRowPlan_kind+0)(R1), R4
 	CMP $0, R4
 	BNE skip3
-	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
 	MOVD $(oneRowPlan_flip+0)(R1), R25
-	VLD1R (R25), [V3.S4]
+	VLD1R (R25), [V4.S4]
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (oneRowPlan_lengths+0)(R1), R6
 	MOVD $0, R7
@@ -39565,15 +39566,15 @@ loop4:
 	MOVD 0(R25), R25
 	ADD R25, R9
 loop5:
-	VLD1R (R8), [V4.S4]
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	FMOVQ 0(R5), F5
-	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	VLD1R (R8), [V5.S4]
+	WORD $0x6e241ca5 // eor v5.16b, v5.16b, v4.16b
+	FMOVQ 0(R5), F6
+	WORD $0x4f85e0c2 // sdot v2.4s, v6.16b, v5.4b[0]
 	MOVD $4(R8), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	FMOVQ 16(R5), F5
-	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	VLD1R (R25), [V5.S4]
+	WORD $0x6e241ca5 // eor v5.16b, v5.16b, v4.16b
+	FMOVQ 16(R5), F6
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
 	ADD $32, R5
 	ADD $8, R8
 	CMP R9, R8
@@ -39582,331 +39583,54 @@ loop5:
 	MOVD (oneRowPlan_tableBytes+0)(R1), R25
 	CMP R25, R7
 	BLT loop4
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	B chosen2
 skip3:
 	CMP $1, R4
 	BNE skip6
-	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (oneRowJob_inputs+0)(R0), R6
 	MOVD R6, R7
 	MOVD (intPanel_end+0)(R2), R25
 	ADD R25, R7
 loop7:
-	VLD1R (R6), [V3.S4]
-	FMOVD 0(R5), F4
-	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
-	WORD $0x0f432081 // smlal v1.4s, v4.4h, v3.h[0]
-	WORD $0x4f532081 // smlal2 v1.4s, v4.8h, v3.h[1]
+	VLD1R (R6), [V4.S4]
+	FMOVD 0(R5), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f4420a2 // smlal v2.4s, v5.4h, v4.h[0]
+	WORD $0x4f5420a2 // smlal2 v2.4s, v5.8h, v4.h[1]
 	MOVD $4(R6), R25
-	VLD1R (R25), [V3.S4]
-	FMOVD 8(R5), F4
-	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
-	WORD $0x0f432082 // smlal v2.4s, v4.4h, v3.h[0]
-	WORD $0x4f532082 // smlal2 v2.4s, v4.8h, v3.h[1]
+	VLD1R (R25), [V4.S4]
+	FMOVD 8(R5), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f4420a3 // smlal v3.4s, v5.4h, v4.h[0]
+	WORD $0x4f5420a3 // smlal2 v3.4s, v5.8h, v4.h[1]
 	ADD $16, R5
 	ADD $8, R6
 	CMP R7, R6
 	BLT loop7
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	B chosen2
 skip6:
 	CMP $2, R4
 	BNE skip8
 	MOVD (intPanel_zeros+0)(R2), R4
-	FMOVS 0(R4), F2
+	FMOVS 0(R4), F3
 	MOVD (oneRowJob_table+0)(R0), R4
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (intPanel_start+0)(R2), R6
 	MOVD $0, R7
 loop9:
-	FMOVS 0(R5), F3
-	WORD $0x2e222063 // usubl v3.8h, v3.8b, v2.8b
-	ADD R7, R4, R25
-	MOVD 0(R25), R8
-	ADD R6, R8
-	FMOVS 0(R8), F4
-	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
-	WORD $0x0e648061 // smlal v1.4s, v3.4h, v4.4h
-	ADD $4, R5
-	ADD $8, R7
-	MOVD (oneRowPlan_tableBytes+0)(R1), R25
-	CMP R25, R7
-	BLT loop9
-	B chosen2
-skip8:
-	MOVD (intPanel_zeros+0)(R2), R4
-	FMOVS 0(R4), F2
-	MOVD (oneRowJob_table+0)(R0), R4
-	MOVD (intPanel_weights+0)(R2), R5
-	MOVD (intPanel_start+0)(R2), R6
-	MOVD $0, R7
-loop10:
-	FMOVS 0(R5), F3
-	WORD $0x2e222063 // usubl v3.8h, v3.8b, v2.8b
-	ADD R7, R4, R25
-	MOVD 0(R25), R8
-	ADD R6, R8
-	FMOVS 0(R8), F4
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x0e648061 // smlal v1.4s, v3.4h, v4.4h
-	ADD $4, R5
-	ADD $8, R7
-	MOVD (oneRowPlan_tableBytes+0)(R1), R25
-	CMP R25, R7
-	BLT loop10
-chosen2:
-	MOVD (oneRowPlan_scaling+0)(R1), R4
-	CMP $0, R4
-	BNE skip12
-	MOVD $(oneRowPlan_common+shifter_multiplier+0)(R1), R25
-	VLD1R (R25), [V2.S4]
-	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
-	VLD1R (R25), [V3.S4]
-	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4ea2b422 // sqdmulh v2.4s, v1.4s, v2.4s
-	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x6ea0b883 // neg v3.4s, v4.4s
-	WORD $0x4ea34441 // sshl v1.4s, v2.4s, v3.4s
-	B chosen11
-skip12:
-	CMP $1, R4
-	BNE skip13
-	MOVD (intPanel_offset+0)(R2), R5
-	MOVD (oneRowPlan_columns+0)(R1), R6
-	MOVD (columnConstants_multipliers+0)(R6), R7
-	ADD R5, R7, R25
-	FMOVQ 0(R25), F2
-	MOVD (columnConstants_halves+0)(R6), R7
-	ADD R5, R7, R25
-	FMOVQ 0(R25), F3
-	MOVD (columnConstants_shifts+0)(R6), R6
-	ADD R5, R6, R25
-	FMOVQ 0(R25), F4
-	WORD $0x6ea2b422 // sqrdmulh v2.4s, v1.4s, v2.4s
-	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x6ea0b883 // neg v3.4s, v4.4s
-	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
-	VMOV V2.B16, V1.B16
-	B chosen11
-skip13:
-	CMP $2, R4
-	BNE skip14
-	MOVD (intPanel_offset+0)(R2), R5
-	MOVD (oneRowPlan_columns+0)(R1), R6
-	MOVD (columnConstants_multipliers+0)(R6), R7
-	ADD R5, R7, R25
-	FMOVQ 0(R25), F2
-	MOVD (columnConstants_halves+0)(R6), R7
-	ADD R5, R7, R25
-	FMOVQ 0(R25), F3
-	MOVD (columnConstants_shifts+0)(R6), R6
-	ADD R5, R6, R25
-	FMOVQ 0(R25), F4
-	WORD $0x6ea2b422 // sqrdmulh v2.4s, v1.4s, v2.4s
-	WORD $0x4f211422 // ssra v2.4s, v1.4s, #31
-	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x6ea0b883 // neg v3.4s, v4.4s
-	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
-	VMOV V2.B16, V1.B16
-	B chosen11
-skip14:
-	CMP $3, R4
-	BNE skip15
-	MOVD (intPanel_offset+0)(R2), R5
-	MOVD (oneRowPlan_columns+0)(R1), R6
-	MOVD (columnConstants_multipliers+0)(R6), R7
-	ADD R5, R7, R25
-	FMOVQ 0(R25), F2
-	MOVD (columnConstants_halves+0)(R6), R7
-	ADD R5, R7, R25
-	FMOVQ 0(R25), F3
-	MOVD (columnConstants_shifts+0)(R6), R6
-	ADD R5, R6, R25
-	FMOVQ 0(R25), F4
-	WORD $0x4ea2b422 // sqdmulh v2.4s, v1.4s, v2.4s
-	WORD $0x4f3f0442 // sshr v2.4s, v2.4s, #1
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	WORD $0x6ea0b883 // neg v3.4s, v4.4s
-	WORD $0x4ea34442 // sshl v2.4s, v2.4s, v3.4s
-	VMOV V2.B16, V1.B16
-	B chosen11
-skip15:
-	CMP $4, R4
-	BNE skip16
-	MOVD (intPanel_offset+0)(R2), R4
-	MOVD (oneRowPlan_columns+0)(R1), R5
-	MOVD (columnConstants_scales64+0)(R5), R5
-	WORD $0x0f20a422 // sxtl v2.2d, v1.2s
-	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 0(R25), F3
-	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x4e61c842 // fcvtas v2.2d, v2.2d
-	WORD $0x4f20a423 // sxtl2 v3.2d, v1.4s
-	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 16(R25), F4
-	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	WORD $0x4e61c863 // fcvtas v3.2d, v3.2d
-	WORD $0x4e831842 // uzp1 v2.4s, v2.4s, v3.4s
-	VMOV V2.B16, V1.B16
-	B chosen11
-skip16:
-	MOVD (intPanel_offset+0)(R2), R4
-	MOVD (oneRowPlan_columns+0)(R1), R5
-	MOVD (columnConstants_scales+0)(R5), R5
-	ADD R4, R5, R25
-	FMOVQ 0(R25), F2
-	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
-	FMOVQ 1312(R26), F3
-	WORD $0x4e23c442 // fmaxnm v2.4s, v2.4s, v3.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	VMOV V2.B16, V1.B16
-chosen11:
-	MOVD $(oneRowPlan_saturation+saturation_low+0)(R1), R25
-	VLD1R (R25), [V2.S4]
-	MOVD $(oneRowPlan_saturation+saturation_high+0)(R1), R25
-	VLD1R (R25), [V3.S4]
-	MOVD $(oneRowPlan_saturation+saturation_zero+0)(R1), R25
-	VLD1R (R25), [V4.S4]
-	MOVD $(oneRowPlan_saturation+saturation_flip+0)(R1), R25
-	VLD1R (R25), [V5.S4]
-	MOVD (oneRowJob_dst+0)(R0), R4
-	MOVD (intPanel_first+0)(R2), R25
-	ADD R25, R4
-	WORD $0x0e614826 // sqxtn v6.4h, v1.4s
-	WORD $0x4e614826 // sqxtn2 v6.8h, v1.4s
-	WORD $0x4e640cc1 // sqadd v1.8h, v6.8h, v4.8h
-	WORD $0x0e214824 // sqxtn v4.8b, v1.8h
-	WORD $0x4e214824 // sqxtn2 v4.16b, v1.8h
-	WORD $0x4e226481 // smax v1.16b, v4.16b, v2.16b
-	WORD $0x4e236c21 // smin v1.16b, v1.16b, v3.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	FMOVS F1, 0(R4)
-	ADD $184, R2
-	ADD $-1, R3
-	CMP $0, R3
-	BNE loop1
-	RET
-
-TEXT ·neonOneRow2(SB), NOSPLIT|NOFRAME, $0
-	MOVD $constants<>(SB), R26
-	FMOVQ 1344(R26), F0
-	MOVD (oneRowJob_plan+0)(R0), R1
-	MOVD (oneRowPlan_panels+0)(R1), R2
-	MOVD (oneRowPlan_count+0)(R1), R3
-loop1:
-	MOVD (intPanel_bias+0)(R2), R4
-	FMOVQ 0(R4), F1
-	FMOVQ 16(R4), F2
-	MOVD (oneRowPlan_kind+0)(R1), R4
-	CMP $0, R4
-	BNE skip3
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	MOVD $(oneRowPlan_flip+0)(R1), R25
-	VLD1R (R25), [V5.S4]
-	MOVD (intPanel_weights+0)(R2), R5
-	MOVD (oneRowPlan_lengths+0)(R1), R6
-	MOVD $0, R7
-loop4:
-	MOVD (oneRowJob_table+0)(R0), R8
-	ADD R7, R8, R25
-	MOVD 0(R25), R8
-	MOVD R8, R9
-	ADD R7, R6, R25
-	MOVD 0(R25), R25
-	ADD R25, R9
-loop5:
-	VLD1R (R8), [V6.S4]
-	WORD $0x6e251cc6 // eor v6.16b, v6.16b, v5.16b
-	FMOVQ 0(R5), F7
-	WORD $0x4f86e0e1 // sdot v1.4s, v7.16b, v6.4b[0]
-	FMOVQ 16(R5), F7
-	WORD $0x4f86e0e2 // sdot v2.4s, v7.16b, v6.4b[0]
-	MOVD $4(R8), R25
-	VLD1R (R25), [V6.S4]
-	WORD $0x6e251cc6 // eor v6.16b, v6.16b, v5.16b
-	FMOVQ 32(R5), F7
-	WORD $0x4f86e0e3 // sdot v3.4s, v7.16b, v6.4b[0]
-	FMOVQ 48(R5), F7
-	WORD $0x4f86e0e4 // sdot v4.4s, v7.16b, v6.4b[0]
-	ADD $64, R5
-	ADD $8, R8
-	CMP R9, R8
-	BLT loop5
-	ADD $8, R7
-	MOVD (oneRowPlan_tableBytes+0)(R1), R25
-	CMP R25, R7
-	BLT loop4
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	B chosen2
-skip3:
-	CMP $1, R4
-	BNE skip6
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	MOVD (intPanel_weights+0)(R2), R5
-	MOVD (oneRowJob_inputs+0)(R0), R6
-	MOVD R6, R7
-	MOVD (intPanel_end+0)(R2), R25
-	ADD R25, R7
-loop7:
-	VLD1R (R6), [V5.S4]
-	FMOVD 0(R5), F6
-	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
-	WORD $0x0f4520c1 // smlal v1.4s, v6.4h, v5.h[0]
-	WORD $0x4f5520c1 // smlal2 v1.4s, v6.8h, v5.h[1]
-	FMOVD 8(R5), F6
-	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
-	WORD $0x0f4520c2 // smlal v2.4s, v6.4h, v5.h[0]
-	WORD $0x4f5520c2 // smlal2 v2.4s, v6.8h, v5.h[1]
-	MOVD $4(R6), R25
-	VLD1R (R25), [V5.S4]
-	FMOVD 16(R5), F6
-	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
-	WORD $0x0f4520c3 // smlal v3.4s, v6.4h, v5.h[0]
-	WORD $0x4f5520c3 // smlal2 v3.4s, v6.8h, v5.h[1]
-	FMOVD 24(R5), F6
-	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
-	WORD $0x0f4520c4 // smlal v4.4s, v6.4h, v5.h[0]
-	WORD $0x4f5520c4 // smlal2 v4.4s, v6.8h, v5.h[1]
-	ADD $32, R5
-	ADD $8, R6
-	CMP R7, R6
-	BLT loop7
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	B chosen2
-skip6:
-	CMP $2, R4
-	BNE skip8
-	MOVD (intPanel_zeros+0)(R2), R4
-	FMOVD 0(R4), F3
-	MOVD (oneRowJob_table+0)(R0), R4
-	MOVD (intPanel_weights+0)(R2), R5
-	MOVD (intPanel_start+0)(R2), R6
-	MOVD $0, R7
-loop9:
-	FMOVD 0(R5), F4
+	FMOVS 0(R5), F4
 	WORD $0x2e232084 // usubl v4.8h, v4.8b, v3.8b
 	ADD R7, R4, R25
 	MOVD 0(R25), R8
 	ADD R6, R8
-	FMOVD 0(R8), F5
+	FMOVS 0(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
-	WORD $0x0e658081 // smlal v1.4s, v4.4h, v5.4h
-	WORD $0x4e658082 // smlal2 v2.4s, v4.8h, v5.8h
-	ADD $8, R5
+	WORD $0x0e658082 // smlal v2.4s, v4.4h, v5.4h
+	ADD $4, R5
 	ADD $8, R7
 	MOVD (oneRowPlan_tableBytes+0)(R1), R25
 	CMP R25, R7
@@ -39914,22 +39638,21 @@ loop9:
 	B chosen2
 skip8:
 	MOVD (intPanel_zeros+0)(R2), R4
-	FMOVD 0(R4), F3
+	FMOVS 0(R4), F3
 	MOVD (oneRowJob_table+0)(R0), R4
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (intPanel_start+0)(R2), R6
 	MOVD $0, R7
 loop10:
-	FMOVD 0(R5), F4
+	FMOVS 0(R5), F4
 	WORD $0x2e232084 // usubl v4.8h, v4.8b, v3.8b
 	ADD R7, R4, R25
 	MOVD 0(R25), R8
 	ADD R6, R8
-	FMOVD 0(R8), F5
+	FMOVS 0(R8), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x0e658081 // smlal v1.4s, v4.4h, v5.4h
-	WORD $0x4e658082 // smlal2 v2.4s, v4.8h, v5.8h
-	ADD $8, R5
+	WORD $0x0e658082 // smlal v2.4s, v4.4h, v5.4h
+	ADD $4, R5
 	ADD $8, R7
 	MOVD (oneRowPlan_tableBytes+0)(R1), R25
 	CMP R25, R7
@@ -39944,11 +39667,6 @@ chosen2:
 	VLD1R (R25), [V4.S4]
 	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
 	VLD1R (R25), [V5.S4]
-	WORD $0x4ea3b426 // sqdmulh v6.4s, v1.4s, v3.4s
-	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x6ea0b8a7 // neg v7.4s, v5.4s
-	WORD $0x4ea744c1 // sshl v1.4s, v6.4s, v7.4s
 	WORD $0x4ea3b443 // sqdmulh v3.4s, v2.4s, v3.4s
 	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
@@ -39963,24 +39681,12 @@ skip12:
 	MOVD (columnConstants_multipliers+0)(R6), R7
 	ADD R5, R7, R25
 	FMOVQ 0(R25), F3
-	MOVD (columnConstants_halves+0)(R6), R8
-	ADD R5, R8, R25
+	MOVD (columnConstants_halves+0)(R6), R7
+	ADD R5, R7, R25
 	FMOVQ 0(R25), F4
 	MOVD (columnConstants_shifts+0)(R6), R6
 	ADD R5, R6, R25
 	FMOVQ 0(R25), F5
-	WORD $0x6ea3b423 // sqrdmulh v3.4s, v1.4s, v3.4s
-	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
-	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
-	VMOV V3.B16, V1.B16
-	ADD R5, R7, R25
-	FMOVQ 16(R25), F3
-	ADD R5, R8, R25
-	FMOVQ 16(R25), F4
-	ADD R5, R6, R25
-	FMOVQ 16(R25), F5
 	WORD $0x6ea3b443 // sqrdmulh v3.4s, v2.4s, v3.4s
 	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
@@ -39996,25 +39702,12 @@ skip13:
 	MOVD (columnConstants_multipliers+0)(R6), R7
 	ADD R5, R7, R25
 	FMOVQ 0(R25), F3
-	MOVD (columnConstants_halves+0)(R6), R8
-	ADD R5, R8, R25
+	MOVD (columnConstants_halves+0)(R6), R7
+	ADD R5, R7, R25
 	FMOVQ 0(R25), F4
 	MOVD (columnConstants_shifts+0)(R6), R6
 	ADD R5, R6, R25
 	FMOVQ 0(R25), F5
-	WORD $0x6ea3b423 // sqrdmulh v3.4s, v1.4s, v3.4s
-	WORD $0x4f211423 // ssra v3.4s, v1.4s, #31
-	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
-	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
-	VMOV V3.B16, V1.B16
-	ADD R5, R7, R25
-	FMOVQ 16(R25), F3
-	ADD R5, R8, R25
-	FMOVQ 16(R25), F4
-	ADD R5, R6, R25
-	FMOVQ 16(R25), F5
 	WORD $0x6ea3b443 // sqrdmulh v3.4s, v2.4s, v3.4s
 	WORD $0x4f211443 // ssra v3.4s, v2.4s, #31
 	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
@@ -40031,24 +39724,12 @@ skip14:
 	MOVD (columnConstants_multipliers+0)(R6), R7
 	ADD R5, R7, R25
 	FMOVQ 0(R25), F3
-	MOVD (columnConstants_halves+0)(R6), R8
-	ADD R5, R8, R25
+	MOVD (columnConstants_halves+0)(R6), R7
+	ADD R5, R7, R25
 	FMOVQ 0(R25), F4
 	MOVD (columnConstants_shifts+0)(R6), R6
 	ADD R5, R6, R25
 	FMOVQ 0(R25), F5
-	WORD $0x4ea3b423 // sqdmulh v3.4s, v1.4s, v3.4s
-	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
-	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
-	VMOV V3.B16, V1.B16
-	ADD R5, R7, R25
-	FMOVQ 16(R25), F3
-	ADD R5, R8, R25
-	FMOVQ 16(R25), F4
-	ADD R5, R6, R25
-	FMOVQ 16(R25), F5
 	WORD $0x4ea3b443 // sqdmulh v3.4s, v2.4s, v3.4s
 	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
@@ -40059,59 +39740,61 @@ skip14:
 skip15:
 	CMP $4, R4
 	BNE skip16
-	MOVD (intPanel_offset+0)(R2), R4
-	MOVD (oneRowPlan_columns+0)(R1), R5
-	MOVD (columnConstants_scales64+0)(R5), R5
-	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
-	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 0(R25), F4
-	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	WORD $0x4e61c863 // fcvtas v3.2d, v3.2d
-	WORD $0x4f20a424 // sxtl2 v4.2d, v1.4s
-	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 16(R25), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
-	WORD $0x4e841863 // uzp1 v3.4s, v3.4s, v4.4s
-	VMOV V3.B16, V1.B16
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_scales64+0)(R6), R6
 	WORD $0x0f20a443 // sxtl v3.2d, v2.2s
 	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 32(R25), F4
+	ADD R5<<1, R6, R25
+	FMOVQ 0(R25), F4
 	WORD $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
 	WORD $0x4e61c863 // fcvtas v3.2d, v3.2d
 	WORD $0x4f20a444 // sxtl2 v4.2d, v2.4s
 	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 48(R25), F5
+	ADD R5<<1, R6, R25
+	FMOVQ 16(R25), F5
 	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
 	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
 	WORD $0x4e841863 // uzp1 v3.4s, v3.4s, v4.4s
 	VMOV V3.B16, V2.B16
 	B chosen11
 skip16:
+	CMP $5, R4
+	BNE skip17
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales+0)(R5), R5
 	ADD R4, R5, R25
 	FMOVQ 0(R25), F3
-	WORD $0x4e21d824 // scvtf v4.4s, v1.4s
-	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
-	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
-	FMOVQ 1312(R26), F4
-	WORD $0x4e24c463 // fmaxnm v3.4s, v3.4s, v4.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	VMOV V3.B16, V1.B16
-	ADD R4, R5, R25
-	FMOVQ 16(R25), F3
 	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
 	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
 	FMOVQ 1312(R26), F4
 	WORD $0x4e24c463 // fmaxnm v3.4s, v3.4s, v4.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	VMOV V3.B16, V2.B16
+	B chosen11
+skip17:
+	MOVD (intPanel_offset+0)(R2), R4
+	MOVD (oneRowPlan_columns+0)(R1), R5
+	MOVD (columnConstants_multipliers+0)(R5), R6
+	ADD R4, R6, R25
+	FMOVQ 0(R25), F3
+	MOVD (columnConstants_halves+0)(R5), R6
+	ADD R4, R6, R25
+	FMOVQ 0(R25), F4
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R4, R5, R25
+	FMOVQ 0(R25), F5
+	WORD $0x4f210446 // sshr v6.4s, v2.4s, #31
+	WORD $0x4ea11cc6 // orr v6.16b, v6.16b, v1.16b
+	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
+	WORD $0x4f225446 // shl v6.4s, v2.4s, #2
+	WORD $0x4ea3b4c3 // sqdmulh v3.4s, v6.4s, v3.4s
+	WORD $0x4f3f0463 // sshr v3.4s, v3.4s, #1
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0b8a4 // neg v4.4s, v5.4s
+	WORD $0x4ea44463 // sshl v3.4s, v3.4s, v4.4s
 	VMOV V3.B16, V2.B16
 chosen11:
 	MOVD $(oneRowPlan_saturation+saturation_low+0)(R1), R25
@@ -40125,42 +39808,39 @@ chosen11:
 	MOVD (oneRowJob_dst+0)(R0), R4
 	MOVD (intPanel_first+0)(R2), R25
 	ADD R25, R4
-	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
-	WORD $0x4e614841 // sqxtn2 v1.8h, v2.4s
-	WORD $0x4e650c21 // sqadd v1.8h, v1.8h, v5.8h
-	WORD $0x0e214822 // sqxtn v2.8b, v1.8h
-	WORD $0x4e214822 // sqxtn2 v2.16b, v1.8h
-	WORD $0x4e236441 // smax v1.16b, v2.16b, v3.16b
-	WORD $0x4e246c21 // smin v1.16b, v1.16b, v4.16b
-	WORD $0x6e261c21 // eor v1.16b, v1.16b, v6.16b
-	FMOVD F1, 0(R4)
+	WORD $0x0e614847 // sqxtn v7.4h, v2.4s
+	WORD $0x4e614847 // sqxtn2 v7.8h, v2.4s
+	WORD $0x4e650ce2 // sqadd v2.8h, v7.8h, v5.8h
+	WORD $0x0e214845 // sqxtn v5.8b, v2.8h
+	WORD $0x4e214845 // sqxtn2 v5.16b, v2.8h
+	WORD $0x4e2364a2 // smax v2.16b, v5.16b, v3.16b
+	WORD $0x4e246c42 // smin v2.16b, v2.16b, v4.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	FMOVS F2, 0(R4)
 	ADD $184, R2
 	ADD $-1, R3
 	CMP $0, R3
 	BNE loop1
 	RET
 
-TEXT ·neonOneRow4(SB), NOSPLIT|NOFRAME, $0
+TEXT ·neonOneRow2(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 1344(R26), F0
+	FMOVQ 1360(R26), F1
 	MOVD (oneRowJob_plan+0)(R0), R1
 	MOVD (oneRowPlan_panels+0)(R1), R2
 	MOVD (oneRowPlan_count+0)(R1), R3
 loop1:
 	MOVD (intPanel_bias+0)(R2), R4
-	FMOVQ 0(R4), F1
-	FMOVQ 16(R4), F2
-	FMOVQ 32(R4), F3
-	FMOVQ 48(R4), F4
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
 	MOVD (oneRowPlan_kind+0)(R1), R4
 	CMP $0, R4
 	BNE skip3
+	VMOVI $0, V4.B16
 	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
 	MOVD $(oneRowPlan_flip+0)(R1), R25
-	VLD1R (R25), [V9.S4]
+	VLD1R (R25), [V6.S4]
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (oneRowPlan_lengths+0)(R1), R6
 	MOVD $0, R7
@@ -40173,27 +39853,416 @@ loop4:
 	MOVD 0(R25), R25
 	ADD R25, R9
 loop5:
-	VLD1R (R8), [V10.S4]
-	WORD $0x6e291d4a // eor v10.16b, v10.16b, v9.16b
-	FMOVQ 0(R5), F11
-	WORD $0x4f8ae161 // sdot v1.4s, v11.16b, v10.4b[0]
-	FMOVQ 16(R5), F11
-	WORD $0x4f8ae162 // sdot v2.4s, v11.16b, v10.4b[0]
-	FMOVQ 32(R5), F11
-	WORD $0x4f8ae163 // sdot v3.4s, v11.16b, v10.4b[0]
-	FMOVQ 48(R5), F11
-	WORD $0x4f8ae164 // sdot v4.4s, v11.16b, v10.4b[0]
+	VLD1R (R8), [V7.S4]
+	WORD $0x6e261ce7 // eor v7.16b, v7.16b, v6.16b
+	FMOVQ 0(R5), F8
+	WORD $0x4f87e102 // sdot v2.4s, v8.16b, v7.4b[0]
+	FMOVQ 16(R5), F8
+	WORD $0x4f87e103 // sdot v3.4s, v8.16b, v7.4b[0]
 	MOVD $4(R8), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x6e261ce7 // eor v7.16b, v7.16b, v6.16b
+	FMOVQ 32(R5), F8
+	WORD $0x4f87e104 // sdot v4.4s, v8.16b, v7.4b[0]
+	FMOVQ 48(R5), F8
+	WORD $0x4f87e105 // sdot v5.4s, v8.16b, v7.4b[0]
+	ADD $64, R5
+	ADD $8, R8
+	CMP R9, R8
+	BLT loop5
+	ADD $8, R7
+	MOVD (oneRowPlan_tableBytes+0)(R1), R25
+	CMP R25, R7
+	BLT loop4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	B chosen2
+skip3:
+	CMP $1, R4
+	BNE skip6
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD (intPanel_weights+0)(R2), R5
+	MOVD (oneRowJob_inputs+0)(R0), R6
+	MOVD R6, R7
+	MOVD (intPanel_end+0)(R2), R25
+	ADD R25, R7
+loop7:
+	VLD1R (R6), [V6.S4]
+	FMOVD 0(R5), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4620e2 // smlal v2.4s, v7.4h, v6.h[0]
+	WORD $0x4f5620e2 // smlal2 v2.4s, v7.8h, v6.h[1]
+	FMOVD 8(R5), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4620e3 // smlal v3.4s, v7.4h, v6.h[0]
+	WORD $0x4f5620e3 // smlal2 v3.4s, v7.8h, v6.h[1]
+	MOVD $4(R6), R25
+	VLD1R (R25), [V6.S4]
+	FMOVD 16(R5), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4620e4 // smlal v4.4s, v7.4h, v6.h[0]
+	WORD $0x4f5620e4 // smlal2 v4.4s, v7.8h, v6.h[1]
+	FMOVD 24(R5), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4620e5 // smlal v5.4s, v7.4h, v6.h[0]
+	WORD $0x4f5620e5 // smlal2 v5.4s, v7.8h, v6.h[1]
+	ADD $32, R5
+	ADD $8, R6
+	CMP R7, R6
+	BLT loop7
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	B chosen2
+skip6:
+	CMP $2, R4
+	BNE skip8
+	MOVD (intPanel_zeros+0)(R2), R4
+	FMOVD 0(R4), F4
+	MOVD (oneRowJob_table+0)(R0), R4
+	MOVD (intPanel_weights+0)(R2), R5
+	MOVD (intPanel_start+0)(R2), R6
+	MOVD $0, R7
+loop9:
+	FMOVD 0(R5), F5
+	WORD $0x2e2420a5 // usubl v5.8h, v5.8b, v4.8b
+	ADD R7, R4, R25
+	MOVD 0(R25), R8
+	ADD R6, R8
+	FMOVD 0(R8), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0e6680a2 // smlal v2.4s, v5.4h, v6.4h
+	WORD $0x4e6680a3 // smlal2 v3.4s, v5.8h, v6.8h
+	ADD $8, R5
+	ADD $8, R7
+	MOVD (oneRowPlan_tableBytes+0)(R1), R25
+	CMP R25, R7
+	BLT loop9
+	B chosen2
+skip8:
+	MOVD (intPanel_zeros+0)(R2), R4
+	FMOVD 0(R4), F4
+	MOVD (oneRowJob_table+0)(R0), R4
+	MOVD (intPanel_weights+0)(R2), R5
+	MOVD (intPanel_start+0)(R2), R6
+	MOVD $0, R7
+loop10:
+	FMOVD 0(R5), F5
+	WORD $0x2e2420a5 // usubl v5.8h, v5.8b, v4.8b
+	ADD R7, R4, R25
+	MOVD 0(R25), R8
+	ADD R6, R8
+	FMOVD 0(R8), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6680a2 // smlal v2.4s, v5.4h, v6.4h
+	WORD $0x4e6680a3 // smlal2 v3.4s, v5.8h, v6.8h
+	ADD $8, R5
+	ADD $8, R7
+	MOVD (oneRowPlan_tableBytes+0)(R1), R25
+	CMP R25, R7
+	BLT loop10
+chosen2:
+	MOVD (oneRowPlan_scaling+0)(R1), R4
+	CMP $0, R4
+	BNE skip12
+	MOVD $(oneRowPlan_common+shifter_multiplier+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea4b447 // sqdmulh v7.4s, v2.4s, v4.4s
+	WORD $0x4f3f04e7 // sshr v7.4s, v7.4s, #1
+	WORD $0x4ea584e7 // add v7.4s, v7.4s, v5.4s
+	WORD $0x6ea0b8c8 // neg v8.4s, v6.4s
+	WORD $0x4ea844e2 // sshl v2.4s, v7.4s, v8.4s
+	WORD $0x4ea4b464 // sqdmulh v4.4s, v3.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54483 // sshl v3.4s, v4.4s, v5.4s
+	B chosen11
+skip12:
+	CMP $1, R4
+	BNE skip13
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_multipliers+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F4
+	MOVD (columnConstants_halves+0)(R6), R8
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F5
+	MOVD (columnConstants_shifts+0)(R6), R6
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6ea4b444 // sqrdmulh v4.4s, v2.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V2.B16
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F4
+	ADD R5, R8, R25
+	FMOVQ 16(R25), F5
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F6
+	WORD $0x6ea4b464 // sqrdmulh v4.4s, v3.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V3.B16
+	B chosen11
+skip13:
+	CMP $2, R4
+	BNE skip14
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_multipliers+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F4
+	MOVD (columnConstants_halves+0)(R6), R8
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F5
+	MOVD (columnConstants_shifts+0)(R6), R6
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x6ea4b444 // sqrdmulh v4.4s, v2.4s, v4.4s
+	WORD $0x4f211444 // ssra v4.4s, v2.4s, #31
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V2.B16
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F4
+	ADD R5, R8, R25
+	FMOVQ 16(R25), F5
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F6
+	WORD $0x6ea4b464 // sqrdmulh v4.4s, v3.4s, v4.4s
+	WORD $0x4f211464 // ssra v4.4s, v3.4s, #31
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V3.B16
+	B chosen11
+skip14:
+	CMP $3, R4
+	BNE skip15
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_multipliers+0)(R6), R7
+	ADD R5, R7, R25
+	FMOVQ 0(R25), F4
+	MOVD (columnConstants_halves+0)(R6), R8
+	ADD R5, R8, R25
+	FMOVQ 0(R25), F5
+	MOVD (columnConstants_shifts+0)(R6), R6
+	ADD R5, R6, R25
+	FMOVQ 0(R25), F6
+	WORD $0x4ea4b444 // sqdmulh v4.4s, v2.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V2.B16
+	ADD R5, R7, R25
+	FMOVQ 16(R25), F4
+	ADD R5, R8, R25
+	FMOVQ 16(R25), F5
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F6
+	WORD $0x4ea4b464 // sqdmulh v4.4s, v3.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V3.B16
+	B chosen11
+skip15:
+	CMP $4, R4
+	BNE skip16
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_scales64+0)(R6), R6
+	WORD $0x0f20a444 // sxtl v4.2d, v2.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 0(R25), F5
+	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
+	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
+	WORD $0x4f20a445 // sxtl2 v5.2d, v2.4s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 16(R25), F6
+	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
+	WORD $0x4e851884 // uzp1 v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V2.B16
+	WORD $0x0f20a464 // sxtl v4.2d, v3.2s
+	WORD $0x4e61d884 // scvtf v4.2d, v4.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 32(R25), F5
+	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
+	WORD $0x4e61c884 // fcvtas v4.2d, v4.2d
+	WORD $0x4f20a465 // sxtl2 v5.2d, v3.4s
+	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 48(R25), F6
+	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
+	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
+	WORD $0x4e851884 // uzp1 v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V3.B16
+	B chosen11
+skip16:
+	CMP $5, R4
+	BNE skip17
+	MOVD (intPanel_offset+0)(R2), R4
+	MOVD (oneRowPlan_columns+0)(R1), R5
+	MOVD (columnConstants_scales+0)(R5), R5
+	ADD R4, R5, R25
+	FMOVQ 0(R25), F4
+	WORD $0x4e21d845 // scvtf v5.4s, v2.4s
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	FMOVQ 1312(R26), F5
+	WORD $0x4e25c484 // fmaxnm v4.4s, v4.4s, v5.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	VMOV V4.B16, V2.B16
+	ADD R4, R5, R25
+	FMOVQ 16(R25), F4
+	WORD $0x4e21d865 // scvtf v5.4s, v3.4s
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	WORD $0x4ea0f484 // fmin v4.4s, v4.4s, v0.4s
+	FMOVQ 1312(R26), F5
+	WORD $0x4e25c484 // fmaxnm v4.4s, v4.4s, v5.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	VMOV V4.B16, V3.B16
+	B chosen11
+skip17:
+	MOVD (intPanel_offset+0)(R2), R4
+	MOVD (oneRowPlan_columns+0)(R1), R5
+	MOVD (columnConstants_multipliers+0)(R5), R6
+	ADD R4, R6, R25
+	FMOVQ 0(R25), F4
+	MOVD (columnConstants_halves+0)(R5), R7
+	ADD R4, R7, R25
+	FMOVQ 0(R25), F5
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R4, R5, R25
+	FMOVQ 0(R25), F6
+	WORD $0x4f210447 // sshr v7.4s, v2.4s, #31
+	WORD $0x4ea11ce7 // orr v7.16b, v7.16b, v1.16b
+	WORD $0x4ea584e5 // add v5.4s, v7.4s, v5.4s
+	WORD $0x4f225447 // shl v7.4s, v2.4s, #2
+	WORD $0x4ea4b4e4 // sqdmulh v4.4s, v7.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V2.B16
+	ADD R4, R6, R25
+	FMOVQ 16(R25), F4
+	ADD R4, R7, R25
+	FMOVQ 16(R25), F5
+	ADD R4, R5, R25
+	FMOVQ 16(R25), F6
+	WORD $0x4f210467 // sshr v7.4s, v3.4s, #31
+	WORD $0x4ea11ce7 // orr v7.16b, v7.16b, v1.16b
+	WORD $0x4ea584e5 // add v5.4s, v7.4s, v5.4s
+	WORD $0x4f225467 // shl v7.4s, v3.4s, #2
+	WORD $0x4ea4b4e4 // sqdmulh v4.4s, v7.4s, v4.4s
+	WORD $0x4f3f0484 // sshr v4.4s, v4.4s, #1
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0b8c5 // neg v5.4s, v6.4s
+	WORD $0x4ea54484 // sshl v4.4s, v4.4s, v5.4s
+	VMOV V4.B16, V3.B16
+chosen11:
+	MOVD $(oneRowPlan_saturation+saturation_low+0)(R1), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $(oneRowPlan_saturation+saturation_high+0)(R1), R25
+	VLD1R (R25), [V5.S4]
+	MOVD $(oneRowPlan_saturation+saturation_zero+0)(R1), R25
+	VLD1R (R25), [V6.S4]
+	MOVD $(oneRowPlan_saturation+saturation_flip+0)(R1), R25
+	VLD1R (R25), [V7.S4]
+	MOVD (oneRowJob_dst+0)(R0), R4
+	MOVD (intPanel_first+0)(R2), R25
+	ADD R25, R4
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e660c42 // sqadd v2.8h, v2.8h, v6.8h
+	WORD $0x0e214843 // sqxtn v3.8b, v2.8h
+	WORD $0x4e214843 // sqxtn2 v3.16b, v2.8h
+	WORD $0x4e246462 // smax v2.16b, v3.16b, v4.16b
+	WORD $0x4e256c42 // smin v2.16b, v2.16b, v5.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	FMOVD F2, 0(R4)
+	ADD $184, R2
+	ADD $-1, R3
+	CMP $0, R3
+	BNE loop1
+	RET
+
+TEXT ·neonOneRow4(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1344(R26), F0
+	FMOVQ 1360(R26), F1
+	MOVD (oneRowJob_plan+0)(R0), R1
+	MOVD (oneRowPlan_panels+0)(R1), R2
+	MOVD (oneRowPlan_count+0)(R1), R3
+loop1:
+	MOVD (intPanel_bias+0)(R2), R4
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 32(R4), F4
+	FMOVQ 48(R4), F5
+	MOVD (oneRowPlan_kind+0)(R1), R4
+	CMP $0, R4
+	BNE skip3
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	MOVD $(oneRowPlan_flip+0)(R1), R25
 	VLD1R (R25), [V10.S4]
-	WORD $0x6e291d4a // eor v10.16b, v10.16b, v9.16b
-	FMOVQ 64(R5), F11
-	WORD $0x4f8ae165 // sdot v5.4s, v11.16b, v10.4b[0]
-	FMOVQ 80(R5), F11
-	WORD $0x4f8ae166 // sdot v6.4s, v11.16b, v10.4b[0]
-	FMOVQ 96(R5), F11
-	WORD $0x4f8ae167 // sdot v7.4s, v11.16b, v10.4b[0]
-	FMOVQ 112(R5), F11
-	WORD $0x4f8ae168 // sdot v8.4s, v11.16b, v10.4b[0]
+	MOVD (intPanel_weights+0)(R2), R5
+	MOVD (oneRowPlan_lengths+0)(R1), R6
+	MOVD $0, R7
+loop4:
+	MOVD (oneRowJob_table+0)(R0), R8
+	ADD R7, R8, R25
+	MOVD 0(R25), R8
+	MOVD R8, R9
+	ADD R7, R6, R25
+	MOVD 0(R25), R25
+	ADD R25, R9
+loop5:
+	VLD1R (R8), [V11.S4]
+	WORD $0x6e2a1d6b // eor v11.16b, v11.16b, v10.16b
+	FMOVQ 0(R5), F12
+	WORD $0x4f8be182 // sdot v2.4s, v12.16b, v11.4b[0]
+	FMOVQ 16(R5), F12
+	WORD $0x4f8be183 // sdot v3.4s, v12.16b, v11.4b[0]
+	FMOVQ 32(R5), F12
+	WORD $0x4f8be184 // sdot v4.4s, v12.16b, v11.4b[0]
+	FMOVQ 48(R5), F12
+	WORD $0x4f8be185 // sdot v5.4s, v12.16b, v11.4b[0]
+	MOVD $4(R8), R25
+	VLD1R (R25), [V11.S4]
+	WORD $0x6e2a1d6b // eor v11.16b, v11.16b, v10.16b
+	FMOVQ 64(R5), F12
+	WORD $0x4f8be186 // sdot v6.4s, v12.16b, v11.4b[0]
+	FMOVQ 80(R5), F12
+	WORD $0x4f8be187 // sdot v7.4s, v12.16b, v11.4b[0]
+	FMOVQ 96(R5), F12
+	WORD $0x4f8be188 // sdot v8.4s, v12.16b, v11.4b[0]
+	FMOVQ 112(R5), F12
+	WORD $0x4f8be189 // sdot v9.4s, v12.16b, v11.4b[0]
 	ADD $128, R5
 	ADD $8, R8
 	CMP R9, R8
@@ -40202,94 +40271,94 @@ loop5:
 	MOVD (oneRowPlan_tableBytes+0)(R1), R25
 	CMP R25, R7
 	BLT loop4
-	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
 	B chosen2
 skip3:
 	CMP $1, R4
 	BNE skip6
-	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
 	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (oneRowJob_inputs+0)(R0), R6
 	MOVD R6, R7
 	MOVD (intPanel_end+0)(R2), R25
 	ADD R25, R7
 loop7:
-	VLD1R (R6), [V9.S4]
-	FMOVD 0(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492141 // smlal v1.4s, v10.4h, v9.h[0]
-	WORD $0x4f592141 // smlal2 v1.4s, v10.8h, v9.h[1]
-	FMOVD 8(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492142 // smlal v2.4s, v10.4h, v9.h[0]
-	WORD $0x4f592142 // smlal2 v2.4s, v10.8h, v9.h[1]
-	FMOVD 16(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492143 // smlal v3.4s, v10.4h, v9.h[0]
-	WORD $0x4f592143 // smlal2 v3.4s, v10.8h, v9.h[1]
-	FMOVD 24(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492144 // smlal v4.4s, v10.4h, v9.h[0]
-	WORD $0x4f592144 // smlal2 v4.4s, v10.8h, v9.h[1]
+	VLD1R (R6), [V10.S4]
+	FMOVD 0(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2162 // smlal v2.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2162 // smlal2 v2.4s, v11.8h, v10.h[1]
+	FMOVD 8(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2163 // smlal v3.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2163 // smlal2 v3.4s, v11.8h, v10.h[1]
+	FMOVD 16(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2164 // smlal v4.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2164 // smlal2 v4.4s, v11.8h, v10.h[1]
+	FMOVD 24(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2165 // smlal v5.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2165 // smlal2 v5.4s, v11.8h, v10.h[1]
 	MOVD $4(R6), R25
-	VLD1R (R25), [V9.S4]
-	FMOVD 32(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492145 // smlal v5.4s, v10.4h, v9.h[0]
-	WORD $0x4f592145 // smlal2 v5.4s, v10.8h, v9.h[1]
-	FMOVD 40(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492146 // smlal v6.4s, v10.4h, v9.h[0]
-	WORD $0x4f592146 // smlal2 v6.4s, v10.8h, v9.h[1]
-	FMOVD 48(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492147 // smlal v7.4s, v10.4h, v9.h[0]
-	WORD $0x4f592147 // smlal2 v7.4s, v10.8h, v9.h[1]
-	FMOVD 56(R5), F10
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x0f492148 // smlal v8.4s, v10.4h, v9.h[0]
-	WORD $0x4f592148 // smlal2 v8.4s, v10.8h, v9.h[1]
+	VLD1R (R25), [V10.S4]
+	FMOVD 32(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2166 // smlal v6.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2166 // smlal2 v6.4s, v11.8h, v10.h[1]
+	FMOVD 40(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2167 // smlal v7.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2167 // smlal2 v7.4s, v11.8h, v10.h[1]
+	FMOVD 48(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2168 // smlal v8.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2168 // smlal2 v8.4s, v11.8h, v10.h[1]
+	FMOVD 56(R5), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f4a2169 // smlal v9.4s, v11.4h, v10.h[0]
+	WORD $0x4f5a2169 // smlal2 v9.4s, v11.8h, v10.h[1]
 	ADD $64, R5
 	ADD $8, R6
 	CMP R7, R6
 	BLT loop7
-	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
 	B chosen2
 skip6:
 	CMP $2, R4
 	BNE skip8
 	MOVD (intPanel_zeros+0)(R2), R4
-	FMOVD 0(R4), F5
-	FMOVD 8(R4), F6
+	FMOVD 0(R4), F6
+	FMOVD 8(R4), F7
 	MOVD (oneRowJob_table+0)(R0), R4
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (intPanel_start+0)(R2), R6
 	MOVD $0, R7
 loop9:
-	FMOVD 0(R5), F7
-	FMOVD 8(R5), F8
-	WORD $0x2e2520e7 // usubl v7.8h, v7.8b, v5.8b
+	FMOVD 0(R5), F8
+	FMOVD 8(R5), F9
 	WORD $0x2e262108 // usubl v8.8h, v8.8b, v6.8b
+	WORD $0x2e272129 // usubl v9.8h, v9.8b, v7.8b
 	ADD R7, R4, R25
 	MOVD 0(R25), R8
 	ADD R6, R8
-	FMOVD 0(R8), F9
-	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
-	WORD $0x0e6980e1 // smlal v1.4s, v7.4h, v9.4h
-	WORD $0x4e6980e2 // smlal2 v2.4s, v7.8h, v9.8h
-	FMOVD 8(R8), F7
-	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
-	WORD $0x0e678103 // smlal v3.4s, v8.4h, v7.4h
-	WORD $0x4e678104 // smlal2 v4.4s, v8.8h, v7.8h
+	FMOVD 0(R8), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0e6a8102 // smlal v2.4s, v8.4h, v10.4h
+	WORD $0x4e6a8103 // smlal2 v3.4s, v8.8h, v10.8h
+	FMOVD 8(R8), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0e688124 // smlal v4.4s, v9.4h, v8.4h
+	WORD $0x4e688125 // smlal2 v5.4s, v9.8h, v8.8h
 	ADD $16, R5
 	ADD $8, R7
 	MOVD (oneRowPlan_tableBytes+0)(R1), R25
@@ -40298,28 +40367,28 @@ loop9:
 	B chosen2
 skip8:
 	MOVD (intPanel_zeros+0)(R2), R4
-	FMOVD 0(R4), F5
-	FMOVD 8(R4), F6
+	FMOVD 0(R4), F6
+	FMOVD 8(R4), F7
 	MOVD (oneRowJob_table+0)(R0), R4
 	MOVD (intPanel_weights+0)(R2), R5
 	MOVD (intPanel_start+0)(R2), R6
 	MOVD $0, R7
 loop10:
-	FMOVD 0(R5), F7
-	FMOVD 8(R5), F8
-	WORD $0x2e2520e7 // usubl v7.8h, v7.8b, v5.8b
+	FMOVD 0(R5), F8
+	FMOVD 8(R5), F9
 	WORD $0x2e262108 // usubl v8.8h, v8.8b, v6.8b
+	WORD $0x2e272129 // usubl v9.8h, v9.8b, v7.8b
 	ADD R7, R4, R25
 	MOVD 0(R25), R8
 	ADD R6, R8
-	FMOVD 0(R8), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x0e6980e1 // smlal v1.4s, v7.4h, v9.4h
-	WORD $0x4e6980e2 // smlal2 v2.4s, v7.8h, v9.8h
-	FMOVD 8(R8), F7
-	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
-	WORD $0x0e678103 // smlal v3.4s, v8.4h, v7.4h
-	WORD $0x4e678104 // smlal2 v4.4s, v8.8h, v7.8h
+	FMOVD 0(R8), F10
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x0e6a8102 // smlal v2.4s, v8.4h, v10.4h
+	WORD $0x4e6a8103 // smlal2 v3.4s, v8.8h, v10.8h
+	FMOVD 8(R8), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x0e688124 // smlal v4.4s, v9.4h, v8.4h
+	WORD $0x4e688125 // smlal2 v5.4s, v9.8h, v8.8h
 	ADD $16, R5
 	ADD $8, R7
 	MOVD (oneRowPlan_tableBytes+0)(R1), R25
@@ -40330,31 +40399,31 @@ chosen2:
 	CMP $0, R4
 	BNE skip12
 	MOVD $(oneRowPlan_common+shifter_multiplier+0)(R1), R25
-	VLD1R (R25), [V5.S4]
-	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
+	MOVD $(oneRowPlan_common+shifter_half+0)(R1), R25
 	VLD1R (R25), [V7.S4]
-	WORD $0x4ea5b428 // sqdmulh v8.4s, v1.4s, v5.4s
-	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
-	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
-	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
-	WORD $0x4ea94501 // sshl v1.4s, v8.4s, v9.4s
-	WORD $0x4ea5b448 // sqdmulh v8.4s, v2.4s, v5.4s
-	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
-	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
-	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
-	WORD $0x4ea94502 // sshl v2.4s, v8.4s, v9.4s
-	WORD $0x4ea5b468 // sqdmulh v8.4s, v3.4s, v5.4s
-	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
-	WORD $0x4ea68508 // add v8.4s, v8.4s, v6.4s
-	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
-	WORD $0x4ea94503 // sshl v3.4s, v8.4s, v9.4s
-	WORD $0x4ea5b485 // sqdmulh v5.4s, v4.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a4 // sshl v4.4s, v5.4s, v6.4s
+	MOVD $(oneRowPlan_common+shifter_shift+0)(R1), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea6b449 // sqdmulh v9.4s, v2.4s, v6.4s
+	WORD $0x4f3f0529 // sshr v9.4s, v9.4s, #1
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	WORD $0x6ea0b90a // neg v10.4s, v8.4s
+	WORD $0x4eaa4522 // sshl v2.4s, v9.4s, v10.4s
+	WORD $0x4ea6b469 // sqdmulh v9.4s, v3.4s, v6.4s
+	WORD $0x4f3f0529 // sshr v9.4s, v9.4s, #1
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	WORD $0x6ea0b90a // neg v10.4s, v8.4s
+	WORD $0x4eaa4523 // sshl v3.4s, v9.4s, v10.4s
+	WORD $0x4ea6b489 // sqdmulh v9.4s, v4.4s, v6.4s
+	WORD $0x4f3f0529 // sshr v9.4s, v9.4s, #1
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	WORD $0x6ea0b90a // neg v10.4s, v8.4s
+	WORD $0x4eaa4524 // sshl v4.4s, v9.4s, v10.4s
+	WORD $0x4ea6b4a6 // sqdmulh v6.4s, v5.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c5 // sshl v5.4s, v6.4s, v7.4s
 	B chosen11
 skip12:
 	CMP $1, R4
@@ -40363,55 +40432,55 @@ skip12:
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
 	ADD R5, R7, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R25), F6
 	MOVD (columnConstants_halves+0)(R6), R8
 	ADD R5, R8, R25
-	FMOVQ 0(R25), F6
+	FMOVQ 0(R25), F7
 	MOVD (columnConstants_shifts+0)(R6), R6
 	ADD R5, R6, R25
-	FMOVQ 0(R25), F7
-	WORD $0x6ea5b425 // sqrdmulh v5.4s, v1.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V1.B16
+	FMOVQ 0(R25), F8
+	WORD $0x6ea6b446 // sqrdmulh v6.4s, v2.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V2.B16
 	ADD R5, R7, R25
-	FMOVQ 16(R25), F5
-	ADD R5, R8, R25
 	FMOVQ 16(R25), F6
-	ADD R5, R6, R25
+	ADD R5, R8, R25
 	FMOVQ 16(R25), F7
-	WORD $0x6ea5b445 // sqrdmulh v5.4s, v2.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V2.B16
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F8
+	WORD $0x6ea6b466 // sqrdmulh v6.4s, v3.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V3.B16
 	ADD R5, R7, R25
-	FMOVQ 32(R25), F5
-	ADD R5, R8, R25
 	FMOVQ 32(R25), F6
-	ADD R5, R6, R25
-	FMOVQ 32(R25), F7
-	WORD $0x6ea5b465 // sqrdmulh v5.4s, v3.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V3.B16
-	ADD R5, R7, R25
-	FMOVQ 48(R25), F5
 	ADD R5, R8, R25
-	FMOVQ 48(R25), F6
+	FMOVQ 32(R25), F7
 	ADD R5, R6, R25
+	FMOVQ 32(R25), F8
+	WORD $0x6ea6b486 // sqrdmulh v6.4s, v4.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V4.B16
+	ADD R5, R7, R25
+	FMOVQ 48(R25), F6
+	ADD R5, R8, R25
 	FMOVQ 48(R25), F7
-	WORD $0x6ea5b485 // sqrdmulh v5.4s, v4.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V4.B16
+	ADD R5, R6, R25
+	FMOVQ 48(R25), F8
+	WORD $0x6ea6b4a6 // sqrdmulh v6.4s, v5.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V5.B16
 	B chosen11
 skip13:
 	CMP $2, R4
@@ -40420,59 +40489,59 @@ skip13:
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
 	ADD R5, R7, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R25), F6
 	MOVD (columnConstants_halves+0)(R6), R8
 	ADD R5, R8, R25
-	FMOVQ 0(R25), F6
+	FMOVQ 0(R25), F7
 	MOVD (columnConstants_shifts+0)(R6), R6
 	ADD R5, R6, R25
-	FMOVQ 0(R25), F7
-	WORD $0x6ea5b425 // sqrdmulh v5.4s, v1.4s, v5.4s
-	WORD $0x4f211425 // ssra v5.4s, v1.4s, #31
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V1.B16
+	FMOVQ 0(R25), F8
+	WORD $0x6ea6b446 // sqrdmulh v6.4s, v2.4s, v6.4s
+	WORD $0x4f211446 // ssra v6.4s, v2.4s, #31
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V2.B16
 	ADD R5, R7, R25
-	FMOVQ 16(R25), F5
-	ADD R5, R8, R25
 	FMOVQ 16(R25), F6
-	ADD R5, R6, R25
+	ADD R5, R8, R25
 	FMOVQ 16(R25), F7
-	WORD $0x6ea5b445 // sqrdmulh v5.4s, v2.4s, v5.4s
-	WORD $0x4f211445 // ssra v5.4s, v2.4s, #31
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V2.B16
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F8
+	WORD $0x6ea6b466 // sqrdmulh v6.4s, v3.4s, v6.4s
+	WORD $0x4f211466 // ssra v6.4s, v3.4s, #31
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V3.B16
 	ADD R5, R7, R25
-	FMOVQ 32(R25), F5
-	ADD R5, R8, R25
 	FMOVQ 32(R25), F6
-	ADD R5, R6, R25
-	FMOVQ 32(R25), F7
-	WORD $0x6ea5b465 // sqrdmulh v5.4s, v3.4s, v5.4s
-	WORD $0x4f211465 // ssra v5.4s, v3.4s, #31
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V3.B16
-	ADD R5, R7, R25
-	FMOVQ 48(R25), F5
 	ADD R5, R8, R25
-	FMOVQ 48(R25), F6
+	FMOVQ 32(R25), F7
 	ADD R5, R6, R25
+	FMOVQ 32(R25), F8
+	WORD $0x6ea6b486 // sqrdmulh v6.4s, v4.4s, v6.4s
+	WORD $0x4f211486 // ssra v6.4s, v4.4s, #31
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V4.B16
+	ADD R5, R7, R25
+	FMOVQ 48(R25), F6
+	ADD R5, R8, R25
 	FMOVQ 48(R25), F7
-	WORD $0x6ea5b485 // sqrdmulh v5.4s, v4.4s, v5.4s
-	WORD $0x4f211485 // ssra v5.4s, v4.4s, #31
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V4.B16
+	ADD R5, R6, R25
+	FMOVQ 48(R25), F8
+	WORD $0x6ea6b4a6 // sqrdmulh v6.4s, v5.4s, v6.4s
+	WORD $0x4f2114a6 // ssra v6.4s, v5.4s, #31
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V5.B16
 	B chosen11
 skip14:
 	CMP $3, R4
@@ -40481,183 +40550,256 @@ skip14:
 	MOVD (oneRowPlan_columns+0)(R1), R6
 	MOVD (columnConstants_multipliers+0)(R6), R7
 	ADD R5, R7, R25
-	FMOVQ 0(R25), F5
+	FMOVQ 0(R25), F6
 	MOVD (columnConstants_halves+0)(R6), R8
 	ADD R5, R8, R25
-	FMOVQ 0(R25), F6
+	FMOVQ 0(R25), F7
 	MOVD (columnConstants_shifts+0)(R6), R6
 	ADD R5, R6, R25
-	FMOVQ 0(R25), F7
-	WORD $0x4ea5b425 // sqdmulh v5.4s, v1.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V1.B16
+	FMOVQ 0(R25), F8
+	WORD $0x4ea6b446 // sqdmulh v6.4s, v2.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V2.B16
 	ADD R5, R7, R25
-	FMOVQ 16(R25), F5
-	ADD R5, R8, R25
 	FMOVQ 16(R25), F6
-	ADD R5, R6, R25
+	ADD R5, R8, R25
 	FMOVQ 16(R25), F7
-	WORD $0x4ea5b445 // sqdmulh v5.4s, v2.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V2.B16
+	ADD R5, R6, R25
+	FMOVQ 16(R25), F8
+	WORD $0x4ea6b466 // sqdmulh v6.4s, v3.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V3.B16
 	ADD R5, R7, R25
-	FMOVQ 32(R25), F5
-	ADD R5, R8, R25
 	FMOVQ 32(R25), F6
-	ADD R5, R6, R25
-	FMOVQ 32(R25), F7
-	WORD $0x4ea5b465 // sqdmulh v5.4s, v3.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V3.B16
-	ADD R5, R7, R25
-	FMOVQ 48(R25), F5
 	ADD R5, R8, R25
-	FMOVQ 48(R25), F6
+	FMOVQ 32(R25), F7
 	ADD R5, R6, R25
+	FMOVQ 32(R25), F8
+	WORD $0x4ea6b486 // sqdmulh v6.4s, v4.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V4.B16
+	ADD R5, R7, R25
+	FMOVQ 48(R25), F6
+	ADD R5, R8, R25
 	FMOVQ 48(R25), F7
-	WORD $0x4ea5b485 // sqdmulh v5.4s, v4.4s, v5.4s
-	WORD $0x4f3f04a5 // sshr v5.4s, v5.4s, #1
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x6ea0b8e6 // neg v6.4s, v7.4s
-	WORD $0x4ea644a5 // sshl v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V4.B16
+	ADD R5, R6, R25
+	FMOVQ 48(R25), F8
+	WORD $0x4ea6b4a6 // sqdmulh v6.4s, v5.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V5.B16
 	B chosen11
 skip15:
 	CMP $4, R4
 	BNE skip16
-	MOVD (intPanel_offset+0)(R2), R4
-	MOVD (oneRowPlan_columns+0)(R1), R5
-	MOVD (columnConstants_scales64+0)(R5), R5
-	WORD $0x0f20a425 // sxtl v5.2d, v1.2s
-	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 0(R25), F6
-	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
-	WORD $0x4f20a426 // sxtl2 v6.2d, v1.4s
+	MOVD (intPanel_offset+0)(R2), R5
+	MOVD (oneRowPlan_columns+0)(R1), R6
+	MOVD (columnConstants_scales64+0)(R6), R6
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
 	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 16(R25), F7
+	ADD R5<<1, R6, R25
+	FMOVQ 0(R25), F7
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
 	WORD $0x4e61c8c6 // fcvtas v6.2d, v6.2d
-	WORD $0x4e8618a5 // uzp1 v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V1.B16
-	WORD $0x0f20a445 // sxtl v5.2d, v2.2s
-	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 32(R25), F6
-	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
-	WORD $0x4f20a446 // sxtl2 v6.2d, v2.4s
+	WORD $0x4f20a447 // sxtl2 v7.2d, v2.4s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 16(R25), F8
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	WORD $0x4e61c8e7 // fcvtas v7.2d, v7.2d
+	WORD $0x4e8718c6 // uzp1 v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V2.B16
+	WORD $0x0f20a466 // sxtl v6.2d, v3.2s
 	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 48(R25), F7
+	ADD R5<<1, R6, R25
+	FMOVQ 32(R25), F7
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
 	WORD $0x4e61c8c6 // fcvtas v6.2d, v6.2d
-	WORD $0x4e8618a5 // uzp1 v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V2.B16
-	WORD $0x0f20a465 // sxtl v5.2d, v3.2s
-	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 64(R25), F6
-	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
-	WORD $0x4f20a466 // sxtl2 v6.2d, v3.4s
+	WORD $0x4f20a467 // sxtl2 v7.2d, v3.4s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 48(R25), F8
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	WORD $0x4e61c8e7 // fcvtas v7.2d, v7.2d
+	WORD $0x4e8718c6 // uzp1 v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V3.B16
+	WORD $0x0f20a486 // sxtl v6.2d, v4.2s
 	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 80(R25), F7
+	ADD R5<<1, R6, R25
+	FMOVQ 64(R25), F7
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
 	WORD $0x4e61c8c6 // fcvtas v6.2d, v6.2d
-	WORD $0x4e8618a5 // uzp1 v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V3.B16
-	WORD $0x0f20a485 // sxtl v5.2d, v4.2s
-	WORD $0x4e61d8a5 // scvtf v5.2d, v5.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 96(R25), F6
-	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	WORD $0x4e61c8a5 // fcvtas v5.2d, v5.2d
-	WORD $0x4f20a486 // sxtl2 v6.2d, v4.4s
+	WORD $0x4f20a487 // sxtl2 v7.2d, v4.4s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 80(R25), F8
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	WORD $0x4e61c8e7 // fcvtas v7.2d, v7.2d
+	WORD $0x4e8718c6 // uzp1 v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V4.B16
+	WORD $0x0f20a4a6 // sxtl v6.2d, v5.2s
 	WORD $0x4e61d8c6 // scvtf v6.2d, v6.2d
-	ADD R4<<1, R5, R25
-	FMOVQ 112(R25), F7
+	ADD R5<<1, R6, R25
+	FMOVQ 96(R25), F7
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
 	WORD $0x4e61c8c6 // fcvtas v6.2d, v6.2d
-	WORD $0x4e8618a5 // uzp1 v5.4s, v5.4s, v6.4s
-	VMOV V5.B16, V4.B16
+	WORD $0x4f20a4a7 // sxtl2 v7.2d, v5.4s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	ADD R5<<1, R6, R25
+	FMOVQ 112(R25), F8
+	WORD $0x6e68dce7 // fmul v7.2d, v7.2d, v8.2d
+	WORD $0x4e61c8e7 // fcvtas v7.2d, v7.2d
+	WORD $0x4e8718c6 // uzp1 v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V5.B16
 	B chosen11
 skip16:
+	CMP $5, R4
+	BNE skip17
 	MOVD (intPanel_offset+0)(R2), R4
 	MOVD (oneRowPlan_columns+0)(R1), R5
 	MOVD (columnConstants_scales+0)(R5), R5
 	ADD R4, R5, R25
-	FMOVQ 0(R25), F5
-	WORD $0x4e21d826 // scvtf v6.4s, v1.4s
-	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
-	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
-	FMOVQ 1312(R26), F6
-	WORD $0x4e26c4a5 // fmaxnm v5.4s, v5.4s, v6.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	VMOV V5.B16, V1.B16
+	FMOVQ 0(R25), F6
+	WORD $0x4e21d847 // scvtf v7.4s, v2.4s
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1312(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	VMOV V6.B16, V2.B16
 	ADD R4, R5, R25
-	FMOVQ 16(R25), F5
-	WORD $0x4e21d846 // scvtf v6.4s, v2.4s
-	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
-	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
-	FMOVQ 1312(R26), F6
-	WORD $0x4e26c4a5 // fmaxnm v5.4s, v5.4s, v6.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	VMOV V5.B16, V2.B16
+	FMOVQ 16(R25), F6
+	WORD $0x4e21d867 // scvtf v7.4s, v3.4s
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1312(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	VMOV V6.B16, V3.B16
 	ADD R4, R5, R25
-	FMOVQ 32(R25), F5
-	WORD $0x4e21d866 // scvtf v6.4s, v3.4s
-	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
-	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
-	FMOVQ 1312(R26), F6
-	WORD $0x4e26c4a5 // fmaxnm v5.4s, v5.4s, v6.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	VMOV V5.B16, V3.B16
+	FMOVQ 32(R25), F6
+	WORD $0x4e21d887 // scvtf v7.4s, v4.4s
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1312(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	VMOV V6.B16, V4.B16
 	ADD R4, R5, R25
-	FMOVQ 48(R25), F5
-	WORD $0x4e21d886 // scvtf v6.4s, v4.4s
-	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
-	WORD $0x4ea0f4a5 // fmin v5.4s, v5.4s, v0.4s
-	FMOVQ 1312(R26), F6
-	WORD $0x4e26c4a5 // fmaxnm v5.4s, v5.4s, v6.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	VMOV V5.B16, V4.B16
+	FMOVQ 48(R25), F6
+	WORD $0x4e21d8a7 // scvtf v7.4s, v5.4s
+	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
+	WORD $0x4ea0f4c6 // fmin v6.4s, v6.4s, v0.4s
+	FMOVQ 1312(R26), F7
+	WORD $0x4e27c4c6 // fmaxnm v6.4s, v6.4s, v7.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	VMOV V6.B16, V5.B16
+	B chosen11
+skip17:
+	MOVD (intPanel_offset+0)(R2), R4
+	MOVD (oneRowPlan_columns+0)(R1), R5
+	MOVD (columnConstants_multipliers+0)(R5), R6
+	ADD R4, R6, R25
+	FMOVQ 0(R25), F6
+	MOVD (columnConstants_halves+0)(R5), R7
+	ADD R4, R7, R25
+	FMOVQ 0(R25), F7
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R4, R5, R25
+	FMOVQ 0(R25), F8
+	WORD $0x4f210449 // sshr v9.4s, v2.4s, #31
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	WORD $0x4f225449 // shl v9.4s, v2.4s, #2
+	WORD $0x4ea6b526 // sqdmulh v6.4s, v9.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V2.B16
+	ADD R4, R6, R25
+	FMOVQ 16(R25), F6
+	ADD R4, R7, R25
+	FMOVQ 16(R25), F7
+	ADD R4, R5, R25
+	FMOVQ 16(R25), F8
+	WORD $0x4f210469 // sshr v9.4s, v3.4s, #31
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	WORD $0x4f225469 // shl v9.4s, v3.4s, #2
+	WORD $0x4ea6b526 // sqdmulh v6.4s, v9.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V3.B16
+	ADD R4, R6, R25
+	FMOVQ 32(R25), F6
+	ADD R4, R7, R25
+	FMOVQ 32(R25), F7
+	ADD R4, R5, R25
+	FMOVQ 32(R25), F8
+	WORD $0x4f210489 // sshr v9.4s, v4.4s, #31
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	WORD $0x4f225489 // shl v9.4s, v4.4s, #2
+	WORD $0x4ea6b526 // sqdmulh v6.4s, v9.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V4.B16
+	ADD R4, R6, R25
+	FMOVQ 48(R25), F6
+	ADD R4, R7, R25
+	FMOVQ 48(R25), F7
+	ADD R4, R5, R25
+	FMOVQ 48(R25), F8
+	WORD $0x4f2104a9 // sshr v9.4s, v5.4s, #31
+	WORD $0x4ea11d29 // orr v9.16b, v9.16b, v1.16b
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	WORD $0x4f2254a9 // shl v9.4s, v5.4s, #2
+	WORD $0x4ea6b526 // sqdmulh v6.4s, v9.4s, v6.4s
+	WORD $0x4f3f04c6 // sshr v6.4s, v6.4s, #1
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x6ea0b907 // neg v7.4s, v8.4s
+	WORD $0x4ea744c6 // sshl v6.4s, v6.4s, v7.4s
+	VMOV V6.B16, V5.B16
 chosen11:
 	MOVD $(oneRowPlan_saturation+saturation_low+0)(R1), R25
-	VLD1R (R25), [V5.S4]
-	MOVD $(oneRowPlan_saturation+saturation_high+0)(R1), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(oneRowPlan_saturation+saturation_zero+0)(R1), R25
+	MOVD $(oneRowPlan_saturation+saturation_high+0)(R1), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(oneRowPlan_saturation+saturation_flip+0)(R1), R25
+	MOVD $(oneRowPlan_saturation+saturation_zero+0)(R1), R25
 	VLD1R (R25), [V8.S4]
+	MOVD $(oneRowPlan_saturation+saturation_flip+0)(R1), R25
+	VLD1R (R25), [V9.S4]
 	MOVD (oneRowJob_dst+0)(R0), R4
 	MOVD (intPanel_first+0)(R2), R25
 	ADD R25, R4
-	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
-	WORD $0x4e614841 // sqxtn2 v1.8h, v2.4s
-	WORD $0x4e670c21 // sqadd v1.8h, v1.8h, v7.8h
-	WORD $0x0e614862 // sqxtn v2.4h, v3.4s
-	WORD $0x4e614882 // sqxtn2 v2.8h, v4.4s
-	WORD $0x4e670c42 // sqadd v2.8h, v2.8h, v7.8h
-	WORD $0x0e214821 // sqxtn v1.8b, v1.8h
-	WORD $0x4e214841 // sqxtn2 v1.16b, v2.8h
-	WORD $0x4e256421 // smax v1.16b, v1.16b, v5.16b
-	WORD $0x4e266c21 // smin v1.16b, v1.16b, v6.16b
-	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
-	FMOVQ F1, 0(R4)
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e680c42 // sqadd v2.8h, v2.8h, v8.8h
+	WORD $0x0e614883 // sqxtn v3.4h, v4.4s
+	WORD $0x4e6148a3 // sqxtn2 v3.8h, v5.4s
+	WORD $0x4e680c63 // sqadd v3.8h, v3.8h, v8.8h
+	WORD $0x0e214842 // sqxtn v2.8b, v2.8h
+	WORD $0x4e214862 // sqxtn2 v2.16b, v3.8h
+	WORD $0x4e266442 // smax v2.16b, v2.16b, v6.16b
+	WORD $0x4e276c42 // smin v2.16b, v2.16b, v7.16b
+	WORD $0x6e291c42 // eor v2.16b, v2.16b, v9.16b
+	FMOVQ F2, 0(R4)
 	ADD $184, R2
 	ADD $-1, R3
 	CMP $0, R3
@@ -41002,6 +41144,187 @@ loop4:
 	CMP R25, R1
 	BLT loop2
 skip1:
+	RET
+
+TEXT ·neonScaleQuartersTo8(SB), NOSPLIT|NOFRAME, $0
+	MOVD $constants<>(SB), R26
+	FMOVQ 1360(R26), F0
+	MOVD $(convertJob_saturation+saturation_low+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	MOVD $(convertJob_saturation+saturation_high+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	MOVD $(convertJob_saturation+saturation_zero+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	MOVD $0, R1
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-15, R2
+	CMP R2, R1
+	BGE skip1
+loop2:
+	MOVD (convertJob_columns+0)(R0), R3
+	MOVD (columnConstants_multipliers+0)(R3), R3
+	ADD R1<<2, R3, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R4
+	MOVD (columnConstants_halves+0)(R4), R4
+	ADD R1<<2, R4, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_columns+0)(R0), R5
+	MOVD (columnConstants_shifts+0)(R5), R5
+	ADD R1<<2, R5, R25
+	FMOVQ 0(R25), F7
+	ADD R1<<2, R3, R25
+	FMOVQ 16(R25), F8
+	ADD R1<<2, R4, R25
+	FMOVQ 16(R25), F9
+	ADD R1<<2, R5, R25
+	FMOVQ 16(R25), F10
+	ADD R1<<2, R3, R25
+	FMOVQ 32(R25), F11
+	ADD R1<<2, R4, R25
+	FMOVQ 32(R25), F12
+	ADD R1<<2, R5, R25
+	FMOVQ 32(R25), F13
+	ADD R1<<2, R3, R25
+	FMOVQ 48(R25), F14
+	ADD R1<<2, R4, R25
+	FMOVQ 48(R25), F15
+	ADD R1<<2, R5, R25
+	FMOVQ 48(R25), F16
+	MOVD (convertJob_dst+0)(R0), R3
+	ADD R1, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_a+0)(R0), R4
+	ADD R1<<2, R4, R25
+	MOVD R25, R4
+	MOVD (convertJob_rows+0)(R0), R5
+loop3:
+	FMOVQ 0(R4), F17
+	WORD $0x4f210632 // sshr v18.4s, v17.4s, #31
+	WORD $0x4ea01e52 // orr v18.16b, v18.16b, v0.16b
+	WORD $0x4ea68652 // add v18.4s, v18.4s, v6.4s
+	WORD $0x4f225631 // shl v17.4s, v17.4s, #2
+	WORD $0x4ea5b631 // sqdmulh v17.4s, v17.4s, v5.4s
+	WORD $0x4f3f0631 // sshr v17.4s, v17.4s, #1
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x6ea0b8f2 // neg v18.4s, v7.4s
+	WORD $0x4eb24631 // sshl v17.4s, v17.4s, v18.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4f210653 // sshr v19.4s, v18.4s, #31
+	WORD $0x4ea01e73 // orr v19.16b, v19.16b, v0.16b
+	WORD $0x4ea98673 // add v19.4s, v19.4s, v9.4s
+	WORD $0x4f225652 // shl v18.4s, v18.4s, #2
+	WORD $0x4ea8b652 // sqdmulh v18.4s, v18.4s, v8.4s
+	WORD $0x4f3f0652 // sshr v18.4s, v18.4s, #1
+	WORD $0x4eb38652 // add v18.4s, v18.4s, v19.4s
+	WORD $0x6ea0b953 // neg v19.4s, v10.4s
+	WORD $0x4eb34652 // sshl v18.4s, v18.4s, v19.4s
+	FMOVQ 32(R4), F19
+	WORD $0x4f210674 // sshr v20.4s, v19.4s, #31
+	WORD $0x4ea01e94 // orr v20.16b, v20.16b, v0.16b
+	WORD $0x4eac8694 // add v20.4s, v20.4s, v12.4s
+	WORD $0x4f225673 // shl v19.4s, v19.4s, #2
+	WORD $0x4eabb673 // sqdmulh v19.4s, v19.4s, v11.4s
+	WORD $0x4f3f0673 // sshr v19.4s, v19.4s, #1
+	WORD $0x4eb48673 // add v19.4s, v19.4s, v20.4s
+	WORD $0x6ea0b9b4 // neg v20.4s, v13.4s
+	WORD $0x4eb44673 // sshl v19.4s, v19.4s, v20.4s
+	FMOVQ 48(R4), F20
+	WORD $0x4f210695 // sshr v21.4s, v20.4s, #31
+	WORD $0x4ea01eb5 // orr v21.16b, v21.16b, v0.16b
+	WORD $0x4eaf86b5 // add v21.4s, v21.4s, v15.4s
+	WORD $0x4f225694 // shl v20.4s, v20.4s, #2
+	WORD $0x4eaeb694 // sqdmulh v20.4s, v20.4s, v14.4s
+	WORD $0x4f3f0694 // sshr v20.4s, v20.4s, #1
+	WORD $0x4eb58694 // add v20.4s, v20.4s, v21.4s
+	WORD $0x6ea0ba15 // neg v21.4s, v16.4s
+	WORD $0x4eb54694 // sshl v20.4s, v20.4s, v21.4s
+	WORD $0x0e614a31 // sqxtn v17.4h, v17.4s
+	WORD $0x4e614a51 // sqxtn2 v17.8h, v18.4s
+	WORD $0x4e630e31 // sqadd v17.8h, v17.8h, v3.8h
+	WORD $0x0e614a72 // sqxtn v18.4h, v19.4s
+	WORD $0x4e614a92 // sqxtn2 v18.8h, v20.4s
+	WORD $0x4e630e52 // sqadd v18.8h, v18.8h, v3.8h
+	WORD $0x0e214a31 // sqxtn v17.8b, v17.8h
+	WORD $0x4e214a51 // sqxtn2 v17.16b, v18.8h
+	WORD $0x4e216631 // smax v17.16b, v17.16b, v1.16b
+	WORD $0x4e226e31 // smin v17.16b, v17.16b, v2.16b
+	WORD $0x6e241e31 // eor v17.16b, v17.16b, v4.16b
+	FMOVQ F17, 0(R3)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R3
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R4
+	ADD $-1, R5
+	CMP $0, R5
+	BNE loop3
+	ADD $16, R1
+	CMP R2, R1
+	BLT loop2
+skip1:
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BGE skip4
+loop5:
+	MOVD (convertJob_cols+0)(R0), R2
+	ADD $-4, R2
+	CMP R1, R2
+	BGE skip6
+	MOVD R2, R1
+skip6:
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_multipliers+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F5
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_halves+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F6
+	MOVD (convertJob_columns+0)(R0), R2
+	MOVD (columnConstants_shifts+0)(R2), R2
+	ADD R1<<2, R2, R25
+	FMOVQ 0(R25), F7
+	MOVD (convertJob_dst+0)(R0), R2
+	ADD R1, R2, R25
+	MOVD R25, R2
+	MOVD (convertJob_a+0)(R0), R3
+	ADD R1<<2, R3, R25
+	MOVD R25, R3
+	MOVD (convertJob_rows+0)(R0), R4
+loop7:
+	FMOVQ 0(R3), F8
+	WORD $0x4f210509 // sshr v9.4s, v8.4s, #31
+	WORD $0x4ea01d29 // orr v9.16b, v9.16b, v0.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4f225508 // shl v8.4s, v8.4s, #2
+	WORD $0x4ea5b508 // sqdmulh v8.4s, v8.4s, v5.4s
+	WORD $0x4f3f0508 // sshr v8.4s, v8.4s, #1
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	WORD $0x6ea0b8e9 // neg v9.4s, v7.4s
+	WORD $0x4ea94508 // sshl v8.4s, v8.4s, v9.4s
+	WORD $0x0e614909 // sqxtn v9.4h, v8.4s
+	WORD $0x4e614909 // sqxtn2 v9.8h, v8.4s
+	WORD $0x4e630d28 // sqadd v8.8h, v9.8h, v3.8h
+	WORD $0x0e214909 // sqxtn v9.8b, v8.8h
+	WORD $0x4e214909 // sqxtn2 v9.16b, v8.8h
+	WORD $0x4e216528 // smax v8.16b, v9.16b, v1.16b
+	WORD $0x4e226d08 // smin v8.16b, v8.16b, v2.16b
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	FMOVS F8, 0(R2)
+	MOVD (convertJob_dst+operand_stride+0)(R0), R25
+	ADD R25, R2
+	MOVD (convertJob_a+operand_stride+0)(R0), R25
+	ADD R25, R3
+	ADD $-1, R4
+	CMP $0, R4
+	BNE loop7
+	ADD $4, R1
+	MOVD (convertJob_cols+0)(R0), R25
+	CMP R25, R1
+	BLT loop5
+skip4:
 	RET
 
 TEXT ·neonScaleLargeTo8(SB), NOSPLIT|NOFRAME, $0
@@ -42509,7 +42832,7 @@ skip1:
 TEXT ·neonQuantizeRoundAwayTo8(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 16(R26), F0
-	FMOVQ 1360(R26), F1
+	FMOVQ 1376(R26), F1
 	FMOVQ 1344(R26), F2
 	MOVD $(convertJob_scale+0)(R0), R25
 	VLD1R (R25), [V3.S4]
@@ -42768,7 +43091,7 @@ skip4:
 TEXT ·neonQuantizeRoundAwayTo16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
 	FMOVQ 16(R26), F0
-	FMOVQ 1360(R26), F1
+	FMOVQ 1376(R26), F1
 	FMOVQ 1344(R26), F2
 	MOVD $(convertJob_scale+0)(R0), R25
 	VLD1R (R25), [V3.S4]
@@ -44128,7 +44451,7 @@ skip4:
 
 TEXT ·neonMaxOfTaps16(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1376(R26), F0
+	FMOVQ 1392(R26), F0
 	MOVD $(convertJob_saturation+saturation_flip+0)(R0), R25
 	VLD1R (R25), [V1.S4]
 	MOVD (convertJob_cols+0)(R0), R1
@@ -44421,8 +44744,8 @@ skip1:
 
 TEXT ·neonShortEnergies(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1392(R26), F0
-	FMOVQ 1408(R26), F1
+	FMOVQ 1408(R26), F0
+	FMOVQ 1424(R26), F1
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD (shortFFTJob_src+0)(R0), R2
 	MOVD (shortFFTJob_factors+0)(R0), R3
@@ -44513,9 +44836,9 @@ loop1:
 
 TEXT ·neonShortPass1(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1424(R26), F0
-	FMOVQ 1408(R26), F1
-	FMOVQ 1440(R26), F2
+	FMOVQ 1440(R26), F0
+	FMOVQ 1424(R26), F1
+	FMOVQ 1456(R26), F2
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD $0, R2
 	MOVD (shortFFTJob_src+0)(R0), R3
@@ -44675,9 +44998,9 @@ loop1:
 
 TEXT ·neonShortPass2(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1424(R26), F0
-	FMOVQ 1408(R26), F1
-	FMOVQ 1440(R26), F2
+	FMOVQ 1440(R26), F0
+	FMOVQ 1424(R26), F1
+	FMOVQ 1456(R26), F2
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD $0, R2
 	MOVD (shortFFTJob_src+0)(R0), R3
@@ -44837,9 +45160,9 @@ loop1:
 
 TEXT ·neonShortPass4(SB), NOSPLIT|NOFRAME, $0
 	MOVD $constants<>(SB), R26
-	FMOVQ 1424(R26), F0
-	FMOVQ 1408(R26), F1
-	FMOVQ 1440(R26), F2
+	FMOVQ 1440(R26), F0
+	FMOVQ 1424(R26), F1
+	FMOVQ 1456(R26), F2
 	MOVD (shortFFTJob_dst+0)(R0), R1
 	MOVD $0, R2
 	MOVD (shortFFTJob_src+0)(R0), R3
@@ -45342,31 +45665,35 @@ DATA constants<>+1344(SB)/4, $0x4e800000
 DATA constants<>+1348(SB)/4, $0x4e800000
 DATA constants<>+1352(SB)/4, $0x4e800000
 DATA constants<>+1356(SB)/4, $0x4e800000
-DATA constants<>+1360(SB)/4, $0x3effffff
-DATA constants<>+1364(SB)/4, $0x3effffff
-DATA constants<>+1368(SB)/4, $0x3effffff
-DATA constants<>+1372(SB)/4, $0x3effffff
-DATA constants<>+1376(SB)/4, $0x80808080
-DATA constants<>+1380(SB)/4, $0x80808080
-DATA constants<>+1384(SB)/4, $0x80808080
-DATA constants<>+1388(SB)/4, $0x80808080
-DATA constants<>+1392(SB)/4, $0x00003fff
-DATA constants<>+1396(SB)/4, $0x00003fff
-DATA constants<>+1400(SB)/4, $0x00003fff
-DATA constants<>+1404(SB)/4, $0x00003fff
-DATA constants<>+1408(SB)/4, $0x00004000
-DATA constants<>+1412(SB)/4, $0x00004000
-DATA constants<>+1416(SB)/4, $0x00004000
-DATA constants<>+1420(SB)/4, $0x00004000
-DATA constants<>+1424(SB)/4, $0x00001fff
-DATA constants<>+1428(SB)/4, $0x00001fff
-DATA constants<>+1432(SB)/4, $0x00001fff
-DATA constants<>+1436(SB)/4, $0x00001fff
-DATA constants<>+1440(SB)/4, $0x0000ffff
-DATA constants<>+1444(SB)/4, $0x0000ffff
-DATA constants<>+1448(SB)/4, $0x0000ffff
-DATA constants<>+1452(SB)/4, $0x0000ffff
-GLOBL constants<>(SB), RODATA|NOPTR, $1456
+DATA constants<>+1360(SB)/4, $0x00000001
+DATA constants<>+1364(SB)/4, $0x00000001
+DATA constants<>+1368(SB)/4, $0x00000001
+DATA constants<>+1372(SB)/4, $0x00000001
+DATA constants<>+1376(SB)/4, $0x3effffff
+DATA constants<>+1380(SB)/4, $0x3effffff
+DATA constants<>+1384(SB)/4, $0x3effffff
+DATA constants<>+1388(SB)/4, $0x3effffff
+DATA constants<>+1392(SB)/4, $0x80808080
+DATA constants<>+1396(SB)/4, $0x80808080
+DATA constants<>+1400(SB)/4, $0x80808080
+DATA constants<>+1404(SB)/4, $0x80808080
+DATA constants<>+1408(SB)/4, $0x00003fff
+DATA constants<>+1412(SB)/4, $0x00003fff
+DATA constants<>+1416(SB)/4, $0x00003fff
+DATA constants<>+1420(SB)/4, $0x00003fff
+DATA constants<>+1424(SB)/4, $0x00004000
+DATA constants<>+1428(SB)/4, $0x00004000
+DATA constants<>+1432(SB)/4, $0x00004000
+DATA constants<>+1436(SB)/4, $0x00004000
+DATA constants<>+1440(SB)/4, $0x00001fff
+DATA constants<>+1444(SB)/4, $0x00001fff
+DATA constants<>+1448(SB)/4, $0x00001fff
+DATA constants<>+1452(SB)/4, $0x00001fff
+DATA constants<>+1456(SB)/4, $0x0000ffff
+DATA constants<>+1460(SB)/4, $0x0000ffff
+DATA constants<>+1464(SB)/4, $0x0000ffff
+DATA constants<>+1468(SB)/4, $0x0000ffff
+GLOBL constants<>(SB), RODATA|NOPTR, $1472
 
 DATA ·neonAddresses+0(SB)/8, $·neonDense1x1(SB)
 DATA ·neonAddresses+8(SB)/8, $·neonDense2x1(SB)
@@ -45568,40 +45895,41 @@ DATA ·neonAddresses+1568(SB)/8, $·neonScaleNoneTo32(SB)
 DATA ·neonAddresses+1576(SB)/8, $·neonScaleTwiceTo8(SB)
 DATA ·neonAddresses+1584(SB)/8, $·neonScaleTwiceTo16(SB)
 DATA ·neonAddresses+1592(SB)/8, $·neonScaleTwiceTo32(SB)
-DATA ·neonAddresses+1600(SB)/8, $·neonScaleLargeTo8(SB)
-DATA ·neonAddresses+1608(SB)/8, $·neonScaleLargeTo16(SB)
-DATA ·neonAddresses+1616(SB)/8, $·neonScaleLargeTo32(SB)
-DATA ·neonAddresses+1624(SB)/8, $·neonScaleRectifiedTo8(SB)
-DATA ·neonAddresses+1632(SB)/8, $·neonScaleOnceTo8(SB)
-DATA ·neonAddresses+1640(SB)/8, $·neonScaleOnceTo16(SB)
-DATA ·neonAddresses+1648(SB)/8, $·neonScaleFloat64To8(SB)
-DATA ·neonAddresses+1656(SB)/8, $·neonScaleFloat64To16(SB)
-DATA ·neonAddresses+1664(SB)/8, $·neonScaleFloat32To8(SB)
-DATA ·neonAddresses+1672(SB)/8, $·neonScaleFloat32To16(SB)
-DATA ·neonAddresses+1680(SB)/8, $·neonScaleFloats(SB)
-DATA ·neonAddresses+1688(SB)/8, $·neonScaleInts(SB)
-DATA ·neonAddresses+1696(SB)/8, $·neonScaleByRow(SB)
-DATA ·neonAddresses+1704(SB)/8, $·neonRemoveWeightZeros(SB)
-DATA ·neonAddresses+1712(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
-DATA ·neonAddresses+1720(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
-DATA ·neonAddresses+1728(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
-DATA ·neonAddresses+1736(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
-DATA ·neonAddresses+1744(SB)/8, $·neonDequantizeInt8(SB)
-DATA ·neonAddresses+1752(SB)/8, $·neonAddInFloatInt8(SB)
-DATA ·neonAddresses+1760(SB)/8, $·neonAddInFixedPointInt8(SB)
-DATA ·neonAddresses+1768(SB)/8, $·neonDequantizeUint8(SB)
-DATA ·neonAddresses+1776(SB)/8, $·neonAddInFloatUint8(SB)
-DATA ·neonAddresses+1784(SB)/8, $·neonAddInFixedPointUint8(SB)
-DATA ·neonAddresses+1792(SB)/8, $·neonDequantizeInt16(SB)
-DATA ·neonAddresses+1800(SB)/8, $·neonAddInFloatInt16(SB)
-DATA ·neonAddresses+1808(SB)/8, $·neonAddInFixedPointInt16(SB)
-DATA ·neonAddresses+1816(SB)/8, $·neonDequantizeUint16(SB)
-DATA ·neonAddresses+1824(SB)/8, $·neonMaxOfTaps16(SB)
-DATA ·neonAddresses+1832(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
-DATA ·neonAddresses+1840(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
-DATA ·neonAddresses+1848(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
-DATA ·neonAddresses+1856(SB)/8, $·neonShortEnergies(SB)
-DATA ·neonAddresses+1864(SB)/8, $·neonShortPass1(SB)
-DATA ·neonAddresses+1872(SB)/8, $·neonShortPass2(SB)
-DATA ·neonAddresses+1880(SB)/8, $·neonShortPass4(SB)
-GLOBL ·neonAddresses(SB), NOPTR, $1888
+DATA ·neonAddresses+1600(SB)/8, $·neonScaleQuartersTo8(SB)
+DATA ·neonAddresses+1608(SB)/8, $·neonScaleLargeTo8(SB)
+DATA ·neonAddresses+1616(SB)/8, $·neonScaleLargeTo16(SB)
+DATA ·neonAddresses+1624(SB)/8, $·neonScaleLargeTo32(SB)
+DATA ·neonAddresses+1632(SB)/8, $·neonScaleRectifiedTo8(SB)
+DATA ·neonAddresses+1640(SB)/8, $·neonScaleOnceTo8(SB)
+DATA ·neonAddresses+1648(SB)/8, $·neonScaleOnceTo16(SB)
+DATA ·neonAddresses+1656(SB)/8, $·neonScaleFloat64To8(SB)
+DATA ·neonAddresses+1664(SB)/8, $·neonScaleFloat64To16(SB)
+DATA ·neonAddresses+1672(SB)/8, $·neonScaleFloat32To8(SB)
+DATA ·neonAddresses+1680(SB)/8, $·neonScaleFloat32To16(SB)
+DATA ·neonAddresses+1688(SB)/8, $·neonScaleFloats(SB)
+DATA ·neonAddresses+1696(SB)/8, $·neonScaleInts(SB)
+DATA ·neonAddresses+1704(SB)/8, $·neonScaleByRow(SB)
+DATA ·neonAddresses+1712(SB)/8, $·neonRemoveWeightZeros(SB)
+DATA ·neonAddresses+1720(SB)/8, $·neonQuantizeRoundAwayTo8(SB)
+DATA ·neonAddresses+1728(SB)/8, $·neonQuantizeRoundEvenTo8(SB)
+DATA ·neonAddresses+1736(SB)/8, $·neonQuantizeRoundAwayTo16(SB)
+DATA ·neonAddresses+1744(SB)/8, $·neonQuantizeRoundEvenTo16(SB)
+DATA ·neonAddresses+1752(SB)/8, $·neonDequantizeInt8(SB)
+DATA ·neonAddresses+1760(SB)/8, $·neonAddInFloatInt8(SB)
+DATA ·neonAddresses+1768(SB)/8, $·neonAddInFixedPointInt8(SB)
+DATA ·neonAddresses+1776(SB)/8, $·neonDequantizeUint8(SB)
+DATA ·neonAddresses+1784(SB)/8, $·neonAddInFloatUint8(SB)
+DATA ·neonAddresses+1792(SB)/8, $·neonAddInFixedPointUint8(SB)
+DATA ·neonAddresses+1800(SB)/8, $·neonDequantizeInt16(SB)
+DATA ·neonAddresses+1808(SB)/8, $·neonAddInFloatInt16(SB)
+DATA ·neonAddresses+1816(SB)/8, $·neonAddInFixedPointInt16(SB)
+DATA ·neonAddresses+1824(SB)/8, $·neonDequantizeUint16(SB)
+DATA ·neonAddresses+1832(SB)/8, $·neonMaxOfTaps16(SB)
+DATA ·neonAddresses+1840(SB)/8, $·neonMultiplyInFixedPointInt8(SB)
+DATA ·neonAddresses+1848(SB)/8, $·neonMultiplyInFixedPointUint8(SB)
+DATA ·neonAddresses+1856(SB)/8, $·neonMultiplyInFixedPointInt16(SB)
+DATA ·neonAddresses+1864(SB)/8, $·neonShortEnergies(SB)
+DATA ·neonAddresses+1872(SB)/8, $·neonShortPass1(SB)
+DATA ·neonAddresses+1880(SB)/8, $·neonShortPass2(SB)
+DATA ·neonAddresses+1888(SB)/8, $·neonShortPass4(SB)
+GLOBL ·neonAddresses(SB), NOPTR, $1896

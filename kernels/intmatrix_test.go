@@ -210,7 +210,7 @@ func TestIntResultsRoundAsSpecified(t *testing.T) {
 				for _, cols := range []int{3, active.lanes, 5*active.lanes + 1} {
 					f.each(func(f fence) {
 						// With no weights to speak of, sums lie close to the bias, and often on a half.
-						size := oneOf[int64](f.fixture, 1<<5, 1<<9, 1<<17, math.MaxInt32-300)
+						size := oneOf[int64](f.fixture, 1<<5, 1<<9, 1<<17, 1<<29-300, 1<<29, math.MaxInt32-300)
 						c := f.intCase(oneOf(f.fixture, Int8, Int8, Int16), false, 6, []int{1}, cols)
 						c.WeightType, c.WeightZeros, c.Weights, c.Bias = Int8, nil, slices.Repeat([]byte{1}, cols), nil
 						for range cols {
@@ -435,6 +435,26 @@ func TestOneRowSkipsItsZeros(t *testing.T) {
 					if m := c.pack(); cols%16 == 0 {
 						assert.Equal(t, active.dot && !onARM, m.skipped() != nil, c)
 					}
+				})
+			}
+		}
+	})
+}
+
+// Every sum of a range meets every way in which the two roundings can tie.
+func TestRoundingTwiceAtEverySum(t *testing.T) {
+	inEveryIntTier(t, func(_ *testing.T, f *fixture) {
+		for _, scale := range []float64{0.125, 0.1875, 0.2, 1.0 / 32, 0.013} {
+			for _, rows := range []int{1, 2} {
+				f.each(func(f fence) {
+					const cols = 1024
+					c := f.intCase(Int8, false, rows, []int{8}, cols)
+					c.WeightType, c.WeightZeros, c.Weights, c.Bias = Int8, nil, make([]byte, 8*cols), nil
+					for sum := range cols {
+						c.Bias = append(c.Bias, int64(sum-cols/2))
+					}
+					c.Result = Rescale{Type: Int8, Rounding: RoundTwice, Scales: []float64{scale}}
+					c.check(f)
 				})
 			}
 		}

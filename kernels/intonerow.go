@@ -38,7 +38,7 @@ const (
 	oneRowDepthwiseVNNI
 )
 
-var oneRowScalings = []scaling{scaleRectified, scaleTwice, scaleOnce, scaleFloat64, scaleFloat32}
+var oneRowScalings = []scaling{scaleRectified, scaleTwice, scaleOnce, scaleFloat64, scaleFloat32, scaleQuarters}
 
 // widestStrip is in vectors. It has enough sums that none waits for its own last step.
 const widestStrip = 8

@@ -25,6 +25,7 @@ const (
 	scaleNone      scaling = iota
 	scaleTwice             // RoundTwice by small multipliers
 	scaleRectified         // the same, where negative values are clamped anyway
+	scaleQuarters          // the same, of sums that leave two bits of room
 	scaleLarge             // RoundTwice by any multipliers, of sums that leave room
 	scaleOnce
 	scaleFloat64
@@ -119,6 +120,8 @@ func (s *results) chooseScaling(bound func(col int) int64) (how scaling, ok bool
 		how, ok, lists.powers = scaleLarge, true, columnList[int32](s.cols)
 	case s.low >= s.zero && s.element.Size() == 1:
 		how, ok = scaleRectified, true
+	case s.element.Size() == 1 && s.leavesTwoBits(bound):
+		how, ok = scaleQuarters, true
 	default:
 		how, ok = scaleTwice, true
 	}
@@ -127,6 +130,8 @@ func (s *results) chooseScaling(bound func(col int) int64) (how scaling, ok bool
 		switch how {
 		case scaleOnce:
 			column.multiplier = int32(m.short() << 16)
+		case scaleQuarters:
+			column.half, column.shift = column.half<<2, column.shift+2
 		case scaleLarge:
 			left := min(max(m.Shift, 0), 30)
 			column, lists.powers[c], ok = m.ofRounded(), 1<<left, ok && bound(c) < 1<<(30-left)
@@ -134,6 +139,15 @@ func (s *results) chooseScaling(bound func(col int) int64) (how scaling, ok bool
 		lists.multipliers[c], lists.halves[c], lists.shifts[c] = column.multiplier, column.half, column.shift
 	}
 	return how, ok
+}
+
+func (s *results) leavesTwoBits(bound func(col int) int64) bool {
+	for c, m := range s.multipliers {
+		if m.ofHighWord().shift > 28 || bound(c) >= 1<<29 {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *results) finish(dst, sums ByteRows, residual Rows, rows int) {

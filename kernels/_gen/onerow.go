@@ -64,7 +64,7 @@ func (r *oneRow) run() {
 
 		scalings := []func(){func() { r.scaleAlike(sums) }}
 		for _, prepare := range []func(*kernel, columnAddress) formula{
-			fixedPoint(highNudged), fixedPoint(highSigned), fixedPoint(highTruncated), inFloat64, inFloat32,
+			fixedPoint(highNudged), fixedPoint(highSigned), fixedPoint(highTruncated), inFloat64, inFloat32, inQuarters,
 		} {
 			scalings = append(scalings, func() { r.scale(sums, prepare) })
 		}

@@ -17,6 +17,7 @@ func rescales(*tier) (routines []routine) {
 	}{
 		{"None", []element{int32s}, func(*kernel, columnAddress) formula { return func(in ...Vec) Vec { return in[0] } }},
 		{"Twice", []element{int8s, int16s, int32s}, fixedPoint(highSigned)},
+		{"Quarters", []element{int8s}, inQuarters},
 		{"Large", []element{int8s, int16s, int32s}, largeFixedPoint},
 		{"Rectified", []element{int8s}, fixedPoint(highNudged)},
 		{"Once", []element{int8s, int16s}, fixedPoint(highTruncated)},
@@ -70,6 +71,18 @@ func fixedPoint(part highPart) func(*kernel, columnAddress) formula {
 		return func(in ...Vec) Vec {
 			return k.op(shiftRight, k.op(intAdd, k.MulHigh(in[0], multiplier(), part), half()), shift())
 		}
+	}
+}
+
+// inQuarters is fixedPoint(highSigned) in fewer steps, for sums below 2^29. It counts in quarters of the
+// high word's unit, where the first rounding adds 1 or -1.
+func inQuarters(k *kernel, column columnAddress) formula {
+	from := column("multipliers", 2)
+	multiplier := invariant(k, func() [2]Vec { return k.Spread(k.Load(from)) })
+	half, shift := k.listed(column, "halves"), k.listed(column, "shifts")
+	return func(in ...Vec) Vec {
+		nudge := k.op(intAdd, k.op(or, k.Shift(in[0], -31), k.bits(1)), half())
+		return k.op(shiftRight, k.op(intAdd, k.MulHigh(k.Shift(in[0], 2), multiplier(), highTruncated), nudge), shift())
 	}
 }
 
