@@ -4,6 +4,7 @@ package natsdurable_test
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -75,12 +76,16 @@ func documentedMapping(t *testing.T) string {
 	return "\n" + string(regexp.MustCompile("(?s)```conf\n(mappings.*?)```").FindSubmatch(manual)[1])
 }
 
-// led counts, for each server, the streams of a kind that it leads.
+// led counts, for each server, the streams of a kind that it leads. It asks each stream, as a worker does,
+// since a list needs the cluster's own leader and can leave streams out while a server is away.
 func (s *site) led(kind string) map[string]int {
 	streams := map[string]int{}
-	for info := range s.js.ListStreams(s.t.Context()).Info() {
-		if strings.HasPrefix(info.Config.Name, "pulse_result_"+kind+"_") && info.Cluster != nil {
-			streams[info.Cluster.Leader]++
+	for partition := range 8 {
+		ctx, cancel := context.WithTimeout(s.t.Context(), time.Second)
+		found, err := s.js.Stream(ctx, fmt.Sprintf("pulse_result_%s_%d", kind, partition))
+		cancel()
+		if err == nil && found.CachedInfo().Cluster != nil {
+			streams[found.CachedInfo().Cluster.Leader]++
 		}
 	}
 	return streams
@@ -120,10 +125,10 @@ func TestLeadersAndTheirLoadAreSpreadOverThreeServers(t *testing.T) {
 	require.NoError(t, err)
 
 	c.servers[1].stop()
-	c.waitFor(func() bool {
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		logs := c.led("in")
-		return logs["s0"]+logs["s2"] == 8
-	})
+		assert.Equal(t, 8, logs["s0"]+logs["s2"], logs)
+	}, servicetest.Patience, 250*time.Millisecond)
 	calls.sendPart()
 	c.servers[1].start()
 	c.requireEvenLeaders("out")
